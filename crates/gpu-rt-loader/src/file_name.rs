@@ -1,0 +1,95 @@
+//! How vendors name their library files.
+
+use crate::Version;
+
+/// The pattern of a library's file names on one operating system.
+#[derive(Clone, Copy, Debug)]
+pub enum FileName {
+    /// One name for every release: `libcuda.so.1`.
+    Fixed(&'static str),
+    /// This name, then dotted numbers that start with the major: `libcudart.so.12.9.79`.
+    Dotted(&'static str),
+    /// The major between a prefix and a suffix: `cudart64_12.dll`.
+    Around(&'static str, &'static str),
+    /// Two digits each of major and minor between a prefix and a suffix: `hiprtc0702.dll`.
+    AroundWithMinor(&'static str, &'static str),
+}
+
+impl FileName {
+    /// The name to give the system's loader, where the major alone decides it.
+    pub(crate) fn for_major(self, major: u32) -> Option<String> {
+        match self {
+            Self::Fixed(name) => Some(name.to_owned()),
+            Self::Dotted(base) => Some(format!("{base}.{major}")),
+            Self::Around(prefix, suffix) => Some(format!("{prefix}{major}{suffix}")),
+            Self::AroundWithMinor(..) => None,
+        }
+    }
+
+    /// Whether a file of this name is some release of the library.
+    pub(crate) fn matches(self, name: &str) -> bool {
+        match self {
+            // `libcuda.so.1` is a link to a file like `libcuda.so.580.65`.
+            Self::Fixed(fixed) => match fixed.strip_suffix(".1") {
+                Some(base) => Self::Dotted(base).matches(name),
+                None => name == fixed,
+            },
+            Self::Dotted(base) if name == base => true,
+            _ => self.version_in(name).is_some(),
+        }
+    }
+
+    /// The version that a name states. A minor that it leaves out counts as 0.
+    pub(crate) fn version_in(self, name: &str) -> Option<Version> {
+        let between = |prefix, suffix| name.strip_prefix(prefix)?.strip_suffix(suffix);
+        let (major, minor) = match self {
+            Self::Fixed(_) => return None,
+            Self::Dotted(base) => {
+                let mut numbers = name.strip_prefix(base)?.strip_prefix('.')?.split('.');
+                (numbers.next()?, numbers.next().unwrap_or("0"))
+            }
+            Self::Around(prefix, suffix) => (between(prefix, suffix)?, "0"),
+            Self::AroundWithMinor(prefix, suffix) => {
+                between(prefix, suffix)?.split_at_checked(2)?
+            }
+        };
+        Some(Version {
+            major: major.parse().ok()?,
+            minor: minor.parse().ok()?,
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::FileName::{Around, AroundWithMinor, Dotted, Fixed};
+
+    #[test]
+    fn names_state_their_versions() {
+        for (pattern, name, version) in [
+            (Dotted("libhiprtc.so"), "libhiprtc.so.7", "7.0"),
+            (
+                Dotted("libhiprtc.so"),
+                "libhiprtc.so.6.3.42134-9a63ab0",
+                "6.3",
+            ),
+            (Around("nvrtc64_", "0_0.dll"), "nvrtc64_130_0.dll", "13.0"),
+            (AroundWithMinor("hiprtc", ".dll"), "hiprtc0715.dll", "7.15"),
+        ] {
+            assert_eq!(pattern.version_in(name).unwrap().to_string(), version);
+        }
+    }
+
+    #[test]
+    fn neighbours_with_similar_names_do_not_match() {
+        for (pattern, name) in [
+            (Dotted("libnvrtc.so"), "libnvrtc.alt.so.12"),
+            (Dotted("libnvrtc.so"), "libnvrtc-builtins.so.12.9"),
+            (Dotted("libnvrtc.so"), "libnvrtc.so.12.bak"),
+            (Fixed("libcuda.so.1"), "libcudart.so.12"),
+            (AroundWithMinor("hiprtc", ".dll"), "hiprtc-builtins0715.dll"),
+        ] {
+            assert!(!pattern.matches(name), "{name}");
+        }
+    }
+}

@@ -1,0 +1,39 @@
+//! Finds and opens GPU vendor libraries at run time.
+//!
+//! A sys crate describes a library with a [`Spec`] and declares its function table with
+//! [`table!`]. Users of those crates meet only [`Version`] and the error types.
+//!
+//! # Search order
+//!
+//! 1. `GPU_RT_LIBRARY_PATH`, a path list of folders or library files.
+//! 2. The folder that the caller named as `near`.
+//! 3. A copy that is already loaded in the process.
+//! 4. The vendor's variables, such as `CUDA_PATH` and `ROCM_PATH`.
+//! 5. The system's search path.
+//! 6. Standard installations, newest first.
+//! 7. The active conda or pip environment.
+//!
+//! The first usable library wins, and is never unloaded. An unusable one is recorded for the
+//! [`LoadError`], and the search goes on. Empty and relative entries of any list are ignored, so
+//! the current directory is never searched.
+
+mod call_error;
+mod file_name;
+mod library;
+mod load_error;
+mod macros;
+mod os;
+mod places;
+mod search;
+mod spec;
+mod table;
+mod vendor;
+mod version;
+
+pub use call_error::{CallError, MissingSymbol};
+pub use file_name::FileName;
+pub use load_error::LoadError;
+pub use spec::Spec;
+pub use table::Table;
+pub use vendor::Vendor;
+pub use version::{Version, VersionQuery};

@@ -1,0 +1,94 @@
+//! An open library whose major version is confirmed.
+
+use std::ffi::c_void;
+use std::mem::{self, ManuallyDrop};
+use std::path::{Path, PathBuf};
+use std::ptr::NonNull;
+use std::sync::{Mutex, PoisonError};
+
+use crate::spec::Wanted;
+use crate::{Version, os};
+
+pub(crate) struct Library {
+    /// Never closed: vendor libraries start threads and register exit handlers.
+    handle: ManuallyDrop<os::Handle>,
+    pub path: &'static PathBuf,
+    pub version: Version,
+}
+
+impl Library {
+    /// Asks an open library for its version. A refusal gives the file and the reason.
+    ///
+    /// # Safety
+    ///
+    /// If the library exports the spec's version function, the spec is true of it.
+    pub unsafe fn confirm(
+        handle: os::Handle,
+        opened_as: &Path,
+        wanted: Wanted<'_>,
+    ) -> Result<Self, (PathBuf, String)> {
+        // A stub is closed again on the early returns. Left open, it would answer every later
+        // request for its name, the vendor's own included, and hide the real library.
+        let symbol = wanted.spec.version_symbol;
+        let Some(function) = address(&handle, symbol) else {
+            return Err((opened_as.to_owned(), format!("it has no function {symbol}")));
+        };
+        let found_at = if opened_as.is_absolute() {
+            None
+        } else {
+            os::file_holding(function)
+        };
+        let found_at = found_at.unwrap_or_else(|| opened_as.to_owned());
+        let path = found_at.canonicalize().unwrap_or_else(|_| found_at.clone());
+        let named = wanted
+            .version_named_by(&path)
+            .or_else(|| wanted.version_named_by(opened_as));
+        // SAFETY: the caller vouches for the function's signature.
+        let version = match unsafe { wanted.spec.version_query.ask(function, named) } {
+            Ok(version) => version,
+            Err(why) => return Err((found_at, format!("{symbol} {why}"))),
+        };
+
+        let handle = ManuallyDrop::new(handle);
+        if !wanted.accepts(version.major) {
+            return Err((found_at, wanted.wrong_major(version.major)));
+        }
+        if let Some(companion) = wanted.spec.companion {
+            let name = companion(version);
+            // If neither folder has it, the library still makes its own search, and reports failure.
+            let files = [&path, &found_at].map(|file| file.with_file_name(&name));
+            let mut files = files
+                .iter()
+                .filter(|file| file.is_absolute() && file.is_file());
+            // SAFETY: it is part of the same vendor library.
+            mem::forget(files.find_map(|file| unsafe { os::open_file(file) }.ok()));
+        }
+        Ok(Self {
+            handle,
+            path: intern(path),
+            version,
+        })
+    }
+
+    pub fn address(&self, symbol: &str) -> Option<NonNull<c_void>> {
+        address(&self.handle, symbol)
+    }
+}
+
+fn address(handle: &os::Handle, symbol: &str) -> Option<NonNull<c_void>> {
+    // SAFETY: any symbol's address is a valid raw pointer, and nothing is read through it.
+    let address = unsafe { handle.get::<*mut c_void>(symbol.as_bytes()) };
+    NonNull::new(*address.ok()?)
+}
+
+/// Errors are `Copy` and outlive their table, so each distinct path is kept for good.
+fn intern(path: PathBuf) -> &'static PathBuf {
+    static PATHS: Mutex<Vec<&'static PathBuf>> = Mutex::new(Vec::new());
+    let mut paths = PATHS.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some(known) = paths.iter().find(|known| ***known == path) {
+        return known;
+    }
+    let path = Box::leak(Box::new(path));
+    paths.push(path);
+    path
+}

@@ -1,0 +1,217 @@
+//! Trying each place in turn, and keeping the record that a [`LoadError`] shows.
+
+use std::cmp::Reverse;
+use std::path::{self, Path, PathBuf};
+
+use crate::library::Library;
+use crate::load_error::{Attempt, LoadError};
+use crate::os;
+use crate::places::{self, Place};
+use crate::spec::Wanted;
+
+pub(crate) struct Search<'a> {
+    wanted: Wanted<'a>,
+    attempts: Vec<Attempt>,
+    /// Files already judged, with links resolved: most have several names.
+    judged: Vec<PathBuf>,
+}
+
+impl<'a> Search<'a> {
+    /// # Safety
+    ///
+    /// The spec is true of every library that this search can find.
+    pub unsafe fn new(wanted: Wanted<'a>) -> Self {
+        Self {
+            wanted,
+            attempts: Vec::new(),
+            judged: Vec::new(),
+        }
+    }
+
+    pub fn everywhere(mut self, near: Option<&Path>) -> Result<Library, LoadError> {
+        let places = places::in_order(self.wanted.spec.vendor, near);
+        let library = places.iter().find_map(|place| self.try_place(place));
+        library.ok_or_else(|| {
+            let hint = format!("\n  set {} to its folder", places::OVERRIDE);
+            self.into_error(hint)
+        })
+    }
+
+    /// Tries one file of any name, or one folder.
+    pub fn only(mut self, path: &Path) -> Result<Library, LoadError> {
+        // A bare name would start the system's own search.
+        let path = path::absolute(path).unwrap_or_else(|_| path.to_owned());
+        let library = if path.is_dir() {
+            self.try_place(&Place::Named(path))
+        } else if path.exists() {
+            self.open(&path)
+        } else {
+            self.note(Attempt::Absent(path.display().to_string()))
+        };
+        library.ok_or_else(|| self.into_error(String::new()))
+    }
+
+    fn try_place(&mut self, place: &Place) -> Option<Library> {
+        let judged_before = self.judged.len();
+        let (library, shown) = match place {
+            Place::Relative(variable, path) => {
+                let why = format!(
+                    "`{}` in {variable}, which is not an absolute path",
+                    path.display()
+                );
+                return self.note(Attempt::Ignored(why));
+            }
+            Place::Guess(folder) if !folder.is_dir() => return None,
+            Place::Named(file) if file.is_file() => {
+                let name = file.file_name()?.to_str()?;
+                let ours = self.wanted.spec.file.matches(name);
+                (
+                    ours.then(|| self.try_file(file)).flatten(),
+                    file.display().to_string(),
+                )
+            }
+            Place::Named(folder) | Place::Guess(folder) => {
+                (self.try_folder(folder), folder.display().to_string())
+            }
+            Place::Root(root) => {
+                let folders = places::library_folders(root);
+                (
+                    folders.iter().find_map(|folder| self.try_folder(folder)),
+                    root.display().to_string(),
+                )
+            }
+            Place::Process => (self.try_bare_names(Self::try_loaded), "this process".into()),
+            Place::System => (
+                self.try_bare_names(Self::try_system),
+                "the system's search path".into(),
+            ),
+        };
+        if library.is_none() && self.judged.len() == judged_before {
+            self.note(Attempt::Absent(shown));
+        }
+        library
+    }
+
+    fn try_bare_names(
+        &mut self,
+        try_name: fn(&mut Self, &str) -> Option<Library>,
+    ) -> Option<Library> {
+        self.wanted
+            .bare_names()
+            .iter()
+            .find_map(|name| try_name(self, name))
+    }
+
+    fn try_loaded(&mut self, name: &str) -> Option<Library> {
+        let handle = os::already_loaded(name)?;
+        self.confirm(handle, Path::new(name))
+    }
+
+    fn try_system(&mut self, name: &str) -> Option<Library> {
+        let entries = places::entries(os::SEARCH_VARIABLE);
+        if entries
+            .iter()
+            .any(|entry| entry.is_relative() && entry.join(name).exists())
+        {
+            let why = format!(
+                "the {name} that a relative entry of {} leads to",
+                os::SEARCH_VARIABLE
+            );
+            return self.note(Attempt::Ignored(why));
+        }
+        // SAFETY: by `new`'s contract this is the vendor's library, whose initialisers are sound.
+        match unsafe { os::open_by_name(name) } {
+            Ok(handle) => self.confirm(handle?, Path::new(name)),
+            Err(why) => self.refuse(Path::new(name), why),
+        }
+    }
+
+    fn try_folder(&mut self, folder: &Path) -> Option<Library> {
+        let wanted = self.wanted;
+        let bare_names = wanted.bare_names();
+        let mut names = places::names_in(folder, |name| wanted.spec.file.matches(name));
+        // Best major first. Within one, the name that the system would pick, then the newest.
+        names.sort_by_key(|name| {
+            let version = wanted.spec.file.version_in(name);
+            let rank =
+                version.and_then(|v| wanted.majors.iter().position(|&major| major == v.major));
+            (
+                rank.unwrap_or(usize::MAX),
+                !bare_names.contains(name),
+                Reverse(version),
+            )
+        });
+        names
+            .iter()
+            .find_map(|name| self.try_file(&folder.join(name)))
+    }
+
+    /// Opens a file unless its name rules it out: merely loading a library runs its code.
+    fn try_file(&mut self, path: &Path) -> Option<Library> {
+        let wanted = self.wanted;
+        // A dangling link is what an uninstalled library leaves behind.
+        let real = path.canonicalize().ok()?;
+        if self.judged.contains(&real) {
+            return None;
+        }
+        match wanted
+            .version_named_by(path)
+            .or_else(|| wanted.version_named_by(&real))
+        {
+            Some(named) if !wanted.accepts(named.major) => {
+                if wanted.spec.known_majors.contains(&named.major) {
+                    return None;
+                }
+                self.refuse(path, wanted.wrong_major(named.major))
+            }
+            _ => self.open(path),
+        }
+    }
+
+    fn open(&mut self, path: &Path) -> Option<Library> {
+        if !path.is_file() {
+            return self.refuse(path, "it is not a regular file".into());
+        }
+        // SAFETY: by `new`'s contract this is the vendor's library, whose initialisers are sound.
+        match unsafe { os::open_file(path) } {
+            Ok(handle) => self.confirm(handle, path),
+            Err(why) => self.refuse(path, why),
+        }
+    }
+
+    fn confirm(&mut self, handle: os::Handle, opened_as: &Path) -> Option<Library> {
+        // SAFETY: `new`'s contract.
+        match unsafe { Library::confirm(handle, opened_as, self.wanted) } {
+            Ok(library) => Some(library),
+            Err((path, why)) => self.refuse(&path, why),
+        }
+    }
+
+    fn refuse(&mut self, path: &Path, why: String) -> Option<Library> {
+        let real = path
+            .is_absolute()
+            .then(|| path.canonicalize().ok())
+            .flatten();
+        self.judged.push(real.unwrap_or_else(|| path.to_owned()));
+        // The system's messages start with the path too.
+        let why = why
+            .trim_start_matches(&format!("{}: ", path.display()))
+            .to_owned();
+        self.note(Attempt::Unusable(path.to_owned(), why))
+    }
+
+    fn note(&mut self, attempt: Attempt) -> Option<Library> {
+        if !self.attempts.contains(&attempt) {
+            self.attempts.push(attempt);
+        }
+        None
+    }
+
+    fn into_error(self, hint: String) -> LoadError {
+        LoadError {
+            wanted: self.wanted.describe(),
+            attempts: self.attempts,
+            hint,
+        }
+    }
+}

@@ -1,0 +1,77 @@
+//! What a sys crate tells the loader about a library.
+
+use std::path::Path;
+
+use crate::{FileName, Vendor, Version, VersionQuery};
+
+/// How to find and recognise one library.
+#[derive(Clone, Copy, Debug)]
+pub struct Spec {
+    /// What errors call it: `"the CUDA runtime"`.
+    pub title: &'static str,
+    /// Where its vendor installs libraries.
+    pub vendor: &'static Vendor,
+    /// Its file names on this operating system.
+    pub file: FileName,
+    /// The majors that the bindings suit, best first. Empty accepts any.
+    pub majors: &'static [u32],
+    /// Every major that some table suits. A file of any other is reported as unsupported.
+    pub known_majors: &'static [u32],
+    /// The only function that is called before the major is confirmed.
+    pub version_symbol: &'static str,
+    /// How that function answers.
+    pub version_query: VersionQuery,
+    /// Names a file that the library opens by bare name later on. It is loaded from the library's
+    /// own folder, which the system would not search.
+    pub companion: Option<fn(Version) -> String>,
+}
+
+/// A [`Spec`], narrowed to the majors that one call asks for.
+#[derive(Clone, Copy)]
+pub(crate) struct Wanted<'a> {
+    pub spec: &'a Spec,
+    pub majors: &'a [u32],
+}
+
+impl Wanted<'_> {
+    pub fn accepts(self, major: u32) -> bool {
+        self.majors.is_empty() || self.majors.contains(&major)
+    }
+
+    pub fn version_named_by(self, path: &Path) -> Option<Version> {
+        self.spec.file.version_in(path.file_name()?.to_str()?)
+    }
+
+    /// The names to give the system's loader, best first.
+    pub fn bare_names(self) -> Vec<String> {
+        match self.spec.file {
+            FileName::Fixed(name) => vec![name.to_owned()],
+            file => self
+                .majors
+                .iter()
+                .filter_map(|&major| file.for_major(major))
+                .collect(),
+        }
+    }
+
+    pub fn wrong_major(self, found: u32) -> String {
+        format!(
+            "its major version is {found}, not {}",
+            list_majors(self.majors)
+        )
+    }
+
+    pub fn describe(self) -> String {
+        let names = self.bare_names();
+        if names.is_empty() {
+            format!("{} {}", self.spec.title, list_majors(self.majors))
+        } else {
+            format!("{} ({})", self.spec.title, names.join(" or "))
+        }
+    }
+}
+
+pub(crate) fn list_majors(majors: &[u32]) -> String {
+    let majors: Vec<_> = majors.iter().map(u32::to_string).collect();
+    majors.join(" or ")
+}

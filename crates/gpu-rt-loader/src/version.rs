@@ -1,0 +1,85 @@
+//! Library versions, and how to ask a library for its own.
+
+use std::ffi::{c_int, c_void};
+use std::ptr::NonNull;
+use std::{fmt, mem};
+
+/// A library's version. It orders by major, then minor, and displays as `12.9`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Version {
+    /// Releases with different majors have different ABIs.
+    pub major: u32,
+    /// Later minors add functions.
+    pub minor: u32,
+}
+
+impl fmt::Display for Version {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}", self.major, self.minor)
+    }
+}
+
+/// How a library's version function answers. It must need no driver and no device.
+#[derive(Clone, Copy, Debug)]
+pub enum VersionQuery {
+    /// `int f(int *version)`, where `version = major * per_major + minor * per_minor + patch`.
+    Packed {
+        /// The weight of the major.
+        per_major: u32,
+        /// The weight of the minor.
+        per_minor: u32,
+    },
+    /// `int f(int *major, int *minor)`.
+    Pair,
+    /// Its answer is unrelated to the release, so it is not called: the file's name decides.
+    FileName,
+}
+
+impl VersionQuery {
+    /// Returns the version, or what is wrong with the function's answer.
+    ///
+    /// # Safety
+    ///
+    /// `function` has the signature that this variant describes.
+    pub(crate) unsafe fn ask(
+        self,
+        function: NonNull<c_void>,
+        named: Option<Version>,
+    ) -> Result<Version, String> {
+        type One = unsafe extern "C" fn(*mut c_int) -> c_int;
+        type Two = unsafe extern "C" fn(*mut c_int, *mut c_int) -> c_int;
+        let (mut first, mut second) = (0, 0);
+        let status = match self {
+            // SAFETY: the caller vouches for the signature, and the pointer is to a live local.
+            Self::Packed { .. } => unsafe {
+                mem::transmute::<NonNull<c_void>, One>(function)(&mut first)
+            },
+            // SAFETY: as above.
+            Self::Pair => unsafe {
+                mem::transmute::<NonNull<c_void>, Two>(function)(&mut first, &mut second)
+            },
+            Self::FileName => {
+                return named.ok_or("does not tell the release, and nor does the file name".into());
+            }
+        };
+        if status != 0 {
+            return Err(format!("returned {status}, so this may be a stub"));
+        }
+        let (Ok(first @ 1..), Ok(second)) = (u32::try_from(first), u32::try_from(second)) else {
+            return Err("gave no version, so this may be a stub".into());
+        };
+        Ok(match self {
+            Self::Packed {
+                per_major,
+                per_minor,
+            } => Version {
+                major: first / per_major,
+                minor: first % per_major / per_minor,
+            },
+            _ => Version {
+                major: first,
+                minor: second,
+            },
+        })
+    }
+}
