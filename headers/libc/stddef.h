@@ -1,0 +1,6 @@
+/* This folder stands in for the C library, so that the bindings never depend on the host's.
+ * bindgen maps these typedefs by name: size_t to usize, uint32_t to u32, and so on. */
+#pragma once
+typedef __SIZE_TYPE__ size_t;
+typedef __PTRDIFF_TYPE__ ptrdiff_t;
+#define NULL ((void *)0)
