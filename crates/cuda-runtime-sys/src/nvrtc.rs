@@ -1,0 +1,48 @@
+//! NVRTC, the run-time compiler, from the headers of 13.5. It needs no driver or GPU.
+
+use std::path::Path;
+
+use gpu_rt_loader::{FileName, LoadError, Spec, Table, Vendor, Version, VersionQuery};
+
+gpu_rt_loader::generated! { mod types = "nvrtc/types.rs"; }
+gpu_rt_loader::generated! { mod functions = "nvrtc/functions.rs"; }
+
+pub use types::*;
+
+const SPEC: Spec = Spec {
+    title: "NVRTC",
+    vendor: &Vendor::NVIDIA,
+    file: if cfg!(windows) {
+        FileName::Around("nvrtc64_", "0_0.dll")
+    } else {
+        FileName::Dotted("libnvrtc.so")
+    },
+    majors: crate::MAJORS,
+    known_majors: crate::MAJORS,
+    version_symbol: "nvrtcVersion",
+    version_query: VersionQuery::Pair,
+    companion: Some(builtins_file),
+};
+
+fn builtins_file(Version { major, minor }: Version) -> String {
+    if cfg!(windows) {
+        format!("nvrtc-builtins64_{major}{minor}.dll")
+    } else {
+        format!("libnvrtc-builtins.so.{major}.{minor}")
+    }
+}
+
+gpu_rt_loader::table! {
+    /// The functions of a loaded NVRTC 13 or 12.
+    pub struct Nvrtc = unsafe SPEC;
+}
+
+impl Nvrtc {
+    /// Like [`load`](Self::load), for one major version: 13 or 12.
+    ///
+    /// The folder `near`, an absolute path, is tried right after `GPU_RT_LIBRARY_PATH`.
+    pub fn load_major(major: u32, near: Option<&Path>) -> Result<Self, LoadError> {
+        // SAFETY: `SPEC` gives the vendor's file names, and the version function of its header.
+        unsafe { Table::search(&SPEC, &functions::SYMBOLS, Some(major), near) }.map(Self)
+    }
+}
