@@ -30,8 +30,9 @@ impl FileName {
     pub(crate) fn matches(self, name: &str) -> bool {
         match self {
             // `libcuda.so.1` is a link to a file like `libcuda.so.580.65`.
+            // Plain `libcuda.so` is left out: SDKs give that name to a stub for the linker.
             Self::Fixed(fixed) => match fixed.strip_suffix(".1") {
-                Some(base) => Self::Dotted(base).matches(name),
+                Some(base) => Self::Dotted(base).version_in(name).is_some(),
                 None => name == fixed,
             },
             Self::Dotted(base) if name == base => true,
@@ -87,6 +88,7 @@ mod tests {
             (Dotted("libnvrtc.so"), "libnvrtc-builtins.so.12.9"),
             (Dotted("libnvrtc.so"), "libnvrtc.so.12.bak"),
             (Fixed("libcuda.so.1"), "libcudart.so.12"),
+            (Fixed("libcuda.so.1"), "libcuda.so"),
             (AroundWithMinor("hiprtc", ".dll"), "hiprtc-builtins0715.dll"),
         ] {
             assert!(!pattern.matches(name), "{name}");

@@ -2,6 +2,8 @@
 
 use std::env::consts::ARCH;
 use std::ffi::{CStr, OsStr, c_void};
+use std::fs::File;
+use std::io::{self, Read};
 use std::mem::MaybeUninit;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -25,8 +27,23 @@ pub fn system_folders() -> Vec<PathBuf> {
 ///
 /// The library's initialisers and finalisers are sound to run.
 pub unsafe fn open_file(path: &Path) -> Result<Handle, String> {
+    if is_truncated(path).unwrap_or(false) {
+        return Err("the file is truncated".into());
+    }
     // SAFETY: the caller's duty.
     unsafe { Handle::open(Some(path), FLAGS) }.map_err(|error| error.to_string())
+}
+
+/// `dlopen` maps a half-copied library without complaint, and dies of `SIGBUS` on reading it.
+/// Linkers put the section table last, so a whole file reaches that table's offset.
+fn is_truncated(path: &Path) -> io::Result<bool> {
+    const ELF64_LITTLE_ENDIAN: &[u8] = b"\x7fELF\x02\x01";
+    let mut file = File::open(path)?;
+    let (mut start, mut section_table) = ([0; 40], [0; 8]);
+    file.read_exact(&mut start)?;
+    file.read_exact(&mut section_table)?;
+    Ok(start.starts_with(ELF64_LITTLE_ENDIAN)
+        && file.metadata()?.len() < u64::from_le_bytes(section_table))
 }
 
 /// Gives `None` if the system finds no such file.
@@ -36,7 +53,7 @@ pub unsafe fn open_file(path: &Path) -> Result<Handle, String> {
 /// As for [`open_file`].
 pub unsafe fn open_by_name(name: &str) -> Result<Option<Handle>, String> {
     // SAFETY: the caller's duty.
-    match unsafe { open_file(Path::new(name)) } {
+    match unsafe { Handle::open(Some(name), FLAGS) }.map_err(|error| error.to_string()) {
         Ok(handle) => Ok(Some(handle)),
         // There is no error code, and the text may be translated. About a file that exists, it
         // gives that file's full path or the name of a missing dependency.
