@@ -4,6 +4,8 @@ mod api;
 mod functions;
 mod libraries;
 mod output;
+#[cfg(test)]
+mod tests;
 mod translate;
 mod types;
 

@@ -1,0 +1,97 @@
+//! The parts of `regen` that need no libclang.
+
+use std::fs;
+use std::path::Path;
+
+use quote::quote;
+
+use super::api::Api;
+use super::libraries::LIBRARIES;
+use super::output::Output;
+
+#[test]
+fn check_names_every_outdated_file_and_write_fixes_them() {
+    let root = tempfile::tempdir().unwrap();
+    let root = root.path();
+    let in_toy = |file| {
+        Path::new("crates")
+            .join("toy-sys")
+            .join("src")
+            .join("generated")
+            .join(file)
+    };
+    let mut output = Output::default();
+    for file in ["current.rs", "edited.rs", "deleted.rs"] {
+        output
+            .add("toy-sys", file, quote! { pub const ANSWER: u32 = 42; })
+            .unwrap();
+    }
+    fs::create_dir_all(root.join("crates/gone-sys/src/generated/v1")).unwrap();
+    output.write(root).unwrap();
+    output.check(root).unwrap();
+
+    fs::write(root.join(in_toy("edited.rs")), "").unwrap();
+    fs::remove_file(root.join(in_toy("deleted.rs"))).unwrap();
+    fs::write(root.join(in_toy("extra.rs")), "").unwrap();
+    fs::write(root.join("crates/gone-sys/src/generated/v1/left.rs"), "").unwrap();
+    let error = output.check(root).unwrap_err().to_string();
+    for (problem, file) in [
+        ("stale", "edited.rs"),
+        ("missing", "deleted.rs"),
+        ("stray", "extra.rs"),
+    ] {
+        assert!(
+            error.contains(&format!("{problem}: {}", in_toy(file).display())),
+            "{error}"
+        );
+    }
+    assert!(
+        error.contains("left.rs") && !error.contains("current.rs"),
+        "{error}"
+    );
+    assert!(error.contains("run `cargo xtask regen`"), "{error}");
+
+    output.write(root).unwrap();
+    output.check(root).unwrap();
+}
+
+#[test]
+fn what_a_table_cannot_hold_is_refused_by_name() {
+    for item in [
+        "pub fn odd(x: i32, ...);",
+        "pub static odd: i32;",
+        "#[link_name = \"x\"] pub fn odd();",
+    ] {
+        let error = Api::parse(&format!("unsafe extern \"C\" {{ {item} }}"))
+            .err()
+            .unwrap();
+        assert!(error.to_string().contains("odd"), "{error}");
+    }
+}
+
+#[test]
+fn a_status_is_known_by_all_its_typedefs() {
+    let api = Api::parse("pub use self::a as b; pub type c = b; pub type d = *mut a;").unwrap();
+    assert_eq!(Vec::from_iter(api.names_of("a")), ["a", "b", "c"]);
+}
+
+#[test]
+fn every_library_has_a_pin_and_a_wrapper() {
+    let root = crate::workspace_root();
+    let pins = crate::pins::read(root).unwrap();
+    for library in LIBRARIES {
+        assert!(
+            pins.iter()
+                .any(|package| package.release == library.release),
+            "{}",
+            library.release
+        );
+        assert!(
+            root.join("headers/wrappers")
+                .join(library.wrapper)
+                .is_file(),
+            "{}",
+            library.wrapper
+        );
+    }
+}
