@@ -30,6 +30,7 @@ gpu_rt_loader::generated! {
 
 use gpu_rt_loader::VersionQuery;
 pub use gpu_rt_loader::{CallError, LoadError, MissingSymbol, Version};
+pub use runtime::find_runtime;
 
 /// The majors that have bindings, best first.
 const MAJORS: &[u32] = &[13, 12];

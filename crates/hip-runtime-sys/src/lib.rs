@@ -30,6 +30,7 @@ gpu_rt_loader::generated! {
 }
 
 pub use gpu_rt_loader::{CallError, LoadError, MissingSymbol, Version};
+pub use runtime::find_runtime;
 
 /// The majors that have bindings, best first.
 const MAJORS: &[u32] = &[7, 6];
