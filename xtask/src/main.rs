@@ -1,5 +1,6 @@
 //! Maintenance commands, run as `cargo xtask <command>`.
 
+mod bundle;
 mod pins;
 mod regen;
 mod vendor;
@@ -17,6 +18,8 @@ enum Command {
     Vendor(vendor::Args),
     /// Generate the bindings from the pinned headers.
     Regen(regen::Args),
+    /// Build the tests, the example and the benchmark into a folder for a machine with no Rust.
+    Bundle(bundle::Args),
 }
 
 fn main() -> ExitCode {
@@ -24,6 +27,7 @@ fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Vendor(args) => vendor::run(root, &args),
         Command::Regen(args) => regen::run(root, &args),
+        Command::Bundle(args) => bundle::run(root, &args),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

@@ -1,0 +1,136 @@
+//! A block in use, and what is known about who is using it.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use super::arena::Block;
+use super::{ALIGNMENT, Arena, Want};
+use crate::backend::driver::MemoryKind;
+use crate::context::Context;
+use crate::error::{Error, ErrorKind, Result};
+use crate::order::History;
+use crate::process;
+use crate::sync::lock;
+
+/// Shared by a buffer and the graphs that touch it. Queued work holds no reference: the last drop
+/// hands the history to the arena instead.
+pub(crate) struct Allocation {
+    arena: Arc<Arena>,
+    /// None for an empty buffer.
+    block: Option<Block>,
+    usage: Mutex<Usage>,
+}
+
+#[derive(Default)]
+pub(crate) struct Usage {
+    pub(crate) history: History,
+    /// Set once anything but the using stream has had to wait for this memory. From then on each
+    /// use records an event, so that the next to wait does not wait for unrelated work too.
+    pub(crate) is_shared: bool,
+    pub(crate) host_readers: usize,
+    pub(crate) has_host_writer: bool,
+}
+
+impl Usage {
+    /// Fails if a host guard rules the access out.
+    #[inline]
+    pub(crate) fn check_guards(&self, write: bool) -> Result<()> {
+        let guard = match (self.has_host_writer, write && self.host_readers > 0) {
+            (true, _) => "write",
+            (_, true) => "read",
+            _ => return Ok(()),
+        };
+        let message =
+            format!("the host holds a {guard} guard on this pinned memory; drop it first");
+        Err(Error::new(ErrorKind::HostAccess, message))
+    }
+}
+
+impl Arena {
+    #[inline]
+    pub(crate) fn allocate(self: &Arc<Self>, bytes: usize, want: Want) -> Result<Arc<Allocation>> {
+        self.pool.context.check()?;
+        Ok(Arc::new(match bytes {
+            0 => Allocation {
+                arena: Arc::clone(self),
+                block: None,
+                usage: Mutex::default(),
+            },
+            _ => self.pool.allocate(self, bytes, want)?,
+        }))
+    }
+}
+
+impl Allocation {
+    /// The size of `len` elements, if a block can hold and align them.
+    #[inline]
+    pub(crate) fn bytes_for<T>(len: usize) -> Result<usize> {
+        let name = std::any::type_name::<T>;
+        if align_of::<T>() > ALIGNMENT {
+            return Err(Error::invalid(format!(
+                "{} needs an alignment of {} bytes, and buffers have {ALIGNMENT}",
+                name(),
+                align_of::<T>()
+            )));
+        }
+        let bytes = len.checked_mul(size_of::<T>());
+        bytes
+            .filter(|&bytes| isize::try_from(bytes).is_ok())
+            .ok_or_else(|| {
+                Error::invalid(format!(
+                    "the size in bytes of {len} elements of {} overflows",
+                    name()
+                ))
+            })
+    }
+
+    #[inline]
+    pub(super) fn new(arena: &Arc<Arena>, block: Block) -> Self {
+        let mut usage = Usage::default();
+        if let Some(earlier) = arena.pending(block.span) {
+            usage.history.inherit(earlier, block.span.bytes);
+        }
+        Self {
+            arena: Arc::clone(arena),
+            block: Some(block),
+            usage: Mutex::new(usage),
+        }
+    }
+
+    /// Zero for an empty buffer.
+    #[inline]
+    pub(crate) fn address(&self) -> usize {
+        self.block.map_or(0, |block| block.span.address)
+    }
+
+    pub(crate) fn capacity(&self) -> usize {
+        self.block.map_or(0, |block| block.span.bytes)
+    }
+
+    #[inline]
+    pub(crate) fn context(&self) -> &'static Context {
+        self.arena.pool.context
+    }
+
+    #[inline]
+    pub(crate) fn is_pinned(&self) -> bool {
+        self.arena.pool.kind == MemoryKind::Pinned
+    }
+
+    #[inline]
+    pub(crate) fn usage(&self) -> MutexGuard<'_, Usage> {
+        lock(&self.usage)
+    }
+}
+
+impl Drop for Allocation {
+    #[inline]
+    fn drop(&mut self) {
+        if let Some(block) = self.block
+            && !process::is_forked()
+        {
+            let usage = self.usage.get_mut().unwrap_or_else(PoisonError::into_inner);
+            self.arena.give_back(block, usage.history.take_pending());
+            self.arena.pool.enforce_limit();
+        }
+    }
+}

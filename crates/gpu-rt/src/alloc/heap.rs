@@ -1,0 +1,318 @@
+//! Cutting segments into blocks and joining them again, in constant time.
+//!
+//! Free spans are kept in lists by size, with a bitmap of the lists that are not empty. All of the
+//! bookkeeping is on the host, since the memory itself may be out of reach.
+
+use super::ALIGNMENT;
+
+const NONE: u32 = u32::MAX;
+/// Each doubling of size is split into `1 << STEP_BITS` lists.
+const STEP_BITS: u32 = 3;
+const LISTS: usize = 64 << STEP_BITS;
+
+/// A stretch of a segment. A free one was last used at `tick` on its arena's timeline.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Span {
+    pub(super) address: usize,
+    pub(super) bytes: usize,
+    pub(super) tick: u64,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct SpanId(u32);
+
+#[derive(Clone, Copy)]
+struct Node {
+    span: Span,
+    is_free: bool,
+    /// The neighbours in memory, within the segment.
+    before: u32,
+    after: u32,
+    /// The neighbours in the free list.
+    previous: u32,
+    next: u32,
+}
+
+pub(super) struct Heap {
+    nodes: Vec<Node>,
+    spare_nodes: Vec<u32>,
+    heads: [u32; LISTS],
+    occupied: [u64; LISTS / 64],
+}
+
+impl Default for Heap {
+    fn default() -> Self {
+        Self {
+            nodes: Vec::new(),
+            spare_nodes: Vec::new(),
+            heads: [NONE; LISTS],
+            occupied: [0; LISTS / 64],
+        }
+    }
+}
+
+fn list_of(bytes: usize) -> usize {
+    let units = bytes / ALIGNMENT;
+    let shift = (units | 1).ilog2().saturating_sub(STEP_BITS);
+    ((shift as usize) << STEP_BITS) + (units >> shift)
+}
+
+impl Heap {
+    /// Adds a segment and takes its first `bytes`.
+    pub(super) fn add_segment(&mut self, segment: Span, bytes: usize) -> (SpanId, Span) {
+        let index = self.new_node(segment, NONE, NONE);
+        self.cut(index, bytes)
+    }
+
+    /// Takes `bytes` from a close-fitting free span whose tick is at most `latest`.
+    #[inline]
+    pub(super) fn take(&mut self, bytes: usize, latest: u64) -> Option<(SpanId, Span)> {
+        let index = self.find(bytes, |node| node.span.tick <= latest)?;
+        self.unlist(index);
+        Some(self.cut(index, bytes))
+    }
+
+    /// Removes a wholly free segment of at least `bytes` whose tick is at most `latest`.
+    pub(super) fn take_segment(&mut self, bytes: usize, latest: u64) -> Option<Span> {
+        let index = self.find(bytes, |node| node.span.tick <= latest && node.is_segment())?;
+        self.unlist(index);
+        self.spare_nodes.push(index);
+        Some(self.node(index).span)
+    }
+
+    /// Removes a taken span, if it is a whole segment.
+    pub(super) fn remove_if_segment(&mut self, id: SpanId) -> bool {
+        let is_segment = self.node(id.0).is_segment();
+        if is_segment {
+            self.spare_nodes.push(id.0);
+        }
+        is_segment
+    }
+
+    #[inline]
+    pub(super) fn give_back(&mut self, id: SpanId, tick: u64) {
+        let mut index = id.0;
+        self.node_mut(index).span.tick = tick;
+        let Node { before, after, .. } = *self.node(index);
+        if after != NONE && self.node(after).is_free {
+            self.unlist(after);
+            self.join(index, after);
+        }
+        if before != NONE && self.node(before).is_free {
+            self.unlist(before);
+            self.join(before, index);
+            index = before;
+        }
+        self.enlist(index);
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.nodes.len() == self.spare_nodes.len()
+    }
+
+    #[inline]
+    fn find(&self, bytes: usize, is_usable: impl Fn(&Node) -> bool) -> Option<u32> {
+        let first_fit = |list: usize, tries: usize| {
+            let listed = |index: u32| (index != NONE).then_some(index);
+            std::iter::successors(listed(self.heads[list]), |&i| listed(self.node(i).next))
+                .take(tries)
+                .find(|&i| self.node(i).span.bytes >= bytes && is_usable(self.node(i)))
+        };
+        // The request's own list also holds spans that are too small, so it is walked in full only
+        // when nothing else is left.
+        let own = list_of(bytes);
+        first_fit(own, 2)
+            .or_else(|| {
+                std::iter::successors(self.list_above(own), |&list| self.list_above(list))
+                    .find_map(|list| first_fit(list, usize::MAX))
+            })
+            .or_else(|| first_fit(own, usize::MAX))
+    }
+
+    #[inline]
+    fn list_above(&self, list: usize) -> Option<usize> {
+        let first = list + 1;
+        let mut mask = u64::MAX << (first % 64);
+        for (word, &bits) in self.occupied.iter().enumerate().skip(first / 64) {
+            if bits & mask != 0 {
+                return Some(word * 64 + (bits & mask).trailing_zeros() as usize);
+            }
+            mask = u64::MAX;
+        }
+        None
+    }
+
+    /// Shortens an unlisted span to `bytes`, and frees the rest.
+    #[inline]
+    fn cut(&mut self, index: u32, bytes: usize) -> (SpanId, Span) {
+        let Node { span, after, .. } = *self.node(index);
+        if span.bytes > bytes {
+            let rest = Span {
+                address: span.address + bytes,
+                bytes: span.bytes - bytes,
+                tick: span.tick,
+            };
+            let rest = self.new_node(rest, index, after);
+            if after != NONE {
+                self.node_mut(after).before = rest;
+            }
+            let node = self.node_mut(index);
+            (node.after, node.span.bytes) = (rest, bytes);
+            self.enlist(rest);
+        }
+        (SpanId(index), self.node(index).span)
+    }
+
+    #[inline]
+    fn join(&mut self, first: u32, second: u32) {
+        let Node { span, after, .. } = *self.node(second);
+        let node = self.node_mut(first);
+        node.span.bytes += span.bytes;
+        node.span.tick = node.span.tick.max(span.tick);
+        node.after = after;
+        if after != NONE {
+            self.node_mut(after).before = first;
+        }
+        self.spare_nodes.push(second);
+    }
+
+    #[inline]
+    fn enlist(&mut self, index: u32) {
+        let list = list_of(self.node(index).span.bytes);
+        let next = std::mem::replace(&mut self.heads[list], index);
+        if next != NONE {
+            self.node_mut(next).previous = index;
+        }
+        let node = self.node_mut(index);
+        (node.is_free, node.previous, node.next) = (true, NONE, next);
+        self.occupied[list / 64] |= 1 << (list % 64);
+    }
+
+    #[inline]
+    fn unlist(&mut self, index: u32) {
+        let Node {
+            span,
+            previous,
+            next,
+            ..
+        } = *self.node(index);
+        self.node_mut(index).is_free = false;
+        if next != NONE {
+            self.node_mut(next).previous = previous;
+        }
+        if previous != NONE {
+            self.node_mut(previous).next = next;
+            return;
+        }
+        let list = list_of(span.bytes);
+        self.heads[list] = next;
+        if next == NONE {
+            self.occupied[list / 64] &= !(1 << (list % 64));
+        }
+    }
+
+    #[inline]
+    fn new_node(&mut self, span: Span, before: u32, after: u32) -> u32 {
+        let node = Node {
+            span,
+            is_free: false,
+            before,
+            after,
+            previous: NONE,
+            next: NONE,
+        };
+        if let Some(index) = self.spare_nodes.pop() {
+            *self.node_mut(index) = node;
+            return index;
+        }
+        self.nodes.push(node);
+        // A span is at least 256 bytes, so the count fits until an arena holds a tebibyte of them.
+        (self.nodes.len() - 1) as u32
+    }
+
+    #[inline]
+    fn node(&self, index: u32) -> &Node {
+        &self.nodes[index as usize]
+    }
+
+    #[inline]
+    fn node_mut(&mut self, index: u32) -> &mut Node {
+        &mut self.nodes[index as usize]
+    }
+}
+
+impl Node {
+    fn is_segment(&self) -> bool {
+        self.before == NONE && self.after == NONE
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const UNITS: usize = 4096;
+
+    fn segment(index: usize) -> Span {
+        let bytes = UNITS * ALIGNMENT;
+        Span {
+            address: index * bytes,
+            bytes,
+            tick: 0,
+        }
+    }
+
+    #[test]
+    fn larger_sizes_never_go_in_earlier_lists() {
+        let sizes = (0..5000)
+            .map(|units| units * ALIGNMENT)
+            .chain([1 << 40, usize::MAX]);
+        let lists: Vec<usize> = sizes.map(list_of).collect();
+        assert!(lists.is_sorted());
+        assert!(lists.iter().all(|&list| list < LISTS));
+    }
+
+    #[test]
+    fn blocks_never_overlap_keep_their_ticks_and_join_again() {
+        let mut heap = Heap::default();
+        let mut live = Vec::new();
+        // For each unit of memory: whether it is taken, and when it was last given back.
+        let mut units: Vec<(bool, u64)> = Vec::new();
+        let mut random = fastrand::Rng::with_seed(1);
+        let units_of = |s: Span| s.address / ALIGNMENT..(s.address + s.bytes) / ALIGNMENT;
+        for tick in 1..20_000 {
+            if live.len() < random.usize(..200) {
+                let bytes = random.usize(1..300) * ALIGNMENT;
+                let (id, span) = heap.take(bytes, u64::MAX).unwrap_or_else(|| {
+                    units.resize(units.len() + UNITS, (false, 0));
+                    heap.add_segment(segment(units.len() / UNITS - 1), bytes)
+                });
+                assert_eq!(span.bytes, bytes);
+                for (is_taken, freed_at) in &mut units[units_of(span)] {
+                    assert!(!*is_taken && *freed_at <= span.tick);
+                    *is_taken = true;
+                }
+                live.push((id, span));
+            } else if !live.is_empty() {
+                let (id, span) = live.swap_remove(random.usize(..live.len()));
+                units[units_of(span)].fill((false, tick));
+                heap.give_back(id, tick);
+            }
+        }
+        for (id, _) in live {
+            heap.give_back(id, 0);
+        }
+        let whole = std::iter::from_fn(|| heap.take_segment(UNITS * ALIGNMENT, u64::MAX));
+        assert_eq!(whole.count(), units.len() / UNITS);
+        assert!(heap.is_empty());
+    }
+
+    #[test]
+    fn a_span_in_use_after_the_given_tick_is_passed_over() {
+        let mut heap = Heap::default();
+        let (id, _) = heap.add_segment(segment(0), ALIGNMENT);
+        heap.give_back(id, 7);
+        assert!(heap.take(ALIGNMENT, 6).is_none());
+        assert!(heap.take(ALIGNMENT, 7).is_some());
+    }
+}

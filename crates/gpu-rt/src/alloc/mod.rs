@@ -1,0 +1,27 @@
+//! The caching allocator.
+//!
+//! A [`Pool`] holds one kind of memory of one device. It gets segments from the vendor and deals
+//! them out to [`Arena`]s, one for each stream, so that streams share no lock. An arena cuts its
+//! segments into blocks, and an [`Allocation`] is a block in use, with its history.
+
+mod allocation;
+mod arena;
+mod heap;
+mod pool;
+
+pub(crate) use allocation::{Allocation, Usage};
+pub(crate) use arena::Arena;
+pub use pool::MemoryStats;
+pub(crate) use pool::Pool;
+
+/// Every block starts at a multiple of this, as the vendors' own allocations do.
+pub(crate) const ALIGNMENT: usize = 256;
+
+/// Whether the new owner can do with memory that earlier work on its stream is still using.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Want {
+    /// It will be used on the stream, behind that work.
+    Any,
+    /// It will be used from elsewhere, which would have to wait. Pinned memory is always idle.
+    Idle,
+}

@@ -1,0 +1,141 @@
+//! NVRTC.
+
+// Each unsafe method makes C calls whose requirements are those of the trait's contract.
+#![expect(unsafe_op_in_unsafe_fn)]
+
+use std::ffi::{CStr, c_char, c_int};
+use std::path::{Path, PathBuf};
+
+use cuda_runtime_sys::Version;
+use cuda_runtime_sys::nvrtc::{Nvrtc, nvrtcProgram};
+
+use crate::backend::image::elf;
+use crate::backend::rtc::{Rtc, RtcCompiler};
+use crate::backend::status::{check, output, unavailable};
+use crate::error::Result;
+use crate::source::{Compiler, file_identity};
+
+/// The first release that can stop after checking the source, which makes the second pass cheap.
+const SYNTAX_ONLY_SINCE: Version = Version {
+    major: 12,
+    minor: 4,
+};
+
+struct CudaRtc {
+    nvrtc: Nvrtc,
+    architecture: String,
+    include_dir: Option<PathBuf>,
+}
+
+/// Prefers the runtime's own major version, whose code the driver is sure to load.
+pub(in crate::backend) fn open(
+    major: u32,
+    near: Option<&Path>,
+    architecture: &str,
+) -> Result<Box<dyn Compiler>> {
+    let nvrtc = Nvrtc::load_major(major, near).or_else(|cause| Nvrtc::load().map_err(|_| cause));
+    let nvrtc =
+        nvrtc.map_err(|cause| unavailable(format!("{cause}\n  or install NVRTC {major}")))?;
+    // A toolkit keeps its headers beside its libraries. CUDA 12's wheels keep them with the runtime.
+    let include_dir = [nvrtc.path().parent(), near]
+        .into_iter()
+        .filter_map(|libraries| Some(libraries?.parent()?.join("include")))
+        .find(|folder| folder.join("cuda_fp16.h").is_file());
+    Ok(Box::new(RtcCompiler(CudaRtc {
+        nvrtc,
+        architecture: architecture.to_owned(),
+        include_dir,
+    })))
+}
+
+impl Rtc for CudaRtc {
+    type Program = nvrtcProgram;
+
+    fn title(&self) -> String {
+        format!("NVRTC {} for {}", self.nvrtc.version(), self.architecture)
+    }
+
+    fn identity(&self) -> String {
+        format!("{} {}", self.title(), file_identity(self.nvrtc.path()))
+    }
+
+    fn options(&self, names_only: bool) -> Vec<String> {
+        let target = if names_only {
+            self.architecture.replace("sm_", "compute_")
+        } else {
+            self.architecture.clone()
+        };
+        let mut options = vec![format!("--gpu-architecture={target}")];
+        if names_only && self.nvrtc.version() >= SYNTAX_ONLY_SINCE {
+            options.push("--fdevice-syntax-only".into());
+        }
+        options
+    }
+
+    fn system_include_dir(&self) -> Option<String> {
+        Some(self.include_dir.as_ref()?.display().to_string())
+    }
+
+    fn kernels_in(&self, image: &[u8]) -> Result<Vec<String>> {
+        elf::cubin_kernels(image)
+    }
+
+    unsafe fn create(
+        &self,
+        source: &CStr,
+        name: &CStr,
+        header_count: c_int,
+        header_texts: &[*const c_char],
+        header_names: &[*const c_char],
+    ) -> Result<nvrtcProgram> {
+        let (texts, names) = (header_texts.as_ptr(), header_names.as_ptr());
+        output(|program| {
+            check(self.nvrtc.nvrtcCreateProgram(
+                program,
+                source.as_ptr(),
+                name.as_ptr(),
+                header_count,
+                texts,
+                names,
+            ))
+        })
+    }
+
+    unsafe fn destroy(&self, mut program: nvrtcProgram) {
+        let _ = self.nvrtc.nvrtcDestroyProgram(&mut program);
+    }
+
+    unsafe fn add_name(&self, program: nvrtcProgram, name: &CStr) -> Result<()> {
+        check(self.nvrtc.nvrtcAddNameExpression(program, name.as_ptr()))
+    }
+
+    unsafe fn compile(&self, program: nvrtcProgram, options: &[*const c_char]) -> Result<()> {
+        check(
+            self.nvrtc
+                .nvrtcCompileProgram(program, options.len() as c_int, options.as_ptr()),
+        )
+    }
+
+    unsafe fn lowered_name(&self, program: nvrtcProgram, name: &CStr) -> Result<*const c_char> {
+        output(|lowered| {
+            check(
+                self.nvrtc
+                    .nvrtcGetLoweredName(program, name.as_ptr(), lowered),
+            )
+        })
+    }
+
+    unsafe fn log(&self, program: nvrtcProgram) -> Result<Vec<c_char>> {
+        let mut log =
+            vec![0; output(|size| check(self.nvrtc.nvrtcGetProgramLogSize(program, size)))? + 1];
+        check(self.nvrtc.nvrtcGetProgramLog(program, log.as_mut_ptr()))?;
+        Ok(log)
+    }
+
+    unsafe fn image(&self, program: nvrtcProgram) -> Result<Vec<u8>> {
+        let mut image =
+            vec![0_u8; output(|size| check(self.nvrtc.nvrtcGetCUBINSize(program, size)))?];
+        check(self.nvrtc.nvrtcGetCUBIN(program, image.as_mut_ptr().cast()))?;
+        Ok(image)
+    }
+}

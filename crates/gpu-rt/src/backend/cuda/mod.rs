@@ -1,0 +1,75 @@
+//! NVIDIA GPUs: the runtime API on the primary context, with modules and launches through the
+//! driver API.
+
+pub(super) mod compiler;
+mod module;
+mod status;
+
+use std::path::Path;
+
+use cuda_runtime_sys::driver::Driver as CudaDriver;
+
+use super::driver::Driver;
+use super::status::{check, output, unavailable, unusable};
+use crate::error::{Error, ErrorKind, Result};
+
+// The two runtimes have the same names with different types, so one file serves both.
+#[path = "."]
+mod v12 {
+    use cuda_runtime_sys::v12 as sys;
+    pub(super) mod calls;
+}
+#[path = "."]
+#[expect(clippy::duplicate_mod)]
+mod v13 {
+    use cuda_runtime_sys::v13 as sys;
+    pub(super) mod calls;
+}
+
+pub(super) fn load() -> Result<&'static dyn Driver> {
+    let driver = start_driver().map_err(|cause| {
+        // The driver works and sees none, so any GPU is hidden from this process on purpose.
+        let is_hidden = cause.kind() == ErrorKind::NoDevice;
+        unusable("NVIDIA", !is_hidden && has_device_file(), cause)
+    })?;
+    load_runtime(driver).map_err(|cause| unusable("NVIDIA", true, cause))
+}
+
+fn start_driver() -> Result<&'static CudaDriver> {
+    let driver = CudaDriver::load().map_err(unavailable)?;
+    let name = |cause: Error| cause.prefixed(driver.path().display());
+    // SAFETY: zero is the only value that the flags may have.
+    check(unsafe { driver.cuInit(0) }).map_err(name)?;
+    // SAFETY: the pointer is to a live `int`.
+    if output(|count| check(unsafe { driver.cuDeviceGetCount(count) })).map_err(name)? == 0 {
+        return Err(name(Error::new(
+            ErrorKind::NoDevice,
+            "the driver reports no device",
+        )));
+    }
+    Ok(Box::leak(Box::new(driver)))
+}
+
+fn load_runtime(driver: &'static CudaDriver) -> Result<&'static dyn Driver> {
+    let supported = driver.version();
+    if supported.major < 12 {
+        return Err(unavailable(format!(
+            "the driver supports CUDA {supported}; update it, since 12 or later is needed"
+        )));
+    }
+    let loaded =
+        cuda_runtime_sys::find_runtime(supported).and_then(|(path, version)| match version.major {
+            12 => v12::calls::load(driver, &path),
+            _ => v13::calls::load(driver, &path),
+        });
+    loaded.map_err(|cause| {
+        unavailable(format!(
+            "{cause}\n  or install the runtime; the driver supports up to CUDA {supported}"
+        ))
+    })
+}
+
+/// The kernel's driver makes one numbered file for each GPU that this process is given.
+fn has_device_file() -> bool {
+    (0..64).any(|index| Path::new(&format!("/dev/nvidia{index}")).exists())
+}

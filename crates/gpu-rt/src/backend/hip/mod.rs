@@ -1,0 +1,56 @@
+//! AMD GPUs, through the HIP runtime.
+
+pub(super) mod compiler;
+
+use std::io::ErrorKind::PermissionDenied;
+use std::path::Path;
+
+use super::driver::Driver;
+use super::status::{unavailable, unusable};
+use crate::error::Result;
+
+// The two runtimes have the same names with different types, so the same files serve both.
+#[path = "."]
+mod v6 {
+    use hip_runtime_sys::v6 as sys;
+    pub(super) mod calls;
+    mod module;
+}
+#[path = "."]
+#[expect(clippy::duplicate_mod)]
+mod v7 {
+    use hip_runtime_sys::v7 as sys;
+    pub(super) mod calls;
+    mod module;
+}
+
+/// The kernel's compute interface, which exists wherever its driver has found an AMD GPU.
+const DEVICE_FILE: &str = "/dev/kfd";
+
+pub(super) fn load() -> Result<&'static dyn Driver> {
+    let has_gpu = Path::new(DEVICE_FILE).exists();
+    load_runtime().map_err(|cause| unusable("AMD", has_gpu, cause))
+}
+
+fn load_runtime() -> Result<&'static dyn Driver> {
+    let loaded = hip_runtime_sys::find_runtime().and_then(|(path, version)| match version.major {
+        6 => v6::calls::load(&path),
+        _ => v7::calls::load(&path),
+    });
+    let runtime =
+        loaded.map_err(|cause| unavailable(format!("{cause}\n  or install ROCm 6 or 7")))?;
+    // HIP reports no device, and no reason, to a user who may not open the file.
+    let open = || {
+        std::fs::File::options()
+            .read(true)
+            .write(true)
+            .open(DEVICE_FILE)
+    };
+    if runtime.count_devices()? == 0 && open().is_err_and(|cause| cause.kind() == PermissionDenied)
+    {
+        return Err(unavailable(format!(
+            "this user may not open {DEVICE_FILE}; join its group, usually `render`"
+        )));
+    }
+    Ok(runtime)
+}

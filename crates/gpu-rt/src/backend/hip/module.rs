@@ -1,0 +1,89 @@
+//! Modules. HIP cannot list kernels or their parameters, so those are read from the image.
+
+use std::collections::BTreeMap;
+
+use super::calls::Hip;
+use super::sys::{hipFunction_attribute, hipModule_t};
+use crate::backend::driver::{Function, FunctionHandle, LoadedModule};
+use crate::backend::image::{self, amd};
+use crate::backend::status::{c_string, output};
+use crate::error::{Error, ErrorKind, Result};
+
+struct Module {
+    hip: Hip,
+    handle: hipModule_t,
+    kernels: BTreeMap<String, Vec<usize>>,
+    /// The runtime reads the image in place, for as long as the module is loaded.
+    _image: Vec<u128>,
+}
+
+// SAFETY: the runtime allows a module to be used from any thread, and from several at once.
+unsafe impl Send for Module {}
+// SAFETY: as above.
+unsafe impl Sync for Module {}
+
+/// # Safety
+///
+/// The image is whole: none of its headers points past its end.
+pub(super) unsafe fn load(hip: Hip, image: &[u8]) -> Result<Box<dyn LoadedModule>> {
+    let kernels = amd::kernels(image)?;
+    let image = image::for_loader(image);
+    let handle = output(|handle| {
+        // SAFETY: the image is whole, and the module keeps it.
+        hip.check(unsafe { hip.runtime.hipModuleLoadData(handle, image.as_ptr().cast()) })
+    })?;
+    Ok(Box::new(Module {
+        hip,
+        handle,
+        kernels,
+        _image: image,
+    }))
+}
+
+impl LoadedModule for Module {
+    fn symbols(&self) -> Result<Vec<String>> {
+        Ok(self.kernels.keys().cloned().collect())
+    }
+
+    fn parameter_sizes(&self, symbol: &str) -> Result<Vec<usize>> {
+        let missing = || {
+            Error::new(
+                ErrorKind::KernelNotFound,
+                format!("the image does not describe {symbol}"),
+            )
+        };
+        self.kernels.get(symbol).cloned().ok_or_else(missing)
+    }
+
+    fn function(&self, symbol: &str) -> Result<Function> {
+        let (hip, symbol) = (self.hip, c_string(symbol)?);
+        let function = output(|function| {
+            // SAFETY: the module is loaded, and both pointers are to live values.
+            hip.check(unsafe {
+                hip.runtime
+                    .hipModuleGetFunction(function, self.handle, symbol.as_ptr())
+            })
+        })?;
+        let attribute = |attribute| {
+            output(|value| {
+                // SAFETY: the function is loaded, and the pointer is to a live `int`.
+                hip.check(unsafe { hip.runtime.hipFuncGetAttribute(value, attribute, function) })
+            })
+        };
+        Ok(Function {
+            handle: FunctionHandle::from_ptr(function),
+            max_threads_per_block: attribute(
+                hipFunction_attribute::HIP_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK,
+            )? as u32,
+            static_shared_bytes: attribute(
+                hipFunction_attribute::HIP_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES,
+            )? as u32,
+        })
+    }
+
+    unsafe fn unload(&self) -> Result<()> {
+        // SAFETY: the caller is done with the module.
+        self.hip
+            .check(unsafe { self.hip.runtime.hipModuleUnload(self.handle) })
+    }
+}

@@ -1,0 +1,83 @@
+//! AMD code objects, alone or in the offload bundles that `hipcc --genco` writes.
+
+use std::collections::BTreeMap;
+
+use rmpv::Value;
+
+use super::{ELF_MAGIC, elf, invalid, number};
+use crate::error::Result;
+
+const BUNDLE_MAGIC: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
+const COMPRESSED_BUNDLE_MAGIC: &[u8] = b"CCOB";
+const METADATA_NOTE: u32 = 32;
+/// Real metadata nests a few levels. The limit keeps a damaged note from exhausting the stack.
+const MAX_METADATA_DEPTH: usize = 32;
+
+pub(super) fn is_bundle(image: &[u8]) -> bool {
+    image.starts_with(BUNDLE_MAGIC) || image.starts_with(COMPRESSED_BUNDLE_MAGIC)
+}
+
+pub(super) fn code_objects(image: &[u8]) -> Result<Vec<&[u8]>> {
+    if image.starts_with(COMPRESSED_BUNDLE_MAGIC) {
+        return Err(invalid(
+            "it is a compressed bundle; build it with --no-offload-compress",
+        ));
+    }
+    if !is_bundle(image) {
+        return Ok(vec![image]);
+    }
+    bundled(image).ok_or_else(|| invalid("the bundle is truncated or damaged"))
+}
+
+/// After the magic come a count and, for each entry, its offset, its size and its target's name.
+fn bundled(image: &[u8]) -> Option<Vec<&[u8]>> {
+    let count = number(image, BUNDLE_MAGIC.len(), 8)?;
+    let mut table = image.get(BUNDLE_MAGIC.len() + 8..)?;
+    let mut objects = Vec::new();
+    for _ in 0..count {
+        let entry = image
+            .get(number(table, 0, 8)?..)?
+            .get(..number(table, 8, 8)?)?;
+        table = table.get(24..)?.get(number(table, 16, 8)?..)?;
+        objects.extend(entry.starts_with(ELF_MAGIC).then_some(entry));
+    }
+    Some(objects)
+}
+
+/// Each kernel's symbol, with the sizes of the parameters that its source declares.
+pub(in crate::backend) fn kernels(image: &[u8]) -> Result<BTreeMap<String, Vec<usize>>> {
+    let mut kernels = BTreeMap::new();
+    for code in code_objects(image)? {
+        for mut note in elf::notes(code, b"AMDGPU", METADATA_NOTE)? {
+            let metadata = rmpv::decode::read_value_with_max_depth(&mut note, MAX_METADATA_DEPTH);
+            let listed = metadata.ok().and_then(|metadata| listed_in(&metadata));
+            kernels.extend(listed.ok_or_else(|| invalid("its list of kernels is damaged"))?);
+        }
+    }
+    Ok(kernels)
+}
+
+fn listed_in(metadata: &Value) -> Option<Vec<(String, Vec<usize>)>> {
+    let describe = |kernel: &Value| {
+        let is_hidden = |p: &Value| {
+            p[".value_kind"]
+                .as_str()
+                .is_some_and(|k| k.starts_with("hidden_"))
+        };
+        let declared = kernel[".args"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter(|p| !is_hidden(p));
+        let sizes = declared.map(|parameter| parameter[".size"].as_u64()?.try_into().ok());
+        Some((
+            kernel[".name"].as_str()?.to_owned(),
+            sizes.collect::<Option<_>>()?,
+        ))
+    };
+    metadata["amdhsa.kernels"]
+        .as_array()?
+        .iter()
+        .map(describe)
+        .collect()
+}

@@ -1,0 +1,74 @@
+//! The ELF files that both vendors keep their machine code in.
+
+use object::LittleEndian as LE;
+use object::elf::{FileHeader64, SHT_SYMTAB, STT_FUNC};
+use object::read::elf::{FileHeader, ProgramHeader, SectionHeader, Sym};
+
+use super::invalid;
+use crate::error::Result;
+
+/// The bit of `st_other` that marks a kernel in a cubin.
+const CUDA_ENTRY: u8 = 0x10;
+/// Section types in which a cubin reserves device memory. Like `SHT_NOBITS`, they have no bytes.
+const CUDA_RESERVATIONS: [u32; 4] = [0x7000_0007, 0x7000_0009, 0x7000_000a, 0x7000_0015];
+
+fn read<'a, T>(
+    image: &'a [u8],
+    reader: impl FnOnce(&'a FileHeader64<LE>) -> object::Result<T>,
+) -> Result<T> {
+    let result = FileHeader64::parse(image).and_then(reader);
+    result.map_err(|cause| invalid(format!("the ELF file is truncated or damaged ({cause})")))
+}
+
+/// Checks that every table, section and segment lies within the image, and returns its machine.
+pub(super) fn check(image: &[u8]) -> Result<u16> {
+    let (machine, has_all_segments) = read(image, |header| {
+        let sections = header.sections(LE, image)?;
+        for section in sections.iter() {
+            sections.section_name(LE, section)?;
+            if !CUDA_RESERVATIONS.contains(&section.sh_type(LE)) {
+                section.data(LE, image)?;
+            }
+        }
+        let symbols = sections.symbols(LE, image, SHT_SYMTAB)?;
+        for symbol in symbols.iter() {
+            symbols.symbol_name(LE, symbol)?;
+        }
+        let mut segments = header.program_headers(LE, image)?.iter();
+        Ok((
+            header.e_machine(LE),
+            segments.all(|segment| segment.data(LE, image).is_ok()),
+        ))
+    })?;
+    has_all_segments
+        .then_some(machine)
+        .ok_or_else(|| invalid("the ELF file is truncated"))
+}
+
+pub(in crate::backend) fn cubin_kernels(image: &[u8]) -> Result<Vec<String>> {
+    read(image, |header| {
+        let symbols = header.sections(LE, image)?.symbols(LE, image, SHT_SYMTAB)?;
+        let kernels = symbols
+            .iter()
+            .filter(|s| s.st_type() == STT_FUNC && s.st_other() & CUDA_ENTRY != 0);
+        kernels
+            .map(|s| Ok(String::from_utf8_lossy(symbols.symbol_name(LE, s)?).into_owned()))
+            .collect()
+    })
+}
+
+/// The contents of each note of this owner and type.
+pub(super) fn notes<'a>(image: &'a [u8], owner: &[u8], kind: u32) -> Result<Vec<&'a [u8]>> {
+    read(image, |header| {
+        let mut found = Vec::new();
+        for section in header.section_headers(LE, image)? {
+            for note in section.notes(LE, image)?.into_iter().flatten() {
+                let note = note?;
+                if note.name() == owner && note.n_type(LE) == kind {
+                    found.push(note.desc());
+                }
+            }
+        }
+        Ok(found)
+    })
+}

@@ -1,0 +1,105 @@
+//! The backends, and the small portable raw layer that all of them offer.
+//!
+//! Most programs need only [`Device`](crate::Device). The raw layer is for code that is written
+//! the C way, with a current device and plain pointers. It is not ordered with any
+//! [`Stream`](crate::Stream).
+//!
+//! ```
+//! use gpu_rt::backend::{self, Attribute, BackendKind};
+//!
+//! let cpu = backend::get(BackendKind::Cpu)?;
+//! cpu.set_device(0)?;
+//! assert_eq!(cpu.attribute(None, Attribute::WarpSize)?, 32);
+//! # Ok::<(), gpu_rt::Error>(())
+//! ```
+
+mod cpu;
+mod cuda;
+pub(crate) mod driver;
+mod hip;
+pub(crate) mod image;
+mod raw;
+mod rtc;
+#[cfg(test)]
+mod rtc_tests;
+mod status;
+
+use std::fmt;
+use std::str::FromStr;
+use std::sync::OnceLock;
+
+use crate::error::{Error, Result, during};
+use crate::process;
+use driver::Driver;
+
+pub(crate) use raw::check_ordinal;
+pub use raw::{Attribute, Backend, CopyDirection};
+
+/// One of the backends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum BackendKind {
+    /// NVIDIA GPUs, through CUDA 12 or 13.
+    Cuda,
+    /// AMD GPUs, through ROCm 6 or 7.
+    Hip,
+    /// The host's processor.
+    Cpu,
+}
+
+impl BackendKind {
+    /// Every backend, in the order in which [`Device::any`](crate::Device::any) tries them.
+    pub const ALL: &'static [Self] = &[Self::Cuda, Self::Hip, Self::Cpu];
+
+    /// The name in a device's address: `cuda`, `hip` or `cpu`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Cuda => "cuda",
+            Self::Hip => "hip",
+            Self::Cpu => "cpu",
+        }
+    }
+}
+
+impl fmt::Display for BackendKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+impl FromStr for BackendKind {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        let known = Self::ALL.iter().copied();
+        let mut matching = known.filter(|kind| kind.name().eq_ignore_ascii_case(name));
+        matching.next().ok_or_else(|| {
+            Error::invalid(format!(
+                "there is no backend called {name:?}; use cuda, hip or cpu"
+            ))
+        })
+    }
+}
+
+/// Looks a backend up, and loads its libraries on the first call.
+///
+/// A missing library is an error that lists what was tried. Its kind is
+/// [`Unavailable`](crate::ErrorKind::Unavailable) if the machine has a GPU of that vendor, and
+/// [`NoDevice`](crate::ErrorKind::NoDevice) if not.
+pub fn get(kind: BackendKind) -> Result<&'static dyn Backend> {
+    during("backend::get", || Ok(load(kind)? as &dyn Backend))
+}
+
+pub(crate) fn load(kind: BackendKind) -> Result<&'static dyn Driver> {
+    type Loaded = OnceLock<Result<&'static dyn Driver>>;
+    static CUDA: Loaded = OnceLock::new();
+    static HIP: Loaded = OnceLock::new();
+
+    process::check_not_forked()?;
+    process::watch_for_fork();
+    match kind {
+        BackendKind::Cuda => CUDA.get_or_init(cuda::load).clone(),
+        BackendKind::Hip => HIP.get_or_init(hip::load).clone(),
+        BackendKind::Cpu => Ok(&cpu::Cpu),
+    }
+}

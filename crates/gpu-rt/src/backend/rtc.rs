@@ -1,0 +1,199 @@
+//! Compiling with NVRTC or hipRTC, which differ in little but their names.
+
+use std::ffi::{CStr, CString, c_char, c_int};
+
+use super::status::{c_string, text_in};
+use crate::error::Result;
+use crate::source::probe::{self, Probe};
+use crate::source::{Compiled, Compiler, Job};
+
+/// Neither compiler has a C library to include from.
+const STDINT: &str = include_str!("stdint.h");
+/// Both compilers look for includes beside the program's name, so it names a folder that is not
+/// there. The user's own name is set with `#line`.
+const PROGRAM_NAME: &CStr = c"gpu-rt-source/program.cu";
+
+/// A run-time compiler's library, one C call to a method.
+///
+/// For the unsafe methods, the program came from `create` and has not been destroyed, and each
+/// pointer in a slice leads to a C string.
+pub(super) trait Rtc: Send + Sync {
+    type Program: Copy;
+
+    /// The compiler's name and version, for messages.
+    fn title(&self) -> String;
+    /// The file of the compiler, and its target.
+    fn identity(&self) -> String;
+    /// The options that go before the user's. With `names_only`, no code is needed.
+    fn options(&self, names_only: bool) -> Vec<String>;
+    /// Where the vendor's own headers are, if they are installed.
+    fn system_include_dir(&self) -> Option<String>;
+    fn kernels_in(&self, image: &[u8]) -> Result<Vec<String>>;
+
+    unsafe fn create(
+        &self,
+        source: &CStr,
+        name: &CStr,
+        header_count: c_int,
+        header_texts: &[*const c_char],
+        header_names: &[*const c_char],
+    ) -> Result<Self::Program>;
+    unsafe fn destroy(&self, program: Self::Program);
+    unsafe fn add_name(&self, program: Self::Program, name: &CStr) -> Result<()>;
+    unsafe fn compile(&self, program: Self::Program, options: &[*const c_char]) -> Result<()>;
+    unsafe fn lowered_name(&self, program: Self::Program, name: &CStr) -> Result<*const c_char>;
+    unsafe fn log(&self, program: Self::Program) -> Result<Vec<c_char>>;
+    unsafe fn image(&self, program: Self::Program) -> Result<Vec<u8>>;
+}
+
+pub(super) struct RtcCompiler<R>(pub(super) R);
+
+struct Program<'a, R: Rtc> {
+    rtc: &'a R,
+    handle: R::Program,
+}
+
+impl<R: Rtc> Drop for Program<'_, R> {
+    fn drop(&mut self) {
+        // SAFETY: this owns the program.
+        unsafe { self.rtc.destroy(self.handle) };
+    }
+}
+
+struct Output {
+    image: Vec<u8>,
+    log: String,
+    lowered: Vec<String>,
+}
+
+fn c_strings<'a>(texts: impl IntoIterator<Item = &'a str>) -> Result<Vec<CString>> {
+    texts.into_iter().map(c_string).collect()
+}
+
+fn pointers(texts: &[CString]) -> Vec<*const c_char> {
+    texts.iter().map(|text| text.as_ptr()).collect()
+}
+
+impl<R: Rtc> RtcCompiler<R> {
+    fn create(&self, job: &Job, unit: String) -> Result<Program<'_, R>> {
+        let mut headers: Vec<(&str, &str)> =
+            job.headers.iter().map(|(n, t)| (&n[..], &t[..])).collect();
+        if !headers.iter().any(|&(name, _)| name == "stdint.h") {
+            headers.push(("stdint.h", STDINT));
+        }
+        let names = c_strings(headers.iter().map(|header| header.0))?;
+        let texts = c_strings(headers.iter().map(|header| header.1))?;
+        let (unit, count) = (c_string(unit)?, headers.len() as c_int);
+        // SAFETY: both arrays hold `count` C strings, which the compiler copies.
+        let handle = unsafe {
+            self.0.create(
+                &unit,
+                PROGRAM_NAME,
+                count,
+                &pointers(&texts),
+                &pointers(&names),
+            )?
+        };
+        Ok(Program {
+            rtc: &self.0,
+            handle,
+        })
+    }
+
+    fn run(&self, job: &Job, unit: String, names: &[String], names_only: bool) -> Result<Output> {
+        let rtc = &self.0;
+        let mut options = rtc.options(names_only);
+        if !job
+            .options
+            .iter()
+            .any(|option| option.trim_start_matches('-').starts_with("std"))
+        {
+            options.push("-std=c++17".into());
+        }
+        let folders = job
+            .include_dirs
+            .iter()
+            .map(|folder| folder.display().to_string());
+        options.extend(
+            folders
+                .chain(rtc.system_include_dir())
+                .map(|folder| format!("-I{folder}")),
+        );
+        let options = c_strings(options.iter().chain(&job.options).map(String::as_str))?;
+        let names = c_strings(names.iter().map(String::as_str))?;
+
+        let program = self.create(job, unit)?;
+        // SAFETY: the program lives to the end of this function, and so do the lowered names that
+        // it owns. The pointers in `options` are to C strings that live as long.
+        unsafe {
+            for name in &names {
+                rtc.add_name(program.handle, name)?;
+            }
+            let compiled = rtc.compile(program.handle, &pointers(&options));
+            let log = text_in(&rtc.log(program.handle)?);
+            if let Err(cause) = compiled {
+                let log = if log.trim().is_empty() {
+                    cause.to_string()
+                } else {
+                    log
+                };
+                let error = job.failed(&rtc.title(), &log);
+                return Err(cause
+                    .vendor_code()
+                    .into_iter()
+                    .fold(error, |e, c| e.with_vendor_code(c)));
+            }
+            let lower = |name: &CString| {
+                Ok(CStr::from_ptr(rtc.lowered_name(program.handle, name)?)
+                    .to_string_lossy()
+                    .into_owned())
+            };
+            Ok(Output {
+                image: if names_only {
+                    Vec::new()
+                } else {
+                    rtc.image(program.handle)?
+                },
+                lowered: names.iter().map(lower).collect::<Result<_>>()?,
+                log,
+            })
+        }
+    }
+}
+
+impl<R: Rtc> Compiler for RtcCompiler<R> {
+    fn identity(&self) -> String {
+        let rtc = &self.0;
+        format!(
+            "{:?}",
+            (
+                rtc.identity(),
+                rtc.options(false),
+                rtc.system_include_dir(),
+                STDINT
+            )
+        )
+    }
+
+    fn compile(&self, job: &Job) -> Result<Compiled> {
+        let built = self.run(job, job.unit("", ""), &job.instantiations, false)?;
+        let (mut kernels, probes) =
+            probe::list(job, self.0.kernels_in(&built.image)?, &built.lowered);
+        let signatures = probe::run(job, &probes, |probes| {
+            if probes.is_empty() {
+                return Ok(Vec::new());
+            }
+            let scopes: String = probes.iter().map(|probe| probe.scope("")).collect();
+            let names: Vec<String> = probes.iter().map(Probe::signature).collect();
+            Ok(self
+                .run(job, job.unit(probe::PRELUDE, &scopes), &names, true)?
+                .lowered)
+        })?;
+        probe::attach(&mut kernels, signatures.iter().map(String::as_str));
+        Ok(Compiled {
+            image: built.image,
+            log: built.log,
+            kernels,
+        })
+    }
+}

@@ -1,0 +1,116 @@
+//! The vendors' real compilers, which need no GPU.
+
+use std::collections::BTreeMap;
+
+use super::{BackendKind, cuda, hip, image};
+use crate::error::ErrorKind;
+use crate::source::signature::{Class, Passing};
+use crate::source::{Compiler, Job};
+
+const SOURCE: &str = r#"
+#include <stdint.h>
+#include "scale.h"
+struct Pair { float x, y; };
+namespace inner { extern "C" __global__ void hidden(const Pair *__restrict__ in, Pair by, void *out) {} }
+extern "C" __global__ void none() {}
+__global__ void mangled(uint64_t *out, bool flag) { *out = flag * FACTOR; }
+"#;
+
+fn job() -> Job {
+    let header = "template <class T> __global__ void scale(T *x, T by) { *x *= by; }";
+    Job {
+        text: SOURCE.into(),
+        name: "example.cu".into(),
+        headers: vec![("scale.h".into(), header.into())],
+        defines: vec![("FACTOR".into(), "3".into())],
+        instantiations: vec!["scale<float>".into()],
+        ..Job::default()
+    }
+}
+
+/// Returns the image.
+fn check(compiler: &dyn Compiler, backend: BackendKind) -> Vec<u8> {
+    use {Class::*, Passing::*};
+    let compiled = compiler.compile(&job()).unwrap();
+    let found = compiled.kernels.iter().map(|kernel| {
+        let parameters = &kernel.signature.as_ref().unwrap().parameters;
+        (
+            &kernel.names[0][..],
+            parameters
+                .iter()
+                .map(|p| (p.passing, p.class, p.size))
+                .collect(),
+        )
+    });
+    let expected = BTreeMap::from([
+        (
+            "hidden",
+            vec![
+                (ConstPointer, Opaque, 8),
+                (Value, Opaque, 8),
+                (MutPointer, Unknown, 0),
+            ],
+        ),
+        ("none", vec![]),
+        ("mangled", vec![(MutPointer, Unsigned, 8), (Value, Bool, 1)]),
+        (
+            "scale<float>",
+            vec![(MutPointer, Float, 4), (Value, Float, 4)],
+        ),
+    ]);
+    assert_eq!(found.collect::<BTreeMap<_, Vec<_>>>(), expected);
+
+    assert_eq!(image::identify(&compiled.image).unwrap(), backend);
+    for length in 0..compiled.image.len() {
+        let error = image::identify(&compiled.image[..length]).unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::InvalidImage);
+    }
+
+    let broken = Job {
+        text: "\n\n__global__ void k() { missing(); }".into(),
+        ..job()
+    };
+    let error = compiler.compile(&broken).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Compile);
+    let message = error.to_string();
+    assert!(
+        message.contains("example.cu(3)") || message.contains("example.cu:3"),
+        "{message}"
+    );
+    compiled.image
+}
+
+#[test]
+#[ignore = "needs NVRTC on GPU_RT_LIBRARY_PATH"]
+fn nvrtc_gives_native_code_and_signatures() {
+    check(
+        &*cuda::compiler::open(13, None, "sm_90").unwrap(),
+        BackendKind::Cuda,
+    );
+}
+
+#[test]
+#[ignore = "needs ROCm 6's hipRTC on GPU_RT_LIBRARY_PATH"]
+fn hiprtc_gives_native_code_and_signatures() {
+    let code = check(
+        &*hip::compiler::open(6, None, "gfx90a:xnack-").unwrap(),
+        BackendKind::Hip,
+    );
+    let sizes = image::amd::kernels(&code).unwrap();
+    assert_eq!(
+        (&sizes["hidden"], &sizes["none"]),
+        (&vec![8, 8, 8], &vec![])
+    );
+    assert_eq!(sizes["_Z7mangledPyb"], [8, 1]);
+
+    let mut bundle = b"__CLANG_OFFLOAD_BUNDLE__".to_vec();
+    for number in [1, 4096, code.len() as u64, 3] {
+        bundle.extend(number.to_le_bytes());
+    }
+    bundle.extend(b"hip");
+    bundle.resize(4096, 0);
+    bundle.extend(&code);
+    assert_eq!(image::identify(&bundle).unwrap(), BackendKind::Hip);
+    assert_eq!(image::amd::kernels(&bundle).unwrap(), sizes);
+    assert!(image::identify(&bundle[..bundle.len() - 1]).is_err());
+}

@@ -1,0 +1,64 @@
+//! Turning a vendor's failure into ours.
+
+use std::ffi::{CStr, CString, c_char};
+use std::fmt::Display;
+
+use gpu_rt_loader::CallError;
+
+use crate::error::{Error, ErrorKind, Result};
+
+/// A vendor's status type. Implementations match constants by name, since the numbers differ.
+pub(super) trait Status: Copy + Display {
+    fn code(self) -> i64;
+    fn kind(self) -> ErrorKind;
+}
+
+pub(super) type Outcome<S> = std::result::Result<(), CallError<S>>;
+
+#[inline]
+pub(super) fn check<S: Status>(outcome: Outcome<S>) -> Result<()> {
+    outcome.map_err(|failure| match &failure {
+        CallError::Failed { status, .. } => {
+            Error::new(status.kind(), failure.to_string()).with_vendor_code(status.code())
+        }
+        _ => Error::new(ErrorKind::Unsupported, failure.to_string()),
+    })
+}
+
+/// Makes a call that gives its result through a pointer.
+#[inline]
+pub(super) fn output<T: Default>(call: impl FnOnce(&mut T) -> Result<()>) -> Result<T> {
+    let mut value = T::default();
+    call(&mut value)?;
+    Ok(value)
+}
+
+pub(super) fn c_string(text: impl Into<Vec<u8>>) -> Result<CString> {
+    CString::new(text).map_err(|error| {
+        let text = String::from_utf8_lossy(&error.into_vec()).into_owned();
+        Error::invalid(format!("{text:.80?} holds a NUL byte"))
+    })
+}
+
+/// The text in a C array, up to its first NUL.
+pub(super) fn text_in(array: &[c_char]) -> String {
+    let bytes: &[u8] = bytemuck::cast_slice(array);
+    let text = CStr::from_bytes_until_nul(bytes).map_or(bytes, CStr::to_bytes);
+    String::from_utf8_lossy(text).into_owned()
+}
+
+/// A vendor's library could not be used. That matters only if the machine has one of its GPUs.
+pub(super) fn unusable(vendor: &str, has_gpu: bool, cause: Error) -> Error {
+    if has_gpu {
+        let context = format!("this machine has an {vendor} GPU, but it cannot be used");
+        cause.with_kind(ErrorKind::Unavailable).prefixed(context)
+    } else {
+        cause
+            .with_kind(ErrorKind::NoDevice)
+            .prefixed(format!("no {vendor} GPU was found"))
+    }
+}
+
+pub(super) fn unavailable(cause: impl Display) -> Error {
+    Error::new(ErrorKind::Unavailable, cause.to_string())
+}

@@ -1,0 +1,111 @@
+//! The one way into a device's driver: it checks health, switches devices and notices faults.
+
+use std::fmt;
+use std::sync::OnceLock;
+
+use crate::backend::BackendKind;
+use crate::backend::driver::{Binding, Driver};
+use crate::error::{Error, ErrorKind, Result};
+use crate::process;
+use crate::reaper::Reaper;
+
+/// One for each device, for the life of the process.
+pub(crate) struct Context {
+    pub(crate) driver: &'static dyn Driver,
+    pub(crate) kind: BackendKind,
+    pub(crate) ordinal: usize,
+    pub(crate) reaper: Reaper,
+    /// Made on first use, so that listing devices takes none of their memory.
+    binding: OnceLock<Binding>,
+    fault: OnceLock<Error>,
+}
+
+impl Context {
+    pub(crate) fn new(driver: &'static dyn Driver, ordinal: usize) -> Self {
+        Self {
+            driver,
+            kind: driver.backend_kind(),
+            ordinal,
+            reaper: Reaper::default(),
+            binding: OnceLock::new(),
+            fault: OnceLock::new(),
+        }
+    }
+
+    /// Fails if the device may not be used from here. Every call does this before it takes a lock.
+    #[inline]
+    pub(crate) fn check(&self) -> Result<()> {
+        process::check()?;
+        self.fault.get().map_or(Ok(()), |fault| Err(fault.clone()))
+    }
+
+    /// Calls the driver with this device current, and restores the thread's own afterwards.
+    #[inline]
+    pub(crate) fn call<R>(&self, calls: impl FnOnce(&dyn Driver) -> Result<R>) -> Result<R> {
+        self.check()?;
+        self.call_even_if_lost(calls)
+    }
+
+    /// For what must be undone whatever has happened since, such as an open capture.
+    #[inline]
+    pub(crate) fn call_even_if_lost<R>(
+        &self,
+        calls: impl FnOnce(&dyn Driver) -> Result<R>,
+    ) -> Result<R> {
+        let result = self.enter().and_then(|_restore| calls(self.driver));
+        result.map_err(|error| self.note(error))
+    }
+
+    #[inline]
+    fn enter(&self) -> Result<Option<Restore>> {
+        let ours = match self.binding.get() {
+            Some(&binding) => binding,
+            None => {
+                let binding = self.driver.binding_of(self.ordinal)?;
+                *self.binding.get_or_init(|| binding)
+            }
+        };
+        let theirs = self.driver.current_binding()?;
+        if theirs == ours {
+            return Ok(None);
+        }
+        // SAFETY: a device's binding is never released.
+        unsafe { self.driver.bind(ours)? };
+        Ok(Some(Restore(self.driver, theirs)))
+    }
+
+    #[cold]
+    fn note(&self, error: Error) -> Error {
+        if error.kind() != ErrorKind::DeviceLost {
+            return error;
+        }
+        let lost = || error.prefixed(format_args!("{self} is lost until the process ends"));
+        self.fault.get_or_init(lost).clone()
+    }
+
+    /// Fails unless `what`, which belongs to `owner`, is this device's.
+    #[inline]
+    pub(crate) fn check_owns(&self, what: &str, owner: &Self) -> Result<()> {
+        if std::ptr::eq(self, owner) {
+            return Ok(());
+        }
+        let message = format!("{what} belongs to {owner} and cannot be used on {self}");
+        Err(Error::new(ErrorKind::WrongDevice, message))
+    }
+}
+
+impl fmt::Display for Context {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.kind, self.ordinal)
+    }
+}
+
+struct Restore(&'static dyn Driver, Binding);
+
+impl Drop for Restore {
+    fn drop(&mut self) {
+        // SAFETY: this thread had the binding a moment ago. If its owner has destroyed it since,
+        // the vendor refuses it, and there is nothing left to restore.
+        let _ = unsafe { self.0.bind(self.1) };
+    }
+}

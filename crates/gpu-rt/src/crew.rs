@@ -1,0 +1,138 @@
+//! Helper threads that join in a caller's work.
+//!
+//! Unlike in a scoped thread pool, an invitation that no helper has taken is withdrawn. A caller
+//! therefore never waits behind another caller's work, such as a long kernel on another stream.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Condvar, LazyLock, Mutex};
+
+use crate::sync::{lock, wait};
+
+/// The number of cores that this process may use.
+pub(crate) fn cores() -> usize {
+    static CORES: LazyLock<usize> =
+        LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
+    *CORES
+}
+
+pub(crate) struct Crew {
+    name: &'static str,
+    state: Mutex<State>,
+    invited: Condvar,
+    left: Condvar,
+}
+
+struct State {
+    jobs: Vec<Job>,
+    threads: usize,
+    next_id: u64,
+}
+
+struct Job {
+    id: u64,
+    work: &'static (dyn Fn() + Sync),
+    open_seats: usize,
+    running: usize,
+}
+
+impl Crew {
+    pub(crate) const fn new(name: &'static str) -> Self {
+        Self {
+            name,
+            state: Mutex::new(State {
+                jobs: Vec::new(),
+                threads: 0,
+                next_id: 0,
+            }),
+            invited: Condvar::new(),
+            left: Condvar::new(),
+        }
+    }
+
+    /// Runs `work` on this thread and on up to `helpers` others, and returns when all have left it.
+    pub(crate) fn run(&'static self, helpers: usize, work: &(dyn Fn() + Sync)) {
+        let helpers = helpers.min(cores() - 1);
+        if helpers == 0 {
+            return work();
+        }
+        // SAFETY: only the lifetime changes. `Invitation` removes the job, once no helper is inside
+        // it, before this function returns or unwinds.
+        let shared: &'static (dyn Fn() + Sync) = unsafe { std::mem::transmute(work) };
+        let _invitation = self.invite(helpers, shared);
+        work();
+    }
+
+    fn invite(&'static self, helpers: usize, work: &'static (dyn Fn() + Sync)) -> Invitation {
+        let mut state = lock(&self.state);
+        let wanted: usize = state.jobs.iter().map(|j| j.open_seats + j.running).sum();
+        while state.threads < (wanted + helpers).min(cores() - 1) {
+            let thread = std::thread::Builder::new().name(self.name.into());
+            if thread.spawn(|| self.help()).is_err() {
+                // The caller can do all of the work alone.
+                break;
+            }
+            state.threads += 1;
+        }
+        state.next_id += 1;
+        let id = state.next_id;
+        state.jobs.push(Job {
+            id,
+            work,
+            open_seats: helpers,
+            running: 0,
+        });
+        drop(state);
+        self.invited.notify_one();
+        Invitation { crew: self, id }
+    }
+
+    fn help(&self) {
+        let mut state = lock(&self.state);
+        loop {
+            let Some(job) = state.jobs.iter_mut().find(|job| job.open_seats > 0) else {
+                state = wait(&self.invited, state);
+                continue;
+            };
+            job.open_seats -= 1;
+            job.running += 1;
+            let (id, work) = (job.id, job.work);
+            let more_seats = state.jobs.iter().any(|job| job.open_seats > 0);
+            drop(state);
+            // Helpers wake each other, so that the caller pays for one wake-up only.
+            if more_seats {
+                self.invited.notify_one();
+                self.invited.notify_one();
+            }
+            if catch_unwind(AssertUnwindSafe(work)).is_err() {
+                // The caller would take a half-done share, perhaps unwritten memory, for finished.
+                std::process::abort();
+            }
+            state = lock(&self.state);
+            if let Some(job) = state.jobs.iter_mut().find(|job| job.id == id) {
+                job.running -= 1;
+                if job.running == 0 {
+                    self.left.notify_all();
+                }
+            }
+        }
+    }
+}
+
+struct Invitation {
+    crew: &'static Crew,
+    id: u64,
+}
+
+impl Drop for Invitation {
+    fn drop(&mut self) {
+        let mut state = lock(&self.crew.state);
+        while let Some(index) = state.jobs.iter().position(|job| job.id == self.id) {
+            state.jobs[index].open_seats = 0;
+            if state.jobs[index].running == 0 {
+                state.jobs.remove(index);
+            } else {
+                state = wait(&self.crew.left, state);
+            }
+        }
+    }
+}

@@ -1,0 +1,165 @@
+//! Devices.
+
+mod properties;
+mod select;
+pub(crate) mod state;
+
+use std::fmt;
+use std::hash::{Hash, Hasher};
+
+use bytemuck::Pod;
+
+use crate::alloc::MemoryStats;
+use crate::backend::BackendKind;
+use crate::context::Context;
+use crate::error::{Result, during};
+use crate::memory::PinnedBuffer;
+use crate::{process, recording};
+pub use properties::DeviceProperties;
+use state::DeviceState;
+
+/// A GPU, or the CPU standing in for one.
+///
+/// Handles are cheap to clone, and those of one device are equal. No call depends on, or changes,
+/// the thread's current device. It displays as its address, such as `cuda:0`.
+#[derive(Clone)]
+pub struct Device(pub(crate) &'static DeviceState);
+
+impl Device {
+    pub(crate) fn context(&self) -> &'static Context {
+        self.0.context
+    }
+
+    /// The backend that drives it.
+    pub fn backend(&self) -> BackendKind {
+        self.context().kind
+    }
+
+    /// Its number among that backend's devices.
+    pub fn ordinal(&self) -> usize {
+        self.context().ordinal
+    }
+
+    /// Its product name.
+    pub fn name(&self) -> &str {
+        &self.0.properties.name
+    }
+
+    /// Its size and limits.
+    pub fn properties(&self) -> &DeviceProperties {
+        &self.0.properties
+    }
+
+    /// Waits for the work on all of its streams, dropped ones included.
+    pub fn synchronize(&self) -> Result<()> {
+        during("Device::synchronize", || {
+            self.context().check()?;
+            recording::refuse_in_any_capture(self.context(), "waiting for the device")?;
+            // The vendor's own call would break other threads' captures.
+            self.0
+                .pending_work()
+                .iter()
+                .try_for_each(|work| work.timeline.synchronize())
+        })
+    }
+
+    /// Allocates pinned host memory, set to zero.
+    pub fn pinned_zeroed<T: Pod>(&self, len: usize) -> Result<PinnedBuffer<T>> {
+        // SAFETY: the memory is new and idle, has room for `len` elements, and is all written here.
+        during("Device::pinned_zeroed", || unsafe {
+            let buffer = PinnedBuffer::<T>::uninit(&self.0.pinned, len)?;
+            buffer.elements().cast::<T>().write_bytes(0, len);
+            Ok(buffer)
+        })
+    }
+
+    /// Allocates pinned host memory that holds a copy of `values`.
+    pub fn pinned_from<T: Pod>(&self, values: &[T]) -> Result<PinnedBuffer<T>> {
+        // SAFETY: the memory is new and idle, has room for the values, and is all written here.
+        during("Device::pinned_from", || unsafe {
+            let buffer = PinnedBuffer::<T>::uninit(&self.0.pinned, values.len())?;
+            buffer
+                .elements()
+                .cast::<T>()
+                .copy_from_nonoverlapping(values.as_ptr(), values.len());
+            Ok(buffer)
+        })
+    }
+
+    /// Allocates pinned host memory without initialising it.
+    ///
+    /// # Safety
+    ///
+    /// No element is read, by the host or a device, before it is written.
+    pub unsafe fn pinned_uninit<T: Pod>(&self, len: usize) -> Result<PinnedBuffer<T>> {
+        // SAFETY: the caller's promise is the one needed.
+        during("Device::pinned_uninit", || unsafe {
+            PinnedBuffer::uninit(&self.0.pinned, len)
+        })
+    }
+
+    /// What the allocator holds of the device's memory.
+    pub fn memory_stats(&self) -> Result<MemoryStats> {
+        during("Device::memory_stats", || {
+            process::check().map(|()| self.0.device_pool.stats())
+        })
+    }
+
+    /// What the allocator holds of pinned host memory.
+    pub fn pinned_stats(&self) -> Result<MemoryStats> {
+        during("Device::pinned_stats", || {
+            process::check().map(|()| self.0.pinned_pool.stats())
+        })
+    }
+
+    /// Bounds the bytes that are cached for reuse: of device memory, and separately of pinned.
+    ///
+    /// `None` is no bound, and is the default unless `GPU_RT_MEMORY_CACHE` is set. `Some(0)` turns
+    /// the cache off, so that each buffer is one vendor allocation of exactly its size. Gaps between
+    /// live buffers cannot be given back, so they may exceed the bound.
+    pub fn set_cache_limit(&self, bytes: Option<usize>) -> Result<()> {
+        during("Device::set_cache_limit", || {
+            self.context().check()?;
+            self.0.device_pool.set_limit(bytes);
+            self.0.pinned_pool.set_limit(bytes);
+            Ok(())
+        })
+    }
+
+    /// Gives cached memory back to the vendor, for another library to use.
+    ///
+    /// It returns when everything dropped so far is released, so it may wait for queued work.
+    pub fn trim(&self) -> Result<()> {
+        during("Device::trim", || {
+            self.context().check()?;
+            self.0.trim();
+            self.context().check()
+        })
+    }
+}
+
+impl PartialEq for Device {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self.0, other.0)
+    }
+}
+
+impl Eq for Device {}
+
+impl Hash for Device {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        std::ptr::hash(self.0, hasher);
+    }
+}
+
+impl fmt::Display for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.context().to_string())
+    }
+}
+
+impl fmt::Debug for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Device({}, {})", self.context(), self.name())
+    }
+}

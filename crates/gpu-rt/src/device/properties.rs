@@ -1,0 +1,57 @@
+//! A device's size and limits.
+
+use crate::backend::Attribute;
+use crate::backend::driver::{Driver, Identity};
+use crate::error::Result;
+
+/// A device's size and limits.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct DeviceProperties {
+    /// Its product name.
+    pub name: String,
+    /// What kernels are compiled for, such as `sm_90`, `gfx90a:sramecc+:xnack-` or `x86_64`.
+    pub architecture: String,
+    /// Its memory, in bytes.
+    pub total_memory: usize,
+    /// The number of multiprocessors, compute units or cores.
+    pub multiprocessor_count: u32,
+    /// The threads in a warp or wavefront.
+    pub warp_size: u32,
+    /// The most blocks along a grid's x, y and z.
+    pub max_grid: [u32; 3],
+    /// The most threads along a block's x, y and z.
+    pub max_block: [u32; 3],
+    /// The most threads in a block.
+    pub max_threads_per_block: u32,
+    /// The most threads that one multiprocessor holds at once.
+    pub max_threads_per_multiprocessor: u32,
+    /// The most blocks that one multiprocessor holds at once.
+    pub max_blocks_per_multiprocessor: u32,
+    /// The most bytes of shared memory, static and dynamic together, in a block.
+    pub shared_memory_per_block: usize,
+}
+
+impl DeviceProperties {
+    pub(super) fn query(driver: &dyn Driver, ordinal: usize) -> Result<Self> {
+        let Identity {
+            name,
+            architecture,
+            total_memory,
+        } = driver.identify(ordinal)?;
+        let get = |attribute| driver.query(ordinal, attribute);
+        Ok(Self {
+            name,
+            architecture,
+            total_memory,
+            multiprocessor_count: get(Attribute::MultiprocessorCount)?,
+            warp_size: get(Attribute::WarpSize)?,
+            max_grid: driver.max_grid(Some(ordinal))?,
+            max_block: driver.max_block(Some(ordinal))?,
+            max_threads_per_block: get(Attribute::MaxThreadsPerBlock)?,
+            max_threads_per_multiprocessor: get(Attribute::MaxThreadsPerMultiprocessor)?,
+            max_blocks_per_multiprocessor: get(Attribute::MaxBlocksPerMultiprocessor)?,
+            shared_memory_per_block: get(Attribute::SharedMemoryPerBlock)? as usize,
+        })
+    }
+}

@@ -1,0 +1,110 @@
+//! Finding and opening devices.
+
+use std::sync::Mutex;
+
+use super::Device;
+use super::state::DeviceState;
+use crate::backend::{self, BackendKind};
+use crate::error::{Error, ErrorKind, Result, during};
+use crate::sync::lock;
+
+const GPU_KINDS: [BackendKind; 2] = [BackendKind::Cuda, BackendKind::Hip];
+
+static OPENED: Mutex<Vec<Device>> = Mutex::new(Vec::new());
+
+impl Device {
+    /// The device that `GPU_RT_DEVICE` names, or else the first GPU, or else the CPU.
+    ///
+    /// The CPU is taken only where there is no GPU. If there are GPUs and none can be used, the
+    /// error says why.
+    pub fn any() -> Result<Self> {
+        during("Device::any", || {
+            if let Some(address) = std::env::var_os("GPU_RT_DEVICE").filter(|a| !a.is_empty()) {
+                let address = address.to_string_lossy();
+                return open(&address)
+                    .map_err(|cause| cause.prefixed(format!("GPU_RT_DEVICE is {address:?}")));
+            }
+            let mut unusable = None;
+            // One backend at a time, so that the other's libraries are not loaded for nothing.
+            for kind in GPU_KINDS {
+                for gpu in devices_of(kind) {
+                    match gpu.and_then(start) {
+                        Ok(gpu) => return Ok(gpu),
+                        Err(cause) => drop(unusable.get_or_insert(cause)),
+                    }
+                }
+            }
+            unusable.map_or_else(|| get(BackendKind::Cpu, 0), |cause| Err(no_fallback(cause)))
+        })
+    }
+
+    /// The device at an address such as `cuda:1`, `hip:0` or `cpu`. The number defaults to 0.
+    pub fn open(address: &str) -> Result<Self> {
+        during("Device::open", || open(address))
+    }
+
+    /// Every usable GPU, then the CPU. Listing a device takes none of its memory.
+    ///
+    /// If there are GPUs and none can be used, the error says why.
+    pub fn all() -> Result<Vec<Self>> {
+        during("Device::all", || {
+            let gpus: Vec<Result<Self>> = GPU_KINDS.into_iter().flat_map(devices_of).collect();
+            let mut devices: Vec<Self> = gpus.iter().flatten().cloned().collect();
+            if let ([], [Err(cause), ..]) = (&devices[..], &gpus[..]) {
+                return Err(no_fallback(cause.clone()));
+            }
+            devices.push(get(BackendKind::Cpu, 0)?);
+            Ok(devices)
+        })
+    }
+}
+
+fn no_fallback(cause: Error) -> Error {
+    match cause.kind() {
+        ErrorKind::NotAllowed => cause,
+        _ => cause.prefixed("not falling back to the CPU (ask for the device `cpu` to use it)"),
+    }
+}
+
+/// Nothing if the machine has no such GPU, and an error for each that it has and cannot use.
+fn devices_of(kind: BackendKind) -> Vec<Result<Device>> {
+    match backend::load(kind).and_then(|driver| driver.count_devices()) {
+        Ok(count) => (0..count).map(|ordinal| get(kind, ordinal)).collect(),
+        Err(cause) if cause.kind() == ErrorKind::NoDevice => Vec::new(),
+        Err(cause) => vec![Err(cause)],
+    }
+}
+
+fn open(address: &str) -> Result<Device> {
+    let (kind, ordinal) = address
+        .trim()
+        .split_once(':')
+        .unwrap_or((address.trim(), "0"));
+    let ordinal = ordinal.parse().map_err(|_| {
+        Error::invalid(format!(
+            "{address:?} is not a device's address; write it like cuda:0, hip:1 or cpu"
+        ))
+    })?;
+    get(kind.parse()?, ordinal).and_then(start)
+}
+
+/// Makes its context now, so that a GPU that is full or reserved fails when it is opened.
+fn start(device: Device) -> Result<Device> {
+    device.context().call(|_| Ok(()))?;
+    Ok(device)
+}
+
+fn get(kind: BackendKind, ordinal: usize) -> Result<Device> {
+    let driver = backend::load(kind)?;
+    let mut opened = lock(&OPENED);
+    if let Some(device) = opened
+        .iter()
+        .find(|d| (d.backend(), d.ordinal()) == (kind, ordinal))
+    {
+        return Ok(device.clone());
+    }
+    backend::check_ordinal(driver, ordinal)?;
+    let device = Device(DeviceState::leak(driver, ordinal)?);
+    opened.push(device.clone());
+    Ok(device)
+}

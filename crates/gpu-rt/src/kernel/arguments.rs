@@ -1,0 +1,125 @@
+//! What may be passed for each kind of parameter in a typed launch.
+
+use std::ffi::c_void;
+
+use bytemuck::{NoUninit, Pod};
+
+use super::{ByValue, for_each_number, for_each_tuple};
+use crate::access::Access;
+use crate::memory::{Alias, Memory, MemoryMut, ReadOnly};
+
+/// An argument, ready for the vendor.
+#[derive(Clone, Copy)]
+pub enum Bound<'a> {
+    Bytes(&'a [u8]),
+    /// With the memory that it is known to point to.
+    Pointer(usize, Option<Access<'a>>),
+}
+
+impl<'a> Bound<'a> {
+    pub(super) const NULL: Self = Self::Pointer(0, None);
+
+    #[inline]
+    pub(super) fn memory(access: Access<'a>) -> Self {
+        Self::Pointer(access.region.address(), Some(access))
+    }
+
+    #[inline]
+    pub(crate) fn access(&self) -> Option<Access<'a>> {
+        match self {
+            Self::Bytes(_) => None,
+            Self::Pointer(_, access) => *access,
+        }
+    }
+
+    /// Where its value is, for as long as `self` stays put.
+    #[inline]
+    pub(crate) fn pointer(&self) -> *const c_void {
+        match self {
+            Self::Bytes(bytes) => bytes.as_ptr().cast(),
+            Self::Pointer(address, _) => std::ptr::from_ref(address).cast(),
+        }
+    }
+}
+
+mod sealed {
+    use super::Bound;
+
+    pub trait Argument<P> {
+        fn bound(&self) -> Bound<'_>;
+    }
+
+    pub trait Arguments<P> {
+        fn bind<R>(&self, launch: impl FnOnce(&[Bound<'_>]) -> R) -> R;
+    }
+}
+
+/// A value that suits the [`Parameter`](crate::Parameter) `P`. This trait is sealed.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be passed for a kernel parameter of type `{P}`",
+    note = "`*const T` takes `&buffer`; `*mut T` takes `&mut buffer`, or `buffer.read_only()`"
+)]
+pub trait ArgumentFor<P>: sealed::Argument<P> {}
+
+/// A tuple with an [`ArgumentFor`] each parameter of the signature `P`. This trait is sealed.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` are not arguments for a kernel of signature `{P}`"
+)]
+pub trait Arguments<P>: sealed::Arguments<P> {}
+
+macro_rules! argument {
+    ([$($generics:tt)*] $argument:ty => $parameter:ty, |$value:ident| $bound:expr) => {
+        impl<$($generics)*> sealed::Argument<$parameter> for $argument {
+            #[inline]
+            fn bound(&self) -> Bound<'_> {
+                let $value = self;
+                $bound
+            }
+        }
+
+        impl<$($generics)*> ArgumentFor<$parameter> for $argument {}
+    };
+}
+
+macro_rules! numbers {
+    ($($number:ty),*) => {$(
+        argument!([] $number => $number, |value| Bound::Bytes(bytemuck::bytes_of(value)));
+    )*};
+}
+for_each_number!(numbers);
+
+argument!([T: NoUninit] T => ByValue<T>, |value| Bound::Bytes(bytemuck::bytes_of(value)));
+argument!([T: NoUninit] ByValue<T> => ByValue<T>, |value| Bound::Bytes(bytemuck::bytes_of(&value.0)));
+
+argument!([M: Memory] M => *const M::Element, |memory| Bound::memory(Access::read(memory)));
+argument!([M: MemoryMut] M => *mut M::Element, |memory| Bound::memory(Access::write(memory)));
+
+macro_rules! for_either_pointer {
+    ($($pointer:ty),*) => {$(
+        argument!([T: Pod] Alias<'_, T> => $pointer, |alias| Bound::memory(Access::write(&alias.0)));
+        argument!([T: Pod] ReadOnly<'_, T> => $pointer, |view| Bound::memory(Access::read(&view.0)));
+        argument!([T: Pod] $pointer => $pointer, |raw| Bound::Pointer(*raw as usize, None));
+        argument!([T: Pod, A: ArgumentFor<$pointer>] Option<A> => $pointer,
+            |optional| optional.as_ref().map_or(Bound::NULL, A::bound));
+    )*};
+}
+for_either_pointer!(*const T, *mut T);
+
+macro_rules! tuple {
+    ($(($parameter:ident $argument:ident $index:tt))*) => {
+        impl<$($parameter, $argument: ArgumentFor<$parameter>),*> sealed::Arguments<($($parameter,)*)>
+            for ($($argument,)*)
+        {
+            #[inline]
+            fn bind<R>(&self, launch: impl FnOnce(&[Bound<'_>]) -> R) -> R {
+                launch(&[$(self.$index.bound()),*])
+            }
+        }
+
+        impl<$($parameter, $argument: ArgumentFor<$parameter>),*> Arguments<($($parameter,)*)>
+            for ($($argument,)*)
+        {
+        }
+    };
+}
+for_each_tuple!(tuple);

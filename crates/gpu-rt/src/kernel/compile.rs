@@ -1,0 +1,203 @@
+//! Compiling kernel source at run time.
+
+use std::path::{Component, Path, PathBuf};
+
+use super::Module;
+use crate::backend::BackendKind;
+use crate::device::Device;
+use crate::error::{Error, Result, during};
+use crate::source::{Job, cache};
+
+/// What the compiler's messages call source that is not a file.
+const SOURCE_NAME: &str = "source.cu";
+
+/// How to compile, for [`Device::compile_with`]. One value serves any number of devices.
+///
+/// ```
+/// # use gpu_rt::{CompileOptions, Device};
+/// let source = "template <class T> __global__ void set(T *x) { x[threadIdx.x] = VALUE; }";
+/// let options = CompileOptions::new().define("VALUE", 3).instantiate("set<float>");
+/// let module = Device::open("cpu")?.compile_with(source, &options)?;
+/// let set = module.kernel::<(*mut f32,)>("set<float>")?;
+/// # Ok::<(), gpu_rt::Error>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct CompileOptions {
+    include_dirs: Vec<PathBuf>,
+    headers: Vec<(String, String)>,
+    defines: Vec<(String, String)>,
+    options: Vec<(Option<BackendKind>, String)>,
+    instantiations: Vec<String>,
+}
+
+impl CompileOptions {
+    /// The defaults: C++17, optimised, for the device's own architecture.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds a folder in which to look for includes.
+    pub fn include_dir(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.include_dirs.push(folder.into());
+        self
+    }
+
+    /// Adds a header that is not a file, such as one embedded with `include_str!`.
+    pub fn header(mut self, name: impl Into<String>, contents: impl Into<String>) -> Self {
+        set(&mut self.headers, name.into(), contents.into());
+        self
+    }
+
+    /// Defines a macro, as `#define name value` would. A later value replaces an earlier one.
+    pub fn define(mut self, name: impl Into<String>, value: impl ToString) -> Self {
+        set(&mut self.defines, name.into(), value.to_string());
+        self
+    }
+
+    /// Passes one argument to the compiler, whichever that is. No shell is involved.
+    pub fn option(mut self, option: impl Into<String>) -> Self {
+        self.options.push((None, option.into()));
+        self
+    }
+
+    /// Passes one argument to one backend's compiler only, such as `--use_fast_math` to CUDA's.
+    pub fn option_for(mut self, backend: BackendKind, option: impl Into<String>) -> Self {
+        self.options.push((Some(backend), option.into()));
+        self
+    }
+
+    /// Compiles an instance of a kernel template, such as `scale<float>`, to be looked up by that name.
+    pub fn instantiate(mut self, name: impl Into<String>) -> Self {
+        self.instantiations.push(name.into());
+        self
+    }
+
+    fn job(
+        &self,
+        backend: BackendKind,
+        name: String,
+        source: &str,
+        folder: Option<&Path>,
+    ) -> Result<Job> {
+        for (name, value) in &self.defines {
+            let identifier = name.split('(').next().unwrap_or_default();
+            let is_word = identifier.chars().all(|c| c == '_' || c.is_alphanumeric());
+            if !is_word || !identifier.starts_with(|c: char| !c.is_numeric()) {
+                return Err(Error::invalid(format!("{name:?} is not a macro's name")));
+            }
+            if [name, value]
+                .iter()
+                .any(|text| text.contains(['\n', '\r']) || text.ends_with('\\'))
+            {
+                return Err(Error::invalid(format!(
+                    "the definition of {identifier} does not fit on one line"
+                )));
+            }
+        }
+        for (name, _) in &self.headers {
+            if name.is_empty()
+                || !Path::new(name)
+                    .components()
+                    .all(|c| matches!(c, Component::Normal(_)))
+            {
+                return Err(Error::invalid(format!(
+                    "the header name {name:?} must be relative, with no . or .."
+                )));
+            }
+        }
+        let folders = folder
+            .into_iter()
+            .chain(self.include_dirs.iter().map(PathBuf::as_path));
+        let absolute = |folder: &Path| {
+            std::path::absolute(folder)
+                .map_err(|cause| Error::io(format!("find the folder {folder:?}"), cause))
+        };
+        let options = self
+            .options
+            .iter()
+            .filter(|(only, _)| only.is_none_or(|only| only == backend));
+        let without_mark = |text: &str| text.trim_start_matches('\u{feff}').to_owned();
+        let job = Job {
+            text: without_mark(source),
+            name,
+            include_dirs: folders.map(absolute).collect::<Result<_>>()?,
+            headers: self
+                .headers
+                .iter()
+                .map(|(name, text)| (name.clone(), without_mark(text)))
+                .collect(),
+            defines: self.defines.clone(),
+            options: options.map(|(_, option)| option.clone()).collect(),
+            instantiations: self.instantiations.clone(),
+        };
+        check_no_nul(&job)?;
+        Ok(job)
+    }
+}
+
+fn set(pairs: &mut Vec<(String, String)>, name: String, value: String) {
+    pairs.retain(|(other, _)| *other != name);
+    pairs.push((name, value));
+}
+
+fn check_no_nul(job: &Job) -> Result<()> {
+    if job.text.contains('\0') {
+        return Err(Error::invalid(format!(
+            "{} holds a NUL byte; is it UTF-16, or not text?",
+            job.name
+        )));
+    }
+    let pairs = job
+        .headers
+        .iter()
+        .chain(&job.defines)
+        .flat_map(|(name, value)| [name, value]);
+    let mut texts = pairs.chain(&job.options).chain(&job.instantiations);
+    match texts.find(|text| text.contains('\0')) {
+        Some(text) => Err(Error::invalid(format!("{text:.80?} holds a NUL byte"))),
+        None => Ok(()),
+    }
+}
+
+impl Device {
+    /// Compiles CUDA C++ to this device's native code, or takes the result from the disk cache.
+    pub fn compile(&self, source: &str) -> Result<Module> {
+        self.compile_with(source, &CompileOptions::new())
+    }
+
+    /// Like [`compile`](Self::compile), with includes, defines, options and templates.
+    pub fn compile_with(&self, source: &str, options: &CompileOptions) -> Result<Module> {
+        during("Device::compile", || {
+            self.build(&options.job(self.backend(), SOURCE_NAME.into(), source, None)?)
+        })
+    }
+
+    /// Compiles a file. Includes are looked for in its folder first.
+    pub fn compile_file(&self, path: impl AsRef<Path>) -> Result<Module> {
+        self.compile_file_with(path, &CompileOptions::new())
+    }
+
+    /// Like [`compile_file`](Self::compile_file), with includes, defines, options and templates.
+    pub fn compile_file_with(
+        &self,
+        path: impl AsRef<Path>,
+        options: &CompileOptions,
+    ) -> Result<Module> {
+        during("Device::compile_file", || {
+            let path = path.as_ref();
+            let unreadable = |cause| Error::io(format!("read {}", path.display()), cause);
+            let bytes = std::fs::read(path).map_err(unreadable)?;
+            let absolute = std::path::absolute(path).map_err(unreadable)?;
+            let (name, source) = (path.display().to_string(), String::from_utf8_lossy(&bytes));
+            self.build(&options.job(self.backend(), name, &source, absolute.parent())?)
+        })
+    }
+
+    fn build(&self, job: &Job) -> Result<Module> {
+        self.context().check()?;
+        let (compiled, was_cached) = cache::compile(self.0.compiler()?, job)?;
+        // SAFETY: the cache is keyed by the compiler, and checks its entries.
+        unsafe { Module::from_compiled(self, compiled, was_cached) }
+    }
+}

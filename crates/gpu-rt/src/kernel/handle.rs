@@ -1,0 +1,171 @@
+//! Kernels that have been looked up, and the check of their signatures.
+
+use std::any::Any;
+use std::fmt;
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use super::Parameters;
+use super::module::{LoadedKernel, ModuleState};
+use super::parameters::RustType;
+use crate::device::Device;
+use crate::error::{Error, ErrorKind, Result, during};
+use crate::source::signature::Passing;
+
+/// A kernel whose Rust signature `P` has been checked. It keeps its module loaded.
+pub struct Kernel<P> {
+    kernel: UntypedKernel,
+    signature: PhantomData<fn(P)>,
+}
+
+/// A kernel whose arguments are checked at each launch. It keeps its module loaded.
+#[derive(Clone)]
+pub struct UntypedKernel {
+    pub(super) module: Arc<ModuleState>,
+    pub(super) loaded: Arc<LoadedKernel>,
+}
+
+impl<P> Kernel<P> {
+    /// The same kernel without its signature, which also tells its name and limits.
+    pub fn untyped(&self) -> &UntypedKernel {
+        &self.kernel
+    }
+}
+
+impl UntypedKernel {
+    /// Its name in the source.
+    pub fn name(&self) -> &str {
+        &self.loaded.name
+    }
+
+    /// The device that it runs on.
+    pub fn device(&self) -> &Device {
+        &self.module.device
+    }
+
+    /// The size in bytes of each parameter.
+    pub fn parameter_sizes(&self) -> &[usize] {
+        &self.loaded.sizes
+    }
+
+    /// The most threads in a block, which registers or `__launch_bounds__` may set below the device's.
+    pub fn max_threads_per_block(&self) -> u32 {
+        self.loaded.function.max_threads_per_block
+    }
+
+    /// Checks it against the Rust signature `P`; see [`Module::kernel`](crate::Module::kernel).
+    pub fn typed<P: Parameters>(self) -> Result<Kernel<P>> {
+        during("UntypedKernel::typed", || {
+            P::with_types(|types| self.check(types.iter().copied()))
+        })?;
+        Ok(Kernel {
+            kernel: self,
+            signature: PhantomData,
+        })
+    }
+
+    pub(crate) fn loaded(&self) -> &LoadedKernel {
+        &self.loaded
+    }
+
+    pub(crate) fn module(&self) -> Arc<dyn Any + Send + Sync> {
+        Arc::clone(&self.module) as _
+    }
+
+    #[inline]
+    pub(super) fn is_const(&self, index: usize) -> bool {
+        let signature = self.loaded.signature.as_ref();
+        signature.is_some_and(|s| s.parameters[index].passing == Passing::ConstPointer)
+    }
+
+    #[inline]
+    pub(super) fn check(
+        &self,
+        given: impl ExactSizeIterator<Item = RustType> + Clone,
+    ) -> Result<()> {
+        let LoadedKernel {
+            sizes, signature, ..
+        } = &*self.loaded;
+        if given.len() != sizes.len() {
+            let problem = format!(
+                "the kernel has {} parameters, not {}",
+                sizes.len(),
+                given.len()
+            );
+            return Err(self.mismatch(&problem, given));
+        }
+        let differs = |(index, rust): &(usize, RustType)| match signature {
+            Some(signature) => !signature.parameters[*index].accepts(rust.shape),
+            None => sizes[*index] != rust.shape.passed_size(),
+        };
+        let Some((index, rust)) = given.clone().enumerate().find(differs) else {
+            return Ok(());
+        };
+        let declared = signature
+            .as_ref()
+            .map(|signature| signature.parameters[index]);
+        let hint = match declared.map(|declared| (declared.passing, declared.size)) {
+            Some((Passing::MutPointer, _)) if rust.shape.passing == Passing::ConstPointer => {
+                "the kernel may write it; use `*mut`, and pass `buffer.read_only()` if it does not"
+                    .into()
+            }
+            Some((Passing::Value, _)) | None => {
+                format!("the kernel takes a value of {} bytes", sizes[index])
+            }
+            Some((_, 0)) => "the kernel takes a pointer".into(),
+            Some((_, size)) => format!("the kernel takes a pointer to elements of {size} bytes"),
+        };
+        Err(self.mismatch(
+            &format!("parameter {} cannot be {rust}: {hint}", index + 1),
+            given,
+        ))
+    }
+
+    #[cold]
+    fn mismatch(&self, problem: &str, given: impl Iterator<Item = RustType>) -> Error {
+        let given: Vec<String> = given.map(|rust| rust.to_string()).collect();
+        let message = format!(
+            "{problem}\n  kernel: {self}\n  Rust:   {}({})",
+            self.name(),
+            given.join(", ")
+        );
+        Error::new(ErrorKind::SignatureMismatch, message)
+    }
+}
+
+/// Its name and parameters, as far as they are known.
+impl fmt::Display for UntypedKernel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(signature) = &self.loaded.signature {
+            return write!(f, "{}{signature}", self.name());
+        }
+        let sizes: Vec<String> = self
+            .loaded
+            .sizes
+            .iter()
+            .map(|size| format!("{size} bytes"))
+            .collect();
+        write!(f, "{}({})", self.name(), sizes.join(", "))
+    }
+}
+
+impl fmt::Debug for UntypedKernel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Kernel({self} on {})", self.device())
+    }
+}
+
+impl<P> Clone for Kernel<P> {
+    fn clone(&self) -> Self {
+        Self {
+            kernel: self.kernel.clone(),
+            signature: PhantomData,
+        }
+    }
+}
+
+impl<P> fmt::Debug for Kernel<P> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(&self.kernel, f)
+    }
+}

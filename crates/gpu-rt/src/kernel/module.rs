@@ -1,0 +1,247 @@
+//! Code that is loaded on a device, and finding its kernels.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::sync::{Arc, OnceLock};
+
+use super::{Kernel, Parameters, UntypedKernel};
+use crate::backend::driver::{Function, LoadedModule};
+use crate::backend::image;
+use crate::device::Device;
+use crate::error::{Error, ErrorKind, Result, during};
+use crate::source::signature::Signature;
+use crate::source::{Compiled, KernelInfo};
+
+/// How many kernels an error lists.
+const NAMES_SHOWN: usize = 20;
+
+/// Kernels that are loaded on one device. It may be dropped while they are in use or running.
+#[derive(Clone)]
+pub struct Module(Arc<ModuleState>);
+
+pub(super) struct ModuleState {
+    pub(super) device: Device,
+    /// Shared only so that dropping can hand it to the thread that unloads it.
+    code: Arc<dyn LoadedModule>,
+    kernels: Vec<(KernelInfo, OnceLock<Arc<LoadedKernel>>)>,
+    /// Each name and symbol, without spaces. Overloads share a name.
+    by_name: HashMap<String, Vec<usize>>,
+    log: String,
+    was_cached: bool,
+}
+
+pub(crate) struct LoadedKernel {
+    pub(super) name: String,
+    pub(super) signature: Option<Signature>,
+    pub(crate) sizes: Vec<usize>,
+    pub(crate) function: Function,
+}
+
+fn without_spaces(name: &str) -> String {
+    name.split_whitespace().collect()
+}
+
+impl Device {
+    /// Loads prebuilt code: PTX, a cubin or a fatbin on CUDA, and a code object or a bundle on HIP.
+    ///
+    /// Its kernels' signatures are checked by count and size only. On CUDA that needs a driver for
+    /// 12.4 or later. A truncated or foreign image is an error; one that is whole is trusted, as a
+    /// shared library would be.
+    pub fn load_module(&self, image: impl AsRef<[u8]>) -> Result<Module> {
+        during("Device::load_module", || {
+            let image = image.as_ref();
+            let vendor = image::identify(image)?;
+            if vendor != self.backend() {
+                let message = format!(
+                    "the image is {vendor} code, which {self} cannot run; compile the source for it"
+                );
+                return Err(Error::new(ErrorKind::InvalidImage, message));
+            }
+            // SAFETY: the image was just identified as whole, and as this backend's.
+            let mut module = unsafe { ModuleState::load(self, image)? };
+            let symbols = self.context().call(|_| module.code.symbols())?;
+            module.list(symbols.into_iter().map(KernelInfo::from_symbol));
+            Ok(Module(Arc::new(module)))
+        })
+    }
+}
+
+impl Module {
+    /// # Safety
+    ///
+    /// The code came from this device's compiler.
+    pub(super) unsafe fn from_compiled(
+        device: &Device,
+        compiled: Compiled,
+        was_cached: bool,
+    ) -> Result<Self> {
+        // SAFETY: the caller's promise is the one needed.
+        let mut module = unsafe { ModuleState::load(device, &compiled.image)? };
+        module.list(compiled.kernels);
+        (module.log, module.was_cached) = (compiled.log, was_cached);
+        Ok(Self(Arc::new(module)))
+    }
+
+    /// Looks a kernel up, and checks it against the Rust signature `P`, a tuple of
+    /// [`Parameter`](crate::Parameter)s.
+    ///
+    /// The name is the one in the source, such as `saxpy`, `blur::rows` or `scale<float>`, or else
+    /// the mangled symbol. Types and constness are checked for a module that was compiled from
+    /// source, and the count and sizes for any.
+    pub fn kernel<P: Parameters>(&self, name: &str) -> Result<Kernel<P>> {
+        during("Module::kernel", || self.untyped_kernel(name)?.typed())
+    }
+
+    /// Looks a kernel up, for [`Stream::launch_untyped`](crate::Stream::launch_untyped).
+    pub fn untyped_kernel(&self, name: &str) -> Result<UntypedKernel> {
+        during("Module::untyped_kernel", || {
+            self.0.device.context().check()?;
+            let (info, slot) = &self.0.kernels[self.find(name)?];
+            let loaded = match slot.get() {
+                Some(loaded) => loaded,
+                None => {
+                    let loaded = self.0.load_kernel(info)?;
+                    slot.get_or_init(|| Arc::new(loaded))
+                }
+            };
+            Ok(UntypedKernel {
+                module: Arc::clone(&self.0),
+                loaded: Arc::clone(loaded),
+            })
+        })
+    }
+
+    /// The name of each of its kernels.
+    pub fn kernel_names(&self) -> impl Iterator<Item = &str> {
+        self.0
+            .kernels
+            .iter()
+            .map(|(info, _)| info.names[0].as_str())
+    }
+
+    /// The compiler's warnings.
+    pub fn log(&self) -> &str {
+        &self.0.log
+    }
+
+    /// Whether its code came from the compile cache.
+    pub fn was_cached(&self) -> bool {
+        self.0.was_cached
+    }
+
+    fn find(&self, name: &str) -> Result<usize> {
+        let by_name = &self.0.by_name;
+        let message = match by_name
+            .get(name)
+            .or_else(|| by_name.get(&without_spaces(name)))
+        {
+            Some(found) if found.len() == 1 => return Ok(found[0]),
+            Some(overloads) => {
+                let symbols: Vec<&str> = overloads
+                    .iter()
+                    .map(|&i| &self.0.kernels[i].0.symbol[..])
+                    .collect();
+                format!(
+                    "{name} is overloaded; ask for one of {}",
+                    symbols.join(", ")
+                )
+            }
+            None => {
+                let mut names: Vec<&str> = self.kernel_names().take(NAMES_SHOWN).collect();
+                names.extend((self.0.kernels.len() > NAMES_SHOWN).then_some("..."));
+                let hint = if name.contains('<') {
+                    "; a template needs CompileOptions::instantiate"
+                } else {
+                    ""
+                };
+                format!(
+                    "there is no kernel {name:?} among [{}]{hint}",
+                    names.join(", ")
+                )
+            }
+        };
+        Err(Error::new(ErrorKind::KernelNotFound, message))
+    }
+}
+
+impl ModuleState {
+    /// # Safety
+    ///
+    /// As for [`Driver::load_module`](crate::backend::driver::Driver::load_module).
+    unsafe fn load(device: &Device, image: &[u8]) -> Result<Self> {
+        Ok(Self {
+            device: device.clone(),
+            // SAFETY: the caller's promise is the one needed.
+            code: device
+                .context()
+                .call(|driver| unsafe { driver.load_module(image) })?
+                .into(),
+            kernels: Vec::new(),
+            by_name: HashMap::new(),
+            log: String::new(),
+            was_cached: false,
+        })
+    }
+
+    fn list(&mut self, kernels: impl IntoIterator<Item = KernelInfo>) {
+        for (index, info) in kernels.into_iter().enumerate() {
+            for name in &info.names {
+                let found = self.by_name.entry(without_spaces(name)).or_default();
+                found.extend((found.last() != Some(&index)).then_some(index));
+            }
+            self.kernels.push((info, OnceLock::new()));
+        }
+        // A symbol is never ambiguous, though an `extern "C"` kernel may share its name.
+        for (index, (info, _)) in self.kernels.iter().enumerate() {
+            self.by_name.insert(info.symbol.clone(), vec![index]);
+        }
+    }
+
+    fn load_kernel(&self, info: &KernelInfo) -> Result<LoadedKernel> {
+        self.device.context().call(|_| {
+            let sizes = match &info.signature {
+                Some(signature) => signature
+                    .parameters
+                    .iter()
+                    .map(|p| p.passed_size())
+                    .collect(),
+                None => self.code.parameter_sizes(&info.symbol)?,
+            };
+            let mut function = self.code.function(&info.symbol)?;
+            function.max_threads_per_block = function
+                .max_threads_per_block
+                .min(info.max_threads.unwrap_or(u32::MAX));
+            Ok(LoadedKernel {
+                name: info.names[0].clone(),
+                signature: info.signature.clone(),
+                sizes,
+                function,
+            })
+        })
+    }
+}
+
+impl Drop for ModuleState {
+    fn drop(&mut self) {
+        // If it is never unloaded, its code must stay too, so it is dropped only on success.
+        let mut code = std::mem::ManuallyDrop::new(Some(Arc::clone(&self.code)));
+        self.device.0.release_after_pending_work(move |_| {
+            code.as_ref()
+                // SAFETY: no kernel or graph holds the module, and every launch was among the pending work.
+                .map_or(Ok(()), |code| unsafe { code.unload() })?;
+            drop(code.take());
+            Ok(())
+        });
+    }
+}
+
+impl fmt::Debug for Module {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "Module({} kernels on {})",
+            self.0.kernels.len(),
+            self.0.device
+        )
+    }
+}

@@ -1,0 +1,138 @@
+//! The Rust side of a kernel's signature.
+
+use std::any::{TypeId, type_name};
+use std::fmt;
+
+use bytemuck::{NoUninit, Pod};
+
+use super::{for_each_number, for_each_tuple};
+use crate::source::signature::{Class, Passing, Type};
+
+/// A struct that is passed to a kernel by value. It is checked by size, so give it `#[repr(C)]`.
+///
+/// The argument is the struct itself, with or without this wrapper.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct ByValue<T>(pub T);
+
+/// A Rust type, as it is compared with a C parameter.
+#[derive(Clone, Copy)]
+pub struct RustType {
+    pub(super) shape: Type,
+    pub(super) name: fn() -> &'static str,
+}
+
+impl RustType {
+    #[inline]
+    pub(super) fn of<T: 'static>(passing: Passing) -> Self {
+        macro_rules! is_one_of {
+            ($($type:ty),*) => { $(TypeId::of::<T>() == TypeId::of::<$type>())||* };
+        }
+        let class = if is_one_of!(f32, f64) {
+            Class::Float
+        } else if is_one_of!(i8, i16, i32, i64, isize) {
+            Class::Signed
+        } else if is_one_of!(u8, u16, u32, u64, usize) {
+            Class::Unsigned
+        } else if is_one_of!(bool) {
+            Class::Bool
+        } else {
+            Class::Opaque
+        };
+        Self {
+            shape: Type {
+                passing,
+                class,
+                size: size_of::<T>(),
+            },
+            name: type_name::<T>,
+        }
+    }
+}
+
+impl fmt::Display for RustType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let pointer = match self.shape.passing {
+            Passing::Value => "",
+            Passing::ConstPointer => "*const ",
+            Passing::MutPointer => "*mut ",
+        };
+        write!(f, "{pointer}{}", (self.name)())?;
+        match self.shape {
+            Type {
+                class: Class::Opaque,
+                size,
+                ..
+            }
+            | Type {
+                passing: Passing::Value,
+                class: Class::Unknown,
+                size,
+            } => write!(f, " of {size} bytes"),
+            _ => Ok(()),
+        }
+    }
+}
+
+pub(super) mod sealed {
+    use super::RustType;
+
+    pub trait Parameter {
+        fn rust_type() -> RustType;
+    }
+
+    pub trait Parameters {
+        fn with_types<R>(read: impl FnOnce(&[RustType]) -> R) -> R;
+    }
+}
+
+/// The Rust name of one parameter of a kernel.
+///
+/// | In C++ | In Rust | The argument |
+/// |---|---|---|
+/// | a number or `bool` | the same | itself |
+/// | a struct or enum | [`ByValue<T>`] | a `T` |
+/// | `const T *` | `*const T` | `&buffer` or a [`View`](crate::View): a read |
+/// | `T *` | `*mut T` | `&mut buffer` or a [`ViewMut`](crate::ViewMut): a write. Or a [`ReadOnly`](crate::ReadOnly) |
+/// | either pointer | | an [`Alias`](crate::Alias), an `Option` of any of these, or a raw pointer such as null |
+///
+/// `void *` takes any element, and a pointer to a struct takes any element of that struct's size.
+/// This trait is sealed.
+pub trait Parameter: sealed::Parameter {}
+
+/// A tuple of up to 24 [`Parameter`]s: a kernel's signature. This trait is sealed.
+pub trait Parameters: sealed::Parameters {}
+
+macro_rules! parameter {
+    ([$($generics:tt)*] $parameter:ty, $element:ty, $passing:ident) => {
+        impl<$($generics)*> sealed::Parameter for $parameter {
+            #[inline]
+            fn rust_type() -> RustType {
+                RustType::of::<$element>(Passing::$passing)
+            }
+        }
+
+        impl<$($generics)*> Parameter for $parameter {}
+    };
+}
+parameter!([T: NoUninit] ByValue<T>, T, Value);
+parameter!([T: Pod] *const T, T, ConstPointer);
+parameter!([T: Pod] *mut T, T, MutPointer);
+
+macro_rules! numbers {
+    ($($number:ty),*) => {$(parameter!([] $number, $number, Value);)*};
+}
+for_each_number!(numbers);
+
+macro_rules! tuple {
+    ($(($parameter:ident $argument:ident $index:tt))*) => {
+        impl<$($parameter: Parameter),*> sealed::Parameters for ($($parameter,)*) {
+            #[inline]
+            fn with_types<R>(read: impl FnOnce(&[RustType]) -> R) -> R {
+                read(&[$($parameter::rust_type()),*])
+            }
+        }
+
+        impl<$($parameter: Parameter),*> Parameters for ($($parameter,)*) {}
+    };
+}
+for_each_tuple!(tuple);

@@ -1,0 +1,69 @@
+//! One safe, fast runtime API for NVIDIA GPUs, AMD GPUs and the CPU.
+//!
+//! Building needs no SDK. A program loads CUDA 12 or 13, or ROCm 6 or 7, when it runs, and where
+//! there is no GPU it runs the same kernels on the CPU.
+//!
+//! ```
+//! use gpu_rt::{Device, Launch};
+//!
+//! const SOURCE: &str = r#"
+//! extern "C" __global__ void saxpy(float a, const float *x, float *y, unsigned n) {
+//!     unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
+//!     if (i < n) y[i] += a * x[i];
+//! }"#;
+//!
+//! let device = Device::any()?;
+//! let stream = device.stream()?;
+//! let saxpy = device.compile(SOURCE)?.kernel::<(f32, *const f32, *mut f32, u32)>("saxpy")?;
+//!
+//! let x = stream.upload(&[1.0, 2.0, 3.0])?;
+//! let mut y = stream.upload(&[10.0, 20.0, 30.0])?;
+//! // SAFETY: the kernel touches only the first 3 elements of x and y.
+//! unsafe { stream.launch(&saxpy, Launch::over(3), (2.0, &x, &mut y, 3))? };
+//! assert_eq!(stream.download(&y)?, [12.0, 24.0, 36.0]);
+//! # Ok::<(), gpu_rt::Error>(())
+//! ```
+//!
+//! # What you can rely on
+//!
+//! - Work on the same memory runs in the order of the calls, on any streams and threads.
+//! - Anything may be dropped or forgotten at any time, on any thread. No drop waits for a device.
+//! - Only launching, foreign work and uninitialised memory are `unsafe`.
+//! - A mistake, or a lack of memory, is an [`Error`], and the device works afterwards.
+//!
+//! Start at [`Device`] and [`Stream`].
+
+mod access;
+mod alloc;
+pub mod backend;
+mod context;
+mod crew;
+mod device;
+mod error;
+mod kernel;
+mod memory;
+mod order;
+mod process;
+mod reaper;
+mod recording;
+mod source;
+mod stream;
+mod sync;
+mod transfer;
+
+/// The crate whose `Pod` and `NoUninit` traits elements and structs must have.
+pub use bytemuck;
+
+pub use access::Access;
+pub use alloc::MemoryStats;
+pub use backend::BackendKind;
+pub use device::{Device, DeviceProperties};
+pub use error::{Error, ErrorKind, Result};
+pub use kernel::{
+    Argument, ArgumentFor, Arguments, ByValue, CompileOptions, Dim, Kernel, Launch, Module,
+    Parameter, Parameters, UntypedKernel,
+};
+pub use memory::{
+    Alias, Buffer, Memory, MemoryMut, PinnedBuffer, ReadGuard, ReadOnly, View, ViewMut, WriteGuard,
+};
+pub use stream::{CopySource, CopyTarget, Event, Graph, RawStream, Stream};

@@ -1,0 +1,130 @@
+//! The last writers and readers of one allocation, over a bounded number of ranges.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::{Timeline, Use};
+
+/// Past this many ranges on one timeline the two oldest merge, which can only add waits.
+const RANGES_PER_TIMELINE: usize = 4;
+
+pub(crate) type Uses = SmallVec<[Use; 1]>;
+
+struct Entry {
+    range: Range<usize>,
+    timeline: Arc<Timeline>,
+    last_use: u64,
+    /// Zero if the range was only read.
+    last_write: u64,
+}
+
+#[derive(Default)]
+pub(crate) struct History {
+    entries: SmallVec<[Entry; RANGES_PER_TIMELINE]>,
+}
+
+impl History {
+    /// The work that must be complete before `range` is read, or written.
+    #[inline]
+    pub(crate) fn conflicts(
+        &self,
+        range: &Range<usize>,
+        write: bool,
+    ) -> impl Iterator<Item = (&Arc<Timeline>, u64)> {
+        self.entries.iter().filter_map(move |entry| {
+            let overlaps = entry.range.start < range.end && range.start < entry.range.end;
+            let tick = if write {
+                entry.last_use
+            } else {
+                entry.last_write
+            };
+            (overlaps && tick > 0).then_some((&entry.timeline, tick))
+        })
+    }
+
+    /// Notes work that was ordered after all of its [`conflicts`](Self::conflicts).
+    #[inline]
+    pub(crate) fn record(
+        &mut self,
+        range: &Range<usize>,
+        write: bool,
+        timeline: &Arc<Timeline>,
+        tick: u64,
+    ) {
+        let is_same = |e: &Entry| e.range == *range && Arc::ptr_eq(&e.timeline, timeline);
+        if write && !matches!(&self.entries[..], [only] if is_same(only)) {
+            // Whoever waits for this write waits for what it covers too.
+            let is_covered = |e: &Entry| range.start <= e.range.start && e.range.end <= range.end;
+            self.entries
+                .retain(|entry| is_same(entry) || !is_covered(entry));
+        }
+        let last_write = if write { tick } else { 0 };
+        match self.entries.iter_mut().find(|entry| is_same(entry)) {
+            Some(entry) => {
+                entry.last_use = tick;
+                entry.last_write = entry.last_write.max(last_write);
+            }
+            None => self.push(Entry {
+                range: range.clone(),
+                timeline: Arc::clone(timeline),
+                last_use: tick,
+                last_write,
+            }),
+        }
+    }
+
+    /// Makes all later work wait for `earlier`, which may have touched any part of the memory.
+    #[inline]
+    pub(crate) fn inherit(&mut self, earlier: Use, bytes: usize) {
+        self.push(Entry {
+            range: 0..bytes,
+            timeline: earlier.timeline,
+            last_use: earlier.tick,
+            last_write: earlier.tick,
+        });
+    }
+
+    /// Empties the history, and returns the last work of each timeline that may still be running.
+    #[inline]
+    pub(crate) fn take_pending(&mut self) -> Uses {
+        let mut pending = Uses::new();
+        while let Some(entry) = self.entries.pop() {
+            let (timeline, tick) = (entry.timeline, entry.last_use);
+            match pending
+                .iter_mut()
+                .find(|u| Arc::ptr_eq(&u.timeline, &timeline))
+            {
+                Some(known) => known.tick = known.tick.max(tick),
+                None if timeline.completed() < tick => pending.push(Use { timeline, tick }),
+                None => {}
+            }
+        }
+        pending
+    }
+
+    fn push(&mut self, entry: Entry) {
+        if self.entries.len() >= RANGES_PER_TIMELINE {
+            self.entries.retain(|e| e.timeline.completed() < e.last_use);
+            self.make_room_on(&entry.timeline);
+        }
+        self.entries.push(entry);
+    }
+
+    fn make_room_on(&mut self, timeline: &Arc<Timeline>) {
+        let mut own: SmallVec<[usize; RANGES_PER_TIMELINE]> = (0..self.entries.len())
+            .filter(|&index| Arc::ptr_eq(&self.entries[index].timeline, timeline))
+            .collect();
+        if own.len() < RANGES_PER_TIMELINE {
+            return;
+        }
+        own.sort_unstable_by_key(|&index| self.entries[index].last_use);
+        let removed = self.entries.swap_remove(own[0].max(own[1]));
+        let kept = &mut self.entries[own[0].min(own[1])];
+        kept.range =
+            kept.range.start.min(removed.range.start)..kept.range.end.max(removed.range.end);
+        kept.last_use = kept.last_use.max(removed.last_use);
+        kept.last_write = kept.last_write.max(removed.last_write);
+    }
+}

@@ -1,0 +1,228 @@
+//! A vendor stream with a clock. Each piece of work gets a tick, and any tick can be waited for.
+
+use std::collections::VecDeque;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
+
+use super::release_after;
+use crate::backend::driver::{Driver, EventHandle, StreamHandle};
+use crate::context::Context;
+use crate::error::Result;
+use crate::sync::{lock, try_lock};
+
+/// Past this many, the oldest marker is recorded anew. A later marker covers what it covered.
+const MAX_MARKERS: usize = 128;
+/// Past this many, the note of what has been waited for starts afresh, at the cost of a few waits.
+const MAX_FOLLOWED: usize = 32;
+
+/// A piece of work: a tick on a timeline.
+#[derive(Clone)]
+pub(crate) struct Use {
+    pub(crate) timeline: Arc<Timeline>,
+    pub(crate) tick: u64,
+}
+
+impl Use {
+    /// Whether the work is already known to be complete. This makes no vendor call.
+    #[inline]
+    pub(crate) fn is_complete(&self) -> bool {
+        self.timeline.completed() >= self.tick
+    }
+
+    /// Asks the device whether the work is complete.
+    pub(crate) fn query(&self) -> Result<bool> {
+        if !self.is_complete() {
+            // Without a marker, work on a stream that is never idle would never be seen to end.
+            self.timeline.marker_for(self.tick)?;
+            self.timeline.poll()?;
+        }
+        Ok(self.is_complete())
+    }
+
+    pub(crate) fn wait(&self) -> Result<()> {
+        self.timeline.wait_for(self.tick)
+    }
+}
+
+/// An event that completes no earlier than all work up to `tick`.
+///
+/// Events live as long as their timeline, and are only ever recorded again further along it. So a
+/// copy of a marker stays true without the lock.
+#[derive(Clone, Copy)]
+struct Marker {
+    tick: u64,
+    event: EventHandle,
+}
+
+pub(crate) struct Timeline {
+    pub(crate) context: &'static Context,
+    pub(crate) stream: StreamHandle,
+    id: u64,
+    /// Raised after the work is in the vendor's queue. An event that is recorded after reading
+    /// this therefore covers every tick up to it, with no lock around the queue.
+    issued: AtomicU64,
+    completed: AtomicU64,
+    /// In order of tick.
+    markers: Mutex<VecDeque<Marker>>,
+    /// For other timelines, by id, the latest tick that this one already waits for.
+    followed: Mutex<Vec<(u64, u64)>>,
+}
+
+impl Timeline {
+    pub(crate) fn new(context: &'static Context) -> Result<Arc<Self>> {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+        Ok(Arc::new(Self {
+            context,
+            stream: context.call(|driver| driver.create_stream())?,
+            id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
+            issued: AtomicU64::new(0),
+            completed: AtomicU64::new(0),
+            markers: Mutex::new(VecDeque::with_capacity(MAX_MARKERS)),
+            followed: Mutex::new(Vec::with_capacity(MAX_FOLLOWED)),
+        }))
+    }
+
+    /// Gives a tick to work that has just been queued.
+    #[inline]
+    pub(crate) fn advance(&self) -> u64 {
+        self.issued.fetch_add(1, Ordering::AcqRel) + 1
+    }
+
+    #[inline]
+    pub(crate) fn completed(&self) -> u64 {
+        self.completed.load(Ordering::Acquire)
+    }
+
+    pub(crate) fn at(self: &Arc<Self>, tick: u64) -> Use {
+        let timeline = Arc::clone(self);
+        Use { timeline, tick }
+    }
+
+    /// All work so far.
+    pub(crate) fn latest(self: &Arc<Self>) -> Use {
+        self.at(self.issued())
+    }
+
+    fn issued(&self) -> u64 {
+        self.issued.load(Ordering::Acquire)
+    }
+
+    fn reach(&self, tick: u64) {
+        self.completed.fetch_max(tick, Ordering::AcqRel);
+    }
+
+    /// Records an event now, so that waiting for the work so far will not wait for later work too.
+    pub(crate) fn mark(&self) {
+        // On failure, whoever waits records one then, and reports the error if it is still there.
+        let _ = self.marker_for(self.issued());
+    }
+
+    fn marker_for(&self, tick: u64) -> Result<Marker> {
+        let mut markers = lock(&self.markers);
+        if let Some(&marker) = markers.get(markers.partition_point(|m| m.tick < tick)) {
+            return Ok(marker);
+        }
+        self.context.call(|driver| {
+            let is_full = markers.len() == MAX_MARKERS;
+            if !is_full && markers.front().is_none_or(|m| m.tick > self.completed()) {
+                let event = driver.create_event(false)?;
+                markers.push_front(Marker { tick: 0, event });
+            }
+            let marker = Marker {
+                tick: self.issued(),
+                event: markers[0].event,
+            };
+            // SAFETY: both handles live as long as `self`.
+            unsafe { driver.record_event(self.stream, marker.event)? };
+            markers.pop_front();
+            markers.push_back(marker);
+            Ok(marker)
+        })
+    }
+
+    /// Makes later work on this timeline wait, on the device, for a tick of `other`.
+    pub(crate) fn follow(&self, other: &Self, tick: u64) -> Result<()> {
+        if other.id == self.id || other.completed() >= tick {
+            return Ok(());
+        }
+        let mut followed = lock(&self.followed);
+        if followed.iter().any(|&(id, t)| id == other.id && t >= tick) {
+            return Ok(());
+        }
+        other.context.check()?;
+        let marker = other.marker_for(tick)?;
+        // SAFETY: each handle lives as long as its timeline.
+        let wait = |driver: &dyn Driver| unsafe { driver.enqueue_wait(self.stream, marker.event) };
+        self.context.call(wait)?;
+        followed.retain(|&(id, _)| id != other.id);
+        if followed.len() == MAX_FOLLOWED {
+            followed.clear();
+        }
+        followed.push((other.id, marker.tick));
+        Ok(())
+    }
+
+    /// Blocks the host until `tick` is complete.
+    pub(crate) fn wait_for(&self, tick: u64) -> Result<()> {
+        if self.completed() < tick {
+            let marker = self.marker_for(tick)?;
+            self.context
+                // SAFETY: the event lives as long as `self`.
+                .call(|driver| unsafe { driver.wait_for_event(marker.event) })?;
+            self.reach(marker.tick);
+        }
+        Ok(())
+    }
+
+    pub(crate) fn synchronize(&self) -> Result<()> {
+        let tick = self.issued();
+        self.context
+            // SAFETY: the stream lives as long as `self`.
+            .call(|driver| unsafe { driver.wait_for_stream(self.stream) })?;
+        self.reach(tick);
+        Ok(())
+    }
+
+    /// Learns how far the device has come, without waiting or queueing anything.
+    pub(crate) fn poll(&self) -> Result<()> {
+        let (known, issued) = (self.completed(), self.issued());
+        if known >= issued {
+            return Ok(());
+        }
+        self.context.call(|driver| {
+            // Its holder may be blocked on a full queue.
+            let markers = try_lock(&self.markers);
+            for marker in markers
+                .iter()
+                .flat_map(|m| m.iter())
+                .filter(|m| m.tick > known)
+            {
+                // SAFETY: the event lives as long as `self`.
+                if !unsafe { driver.is_event_complete(marker.event)? } {
+                    return Ok(());
+                }
+                self.reach(marker.tick);
+            }
+            // SAFETY: the stream lives as long as `self`.
+            if self.completed() < issued && unsafe { driver.is_stream_idle(self.stream)? } {
+                self.reach(issued);
+            }
+            Ok(())
+        })
+    }
+}
+
+impl Drop for Timeline {
+    fn drop(&mut self) {
+        let stream = self.stream;
+        let markers = std::mem::take(&mut *lock(&self.markers));
+        // SAFETY: nothing else holds these handles, and every backend lets queued work finish
+        // after its stream or event is destroyed.
+        release_after(self.context, None, move |driver| unsafe {
+            for marker in &markers {
+                driver.destroy_event(marker.event)?;
+            }
+            driver.destroy_stream(stream)
+        });
+    }
+}

@@ -1,0 +1,99 @@
+//! The moments at which no device may be called: after a fork, inside foreign work, and at exit.
+
+use std::cell::Cell;
+use std::sync::Once;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
+
+use crate::error::{Error, ErrorKind, Result};
+
+/// How long exit waits for a background release, which a running kernel can hold up for ever.
+const EXIT_PATIENCE: Duration = Duration::from_secs(2);
+
+static FORKED: AtomicBool = AtomicBool::new(false);
+static EXITING: AtomicBool = AtomicBool::new(false);
+static BACKGROUND_CALLS: AtomicUsize = AtomicUsize::new(0);
+
+thread_local! {
+    static IN_FOREIGN_CODE: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Fails where a call could deadlock. It comes before any lock is taken.
+#[inline]
+pub(crate) fn check() -> Result<()> {
+    if IN_FOREIGN_CODE.get() {
+        return Err(Error::new(
+            ErrorKind::NotAllowed,
+            "devices cannot be called from inside foreign work; make this call before or after it",
+        ));
+    }
+    check_not_forked()
+}
+
+#[inline]
+pub(crate) fn check_not_forked() -> Result<()> {
+    if is_forked() {
+        return Err(Error::new(
+            ErrorKind::NotAllowed,
+            "this process was forked after its parent first used a device; \
+             fork earlier, or start a new program",
+        ));
+    }
+    Ok(())
+}
+
+/// In a forked child our threads are gone and our locks may be held, so drops must leak.
+#[inline]
+pub(crate) fn is_forked() -> bool {
+    FORKED.load(Ordering::Relaxed)
+}
+
+pub(crate) fn watch_for_fork() {
+    static WATCHING: Once = Once::new();
+    WATCHING.call_once(|| {
+        #[cfg(unix)]
+        {
+            extern "C" fn in_child() {
+                FORKED.store(true, Ordering::Relaxed);
+            }
+            // SAFETY: the handler only stores to an atomic, which a forked child may do.
+            unsafe { libc::pthread_atfork(None, None, Some(in_child)) };
+        }
+    });
+}
+
+/// Runs a user's closure while locks or a stream are held up for it.
+pub(crate) fn run_foreign<R>(code: impl FnOnce() -> R) -> R {
+    struct Restore(bool);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            IN_FOREIGN_CODE.set(self.0);
+        }
+    }
+    let _restore = Restore(IN_FOREIGN_CODE.replace(true));
+    code()
+}
+
+/// Makes exit stop background calls. Handlers run newest first, so calling this once a vendor's
+/// library is in use puts ours ahead of that library's teardown.
+pub(crate) fn watch_for_exit() {
+    extern "C" fn at_exit() {
+        if is_forked() || EXITING.swap(true, Ordering::SeqCst) {
+            return;
+        }
+        let start = Instant::now();
+        while BACKGROUND_CALLS.load(Ordering::SeqCst) > 0 && start.elapsed() < EXIT_PATIENCE {
+            std::thread::sleep(Duration::from_millis(1));
+        }
+    }
+    // SAFETY: the handler touches only statics that are never destroyed.
+    unsafe { libc::atexit(at_exit) };
+}
+
+/// Runs a background thread's vendor calls, unless the process has begun to exit.
+pub(crate) fn unless_exiting<R>(calls: impl FnOnce() -> R) -> Option<R> {
+    BACKGROUND_CALLS.fetch_add(1, Ordering::SeqCst);
+    let result = (!EXITING.load(Ordering::SeqCst)).then(calls);
+    BACKGROUND_CALLS.fetch_sub(1, Ordering::SeqCst);
+    result
+}

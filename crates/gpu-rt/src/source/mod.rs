@@ -1,0 +1,99 @@
+//! What goes into a backend's compiler and what comes out, with the steps that all of them share.
+
+pub(crate) mod cache;
+mod includes;
+pub(crate) mod probe;
+pub(crate) mod signature;
+mod text;
+
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+
+use crate::error::{Error, ErrorKind, Result};
+use signature::Signature;
+
+/// One source file, and everything that shapes how it compiles. No field holds a NUL.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Job {
+    pub(crate) text: String,
+    /// What the compiler's messages call the source.
+    pub(crate) name: String,
+    /// Absolute, in the order in which they are searched.
+    pub(crate) include_dirs: Vec<PathBuf>,
+    /// Names and contents of headers that are not files.
+    pub(crate) headers: Vec<(String, String)>,
+    pub(crate) defines: Vec<(String, String)>,
+    pub(crate) options: Vec<String>,
+    pub(crate) instantiations: Vec<String>,
+}
+
+impl Job {
+    /// The whole translation unit. Defines follow the prelude, so that they cannot disturb it.
+    pub(crate) fn unit(&self, prelude: &str, epilogue: &str) -> String {
+        let mut unit = format!("{prelude}\n#line 1 \"<defines>\"\n");
+        for (name, value) in &self.defines {
+            let _ = writeln!(unit, "#define {name} {value}");
+        }
+        let name = self
+            .name
+            .replace('\\', "\\\\")
+            .replace('"', "\\\"")
+            .replace('\n', " ");
+        let _ = write!(unit, "#line 1 \"{name}\"\n{}\n\n", self.text);
+        let _ = write!(unit, "#line 1 \"<generated>\"\n{epilogue}\n");
+        unit
+    }
+
+    pub(crate) fn failed(&self, compiler: &str, log: &str) -> Error {
+        let message = format!(
+            "{compiler} cannot compile {}:\n{}",
+            self.name,
+            log.trim_end()
+        );
+        Error::new(ErrorKind::Compile, message)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Compiled {
+    pub(crate) image: Vec<u8>,
+    pub(crate) log: String,
+    pub(crate) kernels: Vec<KernelInfo>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct KernelInfo {
+    pub(crate) symbol: String,
+    /// How it may be asked for, besides by symbol. The first is the one to show.
+    pub(crate) names: Vec<String>,
+    /// None where only the image can tell, and then only sizes.
+    pub(crate) signature: Option<Signature>,
+    /// A `__launch_bounds__` that the image does not carry.
+    pub(crate) max_threads: Option<u32>,
+}
+
+impl KernelInfo {
+    pub(crate) fn from_symbol(symbol: String) -> Self {
+        Self {
+            names: vec![probe::source_name(&symbol)],
+            symbol,
+            signature: None,
+            max_threads: None,
+        }
+    }
+}
+
+/// Turns source into native code for one architecture.
+pub(crate) trait Compiler: Send + Sync {
+    /// Differs whenever the same job could give different code.
+    fn identity(&self) -> String;
+    fn compile(&self, job: &Job) -> Result<Compiled>;
+}
+
+/// Tells a file from another that is later installed in its place.
+pub(crate) fn file_identity(path: &Path) -> String {
+    let stamp = path
+        .metadata()
+        .map(|file| (file.len(), file.modified().ok()));
+    format!("{} {:?}", path.display(), stamp.ok())
+}

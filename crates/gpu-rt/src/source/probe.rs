@@ -1,0 +1,192 @@
+//! Asking the compiler for kernels' parameter types.
+//!
+//! A first pass tells which kernels the source has. A second names each of them in C++, after the
+//! source, so that `probe.h` can spell its types. The first is needed because macros make kernels.
+
+use std::fmt::Write;
+
+use cpp_demangle::{DemangleOptions, Symbol};
+
+use super::signature::Signature;
+use super::{Job, KernelInfo, includes, text};
+use crate::error::{ErrorKind, Result};
+
+/// Goes before the source in the second pass.
+pub(crate) const PRELUDE: &str = include_str!("probe.h");
+
+#[derive(Clone)]
+pub(crate) struct Probe {
+    /// Its place in the list of kernels.
+    pub(crate) index: usize,
+    /// A C++ expression for the kernel's address.
+    pub(crate) address: String,
+    /// What must be in force for the expression to mean the kernel.
+    using: String,
+}
+
+impl Probe {
+    /// Names `gpu_rt_signature` for this kernel, anywhere after its [`scope`](Self::scope).
+    pub(crate) fn signature(&self) -> String {
+        let kernel = format!("gpu_rt_probe_{}::gpu_rt_this", self.index);
+        format!(
+            "gpu_rt_signature<{}, {kernel}::codes, {kernel}::pointer>",
+            self.index
+        )
+    }
+
+    /// A namespace that describes the kernel, and in which `more` may use its address.
+    pub(crate) fn scope(&self, more: &str) -> String {
+        let Self {
+            index,
+            address,
+            using,
+        } = self;
+        format!(
+            "namespace gpu_rt_probe_{index} {{ {using}\n\
+             typedef decltype(gpu_rt_describe({address})) gpu_rt_this;\n{more} }}\n"
+        )
+    }
+}
+
+fn demangle(symbol: &str, options: DemangleOptions) -> Option<String> {
+    // A C name such as `f` would otherwise be read as a type.
+    let symbol = Symbol::new(symbol)
+        .ok()
+        .filter(|_| symbol.starts_with("_Z"))?;
+    let name = symbol.demangle(&options.no_return_type()).ok()?;
+    Some(name.replace("(anonymous namespace)::", ""))
+}
+
+/// A function's name as the source would write it, such as `blur::rows<float>`.
+pub(crate) fn source_name(symbol: &str) -> String {
+    let Some(name) = demangle(symbol, DemangleOptions::new()) else {
+        return symbol.to_owned();
+    };
+    let mut depth = 0;
+    let parameters = name.rfind(|character| {
+        depth += i32::from(character == ')') - i32::from(character == '(');
+        depth == 0
+    });
+    name[..parameters
+        .filter(|_| name.ends_with(')'))
+        .unwrap_or(name.len())]
+        .to_owned()
+}
+
+fn address_of(symbol: &str) -> String {
+    let name = source_name(symbol);
+    let whole = demangle(symbol, DemangleOptions::new());
+    match whole.as_ref().and_then(|whole| whole.strip_prefix(&name)) {
+        // The cast picks one of several overloads.
+        Some(parameters) => format!("static_cast<void (*){parameters}>(&{name})"),
+        None => format!("&{name}"),
+    }
+}
+
+/// Lists the kernels of a first pass. `lowered` has the symbol of each of the job's instantiations.
+pub(crate) fn list(
+    job: &Job,
+    symbols: Vec<String>,
+    lowered: &[String],
+) -> (Vec<KernelInfo>, Vec<Probe>) {
+    let mut kernels: Vec<KernelInfo> = symbols.into_iter().map(KernelInfo::from_symbol).collect();
+    let mut probes = Vec::new();
+    for (index, kernel) in kernels.iter_mut().enumerate() {
+        let requests = job.instantiations.iter().zip(lowered);
+        let requests = requests.filter(|(_, symbol)| **symbol == kernel.symbol);
+        let requests: Vec<String> = requests.map(|(name, _)| name.clone()).collect();
+        let address = match requests.first() {
+            Some(name) => format!("&{name}"),
+            None => address_of(&kernel.symbol),
+        };
+        kernel.names.splice(..0, requests);
+        probes.push(Probe {
+            index,
+            address,
+            using: String::new(),
+        });
+    }
+    (kernels, probes)
+}
+
+/// Runs the second pass with as many of the probes as compile, which is nearly always all of them.
+pub(crate) fn run<T>(
+    job: &Job,
+    probes: &[Probe],
+    pass: impl Fn(&[Probe]) -> Result<T>,
+) -> Result<T> {
+    match pass(probes) {
+        Err(error) if error.kind() == ErrorKind::Compile && !probes.is_empty() => {}
+        result => return result,
+    }
+    // The symbol of an `extern "C"` kernel does not say which namespace holds it.
+    let using = using_every_namespace(job);
+    pass(&working(probes, &using, &|probes| pass(probes).is_ok()))
+}
+
+/// Those of `failing`, which do not compile together as they are, that can be made to.
+fn working(failing: &[Probe], using: &str, compiles: &dyn Fn(&[Probe]) -> bool) -> Vec<Probe> {
+    let widen = |probe: &Probe| Probe {
+        using: using.to_owned(),
+        ..probe.clone()
+    };
+    let widened: Vec<Probe> = failing.iter().map(widen).collect();
+    if !using.is_empty() && compiles(&widened) {
+        return widened;
+    }
+    if failing.len() < 2 {
+        return Vec::new();
+    }
+    let halves = failing.chunks(failing.len().div_ceil(2));
+    let settle = |half: &[Probe]| {
+        if compiles(half) {
+            half.to_vec()
+        } else {
+            working(half, using, compiles)
+        }
+    };
+    halves.flat_map(settle).collect()
+}
+
+fn using_every_namespace(job: &Job) -> String {
+    let files = includes::find(job).files;
+    let texts = files
+        .values()
+        .chain(job.headers.iter().map(|(_, text)| text))
+        .chain([&job.text]);
+    let mut namespaces: Vec<String> = texts.flat_map(|text| text::namespaces(text)).collect();
+    namespaces.sort();
+    namespaces.dedup();
+    namespaces.iter().fold(String::new(), |mut using, name| {
+        let _ = write!(using, "using namespace ::{name}; ");
+        using
+    })
+}
+
+/// Gives each kernel the signature that is among `symbols`, and ignores the other symbols.
+pub(crate) fn attach<'a>(kernels: &mut [KernelInfo], symbols: impl IntoIterator<Item = &'a str>) {
+    for (index, signature) in symbols.into_iter().filter_map(Signature::from_mangled) {
+        if let Some(kernel) = kernels.get_mut(index) {
+            kernel.signature = Some(signature);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn symbols_become_source_names_and_addresses() {
+        assert_eq!(source_name("f"), "f");
+        assert_eq!(address_of("saxpy"), "&saxpy");
+        assert_eq!(
+            source_name("_ZN4blur4rowsIfLi3EEEvPT_"),
+            "blur::rows<float, 3>"
+        );
+        assert_eq!(
+            address_of("_Z4copyPKfPf"),
+            "static_cast<void (*)(float const*, float*)>(&copy)"
+        );
+    }
+}

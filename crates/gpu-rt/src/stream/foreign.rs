@@ -1,0 +1,111 @@
+//! Work that another library queues, ordered like our own.
+
+use std::ffi::c_void;
+use std::fmt;
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::Stream;
+use crate::access::{Access, INLINE_ACCESSES};
+use crate::backend::driver::{Driver, StreamHandle};
+use crate::error::{Result, during};
+use crate::process;
+
+/// The vendor's stream, lent to a closure of [`Stream::foreign`].
+pub struct RawStream<'a> {
+    driver: &'a dyn Driver,
+    handle: StreamHandle,
+}
+
+impl RawStream<'_> {
+    /// The `cudaStream_t` or `hipStream_t`. In a capture it is not the stream's usual one.
+    ///
+    /// On the CPU it means something only to the [raw layer](crate::backend).
+    pub fn as_ptr(&self) -> *mut c_void {
+        self.handle.as_ptr()
+    }
+
+    /// On the CPU, queues Rust code as a GPU library would queue a kernel.
+    ///
+    /// The task runs on the stream's thread, and again on each replay if it is captured. It cannot
+    /// call a device, and if it panics the device is lost. On a GPU this is an
+    /// [`Unsupported`](crate::ErrorKind::Unsupported) error.
+    pub fn enqueue_on_cpu(&self, task: impl Fn() + Send + Sync + 'static) -> Result<()> {
+        // SAFETY: the stream is live for as long as it is lent.
+        during("RawStream::enqueue_on_cpu", || unsafe {
+            self.driver.enqueue_host_task(self.handle, Arc::new(task))
+        })
+    }
+}
+
+impl fmt::Debug for RawStream<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "RawStream({:#x})", self.handle.0)
+    }
+}
+
+impl Stream {
+    /// Lets another library, such as cuBLAS, queue work on this stream and these buffers.
+    ///
+    /// With the device current, `queue` gets the vendor's stream and the device pointer of each
+    /// access, in order. What it queues is ordered like any other work, and is recorded in a
+    /// capture. Calls to a device through this crate's safe API fail inside it.
+    ///
+    /// ```
+    /// # use gpu_rt::{Access, Device};
+    /// # let stream = Device::open("cpu")?.stream()?;
+    /// let numbers = stream.zeroed::<u32>(1)?;
+    /// // SAFETY: the task writes only the buffer that is declared as written.
+    /// unsafe {
+    ///     stream.foreign(&[Access::write(&numbers)], |raw, pointers| {
+    ///         // On a GPU: cublasSetStream(handle, raw.as_ptr()), then any cuBLAS call.
+    ///         let address = pointers[0] as usize;
+    ///         raw.enqueue_on_cpu(move || *(address as *mut u32) = 7)
+    ///     })??;
+    /// }
+    /// assert_eq!(stream.download(&numbers)?, [7]);
+    /// # Ok::<(), gpu_rt::Error>(())
+    /// ```
+    ///
+    /// # Safety
+    ///
+    /// - The pointers are used only by work that `queue` puts on the given stream, or joins back to
+    ///   it, and that work keeps to the declared accesses. Earlier work may not have run yet.
+    /// - `queue` does not destroy the stream, begin or end a capture on it, leave another device
+    ///   current, or wait for a thread that is using the same buffers.
+    /// - In a capture, whatever else the work uses outlives every replay.
+    pub unsafe fn foreign<R>(
+        &self,
+        accesses: &[Access<'_>],
+        queue: impl FnOnce(&RawStream<'_>, &[*mut c_void]) -> R,
+    ) -> Result<R> {
+        during("Stream::foreign", || {
+            let pointers: SmallVec<[_; INLINE_ACCESSES]> =
+                accesses.iter().map(|a| a.region.address() as _).collect();
+            let mut declared = SmallVec::new();
+            self.declare(accesses.iter().copied(), &mut declared)?;
+            self.submit(&mut declared, |driver, handle| {
+                Ok(process::run_foreign(|| {
+                    queue(&RawStream { driver, handle }, &pointers)
+                }))
+            })
+        })
+    }
+
+    /// Adds the accesses that touch anything, and fails if this device cannot reach one.
+    #[inline]
+    pub(super) fn declare<'a>(
+        &self,
+        accesses: impl Iterator<Item = Access<'a>>,
+        declared: &mut SmallVec<[Access<'a>; INLINE_ACCESSES]>,
+    ) -> Result<()> {
+        for access in accesses {
+            access.region.check_reachable(self.context())?;
+            if access.region.bytes > 0 {
+                declared.push(access);
+            }
+        }
+        Ok(())
+    }
+}

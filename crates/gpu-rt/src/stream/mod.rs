@@ -1,0 +1,148 @@
+//! Streams. Each kind of work that they take has a file of its own here.
+
+mod copy;
+mod event;
+mod fill;
+mod foreign;
+mod graph;
+mod launch;
+
+use std::fmt;
+use std::sync::Arc;
+
+use bytemuck::Pod;
+
+pub use copy::{CopySource, CopyTarget};
+pub use event::Event;
+pub use foreign::RawStream;
+pub use graph::Graph;
+
+use crate::access::{self, Access};
+use crate::alloc::{Allocation, Want};
+use crate::backend::driver::{Driver, StreamHandle};
+use crate::context::Context;
+use crate::device::Device;
+use crate::device::state::StreamState;
+use crate::error::{Result, during};
+use crate::memory::Buffer;
+use crate::order::Timeline;
+use crate::recording;
+
+/// A queue of work on one device.
+///
+/// Work on one stream runs in order. Work on different streams runs at the same time, except that
+/// work on the same memory always runs in the order of the calls, with no events needed. Clones are
+/// the same stream. Dropping the last one neither waits for its work nor cancels it.
+#[derive(Clone)]
+pub struct Stream {
+    device: Device,
+    state: Arc<StreamState>,
+}
+
+/// In a capture, whether work is only recorded.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Purpose {
+    Ordinary,
+    /// It gives a new buffer its contents, so it also runs now: the buffer is valid before any replay.
+    Initialise,
+}
+
+impl Device {
+    /// A new stream, which never waits for the vendor's default stream.
+    pub fn stream(&self) -> Result<Stream> {
+        during("Device::stream", || {
+            Ok(Stream {
+                device: self.clone(),
+                state: self.0.new_stream()?,
+            })
+        })
+    }
+}
+
+impl Stream {
+    /// The device that it runs on.
+    pub fn device(&self) -> &Device {
+        &self.device
+    }
+
+    /// Waits for all of its work. A kernel's fault is usually reported here first.
+    pub fn synchronize(&self) -> Result<()> {
+        during("Stream::synchronize", || {
+            recording::refuse_in_capture(self.timeline(), "waiting for the stream")?;
+            self.timeline().synchronize()
+        })
+    }
+
+    /// Allocates a buffer without initialising it.
+    ///
+    /// # Safety
+    ///
+    /// No element is read, by a kernel or a copy, before it is written. If the buffer is made in a
+    /// capture, each replay leaves it uninitialised again, except for what that replay writes.
+    #[inline]
+    pub unsafe fn uninit<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
+        during("Stream::uninit", || self.allocate(len, Want::Any))
+    }
+
+    /// The caller must not hand the buffer to safe code before it is initialised.
+    #[inline]
+    fn allocate<T: Pod>(&self, len: usize, want: Want) -> Result<Buffer<T>> {
+        let bytes = Allocation::bytes_for::<T>(len)?;
+        self.context().check()?;
+        let make = || self.state.arena.allocate(bytes, want);
+        let allocation = match recording::of(self.timeline()) {
+            Some(recording) if bytes > 0 => recording.allocate(bytes, make)?,
+            _ => make()?,
+        };
+        Ok(Buffer::new(allocation, len))
+    }
+
+    #[inline]
+    fn context(&self) -> &'static Context {
+        self.device.context()
+    }
+
+    #[inline]
+    fn timeline(&self) -> &Arc<Timeline> {
+        &self.state.timeline
+    }
+
+    /// Queues work, or records it if this thread is capturing. No access is empty.
+    #[inline]
+    fn submit<R>(
+        &self,
+        accesses: &mut [Access<'_>],
+        work: impl FnOnce(&dyn Driver, StreamHandle) -> Result<R>,
+    ) -> Result<R> {
+        match recording::of(self.timeline()) {
+            None => access::submit(self.timeline(), accesses, work),
+            Some(recording) => self.context().call(|driver| {
+                recording.touch(accesses);
+                work(driver, recording.private.stream)
+            }),
+        }
+    }
+
+    fn submit_for(
+        &self,
+        purpose: Purpose,
+        accesses: &mut [Access<'_>],
+        work: impl Fn(&dyn Driver, StreamHandle) -> Result<()>,
+    ) -> Result<()> {
+        if purpose == Purpose::Initialise && recording::of(self.timeline()).is_some() {
+            access::submit(self.timeline(), accesses, &work)?;
+        }
+        self.submit(accesses, work)
+    }
+}
+
+impl fmt::Debug for Stream {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "Stream({:#x} on {})",
+            self.timeline().stream.0,
+            self.device
+        )
+    }
+}

@@ -1,0 +1,159 @@
+use gpu_rt::{ErrorKind, Result};
+
+use crate::harness::{Outcome, cases};
+use crate::support::{Fixture, MIB, assert_fails, random};
+
+cases! {
+    live_buffers_never_overlap,
+    ; alone:
+    dropped_memory_is_reused_without_the_vendor,
+    trim_gives_everything_back,
+    a_drop_on_a_new_thread_gives_memory_back,
+    idle_memory_moves_between_streams,
+    growing_sizes_do_not_pile_up,
+    a_host_far_ahead_of_the_device_does_not_pile_up,
+    a_limit_bounds_the_cache,
+    the_variable_turns_the_cache_off,
+    staging_takes_pinned_memory_only_when_needed,
+}
+
+fn live_buffers_never_overlap(f: &Fixture) -> Outcome {
+    let (mut rng, mut live) = (fastrand::Rng::with_seed(3), Vec::new());
+    for mark in 0..600_u32 {
+        let most = 2 << rng.usize(..20);
+        let mut buffer = f.stream.zeroed(rng.usize(1..most))?;
+        f.stream.fill(&mut buffer, mark)?;
+        assert_eq!(buffer.address() % 256, 0);
+        live.push((buffer, mark));
+        if live.len() > 30 {
+            let (buffer, mark) = live.swap_remove(rng.usize(..30));
+            assert!(f.stream.download(&buffer)? == vec![mark; buffer.len()]);
+        }
+    }
+    Ok(())
+}
+
+fn dropped_memory_is_reused_without_the_vendor(f: &Fixture) -> Outcome {
+    for _ in 0..100 {
+        let _held = (
+            f.stream.zeroed::<u8>(4 * MIB)?,
+            f.device.pinned_zeroed::<u8>(4 * MIB)?,
+        );
+        assert_eq!(f.device.memory_stats()?.used_bytes, 4 * MIB);
+    }
+    for stats in [f.device.memory_stats()?, f.device.pinned_stats()?] {
+        assert_eq!(
+            (
+                stats.used_bytes,
+                stats.reserved_bytes,
+                stats.vendor_allocations
+            ),
+            (0, 4 * MIB, 1)
+        );
+    }
+    Ok(())
+}
+
+fn trim_gives_everything_back(f: &Fixture) -> Outcome {
+    let kept = f.stream.upload(&[1_u8, 2, 3])?;
+    let other = f.device.stream()?;
+    let mut large = f.stream.upload(&random::<u8>(32 * MIB, 1))?;
+    other.fill(&mut large, 1)?;
+    drop((large, other));
+    f.device.trim()?;
+    let stats = f.device.memory_stats()?;
+    assert_eq!(
+        (stats.reserved_bytes, stats.peak_reserved_bytes),
+        (2 * MIB, 34 * MIB)
+    );
+    assert_eq!(f.device.pinned_stats()?.reserved_bytes, 0);
+    assert_eq!(f.stream.download(&kept)?, [1, 2, 3]);
+    Ok(())
+}
+
+fn a_drop_on_a_new_thread_gives_memory_back(f: &Fixture) -> Outcome {
+    let buffer = f.stream.zeroed::<u8>(8 * MIB)?;
+    std::thread::spawn(move || drop(buffer)).join().unwrap();
+    f.device.trim()?;
+    assert_eq!(f.device.memory_stats()?.reserved_bytes, 0);
+    Ok(())
+}
+
+fn idle_memory_moves_between_streams(f: &Fixture) -> Outcome {
+    for stream in (0..5)
+        .map(|_| f.device.stream())
+        .collect::<Result<Vec<_>>>()?
+    {
+        drop(stream.zeroed::<u8>(8 * MIB)?);
+        stream.synchronize()?;
+    }
+    assert_eq!(f.device.memory_stats()?.vendor_allocations, 1);
+    Ok(())
+}
+
+fn growing_sizes_do_not_pile_up(f: &Fixture) -> Outcome {
+    for size in 1..=50 {
+        // SAFETY: it is never read.
+        drop(unsafe { f.stream.uninit::<u8>(size * 4 * MIB)? });
+    }
+    assert!(f.device.memory_stats()?.peak_reserved_bytes <= 3 * 200 * MIB);
+    Ok(())
+}
+
+fn a_host_far_ahead_of_the_device_does_not_pile_up(f: &Fixture) -> Outcome {
+    let (consumer, mut firsts) = (f.device.stream()?, f.stream.zeroed::<u8>(60)?);
+    let gate = f.gate(&consumer)?;
+    for index in 0..60 {
+        let mut batch = f.stream.zeroed(8 * MIB)?;
+        f.stream.fill(batch.slice_mut(..1)?, index as u8)?;
+        consumer.copy(batch.slice(..1)?, firsts.slice_mut(index..=index)?)?;
+    }
+    gate.open();
+    assert_eq!(consumer.download(&firsts)?, (0..60).collect::<Vec<_>>());
+    assert!(f.device.memory_stats()?.peak_reserved_bytes < 100 * MIB);
+    Ok(())
+}
+
+fn a_limit_bounds_the_cache(f: &Fixture) -> Outcome {
+    f.device.set_cache_limit(Some(10 * MIB))?;
+    drop(
+        (0..8)
+            .map(|_| f.stream.zeroed::<u8>(4 * MIB))
+            .collect::<Result<Vec<_>>>()?,
+    );
+    assert_eq!(f.device.memory_stats()?.reserved_bytes, 8 * MIB);
+    f.device.set_cache_limit(Some(0))?;
+    assert_eq!(f.device.memory_stats()?.reserved_bytes, 0);
+    Ok(())
+}
+
+fn the_variable_turns_the_cache_off(f: &Fixture) -> Outcome {
+    if f.role().is_none() {
+        f.rerun("off", &[("GPU_RT_MEMORY_CACHE", "off".as_ref())]);
+        return Ok(());
+    }
+    let other = f.device.stream()?;
+    for round in 1..=3 {
+        let buffer = f.stream.upload(&[round; 100])?;
+        assert_eq!(other.download(&buffer)?, [round; 100]);
+        let stats = f.device.memory_stats()?;
+        assert_eq!(
+            (stats.reserved_bytes, stats.vendor_allocations),
+            (100 * size_of::<usize>(), round)
+        );
+    }
+    assert_fails(f.stream.zeroed::<u8>(1 << 50), ErrorKind::OutOfMemory, &[]);
+    Ok(())
+}
+
+fn staging_takes_pinned_memory_only_when_needed(f: &Fixture) -> Outcome {
+    assert_eq!(f.device.pinned_stats()?.reserved_bytes, 0);
+    for _ in 0..20_000 {
+        f.stream.upload(&[1_u8; 500])?;
+    }
+    assert!(f.device.pinned_stats()?.peak_reserved_bytes <= 4 * MIB);
+    f.stream
+        .download(&f.stream.upload(&vec![1_u8; 200 * MIB])?)?;
+    assert!(f.device.pinned_stats()?.peak_reserved_bytes <= 128 * MIB);
+    Ok(())
+}

@@ -1,0 +1,321 @@
+use bytemuck::{Pod, Zeroable};
+use gpu_rt::ErrorKind::SignatureMismatch;
+use gpu_rt::{Access, Argument, Buffer, ByValue, Launch, Module, Result};
+
+use crate::harness::{Outcome, cases};
+use crate::support::{Fixture, assert_fails};
+
+cases! {
+    numbers_and_bool_arrive_intact,
+    structs_pass_by_value_and_by_pointer,
+    pointers_take_null_options_aliases_and_read_only_views,
+    void_pointers_take_any_element,
+    twenty_four_parameters_are_allowed,
+    a_wrong_signature_is_refused_with_both_shown,
+    untyped_arguments_are_checked_at_each_launch,
+    an_untyped_buffer_counts_as_written_unless_known_to_be_read,
+    ; alone:
+    declared_memory_is_ordered,
+}
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Affine {
+    scale: f64,
+    offset: i32,
+    shift: u8,
+    padding: [u8; 3],
+}
+
+const AFFINE: Affine = Affine {
+    scale: 1.5,
+    offset: 3,
+    shift: 2,
+    padding: [0; 3],
+};
+
+type Add = (*const i32, *mut i32, *mut i32);
+
+fn module(f: &Fixture) -> Result<Module> {
+    f.device.compile(include_str!("arguments.cu"))
+}
+
+fn one() -> Launch {
+    Launch::new(1, 1)
+}
+
+fn numbers_and_bool_arrive_intact(f: &Fixture) -> Outcome {
+    let numbers =
+        module(f)?.kernel::<(i8, u16, bool, i64, f32, f64, usize, *mut f64)>("numbers")?;
+    let (mut typed, untyped) = (f.stream.zeroed(7)?, f.stream.zeroed::<f64>(7)?);
+    let arguments = [
+        (-3_i8).into(),
+        60_000_u16.into(),
+        true.into(),
+        (-1_i64 << 40).into(),
+        0.5_f32.into(),
+        1e300.into(),
+        7_usize.into(),
+        Argument::buffer(&untyped),
+    ];
+    // SAFETY: the kernel writes 7 elements.
+    unsafe {
+        f.stream.launch(
+            &numbers,
+            one(),
+            (-3, 60_000, true, -1 << 40, 0.5, 1e300, 7, &mut typed),
+        )?;
+        f.stream
+            .launch_untyped(numbers.untyped(), one(), &arguments, &[])?;
+    }
+    for out in [typed, untyped] {
+        assert_eq!(
+            f.stream.download(&out)?,
+            [-3.0, 60_000.0, 1.0, -(2.0_f64.powi(40)), 0.5, 1e300, 7.0]
+        );
+    }
+    Ok(())
+}
+
+fn structs_pass_by_value_and_by_pointer(f: &Fixture) -> Outcome {
+    let affine = module(f)?.kernel::<(i8, ByValue<Affine>, *const Affine, *mut f64)>("affine")?;
+    let (also, mut out) = (f.stream.upload(&[AFFINE])?, f.stream.zeroed(4)?);
+    // SAFETY: the kernel reads one struct and writes one element.
+    unsafe {
+        f.stream
+            .launch(&affine, one(), (0, AFFINE, &also, &mut out))?;
+        f.stream.launch(
+            &affine,
+            one(),
+            (1, ByValue(AFFINE), &also, out.slice_mut(1..)?),
+        )?;
+        for (index, by) in [
+            (2, Argument::by_value(&AFFINE)),
+            (3, Argument::bytes(bytemuck::bytes_of(&AFFINE))),
+        ] {
+            let view = out.slice(index..)?;
+            let arguments = [
+                (index as i8).into(),
+                by,
+                Argument::buffer(&also),
+                Argument::buffer(&view),
+            ];
+            f.stream
+                .launch_untyped(affine.untyped(), one(), &arguments, &[])?;
+        }
+    }
+    assert_eq!(
+        f.stream.download(&out)?,
+        [0.0, 1.0, 2.0, 3.0].map(|pad| pad + 1.5 * 1.5 + 12.0)
+    );
+    Ok(())
+}
+
+fn pointers_take_null_options_aliases_and_read_only_views(f: &Fixture) -> Outcome {
+    let (s, add) = (&f.stream, module(f)?.kernel::<Add>("add")?);
+    let (x, mut y, mut out) = (s.upload(&[1])?, s.upload(&[20])?, s.zeroed(5)?);
+    // SAFETY: the kernel reads one element of `a` and `b`, unless null, and writes one of `out`.
+    unsafe {
+        s.launch(
+            &add,
+            one(),
+            (std::ptr::null(), std::ptr::null_mut(), &mut out),
+        )?;
+        s.launch(
+            &add,
+            one(),
+            (Some(&x), None::<&mut Buffer<i32>>, out.slice_mut(1..)?),
+        )?;
+        s.launch(
+            &add,
+            one(),
+            (None::<&Buffer<i32>>, Some(&mut y), out.slice_mut(2..)?),
+        )?;
+        s.launch(&add, one(), (x.view(), x.read_only(), out.slice_mut(3..)?))?;
+        let last = out.slice(4..)?;
+        s.launch_untyped(
+            add.untyped(),
+            one(),
+            &[
+                Argument::null(),
+                Argument::read_only(&y),
+                Argument::buffer(&last),
+            ],
+            &[],
+        )?;
+        let alias = y.alias();
+        s.launch(&add, one(), (&x, alias, alias))?;
+    }
+    assert_eq!(
+        (s.download(&out)?, s.download(&y)?),
+        (vec![1100, 1001, 120, 2, 120], vec![21])
+    );
+    Ok(())
+}
+
+fn void_pointers_take_any_element(f: &Fixture) -> Outcome {
+    let untyped = module(f)?.kernel::<(*const f32, *mut u8)>("untyped")?;
+    let mut bytes = f.stream.zeroed(4)?;
+    // SAFETY: the kernel copies four bytes.
+    unsafe {
+        f.stream
+            .launch(&untyped, one(), (&f.stream.upload(&[1.5])?, &mut bytes))?
+    };
+    assert_eq!(f.stream.download(&bytes)?, 1.5_f32.to_ne_bytes());
+    Ok(())
+}
+
+#[rustfmt::skip]
+fn twenty_four_parameters_are_allowed(f: &Fixture) -> Outcome {
+    type I = i32;
+    type Many = (I, I, I, I, I, I, I, I, I, I, I, I, I, I, I, I, I, I, I, I, I, I, I, *mut I);
+    let (many, mut out) = (module(f)?.kernel::<Many>("many")?, f.stream.zeroed(1)?);
+    let arguments = (0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, &mut out);
+    // SAFETY: the kernel writes one element.
+    unsafe { f.stream.launch(&many, one(), arguments)? };
+    let weighed: i32 = (0..20).map(|value| value * (value % 4 + 1)).sum();
+    assert_eq!(f.stream.download(&out)?, [weighed + 20 + 21 + 22_000]);
+    Ok(())
+}
+
+fn a_wrong_signature_is_refused_with_both_shown(f: &Fixture) -> Outcome {
+    let (shared, own) = (f.module()?, module(f)?);
+    macro_rules! refused {
+        ($module:ident, $name:literal, $signature:ty, $($part:literal),*) => {
+            assert_fails($module.kernel::<$signature>($name), SignatureMismatch, &[$($part),*])
+        };
+    }
+    refused!(
+        shared,
+        "saxpy",
+        (f64, *const f32, *mut f32, u32),
+        "parameter 1",
+        "saxpy(float, float const*, float*, unsigned int)",
+        "saxpy(f64, *const f32, *mut f32, u32)"
+    );
+    refused!(
+        shared,
+        "saxpy",
+        (f32, *const f32, *mut f32),
+        "4 parameters, not 3"
+    );
+    refused!(
+        shared,
+        "saxpy",
+        (f32, *const f32, *const f32, u32),
+        "parameter 3",
+        "read_only"
+    );
+    refused!(
+        shared,
+        "saxpy",
+        (u32, *const f32, *mut f32, u32),
+        "parameter 1"
+    );
+    refused!(
+        shared,
+        "saxpy",
+        (f32, *const f32, *mut f32, i32),
+        "parameter 4"
+    );
+    refused!(
+        shared,
+        "saxpy",
+        (f32, *const u32, *mut f32, u32),
+        "parameter 2"
+    );
+    refused!(
+        shared,
+        "saxpy",
+        (f32, u64, *mut f32, u32),
+        "parameter 2",
+        "pointer"
+    );
+    refused!(
+        own,
+        "affine",
+        (i8, ByValue<[u32; 3]>, *const Affine, *mut f64),
+        "12 bytes",
+        "16 bytes"
+    );
+    refused!(
+        own,
+        "affine",
+        (i8, ByValue<Affine>, *const f64, *mut f64),
+        "parameter 3"
+    );
+    refused!(own, "untyped", (*const u8, *const u8), "parameter 2");
+    Ok(())
+}
+
+fn untyped_arguments_are_checked_at_each_launch(f: &Fixture) -> Outcome {
+    let add = module(f)?.untyped_kernel("add")?;
+    assert_eq!((add.name(), add.parameter_sizes()), ("add", &[8, 8, 8][..]));
+    let (ints, floats) = (f.stream.zeroed::<i32>(1)?, f.stream.zeroed::<f32>(1)?);
+    let good = Argument::buffer(&ints);
+    for (arguments, part) in [
+        (&[good, good][..], "3 parameters, not 2"),
+        (&[good, Argument::buffer(&floats), good], "parameter 2"),
+        (&[0_u64.into(), good, good], "parameter 1"),
+        (&[good, good, Argument::bytes(&[0; 4])], "parameter 3"),
+    ] {
+        // SAFETY: nothing is launched.
+        assert_fails(
+            unsafe { f.stream.launch_untyped(&add, one(), arguments, &[]) },
+            SignatureMismatch,
+            &[part],
+        );
+    }
+    Ok(())
+}
+
+fn an_untyped_buffer_counts_as_written_unless_known_to_be_read(f: &Fixture) -> Outcome {
+    let (add, pinned, out) = (
+        module(f)?.untyped_kernel("add")?,
+        f.device.pinned_from(&[4])?,
+        f.stream.zeroed::<i32>(1)?,
+    );
+    // While the host is reading, only work that counts as a read is let through.
+    let _reading = pinned.read()?;
+    // SAFETY: the kernel reads one element of `a` and `b`, unless null, and writes one of `out`.
+    let launch = |a, b| unsafe {
+        f.stream
+            .launch_untyped(&add, one(), &[a, b, Argument::buffer(&out)], &[])
+    };
+    assert_fails(
+        launch(Argument::null(), Argument::buffer(&pinned)),
+        gpu_rt::ErrorKind::HostAccess,
+        &[],
+    );
+    launch(Argument::buffer(&pinned), Argument::read_only(&pinned))?;
+    assert_eq!(f.stream.download(&out)?, [8]);
+    Ok(())
+}
+
+fn declared_memory_is_ordered(f: &Fixture) -> Outcome {
+    let (gather, other) = (
+        module(f)?.kernel::<(ByValue<[u64; 2]>, *mut i32)>("gather")?,
+        f.device.stream()?,
+    );
+    let (mut a, b, mut out) = (
+        f.stream.zeroed(1)?,
+        f.stream.upload(&[20])?,
+        other.zeroed(1)?,
+    );
+    f.stream.synchronize()?;
+    let gate = f.gate(&f.stream)?;
+    f.stream.fill(&mut a, 3)?;
+    // SAFETY: the kernel reads one element of each row, and both are declared.
+    unsafe {
+        other.launch_with(
+            &gather,
+            one(),
+            ([a.address(), b.address()], &mut out),
+            &[Access::read(&a), Access::read(&b)],
+        )?
+    };
+    drop((a, b));
+    gate.open();
+    assert_eq!(other.download(&out)?, [23]);
+    Ok(())
+}

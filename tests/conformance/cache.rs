@@ -1,0 +1,158 @@
+use std::fs;
+use std::path::PathBuf;
+
+use gpu_rt::CompileOptions;
+
+use crate::compile::value_of;
+use crate::harness::{Outcome, cases};
+use crate::support::Fixture;
+
+cases! {
+    a_second_process_hits,
+    a_changed_source_header_define_or_option_misses,
+    an_include_that_cannot_be_followed_is_never_cached,
+    a_damaged_or_foreign_entry_is_a_miss,
+    an_unusable_folder_only_loses_the_cache,
+}
+
+const SOURCE: &str = "__global__ void k(int *out) { *out = 42; }";
+
+fn a_second_process_hits(f: &Fixture) -> Outcome {
+    if let Some(role) = f.role() {
+        let module = f.device.compile(SOURCE)?;
+        assert_eq!(
+            (module.was_cached(), value_of(f, &module, "k")?),
+            (role == "second", 42)
+        );
+        assert!(
+            module.kernel::<(*mut u32,)>("k").is_err(),
+            "the types should be kept too"
+        );
+        return Ok(());
+    }
+    let root = tempfile::tempdir()?;
+    for role in ["first", "second"] {
+        f.rerun(
+            role,
+            &[("GPU_RT_CACHE_DIR", root.path().join("new/folder").as_ref())],
+        );
+    }
+    Ok(())
+}
+
+fn a_changed_source_header_define_or_option_misses(f: &Fixture) -> Outcome {
+    let (first, second) = (tempfile::tempdir()?, tempfile::tempdir()?);
+    fs::write(second.path().join("outer.h"), "#include <inner.h>\n")?;
+    fs::write(second.path().join("inner.h"), "#define A 1\n")?;
+    let mut source =
+        String::from("#include <outer.h>\n__global__ void k(int *out) { *out = A + B; }");
+    let mut options = CompileOptions::new()
+        .include_dir(first.path())
+        .include_dir(second.path())
+        .define("B", 10);
+    let misses_then_hits = |source: &str, options: &CompileOptions, expected| {
+        for was_cached in [false, true] {
+            let module = f.device.compile_with(source, options).unwrap();
+            assert_eq!(
+                (module.was_cached(), value_of(f, &module, "k").unwrap()),
+                (was_cached, expected)
+            );
+        }
+    };
+    misses_then_hits(&source, &options, 11);
+    fs::write(second.path().join("inner.h"), "#define A 2\n")?;
+    misses_then_hits(&source, &options, 12);
+    fs::write(first.path().join("inner.h"), "#define A 3\n")?;
+    misses_then_hits(&source, &options, 13);
+    options = options.define("B", 20);
+    misses_then_hits(&source, &options, 23);
+    options = options.option("-DUNUSED");
+    misses_then_hits(&source, &options, 23);
+    source = source.replace('+', "*");
+    misses_then_hits(&source, &options, 60);
+    Ok(())
+}
+
+fn an_include_that_cannot_be_followed_is_never_cached(f: &Fixture) -> Outcome {
+    let folder = tempfile::tempdir()?;
+    let options = CompileOptions::new()
+        .include_dir(folder.path())
+        .define("HEADER", "\"a.h\"");
+    for value in [1, 2] {
+        fs::write(folder.path().join("a.h"), format!("#define A {value}\n"))?;
+        let module = f.device.compile_with(
+            "#include HEADER\n__global__ void k(int *out) { *out = A; }",
+            &options,
+        )?;
+        assert_eq!(value_of(f, &module, "k")?, value);
+    }
+    Ok(())
+}
+
+fn a_damaged_or_foreign_entry_is_a_miss(f: &Fixture) -> Outcome {
+    if f.role().is_none() {
+        f.rerun(
+            "own folder",
+            &[(
+                "GPU_RT_CACHE_DIR",
+                tempfile::tempdir()?.path().join("cache").as_ref(),
+            )],
+        );
+        return Ok(());
+    }
+    let folder = PathBuf::from(std::env::var_os("GPU_RT_CACHE_DIR").unwrap());
+    let only_entry = || {
+        fs::read_dir(&folder)
+            .unwrap()
+            .next()
+            .unwrap()
+            .unwrap()
+            .path()
+    };
+    f.device.compile(&SOURCE.replace("42", "7"))?;
+    let foreign = fs::read(only_entry())?;
+    fs::remove_file(only_entry())?;
+    f.device.compile(SOURCE)?;
+    let good = fs::read(only_entry())?;
+    let mut flipped = good.clone();
+    flipped[good.len() / 2] ^= 1;
+    for bad in [&good[..good.len() / 2], &flipped, &foreign, &[]] {
+        fs::write(only_entry(), bad)?;
+        let module = f.device.compile(SOURCE)?;
+        assert_eq!(
+            (module.was_cached(), value_of(f, &module, "k")?),
+            (false, 42)
+        );
+    }
+    assert!(f.device.compile(SOURCE)?.was_cached());
+    Ok(())
+}
+
+fn an_unusable_folder_only_loses_the_cache(f: &Fixture) -> Outcome {
+    if f.role().is_some() {
+        f.device.compile(SOURCE)?;
+        let module = f.device.compile(SOURCE)?;
+        assert_eq!(
+            (module.was_cached(), value_of(f, &module, "k")?),
+            (false, 42)
+        );
+        return Ok(());
+    }
+    f.rerun(
+        "a file",
+        &[(
+            "GPU_RT_CACHE_DIR",
+            tempfile::NamedTempFile::new()?.path().as_ref(),
+        )],
+    );
+    #[cfg(unix)]
+    {
+        let shared = tempfile::tempdir()?;
+        fs::set_permissions(&shared, std::os::unix::fs::PermissionsExt::from_mode(0o777))?;
+        f.rerun(
+            "open to others",
+            &[("GPU_RT_CACHE_DIR", shared.path().as_ref())],
+        );
+    }
+    Ok(())
+}

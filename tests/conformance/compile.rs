@@ -1,0 +1,237 @@
+use std::fs;
+
+use gpu_rt::ErrorKind::{
+    Compile, InvalidArgument, Io, KernelNotFound, SignatureMismatch, Unavailable,
+};
+use gpu_rt::{BackendKind, CompileOptions, Launch, Module, Result};
+
+use crate::harness::{Outcome, cases, skip};
+use crate::support::{Fixture, assert_fails};
+
+cases! {
+    defines_options_and_headers_reach_the_compiler,
+    a_file_includes_from_its_folder_and_from_others,
+    templates_are_instantiated_by_name,
+    kernels_are_found_by_their_names_in_the_source,
+    an_error_points_at_the_users_line,
+    a_warning_is_in_the_log,
+    bad_input_is_explained,
+    a_missing_cxx_compiler_says_what_to_install,
+    no_code_runs_before_a_launch,
+}
+
+/// What a kernel of signature `(int *)` writes.
+pub fn value_of(f: &Fixture, module: &Module, name: &str) -> Result<i32> {
+    let mut out = f.stream.zeroed(1)?;
+    // SAFETY: these kernels write one element.
+    unsafe {
+        f.stream.launch(
+            &module.kernel::<(*mut i32,)>(name)?,
+            Launch::new(1, 1),
+            (&mut out,),
+        )?
+    };
+    Ok(f.stream.download(&out)?[0])
+}
+
+fn defines_options_and_headers_reach_the_compiler(f: &Fixture) -> Outcome {
+    let source = "#include <stdint.h>\n#include \"lib/a.h\"\n__global__ void k(int32_t *out) { T sum = A + TWICE(B) + C + D; *out = sum; }";
+    let elsewhere = BackendKind::ALL.iter().find(|&&kind| !f.is(kind)).unwrap();
+    let options = CompileOptions::new()
+        .header("lib/a.h", "#define A 1")
+        .define("T", "unsigned int")
+        .define("B", 5)
+        .define("B", 10)
+        .define("TWICE(x)", "(2 * (x))")
+        .option("-DC=300")
+        .option_for(f.device.backend(), "-DD=4000")
+        .option_for(*elsewhere, "--no-such-option");
+    assert_eq!(
+        value_of(f, &f.device.compile_with(source, &options)?, "k")?,
+        4321
+    );
+    Ok(())
+}
+
+fn a_file_includes_from_its_folder_and_from_others(f: &Fixture) -> Outcome {
+    let root = tempfile::tempdir()?;
+    let (own, other) = (
+        root.path().join("my kernels é"),
+        root.path().join("other; $HOME"),
+    );
+    fs::create_dir_all(own.join("deep"))?;
+    fs::create_dir(&other)?;
+    fs::write(own.join("deep/a.h"), "#include \"b.h\"\n#define A 1\n")?;
+    fs::write(own.join("deep/b.h"), "#define B 20\n")?;
+    fs::write(other.join("c.h"), "#define C 300\n")?;
+    let source = b"\xef\xbb\xbf// caf\xe9\r\n#include \"deep/a.h\"\r\n#include <c.h>\r\n__global__ void k(int *out) { *out = A + B + C; }";
+    fs::write(own.join("k.cu"), source)?;
+    let module = f
+        .device
+        .compile_file_with(own.join("k.cu"), &CompileOptions::new().include_dir(other))?;
+    assert_eq!(value_of(f, &module, "k")?, 321);
+    assert_fails(
+        f.device.compile_file(own.join("k.cu")),
+        Compile,
+        &["c.h", "k.cu"],
+    );
+    Ok(())
+}
+
+fn templates_are_instantiated_by_name(f: &Fixture) -> Outcome {
+    let source = "namespace ops { template <class T, int N> __global__ void set(T *out) { *out = N * sizeof(T); } }";
+    let options = CompileOptions::new()
+        .instantiate("ops::set<int, 2 + 1>")
+        .instantiate("ops::set<unsigned, 5>");
+    let module = f.device.compile_with(source, &options)?;
+    assert_eq!(value_of(f, &module, "ops::set<int, 2 + 1>")?, 12);
+    assert_eq!(value_of(f, &module, "ops::set<int,3>")?, 12);
+    assert_fails(
+        value_of(f, &module, "ops::set<unsigned, 5>"),
+        SignatureMismatch,
+        &["unsigned int*"],
+    );
+    assert_fails(
+        value_of(f, &module, "ops::set<int, 4>"),
+        KernelNotFound,
+        &["instantiate"],
+    );
+    assert_fails(
+        f.device
+            .compile_with(source, &CompileOptions::new().instantiate("nope<int>")),
+        Compile,
+        &["nope"],
+    );
+    Ok(())
+}
+
+fn kernels_are_found_by_their_names_in_the_source(f: &Fixture) -> Outcome {
+    let module = f.device.compile(
+        r#"
+        #define KERNEL(name, value) extern "C" __global__ void made_##name(int *out) { *out = value; }
+        KERNEL(one, 1)
+        namespace outer { namespace inner { KERNEL(two, 2) __global__ void three(int *out) { *out = 3; } } }
+        template <int N> __global__ void four(int *out) { *out = N; }
+        template __global__ void four<4>(int *);
+        __global__ void twin(int *out) { *out = 5; }
+        __global__ void twin(float *out) {}
+        __device__ int helper() { return 0; }"#,
+    )?;
+    assert_eq!(module.kernel_names().count(), 6);
+    for (name, value) in [
+        "made_one",
+        "made_two",
+        "outer::inner::three",
+        "four<4>",
+        "_Z4twinPi",
+    ]
+    .into_iter()
+    .zip(1..)
+    {
+        assert_eq!(value_of(f, &module, name)?, value);
+        assert_fails(
+            module.kernel::<(*mut u32,)>(name),
+            SignatureMismatch,
+            &["(int*)"],
+        );
+    }
+    assert_fails(
+        module.untyped_kernel("twin"),
+        KernelNotFound,
+        &["overloaded", "_Z4twinPf"],
+    );
+    assert_fails(
+        module.untyped_kernel("helper"),
+        KernelNotFound,
+        &["helper", "made_one"],
+    );
+    assert_eq!(f.device.compile("")?.kernel_names().count(), 0);
+    Ok(())
+}
+
+fn an_error_points_at_the_users_line(f: &Fixture) -> Outcome {
+    let options = CompileOptions::new().define("UNUSED", 1);
+    let error = f
+        .device
+        .compile_with("\n\n__global__ void k() { missing(); }", &options)
+        .unwrap_err();
+    let message = error.to_string();
+    assert_eq!(error.kind(), Compile);
+    assert!(
+        message.contains("missing")
+            && (message.contains("source.cu(3)") || message.contains("source.cu:3")),
+        "{message}"
+    );
+    assert_fails(
+        f.device
+            .compile_with("", &options.option("--no-such-option")),
+        Compile,
+        &["no-such-option"],
+    );
+    Ok(())
+}
+
+fn a_warning_is_in_the_log(f: &Fixture) -> Outcome {
+    let module = f
+        .device
+        .compile("#warning mind the gap\n__global__ void k() {}")?;
+    assert!(module.log().contains("mind the gap"), "{}", module.log());
+    Ok(())
+}
+
+fn bad_input_is_explained(f: &Fixture) -> Outcome {
+    assert_fails(
+        f.device.compile_file("no/such/file.cu"),
+        Io,
+        &["no/such/file.cu"],
+    );
+    assert_fails(f.device.compile("a\0b"), InvalidArgument, &["NUL"]);
+    for (options, part) in [
+        (CompileOptions::new().define("1st", 1), "1st"),
+        (CompileOptions::new().define("A", "1\n2"), "one line"),
+        (CompileOptions::new().header("../a.h", ""), "../a.h"),
+        (CompileOptions::new().option("a\0b"), "NUL"),
+    ] {
+        assert_fails(
+            f.device.compile_with("", &options),
+            InvalidArgument,
+            &[part],
+        );
+    }
+    Ok(())
+}
+
+fn a_missing_cxx_compiler_says_what_to_install(f: &Fixture) -> Outcome {
+    if !f.is(BackendKind::Cpu) {
+        return skip("only the CPU needs one");
+    }
+    if f.role().is_none() {
+        f.rerun(
+            "bare",
+            &[
+                ("PATH", tempfile::tempdir()?.path().as_ref()),
+                ("GPU_RT_CXX", "".as_ref()),
+            ],
+        );
+        return Ok(());
+    }
+    assert_fails(f.module(), Unavailable, &["C++ compiler", "install g++"]);
+    assert_eq!(f.stream.download(&f.stream.upload(&[1, 2])?)?, [1, 2]);
+    Ok(())
+}
+
+fn no_code_runs_before_a_launch(f: &Fixture) -> Outcome {
+    if !f.is(BackendKind::Cpu) {
+        return skip("only on the CPU can a module have initialisers");
+    }
+    let flag = f.device.pinned_zeroed::<i32>(1)?;
+    let options = CompileOptions::new().define("FLAG", format!("(*(int *){}ull)", flag.address()));
+    let module = f.device.compile_with(
+        "int seen = ++FLAG;\n__global__ void k(int *out) { *out = seen; }",
+        &options,
+    )?;
+    module.kernel::<(*mut i32,)>("k")?;
+    assert_eq!(*flag.read()?, [0]);
+    assert_eq!(value_of(f, &module, "k")?, 1);
+    Ok(())
+}

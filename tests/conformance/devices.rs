@@ -1,0 +1,212 @@
+use gpu_rt::{BackendKind, Device, ErrorKind, Launch};
+
+use crate::harness::{Outcome, cases, skip};
+use crate::support::{Fixture, assert_fails, random, stepped};
+
+cases! {
+    properties_are_plausible,
+    a_device_is_listed_and_opens_by_its_address,
+    a_bad_address_is_explained,
+    any_honours_the_variable,
+    any_prefers_a_gpu,
+    public_types_are_send_and_sync,
+    two_devices_interleave_on_one_thread,
+    another_devices_things_are_refused,
+    a_call_leaves_the_threads_context_as_it_was,
+}
+
+fn properties_are_plausible(f: &Fixture) -> Outcome {
+    let p = f.device.properties();
+    assert!(!f.device.name().is_empty() && !p.architecture.is_empty());
+    assert!(p.total_memory > 256 << 20 && p.multiprocessor_count > 0);
+    assert!(matches!(p.warp_size, 32 | 64));
+    assert_eq!((p.max_threads_per_block, p.max_block[0]), (1024, 1024));
+    assert!(p.max_grid.iter().all(|&blocks| blocks >= 65535));
+    assert!(p.shared_memory_per_block >= 48 << 10);
+    Ok(())
+}
+
+fn a_device_is_listed_and_opens_by_its_address(f: &Fixture) -> Outcome {
+    let all = Device::all()?;
+    assert_eq!(all.iter().filter(|&device| *device == f.device).count(), 1);
+    assert_eq!(all.last().unwrap().backend(), BackendKind::Cpu);
+    assert_eq!(
+        Device::open(&format!(" {} ", f.device).to_uppercase())?,
+        f.device
+    );
+    assert_eq!(f.stream.device(), &f.device);
+    Ok(())
+}
+
+fn a_bad_address_is_explained(f: &Fixture) -> Outcome {
+    let kind = f.device.backend();
+    assert_fails(
+        Device::open(&format!("{kind}:99")),
+        ErrorKind::NoDevice,
+        &[":99", "only"],
+    );
+    assert_fails(
+        Device::open(&format!("{kind}:-1")),
+        ErrorKind::InvalidArgument,
+        &["cuda:0"],
+    );
+    assert_fails(
+        Device::open("metal"),
+        ErrorKind::InvalidArgument,
+        &["metal", "hip"],
+    );
+    assert_eq!(Device::open("").unwrap_err().operation(), "Device::open");
+    Ok(())
+}
+
+fn any_honours_the_variable(f: &Fixture) -> Outcome {
+    match f.role().as_deref() {
+        Some("good") => assert_eq!(Device::any()?, f.device),
+        Some(_) => assert_fails(
+            Device::any(),
+            ErrorKind::NoDevice,
+            &["GPU_RT_DEVICE", "cpu:7"],
+        ),
+        None => {
+            f.rerun("good", &[("GPU_RT_DEVICE", f.device.to_string().as_ref())]);
+            f.rerun("bad", &[("GPU_RT_DEVICE", "cpu:7".as_ref())]);
+        }
+    }
+    Ok(())
+}
+
+fn any_prefers_a_gpu(f: &Fixture) -> Outcome {
+    match f.role() {
+        Some(_) => assert_eq!(Device::any()?, Device::all()?[0]),
+        None => f.rerun("unset", &[("GPU_RT_DEVICE", "".as_ref())]),
+    }
+    Ok(())
+}
+
+fn public_types_are_send_and_sync(f: &Fixture) -> Outcome {
+    use gpu_rt::*;
+    fn shareable<T: Send + Sync>() {}
+    shareable::<(
+        Device,
+        Stream,
+        Event,
+        Graph,
+        Module,
+        Error,
+        CompileOptions,
+        Launch,
+    )>();
+    shareable::<(
+        Kernel<(*const u8, *mut u8)>,
+        UntypedKernel,
+        Argument<'_>,
+        Access<'_>,
+    )>();
+    shareable::<(
+        Buffer<u8>,
+        PinnedBuffer<u8>,
+        View<'_, u8>,
+        ViewMut<'_, u8>,
+        Alias<'_, u8>,
+    )>();
+    shareable::<(ReadGuard<'_, u8>, WriteGuard<'_, u8>)>();
+
+    let (stream, buffer) = (f.stream.clone(), f.stream.upload(&[7_u8])?);
+    assert_eq!(
+        std::thread::spawn(move || stream.download(&buffer))
+            .join()
+            .unwrap()?,
+        [7]
+    );
+    Ok(())
+}
+
+fn other_device(f: &Fixture) -> Result<Option<Fixture>, gpu_rt::Error> {
+    let other = Device::all()?
+        .into_iter()
+        .find(|other| other.backend() != f.device.backend());
+    other.map(|other| Fixture::new(other, "")).transpose()
+}
+
+fn two_devices_interleave_on_one_thread(f: &Fixture) -> Outcome {
+    let Some(other) = other_device(f)? else {
+        return skip("there is one backend");
+    };
+    let mut expected = random(1000, 1);
+    let mut sides = Vec::new();
+    for side in [f, &other] {
+        sides.push((&side.stream, side.step()?, side.stream.upload(&expected)?));
+    }
+    for add in 0..10 {
+        for (stream, step, buffer) in &mut sides {
+            step.in_place(stream, buffer.view_mut(), add)?;
+        }
+        expected = stepped(&expected, add);
+    }
+    for (stream, _, buffer) in &sides {
+        assert_eq!(stream.download(buffer)?, expected);
+    }
+    Ok(())
+}
+
+fn another_devices_things_are_refused(f: &Fixture) -> Outcome {
+    let Some(other) = other_device(f)? else {
+        return skip("there is one backend");
+    };
+    let names = [f.device.to_string(), other.device.to_string()];
+    let refused =
+        |result| assert_fails::<()>(result, ErrorKind::WrongDevice, &[&names[0], &names[1]]);
+    let (mut ours, mut theirs) = (f.stream.zeroed::<u32>(4)?, other.stream.zeroed::<u32>(4)?);
+    refused(f.stream.download(&theirs).map(drop));
+    refused(f.stream.copy(&theirs, &mut ours));
+    refused(f.stream.copy(&ours, &mut theirs));
+    refused(f.stream.copy(&other.device.pinned_zeroed(4)?, &mut ours));
+    refused(f.stream.fill(&mut theirs, 1));
+    refused(f.step()?.run(&f.stream, &theirs, &mut ours, 0, 4));
+    // SAFETY: there are no elements to touch.
+    refused(unsafe {
+        f.stream.launch(
+            &other.step()?.0,
+            Launch::over(1),
+            (&ours, std::ptr::null_mut(), 0, 0),
+        )
+    });
+    refused(f.stream.wait_event(&other.stream.record_event()?));
+    refused(f.stream.replay(&other.stream.capture(|_| Ok(()))?));
+    Ok(())
+}
+
+fn a_call_leaves_the_threads_context_as_it_was(f: &Fixture) -> Outcome {
+    if !f.is(BackendKind::Cuda) {
+        return skip("only CUDA has contexts");
+    }
+    let driver = cuda_runtime_sys::driver::Driver::load()?;
+    let work_in = |expected| {
+        let mut buffer = f.stream.upload(&[1_u32; 4]).unwrap();
+        f.step()
+            .unwrap()
+            .in_place(&f.stream, buffer.view_mut(), 1)
+            .unwrap();
+        assert_eq!(f.stream.download(&buffer).unwrap(), [4; 4]);
+        let mut current = std::ptr::null_mut();
+        // SAFETY: the pointer is to a live handle.
+        unsafe { driver.cuCtxGetCurrent(&mut current).unwrap() };
+        assert_eq!(current, expected);
+    };
+    std::thread::scope(|scope| {
+        scope.spawn(|| {
+            let mut own = std::ptr::null_mut();
+            work_in(own);
+            // SAFETY: the context is this thread's, from its creation to its destruction.
+            unsafe {
+                let mut parameters = Default::default();
+                driver
+                    .cuCtxCreate_v4(&mut own, &mut parameters, 0, f.device.ordinal() as i32)
+                    .unwrap();
+                work_in(own);
+                driver.cuCtxDestroy_v2(own).unwrap();
+            }
+        });
+    });
+    Ok(())
+}

@@ -1,0 +1,155 @@
+use std::cell::RefCell;
+use std::sync::OnceLock;
+
+use gpu_rt::{BackendKind, Buffer, Device, ErrorKind, Launch, Stream, backend};
+
+use crate::harness::{Outcome, cases, skip};
+use crate::support::{Fixture, MIB, assert_fails};
+
+cases! {
+    ; alone:
+    out_of_memory_is_an_error_and_the_device_still_works,
+    out_of_memory_releases_the_cache_first,
+    a_handled_failure_is_not_left_for_other_libraries,
+    a_fault_loses_the_device_and_drops_are_quiet,
+    exit_is_quiet_with_work_queued_and_handles_in_statics,
+    a_forked_child_gets_errors,
+}
+
+fn out_of_memory_is_an_error_and_the_device_still_works(f: &Fixture) -> Outcome {
+    let kept = f.stream.upload(&[1, 2, 3])?;
+    for bytes in [2 * f.device.properties().total_memory, isize::MAX as usize] {
+        let parts = ["Stream::zeroed", &f.device.to_string()];
+        assert_fails(f.stream.zeroed::<u8>(bytes), ErrorKind::OutOfMemory, &parts);
+    }
+    assert_eq!(f.stream.download(&kept)?, [1, 2, 3]);
+    Ok(())
+}
+
+fn out_of_memory_releases_the_cache_first(f: &Fixture) -> Outcome {
+    // The two do not fit together, and the second does not fit in the first.
+    let tenth = f.device.properties().total_memory / 10;
+    // SAFETY: neither is read.
+    unsafe {
+        if f.stream.uninit::<u8>(6 * tenth).is_err() {
+            return skip("most of the memory is in other hands");
+        }
+        f.device.trim()?;
+        drop(f.stream.uninit::<u8>(5 * tenth)?);
+        assert_eq!(f.stream.uninit::<u8>(6 * tenth)?.len(), 6 * tenth);
+    }
+    assert!(f.device.memory_stats()?.reserved_bytes < 7 * tenth);
+    Ok(())
+}
+
+fn a_handled_failure_is_not_left_for_other_libraries(f: &Fixture) -> Outcome {
+    let raw = backend::get(f.device.backend())?;
+    let (Some(path), Some((major, _))) = (raw.library_path(), raw.library_version()) else {
+        return skip("there is no last-error slot");
+    };
+    assert!(
+        f.stream
+            .zeroed::<u8>(1 << 50)
+            .unwrap_err()
+            .vendor_code()
+            .is_some()
+    );
+    // SAFETY: these calls have no preconditions.
+    unsafe {
+        match major {
+            6 => hip_runtime_sys::v6::Runtime::load_from(path)?.hipGetLastError()?,
+            7 => hip_runtime_sys::v7::Runtime::load_from(path)?.hipGetLastError()?,
+            12 => cuda_runtime_sys::v12::Runtime::load_from(path)?.cudaGetLastError()?,
+            _ => cuda_runtime_sys::v13::Runtime::load_from(path)?.cudaGetLastError()?,
+        }
+    }
+    Ok(())
+}
+
+fn a_fault_loses_the_device_and_drops_are_quiet(f: &Fixture) -> Outcome {
+    if f.is(BackendKind::Hip) {
+        return skip("on HIP a fault may end the process");
+    }
+    let module = f
+        .device
+        .compile("__global__ void fail() { __syncthreads(); if (threadIdx.x == 5) __trap(); }")?;
+    let (other, mut buffer) = (f.device.stream()?, f.stream.zeroed::<u8>(4 * MIB)?);
+    let (pinned, event) = (f.device.pinned_zeroed::<u8>(4)?, other.record_event()?);
+    let graph = other.capture(|s| s.fill(&mut buffer, 1))?;
+    // SAFETY: the kernel touches no memory.
+    unsafe {
+        f.stream
+            .launch(&module.kernel::<()>("fail")?, Launch::over(1000), ())?
+    };
+
+    let lost = |result| {
+        assert_fails::<()>(
+            result,
+            ErrorKind::DeviceLost,
+            &[&f.device.to_string(), "lost"],
+        )
+    };
+    lost(f.stream.synchronize());
+    lost(other.download(&buffer).map(drop));
+    lost(other.zeroed::<u8>(1).map(drop));
+    lost(other.replay(&graph));
+    lost(event.synchronize());
+    lost(pinned.read().map(drop));
+    lost(f.device.stream().map(drop));
+    lost(f.device.compile("").map(drop));
+    lost(f.device.trim());
+    Ok(())
+}
+
+fn exit_is_quiet_with_work_queued_and_handles_in_statics(f: &Fixture) -> Outcome {
+    static KEPT: OnceLock<(Stream, Buffer<u32>)> = OnceLock::new();
+    thread_local! {
+        static LOCAL: RefCell<Option<(Stream, Buffer<u32>)>> = const { RefCell::new(None) };
+    }
+    // The harness checks that this process succeeds and prints nothing.
+    f.device.set_cache_limit(Some(0))?;
+    let step = f.step()?;
+    KEPT.get_or_init(|| (f.stream.clone(), f.stream.zeroed(MIB).unwrap()));
+    LOCAL.set(Some((f.device.stream()?, f.stream.zeroed(MIB)?)));
+    for add in 0..50 {
+        step.in_place(&f.stream, f.stream.zeroed(MIB)?.view_mut(), add)?;
+    }
+    Ok(())
+}
+
+#[cfg(not(unix))]
+fn a_forked_child_gets_errors(_: &Fixture) -> Outcome {
+    skip("there is no fork")
+}
+
+#[cfg(unix)]
+fn a_forked_child_gets_errors(f: &Fixture) -> Outcome {
+    let (step, buffer, event) = (
+        f.step()?,
+        f.stream.upload(&[1_u32, 2])?,
+        f.stream.record_event()?,
+    );
+    // SAFETY: the child only calls the library, which is what is being tested, and then exits.
+    let child = unsafe { libc::fork() };
+    if child == 0 {
+        let results = [
+            f.stream.download(&buffer).map(drop),
+            f.stream.synchronize(),
+            Device::any().map(drop),
+        ];
+        let refused = results
+            .iter()
+            .all(|r| r.as_ref().is_err_and(|e| e.kind() == ErrorKind::NotAllowed));
+        drop((step, buffer, event));
+        // SAFETY: it has no preconditions.
+        unsafe { libc::_exit(i32::from(!refused)) };
+    }
+    let mut status = -1;
+    assert_eq!(
+        // SAFETY: the pointer is to a live `int`.
+        (unsafe { libc::waitpid(child, &mut status, 0) }, status),
+        (child, 0)
+    );
+    assert_eq!(f.stream.download(&buffer)?, [1, 2]);
+    Ok(())
+}

@@ -1,0 +1,113 @@
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use gpu_rt::{Access, BackendKind, Buffer, ErrorKind, RawStream, Result, Stream, backend};
+
+use crate::harness::{Outcome, cases};
+use crate::support::{Fixture, assert_fails};
+
+cases! {
+    it_is_recorded_in_a_capture,
+    calling_the_library_from_inside_is_an_error,
+    ; alone:
+    it_is_ordered_like_other_work_even_if_it_panics,
+}
+
+/// Queues a copy as another library would, past gpu-rt.
+unsafe fn vendor_copy(
+    backend: BackendKind,
+    raw: &RawStream<'_>,
+    from: usize,
+    to: usize,
+    bytes: usize,
+) {
+    let major = backend::get(backend)
+        .unwrap()
+        .library_version()
+        .map(|version| version.0);
+    let stream = raw.as_ptr();
+    // SAFETY: the caller passes two device ranges of `bytes`, and the stream is live.
+    unsafe {
+        match major {
+            None => raw
+                .enqueue_on_cpu(move || std::ptr::copy(from as *const u8, to as *mut u8, bytes))
+                .unwrap(),
+            Some(6) => hip_runtime_sys::v6::Runtime::load()
+                .unwrap()
+                .hipMemcpyDtoDAsync(to as _, from as _, bytes, stream.cast())
+                .unwrap(),
+            Some(7) => hip_runtime_sys::v7::Runtime::load()
+                .unwrap()
+                .hipMemcpyDtoDAsync(to as _, from as _, bytes, stream.cast())
+                .unwrap(),
+            Some(_) => cuda_runtime_sys::driver::Driver::load()
+                .unwrap()
+                .cuMemcpyDtoDAsync_v2(to as _, from as _, bytes, stream.cast())
+                .unwrap(),
+        }
+    }
+}
+
+fn foreign_copy(
+    stream: &Stream,
+    from: &Buffer<u32>,
+    to: &mut Buffer<u32>,
+    then: impl FnOnce(),
+) -> Result<()> {
+    assert_eq!(from.len(), to.len());
+    // SAFETY: the copy keeps to the two buffers, as they are declared.
+    unsafe {
+        stream.foreign(&[Access::read(from), Access::write(to)], |raw, pointers| {
+            vendor_copy(
+                stream.device().backend(),
+                raw,
+                pointers[0] as usize,
+                pointers[1] as usize,
+                4 * from.len(),
+            );
+            then();
+        })
+    }
+}
+
+fn it_is_recorded_in_a_capture(f: &Fixture) -> Outcome {
+    let (mut from, mut to) = (f.stream.upload(&[1; 10])?, f.stream.zeroed(10)?);
+    let graph = f
+        .stream
+        .capture(|s| foreign_copy(s, &from, &mut to, || ()))?;
+    assert_eq!(f.stream.download(&to)?, [0; 10]);
+    for value in [2, 3] {
+        f.stream.fill(&mut from, value)?;
+        f.stream.replay(&graph)?;
+        assert_eq!(f.stream.download(&to)?, [value; 10]);
+    }
+    Ok(())
+}
+
+fn calling_the_library_from_inside_is_an_error(f: &Fixture) -> Outcome {
+    let (buffer, dropped) = (f.stream.upload(&[1_u32])?, f.stream.zeroed::<u8>(1)?);
+    // SAFETY: the closure queues nothing.
+    let inner = unsafe {
+        f.stream.foreign(&[Access::write(&buffer)], |_, _| {
+            drop(dropped);
+            f.stream.download(&buffer)
+        })?
+    };
+    assert_fails(inner, ErrorKind::NotAllowed, &["foreign"]);
+    assert_eq!(f.stream.download(&buffer)?, [1]);
+    Ok(())
+}
+
+fn it_is_ordered_like_other_work_even_if_it_panics(f: &Fixture) -> Outcome {
+    let (middle, last) = (f.device.stream()?, f.device.stream()?);
+    let (mut from, mut to) = (f.stream.zeroed(10)?, last.zeroed(10)?);
+    let gate = f.gate(&f.stream)?;
+    f.stream.fill(&mut from, 6)?;
+    let panicking = || {
+        foreign_copy(&middle, &from, &mut to, || {
+            std::panic::resume_unwind(Box::new(()))
+        })
+    };
+    assert!(catch_unwind(AssertUnwindSafe(panicking)).is_err());
+    assert_eq!(gate.open_during(|| last.download(&to))?, [6; 10]);
+    Ok(())
+}

@@ -1,0 +1,155 @@
+//! Turns each case into one test for each device.
+
+use std::ffi::OsStr;
+use std::process::{Command, ExitCode};
+
+use gpu_rt::{BackendKind, Device, ErrorKind, backend};
+use libtest_mimic::{Arguments, Completion, Failed, Trial};
+
+use crate::support::Fixture;
+
+/// Set in a process that runs one case alone, to `device name`.
+const ALONE: &str = "GPU_RT_TEST_ALONE";
+
+pub type Outcome = Result<(), Box<dyn std::error::Error>>;
+
+pub struct Case {
+    pub name: &'static str,
+    pub run: fn(&Fixture) -> Outcome,
+    /// Whether it needs a process of its own: to count memory, to fault, or to hold a stream up.
+    pub is_alone: bool,
+}
+
+/// Lists a file's cases. Those after `alone:` each get a process of their own.
+macro_rules! cases {
+    ($($shared:ident,)* $(; alone: $($alone:ident,)*)?) => {
+        pub const CASES: &[$crate::harness::Case] = &[
+            $($crate::harness::cases!(@one $shared, false),)*
+            $($($crate::harness::cases!(@one $alone, true),)*)?
+        ];
+    };
+    (@one $case:ident, $is_alone:expr) => {
+        $crate::harness::Case {
+            name: concat!(module_path!(), "::", stringify!($case)),
+            run: $case,
+            is_alone: $is_alone,
+        }
+    };
+}
+pub(crate) use cases;
+
+/// The error with which a case says that it does not apply.
+#[derive(Debug)]
+pub struct Skip(pub &'static str);
+
+impl std::fmt::Display for Skip {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(self.0)
+    }
+}
+
+impl std::error::Error for Skip {}
+
+pub fn skip(reason: &'static str) -> Outcome {
+    Err(Skip(reason).into())
+}
+
+pub fn run(files: &[&'static [Case]]) -> ExitCode {
+    let cases: Vec<&Case> = files.iter().copied().flatten().collect();
+    if let Ok(wanted) = std::env::var(ALONE) {
+        let (address, name) = wanted.split_once(' ').unwrap();
+        match run_here(
+            cases.iter().find(|case| case.name == name).unwrap(),
+            address,
+        ) {
+            Ok(Completion::Ignored { reason }) => print!("{}", reason.unwrap()),
+            Ok(_) => {}
+            Err(failure) => panic!("{}", failure.message().unwrap()),
+        }
+        return ExitCode::SUCCESS;
+    }
+
+    let cache = tempfile::tempdir().unwrap();
+    // SAFETY: no other thread has been started.
+    unsafe { std::env::set_var("GPU_RT_CACHE_DIR", cache.path().join("cache")) };
+    let required = std::env::var("GPU_RT_REQUIRE").unwrap_or_default();
+    let required = required
+        .split(',')
+        .map(str::trim)
+        .filter(|name| !name.is_empty());
+    let required: Vec<BackendKind> = match required.map(str::parse).collect() {
+        Ok(required) => required,
+        Err(error) => {
+            eprintln!("GPU_RT_REQUIRE: {error}");
+            return ExitCode::FAILURE;
+        }
+    };
+
+    let mut trials = Vec::new();
+    for &kind in BackendKind::ALL {
+        let count = backend::get(kind)
+            .and_then(|backend| backend.device_count())
+            .unwrap_or(0);
+        // With no device, opening the first one says why.
+        let is_absent = count == 0
+            && !required.contains(&kind)
+            && Device::open(kind.name()).is_err_and(|e| e.kind() == ErrorKind::NoDevice);
+        for address in (0..count.max(1)).map(|ordinal| format!("{kind}:{ordinal}")) {
+            trials.extend(
+                cases
+                    .iter()
+                    .map(|&case| trial(case, address.clone(), is_absent)),
+            );
+        }
+    }
+    let mut arguments = Arguments::from_args();
+    // Cases share their device, so side by side they would wait for each other's work.
+    arguments.test_threads.get_or_insert(1);
+    libtest_mimic::run(&arguments, trials).exit_code()
+}
+
+fn trial(case: &'static Case, address: String, is_absent: bool) -> Trial {
+    let name = case.name.replacen("conformance", &address, 1);
+    Trial::ignorable_test(name, move || {
+        if is_absent {
+            return Ok(Completion::ignored_with("no such device"));
+        }
+        if !case.is_alone {
+            return run_here(case, &address);
+        }
+        let reason = run_alone(case.name, &address, &[])?;
+        Ok(if reason.is_empty() {
+            Completion::Completed
+        } else {
+            Completion::ignored_with(reason)
+        })
+    })
+}
+
+fn run_here(case: &'static Case, address: &str) -> Result<Completion, Failed> {
+    match (case.run)(&Fixture::new(Device::open(address)?, case.name)?) {
+        Ok(()) => Ok(Completion::Completed),
+        Err(error) if error.is::<Skip>() => Ok(Completion::ignored_with(error)),
+        Err(error) => Err(error.into()),
+    }
+}
+
+/// Runs a case in a new process, which must also exit quietly. Returns what it printed.
+pub fn run_alone(
+    name: &str,
+    address: &str,
+    variables: &[(&str, &OsStr)],
+) -> Result<String, String> {
+    let mut command = Command::new(std::env::current_exe().unwrap());
+    command
+        .env(ALONE, format!("{address} {name}"))
+        .envs(variables.iter().copied());
+    let output = command.output().unwrap();
+    let [printed, complaints] =
+        [output.stdout, output.stderr].map(|text| String::from_utf8_lossy(&text).into_owned());
+    if output.status.success() && complaints.is_empty() {
+        Ok(printed)
+    } else {
+        Err(format!("{}\n{printed}{complaints}", output.status))
+    }
+}

@@ -1,0 +1,163 @@
+use gpu_rt::{BackendKind, Kernel, Launch, Parameters, Result};
+
+use crate::harness::{Outcome, cases, skip};
+use crate::support::{Fixture, random};
+
+cases! {
+    a_reduction_uses_shared_memory_and_barriers,
+    dynamic_shared_arrays_are_one_memory,
+    a_barrier_does_not_wait_for_threads_that_returned,
+    atomics_are_atomic_across_blocks,
+    warps_shuffle_and_vote,
+    each_module_has_its_own_variables,
+}
+
+fn kernel<P: Parameters>(f: &Fixture, name: &str) -> Result<Kernel<P>> {
+    f.device.compile(include_str!("kernels.cu"))?.kernel(name)
+}
+
+fn wrapping_sum(values: &[u32]) -> u32 {
+    values.iter().fold(0, |sum, &value| sum.wrapping_add(value))
+}
+
+fn a_reduction_uses_shared_memory_and_barriers(f: &Fixture) -> Outcome {
+    let block_sums = kernel::<(*const u32, *mut u32, u32)>(f, "block_sums")?;
+    let values = random(20_001, 1);
+    for block in [1, 64, 1024] {
+        let expected: Vec<u32> = values.chunks(block).map(wrapping_sum).collect();
+        let (shape, mut sums) = (
+            Launch::over(values.len()).block_size(block as u32),
+            f.stream.zeroed(expected.len())?,
+        );
+        // SAFETY: the kernel reads n values, and writes one sum for each block.
+        unsafe {
+            f.stream.launch(
+                &block_sums,
+                shape,
+                (&f.stream.upload(&values)?, &mut sums, 20_001),
+            )?
+        };
+        assert_eq!(f.stream.download(&sums)?, expected);
+    }
+    Ok(())
+}
+
+fn dynamic_shared_arrays_are_one_memory(f: &Fixture) -> Outcome {
+    let mut values: Vec<u32> = random(7 * 100, 1);
+    let (reverse, mut buffer) = (
+        kernel::<(*mut u32,)>(f, "reverse_blocks")?,
+        f.stream.upload(&values)?,
+    );
+    // SAFETY: there is an element, and a word of shared memory, for each thread.
+    unsafe {
+        f.stream.launch(
+            &reverse,
+            Launch::new(7, 100).shared_bytes(400),
+            (&mut buffer,),
+        )?
+    };
+    values.chunks_mut(100).for_each(<[u32]>::reverse);
+    assert_eq!(f.stream.download(&buffer)?, values);
+    Ok(())
+}
+
+fn a_barrier_does_not_wait_for_threads_that_returned(f: &Fixture) -> Outcome {
+    let (count_odd, values) = (
+        kernel::<(*const u32, *mut i32)>(f, "count_odd")?,
+        random(3 * 128, 1),
+    );
+    let mut counts = f.stream.zeroed(3)?;
+    // SAFETY: there is a value for each thread, and a count for each block.
+    unsafe {
+        f.stream.launch(
+            &count_odd,
+            Launch::new(3, 128),
+            (&f.stream.upload(&values)?, &mut counts),
+        )?
+    };
+    let expected = values
+        .chunks(128)
+        .map(|block| block[..64].iter().map(|v| (v & 1) as i32).sum());
+    assert_eq!(f.stream.download(&counts)?, expected.collect::<Vec<i32>>());
+    Ok(())
+}
+
+fn atomics_are_atomic_across_blocks(f: &Fixture) -> Outcome {
+    const N: usize = 64 * 256;
+    let atomics = kernel::<(*const u32, *mut u32, *mut u64, *mut f32)>(f, "atomics")?;
+    let (s, values) = (&f.stream, random::<u32>(N, 1));
+    let (mut words, mut sum, mut halves) = (s.zeroed(7)?, s.zeroed(1)?, s.zeroed(1)?);
+    // SAFETY: there is a value for each thread, and the kernel writes 7 words and two totals.
+    unsafe {
+        s.launch(
+            &atomics,
+            Launch::over(N),
+            (&s.upload(&values)?, &mut words, &mut sum, &mut halves),
+        )?
+    };
+    let mut expected = [0, 0, 0, 0, 0, 0, 3 * N as u32];
+    for &value in &values {
+        expected[value as usize % 4] += 1;
+        (expected[4], expected[5]) = (expected[4].max(value), expected[5] ^ value);
+    }
+    assert_eq!(s.download(&words)?, expected);
+    assert_eq!(
+        s.download(&sum)?,
+        [values.iter().map(|&value| u64::from(value)).sum()]
+    );
+    assert_eq!(s.download(&halves)?, [N as f32 / 2.0]);
+    Ok(())
+}
+
+fn warps_shuffle_and_vote(f: &Fixture) -> Outcome {
+    if f.is(BackendKind::Hip) {
+        return skip("the kernel is written for 32 lanes");
+    }
+    let (warps, values) = (
+        kernel::<(*const u32, *mut u32)>(f, "warps")?,
+        random(192, 1),
+    );
+    let mut out = f.stream.zeroed(4 * 192)?;
+    // SAFETY: there are a value and four results for each thread.
+    unsafe {
+        f.stream.launch(
+            &warps,
+            Launch::new(2, 96),
+            (&f.stream.upload(&values)?, &mut out),
+        )?
+    };
+    let expected = values.chunks(32).flat_map(|warp| {
+        let odd = warp
+            .iter()
+            .enumerate()
+            .map(|(lane, value)| (value & 1) << lane)
+            .sum();
+        let next = |lane: usize| {
+            if lane < 16 && lane % 8 != 7 {
+                lane + 1
+            } else {
+                lane
+            }
+        };
+        (0..32).flat_map(move |lane| [wrapping_sum(warp), warp[next(lane)], warp[5], odd])
+    });
+    assert_eq!(f.stream.download(&out)?, expected.collect::<Vec<u32>>());
+    Ok(())
+}
+
+fn each_module_has_its_own_variables(f: &Fixture) -> Outcome {
+    let [first, second] = [(); 2].map(|()| kernel::<(*mut [f32; 2],)>(f, "globals").unwrap());
+    let mut out = f.stream.zeroed(3)?;
+    for (index, kernel) in [&first, &first, &second].into_iter().enumerate() {
+        // SAFETY: the kernel writes one element.
+        unsafe {
+            f.stream
+                .launch(kernel, Launch::new(1, 1), (out.slice_mut(index..)?,))?
+        };
+    }
+    assert_eq!(
+        f.stream.download(&out)?,
+        [[10.0, 2.0], [11.0, 2.0], [10.0, 2.0]]
+    );
+    Ok(())
+}

@@ -1,0 +1,142 @@
+use gpu_rt::ErrorKind::InvalidArgument;
+use gpu_rt::{Argument, Launch};
+
+use crate::harness::{Outcome, cases};
+use crate::heap_counter::allocations_so_far;
+use crate::support::{Fixture, assert_fails};
+
+cases! {
+    saxpy_matches_rust,
+    every_thread_of_a_three_dimensional_grid_runs_once,
+    over_rounds_up_to_the_kernels_block,
+    shapes_past_the_limits_are_errors,
+    a_launch_makes_no_heap_allocation,
+}
+
+const SHAPES: &str = r#"
+extern "C" __global__ void visit(unsigned *counts) {
+    unsigned x = blockIdx.x * blockDim.x + threadIdx.x, width = gridDim.x * blockDim.x;
+    unsigned y = blockIdx.y * blockDim.y + threadIdx.y, height = gridDim.y * blockDim.y;
+    unsigned i = ((blockIdx.z * blockDim.z + threadIdx.z) * height + y) * width + x;
+    counts[i] += i + 1;
+}
+__device__ void tell(unsigned *shape) { if (threadIdx.x + blockIdx.x == 0) shape[0] = gridDim.x, shape[1] = blockDim.x; }
+extern "C" __global__ void unbounded(unsigned *shape) { tell(shape); }
+extern "C" __global__ void __launch_bounds__(64) bounded(unsigned *shape) { tell(shape); }
+"#;
+
+fn saxpy_matches_rust(f: &Fixture) -> Outcome {
+    let xs: Vec<f32> = (0..100_003).map(|i| i as f32).collect();
+    let ys: Vec<f32> = xs.iter().map(|x| 7.0 - x / 4.0).collect();
+    let saxpy = f
+        .module()?
+        .kernel::<(f32, *const f32, *mut f32, u32)>("saxpy")?;
+    let (x, mut y) = (f.stream.upload(&xs)?, f.stream.upload(&ys)?);
+    // SAFETY: the kernel touches only the first n elements of x and y.
+    unsafe {
+        f.stream.launch(
+            &saxpy,
+            Launch::over(xs.len()),
+            (2.0, &x, &mut y, xs.len() as u32),
+        )?
+    };
+    assert!(
+        f.stream
+            .download(&y)?
+            .into_iter()
+            .eq(xs.iter().zip(ys).map(|(x, y)| 2.0 * x + y))
+    );
+    Ok(())
+}
+
+fn every_thread_of_a_three_dimensional_grid_runs_once(f: &Fixture) -> Outcome {
+    let visit = f.device.compile(SHAPES)?.kernel::<(*mut u32,)>("visit")?;
+    let threads = (3 * 5 * 7) * (4 * 3 * 2);
+    let mut counts = f.stream.zeroed(threads as usize)?;
+    // SAFETY: there is an element for each thread.
+    unsafe {
+        f.stream
+            .launch(&visit, Launch::new((3, 5, 7), (4, 3, 2)), (&mut counts,))?
+    };
+    assert_eq!(
+        f.stream.download(&counts)?,
+        (1..=threads).collect::<Vec<_>>()
+    );
+    Ok(())
+}
+
+fn over_rounds_up_to_the_kernels_block(f: &Fixture) -> Outcome {
+    let module = f.device.compile(SHAPES)?;
+    for (name, launch, expected) in [
+        ("unbounded", Launch::over(257), [2, 256]),
+        ("unbounded", Launch::over(1000).block_size(100), [10, 100]),
+        ("bounded", Launch::over(257), [5, 64]),
+        ("unbounded", Launch::over(0), [0, 0]),
+        ("unbounded", Launch::new((4, 0), 32), [0, 0]),
+    ] {
+        let mut shape = f.stream.zeroed(2)?;
+        // SAFETY: the kernel writes two elements.
+        unsafe {
+            f.stream
+                .launch(&module.kernel::<(*mut u32,)>(name)?, launch, (&mut shape,))?
+        };
+        assert_eq!(f.stream.download(&shape)?, expected);
+    }
+    Ok(())
+}
+
+fn shapes_past_the_limits_are_errors(f: &Fixture) -> Outcome {
+    let bounded = f.device.compile(SHAPES)?.kernel::<(*mut u32,)>("bounded")?;
+    let mut shape = f.stream.zeroed(2)?;
+    for (launch, part) in [
+        (Launch::new(1, 65), "limit of 64"),
+        (Launch::new(1, (16, 16)), "limit of 64"),
+        (Launch::new(1, 2000), "2000"),
+        (Launch::over(5).block_size(0), "[0, 1, 1]"),
+        (Launch::new((1, u32::MAX), 1), "grid"),
+        (Launch::over(usize::MAX), "grid"),
+        (Launch::over(1).shared_bytes(1 << 32), "shared memory"),
+    ] {
+        // SAFETY: the kernel writes two elements.
+        assert_fails(
+            unsafe { f.stream.launch(&bounded, launch, (&mut shape,)) },
+            InvalidArgument,
+            &[part],
+        );
+    }
+    assert_eq!(f.stream.download(&shape)?, [0, 0]);
+    Ok(())
+}
+
+fn a_launch_makes_no_heap_allocation(f: &Fixture) -> Outcome {
+    let step = f.step()?;
+    let (x, mut y) = (f.stream.zeroed::<u32>(64)?, f.stream.zeroed::<u32>(64)?);
+    let mut launches = |count: usize| -> gpu_rt::Result<usize> {
+        let before = allocations_so_far();
+        for index in 0..count {
+            step.run(&f.stream, &x, y.slice_mut(index % 32..)?, 1, 32)?;
+            let arguments = [
+                Argument::buffer(&x),
+                Argument::buffer(&y),
+                1_u32.into(),
+                64_u32.into(),
+            ];
+            // SAFETY: both buffers have 64 elements.
+            unsafe {
+                f.stream
+                    .launch_untyped(step.0.untyped(), Launch::over(64), &arguments, &[])?
+            };
+        }
+        Ok(allocations_so_far() - before)
+    };
+    // The first loads the code.
+    launches(1)?;
+    assert_eq!(launches(5000)?, 0);
+    let before = allocations_so_far();
+    f.stream.download(&y)?;
+    assert!(
+        allocations_so_far() > before,
+        "the counter should see the new Vec"
+    );
+    Ok(())
+}

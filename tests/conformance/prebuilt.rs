@@ -1,0 +1,156 @@
+use std::process::Command;
+
+use gpu_rt::ErrorKind::{InvalidImage, KernelNotFound, SignatureMismatch};
+use gpu_rt::{BackendKind, Launch};
+
+use crate::compile::value_of;
+use crate::harness::{Outcome, cases, skip};
+use crate::support::{Fixture, assert_fails};
+
+cases! {
+    ptx_loads_on_cuda_and_nowhere_else,
+    what_the_vendors_compiler_builds_runs,
+    other_files_are_refused,
+}
+
+const PTX: &str = "
+.version 7.0
+.target sm_70
+.address_size 64
+.visible .entry store(.param .u32 value, .param .u64 out) {
+    .reg .u32 %v;
+    .reg .u64 %p;
+    ld.param.u32 %v, [value];
+    ld.param.u64 %p, [out];
+    st.u32 [%p], %v;
+    ret;
+}";
+
+/// Shared memory and uninitialised variables give a cubin sections that have no bytes in the file.
+const SOURCE: &str = r#"
+__device__ int scratch[100000];
+extern "C" __global__ void plain(int *out) { *out = 1; }
+namespace ops { __global__ void mangled(int *out) {
+    __shared__ volatile int shared[8000];
+    shared[threadIdx.x] = scratch[threadIdx.x] = 2;
+    *out = shared[0];
+} }
+"#;
+
+fn ptx_loads_on_cuda_and_nowhere_else(f: &Fixture) -> Outcome {
+    if !f.is(BackendKind::Cuda) {
+        assert_fails(
+            f.device.load_module(PTX),
+            InvalidImage,
+            &["cuda code", &f.device.to_string()],
+        );
+        return Ok(());
+    }
+    let (module, mut out) = (f.device.load_module(PTX)?, f.stream.zeroed(1)?);
+    // SAFETY: the kernel writes one element.
+    unsafe {
+        f.stream.launch(
+            &module.kernel::<(u32, *mut u32)>("store")?,
+            Launch::new(1, 1),
+            (9, &mut out),
+        )?
+    };
+    assert_eq!(f.stream.download(&out)?, [9]);
+    assert_fails(
+        module.kernel::<(u64, *mut u32)>("store"),
+        SignatureMismatch,
+        &["store(4 bytes, 8 bytes)"],
+    );
+    assert_fails(
+        module.kernel::<(u32,)>("store"),
+        SignatureMismatch,
+        &["2 parameters"],
+    );
+    assert_fails(module.untyped_kernel("load"), KernelNotFound, &["store"]);
+    assert_fails(
+        f.device.load_module(PTX.replace("ret;", "nonsense;")),
+        InvalidImage,
+        &["nonsense"],
+    );
+    Ok(())
+}
+
+fn what_the_vendors_compiler_builds_runs(f: &Fixture) -> Outcome {
+    let architecture = &f.device.properties().architecture;
+    let (compiler, target, forms): (_, _, &[&[&str]]) = match f.device.backend() {
+        BackendKind::Cuda => (
+            "nvcc",
+            format!("-arch={architecture}"),
+            &[&["-ptx"], &["-cubin"], &["-fatbin"]],
+        ),
+        BackendKind::Hip => (
+            "hipcc",
+            format!("--offload-arch={architecture}"),
+            &[&[
+                "--genco",
+                "--no-offload-compress",
+                "-include",
+                "hip/hip_runtime.h",
+            ]],
+        ),
+        _ => return skip("the CPU has no prebuilt form"),
+    };
+    let folder = tempfile::tempdir()?;
+    let (source, output) = (folder.path().join("k.cu"), folder.path().join("k.out"));
+    std::fs::write(&source, SOURCE)?;
+    for &form in forms {
+        match Command::new(compiler)
+            .args(form)
+            .arg(&target)
+            .arg(&source)
+            .arg("-o")
+            .arg(&output)
+            .status()
+        {
+            Ok(status) => assert!(status.success()),
+            Err(_) => return skip("the vendor's compiler is not on the PATH"),
+        }
+        let image = std::fs::read(&output)?;
+        let module = f.device.load_module(&image)?;
+        assert_eq!(
+            (
+                value_of(f, &module, "plain")?,
+                value_of(f, &module, "ops::mangled")?
+            ),
+            (1, 2)
+        );
+        assert_fails(
+            module.kernel::<(u32,)>("plain"),
+            SignatureMismatch,
+            &["8 bytes"],
+        );
+        for length in [10, image.len() * 9 / 10] {
+            assert_fails(f.device.load_module(&image[..length]), InvalidImage, &[]);
+        }
+    }
+    Ok(())
+}
+
+fn other_files_are_refused(f: &Fixture) -> Outcome {
+    let program = std::fs::read(std::env::current_exe()?)?;
+    let fatbin = [
+        0x50, 0xed, 0x55, 0xba, 1, 0, 16, 0, 255, 255, 255, 255, 255, 255, 255, 255,
+    ];
+    let bundle = [&b"__CLANG_OFFLOAD_BUNDLE__"[..], &[255; 40]].concat();
+    for image in [
+        &[][..],
+        SOURCE.as_bytes(),
+        &program,
+        &program[..100],
+        &fatbin,
+        &bundle,
+        b"CCOB",
+    ] {
+        assert_fails(
+            f.device.load_module(image),
+            InvalidImage,
+            &["cannot be loaded"],
+        );
+    }
+    Ok(())
+}

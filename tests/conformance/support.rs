@@ -1,0 +1,180 @@
+//! What cases share: a device, a few kernels, and a way to hold a stream up.
+
+use std::ffi::OsStr;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+use gpu_rt::{
+    BackendKind, Device, ErrorKind, Kernel, Launch, Memory, MemoryMut, Module, PinnedBuffer,
+    Result, Stream,
+};
+
+use crate::harness;
+
+pub const MIB: usize = 1 << 20;
+const ROLE: &str = "GPU_RT_TEST_ROLE";
+
+pub struct Fixture {
+    pub device: Device,
+    pub stream: Stream,
+    case: &'static str,
+}
+
+impl Fixture {
+    pub fn new(device: Device, case: &'static str) -> Result<Self> {
+        Ok(Self {
+            stream: device.stream()?,
+            device,
+            case,
+        })
+    }
+
+    pub fn is(&self, backend: BackendKind) -> bool {
+        self.device.backend() == backend
+    }
+
+    pub fn module(&self) -> Result<Module> {
+        self.device.compile(include_str!("support.cu"))
+    }
+
+    pub fn step(&self) -> Result<Step> {
+        self.module()?.kernel("step").map(Step)
+    }
+
+    /// Runs this case again in a new process with these variables, where `role` tells which it is.
+    #[track_caller]
+    pub fn rerun(&self, role: &str, variables: &[(&str, &OsStr)]) {
+        let variables = [variables, &[(ROLE, role.as_ref())]].concat();
+        match harness::run_alone(self.case, &self.device.to_string(), &variables) {
+            Ok(printed) => assert_eq!(printed, ""),
+            Err(failure) => panic!("as {role}: {failure}"),
+        }
+    }
+
+    pub fn role(&self) -> Option<String> {
+        std::env::var(ROLE).ok()
+    }
+
+    /// Holds `stream` up until the gate is opened. Look kernels up first: on CUDA that may wait.
+    pub fn gate(&self, stream: &Stream) -> Result<Gate> {
+        let hold = self.module()?.kernel::<(*const u32,)>("hold")?;
+        let flag = self.device.pinned_zeroed::<u32>(1)?;
+        let address = flag.address() as usize;
+        // SAFETY: the gate keeps the flag until the kernel has ended.
+        unsafe { stream.launch(&hold, Launch::new(1, 1), (address as *const u32,))? };
+        let passed = stream.record_event()?;
+        let (open, opened) = mpsc::channel::<()>();
+        let keeper = std::thread::spawn(move || {
+            // A call that wrongly waits for the stream then fails its case, and does not hang.
+            let was_forced =
+                opened.recv_timeout(Duration::from_secs(20)) == Err(RecvTimeoutError::Timeout);
+            // SAFETY: the flag is live, and the kernel only reads it.
+            unsafe { AtomicU32::from_ptr(address as *mut u32) }.store(1, Ordering::SeqCst);
+            passed.synchronize().unwrap();
+            was_forced
+        });
+        Ok(Gate {
+            open,
+            keeper: Some(keeper),
+            _flag: flag,
+            _hold: hold,
+        })
+    }
+}
+
+pub struct Gate {
+    open: mpsc::Sender<()>,
+    keeper: Option<JoinHandle<bool>>,
+    _flag: PinnedBuffer<u32>,
+    _hold: Kernel<(*const u32,)>,
+}
+
+/// Long enough for work that is wrongly free to run to have done so.
+pub fn pause() {
+    std::thread::sleep(Duration::from_millis(50));
+}
+
+impl Gate {
+    /// Also checks that nothing so far has waited for the stream.
+    pub fn open(mut self) {
+        pause();
+        let _ = self.open.send(());
+        assert!(
+            !self.keeper.take().unwrap().join().unwrap(),
+            "a call waited for the held stream"
+        );
+    }
+
+    /// Opens it a moment after `wait` has begun.
+    pub fn open_during<T>(self, wait: impl FnOnce() -> T) -> T {
+        std::thread::scope(|scope| {
+            scope.spawn(|| self.open());
+            wait()
+        })
+    }
+}
+
+impl Drop for Gate {
+    fn drop(&mut self) {
+        let _ = self.open.send(());
+        self.keeper.take().map(JoinHandle::join);
+    }
+}
+
+/// The kernel `to = 3 * from + add`.
+pub struct Step(pub Kernel<(*const u32, *mut u32, u32, u32)>);
+
+impl Step {
+    pub fn run(
+        &self,
+        stream: &Stream,
+        from: impl Memory<Element = u32>,
+        to: impl MemoryMut<Element = u32>,
+        add: u32,
+        len: usize,
+    ) -> Result<()> {
+        // SAFETY: the cases pass memory of at least `len` elements.
+        unsafe { stream.launch(&self.0, Launch::over(len), (from, to, add, len as u32)) }
+    }
+
+    pub fn in_place(
+        &self,
+        stream: &Stream,
+        view: gpu_rt::ViewMut<'_, u32>,
+        add: u32,
+    ) -> Result<()> {
+        let (len, alias) = (view.len(), view.alias());
+        // SAFETY: each thread touches only its own element of the view.
+        unsafe { stream.launch(&self.0, Launch::over(len), (alias, alias, add, len as u32)) }
+    }
+}
+
+/// What [`Step`] computes.
+pub fn stepped(values: &[u32], add: u32) -> Vec<u32> {
+    values
+        .iter()
+        .map(|value| value.wrapping_mul(3).wrapping_add(add))
+        .collect()
+}
+
+pub fn random<T: bytemuck::Pod>(len: usize, seed: u64) -> Vec<T> {
+    let mut values = vec![T::zeroed(); len];
+    fastrand::Rng::with_seed(seed)
+        .fill(bytemuck::try_cast_slice_mut(&mut values).unwrap_or_default());
+    values
+}
+
+/// Checks that a call failed with this kind, and that its message has each of these parts.
+#[track_caller]
+pub fn assert_fails<T>(result: Result<T>, kind: ErrorKind, parts: &[&str]) {
+    let error = result.map(drop).expect_err("the call should fail");
+    assert_eq!(error.kind(), kind, "{error}");
+    for part in parts {
+        assert!(
+            error.to_string().contains(part),
+            "{part:?} is not in: {error}"
+        );
+    }
+}
