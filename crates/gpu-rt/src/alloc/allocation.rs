@@ -49,13 +49,23 @@ impl Arena {
     #[inline]
     pub(crate) fn allocate(self: &Arc<Self>, bytes: usize, want: Want) -> Result<Arc<Allocation>> {
         self.pool.context.check()?;
-        Ok(Arc::new(match bytes {
-            0 => Allocation {
-                arena: Arc::clone(self),
-                block: None,
-                usage: Mutex::default(),
-            },
-            _ => self.pool.allocate(self, bytes, want)?,
+        let (arena, block) = match bytes {
+            0 => (Arc::clone(self), None),
+            _ => self
+                .pool
+                .allocate(self, bytes, want)
+                .map(|(arena, block)| (arena, Some(block)))?,
+        };
+        let mut usage = Usage::default();
+        if let Some(earlier) = block.and_then(|block| arena.pending(block.span)) {
+            usage
+                .history
+                .inherit(earlier, bytes.next_multiple_of(ALIGNMENT));
+        }
+        Ok(Arc::new(Allocation {
+            arena,
+            block,
+            usage: Mutex::new(usage),
         }))
     }
 }
@@ -81,19 +91,6 @@ impl Allocation {
                     name()
                 ))
             })
-    }
-
-    #[inline]
-    pub(super) fn new(arena: &Arc<Arena>, block: Block) -> Self {
-        let mut usage = Usage::default();
-        if let Some(earlier) = arena.pending(block.span) {
-            usage.history.inherit(earlier, block.span.bytes);
-        }
-        Self {
-            arena: Arc::clone(arena),
-            block: Some(block),
-            usage: Mutex::new(usage),
-        }
     }
 
     /// Zero for an empty buffer.

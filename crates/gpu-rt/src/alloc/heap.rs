@@ -113,20 +113,28 @@ impl Heap {
     #[inline]
     fn find(&self, bytes: usize, is_usable: impl Fn(&Node) -> bool) -> Option<u32> {
         let first_fit = |list: usize, tries: usize| {
-            let listed = |index: u32| (index != NONE).then_some(index);
-            std::iter::successors(listed(self.heads[list]), |&i| listed(self.node(i).next))
-                .take(tries)
-                .find(|&i| self.node(i).span.bytes >= bytes && is_usable(self.node(i)))
+            let mut index = self.heads[list];
+            for _ in 0..tries {
+                // `NONE` is past the end.
+                let node = self.nodes.get(index as usize)?;
+                if node.span.bytes >= bytes && is_usable(node) {
+                    return Some(index);
+                }
+                index = node.next;
+            }
+            None
         };
         // The request's own list also holds spans that are too small, so it is walked in full only
         // when nothing else is left.
         let own = list_of(bytes);
-        first_fit(own, 2)
-            .or_else(|| {
-                std::iter::successors(self.list_above(own), |&list| self.list_above(list))
-                    .find_map(|list| first_fit(list, usize::MAX))
-            })
-            .or_else(|| first_fit(own, usize::MAX))
+        let (mut found, mut list) = (first_fit(own, 2), own);
+        while found.is_none() {
+            let Some(above) = self.list_above(list) else {
+                return first_fit(own, usize::MAX);
+            };
+            (found, list) = (first_fit(above, usize::MAX), above);
+        }
+        found
     }
 
     #[inline]

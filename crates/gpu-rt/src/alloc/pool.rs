@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, Weak};
 
 use super::arena::{Block, SMALL_SEGMENT};
 use super::heap::Span;
-use super::{ALIGNMENT, Allocation, Arena, Want};
+use super::{ALIGNMENT, Arena, Want};
 use crate::backend::driver::MemoryKind;
 use crate::context::Context;
 use crate::error::{Error, ErrorKind, Result};
@@ -73,41 +73,49 @@ impl Pool {
             .collect()
     }
 
+    fn is_caching(&self) -> bool {
+        self.limit.load(Relaxed) > 0
+    }
+
     #[inline]
     pub(super) fn allocate(
         &self,
         arena: &Arc<Arena>,
         bytes: usize,
         want: Want,
-    ) -> Result<Allocation> {
-        // With the cache off each buffer is exactly one vendor allocation, as memory checkers need.
-        let is_caching = self.limit.load(Relaxed) > 0;
-        let bytes = if is_caching {
-            bytes.next_multiple_of(ALIGNMENT)
-        } else {
-            bytes
-        };
-        if is_caching
-            && let Some(block) = arena
-                .take(bytes, want)
-                .or_else(|| self.scavenge(arena, bytes, want))
+    ) -> Result<(Arc<Arena>, Block)> {
+        if self.is_caching()
+            && let Some(block) = arena.take(bytes.next_multiple_of(ALIGNMENT), want)
         {
-            return Ok(Allocation::new(arena, block));
+            return Ok((Arc::clone(arena), block));
         }
-        let segment_bytes = if is_caching {
-            bytes.next_multiple_of(SMALL_SEGMENT)
-        } else {
-            bytes
-        };
+        self.allocate_slowly(arena, bytes, want)
+    }
+
+    #[cold]
+    fn allocate_slowly(
+        &self,
+        arena: &Arc<Arena>,
+        mut bytes: usize,
+        want: Want,
+    ) -> Result<(Arc<Arena>, Block)> {
+        // With the cache off each buffer is exactly one vendor allocation, as memory checkers need.
+        let mut segment_bytes = bytes;
+        if self.is_caching() {
+            bytes = bytes.next_multiple_of(ALIGNMENT);
+            segment_bytes = bytes.next_multiple_of(SMALL_SEGMENT);
+            if let Some(block) = self.scavenge(arena, bytes, want) {
+                return Ok((Arc::clone(arena), block));
+            }
+        }
         match self.grow(segment_bytes) {
-            Ok(segment) => Ok(Allocation::new(arena, arena.take_from_new(segment, bytes))),
+            Ok(segment) => Ok((Arc::clone(arena), arena.take_from_new(segment, bytes))),
             Err(error) if error.kind() == ErrorKind::OutOfMemory => self.last_resort(arena, bytes),
             Err(error) => Err(error),
         }
     }
 
     /// Looks for reserved memory that the arena could not see at a glance.
-    #[cold]
     fn scavenge(&self, arena: &Arena, bytes: usize, want: Want) -> Option<Block> {
         arena.refresh();
         if let Some(block) = arena.take(bytes, want) {
@@ -138,17 +146,16 @@ impl Pool {
         block
     }
 
-    #[cold]
-    fn last_resort(&self, arena: &Arc<Arena>, bytes: usize) -> Result<Allocation> {
+    fn last_resort(&self, arena: &Arc<Arena>, bytes: usize) -> Result<(Arc<Arena>, Block)> {
         self.trim();
         // Gaps in other streams' segments will do now. Their pending work is inherited as usual.
         for other in self.arenas() {
             if let Some(block) = other.take(bytes.next_multiple_of(ALIGNMENT), Want::Any) {
-                return Ok(Allocation::new(&other, block));
+                return Ok((other, block));
             }
         }
         match self.grow(bytes) {
-            Ok(segment) => Ok(Allocation::new(arena, arena.take_from_new(segment, bytes))),
+            Ok(segment) => Ok((Arc::clone(arena), arena.take_from_new(segment, bytes))),
             Err(error) => Err(self.explain(error, bytes)),
         }
     }
@@ -165,7 +172,6 @@ impl Pool {
         ))
     }
 
-    #[cold]
     fn grow(&self, bytes: usize) -> Result<Span> {
         let address = self
             .context
