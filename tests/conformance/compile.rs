@@ -11,6 +11,7 @@ use crate::support::{Fixture, assert_fails};
 cases! {
     defines_options_and_headers_reach_the_compiler,
     a_file_includes_from_its_folder_and_from_others,
+    the_toolkits_headers_need_no_flags,
     templates_are_instantiated_by_name,
     kernels_are_found_by_their_names_in_the_source,
     an_error_points_at_the_users_line,
@@ -75,6 +76,16 @@ fn a_file_includes_from_its_folder_and_from_others(f: &Fixture) -> Outcome {
         Compile,
         &["c.h", "k.cu"],
     );
+    Ok(())
+}
+
+fn the_toolkits_headers_need_no_flags(f: &Fixture) -> Outcome {
+    let runtime = gpu_rt::backend::get(f.device.backend())?.library_path();
+    if !runtime.is_some_and(|path| path.with_file_name("../include/cuda_fp16.h").exists()) {
+        return skip("CUDA's headers are not beside the runtime");
+    }
+    let source = "#include <cuda_fp16.h>\n__global__ void k(int *out) { *out = __half_as_ushort(__float2half(1.5f)); }";
+    assert_eq!(value_of(f, &f.device.compile(source)?, "k")?, 0x3e00);
     Ok(())
 }
 

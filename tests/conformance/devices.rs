@@ -9,6 +9,7 @@ cases! {
     a_bad_address_is_explained,
     any_honours_the_variable,
     any_prefers_a_gpu,
+    any_does_not_hide_an_unusable_gpu_behind_the_cpu,
     public_types_are_send_and_sync,
     two_devices_interleave_on_one_thread,
     another_devices_things_are_refused,
@@ -80,6 +81,44 @@ fn any_prefers_a_gpu(f: &Fixture) -> Outcome {
         Some(_) => assert_eq!(Device::any()?, Device::all()?[0]),
         None => f.rerun("unset", &[("GPU_RT_DEVICE", "".as_ref())]),
     }
+    Ok(())
+}
+
+fn any_does_not_hide_an_unusable_gpu_behind_the_cpu(f: &Fixture) -> Outcome {
+    const OLD_DRIVER: &str = r#"extern "C" {
+        int cuDriverGetVersion(int *version) { *version = 11080; return 0; }
+        int cuInit(unsigned) { return 0; }
+        int cuDeviceGetCount(int *count) { *count = 1; return 0; }
+    }"#;
+    if f.role().is_some() {
+        assert_fails(
+            Device::any(),
+            ErrorKind::Unavailable,
+            &["NVIDIA GPU", "11.8", "update"],
+        );
+        assert_fails(Device::all(), ErrorKind::Unavailable, &["11.8"]);
+        return Ok(());
+    }
+    if !f.is(BackendKind::Cpu) || Device::open("hip").is_ok() {
+        return skip("it runs once, where there is no AMD GPU to take instead");
+    }
+    let folder = tempfile::tempdir()?;
+    std::fs::write(folder.path().join("driver.cpp"), OLD_DRIVER)?;
+    let arguments = ["-shared", "-fPIC", "driver.cpp", "-o", "libcuda.so.1"];
+    assert!(
+        std::process::Command::new("c++")
+            .current_dir(&folder)
+            .args(arguments)
+            .status()?
+            .success()
+    );
+    f.rerun(
+        "old driver",
+        &[
+            ("GPU_RT_LIBRARY_PATH", folder.path().as_ref()),
+            ("GPU_RT_DEVICE", "".as_ref()),
+        ],
+    );
     Ok(())
 }
 

@@ -4,7 +4,11 @@ use std::error::Error;
 use std::io::Cursor;
 use std::path::Path;
 
-use image::{ColorType, DynamicImage, ImageDecoder, ImageFormat, ImageReader, RgbaImage};
+use image::codecs::png::PngEncoder;
+use image::{
+    DynamicImage, ExtendedColorType, ImageDecoder, ImageEncoder, ImageFormat, ImageReader,
+    RgbaImage,
+};
 
 /// Keeps a damaged header from asking for all of the machine's memory.
 const MAX_PIXELS: u64 = 1 << 29;
@@ -57,6 +61,41 @@ fn is_whole_jpeg(bytes: &[u8]) -> bool {
 }
 
 pub fn write(path: &Path, pixels: &[u8], width: u32, height: u32) -> Result<(), String> {
-    image::save_buffer_with_format(path, pixels, width, height, ColorType::L8, ImageFormat::Png)
+    // Encoded in memory, because saving straight to a file overlooks a failure of the last write.
+    let mut png = Vec::new();
+    let encoded =
+        PngEncoder::new(&mut png).write_image(pixels, width, height, ExtendedColorType::L8);
+    encoded
+        .and_then(|()| Ok(std::fs::write(path, png)?))
         .map_err(|cause| format!("cannot write {}: {cause}", path.display()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn whole_images_are_read_whatever_their_name_and_cut_ones_are_refused() {
+        let file = tempfile::NamedTempFile::with_suffix(".gif").unwrap();
+        let picture = image::GrayImage::from_fn(90, 50, |x, y| [(x * y) as u8].into());
+        for format in [ImageFormat::Png, ImageFormat::Jpeg] {
+            picture.save_with_format(&file, format).unwrap();
+            assert_eq!(read(file.path()).unwrap().dimensions(), (90, 50));
+            let bytes = std::fs::read(&file).unwrap();
+            for length in [0, 3, 30, bytes.len() * 3 / 4] {
+                std::fs::write(&file, &bytes[..length]).unwrap();
+                assert!(read(file.path()).unwrap_err().starts_with("cannot read"));
+            }
+        }
+    }
+
+    #[test]
+    #[cfg(target_os = "linux")]
+    fn a_full_disk_is_reported() {
+        assert!(
+            write(Path::new("/dev/full"), &[0], 1, 1)
+                .unwrap_err()
+                .contains("space")
+        );
+    }
 }

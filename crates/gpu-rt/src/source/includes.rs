@@ -44,8 +44,9 @@ pub(super) fn find(job: &Job) -> Includes {
         }
     };
     scan(&job.text, None, &mut wanted);
-    for (_, contents) in &job.headers {
-        scan(contents, None, &mut wanted);
+    for (name, contents) in &job.headers {
+        // NVRTC takes such a header to lie in the current directory, and looks beside it.
+        scan(contents, Path::new(".").join(name).parent(), &mut wanted);
     }
     let mut files = BTreeMap::new();
     while let Some(path) = wanted.pop() {
