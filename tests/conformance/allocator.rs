@@ -8,6 +8,7 @@ cases! {
     ; alone:
     dropped_memory_is_reused_without_the_vendor,
     trim_gives_everything_back,
+    a_small_buffer_does_not_pin_a_large_segment,
     a_drop_on_a_new_thread_gives_memory_back,
     idle_memory_moves_between_streams,
     growing_sizes_do_not_pile_up,
@@ -155,5 +156,17 @@ fn staging_takes_pinned_memory_only_when_needed(f: &Fixture) -> Outcome {
     f.stream
         .download(&f.stream.upload(&vec![1_u8; 200 * MIB])?)?;
     assert!(f.device.pinned_stats()?.peak_reserved_bytes <= 128 * MIB);
+    Ok(())
+}
+
+fn a_small_buffer_does_not_pin_a_large_segment(f: &Fixture) -> Outcome {
+    // SAFETY: it is never read.
+    drop(unsafe { f.stream.uninit::<u8>(1024 * MIB)? });
+    let _small = (
+        f.stream.zeroed::<u8>(3 * MIB)?,
+        f.device.stream()?.zeroed::<u8>(3 * MIB)?,
+    );
+    f.device.trim()?;
+    assert_eq!(f.device.memory_stats()?.reserved_bytes, 8 * MIB);
     Ok(())
 }

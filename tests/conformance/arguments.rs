@@ -1,6 +1,6 @@
 use bytemuck::{Pod, Zeroable};
 use gpu_rt::ErrorKind::SignatureMismatch;
-use gpu_rt::{Access, Argument, Buffer, ByValue, Launch, Module, Result};
+use gpu_rt::{Access, Buffer, ByValue, Launch, Module, Result, UntypedArgument};
 
 use crate::harness::{Outcome, cases};
 use crate::support::{Fixture, assert_fails};
@@ -56,7 +56,7 @@ fn numbers_and_bool_arrive_intact(f: &Fixture) -> Outcome {
         0.5_f32.into(),
         1e300.into(),
         7_usize.into(),
-        Argument::buffer(&untyped),
+        UntypedArgument::buffer(&untyped),
     ];
     // SAFETY: the kernel writes 7 elements.
     unsafe {
@@ -90,15 +90,15 @@ fn structs_pass_by_value_and_by_pointer(f: &Fixture) -> Outcome {
             (1, ByValue(AFFINE), &also, out.slice_mut(1..)?),
         )?;
         for (index, by) in [
-            (2, Argument::by_value(&AFFINE)),
-            (3, Argument::bytes(bytemuck::bytes_of(&AFFINE))),
+            (2, UntypedArgument::by_value(&AFFINE)),
+            (3, UntypedArgument::bytes(bytemuck::bytes_of(&AFFINE))),
         ] {
             let view = out.slice(index..)?;
             let arguments = [
                 (index as i8).into(),
                 by,
-                Argument::buffer(&also),
-                Argument::buffer(&view),
+                UntypedArgument::buffer(&also),
+                UntypedArgument::buffer(&view),
             ];
             f.stream
                 .launch_untyped(affine.untyped(), one(), &arguments, &[])?;
@@ -137,9 +137,9 @@ fn pointers_take_null_options_aliases_and_read_only_views(f: &Fixture) -> Outcom
             add.untyped(),
             one(),
             &[
-                Argument::null(),
-                Argument::read_only(&y),
-                Argument::buffer(&last),
+                UntypedArgument::null(),
+                UntypedArgument::read_only(&y),
+                UntypedArgument::buffer(&last),
             ],
             &[],
         )?;
@@ -252,12 +252,18 @@ fn untyped_arguments_are_checked_at_each_launch(f: &Fixture) -> Outcome {
     let add = module(f)?.untyped_kernel("add")?;
     assert_eq!((add.name(), add.parameter_sizes()), ("add", &[8, 8, 8][..]));
     let (ints, floats) = (f.stream.zeroed::<i32>(1)?, f.stream.zeroed::<f32>(1)?);
-    let good = Argument::buffer(&ints);
+    let good = UntypedArgument::buffer(&ints);
     for (arguments, part) in [
         (&[good, good][..], "3 parameters, not 2"),
-        (&[good, Argument::buffer(&floats), good], "parameter 2"),
+        (
+            &[good, UntypedArgument::buffer(&floats), good],
+            "parameter 2",
+        ),
         (&[0_u64.into(), good, good], "parameter 1"),
-        (&[good, good, Argument::bytes(&[0; 4])], "parameter 3"),
+        (
+            &[good, good, UntypedArgument::bytes(&[0; 4])],
+            "parameter 3",
+        ),
     ] {
         // SAFETY: nothing is launched.
         assert_fails(
@@ -280,14 +286,17 @@ fn an_untyped_buffer_counts_as_written_unless_known_to_be_read(f: &Fixture) -> O
     // SAFETY: the kernel reads one element of `a` and `b`, unless null, and writes one of `out`.
     let launch = |a, b| unsafe {
         f.stream
-            .launch_untyped(&add, one(), &[a, b, Argument::buffer(&out)], &[])
+            .launch_untyped(&add, one(), &[a, b, UntypedArgument::buffer(&out)], &[])
     };
     assert_fails(
-        launch(Argument::null(), Argument::buffer(&pinned)),
+        launch(UntypedArgument::null(), UntypedArgument::buffer(&pinned)),
         gpu_rt::ErrorKind::HostAccess,
         &[],
     );
-    launch(Argument::buffer(&pinned), Argument::read_only(&pinned))?;
+    launch(
+        UntypedArgument::buffer(&pinned),
+        UntypedArgument::read_only(&pinned),
+    )?;
     assert_eq!(f.stream.download(&out)?, [8]);
     Ok(())
 }
@@ -307,7 +316,7 @@ fn declared_memory_is_ordered(f: &Fixture) -> Outcome {
     f.stream.fill(&mut a, 3)?;
     // SAFETY: the kernel reads one element of each row, and both are declared.
     unsafe {
-        other.launch_with(
+        other.launch_declaring(
             &gather,
             one(),
             ([a.address(), b.address()], &mut out),

@@ -12,6 +12,7 @@ cases! {
     a_changed_source_header_define_or_option_misses,
     an_include_that_cannot_be_followed_is_never_cached,
     a_damaged_or_foreign_entry_is_a_miss,
+    a_lost_signature_is_reported_and_not_cached,
     an_unusable_folder_only_loses_the_cache,
 }
 
@@ -153,6 +154,17 @@ fn an_unusable_folder_only_loses_the_cache(f: &Fixture) -> Outcome {
             "open to others",
             &[("GPU_RT_CACHE_DIR", shared.path().as_ref())],
         );
+    }
+    Ok(())
+}
+
+fn a_lost_signature_is_reported_and_not_cached(f: &Fixture) -> Outcome {
+    let source = r#"
+        #define OPEN(name) namespace name {
+        OPEN(hidden) extern "C" __global__ void k(int *out) {} }"#;
+    for _ in 0..2 {
+        let module = f.device.compile(source)?;
+        assert!(!module.was_cached() && module.log().contains("types of k are not checked"));
     }
     Ok(())
 }

@@ -14,11 +14,14 @@ cases! {
     the_toolkits_headers_need_no_flags,
     templates_are_instantiated_by_name,
     kernels_are_found_by_their_names_in_the_source,
+    a_namesake_is_never_run_in_a_kernels_place,
     an_error_points_at_the_users_line,
     a_warning_is_in_the_log,
     bad_input_is_explained,
     a_missing_cxx_compiler_says_what_to_install,
     no_code_runs_before_a_launch,
+    fast_maths_leaves_the_hosts_arithmetic_alone,
+    a_stray_header_in_the_temporary_folder_is_not_read,
 }
 
 /// What a kernel of signature `(int *)` writes.
@@ -244,5 +247,42 @@ fn no_code_runs_before_a_launch(f: &Fixture) -> Outcome {
     module.kernel::<(*mut i32,)>("k")?;
     assert_eq!(*flag.read()?, [0]);
     assert_eq!(value_of(f, &module, "k")?, 1);
+    Ok(())
+}
+
+fn a_stray_header_in_the_temporary_folder_is_not_read(f: &Fixture) -> Outcome {
+    if f.role().is_none() {
+        let shared = tempfile::tempdir()?;
+        fs::write(shared.path().join("common.h"), "#define A 666")?;
+        f.rerun("with a stray header", &[("TMPDIR", shared.path().as_ref())]);
+        return Ok(());
+    }
+    let root = tempfile::tempdir()?;
+    let file = root.path().join("kernels/k.cu");
+    fs::create_dir(root.path().join("kernels"))?;
+    fs::write(root.path().join("common.h"), "#define A 1")?;
+    fs::write(
+        &file,
+        "#include \"../common.h\"\n__global__ void k(int *out) { *out = A; }",
+    )?;
+    assert_eq!(value_of(f, &f.device.compile_file(file)?, "k")?, 1);
+    Ok(())
+}
+
+fn fast_maths_leaves_the_hosts_arithmetic_alone(f: &Fixture) -> Outcome {
+    let options = CompileOptions::new().option_for(BackendKind::Cpu, "-ffast-math");
+    let module = f
+        .device
+        .compile_with("__global__ void k(int *out) { *out = 1; }", &options)?;
+    assert_eq!(value_of(f, &module, "k")?, 1);
+    assert_ne!((std::hint::black_box(f32::MIN_POSITIVE) / 2.0).to_bits(), 0);
+    Ok(())
+}
+
+fn a_namesake_is_never_run_in_a_kernels_place(f: &Fixture) -> Outcome {
+    let source = r#"
+        __device__ void k(int *out) { *out = 666; }
+        namespace inner { extern "C" __global__ void k(int *out) { *out = 1; } }"#;
+    assert_eq!(value_of(f, &f.device.compile(source)?, "k")?, 1);
     Ok(())
 }

@@ -13,6 +13,7 @@ cases! {
     public_types_are_send_and_sync,
     two_devices_interleave_on_one_thread,
     another_devices_things_are_refused,
+    peers_copy_between_each_other_and_share_pinned_memory,
     a_call_leaves_the_threads_context_as_it_was,
 }
 
@@ -138,7 +139,7 @@ fn public_types_are_send_and_sync(f: &Fixture) -> Outcome {
     shareable::<(
         Kernel<(*const u8, *mut u8)>,
         UntypedKernel,
-        Argument<'_>,
+        UntypedArgument<'_>,
         Access<'_>,
     )>();
     shareable::<(
@@ -247,5 +248,19 @@ fn a_call_leaves_the_threads_context_as_it_was(f: &Fixture) -> Outcome {
             }
         });
     });
+    Ok(())
+}
+
+fn peers_copy_between_each_other_and_share_pinned_memory(f: &Fixture) -> Outcome {
+    let is_peer = |other: &Device| other.backend() == f.device.backend() && *other != f.device;
+    let Some(peer) = Device::all()?.into_iter().find(is_peer) else {
+        return skip("the backend has one device");
+    };
+    let (values, other) = (random::<u32>(100_000, 1), peer.stream()?);
+    let (mut ours, mut theirs) = (f.stream.zeroed(100_000)?, other.zeroed(100_000)?);
+    f.stream.copy(&peer.pinned_from(&values)?, &mut ours)?;
+    f.stream.copy(&ours, &mut theirs)?;
+    assert!(other.download(&theirs)? == values);
+    assert_fails(f.stream.fill(&mut theirs, 0), ErrorKind::WrongDevice, &[]);
     Ok(())
 }

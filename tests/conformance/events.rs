@@ -9,6 +9,7 @@ cases! {
     ; alone:
     an_event_completes_with_its_work_and_times_it,
     a_stream_can_wait_for_an_event,
+    an_event_outlives_its_stream,
     synchronizing_the_device_waits_for_dropped_streams,
 }
 
@@ -53,5 +54,15 @@ fn synchronizing_the_device_waits_for_dropped_streams(f: &Fixture) -> Outcome {
     let end = other.record_event()?;
     drop(other);
     assert!(gate.open_during(|| f.device.synchronize().and_then(|()| end.is_complete()))?);
+    Ok(())
+}
+
+fn an_event_outlives_its_stream(f: &Fixture) -> Outcome {
+    let event = f.device.stream()?.record_event()?;
+    f.device.synchronize()?;
+    f.device.trim()?;
+    assert!(event.is_complete()?);
+    f.stream.wait_event(&event)?;
+    f.stream.record_event()?.elapsed_since(&event)?;
     Ok(())
 }

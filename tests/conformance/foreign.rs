@@ -85,12 +85,20 @@ fn it_is_recorded_in_a_capture(f: &Fixture) -> Outcome {
 
 fn calling_the_library_from_inside_is_an_error(f: &Fixture) -> Outcome {
     let (buffer, dropped) = (f.stream.upload(&[1_u32])?, f.stream.zeroed::<u8>(1)?);
+    let pinned = f.device.pinned_from(&[1_u32])?;
+    let guard = pinned.read()?;
     // SAFETY: the closure queues nothing.
     let inner = unsafe {
-        f.stream.foreign(&[Access::write(&buffer)], |_, _| {
-            drop(dropped);
-            f.stream.download(&buffer)
-        })?
+        f.stream
+            .foreign(&[Access::write(&buffer), Access::read(&pinned)], |_, _| {
+                drop((dropped, guard));
+                assert!(
+                    backend::get(f.device.backend())?
+                        .synchronize_device()
+                        .is_err()
+                );
+                f.stream.download(&buffer)
+            })?
     };
     assert_fails(inner, ErrorKind::NotAllowed, &["foreign"]);
     assert_eq!(f.stream.download(&buffer)?, [1]);

@@ -65,7 +65,7 @@ fn a_graph_owns_its_uploads_buffers_and_module(f: &Fixture) -> Outcome {
 fn a_buffer_made_in_a_capture_is_valid_at_once(f: &Fixture) -> Outcome {
     let step = f.step()?;
     drop(f.stream.upload(&[u32::MAX; 1000])?);
-    let (graph, (mut zeros, ones)) = f.stream.capture_with(|s| {
+    let (graph, (mut zeros, ones)) = f.stream.capture_returning(|s| {
         let (mut zeros, ones) = (s.zeroed(100)?, s.upload(&[1_u32; 100])?);
         step.in_place(s, zeros.view_mut(), 5)?;
         Ok::<_, gpu_rt::Error>((zeros, ones))
@@ -104,7 +104,7 @@ fn what_cannot_be_captured_is_refused_by_name(f: &Fixture) -> Outcome {
 
 fn a_capture_ends_cleanly_on_error_and_on_panic(f: &Fixture) -> Outcome {
     let (mut x, mut escaped) = (f.stream.zeroed::<u32>(4)?, None);
-    let failed = f.stream.capture_with(|s| -> Outcome {
+    let failed = f.stream.capture_returning(|s| -> Outcome {
         escaped = Some(s.upload(&[7_u32; 4])?);
         s.fill(&mut x, 1)?;
         Err("my own error".into())

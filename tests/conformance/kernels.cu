@@ -19,6 +19,29 @@ extern "C" __global__ void reverse_blocks(unsigned *values) {
     values[INDEX] = same_words[blockDim.x - 1 - threadIdx.x];
 }
 
+template <class T> __device__ T neighbour(T value) {
+    extern __shared__ unsigned char bytes[];
+    T *values = reinterpret_cast<T *>(bytes);
+    values[threadIdx.x] = value;
+    __syncthreads();
+    return values[threadIdx.x ^ 1];
+}
+
+__device__ void sum_in_place(unsigned *__restrict__ values) {
+    for (unsigned half = blockDim.x / 2; half > 0; half /= 2) {
+        if (threadIdx.x < half) values[threadIdx.x] += values[threadIdx.x + half];
+        __syncthreads();
+    }
+}
+
+extern "C" __global__ void swap_and_sum(unsigned *__restrict__ values, unsigned *__restrict__ sums) {
+    values[threadIdx.x] = neighbour(values[threadIdx.x]);
+    sums[threadIdx.x] = values[threadIdx.x];
+    __syncthreads();
+    sum_in_place(sums);
+    if (threadIdx.x == 1) sums[1] = sums[0];
+}
+
 extern "C" __global__ void count_odd(const unsigned *values, int *counts) {
     if (threadIdx.x >= 64) return;
     int odd = __syncthreads_count(values[INDEX] & 1);

@@ -6,6 +6,7 @@ use crate::support::{Fixture, random};
 cases! {
     a_reduction_uses_shared_memory_and_barriers,
     dynamic_shared_arrays_are_one_memory,
+    barriers_hold_in_templates_and_through_restrict,
     a_barrier_does_not_wait_for_threads_that_returned,
     atomics_are_atomic_across_blocks,
     warps_shuffle_and_vote,
@@ -158,6 +159,29 @@ fn each_module_has_its_own_variables(f: &Fixture) -> Outcome {
     assert_eq!(
         f.stream.download(&out)?,
         [[10.0, 2.0], [11.0, 2.0], [10.0, 2.0]]
+    );
+    Ok(())
+}
+
+fn barriers_hold_in_templates_and_through_restrict(f: &Fixture) -> Outcome {
+    let (swap_and_sum, mut values) = (
+        kernel::<(*mut u32, *mut u32)>(f, "swap_and_sum")?,
+        random(64, 1),
+    );
+    let (mut buffer, mut sums) = (f.stream.upload(&values)?, f.stream.zeroed(64)?);
+    // SAFETY: there are a value, a sum and a word of shared memory for each thread.
+    unsafe {
+        f.stream.launch(
+            &swap_and_sum,
+            Launch::new(1, 64).shared_bytes(256),
+            (&mut buffer, &mut sums),
+        )?
+    };
+    values.chunks_mut(2).for_each(<[u32]>::reverse);
+    assert_eq!(f.stream.download(&buffer)?, values);
+    assert_eq!(
+        f.stream.download(sums.slice(..2)?)?,
+        [wrapping_sum(&values); 2]
     );
     Ok(())
 }

@@ -1,5 +1,5 @@
 use gpu_rt::ErrorKind::InvalidArgument;
-use gpu_rt::{Argument, Launch};
+use gpu_rt::{Launch, UntypedArgument};
 
 use crate::harness::{Outcome, cases};
 use crate::heap_counter::allocations_so_far;
@@ -116,8 +116,8 @@ fn a_launch_makes_no_heap_allocation(f: &Fixture) -> Outcome {
         for index in 0..count {
             step.run(&f.stream, &x, y.slice_mut(index % 32..)?, 1, 32)?;
             let arguments = [
-                Argument::buffer(&x),
-                Argument::buffer(&y),
+                UntypedArgument::buffer(&x),
+                UntypedArgument::buffer(&y),
                 1_u32.into(),
                 64_u32.into(),
             ];

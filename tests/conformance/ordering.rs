@@ -17,6 +17,7 @@ cases! {
     staged_transfers_take_their_place,
     a_large_upload_prefers_an_idle_block,
     no_drop_waits_for_the_device,
+    a_dropped_module_stays_until_its_kernels_have_run,
 }
 
 fn random_programs_on_many_streams_match_a_sequential_model(f: &Fixture) -> Outcome {
@@ -107,7 +108,7 @@ fn operations_from_many_threads_are_atomic(f: &Fixture) -> Outcome {
                     // SAFETY: each thread touches one element of the buffer that is declared.
                     unsafe {
                         stream
-                            .launch_with(&step.0, Launch::over(LEN), arguments, &accesses)
+                            .launch_declaring(&step.0, Launch::over(LEN), arguments, &accesses)
                             .unwrap()
                     };
                     let seen = stream.download(second).unwrap();
@@ -271,5 +272,15 @@ fn no_drop_waits_for_the_device(f: &Fixture) -> Outcome {
     drop((temporary, graph, step, pinned, x, event, stream));
     gate.open();
     assert_eq!(f.stream.download(&result)?, [13; 10]);
+    Ok(())
+}
+
+fn a_dropped_module_stays_until_its_kernels_have_run(f: &Fixture) -> Outcome {
+    let (step, mut x) = (f.step()?, f.stream.upload(&[1; 10])?);
+    let gate = f.gate(&f.stream)?;
+    step.in_place(&f.stream, x.view_mut(), 2)?;
+    drop(step);
+    gate.open();
+    assert_eq!(f.stream.download(&x)?, [5; 10]);
     Ok(())
 }

@@ -37,16 +37,21 @@ namespace ops { __global__ void mangled(int *out) {
 } }
 "#;
 
+fn load(f: &Fixture, image: impl AsRef<[u8]>) -> gpu_rt::Result<gpu_rt::Module> {
+    // SAFETY: the cases pass text, a compiler's output, or what is refused by its outline.
+    unsafe { f.device.load_module(image) }
+}
+
 fn ptx_loads_on_cuda_and_nowhere_else(f: &Fixture) -> Outcome {
     if !f.is(BackendKind::Cuda) {
         assert_fails(
-            f.device.load_module(PTX),
+            load(f, PTX),
             InvalidImage,
             &["cuda code", &f.device.to_string()],
         );
         return Ok(());
     }
-    let (module, mut out) = (f.device.load_module(PTX)?, f.stream.zeroed(1)?);
+    let (module, mut out) = (load(f, PTX)?, f.stream.zeroed(1)?);
     // SAFETY: the kernel writes one element.
     unsafe {
         f.stream.launch(
@@ -68,7 +73,7 @@ fn ptx_loads_on_cuda_and_nowhere_else(f: &Fixture) -> Outcome {
     );
     assert_fails(module.untyped_kernel("load"), KernelNotFound, &["store"]);
     assert_fails(
-        f.device.load_module(PTX.replace("ret;", "nonsense;")),
+        load(f, PTX.replace("ret;", "nonsense;")),
         InvalidImage,
         &["nonsense"],
     );
@@ -111,7 +116,7 @@ fn what_the_vendors_compiler_builds_runs(f: &Fixture) -> Outcome {
             Err(_) => return skip("the vendor's compiler is not on the PATH"),
         }
         let image = std::fs::read(&output)?;
-        let module = f.device.load_module(&image)?;
+        let module = load(f, &image)?;
         assert_eq!(
             (
                 value_of(f, &module, "plain")?,
@@ -125,7 +130,7 @@ fn what_the_vendors_compiler_builds_runs(f: &Fixture) -> Outcome {
             &["8 bytes"],
         );
         for length in [10, image.len() * 9 / 10] {
-            assert_fails(f.device.load_module(&image[..length]), InvalidImage, &[]);
+            assert_fails(load(f, &image[..length]), InvalidImage, &[]);
         }
     }
     Ok(())
@@ -146,11 +151,7 @@ fn other_files_are_refused(f: &Fixture) -> Outcome {
         &bundle,
         b"CCOB",
     ] {
-        assert_fails(
-            f.device.load_module(image),
-            InvalidImage,
-            &["cannot be loaded"],
-        );
+        assert_fails(load(f, image), InvalidImage, &["cannot be loaded"]);
     }
     Ok(())
 }

@@ -77,7 +77,7 @@ impl<'a> Region<'a> {
 /// A declaration that some work reads or writes a buffer or view.
 ///
 /// It is for memory that the work reaches by address, out of the library's sight: see
-/// [`Stream::launch_with`](crate::Stream::launch_with) and
+/// [`Stream::launch_declaring`](crate::Stream::launch_declaring) and
 /// [`Stream::foreign`](crate::Stream::foreign).
 #[derive(Clone, Copy)]
 pub struct Access<'a> {
@@ -142,10 +142,10 @@ pub(crate) fn submit<R>(
         is_ordered: false,
     };
     for group in accesses.chunk_by(|a, b| Arc::ptr_eq(a.region.allocation, b.region.allocation)) {
-        let mut usage = group[0].region.allocation.usage();
+        let writes = group.iter().any(|access| access.write);
+        let mut usage = group[0].region.allocation.usage_unguarded(writes)?;
         let mut has_crossed = false;
         for access in group {
-            usage.check_guards(access.write)?;
             for (other, tick) in usage
                 .history
                 .conflicts(&access.region.range(), access.write)
@@ -183,15 +183,13 @@ impl Access<'_> {
     ) -> Result<R> {
         let allocation = self.region.allocation;
         allocation.context().check()?;
-        let mut usage = allocation.usage();
-        usage.check_guards(self.write)?;
+        let mut usage = allocation.usage_unguarded(self.write)?;
         // The long wait is made without the lock, so that other threads can go on queueing work.
         let earlier = self.pending_conflicts(&mut usage);
         if !earlier.is_empty() {
             drop(usage);
             earlier.iter().try_for_each(|work| work.wait())?;
-            usage = allocation.usage();
-            usage.check_guards(self.write)?;
+            usage = allocation.usage_unguarded(self.write)?;
             self.pending_conflicts(&mut usage)
                 .iter()
                 .try_for_each(|work| work.wait())?;

@@ -28,7 +28,7 @@
 //!
 //! - Work on the same memory runs in the order of the calls, on any streams and threads.
 //! - Anything may be dropped or forgotten at any time, on any thread. No drop waits for a device.
-//! - Only launching, foreign work and uninitialised memory are `unsafe`.
+//! - Only launching, foreign work, prebuilt code and uninitialised memory are `unsafe`.
 //! - A mistake, or a lack of memory, is an [`Error`], and the device works afterwards.
 //!
 //! Start at [`Device`] and [`Stream`].
@@ -60,8 +60,8 @@ pub use backend::BackendKind;
 pub use device::{Device, DeviceProperties};
 pub use error::{Error, ErrorKind, Result};
 pub use kernel::{
-    Argument, ArgumentFor, Arguments, ByValue, CompileOptions, Dim, Kernel, Launch, Module,
-    Parameter, Parameters, UntypedKernel,
+    ArgumentFor, Arguments, ByValue, CompileOptions, Dim, Kernel, Launch, Module, Parameter,
+    Parameters, UntypedArgument, UntypedKernel,
 };
 pub use memory::{
     Alias, Buffer, Memory, MemoryMut, PinnedBuffer, ReadGuard, ReadOnly, View, ViewMut, WriteGuard,

@@ -1,5 +1,6 @@
 //! A block in use, and what is known about who is using it.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::arena::Block;
@@ -11,6 +12,8 @@ use crate::order::History;
 use crate::process;
 use crate::sync::lock;
 
+const WRITE_GUARD: usize = usize::MAX;
+
 /// Shared by a buffer and the graphs that touch it. Queued work holds no reference: the last drop
 /// hands the history to the arena instead.
 pub(crate) struct Allocation {
@@ -18,6 +21,9 @@ pub(crate) struct Allocation {
     /// None for an empty buffer.
     block: Option<Block>,
     usage: Mutex<Usage>,
+    /// The number of read guards, or `WRITE_GUARD`. It is raised and read under the lock on `usage`,
+    /// and lowered without it, since a drop must not wait for a thread that is queueing work.
+    guards: AtomicUsize,
 }
 
 #[derive(Default)]
@@ -26,23 +32,6 @@ pub(crate) struct Usage {
     /// Set once anything but the using stream has had to wait for this memory. From then on each
     /// use records an event, so that the next to wait does not wait for unrelated work too.
     pub(crate) is_shared: bool,
-    pub(crate) host_readers: usize,
-    pub(crate) has_host_writer: bool,
-}
-
-impl Usage {
-    /// Fails if a host guard rules the access out.
-    #[inline]
-    pub(crate) fn check_guards(&self, write: bool) -> Result<()> {
-        let guard = match (self.has_host_writer, write && self.host_readers > 0) {
-            (true, _) => "write",
-            (_, true) => "read",
-            _ => return Ok(()),
-        };
-        let message =
-            format!("the host holds a {guard} guard on this pinned memory; drop it first");
-        Err(Error::new(ErrorKind::HostAccess, message))
-    }
 }
 
 impl Arena {
@@ -66,6 +55,7 @@ impl Arena {
             arena,
             block,
             usage: Mutex::new(usage),
+            guards: AtomicUsize::new(0),
         }))
     }
 }
@@ -116,6 +106,42 @@ impl Allocation {
     #[inline]
     pub(crate) fn usage(&self) -> MutexGuard<'_, Usage> {
         lock(&self.usage)
+    }
+
+    /// Like [`usage`](Self::usage), for an access that no host guard may rule out.
+    #[inline]
+    pub(crate) fn usage_unguarded(&self, write: bool) -> Result<MutexGuard<'_, Usage>> {
+        let usage = self.usage();
+        let guard = match self.guards.load(Ordering::Acquire) {
+            WRITE_GUARD => "write",
+            1.. if write => "read",
+            _ => return Ok(usage),
+        };
+        let message =
+            format!("the host holds a {guard} guard on this pinned memory; drop it first");
+        Err(Error::new(ErrorKind::HostAccess, message))
+    }
+
+    /// Refuses conflicting work from now on.
+    ///
+    /// The caller's borrow rules out a conflicting guard, so one that is still counted was forgotten.
+    pub(crate) fn add_guard(&self, write: bool) -> MutexGuard<'_, Usage> {
+        let usage = self.usage();
+        let _ = self
+            .guards
+            .fetch_update(Ordering::AcqRel, Ordering::Acquire, |guards| {
+                Some(match guards {
+                    _ if write => WRITE_GUARD,
+                    WRITE_GUARD => 1,
+                    readers => readers + 1,
+                })
+            });
+        usage
+    }
+
+    pub(crate) fn remove_guard(&self, write: bool) {
+        self.guards
+            .fetch_sub(if write { WRITE_GUARD } else { 1 }, Ordering::Release);
     }
 }
 

@@ -5,7 +5,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use super::heap::{Heap, Span, SpanId};
+use super::heap::{Heap, Request, Span, SpanId};
 use super::{Pool, Want};
 use crate::error::Result;
 use crate::order::{Timeline, Use, Uses};
@@ -14,6 +14,8 @@ use crate::sync::lock;
 /// Requests up to this size share segments of this size, so that a small, long-lived buffer never
 /// pins a large segment.
 pub(super) const SMALL_SEGMENT: usize = 2 << 20;
+/// For the same reason, a span past this size is cut only for at least a quarter of it.
+const FREELY_CUT: usize = 64 << 20;
 
 #[derive(Clone, Copy)]
 pub(super) struct Block {
@@ -73,17 +75,21 @@ impl Arena {
     }
 
     #[inline]
-    fn latest_tick(&self, want: Want) -> u64 {
-        match (want, &self.timeline) {
-            (Want::Idle, Some(timeline)) => timeline.completed(),
-            _ => u64::MAX,
+    fn request(&self, bytes: usize, want: Want) -> Request {
+        let mut request = Request::any(bytes);
+        if want != Want::LastResort {
+            request.largest_span = bytes.saturating_mul(4).max(FREELY_CUT);
         }
+        if let (Want::Idle, Some(timeline)) = (want, &self.timeline) {
+            request.latest_tick = timeline.completed();
+        }
+        request
     }
 
     #[inline]
     pub(super) fn take(&self, bytes: usize, want: Want) -> Option<Block> {
         let mut state = lock(&self.state);
-        let (id, span) = state.heap(bytes).take(bytes, self.latest_tick(want))?;
+        let (id, span) = state.heap(bytes).take(self.request(bytes, want))?;
         state.used_bytes += bytes;
         Some(Block { id, span })
     }
@@ -100,8 +106,8 @@ impl Arena {
 
     /// Gives up an idle, wholly free segment that suits a request of `bytes`.
     pub(super) fn spare_segment(&self, bytes: usize) -> Option<Span> {
-        let latest = self.latest_tick(Want::Idle);
-        lock(&self.state).heap(bytes).take_segment(bytes, latest)
+        let request = self.request(bytes, Want::Idle);
+        lock(&self.state).heap(bytes).take_segment(request)
     }
 
     #[inline]
@@ -173,11 +179,12 @@ impl Arena {
         let Some(timeline) = &self.timeline else {
             return Ok(());
         };
+        let request = self.request(bytes, Want::Any);
         let mut state = lock(&self.state);
         let Some(index) = state
             .waiting
             .iter()
-            .position(|(b, _)| b.span.bytes >= bytes)
+            .position(|(b, _)| request.is_met_by(b.span))
         else {
             return Ok(());
         };
@@ -198,7 +205,7 @@ impl Arena {
     pub(super) fn retire_segment(&self) -> Option<Retired> {
         let state = &mut *lock(&self.state);
         for heap in [&mut state.large, &mut state.small] {
-            if let Some(segment) = heap.take_segment(0, u64::MAX) {
+            if let Some(segment) = heap.take_segment(Request::any(0)) {
                 return Some((segment, self.pending(segment).into_iter().collect()));
             }
         }

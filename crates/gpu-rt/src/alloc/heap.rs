@@ -21,6 +21,29 @@ pub(super) struct Span {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct SpanId(u32);
 
+/// Which free spans will do.
+#[derive(Clone, Copy)]
+pub(super) struct Request {
+    pub(super) bytes: usize,
+    pub(super) largest_span: usize,
+    pub(super) latest_tick: u64,
+}
+
+impl Request {
+    pub(super) fn any(bytes: usize) -> Self {
+        Self {
+            bytes,
+            largest_span: usize::MAX,
+            latest_tick: u64::MAX,
+        }
+    }
+
+    #[inline]
+    pub(super) fn is_met_by(&self, span: Span) -> bool {
+        (self.bytes..=self.largest_span).contains(&span.bytes) && span.tick <= self.latest_tick
+    }
+}
+
 #[derive(Clone, Copy)]
 struct Node {
     span: Span,
@@ -64,17 +87,17 @@ impl Heap {
         self.cut(index, bytes)
     }
 
-    /// Takes `bytes` from a close-fitting free span whose tick is at most `latest`.
+    /// Takes the requested bytes from a close-fitting free span.
     #[inline]
-    pub(super) fn take(&mut self, bytes: usize, latest: u64) -> Option<(SpanId, Span)> {
-        let index = self.find(bytes, |node| node.span.tick <= latest)?;
+    pub(super) fn take(&mut self, request: Request) -> Option<(SpanId, Span)> {
+        let index = self.find(request, |_| true)?;
         self.unlist(index);
-        Some(self.cut(index, bytes))
+        Some(self.cut(index, request.bytes))
     }
 
-    /// Removes a wholly free segment of at least `bytes` whose tick is at most `latest`.
-    pub(super) fn take_segment(&mut self, bytes: usize, latest: u64) -> Option<Span> {
-        let index = self.find(bytes, |node| node.span.tick <= latest && node.is_segment())?;
+    /// Removes a wholly free segment.
+    pub(super) fn take_segment(&mut self, request: Request) -> Option<Span> {
+        let index = self.find(request, Node::is_segment)?;
         self.unlist(index);
         self.spare_nodes.push(index);
         Some(self.node(index).span)
@@ -111,13 +134,13 @@ impl Heap {
     }
 
     #[inline]
-    fn find(&self, bytes: usize, is_usable: impl Fn(&Node) -> bool) -> Option<u32> {
+    fn find(&self, request: Request, is_usable: impl Fn(&Node) -> bool) -> Option<u32> {
         let first_fit = |list: usize, tries: usize| {
             let mut index = self.heads[list];
             for _ in 0..tries {
                 // `NONE` is past the end.
                 let node = self.nodes.get(index as usize)?;
-                if node.span.bytes >= bytes && is_usable(node) {
+                if request.is_met_by(node.span) && is_usable(node) {
                     return Some(index);
                 }
                 index = node.next;
@@ -126,7 +149,7 @@ impl Heap {
         };
         // The request's own list also holds spans that are too small, so it is walked in full only
         // when nothing else is left.
-        let own = list_of(bytes);
+        let own = list_of(request.bytes);
         let (mut found, mut list) = (first_fit(own, 2), own);
         while found.is_none() {
             let Some(above) = self.list_above(list) else {
@@ -291,7 +314,7 @@ mod tests {
         for tick in 1..20_000 {
             if live.len() < random.usize(..200) {
                 let bytes = random.usize(1..300) * ALIGNMENT;
-                let (id, span) = heap.take(bytes, u64::MAX).unwrap_or_else(|| {
+                let (id, span) = heap.take(Request::any(bytes)).unwrap_or_else(|| {
                     units.resize(units.len() + UNITS, (false, 0));
                     heap.add_segment(segment(units.len() / UNITS - 1), bytes)
                 });
@@ -310,7 +333,7 @@ mod tests {
         for (id, _) in live {
             heap.give_back(id, 0);
         }
-        let whole = std::iter::from_fn(|| heap.take_segment(UNITS * ALIGNMENT, u64::MAX));
+        let whole = std::iter::from_fn(|| heap.take_segment(Request::any(UNITS * ALIGNMENT)));
         assert_eq!(whole.count(), units.len() / UNITS);
         assert!(heap.is_empty());
     }
@@ -320,7 +343,11 @@ mod tests {
         let mut heap = Heap::default();
         let (id, _) = heap.add_segment(segment(0), ALIGNMENT);
         heap.give_back(id, 7);
-        assert!(heap.take(ALIGNMENT, 6).is_none());
-        assert!(heap.take(ALIGNMENT, 7).is_some());
+        let by = |latest_tick| Request {
+            latest_tick,
+            ..Request::any(ALIGNMENT)
+        };
+        assert!(heap.take(by(6)).is_none());
+        assert!(heap.take(by(7)).is_some());
     }
 }

@@ -17,11 +17,13 @@ pub(crate) use pool::Pool;
 /// Every block starts at a multiple of this, as the vendors' own allocations do.
 pub(crate) const ALIGNMENT: usize = 256;
 
-/// Whether the new owner can do with memory that earlier work on its stream is still using.
+/// Which free memory will do. Some is still in use by earlier work on its stream.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Want {
     /// It will be used on the stream, behind that work.
     Any,
     /// It will be used from elsewhere, which would have to wait. Pinned memory is always idle.
     Idle,
+    /// The vendor has no more, so any span will do, however much too large.
+    LastResort,
 }

@@ -150,7 +150,7 @@ impl Pool {
         self.trim();
         // Gaps in other streams' segments will do now. Their pending work is inherited as usual.
         for other in self.arenas() {
-            if let Some(block) = other.take(bytes.next_multiple_of(ALIGNMENT), Want::Any) {
+            if let Some(block) = other.take(bytes.next_multiple_of(ALIGNMENT), Want::LastResort) {
                 return Ok((other, block));
             }
         }

@@ -151,6 +151,8 @@ pub(crate) trait Driver: Backend {
         arguments: RawArguments<'_>,
     ) -> Result<()>;
 
+    /// Lets this thread free and query without ending another library's capture on another thread.
+    fn ignore_other_captures(&self) -> Result<()>;
     unsafe fn begin_capture(&self, stream: StreamHandle) -> Result<()>;
     /// Ends the capture, even on failure, and returns a graph that is ready to run.
     unsafe fn end_capture(&self, stream: StreamHandle) -> Result<GraphHandle>;

@@ -146,7 +146,8 @@ const DEFAULT_STREAM: StreamHandle = StreamHandle(0);
 
 fn raw<T>(operation: &'static str, body: impl FnOnce() -> Result<T>) -> Result<T> {
     during(operation, || {
-        // The raw layer takes none of the locks that foreign work holds, so it is allowed there.
+        // The raw layer takes none of the locks that foreign work holds, so all but its waits are
+        // allowed there.
         process::check_not_forked()?;
         body()
     })
@@ -259,11 +260,15 @@ impl<D: Driver> Backend for D {
     }
 
     fn synchronize_device(&self) -> Result<()> {
-        raw("Backend::synchronize_device", || self.wait_for_device())
+        raw("Backend::synchronize_device", || {
+            process::check()?;
+            self.wait_for_device()
+        })
     }
 
     unsafe fn synchronize_stream(&self, stream: *mut c_void) -> Result<()> {
         raw("Backend::synchronize_stream", || {
+            process::check()?;
             // SAFETY: the caller vouches for the handle.
             unsafe { self.wait_for_stream(StreamHandle::from_ptr(stream)) }
         })

@@ -15,7 +15,7 @@ pub use handle::{Kernel, UntypedKernel};
 pub use module::Module;
 pub use parameters::{ByValue, Parameter, Parameters};
 pub use shape::{Dim, Launch};
-pub use untyped::Argument;
+pub use untyped::UntypedArgument;
 
 /// Calls `$implement!` for each size of tuple, with a type, a second type and an index per element.
 macro_rules! for_each_tuple {

@@ -45,9 +45,13 @@ impl Device {
     /// Loads prebuilt code: PTX, a cubin or a fatbin on CUDA, and a code object or a bundle on HIP.
     ///
     /// Its kernels' signatures are checked by count and size only. On CUDA that needs a driver for
-    /// 12.4 or later. A truncated or foreign image is an error; one that is whole is trusted, as a
-    /// shared library would be.
-    pub fn load_module(&self, image: impl AsRef<[u8]>) -> Result<Module> {
+    /// 12.4 or later. A truncated image, another vendor's, or any other kind of file is an error.
+    ///
+    /// # Safety
+    ///
+    /// The image has not been altered inside since a vendor's compiler made it. Only its outline
+    /// can be checked here, and the vendor's loader trusts the rest, as with a shared library.
+    pub unsafe fn load_module(&self, image: impl AsRef<[u8]>) -> Result<Module> {
         during("Device::load_module", || {
             let image = image.as_ref();
             let vendor = image::identify(image)?;
@@ -57,7 +61,7 @@ impl Device {
                 );
                 return Err(Error::new(ErrorKind::InvalidImage, message));
             }
-            // SAFETY: the image was just identified as whole, and as this backend's.
+            // SAFETY: the image is whole and this backend's, and the caller vouches for its inside.
             let mut module = unsafe { ModuleState::load(self, image)? };
             let symbols = self.context().call(|_| module.code.symbols())?;
             module.list(symbols.into_iter().map(KernelInfo::from_symbol));
@@ -77,8 +81,18 @@ impl Module {
     ) -> Result<Self> {
         // SAFETY: the caller's promise is the one needed.
         let mut module = unsafe { ModuleState::load(device, &compiled.image)? };
-        module.list(compiled.kernels);
         (module.log, module.was_cached) = (compiled.log, was_cached);
+        for kernel in compiled
+            .kernels
+            .iter()
+            .filter(|kernel| kernel.signature.is_none())
+        {
+            let name = &kernel.names[0];
+            module.log += &format!(
+                "warning: the types of {name} are not checked, since C++ cannot name it uniquely\n"
+            );
+        }
+        module.list(compiled.kernels);
         Ok(Self(Arc::new(module)))
     }
 

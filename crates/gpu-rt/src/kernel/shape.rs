@@ -72,7 +72,7 @@ impl Launch {
         }
     }
 
-    /// Makes each block `threads` along x.
+    /// Makes each block one-dimensional, of `threads`, in place of any earlier choice.
     pub fn block_size(self, threads: u32) -> Self {
         Self {
             block: Some(threads.into()),

@@ -15,7 +15,7 @@ use crate::source::signature::{Class, Passing, Type};
 ///
 /// Numbers and `bool` convert with `into`.
 #[derive(Clone, Copy)]
-pub struct Argument<'a> {
+pub struct UntypedArgument<'a> {
     rust_type: RustType,
     value: Value<'a>,
 }
@@ -29,7 +29,7 @@ enum Value<'a> {
     Buffer(Access<'a>),
 }
 
-impl<'a> Argument<'a> {
+impl<'a> UntypedArgument<'a> {
     /// A buffer or view. It counts as written, unless the parameter is known to be `const`.
     #[inline]
     pub fn buffer<M: Memory>(memory: &'a M) -> Self {
@@ -92,7 +92,7 @@ impl<'a> Argument<'a> {
 
 macro_rules! numbers {
     ($($number:ty),*) => {$(
-        impl From<$number> for Argument<'_> {
+        impl From<$number> for UntypedArgument<'_> {
             #[inline]
             fn from(number: $number) -> Self {
                 let mut bytes = [0; 8];
@@ -107,9 +107,9 @@ macro_rules! numbers {
 }
 for_each_number!(numbers);
 
-impl fmt::Debug for Argument<'_> {
+impl fmt::Debug for UntypedArgument<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Argument({})", self.rust_type)
+        write!(f, "UntypedArgument({})", self.rust_type)
     }
 }
 
@@ -118,7 +118,7 @@ impl UntypedKernel {
     #[inline]
     pub(crate) fn bind<'a>(
         &self,
-        arguments: &'a [Argument<'a>],
+        arguments: &'a [UntypedArgument<'a>],
         mut take: impl FnMut(Bound<'a>),
     ) -> Result<()> {
         self.check(arguments.iter().map(|argument| argument.rust_type))?;

@@ -11,7 +11,6 @@ use bytemuck::Pod;
 use super::{View, ViewMut, owned_memory};
 use crate::alloc::{Allocation, Arena, Want};
 use crate::error::{Result, during};
-use crate::process;
 use crate::recording;
 
 /// Page-locked host memory. Copies to and from it are asynchronous and run at the link's full rate.
@@ -74,17 +73,8 @@ impl<T: Pod> PinnedBuffer<T> {
         };
         recording::check_host_access(&access)?;
 
-        // Work is refused from here on, so what is pending now is all that there will be. Any guard
-        // that the borrow rules out was forgotten, and no longer counts.
-        let mut usage = self.allocation.usage();
-        usage.has_host_writer = write;
-        usage.host_readers = if write {
-            0
-        } else {
-            usage.host_readers.saturating_add(1)
-        };
-        let pending = access.pending_conflicts(&mut usage);
-        drop(usage);
+        // Work is refused from here on, so what is pending now is all that there will be.
+        let pending = access.pending_conflicts(&mut self.allocation.add_guard(write));
         let guard = Guard {
             buffer: self,
             write,
@@ -104,15 +94,7 @@ struct Guard<'a, T> {
 
 impl<T> Drop for Guard<'_, T> {
     fn drop(&mut self) {
-        if process::is_forked() {
-            return;
-        }
-        let mut usage = self.buffer.allocation.usage();
-        if self.write {
-            usage.has_host_writer = false;
-        } else {
-            usage.host_readers -= 1;
-        }
+        self.buffer.allocation.remove_guard(self.write);
     }
 }
 

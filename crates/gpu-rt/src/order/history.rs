@@ -128,3 +128,55 @@ impl History {
         kept.last_write = kept.last_write.max(removed.last_write);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Device;
+
+    /// Nothing runs, so no tick completes. Each operation waits for what the history names, and a
+    /// vector clock then tells whether that put it behind everything that it conflicts with.
+    #[test]
+    fn waiting_for_the_named_conflicts_orders_every_conflicting_pair() {
+        const TIMELINES: usize = 3;
+        let context = Device::open("cpu").unwrap().context();
+        let timelines = [(); TIMELINES].map(|()| Timeline::new(context).unwrap());
+        let index_of = |timeline| {
+            timelines
+                .iter()
+                .position(|t| Arc::as_ptr(t) == timeline)
+                .unwrap()
+        };
+        for seed in 0..50 {
+            let (mut random, mut history) = (fastrand::Rng::with_seed(seed), History::default());
+            // For each timeline and tick, the latest tick of each timeline that it follows.
+            let mut clocks = [(); TIMELINES].map(|()| vec![[0_u64; TIMELINES]]);
+            let mut done: Vec<(Range<usize>, bool, usize, u64)> = Vec::new();
+            for _ in 0..200 {
+                let (own, write, start) = (
+                    random.usize(..TIMELINES),
+                    random.bool(),
+                    random.usize(..100),
+                );
+                let range = start..start + random.usize(1..=1 + seed as usize);
+                let mut clock = *clocks[own].last().unwrap();
+                for (other, tick) in history.conflicts(&range, write) {
+                    let theirs = clocks[index_of(Arc::as_ptr(other))][tick as usize];
+                    clock = std::array::from_fn(|index| clock[index].max(theirs[index]));
+                }
+                for (earlier, wrote, timeline, tick) in &done {
+                    let overlaps = earlier.start < range.end && range.start < earlier.end;
+                    assert!(
+                        !overlaps || !(write || *wrote) || clock[*timeline] >= *tick,
+                        "seed {seed}"
+                    );
+                }
+                clock[own] += 1;
+                clocks[own].push(clock);
+                history.record(&range, write, &timelines[own], clock[own]);
+                done.push((range, write, own, clock[own]));
+                assert!(history.entries.len() <= TIMELINES * RANGES_PER_TIMELINE);
+            }
+        }
+    }
+}

@@ -22,6 +22,7 @@ pub(crate) fn release_after(
 ) {
     let mut pending: Vec<Use> = uses.into_iter().collect();
     context.reaper.defer(move || {
+        let _ = context.call(|driver| driver.ignore_other_captures());
         while let Some(last) = pending.last() {
             match last.query() {
                 Ok(true) => drop(pending.pop()),

@@ -29,8 +29,13 @@ pub(crate) fn compile(compiler: &dyn Compiler, job: &Job) -> Result<(Compiled, b
         return Ok((compiled, true));
     }
     let compiled = compiler.compile(job)?;
-    // A header that was edited meanwhile would be stored under its old contents.
-    if key_of(compiler, job) == Some(key) {
+    // A signature may have been lost to a passing failure, and a header that was edited meanwhile
+    // would be stored under its old contents.
+    let is_whole = compiled
+        .kernels
+        .iter()
+        .all(|kernel| kernel.signature.is_some());
+    if is_whole && key_of(compiler, job) == Some(key) {
         let _ = write(&folder, &path, &key, &compiled);
     }
     Ok((compiled, false))

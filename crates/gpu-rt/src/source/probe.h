@@ -40,7 +40,8 @@ GPU_RT_POINTER(volatile, 2)
 
 template <class... A> struct gpu_rt_kernel {
     typedef gpu_rt_codes<gpu_rt_code<A>::value...> codes;
-    typedef void (*pointer)(A...);
+    typedef void function(A...);
+    typedef function *pointer;
 };
 template <class... A> __device__ gpu_rt_kernel<A...> gpu_rt_describe(void (*)(A...));
 

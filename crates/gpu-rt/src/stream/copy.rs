@@ -102,7 +102,8 @@ pub(super) fn direction(is_from_host: bool, is_to_host: bool) -> CopyDirection {
 impl Stream {
     /// Copies `values` into a new buffer. The slice is free again when this returns.
     ///
-    /// Up to 1 MiB, it never waits for the stream's work.
+    /// Up to 1 MiB, it is queued, and never waits for the stream's work. A larger one is staged: it
+    /// waits only for work that uses the same memory, and is over when this returns.
     pub fn upload<T: Pod>(&self, values: &[T]) -> Result<Buffer<T>> {
         during("Stream::upload", || {
             let want = if size_of_val(values) > SMALL_BYTES {
@@ -142,7 +143,8 @@ impl Stream {
     ///
     /// A copy that has a slice on either side is finished with that slice when this returns, so it
     /// may wait: see [`upload`](Self::upload) and [`download`](Self::download). Any other is only
-    /// queued, and one of its sides may be on another device of the same backend.
+    /// queued, and one of its sides may be on another device of the same backend. The exception is
+    /// that CUDA waits for a copy from pinned memory to pinned memory.
     pub fn copy<T: Pod>(&self, from: impl CopySource<T>, mut to: impl CopyTarget<T>) -> Result<()> {
         during("Stream::copy", || {
             let (from, to) = (from.side(), to.side());

@@ -1,13 +1,14 @@
 //! Events, for timing and for ordering that memory alone does not give.
 
 use std::fmt;
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::Stream;
 use crate::backend::driver::EventHandle;
 use crate::context::Context;
 use crate::error::{Error, ErrorKind, Result, during};
-use crate::order::release_after;
+use crate::order::{Timeline, release_after};
 use crate::recording;
 
 /// A place in a stream, which is complete when all work before it is.
@@ -16,6 +17,8 @@ use crate::recording;
 pub struct Event {
     context: &'static Context,
     handle: EventHandle,
+    /// HIP reads an event's stream whenever it is asked about the event.
+    timeline: Arc<Timeline>,
 }
 
 impl Stream {
@@ -27,6 +30,7 @@ impl Stream {
             let event = Event {
                 context,
                 handle: context.call(|driver| driver.create_event(true))?,
+                timeline: Arc::clone(self.timeline()),
             };
             // SAFETY: both handles are live.
             self.submit(&mut [], |driver, stream| unsafe {
@@ -38,7 +42,8 @@ impl Stream {
 
     /// Makes later work on this stream wait for `event`, of any device of the same backend.
     ///
-    /// The host does not wait.
+    /// The host does not wait. Nor does a [staged upload](Self::upload), which follows only the
+    /// work that uses its memory.
     pub fn wait_event(&self, event: &Event) -> Result<()> {
         during("Stream::wait_event", || {
             recording::refuse_in_capture(self.timeline(), "waiting for an event")?;
@@ -96,9 +101,10 @@ impl Event {
 
 impl Drop for Event {
     fn drop(&mut self) {
-        let handle = self.handle;
+        let (handle, timeline) = (self.handle, Arc::clone(&self.timeline));
         // SAFETY: this owned the event, and every backend keeps one that queued work still needs.
         release_after(self.context, None, move |driver| unsafe {
+            let _outlives_the_event = &timeline;
             driver.destroy_event(handle)
         });
     }

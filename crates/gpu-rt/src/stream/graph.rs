@@ -1,6 +1,7 @@
 //! Recording work once, and replaying it with one call.
 
 use std::fmt;
+use std::sync::Mutex;
 
 use super::Stream;
 use crate::access::Access;
@@ -9,6 +10,7 @@ use crate::device::Device;
 use crate::error::{Error, Result, during};
 use crate::process;
 use crate::recording::{self, Contents, Open};
+use crate::sync::lock;
 
 /// Recorded work, from [`Stream::capture`].
 ///
@@ -18,6 +20,8 @@ pub struct Graph {
     device: Device,
     handle: GraphHandle,
     contents: Contents,
+    /// A vendor's graph may not be launched from two threads at once.
+    launching: Mutex<()>,
 }
 
 /// Ends the vendor's capture, however the closure ends.
@@ -38,6 +42,7 @@ impl Capture<'_> {
             device: self.device.clone(),
             handle,
             contents: self.open.take_contents(),
+            launching: Mutex::default(),
         })
     }
 }
@@ -59,11 +64,11 @@ impl Stream {
     /// A buffer that is made in the capture has its contents at once, and each replay makes it
     /// afresh. One that is also dropped there lends its memory to those that follow.
     pub fn capture(&self, record: impl FnOnce(&Self) -> Result<()>) -> Result<Graph> {
-        self.capture_with(record).map(|(graph, ())| graph)
+        self.capture_returning(record).map(|(graph, ())| graph)
     }
 
     /// Like [`capture`](Self::capture), for a closure with a value and an error of its own.
-    pub fn capture_with<T, E: From<Error>>(
+    pub fn capture_returning<T, E: From<Error>>(
         &self,
         record: impl FnOnce(&Self) -> Result<T, E>,
     ) -> Result<(Graph, T), E> {
@@ -95,6 +100,7 @@ impl Stream {
             let mut accesses: Vec<Access<'_>> = graph.contents.accesses().collect();
             // SAFETY: the graph is released after all pending work, and its memory is declared.
             self.submit(&mut accesses, |driver, stream| unsafe {
+                let _alone = lock(&graph.launching);
                 driver.enqueue_graph(stream, graph.handle)
             })
         })

@@ -8,7 +8,7 @@ use super::Stream;
 use crate::access::{Access, INLINE_ACCESSES};
 use crate::backend::driver::RawArguments;
 use crate::error::{Result, during};
-use crate::kernel::{Argument, Arguments, Bound, Kernel, Launch, Parameters, UntypedKernel};
+use crate::kernel::{Arguments, Bound, Kernel, Launch, Parameters, UntypedArgument, UntypedKernel};
 use crate::recording;
 
 impl Stream {
@@ -25,7 +25,7 @@ impl Stream {
     /// - is correct C++, with pointers aligned for their types, and its module's initialisers too.
     ///
     /// Launches that share a module's variables are not ordered by them. For memory that the kernel
-    /// reaches by address, use [`launch_with`](Self::launch_with).
+    /// reaches by address, use [`launch_declaring`](Self::launch_declaring).
     #[inline]
     pub unsafe fn launch<P: Parameters>(
         &self,
@@ -34,7 +34,7 @@ impl Stream {
         arguments: impl Arguments<P>,
     ) -> Result<()> {
         // SAFETY: the caller's promise is the one needed.
-        unsafe { self.launch_with(kernel, shape, arguments, &[]) }
+        unsafe { self.launch_declaring(kernel, shape, arguments, &[]) }
     }
 
     /// Like [`launch`](Self::launch), for a kernel that also reaches memory by address: through a
@@ -44,7 +44,7 @@ impl Stream {
     ///
     /// As for [`launch`](Self::launch), where the kernel may also make the accesses in `indirect`.
     #[inline]
-    pub unsafe fn launch_with<P: Parameters>(
+    pub unsafe fn launch_declaring<P: Parameters>(
         &self,
         kernel: &Kernel<P>,
         shape: Launch,
@@ -63,12 +63,12 @@ impl Stream {
     ///
     /// # Safety
     ///
-    /// As for [`launch_with`](Self::launch_with).
+    /// As for [`launch_declaring`](Self::launch_declaring).
     pub unsafe fn launch_untyped(
         &self,
         kernel: &UntypedKernel,
         shape: Launch,
-        arguments: &[Argument<'_>],
+        arguments: &[UntypedArgument<'_>],
         indirect: &[Access<'_>],
     ) -> Result<()> {
         during("Stream::launch_untyped", || {
@@ -81,7 +81,7 @@ impl Stream {
 
     /// # Safety
     ///
-    /// As for `launch_with`, and the arguments have the number and sizes of the parameters.
+    /// As for `launch_declaring`, and the arguments have the number and sizes of the parameters.
     unsafe fn launch_bound(
         &self,
         kernel: &UntypedKernel,

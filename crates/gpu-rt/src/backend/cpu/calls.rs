@@ -237,6 +237,11 @@ impl Driver for Cpu {
         borrow::<Queue>(stream.as_ptr()).push_work(Work::Kernel { entry, geometry }, arguments)
     }
 
+    // Captures here never affect each other.
+    fn ignore_other_captures(&self) -> Result<()> {
+        Ok(())
+    }
+
     unsafe fn begin_capture(&self, stream: StreamHandle) -> Result<()> {
         borrow::<Queue>(stream.as_ptr()).begin_capture();
         Ok(())

@@ -38,6 +38,9 @@ const OPTIONS: &[&str] = &[
 /// In the first pass, the alignment that only kernels have.
 const KERNEL_ALIGNMENT: u64 = 256;
 const NOP_BYTES: u64 = if cfg!(target_arch = "x86_64") { 1 } else { 4 };
+/// Includes are looked for beside the source first. From this deep in a private folder, one that
+/// starts with `../` cannot find a stranger's file in the shared temporary folder.
+const FOLDER_DEPTH: usize = 32;
 const INSTANCE_PREFIX: &str = "gpu_rt_instance_";
 pub(super) const ENTRY_PREFIX: &str = "gpu_rt_entry_";
 
@@ -96,9 +99,11 @@ impl Compiler for SystemCompiler {
     }
 
     fn compile(&self, job: &Job) -> Result<Compiled> {
-        let folder =
-            tempfile::tempdir().map_err(|cause| Error::io("make a temporary folder", cause))?;
-        write_headers(job, &folder.path().join("include"))?;
+        let unwritable = |cause| Error::io("make a temporary folder", cause);
+        let private = tempfile::tempdir().map_err(unwritable)?;
+        let folder = private.path().join("d/".repeat(FOLDER_DEPTH));
+        std::fs::create_dir_all(&folder).map_err(unwritable)?;
+        write_headers(job, &folder.join("include"))?;
 
         let mut instances = String::new();
         for (index, name) in job.instantiations.iter().enumerate() {
@@ -112,8 +117,7 @@ impl Compiler for SystemCompiler {
             "-fdata-sections",
             &marker,
         ];
-        let (object, log) =
-            self.run(job, folder.path(), &job.unit(PRELUDE, &instances), &options)?;
+        let (object, log) = self.run(job, &folder, &job.unit(PRELUDE, &instances), &options)?;
         let survey = survey(&object, job.instantiations.len()).ok_or_else(|| self.unreadable())?;
 
         let (symbols, bounds): (_, Vec<_>) = survey.kernels.into_iter().unzip();
@@ -123,7 +127,7 @@ impl Compiler for SystemCompiler {
             let epilogue = epilogue(probes, &kernels, &survey.dynamic_shared);
             // A missing function is then an error here, not at the first launch.
             let options = ["-shared", "-w", "-Wl,-z,defs", "-Wl,--as-needed"];
-            self.run(job, folder.path(), &job.unit(&prelude, &epilogue), &options)
+            self.run(job, &folder, &job.unit(&prelude, &epilogue), &options)
         })?;
 
         let library = object::File::parse(&image[..]).map_err(|_| self.unreadable())?;
@@ -154,6 +158,10 @@ impl SystemCompiler {
         std::fs::write(&source, unit)
             .map_err(|cause| Error::io(format!("write {}", source.display()), cause))?;
         let mut command = Command::new(&self.program);
+        if !self.version.contains("clang") {
+            // GCC would call the missing initialiser of an `extern __shared__` array in a template.
+            command.arg("-fno-extern-tls-init");
+        }
         command.args(OPTIONS).arg("-I").arg(folder.join("include"));
         for include_dir in &job.include_dirs {
             command.arg("-I").arg(include_dir);
@@ -258,13 +266,22 @@ fn survey(object: &[u8], instantiations: usize) -> Option<Survey> {
 fn epilogue(probes: &[Probe], kernels: &[KernelInfo], dynamic_shared: &[String]) -> String {
     let mut text = String::new();
     for probe in probes {
+        let symbol = &kernels[probe.index].symbol;
+        // A C name may also be that of another function. Declared anew, it means the kernel alone.
+        let (declaration, address) = if symbol.starts_with("_Z") {
+            (String::new(), probe.address.clone())
+        } else {
+            (
+                format!("namespace gpu_rt_c {{ extern \"C\" gpu_rt_this::function {symbol}; }}"),
+                format!("&gpu_rt_c::{symbol}"),
+            )
+        };
         text += &probe.scope(&format!(
-            "extern \"C\" __attribute__((visibility(\"default\"), flatten))\n\
-             void {ENTRY_PREFIX}{}(gpu_rt_block *gpu_rt_b, const void *gpu_rt_f, const char *gpu_rt_a) {{\n\
-             gpu_rt_run(gpu_rt_this::pointer({}), gpu_rt_b, gpu_rt_f, gpu_rt_a); }}\n\
+            "{declaration}\n\
+             extern \"C\" __attribute__((visibility(\"default\"), flatten))\n\
+             void {ENTRY_PREFIX}{symbol}(gpu_rt_block *gpu_rt_b, const void *gpu_rt_f, const char *gpu_rt_a) {{\n\
+             gpu_rt_run(gpu_rt_this::pointer({address}), gpu_rt_b, gpu_rt_f, gpu_rt_a); }}\n\
              __attribute__((used)) void (*gpu_rt_keep)() = &{};",
-            kernels[probe.index].symbol,
-            probe.address,
             probe.signature()
         ));
     }

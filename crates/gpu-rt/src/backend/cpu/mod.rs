@@ -11,7 +11,7 @@ mod work;
 
 pub(super) use calls::Cpu;
 
-// The limits are those of NVIDIA's GPUs, so that a launch which works here works there.
+// The limits are those of NVIDIA's GPUs, so that a shape which works here works there.
 const MAX_THREADS_PER_BLOCK: u32 = 1024;
 const SHARED_BYTES_PER_BLOCK: u32 = 48 << 10;
 const WARP_SIZE: u32 = 32;

@@ -108,8 +108,16 @@ impl Kernel {
                     .tempfile()
                     .map_err(unwritable)?;
                 file.write_all(&self.code.image).map_err(unwritable)?;
+                // An initialiser may change its thread's floating-point mode, as that of
+                // `-ffast-math` does, so they get a thread of their own.
                 // SAFETY: the caller vouches for the initialisers.
-                empty.insert(unsafe { Library::new(file.path()) }.map_err(failed)?)
+                let load = move || unsafe { Library::new(file.path()) };
+                let loader = std::thread::Builder::new().spawn(load);
+                let loader = loader.map_err(|cause| Error::io("start a thread", cause))?;
+                let loaded = loader
+                    .join()
+                    .unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+                empty.insert(loaded.map_err(failed)?)
             }
         };
         let name = format!("{ENTRY_PREFIX}{}", self.symbol);

@@ -377,6 +377,12 @@ impl Driver for Cuda {
         ))
     }
 
+    fn ignore_other_captures(&self) -> Result<()> {
+        let mut mode = cudaStreamCaptureMode::cudaStreamCaptureModeRelaxed;
+        // SAFETY: the pointer is to a live value.
+        self.check(unsafe { self.runtime.cudaThreadExchangeStreamCaptureMode(&mut mode) })
+    }
+
     // In the stricter modes, allocating would end the capture.
     unsafe fn begin_capture(&self, stream: StreamHandle) -> Result<()> {
         let mode = cudaStreamCaptureMode::cudaStreamCaptureModeRelaxed;

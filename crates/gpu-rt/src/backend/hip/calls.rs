@@ -356,6 +356,12 @@ impl Driver for Hip {
         ))
     }
 
+    fn ignore_other_captures(&self) -> Result<()> {
+        let mut mode = hipStreamCaptureMode::hipStreamCaptureModeRelaxed;
+        // SAFETY: the pointer is to a live value.
+        self.check(unsafe { self.runtime.hipThreadExchangeStreamCaptureMode(&mut mode) })
+    }
+
     // In the stricter modes, allocating would end the capture.
     unsafe fn begin_capture(&self, stream: StreamHandle) -> Result<()> {
         let mode = hipStreamCaptureMode::hipStreamCaptureModeRelaxed;

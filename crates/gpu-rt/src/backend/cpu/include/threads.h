@@ -11,6 +11,9 @@
 #define __constant__
 #define __grid_constant__
 #define __shared__ thread_local
+// Here it would promise that no other thread of the block touches the memory across a barrier.
+#define __restrict__
+#define __restrict
 #define __forceinline__ inline
 #define __align__(bytes) __attribute__((aligned(bytes)))
 
