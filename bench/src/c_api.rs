@@ -3,37 +3,33 @@
 use std::ffi::c_void;
 use std::ptr::null_mut;
 
-use cuda_runtime_sys::{v12, v13};
+use cuda_runtime_sys::{AnyRuntime, v12, v13};
 use gpu_rt::{BackendKind, backend};
 
 use crate::Result;
-
-enum Runtime {
-    V12(Box<v12::Runtime>),
-    V13(Box<v13::Runtime>),
-}
 
 /// Makes the same call through whichever table is loaded, with `$sys` as its module.
 macro_rules! call {
     ($runtime:expr, |$table:ident, $sys:ident| $call:expr) => {
         match $runtime {
-            Runtime::V12($table) => {
+            AnyRuntime::V12($table) => {
                 #[allow(unused_imports)]
                 use v12 as $sys;
                 $call?
             }
-            Runtime::V13($table) => {
+            AnyRuntime::V13($table) => {
                 #[allow(unused_imports)]
                 use v13 as $sys;
                 $call?
             }
+            _ => return Err("the benchmark does not know this major of CUDA".into()),
         }
     };
 }
 
 /// Its stream and device memory last until the process ends.
 pub struct CApi {
-    runtime: Runtime,
+    runtime: AnyRuntime,
     stream: v13::cudaStream_t,
     memory: *mut c_void,
     bytes: usize,
@@ -43,11 +39,7 @@ impl CApi {
     pub fn new(ordinal: usize, bytes: usize) -> Result<Self> {
         let cuda = backend::get(BackendKind::Cuda)?;
         cuda.set_device(ordinal)?;
-        let path = cuda.library_path().ok_or("CUDA has no library")?;
-        let runtime = match cuda.library_version() {
-            Some((12, _)) => Runtime::V12(Box::new(v12::Runtime::load_from(path)?)),
-            _ => Runtime::V13(Box::new(v13::Runtime::load_from(path)?)),
-        };
+        let runtime = AnyRuntime::load()?;
         let (mut stream, mut memory) = (null_mut(), null_mut());
         // SAFETY: both pointers are to live handles.
         unsafe {

@@ -1,1 +1,4 @@
 #include <cuda.h>
+
+#include <cudaGL.h>
+#include <cudaProfiler.h>

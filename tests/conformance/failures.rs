@@ -44,7 +44,7 @@ fn out_of_memory_releases_the_cache_first(f: &Fixture) -> Outcome {
 
 fn a_handled_failure_is_not_left_for_other_libraries(f: &Fixture) -> Outcome {
     let raw = backend::get(f.device.backend())?;
-    let (Some(path), Some((major, _))) = (raw.library_path(), raw.library_version()) else {
+    let Some((major, _)) = raw.library_version() else {
         return skip("there is no last-error slot");
     };
     assert!(
@@ -57,10 +57,10 @@ fn a_handled_failure_is_not_left_for_other_libraries(f: &Fixture) -> Outcome {
     // SAFETY: these calls have no preconditions.
     unsafe {
         match major {
-            6 => hip_runtime_sys::v6::Runtime::load_from(path)?.hipGetLastError()?,
-            7 => hip_runtime_sys::v7::Runtime::load_from(path)?.hipGetLastError()?,
-            12 => cuda_runtime_sys::v12::Runtime::load_from(path)?.cudaGetLastError()?,
-            _ => cuda_runtime_sys::v13::Runtime::load_from(path)?.cudaGetLastError()?,
+            6 => hip_runtime_sys::v6::Runtime::load()?.hipGetLastError()?,
+            7 => hip_runtime_sys::v7::Runtime::load()?.hipGetLastError()?,
+            12 => cuda_runtime_sys::v12::Runtime::load()?.cudaGetLastError()?,
+            _ => cuda_runtime_sys::v13::Runtime::load()?.cudaGetLastError()?,
         }
     }
     Ok(())

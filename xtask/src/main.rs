@@ -1,10 +1,18 @@
 //! Maintenance commands, run as `cargo xtask <command>`.
 
+mod bindings;
 mod bundle;
+mod check_abi;
+mod libraries;
 mod pins;
+mod process;
 mod regen;
+#[cfg(test)]
+mod toy;
+mod unit;
 mod vendor;
 
+use std::env;
 use std::path::Path;
 use std::process::ExitCode;
 
@@ -16,17 +24,25 @@ use clap::Parser;
 enum Command {
     /// Unpack the pinned vendor headers to headers/vendor/.
     Vendor(vendor::Args),
-    /// Generate the bindings from the pinned headers.
+    /// Generate the bindings from the pinned headers, show what changed, and run check-abi.
     Regen(regen::Args),
+    /// Have a C compiler judge the committed bindings against the pinned headers.
+    CheckAbi(check_abi::Args),
     /// Build the tests, the example and the benchmark into a folder for a machine with no Rust.
     Bundle(bundle::Args),
 }
 
 fn main() -> ExitCode {
     let root = workspace_root();
-    let outcome = match Command::parse() {
-        Command::Vendor(args) => vendor::run(root, &args),
+    let command = Command::parse();
+    if !matches!(command, Command::Bundle(_)) {
+        // SAFETY: no other thread has started.
+        unsafe { forget_compiler_settings() };
+    }
+    let outcome = match command {
+        Command::Vendor(args) => vendor::run(root, &args, vendor::NewPins::Refuse),
         Command::Regen(args) => regen::run(root, &args),
+        Command::CheckAbi(args) => check_abi::run(root, &args),
         Command::Bundle(args) => bundle::run(root, &args),
     };
     match outcome {
@@ -34,6 +50,24 @@ fn main() -> ExitCode {
         Err(error) => {
             eprintln!("error: {error:#}");
             ExitCode::FAILURE
+        }
+    }
+}
+
+/// Removes the variables through which bindgen, `cc` and clang would take flags from this machine.
+///
+/// # Safety
+///
+/// No other thread uses the environment.
+unsafe fn forget_compiler_settings() {
+    for (name, _) in env::vars_os() {
+        let text = name.to_string_lossy();
+        if text.starts_with("BINDGEN_EXTRA_CLANG_ARGS")
+            || text.contains("CFLAGS")
+            || ["CPATH", "C_INCLUDE_PATH"].contains(&&*text)
+        {
+            // SAFETY: the caller's duty.
+            unsafe { env::remove_var(&name) };
         }
     }
 }

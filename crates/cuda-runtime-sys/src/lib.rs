@@ -1,19 +1,4 @@
-//! Raw bindings to CUDA, loaded at run time. Building needs no SDK.
-//!
-//! CUDA 12 and 13 export the same names with different signatures and layouts, so each has its
-//! own module, [`v12`] and [`v13`], whose table refuses a library of the other major. The
-//! features `driver` and `nvrtc` add modules of those names. All share the types in [`handles`].
-//!
-//! ```no_run
-//! use cuda_runtime_sys::v13::Runtime;
-//!
-//! let cuda = Runtime::load()?;
-//! let mut count = 0;
-//! // SAFETY: the pointer is to a live `int`.
-//! unsafe { cuda.cudaGetDeviceCount(&mut count)? };
-//! println!("CUDA {} sees {count} devices", cuda.version());
-//! # Ok::<(), Box<dyn std::error::Error>>(())
-//! ```
+#![doc = include_str!("../README.md")]
 
 #[cfg(feature = "driver")]
 pub mod driver;
@@ -24,13 +9,22 @@ pub mod v12;
 pub mod v13;
 
 gpu_rt_loader::generated! {
-    /// The opaque structs behind handles, so that a stream from one module suits every other.
+    /// The types behind handles, so that a handle from one module suits every other.
     pub mod handles = "handles.rs";
 }
+gpu_rt_loader::require_sdk!();
 
 use gpu_rt_loader::VersionQuery;
 pub use gpu_rt_loader::{CallError, LoadError, MissingSymbol, Version};
-pub use runtime::find_runtime;
+pub use runtime::AnyRuntime;
+/// The module of the major that the build linked, which alone has `extern "C"` functions.
+#[cfg(linked_major = "12")]
+#[doc(no_inline)]
+pub use v12 as linked;
+/// The module of the major that the build linked, which alone has `extern "C"` functions.
+#[cfg(linked_major = "13")]
+#[doc(no_inline)]
+pub use v13 as linked;
 
 /// The majors that have bindings, best first.
 const MAJORS: &[u32] = &[13, 12];

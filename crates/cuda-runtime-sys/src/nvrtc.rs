@@ -1,13 +1,8 @@
-//! NVRTC, the run-time compiler, from the headers of 13.5. It needs no driver or GPU.
+//! NVRTC, the run-time compiler. It needs no driver or GPU.
 
 use std::path::Path;
 
 use gpu_rt_loader::{FileName, LoadError, Spec, Table, Vendor, Version, VersionQuery};
-
-gpu_rt_loader::generated! { mod types = "nvrtc/types.rs"; }
-gpu_rt_loader::generated! { mod functions = "nvrtc/functions.rs"; }
-
-pub use types::*;
 
 const SPEC: Spec = Spec {
     title: "NVRTC",
@@ -22,6 +17,7 @@ const SPEC: Spec = Spec {
     version_symbol: "nvrtcVersion",
     version_query: VersionQuery::Pair,
     companion: Some(builtins_file),
+    linked: None,
 };
 
 fn builtins_file(Version { major, minor }: Version) -> String {
@@ -34,15 +30,15 @@ fn builtins_file(Version { major, minor }: Version) -> String {
 
 gpu_rt_loader::table! {
     /// The functions of a loaded NVRTC 13 or 12.
-    pub struct Nvrtc = unsafe SPEC;
+    pub struct Nvrtc in "nvrtc" = unsafe SPEC;
 }
 
 impl Nvrtc {
     /// Like [`load`](Self::load), for one major version: 13 or 12.
     ///
-    /// The folder `near`, an absolute path, is tried right after `GPU_RT_LIBRARY_PATH`.
+    /// The folder `near`, an absolute path, is tried before the vendor's usual places.
     pub fn load_major(major: u32, near: Option<&Path>) -> Result<Self, LoadError> {
         // SAFETY: `SPEC` gives the vendor's file names, and the version function of its header.
-        unsafe { Table::search(&SPEC, &functions::SYMBOLS, Some(major), near) }.map(Self)
+        unsafe { Table::search(&SPEC, &symbols::SYMBOLS, Some(major), near) }.map(Self)
     }
 }

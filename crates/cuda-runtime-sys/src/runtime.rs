@@ -1,8 +1,10 @@
-//! How to find the runtime library, whichever major is wanted.
+//! How to find the runtime, whichever major is wanted, and the driver that limits the choice.
 
-use std::path::PathBuf;
+use std::path::Path;
 
-use gpu_rt_loader::{FileName, LoadError, Spec, Table, Vendor, Version};
+use gpu_rt_loader::{FileName, Linked, LoadError, Spec, Table, Vendor, Version};
+
+use crate::{v12, v13};
 
 pub(crate) const fn spec(majors: &'static [u32]) -> Spec {
     Spec {
@@ -18,18 +20,75 @@ pub(crate) const fn spec(majors: &'static [u32]) -> Spec {
         version_symbol: "cudaRuntimeGetVersion",
         version_query: crate::PACKED_VERSION,
         companion: None,
+        linked: LINKED,
     }
 }
 
-/// Finds the first runtime of any supported major, and gives its file and version for `load_from`.
-///
-/// Trying each major's `load` in turn would let a newer runtime anywhere on the machine win over
-/// the one that `GPU_RT_LIBRARY_PATH` names, or that the process already has.
-///
-/// `driver` is the newest CUDA that the driver supports. With a driver for 12, 13 is passed over.
-pub fn find_runtime(driver: Version) -> Result<(PathBuf, Version), LoadError> {
-    let only = (driver.major < 13).then_some(12);
-    // SAFETY: the spec gives the vendor's file names, and the version function of its header.
-    let found = unsafe { Table::search(&spec(crate::MAJORS), &[], only, None) }?;
-    Ok((found.path().to_owned(), found.version()))
+#[cfg(feature = "link-static")]
+const LINKED: Option<Linked> = Some(include!(concat!(env!("OUT_DIR"), "/linked.rs")));
+#[cfg(not(feature = "link-static"))]
+const LINKED: Option<Linked> = None;
+
+pub(crate) const DRIVER: Spec = Spec {
+    title: "the NVIDIA driver",
+    vendor: &Vendor::NVIDIA,
+    file: FileName::Fixed(if cfg!(windows) {
+        "nvcuda.dll"
+    } else {
+        "libcuda.so.1"
+    }),
+    // The driver gives a changed function a new symbol, so one table suits every release.
+    majors: &[],
+    known_majors: &[],
+    version_symbol: "cuDriverGetVersion",
+    version_query: crate::PACKED_VERSION,
+    companion: None,
+    linked: None,
+};
+
+/// A runtime of whichever major this machine has.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum AnyRuntime {
+    /// CUDA 12.
+    V12(Box<v12::Runtime>),
+    /// CUDA 13.
+    V13(Box<v13::Runtime>),
+}
+
+impl AnyRuntime {
+    /// Loads the first runtime of any supported major.
+    ///
+    /// Trying each major's `load` in turn would let a newer runtime anywhere on the machine win
+    /// over the one that `GPU_RT_LIBRARY_PATH` names, or that the process already has.
+    ///
+    /// Where the driver supports only CUDA 12, runtime 13 is passed over.
+    pub fn load() -> Result<Self, LoadError> {
+        // SAFETY: both specs give the vendor's file names, and the version functions of its headers.
+        let found = unsafe {
+            let driver = Table::search(&DRIVER, &[], None, None);
+            let is_old = driver.is_ok_and(|driver| driver.version().major < 13);
+            Table::search(&spec(crate::MAJORS), &[], is_old.then_some(12), None)?
+        };
+        Ok(match found.version().major {
+            12 => Self::V12(Box::new(v12::Runtime::from_table(found))),
+            _ => Self::V13(Box::new(v13::Runtime::from_table(found))),
+        })
+    }
+
+    /// The library's file, with links resolved.
+    pub fn path(&self) -> &Path {
+        match self {
+            Self::V12(runtime) => runtime.path(),
+            Self::V13(runtime) => runtime.path(),
+        }
+    }
+
+    /// The library's version.
+    pub fn version(&self) -> Version {
+        match self {
+            Self::V12(runtime) => runtime.version(),
+            Self::V13(runtime) => runtime.version(),
+        }
+    }
 }

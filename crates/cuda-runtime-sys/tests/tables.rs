@@ -15,6 +15,14 @@ const RUNTIME_12: &str = r#"
     const char *cudaGetErrorName(int status) { return 0; }
 "#;
 
+macro_rules! load {
+    ($table:ty, $path:expr) => {{
+        let path = $path;
+        // SAFETY: the file is one of the stand-ins, whose version functions are the vendor's.
+        unsafe { <$table>::load_from(path) }
+    }};
+}
+
 fn build(folder: &TempDir, name: &str, source: &str) -> PathBuf {
     let (c_file, library) = (folder.path().join("source.c"), folder.path().join(name));
     fs::write(&c_file, source).unwrap();
@@ -29,9 +37,9 @@ fn build(folder: &TempDir, name: &str, source: &str) -> PathBuf {
 fn a_table_refuses_the_other_major() {
     let folder = tempdir().unwrap();
     let library = build(&folder, "libcudart.so.12", RUNTIME_12);
-    let error = v13::Runtime::load_from(&library).unwrap_err().to_string();
+    let error = load!(v13::Runtime, &library).unwrap_err().to_string();
     assert!(error.contains("its major version is 12, not 13"), "{error}");
-    let version = v12::Runtime::load_from(&library).unwrap().version();
+    let version = load!(v12::Runtime, &library).unwrap().version();
     assert_eq!(
         version,
         Version {
@@ -44,7 +52,7 @@ fn a_table_refuses_the_other_major() {
 #[test]
 fn calls_give_values_statuses_and_missing_symbols() {
     let folder = tempdir().unwrap();
-    let cuda = v12::Runtime::load_from(build(&folder, "libcudart.so.12", RUNTIME_12)).unwrap();
+    let cuda = load!(v12::Runtime, build(&folder, "libcudart.so.12", RUNTIME_12)).unwrap();
     let mut count = 0;
     // SAFETY: the stand-in writes only `count`.
     unsafe {
@@ -63,6 +71,45 @@ fn calls_give_values_statuses_and_missing_symbols() {
         assert!(matches!(missing, Err(CallError::Missing(m)) if m.symbol() == "cudaFree"));
     }
     assert_eq!(count, 3);
+}
+
+#[test]
+fn a_macro_name_means_the_symbol_behind_it() {
+    let source = "
+        int cudaRuntimeGetVersion(int *version) { *version = 12040; return 0; }
+        int cudaStreamGetCaptureInfo(void) { return 1; }
+        int cudaGetDeviceProperties(char *name, int device) { return 1; }
+        int cudaGetDeviceProperties_v2(char *name, int device) { *name = 'x'; return 0; }
+    ";
+    let folder = tempdir().unwrap();
+    let cuda = load!(v12::Runtime, build(&folder, "libcudart.so.12", source)).unwrap();
+    let mut properties = v12::cudaDeviceProp::default();
+    // SAFETY: the stand-in writes only the first byte.
+    unsafe { cuda.cudaGetDeviceProperties(&mut properties, 0) }.unwrap();
+    assert_eq!(properties.name[0].to_ne_bytes(), *b"x");
+    assert!(cuda.has("cudaGetDeviceProperties") && !cuda.has("cudaStreamGetCaptureInfo"));
+}
+
+#[test]
+fn a_status_is_an_error_that_prints_its_name() {
+    fn call(status: v13::cudaError_t) -> Result<(), Box<dyn std::error::Error>> {
+        Ok(status.result()?)
+    }
+    assert!(call(v13::cudaError::cudaSuccess).is_ok());
+    let error = call(v13::cudaError::cudaErrorNoDevice).unwrap_err();
+    assert_eq!(
+        format!("{error} {error:?}"),
+        "cudaErrorNoDevice cudaErrorNoDevice"
+    );
+    assert_eq!(format!("{:?}", v13::cudaError(54321)), "cudaError(54321)");
+}
+
+#[test]
+fn integer_handles_are_types_of_their_own() {
+    use std::any::TypeId;
+    let texture = TypeId::of::<v13::cudaTextureObject_t>();
+    assert_ne!(texture, TypeId::of::<v13::cudaSurfaceObject_t>());
+    assert_eq!(texture, TypeId::of::<v12::cudaTextureObject_t>());
 }
 
 #[test]
@@ -90,7 +137,7 @@ fn any_driver_loads_but_a_stub() {
         "int cuDriverGetVersion(int *v) { return 34; }",
     );
     assert!(
-        Driver::load_from(stub)
+        load!(Driver, stub)
             .unwrap_err()
             .to_string()
             .contains("stub")
@@ -101,7 +148,7 @@ fn any_driver_loads_but_a_stub() {
         "int cuDriverGetVersion(int *v) { *v = 14010; return 0; }",
     );
     assert_eq!(
-        Driver::load_from(&folder).unwrap().version().to_string(),
+        load!(Driver, &folder).unwrap().version().to_string(),
         "14.1"
     );
 }
@@ -119,7 +166,7 @@ fn nvrtc_finds_its_builtins_by_bare_name() {
         }
     "#;
     let library = build(&folder, "libnvrtc.so.13", source);
-    let nvrtc = cuda_runtime_sys::nvrtc::Nvrtc::load_from(library).unwrap();
+    let nvrtc = load!(cuda_runtime_sys::nvrtc::Nvrtc, library).unwrap();
     // SAFETY: the stand-in ignores its arguments.
     let compiled = unsafe { nvrtc.nvrtcCompileProgram(ptr::null_mut(), 0, ptr::null()) };
     assert_eq!(compiled, Ok(()));

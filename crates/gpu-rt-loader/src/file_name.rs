@@ -43,22 +43,28 @@ impl FileName {
     /// The version that a name states. A minor that it leaves out counts as 0.
     pub(crate) fn version_in(self, name: &str) -> Option<Version> {
         let between = |prefix, suffix| name.strip_prefix(prefix)?.strip_suffix(suffix);
-        let (major, minor) = match self {
-            Self::Fixed(_) => return None,
-            Self::Dotted(base) => {
-                let mut numbers = name.strip_prefix(base)?.strip_prefix('.')?.split('.');
-                (numbers.next()?, numbers.next().unwrap_or("0"))
-            }
-            Self::Around(prefix, suffix) => (between(prefix, suffix)?, "0"),
+        match self {
+            Self::Fixed(_) => None,
+            Self::Dotted(base) => dotted_version(base, name),
+            Self::Around(prefix, suffix) => parse(between(prefix, suffix)?, "0"),
             Self::AroundWithMinor(prefix, suffix) => {
-                between(prefix, suffix)?.split_at_checked(2)?
+                let (major, minor) = between(prefix, suffix)?.split_at_checked(2)?;
+                parse(major, minor)
             }
-        };
-        Some(Version {
-            major: major.parse().ok()?,
-            minor: minor.parse().ok()?,
-        })
+        }
     }
+}
+
+pub(crate) fn dotted_version(base: &str, name: &str) -> Option<Version> {
+    let mut numbers = name.strip_prefix(base)?.strip_prefix('.')?.split('.');
+    parse(numbers.next()?, numbers.next().unwrap_or("0"))
+}
+
+fn parse(major: &str, minor: &str) -> Option<Version> {
+    Some(Version {
+        major: major.parse().ok()?,
+        minor: minor.parse().ok()?,
+    })
 }
 
 #[cfg(test)]

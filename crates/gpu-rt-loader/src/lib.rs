@@ -6,8 +6,8 @@
 //! # Search order
 //!
 //! 1. `GPU_RT_LIBRARY_PATH`, a path list of folders or library files.
-//! 2. The folder that the caller named as `near`.
-//! 3. A copy that is already loaded in the process.
+//! 2. A copy that is linked into the program, or already loaded in the process.
+//! 3. The folder that the caller named as `near`.
 //! 4. The vendor's variables, such as `CUDA_PATH` and `ROCM_PATH`.
 //! 5. The system's search path.
 //! 6. Standard installations, newest first.
@@ -20,6 +20,8 @@
 mod call_error;
 mod file_name;
 mod library;
+#[cfg(feature = "link")]
+pub mod link;
 mod load_error;
 mod macros;
 mod os;
@@ -33,7 +35,7 @@ mod version;
 pub use call_error::{CallError, MissingSymbol};
 pub use file_name::FileName;
 pub use load_error::LoadError;
-pub use spec::Spec;
+pub use spec::{Linked, Spec};
 pub use table::Table;
 pub use vendor::Vendor;
 pub use version::{Version, VersionQuery};

@@ -1,5 +1,6 @@
 //! An open library whose major version is confirmed.
 
+use std::env;
 use std::ffi::c_void;
 use std::mem::{self, ManuallyDrop};
 use std::path::{Path, PathBuf};
@@ -7,13 +8,18 @@ use std::ptr::NonNull;
 use std::sync::{Mutex, PoisonError};
 
 use crate::spec::Wanted;
-use crate::{Version, os};
+use crate::{Linked, Version, os};
 
 pub(crate) struct Library {
-    /// Never closed: vendor libraries start threads and register exit handlers.
-    handle: ManuallyDrop<os::Handle>,
+    code: Code,
     pub path: &'static PathBuf,
     pub version: Version,
+}
+
+enum Code {
+    /// Never closed: vendor libraries start threads and register exit handlers.
+    Opened(ManuallyDrop<os::Handle>),
+    Linked(Linked),
 }
 
 impl Library {
@@ -64,15 +70,55 @@ impl Library {
             mem::forget(files.find_map(|file| unsafe { os::open_file(file) }.ok()));
         }
         Ok(Self {
-            handle,
+            code: Code::Opened(handle),
             path: intern(path),
             version,
         })
     }
 
-    pub fn address(&self, symbol: &str) -> Option<NonNull<c_void>> {
-        address(&self.handle, symbol)
+    /// Like [`confirm`](Self::confirm), for a library inside the program's own file.
+    ///
+    /// # Safety
+    ///
+    /// As for `confirm`.
+    pub unsafe fn confirm_linked(
+        linked: Linked,
+        wanted: Wanted<'_>,
+    ) -> Result<Self, (PathBuf, String)> {
+        let path = env::current_exe().unwrap_or_else(|_| "this program".into());
+        let symbol = wanted.spec.version_symbol;
+        let function = linked_address(linked, symbol).ok_or("is not linked".to_owned());
+        // SAFETY: the caller vouches for the function's signature.
+        match function.and_then(|function| unsafe { wanted.spec.version_query.ask(function, None) })
+        {
+            Err(why) => Err((path, format!("{symbol} {why}"))),
+            Ok(version) if version.major != linked.major => Err((
+                path,
+                format!("it was built for {}, and holds {version}", linked.major),
+            )),
+            Ok(version) => Ok(Self {
+                code: Code::Linked(linked),
+                path: intern(path),
+                version,
+            }),
+        }
     }
+
+    pub fn is_linked(&self) -> bool {
+        matches!(self.code, Code::Linked(_))
+    }
+
+    pub fn address(&self, symbol: &str) -> Option<NonNull<c_void>> {
+        match &self.code {
+            Code::Opened(handle) => address(handle, symbol),
+            Code::Linked(linked) => linked_address(*linked, symbol),
+        }
+    }
+}
+
+fn linked_address(linked: Linked, symbol: &str) -> Option<NonNull<c_void>> {
+    let (_, address) = linked.functions.iter().find(|(name, _)| *name == symbol)?;
+    NonNull::new(address.cast_mut())
 }
 
 fn address(handle: &os::Handle, symbol: &str) -> Option<NonNull<c_void>> {

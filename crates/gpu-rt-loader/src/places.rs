@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use crate::{Vendor, os};
 
 pub(crate) const OVERRIDE: &str = "GPU_RT_LIBRARY_PATH";
+pub(crate) const ENVIRONMENTS: [&str; 2] = ["CONDA_PREFIX", "VIRTUAL_ENV"];
 
 #[derive(PartialEq)]
 pub(crate) enum Place {
@@ -15,7 +16,7 @@ pub(crate) enum Place {
     Named(PathBuf),
     /// A folder that may well not exist.
     Guess(PathBuf),
-    /// An installation, whose libraries are in one of [`library_folders`].
+    /// An installation, whose libraries are in one of [`Platform::library_folders`].
     Root(PathBuf),
     /// A relative path in this variable.
     Relative(&'static str, PathBuf),
@@ -26,11 +27,11 @@ pub(crate) enum Place {
 pub(crate) fn in_order(vendor: &Vendor, near: Option<&Path>) -> Vec<Place> {
     let mut places = Vec::new();
     places.extend(from_variable(OVERRIDE, Place::Named));
+    places.push(Place::Process);
     if let Some(near) = near.filter(|near| near.is_absolute()) {
         places.push(Place::Named(near.to_owned()));
-        places.extend(neighbouring_wheels(vendor, near).map(Place::Guess));
+        places.extend(neighbouring_wheels(vendor, near));
     }
-    places.push(Place::Process);
     for variable in vendor.variables {
         places.extend(from_variable(variable, Place::Root));
     }
@@ -46,39 +47,74 @@ pub(crate) fn in_order(vendor: &Vendor, near: Option<&Path>) -> Vec<Place> {
             .map(Place::Guess),
     );
 
-    let installations = vendor
-        .installations
-        .iter()
-        .flat_map(|root| expand(Path::new(root)));
+    let programs = env::var_os("ProgramFiles").map_or_else(PathBuf::new, PathBuf::from);
+    let installations = (vendor.installations.iter()).flat_map(|root| expand(&programs.join(root)));
     places.extend(
         installations
             .filter(|root| root.is_absolute())
             .map(Place::Root),
     );
 
-    for variable in ["CONDA_PREFIX", "VIRTUAL_ENV"] {
+    for variable in ENVIRONMENTS {
         places.extend(from_variable(variable, Place::Root));
         for root in entries(variable).iter().filter(|root| root.is_absolute()) {
-            for python in expand(&root.join("lib/python3*")) {
-                places
-                    .extend(wheel_folders(vendor, &python.join("site-packages")).map(Place::Guess));
-            }
+            places.extend(wheels_in_environment(vendor, root));
         }
+    }
+    // Containers often put an environment on `PATH` and never activate it.
+    if let Some(root) = python_root() {
+        places.extend(wheels_in_environment(vendor, &root));
     }
     places
 }
 
-pub(crate) fn library_folders(root: &Path) -> Vec<PathBuf> {
-    if cfg!(windows) {
-        ["bin", r"bin\x64", r"Library\bin"]
-            .map(|folder| root.join(folder))
-            .into()
-    } else {
-        let debian = format!("lib/{ARCH}-linux-gnu");
-        ["lib64", "lib", &debian]
-            .map(|folder| root.join(folder))
-            .into()
+/// The system that a library is for. In a build script that is not the one that runs the code.
+#[derive(Clone, Copy)]
+pub(crate) struct Platform<'a> {
+    pub is_windows: bool,
+    pub arch: &'a str,
+}
+
+impl Platform<'_> {
+    pub const HOST: Self = Self {
+        is_windows: cfg!(windows),
+        arch: ARCH,
+    };
+
+    pub fn library_folders(self, root: &Path) -> Vec<PathBuf> {
+        if self.is_windows {
+            let folders = [
+                "bin",
+                "bin/x64",
+                "bin/x86_64",
+                "Library/bin",
+                "Library/bin/x64",
+            ];
+            return folders.map(|folder| under(root, folder)).into();
+        }
+        let mut folders: Vec<_> = self
+            .toolkit_targets(root)
+            .map(|target| target.join("lib"))
+            .collect();
+        let debian = format!("lib/{}-linux-gnu", self.arch);
+        folders.extend([&debian, "lib64", "lib"].map(|folder| root.join(folder)));
+        folders
     }
+
+    /// A CUDA toolkit has a folder for each architecture, and calls Arm servers `sbsa`.
+    pub fn toolkit_targets(self, root: &Path) -> impl Iterator<Item = PathBuf> {
+        let names = [self.arch]
+            .into_iter()
+            .chain((self.arch == "aarch64").then_some("sbsa"));
+        names.map(move |name| root.join(format!("targets/{name}-linux")))
+    }
+}
+
+/// Joins with the system's own separator, since Windows' loader asks for backslashes.
+pub(crate) fn under(root: &Path, relative: &str) -> PathBuf {
+    let mut path = root.to_owned();
+    path.extend(relative.split('/'));
+    path
 }
 
 /// The entries of a path list, empty ones included.
@@ -103,23 +139,48 @@ fn from_variable(
     })
 }
 
-fn wheel_folders(vendor: &Vendor, site_packages: &Path) -> impl Iterator<Item = PathBuf> {
-    vendor
-        .wheel_folders
+/// The prefix of the first Python on `PATH`.
+fn python_root() -> Option<PathBuf> {
+    let program = if cfg!(windows) {
+        "python.exe"
+    } else {
+        "python3"
+    };
+    let mut folders = entries("PATH").into_iter();
+    let folder = folders.find(|folder| folder.is_absolute() && folder.join(program).is_file())?;
+    if cfg!(windows) && !folder.ends_with("Scripts") {
+        return Some(folder);
+    }
+    folder.parent().map(Path::to_owned)
+}
+
+fn wheels_in_environment(vendor: &Vendor, root: &Path) -> Vec<Place> {
+    let pythons = expand(&under(
+        root,
+        if cfg!(windows) { "Lib" } else { "lib/python3*" },
+    ));
+    let folders = pythons.iter().map(|python| python.join("site-packages"));
+    folders.flat_map(|folder| wheels(vendor, &folder)).collect()
+}
+
+fn wheels(vendor: &Vendor, site_packages: &Path) -> Vec<Place> {
+    let roots = vendor
+        .wheels
         .iter()
-        .map(|folder| site_packages.join(folder))
+        .map(|wheel| under(site_packages, wheel));
+    roots
+        .filter(|root| root.is_dir())
+        .map(Place::Root)
+        .collect()
 }
 
 /// CUDA 12's wheels give each library a folder of its own, so "near" covers them all.
-fn neighbouring_wheels(vendor: &Vendor, near: &Path) -> impl Iterator<Item = PathBuf> {
-    let own = vendor
-        .wheel_folders
-        .iter()
-        .find(|folder| near.ends_with(folder));
-    let site_packages = own.and_then(|own| near.ancestors().nth(Path::new(own).iter().count()));
-    site_packages
-        .into_iter()
-        .flat_map(|site_packages| wheel_folders(vendor, site_packages))
+fn neighbouring_wheels(vendor: &Vendor, near: &Path) -> Vec<Place> {
+    let site_packages = near.ancestors().find_map(|root| {
+        let own = vendor.wheels.iter().find(|wheel| root.ends_with(wheel))?;
+        root.ancestors().nth(own.split('/').count())
+    });
+    site_packages.map_or_else(Vec::new, |folder| wheels(vendor, folder))
 }
 
 /// Expands a final `*`, highest version first.

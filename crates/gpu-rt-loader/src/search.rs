@@ -6,7 +6,7 @@ use std::path::{self, Path, PathBuf};
 use crate::library::Library;
 use crate::load_error::{Attempt, LoadError};
 use crate::os;
-use crate::places::{self, Place};
+use crate::places::{self, Place, Platform};
 use crate::spec::Wanted;
 
 pub(crate) struct Search<'a> {
@@ -74,15 +74,15 @@ impl<'a> Search<'a> {
                 (self.try_folder(folder), folder.display().to_string())
             }
             Place::Root(root) => {
-                let folders = places::library_folders(root);
+                let folders = Platform::HOST.library_folders(root);
                 (
                     folders.iter().find_map(|folder| self.try_folder(folder)),
                     root.display().to_string(),
                 )
             }
-            Place::Process => (self.try_bare_names(Self::try_loaded), "this process".into()),
+            Place::Process => (self.try_process(), "this process".into()),
             Place::System => (
-                self.try_bare_names(Self::try_system),
+                (self.wanted.bare_names().iter()).find_map(|name| self.try_system(name)),
                 "the system's search path".into(),
             ),
         };
@@ -92,19 +92,21 @@ impl<'a> Search<'a> {
         library
     }
 
-    fn try_bare_names(
-        &mut self,
-        try_name: fn(&mut Self, &str) -> Option<Library>,
-    ) -> Option<Library> {
-        self.wanted
-            .bare_names()
-            .iter()
-            .find_map(|name| try_name(self, name))
-    }
-
-    fn try_loaded(&mut self, name: &str) -> Option<Library> {
-        let handle = os::already_loaded(name)?;
-        self.confirm(handle, Path::new(name))
+    fn try_process(&mut self) -> Option<Library> {
+        let wanted = self.wanted;
+        if let Some(linked) = wanted
+            .spec
+            .linked
+            .filter(|linked| wanted.accepts(linked.major))
+        {
+            // SAFETY: `new`'s contract.
+            match unsafe { Library::confirm_linked(linked, wanted) } {
+                Ok(library) => return Some(library),
+                Err((path, why)) => self.refuse(&path, why),
+            };
+        }
+        let names = wanted.loaded_names();
+        (names.iter()).find_map(|name| self.confirm(os::already_loaded(name)?, Path::new(name)))
     }
 
     fn try_system(&mut self, name: &str) -> Option<Library> {

@@ -1,5 +1,6 @@
 //! What a sys crate tells the loader about a library.
 
+use std::ffi::c_void;
 use std::path::Path;
 
 use crate::{FileName, Vendor, Version, VersionQuery};
@@ -24,6 +25,17 @@ pub struct Spec {
     /// Names a file that the library opens by bare name later on. It is loaded from the library's
     /// own folder, which the system would not search.
     pub companion: Option<fn(Version) -> String>,
+    /// The copy that is linked into the program, if any.
+    pub linked: Option<Linked>,
+}
+
+/// A statically linked library, which the system's loader cannot see.
+#[derive(Clone, Copy, Debug)]
+pub struct Linked {
+    /// Its major version.
+    pub major: u32,
+    /// The symbol and address of each function that it has.
+    pub functions: &'static [(&'static str, *const c_void)],
 }
 
 /// A [`Spec`], narrowed to the majors that one call asks for.
@@ -52,6 +64,16 @@ impl Wanted<'_> {
                 .filter_map(|&major| file.for_major(major))
                 .collect(),
         }
+    }
+
+    /// The names under which the process may have the library already, best first.
+    pub fn loaded_names(self) -> Vec<String> {
+        let FileName::AroundWithMinor(prefix, suffix) = self.spec.file else {
+            return self.bare_names();
+        };
+        let names =
+            |major| (0..100).map(move |minor| format!("{prefix}{major:02}{minor:02}{suffix}"));
+        self.majors.iter().flat_map(names).collect()
     }
 
     pub fn wrong_major(self, found: u32) -> String {

@@ -75,6 +75,11 @@ impl<const N: usize> Table<N> {
         Ok(Self::resolve(search.only(path)?, symbols))
     }
 
+    /// The same library, with the addresses of other functions.
+    pub fn with_symbols<const M: usize>(self, symbols: &'static [&'static str; M]) -> Table<M> {
+        Table::resolve(self.library, symbols)
+    }
+
     fn resolve(library: Library, symbols: &'static [&'static str; N]) -> Self {
         let mut addresses = [None; N];
         for (address, symbol) in addresses.iter_mut().zip(symbols) {
@@ -87,9 +92,14 @@ impl<const N: usize> Table<N> {
         }
     }
 
-    /// The library's file, with links resolved.
+    /// The library's file, with links resolved, or the program's if it is linked into that.
     pub fn path(&self) -> &Path {
         self.library.path
+    }
+
+    /// Whether the library is linked into the program's own file.
+    pub fn is_static(&self) -> bool {
+        self.library.is_linked()
     }
 
     /// The version that the library reported.

@@ -5,34 +5,39 @@
 pub struct Vendor {
     /// Variables that name an installation's root.
     pub variables: &'static [&'static str],
-    /// Standard roots. A final `*` stands for any ending, and the newest is tried first.
+    /// Standard roots, which on Windows lie under `%ProgramFiles%`. A final `*` stands for any
+    /// ending, and the newest is tried first.
     pub installations: &'static [&'static str],
-    /// Library folders of the vendor's wheels, under `site-packages`.
-    pub wheel_folders: &'static [&'static str],
+    /// Roots of the vendor's wheels, under `site-packages`.
+    pub wheels: &'static [&'static str],
 }
 
 impl Vendor {
     /// CUDA, with the driver folders of containers and WSL.
     pub const NVIDIA: Self = Self {
         variables: &["CUDA_PATH", "CUDA_HOME"],
-        installations: &[
-            "/usr/local/cuda",
-            "/usr/local/cuda-*",
-            "/opt/cuda",
-            "/usr/local/nvidia",
-            "/usr/lib/wsl",
-        ],
-        wheel_folders: &[
-            "nvidia/cu13/lib",
-            "nvidia/cuda_runtime/lib",
-            "nvidia/cuda_nvrtc/lib",
-        ],
+        installations: if cfg!(windows) {
+            &[r"NVIDIA GPU Computing Toolkit\CUDA\v*"]
+        } else {
+            &[
+                "/usr/local/cuda",
+                "/usr/local/cuda-*",
+                "/opt/cuda",
+                "/usr/local/nvidia",
+                "/usr/lib/wsl",
+            ]
+        },
+        wheels: &["nvidia/cu13", "nvidia/cuda_runtime", "nvidia/cuda_nvrtc"],
     };
 
     /// ROCm.
     pub const AMD: Self = Self {
         variables: &["ROCM_PATH", "HIP_PATH"],
-        installations: &["/opt/rocm", "/opt/rocm-*"],
-        wheel_folders: &["_rocm_sdk_core/lib"],
+        installations: if cfg!(windows) {
+            &[r"AMD\ROCm\*"]
+        } else {
+            &["/opt/rocm", "/opt/rocm-*"]
+        },
+        wheels: &["_rocm_sdk_core"],
     };
 }

@@ -31,7 +31,7 @@ pub enum VersionQuery {
     },
     /// `int f(int *major, int *minor)`.
     Pair,
-    /// Its answer is unrelated to the release, so it is not called: the file's name decides.
+    /// It needs a driver, or does not tell the release. It is not called: the file's name decides.
     FileName,
 }
 

@@ -1,22 +1,4 @@
-//! Raw bindings to AMD's HIP, loaded at run time. Building needs no SDK.
-//!
-//! ROCm 6 and 7 export the same names with different signatures and layouts, so each has its own
-//! module, [`v6`] and [`v7`], whose table refuses a library of the other major. The feature
-//! `hiprtc` adds a module of that name. All share the types in [`handles`].
-//!
-//! Methods have the exported symbols' names: C's `hipGetDeviceProperties` is
-//! [`hipGetDevicePropertiesR0600`](v7::Runtime::hipGetDevicePropertiesR0600).
-//!
-//! ```no_run
-//! use hip_runtime_sys::v7::Runtime;
-//!
-//! let hip = Runtime::load()?;
-//! let mut count = 0;
-//! // SAFETY: the pointer is to a live `int`.
-//! unsafe { hip.hipGetDeviceCount(&mut count)? };
-//! println!("HIP {} sees {count} devices", hip.version());
-//! # Ok::<(), Box<dyn std::error::Error>>(())
-//! ```
+#![doc = include_str!("../README.md")]
 
 #[cfg(feature = "hiprtc")]
 pub mod hiprtc;
@@ -25,12 +7,21 @@ pub mod v6;
 pub mod v7;
 
 gpu_rt_loader::generated! {
-    /// The opaque structs behind handles, so that a stream from one module suits every other.
+    /// The types behind handles, so that a handle from one module suits every other.
     pub mod handles = "handles.rs";
 }
+gpu_rt_loader::require_sdk!();
 
 pub use gpu_rt_loader::{CallError, LoadError, MissingSymbol, Version};
-pub use runtime::find_runtime;
+pub use runtime::AnyRuntime;
+/// The module of the major that the build linked, which alone has `extern "C"` functions.
+#[cfg(linked_major = "6")]
+#[doc(no_inline)]
+pub use v6 as linked;
+/// The module of the major that the build linked, which alone has `extern "C"` functions.
+#[cfg(linked_major = "7")]
+#[doc(no_inline)]
+pub use v7 as linked;
 
 /// The majors that have bindings, best first.
 const MAJORS: &[u32] = &[7, 6];

@@ -1,8 +1,10 @@
 //! How to find the runtime library, whichever major is wanted.
 
-use std::path::PathBuf;
+use std::path::Path;
 
 use gpu_rt_loader::{FileName, LoadError, Spec, Table, Vendor, Version, VersionQuery};
+
+use crate::{v6, v7};
 
 pub(crate) const fn spec(majors: &'static [u32]) -> Spec {
     Spec {
@@ -21,15 +23,47 @@ pub(crate) const fn spec(majors: &'static [u32]) -> Spec {
             per_minor: 100_000,
         },
         companion: None,
+        linked: None,
     }
 }
 
-/// Finds the first runtime of any supported major, and gives its file and version for `load_from`.
-///
-/// Trying each major's `load` in turn would let a newer runtime anywhere on the machine win over
-/// the one that `GPU_RT_LIBRARY_PATH` names, or that the process already has.
-pub fn find_runtime() -> Result<(PathBuf, Version), LoadError> {
-    // SAFETY: the spec gives the vendor's file names, and the version function of its header.
-    let found = unsafe { Table::search(&spec(crate::MAJORS), &[], None, None) }?;
-    Ok((found.path().to_owned(), found.version()))
+/// A runtime of whichever major this machine has.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum AnyRuntime {
+    /// ROCm 6.
+    V6(Box<v6::Runtime>),
+    /// ROCm 7.
+    V7(Box<v7::Runtime>),
+}
+
+impl AnyRuntime {
+    /// Loads the first runtime of any supported major.
+    ///
+    /// Trying each major's `load` in turn would let a newer runtime anywhere on the machine win
+    /// over the one that `GPU_RT_LIBRARY_PATH` names, or that the process already has.
+    pub fn load() -> Result<Self, LoadError> {
+        // SAFETY: the spec gives the vendor's file names, and the version function of its header.
+        let found = unsafe { Table::search(&spec(crate::MAJORS), &[], None, None) }?;
+        Ok(match found.version().major {
+            6 => Self::V6(Box::new(v6::Runtime::from_table(found))),
+            _ => Self::V7(Box::new(v7::Runtime::from_table(found))),
+        })
+    }
+
+    /// The library's file, with links resolved.
+    pub fn path(&self) -> &Path {
+        match self {
+            Self::V6(runtime) => runtime.path(),
+            Self::V7(runtime) => runtime.path(),
+        }
+    }
+
+    /// The library's version.
+    pub fn version(&self) -> Version {
+        match self {
+            Self::V6(runtime) => runtime.version(),
+            Self::V7(runtime) => runtime.version(),
+        }
+    }
 }

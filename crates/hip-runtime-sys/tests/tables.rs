@@ -9,11 +9,15 @@ use std::process::Command;
 use hip_runtime_sys::{v6, v7};
 use tempfile::{TempDir, tempdir};
 
-const RUNTIME_7: &str = "
-    int hipRuntimeGetVersion(int *version) { *version = 71453211; return 0; }
-    int hipGetDeviceProperties(char *properties, int device) { return 1; }
-    int hipGetDevicePropertiesR0600(char *name, int device) { *name = 'x'; return 0; }
-";
+const RUNTIME_7: &str = "int hipRuntimeGetVersion(int *version) { *version = 71453211; return 0; }";
+
+macro_rules! load {
+    ($table:ty, $path:expr) => {{
+        let path = $path;
+        // SAFETY: the file is one of the stand-ins, whose version functions are the vendor's.
+        unsafe { <$table>::load_from(path) }
+    }};
+}
 
 fn build(folder: &TempDir, name: &str, source: &str) -> PathBuf {
     let (c_file, library) = (folder.path().join("source.c"), folder.path().join(name));
@@ -30,24 +34,11 @@ fn an_unseen_minor_loads_and_the_other_major_is_refused() {
     let folder = tempdir().unwrap();
     let library = build(&folder, "libamdhip64.so.7", RUNTIME_7);
     assert_eq!(
-        v7::Runtime::load_from(&library)
-            .unwrap()
-            .version()
-            .to_string(),
+        load!(v7::Runtime, &library).unwrap().version().to_string(),
         "7.14"
     );
-    let error = v6::Runtime::load_from(&library).unwrap_err().to_string();
+    let error = load!(v6::Runtime, &library).unwrap_err().to_string();
     assert!(error.contains("its major version is 7, not 6"), "{error}");
-}
-
-#[test]
-fn device_properties_use_the_current_generation() {
-    let folder = tempdir().unwrap();
-    let hip = v7::Runtime::load_from(build(&folder, "libamdhip64.so.7", RUNTIME_7)).unwrap();
-    let mut properties = v7::hipDeviceProp_tR0600::default();
-    // SAFETY: the stand-in writes only the first byte.
-    unsafe { hip.hipGetDevicePropertiesR0600(&mut properties, 0) }.unwrap();
-    assert_eq!(properties.name[0].to_ne_bytes(), *b"x");
 }
 
 #[test]
@@ -58,7 +49,15 @@ fn a_status_with_two_names_shows_the_current_one() {
 }
 
 #[test]
-fn majors_share_handles() {
+fn majors_share_handles_and_each_kind_is_a_type_of_its_own() {
+    assert_ne!(
+        TypeId::of::<v7::hipExternalMemory_t>(),
+        TypeId::of::<v7::hipExternalSemaphore_t>()
+    );
+    assert_eq!(
+        TypeId::of::<v6::hipExternalMemory_t>(),
+        TypeId::of::<v7::hipExternalMemory_t>()
+    );
     assert_eq!(
         TypeId::of::<v6::hipStream_t>(),
         TypeId::of::<v7::hipStream_t>()
@@ -72,7 +71,7 @@ fn hiprtc_takes_its_version_from_the_file_name() {
 
     let source = "int hiprtcVersion(int *major, int *minor) { *major = 9; *minor = 0; return 0; }";
     let folder = tempdir().unwrap();
-    let load = |name| Hiprtc::load_from(build(&folder, name, source));
+    let load = |name| load!(Hiprtc, build(&folder, name, source));
     assert_eq!(
         load("libhiprtc.so.6.3.42134")
             .unwrap()

@@ -1,43 +1,48 @@
 //! bindgen's output, sorted into the parts that are emitted separately.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result, bail, ensure};
 use quote::ToTokens;
-use syn::{ForeignItem, Item, ItemStruct, Signature, UseTree};
+use syn::{ForeignItem, Item, ItemStruct, Signature, Type};
 
+use crate::bindings::{text_of, typedef};
+
+#[derive(Default)]
 pub struct Api {
-    /// Structs that the headers declare and never define.
-    pub handles: BTreeSet<String>,
+    /// Structs that the headers declare and never define, and the untyped handles with the type
+    /// that each wraps.
+    pub handles: BTreeMap<String, Option<String>>,
     /// Every other type and constant, in header order.
     pub items: Vec<Item>,
-    /// Sorted by name.
-    pub functions: Vec<Signature>,
+    /// By symbol.
+    pub functions: BTreeMap<String, Signature>,
+    /// The symbol that each macro over a function stands for.
+    pub aliases: BTreeMap<String, String>,
 }
 
 impl Api {
-    pub fn parse(bindings: &str) -> Result<Self> {
+    pub fn parse(bindings: &str, untyped_handles: &[&str]) -> Result<Self> {
         let file = syn::parse_file(bindings).context("bindgen's output is not Rust")?;
-        let mut api = Self {
-            handles: BTreeSet::new(),
-            items: Vec::new(),
-            functions: Vec::new(),
-        };
+        let mut api = Self::default();
         for item in file.items {
             match item {
                 Item::Struct(item) if is_opaque(&item) => {
-                    api.handles.insert(item.ident.to_string());
+                    api.handles.insert(item.ident.to_string(), None);
+                }
+                Item::Type(item) if untyped_handles.iter().any(|name| item.ident == name) => {
+                    let inner = api.underlying(&item.ty);
+                    api.handles.insert(item.ident.to_string(), Some(inner));
                 }
                 Item::ForeignMod(block) => {
                     for item in block.items {
-                        api.functions.push(signature(item)?);
+                        let signature = signature(item)?;
+                        api.functions.insert(signature.ident.to_string(), signature);
                     }
                 }
                 item => api.items.push(item),
             }
         }
-        api.functions
-            .sort_by_key(|function| function.ident.to_string());
         Ok(api)
     }
 
@@ -45,11 +50,21 @@ impl Api {
     pub fn names_of(&self, name: &str) -> BTreeSet<String> {
         let mut names = BTreeSet::from([name.to_owned()]);
         for (alias, target) in self.items.iter().filter_map(typedef) {
-            if names.contains(&target) {
+            if names.contains(&text_of(&target)) {
                 names.insert(alias);
             }
         }
         names
+    }
+
+    /// Looks through typedefs, which the crate's shared `handles` module cannot name.
+    fn underlying(&self, of: &Type) -> String {
+        let name = text_of(of);
+        let mut typedefs = self.items.iter().filter_map(typedef);
+        match typedefs.find(|(alias, _)| *alias == name) {
+            Some((_, target)) => self.underlying(&target),
+            None => of.to_token_stream().to_string(),
+        }
     }
 }
 
@@ -60,10 +75,7 @@ fn is_opaque(item: &ItemStruct) -> bool {
 
 fn signature(item: ForeignItem) -> Result<Signature> {
     let ForeignItem::Fn(function) = item else {
-        bail!(
-            "a table holds only functions, not `{}`",
-            item.to_token_stream()
-        );
+        bail!("a table holds only functions, not `{}`", text_of(&item));
     };
     let name = &function.sig.ident;
     ensure!(
@@ -78,24 +90,4 @@ fn signature(item: ForeignItem) -> Result<Signature> {
         "`{name}` is exported under another name"
     );
     Ok(function.sig)
-}
-
-/// bindgen writes `type alias = target`, or `use self::target as alias` for an enum.
-fn typedef(item: &Item) -> Option<(String, String)> {
-    match item {
-        Item::Type(item) => Some((
-            item.ident.to_string(),
-            item.ty.to_token_stream().to_string(),
-        )),
-        Item::Use(item) => {
-            let UseTree::Path(path) = &item.tree else {
-                return None;
-            };
-            let UseTree::Rename(names) = &*path.tree else {
-                return None;
-            };
-            Some((names.rename.to_string(), names.ident.to_string()))
-        }
-        _ => None,
-    }
 }

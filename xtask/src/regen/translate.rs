@@ -1,34 +1,20 @@
 //! Running bindgen, with settings that leave nothing to the host.
 
 use std::panic;
-use std::path::Path;
 
 use anyhow::{Context, Result, anyhow};
 use bindgen::{EnumVariation, Formatter, RustEdition, RustTarget};
 
-use super::libraries::Library;
-use crate::pins;
+use crate::bindings::ANONYMOUS_MEMBER;
+use crate::unit::Unit;
 
-/// Types keep their C names (`c_long`, `usize`), so the output also suits other 64-bit targets.
-const TARGET: &str = "--target=x86_64-unknown-linux-gnu";
-
-pub fn to_rust(root: &Path, library: &Library) -> Result<String> {
-    require_libclang()?;
-    let headers = root.join("headers");
-    let include = |folder: &Path| format!("-I{}", folder.display());
+pub fn to_rust(unit: &Unit<'_>) -> Result<String> {
     let rust = RustTarget::stable(85, 0).map_err(|error| anyhow!("{error}"))?;
     let bindings = bindgen::builder()
-        .header(
-            headers
-                .join("wrappers")
-                .join(library.wrapper)
-                .to_string_lossy(),
-        )
-        .clang_args([TARGET, "-xc", "-std=gnu11", "-nostdinc"])
-        .clang_arg(include(&pins::vendored_folder(root, library.release)))
-        .clang_arg(include(&headers.join("libc")))
+        .header(unit.wrapper().to_string_lossy())
+        .clang_args(unit.flags())
         .detect_include_paths(false)
-        .blocklist_file(r".*[/\\]libc[/\\]\w+\.h")
+        .blocklist_file(r".*[/\\]system[/\\]\w+\.h")
         .rust_target(rust)
         .rust_edition(RustEdition::Edition2024)
         .use_core()
@@ -39,7 +25,10 @@ pub fn to_rust(root: &Path, library: &Library) -> Result<String> {
         // An anonymous enum has no name to give its newtype.
         .constified_enum("_bindgen_ty_[0-9]+")
         .prepend_enum_name(false)
-        .must_use_type(library.status)
+        // As in C, a struct that is defined inside another has a global name.
+        .disable_nested_struct_naming()
+        .anon_fields_prefix(ANONYMOUS_MEMBER)
+        .must_use_type(unit.library.status)
         .derive_default(true)
         .impl_debug(true)
         .generate_cstr(true)
@@ -53,12 +42,14 @@ pub fn to_rust(root: &Path, library: &Library) -> Result<String> {
 }
 
 /// bindgen reports a missing libclang by panicking.
-fn require_libclang() -> Result<()> {
+pub fn require_libclang() -> Result<()> {
     let hook = panic::take_hook();
     panic::set_hook(Box::new(|_| {}));
     let version = panic::catch_unwind(bindgen::clang_version);
     panic::set_hook(hook);
-    version.map(drop).map_err(|_| {
-        anyhow!("cannot load libclang: install it (Debian: libclang1-14) or set LIBCLANG_PATH")
-    })
+    let version = version.map_err(|_| {
+        anyhow!("cannot load libclang: install it (Debian: clang) or set LIBCLANG_PATH")
+    })?;
+    eprintln!("reading the headers with {}", version.full);
+    Ok(())
 }

@@ -72,6 +72,9 @@ pub struct CUfunc_st {
     _opaque: [u8; 0],
     _foreign: ::core::marker::PhantomData<(*mut u8, ::core::marker::PhantomPinned)>,
 }
+#[repr(transparent)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
+pub struct CUgraphConditionalHandle(pub u64);
 #[repr(C)]
 #[derive(Debug)]
 pub struct CUgraphDeviceUpdatableNode_st {
@@ -126,12 +129,18 @@ pub struct CUlinkState_st {
     _opaque: [u8; 0],
     _foreign: ::core::marker::PhantomData<(*mut u8, ::core::marker::PhantomPinned)>,
 }
+#[repr(transparent)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
+pub struct CUlogicalEndpointId(pub u32);
 #[repr(C)]
 #[derive(Debug)]
 pub struct CUlogsCallbackEntry_st {
     _opaque: [u8; 0],
     _foreign: ::core::marker::PhantomData<(*mut u8, ::core::marker::PhantomPinned)>,
 }
+#[repr(transparent)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
+pub struct CUmemGenericAllocationHandle_v1(pub ::core::ffi::c_ulonglong);
 #[repr(C)]
 #[derive(Debug)]
 pub struct CUmemPoolHandle_st {
@@ -156,12 +165,18 @@ pub struct CUstream_st {
     _opaque: [u8; 0],
     _foreign: ::core::marker::PhantomData<(*mut u8, ::core::marker::PhantomPinned)>,
 }
+#[repr(transparent)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
+pub struct CUsurfObject_v1(pub ::core::ffi::c_ulonglong);
 #[repr(C)]
 #[derive(Debug)]
 pub struct CUsurfref_st {
     _opaque: [u8; 0],
     _foreign: ::core::marker::PhantomData<(*mut u8, ::core::marker::PhantomPinned)>,
 }
+#[repr(transparent)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
+pub struct CUtexObject_v1(pub ::core::ffi::c_ulonglong);
 #[repr(C)]
 #[derive(Debug)]
 pub struct CUtexref_st {
@@ -198,6 +213,9 @@ pub struct cudaExecutionContext_st {
     _opaque: [u8; 0],
     _foreign: ::core::marker::PhantomData<(*mut u8, ::core::marker::PhantomPinned)>,
 }
+#[repr(transparent)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
+pub struct cudaGraphConditionalHandle(pub ::core::ffi::c_ulonglong);
 #[repr(C)]
 #[derive(Debug)]
 pub struct cudaGraphicsResource {
@@ -210,3 +228,9 @@ pub struct cudaMipmappedArray {
     _opaque: [u8; 0],
     _foreign: ::core::marker::PhantomData<(*mut u8, ::core::marker::PhantomPinned)>,
 }
+#[repr(transparent)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
+pub struct cudaSurfaceObject_t(pub ::core::ffi::c_ulonglong);
+#[repr(transparent)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
+pub struct cudaTextureObject_t(pub ::core::ffi::c_ulonglong);

@@ -11,7 +11,7 @@ const SPEC: Spec = Spec {
     vendor: &Vendor {
         variables: &["FAKE_HOME"],
         installations: &[],
-        wheel_folders: &["fake/runtime/lib", "fake/compiler/lib"],
+        wheels: &["fake/runtime", "fake/compiler"],
     },
     file: FileName::Dotted("libfake.so"),
     majors: &[3, 2],
@@ -22,6 +22,7 @@ const SPEC: Spec = Spec {
         per_minor: 10,
     },
     companion: None,
+    linked: None,
 };
 
 pub type Loaded = Result<Table<2>, LoadError>;

@@ -7,7 +7,7 @@ use std::{env, fs, thread};
 use tempfile::TempDir;
 
 /// Set in the child process, where the files already exist and only the check runs.
-const INSIDE: &str = "LOADER_TEST_INSIDE";
+pub const INSIDE: &str = "LOADER_TEST_INSIDE";
 
 pub struct Machine(Option<(TempDir, Command)>);
 
@@ -19,10 +19,8 @@ impl Machine {
         let root = tempfile::tempdir().unwrap();
         let mut child = Command::new(env::current_exe().unwrap());
         child.args(["--exact", thread::current().name().unwrap()]);
-        child.current_dir(&root).env(INSIDE, "1");
-        for variable in ["GPU_RT_LIBRARY_PATH", "CONDA_PREFIX", "VIRTUAL_ENV"] {
-            child.env_remove(variable);
-        }
+        child.current_dir(&root);
+        child.env_clear().env(INSIDE, "1");
         Self(Some((root, child)))
     }
 
@@ -65,8 +63,9 @@ impl Machine {
         let stdout = String::from_utf8_lossy(&output.stdout);
         assert!(
             output.status.success() && stdout.contains("1 passed"),
-            "{}\n{stdout}",
-            output.status
+            "{}\n{stdout}{}",
+            output.status,
+            String::from_utf8_lossy(&output.stderr)
         );
     }
 

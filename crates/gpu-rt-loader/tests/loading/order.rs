@@ -75,6 +75,40 @@ fn a_loaded_copy_beats_vendor_variables() {
 }
 
 #[test]
+fn a_loaded_copy_beats_one_nearby() {
+    Machine::new()
+        .library("hidden/libfake.so.3", &release(3, 1))
+        .library("near/libfake.so.3", &release(3, 2))
+        .check(|root| {
+            fake::load_from("hidden").unwrap();
+            assert_eq!(version(fake::search(None, Some(&root.join("near")))), "3.1");
+        });
+}
+
+#[test]
+fn the_python_on_the_path_is_searched_without_activating_it() {
+    let library = "venv/lib/python3.12/site-packages/fake/runtime/lib/libfake.so.3";
+    Machine::new()
+        .file("venv/bin/python3", "")
+        .library(library, &release(3, 4))
+        .env("PATH", "@/absent:@/venv/bin")
+        .check(|_| assert_eq!(version(fake::load()), "3.4"));
+}
+
+#[test]
+fn a_toolkit_gives_the_library_of_this_architecture() {
+    let own = format!(
+        "sdk/targets/{}-linux/lib/libfake.so.3",
+        std::env::consts::ARCH
+    );
+    Machine::new()
+        .library("sdk/targets/another-linux/lib/libfake.so.3", &release(3, 1))
+        .library(&own, &release(3, 2))
+        .env("FAKE_HOME", "@/sdk")
+        .check(|_| assert_eq!(version(fake::load()), "3.2"));
+}
+
+#[test]
 fn an_override_file_beats_a_loaded_copy_and_other_files_stay_closed() {
     Machine::new()
         .library("hidden/libfake.so.3", &release(3, 1))

@@ -64,7 +64,8 @@ pub trait Backend: sealed::Sealed + Send + Sync {
     /// Which backend this is.
     fn kind(&self) -> BackendKind;
 
-    /// The file of the vendor's runtime that is in use. The CPU backend has none.
+    /// The file of the vendor's runtime that is in use, which is the program's own with the
+    /// feature `link-static`. The CPU backend has none.
     fn library_path(&self) -> Option<PathBuf>;
 
     /// The major and minor version of that runtime.

@@ -90,10 +90,14 @@ fn nvrtc_gives_native_code_and_signatures() {
 }
 
 #[test]
-#[ignore = "needs ROCm 6's hipRTC on GPU_RT_LIBRARY_PATH"]
+#[ignore = "needs hipRTC on GPU_RT_LIBRARY_PATH"]
 fn hiprtc_gives_native_code_and_signatures() {
+    let major = hip_runtime_sys::hiprtc::Hiprtc::load()
+        .unwrap()
+        .version()
+        .major;
     let code = check(
-        &*hip::compiler::open(6, None, "gfx90a:xnack-").unwrap(),
+        &*hip::compiler::open(major, None, "gfx90a:xnack-").unwrap(),
         BackendKind::Hip,
     );
     let sizes = image::amd::kernels(&code).unwrap();

@@ -30,6 +30,12 @@ pub struct hipArray {
     _opaque: [u8; 0],
     _foreign: ::core::marker::PhantomData<(*mut u8, ::core::marker::PhantomPinned)>,
 }
+#[repr(transparent)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
+pub struct hipExternalMemory_t(pub *mut ::core::ffi::c_void);
+#[repr(transparent)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
+pub struct hipExternalSemaphore_t(pub *mut ::core::ffi::c_void);
 #[repr(C)]
 #[derive(Debug)]
 pub struct hipGraphExec {

@@ -3,11 +3,12 @@
 pub use crate::handles::{
     CUIcheckpointOperation_st, CUarray_st, CUasyncCallbackEntry_st,
     CUcoredumpCallbackEntry_st, CUctx_st, CUdevResourceDesc_st, CUevent_st,
-    CUextMemory_st, CUextSemaphore_st, CUfunc_st, CUgraphDeviceUpdatableNode_st,
-    CUgraphExec_st, CUgraphNode_st, CUgraph_st, CUgraphicsResource_st, CUgreenCtx_st,
-    CUkern_st, CUlib_st, CUlinkState_st, CUlogsCallbackEntry_st, CUmemPoolHandle_st,
-    CUmipmappedArray_st, CUmod_st, CUstream_st, CUsurfref_st, CUtexref_st,
-    CUuserObject_st,
+    CUextMemory_st, CUextSemaphore_st, CUfunc_st, CUgraphConditionalHandle,
+    CUgraphDeviceUpdatableNode_st, CUgraphExec_st, CUgraphNode_st, CUgraph_st,
+    CUgraphicsResource_st, CUgreenCtx_st, CUkern_st, CUlib_st, CUlinkState_st,
+    CUlogicalEndpointId, CUlogsCallbackEntry_st, CUmemGenericAllocationHandle_v1,
+    CUmemPoolHandle_st, CUmipmappedArray_st, CUmod_st, CUstream_st, CUsurfObject_v1,
+    CUsurfref_st, CUtexObject_v1, CUtexref_st, CUuserObject_st,
 };
 pub const CUDA_VERSION: u32 = 13050;
 pub const CU_IPC_HANDLE_SIZE: u32 = 64;
@@ -58,9 +59,6 @@ pub const CU_LAUNCH_PARAM_END_AS_INT: u32 = 0;
 pub const CU_LAUNCH_PARAM_BUFFER_POINTER_AS_INT: u32 = 1;
 pub const CU_LAUNCH_PARAM_BUFFER_SIZE_AS_INT: u32 = 2;
 pub const CU_PARAM_TR_DEFAULT: i32 = -1;
-pub const CU_DEV_SM_RESOURCE_GROUP_LOCALITY_DOMAIN_ID_ANY: i32 = -1;
-pub const RESOURCE_ABI_VERSION: u32 = 1;
-pub const RESOURCE_ABI_BYTES: u32 = 40;
 pub type cuuint32_t = u32;
 pub type cuuint64_t = u64;
 pub type CUdeviceptr_v2 = ::core::ffi::c_ulonglong;
@@ -79,9 +77,7 @@ pub type CUsurfref = *mut CUsurfref_st;
 pub type CUevent = *mut CUevent_st;
 pub type CUstream = *mut CUstream_st;
 pub type CUgraphicsResource = *mut CUgraphicsResource_st;
-pub type CUtexObject_v1 = ::core::ffi::c_ulonglong;
 pub type CUtexObject = CUtexObject_v1;
-pub type CUsurfObject_v1 = ::core::ffi::c_ulonglong;
 pub type CUsurfObject = CUsurfObject_v1;
 pub type CUexternalMemory = *mut CUextMemory_st;
 pub type CUexternalSemaphore = *mut CUextSemaphore_st;
@@ -90,7 +86,6 @@ pub type CUgraphNode = *mut CUgraphNode_st;
 pub type CUgraphExec = *mut CUgraphExec_st;
 pub type CUmemoryPool = *mut CUmemPoolHandle_st;
 pub type CUuserObject = *mut CUuserObject_st;
-pub type CUgraphConditionalHandle = cuuint64_t;
 pub type CUgraphDeviceNode = *mut CUgraphDeviceUpdatableNode_st;
 pub type CUasyncCallbackHandle = *mut CUasyncCallbackEntry_st;
 pub type CUgreenCtx = *mut CUgreenCtx_st;
@@ -154,7 +149,7 @@ impl CUipcMem_flags_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUipcMem_flags_enum(pub ::core::ffi::c_uint);
 pub use self::CUipcMem_flags_enum as CUipcMem_flags;
 impl CUmemAttach_flags_enum {
@@ -163,7 +158,7 @@ impl CUmemAttach_flags_enum {
     pub const CU_MEM_ATTACH_SINGLE: CUmemAttach_flags_enum = CUmemAttach_flags_enum(4);
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUmemAttach_flags_enum(pub ::core::ffi::c_uint);
 pub use self::CUmemAttach_flags_enum as CUmemAttach_flags;
 impl CUctx_flags_enum {
@@ -181,7 +176,7 @@ impl CUctx_flags_enum {
     pub const CU_CTX_FLAGS_MASK: CUctx_flags_enum = CUctx_flags_enum(255);
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUctx_flags_enum(pub ::core::ffi::c_uint);
 pub use self::CUctx_flags_enum as CUctx_flags;
 impl CUevent_sched_flags_enum {
@@ -199,7 +194,7 @@ impl CUevent_sched_flags_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUevent_sched_flags_enum(pub ::core::ffi::c_uint);
 pub use self::CUevent_sched_flags_enum as CUevent_sched_flags;
 impl cl_event_flags_enum {
@@ -211,7 +206,7 @@ impl cl_event_flags_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cl_event_flags_enum(pub ::core::ffi::c_uint);
 pub use self::cl_event_flags_enum as cl_event_flags;
 impl cl_context_flags_enum {
@@ -223,7 +218,7 @@ impl cl_context_flags_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cl_context_flags_enum(pub ::core::ffi::c_uint);
 pub use self::cl_context_flags_enum as cl_context_flags;
 impl CUhostTaskSyncMode_enum {
@@ -235,7 +230,7 @@ impl CUhostTaskSyncMode_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUhostTaskSyncMode_enum(pub ::core::ffi::c_uint);
 pub use self::CUhostTaskSyncMode_enum as CUhostTaskSyncMode;
 impl CUstream_flags_enum {
@@ -243,7 +238,7 @@ impl CUstream_flags_enum {
     pub const CU_STREAM_NON_BLOCKING: CUstream_flags_enum = CUstream_flags_enum(1);
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUstream_flags_enum(pub ::core::ffi::c_uint);
 pub use self::CUstream_flags_enum as CUstream_flags;
 impl CUevent_flags_enum {
@@ -253,7 +248,7 @@ impl CUevent_flags_enum {
     pub const CU_EVENT_INTERPROCESS: CUevent_flags_enum = CUevent_flags_enum(4);
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUevent_flags_enum(pub ::core::ffi::c_uint);
 pub use self::CUevent_flags_enum as CUevent_flags;
 impl CUevent_record_flags_enum {
@@ -265,7 +260,7 @@ impl CUevent_record_flags_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUevent_record_flags_enum(pub ::core::ffi::c_uint);
 pub use self::CUevent_record_flags_enum as CUevent_record_flags;
 impl CUevent_wait_flags_enum {
@@ -277,7 +272,7 @@ impl CUevent_wait_flags_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUevent_wait_flags_enum(pub ::core::ffi::c_uint);
 pub use self::CUevent_wait_flags_enum as CUevent_wait_flags;
 impl CUatomicOperation_enum {
@@ -323,7 +318,7 @@ impl CUatomicOperation_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUatomicOperation_enum(pub ::core::ffi::c_uint);
 pub use self::CUatomicOperation_enum as CUatomicOperation;
 impl CUatomicOperationCapability_enum {
@@ -350,7 +345,7 @@ impl CUatomicOperationCapability_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUatomicOperationCapability_enum(pub ::core::ffi::c_uint);
 pub use self::CUatomicOperationCapability_enum as CUatomicOperationCapability;
 impl CUstreamWaitValue_flags_enum {
@@ -371,7 +366,7 @@ impl CUstreamWaitValue_flags_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUstreamWaitValue_flags_enum(pub ::core::ffi::c_uint);
 pub use self::CUstreamWaitValue_flags_enum as CUstreamWaitValue_flags;
 impl CUstreamWriteValue_flags_enum {
@@ -383,7 +378,7 @@ impl CUstreamWriteValue_flags_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUstreamWriteValue_flags_enum(pub ::core::ffi::c_uint);
 pub use self::CUstreamWriteValue_flags_enum as CUstreamWriteValue_flags;
 impl CUstreamBatchMemOpType_enum {
@@ -410,7 +405,7 @@ impl CUstreamBatchMemOpType_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUstreamBatchMemOpType_enum(pub ::core::ffi::c_uint);
 pub use self::CUstreamBatchMemOpType_enum as CUstreamBatchMemOpType;
 impl CUstreamMemoryBarrier_flags_enum {
@@ -422,7 +417,7 @@ impl CUstreamMemoryBarrier_flags_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUstreamMemoryBarrier_flags_enum(pub ::core::ffi::c_uint);
 pub use self::CUstreamMemoryBarrier_flags_enum as CUstreamMemoryBarrier_flags;
 impl CUstreamAtomicReductionOpType_enum {
@@ -437,7 +432,7 @@ impl CUstreamAtomicReductionOpType_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUstreamAtomicReductionOpType_enum(pub ::core::ffi::c_uint);
 pub use self::CUstreamAtomicReductionOpType_enum as CUstreamAtomicReductionOpType;
 impl CUstreamAtomicReductionDataType_enum {
@@ -449,37 +444,36 @@ impl CUstreamAtomicReductionDataType_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUstreamAtomicReductionDataType_enum(pub ::core::ffi::c_uint);
 pub use self::CUstreamAtomicReductionDataType_enum as CUstreamAtomicReductionDataType;
 #[repr(C)]
 #[derive(Copy, Clone)]
 pub union CUstreamBatchMemOpParams_union {
     pub operation: CUstreamBatchMemOpType,
-    pub waitValue: CUstreamBatchMemOpParams_union_CUstreamMemOpWaitValueParams_st,
-    pub writeValue: CUstreamBatchMemOpParams_union_CUstreamMemOpWriteValueParams_st,
-    pub flushRemoteWrites: CUstreamBatchMemOpParams_union_CUstreamMemOpFlushRemoteWritesParams_st,
-    pub memoryBarrier: CUstreamBatchMemOpParams_union_CUstreamMemOpMemoryBarrierParams_st,
-    pub atomicReduction: CUstreamBatchMemOpParams_union_CUstreamMemOpAtomicReductionParams_st,
+    pub waitValue: CUstreamMemOpWaitValueParams_st,
+    pub writeValue: CUstreamMemOpWriteValueParams_st,
+    pub flushRemoteWrites: CUstreamMemOpFlushRemoteWritesParams_st,
+    pub memoryBarrier: CUstreamMemOpMemoryBarrierParams_st,
+    pub atomicReduction: CUstreamMemOpAtomicReductionParams_st,
     pub pad: [cuuint64_t; 6usize],
 }
 #[repr(C)]
 #[derive(Copy, Clone)]
-pub struct CUstreamBatchMemOpParams_union_CUstreamMemOpWaitValueParams_st {
+pub struct CUstreamMemOpWaitValueParams_st {
     pub operation: CUstreamBatchMemOpType,
     pub address: CUdeviceptr,
-    pub __bindgen_anon_1: CUstreamBatchMemOpParams_union_CUstreamMemOpWaitValueParams_st__bindgen_ty_1,
+    pub anonymous1: CUstreamMemOpWaitValueParams_st_anonymous1,
     pub flags: ::core::ffi::c_uint,
     pub alias: CUdeviceptr,
 }
 #[repr(C)]
 #[derive(Copy, Clone)]
-pub union CUstreamBatchMemOpParams_union_CUstreamMemOpWaitValueParams_st__bindgen_ty_1 {
+pub union CUstreamMemOpWaitValueParams_st_anonymous1 {
     pub value: cuuint32_t,
     pub value64: cuuint64_t,
 }
-impl Default
-for CUstreamBatchMemOpParams_union_CUstreamMemOpWaitValueParams_st__bindgen_ty_1 {
+impl Default for CUstreamMemOpWaitValueParams_st_anonymous1 {
     fn default() -> Self {
         let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
         unsafe {
@@ -488,16 +482,12 @@ for CUstreamBatchMemOpParams_union_CUstreamMemOpWaitValueParams_st__bindgen_ty_1
         }
     }
 }
-impl ::core::fmt::Debug
-for CUstreamBatchMemOpParams_union_CUstreamMemOpWaitValueParams_st__bindgen_ty_1 {
+impl ::core::fmt::Debug for CUstreamMemOpWaitValueParams_st_anonymous1 {
     fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
-        write!(
-            f,
-            "CUstreamBatchMemOpParams_union_CUstreamMemOpWaitValueParams_st__bindgen_ty_1 {{ union }}"
-        )
+        write!(f, "CUstreamMemOpWaitValueParams_st_anonymous1 {{ union }}")
     }
 }
-impl Default for CUstreamBatchMemOpParams_union_CUstreamMemOpWaitValueParams_st {
+impl Default for CUstreamMemOpWaitValueParams_st {
     fn default() -> Self {
         let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
         unsafe {
@@ -506,33 +496,31 @@ impl Default for CUstreamBatchMemOpParams_union_CUstreamMemOpWaitValueParams_st 
         }
     }
 }
-impl ::core::fmt::Debug
-for CUstreamBatchMemOpParams_union_CUstreamMemOpWaitValueParams_st {
+impl ::core::fmt::Debug for CUstreamMemOpWaitValueParams_st {
     fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
         write!(
             f,
-            "CUstreamBatchMemOpParams_union_CUstreamMemOpWaitValueParams_st {{ operation: {:?}, address: {:?}, __bindgen_anon_1: {:?}, flags: {:?}, alias: {:?} }}",
-            self.operation, self.address, self.__bindgen_anon_1, self.flags, self.alias
+            "CUstreamMemOpWaitValueParams_st {{ operation: {:?}, address: {:?}, anonymous1: {:?}, flags: {:?}, alias: {:?} }}",
+            self.operation, self.address, self.anonymous1, self.flags, self.alias
         )
     }
 }
 #[repr(C)]
 #[derive(Copy, Clone)]
-pub struct CUstreamBatchMemOpParams_union_CUstreamMemOpWriteValueParams_st {
+pub struct CUstreamMemOpWriteValueParams_st {
     pub operation: CUstreamBatchMemOpType,
     pub address: CUdeviceptr,
-    pub __bindgen_anon_1: CUstreamBatchMemOpParams_union_CUstreamMemOpWriteValueParams_st__bindgen_ty_1,
+    pub anonymous1: CUstreamMemOpWriteValueParams_st_anonymous1,
     pub flags: ::core::ffi::c_uint,
     pub alias: CUdeviceptr,
 }
 #[repr(C)]
 #[derive(Copy, Clone)]
-pub union CUstreamBatchMemOpParams_union_CUstreamMemOpWriteValueParams_st__bindgen_ty_1 {
+pub union CUstreamMemOpWriteValueParams_st_anonymous1 {
     pub value: cuuint32_t,
     pub value64: cuuint64_t,
 }
-impl Default
-for CUstreamBatchMemOpParams_union_CUstreamMemOpWriteValueParams_st__bindgen_ty_1 {
+impl Default for CUstreamMemOpWriteValueParams_st_anonymous1 {
     fn default() -> Self {
         let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
         unsafe {
@@ -541,16 +529,12 @@ for CUstreamBatchMemOpParams_union_CUstreamMemOpWriteValueParams_st__bindgen_ty_
         }
     }
 }
-impl ::core::fmt::Debug
-for CUstreamBatchMemOpParams_union_CUstreamMemOpWriteValueParams_st__bindgen_ty_1 {
+impl ::core::fmt::Debug for CUstreamMemOpWriteValueParams_st_anonymous1 {
     fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
-        write!(
-            f,
-            "CUstreamBatchMemOpParams_union_CUstreamMemOpWriteValueParams_st__bindgen_ty_1 {{ union }}"
-        )
+        write!(f, "CUstreamMemOpWriteValueParams_st_anonymous1 {{ union }}")
     }
 }
-impl Default for CUstreamBatchMemOpParams_union_CUstreamMemOpWriteValueParams_st {
+impl Default for CUstreamMemOpWriteValueParams_st {
     fn default() -> Self {
         let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
         unsafe {
@@ -559,23 +543,22 @@ impl Default for CUstreamBatchMemOpParams_union_CUstreamMemOpWriteValueParams_st
         }
     }
 }
-impl ::core::fmt::Debug
-for CUstreamBatchMemOpParams_union_CUstreamMemOpWriteValueParams_st {
+impl ::core::fmt::Debug for CUstreamMemOpWriteValueParams_st {
     fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
         write!(
             f,
-            "CUstreamBatchMemOpParams_union_CUstreamMemOpWriteValueParams_st {{ operation: {:?}, address: {:?}, __bindgen_anon_1: {:?}, flags: {:?}, alias: {:?} }}",
-            self.operation, self.address, self.__bindgen_anon_1, self.flags, self.alias
+            "CUstreamMemOpWriteValueParams_st {{ operation: {:?}, address: {:?}, anonymous1: {:?}, flags: {:?}, alias: {:?} }}",
+            self.operation, self.address, self.anonymous1, self.flags, self.alias
         )
     }
 }
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
-pub struct CUstreamBatchMemOpParams_union_CUstreamMemOpFlushRemoteWritesParams_st {
+pub struct CUstreamMemOpFlushRemoteWritesParams_st {
     pub operation: CUstreamBatchMemOpType,
     pub flags: ::core::ffi::c_uint,
 }
-impl Default for CUstreamBatchMemOpParams_union_CUstreamMemOpFlushRemoteWritesParams_st {
+impl Default for CUstreamMemOpFlushRemoteWritesParams_st {
     fn default() -> Self {
         let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
         unsafe {
@@ -586,11 +569,11 @@ impl Default for CUstreamBatchMemOpParams_union_CUstreamMemOpFlushRemoteWritesPa
 }
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
-pub struct CUstreamBatchMemOpParams_union_CUstreamMemOpMemoryBarrierParams_st {
+pub struct CUstreamMemOpMemoryBarrierParams_st {
     pub operation: CUstreamBatchMemOpType,
     pub flags: ::core::ffi::c_uint,
 }
-impl Default for CUstreamBatchMemOpParams_union_CUstreamMemOpMemoryBarrierParams_st {
+impl Default for CUstreamMemOpMemoryBarrierParams_st {
     fn default() -> Self {
         let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
         unsafe {
@@ -601,7 +584,7 @@ impl Default for CUstreamBatchMemOpParams_union_CUstreamMemOpMemoryBarrierParams
 }
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
-pub struct CUstreamBatchMemOpParams_union_CUstreamMemOpAtomicReductionParams_st {
+pub struct CUstreamMemOpAtomicReductionParams_st {
     pub operation: CUstreamBatchMemOpType,
     pub flags: ::core::ffi::c_uint,
     pub reductionOp: CUstreamAtomicReductionOpType,
@@ -610,7 +593,7 @@ pub struct CUstreamBatchMemOpParams_union_CUstreamMemOpAtomicReductionParams_st 
     pub value: cuuint64_t,
     pub alias: CUdeviceptr,
 }
-impl Default for CUstreamBatchMemOpParams_union_CUstreamMemOpAtomicReductionParams_st {
+impl Default for CUstreamMemOpAtomicReductionParams_st {
     fn default() -> Self {
         let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
         unsafe {
@@ -679,7 +662,7 @@ impl CUoccupancy_flags_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUoccupancy_flags_enum(pub ::core::ffi::c_uint);
 pub use self::CUoccupancy_flags_enum as CUoccupancy_flags;
 impl CUstreamUpdateCaptureDependencies_flags_enum {
@@ -691,7 +674,7 @@ impl CUstreamUpdateCaptureDependencies_flags_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUstreamUpdateCaptureDependencies_flags_enum(pub ::core::ffi::c_uint);
 pub use self::CUstreamUpdateCaptureDependencies_flags_enum as CUstreamUpdateCaptureDependencies_flags;
 impl CUasyncNotificationType_enum {
@@ -700,26 +683,26 @@ impl CUasyncNotificationType_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUasyncNotificationType_enum(pub ::core::ffi::c_uint);
 pub use self::CUasyncNotificationType_enum as CUasyncNotificationType;
 #[repr(C)]
 #[derive(Copy, Clone)]
 pub struct CUasyncNotificationInfo_st {
     pub type_: CUasyncNotificationType,
-    pub info: CUasyncNotificationInfo_st__bindgen_ty_1,
+    pub info: CUasyncNotificationInfo_st_info,
 }
 #[repr(C)]
 #[derive(Copy, Clone)]
-pub union CUasyncNotificationInfo_st__bindgen_ty_1 {
-    pub overBudget: CUasyncNotificationInfo_st__bindgen_ty_1__bindgen_ty_1,
+pub union CUasyncNotificationInfo_st_info {
+    pub overBudget: CUasyncNotificationInfo_st_info_overBudget,
 }
 #[repr(C)]
 #[derive(Debug, Default, Copy, Clone)]
-pub struct CUasyncNotificationInfo_st__bindgen_ty_1__bindgen_ty_1 {
+pub struct CUasyncNotificationInfo_st_info_overBudget {
     pub bytesOverBudget: ::core::ffi::c_ulonglong,
 }
-impl Default for CUasyncNotificationInfo_st__bindgen_ty_1 {
+impl Default for CUasyncNotificationInfo_st_info {
     fn default() -> Self {
         let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
         unsafe {
@@ -728,9 +711,9 @@ impl Default for CUasyncNotificationInfo_st__bindgen_ty_1 {
         }
     }
 }
-impl ::core::fmt::Debug for CUasyncNotificationInfo_st__bindgen_ty_1 {
+impl ::core::fmt::Debug for CUasyncNotificationInfo_st_info {
     fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
-        write!(f, "CUasyncNotificationInfo_st__bindgen_ty_1 {{ union }}")
+        write!(f, "CUasyncNotificationInfo_st_info {{ union }}")
     }
 }
 impl Default for CUasyncNotificationInfo_st {
@@ -869,7 +852,7 @@ impl CUarray_format_enum {
     pub const CU_AD_FORMAT_MAX: CUarray_format_enum = CUarray_format_enum(2147483647);
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUarray_format_enum(pub ::core::ffi::c_uint);
 pub use self::CUarray_format_enum as CUarray_format;
 impl CUaddress_mode_enum {
@@ -879,7 +862,7 @@ impl CUaddress_mode_enum {
     pub const CU_TR_ADDRESS_MODE_BORDER: CUaddress_mode_enum = CUaddress_mode_enum(3);
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUaddress_mode_enum(pub ::core::ffi::c_uint);
 pub use self::CUaddress_mode_enum as CUaddress_mode;
 impl CUfilter_mode_enum {
@@ -887,7 +870,7 @@ impl CUfilter_mode_enum {
     pub const CU_TR_FILTER_MODE_LINEAR: CUfilter_mode_enum = CUfilter_mode_enum(1);
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUfilter_mode_enum(pub ::core::ffi::c_uint);
 pub use self::CUfilter_mode_enum as CUfilter_mode;
 impl CUdevice_attribute_enum {
@@ -1397,7 +1380,7 @@ impl CUdevice_attribute_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUdevice_attribute_enum(pub ::core::ffi::c_uint);
 pub use self::CUdevice_attribute_enum as CUdevice_attribute;
 #[repr(C)]
@@ -1485,7 +1468,7 @@ impl CUpointer_attribute_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUpointer_attribute_enum(pub ::core::ffi::c_uint);
 pub use self::CUpointer_attribute_enum as CUpointer_attribute;
 impl CUfunction_attribute_enum {
@@ -1548,7 +1531,7 @@ impl CUfunction_attribute_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUfunction_attribute_enum(pub ::core::ffi::c_uint);
 pub use self::CUfunction_attribute_enum as CUfunction_attribute;
 impl CUfunc_cache_enum {
@@ -1558,7 +1541,7 @@ impl CUfunc_cache_enum {
     pub const CU_FUNC_CACHE_PREFER_EQUAL: CUfunc_cache_enum = CUfunc_cache_enum(3);
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUfunc_cache_enum(pub ::core::ffi::c_uint);
 pub use self::CUfunc_cache_enum as CUfunc_cache;
 impl CUsharedconfig_enum {
@@ -1573,7 +1556,7 @@ impl CUsharedconfig_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUsharedconfig_enum(pub ::core::ffi::c_uint);
 pub use self::CUsharedconfig_enum as CUsharedconfig;
 impl CUshared_carveout_enum {
@@ -1588,7 +1571,7 @@ impl CUshared_carveout_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUshared_carveout_enum(pub ::core::ffi::c_int);
 pub use self::CUshared_carveout_enum as CUshared_carveout;
 impl CUmemorytype_enum {
@@ -1598,7 +1581,7 @@ impl CUmemorytype_enum {
     pub const CU_MEMORYTYPE_UNIFIED: CUmemorytype_enum = CUmemorytype_enum(4);
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUmemorytype_enum(pub ::core::ffi::c_uint);
 pub use self::CUmemorytype_enum as CUmemorytype;
 impl CUcomputemode_enum {
@@ -1609,7 +1592,7 @@ impl CUcomputemode_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUcomputemode_enum(pub ::core::ffi::c_uint);
 pub use self::CUcomputemode_enum as CUcomputemode;
 impl CUmem_advise_enum {
@@ -1625,7 +1608,7 @@ impl CUmem_advise_enum {
     pub const CU_MEM_ADVISE_UNSET_ACCESSED_BY: CUmem_advise_enum = CUmem_advise_enum(6);
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUmem_advise_enum(pub ::core::ffi::c_uint);
 pub use self::CUmem_advise_enum as CUmem_advise;
 impl CUmem_range_attribute_enum {
@@ -1655,7 +1638,7 @@ impl CUmem_range_attribute_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUmem_range_attribute_enum(pub ::core::ffi::c_uint);
 pub use self::CUmem_range_attribute_enum as CUmem_range_attribute;
 impl CUjit_option_enum {
@@ -1714,7 +1697,7 @@ impl CUjit_option_enum {
     pub const CU_JIT_NUM_OPTIONS: CUjit_option_enum = CUjit_option_enum(36);
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUjit_option_enum(pub ::core::ffi::c_uint);
 pub use self::CUjit_option_enum as CUjit_option;
 impl CUjit_target_enum {
@@ -1757,7 +1740,7 @@ impl CUjit_target_enum {
     pub const CU_TARGET_COMPUTE_121F: CUjit_target_enum = CUjit_target_enum(131193);
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUjit_target_enum(pub ::core::ffi::c_uint);
 pub use self::CUjit_target_enum as CUjit_target;
 impl CUjit_fallback_enum {
@@ -1765,7 +1748,7 @@ impl CUjit_fallback_enum {
     pub const CU_PREFER_BINARY: CUjit_fallback_enum = CUjit_fallback_enum(1);
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUjit_fallback_enum(pub ::core::ffi::c_uint);
 pub use self::CUjit_fallback_enum as CUjit_fallback;
 impl CUjit_cacheMode_enum {
@@ -1774,7 +1757,7 @@ impl CUjit_cacheMode_enum {
     pub const CU_JIT_CACHE_OPTION_CA: CUjit_cacheMode_enum = CUjit_cacheMode_enum(2);
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUjit_cacheMode_enum(pub ::core::ffi::c_uint);
 pub use self::CUjit_cacheMode_enum as CUjit_cacheMode;
 impl CUjitInputType_enum {
@@ -1787,7 +1770,7 @@ impl CUjitInputType_enum {
     pub const CU_JIT_NUM_INPUT_TYPES: CUjitInputType_enum = CUjitInputType_enum(6);
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUjitInputType_enum(pub ::core::ffi::c_uint);
 pub use self::CUjitInputType_enum as CUjitInputType;
 pub type CUlinkState = *mut CUlinkState_st;
@@ -1809,7 +1792,7 @@ impl CUgraphicsRegisterFlags_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUgraphicsRegisterFlags_enum(pub ::core::ffi::c_uint);
 pub use self::CUgraphicsRegisterFlags_enum as CUgraphicsRegisterFlags;
 impl CUgraphicsMapResourceFlags_enum {
@@ -1824,7 +1807,7 @@ impl CUgraphicsMapResourceFlags_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUgraphicsMapResourceFlags_enum(pub ::core::ffi::c_uint);
 pub use self::CUgraphicsMapResourceFlags_enum as CUgraphicsMapResourceFlags;
 impl CUarray_cubemap_face_enum {
@@ -1848,7 +1831,7 @@ impl CUarray_cubemap_face_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUarray_cubemap_face_enum(pub ::core::ffi::c_uint);
 pub use self::CUarray_cubemap_face_enum as CUarray_cubemap_face;
 impl CUlimit_enum {
@@ -1866,7 +1849,7 @@ impl CUlimit_enum {
     pub const CU_LIMIT_MAX: CUlimit_enum = CUlimit_enum(11);
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUlimit_enum(pub ::core::ffi::c_uint);
 pub use self::CUlimit_enum as CUlimit;
 impl CUresourcetype_enum {
@@ -1878,7 +1861,7 @@ impl CUresourcetype_enum {
     pub const CU_RESOURCE_TYPE_PITCH2D: CUresourcetype_enum = CUresourcetype_enum(3);
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUresourcetype_enum(pub ::core::ffi::c_uint);
 pub use self::CUresourcetype_enum as CUresourcetype;
 pub type CUhostFn = ::core::option::Option<
@@ -1896,7 +1879,7 @@ impl CUaccessProperty_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUaccessProperty_enum(pub ::core::ffi::c_uint);
 pub use self::CUaccessProperty_enum as CUaccessProperty;
 #[repr(C)]
@@ -2052,15 +2035,15 @@ pub struct CUDA_HOST_NODE_PARAMS_v2_st {
     pub fn_: CUhostFn,
     pub userData: *mut ::core::ffi::c_void,
     pub syncMode: ::core::ffi::c_uint,
-    pub __bindgen_anon_1: CUDA_HOST_NODE_PARAMS_v2_st__bindgen_ty_1,
+    pub anonymous1: CUDA_HOST_NODE_PARAMS_v2_st_anonymous1,
 }
 #[repr(C)]
 #[derive(Copy, Clone)]
-pub union CUDA_HOST_NODE_PARAMS_v2_st__bindgen_ty_1 {
+pub union CUDA_HOST_NODE_PARAMS_v2_st_anonymous1 {
     pub ctx: CUcontext,
     pub gCtx: CUgreenCtx,
 }
-impl Default for CUDA_HOST_NODE_PARAMS_v2_st__bindgen_ty_1 {
+impl Default for CUDA_HOST_NODE_PARAMS_v2_st_anonymous1 {
     fn default() -> Self {
         let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
         unsafe {
@@ -2069,9 +2052,9 @@ impl Default for CUDA_HOST_NODE_PARAMS_v2_st__bindgen_ty_1 {
         }
     }
 }
-impl ::core::fmt::Debug for CUDA_HOST_NODE_PARAMS_v2_st__bindgen_ty_1 {
+impl ::core::fmt::Debug for CUDA_HOST_NODE_PARAMS_v2_st_anonymous1 {
     fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
-        write!(f, "CUDA_HOST_NODE_PARAMS_v2_st__bindgen_ty_1 {{ union }}")
+        write!(f, "CUDA_HOST_NODE_PARAMS_v2_st_anonymous1 {{ union }}")
     }
 }
 impl Default for CUDA_HOST_NODE_PARAMS_v2_st {
@@ -2087,8 +2070,8 @@ impl ::core::fmt::Debug for CUDA_HOST_NODE_PARAMS_v2_st {
     fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
         write!(
             f,
-            "CUDA_HOST_NODE_PARAMS_v2_st {{ fn: {:?}, userData: {:?}, syncMode: {:?}, __bindgen_anon_1: {:?} }}",
-            self.fn_, self.userData, self.syncMode, self.__bindgen_anon_1
+            "CUDA_HOST_NODE_PARAMS_v2_st {{ fn: {:?}, userData: {:?}, syncMode: {:?}, anonymous1: {:?} }}",
+            self.fn_, self.userData, self.syncMode, self.anonymous1
         )
     }
 }
@@ -2105,7 +2088,7 @@ impl CUgraphConditionalNodeType_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUgraphConditionalNodeType_enum(pub ::core::ffi::c_uint);
 pub use self::CUgraphConditionalNodeType_enum as CUgraphConditionalNodeType;
 #[repr(C)]
@@ -2171,7 +2154,7 @@ impl CUgraphNodeType_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUgraphNodeType_enum(pub ::core::ffi::c_uint);
 pub use self::CUgraphNodeType_enum as CUgraphNodeType;
 impl CUgraphDependencyType_enum {
@@ -2183,7 +2166,7 @@ impl CUgraphDependencyType_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUgraphDependencyType_enum(pub ::core::ffi::c_uint);
 pub use self::CUgraphDependencyType_enum as CUgraphDependencyType;
 #[repr(C)]
@@ -2216,7 +2199,7 @@ impl CUgraphInstantiateResult_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUgraphInstantiateResult_enum(pub ::core::ffi::c_uint);
 pub use self::CUgraphInstantiateResult_enum as CUgraphInstantiateResult;
 #[repr(C)]
@@ -2252,7 +2235,7 @@ impl CUsynchronizationPolicy_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUsynchronizationPolicy_enum(pub ::core::ffi::c_uint);
 pub use self::CUsynchronizationPolicy_enum as CUsynchronizationPolicy;
 impl CUclusterSchedulingPolicy_enum {
@@ -2270,7 +2253,7 @@ impl CUclusterSchedulingPolicy_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUclusterSchedulingPolicy_enum(pub ::core::ffi::c_uint);
 pub use self::CUclusterSchedulingPolicy_enum as CUclusterSchedulingPolicy;
 impl CUlaunchMemSyncDomain_enum {
@@ -2282,7 +2265,7 @@ impl CUlaunchMemSyncDomain_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUlaunchMemSyncDomain_enum(pub ::core::ffi::c_uint);
 pub use self::CUlaunchMemSyncDomain_enum as CUlaunchMemSyncDomain;
 #[repr(C)]
@@ -2304,7 +2287,7 @@ impl CUlaunchAttributePortableClusterMode_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUlaunchAttributePortableClusterMode_enum(pub ::core::ffi::c_uint);
 pub use self::CUlaunchAttributePortableClusterMode_enum as CUlaunchAttributePortableClusterMode;
 impl CUsharedMemoryMode_enum {
@@ -2325,7 +2308,7 @@ impl CUsharedMemoryMode_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUsharedMemoryMode_enum(pub ::core::ffi::c_uint);
 pub use self::CUsharedMemoryMode_enum as CUsharedMemoryMode;
 impl CUlaunchAttributeID_enum {
@@ -2385,7 +2368,7 @@ impl CUlaunchAttributeID_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUlaunchAttributeID_enum(pub ::core::ffi::c_uint);
 pub use self::CUlaunchAttributeID_enum as CUlaunchAttributeID;
 #[repr(C)]
@@ -2395,16 +2378,16 @@ pub union CUlaunchAttributeValue_union {
     pub accessPolicyWindow: CUaccessPolicyWindow,
     pub cooperative: ::core::ffi::c_int,
     pub syncPolicy: CUsynchronizationPolicy,
-    pub clusterDim: CUlaunchAttributeValue_union__bindgen_ty_1,
+    pub clusterDim: CUlaunchAttributeValue_union_clusterDim,
     pub clusterSchedulingPolicyPreference: CUclusterSchedulingPolicy,
     pub programmaticStreamSerializationAllowed: ::core::ffi::c_int,
-    pub programmaticEvent: CUlaunchAttributeValue_union__bindgen_ty_2,
-    pub launchCompletionEvent: CUlaunchAttributeValue_union__bindgen_ty_3,
+    pub programmaticEvent: CUlaunchAttributeValue_union_programmaticEvent,
+    pub launchCompletionEvent: CUlaunchAttributeValue_union_launchCompletionEvent,
     pub priority: ::core::ffi::c_int,
     pub memSyncDomainMap: CUlaunchMemSyncDomainMap,
     pub memSyncDomain: CUlaunchMemSyncDomain,
-    pub preferredClusterDim: CUlaunchAttributeValue_union__bindgen_ty_4,
-    pub deviceUpdatableKernelNode: CUlaunchAttributeValue_union__bindgen_ty_5,
+    pub preferredClusterDim: CUlaunchAttributeValue_union_preferredClusterDim,
+    pub deviceUpdatableKernelNode: CUlaunchAttributeValue_union_deviceUpdatableKernelNode,
     pub sharedMemCarveout: ::core::ffi::c_uint,
     pub nvlinkUtilCentricScheduling: ::core::ffi::c_uint,
     pub portableClusterSizeMode: CUlaunchAttributePortableClusterMode,
@@ -2412,19 +2395,19 @@ pub union CUlaunchAttributeValue_union {
 }
 #[repr(C)]
 #[derive(Debug, Default, Copy, Clone)]
-pub struct CUlaunchAttributeValue_union__bindgen_ty_1 {
+pub struct CUlaunchAttributeValue_union_clusterDim {
     pub x: ::core::ffi::c_uint,
     pub y: ::core::ffi::c_uint,
     pub z: ::core::ffi::c_uint,
 }
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
-pub struct CUlaunchAttributeValue_union__bindgen_ty_2 {
+pub struct CUlaunchAttributeValue_union_programmaticEvent {
     pub event: CUevent,
     pub flags: ::core::ffi::c_int,
     pub triggerAtBlockStart: ::core::ffi::c_int,
 }
-impl Default for CUlaunchAttributeValue_union__bindgen_ty_2 {
+impl Default for CUlaunchAttributeValue_union_programmaticEvent {
     fn default() -> Self {
         let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
         unsafe {
@@ -2435,11 +2418,11 @@ impl Default for CUlaunchAttributeValue_union__bindgen_ty_2 {
 }
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
-pub struct CUlaunchAttributeValue_union__bindgen_ty_3 {
+pub struct CUlaunchAttributeValue_union_launchCompletionEvent {
     pub event: CUevent,
     pub flags: ::core::ffi::c_int,
 }
-impl Default for CUlaunchAttributeValue_union__bindgen_ty_3 {
+impl Default for CUlaunchAttributeValue_union_launchCompletionEvent {
     fn default() -> Self {
         let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
         unsafe {
@@ -2450,18 +2433,18 @@ impl Default for CUlaunchAttributeValue_union__bindgen_ty_3 {
 }
 #[repr(C)]
 #[derive(Debug, Default, Copy, Clone)]
-pub struct CUlaunchAttributeValue_union__bindgen_ty_4 {
+pub struct CUlaunchAttributeValue_union_preferredClusterDim {
     pub x: ::core::ffi::c_uint,
     pub y: ::core::ffi::c_uint,
     pub z: ::core::ffi::c_uint,
 }
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
-pub struct CUlaunchAttributeValue_union__bindgen_ty_5 {
+pub struct CUlaunchAttributeValue_union_deviceUpdatableKernelNode {
     pub deviceUpdatable: ::core::ffi::c_int,
     pub devNode: CUgraphDeviceNode,
 }
-impl Default for CUlaunchAttributeValue_union__bindgen_ty_5 {
+impl Default for CUlaunchAttributeValue_union_deviceUpdatableKernelNode {
     fn default() -> Self {
         let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
         unsafe {
@@ -2549,7 +2532,7 @@ impl CUstreamCaptureStatus_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUstreamCaptureStatus_enum(pub ::core::ffi::c_uint);
 pub use self::CUstreamCaptureStatus_enum as CUstreamCaptureStatus;
 impl CUstreamCaptureMode_enum {
@@ -2564,7 +2547,7 @@ impl CUstreamCaptureMode_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUstreamCaptureMode_enum(pub ::core::ffi::c_uint);
 pub use self::CUstreamCaptureMode_enum as CUstreamCaptureMode;
 pub use self::CUlaunchAttributeID as CUstreamAttrID;
@@ -2582,7 +2565,7 @@ impl CUdriverProcAddress_flags_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUdriverProcAddress_flags_enum(pub ::core::ffi::c_uint);
 pub use self::CUdriverProcAddress_flags_enum as CUdriverProcAddress_flags;
 impl CUdriverProcAddressQueryResult_enum {
@@ -2597,7 +2580,7 @@ impl CUdriverProcAddressQueryResult_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUdriverProcAddressQueryResult_enum(pub ::core::ffi::c_uint);
 pub use self::CUdriverProcAddressQueryResult_enum as CUdriverProcAddressQueryResult;
 impl CUexecAffinityType_enum {
@@ -2609,7 +2592,7 @@ impl CUexecAffinityType_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUexecAffinityType_enum(pub ::core::ffi::c_uint);
 pub use self::CUexecAffinityType_enum as CUexecAffinityType;
 #[repr(C)]
@@ -2623,14 +2606,14 @@ pub type CUexecAffinitySmCount = CUexecAffinitySmCount_v1;
 #[derive(Copy, Clone)]
 pub struct CUexecAffinityParam_st {
     pub type_: CUexecAffinityType,
-    pub param: CUexecAffinityParam_st__bindgen_ty_1,
+    pub param: CUexecAffinityParam_st_param,
 }
 #[repr(C)]
 #[derive(Copy, Clone)]
-pub union CUexecAffinityParam_st__bindgen_ty_1 {
+pub union CUexecAffinityParam_st_param {
     pub smCount: CUexecAffinitySmCount,
 }
-impl Default for CUexecAffinityParam_st__bindgen_ty_1 {
+impl Default for CUexecAffinityParam_st_param {
     fn default() -> Self {
         let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
         unsafe {
@@ -2639,9 +2622,9 @@ impl Default for CUexecAffinityParam_st__bindgen_ty_1 {
         }
     }
 }
-impl ::core::fmt::Debug for CUexecAffinityParam_st__bindgen_ty_1 {
+impl ::core::fmt::Debug for CUexecAffinityParam_st_param {
     fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
-        write!(f, "CUexecAffinityParam_st__bindgen_ty_1 {{ union }}")
+        write!(f, "CUexecAffinityParam_st_param {{ union }}")
     }
 }
 impl Default for CUexecAffinityParam_st {
@@ -2670,7 +2653,7 @@ impl CUcigDataType_enum {
     pub const CIG_DATA_TYPE_NV_BLOB: CUcigDataType_enum = CUcigDataType_enum(2);
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUcigDataType_enum(pub ::core::ffi::c_uint);
 pub use self::CUcigDataType_enum as CUcigDataType;
 #[repr(C)]
@@ -2715,7 +2698,7 @@ impl CUstreamCigDataType_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUstreamCigDataType_enum(pub ::core::ffi::c_uint);
 pub use self::CUstreamCigDataType_enum as CUstreamCigDataType;
 #[repr(C)]
@@ -2759,7 +2742,7 @@ impl CUlibraryOption_enum {
     pub const CU_LIBRARY_NUM_OPTIONS: CUlibraryOption_enum = CUlibraryOption_enum(2);
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUlibraryOption_enum(pub ::core::ffi::c_uint);
 pub use self::CUlibraryOption_enum as CUlibraryOption;
 #[repr(C)]
@@ -2916,7 +2899,7 @@ impl cudaError_enum {
 }
 #[repr(transparent)]
 #[must_use]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cudaError_enum(pub ::core::ffi::c_uint);
 pub use self::cudaError_enum as CUresult;
 impl CUdevice_P2PAttribute_enum {
@@ -2940,7 +2923,7 @@ impl CUdevice_P2PAttribute_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUdevice_P2PAttribute_enum(pub ::core::ffi::c_uint);
 pub use self::CUdevice_P2PAttribute_enum as CUdevice_P2PAttribute;
 pub type CUstreamCallback = ::core::option::Option<
@@ -3125,7 +3108,7 @@ pub type CUDA_ARRAY3D_DESCRIPTOR = CUDA_ARRAY3D_DESCRIPTOR_v2;
 #[repr(C)]
 #[derive(Debug, Default, Copy, Clone)]
 pub struct CUDA_ARRAY_SPARSE_PROPERTIES_st {
-    pub tileExtent: CUDA_ARRAY_SPARSE_PROPERTIES_st__bindgen_ty_1,
+    pub tileExtent: CUDA_ARRAY_SPARSE_PROPERTIES_st_tileExtent,
     pub miptailFirstLevel: ::core::ffi::c_uint,
     pub miptailSize: ::core::ffi::c_ulonglong,
     pub flags: ::core::ffi::c_uint,
@@ -3133,7 +3116,7 @@ pub struct CUDA_ARRAY_SPARSE_PROPERTIES_st {
 }
 #[repr(C)]
 #[derive(Debug, Default, Copy, Clone)]
-pub struct CUDA_ARRAY_SPARSE_PROPERTIES_st__bindgen_ty_1 {
+pub struct CUDA_ARRAY_SPARSE_PROPERTIES_st_tileExtent {
     pub width: ::core::ffi::c_uint,
     pub height: ::core::ffi::c_uint,
     pub depth: ::core::ffi::c_uint,
@@ -3153,24 +3136,24 @@ pub type CUDA_ARRAY_MEMORY_REQUIREMENTS = CUDA_ARRAY_MEMORY_REQUIREMENTS_v1;
 #[derive(Copy, Clone)]
 pub struct CUDA_RESOURCE_DESC_st {
     pub resType: CUresourcetype,
-    pub res: CUDA_RESOURCE_DESC_st__bindgen_ty_1,
+    pub res: CUDA_RESOURCE_DESC_st_res,
     pub flags: ::core::ffi::c_uint,
 }
 #[repr(C)]
 #[derive(Copy, Clone)]
-pub union CUDA_RESOURCE_DESC_st__bindgen_ty_1 {
-    pub array: CUDA_RESOURCE_DESC_st__bindgen_ty_1__bindgen_ty_1,
-    pub mipmap: CUDA_RESOURCE_DESC_st__bindgen_ty_1__bindgen_ty_2,
-    pub linear: CUDA_RESOURCE_DESC_st__bindgen_ty_1__bindgen_ty_3,
-    pub pitch2D: CUDA_RESOURCE_DESC_st__bindgen_ty_1__bindgen_ty_4,
-    pub reserved: CUDA_RESOURCE_DESC_st__bindgen_ty_1__bindgen_ty_5,
+pub union CUDA_RESOURCE_DESC_st_res {
+    pub array: CUDA_RESOURCE_DESC_st_res_array,
+    pub mipmap: CUDA_RESOURCE_DESC_st_res_mipmap,
+    pub linear: CUDA_RESOURCE_DESC_st_res_linear,
+    pub pitch2D: CUDA_RESOURCE_DESC_st_res_pitch2D,
+    pub reserved: CUDA_RESOURCE_DESC_st_res_reserved,
 }
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
-pub struct CUDA_RESOURCE_DESC_st__bindgen_ty_1__bindgen_ty_1 {
+pub struct CUDA_RESOURCE_DESC_st_res_array {
     pub hArray: CUarray,
 }
-impl Default for CUDA_RESOURCE_DESC_st__bindgen_ty_1__bindgen_ty_1 {
+impl Default for CUDA_RESOURCE_DESC_st_res_array {
     fn default() -> Self {
         let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
         unsafe {
@@ -3181,10 +3164,10 @@ impl Default for CUDA_RESOURCE_DESC_st__bindgen_ty_1__bindgen_ty_1 {
 }
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
-pub struct CUDA_RESOURCE_DESC_st__bindgen_ty_1__bindgen_ty_2 {
+pub struct CUDA_RESOURCE_DESC_st_res_mipmap {
     pub hMipmappedArray: CUmipmappedArray,
 }
-impl Default for CUDA_RESOURCE_DESC_st__bindgen_ty_1__bindgen_ty_2 {
+impl Default for CUDA_RESOURCE_DESC_st_res_mipmap {
     fn default() -> Self {
         let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
         unsafe {
@@ -3195,13 +3178,13 @@ impl Default for CUDA_RESOURCE_DESC_st__bindgen_ty_1__bindgen_ty_2 {
 }
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
-pub struct CUDA_RESOURCE_DESC_st__bindgen_ty_1__bindgen_ty_3 {
+pub struct CUDA_RESOURCE_DESC_st_res_linear {
     pub devPtr: CUdeviceptr,
     pub format: CUarray_format,
     pub numChannels: ::core::ffi::c_uint,
     pub sizeInBytes: usize,
 }
-impl Default for CUDA_RESOURCE_DESC_st__bindgen_ty_1__bindgen_ty_3 {
+impl Default for CUDA_RESOURCE_DESC_st_res_linear {
     fn default() -> Self {
         let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
         unsafe {
@@ -3212,7 +3195,7 @@ impl Default for CUDA_RESOURCE_DESC_st__bindgen_ty_1__bindgen_ty_3 {
 }
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
-pub struct CUDA_RESOURCE_DESC_st__bindgen_ty_1__bindgen_ty_4 {
+pub struct CUDA_RESOURCE_DESC_st_res_pitch2D {
     pub devPtr: CUdeviceptr,
     pub format: CUarray_format,
     pub numChannels: ::core::ffi::c_uint,
@@ -3220,7 +3203,7 @@ pub struct CUDA_RESOURCE_DESC_st__bindgen_ty_1__bindgen_ty_4 {
     pub height: usize,
     pub pitchInBytes: usize,
 }
-impl Default for CUDA_RESOURCE_DESC_st__bindgen_ty_1__bindgen_ty_4 {
+impl Default for CUDA_RESOURCE_DESC_st_res_pitch2D {
     fn default() -> Self {
         let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
         unsafe {
@@ -3231,10 +3214,10 @@ impl Default for CUDA_RESOURCE_DESC_st__bindgen_ty_1__bindgen_ty_4 {
 }
 #[repr(C)]
 #[derive(Debug, Default, Copy, Clone)]
-pub struct CUDA_RESOURCE_DESC_st__bindgen_ty_1__bindgen_ty_5 {
+pub struct CUDA_RESOURCE_DESC_st_res_reserved {
     pub reserved: [::core::ffi::c_int; 32usize],
 }
-impl Default for CUDA_RESOURCE_DESC_st__bindgen_ty_1 {
+impl Default for CUDA_RESOURCE_DESC_st_res {
     fn default() -> Self {
         let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
         unsafe {
@@ -3243,9 +3226,9 @@ impl Default for CUDA_RESOURCE_DESC_st__bindgen_ty_1 {
         }
     }
 }
-impl ::core::fmt::Debug for CUDA_RESOURCE_DESC_st__bindgen_ty_1 {
+impl ::core::fmt::Debug for CUDA_RESOURCE_DESC_st_res {
     fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
-        write!(f, "CUDA_RESOURCE_DESC_st__bindgen_ty_1 {{ union }}")
+        write!(f, "CUDA_RESOURCE_DESC_st_res {{ union }}")
     }
 }
 impl Default for CUDA_RESOURCE_DESC_st {
@@ -3400,7 +3383,7 @@ impl CUresourceViewFormat_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUresourceViewFormat_enum(pub ::core::ffi::c_uint);
 pub use self::CUresourceViewFormat_enum as CUresourceViewFormat;
 #[repr(C)]
@@ -3494,7 +3477,7 @@ impl CUtensorMapDataType_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUtensorMapDataType_enum(pub ::core::ffi::c_uint);
 pub use self::CUtensorMapDataType_enum as CUtensorMapDataType;
 impl CUtensorMapInterleave_enum {
@@ -3509,7 +3492,7 @@ impl CUtensorMapInterleave_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUtensorMapInterleave_enum(pub ::core::ffi::c_uint);
 pub use self::CUtensorMapInterleave_enum as CUtensorMapInterleave;
 impl CUtensorMapSwizzle_enum {
@@ -3536,7 +3519,7 @@ impl CUtensorMapSwizzle_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUtensorMapSwizzle_enum(pub ::core::ffi::c_uint);
 pub use self::CUtensorMapSwizzle_enum as CUtensorMapSwizzle;
 impl CUtensorMapL2promotion_enum {
@@ -3554,7 +3537,7 @@ impl CUtensorMapL2promotion_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUtensorMapL2promotion_enum(pub ::core::ffi::c_uint);
 pub use self::CUtensorMapL2promotion_enum as CUtensorMapL2promotion;
 impl CUtensorMapFloatOOBfill_enum {
@@ -3566,7 +3549,7 @@ impl CUtensorMapFloatOOBfill_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUtensorMapFloatOOBfill_enum(pub ::core::ffi::c_uint);
 pub use self::CUtensorMapFloatOOBfill_enum as CUtensorMapFloatOOBfill;
 impl CUtensorMapIm2ColWideMode_enum {
@@ -3578,7 +3561,7 @@ impl CUtensorMapIm2ColWideMode_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUtensorMapIm2ColWideMode_enum(pub ::core::ffi::c_uint);
 pub use self::CUtensorMapIm2ColWideMode_enum as CUtensorMapIm2ColWideMode;
 impl CUtensorMapAllocClass_enum {
@@ -3593,7 +3576,7 @@ impl CUtensorMapAllocClass_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUtensorMapAllocClass_enum(pub ::core::ffi::c_uint);
 pub use self::CUtensorMapAllocClass_enum as CUtensorMapAllocClass;
 #[repr(C)]
@@ -3616,7 +3599,7 @@ impl CUDA_POINTER_ATTRIBUTE_ACCESS_FLAGS_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUDA_POINTER_ATTRIBUTE_ACCESS_FLAGS_enum(pub ::core::ffi::c_uint);
 pub use self::CUDA_POINTER_ATTRIBUTE_ACCESS_FLAGS_enum as CUDA_POINTER_ATTRIBUTE_ACCESS_FLAGS;
 #[repr(C)]
@@ -3674,32 +3657,32 @@ impl CUexternalMemoryHandleType_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUexternalMemoryHandleType_enum(pub ::core::ffi::c_uint);
 pub use self::CUexternalMemoryHandleType_enum as CUexternalMemoryHandleType;
 #[repr(C)]
 #[derive(Copy, Clone)]
 pub struct CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st {
     pub type_: CUexternalMemoryHandleType,
-    pub handle: CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st__bindgen_ty_1,
+    pub handle: CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st_handle,
     pub size: ::core::ffi::c_ulonglong,
     pub flags: ::core::ffi::c_uint,
     pub reserved: [::core::ffi::c_uint; 16usize],
 }
 #[repr(C)]
 #[derive(Copy, Clone)]
-pub union CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st__bindgen_ty_1 {
+pub union CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st_handle {
     pub fd: ::core::ffi::c_int,
-    pub win32: CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st__bindgen_ty_1__bindgen_ty_1,
+    pub win32: CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st_handle_win32,
     pub nvSciBufObject: *const ::core::ffi::c_void,
 }
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
-pub struct CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st__bindgen_ty_1__bindgen_ty_1 {
+pub struct CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st_handle_win32 {
     pub handle: *mut ::core::ffi::c_void,
     pub name: *const ::core::ffi::c_void,
 }
-impl Default for CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st__bindgen_ty_1__bindgen_ty_1 {
+impl Default for CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st_handle_win32 {
     fn default() -> Self {
         let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
         unsafe {
@@ -3708,7 +3691,7 @@ impl Default for CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st__bindgen_ty_1__bindgen_ty_1
         }
     }
 }
-impl Default for CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st__bindgen_ty_1 {
+impl Default for CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st_handle {
     fn default() -> Self {
         let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
         unsafe {
@@ -3717,9 +3700,9 @@ impl Default for CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st__bindgen_ty_1 {
         }
     }
 }
-impl ::core::fmt::Debug for CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st__bindgen_ty_1 {
+impl ::core::fmt::Debug for CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st_handle {
     fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
-        write!(f, "CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st__bindgen_ty_1 {{ union }}")
+        write!(f, "CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st_handle {{ union }}")
     }
 }
 impl Default for CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st {
@@ -3804,31 +3787,31 @@ impl CUexternalSemaphoreHandleType_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUexternalSemaphoreHandleType_enum(pub ::core::ffi::c_uint);
 pub use self::CUexternalSemaphoreHandleType_enum as CUexternalSemaphoreHandleType;
 #[repr(C)]
 #[derive(Copy, Clone)]
 pub struct CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st {
     pub type_: CUexternalSemaphoreHandleType,
-    pub handle: CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st__bindgen_ty_1,
+    pub handle: CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st_handle,
     pub flags: ::core::ffi::c_uint,
     pub reserved: [::core::ffi::c_uint; 16usize],
 }
 #[repr(C)]
 #[derive(Copy, Clone)]
-pub union CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st__bindgen_ty_1 {
+pub union CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st_handle {
     pub fd: ::core::ffi::c_int,
-    pub win32: CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st__bindgen_ty_1__bindgen_ty_1,
+    pub win32: CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st_handle_win32,
     pub nvSciSyncObj: *const ::core::ffi::c_void,
 }
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
-pub struct CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st__bindgen_ty_1__bindgen_ty_1 {
+pub struct CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st_handle_win32 {
     pub handle: *mut ::core::ffi::c_void,
     pub name: *const ::core::ffi::c_void,
 }
-impl Default for CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st__bindgen_ty_1__bindgen_ty_1 {
+impl Default for CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st_handle_win32 {
     fn default() -> Self {
         let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
         unsafe {
@@ -3837,7 +3820,7 @@ impl Default for CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st__bindgen_ty_1__bindgen_t
         }
     }
 }
-impl Default for CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st__bindgen_ty_1 {
+impl Default for CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st_handle {
     fn default() -> Self {
         let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
         unsafe {
@@ -3846,9 +3829,9 @@ impl Default for CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st__bindgen_ty_1 {
         }
     }
 }
-impl ::core::fmt::Debug for CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st__bindgen_ty_1 {
+impl ::core::fmt::Debug for CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st_handle {
     fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
-        write!(f, "CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st__bindgen_ty_1 {{ union }}")
+        write!(f, "CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st_handle {{ union }}")
     }
 }
 impl Default for CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st {
@@ -3874,30 +3857,30 @@ pub type CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC = CUDA_EXTERNAL_SEMAPHORE_HANDLE_DE
 #[repr(C)]
 #[derive(Copy, Clone)]
 pub struct CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st {
-    pub params: CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st__bindgen_ty_1,
+    pub params: CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params,
     pub flags: ::core::ffi::c_uint,
     pub reserved: [::core::ffi::c_uint; 16usize],
 }
 #[repr(C)]
 #[derive(Copy, Clone)]
-pub struct CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st__bindgen_ty_1 {
-    pub fence: CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st__bindgen_ty_1__bindgen_ty_1,
-    pub nvSciSync: CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st__bindgen_ty_1__bindgen_ty_2,
-    pub keyedMutex: CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st__bindgen_ty_1__bindgen_ty_3,
+pub struct CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params {
+    pub fence: CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params_fence,
+    pub nvSciSync: CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params_nvSciSync,
+    pub keyedMutex: CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params_keyedMutex,
     pub reserved: [::core::ffi::c_uint; 12usize],
 }
 #[repr(C)]
 #[derive(Debug, Default, Copy, Clone)]
-pub struct CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st__bindgen_ty_1__bindgen_ty_1 {
+pub struct CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params_fence {
     pub value: ::core::ffi::c_ulonglong,
 }
 #[repr(C)]
 #[derive(Copy, Clone)]
-pub union CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st__bindgen_ty_1__bindgen_ty_2 {
+pub union CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params_nvSciSync {
     pub fence: *mut ::core::ffi::c_void,
     pub reserved: ::core::ffi::c_ulonglong,
 }
-impl Default for CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st__bindgen_ty_1__bindgen_ty_2 {
+impl Default for CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params_nvSciSync {
     fn default() -> Self {
         let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
         unsafe {
@@ -3906,21 +3889,19 @@ impl Default for CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st__bindgen_ty_1__bindgen
         }
     }
 }
-impl ::core::fmt::Debug
-for CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st__bindgen_ty_1__bindgen_ty_2 {
+impl ::core::fmt::Debug for CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params_nvSciSync {
     fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
         write!(
-            f,
-            "CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st__bindgen_ty_1__bindgen_ty_2 {{ union }}"
+            f, "CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params_nvSciSync {{ union }}"
         )
     }
 }
 #[repr(C)]
 #[derive(Debug, Default, Copy, Clone)]
-pub struct CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st__bindgen_ty_1__bindgen_ty_3 {
+pub struct CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params_keyedMutex {
     pub key: ::core::ffi::c_ulonglong,
 }
-impl Default for CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st__bindgen_ty_1 {
+impl Default for CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params {
     fn default() -> Self {
         let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
         unsafe {
@@ -3929,11 +3910,11 @@ impl Default for CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st__bindgen_ty_1 {
         }
     }
 }
-impl ::core::fmt::Debug for CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st__bindgen_ty_1 {
+impl ::core::fmt::Debug for CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params {
     fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
         write!(
             f,
-            "CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st__bindgen_ty_1 {{ fence: {:?}, nvSciSync: {:?}, keyedMutex: {:?}, reserved: {:?} }}",
+            "CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st_params {{ fence: {:?}, nvSciSync: {:?}, keyedMutex: {:?}, reserved: {:?} }}",
             self.fence, self.nvSciSync, self.keyedMutex, self.reserved
         )
     }
@@ -3961,30 +3942,30 @@ pub type CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS = CUDA_EXTERNAL_SEMAPHORE_SIGNAL_
 #[repr(C)]
 #[derive(Copy, Clone)]
 pub struct CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st {
-    pub params: CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st__bindgen_ty_1,
+    pub params: CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params,
     pub flags: ::core::ffi::c_uint,
     pub reserved: [::core::ffi::c_uint; 16usize],
 }
 #[repr(C)]
 #[derive(Copy, Clone)]
-pub struct CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st__bindgen_ty_1 {
-    pub fence: CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st__bindgen_ty_1__bindgen_ty_1,
-    pub nvSciSync: CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st__bindgen_ty_1__bindgen_ty_2,
-    pub keyedMutex: CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st__bindgen_ty_1__bindgen_ty_3,
+pub struct CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params {
+    pub fence: CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params_fence,
+    pub nvSciSync: CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params_nvSciSync,
+    pub keyedMutex: CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params_keyedMutex,
     pub reserved: [::core::ffi::c_uint; 10usize],
 }
 #[repr(C)]
 #[derive(Debug, Default, Copy, Clone)]
-pub struct CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st__bindgen_ty_1__bindgen_ty_1 {
+pub struct CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params_fence {
     pub value: ::core::ffi::c_ulonglong,
 }
 #[repr(C)]
 #[derive(Copy, Clone)]
-pub union CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st__bindgen_ty_1__bindgen_ty_2 {
+pub union CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params_nvSciSync {
     pub fence: *mut ::core::ffi::c_void,
     pub reserved: ::core::ffi::c_ulonglong,
 }
-impl Default for CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st__bindgen_ty_1__bindgen_ty_2 {
+impl Default for CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params_nvSciSync {
     fn default() -> Self {
         let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
         unsafe {
@@ -3993,22 +3974,18 @@ impl Default for CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st__bindgen_ty_1__bindgen_t
         }
     }
 }
-impl ::core::fmt::Debug
-for CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st__bindgen_ty_1__bindgen_ty_2 {
+impl ::core::fmt::Debug for CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params_nvSciSync {
     fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
-        write!(
-            f,
-            "CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st__bindgen_ty_1__bindgen_ty_2 {{ union }}"
-        )
+        write!(f, "CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params_nvSciSync {{ union }}")
     }
 }
 #[repr(C)]
 #[derive(Debug, Default, Copy, Clone)]
-pub struct CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st__bindgen_ty_1__bindgen_ty_3 {
+pub struct CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params_keyedMutex {
     pub key: ::core::ffi::c_ulonglong,
     pub timeoutMs: ::core::ffi::c_uint,
 }
-impl Default for CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st__bindgen_ty_1 {
+impl Default for CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params {
     fn default() -> Self {
         let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
         unsafe {
@@ -4017,11 +3994,11 @@ impl Default for CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st__bindgen_ty_1 {
         }
     }
 }
-impl ::core::fmt::Debug for CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st__bindgen_ty_1 {
+impl ::core::fmt::Debug for CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params {
     fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
         write!(
             f,
-            "CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st__bindgen_ty_1 {{ fence: {:?}, nvSciSync: {:?}, keyedMutex: {:?}, reserved: {:?} }}",
+            "CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st_params {{ fence: {:?}, nvSciSync: {:?}, keyedMutex: {:?}, reserved: {:?} }}",
             self.fence, self.nvSciSync, self.keyedMutex, self.reserved
         )
     }
@@ -4070,15 +4047,15 @@ pub struct CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2_st {
     pub extSemArray: *mut CUexternalSemaphore,
     pub paramsArray: *const CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS,
     pub numExtSems: ::core::ffi::c_uint,
-    pub __bindgen_anon_1: CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2_st__bindgen_ty_1,
+    pub anonymous1: CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2_st_anonymous1,
 }
 #[repr(C)]
 #[derive(Copy, Clone)]
-pub union CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2_st__bindgen_ty_1 {
+pub union CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2_st_anonymous1 {
     pub ctx: CUcontext,
     pub gCtx: CUgreenCtx,
 }
-impl Default for CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2_st__bindgen_ty_1 {
+impl Default for CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2_st_anonymous1 {
     fn default() -> Self {
         let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
         unsafe {
@@ -4087,9 +4064,9 @@ impl Default for CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2_st__bindgen_ty_1 {
         }
     }
 }
-impl ::core::fmt::Debug for CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2_st__bindgen_ty_1 {
+impl ::core::fmt::Debug for CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2_st_anonymous1 {
     fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
-        write!(f, "CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2_st__bindgen_ty_1 {{ union }}")
+        write!(f, "CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2_st_anonymous1 {{ union }}")
     }
 }
 impl Default for CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2_st {
@@ -4105,8 +4082,8 @@ impl ::core::fmt::Debug for CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2_st {
     fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
         write!(
             f,
-            "CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2_st {{ extSemArray: {:?}, paramsArray: {:?}, numExtSems: {:?}, __bindgen_anon_1: {:?} }}",
-            self.extSemArray, self.paramsArray, self.numExtSems, self.__bindgen_anon_1
+            "CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2_st {{ extSemArray: {:?}, paramsArray: {:?}, numExtSems: {:?}, anonymous1: {:?} }}",
+            self.extSemArray, self.paramsArray, self.numExtSems, self.anonymous1
         )
     }
 }
@@ -4135,15 +4112,15 @@ pub struct CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2_st {
     pub extSemArray: *mut CUexternalSemaphore,
     pub paramsArray: *const CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS,
     pub numExtSems: ::core::ffi::c_uint,
-    pub __bindgen_anon_1: CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2_st__bindgen_ty_1,
+    pub anonymous1: CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2_st_anonymous1,
 }
 #[repr(C)]
 #[derive(Copy, Clone)]
-pub union CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2_st__bindgen_ty_1 {
+pub union CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2_st_anonymous1 {
     pub ctx: CUcontext,
     pub gCtx: CUgreenCtx,
 }
-impl Default for CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2_st__bindgen_ty_1 {
+impl Default for CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2_st_anonymous1 {
     fn default() -> Self {
         let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
         unsafe {
@@ -4152,9 +4129,9 @@ impl Default for CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2_st__bindgen_ty_1 {
         }
     }
 }
-impl ::core::fmt::Debug for CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2_st__bindgen_ty_1 {
+impl ::core::fmt::Debug for CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2_st_anonymous1 {
     fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
-        write!(f, "CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2_st__bindgen_ty_1 {{ union }}")
+        write!(f, "CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2_st_anonymous1 {{ union }}")
     }
 }
 impl Default for CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2_st {
@@ -4170,13 +4147,12 @@ impl ::core::fmt::Debug for CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2_st {
     fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
         write!(
             f,
-            "CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2_st {{ extSemArray: {:?}, paramsArray: {:?}, numExtSems: {:?}, __bindgen_anon_1: {:?} }}",
-            self.extSemArray, self.paramsArray, self.numExtSems, self.__bindgen_anon_1
+            "CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2_st {{ extSemArray: {:?}, paramsArray: {:?}, numExtSems: {:?}, anonymous1: {:?} }}",
+            self.extSemArray, self.paramsArray, self.numExtSems, self.anonymous1
         )
     }
 }
 pub type CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2 = CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2_st;
-pub type CUmemGenericAllocationHandle_v1 = ::core::ffi::c_ulonglong;
 pub type CUmemGenericAllocationHandle = CUmemGenericAllocationHandle_v1;
 impl CUmemAllocationHandleType_enum {
     pub const CU_MEM_HANDLE_TYPE_NONE: CUmemAllocationHandleType_enum = CUmemAllocationHandleType_enum(
@@ -4199,7 +4175,7 @@ impl CUmemAllocationHandleType_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUmemAllocationHandleType_enum(pub ::core::ffi::c_uint);
 pub use self::CUmemAllocationHandleType_enum as CUmemAllocationHandleType;
 impl CUmemAccess_flags_enum {
@@ -4217,7 +4193,7 @@ impl CUmemAccess_flags_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUmemAccess_flags_enum(pub ::core::ffi::c_uint);
 pub use self::CUmemAccess_flags_enum as CUmemAccess_flags;
 impl CUmemLocationType_enum {
@@ -4250,7 +4226,7 @@ impl CUmemLocationType_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUmemLocationType_enum(pub ::core::ffi::c_uint);
 pub use self::CUmemLocationType_enum as CUmemLocationType;
 impl CUmemAllocationType_enum {
@@ -4268,7 +4244,7 @@ impl CUmemAllocationType_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUmemAllocationType_enum(pub ::core::ffi::c_uint);
 pub use self::CUmemAllocationType_enum as CUmemAllocationType;
 impl CUmemAllocationGranularity_flags_enum {
@@ -4280,7 +4256,7 @@ impl CUmemAllocationGranularity_flags_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUmemAllocationGranularity_flags_enum(pub ::core::ffi::c_uint);
 pub use self::CUmemAllocationGranularity_flags_enum as CUmemAllocationGranularity_flags;
 impl CUmemRangeHandleType_enum {
@@ -4292,7 +4268,7 @@ impl CUmemRangeHandleType_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUmemRangeHandleType_enum(pub ::core::ffi::c_uint);
 pub use self::CUmemRangeHandleType_enum as CUmemRangeHandleType;
 impl CUmemRangeFlags_enum {
@@ -4301,7 +4277,7 @@ impl CUmemRangeFlags_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUmemRangeFlags_enum(pub ::core::ffi::c_uint);
 pub use self::CUmemRangeFlags_enum as CUmemRangeFlags;
 impl CUarraySparseSubresourceType_enum {
@@ -4313,7 +4289,7 @@ impl CUarraySparseSubresourceType_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUarraySparseSubresourceType_enum(pub ::core::ffi::c_uint);
 pub use self::CUarraySparseSubresourceType_enum as CUarraySparseSubresourceType;
 impl CUmemOperationType_enum {
@@ -4325,26 +4301,26 @@ impl CUmemOperationType_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUmemOperationType_enum(pub ::core::ffi::c_uint);
 pub use self::CUmemOperationType_enum as CUmemOperationType;
 impl CUmemHandleType_enum {
     pub const CU_MEM_HANDLE_TYPE_GENERIC: CUmemHandleType_enum = CUmemHandleType_enum(0);
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUmemHandleType_enum(pub ::core::ffi::c_uint);
 pub use self::CUmemHandleType_enum as CUmemHandleType;
 #[repr(C)]
 #[derive(Copy, Clone)]
 pub struct CUarrayMapInfo_st {
     pub resourceType: CUresourcetype,
-    pub resource: CUarrayMapInfo_st__bindgen_ty_1,
+    pub resource: CUarrayMapInfo_st_resource,
     pub subresourceType: CUarraySparseSubresourceType,
-    pub subresource: CUarrayMapInfo_st__bindgen_ty_2,
+    pub subresource: CUarrayMapInfo_st_subresource,
     pub memOperationType: CUmemOperationType,
     pub memHandleType: CUmemHandleType,
-    pub memHandle: CUarrayMapInfo_st__bindgen_ty_3,
+    pub memHandle: CUarrayMapInfo_st_memHandle,
     pub offset: ::core::ffi::c_ulonglong,
     pub deviceBitMask: ::core::ffi::c_uint,
     pub flags: ::core::ffi::c_uint,
@@ -4352,11 +4328,11 @@ pub struct CUarrayMapInfo_st {
 }
 #[repr(C)]
 #[derive(Copy, Clone)]
-pub union CUarrayMapInfo_st__bindgen_ty_1 {
+pub union CUarrayMapInfo_st_resource {
     pub mipmap: CUmipmappedArray,
     pub array: CUarray,
 }
-impl Default for CUarrayMapInfo_st__bindgen_ty_1 {
+impl Default for CUarrayMapInfo_st_resource {
     fn default() -> Self {
         let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
         unsafe {
@@ -4365,20 +4341,20 @@ impl Default for CUarrayMapInfo_st__bindgen_ty_1 {
         }
     }
 }
-impl ::core::fmt::Debug for CUarrayMapInfo_st__bindgen_ty_1 {
+impl ::core::fmt::Debug for CUarrayMapInfo_st_resource {
     fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
-        write!(f, "CUarrayMapInfo_st__bindgen_ty_1 {{ union }}")
+        write!(f, "CUarrayMapInfo_st_resource {{ union }}")
     }
 }
 #[repr(C)]
 #[derive(Copy, Clone)]
-pub union CUarrayMapInfo_st__bindgen_ty_2 {
-    pub sparseLevel: CUarrayMapInfo_st__bindgen_ty_2__bindgen_ty_1,
-    pub miptail: CUarrayMapInfo_st__bindgen_ty_2__bindgen_ty_2,
+pub union CUarrayMapInfo_st_subresource {
+    pub sparseLevel: CUarrayMapInfo_st_subresource_sparseLevel,
+    pub miptail: CUarrayMapInfo_st_subresource_miptail,
 }
 #[repr(C)]
 #[derive(Debug, Default, Copy, Clone)]
-pub struct CUarrayMapInfo_st__bindgen_ty_2__bindgen_ty_1 {
+pub struct CUarrayMapInfo_st_subresource_sparseLevel {
     pub level: ::core::ffi::c_uint,
     pub layer: ::core::ffi::c_uint,
     pub offsetX: ::core::ffi::c_uint,
@@ -4390,12 +4366,12 @@ pub struct CUarrayMapInfo_st__bindgen_ty_2__bindgen_ty_1 {
 }
 #[repr(C)]
 #[derive(Debug, Default, Copy, Clone)]
-pub struct CUarrayMapInfo_st__bindgen_ty_2__bindgen_ty_2 {
+pub struct CUarrayMapInfo_st_subresource_miptail {
     pub layer: ::core::ffi::c_uint,
     pub offset: ::core::ffi::c_ulonglong,
     pub size: ::core::ffi::c_ulonglong,
 }
-impl Default for CUarrayMapInfo_st__bindgen_ty_2 {
+impl Default for CUarrayMapInfo_st_subresource {
     fn default() -> Self {
         let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
         unsafe {
@@ -4404,17 +4380,17 @@ impl Default for CUarrayMapInfo_st__bindgen_ty_2 {
         }
     }
 }
-impl ::core::fmt::Debug for CUarrayMapInfo_st__bindgen_ty_2 {
+impl ::core::fmt::Debug for CUarrayMapInfo_st_subresource {
     fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
-        write!(f, "CUarrayMapInfo_st__bindgen_ty_2 {{ union }}")
+        write!(f, "CUarrayMapInfo_st_subresource {{ union }}")
     }
 }
 #[repr(C)]
 #[derive(Copy, Clone)]
-pub union CUarrayMapInfo_st__bindgen_ty_3 {
+pub union CUarrayMapInfo_st_memHandle {
     pub memHandle: CUmemGenericAllocationHandle,
 }
-impl Default for CUarrayMapInfo_st__bindgen_ty_3 {
+impl Default for CUarrayMapInfo_st_memHandle {
     fn default() -> Self {
         let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
         unsafe {
@@ -4423,9 +4399,9 @@ impl Default for CUarrayMapInfo_st__bindgen_ty_3 {
         }
     }
 }
-impl ::core::fmt::Debug for CUarrayMapInfo_st__bindgen_ty_3 {
+impl ::core::fmt::Debug for CUarrayMapInfo_st_memHandle {
     fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
-        write!(f, "CUarrayMapInfo_st__bindgen_ty_3 {{ union }}")
+        write!(f, "CUarrayMapInfo_st_memHandle {{ union }}")
     }
 }
 impl Default for CUarrayMapInfo_st {
@@ -4454,21 +4430,21 @@ pub type CUarrayMapInfo = CUarrayMapInfo_v1;
 #[derive(Copy, Clone)]
 pub struct CUmemLocation_st {
     pub type_: CUmemLocationType,
-    pub __bindgen_anon_1: CUmemLocation_st__bindgen_ty_1,
+    pub anonymous1: CUmemLocation_st_anonymous1,
 }
 #[repr(C)]
 #[derive(Copy, Clone)]
-pub union CUmemLocation_st__bindgen_ty_1 {
+pub union CUmemLocation_st_anonymous1 {
     pub id: ::core::ffi::c_int,
-    pub localized: CUmemLocation_st__bindgen_ty_1__bindgen_ty_1,
+    pub localized: CUmemLocation_st_anonymous1_localized,
 }
 #[repr(C)]
 #[derive(Debug, Default, Copy, Clone)]
-pub struct CUmemLocation_st__bindgen_ty_1__bindgen_ty_1 {
+pub struct CUmemLocation_st_anonymous1_localized {
     pub deviceId: ::core::ffi::c_uchar,
     pub localityDomainId: ::core::ffi::c_uchar,
 }
-impl Default for CUmemLocation_st__bindgen_ty_1 {
+impl Default for CUmemLocation_st_anonymous1 {
     fn default() -> Self {
         let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
         unsafe {
@@ -4477,9 +4453,9 @@ impl Default for CUmemLocation_st__bindgen_ty_1 {
         }
     }
 }
-impl ::core::fmt::Debug for CUmemLocation_st__bindgen_ty_1 {
+impl ::core::fmt::Debug for CUmemLocation_st_anonymous1 {
     fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
-        write!(f, "CUmemLocation_st__bindgen_ty_1 {{ union }}")
+        write!(f, "CUmemLocation_st_anonymous1 {{ union }}")
     }
 }
 impl Default for CUmemLocation_st {
@@ -4494,8 +4470,8 @@ impl Default for CUmemLocation_st {
 impl ::core::fmt::Debug for CUmemLocation_st {
     fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
         write!(
-            f, "CUmemLocation_st {{ type: {:?}, __bindgen_anon_1: {:?} }}", self.type_,
-            self.__bindgen_anon_1
+            f, "CUmemLocation_st {{ type: {:?}, anonymous1: {:?} }}", self.type_, self
+            .anonymous1
         )
     }
 }
@@ -4510,7 +4486,7 @@ impl CUmemAllocationCompType_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUmemAllocationCompType_enum(pub ::core::ffi::c_uint);
 pub use self::CUmemAllocationCompType_enum as CUmemAllocationCompType;
 #[repr(C)]
@@ -4520,11 +4496,11 @@ pub struct CUmemAllocationProp_st {
     pub requestedHandleTypes: CUmemAllocationHandleType,
     pub location: CUmemLocation,
     pub win32HandleMetaData: *mut ::core::ffi::c_void,
-    pub allocFlags: CUmemAllocationProp_st__bindgen_ty_1,
+    pub allocFlags: CUmemAllocationProp_st_allocFlags,
 }
 #[repr(C)]
 #[derive(Debug, Default, Copy, Clone)]
-pub struct CUmemAllocationProp_st__bindgen_ty_1 {
+pub struct CUmemAllocationProp_st_allocFlags {
     pub compressionType: ::core::ffi::c_uchar,
     pub gpuDirectRDMACapable: ::core::ffi::c_uchar,
     pub usage: ::core::ffi::c_ushort,
@@ -4560,7 +4536,7 @@ impl CUmulticastGranularity_flags_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUmulticastGranularity_flags_enum(pub ::core::ffi::c_uint);
 pub use self::CUmulticastGranularity_flags_enum as CUmulticastGranularity_flags;
 #[repr(C)]
@@ -4628,7 +4604,7 @@ impl CUgraphExecUpdateResult_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUgraphExecUpdateResult_enum(pub ::core::ffi::c_uint);
 pub use self::CUgraphExecUpdateResult_enum as CUgraphExecUpdateResult;
 #[repr(C)]
@@ -4697,7 +4673,7 @@ impl CUmemPool_attribute_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUmemPool_attribute_enum(pub ::core::ffi::c_uint);
 pub use self::CUmemPool_attribute_enum as CUmemPool_attribute;
 #[repr(C)]
@@ -4757,7 +4733,7 @@ impl CUmemcpyFlags_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUmemcpyFlags_enum(pub ::core::ffi::c_uint);
 pub use self::CUmemcpyFlags_enum as CUmemcpyFlags;
 impl CUmemcpySrcAccessOrder_enum {
@@ -4778,7 +4754,7 @@ impl CUmemcpySrcAccessOrder_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUmemcpySrcAccessOrder_enum(pub ::core::ffi::c_uint);
 pub use self::CUmemcpySrcAccessOrder_enum as CUmemcpySrcAccessOrder;
 #[repr(C)]
@@ -4821,7 +4797,7 @@ impl CUmemcpy3DOperandType_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUmemcpy3DOperandType_enum(pub ::core::ffi::c_uint);
 pub use self::CUmemcpy3DOperandType_enum as CUmemcpy3DOperandType;
 #[repr(C)]
@@ -4846,23 +4822,23 @@ pub type CUextent3D = CUextent3D_v1;
 #[derive(Copy, Clone)]
 pub struct CUmemcpy3DOperand_st {
     pub type_: CUmemcpy3DOperandType,
-    pub op: CUmemcpy3DOperand_st__bindgen_ty_1,
+    pub op: CUmemcpy3DOperand_st_op,
 }
 #[repr(C)]
 #[derive(Copy, Clone)]
-pub union CUmemcpy3DOperand_st__bindgen_ty_1 {
-    pub ptr: CUmemcpy3DOperand_st__bindgen_ty_1__bindgen_ty_1,
-    pub array: CUmemcpy3DOperand_st__bindgen_ty_1__bindgen_ty_2,
+pub union CUmemcpy3DOperand_st_op {
+    pub ptr: CUmemcpy3DOperand_st_op_ptr,
+    pub array: CUmemcpy3DOperand_st_op_array,
 }
 #[repr(C)]
 #[derive(Copy, Clone)]
-pub struct CUmemcpy3DOperand_st__bindgen_ty_1__bindgen_ty_1 {
+pub struct CUmemcpy3DOperand_st_op_ptr {
     pub ptr: CUdeviceptr,
     pub rowLength: usize,
     pub layerHeight: usize,
     pub locHint: CUmemLocation,
 }
-impl Default for CUmemcpy3DOperand_st__bindgen_ty_1__bindgen_ty_1 {
+impl Default for CUmemcpy3DOperand_st_op_ptr {
     fn default() -> Self {
         let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
         unsafe {
@@ -4871,22 +4847,21 @@ impl Default for CUmemcpy3DOperand_st__bindgen_ty_1__bindgen_ty_1 {
         }
     }
 }
-impl ::core::fmt::Debug for CUmemcpy3DOperand_st__bindgen_ty_1__bindgen_ty_1 {
+impl ::core::fmt::Debug for CUmemcpy3DOperand_st_op_ptr {
     fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
         write!(
-            f,
-            "CUmemcpy3DOperand_st__bindgen_ty_1__bindgen_ty_1 {{ ptr: {:?}, locHint: {:?} }}",
-            self.ptr, self.locHint
+            f, "CUmemcpy3DOperand_st_op_ptr {{ ptr: {:?}, locHint: {:?} }}", self.ptr,
+            self.locHint
         )
     }
 }
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
-pub struct CUmemcpy3DOperand_st__bindgen_ty_1__bindgen_ty_2 {
+pub struct CUmemcpy3DOperand_st_op_array {
     pub array: CUarray,
     pub offset: CUoffset3D,
 }
-impl Default for CUmemcpy3DOperand_st__bindgen_ty_1__bindgen_ty_2 {
+impl Default for CUmemcpy3DOperand_st_op_array {
     fn default() -> Self {
         let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
         unsafe {
@@ -4895,7 +4870,7 @@ impl Default for CUmemcpy3DOperand_st__bindgen_ty_1__bindgen_ty_2 {
         }
     }
 }
-impl Default for CUmemcpy3DOperand_st__bindgen_ty_1 {
+impl Default for CUmemcpy3DOperand_st_op {
     fn default() -> Self {
         let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
         unsafe {
@@ -4904,9 +4879,9 @@ impl Default for CUmemcpy3DOperand_st__bindgen_ty_1 {
         }
     }
 }
-impl ::core::fmt::Debug for CUmemcpy3DOperand_st__bindgen_ty_1 {
+impl ::core::fmt::Debug for CUmemcpy3DOperand_st_op {
     fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
-        write!(f, "CUmemcpy3DOperand_st__bindgen_ty_1 {{ union }}")
+        write!(f, "CUmemcpy3DOperand_st_op {{ union }}")
     }
 }
 impl Default for CUmemcpy3DOperand_st {
@@ -5032,7 +5007,7 @@ impl CUgraphMem_attribute_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUgraphMem_attribute_enum(pub ::core::ffi::c_uint);
 pub use self::CUgraphMem_attribute_enum as CUgraphMem_attribute;
 impl CUgraphChildGraphNodeOwnership_enum {
@@ -5047,7 +5022,7 @@ impl CUgraphChildGraphNodeOwnership_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUgraphChildGraphNodeOwnership_enum(pub ::core::ffi::c_int);
 pub use self::CUgraphChildGraphNodeOwnership_enum as CUgraphChildGraphNodeOwnership;
 #[repr(C)]
@@ -5070,15 +5045,15 @@ pub type CUDA_CHILD_GRAPH_NODE_PARAMS = CUDA_CHILD_GRAPH_NODE_PARAMS_st;
 #[derive(Copy, Clone)]
 pub struct CUDA_EVENT_RECORD_NODE_PARAMS_st {
     pub event: CUevent,
-    pub __bindgen_anon_1: CUDA_EVENT_RECORD_NODE_PARAMS_st__bindgen_ty_1,
+    pub anonymous1: CUDA_EVENT_RECORD_NODE_PARAMS_st_anonymous1,
 }
 #[repr(C)]
 #[derive(Copy, Clone)]
-pub union CUDA_EVENT_RECORD_NODE_PARAMS_st__bindgen_ty_1 {
+pub union CUDA_EVENT_RECORD_NODE_PARAMS_st_anonymous1 {
     pub ctx: CUcontext,
     pub gCtx: CUgreenCtx,
 }
-impl Default for CUDA_EVENT_RECORD_NODE_PARAMS_st__bindgen_ty_1 {
+impl Default for CUDA_EVENT_RECORD_NODE_PARAMS_st_anonymous1 {
     fn default() -> Self {
         let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
         unsafe {
@@ -5087,9 +5062,9 @@ impl Default for CUDA_EVENT_RECORD_NODE_PARAMS_st__bindgen_ty_1 {
         }
     }
 }
-impl ::core::fmt::Debug for CUDA_EVENT_RECORD_NODE_PARAMS_st__bindgen_ty_1 {
+impl ::core::fmt::Debug for CUDA_EVENT_RECORD_NODE_PARAMS_st_anonymous1 {
     fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
-        write!(f, "CUDA_EVENT_RECORD_NODE_PARAMS_st__bindgen_ty_1 {{ union }}")
+        write!(f, "CUDA_EVENT_RECORD_NODE_PARAMS_st_anonymous1 {{ union }}")
     }
 }
 impl Default for CUDA_EVENT_RECORD_NODE_PARAMS_st {
@@ -5104,9 +5079,8 @@ impl Default for CUDA_EVENT_RECORD_NODE_PARAMS_st {
 impl ::core::fmt::Debug for CUDA_EVENT_RECORD_NODE_PARAMS_st {
     fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
         write!(
-            f,
-            "CUDA_EVENT_RECORD_NODE_PARAMS_st {{ event: {:?}, __bindgen_anon_1: {:?} }}",
-            self.event, self.__bindgen_anon_1
+            f, "CUDA_EVENT_RECORD_NODE_PARAMS_st {{ event: {:?}, anonymous1: {:?} }}",
+            self.event, self.anonymous1
         )
     }
 }
@@ -5136,15 +5110,15 @@ pub struct CUDA_MEMCPY_BATCH_NODE_PARAMS_V1_st {
     pub attrs: *mut CUmemcpyAttributes,
     pub attrsIdxs: *mut usize,
     pub numAttrs: usize,
-    pub __bindgen_anon_1: CUDA_MEMCPY_BATCH_NODE_PARAMS_V1_st__bindgen_ty_1,
+    pub anonymous1: CUDA_MEMCPY_BATCH_NODE_PARAMS_V1_st_anonymous1,
 }
 #[repr(C)]
 #[derive(Copy, Clone)]
-pub union CUDA_MEMCPY_BATCH_NODE_PARAMS_V1_st__bindgen_ty_1 {
+pub union CUDA_MEMCPY_BATCH_NODE_PARAMS_V1_st_anonymous1 {
     pub ctx: CUcontext,
     pub gCtx: CUgreenCtx,
 }
-impl Default for CUDA_MEMCPY_BATCH_NODE_PARAMS_V1_st__bindgen_ty_1 {
+impl Default for CUDA_MEMCPY_BATCH_NODE_PARAMS_V1_st_anonymous1 {
     fn default() -> Self {
         let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
         unsafe {
@@ -5153,9 +5127,9 @@ impl Default for CUDA_MEMCPY_BATCH_NODE_PARAMS_V1_st__bindgen_ty_1 {
         }
     }
 }
-impl ::core::fmt::Debug for CUDA_MEMCPY_BATCH_NODE_PARAMS_V1_st__bindgen_ty_1 {
+impl ::core::fmt::Debug for CUDA_MEMCPY_BATCH_NODE_PARAMS_V1_st_anonymous1 {
     fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
-        write!(f, "CUDA_MEMCPY_BATCH_NODE_PARAMS_V1_st__bindgen_ty_1 {{ union }}")
+        write!(f, "CUDA_MEMCPY_BATCH_NODE_PARAMS_V1_st_anonymous1 {{ union }}")
     }
 }
 impl Default for CUDA_MEMCPY_BATCH_NODE_PARAMS_V1_st {
@@ -5171,9 +5145,8 @@ impl ::core::fmt::Debug for CUDA_MEMCPY_BATCH_NODE_PARAMS_V1_st {
     fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
         write!(
             f,
-            "CUDA_MEMCPY_BATCH_NODE_PARAMS_V1_st {{ dsts: {:?}, srcs: {:?}, sizes: {:?}, attrs: {:?}, attrsIdxs: {:?}, __bindgen_anon_1: {:?} }}",
-            self.dsts, self.srcs, self.sizes, self.attrs, self.attrsIdxs, self
-            .__bindgen_anon_1
+            "CUDA_MEMCPY_BATCH_NODE_PARAMS_V1_st {{ dsts: {:?}, srcs: {:?}, sizes: {:?}, attrs: {:?}, attrsIdxs: {:?}, anonymous1: {:?} }}",
+            self.dsts, self.srcs, self.sizes, self.attrs, self.attrsIdxs, self.anonymous1
         )
     }
 }
@@ -5187,15 +5160,15 @@ pub struct CUDA_FABRIC_CPY_BATCH_NODE_PARAMS_V1_st {
     pub numOps: usize,
     pub opList: *mut CUDA_FABRIC_COPY_BATCH_OP,
     pub flags: ::core::ffi::c_ulonglong,
-    pub __bindgen_anon_1: CUDA_FABRIC_CPY_BATCH_NODE_PARAMS_V1_st__bindgen_ty_1,
+    pub anonymous1: CUDA_FABRIC_CPY_BATCH_NODE_PARAMS_V1_st_anonymous1,
 }
 #[repr(C)]
 #[derive(Copy, Clone)]
-pub union CUDA_FABRIC_CPY_BATCH_NODE_PARAMS_V1_st__bindgen_ty_1 {
+pub union CUDA_FABRIC_CPY_BATCH_NODE_PARAMS_V1_st_anonymous1 {
     pub ctx: CUcontext,
     pub gCtx: CUgreenCtx,
 }
-impl Default for CUDA_FABRIC_CPY_BATCH_NODE_PARAMS_V1_st__bindgen_ty_1 {
+impl Default for CUDA_FABRIC_CPY_BATCH_NODE_PARAMS_V1_st_anonymous1 {
     fn default() -> Self {
         let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
         unsafe {
@@ -5204,9 +5177,9 @@ impl Default for CUDA_FABRIC_CPY_BATCH_NODE_PARAMS_V1_st__bindgen_ty_1 {
         }
     }
 }
-impl ::core::fmt::Debug for CUDA_FABRIC_CPY_BATCH_NODE_PARAMS_V1_st__bindgen_ty_1 {
+impl ::core::fmt::Debug for CUDA_FABRIC_CPY_BATCH_NODE_PARAMS_V1_st_anonymous1 {
     fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
-        write!(f, "CUDA_FABRIC_CPY_BATCH_NODE_PARAMS_V1_st__bindgen_ty_1 {{ union }}")
+        write!(f, "CUDA_FABRIC_CPY_BATCH_NODE_PARAMS_V1_st_anonymous1 {{ union }}")
     }
 }
 impl Default for CUDA_FABRIC_CPY_BATCH_NODE_PARAMS_V1_st {
@@ -5222,8 +5195,8 @@ impl ::core::fmt::Debug for CUDA_FABRIC_CPY_BATCH_NODE_PARAMS_V1_st {
     fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
         write!(
             f,
-            "CUDA_FABRIC_CPY_BATCH_NODE_PARAMS_V1_st {{ opList: {:?}, flags: {:?}, __bindgen_anon_1: {:?} }}",
-            self.opList, self.flags, self.__bindgen_anon_1
+            "CUDA_FABRIC_CPY_BATCH_NODE_PARAMS_V1_st {{ opList: {:?}, flags: {:?}, anonymous1: {:?} }}",
+            self.opList, self.flags, self.anonymous1
         )
     }
 }
@@ -5234,12 +5207,12 @@ pub type CUDA_FABRIC_CPY_BATCH_NODE_PARAMS = CUDA_FABRIC_CPY_BATCH_NODE_PARAMS_V
 pub struct CUgraphNodeParams_st {
     pub type_: CUgraphNodeType,
     pub reserved0: [::core::ffi::c_int; 3usize],
-    pub __bindgen_anon_1: CUgraphNodeParams_st__bindgen_ty_1,
+    pub anonymous1: CUgraphNodeParams_st_anonymous1,
     pub reserved2: ::core::ffi::c_longlong,
 }
 #[repr(C)]
 #[derive(Copy, Clone)]
-pub union CUgraphNodeParams_st__bindgen_ty_1 {
+pub union CUgraphNodeParams_st_anonymous1 {
     pub reserved1: [::core::ffi::c_longlong; 29usize],
     pub kernel: CUDA_KERNEL_NODE_PARAMS_v3,
     pub memcpy: CUDA_MEMCPY_NODE_PARAMS,
@@ -5258,7 +5231,7 @@ pub union CUgraphNodeParams_st__bindgen_ty_1 {
     pub fabricCpyBatch: CUDA_FABRIC_CPY_BATCH_NODE_PARAMS_V1,
     pub asBytes: [::core::ffi::c_char; 232usize],
 }
-impl Default for CUgraphNodeParams_st__bindgen_ty_1 {
+impl Default for CUgraphNodeParams_st_anonymous1 {
     fn default() -> Self {
         let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
         unsafe {
@@ -5267,9 +5240,9 @@ impl Default for CUgraphNodeParams_st__bindgen_ty_1 {
         }
     }
 }
-impl ::core::fmt::Debug for CUgraphNodeParams_st__bindgen_ty_1 {
+impl ::core::fmt::Debug for CUgraphNodeParams_st_anonymous1 {
     fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
-        write!(f, "CUgraphNodeParams_st__bindgen_ty_1 {{ union }}")
+        write!(f, "CUgraphNodeParams_st_anonymous1 {{ union }}")
     }
 }
 impl Default for CUgraphNodeParams_st {
@@ -5285,8 +5258,8 @@ impl ::core::fmt::Debug for CUgraphNodeParams_st {
     fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
         write!(
             f,
-            "CUgraphNodeParams_st {{ type: {:?}, reserved0: {:?}, __bindgen_anon_1: {:?}, reserved2: {:?} }}",
-            self.type_, self.reserved0, self.__bindgen_anon_1, self.reserved2
+            "CUgraphNodeParams_st {{ type: {:?}, reserved0: {:?}, anonymous1: {:?}, reserved2: {:?} }}",
+            self.type_, self.reserved0, self.anonymous1, self.reserved2
         )
     }
 }
@@ -5300,7 +5273,7 @@ impl CUflushGPUDirectRDMAWritesOptions_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUflushGPUDirectRDMAWritesOptions_enum(pub ::core::ffi::c_uint);
 pub use self::CUflushGPUDirectRDMAWritesOptions_enum as CUflushGPUDirectRDMAWritesOptions;
 impl CUGPUDirectRDMAWritesOrdering_enum {
@@ -5315,7 +5288,7 @@ impl CUGPUDirectRDMAWritesOrdering_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUGPUDirectRDMAWritesOrdering_enum(pub ::core::ffi::c_uint);
 pub use self::CUGPUDirectRDMAWritesOrdering_enum as CUGPUDirectRDMAWritesOrdering;
 impl CUflushGPUDirectRDMAWritesScope_enum {
@@ -5327,7 +5300,7 @@ impl CUflushGPUDirectRDMAWritesScope_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUflushGPUDirectRDMAWritesScope_enum(pub ::core::ffi::c_uint);
 pub use self::CUflushGPUDirectRDMAWritesScope_enum as CUflushGPUDirectRDMAWritesScope;
 impl CUflushGPUDirectRDMAWritesTarget_enum {
@@ -5336,7 +5309,7 @@ impl CUflushGPUDirectRDMAWritesTarget_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUflushGPUDirectRDMAWritesTarget_enum(pub ::core::ffi::c_uint);
 pub use self::CUflushGPUDirectRDMAWritesTarget_enum as CUflushGPUDirectRDMAWritesTarget;
 impl CUgraphDebugDot_flags_enum {
@@ -5396,7 +5369,7 @@ impl CUgraphDebugDot_flags_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUgraphDebugDot_flags_enum(pub ::core::ffi::c_uint);
 pub use self::CUgraphDebugDot_flags_enum as CUgraphDebugDot_flags;
 impl CUuserObject_flags_enum {
@@ -5405,7 +5378,7 @@ impl CUuserObject_flags_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUuserObject_flags_enum(pub ::core::ffi::c_uint);
 pub use self::CUuserObject_flags_enum as CUuserObject_flags;
 impl CUuserObjectRetain_flags_enum {
@@ -5414,7 +5387,7 @@ impl CUuserObjectRetain_flags_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUuserObjectRetain_flags_enum(pub ::core::ffi::c_uint);
 pub use self::CUuserObjectRetain_flags_enum as CUuserObjectRetain_flags;
 impl CUgraphInstantiate_flags_enum {
@@ -5432,7 +5405,7 @@ impl CUgraphInstantiate_flags_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUgraphInstantiate_flags_enum(pub ::core::ffi::c_uint);
 pub use self::CUgraphInstantiate_flags_enum as CUgraphInstantiate_flags;
 impl CUdeviceNumaConfig_enum {
@@ -5444,7 +5417,7 @@ impl CUdeviceNumaConfig_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUdeviceNumaConfig_enum(pub ::core::ffi::c_uint);
 pub use self::CUdeviceNumaConfig_enum as CUdeviceNumaConfig;
 impl CUprocessState_enum {
@@ -5460,7 +5433,7 @@ impl CUprocessState_enum {
     pub const CU_PROCESS_STATE_RESTORING: CUprocessState_enum = CUprocessState_enum(5);
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUprocessState_enum(pub ::core::ffi::c_uint);
 pub use self::CUprocessState_enum as CUprocessState;
 #[repr(C)]
@@ -5563,7 +5536,7 @@ impl CUmoduleLoadingMode_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUmoduleLoadingMode_enum(pub ::core::ffi::c_uint);
 pub use self::CUmoduleLoadingMode_enum as CUmoduleLoadingMode;
 impl CUmemDecompressAlgorithm_enum {
@@ -5581,7 +5554,7 @@ impl CUmemDecompressAlgorithm_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUmemDecompressAlgorithm_enum(pub ::core::ffi::c_uint);
 pub use self::CUmemDecompressAlgorithm_enum as CUmemDecompressAlgorithm;
 #[repr(C)]
@@ -5616,7 +5589,7 @@ impl CUcliqueType_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUcliqueType_enum(pub ::core::ffi::c_uint);
 pub use self::CUcliqueType_enum as CUcliqueType;
 #[repr(C)]
@@ -5635,7 +5608,6 @@ impl Default for CUcliqueInfo_st {
     }
 }
 pub type CUcliqueInfo = CUcliqueInfo_st;
-pub type CUlogicalEndpointId = cuuint32_t;
 impl CUlogicalEndpointIpcHandleType_enum {
     pub const CU_LOGICAL_ENDPOINT_IPC_HANDLE_TYPE_NONE: CUlogicalEndpointIpcHandleType_enum = CUlogicalEndpointIpcHandleType_enum(
         0,
@@ -5645,7 +5617,7 @@ impl CUlogicalEndpointIpcHandleType_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUlogicalEndpointIpcHandleType_enum(pub ::core::ffi::c_uint);
 pub use self::CUlogicalEndpointIpcHandleType_enum as CUlogicalEndpointIpcHandleType;
 #[repr(C)]
@@ -5675,7 +5647,7 @@ impl CUlogicalEndpointType_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUlogicalEndpointType_enum(pub ::core::ffi::c_uint);
 pub use self::CUlogicalEndpointType_enum as CUlogicalEndpointType;
 impl CUlogicalEndpointFlag_enum {
@@ -5687,35 +5659,35 @@ impl CUlogicalEndpointFlag_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUlogicalEndpointFlag_enum(pub ::core::ffi::c_uint);
 pub use self::CUlogicalEndpointFlag_enum as CUlogicalEndpointFlag;
 #[repr(C)]
 #[derive(Copy, Clone)]
 pub struct CUlogicalEndpointProp_struct {
     pub type_: CUlogicalEndpointType,
-    pub __bindgen_anon_1: CUlogicalEndpointProp_struct__bindgen_ty_1,
+    pub anonymous1: CUlogicalEndpointProp_struct_anonymous1,
     pub size: ::core::ffi::c_ulonglong,
     pub ipcHandleTypes: ::core::ffi::c_uint,
     pub flags: ::core::ffi::c_uint,
 }
 #[repr(C)]
 #[derive(Copy, Clone)]
-pub union CUlogicalEndpointProp_struct__bindgen_ty_1 {
-    pub unicast: CUlogicalEndpointProp_struct__bindgen_ty_1__bindgen_ty_1,
-    pub multicast: CUlogicalEndpointProp_struct__bindgen_ty_1__bindgen_ty_2,
+pub union CUlogicalEndpointProp_struct_anonymous1 {
+    pub unicast: CUlogicalEndpointProp_struct_anonymous1_unicast,
+    pub multicast: CUlogicalEndpointProp_struct_anonymous1_multicast,
 }
 #[repr(C)]
 #[derive(Debug, Default, Copy, Clone)]
-pub struct CUlogicalEndpointProp_struct__bindgen_ty_1__bindgen_ty_1 {
+pub struct CUlogicalEndpointProp_struct_anonymous1_unicast {
     pub device: CUdevice,
 }
 #[repr(C)]
 #[derive(Debug, Default, Copy, Clone)]
-pub struct CUlogicalEndpointProp_struct__bindgen_ty_1__bindgen_ty_2 {
+pub struct CUlogicalEndpointProp_struct_anonymous1_multicast {
     pub numDevices: ::core::ffi::c_uint,
 }
-impl Default for CUlogicalEndpointProp_struct__bindgen_ty_1 {
+impl Default for CUlogicalEndpointProp_struct_anonymous1 {
     fn default() -> Self {
         let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
         unsafe {
@@ -5724,9 +5696,9 @@ impl Default for CUlogicalEndpointProp_struct__bindgen_ty_1 {
         }
     }
 }
-impl ::core::fmt::Debug for CUlogicalEndpointProp_struct__bindgen_ty_1 {
+impl ::core::fmt::Debug for CUlogicalEndpointProp_struct_anonymous1 {
     fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
-        write!(f, "CUlogicalEndpointProp_struct__bindgen_ty_1 {{ union }}")
+        write!(f, "CUlogicalEndpointProp_struct_anonymous1 {{ union }}")
     }
 }
 impl Default for CUlogicalEndpointProp_struct {
@@ -5742,8 +5714,8 @@ impl ::core::fmt::Debug for CUlogicalEndpointProp_struct {
     fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
         write!(
             f,
-            "CUlogicalEndpointProp_struct {{ type: {:?}, __bindgen_anon_1: {:?}, size: {:?}, ipcHandleTypes: {:?}, flags: {:?} }}",
-            self.type_, self.__bindgen_anon_1, self.size, self.ipcHandleTypes, self.flags
+            "CUlogicalEndpointProp_struct {{ type: {:?}, anonymous1: {:?}, size: {:?}, ipcHandleTypes: {:?}, flags: {:?} }}",
+            self.type_, self.anonymous1, self.size, self.ipcHandleTypes, self.flags
         )
     }
 }
@@ -5760,28 +5732,28 @@ impl CUfabricCpyOperandType_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUfabricCpyOperandType_enum(pub ::core::ffi::c_uint);
 pub use self::CUfabricCpyOperandType_enum as CUfabricCpyOperandType;
 #[repr(C)]
 #[derive(Copy, Clone)]
 pub struct CUfabricCpyOperand_st {
     pub type_: CUfabricCpyOperandType,
-    pub op: CUfabricCpyOperand_st__bindgen_ty_1,
+    pub op: CUfabricCpyOperand_st_op,
 }
 #[repr(C)]
 #[derive(Copy, Clone)]
-pub union CUfabricCpyOperand_st__bindgen_ty_1 {
-    pub ptr: CUfabricCpyOperand_st__bindgen_ty_1__bindgen_ty_1,
-    pub le: CUfabricCpyOperand_st__bindgen_ty_1__bindgen_ty_2,
+pub union CUfabricCpyOperand_st_op {
+    pub ptr: CUfabricCpyOperand_st_op_ptr,
+    pub le: CUfabricCpyOperand_st_op_le,
 }
 #[repr(C)]
 #[derive(Copy, Clone)]
-pub struct CUfabricCpyOperand_st__bindgen_ty_1__bindgen_ty_1 {
+pub struct CUfabricCpyOperand_st_op_ptr {
     pub ptr: CUdeviceptr,
     pub locHint: CUmemLocation,
 }
-impl Default for CUfabricCpyOperand_st__bindgen_ty_1__bindgen_ty_1 {
+impl Default for CUfabricCpyOperand_st_op_ptr {
     fn default() -> Self {
         let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
         unsafe {
@@ -5790,22 +5762,21 @@ impl Default for CUfabricCpyOperand_st__bindgen_ty_1__bindgen_ty_1 {
         }
     }
 }
-impl ::core::fmt::Debug for CUfabricCpyOperand_st__bindgen_ty_1__bindgen_ty_1 {
+impl ::core::fmt::Debug for CUfabricCpyOperand_st_op_ptr {
     fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
         write!(
-            f,
-            "CUfabricCpyOperand_st__bindgen_ty_1__bindgen_ty_1 {{ ptr: {:?}, locHint: {:?} }}",
-            self.ptr, self.locHint
+            f, "CUfabricCpyOperand_st_op_ptr {{ ptr: {:?}, locHint: {:?} }}", self.ptr,
+            self.locHint
         )
     }
 }
 #[repr(C)]
 #[derive(Debug, Default, Copy, Clone)]
-pub struct CUfabricCpyOperand_st__bindgen_ty_1__bindgen_ty_2 {
+pub struct CUfabricCpyOperand_st_op_le {
     pub id: CUlogicalEndpointId,
     pub offset: cuuint64_t,
 }
-impl Default for CUfabricCpyOperand_st__bindgen_ty_1 {
+impl Default for CUfabricCpyOperand_st_op {
     fn default() -> Self {
         let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
         unsafe {
@@ -5814,9 +5785,9 @@ impl Default for CUfabricCpyOperand_st__bindgen_ty_1 {
         }
     }
 }
-impl ::core::fmt::Debug for CUfabricCpyOperand_st__bindgen_ty_1 {
+impl ::core::fmt::Debug for CUfabricCpyOperand_st_op {
     fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
-        write!(f, "CUfabricCpyOperand_st__bindgen_ty_1 {{ union }}")
+        write!(f, "CUfabricCpyOperand_st_op {{ union }}")
     }
 }
 impl Default for CUfabricCpyOperand_st {
@@ -5873,7 +5844,7 @@ impl CUgraphRecaptureStatus_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUgraphRecaptureStatus_enum(pub ::core::ffi::c_uint);
 pub use self::CUgraphRecaptureStatus_enum as CUgraphRecaptureStatus;
 pub type CUgraphRecaptureCallback = ::core::option::Option<
@@ -5897,7 +5868,7 @@ impl CUfunctionLoadingState_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUfunctionLoadingState_enum(pub ::core::ffi::c_uint);
 pub use self::CUfunctionLoadingState_enum as CUfunctionLoadingState;
 impl CUcoredumpSettings_enum {
@@ -5921,7 +5892,7 @@ impl CUcoredumpSettings_enum {
     pub const CU_COREDUMP_MAX: CUcoredumpSettings_enum = CUcoredumpSettings_enum(8);
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUcoredumpSettings_enum(pub ::core::ffi::c_uint);
 pub use self::CUcoredumpSettings_enum as CUcoredumpSettings;
 impl CUCoredumpGenerationFlags {
@@ -5966,7 +5937,7 @@ impl CUCoredumpGenerationFlags {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUCoredumpGenerationFlags(pub ::core::ffi::c_int);
 pub type CUcoredumpCallbackHandle = *mut CUcoredumpCallbackEntry_st;
 pub type CUcoredumpStatusCallback = ::core::option::Option<
@@ -5984,7 +5955,7 @@ impl CUgreenCtxCreate_flags {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUgreenCtxCreate_flags(pub ::core::ffi::c_uint);
 impl CUdevSmResourceGroup_flags {
     pub const CU_DEV_SM_RESOURCE_GROUP_DEFAULT: CUdevSmResourceGroup_flags = CUdevSmResourceGroup_flags(
@@ -6001,7 +5972,7 @@ impl CUdevSmResourceGroup_flags {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUdevSmResourceGroup_flags(pub ::core::ffi::c_uint);
 impl CUdevSmResourceSplitByCount_flags {
     pub const CU_DEV_SM_RESOURCE_SPLIT_IGNORE_SM_COSCHEDULING: CUdevSmResourceSplitByCount_flags = CUdevSmResourceSplitByCount_flags(
@@ -6012,7 +5983,7 @@ impl CUdevSmResourceSplitByCount_flags {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUdevSmResourceSplitByCount_flags(pub ::core::ffi::c_uint);
 impl CUdevResourceType {
     pub const CU_DEV_RESOURCE_TYPE_INVALID: CUdevResourceType = CUdevResourceType(0);
@@ -6025,7 +5996,7 @@ impl CUdevResourceType {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUdevResourceType(pub ::core::ffi::c_uint);
 #[repr(C)]
 #[derive(Debug, Default, Copy, Clone)]
@@ -6046,7 +6017,7 @@ impl CUdevWorkqueueConfigScope {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUdevWorkqueueConfigScope(pub ::core::ffi::c_uint);
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
@@ -6096,18 +6067,18 @@ pub type CU_DEV_SM_RESOURCE_GROUP_PARAMS = CU_DEV_SM_RESOURCE_GROUP_PARAMS_st;
 pub struct CUdevResource_st {
     pub type_: CUdevResourceType,
     pub _internal_padding: [::core::ffi::c_uchar; 92usize],
-    pub __bindgen_anon_1: CUdevResource_st__bindgen_ty_1,
+    pub anonymous1: CUdevResource_st_anonymous1,
     pub nextResource: *mut CUdevResource_st,
 }
 #[repr(C)]
 #[derive(Copy, Clone)]
-pub union CUdevResource_st__bindgen_ty_1 {
+pub union CUdevResource_st_anonymous1 {
     pub sm: CUdevSmResource,
     pub wqConfig: CUdevWorkqueueConfigResource,
     pub wq: CUdevWorkqueueResource,
     pub _oversize: [::core::ffi::c_uchar; 40usize],
 }
-impl Default for CUdevResource_st__bindgen_ty_1 {
+impl Default for CUdevResource_st_anonymous1 {
     fn default() -> Self {
         let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
         unsafe {
@@ -6116,9 +6087,9 @@ impl Default for CUdevResource_st__bindgen_ty_1 {
         }
     }
 }
-impl ::core::fmt::Debug for CUdevResource_st__bindgen_ty_1 {
+impl ::core::fmt::Debug for CUdevResource_st_anonymous1 {
     fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
-        write!(f, "CUdevResource_st__bindgen_ty_1 {{ union }}")
+        write!(f, "CUdevResource_st_anonymous1 {{ union }}")
     }
 }
 impl Default for CUdevResource_st {
@@ -6134,8 +6105,8 @@ impl ::core::fmt::Debug for CUdevResource_st {
     fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
         write!(
             f,
-            "CUdevResource_st {{ type: {:?}, _internal_padding: {:?}, __bindgen_anon_1: {:?}, nextResource: {:?} }}",
-            self.type_, self._internal_padding, self.__bindgen_anon_1, self.nextResource
+            "CUdevResource_st {{ type: {:?}, _internal_padding: {:?}, anonymous1: {:?}, nextResource: {:?} }}",
+            self.type_, self._internal_padding, self.anonymous1, self.nextResource
         )
     }
 }
@@ -6146,7 +6117,7 @@ impl CUlogLevel_enum {
     pub const CU_LOG_LEVEL_WARNING: CUlogLevel_enum = CUlogLevel_enum(1);
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUlogLevel_enum(pub ::core::ffi::c_uint);
 pub use self::CUlogLevel_enum as CUlogLevel;
 pub type CUlogsCallbackHandle = *mut CUlogsCallbackEntry_st;
@@ -6159,6 +6130,96 @@ pub type CUlogsCallback = ::core::option::Option<
     ),
 >;
 pub type CUlogIterator = ::core::ffi::c_uint;
+pub type GLuint = ::core::ffi::c_uint;
+pub type GLenum = ::core::ffi::c_uint;
+impl CUGLDeviceList_enum {
+    pub const CU_GL_DEVICE_LIST_ALL: CUGLDeviceList_enum = CUGLDeviceList_enum(1);
+    pub const CU_GL_DEVICE_LIST_CURRENT_FRAME: CUGLDeviceList_enum = CUGLDeviceList_enum(
+        2,
+    );
+    pub const CU_GL_DEVICE_LIST_NEXT_FRAME: CUGLDeviceList_enum = CUGLDeviceList_enum(3);
+}
+#[repr(transparent)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
+pub struct CUGLDeviceList_enum(pub ::core::ffi::c_uint);
+pub use self::CUGLDeviceList_enum as CUGLDeviceList;
+impl CUGLmap_flags_enum {
+    pub const CU_GL_MAP_RESOURCE_FLAGS_NONE: CUGLmap_flags_enum = CUGLmap_flags_enum(0);
+    pub const CU_GL_MAP_RESOURCE_FLAGS_READ_ONLY: CUGLmap_flags_enum = CUGLmap_flags_enum(
+        1,
+    );
+    pub const CU_GL_MAP_RESOURCE_FLAGS_WRITE_DISCARD: CUGLmap_flags_enum = CUGLmap_flags_enum(
+        2,
+    );
+}
+#[repr(transparent)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
+pub struct CUGLmap_flags_enum(pub ::core::ffi::c_uint);
+pub use self::CUGLmap_flags_enum as CUGLmap_flags;
+impl CUoutput_mode_enum {
+    pub const CU_OUT_KEY_VALUE_PAIR: CUoutput_mode_enum = CUoutput_mode_enum(0);
+    pub const CU_OUT_CSV: CUoutput_mode_enum = CUoutput_mode_enum(1);
+}
+#[repr(transparent)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
+pub struct CUoutput_mode_enum(pub ::core::ffi::c_uint);
+pub use self::CUoutput_mode_enum as CUoutput_mode;
+pub const CU_DEVICE_CPU: CUdevice = -1 as CUdevice;
+pub const CU_DEVICE_INVALID: CUdevice = -2 as CUdevice;
+pub const CU_DEV_SM_RESOURCE_GROUP_LOCALITY_DOMAIN_ID_ANY: u32 = !0;
+impl CUlaunchAttributeID_enum {
+    pub const CU_KERNEL_NODE_ATTRIBUTE_ACCESS_POLICY_WINDOW: CUlaunchAttributeID_enum = CUlaunchAttributeID_enum::CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW;
+}
+impl CUlaunchAttributeID_enum {
+    pub const CU_KERNEL_NODE_ATTRIBUTE_CLUSTER_DIMENSION: CUlaunchAttributeID_enum = CUlaunchAttributeID_enum::CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION;
+}
+impl CUlaunchAttributeID_enum {
+    pub const CU_KERNEL_NODE_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE: CUlaunchAttributeID_enum = CUlaunchAttributeID_enum::CU_LAUNCH_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE;
+}
+impl CUlaunchAttributeID_enum {
+    pub const CU_KERNEL_NODE_ATTRIBUTE_COOPERATIVE: CUlaunchAttributeID_enum = CUlaunchAttributeID_enum::CU_LAUNCH_ATTRIBUTE_COOPERATIVE;
+}
+impl CUlaunchAttributeID_enum {
+    pub const CU_KERNEL_NODE_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE: CUlaunchAttributeID_enum = CUlaunchAttributeID_enum::CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE;
+}
+impl CUlaunchAttributeID_enum {
+    pub const CU_KERNEL_NODE_ATTRIBUTE_MEM_SYNC_DOMAIN: CUlaunchAttributeID_enum = CUlaunchAttributeID_enum::CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN;
+}
+impl CUlaunchAttributeID_enum {
+    pub const CU_KERNEL_NODE_ATTRIBUTE_MEM_SYNC_DOMAIN_MAP: CUlaunchAttributeID_enum = CUlaunchAttributeID_enum::CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN_MAP;
+}
+impl CUlaunchAttributeID_enum {
+    pub const CU_KERNEL_NODE_ATTRIBUTE_PREFERRED_CLUSTER_DIMENSION: CUlaunchAttributeID_enum = CUlaunchAttributeID_enum::CU_LAUNCH_ATTRIBUTE_PREFERRED_CLUSTER_DIMENSION;
+}
+impl CUlaunchAttributeID_enum {
+    pub const CU_KERNEL_NODE_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT: CUlaunchAttributeID_enum = CUlaunchAttributeID_enum::CU_LAUNCH_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT;
+}
+impl CUlaunchAttributeID_enum {
+    pub const CU_KERNEL_NODE_ATTRIBUTE_PRIORITY: CUlaunchAttributeID_enum = CUlaunchAttributeID_enum::CU_LAUNCH_ATTRIBUTE_PRIORITY;
+}
+pub const CU_LAUNCH_PARAM_BUFFER_POINTER: *mut ::core::ffi::c_void = 0x01
+    as *mut ::core::ffi::c_void;
+pub const CU_LAUNCH_PARAM_BUFFER_SIZE: *mut ::core::ffi::c_void = 0x02
+    as *mut ::core::ffi::c_void;
+pub const CU_LAUNCH_PARAM_END: *mut ::core::ffi::c_void = 0x00
+    as *mut ::core::ffi::c_void;
+impl CUlaunchAttributeID_enum {
+    pub const CU_STREAM_ATTRIBUTE_ACCESS_POLICY_WINDOW: CUlaunchAttributeID_enum = CUlaunchAttributeID_enum::CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW;
+}
+impl CUlaunchAttributeID_enum {
+    pub const CU_STREAM_ATTRIBUTE_MEM_SYNC_DOMAIN: CUlaunchAttributeID_enum = CUlaunchAttributeID_enum::CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN;
+}
+impl CUlaunchAttributeID_enum {
+    pub const CU_STREAM_ATTRIBUTE_MEM_SYNC_DOMAIN_MAP: CUlaunchAttributeID_enum = CUlaunchAttributeID_enum::CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN_MAP;
+}
+impl CUlaunchAttributeID_enum {
+    pub const CU_STREAM_ATTRIBUTE_PRIORITY: CUlaunchAttributeID_enum = CUlaunchAttributeID_enum::CU_LAUNCH_ATTRIBUTE_PRIORITY;
+}
+impl CUlaunchAttributeID_enum {
+    pub const CU_STREAM_ATTRIBUTE_SYNCHRONIZATION_POLICY: CUlaunchAttributeID_enum = CUlaunchAttributeID_enum::CU_LAUNCH_ATTRIBUTE_SYNCHRONIZATION_POLICY;
+}
+pub const CU_STREAM_LEGACY: CUstream = 0x1 as CUstream;
+pub const CU_STREAM_PER_THREAD: CUstream = 0x2 as CUstream;
 impl cudaError_enum {
     /// The C constant's name, or `None` for a number that these headers lack.
     pub const fn name(self) -> Option<&'static str> {
@@ -6382,6 +6443,11 @@ impl cudaError_enum {
             _ => None,
         }
     }
+    /// `Ok` for success, and any other status as the error.
+    #[inline]
+    pub const fn result(self) -> Result<(), Self> {
+        if self.0 == 0 { Ok(()) } else { Err(self) }
+    }
 }
 impl ::core::fmt::Display for cudaError_enum {
     fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
@@ -6391,3 +6457,12 @@ impl ::core::fmt::Display for cudaError_enum {
         }
     }
 }
+impl ::core::fmt::Debug for cudaError_enum {
+    fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
+        match self.name() {
+            Some(name) => f.pad(name),
+            None => write!(f, "cudaError_enum({})", self.0),
+        }
+    }
+}
+impl ::core::error::Error for cudaError_enum {}

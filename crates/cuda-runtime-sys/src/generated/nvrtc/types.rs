@@ -31,7 +31,7 @@ impl nvrtcResult {
 }
 #[repr(transparent)]
 #[must_use]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct nvrtcResult(pub ::core::ffi::c_uint);
 pub type nvrtcProgram = *mut _nvrtcProgram;
 #[repr(C)]
@@ -88,6 +88,11 @@ impl nvrtcResult {
             _ => None,
         }
     }
+    /// `Ok` for success, and any other status as the error.
+    #[inline]
+    pub const fn result(self) -> Result<(), Self> {
+        if self.0 == 0 { Ok(()) } else { Err(self) }
+    }
 }
 impl ::core::fmt::Display for nvrtcResult {
     fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
@@ -97,3 +102,12 @@ impl ::core::fmt::Display for nvrtcResult {
         }
     }
 }
+impl ::core::fmt::Debug for nvrtcResult {
+    fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
+        match self.name() {
+            Some(name) => f.pad(name),
+            None => write!(f, "nvrtcResult({})", self.0),
+        }
+    }
+}
+impl ::core::error::Error for nvrtcResult {}

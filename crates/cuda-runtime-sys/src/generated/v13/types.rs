@@ -5,10 +5,10 @@ pub use crate::handles::{
     CUfunc_st, CUgraphDeviceUpdatableNode_st, CUgraphExec_st, CUgraphNode_st, CUgraph_st,
     CUkern_st, CUlib_st, CUlogsCallbackEntry_st, CUmemPoolHandle_st, CUstream_st,
     CUuserObject_st, cudaArray, cudaAsyncCallbackEntry, cudaExecutionContext_st,
-    cudaGraphicsResource, cudaMipmappedArray,
+    cudaGraphConditionalHandle, cudaGraphicsResource, cudaMipmappedArray,
+    cudaSurfaceObject_t, cudaTextureObject_t,
 };
 pub const CUDART_VERSION: u32 = 13050;
-pub const __CUDART_API_VERSION: u32 = 13050;
 pub const cudaHostAllocDefault: u32 = 0;
 pub const cudaHostAllocPortable: u32 = 1;
 pub const cudaHostAllocMapped: u32 = 2;
@@ -62,8 +62,6 @@ pub const cudaExternalSemaphoreSignalSkipNvSciBufMemSync: u32 = 1;
 pub const cudaExternalSemaphoreWaitSkipNvSciBufMemSync: u32 = 2;
 pub const cudaNvSciSyncAttrSignal: u32 = 1;
 pub const cudaNvSciSyncAttrWait: u32 = 2;
-pub const RESOURCE_ABI_BYTES: u32 = 40;
-pub const cudaDevSmResourceGroupLocalityDomainIdAny: i32 = -1;
 pub const cudaGraphKernelNodePortDefault: u32 = 0;
 pub const cudaGraphKernelNodePortProgrammatic: u32 = 1;
 pub const cudaGraphKernelNodePortLaunchCompletion: u32 = 2;
@@ -81,6 +79,8 @@ pub const cudaTextureTypeCubemap: u32 = 12;
 pub const cudaTextureType1DLayered: u32 = 241;
 pub const cudaTextureType2DLayered: u32 = 242;
 pub const cudaTextureTypeCubemapLayered: u32 = 252;
+pub type GLuint = ::core::ffi::c_uint;
+pub type GLenum = ::core::ffi::c_uint;
 impl cudaRoundMode {
     pub const cudaRoundNearest: cudaRoundMode = cudaRoundMode(0);
     pub const cudaRoundZero: cudaRoundMode = cudaRoundMode(1);
@@ -88,7 +88,7 @@ impl cudaRoundMode {
     pub const cudaRoundMinInf: cudaRoundMode = cudaRoundMode(3);
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cudaRoundMode(pub ::core::ffi::c_uint);
 #[repr(C)]
 #[derive(Debug, Default, Copy, Clone)]
@@ -269,15 +269,17 @@ pub struct ulong1 {
     pub x: ::core::ffi::c_ulong,
 }
 #[repr(C)]
-#[repr(align(16))]
 #[derive(Debug, Default, Copy, Clone)]
+#[cfg_attr(windows, repr(align(8)))]
+#[cfg_attr(not(windows), repr(align(16)))]
 pub struct long2 {
     pub x: ::core::ffi::c_long,
     pub y: ::core::ffi::c_long,
 }
 #[repr(C)]
-#[repr(align(16))]
 #[derive(Debug, Default, Copy, Clone)]
+#[cfg_attr(windows, repr(align(8)))]
+#[cfg_attr(not(windows), repr(align(16)))]
 pub struct ulong2 {
     pub x: ::core::ffi::c_ulong,
     pub y: ::core::ffi::c_ulong,
@@ -666,7 +668,7 @@ impl cudaError {
 }
 #[repr(transparent)]
 #[must_use]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cudaError(pub ::core::ffi::c_uint);
 impl cudaChannelFormatKind {
     pub const cudaChannelFormatKindSigned: cudaChannelFormatKind = cudaChannelFormatKind(
@@ -809,7 +811,7 @@ impl cudaChannelFormatKind {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cudaChannelFormatKind(pub ::core::ffi::c_uint);
 pub type cudaDevResourceDesc_t = *mut CUdevResourceDesc_st;
 pub type cudaExecutionContext_t = *mut cudaExecutionContext_st;
@@ -838,7 +840,7 @@ pub type cudaMipmappedArray_const_t = *const cudaMipmappedArray;
 #[repr(C)]
 #[derive(Debug, Default, Copy, Clone)]
 pub struct cudaArraySparseProperties {
-    pub tileExtent: cudaArraySparseProperties__bindgen_ty_1,
+    pub tileExtent: cudaArraySparseProperties_tileExtent,
     pub miptailFirstLevel: ::core::ffi::c_uint,
     pub miptailSize: ::core::ffi::c_ulonglong,
     pub flags: ::core::ffi::c_uint,
@@ -846,7 +848,7 @@ pub struct cudaArraySparseProperties {
 }
 #[repr(C)]
 #[derive(Debug, Default, Copy, Clone)]
-pub struct cudaArraySparseProperties__bindgen_ty_1 {
+pub struct cudaArraySparseProperties_tileExtent {
     pub width: ::core::ffi::c_uint,
     pub height: ::core::ffi::c_uint,
     pub depth: ::core::ffi::c_uint,
@@ -865,7 +867,7 @@ impl cudaMemoryType {
     pub const cudaMemoryTypeManaged: cudaMemoryType = cudaMemoryType(3);
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cudaMemoryType(pub ::core::ffi::c_uint);
 impl cudaMemcpyKind {
     pub const cudaMemcpyHostToHost: cudaMemcpyKind = cudaMemcpyKind(0);
@@ -875,7 +877,7 @@ impl cudaMemcpyKind {
     pub const cudaMemcpyDefault: cudaMemcpyKind = cudaMemcpyKind(4);
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cudaMemcpyKind(pub ::core::ffi::c_uint);
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
@@ -1013,7 +1015,7 @@ impl cudaAccessProperty {
     pub const cudaAccessPropertyPersisting: cudaAccessProperty = cudaAccessProperty(2);
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cudaAccessProperty(pub ::core::ffi::c_uint);
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
@@ -1080,7 +1082,7 @@ impl cudaStreamCaptureStatus {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cudaStreamCaptureStatus(pub ::core::ffi::c_uint);
 impl cudaGraphRecaptureStatus {
     pub const cudaGraphRecaptureEligibleForUpdate: cudaGraphRecaptureStatus = cudaGraphRecaptureStatus(
@@ -1094,7 +1096,7 @@ impl cudaGraphRecaptureStatus {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cudaGraphRecaptureStatus(pub ::core::ffi::c_uint);
 impl cudaStreamCaptureMode {
     pub const cudaStreamCaptureModeGlobal: cudaStreamCaptureMode = cudaStreamCaptureMode(
@@ -1108,7 +1110,7 @@ impl cudaStreamCaptureMode {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cudaStreamCaptureMode(pub ::core::ffi::c_uint);
 impl cudaSynchronizationPolicy {
     pub const cudaSyncPolicyAuto: cudaSynchronizationPolicy = cudaSynchronizationPolicy(
@@ -1125,7 +1127,7 @@ impl cudaSynchronizationPolicy {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cudaSynchronizationPolicy(pub ::core::ffi::c_uint);
 impl cudaClusterSchedulingPolicy {
     pub const cudaClusterSchedulingPolicyDefault: cudaClusterSchedulingPolicy = cudaClusterSchedulingPolicy(
@@ -1142,7 +1144,7 @@ impl cudaClusterSchedulingPolicy {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cudaClusterSchedulingPolicy(pub ::core::ffi::c_uint);
 impl cudaStreamUpdateCaptureDependenciesFlags {
     pub const cudaStreamAddCaptureDependencies: cudaStreamUpdateCaptureDependenciesFlags = cudaStreamUpdateCaptureDependenciesFlags(
@@ -1153,7 +1155,7 @@ impl cudaStreamUpdateCaptureDependenciesFlags {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cudaStreamUpdateCaptureDependenciesFlags(pub ::core::ffi::c_uint);
 impl cudaUserObjectFlags {
     pub const cudaUserObjectNoDestructorSync: cudaUserObjectFlags = cudaUserObjectFlags(
@@ -1161,7 +1163,7 @@ impl cudaUserObjectFlags {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cudaUserObjectFlags(pub ::core::ffi::c_uint);
 impl cudaUserObjectRetainFlags {
     pub const cudaGraphUserObjectMove: cudaUserObjectRetainFlags = cudaUserObjectRetainFlags(
@@ -1169,14 +1171,14 @@ impl cudaUserObjectRetainFlags {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cudaUserObjectRetainFlags(pub ::core::ffi::c_uint);
 impl cudaHostTaskSyncMode {
     pub const cudaHostTaskBlocking: cudaHostTaskSyncMode = cudaHostTaskSyncMode(0);
     pub const cudaHostTaskSpinWait: cudaHostTaskSyncMode = cudaHostTaskSyncMode(1);
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cudaHostTaskSyncMode(pub ::core::ffi::c_uint);
 impl cudaGraphicsRegisterFlags {
     pub const cudaGraphicsRegisterFlagsNone: cudaGraphicsRegisterFlags = cudaGraphicsRegisterFlags(
@@ -1196,7 +1198,7 @@ impl cudaGraphicsRegisterFlags {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cudaGraphicsRegisterFlags(pub ::core::ffi::c_uint);
 impl cudaGraphicsMapFlags {
     pub const cudaGraphicsMapFlagsNone: cudaGraphicsMapFlags = cudaGraphicsMapFlags(0);
@@ -1208,7 +1210,7 @@ impl cudaGraphicsMapFlags {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cudaGraphicsMapFlags(pub ::core::ffi::c_uint);
 impl cudaGraphicsCubeFace {
     pub const cudaGraphicsCubeFacePositiveX: cudaGraphicsCubeFace = cudaGraphicsCubeFace(
@@ -1231,7 +1233,7 @@ impl cudaGraphicsCubeFace {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cudaGraphicsCubeFace(pub ::core::ffi::c_uint);
 impl cudaResourceType {
     pub const cudaResourceTypeArray: cudaResourceType = cudaResourceType(0);
@@ -1240,7 +1242,7 @@ impl cudaResourceType {
     pub const cudaResourceTypePitch2D: cudaResourceType = cudaResourceType(3);
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cudaResourceType(pub ::core::ffi::c_uint);
 impl cudaResourceViewFormat {
     pub const cudaResViewFormatNone: cudaResourceViewFormat = cudaResourceViewFormat(0);
@@ -1348,30 +1350,30 @@ impl cudaResourceViewFormat {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cudaResourceViewFormat(pub ::core::ffi::c_uint);
 #[repr(C)]
 #[derive(Copy, Clone)]
 pub struct cudaResourceDesc {
     pub resType: cudaResourceType,
-    pub res: cudaResourceDesc__bindgen_ty_1,
+    pub res: cudaResourceDesc_res,
     pub flags: ::core::ffi::c_uint,
 }
 #[repr(C)]
 #[derive(Copy, Clone)]
-pub union cudaResourceDesc__bindgen_ty_1 {
-    pub array: cudaResourceDesc__bindgen_ty_1__bindgen_ty_1,
-    pub mipmap: cudaResourceDesc__bindgen_ty_1__bindgen_ty_2,
-    pub linear: cudaResourceDesc__bindgen_ty_1__bindgen_ty_3,
-    pub pitch2D: cudaResourceDesc__bindgen_ty_1__bindgen_ty_4,
-    pub reserved: cudaResourceDesc__bindgen_ty_1__bindgen_ty_5,
+pub union cudaResourceDesc_res {
+    pub array: cudaResourceDesc_res_array,
+    pub mipmap: cudaResourceDesc_res_mipmap,
+    pub linear: cudaResourceDesc_res_linear,
+    pub pitch2D: cudaResourceDesc_res_pitch2D,
+    pub reserved: cudaResourceDesc_res_reserved,
 }
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
-pub struct cudaResourceDesc__bindgen_ty_1__bindgen_ty_1 {
+pub struct cudaResourceDesc_res_array {
     pub array: cudaArray_t,
 }
-impl Default for cudaResourceDesc__bindgen_ty_1__bindgen_ty_1 {
+impl Default for cudaResourceDesc_res_array {
     fn default() -> Self {
         let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
         unsafe {
@@ -1382,10 +1384,10 @@ impl Default for cudaResourceDesc__bindgen_ty_1__bindgen_ty_1 {
 }
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
-pub struct cudaResourceDesc__bindgen_ty_1__bindgen_ty_2 {
+pub struct cudaResourceDesc_res_mipmap {
     pub mipmap: cudaMipmappedArray_t,
 }
-impl Default for cudaResourceDesc__bindgen_ty_1__bindgen_ty_2 {
+impl Default for cudaResourceDesc_res_mipmap {
     fn default() -> Self {
         let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
         unsafe {
@@ -1396,12 +1398,12 @@ impl Default for cudaResourceDesc__bindgen_ty_1__bindgen_ty_2 {
 }
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
-pub struct cudaResourceDesc__bindgen_ty_1__bindgen_ty_3 {
+pub struct cudaResourceDesc_res_linear {
     pub devPtr: *mut ::core::ffi::c_void,
     pub desc: cudaChannelFormatDesc,
     pub sizeInBytes: usize,
 }
-impl Default for cudaResourceDesc__bindgen_ty_1__bindgen_ty_3 {
+impl Default for cudaResourceDesc_res_linear {
     fn default() -> Self {
         let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
         unsafe {
@@ -1412,14 +1414,14 @@ impl Default for cudaResourceDesc__bindgen_ty_1__bindgen_ty_3 {
 }
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
-pub struct cudaResourceDesc__bindgen_ty_1__bindgen_ty_4 {
+pub struct cudaResourceDesc_res_pitch2D {
     pub devPtr: *mut ::core::ffi::c_void,
     pub desc: cudaChannelFormatDesc,
     pub width: usize,
     pub height: usize,
     pub pitchInBytes: usize,
 }
-impl Default for cudaResourceDesc__bindgen_ty_1__bindgen_ty_4 {
+impl Default for cudaResourceDesc_res_pitch2D {
     fn default() -> Self {
         let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
         unsafe {
@@ -1430,10 +1432,10 @@ impl Default for cudaResourceDesc__bindgen_ty_1__bindgen_ty_4 {
 }
 #[repr(C)]
 #[derive(Debug, Default, Copy, Clone)]
-pub struct cudaResourceDesc__bindgen_ty_1__bindgen_ty_5 {
+pub struct cudaResourceDesc_res_reserved {
     pub reserved: [::core::ffi::c_int; 32usize],
 }
-impl Default for cudaResourceDesc__bindgen_ty_1 {
+impl Default for cudaResourceDesc_res {
     fn default() -> Self {
         let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
         unsafe {
@@ -1442,9 +1444,9 @@ impl Default for cudaResourceDesc__bindgen_ty_1 {
         }
     }
 }
-impl ::core::fmt::Debug for cudaResourceDesc__bindgen_ty_1 {
+impl ::core::fmt::Debug for cudaResourceDesc_res {
     fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
-        write!(f, "cudaResourceDesc__bindgen_ty_1 {{ union }}")
+        write!(f, "cudaResourceDesc_res {{ union }}")
     }
 }
 impl Default for cudaResourceDesc {
@@ -1504,7 +1506,7 @@ impl cudaSharedMemoryMode {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cudaSharedMemoryMode(pub ::core::ffi::c_uint);
 #[repr(C)]
 #[derive(Copy, Clone)]
@@ -1513,16 +1515,16 @@ pub struct cudaPointerAttributes {
     pub device: ::core::ffi::c_int,
     pub devicePointer: *mut ::core::ffi::c_void,
     pub hostPointer: *mut ::core::ffi::c_void,
-    pub __bindgen_anon_1: cudaPointerAttributes__bindgen_ty_1,
+    pub anonymous1: cudaPointerAttributes_anonymous1,
     pub reserved: [::core::ffi::c_long; 7usize],
 }
 #[repr(C)]
 #[derive(Copy, Clone)]
-pub union cudaPointerAttributes__bindgen_ty_1 {
+pub union cudaPointerAttributes_anonymous1 {
     pub localityDomainOrdinal: ::core::ffi::c_int,
     pub unused: ::core::ffi::c_long,
 }
-impl Default for cudaPointerAttributes__bindgen_ty_1 {
+impl Default for cudaPointerAttributes_anonymous1 {
     fn default() -> Self {
         let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
         unsafe {
@@ -1531,9 +1533,9 @@ impl Default for cudaPointerAttributes__bindgen_ty_1 {
         }
     }
 }
-impl ::core::fmt::Debug for cudaPointerAttributes__bindgen_ty_1 {
+impl ::core::fmt::Debug for cudaPointerAttributes_anonymous1 {
     fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
-        write!(f, "cudaPointerAttributes__bindgen_ty_1 {{ union }}")
+        write!(f, "cudaPointerAttributes_anonymous1 {{ union }}")
     }
 }
 impl Default for cudaPointerAttributes {
@@ -1549,9 +1551,9 @@ impl ::core::fmt::Debug for cudaPointerAttributes {
     fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
         write!(
             f,
-            "cudaPointerAttributes {{ type: {:?}, device: {:?}, devicePointer: {:?}, hostPointer: {:?}, __bindgen_anon_1: {:?}, reserved: {:?} }}",
+            "cudaPointerAttributes {{ type: {:?}, device: {:?}, devicePointer: {:?}, hostPointer: {:?}, anonymous1: {:?}, reserved: {:?} }}",
             self.type_, self.device, self.devicePointer, self.hostPointer, self
-            .__bindgen_anon_1, self.reserved
+            .anonymous1, self.reserved
         )
     }
 }
@@ -1618,7 +1620,7 @@ impl cudaFuncAttribute {
     pub const cudaFuncAttributeMax: cudaFuncAttribute = cudaFuncAttribute(17);
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cudaFuncAttribute(pub ::core::ffi::c_uint);
 impl cudaFuncCache {
     pub const cudaFuncCachePreferNone: cudaFuncCache = cudaFuncCache(0);
@@ -1627,7 +1629,7 @@ impl cudaFuncCache {
     pub const cudaFuncCachePreferEqual: cudaFuncCache = cudaFuncCache(3);
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cudaFuncCache(pub ::core::ffi::c_uint);
 impl cudaSharedMemConfig {
     pub const cudaSharedMemBankSizeDefault: cudaSharedMemConfig = cudaSharedMemConfig(0);
@@ -1639,7 +1641,7 @@ impl cudaSharedMemConfig {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cudaSharedMemConfig(pub ::core::ffi::c_uint);
 impl cudaSharedCarveout {
     pub const cudaSharedmemCarveoutDefault: cudaSharedCarveout = cudaSharedCarveout(-1);
@@ -1649,7 +1651,7 @@ impl cudaSharedCarveout {
     pub const cudaSharedmemCarveoutMaxL1: cudaSharedCarveout = cudaSharedCarveout(0);
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cudaSharedCarveout(pub ::core::ffi::c_int);
 impl cudaComputeMode {
     pub const cudaComputeModeDefault: cudaComputeMode = cudaComputeMode(0);
@@ -1658,7 +1660,7 @@ impl cudaComputeMode {
     pub const cudaComputeModeExclusiveProcess: cudaComputeMode = cudaComputeMode(3);
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cudaComputeMode(pub ::core::ffi::c_uint);
 impl cudaLimit {
     pub const cudaLimitStackSize: cudaLimit = cudaLimit(0);
@@ -1671,7 +1673,7 @@ impl cudaLimit {
     pub const cudaLimitPerBlockMemorySize: cudaLimit = cudaLimit(10);
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cudaLimit(pub ::core::ffi::c_uint);
 impl cudaMemoryAdvise {
     pub const cudaMemAdviseSetReadMostly: cudaMemoryAdvise = cudaMemoryAdvise(1);
@@ -1684,7 +1686,7 @@ impl cudaMemoryAdvise {
     pub const cudaMemAdviseUnsetAccessedBy: cudaMemoryAdvise = cudaMemoryAdvise(6);
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cudaMemoryAdvise(pub ::core::ffi::c_uint);
 impl cudaMemRangeAttribute {
     pub const cudaMemRangeAttributeReadMostly: cudaMemRangeAttribute = cudaMemRangeAttribute(
@@ -1713,7 +1715,7 @@ impl cudaMemRangeAttribute {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cudaMemRangeAttribute(pub ::core::ffi::c_uint);
 impl cudaFlushGPUDirectRDMAWritesOptions {
     pub const cudaFlushGPUDirectRDMAWritesOptionHost: cudaFlushGPUDirectRDMAWritesOptions = cudaFlushGPUDirectRDMAWritesOptions(
@@ -1724,7 +1726,7 @@ impl cudaFlushGPUDirectRDMAWritesOptions {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cudaFlushGPUDirectRDMAWritesOptions(pub ::core::ffi::c_uint);
 impl cudaGPUDirectRDMAWritesOrdering {
     pub const cudaGPUDirectRDMAWritesOrderingNone: cudaGPUDirectRDMAWritesOrdering = cudaGPUDirectRDMAWritesOrdering(
@@ -1738,7 +1740,7 @@ impl cudaGPUDirectRDMAWritesOrdering {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cudaGPUDirectRDMAWritesOrdering(pub ::core::ffi::c_uint);
 impl cudaFlushGPUDirectRDMAWritesScope {
     pub const cudaFlushGPUDirectRDMAWritesToOwner: cudaFlushGPUDirectRDMAWritesScope = cudaFlushGPUDirectRDMAWritesScope(
@@ -1749,7 +1751,7 @@ impl cudaFlushGPUDirectRDMAWritesScope {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cudaFlushGPUDirectRDMAWritesScope(pub ::core::ffi::c_uint);
 impl cudaFlushGPUDirectRDMAWritesTarget {
     pub const cudaFlushGPUDirectRDMAWritesTargetCurrentDevice: cudaFlushGPUDirectRDMAWritesTarget = cudaFlushGPUDirectRDMAWritesTarget(
@@ -1757,7 +1759,7 @@ impl cudaFlushGPUDirectRDMAWritesTarget {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cudaFlushGPUDirectRDMAWritesTarget(pub ::core::ffi::c_uint);
 impl cudaDeviceAttr {
     pub const cudaDevAttrMaxThreadsPerBlock: cudaDeviceAttr = cudaDeviceAttr(1);
@@ -1960,7 +1962,7 @@ impl cudaDeviceAttr {
     pub const cudaDevAttrMax: cudaDeviceAttr = cudaDeviceAttr(161);
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cudaDeviceAttr(pub ::core::ffi::c_uint);
 impl cudaMemPoolAttr {
     pub const cudaMemPoolReuseFollowEventDependencies: cudaMemPoolAttr = cudaMemPoolAttr(
@@ -1984,7 +1986,7 @@ impl cudaMemPoolAttr {
     pub const cudaMemPoolAttrLocalityDomainId: cudaMemPoolAttr = cudaMemPoolAttr(15);
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cudaMemPoolAttr(pub ::core::ffi::c_uint);
 impl cudaMemLocationType {
     pub const cudaMemLocationTypeInvalid: cudaMemLocationType = cudaMemLocationType(0);
@@ -2001,27 +2003,27 @@ impl cudaMemLocationType {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cudaMemLocationType(pub ::core::ffi::c_uint);
 #[repr(C)]
 #[derive(Copy, Clone)]
 pub struct cudaMemLocation {
     pub type_: cudaMemLocationType,
-    pub __bindgen_anon_1: cudaMemLocation__bindgen_ty_1,
+    pub anonymous1: cudaMemLocation_anonymous1,
 }
 #[repr(C)]
 #[derive(Copy, Clone)]
-pub union cudaMemLocation__bindgen_ty_1 {
+pub union cudaMemLocation_anonymous1 {
     pub id: ::core::ffi::c_int,
-    pub localized: cudaMemLocation__bindgen_ty_1__bindgen_ty_1,
+    pub localized: cudaMemLocation_anonymous1_localized,
 }
 #[repr(C)]
 #[derive(Debug, Default, Copy, Clone)]
-pub struct cudaMemLocation__bindgen_ty_1__bindgen_ty_1 {
+pub struct cudaMemLocation_anonymous1_localized {
     pub deviceId: ::core::ffi::c_uchar,
     pub localityDomainId: ::core::ffi::c_uchar,
 }
-impl Default for cudaMemLocation__bindgen_ty_1 {
+impl Default for cudaMemLocation_anonymous1 {
     fn default() -> Self {
         let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
         unsafe {
@@ -2030,9 +2032,9 @@ impl Default for cudaMemLocation__bindgen_ty_1 {
         }
     }
 }
-impl ::core::fmt::Debug for cudaMemLocation__bindgen_ty_1 {
+impl ::core::fmt::Debug for cudaMemLocation_anonymous1 {
     fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
-        write!(f, "cudaMemLocation__bindgen_ty_1 {{ union }}")
+        write!(f, "cudaMemLocation_anonymous1 {{ union }}")
     }
 }
 impl Default for cudaMemLocation {
@@ -2047,8 +2049,8 @@ impl Default for cudaMemLocation {
 impl ::core::fmt::Debug for cudaMemLocation {
     fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
         write!(
-            f, "cudaMemLocation {{ type: {:?}, __bindgen_anon_1: {:?} }}", self.type_,
-            self.__bindgen_anon_1
+            f, "cudaMemLocation {{ type: {:?}, anonymous1: {:?} }}", self.type_, self
+            .anonymous1
         )
     }
 }
@@ -2060,7 +2062,7 @@ impl cudaMemAccessFlags {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cudaMemAccessFlags(pub ::core::ffi::c_uint);
 #[repr(C)]
 #[derive(Copy, Clone)]
@@ -2100,7 +2102,7 @@ impl cudaMemAllocationType {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cudaMemAllocationType(pub ::core::ffi::c_uint);
 impl cudaMemAllocationHandleType {
     pub const cudaMemHandleTypeNone: cudaMemAllocationHandleType = cudaMemAllocationHandleType(
@@ -2120,7 +2122,7 @@ impl cudaMemAllocationHandleType {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cudaMemAllocationHandleType(pub ::core::ffi::c_uint);
 #[repr(C)]
 #[derive(Copy, Clone)]
@@ -2250,7 +2252,7 @@ impl cudaGraphMemAttributeType {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cudaGraphMemAttributeType(pub ::core::ffi::c_uint);
 impl cudaMemcpyFlags {
     pub const cudaMemcpyFlagDefault: cudaMemcpyFlags = cudaMemcpyFlags(0);
@@ -2259,7 +2261,7 @@ impl cudaMemcpyFlags {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cudaMemcpyFlags(pub ::core::ffi::c_uint);
 impl cudaMemcpySrcAccessOrder {
     pub const cudaMemcpySrcAccessOrderInvalid: cudaMemcpySrcAccessOrder = cudaMemcpySrcAccessOrder(
@@ -2279,7 +2281,7 @@ impl cudaMemcpySrcAccessOrder {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cudaMemcpySrcAccessOrder(pub ::core::ffi::c_uint);
 #[repr(C)]
 #[derive(Copy, Clone)]
@@ -2319,7 +2321,7 @@ impl cudaMemcpy3DOperandType {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cudaMemcpy3DOperandType(pub ::core::ffi::c_uint);
 #[repr(C)]
 #[derive(Debug, Default, Copy, Clone)]
@@ -2332,23 +2334,23 @@ pub struct cudaOffset3D {
 #[derive(Copy, Clone)]
 pub struct cudaMemcpy3DOperand {
     pub type_: cudaMemcpy3DOperandType,
-    pub op: cudaMemcpy3DOperand__bindgen_ty_1,
+    pub op: cudaMemcpy3DOperand_op,
 }
 #[repr(C)]
 #[derive(Copy, Clone)]
-pub union cudaMemcpy3DOperand__bindgen_ty_1 {
-    pub ptr: cudaMemcpy3DOperand__bindgen_ty_1__bindgen_ty_1,
-    pub array: cudaMemcpy3DOperand__bindgen_ty_1__bindgen_ty_2,
+pub union cudaMemcpy3DOperand_op {
+    pub ptr: cudaMemcpy3DOperand_op_ptr,
+    pub array: cudaMemcpy3DOperand_op_array,
 }
 #[repr(C)]
 #[derive(Copy, Clone)]
-pub struct cudaMemcpy3DOperand__bindgen_ty_1__bindgen_ty_1 {
+pub struct cudaMemcpy3DOperand_op_ptr {
     pub ptr: *mut ::core::ffi::c_void,
     pub rowLength: usize,
     pub layerHeight: usize,
     pub locHint: cudaMemLocation,
 }
-impl Default for cudaMemcpy3DOperand__bindgen_ty_1__bindgen_ty_1 {
+impl Default for cudaMemcpy3DOperand_op_ptr {
     fn default() -> Self {
         let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
         unsafe {
@@ -2357,22 +2359,21 @@ impl Default for cudaMemcpy3DOperand__bindgen_ty_1__bindgen_ty_1 {
         }
     }
 }
-impl ::core::fmt::Debug for cudaMemcpy3DOperand__bindgen_ty_1__bindgen_ty_1 {
+impl ::core::fmt::Debug for cudaMemcpy3DOperand_op_ptr {
     fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
         write!(
-            f,
-            "cudaMemcpy3DOperand__bindgen_ty_1__bindgen_ty_1 {{ ptr: {:?}, locHint: {:?} }}",
-            self.ptr, self.locHint
+            f, "cudaMemcpy3DOperand_op_ptr {{ ptr: {:?}, locHint: {:?} }}", self.ptr,
+            self.locHint
         )
     }
 }
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
-pub struct cudaMemcpy3DOperand__bindgen_ty_1__bindgen_ty_2 {
+pub struct cudaMemcpy3DOperand_op_array {
     pub array: cudaArray_t,
     pub offset: cudaOffset3D,
 }
-impl Default for cudaMemcpy3DOperand__bindgen_ty_1__bindgen_ty_2 {
+impl Default for cudaMemcpy3DOperand_op_array {
     fn default() -> Self {
         let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
         unsafe {
@@ -2381,7 +2382,7 @@ impl Default for cudaMemcpy3DOperand__bindgen_ty_1__bindgen_ty_2 {
         }
     }
 }
-impl Default for cudaMemcpy3DOperand__bindgen_ty_1 {
+impl Default for cudaMemcpy3DOperand_op {
     fn default() -> Self {
         let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
         unsafe {
@@ -2390,9 +2391,9 @@ impl Default for cudaMemcpy3DOperand__bindgen_ty_1 {
         }
     }
 }
-impl ::core::fmt::Debug for cudaMemcpy3DOperand__bindgen_ty_1 {
+impl ::core::fmt::Debug for cudaMemcpy3DOperand_op {
     fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
-        write!(f, "cudaMemcpy3DOperand__bindgen_ty_1 {{ union }}")
+        write!(f, "cudaMemcpy3DOperand_op {{ union }}")
     }
 }
 impl Default for cudaMemcpy3DOperand {
@@ -2450,7 +2451,7 @@ impl cudaDeviceP2PAttr {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cudaDeviceP2PAttr(pub ::core::ffi::c_uint);
 impl cudaAtomicOperation {
     pub const cudaAtomicOperationIntegerAdd: cudaAtomicOperation = cudaAtomicOperation(
@@ -2478,7 +2479,7 @@ impl cudaAtomicOperation {
     pub const cudaAtomicOperationFloatMax: cudaAtomicOperation = cudaAtomicOperation(12);
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cudaAtomicOperation(pub ::core::ffi::c_uint);
 impl cudaAtomicOperationCapability {
     pub const cudaAtomicCapabilitySigned: cudaAtomicOperationCapability = cudaAtomicOperationCapability(
@@ -2504,7 +2505,7 @@ impl cudaAtomicOperationCapability {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cudaAtomicOperationCapability(pub ::core::ffi::c_uint);
 #[repr(C)]
 #[derive(Debug, Default, Copy, Clone)]
@@ -2691,31 +2692,31 @@ impl cudaExternalMemoryHandleType {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cudaExternalMemoryHandleType(pub ::core::ffi::c_uint);
 #[repr(C)]
 #[derive(Copy, Clone)]
 pub struct cudaExternalMemoryHandleDesc {
     pub type_: cudaExternalMemoryHandleType,
-    pub handle: cudaExternalMemoryHandleDesc__bindgen_ty_1,
+    pub handle: cudaExternalMemoryHandleDesc_handle,
     pub size: ::core::ffi::c_ulonglong,
     pub flags: ::core::ffi::c_uint,
     pub reserved: [::core::ffi::c_uint; 16usize],
 }
 #[repr(C)]
 #[derive(Copy, Clone)]
-pub union cudaExternalMemoryHandleDesc__bindgen_ty_1 {
+pub union cudaExternalMemoryHandleDesc_handle {
     pub fd: ::core::ffi::c_int,
-    pub win32: cudaExternalMemoryHandleDesc__bindgen_ty_1__bindgen_ty_1,
+    pub win32: cudaExternalMemoryHandleDesc_handle_win32,
     pub nvSciBufObject: *const ::core::ffi::c_void,
 }
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
-pub struct cudaExternalMemoryHandleDesc__bindgen_ty_1__bindgen_ty_1 {
+pub struct cudaExternalMemoryHandleDesc_handle_win32 {
     pub handle: *mut ::core::ffi::c_void,
     pub name: *const ::core::ffi::c_void,
 }
-impl Default for cudaExternalMemoryHandleDesc__bindgen_ty_1__bindgen_ty_1 {
+impl Default for cudaExternalMemoryHandleDesc_handle_win32 {
     fn default() -> Self {
         let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
         unsafe {
@@ -2724,7 +2725,7 @@ impl Default for cudaExternalMemoryHandleDesc__bindgen_ty_1__bindgen_ty_1 {
         }
     }
 }
-impl Default for cudaExternalMemoryHandleDesc__bindgen_ty_1 {
+impl Default for cudaExternalMemoryHandleDesc_handle {
     fn default() -> Self {
         let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
         unsafe {
@@ -2733,9 +2734,9 @@ impl Default for cudaExternalMemoryHandleDesc__bindgen_ty_1 {
         }
     }
 }
-impl ::core::fmt::Debug for cudaExternalMemoryHandleDesc__bindgen_ty_1 {
+impl ::core::fmt::Debug for cudaExternalMemoryHandleDesc_handle {
     fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
-        write!(f, "cudaExternalMemoryHandleDesc__bindgen_ty_1 {{ union }}")
+        write!(f, "cudaExternalMemoryHandleDesc_handle {{ union }}")
     }
 }
 impl Default for cudaExternalMemoryHandleDesc {
@@ -2816,30 +2817,30 @@ impl cudaExternalSemaphoreHandleType {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cudaExternalSemaphoreHandleType(pub ::core::ffi::c_uint);
 #[repr(C)]
 #[derive(Copy, Clone)]
 pub struct cudaExternalSemaphoreHandleDesc {
     pub type_: cudaExternalSemaphoreHandleType,
-    pub handle: cudaExternalSemaphoreHandleDesc__bindgen_ty_1,
+    pub handle: cudaExternalSemaphoreHandleDesc_handle,
     pub flags: ::core::ffi::c_uint,
     pub reserved: [::core::ffi::c_uint; 16usize],
 }
 #[repr(C)]
 #[derive(Copy, Clone)]
-pub union cudaExternalSemaphoreHandleDesc__bindgen_ty_1 {
+pub union cudaExternalSemaphoreHandleDesc_handle {
     pub fd: ::core::ffi::c_int,
-    pub win32: cudaExternalSemaphoreHandleDesc__bindgen_ty_1__bindgen_ty_1,
+    pub win32: cudaExternalSemaphoreHandleDesc_handle_win32,
     pub nvSciSyncObj: *const ::core::ffi::c_void,
 }
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
-pub struct cudaExternalSemaphoreHandleDesc__bindgen_ty_1__bindgen_ty_1 {
+pub struct cudaExternalSemaphoreHandleDesc_handle_win32 {
     pub handle: *mut ::core::ffi::c_void,
     pub name: *const ::core::ffi::c_void,
 }
-impl Default for cudaExternalSemaphoreHandleDesc__bindgen_ty_1__bindgen_ty_1 {
+impl Default for cudaExternalSemaphoreHandleDesc_handle_win32 {
     fn default() -> Self {
         let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
         unsafe {
@@ -2848,7 +2849,7 @@ impl Default for cudaExternalSemaphoreHandleDesc__bindgen_ty_1__bindgen_ty_1 {
         }
     }
 }
-impl Default for cudaExternalSemaphoreHandleDesc__bindgen_ty_1 {
+impl Default for cudaExternalSemaphoreHandleDesc_handle {
     fn default() -> Self {
         let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
         unsafe {
@@ -2857,9 +2858,9 @@ impl Default for cudaExternalSemaphoreHandleDesc__bindgen_ty_1 {
         }
     }
 }
-impl ::core::fmt::Debug for cudaExternalSemaphoreHandleDesc__bindgen_ty_1 {
+impl ::core::fmt::Debug for cudaExternalSemaphoreHandleDesc_handle {
     fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
-        write!(f, "cudaExternalSemaphoreHandleDesc__bindgen_ty_1 {{ union }}")
+        write!(f, "cudaExternalSemaphoreHandleDesc_handle {{ union }}")
     }
 }
 impl Default for cudaExternalSemaphoreHandleDesc {
@@ -2883,30 +2884,30 @@ impl ::core::fmt::Debug for cudaExternalSemaphoreHandleDesc {
 #[repr(C)]
 #[derive(Copy, Clone)]
 pub struct cudaExternalSemaphoreSignalParams {
-    pub params: cudaExternalSemaphoreSignalParams__bindgen_ty_1,
+    pub params: cudaExternalSemaphoreSignalParams_params,
     pub flags: ::core::ffi::c_uint,
     pub reserved: [::core::ffi::c_uint; 16usize],
 }
 #[repr(C)]
 #[derive(Copy, Clone)]
-pub struct cudaExternalSemaphoreSignalParams__bindgen_ty_1 {
-    pub fence: cudaExternalSemaphoreSignalParams__bindgen_ty_1__bindgen_ty_1,
-    pub nvSciSync: cudaExternalSemaphoreSignalParams__bindgen_ty_1__bindgen_ty_2,
-    pub keyedMutex: cudaExternalSemaphoreSignalParams__bindgen_ty_1__bindgen_ty_3,
+pub struct cudaExternalSemaphoreSignalParams_params {
+    pub fence: cudaExternalSemaphoreSignalParams_params_fence,
+    pub nvSciSync: cudaExternalSemaphoreSignalParams_params_nvSciSync,
+    pub keyedMutex: cudaExternalSemaphoreSignalParams_params_keyedMutex,
     pub reserved: [::core::ffi::c_uint; 12usize],
 }
 #[repr(C)]
 #[derive(Debug, Default, Copy, Clone)]
-pub struct cudaExternalSemaphoreSignalParams__bindgen_ty_1__bindgen_ty_1 {
+pub struct cudaExternalSemaphoreSignalParams_params_fence {
     pub value: ::core::ffi::c_ulonglong,
 }
 #[repr(C)]
 #[derive(Copy, Clone)]
-pub union cudaExternalSemaphoreSignalParams__bindgen_ty_1__bindgen_ty_2 {
+pub union cudaExternalSemaphoreSignalParams_params_nvSciSync {
     pub fence: *mut ::core::ffi::c_void,
     pub reserved: ::core::ffi::c_ulonglong,
 }
-impl Default for cudaExternalSemaphoreSignalParams__bindgen_ty_1__bindgen_ty_2 {
+impl Default for cudaExternalSemaphoreSignalParams_params_nvSciSync {
     fn default() -> Self {
         let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
         unsafe {
@@ -2915,21 +2916,17 @@ impl Default for cudaExternalSemaphoreSignalParams__bindgen_ty_1__bindgen_ty_2 {
         }
     }
 }
-impl ::core::fmt::Debug
-for cudaExternalSemaphoreSignalParams__bindgen_ty_1__bindgen_ty_2 {
+impl ::core::fmt::Debug for cudaExternalSemaphoreSignalParams_params_nvSciSync {
     fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
-        write!(
-            f,
-            "cudaExternalSemaphoreSignalParams__bindgen_ty_1__bindgen_ty_2 {{ union }}"
-        )
+        write!(f, "cudaExternalSemaphoreSignalParams_params_nvSciSync {{ union }}")
     }
 }
 #[repr(C)]
 #[derive(Debug, Default, Copy, Clone)]
-pub struct cudaExternalSemaphoreSignalParams__bindgen_ty_1__bindgen_ty_3 {
+pub struct cudaExternalSemaphoreSignalParams_params_keyedMutex {
     pub key: ::core::ffi::c_ulonglong,
 }
-impl Default for cudaExternalSemaphoreSignalParams__bindgen_ty_1 {
+impl Default for cudaExternalSemaphoreSignalParams_params {
     fn default() -> Self {
         let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
         unsafe {
@@ -2938,11 +2935,11 @@ impl Default for cudaExternalSemaphoreSignalParams__bindgen_ty_1 {
         }
     }
 }
-impl ::core::fmt::Debug for cudaExternalSemaphoreSignalParams__bindgen_ty_1 {
+impl ::core::fmt::Debug for cudaExternalSemaphoreSignalParams_params {
     fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
         write!(
             f,
-            "cudaExternalSemaphoreSignalParams__bindgen_ty_1 {{ fence: {:?}, nvSciSync: {:?}, keyedMutex: {:?}, reserved: {:?} }}",
+            "cudaExternalSemaphoreSignalParams_params {{ fence: {:?}, nvSciSync: {:?}, keyedMutex: {:?}, reserved: {:?} }}",
             self.fence, self.nvSciSync, self.keyedMutex, self.reserved
         )
     }
@@ -2968,30 +2965,30 @@ impl ::core::fmt::Debug for cudaExternalSemaphoreSignalParams {
 #[repr(C)]
 #[derive(Copy, Clone)]
 pub struct cudaExternalSemaphoreWaitParams {
-    pub params: cudaExternalSemaphoreWaitParams__bindgen_ty_1,
+    pub params: cudaExternalSemaphoreWaitParams_params,
     pub flags: ::core::ffi::c_uint,
     pub reserved: [::core::ffi::c_uint; 16usize],
 }
 #[repr(C)]
 #[derive(Copy, Clone)]
-pub struct cudaExternalSemaphoreWaitParams__bindgen_ty_1 {
-    pub fence: cudaExternalSemaphoreWaitParams__bindgen_ty_1__bindgen_ty_1,
-    pub nvSciSync: cudaExternalSemaphoreWaitParams__bindgen_ty_1__bindgen_ty_2,
-    pub keyedMutex: cudaExternalSemaphoreWaitParams__bindgen_ty_1__bindgen_ty_3,
+pub struct cudaExternalSemaphoreWaitParams_params {
+    pub fence: cudaExternalSemaphoreWaitParams_params_fence,
+    pub nvSciSync: cudaExternalSemaphoreWaitParams_params_nvSciSync,
+    pub keyedMutex: cudaExternalSemaphoreWaitParams_params_keyedMutex,
     pub reserved: [::core::ffi::c_uint; 10usize],
 }
 #[repr(C)]
 #[derive(Debug, Default, Copy, Clone)]
-pub struct cudaExternalSemaphoreWaitParams__bindgen_ty_1__bindgen_ty_1 {
+pub struct cudaExternalSemaphoreWaitParams_params_fence {
     pub value: ::core::ffi::c_ulonglong,
 }
 #[repr(C)]
 #[derive(Copy, Clone)]
-pub union cudaExternalSemaphoreWaitParams__bindgen_ty_1__bindgen_ty_2 {
+pub union cudaExternalSemaphoreWaitParams_params_nvSciSync {
     pub fence: *mut ::core::ffi::c_void,
     pub reserved: ::core::ffi::c_ulonglong,
 }
-impl Default for cudaExternalSemaphoreWaitParams__bindgen_ty_1__bindgen_ty_2 {
+impl Default for cudaExternalSemaphoreWaitParams_params_nvSciSync {
     fn default() -> Self {
         let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
         unsafe {
@@ -3000,20 +2997,18 @@ impl Default for cudaExternalSemaphoreWaitParams__bindgen_ty_1__bindgen_ty_2 {
         }
     }
 }
-impl ::core::fmt::Debug for cudaExternalSemaphoreWaitParams__bindgen_ty_1__bindgen_ty_2 {
+impl ::core::fmt::Debug for cudaExternalSemaphoreWaitParams_params_nvSciSync {
     fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
-        write!(
-            f, "cudaExternalSemaphoreWaitParams__bindgen_ty_1__bindgen_ty_2 {{ union }}"
-        )
+        write!(f, "cudaExternalSemaphoreWaitParams_params_nvSciSync {{ union }}")
     }
 }
 #[repr(C)]
 #[derive(Debug, Default, Copy, Clone)]
-pub struct cudaExternalSemaphoreWaitParams__bindgen_ty_1__bindgen_ty_3 {
+pub struct cudaExternalSemaphoreWaitParams_params_keyedMutex {
     pub key: ::core::ffi::c_ulonglong,
     pub timeoutMs: ::core::ffi::c_uint,
 }
-impl Default for cudaExternalSemaphoreWaitParams__bindgen_ty_1 {
+impl Default for cudaExternalSemaphoreWaitParams_params {
     fn default() -> Self {
         let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
         unsafe {
@@ -3022,11 +3017,11 @@ impl Default for cudaExternalSemaphoreWaitParams__bindgen_ty_1 {
         }
     }
 }
-impl ::core::fmt::Debug for cudaExternalSemaphoreWaitParams__bindgen_ty_1 {
+impl ::core::fmt::Debug for cudaExternalSemaphoreWaitParams_params {
     fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
         write!(
             f,
-            "cudaExternalSemaphoreWaitParams__bindgen_ty_1 {{ fence: {:?}, nvSciSync: {:?}, keyedMutex: {:?}, reserved: {:?} }}",
+            "cudaExternalSemaphoreWaitParams_params {{ fence: {:?}, nvSciSync: {:?}, keyedMutex: {:?}, reserved: {:?} }}",
             self.fence, self.nvSciSync, self.keyedMutex, self.reserved
         )
     }
@@ -3064,7 +3059,7 @@ impl cudaDevSmResourceGroup_flags {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cudaDevSmResourceGroup_flags(pub ::core::ffi::c_uint);
 impl cudaDevSmResourceSplitByCount_flags {
     pub const cudaDevSmResourceSplitIgnoreSmCoscheduling: cudaDevSmResourceSplitByCount_flags = cudaDevSmResourceSplitByCount_flags(
@@ -3075,7 +3070,7 @@ impl cudaDevSmResourceSplitByCount_flags {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cudaDevSmResourceSplitByCount_flags(pub ::core::ffi::c_uint);
 impl cudaDevResourceType {
     pub const cudaDevResourceTypeInvalid: cudaDevResourceType = cudaDevResourceType(0);
@@ -3088,7 +3083,7 @@ impl cudaDevResourceType {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cudaDevResourceType(pub ::core::ffi::c_uint);
 #[repr(C)]
 #[derive(Debug, Default, Copy, Clone)]
@@ -3108,7 +3103,7 @@ impl cudaDevWorkqueueConfigScope {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cudaDevWorkqueueConfigScope(pub ::core::ffi::c_uint);
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
@@ -3156,18 +3151,18 @@ pub type cudaDevSmResourceGroupParams = cudaDevSmResourceGroupParams_st;
 pub struct cudaDevResource_st {
     pub type_: cudaDevResourceType,
     pub _internal_padding: [::core::ffi::c_uchar; 92usize],
-    pub __bindgen_anon_1: cudaDevResource_st__bindgen_ty_1,
+    pub anonymous1: cudaDevResource_st_anonymous1,
     pub nextResource: *mut cudaDevResource_st,
 }
 #[repr(C)]
 #[derive(Copy, Clone)]
-pub union cudaDevResource_st__bindgen_ty_1 {
+pub union cudaDevResource_st_anonymous1 {
     pub sm: cudaDevSmResource,
     pub wqConfig: cudaDevWorkqueueConfigResource,
     pub wq: cudaDevWorkqueueResource,
     pub _oversize: [::core::ffi::c_uchar; 40usize],
 }
-impl Default for cudaDevResource_st__bindgen_ty_1 {
+impl Default for cudaDevResource_st_anonymous1 {
     fn default() -> Self {
         let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
         unsafe {
@@ -3176,9 +3171,9 @@ impl Default for cudaDevResource_st__bindgen_ty_1 {
         }
     }
 }
-impl ::core::fmt::Debug for cudaDevResource_st__bindgen_ty_1 {
+impl ::core::fmt::Debug for cudaDevResource_st_anonymous1 {
     fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
-        write!(f, "cudaDevResource_st__bindgen_ty_1 {{ union }}")
+        write!(f, "cudaDevResource_st_anonymous1 {{ union }}")
     }
 }
 impl Default for cudaDevResource_st {
@@ -3194,8 +3189,8 @@ impl ::core::fmt::Debug for cudaDevResource_st {
     fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
         write!(
             f,
-            "cudaDevResource_st {{ type: {:?}, _internal_padding: {:?}, __bindgen_anon_1: {:?}, nextResource: {:?} }}",
-            self.type_, self._internal_padding, self.__bindgen_anon_1, self.nextResource
+            "cudaDevResource_st {{ type: {:?}, _internal_padding: {:?}, anonymous1: {:?}, nextResource: {:?} }}",
+            self.type_, self._internal_padding, self.anonymous1, self.nextResource
         )
     }
 }
@@ -3209,7 +3204,6 @@ pub type cudaExternalSemaphore_t = *mut CUexternalSemaphore_st;
 pub type cudaGraph_t = *mut CUgraph_st;
 pub type cudaGraphNode_t = *mut CUgraphNode_st;
 pub type cudaUserObject_t = *mut CUuserObject_st;
-pub type cudaGraphConditionalHandle = ::core::ffi::c_ulonglong;
 pub type cudaFunction_t = *mut CUfunc_st;
 pub type cudaKernel_t = *mut CUkern_st;
 impl cudaJitOption {
@@ -3232,7 +3226,7 @@ impl cudaJitOption {
     pub const cudaJitOverrideDirectiveValues: cudaJitOption = cudaJitOption(33);
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cudaJitOption(pub ::core::ffi::c_uint);
 impl cudaLibraryOption {
     pub const cudaLibraryHostUniversalFunctionAndDataTable: cudaLibraryOption = cudaLibraryOption(
@@ -3241,7 +3235,7 @@ impl cudaLibraryOption {
     pub const cudaLibraryBinaryIsPreserved: cudaLibraryOption = cudaLibraryOption(1);
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cudaLibraryOption(pub ::core::ffi::c_uint);
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
@@ -3266,14 +3260,14 @@ impl cudaJit_CacheMode {
     pub const cudaJitCacheOptionCA: cudaJit_CacheMode = cudaJit_CacheMode(2);
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cudaJit_CacheMode(pub ::core::ffi::c_uint);
 impl cudaJit_Fallback {
     pub const cudaPreferPtx: cudaJit_Fallback = cudaJit_Fallback(0);
     pub const cudaPreferBinary: cudaJit_Fallback = cudaJit_Fallback(1);
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cudaJit_Fallback(pub ::core::ffi::c_uint);
 pub type cudaLibrary_t = *mut CUlib_st;
 pub type cudaMemPool_t = *mut CUmemPoolHandle_st;
@@ -3283,7 +3277,7 @@ impl cudaCGScope {
     pub const cudaCGScopeReserved: cudaCGScope = cudaCGScope(2);
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cudaCGScope(pub ::core::ffi::c_uint);
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
@@ -3319,12 +3313,12 @@ impl cudaKernelFunctionType {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cudaKernelFunctionType(pub ::core::ffi::c_uint);
 #[repr(C)]
 #[derive(Copy, Clone)]
 pub struct cudaKernelNodeParamsV2 {
-    pub __bindgen_anon_1: cudaKernelNodeParamsV2__bindgen_ty_1,
+    pub anonymous1: cudaKernelNodeParamsV2_anonymous1,
     pub gridDim: dim3,
     pub blockDim: dim3,
     pub sharedMemBytes: ::core::ffi::c_uint,
@@ -3335,12 +3329,12 @@ pub struct cudaKernelNodeParamsV2 {
 }
 #[repr(C)]
 #[derive(Copy, Clone)]
-pub union cudaKernelNodeParamsV2__bindgen_ty_1 {
+pub union cudaKernelNodeParamsV2_anonymous1 {
     pub func: *mut ::core::ffi::c_void,
     pub kern: cudaKernel_t,
     pub cuFunc: cudaFunction_t,
 }
-impl Default for cudaKernelNodeParamsV2__bindgen_ty_1 {
+impl Default for cudaKernelNodeParamsV2_anonymous1 {
     fn default() -> Self {
         let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
         unsafe {
@@ -3349,9 +3343,9 @@ impl Default for cudaKernelNodeParamsV2__bindgen_ty_1 {
         }
     }
 }
-impl ::core::fmt::Debug for cudaKernelNodeParamsV2__bindgen_ty_1 {
+impl ::core::fmt::Debug for cudaKernelNodeParamsV2_anonymous1 {
     fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
-        write!(f, "cudaKernelNodeParamsV2__bindgen_ty_1 {{ union }}")
+        write!(f, "cudaKernelNodeParamsV2_anonymous1 {{ union }}")
     }
 }
 impl Default for cudaKernelNodeParamsV2 {
@@ -3367,8 +3361,8 @@ impl ::core::fmt::Debug for cudaKernelNodeParamsV2 {
     fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
         write!(
             f,
-            "cudaKernelNodeParamsV2 {{ __bindgen_anon_1: {:?}, gridDim: {:?}, blockDim: {:?}, sharedMemBytes: {:?}, kernelParams: {:?}, extra: {:?}, ctx: {:?}, functionType: {:?} }}",
-            self.__bindgen_anon_1, self.gridDim, self.blockDim, self.sharedMemBytes, self
+            "cudaKernelNodeParamsV2 {{ anonymous1: {:?}, gridDim: {:?}, blockDim: {:?}, sharedMemBytes: {:?}, kernelParams: {:?}, extra: {:?}, ctx: {:?}, functionType: {:?} }}",
+            self.anonymous1, self.gridDim, self.blockDim, self.sharedMemBytes, self
             .kernelParams, self.extra, self.ctx, self.functionType
         )
     }
@@ -3445,7 +3439,7 @@ impl cudaGraphConditionalHandleFlags {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cudaGraphConditionalHandleFlags(pub ::core::ffi::c_uint);
 impl cudaGraphConditionalNodeType {
     pub const cudaGraphCondTypeIf: cudaGraphConditionalNodeType = cudaGraphConditionalNodeType(
@@ -3459,7 +3453,7 @@ impl cudaGraphConditionalNodeType {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cudaGraphConditionalNodeType(pub ::core::ffi::c_uint);
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
@@ -3524,7 +3518,7 @@ impl cudaGraphNodeType {
     pub const cudaGraphNodeTypeCount: cudaGraphNodeType = cudaGraphNodeType(18);
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cudaGraphNodeType(pub ::core::ffi::c_uint);
 impl cudaGraphChildGraphNodeOwnership {
     pub const cudaGraphChildGraphOwnershipClone: cudaGraphChildGraphNodeOwnership = cudaGraphChildGraphNodeOwnership(
@@ -3538,7 +3532,7 @@ impl cudaGraphChildGraphNodeOwnership {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cudaGraphChildGraphNodeOwnership(pub ::core::ffi::c_int);
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
@@ -3589,12 +3583,12 @@ impl Default for cudaEventWaitNodeParams {
 pub struct cudaGraphNodeParams {
     pub type_: cudaGraphNodeType,
     pub reserved0: [::core::ffi::c_int; 3usize],
-    pub __bindgen_anon_1: cudaGraphNodeParams__bindgen_ty_1,
+    pub anonymous1: cudaGraphNodeParams_anonymous1,
     pub reserved2: ::core::ffi::c_longlong,
 }
 #[repr(C)]
 #[derive(Copy, Clone)]
-pub union cudaGraphNodeParams__bindgen_ty_1 {
+pub union cudaGraphNodeParams_anonymous1 {
     pub reserved1: [::core::ffi::c_longlong; 29usize],
     pub kernel: cudaKernelNodeParamsV2,
     pub memcpy: cudaMemcpyNodeParams,
@@ -3610,7 +3604,7 @@ pub union cudaGraphNodeParams__bindgen_ty_1 {
     pub conditional: cudaConditionalNodeParams,
     pub memcpyBatch: cudaMemcpyBatchNodeParams,
 }
-impl Default for cudaGraphNodeParams__bindgen_ty_1 {
+impl Default for cudaGraphNodeParams_anonymous1 {
     fn default() -> Self {
         let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
         unsafe {
@@ -3619,9 +3613,9 @@ impl Default for cudaGraphNodeParams__bindgen_ty_1 {
         }
     }
 }
-impl ::core::fmt::Debug for cudaGraphNodeParams__bindgen_ty_1 {
+impl ::core::fmt::Debug for cudaGraphNodeParams_anonymous1 {
     fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
-        write!(f, "cudaGraphNodeParams__bindgen_ty_1 {{ union }}")
+        write!(f, "cudaGraphNodeParams_anonymous1 {{ union }}")
     }
 }
 impl Default for cudaGraphNodeParams {
@@ -3637,8 +3631,8 @@ impl ::core::fmt::Debug for cudaGraphNodeParams {
     fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
         write!(
             f,
-            "cudaGraphNodeParams {{ type: {:?}, reserved0: {:?}, __bindgen_anon_1: {:?}, reserved2: {:?} }}",
-            self.type_, self.reserved0, self.__bindgen_anon_1, self.reserved2
+            "cudaGraphNodeParams {{ type: {:?}, reserved0: {:?}, anonymous1: {:?}, reserved2: {:?} }}",
+            self.type_, self.reserved0, self.anonymous1, self.reserved2
         )
     }
 }
@@ -3651,7 +3645,7 @@ impl cudaGraphDependencyType_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cudaGraphDependencyType_enum(pub ::core::ffi::c_uint);
 pub use self::cudaGraphDependencyType_enum as cudaGraphDependencyType;
 #[repr(C)]
@@ -3694,7 +3688,7 @@ impl cudaGraphExecUpdateResult {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cudaGraphExecUpdateResult(pub ::core::ffi::c_uint);
 impl cudaGraphInstantiateResult {
     pub const cudaGraphInstantiateSuccess: cudaGraphInstantiateResult = cudaGraphInstantiateResult(
@@ -3717,7 +3711,7 @@ impl cudaGraphInstantiateResult {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cudaGraphInstantiateResult(pub ::core::ffi::c_uint);
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
@@ -3770,30 +3764,30 @@ impl cudaGraphKernelNodeField {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cudaGraphKernelNodeField(pub ::core::ffi::c_uint);
 #[repr(C)]
 #[derive(Copy, Clone)]
 pub struct cudaGraphKernelNodeUpdate {
     pub node: cudaGraphDeviceNode_t,
     pub field: cudaGraphKernelNodeField,
-    pub updateData: cudaGraphKernelNodeUpdate__bindgen_ty_1,
+    pub updateData: cudaGraphKernelNodeUpdate_updateData,
 }
 #[repr(C)]
 #[derive(Copy, Clone)]
-pub union cudaGraphKernelNodeUpdate__bindgen_ty_1 {
+pub union cudaGraphKernelNodeUpdate_updateData {
     pub gridDim: dim3,
-    pub param: cudaGraphKernelNodeUpdate__bindgen_ty_1__bindgen_ty_1,
+    pub param: cudaGraphKernelNodeUpdate_updateData_param,
     pub isEnabled: ::core::ffi::c_uint,
 }
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
-pub struct cudaGraphKernelNodeUpdate__bindgen_ty_1__bindgen_ty_1 {
+pub struct cudaGraphKernelNodeUpdate_updateData_param {
     pub pValue: *const ::core::ffi::c_void,
     pub offset: usize,
     pub size: usize,
 }
-impl Default for cudaGraphKernelNodeUpdate__bindgen_ty_1__bindgen_ty_1 {
+impl Default for cudaGraphKernelNodeUpdate_updateData_param {
     fn default() -> Self {
         let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
         unsafe {
@@ -3802,7 +3796,7 @@ impl Default for cudaGraphKernelNodeUpdate__bindgen_ty_1__bindgen_ty_1 {
         }
     }
 }
-impl Default for cudaGraphKernelNodeUpdate__bindgen_ty_1 {
+impl Default for cudaGraphKernelNodeUpdate_updateData {
     fn default() -> Self {
         let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
         unsafe {
@@ -3811,9 +3805,9 @@ impl Default for cudaGraphKernelNodeUpdate__bindgen_ty_1 {
         }
     }
 }
-impl ::core::fmt::Debug for cudaGraphKernelNodeUpdate__bindgen_ty_1 {
+impl ::core::fmt::Debug for cudaGraphKernelNodeUpdate_updateData {
     fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
-        write!(f, "cudaGraphKernelNodeUpdate__bindgen_ty_1 {{ union }}")
+        write!(f, "cudaGraphKernelNodeUpdate_updateData {{ union }}")
     }
 }
 impl Default for cudaGraphKernelNodeUpdate {
@@ -3846,7 +3840,7 @@ impl cudaGetDriverEntryPointFlags {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cudaGetDriverEntryPointFlags(pub ::core::ffi::c_uint);
 impl cudaDriverEntryPointQueryResult {
     pub const cudaDriverEntryPointSuccess: cudaDriverEntryPointQueryResult = cudaDriverEntryPointQueryResult(
@@ -3860,7 +3854,7 @@ impl cudaDriverEntryPointQueryResult {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cudaDriverEntryPointQueryResult(pub ::core::ffi::c_uint);
 impl cudaGraphDebugDotFlags {
     pub const cudaGraphDebugDotFlagsVerbose: cudaGraphDebugDotFlags = cudaGraphDebugDotFlags(
@@ -3901,7 +3895,7 @@ impl cudaGraphDebugDotFlags {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cudaGraphDebugDotFlags(pub ::core::ffi::c_uint);
 impl cudaGraphInstantiateFlags {
     pub const cudaGraphInstantiateFlagAutoFreeOnLaunch: cudaGraphInstantiateFlags = cudaGraphInstantiateFlags(
@@ -3918,7 +3912,7 @@ impl cudaGraphInstantiateFlags {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cudaGraphInstantiateFlags(pub ::core::ffi::c_uint);
 impl cudaLaunchMemSyncDomain {
     pub const cudaLaunchMemSyncDomainDefault: cudaLaunchMemSyncDomain = cudaLaunchMemSyncDomain(
@@ -3929,7 +3923,7 @@ impl cudaLaunchMemSyncDomain {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cudaLaunchMemSyncDomain(pub ::core::ffi::c_uint);
 #[repr(C)]
 #[derive(Debug, Default, Copy, Clone)]
@@ -3950,7 +3944,7 @@ impl cudaLaunchAttributePortableClusterMode {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cudaLaunchAttributePortableClusterMode(pub ::core::ffi::c_uint);
 impl cudaLaunchAttributeID {
     pub const cudaLaunchAttributeIgnore: cudaLaunchAttributeID = cudaLaunchAttributeID(
@@ -4009,7 +4003,7 @@ impl cudaLaunchAttributeID {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cudaLaunchAttributeID(pub ::core::ffi::c_uint);
 #[repr(C)]
 #[derive(Copy, Clone)]
@@ -4018,16 +4012,16 @@ pub union cudaLaunchAttributeValue {
     pub accessPolicyWindow: cudaAccessPolicyWindow,
     pub cooperative: ::core::ffi::c_int,
     pub syncPolicy: cudaSynchronizationPolicy,
-    pub clusterDim: cudaLaunchAttributeValue__bindgen_ty_1,
+    pub clusterDim: cudaLaunchAttributeValue_clusterDim,
     pub clusterSchedulingPolicyPreference: cudaClusterSchedulingPolicy,
     pub programmaticStreamSerializationAllowed: ::core::ffi::c_int,
-    pub programmaticEvent: cudaLaunchAttributeValue__bindgen_ty_2,
+    pub programmaticEvent: cudaLaunchAttributeValue_programmaticEvent,
     pub priority: ::core::ffi::c_int,
     pub memSyncDomainMap: cudaLaunchMemSyncDomainMap,
     pub memSyncDomain: cudaLaunchMemSyncDomain,
-    pub preferredClusterDim: cudaLaunchAttributeValue__bindgen_ty_3,
-    pub launchCompletionEvent: cudaLaunchAttributeValue__bindgen_ty_4,
-    pub deviceUpdatableKernelNode: cudaLaunchAttributeValue__bindgen_ty_5,
+    pub preferredClusterDim: cudaLaunchAttributeValue_preferredClusterDim,
+    pub launchCompletionEvent: cudaLaunchAttributeValue_launchCompletionEvent,
+    pub deviceUpdatableKernelNode: cudaLaunchAttributeValue_deviceUpdatableKernelNode,
     pub sharedMemCarveout: ::core::ffi::c_uint,
     pub nvlinkUtilCentricScheduling: ::core::ffi::c_uint,
     pub portableClusterSizeMode: cudaLaunchAttributePortableClusterMode,
@@ -4035,19 +4029,19 @@ pub union cudaLaunchAttributeValue {
 }
 #[repr(C)]
 #[derive(Debug, Default, Copy, Clone)]
-pub struct cudaLaunchAttributeValue__bindgen_ty_1 {
+pub struct cudaLaunchAttributeValue_clusterDim {
     pub x: ::core::ffi::c_uint,
     pub y: ::core::ffi::c_uint,
     pub z: ::core::ffi::c_uint,
 }
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
-pub struct cudaLaunchAttributeValue__bindgen_ty_2 {
+pub struct cudaLaunchAttributeValue_programmaticEvent {
     pub event: cudaEvent_t,
     pub flags: ::core::ffi::c_int,
     pub triggerAtBlockStart: ::core::ffi::c_int,
 }
-impl Default for cudaLaunchAttributeValue__bindgen_ty_2 {
+impl Default for cudaLaunchAttributeValue_programmaticEvent {
     fn default() -> Self {
         let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
         unsafe {
@@ -4058,18 +4052,18 @@ impl Default for cudaLaunchAttributeValue__bindgen_ty_2 {
 }
 #[repr(C)]
 #[derive(Debug, Default, Copy, Clone)]
-pub struct cudaLaunchAttributeValue__bindgen_ty_3 {
+pub struct cudaLaunchAttributeValue_preferredClusterDim {
     pub x: ::core::ffi::c_uint,
     pub y: ::core::ffi::c_uint,
     pub z: ::core::ffi::c_uint,
 }
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
-pub struct cudaLaunchAttributeValue__bindgen_ty_4 {
+pub struct cudaLaunchAttributeValue_launchCompletionEvent {
     pub event: cudaEvent_t,
     pub flags: ::core::ffi::c_int,
 }
-impl Default for cudaLaunchAttributeValue__bindgen_ty_4 {
+impl Default for cudaLaunchAttributeValue_launchCompletionEvent {
     fn default() -> Self {
         let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
         unsafe {
@@ -4080,11 +4074,11 @@ impl Default for cudaLaunchAttributeValue__bindgen_ty_4 {
 }
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
-pub struct cudaLaunchAttributeValue__bindgen_ty_5 {
+pub struct cudaLaunchAttributeValue_deviceUpdatableKernelNode {
     pub deviceUpdatable: ::core::ffi::c_int,
     pub devNode: cudaGraphDeviceNode_t,
 }
-impl Default for cudaLaunchAttributeValue__bindgen_ty_5 {
+impl Default for cudaLaunchAttributeValue_deviceUpdatableKernelNode {
     fn default() -> Self {
         let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
         unsafe {
@@ -4159,7 +4153,7 @@ impl cudaDeviceNumaConfig {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cudaDeviceNumaConfig(pub ::core::ffi::c_uint);
 pub type cudaAsyncCallbackHandle_t = *mut cudaAsyncCallbackEntry;
 impl cudaAsyncNotificationType_enum {
@@ -4168,26 +4162,26 @@ impl cudaAsyncNotificationType_enum {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cudaAsyncNotificationType_enum(pub ::core::ffi::c_uint);
 pub use self::cudaAsyncNotificationType_enum as cudaAsyncNotificationType;
 #[repr(C)]
 #[derive(Copy, Clone)]
 pub struct cudaAsyncNotificationInfo {
     pub type_: cudaAsyncNotificationType,
-    pub info: cudaAsyncNotificationInfo__bindgen_ty_1,
+    pub info: cudaAsyncNotificationInfo_info,
 }
 #[repr(C)]
 #[derive(Copy, Clone)]
-pub union cudaAsyncNotificationInfo__bindgen_ty_1 {
-    pub overBudget: cudaAsyncNotificationInfo__bindgen_ty_1__bindgen_ty_1,
+pub union cudaAsyncNotificationInfo_info {
+    pub overBudget: cudaAsyncNotificationInfo_info_overBudget,
 }
 #[repr(C)]
 #[derive(Debug, Default, Copy, Clone)]
-pub struct cudaAsyncNotificationInfo__bindgen_ty_1__bindgen_ty_1 {
+pub struct cudaAsyncNotificationInfo_info_overBudget {
     pub bytesOverBudget: ::core::ffi::c_ulonglong,
 }
-impl Default for cudaAsyncNotificationInfo__bindgen_ty_1 {
+impl Default for cudaAsyncNotificationInfo_info {
     fn default() -> Self {
         let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
         unsafe {
@@ -4196,9 +4190,9 @@ impl Default for cudaAsyncNotificationInfo__bindgen_ty_1 {
         }
     }
 }
-impl ::core::fmt::Debug for cudaAsyncNotificationInfo__bindgen_ty_1 {
+impl ::core::fmt::Debug for cudaAsyncNotificationInfo_info {
     fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
-        write!(f, "cudaAsyncNotificationInfo__bindgen_ty_1 {{ union }}")
+        write!(f, "cudaAsyncNotificationInfo_info {{ union }}")
     }
 }
 impl Default for cudaAsyncNotificationInfo {
@@ -4231,7 +4225,7 @@ impl CUDAlogLevel_enum {
     pub const cudaLogLevelWarning: CUDAlogLevel_enum = CUDAlogLevel_enum(1);
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct CUDAlogLevel_enum(pub ::core::ffi::c_uint);
 pub use self::CUDAlogLevel_enum as cudaLogLevel;
 pub type cudaLogsCallbackHandle = *mut CUlogsCallbackEntry_st;
@@ -4245,7 +4239,7 @@ impl cudaFabricOpStatusSource {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cudaFabricOpStatusSource(pub ::core::ffi::c_uint);
 impl cudaFabricOpStatusInfo {
     pub const cudaFabricOpStatusInfoSuccess: cudaFabricOpStatusInfo = cudaFabricOpStatusInfo(
@@ -4259,7 +4253,7 @@ impl cudaFabricOpStatusInfo {
     );
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cudaFabricOpStatusInfo(pub ::core::ffi::c_uint);
 impl cudaSurfaceBoundaryMode {
     pub const cudaBoundaryModeZero: cudaSurfaceBoundaryMode = cudaSurfaceBoundaryMode(0);
@@ -4269,16 +4263,15 @@ impl cudaSurfaceBoundaryMode {
     pub const cudaBoundaryModeTrap: cudaSurfaceBoundaryMode = cudaSurfaceBoundaryMode(2);
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cudaSurfaceBoundaryMode(pub ::core::ffi::c_uint);
 impl cudaSurfaceFormatMode {
     pub const cudaFormatModeForced: cudaSurfaceFormatMode = cudaSurfaceFormatMode(0);
     pub const cudaFormatModeAuto: cudaSurfaceFormatMode = cudaSurfaceFormatMode(1);
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cudaSurfaceFormatMode(pub ::core::ffi::c_uint);
-pub type cudaSurfaceObject_t = ::core::ffi::c_ulonglong;
 impl cudaTextureAddressMode {
     pub const cudaAddressModeWrap: cudaTextureAddressMode = cudaTextureAddressMode(0);
     pub const cudaAddressModeClamp: cudaTextureAddressMode = cudaTextureAddressMode(1);
@@ -4286,21 +4279,21 @@ impl cudaTextureAddressMode {
     pub const cudaAddressModeBorder: cudaTextureAddressMode = cudaTextureAddressMode(3);
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cudaTextureAddressMode(pub ::core::ffi::c_uint);
 impl cudaTextureFilterMode {
     pub const cudaFilterModePoint: cudaTextureFilterMode = cudaTextureFilterMode(0);
     pub const cudaFilterModeLinear: cudaTextureFilterMode = cudaTextureFilterMode(1);
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cudaTextureFilterMode(pub ::core::ffi::c_uint);
 impl cudaTextureReadMode {
     pub const cudaReadModeElementType: cudaTextureReadMode = cudaTextureReadMode(0);
     pub const cudaReadModeNormalizedFloat: cudaTextureReadMode = cudaTextureReadMode(1);
 }
 #[repr(transparent)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
 pub struct cudaTextureReadMode(pub ::core::ffi::c_uint);
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
@@ -4328,7 +4321,6 @@ impl Default for cudaTextureDesc {
         }
     }
 }
-pub type cudaTextureObject_t = ::core::ffi::c_ulonglong;
 pub type cudaStreamCallback_t = ::core::option::Option<
     unsafe extern "C" fn(
         stream: cudaStream_t,
@@ -4368,6 +4360,172 @@ pub type cudaLogsCallback_t = ::core::option::Option<
         length: usize,
     ),
 >;
+impl cudaGLDeviceList {
+    pub const cudaGLDeviceListAll: cudaGLDeviceList = cudaGLDeviceList(1);
+    pub const cudaGLDeviceListCurrentFrame: cudaGLDeviceList = cudaGLDeviceList(2);
+    pub const cudaGLDeviceListNextFrame: cudaGLDeviceList = cudaGLDeviceList(3);
+}
+#[repr(transparent)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
+pub struct cudaGLDeviceList(pub ::core::ffi::c_uint);
+impl cudaGLMapFlags {
+    pub const cudaGLMapFlagsNone: cudaGLMapFlags = cudaGLMapFlags(0);
+    pub const cudaGLMapFlagsReadOnly: cudaGLMapFlags = cudaGLMapFlags(1);
+    pub const cudaGLMapFlagsWriteDiscard: cudaGLMapFlags = cudaGLMapFlags(2);
+}
+#[repr(transparent)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
+pub struct cudaGLMapFlags(pub ::core::ffi::c_uint);
+impl cudaDataType_t {
+    pub const CUDA_R_16F: cudaDataType_t = cudaDataType_t(2);
+    pub const CUDA_C_16F: cudaDataType_t = cudaDataType_t(6);
+    pub const CUDA_R_16BF: cudaDataType_t = cudaDataType_t(14);
+    pub const CUDA_C_16BF: cudaDataType_t = cudaDataType_t(15);
+    pub const CUDA_R_32F: cudaDataType_t = cudaDataType_t(0);
+    pub const CUDA_C_32F: cudaDataType_t = cudaDataType_t(4);
+    pub const CUDA_R_64F: cudaDataType_t = cudaDataType_t(1);
+    pub const CUDA_C_64F: cudaDataType_t = cudaDataType_t(5);
+    pub const CUDA_R_4I: cudaDataType_t = cudaDataType_t(16);
+    pub const CUDA_C_4I: cudaDataType_t = cudaDataType_t(17);
+    pub const CUDA_R_4U: cudaDataType_t = cudaDataType_t(18);
+    pub const CUDA_C_4U: cudaDataType_t = cudaDataType_t(19);
+    pub const CUDA_R_8I: cudaDataType_t = cudaDataType_t(3);
+    pub const CUDA_C_8I: cudaDataType_t = cudaDataType_t(7);
+    pub const CUDA_R_8U: cudaDataType_t = cudaDataType_t(8);
+    pub const CUDA_C_8U: cudaDataType_t = cudaDataType_t(9);
+    pub const CUDA_R_16I: cudaDataType_t = cudaDataType_t(20);
+    pub const CUDA_C_16I: cudaDataType_t = cudaDataType_t(21);
+    pub const CUDA_R_16U: cudaDataType_t = cudaDataType_t(22);
+    pub const CUDA_C_16U: cudaDataType_t = cudaDataType_t(23);
+    pub const CUDA_R_32I: cudaDataType_t = cudaDataType_t(10);
+    pub const CUDA_C_32I: cudaDataType_t = cudaDataType_t(11);
+    pub const CUDA_R_32U: cudaDataType_t = cudaDataType_t(12);
+    pub const CUDA_C_32U: cudaDataType_t = cudaDataType_t(13);
+    pub const CUDA_R_64I: cudaDataType_t = cudaDataType_t(24);
+    pub const CUDA_C_64I: cudaDataType_t = cudaDataType_t(25);
+    pub const CUDA_R_64U: cudaDataType_t = cudaDataType_t(26);
+    pub const CUDA_C_64U: cudaDataType_t = cudaDataType_t(27);
+    pub const CUDA_R_8F_E4M3: cudaDataType_t = cudaDataType_t(28);
+    pub const CUDA_R_8F_UE4M3: cudaDataType_t = cudaDataType_t(28);
+    pub const CUDA_R_8F_E5M2: cudaDataType_t = cudaDataType_t(29);
+    pub const CUDA_R_8F_UE8M0: cudaDataType_t = cudaDataType_t(30);
+    pub const CUDA_R_6F_E2M3: cudaDataType_t = cudaDataType_t(31);
+    pub const CUDA_R_6F_E3M2: cudaDataType_t = cudaDataType_t(32);
+    pub const CUDA_R_4F_E2M1: cudaDataType_t = cudaDataType_t(33);
+    pub const CUDA_R_8F_UE5M3: cudaDataType_t = cudaDataType_t(34);
+}
+#[repr(transparent)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
+pub struct cudaDataType_t(pub ::core::ffi::c_uint);
+pub use self::cudaDataType_t as cudaDataType;
+impl cudaEmulationStrategy_t {
+    pub const CUDA_EMULATION_STRATEGY_DEFAULT: cudaEmulationStrategy_t = cudaEmulationStrategy_t(
+        0,
+    );
+    pub const CUDA_EMULATION_STRATEGY_PERFORMANT: cudaEmulationStrategy_t = cudaEmulationStrategy_t(
+        1,
+    );
+    pub const CUDA_EMULATION_STRATEGY_EAGER: cudaEmulationStrategy_t = cudaEmulationStrategy_t(
+        2,
+    );
+}
+#[repr(transparent)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
+pub struct cudaEmulationStrategy_t(pub ::core::ffi::c_uint);
+pub use self::cudaEmulationStrategy_t as cudaEmulationStrategy;
+impl cudaEmulationMantissaControl_t {
+    pub const CUDA_EMULATION_MANTISSA_CONTROL_DYNAMIC: cudaEmulationMantissaControl_t = cudaEmulationMantissaControl_t(
+        0,
+    );
+    pub const CUDA_EMULATION_MANTISSA_CONTROL_FIXED: cudaEmulationMantissaControl_t = cudaEmulationMantissaControl_t(
+        1,
+    );
+}
+#[repr(transparent)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
+pub struct cudaEmulationMantissaControl_t(pub ::core::ffi::c_uint);
+pub use self::cudaEmulationMantissaControl_t as cudaEmulationMantissaControl;
+impl cudaEmulationSpecialValuesSupport_t {
+    pub const CUDA_EMULATION_SPECIAL_VALUES_SUPPORT_DEFAULT: cudaEmulationSpecialValuesSupport_t = cudaEmulationSpecialValuesSupport_t(
+        65535,
+    );
+    pub const CUDA_EMULATION_SPECIAL_VALUES_SUPPORT_NONE: cudaEmulationSpecialValuesSupport_t = cudaEmulationSpecialValuesSupport_t(
+        0,
+    );
+    pub const CUDA_EMULATION_SPECIAL_VALUES_SUPPORT_INFINITY: cudaEmulationSpecialValuesSupport_t = cudaEmulationSpecialValuesSupport_t(
+        1,
+    );
+    pub const CUDA_EMULATION_SPECIAL_VALUES_SUPPORT_NAN: cudaEmulationSpecialValuesSupport_t = cudaEmulationSpecialValuesSupport_t(
+        2,
+    );
+}
+#[repr(transparent)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
+pub struct cudaEmulationSpecialValuesSupport_t(pub ::core::ffi::c_uint);
+pub use self::cudaEmulationSpecialValuesSupport_t as cudaEmulationSpecialValuesSupport;
+impl libraryPropertyType_t {
+    pub const MAJOR_VERSION: libraryPropertyType_t = libraryPropertyType_t(0);
+    pub const MINOR_VERSION: libraryPropertyType_t = libraryPropertyType_t(1);
+    pub const PATCH_LEVEL: libraryPropertyType_t = libraryPropertyType_t(2);
+}
+#[repr(transparent)]
+#[derive(Debug, Default, Copy, Clone, Hash, PartialEq, Eq)]
+pub struct libraryPropertyType_t(pub ::core::ffi::c_uint);
+pub use self::libraryPropertyType_t as libraryPropertyType;
+pub const cudaCpuDeviceId: ::core::ffi::c_int = -1 as ::core::ffi::c_int;
+pub const cudaDevSmResourceGroupLocalityDomainIdAny: u32 = !0;
+pub const cudaInvalidDeviceId: ::core::ffi::c_int = -2 as ::core::ffi::c_int;
+pub use self::cudaLaunchAttributeID as cudaKernelNodeAttrID;
+pub use self::cudaLaunchAttributeValue as cudaKernelNodeAttrValue;
+impl cudaLaunchAttributeID {
+    pub const cudaKernelNodeAttributeAccessPolicyWindow: cudaLaunchAttributeID = cudaLaunchAttributeID::cudaLaunchAttributeAccessPolicyWindow;
+}
+impl cudaLaunchAttributeID {
+    pub const cudaKernelNodeAttributeClusterDimension: cudaLaunchAttributeID = cudaLaunchAttributeID::cudaLaunchAttributeClusterDimension;
+}
+impl cudaLaunchAttributeID {
+    pub const cudaKernelNodeAttributeClusterSchedulingPolicyPreference: cudaLaunchAttributeID = cudaLaunchAttributeID::cudaLaunchAttributeClusterSchedulingPolicyPreference;
+}
+impl cudaLaunchAttributeID {
+    pub const cudaKernelNodeAttributeCooperative: cudaLaunchAttributeID = cudaLaunchAttributeID::cudaLaunchAttributeCooperative;
+}
+impl cudaLaunchAttributeID {
+    pub const cudaKernelNodeAttributeDeviceUpdatableKernelNode: cudaLaunchAttributeID = cudaLaunchAttributeID::cudaLaunchAttributeDeviceUpdatableKernelNode;
+}
+impl cudaLaunchAttributeID {
+    pub const cudaKernelNodeAttributeMemSyncDomain: cudaLaunchAttributeID = cudaLaunchAttributeID::cudaLaunchAttributeMemSyncDomain;
+}
+impl cudaLaunchAttributeID {
+    pub const cudaKernelNodeAttributeMemSyncDomainMap: cudaLaunchAttributeID = cudaLaunchAttributeID::cudaLaunchAttributeMemSyncDomainMap;
+}
+impl cudaLaunchAttributeID {
+    pub const cudaKernelNodeAttributeNvlinkUtilCentricScheduling: cudaLaunchAttributeID = cudaLaunchAttributeID::cudaLaunchAttributeNvlinkUtilCentricScheduling;
+}
+impl cudaLaunchAttributeID {
+    pub const cudaKernelNodeAttributePreferredSharedMemoryCarveout: cudaLaunchAttributeID = cudaLaunchAttributeID::cudaLaunchAttributePreferredSharedMemoryCarveout;
+}
+impl cudaLaunchAttributeID {
+    pub const cudaKernelNodeAttributePriority: cudaLaunchAttributeID = cudaLaunchAttributeID::cudaLaunchAttributePriority;
+}
+pub use self::cudaLaunchAttributeID as cudaStreamAttrID;
+pub use self::cudaLaunchAttributeValue as cudaStreamAttrValue;
+impl cudaLaunchAttributeID {
+    pub const cudaStreamAttributeAccessPolicyWindow: cudaLaunchAttributeID = cudaLaunchAttributeID::cudaLaunchAttributeAccessPolicyWindow;
+}
+impl cudaLaunchAttributeID {
+    pub const cudaStreamAttributeMemSyncDomain: cudaLaunchAttributeID = cudaLaunchAttributeID::cudaLaunchAttributeMemSyncDomain;
+}
+impl cudaLaunchAttributeID {
+    pub const cudaStreamAttributeMemSyncDomainMap: cudaLaunchAttributeID = cudaLaunchAttributeID::cudaLaunchAttributeMemSyncDomainMap;
+}
+impl cudaLaunchAttributeID {
+    pub const cudaStreamAttributePriority: cudaLaunchAttributeID = cudaLaunchAttributeID::cudaLaunchAttributePriority;
+}
+impl cudaLaunchAttributeID {
+    pub const cudaStreamAttributeSynchronizationPolicy: cudaLaunchAttributeID = cudaLaunchAttributeID::cudaLaunchAttributeSynchronizationPolicy;
+}
+pub const cudaStreamLegacy: cudaStream_t = 0x1 as cudaStream_t;
+pub const cudaStreamPerThread: cudaStream_t = 0x2 as cudaStream_t;
 impl cudaError {
     /// The C constant's name, or `None` for a number that these headers lack.
     pub const fn name(self) -> Option<&'static str> {
@@ -4600,6 +4758,11 @@ impl cudaError {
             _ => None,
         }
     }
+    /// `Ok` for success, and any other status as the error.
+    #[inline]
+    pub const fn result(self) -> Result<(), Self> {
+        if self.0 == 0 { Ok(()) } else { Err(self) }
+    }
 }
 impl ::core::fmt::Display for cudaError {
     fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
@@ -4609,3 +4772,12 @@ impl ::core::fmt::Display for cudaError {
         }
     }
 }
+impl ::core::fmt::Debug for cudaError {
+    fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
+        match self.name() {
+            Some(name) => f.pad(name),
+            None => write!(f, "cudaError({})", self.0),
+        }
+    }
+}
+impl ::core::error::Error for cudaError {}

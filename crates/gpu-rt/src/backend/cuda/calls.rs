@@ -4,11 +4,11 @@
 #![expect(unsafe_op_in_unsafe_fn)]
 
 use std::ffi::c_int;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::ptr::null_mut;
 
+use cuda_runtime_sys::CallError;
 use cuda_runtime_sys::driver::Driver as CudaDriver;
-use cuda_runtime_sys::{CallError, LoadError};
 
 use super::sys::{self, cudaDeviceAttr, cudaError, cudaMemcpyKind, cudaStreamCaptureMode};
 use crate::backend::cuda::{compiler, module};
@@ -26,12 +26,11 @@ struct Cuda {
     driver: &'static CudaDriver,
 }
 
-pub(in crate::backend::cuda) fn load(
+pub(in crate::backend::cuda) fn over(
     driver: &'static CudaDriver,
-    path: &Path,
-) -> Result<&'static dyn Driver, LoadError> {
-    let runtime = sys::Runtime::load_from(path)?;
-    Ok(Box::leak(Box::new(Cuda { runtime, driver })))
+    runtime: sys::Runtime,
+) -> &'static dyn Driver {
+    Box::leak(Box::new(Cuda { runtime, driver }))
 }
 
 impl Status for cudaError {
@@ -169,9 +168,11 @@ impl Driver for Cuda {
     }
 
     fn compiler(&self, architecture: &str) -> Result<Box<dyn Compiler>> {
+        // The program's own folder is no toolkit, and others may be able to write to it.
+        let toolkit = self.runtime.path().parent();
         compiler::open(
             self.runtime.version().major,
-            self.runtime.path().parent(),
+            toolkit.filter(|_| !self.runtime.is_static()),
             architecture,
         )
     }

@@ -7,6 +7,7 @@ mod status;
 
 use std::path::Path;
 
+use cuda_runtime_sys::AnyRuntime;
 use cuda_runtime_sys::driver::Driver as CudaDriver;
 
 use super::driver::Driver;
@@ -57,16 +58,17 @@ fn load_runtime(driver: &'static CudaDriver) -> Result<&'static dyn Driver> {
             "the driver supports CUDA {supported}; update it, since 12 or later is needed"
         )));
     }
-    let loaded =
-        cuda_runtime_sys::find_runtime(supported).and_then(|(path, version)| match version.major {
-            12 => v12::calls::load(driver, &path),
-            _ => v13::calls::load(driver, &path),
-        });
-    loaded.map_err(|cause| {
-        unavailable(format!(
+    match AnyRuntime::load() {
+        Ok(AnyRuntime::V12(runtime)) => Ok(v12::calls::over(driver, *runtime)),
+        Ok(AnyRuntime::V13(runtime)) => Ok(v13::calls::over(driver, *runtime)),
+        Ok(other) => Err(unavailable(format!(
+            "CUDA {} has no backend",
+            other.version()
+        ))),
+        Err(cause) => Err(unavailable(format!(
             "{cause}\n  or install the runtime; the driver supports up to CUDA {supported}"
-        ))
-    })
+        ))),
+    }
 }
 
 /// The kernel's driver makes one numbered file for each GPU that this process is given.

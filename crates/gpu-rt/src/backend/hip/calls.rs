@@ -4,10 +4,10 @@
 #![expect(unsafe_op_in_unsafe_fn)]
 
 use std::ffi::c_int;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::ptr::null_mut;
 
-use hip_runtime_sys::{CallError, LoadError};
+use hip_runtime_sys::CallError;
 
 use super::module;
 use super::sys::{self, hipDeviceAttribute_t, hipError_t, hipMemcpyKind, hipStreamCaptureMode};
@@ -26,9 +26,9 @@ pub(super) struct Hip {
     pub(super) runtime: &'static sys::Runtime,
 }
 
-pub(in crate::backend::hip) fn load(path: &Path) -> Result<&'static dyn Driver, LoadError> {
-    let runtime = Box::leak(Box::new(sys::Runtime::load_from(path)?));
-    Ok(Box::leak(Box::new(Hip { runtime })))
+pub(in crate::backend::hip) fn over(runtime: Box<sys::Runtime>) -> &'static dyn Driver {
+    let runtime = Box::leak(runtime);
+    Box::leak(Box::new(Hip { runtime }))
 }
 
 impl Status for hipError_t {

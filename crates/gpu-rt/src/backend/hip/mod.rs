@@ -5,6 +5,8 @@ pub(super) mod compiler;
 use std::io::ErrorKind::PermissionDenied;
 use std::path::Path;
 
+use hip_runtime_sys::AnyRuntime;
+
 use super::driver::Driver;
 use super::status::{unavailable, unusable};
 use crate::error::Result;
@@ -33,12 +35,17 @@ pub(super) fn load() -> Result<&'static dyn Driver> {
 }
 
 fn load_runtime() -> Result<&'static dyn Driver> {
-    let loaded = hip_runtime_sys::find_runtime().and_then(|(path, version)| match version.major {
-        6 => v6::calls::load(&path),
-        _ => v7::calls::load(&path),
-    });
-    let runtime =
-        loaded.map_err(|cause| unavailable(format!("{cause}\n  or install ROCm 6 or 7")))?;
+    let runtime = match AnyRuntime::load() {
+        Ok(AnyRuntime::V6(runtime)) => v6::calls::over(runtime),
+        Ok(AnyRuntime::V7(runtime)) => v7::calls::over(runtime),
+        Ok(other) => {
+            return Err(unavailable(format!(
+                "ROCm {} has no backend",
+                other.version()
+            )));
+        }
+        Err(cause) => return Err(unavailable(format!("{cause}\n  or install ROCm 6 or 7"))),
+    };
     // HIP reports no device, and no reason, to a user who may not open the file.
     let open = || {
         std::fs::File::options()

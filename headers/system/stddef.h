@@ -1,4 +1,4 @@
-/* This folder stands in for the C library, so that the bindings never depend on the host's.
+/* This folder stands in for the system's headers, so that nothing depends on the host's.
  * bindgen maps these typedefs by name: size_t to usize, uint32_t to u32, and so on. */
 #pragma once
 typedef __SIZE_TYPE__ size_t;

@@ -2,347 +2,6 @@
 
 use super::*;
 use gpu_rt_loader::{CallError, MissingSymbol};
-pub(super) const COUNT: usize = 338;
-pub(super) static SYMBOLS: [&str; COUNT] = [
-    "cudaArrayGetInfo",
-    "cudaArrayGetMemoryRequirements",
-    "cudaArrayGetPlane",
-    "cudaArrayGetSparseProperties",
-    "cudaChooseDevice",
-    "cudaCreateChannelDesc",
-    "cudaCreateSurfaceObject",
-    "cudaCreateTextureObject",
-    "cudaCtxResetPersistingL2Cache",
-    "cudaDestroyExternalMemory",
-    "cudaDestroyExternalSemaphore",
-    "cudaDestroySurfaceObject",
-    "cudaDestroyTextureObject",
-    "cudaDevResourceGenerateDesc",
-    "cudaDevSmResourceSplit",
-    "cudaDevSmResourceSplitByCount",
-    "cudaDeviceCanAccessPeer",
-    "cudaDeviceDisablePeerAccess",
-    "cudaDeviceEnablePeerAccess",
-    "cudaDeviceFlushGPUDirectRDMAWrites",
-    "cudaDeviceGetAttribute",
-    "cudaDeviceGetByPCIBusId",
-    "cudaDeviceGetCacheConfig",
-    "cudaDeviceGetDefaultMemPool",
-    "cudaDeviceGetDevResource",
-    "cudaDeviceGetExecutionCtx",
-    "cudaDeviceGetGraphMemAttribute",
-    "cudaDeviceGetHostAtomicCapabilities",
-    "cudaDeviceGetLimit",
-    "cudaDeviceGetMemPool",
-    "cudaDeviceGetNvSciSyncAttributes",
-    "cudaDeviceGetP2PAtomicCapabilities",
-    "cudaDeviceGetP2PAttribute",
-    "cudaDeviceGetPCIBusId",
-    "cudaDeviceGetSharedMemConfig",
-    "cudaDeviceGetStreamPriorityRange",
-    "cudaDeviceGetTexture1DLinearMaxWidth",
-    "cudaDeviceGraphMemTrim",
-    "cudaDeviceRegisterAsyncNotification",
-    "cudaDeviceReset",
-    "cudaDeviceSetCacheConfig",
-    "cudaDeviceSetGraphMemAttribute",
-    "cudaDeviceSetLimit",
-    "cudaDeviceSetMemPool",
-    "cudaDeviceSetSharedMemConfig",
-    "cudaDeviceSynchronize",
-    "cudaDeviceUnregisterAsyncNotification",
-    "cudaDriverGetVersion",
-    "cudaEventCreate",
-    "cudaEventCreateWithFlags",
-    "cudaEventDestroy",
-    "cudaEventElapsedTime",
-    "cudaEventQuery",
-    "cudaEventRecord",
-    "cudaEventRecordWithFlags",
-    "cudaEventSynchronize",
-    "cudaExecutionCtxDestroy",
-    "cudaExecutionCtxGetDevResource",
-    "cudaExecutionCtxGetDevice",
-    "cudaExecutionCtxGetId",
-    "cudaExecutionCtxRecordEvent",
-    "cudaExecutionCtxStreamCreate",
-    "cudaExecutionCtxSynchronize",
-    "cudaExecutionCtxWaitEvent",
-    "cudaExternalMemoryGetMappedBuffer",
-    "cudaExternalMemoryGetMappedMipmappedArray",
-    "cudaFree",
-    "cudaFreeArray",
-    "cudaFreeAsync",
-    "cudaFreeHost",
-    "cudaFreeMipmappedArray",
-    "cudaFuncGetAttributes",
-    "cudaFuncGetName",
-    "cudaFuncGetParamCount",
-    "cudaFuncGetParamInfo",
-    "cudaFuncSetAttribute",
-    "cudaFuncSetCacheConfig",
-    "cudaFuncSetSharedMemConfig",
-    "cudaGetChannelDesc",
-    "cudaGetDevice",
-    "cudaGetDeviceCount",
-    "cudaGetDeviceFlags",
-    "cudaGetDeviceProperties",
-    "cudaGetDriverEntryPoint",
-    "cudaGetDriverEntryPointByVersion",
-    "cudaGetErrorName",
-    "cudaGetErrorString",
-    "cudaGetExportTable",
-    "cudaGetFuncBySymbol",
-    "cudaGetKernel",
-    "cudaGetLastError",
-    "cudaGetMipmappedArrayLevel",
-    "cudaGetSurfaceObjectResourceDesc",
-    "cudaGetSymbolAddress",
-    "cudaGetSymbolSize",
-    "cudaGetTextureObjectResourceDesc",
-    "cudaGetTextureObjectResourceViewDesc",
-    "cudaGetTextureObjectTextureDesc",
-    "cudaGraphAddChildGraphNode",
-    "cudaGraphAddDependencies",
-    "cudaGraphAddEmptyNode",
-    "cudaGraphAddEventRecordNode",
-    "cudaGraphAddEventWaitNode",
-    "cudaGraphAddExternalSemaphoresSignalNode",
-    "cudaGraphAddExternalSemaphoresWaitNode",
-    "cudaGraphAddHostNode",
-    "cudaGraphAddKernelNode",
-    "cudaGraphAddMemAllocNode",
-    "cudaGraphAddMemFreeNode",
-    "cudaGraphAddMemcpyNode",
-    "cudaGraphAddMemcpyNode1D",
-    "cudaGraphAddMemcpyNodeFromSymbol",
-    "cudaGraphAddMemcpyNodeToSymbol",
-    "cudaGraphAddMemsetNode",
-    "cudaGraphAddNode",
-    "cudaGraphChildGraphNodeGetGraph",
-    "cudaGraphClone",
-    "cudaGraphConditionalHandleCreate",
-    "cudaGraphConditionalHandleCreate_v2",
-    "cudaGraphCreate",
-    "cudaGraphDebugDotPrint",
-    "cudaGraphDestroy",
-    "cudaGraphDestroyNode",
-    "cudaGraphEventRecordNodeGetEvent",
-    "cudaGraphEventRecordNodeSetEvent",
-    "cudaGraphEventWaitNodeGetEvent",
-    "cudaGraphEventWaitNodeSetEvent",
-    "cudaGraphExecChildGraphNodeSetParams",
-    "cudaGraphExecDestroy",
-    "cudaGraphExecEventRecordNodeSetEvent",
-    "cudaGraphExecEventWaitNodeSetEvent",
-    "cudaGraphExecExternalSemaphoresSignalNodeSetParams",
-    "cudaGraphExecExternalSemaphoresWaitNodeSetParams",
-    "cudaGraphExecGetFlags",
-    "cudaGraphExecGetId",
-    "cudaGraphExecHostNodeSetParams",
-    "cudaGraphExecKernelNodeSetParams",
-    "cudaGraphExecMemcpyNodeSetParams",
-    "cudaGraphExecMemcpyNodeSetParams1D",
-    "cudaGraphExecMemcpyNodeSetParamsFromSymbol",
-    "cudaGraphExecMemcpyNodeSetParamsToSymbol",
-    "cudaGraphExecMemsetNodeSetParams",
-    "cudaGraphExecNodeSetParams",
-    "cudaGraphExecUpdate",
-    "cudaGraphExternalSemaphoresSignalNodeGetParams",
-    "cudaGraphExternalSemaphoresSignalNodeSetParams",
-    "cudaGraphExternalSemaphoresWaitNodeGetParams",
-    "cudaGraphExternalSemaphoresWaitNodeSetParams",
-    "cudaGraphGetEdges",
-    "cudaGraphGetId",
-    "cudaGraphGetNodes",
-    "cudaGraphGetRootNodes",
-    "cudaGraphHostNodeGetParams",
-    "cudaGraphHostNodeSetParams",
-    "cudaGraphInstantiate",
-    "cudaGraphInstantiateWithFlags",
-    "cudaGraphInstantiateWithParams",
-    "cudaGraphKernelNodeCopyAttributes",
-    "cudaGraphKernelNodeGetAttribute",
-    "cudaGraphKernelNodeGetParams",
-    "cudaGraphKernelNodeSetAttribute",
-    "cudaGraphKernelNodeSetParams",
-    "cudaGraphLaunch",
-    "cudaGraphMemAllocNodeGetParams",
-    "cudaGraphMemFreeNodeGetParams",
-    "cudaGraphMemcpyNodeGetParams",
-    "cudaGraphMemcpyNodeSetParams",
-    "cudaGraphMemcpyNodeSetParams1D",
-    "cudaGraphMemcpyNodeSetParamsFromSymbol",
-    "cudaGraphMemcpyNodeSetParamsToSymbol",
-    "cudaGraphMemsetNodeGetParams",
-    "cudaGraphMemsetNodeSetParams",
-    "cudaGraphNodeFindInClone",
-    "cudaGraphNodeGetContainingGraph",
-    "cudaGraphNodeGetDependencies",
-    "cudaGraphNodeGetDependentNodes",
-    "cudaGraphNodeGetEnabled",
-    "cudaGraphNodeGetLocalId",
-    "cudaGraphNodeGetParams",
-    "cudaGraphNodeGetToolsId",
-    "cudaGraphNodeGetType",
-    "cudaGraphNodeSetEnabled",
-    "cudaGraphNodeSetParams",
-    "cudaGraphReleaseUserObject",
-    "cudaGraphRemoveDependencies",
-    "cudaGraphRetainUserObject",
-    "cudaGraphUpload",
-    "cudaGraphicsMapResources",
-    "cudaGraphicsResourceGetMappedMipmappedArray",
-    "cudaGraphicsResourceGetMappedPointer",
-    "cudaGraphicsResourceSetMapFlags",
-    "cudaGraphicsSubResourceGetMappedArray",
-    "cudaGraphicsUnmapResources",
-    "cudaGraphicsUnregisterResource",
-    "cudaGreenCtxCreate",
-    "cudaHostAlloc",
-    "cudaHostGetDevicePointer",
-    "cudaHostGetFlags",
-    "cudaHostRegister",
-    "cudaHostUnregister",
-    "cudaImportExternalMemory",
-    "cudaImportExternalSemaphore",
-    "cudaInitDevice",
-    "cudaIpcCloseMemHandle",
-    "cudaIpcGetEventHandle",
-    "cudaIpcGetMemHandle",
-    "cudaIpcOpenEventHandle",
-    "cudaIpcOpenMemHandle",
-    "cudaKernelSetAttributeForDevice",
-    "cudaLaunchCooperativeKernel",
-    "cudaLaunchHostFunc",
-    "cudaLaunchHostFunc_v2",
-    "cudaLaunchKernel",
-    "cudaLaunchKernelExC",
-    "cudaLibraryEnumerateKernels",
-    "cudaLibraryGetGlobal",
-    "cudaLibraryGetKernel",
-    "cudaLibraryGetKernelCount",
-    "cudaLibraryGetManaged",
-    "cudaLibraryGetUnifiedFunction",
-    "cudaLibraryLoadData",
-    "cudaLibraryLoadFromFile",
-    "cudaLibraryUnload",
-    "cudaLogsCurrent",
-    "cudaLogsDumpToFile",
-    "cudaLogsDumpToMemory",
-    "cudaLogsRegisterCallback",
-    "cudaLogsUnregisterCallback",
-    "cudaMalloc",
-    "cudaMalloc3D",
-    "cudaMalloc3DArray",
-    "cudaMallocArray",
-    "cudaMallocAsync",
-    "cudaMallocFromPoolAsync",
-    "cudaMallocHost",
-    "cudaMallocManaged",
-    "cudaMallocMipmappedArray",
-    "cudaMallocPitch",
-    "cudaMemAdvise",
-    "cudaMemDiscardAndPrefetchBatchAsync",
-    "cudaMemDiscardBatchAsync",
-    "cudaMemGetDefaultMemPool",
-    "cudaMemGetInfo",
-    "cudaMemGetLocationInfo",
-    "cudaMemGetMemPool",
-    "cudaMemPoolCreate",
-    "cudaMemPoolDestroy",
-    "cudaMemPoolExportPointer",
-    "cudaMemPoolExportToShareableHandle",
-    "cudaMemPoolGetAccess",
-    "cudaMemPoolGetAttribute",
-    "cudaMemPoolImportFromShareableHandle",
-    "cudaMemPoolImportPointer",
-    "cudaMemPoolSetAccess",
-    "cudaMemPoolSetAttribute",
-    "cudaMemPoolTrimTo",
-    "cudaMemPrefetchAsync",
-    "cudaMemPrefetchBatchAsync",
-    "cudaMemRangeGetAttribute",
-    "cudaMemRangeGetAttributes",
-    "cudaMemSetMemPool",
-    "cudaMemcpy",
-    "cudaMemcpy2D",
-    "cudaMemcpy2DArrayToArray",
-    "cudaMemcpy2DAsync",
-    "cudaMemcpy2DFromArray",
-    "cudaMemcpy2DFromArrayAsync",
-    "cudaMemcpy2DToArray",
-    "cudaMemcpy2DToArrayAsync",
-    "cudaMemcpy3D",
-    "cudaMemcpy3DAsync",
-    "cudaMemcpy3DBatchAsync",
-    "cudaMemcpy3DPeer",
-    "cudaMemcpy3DPeerAsync",
-    "cudaMemcpy3DWithAttributesAsync",
-    "cudaMemcpyArrayToArray",
-    "cudaMemcpyAsync",
-    "cudaMemcpyBatchAsync",
-    "cudaMemcpyFromArray",
-    "cudaMemcpyFromArrayAsync",
-    "cudaMemcpyFromSymbol",
-    "cudaMemcpyFromSymbolAsync",
-    "cudaMemcpyPeer",
-    "cudaMemcpyPeerAsync",
-    "cudaMemcpyToArray",
-    "cudaMemcpyToArrayAsync",
-    "cudaMemcpyToSymbol",
-    "cudaMemcpyToSymbolAsync",
-    "cudaMemcpyWithAttributesAsync",
-    "cudaMemset",
-    "cudaMemset2D",
-    "cudaMemset2DAsync",
-    "cudaMemset3D",
-    "cudaMemset3DAsync",
-    "cudaMemsetAsync",
-    "cudaMipmappedArrayGetMemoryRequirements",
-    "cudaMipmappedArrayGetSparseProperties",
-    "cudaOccupancyAvailableDynamicSMemPerBlock",
-    "cudaOccupancyMaxActiveBlocksPerMultiprocessor",
-    "cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags",
-    "cudaOccupancyMaxActiveClusters",
-    "cudaOccupancyMaxPotentialClusterSize",
-    "cudaPeekAtLastError",
-    "cudaPointerGetAttributes",
-    "cudaRuntimeGetVersion",
-    "cudaSetDevice",
-    "cudaSetDeviceFlags",
-    "cudaSetValidDevices",
-    "cudaSignalExternalSemaphoresAsync",
-    "cudaStreamAddCallback",
-    "cudaStreamAttachMemAsync",
-    "cudaStreamBeginCapture",
-    "cudaStreamBeginCaptureToGraph",
-    "cudaStreamBeginRecaptureToGraph",
-    "cudaStreamCopyAttributes",
-    "cudaStreamCreate",
-    "cudaStreamCreateWithFlags",
-    "cudaStreamCreateWithPriority",
-    "cudaStreamDestroy",
-    "cudaStreamEndCapture",
-    "cudaStreamGetAttribute",
-    "cudaStreamGetCaptureInfo",
-    "cudaStreamGetDevResource",
-    "cudaStreamGetDevice",
-    "cudaStreamGetFlags",
-    "cudaStreamGetId",
-    "cudaStreamGetPriority",
-    "cudaStreamIsCapturing",
-    "cudaStreamQuery",
-    "cudaStreamSetAttribute",
-    "cudaStreamSynchronize",
-    "cudaStreamUpdateCaptureDependencies",
-    "cudaStreamWaitEvent",
-    "cudaThreadExchangeStreamCaptureMode",
-    "cudaUserObjectCreate",
-    "cudaUserObjectRelease",
-    "cudaUserObjectRetain",
-    "cudaWaitExternalSemaphoresAsync",
-];
 impl Runtime {
     #[inline]
     pub unsafe fn cudaArrayGetInfo(
@@ -1473,12 +1132,53 @@ impl Runtime {
         }
     }
     #[inline]
+    pub unsafe fn cudaEventRecordWithFlags_ptsz(
+        &self,
+        event: cudaEvent_t,
+        stream: cudaStream_t,
+        flags: ::core::ffi::c_uint,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            cudaEvent_t,
+            cudaStream_t,
+            ::core::ffi::c_uint,
+        ) -> cudaError_t = unsafe { self.0.function(55)? };
+        match unsafe { c_function(event, stream, flags) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaEventRecordWithFlags_ptsz",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaEventRecord_ptsz(
+        &self,
+        event: cudaEvent_t,
+        stream: cudaStream_t,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(cudaEvent_t, cudaStream_t) -> cudaError_t = unsafe {
+            self.0.function(56)?
+        };
+        match unsafe { c_function(event, stream) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaEventRecord_ptsz",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
     pub unsafe fn cudaEventSynchronize(
         &self,
         event: cudaEvent_t,
     ) -> Result<(), CallError<cudaError_t>> {
         let c_function: unsafe extern "C" fn(cudaEvent_t) -> cudaError_t = unsafe {
-            self.0.function(55)?
+            self.0.function(57)?
         };
         match unsafe { c_function(event) } {
             status if status.0 == 0 => Ok(()),
@@ -1496,7 +1196,7 @@ impl Runtime {
         ctx: cudaExecutionContext_t,
     ) -> Result<(), CallError<cudaError_t>> {
         let c_function: unsafe extern "C" fn(cudaExecutionContext_t) -> cudaError_t = unsafe {
-            self.0.function(56)?
+            self.0.function(58)?
         };
         match unsafe { c_function(ctx) } {
             status if status.0 == 0 => Ok(()),
@@ -1519,7 +1219,7 @@ impl Runtime {
             cudaExecutionContext_t,
             *mut cudaDevResource,
             cudaDevResourceType,
-        ) -> cudaError_t = unsafe { self.0.function(57)? };
+        ) -> cudaError_t = unsafe { self.0.function(59)? };
         match unsafe { c_function(ctx, resource, type_) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -1539,7 +1239,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut ::core::ffi::c_int,
             cudaExecutionContext_t,
-        ) -> cudaError_t = unsafe { self.0.function(58)? };
+        ) -> cudaError_t = unsafe { self.0.function(60)? };
         match unsafe { c_function(device, ctx) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -1559,7 +1259,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             cudaExecutionContext_t,
             *mut ::core::ffi::c_ulonglong,
-        ) -> cudaError_t = unsafe { self.0.function(59)? };
+        ) -> cudaError_t = unsafe { self.0.function(61)? };
         match unsafe { c_function(ctx, ctxId) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -1579,7 +1279,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             cudaExecutionContext_t,
             cudaEvent_t,
-        ) -> cudaError_t = unsafe { self.0.function(60)? };
+        ) -> cudaError_t = unsafe { self.0.function(62)? };
         match unsafe { c_function(ctx, event) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -1603,7 +1303,7 @@ impl Runtime {
             cudaExecutionContext_t,
             ::core::ffi::c_uint,
             ::core::ffi::c_int,
-        ) -> cudaError_t = unsafe { self.0.function(61)? };
+        ) -> cudaError_t = unsafe { self.0.function(63)? };
         match unsafe { c_function(phStream, ctx, flags, priority) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -1620,7 +1320,7 @@ impl Runtime {
         ctx: cudaExecutionContext_t,
     ) -> Result<(), CallError<cudaError_t>> {
         let c_function: unsafe extern "C" fn(cudaExecutionContext_t) -> cudaError_t = unsafe {
-            self.0.function(62)?
+            self.0.function(64)?
         };
         match unsafe { c_function(ctx) } {
             status if status.0 == 0 => Ok(()),
@@ -1641,7 +1341,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             cudaExecutionContext_t,
             cudaEvent_t,
-        ) -> cudaError_t = unsafe { self.0.function(63)? };
+        ) -> cudaError_t = unsafe { self.0.function(65)? };
         match unsafe { c_function(ctx, event) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -1663,7 +1363,7 @@ impl Runtime {
             *mut *mut ::core::ffi::c_void,
             cudaExternalMemory_t,
             *const cudaExternalMemoryBufferDesc,
-        ) -> cudaError_t = unsafe { self.0.function(64)? };
+        ) -> cudaError_t = unsafe { self.0.function(66)? };
         match unsafe { c_function(devPtr, extMem, bufferDesc) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -1685,7 +1385,7 @@ impl Runtime {
             *mut cudaMipmappedArray_t,
             cudaExternalMemory_t,
             *const cudaExternalMemoryMipmappedArrayDesc,
-        ) -> cudaError_t = unsafe { self.0.function(65)? };
+        ) -> cudaError_t = unsafe { self.0.function(67)? };
         match unsafe { c_function(mipmap, extMem, mipmapDesc) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -1702,7 +1402,7 @@ impl Runtime {
         devPtr: *mut ::core::ffi::c_void,
     ) -> Result<(), CallError<cudaError_t>> {
         let c_function: unsafe extern "C" fn(*mut ::core::ffi::c_void) -> cudaError_t = unsafe {
-            self.0.function(66)?
+            self.0.function(68)?
         };
         match unsafe { c_function(devPtr) } {
             status if status.0 == 0 => Ok(()),
@@ -1720,7 +1420,7 @@ impl Runtime {
         array: cudaArray_t,
     ) -> Result<(), CallError<cudaError_t>> {
         let c_function: unsafe extern "C" fn(cudaArray_t) -> cudaError_t = unsafe {
-            self.0.function(67)?
+            self.0.function(69)?
         };
         match unsafe { c_function(array) } {
             status if status.0 == 0 => Ok(()),
@@ -1741,7 +1441,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut ::core::ffi::c_void,
             cudaStream_t,
-        ) -> cudaError_t = unsafe { self.0.function(68)? };
+        ) -> cudaError_t = unsafe { self.0.function(70)? };
         match unsafe { c_function(devPtr, hStream) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -1753,12 +1453,32 @@ impl Runtime {
         }
     }
     #[inline]
+    pub unsafe fn cudaFreeAsync_ptsz(
+        &self,
+        devPtr: *mut ::core::ffi::c_void,
+        hStream: cudaStream_t,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *mut ::core::ffi::c_void,
+            cudaStream_t,
+        ) -> cudaError_t = unsafe { self.0.function(71)? };
+        match unsafe { c_function(devPtr, hStream) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaFreeAsync_ptsz",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
     pub unsafe fn cudaFreeHost(
         &self,
         ptr: *mut ::core::ffi::c_void,
     ) -> Result<(), CallError<cudaError_t>> {
         let c_function: unsafe extern "C" fn(*mut ::core::ffi::c_void) -> cudaError_t = unsafe {
-            self.0.function(69)?
+            self.0.function(72)?
         };
         match unsafe { c_function(ptr) } {
             status if status.0 == 0 => Ok(()),
@@ -1776,7 +1496,7 @@ impl Runtime {
         mipmappedArray: cudaMipmappedArray_t,
     ) -> Result<(), CallError<cudaError_t>> {
         let c_function: unsafe extern "C" fn(cudaMipmappedArray_t) -> cudaError_t = unsafe {
-            self.0.function(70)?
+            self.0.function(73)?
         };
         match unsafe { c_function(mipmappedArray) } {
             status if status.0 == 0 => Ok(()),
@@ -1797,7 +1517,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut cudaFuncAttributes,
             *const ::core::ffi::c_void,
-        ) -> cudaError_t = unsafe { self.0.function(71)? };
+        ) -> cudaError_t = unsafe { self.0.function(74)? };
         match unsafe { c_function(attr, func) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -1817,7 +1537,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut *const ::core::ffi::c_char,
             *const ::core::ffi::c_void,
-        ) -> cudaError_t = unsafe { self.0.function(72)? };
+        ) -> cudaError_t = unsafe { self.0.function(75)? };
         match unsafe { c_function(name, func) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -1837,7 +1557,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *const ::core::ffi::c_void,
             *mut usize,
-        ) -> cudaError_t = unsafe { self.0.function(73)? };
+        ) -> cudaError_t = unsafe { self.0.function(76)? };
         match unsafe { c_function(func, paramCount) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -1861,7 +1581,7 @@ impl Runtime {
             usize,
             *mut usize,
             *mut usize,
-        ) -> cudaError_t = unsafe { self.0.function(74)? };
+        ) -> cudaError_t = unsafe { self.0.function(77)? };
         match unsafe { c_function(func, paramIndex, paramOffset, paramSize) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -1883,7 +1603,7 @@ impl Runtime {
             *const ::core::ffi::c_void,
             cudaFuncAttribute,
             ::core::ffi::c_int,
-        ) -> cudaError_t = unsafe { self.0.function(75)? };
+        ) -> cudaError_t = unsafe { self.0.function(78)? };
         match unsafe { c_function(func, attr, value) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -1903,7 +1623,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *const ::core::ffi::c_void,
             cudaFuncCache,
-        ) -> cudaError_t = unsafe { self.0.function(76)? };
+        ) -> cudaError_t = unsafe { self.0.function(79)? };
         match unsafe { c_function(func, cacheConfig) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -1923,12 +1643,191 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *const ::core::ffi::c_void,
             cudaSharedMemConfig,
-        ) -> cudaError_t = unsafe { self.0.function(77)? };
+        ) -> cudaError_t = unsafe { self.0.function(80)? };
         match unsafe { c_function(func, config) } {
             status if status.0 == 0 => Ok(()),
             status => {
                 Err(CallError::Failed {
                     function: "cudaFuncSetSharedMemConfig",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaGLGetDevices(
+        &self,
+        pCudaDeviceCount: *mut ::core::ffi::c_uint,
+        pCudaDevices: *mut ::core::ffi::c_int,
+        cudaDeviceCount: ::core::ffi::c_uint,
+        deviceList: cudaGLDeviceList,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *mut ::core::ffi::c_uint,
+            *mut ::core::ffi::c_int,
+            ::core::ffi::c_uint,
+            cudaGLDeviceList,
+        ) -> cudaError_t = unsafe { self.0.function(81)? };
+        match unsafe {
+            c_function(pCudaDeviceCount, pCudaDevices, cudaDeviceCount, deviceList)
+        } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaGLGetDevices",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaGLMapBufferObject(
+        &self,
+        devPtr: *mut *mut ::core::ffi::c_void,
+        bufObj: GLuint,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *mut *mut ::core::ffi::c_void,
+            GLuint,
+        ) -> cudaError_t = unsafe { self.0.function(82)? };
+        match unsafe { c_function(devPtr, bufObj) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaGLMapBufferObject",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaGLMapBufferObjectAsync(
+        &self,
+        devPtr: *mut *mut ::core::ffi::c_void,
+        bufObj: GLuint,
+        stream: cudaStream_t,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *mut *mut ::core::ffi::c_void,
+            GLuint,
+            cudaStream_t,
+        ) -> cudaError_t = unsafe { self.0.function(83)? };
+        match unsafe { c_function(devPtr, bufObj, stream) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaGLMapBufferObjectAsync",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaGLRegisterBufferObject(
+        &self,
+        bufObj: GLuint,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(GLuint) -> cudaError_t = unsafe {
+            self.0.function(84)?
+        };
+        match unsafe { c_function(bufObj) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaGLRegisterBufferObject",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaGLSetBufferObjectMapFlags(
+        &self,
+        bufObj: GLuint,
+        flags: ::core::ffi::c_uint,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            GLuint,
+            ::core::ffi::c_uint,
+        ) -> cudaError_t = unsafe { self.0.function(85)? };
+        match unsafe { c_function(bufObj, flags) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaGLSetBufferObjectMapFlags",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaGLSetGLDevice(
+        &self,
+        device: ::core::ffi::c_int,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(::core::ffi::c_int) -> cudaError_t = unsafe {
+            self.0.function(86)?
+        };
+        match unsafe { c_function(device) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaGLSetGLDevice",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaGLUnmapBufferObject(
+        &self,
+        bufObj: GLuint,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(GLuint) -> cudaError_t = unsafe {
+            self.0.function(87)?
+        };
+        match unsafe { c_function(bufObj) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaGLUnmapBufferObject",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaGLUnmapBufferObjectAsync(
+        &self,
+        bufObj: GLuint,
+        stream: cudaStream_t,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(GLuint, cudaStream_t) -> cudaError_t = unsafe {
+            self.0.function(88)?
+        };
+        match unsafe { c_function(bufObj, stream) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaGLUnmapBufferObjectAsync",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaGLUnregisterBufferObject(
+        &self,
+        bufObj: GLuint,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(GLuint) -> cudaError_t = unsafe {
+            self.0.function(89)?
+        };
+        match unsafe { c_function(bufObj) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaGLUnregisterBufferObject",
                     status,
                 })
             }
@@ -1943,7 +1842,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut cudaChannelFormatDesc,
             cudaArray_const_t,
-        ) -> cudaError_t = unsafe { self.0.function(78)? };
+        ) -> cudaError_t = unsafe { self.0.function(90)? };
         match unsafe { c_function(desc, array) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -1960,7 +1859,7 @@ impl Runtime {
         device: *mut ::core::ffi::c_int,
     ) -> Result<(), CallError<cudaError_t>> {
         let c_function: unsafe extern "C" fn(*mut ::core::ffi::c_int) -> cudaError_t = unsafe {
-            self.0.function(79)?
+            self.0.function(91)?
         };
         match unsafe { c_function(device) } {
             status if status.0 == 0 => Ok(()),
@@ -1978,7 +1877,7 @@ impl Runtime {
         count: *mut ::core::ffi::c_int,
     ) -> Result<(), CallError<cudaError_t>> {
         let c_function: unsafe extern "C" fn(*mut ::core::ffi::c_int) -> cudaError_t = unsafe {
-            self.0.function(80)?
+            self.0.function(92)?
         };
         match unsafe { c_function(count) } {
             status if status.0 == 0 => Ok(()),
@@ -1996,7 +1895,7 @@ impl Runtime {
         flags: *mut ::core::ffi::c_uint,
     ) -> Result<(), CallError<cudaError_t>> {
         let c_function: unsafe extern "C" fn(*mut ::core::ffi::c_uint) -> cudaError_t = unsafe {
-            self.0.function(81)?
+            self.0.function(93)?
         };
         match unsafe { c_function(flags) } {
             status if status.0 == 0 => Ok(()),
@@ -2017,7 +1916,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut cudaDeviceProp,
             ::core::ffi::c_int,
-        ) -> cudaError_t = unsafe { self.0.function(82)? };
+        ) -> cudaError_t = unsafe { self.0.function(94)? };
         match unsafe { c_function(prop, device) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -2041,7 +1940,7 @@ impl Runtime {
             *mut *mut ::core::ffi::c_void,
             ::core::ffi::c_ulonglong,
             *mut cudaDriverEntryPointQueryResult,
-        ) -> cudaError_t = unsafe { self.0.function(83)? };
+        ) -> cudaError_t = unsafe { self.0.function(95)? };
         match unsafe { c_function(symbol, funcPtr, flags, driverStatus) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -2067,12 +1966,62 @@ impl Runtime {
             ::core::ffi::c_uint,
             ::core::ffi::c_ulonglong,
             *mut cudaDriverEntryPointQueryResult,
-        ) -> cudaError_t = unsafe { self.0.function(84)? };
+        ) -> cudaError_t = unsafe { self.0.function(96)? };
         match unsafe { c_function(symbol, funcPtr, cudaVersion, flags, driverStatus) } {
             status if status.0 == 0 => Ok(()),
             status => {
                 Err(CallError::Failed {
                     function: "cudaGetDriverEntryPointByVersion",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaGetDriverEntryPointByVersion_ptsz(
+        &self,
+        symbol: *const ::core::ffi::c_char,
+        funcPtr: *mut *mut ::core::ffi::c_void,
+        cudaVersion: ::core::ffi::c_uint,
+        flags: ::core::ffi::c_ulonglong,
+        driverStatus: *mut cudaDriverEntryPointQueryResult,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *const ::core::ffi::c_char,
+            *mut *mut ::core::ffi::c_void,
+            ::core::ffi::c_uint,
+            ::core::ffi::c_ulonglong,
+            *mut cudaDriverEntryPointQueryResult,
+        ) -> cudaError_t = unsafe { self.0.function(97)? };
+        match unsafe { c_function(symbol, funcPtr, cudaVersion, flags, driverStatus) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaGetDriverEntryPointByVersion_ptsz",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaGetDriverEntryPoint_ptsz(
+        &self,
+        symbol: *const ::core::ffi::c_char,
+        funcPtr: *mut *mut ::core::ffi::c_void,
+        flags: ::core::ffi::c_ulonglong,
+        driverStatus: *mut cudaDriverEntryPointQueryResult,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *const ::core::ffi::c_char,
+            *mut *mut ::core::ffi::c_void,
+            ::core::ffi::c_ulonglong,
+            *mut cudaDriverEntryPointQueryResult,
+        ) -> cudaError_t = unsafe { self.0.function(98)? };
+        match unsafe { c_function(symbol, funcPtr, flags, driverStatus) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaGetDriverEntryPoint_ptsz",
                     status,
                 })
             }
@@ -2085,7 +2034,7 @@ impl Runtime {
     ) -> Result<*const ::core::ffi::c_char, MissingSymbol> {
         let c_function: unsafe extern "C" fn(
             cudaError_t,
-        ) -> *const ::core::ffi::c_char = unsafe { self.0.function(85)? };
+        ) -> *const ::core::ffi::c_char = unsafe { self.0.function(99)? };
         Ok(unsafe { c_function(error) })
     }
     #[inline]
@@ -2095,7 +2044,7 @@ impl Runtime {
     ) -> Result<*const ::core::ffi::c_char, MissingSymbol> {
         let c_function: unsafe extern "C" fn(
             cudaError_t,
-        ) -> *const ::core::ffi::c_char = unsafe { self.0.function(86)? };
+        ) -> *const ::core::ffi::c_char = unsafe { self.0.function(100)? };
         Ok(unsafe { c_function(error) })
     }
     #[inline]
@@ -2107,7 +2056,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut *const ::core::ffi::c_void,
             *const cudaUUID_t,
-        ) -> cudaError_t = unsafe { self.0.function(87)? };
+        ) -> cudaError_t = unsafe { self.0.function(101)? };
         match unsafe { c_function(ppExportTable, pExportTableId) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -2127,7 +2076,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut cudaFunction_t,
             *const ::core::ffi::c_void,
-        ) -> cudaError_t = unsafe { self.0.function(88)? };
+        ) -> cudaError_t = unsafe { self.0.function(102)? };
         match unsafe { c_function(functionPtr, symbolPtr) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -2147,7 +2096,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut cudaKernel_t,
             *const ::core::ffi::c_void,
-        ) -> cudaError_t = unsafe { self.0.function(89)? };
+        ) -> cudaError_t = unsafe { self.0.function(103)? };
         match unsafe { c_function(kernelPtr, entryFuncAddr) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -2161,7 +2110,7 @@ impl Runtime {
     #[inline]
     pub unsafe fn cudaGetLastError(&self) -> Result<(), CallError<cudaError_t>> {
         let c_function: unsafe extern "C" fn() -> cudaError_t = unsafe {
-            self.0.function(90)?
+            self.0.function(104)?
         };
         match unsafe { c_function() } {
             status if status.0 == 0 => Ok(()),
@@ -2184,7 +2133,7 @@ impl Runtime {
             *mut cudaArray_t,
             cudaMipmappedArray_const_t,
             ::core::ffi::c_uint,
-        ) -> cudaError_t = unsafe { self.0.function(91)? };
+        ) -> cudaError_t = unsafe { self.0.function(105)? };
         match unsafe { c_function(levelArray, mipmappedArray, level) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -2204,7 +2153,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut cudaResourceDesc,
             cudaSurfaceObject_t,
-        ) -> cudaError_t = unsafe { self.0.function(92)? };
+        ) -> cudaError_t = unsafe { self.0.function(106)? };
         match unsafe { c_function(pResDesc, surfObject) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -2224,7 +2173,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut *mut ::core::ffi::c_void,
             *const ::core::ffi::c_void,
-        ) -> cudaError_t = unsafe { self.0.function(93)? };
+        ) -> cudaError_t = unsafe { self.0.function(107)? };
         match unsafe { c_function(devPtr, symbol) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -2244,7 +2193,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut usize,
             *const ::core::ffi::c_void,
-        ) -> cudaError_t = unsafe { self.0.function(94)? };
+        ) -> cudaError_t = unsafe { self.0.function(108)? };
         match unsafe { c_function(size, symbol) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -2264,7 +2213,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut cudaResourceDesc,
             cudaTextureObject_t,
-        ) -> cudaError_t = unsafe { self.0.function(95)? };
+        ) -> cudaError_t = unsafe { self.0.function(109)? };
         match unsafe { c_function(pResDesc, texObject) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -2284,7 +2233,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut cudaResourceViewDesc,
             cudaTextureObject_t,
-        ) -> cudaError_t = unsafe { self.0.function(96)? };
+        ) -> cudaError_t = unsafe { self.0.function(110)? };
         match unsafe { c_function(pResViewDesc, texObject) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -2304,7 +2253,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut cudaTextureDesc,
             cudaTextureObject_t,
-        ) -> cudaError_t = unsafe { self.0.function(97)? };
+        ) -> cudaError_t = unsafe { self.0.function(111)? };
         match unsafe { c_function(pTexDesc, texObject) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -2330,7 +2279,7 @@ impl Runtime {
             *const cudaGraphNode_t,
             usize,
             cudaGraph_t,
-        ) -> cudaError_t = unsafe { self.0.function(98)? };
+        ) -> cudaError_t = unsafe { self.0.function(112)? };
         match unsafe {
             c_function(pGraphNode, graph, pDependencies, numDependencies, childGraph)
         } {
@@ -2358,7 +2307,7 @@ impl Runtime {
             *const cudaGraphNode_t,
             *const cudaGraphEdgeData,
             usize,
-        ) -> cudaError_t = unsafe { self.0.function(99)? };
+        ) -> cudaError_t = unsafe { self.0.function(113)? };
         match unsafe { c_function(graph, from, to, edgeData, numDependencies) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -2382,7 +2331,7 @@ impl Runtime {
             cudaGraph_t,
             *const cudaGraphNode_t,
             usize,
-        ) -> cudaError_t = unsafe { self.0.function(100)? };
+        ) -> cudaError_t = unsafe { self.0.function(114)? };
         match unsafe { c_function(pGraphNode, graph, pDependencies, numDependencies) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -2408,7 +2357,7 @@ impl Runtime {
             *const cudaGraphNode_t,
             usize,
             cudaEvent_t,
-        ) -> cudaError_t = unsafe { self.0.function(101)? };
+        ) -> cudaError_t = unsafe { self.0.function(115)? };
         match unsafe {
             c_function(pGraphNode, graph, pDependencies, numDependencies, event)
         } {
@@ -2436,7 +2385,7 @@ impl Runtime {
             *const cudaGraphNode_t,
             usize,
             cudaEvent_t,
-        ) -> cudaError_t = unsafe { self.0.function(102)? };
+        ) -> cudaError_t = unsafe { self.0.function(116)? };
         match unsafe {
             c_function(pGraphNode, graph, pDependencies, numDependencies, event)
         } {
@@ -2464,7 +2413,7 @@ impl Runtime {
             *const cudaGraphNode_t,
             usize,
             *const cudaExternalSemaphoreSignalNodeParams,
-        ) -> cudaError_t = unsafe { self.0.function(103)? };
+        ) -> cudaError_t = unsafe { self.0.function(117)? };
         match unsafe {
             c_function(pGraphNode, graph, pDependencies, numDependencies, nodeParams)
         } {
@@ -2492,7 +2441,7 @@ impl Runtime {
             *const cudaGraphNode_t,
             usize,
             *const cudaExternalSemaphoreWaitNodeParams,
-        ) -> cudaError_t = unsafe { self.0.function(104)? };
+        ) -> cudaError_t = unsafe { self.0.function(118)? };
         match unsafe {
             c_function(pGraphNode, graph, pDependencies, numDependencies, nodeParams)
         } {
@@ -2520,7 +2469,7 @@ impl Runtime {
             *const cudaGraphNode_t,
             usize,
             *const cudaHostNodeParams,
-        ) -> cudaError_t = unsafe { self.0.function(105)? };
+        ) -> cudaError_t = unsafe { self.0.function(119)? };
         match unsafe {
             c_function(pGraphNode, graph, pDependencies, numDependencies, pNodeParams)
         } {
@@ -2548,7 +2497,7 @@ impl Runtime {
             *const cudaGraphNode_t,
             usize,
             *const cudaKernelNodeParams,
-        ) -> cudaError_t = unsafe { self.0.function(106)? };
+        ) -> cudaError_t = unsafe { self.0.function(120)? };
         match unsafe {
             c_function(pGraphNode, graph, pDependencies, numDependencies, pNodeParams)
         } {
@@ -2576,7 +2525,7 @@ impl Runtime {
             *const cudaGraphNode_t,
             usize,
             *mut cudaMemAllocNodeParams,
-        ) -> cudaError_t = unsafe { self.0.function(107)? };
+        ) -> cudaError_t = unsafe { self.0.function(121)? };
         match unsafe {
             c_function(pGraphNode, graph, pDependencies, numDependencies, nodeParams)
         } {
@@ -2604,7 +2553,7 @@ impl Runtime {
             *const cudaGraphNode_t,
             usize,
             *mut ::core::ffi::c_void,
-        ) -> cudaError_t = unsafe { self.0.function(108)? };
+        ) -> cudaError_t = unsafe { self.0.function(122)? };
         match unsafe {
             c_function(pGraphNode, graph, pDependencies, numDependencies, dptr)
         } {
@@ -2632,7 +2581,7 @@ impl Runtime {
             *const cudaGraphNode_t,
             usize,
             *const cudaMemcpy3DParms,
-        ) -> cudaError_t = unsafe { self.0.function(109)? };
+        ) -> cudaError_t = unsafe { self.0.function(123)? };
         match unsafe {
             c_function(pGraphNode, graph, pDependencies, numDependencies, pCopyParams)
         } {
@@ -2666,7 +2615,7 @@ impl Runtime {
             *const ::core::ffi::c_void,
             usize,
             cudaMemcpyKind,
-        ) -> cudaError_t = unsafe { self.0.function(110)? };
+        ) -> cudaError_t = unsafe { self.0.function(124)? };
         match unsafe {
             c_function(
                 pGraphNode,
@@ -2711,7 +2660,7 @@ impl Runtime {
             usize,
             usize,
             cudaMemcpyKind,
-        ) -> cudaError_t = unsafe { self.0.function(111)? };
+        ) -> cudaError_t = unsafe { self.0.function(125)? };
         match unsafe {
             c_function(
                 pGraphNode,
@@ -2757,7 +2706,7 @@ impl Runtime {
             usize,
             usize,
             cudaMemcpyKind,
-        ) -> cudaError_t = unsafe { self.0.function(112)? };
+        ) -> cudaError_t = unsafe { self.0.function(126)? };
         match unsafe {
             c_function(
                 pGraphNode,
@@ -2795,7 +2744,7 @@ impl Runtime {
             *const cudaGraphNode_t,
             usize,
             *const cudaMemsetParams,
-        ) -> cudaError_t = unsafe { self.0.function(113)? };
+        ) -> cudaError_t = unsafe { self.0.function(127)? };
         match unsafe {
             c_function(pGraphNode, graph, pDependencies, numDependencies, pMemsetParams)
         } {
@@ -2825,7 +2774,7 @@ impl Runtime {
             *const cudaGraphEdgeData,
             usize,
             *mut cudaGraphNodeParams,
-        ) -> cudaError_t = unsafe { self.0.function(114)? };
+        ) -> cudaError_t = unsafe { self.0.function(128)? };
         match unsafe {
             c_function(
                 pGraphNode,
@@ -2854,7 +2803,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             cudaGraphNode_t,
             *mut cudaGraph_t,
-        ) -> cudaError_t = unsafe { self.0.function(115)? };
+        ) -> cudaError_t = unsafe { self.0.function(129)? };
         match unsafe { c_function(node, pGraph) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -2874,7 +2823,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut cudaGraph_t,
             cudaGraph_t,
-        ) -> cudaError_t = unsafe { self.0.function(116)? };
+        ) -> cudaError_t = unsafe { self.0.function(130)? };
         match unsafe { c_function(pGraphClone, originalGraph) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -2898,7 +2847,7 @@ impl Runtime {
             cudaGraph_t,
             ::core::ffi::c_uint,
             ::core::ffi::c_uint,
-        ) -> cudaError_t = unsafe { self.0.function(117)? };
+        ) -> cudaError_t = unsafe { self.0.function(131)? };
         match unsafe { c_function(pHandle_out, graph, defaultLaunchValue, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -2924,7 +2873,7 @@ impl Runtime {
             cudaExecutionContext_t,
             ::core::ffi::c_uint,
             ::core::ffi::c_uint,
-        ) -> cudaError_t = unsafe { self.0.function(118)? };
+        ) -> cudaError_t = unsafe { self.0.function(132)? };
         match unsafe { c_function(pHandle_out, graph, ctx, defaultLaunchValue, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -2944,7 +2893,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut cudaGraph_t,
             ::core::ffi::c_uint,
-        ) -> cudaError_t = unsafe { self.0.function(119)? };
+        ) -> cudaError_t = unsafe { self.0.function(133)? };
         match unsafe { c_function(pGraph, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -2966,7 +2915,7 @@ impl Runtime {
             cudaGraph_t,
             *const ::core::ffi::c_char,
             ::core::ffi::c_uint,
-        ) -> cudaError_t = unsafe { self.0.function(120)? };
+        ) -> cudaError_t = unsafe { self.0.function(134)? };
         match unsafe { c_function(graph, path, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -2983,7 +2932,7 @@ impl Runtime {
         graph: cudaGraph_t,
     ) -> Result<(), CallError<cudaError_t>> {
         let c_function: unsafe extern "C" fn(cudaGraph_t) -> cudaError_t = unsafe {
-            self.0.function(121)?
+            self.0.function(135)?
         };
         match unsafe { c_function(graph) } {
             status if status.0 == 0 => Ok(()),
@@ -3001,7 +2950,7 @@ impl Runtime {
         node: cudaGraphNode_t,
     ) -> Result<(), CallError<cudaError_t>> {
         let c_function: unsafe extern "C" fn(cudaGraphNode_t) -> cudaError_t = unsafe {
-            self.0.function(122)?
+            self.0.function(136)?
         };
         match unsafe { c_function(node) } {
             status if status.0 == 0 => Ok(()),
@@ -3022,7 +2971,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             cudaGraphNode_t,
             *mut cudaEvent_t,
-        ) -> cudaError_t = unsafe { self.0.function(123)? };
+        ) -> cudaError_t = unsafe { self.0.function(137)? };
         match unsafe { c_function(node, event_out) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3042,7 +2991,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             cudaGraphNode_t,
             cudaEvent_t,
-        ) -> cudaError_t = unsafe { self.0.function(124)? };
+        ) -> cudaError_t = unsafe { self.0.function(138)? };
         match unsafe { c_function(node, event) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3062,7 +3011,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             cudaGraphNode_t,
             *mut cudaEvent_t,
-        ) -> cudaError_t = unsafe { self.0.function(125)? };
+        ) -> cudaError_t = unsafe { self.0.function(139)? };
         match unsafe { c_function(node, event_out) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3082,7 +3031,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             cudaGraphNode_t,
             cudaEvent_t,
-        ) -> cudaError_t = unsafe { self.0.function(126)? };
+        ) -> cudaError_t = unsafe { self.0.function(140)? };
         match unsafe { c_function(node, event) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3104,7 +3053,7 @@ impl Runtime {
             cudaGraphExec_t,
             cudaGraphNode_t,
             cudaGraph_t,
-        ) -> cudaError_t = unsafe { self.0.function(127)? };
+        ) -> cudaError_t = unsafe { self.0.function(141)? };
         match unsafe { c_function(hGraphExec, node, childGraph) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3121,7 +3070,7 @@ impl Runtime {
         graphExec: cudaGraphExec_t,
     ) -> Result<(), CallError<cudaError_t>> {
         let c_function: unsafe extern "C" fn(cudaGraphExec_t) -> cudaError_t = unsafe {
-            self.0.function(128)?
+            self.0.function(142)?
         };
         match unsafe { c_function(graphExec) } {
             status if status.0 == 0 => Ok(()),
@@ -3144,7 +3093,7 @@ impl Runtime {
             cudaGraphExec_t,
             cudaGraphNode_t,
             cudaEvent_t,
-        ) -> cudaError_t = unsafe { self.0.function(129)? };
+        ) -> cudaError_t = unsafe { self.0.function(143)? };
         match unsafe { c_function(hGraphExec, hNode, event) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3166,7 +3115,7 @@ impl Runtime {
             cudaGraphExec_t,
             cudaGraphNode_t,
             cudaEvent_t,
-        ) -> cudaError_t = unsafe { self.0.function(130)? };
+        ) -> cudaError_t = unsafe { self.0.function(144)? };
         match unsafe { c_function(hGraphExec, hNode, event) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3188,7 +3137,7 @@ impl Runtime {
             cudaGraphExec_t,
             cudaGraphNode_t,
             *const cudaExternalSemaphoreSignalNodeParams,
-        ) -> cudaError_t = unsafe { self.0.function(131)? };
+        ) -> cudaError_t = unsafe { self.0.function(145)? };
         match unsafe { c_function(hGraphExec, hNode, nodeParams) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3210,7 +3159,7 @@ impl Runtime {
             cudaGraphExec_t,
             cudaGraphNode_t,
             *const cudaExternalSemaphoreWaitNodeParams,
-        ) -> cudaError_t = unsafe { self.0.function(132)? };
+        ) -> cudaError_t = unsafe { self.0.function(146)? };
         match unsafe { c_function(hGraphExec, hNode, nodeParams) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3230,7 +3179,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             cudaGraphExec_t,
             *mut ::core::ffi::c_ulonglong,
-        ) -> cudaError_t = unsafe { self.0.function(133)? };
+        ) -> cudaError_t = unsafe { self.0.function(147)? };
         match unsafe { c_function(graphExec, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3250,7 +3199,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             cudaGraphExec_t,
             *mut ::core::ffi::c_uint,
-        ) -> cudaError_t = unsafe { self.0.function(134)? };
+        ) -> cudaError_t = unsafe { self.0.function(148)? };
         match unsafe { c_function(hGraphExec, graphID) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3272,7 +3221,7 @@ impl Runtime {
             cudaGraphExec_t,
             cudaGraphNode_t,
             *const cudaHostNodeParams,
-        ) -> cudaError_t = unsafe { self.0.function(135)? };
+        ) -> cudaError_t = unsafe { self.0.function(149)? };
         match unsafe { c_function(hGraphExec, node, pNodeParams) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3294,7 +3243,7 @@ impl Runtime {
             cudaGraphExec_t,
             cudaGraphNode_t,
             *const cudaKernelNodeParams,
-        ) -> cudaError_t = unsafe { self.0.function(136)? };
+        ) -> cudaError_t = unsafe { self.0.function(150)? };
         match unsafe { c_function(hGraphExec, node, pNodeParams) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3316,7 +3265,7 @@ impl Runtime {
             cudaGraphExec_t,
             cudaGraphNode_t,
             *const cudaMemcpy3DParms,
-        ) -> cudaError_t = unsafe { self.0.function(137)? };
+        ) -> cudaError_t = unsafe { self.0.function(151)? };
         match unsafe { c_function(hGraphExec, node, pNodeParams) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3344,7 +3293,7 @@ impl Runtime {
             *const ::core::ffi::c_void,
             usize,
             cudaMemcpyKind,
-        ) -> cudaError_t = unsafe { self.0.function(138)? };
+        ) -> cudaError_t = unsafe { self.0.function(152)? };
         match unsafe { c_function(hGraphExec, node, dst, src, count, kind) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3374,7 +3323,7 @@ impl Runtime {
             usize,
             usize,
             cudaMemcpyKind,
-        ) -> cudaError_t = unsafe { self.0.function(139)? };
+        ) -> cudaError_t = unsafe { self.0.function(153)? };
         match unsafe { c_function(hGraphExec, node, dst, symbol, count, offset, kind) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3404,7 +3353,7 @@ impl Runtime {
             usize,
             usize,
             cudaMemcpyKind,
-        ) -> cudaError_t = unsafe { self.0.function(140)? };
+        ) -> cudaError_t = unsafe { self.0.function(154)? };
         match unsafe { c_function(hGraphExec, node, symbol, src, count, offset, kind) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3426,7 +3375,7 @@ impl Runtime {
             cudaGraphExec_t,
             cudaGraphNode_t,
             *const cudaMemsetParams,
-        ) -> cudaError_t = unsafe { self.0.function(141)? };
+        ) -> cudaError_t = unsafe { self.0.function(155)? };
         match unsafe { c_function(hGraphExec, node, pNodeParams) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3448,7 +3397,7 @@ impl Runtime {
             cudaGraphExec_t,
             cudaGraphNode_t,
             *mut cudaGraphNodeParams,
-        ) -> cudaError_t = unsafe { self.0.function(142)? };
+        ) -> cudaError_t = unsafe { self.0.function(156)? };
         match unsafe { c_function(graphExec, node, nodeParams) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3470,7 +3419,7 @@ impl Runtime {
             cudaGraphExec_t,
             cudaGraph_t,
             *mut cudaGraphExecUpdateResultInfo,
-        ) -> cudaError_t = unsafe { self.0.function(143)? };
+        ) -> cudaError_t = unsafe { self.0.function(157)? };
         match unsafe { c_function(hGraphExec, hGraph, resultInfo) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3490,7 +3439,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             cudaGraphNode_t,
             *mut cudaExternalSemaphoreSignalNodeParams,
-        ) -> cudaError_t = unsafe { self.0.function(144)? };
+        ) -> cudaError_t = unsafe { self.0.function(158)? };
         match unsafe { c_function(hNode, params_out) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3510,7 +3459,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             cudaGraphNode_t,
             *const cudaExternalSemaphoreSignalNodeParams,
-        ) -> cudaError_t = unsafe { self.0.function(145)? };
+        ) -> cudaError_t = unsafe { self.0.function(159)? };
         match unsafe { c_function(hNode, nodeParams) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3530,7 +3479,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             cudaGraphNode_t,
             *mut cudaExternalSemaphoreWaitNodeParams,
-        ) -> cudaError_t = unsafe { self.0.function(146)? };
+        ) -> cudaError_t = unsafe { self.0.function(160)? };
         match unsafe { c_function(hNode, params_out) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3550,7 +3499,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             cudaGraphNode_t,
             *const cudaExternalSemaphoreWaitNodeParams,
-        ) -> cudaError_t = unsafe { self.0.function(147)? };
+        ) -> cudaError_t = unsafe { self.0.function(161)? };
         match unsafe { c_function(hNode, nodeParams) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3576,7 +3525,7 @@ impl Runtime {
             *mut cudaGraphNode_t,
             *mut cudaGraphEdgeData,
             *mut usize,
-        ) -> cudaError_t = unsafe { self.0.function(148)? };
+        ) -> cudaError_t = unsafe { self.0.function(162)? };
         match unsafe { c_function(graph, from, to, edgeData, numEdges) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3596,7 +3545,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             cudaGraph_t,
             *mut ::core::ffi::c_uint,
-        ) -> cudaError_t = unsafe { self.0.function(149)? };
+        ) -> cudaError_t = unsafe { self.0.function(163)? };
         match unsafe { c_function(hGraph, graphID) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3618,7 +3567,7 @@ impl Runtime {
             cudaGraph_t,
             *mut cudaGraphNode_t,
             *mut usize,
-        ) -> cudaError_t = unsafe { self.0.function(150)? };
+        ) -> cudaError_t = unsafe { self.0.function(164)? };
         match unsafe { c_function(graph, nodes, numNodes) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3640,7 +3589,7 @@ impl Runtime {
             cudaGraph_t,
             *mut cudaGraphNode_t,
             *mut usize,
-        ) -> cudaError_t = unsafe { self.0.function(151)? };
+        ) -> cudaError_t = unsafe { self.0.function(165)? };
         match unsafe { c_function(graph, pRootNodes, pNumRootNodes) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3660,7 +3609,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             cudaGraphNode_t,
             *mut cudaHostNodeParams,
-        ) -> cudaError_t = unsafe { self.0.function(152)? };
+        ) -> cudaError_t = unsafe { self.0.function(166)? };
         match unsafe { c_function(node, pNodeParams) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3680,7 +3629,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             cudaGraphNode_t,
             *const cudaHostNodeParams,
-        ) -> cudaError_t = unsafe { self.0.function(153)? };
+        ) -> cudaError_t = unsafe { self.0.function(167)? };
         match unsafe { c_function(node, pNodeParams) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3702,7 +3651,7 @@ impl Runtime {
             *mut cudaGraphExec_t,
             cudaGraph_t,
             ::core::ffi::c_ulonglong,
-        ) -> cudaError_t = unsafe { self.0.function(154)? };
+        ) -> cudaError_t = unsafe { self.0.function(168)? };
         match unsafe { c_function(pGraphExec, graph, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3724,7 +3673,7 @@ impl Runtime {
             *mut cudaGraphExec_t,
             cudaGraph_t,
             ::core::ffi::c_ulonglong,
-        ) -> cudaError_t = unsafe { self.0.function(155)? };
+        ) -> cudaError_t = unsafe { self.0.function(169)? };
         match unsafe { c_function(pGraphExec, graph, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3746,12 +3695,34 @@ impl Runtime {
             *mut cudaGraphExec_t,
             cudaGraph_t,
             *mut cudaGraphInstantiateParams,
-        ) -> cudaError_t = unsafe { self.0.function(156)? };
+        ) -> cudaError_t = unsafe { self.0.function(170)? };
         match unsafe { c_function(pGraphExec, graph, instantiateParams) } {
             status if status.0 == 0 => Ok(()),
             status => {
                 Err(CallError::Failed {
                     function: "cudaGraphInstantiateWithParams",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaGraphInstantiateWithParams_ptsz(
+        &self,
+        pGraphExec: *mut cudaGraphExec_t,
+        graph: cudaGraph_t,
+        instantiateParams: *mut cudaGraphInstantiateParams,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *mut cudaGraphExec_t,
+            cudaGraph_t,
+            *mut cudaGraphInstantiateParams,
+        ) -> cudaError_t = unsafe { self.0.function(171)? };
+        match unsafe { c_function(pGraphExec, graph, instantiateParams) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaGraphInstantiateWithParams_ptsz",
                     status,
                 })
             }
@@ -3766,7 +3737,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             cudaGraphNode_t,
             cudaGraphNode_t,
-        ) -> cudaError_t = unsafe { self.0.function(157)? };
+        ) -> cudaError_t = unsafe { self.0.function(172)? };
         match unsafe { c_function(hDst, hSrc) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3788,7 +3759,7 @@ impl Runtime {
             cudaGraphNode_t,
             cudaLaunchAttributeID,
             *mut cudaLaunchAttributeValue,
-        ) -> cudaError_t = unsafe { self.0.function(158)? };
+        ) -> cudaError_t = unsafe { self.0.function(173)? };
         match unsafe { c_function(hNode, attr, value_out) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3808,7 +3779,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             cudaGraphNode_t,
             *mut cudaKernelNodeParams,
-        ) -> cudaError_t = unsafe { self.0.function(159)? };
+        ) -> cudaError_t = unsafe { self.0.function(174)? };
         match unsafe { c_function(node, pNodeParams) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3830,7 +3801,7 @@ impl Runtime {
             cudaGraphNode_t,
             cudaLaunchAttributeID,
             *const cudaLaunchAttributeValue,
-        ) -> cudaError_t = unsafe { self.0.function(160)? };
+        ) -> cudaError_t = unsafe { self.0.function(175)? };
         match unsafe { c_function(hNode, attr, value) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3850,7 +3821,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             cudaGraphNode_t,
             *const cudaKernelNodeParams,
-        ) -> cudaError_t = unsafe { self.0.function(161)? };
+        ) -> cudaError_t = unsafe { self.0.function(176)? };
         match unsafe { c_function(node, pNodeParams) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3870,12 +3841,32 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             cudaGraphExec_t,
             cudaStream_t,
-        ) -> cudaError_t = unsafe { self.0.function(162)? };
+        ) -> cudaError_t = unsafe { self.0.function(177)? };
         match unsafe { c_function(graphExec, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
                 Err(CallError::Failed {
                     function: "cudaGraphLaunch",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaGraphLaunch_ptsz(
+        &self,
+        graphExec: cudaGraphExec_t,
+        stream: cudaStream_t,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            cudaGraphExec_t,
+            cudaStream_t,
+        ) -> cudaError_t = unsafe { self.0.function(178)? };
+        match unsafe { c_function(graphExec, stream) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaGraphLaunch_ptsz",
                     status,
                 })
             }
@@ -3890,7 +3881,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             cudaGraphNode_t,
             *mut cudaMemAllocNodeParams,
-        ) -> cudaError_t = unsafe { self.0.function(163)? };
+        ) -> cudaError_t = unsafe { self.0.function(179)? };
         match unsafe { c_function(node, params_out) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3910,7 +3901,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             cudaGraphNode_t,
             *mut ::core::ffi::c_void,
-        ) -> cudaError_t = unsafe { self.0.function(164)? };
+        ) -> cudaError_t = unsafe { self.0.function(180)? };
         match unsafe { c_function(node, dptr_out) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3930,7 +3921,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             cudaGraphNode_t,
             *mut cudaMemcpy3DParms,
-        ) -> cudaError_t = unsafe { self.0.function(165)? };
+        ) -> cudaError_t = unsafe { self.0.function(181)? };
         match unsafe { c_function(node, pNodeParams) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3950,7 +3941,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             cudaGraphNode_t,
             *const cudaMemcpy3DParms,
-        ) -> cudaError_t = unsafe { self.0.function(166)? };
+        ) -> cudaError_t = unsafe { self.0.function(182)? };
         match unsafe { c_function(node, pNodeParams) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3976,7 +3967,7 @@ impl Runtime {
             *const ::core::ffi::c_void,
             usize,
             cudaMemcpyKind,
-        ) -> cudaError_t = unsafe { self.0.function(167)? };
+        ) -> cudaError_t = unsafe { self.0.function(183)? };
         match unsafe { c_function(node, dst, src, count, kind) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4004,7 +3995,7 @@ impl Runtime {
             usize,
             usize,
             cudaMemcpyKind,
-        ) -> cudaError_t = unsafe { self.0.function(168)? };
+        ) -> cudaError_t = unsafe { self.0.function(184)? };
         match unsafe { c_function(node, dst, symbol, count, offset, kind) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4032,7 +4023,7 @@ impl Runtime {
             usize,
             usize,
             cudaMemcpyKind,
-        ) -> cudaError_t = unsafe { self.0.function(169)? };
+        ) -> cudaError_t = unsafe { self.0.function(185)? };
         match unsafe { c_function(node, symbol, src, count, offset, kind) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4052,7 +4043,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             cudaGraphNode_t,
             *mut cudaMemsetParams,
-        ) -> cudaError_t = unsafe { self.0.function(170)? };
+        ) -> cudaError_t = unsafe { self.0.function(186)? };
         match unsafe { c_function(node, pNodeParams) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4072,7 +4063,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             cudaGraphNode_t,
             *const cudaMemsetParams,
-        ) -> cudaError_t = unsafe { self.0.function(171)? };
+        ) -> cudaError_t = unsafe { self.0.function(187)? };
         match unsafe { c_function(node, pNodeParams) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4094,7 +4085,7 @@ impl Runtime {
             *mut cudaGraphNode_t,
             cudaGraphNode_t,
             cudaGraph_t,
-        ) -> cudaError_t = unsafe { self.0.function(172)? };
+        ) -> cudaError_t = unsafe { self.0.function(188)? };
         match unsafe { c_function(pNode, originalNode, clonedGraph) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4114,7 +4105,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             cudaGraphNode_t,
             *mut cudaGraph_t,
-        ) -> cudaError_t = unsafe { self.0.function(173)? };
+        ) -> cudaError_t = unsafe { self.0.function(189)? };
         match unsafe { c_function(hNode, phGraph) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4138,7 +4129,7 @@ impl Runtime {
             *mut cudaGraphNode_t,
             *mut cudaGraphEdgeData,
             *mut usize,
-        ) -> cudaError_t = unsafe { self.0.function(174)? };
+        ) -> cudaError_t = unsafe { self.0.function(190)? };
         match unsafe { c_function(node, pDependencies, edgeData, pNumDependencies) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4162,7 +4153,7 @@ impl Runtime {
             *mut cudaGraphNode_t,
             *mut cudaGraphEdgeData,
             *mut usize,
-        ) -> cudaError_t = unsafe { self.0.function(175)? };
+        ) -> cudaError_t = unsafe { self.0.function(191)? };
         match unsafe {
             c_function(node, pDependentNodes, edgeData, pNumDependentNodes)
         } {
@@ -4186,7 +4177,7 @@ impl Runtime {
             cudaGraphExec_t,
             cudaGraphNode_t,
             *mut ::core::ffi::c_uint,
-        ) -> cudaError_t = unsafe { self.0.function(176)? };
+        ) -> cudaError_t = unsafe { self.0.function(192)? };
         match unsafe { c_function(hGraphExec, hNode, isEnabled) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4206,7 +4197,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             cudaGraphNode_t,
             *mut ::core::ffi::c_uint,
-        ) -> cudaError_t = unsafe { self.0.function(177)? };
+        ) -> cudaError_t = unsafe { self.0.function(193)? };
         match unsafe { c_function(hNode, nodeId) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4226,7 +4217,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             cudaGraphNode_t,
             *mut cudaGraphNodeParams,
-        ) -> cudaError_t = unsafe { self.0.function(178)? };
+        ) -> cudaError_t = unsafe { self.0.function(194)? };
         match unsafe { c_function(node, nodeParams) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4246,7 +4237,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             cudaGraphNode_t,
             *mut ::core::ffi::c_ulonglong,
-        ) -> cudaError_t = unsafe { self.0.function(179)? };
+        ) -> cudaError_t = unsafe { self.0.function(195)? };
         match unsafe { c_function(hNode, toolsNodeId) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4266,7 +4257,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             cudaGraphNode_t,
             *mut cudaGraphNodeType,
-        ) -> cudaError_t = unsafe { self.0.function(180)? };
+        ) -> cudaError_t = unsafe { self.0.function(196)? };
         match unsafe { c_function(node, pType) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4288,7 +4279,7 @@ impl Runtime {
             cudaGraphExec_t,
             cudaGraphNode_t,
             ::core::ffi::c_uint,
-        ) -> cudaError_t = unsafe { self.0.function(181)? };
+        ) -> cudaError_t = unsafe { self.0.function(197)? };
         match unsafe { c_function(hGraphExec, hNode, isEnabled) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4308,7 +4299,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             cudaGraphNode_t,
             *mut cudaGraphNodeParams,
-        ) -> cudaError_t = unsafe { self.0.function(182)? };
+        ) -> cudaError_t = unsafe { self.0.function(198)? };
         match unsafe { c_function(node, nodeParams) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4330,7 +4321,7 @@ impl Runtime {
             cudaGraph_t,
             cudaUserObject_t,
             ::core::ffi::c_uint,
-        ) -> cudaError_t = unsafe { self.0.function(183)? };
+        ) -> cudaError_t = unsafe { self.0.function(199)? };
         match unsafe { c_function(graph, object, count) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4356,7 +4347,7 @@ impl Runtime {
             *const cudaGraphNode_t,
             *const cudaGraphEdgeData,
             usize,
-        ) -> cudaError_t = unsafe { self.0.function(184)? };
+        ) -> cudaError_t = unsafe { self.0.function(200)? };
         match unsafe { c_function(graph, from, to, edgeData, numDependencies) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4380,7 +4371,7 @@ impl Runtime {
             cudaUserObject_t,
             ::core::ffi::c_uint,
             ::core::ffi::c_uint,
-        ) -> cudaError_t = unsafe { self.0.function(185)? };
+        ) -> cudaError_t = unsafe { self.0.function(201)? };
         match unsafe { c_function(graph, object, count, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4400,12 +4391,78 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             cudaGraphExec_t,
             cudaStream_t,
-        ) -> cudaError_t = unsafe { self.0.function(186)? };
+        ) -> cudaError_t = unsafe { self.0.function(202)? };
         match unsafe { c_function(graphExec, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
                 Err(CallError::Failed {
                     function: "cudaGraphUpload",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaGraphUpload_ptsz(
+        &self,
+        graphExec: cudaGraphExec_t,
+        stream: cudaStream_t,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            cudaGraphExec_t,
+            cudaStream_t,
+        ) -> cudaError_t = unsafe { self.0.function(203)? };
+        match unsafe { c_function(graphExec, stream) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaGraphUpload_ptsz",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaGraphicsGLRegisterBuffer(
+        &self,
+        resource: *mut *mut cudaGraphicsResource,
+        buffer: GLuint,
+        flags: ::core::ffi::c_uint,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *mut *mut cudaGraphicsResource,
+            GLuint,
+            ::core::ffi::c_uint,
+        ) -> cudaError_t = unsafe { self.0.function(204)? };
+        match unsafe { c_function(resource, buffer, flags) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaGraphicsGLRegisterBuffer",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaGraphicsGLRegisterImage(
+        &self,
+        resource: *mut *mut cudaGraphicsResource,
+        image: GLuint,
+        target: GLenum,
+        flags: ::core::ffi::c_uint,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *mut *mut cudaGraphicsResource,
+            GLuint,
+            GLenum,
+            ::core::ffi::c_uint,
+        ) -> cudaError_t = unsafe { self.0.function(205)? };
+        match unsafe { c_function(resource, image, target, flags) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaGraphicsGLRegisterImage",
                     status,
                 })
             }
@@ -4422,7 +4479,7 @@ impl Runtime {
             ::core::ffi::c_int,
             *mut cudaGraphicsResource_t,
             cudaStream_t,
-        ) -> cudaError_t = unsafe { self.0.function(187)? };
+        ) -> cudaError_t = unsafe { self.0.function(206)? };
         match unsafe { c_function(count, resources, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4442,7 +4499,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut cudaMipmappedArray_t,
             cudaGraphicsResource_t,
-        ) -> cudaError_t = unsafe { self.0.function(188)? };
+        ) -> cudaError_t = unsafe { self.0.function(207)? };
         match unsafe { c_function(mipmappedArray, resource) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4464,7 +4521,7 @@ impl Runtime {
             *mut *mut ::core::ffi::c_void,
             *mut usize,
             cudaGraphicsResource_t,
-        ) -> cudaError_t = unsafe { self.0.function(189)? };
+        ) -> cudaError_t = unsafe { self.0.function(208)? };
         match unsafe { c_function(devPtr, size, resource) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4484,7 +4541,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             cudaGraphicsResource_t,
             ::core::ffi::c_uint,
-        ) -> cudaError_t = unsafe { self.0.function(190)? };
+        ) -> cudaError_t = unsafe { self.0.function(209)? };
         match unsafe { c_function(resource, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4508,7 +4565,7 @@ impl Runtime {
             cudaGraphicsResource_t,
             ::core::ffi::c_uint,
             ::core::ffi::c_uint,
-        ) -> cudaError_t = unsafe { self.0.function(191)? };
+        ) -> cudaError_t = unsafe { self.0.function(210)? };
         match unsafe { c_function(array, resource, arrayIndex, mipLevel) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4530,7 +4587,7 @@ impl Runtime {
             ::core::ffi::c_int,
             *mut cudaGraphicsResource_t,
             cudaStream_t,
-        ) -> cudaError_t = unsafe { self.0.function(192)? };
+        ) -> cudaError_t = unsafe { self.0.function(211)? };
         match unsafe { c_function(count, resources, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4547,7 +4604,7 @@ impl Runtime {
         resource: cudaGraphicsResource_t,
     ) -> Result<(), CallError<cudaError_t>> {
         let c_function: unsafe extern "C" fn(cudaGraphicsResource_t) -> cudaError_t = unsafe {
-            self.0.function(193)?
+            self.0.function(212)?
         };
         match unsafe { c_function(resource) } {
             status if status.0 == 0 => Ok(()),
@@ -4572,7 +4629,7 @@ impl Runtime {
             cudaDevResourceDesc_t,
             ::core::ffi::c_int,
             ::core::ffi::c_uint,
-        ) -> cudaError_t = unsafe { self.0.function(194)? };
+        ) -> cudaError_t = unsafe { self.0.function(213)? };
         match unsafe { c_function(phCtx, desc, device, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4594,7 +4651,7 @@ impl Runtime {
             *mut *mut ::core::ffi::c_void,
             usize,
             ::core::ffi::c_uint,
-        ) -> cudaError_t = unsafe { self.0.function(195)? };
+        ) -> cudaError_t = unsafe { self.0.function(214)? };
         match unsafe { c_function(pHost, size, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4616,7 +4673,7 @@ impl Runtime {
             *mut *mut ::core::ffi::c_void,
             *mut ::core::ffi::c_void,
             ::core::ffi::c_uint,
-        ) -> cudaError_t = unsafe { self.0.function(196)? };
+        ) -> cudaError_t = unsafe { self.0.function(215)? };
         match unsafe { c_function(pDevice, pHost, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4636,7 +4693,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut ::core::ffi::c_uint,
             *mut ::core::ffi::c_void,
-        ) -> cudaError_t = unsafe { self.0.function(197)? };
+        ) -> cudaError_t = unsafe { self.0.function(216)? };
         match unsafe { c_function(pFlags, pHost) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4658,7 +4715,7 @@ impl Runtime {
             *mut ::core::ffi::c_void,
             usize,
             ::core::ffi::c_uint,
-        ) -> cudaError_t = unsafe { self.0.function(198)? };
+        ) -> cudaError_t = unsafe { self.0.function(217)? };
         match unsafe { c_function(ptr, size, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4675,7 +4732,7 @@ impl Runtime {
         ptr: *mut ::core::ffi::c_void,
     ) -> Result<(), CallError<cudaError_t>> {
         let c_function: unsafe extern "C" fn(*mut ::core::ffi::c_void) -> cudaError_t = unsafe {
-            self.0.function(199)?
+            self.0.function(218)?
         };
         match unsafe { c_function(ptr) } {
             status if status.0 == 0 => Ok(()),
@@ -4696,7 +4753,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut cudaExternalMemory_t,
             *const cudaExternalMemoryHandleDesc,
-        ) -> cudaError_t = unsafe { self.0.function(200)? };
+        ) -> cudaError_t = unsafe { self.0.function(219)? };
         match unsafe { c_function(extMem_out, memHandleDesc) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4716,7 +4773,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut cudaExternalSemaphore_t,
             *const cudaExternalSemaphoreHandleDesc,
-        ) -> cudaError_t = unsafe { self.0.function(201)? };
+        ) -> cudaError_t = unsafe { self.0.function(220)? };
         match unsafe { c_function(extSem_out, semHandleDesc) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4738,7 +4795,7 @@ impl Runtime {
             ::core::ffi::c_int,
             ::core::ffi::c_uint,
             ::core::ffi::c_uint,
-        ) -> cudaError_t = unsafe { self.0.function(202)? };
+        ) -> cudaError_t = unsafe { self.0.function(221)? };
         match unsafe { c_function(device, deviceFlags, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4755,7 +4812,7 @@ impl Runtime {
         devPtr: *mut ::core::ffi::c_void,
     ) -> Result<(), CallError<cudaError_t>> {
         let c_function: unsafe extern "C" fn(*mut ::core::ffi::c_void) -> cudaError_t = unsafe {
-            self.0.function(203)?
+            self.0.function(222)?
         };
         match unsafe { c_function(devPtr) } {
             status if status.0 == 0 => Ok(()),
@@ -4776,7 +4833,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut cudaIpcEventHandle_t,
             cudaEvent_t,
-        ) -> cudaError_t = unsafe { self.0.function(204)? };
+        ) -> cudaError_t = unsafe { self.0.function(223)? };
         match unsafe { c_function(handle, event) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4796,7 +4853,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut cudaIpcMemHandle_t,
             *mut ::core::ffi::c_void,
-        ) -> cudaError_t = unsafe { self.0.function(205)? };
+        ) -> cudaError_t = unsafe { self.0.function(224)? };
         match unsafe { c_function(handle, devPtr) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4816,7 +4873,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut cudaEvent_t,
             cudaIpcEventHandle_t,
-        ) -> cudaError_t = unsafe { self.0.function(206)? };
+        ) -> cudaError_t = unsafe { self.0.function(225)? };
         match unsafe { c_function(event, handle) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4838,7 +4895,7 @@ impl Runtime {
             *mut *mut ::core::ffi::c_void,
             cudaIpcMemHandle_t,
             ::core::ffi::c_uint,
-        ) -> cudaError_t = unsafe { self.0.function(207)? };
+        ) -> cudaError_t = unsafe { self.0.function(226)? };
         match unsafe { c_function(devPtr, handle, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4862,7 +4919,7 @@ impl Runtime {
             cudaFuncAttribute,
             ::core::ffi::c_int,
             ::core::ffi::c_int,
-        ) -> cudaError_t = unsafe { self.0.function(208)? };
+        ) -> cudaError_t = unsafe { self.0.function(227)? };
         match unsafe { c_function(kernel, attr, value, device) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4890,12 +4947,40 @@ impl Runtime {
             *mut *mut ::core::ffi::c_void,
             usize,
             cudaStream_t,
-        ) -> cudaError_t = unsafe { self.0.function(209)? };
+        ) -> cudaError_t = unsafe { self.0.function(228)? };
         match unsafe { c_function(func, gridDim, blockDim, args, sharedMem, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
                 Err(CallError::Failed {
                     function: "cudaLaunchCooperativeKernel",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaLaunchCooperativeKernel_ptsz(
+        &self,
+        func: *const ::core::ffi::c_void,
+        gridDim: dim3,
+        blockDim: dim3,
+        args: *mut *mut ::core::ffi::c_void,
+        sharedMem: usize,
+        stream: cudaStream_t,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *const ::core::ffi::c_void,
+            dim3,
+            dim3,
+            *mut *mut ::core::ffi::c_void,
+            usize,
+            cudaStream_t,
+        ) -> cudaError_t = unsafe { self.0.function(229)? };
+        match unsafe { c_function(func, gridDim, blockDim, args, sharedMem, stream) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaLaunchCooperativeKernel_ptsz",
                     status,
                 })
             }
@@ -4912,12 +4997,34 @@ impl Runtime {
             cudaStream_t,
             cudaHostFn_t,
             *mut ::core::ffi::c_void,
-        ) -> cudaError_t = unsafe { self.0.function(210)? };
+        ) -> cudaError_t = unsafe { self.0.function(230)? };
         match unsafe { c_function(stream, fn_, userData) } {
             status if status.0 == 0 => Ok(()),
             status => {
                 Err(CallError::Failed {
                     function: "cudaLaunchHostFunc",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaLaunchHostFunc_ptsz(
+        &self,
+        stream: cudaStream_t,
+        fn_: cudaHostFn_t,
+        userData: *mut ::core::ffi::c_void,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            cudaStream_t,
+            cudaHostFn_t,
+            *mut ::core::ffi::c_void,
+        ) -> cudaError_t = unsafe { self.0.function(231)? };
+        match unsafe { c_function(stream, fn_, userData) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaLaunchHostFunc_ptsz",
                     status,
                 })
             }
@@ -4936,12 +5043,36 @@ impl Runtime {
             cudaHostFn_t,
             *mut ::core::ffi::c_void,
             ::core::ffi::c_uint,
-        ) -> cudaError_t = unsafe { self.0.function(211)? };
+        ) -> cudaError_t = unsafe { self.0.function(232)? };
         match unsafe { c_function(stream, fn_, userData, syncMode) } {
             status if status.0 == 0 => Ok(()),
             status => {
                 Err(CallError::Failed {
                     function: "cudaLaunchHostFunc_v2",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaLaunchHostFunc_v2_ptsz(
+        &self,
+        stream: cudaStream_t,
+        fn_: cudaHostFn_t,
+        userData: *mut ::core::ffi::c_void,
+        syncMode: ::core::ffi::c_uint,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            cudaStream_t,
+            cudaHostFn_t,
+            *mut ::core::ffi::c_void,
+            ::core::ffi::c_uint,
+        ) -> cudaError_t = unsafe { self.0.function(233)? };
+        match unsafe { c_function(stream, fn_, userData, syncMode) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaLaunchHostFunc_v2_ptsz",
                     status,
                 })
             }
@@ -4964,7 +5095,7 @@ impl Runtime {
             *mut *mut ::core::ffi::c_void,
             usize,
             cudaStream_t,
-        ) -> cudaError_t = unsafe { self.0.function(212)? };
+        ) -> cudaError_t = unsafe { self.0.function(234)? };
         match unsafe { c_function(func, gridDim, blockDim, args, sharedMem, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4986,12 +5117,62 @@ impl Runtime {
             *const cudaLaunchConfig_t,
             *const ::core::ffi::c_void,
             *mut *mut ::core::ffi::c_void,
-        ) -> cudaError_t = unsafe { self.0.function(213)? };
+        ) -> cudaError_t = unsafe { self.0.function(235)? };
         match unsafe { c_function(config, func, args) } {
             status if status.0 == 0 => Ok(()),
             status => {
                 Err(CallError::Failed {
                     function: "cudaLaunchKernelExC",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaLaunchKernelExC_ptsz(
+        &self,
+        config: *const cudaLaunchConfig_t,
+        func: *const ::core::ffi::c_void,
+        args: *mut *mut ::core::ffi::c_void,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *const cudaLaunchConfig_t,
+            *const ::core::ffi::c_void,
+            *mut *mut ::core::ffi::c_void,
+        ) -> cudaError_t = unsafe { self.0.function(236)? };
+        match unsafe { c_function(config, func, args) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaLaunchKernelExC_ptsz",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaLaunchKernel_ptsz(
+        &self,
+        func: *const ::core::ffi::c_void,
+        gridDim: dim3,
+        blockDim: dim3,
+        args: *mut *mut ::core::ffi::c_void,
+        sharedMem: usize,
+        stream: cudaStream_t,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *const ::core::ffi::c_void,
+            dim3,
+            dim3,
+            *mut *mut ::core::ffi::c_void,
+            usize,
+            cudaStream_t,
+        ) -> cudaError_t = unsafe { self.0.function(237)? };
+        match unsafe { c_function(func, gridDim, blockDim, args, sharedMem, stream) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaLaunchKernel_ptsz",
                     status,
                 })
             }
@@ -5008,7 +5189,7 @@ impl Runtime {
             *mut cudaKernel_t,
             ::core::ffi::c_uint,
             cudaLibrary_t,
-        ) -> cudaError_t = unsafe { self.0.function(214)? };
+        ) -> cudaError_t = unsafe { self.0.function(238)? };
         match unsafe { c_function(kernels, numKernels, lib) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5032,7 +5213,7 @@ impl Runtime {
             *mut usize,
             cudaLibrary_t,
             *const ::core::ffi::c_char,
-        ) -> cudaError_t = unsafe { self.0.function(215)? };
+        ) -> cudaError_t = unsafe { self.0.function(239)? };
         match unsafe { c_function(dptr, bytes, library, name) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5054,7 +5235,7 @@ impl Runtime {
             *mut cudaKernel_t,
             cudaLibrary_t,
             *const ::core::ffi::c_char,
-        ) -> cudaError_t = unsafe { self.0.function(216)? };
+        ) -> cudaError_t = unsafe { self.0.function(240)? };
         match unsafe { c_function(pKernel, library, name) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5074,7 +5255,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut ::core::ffi::c_uint,
             cudaLibrary_t,
-        ) -> cudaError_t = unsafe { self.0.function(217)? };
+        ) -> cudaError_t = unsafe { self.0.function(241)? };
         match unsafe { c_function(count, lib) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5098,7 +5279,7 @@ impl Runtime {
             *mut usize,
             cudaLibrary_t,
             *const ::core::ffi::c_char,
-        ) -> cudaError_t = unsafe { self.0.function(218)? };
+        ) -> cudaError_t = unsafe { self.0.function(242)? };
         match unsafe { c_function(dptr, bytes, library, name) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5120,7 +5301,7 @@ impl Runtime {
             *mut *mut ::core::ffi::c_void,
             cudaLibrary_t,
             *const ::core::ffi::c_char,
-        ) -> cudaError_t = unsafe { self.0.function(219)? };
+        ) -> cudaError_t = unsafe { self.0.function(243)? };
         match unsafe { c_function(fptr, library, symbol) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5152,7 +5333,7 @@ impl Runtime {
             *mut cudaLibraryOption,
             *mut *mut ::core::ffi::c_void,
             ::core::ffi::c_uint,
-        ) -> cudaError_t = unsafe { self.0.function(220)? };
+        ) -> cudaError_t = unsafe { self.0.function(244)? };
         match unsafe {
             c_function(
                 library,
@@ -5195,7 +5376,7 @@ impl Runtime {
             *mut cudaLibraryOption,
             *mut *mut ::core::ffi::c_void,
             ::core::ffi::c_uint,
-        ) -> cudaError_t = unsafe { self.0.function(221)? };
+        ) -> cudaError_t = unsafe { self.0.function(245)? };
         match unsafe {
             c_function(
                 library,
@@ -5223,7 +5404,7 @@ impl Runtime {
         library: cudaLibrary_t,
     ) -> Result<(), CallError<cudaError_t>> {
         let c_function: unsafe extern "C" fn(cudaLibrary_t) -> cudaError_t = unsafe {
-            self.0.function(222)?
+            self.0.function(246)?
         };
         match unsafe { c_function(library) } {
             status if status.0 == 0 => Ok(()),
@@ -5244,7 +5425,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut cudaLogIterator,
             ::core::ffi::c_uint,
-        ) -> cudaError_t = unsafe { self.0.function(223)? };
+        ) -> cudaError_t = unsafe { self.0.function(247)? };
         match unsafe { c_function(iterator_out, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5266,7 +5447,7 @@ impl Runtime {
             *mut cudaLogIterator,
             *const ::core::ffi::c_char,
             ::core::ffi::c_uint,
-        ) -> cudaError_t = unsafe { self.0.function(224)? };
+        ) -> cudaError_t = unsafe { self.0.function(248)? };
         match unsafe { c_function(iterator, pathToFile, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5290,7 +5471,7 @@ impl Runtime {
             *mut ::core::ffi::c_char,
             *mut usize,
             ::core::ffi::c_uint,
-        ) -> cudaError_t = unsafe { self.0.function(225)? };
+        ) -> cudaError_t = unsafe { self.0.function(249)? };
         match unsafe { c_function(iterator, buffer, size, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5312,7 +5493,7 @@ impl Runtime {
             cudaLogsCallback_t,
             *mut ::core::ffi::c_void,
             *mut cudaLogsCallbackHandle,
-        ) -> cudaError_t = unsafe { self.0.function(226)? };
+        ) -> cudaError_t = unsafe { self.0.function(250)? };
         match unsafe { c_function(callbackFunc, userData, callback_out) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5329,7 +5510,7 @@ impl Runtime {
         callback: cudaLogsCallbackHandle,
     ) -> Result<(), CallError<cudaError_t>> {
         let c_function: unsafe extern "C" fn(cudaLogsCallbackHandle) -> cudaError_t = unsafe {
-            self.0.function(227)?
+            self.0.function(251)?
         };
         match unsafe { c_function(callback) } {
             status if status.0 == 0 => Ok(()),
@@ -5350,7 +5531,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut *mut ::core::ffi::c_void,
             usize,
-        ) -> cudaError_t = unsafe { self.0.function(228)? };
+        ) -> cudaError_t = unsafe { self.0.function(252)? };
         match unsafe { c_function(devPtr, size) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5370,7 +5551,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut cudaPitchedPtr,
             cudaExtent,
-        ) -> cudaError_t = unsafe { self.0.function(229)? };
+        ) -> cudaError_t = unsafe { self.0.function(253)? };
         match unsafe { c_function(pitchedDevPtr, extent) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5394,7 +5575,7 @@ impl Runtime {
             *const cudaChannelFormatDesc,
             cudaExtent,
             ::core::ffi::c_uint,
-        ) -> cudaError_t = unsafe { self.0.function(230)? };
+        ) -> cudaError_t = unsafe { self.0.function(254)? };
         match unsafe { c_function(array, desc, extent, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5420,7 +5601,7 @@ impl Runtime {
             usize,
             usize,
             ::core::ffi::c_uint,
-        ) -> cudaError_t = unsafe { self.0.function(231)? };
+        ) -> cudaError_t = unsafe { self.0.function(255)? };
         match unsafe { c_function(array, desc, width, height, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5442,12 +5623,34 @@ impl Runtime {
             *mut *mut ::core::ffi::c_void,
             usize,
             cudaStream_t,
-        ) -> cudaError_t = unsafe { self.0.function(232)? };
+        ) -> cudaError_t = unsafe { self.0.function(256)? };
         match unsafe { c_function(devPtr, size, hStream) } {
             status if status.0 == 0 => Ok(()),
             status => {
                 Err(CallError::Failed {
                     function: "cudaMallocAsync",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaMallocAsync_ptsz(
+        &self,
+        devPtr: *mut *mut ::core::ffi::c_void,
+        size: usize,
+        hStream: cudaStream_t,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *mut *mut ::core::ffi::c_void,
+            usize,
+            cudaStream_t,
+        ) -> cudaError_t = unsafe { self.0.function(257)? };
+        match unsafe { c_function(devPtr, size, hStream) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaMallocAsync_ptsz",
                     status,
                 })
             }
@@ -5466,12 +5669,36 @@ impl Runtime {
             usize,
             cudaMemPool_t,
             cudaStream_t,
-        ) -> cudaError_t = unsafe { self.0.function(233)? };
+        ) -> cudaError_t = unsafe { self.0.function(258)? };
         match unsafe { c_function(ptr, size, memPool, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
                 Err(CallError::Failed {
                     function: "cudaMallocFromPoolAsync",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaMallocFromPoolAsync_ptsz(
+        &self,
+        ptr: *mut *mut ::core::ffi::c_void,
+        size: usize,
+        memPool: cudaMemPool_t,
+        stream: cudaStream_t,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *mut *mut ::core::ffi::c_void,
+            usize,
+            cudaMemPool_t,
+            cudaStream_t,
+        ) -> cudaError_t = unsafe { self.0.function(259)? };
+        match unsafe { c_function(ptr, size, memPool, stream) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaMallocFromPoolAsync_ptsz",
                     status,
                 })
             }
@@ -5486,7 +5713,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut *mut ::core::ffi::c_void,
             usize,
-        ) -> cudaError_t = unsafe { self.0.function(234)? };
+        ) -> cudaError_t = unsafe { self.0.function(260)? };
         match unsafe { c_function(ptr, size) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5508,7 +5735,7 @@ impl Runtime {
             *mut *mut ::core::ffi::c_void,
             usize,
             ::core::ffi::c_uint,
-        ) -> cudaError_t = unsafe { self.0.function(235)? };
+        ) -> cudaError_t = unsafe { self.0.function(261)? };
         match unsafe { c_function(devPtr, size, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5534,7 +5761,7 @@ impl Runtime {
             cudaExtent,
             ::core::ffi::c_uint,
             ::core::ffi::c_uint,
-        ) -> cudaError_t = unsafe { self.0.function(236)? };
+        ) -> cudaError_t = unsafe { self.0.function(262)? };
         match unsafe { c_function(mipmappedArray, desc, extent, numLevels, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5558,7 +5785,7 @@ impl Runtime {
             *mut usize,
             usize,
             usize,
-        ) -> cudaError_t = unsafe { self.0.function(237)? };
+        ) -> cudaError_t = unsafe { self.0.function(263)? };
         match unsafe { c_function(devPtr, pitch, width, height) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5582,7 +5809,7 @@ impl Runtime {
             usize,
             cudaMemoryAdvise,
             cudaMemLocation,
-        ) -> cudaError_t = unsafe { self.0.function(238)? };
+        ) -> cudaError_t = unsafe { self.0.function(264)? };
         match unsafe { c_function(devPtr, count, advice, location) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5614,7 +5841,7 @@ impl Runtime {
             usize,
             ::core::ffi::c_ulonglong,
             cudaStream_t,
-        ) -> cudaError_t = unsafe { self.0.function(239)? };
+        ) -> cudaError_t = unsafe { self.0.function(265)? };
         match unsafe {
             c_function(
                 dptrs,
@@ -5637,6 +5864,49 @@ impl Runtime {
         }
     }
     #[inline]
+    pub unsafe fn cudaMemDiscardAndPrefetchBatchAsync_ptsz(
+        &self,
+        dptrs: *mut *mut ::core::ffi::c_void,
+        sizes: *mut usize,
+        count: usize,
+        prefetchLocs: *mut cudaMemLocation,
+        prefetchLocIdxs: *mut usize,
+        numPrefetchLocs: usize,
+        flags: ::core::ffi::c_ulonglong,
+        stream: cudaStream_t,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *mut *mut ::core::ffi::c_void,
+            *mut usize,
+            usize,
+            *mut cudaMemLocation,
+            *mut usize,
+            usize,
+            ::core::ffi::c_ulonglong,
+            cudaStream_t,
+        ) -> cudaError_t = unsafe { self.0.function(266)? };
+        match unsafe {
+            c_function(
+                dptrs,
+                sizes,
+                count,
+                prefetchLocs,
+                prefetchLocIdxs,
+                numPrefetchLocs,
+                flags,
+                stream,
+            )
+        } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaMemDiscardAndPrefetchBatchAsync_ptsz",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
     pub unsafe fn cudaMemDiscardBatchAsync(
         &self,
         dptrs: *mut *mut ::core::ffi::c_void,
@@ -5651,12 +5921,38 @@ impl Runtime {
             usize,
             ::core::ffi::c_ulonglong,
             cudaStream_t,
-        ) -> cudaError_t = unsafe { self.0.function(240)? };
+        ) -> cudaError_t = unsafe { self.0.function(267)? };
         match unsafe { c_function(dptrs, sizes, count, flags, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
                 Err(CallError::Failed {
                     function: "cudaMemDiscardBatchAsync",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaMemDiscardBatchAsync_ptsz(
+        &self,
+        dptrs: *mut *mut ::core::ffi::c_void,
+        sizes: *mut usize,
+        count: usize,
+        flags: ::core::ffi::c_ulonglong,
+        stream: cudaStream_t,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *mut *mut ::core::ffi::c_void,
+            *mut usize,
+            usize,
+            ::core::ffi::c_ulonglong,
+            cudaStream_t,
+        ) -> cudaError_t = unsafe { self.0.function(268)? };
+        match unsafe { c_function(dptrs, sizes, count, flags, stream) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaMemDiscardBatchAsync_ptsz",
                     status,
                 })
             }
@@ -5673,7 +5969,7 @@ impl Runtime {
             *mut cudaMemPool_t,
             *mut cudaMemLocation,
             cudaMemAllocationType,
-        ) -> cudaError_t = unsafe { self.0.function(241)? };
+        ) -> cudaError_t = unsafe { self.0.function(269)? };
         match unsafe { c_function(memPool, location, type_) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5691,7 +5987,7 @@ impl Runtime {
         total: *mut usize,
     ) -> Result<(), CallError<cudaError_t>> {
         let c_function: unsafe extern "C" fn(*mut usize, *mut usize) -> cudaError_t = unsafe {
-            self.0.function(242)?
+            self.0.function(270)?
         };
         match unsafe { c_function(free, total) } {
             status if status.0 == 0 => Ok(()),
@@ -5718,7 +6014,7 @@ impl Runtime {
             usize,
             usize,
             *mut cudaMemLocation,
-        ) -> cudaError_t = unsafe { self.0.function(243)? };
+        ) -> cudaError_t = unsafe { self.0.function(271)? };
         match unsafe {
             c_function(
                 devPtr,
@@ -5748,7 +6044,7 @@ impl Runtime {
             *mut cudaMemPool_t,
             *mut cudaMemLocation,
             cudaMemAllocationType,
-        ) -> cudaError_t = unsafe { self.0.function(244)? };
+        ) -> cudaError_t = unsafe { self.0.function(272)? };
         match unsafe { c_function(memPool, location, type_) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5768,7 +6064,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut cudaMemPool_t,
             *const cudaMemPoolProps,
-        ) -> cudaError_t = unsafe { self.0.function(245)? };
+        ) -> cudaError_t = unsafe { self.0.function(273)? };
         match unsafe { c_function(memPool, poolProps) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5785,7 +6081,7 @@ impl Runtime {
         memPool: cudaMemPool_t,
     ) -> Result<(), CallError<cudaError_t>> {
         let c_function: unsafe extern "C" fn(cudaMemPool_t) -> cudaError_t = unsafe {
-            self.0.function(246)?
+            self.0.function(274)?
         };
         match unsafe { c_function(memPool) } {
             status if status.0 == 0 => Ok(()),
@@ -5806,7 +6102,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut cudaMemPoolPtrExportData,
             *mut ::core::ffi::c_void,
-        ) -> cudaError_t = unsafe { self.0.function(247)? };
+        ) -> cudaError_t = unsafe { self.0.function(275)? };
         match unsafe { c_function(exportData, ptr) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5830,7 +6126,7 @@ impl Runtime {
             cudaMemPool_t,
             cudaMemAllocationHandleType,
             ::core::ffi::c_uint,
-        ) -> cudaError_t = unsafe { self.0.function(248)? };
+        ) -> cudaError_t = unsafe { self.0.function(276)? };
         match unsafe { c_function(shareableHandle, memPool, handleType, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5852,7 +6148,7 @@ impl Runtime {
             *mut cudaMemAccessFlags,
             cudaMemPool_t,
             *mut cudaMemLocation,
-        ) -> cudaError_t = unsafe { self.0.function(249)? };
+        ) -> cudaError_t = unsafe { self.0.function(277)? };
         match unsafe { c_function(flags, memPool, location) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5874,7 +6170,7 @@ impl Runtime {
             cudaMemPool_t,
             cudaMemPoolAttr,
             *mut ::core::ffi::c_void,
-        ) -> cudaError_t = unsafe { self.0.function(250)? };
+        ) -> cudaError_t = unsafe { self.0.function(278)? };
         match unsafe { c_function(memPool, attr, value) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5898,7 +6194,7 @@ impl Runtime {
             *mut ::core::ffi::c_void,
             cudaMemAllocationHandleType,
             ::core::ffi::c_uint,
-        ) -> cudaError_t = unsafe { self.0.function(251)? };
+        ) -> cudaError_t = unsafe { self.0.function(279)? };
         match unsafe { c_function(memPool, shareableHandle, handleType, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5920,7 +6216,7 @@ impl Runtime {
             *mut *mut ::core::ffi::c_void,
             cudaMemPool_t,
             *mut cudaMemPoolPtrExportData,
-        ) -> cudaError_t = unsafe { self.0.function(252)? };
+        ) -> cudaError_t = unsafe { self.0.function(280)? };
         match unsafe { c_function(ptr, memPool, exportData) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5942,7 +6238,7 @@ impl Runtime {
             cudaMemPool_t,
             *const cudaMemAccessDesc,
             usize,
-        ) -> cudaError_t = unsafe { self.0.function(253)? };
+        ) -> cudaError_t = unsafe { self.0.function(281)? };
         match unsafe { c_function(memPool, descList, count) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5964,7 +6260,7 @@ impl Runtime {
             cudaMemPool_t,
             cudaMemPoolAttr,
             *mut ::core::ffi::c_void,
-        ) -> cudaError_t = unsafe { self.0.function(254)? };
+        ) -> cudaError_t = unsafe { self.0.function(282)? };
         match unsafe { c_function(memPool, attr, value) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5982,7 +6278,7 @@ impl Runtime {
         minBytesToKeep: usize,
     ) -> Result<(), CallError<cudaError_t>> {
         let c_function: unsafe extern "C" fn(cudaMemPool_t, usize) -> cudaError_t = unsafe {
-            self.0.function(255)?
+            self.0.function(283)?
         };
         match unsafe { c_function(memPool, minBytesToKeep) } {
             status if status.0 == 0 => Ok(()),
@@ -6009,12 +6305,38 @@ impl Runtime {
             cudaMemLocation,
             ::core::ffi::c_uint,
             cudaStream_t,
-        ) -> cudaError_t = unsafe { self.0.function(256)? };
+        ) -> cudaError_t = unsafe { self.0.function(284)? };
         match unsafe { c_function(devPtr, count, location, flags, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
                 Err(CallError::Failed {
                     function: "cudaMemPrefetchAsync",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaMemPrefetchAsync_ptsz(
+        &self,
+        devPtr: *const ::core::ffi::c_void,
+        count: usize,
+        location: cudaMemLocation,
+        flags: ::core::ffi::c_uint,
+        stream: cudaStream_t,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *const ::core::ffi::c_void,
+            usize,
+            cudaMemLocation,
+            ::core::ffi::c_uint,
+            cudaStream_t,
+        ) -> cudaError_t = unsafe { self.0.function(285)? };
+        match unsafe { c_function(devPtr, count, location, flags, stream) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaMemPrefetchAsync_ptsz",
                     status,
                 })
             }
@@ -6041,7 +6363,7 @@ impl Runtime {
             usize,
             ::core::ffi::c_ulonglong,
             cudaStream_t,
-        ) -> cudaError_t = unsafe { self.0.function(257)? };
+        ) -> cudaError_t = unsafe { self.0.function(286)? };
         match unsafe {
             c_function(
                 dptrs,
@@ -6064,6 +6386,49 @@ impl Runtime {
         }
     }
     #[inline]
+    pub unsafe fn cudaMemPrefetchBatchAsync_ptsz(
+        &self,
+        dptrs: *mut *mut ::core::ffi::c_void,
+        sizes: *mut usize,
+        count: usize,
+        prefetchLocs: *mut cudaMemLocation,
+        prefetchLocIdxs: *mut usize,
+        numPrefetchLocs: usize,
+        flags: ::core::ffi::c_ulonglong,
+        stream: cudaStream_t,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *mut *mut ::core::ffi::c_void,
+            *mut usize,
+            usize,
+            *mut cudaMemLocation,
+            *mut usize,
+            usize,
+            ::core::ffi::c_ulonglong,
+            cudaStream_t,
+        ) -> cudaError_t = unsafe { self.0.function(287)? };
+        match unsafe {
+            c_function(
+                dptrs,
+                sizes,
+                count,
+                prefetchLocs,
+                prefetchLocIdxs,
+                numPrefetchLocs,
+                flags,
+                stream,
+            )
+        } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaMemPrefetchBatchAsync_ptsz",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
     pub unsafe fn cudaMemRangeGetAttribute(
         &self,
         data: *mut ::core::ffi::c_void,
@@ -6078,7 +6443,7 @@ impl Runtime {
             cudaMemRangeAttribute,
             *const ::core::ffi::c_void,
             usize,
-        ) -> cudaError_t = unsafe { self.0.function(258)? };
+        ) -> cudaError_t = unsafe { self.0.function(288)? };
         match unsafe { c_function(data, dataSize, attribute, devPtr, count) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6106,7 +6471,7 @@ impl Runtime {
             usize,
             *const ::core::ffi::c_void,
             usize,
-        ) -> cudaError_t = unsafe { self.0.function(259)? };
+        ) -> cudaError_t = unsafe { self.0.function(289)? };
         match unsafe {
             c_function(data, dataSizes, attributes, numAttributes, devPtr, count)
         } {
@@ -6130,7 +6495,7 @@ impl Runtime {
             *mut cudaMemLocation,
             cudaMemAllocationType,
             cudaMemPool_t,
-        ) -> cudaError_t = unsafe { self.0.function(260)? };
+        ) -> cudaError_t = unsafe { self.0.function(290)? };
         match unsafe { c_function(location, type_, memPool) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6154,7 +6519,7 @@ impl Runtime {
             *const ::core::ffi::c_void,
             usize,
             cudaMemcpyKind,
-        ) -> cudaError_t = unsafe { self.0.function(261)? };
+        ) -> cudaError_t = unsafe { self.0.function(291)? };
         match unsafe { c_function(dst, src, count, kind) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6184,7 +6549,7 @@ impl Runtime {
             usize,
             usize,
             cudaMemcpyKind,
-        ) -> cudaError_t = unsafe { self.0.function(262)? };
+        ) -> cudaError_t = unsafe { self.0.function(292)? };
         match unsafe { c_function(dst, dpitch, src, spitch, width, height, kind) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6218,7 +6583,7 @@ impl Runtime {
             usize,
             usize,
             cudaMemcpyKind,
-        ) -> cudaError_t = unsafe { self.0.function(263)? };
+        ) -> cudaError_t = unsafe { self.0.function(293)? };
         match unsafe {
             c_function(
                 dst,
@@ -6236,6 +6601,52 @@ impl Runtime {
             status => {
                 Err(CallError::Failed {
                     function: "cudaMemcpy2DArrayToArray",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaMemcpy2DArrayToArray_ptds(
+        &self,
+        dst: cudaArray_t,
+        wOffsetDst: usize,
+        hOffsetDst: usize,
+        src: cudaArray_const_t,
+        wOffsetSrc: usize,
+        hOffsetSrc: usize,
+        width: usize,
+        height: usize,
+        kind: cudaMemcpyKind,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            cudaArray_t,
+            usize,
+            usize,
+            cudaArray_const_t,
+            usize,
+            usize,
+            usize,
+            usize,
+            cudaMemcpyKind,
+        ) -> cudaError_t = unsafe { self.0.function(294)? };
+        match unsafe {
+            c_function(
+                dst,
+                wOffsetDst,
+                hOffsetDst,
+                src,
+                wOffsetSrc,
+                hOffsetSrc,
+                width,
+                height,
+                kind,
+            )
+        } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaMemcpy2DArrayToArray_ptds",
                     status,
                 })
             }
@@ -6262,7 +6673,7 @@ impl Runtime {
             usize,
             cudaMemcpyKind,
             cudaStream_t,
-        ) -> cudaError_t = unsafe { self.0.function(264)? };
+        ) -> cudaError_t = unsafe { self.0.function(295)? };
         match unsafe {
             c_function(dst, dpitch, src, spitch, width, height, kind, stream)
         } {
@@ -6270,6 +6681,40 @@ impl Runtime {
             status => {
                 Err(CallError::Failed {
                     function: "cudaMemcpy2DAsync",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaMemcpy2DAsync_ptsz(
+        &self,
+        dst: *mut ::core::ffi::c_void,
+        dpitch: usize,
+        src: *const ::core::ffi::c_void,
+        spitch: usize,
+        width: usize,
+        height: usize,
+        kind: cudaMemcpyKind,
+        stream: cudaStream_t,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *mut ::core::ffi::c_void,
+            usize,
+            *const ::core::ffi::c_void,
+            usize,
+            usize,
+            usize,
+            cudaMemcpyKind,
+            cudaStream_t,
+        ) -> cudaError_t = unsafe { self.0.function(296)? };
+        match unsafe {
+            c_function(dst, dpitch, src, spitch, width, height, kind, stream)
+        } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaMemcpy2DAsync_ptsz",
                     status,
                 })
             }
@@ -6296,7 +6741,7 @@ impl Runtime {
             usize,
             usize,
             cudaMemcpyKind,
-        ) -> cudaError_t = unsafe { self.0.function(265)? };
+        ) -> cudaError_t = unsafe { self.0.function(297)? };
         match unsafe {
             c_function(dst, dpitch, src, wOffset, hOffset, width, height, kind)
         } {
@@ -6332,7 +6777,7 @@ impl Runtime {
             usize,
             cudaMemcpyKind,
             cudaStream_t,
-        ) -> cudaError_t = unsafe { self.0.function(266)? };
+        ) -> cudaError_t = unsafe { self.0.function(298)? };
         match unsafe {
             c_function(dst, dpitch, src, wOffset, hOffset, width, height, kind, stream)
         } {
@@ -6340,6 +6785,76 @@ impl Runtime {
             status => {
                 Err(CallError::Failed {
                     function: "cudaMemcpy2DFromArrayAsync",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaMemcpy2DFromArrayAsync_ptsz(
+        &self,
+        dst: *mut ::core::ffi::c_void,
+        dpitch: usize,
+        src: cudaArray_const_t,
+        wOffset: usize,
+        hOffset: usize,
+        width: usize,
+        height: usize,
+        kind: cudaMemcpyKind,
+        stream: cudaStream_t,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *mut ::core::ffi::c_void,
+            usize,
+            cudaArray_const_t,
+            usize,
+            usize,
+            usize,
+            usize,
+            cudaMemcpyKind,
+            cudaStream_t,
+        ) -> cudaError_t = unsafe { self.0.function(299)? };
+        match unsafe {
+            c_function(dst, dpitch, src, wOffset, hOffset, width, height, kind, stream)
+        } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaMemcpy2DFromArrayAsync_ptsz",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaMemcpy2DFromArray_ptds(
+        &self,
+        dst: *mut ::core::ffi::c_void,
+        dpitch: usize,
+        src: cudaArray_const_t,
+        wOffset: usize,
+        hOffset: usize,
+        width: usize,
+        height: usize,
+        kind: cudaMemcpyKind,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *mut ::core::ffi::c_void,
+            usize,
+            cudaArray_const_t,
+            usize,
+            usize,
+            usize,
+            usize,
+            cudaMemcpyKind,
+        ) -> cudaError_t = unsafe { self.0.function(300)? };
+        match unsafe {
+            c_function(dst, dpitch, src, wOffset, hOffset, width, height, kind)
+        } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaMemcpy2DFromArray_ptds",
                     status,
                 })
             }
@@ -6366,7 +6881,7 @@ impl Runtime {
             usize,
             usize,
             cudaMemcpyKind,
-        ) -> cudaError_t = unsafe { self.0.function(267)? };
+        ) -> cudaError_t = unsafe { self.0.function(301)? };
         match unsafe {
             c_function(dst, wOffset, hOffset, src, spitch, width, height, kind)
         } {
@@ -6402,7 +6917,7 @@ impl Runtime {
             usize,
             cudaMemcpyKind,
             cudaStream_t,
-        ) -> cudaError_t = unsafe { self.0.function(268)? };
+        ) -> cudaError_t = unsafe { self.0.function(302)? };
         match unsafe {
             c_function(dst, wOffset, hOffset, src, spitch, width, height, kind, stream)
         } {
@@ -6416,12 +6931,112 @@ impl Runtime {
         }
     }
     #[inline]
+    pub unsafe fn cudaMemcpy2DToArrayAsync_ptsz(
+        &self,
+        dst: cudaArray_t,
+        wOffset: usize,
+        hOffset: usize,
+        src: *const ::core::ffi::c_void,
+        spitch: usize,
+        width: usize,
+        height: usize,
+        kind: cudaMemcpyKind,
+        stream: cudaStream_t,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            cudaArray_t,
+            usize,
+            usize,
+            *const ::core::ffi::c_void,
+            usize,
+            usize,
+            usize,
+            cudaMemcpyKind,
+            cudaStream_t,
+        ) -> cudaError_t = unsafe { self.0.function(303)? };
+        match unsafe {
+            c_function(dst, wOffset, hOffset, src, spitch, width, height, kind, stream)
+        } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaMemcpy2DToArrayAsync_ptsz",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaMemcpy2DToArray_ptds(
+        &self,
+        dst: cudaArray_t,
+        wOffset: usize,
+        hOffset: usize,
+        src: *const ::core::ffi::c_void,
+        spitch: usize,
+        width: usize,
+        height: usize,
+        kind: cudaMemcpyKind,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            cudaArray_t,
+            usize,
+            usize,
+            *const ::core::ffi::c_void,
+            usize,
+            usize,
+            usize,
+            cudaMemcpyKind,
+        ) -> cudaError_t = unsafe { self.0.function(304)? };
+        match unsafe {
+            c_function(dst, wOffset, hOffset, src, spitch, width, height, kind)
+        } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaMemcpy2DToArray_ptds",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaMemcpy2D_ptds(
+        &self,
+        dst: *mut ::core::ffi::c_void,
+        dpitch: usize,
+        src: *const ::core::ffi::c_void,
+        spitch: usize,
+        width: usize,
+        height: usize,
+        kind: cudaMemcpyKind,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *mut ::core::ffi::c_void,
+            usize,
+            *const ::core::ffi::c_void,
+            usize,
+            usize,
+            usize,
+            cudaMemcpyKind,
+        ) -> cudaError_t = unsafe { self.0.function(305)? };
+        match unsafe { c_function(dst, dpitch, src, spitch, width, height, kind) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaMemcpy2D_ptds",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
     pub unsafe fn cudaMemcpy3D(
         &self,
         p: *const cudaMemcpy3DParms,
     ) -> Result<(), CallError<cudaError_t>> {
         let c_function: unsafe extern "C" fn(*const cudaMemcpy3DParms) -> cudaError_t = unsafe {
-            self.0.function(269)?
+            self.0.function(306)?
         };
         match unsafe { c_function(p) } {
             status if status.0 == 0 => Ok(()),
@@ -6442,12 +7057,32 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *const cudaMemcpy3DParms,
             cudaStream_t,
-        ) -> cudaError_t = unsafe { self.0.function(270)? };
+        ) -> cudaError_t = unsafe { self.0.function(307)? };
         match unsafe { c_function(p, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
                 Err(CallError::Failed {
                     function: "cudaMemcpy3DAsync",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaMemcpy3DAsync_ptsz(
+        &self,
+        p: *const cudaMemcpy3DParms,
+        stream: cudaStream_t,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *const cudaMemcpy3DParms,
+            cudaStream_t,
+        ) -> cudaError_t = unsafe { self.0.function(308)? };
+        match unsafe { c_function(p, stream) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaMemcpy3DAsync_ptsz",
                     status,
                 })
             }
@@ -6466,12 +7101,36 @@ impl Runtime {
             *mut cudaMemcpy3DBatchOp,
             ::core::ffi::c_ulonglong,
             cudaStream_t,
-        ) -> cudaError_t = unsafe { self.0.function(271)? };
+        ) -> cudaError_t = unsafe { self.0.function(309)? };
         match unsafe { c_function(numOps, opList, flags, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
                 Err(CallError::Failed {
                     function: "cudaMemcpy3DBatchAsync",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaMemcpy3DBatchAsync_ptsz(
+        &self,
+        numOps: usize,
+        opList: *mut cudaMemcpy3DBatchOp,
+        flags: ::core::ffi::c_ulonglong,
+        stream: cudaStream_t,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            usize,
+            *mut cudaMemcpy3DBatchOp,
+            ::core::ffi::c_ulonglong,
+            cudaStream_t,
+        ) -> cudaError_t = unsafe { self.0.function(310)? };
+        match unsafe { c_function(numOps, opList, flags, stream) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaMemcpy3DBatchAsync_ptsz",
                     status,
                 })
             }
@@ -6484,7 +7143,7 @@ impl Runtime {
     ) -> Result<(), CallError<cudaError_t>> {
         let c_function: unsafe extern "C" fn(
             *const cudaMemcpy3DPeerParms,
-        ) -> cudaError_t = unsafe { self.0.function(272)? };
+        ) -> cudaError_t = unsafe { self.0.function(311)? };
         match unsafe { c_function(p) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6504,12 +7163,50 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *const cudaMemcpy3DPeerParms,
             cudaStream_t,
-        ) -> cudaError_t = unsafe { self.0.function(273)? };
+        ) -> cudaError_t = unsafe { self.0.function(312)? };
         match unsafe { c_function(p, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
                 Err(CallError::Failed {
                     function: "cudaMemcpy3DPeerAsync",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaMemcpy3DPeerAsync_ptsz(
+        &self,
+        p: *const cudaMemcpy3DPeerParms,
+        stream: cudaStream_t,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *const cudaMemcpy3DPeerParms,
+            cudaStream_t,
+        ) -> cudaError_t = unsafe { self.0.function(313)? };
+        match unsafe { c_function(p, stream) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaMemcpy3DPeerAsync_ptsz",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaMemcpy3DPeer_ptds(
+        &self,
+        p: *const cudaMemcpy3DPeerParms,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *const cudaMemcpy3DPeerParms,
+        ) -> cudaError_t = unsafe { self.0.function(314)? };
+        match unsafe { c_function(p) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaMemcpy3DPeer_ptds",
                     status,
                 })
             }
@@ -6526,12 +7223,52 @@ impl Runtime {
             *mut cudaMemcpy3DBatchOp,
             ::core::ffi::c_ulonglong,
             cudaStream_t,
-        ) -> cudaError_t = unsafe { self.0.function(274)? };
+        ) -> cudaError_t = unsafe { self.0.function(315)? };
         match unsafe { c_function(op, flags, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
                 Err(CallError::Failed {
                     function: "cudaMemcpy3DWithAttributesAsync",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaMemcpy3DWithAttributesAsync_ptsz(
+        &self,
+        op: *mut cudaMemcpy3DBatchOp,
+        flags: ::core::ffi::c_ulonglong,
+        stream: cudaStream_t,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *mut cudaMemcpy3DBatchOp,
+            ::core::ffi::c_ulonglong,
+            cudaStream_t,
+        ) -> cudaError_t = unsafe { self.0.function(316)? };
+        match unsafe { c_function(op, flags, stream) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaMemcpy3DWithAttributesAsync_ptsz",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaMemcpy3D_ptds(
+        &self,
+        p: *const cudaMemcpy3DParms,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(*const cudaMemcpy3DParms) -> cudaError_t = unsafe {
+            self.0.function(317)?
+        };
+        match unsafe { c_function(p) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaMemcpy3D_ptds",
                     status,
                 })
             }
@@ -6558,7 +7295,7 @@ impl Runtime {
             usize,
             usize,
             cudaMemcpyKind,
-        ) -> cudaError_t = unsafe { self.0.function(275)? };
+        ) -> cudaError_t = unsafe { self.0.function(318)? };
         match unsafe {
             c_function(
                 dst,
@@ -6581,6 +7318,49 @@ impl Runtime {
         }
     }
     #[inline]
+    pub unsafe fn cudaMemcpyArrayToArray_ptds(
+        &self,
+        dst: cudaArray_t,
+        wOffsetDst: usize,
+        hOffsetDst: usize,
+        src: cudaArray_const_t,
+        wOffsetSrc: usize,
+        hOffsetSrc: usize,
+        count: usize,
+        kind: cudaMemcpyKind,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            cudaArray_t,
+            usize,
+            usize,
+            cudaArray_const_t,
+            usize,
+            usize,
+            usize,
+            cudaMemcpyKind,
+        ) -> cudaError_t = unsafe { self.0.function(319)? };
+        match unsafe {
+            c_function(
+                dst,
+                wOffsetDst,
+                hOffsetDst,
+                src,
+                wOffsetSrc,
+                hOffsetSrc,
+                count,
+                kind,
+            )
+        } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaMemcpyArrayToArray_ptds",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
     pub unsafe fn cudaMemcpyAsync(
         &self,
         dst: *mut ::core::ffi::c_void,
@@ -6595,12 +7375,38 @@ impl Runtime {
             usize,
             cudaMemcpyKind,
             cudaStream_t,
-        ) -> cudaError_t = unsafe { self.0.function(276)? };
+        ) -> cudaError_t = unsafe { self.0.function(320)? };
         match unsafe { c_function(dst, src, count, kind, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
                 Err(CallError::Failed {
                     function: "cudaMemcpyAsync",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaMemcpyAsync_ptsz(
+        &self,
+        dst: *mut ::core::ffi::c_void,
+        src: *const ::core::ffi::c_void,
+        count: usize,
+        kind: cudaMemcpyKind,
+        stream: cudaStream_t,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *mut ::core::ffi::c_void,
+            *const ::core::ffi::c_void,
+            usize,
+            cudaMemcpyKind,
+            cudaStream_t,
+        ) -> cudaError_t = unsafe { self.0.function(321)? };
+        match unsafe { c_function(dst, src, count, kind, stream) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaMemcpyAsync_ptsz",
                     status,
                 })
             }
@@ -6627,7 +7433,7 @@ impl Runtime {
             *mut usize,
             usize,
             cudaStream_t,
-        ) -> cudaError_t = unsafe { self.0.function(277)? };
+        ) -> cudaError_t = unsafe { self.0.function(322)? };
         match unsafe {
             c_function(dsts, srcs, sizes, count, attrs, attrsIdxs, numAttrs, stream)
         } {
@@ -6635,6 +7441,40 @@ impl Runtime {
             status => {
                 Err(CallError::Failed {
                     function: "cudaMemcpyBatchAsync",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaMemcpyBatchAsync_ptsz(
+        &self,
+        dsts: *const *mut ::core::ffi::c_void,
+        srcs: *const *const ::core::ffi::c_void,
+        sizes: *const usize,
+        count: usize,
+        attrs: *mut cudaMemcpyAttributes,
+        attrsIdxs: *mut usize,
+        numAttrs: usize,
+        stream: cudaStream_t,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *const *mut ::core::ffi::c_void,
+            *const *const ::core::ffi::c_void,
+            *const usize,
+            usize,
+            *mut cudaMemcpyAttributes,
+            *mut usize,
+            usize,
+            cudaStream_t,
+        ) -> cudaError_t = unsafe { self.0.function(323)? };
+        match unsafe {
+            c_function(dsts, srcs, sizes, count, attrs, attrsIdxs, numAttrs, stream)
+        } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaMemcpyBatchAsync_ptsz",
                     status,
                 })
             }
@@ -6657,7 +7497,7 @@ impl Runtime {
             usize,
             usize,
             cudaMemcpyKind,
-        ) -> cudaError_t = unsafe { self.0.function(278)? };
+        ) -> cudaError_t = unsafe { self.0.function(324)? };
         match unsafe { c_function(dst, src, wOffset, hOffset, count, kind) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6687,12 +7527,70 @@ impl Runtime {
             usize,
             cudaMemcpyKind,
             cudaStream_t,
-        ) -> cudaError_t = unsafe { self.0.function(279)? };
+        ) -> cudaError_t = unsafe { self.0.function(325)? };
         match unsafe { c_function(dst, src, wOffset, hOffset, count, kind, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
                 Err(CallError::Failed {
                     function: "cudaMemcpyFromArrayAsync",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaMemcpyFromArrayAsync_ptsz(
+        &self,
+        dst: *mut ::core::ffi::c_void,
+        src: cudaArray_const_t,
+        wOffset: usize,
+        hOffset: usize,
+        count: usize,
+        kind: cudaMemcpyKind,
+        stream: cudaStream_t,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *mut ::core::ffi::c_void,
+            cudaArray_const_t,
+            usize,
+            usize,
+            usize,
+            cudaMemcpyKind,
+            cudaStream_t,
+        ) -> cudaError_t = unsafe { self.0.function(326)? };
+        match unsafe { c_function(dst, src, wOffset, hOffset, count, kind, stream) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaMemcpyFromArrayAsync_ptsz",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaMemcpyFromArray_ptds(
+        &self,
+        dst: *mut ::core::ffi::c_void,
+        src: cudaArray_const_t,
+        wOffset: usize,
+        hOffset: usize,
+        count: usize,
+        kind: cudaMemcpyKind,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *mut ::core::ffi::c_void,
+            cudaArray_const_t,
+            usize,
+            usize,
+            usize,
+            cudaMemcpyKind,
+        ) -> cudaError_t = unsafe { self.0.function(327)? };
+        match unsafe { c_function(dst, src, wOffset, hOffset, count, kind) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaMemcpyFromArray_ptds",
                     status,
                 })
             }
@@ -6713,7 +7611,7 @@ impl Runtime {
             usize,
             usize,
             cudaMemcpyKind,
-        ) -> cudaError_t = unsafe { self.0.function(280)? };
+        ) -> cudaError_t = unsafe { self.0.function(328)? };
         match unsafe { c_function(dst, symbol, count, offset, kind) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6741,12 +7639,66 @@ impl Runtime {
             usize,
             cudaMemcpyKind,
             cudaStream_t,
-        ) -> cudaError_t = unsafe { self.0.function(281)? };
+        ) -> cudaError_t = unsafe { self.0.function(329)? };
         match unsafe { c_function(dst, symbol, count, offset, kind, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
                 Err(CallError::Failed {
                     function: "cudaMemcpyFromSymbolAsync",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaMemcpyFromSymbolAsync_ptsz(
+        &self,
+        dst: *mut ::core::ffi::c_void,
+        symbol: *const ::core::ffi::c_void,
+        count: usize,
+        offset: usize,
+        kind: cudaMemcpyKind,
+        stream: cudaStream_t,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *mut ::core::ffi::c_void,
+            *const ::core::ffi::c_void,
+            usize,
+            usize,
+            cudaMemcpyKind,
+            cudaStream_t,
+        ) -> cudaError_t = unsafe { self.0.function(330)? };
+        match unsafe { c_function(dst, symbol, count, offset, kind, stream) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaMemcpyFromSymbolAsync_ptsz",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaMemcpyFromSymbol_ptds(
+        &self,
+        dst: *mut ::core::ffi::c_void,
+        symbol: *const ::core::ffi::c_void,
+        count: usize,
+        offset: usize,
+        kind: cudaMemcpyKind,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *mut ::core::ffi::c_void,
+            *const ::core::ffi::c_void,
+            usize,
+            usize,
+            cudaMemcpyKind,
+        ) -> cudaError_t = unsafe { self.0.function(331)? };
+        match unsafe { c_function(dst, symbol, count, offset, kind) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaMemcpyFromSymbol_ptds",
                     status,
                 })
             }
@@ -6767,7 +7719,7 @@ impl Runtime {
             *const ::core::ffi::c_void,
             ::core::ffi::c_int,
             usize,
-        ) -> cudaError_t = unsafe { self.0.function(282)? };
+        ) -> cudaError_t = unsafe { self.0.function(332)? };
         match unsafe { c_function(dst, dstDevice, src, srcDevice, count) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6795,7 +7747,7 @@ impl Runtime {
             ::core::ffi::c_int,
             usize,
             cudaStream_t,
-        ) -> cudaError_t = unsafe { self.0.function(283)? };
+        ) -> cudaError_t = unsafe { self.0.function(333)? };
         match unsafe { c_function(dst, dstDevice, src, srcDevice, count, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6823,7 +7775,7 @@ impl Runtime {
             *const ::core::ffi::c_void,
             usize,
             cudaMemcpyKind,
-        ) -> cudaError_t = unsafe { self.0.function(284)? };
+        ) -> cudaError_t = unsafe { self.0.function(334)? };
         match unsafe { c_function(dst, wOffset, hOffset, src, count, kind) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6853,12 +7805,70 @@ impl Runtime {
             usize,
             cudaMemcpyKind,
             cudaStream_t,
-        ) -> cudaError_t = unsafe { self.0.function(285)? };
+        ) -> cudaError_t = unsafe { self.0.function(335)? };
         match unsafe { c_function(dst, wOffset, hOffset, src, count, kind, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
                 Err(CallError::Failed {
                     function: "cudaMemcpyToArrayAsync",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaMemcpyToArrayAsync_ptsz(
+        &self,
+        dst: cudaArray_t,
+        wOffset: usize,
+        hOffset: usize,
+        src: *const ::core::ffi::c_void,
+        count: usize,
+        kind: cudaMemcpyKind,
+        stream: cudaStream_t,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            cudaArray_t,
+            usize,
+            usize,
+            *const ::core::ffi::c_void,
+            usize,
+            cudaMemcpyKind,
+            cudaStream_t,
+        ) -> cudaError_t = unsafe { self.0.function(336)? };
+        match unsafe { c_function(dst, wOffset, hOffset, src, count, kind, stream) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaMemcpyToArrayAsync_ptsz",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaMemcpyToArray_ptds(
+        &self,
+        dst: cudaArray_t,
+        wOffset: usize,
+        hOffset: usize,
+        src: *const ::core::ffi::c_void,
+        count: usize,
+        kind: cudaMemcpyKind,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            cudaArray_t,
+            usize,
+            usize,
+            *const ::core::ffi::c_void,
+            usize,
+            cudaMemcpyKind,
+        ) -> cudaError_t = unsafe { self.0.function(337)? };
+        match unsafe { c_function(dst, wOffset, hOffset, src, count, kind) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaMemcpyToArray_ptds",
                     status,
                 })
             }
@@ -6879,7 +7889,7 @@ impl Runtime {
             usize,
             usize,
             cudaMemcpyKind,
-        ) -> cudaError_t = unsafe { self.0.function(286)? };
+        ) -> cudaError_t = unsafe { self.0.function(338)? };
         match unsafe { c_function(symbol, src, count, offset, kind) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6907,12 +7917,66 @@ impl Runtime {
             usize,
             cudaMemcpyKind,
             cudaStream_t,
-        ) -> cudaError_t = unsafe { self.0.function(287)? };
+        ) -> cudaError_t = unsafe { self.0.function(339)? };
         match unsafe { c_function(symbol, src, count, offset, kind, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
                 Err(CallError::Failed {
                     function: "cudaMemcpyToSymbolAsync",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaMemcpyToSymbolAsync_ptsz(
+        &self,
+        symbol: *const ::core::ffi::c_void,
+        src: *const ::core::ffi::c_void,
+        count: usize,
+        offset: usize,
+        kind: cudaMemcpyKind,
+        stream: cudaStream_t,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *const ::core::ffi::c_void,
+            *const ::core::ffi::c_void,
+            usize,
+            usize,
+            cudaMemcpyKind,
+            cudaStream_t,
+        ) -> cudaError_t = unsafe { self.0.function(340)? };
+        match unsafe { c_function(symbol, src, count, offset, kind, stream) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaMemcpyToSymbolAsync_ptsz",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaMemcpyToSymbol_ptds(
+        &self,
+        symbol: *const ::core::ffi::c_void,
+        src: *const ::core::ffi::c_void,
+        count: usize,
+        offset: usize,
+        kind: cudaMemcpyKind,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *const ::core::ffi::c_void,
+            *const ::core::ffi::c_void,
+            usize,
+            usize,
+            cudaMemcpyKind,
+        ) -> cudaError_t = unsafe { self.0.function(341)? };
+        match unsafe { c_function(symbol, src, count, offset, kind) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaMemcpyToSymbol_ptds",
                     status,
                 })
             }
@@ -6933,12 +7997,62 @@ impl Runtime {
             usize,
             *mut cudaMemcpyAttributes,
             cudaStream_t,
-        ) -> cudaError_t = unsafe { self.0.function(288)? };
+        ) -> cudaError_t = unsafe { self.0.function(342)? };
         match unsafe { c_function(dst, src, size, attr, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
                 Err(CallError::Failed {
                     function: "cudaMemcpyWithAttributesAsync",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaMemcpyWithAttributesAsync_ptsz(
+        &self,
+        dst: *mut ::core::ffi::c_void,
+        src: *const ::core::ffi::c_void,
+        size: usize,
+        attr: *mut cudaMemcpyAttributes,
+        stream: cudaStream_t,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *mut ::core::ffi::c_void,
+            *const ::core::ffi::c_void,
+            usize,
+            *mut cudaMemcpyAttributes,
+            cudaStream_t,
+        ) -> cudaError_t = unsafe { self.0.function(343)? };
+        match unsafe { c_function(dst, src, size, attr, stream) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaMemcpyWithAttributesAsync_ptsz",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaMemcpy_ptds(
+        &self,
+        dst: *mut ::core::ffi::c_void,
+        src: *const ::core::ffi::c_void,
+        count: usize,
+        kind: cudaMemcpyKind,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *mut ::core::ffi::c_void,
+            *const ::core::ffi::c_void,
+            usize,
+            cudaMemcpyKind,
+        ) -> cudaError_t = unsafe { self.0.function(344)? };
+        match unsafe { c_function(dst, src, count, kind) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaMemcpy_ptds",
                     status,
                 })
             }
@@ -6955,7 +8069,7 @@ impl Runtime {
             *mut ::core::ffi::c_void,
             ::core::ffi::c_int,
             usize,
-        ) -> cudaError_t = unsafe { self.0.function(289)? };
+        ) -> cudaError_t = unsafe { self.0.function(345)? };
         match unsafe { c_function(devPtr, value, count) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6981,7 +8095,7 @@ impl Runtime {
             ::core::ffi::c_int,
             usize,
             usize,
-        ) -> cudaError_t = unsafe { self.0.function(290)? };
+        ) -> cudaError_t = unsafe { self.0.function(346)? };
         match unsafe { c_function(devPtr, pitch, value, width, height) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -7009,12 +8123,66 @@ impl Runtime {
             usize,
             usize,
             cudaStream_t,
-        ) -> cudaError_t = unsafe { self.0.function(291)? };
+        ) -> cudaError_t = unsafe { self.0.function(347)? };
         match unsafe { c_function(devPtr, pitch, value, width, height, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
                 Err(CallError::Failed {
                     function: "cudaMemset2DAsync",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaMemset2DAsync_ptsz(
+        &self,
+        devPtr: *mut ::core::ffi::c_void,
+        pitch: usize,
+        value: ::core::ffi::c_int,
+        width: usize,
+        height: usize,
+        stream: cudaStream_t,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *mut ::core::ffi::c_void,
+            usize,
+            ::core::ffi::c_int,
+            usize,
+            usize,
+            cudaStream_t,
+        ) -> cudaError_t = unsafe { self.0.function(348)? };
+        match unsafe { c_function(devPtr, pitch, value, width, height, stream) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaMemset2DAsync_ptsz",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaMemset2D_ptds(
+        &self,
+        devPtr: *mut ::core::ffi::c_void,
+        pitch: usize,
+        value: ::core::ffi::c_int,
+        width: usize,
+        height: usize,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *mut ::core::ffi::c_void,
+            usize,
+            ::core::ffi::c_int,
+            usize,
+            usize,
+        ) -> cudaError_t = unsafe { self.0.function(349)? };
+        match unsafe { c_function(devPtr, pitch, value, width, height) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaMemset2D_ptds",
                     status,
                 })
             }
@@ -7031,7 +8199,7 @@ impl Runtime {
             cudaPitchedPtr,
             ::core::ffi::c_int,
             cudaExtent,
-        ) -> cudaError_t = unsafe { self.0.function(292)? };
+        ) -> cudaError_t = unsafe { self.0.function(350)? };
         match unsafe { c_function(pitchedDevPtr, value, extent) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -7055,12 +8223,58 @@ impl Runtime {
             ::core::ffi::c_int,
             cudaExtent,
             cudaStream_t,
-        ) -> cudaError_t = unsafe { self.0.function(293)? };
+        ) -> cudaError_t = unsafe { self.0.function(351)? };
         match unsafe { c_function(pitchedDevPtr, value, extent, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
                 Err(CallError::Failed {
                     function: "cudaMemset3DAsync",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaMemset3DAsync_ptsz(
+        &self,
+        pitchedDevPtr: cudaPitchedPtr,
+        value: ::core::ffi::c_int,
+        extent: cudaExtent,
+        stream: cudaStream_t,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            cudaPitchedPtr,
+            ::core::ffi::c_int,
+            cudaExtent,
+            cudaStream_t,
+        ) -> cudaError_t = unsafe { self.0.function(352)? };
+        match unsafe { c_function(pitchedDevPtr, value, extent, stream) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaMemset3DAsync_ptsz",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaMemset3D_ptds(
+        &self,
+        pitchedDevPtr: cudaPitchedPtr,
+        value: ::core::ffi::c_int,
+        extent: cudaExtent,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            cudaPitchedPtr,
+            ::core::ffi::c_int,
+            cudaExtent,
+        ) -> cudaError_t = unsafe { self.0.function(353)? };
+        match unsafe { c_function(pitchedDevPtr, value, extent) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaMemset3D_ptds",
                     status,
                 })
             }
@@ -7079,12 +8293,58 @@ impl Runtime {
             ::core::ffi::c_int,
             usize,
             cudaStream_t,
-        ) -> cudaError_t = unsafe { self.0.function(294)? };
+        ) -> cudaError_t = unsafe { self.0.function(354)? };
         match unsafe { c_function(devPtr, value, count, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
                 Err(CallError::Failed {
                     function: "cudaMemsetAsync",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaMemsetAsync_ptsz(
+        &self,
+        devPtr: *mut ::core::ffi::c_void,
+        value: ::core::ffi::c_int,
+        count: usize,
+        stream: cudaStream_t,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *mut ::core::ffi::c_void,
+            ::core::ffi::c_int,
+            usize,
+            cudaStream_t,
+        ) -> cudaError_t = unsafe { self.0.function(355)? };
+        match unsafe { c_function(devPtr, value, count, stream) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaMemsetAsync_ptsz",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaMemset_ptds(
+        &self,
+        devPtr: *mut ::core::ffi::c_void,
+        value: ::core::ffi::c_int,
+        count: usize,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *mut ::core::ffi::c_void,
+            ::core::ffi::c_int,
+            usize,
+        ) -> cudaError_t = unsafe { self.0.function(356)? };
+        match unsafe { c_function(devPtr, value, count) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaMemset_ptds",
                     status,
                 })
             }
@@ -7101,7 +8361,7 @@ impl Runtime {
             *mut cudaArrayMemoryRequirements,
             cudaMipmappedArray_t,
             ::core::ffi::c_int,
-        ) -> cudaError_t = unsafe { self.0.function(295)? };
+        ) -> cudaError_t = unsafe { self.0.function(357)? };
         match unsafe { c_function(memoryRequirements, mipmap, device) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -7121,7 +8381,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut cudaArraySparseProperties,
             cudaMipmappedArray_t,
-        ) -> cudaError_t = unsafe { self.0.function(296)? };
+        ) -> cudaError_t = unsafe { self.0.function(358)? };
         match unsafe { c_function(sparseProperties, mipmap) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -7145,7 +8405,7 @@ impl Runtime {
             *const ::core::ffi::c_void,
             ::core::ffi::c_int,
             ::core::ffi::c_int,
-        ) -> cudaError_t = unsafe { self.0.function(297)? };
+        ) -> cudaError_t = unsafe { self.0.function(359)? };
         match unsafe { c_function(dynamicSmemSize, func, numBlocks, blockSize) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -7169,7 +8429,7 @@ impl Runtime {
             *const ::core::ffi::c_void,
             ::core::ffi::c_int,
             usize,
-        ) -> cudaError_t = unsafe { self.0.function(298)? };
+        ) -> cudaError_t = unsafe { self.0.function(360)? };
         match unsafe { c_function(numBlocks, func, blockSize, dynamicSMemSize) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -7195,7 +8455,7 @@ impl Runtime {
             ::core::ffi::c_int,
             usize,
             ::core::ffi::c_uint,
-        ) -> cudaError_t = unsafe { self.0.function(299)? };
+        ) -> cudaError_t = unsafe { self.0.function(361)? };
         match unsafe { c_function(numBlocks, func, blockSize, dynamicSMemSize, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -7217,7 +8477,7 @@ impl Runtime {
             *mut ::core::ffi::c_int,
             *const ::core::ffi::c_void,
             *const cudaLaunchConfig_t,
-        ) -> cudaError_t = unsafe { self.0.function(300)? };
+        ) -> cudaError_t = unsafe { self.0.function(362)? };
         match unsafe { c_function(numClusters, func, launchConfig) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -7239,7 +8499,7 @@ impl Runtime {
             *mut ::core::ffi::c_int,
             *const ::core::ffi::c_void,
             *const cudaLaunchConfig_t,
-        ) -> cudaError_t = unsafe { self.0.function(301)? };
+        ) -> cudaError_t = unsafe { self.0.function(363)? };
         match unsafe { c_function(clusterSize, func, launchConfig) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -7253,7 +8513,7 @@ impl Runtime {
     #[inline]
     pub unsafe fn cudaPeekAtLastError(&self) -> Result<(), CallError<cudaError_t>> {
         let c_function: unsafe extern "C" fn() -> cudaError_t = unsafe {
-            self.0.function(302)?
+            self.0.function(364)?
         };
         match unsafe { c_function() } {
             status if status.0 == 0 => Ok(()),
@@ -7274,7 +8534,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut cudaPointerAttributes,
             *const ::core::ffi::c_void,
-        ) -> cudaError_t = unsafe { self.0.function(303)? };
+        ) -> cudaError_t = unsafe { self.0.function(365)? };
         match unsafe { c_function(attributes, ptr) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -7286,12 +8546,42 @@ impl Runtime {
         }
     }
     #[inline]
+    pub unsafe fn cudaProfilerStart(&self) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn() -> cudaError_t = unsafe {
+            self.0.function(366)?
+        };
+        match unsafe { c_function() } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaProfilerStart",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaProfilerStop(&self) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn() -> cudaError_t = unsafe {
+            self.0.function(367)?
+        };
+        match unsafe { c_function() } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaProfilerStop",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
     pub unsafe fn cudaRuntimeGetVersion(
         &self,
         runtimeVersion: *mut ::core::ffi::c_int,
     ) -> Result<(), CallError<cudaError_t>> {
         let c_function: unsafe extern "C" fn(*mut ::core::ffi::c_int) -> cudaError_t = unsafe {
-            self.0.function(304)?
+            self.0.function(368)?
         };
         match unsafe { c_function(runtimeVersion) } {
             status if status.0 == 0 => Ok(()),
@@ -7309,7 +8599,7 @@ impl Runtime {
         device: ::core::ffi::c_int,
     ) -> Result<(), CallError<cudaError_t>> {
         let c_function: unsafe extern "C" fn(::core::ffi::c_int) -> cudaError_t = unsafe {
-            self.0.function(305)?
+            self.0.function(369)?
         };
         match unsafe { c_function(device) } {
             status if status.0 == 0 => Ok(()),
@@ -7327,7 +8617,7 @@ impl Runtime {
         flags: ::core::ffi::c_uint,
     ) -> Result<(), CallError<cudaError_t>> {
         let c_function: unsafe extern "C" fn(::core::ffi::c_uint) -> cudaError_t = unsafe {
-            self.0.function(306)?
+            self.0.function(370)?
         };
         match unsafe { c_function(flags) } {
             status if status.0 == 0 => Ok(()),
@@ -7348,7 +8638,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut ::core::ffi::c_int,
             ::core::ffi::c_int,
-        ) -> cudaError_t = unsafe { self.0.function(307)? };
+        ) -> cudaError_t = unsafe { self.0.function(371)? };
         match unsafe { c_function(device_arr, len) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -7372,12 +8662,36 @@ impl Runtime {
             *const cudaExternalSemaphoreSignalParams,
             ::core::ffi::c_uint,
             cudaStream_t,
-        ) -> cudaError_t = unsafe { self.0.function(308)? };
+        ) -> cudaError_t = unsafe { self.0.function(372)? };
         match unsafe { c_function(extSemArray, paramsArray, numExtSems, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
                 Err(CallError::Failed {
                     function: "cudaSignalExternalSemaphoresAsync",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaSignalExternalSemaphoresAsync_ptsz(
+        &self,
+        extSemArray: *const cudaExternalSemaphore_t,
+        paramsArray: *const cudaExternalSemaphoreSignalParams,
+        numExtSems: ::core::ffi::c_uint,
+        stream: cudaStream_t,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *const cudaExternalSemaphore_t,
+            *const cudaExternalSemaphoreSignalParams,
+            ::core::ffi::c_uint,
+            cudaStream_t,
+        ) -> cudaError_t = unsafe { self.0.function(373)? };
+        match unsafe { c_function(extSemArray, paramsArray, numExtSems, stream) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaSignalExternalSemaphoresAsync_ptsz",
                     status,
                 })
             }
@@ -7396,12 +8710,36 @@ impl Runtime {
             cudaStreamCallback_t,
             *mut ::core::ffi::c_void,
             ::core::ffi::c_uint,
-        ) -> cudaError_t = unsafe { self.0.function(309)? };
+        ) -> cudaError_t = unsafe { self.0.function(374)? };
         match unsafe { c_function(stream, callback, userData, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
                 Err(CallError::Failed {
                     function: "cudaStreamAddCallback",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaStreamAddCallback_ptsz(
+        &self,
+        stream: cudaStream_t,
+        callback: cudaStreamCallback_t,
+        userData: *mut ::core::ffi::c_void,
+        flags: ::core::ffi::c_uint,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            cudaStream_t,
+            cudaStreamCallback_t,
+            *mut ::core::ffi::c_void,
+            ::core::ffi::c_uint,
+        ) -> cudaError_t = unsafe { self.0.function(375)? };
+        match unsafe { c_function(stream, callback, userData, flags) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaStreamAddCallback_ptsz",
                     status,
                 })
             }
@@ -7420,12 +8758,36 @@ impl Runtime {
             *mut ::core::ffi::c_void,
             usize,
             ::core::ffi::c_uint,
-        ) -> cudaError_t = unsafe { self.0.function(310)? };
+        ) -> cudaError_t = unsafe { self.0.function(376)? };
         match unsafe { c_function(stream, devPtr, length, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
                 Err(CallError::Failed {
                     function: "cudaStreamAttachMemAsync",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaStreamAttachMemAsync_ptsz(
+        &self,
+        stream: cudaStream_t,
+        devPtr: *mut ::core::ffi::c_void,
+        length: usize,
+        flags: ::core::ffi::c_uint,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            cudaStream_t,
+            *mut ::core::ffi::c_void,
+            usize,
+            ::core::ffi::c_uint,
+        ) -> cudaError_t = unsafe { self.0.function(377)? };
+        match unsafe { c_function(stream, devPtr, length, flags) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaStreamAttachMemAsync_ptsz",
                     status,
                 })
             }
@@ -7440,7 +8802,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             cudaStream_t,
             cudaStreamCaptureMode,
-        ) -> cudaError_t = unsafe { self.0.function(311)? };
+        ) -> cudaError_t = unsafe { self.0.function(378)? };
         match unsafe { c_function(stream, mode) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -7468,7 +8830,7 @@ impl Runtime {
             *const cudaGraphEdgeData,
             usize,
             cudaStreamCaptureMode,
-        ) -> cudaError_t = unsafe { self.0.function(312)? };
+        ) -> cudaError_t = unsafe { self.0.function(379)? };
         match unsafe {
             c_function(
                 stream,
@@ -7489,6 +8851,63 @@ impl Runtime {
         }
     }
     #[inline]
+    pub unsafe fn cudaStreamBeginCaptureToGraph_ptsz(
+        &self,
+        stream: cudaStream_t,
+        graph: cudaGraph_t,
+        dependencies: *const cudaGraphNode_t,
+        dependencyData: *const cudaGraphEdgeData,
+        numDependencies: usize,
+        mode: cudaStreamCaptureMode,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            cudaStream_t,
+            cudaGraph_t,
+            *const cudaGraphNode_t,
+            *const cudaGraphEdgeData,
+            usize,
+            cudaStreamCaptureMode,
+        ) -> cudaError_t = unsafe { self.0.function(380)? };
+        match unsafe {
+            c_function(
+                stream,
+                graph,
+                dependencies,
+                dependencyData,
+                numDependencies,
+                mode,
+            )
+        } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaStreamBeginCaptureToGraph_ptsz",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaStreamBeginCapture_ptsz(
+        &self,
+        stream: cudaStream_t,
+        mode: cudaStreamCaptureMode,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            cudaStream_t,
+            cudaStreamCaptureMode,
+        ) -> cudaError_t = unsafe { self.0.function(381)? };
+        match unsafe { c_function(stream, mode) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaStreamBeginCapture_ptsz",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
     pub unsafe fn cudaStreamBeginRecaptureToGraph(
         &self,
         stream: cudaStream_t,
@@ -7501,12 +8920,36 @@ impl Runtime {
             cudaStreamCaptureMode,
             cudaGraph_t,
             *mut cudaGraphRecaptureCallbackData,
-        ) -> cudaError_t = unsafe { self.0.function(313)? };
+        ) -> cudaError_t = unsafe { self.0.function(382)? };
         match unsafe { c_function(stream, mode, graph, callbackData) } {
             status if status.0 == 0 => Ok(()),
             status => {
                 Err(CallError::Failed {
                     function: "cudaStreamBeginRecaptureToGraph",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaStreamBeginRecaptureToGraph_ptsz(
+        &self,
+        stream: cudaStream_t,
+        mode: cudaStreamCaptureMode,
+        graph: cudaGraph_t,
+        callbackData: *mut cudaGraphRecaptureCallbackData,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            cudaStream_t,
+            cudaStreamCaptureMode,
+            cudaGraph_t,
+            *mut cudaGraphRecaptureCallbackData,
+        ) -> cudaError_t = unsafe { self.0.function(383)? };
+        match unsafe { c_function(stream, mode, graph, callbackData) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaStreamBeginRecaptureToGraph_ptsz",
                     status,
                 })
             }
@@ -7521,7 +8964,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             cudaStream_t,
             cudaStream_t,
-        ) -> cudaError_t = unsafe { self.0.function(314)? };
+        ) -> cudaError_t = unsafe { self.0.function(384)? };
         match unsafe { c_function(dst, src) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -7533,12 +8976,32 @@ impl Runtime {
         }
     }
     #[inline]
+    pub unsafe fn cudaStreamCopyAttributes_ptsz(
+        &self,
+        dst: cudaStream_t,
+        src: cudaStream_t,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            cudaStream_t,
+            cudaStream_t,
+        ) -> cudaError_t = unsafe { self.0.function(385)? };
+        match unsafe { c_function(dst, src) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaStreamCopyAttributes_ptsz",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
     pub unsafe fn cudaStreamCreate(
         &self,
         pStream: *mut cudaStream_t,
     ) -> Result<(), CallError<cudaError_t>> {
         let c_function: unsafe extern "C" fn(*mut cudaStream_t) -> cudaError_t = unsafe {
-            self.0.function(315)?
+            self.0.function(386)?
         };
         match unsafe { c_function(pStream) } {
             status if status.0 == 0 => Ok(()),
@@ -7559,7 +9022,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut cudaStream_t,
             ::core::ffi::c_uint,
-        ) -> cudaError_t = unsafe { self.0.function(316)? };
+        ) -> cudaError_t = unsafe { self.0.function(387)? };
         match unsafe { c_function(pStream, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -7581,7 +9044,7 @@ impl Runtime {
             *mut cudaStream_t,
             ::core::ffi::c_uint,
             ::core::ffi::c_int,
-        ) -> cudaError_t = unsafe { self.0.function(317)? };
+        ) -> cudaError_t = unsafe { self.0.function(388)? };
         match unsafe { c_function(pStream, flags, priority) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -7598,7 +9061,7 @@ impl Runtime {
         stream: cudaStream_t,
     ) -> Result<(), CallError<cudaError_t>> {
         let c_function: unsafe extern "C" fn(cudaStream_t) -> cudaError_t = unsafe {
-            self.0.function(318)?
+            self.0.function(389)?
         };
         match unsafe { c_function(stream) } {
             status if status.0 == 0 => Ok(()),
@@ -7619,12 +9082,32 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             cudaStream_t,
             *mut cudaGraph_t,
-        ) -> cudaError_t = unsafe { self.0.function(319)? };
+        ) -> cudaError_t = unsafe { self.0.function(390)? };
         match unsafe { c_function(stream, pGraph) } {
             status if status.0 == 0 => Ok(()),
             status => {
                 Err(CallError::Failed {
                     function: "cudaStreamEndCapture",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaStreamEndCapture_ptsz(
+        &self,
+        stream: cudaStream_t,
+        pGraph: *mut cudaGraph_t,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            cudaStream_t,
+            *mut cudaGraph_t,
+        ) -> cudaError_t = unsafe { self.0.function(391)? };
+        match unsafe { c_function(stream, pGraph) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaStreamEndCapture_ptsz",
                     status,
                 })
             }
@@ -7641,12 +9124,34 @@ impl Runtime {
             cudaStream_t,
             cudaLaunchAttributeID,
             *mut cudaLaunchAttributeValue,
-        ) -> cudaError_t = unsafe { self.0.function(320)? };
+        ) -> cudaError_t = unsafe { self.0.function(392)? };
         match unsafe { c_function(hStream, attr, value_out) } {
             status if status.0 == 0 => Ok(()),
             status => {
                 Err(CallError::Failed {
                     function: "cudaStreamGetAttribute",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaStreamGetAttribute_ptsz(
+        &self,
+        hStream: cudaStream_t,
+        attr: cudaLaunchAttributeID,
+        value_out: *mut cudaLaunchAttributeValue,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            cudaStream_t,
+            cudaLaunchAttributeID,
+            *mut cudaLaunchAttributeValue,
+        ) -> cudaError_t = unsafe { self.0.function(393)? };
+        match unsafe { c_function(hStream, attr, value_out) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaStreamGetAttribute_ptsz",
                     status,
                 })
             }
@@ -7671,7 +9176,7 @@ impl Runtime {
             *mut *const cudaGraphNode_t,
             *mut *const cudaGraphEdgeData,
             *mut usize,
-        ) -> cudaError_t = unsafe { self.0.function(321)? };
+        ) -> cudaError_t = unsafe { self.0.function(394)? };
         match unsafe {
             c_function(
                 stream,
@@ -7693,6 +9198,46 @@ impl Runtime {
         }
     }
     #[inline]
+    pub unsafe fn cudaStreamGetCaptureInfo_ptsz(
+        &self,
+        stream: cudaStream_t,
+        captureStatus_out: *mut cudaStreamCaptureStatus,
+        id_out: *mut ::core::ffi::c_ulonglong,
+        graph_out: *mut cudaGraph_t,
+        dependencies_out: *mut *const cudaGraphNode_t,
+        edgeData_out: *mut *const cudaGraphEdgeData,
+        numDependencies_out: *mut usize,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            cudaStream_t,
+            *mut cudaStreamCaptureStatus,
+            *mut ::core::ffi::c_ulonglong,
+            *mut cudaGraph_t,
+            *mut *const cudaGraphNode_t,
+            *mut *const cudaGraphEdgeData,
+            *mut usize,
+        ) -> cudaError_t = unsafe { self.0.function(395)? };
+        match unsafe {
+            c_function(
+                stream,
+                captureStatus_out,
+                id_out,
+                graph_out,
+                dependencies_out,
+                edgeData_out,
+                numDependencies_out,
+            )
+        } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaStreamGetCaptureInfo_ptsz",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
     pub unsafe fn cudaStreamGetDevResource(
         &self,
         hStream: cudaStream_t,
@@ -7703,12 +9248,34 @@ impl Runtime {
             cudaStream_t,
             *mut cudaDevResource,
             cudaDevResourceType,
-        ) -> cudaError_t = unsafe { self.0.function(322)? };
+        ) -> cudaError_t = unsafe { self.0.function(396)? };
         match unsafe { c_function(hStream, resource, type_) } {
             status if status.0 == 0 => Ok(()),
             status => {
                 Err(CallError::Failed {
                     function: "cudaStreamGetDevResource",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaStreamGetDevResource_ptsz(
+        &self,
+        hStream: cudaStream_t,
+        resource: *mut cudaDevResource,
+        type_: cudaDevResourceType,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            cudaStream_t,
+            *mut cudaDevResource,
+            cudaDevResourceType,
+        ) -> cudaError_t = unsafe { self.0.function(397)? };
+        match unsafe { c_function(hStream, resource, type_) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaStreamGetDevResource_ptsz",
                     status,
                 })
             }
@@ -7723,12 +9290,32 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             cudaStream_t,
             *mut ::core::ffi::c_int,
-        ) -> cudaError_t = unsafe { self.0.function(323)? };
+        ) -> cudaError_t = unsafe { self.0.function(398)? };
         match unsafe { c_function(hStream, device) } {
             status if status.0 == 0 => Ok(()),
             status => {
                 Err(CallError::Failed {
                     function: "cudaStreamGetDevice",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaStreamGetDevice_ptsz(
+        &self,
+        hStream: cudaStream_t,
+        device: *mut ::core::ffi::c_int,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            cudaStream_t,
+            *mut ::core::ffi::c_int,
+        ) -> cudaError_t = unsafe { self.0.function(399)? };
+        match unsafe { c_function(hStream, device) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaStreamGetDevice_ptsz",
                     status,
                 })
             }
@@ -7743,12 +9330,32 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             cudaStream_t,
             *mut ::core::ffi::c_uint,
-        ) -> cudaError_t = unsafe { self.0.function(324)? };
+        ) -> cudaError_t = unsafe { self.0.function(400)? };
         match unsafe { c_function(hStream, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
                 Err(CallError::Failed {
                     function: "cudaStreamGetFlags",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaStreamGetFlags_ptsz(
+        &self,
+        hStream: cudaStream_t,
+        flags: *mut ::core::ffi::c_uint,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            cudaStream_t,
+            *mut ::core::ffi::c_uint,
+        ) -> cudaError_t = unsafe { self.0.function(401)? };
+        match unsafe { c_function(hStream, flags) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaStreamGetFlags_ptsz",
                     status,
                 })
             }
@@ -7763,12 +9370,32 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             cudaStream_t,
             *mut ::core::ffi::c_ulonglong,
-        ) -> cudaError_t = unsafe { self.0.function(325)? };
+        ) -> cudaError_t = unsafe { self.0.function(402)? };
         match unsafe { c_function(hStream, streamId) } {
             status if status.0 == 0 => Ok(()),
             status => {
                 Err(CallError::Failed {
                     function: "cudaStreamGetId",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaStreamGetId_ptsz(
+        &self,
+        hStream: cudaStream_t,
+        streamId: *mut ::core::ffi::c_ulonglong,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            cudaStream_t,
+            *mut ::core::ffi::c_ulonglong,
+        ) -> cudaError_t = unsafe { self.0.function(403)? };
+        match unsafe { c_function(hStream, streamId) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaStreamGetId_ptsz",
                     status,
                 })
             }
@@ -7783,12 +9410,32 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             cudaStream_t,
             *mut ::core::ffi::c_int,
-        ) -> cudaError_t = unsafe { self.0.function(326)? };
+        ) -> cudaError_t = unsafe { self.0.function(404)? };
         match unsafe { c_function(hStream, priority) } {
             status if status.0 == 0 => Ok(()),
             status => {
                 Err(CallError::Failed {
                     function: "cudaStreamGetPriority",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaStreamGetPriority_ptsz(
+        &self,
+        hStream: cudaStream_t,
+        priority: *mut ::core::ffi::c_int,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            cudaStream_t,
+            *mut ::core::ffi::c_int,
+        ) -> cudaError_t = unsafe { self.0.function(405)? };
+        match unsafe { c_function(hStream, priority) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaStreamGetPriority_ptsz",
                     status,
                 })
             }
@@ -7803,7 +9450,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             cudaStream_t,
             *mut cudaStreamCaptureStatus,
-        ) -> cudaError_t = unsafe { self.0.function(327)? };
+        ) -> cudaError_t = unsafe { self.0.function(406)? };
         match unsafe { c_function(stream, pCaptureStatus) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -7815,18 +9462,56 @@ impl Runtime {
         }
     }
     #[inline]
+    pub unsafe fn cudaStreamIsCapturing_ptsz(
+        &self,
+        stream: cudaStream_t,
+        pCaptureStatus: *mut cudaStreamCaptureStatus,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            cudaStream_t,
+            *mut cudaStreamCaptureStatus,
+        ) -> cudaError_t = unsafe { self.0.function(407)? };
+        match unsafe { c_function(stream, pCaptureStatus) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaStreamIsCapturing_ptsz",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
     pub unsafe fn cudaStreamQuery(
         &self,
         stream: cudaStream_t,
     ) -> Result<(), CallError<cudaError_t>> {
         let c_function: unsafe extern "C" fn(cudaStream_t) -> cudaError_t = unsafe {
-            self.0.function(328)?
+            self.0.function(408)?
         };
         match unsafe { c_function(stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
                 Err(CallError::Failed {
                     function: "cudaStreamQuery",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaStreamQuery_ptsz(
+        &self,
+        stream: cudaStream_t,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(cudaStream_t) -> cudaError_t = unsafe {
+            self.0.function(409)?
+        };
+        match unsafe { c_function(stream) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaStreamQuery_ptsz",
                     status,
                 })
             }
@@ -7843,7 +9528,7 @@ impl Runtime {
             cudaStream_t,
             cudaLaunchAttributeID,
             *const cudaLaunchAttributeValue,
-        ) -> cudaError_t = unsafe { self.0.function(329)? };
+        ) -> cudaError_t = unsafe { self.0.function(410)? };
         match unsafe { c_function(hStream, attr, value) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -7855,18 +9540,58 @@ impl Runtime {
         }
     }
     #[inline]
+    pub unsafe fn cudaStreamSetAttribute_ptsz(
+        &self,
+        hStream: cudaStream_t,
+        attr: cudaLaunchAttributeID,
+        value: *const cudaLaunchAttributeValue,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            cudaStream_t,
+            cudaLaunchAttributeID,
+            *const cudaLaunchAttributeValue,
+        ) -> cudaError_t = unsafe { self.0.function(411)? };
+        match unsafe { c_function(hStream, attr, value) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaStreamSetAttribute_ptsz",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
     pub unsafe fn cudaStreamSynchronize(
         &self,
         stream: cudaStream_t,
     ) -> Result<(), CallError<cudaError_t>> {
         let c_function: unsafe extern "C" fn(cudaStream_t) -> cudaError_t = unsafe {
-            self.0.function(330)?
+            self.0.function(412)?
         };
         match unsafe { c_function(stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
                 Err(CallError::Failed {
                     function: "cudaStreamSynchronize",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaStreamSynchronize_ptsz(
+        &self,
+        stream: cudaStream_t,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(cudaStream_t) -> cudaError_t = unsafe {
+            self.0.function(413)?
+        };
+        match unsafe { c_function(stream) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaStreamSynchronize_ptsz",
                     status,
                 })
             }
@@ -7887,7 +9612,7 @@ impl Runtime {
             *const cudaGraphEdgeData,
             usize,
             ::core::ffi::c_uint,
-        ) -> cudaError_t = unsafe { self.0.function(331)? };
+        ) -> cudaError_t = unsafe { self.0.function(414)? };
         match unsafe {
             c_function(stream, dependencies, dependencyData, numDependencies, flags)
         } {
@@ -7895,6 +9620,34 @@ impl Runtime {
             status => {
                 Err(CallError::Failed {
                     function: "cudaStreamUpdateCaptureDependencies",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaStreamUpdateCaptureDependencies_ptsz(
+        &self,
+        stream: cudaStream_t,
+        dependencies: *mut cudaGraphNode_t,
+        dependencyData: *const cudaGraphEdgeData,
+        numDependencies: usize,
+        flags: ::core::ffi::c_uint,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            cudaStream_t,
+            *mut cudaGraphNode_t,
+            *const cudaGraphEdgeData,
+            usize,
+            ::core::ffi::c_uint,
+        ) -> cudaError_t = unsafe { self.0.function(415)? };
+        match unsafe {
+            c_function(stream, dependencies, dependencyData, numDependencies, flags)
+        } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaStreamUpdateCaptureDependencies_ptsz",
                     status,
                 })
             }
@@ -7911,12 +9664,34 @@ impl Runtime {
             cudaStream_t,
             cudaEvent_t,
             ::core::ffi::c_uint,
-        ) -> cudaError_t = unsafe { self.0.function(332)? };
+        ) -> cudaError_t = unsafe { self.0.function(416)? };
         match unsafe { c_function(stream, event, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
                 Err(CallError::Failed {
                     function: "cudaStreamWaitEvent",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaStreamWaitEvent_ptsz(
+        &self,
+        stream: cudaStream_t,
+        event: cudaEvent_t,
+        flags: ::core::ffi::c_uint,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            cudaStream_t,
+            cudaEvent_t,
+            ::core::ffi::c_uint,
+        ) -> cudaError_t = unsafe { self.0.function(417)? };
+        match unsafe { c_function(stream, event, flags) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaStreamWaitEvent_ptsz",
                     status,
                 })
             }
@@ -7929,7 +9704,7 @@ impl Runtime {
     ) -> Result<(), CallError<cudaError_t>> {
         let c_function: unsafe extern "C" fn(
             *mut cudaStreamCaptureMode,
-        ) -> cudaError_t = unsafe { self.0.function(333)? };
+        ) -> cudaError_t = unsafe { self.0.function(418)? };
         match unsafe { c_function(mode) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -7955,7 +9730,7 @@ impl Runtime {
             cudaHostFn_t,
             ::core::ffi::c_uint,
             ::core::ffi::c_uint,
-        ) -> cudaError_t = unsafe { self.0.function(334)? };
+        ) -> cudaError_t = unsafe { self.0.function(419)? };
         match unsafe { c_function(object_out, ptr, destroy, initialRefcount, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -7975,7 +9750,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             cudaUserObject_t,
             ::core::ffi::c_uint,
-        ) -> cudaError_t = unsafe { self.0.function(335)? };
+        ) -> cudaError_t = unsafe { self.0.function(420)? };
         match unsafe { c_function(object, count) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -7995,7 +9770,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             cudaUserObject_t,
             ::core::ffi::c_uint,
-        ) -> cudaError_t = unsafe { self.0.function(336)? };
+        ) -> cudaError_t = unsafe { self.0.function(421)? };
         match unsafe { c_function(object, count) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -8019,12 +9794,36 @@ impl Runtime {
             *const cudaExternalSemaphoreWaitParams,
             ::core::ffi::c_uint,
             cudaStream_t,
-        ) -> cudaError_t = unsafe { self.0.function(337)? };
+        ) -> cudaError_t = unsafe { self.0.function(422)? };
         match unsafe { c_function(extSemArray, paramsArray, numExtSems, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
                 Err(CallError::Failed {
                     function: "cudaWaitExternalSemaphoresAsync",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaWaitExternalSemaphoresAsync_ptsz(
+        &self,
+        extSemArray: *const cudaExternalSemaphore_t,
+        paramsArray: *const cudaExternalSemaphoreWaitParams,
+        numExtSems: ::core::ffi::c_uint,
+        stream: cudaStream_t,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *const cudaExternalSemaphore_t,
+            *const cudaExternalSemaphoreWaitParams,
+            ::core::ffi::c_uint,
+            cudaStream_t,
+        ) -> cudaError_t = unsafe { self.0.function(423)? };
+        match unsafe { c_function(extSemArray, paramsArray, numExtSems, stream) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaWaitExternalSemaphoresAsync_ptsz",
                     status,
                 })
             }

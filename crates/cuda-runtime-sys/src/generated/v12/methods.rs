@@ -2,326 +2,6 @@
 
 use super::*;
 use gpu_rt_loader::{CallError, MissingSymbol};
-pub(super) const COUNT: usize = 317;
-pub(super) static SYMBOLS: [&str; COUNT] = [
-    "cudaArrayGetInfo",
-    "cudaArrayGetMemoryRequirements",
-    "cudaArrayGetPlane",
-    "cudaArrayGetSparseProperties",
-    "cudaChooseDevice",
-    "cudaCreateChannelDesc",
-    "cudaCreateSurfaceObject",
-    "cudaCreateTextureObject",
-    "cudaCtxResetPersistingL2Cache",
-    "cudaDestroyExternalMemory",
-    "cudaDestroyExternalSemaphore",
-    "cudaDestroySurfaceObject",
-    "cudaDestroyTextureObject",
-    "cudaDeviceCanAccessPeer",
-    "cudaDeviceDisablePeerAccess",
-    "cudaDeviceEnablePeerAccess",
-    "cudaDeviceFlushGPUDirectRDMAWrites",
-    "cudaDeviceGetAttribute",
-    "cudaDeviceGetByPCIBusId",
-    "cudaDeviceGetCacheConfig",
-    "cudaDeviceGetDefaultMemPool",
-    "cudaDeviceGetGraphMemAttribute",
-    "cudaDeviceGetLimit",
-    "cudaDeviceGetMemPool",
-    "cudaDeviceGetNvSciSyncAttributes",
-    "cudaDeviceGetP2PAttribute",
-    "cudaDeviceGetPCIBusId",
-    "cudaDeviceGetSharedMemConfig",
-    "cudaDeviceGetStreamPriorityRange",
-    "cudaDeviceGetTexture1DLinearMaxWidth",
-    "cudaDeviceGraphMemTrim",
-    "cudaDeviceRegisterAsyncNotification",
-    "cudaDeviceReset",
-    "cudaDeviceSetCacheConfig",
-    "cudaDeviceSetGraphMemAttribute",
-    "cudaDeviceSetLimit",
-    "cudaDeviceSetMemPool",
-    "cudaDeviceSetSharedMemConfig",
-    "cudaDeviceSynchronize",
-    "cudaDeviceUnregisterAsyncNotification",
-    "cudaDriverGetVersion",
-    "cudaEventCreate",
-    "cudaEventCreateWithFlags",
-    "cudaEventDestroy",
-    "cudaEventElapsedTime",
-    "cudaEventElapsedTime_v2",
-    "cudaEventQuery",
-    "cudaEventRecord",
-    "cudaEventRecordWithFlags",
-    "cudaEventSynchronize",
-    "cudaExternalMemoryGetMappedBuffer",
-    "cudaExternalMemoryGetMappedMipmappedArray",
-    "cudaFree",
-    "cudaFreeArray",
-    "cudaFreeAsync",
-    "cudaFreeHost",
-    "cudaFreeMipmappedArray",
-    "cudaFuncGetAttributes",
-    "cudaFuncGetName",
-    "cudaFuncGetParamInfo",
-    "cudaFuncSetAttribute",
-    "cudaFuncSetCacheConfig",
-    "cudaFuncSetSharedMemConfig",
-    "cudaGetChannelDesc",
-    "cudaGetDevice",
-    "cudaGetDeviceCount",
-    "cudaGetDeviceFlags",
-    "cudaGetDeviceProperties_v2",
-    "cudaGetDriverEntryPoint",
-    "cudaGetDriverEntryPointByVersion",
-    "cudaGetErrorName",
-    "cudaGetErrorString",
-    "cudaGetExportTable",
-    "cudaGetFuncBySymbol",
-    "cudaGetKernel",
-    "cudaGetLastError",
-    "cudaGetMipmappedArrayLevel",
-    "cudaGetSurfaceObjectResourceDesc",
-    "cudaGetSymbolAddress",
-    "cudaGetSymbolSize",
-    "cudaGetTextureObjectResourceDesc",
-    "cudaGetTextureObjectResourceViewDesc",
-    "cudaGetTextureObjectTextureDesc",
-    "cudaGraphAddChildGraphNode",
-    "cudaGraphAddDependencies",
-    "cudaGraphAddDependencies_v2",
-    "cudaGraphAddEmptyNode",
-    "cudaGraphAddEventRecordNode",
-    "cudaGraphAddEventWaitNode",
-    "cudaGraphAddExternalSemaphoresSignalNode",
-    "cudaGraphAddExternalSemaphoresWaitNode",
-    "cudaGraphAddHostNode",
-    "cudaGraphAddKernelNode",
-    "cudaGraphAddMemAllocNode",
-    "cudaGraphAddMemFreeNode",
-    "cudaGraphAddMemcpyNode",
-    "cudaGraphAddMemcpyNode1D",
-    "cudaGraphAddMemcpyNodeFromSymbol",
-    "cudaGraphAddMemcpyNodeToSymbol",
-    "cudaGraphAddMemsetNode",
-    "cudaGraphAddNode",
-    "cudaGraphAddNode_v2",
-    "cudaGraphChildGraphNodeGetGraph",
-    "cudaGraphClone",
-    "cudaGraphConditionalHandleCreate",
-    "cudaGraphCreate",
-    "cudaGraphDebugDotPrint",
-    "cudaGraphDestroy",
-    "cudaGraphDestroyNode",
-    "cudaGraphEventRecordNodeGetEvent",
-    "cudaGraphEventRecordNodeSetEvent",
-    "cudaGraphEventWaitNodeGetEvent",
-    "cudaGraphEventWaitNodeSetEvent",
-    "cudaGraphExecChildGraphNodeSetParams",
-    "cudaGraphExecDestroy",
-    "cudaGraphExecEventRecordNodeSetEvent",
-    "cudaGraphExecEventWaitNodeSetEvent",
-    "cudaGraphExecExternalSemaphoresSignalNodeSetParams",
-    "cudaGraphExecExternalSemaphoresWaitNodeSetParams",
-    "cudaGraphExecGetFlags",
-    "cudaGraphExecHostNodeSetParams",
-    "cudaGraphExecKernelNodeSetParams",
-    "cudaGraphExecMemcpyNodeSetParams",
-    "cudaGraphExecMemcpyNodeSetParams1D",
-    "cudaGraphExecMemcpyNodeSetParamsFromSymbol",
-    "cudaGraphExecMemcpyNodeSetParamsToSymbol",
-    "cudaGraphExecMemsetNodeSetParams",
-    "cudaGraphExecNodeSetParams",
-    "cudaGraphExecUpdate",
-    "cudaGraphExternalSemaphoresSignalNodeGetParams",
-    "cudaGraphExternalSemaphoresSignalNodeSetParams",
-    "cudaGraphExternalSemaphoresWaitNodeGetParams",
-    "cudaGraphExternalSemaphoresWaitNodeSetParams",
-    "cudaGraphGetEdges",
-    "cudaGraphGetEdges_v2",
-    "cudaGraphGetNodes",
-    "cudaGraphGetRootNodes",
-    "cudaGraphHostNodeGetParams",
-    "cudaGraphHostNodeSetParams",
-    "cudaGraphInstantiate",
-    "cudaGraphInstantiateWithFlags",
-    "cudaGraphInstantiateWithParams",
-    "cudaGraphKernelNodeCopyAttributes",
-    "cudaGraphKernelNodeGetAttribute",
-    "cudaGraphKernelNodeGetParams",
-    "cudaGraphKernelNodeSetAttribute",
-    "cudaGraphKernelNodeSetParams",
-    "cudaGraphLaunch",
-    "cudaGraphMemAllocNodeGetParams",
-    "cudaGraphMemFreeNodeGetParams",
-    "cudaGraphMemcpyNodeGetParams",
-    "cudaGraphMemcpyNodeSetParams",
-    "cudaGraphMemcpyNodeSetParams1D",
-    "cudaGraphMemcpyNodeSetParamsFromSymbol",
-    "cudaGraphMemcpyNodeSetParamsToSymbol",
-    "cudaGraphMemsetNodeGetParams",
-    "cudaGraphMemsetNodeSetParams",
-    "cudaGraphNodeFindInClone",
-    "cudaGraphNodeGetDependencies",
-    "cudaGraphNodeGetDependencies_v2",
-    "cudaGraphNodeGetDependentNodes",
-    "cudaGraphNodeGetDependentNodes_v2",
-    "cudaGraphNodeGetEnabled",
-    "cudaGraphNodeGetType",
-    "cudaGraphNodeSetEnabled",
-    "cudaGraphNodeSetParams",
-    "cudaGraphReleaseUserObject",
-    "cudaGraphRemoveDependencies",
-    "cudaGraphRemoveDependencies_v2",
-    "cudaGraphRetainUserObject",
-    "cudaGraphUpload",
-    "cudaGraphicsMapResources",
-    "cudaGraphicsResourceGetMappedMipmappedArray",
-    "cudaGraphicsResourceGetMappedPointer",
-    "cudaGraphicsResourceSetMapFlags",
-    "cudaGraphicsSubResourceGetMappedArray",
-    "cudaGraphicsUnmapResources",
-    "cudaGraphicsUnregisterResource",
-    "cudaHostAlloc",
-    "cudaHostGetDevicePointer",
-    "cudaHostGetFlags",
-    "cudaHostRegister",
-    "cudaHostUnregister",
-    "cudaImportExternalMemory",
-    "cudaImportExternalSemaphore",
-    "cudaInitDevice",
-    "cudaIpcCloseMemHandle",
-    "cudaIpcGetEventHandle",
-    "cudaIpcGetMemHandle",
-    "cudaIpcOpenEventHandle",
-    "cudaIpcOpenMemHandle",
-    "cudaKernelSetAttributeForDevice",
-    "cudaLaunchCooperativeKernel",
-    "cudaLaunchCooperativeKernelMultiDevice",
-    "cudaLaunchHostFunc",
-    "cudaLaunchKernel",
-    "cudaLaunchKernelExC",
-    "cudaLibraryEnumerateKernels",
-    "cudaLibraryGetGlobal",
-    "cudaLibraryGetKernel",
-    "cudaLibraryGetKernelCount",
-    "cudaLibraryGetManaged",
-    "cudaLibraryGetUnifiedFunction",
-    "cudaLibraryLoadData",
-    "cudaLibraryLoadFromFile",
-    "cudaLibraryUnload",
-    "cudaMalloc",
-    "cudaMalloc3D",
-    "cudaMalloc3DArray",
-    "cudaMallocArray",
-    "cudaMallocAsync",
-    "cudaMallocFromPoolAsync",
-    "cudaMallocHost",
-    "cudaMallocManaged",
-    "cudaMallocMipmappedArray",
-    "cudaMallocPitch",
-    "cudaMemAdvise",
-    "cudaMemAdvise_v2",
-    "cudaMemGetInfo",
-    "cudaMemPoolCreate",
-    "cudaMemPoolDestroy",
-    "cudaMemPoolExportPointer",
-    "cudaMemPoolExportToShareableHandle",
-    "cudaMemPoolGetAccess",
-    "cudaMemPoolGetAttribute",
-    "cudaMemPoolImportFromShareableHandle",
-    "cudaMemPoolImportPointer",
-    "cudaMemPoolSetAccess",
-    "cudaMemPoolSetAttribute",
-    "cudaMemPoolTrimTo",
-    "cudaMemPrefetchAsync",
-    "cudaMemPrefetchAsync_v2",
-    "cudaMemRangeGetAttribute",
-    "cudaMemRangeGetAttributes",
-    "cudaMemcpy",
-    "cudaMemcpy2D",
-    "cudaMemcpy2DArrayToArray",
-    "cudaMemcpy2DAsync",
-    "cudaMemcpy2DFromArray",
-    "cudaMemcpy2DFromArrayAsync",
-    "cudaMemcpy2DToArray",
-    "cudaMemcpy2DToArrayAsync",
-    "cudaMemcpy3D",
-    "cudaMemcpy3DAsync",
-    "cudaMemcpy3DBatchAsync",
-    "cudaMemcpy3DPeer",
-    "cudaMemcpy3DPeerAsync",
-    "cudaMemcpyArrayToArray",
-    "cudaMemcpyAsync",
-    "cudaMemcpyBatchAsync",
-    "cudaMemcpyFromArray",
-    "cudaMemcpyFromArrayAsync",
-    "cudaMemcpyFromSymbol",
-    "cudaMemcpyFromSymbolAsync",
-    "cudaMemcpyPeer",
-    "cudaMemcpyPeerAsync",
-    "cudaMemcpyToArray",
-    "cudaMemcpyToArrayAsync",
-    "cudaMemcpyToSymbol",
-    "cudaMemcpyToSymbolAsync",
-    "cudaMemset",
-    "cudaMemset2D",
-    "cudaMemset2DAsync",
-    "cudaMemset3D",
-    "cudaMemset3DAsync",
-    "cudaMemsetAsync",
-    "cudaMipmappedArrayGetMemoryRequirements",
-    "cudaMipmappedArrayGetSparseProperties",
-    "cudaOccupancyAvailableDynamicSMemPerBlock",
-    "cudaOccupancyMaxActiveBlocksPerMultiprocessor",
-    "cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags",
-    "cudaOccupancyMaxActiveClusters",
-    "cudaOccupancyMaxPotentialClusterSize",
-    "cudaPeekAtLastError",
-    "cudaPointerGetAttributes",
-    "cudaRuntimeGetVersion",
-    "cudaSetDevice",
-    "cudaSetDeviceFlags",
-    "cudaSetDoubleForDevice",
-    "cudaSetDoubleForHost",
-    "cudaSetValidDevices",
-    "cudaSignalExternalSemaphoresAsync_v2",
-    "cudaStreamAddCallback",
-    "cudaStreamAttachMemAsync",
-    "cudaStreamBeginCapture",
-    "cudaStreamBeginCaptureToGraph",
-    "cudaStreamCopyAttributes",
-    "cudaStreamCreate",
-    "cudaStreamCreateWithFlags",
-    "cudaStreamCreateWithPriority",
-    "cudaStreamDestroy",
-    "cudaStreamEndCapture",
-    "cudaStreamGetAttribute",
-    "cudaStreamGetCaptureInfo_v2",
-    "cudaStreamGetCaptureInfo_v3",
-    "cudaStreamGetDevice",
-    "cudaStreamGetFlags",
-    "cudaStreamGetId",
-    "cudaStreamGetPriority",
-    "cudaStreamIsCapturing",
-    "cudaStreamQuery",
-    "cudaStreamSetAttribute",
-    "cudaStreamSynchronize",
-    "cudaStreamUpdateCaptureDependencies",
-    "cudaStreamUpdateCaptureDependencies_v2",
-    "cudaStreamWaitEvent",
-    "cudaThreadExchangeStreamCaptureMode",
-    "cudaThreadExit",
-    "cudaThreadGetCacheConfig",
-    "cudaThreadGetLimit",
-    "cudaThreadSetCacheConfig",
-    "cudaThreadSetLimit",
-    "cudaThreadSynchronize",
-    "cudaUserObjectCreate",
-    "cudaUserObjectRelease",
-    "cudaUserObjectRetain",
-    "cudaWaitExternalSemaphoresAsync_v2",
-];
 impl Runtime {
     #[inline]
     pub unsafe fn cudaArrayGetInfo(
@@ -1298,12 +978,53 @@ impl Runtime {
         }
     }
     #[inline]
+    pub unsafe fn cudaEventRecordWithFlags_ptsz(
+        &self,
+        event: cudaEvent_t,
+        stream: cudaStream_t,
+        flags: ::core::ffi::c_uint,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            cudaEvent_t,
+            cudaStream_t,
+            ::core::ffi::c_uint,
+        ) -> cudaError_t = unsafe { self.0.function(49)? };
+        match unsafe { c_function(event, stream, flags) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaEventRecordWithFlags_ptsz",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaEventRecord_ptsz(
+        &self,
+        event: cudaEvent_t,
+        stream: cudaStream_t,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(cudaEvent_t, cudaStream_t) -> cudaError_t = unsafe {
+            self.0.function(50)?
+        };
+        match unsafe { c_function(event, stream) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaEventRecord_ptsz",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
     pub unsafe fn cudaEventSynchronize(
         &self,
         event: cudaEvent_t,
     ) -> Result<(), CallError<cudaError_t>> {
         let c_function: unsafe extern "C" fn(cudaEvent_t) -> cudaError_t = unsafe {
-            self.0.function(49)?
+            self.0.function(51)?
         };
         match unsafe { c_function(event) } {
             status if status.0 == 0 => Ok(()),
@@ -1326,7 +1047,7 @@ impl Runtime {
             *mut *mut ::core::ffi::c_void,
             cudaExternalMemory_t,
             *const cudaExternalMemoryBufferDesc,
-        ) -> cudaError_t = unsafe { self.0.function(50)? };
+        ) -> cudaError_t = unsafe { self.0.function(52)? };
         match unsafe { c_function(devPtr, extMem, bufferDesc) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -1348,7 +1069,7 @@ impl Runtime {
             *mut cudaMipmappedArray_t,
             cudaExternalMemory_t,
             *const cudaExternalMemoryMipmappedArrayDesc,
-        ) -> cudaError_t = unsafe { self.0.function(51)? };
+        ) -> cudaError_t = unsafe { self.0.function(53)? };
         match unsafe { c_function(mipmap, extMem, mipmapDesc) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -1365,7 +1086,7 @@ impl Runtime {
         devPtr: *mut ::core::ffi::c_void,
     ) -> Result<(), CallError<cudaError_t>> {
         let c_function: unsafe extern "C" fn(*mut ::core::ffi::c_void) -> cudaError_t = unsafe {
-            self.0.function(52)?
+            self.0.function(54)?
         };
         match unsafe { c_function(devPtr) } {
             status if status.0 == 0 => Ok(()),
@@ -1383,7 +1104,7 @@ impl Runtime {
         array: cudaArray_t,
     ) -> Result<(), CallError<cudaError_t>> {
         let c_function: unsafe extern "C" fn(cudaArray_t) -> cudaError_t = unsafe {
-            self.0.function(53)?
+            self.0.function(55)?
         };
         match unsafe { c_function(array) } {
             status if status.0 == 0 => Ok(()),
@@ -1404,7 +1125,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut ::core::ffi::c_void,
             cudaStream_t,
-        ) -> cudaError_t = unsafe { self.0.function(54)? };
+        ) -> cudaError_t = unsafe { self.0.function(56)? };
         match unsafe { c_function(devPtr, hStream) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -1416,12 +1137,32 @@ impl Runtime {
         }
     }
     #[inline]
+    pub unsafe fn cudaFreeAsync_ptsz(
+        &self,
+        devPtr: *mut ::core::ffi::c_void,
+        hStream: cudaStream_t,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *mut ::core::ffi::c_void,
+            cudaStream_t,
+        ) -> cudaError_t = unsafe { self.0.function(57)? };
+        match unsafe { c_function(devPtr, hStream) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaFreeAsync_ptsz",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
     pub unsafe fn cudaFreeHost(
         &self,
         ptr: *mut ::core::ffi::c_void,
     ) -> Result<(), CallError<cudaError_t>> {
         let c_function: unsafe extern "C" fn(*mut ::core::ffi::c_void) -> cudaError_t = unsafe {
-            self.0.function(55)?
+            self.0.function(58)?
         };
         match unsafe { c_function(ptr) } {
             status if status.0 == 0 => Ok(()),
@@ -1439,7 +1180,7 @@ impl Runtime {
         mipmappedArray: cudaMipmappedArray_t,
     ) -> Result<(), CallError<cudaError_t>> {
         let c_function: unsafe extern "C" fn(cudaMipmappedArray_t) -> cudaError_t = unsafe {
-            self.0.function(56)?
+            self.0.function(59)?
         };
         match unsafe { c_function(mipmappedArray) } {
             status if status.0 == 0 => Ok(()),
@@ -1460,7 +1201,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut cudaFuncAttributes,
             *const ::core::ffi::c_void,
-        ) -> cudaError_t = unsafe { self.0.function(57)? };
+        ) -> cudaError_t = unsafe { self.0.function(60)? };
         match unsafe { c_function(attr, func) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -1480,7 +1221,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut *const ::core::ffi::c_char,
             *const ::core::ffi::c_void,
-        ) -> cudaError_t = unsafe { self.0.function(58)? };
+        ) -> cudaError_t = unsafe { self.0.function(61)? };
         match unsafe { c_function(name, func) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -1504,7 +1245,7 @@ impl Runtime {
             usize,
             *mut usize,
             *mut usize,
-        ) -> cudaError_t = unsafe { self.0.function(59)? };
+        ) -> cudaError_t = unsafe { self.0.function(62)? };
         match unsafe { c_function(func, paramIndex, paramOffset, paramSize) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -1526,7 +1267,7 @@ impl Runtime {
             *const ::core::ffi::c_void,
             cudaFuncAttribute,
             ::core::ffi::c_int,
-        ) -> cudaError_t = unsafe { self.0.function(60)? };
+        ) -> cudaError_t = unsafe { self.0.function(63)? };
         match unsafe { c_function(func, attr, value) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -1546,7 +1287,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *const ::core::ffi::c_void,
             cudaFuncCache,
-        ) -> cudaError_t = unsafe { self.0.function(61)? };
+        ) -> cudaError_t = unsafe { self.0.function(64)? };
         match unsafe { c_function(func, cacheConfig) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -1566,12 +1307,191 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *const ::core::ffi::c_void,
             cudaSharedMemConfig,
-        ) -> cudaError_t = unsafe { self.0.function(62)? };
+        ) -> cudaError_t = unsafe { self.0.function(65)? };
         match unsafe { c_function(func, config) } {
             status if status.0 == 0 => Ok(()),
             status => {
                 Err(CallError::Failed {
                     function: "cudaFuncSetSharedMemConfig",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaGLGetDevices(
+        &self,
+        pCudaDeviceCount: *mut ::core::ffi::c_uint,
+        pCudaDevices: *mut ::core::ffi::c_int,
+        cudaDeviceCount: ::core::ffi::c_uint,
+        deviceList: cudaGLDeviceList,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *mut ::core::ffi::c_uint,
+            *mut ::core::ffi::c_int,
+            ::core::ffi::c_uint,
+            cudaGLDeviceList,
+        ) -> cudaError_t = unsafe { self.0.function(66)? };
+        match unsafe {
+            c_function(pCudaDeviceCount, pCudaDevices, cudaDeviceCount, deviceList)
+        } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaGLGetDevices",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaGLMapBufferObject(
+        &self,
+        devPtr: *mut *mut ::core::ffi::c_void,
+        bufObj: GLuint,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *mut *mut ::core::ffi::c_void,
+            GLuint,
+        ) -> cudaError_t = unsafe { self.0.function(67)? };
+        match unsafe { c_function(devPtr, bufObj) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaGLMapBufferObject",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaGLMapBufferObjectAsync(
+        &self,
+        devPtr: *mut *mut ::core::ffi::c_void,
+        bufObj: GLuint,
+        stream: cudaStream_t,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *mut *mut ::core::ffi::c_void,
+            GLuint,
+            cudaStream_t,
+        ) -> cudaError_t = unsafe { self.0.function(68)? };
+        match unsafe { c_function(devPtr, bufObj, stream) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaGLMapBufferObjectAsync",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaGLRegisterBufferObject(
+        &self,
+        bufObj: GLuint,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(GLuint) -> cudaError_t = unsafe {
+            self.0.function(69)?
+        };
+        match unsafe { c_function(bufObj) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaGLRegisterBufferObject",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaGLSetBufferObjectMapFlags(
+        &self,
+        bufObj: GLuint,
+        flags: ::core::ffi::c_uint,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            GLuint,
+            ::core::ffi::c_uint,
+        ) -> cudaError_t = unsafe { self.0.function(70)? };
+        match unsafe { c_function(bufObj, flags) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaGLSetBufferObjectMapFlags",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaGLSetGLDevice(
+        &self,
+        device: ::core::ffi::c_int,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(::core::ffi::c_int) -> cudaError_t = unsafe {
+            self.0.function(71)?
+        };
+        match unsafe { c_function(device) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaGLSetGLDevice",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaGLUnmapBufferObject(
+        &self,
+        bufObj: GLuint,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(GLuint) -> cudaError_t = unsafe {
+            self.0.function(72)?
+        };
+        match unsafe { c_function(bufObj) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaGLUnmapBufferObject",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaGLUnmapBufferObjectAsync(
+        &self,
+        bufObj: GLuint,
+        stream: cudaStream_t,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(GLuint, cudaStream_t) -> cudaError_t = unsafe {
+            self.0.function(73)?
+        };
+        match unsafe { c_function(bufObj, stream) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaGLUnmapBufferObjectAsync",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaGLUnregisterBufferObject(
+        &self,
+        bufObj: GLuint,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(GLuint) -> cudaError_t = unsafe {
+            self.0.function(74)?
+        };
+        match unsafe { c_function(bufObj) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaGLUnregisterBufferObject",
                     status,
                 })
             }
@@ -1586,7 +1506,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut cudaChannelFormatDesc,
             cudaArray_const_t,
-        ) -> cudaError_t = unsafe { self.0.function(63)? };
+        ) -> cudaError_t = unsafe { self.0.function(75)? };
         match unsafe { c_function(desc, array) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -1603,7 +1523,7 @@ impl Runtime {
         device: *mut ::core::ffi::c_int,
     ) -> Result<(), CallError<cudaError_t>> {
         let c_function: unsafe extern "C" fn(*mut ::core::ffi::c_int) -> cudaError_t = unsafe {
-            self.0.function(64)?
+            self.0.function(76)?
         };
         match unsafe { c_function(device) } {
             status if status.0 == 0 => Ok(()),
@@ -1621,7 +1541,7 @@ impl Runtime {
         count: *mut ::core::ffi::c_int,
     ) -> Result<(), CallError<cudaError_t>> {
         let c_function: unsafe extern "C" fn(*mut ::core::ffi::c_int) -> cudaError_t = unsafe {
-            self.0.function(65)?
+            self.0.function(77)?
         };
         match unsafe { c_function(count) } {
             status if status.0 == 0 => Ok(()),
@@ -1639,13 +1559,33 @@ impl Runtime {
         flags: *mut ::core::ffi::c_uint,
     ) -> Result<(), CallError<cudaError_t>> {
         let c_function: unsafe extern "C" fn(*mut ::core::ffi::c_uint) -> cudaError_t = unsafe {
-            self.0.function(66)?
+            self.0.function(78)?
         };
         match unsafe { c_function(flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
                 Err(CallError::Failed {
                     function: "cudaGetDeviceFlags",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaGetDeviceProperties(
+        &self,
+        prop: *mut cudaDeviceProp,
+        device: ::core::ffi::c_int,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *mut cudaDeviceProp,
+            ::core::ffi::c_int,
+        ) -> cudaError_t = unsafe { self.0.function(79)? };
+        match unsafe { c_function(prop, device) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaGetDeviceProperties",
                     status,
                 })
             }
@@ -1660,7 +1600,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut cudaDeviceProp,
             ::core::ffi::c_int,
-        ) -> cudaError_t = unsafe { self.0.function(67)? };
+        ) -> cudaError_t = unsafe { self.0.function(79)? };
         match unsafe { c_function(prop, device) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -1684,7 +1624,7 @@ impl Runtime {
             *mut *mut ::core::ffi::c_void,
             ::core::ffi::c_ulonglong,
             *mut cudaDriverEntryPointQueryResult,
-        ) -> cudaError_t = unsafe { self.0.function(68)? };
+        ) -> cudaError_t = unsafe { self.0.function(80)? };
         match unsafe { c_function(symbol, funcPtr, flags, driverStatus) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -1710,12 +1650,62 @@ impl Runtime {
             ::core::ffi::c_uint,
             ::core::ffi::c_ulonglong,
             *mut cudaDriverEntryPointQueryResult,
-        ) -> cudaError_t = unsafe { self.0.function(69)? };
+        ) -> cudaError_t = unsafe { self.0.function(81)? };
         match unsafe { c_function(symbol, funcPtr, cudaVersion, flags, driverStatus) } {
             status if status.0 == 0 => Ok(()),
             status => {
                 Err(CallError::Failed {
                     function: "cudaGetDriverEntryPointByVersion",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaGetDriverEntryPointByVersion_ptsz(
+        &self,
+        symbol: *const ::core::ffi::c_char,
+        funcPtr: *mut *mut ::core::ffi::c_void,
+        cudaVersion: ::core::ffi::c_uint,
+        flags: ::core::ffi::c_ulonglong,
+        driverStatus: *mut cudaDriverEntryPointQueryResult,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *const ::core::ffi::c_char,
+            *mut *mut ::core::ffi::c_void,
+            ::core::ffi::c_uint,
+            ::core::ffi::c_ulonglong,
+            *mut cudaDriverEntryPointQueryResult,
+        ) -> cudaError_t = unsafe { self.0.function(82)? };
+        match unsafe { c_function(symbol, funcPtr, cudaVersion, flags, driverStatus) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaGetDriverEntryPointByVersion_ptsz",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaGetDriverEntryPoint_ptsz(
+        &self,
+        symbol: *const ::core::ffi::c_char,
+        funcPtr: *mut *mut ::core::ffi::c_void,
+        flags: ::core::ffi::c_ulonglong,
+        driverStatus: *mut cudaDriverEntryPointQueryResult,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *const ::core::ffi::c_char,
+            *mut *mut ::core::ffi::c_void,
+            ::core::ffi::c_ulonglong,
+            *mut cudaDriverEntryPointQueryResult,
+        ) -> cudaError_t = unsafe { self.0.function(83)? };
+        match unsafe { c_function(symbol, funcPtr, flags, driverStatus) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaGetDriverEntryPoint_ptsz",
                     status,
                 })
             }
@@ -1728,7 +1718,7 @@ impl Runtime {
     ) -> Result<*const ::core::ffi::c_char, MissingSymbol> {
         let c_function: unsafe extern "C" fn(
             cudaError_t,
-        ) -> *const ::core::ffi::c_char = unsafe { self.0.function(70)? };
+        ) -> *const ::core::ffi::c_char = unsafe { self.0.function(84)? };
         Ok(unsafe { c_function(error) })
     }
     #[inline]
@@ -1738,7 +1728,7 @@ impl Runtime {
     ) -> Result<*const ::core::ffi::c_char, MissingSymbol> {
         let c_function: unsafe extern "C" fn(
             cudaError_t,
-        ) -> *const ::core::ffi::c_char = unsafe { self.0.function(71)? };
+        ) -> *const ::core::ffi::c_char = unsafe { self.0.function(85)? };
         Ok(unsafe { c_function(error) })
     }
     #[inline]
@@ -1750,7 +1740,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut *const ::core::ffi::c_void,
             *const cudaUUID_t,
-        ) -> cudaError_t = unsafe { self.0.function(72)? };
+        ) -> cudaError_t = unsafe { self.0.function(86)? };
         match unsafe { c_function(ppExportTable, pExportTableId) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -1770,7 +1760,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut cudaFunction_t,
             *const ::core::ffi::c_void,
-        ) -> cudaError_t = unsafe { self.0.function(73)? };
+        ) -> cudaError_t = unsafe { self.0.function(87)? };
         match unsafe { c_function(functionPtr, symbolPtr) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -1790,7 +1780,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut cudaKernel_t,
             *const ::core::ffi::c_void,
-        ) -> cudaError_t = unsafe { self.0.function(74)? };
+        ) -> cudaError_t = unsafe { self.0.function(88)? };
         match unsafe { c_function(kernelPtr, entryFuncAddr) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -1804,7 +1794,7 @@ impl Runtime {
     #[inline]
     pub unsafe fn cudaGetLastError(&self) -> Result<(), CallError<cudaError_t>> {
         let c_function: unsafe extern "C" fn() -> cudaError_t = unsafe {
-            self.0.function(75)?
+            self.0.function(89)?
         };
         match unsafe { c_function() } {
             status if status.0 == 0 => Ok(()),
@@ -1827,7 +1817,7 @@ impl Runtime {
             *mut cudaArray_t,
             cudaMipmappedArray_const_t,
             ::core::ffi::c_uint,
-        ) -> cudaError_t = unsafe { self.0.function(76)? };
+        ) -> cudaError_t = unsafe { self.0.function(90)? };
         match unsafe { c_function(levelArray, mipmappedArray, level) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -1847,7 +1837,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut cudaResourceDesc,
             cudaSurfaceObject_t,
-        ) -> cudaError_t = unsafe { self.0.function(77)? };
+        ) -> cudaError_t = unsafe { self.0.function(91)? };
         match unsafe { c_function(pResDesc, surfObject) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -1867,7 +1857,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut *mut ::core::ffi::c_void,
             *const ::core::ffi::c_void,
-        ) -> cudaError_t = unsafe { self.0.function(78)? };
+        ) -> cudaError_t = unsafe { self.0.function(92)? };
         match unsafe { c_function(devPtr, symbol) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -1887,7 +1877,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut usize,
             *const ::core::ffi::c_void,
-        ) -> cudaError_t = unsafe { self.0.function(79)? };
+        ) -> cudaError_t = unsafe { self.0.function(93)? };
         match unsafe { c_function(size, symbol) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -1907,7 +1897,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut cudaResourceDesc,
             cudaTextureObject_t,
-        ) -> cudaError_t = unsafe { self.0.function(80)? };
+        ) -> cudaError_t = unsafe { self.0.function(94)? };
         match unsafe { c_function(pResDesc, texObject) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -1927,7 +1917,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut cudaResourceViewDesc,
             cudaTextureObject_t,
-        ) -> cudaError_t = unsafe { self.0.function(81)? };
+        ) -> cudaError_t = unsafe { self.0.function(95)? };
         match unsafe { c_function(pResViewDesc, texObject) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -1947,7 +1937,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut cudaTextureDesc,
             cudaTextureObject_t,
-        ) -> cudaError_t = unsafe { self.0.function(82)? };
+        ) -> cudaError_t = unsafe { self.0.function(96)? };
         match unsafe { c_function(pTexDesc, texObject) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -1973,7 +1963,7 @@ impl Runtime {
             *const cudaGraphNode_t,
             usize,
             cudaGraph_t,
-        ) -> cudaError_t = unsafe { self.0.function(83)? };
+        ) -> cudaError_t = unsafe { self.0.function(97)? };
         match unsafe {
             c_function(pGraphNode, graph, pDependencies, numDependencies, childGraph)
         } {
@@ -1999,7 +1989,7 @@ impl Runtime {
             *const cudaGraphNode_t,
             *const cudaGraphNode_t,
             usize,
-        ) -> cudaError_t = unsafe { self.0.function(84)? };
+        ) -> cudaError_t = unsafe { self.0.function(98)? };
         match unsafe { c_function(graph, from, to, numDependencies) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -2025,7 +2015,7 @@ impl Runtime {
             *const cudaGraphNode_t,
             *const cudaGraphEdgeData,
             usize,
-        ) -> cudaError_t = unsafe { self.0.function(85)? };
+        ) -> cudaError_t = unsafe { self.0.function(99)? };
         match unsafe { c_function(graph, from, to, edgeData, numDependencies) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -2049,7 +2039,7 @@ impl Runtime {
             cudaGraph_t,
             *const cudaGraphNode_t,
             usize,
-        ) -> cudaError_t = unsafe { self.0.function(86)? };
+        ) -> cudaError_t = unsafe { self.0.function(100)? };
         match unsafe { c_function(pGraphNode, graph, pDependencies, numDependencies) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -2075,7 +2065,7 @@ impl Runtime {
             *const cudaGraphNode_t,
             usize,
             cudaEvent_t,
-        ) -> cudaError_t = unsafe { self.0.function(87)? };
+        ) -> cudaError_t = unsafe { self.0.function(101)? };
         match unsafe {
             c_function(pGraphNode, graph, pDependencies, numDependencies, event)
         } {
@@ -2103,7 +2093,7 @@ impl Runtime {
             *const cudaGraphNode_t,
             usize,
             cudaEvent_t,
-        ) -> cudaError_t = unsafe { self.0.function(88)? };
+        ) -> cudaError_t = unsafe { self.0.function(102)? };
         match unsafe {
             c_function(pGraphNode, graph, pDependencies, numDependencies, event)
         } {
@@ -2131,7 +2121,7 @@ impl Runtime {
             *const cudaGraphNode_t,
             usize,
             *const cudaExternalSemaphoreSignalNodeParams,
-        ) -> cudaError_t = unsafe { self.0.function(89)? };
+        ) -> cudaError_t = unsafe { self.0.function(103)? };
         match unsafe {
             c_function(pGraphNode, graph, pDependencies, numDependencies, nodeParams)
         } {
@@ -2159,7 +2149,7 @@ impl Runtime {
             *const cudaGraphNode_t,
             usize,
             *const cudaExternalSemaphoreWaitNodeParams,
-        ) -> cudaError_t = unsafe { self.0.function(90)? };
+        ) -> cudaError_t = unsafe { self.0.function(104)? };
         match unsafe {
             c_function(pGraphNode, graph, pDependencies, numDependencies, nodeParams)
         } {
@@ -2187,7 +2177,7 @@ impl Runtime {
             *const cudaGraphNode_t,
             usize,
             *const cudaHostNodeParams,
-        ) -> cudaError_t = unsafe { self.0.function(91)? };
+        ) -> cudaError_t = unsafe { self.0.function(105)? };
         match unsafe {
             c_function(pGraphNode, graph, pDependencies, numDependencies, pNodeParams)
         } {
@@ -2215,7 +2205,7 @@ impl Runtime {
             *const cudaGraphNode_t,
             usize,
             *const cudaKernelNodeParams,
-        ) -> cudaError_t = unsafe { self.0.function(92)? };
+        ) -> cudaError_t = unsafe { self.0.function(106)? };
         match unsafe {
             c_function(pGraphNode, graph, pDependencies, numDependencies, pNodeParams)
         } {
@@ -2243,7 +2233,7 @@ impl Runtime {
             *const cudaGraphNode_t,
             usize,
             *mut cudaMemAllocNodeParams,
-        ) -> cudaError_t = unsafe { self.0.function(93)? };
+        ) -> cudaError_t = unsafe { self.0.function(107)? };
         match unsafe {
             c_function(pGraphNode, graph, pDependencies, numDependencies, nodeParams)
         } {
@@ -2271,7 +2261,7 @@ impl Runtime {
             *const cudaGraphNode_t,
             usize,
             *mut ::core::ffi::c_void,
-        ) -> cudaError_t = unsafe { self.0.function(94)? };
+        ) -> cudaError_t = unsafe { self.0.function(108)? };
         match unsafe {
             c_function(pGraphNode, graph, pDependencies, numDependencies, dptr)
         } {
@@ -2299,7 +2289,7 @@ impl Runtime {
             *const cudaGraphNode_t,
             usize,
             *const cudaMemcpy3DParms,
-        ) -> cudaError_t = unsafe { self.0.function(95)? };
+        ) -> cudaError_t = unsafe { self.0.function(109)? };
         match unsafe {
             c_function(pGraphNode, graph, pDependencies, numDependencies, pCopyParams)
         } {
@@ -2333,7 +2323,7 @@ impl Runtime {
             *const ::core::ffi::c_void,
             usize,
             cudaMemcpyKind,
-        ) -> cudaError_t = unsafe { self.0.function(96)? };
+        ) -> cudaError_t = unsafe { self.0.function(110)? };
         match unsafe {
             c_function(
                 pGraphNode,
@@ -2378,7 +2368,7 @@ impl Runtime {
             usize,
             usize,
             cudaMemcpyKind,
-        ) -> cudaError_t = unsafe { self.0.function(97)? };
+        ) -> cudaError_t = unsafe { self.0.function(111)? };
         match unsafe {
             c_function(
                 pGraphNode,
@@ -2424,7 +2414,7 @@ impl Runtime {
             usize,
             usize,
             cudaMemcpyKind,
-        ) -> cudaError_t = unsafe { self.0.function(98)? };
+        ) -> cudaError_t = unsafe { self.0.function(112)? };
         match unsafe {
             c_function(
                 pGraphNode,
@@ -2462,7 +2452,7 @@ impl Runtime {
             *const cudaGraphNode_t,
             usize,
             *const cudaMemsetParams,
-        ) -> cudaError_t = unsafe { self.0.function(99)? };
+        ) -> cudaError_t = unsafe { self.0.function(113)? };
         match unsafe {
             c_function(pGraphNode, graph, pDependencies, numDependencies, pMemsetParams)
         } {
@@ -2490,7 +2480,7 @@ impl Runtime {
             *const cudaGraphNode_t,
             usize,
             *mut cudaGraphNodeParams,
-        ) -> cudaError_t = unsafe { self.0.function(100)? };
+        ) -> cudaError_t = unsafe { self.0.function(114)? };
         match unsafe {
             c_function(pGraphNode, graph, pDependencies, numDependencies, nodeParams)
         } {
@@ -2520,7 +2510,7 @@ impl Runtime {
             *const cudaGraphEdgeData,
             usize,
             *mut cudaGraphNodeParams,
-        ) -> cudaError_t = unsafe { self.0.function(101)? };
+        ) -> cudaError_t = unsafe { self.0.function(115)? };
         match unsafe {
             c_function(
                 pGraphNode,
@@ -2549,7 +2539,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             cudaGraphNode_t,
             *mut cudaGraph_t,
-        ) -> cudaError_t = unsafe { self.0.function(102)? };
+        ) -> cudaError_t = unsafe { self.0.function(116)? };
         match unsafe { c_function(node, pGraph) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -2569,7 +2559,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut cudaGraph_t,
             cudaGraph_t,
-        ) -> cudaError_t = unsafe { self.0.function(103)? };
+        ) -> cudaError_t = unsafe { self.0.function(117)? };
         match unsafe { c_function(pGraphClone, originalGraph) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -2593,7 +2583,7 @@ impl Runtime {
             cudaGraph_t,
             ::core::ffi::c_uint,
             ::core::ffi::c_uint,
-        ) -> cudaError_t = unsafe { self.0.function(104)? };
+        ) -> cudaError_t = unsafe { self.0.function(118)? };
         match unsafe { c_function(pHandle_out, graph, defaultLaunchValue, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -2613,7 +2603,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut cudaGraph_t,
             ::core::ffi::c_uint,
-        ) -> cudaError_t = unsafe { self.0.function(105)? };
+        ) -> cudaError_t = unsafe { self.0.function(119)? };
         match unsafe { c_function(pGraph, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -2635,7 +2625,7 @@ impl Runtime {
             cudaGraph_t,
             *const ::core::ffi::c_char,
             ::core::ffi::c_uint,
-        ) -> cudaError_t = unsafe { self.0.function(106)? };
+        ) -> cudaError_t = unsafe { self.0.function(120)? };
         match unsafe { c_function(graph, path, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -2652,7 +2642,7 @@ impl Runtime {
         graph: cudaGraph_t,
     ) -> Result<(), CallError<cudaError_t>> {
         let c_function: unsafe extern "C" fn(cudaGraph_t) -> cudaError_t = unsafe {
-            self.0.function(107)?
+            self.0.function(121)?
         };
         match unsafe { c_function(graph) } {
             status if status.0 == 0 => Ok(()),
@@ -2670,7 +2660,7 @@ impl Runtime {
         node: cudaGraphNode_t,
     ) -> Result<(), CallError<cudaError_t>> {
         let c_function: unsafe extern "C" fn(cudaGraphNode_t) -> cudaError_t = unsafe {
-            self.0.function(108)?
+            self.0.function(122)?
         };
         match unsafe { c_function(node) } {
             status if status.0 == 0 => Ok(()),
@@ -2691,7 +2681,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             cudaGraphNode_t,
             *mut cudaEvent_t,
-        ) -> cudaError_t = unsafe { self.0.function(109)? };
+        ) -> cudaError_t = unsafe { self.0.function(123)? };
         match unsafe { c_function(node, event_out) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -2711,7 +2701,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             cudaGraphNode_t,
             cudaEvent_t,
-        ) -> cudaError_t = unsafe { self.0.function(110)? };
+        ) -> cudaError_t = unsafe { self.0.function(124)? };
         match unsafe { c_function(node, event) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -2731,7 +2721,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             cudaGraphNode_t,
             *mut cudaEvent_t,
-        ) -> cudaError_t = unsafe { self.0.function(111)? };
+        ) -> cudaError_t = unsafe { self.0.function(125)? };
         match unsafe { c_function(node, event_out) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -2751,7 +2741,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             cudaGraphNode_t,
             cudaEvent_t,
-        ) -> cudaError_t = unsafe { self.0.function(112)? };
+        ) -> cudaError_t = unsafe { self.0.function(126)? };
         match unsafe { c_function(node, event) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -2773,7 +2763,7 @@ impl Runtime {
             cudaGraphExec_t,
             cudaGraphNode_t,
             cudaGraph_t,
-        ) -> cudaError_t = unsafe { self.0.function(113)? };
+        ) -> cudaError_t = unsafe { self.0.function(127)? };
         match unsafe { c_function(hGraphExec, node, childGraph) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -2790,7 +2780,7 @@ impl Runtime {
         graphExec: cudaGraphExec_t,
     ) -> Result<(), CallError<cudaError_t>> {
         let c_function: unsafe extern "C" fn(cudaGraphExec_t) -> cudaError_t = unsafe {
-            self.0.function(114)?
+            self.0.function(128)?
         };
         match unsafe { c_function(graphExec) } {
             status if status.0 == 0 => Ok(()),
@@ -2813,7 +2803,7 @@ impl Runtime {
             cudaGraphExec_t,
             cudaGraphNode_t,
             cudaEvent_t,
-        ) -> cudaError_t = unsafe { self.0.function(115)? };
+        ) -> cudaError_t = unsafe { self.0.function(129)? };
         match unsafe { c_function(hGraphExec, hNode, event) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -2835,7 +2825,7 @@ impl Runtime {
             cudaGraphExec_t,
             cudaGraphNode_t,
             cudaEvent_t,
-        ) -> cudaError_t = unsafe { self.0.function(116)? };
+        ) -> cudaError_t = unsafe { self.0.function(130)? };
         match unsafe { c_function(hGraphExec, hNode, event) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -2857,7 +2847,7 @@ impl Runtime {
             cudaGraphExec_t,
             cudaGraphNode_t,
             *const cudaExternalSemaphoreSignalNodeParams,
-        ) -> cudaError_t = unsafe { self.0.function(117)? };
+        ) -> cudaError_t = unsafe { self.0.function(131)? };
         match unsafe { c_function(hGraphExec, hNode, nodeParams) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -2879,7 +2869,7 @@ impl Runtime {
             cudaGraphExec_t,
             cudaGraphNode_t,
             *const cudaExternalSemaphoreWaitNodeParams,
-        ) -> cudaError_t = unsafe { self.0.function(118)? };
+        ) -> cudaError_t = unsafe { self.0.function(132)? };
         match unsafe { c_function(hGraphExec, hNode, nodeParams) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -2899,7 +2889,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             cudaGraphExec_t,
             *mut ::core::ffi::c_ulonglong,
-        ) -> cudaError_t = unsafe { self.0.function(119)? };
+        ) -> cudaError_t = unsafe { self.0.function(133)? };
         match unsafe { c_function(graphExec, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -2921,7 +2911,7 @@ impl Runtime {
             cudaGraphExec_t,
             cudaGraphNode_t,
             *const cudaHostNodeParams,
-        ) -> cudaError_t = unsafe { self.0.function(120)? };
+        ) -> cudaError_t = unsafe { self.0.function(134)? };
         match unsafe { c_function(hGraphExec, node, pNodeParams) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -2943,7 +2933,7 @@ impl Runtime {
             cudaGraphExec_t,
             cudaGraphNode_t,
             *const cudaKernelNodeParams,
-        ) -> cudaError_t = unsafe { self.0.function(121)? };
+        ) -> cudaError_t = unsafe { self.0.function(135)? };
         match unsafe { c_function(hGraphExec, node, pNodeParams) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -2965,7 +2955,7 @@ impl Runtime {
             cudaGraphExec_t,
             cudaGraphNode_t,
             *const cudaMemcpy3DParms,
-        ) -> cudaError_t = unsafe { self.0.function(122)? };
+        ) -> cudaError_t = unsafe { self.0.function(136)? };
         match unsafe { c_function(hGraphExec, node, pNodeParams) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -2993,7 +2983,7 @@ impl Runtime {
             *const ::core::ffi::c_void,
             usize,
             cudaMemcpyKind,
-        ) -> cudaError_t = unsafe { self.0.function(123)? };
+        ) -> cudaError_t = unsafe { self.0.function(137)? };
         match unsafe { c_function(hGraphExec, node, dst, src, count, kind) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3023,7 +3013,7 @@ impl Runtime {
             usize,
             usize,
             cudaMemcpyKind,
-        ) -> cudaError_t = unsafe { self.0.function(124)? };
+        ) -> cudaError_t = unsafe { self.0.function(138)? };
         match unsafe { c_function(hGraphExec, node, dst, symbol, count, offset, kind) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3053,7 +3043,7 @@ impl Runtime {
             usize,
             usize,
             cudaMemcpyKind,
-        ) -> cudaError_t = unsafe { self.0.function(125)? };
+        ) -> cudaError_t = unsafe { self.0.function(139)? };
         match unsafe { c_function(hGraphExec, node, symbol, src, count, offset, kind) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3075,7 +3065,7 @@ impl Runtime {
             cudaGraphExec_t,
             cudaGraphNode_t,
             *const cudaMemsetParams,
-        ) -> cudaError_t = unsafe { self.0.function(126)? };
+        ) -> cudaError_t = unsafe { self.0.function(140)? };
         match unsafe { c_function(hGraphExec, node, pNodeParams) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3097,7 +3087,7 @@ impl Runtime {
             cudaGraphExec_t,
             cudaGraphNode_t,
             *mut cudaGraphNodeParams,
-        ) -> cudaError_t = unsafe { self.0.function(127)? };
+        ) -> cudaError_t = unsafe { self.0.function(141)? };
         match unsafe { c_function(graphExec, node, nodeParams) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3119,7 +3109,7 @@ impl Runtime {
             cudaGraphExec_t,
             cudaGraph_t,
             *mut cudaGraphExecUpdateResultInfo,
-        ) -> cudaError_t = unsafe { self.0.function(128)? };
+        ) -> cudaError_t = unsafe { self.0.function(142)? };
         match unsafe { c_function(hGraphExec, hGraph, resultInfo) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3139,7 +3129,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             cudaGraphNode_t,
             *mut cudaExternalSemaphoreSignalNodeParams,
-        ) -> cudaError_t = unsafe { self.0.function(129)? };
+        ) -> cudaError_t = unsafe { self.0.function(143)? };
         match unsafe { c_function(hNode, params_out) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3159,7 +3149,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             cudaGraphNode_t,
             *const cudaExternalSemaphoreSignalNodeParams,
-        ) -> cudaError_t = unsafe { self.0.function(130)? };
+        ) -> cudaError_t = unsafe { self.0.function(144)? };
         match unsafe { c_function(hNode, nodeParams) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3179,7 +3169,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             cudaGraphNode_t,
             *mut cudaExternalSemaphoreWaitNodeParams,
-        ) -> cudaError_t = unsafe { self.0.function(131)? };
+        ) -> cudaError_t = unsafe { self.0.function(145)? };
         match unsafe { c_function(hNode, params_out) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3199,7 +3189,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             cudaGraphNode_t,
             *const cudaExternalSemaphoreWaitNodeParams,
-        ) -> cudaError_t = unsafe { self.0.function(132)? };
+        ) -> cudaError_t = unsafe { self.0.function(146)? };
         match unsafe { c_function(hNode, nodeParams) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3223,7 +3213,7 @@ impl Runtime {
             *mut cudaGraphNode_t,
             *mut cudaGraphNode_t,
             *mut usize,
-        ) -> cudaError_t = unsafe { self.0.function(133)? };
+        ) -> cudaError_t = unsafe { self.0.function(147)? };
         match unsafe { c_function(graph, from, to, numEdges) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3249,7 +3239,7 @@ impl Runtime {
             *mut cudaGraphNode_t,
             *mut cudaGraphEdgeData,
             *mut usize,
-        ) -> cudaError_t = unsafe { self.0.function(134)? };
+        ) -> cudaError_t = unsafe { self.0.function(148)? };
         match unsafe { c_function(graph, from, to, edgeData, numEdges) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3271,7 +3261,7 @@ impl Runtime {
             cudaGraph_t,
             *mut cudaGraphNode_t,
             *mut usize,
-        ) -> cudaError_t = unsafe { self.0.function(135)? };
+        ) -> cudaError_t = unsafe { self.0.function(149)? };
         match unsafe { c_function(graph, nodes, numNodes) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3293,7 +3283,7 @@ impl Runtime {
             cudaGraph_t,
             *mut cudaGraphNode_t,
             *mut usize,
-        ) -> cudaError_t = unsafe { self.0.function(136)? };
+        ) -> cudaError_t = unsafe { self.0.function(150)? };
         match unsafe { c_function(graph, pRootNodes, pNumRootNodes) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3313,7 +3303,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             cudaGraphNode_t,
             *mut cudaHostNodeParams,
-        ) -> cudaError_t = unsafe { self.0.function(137)? };
+        ) -> cudaError_t = unsafe { self.0.function(151)? };
         match unsafe { c_function(node, pNodeParams) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3333,7 +3323,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             cudaGraphNode_t,
             *const cudaHostNodeParams,
-        ) -> cudaError_t = unsafe { self.0.function(138)? };
+        ) -> cudaError_t = unsafe { self.0.function(152)? };
         match unsafe { c_function(node, pNodeParams) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3355,7 +3345,7 @@ impl Runtime {
             *mut cudaGraphExec_t,
             cudaGraph_t,
             ::core::ffi::c_ulonglong,
-        ) -> cudaError_t = unsafe { self.0.function(139)? };
+        ) -> cudaError_t = unsafe { self.0.function(153)? };
         match unsafe { c_function(pGraphExec, graph, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3377,7 +3367,7 @@ impl Runtime {
             *mut cudaGraphExec_t,
             cudaGraph_t,
             ::core::ffi::c_ulonglong,
-        ) -> cudaError_t = unsafe { self.0.function(140)? };
+        ) -> cudaError_t = unsafe { self.0.function(154)? };
         match unsafe { c_function(pGraphExec, graph, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3399,12 +3389,34 @@ impl Runtime {
             *mut cudaGraphExec_t,
             cudaGraph_t,
             *mut cudaGraphInstantiateParams,
-        ) -> cudaError_t = unsafe { self.0.function(141)? };
+        ) -> cudaError_t = unsafe { self.0.function(155)? };
         match unsafe { c_function(pGraphExec, graph, instantiateParams) } {
             status if status.0 == 0 => Ok(()),
             status => {
                 Err(CallError::Failed {
                     function: "cudaGraphInstantiateWithParams",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaGraphInstantiateWithParams_ptsz(
+        &self,
+        pGraphExec: *mut cudaGraphExec_t,
+        graph: cudaGraph_t,
+        instantiateParams: *mut cudaGraphInstantiateParams,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *mut cudaGraphExec_t,
+            cudaGraph_t,
+            *mut cudaGraphInstantiateParams,
+        ) -> cudaError_t = unsafe { self.0.function(156)? };
+        match unsafe { c_function(pGraphExec, graph, instantiateParams) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaGraphInstantiateWithParams_ptsz",
                     status,
                 })
             }
@@ -3419,7 +3431,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             cudaGraphNode_t,
             cudaGraphNode_t,
-        ) -> cudaError_t = unsafe { self.0.function(142)? };
+        ) -> cudaError_t = unsafe { self.0.function(157)? };
         match unsafe { c_function(hSrc, hDst) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3441,7 +3453,7 @@ impl Runtime {
             cudaGraphNode_t,
             cudaLaunchAttributeID,
             *mut cudaLaunchAttributeValue,
-        ) -> cudaError_t = unsafe { self.0.function(143)? };
+        ) -> cudaError_t = unsafe { self.0.function(158)? };
         match unsafe { c_function(hNode, attr, value_out) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3461,7 +3473,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             cudaGraphNode_t,
             *mut cudaKernelNodeParams,
-        ) -> cudaError_t = unsafe { self.0.function(144)? };
+        ) -> cudaError_t = unsafe { self.0.function(159)? };
         match unsafe { c_function(node, pNodeParams) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3483,7 +3495,7 @@ impl Runtime {
             cudaGraphNode_t,
             cudaLaunchAttributeID,
             *const cudaLaunchAttributeValue,
-        ) -> cudaError_t = unsafe { self.0.function(145)? };
+        ) -> cudaError_t = unsafe { self.0.function(160)? };
         match unsafe { c_function(hNode, attr, value) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3503,7 +3515,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             cudaGraphNode_t,
             *const cudaKernelNodeParams,
-        ) -> cudaError_t = unsafe { self.0.function(146)? };
+        ) -> cudaError_t = unsafe { self.0.function(161)? };
         match unsafe { c_function(node, pNodeParams) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3523,12 +3535,32 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             cudaGraphExec_t,
             cudaStream_t,
-        ) -> cudaError_t = unsafe { self.0.function(147)? };
+        ) -> cudaError_t = unsafe { self.0.function(162)? };
         match unsafe { c_function(graphExec, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
                 Err(CallError::Failed {
                     function: "cudaGraphLaunch",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaGraphLaunch_ptsz(
+        &self,
+        graphExec: cudaGraphExec_t,
+        stream: cudaStream_t,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            cudaGraphExec_t,
+            cudaStream_t,
+        ) -> cudaError_t = unsafe { self.0.function(163)? };
+        match unsafe { c_function(graphExec, stream) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaGraphLaunch_ptsz",
                     status,
                 })
             }
@@ -3543,7 +3575,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             cudaGraphNode_t,
             *mut cudaMemAllocNodeParams,
-        ) -> cudaError_t = unsafe { self.0.function(148)? };
+        ) -> cudaError_t = unsafe { self.0.function(164)? };
         match unsafe { c_function(node, params_out) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3563,7 +3595,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             cudaGraphNode_t,
             *mut ::core::ffi::c_void,
-        ) -> cudaError_t = unsafe { self.0.function(149)? };
+        ) -> cudaError_t = unsafe { self.0.function(165)? };
         match unsafe { c_function(node, dptr_out) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3583,7 +3615,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             cudaGraphNode_t,
             *mut cudaMemcpy3DParms,
-        ) -> cudaError_t = unsafe { self.0.function(150)? };
+        ) -> cudaError_t = unsafe { self.0.function(166)? };
         match unsafe { c_function(node, pNodeParams) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3603,7 +3635,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             cudaGraphNode_t,
             *const cudaMemcpy3DParms,
-        ) -> cudaError_t = unsafe { self.0.function(151)? };
+        ) -> cudaError_t = unsafe { self.0.function(167)? };
         match unsafe { c_function(node, pNodeParams) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3629,7 +3661,7 @@ impl Runtime {
             *const ::core::ffi::c_void,
             usize,
             cudaMemcpyKind,
-        ) -> cudaError_t = unsafe { self.0.function(152)? };
+        ) -> cudaError_t = unsafe { self.0.function(168)? };
         match unsafe { c_function(node, dst, src, count, kind) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3657,7 +3689,7 @@ impl Runtime {
             usize,
             usize,
             cudaMemcpyKind,
-        ) -> cudaError_t = unsafe { self.0.function(153)? };
+        ) -> cudaError_t = unsafe { self.0.function(169)? };
         match unsafe { c_function(node, dst, symbol, count, offset, kind) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3685,7 +3717,7 @@ impl Runtime {
             usize,
             usize,
             cudaMemcpyKind,
-        ) -> cudaError_t = unsafe { self.0.function(154)? };
+        ) -> cudaError_t = unsafe { self.0.function(170)? };
         match unsafe { c_function(node, symbol, src, count, offset, kind) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3705,7 +3737,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             cudaGraphNode_t,
             *mut cudaMemsetParams,
-        ) -> cudaError_t = unsafe { self.0.function(155)? };
+        ) -> cudaError_t = unsafe { self.0.function(171)? };
         match unsafe { c_function(node, pNodeParams) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3725,7 +3757,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             cudaGraphNode_t,
             *const cudaMemsetParams,
-        ) -> cudaError_t = unsafe { self.0.function(156)? };
+        ) -> cudaError_t = unsafe { self.0.function(172)? };
         match unsafe { c_function(node, pNodeParams) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3747,7 +3779,7 @@ impl Runtime {
             *mut cudaGraphNode_t,
             cudaGraphNode_t,
             cudaGraph_t,
-        ) -> cudaError_t = unsafe { self.0.function(157)? };
+        ) -> cudaError_t = unsafe { self.0.function(173)? };
         match unsafe { c_function(pNode, originalNode, clonedGraph) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3769,7 +3801,7 @@ impl Runtime {
             cudaGraphNode_t,
             *mut cudaGraphNode_t,
             *mut usize,
-        ) -> cudaError_t = unsafe { self.0.function(158)? };
+        ) -> cudaError_t = unsafe { self.0.function(174)? };
         match unsafe { c_function(node, pDependencies, pNumDependencies) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3793,7 +3825,7 @@ impl Runtime {
             *mut cudaGraphNode_t,
             *mut cudaGraphEdgeData,
             *mut usize,
-        ) -> cudaError_t = unsafe { self.0.function(159)? };
+        ) -> cudaError_t = unsafe { self.0.function(175)? };
         match unsafe { c_function(node, pDependencies, edgeData, pNumDependencies) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3815,7 +3847,7 @@ impl Runtime {
             cudaGraphNode_t,
             *mut cudaGraphNode_t,
             *mut usize,
-        ) -> cudaError_t = unsafe { self.0.function(160)? };
+        ) -> cudaError_t = unsafe { self.0.function(176)? };
         match unsafe { c_function(node, pDependentNodes, pNumDependentNodes) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3839,7 +3871,7 @@ impl Runtime {
             *mut cudaGraphNode_t,
             *mut cudaGraphEdgeData,
             *mut usize,
-        ) -> cudaError_t = unsafe { self.0.function(161)? };
+        ) -> cudaError_t = unsafe { self.0.function(177)? };
         match unsafe {
             c_function(node, pDependentNodes, edgeData, pNumDependentNodes)
         } {
@@ -3863,7 +3895,7 @@ impl Runtime {
             cudaGraphExec_t,
             cudaGraphNode_t,
             *mut ::core::ffi::c_uint,
-        ) -> cudaError_t = unsafe { self.0.function(162)? };
+        ) -> cudaError_t = unsafe { self.0.function(178)? };
         match unsafe { c_function(hGraphExec, hNode, isEnabled) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3883,7 +3915,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             cudaGraphNode_t,
             *mut cudaGraphNodeType,
-        ) -> cudaError_t = unsafe { self.0.function(163)? };
+        ) -> cudaError_t = unsafe { self.0.function(179)? };
         match unsafe { c_function(node, pType) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3905,7 +3937,7 @@ impl Runtime {
             cudaGraphExec_t,
             cudaGraphNode_t,
             ::core::ffi::c_uint,
-        ) -> cudaError_t = unsafe { self.0.function(164)? };
+        ) -> cudaError_t = unsafe { self.0.function(180)? };
         match unsafe { c_function(hGraphExec, hNode, isEnabled) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3925,7 +3957,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             cudaGraphNode_t,
             *mut cudaGraphNodeParams,
-        ) -> cudaError_t = unsafe { self.0.function(165)? };
+        ) -> cudaError_t = unsafe { self.0.function(181)? };
         match unsafe { c_function(node, nodeParams) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3947,7 +3979,7 @@ impl Runtime {
             cudaGraph_t,
             cudaUserObject_t,
             ::core::ffi::c_uint,
-        ) -> cudaError_t = unsafe { self.0.function(166)? };
+        ) -> cudaError_t = unsafe { self.0.function(182)? };
         match unsafe { c_function(graph, object, count) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3971,7 +4003,7 @@ impl Runtime {
             *const cudaGraphNode_t,
             *const cudaGraphNode_t,
             usize,
-        ) -> cudaError_t = unsafe { self.0.function(167)? };
+        ) -> cudaError_t = unsafe { self.0.function(183)? };
         match unsafe { c_function(graph, from, to, numDependencies) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3997,7 +4029,7 @@ impl Runtime {
             *const cudaGraphNode_t,
             *const cudaGraphEdgeData,
             usize,
-        ) -> cudaError_t = unsafe { self.0.function(168)? };
+        ) -> cudaError_t = unsafe { self.0.function(184)? };
         match unsafe { c_function(graph, from, to, edgeData, numDependencies) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4021,7 +4053,7 @@ impl Runtime {
             cudaUserObject_t,
             ::core::ffi::c_uint,
             ::core::ffi::c_uint,
-        ) -> cudaError_t = unsafe { self.0.function(169)? };
+        ) -> cudaError_t = unsafe { self.0.function(185)? };
         match unsafe { c_function(graph, object, count, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4041,12 +4073,78 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             cudaGraphExec_t,
             cudaStream_t,
-        ) -> cudaError_t = unsafe { self.0.function(170)? };
+        ) -> cudaError_t = unsafe { self.0.function(186)? };
         match unsafe { c_function(graphExec, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
                 Err(CallError::Failed {
                     function: "cudaGraphUpload",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaGraphUpload_ptsz(
+        &self,
+        graphExec: cudaGraphExec_t,
+        stream: cudaStream_t,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            cudaGraphExec_t,
+            cudaStream_t,
+        ) -> cudaError_t = unsafe { self.0.function(187)? };
+        match unsafe { c_function(graphExec, stream) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaGraphUpload_ptsz",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaGraphicsGLRegisterBuffer(
+        &self,
+        resource: *mut *mut cudaGraphicsResource,
+        buffer: GLuint,
+        flags: ::core::ffi::c_uint,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *mut *mut cudaGraphicsResource,
+            GLuint,
+            ::core::ffi::c_uint,
+        ) -> cudaError_t = unsafe { self.0.function(188)? };
+        match unsafe { c_function(resource, buffer, flags) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaGraphicsGLRegisterBuffer",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaGraphicsGLRegisterImage(
+        &self,
+        resource: *mut *mut cudaGraphicsResource,
+        image: GLuint,
+        target: GLenum,
+        flags: ::core::ffi::c_uint,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *mut *mut cudaGraphicsResource,
+            GLuint,
+            GLenum,
+            ::core::ffi::c_uint,
+        ) -> cudaError_t = unsafe { self.0.function(189)? };
+        match unsafe { c_function(resource, image, target, flags) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaGraphicsGLRegisterImage",
                     status,
                 })
             }
@@ -4063,7 +4161,7 @@ impl Runtime {
             ::core::ffi::c_int,
             *mut cudaGraphicsResource_t,
             cudaStream_t,
-        ) -> cudaError_t = unsafe { self.0.function(171)? };
+        ) -> cudaError_t = unsafe { self.0.function(190)? };
         match unsafe { c_function(count, resources, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4083,7 +4181,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut cudaMipmappedArray_t,
             cudaGraphicsResource_t,
-        ) -> cudaError_t = unsafe { self.0.function(172)? };
+        ) -> cudaError_t = unsafe { self.0.function(191)? };
         match unsafe { c_function(mipmappedArray, resource) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4105,7 +4203,7 @@ impl Runtime {
             *mut *mut ::core::ffi::c_void,
             *mut usize,
             cudaGraphicsResource_t,
-        ) -> cudaError_t = unsafe { self.0.function(173)? };
+        ) -> cudaError_t = unsafe { self.0.function(192)? };
         match unsafe { c_function(devPtr, size, resource) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4125,7 +4223,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             cudaGraphicsResource_t,
             ::core::ffi::c_uint,
-        ) -> cudaError_t = unsafe { self.0.function(174)? };
+        ) -> cudaError_t = unsafe { self.0.function(193)? };
         match unsafe { c_function(resource, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4149,7 +4247,7 @@ impl Runtime {
             cudaGraphicsResource_t,
             ::core::ffi::c_uint,
             ::core::ffi::c_uint,
-        ) -> cudaError_t = unsafe { self.0.function(175)? };
+        ) -> cudaError_t = unsafe { self.0.function(194)? };
         match unsafe { c_function(array, resource, arrayIndex, mipLevel) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4171,7 +4269,7 @@ impl Runtime {
             ::core::ffi::c_int,
             *mut cudaGraphicsResource_t,
             cudaStream_t,
-        ) -> cudaError_t = unsafe { self.0.function(176)? };
+        ) -> cudaError_t = unsafe { self.0.function(195)? };
         match unsafe { c_function(count, resources, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4188,7 +4286,7 @@ impl Runtime {
         resource: cudaGraphicsResource_t,
     ) -> Result<(), CallError<cudaError_t>> {
         let c_function: unsafe extern "C" fn(cudaGraphicsResource_t) -> cudaError_t = unsafe {
-            self.0.function(177)?
+            self.0.function(196)?
         };
         match unsafe { c_function(resource) } {
             status if status.0 == 0 => Ok(()),
@@ -4211,7 +4309,7 @@ impl Runtime {
             *mut *mut ::core::ffi::c_void,
             usize,
             ::core::ffi::c_uint,
-        ) -> cudaError_t = unsafe { self.0.function(178)? };
+        ) -> cudaError_t = unsafe { self.0.function(197)? };
         match unsafe { c_function(pHost, size, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4233,7 +4331,7 @@ impl Runtime {
             *mut *mut ::core::ffi::c_void,
             *mut ::core::ffi::c_void,
             ::core::ffi::c_uint,
-        ) -> cudaError_t = unsafe { self.0.function(179)? };
+        ) -> cudaError_t = unsafe { self.0.function(198)? };
         match unsafe { c_function(pDevice, pHost, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4253,7 +4351,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut ::core::ffi::c_uint,
             *mut ::core::ffi::c_void,
-        ) -> cudaError_t = unsafe { self.0.function(180)? };
+        ) -> cudaError_t = unsafe { self.0.function(199)? };
         match unsafe { c_function(pFlags, pHost) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4275,7 +4373,7 @@ impl Runtime {
             *mut ::core::ffi::c_void,
             usize,
             ::core::ffi::c_uint,
-        ) -> cudaError_t = unsafe { self.0.function(181)? };
+        ) -> cudaError_t = unsafe { self.0.function(200)? };
         match unsafe { c_function(ptr, size, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4292,7 +4390,7 @@ impl Runtime {
         ptr: *mut ::core::ffi::c_void,
     ) -> Result<(), CallError<cudaError_t>> {
         let c_function: unsafe extern "C" fn(*mut ::core::ffi::c_void) -> cudaError_t = unsafe {
-            self.0.function(182)?
+            self.0.function(201)?
         };
         match unsafe { c_function(ptr) } {
             status if status.0 == 0 => Ok(()),
@@ -4313,7 +4411,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut cudaExternalMemory_t,
             *const cudaExternalMemoryHandleDesc,
-        ) -> cudaError_t = unsafe { self.0.function(183)? };
+        ) -> cudaError_t = unsafe { self.0.function(202)? };
         match unsafe { c_function(extMem_out, memHandleDesc) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4333,7 +4431,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut cudaExternalSemaphore_t,
             *const cudaExternalSemaphoreHandleDesc,
-        ) -> cudaError_t = unsafe { self.0.function(184)? };
+        ) -> cudaError_t = unsafe { self.0.function(203)? };
         match unsafe { c_function(extSem_out, semHandleDesc) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4355,7 +4453,7 @@ impl Runtime {
             ::core::ffi::c_int,
             ::core::ffi::c_uint,
             ::core::ffi::c_uint,
-        ) -> cudaError_t = unsafe { self.0.function(185)? };
+        ) -> cudaError_t = unsafe { self.0.function(204)? };
         match unsafe { c_function(device, deviceFlags, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4372,7 +4470,7 @@ impl Runtime {
         devPtr: *mut ::core::ffi::c_void,
     ) -> Result<(), CallError<cudaError_t>> {
         let c_function: unsafe extern "C" fn(*mut ::core::ffi::c_void) -> cudaError_t = unsafe {
-            self.0.function(186)?
+            self.0.function(205)?
         };
         match unsafe { c_function(devPtr) } {
             status if status.0 == 0 => Ok(()),
@@ -4393,7 +4491,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut cudaIpcEventHandle_t,
             cudaEvent_t,
-        ) -> cudaError_t = unsafe { self.0.function(187)? };
+        ) -> cudaError_t = unsafe { self.0.function(206)? };
         match unsafe { c_function(handle, event) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4413,7 +4511,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut cudaIpcMemHandle_t,
             *mut ::core::ffi::c_void,
-        ) -> cudaError_t = unsafe { self.0.function(188)? };
+        ) -> cudaError_t = unsafe { self.0.function(207)? };
         match unsafe { c_function(handle, devPtr) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4433,7 +4531,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut cudaEvent_t,
             cudaIpcEventHandle_t,
-        ) -> cudaError_t = unsafe { self.0.function(189)? };
+        ) -> cudaError_t = unsafe { self.0.function(208)? };
         match unsafe { c_function(event, handle) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4455,7 +4553,7 @@ impl Runtime {
             *mut *mut ::core::ffi::c_void,
             cudaIpcMemHandle_t,
             ::core::ffi::c_uint,
-        ) -> cudaError_t = unsafe { self.0.function(190)? };
+        ) -> cudaError_t = unsafe { self.0.function(209)? };
         match unsafe { c_function(devPtr, handle, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4479,7 +4577,7 @@ impl Runtime {
             cudaFuncAttribute,
             ::core::ffi::c_int,
             ::core::ffi::c_int,
-        ) -> cudaError_t = unsafe { self.0.function(191)? };
+        ) -> cudaError_t = unsafe { self.0.function(210)? };
         match unsafe { c_function(kernel, attr, value, device) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4507,7 +4605,7 @@ impl Runtime {
             *mut *mut ::core::ffi::c_void,
             usize,
             cudaStream_t,
-        ) -> cudaError_t = unsafe { self.0.function(192)? };
+        ) -> cudaError_t = unsafe { self.0.function(211)? };
         match unsafe { c_function(func, gridDim, blockDim, args, sharedMem, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4529,12 +4627,40 @@ impl Runtime {
             *mut cudaLaunchParams,
             ::core::ffi::c_uint,
             ::core::ffi::c_uint,
-        ) -> cudaError_t = unsafe { self.0.function(193)? };
+        ) -> cudaError_t = unsafe { self.0.function(212)? };
         match unsafe { c_function(launchParamsList, numDevices, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
                 Err(CallError::Failed {
                     function: "cudaLaunchCooperativeKernelMultiDevice",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaLaunchCooperativeKernel_ptsz(
+        &self,
+        func: *const ::core::ffi::c_void,
+        gridDim: dim3,
+        blockDim: dim3,
+        args: *mut *mut ::core::ffi::c_void,
+        sharedMem: usize,
+        stream: cudaStream_t,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *const ::core::ffi::c_void,
+            dim3,
+            dim3,
+            *mut *mut ::core::ffi::c_void,
+            usize,
+            cudaStream_t,
+        ) -> cudaError_t = unsafe { self.0.function(213)? };
+        match unsafe { c_function(func, gridDim, blockDim, args, sharedMem, stream) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaLaunchCooperativeKernel_ptsz",
                     status,
                 })
             }
@@ -4551,12 +4677,34 @@ impl Runtime {
             cudaStream_t,
             cudaHostFn_t,
             *mut ::core::ffi::c_void,
-        ) -> cudaError_t = unsafe { self.0.function(194)? };
+        ) -> cudaError_t = unsafe { self.0.function(214)? };
         match unsafe { c_function(stream, fn_, userData) } {
             status if status.0 == 0 => Ok(()),
             status => {
                 Err(CallError::Failed {
                     function: "cudaLaunchHostFunc",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaLaunchHostFunc_ptsz(
+        &self,
+        stream: cudaStream_t,
+        fn_: cudaHostFn_t,
+        userData: *mut ::core::ffi::c_void,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            cudaStream_t,
+            cudaHostFn_t,
+            *mut ::core::ffi::c_void,
+        ) -> cudaError_t = unsafe { self.0.function(215)? };
+        match unsafe { c_function(stream, fn_, userData) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaLaunchHostFunc_ptsz",
                     status,
                 })
             }
@@ -4579,7 +4727,7 @@ impl Runtime {
             *mut *mut ::core::ffi::c_void,
             usize,
             cudaStream_t,
-        ) -> cudaError_t = unsafe { self.0.function(195)? };
+        ) -> cudaError_t = unsafe { self.0.function(216)? };
         match unsafe { c_function(func, gridDim, blockDim, args, sharedMem, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4601,12 +4749,62 @@ impl Runtime {
             *const cudaLaunchConfig_t,
             *const ::core::ffi::c_void,
             *mut *mut ::core::ffi::c_void,
-        ) -> cudaError_t = unsafe { self.0.function(196)? };
+        ) -> cudaError_t = unsafe { self.0.function(217)? };
         match unsafe { c_function(config, func, args) } {
             status if status.0 == 0 => Ok(()),
             status => {
                 Err(CallError::Failed {
                     function: "cudaLaunchKernelExC",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaLaunchKernelExC_ptsz(
+        &self,
+        config: *const cudaLaunchConfig_t,
+        func: *const ::core::ffi::c_void,
+        args: *mut *mut ::core::ffi::c_void,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *const cudaLaunchConfig_t,
+            *const ::core::ffi::c_void,
+            *mut *mut ::core::ffi::c_void,
+        ) -> cudaError_t = unsafe { self.0.function(218)? };
+        match unsafe { c_function(config, func, args) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaLaunchKernelExC_ptsz",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaLaunchKernel_ptsz(
+        &self,
+        func: *const ::core::ffi::c_void,
+        gridDim: dim3,
+        blockDim: dim3,
+        args: *mut *mut ::core::ffi::c_void,
+        sharedMem: usize,
+        stream: cudaStream_t,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *const ::core::ffi::c_void,
+            dim3,
+            dim3,
+            *mut *mut ::core::ffi::c_void,
+            usize,
+            cudaStream_t,
+        ) -> cudaError_t = unsafe { self.0.function(219)? };
+        match unsafe { c_function(func, gridDim, blockDim, args, sharedMem, stream) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaLaunchKernel_ptsz",
                     status,
                 })
             }
@@ -4623,7 +4821,7 @@ impl Runtime {
             *mut cudaKernel_t,
             ::core::ffi::c_uint,
             cudaLibrary_t,
-        ) -> cudaError_t = unsafe { self.0.function(197)? };
+        ) -> cudaError_t = unsafe { self.0.function(220)? };
         match unsafe { c_function(kernels, numKernels, lib) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4647,7 +4845,7 @@ impl Runtime {
             *mut usize,
             cudaLibrary_t,
             *const ::core::ffi::c_char,
-        ) -> cudaError_t = unsafe { self.0.function(198)? };
+        ) -> cudaError_t = unsafe { self.0.function(221)? };
         match unsafe { c_function(dptr, bytes, library, name) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4669,7 +4867,7 @@ impl Runtime {
             *mut cudaKernel_t,
             cudaLibrary_t,
             *const ::core::ffi::c_char,
-        ) -> cudaError_t = unsafe { self.0.function(199)? };
+        ) -> cudaError_t = unsafe { self.0.function(222)? };
         match unsafe { c_function(pKernel, library, name) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4689,7 +4887,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut ::core::ffi::c_uint,
             cudaLibrary_t,
-        ) -> cudaError_t = unsafe { self.0.function(200)? };
+        ) -> cudaError_t = unsafe { self.0.function(223)? };
         match unsafe { c_function(count, lib) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4713,7 +4911,7 @@ impl Runtime {
             *mut usize,
             cudaLibrary_t,
             *const ::core::ffi::c_char,
-        ) -> cudaError_t = unsafe { self.0.function(201)? };
+        ) -> cudaError_t = unsafe { self.0.function(224)? };
         match unsafe { c_function(dptr, bytes, library, name) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4735,7 +4933,7 @@ impl Runtime {
             *mut *mut ::core::ffi::c_void,
             cudaLibrary_t,
             *const ::core::ffi::c_char,
-        ) -> cudaError_t = unsafe { self.0.function(202)? };
+        ) -> cudaError_t = unsafe { self.0.function(225)? };
         match unsafe { c_function(fptr, library, symbol) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4767,7 +4965,7 @@ impl Runtime {
             *mut cudaLibraryOption,
             *mut *mut ::core::ffi::c_void,
             ::core::ffi::c_uint,
-        ) -> cudaError_t = unsafe { self.0.function(203)? };
+        ) -> cudaError_t = unsafe { self.0.function(226)? };
         match unsafe {
             c_function(
                 library,
@@ -4810,7 +5008,7 @@ impl Runtime {
             *mut cudaLibraryOption,
             *mut *mut ::core::ffi::c_void,
             ::core::ffi::c_uint,
-        ) -> cudaError_t = unsafe { self.0.function(204)? };
+        ) -> cudaError_t = unsafe { self.0.function(227)? };
         match unsafe {
             c_function(
                 library,
@@ -4838,7 +5036,7 @@ impl Runtime {
         library: cudaLibrary_t,
     ) -> Result<(), CallError<cudaError_t>> {
         let c_function: unsafe extern "C" fn(cudaLibrary_t) -> cudaError_t = unsafe {
-            self.0.function(205)?
+            self.0.function(228)?
         };
         match unsafe { c_function(library) } {
             status if status.0 == 0 => Ok(()),
@@ -4859,7 +5057,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut *mut ::core::ffi::c_void,
             usize,
-        ) -> cudaError_t = unsafe { self.0.function(206)? };
+        ) -> cudaError_t = unsafe { self.0.function(229)? };
         match unsafe { c_function(devPtr, size) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4879,7 +5077,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut cudaPitchedPtr,
             cudaExtent,
-        ) -> cudaError_t = unsafe { self.0.function(207)? };
+        ) -> cudaError_t = unsafe { self.0.function(230)? };
         match unsafe { c_function(pitchedDevPtr, extent) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4903,7 +5101,7 @@ impl Runtime {
             *const cudaChannelFormatDesc,
             cudaExtent,
             ::core::ffi::c_uint,
-        ) -> cudaError_t = unsafe { self.0.function(208)? };
+        ) -> cudaError_t = unsafe { self.0.function(231)? };
         match unsafe { c_function(array, desc, extent, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4929,7 +5127,7 @@ impl Runtime {
             usize,
             usize,
             ::core::ffi::c_uint,
-        ) -> cudaError_t = unsafe { self.0.function(209)? };
+        ) -> cudaError_t = unsafe { self.0.function(232)? };
         match unsafe { c_function(array, desc, width, height, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4951,12 +5149,34 @@ impl Runtime {
             *mut *mut ::core::ffi::c_void,
             usize,
             cudaStream_t,
-        ) -> cudaError_t = unsafe { self.0.function(210)? };
+        ) -> cudaError_t = unsafe { self.0.function(233)? };
         match unsafe { c_function(devPtr, size, hStream) } {
             status if status.0 == 0 => Ok(()),
             status => {
                 Err(CallError::Failed {
                     function: "cudaMallocAsync",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaMallocAsync_ptsz(
+        &self,
+        devPtr: *mut *mut ::core::ffi::c_void,
+        size: usize,
+        hStream: cudaStream_t,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *mut *mut ::core::ffi::c_void,
+            usize,
+            cudaStream_t,
+        ) -> cudaError_t = unsafe { self.0.function(234)? };
+        match unsafe { c_function(devPtr, size, hStream) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaMallocAsync_ptsz",
                     status,
                 })
             }
@@ -4975,12 +5195,36 @@ impl Runtime {
             usize,
             cudaMemPool_t,
             cudaStream_t,
-        ) -> cudaError_t = unsafe { self.0.function(211)? };
+        ) -> cudaError_t = unsafe { self.0.function(235)? };
         match unsafe { c_function(ptr, size, memPool, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
                 Err(CallError::Failed {
                     function: "cudaMallocFromPoolAsync",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaMallocFromPoolAsync_ptsz(
+        &self,
+        ptr: *mut *mut ::core::ffi::c_void,
+        size: usize,
+        memPool: cudaMemPool_t,
+        stream: cudaStream_t,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *mut *mut ::core::ffi::c_void,
+            usize,
+            cudaMemPool_t,
+            cudaStream_t,
+        ) -> cudaError_t = unsafe { self.0.function(236)? };
+        match unsafe { c_function(ptr, size, memPool, stream) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaMallocFromPoolAsync_ptsz",
                     status,
                 })
             }
@@ -4995,7 +5239,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut *mut ::core::ffi::c_void,
             usize,
-        ) -> cudaError_t = unsafe { self.0.function(212)? };
+        ) -> cudaError_t = unsafe { self.0.function(237)? };
         match unsafe { c_function(ptr, size) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5017,7 +5261,7 @@ impl Runtime {
             *mut *mut ::core::ffi::c_void,
             usize,
             ::core::ffi::c_uint,
-        ) -> cudaError_t = unsafe { self.0.function(213)? };
+        ) -> cudaError_t = unsafe { self.0.function(238)? };
         match unsafe { c_function(devPtr, size, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5043,7 +5287,7 @@ impl Runtime {
             cudaExtent,
             ::core::ffi::c_uint,
             ::core::ffi::c_uint,
-        ) -> cudaError_t = unsafe { self.0.function(214)? };
+        ) -> cudaError_t = unsafe { self.0.function(239)? };
         match unsafe { c_function(mipmappedArray, desc, extent, numLevels, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5067,7 +5311,7 @@ impl Runtime {
             *mut usize,
             usize,
             usize,
-        ) -> cudaError_t = unsafe { self.0.function(215)? };
+        ) -> cudaError_t = unsafe { self.0.function(240)? };
         match unsafe { c_function(devPtr, pitch, width, height) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5091,7 +5335,7 @@ impl Runtime {
             usize,
             cudaMemoryAdvise,
             ::core::ffi::c_int,
-        ) -> cudaError_t = unsafe { self.0.function(216)? };
+        ) -> cudaError_t = unsafe { self.0.function(241)? };
         match unsafe { c_function(devPtr, count, advice, device) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5115,7 +5359,7 @@ impl Runtime {
             usize,
             cudaMemoryAdvise,
             cudaMemLocation,
-        ) -> cudaError_t = unsafe { self.0.function(217)? };
+        ) -> cudaError_t = unsafe { self.0.function(242)? };
         match unsafe { c_function(devPtr, count, advice, location) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5133,7 +5377,7 @@ impl Runtime {
         total: *mut usize,
     ) -> Result<(), CallError<cudaError_t>> {
         let c_function: unsafe extern "C" fn(*mut usize, *mut usize) -> cudaError_t = unsafe {
-            self.0.function(218)?
+            self.0.function(243)?
         };
         match unsafe { c_function(free, total) } {
             status if status.0 == 0 => Ok(()),
@@ -5154,7 +5398,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut cudaMemPool_t,
             *const cudaMemPoolProps,
-        ) -> cudaError_t = unsafe { self.0.function(219)? };
+        ) -> cudaError_t = unsafe { self.0.function(244)? };
         match unsafe { c_function(memPool, poolProps) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5171,7 +5415,7 @@ impl Runtime {
         memPool: cudaMemPool_t,
     ) -> Result<(), CallError<cudaError_t>> {
         let c_function: unsafe extern "C" fn(cudaMemPool_t) -> cudaError_t = unsafe {
-            self.0.function(220)?
+            self.0.function(245)?
         };
         match unsafe { c_function(memPool) } {
             status if status.0 == 0 => Ok(()),
@@ -5192,7 +5436,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut cudaMemPoolPtrExportData,
             *mut ::core::ffi::c_void,
-        ) -> cudaError_t = unsafe { self.0.function(221)? };
+        ) -> cudaError_t = unsafe { self.0.function(246)? };
         match unsafe { c_function(exportData, ptr) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5216,7 +5460,7 @@ impl Runtime {
             cudaMemPool_t,
             cudaMemAllocationHandleType,
             ::core::ffi::c_uint,
-        ) -> cudaError_t = unsafe { self.0.function(222)? };
+        ) -> cudaError_t = unsafe { self.0.function(247)? };
         match unsafe { c_function(shareableHandle, memPool, handleType, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5238,7 +5482,7 @@ impl Runtime {
             *mut cudaMemAccessFlags,
             cudaMemPool_t,
             *mut cudaMemLocation,
-        ) -> cudaError_t = unsafe { self.0.function(223)? };
+        ) -> cudaError_t = unsafe { self.0.function(248)? };
         match unsafe { c_function(flags, memPool, location) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5260,7 +5504,7 @@ impl Runtime {
             cudaMemPool_t,
             cudaMemPoolAttr,
             *mut ::core::ffi::c_void,
-        ) -> cudaError_t = unsafe { self.0.function(224)? };
+        ) -> cudaError_t = unsafe { self.0.function(249)? };
         match unsafe { c_function(memPool, attr, value) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5284,7 +5528,7 @@ impl Runtime {
             *mut ::core::ffi::c_void,
             cudaMemAllocationHandleType,
             ::core::ffi::c_uint,
-        ) -> cudaError_t = unsafe { self.0.function(225)? };
+        ) -> cudaError_t = unsafe { self.0.function(250)? };
         match unsafe { c_function(memPool, shareableHandle, handleType, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5306,7 +5550,7 @@ impl Runtime {
             *mut *mut ::core::ffi::c_void,
             cudaMemPool_t,
             *mut cudaMemPoolPtrExportData,
-        ) -> cudaError_t = unsafe { self.0.function(226)? };
+        ) -> cudaError_t = unsafe { self.0.function(251)? };
         match unsafe { c_function(ptr, memPool, exportData) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5328,7 +5572,7 @@ impl Runtime {
             cudaMemPool_t,
             *const cudaMemAccessDesc,
             usize,
-        ) -> cudaError_t = unsafe { self.0.function(227)? };
+        ) -> cudaError_t = unsafe { self.0.function(252)? };
         match unsafe { c_function(memPool, descList, count) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5350,7 +5594,7 @@ impl Runtime {
             cudaMemPool_t,
             cudaMemPoolAttr,
             *mut ::core::ffi::c_void,
-        ) -> cudaError_t = unsafe { self.0.function(228)? };
+        ) -> cudaError_t = unsafe { self.0.function(253)? };
         match unsafe { c_function(memPool, attr, value) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5368,7 +5612,7 @@ impl Runtime {
         minBytesToKeep: usize,
     ) -> Result<(), CallError<cudaError_t>> {
         let c_function: unsafe extern "C" fn(cudaMemPool_t, usize) -> cudaError_t = unsafe {
-            self.0.function(229)?
+            self.0.function(254)?
         };
         match unsafe { c_function(memPool, minBytesToKeep) } {
             status if status.0 == 0 => Ok(()),
@@ -5393,12 +5637,36 @@ impl Runtime {
             usize,
             ::core::ffi::c_int,
             cudaStream_t,
-        ) -> cudaError_t = unsafe { self.0.function(230)? };
+        ) -> cudaError_t = unsafe { self.0.function(255)? };
         match unsafe { c_function(devPtr, count, dstDevice, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
                 Err(CallError::Failed {
                     function: "cudaMemPrefetchAsync",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaMemPrefetchAsync_ptsz(
+        &self,
+        devPtr: *const ::core::ffi::c_void,
+        count: usize,
+        dstDevice: ::core::ffi::c_int,
+        stream: cudaStream_t,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *const ::core::ffi::c_void,
+            usize,
+            ::core::ffi::c_int,
+            cudaStream_t,
+        ) -> cudaError_t = unsafe { self.0.function(256)? };
+        match unsafe { c_function(devPtr, count, dstDevice, stream) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaMemPrefetchAsync_ptsz",
                     status,
                 })
             }
@@ -5419,12 +5687,38 @@ impl Runtime {
             cudaMemLocation,
             ::core::ffi::c_uint,
             cudaStream_t,
-        ) -> cudaError_t = unsafe { self.0.function(231)? };
+        ) -> cudaError_t = unsafe { self.0.function(257)? };
         match unsafe { c_function(devPtr, count, location, flags, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
                 Err(CallError::Failed {
                     function: "cudaMemPrefetchAsync_v2",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaMemPrefetchAsync_v2_ptsz(
+        &self,
+        devPtr: *const ::core::ffi::c_void,
+        count: usize,
+        location: cudaMemLocation,
+        flags: ::core::ffi::c_uint,
+        stream: cudaStream_t,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *const ::core::ffi::c_void,
+            usize,
+            cudaMemLocation,
+            ::core::ffi::c_uint,
+            cudaStream_t,
+        ) -> cudaError_t = unsafe { self.0.function(258)? };
+        match unsafe { c_function(devPtr, count, location, flags, stream) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaMemPrefetchAsync_v2_ptsz",
                     status,
                 })
             }
@@ -5445,7 +5739,7 @@ impl Runtime {
             cudaMemRangeAttribute,
             *const ::core::ffi::c_void,
             usize,
-        ) -> cudaError_t = unsafe { self.0.function(232)? };
+        ) -> cudaError_t = unsafe { self.0.function(259)? };
         match unsafe { c_function(data, dataSize, attribute, devPtr, count) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5473,7 +5767,7 @@ impl Runtime {
             usize,
             *const ::core::ffi::c_void,
             usize,
-        ) -> cudaError_t = unsafe { self.0.function(233)? };
+        ) -> cudaError_t = unsafe { self.0.function(260)? };
         match unsafe {
             c_function(data, dataSizes, attributes, numAttributes, devPtr, count)
         } {
@@ -5499,7 +5793,7 @@ impl Runtime {
             *const ::core::ffi::c_void,
             usize,
             cudaMemcpyKind,
-        ) -> cudaError_t = unsafe { self.0.function(234)? };
+        ) -> cudaError_t = unsafe { self.0.function(261)? };
         match unsafe { c_function(dst, src, count, kind) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5529,7 +5823,7 @@ impl Runtime {
             usize,
             usize,
             cudaMemcpyKind,
-        ) -> cudaError_t = unsafe { self.0.function(235)? };
+        ) -> cudaError_t = unsafe { self.0.function(262)? };
         match unsafe { c_function(dst, dpitch, src, spitch, width, height, kind) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5563,7 +5857,7 @@ impl Runtime {
             usize,
             usize,
             cudaMemcpyKind,
-        ) -> cudaError_t = unsafe { self.0.function(236)? };
+        ) -> cudaError_t = unsafe { self.0.function(263)? };
         match unsafe {
             c_function(
                 dst,
@@ -5581,6 +5875,52 @@ impl Runtime {
             status => {
                 Err(CallError::Failed {
                     function: "cudaMemcpy2DArrayToArray",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaMemcpy2DArrayToArray_ptds(
+        &self,
+        dst: cudaArray_t,
+        wOffsetDst: usize,
+        hOffsetDst: usize,
+        src: cudaArray_const_t,
+        wOffsetSrc: usize,
+        hOffsetSrc: usize,
+        width: usize,
+        height: usize,
+        kind: cudaMemcpyKind,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            cudaArray_t,
+            usize,
+            usize,
+            cudaArray_const_t,
+            usize,
+            usize,
+            usize,
+            usize,
+            cudaMemcpyKind,
+        ) -> cudaError_t = unsafe { self.0.function(264)? };
+        match unsafe {
+            c_function(
+                dst,
+                wOffsetDst,
+                hOffsetDst,
+                src,
+                wOffsetSrc,
+                hOffsetSrc,
+                width,
+                height,
+                kind,
+            )
+        } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaMemcpy2DArrayToArray_ptds",
                     status,
                 })
             }
@@ -5607,7 +5947,7 @@ impl Runtime {
             usize,
             cudaMemcpyKind,
             cudaStream_t,
-        ) -> cudaError_t = unsafe { self.0.function(237)? };
+        ) -> cudaError_t = unsafe { self.0.function(265)? };
         match unsafe {
             c_function(dst, dpitch, src, spitch, width, height, kind, stream)
         } {
@@ -5615,6 +5955,40 @@ impl Runtime {
             status => {
                 Err(CallError::Failed {
                     function: "cudaMemcpy2DAsync",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaMemcpy2DAsync_ptsz(
+        &self,
+        dst: *mut ::core::ffi::c_void,
+        dpitch: usize,
+        src: *const ::core::ffi::c_void,
+        spitch: usize,
+        width: usize,
+        height: usize,
+        kind: cudaMemcpyKind,
+        stream: cudaStream_t,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *mut ::core::ffi::c_void,
+            usize,
+            *const ::core::ffi::c_void,
+            usize,
+            usize,
+            usize,
+            cudaMemcpyKind,
+            cudaStream_t,
+        ) -> cudaError_t = unsafe { self.0.function(266)? };
+        match unsafe {
+            c_function(dst, dpitch, src, spitch, width, height, kind, stream)
+        } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaMemcpy2DAsync_ptsz",
                     status,
                 })
             }
@@ -5641,7 +6015,7 @@ impl Runtime {
             usize,
             usize,
             cudaMemcpyKind,
-        ) -> cudaError_t = unsafe { self.0.function(238)? };
+        ) -> cudaError_t = unsafe { self.0.function(267)? };
         match unsafe {
             c_function(dst, dpitch, src, wOffset, hOffset, width, height, kind)
         } {
@@ -5677,7 +6051,7 @@ impl Runtime {
             usize,
             cudaMemcpyKind,
             cudaStream_t,
-        ) -> cudaError_t = unsafe { self.0.function(239)? };
+        ) -> cudaError_t = unsafe { self.0.function(268)? };
         match unsafe {
             c_function(dst, dpitch, src, wOffset, hOffset, width, height, kind, stream)
         } {
@@ -5685,6 +6059,76 @@ impl Runtime {
             status => {
                 Err(CallError::Failed {
                     function: "cudaMemcpy2DFromArrayAsync",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaMemcpy2DFromArrayAsync_ptsz(
+        &self,
+        dst: *mut ::core::ffi::c_void,
+        dpitch: usize,
+        src: cudaArray_const_t,
+        wOffset: usize,
+        hOffset: usize,
+        width: usize,
+        height: usize,
+        kind: cudaMemcpyKind,
+        stream: cudaStream_t,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *mut ::core::ffi::c_void,
+            usize,
+            cudaArray_const_t,
+            usize,
+            usize,
+            usize,
+            usize,
+            cudaMemcpyKind,
+            cudaStream_t,
+        ) -> cudaError_t = unsafe { self.0.function(269)? };
+        match unsafe {
+            c_function(dst, dpitch, src, wOffset, hOffset, width, height, kind, stream)
+        } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaMemcpy2DFromArrayAsync_ptsz",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaMemcpy2DFromArray_ptds(
+        &self,
+        dst: *mut ::core::ffi::c_void,
+        dpitch: usize,
+        src: cudaArray_const_t,
+        wOffset: usize,
+        hOffset: usize,
+        width: usize,
+        height: usize,
+        kind: cudaMemcpyKind,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *mut ::core::ffi::c_void,
+            usize,
+            cudaArray_const_t,
+            usize,
+            usize,
+            usize,
+            usize,
+            cudaMemcpyKind,
+        ) -> cudaError_t = unsafe { self.0.function(270)? };
+        match unsafe {
+            c_function(dst, dpitch, src, wOffset, hOffset, width, height, kind)
+        } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaMemcpy2DFromArray_ptds",
                     status,
                 })
             }
@@ -5711,7 +6155,7 @@ impl Runtime {
             usize,
             usize,
             cudaMemcpyKind,
-        ) -> cudaError_t = unsafe { self.0.function(240)? };
+        ) -> cudaError_t = unsafe { self.0.function(271)? };
         match unsafe {
             c_function(dst, wOffset, hOffset, src, spitch, width, height, kind)
         } {
@@ -5747,7 +6191,7 @@ impl Runtime {
             usize,
             cudaMemcpyKind,
             cudaStream_t,
-        ) -> cudaError_t = unsafe { self.0.function(241)? };
+        ) -> cudaError_t = unsafe { self.0.function(272)? };
         match unsafe {
             c_function(dst, wOffset, hOffset, src, spitch, width, height, kind, stream)
         } {
@@ -5761,12 +6205,112 @@ impl Runtime {
         }
     }
     #[inline]
+    pub unsafe fn cudaMemcpy2DToArrayAsync_ptsz(
+        &self,
+        dst: cudaArray_t,
+        wOffset: usize,
+        hOffset: usize,
+        src: *const ::core::ffi::c_void,
+        spitch: usize,
+        width: usize,
+        height: usize,
+        kind: cudaMemcpyKind,
+        stream: cudaStream_t,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            cudaArray_t,
+            usize,
+            usize,
+            *const ::core::ffi::c_void,
+            usize,
+            usize,
+            usize,
+            cudaMemcpyKind,
+            cudaStream_t,
+        ) -> cudaError_t = unsafe { self.0.function(273)? };
+        match unsafe {
+            c_function(dst, wOffset, hOffset, src, spitch, width, height, kind, stream)
+        } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaMemcpy2DToArrayAsync_ptsz",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaMemcpy2DToArray_ptds(
+        &self,
+        dst: cudaArray_t,
+        wOffset: usize,
+        hOffset: usize,
+        src: *const ::core::ffi::c_void,
+        spitch: usize,
+        width: usize,
+        height: usize,
+        kind: cudaMemcpyKind,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            cudaArray_t,
+            usize,
+            usize,
+            *const ::core::ffi::c_void,
+            usize,
+            usize,
+            usize,
+            cudaMemcpyKind,
+        ) -> cudaError_t = unsafe { self.0.function(274)? };
+        match unsafe {
+            c_function(dst, wOffset, hOffset, src, spitch, width, height, kind)
+        } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaMemcpy2DToArray_ptds",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaMemcpy2D_ptds(
+        &self,
+        dst: *mut ::core::ffi::c_void,
+        dpitch: usize,
+        src: *const ::core::ffi::c_void,
+        spitch: usize,
+        width: usize,
+        height: usize,
+        kind: cudaMemcpyKind,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *mut ::core::ffi::c_void,
+            usize,
+            *const ::core::ffi::c_void,
+            usize,
+            usize,
+            usize,
+            cudaMemcpyKind,
+        ) -> cudaError_t = unsafe { self.0.function(275)? };
+        match unsafe { c_function(dst, dpitch, src, spitch, width, height, kind) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaMemcpy2D_ptds",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
     pub unsafe fn cudaMemcpy3D(
         &self,
         p: *const cudaMemcpy3DParms,
     ) -> Result<(), CallError<cudaError_t>> {
         let c_function: unsafe extern "C" fn(*const cudaMemcpy3DParms) -> cudaError_t = unsafe {
-            self.0.function(242)?
+            self.0.function(276)?
         };
         match unsafe { c_function(p) } {
             status if status.0 == 0 => Ok(()),
@@ -5787,12 +6331,32 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *const cudaMemcpy3DParms,
             cudaStream_t,
-        ) -> cudaError_t = unsafe { self.0.function(243)? };
+        ) -> cudaError_t = unsafe { self.0.function(277)? };
         match unsafe { c_function(p, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
                 Err(CallError::Failed {
                     function: "cudaMemcpy3DAsync",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaMemcpy3DAsync_ptsz(
+        &self,
+        p: *const cudaMemcpy3DParms,
+        stream: cudaStream_t,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *const cudaMemcpy3DParms,
+            cudaStream_t,
+        ) -> cudaError_t = unsafe { self.0.function(278)? };
+        match unsafe { c_function(p, stream) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaMemcpy3DAsync_ptsz",
                     status,
                 })
             }
@@ -5813,12 +6377,38 @@ impl Runtime {
             *mut usize,
             ::core::ffi::c_ulonglong,
             cudaStream_t,
-        ) -> cudaError_t = unsafe { self.0.function(244)? };
+        ) -> cudaError_t = unsafe { self.0.function(279)? };
         match unsafe { c_function(numOps, opList, failIdx, flags, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
                 Err(CallError::Failed {
                     function: "cudaMemcpy3DBatchAsync",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaMemcpy3DBatchAsync_ptsz(
+        &self,
+        numOps: usize,
+        opList: *mut cudaMemcpy3DBatchOp,
+        failIdx: *mut usize,
+        flags: ::core::ffi::c_ulonglong,
+        stream: cudaStream_t,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            usize,
+            *mut cudaMemcpy3DBatchOp,
+            *mut usize,
+            ::core::ffi::c_ulonglong,
+            cudaStream_t,
+        ) -> cudaError_t = unsafe { self.0.function(280)? };
+        match unsafe { c_function(numOps, opList, failIdx, flags, stream) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaMemcpy3DBatchAsync_ptsz",
                     status,
                 })
             }
@@ -5831,7 +6421,7 @@ impl Runtime {
     ) -> Result<(), CallError<cudaError_t>> {
         let c_function: unsafe extern "C" fn(
             *const cudaMemcpy3DPeerParms,
-        ) -> cudaError_t = unsafe { self.0.function(245)? };
+        ) -> cudaError_t = unsafe { self.0.function(281)? };
         match unsafe { c_function(p) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5851,12 +6441,68 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *const cudaMemcpy3DPeerParms,
             cudaStream_t,
-        ) -> cudaError_t = unsafe { self.0.function(246)? };
+        ) -> cudaError_t = unsafe { self.0.function(282)? };
         match unsafe { c_function(p, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
                 Err(CallError::Failed {
                     function: "cudaMemcpy3DPeerAsync",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaMemcpy3DPeerAsync_ptsz(
+        &self,
+        p: *const cudaMemcpy3DPeerParms,
+        stream: cudaStream_t,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *const cudaMemcpy3DPeerParms,
+            cudaStream_t,
+        ) -> cudaError_t = unsafe { self.0.function(283)? };
+        match unsafe { c_function(p, stream) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaMemcpy3DPeerAsync_ptsz",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaMemcpy3DPeer_ptds(
+        &self,
+        p: *const cudaMemcpy3DPeerParms,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *const cudaMemcpy3DPeerParms,
+        ) -> cudaError_t = unsafe { self.0.function(284)? };
+        match unsafe { c_function(p) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaMemcpy3DPeer_ptds",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaMemcpy3D_ptds(
+        &self,
+        p: *const cudaMemcpy3DParms,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(*const cudaMemcpy3DParms) -> cudaError_t = unsafe {
+            self.0.function(285)?
+        };
+        match unsafe { c_function(p) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaMemcpy3D_ptds",
                     status,
                 })
             }
@@ -5883,7 +6529,7 @@ impl Runtime {
             usize,
             usize,
             cudaMemcpyKind,
-        ) -> cudaError_t = unsafe { self.0.function(247)? };
+        ) -> cudaError_t = unsafe { self.0.function(286)? };
         match unsafe {
             c_function(
                 dst,
@@ -5906,6 +6552,49 @@ impl Runtime {
         }
     }
     #[inline]
+    pub unsafe fn cudaMemcpyArrayToArray_ptds(
+        &self,
+        dst: cudaArray_t,
+        wOffsetDst: usize,
+        hOffsetDst: usize,
+        src: cudaArray_const_t,
+        wOffsetSrc: usize,
+        hOffsetSrc: usize,
+        count: usize,
+        kind: cudaMemcpyKind,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            cudaArray_t,
+            usize,
+            usize,
+            cudaArray_const_t,
+            usize,
+            usize,
+            usize,
+            cudaMemcpyKind,
+        ) -> cudaError_t = unsafe { self.0.function(287)? };
+        match unsafe {
+            c_function(
+                dst,
+                wOffsetDst,
+                hOffsetDst,
+                src,
+                wOffsetSrc,
+                hOffsetSrc,
+                count,
+                kind,
+            )
+        } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaMemcpyArrayToArray_ptds",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
     pub unsafe fn cudaMemcpyAsync(
         &self,
         dst: *mut ::core::ffi::c_void,
@@ -5920,12 +6609,38 @@ impl Runtime {
             usize,
             cudaMemcpyKind,
             cudaStream_t,
-        ) -> cudaError_t = unsafe { self.0.function(248)? };
+        ) -> cudaError_t = unsafe { self.0.function(288)? };
         match unsafe { c_function(dst, src, count, kind, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
                 Err(CallError::Failed {
                     function: "cudaMemcpyAsync",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaMemcpyAsync_ptsz(
+        &self,
+        dst: *mut ::core::ffi::c_void,
+        src: *const ::core::ffi::c_void,
+        count: usize,
+        kind: cudaMemcpyKind,
+        stream: cudaStream_t,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *mut ::core::ffi::c_void,
+            *const ::core::ffi::c_void,
+            usize,
+            cudaMemcpyKind,
+            cudaStream_t,
+        ) -> cudaError_t = unsafe { self.0.function(289)? };
+        match unsafe { c_function(dst, src, count, kind, stream) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaMemcpyAsync_ptsz",
                     status,
                 })
             }
@@ -5954,7 +6669,7 @@ impl Runtime {
             usize,
             *mut usize,
             cudaStream_t,
-        ) -> cudaError_t = unsafe { self.0.function(249)? };
+        ) -> cudaError_t = unsafe { self.0.function(290)? };
         match unsafe {
             c_function(
                 dsts,
@@ -5978,6 +6693,52 @@ impl Runtime {
         }
     }
     #[inline]
+    pub unsafe fn cudaMemcpyBatchAsync_ptsz(
+        &self,
+        dsts: *mut *mut ::core::ffi::c_void,
+        srcs: *mut *mut ::core::ffi::c_void,
+        sizes: *mut usize,
+        count: usize,
+        attrs: *mut cudaMemcpyAttributes,
+        attrsIdxs: *mut usize,
+        numAttrs: usize,
+        failIdx: *mut usize,
+        stream: cudaStream_t,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *mut *mut ::core::ffi::c_void,
+            *mut *mut ::core::ffi::c_void,
+            *mut usize,
+            usize,
+            *mut cudaMemcpyAttributes,
+            *mut usize,
+            usize,
+            *mut usize,
+            cudaStream_t,
+        ) -> cudaError_t = unsafe { self.0.function(291)? };
+        match unsafe {
+            c_function(
+                dsts,
+                srcs,
+                sizes,
+                count,
+                attrs,
+                attrsIdxs,
+                numAttrs,
+                failIdx,
+                stream,
+            )
+        } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaMemcpyBatchAsync_ptsz",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
     pub unsafe fn cudaMemcpyFromArray(
         &self,
         dst: *mut ::core::ffi::c_void,
@@ -5994,7 +6755,7 @@ impl Runtime {
             usize,
             usize,
             cudaMemcpyKind,
-        ) -> cudaError_t = unsafe { self.0.function(250)? };
+        ) -> cudaError_t = unsafe { self.0.function(292)? };
         match unsafe { c_function(dst, src, wOffset, hOffset, count, kind) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6024,12 +6785,70 @@ impl Runtime {
             usize,
             cudaMemcpyKind,
             cudaStream_t,
-        ) -> cudaError_t = unsafe { self.0.function(251)? };
+        ) -> cudaError_t = unsafe { self.0.function(293)? };
         match unsafe { c_function(dst, src, wOffset, hOffset, count, kind, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
                 Err(CallError::Failed {
                     function: "cudaMemcpyFromArrayAsync",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaMemcpyFromArrayAsync_ptsz(
+        &self,
+        dst: *mut ::core::ffi::c_void,
+        src: cudaArray_const_t,
+        wOffset: usize,
+        hOffset: usize,
+        count: usize,
+        kind: cudaMemcpyKind,
+        stream: cudaStream_t,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *mut ::core::ffi::c_void,
+            cudaArray_const_t,
+            usize,
+            usize,
+            usize,
+            cudaMemcpyKind,
+            cudaStream_t,
+        ) -> cudaError_t = unsafe { self.0.function(294)? };
+        match unsafe { c_function(dst, src, wOffset, hOffset, count, kind, stream) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaMemcpyFromArrayAsync_ptsz",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaMemcpyFromArray_ptds(
+        &self,
+        dst: *mut ::core::ffi::c_void,
+        src: cudaArray_const_t,
+        wOffset: usize,
+        hOffset: usize,
+        count: usize,
+        kind: cudaMemcpyKind,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *mut ::core::ffi::c_void,
+            cudaArray_const_t,
+            usize,
+            usize,
+            usize,
+            cudaMemcpyKind,
+        ) -> cudaError_t = unsafe { self.0.function(295)? };
+        match unsafe { c_function(dst, src, wOffset, hOffset, count, kind) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaMemcpyFromArray_ptds",
                     status,
                 })
             }
@@ -6050,7 +6869,7 @@ impl Runtime {
             usize,
             usize,
             cudaMemcpyKind,
-        ) -> cudaError_t = unsafe { self.0.function(252)? };
+        ) -> cudaError_t = unsafe { self.0.function(296)? };
         match unsafe { c_function(dst, symbol, count, offset, kind) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6078,12 +6897,66 @@ impl Runtime {
             usize,
             cudaMemcpyKind,
             cudaStream_t,
-        ) -> cudaError_t = unsafe { self.0.function(253)? };
+        ) -> cudaError_t = unsafe { self.0.function(297)? };
         match unsafe { c_function(dst, symbol, count, offset, kind, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
                 Err(CallError::Failed {
                     function: "cudaMemcpyFromSymbolAsync",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaMemcpyFromSymbolAsync_ptsz(
+        &self,
+        dst: *mut ::core::ffi::c_void,
+        symbol: *const ::core::ffi::c_void,
+        count: usize,
+        offset: usize,
+        kind: cudaMemcpyKind,
+        stream: cudaStream_t,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *mut ::core::ffi::c_void,
+            *const ::core::ffi::c_void,
+            usize,
+            usize,
+            cudaMemcpyKind,
+            cudaStream_t,
+        ) -> cudaError_t = unsafe { self.0.function(298)? };
+        match unsafe { c_function(dst, symbol, count, offset, kind, stream) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaMemcpyFromSymbolAsync_ptsz",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaMemcpyFromSymbol_ptds(
+        &self,
+        dst: *mut ::core::ffi::c_void,
+        symbol: *const ::core::ffi::c_void,
+        count: usize,
+        offset: usize,
+        kind: cudaMemcpyKind,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *mut ::core::ffi::c_void,
+            *const ::core::ffi::c_void,
+            usize,
+            usize,
+            cudaMemcpyKind,
+        ) -> cudaError_t = unsafe { self.0.function(299)? };
+        match unsafe { c_function(dst, symbol, count, offset, kind) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaMemcpyFromSymbol_ptds",
                     status,
                 })
             }
@@ -6104,7 +6977,7 @@ impl Runtime {
             *const ::core::ffi::c_void,
             ::core::ffi::c_int,
             usize,
-        ) -> cudaError_t = unsafe { self.0.function(254)? };
+        ) -> cudaError_t = unsafe { self.0.function(300)? };
         match unsafe { c_function(dst, dstDevice, src, srcDevice, count) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6132,7 +7005,7 @@ impl Runtime {
             ::core::ffi::c_int,
             usize,
             cudaStream_t,
-        ) -> cudaError_t = unsafe { self.0.function(255)? };
+        ) -> cudaError_t = unsafe { self.0.function(301)? };
         match unsafe { c_function(dst, dstDevice, src, srcDevice, count, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6160,7 +7033,7 @@ impl Runtime {
             *const ::core::ffi::c_void,
             usize,
             cudaMemcpyKind,
-        ) -> cudaError_t = unsafe { self.0.function(256)? };
+        ) -> cudaError_t = unsafe { self.0.function(302)? };
         match unsafe { c_function(dst, wOffset, hOffset, src, count, kind) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6190,12 +7063,70 @@ impl Runtime {
             usize,
             cudaMemcpyKind,
             cudaStream_t,
-        ) -> cudaError_t = unsafe { self.0.function(257)? };
+        ) -> cudaError_t = unsafe { self.0.function(303)? };
         match unsafe { c_function(dst, wOffset, hOffset, src, count, kind, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
                 Err(CallError::Failed {
                     function: "cudaMemcpyToArrayAsync",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaMemcpyToArrayAsync_ptsz(
+        &self,
+        dst: cudaArray_t,
+        wOffset: usize,
+        hOffset: usize,
+        src: *const ::core::ffi::c_void,
+        count: usize,
+        kind: cudaMemcpyKind,
+        stream: cudaStream_t,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            cudaArray_t,
+            usize,
+            usize,
+            *const ::core::ffi::c_void,
+            usize,
+            cudaMemcpyKind,
+            cudaStream_t,
+        ) -> cudaError_t = unsafe { self.0.function(304)? };
+        match unsafe { c_function(dst, wOffset, hOffset, src, count, kind, stream) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaMemcpyToArrayAsync_ptsz",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaMemcpyToArray_ptds(
+        &self,
+        dst: cudaArray_t,
+        wOffset: usize,
+        hOffset: usize,
+        src: *const ::core::ffi::c_void,
+        count: usize,
+        kind: cudaMemcpyKind,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            cudaArray_t,
+            usize,
+            usize,
+            *const ::core::ffi::c_void,
+            usize,
+            cudaMemcpyKind,
+        ) -> cudaError_t = unsafe { self.0.function(305)? };
+        match unsafe { c_function(dst, wOffset, hOffset, src, count, kind) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaMemcpyToArray_ptds",
                     status,
                 })
             }
@@ -6216,7 +7147,7 @@ impl Runtime {
             usize,
             usize,
             cudaMemcpyKind,
-        ) -> cudaError_t = unsafe { self.0.function(258)? };
+        ) -> cudaError_t = unsafe { self.0.function(306)? };
         match unsafe { c_function(symbol, src, count, offset, kind) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6244,12 +7175,90 @@ impl Runtime {
             usize,
             cudaMemcpyKind,
             cudaStream_t,
-        ) -> cudaError_t = unsafe { self.0.function(259)? };
+        ) -> cudaError_t = unsafe { self.0.function(307)? };
         match unsafe { c_function(symbol, src, count, offset, kind, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
                 Err(CallError::Failed {
                     function: "cudaMemcpyToSymbolAsync",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaMemcpyToSymbolAsync_ptsz(
+        &self,
+        symbol: *const ::core::ffi::c_void,
+        src: *const ::core::ffi::c_void,
+        count: usize,
+        offset: usize,
+        kind: cudaMemcpyKind,
+        stream: cudaStream_t,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *const ::core::ffi::c_void,
+            *const ::core::ffi::c_void,
+            usize,
+            usize,
+            cudaMemcpyKind,
+            cudaStream_t,
+        ) -> cudaError_t = unsafe { self.0.function(308)? };
+        match unsafe { c_function(symbol, src, count, offset, kind, stream) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaMemcpyToSymbolAsync_ptsz",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaMemcpyToSymbol_ptds(
+        &self,
+        symbol: *const ::core::ffi::c_void,
+        src: *const ::core::ffi::c_void,
+        count: usize,
+        offset: usize,
+        kind: cudaMemcpyKind,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *const ::core::ffi::c_void,
+            *const ::core::ffi::c_void,
+            usize,
+            usize,
+            cudaMemcpyKind,
+        ) -> cudaError_t = unsafe { self.0.function(309)? };
+        match unsafe { c_function(symbol, src, count, offset, kind) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaMemcpyToSymbol_ptds",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaMemcpy_ptds(
+        &self,
+        dst: *mut ::core::ffi::c_void,
+        src: *const ::core::ffi::c_void,
+        count: usize,
+        kind: cudaMemcpyKind,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *mut ::core::ffi::c_void,
+            *const ::core::ffi::c_void,
+            usize,
+            cudaMemcpyKind,
+        ) -> cudaError_t = unsafe { self.0.function(310)? };
+        match unsafe { c_function(dst, src, count, kind) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaMemcpy_ptds",
                     status,
                 })
             }
@@ -6266,7 +7275,7 @@ impl Runtime {
             *mut ::core::ffi::c_void,
             ::core::ffi::c_int,
             usize,
-        ) -> cudaError_t = unsafe { self.0.function(260)? };
+        ) -> cudaError_t = unsafe { self.0.function(311)? };
         match unsafe { c_function(devPtr, value, count) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6292,7 +7301,7 @@ impl Runtime {
             ::core::ffi::c_int,
             usize,
             usize,
-        ) -> cudaError_t = unsafe { self.0.function(261)? };
+        ) -> cudaError_t = unsafe { self.0.function(312)? };
         match unsafe { c_function(devPtr, pitch, value, width, height) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6320,12 +7329,66 @@ impl Runtime {
             usize,
             usize,
             cudaStream_t,
-        ) -> cudaError_t = unsafe { self.0.function(262)? };
+        ) -> cudaError_t = unsafe { self.0.function(313)? };
         match unsafe { c_function(devPtr, pitch, value, width, height, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
                 Err(CallError::Failed {
                     function: "cudaMemset2DAsync",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaMemset2DAsync_ptsz(
+        &self,
+        devPtr: *mut ::core::ffi::c_void,
+        pitch: usize,
+        value: ::core::ffi::c_int,
+        width: usize,
+        height: usize,
+        stream: cudaStream_t,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *mut ::core::ffi::c_void,
+            usize,
+            ::core::ffi::c_int,
+            usize,
+            usize,
+            cudaStream_t,
+        ) -> cudaError_t = unsafe { self.0.function(314)? };
+        match unsafe { c_function(devPtr, pitch, value, width, height, stream) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaMemset2DAsync_ptsz",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaMemset2D_ptds(
+        &self,
+        devPtr: *mut ::core::ffi::c_void,
+        pitch: usize,
+        value: ::core::ffi::c_int,
+        width: usize,
+        height: usize,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *mut ::core::ffi::c_void,
+            usize,
+            ::core::ffi::c_int,
+            usize,
+            usize,
+        ) -> cudaError_t = unsafe { self.0.function(315)? };
+        match unsafe { c_function(devPtr, pitch, value, width, height) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaMemset2D_ptds",
                     status,
                 })
             }
@@ -6342,7 +7405,7 @@ impl Runtime {
             cudaPitchedPtr,
             ::core::ffi::c_int,
             cudaExtent,
-        ) -> cudaError_t = unsafe { self.0.function(263)? };
+        ) -> cudaError_t = unsafe { self.0.function(316)? };
         match unsafe { c_function(pitchedDevPtr, value, extent) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6366,12 +7429,58 @@ impl Runtime {
             ::core::ffi::c_int,
             cudaExtent,
             cudaStream_t,
-        ) -> cudaError_t = unsafe { self.0.function(264)? };
+        ) -> cudaError_t = unsafe { self.0.function(317)? };
         match unsafe { c_function(pitchedDevPtr, value, extent, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
                 Err(CallError::Failed {
                     function: "cudaMemset3DAsync",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaMemset3DAsync_ptsz(
+        &self,
+        pitchedDevPtr: cudaPitchedPtr,
+        value: ::core::ffi::c_int,
+        extent: cudaExtent,
+        stream: cudaStream_t,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            cudaPitchedPtr,
+            ::core::ffi::c_int,
+            cudaExtent,
+            cudaStream_t,
+        ) -> cudaError_t = unsafe { self.0.function(318)? };
+        match unsafe { c_function(pitchedDevPtr, value, extent, stream) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaMemset3DAsync_ptsz",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaMemset3D_ptds(
+        &self,
+        pitchedDevPtr: cudaPitchedPtr,
+        value: ::core::ffi::c_int,
+        extent: cudaExtent,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            cudaPitchedPtr,
+            ::core::ffi::c_int,
+            cudaExtent,
+        ) -> cudaError_t = unsafe { self.0.function(319)? };
+        match unsafe { c_function(pitchedDevPtr, value, extent) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaMemset3D_ptds",
                     status,
                 })
             }
@@ -6390,12 +7499,58 @@ impl Runtime {
             ::core::ffi::c_int,
             usize,
             cudaStream_t,
-        ) -> cudaError_t = unsafe { self.0.function(265)? };
+        ) -> cudaError_t = unsafe { self.0.function(320)? };
         match unsafe { c_function(devPtr, value, count, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
                 Err(CallError::Failed {
                     function: "cudaMemsetAsync",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaMemsetAsync_ptsz(
+        &self,
+        devPtr: *mut ::core::ffi::c_void,
+        value: ::core::ffi::c_int,
+        count: usize,
+        stream: cudaStream_t,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *mut ::core::ffi::c_void,
+            ::core::ffi::c_int,
+            usize,
+            cudaStream_t,
+        ) -> cudaError_t = unsafe { self.0.function(321)? };
+        match unsafe { c_function(devPtr, value, count, stream) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaMemsetAsync_ptsz",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaMemset_ptds(
+        &self,
+        devPtr: *mut ::core::ffi::c_void,
+        value: ::core::ffi::c_int,
+        count: usize,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *mut ::core::ffi::c_void,
+            ::core::ffi::c_int,
+            usize,
+        ) -> cudaError_t = unsafe { self.0.function(322)? };
+        match unsafe { c_function(devPtr, value, count) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaMemset_ptds",
                     status,
                 })
             }
@@ -6412,7 +7567,7 @@ impl Runtime {
             *mut cudaArrayMemoryRequirements,
             cudaMipmappedArray_t,
             ::core::ffi::c_int,
-        ) -> cudaError_t = unsafe { self.0.function(266)? };
+        ) -> cudaError_t = unsafe { self.0.function(323)? };
         match unsafe { c_function(memoryRequirements, mipmap, device) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6432,7 +7587,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut cudaArraySparseProperties,
             cudaMipmappedArray_t,
-        ) -> cudaError_t = unsafe { self.0.function(267)? };
+        ) -> cudaError_t = unsafe { self.0.function(324)? };
         match unsafe { c_function(sparseProperties, mipmap) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6456,7 +7611,7 @@ impl Runtime {
             *const ::core::ffi::c_void,
             ::core::ffi::c_int,
             ::core::ffi::c_int,
-        ) -> cudaError_t = unsafe { self.0.function(268)? };
+        ) -> cudaError_t = unsafe { self.0.function(325)? };
         match unsafe { c_function(dynamicSmemSize, func, numBlocks, blockSize) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6480,7 +7635,7 @@ impl Runtime {
             *const ::core::ffi::c_void,
             ::core::ffi::c_int,
             usize,
-        ) -> cudaError_t = unsafe { self.0.function(269)? };
+        ) -> cudaError_t = unsafe { self.0.function(326)? };
         match unsafe { c_function(numBlocks, func, blockSize, dynamicSMemSize) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6506,7 +7661,7 @@ impl Runtime {
             ::core::ffi::c_int,
             usize,
             ::core::ffi::c_uint,
-        ) -> cudaError_t = unsafe { self.0.function(270)? };
+        ) -> cudaError_t = unsafe { self.0.function(327)? };
         match unsafe { c_function(numBlocks, func, blockSize, dynamicSMemSize, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6528,7 +7683,7 @@ impl Runtime {
             *mut ::core::ffi::c_int,
             *const ::core::ffi::c_void,
             *const cudaLaunchConfig_t,
-        ) -> cudaError_t = unsafe { self.0.function(271)? };
+        ) -> cudaError_t = unsafe { self.0.function(328)? };
         match unsafe { c_function(numClusters, func, launchConfig) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6550,7 +7705,7 @@ impl Runtime {
             *mut ::core::ffi::c_int,
             *const ::core::ffi::c_void,
             *const cudaLaunchConfig_t,
-        ) -> cudaError_t = unsafe { self.0.function(272)? };
+        ) -> cudaError_t = unsafe { self.0.function(329)? };
         match unsafe { c_function(clusterSize, func, launchConfig) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6564,7 +7719,7 @@ impl Runtime {
     #[inline]
     pub unsafe fn cudaPeekAtLastError(&self) -> Result<(), CallError<cudaError_t>> {
         let c_function: unsafe extern "C" fn() -> cudaError_t = unsafe {
-            self.0.function(273)?
+            self.0.function(330)?
         };
         match unsafe { c_function() } {
             status if status.0 == 0 => Ok(()),
@@ -6585,7 +7740,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut cudaPointerAttributes,
             *const ::core::ffi::c_void,
-        ) -> cudaError_t = unsafe { self.0.function(274)? };
+        ) -> cudaError_t = unsafe { self.0.function(331)? };
         match unsafe { c_function(attributes, ptr) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6597,12 +7752,42 @@ impl Runtime {
         }
     }
     #[inline]
+    pub unsafe fn cudaProfilerStart(&self) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn() -> cudaError_t = unsafe {
+            self.0.function(332)?
+        };
+        match unsafe { c_function() } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaProfilerStart",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaProfilerStop(&self) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn() -> cudaError_t = unsafe {
+            self.0.function(333)?
+        };
+        match unsafe { c_function() } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaProfilerStop",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
     pub unsafe fn cudaRuntimeGetVersion(
         &self,
         runtimeVersion: *mut ::core::ffi::c_int,
     ) -> Result<(), CallError<cudaError_t>> {
         let c_function: unsafe extern "C" fn(*mut ::core::ffi::c_int) -> cudaError_t = unsafe {
-            self.0.function(275)?
+            self.0.function(334)?
         };
         match unsafe { c_function(runtimeVersion) } {
             status if status.0 == 0 => Ok(()),
@@ -6620,7 +7805,7 @@ impl Runtime {
         device: ::core::ffi::c_int,
     ) -> Result<(), CallError<cudaError_t>> {
         let c_function: unsafe extern "C" fn(::core::ffi::c_int) -> cudaError_t = unsafe {
-            self.0.function(276)?
+            self.0.function(335)?
         };
         match unsafe { c_function(device) } {
             status if status.0 == 0 => Ok(()),
@@ -6638,7 +7823,7 @@ impl Runtime {
         flags: ::core::ffi::c_uint,
     ) -> Result<(), CallError<cudaError_t>> {
         let c_function: unsafe extern "C" fn(::core::ffi::c_uint) -> cudaError_t = unsafe {
-            self.0.function(277)?
+            self.0.function(336)?
         };
         match unsafe { c_function(flags) } {
             status if status.0 == 0 => Ok(()),
@@ -6656,7 +7841,7 @@ impl Runtime {
         d: *mut f64,
     ) -> Result<(), CallError<cudaError_t>> {
         let c_function: unsafe extern "C" fn(*mut f64) -> cudaError_t = unsafe {
-            self.0.function(278)?
+            self.0.function(337)?
         };
         match unsafe { c_function(d) } {
             status if status.0 == 0 => Ok(()),
@@ -6674,7 +7859,7 @@ impl Runtime {
         d: *mut f64,
     ) -> Result<(), CallError<cudaError_t>> {
         let c_function: unsafe extern "C" fn(*mut f64) -> cudaError_t = unsafe {
-            self.0.function(279)?
+            self.0.function(338)?
         };
         match unsafe { c_function(d) } {
             status if status.0 == 0 => Ok(()),
@@ -6695,12 +7880,36 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut ::core::ffi::c_int,
             ::core::ffi::c_int,
-        ) -> cudaError_t = unsafe { self.0.function(280)? };
+        ) -> cudaError_t = unsafe { self.0.function(339)? };
         match unsafe { c_function(device_arr, len) } {
             status if status.0 == 0 => Ok(()),
             status => {
                 Err(CallError::Failed {
                     function: "cudaSetValidDevices",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaSignalExternalSemaphoresAsync(
+        &self,
+        extSemArray: *const cudaExternalSemaphore_t,
+        paramsArray: *const cudaExternalSemaphoreSignalParams,
+        numExtSems: ::core::ffi::c_uint,
+        stream: cudaStream_t,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *const cudaExternalSemaphore_t,
+            *const cudaExternalSemaphoreSignalParams,
+            ::core::ffi::c_uint,
+            cudaStream_t,
+        ) -> cudaError_t = unsafe { self.0.function(340)? };
+        match unsafe { c_function(extSemArray, paramsArray, numExtSems, stream) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaSignalExternalSemaphoresAsync",
                     status,
                 })
             }
@@ -6719,12 +7928,36 @@ impl Runtime {
             *const cudaExternalSemaphoreSignalParams,
             ::core::ffi::c_uint,
             cudaStream_t,
-        ) -> cudaError_t = unsafe { self.0.function(281)? };
+        ) -> cudaError_t = unsafe { self.0.function(340)? };
         match unsafe { c_function(extSemArray, paramsArray, numExtSems, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
                 Err(CallError::Failed {
                     function: "cudaSignalExternalSemaphoresAsync_v2",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaSignalExternalSemaphoresAsync_v2_ptsz(
+        &self,
+        extSemArray: *const cudaExternalSemaphore_t,
+        paramsArray: *const cudaExternalSemaphoreSignalParams,
+        numExtSems: ::core::ffi::c_uint,
+        stream: cudaStream_t,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *const cudaExternalSemaphore_t,
+            *const cudaExternalSemaphoreSignalParams,
+            ::core::ffi::c_uint,
+            cudaStream_t,
+        ) -> cudaError_t = unsafe { self.0.function(341)? };
+        match unsafe { c_function(extSemArray, paramsArray, numExtSems, stream) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaSignalExternalSemaphoresAsync_v2_ptsz",
                     status,
                 })
             }
@@ -6743,12 +7976,36 @@ impl Runtime {
             cudaStreamCallback_t,
             *mut ::core::ffi::c_void,
             ::core::ffi::c_uint,
-        ) -> cudaError_t = unsafe { self.0.function(282)? };
+        ) -> cudaError_t = unsafe { self.0.function(342)? };
         match unsafe { c_function(stream, callback, userData, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
                 Err(CallError::Failed {
                     function: "cudaStreamAddCallback",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaStreamAddCallback_ptsz(
+        &self,
+        stream: cudaStream_t,
+        callback: cudaStreamCallback_t,
+        userData: *mut ::core::ffi::c_void,
+        flags: ::core::ffi::c_uint,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            cudaStream_t,
+            cudaStreamCallback_t,
+            *mut ::core::ffi::c_void,
+            ::core::ffi::c_uint,
+        ) -> cudaError_t = unsafe { self.0.function(343)? };
+        match unsafe { c_function(stream, callback, userData, flags) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaStreamAddCallback_ptsz",
                     status,
                 })
             }
@@ -6767,12 +8024,36 @@ impl Runtime {
             *mut ::core::ffi::c_void,
             usize,
             ::core::ffi::c_uint,
-        ) -> cudaError_t = unsafe { self.0.function(283)? };
+        ) -> cudaError_t = unsafe { self.0.function(344)? };
         match unsafe { c_function(stream, devPtr, length, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
                 Err(CallError::Failed {
                     function: "cudaStreamAttachMemAsync",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaStreamAttachMemAsync_ptsz(
+        &self,
+        stream: cudaStream_t,
+        devPtr: *mut ::core::ffi::c_void,
+        length: usize,
+        flags: ::core::ffi::c_uint,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            cudaStream_t,
+            *mut ::core::ffi::c_void,
+            usize,
+            ::core::ffi::c_uint,
+        ) -> cudaError_t = unsafe { self.0.function(345)? };
+        match unsafe { c_function(stream, devPtr, length, flags) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaStreamAttachMemAsync_ptsz",
                     status,
                 })
             }
@@ -6787,7 +8068,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             cudaStream_t,
             cudaStreamCaptureMode,
-        ) -> cudaError_t = unsafe { self.0.function(284)? };
+        ) -> cudaError_t = unsafe { self.0.function(346)? };
         match unsafe { c_function(stream, mode) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6815,7 +8096,7 @@ impl Runtime {
             *const cudaGraphEdgeData,
             usize,
             cudaStreamCaptureMode,
-        ) -> cudaError_t = unsafe { self.0.function(285)? };
+        ) -> cudaError_t = unsafe { self.0.function(347)? };
         match unsafe {
             c_function(
                 stream,
@@ -6836,6 +8117,63 @@ impl Runtime {
         }
     }
     #[inline]
+    pub unsafe fn cudaStreamBeginCaptureToGraph_ptsz(
+        &self,
+        stream: cudaStream_t,
+        graph: cudaGraph_t,
+        dependencies: *const cudaGraphNode_t,
+        dependencyData: *const cudaGraphEdgeData,
+        numDependencies: usize,
+        mode: cudaStreamCaptureMode,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            cudaStream_t,
+            cudaGraph_t,
+            *const cudaGraphNode_t,
+            *const cudaGraphEdgeData,
+            usize,
+            cudaStreamCaptureMode,
+        ) -> cudaError_t = unsafe { self.0.function(348)? };
+        match unsafe {
+            c_function(
+                stream,
+                graph,
+                dependencies,
+                dependencyData,
+                numDependencies,
+                mode,
+            )
+        } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaStreamBeginCaptureToGraph_ptsz",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaStreamBeginCapture_ptsz(
+        &self,
+        stream: cudaStream_t,
+        mode: cudaStreamCaptureMode,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            cudaStream_t,
+            cudaStreamCaptureMode,
+        ) -> cudaError_t = unsafe { self.0.function(349)? };
+        match unsafe { c_function(stream, mode) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaStreamBeginCapture_ptsz",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
     pub unsafe fn cudaStreamCopyAttributes(
         &self,
         dst: cudaStream_t,
@@ -6844,7 +8182,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             cudaStream_t,
             cudaStream_t,
-        ) -> cudaError_t = unsafe { self.0.function(286)? };
+        ) -> cudaError_t = unsafe { self.0.function(350)? };
         match unsafe { c_function(dst, src) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6856,12 +8194,32 @@ impl Runtime {
         }
     }
     #[inline]
+    pub unsafe fn cudaStreamCopyAttributes_ptsz(
+        &self,
+        dst: cudaStream_t,
+        src: cudaStream_t,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            cudaStream_t,
+            cudaStream_t,
+        ) -> cudaError_t = unsafe { self.0.function(351)? };
+        match unsafe { c_function(dst, src) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaStreamCopyAttributes_ptsz",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
     pub unsafe fn cudaStreamCreate(
         &self,
         pStream: *mut cudaStream_t,
     ) -> Result<(), CallError<cudaError_t>> {
         let c_function: unsafe extern "C" fn(*mut cudaStream_t) -> cudaError_t = unsafe {
-            self.0.function(287)?
+            self.0.function(352)?
         };
         match unsafe { c_function(pStream) } {
             status if status.0 == 0 => Ok(()),
@@ -6882,7 +8240,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut cudaStream_t,
             ::core::ffi::c_uint,
-        ) -> cudaError_t = unsafe { self.0.function(288)? };
+        ) -> cudaError_t = unsafe { self.0.function(353)? };
         match unsafe { c_function(pStream, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6904,7 +8262,7 @@ impl Runtime {
             *mut cudaStream_t,
             ::core::ffi::c_uint,
             ::core::ffi::c_int,
-        ) -> cudaError_t = unsafe { self.0.function(289)? };
+        ) -> cudaError_t = unsafe { self.0.function(354)? };
         match unsafe { c_function(pStream, flags, priority) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6921,7 +8279,7 @@ impl Runtime {
         stream: cudaStream_t,
     ) -> Result<(), CallError<cudaError_t>> {
         let c_function: unsafe extern "C" fn(cudaStream_t) -> cudaError_t = unsafe {
-            self.0.function(290)?
+            self.0.function(355)?
         };
         match unsafe { c_function(stream) } {
             status if status.0 == 0 => Ok(()),
@@ -6942,12 +8300,32 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             cudaStream_t,
             *mut cudaGraph_t,
-        ) -> cudaError_t = unsafe { self.0.function(291)? };
+        ) -> cudaError_t = unsafe { self.0.function(356)? };
         match unsafe { c_function(stream, pGraph) } {
             status if status.0 == 0 => Ok(()),
             status => {
                 Err(CallError::Failed {
                     function: "cudaStreamEndCapture",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaStreamEndCapture_ptsz(
+        &self,
+        stream: cudaStream_t,
+        pGraph: *mut cudaGraph_t,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            cudaStream_t,
+            *mut cudaGraph_t,
+        ) -> cudaError_t = unsafe { self.0.function(357)? };
+        match unsafe { c_function(stream, pGraph) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaStreamEndCapture_ptsz",
                     status,
                 })
             }
@@ -6964,12 +8342,71 @@ impl Runtime {
             cudaStream_t,
             cudaLaunchAttributeID,
             *mut cudaLaunchAttributeValue,
-        ) -> cudaError_t = unsafe { self.0.function(292)? };
+        ) -> cudaError_t = unsafe { self.0.function(358)? };
         match unsafe { c_function(hStream, attr, value_out) } {
             status if status.0 == 0 => Ok(()),
             status => {
                 Err(CallError::Failed {
                     function: "cudaStreamGetAttribute",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaStreamGetAttribute_ptsz(
+        &self,
+        hStream: cudaStream_t,
+        attr: cudaLaunchAttributeID,
+        value_out: *mut cudaLaunchAttributeValue,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            cudaStream_t,
+            cudaLaunchAttributeID,
+            *mut cudaLaunchAttributeValue,
+        ) -> cudaError_t = unsafe { self.0.function(359)? };
+        match unsafe { c_function(hStream, attr, value_out) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaStreamGetAttribute_ptsz",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaStreamGetCaptureInfo(
+        &self,
+        stream: cudaStream_t,
+        captureStatus_out: *mut cudaStreamCaptureStatus,
+        id_out: *mut ::core::ffi::c_ulonglong,
+        graph_out: *mut cudaGraph_t,
+        dependencies_out: *mut *const cudaGraphNode_t,
+        numDependencies_out: *mut usize,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            cudaStream_t,
+            *mut cudaStreamCaptureStatus,
+            *mut ::core::ffi::c_ulonglong,
+            *mut cudaGraph_t,
+            *mut *const cudaGraphNode_t,
+            *mut usize,
+        ) -> cudaError_t = unsafe { self.0.function(360)? };
+        match unsafe {
+            c_function(
+                stream,
+                captureStatus_out,
+                id_out,
+                graph_out,
+                dependencies_out,
+                numDependencies_out,
+            )
+        } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaStreamGetCaptureInfo",
                     status,
                 })
             }
@@ -6992,7 +8429,7 @@ impl Runtime {
             *mut cudaGraph_t,
             *mut *const cudaGraphNode_t,
             *mut usize,
-        ) -> cudaError_t = unsafe { self.0.function(293)? };
+        ) -> cudaError_t = unsafe { self.0.function(360)? };
         match unsafe {
             c_function(
                 stream,
@@ -7007,6 +8444,43 @@ impl Runtime {
             status => {
                 Err(CallError::Failed {
                     function: "cudaStreamGetCaptureInfo_v2",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaStreamGetCaptureInfo_v2_ptsz(
+        &self,
+        stream: cudaStream_t,
+        captureStatus_out: *mut cudaStreamCaptureStatus,
+        id_out: *mut ::core::ffi::c_ulonglong,
+        graph_out: *mut cudaGraph_t,
+        dependencies_out: *mut *const cudaGraphNode_t,
+        numDependencies_out: *mut usize,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            cudaStream_t,
+            *mut cudaStreamCaptureStatus,
+            *mut ::core::ffi::c_ulonglong,
+            *mut cudaGraph_t,
+            *mut *const cudaGraphNode_t,
+            *mut usize,
+        ) -> cudaError_t = unsafe { self.0.function(361)? };
+        match unsafe {
+            c_function(
+                stream,
+                captureStatus_out,
+                id_out,
+                graph_out,
+                dependencies_out,
+                numDependencies_out,
+            )
+        } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaStreamGetCaptureInfo_v2_ptsz",
                     status,
                 })
             }
@@ -7031,7 +8505,7 @@ impl Runtime {
             *mut *const cudaGraphNode_t,
             *mut *const cudaGraphEdgeData,
             *mut usize,
-        ) -> cudaError_t = unsafe { self.0.function(294)? };
+        ) -> cudaError_t = unsafe { self.0.function(362)? };
         match unsafe {
             c_function(
                 stream,
@@ -7053,6 +8527,46 @@ impl Runtime {
         }
     }
     #[inline]
+    pub unsafe fn cudaStreamGetCaptureInfo_v3_ptsz(
+        &self,
+        stream: cudaStream_t,
+        captureStatus_out: *mut cudaStreamCaptureStatus,
+        id_out: *mut ::core::ffi::c_ulonglong,
+        graph_out: *mut cudaGraph_t,
+        dependencies_out: *mut *const cudaGraphNode_t,
+        edgeData_out: *mut *const cudaGraphEdgeData,
+        numDependencies_out: *mut usize,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            cudaStream_t,
+            *mut cudaStreamCaptureStatus,
+            *mut ::core::ffi::c_ulonglong,
+            *mut cudaGraph_t,
+            *mut *const cudaGraphNode_t,
+            *mut *const cudaGraphEdgeData,
+            *mut usize,
+        ) -> cudaError_t = unsafe { self.0.function(363)? };
+        match unsafe {
+            c_function(
+                stream,
+                captureStatus_out,
+                id_out,
+                graph_out,
+                dependencies_out,
+                edgeData_out,
+                numDependencies_out,
+            )
+        } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaStreamGetCaptureInfo_v3_ptsz",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
     pub unsafe fn cudaStreamGetDevice(
         &self,
         hStream: cudaStream_t,
@@ -7061,12 +8575,32 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             cudaStream_t,
             *mut ::core::ffi::c_int,
-        ) -> cudaError_t = unsafe { self.0.function(295)? };
+        ) -> cudaError_t = unsafe { self.0.function(364)? };
         match unsafe { c_function(hStream, device) } {
             status if status.0 == 0 => Ok(()),
             status => {
                 Err(CallError::Failed {
                     function: "cudaStreamGetDevice",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaStreamGetDevice_ptsz(
+        &self,
+        hStream: cudaStream_t,
+        device: *mut ::core::ffi::c_int,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            cudaStream_t,
+            *mut ::core::ffi::c_int,
+        ) -> cudaError_t = unsafe { self.0.function(365)? };
+        match unsafe { c_function(hStream, device) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaStreamGetDevice_ptsz",
                     status,
                 })
             }
@@ -7081,12 +8615,32 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             cudaStream_t,
             *mut ::core::ffi::c_uint,
-        ) -> cudaError_t = unsafe { self.0.function(296)? };
+        ) -> cudaError_t = unsafe { self.0.function(366)? };
         match unsafe { c_function(hStream, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
                 Err(CallError::Failed {
                     function: "cudaStreamGetFlags",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaStreamGetFlags_ptsz(
+        &self,
+        hStream: cudaStream_t,
+        flags: *mut ::core::ffi::c_uint,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            cudaStream_t,
+            *mut ::core::ffi::c_uint,
+        ) -> cudaError_t = unsafe { self.0.function(367)? };
+        match unsafe { c_function(hStream, flags) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaStreamGetFlags_ptsz",
                     status,
                 })
             }
@@ -7101,12 +8655,32 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             cudaStream_t,
             *mut ::core::ffi::c_ulonglong,
-        ) -> cudaError_t = unsafe { self.0.function(297)? };
+        ) -> cudaError_t = unsafe { self.0.function(368)? };
         match unsafe { c_function(hStream, streamId) } {
             status if status.0 == 0 => Ok(()),
             status => {
                 Err(CallError::Failed {
                     function: "cudaStreamGetId",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaStreamGetId_ptsz(
+        &self,
+        hStream: cudaStream_t,
+        streamId: *mut ::core::ffi::c_ulonglong,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            cudaStream_t,
+            *mut ::core::ffi::c_ulonglong,
+        ) -> cudaError_t = unsafe { self.0.function(369)? };
+        match unsafe { c_function(hStream, streamId) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaStreamGetId_ptsz",
                     status,
                 })
             }
@@ -7121,12 +8695,32 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             cudaStream_t,
             *mut ::core::ffi::c_int,
-        ) -> cudaError_t = unsafe { self.0.function(298)? };
+        ) -> cudaError_t = unsafe { self.0.function(370)? };
         match unsafe { c_function(hStream, priority) } {
             status if status.0 == 0 => Ok(()),
             status => {
                 Err(CallError::Failed {
                     function: "cudaStreamGetPriority",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaStreamGetPriority_ptsz(
+        &self,
+        hStream: cudaStream_t,
+        priority: *mut ::core::ffi::c_int,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            cudaStream_t,
+            *mut ::core::ffi::c_int,
+        ) -> cudaError_t = unsafe { self.0.function(371)? };
+        match unsafe { c_function(hStream, priority) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaStreamGetPriority_ptsz",
                     status,
                 })
             }
@@ -7141,7 +8735,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             cudaStream_t,
             *mut cudaStreamCaptureStatus,
-        ) -> cudaError_t = unsafe { self.0.function(299)? };
+        ) -> cudaError_t = unsafe { self.0.function(372)? };
         match unsafe { c_function(stream, pCaptureStatus) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -7153,18 +8747,56 @@ impl Runtime {
         }
     }
     #[inline]
+    pub unsafe fn cudaStreamIsCapturing_ptsz(
+        &self,
+        stream: cudaStream_t,
+        pCaptureStatus: *mut cudaStreamCaptureStatus,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            cudaStream_t,
+            *mut cudaStreamCaptureStatus,
+        ) -> cudaError_t = unsafe { self.0.function(373)? };
+        match unsafe { c_function(stream, pCaptureStatus) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaStreamIsCapturing_ptsz",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
     pub unsafe fn cudaStreamQuery(
         &self,
         stream: cudaStream_t,
     ) -> Result<(), CallError<cudaError_t>> {
         let c_function: unsafe extern "C" fn(cudaStream_t) -> cudaError_t = unsafe {
-            self.0.function(300)?
+            self.0.function(374)?
         };
         match unsafe { c_function(stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
                 Err(CallError::Failed {
                     function: "cudaStreamQuery",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaStreamQuery_ptsz(
+        &self,
+        stream: cudaStream_t,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(cudaStream_t) -> cudaError_t = unsafe {
+            self.0.function(375)?
+        };
+        match unsafe { c_function(stream) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaStreamQuery_ptsz",
                     status,
                 })
             }
@@ -7181,7 +8813,7 @@ impl Runtime {
             cudaStream_t,
             cudaLaunchAttributeID,
             *const cudaLaunchAttributeValue,
-        ) -> cudaError_t = unsafe { self.0.function(301)? };
+        ) -> cudaError_t = unsafe { self.0.function(376)? };
         match unsafe { c_function(hStream, attr, value) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -7193,18 +8825,58 @@ impl Runtime {
         }
     }
     #[inline]
+    pub unsafe fn cudaStreamSetAttribute_ptsz(
+        &self,
+        hStream: cudaStream_t,
+        attr: cudaLaunchAttributeID,
+        value: *const cudaLaunchAttributeValue,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            cudaStream_t,
+            cudaLaunchAttributeID,
+            *const cudaLaunchAttributeValue,
+        ) -> cudaError_t = unsafe { self.0.function(377)? };
+        match unsafe { c_function(hStream, attr, value) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaStreamSetAttribute_ptsz",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
     pub unsafe fn cudaStreamSynchronize(
         &self,
         stream: cudaStream_t,
     ) -> Result<(), CallError<cudaError_t>> {
         let c_function: unsafe extern "C" fn(cudaStream_t) -> cudaError_t = unsafe {
-            self.0.function(302)?
+            self.0.function(378)?
         };
         match unsafe { c_function(stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
                 Err(CallError::Failed {
                     function: "cudaStreamSynchronize",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaStreamSynchronize_ptsz(
+        &self,
+        stream: cudaStream_t,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(cudaStream_t) -> cudaError_t = unsafe {
+            self.0.function(379)?
+        };
+        match unsafe { c_function(stream) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaStreamSynchronize_ptsz",
                     status,
                 })
             }
@@ -7223,12 +8895,36 @@ impl Runtime {
             *mut cudaGraphNode_t,
             usize,
             ::core::ffi::c_uint,
-        ) -> cudaError_t = unsafe { self.0.function(303)? };
+        ) -> cudaError_t = unsafe { self.0.function(380)? };
         match unsafe { c_function(stream, dependencies, numDependencies, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
                 Err(CallError::Failed {
                     function: "cudaStreamUpdateCaptureDependencies",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaStreamUpdateCaptureDependencies_ptsz(
+        &self,
+        stream: cudaStream_t,
+        dependencies: *mut cudaGraphNode_t,
+        numDependencies: usize,
+        flags: ::core::ffi::c_uint,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            cudaStream_t,
+            *mut cudaGraphNode_t,
+            usize,
+            ::core::ffi::c_uint,
+        ) -> cudaError_t = unsafe { self.0.function(381)? };
+        match unsafe { c_function(stream, dependencies, numDependencies, flags) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaStreamUpdateCaptureDependencies_ptsz",
                     status,
                 })
             }
@@ -7249,7 +8945,7 @@ impl Runtime {
             *const cudaGraphEdgeData,
             usize,
             ::core::ffi::c_uint,
-        ) -> cudaError_t = unsafe { self.0.function(304)? };
+        ) -> cudaError_t = unsafe { self.0.function(382)? };
         match unsafe {
             c_function(stream, dependencies, dependencyData, numDependencies, flags)
         } {
@@ -7257,6 +8953,34 @@ impl Runtime {
             status => {
                 Err(CallError::Failed {
                     function: "cudaStreamUpdateCaptureDependencies_v2",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaStreamUpdateCaptureDependencies_v2_ptsz(
+        &self,
+        stream: cudaStream_t,
+        dependencies: *mut cudaGraphNode_t,
+        dependencyData: *const cudaGraphEdgeData,
+        numDependencies: usize,
+        flags: ::core::ffi::c_uint,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            cudaStream_t,
+            *mut cudaGraphNode_t,
+            *const cudaGraphEdgeData,
+            usize,
+            ::core::ffi::c_uint,
+        ) -> cudaError_t = unsafe { self.0.function(383)? };
+        match unsafe {
+            c_function(stream, dependencies, dependencyData, numDependencies, flags)
+        } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaStreamUpdateCaptureDependencies_v2_ptsz",
                     status,
                 })
             }
@@ -7273,12 +8997,34 @@ impl Runtime {
             cudaStream_t,
             cudaEvent_t,
             ::core::ffi::c_uint,
-        ) -> cudaError_t = unsafe { self.0.function(305)? };
+        ) -> cudaError_t = unsafe { self.0.function(384)? };
         match unsafe { c_function(stream, event, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
                 Err(CallError::Failed {
                     function: "cudaStreamWaitEvent",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaStreamWaitEvent_ptsz(
+        &self,
+        stream: cudaStream_t,
+        event: cudaEvent_t,
+        flags: ::core::ffi::c_uint,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            cudaStream_t,
+            cudaEvent_t,
+            ::core::ffi::c_uint,
+        ) -> cudaError_t = unsafe { self.0.function(385)? };
+        match unsafe { c_function(stream, event, flags) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaStreamWaitEvent_ptsz",
                     status,
                 })
             }
@@ -7291,7 +9037,7 @@ impl Runtime {
     ) -> Result<(), CallError<cudaError_t>> {
         let c_function: unsafe extern "C" fn(
             *mut cudaStreamCaptureMode,
-        ) -> cudaError_t = unsafe { self.0.function(306)? };
+        ) -> cudaError_t = unsafe { self.0.function(386)? };
         match unsafe { c_function(mode) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -7305,7 +9051,7 @@ impl Runtime {
     #[inline]
     pub unsafe fn cudaThreadExit(&self) -> Result<(), CallError<cudaError_t>> {
         let c_function: unsafe extern "C" fn() -> cudaError_t = unsafe {
-            self.0.function(307)?
+            self.0.function(387)?
         };
         match unsafe { c_function() } {
             status if status.0 == 0 => Ok(()),
@@ -7323,7 +9069,7 @@ impl Runtime {
         pCacheConfig: *mut cudaFuncCache,
     ) -> Result<(), CallError<cudaError_t>> {
         let c_function: unsafe extern "C" fn(*mut cudaFuncCache) -> cudaError_t = unsafe {
-            self.0.function(308)?
+            self.0.function(388)?
         };
         match unsafe { c_function(pCacheConfig) } {
             status if status.0 == 0 => Ok(()),
@@ -7342,7 +9088,7 @@ impl Runtime {
         limit: cudaLimit,
     ) -> Result<(), CallError<cudaError_t>> {
         let c_function: unsafe extern "C" fn(*mut usize, cudaLimit) -> cudaError_t = unsafe {
-            self.0.function(309)?
+            self.0.function(389)?
         };
         match unsafe { c_function(pValue, limit) } {
             status if status.0 == 0 => Ok(()),
@@ -7360,7 +9106,7 @@ impl Runtime {
         cacheConfig: cudaFuncCache,
     ) -> Result<(), CallError<cudaError_t>> {
         let c_function: unsafe extern "C" fn(cudaFuncCache) -> cudaError_t = unsafe {
-            self.0.function(310)?
+            self.0.function(390)?
         };
         match unsafe { c_function(cacheConfig) } {
             status if status.0 == 0 => Ok(()),
@@ -7379,7 +9125,7 @@ impl Runtime {
         value: usize,
     ) -> Result<(), CallError<cudaError_t>> {
         let c_function: unsafe extern "C" fn(cudaLimit, usize) -> cudaError_t = unsafe {
-            self.0.function(311)?
+            self.0.function(391)?
         };
         match unsafe { c_function(limit, value) } {
             status if status.0 == 0 => Ok(()),
@@ -7394,7 +9140,7 @@ impl Runtime {
     #[inline]
     pub unsafe fn cudaThreadSynchronize(&self) -> Result<(), CallError<cudaError_t>> {
         let c_function: unsafe extern "C" fn() -> cudaError_t = unsafe {
-            self.0.function(312)?
+            self.0.function(392)?
         };
         match unsafe { c_function() } {
             status if status.0 == 0 => Ok(()),
@@ -7421,7 +9167,7 @@ impl Runtime {
             cudaHostFn_t,
             ::core::ffi::c_uint,
             ::core::ffi::c_uint,
-        ) -> cudaError_t = unsafe { self.0.function(313)? };
+        ) -> cudaError_t = unsafe { self.0.function(393)? };
         match unsafe { c_function(object_out, ptr, destroy, initialRefcount, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -7441,7 +9187,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             cudaUserObject_t,
             ::core::ffi::c_uint,
-        ) -> cudaError_t = unsafe { self.0.function(314)? };
+        ) -> cudaError_t = unsafe { self.0.function(394)? };
         match unsafe { c_function(object, count) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -7461,12 +9207,36 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             cudaUserObject_t,
             ::core::ffi::c_uint,
-        ) -> cudaError_t = unsafe { self.0.function(315)? };
+        ) -> cudaError_t = unsafe { self.0.function(395)? };
         match unsafe { c_function(object, count) } {
             status if status.0 == 0 => Ok(()),
             status => {
                 Err(CallError::Failed {
                     function: "cudaUserObjectRetain",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaWaitExternalSemaphoresAsync(
+        &self,
+        extSemArray: *const cudaExternalSemaphore_t,
+        paramsArray: *const cudaExternalSemaphoreWaitParams,
+        numExtSems: ::core::ffi::c_uint,
+        stream: cudaStream_t,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *const cudaExternalSemaphore_t,
+            *const cudaExternalSemaphoreWaitParams,
+            ::core::ffi::c_uint,
+            cudaStream_t,
+        ) -> cudaError_t = unsafe { self.0.function(396)? };
+        match unsafe { c_function(extSemArray, paramsArray, numExtSems, stream) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaWaitExternalSemaphoresAsync",
                     status,
                 })
             }
@@ -7485,12 +9255,36 @@ impl Runtime {
             *const cudaExternalSemaphoreWaitParams,
             ::core::ffi::c_uint,
             cudaStream_t,
-        ) -> cudaError_t = unsafe { self.0.function(316)? };
+        ) -> cudaError_t = unsafe { self.0.function(396)? };
         match unsafe { c_function(extSemArray, paramsArray, numExtSems, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
                 Err(CallError::Failed {
                     function: "cudaWaitExternalSemaphoresAsync_v2",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn cudaWaitExternalSemaphoresAsync_v2_ptsz(
+        &self,
+        extSemArray: *const cudaExternalSemaphore_t,
+        paramsArray: *const cudaExternalSemaphoreWaitParams,
+        numExtSems: ::core::ffi::c_uint,
+        stream: cudaStream_t,
+    ) -> Result<(), CallError<cudaError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *const cudaExternalSemaphore_t,
+            *const cudaExternalSemaphoreWaitParams,
+            ::core::ffi::c_uint,
+            cudaStream_t,
+        ) -> cudaError_t = unsafe { self.0.function(397)? };
+        match unsafe { c_function(extSemArray, paramsArray, numExtSems, stream) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "cudaWaitExternalSemaphoresAsync_v2_ptsz",
                     status,
                 })
             }

@@ -2,38 +2,6 @@
 
 use super::*;
 use gpu_rt_loader::{CallError, MissingSymbol};
-pub(super) const COUNT: usize = 29;
-pub(super) static SYMBOLS: [&str; COUNT] = [
-    "nvrtcAddNameExpression",
-    "nvrtcCompileProgram",
-    "nvrtcCreateProgram",
-    "nvrtcDestroyProgram",
-    "nvrtcGetBundledHeadersInfo",
-    "nvrtcGetCUBIN",
-    "nvrtcGetCUBINSize",
-    "nvrtcGetErrorString",
-    "nvrtcGetLTOIR",
-    "nvrtcGetLTOIRSize",
-    "nvrtcGetLoweredName",
-    "nvrtcGetNumSupportedArchs",
-    "nvrtcGetOptiXIR",
-    "nvrtcGetOptiXIRSize",
-    "nvrtcGetPCHCreateStatus",
-    "nvrtcGetPCHHeapSize",
-    "nvrtcGetPCHHeapSizeRequired",
-    "nvrtcGetPTX",
-    "nvrtcGetPTXSize",
-    "nvrtcGetProgramLog",
-    "nvrtcGetProgramLogSize",
-    "nvrtcGetSupportedArchs",
-    "nvrtcGetTileIR",
-    "nvrtcGetTileIRSize",
-    "nvrtcInstallBundledHeaders",
-    "nvrtcRemoveBundledHeaders",
-    "nvrtcSetFlowCallback",
-    "nvrtcSetPCHHeapSize",
-    "nvrtcVersion",
-];
 impl Nvrtc {
     #[inline]
     pub unsafe fn nvrtcAddNameExpression(

@@ -2,478 +2,6 @@
 
 use super::*;
 use gpu_rt_loader::{CallError, MissingSymbol};
-pub(super) const COUNT: usize = 469;
-pub(super) static SYMBOLS: [&str; COUNT] = [
-    "__hipGetPCH",
-    "__hipPopCallConfiguration",
-    "__hipPushCallConfiguration",
-    "hipApiName",
-    "hipArray3DCreate",
-    "hipArray3DGetDescriptor",
-    "hipArrayCreate",
-    "hipArrayDestroy",
-    "hipArrayGetDescriptor",
-    "hipArrayGetInfo",
-    "hipBindTexture",
-    "hipBindTexture2D",
-    "hipBindTextureToArray",
-    "hipBindTextureToMipmappedArray",
-    "hipChooseDeviceR0600",
-    "hipConfigureCall",
-    "hipCreateChannelDesc",
-    "hipCreateSurfaceObject",
-    "hipCreateTextureObject",
-    "hipCtxCreate",
-    "hipCtxDestroy",
-    "hipCtxDisablePeerAccess",
-    "hipCtxEnablePeerAccess",
-    "hipCtxGetApiVersion",
-    "hipCtxGetCacheConfig",
-    "hipCtxGetCurrent",
-    "hipCtxGetDevice",
-    "hipCtxGetFlags",
-    "hipCtxGetSharedMemConfig",
-    "hipCtxPopCurrent",
-    "hipCtxPushCurrent",
-    "hipCtxSetCacheConfig",
-    "hipCtxSetCurrent",
-    "hipCtxSetSharedMemConfig",
-    "hipCtxSynchronize",
-    "hipDestroyExternalMemory",
-    "hipDestroyExternalSemaphore",
-    "hipDestroySurfaceObject",
-    "hipDestroyTextureObject",
-    "hipDeviceCanAccessPeer",
-    "hipDeviceComputeCapability",
-    "hipDeviceDisablePeerAccess",
-    "hipDeviceEnablePeerAccess",
-    "hipDeviceGet",
-    "hipDeviceGetAttribute",
-    "hipDeviceGetByPCIBusId",
-    "hipDeviceGetCacheConfig",
-    "hipDeviceGetDefaultMemPool",
-    "hipDeviceGetGraphMemAttribute",
-    "hipDeviceGetLimit",
-    "hipDeviceGetMemPool",
-    "hipDeviceGetName",
-    "hipDeviceGetP2PAttribute",
-    "hipDeviceGetPCIBusId",
-    "hipDeviceGetSharedMemConfig",
-    "hipDeviceGetStreamPriorityRange",
-    "hipDeviceGetTexture1DLinearMaxWidth",
-    "hipDeviceGetUuid",
-    "hipDeviceGraphMemTrim",
-    "hipDevicePrimaryCtxGetState",
-    "hipDevicePrimaryCtxRelease",
-    "hipDevicePrimaryCtxReset",
-    "hipDevicePrimaryCtxRetain",
-    "hipDevicePrimaryCtxSetFlags",
-    "hipDeviceReset",
-    "hipDeviceSetCacheConfig",
-    "hipDeviceSetGraphMemAttribute",
-    "hipDeviceSetLimit",
-    "hipDeviceSetMemPool",
-    "hipDeviceSetSharedMemConfig",
-    "hipDeviceSynchronize",
-    "hipDeviceTotalMem",
-    "hipDriverGetVersion",
-    "hipDrvGetErrorName",
-    "hipDrvGetErrorString",
-    "hipDrvGraphAddMemFreeNode",
-    "hipDrvGraphAddMemcpyNode",
-    "hipDrvGraphAddMemsetNode",
-    "hipDrvGraphExecMemcpyNodeSetParams",
-    "hipDrvGraphExecMemsetNodeSetParams",
-    "hipDrvGraphMemcpyNodeGetParams",
-    "hipDrvGraphMemcpyNodeSetParams",
-    "hipDrvMemcpy2DUnaligned",
-    "hipDrvMemcpy3D",
-    "hipDrvMemcpy3DAsync",
-    "hipDrvPointerGetAttributes",
-    "hipEventCreate",
-    "hipEventCreateWithFlags",
-    "hipEventDestroy",
-    "hipEventElapsedTime",
-    "hipEventQuery",
-    "hipEventRecord",
-    "hipEventRecordWithFlags",
-    "hipEventRecord_spt",
-    "hipEventSynchronize",
-    "hipExtGetLastError",
-    "hipExtGetLinkTypeAndHopCount",
-    "hipExtLaunchKernel",
-    "hipExtLaunchMultiKernelMultiDevice",
-    "hipExtMallocWithFlags",
-    "hipExtStreamCreateWithCUMask",
-    "hipExtStreamGetCUMask",
-    "hipExternalMemoryGetMappedBuffer",
-    "hipExternalMemoryGetMappedMipmappedArray",
-    "hipFree",
-    "hipFreeArray",
-    "hipFreeAsync",
-    "hipFreeHost",
-    "hipFreeMipmappedArray",
-    "hipFuncGetAttribute",
-    "hipFuncGetAttributes",
-    "hipFuncSetAttribute",
-    "hipFuncSetCacheConfig",
-    "hipFuncSetSharedMemConfig",
-    "hipGetChannelDesc",
-    "hipGetDevice",
-    "hipGetDeviceCount",
-    "hipGetDeviceFlags",
-    "hipGetDevicePropertiesR0600",
-    "hipGetErrorName",
-    "hipGetErrorString",
-    "hipGetFuncBySymbol",
-    "hipGetLastError",
-    "hipGetMipmappedArrayLevel",
-    "hipGetProcAddress",
-    "hipGetStreamDeviceId",
-    "hipGetSymbolAddress",
-    "hipGetSymbolSize",
-    "hipGetTextureAlignmentOffset",
-    "hipGetTextureObjectResourceDesc",
-    "hipGetTextureObjectResourceViewDesc",
-    "hipGetTextureObjectTextureDesc",
-    "hipGetTextureReference",
-    "hipGraphAddBatchMemOpNode",
-    "hipGraphAddChildGraphNode",
-    "hipGraphAddDependencies",
-    "hipGraphAddEmptyNode",
-    "hipGraphAddEventRecordNode",
-    "hipGraphAddEventWaitNode",
-    "hipGraphAddExternalSemaphoresSignalNode",
-    "hipGraphAddExternalSemaphoresWaitNode",
-    "hipGraphAddHostNode",
-    "hipGraphAddKernelNode",
-    "hipGraphAddMemAllocNode",
-    "hipGraphAddMemFreeNode",
-    "hipGraphAddMemcpyNode",
-    "hipGraphAddMemcpyNode1D",
-    "hipGraphAddMemcpyNodeFromSymbol",
-    "hipGraphAddMemcpyNodeToSymbol",
-    "hipGraphAddMemsetNode",
-    "hipGraphAddNode",
-    "hipGraphBatchMemOpNodeGetParams",
-    "hipGraphBatchMemOpNodeSetParams",
-    "hipGraphChildGraphNodeGetGraph",
-    "hipGraphClone",
-    "hipGraphCreate",
-    "hipGraphDebugDotPrint",
-    "hipGraphDestroy",
-    "hipGraphDestroyNode",
-    "hipGraphEventRecordNodeGetEvent",
-    "hipGraphEventRecordNodeSetEvent",
-    "hipGraphEventWaitNodeGetEvent",
-    "hipGraphEventWaitNodeSetEvent",
-    "hipGraphExecBatchMemOpNodeSetParams",
-    "hipGraphExecChildGraphNodeSetParams",
-    "hipGraphExecDestroy",
-    "hipGraphExecEventRecordNodeSetEvent",
-    "hipGraphExecEventWaitNodeSetEvent",
-    "hipGraphExecExternalSemaphoresSignalNodeSetParams",
-    "hipGraphExecExternalSemaphoresWaitNodeSetParams",
-    "hipGraphExecGetFlags",
-    "hipGraphExecHostNodeSetParams",
-    "hipGraphExecKernelNodeSetParams",
-    "hipGraphExecMemcpyNodeSetParams",
-    "hipGraphExecMemcpyNodeSetParams1D",
-    "hipGraphExecMemcpyNodeSetParamsFromSymbol",
-    "hipGraphExecMemcpyNodeSetParamsToSymbol",
-    "hipGraphExecMemsetNodeSetParams",
-    "hipGraphExecNodeSetParams",
-    "hipGraphExecUpdate",
-    "hipGraphExternalSemaphoresSignalNodeGetParams",
-    "hipGraphExternalSemaphoresSignalNodeSetParams",
-    "hipGraphExternalSemaphoresWaitNodeGetParams",
-    "hipGraphExternalSemaphoresWaitNodeSetParams",
-    "hipGraphGetEdges",
-    "hipGraphGetNodes",
-    "hipGraphGetRootNodes",
-    "hipGraphHostNodeGetParams",
-    "hipGraphHostNodeSetParams",
-    "hipGraphInstantiate",
-    "hipGraphInstantiateWithFlags",
-    "hipGraphInstantiateWithParams",
-    "hipGraphKernelNodeCopyAttributes",
-    "hipGraphKernelNodeGetAttribute",
-    "hipGraphKernelNodeGetParams",
-    "hipGraphKernelNodeSetAttribute",
-    "hipGraphKernelNodeSetParams",
-    "hipGraphLaunch",
-    "hipGraphLaunch_spt",
-    "hipGraphMemAllocNodeGetParams",
-    "hipGraphMemFreeNodeGetParams",
-    "hipGraphMemcpyNodeGetParams",
-    "hipGraphMemcpyNodeSetParams",
-    "hipGraphMemcpyNodeSetParams1D",
-    "hipGraphMemcpyNodeSetParamsFromSymbol",
-    "hipGraphMemcpyNodeSetParamsToSymbol",
-    "hipGraphMemsetNodeGetParams",
-    "hipGraphMemsetNodeSetParams",
-    "hipGraphNodeFindInClone",
-    "hipGraphNodeGetDependencies",
-    "hipGraphNodeGetDependentNodes",
-    "hipGraphNodeGetEnabled",
-    "hipGraphNodeGetType",
-    "hipGraphNodeSetEnabled",
-    "hipGraphNodeSetParams",
-    "hipGraphReleaseUserObject",
-    "hipGraphRemoveDependencies",
-    "hipGraphRetainUserObject",
-    "hipGraphUpload",
-    "hipGraphicsMapResources",
-    "hipGraphicsResourceGetMappedPointer",
-    "hipGraphicsSubResourceGetMappedArray",
-    "hipGraphicsUnmapResources",
-    "hipGraphicsUnregisterResource",
-    "hipHostAlloc",
-    "hipHostFree",
-    "hipHostGetDevicePointer",
-    "hipHostGetFlags",
-    "hipHostMalloc",
-    "hipHostRegister",
-    "hipHostUnregister",
-    "hipImportExternalMemory",
-    "hipImportExternalSemaphore",
-    "hipInit",
-    "hipIpcCloseMemHandle",
-    "hipIpcGetEventHandle",
-    "hipIpcGetMemHandle",
-    "hipIpcOpenEventHandle",
-    "hipIpcOpenMemHandle",
-    "hipKernelNameRef",
-    "hipKernelNameRefByPtr",
-    "hipLaunchByPtr",
-    "hipLaunchCooperativeKernel",
-    "hipLaunchCooperativeKernelMultiDevice",
-    "hipLaunchCooperativeKernel_spt",
-    "hipLaunchHostFunc",
-    "hipLaunchHostFunc_spt",
-    "hipLaunchKernel",
-    "hipLaunchKernel_spt",
-    "hipLinkAddData",
-    "hipLinkAddFile",
-    "hipLinkComplete",
-    "hipLinkCreate",
-    "hipLinkDestroy",
-    "hipMalloc",
-    "hipMalloc3D",
-    "hipMalloc3DArray",
-    "hipMallocArray",
-    "hipMallocAsync",
-    "hipMallocFromPoolAsync",
-    "hipMallocHost",
-    "hipMallocManaged",
-    "hipMallocMipmappedArray",
-    "hipMallocPitch",
-    "hipMemAddressFree",
-    "hipMemAddressReserve",
-    "hipMemAdvise",
-    "hipMemAllocHost",
-    "hipMemAllocPitch",
-    "hipMemCreate",
-    "hipMemExportToShareableHandle",
-    "hipMemGetAccess",
-    "hipMemGetAddressRange",
-    "hipMemGetAllocationGranularity",
-    "hipMemGetAllocationPropertiesFromHandle",
-    "hipMemGetInfo",
-    "hipMemImportFromShareableHandle",
-    "hipMemMap",
-    "hipMemMapArrayAsync",
-    "hipMemPoolCreate",
-    "hipMemPoolDestroy",
-    "hipMemPoolExportPointer",
-    "hipMemPoolExportToShareableHandle",
-    "hipMemPoolGetAccess",
-    "hipMemPoolGetAttribute",
-    "hipMemPoolImportFromShareableHandle",
-    "hipMemPoolImportPointer",
-    "hipMemPoolSetAccess",
-    "hipMemPoolSetAttribute",
-    "hipMemPoolTrimTo",
-    "hipMemPrefetchAsync",
-    "hipMemPtrGetInfo",
-    "hipMemRangeGetAttribute",
-    "hipMemRangeGetAttributes",
-    "hipMemRelease",
-    "hipMemRetainAllocationHandle",
-    "hipMemSetAccess",
-    "hipMemUnmap",
-    "hipMemcpy",
-    "hipMemcpy2D",
-    "hipMemcpy2DArrayToArray",
-    "hipMemcpy2DAsync",
-    "hipMemcpy2DAsync_spt",
-    "hipMemcpy2DFromArray",
-    "hipMemcpy2DFromArrayAsync",
-    "hipMemcpy2DFromArrayAsync_spt",
-    "hipMemcpy2DFromArray_spt",
-    "hipMemcpy2DToArray",
-    "hipMemcpy2DToArrayAsync",
-    "hipMemcpy2DToArrayAsync_spt",
-    "hipMemcpy2DToArray_spt",
-    "hipMemcpy2D_spt",
-    "hipMemcpy3D",
-    "hipMemcpy3DAsync",
-    "hipMemcpy3DAsync_spt",
-    "hipMemcpy3D_spt",
-    "hipMemcpyAsync",
-    "hipMemcpyAsync_spt",
-    "hipMemcpyAtoA",
-    "hipMemcpyAtoD",
-    "hipMemcpyAtoH",
-    "hipMemcpyAtoHAsync",
-    "hipMemcpyDtoA",
-    "hipMemcpyDtoD",
-    "hipMemcpyDtoDAsync",
-    "hipMemcpyDtoH",
-    "hipMemcpyDtoHAsync",
-    "hipMemcpyFromArray",
-    "hipMemcpyFromArray_spt",
-    "hipMemcpyFromSymbol",
-    "hipMemcpyFromSymbolAsync",
-    "hipMemcpyFromSymbolAsync_spt",
-    "hipMemcpyFromSymbol_spt",
-    "hipMemcpyHtoA",
-    "hipMemcpyHtoAAsync",
-    "hipMemcpyHtoD",
-    "hipMemcpyHtoDAsync",
-    "hipMemcpyParam2D",
-    "hipMemcpyParam2DAsync",
-    "hipMemcpyPeer",
-    "hipMemcpyPeerAsync",
-    "hipMemcpyToArray",
-    "hipMemcpyToSymbol",
-    "hipMemcpyToSymbolAsync",
-    "hipMemcpyToSymbolAsync_spt",
-    "hipMemcpyToSymbol_spt",
-    "hipMemcpyWithStream",
-    "hipMemcpy_spt",
-    "hipMemset",
-    "hipMemset2D",
-    "hipMemset2DAsync",
-    "hipMemset2DAsync_spt",
-    "hipMemset2D_spt",
-    "hipMemset3D",
-    "hipMemset3DAsync",
-    "hipMemset3DAsync_spt",
-    "hipMemset3D_spt",
-    "hipMemsetAsync",
-    "hipMemsetAsync_spt",
-    "hipMemsetD16",
-    "hipMemsetD16Async",
-    "hipMemsetD32",
-    "hipMemsetD32Async",
-    "hipMemsetD8",
-    "hipMemsetD8Async",
-    "hipMemset_spt",
-    "hipMipmappedArrayCreate",
-    "hipMipmappedArrayDestroy",
-    "hipMipmappedArrayGetLevel",
-    "hipModuleGetFunction",
-    "hipModuleGetGlobal",
-    "hipModuleGetTexRef",
-    "hipModuleLaunchCooperativeKernel",
-    "hipModuleLaunchCooperativeKernelMultiDevice",
-    "hipModuleLaunchKernel",
-    "hipModuleLoad",
-    "hipModuleLoadData",
-    "hipModuleLoadDataEx",
-    "hipModuleOccupancyMaxActiveBlocksPerMultiprocessor",
-    "hipModuleOccupancyMaxActiveBlocksPerMultiprocessorWithFlags",
-    "hipModuleOccupancyMaxPotentialBlockSize",
-    "hipModuleOccupancyMaxPotentialBlockSizeWithFlags",
-    "hipModuleUnload",
-    "hipOccupancyMaxActiveBlocksPerMultiprocessor",
-    "hipOccupancyMaxActiveBlocksPerMultiprocessorWithFlags",
-    "hipOccupancyMaxPotentialBlockSize",
-    "hipPeekAtLastError",
-    "hipPointerGetAttribute",
-    "hipPointerGetAttributes",
-    "hipPointerSetAttribute",
-    "hipProfilerStart",
-    "hipProfilerStop",
-    "hipRuntimeGetVersion",
-    "hipSetDevice",
-    "hipSetDeviceFlags",
-    "hipSetValidDevices",
-    "hipSetupArgument",
-    "hipSignalExternalSemaphoresAsync",
-    "hipStreamAddCallback",
-    "hipStreamAddCallback_spt",
-    "hipStreamAttachMemAsync",
-    "hipStreamBatchMemOp",
-    "hipStreamBeginCapture",
-    "hipStreamBeginCaptureToGraph",
-    "hipStreamBeginCapture_spt",
-    "hipStreamCreate",
-    "hipStreamCreateWithFlags",
-    "hipStreamCreateWithPriority",
-    "hipStreamDestroy",
-    "hipStreamEndCapture",
-    "hipStreamEndCapture_spt",
-    "hipStreamGetCaptureInfo",
-    "hipStreamGetCaptureInfo_spt",
-    "hipStreamGetCaptureInfo_v2",
-    "hipStreamGetCaptureInfo_v2_spt",
-    "hipStreamGetDevice",
-    "hipStreamGetFlags",
-    "hipStreamGetFlags_spt",
-    "hipStreamGetPriority",
-    "hipStreamGetPriority_spt",
-    "hipStreamIsCapturing",
-    "hipStreamIsCapturing_spt",
-    "hipStreamQuery",
-    "hipStreamQuery_spt",
-    "hipStreamSynchronize",
-    "hipStreamSynchronize_spt",
-    "hipStreamUpdateCaptureDependencies",
-    "hipStreamWaitEvent",
-    "hipStreamWaitEvent_spt",
-    "hipStreamWaitValue32",
-    "hipStreamWaitValue64",
-    "hipStreamWriteValue32",
-    "hipStreamWriteValue64",
-    "hipTexObjectCreate",
-    "hipTexObjectDestroy",
-    "hipTexObjectGetResourceDesc",
-    "hipTexObjectGetResourceViewDesc",
-    "hipTexObjectGetTextureDesc",
-    "hipTexRefGetAddress",
-    "hipTexRefGetAddressMode",
-    "hipTexRefGetArray",
-    "hipTexRefGetBorderColor",
-    "hipTexRefGetFilterMode",
-    "hipTexRefGetFlags",
-    "hipTexRefGetFormat",
-    "hipTexRefGetMaxAnisotropy",
-    "hipTexRefGetMipMappedArray",
-    "hipTexRefGetMipmapFilterMode",
-    "hipTexRefGetMipmapLevelBias",
-    "hipTexRefGetMipmapLevelClamp",
-    "hipTexRefSetAddress",
-    "hipTexRefSetAddress2D",
-    "hipTexRefSetAddressMode",
-    "hipTexRefSetArray",
-    "hipTexRefSetBorderColor",
-    "hipTexRefSetFilterMode",
-    "hipTexRefSetFlags",
-    "hipTexRefSetFormat",
-    "hipTexRefSetMaxAnisotropy",
-    "hipTexRefSetMipmapFilterMode",
-    "hipTexRefSetMipmapLevelBias",
-    "hipTexRefSetMipmapLevelClamp",
-    "hipTexRefSetMipmappedArray",
-    "hipThreadExchangeStreamCaptureMode",
-    "hipUnbindTexture",
-    "hipUserObjectCreate",
-    "hipUserObjectRelease",
-    "hipUserObjectRetain",
-    "hipWaitExternalSemaphoresAsync",
-];
 impl Runtime {
     #[inline]
     pub unsafe fn __hipGetPCH(
@@ -768,6 +296,46 @@ impl Runtime {
         }
     }
     #[inline]
+    pub unsafe fn hipChooseDevice(
+        &self,
+        device: *mut ::core::ffi::c_int,
+        prop: *const hipDeviceProp_tR0600,
+    ) -> Result<(), CallError<hipError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *mut ::core::ffi::c_int,
+            *const hipDeviceProp_tR0600,
+        ) -> hipError_t = unsafe { self.0.function(15)? };
+        match unsafe { c_function(device, prop) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "hipChooseDevice",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn hipChooseDeviceR0000(
+        &self,
+        device: *mut ::core::ffi::c_int,
+        prop: *const hipDeviceProp_tR0000,
+    ) -> Result<(), CallError<hipError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *mut ::core::ffi::c_int,
+            *const hipDeviceProp_tR0000,
+        ) -> hipError_t = unsafe { self.0.function(14)? };
+        match unsafe { c_function(device, prop) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "hipChooseDeviceR0000",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
     pub unsafe fn hipChooseDeviceR0600(
         &self,
         device: *mut ::core::ffi::c_int,
@@ -776,7 +344,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut ::core::ffi::c_int,
             *const hipDeviceProp_tR0600,
-        ) -> hipError_t = unsafe { self.0.function(14)? };
+        ) -> hipError_t = unsafe { self.0.function(15)? };
         match unsafe { c_function(device, prop) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -800,7 +368,7 @@ impl Runtime {
             dim3,
             usize,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(15)? };
+        ) -> hipError_t = unsafe { self.0.function(16)? };
         match unsafe { c_function(gridDim, blockDim, sharedMem, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -826,7 +394,7 @@ impl Runtime {
             ::core::ffi::c_int,
             ::core::ffi::c_int,
             hipChannelFormatKind,
-        ) -> hipChannelFormatDesc = unsafe { self.0.function(16)? };
+        ) -> hipChannelFormatDesc = unsafe { self.0.function(17)? };
         Ok(unsafe { c_function(x, y, z, w, f) })
     }
     #[inline]
@@ -838,7 +406,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut hipSurfaceObject_t,
             *const hipResourceDesc,
-        ) -> hipError_t = unsafe { self.0.function(17)? };
+        ) -> hipError_t = unsafe { self.0.function(18)? };
         match unsafe { c_function(pSurfObject, pResDesc) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -862,7 +430,7 @@ impl Runtime {
             *const hipResourceDesc,
             *const hipTextureDesc,
             *const hipResourceViewDesc,
-        ) -> hipError_t = unsafe { self.0.function(18)? };
+        ) -> hipError_t = unsafe { self.0.function(19)? };
         match unsafe { c_function(pTexObject, pResDesc, pTexDesc, pResViewDesc) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -884,7 +452,7 @@ impl Runtime {
             *mut hipCtx_t,
             ::core::ffi::c_uint,
             hipDevice_t,
-        ) -> hipError_t = unsafe { self.0.function(19)? };
+        ) -> hipError_t = unsafe { self.0.function(20)? };
         match unsafe { c_function(ctx, flags, device) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -901,7 +469,7 @@ impl Runtime {
         ctx: hipCtx_t,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(hipCtx_t) -> hipError_t = unsafe {
-            self.0.function(20)?
+            self.0.function(21)?
         };
         match unsafe { c_function(ctx) } {
             status if status.0 == 0 => Ok(()),
@@ -919,7 +487,7 @@ impl Runtime {
         peerCtx: hipCtx_t,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(hipCtx_t) -> hipError_t = unsafe {
-            self.0.function(21)?
+            self.0.function(22)?
         };
         match unsafe { c_function(peerCtx) } {
             status if status.0 == 0 => Ok(()),
@@ -940,7 +508,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             hipCtx_t,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(22)? };
+        ) -> hipError_t = unsafe { self.0.function(23)? };
         match unsafe { c_function(peerCtx, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -960,7 +528,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             hipCtx_t,
             *mut ::core::ffi::c_int,
-        ) -> hipError_t = unsafe { self.0.function(23)? };
+        ) -> hipError_t = unsafe { self.0.function(24)? };
         match unsafe { c_function(ctx, apiVersion) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -977,7 +545,7 @@ impl Runtime {
         cacheConfig: *mut hipFuncCache_t,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(*mut hipFuncCache_t) -> hipError_t = unsafe {
-            self.0.function(24)?
+            self.0.function(25)?
         };
         match unsafe { c_function(cacheConfig) } {
             status if status.0 == 0 => Ok(()),
@@ -995,7 +563,7 @@ impl Runtime {
         ctx: *mut hipCtx_t,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(*mut hipCtx_t) -> hipError_t = unsafe {
-            self.0.function(25)?
+            self.0.function(26)?
         };
         match unsafe { c_function(ctx) } {
             status if status.0 == 0 => Ok(()),
@@ -1013,7 +581,7 @@ impl Runtime {
         device: *mut hipDevice_t,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(*mut hipDevice_t) -> hipError_t = unsafe {
-            self.0.function(26)?
+            self.0.function(27)?
         };
         match unsafe { c_function(device) } {
             status if status.0 == 0 => Ok(()),
@@ -1031,7 +599,7 @@ impl Runtime {
         flags: *mut ::core::ffi::c_uint,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(*mut ::core::ffi::c_uint) -> hipError_t = unsafe {
-            self.0.function(27)?
+            self.0.function(28)?
         };
         match unsafe { c_function(flags) } {
             status if status.0 == 0 => Ok(()),
@@ -1049,7 +617,7 @@ impl Runtime {
         pConfig: *mut hipSharedMemConfig,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(*mut hipSharedMemConfig) -> hipError_t = unsafe {
-            self.0.function(28)?
+            self.0.function(29)?
         };
         match unsafe { c_function(pConfig) } {
             status if status.0 == 0 => Ok(()),
@@ -1067,7 +635,7 @@ impl Runtime {
         ctx: *mut hipCtx_t,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(*mut hipCtx_t) -> hipError_t = unsafe {
-            self.0.function(29)?
+            self.0.function(30)?
         };
         match unsafe { c_function(ctx) } {
             status if status.0 == 0 => Ok(()),
@@ -1085,7 +653,7 @@ impl Runtime {
         ctx: hipCtx_t,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(hipCtx_t) -> hipError_t = unsafe {
-            self.0.function(30)?
+            self.0.function(31)?
         };
         match unsafe { c_function(ctx) } {
             status if status.0 == 0 => Ok(()),
@@ -1103,7 +671,7 @@ impl Runtime {
         cacheConfig: hipFuncCache_t,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(hipFuncCache_t) -> hipError_t = unsafe {
-            self.0.function(31)?
+            self.0.function(32)?
         };
         match unsafe { c_function(cacheConfig) } {
             status if status.0 == 0 => Ok(()),
@@ -1121,7 +689,7 @@ impl Runtime {
         ctx: hipCtx_t,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(hipCtx_t) -> hipError_t = unsafe {
-            self.0.function(32)?
+            self.0.function(33)?
         };
         match unsafe { c_function(ctx) } {
             status if status.0 == 0 => Ok(()),
@@ -1139,7 +707,7 @@ impl Runtime {
         config: hipSharedMemConfig,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(hipSharedMemConfig) -> hipError_t = unsafe {
-            self.0.function(33)?
+            self.0.function(34)?
         };
         match unsafe { c_function(config) } {
             status if status.0 == 0 => Ok(()),
@@ -1154,7 +722,7 @@ impl Runtime {
     #[inline]
     pub unsafe fn hipCtxSynchronize(&self) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn() -> hipError_t = unsafe {
-            self.0.function(34)?
+            self.0.function(35)?
         };
         match unsafe { c_function() } {
             status if status.0 == 0 => Ok(()),
@@ -1172,7 +740,7 @@ impl Runtime {
         extMem: hipExternalMemory_t,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(hipExternalMemory_t) -> hipError_t = unsafe {
-            self.0.function(35)?
+            self.0.function(36)?
         };
         match unsafe { c_function(extMem) } {
             status if status.0 == 0 => Ok(()),
@@ -1190,7 +758,7 @@ impl Runtime {
         extSem: hipExternalSemaphore_t,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(hipExternalSemaphore_t) -> hipError_t = unsafe {
-            self.0.function(36)?
+            self.0.function(37)?
         };
         match unsafe { c_function(extSem) } {
             status if status.0 == 0 => Ok(()),
@@ -1208,7 +776,7 @@ impl Runtime {
         surfaceObject: hipSurfaceObject_t,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(hipSurfaceObject_t) -> hipError_t = unsafe {
-            self.0.function(37)?
+            self.0.function(38)?
         };
         match unsafe { c_function(surfaceObject) } {
             status if status.0 == 0 => Ok(()),
@@ -1226,7 +794,7 @@ impl Runtime {
         textureObject: hipTextureObject_t,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(hipTextureObject_t) -> hipError_t = unsafe {
-            self.0.function(38)?
+            self.0.function(39)?
         };
         match unsafe { c_function(textureObject) } {
             status if status.0 == 0 => Ok(()),
@@ -1249,7 +817,7 @@ impl Runtime {
             *mut ::core::ffi::c_int,
             ::core::ffi::c_int,
             ::core::ffi::c_int,
-        ) -> hipError_t = unsafe { self.0.function(39)? };
+        ) -> hipError_t = unsafe { self.0.function(40)? };
         match unsafe { c_function(canAccessPeer, deviceId, peerDeviceId) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -1271,7 +839,7 @@ impl Runtime {
             *mut ::core::ffi::c_int,
             *mut ::core::ffi::c_int,
             hipDevice_t,
-        ) -> hipError_t = unsafe { self.0.function(40)? };
+        ) -> hipError_t = unsafe { self.0.function(41)? };
         match unsafe { c_function(major, minor, device) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -1288,7 +856,7 @@ impl Runtime {
         peerDeviceId: ::core::ffi::c_int,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(::core::ffi::c_int) -> hipError_t = unsafe {
-            self.0.function(41)?
+            self.0.function(42)?
         };
         match unsafe { c_function(peerDeviceId) } {
             status if status.0 == 0 => Ok(()),
@@ -1309,7 +877,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             ::core::ffi::c_int,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(42)? };
+        ) -> hipError_t = unsafe { self.0.function(43)? };
         match unsafe { c_function(peerDeviceId, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -1329,7 +897,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut hipDevice_t,
             ::core::ffi::c_int,
-        ) -> hipError_t = unsafe { self.0.function(43)? };
+        ) -> hipError_t = unsafe { self.0.function(44)? };
         match unsafe { c_function(device, ordinal) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -1351,7 +919,7 @@ impl Runtime {
             *mut ::core::ffi::c_int,
             hipDeviceAttribute_t,
             ::core::ffi::c_int,
-        ) -> hipError_t = unsafe { self.0.function(44)? };
+        ) -> hipError_t = unsafe { self.0.function(45)? };
         match unsafe { c_function(pi, attr, deviceId) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -1371,7 +939,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut ::core::ffi::c_int,
             *const ::core::ffi::c_char,
-        ) -> hipError_t = unsafe { self.0.function(45)? };
+        ) -> hipError_t = unsafe { self.0.function(46)? };
         match unsafe { c_function(device, pciBusId) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -1388,7 +956,7 @@ impl Runtime {
         cacheConfig: *mut hipFuncCache_t,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(*mut hipFuncCache_t) -> hipError_t = unsafe {
-            self.0.function(46)?
+            self.0.function(47)?
         };
         match unsafe { c_function(cacheConfig) } {
             status if status.0 == 0 => Ok(()),
@@ -1409,7 +977,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut hipMemPool_t,
             ::core::ffi::c_int,
-        ) -> hipError_t = unsafe { self.0.function(47)? };
+        ) -> hipError_t = unsafe { self.0.function(48)? };
         match unsafe { c_function(mem_pool, device) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -1431,7 +999,7 @@ impl Runtime {
             ::core::ffi::c_int,
             hipGraphMemAttributeType,
             *mut ::core::ffi::c_void,
-        ) -> hipError_t = unsafe { self.0.function(48)? };
+        ) -> hipError_t = unsafe { self.0.function(49)? };
         match unsafe { c_function(device, attr, value) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -1449,7 +1017,7 @@ impl Runtime {
         limit: hipLimit_t,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(*mut usize, hipLimit_t) -> hipError_t = unsafe {
-            self.0.function(49)?
+            self.0.function(50)?
         };
         match unsafe { c_function(pValue, limit) } {
             status if status.0 == 0 => Ok(()),
@@ -1470,7 +1038,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut hipMemPool_t,
             ::core::ffi::c_int,
-        ) -> hipError_t = unsafe { self.0.function(50)? };
+        ) -> hipError_t = unsafe { self.0.function(51)? };
         match unsafe { c_function(mem_pool, device) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -1492,7 +1060,7 @@ impl Runtime {
             *mut ::core::ffi::c_char,
             ::core::ffi::c_int,
             hipDevice_t,
-        ) -> hipError_t = unsafe { self.0.function(51)? };
+        ) -> hipError_t = unsafe { self.0.function(52)? };
         match unsafe { c_function(name, len, device) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -1516,7 +1084,7 @@ impl Runtime {
             hipDeviceP2PAttr,
             ::core::ffi::c_int,
             ::core::ffi::c_int,
-        ) -> hipError_t = unsafe { self.0.function(52)? };
+        ) -> hipError_t = unsafe { self.0.function(53)? };
         match unsafe { c_function(value, attr, srcDevice, dstDevice) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -1538,7 +1106,7 @@ impl Runtime {
             *mut ::core::ffi::c_char,
             ::core::ffi::c_int,
             ::core::ffi::c_int,
-        ) -> hipError_t = unsafe { self.0.function(53)? };
+        ) -> hipError_t = unsafe { self.0.function(54)? };
         match unsafe { c_function(pciBusId, len, device) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -1555,7 +1123,7 @@ impl Runtime {
         pConfig: *mut hipSharedMemConfig,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(*mut hipSharedMemConfig) -> hipError_t = unsafe {
-            self.0.function(54)?
+            self.0.function(55)?
         };
         match unsafe { c_function(pConfig) } {
             status if status.0 == 0 => Ok(()),
@@ -1576,7 +1144,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut ::core::ffi::c_int,
             *mut ::core::ffi::c_int,
-        ) -> hipError_t = unsafe { self.0.function(55)? };
+        ) -> hipError_t = unsafe { self.0.function(56)? };
         match unsafe { c_function(leastPriority, greatestPriority) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -1596,7 +1164,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut hipMemPool_t,
             ::core::ffi::c_int,
-        ) -> hipError_t = unsafe { self.0.function(56)? };
+        ) -> hipError_t = unsafe { self.0.function(57)? };
         match unsafe { c_function(mem_pool, device) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -1614,7 +1182,7 @@ impl Runtime {
         device: hipDevice_t,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(*mut hipUUID, hipDevice_t) -> hipError_t = unsafe {
-            self.0.function(57)?
+            self.0.function(58)?
         };
         match unsafe { c_function(uuid, device) } {
             status if status.0 == 0 => Ok(()),
@@ -1632,7 +1200,7 @@ impl Runtime {
         device: ::core::ffi::c_int,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(::core::ffi::c_int) -> hipError_t = unsafe {
-            self.0.function(58)?
+            self.0.function(59)?
         };
         match unsafe { c_function(device) } {
             status if status.0 == 0 => Ok(()),
@@ -1655,7 +1223,7 @@ impl Runtime {
             hipDevice_t,
             *mut ::core::ffi::c_uint,
             *mut ::core::ffi::c_int,
-        ) -> hipError_t = unsafe { self.0.function(59)? };
+        ) -> hipError_t = unsafe { self.0.function(60)? };
         match unsafe { c_function(dev, flags, active) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -1672,7 +1240,7 @@ impl Runtime {
         dev: hipDevice_t,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(hipDevice_t) -> hipError_t = unsafe {
-            self.0.function(60)?
+            self.0.function(61)?
         };
         match unsafe { c_function(dev) } {
             status if status.0 == 0 => Ok(()),
@@ -1690,7 +1258,7 @@ impl Runtime {
         dev: hipDevice_t,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(hipDevice_t) -> hipError_t = unsafe {
-            self.0.function(61)?
+            self.0.function(62)?
         };
         match unsafe { c_function(dev) } {
             status if status.0 == 0 => Ok(()),
@@ -1709,7 +1277,7 @@ impl Runtime {
         dev: hipDevice_t,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(*mut hipCtx_t, hipDevice_t) -> hipError_t = unsafe {
-            self.0.function(62)?
+            self.0.function(63)?
         };
         match unsafe { c_function(pctx, dev) } {
             status if status.0 == 0 => Ok(()),
@@ -1730,7 +1298,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             hipDevice_t,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(63)? };
+        ) -> hipError_t = unsafe { self.0.function(64)? };
         match unsafe { c_function(dev, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -1744,7 +1312,7 @@ impl Runtime {
     #[inline]
     pub unsafe fn hipDeviceReset(&self) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn() -> hipError_t = unsafe {
-            self.0.function(64)?
+            self.0.function(65)?
         };
         match unsafe { c_function() } {
             status if status.0 == 0 => Ok(()),
@@ -1762,7 +1330,7 @@ impl Runtime {
         cacheConfig: hipFuncCache_t,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(hipFuncCache_t) -> hipError_t = unsafe {
-            self.0.function(65)?
+            self.0.function(66)?
         };
         match unsafe { c_function(cacheConfig) } {
             status if status.0 == 0 => Ok(()),
@@ -1785,7 +1353,7 @@ impl Runtime {
             ::core::ffi::c_int,
             hipGraphMemAttributeType,
             *mut ::core::ffi::c_void,
-        ) -> hipError_t = unsafe { self.0.function(66)? };
+        ) -> hipError_t = unsafe { self.0.function(67)? };
         match unsafe { c_function(device, attr, value) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -1803,7 +1371,7 @@ impl Runtime {
         value: usize,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(hipLimit_t, usize) -> hipError_t = unsafe {
-            self.0.function(67)?
+            self.0.function(68)?
         };
         match unsafe { c_function(limit, value) } {
             status if status.0 == 0 => Ok(()),
@@ -1824,7 +1392,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             ::core::ffi::c_int,
             hipMemPool_t,
-        ) -> hipError_t = unsafe { self.0.function(68)? };
+        ) -> hipError_t = unsafe { self.0.function(69)? };
         match unsafe { c_function(device, mem_pool) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -1841,7 +1409,7 @@ impl Runtime {
         config: hipSharedMemConfig,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(hipSharedMemConfig) -> hipError_t = unsafe {
-            self.0.function(69)?
+            self.0.function(70)?
         };
         match unsafe { c_function(config) } {
             status if status.0 == 0 => Ok(()),
@@ -1856,7 +1424,7 @@ impl Runtime {
     #[inline]
     pub unsafe fn hipDeviceSynchronize(&self) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn() -> hipError_t = unsafe {
-            self.0.function(70)?
+            self.0.function(71)?
         };
         match unsafe { c_function() } {
             status if status.0 == 0 => Ok(()),
@@ -1875,7 +1443,7 @@ impl Runtime {
         device: hipDevice_t,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(*mut usize, hipDevice_t) -> hipError_t = unsafe {
-            self.0.function(71)?
+            self.0.function(72)?
         };
         match unsafe { c_function(bytes, device) } {
             status if status.0 == 0 => Ok(()),
@@ -1893,7 +1461,7 @@ impl Runtime {
         driverVersion: *mut ::core::ffi::c_int,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(*mut ::core::ffi::c_int) -> hipError_t = unsafe {
-            self.0.function(72)?
+            self.0.function(73)?
         };
         match unsafe { c_function(driverVersion) } {
             status if status.0 == 0 => Ok(()),
@@ -1914,7 +1482,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             hipError_t,
             *mut *const ::core::ffi::c_char,
-        ) -> hipError_t = unsafe { self.0.function(73)? };
+        ) -> hipError_t = unsafe { self.0.function(74)? };
         match unsafe { c_function(hipError, errorString) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -1934,7 +1502,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             hipError_t,
             *mut *const ::core::ffi::c_char,
-        ) -> hipError_t = unsafe { self.0.function(74)? };
+        ) -> hipError_t = unsafe { self.0.function(75)? };
         match unsafe { c_function(hipError, errorString) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -1960,7 +1528,7 @@ impl Runtime {
             *const hipGraphNode_t,
             usize,
             hipDeviceptr_t,
-        ) -> hipError_t = unsafe { self.0.function(75)? };
+        ) -> hipError_t = unsafe { self.0.function(76)? };
         match unsafe {
             c_function(phGraphNode, hGraph, dependencies, numDependencies, dptr)
         } {
@@ -1990,7 +1558,7 @@ impl Runtime {
             usize,
             *const HIP_MEMCPY3D,
             hipCtx_t,
-        ) -> hipError_t = unsafe { self.0.function(76)? };
+        ) -> hipError_t = unsafe { self.0.function(77)? };
         match unsafe {
             c_function(
                 phGraphNode,
@@ -2027,7 +1595,7 @@ impl Runtime {
             usize,
             *const HIP_MEMSET_NODE_PARAMS,
             hipCtx_t,
-        ) -> hipError_t = unsafe { self.0.function(77)? };
+        ) -> hipError_t = unsafe { self.0.function(78)? };
         match unsafe {
             c_function(
                 phGraphNode,
@@ -2060,7 +1628,7 @@ impl Runtime {
             hipGraphNode_t,
             *const HIP_MEMCPY3D,
             hipCtx_t,
-        ) -> hipError_t = unsafe { self.0.function(78)? };
+        ) -> hipError_t = unsafe { self.0.function(79)? };
         match unsafe { c_function(hGraphExec, hNode, copyParams, ctx) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -2084,7 +1652,7 @@ impl Runtime {
             hipGraphNode_t,
             *const HIP_MEMSET_NODE_PARAMS,
             hipCtx_t,
-        ) -> hipError_t = unsafe { self.0.function(79)? };
+        ) -> hipError_t = unsafe { self.0.function(80)? };
         match unsafe { c_function(hGraphExec, hNode, memsetParams, ctx) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -2104,7 +1672,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             hipGraphNode_t,
             *mut HIP_MEMCPY3D,
-        ) -> hipError_t = unsafe { self.0.function(80)? };
+        ) -> hipError_t = unsafe { self.0.function(81)? };
         match unsafe { c_function(hNode, nodeParams) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -2124,7 +1692,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             hipGraphNode_t,
             *const HIP_MEMCPY3D,
-        ) -> hipError_t = unsafe { self.0.function(81)? };
+        ) -> hipError_t = unsafe { self.0.function(82)? };
         match unsafe { c_function(hNode, nodeParams) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -2141,7 +1709,7 @@ impl Runtime {
         pCopy: *const hip_Memcpy2D,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(*const hip_Memcpy2D) -> hipError_t = unsafe {
-            self.0.function(82)?
+            self.0.function(83)?
         };
         match unsafe { c_function(pCopy) } {
             status if status.0 == 0 => Ok(()),
@@ -2159,7 +1727,7 @@ impl Runtime {
         pCopy: *const HIP_MEMCPY3D,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(*const HIP_MEMCPY3D) -> hipError_t = unsafe {
-            self.0.function(83)?
+            self.0.function(84)?
         };
         match unsafe { c_function(pCopy) } {
             status if status.0 == 0 => Ok(()),
@@ -2180,7 +1748,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *const HIP_MEMCPY3D,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(84)? };
+        ) -> hipError_t = unsafe { self.0.function(85)? };
         match unsafe { c_function(pCopy, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -2204,7 +1772,7 @@ impl Runtime {
             *mut hipPointer_attribute,
             *mut *mut ::core::ffi::c_void,
             hipDeviceptr_t,
-        ) -> hipError_t = unsafe { self.0.function(85)? };
+        ) -> hipError_t = unsafe { self.0.function(86)? };
         match unsafe { c_function(numAttributes, attributes, data, ptr) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -2221,7 +1789,7 @@ impl Runtime {
         event: *mut hipEvent_t,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(*mut hipEvent_t) -> hipError_t = unsafe {
-            self.0.function(86)?
+            self.0.function(87)?
         };
         match unsafe { c_function(event) } {
             status if status.0 == 0 => Ok(()),
@@ -2242,7 +1810,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut hipEvent_t,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(87)? };
+        ) -> hipError_t = unsafe { self.0.function(88)? };
         match unsafe { c_function(event, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -2259,7 +1827,7 @@ impl Runtime {
         event: hipEvent_t,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(hipEvent_t) -> hipError_t = unsafe {
-            self.0.function(88)?
+            self.0.function(89)?
         };
         match unsafe { c_function(event) } {
             status if status.0 == 0 => Ok(()),
@@ -2282,7 +1850,7 @@ impl Runtime {
             *mut f32,
             hipEvent_t,
             hipEvent_t,
-        ) -> hipError_t = unsafe { self.0.function(89)? };
+        ) -> hipError_t = unsafe { self.0.function(90)? };
         match unsafe { c_function(ms, start, stop) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -2299,7 +1867,7 @@ impl Runtime {
         event: hipEvent_t,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(hipEvent_t) -> hipError_t = unsafe {
-            self.0.function(90)?
+            self.0.function(91)?
         };
         match unsafe { c_function(event) } {
             status if status.0 == 0 => Ok(()),
@@ -2318,7 +1886,7 @@ impl Runtime {
         stream: hipStream_t,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(hipEvent_t, hipStream_t) -> hipError_t = unsafe {
-            self.0.function(91)?
+            self.0.function(92)?
         };
         match unsafe { c_function(event, stream) } {
             status if status.0 == 0 => Ok(()),
@@ -2341,7 +1909,7 @@ impl Runtime {
             hipEvent_t,
             hipStream_t,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(92)? };
+        ) -> hipError_t = unsafe { self.0.function(93)? };
         match unsafe { c_function(event, stream, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -2359,7 +1927,7 @@ impl Runtime {
         stream: hipStream_t,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(hipEvent_t, hipStream_t) -> hipError_t = unsafe {
-            self.0.function(93)?
+            self.0.function(94)?
         };
         match unsafe { c_function(event, stream) } {
             status if status.0 == 0 => Ok(()),
@@ -2377,7 +1945,7 @@ impl Runtime {
         event: hipEvent_t,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(hipEvent_t) -> hipError_t = unsafe {
-            self.0.function(94)?
+            self.0.function(95)?
         };
         match unsafe { c_function(event) } {
             status if status.0 == 0 => Ok(()),
@@ -2392,7 +1960,7 @@ impl Runtime {
     #[inline]
     pub unsafe fn hipExtGetLastError(&self) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn() -> hipError_t = unsafe {
-            self.0.function(95)?
+            self.0.function(96)?
         };
         match unsafe { c_function() } {
             status if status.0 == 0 => Ok(()),
@@ -2417,7 +1985,7 @@ impl Runtime {
             ::core::ffi::c_int,
             *mut u32,
             *mut u32,
-        ) -> hipError_t = unsafe { self.0.function(96)? };
+        ) -> hipError_t = unsafe { self.0.function(97)? };
         match unsafe { c_function(device1, device2, linktype, hopcount) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -2451,7 +2019,7 @@ impl Runtime {
             hipEvent_t,
             hipEvent_t,
             ::core::ffi::c_int,
-        ) -> hipError_t = unsafe { self.0.function(97)? };
+        ) -> hipError_t = unsafe { self.0.function(98)? };
         match unsafe {
             c_function(
                 function_address,
@@ -2485,7 +2053,7 @@ impl Runtime {
             *mut hipLaunchParams,
             ::core::ffi::c_int,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(98)? };
+        ) -> hipError_t = unsafe { self.0.function(99)? };
         match unsafe { c_function(launchParamsList, numDevices, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -2507,12 +2075,73 @@ impl Runtime {
             *mut *mut ::core::ffi::c_void,
             usize,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(99)? };
+        ) -> hipError_t = unsafe { self.0.function(100)? };
         match unsafe { c_function(ptr, sizeBytes, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
                 Err(CallError::Failed {
                     function: "hipExtMallocWithFlags",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn hipExtModuleLaunchKernel(
+        &self,
+        f: hipFunction_t,
+        globalWorkSizeX: u32,
+        globalWorkSizeY: u32,
+        globalWorkSizeZ: u32,
+        localWorkSizeX: u32,
+        localWorkSizeY: u32,
+        localWorkSizeZ: u32,
+        sharedMemBytes: usize,
+        hStream: hipStream_t,
+        kernelParams: *mut *mut ::core::ffi::c_void,
+        extra: *mut *mut ::core::ffi::c_void,
+        startEvent: hipEvent_t,
+        stopEvent: hipEvent_t,
+        flags: u32,
+    ) -> Result<(), CallError<hipError_t>> {
+        let c_function: unsafe extern "C" fn(
+            hipFunction_t,
+            u32,
+            u32,
+            u32,
+            u32,
+            u32,
+            u32,
+            usize,
+            hipStream_t,
+            *mut *mut ::core::ffi::c_void,
+            *mut *mut ::core::ffi::c_void,
+            hipEvent_t,
+            hipEvent_t,
+            u32,
+        ) -> hipError_t = unsafe { self.0.function(101)? };
+        match unsafe {
+            c_function(
+                f,
+                globalWorkSizeX,
+                globalWorkSizeY,
+                globalWorkSizeZ,
+                localWorkSizeX,
+                localWorkSizeY,
+                localWorkSizeZ,
+                sharedMemBytes,
+                hStream,
+                kernelParams,
+                extra,
+                startEvent,
+                stopEvent,
+                flags,
+            )
+        } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "hipExtModuleLaunchKernel",
                     status,
                 })
             }
@@ -2529,7 +2158,7 @@ impl Runtime {
             *mut hipStream_t,
             u32,
             *const u32,
-        ) -> hipError_t = unsafe { self.0.function(100)? };
+        ) -> hipError_t = unsafe { self.0.function(102)? };
         match unsafe { c_function(stream, cuMaskSize, cuMask) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -2548,7 +2177,7 @@ impl Runtime {
         cuMask: *mut u32,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(hipStream_t, u32, *mut u32) -> hipError_t = unsafe {
-            self.0.function(101)?
+            self.0.function(103)?
         };
         match unsafe { c_function(stream, cuMaskSize, cuMask) } {
             status if status.0 == 0 => Ok(()),
@@ -2571,7 +2200,7 @@ impl Runtime {
             *mut *mut ::core::ffi::c_void,
             hipExternalMemory_t,
             *const hipExternalMemoryBufferDesc,
-        ) -> hipError_t = unsafe { self.0.function(102)? };
+        ) -> hipError_t = unsafe { self.0.function(104)? };
         match unsafe { c_function(devPtr, extMem, bufferDesc) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -2593,7 +2222,7 @@ impl Runtime {
             *mut hipMipmappedArray_t,
             hipExternalMemory_t,
             *const hipExternalMemoryMipmappedArrayDesc,
-        ) -> hipError_t = unsafe { self.0.function(103)? };
+        ) -> hipError_t = unsafe { self.0.function(105)? };
         match unsafe { c_function(mipmap, extMem, mipmapDesc) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -2610,7 +2239,7 @@ impl Runtime {
         ptr: *mut ::core::ffi::c_void,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(*mut ::core::ffi::c_void) -> hipError_t = unsafe {
-            self.0.function(104)?
+            self.0.function(106)?
         };
         match unsafe { c_function(ptr) } {
             status if status.0 == 0 => Ok(()),
@@ -2628,7 +2257,7 @@ impl Runtime {
         array: hipArray_t,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(hipArray_t) -> hipError_t = unsafe {
-            self.0.function(105)?
+            self.0.function(107)?
         };
         match unsafe { c_function(array) } {
             status if status.0 == 0 => Ok(()),
@@ -2649,7 +2278,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut ::core::ffi::c_void,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(106)? };
+        ) -> hipError_t = unsafe { self.0.function(108)? };
         match unsafe { c_function(dev_ptr, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -2666,7 +2295,7 @@ impl Runtime {
         ptr: *mut ::core::ffi::c_void,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(*mut ::core::ffi::c_void) -> hipError_t = unsafe {
-            self.0.function(107)?
+            self.0.function(109)?
         };
         match unsafe { c_function(ptr) } {
             status if status.0 == 0 => Ok(()),
@@ -2684,7 +2313,7 @@ impl Runtime {
         mipmappedArray: hipMipmappedArray_t,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(hipMipmappedArray_t) -> hipError_t = unsafe {
-            self.0.function(108)?
+            self.0.function(110)?
         };
         match unsafe { c_function(mipmappedArray) } {
             status if status.0 == 0 => Ok(()),
@@ -2707,7 +2336,7 @@ impl Runtime {
             *mut ::core::ffi::c_int,
             hipFunction_attribute,
             hipFunction_t,
-        ) -> hipError_t = unsafe { self.0.function(109)? };
+        ) -> hipError_t = unsafe { self.0.function(111)? };
         match unsafe { c_function(value, attrib, hfunc) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -2727,7 +2356,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut hipFuncAttributes,
             *const ::core::ffi::c_void,
-        ) -> hipError_t = unsafe { self.0.function(110)? };
+        ) -> hipError_t = unsafe { self.0.function(112)? };
         match unsafe { c_function(attr, func) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -2749,7 +2378,7 @@ impl Runtime {
             *const ::core::ffi::c_void,
             hipFuncAttribute,
             ::core::ffi::c_int,
-        ) -> hipError_t = unsafe { self.0.function(111)? };
+        ) -> hipError_t = unsafe { self.0.function(113)? };
         match unsafe { c_function(func, attr, value) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -2769,7 +2398,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *const ::core::ffi::c_void,
             hipFuncCache_t,
-        ) -> hipError_t = unsafe { self.0.function(112)? };
+        ) -> hipError_t = unsafe { self.0.function(114)? };
         match unsafe { c_function(func, config) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -2789,12 +2418,38 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *const ::core::ffi::c_void,
             hipSharedMemConfig,
-        ) -> hipError_t = unsafe { self.0.function(113)? };
+        ) -> hipError_t = unsafe { self.0.function(115)? };
         match unsafe { c_function(func, config) } {
             status if status.0 == 0 => Ok(()),
             status => {
                 Err(CallError::Failed {
                     function: "hipFuncSetSharedMemConfig",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn hipGLGetDevices(
+        &self,
+        pHipDeviceCount: *mut ::core::ffi::c_uint,
+        pHipDevices: *mut ::core::ffi::c_int,
+        hipDeviceCount: ::core::ffi::c_uint,
+        deviceList: hipGLDeviceList,
+    ) -> Result<(), CallError<hipError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *mut ::core::ffi::c_uint,
+            *mut ::core::ffi::c_int,
+            ::core::ffi::c_uint,
+            hipGLDeviceList,
+        ) -> hipError_t = unsafe { self.0.function(116)? };
+        match unsafe {
+            c_function(pHipDeviceCount, pHipDevices, hipDeviceCount, deviceList)
+        } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "hipGLGetDevices",
                     status,
                 })
             }
@@ -2809,7 +2464,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut hipChannelFormatDesc,
             hipArray_const_t,
-        ) -> hipError_t = unsafe { self.0.function(114)? };
+        ) -> hipError_t = unsafe { self.0.function(117)? };
         match unsafe { c_function(desc, array) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -2826,7 +2481,7 @@ impl Runtime {
         deviceId: *mut ::core::ffi::c_int,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(*mut ::core::ffi::c_int) -> hipError_t = unsafe {
-            self.0.function(115)?
+            self.0.function(118)?
         };
         match unsafe { c_function(deviceId) } {
             status if status.0 == 0 => Ok(()),
@@ -2844,7 +2499,7 @@ impl Runtime {
         count: *mut ::core::ffi::c_int,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(*mut ::core::ffi::c_int) -> hipError_t = unsafe {
-            self.0.function(116)?
+            self.0.function(119)?
         };
         match unsafe { c_function(count) } {
             status if status.0 == 0 => Ok(()),
@@ -2862,13 +2517,53 @@ impl Runtime {
         flags: *mut ::core::ffi::c_uint,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(*mut ::core::ffi::c_uint) -> hipError_t = unsafe {
-            self.0.function(117)?
+            self.0.function(120)?
         };
         match unsafe { c_function(flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
                 Err(CallError::Failed {
                     function: "hipGetDeviceFlags",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn hipGetDeviceProperties(
+        &self,
+        prop: *mut hipDeviceProp_tR0600,
+        deviceId: ::core::ffi::c_int,
+    ) -> Result<(), CallError<hipError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *mut hipDeviceProp_tR0600,
+            ::core::ffi::c_int,
+        ) -> hipError_t = unsafe { self.0.function(122)? };
+        match unsafe { c_function(prop, deviceId) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "hipGetDeviceProperties",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn hipGetDevicePropertiesR0000(
+        &self,
+        prop: *mut hipDeviceProp_tR0000,
+        device: ::core::ffi::c_int,
+    ) -> Result<(), CallError<hipError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *mut hipDeviceProp_tR0000,
+            ::core::ffi::c_int,
+        ) -> hipError_t = unsafe { self.0.function(121)? };
+        match unsafe { c_function(prop, device) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "hipGetDevicePropertiesR0000",
                     status,
                 })
             }
@@ -2883,7 +2578,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut hipDeviceProp_tR0600,
             ::core::ffi::c_int,
-        ) -> hipError_t = unsafe { self.0.function(118)? };
+        ) -> hipError_t = unsafe { self.0.function(122)? };
         match unsafe { c_function(prop, deviceId) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -2900,7 +2595,7 @@ impl Runtime {
         hip_error: hipError_t,
     ) -> Result<*const ::core::ffi::c_char, MissingSymbol> {
         let c_function: unsafe extern "C" fn(hipError_t) -> *const ::core::ffi::c_char = unsafe {
-            self.0.function(119)?
+            self.0.function(123)?
         };
         Ok(unsafe { c_function(hip_error) })
     }
@@ -2910,7 +2605,7 @@ impl Runtime {
         hipError: hipError_t,
     ) -> Result<*const ::core::ffi::c_char, MissingSymbol> {
         let c_function: unsafe extern "C" fn(hipError_t) -> *const ::core::ffi::c_char = unsafe {
-            self.0.function(120)?
+            self.0.function(124)?
         };
         Ok(unsafe { c_function(hipError) })
     }
@@ -2923,7 +2618,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut hipFunction_t,
             *const ::core::ffi::c_void,
-        ) -> hipError_t = unsafe { self.0.function(121)? };
+        ) -> hipError_t = unsafe { self.0.function(125)? };
         match unsafe { c_function(functionPtr, symbolPtr) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -2937,7 +2632,7 @@ impl Runtime {
     #[inline]
     pub unsafe fn hipGetLastError(&self) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn() -> hipError_t = unsafe {
-            self.0.function(122)?
+            self.0.function(126)?
         };
         match unsafe { c_function() } {
             status if status.0 == 0 => Ok(()),
@@ -2960,7 +2655,7 @@ impl Runtime {
             *mut hipArray_t,
             hipMipmappedArray_const_t,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(123)? };
+        ) -> hipError_t = unsafe { self.0.function(127)? };
         match unsafe { c_function(levelArray, mipmappedArray, level) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -2986,7 +2681,7 @@ impl Runtime {
             ::core::ffi::c_int,
             u64,
             *mut hipDriverProcAddressQueryResult,
-        ) -> hipError_t = unsafe { self.0.function(124)? };
+        ) -> hipError_t = unsafe { self.0.function(128)? };
         match unsafe { c_function(symbol, pfn, hipVersion, flags, symbolStatus) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3003,7 +2698,7 @@ impl Runtime {
         stream: hipStream_t,
     ) -> Result<::core::ffi::c_int, MissingSymbol> {
         let c_function: unsafe extern "C" fn(hipStream_t) -> ::core::ffi::c_int = unsafe {
-            self.0.function(125)?
+            self.0.function(129)?
         };
         Ok(unsafe { c_function(stream) })
     }
@@ -3016,7 +2711,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut *mut ::core::ffi::c_void,
             *const ::core::ffi::c_void,
-        ) -> hipError_t = unsafe { self.0.function(126)? };
+        ) -> hipError_t = unsafe { self.0.function(130)? };
         match unsafe { c_function(devPtr, symbol) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3036,7 +2731,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut usize,
             *const ::core::ffi::c_void,
-        ) -> hipError_t = unsafe { self.0.function(127)? };
+        ) -> hipError_t = unsafe { self.0.function(131)? };
         match unsafe { c_function(size, symbol) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3056,7 +2751,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut usize,
             *const textureReference,
-        ) -> hipError_t = unsafe { self.0.function(128)? };
+        ) -> hipError_t = unsafe { self.0.function(132)? };
         match unsafe { c_function(offset, texref) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3076,7 +2771,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut hipResourceDesc,
             hipTextureObject_t,
-        ) -> hipError_t = unsafe { self.0.function(129)? };
+        ) -> hipError_t = unsafe { self.0.function(133)? };
         match unsafe { c_function(pResDesc, textureObject) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3096,7 +2791,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut hipResourceViewDesc,
             hipTextureObject_t,
-        ) -> hipError_t = unsafe { self.0.function(130)? };
+        ) -> hipError_t = unsafe { self.0.function(134)? };
         match unsafe { c_function(pResViewDesc, textureObject) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3116,7 +2811,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut hipTextureDesc,
             hipTextureObject_t,
-        ) -> hipError_t = unsafe { self.0.function(131)? };
+        ) -> hipError_t = unsafe { self.0.function(135)? };
         match unsafe { c_function(pTexDesc, textureObject) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3136,7 +2831,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut *const textureReference,
             *const ::core::ffi::c_void,
-        ) -> hipError_t = unsafe { self.0.function(132)? };
+        ) -> hipError_t = unsafe { self.0.function(136)? };
         match unsafe { c_function(texref, symbol) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3162,7 +2857,7 @@ impl Runtime {
             *const hipGraphNode_t,
             usize,
             *const hipBatchMemOpNodeParams,
-        ) -> hipError_t = unsafe { self.0.function(133)? };
+        ) -> hipError_t = unsafe { self.0.function(137)? };
         match unsafe {
             c_function(phGraphNode, hGraph, dependencies, numDependencies, nodeParams)
         } {
@@ -3190,7 +2885,7 @@ impl Runtime {
             *const hipGraphNode_t,
             usize,
             hipGraph_t,
-        ) -> hipError_t = unsafe { self.0.function(134)? };
+        ) -> hipError_t = unsafe { self.0.function(138)? };
         match unsafe {
             c_function(pGraphNode, graph, pDependencies, numDependencies, childGraph)
         } {
@@ -3216,7 +2911,7 @@ impl Runtime {
             *const hipGraphNode_t,
             *const hipGraphNode_t,
             usize,
-        ) -> hipError_t = unsafe { self.0.function(135)? };
+        ) -> hipError_t = unsafe { self.0.function(139)? };
         match unsafe { c_function(graph, from, to, numDependencies) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3240,7 +2935,7 @@ impl Runtime {
             hipGraph_t,
             *const hipGraphNode_t,
             usize,
-        ) -> hipError_t = unsafe { self.0.function(136)? };
+        ) -> hipError_t = unsafe { self.0.function(140)? };
         match unsafe { c_function(pGraphNode, graph, pDependencies, numDependencies) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3266,7 +2961,7 @@ impl Runtime {
             *const hipGraphNode_t,
             usize,
             hipEvent_t,
-        ) -> hipError_t = unsafe { self.0.function(137)? };
+        ) -> hipError_t = unsafe { self.0.function(141)? };
         match unsafe {
             c_function(pGraphNode, graph, pDependencies, numDependencies, event)
         } {
@@ -3294,7 +2989,7 @@ impl Runtime {
             *const hipGraphNode_t,
             usize,
             hipEvent_t,
-        ) -> hipError_t = unsafe { self.0.function(138)? };
+        ) -> hipError_t = unsafe { self.0.function(142)? };
         match unsafe {
             c_function(pGraphNode, graph, pDependencies, numDependencies, event)
         } {
@@ -3322,7 +3017,7 @@ impl Runtime {
             *const hipGraphNode_t,
             usize,
             *const hipExternalSemaphoreSignalNodeParams,
-        ) -> hipError_t = unsafe { self.0.function(139)? };
+        ) -> hipError_t = unsafe { self.0.function(143)? };
         match unsafe {
             c_function(pGraphNode, graph, pDependencies, numDependencies, nodeParams)
         } {
@@ -3350,7 +3045,7 @@ impl Runtime {
             *const hipGraphNode_t,
             usize,
             *const hipExternalSemaphoreWaitNodeParams,
-        ) -> hipError_t = unsafe { self.0.function(140)? };
+        ) -> hipError_t = unsafe { self.0.function(144)? };
         match unsafe {
             c_function(pGraphNode, graph, pDependencies, numDependencies, nodeParams)
         } {
@@ -3378,7 +3073,7 @@ impl Runtime {
             *const hipGraphNode_t,
             usize,
             *const hipHostNodeParams,
-        ) -> hipError_t = unsafe { self.0.function(141)? };
+        ) -> hipError_t = unsafe { self.0.function(145)? };
         match unsafe {
             c_function(pGraphNode, graph, pDependencies, numDependencies, pNodeParams)
         } {
@@ -3406,7 +3101,7 @@ impl Runtime {
             *const hipGraphNode_t,
             usize,
             *const hipKernelNodeParams,
-        ) -> hipError_t = unsafe { self.0.function(142)? };
+        ) -> hipError_t = unsafe { self.0.function(146)? };
         match unsafe {
             c_function(pGraphNode, graph, pDependencies, numDependencies, pNodeParams)
         } {
@@ -3434,7 +3129,7 @@ impl Runtime {
             *const hipGraphNode_t,
             usize,
             *mut hipMemAllocNodeParams,
-        ) -> hipError_t = unsafe { self.0.function(143)? };
+        ) -> hipError_t = unsafe { self.0.function(147)? };
         match unsafe {
             c_function(pGraphNode, graph, pDependencies, numDependencies, pNodeParams)
         } {
@@ -3462,7 +3157,7 @@ impl Runtime {
             *const hipGraphNode_t,
             usize,
             *mut ::core::ffi::c_void,
-        ) -> hipError_t = unsafe { self.0.function(144)? };
+        ) -> hipError_t = unsafe { self.0.function(148)? };
         match unsafe {
             c_function(pGraphNode, graph, pDependencies, numDependencies, dev_ptr)
         } {
@@ -3490,7 +3185,7 @@ impl Runtime {
             *const hipGraphNode_t,
             usize,
             *const hipMemcpy3DParms,
-        ) -> hipError_t = unsafe { self.0.function(145)? };
+        ) -> hipError_t = unsafe { self.0.function(149)? };
         match unsafe {
             c_function(pGraphNode, graph, pDependencies, numDependencies, pCopyParams)
         } {
@@ -3524,7 +3219,7 @@ impl Runtime {
             *const ::core::ffi::c_void,
             usize,
             hipMemcpyKind,
-        ) -> hipError_t = unsafe { self.0.function(146)? };
+        ) -> hipError_t = unsafe { self.0.function(150)? };
         match unsafe {
             c_function(
                 pGraphNode,
@@ -3569,7 +3264,7 @@ impl Runtime {
             usize,
             usize,
             hipMemcpyKind,
-        ) -> hipError_t = unsafe { self.0.function(147)? };
+        ) -> hipError_t = unsafe { self.0.function(151)? };
         match unsafe {
             c_function(
                 pGraphNode,
@@ -3615,7 +3310,7 @@ impl Runtime {
             usize,
             usize,
             hipMemcpyKind,
-        ) -> hipError_t = unsafe { self.0.function(148)? };
+        ) -> hipError_t = unsafe { self.0.function(152)? };
         match unsafe {
             c_function(
                 pGraphNode,
@@ -3653,7 +3348,7 @@ impl Runtime {
             *const hipGraphNode_t,
             usize,
             *const hipMemsetParams,
-        ) -> hipError_t = unsafe { self.0.function(149)? };
+        ) -> hipError_t = unsafe { self.0.function(153)? };
         match unsafe {
             c_function(pGraphNode, graph, pDependencies, numDependencies, pMemsetParams)
         } {
@@ -3681,7 +3376,7 @@ impl Runtime {
             *const hipGraphNode_t,
             usize,
             *mut hipGraphNodeParams,
-        ) -> hipError_t = unsafe { self.0.function(150)? };
+        ) -> hipError_t = unsafe { self.0.function(154)? };
         match unsafe {
             c_function(pGraphNode, graph, pDependencies, numDependencies, nodeParams)
         } {
@@ -3703,7 +3398,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             hipGraphNode_t,
             *mut hipBatchMemOpNodeParams,
-        ) -> hipError_t = unsafe { self.0.function(151)? };
+        ) -> hipError_t = unsafe { self.0.function(155)? };
         match unsafe { c_function(hNode, nodeParams_out) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3723,7 +3418,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             hipGraphNode_t,
             *mut hipBatchMemOpNodeParams,
-        ) -> hipError_t = unsafe { self.0.function(152)? };
+        ) -> hipError_t = unsafe { self.0.function(156)? };
         match unsafe { c_function(hNode, nodeParams) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3743,7 +3438,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             hipGraphNode_t,
             *mut hipGraph_t,
-        ) -> hipError_t = unsafe { self.0.function(153)? };
+        ) -> hipError_t = unsafe { self.0.function(157)? };
         match unsafe { c_function(node, pGraph) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3763,7 +3458,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut hipGraph_t,
             hipGraph_t,
-        ) -> hipError_t = unsafe { self.0.function(154)? };
+        ) -> hipError_t = unsafe { self.0.function(158)? };
         match unsafe { c_function(pGraphClone, originalGraph) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3783,7 +3478,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut hipGraph_t,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(155)? };
+        ) -> hipError_t = unsafe { self.0.function(159)? };
         match unsafe { c_function(pGraph, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3805,7 +3500,7 @@ impl Runtime {
             hipGraph_t,
             *const ::core::ffi::c_char,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(156)? };
+        ) -> hipError_t = unsafe { self.0.function(160)? };
         match unsafe { c_function(graph, path, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3822,7 +3517,7 @@ impl Runtime {
         graph: hipGraph_t,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(hipGraph_t) -> hipError_t = unsafe {
-            self.0.function(157)?
+            self.0.function(161)?
         };
         match unsafe { c_function(graph) } {
             status if status.0 == 0 => Ok(()),
@@ -3840,7 +3535,7 @@ impl Runtime {
         node: hipGraphNode_t,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(hipGraphNode_t) -> hipError_t = unsafe {
-            self.0.function(158)?
+            self.0.function(162)?
         };
         match unsafe { c_function(node) } {
             status if status.0 == 0 => Ok(()),
@@ -3861,7 +3556,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             hipGraphNode_t,
             *mut hipEvent_t,
-        ) -> hipError_t = unsafe { self.0.function(159)? };
+        ) -> hipError_t = unsafe { self.0.function(163)? };
         match unsafe { c_function(node, event_out) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3879,7 +3574,7 @@ impl Runtime {
         event: hipEvent_t,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(hipGraphNode_t, hipEvent_t) -> hipError_t = unsafe {
-            self.0.function(160)?
+            self.0.function(164)?
         };
         match unsafe { c_function(node, event) } {
             status if status.0 == 0 => Ok(()),
@@ -3900,7 +3595,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             hipGraphNode_t,
             *mut hipEvent_t,
-        ) -> hipError_t = unsafe { self.0.function(161)? };
+        ) -> hipError_t = unsafe { self.0.function(165)? };
         match unsafe { c_function(node, event_out) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3918,7 +3613,7 @@ impl Runtime {
         event: hipEvent_t,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(hipGraphNode_t, hipEvent_t) -> hipError_t = unsafe {
-            self.0.function(162)?
+            self.0.function(166)?
         };
         match unsafe { c_function(node, event) } {
             status if status.0 == 0 => Ok(()),
@@ -3941,7 +3636,7 @@ impl Runtime {
             hipGraphExec_t,
             hipGraphNode_t,
             *const hipBatchMemOpNodeParams,
-        ) -> hipError_t = unsafe { self.0.function(163)? };
+        ) -> hipError_t = unsafe { self.0.function(167)? };
         match unsafe { c_function(hGraphExec, hNode, nodeParams) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3963,7 +3658,7 @@ impl Runtime {
             hipGraphExec_t,
             hipGraphNode_t,
             hipGraph_t,
-        ) -> hipError_t = unsafe { self.0.function(164)? };
+        ) -> hipError_t = unsafe { self.0.function(168)? };
         match unsafe { c_function(hGraphExec, node, childGraph) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3980,7 +3675,7 @@ impl Runtime {
         graphExec: hipGraphExec_t,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(hipGraphExec_t) -> hipError_t = unsafe {
-            self.0.function(165)?
+            self.0.function(169)?
         };
         match unsafe { c_function(graphExec) } {
             status if status.0 == 0 => Ok(()),
@@ -4003,7 +3698,7 @@ impl Runtime {
             hipGraphExec_t,
             hipGraphNode_t,
             hipEvent_t,
-        ) -> hipError_t = unsafe { self.0.function(166)? };
+        ) -> hipError_t = unsafe { self.0.function(170)? };
         match unsafe { c_function(hGraphExec, hNode, event) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4025,7 +3720,7 @@ impl Runtime {
             hipGraphExec_t,
             hipGraphNode_t,
             hipEvent_t,
-        ) -> hipError_t = unsafe { self.0.function(167)? };
+        ) -> hipError_t = unsafe { self.0.function(171)? };
         match unsafe { c_function(hGraphExec, hNode, event) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4047,7 +3742,7 @@ impl Runtime {
             hipGraphExec_t,
             hipGraphNode_t,
             *const hipExternalSemaphoreSignalNodeParams,
-        ) -> hipError_t = unsafe { self.0.function(168)? };
+        ) -> hipError_t = unsafe { self.0.function(172)? };
         match unsafe { c_function(hGraphExec, hNode, nodeParams) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4069,7 +3764,7 @@ impl Runtime {
             hipGraphExec_t,
             hipGraphNode_t,
             *const hipExternalSemaphoreWaitNodeParams,
-        ) -> hipError_t = unsafe { self.0.function(169)? };
+        ) -> hipError_t = unsafe { self.0.function(173)? };
         match unsafe { c_function(hGraphExec, hNode, nodeParams) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4089,7 +3784,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             hipGraphExec_t,
             *mut ::core::ffi::c_ulonglong,
-        ) -> hipError_t = unsafe { self.0.function(170)? };
+        ) -> hipError_t = unsafe { self.0.function(174)? };
         match unsafe { c_function(graphExec, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4111,7 +3806,7 @@ impl Runtime {
             hipGraphExec_t,
             hipGraphNode_t,
             *const hipHostNodeParams,
-        ) -> hipError_t = unsafe { self.0.function(171)? };
+        ) -> hipError_t = unsafe { self.0.function(175)? };
         match unsafe { c_function(hGraphExec, node, pNodeParams) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4133,7 +3828,7 @@ impl Runtime {
             hipGraphExec_t,
             hipGraphNode_t,
             *const hipKernelNodeParams,
-        ) -> hipError_t = unsafe { self.0.function(172)? };
+        ) -> hipError_t = unsafe { self.0.function(176)? };
         match unsafe { c_function(hGraphExec, node, pNodeParams) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4155,7 +3850,7 @@ impl Runtime {
             hipGraphExec_t,
             hipGraphNode_t,
             *mut hipMemcpy3DParms,
-        ) -> hipError_t = unsafe { self.0.function(173)? };
+        ) -> hipError_t = unsafe { self.0.function(177)? };
         match unsafe { c_function(hGraphExec, node, pNodeParams) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4183,7 +3878,7 @@ impl Runtime {
             *const ::core::ffi::c_void,
             usize,
             hipMemcpyKind,
-        ) -> hipError_t = unsafe { self.0.function(174)? };
+        ) -> hipError_t = unsafe { self.0.function(178)? };
         match unsafe { c_function(hGraphExec, node, dst, src, count, kind) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4213,7 +3908,7 @@ impl Runtime {
             usize,
             usize,
             hipMemcpyKind,
-        ) -> hipError_t = unsafe { self.0.function(175)? };
+        ) -> hipError_t = unsafe { self.0.function(179)? };
         match unsafe { c_function(hGraphExec, node, dst, symbol, count, offset, kind) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4243,7 +3938,7 @@ impl Runtime {
             usize,
             usize,
             hipMemcpyKind,
-        ) -> hipError_t = unsafe { self.0.function(176)? };
+        ) -> hipError_t = unsafe { self.0.function(180)? };
         match unsafe { c_function(hGraphExec, node, symbol, src, count, offset, kind) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4265,7 +3960,7 @@ impl Runtime {
             hipGraphExec_t,
             hipGraphNode_t,
             *const hipMemsetParams,
-        ) -> hipError_t = unsafe { self.0.function(177)? };
+        ) -> hipError_t = unsafe { self.0.function(181)? };
         match unsafe { c_function(hGraphExec, node, pNodeParams) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4287,7 +3982,7 @@ impl Runtime {
             hipGraphExec_t,
             hipGraphNode_t,
             *mut hipGraphNodeParams,
-        ) -> hipError_t = unsafe { self.0.function(178)? };
+        ) -> hipError_t = unsafe { self.0.function(182)? };
         match unsafe { c_function(graphExec, node, nodeParams) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4311,7 +4006,7 @@ impl Runtime {
             hipGraph_t,
             *mut hipGraphNode_t,
             *mut hipGraphExecUpdateResult,
-        ) -> hipError_t = unsafe { self.0.function(179)? };
+        ) -> hipError_t = unsafe { self.0.function(183)? };
         match unsafe {
             c_function(hGraphExec, hGraph, hErrorNode_out, updateResult_out)
         } {
@@ -4333,7 +4028,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             hipGraphNode_t,
             *mut hipExternalSemaphoreSignalNodeParams,
-        ) -> hipError_t = unsafe { self.0.function(180)? };
+        ) -> hipError_t = unsafe { self.0.function(184)? };
         match unsafe { c_function(hNode, params_out) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4353,7 +4048,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             hipGraphNode_t,
             *const hipExternalSemaphoreSignalNodeParams,
-        ) -> hipError_t = unsafe { self.0.function(181)? };
+        ) -> hipError_t = unsafe { self.0.function(185)? };
         match unsafe { c_function(hNode, nodeParams) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4373,7 +4068,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             hipGraphNode_t,
             *mut hipExternalSemaphoreWaitNodeParams,
-        ) -> hipError_t = unsafe { self.0.function(182)? };
+        ) -> hipError_t = unsafe { self.0.function(186)? };
         match unsafe { c_function(hNode, params_out) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4393,7 +4088,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             hipGraphNode_t,
             *const hipExternalSemaphoreWaitNodeParams,
-        ) -> hipError_t = unsafe { self.0.function(183)? };
+        ) -> hipError_t = unsafe { self.0.function(187)? };
         match unsafe { c_function(hNode, nodeParams) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4417,7 +4112,7 @@ impl Runtime {
             *mut hipGraphNode_t,
             *mut hipGraphNode_t,
             *mut usize,
-        ) -> hipError_t = unsafe { self.0.function(184)? };
+        ) -> hipError_t = unsafe { self.0.function(188)? };
         match unsafe { c_function(graph, from, to, numEdges) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4439,7 +4134,7 @@ impl Runtime {
             hipGraph_t,
             *mut hipGraphNode_t,
             *mut usize,
-        ) -> hipError_t = unsafe { self.0.function(185)? };
+        ) -> hipError_t = unsafe { self.0.function(189)? };
         match unsafe { c_function(graph, nodes, numNodes) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4461,7 +4156,7 @@ impl Runtime {
             hipGraph_t,
             *mut hipGraphNode_t,
             *mut usize,
-        ) -> hipError_t = unsafe { self.0.function(186)? };
+        ) -> hipError_t = unsafe { self.0.function(190)? };
         match unsafe { c_function(graph, pRootNodes, pNumRootNodes) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4481,7 +4176,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             hipGraphNode_t,
             *mut hipHostNodeParams,
-        ) -> hipError_t = unsafe { self.0.function(187)? };
+        ) -> hipError_t = unsafe { self.0.function(191)? };
         match unsafe { c_function(node, pNodeParams) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4501,7 +4196,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             hipGraphNode_t,
             *const hipHostNodeParams,
-        ) -> hipError_t = unsafe { self.0.function(188)? };
+        ) -> hipError_t = unsafe { self.0.function(192)? };
         match unsafe { c_function(node, pNodeParams) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4527,7 +4222,7 @@ impl Runtime {
             *mut hipGraphNode_t,
             *mut ::core::ffi::c_char,
             usize,
-        ) -> hipError_t = unsafe { self.0.function(189)? };
+        ) -> hipError_t = unsafe { self.0.function(193)? };
         match unsafe {
             c_function(pGraphExec, graph, pErrorNode, pLogBuffer, bufferSize)
         } {
@@ -4551,7 +4246,7 @@ impl Runtime {
             *mut hipGraphExec_t,
             hipGraph_t,
             ::core::ffi::c_ulonglong,
-        ) -> hipError_t = unsafe { self.0.function(190)? };
+        ) -> hipError_t = unsafe { self.0.function(194)? };
         match unsafe { c_function(pGraphExec, graph, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4573,7 +4268,7 @@ impl Runtime {
             *mut hipGraphExec_t,
             hipGraph_t,
             *mut hipGraphInstantiateParams,
-        ) -> hipError_t = unsafe { self.0.function(191)? };
+        ) -> hipError_t = unsafe { self.0.function(195)? };
         match unsafe { c_function(pGraphExec, graph, instantiateParams) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4593,7 +4288,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             hipGraphNode_t,
             hipGraphNode_t,
-        ) -> hipError_t = unsafe { self.0.function(192)? };
+        ) -> hipError_t = unsafe { self.0.function(196)? };
         match unsafe { c_function(hSrc, hDst) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4615,7 +4310,7 @@ impl Runtime {
             hipGraphNode_t,
             hipLaunchAttributeID,
             *mut hipLaunchAttributeValue,
-        ) -> hipError_t = unsafe { self.0.function(193)? };
+        ) -> hipError_t = unsafe { self.0.function(197)? };
         match unsafe { c_function(hNode, attr, value) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4635,7 +4330,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             hipGraphNode_t,
             *mut hipKernelNodeParams,
-        ) -> hipError_t = unsafe { self.0.function(194)? };
+        ) -> hipError_t = unsafe { self.0.function(198)? };
         match unsafe { c_function(node, pNodeParams) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4657,7 +4352,7 @@ impl Runtime {
             hipGraphNode_t,
             hipLaunchAttributeID,
             *const hipLaunchAttributeValue,
-        ) -> hipError_t = unsafe { self.0.function(195)? };
+        ) -> hipError_t = unsafe { self.0.function(199)? };
         match unsafe { c_function(hNode, attr, value) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4677,7 +4372,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             hipGraphNode_t,
             *const hipKernelNodeParams,
-        ) -> hipError_t = unsafe { self.0.function(196)? };
+        ) -> hipError_t = unsafe { self.0.function(200)? };
         match unsafe { c_function(node, pNodeParams) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4697,7 +4392,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             hipGraphExec_t,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(197)? };
+        ) -> hipError_t = unsafe { self.0.function(201)? };
         match unsafe { c_function(graphExec, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4717,7 +4412,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             hipGraphExec_t,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(198)? };
+        ) -> hipError_t = unsafe { self.0.function(202)? };
         match unsafe { c_function(graphExec, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4737,7 +4432,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             hipGraphNode_t,
             *mut hipMemAllocNodeParams,
-        ) -> hipError_t = unsafe { self.0.function(199)? };
+        ) -> hipError_t = unsafe { self.0.function(203)? };
         match unsafe { c_function(node, pNodeParams) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4757,7 +4452,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             hipGraphNode_t,
             *mut ::core::ffi::c_void,
-        ) -> hipError_t = unsafe { self.0.function(200)? };
+        ) -> hipError_t = unsafe { self.0.function(204)? };
         match unsafe { c_function(node, dev_ptr) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4777,7 +4472,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             hipGraphNode_t,
             *mut hipMemcpy3DParms,
-        ) -> hipError_t = unsafe { self.0.function(201)? };
+        ) -> hipError_t = unsafe { self.0.function(205)? };
         match unsafe { c_function(node, pNodeParams) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4797,7 +4492,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             hipGraphNode_t,
             *const hipMemcpy3DParms,
-        ) -> hipError_t = unsafe { self.0.function(202)? };
+        ) -> hipError_t = unsafe { self.0.function(206)? };
         match unsafe { c_function(node, pNodeParams) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4823,7 +4518,7 @@ impl Runtime {
             *const ::core::ffi::c_void,
             usize,
             hipMemcpyKind,
-        ) -> hipError_t = unsafe { self.0.function(203)? };
+        ) -> hipError_t = unsafe { self.0.function(207)? };
         match unsafe { c_function(node, dst, src, count, kind) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4851,7 +4546,7 @@ impl Runtime {
             usize,
             usize,
             hipMemcpyKind,
-        ) -> hipError_t = unsafe { self.0.function(204)? };
+        ) -> hipError_t = unsafe { self.0.function(208)? };
         match unsafe { c_function(node, dst, symbol, count, offset, kind) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4879,7 +4574,7 @@ impl Runtime {
             usize,
             usize,
             hipMemcpyKind,
-        ) -> hipError_t = unsafe { self.0.function(205)? };
+        ) -> hipError_t = unsafe { self.0.function(209)? };
         match unsafe { c_function(node, symbol, src, count, offset, kind) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4899,7 +4594,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             hipGraphNode_t,
             *mut hipMemsetParams,
-        ) -> hipError_t = unsafe { self.0.function(206)? };
+        ) -> hipError_t = unsafe { self.0.function(210)? };
         match unsafe { c_function(node, pNodeParams) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4919,7 +4614,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             hipGraphNode_t,
             *const hipMemsetParams,
-        ) -> hipError_t = unsafe { self.0.function(207)? };
+        ) -> hipError_t = unsafe { self.0.function(211)? };
         match unsafe { c_function(node, pNodeParams) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4941,7 +4636,7 @@ impl Runtime {
             *mut hipGraphNode_t,
             hipGraphNode_t,
             hipGraph_t,
-        ) -> hipError_t = unsafe { self.0.function(208)? };
+        ) -> hipError_t = unsafe { self.0.function(212)? };
         match unsafe { c_function(pNode, originalNode, clonedGraph) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4963,7 +4658,7 @@ impl Runtime {
             hipGraphNode_t,
             *mut hipGraphNode_t,
             *mut usize,
-        ) -> hipError_t = unsafe { self.0.function(209)? };
+        ) -> hipError_t = unsafe { self.0.function(213)? };
         match unsafe { c_function(node, pDependencies, pNumDependencies) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4985,7 +4680,7 @@ impl Runtime {
             hipGraphNode_t,
             *mut hipGraphNode_t,
             *mut usize,
-        ) -> hipError_t = unsafe { self.0.function(210)? };
+        ) -> hipError_t = unsafe { self.0.function(214)? };
         match unsafe { c_function(node, pDependentNodes, pNumDependentNodes) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5007,7 +4702,7 @@ impl Runtime {
             hipGraphExec_t,
             hipGraphNode_t,
             *mut ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(211)? };
+        ) -> hipError_t = unsafe { self.0.function(215)? };
         match unsafe { c_function(hGraphExec, hNode, isEnabled) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5027,7 +4722,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             hipGraphNode_t,
             *mut hipGraphNodeType,
-        ) -> hipError_t = unsafe { self.0.function(212)? };
+        ) -> hipError_t = unsafe { self.0.function(216)? };
         match unsafe { c_function(node, pType) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5049,7 +4744,7 @@ impl Runtime {
             hipGraphExec_t,
             hipGraphNode_t,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(213)? };
+        ) -> hipError_t = unsafe { self.0.function(217)? };
         match unsafe { c_function(hGraphExec, hNode, isEnabled) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5069,7 +4764,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             hipGraphNode_t,
             *mut hipGraphNodeParams,
-        ) -> hipError_t = unsafe { self.0.function(214)? };
+        ) -> hipError_t = unsafe { self.0.function(218)? };
         match unsafe { c_function(node, nodeParams) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5091,7 +4786,7 @@ impl Runtime {
             hipGraph_t,
             hipUserObject_t,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(215)? };
+        ) -> hipError_t = unsafe { self.0.function(219)? };
         match unsafe { c_function(graph, object, count) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5115,7 +4810,7 @@ impl Runtime {
             *const hipGraphNode_t,
             *const hipGraphNode_t,
             usize,
-        ) -> hipError_t = unsafe { self.0.function(216)? };
+        ) -> hipError_t = unsafe { self.0.function(220)? };
         match unsafe { c_function(graph, from, to, numDependencies) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5139,7 +4834,7 @@ impl Runtime {
             hipUserObject_t,
             ::core::ffi::c_uint,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(217)? };
+        ) -> hipError_t = unsafe { self.0.function(221)? };
         match unsafe { c_function(graph, object, count, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5159,12 +4854,58 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             hipGraphExec_t,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(218)? };
+        ) -> hipError_t = unsafe { self.0.function(222)? };
         match unsafe { c_function(graphExec, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
                 Err(CallError::Failed {
                     function: "hipGraphUpload",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn hipGraphicsGLRegisterBuffer(
+        &self,
+        resource: *mut *mut hipGraphicsResource,
+        buffer: GLuint,
+        flags: ::core::ffi::c_uint,
+    ) -> Result<(), CallError<hipError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *mut *mut hipGraphicsResource,
+            GLuint,
+            ::core::ffi::c_uint,
+        ) -> hipError_t = unsafe { self.0.function(223)? };
+        match unsafe { c_function(resource, buffer, flags) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "hipGraphicsGLRegisterBuffer",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn hipGraphicsGLRegisterImage(
+        &self,
+        resource: *mut *mut hipGraphicsResource,
+        image: GLuint,
+        target: GLenum,
+        flags: ::core::ffi::c_uint,
+    ) -> Result<(), CallError<hipError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *mut *mut hipGraphicsResource,
+            GLuint,
+            GLenum,
+            ::core::ffi::c_uint,
+        ) -> hipError_t = unsafe { self.0.function(224)? };
+        match unsafe { c_function(resource, image, target, flags) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "hipGraphicsGLRegisterImage",
                     status,
                 })
             }
@@ -5181,7 +4922,7 @@ impl Runtime {
             ::core::ffi::c_int,
             *mut hipGraphicsResource_t,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(219)? };
+        ) -> hipError_t = unsafe { self.0.function(225)? };
         match unsafe { c_function(count, resources, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5203,7 +4944,7 @@ impl Runtime {
             *mut *mut ::core::ffi::c_void,
             *mut usize,
             hipGraphicsResource_t,
-        ) -> hipError_t = unsafe { self.0.function(220)? };
+        ) -> hipError_t = unsafe { self.0.function(226)? };
         match unsafe { c_function(devPtr, size, resource) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5227,7 +4968,7 @@ impl Runtime {
             hipGraphicsResource_t,
             ::core::ffi::c_uint,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(221)? };
+        ) -> hipError_t = unsafe { self.0.function(227)? };
         match unsafe { c_function(array, resource, arrayIndex, mipLevel) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5249,7 +4990,7 @@ impl Runtime {
             ::core::ffi::c_int,
             *mut hipGraphicsResource_t,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(222)? };
+        ) -> hipError_t = unsafe { self.0.function(228)? };
         match unsafe { c_function(count, resources, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5266,13 +5007,71 @@ impl Runtime {
         resource: hipGraphicsResource_t,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(hipGraphicsResource_t) -> hipError_t = unsafe {
-            self.0.function(223)?
+            self.0.function(229)?
         };
         match unsafe { c_function(resource) } {
             status if status.0 == 0 => Ok(()),
             status => {
                 Err(CallError::Failed {
                     function: "hipGraphicsUnregisterResource",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn hipHccModuleLaunchKernel(
+        &self,
+        f: hipFunction_t,
+        globalWorkSizeX: u32,
+        globalWorkSizeY: u32,
+        globalWorkSizeZ: u32,
+        localWorkSizeX: u32,
+        localWorkSizeY: u32,
+        localWorkSizeZ: u32,
+        sharedMemBytes: usize,
+        hStream: hipStream_t,
+        kernelParams: *mut *mut ::core::ffi::c_void,
+        extra: *mut *mut ::core::ffi::c_void,
+        startEvent: hipEvent_t,
+        stopEvent: hipEvent_t,
+    ) -> Result<(), CallError<hipError_t>> {
+        let c_function: unsafe extern "C" fn(
+            hipFunction_t,
+            u32,
+            u32,
+            u32,
+            u32,
+            u32,
+            u32,
+            usize,
+            hipStream_t,
+            *mut *mut ::core::ffi::c_void,
+            *mut *mut ::core::ffi::c_void,
+            hipEvent_t,
+            hipEvent_t,
+        ) -> hipError_t = unsafe { self.0.function(230)? };
+        match unsafe {
+            c_function(
+                f,
+                globalWorkSizeX,
+                globalWorkSizeY,
+                globalWorkSizeZ,
+                localWorkSizeX,
+                localWorkSizeY,
+                localWorkSizeZ,
+                sharedMemBytes,
+                hStream,
+                kernelParams,
+                extra,
+                startEvent,
+                stopEvent,
+            )
+        } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "hipHccModuleLaunchKernel",
                     status,
                 })
             }
@@ -5289,7 +5088,7 @@ impl Runtime {
             *mut *mut ::core::ffi::c_void,
             usize,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(224)? };
+        ) -> hipError_t = unsafe { self.0.function(231)? };
         match unsafe { c_function(ptr, size, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5306,7 +5105,7 @@ impl Runtime {
         ptr: *mut ::core::ffi::c_void,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(*mut ::core::ffi::c_void) -> hipError_t = unsafe {
-            self.0.function(225)?
+            self.0.function(232)?
         };
         match unsafe { c_function(ptr) } {
             status if status.0 == 0 => Ok(()),
@@ -5329,7 +5128,7 @@ impl Runtime {
             *mut *mut ::core::ffi::c_void,
             *mut ::core::ffi::c_void,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(226)? };
+        ) -> hipError_t = unsafe { self.0.function(233)? };
         match unsafe { c_function(devPtr, hstPtr, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5349,7 +5148,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut ::core::ffi::c_uint,
             *mut ::core::ffi::c_void,
-        ) -> hipError_t = unsafe { self.0.function(227)? };
+        ) -> hipError_t = unsafe { self.0.function(234)? };
         match unsafe { c_function(flagsPtr, hostPtr) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5371,7 +5170,7 @@ impl Runtime {
             *mut *mut ::core::ffi::c_void,
             usize,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(228)? };
+        ) -> hipError_t = unsafe { self.0.function(235)? };
         match unsafe { c_function(ptr, size, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5393,7 +5192,7 @@ impl Runtime {
             *mut ::core::ffi::c_void,
             usize,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(229)? };
+        ) -> hipError_t = unsafe { self.0.function(236)? };
         match unsafe { c_function(hostPtr, sizeBytes, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5410,7 +5209,7 @@ impl Runtime {
         hostPtr: *mut ::core::ffi::c_void,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(*mut ::core::ffi::c_void) -> hipError_t = unsafe {
-            self.0.function(230)?
+            self.0.function(237)?
         };
         match unsafe { c_function(hostPtr) } {
             status if status.0 == 0 => Ok(()),
@@ -5431,7 +5230,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut hipExternalMemory_t,
             *const hipExternalMemoryHandleDesc,
-        ) -> hipError_t = unsafe { self.0.function(231)? };
+        ) -> hipError_t = unsafe { self.0.function(238)? };
         match unsafe { c_function(extMem_out, memHandleDesc) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5451,7 +5250,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut hipExternalSemaphore_t,
             *const hipExternalSemaphoreHandleDesc,
-        ) -> hipError_t = unsafe { self.0.function(232)? };
+        ) -> hipError_t = unsafe { self.0.function(239)? };
         match unsafe { c_function(extSem_out, semHandleDesc) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5468,7 +5267,7 @@ impl Runtime {
         flags: ::core::ffi::c_uint,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(::core::ffi::c_uint) -> hipError_t = unsafe {
-            self.0.function(233)?
+            self.0.function(240)?
         };
         match unsafe { c_function(flags) } {
             status if status.0 == 0 => Ok(()),
@@ -5486,7 +5285,7 @@ impl Runtime {
         devPtr: *mut ::core::ffi::c_void,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(*mut ::core::ffi::c_void) -> hipError_t = unsafe {
-            self.0.function(234)?
+            self.0.function(241)?
         };
         match unsafe { c_function(devPtr) } {
             status if status.0 == 0 => Ok(()),
@@ -5507,7 +5306,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut hipIpcEventHandle_t,
             hipEvent_t,
-        ) -> hipError_t = unsafe { self.0.function(235)? };
+        ) -> hipError_t = unsafe { self.0.function(242)? };
         match unsafe { c_function(handle, event) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5527,7 +5326,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut hipIpcMemHandle_t,
             *mut ::core::ffi::c_void,
-        ) -> hipError_t = unsafe { self.0.function(236)? };
+        ) -> hipError_t = unsafe { self.0.function(243)? };
         match unsafe { c_function(handle, devPtr) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5547,7 +5346,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut hipEvent_t,
             hipIpcEventHandle_t,
-        ) -> hipError_t = unsafe { self.0.function(237)? };
+        ) -> hipError_t = unsafe { self.0.function(244)? };
         match unsafe { c_function(event, handle) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5569,7 +5368,7 @@ impl Runtime {
             *mut *mut ::core::ffi::c_void,
             hipIpcMemHandle_t,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(238)? };
+        ) -> hipError_t = unsafe { self.0.function(245)? };
         match unsafe { c_function(devPtr, handle, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5587,7 +5386,7 @@ impl Runtime {
     ) -> Result<*const ::core::ffi::c_char, MissingSymbol> {
         let c_function: unsafe extern "C" fn(
             hipFunction_t,
-        ) -> *const ::core::ffi::c_char = unsafe { self.0.function(239)? };
+        ) -> *const ::core::ffi::c_char = unsafe { self.0.function(246)? };
         Ok(unsafe { c_function(f) })
     }
     #[inline]
@@ -5599,7 +5398,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *const ::core::ffi::c_void,
             hipStream_t,
-        ) -> *const ::core::ffi::c_char = unsafe { self.0.function(240)? };
+        ) -> *const ::core::ffi::c_char = unsafe { self.0.function(247)? };
         Ok(unsafe { c_function(hostFunction, stream) })
     }
     #[inline]
@@ -5608,7 +5407,7 @@ impl Runtime {
         func: *const ::core::ffi::c_void,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(*const ::core::ffi::c_void) -> hipError_t = unsafe {
-            self.0.function(241)?
+            self.0.function(248)?
         };
         match unsafe { c_function(func) } {
             status if status.0 == 0 => Ok(()),
@@ -5637,7 +5436,7 @@ impl Runtime {
             *mut *mut ::core::ffi::c_void,
             ::core::ffi::c_uint,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(242)? };
+        ) -> hipError_t = unsafe { self.0.function(249)? };
         match unsafe {
             c_function(f, gridDim, blockDimX, kernelParams, sharedMemBytes, stream)
         } {
@@ -5661,7 +5460,7 @@ impl Runtime {
             *mut hipLaunchParams,
             ::core::ffi::c_int,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(243)? };
+        ) -> hipError_t = unsafe { self.0.function(250)? };
         match unsafe { c_function(launchParamsList, numDevices, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5689,7 +5488,7 @@ impl Runtime {
             *mut *mut ::core::ffi::c_void,
             u32,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(244)? };
+        ) -> hipError_t = unsafe { self.0.function(251)? };
         match unsafe {
             c_function(f, gridDim, blockDim, kernelParams, sharedMemBytes, hStream)
         } {
@@ -5713,7 +5512,7 @@ impl Runtime {
             hipStream_t,
             hipHostFn_t,
             *mut ::core::ffi::c_void,
-        ) -> hipError_t = unsafe { self.0.function(245)? };
+        ) -> hipError_t = unsafe { self.0.function(252)? };
         match unsafe { c_function(stream, fn_, userData) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5735,7 +5534,7 @@ impl Runtime {
             hipStream_t,
             hipHostFn_t,
             *mut ::core::ffi::c_void,
-        ) -> hipError_t = unsafe { self.0.function(246)? };
+        ) -> hipError_t = unsafe { self.0.function(253)? };
         match unsafe { c_function(stream, fn_, userData) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5763,7 +5562,7 @@ impl Runtime {
             *mut *mut ::core::ffi::c_void,
             usize,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(247)? };
+        ) -> hipError_t = unsafe { self.0.function(254)? };
         match unsafe {
             c_function(
                 function_address,
@@ -5800,7 +5599,7 @@ impl Runtime {
             *mut *mut ::core::ffi::c_void,
             usize,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(248)? };
+        ) -> hipError_t = unsafe { self.0.function(255)? };
         match unsafe {
             c_function(
                 function_address,
@@ -5841,7 +5640,7 @@ impl Runtime {
             ::core::ffi::c_uint,
             *mut hipJitOption,
             *mut *mut ::core::ffi::c_void,
-        ) -> hipError_t = unsafe { self.0.function(249)? };
+        ) -> hipError_t = unsafe { self.0.function(256)? };
         match unsafe {
             c_function(state, type_, data, size, name, numOptions, options, optionValues)
         } {
@@ -5871,7 +5670,7 @@ impl Runtime {
             ::core::ffi::c_uint,
             *mut hipJitOption,
             *mut *mut ::core::ffi::c_void,
-        ) -> hipError_t = unsafe { self.0.function(250)? };
+        ) -> hipError_t = unsafe { self.0.function(257)? };
         match unsafe {
             c_function(state, type_, path, numOptions, options, optionValues)
         } {
@@ -5895,7 +5694,7 @@ impl Runtime {
             hipLinkState_t,
             *mut *mut ::core::ffi::c_void,
             *mut usize,
-        ) -> hipError_t = unsafe { self.0.function(251)? };
+        ) -> hipError_t = unsafe { self.0.function(258)? };
         match unsafe { c_function(state, hipBinOut, sizeOut) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5919,7 +5718,7 @@ impl Runtime {
             *mut hipJitOption,
             *mut *mut ::core::ffi::c_void,
             *mut hipLinkState_t,
-        ) -> hipError_t = unsafe { self.0.function(252)? };
+        ) -> hipError_t = unsafe { self.0.function(259)? };
         match unsafe { c_function(numOptions, options, optionValues, stateOut) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5936,7 +5735,7 @@ impl Runtime {
         state: hipLinkState_t,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(hipLinkState_t) -> hipError_t = unsafe {
-            self.0.function(253)?
+            self.0.function(260)?
         };
         match unsafe { c_function(state) } {
             status if status.0 == 0 => Ok(()),
@@ -5957,7 +5756,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut *mut ::core::ffi::c_void,
             usize,
-        ) -> hipError_t = unsafe { self.0.function(254)? };
+        ) -> hipError_t = unsafe { self.0.function(261)? };
         match unsafe { c_function(ptr, size) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5977,7 +5776,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut hipPitchedPtr,
             hipExtent,
-        ) -> hipError_t = unsafe { self.0.function(255)? };
+        ) -> hipError_t = unsafe { self.0.function(262)? };
         match unsafe { c_function(pitchedDevPtr, extent) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6001,7 +5800,7 @@ impl Runtime {
             *const hipChannelFormatDesc,
             hipExtent,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(256)? };
+        ) -> hipError_t = unsafe { self.0.function(263)? };
         match unsafe { c_function(array, desc, extent, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6027,7 +5826,7 @@ impl Runtime {
             usize,
             usize,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(257)? };
+        ) -> hipError_t = unsafe { self.0.function(264)? };
         match unsafe { c_function(array, desc, width, height, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6049,7 +5848,7 @@ impl Runtime {
             *mut *mut ::core::ffi::c_void,
             usize,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(258)? };
+        ) -> hipError_t = unsafe { self.0.function(265)? };
         match unsafe { c_function(dev_ptr, size, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6073,7 +5872,7 @@ impl Runtime {
             usize,
             hipMemPool_t,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(259)? };
+        ) -> hipError_t = unsafe { self.0.function(266)? };
         match unsafe { c_function(dev_ptr, size, mem_pool, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6093,7 +5892,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut *mut ::core::ffi::c_void,
             usize,
-        ) -> hipError_t = unsafe { self.0.function(260)? };
+        ) -> hipError_t = unsafe { self.0.function(267)? };
         match unsafe { c_function(ptr, size) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6115,7 +5914,7 @@ impl Runtime {
             *mut *mut ::core::ffi::c_void,
             usize,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(261)? };
+        ) -> hipError_t = unsafe { self.0.function(268)? };
         match unsafe { c_function(dev_ptr, size, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6141,7 +5940,7 @@ impl Runtime {
             hipExtent,
             ::core::ffi::c_uint,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(262)? };
+        ) -> hipError_t = unsafe { self.0.function(269)? };
         match unsafe { c_function(mipmappedArray, desc, extent, numLevels, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6165,7 +5964,7 @@ impl Runtime {
             *mut usize,
             usize,
             usize,
-        ) -> hipError_t = unsafe { self.0.function(263)? };
+        ) -> hipError_t = unsafe { self.0.function(270)? };
         match unsafe { c_function(ptr, pitch, width, height) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6185,7 +5984,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut ::core::ffi::c_void,
             usize,
-        ) -> hipError_t = unsafe { self.0.function(264)? };
+        ) -> hipError_t = unsafe { self.0.function(271)? };
         match unsafe { c_function(devPtr, size) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6211,7 +6010,7 @@ impl Runtime {
             usize,
             *mut ::core::ffi::c_void,
             ::core::ffi::c_ulonglong,
-        ) -> hipError_t = unsafe { self.0.function(265)? };
+        ) -> hipError_t = unsafe { self.0.function(272)? };
         match unsafe { c_function(ptr, size, alignment, addr, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6235,7 +6034,7 @@ impl Runtime {
             usize,
             hipMemoryAdvise,
             ::core::ffi::c_int,
-        ) -> hipError_t = unsafe { self.0.function(266)? };
+        ) -> hipError_t = unsafe { self.0.function(273)? };
         match unsafe { c_function(dev_ptr, count, advice, device) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6255,7 +6054,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut *mut ::core::ffi::c_void,
             usize,
-        ) -> hipError_t = unsafe { self.0.function(267)? };
+        ) -> hipError_t = unsafe { self.0.function(274)? };
         match unsafe { c_function(ptr, size) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6281,7 +6080,7 @@ impl Runtime {
             usize,
             usize,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(268)? };
+        ) -> hipError_t = unsafe { self.0.function(275)? };
         match unsafe {
             c_function(dptr, pitch, widthInBytes, height, elementSizeBytes)
         } {
@@ -6307,7 +6106,7 @@ impl Runtime {
             usize,
             *const hipMemAllocationProp,
             ::core::ffi::c_ulonglong,
-        ) -> hipError_t = unsafe { self.0.function(269)? };
+        ) -> hipError_t = unsafe { self.0.function(276)? };
         match unsafe { c_function(handle, size, prop, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6331,7 +6130,7 @@ impl Runtime {
             hipMemGenericAllocationHandle_t,
             hipMemAllocationHandleType,
             ::core::ffi::c_ulonglong,
-        ) -> hipError_t = unsafe { self.0.function(270)? };
+        ) -> hipError_t = unsafe { self.0.function(277)? };
         match unsafe { c_function(shareableHandle, handle, handleType, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6353,7 +6152,7 @@ impl Runtime {
             *mut ::core::ffi::c_ulonglong,
             *const hipMemLocation,
             *mut ::core::ffi::c_void,
-        ) -> hipError_t = unsafe { self.0.function(271)? };
+        ) -> hipError_t = unsafe { self.0.function(278)? };
         match unsafe { c_function(flags, location, ptr) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6375,7 +6174,7 @@ impl Runtime {
             *mut hipDeviceptr_t,
             *mut usize,
             hipDeviceptr_t,
-        ) -> hipError_t = unsafe { self.0.function(272)? };
+        ) -> hipError_t = unsafe { self.0.function(279)? };
         match unsafe { c_function(pbase, psize, dptr) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6397,7 +6196,7 @@ impl Runtime {
             *mut usize,
             *const hipMemAllocationProp,
             hipMemAllocationGranularity_flags,
-        ) -> hipError_t = unsafe { self.0.function(273)? };
+        ) -> hipError_t = unsafe { self.0.function(280)? };
         match unsafe { c_function(granularity, prop, option) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6417,7 +6216,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut hipMemAllocationProp,
             hipMemGenericAllocationHandle_t,
-        ) -> hipError_t = unsafe { self.0.function(274)? };
+        ) -> hipError_t = unsafe { self.0.function(281)? };
         match unsafe { c_function(prop, handle) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6435,7 +6234,7 @@ impl Runtime {
         total: *mut usize,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(*mut usize, *mut usize) -> hipError_t = unsafe {
-            self.0.function(275)?
+            self.0.function(282)?
         };
         match unsafe { c_function(free, total) } {
             status if status.0 == 0 => Ok(()),
@@ -6458,7 +6257,7 @@ impl Runtime {
             *mut hipMemGenericAllocationHandle_t,
             *mut ::core::ffi::c_void,
             hipMemAllocationHandleType,
-        ) -> hipError_t = unsafe { self.0.function(276)? };
+        ) -> hipError_t = unsafe { self.0.function(283)? };
         match unsafe { c_function(handle, osHandle, shHandleType) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6484,7 +6283,7 @@ impl Runtime {
             usize,
             hipMemGenericAllocationHandle_t,
             ::core::ffi::c_ulonglong,
-        ) -> hipError_t = unsafe { self.0.function(277)? };
+        ) -> hipError_t = unsafe { self.0.function(284)? };
         match unsafe { c_function(ptr, size, offset, handle, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6506,7 +6305,7 @@ impl Runtime {
             *mut hipArrayMapInfo,
             ::core::ffi::c_uint,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(278)? };
+        ) -> hipError_t = unsafe { self.0.function(285)? };
         match unsafe { c_function(mapInfoList, count, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6526,7 +6325,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut hipMemPool_t,
             *const hipMemPoolProps,
-        ) -> hipError_t = unsafe { self.0.function(279)? };
+        ) -> hipError_t = unsafe { self.0.function(286)? };
         match unsafe { c_function(mem_pool, pool_props) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6543,7 +6342,7 @@ impl Runtime {
         mem_pool: hipMemPool_t,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(hipMemPool_t) -> hipError_t = unsafe {
-            self.0.function(280)?
+            self.0.function(287)?
         };
         match unsafe { c_function(mem_pool) } {
             status if status.0 == 0 => Ok(()),
@@ -6564,7 +6363,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut hipMemPoolPtrExportData,
             *mut ::core::ffi::c_void,
-        ) -> hipError_t = unsafe { self.0.function(281)? };
+        ) -> hipError_t = unsafe { self.0.function(288)? };
         match unsafe { c_function(export_data, dev_ptr) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6588,7 +6387,7 @@ impl Runtime {
             hipMemPool_t,
             hipMemAllocationHandleType,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(282)? };
+        ) -> hipError_t = unsafe { self.0.function(289)? };
         match unsafe { c_function(shared_handle, mem_pool, handle_type, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6610,7 +6409,7 @@ impl Runtime {
             *mut hipMemAccessFlags,
             hipMemPool_t,
             *mut hipMemLocation,
-        ) -> hipError_t = unsafe { self.0.function(283)? };
+        ) -> hipError_t = unsafe { self.0.function(290)? };
         match unsafe { c_function(flags, mem_pool, location) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6632,7 +6431,7 @@ impl Runtime {
             hipMemPool_t,
             hipMemPoolAttr,
             *mut ::core::ffi::c_void,
-        ) -> hipError_t = unsafe { self.0.function(284)? };
+        ) -> hipError_t = unsafe { self.0.function(291)? };
         match unsafe { c_function(mem_pool, attr, value) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6656,7 +6455,7 @@ impl Runtime {
             *mut ::core::ffi::c_void,
             hipMemAllocationHandleType,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(285)? };
+        ) -> hipError_t = unsafe { self.0.function(292)? };
         match unsafe { c_function(mem_pool, shared_handle, handle_type, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6678,7 +6477,7 @@ impl Runtime {
             *mut *mut ::core::ffi::c_void,
             hipMemPool_t,
             *mut hipMemPoolPtrExportData,
-        ) -> hipError_t = unsafe { self.0.function(286)? };
+        ) -> hipError_t = unsafe { self.0.function(293)? };
         match unsafe { c_function(dev_ptr, mem_pool, export_data) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6700,7 +6499,7 @@ impl Runtime {
             hipMemPool_t,
             *const hipMemAccessDesc,
             usize,
-        ) -> hipError_t = unsafe { self.0.function(287)? };
+        ) -> hipError_t = unsafe { self.0.function(294)? };
         match unsafe { c_function(mem_pool, desc_list, count) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6722,7 +6521,7 @@ impl Runtime {
             hipMemPool_t,
             hipMemPoolAttr,
             *mut ::core::ffi::c_void,
-        ) -> hipError_t = unsafe { self.0.function(288)? };
+        ) -> hipError_t = unsafe { self.0.function(295)? };
         match unsafe { c_function(mem_pool, attr, value) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6740,7 +6539,7 @@ impl Runtime {
         min_bytes_to_hold: usize,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(hipMemPool_t, usize) -> hipError_t = unsafe {
-            self.0.function(289)?
+            self.0.function(296)?
         };
         match unsafe { c_function(mem_pool, min_bytes_to_hold) } {
             status if status.0 == 0 => Ok(()),
@@ -6765,7 +6564,7 @@ impl Runtime {
             usize,
             ::core::ffi::c_int,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(290)? };
+        ) -> hipError_t = unsafe { self.0.function(297)? };
         match unsafe { c_function(dev_ptr, count, device, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6785,7 +6584,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut ::core::ffi::c_void,
             *mut usize,
-        ) -> hipError_t = unsafe { self.0.function(291)? };
+        ) -> hipError_t = unsafe { self.0.function(298)? };
         match unsafe { c_function(ptr, size) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6811,7 +6610,7 @@ impl Runtime {
             hipMemRangeAttribute,
             *const ::core::ffi::c_void,
             usize,
-        ) -> hipError_t = unsafe { self.0.function(292)? };
+        ) -> hipError_t = unsafe { self.0.function(299)? };
         match unsafe { c_function(data, data_size, attribute, dev_ptr, count) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6839,7 +6638,7 @@ impl Runtime {
             usize,
             *const ::core::ffi::c_void,
             usize,
-        ) -> hipError_t = unsafe { self.0.function(293)? };
+        ) -> hipError_t = unsafe { self.0.function(300)? };
         match unsafe {
             c_function(data, data_sizes, attributes, num_attributes, dev_ptr, count)
         } {
@@ -6859,7 +6658,7 @@ impl Runtime {
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(
             hipMemGenericAllocationHandle_t,
-        ) -> hipError_t = unsafe { self.0.function(294)? };
+        ) -> hipError_t = unsafe { self.0.function(301)? };
         match unsafe { c_function(handle) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6879,7 +6678,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut hipMemGenericAllocationHandle_t,
             *mut ::core::ffi::c_void,
-        ) -> hipError_t = unsafe { self.0.function(295)? };
+        ) -> hipError_t = unsafe { self.0.function(302)? };
         match unsafe { c_function(handle, addr) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6903,7 +6702,7 @@ impl Runtime {
             usize,
             *const hipMemAccessDesc,
             usize,
-        ) -> hipError_t = unsafe { self.0.function(296)? };
+        ) -> hipError_t = unsafe { self.0.function(303)? };
         match unsafe { c_function(ptr, size, desc, count) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6923,7 +6722,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut ::core::ffi::c_void,
             usize,
-        ) -> hipError_t = unsafe { self.0.function(297)? };
+        ) -> hipError_t = unsafe { self.0.function(304)? };
         match unsafe { c_function(ptr, size) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6947,7 +6746,7 @@ impl Runtime {
             *const ::core::ffi::c_void,
             usize,
             hipMemcpyKind,
-        ) -> hipError_t = unsafe { self.0.function(298)? };
+        ) -> hipError_t = unsafe { self.0.function(305)? };
         match unsafe { c_function(dst, src, sizeBytes, kind) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6977,7 +6776,7 @@ impl Runtime {
             usize,
             usize,
             hipMemcpyKind,
-        ) -> hipError_t = unsafe { self.0.function(299)? };
+        ) -> hipError_t = unsafe { self.0.function(306)? };
         match unsafe { c_function(dst, dpitch, src, spitch, width, height, kind) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -7011,7 +6810,7 @@ impl Runtime {
             usize,
             usize,
             hipMemcpyKind,
-        ) -> hipError_t = unsafe { self.0.function(300)? };
+        ) -> hipError_t = unsafe { self.0.function(307)? };
         match unsafe {
             c_function(
                 dst,
@@ -7055,7 +6854,7 @@ impl Runtime {
             usize,
             hipMemcpyKind,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(301)? };
+        ) -> hipError_t = unsafe { self.0.function(308)? };
         match unsafe {
             c_function(dst, dpitch, src, spitch, width, height, kind, stream)
         } {
@@ -7089,7 +6888,7 @@ impl Runtime {
             usize,
             hipMemcpyKind,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(302)? };
+        ) -> hipError_t = unsafe { self.0.function(309)? };
         match unsafe {
             c_function(dst, dpitch, src, spitch, width, height, kind, stream)
         } {
@@ -7123,7 +6922,7 @@ impl Runtime {
             usize,
             usize,
             hipMemcpyKind,
-        ) -> hipError_t = unsafe { self.0.function(303)? };
+        ) -> hipError_t = unsafe { self.0.function(310)? };
         match unsafe {
             c_function(dst, dpitch, src, wOffset, hOffset, width, height, kind)
         } {
@@ -7159,7 +6958,7 @@ impl Runtime {
             usize,
             hipMemcpyKind,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(304)? };
+        ) -> hipError_t = unsafe { self.0.function(311)? };
         match unsafe {
             c_function(dst, dpitch, src, wOffset, hOffset, width, height, kind, stream)
         } {
@@ -7195,7 +6994,7 @@ impl Runtime {
             usize,
             hipMemcpyKind,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(305)? };
+        ) -> hipError_t = unsafe { self.0.function(312)? };
         match unsafe {
             c_function(
                 dst,
@@ -7239,7 +7038,7 @@ impl Runtime {
             usize,
             usize,
             hipMemcpyKind,
-        ) -> hipError_t = unsafe { self.0.function(306)? };
+        ) -> hipError_t = unsafe { self.0.function(313)? };
         match unsafe {
             c_function(dst, dpitch, src, wOffset, hOffset, width, height, kind)
         } {
@@ -7273,7 +7072,7 @@ impl Runtime {
             usize,
             usize,
             hipMemcpyKind,
-        ) -> hipError_t = unsafe { self.0.function(307)? };
+        ) -> hipError_t = unsafe { self.0.function(314)? };
         match unsafe {
             c_function(dst, wOffset, hOffset, src, spitch, width, height, kind)
         } {
@@ -7309,7 +7108,7 @@ impl Runtime {
             usize,
             hipMemcpyKind,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(308)? };
+        ) -> hipError_t = unsafe { self.0.function(315)? };
         match unsafe {
             c_function(dst, wOffset, hOffset, src, spitch, width, height, kind, stream)
         } {
@@ -7345,7 +7144,7 @@ impl Runtime {
             usize,
             hipMemcpyKind,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(309)? };
+        ) -> hipError_t = unsafe { self.0.function(316)? };
         match unsafe {
             c_function(dst, wOffset, hOffset, src, spitch, width, height, kind, stream)
         } {
@@ -7379,7 +7178,7 @@ impl Runtime {
             usize,
             usize,
             hipMemcpyKind,
-        ) -> hipError_t = unsafe { self.0.function(310)? };
+        ) -> hipError_t = unsafe { self.0.function(317)? };
         match unsafe {
             c_function(dst, wOffset, hOffset, src, spitch, width, height, kind)
         } {
@@ -7411,7 +7210,7 @@ impl Runtime {
             usize,
             usize,
             hipMemcpyKind,
-        ) -> hipError_t = unsafe { self.0.function(311)? };
+        ) -> hipError_t = unsafe { self.0.function(318)? };
         match unsafe { c_function(dst, dpitch, src, spitch, width, height, kind) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -7428,7 +7227,7 @@ impl Runtime {
         p: *const hipMemcpy3DParms,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(*const hipMemcpy3DParms) -> hipError_t = unsafe {
-            self.0.function(312)?
+            self.0.function(319)?
         };
         match unsafe { c_function(p) } {
             status if status.0 == 0 => Ok(()),
@@ -7449,7 +7248,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *const hipMemcpy3DParms,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(313)? };
+        ) -> hipError_t = unsafe { self.0.function(320)? };
         match unsafe { c_function(p, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -7469,7 +7268,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *const hipMemcpy3DParms,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(314)? };
+        ) -> hipError_t = unsafe { self.0.function(321)? };
         match unsafe { c_function(p, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -7486,7 +7285,7 @@ impl Runtime {
         p: *const hipMemcpy3DParms,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(*const hipMemcpy3DParms) -> hipError_t = unsafe {
-            self.0.function(315)?
+            self.0.function(322)?
         };
         match unsafe { c_function(p) } {
             status if status.0 == 0 => Ok(()),
@@ -7513,7 +7312,7 @@ impl Runtime {
             usize,
             hipMemcpyKind,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(316)? };
+        ) -> hipError_t = unsafe { self.0.function(323)? };
         match unsafe { c_function(dst, src, sizeBytes, kind, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -7539,7 +7338,7 @@ impl Runtime {
             usize,
             hipMemcpyKind,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(317)? };
+        ) -> hipError_t = unsafe { self.0.function(324)? };
         match unsafe { c_function(dst, src, sizeBytes, kind, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -7565,7 +7364,7 @@ impl Runtime {
             hipArray_t,
             usize,
             usize,
-        ) -> hipError_t = unsafe { self.0.function(318)? };
+        ) -> hipError_t = unsafe { self.0.function(325)? };
         match unsafe {
             c_function(dstArray, dstOffset, srcArray, srcOffset, ByteCount)
         } {
@@ -7591,7 +7390,7 @@ impl Runtime {
             hipArray_t,
             usize,
             usize,
-        ) -> hipError_t = unsafe { self.0.function(319)? };
+        ) -> hipError_t = unsafe { self.0.function(326)? };
         match unsafe { c_function(dstDevice, srcArray, srcOffset, ByteCount) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -7615,7 +7414,7 @@ impl Runtime {
             hipArray_t,
             usize,
             usize,
-        ) -> hipError_t = unsafe { self.0.function(320)? };
+        ) -> hipError_t = unsafe { self.0.function(327)? };
         match unsafe { c_function(dst, srcArray, srcOffset, count) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -7641,7 +7440,7 @@ impl Runtime {
             usize,
             usize,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(321)? };
+        ) -> hipError_t = unsafe { self.0.function(328)? };
         match unsafe { c_function(dstHost, srcArray, srcOffset, ByteCount, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -7665,7 +7464,7 @@ impl Runtime {
             usize,
             hipDeviceptr_t,
             usize,
-        ) -> hipError_t = unsafe { self.0.function(322)? };
+        ) -> hipError_t = unsafe { self.0.function(329)? };
         match unsafe { c_function(dstArray, dstOffset, srcDevice, ByteCount) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -7687,7 +7486,7 @@ impl Runtime {
             hipDeviceptr_t,
             hipDeviceptr_t,
             usize,
-        ) -> hipError_t = unsafe { self.0.function(323)? };
+        ) -> hipError_t = unsafe { self.0.function(330)? };
         match unsafe { c_function(dst, src, sizeBytes) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -7711,7 +7510,7 @@ impl Runtime {
             hipDeviceptr_t,
             usize,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(324)? };
+        ) -> hipError_t = unsafe { self.0.function(331)? };
         match unsafe { c_function(dst, src, sizeBytes, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -7733,7 +7532,7 @@ impl Runtime {
             *mut ::core::ffi::c_void,
             hipDeviceptr_t,
             usize,
-        ) -> hipError_t = unsafe { self.0.function(325)? };
+        ) -> hipError_t = unsafe { self.0.function(332)? };
         match unsafe { c_function(dst, src, sizeBytes) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -7757,7 +7556,7 @@ impl Runtime {
             hipDeviceptr_t,
             usize,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(326)? };
+        ) -> hipError_t = unsafe { self.0.function(333)? };
         match unsafe { c_function(dst, src, sizeBytes, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -7785,7 +7584,7 @@ impl Runtime {
             usize,
             usize,
             hipMemcpyKind,
-        ) -> hipError_t = unsafe { self.0.function(327)? };
+        ) -> hipError_t = unsafe { self.0.function(334)? };
         match unsafe { c_function(dst, srcArray, wOffset, hOffset, count, kind) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -7813,7 +7612,7 @@ impl Runtime {
             usize,
             usize,
             hipMemcpyKind,
-        ) -> hipError_t = unsafe { self.0.function(328)? };
+        ) -> hipError_t = unsafe { self.0.function(335)? };
         match unsafe { c_function(dst, src, wOffsetSrc, hOffset, count, kind) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -7839,7 +7638,7 @@ impl Runtime {
             usize,
             usize,
             hipMemcpyKind,
-        ) -> hipError_t = unsafe { self.0.function(329)? };
+        ) -> hipError_t = unsafe { self.0.function(336)? };
         match unsafe { c_function(dst, symbol, sizeBytes, offset, kind) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -7867,7 +7666,7 @@ impl Runtime {
             usize,
             hipMemcpyKind,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(330)? };
+        ) -> hipError_t = unsafe { self.0.function(337)? };
         match unsafe { c_function(dst, symbol, sizeBytes, offset, kind, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -7895,7 +7694,7 @@ impl Runtime {
             usize,
             hipMemcpyKind,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(331)? };
+        ) -> hipError_t = unsafe { self.0.function(338)? };
         match unsafe { c_function(dst, symbol, sizeBytes, offset, kind, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -7921,7 +7720,7 @@ impl Runtime {
             usize,
             usize,
             hipMemcpyKind,
-        ) -> hipError_t = unsafe { self.0.function(332)? };
+        ) -> hipError_t = unsafe { self.0.function(339)? };
         match unsafe { c_function(dst, symbol, sizeBytes, offset, kind) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -7945,7 +7744,7 @@ impl Runtime {
             usize,
             *const ::core::ffi::c_void,
             usize,
-        ) -> hipError_t = unsafe { self.0.function(333)? };
+        ) -> hipError_t = unsafe { self.0.function(340)? };
         match unsafe { c_function(dstArray, dstOffset, srcHost, count) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -7971,7 +7770,7 @@ impl Runtime {
             *const ::core::ffi::c_void,
             usize,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(334)? };
+        ) -> hipError_t = unsafe { self.0.function(341)? };
         match unsafe { c_function(dstArray, dstOffset, srcHost, ByteCount, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -7993,7 +7792,7 @@ impl Runtime {
             hipDeviceptr_t,
             *mut ::core::ffi::c_void,
             usize,
-        ) -> hipError_t = unsafe { self.0.function(335)? };
+        ) -> hipError_t = unsafe { self.0.function(342)? };
         match unsafe { c_function(dst, src, sizeBytes) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -8017,7 +7816,7 @@ impl Runtime {
             *mut ::core::ffi::c_void,
             usize,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(336)? };
+        ) -> hipError_t = unsafe { self.0.function(343)? };
         match unsafe { c_function(dst, src, sizeBytes, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -8034,7 +7833,7 @@ impl Runtime {
         pCopy: *const hip_Memcpy2D,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(*const hip_Memcpy2D) -> hipError_t = unsafe {
-            self.0.function(337)?
+            self.0.function(344)?
         };
         match unsafe { c_function(pCopy) } {
             status if status.0 == 0 => Ok(()),
@@ -8055,7 +7854,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *const hip_Memcpy2D,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(338)? };
+        ) -> hipError_t = unsafe { self.0.function(345)? };
         match unsafe { c_function(pCopy, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -8081,7 +7880,7 @@ impl Runtime {
             *const ::core::ffi::c_void,
             ::core::ffi::c_int,
             usize,
-        ) -> hipError_t = unsafe { self.0.function(339)? };
+        ) -> hipError_t = unsafe { self.0.function(346)? };
         match unsafe { c_function(dst, dstDeviceId, src, srcDeviceId, sizeBytes) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -8109,7 +7908,7 @@ impl Runtime {
             ::core::ffi::c_int,
             usize,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(340)? };
+        ) -> hipError_t = unsafe { self.0.function(347)? };
         match unsafe {
             c_function(dst, dstDeviceId, src, srcDevice, sizeBytes, stream)
         } {
@@ -8139,7 +7938,7 @@ impl Runtime {
             *const ::core::ffi::c_void,
             usize,
             hipMemcpyKind,
-        ) -> hipError_t = unsafe { self.0.function(341)? };
+        ) -> hipError_t = unsafe { self.0.function(348)? };
         match unsafe { c_function(dst, wOffset, hOffset, src, count, kind) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -8165,7 +7964,7 @@ impl Runtime {
             usize,
             usize,
             hipMemcpyKind,
-        ) -> hipError_t = unsafe { self.0.function(342)? };
+        ) -> hipError_t = unsafe { self.0.function(349)? };
         match unsafe { c_function(symbol, src, sizeBytes, offset, kind) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -8193,7 +7992,7 @@ impl Runtime {
             usize,
             hipMemcpyKind,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(343)? };
+        ) -> hipError_t = unsafe { self.0.function(350)? };
         match unsafe { c_function(symbol, src, sizeBytes, offset, kind, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -8221,7 +8020,7 @@ impl Runtime {
             usize,
             hipMemcpyKind,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(344)? };
+        ) -> hipError_t = unsafe { self.0.function(351)? };
         match unsafe { c_function(symbol, src, sizeBytes, offset, kind, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -8247,7 +8046,7 @@ impl Runtime {
             usize,
             usize,
             hipMemcpyKind,
-        ) -> hipError_t = unsafe { self.0.function(345)? };
+        ) -> hipError_t = unsafe { self.0.function(352)? };
         match unsafe { c_function(symbol, src, sizeBytes, offset, kind) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -8273,7 +8072,7 @@ impl Runtime {
             usize,
             hipMemcpyKind,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(346)? };
+        ) -> hipError_t = unsafe { self.0.function(353)? };
         match unsafe { c_function(dst, src, sizeBytes, kind, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -8297,7 +8096,7 @@ impl Runtime {
             *const ::core::ffi::c_void,
             usize,
             hipMemcpyKind,
-        ) -> hipError_t = unsafe { self.0.function(347)? };
+        ) -> hipError_t = unsafe { self.0.function(354)? };
         match unsafe { c_function(dst, src, sizeBytes, kind) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -8319,7 +8118,7 @@ impl Runtime {
             *mut ::core::ffi::c_void,
             ::core::ffi::c_int,
             usize,
-        ) -> hipError_t = unsafe { self.0.function(348)? };
+        ) -> hipError_t = unsafe { self.0.function(355)? };
         match unsafe { c_function(dst, value, sizeBytes) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -8345,7 +8144,7 @@ impl Runtime {
             ::core::ffi::c_int,
             usize,
             usize,
-        ) -> hipError_t = unsafe { self.0.function(349)? };
+        ) -> hipError_t = unsafe { self.0.function(356)? };
         match unsafe { c_function(dst, pitch, value, width, height) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -8373,7 +8172,7 @@ impl Runtime {
             usize,
             usize,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(350)? };
+        ) -> hipError_t = unsafe { self.0.function(357)? };
         match unsafe { c_function(dst, pitch, value, width, height, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -8401,7 +8200,7 @@ impl Runtime {
             usize,
             usize,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(351)? };
+        ) -> hipError_t = unsafe { self.0.function(358)? };
         match unsafe { c_function(dst, pitch, value, width, height, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -8427,7 +8226,7 @@ impl Runtime {
             ::core::ffi::c_int,
             usize,
             usize,
-        ) -> hipError_t = unsafe { self.0.function(352)? };
+        ) -> hipError_t = unsafe { self.0.function(359)? };
         match unsafe { c_function(dst, pitch, value, width, height) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -8449,7 +8248,7 @@ impl Runtime {
             hipPitchedPtr,
             ::core::ffi::c_int,
             hipExtent,
-        ) -> hipError_t = unsafe { self.0.function(353)? };
+        ) -> hipError_t = unsafe { self.0.function(360)? };
         match unsafe { c_function(pitchedDevPtr, value, extent) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -8473,7 +8272,7 @@ impl Runtime {
             ::core::ffi::c_int,
             hipExtent,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(354)? };
+        ) -> hipError_t = unsafe { self.0.function(361)? };
         match unsafe { c_function(pitchedDevPtr, value, extent, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -8497,7 +8296,7 @@ impl Runtime {
             ::core::ffi::c_int,
             hipExtent,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(355)? };
+        ) -> hipError_t = unsafe { self.0.function(362)? };
         match unsafe { c_function(pitchedDevPtr, value, extent, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -8519,7 +8318,7 @@ impl Runtime {
             hipPitchedPtr,
             ::core::ffi::c_int,
             hipExtent,
-        ) -> hipError_t = unsafe { self.0.function(356)? };
+        ) -> hipError_t = unsafe { self.0.function(363)? };
         match unsafe { c_function(pitchedDevPtr, value, extent) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -8543,7 +8342,7 @@ impl Runtime {
             ::core::ffi::c_int,
             usize,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(357)? };
+        ) -> hipError_t = unsafe { self.0.function(364)? };
         match unsafe { c_function(dst, value, sizeBytes, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -8567,7 +8366,7 @@ impl Runtime {
             ::core::ffi::c_int,
             usize,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(358)? };
+        ) -> hipError_t = unsafe { self.0.function(365)? };
         match unsafe { c_function(dst, value, sizeBytes, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -8589,7 +8388,7 @@ impl Runtime {
             hipDeviceptr_t,
             ::core::ffi::c_ushort,
             usize,
-        ) -> hipError_t = unsafe { self.0.function(359)? };
+        ) -> hipError_t = unsafe { self.0.function(366)? };
         match unsafe { c_function(dest, value, count) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -8613,7 +8412,7 @@ impl Runtime {
             ::core::ffi::c_ushort,
             usize,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(360)? };
+        ) -> hipError_t = unsafe { self.0.function(367)? };
         match unsafe { c_function(dest, value, count, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -8635,7 +8434,7 @@ impl Runtime {
             hipDeviceptr_t,
             ::core::ffi::c_int,
             usize,
-        ) -> hipError_t = unsafe { self.0.function(361)? };
+        ) -> hipError_t = unsafe { self.0.function(368)? };
         match unsafe { c_function(dest, value, count) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -8659,7 +8458,7 @@ impl Runtime {
             ::core::ffi::c_int,
             usize,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(362)? };
+        ) -> hipError_t = unsafe { self.0.function(369)? };
         match unsafe { c_function(dst, value, count, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -8681,7 +8480,7 @@ impl Runtime {
             hipDeviceptr_t,
             ::core::ffi::c_uchar,
             usize,
-        ) -> hipError_t = unsafe { self.0.function(363)? };
+        ) -> hipError_t = unsafe { self.0.function(370)? };
         match unsafe { c_function(dest, value, count) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -8705,7 +8504,7 @@ impl Runtime {
             ::core::ffi::c_uchar,
             usize,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(364)? };
+        ) -> hipError_t = unsafe { self.0.function(371)? };
         match unsafe { c_function(dest, value, count, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -8727,7 +8526,7 @@ impl Runtime {
             *mut ::core::ffi::c_void,
             ::core::ffi::c_int,
             usize,
-        ) -> hipError_t = unsafe { self.0.function(365)? };
+        ) -> hipError_t = unsafe { self.0.function(372)? };
         match unsafe { c_function(dst, value, sizeBytes) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -8749,7 +8548,7 @@ impl Runtime {
             *mut hipMipmappedArray_t,
             *mut HIP_ARRAY3D_DESCRIPTOR,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(366)? };
+        ) -> hipError_t = unsafe { self.0.function(373)? };
         match unsafe { c_function(pHandle, pMipmappedArrayDesc, numMipmapLevels) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -8766,7 +8565,7 @@ impl Runtime {
         hMipmappedArray: hipMipmappedArray_t,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(hipMipmappedArray_t) -> hipError_t = unsafe {
-            self.0.function(367)?
+            self.0.function(374)?
         };
         match unsafe { c_function(hMipmappedArray) } {
             status if status.0 == 0 => Ok(()),
@@ -8789,7 +8588,7 @@ impl Runtime {
             *mut hipArray_t,
             hipMipmappedArray_t,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(368)? };
+        ) -> hipError_t = unsafe { self.0.function(375)? };
         match unsafe { c_function(pLevelArray, hMipMappedArray, level) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -8811,7 +8610,7 @@ impl Runtime {
             *mut hipFunction_t,
             hipModule_t,
             *const ::core::ffi::c_char,
-        ) -> hipError_t = unsafe { self.0.function(369)? };
+        ) -> hipError_t = unsafe { self.0.function(376)? };
         match unsafe { c_function(function, module, kname) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -8835,7 +8634,7 @@ impl Runtime {
             *mut usize,
             hipModule_t,
             *const ::core::ffi::c_char,
-        ) -> hipError_t = unsafe { self.0.function(370)? };
+        ) -> hipError_t = unsafe { self.0.function(377)? };
         match unsafe { c_function(dptr, bytes, hmod, name) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -8857,7 +8656,7 @@ impl Runtime {
             *mut *mut textureReference,
             hipModule_t,
             *const ::core::ffi::c_char,
-        ) -> hipError_t = unsafe { self.0.function(371)? };
+        ) -> hipError_t = unsafe { self.0.function(378)? };
         match unsafe { c_function(texRef, hmod, name) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -8893,7 +8692,7 @@ impl Runtime {
             ::core::ffi::c_uint,
             hipStream_t,
             *mut *mut ::core::ffi::c_void,
-        ) -> hipError_t = unsafe { self.0.function(372)? };
+        ) -> hipError_t = unsafe { self.0.function(379)? };
         match unsafe {
             c_function(
                 f,
@@ -8928,7 +8727,7 @@ impl Runtime {
             *mut hipFunctionLaunchParams,
             ::core::ffi::c_uint,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(373)? };
+        ) -> hipError_t = unsafe { self.0.function(380)? };
         match unsafe { c_function(launchParamsList, numDevices, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -8966,7 +8765,7 @@ impl Runtime {
             hipStream_t,
             *mut *mut ::core::ffi::c_void,
             *mut *mut ::core::ffi::c_void,
-        ) -> hipError_t = unsafe { self.0.function(374)? };
+        ) -> hipError_t = unsafe { self.0.function(381)? };
         match unsafe {
             c_function(
                 f,
@@ -9000,7 +8799,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut hipModule_t,
             *const ::core::ffi::c_char,
-        ) -> hipError_t = unsafe { self.0.function(375)? };
+        ) -> hipError_t = unsafe { self.0.function(382)? };
         match unsafe { c_function(module, fname) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -9020,7 +8819,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut hipModule_t,
             *const ::core::ffi::c_void,
-        ) -> hipError_t = unsafe { self.0.function(376)? };
+        ) -> hipError_t = unsafe { self.0.function(383)? };
         match unsafe { c_function(module, image) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -9046,7 +8845,7 @@ impl Runtime {
             ::core::ffi::c_uint,
             *mut hipJitOption,
             *mut *mut ::core::ffi::c_void,
-        ) -> hipError_t = unsafe { self.0.function(377)? };
+        ) -> hipError_t = unsafe { self.0.function(384)? };
         match unsafe { c_function(module, image, numOptions, options, optionValues) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -9070,7 +8869,7 @@ impl Runtime {
             hipFunction_t,
             ::core::ffi::c_int,
             usize,
-        ) -> hipError_t = unsafe { self.0.function(378)? };
+        ) -> hipError_t = unsafe { self.0.function(385)? };
         match unsafe { c_function(numBlocks, f, blockSize, dynSharedMemPerBlk) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -9096,7 +8895,7 @@ impl Runtime {
             ::core::ffi::c_int,
             usize,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(379)? };
+        ) -> hipError_t = unsafe { self.0.function(386)? };
         match unsafe { c_function(numBlocks, f, blockSize, dynSharedMemPerBlk, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -9122,7 +8921,7 @@ impl Runtime {
             hipFunction_t,
             usize,
             ::core::ffi::c_int,
-        ) -> hipError_t = unsafe { self.0.function(380)? };
+        ) -> hipError_t = unsafe { self.0.function(387)? };
         match unsafe {
             c_function(gridSize, blockSize, f, dynSharedMemPerBlk, blockSizeLimit)
         } {
@@ -9152,7 +8951,7 @@ impl Runtime {
             usize,
             ::core::ffi::c_int,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(381)? };
+        ) -> hipError_t = unsafe { self.0.function(388)? };
         match unsafe {
             c_function(gridSize, blockSize, f, dynSharedMemPerBlk, blockSizeLimit, flags)
         } {
@@ -9171,7 +8970,7 @@ impl Runtime {
         module: hipModule_t,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(hipModule_t) -> hipError_t = unsafe {
-            self.0.function(382)?
+            self.0.function(389)?
         };
         match unsafe { c_function(module) } {
             status if status.0 == 0 => Ok(()),
@@ -9196,7 +8995,7 @@ impl Runtime {
             *const ::core::ffi::c_void,
             ::core::ffi::c_int,
             usize,
-        ) -> hipError_t = unsafe { self.0.function(383)? };
+        ) -> hipError_t = unsafe { self.0.function(390)? };
         match unsafe { c_function(numBlocks, f, blockSize, dynSharedMemPerBlk) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -9222,7 +9021,7 @@ impl Runtime {
             ::core::ffi::c_int,
             usize,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(384)? };
+        ) -> hipError_t = unsafe { self.0.function(391)? };
         match unsafe { c_function(numBlocks, f, blockSize, dynSharedMemPerBlk, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -9248,7 +9047,7 @@ impl Runtime {
             *const ::core::ffi::c_void,
             usize,
             ::core::ffi::c_int,
-        ) -> hipError_t = unsafe { self.0.function(385)? };
+        ) -> hipError_t = unsafe { self.0.function(392)? };
         match unsafe {
             c_function(gridSize, blockSize, f, dynSharedMemPerBlk, blockSizeLimit)
         } {
@@ -9264,7 +9063,7 @@ impl Runtime {
     #[inline]
     pub unsafe fn hipPeekAtLastError(&self) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn() -> hipError_t = unsafe {
-            self.0.function(386)?
+            self.0.function(393)?
         };
         match unsafe { c_function() } {
             status if status.0 == 0 => Ok(()),
@@ -9287,7 +9086,7 @@ impl Runtime {
             *mut ::core::ffi::c_void,
             hipPointer_attribute,
             hipDeviceptr_t,
-        ) -> hipError_t = unsafe { self.0.function(387)? };
+        ) -> hipError_t = unsafe { self.0.function(394)? };
         match unsafe { c_function(data, attribute, ptr) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -9307,7 +9106,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut hipPointerAttribute_t,
             *const ::core::ffi::c_void,
-        ) -> hipError_t = unsafe { self.0.function(388)? };
+        ) -> hipError_t = unsafe { self.0.function(395)? };
         match unsafe { c_function(attributes, ptr) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -9329,7 +9128,7 @@ impl Runtime {
             *const ::core::ffi::c_void,
             hipPointer_attribute,
             hipDeviceptr_t,
-        ) -> hipError_t = unsafe { self.0.function(389)? };
+        ) -> hipError_t = unsafe { self.0.function(396)? };
         match unsafe { c_function(value, attribute, ptr) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -9343,7 +9142,7 @@ impl Runtime {
     #[inline]
     pub unsafe fn hipProfilerStart(&self) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn() -> hipError_t = unsafe {
-            self.0.function(390)?
+            self.0.function(397)?
         };
         match unsafe { c_function() } {
             status if status.0 == 0 => Ok(()),
@@ -9358,7 +9157,7 @@ impl Runtime {
     #[inline]
     pub unsafe fn hipProfilerStop(&self) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn() -> hipError_t = unsafe {
-            self.0.function(391)?
+            self.0.function(398)?
         };
         match unsafe { c_function() } {
             status if status.0 == 0 => Ok(()),
@@ -9376,7 +9175,7 @@ impl Runtime {
         runtimeVersion: *mut ::core::ffi::c_int,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(*mut ::core::ffi::c_int) -> hipError_t = unsafe {
-            self.0.function(392)?
+            self.0.function(399)?
         };
         match unsafe { c_function(runtimeVersion) } {
             status if status.0 == 0 => Ok(()),
@@ -9394,7 +9193,7 @@ impl Runtime {
         deviceId: ::core::ffi::c_int,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(::core::ffi::c_int) -> hipError_t = unsafe {
-            self.0.function(393)?
+            self.0.function(400)?
         };
         match unsafe { c_function(deviceId) } {
             status if status.0 == 0 => Ok(()),
@@ -9412,7 +9211,7 @@ impl Runtime {
         flags: ::core::ffi::c_uint,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(::core::ffi::c_uint) -> hipError_t = unsafe {
-            self.0.function(394)?
+            self.0.function(401)?
         };
         match unsafe { c_function(flags) } {
             status if status.0 == 0 => Ok(()),
@@ -9433,7 +9232,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut ::core::ffi::c_int,
             ::core::ffi::c_int,
-        ) -> hipError_t = unsafe { self.0.function(395)? };
+        ) -> hipError_t = unsafe { self.0.function(402)? };
         match unsafe { c_function(device_arr, len) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -9455,7 +9254,7 @@ impl Runtime {
             *const ::core::ffi::c_void,
             usize,
             usize,
-        ) -> hipError_t = unsafe { self.0.function(396)? };
+        ) -> hipError_t = unsafe { self.0.function(403)? };
         match unsafe { c_function(arg, size, offset) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -9479,7 +9278,7 @@ impl Runtime {
             *const hipExternalSemaphoreSignalParams,
             ::core::ffi::c_uint,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(397)? };
+        ) -> hipError_t = unsafe { self.0.function(404)? };
         match unsafe { c_function(extSemArray, paramsArray, numExtSems, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -9503,7 +9302,7 @@ impl Runtime {
             hipStreamCallback_t,
             *mut ::core::ffi::c_void,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(398)? };
+        ) -> hipError_t = unsafe { self.0.function(405)? };
         match unsafe { c_function(stream, callback, userData, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -9527,7 +9326,7 @@ impl Runtime {
             hipStreamCallback_t,
             *mut ::core::ffi::c_void,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(399)? };
+        ) -> hipError_t = unsafe { self.0.function(406)? };
         match unsafe { c_function(stream, callback, userData, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -9551,7 +9350,7 @@ impl Runtime {
             *mut ::core::ffi::c_void,
             usize,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(400)? };
+        ) -> hipError_t = unsafe { self.0.function(407)? };
         match unsafe { c_function(stream, dev_ptr, length, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -9575,7 +9374,7 @@ impl Runtime {
             ::core::ffi::c_uint,
             *mut hipStreamBatchMemOpParams,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(401)? };
+        ) -> hipError_t = unsafe { self.0.function(408)? };
         match unsafe { c_function(stream, count, paramArray, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -9595,7 +9394,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             hipStream_t,
             hipStreamCaptureMode,
-        ) -> hipError_t = unsafe { self.0.function(402)? };
+        ) -> hipError_t = unsafe { self.0.function(409)? };
         match unsafe { c_function(stream, mode) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -9623,7 +9422,7 @@ impl Runtime {
             *const hipGraphEdgeData,
             usize,
             hipStreamCaptureMode,
-        ) -> hipError_t = unsafe { self.0.function(403)? };
+        ) -> hipError_t = unsafe { self.0.function(410)? };
         match unsafe {
             c_function(
                 stream,
@@ -9652,7 +9451,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             hipStream_t,
             hipStreamCaptureMode,
-        ) -> hipError_t = unsafe { self.0.function(404)? };
+        ) -> hipError_t = unsafe { self.0.function(411)? };
         match unsafe { c_function(stream, mode) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -9669,7 +9468,7 @@ impl Runtime {
         stream: *mut hipStream_t,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(*mut hipStream_t) -> hipError_t = unsafe {
-            self.0.function(405)?
+            self.0.function(412)?
         };
         match unsafe { c_function(stream) } {
             status if status.0 == 0 => Ok(()),
@@ -9690,7 +9489,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut hipStream_t,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(406)? };
+        ) -> hipError_t = unsafe { self.0.function(413)? };
         match unsafe { c_function(stream, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -9712,7 +9511,7 @@ impl Runtime {
             *mut hipStream_t,
             ::core::ffi::c_uint,
             ::core::ffi::c_int,
-        ) -> hipError_t = unsafe { self.0.function(407)? };
+        ) -> hipError_t = unsafe { self.0.function(414)? };
         match unsafe { c_function(stream, flags, priority) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -9729,7 +9528,7 @@ impl Runtime {
         stream: hipStream_t,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(hipStream_t) -> hipError_t = unsafe {
-            self.0.function(408)?
+            self.0.function(415)?
         };
         match unsafe { c_function(stream) } {
             status if status.0 == 0 => Ok(()),
@@ -9750,7 +9549,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             hipStream_t,
             *mut hipGraph_t,
-        ) -> hipError_t = unsafe { self.0.function(409)? };
+        ) -> hipError_t = unsafe { self.0.function(416)? };
         match unsafe { c_function(stream, pGraph) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -9770,7 +9569,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             hipStream_t,
             *mut hipGraph_t,
-        ) -> hipError_t = unsafe { self.0.function(410)? };
+        ) -> hipError_t = unsafe { self.0.function(417)? };
         match unsafe { c_function(stream, pGraph) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -9792,7 +9591,7 @@ impl Runtime {
             hipStream_t,
             *mut hipStreamCaptureStatus,
             *mut ::core::ffi::c_ulonglong,
-        ) -> hipError_t = unsafe { self.0.function(411)? };
+        ) -> hipError_t = unsafe { self.0.function(418)? };
         match unsafe { c_function(stream, pCaptureStatus, pId) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -9814,7 +9613,7 @@ impl Runtime {
             hipStream_t,
             *mut hipStreamCaptureStatus,
             *mut ::core::ffi::c_ulonglong,
-        ) -> hipError_t = unsafe { self.0.function(412)? };
+        ) -> hipError_t = unsafe { self.0.function(419)? };
         match unsafe { c_function(stream, pCaptureStatus, pId) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -9842,7 +9641,7 @@ impl Runtime {
             *mut hipGraph_t,
             *mut *const hipGraphNode_t,
             *mut usize,
-        ) -> hipError_t = unsafe { self.0.function(413)? };
+        ) -> hipError_t = unsafe { self.0.function(420)? };
         match unsafe {
             c_function(
                 stream,
@@ -9879,7 +9678,7 @@ impl Runtime {
             *mut hipGraph_t,
             *mut *const hipGraphNode_t,
             *mut usize,
-        ) -> hipError_t = unsafe { self.0.function(414)? };
+        ) -> hipError_t = unsafe { self.0.function(421)? };
         match unsafe {
             c_function(
                 stream,
@@ -9908,7 +9707,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             hipStream_t,
             *mut hipDevice_t,
-        ) -> hipError_t = unsafe { self.0.function(415)? };
+        ) -> hipError_t = unsafe { self.0.function(422)? };
         match unsafe { c_function(stream, device) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -9928,7 +9727,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             hipStream_t,
             *mut ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(416)? };
+        ) -> hipError_t = unsafe { self.0.function(423)? };
         match unsafe { c_function(stream, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -9948,7 +9747,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             hipStream_t,
             *mut ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(417)? };
+        ) -> hipError_t = unsafe { self.0.function(424)? };
         match unsafe { c_function(stream, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -9968,7 +9767,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             hipStream_t,
             *mut ::core::ffi::c_int,
-        ) -> hipError_t = unsafe { self.0.function(418)? };
+        ) -> hipError_t = unsafe { self.0.function(425)? };
         match unsafe { c_function(stream, priority) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -9988,7 +9787,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             hipStream_t,
             *mut ::core::ffi::c_int,
-        ) -> hipError_t = unsafe { self.0.function(419)? };
+        ) -> hipError_t = unsafe { self.0.function(426)? };
         match unsafe { c_function(stream, priority) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -10008,7 +9807,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             hipStream_t,
             *mut hipStreamCaptureStatus,
-        ) -> hipError_t = unsafe { self.0.function(420)? };
+        ) -> hipError_t = unsafe { self.0.function(427)? };
         match unsafe { c_function(stream, pCaptureStatus) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -10028,7 +9827,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             hipStream_t,
             *mut hipStreamCaptureStatus,
-        ) -> hipError_t = unsafe { self.0.function(421)? };
+        ) -> hipError_t = unsafe { self.0.function(428)? };
         match unsafe { c_function(stream, pCaptureStatus) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -10045,7 +9844,7 @@ impl Runtime {
         stream: hipStream_t,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(hipStream_t) -> hipError_t = unsafe {
-            self.0.function(422)?
+            self.0.function(429)?
         };
         match unsafe { c_function(stream) } {
             status if status.0 == 0 => Ok(()),
@@ -10063,7 +9862,7 @@ impl Runtime {
         stream: hipStream_t,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(hipStream_t) -> hipError_t = unsafe {
-            self.0.function(423)?
+            self.0.function(430)?
         };
         match unsafe { c_function(stream) } {
             status if status.0 == 0 => Ok(()),
@@ -10081,7 +9880,7 @@ impl Runtime {
         stream: hipStream_t,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(hipStream_t) -> hipError_t = unsafe {
-            self.0.function(424)?
+            self.0.function(431)?
         };
         match unsafe { c_function(stream) } {
             status if status.0 == 0 => Ok(()),
@@ -10099,7 +9898,7 @@ impl Runtime {
         stream: hipStream_t,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(hipStream_t) -> hipError_t = unsafe {
-            self.0.function(425)?
+            self.0.function(432)?
         };
         match unsafe { c_function(stream) } {
             status if status.0 == 0 => Ok(()),
@@ -10124,7 +9923,7 @@ impl Runtime {
             *mut hipGraphNode_t,
             usize,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(426)? };
+        ) -> hipError_t = unsafe { self.0.function(433)? };
         match unsafe { c_function(stream, dependencies, numDependencies, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -10146,7 +9945,7 @@ impl Runtime {
             hipStream_t,
             hipEvent_t,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(427)? };
+        ) -> hipError_t = unsafe { self.0.function(434)? };
         match unsafe { c_function(stream, event, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -10168,7 +9967,7 @@ impl Runtime {
             hipStream_t,
             hipEvent_t,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(428)? };
+        ) -> hipError_t = unsafe { self.0.function(435)? };
         match unsafe { c_function(stream, event, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -10194,7 +9993,7 @@ impl Runtime {
             u32,
             ::core::ffi::c_uint,
             u32,
-        ) -> hipError_t = unsafe { self.0.function(429)? };
+        ) -> hipError_t = unsafe { self.0.function(436)? };
         match unsafe { c_function(stream, ptr, value, flags, mask) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -10220,7 +10019,7 @@ impl Runtime {
             u64,
             ::core::ffi::c_uint,
             u64,
-        ) -> hipError_t = unsafe { self.0.function(430)? };
+        ) -> hipError_t = unsafe { self.0.function(437)? };
         match unsafe { c_function(stream, ptr, value, flags, mask) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -10244,7 +10043,7 @@ impl Runtime {
             *mut ::core::ffi::c_void,
             u32,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(431)? };
+        ) -> hipError_t = unsafe { self.0.function(438)? };
         match unsafe { c_function(stream, ptr, value, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -10268,7 +10067,7 @@ impl Runtime {
             *mut ::core::ffi::c_void,
             u64,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(432)? };
+        ) -> hipError_t = unsafe { self.0.function(439)? };
         match unsafe { c_function(stream, ptr, value, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -10292,7 +10091,7 @@ impl Runtime {
             *const HIP_RESOURCE_DESC,
             *const HIP_TEXTURE_DESC,
             *const HIP_RESOURCE_VIEW_DESC,
-        ) -> hipError_t = unsafe { self.0.function(433)? };
+        ) -> hipError_t = unsafe { self.0.function(440)? };
         match unsafe { c_function(pTexObject, pResDesc, pTexDesc, pResViewDesc) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -10309,7 +10108,7 @@ impl Runtime {
         texObject: hipTextureObject_t,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(hipTextureObject_t) -> hipError_t = unsafe {
-            self.0.function(434)?
+            self.0.function(441)?
         };
         match unsafe { c_function(texObject) } {
             status if status.0 == 0 => Ok(()),
@@ -10330,7 +10129,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut HIP_RESOURCE_DESC,
             hipTextureObject_t,
-        ) -> hipError_t = unsafe { self.0.function(435)? };
+        ) -> hipError_t = unsafe { self.0.function(442)? };
         match unsafe { c_function(pResDesc, texObject) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -10350,7 +10149,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut HIP_RESOURCE_VIEW_DESC,
             hipTextureObject_t,
-        ) -> hipError_t = unsafe { self.0.function(436)? };
+        ) -> hipError_t = unsafe { self.0.function(443)? };
         match unsafe { c_function(pResViewDesc, texObject) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -10370,7 +10169,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut HIP_TEXTURE_DESC,
             hipTextureObject_t,
-        ) -> hipError_t = unsafe { self.0.function(437)? };
+        ) -> hipError_t = unsafe { self.0.function(444)? };
         match unsafe { c_function(pTexDesc, texObject) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -10390,7 +10189,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut hipDeviceptr_t,
             *const textureReference,
-        ) -> hipError_t = unsafe { self.0.function(438)? };
+        ) -> hipError_t = unsafe { self.0.function(445)? };
         match unsafe { c_function(dev_ptr, texRef) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -10412,7 +10211,7 @@ impl Runtime {
             *mut hipTextureAddressMode,
             *const textureReference,
             ::core::ffi::c_int,
-        ) -> hipError_t = unsafe { self.0.function(439)? };
+        ) -> hipError_t = unsafe { self.0.function(446)? };
         match unsafe { c_function(pam, texRef, dim) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -10432,7 +10231,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut hipArray_t,
             *const textureReference,
-        ) -> hipError_t = unsafe { self.0.function(440)? };
+        ) -> hipError_t = unsafe { self.0.function(447)? };
         match unsafe { c_function(pArray, texRef) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -10452,7 +10251,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut f32,
             *const textureReference,
-        ) -> hipError_t = unsafe { self.0.function(441)? };
+        ) -> hipError_t = unsafe { self.0.function(448)? };
         match unsafe { c_function(pBorderColor, texRef) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -10472,7 +10271,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut hipTextureFilterMode,
             *const textureReference,
-        ) -> hipError_t = unsafe { self.0.function(442)? };
+        ) -> hipError_t = unsafe { self.0.function(449)? };
         match unsafe { c_function(pfm, texRef) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -10492,7 +10291,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut ::core::ffi::c_uint,
             *const textureReference,
-        ) -> hipError_t = unsafe { self.0.function(443)? };
+        ) -> hipError_t = unsafe { self.0.function(450)? };
         match unsafe { c_function(pFlags, texRef) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -10514,7 +10313,7 @@ impl Runtime {
             *mut hipArray_Format,
             *mut ::core::ffi::c_int,
             *const textureReference,
-        ) -> hipError_t = unsafe { self.0.function(444)? };
+        ) -> hipError_t = unsafe { self.0.function(451)? };
         match unsafe { c_function(pFormat, pNumChannels, texRef) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -10534,7 +10333,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut ::core::ffi::c_int,
             *const textureReference,
-        ) -> hipError_t = unsafe { self.0.function(445)? };
+        ) -> hipError_t = unsafe { self.0.function(452)? };
         match unsafe { c_function(pmaxAnsio, texRef) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -10554,7 +10353,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut hipMipmappedArray_t,
             *const textureReference,
-        ) -> hipError_t = unsafe { self.0.function(446)? };
+        ) -> hipError_t = unsafe { self.0.function(453)? };
         match unsafe { c_function(pArray, texRef) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -10574,7 +10373,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut hipTextureFilterMode,
             *const textureReference,
-        ) -> hipError_t = unsafe { self.0.function(447)? };
+        ) -> hipError_t = unsafe { self.0.function(454)? };
         match unsafe { c_function(pfm, texRef) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -10594,7 +10393,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut f32,
             *const textureReference,
-        ) -> hipError_t = unsafe { self.0.function(448)? };
+        ) -> hipError_t = unsafe { self.0.function(455)? };
         match unsafe { c_function(pbias, texRef) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -10616,7 +10415,7 @@ impl Runtime {
             *mut f32,
             *mut f32,
             *const textureReference,
-        ) -> hipError_t = unsafe { self.0.function(449)? };
+        ) -> hipError_t = unsafe { self.0.function(456)? };
         match unsafe { c_function(pminMipmapLevelClamp, pmaxMipmapLevelClamp, texRef) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -10640,7 +10439,7 @@ impl Runtime {
             *mut textureReference,
             hipDeviceptr_t,
             usize,
-        ) -> hipError_t = unsafe { self.0.function(450)? };
+        ) -> hipError_t = unsafe { self.0.function(457)? };
         match unsafe { c_function(ByteOffset, texRef, dptr, bytes) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -10664,7 +10463,7 @@ impl Runtime {
             *const HIP_ARRAY_DESCRIPTOR,
             hipDeviceptr_t,
             usize,
-        ) -> hipError_t = unsafe { self.0.function(451)? };
+        ) -> hipError_t = unsafe { self.0.function(458)? };
         match unsafe { c_function(texRef, desc, dptr, Pitch) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -10686,7 +10485,7 @@ impl Runtime {
             *mut textureReference,
             ::core::ffi::c_int,
             hipTextureAddressMode,
-        ) -> hipError_t = unsafe { self.0.function(452)? };
+        ) -> hipError_t = unsafe { self.0.function(459)? };
         match unsafe { c_function(texRef, dim, am) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -10708,7 +10507,7 @@ impl Runtime {
             *mut textureReference,
             hipArray_const_t,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(453)? };
+        ) -> hipError_t = unsafe { self.0.function(460)? };
         match unsafe { c_function(tex, array, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -10728,7 +10527,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut textureReference,
             *mut f32,
-        ) -> hipError_t = unsafe { self.0.function(454)? };
+        ) -> hipError_t = unsafe { self.0.function(461)? };
         match unsafe { c_function(texRef, pBorderColor) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -10748,7 +10547,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut textureReference,
             hipTextureFilterMode,
-        ) -> hipError_t = unsafe { self.0.function(455)? };
+        ) -> hipError_t = unsafe { self.0.function(462)? };
         match unsafe { c_function(texRef, fm) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -10768,7 +10567,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut textureReference,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(456)? };
+        ) -> hipError_t = unsafe { self.0.function(463)? };
         match unsafe { c_function(texRef, Flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -10790,7 +10589,7 @@ impl Runtime {
             *mut textureReference,
             hipArray_Format,
             ::core::ffi::c_int,
-        ) -> hipError_t = unsafe { self.0.function(457)? };
+        ) -> hipError_t = unsafe { self.0.function(464)? };
         match unsafe { c_function(texRef, fmt, NumPackedComponents) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -10810,7 +10609,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut textureReference,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(458)? };
+        ) -> hipError_t = unsafe { self.0.function(465)? };
         match unsafe { c_function(texRef, maxAniso) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -10830,7 +10629,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut textureReference,
             hipTextureFilterMode,
-        ) -> hipError_t = unsafe { self.0.function(459)? };
+        ) -> hipError_t = unsafe { self.0.function(466)? };
         match unsafe { c_function(texRef, fm) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -10848,7 +10647,7 @@ impl Runtime {
         bias: f32,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(*mut textureReference, f32) -> hipError_t = unsafe {
-            self.0.function(460)?
+            self.0.function(467)?
         };
         match unsafe { c_function(texRef, bias) } {
             status if status.0 == 0 => Ok(()),
@@ -10871,7 +10670,7 @@ impl Runtime {
             *mut textureReference,
             f32,
             f32,
-        ) -> hipError_t = unsafe { self.0.function(461)? };
+        ) -> hipError_t = unsafe { self.0.function(468)? };
         match unsafe { c_function(texRef, minMipMapLevelClamp, maxMipMapLevelClamp) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -10893,7 +10692,7 @@ impl Runtime {
             *mut textureReference,
             *mut hipMipmappedArray,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(462)? };
+        ) -> hipError_t = unsafe { self.0.function(469)? };
         match unsafe { c_function(texRef, mipmappedArray, Flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -10910,7 +10709,7 @@ impl Runtime {
         mode: *mut hipStreamCaptureMode,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(*mut hipStreamCaptureMode) -> hipError_t = unsafe {
-            self.0.function(463)?
+            self.0.function(470)?
         };
         match unsafe { c_function(mode) } {
             status if status.0 == 0 => Ok(()),
@@ -10928,7 +10727,7 @@ impl Runtime {
         tex: *const textureReference,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(*const textureReference) -> hipError_t = unsafe {
-            self.0.function(464)?
+            self.0.function(471)?
         };
         match unsafe { c_function(tex) } {
             status if status.0 == 0 => Ok(()),
@@ -10955,7 +10754,7 @@ impl Runtime {
             hipHostFn_t,
             ::core::ffi::c_uint,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(465)? };
+        ) -> hipError_t = unsafe { self.0.function(472)? };
         match unsafe { c_function(object_out, ptr, destroy, initialRefcount, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -10975,7 +10774,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             hipUserObject_t,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(466)? };
+        ) -> hipError_t = unsafe { self.0.function(473)? };
         match unsafe { c_function(object, count) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -10995,7 +10794,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             hipUserObject_t,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(467)? };
+        ) -> hipError_t = unsafe { self.0.function(474)? };
         match unsafe { c_function(object, count) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -11019,7 +10818,7 @@ impl Runtime {
             *const hipExternalSemaphoreWaitParams,
             ::core::ffi::c_uint,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(468)? };
+        ) -> hipError_t = unsafe { self.0.function(475)? };
         match unsafe { c_function(extSemArray, paramsArray, numExtSems, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {

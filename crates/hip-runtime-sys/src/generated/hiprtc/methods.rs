@@ -2,27 +2,6 @@
 
 use super::*;
 use gpu_rt_loader::{CallError, MissingSymbol};
-pub(super) const COUNT: usize = 18;
-pub(super) static SYMBOLS: [&str; COUNT] = [
-    "hiprtcAddNameExpression",
-    "hiprtcCompileProgram",
-    "hiprtcCreateProgram",
-    "hiprtcDestroyProgram",
-    "hiprtcGetBitcode",
-    "hiprtcGetBitcodeSize",
-    "hiprtcGetCode",
-    "hiprtcGetCodeSize",
-    "hiprtcGetErrorString",
-    "hiprtcGetLoweredName",
-    "hiprtcGetProgramLog",
-    "hiprtcGetProgramLogSize",
-    "hiprtcLinkAddData",
-    "hiprtcLinkAddFile",
-    "hiprtcLinkComplete",
-    "hiprtcLinkCreate",
-    "hiprtcLinkDestroy",
-    "hiprtcVersion",
-];
 impl Hiprtc {
     #[inline]
     pub unsafe fn hiprtcAddNameExpression(

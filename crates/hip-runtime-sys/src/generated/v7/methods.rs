@@ -2,510 +2,6 @@
 
 use super::*;
 use gpu_rt_loader::{CallError, MissingSymbol};
-pub(super) const COUNT: usize = 501;
-pub(super) static SYMBOLS: [&str; COUNT] = [
-    "__hipGetPCH",
-    "__hipPopCallConfiguration",
-    "__hipPushCallConfiguration",
-    "hipApiName",
-    "hipArray3DCreate",
-    "hipArray3DGetDescriptor",
-    "hipArrayCreate",
-    "hipArrayDestroy",
-    "hipArrayGetDescriptor",
-    "hipArrayGetInfo",
-    "hipBindTexture",
-    "hipBindTexture2D",
-    "hipBindTextureToArray",
-    "hipBindTextureToMipmappedArray",
-    "hipChooseDeviceR0600",
-    "hipConfigureCall",
-    "hipCreateChannelDesc",
-    "hipCreateSurfaceObject",
-    "hipCreateTextureObject",
-    "hipCtxCreate",
-    "hipCtxDestroy",
-    "hipCtxDisablePeerAccess",
-    "hipCtxEnablePeerAccess",
-    "hipCtxGetApiVersion",
-    "hipCtxGetCacheConfig",
-    "hipCtxGetCurrent",
-    "hipCtxGetDevice",
-    "hipCtxGetFlags",
-    "hipCtxGetSharedMemConfig",
-    "hipCtxPopCurrent",
-    "hipCtxPushCurrent",
-    "hipCtxSetCacheConfig",
-    "hipCtxSetCurrent",
-    "hipCtxSetSharedMemConfig",
-    "hipCtxSynchronize",
-    "hipDestroyExternalMemory",
-    "hipDestroyExternalSemaphore",
-    "hipDestroySurfaceObject",
-    "hipDestroyTextureObject",
-    "hipDeviceCanAccessPeer",
-    "hipDeviceComputeCapability",
-    "hipDeviceDisablePeerAccess",
-    "hipDeviceEnablePeerAccess",
-    "hipDeviceGet",
-    "hipDeviceGetAttribute",
-    "hipDeviceGetByPCIBusId",
-    "hipDeviceGetCacheConfig",
-    "hipDeviceGetDefaultMemPool",
-    "hipDeviceGetGraphMemAttribute",
-    "hipDeviceGetLimit",
-    "hipDeviceGetMemPool",
-    "hipDeviceGetName",
-    "hipDeviceGetP2PAttribute",
-    "hipDeviceGetPCIBusId",
-    "hipDeviceGetSharedMemConfig",
-    "hipDeviceGetStreamPriorityRange",
-    "hipDeviceGetTexture1DLinearMaxWidth",
-    "hipDeviceGetUuid",
-    "hipDeviceGraphMemTrim",
-    "hipDevicePrimaryCtxGetState",
-    "hipDevicePrimaryCtxRelease",
-    "hipDevicePrimaryCtxReset",
-    "hipDevicePrimaryCtxRetain",
-    "hipDevicePrimaryCtxSetFlags",
-    "hipDeviceReset",
-    "hipDeviceSetCacheConfig",
-    "hipDeviceSetGraphMemAttribute",
-    "hipDeviceSetLimit",
-    "hipDeviceSetMemPool",
-    "hipDeviceSetSharedMemConfig",
-    "hipDeviceSynchronize",
-    "hipDeviceTotalMem",
-    "hipDriverGetVersion",
-    "hipDrvGetErrorName",
-    "hipDrvGetErrorString",
-    "hipDrvGraphAddMemFreeNode",
-    "hipDrvGraphAddMemcpyNode",
-    "hipDrvGraphAddMemsetNode",
-    "hipDrvGraphExecMemcpyNodeSetParams",
-    "hipDrvGraphExecMemsetNodeSetParams",
-    "hipDrvGraphMemcpyNodeGetParams",
-    "hipDrvGraphMemcpyNodeSetParams",
-    "hipDrvLaunchKernelEx",
-    "hipDrvMemcpy2DUnaligned",
-    "hipDrvMemcpy3D",
-    "hipDrvMemcpy3DAsync",
-    "hipDrvPointerGetAttributes",
-    "hipEventCreate",
-    "hipEventCreateWithFlags",
-    "hipEventDestroy",
-    "hipEventElapsedTime",
-    "hipEventQuery",
-    "hipEventRecord",
-    "hipEventRecordWithFlags",
-    "hipEventRecord_spt",
-    "hipEventSynchronize",
-    "hipExtGetLastError",
-    "hipExtGetLinkTypeAndHopCount",
-    "hipExtLaunchKernel",
-    "hipExtLaunchMultiKernelMultiDevice",
-    "hipExtMallocWithFlags",
-    "hipExtStreamCreateWithCUMask",
-    "hipExtStreamGetCUMask",
-    "hipExternalMemoryGetMappedBuffer",
-    "hipExternalMemoryGetMappedMipmappedArray",
-    "hipFree",
-    "hipFreeArray",
-    "hipFreeAsync",
-    "hipFreeHost",
-    "hipFreeMipmappedArray",
-    "hipFuncGetAttribute",
-    "hipFuncGetAttributes",
-    "hipFuncSetAttribute",
-    "hipFuncSetCacheConfig",
-    "hipFuncSetSharedMemConfig",
-    "hipGetChannelDesc",
-    "hipGetDevice",
-    "hipGetDeviceCount",
-    "hipGetDeviceFlags",
-    "hipGetDevicePropertiesR0600",
-    "hipGetDriverEntryPoint",
-    "hipGetDriverEntryPoint_spt",
-    "hipGetErrorName",
-    "hipGetErrorString",
-    "hipGetFuncBySymbol",
-    "hipGetLastError",
-    "hipGetMipmappedArrayLevel",
-    "hipGetProcAddress",
-    "hipGetStreamDeviceId",
-    "hipGetSymbolAddress",
-    "hipGetSymbolSize",
-    "hipGetTextureAlignmentOffset",
-    "hipGetTextureObjectResourceDesc",
-    "hipGetTextureObjectResourceViewDesc",
-    "hipGetTextureObjectTextureDesc",
-    "hipGetTextureReference",
-    "hipGraphAddBatchMemOpNode",
-    "hipGraphAddChildGraphNode",
-    "hipGraphAddDependencies",
-    "hipGraphAddEmptyNode",
-    "hipGraphAddEventRecordNode",
-    "hipGraphAddEventWaitNode",
-    "hipGraphAddExternalSemaphoresSignalNode",
-    "hipGraphAddExternalSemaphoresWaitNode",
-    "hipGraphAddHostNode",
-    "hipGraphAddKernelNode",
-    "hipGraphAddMemAllocNode",
-    "hipGraphAddMemFreeNode",
-    "hipGraphAddMemcpyNode",
-    "hipGraphAddMemcpyNode1D",
-    "hipGraphAddMemcpyNodeFromSymbol",
-    "hipGraphAddMemcpyNodeToSymbol",
-    "hipGraphAddMemsetNode",
-    "hipGraphAddNode",
-    "hipGraphBatchMemOpNodeGetParams",
-    "hipGraphBatchMemOpNodeSetParams",
-    "hipGraphChildGraphNodeGetGraph",
-    "hipGraphClone",
-    "hipGraphCreate",
-    "hipGraphDebugDotPrint",
-    "hipGraphDestroy",
-    "hipGraphDestroyNode",
-    "hipGraphEventRecordNodeGetEvent",
-    "hipGraphEventRecordNodeSetEvent",
-    "hipGraphEventWaitNodeGetEvent",
-    "hipGraphEventWaitNodeSetEvent",
-    "hipGraphExecBatchMemOpNodeSetParams",
-    "hipGraphExecChildGraphNodeSetParams",
-    "hipGraphExecDestroy",
-    "hipGraphExecEventRecordNodeSetEvent",
-    "hipGraphExecEventWaitNodeSetEvent",
-    "hipGraphExecExternalSemaphoresSignalNodeSetParams",
-    "hipGraphExecExternalSemaphoresWaitNodeSetParams",
-    "hipGraphExecGetFlags",
-    "hipGraphExecHostNodeSetParams",
-    "hipGraphExecKernelNodeSetParams",
-    "hipGraphExecMemcpyNodeSetParams",
-    "hipGraphExecMemcpyNodeSetParams1D",
-    "hipGraphExecMemcpyNodeSetParamsFromSymbol",
-    "hipGraphExecMemcpyNodeSetParamsToSymbol",
-    "hipGraphExecMemsetNodeSetParams",
-    "hipGraphExecNodeSetParams",
-    "hipGraphExecUpdate",
-    "hipGraphExternalSemaphoresSignalNodeGetParams",
-    "hipGraphExternalSemaphoresSignalNodeSetParams",
-    "hipGraphExternalSemaphoresWaitNodeGetParams",
-    "hipGraphExternalSemaphoresWaitNodeSetParams",
-    "hipGraphGetEdges",
-    "hipGraphGetNodes",
-    "hipGraphGetRootNodes",
-    "hipGraphHostNodeGetParams",
-    "hipGraphHostNodeSetParams",
-    "hipGraphInstantiate",
-    "hipGraphInstantiateWithFlags",
-    "hipGraphInstantiateWithParams",
-    "hipGraphKernelNodeCopyAttributes",
-    "hipGraphKernelNodeGetAttribute",
-    "hipGraphKernelNodeGetParams",
-    "hipGraphKernelNodeSetAttribute",
-    "hipGraphKernelNodeSetParams",
-    "hipGraphLaunch",
-    "hipGraphLaunch_spt",
-    "hipGraphMemAllocNodeGetParams",
-    "hipGraphMemFreeNodeGetParams",
-    "hipGraphMemcpyNodeGetParams",
-    "hipGraphMemcpyNodeSetParams",
-    "hipGraphMemcpyNodeSetParams1D",
-    "hipGraphMemcpyNodeSetParamsFromSymbol",
-    "hipGraphMemcpyNodeSetParamsToSymbol",
-    "hipGraphMemsetNodeGetParams",
-    "hipGraphMemsetNodeSetParams",
-    "hipGraphNodeFindInClone",
-    "hipGraphNodeGetDependencies",
-    "hipGraphNodeGetDependentNodes",
-    "hipGraphNodeGetEnabled",
-    "hipGraphNodeGetType",
-    "hipGraphNodeSetEnabled",
-    "hipGraphNodeSetParams",
-    "hipGraphReleaseUserObject",
-    "hipGraphRemoveDependencies",
-    "hipGraphRetainUserObject",
-    "hipGraphUpload",
-    "hipGraphicsMapResources",
-    "hipGraphicsResourceGetMappedPointer",
-    "hipGraphicsSubResourceGetMappedArray",
-    "hipGraphicsUnmapResources",
-    "hipGraphicsUnregisterResource",
-    "hipHostAlloc",
-    "hipHostFree",
-    "hipHostGetDevicePointer",
-    "hipHostGetFlags",
-    "hipHostMalloc",
-    "hipHostRegister",
-    "hipHostUnregister",
-    "hipImportExternalMemory",
-    "hipImportExternalSemaphore",
-    "hipInit",
-    "hipIpcCloseMemHandle",
-    "hipIpcGetEventHandle",
-    "hipIpcGetMemHandle",
-    "hipIpcOpenEventHandle",
-    "hipIpcOpenMemHandle",
-    "hipKernelGetLibrary",
-    "hipKernelGetName",
-    "hipKernelNameRef",
-    "hipKernelNameRefByPtr",
-    "hipLaunchByPtr",
-    "hipLaunchCooperativeKernel",
-    "hipLaunchCooperativeKernelMultiDevice",
-    "hipLaunchCooperativeKernel_spt",
-    "hipLaunchHostFunc",
-    "hipLaunchHostFunc_spt",
-    "hipLaunchKernel",
-    "hipLaunchKernelExC",
-    "hipLaunchKernel_spt",
-    "hipLibraryEnumerateKernels",
-    "hipLibraryGetKernel",
-    "hipLibraryGetKernelCount",
-    "hipLibraryLoadData",
-    "hipLibraryLoadFromFile",
-    "hipLibraryUnload",
-    "hipLinkAddData",
-    "hipLinkAddFile",
-    "hipLinkComplete",
-    "hipLinkCreate",
-    "hipLinkDestroy",
-    "hipMalloc",
-    "hipMalloc3D",
-    "hipMalloc3DArray",
-    "hipMallocArray",
-    "hipMallocAsync",
-    "hipMallocFromPoolAsync",
-    "hipMallocHost",
-    "hipMallocManaged",
-    "hipMallocMipmappedArray",
-    "hipMallocPitch",
-    "hipMemAddressFree",
-    "hipMemAddressReserve",
-    "hipMemAdvise",
-    "hipMemAdvise_v2",
-    "hipMemAllocHost",
-    "hipMemAllocPitch",
-    "hipMemCreate",
-    "hipMemExportToShareableHandle",
-    "hipMemGetAccess",
-    "hipMemGetAddressRange",
-    "hipMemGetAllocationGranularity",
-    "hipMemGetAllocationPropertiesFromHandle",
-    "hipMemGetHandleForAddressRange",
-    "hipMemGetInfo",
-    "hipMemImportFromShareableHandle",
-    "hipMemMap",
-    "hipMemMapArrayAsync",
-    "hipMemPoolCreate",
-    "hipMemPoolDestroy",
-    "hipMemPoolExportPointer",
-    "hipMemPoolExportToShareableHandle",
-    "hipMemPoolGetAccess",
-    "hipMemPoolGetAttribute",
-    "hipMemPoolImportFromShareableHandle",
-    "hipMemPoolImportPointer",
-    "hipMemPoolSetAccess",
-    "hipMemPoolSetAttribute",
-    "hipMemPoolTrimTo",
-    "hipMemPrefetchAsync",
-    "hipMemPrefetchAsync_v2",
-    "hipMemPtrGetInfo",
-    "hipMemRangeGetAttribute",
-    "hipMemRangeGetAttributes",
-    "hipMemRelease",
-    "hipMemRetainAllocationHandle",
-    "hipMemSetAccess",
-    "hipMemUnmap",
-    "hipMemcpy",
-    "hipMemcpy2D",
-    "hipMemcpy2DArrayToArray",
-    "hipMemcpy2DAsync",
-    "hipMemcpy2DAsync_spt",
-    "hipMemcpy2DFromArray",
-    "hipMemcpy2DFromArrayAsync",
-    "hipMemcpy2DFromArrayAsync_spt",
-    "hipMemcpy2DFromArray_spt",
-    "hipMemcpy2DToArray",
-    "hipMemcpy2DToArrayAsync",
-    "hipMemcpy2DToArrayAsync_spt",
-    "hipMemcpy2DToArray_spt",
-    "hipMemcpy2D_spt",
-    "hipMemcpy3D",
-    "hipMemcpy3DAsync",
-    "hipMemcpy3DAsync_spt",
-    "hipMemcpy3DBatchAsync",
-    "hipMemcpy3DPeer",
-    "hipMemcpy3DPeerAsync",
-    "hipMemcpy3D_spt",
-    "hipMemcpyAsync",
-    "hipMemcpyAsync_spt",
-    "hipMemcpyAtoA",
-    "hipMemcpyAtoD",
-    "hipMemcpyAtoH",
-    "hipMemcpyAtoHAsync",
-    "hipMemcpyBatchAsync",
-    "hipMemcpyDtoA",
-    "hipMemcpyDtoD",
-    "hipMemcpyDtoDAsync",
-    "hipMemcpyDtoH",
-    "hipMemcpyDtoHAsync",
-    "hipMemcpyFromArray",
-    "hipMemcpyFromArray_spt",
-    "hipMemcpyFromSymbol",
-    "hipMemcpyFromSymbolAsync",
-    "hipMemcpyFromSymbolAsync_spt",
-    "hipMemcpyFromSymbol_spt",
-    "hipMemcpyHtoA",
-    "hipMemcpyHtoAAsync",
-    "hipMemcpyHtoD",
-    "hipMemcpyHtoDAsync",
-    "hipMemcpyParam2D",
-    "hipMemcpyParam2DAsync",
-    "hipMemcpyPeer",
-    "hipMemcpyPeerAsync",
-    "hipMemcpyToArray",
-    "hipMemcpyToSymbol",
-    "hipMemcpyToSymbolAsync",
-    "hipMemcpyToSymbolAsync_spt",
-    "hipMemcpyToSymbol_spt",
-    "hipMemcpyWithStream",
-    "hipMemcpy_spt",
-    "hipMemset",
-    "hipMemset2D",
-    "hipMemset2DAsync",
-    "hipMemset2DAsync_spt",
-    "hipMemset2D_spt",
-    "hipMemset3D",
-    "hipMemset3DAsync",
-    "hipMemset3DAsync_spt",
-    "hipMemset3D_spt",
-    "hipMemsetAsync",
-    "hipMemsetAsync_spt",
-    "hipMemsetD16",
-    "hipMemsetD16Async",
-    "hipMemsetD2D16",
-    "hipMemsetD2D16Async",
-    "hipMemsetD2D32",
-    "hipMemsetD2D32Async",
-    "hipMemsetD2D8",
-    "hipMemsetD2D8Async",
-    "hipMemsetD32",
-    "hipMemsetD32Async",
-    "hipMemsetD8",
-    "hipMemsetD8Async",
-    "hipMemset_spt",
-    "hipMipmappedArrayCreate",
-    "hipMipmappedArrayDestroy",
-    "hipMipmappedArrayGetLevel",
-    "hipModuleGetFunction",
-    "hipModuleGetFunctionCount",
-    "hipModuleGetGlobal",
-    "hipModuleGetTexRef",
-    "hipModuleLaunchCooperativeKernel",
-    "hipModuleLaunchCooperativeKernelMultiDevice",
-    "hipModuleLaunchKernel",
-    "hipModuleLoad",
-    "hipModuleLoadData",
-    "hipModuleLoadDataEx",
-    "hipModuleLoadFatBinary",
-    "hipModuleOccupancyMaxActiveBlocksPerMultiprocessor",
-    "hipModuleOccupancyMaxActiveBlocksPerMultiprocessorWithFlags",
-    "hipModuleOccupancyMaxPotentialBlockSize",
-    "hipModuleOccupancyMaxPotentialBlockSizeWithFlags",
-    "hipModuleUnload",
-    "hipOccupancyAvailableDynamicSMemPerBlock",
-    "hipOccupancyMaxActiveBlocksPerMultiprocessor",
-    "hipOccupancyMaxActiveBlocksPerMultiprocessorWithFlags",
-    "hipOccupancyMaxPotentialBlockSize",
-    "hipPeekAtLastError",
-    "hipPointerGetAttribute",
-    "hipPointerGetAttributes",
-    "hipPointerSetAttribute",
-    "hipProfilerStart",
-    "hipProfilerStop",
-    "hipRuntimeGetVersion",
-    "hipSetDevice",
-    "hipSetDeviceFlags",
-    "hipSetValidDevices",
-    "hipSetupArgument",
-    "hipSignalExternalSemaphoresAsync",
-    "hipStreamAddCallback",
-    "hipStreamAddCallback_spt",
-    "hipStreamAttachMemAsync",
-    "hipStreamBatchMemOp",
-    "hipStreamBeginCapture",
-    "hipStreamBeginCaptureToGraph",
-    "hipStreamBeginCapture_spt",
-    "hipStreamCopyAttributes",
-    "hipStreamCreate",
-    "hipStreamCreateWithFlags",
-    "hipStreamCreateWithPriority",
-    "hipStreamDestroy",
-    "hipStreamEndCapture",
-    "hipStreamEndCapture_spt",
-    "hipStreamGetAttribute",
-    "hipStreamGetCaptureInfo",
-    "hipStreamGetCaptureInfo_spt",
-    "hipStreamGetCaptureInfo_v2",
-    "hipStreamGetCaptureInfo_v2_spt",
-    "hipStreamGetDevice",
-    "hipStreamGetFlags",
-    "hipStreamGetFlags_spt",
-    "hipStreamGetId",
-    "hipStreamGetPriority",
-    "hipStreamGetPriority_spt",
-    "hipStreamIsCapturing",
-    "hipStreamIsCapturing_spt",
-    "hipStreamQuery",
-    "hipStreamQuery_spt",
-    "hipStreamSetAttribute",
-    "hipStreamSynchronize",
-    "hipStreamSynchronize_spt",
-    "hipStreamUpdateCaptureDependencies",
-    "hipStreamWaitEvent",
-    "hipStreamWaitEvent_spt",
-    "hipStreamWaitValue32",
-    "hipStreamWaitValue64",
-    "hipStreamWriteValue32",
-    "hipStreamWriteValue64",
-    "hipTexObjectCreate",
-    "hipTexObjectDestroy",
-    "hipTexObjectGetResourceDesc",
-    "hipTexObjectGetResourceViewDesc",
-    "hipTexObjectGetTextureDesc",
-    "hipTexRefGetAddress",
-    "hipTexRefGetAddressMode",
-    "hipTexRefGetArray",
-    "hipTexRefGetBorderColor",
-    "hipTexRefGetFilterMode",
-    "hipTexRefGetFlags",
-    "hipTexRefGetFormat",
-    "hipTexRefGetMaxAnisotropy",
-    "hipTexRefGetMipMappedArray",
-    "hipTexRefGetMipmapFilterMode",
-    "hipTexRefGetMipmapLevelBias",
-    "hipTexRefGetMipmapLevelClamp",
-    "hipTexRefSetAddress",
-    "hipTexRefSetAddress2D",
-    "hipTexRefSetAddressMode",
-    "hipTexRefSetArray",
-    "hipTexRefSetBorderColor",
-    "hipTexRefSetFilterMode",
-    "hipTexRefSetFlags",
-    "hipTexRefSetFormat",
-    "hipTexRefSetMaxAnisotropy",
-    "hipTexRefSetMipmapFilterMode",
-    "hipTexRefSetMipmapLevelBias",
-    "hipTexRefSetMipmapLevelClamp",
-    "hipTexRefSetMipmappedArray",
-    "hipThreadExchangeStreamCaptureMode",
-    "hipUnbindTexture",
-    "hipUserObjectCreate",
-    "hipUserObjectRelease",
-    "hipUserObjectRetain",
-    "hipWaitExternalSemaphoresAsync",
-];
 impl Runtime {
     #[inline]
     pub unsafe fn __hipGetPCH(
@@ -800,6 +296,46 @@ impl Runtime {
         }
     }
     #[inline]
+    pub unsafe fn hipChooseDevice(
+        &self,
+        device: *mut ::core::ffi::c_int,
+        prop: *const hipDeviceProp_tR0600,
+    ) -> Result<(), CallError<hipError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *mut ::core::ffi::c_int,
+            *const hipDeviceProp_tR0600,
+        ) -> hipError_t = unsafe { self.0.function(15)? };
+        match unsafe { c_function(device, prop) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "hipChooseDevice",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn hipChooseDeviceR0000(
+        &self,
+        device: *mut ::core::ffi::c_int,
+        prop: *const hipDeviceProp_tR0000,
+    ) -> Result<(), CallError<hipError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *mut ::core::ffi::c_int,
+            *const hipDeviceProp_tR0000,
+        ) -> hipError_t = unsafe { self.0.function(14)? };
+        match unsafe { c_function(device, prop) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "hipChooseDeviceR0000",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
     pub unsafe fn hipChooseDeviceR0600(
         &self,
         device: *mut ::core::ffi::c_int,
@@ -808,7 +344,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut ::core::ffi::c_int,
             *const hipDeviceProp_tR0600,
-        ) -> hipError_t = unsafe { self.0.function(14)? };
+        ) -> hipError_t = unsafe { self.0.function(15)? };
         match unsafe { c_function(device, prop) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -832,7 +368,7 @@ impl Runtime {
             dim3,
             usize,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(15)? };
+        ) -> hipError_t = unsafe { self.0.function(16)? };
         match unsafe { c_function(gridDim, blockDim, sharedMem, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -858,7 +394,7 @@ impl Runtime {
             ::core::ffi::c_int,
             ::core::ffi::c_int,
             hipChannelFormatKind,
-        ) -> hipChannelFormatDesc = unsafe { self.0.function(16)? };
+        ) -> hipChannelFormatDesc = unsafe { self.0.function(17)? };
         Ok(unsafe { c_function(x, y, z, w, f) })
     }
     #[inline]
@@ -870,7 +406,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut hipSurfaceObject_t,
             *const hipResourceDesc,
-        ) -> hipError_t = unsafe { self.0.function(17)? };
+        ) -> hipError_t = unsafe { self.0.function(18)? };
         match unsafe { c_function(pSurfObject, pResDesc) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -894,7 +430,7 @@ impl Runtime {
             *const hipResourceDesc,
             *const hipTextureDesc,
             *const hipResourceViewDesc,
-        ) -> hipError_t = unsafe { self.0.function(18)? };
+        ) -> hipError_t = unsafe { self.0.function(19)? };
         match unsafe { c_function(pTexObject, pResDesc, pTexDesc, pResViewDesc) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -916,7 +452,7 @@ impl Runtime {
             *mut hipCtx_t,
             ::core::ffi::c_uint,
             hipDevice_t,
-        ) -> hipError_t = unsafe { self.0.function(19)? };
+        ) -> hipError_t = unsafe { self.0.function(20)? };
         match unsafe { c_function(ctx, flags, device) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -933,7 +469,7 @@ impl Runtime {
         ctx: hipCtx_t,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(hipCtx_t) -> hipError_t = unsafe {
-            self.0.function(20)?
+            self.0.function(21)?
         };
         match unsafe { c_function(ctx) } {
             status if status.0 == 0 => Ok(()),
@@ -951,7 +487,7 @@ impl Runtime {
         peerCtx: hipCtx_t,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(hipCtx_t) -> hipError_t = unsafe {
-            self.0.function(21)?
+            self.0.function(22)?
         };
         match unsafe { c_function(peerCtx) } {
             status if status.0 == 0 => Ok(()),
@@ -972,7 +508,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             hipCtx_t,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(22)? };
+        ) -> hipError_t = unsafe { self.0.function(23)? };
         match unsafe { c_function(peerCtx, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -992,7 +528,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             hipCtx_t,
             *mut ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(23)? };
+        ) -> hipError_t = unsafe { self.0.function(24)? };
         match unsafe { c_function(ctx, apiVersion) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -1009,7 +545,7 @@ impl Runtime {
         cacheConfig: *mut hipFuncCache_t,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(*mut hipFuncCache_t) -> hipError_t = unsafe {
-            self.0.function(24)?
+            self.0.function(25)?
         };
         match unsafe { c_function(cacheConfig) } {
             status if status.0 == 0 => Ok(()),
@@ -1027,7 +563,7 @@ impl Runtime {
         ctx: *mut hipCtx_t,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(*mut hipCtx_t) -> hipError_t = unsafe {
-            self.0.function(25)?
+            self.0.function(26)?
         };
         match unsafe { c_function(ctx) } {
             status if status.0 == 0 => Ok(()),
@@ -1045,7 +581,7 @@ impl Runtime {
         device: *mut hipDevice_t,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(*mut hipDevice_t) -> hipError_t = unsafe {
-            self.0.function(26)?
+            self.0.function(27)?
         };
         match unsafe { c_function(device) } {
             status if status.0 == 0 => Ok(()),
@@ -1063,7 +599,7 @@ impl Runtime {
         flags: *mut ::core::ffi::c_uint,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(*mut ::core::ffi::c_uint) -> hipError_t = unsafe {
-            self.0.function(27)?
+            self.0.function(28)?
         };
         match unsafe { c_function(flags) } {
             status if status.0 == 0 => Ok(()),
@@ -1081,7 +617,7 @@ impl Runtime {
         pConfig: *mut hipSharedMemConfig,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(*mut hipSharedMemConfig) -> hipError_t = unsafe {
-            self.0.function(28)?
+            self.0.function(29)?
         };
         match unsafe { c_function(pConfig) } {
             status if status.0 == 0 => Ok(()),
@@ -1099,7 +635,7 @@ impl Runtime {
         ctx: *mut hipCtx_t,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(*mut hipCtx_t) -> hipError_t = unsafe {
-            self.0.function(29)?
+            self.0.function(30)?
         };
         match unsafe { c_function(ctx) } {
             status if status.0 == 0 => Ok(()),
@@ -1117,7 +653,7 @@ impl Runtime {
         ctx: hipCtx_t,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(hipCtx_t) -> hipError_t = unsafe {
-            self.0.function(30)?
+            self.0.function(31)?
         };
         match unsafe { c_function(ctx) } {
             status if status.0 == 0 => Ok(()),
@@ -1135,7 +671,7 @@ impl Runtime {
         cacheConfig: hipFuncCache_t,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(hipFuncCache_t) -> hipError_t = unsafe {
-            self.0.function(31)?
+            self.0.function(32)?
         };
         match unsafe { c_function(cacheConfig) } {
             status if status.0 == 0 => Ok(()),
@@ -1153,7 +689,7 @@ impl Runtime {
         ctx: hipCtx_t,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(hipCtx_t) -> hipError_t = unsafe {
-            self.0.function(32)?
+            self.0.function(33)?
         };
         match unsafe { c_function(ctx) } {
             status if status.0 == 0 => Ok(()),
@@ -1171,7 +707,7 @@ impl Runtime {
         config: hipSharedMemConfig,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(hipSharedMemConfig) -> hipError_t = unsafe {
-            self.0.function(33)?
+            self.0.function(34)?
         };
         match unsafe { c_function(config) } {
             status if status.0 == 0 => Ok(()),
@@ -1186,7 +722,7 @@ impl Runtime {
     #[inline]
     pub unsafe fn hipCtxSynchronize(&self) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn() -> hipError_t = unsafe {
-            self.0.function(34)?
+            self.0.function(35)?
         };
         match unsafe { c_function() } {
             status if status.0 == 0 => Ok(()),
@@ -1204,7 +740,7 @@ impl Runtime {
         extMem: hipExternalMemory_t,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(hipExternalMemory_t) -> hipError_t = unsafe {
-            self.0.function(35)?
+            self.0.function(36)?
         };
         match unsafe { c_function(extMem) } {
             status if status.0 == 0 => Ok(()),
@@ -1222,7 +758,7 @@ impl Runtime {
         extSem: hipExternalSemaphore_t,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(hipExternalSemaphore_t) -> hipError_t = unsafe {
-            self.0.function(36)?
+            self.0.function(37)?
         };
         match unsafe { c_function(extSem) } {
             status if status.0 == 0 => Ok(()),
@@ -1240,7 +776,7 @@ impl Runtime {
         surfaceObject: hipSurfaceObject_t,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(hipSurfaceObject_t) -> hipError_t = unsafe {
-            self.0.function(37)?
+            self.0.function(38)?
         };
         match unsafe { c_function(surfaceObject) } {
             status if status.0 == 0 => Ok(()),
@@ -1258,7 +794,7 @@ impl Runtime {
         textureObject: hipTextureObject_t,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(hipTextureObject_t) -> hipError_t = unsafe {
-            self.0.function(38)?
+            self.0.function(39)?
         };
         match unsafe { c_function(textureObject) } {
             status if status.0 == 0 => Ok(()),
@@ -1281,7 +817,7 @@ impl Runtime {
             *mut ::core::ffi::c_int,
             ::core::ffi::c_int,
             ::core::ffi::c_int,
-        ) -> hipError_t = unsafe { self.0.function(39)? };
+        ) -> hipError_t = unsafe { self.0.function(40)? };
         match unsafe { c_function(canAccessPeer, deviceId, peerDeviceId) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -1303,7 +839,7 @@ impl Runtime {
             *mut ::core::ffi::c_int,
             *mut ::core::ffi::c_int,
             hipDevice_t,
-        ) -> hipError_t = unsafe { self.0.function(40)? };
+        ) -> hipError_t = unsafe { self.0.function(41)? };
         match unsafe { c_function(major, minor, device) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -1320,7 +856,7 @@ impl Runtime {
         peerDeviceId: ::core::ffi::c_int,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(::core::ffi::c_int) -> hipError_t = unsafe {
-            self.0.function(41)?
+            self.0.function(42)?
         };
         match unsafe { c_function(peerDeviceId) } {
             status if status.0 == 0 => Ok(()),
@@ -1341,7 +877,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             ::core::ffi::c_int,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(42)? };
+        ) -> hipError_t = unsafe { self.0.function(43)? };
         match unsafe { c_function(peerDeviceId, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -1361,7 +897,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut hipDevice_t,
             ::core::ffi::c_int,
-        ) -> hipError_t = unsafe { self.0.function(43)? };
+        ) -> hipError_t = unsafe { self.0.function(44)? };
         match unsafe { c_function(device, ordinal) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -1383,7 +919,7 @@ impl Runtime {
             *mut ::core::ffi::c_int,
             hipDeviceAttribute_t,
             ::core::ffi::c_int,
-        ) -> hipError_t = unsafe { self.0.function(44)? };
+        ) -> hipError_t = unsafe { self.0.function(45)? };
         match unsafe { c_function(pi, attr, deviceId) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -1403,7 +939,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut ::core::ffi::c_int,
             *const ::core::ffi::c_char,
-        ) -> hipError_t = unsafe { self.0.function(45)? };
+        ) -> hipError_t = unsafe { self.0.function(46)? };
         match unsafe { c_function(device, pciBusId) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -1420,7 +956,7 @@ impl Runtime {
         cacheConfig: *mut hipFuncCache_t,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(*mut hipFuncCache_t) -> hipError_t = unsafe {
-            self.0.function(46)?
+            self.0.function(47)?
         };
         match unsafe { c_function(cacheConfig) } {
             status if status.0 == 0 => Ok(()),
@@ -1441,7 +977,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut hipMemPool_t,
             ::core::ffi::c_int,
-        ) -> hipError_t = unsafe { self.0.function(47)? };
+        ) -> hipError_t = unsafe { self.0.function(48)? };
         match unsafe { c_function(mem_pool, device) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -1463,7 +999,7 @@ impl Runtime {
             ::core::ffi::c_int,
             hipGraphMemAttributeType,
             *mut ::core::ffi::c_void,
-        ) -> hipError_t = unsafe { self.0.function(48)? };
+        ) -> hipError_t = unsafe { self.0.function(49)? };
         match unsafe { c_function(device, attr, value) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -1481,7 +1017,7 @@ impl Runtime {
         limit: hipLimit_t,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(*mut usize, hipLimit_t) -> hipError_t = unsafe {
-            self.0.function(49)?
+            self.0.function(50)?
         };
         match unsafe { c_function(pValue, limit) } {
             status if status.0 == 0 => Ok(()),
@@ -1502,7 +1038,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut hipMemPool_t,
             ::core::ffi::c_int,
-        ) -> hipError_t = unsafe { self.0.function(50)? };
+        ) -> hipError_t = unsafe { self.0.function(51)? };
         match unsafe { c_function(mem_pool, device) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -1524,7 +1060,7 @@ impl Runtime {
             *mut ::core::ffi::c_char,
             ::core::ffi::c_int,
             hipDevice_t,
-        ) -> hipError_t = unsafe { self.0.function(51)? };
+        ) -> hipError_t = unsafe { self.0.function(52)? };
         match unsafe { c_function(name, len, device) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -1548,7 +1084,7 @@ impl Runtime {
             hipDeviceP2PAttr,
             ::core::ffi::c_int,
             ::core::ffi::c_int,
-        ) -> hipError_t = unsafe { self.0.function(52)? };
+        ) -> hipError_t = unsafe { self.0.function(53)? };
         match unsafe { c_function(value, attr, srcDevice, dstDevice) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -1570,7 +1106,7 @@ impl Runtime {
             *mut ::core::ffi::c_char,
             ::core::ffi::c_int,
             ::core::ffi::c_int,
-        ) -> hipError_t = unsafe { self.0.function(53)? };
+        ) -> hipError_t = unsafe { self.0.function(54)? };
         match unsafe { c_function(pciBusId, len, device) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -1587,7 +1123,7 @@ impl Runtime {
         pConfig: *mut hipSharedMemConfig,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(*mut hipSharedMemConfig) -> hipError_t = unsafe {
-            self.0.function(54)?
+            self.0.function(55)?
         };
         match unsafe { c_function(pConfig) } {
             status if status.0 == 0 => Ok(()),
@@ -1608,7 +1144,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut ::core::ffi::c_int,
             *mut ::core::ffi::c_int,
-        ) -> hipError_t = unsafe { self.0.function(55)? };
+        ) -> hipError_t = unsafe { self.0.function(56)? };
         match unsafe { c_function(leastPriority, greatestPriority) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -1630,7 +1166,7 @@ impl Runtime {
             *mut usize,
             *const hipChannelFormatDesc,
             ::core::ffi::c_int,
-        ) -> hipError_t = unsafe { self.0.function(56)? };
+        ) -> hipError_t = unsafe { self.0.function(57)? };
         match unsafe { c_function(max_width, desc, device) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -1648,7 +1184,7 @@ impl Runtime {
         device: hipDevice_t,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(*mut hipUUID, hipDevice_t) -> hipError_t = unsafe {
-            self.0.function(57)?
+            self.0.function(58)?
         };
         match unsafe { c_function(uuid, device) } {
             status if status.0 == 0 => Ok(()),
@@ -1666,7 +1202,7 @@ impl Runtime {
         device: ::core::ffi::c_int,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(::core::ffi::c_int) -> hipError_t = unsafe {
-            self.0.function(58)?
+            self.0.function(59)?
         };
         match unsafe { c_function(device) } {
             status if status.0 == 0 => Ok(()),
@@ -1689,7 +1225,7 @@ impl Runtime {
             hipDevice_t,
             *mut ::core::ffi::c_uint,
             *mut ::core::ffi::c_int,
-        ) -> hipError_t = unsafe { self.0.function(59)? };
+        ) -> hipError_t = unsafe { self.0.function(60)? };
         match unsafe { c_function(dev, flags, active) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -1706,7 +1242,7 @@ impl Runtime {
         dev: hipDevice_t,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(hipDevice_t) -> hipError_t = unsafe {
-            self.0.function(60)?
+            self.0.function(61)?
         };
         match unsafe { c_function(dev) } {
             status if status.0 == 0 => Ok(()),
@@ -1724,7 +1260,7 @@ impl Runtime {
         dev: hipDevice_t,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(hipDevice_t) -> hipError_t = unsafe {
-            self.0.function(61)?
+            self.0.function(62)?
         };
         match unsafe { c_function(dev) } {
             status if status.0 == 0 => Ok(()),
@@ -1743,7 +1279,7 @@ impl Runtime {
         dev: hipDevice_t,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(*mut hipCtx_t, hipDevice_t) -> hipError_t = unsafe {
-            self.0.function(62)?
+            self.0.function(63)?
         };
         match unsafe { c_function(pctx, dev) } {
             status if status.0 == 0 => Ok(()),
@@ -1764,7 +1300,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             hipDevice_t,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(63)? };
+        ) -> hipError_t = unsafe { self.0.function(64)? };
         match unsafe { c_function(dev, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -1778,7 +1314,7 @@ impl Runtime {
     #[inline]
     pub unsafe fn hipDeviceReset(&self) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn() -> hipError_t = unsafe {
-            self.0.function(64)?
+            self.0.function(65)?
         };
         match unsafe { c_function() } {
             status if status.0 == 0 => Ok(()),
@@ -1796,7 +1332,7 @@ impl Runtime {
         cacheConfig: hipFuncCache_t,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(hipFuncCache_t) -> hipError_t = unsafe {
-            self.0.function(65)?
+            self.0.function(66)?
         };
         match unsafe { c_function(cacheConfig) } {
             status if status.0 == 0 => Ok(()),
@@ -1819,7 +1355,7 @@ impl Runtime {
             ::core::ffi::c_int,
             hipGraphMemAttributeType,
             *mut ::core::ffi::c_void,
-        ) -> hipError_t = unsafe { self.0.function(66)? };
+        ) -> hipError_t = unsafe { self.0.function(67)? };
         match unsafe { c_function(device, attr, value) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -1837,7 +1373,7 @@ impl Runtime {
         value: usize,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(hipLimit_t, usize) -> hipError_t = unsafe {
-            self.0.function(67)?
+            self.0.function(68)?
         };
         match unsafe { c_function(limit, value) } {
             status if status.0 == 0 => Ok(()),
@@ -1858,7 +1394,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             ::core::ffi::c_int,
             hipMemPool_t,
-        ) -> hipError_t = unsafe { self.0.function(68)? };
+        ) -> hipError_t = unsafe { self.0.function(69)? };
         match unsafe { c_function(device, mem_pool) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -1875,7 +1411,7 @@ impl Runtime {
         config: hipSharedMemConfig,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(hipSharedMemConfig) -> hipError_t = unsafe {
-            self.0.function(69)?
+            self.0.function(70)?
         };
         match unsafe { c_function(config) } {
             status if status.0 == 0 => Ok(()),
@@ -1890,7 +1426,7 @@ impl Runtime {
     #[inline]
     pub unsafe fn hipDeviceSynchronize(&self) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn() -> hipError_t = unsafe {
-            self.0.function(70)?
+            self.0.function(71)?
         };
         match unsafe { c_function() } {
             status if status.0 == 0 => Ok(()),
@@ -1909,7 +1445,7 @@ impl Runtime {
         device: hipDevice_t,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(*mut usize, hipDevice_t) -> hipError_t = unsafe {
-            self.0.function(71)?
+            self.0.function(72)?
         };
         match unsafe { c_function(bytes, device) } {
             status if status.0 == 0 => Ok(()),
@@ -1927,7 +1463,7 @@ impl Runtime {
         driverVersion: *mut ::core::ffi::c_int,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(*mut ::core::ffi::c_int) -> hipError_t = unsafe {
-            self.0.function(72)?
+            self.0.function(73)?
         };
         match unsafe { c_function(driverVersion) } {
             status if status.0 == 0 => Ok(()),
@@ -1948,7 +1484,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             hipError_t,
             *mut *const ::core::ffi::c_char,
-        ) -> hipError_t = unsafe { self.0.function(73)? };
+        ) -> hipError_t = unsafe { self.0.function(74)? };
         match unsafe { c_function(hipError, errorString) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -1968,7 +1504,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             hipError_t,
             *mut *const ::core::ffi::c_char,
-        ) -> hipError_t = unsafe { self.0.function(74)? };
+        ) -> hipError_t = unsafe { self.0.function(75)? };
         match unsafe { c_function(hipError, errorString) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -1994,7 +1530,7 @@ impl Runtime {
             *const hipGraphNode_t,
             usize,
             hipDeviceptr_t,
-        ) -> hipError_t = unsafe { self.0.function(75)? };
+        ) -> hipError_t = unsafe { self.0.function(76)? };
         match unsafe {
             c_function(phGraphNode, hGraph, dependencies, numDependencies, dptr)
         } {
@@ -2024,7 +1560,7 @@ impl Runtime {
             usize,
             *const HIP_MEMCPY3D,
             hipCtx_t,
-        ) -> hipError_t = unsafe { self.0.function(76)? };
+        ) -> hipError_t = unsafe { self.0.function(77)? };
         match unsafe {
             c_function(
                 phGraphNode,
@@ -2061,7 +1597,7 @@ impl Runtime {
             usize,
             *const hipMemsetParams,
             hipCtx_t,
-        ) -> hipError_t = unsafe { self.0.function(77)? };
+        ) -> hipError_t = unsafe { self.0.function(78)? };
         match unsafe {
             c_function(
                 phGraphNode,
@@ -2094,7 +1630,7 @@ impl Runtime {
             hipGraphNode_t,
             *const HIP_MEMCPY3D,
             hipCtx_t,
-        ) -> hipError_t = unsafe { self.0.function(78)? };
+        ) -> hipError_t = unsafe { self.0.function(79)? };
         match unsafe { c_function(hGraphExec, hNode, copyParams, ctx) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -2118,7 +1654,7 @@ impl Runtime {
             hipGraphNode_t,
             *const hipMemsetParams,
             hipCtx_t,
-        ) -> hipError_t = unsafe { self.0.function(79)? };
+        ) -> hipError_t = unsafe { self.0.function(80)? };
         match unsafe { c_function(hGraphExec, hNode, memsetParams, ctx) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -2138,7 +1674,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             hipGraphNode_t,
             *mut HIP_MEMCPY3D,
-        ) -> hipError_t = unsafe { self.0.function(80)? };
+        ) -> hipError_t = unsafe { self.0.function(81)? };
         match unsafe { c_function(hNode, nodeParams) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -2158,7 +1694,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             hipGraphNode_t,
             *const HIP_MEMCPY3D,
-        ) -> hipError_t = unsafe { self.0.function(81)? };
+        ) -> hipError_t = unsafe { self.0.function(82)? };
         match unsafe { c_function(hNode, nodeParams) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -2182,7 +1718,7 @@ impl Runtime {
             hipFunction_t,
             *mut *mut ::core::ffi::c_void,
             *mut *mut ::core::ffi::c_void,
-        ) -> hipError_t = unsafe { self.0.function(82)? };
+        ) -> hipError_t = unsafe { self.0.function(83)? };
         match unsafe { c_function(config, f, params, extra) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -2199,7 +1735,7 @@ impl Runtime {
         pCopy: *const hip_Memcpy2D,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(*const hip_Memcpy2D) -> hipError_t = unsafe {
-            self.0.function(83)?
+            self.0.function(84)?
         };
         match unsafe { c_function(pCopy) } {
             status if status.0 == 0 => Ok(()),
@@ -2217,7 +1753,7 @@ impl Runtime {
         pCopy: *const HIP_MEMCPY3D,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(*const HIP_MEMCPY3D) -> hipError_t = unsafe {
-            self.0.function(84)?
+            self.0.function(85)?
         };
         match unsafe { c_function(pCopy) } {
             status if status.0 == 0 => Ok(()),
@@ -2238,7 +1774,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *const HIP_MEMCPY3D,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(85)? };
+        ) -> hipError_t = unsafe { self.0.function(86)? };
         match unsafe { c_function(pCopy, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -2262,7 +1798,7 @@ impl Runtime {
             *mut hipPointer_attribute,
             *mut *mut ::core::ffi::c_void,
             hipDeviceptr_t,
-        ) -> hipError_t = unsafe { self.0.function(86)? };
+        ) -> hipError_t = unsafe { self.0.function(87)? };
         match unsafe { c_function(numAttributes, attributes, data, ptr) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -2279,7 +1815,7 @@ impl Runtime {
         event: *mut hipEvent_t,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(*mut hipEvent_t) -> hipError_t = unsafe {
-            self.0.function(87)?
+            self.0.function(88)?
         };
         match unsafe { c_function(event) } {
             status if status.0 == 0 => Ok(()),
@@ -2300,7 +1836,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut hipEvent_t,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(88)? };
+        ) -> hipError_t = unsafe { self.0.function(89)? };
         match unsafe { c_function(event, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -2317,7 +1853,7 @@ impl Runtime {
         event: hipEvent_t,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(hipEvent_t) -> hipError_t = unsafe {
-            self.0.function(89)?
+            self.0.function(90)?
         };
         match unsafe { c_function(event) } {
             status if status.0 == 0 => Ok(()),
@@ -2340,7 +1876,7 @@ impl Runtime {
             *mut f32,
             hipEvent_t,
             hipEvent_t,
-        ) -> hipError_t = unsafe { self.0.function(90)? };
+        ) -> hipError_t = unsafe { self.0.function(91)? };
         match unsafe { c_function(ms, start, stop) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -2357,7 +1893,7 @@ impl Runtime {
         event: hipEvent_t,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(hipEvent_t) -> hipError_t = unsafe {
-            self.0.function(91)?
+            self.0.function(92)?
         };
         match unsafe { c_function(event) } {
             status if status.0 == 0 => Ok(()),
@@ -2376,7 +1912,7 @@ impl Runtime {
         stream: hipStream_t,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(hipEvent_t, hipStream_t) -> hipError_t = unsafe {
-            self.0.function(92)?
+            self.0.function(93)?
         };
         match unsafe { c_function(event, stream) } {
             status if status.0 == 0 => Ok(()),
@@ -2399,7 +1935,7 @@ impl Runtime {
             hipEvent_t,
             hipStream_t,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(93)? };
+        ) -> hipError_t = unsafe { self.0.function(94)? };
         match unsafe { c_function(event, stream, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -2417,7 +1953,7 @@ impl Runtime {
         stream: hipStream_t,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(hipEvent_t, hipStream_t) -> hipError_t = unsafe {
-            self.0.function(94)?
+            self.0.function(95)?
         };
         match unsafe { c_function(event, stream) } {
             status if status.0 == 0 => Ok(()),
@@ -2435,7 +1971,7 @@ impl Runtime {
         event: hipEvent_t,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(hipEvent_t) -> hipError_t = unsafe {
-            self.0.function(95)?
+            self.0.function(96)?
         };
         match unsafe { c_function(event) } {
             status if status.0 == 0 => Ok(()),
@@ -2450,7 +1986,7 @@ impl Runtime {
     #[inline]
     pub unsafe fn hipExtGetLastError(&self) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn() -> hipError_t = unsafe {
-            self.0.function(96)?
+            self.0.function(97)?
         };
         match unsafe { c_function() } {
             status if status.0 == 0 => Ok(()),
@@ -2475,7 +2011,7 @@ impl Runtime {
             ::core::ffi::c_int,
             *mut u32,
             *mut u32,
-        ) -> hipError_t = unsafe { self.0.function(97)? };
+        ) -> hipError_t = unsafe { self.0.function(98)? };
         match unsafe { c_function(device1, device2, linktype, hopcount) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -2509,7 +2045,7 @@ impl Runtime {
             hipEvent_t,
             hipEvent_t,
             ::core::ffi::c_int,
-        ) -> hipError_t = unsafe { self.0.function(98)? };
+        ) -> hipError_t = unsafe { self.0.function(99)? };
         match unsafe {
             c_function(
                 function_address,
@@ -2543,7 +2079,7 @@ impl Runtime {
             *mut hipLaunchParams,
             ::core::ffi::c_int,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(99)? };
+        ) -> hipError_t = unsafe { self.0.function(100)? };
         match unsafe { c_function(launchParamsList, numDevices, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -2565,12 +2101,73 @@ impl Runtime {
             *mut *mut ::core::ffi::c_void,
             usize,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(100)? };
+        ) -> hipError_t = unsafe { self.0.function(101)? };
         match unsafe { c_function(ptr, sizeBytes, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
                 Err(CallError::Failed {
                     function: "hipExtMallocWithFlags",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn hipExtModuleLaunchKernel(
+        &self,
+        f: hipFunction_t,
+        globalWorkSizeX: u32,
+        globalWorkSizeY: u32,
+        globalWorkSizeZ: u32,
+        localWorkSizeX: u32,
+        localWorkSizeY: u32,
+        localWorkSizeZ: u32,
+        sharedMemBytes: usize,
+        hStream: hipStream_t,
+        kernelParams: *mut *mut ::core::ffi::c_void,
+        extra: *mut *mut ::core::ffi::c_void,
+        startEvent: hipEvent_t,
+        stopEvent: hipEvent_t,
+        flags: u32,
+    ) -> Result<(), CallError<hipError_t>> {
+        let c_function: unsafe extern "C" fn(
+            hipFunction_t,
+            u32,
+            u32,
+            u32,
+            u32,
+            u32,
+            u32,
+            usize,
+            hipStream_t,
+            *mut *mut ::core::ffi::c_void,
+            *mut *mut ::core::ffi::c_void,
+            hipEvent_t,
+            hipEvent_t,
+            u32,
+        ) -> hipError_t = unsafe { self.0.function(102)? };
+        match unsafe {
+            c_function(
+                f,
+                globalWorkSizeX,
+                globalWorkSizeY,
+                globalWorkSizeZ,
+                localWorkSizeX,
+                localWorkSizeY,
+                localWorkSizeZ,
+                sharedMemBytes,
+                hStream,
+                kernelParams,
+                extra,
+                startEvent,
+                stopEvent,
+                flags,
+            )
+        } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "hipExtModuleLaunchKernel",
                     status,
                 })
             }
@@ -2587,7 +2184,7 @@ impl Runtime {
             *mut hipStream_t,
             u32,
             *const u32,
-        ) -> hipError_t = unsafe { self.0.function(101)? };
+        ) -> hipError_t = unsafe { self.0.function(103)? };
         match unsafe { c_function(stream, cuMaskSize, cuMask) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -2606,7 +2203,7 @@ impl Runtime {
         cuMask: *mut u32,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(hipStream_t, u32, *mut u32) -> hipError_t = unsafe {
-            self.0.function(102)?
+            self.0.function(104)?
         };
         match unsafe { c_function(stream, cuMaskSize, cuMask) } {
             status if status.0 == 0 => Ok(()),
@@ -2629,7 +2226,7 @@ impl Runtime {
             *mut *mut ::core::ffi::c_void,
             hipExternalMemory_t,
             *const hipExternalMemoryBufferDesc,
-        ) -> hipError_t = unsafe { self.0.function(103)? };
+        ) -> hipError_t = unsafe { self.0.function(105)? };
         match unsafe { c_function(devPtr, extMem, bufferDesc) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -2651,7 +2248,7 @@ impl Runtime {
             *mut hipMipmappedArray_t,
             hipExternalMemory_t,
             *const hipExternalMemoryMipmappedArrayDesc,
-        ) -> hipError_t = unsafe { self.0.function(104)? };
+        ) -> hipError_t = unsafe { self.0.function(106)? };
         match unsafe { c_function(mipmap, extMem, mipmapDesc) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -2668,7 +2265,7 @@ impl Runtime {
         ptr: *mut ::core::ffi::c_void,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(*mut ::core::ffi::c_void) -> hipError_t = unsafe {
-            self.0.function(105)?
+            self.0.function(107)?
         };
         match unsafe { c_function(ptr) } {
             status if status.0 == 0 => Ok(()),
@@ -2686,7 +2283,7 @@ impl Runtime {
         array: hipArray_t,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(hipArray_t) -> hipError_t = unsafe {
-            self.0.function(106)?
+            self.0.function(108)?
         };
         match unsafe { c_function(array) } {
             status if status.0 == 0 => Ok(()),
@@ -2707,7 +2304,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut ::core::ffi::c_void,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(107)? };
+        ) -> hipError_t = unsafe { self.0.function(109)? };
         match unsafe { c_function(dev_ptr, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -2724,7 +2321,7 @@ impl Runtime {
         ptr: *mut ::core::ffi::c_void,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(*mut ::core::ffi::c_void) -> hipError_t = unsafe {
-            self.0.function(108)?
+            self.0.function(110)?
         };
         match unsafe { c_function(ptr) } {
             status if status.0 == 0 => Ok(()),
@@ -2742,7 +2339,7 @@ impl Runtime {
         mipmappedArray: hipMipmappedArray_t,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(hipMipmappedArray_t) -> hipError_t = unsafe {
-            self.0.function(109)?
+            self.0.function(111)?
         };
         match unsafe { c_function(mipmappedArray) } {
             status if status.0 == 0 => Ok(()),
@@ -2765,7 +2362,7 @@ impl Runtime {
             *mut ::core::ffi::c_int,
             hipFunction_attribute,
             hipFunction_t,
-        ) -> hipError_t = unsafe { self.0.function(110)? };
+        ) -> hipError_t = unsafe { self.0.function(112)? };
         match unsafe { c_function(value, attrib, hfunc) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -2785,7 +2382,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut hipFuncAttributes,
             *const ::core::ffi::c_void,
-        ) -> hipError_t = unsafe { self.0.function(111)? };
+        ) -> hipError_t = unsafe { self.0.function(113)? };
         match unsafe { c_function(attr, func) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -2807,7 +2404,7 @@ impl Runtime {
             *const ::core::ffi::c_void,
             hipFuncAttribute,
             ::core::ffi::c_int,
-        ) -> hipError_t = unsafe { self.0.function(112)? };
+        ) -> hipError_t = unsafe { self.0.function(114)? };
         match unsafe { c_function(func, attr, value) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -2827,7 +2424,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *const ::core::ffi::c_void,
             hipFuncCache_t,
-        ) -> hipError_t = unsafe { self.0.function(113)? };
+        ) -> hipError_t = unsafe { self.0.function(115)? };
         match unsafe { c_function(func, config) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -2847,12 +2444,38 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *const ::core::ffi::c_void,
             hipSharedMemConfig,
-        ) -> hipError_t = unsafe { self.0.function(114)? };
+        ) -> hipError_t = unsafe { self.0.function(116)? };
         match unsafe { c_function(func, config) } {
             status if status.0 == 0 => Ok(()),
             status => {
                 Err(CallError::Failed {
                     function: "hipFuncSetSharedMemConfig",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn hipGLGetDevices(
+        &self,
+        pHipDeviceCount: *mut ::core::ffi::c_uint,
+        pHipDevices: *mut ::core::ffi::c_int,
+        hipDeviceCount: ::core::ffi::c_uint,
+        deviceList: hipGLDeviceList,
+    ) -> Result<(), CallError<hipError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *mut ::core::ffi::c_uint,
+            *mut ::core::ffi::c_int,
+            ::core::ffi::c_uint,
+            hipGLDeviceList,
+        ) -> hipError_t = unsafe { self.0.function(117)? };
+        match unsafe {
+            c_function(pHipDeviceCount, pHipDevices, hipDeviceCount, deviceList)
+        } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "hipGLGetDevices",
                     status,
                 })
             }
@@ -2867,7 +2490,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut hipChannelFormatDesc,
             hipArray_const_t,
-        ) -> hipError_t = unsafe { self.0.function(115)? };
+        ) -> hipError_t = unsafe { self.0.function(118)? };
         match unsafe { c_function(desc, array) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -2884,7 +2507,7 @@ impl Runtime {
         deviceId: *mut ::core::ffi::c_int,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(*mut ::core::ffi::c_int) -> hipError_t = unsafe {
-            self.0.function(116)?
+            self.0.function(119)?
         };
         match unsafe { c_function(deviceId) } {
             status if status.0 == 0 => Ok(()),
@@ -2902,7 +2525,7 @@ impl Runtime {
         count: *mut ::core::ffi::c_int,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(*mut ::core::ffi::c_int) -> hipError_t = unsafe {
-            self.0.function(117)?
+            self.0.function(120)?
         };
         match unsafe { c_function(count) } {
             status if status.0 == 0 => Ok(()),
@@ -2920,13 +2543,53 @@ impl Runtime {
         flags: *mut ::core::ffi::c_uint,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(*mut ::core::ffi::c_uint) -> hipError_t = unsafe {
-            self.0.function(118)?
+            self.0.function(121)?
         };
         match unsafe { c_function(flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
                 Err(CallError::Failed {
                     function: "hipGetDeviceFlags",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn hipGetDeviceProperties(
+        &self,
+        prop: *mut hipDeviceProp_tR0600,
+        deviceId: ::core::ffi::c_int,
+    ) -> Result<(), CallError<hipError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *mut hipDeviceProp_tR0600,
+            ::core::ffi::c_int,
+        ) -> hipError_t = unsafe { self.0.function(123)? };
+        match unsafe { c_function(prop, deviceId) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "hipGetDeviceProperties",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn hipGetDevicePropertiesR0000(
+        &self,
+        prop: *mut hipDeviceProp_tR0000,
+        device: ::core::ffi::c_int,
+    ) -> Result<(), CallError<hipError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *mut hipDeviceProp_tR0000,
+            ::core::ffi::c_int,
+        ) -> hipError_t = unsafe { self.0.function(122)? };
+        match unsafe { c_function(prop, device) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "hipGetDevicePropertiesR0000",
                     status,
                 })
             }
@@ -2941,7 +2604,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut hipDeviceProp_tR0600,
             ::core::ffi::c_int,
-        ) -> hipError_t = unsafe { self.0.function(119)? };
+        ) -> hipError_t = unsafe { self.0.function(123)? };
         match unsafe { c_function(prop, deviceId) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -2965,7 +2628,7 @@ impl Runtime {
             *mut *mut ::core::ffi::c_void,
             ::core::ffi::c_ulonglong,
             *mut hipDriverEntryPointQueryResult,
-        ) -> hipError_t = unsafe { self.0.function(120)? };
+        ) -> hipError_t = unsafe { self.0.function(124)? };
         match unsafe { c_function(symbol, funcPtr, flags, driverStatus) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -2989,7 +2652,7 @@ impl Runtime {
             *mut *mut ::core::ffi::c_void,
             ::core::ffi::c_ulonglong,
             *mut hipDriverEntryPointQueryResult,
-        ) -> hipError_t = unsafe { self.0.function(121)? };
+        ) -> hipError_t = unsafe { self.0.function(125)? };
         match unsafe { c_function(symbol, funcPtr, flags, status) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3006,7 +2669,7 @@ impl Runtime {
         hip_error: hipError_t,
     ) -> Result<*const ::core::ffi::c_char, MissingSymbol> {
         let c_function: unsafe extern "C" fn(hipError_t) -> *const ::core::ffi::c_char = unsafe {
-            self.0.function(122)?
+            self.0.function(126)?
         };
         Ok(unsafe { c_function(hip_error) })
     }
@@ -3016,7 +2679,7 @@ impl Runtime {
         hipError: hipError_t,
     ) -> Result<*const ::core::ffi::c_char, MissingSymbol> {
         let c_function: unsafe extern "C" fn(hipError_t) -> *const ::core::ffi::c_char = unsafe {
-            self.0.function(123)?
+            self.0.function(127)?
         };
         Ok(unsafe { c_function(hipError) })
     }
@@ -3029,7 +2692,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut hipFunction_t,
             *const ::core::ffi::c_void,
-        ) -> hipError_t = unsafe { self.0.function(124)? };
+        ) -> hipError_t = unsafe { self.0.function(128)? };
         match unsafe { c_function(functionPtr, symbolPtr) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3043,7 +2706,7 @@ impl Runtime {
     #[inline]
     pub unsafe fn hipGetLastError(&self) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn() -> hipError_t = unsafe {
-            self.0.function(125)?
+            self.0.function(129)?
         };
         match unsafe { c_function() } {
             status if status.0 == 0 => Ok(()),
@@ -3066,7 +2729,7 @@ impl Runtime {
             *mut hipArray_t,
             hipMipmappedArray_const_t,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(126)? };
+        ) -> hipError_t = unsafe { self.0.function(130)? };
         match unsafe { c_function(levelArray, mipmappedArray, level) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3092,7 +2755,7 @@ impl Runtime {
             ::core::ffi::c_int,
             u64,
             *mut hipDriverProcAddressQueryResult,
-        ) -> hipError_t = unsafe { self.0.function(127)? };
+        ) -> hipError_t = unsafe { self.0.function(131)? };
         match unsafe { c_function(symbol, pfn, hipVersion, flags, symbolStatus) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3109,7 +2772,7 @@ impl Runtime {
         stream: hipStream_t,
     ) -> Result<::core::ffi::c_int, MissingSymbol> {
         let c_function: unsafe extern "C" fn(hipStream_t) -> ::core::ffi::c_int = unsafe {
-            self.0.function(128)?
+            self.0.function(132)?
         };
         Ok(unsafe { c_function(stream) })
     }
@@ -3122,7 +2785,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut *mut ::core::ffi::c_void,
             *const ::core::ffi::c_void,
-        ) -> hipError_t = unsafe { self.0.function(129)? };
+        ) -> hipError_t = unsafe { self.0.function(133)? };
         match unsafe { c_function(devPtr, symbol) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3142,7 +2805,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut usize,
             *const ::core::ffi::c_void,
-        ) -> hipError_t = unsafe { self.0.function(130)? };
+        ) -> hipError_t = unsafe { self.0.function(134)? };
         match unsafe { c_function(size, symbol) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3162,7 +2825,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut usize,
             *const textureReference,
-        ) -> hipError_t = unsafe { self.0.function(131)? };
+        ) -> hipError_t = unsafe { self.0.function(135)? };
         match unsafe { c_function(offset, texref) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3182,7 +2845,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut hipResourceDesc,
             hipTextureObject_t,
-        ) -> hipError_t = unsafe { self.0.function(132)? };
+        ) -> hipError_t = unsafe { self.0.function(136)? };
         match unsafe { c_function(pResDesc, textureObject) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3202,7 +2865,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut hipResourceViewDesc,
             hipTextureObject_t,
-        ) -> hipError_t = unsafe { self.0.function(133)? };
+        ) -> hipError_t = unsafe { self.0.function(137)? };
         match unsafe { c_function(pResViewDesc, textureObject) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3222,7 +2885,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut hipTextureDesc,
             hipTextureObject_t,
-        ) -> hipError_t = unsafe { self.0.function(134)? };
+        ) -> hipError_t = unsafe { self.0.function(138)? };
         match unsafe { c_function(pTexDesc, textureObject) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3242,7 +2905,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut *const textureReference,
             *const ::core::ffi::c_void,
-        ) -> hipError_t = unsafe { self.0.function(135)? };
+        ) -> hipError_t = unsafe { self.0.function(139)? };
         match unsafe { c_function(texref, symbol) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3268,7 +2931,7 @@ impl Runtime {
             *const hipGraphNode_t,
             usize,
             *const hipBatchMemOpNodeParams,
-        ) -> hipError_t = unsafe { self.0.function(136)? };
+        ) -> hipError_t = unsafe { self.0.function(140)? };
         match unsafe {
             c_function(phGraphNode, hGraph, dependencies, numDependencies, nodeParams)
         } {
@@ -3296,7 +2959,7 @@ impl Runtime {
             *const hipGraphNode_t,
             usize,
             hipGraph_t,
-        ) -> hipError_t = unsafe { self.0.function(137)? };
+        ) -> hipError_t = unsafe { self.0.function(141)? };
         match unsafe {
             c_function(pGraphNode, graph, pDependencies, numDependencies, childGraph)
         } {
@@ -3322,7 +2985,7 @@ impl Runtime {
             *const hipGraphNode_t,
             *const hipGraphNode_t,
             usize,
-        ) -> hipError_t = unsafe { self.0.function(138)? };
+        ) -> hipError_t = unsafe { self.0.function(142)? };
         match unsafe { c_function(graph, from, to, numDependencies) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3346,7 +3009,7 @@ impl Runtime {
             hipGraph_t,
             *const hipGraphNode_t,
             usize,
-        ) -> hipError_t = unsafe { self.0.function(139)? };
+        ) -> hipError_t = unsafe { self.0.function(143)? };
         match unsafe { c_function(pGraphNode, graph, pDependencies, numDependencies) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3372,7 +3035,7 @@ impl Runtime {
             *const hipGraphNode_t,
             usize,
             hipEvent_t,
-        ) -> hipError_t = unsafe { self.0.function(140)? };
+        ) -> hipError_t = unsafe { self.0.function(144)? };
         match unsafe {
             c_function(pGraphNode, graph, pDependencies, numDependencies, event)
         } {
@@ -3400,7 +3063,7 @@ impl Runtime {
             *const hipGraphNode_t,
             usize,
             hipEvent_t,
-        ) -> hipError_t = unsafe { self.0.function(141)? };
+        ) -> hipError_t = unsafe { self.0.function(145)? };
         match unsafe {
             c_function(pGraphNode, graph, pDependencies, numDependencies, event)
         } {
@@ -3428,7 +3091,7 @@ impl Runtime {
             *const hipGraphNode_t,
             usize,
             *const hipExternalSemaphoreSignalNodeParams,
-        ) -> hipError_t = unsafe { self.0.function(142)? };
+        ) -> hipError_t = unsafe { self.0.function(146)? };
         match unsafe {
             c_function(pGraphNode, graph, pDependencies, numDependencies, nodeParams)
         } {
@@ -3456,7 +3119,7 @@ impl Runtime {
             *const hipGraphNode_t,
             usize,
             *const hipExternalSemaphoreWaitNodeParams,
-        ) -> hipError_t = unsafe { self.0.function(143)? };
+        ) -> hipError_t = unsafe { self.0.function(147)? };
         match unsafe {
             c_function(pGraphNode, graph, pDependencies, numDependencies, nodeParams)
         } {
@@ -3484,7 +3147,7 @@ impl Runtime {
             *const hipGraphNode_t,
             usize,
             *const hipHostNodeParams,
-        ) -> hipError_t = unsafe { self.0.function(144)? };
+        ) -> hipError_t = unsafe { self.0.function(148)? };
         match unsafe {
             c_function(pGraphNode, graph, pDependencies, numDependencies, pNodeParams)
         } {
@@ -3512,7 +3175,7 @@ impl Runtime {
             *const hipGraphNode_t,
             usize,
             *const hipKernelNodeParams,
-        ) -> hipError_t = unsafe { self.0.function(145)? };
+        ) -> hipError_t = unsafe { self.0.function(149)? };
         match unsafe {
             c_function(pGraphNode, graph, pDependencies, numDependencies, pNodeParams)
         } {
@@ -3540,7 +3203,7 @@ impl Runtime {
             *const hipGraphNode_t,
             usize,
             *mut hipMemAllocNodeParams,
-        ) -> hipError_t = unsafe { self.0.function(146)? };
+        ) -> hipError_t = unsafe { self.0.function(150)? };
         match unsafe {
             c_function(pGraphNode, graph, pDependencies, numDependencies, pNodeParams)
         } {
@@ -3568,7 +3231,7 @@ impl Runtime {
             *const hipGraphNode_t,
             usize,
             *mut ::core::ffi::c_void,
-        ) -> hipError_t = unsafe { self.0.function(147)? };
+        ) -> hipError_t = unsafe { self.0.function(151)? };
         match unsafe {
             c_function(pGraphNode, graph, pDependencies, numDependencies, dev_ptr)
         } {
@@ -3596,7 +3259,7 @@ impl Runtime {
             *const hipGraphNode_t,
             usize,
             *const hipMemcpy3DParms,
-        ) -> hipError_t = unsafe { self.0.function(148)? };
+        ) -> hipError_t = unsafe { self.0.function(152)? };
         match unsafe {
             c_function(pGraphNode, graph, pDependencies, numDependencies, pCopyParams)
         } {
@@ -3630,7 +3293,7 @@ impl Runtime {
             *const ::core::ffi::c_void,
             usize,
             hipMemcpyKind,
-        ) -> hipError_t = unsafe { self.0.function(149)? };
+        ) -> hipError_t = unsafe { self.0.function(153)? };
         match unsafe {
             c_function(
                 pGraphNode,
@@ -3675,7 +3338,7 @@ impl Runtime {
             usize,
             usize,
             hipMemcpyKind,
-        ) -> hipError_t = unsafe { self.0.function(150)? };
+        ) -> hipError_t = unsafe { self.0.function(154)? };
         match unsafe {
             c_function(
                 pGraphNode,
@@ -3721,7 +3384,7 @@ impl Runtime {
             usize,
             usize,
             hipMemcpyKind,
-        ) -> hipError_t = unsafe { self.0.function(151)? };
+        ) -> hipError_t = unsafe { self.0.function(155)? };
         match unsafe {
             c_function(
                 pGraphNode,
@@ -3759,7 +3422,7 @@ impl Runtime {
             *const hipGraphNode_t,
             usize,
             *const hipMemsetParams,
-        ) -> hipError_t = unsafe { self.0.function(152)? };
+        ) -> hipError_t = unsafe { self.0.function(156)? };
         match unsafe {
             c_function(pGraphNode, graph, pDependencies, numDependencies, pMemsetParams)
         } {
@@ -3787,7 +3450,7 @@ impl Runtime {
             *const hipGraphNode_t,
             usize,
             *mut hipGraphNodeParams,
-        ) -> hipError_t = unsafe { self.0.function(153)? };
+        ) -> hipError_t = unsafe { self.0.function(157)? };
         match unsafe {
             c_function(pGraphNode, graph, pDependencies, numDependencies, nodeParams)
         } {
@@ -3809,7 +3472,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             hipGraphNode_t,
             *mut hipBatchMemOpNodeParams,
-        ) -> hipError_t = unsafe { self.0.function(154)? };
+        ) -> hipError_t = unsafe { self.0.function(158)? };
         match unsafe { c_function(hNode, nodeParams_out) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3829,7 +3492,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             hipGraphNode_t,
             *mut hipBatchMemOpNodeParams,
-        ) -> hipError_t = unsafe { self.0.function(155)? };
+        ) -> hipError_t = unsafe { self.0.function(159)? };
         match unsafe { c_function(hNode, nodeParams) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3849,7 +3512,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             hipGraphNode_t,
             *mut hipGraph_t,
-        ) -> hipError_t = unsafe { self.0.function(156)? };
+        ) -> hipError_t = unsafe { self.0.function(160)? };
         match unsafe { c_function(node, pGraph) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3869,7 +3532,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut hipGraph_t,
             hipGraph_t,
-        ) -> hipError_t = unsafe { self.0.function(157)? };
+        ) -> hipError_t = unsafe { self.0.function(161)? };
         match unsafe { c_function(pGraphClone, originalGraph) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3889,7 +3552,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut hipGraph_t,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(158)? };
+        ) -> hipError_t = unsafe { self.0.function(162)? };
         match unsafe { c_function(pGraph, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3911,7 +3574,7 @@ impl Runtime {
             hipGraph_t,
             *const ::core::ffi::c_char,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(159)? };
+        ) -> hipError_t = unsafe { self.0.function(163)? };
         match unsafe { c_function(graph, path, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3928,7 +3591,7 @@ impl Runtime {
         graph: hipGraph_t,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(hipGraph_t) -> hipError_t = unsafe {
-            self.0.function(160)?
+            self.0.function(164)?
         };
         match unsafe { c_function(graph) } {
             status if status.0 == 0 => Ok(()),
@@ -3946,7 +3609,7 @@ impl Runtime {
         node: hipGraphNode_t,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(hipGraphNode_t) -> hipError_t = unsafe {
-            self.0.function(161)?
+            self.0.function(165)?
         };
         match unsafe { c_function(node) } {
             status if status.0 == 0 => Ok(()),
@@ -3967,7 +3630,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             hipGraphNode_t,
             *mut hipEvent_t,
-        ) -> hipError_t = unsafe { self.0.function(162)? };
+        ) -> hipError_t = unsafe { self.0.function(166)? };
         match unsafe { c_function(node, event_out) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -3985,7 +3648,7 @@ impl Runtime {
         event: hipEvent_t,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(hipGraphNode_t, hipEvent_t) -> hipError_t = unsafe {
-            self.0.function(163)?
+            self.0.function(167)?
         };
         match unsafe { c_function(node, event) } {
             status if status.0 == 0 => Ok(()),
@@ -4006,7 +3669,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             hipGraphNode_t,
             *mut hipEvent_t,
-        ) -> hipError_t = unsafe { self.0.function(164)? };
+        ) -> hipError_t = unsafe { self.0.function(168)? };
         match unsafe { c_function(node, event_out) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4024,7 +3687,7 @@ impl Runtime {
         event: hipEvent_t,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(hipGraphNode_t, hipEvent_t) -> hipError_t = unsafe {
-            self.0.function(165)?
+            self.0.function(169)?
         };
         match unsafe { c_function(node, event) } {
             status if status.0 == 0 => Ok(()),
@@ -4047,7 +3710,7 @@ impl Runtime {
             hipGraphExec_t,
             hipGraphNode_t,
             *const hipBatchMemOpNodeParams,
-        ) -> hipError_t = unsafe { self.0.function(166)? };
+        ) -> hipError_t = unsafe { self.0.function(170)? };
         match unsafe { c_function(hGraphExec, hNode, nodeParams) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4069,7 +3732,7 @@ impl Runtime {
             hipGraphExec_t,
             hipGraphNode_t,
             hipGraph_t,
-        ) -> hipError_t = unsafe { self.0.function(167)? };
+        ) -> hipError_t = unsafe { self.0.function(171)? };
         match unsafe { c_function(hGraphExec, node, childGraph) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4086,7 +3749,7 @@ impl Runtime {
         graphExec: hipGraphExec_t,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(hipGraphExec_t) -> hipError_t = unsafe {
-            self.0.function(168)?
+            self.0.function(172)?
         };
         match unsafe { c_function(graphExec) } {
             status if status.0 == 0 => Ok(()),
@@ -4109,7 +3772,7 @@ impl Runtime {
             hipGraphExec_t,
             hipGraphNode_t,
             hipEvent_t,
-        ) -> hipError_t = unsafe { self.0.function(169)? };
+        ) -> hipError_t = unsafe { self.0.function(173)? };
         match unsafe { c_function(hGraphExec, hNode, event) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4131,7 +3794,7 @@ impl Runtime {
             hipGraphExec_t,
             hipGraphNode_t,
             hipEvent_t,
-        ) -> hipError_t = unsafe { self.0.function(170)? };
+        ) -> hipError_t = unsafe { self.0.function(174)? };
         match unsafe { c_function(hGraphExec, hNode, event) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4153,7 +3816,7 @@ impl Runtime {
             hipGraphExec_t,
             hipGraphNode_t,
             *const hipExternalSemaphoreSignalNodeParams,
-        ) -> hipError_t = unsafe { self.0.function(171)? };
+        ) -> hipError_t = unsafe { self.0.function(175)? };
         match unsafe { c_function(hGraphExec, hNode, nodeParams) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4175,7 +3838,7 @@ impl Runtime {
             hipGraphExec_t,
             hipGraphNode_t,
             *const hipExternalSemaphoreWaitNodeParams,
-        ) -> hipError_t = unsafe { self.0.function(172)? };
+        ) -> hipError_t = unsafe { self.0.function(176)? };
         match unsafe { c_function(hGraphExec, hNode, nodeParams) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4195,7 +3858,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             hipGraphExec_t,
             *mut ::core::ffi::c_ulonglong,
-        ) -> hipError_t = unsafe { self.0.function(173)? };
+        ) -> hipError_t = unsafe { self.0.function(177)? };
         match unsafe { c_function(graphExec, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4217,7 +3880,7 @@ impl Runtime {
             hipGraphExec_t,
             hipGraphNode_t,
             *const hipHostNodeParams,
-        ) -> hipError_t = unsafe { self.0.function(174)? };
+        ) -> hipError_t = unsafe { self.0.function(178)? };
         match unsafe { c_function(hGraphExec, node, pNodeParams) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4239,7 +3902,7 @@ impl Runtime {
             hipGraphExec_t,
             hipGraphNode_t,
             *const hipKernelNodeParams,
-        ) -> hipError_t = unsafe { self.0.function(175)? };
+        ) -> hipError_t = unsafe { self.0.function(179)? };
         match unsafe { c_function(hGraphExec, node, pNodeParams) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4261,7 +3924,7 @@ impl Runtime {
             hipGraphExec_t,
             hipGraphNode_t,
             *mut hipMemcpy3DParms,
-        ) -> hipError_t = unsafe { self.0.function(176)? };
+        ) -> hipError_t = unsafe { self.0.function(180)? };
         match unsafe { c_function(hGraphExec, node, pNodeParams) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4289,7 +3952,7 @@ impl Runtime {
             *const ::core::ffi::c_void,
             usize,
             hipMemcpyKind,
-        ) -> hipError_t = unsafe { self.0.function(177)? };
+        ) -> hipError_t = unsafe { self.0.function(181)? };
         match unsafe { c_function(hGraphExec, node, dst, src, count, kind) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4319,7 +3982,7 @@ impl Runtime {
             usize,
             usize,
             hipMemcpyKind,
-        ) -> hipError_t = unsafe { self.0.function(178)? };
+        ) -> hipError_t = unsafe { self.0.function(182)? };
         match unsafe { c_function(hGraphExec, node, dst, symbol, count, offset, kind) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4349,7 +4012,7 @@ impl Runtime {
             usize,
             usize,
             hipMemcpyKind,
-        ) -> hipError_t = unsafe { self.0.function(179)? };
+        ) -> hipError_t = unsafe { self.0.function(183)? };
         match unsafe { c_function(hGraphExec, node, symbol, src, count, offset, kind) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4371,7 +4034,7 @@ impl Runtime {
             hipGraphExec_t,
             hipGraphNode_t,
             *const hipMemsetParams,
-        ) -> hipError_t = unsafe { self.0.function(180)? };
+        ) -> hipError_t = unsafe { self.0.function(184)? };
         match unsafe { c_function(hGraphExec, node, pNodeParams) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4393,7 +4056,7 @@ impl Runtime {
             hipGraphExec_t,
             hipGraphNode_t,
             *mut hipGraphNodeParams,
-        ) -> hipError_t = unsafe { self.0.function(181)? };
+        ) -> hipError_t = unsafe { self.0.function(185)? };
         match unsafe { c_function(graphExec, node, nodeParams) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4417,7 +4080,7 @@ impl Runtime {
             hipGraph_t,
             *mut hipGraphNode_t,
             *mut hipGraphExecUpdateResult,
-        ) -> hipError_t = unsafe { self.0.function(182)? };
+        ) -> hipError_t = unsafe { self.0.function(186)? };
         match unsafe {
             c_function(hGraphExec, hGraph, hErrorNode_out, updateResult_out)
         } {
@@ -4439,7 +4102,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             hipGraphNode_t,
             *mut hipExternalSemaphoreSignalNodeParams,
-        ) -> hipError_t = unsafe { self.0.function(183)? };
+        ) -> hipError_t = unsafe { self.0.function(187)? };
         match unsafe { c_function(hNode, params_out) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4459,7 +4122,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             hipGraphNode_t,
             *const hipExternalSemaphoreSignalNodeParams,
-        ) -> hipError_t = unsafe { self.0.function(184)? };
+        ) -> hipError_t = unsafe { self.0.function(188)? };
         match unsafe { c_function(hNode, nodeParams) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4479,7 +4142,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             hipGraphNode_t,
             *mut hipExternalSemaphoreWaitNodeParams,
-        ) -> hipError_t = unsafe { self.0.function(185)? };
+        ) -> hipError_t = unsafe { self.0.function(189)? };
         match unsafe { c_function(hNode, params_out) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4499,7 +4162,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             hipGraphNode_t,
             *const hipExternalSemaphoreWaitNodeParams,
-        ) -> hipError_t = unsafe { self.0.function(186)? };
+        ) -> hipError_t = unsafe { self.0.function(190)? };
         match unsafe { c_function(hNode, nodeParams) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4523,7 +4186,7 @@ impl Runtime {
             *mut hipGraphNode_t,
             *mut hipGraphNode_t,
             *mut usize,
-        ) -> hipError_t = unsafe { self.0.function(187)? };
+        ) -> hipError_t = unsafe { self.0.function(191)? };
         match unsafe { c_function(graph, from, to, numEdges) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4545,7 +4208,7 @@ impl Runtime {
             hipGraph_t,
             *mut hipGraphNode_t,
             *mut usize,
-        ) -> hipError_t = unsafe { self.0.function(188)? };
+        ) -> hipError_t = unsafe { self.0.function(192)? };
         match unsafe { c_function(graph, nodes, numNodes) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4567,7 +4230,7 @@ impl Runtime {
             hipGraph_t,
             *mut hipGraphNode_t,
             *mut usize,
-        ) -> hipError_t = unsafe { self.0.function(189)? };
+        ) -> hipError_t = unsafe { self.0.function(193)? };
         match unsafe { c_function(graph, pRootNodes, pNumRootNodes) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4587,7 +4250,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             hipGraphNode_t,
             *mut hipHostNodeParams,
-        ) -> hipError_t = unsafe { self.0.function(190)? };
+        ) -> hipError_t = unsafe { self.0.function(194)? };
         match unsafe { c_function(node, pNodeParams) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4607,7 +4270,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             hipGraphNode_t,
             *const hipHostNodeParams,
-        ) -> hipError_t = unsafe { self.0.function(191)? };
+        ) -> hipError_t = unsafe { self.0.function(195)? };
         match unsafe { c_function(node, pNodeParams) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4633,7 +4296,7 @@ impl Runtime {
             *mut hipGraphNode_t,
             *mut ::core::ffi::c_char,
             usize,
-        ) -> hipError_t = unsafe { self.0.function(192)? };
+        ) -> hipError_t = unsafe { self.0.function(196)? };
         match unsafe {
             c_function(pGraphExec, graph, pErrorNode, pLogBuffer, bufferSize)
         } {
@@ -4657,7 +4320,7 @@ impl Runtime {
             *mut hipGraphExec_t,
             hipGraph_t,
             ::core::ffi::c_ulonglong,
-        ) -> hipError_t = unsafe { self.0.function(193)? };
+        ) -> hipError_t = unsafe { self.0.function(197)? };
         match unsafe { c_function(pGraphExec, graph, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4679,7 +4342,7 @@ impl Runtime {
             *mut hipGraphExec_t,
             hipGraph_t,
             *mut hipGraphInstantiateParams,
-        ) -> hipError_t = unsafe { self.0.function(194)? };
+        ) -> hipError_t = unsafe { self.0.function(198)? };
         match unsafe { c_function(pGraphExec, graph, instantiateParams) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4699,7 +4362,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             hipGraphNode_t,
             hipGraphNode_t,
-        ) -> hipError_t = unsafe { self.0.function(195)? };
+        ) -> hipError_t = unsafe { self.0.function(199)? };
         match unsafe { c_function(hSrc, hDst) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4721,7 +4384,7 @@ impl Runtime {
             hipGraphNode_t,
             hipLaunchAttributeID,
             *mut hipLaunchAttributeValue,
-        ) -> hipError_t = unsafe { self.0.function(196)? };
+        ) -> hipError_t = unsafe { self.0.function(200)? };
         match unsafe { c_function(hNode, attr, value) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4741,7 +4404,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             hipGraphNode_t,
             *mut hipKernelNodeParams,
-        ) -> hipError_t = unsafe { self.0.function(197)? };
+        ) -> hipError_t = unsafe { self.0.function(201)? };
         match unsafe { c_function(node, pNodeParams) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4763,7 +4426,7 @@ impl Runtime {
             hipGraphNode_t,
             hipLaunchAttributeID,
             *const hipLaunchAttributeValue,
-        ) -> hipError_t = unsafe { self.0.function(198)? };
+        ) -> hipError_t = unsafe { self.0.function(202)? };
         match unsafe { c_function(hNode, attr, value) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4783,7 +4446,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             hipGraphNode_t,
             *const hipKernelNodeParams,
-        ) -> hipError_t = unsafe { self.0.function(199)? };
+        ) -> hipError_t = unsafe { self.0.function(203)? };
         match unsafe { c_function(node, pNodeParams) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4803,7 +4466,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             hipGraphExec_t,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(200)? };
+        ) -> hipError_t = unsafe { self.0.function(204)? };
         match unsafe { c_function(graphExec, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4823,7 +4486,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             hipGraphExec_t,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(201)? };
+        ) -> hipError_t = unsafe { self.0.function(205)? };
         match unsafe { c_function(graphExec, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4843,7 +4506,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             hipGraphNode_t,
             *mut hipMemAllocNodeParams,
-        ) -> hipError_t = unsafe { self.0.function(202)? };
+        ) -> hipError_t = unsafe { self.0.function(206)? };
         match unsafe { c_function(node, pNodeParams) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4863,7 +4526,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             hipGraphNode_t,
             *mut ::core::ffi::c_void,
-        ) -> hipError_t = unsafe { self.0.function(203)? };
+        ) -> hipError_t = unsafe { self.0.function(207)? };
         match unsafe { c_function(node, dev_ptr) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4883,7 +4546,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             hipGraphNode_t,
             *mut hipMemcpy3DParms,
-        ) -> hipError_t = unsafe { self.0.function(204)? };
+        ) -> hipError_t = unsafe { self.0.function(208)? };
         match unsafe { c_function(node, pNodeParams) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4903,7 +4566,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             hipGraphNode_t,
             *const hipMemcpy3DParms,
-        ) -> hipError_t = unsafe { self.0.function(205)? };
+        ) -> hipError_t = unsafe { self.0.function(209)? };
         match unsafe { c_function(node, pNodeParams) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4929,7 +4592,7 @@ impl Runtime {
             *const ::core::ffi::c_void,
             usize,
             hipMemcpyKind,
-        ) -> hipError_t = unsafe { self.0.function(206)? };
+        ) -> hipError_t = unsafe { self.0.function(210)? };
         match unsafe { c_function(node, dst, src, count, kind) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4957,7 +4620,7 @@ impl Runtime {
             usize,
             usize,
             hipMemcpyKind,
-        ) -> hipError_t = unsafe { self.0.function(207)? };
+        ) -> hipError_t = unsafe { self.0.function(211)? };
         match unsafe { c_function(node, dst, symbol, count, offset, kind) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -4985,7 +4648,7 @@ impl Runtime {
             usize,
             usize,
             hipMemcpyKind,
-        ) -> hipError_t = unsafe { self.0.function(208)? };
+        ) -> hipError_t = unsafe { self.0.function(212)? };
         match unsafe { c_function(node, symbol, src, count, offset, kind) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5005,7 +4668,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             hipGraphNode_t,
             *mut hipMemsetParams,
-        ) -> hipError_t = unsafe { self.0.function(209)? };
+        ) -> hipError_t = unsafe { self.0.function(213)? };
         match unsafe { c_function(node, pNodeParams) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5025,7 +4688,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             hipGraphNode_t,
             *const hipMemsetParams,
-        ) -> hipError_t = unsafe { self.0.function(210)? };
+        ) -> hipError_t = unsafe { self.0.function(214)? };
         match unsafe { c_function(node, pNodeParams) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5047,7 +4710,7 @@ impl Runtime {
             *mut hipGraphNode_t,
             hipGraphNode_t,
             hipGraph_t,
-        ) -> hipError_t = unsafe { self.0.function(211)? };
+        ) -> hipError_t = unsafe { self.0.function(215)? };
         match unsafe { c_function(pNode, originalNode, clonedGraph) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5069,7 +4732,7 @@ impl Runtime {
             hipGraphNode_t,
             *mut hipGraphNode_t,
             *mut usize,
-        ) -> hipError_t = unsafe { self.0.function(212)? };
+        ) -> hipError_t = unsafe { self.0.function(216)? };
         match unsafe { c_function(node, pDependencies, pNumDependencies) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5091,7 +4754,7 @@ impl Runtime {
             hipGraphNode_t,
             *mut hipGraphNode_t,
             *mut usize,
-        ) -> hipError_t = unsafe { self.0.function(213)? };
+        ) -> hipError_t = unsafe { self.0.function(217)? };
         match unsafe { c_function(node, pDependentNodes, pNumDependentNodes) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5113,7 +4776,7 @@ impl Runtime {
             hipGraphExec_t,
             hipGraphNode_t,
             *mut ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(214)? };
+        ) -> hipError_t = unsafe { self.0.function(218)? };
         match unsafe { c_function(hGraphExec, hNode, isEnabled) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5133,7 +4796,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             hipGraphNode_t,
             *mut hipGraphNodeType,
-        ) -> hipError_t = unsafe { self.0.function(215)? };
+        ) -> hipError_t = unsafe { self.0.function(219)? };
         match unsafe { c_function(node, pType) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5155,7 +4818,7 @@ impl Runtime {
             hipGraphExec_t,
             hipGraphNode_t,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(216)? };
+        ) -> hipError_t = unsafe { self.0.function(220)? };
         match unsafe { c_function(hGraphExec, hNode, isEnabled) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5175,7 +4838,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             hipGraphNode_t,
             *mut hipGraphNodeParams,
-        ) -> hipError_t = unsafe { self.0.function(217)? };
+        ) -> hipError_t = unsafe { self.0.function(221)? };
         match unsafe { c_function(node, nodeParams) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5197,7 +4860,7 @@ impl Runtime {
             hipGraph_t,
             hipUserObject_t,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(218)? };
+        ) -> hipError_t = unsafe { self.0.function(222)? };
         match unsafe { c_function(graph, object, count) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5221,7 +4884,7 @@ impl Runtime {
             *const hipGraphNode_t,
             *const hipGraphNode_t,
             usize,
-        ) -> hipError_t = unsafe { self.0.function(219)? };
+        ) -> hipError_t = unsafe { self.0.function(223)? };
         match unsafe { c_function(graph, from, to, numDependencies) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5245,7 +4908,7 @@ impl Runtime {
             hipUserObject_t,
             ::core::ffi::c_uint,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(220)? };
+        ) -> hipError_t = unsafe { self.0.function(224)? };
         match unsafe { c_function(graph, object, count, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5265,12 +4928,58 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             hipGraphExec_t,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(221)? };
+        ) -> hipError_t = unsafe { self.0.function(225)? };
         match unsafe { c_function(graphExec, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
                 Err(CallError::Failed {
                     function: "hipGraphUpload",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn hipGraphicsGLRegisterBuffer(
+        &self,
+        resource: *mut *mut hipGraphicsResource,
+        buffer: GLuint,
+        flags: ::core::ffi::c_uint,
+    ) -> Result<(), CallError<hipError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *mut *mut hipGraphicsResource,
+            GLuint,
+            ::core::ffi::c_uint,
+        ) -> hipError_t = unsafe { self.0.function(226)? };
+        match unsafe { c_function(resource, buffer, flags) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "hipGraphicsGLRegisterBuffer",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn hipGraphicsGLRegisterImage(
+        &self,
+        resource: *mut *mut hipGraphicsResource,
+        image: GLuint,
+        target: GLenum,
+        flags: ::core::ffi::c_uint,
+    ) -> Result<(), CallError<hipError_t>> {
+        let c_function: unsafe extern "C" fn(
+            *mut *mut hipGraphicsResource,
+            GLuint,
+            GLenum,
+            ::core::ffi::c_uint,
+        ) -> hipError_t = unsafe { self.0.function(227)? };
+        match unsafe { c_function(resource, image, target, flags) } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "hipGraphicsGLRegisterImage",
                     status,
                 })
             }
@@ -5287,7 +4996,7 @@ impl Runtime {
             ::core::ffi::c_int,
             *mut hipGraphicsResource_t,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(222)? };
+        ) -> hipError_t = unsafe { self.0.function(228)? };
         match unsafe { c_function(count, resources, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5309,7 +5018,7 @@ impl Runtime {
             *mut *mut ::core::ffi::c_void,
             *mut usize,
             hipGraphicsResource_t,
-        ) -> hipError_t = unsafe { self.0.function(223)? };
+        ) -> hipError_t = unsafe { self.0.function(229)? };
         match unsafe { c_function(devPtr, size, resource) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5333,7 +5042,7 @@ impl Runtime {
             hipGraphicsResource_t,
             ::core::ffi::c_uint,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(224)? };
+        ) -> hipError_t = unsafe { self.0.function(230)? };
         match unsafe { c_function(array, resource, arrayIndex, mipLevel) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5355,7 +5064,7 @@ impl Runtime {
             ::core::ffi::c_int,
             *mut hipGraphicsResource_t,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(225)? };
+        ) -> hipError_t = unsafe { self.0.function(231)? };
         match unsafe { c_function(count, resources, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5372,13 +5081,71 @@ impl Runtime {
         resource: hipGraphicsResource_t,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(hipGraphicsResource_t) -> hipError_t = unsafe {
-            self.0.function(226)?
+            self.0.function(232)?
         };
         match unsafe { c_function(resource) } {
             status if status.0 == 0 => Ok(()),
             status => {
                 Err(CallError::Failed {
                     function: "hipGraphicsUnregisterResource",
+                    status,
+                })
+            }
+        }
+    }
+    #[inline]
+    pub unsafe fn hipHccModuleLaunchKernel(
+        &self,
+        f: hipFunction_t,
+        globalWorkSizeX: u32,
+        globalWorkSizeY: u32,
+        globalWorkSizeZ: u32,
+        localWorkSizeX: u32,
+        localWorkSizeY: u32,
+        localWorkSizeZ: u32,
+        sharedMemBytes: usize,
+        hStream: hipStream_t,
+        kernelParams: *mut *mut ::core::ffi::c_void,
+        extra: *mut *mut ::core::ffi::c_void,
+        startEvent: hipEvent_t,
+        stopEvent: hipEvent_t,
+    ) -> Result<(), CallError<hipError_t>> {
+        let c_function: unsafe extern "C" fn(
+            hipFunction_t,
+            u32,
+            u32,
+            u32,
+            u32,
+            u32,
+            u32,
+            usize,
+            hipStream_t,
+            *mut *mut ::core::ffi::c_void,
+            *mut *mut ::core::ffi::c_void,
+            hipEvent_t,
+            hipEvent_t,
+        ) -> hipError_t = unsafe { self.0.function(233)? };
+        match unsafe {
+            c_function(
+                f,
+                globalWorkSizeX,
+                globalWorkSizeY,
+                globalWorkSizeZ,
+                localWorkSizeX,
+                localWorkSizeY,
+                localWorkSizeZ,
+                sharedMemBytes,
+                hStream,
+                kernelParams,
+                extra,
+                startEvent,
+                stopEvent,
+            )
+        } {
+            status if status.0 == 0 => Ok(()),
+            status => {
+                Err(CallError::Failed {
+                    function: "hipHccModuleLaunchKernel",
                     status,
                 })
             }
@@ -5395,7 +5162,7 @@ impl Runtime {
             *mut *mut ::core::ffi::c_void,
             usize,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(227)? };
+        ) -> hipError_t = unsafe { self.0.function(234)? };
         match unsafe { c_function(ptr, size, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5412,7 +5179,7 @@ impl Runtime {
         ptr: *mut ::core::ffi::c_void,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(*mut ::core::ffi::c_void) -> hipError_t = unsafe {
-            self.0.function(228)?
+            self.0.function(235)?
         };
         match unsafe { c_function(ptr) } {
             status if status.0 == 0 => Ok(()),
@@ -5435,7 +5202,7 @@ impl Runtime {
             *mut *mut ::core::ffi::c_void,
             *mut ::core::ffi::c_void,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(229)? };
+        ) -> hipError_t = unsafe { self.0.function(236)? };
         match unsafe { c_function(devPtr, hstPtr, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5455,7 +5222,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut ::core::ffi::c_uint,
             *mut ::core::ffi::c_void,
-        ) -> hipError_t = unsafe { self.0.function(230)? };
+        ) -> hipError_t = unsafe { self.0.function(237)? };
         match unsafe { c_function(flagsPtr, hostPtr) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5477,7 +5244,7 @@ impl Runtime {
             *mut *mut ::core::ffi::c_void,
             usize,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(231)? };
+        ) -> hipError_t = unsafe { self.0.function(238)? };
         match unsafe { c_function(ptr, size, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5499,7 +5266,7 @@ impl Runtime {
             *mut ::core::ffi::c_void,
             usize,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(232)? };
+        ) -> hipError_t = unsafe { self.0.function(239)? };
         match unsafe { c_function(hostPtr, sizeBytes, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5516,7 +5283,7 @@ impl Runtime {
         hostPtr: *mut ::core::ffi::c_void,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(*mut ::core::ffi::c_void) -> hipError_t = unsafe {
-            self.0.function(233)?
+            self.0.function(240)?
         };
         match unsafe { c_function(hostPtr) } {
             status if status.0 == 0 => Ok(()),
@@ -5537,7 +5304,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut hipExternalMemory_t,
             *const hipExternalMemoryHandleDesc,
-        ) -> hipError_t = unsafe { self.0.function(234)? };
+        ) -> hipError_t = unsafe { self.0.function(241)? };
         match unsafe { c_function(extMem_out, memHandleDesc) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5557,7 +5324,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut hipExternalSemaphore_t,
             *const hipExternalSemaphoreHandleDesc,
-        ) -> hipError_t = unsafe { self.0.function(235)? };
+        ) -> hipError_t = unsafe { self.0.function(242)? };
         match unsafe { c_function(extSem_out, semHandleDesc) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5574,7 +5341,7 @@ impl Runtime {
         flags: ::core::ffi::c_uint,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(::core::ffi::c_uint) -> hipError_t = unsafe {
-            self.0.function(236)?
+            self.0.function(243)?
         };
         match unsafe { c_function(flags) } {
             status if status.0 == 0 => Ok(()),
@@ -5592,7 +5359,7 @@ impl Runtime {
         devPtr: *mut ::core::ffi::c_void,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(*mut ::core::ffi::c_void) -> hipError_t = unsafe {
-            self.0.function(237)?
+            self.0.function(244)?
         };
         match unsafe { c_function(devPtr) } {
             status if status.0 == 0 => Ok(()),
@@ -5613,7 +5380,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut hipIpcEventHandle_t,
             hipEvent_t,
-        ) -> hipError_t = unsafe { self.0.function(238)? };
+        ) -> hipError_t = unsafe { self.0.function(245)? };
         match unsafe { c_function(handle, event) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5633,7 +5400,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut hipIpcMemHandle_t,
             *mut ::core::ffi::c_void,
-        ) -> hipError_t = unsafe { self.0.function(239)? };
+        ) -> hipError_t = unsafe { self.0.function(246)? };
         match unsafe { c_function(handle, devPtr) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5653,7 +5420,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut hipEvent_t,
             hipIpcEventHandle_t,
-        ) -> hipError_t = unsafe { self.0.function(240)? };
+        ) -> hipError_t = unsafe { self.0.function(247)? };
         match unsafe { c_function(event, handle) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5675,7 +5442,7 @@ impl Runtime {
             *mut *mut ::core::ffi::c_void,
             hipIpcMemHandle_t,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(241)? };
+        ) -> hipError_t = unsafe { self.0.function(248)? };
         match unsafe { c_function(devPtr, handle, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5695,7 +5462,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut hipLibrary_t,
             hipKernel_t,
-        ) -> hipError_t = unsafe { self.0.function(242)? };
+        ) -> hipError_t = unsafe { self.0.function(249)? };
         match unsafe { c_function(library, kernel) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5715,7 +5482,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut *const ::core::ffi::c_char,
             hipKernel_t,
-        ) -> hipError_t = unsafe { self.0.function(243)? };
+        ) -> hipError_t = unsafe { self.0.function(250)? };
         match unsafe { c_function(name, kernel) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5733,7 +5500,7 @@ impl Runtime {
     ) -> Result<*const ::core::ffi::c_char, MissingSymbol> {
         let c_function: unsafe extern "C" fn(
             hipFunction_t,
-        ) -> *const ::core::ffi::c_char = unsafe { self.0.function(244)? };
+        ) -> *const ::core::ffi::c_char = unsafe { self.0.function(251)? };
         Ok(unsafe { c_function(f) })
     }
     #[inline]
@@ -5745,7 +5512,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *const ::core::ffi::c_void,
             hipStream_t,
-        ) -> *const ::core::ffi::c_char = unsafe { self.0.function(245)? };
+        ) -> *const ::core::ffi::c_char = unsafe { self.0.function(252)? };
         Ok(unsafe { c_function(hostFunction, stream) })
     }
     #[inline]
@@ -5754,7 +5521,7 @@ impl Runtime {
         func: *const ::core::ffi::c_void,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(*const ::core::ffi::c_void) -> hipError_t = unsafe {
-            self.0.function(246)?
+            self.0.function(253)?
         };
         match unsafe { c_function(func) } {
             status if status.0 == 0 => Ok(()),
@@ -5783,7 +5550,7 @@ impl Runtime {
             *mut *mut ::core::ffi::c_void,
             ::core::ffi::c_uint,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(247)? };
+        ) -> hipError_t = unsafe { self.0.function(254)? };
         match unsafe {
             c_function(f, gridDim, blockDimX, kernelParams, sharedMemBytes, stream)
         } {
@@ -5807,7 +5574,7 @@ impl Runtime {
             *mut hipLaunchParams,
             ::core::ffi::c_int,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(248)? };
+        ) -> hipError_t = unsafe { self.0.function(255)? };
         match unsafe { c_function(launchParamsList, numDevices, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5835,7 +5602,7 @@ impl Runtime {
             *mut *mut ::core::ffi::c_void,
             u32,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(249)? };
+        ) -> hipError_t = unsafe { self.0.function(256)? };
         match unsafe {
             c_function(f, gridDim, blockDim, kernelParams, sharedMemBytes, hStream)
         } {
@@ -5859,7 +5626,7 @@ impl Runtime {
             hipStream_t,
             hipHostFn_t,
             *mut ::core::ffi::c_void,
-        ) -> hipError_t = unsafe { self.0.function(250)? };
+        ) -> hipError_t = unsafe { self.0.function(257)? };
         match unsafe { c_function(stream, fn_, userData) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5881,7 +5648,7 @@ impl Runtime {
             hipStream_t,
             hipHostFn_t,
             *mut ::core::ffi::c_void,
-        ) -> hipError_t = unsafe { self.0.function(251)? };
+        ) -> hipError_t = unsafe { self.0.function(258)? };
         match unsafe { c_function(stream, fn_, userData) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5909,7 +5676,7 @@ impl Runtime {
             *mut *mut ::core::ffi::c_void,
             usize,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(252)? };
+        ) -> hipError_t = unsafe { self.0.function(259)? };
         match unsafe {
             c_function(
                 function_address,
@@ -5940,7 +5707,7 @@ impl Runtime {
             *const hipLaunchConfig_t,
             *const ::core::ffi::c_void,
             *mut *mut ::core::ffi::c_void,
-        ) -> hipError_t = unsafe { self.0.function(253)? };
+        ) -> hipError_t = unsafe { self.0.function(260)? };
         match unsafe { c_function(config, fPtr, args) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -5968,7 +5735,7 @@ impl Runtime {
             *mut *mut ::core::ffi::c_void,
             usize,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(254)? };
+        ) -> hipError_t = unsafe { self.0.function(261)? };
         match unsafe {
             c_function(
                 function_address,
@@ -5999,7 +5766,7 @@ impl Runtime {
             *mut hipKernel_t,
             ::core::ffi::c_uint,
             hipLibrary_t,
-        ) -> hipError_t = unsafe { self.0.function(255)? };
+        ) -> hipError_t = unsafe { self.0.function(262)? };
         match unsafe { c_function(kernels, numKernels, library) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6021,7 +5788,7 @@ impl Runtime {
             *mut hipKernel_t,
             hipLibrary_t,
             *const ::core::ffi::c_char,
-        ) -> hipError_t = unsafe { self.0.function(256)? };
+        ) -> hipError_t = unsafe { self.0.function(263)? };
         match unsafe { c_function(pKernel, library, name) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6041,7 +5808,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut ::core::ffi::c_uint,
             hipLibrary_t,
-        ) -> hipError_t = unsafe { self.0.function(257)? };
+        ) -> hipError_t = unsafe { self.0.function(264)? };
         match unsafe { c_function(count, library) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6073,7 +5840,7 @@ impl Runtime {
             *mut hipLibraryOption,
             *mut *mut ::core::ffi::c_void,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(258)? };
+        ) -> hipError_t = unsafe { self.0.function(265)? };
         match unsafe {
             c_function(
                 library,
@@ -6116,7 +5883,7 @@ impl Runtime {
             *mut hipLibraryOption,
             *mut *mut ::core::ffi::c_void,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(259)? };
+        ) -> hipError_t = unsafe { self.0.function(266)? };
         match unsafe {
             c_function(
                 library,
@@ -6144,7 +5911,7 @@ impl Runtime {
         library: hipLibrary_t,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(hipLibrary_t) -> hipError_t = unsafe {
-            self.0.function(260)?
+            self.0.function(267)?
         };
         match unsafe { c_function(library) } {
             status if status.0 == 0 => Ok(()),
@@ -6177,7 +5944,7 @@ impl Runtime {
             ::core::ffi::c_uint,
             *mut hipJitOption,
             *mut *mut ::core::ffi::c_void,
-        ) -> hipError_t = unsafe { self.0.function(261)? };
+        ) -> hipError_t = unsafe { self.0.function(268)? };
         match unsafe {
             c_function(state, type_, data, size, name, numOptions, options, optionValues)
         } {
@@ -6207,7 +5974,7 @@ impl Runtime {
             ::core::ffi::c_uint,
             *mut hipJitOption,
             *mut *mut ::core::ffi::c_void,
-        ) -> hipError_t = unsafe { self.0.function(262)? };
+        ) -> hipError_t = unsafe { self.0.function(269)? };
         match unsafe {
             c_function(state, type_, path, numOptions, options, optionValues)
         } {
@@ -6231,7 +5998,7 @@ impl Runtime {
             hipLinkState_t,
             *mut *mut ::core::ffi::c_void,
             *mut usize,
-        ) -> hipError_t = unsafe { self.0.function(263)? };
+        ) -> hipError_t = unsafe { self.0.function(270)? };
         match unsafe { c_function(state, hipBinOut, sizeOut) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6255,7 +6022,7 @@ impl Runtime {
             *mut hipJitOption,
             *mut *mut ::core::ffi::c_void,
             *mut hipLinkState_t,
-        ) -> hipError_t = unsafe { self.0.function(264)? };
+        ) -> hipError_t = unsafe { self.0.function(271)? };
         match unsafe { c_function(numOptions, options, optionValues, stateOut) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6272,7 +6039,7 @@ impl Runtime {
         state: hipLinkState_t,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(hipLinkState_t) -> hipError_t = unsafe {
-            self.0.function(265)?
+            self.0.function(272)?
         };
         match unsafe { c_function(state) } {
             status if status.0 == 0 => Ok(()),
@@ -6293,7 +6060,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut *mut ::core::ffi::c_void,
             usize,
-        ) -> hipError_t = unsafe { self.0.function(266)? };
+        ) -> hipError_t = unsafe { self.0.function(273)? };
         match unsafe { c_function(ptr, size) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6313,7 +6080,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut hipPitchedPtr,
             hipExtent,
-        ) -> hipError_t = unsafe { self.0.function(267)? };
+        ) -> hipError_t = unsafe { self.0.function(274)? };
         match unsafe { c_function(pitchedDevPtr, extent) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6337,7 +6104,7 @@ impl Runtime {
             *const hipChannelFormatDesc,
             hipExtent,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(268)? };
+        ) -> hipError_t = unsafe { self.0.function(275)? };
         match unsafe { c_function(array, desc, extent, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6363,7 +6130,7 @@ impl Runtime {
             usize,
             usize,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(269)? };
+        ) -> hipError_t = unsafe { self.0.function(276)? };
         match unsafe { c_function(array, desc, width, height, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6385,7 +6152,7 @@ impl Runtime {
             *mut *mut ::core::ffi::c_void,
             usize,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(270)? };
+        ) -> hipError_t = unsafe { self.0.function(277)? };
         match unsafe { c_function(dev_ptr, size, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6409,7 +6176,7 @@ impl Runtime {
             usize,
             hipMemPool_t,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(271)? };
+        ) -> hipError_t = unsafe { self.0.function(278)? };
         match unsafe { c_function(dev_ptr, size, mem_pool, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6429,7 +6196,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut *mut ::core::ffi::c_void,
             usize,
-        ) -> hipError_t = unsafe { self.0.function(272)? };
+        ) -> hipError_t = unsafe { self.0.function(279)? };
         match unsafe { c_function(ptr, size) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6451,7 +6218,7 @@ impl Runtime {
             *mut *mut ::core::ffi::c_void,
             usize,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(273)? };
+        ) -> hipError_t = unsafe { self.0.function(280)? };
         match unsafe { c_function(dev_ptr, size, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6477,7 +6244,7 @@ impl Runtime {
             hipExtent,
             ::core::ffi::c_uint,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(274)? };
+        ) -> hipError_t = unsafe { self.0.function(281)? };
         match unsafe { c_function(mipmappedArray, desc, extent, numLevels, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6501,7 +6268,7 @@ impl Runtime {
             *mut usize,
             usize,
             usize,
-        ) -> hipError_t = unsafe { self.0.function(275)? };
+        ) -> hipError_t = unsafe { self.0.function(282)? };
         match unsafe { c_function(ptr, pitch, width, height) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6521,7 +6288,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut ::core::ffi::c_void,
             usize,
-        ) -> hipError_t = unsafe { self.0.function(276)? };
+        ) -> hipError_t = unsafe { self.0.function(283)? };
         match unsafe { c_function(devPtr, size) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6547,7 +6314,7 @@ impl Runtime {
             usize,
             *mut ::core::ffi::c_void,
             ::core::ffi::c_ulonglong,
-        ) -> hipError_t = unsafe { self.0.function(277)? };
+        ) -> hipError_t = unsafe { self.0.function(284)? };
         match unsafe { c_function(ptr, size, alignment, addr, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6571,7 +6338,7 @@ impl Runtime {
             usize,
             hipMemoryAdvise,
             ::core::ffi::c_int,
-        ) -> hipError_t = unsafe { self.0.function(278)? };
+        ) -> hipError_t = unsafe { self.0.function(285)? };
         match unsafe { c_function(dev_ptr, count, advice, device) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6595,7 +6362,7 @@ impl Runtime {
             usize,
             hipMemoryAdvise,
             hipMemLocation,
-        ) -> hipError_t = unsafe { self.0.function(279)? };
+        ) -> hipError_t = unsafe { self.0.function(286)? };
         match unsafe { c_function(dev_ptr, count, advice, location) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6615,7 +6382,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut *mut ::core::ffi::c_void,
             usize,
-        ) -> hipError_t = unsafe { self.0.function(280)? };
+        ) -> hipError_t = unsafe { self.0.function(287)? };
         match unsafe { c_function(ptr, size) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6641,7 +6408,7 @@ impl Runtime {
             usize,
             usize,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(281)? };
+        ) -> hipError_t = unsafe { self.0.function(288)? };
         match unsafe {
             c_function(dptr, pitch, widthInBytes, height, elementSizeBytes)
         } {
@@ -6667,7 +6434,7 @@ impl Runtime {
             usize,
             *const hipMemAllocationProp,
             ::core::ffi::c_ulonglong,
-        ) -> hipError_t = unsafe { self.0.function(282)? };
+        ) -> hipError_t = unsafe { self.0.function(289)? };
         match unsafe { c_function(handle, size, prop, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6691,7 +6458,7 @@ impl Runtime {
             hipMemGenericAllocationHandle_t,
             hipMemAllocationHandleType,
             ::core::ffi::c_ulonglong,
-        ) -> hipError_t = unsafe { self.0.function(283)? };
+        ) -> hipError_t = unsafe { self.0.function(290)? };
         match unsafe { c_function(shareableHandle, handle, handleType, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6713,7 +6480,7 @@ impl Runtime {
             *mut ::core::ffi::c_ulonglong,
             *const hipMemLocation,
             *mut ::core::ffi::c_void,
-        ) -> hipError_t = unsafe { self.0.function(284)? };
+        ) -> hipError_t = unsafe { self.0.function(291)? };
         match unsafe { c_function(flags, location, ptr) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6735,7 +6502,7 @@ impl Runtime {
             *mut hipDeviceptr_t,
             *mut usize,
             hipDeviceptr_t,
-        ) -> hipError_t = unsafe { self.0.function(285)? };
+        ) -> hipError_t = unsafe { self.0.function(292)? };
         match unsafe { c_function(pbase, psize, dptr) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6757,7 +6524,7 @@ impl Runtime {
             *mut usize,
             *const hipMemAllocationProp,
             hipMemAllocationGranularity_flags,
-        ) -> hipError_t = unsafe { self.0.function(286)? };
+        ) -> hipError_t = unsafe { self.0.function(293)? };
         match unsafe { c_function(granularity, prop, option) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6777,7 +6544,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut hipMemAllocationProp,
             hipMemGenericAllocationHandle_t,
-        ) -> hipError_t = unsafe { self.0.function(287)? };
+        ) -> hipError_t = unsafe { self.0.function(294)? };
         match unsafe { c_function(prop, handle) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6803,7 +6570,7 @@ impl Runtime {
             usize,
             hipMemRangeHandleType,
             ::core::ffi::c_ulonglong,
-        ) -> hipError_t = unsafe { self.0.function(288)? };
+        ) -> hipError_t = unsafe { self.0.function(295)? };
         match unsafe { c_function(handle, dptr, size, handleType, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6821,7 +6588,7 @@ impl Runtime {
         total: *mut usize,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(*mut usize, *mut usize) -> hipError_t = unsafe {
-            self.0.function(289)?
+            self.0.function(296)?
         };
         match unsafe { c_function(free, total) } {
             status if status.0 == 0 => Ok(()),
@@ -6844,7 +6611,7 @@ impl Runtime {
             *mut hipMemGenericAllocationHandle_t,
             *mut ::core::ffi::c_void,
             hipMemAllocationHandleType,
-        ) -> hipError_t = unsafe { self.0.function(290)? };
+        ) -> hipError_t = unsafe { self.0.function(297)? };
         match unsafe { c_function(handle, osHandle, shHandleType) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6870,7 +6637,7 @@ impl Runtime {
             usize,
             hipMemGenericAllocationHandle_t,
             ::core::ffi::c_ulonglong,
-        ) -> hipError_t = unsafe { self.0.function(291)? };
+        ) -> hipError_t = unsafe { self.0.function(298)? };
         match unsafe { c_function(ptr, size, offset, handle, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6892,7 +6659,7 @@ impl Runtime {
             *mut hipArrayMapInfo,
             ::core::ffi::c_uint,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(292)? };
+        ) -> hipError_t = unsafe { self.0.function(299)? };
         match unsafe { c_function(mapInfoList, count, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6912,7 +6679,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut hipMemPool_t,
             *const hipMemPoolProps,
-        ) -> hipError_t = unsafe { self.0.function(293)? };
+        ) -> hipError_t = unsafe { self.0.function(300)? };
         match unsafe { c_function(mem_pool, pool_props) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6929,7 +6696,7 @@ impl Runtime {
         mem_pool: hipMemPool_t,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(hipMemPool_t) -> hipError_t = unsafe {
-            self.0.function(294)?
+            self.0.function(301)?
         };
         match unsafe { c_function(mem_pool) } {
             status if status.0 == 0 => Ok(()),
@@ -6950,7 +6717,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut hipMemPoolPtrExportData,
             *mut ::core::ffi::c_void,
-        ) -> hipError_t = unsafe { self.0.function(295)? };
+        ) -> hipError_t = unsafe { self.0.function(302)? };
         match unsafe { c_function(export_data, dev_ptr) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6974,7 +6741,7 @@ impl Runtime {
             hipMemPool_t,
             hipMemAllocationHandleType,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(296)? };
+        ) -> hipError_t = unsafe { self.0.function(303)? };
         match unsafe { c_function(shared_handle, mem_pool, handle_type, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -6996,7 +6763,7 @@ impl Runtime {
             *mut hipMemAccessFlags,
             hipMemPool_t,
             *mut hipMemLocation,
-        ) -> hipError_t = unsafe { self.0.function(297)? };
+        ) -> hipError_t = unsafe { self.0.function(304)? };
         match unsafe { c_function(flags, mem_pool, location) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -7018,7 +6785,7 @@ impl Runtime {
             hipMemPool_t,
             hipMemPoolAttr,
             *mut ::core::ffi::c_void,
-        ) -> hipError_t = unsafe { self.0.function(298)? };
+        ) -> hipError_t = unsafe { self.0.function(305)? };
         match unsafe { c_function(mem_pool, attr, value) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -7042,7 +6809,7 @@ impl Runtime {
             *mut ::core::ffi::c_void,
             hipMemAllocationHandleType,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(299)? };
+        ) -> hipError_t = unsafe { self.0.function(306)? };
         match unsafe { c_function(mem_pool, shared_handle, handle_type, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -7064,7 +6831,7 @@ impl Runtime {
             *mut *mut ::core::ffi::c_void,
             hipMemPool_t,
             *mut hipMemPoolPtrExportData,
-        ) -> hipError_t = unsafe { self.0.function(300)? };
+        ) -> hipError_t = unsafe { self.0.function(307)? };
         match unsafe { c_function(dev_ptr, mem_pool, export_data) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -7086,7 +6853,7 @@ impl Runtime {
             hipMemPool_t,
             *const hipMemAccessDesc,
             usize,
-        ) -> hipError_t = unsafe { self.0.function(301)? };
+        ) -> hipError_t = unsafe { self.0.function(308)? };
         match unsafe { c_function(mem_pool, desc_list, count) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -7108,7 +6875,7 @@ impl Runtime {
             hipMemPool_t,
             hipMemPoolAttr,
             *mut ::core::ffi::c_void,
-        ) -> hipError_t = unsafe { self.0.function(302)? };
+        ) -> hipError_t = unsafe { self.0.function(309)? };
         match unsafe { c_function(mem_pool, attr, value) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -7126,7 +6893,7 @@ impl Runtime {
         min_bytes_to_hold: usize,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(hipMemPool_t, usize) -> hipError_t = unsafe {
-            self.0.function(303)?
+            self.0.function(310)?
         };
         match unsafe { c_function(mem_pool, min_bytes_to_hold) } {
             status if status.0 == 0 => Ok(()),
@@ -7151,7 +6918,7 @@ impl Runtime {
             usize,
             ::core::ffi::c_int,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(304)? };
+        ) -> hipError_t = unsafe { self.0.function(311)? };
         match unsafe { c_function(dev_ptr, count, device, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -7177,7 +6944,7 @@ impl Runtime {
             hipMemLocation,
             ::core::ffi::c_uint,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(305)? };
+        ) -> hipError_t = unsafe { self.0.function(312)? };
         match unsafe { c_function(dev_ptr, count, location, flags, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -7197,7 +6964,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut ::core::ffi::c_void,
             *mut usize,
-        ) -> hipError_t = unsafe { self.0.function(306)? };
+        ) -> hipError_t = unsafe { self.0.function(313)? };
         match unsafe { c_function(ptr, size) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -7223,7 +6990,7 @@ impl Runtime {
             hipMemRangeAttribute,
             *const ::core::ffi::c_void,
             usize,
-        ) -> hipError_t = unsafe { self.0.function(307)? };
+        ) -> hipError_t = unsafe { self.0.function(314)? };
         match unsafe { c_function(data, data_size, attribute, dev_ptr, count) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -7251,7 +7018,7 @@ impl Runtime {
             usize,
             *const ::core::ffi::c_void,
             usize,
-        ) -> hipError_t = unsafe { self.0.function(308)? };
+        ) -> hipError_t = unsafe { self.0.function(315)? };
         match unsafe {
             c_function(data, data_sizes, attributes, num_attributes, dev_ptr, count)
         } {
@@ -7271,7 +7038,7 @@ impl Runtime {
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(
             hipMemGenericAllocationHandle_t,
-        ) -> hipError_t = unsafe { self.0.function(309)? };
+        ) -> hipError_t = unsafe { self.0.function(316)? };
         match unsafe { c_function(handle) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -7291,7 +7058,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut hipMemGenericAllocationHandle_t,
             *mut ::core::ffi::c_void,
-        ) -> hipError_t = unsafe { self.0.function(310)? };
+        ) -> hipError_t = unsafe { self.0.function(317)? };
         match unsafe { c_function(handle, addr) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -7315,7 +7082,7 @@ impl Runtime {
             usize,
             *const hipMemAccessDesc,
             usize,
-        ) -> hipError_t = unsafe { self.0.function(311)? };
+        ) -> hipError_t = unsafe { self.0.function(318)? };
         match unsafe { c_function(ptr, size, desc, count) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -7335,7 +7102,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut ::core::ffi::c_void,
             usize,
-        ) -> hipError_t = unsafe { self.0.function(312)? };
+        ) -> hipError_t = unsafe { self.0.function(319)? };
         match unsafe { c_function(ptr, size) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -7359,7 +7126,7 @@ impl Runtime {
             *const ::core::ffi::c_void,
             usize,
             hipMemcpyKind,
-        ) -> hipError_t = unsafe { self.0.function(313)? };
+        ) -> hipError_t = unsafe { self.0.function(320)? };
         match unsafe { c_function(dst, src, sizeBytes, kind) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -7389,7 +7156,7 @@ impl Runtime {
             usize,
             usize,
             hipMemcpyKind,
-        ) -> hipError_t = unsafe { self.0.function(314)? };
+        ) -> hipError_t = unsafe { self.0.function(321)? };
         match unsafe { c_function(dst, dpitch, src, spitch, width, height, kind) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -7423,7 +7190,7 @@ impl Runtime {
             usize,
             usize,
             hipMemcpyKind,
-        ) -> hipError_t = unsafe { self.0.function(315)? };
+        ) -> hipError_t = unsafe { self.0.function(322)? };
         match unsafe {
             c_function(
                 dst,
@@ -7467,7 +7234,7 @@ impl Runtime {
             usize,
             hipMemcpyKind,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(316)? };
+        ) -> hipError_t = unsafe { self.0.function(323)? };
         match unsafe {
             c_function(dst, dpitch, src, spitch, width, height, kind, stream)
         } {
@@ -7501,7 +7268,7 @@ impl Runtime {
             usize,
             hipMemcpyKind,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(317)? };
+        ) -> hipError_t = unsafe { self.0.function(324)? };
         match unsafe {
             c_function(dst, dpitch, src, spitch, width, height, kind, stream)
         } {
@@ -7535,7 +7302,7 @@ impl Runtime {
             usize,
             usize,
             hipMemcpyKind,
-        ) -> hipError_t = unsafe { self.0.function(318)? };
+        ) -> hipError_t = unsafe { self.0.function(325)? };
         match unsafe {
             c_function(dst, dpitch, src, wOffset, hOffset, width, height, kind)
         } {
@@ -7571,7 +7338,7 @@ impl Runtime {
             usize,
             hipMemcpyKind,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(319)? };
+        ) -> hipError_t = unsafe { self.0.function(326)? };
         match unsafe {
             c_function(dst, dpitch, src, wOffset, hOffset, width, height, kind, stream)
         } {
@@ -7607,7 +7374,7 @@ impl Runtime {
             usize,
             hipMemcpyKind,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(320)? };
+        ) -> hipError_t = unsafe { self.0.function(327)? };
         match unsafe {
             c_function(
                 dst,
@@ -7651,7 +7418,7 @@ impl Runtime {
             usize,
             usize,
             hipMemcpyKind,
-        ) -> hipError_t = unsafe { self.0.function(321)? };
+        ) -> hipError_t = unsafe { self.0.function(328)? };
         match unsafe {
             c_function(dst, dpitch, src, wOffset, hOffset, width, height, kind)
         } {
@@ -7685,7 +7452,7 @@ impl Runtime {
             usize,
             usize,
             hipMemcpyKind,
-        ) -> hipError_t = unsafe { self.0.function(322)? };
+        ) -> hipError_t = unsafe { self.0.function(329)? };
         match unsafe {
             c_function(dst, wOffset, hOffset, src, spitch, width, height, kind)
         } {
@@ -7721,7 +7488,7 @@ impl Runtime {
             usize,
             hipMemcpyKind,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(323)? };
+        ) -> hipError_t = unsafe { self.0.function(330)? };
         match unsafe {
             c_function(dst, wOffset, hOffset, src, spitch, width, height, kind, stream)
         } {
@@ -7757,7 +7524,7 @@ impl Runtime {
             usize,
             hipMemcpyKind,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(324)? };
+        ) -> hipError_t = unsafe { self.0.function(331)? };
         match unsafe {
             c_function(dst, wOffset, hOffset, src, spitch, width, height, kind, stream)
         } {
@@ -7791,7 +7558,7 @@ impl Runtime {
             usize,
             usize,
             hipMemcpyKind,
-        ) -> hipError_t = unsafe { self.0.function(325)? };
+        ) -> hipError_t = unsafe { self.0.function(332)? };
         match unsafe {
             c_function(dst, wOffset, hOffset, src, spitch, width, height, kind)
         } {
@@ -7823,7 +7590,7 @@ impl Runtime {
             usize,
             usize,
             hipMemcpyKind,
-        ) -> hipError_t = unsafe { self.0.function(326)? };
+        ) -> hipError_t = unsafe { self.0.function(333)? };
         match unsafe { c_function(dst, dpitch, src, spitch, width, height, kind) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -7840,7 +7607,7 @@ impl Runtime {
         p: *const hipMemcpy3DParms,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(*const hipMemcpy3DParms) -> hipError_t = unsafe {
-            self.0.function(327)?
+            self.0.function(334)?
         };
         match unsafe { c_function(p) } {
             status if status.0 == 0 => Ok(()),
@@ -7861,7 +7628,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *const hipMemcpy3DParms,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(328)? };
+        ) -> hipError_t = unsafe { self.0.function(335)? };
         match unsafe { c_function(p, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -7881,7 +7648,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *const hipMemcpy3DParms,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(329)? };
+        ) -> hipError_t = unsafe { self.0.function(336)? };
         match unsafe { c_function(p, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -7907,7 +7674,7 @@ impl Runtime {
             *mut usize,
             ::core::ffi::c_ulonglong,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(330)? };
+        ) -> hipError_t = unsafe { self.0.function(337)? };
         match unsafe { c_function(numOps, opList, failIdx, flags, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -7924,7 +7691,7 @@ impl Runtime {
         p: *mut hipMemcpy3DPeerParms,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(*mut hipMemcpy3DPeerParms) -> hipError_t = unsafe {
-            self.0.function(331)?
+            self.0.function(338)?
         };
         match unsafe { c_function(p) } {
             status if status.0 == 0 => Ok(()),
@@ -7945,7 +7712,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut hipMemcpy3DPeerParms,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(332)? };
+        ) -> hipError_t = unsafe { self.0.function(339)? };
         match unsafe { c_function(p, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -7962,7 +7729,7 @@ impl Runtime {
         p: *const hipMemcpy3DParms,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(*const hipMemcpy3DParms) -> hipError_t = unsafe {
-            self.0.function(333)?
+            self.0.function(340)?
         };
         match unsafe { c_function(p) } {
             status if status.0 == 0 => Ok(()),
@@ -7989,7 +7756,7 @@ impl Runtime {
             usize,
             hipMemcpyKind,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(334)? };
+        ) -> hipError_t = unsafe { self.0.function(341)? };
         match unsafe { c_function(dst, src, sizeBytes, kind, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -8015,7 +7782,7 @@ impl Runtime {
             usize,
             hipMemcpyKind,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(335)? };
+        ) -> hipError_t = unsafe { self.0.function(342)? };
         match unsafe { c_function(dst, src, sizeBytes, kind, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -8041,7 +7808,7 @@ impl Runtime {
             hipArray_t,
             usize,
             usize,
-        ) -> hipError_t = unsafe { self.0.function(336)? };
+        ) -> hipError_t = unsafe { self.0.function(343)? };
         match unsafe {
             c_function(dstArray, dstOffset, srcArray, srcOffset, ByteCount)
         } {
@@ -8067,7 +7834,7 @@ impl Runtime {
             hipArray_t,
             usize,
             usize,
-        ) -> hipError_t = unsafe { self.0.function(337)? };
+        ) -> hipError_t = unsafe { self.0.function(344)? };
         match unsafe { c_function(dstDevice, srcArray, srcOffset, ByteCount) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -8091,7 +7858,7 @@ impl Runtime {
             hipArray_t,
             usize,
             usize,
-        ) -> hipError_t = unsafe { self.0.function(338)? };
+        ) -> hipError_t = unsafe { self.0.function(345)? };
         match unsafe { c_function(dst, srcArray, srcOffset, count) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -8117,7 +7884,7 @@ impl Runtime {
             usize,
             usize,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(339)? };
+        ) -> hipError_t = unsafe { self.0.function(346)? };
         match unsafe { c_function(dstHost, srcArray, srcOffset, ByteCount, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -8151,7 +7918,7 @@ impl Runtime {
             usize,
             *mut usize,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(340)? };
+        ) -> hipError_t = unsafe { self.0.function(347)? };
         match unsafe {
             c_function(
                 dsts,
@@ -8187,7 +7954,7 @@ impl Runtime {
             usize,
             hipDeviceptr_t,
             usize,
-        ) -> hipError_t = unsafe { self.0.function(341)? };
+        ) -> hipError_t = unsafe { self.0.function(348)? };
         match unsafe { c_function(dstArray, dstOffset, srcDevice, ByteCount) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -8209,7 +7976,7 @@ impl Runtime {
             hipDeviceptr_t,
             hipDeviceptr_t,
             usize,
-        ) -> hipError_t = unsafe { self.0.function(342)? };
+        ) -> hipError_t = unsafe { self.0.function(349)? };
         match unsafe { c_function(dst, src, sizeBytes) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -8233,7 +8000,7 @@ impl Runtime {
             hipDeviceptr_t,
             usize,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(343)? };
+        ) -> hipError_t = unsafe { self.0.function(350)? };
         match unsafe { c_function(dst, src, sizeBytes, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -8255,7 +8022,7 @@ impl Runtime {
             *mut ::core::ffi::c_void,
             hipDeviceptr_t,
             usize,
-        ) -> hipError_t = unsafe { self.0.function(344)? };
+        ) -> hipError_t = unsafe { self.0.function(351)? };
         match unsafe { c_function(dst, src, sizeBytes) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -8279,7 +8046,7 @@ impl Runtime {
             hipDeviceptr_t,
             usize,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(345)? };
+        ) -> hipError_t = unsafe { self.0.function(352)? };
         match unsafe { c_function(dst, src, sizeBytes, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -8307,7 +8074,7 @@ impl Runtime {
             usize,
             usize,
             hipMemcpyKind,
-        ) -> hipError_t = unsafe { self.0.function(346)? };
+        ) -> hipError_t = unsafe { self.0.function(353)? };
         match unsafe { c_function(dst, srcArray, wOffset, hOffset, count, kind) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -8335,7 +8102,7 @@ impl Runtime {
             usize,
             usize,
             hipMemcpyKind,
-        ) -> hipError_t = unsafe { self.0.function(347)? };
+        ) -> hipError_t = unsafe { self.0.function(354)? };
         match unsafe { c_function(dst, src, wOffsetSrc, hOffset, count, kind) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -8361,7 +8128,7 @@ impl Runtime {
             usize,
             usize,
             hipMemcpyKind,
-        ) -> hipError_t = unsafe { self.0.function(348)? };
+        ) -> hipError_t = unsafe { self.0.function(355)? };
         match unsafe { c_function(dst, symbol, sizeBytes, offset, kind) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -8389,7 +8156,7 @@ impl Runtime {
             usize,
             hipMemcpyKind,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(349)? };
+        ) -> hipError_t = unsafe { self.0.function(356)? };
         match unsafe { c_function(dst, symbol, sizeBytes, offset, kind, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -8417,7 +8184,7 @@ impl Runtime {
             usize,
             hipMemcpyKind,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(350)? };
+        ) -> hipError_t = unsafe { self.0.function(357)? };
         match unsafe { c_function(dst, symbol, sizeBytes, offset, kind, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -8443,7 +8210,7 @@ impl Runtime {
             usize,
             usize,
             hipMemcpyKind,
-        ) -> hipError_t = unsafe { self.0.function(351)? };
+        ) -> hipError_t = unsafe { self.0.function(358)? };
         match unsafe { c_function(dst, symbol, sizeBytes, offset, kind) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -8467,7 +8234,7 @@ impl Runtime {
             usize,
             *const ::core::ffi::c_void,
             usize,
-        ) -> hipError_t = unsafe { self.0.function(352)? };
+        ) -> hipError_t = unsafe { self.0.function(359)? };
         match unsafe { c_function(dstArray, dstOffset, srcHost, count) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -8493,7 +8260,7 @@ impl Runtime {
             *const ::core::ffi::c_void,
             usize,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(353)? };
+        ) -> hipError_t = unsafe { self.0.function(360)? };
         match unsafe { c_function(dstArray, dstOffset, srcHost, ByteCount, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -8515,7 +8282,7 @@ impl Runtime {
             hipDeviceptr_t,
             *const ::core::ffi::c_void,
             usize,
-        ) -> hipError_t = unsafe { self.0.function(354)? };
+        ) -> hipError_t = unsafe { self.0.function(361)? };
         match unsafe { c_function(dst, src, sizeBytes) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -8539,7 +8306,7 @@ impl Runtime {
             *const ::core::ffi::c_void,
             usize,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(355)? };
+        ) -> hipError_t = unsafe { self.0.function(362)? };
         match unsafe { c_function(dst, src, sizeBytes, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -8556,7 +8323,7 @@ impl Runtime {
         pCopy: *const hip_Memcpy2D,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(*const hip_Memcpy2D) -> hipError_t = unsafe {
-            self.0.function(356)?
+            self.0.function(363)?
         };
         match unsafe { c_function(pCopy) } {
             status if status.0 == 0 => Ok(()),
@@ -8577,7 +8344,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *const hip_Memcpy2D,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(357)? };
+        ) -> hipError_t = unsafe { self.0.function(364)? };
         match unsafe { c_function(pCopy, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -8603,7 +8370,7 @@ impl Runtime {
             *const ::core::ffi::c_void,
             ::core::ffi::c_int,
             usize,
-        ) -> hipError_t = unsafe { self.0.function(358)? };
+        ) -> hipError_t = unsafe { self.0.function(365)? };
         match unsafe { c_function(dst, dstDeviceId, src, srcDeviceId, sizeBytes) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -8631,7 +8398,7 @@ impl Runtime {
             ::core::ffi::c_int,
             usize,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(359)? };
+        ) -> hipError_t = unsafe { self.0.function(366)? };
         match unsafe {
             c_function(dst, dstDeviceId, src, srcDevice, sizeBytes, stream)
         } {
@@ -8661,7 +8428,7 @@ impl Runtime {
             *const ::core::ffi::c_void,
             usize,
             hipMemcpyKind,
-        ) -> hipError_t = unsafe { self.0.function(360)? };
+        ) -> hipError_t = unsafe { self.0.function(367)? };
         match unsafe { c_function(dst, wOffset, hOffset, src, count, kind) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -8687,7 +8454,7 @@ impl Runtime {
             usize,
             usize,
             hipMemcpyKind,
-        ) -> hipError_t = unsafe { self.0.function(361)? };
+        ) -> hipError_t = unsafe { self.0.function(368)? };
         match unsafe { c_function(symbol, src, sizeBytes, offset, kind) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -8715,7 +8482,7 @@ impl Runtime {
             usize,
             hipMemcpyKind,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(362)? };
+        ) -> hipError_t = unsafe { self.0.function(369)? };
         match unsafe { c_function(symbol, src, sizeBytes, offset, kind, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -8743,7 +8510,7 @@ impl Runtime {
             usize,
             hipMemcpyKind,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(363)? };
+        ) -> hipError_t = unsafe { self.0.function(370)? };
         match unsafe { c_function(symbol, src, sizeBytes, offset, kind, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -8769,7 +8536,7 @@ impl Runtime {
             usize,
             usize,
             hipMemcpyKind,
-        ) -> hipError_t = unsafe { self.0.function(364)? };
+        ) -> hipError_t = unsafe { self.0.function(371)? };
         match unsafe { c_function(symbol, src, sizeBytes, offset, kind) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -8795,7 +8562,7 @@ impl Runtime {
             usize,
             hipMemcpyKind,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(365)? };
+        ) -> hipError_t = unsafe { self.0.function(372)? };
         match unsafe { c_function(dst, src, sizeBytes, kind, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -8819,7 +8586,7 @@ impl Runtime {
             *const ::core::ffi::c_void,
             usize,
             hipMemcpyKind,
-        ) -> hipError_t = unsafe { self.0.function(366)? };
+        ) -> hipError_t = unsafe { self.0.function(373)? };
         match unsafe { c_function(dst, src, sizeBytes, kind) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -8841,7 +8608,7 @@ impl Runtime {
             *mut ::core::ffi::c_void,
             ::core::ffi::c_int,
             usize,
-        ) -> hipError_t = unsafe { self.0.function(367)? };
+        ) -> hipError_t = unsafe { self.0.function(374)? };
         match unsafe { c_function(dst, value, sizeBytes) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -8867,7 +8634,7 @@ impl Runtime {
             ::core::ffi::c_int,
             usize,
             usize,
-        ) -> hipError_t = unsafe { self.0.function(368)? };
+        ) -> hipError_t = unsafe { self.0.function(375)? };
         match unsafe { c_function(dst, pitch, value, width, height) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -8895,7 +8662,7 @@ impl Runtime {
             usize,
             usize,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(369)? };
+        ) -> hipError_t = unsafe { self.0.function(376)? };
         match unsafe { c_function(dst, pitch, value, width, height, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -8923,7 +8690,7 @@ impl Runtime {
             usize,
             usize,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(370)? };
+        ) -> hipError_t = unsafe { self.0.function(377)? };
         match unsafe { c_function(dst, pitch, value, width, height, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -8949,7 +8716,7 @@ impl Runtime {
             ::core::ffi::c_int,
             usize,
             usize,
-        ) -> hipError_t = unsafe { self.0.function(371)? };
+        ) -> hipError_t = unsafe { self.0.function(378)? };
         match unsafe { c_function(dst, pitch, value, width, height) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -8971,7 +8738,7 @@ impl Runtime {
             hipPitchedPtr,
             ::core::ffi::c_int,
             hipExtent,
-        ) -> hipError_t = unsafe { self.0.function(372)? };
+        ) -> hipError_t = unsafe { self.0.function(379)? };
         match unsafe { c_function(pitchedDevPtr, value, extent) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -8995,7 +8762,7 @@ impl Runtime {
             ::core::ffi::c_int,
             hipExtent,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(373)? };
+        ) -> hipError_t = unsafe { self.0.function(380)? };
         match unsafe { c_function(pitchedDevPtr, value, extent, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -9019,7 +8786,7 @@ impl Runtime {
             ::core::ffi::c_int,
             hipExtent,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(374)? };
+        ) -> hipError_t = unsafe { self.0.function(381)? };
         match unsafe { c_function(pitchedDevPtr, value, extent, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -9041,7 +8808,7 @@ impl Runtime {
             hipPitchedPtr,
             ::core::ffi::c_int,
             hipExtent,
-        ) -> hipError_t = unsafe { self.0.function(375)? };
+        ) -> hipError_t = unsafe { self.0.function(382)? };
         match unsafe { c_function(pitchedDevPtr, value, extent) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -9065,7 +8832,7 @@ impl Runtime {
             ::core::ffi::c_int,
             usize,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(376)? };
+        ) -> hipError_t = unsafe { self.0.function(383)? };
         match unsafe { c_function(dst, value, sizeBytes, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -9089,7 +8856,7 @@ impl Runtime {
             ::core::ffi::c_int,
             usize,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(377)? };
+        ) -> hipError_t = unsafe { self.0.function(384)? };
         match unsafe { c_function(dst, value, sizeBytes, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -9111,7 +8878,7 @@ impl Runtime {
             hipDeviceptr_t,
             ::core::ffi::c_ushort,
             usize,
-        ) -> hipError_t = unsafe { self.0.function(378)? };
+        ) -> hipError_t = unsafe { self.0.function(385)? };
         match unsafe { c_function(dest, value, count) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -9135,7 +8902,7 @@ impl Runtime {
             ::core::ffi::c_ushort,
             usize,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(379)? };
+        ) -> hipError_t = unsafe { self.0.function(386)? };
         match unsafe { c_function(dest, value, count, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -9161,7 +8928,7 @@ impl Runtime {
             ::core::ffi::c_ushort,
             usize,
             usize,
-        ) -> hipError_t = unsafe { self.0.function(380)? };
+        ) -> hipError_t = unsafe { self.0.function(387)? };
         match unsafe { c_function(dst, dstPitch, value, width, height) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -9189,7 +8956,7 @@ impl Runtime {
             usize,
             usize,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(381)? };
+        ) -> hipError_t = unsafe { self.0.function(388)? };
         match unsafe { c_function(dst, dstPitch, value, width, height, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -9215,7 +8982,7 @@ impl Runtime {
             ::core::ffi::c_uint,
             usize,
             usize,
-        ) -> hipError_t = unsafe { self.0.function(382)? };
+        ) -> hipError_t = unsafe { self.0.function(389)? };
         match unsafe { c_function(dst, dstPitch, value, width, height) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -9243,7 +9010,7 @@ impl Runtime {
             usize,
             usize,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(383)? };
+        ) -> hipError_t = unsafe { self.0.function(390)? };
         match unsafe { c_function(dst, dstPitch, value, width, height, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -9269,7 +9036,7 @@ impl Runtime {
             ::core::ffi::c_uchar,
             usize,
             usize,
-        ) -> hipError_t = unsafe { self.0.function(384)? };
+        ) -> hipError_t = unsafe { self.0.function(391)? };
         match unsafe { c_function(dst, dstPitch, value, width, height) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -9297,7 +9064,7 @@ impl Runtime {
             usize,
             usize,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(385)? };
+        ) -> hipError_t = unsafe { self.0.function(392)? };
         match unsafe { c_function(dst, dstPitch, value, width, height, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -9319,7 +9086,7 @@ impl Runtime {
             hipDeviceptr_t,
             ::core::ffi::c_int,
             usize,
-        ) -> hipError_t = unsafe { self.0.function(386)? };
+        ) -> hipError_t = unsafe { self.0.function(393)? };
         match unsafe { c_function(dest, value, count) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -9343,7 +9110,7 @@ impl Runtime {
             ::core::ffi::c_int,
             usize,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(387)? };
+        ) -> hipError_t = unsafe { self.0.function(394)? };
         match unsafe { c_function(dst, value, count, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -9365,7 +9132,7 @@ impl Runtime {
             hipDeviceptr_t,
             ::core::ffi::c_uchar,
             usize,
-        ) -> hipError_t = unsafe { self.0.function(388)? };
+        ) -> hipError_t = unsafe { self.0.function(395)? };
         match unsafe { c_function(dest, value, count) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -9389,7 +9156,7 @@ impl Runtime {
             ::core::ffi::c_uchar,
             usize,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(389)? };
+        ) -> hipError_t = unsafe { self.0.function(396)? };
         match unsafe { c_function(dest, value, count, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -9411,7 +9178,7 @@ impl Runtime {
             *mut ::core::ffi::c_void,
             ::core::ffi::c_int,
             usize,
-        ) -> hipError_t = unsafe { self.0.function(390)? };
+        ) -> hipError_t = unsafe { self.0.function(397)? };
         match unsafe { c_function(dst, value, sizeBytes) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -9433,7 +9200,7 @@ impl Runtime {
             *mut hipMipmappedArray_t,
             *mut HIP_ARRAY3D_DESCRIPTOR,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(391)? };
+        ) -> hipError_t = unsafe { self.0.function(398)? };
         match unsafe { c_function(pHandle, pMipmappedArrayDesc, numMipmapLevels) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -9450,7 +9217,7 @@ impl Runtime {
         hMipmappedArray: hipMipmappedArray_t,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(hipMipmappedArray_t) -> hipError_t = unsafe {
-            self.0.function(392)?
+            self.0.function(399)?
         };
         match unsafe { c_function(hMipmappedArray) } {
             status if status.0 == 0 => Ok(()),
@@ -9473,7 +9240,7 @@ impl Runtime {
             *mut hipArray_t,
             hipMipmappedArray_t,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(393)? };
+        ) -> hipError_t = unsafe { self.0.function(400)? };
         match unsafe { c_function(pLevelArray, hMipMappedArray, level) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -9495,7 +9262,7 @@ impl Runtime {
             *mut hipFunction_t,
             hipModule_t,
             *const ::core::ffi::c_char,
-        ) -> hipError_t = unsafe { self.0.function(394)? };
+        ) -> hipError_t = unsafe { self.0.function(401)? };
         match unsafe { c_function(function, module, kname) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -9515,7 +9282,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut ::core::ffi::c_uint,
             hipModule_t,
-        ) -> hipError_t = unsafe { self.0.function(395)? };
+        ) -> hipError_t = unsafe { self.0.function(402)? };
         match unsafe { c_function(count, mod_) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -9539,7 +9306,7 @@ impl Runtime {
             *mut usize,
             hipModule_t,
             *const ::core::ffi::c_char,
-        ) -> hipError_t = unsafe { self.0.function(396)? };
+        ) -> hipError_t = unsafe { self.0.function(403)? };
         match unsafe { c_function(dptr, bytes, hmod, name) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -9561,7 +9328,7 @@ impl Runtime {
             *mut *mut textureReference,
             hipModule_t,
             *const ::core::ffi::c_char,
-        ) -> hipError_t = unsafe { self.0.function(397)? };
+        ) -> hipError_t = unsafe { self.0.function(404)? };
         match unsafe { c_function(texRef, hmod, name) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -9597,7 +9364,7 @@ impl Runtime {
             ::core::ffi::c_uint,
             hipStream_t,
             *mut *mut ::core::ffi::c_void,
-        ) -> hipError_t = unsafe { self.0.function(398)? };
+        ) -> hipError_t = unsafe { self.0.function(405)? };
         match unsafe {
             c_function(
                 f,
@@ -9632,7 +9399,7 @@ impl Runtime {
             *mut hipFunctionLaunchParams,
             ::core::ffi::c_uint,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(399)? };
+        ) -> hipError_t = unsafe { self.0.function(406)? };
         match unsafe { c_function(launchParamsList, numDevices, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -9670,7 +9437,7 @@ impl Runtime {
             hipStream_t,
             *mut *mut ::core::ffi::c_void,
             *mut *mut ::core::ffi::c_void,
-        ) -> hipError_t = unsafe { self.0.function(400)? };
+        ) -> hipError_t = unsafe { self.0.function(407)? };
         match unsafe {
             c_function(
                 f,
@@ -9704,7 +9471,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut hipModule_t,
             *const ::core::ffi::c_char,
-        ) -> hipError_t = unsafe { self.0.function(401)? };
+        ) -> hipError_t = unsafe { self.0.function(408)? };
         match unsafe { c_function(module, fname) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -9724,7 +9491,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut hipModule_t,
             *const ::core::ffi::c_void,
-        ) -> hipError_t = unsafe { self.0.function(402)? };
+        ) -> hipError_t = unsafe { self.0.function(409)? };
         match unsafe { c_function(module, image) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -9750,7 +9517,7 @@ impl Runtime {
             ::core::ffi::c_uint,
             *mut hipJitOption,
             *mut *mut ::core::ffi::c_void,
-        ) -> hipError_t = unsafe { self.0.function(403)? };
+        ) -> hipError_t = unsafe { self.0.function(410)? };
         match unsafe { c_function(module, image, numOptions, options, optionValues) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -9770,7 +9537,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut hipModule_t,
             *const ::core::ffi::c_void,
-        ) -> hipError_t = unsafe { self.0.function(404)? };
+        ) -> hipError_t = unsafe { self.0.function(411)? };
         match unsafe { c_function(module, fatbin) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -9794,7 +9561,7 @@ impl Runtime {
             hipFunction_t,
             ::core::ffi::c_int,
             usize,
-        ) -> hipError_t = unsafe { self.0.function(405)? };
+        ) -> hipError_t = unsafe { self.0.function(412)? };
         match unsafe { c_function(numBlocks, f, blockSize, dynSharedMemPerBlk) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -9820,7 +9587,7 @@ impl Runtime {
             ::core::ffi::c_int,
             usize,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(406)? };
+        ) -> hipError_t = unsafe { self.0.function(413)? };
         match unsafe { c_function(numBlocks, f, blockSize, dynSharedMemPerBlk, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -9846,7 +9613,7 @@ impl Runtime {
             hipFunction_t,
             usize,
             ::core::ffi::c_int,
-        ) -> hipError_t = unsafe { self.0.function(407)? };
+        ) -> hipError_t = unsafe { self.0.function(414)? };
         match unsafe {
             c_function(gridSize, blockSize, f, dynSharedMemPerBlk, blockSizeLimit)
         } {
@@ -9876,7 +9643,7 @@ impl Runtime {
             usize,
             ::core::ffi::c_int,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(408)? };
+        ) -> hipError_t = unsafe { self.0.function(415)? };
         match unsafe {
             c_function(gridSize, blockSize, f, dynSharedMemPerBlk, blockSizeLimit, flags)
         } {
@@ -9895,7 +9662,7 @@ impl Runtime {
         module: hipModule_t,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(hipModule_t) -> hipError_t = unsafe {
-            self.0.function(409)?
+            self.0.function(416)?
         };
         match unsafe { c_function(module) } {
             status if status.0 == 0 => Ok(()),
@@ -9920,7 +9687,7 @@ impl Runtime {
             *const ::core::ffi::c_void,
             ::core::ffi::c_int,
             ::core::ffi::c_int,
-        ) -> hipError_t = unsafe { self.0.function(410)? };
+        ) -> hipError_t = unsafe { self.0.function(417)? };
         match unsafe { c_function(dynamicSmemSize, f, numBlocks, blockSize) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -9944,7 +9711,7 @@ impl Runtime {
             *const ::core::ffi::c_void,
             ::core::ffi::c_int,
             usize,
-        ) -> hipError_t = unsafe { self.0.function(411)? };
+        ) -> hipError_t = unsafe { self.0.function(418)? };
         match unsafe { c_function(numBlocks, f, blockSize, dynSharedMemPerBlk) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -9970,7 +9737,7 @@ impl Runtime {
             ::core::ffi::c_int,
             usize,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(412)? };
+        ) -> hipError_t = unsafe { self.0.function(419)? };
         match unsafe { c_function(numBlocks, f, blockSize, dynSharedMemPerBlk, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -9996,7 +9763,7 @@ impl Runtime {
             *const ::core::ffi::c_void,
             usize,
             ::core::ffi::c_int,
-        ) -> hipError_t = unsafe { self.0.function(413)? };
+        ) -> hipError_t = unsafe { self.0.function(420)? };
         match unsafe {
             c_function(gridSize, blockSize, f, dynSharedMemPerBlk, blockSizeLimit)
         } {
@@ -10012,7 +9779,7 @@ impl Runtime {
     #[inline]
     pub unsafe fn hipPeekAtLastError(&self) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn() -> hipError_t = unsafe {
-            self.0.function(414)?
+            self.0.function(421)?
         };
         match unsafe { c_function() } {
             status if status.0 == 0 => Ok(()),
@@ -10035,7 +9802,7 @@ impl Runtime {
             *mut ::core::ffi::c_void,
             hipPointer_attribute,
             hipDeviceptr_t,
-        ) -> hipError_t = unsafe { self.0.function(415)? };
+        ) -> hipError_t = unsafe { self.0.function(422)? };
         match unsafe { c_function(data, attribute, ptr) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -10055,7 +9822,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut hipPointerAttribute_t,
             *const ::core::ffi::c_void,
-        ) -> hipError_t = unsafe { self.0.function(416)? };
+        ) -> hipError_t = unsafe { self.0.function(423)? };
         match unsafe { c_function(attributes, ptr) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -10077,7 +9844,7 @@ impl Runtime {
             *const ::core::ffi::c_void,
             hipPointer_attribute,
             hipDeviceptr_t,
-        ) -> hipError_t = unsafe { self.0.function(417)? };
+        ) -> hipError_t = unsafe { self.0.function(424)? };
         match unsafe { c_function(value, attribute, ptr) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -10091,7 +9858,7 @@ impl Runtime {
     #[inline]
     pub unsafe fn hipProfilerStart(&self) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn() -> hipError_t = unsafe {
-            self.0.function(418)?
+            self.0.function(425)?
         };
         match unsafe { c_function() } {
             status if status.0 == 0 => Ok(()),
@@ -10106,7 +9873,7 @@ impl Runtime {
     #[inline]
     pub unsafe fn hipProfilerStop(&self) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn() -> hipError_t = unsafe {
-            self.0.function(419)?
+            self.0.function(426)?
         };
         match unsafe { c_function() } {
             status if status.0 == 0 => Ok(()),
@@ -10124,7 +9891,7 @@ impl Runtime {
         runtimeVersion: *mut ::core::ffi::c_int,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(*mut ::core::ffi::c_int) -> hipError_t = unsafe {
-            self.0.function(420)?
+            self.0.function(427)?
         };
         match unsafe { c_function(runtimeVersion) } {
             status if status.0 == 0 => Ok(()),
@@ -10142,7 +9909,7 @@ impl Runtime {
         deviceId: ::core::ffi::c_int,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(::core::ffi::c_int) -> hipError_t = unsafe {
-            self.0.function(421)?
+            self.0.function(428)?
         };
         match unsafe { c_function(deviceId) } {
             status if status.0 == 0 => Ok(()),
@@ -10160,7 +9927,7 @@ impl Runtime {
         flags: ::core::ffi::c_uint,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(::core::ffi::c_uint) -> hipError_t = unsafe {
-            self.0.function(422)?
+            self.0.function(429)?
         };
         match unsafe { c_function(flags) } {
             status if status.0 == 0 => Ok(()),
@@ -10181,7 +9948,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut ::core::ffi::c_int,
             ::core::ffi::c_int,
-        ) -> hipError_t = unsafe { self.0.function(423)? };
+        ) -> hipError_t = unsafe { self.0.function(430)? };
         match unsafe { c_function(device_arr, len) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -10203,7 +9970,7 @@ impl Runtime {
             *const ::core::ffi::c_void,
             usize,
             usize,
-        ) -> hipError_t = unsafe { self.0.function(424)? };
+        ) -> hipError_t = unsafe { self.0.function(431)? };
         match unsafe { c_function(arg, size, offset) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -10227,7 +9994,7 @@ impl Runtime {
             *const hipExternalSemaphoreSignalParams,
             ::core::ffi::c_uint,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(425)? };
+        ) -> hipError_t = unsafe { self.0.function(432)? };
         match unsafe { c_function(extSemArray, paramsArray, numExtSems, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -10251,7 +10018,7 @@ impl Runtime {
             hipStreamCallback_t,
             *mut ::core::ffi::c_void,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(426)? };
+        ) -> hipError_t = unsafe { self.0.function(433)? };
         match unsafe { c_function(stream, callback, userData, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -10275,7 +10042,7 @@ impl Runtime {
             hipStreamCallback_t,
             *mut ::core::ffi::c_void,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(427)? };
+        ) -> hipError_t = unsafe { self.0.function(434)? };
         match unsafe { c_function(stream, callback, userData, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -10299,7 +10066,7 @@ impl Runtime {
             *mut ::core::ffi::c_void,
             usize,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(428)? };
+        ) -> hipError_t = unsafe { self.0.function(435)? };
         match unsafe { c_function(stream, dev_ptr, length, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -10323,7 +10090,7 @@ impl Runtime {
             ::core::ffi::c_uint,
             *mut hipStreamBatchMemOpParams,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(429)? };
+        ) -> hipError_t = unsafe { self.0.function(436)? };
         match unsafe { c_function(stream, count, paramArray, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -10343,7 +10110,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             hipStream_t,
             hipStreamCaptureMode,
-        ) -> hipError_t = unsafe { self.0.function(430)? };
+        ) -> hipError_t = unsafe { self.0.function(437)? };
         match unsafe { c_function(stream, mode) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -10371,7 +10138,7 @@ impl Runtime {
             *const hipGraphEdgeData,
             usize,
             hipStreamCaptureMode,
-        ) -> hipError_t = unsafe { self.0.function(431)? };
+        ) -> hipError_t = unsafe { self.0.function(438)? };
         match unsafe {
             c_function(
                 stream,
@@ -10400,7 +10167,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             hipStream_t,
             hipStreamCaptureMode,
-        ) -> hipError_t = unsafe { self.0.function(432)? };
+        ) -> hipError_t = unsafe { self.0.function(439)? };
         match unsafe { c_function(stream, mode) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -10418,7 +10185,7 @@ impl Runtime {
         src: hipStream_t,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(hipStream_t, hipStream_t) -> hipError_t = unsafe {
-            self.0.function(433)?
+            self.0.function(440)?
         };
         match unsafe { c_function(dst, src) } {
             status if status.0 == 0 => Ok(()),
@@ -10436,7 +10203,7 @@ impl Runtime {
         stream: *mut hipStream_t,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(*mut hipStream_t) -> hipError_t = unsafe {
-            self.0.function(434)?
+            self.0.function(441)?
         };
         match unsafe { c_function(stream) } {
             status if status.0 == 0 => Ok(()),
@@ -10457,7 +10224,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut hipStream_t,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(435)? };
+        ) -> hipError_t = unsafe { self.0.function(442)? };
         match unsafe { c_function(stream, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -10479,7 +10246,7 @@ impl Runtime {
             *mut hipStream_t,
             ::core::ffi::c_uint,
             ::core::ffi::c_int,
-        ) -> hipError_t = unsafe { self.0.function(436)? };
+        ) -> hipError_t = unsafe { self.0.function(443)? };
         match unsafe { c_function(stream, flags, priority) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -10496,7 +10263,7 @@ impl Runtime {
         stream: hipStream_t,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(hipStream_t) -> hipError_t = unsafe {
-            self.0.function(437)?
+            self.0.function(444)?
         };
         match unsafe { c_function(stream) } {
             status if status.0 == 0 => Ok(()),
@@ -10517,7 +10284,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             hipStream_t,
             *mut hipGraph_t,
-        ) -> hipError_t = unsafe { self.0.function(438)? };
+        ) -> hipError_t = unsafe { self.0.function(445)? };
         match unsafe { c_function(stream, pGraph) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -10537,7 +10304,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             hipStream_t,
             *mut hipGraph_t,
-        ) -> hipError_t = unsafe { self.0.function(439)? };
+        ) -> hipError_t = unsafe { self.0.function(446)? };
         match unsafe { c_function(stream, pGraph) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -10559,7 +10326,7 @@ impl Runtime {
             hipStream_t,
             hipLaunchAttributeID,
             *mut hipLaunchAttributeValue,
-        ) -> hipError_t = unsafe { self.0.function(440)? };
+        ) -> hipError_t = unsafe { self.0.function(447)? };
         match unsafe { c_function(stream, attr, value_out) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -10581,7 +10348,7 @@ impl Runtime {
             hipStream_t,
             *mut hipStreamCaptureStatus,
             *mut ::core::ffi::c_ulonglong,
-        ) -> hipError_t = unsafe { self.0.function(441)? };
+        ) -> hipError_t = unsafe { self.0.function(448)? };
         match unsafe { c_function(stream, pCaptureStatus, pId) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -10603,7 +10370,7 @@ impl Runtime {
             hipStream_t,
             *mut hipStreamCaptureStatus,
             *mut ::core::ffi::c_ulonglong,
-        ) -> hipError_t = unsafe { self.0.function(442)? };
+        ) -> hipError_t = unsafe { self.0.function(449)? };
         match unsafe { c_function(stream, pCaptureStatus, pId) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -10631,7 +10398,7 @@ impl Runtime {
             *mut hipGraph_t,
             *mut *const hipGraphNode_t,
             *mut usize,
-        ) -> hipError_t = unsafe { self.0.function(443)? };
+        ) -> hipError_t = unsafe { self.0.function(450)? };
         match unsafe {
             c_function(
                 stream,
@@ -10668,7 +10435,7 @@ impl Runtime {
             *mut hipGraph_t,
             *mut *const hipGraphNode_t,
             *mut usize,
-        ) -> hipError_t = unsafe { self.0.function(444)? };
+        ) -> hipError_t = unsafe { self.0.function(451)? };
         match unsafe {
             c_function(
                 stream,
@@ -10697,7 +10464,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             hipStream_t,
             *mut hipDevice_t,
-        ) -> hipError_t = unsafe { self.0.function(445)? };
+        ) -> hipError_t = unsafe { self.0.function(452)? };
         match unsafe { c_function(stream, device) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -10717,7 +10484,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             hipStream_t,
             *mut ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(446)? };
+        ) -> hipError_t = unsafe { self.0.function(453)? };
         match unsafe { c_function(stream, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -10737,7 +10504,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             hipStream_t,
             *mut ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(447)? };
+        ) -> hipError_t = unsafe { self.0.function(454)? };
         match unsafe { c_function(stream, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -10757,7 +10524,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             hipStream_t,
             *mut ::core::ffi::c_ulonglong,
-        ) -> hipError_t = unsafe { self.0.function(448)? };
+        ) -> hipError_t = unsafe { self.0.function(455)? };
         match unsafe { c_function(stream, streamId) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -10777,7 +10544,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             hipStream_t,
             *mut ::core::ffi::c_int,
-        ) -> hipError_t = unsafe { self.0.function(449)? };
+        ) -> hipError_t = unsafe { self.0.function(456)? };
         match unsafe { c_function(stream, priority) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -10797,7 +10564,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             hipStream_t,
             *mut ::core::ffi::c_int,
-        ) -> hipError_t = unsafe { self.0.function(450)? };
+        ) -> hipError_t = unsafe { self.0.function(457)? };
         match unsafe { c_function(stream, priority) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -10817,7 +10584,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             hipStream_t,
             *mut hipStreamCaptureStatus,
-        ) -> hipError_t = unsafe { self.0.function(451)? };
+        ) -> hipError_t = unsafe { self.0.function(458)? };
         match unsafe { c_function(stream, pCaptureStatus) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -10837,7 +10604,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             hipStream_t,
             *mut hipStreamCaptureStatus,
-        ) -> hipError_t = unsafe { self.0.function(452)? };
+        ) -> hipError_t = unsafe { self.0.function(459)? };
         match unsafe { c_function(stream, pCaptureStatus) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -10854,7 +10621,7 @@ impl Runtime {
         stream: hipStream_t,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(hipStream_t) -> hipError_t = unsafe {
-            self.0.function(453)?
+            self.0.function(460)?
         };
         match unsafe { c_function(stream) } {
             status if status.0 == 0 => Ok(()),
@@ -10872,7 +10639,7 @@ impl Runtime {
         stream: hipStream_t,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(hipStream_t) -> hipError_t = unsafe {
-            self.0.function(454)?
+            self.0.function(461)?
         };
         match unsafe { c_function(stream) } {
             status if status.0 == 0 => Ok(()),
@@ -10895,7 +10662,7 @@ impl Runtime {
             hipStream_t,
             hipLaunchAttributeID,
             *const hipLaunchAttributeValue,
-        ) -> hipError_t = unsafe { self.0.function(455)? };
+        ) -> hipError_t = unsafe { self.0.function(462)? };
         match unsafe { c_function(stream, attr, value) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -10912,7 +10679,7 @@ impl Runtime {
         stream: hipStream_t,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(hipStream_t) -> hipError_t = unsafe {
-            self.0.function(456)?
+            self.0.function(463)?
         };
         match unsafe { c_function(stream) } {
             status if status.0 == 0 => Ok(()),
@@ -10930,7 +10697,7 @@ impl Runtime {
         stream: hipStream_t,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(hipStream_t) -> hipError_t = unsafe {
-            self.0.function(457)?
+            self.0.function(464)?
         };
         match unsafe { c_function(stream) } {
             status if status.0 == 0 => Ok(()),
@@ -10955,7 +10722,7 @@ impl Runtime {
             *mut hipGraphNode_t,
             usize,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(458)? };
+        ) -> hipError_t = unsafe { self.0.function(465)? };
         match unsafe { c_function(stream, dependencies, numDependencies, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -10977,7 +10744,7 @@ impl Runtime {
             hipStream_t,
             hipEvent_t,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(459)? };
+        ) -> hipError_t = unsafe { self.0.function(466)? };
         match unsafe { c_function(stream, event, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -10999,7 +10766,7 @@ impl Runtime {
             hipStream_t,
             hipEvent_t,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(460)? };
+        ) -> hipError_t = unsafe { self.0.function(467)? };
         match unsafe { c_function(stream, event, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -11025,7 +10792,7 @@ impl Runtime {
             u32,
             ::core::ffi::c_uint,
             u32,
-        ) -> hipError_t = unsafe { self.0.function(461)? };
+        ) -> hipError_t = unsafe { self.0.function(468)? };
         match unsafe { c_function(stream, ptr, value, flags, mask) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -11051,7 +10818,7 @@ impl Runtime {
             u64,
             ::core::ffi::c_uint,
             u64,
-        ) -> hipError_t = unsafe { self.0.function(462)? };
+        ) -> hipError_t = unsafe { self.0.function(469)? };
         match unsafe { c_function(stream, ptr, value, flags, mask) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -11075,7 +10842,7 @@ impl Runtime {
             *mut ::core::ffi::c_void,
             u32,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(463)? };
+        ) -> hipError_t = unsafe { self.0.function(470)? };
         match unsafe { c_function(stream, ptr, value, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -11099,7 +10866,7 @@ impl Runtime {
             *mut ::core::ffi::c_void,
             u64,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(464)? };
+        ) -> hipError_t = unsafe { self.0.function(471)? };
         match unsafe { c_function(stream, ptr, value, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -11123,7 +10890,7 @@ impl Runtime {
             *const HIP_RESOURCE_DESC,
             *const HIP_TEXTURE_DESC,
             *const HIP_RESOURCE_VIEW_DESC,
-        ) -> hipError_t = unsafe { self.0.function(465)? };
+        ) -> hipError_t = unsafe { self.0.function(472)? };
         match unsafe { c_function(pTexObject, pResDesc, pTexDesc, pResViewDesc) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -11140,7 +10907,7 @@ impl Runtime {
         texObject: hipTextureObject_t,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(hipTextureObject_t) -> hipError_t = unsafe {
-            self.0.function(466)?
+            self.0.function(473)?
         };
         match unsafe { c_function(texObject) } {
             status if status.0 == 0 => Ok(()),
@@ -11161,7 +10928,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut HIP_RESOURCE_DESC,
             hipTextureObject_t,
-        ) -> hipError_t = unsafe { self.0.function(467)? };
+        ) -> hipError_t = unsafe { self.0.function(474)? };
         match unsafe { c_function(pResDesc, texObject) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -11181,7 +10948,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut HIP_RESOURCE_VIEW_DESC,
             hipTextureObject_t,
-        ) -> hipError_t = unsafe { self.0.function(468)? };
+        ) -> hipError_t = unsafe { self.0.function(475)? };
         match unsafe { c_function(pResViewDesc, texObject) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -11201,7 +10968,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut HIP_TEXTURE_DESC,
             hipTextureObject_t,
-        ) -> hipError_t = unsafe { self.0.function(469)? };
+        ) -> hipError_t = unsafe { self.0.function(476)? };
         match unsafe { c_function(pTexDesc, texObject) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -11221,7 +10988,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut hipDeviceptr_t,
             *const textureReference,
-        ) -> hipError_t = unsafe { self.0.function(470)? };
+        ) -> hipError_t = unsafe { self.0.function(477)? };
         match unsafe { c_function(dev_ptr, texRef) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -11243,7 +11010,7 @@ impl Runtime {
             *mut hipTextureAddressMode,
             *const textureReference,
             ::core::ffi::c_int,
-        ) -> hipError_t = unsafe { self.0.function(471)? };
+        ) -> hipError_t = unsafe { self.0.function(478)? };
         match unsafe { c_function(pam, texRef, dim) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -11263,7 +11030,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut hipArray_t,
             *const textureReference,
-        ) -> hipError_t = unsafe { self.0.function(472)? };
+        ) -> hipError_t = unsafe { self.0.function(479)? };
         match unsafe { c_function(pArray, texRef) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -11283,7 +11050,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut f32,
             *const textureReference,
-        ) -> hipError_t = unsafe { self.0.function(473)? };
+        ) -> hipError_t = unsafe { self.0.function(480)? };
         match unsafe { c_function(pBorderColor, texRef) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -11303,7 +11070,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut hipTextureFilterMode,
             *const textureReference,
-        ) -> hipError_t = unsafe { self.0.function(474)? };
+        ) -> hipError_t = unsafe { self.0.function(481)? };
         match unsafe { c_function(pfm, texRef) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -11323,7 +11090,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut ::core::ffi::c_uint,
             *const textureReference,
-        ) -> hipError_t = unsafe { self.0.function(475)? };
+        ) -> hipError_t = unsafe { self.0.function(482)? };
         match unsafe { c_function(pFlags, texRef) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -11345,7 +11112,7 @@ impl Runtime {
             *mut hipArray_Format,
             *mut ::core::ffi::c_int,
             *const textureReference,
-        ) -> hipError_t = unsafe { self.0.function(476)? };
+        ) -> hipError_t = unsafe { self.0.function(483)? };
         match unsafe { c_function(pFormat, pNumChannels, texRef) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -11365,7 +11132,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut ::core::ffi::c_int,
             *const textureReference,
-        ) -> hipError_t = unsafe { self.0.function(477)? };
+        ) -> hipError_t = unsafe { self.0.function(484)? };
         match unsafe { c_function(pmaxAnsio, texRef) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -11385,7 +11152,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut hipMipmappedArray_t,
             *const textureReference,
-        ) -> hipError_t = unsafe { self.0.function(478)? };
+        ) -> hipError_t = unsafe { self.0.function(485)? };
         match unsafe { c_function(pArray, texRef) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -11405,7 +11172,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut hipTextureFilterMode,
             *const textureReference,
-        ) -> hipError_t = unsafe { self.0.function(479)? };
+        ) -> hipError_t = unsafe { self.0.function(486)? };
         match unsafe { c_function(pfm, texRef) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -11425,7 +11192,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut f32,
             *const textureReference,
-        ) -> hipError_t = unsafe { self.0.function(480)? };
+        ) -> hipError_t = unsafe { self.0.function(487)? };
         match unsafe { c_function(pbias, texRef) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -11447,7 +11214,7 @@ impl Runtime {
             *mut f32,
             *mut f32,
             *const textureReference,
-        ) -> hipError_t = unsafe { self.0.function(481)? };
+        ) -> hipError_t = unsafe { self.0.function(488)? };
         match unsafe { c_function(pminMipmapLevelClamp, pmaxMipmapLevelClamp, texRef) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -11471,7 +11238,7 @@ impl Runtime {
             *mut textureReference,
             hipDeviceptr_t,
             usize,
-        ) -> hipError_t = unsafe { self.0.function(482)? };
+        ) -> hipError_t = unsafe { self.0.function(489)? };
         match unsafe { c_function(ByteOffset, texRef, dptr, bytes) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -11495,7 +11262,7 @@ impl Runtime {
             *const HIP_ARRAY_DESCRIPTOR,
             hipDeviceptr_t,
             usize,
-        ) -> hipError_t = unsafe { self.0.function(483)? };
+        ) -> hipError_t = unsafe { self.0.function(490)? };
         match unsafe { c_function(texRef, desc, dptr, Pitch) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -11517,7 +11284,7 @@ impl Runtime {
             *mut textureReference,
             ::core::ffi::c_int,
             hipTextureAddressMode,
-        ) -> hipError_t = unsafe { self.0.function(484)? };
+        ) -> hipError_t = unsafe { self.0.function(491)? };
         match unsafe { c_function(texRef, dim, am) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -11539,7 +11306,7 @@ impl Runtime {
             *mut textureReference,
             hipArray_const_t,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(485)? };
+        ) -> hipError_t = unsafe { self.0.function(492)? };
         match unsafe { c_function(tex, array, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -11559,7 +11326,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut textureReference,
             *mut f32,
-        ) -> hipError_t = unsafe { self.0.function(486)? };
+        ) -> hipError_t = unsafe { self.0.function(493)? };
         match unsafe { c_function(texRef, pBorderColor) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -11579,7 +11346,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut textureReference,
             hipTextureFilterMode,
-        ) -> hipError_t = unsafe { self.0.function(487)? };
+        ) -> hipError_t = unsafe { self.0.function(494)? };
         match unsafe { c_function(texRef, fm) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -11599,7 +11366,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut textureReference,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(488)? };
+        ) -> hipError_t = unsafe { self.0.function(495)? };
         match unsafe { c_function(texRef, Flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -11621,7 +11388,7 @@ impl Runtime {
             *mut textureReference,
             hipArray_Format,
             ::core::ffi::c_int,
-        ) -> hipError_t = unsafe { self.0.function(489)? };
+        ) -> hipError_t = unsafe { self.0.function(496)? };
         match unsafe { c_function(texRef, fmt, NumPackedComponents) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -11641,7 +11408,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut textureReference,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(490)? };
+        ) -> hipError_t = unsafe { self.0.function(497)? };
         match unsafe { c_function(texRef, maxAniso) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -11661,7 +11428,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             *mut textureReference,
             hipTextureFilterMode,
-        ) -> hipError_t = unsafe { self.0.function(491)? };
+        ) -> hipError_t = unsafe { self.0.function(498)? };
         match unsafe { c_function(texRef, fm) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -11679,7 +11446,7 @@ impl Runtime {
         bias: f32,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(*mut textureReference, f32) -> hipError_t = unsafe {
-            self.0.function(492)?
+            self.0.function(499)?
         };
         match unsafe { c_function(texRef, bias) } {
             status if status.0 == 0 => Ok(()),
@@ -11702,7 +11469,7 @@ impl Runtime {
             *mut textureReference,
             f32,
             f32,
-        ) -> hipError_t = unsafe { self.0.function(493)? };
+        ) -> hipError_t = unsafe { self.0.function(500)? };
         match unsafe { c_function(texRef, minMipMapLevelClamp, maxMipMapLevelClamp) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -11724,7 +11491,7 @@ impl Runtime {
             *mut textureReference,
             *mut hipMipmappedArray,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(494)? };
+        ) -> hipError_t = unsafe { self.0.function(501)? };
         match unsafe { c_function(texRef, mipmappedArray, Flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -11741,7 +11508,7 @@ impl Runtime {
         mode: *mut hipStreamCaptureMode,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(*mut hipStreamCaptureMode) -> hipError_t = unsafe {
-            self.0.function(495)?
+            self.0.function(502)?
         };
         match unsafe { c_function(mode) } {
             status if status.0 == 0 => Ok(()),
@@ -11759,7 +11526,7 @@ impl Runtime {
         tex: *const textureReference,
     ) -> Result<(), CallError<hipError_t>> {
         let c_function: unsafe extern "C" fn(*const textureReference) -> hipError_t = unsafe {
-            self.0.function(496)?
+            self.0.function(503)?
         };
         match unsafe { c_function(tex) } {
             status if status.0 == 0 => Ok(()),
@@ -11786,7 +11553,7 @@ impl Runtime {
             hipHostFn_t,
             ::core::ffi::c_uint,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(497)? };
+        ) -> hipError_t = unsafe { self.0.function(504)? };
         match unsafe { c_function(object_out, ptr, destroy, initialRefcount, flags) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -11806,7 +11573,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             hipUserObject_t,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(498)? };
+        ) -> hipError_t = unsafe { self.0.function(505)? };
         match unsafe { c_function(object, count) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -11826,7 +11593,7 @@ impl Runtime {
         let c_function: unsafe extern "C" fn(
             hipUserObject_t,
             ::core::ffi::c_uint,
-        ) -> hipError_t = unsafe { self.0.function(499)? };
+        ) -> hipError_t = unsafe { self.0.function(506)? };
         match unsafe { c_function(object, count) } {
             status if status.0 == 0 => Ok(()),
             status => {
@@ -11850,7 +11617,7 @@ impl Runtime {
             *const hipExternalSemaphoreWaitParams,
             ::core::ffi::c_uint,
             hipStream_t,
-        ) -> hipError_t = unsafe { self.0.function(500)? };
+        ) -> hipError_t = unsafe { self.0.function(507)? };
         match unsafe { c_function(extSemArray, paramsArray, numExtSems, stream) } {
             status if status.0 == 0 => Ok(()),
             status => {

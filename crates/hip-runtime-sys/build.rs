@@ -1,0 +1,19 @@
+//! With the feature `link`, finds the SDK. Otherwise it looks at nothing.
+
+fn main() -> std::io::Result<()> {
+    println!("cargo::rerun-if-changed=build.rs");
+    println!(r#"cargo::rustc-check-cfg=cfg(linked_major, values("6", "7"))"#);
+    println!("cargo::rustc-check-cfg=cfg(no_sdk)");
+    #[cfg(feature = "link")]
+    gpu_rt_loader::link::Sdk {
+        title: "the HIP runtime",
+        vendor: &gpu_rt_loader::Vendor::AMD,
+        name: "amdhip64",
+        majors: &[7, 6],
+        header: "hip/hip_version.h",
+        version_macro: ("HIP_VERSION_MAJOR", 1),
+        archive: None,
+    }
+    .link()?;
+    Ok(())
+}

@@ -1,0 +1,90 @@
+//! Sends numbers to a GPU and back through the raw HIP runtime.
+//!
+//! ```sh
+//! cargo run -p hip-runtime-sys --example hip_round_trip                    # loaded at run time
+//! cargo run -p hip-runtime-sys --example hip_round_trip --features link    # linked
+//! ```
+
+use std::error::Error;
+use std::ffi::CStr;
+use std::process::ExitCode;
+use std::ptr::null_mut;
+
+/// Calls a linked function, or a table's method.
+#[cfg(feature = "link")]
+macro_rules! call {
+    ($sys:ident, $table:expr, $($call:tt)+) => { hip_runtime_sys::$sys::$($call)+.result()? };
+}
+#[cfg(not(feature = "link"))]
+macro_rules! call {
+    ($sys:ident, $table:expr, $($call:tt)+) => { $table.$($call)+? };
+}
+
+/// A macro, because each major has types of its own.
+macro_rules! round_trip {
+    ($sys:ident, $table:expr) => {{
+        use hip_runtime_sys::$sys::{hipDeviceProp_t, hipMemcpyKind, hipStreamPerThread};
+
+        let sent: Vec<u32> = (0..1_000_000).collect();
+        let mut received = vec![0_u32; sent.len()];
+        let bytes = size_of_val(&sent[..]);
+        let (mut version, mut properties, mut memory) = (0, hipDeviceProp_t::default(), null_mut());
+        let (up, down) = (
+            hipMemcpyKind::hipMemcpyHostToDevice,
+            hipMemcpyKind::hipMemcpyDeviceToHost,
+        );
+        // SAFETY: the outputs are live locals, and all three buffers hold `bytes`. The download
+        // blocks, so no copy outlives its host memory. The name ends in a NUL.
+        let name = unsafe {
+            call!($sys, $table, hipRuntimeGetVersion(&mut version));
+            println!("runtime {version}");
+            call!($sys, $table, hipGetDeviceProperties(&mut properties, 0));
+            call!($sys, $table, hipMalloc(&mut memory, bytes));
+            call!(
+                $sys,
+                $table,
+                hipMemcpyAsync(memory, sent.as_ptr().cast(), bytes, up, hipStreamPerThread)
+            );
+            call!(
+                $sys,
+                $table,
+                hipMemcpy_spt(received.as_mut_ptr().cast(), memory, bytes, down)
+            );
+            call!($sys, $table, hipFree(memory));
+            CStr::from_ptr(properties.name.as_ptr()).to_string_lossy()
+        };
+        if received != sent {
+            return Err("the numbers came back changed".into());
+        }
+        println!("{} numbers went to the {name} and back", sent.len());
+        Ok(())
+    }};
+}
+
+#[cfg(feature = "link")]
+fn run() -> Result<(), Box<dyn Error>> {
+    round_trip!(linked, ())
+}
+
+#[cfg(not(feature = "link"))]
+fn run() -> Result<(), Box<dyn Error>> {
+    use hip_runtime_sys::AnyRuntime;
+
+    let runtime = AnyRuntime::load()?;
+    println!("loaded {}", runtime.path().display());
+    match runtime {
+        AnyRuntime::V6(table) => round_trip!(v6, table),
+        AnyRuntime::V7(table) => round_trip!(v7, table),
+        _ => Err("this example does not know that major".into()),
+    }
+}
+
+fn main() -> ExitCode {
+    match run() {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error}");
+            ExitCode::FAILURE
+        }
+    }
+}

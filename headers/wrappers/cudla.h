@@ -1,0 +1,1 @@
+#include <cudla.h>

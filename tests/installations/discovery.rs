@@ -1,0 +1,137 @@
+//! Libraries in awkward places, and files that only look like them.
+
+use gpu_rt::BackendKind::{Cuda, Hip};
+
+use crate::fakes::{cases, cuda, driver, hip, refused, working};
+use crate::machine::Machine;
+
+cases! {
+    versioned_names_are_found_in_a_container: Nothing,
+    versioned_names_are_found_in_a_pip_environment: NoRealLibraries,
+    versioned_names_are_found_in_a_conda_environment: NoRealLibraries,
+    a_stub_driver_is_an_error: NoRealLibraries,
+    an_empty_driver_file_is_an_error: NoRealLibraries,
+    a_driver_with_no_functions_is_an_error: NoRealLibraries,
+    a_shadowing_library_shows_its_path_and_version: Nothing,
+    a_shadowing_library_can_be_overridden: Nothing,
+    the_runtime_that_the_process_has_wins_over_a_second_copy: Nothing,
+}
+
+fn with_system_driver() -> Machine {
+    Machine::new()
+        .library("driver/libcuda.so.1", &driver(13))
+        .env("LD_LIBRARY_PATH", "@/driver")
+}
+
+fn versioned_names_are_found_in_a_container() {
+    with_system_driver()
+        .library("cuda/lib64/libcudart.so.12.8.90", &cuda(12, 8))
+        .library("rocm/lib/libamdhip64.so.6.4.60403", &hip(6, 4))
+        .env("CUDA_HOME", "@/cuda")
+        .env("ROCM_PATH", "@/rocm")
+        .check(|_| {
+            working(Cuda, (12, 8));
+            working(Hip, (6, 4));
+        });
+}
+
+fn versioned_names_are_found_in_a_pip_environment() {
+    let site = "venv/lib/python3.13/site-packages";
+    with_system_driver()
+        .library(
+            &format!("{site}/nvidia/cu13/lib/libcudart.so.13"),
+            &cuda(13, 2),
+        )
+        .library(
+            &format!("{site}/nvidia/cuda_runtime/lib/libcudart.so.12"),
+            &cuda(12, 6),
+        )
+        .library(
+            &format!("{site}/_rocm_sdk_core/lib/libamdhip64.so.7"),
+            &hip(7, 1),
+        )
+        .env("VIRTUAL_ENV", "@/venv")
+        .check(|_| {
+            working(Cuda, (13, 2));
+            working(Hip, (7, 1));
+            assert_eq!(
+                cuda_runtime_sys::v12::Runtime::load()
+                    .unwrap()
+                    .version()
+                    .minor,
+                6
+            );
+        });
+}
+
+fn versioned_names_are_found_in_a_conda_environment() {
+    with_system_driver()
+        .library("conda/lib/libcudart.so.12", &cuda(12, 1))
+        .library("conda/lib/libamdhip64.so.6", &hip(6, 3))
+        .env("CONDA_PREFIX", "@/conda")
+        .check(|_| {
+            working(Cuda, (12, 1));
+            working(Hip, (6, 3));
+        });
+}
+
+fn a_stub_driver_is_an_error() {
+    Machine::new()
+        .library(
+            "stubs/libcuda.so.1",
+            "int cuDriverGetVersion(int *version) { return 34; }",
+        )
+        .env("LD_LIBRARY_PATH", "@/stubs")
+        .check(|_| _ = refused(Cuda, &["stubs/libcuda.so.1", "returned 34", "stub"]));
+}
+
+fn an_empty_driver_file_is_an_error() {
+    Machine::new()
+        .file("driver/libcuda.so.1", "")
+        .env("LD_LIBRARY_PATH", "@/driver")
+        .check(|_| {
+            _ = refused(
+                Cuda,
+                &["cannot load the NVIDIA driver", "driver/libcuda.so.1"],
+            )
+        });
+}
+
+fn a_driver_with_no_functions_is_an_error() {
+    Machine::new()
+        .library("driver/libcuda.so.1", "")
+        .env("LD_LIBRARY_PATH", "@/driver")
+        .check(|_| _ = refused(Cuda, &["has no function cuDriverGetVersion"]));
+}
+
+fn with_old_before_new() -> Machine {
+    Machine::new()
+        .library("old/libamdhip64.so.7", &hip(7, 0))
+        .library("new/libamdhip64.so.7", &hip(7, 2))
+        .env("LD_LIBRARY_PATH", "@/old:@/new")
+}
+
+fn a_shadowing_library_shows_its_path_and_version() {
+    with_old_before_new().check(|root| {
+        let path = working(Hip, (7, 0)).library_path();
+        assert_eq!(path, Some(root.join("old/libamdhip64.so.7")));
+    });
+}
+
+fn a_shadowing_library_can_be_overridden() {
+    with_old_before_new()
+        .env("GPU_RT_LIBRARY_PATH", "@/new")
+        .check(|root| {
+            let path = working(Hip, (7, 2)).library_path();
+            assert_eq!(path, Some(root.join("new/libamdhip64.so.7")));
+        });
+}
+
+fn the_runtime_that_the_process_has_wins_over_a_second_copy() {
+    with_system_driver()
+        .library("framework/libcudart.so.12", &cuda(12, 4))
+        .library("cuda/lib64/libcudart.so.13", &cuda(13, 0))
+        .env("LD_PRELOAD", "@/framework/libcudart.so.12")
+        .env("CUDA_PATH", "@/cuda")
+        .check(|_| _ = working(Cuda, (12, 4)));
+}

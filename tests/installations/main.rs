@@ -1,0 +1,36 @@
+//! gpu-rt and the sys crates on machines with various things installed, played by small libraries.
+//!
+//! A real installation would be found too, so the cases that it would upset show as skipped there.
+
+#[cfg(target_os = "linux")]
+mod discovery;
+#[cfg(target_os = "linux")]
+mod fakes;
+#[cfg(target_os = "linux")]
+#[path = "../../crates/gpu-rt-loader/tests/loading/machine.rs"]
+mod machine;
+#[cfg(target_os = "linux")]
+mod versions;
+
+#[cfg(not(target_os = "linux"))]
+fn main() {
+    println!("skipped: these cases need Linux");
+}
+
+#[cfg(target_os = "linux")]
+fn main() -> std::process::ExitCode {
+    use libtest_mimic::{Arguments, Trial};
+
+    // A case's own process must not load anything before the case does.
+    let has_real = std::env::var_os(machine::INSIDE).is_none() && fakes::has_real_libraries();
+    let cases = [versions::CASES, discovery::CASES].concat();
+    let trials = cases.into_iter().map(|(name, run, needs)| {
+        // `Machine` knows its case by the thread's name.
+        let thread = std::thread::Builder::new().name(name.into());
+        Trial::test(name, move || {
+            thread.spawn(run)?.join().map_err(|_| "it panicked".into())
+        })
+        .with_ignored_flag(has_real && needs == fakes::Needs::NoRealLibraries)
+    });
+    libtest_mimic::run(&Arguments::from_args(), trials.collect()).exit_code()
+}

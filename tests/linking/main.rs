@@ -1,0 +1,148 @@
+//! The features `link` and `link-static`, as a user's build meets them.
+#![cfg(target_os = "linux")]
+
+mod consumer;
+
+use consumer::Consumer;
+
+const SHOW_SDK: &str = r#"
+    let mut version = 0;
+    unsafe { cuda_runtime_sys::linked::cudaRuntimeGetVersion(&mut version) }.result()?;
+    print!("{version} {} {} {}", env!("SDK_MAJOR"), env!("SDK_ROOT"), env!("SDK_INCLUDE"))"#;
+
+fn cuda_source(major: u32) -> String {
+    let suffix = if major == 12 { "_v2" } else { "" };
+    format!(
+        "int cudaRuntimeGetVersion(int *version) {{ *version = {major}010; return 0; }}
+         int cudaGetDeviceCount(int *count) {{ *count = 5; return 0; }}
+         int cudaGetDeviceProperties{suffix}(char *name, int device) {{ *name = {major}; return 0; }}"
+    )
+}
+
+fn install_cuda(consumer: &Consumer, root: &str, headers: u32, libraries: u32) {
+    let header = format!("#define CUDART_VERSION  {headers}010\r\n");
+    consumer.write(&format!("{root}/include/cuda_runtime_api.h"), header);
+    for name in [&format!("libcudart.so.{libraries}"), "libcudart_static.a"] {
+        consumer.library(&format!("{root}/lib64/{name}"), &cuda_source(libraries));
+    }
+}
+
+#[test]
+#[ignore = "slow: runs cargo"]
+fn the_installed_major_alone_has_functions_and_dependents_learn_of_it() {
+    let mut consumer = Consumer::of("cuda-runtime-sys", "link");
+    install_cuda(&consumer, "twelve", 12, 12);
+    consumer.library("twelve/lib64/libcudart.so.13", &cuda_source(13));
+    consumer.set("CUDA_HOME", "twelve");
+    assert_eq!(consumer.run(SHOW_SDK), "12010 12 @/twelve @/twelve/include");
+    let properties = r#"
+        let mut properties = cuda_runtime_sys::v12::cudaDeviceProp::default();
+        unsafe { cuda_runtime_sys::linked::cudaGetDeviceProperties(&mut properties, 0) }.result()?;
+        print!("{}", properties.name[0])"#;
+    assert_eq!(consumer.run(properties), "12");
+    consumer.assert_build_fails(
+        "let _ = cuda_runtime_sys::v13::cudaGetDeviceProperties",
+        &["cannot find value `cudaGetDeviceProperties`"],
+    );
+
+    install_cuda(&consumer, "thirteen", 13, 13);
+    consumer.set("CUDA_PATH", "thirteen");
+    assert_eq!(
+        consumer.run(SHOW_SDK),
+        "13010 13 @/thirteen @/thirteen/include"
+    );
+}
+
+#[test]
+#[ignore = "slow: runs cargo, and needs pkg-config"]
+fn pkg_config_is_asked_under_nvidias_versioned_name() {
+    let mut consumer = Consumer::of("cuda-runtime-sys", "link");
+    install_cuda(&consumer, "sdk", 13, 13);
+    let root = consumer.path("sdk").display().to_string();
+    let description = format!(
+        "Name: cudart\nDescription: a stand-in\nVersion: 13.1
+Libs: \"-L{root}/lib64\" -lcudart\nCflags: \"-I{root}/include\"\n"
+    );
+    consumer.write("pc/cudart-13.1.pc", description);
+    consumer.set("PKG_CONFIG_LIBDIR", "pc");
+    assert_eq!(consumer.run(SHOW_SDK), "13010 13 @/sdk @/sdk/include");
+}
+
+#[test]
+#[ignore = "slow: runs cargo, and needs a machine with no CUDA"]
+fn with_no_usable_sdk_the_build_says_what_was_tried_and_documentation_builds() {
+    let mut consumer = Consumer::of("cuda-runtime-sys", "link");
+    install_cuda(&consumer, "mixed", 13, 12);
+    install_cuda(&consumer, "eleven", 11, 11);
+    consumer.set("CUDA_PATH", "mixed");
+    consumer.set("CONDA_PREFIX", "eleven");
+    let tried = [
+        "error: cannot find the CUDA runtime 13 or 12 to link",
+        "@/mixed: its headers are of 13, but its library is of 12",
+        "CUDA_HOME: not set",
+        "pkg-config: ",
+        "/usr/local/cuda: no libcudart.so",
+        "@/eleven: its major version is 11, not 13 or 12",
+    ];
+    let main = "let _ = cuda_runtime_sys::linked::cudaFree";
+    consumer.assert_build_fails(main, &tried);
+    consumer.cargo("doc", main).unwrap();
+
+    // No variable changes, and no `cargo clean` is needed.
+    install_cuda(&consumer, "mixed", 13, 13);
+    assert_eq!(consumer.run(SHOW_SDK), "13010 13 @/mixed @/mixed/include");
+}
+
+#[test]
+#[ignore = "slow: runs cargo, and needs a machine with no CUDA"]
+fn a_static_library_of_another_major_than_its_headers_is_refused() {
+    let mut consumer = Consumer::of("cuda-runtime-sys", "link-static");
+    install_cuda(&consumer, "sdk", 13, 12);
+    consumer.set("CUDA_PATH", "sdk");
+    consumer.assert_build_fails(
+        "",
+        &["@/sdk: its headers are of 13, but its static library is not"],
+    );
+}
+
+#[test]
+#[ignore = "slow: runs cargo"]
+fn gpu_rt_uses_the_static_runtime_unless_the_driver_is_too_old_for_it() {
+    let mut consumer = Consumer::of("gpu-rt", "link-static");
+    install_cuda(&consumer, "sdk", 13, 13);
+    consumer.library("sdk/lib64/libcudart.so.12", &cuda_source(12));
+    consumer.set("CUDA_PATH", "sdk");
+    consumer.set("GPU_RT_LIBRARY_PATH", "driver");
+    let main = r#"
+        let cuda = gpu_rt::backend::get(gpu_rt::BackendKind::Cuda)?;
+        let is_own = cuda.library_path() == Some(std::env::current_exe()?);
+        let is_shared = std::fs::read_to_string("/proc/self/maps")?.contains("libcudart");
+        print!("{:?} {} {is_own} {is_shared}", cuda.library_version(), cuda.device_count()?);
+        assert!(cuda.set_device(0).unwrap_err().to_string().contains("no function cudaSetDevice"))"#;
+    for (major, expected) in [
+        (13, "Some((13, 1)) 5 true false"),
+        (12, "Some((12, 1)) 5 false true"),
+    ] {
+        let driver = format!(
+            "int cuDriverGetVersion(int *version) {{ *version = {major}000; return 0; }}
+             int cuInit(unsigned flags) {{ return 0; }}
+             int cuDeviceGetCount(int *count) {{ *count = 1; return 0; }}"
+        );
+        consumer.library("driver/libcuda.so.1", &driver);
+        assert_eq!(consumer.run(main), expected);
+    }
+}
+
+#[test]
+#[ignore = "slow: runs cargo"]
+fn hip_links_with_no_headers_and_calls_the_current_generation() {
+    let mut consumer = Consumer::of("hip-runtime-sys", "link");
+    let source = "int hipChooseDevice(int *device, void *wanted) { return 1; }
+                  int hipChooseDeviceR0600(int *device, void *wanted) { return 100; }";
+    consumer.library("rocm/lib/libamdhip64.so.6", source);
+    consumer.set("ROCM_PATH", "rocm");
+    let main = r#"
+        let status = unsafe { hip_runtime_sys::v6::hipChooseDevice(&mut 0, &Default::default()) };
+        print!("{status} {} {:?}", env!("SDK_MAJOR"), option_env!("SDK_INCLUDE"))"#;
+    assert_eq!(consumer.run(main), "hipErrorNoDevice 6 None");
+}

@@ -1,0 +1,70 @@
+//! What is asked of every library.
+
+use std::collections::BTreeSet;
+use std::ffi::{CStr, c_char};
+use std::fs;
+use std::path::Path;
+
+use object::Object;
+
+/// A bound symbol resolves exactly if the file exports it. Every export that starts with `prefix`
+/// is bound, unless its name has a part of `unbound`.
+pub fn exports(
+    file: &Path,
+    bound: &[&str],
+    has: impl Fn(&str) -> bool,
+    prefix: &str,
+    unbound: &[&str],
+) {
+    let contents = fs::read(file).unwrap();
+    let exports = object::File::parse(&*contents).unwrap().exports().unwrap();
+    let names = exports
+        .iter()
+        .map(|export| str::from_utf8(export.name()).unwrap());
+    let exported: BTreeSet<_> = names.collect();
+
+    for symbol in bound {
+        assert_eq!(has(symbol), exported.contains(symbol), "{symbol}");
+    }
+    let absent: Vec<_> = bound.iter().filter(|symbol| !has(symbol)).collect();
+    let (resolved, shown) = (bound.len() - absent.len(), file.display());
+    println!(
+        "{shown}: {resolved} of {} symbols resolve; absent: {absent:?}",
+        bound.len()
+    );
+    assert!(absent.len() < bound.len() / 4);
+
+    let mut unexplained = exported;
+    unexplained.retain(|name| {
+        name.starts_with(prefix)
+            && !bound.contains(name)
+            && !unbound.iter().any(|part| name.contains(part))
+    });
+    assert!(
+        unexplained.is_empty(),
+        "exported, but not bound: {unexplained:?}"
+    );
+}
+
+/// The library gives each status the name that the bindings do, unless it is too old to know it.
+///
+/// # Safety
+///
+/// `library_name` gives C strings.
+pub unsafe fn status_names(
+    our_name: impl Fn(u32) -> Option<&'static str>,
+    library_name: impl Fn(u32) -> *const c_char,
+) {
+    let library_name = |number| {
+        // SAFETY: the caller's duty.
+        let name = unsafe { CStr::from_ptr(library_name(number)) };
+        name.to_str().unwrap()
+    };
+    let unknown = library_name(54321);
+    let known = (0..=10_000).filter_map(|number| Some((our_name(number)?, library_name(number))));
+    let known: Vec<_> = known.filter(|(_, theirs)| *theirs != unknown).collect();
+    assert!(known.len() > 50);
+    for (ours, theirs) in known {
+        assert_eq!(ours, theirs);
+    }
+}

@@ -1,0 +1,7 @@
+//! The vendors' real libraries, as far as they go with no GPU. `.ci/libraries` fetches them.
+#![cfg(target_os = "linux")]
+
+mod backend;
+mod checks;
+mod cuda;
+mod hip;

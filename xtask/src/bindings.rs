@@ -1,0 +1,322 @@
+//! One module of bindings, read back from its generated files.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::Path;
+use std::sync::LazyLock;
+
+use anyhow::{Context, Result, bail};
+use quote::ToTokens;
+use regex::Regex;
+use syn::visit::{self, Visit};
+use syn::{
+    Attribute, Expr, Field, Fields, FnArg, ForeignItem, ImplItem, ImplItemFn, Item, ItemImpl,
+    LitStr, ReturnType, Type, TypeFnPtr, UseTree, parse_quote,
+};
+
+use crate::libraries::Library;
+
+/// With a number, the name of a field that stands for an anonymous C member.
+pub const ANONYMOUS_MEMBER: &str = "anonymous";
+
+#[derive(Default)]
+pub struct Bindings {
+    pub opaque: BTreeSet<String>,
+    pub records: BTreeMap<String, Record>,
+    /// Enums, and handles that wrap a plain value.
+    pub newtypes: BTreeMap<String, Newtype>,
+    pub typedefs: BTreeMap<String, Type>,
+    pub constants: BTreeMap<String, (Type, Expr)>,
+    /// The table's methods, then the `extern` declarations.
+    pub functions: Vec<Function>,
+}
+
+/// A struct or a union.
+pub struct Record {
+    pub is_union: bool,
+    pub repr: String,
+    /// Without the fields that only pad, align or store bitfields.
+    pub fields: Vec<(String, Type)>,
+    pub bitfields: Vec<BitfieldAccessor>,
+}
+
+pub struct BitfieldAccessor {
+    pub name: String,
+    pub is_setter: bool,
+    /// The field that stores it.
+    pub storage: String,
+    pub start: u64,
+    pub width: u64,
+}
+
+pub struct Newtype {
+    pub is_transparent: bool,
+    pub inner: Type,
+    pub values: Vec<(String, Expr)>,
+}
+
+pub struct Function {
+    pub name: String,
+    /// What it calls.
+    pub symbol: String,
+    pub is_extern: bool,
+    pub parameters: Vec<Type>,
+    pub output: ReturnType,
+}
+
+impl Function {
+    pub fn signature(&self) -> String {
+        let (parameters, output) = (&self.parameters, &self.output);
+        text_of(&quote::quote!(fn(#(#parameters),*) #output))
+    }
+}
+
+impl Bindings {
+    pub fn read(root: &Path, library: &Library) -> Result<Self> {
+        let parse = |file: &str| -> Result<Vec<Item>> {
+            let path = library.generated_folder().join(file);
+            let text = fs::read_to_string(root.join(&path))
+                .with_context(|| format!("cannot read {}", path.display()))?;
+            let file = syn::parse_file(&text);
+            Ok(file
+                .with_context(|| format!("{} is not Rust", path.display()))?
+                .items)
+        };
+        let own = |file| parse(&format!("{}/{file}", library.module));
+
+        let mut bindings = Self::default();
+        let types = own("types.rs")?;
+        let imports = types.iter().filter(|item| matches!(item, Item::Use(_)));
+        let imports: String = imports.map(text_of).collect();
+        let imports: BTreeSet<_> = imports.split([' ', ',', '{', '}', ':', ';']).collect();
+        for item in parse("handles.rs")? {
+            if matches!(&item, Item::Struct(handle) if imports.contains(&*handle.ident.to_string()))
+            {
+                bindings.add_type(item);
+            }
+        }
+        // bindgen puts an enum's values before the enum.
+        let (impls, types): (Vec<_>, _) =
+            (types.into_iter()).partition(|item| matches!(item, Item::Impl(_)));
+        for item in types.into_iter().chain(impls) {
+            bindings.add_type(item);
+        }
+
+        let symbols = symbols_in(&own("symbols.rs")?);
+        for item in own("methods.rs")? {
+            let Item::Impl(block) = item else { continue };
+            for item in &block.items {
+                if let ImplItem::Fn(method) = item {
+                    let function = called_by(method, &symbols);
+                    let name = &method.sig.ident;
+                    let function = function.with_context(|| format!("{name} calls no symbol"))?;
+                    bindings.functions.push(function);
+                }
+            }
+        }
+        if library.is_linkable {
+            for item in own("externs.rs")? {
+                let Item::ForeignMod(block) = item else {
+                    continue;
+                };
+                for item in block.items {
+                    bindings.functions.push(declared_by(item)?);
+                }
+            }
+        }
+        Ok(bindings)
+    }
+
+    fn add_type(&mut self, item: Item) {
+        match item {
+            // bindgen's own helper for bitfields.
+            Item::Struct(item) if !item.generics.params.is_empty() => {}
+            Item::Struct(item) => {
+                let name = item.ident.to_string();
+                match (&item.fields, item.fields.iter().next()) {
+                    (Fields::Unnamed(_), Some(field)) => {
+                        let newtype = Newtype {
+                            is_transparent: repr(&item.attrs) == "repr(transparent)",
+                            inner: field.ty.clone(),
+                            values: Vec::new(),
+                        };
+                        self.newtypes.insert(name, newtype);
+                    }
+                    (_, Some(field)) if text_of(&field.ident) == "_opaque" => {
+                        self.opaque.insert(name);
+                    }
+                    _ => _ = (self.records).insert(name, record(false, &item.attrs, &item.fields)),
+                }
+            }
+            Item::Union(item) => {
+                let union = record(true, &item.attrs, &item.fields.named);
+                self.records.insert(item.ident.to_string(), union);
+            }
+            Item::Const(item) => {
+                let constant = (*item.ty, *item.expr);
+                self.constants.insert(item.ident.to_string(), constant);
+            }
+            Item::Impl(block) => self.add_members(&block),
+            item => self.typedefs.extend(typedef(&item)),
+        }
+    }
+
+    fn add_members(&mut self, block: &ItemImpl) {
+        let owner = text_of(&block.self_ty);
+        for item in &block.items {
+            if let (ImplItem::Const(value), Some(newtype)) = (item, self.newtypes.get_mut(&owner)) {
+                let name = value.ident.to_string();
+                newtype.values.push((name, value.expr.clone()));
+            }
+            if let (ImplItem::Fn(method), Some(record)) = (item, self.records.get_mut(&owner)) {
+                record.bitfields.extend(bitfield_accessor(method));
+            }
+        }
+    }
+}
+
+fn record<'a>(
+    is_union: bool,
+    attributes: &[Attribute],
+    fields: impl IntoIterator<Item = &'a Field>,
+) -> Record {
+    let is_filler = |name: &str| name.starts_with("_bitfield_") || name.contains("_bindgen_");
+    let fields = (fields.into_iter()).map(|field| (text_of(&field.ident), field.ty.clone()));
+    Record {
+        is_union,
+        repr: repr(attributes),
+        fields: fields.filter(|(name, _)| !is_filler(name)).collect(),
+        bitfields: Vec::new(),
+    }
+}
+
+fn repr(attributes: &[Attribute]) -> String {
+    let attributes = attributes.iter().map(|attribute| text_of(&attribute.meta));
+    let repr: Vec<_> = attributes.filter(|text| text.contains("repr(")).collect();
+    repr.join(" ")
+}
+
+fn bitfield_accessor(method: &ImplItemFn) -> Option<BitfieldAccessor> {
+    static ACCESS: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"self\.(_bitfield_\d+)\.([gs])et_const::<(\d+)usize, (\d+)u8").unwrap()
+    });
+    let body = text_of(&method.block);
+    let (_, [storage, verb, start, width]) = ACCESS.captures(&body)?.extract();
+    let (name, is_setter) = (method.sig.ident.to_string(), verb == "s");
+    Some(BitfieldAccessor {
+        name: name
+            .strip_prefix(if is_setter { "set_" } else { "" })?
+            .into(),
+        is_setter,
+        storage: storage.into(),
+        start: start.parse().ok()?,
+        width: width.parse().ok()?,
+    })
+}
+
+fn symbols_in(items: &[Item]) -> Vec<String> {
+    struct Strings(Vec<String>);
+    impl Visit<'_> for Strings {
+        fn visit_lit_str(&mut self, text: &LitStr) {
+            self.0.push(text.value());
+        }
+    }
+    let mut strings = Strings(Vec::new());
+    for item in items {
+        if matches!(item, Item::Static(list) if list.ident == "SYMBOLS") {
+            strings.visit_item(item);
+        }
+    }
+    strings.0
+}
+
+/// The entry that a method takes from its table, and the type that it gives that entry.
+fn called_by(method: &ImplItemFn, symbols: &[String]) -> Option<Function> {
+    #[derive(Default)]
+    struct Call<'a>(Option<&'a TypeFnPtr>, Option<usize>);
+    impl<'a> Visit<'a> for Call<'a> {
+        fn visit_type_fn_ptr(&mut self, pointer: &'a TypeFnPtr) {
+            self.0 = Some(pointer);
+        }
+        fn visit_expr_method_call(&mut self, call: &'a syn::ExprMethodCall) {
+            if call.method == "function" {
+                self.1 = text_of(&call.args).parse().ok();
+            }
+            visit::visit_expr_method_call(self, call);
+        }
+    }
+    let mut call = Call::default();
+    call.visit_block(&method.block);
+    let (pointer, index) = (call.0?, call.1?);
+    Some(Function {
+        name: method.sig.ident.to_string(),
+        symbol: symbols.get(index)?.clone(),
+        is_extern: false,
+        parameters: pointer
+            .inputs
+            .iter()
+            .map(|input| input.ty.clone())
+            .collect(),
+        output: pointer.output.clone(),
+    })
+}
+
+fn declared_by(item: ForeignItem) -> Result<Function> {
+    let ForeignItem::Fn(function) = item else {
+        bail!("`{}` is no function", text_of(&item));
+    };
+    let name = function.sig.ident.to_string();
+    let mut attributes = function.attrs.iter();
+    let symbol = match attributes.find(|attribute| attribute.path().is_ident("link_name")) {
+        Some(link_name) => text_of(&link_name.meta.require_name_value()?.value).replace('"', ""),
+        None => name.clone(),
+    };
+    let parameters = (function.sig.inputs.into_iter()).filter_map(|input| match input {
+        FnArg::Typed(input) => Some(*input.ty),
+        FnArg::Receiver(_) => None,
+    });
+    Ok(Function {
+        name,
+        symbol,
+        is_extern: true,
+        parameters: parameters.collect(),
+        output: function.sig.output,
+    })
+}
+
+/// bindgen writes `type alias = target`, or `use self::target as alias` for an enum.
+pub fn typedef(item: &Item) -> Option<(String, Type)> {
+    match item {
+        Item::Type(item) => Some((item.ident.to_string(), (*item.ty).clone())),
+        Item::Use(item) => {
+            let UseTree::Path(path) = &item.tree else {
+                return None;
+            };
+            let UseTree::Rename(names) = &*path.tree else {
+                return None;
+            };
+            let target = &names.ident;
+            Some((names.rename.to_string(), parse_quote!(#target)))
+        }
+        _ => None,
+    }
+}
+
+/// Code as a person would write it, with `core::ffi` and the prelude in scope.
+pub fn text_of(code: &impl ToTokens) -> String {
+    let tokens = code.to_token_stream().to_string();
+    let tokens = (tokens.replace(":: core :: ffi ::", "")).replace(":: core :: option ::", "");
+    let is_word = |c: char| c.is_alphanumeric() || c == '_' || c == '"';
+    let mut text = String::new();
+    for word in tokens.split_whitespace() {
+        if text.ends_with(is_word) && word.starts_with(|c| is_word(c) || c == '*')
+            || text.ends_with([',', ';'])
+            || text.ends_with("->")
+            || word == "->"
+        {
+            text.push(' ');
+        }
+        text += word;
+    }
+    text
+}

@@ -1,0 +1,132 @@
+//! A library's headers as one C translation unit, and what clang says about it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+use std::{fs, str};
+
+use anyhow::{Context, Result, ensure};
+
+use crate::libraries::Library;
+use crate::{pins, process};
+
+/// The bindings are generated for this target. Types keep their C names (`c_long`, `usize`), so
+/// they suit the others too.
+pub const MAIN_TARGET: &str = "x86_64-unknown-linux-gnu";
+
+/// Only clang has every target, Windows' layout rules included, in one program.
+static CLANG: LazyLock<Option<PathBuf>> =
+    LazyLock::new(|| Some(clang_sys::support::Clang::find(None, &[])?.path));
+
+#[derive(Clone, Copy)]
+pub struct Unit<'a> {
+    pub root: &'a Path,
+    pub library: &'a Library,
+    pub target: &'a str,
+    pub define: Option<&'a str>,
+}
+
+impl<'a> Unit<'a> {
+    pub fn new(root: &'a Path, library: &'a Library) -> Self {
+        Self {
+            root,
+            library,
+            target: MAIN_TARGET,
+            define: None,
+        }
+    }
+
+    /// The same headers, set to declare the per-thread-stream functions, if that takes a setting.
+    pub fn per_thread(self) -> Option<Self> {
+        let define = Some(self.library.per_thread_macro?);
+        Some(Self { define, ..self })
+    }
+
+    pub fn wrapper(&self) -> PathBuf {
+        let wrappers = self.root.join("headers/wrappers");
+        wrappers.join(self.library.wrapper)
+    }
+
+    /// Flags that leave nothing to the host.
+    pub fn flags(&self) -> Vec<String> {
+        let mut flags = vec![format!("--target={}", self.target)];
+        flags.extend(["-xc", "-std=gnu11", "-nostdinc", "-w"].map(String::from));
+        for folder in [self.vendored(), self.root.join("headers/system")] {
+            flags.push(format!("-I{}", folder.display()));
+        }
+        flags.extend(self.define.map(|name| format!("-D{name}")));
+        flags
+    }
+
+    fn vendored(&self) -> PathBuf {
+        pins::vendored_folder(self.root, self.library.release)
+    }
+
+    /// Gives clang the headers followed by `source`, and returns what it writes.
+    pub fn run(&self, arguments: &[&str], source: &str) -> Result<Vec<u8>> {
+        let folder = tempfile::tempdir().context("cannot create a temporary folder")?;
+        let file = folder.path().join("probe.c");
+        fs::write(&file, source)?;
+        let mut clang = self.compiler()?;
+        clang.args(self.flags()).arg("-include").arg(self.wrapper());
+        process::output_of(clang.args(arguments).args(["-o", "-"]).arg(file))
+    }
+
+    fn compiler(&self) -> Result<Command> {
+        let clang = CLANG
+            .as_ref()
+            .context("cannot find clang: install it (Debian: clang) or set CLANG_PATH")?;
+        let compiler = cc::Build::new()
+            .compiler(clang)
+            .target(self.target)
+            .host(MAIN_TARGET)
+            .opt_level(0)
+            .debug(false)
+            .no_default_flags(true)
+            .cargo_metadata(false)
+            .try_get_compiler()?;
+        Ok(compiler.to_command())
+    }
+
+    /// The macros that stand for a value, a type or a function, each with its full expansion.
+    pub fn macros(&self) -> Result<BTreeMap<String, String>> {
+        const MARK: &str = "@expansion ";
+        let names = self.macro_names()?;
+        let source: String = names.iter().map(|name| format!("{MARK}{name}\n")).collect();
+        let text = String::from_utf8(self.run(&["-E", "-P"], &source)?)?;
+        let expansions: Vec<_> = text.split(MARK.trim_end()).skip(1).map(str::trim).collect();
+        ensure!(expansions.len() == names.len(), "a macro lost its line");
+
+        let pairs = names.into_iter().zip(expansions);
+        let meaningful = pairs.filter(|(name, expansion)| {
+            // Include guards, attributes, and names that stand for themselves.
+            !expansion.is_empty() && !expansion.starts_with("__attribute__") && name != expansion
+        });
+        Ok(meaningful.map(|(name, text)| (name, text.into())).collect())
+    }
+
+    /// The public object-like macros that the vendor's headers leave defined.
+    fn macro_names(&self) -> Result<BTreeSet<String>> {
+        let text = String::from_utf8(self.run(&["-E", "-dD"], "")?)?;
+        let mut names = BTreeSet::new();
+        let mut is_vendors = false;
+        for line in text.lines() {
+            let mut words = line.split(' ');
+            match (words.next(), words.next()) {
+                (Some("#"), _) => is_vendors = line.contains("headers/vendor"),
+                (Some("#define"), Some(name)) if is_vendors && is_public_macro(name) => {
+                    names.insert(name.to_owned());
+                }
+                (Some("#undef"), Some(name)) => _ = names.remove(name),
+                _ => {}
+            }
+        }
+        Ok(names)
+    }
+}
+
+fn is_public_macro(name: &str) -> bool {
+    // The last is the text of a compiler warning.
+    !name.starts_with('_') && !name.contains('(') && name != "HIP_DEPRECATED_MSG"
+}
