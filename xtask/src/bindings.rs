@@ -318,5 +318,8 @@ pub fn text_of(code: &impl ToTokens) -> String {
         }
         text += word;
     }
-    text
+    // The formatter adds a last comma to whatever it breaks over lines.
+    text.replace(", )", ")")
+        .replace(",)", ")")
+        .replace(", >", ">")
 }
