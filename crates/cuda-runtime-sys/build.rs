@@ -28,8 +28,6 @@ mod link {
 
     const ARCHIVE: Archive = Archive {
         name: "cudart_static",
-        // CUDA 13 gave this function back its plain name.
-        can_be: |major, symbols| (major == 12) == symbols.contains("cudaGetDeviceProperties_v2"),
         needs: &["dl", "pthread", "rt"],
     };
 
@@ -41,6 +39,10 @@ mod link {
             majors: &[13, 12],
             header: "cuda_runtime_api.h",
             version_macro: ("CUDART_VERSION", 1000),
+            // CUDA 13 gave this function back its plain name.
+            can_be: |major, symbols| {
+                (major == 12) == symbols.contains("cudaGetDeviceProperties_v2")
+            },
             archive: cfg!(feature = "link-static").then_some(ARCHIVE),
         };
         let out = PathBuf::from(env::var_os("OUT_DIR").unwrap_or_default());

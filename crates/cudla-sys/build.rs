@@ -12,6 +12,8 @@ fn main() -> std::io::Result<()> {
         majors: &[1],
         header: "cudla.h",
         version_macro: ("CUDLA_VER_MAJOR", 1),
+        // It has no static or import library.
+        can_be: |_, _| false,
         archive: None,
     }
     .link()?;

@@ -12,6 +12,8 @@ fn main() -> std::io::Result<()> {
         majors: &[7, 6],
         header: "hip/hip_version.h",
         version_macro: ("HIP_VERSION_MAJOR", 1),
+        // An import library names its DLL.
+        can_be: |major, symbols| symbols.contains(&format!("__IMPORT_DESCRIPTOR_amdhip64_{major}")),
         archive: None,
     }
     .link()?;

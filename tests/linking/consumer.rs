@@ -83,8 +83,10 @@ impl Consumer {
         }
     }
 
+    /// An empty `relative` makes the variable empty.
     pub fn set(&mut self, variable: &'static str, relative: &str) {
-        self.variables.push((variable, self.path(relative)));
+        let path = (!relative.is_empty()).then(|| self.path(relative));
+        self.variables.push((variable, path.unwrap_or_default()));
     }
 
     /// Runs a cargo command on a program with this `main`. Gives its output, or cargo's errors.
@@ -103,7 +105,7 @@ impl Consumer {
             cargo.env_remove(variable);
         }
         let output = cargo
-            .arg(command)
+            .args(command.split(' '))
             .current_dir(&self.root)
             .env(
                 "CARGO_TARGET_DIR",

@@ -3,6 +3,9 @@
 
 mod consumer;
 
+use std::fs;
+use std::os::unix::fs::symlink;
+
 use consumer::Consumer;
 
 const SHOW_SDK: &str = r#"
@@ -63,6 +66,10 @@ fn pkg_config_is_asked_under_nvidias_versioned_name() {
         "Name: cudart\nDescription: a stand-in\nVersion: 13.1
 Libs: \"-L{root}/lib64\" -lcudart\nCflags: \"-I{root}/include\"\n"
     );
+    consumer.write(
+        "pc/cudart-13.2.pc",
+        description.replace("/sdk/", "/removed/"),
+    );
     consumer.write("pc/cudart-13.1.pc", description);
     consumer.set("PKG_CONFIG_LIBDIR", "pc");
     assert_eq!(consumer.run(SHOW_SDK), "13010 13 @/sdk @/sdk/include");
@@ -74,12 +81,12 @@ fn with_no_usable_sdk_the_build_says_what_was_tried_and_documentation_builds() {
     let mut consumer = Consumer::of("cuda-runtime-sys", "link");
     install_cuda(&consumer, "mixed", 13, 12);
     install_cuda(&consumer, "eleven", 11, 11);
-    consumer.set("CUDA_PATH", "mixed");
-    consumer.set("CONDA_PREFIX", "eleven");
+    consumer.set("CONDA_PREFIX", "mixed");
+    consumer.set("VIRTUAL_ENV", "eleven");
     let tried = [
         "error: cannot find the CUDA runtime 13 or 12 to link",
         "@/mixed: its headers are of 13, but its library is of 12",
-        "CUDA_HOME: not set",
+        "CUDA_PATH, CUDA_HOME: not set",
         "pkg-config: ",
         "/usr/local/cuda: no libcudart.so",
         "@/eleven: its major version is 11, not 13 or 12",
@@ -94,14 +101,79 @@ fn with_no_usable_sdk_the_build_says_what_was_tried_and_documentation_builds() {
 }
 
 #[test]
-#[ignore = "slow: runs cargo, and needs a machine with no CUDA"]
+#[ignore = "slow: runs cargo"]
+fn an_sdk_that_the_user_names_is_never_replaced_by_another() {
+    let mut consumer = Consumer::of("cuda-runtime-sys", "link");
+    install_cuda(&consumer, "other", 13, 13);
+    consumer.set("CONDA_PREFIX", "other");
+    consumer.set("CUDA_PATH", "typo");
+    consumer.assert_build_fails("", &["@/typo: no libcudart.so"]);
+    consumer.set("CUDA_PATH", "");
+    consumer.run(SHOW_SDK);
+}
+
+#[test]
+#[ignore = "slow: runs cargo"]
+fn the_static_library_that_was_examined_is_the_one_linked() {
+    let mut consumer = Consumer::of("cuda-runtime-sys", "link-static");
+    install_cuda(&consumer, "twelve", 12, 12);
+    install_cuda(&consumer, "thirteen", 13, 13);
+    let current = consumer.path("current");
+    symlink("thirteen", &current).unwrap();
+    consumer.set("CUDA_PATH", "current");
+    // Every crate's build gets this folder ahead of ours.
+    let flags = format!(
+        "build.rustflags = ['-L', '{}']",
+        consumer.path("twelve/lib64").display()
+    );
+    consumer.write(".cargo/config.toml", flags);
+    consumer.cargo("check", SHOW_SDK).unwrap();
+
+    fs::remove_file(&current).unwrap();
+    symlink("twelve", &current).unwrap();
+    assert_eq!(
+        consumer.run(SHOW_SDK),
+        "13010 13 @/thirteen @/thirteen/include"
+    );
+}
+
+#[test]
+#[ignore = "slow: runs cargo, and needs x86-64 with Rust's other targets"]
+fn a_cross_build_refuses_a_library_of_the_host_or_of_another_major() {
+    let mut consumer = Consumer::of("cuda-runtime-sys", "link");
+    install_cuda(&consumer, "sdk", 13, 13);
+    consumer.library("import.a", &cuda_source(12));
+    consumer.write(
+        "sdk/lib/x64/cudart.lib",
+        fs::read(consumer.path("import.a")).unwrap(),
+    );
+    consumer.set("CUDA_PATH", "sdk");
+    for (target, expected) in [
+        (
+            "aarch64-unknown-linux-gnu",
+            "libcudart.so.13: it is for x86_64, not aarch64",
+        ),
+        (
+            "x86_64-pc-windows-msvc",
+            "its headers are of 13, but its library is not",
+        ),
+    ] {
+        let errors = consumer
+            .cargo(&format!("build --target {target}"), "")
+            .unwrap_err();
+        assert!(errors.contains(expected), "{errors}");
+    }
+}
+
+#[test]
+#[ignore = "slow: runs cargo"]
 fn a_static_library_of_another_major_than_its_headers_is_refused() {
     let mut consumer = Consumer::of("cuda-runtime-sys", "link-static");
     install_cuda(&consumer, "sdk", 13, 12);
     consumer.set("CUDA_PATH", "sdk");
     consumer.assert_build_fails(
         "",
-        &["@/sdk: its headers are of 13, but its static library is not"],
+        &["@/sdk: its headers are of 13, but its library is not"],
     );
 }
 

@@ -31,8 +31,13 @@ pub struct Package {
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "lowercase", deny_unknown_fields)]
 pub enum Registry {
-    Pip { platform: String },
-    Apt { suite: String },
+    /// The wheel for Linux on this architecture.
+    Pip {
+        arch: String,
+    },
+    Apt {
+        suite: String,
+    },
 }
 
 /// Checksums, by package name and version.

@@ -37,7 +37,7 @@ pub(crate) const DRIVER: Spec = Spec {
     } else {
         "libcuda.so.1"
     }),
-    // The driver gives a changed function a new symbol, so one table suits every release.
+    // The driver gives a changed function a new symbol, so an older one lacks it and misreads nothing.
     majors: &[],
     known_majors: &[],
     version_symbol: "cuDriverGetVersion",

@@ -1,7 +1,8 @@
 //! Finds and opens GPU vendor libraries at run time.
 //!
-//! A sys crate describes a library with a [`Spec`] and declares its function table with
-//! [`table!`]. Users of those crates meet only [`Version`] and the error types.
+//! Users of the sys crates meet only [`Version`] and the error types. The hidden rest serves the
+//! sys crates of exactly this version, and may change: each describes its library with a `Spec`,
+//! and declares its function table with `table!`.
 //!
 //! # Search order
 //!
@@ -21,6 +22,7 @@ mod call_error;
 mod file_name;
 mod library;
 #[cfg(feature = "link")]
+#[doc(hidden)]
 pub mod link;
 mod load_error;
 mod macros;
@@ -33,9 +35,13 @@ mod vendor;
 mod version;
 
 pub use call_error::{CallError, MissingSymbol};
-pub use file_name::FileName;
 pub use load_error::LoadError;
-pub use spec::{Linked, Spec};
-pub use table::Table;
-pub use vendor::Vendor;
-pub use version::{Version, VersionQuery};
+pub use version::Version;
+#[doc(hidden)]
+pub use {
+    file_name::FileName,
+    spec::{Linked, Spec},
+    table::Table,
+    vendor::Vendor,
+    version::VersionQuery,
+};

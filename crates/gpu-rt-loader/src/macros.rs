@@ -4,6 +4,7 @@
 ///
 /// It includes the types, symbols and methods in the folder `src/generated/<folder>/`. The word
 /// `unsafe` is the caller's promise that the [`Spec`](crate::Spec) is true of the vendor's library.
+#[doc(hidden)]
 #[macro_export]
 macro_rules! table {
     ($(#[$attribute:meta])* pub struct $name:ident in $folder:literal = unsafe $spec:expr;) => {
@@ -80,6 +81,7 @@ macro_rules! table {
 ///
 /// Generated code keeps C's names and has no comments, so it is exempt from those lints.
 /// Going through `include!` also keeps rustfmt off it.
+#[doc(hidden)]
 #[macro_export]
 macro_rules! generated {
     ($(#[$attribute:meta])* $visibility:vis mod $name:ident = $($file:literal),+;) => {
@@ -96,6 +98,7 @@ macro_rules! generated {
 ///
 /// The assembler raises the error, so `cargo doc` and `cargo check`, which run none, need no SDK.
 /// That holds for dependent crates too, as it would not with `compile_error!`.
+#[doc(hidden)]
 #[macro_export]
 macro_rules! require_sdk {
     () => {
@@ -108,6 +111,7 @@ macro_rules! require_sdk {
 }
 
 /// Includes a module's `extern "C"` declarations, if the build script linked this major.
+#[doc(hidden)]
 #[macro_export]
 macro_rules! externs {
     ($folder:literal, $major:literal) => {

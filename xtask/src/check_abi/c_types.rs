@@ -5,6 +5,8 @@ use syn::{GenericArgument, PathArguments, PointerMutability, ReturnType, Type};
 use super::declarations::Declarations;
 use crate::bindings::text_of;
 
+pub const C_ABI: &str = r#"extern "C""#;
+
 /// Rust's name and C's.
 pub const PRIMITIVES: &[(&str, &str)] = &[
     ("bool", "_Bool"),
@@ -49,7 +51,7 @@ pub fn in_c(of: &Type, c: &Declarations) -> Option<String> {
             let length = text_of(&array.len).replace("usize", "");
             format!("__typeof__({}) [{length}]", in_c(&array.elem, c)?)
         }
-        Type::FnPtr(pointer) if text_of(&pointer.abi) == r#"extern "C""# => {
+        Type::FnPtr(pointer) if text_of(&pointer.abi) == C_ABI => {
             let parameters = pointer.inputs.iter().map(|input| &input.ty);
             let function = function_in_c(parameters, &pointer.output, c)?;
             format!("__typeof__({function}) *")

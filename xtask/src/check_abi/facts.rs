@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use syn::{Expr, Type};
 
-use super::c_types::{PRIMITIVES, function_in_c, in_c};
+use super::c_types::{C_ABI, PRIMITIVES, function_in_c, in_c};
 use super::declarations::Declarations;
 use super::report::{Kind, Mismatch};
 use crate::bindings::{ANONYMOUS_MEMBER, Bindings, Function, Newtype, Record, text_of};
@@ -301,8 +301,17 @@ impl<'a> Survey<'a> {
         };
         self.note(kind, name, declared.is_some());
         let Some(declared) = declared else { return };
-        if function.symbol != *symbol {
-            (self.mismatches).push(Mismatch::new(name, "symbol", &function.symbol, symbol));
+        let asked_for = self.rust.aliases.get(name).unwrap_or(name);
+        let mut pairs = vec![
+            ("symbol", &*function.symbol, &**symbol),
+            ("calling convention", &function.abi, C_ABI),
+        ];
+        if let Some((passed, taken)) = &function.forwarding {
+            pairs.push(("arguments", passed, taken));
+            pairs.push(("symbol for has()", asked_for, symbol));
+        }
+        for (aspect, rust, c) in pairs.into_iter().filter(|(_, rust, c)| rust != c) {
+            self.mismatches.push(Mismatch::new(name, aspect, rust, c));
         }
         // C's `f()` is compatible with any parameters, so they are counted too.
         let written = function_in_c(function.parameters.iter(), &function.output, self.c)

@@ -115,6 +115,30 @@ fn other_faults_in_functions_fail() {
     for (file, from, to, expected) in [
         (
             "externs.rs",
+            r#""C""#,
+            r#""win64""#,
+            "toyFill: calling convention",
+        ),
+        (
+            "methods.rs",
+            r#""C""#,
+            r#""win64""#,
+            "toyFill: calling convention",
+        ),
+        (
+            "methods.rs",
+            "(pointer, extent, value)",
+            "(value as _, extent, pointer as _)",
+            "toyFill: arguments",
+        ),
+        (
+            "symbols.rs",
+            r#", "toyDescribe_v2")"#,
+            r#", "toyReset")"#,
+            "toyDescribe: symbol for has(): Rust `toyReset`",
+        ),
+        (
+            "externs.rs",
             "value: ::core::ffi::c_int",
             "value: i64",
             "toyFill: extern signature",

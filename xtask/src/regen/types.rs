@@ -45,6 +45,19 @@ fn adjusted(mut item: Item, library: &Library) -> Option<Item> {
                 parse_quote!(#[cfg_attr(not(windows), repr(align(16)))]),
             ]);
         }
+        Item::Struct(item) if item.ident == "__BindgenBitfieldUnit" => {
+            item.attrs.push(parse_quote!(#[doc(hidden)]));
+        }
+        // A bitfield keeps its getter and setter, which are what check-abi covers.
+        Item::Impl(block) if block.generics.params.is_empty() => {
+            block.items.retain(|item| {
+                let ImplItem::Fn(method) = item else {
+                    return true;
+                };
+                let name = method.sig.ident.to_string();
+                !name.ends_with("_raw") && !name.starts_with("new_bitfield_")
+            });
+        }
         _ => {}
     }
     Some(item)

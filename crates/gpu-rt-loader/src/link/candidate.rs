@@ -1,20 +1,22 @@
 //! Judging one place that may hold an SDK.
 
 use std::collections::BTreeSet;
+use std::error::Error;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use object::read::archive::ArchiveFile;
+use object::{Architecture, Object};
 
-use super::{Archive, Sdk};
+use super::{Sdk, archive_file};
 use crate::file_name::dotted_version;
 use crate::places::{Platform, names_in, under};
 use crate::spec::list_majors;
 
 pub struct Candidate {
-    root: PathBuf,
-    library_folders: Vec<PathBuf>,
-    include_folders: Vec<PathBuf>,
+    pub root: PathBuf,
+    pub library_folders: Vec<PathBuf>,
+    pub include_folders: Vec<PathBuf>,
 }
 
 pub struct Found {
@@ -46,56 +48,12 @@ impl Candidate {
         }
     }
 
-    pub fn from_pkg_config(sdk: &Sdk) -> Result<Self, String> {
-        // NVIDIA's packages put the version in the name: `cudart-13.0`.
-        let versioned = |major| {
-            (0..20)
-                .rev()
-                .map(move |minor| format!("{}-{major}.{minor}", sdk.name))
-        };
-        let names = [sdk.name.to_owned()]
-            .into_iter()
-            .chain(sdk.majors.iter().flat_map(versioned));
-        let mut config = pkg_config::Config::new();
-        config.cargo_metadata(false).env_metadata(true);
-        for name in names {
-            match config.probe(&name) {
-                Ok(library) => return Ok(Self::listed(&name, library)),
-                Err(pkg_config::Error::ProbeFailure { .. }) => config.env_metadata(false),
-                Err(pkg_config::Error::CrossCompilation) => {
-                    return Err("pkg-config: it is not set up for this target".into());
-                }
-                Err(_) => return Err("pkg-config: it cannot be run".into()),
-            };
-        }
-        Err(format!(
-            "pkg-config: no package {0} or {0}-MAJOR.MINOR",
-            sdk.name
-        ))
-    }
-
-    fn listed(name: &str, library: pkg_config::Library) -> Self {
-        let inside = library.include_paths.first().or(library.link_paths.first());
-        let mut root = inside.and_then(|folder| folder.parent());
-        if let Some(targets) = root
-            .and_then(Path::parent)
-            .filter(|path| path.ends_with("targets"))
-        {
-            root = targets.parent();
-        }
-        Self {
-            root: root.map_or_else(|| format!("pkg-config's {name}").into(), Path::to_owned),
-            library_folders: library.link_paths,
-            include_folders: library.include_paths,
-        }
-    }
-
     /// A refusal names this place, and the reason.
     pub fn examine(self, sdk: &Sdk, platform: Platform<'_>) -> Result<Found, String> {
         let refusal = |why| format!("{}: {why}", self.root.display());
         let header = self.header(sdk).map_err(refusal)?;
         let stated = header.as_ref().map(|(_, major)| *major);
-        let (library, major) = if sdk.archive.is_some() || platform.is_windows {
+        let (library, major) = if sdk.is_unversioned(platform) {
             self.unversioned_library(sdk, platform, stated)
         } else {
             self.shared_library(sdk, stated)
@@ -107,15 +65,22 @@ impl Candidate {
                 list_majors(sdk.majors)
             )));
         }
-        let symbols = sdk
-            .archive
-            .map(|archive| symbols_in(&library, archive, major));
+        let symbols = inspect(&library, sdk, platform)
+            .map_err(|cause| refusal(format!("{}: {cause}", library.display())))?;
+        if sdk.is_unversioned(platform) && !(sdk.can_be)(major, &symbols) {
+            return Err(refusal(format!(
+                "its headers are of {major}, but its library is not"
+            )));
+        }
         Ok(Found {
-            symbols: symbols.transpose().map_err(refusal)?.unwrap_or_default(),
-            root: self.root,
-            library,
-            include: header.map(|(folder, _)| folder),
+            root: resolved(&self.root),
+            library: library
+                .parent()
+                .map_or_else(PathBuf::new, resolved)
+                .join(library.file_name().unwrap_or_default()),
+            include: header.map(|(folder, _)| resolved(&folder)),
             major,
+            symbols,
         })
     }
 
@@ -180,11 +145,10 @@ impl Candidate {
         platform: Platform<'_>,
         stated: Option<u32>,
     ) -> Result<(PathBuf, u32), String> {
-        let name = sdk.archive.map_or(sdk.name, |archive| archive.name);
-        let name = match platform.is_windows {
-            true => format!("{name}.lib"),
-            false => format!("lib{name}.a"),
-        };
+        let name = archive_file(
+            sdk.archive.map_or(sdk.name, |archive| archive.name),
+            platform,
+        );
         let mut files = self.library_folders.iter().map(|folder| folder.join(&name));
         let file = files
             .find(|file| file.is_file())
@@ -195,21 +159,38 @@ impl Candidate {
     }
 }
 
-fn symbols_in(file: &Path, archive: Archive, major: u32) -> Result<BTreeSet<String>, String> {
-    let read = || -> Result<BTreeSet<String>, Box<dyn std::error::Error>> {
-        let contents = fs::read(file)?;
-        let index = ArchiveFile::parse(&*contents)?
-            .symbols()?
-            .ok_or("it has no index")?;
-        index
-            .map(|symbol| Ok(String::from_utf8_lossy(symbol?.name()).into_owned()))
-            .collect()
-    };
-    let symbols = read().map_err(|cause| format!("cannot read {}: {cause}", file.display()))?;
-    if !(archive.can_be)(major, &symbols) {
-        return Err(format!(
-            "its headers are of {major}, but its static library is not"
-        ));
+/// `/usr/local/cuda` can be pointed at another release without cargo noticing, so the build keeps
+/// to the one that was examined. Windows' resolved paths are in a form that compilers refuse.
+fn resolved(folder: &Path) -> PathBuf {
+    let real = folder.canonicalize().ok().filter(|_| !cfg!(windows));
+    real.unwrap_or_else(|| folder.to_owned())
+}
+
+/// Refuses another architecture's library, and gives the symbols of a static or import library.
+fn inspect(
+    file: &Path,
+    sdk: &Sdk,
+    platform: Platform<'_>,
+) -> Result<BTreeSet<String>, Box<dyn Error>> {
+    let contents = fs::read(file)?;
+    let mut code = &*contents;
+    let mut symbols = BTreeSet::new();
+    if sdk.is_unversioned(platform) {
+        let archive = ArchiveFile::parse(code)?;
+        for symbol in archive.symbols()?.ok_or("it has no index")? {
+            symbols.insert(String::from_utf8_lossy(symbol?.name()).into_owned());
+        }
+        code = archive.members().next().ok_or("it is empty")??.data(code)?;
+    }
+    if !platform.is_windows {
+        let built_for = match object::File::parse(code)?.architecture() {
+            Architecture::X86_64 => "x86_64",
+            Architecture::Aarch64 => "aarch64",
+            _ => platform.arch,
+        };
+        if built_for != platform.arch {
+            return Err(format!("it is for {built_for}, not {}", platform.arch).into());
+        }
     }
     Ok(symbols)
 }

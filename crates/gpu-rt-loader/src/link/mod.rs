@@ -2,8 +2,10 @@
 //!
 //! The order is: the vendor's variables, pkg-config, standard installations, the active conda or
 //! pip environment, and `/usr`. The first folder with a library of a supported major wins.
+//! If the vendor's variables are set, only they count.
 
 mod candidate;
+mod packages;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -29,6 +31,9 @@ pub struct Sdk {
     pub header: &'static str,
     /// The macro in that header, and what to divide its value by to get the major.
     pub version_macro: (&'static str, u32),
+    /// Whether a static or import library with these symbols can be of this major. Its file name
+    /// does not tell.
+    pub can_be: fn(u32, &BTreeSet<String>) -> bool,
     /// The static library to link in place of the shared one.
     pub archive: Option<Archive>,
 }
@@ -38,8 +43,6 @@ pub struct Sdk {
 pub struct Archive {
     /// The name that the linker knows: `"cudart_static"`.
     pub name: &'static str,
-    /// Whether one with these symbols can be of this major. Its file name does not tell.
-    pub can_be: fn(u32, &BTreeSet<String>) -> bool,
     /// The system libraries that it needs on Linux.
     pub needs: &'static [&'static str],
 }
@@ -49,7 +52,7 @@ pub struct Archive {
 pub struct Linkage {
     /// The major whose functions the crate declares.
     pub major: u32,
-    /// What the static library defines. Empty for a shared one.
+    /// What a static or import library defines. Empty for a shared one.
     pub symbols: BTreeSet<String>,
 }
 
@@ -72,9 +75,10 @@ impl Sdk {
         for variable in self.vendor.variables.iter().chain(&places::ENVIRONMENTS) {
             println!("cargo::rerun-if-env-changed={variable}");
         }
+        let out = PathBuf::from(cargo_variable("OUT_DIR")?);
         let linkage = match self.search(platform) {
-            Ok(found) => self.emit(found, platform),
-            Err(tried) => self.defer_failure(&tried)?,
+            Ok(found) => self.emit(found, platform, &out)?,
+            Err(tried) => self.defer_failure(&tried, &out)?,
         };
         println!("cargo::rustc-cfg=linked_major=\"{}\"", linkage.major);
         println!("cargo::metadata=major={}", linkage.major);
@@ -84,21 +88,16 @@ impl Sdk {
     /// A failure gives one line for each place.
     fn search(&self, platform: Platform<'_>) -> Result<Found, Vec<String>> {
         let mut tried = Vec::new();
-        let mut is_named_by_user = true;
         let mut places = places::in_order(self.vendor, None);
         places.push(Place::Root("/usr".into()));
         for place in places {
-            let candidate = match place {
-                Place::Root(root) => Ok(Candidate::at(root, platform)),
+            let candidates = match place {
+                Place::Root(root) => Ok(vec![Candidate::at(root, platform)]),
+                // The user named an SDK, and would not expect another to be linked.
+                Place::System if !tried.is_empty() => break,
                 Place::System => {
-                    let unset = self
-                        .vendor
-                        .variables
-                        .iter()
-                        .filter(|name| places::entries(name).is_empty());
-                    tried.extend(unset.map(|name| format!("{name}: not set")));
-                    is_named_by_user = false;
-                    Candidate::from_pkg_config(self)
+                    tried.push(format!("{}: not set", self.vendor.variables.join(", ")));
+                    packages::known_to_pkg_config(self)
                 }
                 Place::Relative(variable, path) if variable != places::OVERRIDE => Err(format!(
                     "{variable}: `{}` is not an absolute path",
@@ -106,35 +105,47 @@ impl Sdk {
                 )),
                 _ => continue,
             };
-            match candidate.and_then(|candidate| candidate.examine(self, platform)) {
-                Ok(found) => return Ok(found),
-                Err(why) => {
-                    if is_named_by_user {
-                        println!("cargo::warning=passing over {why}");
-                    }
-                    tried.push(why);
+            for candidate in candidates
+                .map_err(|why| tried.push(why))
+                .unwrap_or_default()
+            {
+                match candidate.examine(self, platform) {
+                    Ok(found) => return Ok(found),
+                    Err(why) => tried.push(why),
                 }
             }
         }
         Err(tried)
     }
 
-    fn emit(&self, found: Found, platform: Platform<'_>) -> Linkage {
+    fn emit(&self, found: Found, platform: Platform<'_>, out: &Path) -> io::Result<Linkage> {
         let folder = found.library.parent().unwrap_or(&found.root).display();
-        println!("cargo::rustc-link-search=native={folder}");
-        if let Some(archive) = self.archive {
-            println!("cargo::rustc-link-lib=static={}", archive.name);
-            for name in archive.needs.iter().filter(|_| !platform.is_windows) {
-                println!("cargo::rustc-link-lib=dylib={name}");
-            }
-        } else if platform.is_windows {
-            println!("cargo::rustc-link-lib=dylib={}", self.name);
+        // The linker looks the library up again, in every crate's folders. A name that holds the
+        // major cannot lead it to another.
+        if self.is_unversioned(platform) {
+            let kind = if self.archive.is_some() {
+                "static"
+            } else {
+                "dylib"
+            };
+            let name = format!("{}_{kind}_{}", self.name, found.major);
+            fs::write(
+                out.join(archive_file(&name, platform)),
+                fs::read(&found.library)?,
+            )?;
+            println!("cargo::rustc-link-search=native={}", out.display());
+            println!("cargo::rustc-link-lib={kind}={name}");
         } else {
-            // The versioned name exists in wheels too, and cannot lead to another major.
             let file = found.library.file_name().unwrap_or_default().display();
+            println!("cargo::rustc-link-search=native={folder}");
             println!("cargo::rustc-link-lib=dylib:+verbatim={file}");
             // This reaches only the sys crate's own examples and tests.
             println!("cargo::rustc-link-arg=-Wl,-rpath,{folder}");
+        }
+        if let Some(archive) = self.archive.filter(|_| !platform.is_windows) {
+            for name in archive.needs {
+                println!("cargo::rustc-link-lib=dylib={name}");
+            }
         }
 
         println!("cargo::rerun-if-changed={}", found.library.display());
@@ -147,13 +158,18 @@ impl Sdk {
             );
             println!("cargo::metadata=include={}", include.display());
         }
-        Linkage {
+        Ok(Linkage {
             major: found.major,
             symbols: found.symbols,
-        }
+        })
     }
 
-    fn defer_failure(&self, tried: &[String]) -> io::Result<Linkage> {
+    /// Whether the file to link has the same name in every major.
+    fn is_unversioned(&self, platform: Platform<'_>) -> bool {
+        self.archive.is_some() || platform.is_windows
+    }
+
+    fn defer_failure(&self, tried: &[String], out: &Path) -> io::Result<Linkage> {
         let message = format!(
             "cannot find {} {} to link{}. Tried:\n  {}\nSet {} to the root of its SDK.",
             self.title,
@@ -166,7 +182,6 @@ impl Sdk {
             tried.join("\n  "),
             self.vendor.variables.join(" or "),
         );
-        let out = PathBuf::from(cargo_variable("OUT_DIR")?);
         fs::write(out.join("no_sdk.s"), assembler_error(&message))?;
         println!("cargo::rustc-cfg=no_sdk");
         println!(
@@ -174,14 +189,18 @@ impl Sdk {
             self.title
         );
         // A file that never exists makes every build search again.
-        println!(
-            "cargo::rerun-if-changed={}",
-            Path::new(&out).join("absent").display()
-        );
+        println!("cargo::rerun-if-changed={}", out.join("absent").display());
         Ok(Linkage {
             major: self.majors.first().copied().unwrap_or_default(),
             symbols: BTreeSet::new(),
         })
+    }
+}
+
+fn archive_file(name: &str, platform: Platform<'_>) -> String {
+    match platform.is_windows {
+        true => format!("{name}.lib"),
+        false => format!("lib{name}.a"),
     }
 }
 

@@ -8,6 +8,7 @@ pub use crate::handles::{
 };
 #[repr(C)]
 #[derive(Copy, Clone, Debug, Default, Eq, Hash, Ord, PartialEq, PartialOrd)]
+#[doc(hidden)]
 pub struct __BindgenBitfieldUnit<Storage> {
     storage: Storage,
 }
@@ -704,36 +705,6 @@ impl hipDeviceArch_t {
     }
     #[inline]
     #[allow(unnecessary_transmutes)]
-    pub unsafe fn hasGlobalInt32Atomics_raw(this: *const Self) -> ::core::ffi::c_uint {
-        unsafe {
-            ::core::mem::transmute(
-                <__BindgenBitfieldUnit<
-                    [u8; 3usize],
-                >>::raw_get_const::<
-                    0usize,
-                    1u8,
-                >(::core::ptr::addr_of!((* this)._bitfield_1)) as u32,
-            )
-        }
-    }
-    #[inline]
-    #[allow(unnecessary_transmutes)]
-    pub unsafe fn set_hasGlobalInt32Atomics_raw(
-        this: *mut Self,
-        val: ::core::ffi::c_uint,
-    ) {
-        unsafe {
-            let val: u32 = ::core::mem::transmute(val);
-            <__BindgenBitfieldUnit<
-                [u8; 3usize],
-            >>::raw_set_const::<
-                0usize,
-                1u8,
-            >(::core::ptr::addr_of_mut!((* this)._bitfield_1), val as u64)
-        }
-    }
-    #[inline]
-    #[allow(unnecessary_transmutes)]
     pub fn hasGlobalFloatAtomicExch(&self) -> ::core::ffi::c_uint {
         unsafe {
             ::core::mem::transmute(self._bitfield_1.get_const::<1usize, 1u8>() as u32)
@@ -745,38 +716,6 @@ impl hipDeviceArch_t {
         unsafe {
             let val: u32 = ::core::mem::transmute(val);
             self._bitfield_1.set_const::<1usize, 1u8>(val as u64)
-        }
-    }
-    #[inline]
-    #[allow(unnecessary_transmutes)]
-    pub unsafe fn hasGlobalFloatAtomicExch_raw(
-        this: *const Self,
-    ) -> ::core::ffi::c_uint {
-        unsafe {
-            ::core::mem::transmute(
-                <__BindgenBitfieldUnit<
-                    [u8; 3usize],
-                >>::raw_get_const::<
-                    1usize,
-                    1u8,
-                >(::core::ptr::addr_of!((* this)._bitfield_1)) as u32,
-            )
-        }
-    }
-    #[inline]
-    #[allow(unnecessary_transmutes)]
-    pub unsafe fn set_hasGlobalFloatAtomicExch_raw(
-        this: *mut Self,
-        val: ::core::ffi::c_uint,
-    ) {
-        unsafe {
-            let val: u32 = ::core::mem::transmute(val);
-            <__BindgenBitfieldUnit<
-                [u8; 3usize],
-            >>::raw_set_const::<
-                1usize,
-                1u8,
-            >(::core::ptr::addr_of_mut!((* this)._bitfield_1), val as u64)
         }
     }
     #[inline]
@@ -796,36 +735,6 @@ impl hipDeviceArch_t {
     }
     #[inline]
     #[allow(unnecessary_transmutes)]
-    pub unsafe fn hasSharedInt32Atomics_raw(this: *const Self) -> ::core::ffi::c_uint {
-        unsafe {
-            ::core::mem::transmute(
-                <__BindgenBitfieldUnit<
-                    [u8; 3usize],
-                >>::raw_get_const::<
-                    2usize,
-                    1u8,
-                >(::core::ptr::addr_of!((* this)._bitfield_1)) as u32,
-            )
-        }
-    }
-    #[inline]
-    #[allow(unnecessary_transmutes)]
-    pub unsafe fn set_hasSharedInt32Atomics_raw(
-        this: *mut Self,
-        val: ::core::ffi::c_uint,
-    ) {
-        unsafe {
-            let val: u32 = ::core::mem::transmute(val);
-            <__BindgenBitfieldUnit<
-                [u8; 3usize],
-            >>::raw_set_const::<
-                2usize,
-                1u8,
-            >(::core::ptr::addr_of_mut!((* this)._bitfield_1), val as u64)
-        }
-    }
-    #[inline]
-    #[allow(unnecessary_transmutes)]
     pub fn hasSharedFloatAtomicExch(&self) -> ::core::ffi::c_uint {
         unsafe {
             ::core::mem::transmute(self._bitfield_1.get_const::<3usize, 1u8>() as u32)
@@ -837,38 +746,6 @@ impl hipDeviceArch_t {
         unsafe {
             let val: u32 = ::core::mem::transmute(val);
             self._bitfield_1.set_const::<3usize, 1u8>(val as u64)
-        }
-    }
-    #[inline]
-    #[allow(unnecessary_transmutes)]
-    pub unsafe fn hasSharedFloatAtomicExch_raw(
-        this: *const Self,
-    ) -> ::core::ffi::c_uint {
-        unsafe {
-            ::core::mem::transmute(
-                <__BindgenBitfieldUnit<
-                    [u8; 3usize],
-                >>::raw_get_const::<
-                    3usize,
-                    1u8,
-                >(::core::ptr::addr_of!((* this)._bitfield_1)) as u32,
-            )
-        }
-    }
-    #[inline]
-    #[allow(unnecessary_transmutes)]
-    pub unsafe fn set_hasSharedFloatAtomicExch_raw(
-        this: *mut Self,
-        val: ::core::ffi::c_uint,
-    ) {
-        unsafe {
-            let val: u32 = ::core::mem::transmute(val);
-            <__BindgenBitfieldUnit<
-                [u8; 3usize],
-            >>::raw_set_const::<
-                3usize,
-                1u8,
-            >(::core::ptr::addr_of_mut!((* this)._bitfield_1), val as u64)
         }
     }
     #[inline]
@@ -888,33 +765,6 @@ impl hipDeviceArch_t {
     }
     #[inline]
     #[allow(unnecessary_transmutes)]
-    pub unsafe fn hasFloatAtomicAdd_raw(this: *const Self) -> ::core::ffi::c_uint {
-        unsafe {
-            ::core::mem::transmute(
-                <__BindgenBitfieldUnit<
-                    [u8; 3usize],
-                >>::raw_get_const::<
-                    4usize,
-                    1u8,
-                >(::core::ptr::addr_of!((* this)._bitfield_1)) as u32,
-            )
-        }
-    }
-    #[inline]
-    #[allow(unnecessary_transmutes)]
-    pub unsafe fn set_hasFloatAtomicAdd_raw(this: *mut Self, val: ::core::ffi::c_uint) {
-        unsafe {
-            let val: u32 = ::core::mem::transmute(val);
-            <__BindgenBitfieldUnit<
-                [u8; 3usize],
-            >>::raw_set_const::<
-                4usize,
-                1u8,
-            >(::core::ptr::addr_of_mut!((* this)._bitfield_1), val as u64)
-        }
-    }
-    #[inline]
-    #[allow(unnecessary_transmutes)]
     pub fn hasGlobalInt64Atomics(&self) -> ::core::ffi::c_uint {
         unsafe {
             ::core::mem::transmute(self._bitfield_1.get_const::<5usize, 1u8>() as u32)
@@ -926,36 +776,6 @@ impl hipDeviceArch_t {
         unsafe {
             let val: u32 = ::core::mem::transmute(val);
             self._bitfield_1.set_const::<5usize, 1u8>(val as u64)
-        }
-    }
-    #[inline]
-    #[allow(unnecessary_transmutes)]
-    pub unsafe fn hasGlobalInt64Atomics_raw(this: *const Self) -> ::core::ffi::c_uint {
-        unsafe {
-            ::core::mem::transmute(
-                <__BindgenBitfieldUnit<
-                    [u8; 3usize],
-                >>::raw_get_const::<
-                    5usize,
-                    1u8,
-                >(::core::ptr::addr_of!((* this)._bitfield_1)) as u32,
-            )
-        }
-    }
-    #[inline]
-    #[allow(unnecessary_transmutes)]
-    pub unsafe fn set_hasGlobalInt64Atomics_raw(
-        this: *mut Self,
-        val: ::core::ffi::c_uint,
-    ) {
-        unsafe {
-            let val: u32 = ::core::mem::transmute(val);
-            <__BindgenBitfieldUnit<
-                [u8; 3usize],
-            >>::raw_set_const::<
-                5usize,
-                1u8,
-            >(::core::ptr::addr_of_mut!((* this)._bitfield_1), val as u64)
         }
     }
     #[inline]
@@ -975,36 +795,6 @@ impl hipDeviceArch_t {
     }
     #[inline]
     #[allow(unnecessary_transmutes)]
-    pub unsafe fn hasSharedInt64Atomics_raw(this: *const Self) -> ::core::ffi::c_uint {
-        unsafe {
-            ::core::mem::transmute(
-                <__BindgenBitfieldUnit<
-                    [u8; 3usize],
-                >>::raw_get_const::<
-                    6usize,
-                    1u8,
-                >(::core::ptr::addr_of!((* this)._bitfield_1)) as u32,
-            )
-        }
-    }
-    #[inline]
-    #[allow(unnecessary_transmutes)]
-    pub unsafe fn set_hasSharedInt64Atomics_raw(
-        this: *mut Self,
-        val: ::core::ffi::c_uint,
-    ) {
-        unsafe {
-            let val: u32 = ::core::mem::transmute(val);
-            <__BindgenBitfieldUnit<
-                [u8; 3usize],
-            >>::raw_set_const::<
-                6usize,
-                1u8,
-            >(::core::ptr::addr_of_mut!((* this)._bitfield_1), val as u64)
-        }
-    }
-    #[inline]
-    #[allow(unnecessary_transmutes)]
     pub fn hasDoubles(&self) -> ::core::ffi::c_uint {
         unsafe {
             ::core::mem::transmute(self._bitfield_1.get_const::<7usize, 1u8>() as u32)
@@ -1016,33 +806,6 @@ impl hipDeviceArch_t {
         unsafe {
             let val: u32 = ::core::mem::transmute(val);
             self._bitfield_1.set_const::<7usize, 1u8>(val as u64)
-        }
-    }
-    #[inline]
-    #[allow(unnecessary_transmutes)]
-    pub unsafe fn hasDoubles_raw(this: *const Self) -> ::core::ffi::c_uint {
-        unsafe {
-            ::core::mem::transmute(
-                <__BindgenBitfieldUnit<
-                    [u8; 3usize],
-                >>::raw_get_const::<
-                    7usize,
-                    1u8,
-                >(::core::ptr::addr_of!((* this)._bitfield_1)) as u32,
-            )
-        }
-    }
-    #[inline]
-    #[allow(unnecessary_transmutes)]
-    pub unsafe fn set_hasDoubles_raw(this: *mut Self, val: ::core::ffi::c_uint) {
-        unsafe {
-            let val: u32 = ::core::mem::transmute(val);
-            <__BindgenBitfieldUnit<
-                [u8; 3usize],
-            >>::raw_set_const::<
-                7usize,
-                1u8,
-            >(::core::ptr::addr_of_mut!((* this)._bitfield_1), val as u64)
         }
     }
     #[inline]
@@ -1062,33 +825,6 @@ impl hipDeviceArch_t {
     }
     #[inline]
     #[allow(unnecessary_transmutes)]
-    pub unsafe fn hasWarpVote_raw(this: *const Self) -> ::core::ffi::c_uint {
-        unsafe {
-            ::core::mem::transmute(
-                <__BindgenBitfieldUnit<
-                    [u8; 3usize],
-                >>::raw_get_const::<
-                    8usize,
-                    1u8,
-                >(::core::ptr::addr_of!((* this)._bitfield_1)) as u32,
-            )
-        }
-    }
-    #[inline]
-    #[allow(unnecessary_transmutes)]
-    pub unsafe fn set_hasWarpVote_raw(this: *mut Self, val: ::core::ffi::c_uint) {
-        unsafe {
-            let val: u32 = ::core::mem::transmute(val);
-            <__BindgenBitfieldUnit<
-                [u8; 3usize],
-            >>::raw_set_const::<
-                8usize,
-                1u8,
-            >(::core::ptr::addr_of_mut!((* this)._bitfield_1), val as u64)
-        }
-    }
-    #[inline]
-    #[allow(unnecessary_transmutes)]
     pub fn hasWarpBallot(&self) -> ::core::ffi::c_uint {
         unsafe {
             ::core::mem::transmute(self._bitfield_1.get_const::<9usize, 1u8>() as u32)
@@ -1100,33 +836,6 @@ impl hipDeviceArch_t {
         unsafe {
             let val: u32 = ::core::mem::transmute(val);
             self._bitfield_1.set_const::<9usize, 1u8>(val as u64)
-        }
-    }
-    #[inline]
-    #[allow(unnecessary_transmutes)]
-    pub unsafe fn hasWarpBallot_raw(this: *const Self) -> ::core::ffi::c_uint {
-        unsafe {
-            ::core::mem::transmute(
-                <__BindgenBitfieldUnit<
-                    [u8; 3usize],
-                >>::raw_get_const::<
-                    9usize,
-                    1u8,
-                >(::core::ptr::addr_of!((* this)._bitfield_1)) as u32,
-            )
-        }
-    }
-    #[inline]
-    #[allow(unnecessary_transmutes)]
-    pub unsafe fn set_hasWarpBallot_raw(this: *mut Self, val: ::core::ffi::c_uint) {
-        unsafe {
-            let val: u32 = ::core::mem::transmute(val);
-            <__BindgenBitfieldUnit<
-                [u8; 3usize],
-            >>::raw_set_const::<
-                9usize,
-                1u8,
-            >(::core::ptr::addr_of_mut!((* this)._bitfield_1), val as u64)
         }
     }
     #[inline]
@@ -1146,33 +855,6 @@ impl hipDeviceArch_t {
     }
     #[inline]
     #[allow(unnecessary_transmutes)]
-    pub unsafe fn hasWarpShuffle_raw(this: *const Self) -> ::core::ffi::c_uint {
-        unsafe {
-            ::core::mem::transmute(
-                <__BindgenBitfieldUnit<
-                    [u8; 3usize],
-                >>::raw_get_const::<
-                    10usize,
-                    1u8,
-                >(::core::ptr::addr_of!((* this)._bitfield_1)) as u32,
-            )
-        }
-    }
-    #[inline]
-    #[allow(unnecessary_transmutes)]
-    pub unsafe fn set_hasWarpShuffle_raw(this: *mut Self, val: ::core::ffi::c_uint) {
-        unsafe {
-            let val: u32 = ::core::mem::transmute(val);
-            <__BindgenBitfieldUnit<
-                [u8; 3usize],
-            >>::raw_set_const::<
-                10usize,
-                1u8,
-            >(::core::ptr::addr_of_mut!((* this)._bitfield_1), val as u64)
-        }
-    }
-    #[inline]
-    #[allow(unnecessary_transmutes)]
     pub fn hasFunnelShift(&self) -> ::core::ffi::c_uint {
         unsafe {
             ::core::mem::transmute(self._bitfield_1.get_const::<11usize, 1u8>() as u32)
@@ -1184,33 +866,6 @@ impl hipDeviceArch_t {
         unsafe {
             let val: u32 = ::core::mem::transmute(val);
             self._bitfield_1.set_const::<11usize, 1u8>(val as u64)
-        }
-    }
-    #[inline]
-    #[allow(unnecessary_transmutes)]
-    pub unsafe fn hasFunnelShift_raw(this: *const Self) -> ::core::ffi::c_uint {
-        unsafe {
-            ::core::mem::transmute(
-                <__BindgenBitfieldUnit<
-                    [u8; 3usize],
-                >>::raw_get_const::<
-                    11usize,
-                    1u8,
-                >(::core::ptr::addr_of!((* this)._bitfield_1)) as u32,
-            )
-        }
-    }
-    #[inline]
-    #[allow(unnecessary_transmutes)]
-    pub unsafe fn set_hasFunnelShift_raw(this: *mut Self, val: ::core::ffi::c_uint) {
-        unsafe {
-            let val: u32 = ::core::mem::transmute(val);
-            <__BindgenBitfieldUnit<
-                [u8; 3usize],
-            >>::raw_set_const::<
-                11usize,
-                1u8,
-            >(::core::ptr::addr_of_mut!((* this)._bitfield_1), val as u64)
         }
     }
     #[inline]
@@ -1230,36 +885,6 @@ impl hipDeviceArch_t {
     }
     #[inline]
     #[allow(unnecessary_transmutes)]
-    pub unsafe fn hasThreadFenceSystem_raw(this: *const Self) -> ::core::ffi::c_uint {
-        unsafe {
-            ::core::mem::transmute(
-                <__BindgenBitfieldUnit<
-                    [u8; 3usize],
-                >>::raw_get_const::<
-                    12usize,
-                    1u8,
-                >(::core::ptr::addr_of!((* this)._bitfield_1)) as u32,
-            )
-        }
-    }
-    #[inline]
-    #[allow(unnecessary_transmutes)]
-    pub unsafe fn set_hasThreadFenceSystem_raw(
-        this: *mut Self,
-        val: ::core::ffi::c_uint,
-    ) {
-        unsafe {
-            let val: u32 = ::core::mem::transmute(val);
-            <__BindgenBitfieldUnit<
-                [u8; 3usize],
-            >>::raw_set_const::<
-                12usize,
-                1u8,
-            >(::core::ptr::addr_of_mut!((* this)._bitfield_1), val as u64)
-        }
-    }
-    #[inline]
-    #[allow(unnecessary_transmutes)]
     pub fn hasSyncThreadsExt(&self) -> ::core::ffi::c_uint {
         unsafe {
             ::core::mem::transmute(self._bitfield_1.get_const::<13usize, 1u8>() as u32)
@@ -1271,33 +896,6 @@ impl hipDeviceArch_t {
         unsafe {
             let val: u32 = ::core::mem::transmute(val);
             self._bitfield_1.set_const::<13usize, 1u8>(val as u64)
-        }
-    }
-    #[inline]
-    #[allow(unnecessary_transmutes)]
-    pub unsafe fn hasSyncThreadsExt_raw(this: *const Self) -> ::core::ffi::c_uint {
-        unsafe {
-            ::core::mem::transmute(
-                <__BindgenBitfieldUnit<
-                    [u8; 3usize],
-                >>::raw_get_const::<
-                    13usize,
-                    1u8,
-                >(::core::ptr::addr_of!((* this)._bitfield_1)) as u32,
-            )
-        }
-    }
-    #[inline]
-    #[allow(unnecessary_transmutes)]
-    pub unsafe fn set_hasSyncThreadsExt_raw(this: *mut Self, val: ::core::ffi::c_uint) {
-        unsafe {
-            let val: u32 = ::core::mem::transmute(val);
-            <__BindgenBitfieldUnit<
-                [u8; 3usize],
-            >>::raw_set_const::<
-                13usize,
-                1u8,
-            >(::core::ptr::addr_of_mut!((* this)._bitfield_1), val as u64)
         }
     }
     #[inline]
@@ -1317,33 +915,6 @@ impl hipDeviceArch_t {
     }
     #[inline]
     #[allow(unnecessary_transmutes)]
-    pub unsafe fn hasSurfaceFuncs_raw(this: *const Self) -> ::core::ffi::c_uint {
-        unsafe {
-            ::core::mem::transmute(
-                <__BindgenBitfieldUnit<
-                    [u8; 3usize],
-                >>::raw_get_const::<
-                    14usize,
-                    1u8,
-                >(::core::ptr::addr_of!((* this)._bitfield_1)) as u32,
-            )
-        }
-    }
-    #[inline]
-    #[allow(unnecessary_transmutes)]
-    pub unsafe fn set_hasSurfaceFuncs_raw(this: *mut Self, val: ::core::ffi::c_uint) {
-        unsafe {
-            let val: u32 = ::core::mem::transmute(val);
-            <__BindgenBitfieldUnit<
-                [u8; 3usize],
-            >>::raw_set_const::<
-                14usize,
-                1u8,
-            >(::core::ptr::addr_of_mut!((* this)._bitfield_1), val as u64)
-        }
-    }
-    #[inline]
-    #[allow(unnecessary_transmutes)]
     pub fn has3dGrid(&self) -> ::core::ffi::c_uint {
         unsafe {
             ::core::mem::transmute(self._bitfield_1.get_const::<15usize, 1u8>() as u32)
@@ -1355,33 +926,6 @@ impl hipDeviceArch_t {
         unsafe {
             let val: u32 = ::core::mem::transmute(val);
             self._bitfield_1.set_const::<15usize, 1u8>(val as u64)
-        }
-    }
-    #[inline]
-    #[allow(unnecessary_transmutes)]
-    pub unsafe fn has3dGrid_raw(this: *const Self) -> ::core::ffi::c_uint {
-        unsafe {
-            ::core::mem::transmute(
-                <__BindgenBitfieldUnit<
-                    [u8; 3usize],
-                >>::raw_get_const::<
-                    15usize,
-                    1u8,
-                >(::core::ptr::addr_of!((* this)._bitfield_1)) as u32,
-            )
-        }
-    }
-    #[inline]
-    #[allow(unnecessary_transmutes)]
-    pub unsafe fn set_has3dGrid_raw(this: *mut Self, val: ::core::ffi::c_uint) {
-        unsafe {
-            let val: u32 = ::core::mem::transmute(val);
-            <__BindgenBitfieldUnit<
-                [u8; 3usize],
-            >>::raw_set_const::<
-                15usize,
-                1u8,
-            >(::core::ptr::addr_of_mut!((* this)._bitfield_1), val as u64)
         }
     }
     #[inline]
@@ -1398,224 +942,6 @@ impl hipDeviceArch_t {
             let val: u32 = ::core::mem::transmute(val);
             self._bitfield_1.set_const::<16usize, 1u8>(val as u64)
         }
-    }
-    #[inline]
-    #[allow(unnecessary_transmutes)]
-    pub unsafe fn hasDynamicParallelism_raw(this: *const Self) -> ::core::ffi::c_uint {
-        unsafe {
-            ::core::mem::transmute(
-                <__BindgenBitfieldUnit<
-                    [u8; 3usize],
-                >>::raw_get_const::<
-                    16usize,
-                    1u8,
-                >(::core::ptr::addr_of!((* this)._bitfield_1)) as u32,
-            )
-        }
-    }
-    #[inline]
-    #[allow(unnecessary_transmutes)]
-    pub unsafe fn set_hasDynamicParallelism_raw(
-        this: *mut Self,
-        val: ::core::ffi::c_uint,
-    ) {
-        unsafe {
-            let val: u32 = ::core::mem::transmute(val);
-            <__BindgenBitfieldUnit<
-                [u8; 3usize],
-            >>::raw_set_const::<
-                16usize,
-                1u8,
-            >(::core::ptr::addr_of_mut!((* this)._bitfield_1), val as u64)
-        }
-    }
-    #[inline]
-    #[allow(unnecessary_transmutes)]
-    pub fn new_bitfield_1(
-        hasGlobalInt32Atomics: ::core::ffi::c_uint,
-        hasGlobalFloatAtomicExch: ::core::ffi::c_uint,
-        hasSharedInt32Atomics: ::core::ffi::c_uint,
-        hasSharedFloatAtomicExch: ::core::ffi::c_uint,
-        hasFloatAtomicAdd: ::core::ffi::c_uint,
-        hasGlobalInt64Atomics: ::core::ffi::c_uint,
-        hasSharedInt64Atomics: ::core::ffi::c_uint,
-        hasDoubles: ::core::ffi::c_uint,
-        hasWarpVote: ::core::ffi::c_uint,
-        hasWarpBallot: ::core::ffi::c_uint,
-        hasWarpShuffle: ::core::ffi::c_uint,
-        hasFunnelShift: ::core::ffi::c_uint,
-        hasThreadFenceSystem: ::core::ffi::c_uint,
-        hasSyncThreadsExt: ::core::ffi::c_uint,
-        hasSurfaceFuncs: ::core::ffi::c_uint,
-        has3dGrid: ::core::ffi::c_uint,
-        hasDynamicParallelism: ::core::ffi::c_uint,
-    ) -> __BindgenBitfieldUnit<[u8; 3usize]> {
-        let mut __bindgen_bitfield_unit: __BindgenBitfieldUnit<[u8; 3usize]> = Default::default();
-        __bindgen_bitfield_unit
-            .set_const::<
-                0usize,
-                1u8,
-            >({
-                let hasGlobalInt32Atomics: u32 = unsafe {
-                    ::core::mem::transmute(hasGlobalInt32Atomics)
-                };
-                hasGlobalInt32Atomics as u64
-            });
-        __bindgen_bitfield_unit
-            .set_const::<
-                1usize,
-                1u8,
-            >({
-                let hasGlobalFloatAtomicExch: u32 = unsafe {
-                    ::core::mem::transmute(hasGlobalFloatAtomicExch)
-                };
-                hasGlobalFloatAtomicExch as u64
-            });
-        __bindgen_bitfield_unit
-            .set_const::<
-                2usize,
-                1u8,
-            >({
-                let hasSharedInt32Atomics: u32 = unsafe {
-                    ::core::mem::transmute(hasSharedInt32Atomics)
-                };
-                hasSharedInt32Atomics as u64
-            });
-        __bindgen_bitfield_unit
-            .set_const::<
-                3usize,
-                1u8,
-            >({
-                let hasSharedFloatAtomicExch: u32 = unsafe {
-                    ::core::mem::transmute(hasSharedFloatAtomicExch)
-                };
-                hasSharedFloatAtomicExch as u64
-            });
-        __bindgen_bitfield_unit
-            .set_const::<
-                4usize,
-                1u8,
-            >({
-                let hasFloatAtomicAdd: u32 = unsafe {
-                    ::core::mem::transmute(hasFloatAtomicAdd)
-                };
-                hasFloatAtomicAdd as u64
-            });
-        __bindgen_bitfield_unit
-            .set_const::<
-                5usize,
-                1u8,
-            >({
-                let hasGlobalInt64Atomics: u32 = unsafe {
-                    ::core::mem::transmute(hasGlobalInt64Atomics)
-                };
-                hasGlobalInt64Atomics as u64
-            });
-        __bindgen_bitfield_unit
-            .set_const::<
-                6usize,
-                1u8,
-            >({
-                let hasSharedInt64Atomics: u32 = unsafe {
-                    ::core::mem::transmute(hasSharedInt64Atomics)
-                };
-                hasSharedInt64Atomics as u64
-            });
-        __bindgen_bitfield_unit
-            .set_const::<
-                7usize,
-                1u8,
-            >({
-                let hasDoubles: u32 = unsafe { ::core::mem::transmute(hasDoubles) };
-                hasDoubles as u64
-            });
-        __bindgen_bitfield_unit
-            .set_const::<
-                8usize,
-                1u8,
-            >({
-                let hasWarpVote: u32 = unsafe { ::core::mem::transmute(hasWarpVote) };
-                hasWarpVote as u64
-            });
-        __bindgen_bitfield_unit
-            .set_const::<
-                9usize,
-                1u8,
-            >({
-                let hasWarpBallot: u32 = unsafe {
-                    ::core::mem::transmute(hasWarpBallot)
-                };
-                hasWarpBallot as u64
-            });
-        __bindgen_bitfield_unit
-            .set_const::<
-                10usize,
-                1u8,
-            >({
-                let hasWarpShuffle: u32 = unsafe {
-                    ::core::mem::transmute(hasWarpShuffle)
-                };
-                hasWarpShuffle as u64
-            });
-        __bindgen_bitfield_unit
-            .set_const::<
-                11usize,
-                1u8,
-            >({
-                let hasFunnelShift: u32 = unsafe {
-                    ::core::mem::transmute(hasFunnelShift)
-                };
-                hasFunnelShift as u64
-            });
-        __bindgen_bitfield_unit
-            .set_const::<
-                12usize,
-                1u8,
-            >({
-                let hasThreadFenceSystem: u32 = unsafe {
-                    ::core::mem::transmute(hasThreadFenceSystem)
-                };
-                hasThreadFenceSystem as u64
-            });
-        __bindgen_bitfield_unit
-            .set_const::<
-                13usize,
-                1u8,
-            >({
-                let hasSyncThreadsExt: u32 = unsafe {
-                    ::core::mem::transmute(hasSyncThreadsExt)
-                };
-                hasSyncThreadsExt as u64
-            });
-        __bindgen_bitfield_unit
-            .set_const::<
-                14usize,
-                1u8,
-            >({
-                let hasSurfaceFuncs: u32 = unsafe {
-                    ::core::mem::transmute(hasSurfaceFuncs)
-                };
-                hasSurfaceFuncs as u64
-            });
-        __bindgen_bitfield_unit
-            .set_const::<
-                15usize,
-                1u8,
-            >({
-                let has3dGrid: u32 = unsafe { ::core::mem::transmute(has3dGrid) };
-                has3dGrid as u64
-            });
-        __bindgen_bitfield_unit
-            .set_const::<
-                16usize,
-                1u8,
-            >({
-                let hasDynamicParallelism: u32 = unsafe {
-                    ::core::mem::transmute(hasDynamicParallelism)
-                };
-                hasDynamicParallelism as u64
-            });
-        __bindgen_bitfield_unit
     }
 }
 #[repr(C)]

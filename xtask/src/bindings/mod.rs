@@ -1,20 +1,23 @@
 //! One module of bindings, read back from its generated files.
 
+mod functions;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::Path;
 use std::sync::LazyLock;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use quote::ToTokens;
 use regex::Regex;
-use syn::visit::{self, Visit};
 use syn::{
-    Attribute, Expr, Field, Fields, FnArg, ForeignItem, ImplItem, ImplItemFn, Item, ItemImpl,
-    LitStr, ReturnType, Type, TypeFnPtr, UseTree, parse_quote,
+    Attribute, Expr, Field, Fields, ImplItem, ImplItemFn, Item, ItemImpl, Type, UseTree,
+    parse_quote,
 };
 
 use crate::libraries::Library;
+pub use functions::Function;
+use functions::{called_by, declared_by, strings_in};
 
 /// With a number, the name of a field that stands for an anonymous C member.
 pub const ANONYMOUS_MEMBER: &str = "anonymous";
@@ -29,6 +32,8 @@ pub struct Bindings {
     pub constants: BTreeMap<String, (Type, Expr)>,
     /// The table's methods, then the `extern` declarations.
     pub functions: Vec<Function>,
+    /// The symbol that a table's `has` asks for in place of each name.
+    pub aliases: BTreeMap<String, String>,
 }
 
 /// A struct or a union.
@@ -53,22 +58,6 @@ pub struct Newtype {
     pub is_transparent: bool,
     pub inner: Type,
     pub values: Vec<(String, Expr)>,
-}
-
-pub struct Function {
-    pub name: String,
-    /// What it calls.
-    pub symbol: String,
-    pub is_extern: bool,
-    pub parameters: Vec<Type>,
-    pub output: ReturnType,
-}
-
-impl Function {
-    pub fn signature(&self) -> String {
-        let (parameters, output) = (&self.parameters, &self.output);
-        text_of(&quote::quote!(fn(#(#parameters),*) #output))
-    }
 }
 
 impl Bindings {
@@ -102,7 +91,11 @@ impl Bindings {
             bindings.add_type(item);
         }
 
-        let symbols = symbols_in(&own("symbols.rs")?);
+        let lists = own("symbols.rs")?;
+        let symbols = strings_in(&lists, "SYMBOLS");
+        for [name, symbol] in strings_in(&lists, "ALIASES").as_chunks().0 {
+            bindings.aliases.insert(name.clone(), symbol.clone());
+        }
         for item in own("methods.rs")? {
             let Item::Impl(block) = item else { continue };
             for item in &block.items {
@@ -119,8 +112,8 @@ impl Bindings {
                 let Item::ForeignMod(block) = item else {
                     continue;
                 };
-                for item in block.items {
-                    bindings.functions.push(declared_by(item)?);
+                for item in &block.items {
+                    bindings.functions.push(declared_by(item, &block.abi)?);
                 }
             }
         }
@@ -211,76 +204,6 @@ fn bitfield_accessor(method: &ImplItemFn) -> Option<BitfieldAccessor> {
         storage: storage.into(),
         start: start.parse().ok()?,
         width: width.parse().ok()?,
-    })
-}
-
-fn symbols_in(items: &[Item]) -> Vec<String> {
-    struct Strings(Vec<String>);
-    impl Visit<'_> for Strings {
-        fn visit_lit_str(&mut self, text: &LitStr) {
-            self.0.push(text.value());
-        }
-    }
-    let mut strings = Strings(Vec::new());
-    for item in items {
-        if matches!(item, Item::Static(list) if list.ident == "SYMBOLS") {
-            strings.visit_item(item);
-        }
-    }
-    strings.0
-}
-
-/// The entry that a method takes from its table, and the type that it gives that entry.
-fn called_by(method: &ImplItemFn, symbols: &[String]) -> Option<Function> {
-    #[derive(Default)]
-    struct Call<'a>(Option<&'a TypeFnPtr>, Option<usize>);
-    impl<'a> Visit<'a> for Call<'a> {
-        fn visit_type_fn_ptr(&mut self, pointer: &'a TypeFnPtr) {
-            self.0 = Some(pointer);
-        }
-        fn visit_expr_method_call(&mut self, call: &'a syn::ExprMethodCall) {
-            if call.method == "function" {
-                self.1 = text_of(&call.args).parse().ok();
-            }
-            visit::visit_expr_method_call(self, call);
-        }
-    }
-    let mut call = Call::default();
-    call.visit_block(&method.block);
-    let (pointer, index) = (call.0?, call.1?);
-    Some(Function {
-        name: method.sig.ident.to_string(),
-        symbol: symbols.get(index)?.clone(),
-        is_extern: false,
-        parameters: pointer
-            .inputs
-            .iter()
-            .map(|input| input.ty.clone())
-            .collect(),
-        output: pointer.output.clone(),
-    })
-}
-
-fn declared_by(item: ForeignItem) -> Result<Function> {
-    let ForeignItem::Fn(function) = item else {
-        bail!("`{}` is no function", text_of(&item));
-    };
-    let name = function.sig.ident.to_string();
-    let mut attributes = function.attrs.iter();
-    let symbol = match attributes.find(|attribute| attribute.path().is_ident("link_name")) {
-        Some(link_name) => text_of(&link_name.meta.require_name_value()?.value).replace('"', ""),
-        None => name.clone(),
-    };
-    let parameters = (function.sig.inputs.into_iter()).filter_map(|input| match input {
-        FnArg::Typed(input) => Some(*input.ty),
-        FnArg::Receiver(_) => None,
-    });
-    Ok(Function {
-        name,
-        symbol,
-        is_extern: true,
-        parameters: parameters.collect(),
-        output: function.sig.output,
     })
 }
 
