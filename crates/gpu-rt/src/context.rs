@@ -1,14 +1,15 @@
 //! The one way into a device's driver: it checks health, switches devices and notices faults.
 
+use std::collections::BTreeSet;
 use std::fmt;
-use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, OnceLock};
 
 use crate::backend::BackendKind;
 use crate::backend::driver::{Binding, Driver};
 use crate::error::{Error, ErrorKind, Result};
 use crate::process;
 use crate::reaper::Reaper;
+use crate::sync::lock;
 use crate::terms::Feature;
 
 /// One for each device, for the life of the process.
@@ -17,19 +18,21 @@ pub(crate) struct Context {
     pub(crate) kind: BackendKind,
     pub(crate) ordinal: usize,
     pub(crate) reaper: Reaper,
+    pub(crate) is_checked: bool,
     /// Made on first use, so that listing devices takes none of their memory.
     binding: OnceLock<Binding>,
     fault: OnceLock<Error>,
     features: Vec<Feature>,
-    /// By ordinal, whether kernels here can reach that device's memory.
-    peers: Vec<AtomicBool>,
+    /// The ordinals of the devices whose memory kernels here can reach.
+    peers: Mutex<BTreeSet<usize>>,
 }
 
 impl Context {
-    pub(crate) fn new(driver: &'static dyn Driver, ordinal: usize) -> Result<Self> {
+    pub(crate) fn new(driver: &'static dyn Driver, ordinal: usize) -> Self {
         // A library that is older than a feature refuses the question.
         let has = |&feature: &Feature| driver.has_feature(ordinal, feature).unwrap_or(false);
-        Ok(Self {
+        Self {
+            is_checked: driver.is_checked(ordinal),
             driver,
             kind: driver.backend_kind(),
             ordinal,
@@ -37,10 +40,8 @@ impl Context {
             binding: OnceLock::new(),
             fault: OnceLock::new(),
             features: Feature::ALL.iter().copied().filter(has).collect(),
-            peers: (0..driver.count_devices()?)
-                .map(|_| AtomicBool::new(false))
-                .collect(),
-        })
+            peers: Mutex::default(),
+        }
     }
 
     pub(crate) fn supports(&self, feature: Feature) -> bool {
@@ -60,12 +61,12 @@ impl Context {
     /// The peer is another device of this backend.
     pub(crate) fn enable_peer(&self, peer: &Self) -> Result<()> {
         self.call(|driver| driver.enable_peer_access(peer.ordinal))?;
-        self.peers[peer.ordinal].store(true, Ordering::Release);
+        lock(&self.peers).insert(peer.ordinal);
         Ok(())
     }
 
     pub(crate) fn has_peer(&self, peer: &Self) -> bool {
-        peer.kind == self.kind && self.peers[peer.ordinal].load(Ordering::Acquire)
+        peer.kind == self.kind && lock(&self.peers).contains(&peer.ordinal)
     }
 
     /// Fails if the device may not be used from here. Every call does this before it takes a lock.
@@ -115,7 +116,11 @@ impl Context {
         if error.kind() != ErrorKind::DeviceLost {
             return error;
         }
-        let lost = || error.prefixed(format_args!("{self} is lost until the process ends"));
+        let until = match self.kind {
+            BackendKind::Cpu => "",
+            _ => " until the process ends",
+        };
+        let lost = || error.prefixed(format_args!("{self} is lost{until}"));
         self.fault.get_or_init(lost).clone()
     }
 

@@ -81,7 +81,7 @@ pub use stream::{
     StreamOptions,
 };
 pub use terms::{
-    Addressing, ArrayShape, Attribute, ChannelKind, Extent, Feature, Filter, Format, Limit,
-    MemoryKind, Origin, PoolAttribute, Sampling, Uuid,
+    Addressing, ArrayShape, Attribute, ChannelKind, CpuOptions, Extent, Feature, Filter, Format,
+    Limit, MemoryKind, Origin, PoolAttribute, Sampling, Uuid,
 };
 pub use texture::{Array, Resource, Surface, Texel, Texture};

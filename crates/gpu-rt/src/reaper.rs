@@ -1,12 +1,14 @@
 //! A device's background thread for vendor frees, which can block, so that drops never do.
 
-use std::sync::Mutex;
 use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
 
 use crate::process;
 use crate::sync::lock;
 
+/// The thread ends after this long with nothing to do, since a process may make thousands of CPU devices.
+const PATIENCE: Duration = Duration::from_secs(2);
 const FIRST_PAUSE: Duration = Duration::from_micros(50);
 const LONGEST_PAUSE: Duration = Duration::from_millis(20);
 
@@ -22,18 +24,19 @@ type Chore = Box<dyn FnMut() -> Progress + Send>;
 #[derive(Default)]
 pub(crate) struct Reaper {
     chores: Mutex<Option<Sender<Chore>>>,
+    first_start: OnceLock<()>,
 }
 
 impl Reaper {
     /// Runs chores in order. Where none can run, the chore is forgotten and its resource leaks.
-    pub(crate) fn defer(&self, chore: impl FnMut() -> Progress + Send + 'static) {
+    pub(crate) fn defer(&'static self, chore: impl FnMut() -> Progress + Send + 'static) {
         if let Err(chore) = self.send(Box::new(chore)) {
             std::mem::forget(chore);
         }
     }
 
     /// Waits for every chore that was deferred before this call.
-    pub(crate) fn drain(&self) {
+    pub(crate) fn drain(&'static self) {
         if lock(&self.chores).is_none() {
             return;
         }
@@ -45,7 +48,7 @@ impl Reaper {
         let _ = dropped.recv();
     }
 
-    fn send(&self, chore: Chore) -> Result<(), Chore> {
+    fn send(&'static self, chore: Chore) -> Result<(), Chore> {
         if process::is_forked() {
             return Err(chore);
         }
@@ -53,8 +56,8 @@ impl Reaper {
         if chores.is_none() {
             let (sender, receiver) = mpsc::channel();
             let thread = std::thread::Builder::new().name("gpu-rt-reaper".into());
-            if thread.spawn(move || run(&receiver)).is_ok() {
-                process::watch_for_exit();
+            if thread.spawn(move || self.run(&receiver)).is_ok() {
+                self.first_start.get_or_init(process::watch_for_exit);
                 *chores = Some(sender);
             }
         }
@@ -63,14 +66,22 @@ impl Reaper {
             None => Err(chore),
         }
     }
-}
 
-fn run(chores: &Receiver<Chore>) {
-    for mut chore in chores {
-        let mut pause = FIRST_PAUSE;
-        while let Some(Progress::NotYet) = process::unless_exiting(&mut chore) {
-            std::thread::sleep(pause);
-            pause = (pause * 2).min(LONGEST_PAUSE);
+    fn next(&self, chores: &Receiver<Chore>) -> Option<Chore> {
+        chores.recv_timeout(PATIENCE).ok().or_else(|| {
+            // Chores are sent under this lock, so none can be left behind.
+            let mut sender = lock(&self.chores);
+            chores.try_recv().inspect_err(|_| *sender = None).ok()
+        })
+    }
+
+    fn run(&self, chores: &Receiver<Chore>) {
+        while let Some(mut chore) = self.next(chores) {
+            let mut pause = FIRST_PAUSE;
+            while let Some(Progress::NotYet) = process::unless_exiting(&mut chore) {
+                std::thread::sleep(pause);
+                pause = (pause * 2).min(LONGEST_PAUSE);
+            }
         }
     }
 }

@@ -14,6 +14,8 @@ use crate::sync::lock;
 use crate::terms::Feature;
 
 const WRITE_GUARD: usize = usize::MAX;
+/// Left after each buffer of a checked device, so that running off its end does not reach the next.
+const CHECKED_GAP: usize = 4096;
 
 /// Where memory is, which decides who can reach it.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -76,13 +78,15 @@ impl Arena {
         if bytes == 0 {
             return Ok(Allocation::empty(context, Residence::of(supply, 0)));
         }
-        let (arena, block) = self.pool.allocate(self, bytes, want)?;
+        let gap = if context.is_checked { CHECKED_GAP } else { 0 };
+        let (arena, block) = self.pool.allocate(self, bytes + gap, want)?;
         let (earlier, span) = (arena.pending(block.span), block.span);
         let (residence, ending) = (
             Residence::of(supply, span.address),
             Ending::ToArena(arena, block),
         );
-        let allocation = Allocation::new(context, residence, (span.address, span.bytes), ending);
+        let allocation =
+            Allocation::new(context, residence, (span.address, span.bytes - gap), ending);
         // Set in place, since moving a filled history costs more than taking its lock.
         if let Some(earlier) = earlier {
             allocation

@@ -18,6 +18,8 @@ mod cuda;
 pub(crate) mod driver;
 mod hip;
 pub(crate) mod image;
+#[cfg(test)]
+mod project_tests;
 mod raw;
 mod rtc;
 #[cfg(test)]
@@ -33,6 +35,7 @@ use crate::process;
 use driver::Driver;
 
 pub use crate::terms::Attribute;
+pub(crate) use cpu::{add_device as add_cpu, stand_in_for as cpu_standing_in_for};
 pub(crate) use raw::check_ordinal;
 pub use raw::{Backend, CopyDirection};
 

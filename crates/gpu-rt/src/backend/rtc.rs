@@ -2,13 +2,13 @@
 
 use std::ffi::{CStr, CString, c_char, c_int};
 
+use super::image::elf;
 use super::status::{c_string, text_in};
 use crate::error::Result;
+use crate::source::dialect::{Headers, Target};
 use crate::source::probe::{self, Probe};
-use crate::source::{Compiled, Compiler, Job};
+use crate::source::{Compiled, Compiler, Job, mirror};
 
-/// Neither compiler has a C library to include from.
-const STDINT: &str = include_str!("stdint.h");
 /// Both compilers look for includes beside the program's name, so it names a folder that is not
 /// there. The user's own name is set with `#line`.
 const PROGRAM_NAME: &CStr = c"gpu-rt-source/program.cu";
@@ -22,14 +22,17 @@ pub(super) trait Rtc: Send + Sync {
 
     /// The compiler's name and version, for messages.
     fn title(&self) -> String;
-    /// The file of the compiler, and its target.
+    /// The file of the compiler, its target, and where its headers are.
     fn identity(&self) -> String;
     /// The options that go before the user's. With `names_only`, no code is needed.
     fn options(&self, names_only: bool) -> Vec<String>;
-    /// What goes before the source.
-    fn prelude(&self) -> &'static str;
-    /// Where the vendor's own headers are, if they are installed.
-    fn system_include_dir(&self) -> Option<String>;
+    /// An option with which source that failed like this may compile.
+    fn remedy_for(&self, _failure: &str) -> Option<&'static str> {
+        None
+    }
+    fn target(&self) -> Target<'_>;
+    /// What must come before the dialect's own prelude.
+    fn preamble(&self) -> String;
     fn kernels_in(&self, image: &[u8]) -> Result<Vec<String>>;
 
     unsafe fn create(
@@ -77,15 +80,10 @@ fn pointers(texts: &[CString]) -> Vec<*const c_char> {
 }
 
 impl<R: Rtc> RtcCompiler<R> {
-    fn create(&self, job: &Job, unit: String) -> Result<Program<'_, R>> {
-        let mut headers: Vec<(&str, &str)> =
-            job.headers.iter().map(|(n, t)| (&n[..], &t[..])).collect();
-        if !headers.iter().any(|&(name, _)| name == "stdint.h") {
-            headers.push(("stdint.h", STDINT));
-        }
-        let names = c_strings(headers.iter().map(|header| header.0))?;
-        let texts = c_strings(headers.iter().map(|header| header.1))?;
-        let (unit, count) = (c_string(unit)?, headers.len() as c_int);
+    fn create(&self, headers: &Headers, unit: String) -> Result<Program<'_, R>> {
+        let names = c_strings(headers.files.iter().map(|header| &header.0[..]))?;
+        let texts = c_strings(headers.files.iter().map(|header| &header.1[..]))?;
+        let (unit, count) = (c_string(unit)?, names.len() as c_int);
         // SAFETY: both arrays hold `count` C strings, which the compiler copies.
         let handle = unsafe {
             self.0.create(
@@ -102,7 +100,14 @@ impl<R: Rtc> RtcCompiler<R> {
         })
     }
 
-    fn run(&self, job: &Job, unit: String, names: &[String], names_only: bool) -> Result<Output> {
+    fn run(
+        &self,
+        job: &Job,
+        headers: &Headers,
+        unit: String,
+        names: &[String],
+        names_only: bool,
+    ) -> Result<Output> {
         let rtc = &self.0;
         let mut options = rtc.options(names_only);
         if !job
@@ -112,19 +117,16 @@ impl<R: Rtc> RtcCompiler<R> {
         {
             options.push("-std=c++17".into());
         }
-        let folders = job
-            .include_dirs
-            .iter()
-            .map(|folder| folder.display().to_string());
-        options.extend(
-            folders
-                .chain(rtc.system_include_dir())
-                .map(|folder| format!("-I{folder}")),
-        );
+        let toolkit = match rtc.target() {
+            Target::Cuda(toolkit) => toolkit,
+            _ => &[],
+        };
+        let folders = job.include_dirs.iter().chain(toolkit);
+        options.extend(folders.map(|folder| format!("-I{}", folder.display())));
         let options = c_strings(options.iter().chain(&job.options).map(String::as_str))?;
         let names = c_strings(names.iter().map(String::as_str))?;
 
-        let program = self.create(job, unit)?;
+        let program = self.create(headers, unit)?;
         // SAFETY: the program lives to the end of this function, and so do the lowered names that
         // it owns. The pointers in `options` are to C strings that live as long.
         unsafe {
@@ -161,27 +163,19 @@ impl<R: Rtc> RtcCompiler<R> {
             })
         }
     }
-}
 
-impl<R: Rtc> Compiler for RtcCompiler<R> {
-    fn identity(&self) -> String {
-        let rtc = &self.0;
-        format!(
-            "{:?}",
-            (
-                rtc.identity(),
-                rtc.options(false),
-                rtc.system_include_dir(),
-                rtc.prelude(),
-                STDINT
-            )
-        )
-    }
-
-    fn compile(&self, job: &Job) -> Result<Compiled> {
+    fn build(&self, job: &Job) -> Result<Compiled> {
+        let headers = Headers::for_job(job, self.0.target());
+        let mirrored = match self.0.target() {
+            Target::Cuda(_) => mirror::without_marks(job)?,
+            _ => None,
+        };
+        let job = mirrored.as_ref().map_or(job, |(job, _folder)| job);
+        let prelude = self.0.preamble() + &headers.prelude;
         let built = self.run(
             job,
-            job.unit(self.0.prelude(), ""),
+            &headers,
+            job.unit(&prelude, ""),
             &job.instantiations,
             false,
         )?;
@@ -193,16 +187,37 @@ impl<R: Rtc> Compiler for RtcCompiler<R> {
             }
             let scopes: String = probes.iter().map(|probe| probe.scope("")).collect();
             let names: Vec<String> = probes.iter().map(Probe::signature).collect();
-            let prelude = [self.0.prelude(), probe::PRELUDE].concat();
+            let prelude = [&prelude, probe::PRELUDE].concat();
             Ok(self
-                .run(job, job.unit(&prelude, &scopes), &names, true)?
+                .run(job, &headers, job.unit(&prelude, &scopes), &names, true)?
                 .lowered)
         })?;
         probe::attach(&mut kernels, signatures.iter().map(String::as_str));
         Ok(Compiled {
+            has_variables: probe::can_any_change(job, &elf::variables(&built.image)?),
             image: built.image,
             log: built.log,
             kernels,
+        })
+    }
+}
+
+impl<R: Rtc> Compiler for RtcCompiler<R> {
+    fn identity(&self) -> String {
+        let rtc = &self.0;
+        format!("{:?}", (rtc.identity(), rtc.options(false)))
+    }
+
+    fn compile(&self, job: &Job) -> Result<Compiled> {
+        self.build(job).or_else(|failure| {
+            let mut job = job.clone();
+            job.options.push(
+                self.0
+                    .remedy_for(&failure.to_string())
+                    .ok_or(failure)?
+                    .into(),
+            );
+            self.build(&job)
         })
     }
 }

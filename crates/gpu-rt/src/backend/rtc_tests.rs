@@ -52,10 +52,76 @@ fn check_handles(compiler: &dyn Compiler) {
     );
 }
 
+fn check_variables(compiler: &dyn Compiler) {
+    let has_variables = |declaration: &str| {
+        let text = format!(
+            r#"{declaration}
+            __global__ void k(const int **out, float *x) {{
+                __shared__ float s[2];
+                const float table[] = {{1, 2, 3, 4, 5, 6, 7, 8, 9}};
+                assert(x);
+                s[1] = sinf(*x) + table[threadIdx.x];
+                __syncthreads();
+                printf("%f", s[threadIdx.x]);
+                *out = ADDRESS;
+            }}"#
+        );
+        let address = if declaration.contains(" v") {
+            "&v"
+        } else {
+            "nullptr"
+        };
+        let defines = vec![("ADDRESS".into(), address.into())];
+        compiler
+            .compile(&Job {
+                text,
+                defines,
+                ..Job::default()
+            })
+            .unwrap()
+            .has_variables
+    };
+    let declarations = [
+        "constexpr int unit = 1;",
+        "__device__ int v;",
+        "__constant__ int v = 1;",
+        "static __device__ int v = 2;",
+    ];
+    assert_eq!(declarations.map(has_variables), [false, true, true, true]);
+}
+
+fn check_included_marks(compiler: &dyn Compiler) {
+    let root = tempfile::tempdir().unwrap();
+    std::fs::create_dir(root.path().join("lib")).unwrap();
+    std::fs::write(
+        root.path().join("lib/a.h"),
+        "\u{feff}#include \"../b.h\"\r\n",
+    )
+    .unwrap();
+    std::fs::write(
+        root.path().join("b.h"),
+        "\u{feff}#define B 1\r\n#warning here",
+    )
+    .unwrap();
+    let job = Job {
+        text: "#include <a.h>\nstatic_assert(B);".into(),
+        include_dirs: vec![root.path().join("lib")],
+        ..Job::default()
+    };
+    let log = compiler.compile(&job).unwrap().log;
+    let is_cited = |line: &str| {
+        line.starts_with(root.path().to_str().unwrap())
+            && (line.contains("b.h(2)") || line.contains("b.h:2"))
+    };
+    assert!(log.lines().any(is_cited), "{log}");
+}
+
 /// Returns the image.
 fn check(compiler: &dyn Compiler, backend: BackendKind) -> Vec<u8> {
     use {Class::*, Passing::*};
     check_handles(compiler);
+    check_variables(compiler);
+    check_included_marks(compiler);
     let compiled = compiler.compile(&job()).unwrap();
     let found = compiled.kernels.iter().map(|kernel| {
         let parameters = &kernel.signature.as_ref().unwrap().parameters;
@@ -105,6 +171,35 @@ fn check(compiler: &dyn Compiler, backend: BackendKind) -> Vec<u8> {
     compiled.image
 }
 
+fn check_unportable(compiler: &dyn Compiler) {
+    for (statement, note) in [
+        (r#"asm("mov.u32 %0, 7;" : "=r"(*out));"#, "inline PTX"),
+        (r#"asm volatile("trap;");"#, "inline PTX"),
+        (
+            r#"float x; asm("add.f32 %0, %1, %1;" : "=f"(x) : "f"(3.5f)); *out = x;"#,
+            "inline PTX",
+        ),
+        (
+            "nvcuda::wmma::fragment<nvcuda::wmma::accumulator, 16, 16, 16, float> sum;",
+            "tensor-core",
+        ),
+    ] {
+        let text = format!("#include <mma.h>\n__global__ void k(int *out) {{\n{statement}\n}}");
+        let message = compiler
+            .compile(&Job {
+                text,
+                name: "example.cu".into(),
+                ..Job::default()
+            })
+            .unwrap_err()
+            .to_string();
+        assert!(
+            message.contains(note) && message.contains("example.cu:3"),
+            "{message}"
+        );
+    }
+}
+
 #[test]
 #[ignore = "needs NVRTC on GPU_RT_LIBRARY_PATH"]
 fn nvrtc_gives_native_code_and_signatures() {
@@ -125,12 +220,13 @@ fn hiprtc_gives_native_code_and_signatures() {
         &*hip::compiler::open(major, None, "gfx90a:xnack-").unwrap(),
         BackendKind::Hip,
     );
+    check_unportable(&*hip::compiler::open(major, None, "gfx1100").unwrap());
     let sizes = image::amd::kernels(&code).unwrap();
     assert_eq!(
         (&sizes["hidden"], &sizes["none"]),
         (&vec![8, 8, 8], &vec![])
     );
-    assert_eq!(sizes["_Z7mangledPyb"], [8, 1]);
+    assert_eq!(sizes["_Z7mangledPmb"], [8, 1]);
 
     let mut bundle = b"__CLANG_OFFLOAD_BUNDLE__".to_vec();
     for number in [1, 4096, code.len() as u64, 3] {

@@ -48,8 +48,16 @@ impl DeviceProperties {
             total_memory,
             multiprocessor_count: get(Attribute::MultiprocessorCount)?,
             warp_size: get(Attribute::WarpSize)?,
-            max_grid: driver.max_grid(Some(ordinal))?,
-            max_block: driver.max_block(Some(ordinal))?,
+            max_grid: [
+                get(Attribute::MaxGridX)?,
+                get(Attribute::MaxGridY)?,
+                get(Attribute::MaxGridZ)?,
+            ],
+            max_block: [
+                get(Attribute::MaxBlockX)?,
+                get(Attribute::MaxBlockY)?,
+                get(Attribute::MaxBlockZ)?,
+            ],
             max_threads_per_block: get(Attribute::MaxThreadsPerBlock)?,
             max_threads_per_multiprocessor: get(Attribute::MaxThreadsPerMultiprocessor)?,
             max_blocks_per_multiprocessor: get(Attribute::MaxBlocksPerMultiprocessor)?,

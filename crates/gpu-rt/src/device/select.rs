@@ -6,8 +6,9 @@ use super::Device;
 use super::state::DeviceState;
 use crate::backend::{self, BackendKind};
 use crate::error::{Error, ErrorKind, Result, during};
+use crate::process;
 use crate::sync::lock;
-use crate::terms::Feature;
+use crate::terms::{CpuOptions, Feature};
 
 const GPU_KINDS: [BackendKind; 2] = [BackendKind::Cuda, BackendKind::Hip];
 
@@ -35,13 +36,50 @@ impl Device {
                     }
                 }
             }
-            unusable.map_or_else(|| get(BackendKind::Cpu, 0), |cause| Err(no_fallback(cause)))
+            unusable.map_or_else(
+                || listed(BackendKind::Cpu, 0),
+                |cause| Err(no_fallback(cause)),
+            )
         })
     }
 
     /// The device at an address such as `cuda:1`, `hip:0` or `cpu`. The number defaults to 0.
+    ///
+    /// Once a CPU device is lost, its address gives a fresh one, with the same settings and a new number.
     pub fn open(address: &str) -> Result<Self> {
         during("Device::open", || open(address))
+    }
+
+    /// A fresh CPU device, with settings, memory and faults of its own.
+    ///
+    /// It is not among [`all`](Self::all), and any two CPU devices can be peers.
+    ///
+    /// ```
+    /// # use gpu_rt::{CpuOptions, Device, Launch};
+    /// let device = Device::new_cpu(CpuOptions::new().checked(true))?;
+    /// let stream = device.stream()?;
+    /// let module = device.compile("__global__ void clear(int *x) { x[threadIdx.x] = 0; }")?;
+    /// let mut x = stream.zeroed::<i32>(30)?;
+    /// // SAFETY: the device stops the thread that is about to leave the buffer.
+    /// unsafe { stream.launch(&module.kernel::<(*mut i32,)>("clear")?, Launch::new(1, 32), (&mut x,))? };
+    /// let report = stream.synchronize().unwrap_err().to_string();
+    /// assert!(report.contains("thread (30, 0, 0), at source.cu:1"));
+    /// # Ok::<(), gpu_rt::Error>(())
+    /// ```
+    pub fn new_cpu(options: CpuOptions) -> Result<Self> {
+        during("Device::new_cpu", || {
+            process::check()?;
+            let listed = backend::load(BackendKind::Cpu)?.count_devices()?;
+            // A test suite may make thousands, and a device lives as long as the process.
+            let mut earlier = lock(&OPENED).clone();
+            earlier.retain(|device| {
+                device.backend() == BackendKind::Cpu && device.ordinal() >= listed
+            });
+            earlier
+                .iter()
+                .for_each(|device| device.0.trim_if_abandoned());
+            get(BackendKind::Cpu, backend::add_cpu(options)?)
+        })
     }
 
     /// Every usable GPU, then the CPU devices. Listing a device takes none of its memory.
@@ -107,7 +145,7 @@ fn no_fallback(cause: Error) -> Error {
 /// Nothing if the machine has no such GPU, and an error for each that it has and cannot use.
 fn devices_of(kind: BackendKind) -> Vec<Result<Device>> {
     match backend::load(kind).and_then(|driver| driver.count_devices()) {
-        Ok(count) => (0..count).map(|ordinal| get(kind, ordinal)).collect(),
+        Ok(count) => (0..count).map(|ordinal| listed(kind, ordinal)).collect(),
         Err(cause) if cause.kind() == ErrorKind::NoDevice => Vec::new(),
         Err(cause) => vec![Err(cause)],
     }
@@ -123,7 +161,7 @@ fn open(address: &str) -> Result<Device> {
             "{address:?} is not a device's address; write it like cuda:0, hip:1 or cpu"
         ))
     })?;
-    get(kind.parse()?, ordinal).and_then(start)
+    listed(kind.parse()?, ordinal).and_then(start)
 }
 
 /// Makes its context now, so that a GPU that is full or reserved fails when it is opened.
@@ -132,6 +170,16 @@ fn start(device: Device) -> Result<Device> {
     Ok(device)
 }
 
+/// A lost CPU device gives its place to a fresh one, so that one test's fault does not fail the next.
+fn listed(kind: BackendKind, ordinal: usize) -> Result<Device> {
+    backend::check_ordinal(backend::load(kind)?, ordinal)?;
+    match kind {
+        BackendKind::Cpu => get(kind, backend::cpu_standing_in_for(ordinal)),
+        _ => get(kind, ordinal),
+    }
+}
+
+/// The backend has a device of this ordinal.
 pub(super) fn get(kind: BackendKind, ordinal: usize) -> Result<Device> {
     let driver = backend::load(kind)?;
     let mut opened = lock(&OPENED);
@@ -141,7 +189,6 @@ pub(super) fn get(kind: BackendKind, ordinal: usize) -> Result<Device> {
     {
         return Ok(device.clone());
     }
-    backend::check_ordinal(driver, ordinal)?;
     let device = Device(DeviceState::leak(driver, ordinal)?);
     opened.push(device.clone());
     Ok(device)

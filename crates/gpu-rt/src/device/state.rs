@@ -70,7 +70,7 @@ impl DeviceState {
     pub(super) fn leak(driver: &'static dyn Driver, ordinal: usize) -> Result<&'static Self> {
         let limit = cache_limit()?;
         let properties = DeviceProperties::query(driver, ordinal)?;
-        let context = &*Box::leak(Box::new(Context::new(driver, ordinal)?));
+        let context = &*Box::leak(Box::new(Context::new(driver, ordinal)));
         let pool = |kind| &*Box::leak(Box::new(Pool::new(context, kind, limit)));
         let pinned_pool = pool(Supply::Pinned);
         let pinned = pinned_pool.new_arena(None);
@@ -97,7 +97,7 @@ impl DeviceState {
         let compiler = self
             .context
             .driver
-            .compiler(&self.properties.architecture)?;
+            .compiler(self.context.ordinal, &self.properties.architecture)?;
         Ok(&**self.compiler.get_or_init(|| compiler))
     }
 
@@ -194,6 +194,17 @@ impl DeviceState {
             (address, bytes),
             free,
         ))
+    }
+
+    /// Trims it if it has streams, and all of them are dropped and idle.
+    pub(super) fn trim_if_abandoned(&self) {
+        let dropped = self.claim_dropped_streams();
+        let is_abandoned = (1..=dropped.len()).contains(&lock(&self.streams).len())
+            && dropped.iter().all(|stream| stream.is_idle());
+        drop(dropped);
+        if is_abandoned {
+            self.trim();
+        }
     }
 
     pub(super) fn trim(&self) {

@@ -6,7 +6,7 @@ use super::Module;
 use crate::backend::BackendKind;
 use crate::device::Device;
 use crate::error::{Error, Result, during};
-use crate::source::{Job, cache};
+use crate::source::{Job, cache, dialect};
 
 /// What the compiler's messages call source that is not a file.
 const SOURCE_NAME: &str = "source.cu";
@@ -27,6 +27,7 @@ pub struct CompileOptions {
     include_dirs: Vec<PathBuf>,
     headers: Vec<(String, String)>,
     defines: Vec<(String, String)>,
+    undefines: Vec<String>,
     options: Vec<(Option<BackendKind>, String)>,
     instantiations: Vec<String>,
 }
@@ -50,8 +51,20 @@ impl CompileOptions {
     }
 
     /// Defines a macro, as `#define name value` would. A later value replaces an earlier one.
+    ///
+    /// `__CUDA_ARCH__`, `CUDA_VERSION`, `CUDART_VERSION` and the `__CUDACC_VER_*__` macros are set only
+    /// on HIP and the CPU. On CUDA they keep their true values.
     pub fn define(mut self, name: impl Into<String>, value: impl ToString) -> Self {
-        set(&mut self.defines, name.into(), value.to_string());
+        let name = name.into();
+        self.undefines.retain(|other| *other != name);
+        set(&mut self.defines, name, value.to_string());
+        self
+    }
+
+    /// Removes a macro, such as `__CUDA_ARCH__` where a file has a portable branch for its absence. As
+    /// with [`define`](Self::define), CUDA keeps its own.
+    pub fn undefine(mut self, name: impl Into<String>) -> Self {
+        self.undefines.push(name.into());
         self
     }
 
@@ -68,6 +81,8 @@ impl CompileOptions {
     }
 
     /// Compiles an instance of a kernel template, such as `scale<float>`, to be looked up by that name.
+    ///
+    /// Without this, looking an instance up compiles the source again for it.
     pub fn instantiate(mut self, name: impl Into<String>) -> Self {
         self.instantiations.push(name.into());
         self
@@ -80,7 +95,14 @@ impl CompileOptions {
         source: &str,
         folder: Option<&Path>,
     ) -> Result<Job> {
-        for (name, value) in &self.defines {
+        let no_value = String::new();
+        let undefined = self.undefines.iter().map(|name| (name, &no_value));
+        for (name, value) in self
+            .defines
+            .iter()
+            .map(|(name, value)| (name, value))
+            .chain(undefined)
+        {
             let identifier = name.split('(').next().unwrap_or_default();
             let is_word = identifier.chars().all(|c| c == '_' || c.is_alphanumeric());
             if !is_word || !identifier.starts_with(|c: char| !c.is_numeric()) {
@@ -118,6 +140,9 @@ impl CompileOptions {
             .iter()
             .filter(|(only, _)| only.is_none_or(|only| only == backend));
         let without_mark = |text: &str| text.trim_start_matches('\u{feff}').to_owned();
+        let is_settable = |name: &String| {
+            backend != BackendKind::Cuda || !dialect::VERSION_MACROS.contains(&&name[..])
+        };
         let job = Job {
             text: without_mark(source),
             name,
@@ -127,9 +152,21 @@ impl CompileOptions {
                 .iter()
                 .map(|(name, text)| (name.clone(), without_mark(text)))
                 .collect(),
-            defines: self.defines.clone(),
+            defines: self
+                .defines
+                .iter()
+                .filter(|(name, _)| is_settable(name))
+                .cloned()
+                .collect(),
+            undefines: self
+                .undefines
+                .iter()
+                .filter(|name| is_settable(name))
+                .cloned()
+                .collect(),
             options: options.map(|(_, option)| option.clone()).collect(),
             instantiations: self.instantiations.clone(),
+            implicit_includes: &[],
         };
         check_no_nul(&job)?;
         Ok(job)
@@ -153,7 +190,10 @@ fn check_no_nul(job: &Job) -> Result<()> {
         .iter()
         .chain(&job.defines)
         .flat_map(|(name, value)| [name, value]);
-    let mut texts = pairs.chain(&job.options).chain(&job.instantiations);
+    let mut texts = pairs
+        .chain(&job.undefines)
+        .chain(&job.options)
+        .chain(&job.instantiations);
     match texts.find(|text| text.contains('\0')) {
         Some(text) => Err(Error::invalid(format!("{text:.80?} holds a NUL byte"))),
         None => Ok(()),
@@ -169,7 +209,7 @@ impl Device {
     /// Like [`compile`](Self::compile), with includes, defines, options and templates.
     pub fn compile_with(&self, source: &str, options: &CompileOptions) -> Result<Module> {
         during("Device::compile", || {
-            self.build(&options.job(self.backend(), SOURCE_NAME.into(), source, None)?)
+            self.build(options.job(self.backend(), SOURCE_NAME.into(), source, None)?)
         })
     }
 
@@ -190,14 +230,14 @@ impl Device {
             let bytes = std::fs::read(path).map_err(unreadable)?;
             let absolute = std::path::absolute(path).map_err(unreadable)?;
             let (name, source) = (path.display().to_string(), String::from_utf8_lossy(&bytes));
-            self.build(&options.job(self.backend(), name, &source, absolute.parent())?)
+            self.build(options.job(self.backend(), name, &source, absolute.parent())?)
         })
     }
 
-    fn build(&self, job: &Job) -> Result<Module> {
+    pub(super) fn build(&self, job: Job) -> Result<Module> {
         self.context().check()?;
-        let (compiled, was_cached) = cache::compile(self.0.compiler()?, job)?;
+        let (compiled, was_cached) = cache::compile(self.0.compiler()?, &job)?;
         // SAFETY: the cache is keyed by the compiler, and checks its entries.
-        unsafe { Module::from_compiled(self, compiled, was_cached) }
+        unsafe { Module::from_compiled(self, job, compiled, was_cached) }
     }
 }

@@ -3,6 +3,7 @@
 mod arguments;
 mod compile;
 mod handle;
+mod instances;
 mod module;
 mod parameters;
 mod prepare;

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::fmt;
 use std::sync::{Arc, Mutex, OnceLock};
 
+use super::instances::Instances;
 use super::{Kernel, Parameters, UntypedKernel};
 use crate::access::Owner;
 use crate::alloc::Allocation;
@@ -12,7 +13,7 @@ use crate::backend::image;
 use crate::device::Device;
 use crate::error::{Error, ErrorKind, Result, during};
 use crate::source::signature::Signature;
-use crate::source::{Compiled, KernelInfo};
+use crate::source::{Compiled, Job, KernelInfo};
 
 /// How many kernels an error lists.
 const NAMES_SHOWN: usize = 20;
@@ -33,6 +34,8 @@ pub(super) struct ModuleState {
     by_name: HashMap<String, Vec<usize>>,
     log: String,
     was_cached: bool,
+    /// None for a prebuilt image.
+    instances: Option<Instances>,
 }
 
 pub(super) struct LoadedKernel {
@@ -43,7 +46,7 @@ pub(super) struct LoadedKernel {
     pub(super) max_dynamic_shared_bytes: usize,
 }
 
-fn without_spaces(name: &str) -> String {
+pub(super) fn without_spaces(name: &str) -> String {
     name.split_whitespace().collect()
 }
 
@@ -82,12 +85,14 @@ impl Module {
     /// The code came from this device's compiler.
     pub(super) unsafe fn from_compiled(
         device: &Device,
+        job: Job,
         compiled: Compiled,
         was_cached: bool,
     ) -> Result<Self> {
         // SAFETY: the caller's promise is the one needed.
         let mut module = unsafe { ModuleState::load(device, &compiled.image)? };
         (module.log, module.was_cached) = (compiled.log, was_cached);
+        module.instances = Some(Instances::new(job, compiled.has_variables));
         for kernel in compiled
             .kernels
             .iter()
@@ -108,6 +113,9 @@ impl Module {
     /// The name is the one in the source, such as `saxpy`, `blur::rows` or `scale<float>`, or else
     /// the mangled symbol. Types and constness are checked for a module that was compiled from
     /// source, and the count and sizes for any.
+    ///
+    /// An instance of a template that the module lacks is compiled now, and kept. That is refused if the
+    /// module has `__device__` or `__constant__` variables, which the instance could not share.
     pub fn kernel<P: Parameters>(&self, name: &str) -> Result<Kernel<P>> {
         during("Module::kernel", || self.untyped_kernel(name)?.typed())
     }
@@ -116,7 +124,15 @@ impl Module {
     pub fn untyped_kernel(&self, name: &str) -> Result<UntypedKernel> {
         during("Module::untyped_kernel", || {
             self.0.device.context().check()?;
-            let (info, slot) = &self.0.kernels[self.find(name)?];
+            let (info, slot) = match (self.find(name), &self.0.instances) {
+                (Ok(index), _) => &self.0.kernels[index],
+                (Err(missing), Some(instances))
+                    if name.trim_end().ends_with('>') && !self.has(name) =>
+                {
+                    return instances.kernel(&self.0.device, name, missing);
+                }
+                (Err(missing), _) => return Err(missing),
+            };
             let loaded = match slot.get() {
                 Some(loaded) => loaded,
                 None => {
@@ -149,6 +165,10 @@ impl Module {
         self.0.was_cached
     }
 
+    pub(super) fn has(&self, name: &str) -> bool {
+        self.0.by_name.contains_key(&without_spaces(name))
+    }
+
     fn find(&self, name: &str) -> Result<usize> {
         let by_name = &self.0.by_name;
         let message = match by_name
@@ -169,15 +189,7 @@ impl Module {
             None => {
                 let mut names: Vec<&str> = self.kernel_names().take(NAMES_SHOWN).collect();
                 names.extend((self.0.kernels.len() > NAMES_SHOWN).then_some("..."));
-                let hint = if name.contains('<') {
-                    "; a template needs CompileOptions::instantiate"
-                } else {
-                    ""
-                };
-                format!(
-                    "there is no kernel {name:?} among [{}]{hint}",
-                    names.join(", ")
-                )
+                format!("there is no kernel {name:?} among [{}]", names.join(", "))
             }
         };
         Err(Error::new(ErrorKind::KernelNotFound, message))
@@ -208,6 +220,7 @@ impl ModuleState {
             by_name: HashMap::new(),
             log: String::new(),
             was_cached: false,
+            instances: None,
         })
     }
 
@@ -239,6 +252,8 @@ impl ModuleState {
             function.max_threads_per_block = function
                 .max_threads_per_block
                 .min(info.max_threads.unwrap_or(u32::MAX));
+            function.static_shared_bytes =
+                info.shared_bytes.unwrap_or(function.static_shared_bytes);
             let most = self.device.properties().max_shared_memory_per_block;
             let max_dynamic_shared_bytes =
                 most.saturating_sub(function.static_shared_bytes as usize);

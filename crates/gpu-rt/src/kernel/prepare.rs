@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::{Bound, Launch, UntypedKernel};
 use crate::access::{self, Access, INLINE_ACCESSES};
-use crate::backend::driver::{Geometry, LaunchMode, RawArguments, RawLaunch};
+use crate::backend::driver::{Geometry, LaunchMode, RawArguments, RawLaunch, Reach};
 use crate::context::Context;
 use crate::error::{Error, Result};
 use crate::terms::Feature;
@@ -19,7 +19,7 @@ impl UntypedKernel {
         &self,
         device: &Context,
         shape: Launch,
-        arguments: &[Bound<'_>],
+        bound: &[Bound<'_>],
         indirect: &[Access<'_>],
         take: impl FnOnce(Option<(&RawLaunch<'_>, &mut [Access<'_>])>) -> Result<()>,
     ) -> Result<()> {
@@ -27,7 +27,7 @@ impl UntypedKernel {
         let mut accesses = SmallVec::new();
         access::declare(
             device,
-            arguments
+            bound
                 .iter()
                 .filter_map(Bound::access)
                 .chain(indirect.iter().copied()),
@@ -41,16 +41,22 @@ impl UntypedKernel {
             return take(None);
         }
         let pointers: SmallVec<[*const c_void; INLINE_ACCESSES]> =
-            arguments.iter().map(Bound::pointer).collect();
+            bound.iter().map(Bound::pointer).collect();
         let arguments = RawArguments {
             pointers: &pointers,
             sizes: &self.loaded.sizes,
+        };
+        let reach = if device.is_checked {
+            reach_of(bound, indirect)
+        } else {
+            Vec::new()
         };
         take(Some((
             &RawLaunch {
                 function: self.loaded.function.handle,
                 geometry,
                 arguments,
+                reach: &reach,
             },
             &mut accesses,
         )))
@@ -89,4 +95,20 @@ impl UntypedKernel {
         }
         Ok(())
     }
+}
+
+/// What the kernel may reach by pointer, which leaves out textures and surfaces.
+#[cold]
+fn reach_of(bound: &[Bound<'_>], indirect: &[Access<'_>]) -> Vec<Reach> {
+    let passed = bound.iter().enumerate();
+    let passed = passed.filter_map(|(index, argument)| Some((Some(index), argument.access()?)));
+    let all = passed.chain(indirect.iter().map(|&access| (None, access)));
+    all.filter(|(_, access)| access.owner.is_none())
+        .map(|(argument, access)| Reach {
+            address: access.region.address(),
+            bytes: access.region.bytes,
+            is_written: access.write,
+            argument,
+        })
+        .collect()
 }

@@ -5,7 +5,7 @@ use crate::error::{Error, Result, during};
 
 /// What a kernel needs, from [`UntypedKernel::attributes`].
 ///
-/// The CPU does not count registers, or static, constant or local memory, and gives 0 for them.
+/// The CPU does not count registers, or constant or local memory, and gives 0 for them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct KernelAttributes {

@@ -10,25 +10,25 @@ use rmpv::Value;
 use sha2::{Digest, Sha256};
 
 use super::signature::Signature;
-use super::{Compiled, Compiler, Job, KernelInfo, includes, probe};
+use super::{Compiled, Compiler, Job, KernelInfo, dialect, includes, probe};
 use crate::error::Result;
 
 /// Part of every key. Raise it when an entry's meaning changes without the crate's version.
-const FORMAT: u32 = 2;
+const FORMAT: u32 = 3;
 
 type Hash = [u8; 32];
 
 /// Compiles, or reads an earlier result. The flag tells whether it was read.
 pub(crate) fn compile(compiler: &dyn Compiler, job: &Job) -> Result<(Compiled, bool)> {
     let Some((folder, key)) = folder().zip(key_of(compiler, job)) else {
-        return Ok((compiler.compile(job)?, false));
+        return Ok((dialect::compile(compiler, job)?, false));
     };
     let name: String = key.iter().map(|byte| format!("{byte:02x}")).collect();
     let path = folder.join(name);
     if let Some(compiled) = read(&path, &key) {
         return Ok((compiled, true));
     }
-    let compiled = compiler.compile(job)?;
+    let compiled = dialect::compile(compiler, job)?;
     // A signature may have been lost to a passing failure, and a header that was edited meanwhile
     // would be stored under its old contents.
     let is_whole = compiled
@@ -75,7 +75,12 @@ fn folder() -> Option<PathBuf> {
 fn key_of(compiler: &dyn Compiler, job: &Job) -> Option<Hash> {
     let includes = includes::find(job);
     // `Debug` quotes and escapes every string, so different inputs never read alike.
-    let version = (FORMAT, env!("CARGO_PKG_VERSION"), probe::PRELUDE);
+    let version = (
+        FORMAT,
+        env!("CARGO_PKG_VERSION"),
+        probe::PRELUDE,
+        dialect::digest(),
+    );
     let inputs = (version, compiler.identity(), job, &includes.files);
     includes
         .is_complete
@@ -105,6 +110,7 @@ fn read(path: &Path, key: &Hash) -> Option<Compiled> {
             .iter()
             .map(decode_kernel)
             .collect::<Option<_>>()?,
+        has_variables: body[3].as_bool()?,
     })
 }
 
@@ -113,6 +119,7 @@ fn write(folder: &Path, path: &Path, key: &Hash, compiled: &Compiled) -> std::io
         Value::from(&compiled.image[..]),
         Value::from(&compiled.log[..]),
         compiled.kernels.iter().map(encode_kernel).collect(),
+        Value::from(compiled.has_variables),
     ];
     let mut body = Vec::new();
     rmpv::encode::write_value(&mut body, &Value::Array(fields))?;
@@ -132,6 +139,7 @@ fn encode_kernel(kernel: &KernelInfo) -> Value {
             .as_ref()
             .map_or(Value::Nil, |s| Value::from(&s.mangled[..])),
         kernel.max_threads.map_or(Value::Nil, Value::from),
+        kernel.shared_bytes.map_or(Value::Nil, Value::from),
     ])
 }
 
@@ -140,6 +148,7 @@ fn decode_kernel(fields: &Value) -> Option<KernelInfo> {
         .as_array()?
         .iter()
         .map(|name| Some(name.as_str()?.to_owned()));
+    let number = |index: usize| fields[index].as_u64()?.try_into().ok();
     Some(KernelInfo {
         symbol: fields[0].as_str()?.to_owned(),
         names: names.collect::<Option<_>>()?,
@@ -147,8 +156,7 @@ fn decode_kernel(fields: &Value) -> Option<KernelInfo> {
             .as_str()
             .and_then(Signature::from_mangled)
             .map(|(_, s)| s),
-        max_threads: fields[3]
-            .as_u64()
-            .and_then(|threads| threads.try_into().ok()),
+        max_threads: number(3),
+        shared_bytes: number(4),
     })
 }

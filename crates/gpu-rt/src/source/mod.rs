@@ -1,16 +1,21 @@
 //! What goes into a backend's compiler and what comes out, with the steps that all of them share.
 
 pub(crate) mod cache;
+pub(crate) mod dialect;
 mod includes;
+pub(crate) mod mirror;
 pub(crate) mod probe;
 pub(crate) mod signature;
-mod text;
+pub(crate) mod text;
 
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
 use crate::error::{Error, ErrorKind, Result};
 use signature::Signature;
+
+/// What messages call the code that follows the source.
+pub(crate) const GENERATED: &str = "<generated>";
 
 /// One source file, and everything that shapes how it compiles. No field holds a NUL.
 #[derive(Clone, Debug, Default)]
@@ -23,8 +28,12 @@ pub(crate) struct Job {
     /// Names and contents of headers that are not files.
     pub(crate) headers: Vec<(String, String)>,
     pub(crate) defines: Vec<(String, String)>,
+    /// Macros to remove, after the defaults have been set.
+    pub(crate) undefines: Vec<String>,
     pub(crate) options: Vec<String>,
     pub(crate) instantiations: Vec<String>,
+    /// What to include before the source.
+    pub(crate) implicit_includes: &'static [&'static str],
 }
 
 impl Job {
@@ -34,21 +43,30 @@ impl Job {
         for (name, value) in &self.defines {
             let _ = writeln!(unit, "#define {name} {value}");
         }
-        let name = self
-            .name
-            .replace('\\', "\\\\")
-            .replace('"', "\\\"")
-            .replace('\n', " ");
-        let _ = write!(unit, "#line 1 \"{name}\"\n{}\n\n", self.text);
-        let _ = write!(unit, "#line 1 \"<generated>\"\n{epilogue}\n");
+        unit += "#ifndef GPU_RT_CUDA\n#include <gpu_rt/core/versions.h>\n#endif\n";
+        for name in &self.undefines {
+            let _ = writeln!(unit, "#undef {name}");
+        }
+        for name in self.implicit_includes {
+            let _ = writeln!(unit, "#include <{name}>");
+        }
+        let _ = write!(unit, "{}{}\n\n", Self::first_line_of(&self.name), self.text);
+        let _ = writeln!(unit, "{}{epilogue}", Self::first_line_of(GENERATED));
         unit
+    }
+
+    /// Makes messages call what follows by this name, and not by a temporary file's.
+    fn first_line_of(name: &str) -> String {
+        let name = name.replace('\\', "\\\\").replace('"', "\\\"");
+        format!("#line 1 \"{}\"\n", name.replace(['\n', '\r'], " "))
     }
 
     pub(crate) fn failed(&self, compiler: &str, log: &str) -> Error {
         let message = format!(
-            "{compiler} cannot compile {}:\n{}",
+            "{compiler} cannot compile {}:\n{}{}",
             self.name,
-            log.trim_end()
+            log.trim_end(),
+            dialect::notes_on(self, log)
         );
         Error::new(ErrorKind::Compile, message)
     }
@@ -59,6 +77,8 @@ pub(crate) struct Compiled {
     pub(crate) image: Vec<u8>,
     pub(crate) log: String,
     pub(crate) kernels: Vec<KernelInfo>,
+    /// Whether it has variables on the device, which a second module would not share.
+    pub(crate) has_variables: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -70,6 +90,8 @@ pub(crate) struct KernelInfo {
     pub(crate) signature: Option<Signature>,
     /// A `__launch_bounds__` that the image does not carry.
     pub(crate) max_threads: Option<u32>,
+    /// The same of its `__shared__` variables' bytes.
+    pub(crate) shared_bytes: Option<u32>,
 }
 
 impl KernelInfo {
@@ -79,6 +101,7 @@ impl KernelInfo {
             symbol,
             signature: None,
             max_threads: None,
+            shared_bytes: None,
         }
     }
 }

@@ -119,6 +119,8 @@ pub(crate) fn run<T>(
         Err(error) if error.kind() == ErrorKind::Compile && !probes.is_empty() => {}
         result => return result,
     }
+    // A failure that no probe causes, such as a missing function, is not worth searching for.
+    pass(&[])?;
     // The symbol of an `extern "C"` kernel does not say which namespace holds it.
     let using = using_every_namespace(job);
     pass(&working(probes, &using, &|probes| pass(probes).is_ok()))
@@ -148,13 +150,32 @@ fn working(failing: &[Probe], using: &str, compiles: &dyn Fn(&[Probe]) -> bool) 
     halves.flat_map(settle).collect()
 }
 
-fn using_every_namespace(job: &Job) -> String {
+/// What `read` finds in the source and in all that it may include.
+fn find_in_all_text(job: &Job, read: fn(&str) -> Vec<String>) -> Vec<String> {
     let files = includes::find(job).files;
     let texts = files
         .values()
         .chain(job.headers.iter().map(|(_, text)| text))
         .chain([&job.text]);
-    let mut namespaces: Vec<String> = texts.flat_map(|text| text::namespaces(text)).collect();
+    texts.flat_map(|text| read(text)).collect()
+}
+
+/// Whether any of these symbols is a true variable. NVRTC gives plain constants symbols too.
+pub(crate) fn can_any_change(job: &Job, symbols: &[String]) -> bool {
+    let constants = find_in_all_text(job, text::constants);
+    let is_constant = |symbol: &String| {
+        let name = source_name(symbol);
+        // CCCL's are all constant.
+        name.contains("cuda::")
+            || constants
+                .iter()
+                .any(|constant| name.rsplit("::").next() == Some(constant))
+    };
+    !symbols.iter().all(is_constant)
+}
+
+fn using_every_namespace(job: &Job) -> String {
+    let mut namespaces = find_in_all_text(job, text::namespaces);
     namespaces.sort();
     namespaces.dedup();
     namespaces.iter().fold(String::new(), |mut using, name| {

@@ -1,4 +1,4 @@
-//! Just enough reading of C++ to find its includes and namespaces.
+//! Just enough reading of C++ to find its includes, namespaces, constants and bare returns.
 
 /// The text with lines spliced and each comment turned into a space.
 fn without_comments(text: &str) -> String {
@@ -97,6 +97,60 @@ pub(super) fn namespaces(text: &str) -> Vec<String> {
     found
 }
 
+/// The names that are declared constant, outside any function, and not on the device.
+pub(super) fn constants(text: &str) -> Vec<String> {
+    let text = without_comments(text);
+    let (mut in_code, mut found) = (Vec::new(), Vec::new());
+    for piece in text.split_inclusive(['{', '}', ';']) {
+        let (head, value) = piece.split_once(['=', '[']).unzip();
+        let words = head.unwrap_or(piece).split(|c: char| !is_word(c));
+        let words: Vec<&str> = words.filter(|word| !word.is_empty()).collect();
+        let has = |any: &[&str]| words.iter().any(|word| any.contains(word));
+        let is_constant = has(&["const", "constexpr"]) && !has(&["__device__", "__constant__"]);
+        if is_constant && value.is_some() && !in_code.contains(&true) {
+            found.extend(words.last().map(|&name| name.to_owned()));
+        }
+        if piece.ends_with('{') {
+            in_code.push(
+                !has(&["namespace", "struct", "class"])
+                    && !piece.trim_end_matches(['{', ' ']).ends_with('"'),
+            );
+        } else if piece.ends_with('}') {
+            in_code.pop();
+        }
+    }
+    found
+}
+
+fn is_word(character: char) -> bool {
+    character.is_alphanumeric() || character == '_'
+}
+
+/// Puts a call before each `return;` of preprocessed text, and keeps every line where it is.
+pub(crate) fn mark_bare_returns(text: &str, call: &str) -> String {
+    let (mut rest, mut marked) = (text, String::with_capacity(text.len()));
+    while let Some(start) = rest.find(|c| is_word(c) || c == '"' || c == '\'') {
+        marked += &rest[..start];
+        rest = &rest[start..];
+        // A digit separator belongs to its number.
+        let is_number = rest.starts_with(|c: char| c.is_ascii_digit());
+        let length = match rest.find(|c| !(is_word(c) || is_number && c == '\'')) {
+            Some(0) => literal_length(rest),
+            end => end.unwrap_or(rest.len()),
+        };
+        let token;
+        (token, rest) = rest.split_at(length);
+        match rest.trim_start().strip_prefix(';') {
+            Some(after) if token == "return" => {
+                marked += &format!("{{ {call}; return{} }}", &rest[..rest.len() - after.len()]);
+                rest = after;
+            }
+            _ => marked += token,
+        }
+    }
+    marked + rest
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -115,6 +169,22 @@ mod tests {
     #[test]
     fn an_include_through_a_macro_is_unknown() {
         assert_eq!(included_names("#include HEADER\n"), None);
+    }
+
+    #[test]
+    fn constants_are_told_from_variables() {
+        let text = "constexpr int a = 1; namespace n { static const float b[] = {1, 2}; __constant__ const int c = 3; }
+                    int d = 4; void f(const int *p) { const int e = 5; } extern \"C\" { const int g = 6; }";
+        assert_eq!(constants(text), ["a", "b", "g"]);
+    }
+
+    #[test]
+    fn only_bare_returns_are_marked() {
+        let text = "if (a) return\n; else no_return; return 1'0; f('\"', \"return;\"); return;";
+        assert_eq!(
+            mark_bare_returns(text, "m()"),
+            "if (a) { m(); return\n; } else no_return; return 1'0; f('\"', \"return;\"); { m(); return; }"
+        );
     }
 
     #[test]

@@ -1,12 +1,14 @@
 //! Plain values that the public API and the backends both speak of.
 
 mod array;
+mod cpu;
 mod device;
 mod extent;
 mod memory;
 mod sampling;
 
 pub use array::{ArrayShape, ChannelKind, Format};
+pub use cpu::CpuOptions;
 pub use device::{Attribute, Feature, Limit, Uuid};
 pub use extent::{Extent, Origin};
 pub use memory::{MemoryKind, PoolAttribute};

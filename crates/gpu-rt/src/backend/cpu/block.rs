@@ -7,215 +7,317 @@ use std::ffi::c_void;
 
 use corosensei::{Coroutine, CoroutineResult, Yielder};
 
+use super::abi::{Block, Entry, Reason, Request};
+use super::check::{self, Checker};
+use super::fault::Fault;
+use super::lanes::each_lane;
 use super::stack::{self, FiberStack};
-use super::{MAX_THREADS_PER_BLOCK, WARP_SIZE};
 use crate::backend::driver::Geometry;
 
-/// Runs the block's unstarted threads. It takes the block, the fiber, and the packed arguments.
-pub(super) type Entry = unsafe extern "C" fn(*mut Block, *const c_void, *const u8);
+type Fiber = Coroutine<(), *const Request, (), FiberStack>;
 
-// These three mirror their namesakes in threads.h.
-#[derive(Clone, Copy, PartialEq, Eq)]
-#[repr(u32)]
-#[expect(dead_code, reason = "only the module makes these")]
-enum Reason {
-    Barrier,
-    Warp,
-    Trap,
+unsafe extern "C" fn suspend(fiber: *const c_void, request: *const Request) {
+    // SAFETY: the module passes back the yielder of the running fiber.
+    unsafe { (*fiber.cast::<Yielder<(), *const Request>>()).suspend(request) }
 }
 
-#[derive(Clone, Copy)]
-#[repr(C)]
-struct Request {
-    reason: Reason,
-    thread: u32,
-    mask: u32,
-    value: u64,
+/// What all blocks of a launch have in common.
+pub(super) struct Task<'a> {
+    pub(super) entry: Entry,
+    pub(super) geometry: &'a Geometry,
+    pub(super) arguments: &'a [u8],
+    pub(super) warp_size: u32,
+    /// Waits for the other blocks.
+    pub(super) meet_grid: &'a (dyn Fn() -> Result<(), &'static str> + Sync),
 }
 
-#[repr(C)]
-pub(super) struct Block {
-    index: [u32; 3],
-    size: [u32; 3],
-    grid: [u32; 3],
-    next_index: [u32; 3],
-    unstarted: u32,
-    suspend: unsafe extern "C" fn(*const c_void, *const Request) -> u64,
-    lanes: *const u64,
-}
-
-type Fiber = Coroutine<u64, Request, (), FiberStack>;
-
-const WARPS: usize = (MAX_THREADS_PER_BLOCK / WARP_SIZE) as usize;
-
-unsafe extern "C" fn suspend(fiber: *const c_void, request: *const Request) -> u64 {
-    // SAFETY: the module passes back the yielder of the running fiber, and a request on its stack.
-    unsafe { (*fiber.cast::<Yielder<u64, Request>>()).suspend(*request) }
+/// A bit for each lane that is waiting.
+#[derive(Clone, Copy, Default)]
+struct Warp {
+    at_warp: u64,
+    at_barrier: u64,
 }
 
 /// A system thread's fibers, kept from block to block.
 #[derive(Default)]
 pub(super) struct Runner {
     stacks: Vec<FiberStack>,
-    waiting: Vec<(Fiber, Request)>,
-    released: Vec<(Fiber, Request)>,
-    /// The value that each thread posted to the warp operation that it last left.
-    lanes: Vec<u64>,
+    /// By rank, for each thread that is waiting.
+    fibers: Vec<Option<Fiber>>,
+    requests: Vec<Request>,
+    warps: Vec<Warp>,
+}
+
+struct Running<'a> {
+    runner: &'a mut Runner,
+    task: &'a Task<'a>,
+    /// The module uses these two while a fiber runs, so no reference to either is kept.
+    block: *mut Block,
+    posted: *mut u64,
+    threads: u32,
+    /// Of the threads at the barrier: how many there are, and how many posted true.
+    waiting: u32,
+    ayes: u64,
+    is_at_grid: bool,
 }
 
 impl Runner {
-    /// The error says how the block faulted.
+    /// Runs the block, and perhaps more of the `offered` that follow along x. Returns how many.
     ///
     /// # Safety
     ///
-    /// `entry` is loaded, and its kernel may run with this geometry and these arguments.
+    /// The task's entry is loaded, and its kernel may run with that geometry and those arguments. A
+    /// checker is given only if the module was compiled for one.
     pub(super) unsafe fn run(
         &mut self,
-        entry: Entry,
-        geometry: &Geometry,
+        task: &Task<'_>,
         index: [u32; 3],
-        arguments: &[u8],
-    ) -> Result<(), String> {
-        self.lanes.resize(MAX_THREADS_PER_BLOCK as usize, 0);
-        let lanes = self.lanes.as_mut_ptr();
+        offered: u32,
+        mut checker: Option<&mut Checker<'_>>,
+    ) -> Result<u32, Fault> {
+        let threads: u32 = task.geometry.block.iter().product();
+        if self.fibers.len() < threads as usize {
+            self.fibers.resize_with(threads as usize, || None);
+            self.requests.resize(threads as usize, Request::default());
+        }
+        self.warps.clear();
+        self.warps
+            .resize(threads.div_ceil(task.warp_size) as usize, Warp::default());
+        if let Some(checker) = &mut checker {
+            checker.begin_block();
+        }
+        let mut posted = [0; 64];
+        let posted = posted.as_mut_ptr();
         let mut block = Block {
             index,
-            size: geometry.block,
-            grid: geometry.grid,
-            next_index: [0; 3],
-            unstarted: geometry.block.iter().product(),
+            size: task.geometry.block,
+            grid: task.geometry.grid,
+            offered,
+            taken: 0,
+            started: 0,
+            thread: 0,
+            is_checking: 0,
+            present: 0,
+            ayes: 0,
+            posted,
+            fiber: std::ptr::null(),
+            outermost_frame: 0,
+            storage: 0,
             suspend,
-            lanes,
+            checker: checker.map_or(std::ptr::null_mut(), |checker| {
+                std::ptr::from_mut(checker).cast()
+            }),
+            observe: check::observe,
         };
-        // SAFETY: the block and the lanes outlive every fiber, since each is finished or abandoned.
-        let result = unsafe {
-            self.start(entry, &raw mut block, arguments.as_ptr())
-                .and_then(|()| self.finish(lanes))
+        let mut running = Running {
+            runner: self,
+            task,
+            block: &raw mut block,
+            posted,
+            threads,
+            waiting: 0,
+            ayes: 0,
+            is_at_grid: false,
         };
-        for (mut fiber, _) in self.waiting.drain(..).chain(self.released.drain(..)) {
-            // SAFETY: a suspended fiber holds only a kernel's frames, to which nothing else points.
-            unsafe { fiber.force_reset() };
-        }
-        result.map_err(|cause| format!("{cause} in block {index:?}"))
-    }
-
-    /// # Safety
-    ///
-    /// As for `run`, and both pointers stay valid until the fibers are done.
-    unsafe fn start(
-        &mut self,
-        entry: Entry,
-        block: *mut Block,
-        arguments: *const u8,
-    ) -> Result<(), String> {
-        // SAFETY: it is called between fibers, when nothing else is using the block.
-        let has_unstarted = || unsafe { (*block).unstarted } > 0;
-        while has_unstarted() {
-            let stack = loop {
-                match self.stacks.pop() {
-                    Some(stack) => break stack,
-                    None => {
-                        self.stacks = stack::allocate()
-                            .map_err(|cause| format!("no memory for a thread's stack ({cause})"))?
-                    }
-                }
-            };
-            let fiber = Fiber::with_stack(stack, move |yielder, _| {
-                // SAFETY: the caller vouches for the kernel and both pointers.
-                unsafe { entry(block, std::ptr::from_ref(yielder).cast(), arguments) }
-            });
-            self.resume(fiber, 0)?;
-        }
-        Ok(())
-    }
-
-    /// # Safety
-    ///
-    /// `lanes` has room for every thread of the block.
-    unsafe fn finish(&mut self, lanes: *mut u64) -> Result<(), String> {
-        // Every thread is now waiting or has returned, and one that has returned is not waited for.
-        while !self.waiting.is_empty() {
-            let at_warp = self
-                .waiting
-                .iter()
-                .any(|(_, request)| request.reason == Reason::Warp);
-            if at_warp {
-                self.release_warps();
-            } else {
-                std::mem::swap(&mut self.waiting, &mut self.released);
-            }
-            let mut present = [0_u32; WARPS];
-            let mut votes = 0;
-            for (_, request) in &self.released {
-                present[request.warp()] |= request.lane_bit();
-                votes += u64::from(request.value != 0);
-                // SAFETY: the thread's number is within the block, and no fiber is running.
-                unsafe { lanes.add(request.thread as usize).write(request.value) };
-            }
-            self.released
-                .sort_unstable_by_key(|(_, request)| std::cmp::Reverse(request.thread));
-            while let Some((fiber, request)) = self.released.pop() {
-                let reply = if at_warp {
-                    (present[request.warp()] & request.mask).into()
-                } else {
-                    votes
-                };
-                self.resume(fiber, reply)?;
+        let result = running.run();
+        if result.is_err() {
+            for mut fiber in self.fibers.iter_mut().filter_map(Option::take) {
+                // SAFETY: a suspended fiber holds only a kernel's frames, to which nothing else points.
+                unsafe { fiber.force_reset() };
             }
         }
-        Ok(())
-    }
-
-    /// Releases each group of lanes whose mask names no lane that is waiting somewhere else.
-    fn release_warps(&mut self) {
-        let mut masks = [[None; WARP_SIZE as usize]; WARPS];
-        for (_, request) in &self.waiting {
-            let mask = if request.reason == Reason::Warp {
-                request.mask
-            } else {
-                0
-            };
-            masks[request.warp()][(request.thread % WARP_SIZE) as usize] = Some(mask);
+        match result {
+            Ok(()) => Ok(block.taken.max(1)),
+            Err(fault) => Err(fault.in_block(block.index)),
         }
-        let is_whole = |request: &Request| {
-            let mut lanes = masks[request.warp()].iter().enumerate();
-            lanes.all(|(lane, mask)| {
-                request.mask >> lane & 1 == 0 || mask.is_none_or(|mask| mask == request.mask)
-            })
-        };
-        let at_warp = |request: &Request| request.reason == Reason::Warp;
-        self.released.extend(
-            self.waiting
-                .extract_if(.., |(_, r)| at_warp(r) && is_whole(r)),
-        );
-        if self.released.is_empty() {
-            // The masks are wrong, which on a GPU gives undefined values. It must not hang here.
-            self.released
-                .extend(self.waiting.extract_if(.., |(_, r)| at_warp(r)));
-        }
-    }
-
-    #[inline]
-    fn resume(&mut self, mut fiber: Fiber, reply: u64) -> Result<(), String> {
-        match fiber.resume(reply) {
-            CoroutineResult::Return(()) => self.stacks.push(fiber.into_stack()),
-            CoroutineResult::Yield(request) => {
-                self.waiting.push((fiber, request));
-                if request.reason == Reason::Trap {
-                    return Err(format!("a kernel trapped in thread {}", request.thread));
-                }
-            }
-        }
-        Ok(())
     }
 }
 
-impl Request {
-    fn warp(&self) -> usize {
-        (self.thread / WARP_SIZE) as usize
+impl Running<'_> {
+    fn block(&mut self) -> &mut Block {
+        // SAFETY: it outlives `self`, and no fiber can run while this borrow lasts.
+        unsafe { &mut *self.block }
     }
 
-    fn lane_bit(&self) -> u32 {
-        1 << (self.thread % WARP_SIZE)
+    #[inline]
+    fn check(
+        &mut self,
+        look: impl FnOnce(&mut Checker<'_>, &Runner) -> Result<(), Fault>,
+    ) -> Result<(), Fault> {
+        // SAFETY: it is null or the one that `Runner::run` borrows, and no fiber is running.
+        let checker = unsafe { self.block().checker.cast::<Checker<'_>>().as_mut() };
+        checker.map_or(Ok(()), |checker| look(checker, self.runner))
+    }
+
+    fn run(&mut self) -> Result<(), Fault> {
+        // Each warp goes as far as it can before the next starts, so that few stacks are in use.
+        for warp in 0..self.runner.warps.len() {
+            let end = self.threads.min((warp as u32 + 1) * self.task.warp_size);
+            while self.block().started < end {
+                self.start()?;
+                if self.block().taken > 0 {
+                    return Ok(());
+                }
+            }
+            self.settle(warp)?;
+        }
+        // Every thread is now at a barrier or has returned, and one that has returned is not waited for.
+        while self.waiting > 0 {
+            self.pass_barrier()?;
+        }
+        Ok(())
+    }
+
+    fn start(&mut self) -> Result<(), Fault> {
+        let stack = loop {
+            match self.runner.stacks.pop() {
+                Some(stack) => break stack,
+                None => match stack::allocate() {
+                    Ok(stacks) => self.runner.stacks = stacks,
+                    Err(cause) => {
+                        let what = format!("found no memory for a thread's stack ({cause})");
+                        return Err(Fault::new(self.block().started, what));
+                    }
+                },
+            }
+        };
+        let (entry, block, arguments) = (self.task.entry, self.block, self.task.arguments.as_ptr());
+        // SAFETY: `Runner::run`'s caller vouches for the kernel, and the block and the arguments
+        // outlive every fiber, since each is finished or abandoned.
+        self.resume(Fiber::with_stack(stack, move |yielder, ()| unsafe {
+            (*block).fiber = std::ptr::from_ref(yielder).cast();
+            entry(block, arguments);
+        }))
+    }
+
+    fn pass_barrier(&mut self) -> Result<(), Fault> {
+        let size = self.task.warp_size;
+        self.check(|checker, runner| {
+            let warps = runner.warps.iter().zip((0..).step_by(size as usize));
+            let threads = warps
+                .flat_map(|(warp, first)| each_lane(warp.at_barrier).map(move |lane| first + lane));
+            checker.pass_barrier(threads, &runner.requests)
+        })?;
+        if std::mem::take(&mut self.is_at_grid) {
+            (self.task.meet_grid)().map_err(|what| Fault::new(0, what))?;
+        }
+        let ayes = std::mem::take(&mut self.ayes);
+        self.waiting = 0;
+        for warp in 0..self.runner.warps.len() {
+            self.block().ayes = ayes;
+            let lanes = std::mem::take(&mut self.runner.warps[warp].at_barrier);
+            self.release(warp, lanes)?;
+            self.settle(warp)?;
+        }
+        Ok(())
+    }
+
+    /// Runs the warp's operations until each of its lanes is at a barrier or has returned.
+    #[inline]
+    fn settle(&mut self, warp: usize) -> Result<(), Fault> {
+        let first = warp * self.task.warp_size as usize;
+        while self.runner.warps[warp].at_warp != 0 {
+            let requests = &self.runner.requests[first..];
+            let (group, absent) = self.runner.warps[warp].next_group(requests);
+            let mut ayes = 0;
+            for lane in each_lane(group) {
+                let value = requests[lane as usize].value;
+                ayes |= u64::from(value != 0) << lane;
+                // SAFETY: there is room for 64 lanes, and no fiber is running.
+                unsafe { self.posted.add(lane as usize).write(value) };
+            }
+            self.check(|checker, runner| {
+                checker.pass_warp(first as u32, group, absent, &runner.requests)
+            })?;
+            (self.block().present, self.block().ayes) = (group, ayes);
+            self.runner.warps[warp].at_warp &= !group;
+            self.release(warp, group)?;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn release(&mut self, warp: usize, lanes: u64) -> Result<(), Fault> {
+        for lane in each_lane(lanes) {
+            let thread = warp as u32 * self.task.warp_size + lane;
+            if let Some(fiber) = self.runner.fibers[thread as usize].take() {
+                self.block().thread = thread;
+                self.resume(fiber)?;
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn resume(&mut self, mut fiber: Fiber) -> Result<(), Fault> {
+        let CoroutineResult::Yield(request) = fiber.resume(()) else {
+            self.runner.stacks.push(fiber.into_stack());
+            return Ok(());
+        };
+        // SAFETY: it is on the stack of the fiber, which is suspended.
+        let request = unsafe { *request };
+        let (thread, size) = (self.block().thread, self.task.warp_size);
+        self.runner.fibers[thread as usize] = Some(fiber);
+        self.runner.requests[thread as usize] = request;
+        if request.reason == Reason::Trapped || self.block().taken > 0 {
+            return self.fail(thread, &request);
+        }
+        let (warp, lane) = (
+            &mut self.runner.warps[(thread >> size.trailing_zeros()) as usize],
+            thread & (size - 1),
+        );
+        if request.reason == Reason::AtWarp {
+            warp.at_warp |= 1 << lane;
+        } else {
+            warp.at_barrier |= 1 << lane;
+            self.waiting += 1;
+            self.ayes += request.value;
+            self.is_at_grid |= request.reason == Reason::AtGrid;
+        }
+        self.check(|checker, _| checker.judge_last_write())
+    }
+
+    #[cold]
+    fn fail(&mut self, thread: u32, request: &Request) -> Result<(), Fault> {
+        if request.reason != Reason::Trapped {
+            let what = "reached a barrier or a warp operation through a function pointer from another kernel, \
+                        which the cpu backend cannot follow";
+            return Err(Fault::new(thread, what));
+        }
+        // SAFETY: the request is a trap's, and its fiber is suspended.
+        let fault = unsafe { Fault::of_trap(thread, request) };
+        // The checker stops a thread by making it trap.
+        self.check(|checker, _| checker.take_verdict())?;
+        Err(fault)
+    }
+}
+
+impl Warp {
+    /// Lanes whose operation can be done, and those that its mask names but are waiting elsewhere.
+    ///
+    /// There are such lanes only if the masks are wrong. A GPU's results are then undefined, and the
+    /// CPU must not hang.
+    #[inline]
+    fn next_group(self, requests: &[Request]) -> (u64, u64) {
+        let mut rest = self.at_warp;
+        let mut best = (u32::MAX, 0, 0);
+        while rest != 0 {
+            let Request { mask, line, .. } = requests[rest.trailing_zeros() as usize];
+            let is_alike = |&lane: &u32| {
+                (requests[lane as usize].mask, requests[lane as usize].line) == (mask, line)
+            };
+            let group = each_lane(rest)
+                .filter(is_alike)
+                .fold(0, |group, lane| group | 1 << lane);
+            let absent = mask & (self.at_warp | self.at_barrier) & !group;
+            rest &= !group;
+            // Lanes at an earlier line go first, since they may be about to join those at a later one.
+            best = best.min(match (line, absent) {
+                (0, 0) => return (group, 0),
+                (0, _) => (u32::MAX - 1, group, absent),
+                _ => (line, group, 0),
+            });
+        }
+        (best.1, best.2)
     }
 }

@@ -1,49 +1,77 @@
-//! One CPU device. All of them share the machine's cores and memory, and each faults alone.
+//! The CPU devices. All of them share the machine's cores and memory, and each faults alone.
 
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::atomic::AtomicU64;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError, RwLock};
 
 use super::pool::Pool;
 use super::queue::Queue;
+use super::settings::Settings;
 use crate::backend::driver::PoolHandle;
 use crate::error::{Error, ErrorKind, Result};
+use crate::terms::CpuOptions;
 
-const MAX_DEVICES: usize = 64;
+/// By ordinal: first those that are listed, then those that were made later.
+static DEVICES: RwLock<Vec<&CpuDevice>> = RwLock::new(Vec::new());
 
-#[derive(Default)]
 pub(super) struct CpuDevice {
     pub(super) ordinal: usize,
+    pub(super) settings: Settings,
     pub(super) legacy: OnceLock<Arc<Queue>>,
+    pub(super) queues_made: AtomicU64,
     pub(super) default_pool: Arc<Pool>,
     pub(super) chosen_pool: Mutex<Option<PoolHandle>>,
     fault: OnceLock<String>,
+    /// The latest device to have taken its place.
+    stand_in: Mutex<Option<&'static Self>>,
+}
+
+/// Makes a device that is not listed, and returns its ordinal. The backend has been loaded.
+pub(crate) fn add_device(options: CpuOptions) -> Result<usize> {
+    Ok(CpuDevice::add(Settings::resolve(options)?).ordinal)
+}
+
+/// The ordinal of this device, or once it is lost, that of a working one with its settings.
+pub(crate) fn stand_in_for(ordinal: usize) -> usize {
+    let device = CpuDevice::at(ordinal);
+    let mut stand_in = crate::sync::lock(&device.stand_in);
+    if stand_in.unwrap_or(device).is_lost() {
+        *stand_in = Some(CpuDevice::add(device.settings));
+    }
+    stand_in.unwrap_or(device).ordinal
 }
 
 impl CpuDevice {
-    pub(super) fn configured() -> Result<Vec<Self>> {
-        let setting = std::env::var_os("GPU_RT_CPU_DEVICES").unwrap_or_default();
-        let count = match setting.to_string_lossy().trim() {
-            "" => 1,
-            text => text
-                .parse()
-                .ok()
-                .filter(|count| (1..=MAX_DEVICES).contains(count))
-                .ok_or_else(|| {
-                    Error::invalid(format!(
-                        "GPU_RT_CPU_DEVICES is {text:?}; use a number from 1 to {MAX_DEVICES}"
-                    ))
-                })?,
-        };
-        Ok((0..count)
-            .map(|ordinal| Self {
-                ordinal,
-                ..Self::default()
-            })
-            .collect())
+    pub(super) fn add(settings: Settings) -> &'static Self {
+        let mut devices = DEVICES.write().unwrap_or_else(PoisonError::into_inner);
+        let device = Box::leak(Box::new(Self {
+            ordinal: devices.len(),
+            settings,
+            legacy: OnceLock::new(),
+            queues_made: AtomicU64::new(0),
+            default_pool: Arc::default(),
+            chosen_pool: Mutex::default(),
+            fault: OnceLock::new(),
+            stand_in: Mutex::default(),
+        }));
+        devices.push(device);
+        device
+    }
+
+    #[inline]
+    pub(super) fn at(ordinal: usize) -> &'static Self {
+        DEVICES.read().unwrap_or_else(PoisonError::into_inner)[ordinal]
     }
 
     /// From now on its work is skipped and its calls fail, as on a GPU.
     pub(super) fn fail(&self, fault: String) {
-        self.fault.get_or_init(|| fault);
+        self.fail_with(|| fault);
+    }
+
+    /// Only the first fault is described.
+    pub(super) fn fail_with(&self, describe: impl FnOnce() -> String) {
+        self.fault.get_or_init(describe);
+        // Its streams can no longer be destroyed, and must not keep their threads.
+        Queue::all_of(self).iter().for_each(|queue| queue.close());
     }
 
     #[inline]

@@ -39,11 +39,30 @@ struct Entry {
 struct Ledger {
     entries: BTreeMap<usize, Entry>,
     bytes: usize,
+    /// By ordinal, the bytes that count against each device's own size.
+    used: BTreeMap<usize, usize>,
+}
+
+impl Ledger {
+    fn left_on(&self, device: &CpuDevice) -> usize {
+        device.settings.memory - self.used.get(&device.ordinal).unwrap_or(&0)
+    }
+}
+
+impl Entry {
+    fn device_bytes(&self) -> usize {
+        if self.kind == MemoryKind::Pinned {
+            0
+        } else {
+            self.bytes
+        }
+    }
 }
 
 static LEDGER: Mutex<Ledger> = Mutex::new(Ledger {
     entries: BTreeMap::new(),
     bytes: 0,
+    used: BTreeMap::new(),
 });
 
 fn out_of_memory() -> Error {
@@ -51,11 +70,12 @@ fn out_of_memory() -> Error {
     Error::new(ErrorKind::OutOfMemory, message)
 }
 
-pub(super) fn available() -> usize {
-    total_memory() - lock(&LEDGER).bytes
+pub(super) fn available(device: &CpuDevice) -> usize {
+    let ledger = lock(&LEDGER);
+    ledger.left_on(device).min(total_memory() - ledger.bytes)
 }
 
-/// Gets memory from `obtain`, if the machine has room for it, and returns its address.
+/// Gets memory from `obtain`, if the machine and the device have room for it, and returns its address.
 pub(super) fn enter(
     device: &CpuDevice,
     kind: MemoryKind,
@@ -66,17 +86,23 @@ pub(super) fn enter(
     if bytes > total_memory() - ledger.bytes {
         return Err(out_of_memory());
     }
+    if kind != MemoryKind::Pinned && bytes > ledger.left_on(device) {
+        let message = format!(
+            "out of memory: the device is limited to {} bytes",
+            device.settings.memory
+        );
+        return Err(Error::new(ErrorKind::OutOfMemory, message));
+    }
     let (address, source) = obtain()?;
     let ordinal = device.ordinal;
-    ledger.entries.insert(
-        address,
-        Entry {
-            bytes,
-            kind,
-            ordinal,
-            source,
-        },
-    );
+    let entry = Entry {
+        bytes,
+        kind,
+        ordinal,
+        source,
+    };
+    *ledger.used.entry(ordinal).or_default() += entry.device_bytes();
+    ledger.entries.insert(address, entry);
     ledger.bytes += bytes;
     Ok(address)
 }
@@ -101,6 +127,7 @@ pub(super) unsafe fn free(address: usize) -> Result<()> {
     let unknown = || Error::invalid(format!("{address:#x} is not the start of an allocation"));
     let entry = ledger.entries.remove(&address).ok_or_else(unknown)?;
     ledger.bytes -= entry.bytes;
+    *ledger.used.entry(entry.ordinal).or_default() -= entry.device_bytes();
     drop(ledger);
     if let Source::Heap(layout) = entry.source {
         // SAFETY: `allocate` returned this address for this layout.

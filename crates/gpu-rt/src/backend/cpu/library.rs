@@ -29,7 +29,7 @@ const WITHHELD: [u32; 7] = [
 
 pub(super) struct Library {
     loaded: libloading::Library,
-    base: usize,
+    pub(super) base: usize,
     /// The tags and values of the blanked entries.
     withheld: Vec<(u32, usize)>,
     has_started: bool,

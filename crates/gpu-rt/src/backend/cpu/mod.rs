@@ -1,13 +1,19 @@
 //! The host's processor as a device: asynchronous streams, memory of its own, and the same kernels.
 
+mod abi;
 mod array;
 mod block;
 mod calls;
+mod check;
 mod compiler;
+mod delays;
 mod device;
 mod event;
+mod fault;
 mod graph;
+mod grid;
 mod host;
+mod lanes;
 mod ledger;
 mod library;
 mod module;
@@ -15,20 +21,26 @@ mod module;
 mod pages;
 mod pool;
 mod queue;
+mod settings;
 mod stack;
+mod trace;
 mod work;
 
 pub(super) use calls::Cpu;
+pub(crate) use device::{add_device, stand_in_for};
 
 use crate::error::{Error, ErrorKind};
+use crate::source::dialect::embed;
+
+#[rustfmt::skip]
+const HEADERS: &[(&str, &str)] = embed![
+    "atomics.h", "block.h", "hooks.cpp", "launch.h", "library.h", "maths.h", "prelude.h", "textures.h", "threads.h", "warp.h",
+];
 
 // The limits are those of NVIDIA's recent GPUs, so that a shape which works here works there.
 const MAX_THREADS_PER_BLOCK: u32 = 1024;
-const SHARED_BYTES_PER_BLOCK: u32 = 48 << 10;
-const MAX_SHARED_BYTES: u32 = 227 << 10;
 const MAX_TEXTURE_WIDTH: u32 = 1 << 17;
 const MAX_LAYERS: usize = 2048;
-const WARP_SIZE: u32 = 32;
 
 fn lacks(what: impl std::fmt::Display) -> Error {
     Error::new(

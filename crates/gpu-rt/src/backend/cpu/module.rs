@@ -4,11 +4,13 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use super::MAX_THREADS_PER_BLOCK;
-use super::block::Entry;
+use super::abi::Entry;
+use super::check::Layout;
 use super::compiler::{ENTRY_PREFIX, VARIABLE_PREFIX};
 use super::library::{self, Library};
 use crate::backend::driver::{Function, FunctionHandle, LoadedModule};
 use crate::error::{Error, ErrorKind, Result};
+use crate::source::probe;
 use crate::sync::lock;
 
 pub(super) struct Module {
@@ -19,20 +21,41 @@ pub(super) struct Module {
 
 struct Code {
     image: Vec<u8>,
+    is_checked: bool,
     library: Mutex<Option<Library>>,
+    layout: OnceLock<Option<Arc<Layout>>>,
 }
 
 pub(super) struct Kernel {
     code: Arc<Code>,
     symbol: String,
-    entry: OnceLock<Entry>,
+    started: OnceLock<Arc<Started>>,
+}
+
+/// A kernel whose module has been loaded and initialised.
+pub(super) struct Started {
+    code: Arc<Code>,
+    pub(super) name: String,
+    pub(super) entry: Entry,
+    /// Where the module is loaded.
+    pub(super) base: usize,
+    /// Only if the module is checked.
+    pub(super) layout: Option<Arc<Layout>>,
+}
+
+impl Started {
+    pub(super) fn image(&self) -> &[u8] {
+        &self.code.image
+    }
 }
 
 impl Module {
-    pub(super) fn new(image: &[u8]) -> Self {
+    pub(super) fn new(image: &[u8], is_checked: bool) -> Self {
         let code = Code {
             image: image.to_vec(),
+            is_checked,
             library: Mutex::default(),
+            layout: OnceLock::new(),
         };
         Self {
             code: Arc::new(code),
@@ -63,7 +86,7 @@ impl LoadedModule for Module {
             Arc::new(Kernel {
                 code: Arc::clone(&self.code),
                 symbol: symbol.to_owned(),
-                entry: OnceLock::new(),
+                started: OnceLock::new(),
             })
         });
         Ok(Function {
@@ -110,19 +133,39 @@ impl Kernel {
     ///
     /// The caller vouches for the module's code, as one who launches it does.
     #[inline]
-    pub(super) unsafe fn entry(&self) -> Result<Entry> {
-        if let Some(&entry) = self.entry.get() {
-            return Ok(entry);
+    pub(super) unsafe fn start(&self) -> Result<Arc<Started>> {
+        if let Some(started) = self.started.get() {
+            return Ok(Arc::clone(started));
         }
-        // SAFETY: the caller vouches for the code, and compiler.rs gives every symbol of this prefix
+        let code = Arc::clone(&self.code);
+        // SAFETY: the caller vouches for the code, and the compiler gives every symbol of this prefix
         // the type `Entry`.
-        let entry = unsafe {
-            std::mem::transmute::<usize, Entry>(self.code.with_library(|library| {
+        let (entry, base) = unsafe {
+            code.with_library(|library| {
                 library.start()?;
-                library.address_of(&format!("{ENTRY_PREFIX}{}", self.symbol))
-            })?)
+                let entry = library.address_of(&format!("{ENTRY_PREFIX}{}", self.symbol))?;
+                Ok((std::mem::transmute::<usize, Entry>(entry), library.base))
+            })?
         };
-        Ok(*self.entry.get_or_init(|| entry))
+        let layout = code.is_checked.then(|| {
+            let layout = code
+                .layout
+                .get_or_init(|| Layout::read(&code.image, base).map(Arc::new));
+            layout.clone().ok_or_else(|| {
+                Error::new(
+                    ErrorKind::InvalidImage,
+                    "the module has no symbols, which checked mode needs",
+                )
+            })
+        });
+        let started = Started {
+            name: probe::source_name(&self.symbol),
+            layout: layout.transpose()?,
+            code,
+            entry,
+            base,
+        };
+        Ok(Arc::clone(self.started.get_or_init(|| Arc::new(started))))
     }
 }
 

@@ -1,8 +1,10 @@
 //! A CPU stream: a bounded queue, and the thread that works through it.
 
 use std::collections::VecDeque;
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, Weak};
 
+use super::delays;
 use super::device::CpuDevice;
 use super::event::{Event, Moment};
 use super::graph::Capture;
@@ -35,6 +37,8 @@ pub(super) enum Role {
 pub(super) struct Queue {
     pub(super) device: &'static CpuDevice,
     role: Role,
+    /// How many its device made before it.
+    number: u64,
     state: Mutex<State>,
     has_work: Condvar,
     progressed: Condvar,
@@ -59,6 +63,7 @@ impl Queue {
         let queue = Arc::new(Self {
             device,
             role,
+            number: device.queues_made.fetch_add(1, Ordering::Relaxed),
             state: Mutex::default(),
             has_work: Condvar::new(),
             progressed: Condvar::new(),
@@ -163,6 +168,12 @@ impl Queue {
         mut state: MutexGuard<'a, State>,
         bytes: usize,
     ) -> Result<MutexGuard<'a, State>> {
+        while state.commands.len() >= MAX_COMMANDS
+            || !state.commands.is_empty() && state.arguments.len() + bytes > MAX_ARGUMENT_BYTES
+        {
+            let half_done = state.finished + state.commands.len().div_ceil(2) as u64;
+            state = self.wait_until(state, half_done);
+        }
         if !state.has_worker {
             let queue = Arc::clone(self);
             let thread = std::thread::Builder::new().name("gpu-rt-stream".into());
@@ -172,12 +183,6 @@ impl Queue {
             state.has_worker = true;
             state.commands.reserve(MAX_COMMANDS);
             state.arguments.reserve(MAX_ARGUMENT_BYTES);
-        }
-        while state.commands.len() >= MAX_COMMANDS
-            || !state.commands.is_empty() && state.arguments.len() + bytes > MAX_ARGUMENT_BYTES
-        {
-            let half_done = state.finished + state.commands.len().div_ceil(2) as u64;
-            state = self.wait_until(state, half_done);
         }
         Ok(state)
     }
@@ -210,6 +215,8 @@ impl Queue {
         loop {
             let Some(command) = state.commands.pop_front() else {
                 if state.is_closed {
+                    (state.has_worker, state.is_worker_asleep) = (false, false);
+                    (state.commands, state.arguments) = Default::default();
                     return;
                 }
                 state.is_worker_asleep = true;
@@ -220,7 +227,11 @@ impl Queue {
                 arguments.clear();
                 arguments.extend(state.arguments.drain(..bytes));
             }
+            let position = state.finished;
             drop(state);
+            if let (Command::Work(..), Some(seed)) = (&command, self.device.settings.seed) {
+                std::thread::sleep(delays::before(seed, self.number, position));
+            }
             match command {
                 // SAFETY: `push_work`'s caller vouched for it, and earlier commands have finished.
                 Command::Work(work, _) => unsafe { work.run(self.device, &arguments) },

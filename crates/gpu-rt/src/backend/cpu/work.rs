@@ -1,26 +1,13 @@
 //! What a CPU stream can do, and doing it.
 
-use std::cell::RefCell;
-use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
-use super::block::{Entry, Runner};
 use super::device::CpuDevice;
 use super::graph::Program;
-use crate::backend::driver::{Cuboid, Geometry, HostFunction, HostTask, Pattern};
-use crate::crew::{self, Crew};
+use super::grid::Grid;
+use crate::backend::driver::{Cuboid, HostFunction, HostTask, Pattern};
 use crate::process;
-use crate::sync::lock;
-
-static CREW: Crew = Crew::new("gpu-rt-cpu");
-/// Held until every block of a cooperative launch has its thread, so that all run or none does.
-static START_LINE: Mutex<()> = Mutex::new(());
-
-thread_local! {
-    static RUNNER: RefCell<Runner> = RefCell::default();
-}
 
 #[derive(Clone)]
 pub(super) enum Work {
@@ -34,10 +21,7 @@ pub(super) enum Work {
         bytes: usize,
         pattern: Pattern,
     },
-    Kernel {
-        entry: Entry,
-        geometry: Geometry,
-    },
+    Kernel(Grid),
     /// Neither is in an array.
     CuboidCopy(Box<[Cuboid; 2]>),
     CuboidFill(Box<Cuboid>, u8),
@@ -70,10 +54,7 @@ impl Work {
                     Pattern::Half(value) => fill(address, bytes, value),
                     Pattern::Word(value) => fill(address, bytes, value),
                 },
-                Self::Kernel {
-                    entry,
-                    ref geometry,
-                } => run_grid(device, entry, geometry, arguments),
+                Self::Kernel(ref grid) => grid.run(device, arguments),
                 Self::Host(ref task) => {
                     if catch_unwind(AssertUnwindSafe(|| process::run_foreign(&**task))).is_err() {
                         device.fail("foreign work panicked".into());
@@ -104,53 +85,4 @@ unsafe fn fill<T: Copy>(address: usize, bytes: usize, value: T) {
         // SAFETY: the element lies within the memory.
         unsafe { (address as *mut T).add(index).write(value) };
     }
-}
-
-/// # Safety
-///
-/// As for [`Runner::run`].
-unsafe fn run_grid(device: &CpuDevice, entry: Entry, geometry: &Geometry, arguments: &[u8]) {
-    const SHARES_PER_CORE: u64 = 16;
-
-    let [width, height, depth] = geometry.grid.map(u64::from);
-    let blocks = width * height * depth;
-    let run = |claims: &mut dyn Iterator<Item = Range<u64>>| {
-        RUNNER.with_borrow_mut(|runner| {
-            for block in claims.flatten().take_while(|_| !device.is_lost()) {
-                let index = [
-                    block % width,
-                    block / width % height,
-                    block / width / height,
-                ];
-                // SAFETY: the caller vouches for the kernel.
-                let ran =
-                    unsafe { runner.run(entry, geometry, index.map(|i| i as u32), arguments) };
-                ran.unwrap_or_else(|fault| device.fail(fault));
-            }
-        });
-    };
-    if geometry.mode.is_cooperative {
-        // Its blocks may wait for each other, so each needs a thread, however busy the crew is.
-        return std::thread::scope(|scope| {
-            let start_line = lock(&START_LINE);
-            for block in 0..blocks {
-                let started = std::thread::Builder::new().spawn_scoped(scope, move || {
-                    drop(lock(&START_LINE));
-                    run(&mut std::iter::once(block..block + 1));
-                });
-                if let Err(cause) = started {
-                    device.fail(format!("cannot start a thread for a block: {cause}"));
-                }
-            }
-            drop(start_line);
-        });
-    }
-    let cores = crew::cores() as u64;
-    let share = blocks.div_ceil(cores * SHARES_PER_CORE);
-    let next = AtomicU64::new(0);
-    CREW.run((blocks - 1).min(cores) as usize, &|| {
-        let firsts = std::iter::repeat_with(|| next.fetch_add(share, Ordering::Relaxed));
-        let firsts = firsts.take_while(|&first| first < blocks);
-        run(&mut firsts.map(|first| first..blocks.min(first + share)));
-    });
 }

@@ -13,6 +13,7 @@ use crate::backend::image::elf;
 use crate::backend::rtc::{Rtc, RtcCompiler};
 use crate::backend::status::{check, output, unavailable};
 use crate::error::Result;
+use crate::source::dialect::Target;
 use crate::source::{Compiler, file_identity};
 
 /// The first release that can stop after checking the source, which makes the second pass cheap.
@@ -24,7 +25,8 @@ const SYNTAX_ONLY_SINCE: Version = Version {
 struct CudaRtc {
     nvrtc: Nvrtc,
     architecture: String,
-    include_dir: Option<PathBuf>,
+    /// The folders of the toolkit's headers, if they are installed.
+    toolkit: Vec<PathBuf>,
 }
 
 /// Prefers the runtime's own major version, whose code the driver is sure to load.
@@ -41,10 +43,21 @@ pub(in crate::backend) fn open(
         .into_iter()
         .filter_map(|libraries| Some(libraries?.parent()?.join("include")))
         .find(|folder| folder.join("cuda_fp16.h").is_file());
+    // CUDA 13 keeps CCCL a folder further down. CUDA 12's wheels keep it, and `crt`, in packages of their own.
+    let parts = [
+        "",
+        "cccl",
+        "../../cuda_cccl/include",
+        "../../cuda_nvcc/include",
+    ];
+    let parts = include_dir
+        .iter()
+        .flat_map(|folder| parts.map(|part| folder.join(part)));
+    let toolkit = parts.filter(|folder| folder.is_dir()).collect();
     Ok(Box::new(RtcCompiler(CudaRtc {
         nvrtc,
         architecture: architecture.to_owned(),
-        include_dir,
+        toolkit,
     })))
 }
 
@@ -56,7 +69,12 @@ impl Rtc for CudaRtc {
     }
 
     fn identity(&self) -> String {
-        format!("{} {}", self.title(), file_identity(self.nvrtc.path()))
+        format!(
+            "{} {} {:?}",
+            self.title(),
+            file_identity(self.nvrtc.path()),
+            self.toolkit
+        )
     }
 
     fn options(&self, names_only: bool) -> Vec<String> {
@@ -66,18 +84,25 @@ impl Rtc for CudaRtc {
             self.architecture.clone()
         };
         let mut options = vec![format!("--gpu-architecture={target}")];
+        options.extend(cfg!(target_os = "linux").then(|| "--device-int128".into()));
         if names_only && self.nvrtc.version() >= SYNTAX_ONLY_SINCE {
             options.push("--fdevice-syntax-only".into());
         }
         options
     }
 
-    fn prelude(&self) -> &'static str {
-        ""
+    // Files that were written for nvcc have functions with no `__device__`. This is not the default,
+    // since it makes a variable of each constant too.
+    fn remedy_for(&self, failure: &str) -> Option<&'static str> {
+        failure.contains("in JIT mode").then_some("-default-device")
     }
 
-    fn system_include_dir(&self) -> Option<String> {
-        Some(self.include_dir.as_ref()?.display().to_string())
+    fn target(&self) -> Target<'_> {
+        Target::Cuda(&self.toolkit)
+    }
+
+    fn preamble(&self) -> String {
+        String::new()
     }
 
     fn kernels_in(&self, image: &[u8]) -> Result<Vec<String>> {

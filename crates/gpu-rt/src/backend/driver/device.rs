@@ -22,7 +22,11 @@ pub(crate) trait DeviceCalls {
     fn uuid(&self, ordinal: usize) -> Result<[u8; 16]>;
     fn pci_bus_id(&self, ordinal: usize) -> Result<String>;
     fn can_access_peer(&self, ordinal: usize, peer: usize) -> Result<bool>;
-    fn compiler(&self, architecture: &str) -> Result<Box<dyn Compiler>>;
+    fn compiler(&self, ordinal: usize, architecture: &str) -> Result<Box<dyn Compiler>>;
+    /// Whether it checks kernels' accesses against each launch's [`Reach`](super::Reach).
+    fn is_checked(&self, _ordinal: usize) -> bool {
+        false
+    }
 
     fn select_device(&self, ordinal: usize) -> Result<()>;
     fn selected_device(&self) -> Result<usize>;

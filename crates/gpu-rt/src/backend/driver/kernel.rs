@@ -44,12 +44,24 @@ impl RawArguments<'_> {
     }
 }
 
+/// Memory that a launch was given.
+#[derive(Clone, Copy)]
+pub(crate) struct Reach {
+    pub(crate) address: usize,
+    pub(crate) bytes: usize,
+    pub(crate) is_written: bool,
+    /// Its place among the arguments, unless it was declared besides them.
+    pub(crate) argument: Option<usize>,
+}
+
 /// The geometry is within the limits of the device and of the function.
 #[derive(Clone, Copy)]
 pub(crate) struct RawLaunch<'a> {
     pub(crate) function: FunctionHandle,
     pub(crate) geometry: Geometry,
     pub(crate) arguments: RawArguments<'a>,
+    /// Empty unless the device is checked.
+    pub(crate) reach: &'a [Reach],
 }
 
 pub(crate) trait KernelCalls {

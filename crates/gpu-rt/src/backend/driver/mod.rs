@@ -21,7 +21,7 @@ pub(crate) use cuboid::{Cuboid, Home, Start};
 pub(crate) use device::{DeviceCalls, Identity};
 pub(crate) use graph::{Frontier, GraphCalls};
 pub(crate) use kernel::{
-    Function, Geometry, KernelCalls, LaunchMode, LoadedModule, RawArguments, RawLaunch,
+    Function, Geometry, KernelCalls, LaunchMode, LoadedModule, RawArguments, RawLaunch, Reach,
 };
 pub(crate) use memory::{Hint, MemoryCalls, RawPointer, Supply};
 pub(crate) use pool::PoolCalls;

@@ -8,11 +8,22 @@ use std::path::Path;
 
 use hip_runtime_sys::hiprtc::{Hiprtc, hiprtcProgram, hiprtcResult};
 
+use super::replaced;
 use crate::backend::image::amd;
 use crate::backend::rtc::{Rtc, RtcCompiler};
 use crate::backend::status::{Status, check, output, unavailable};
 use crate::error::{ErrorKind, Result};
+use crate::source::dialect::Target;
 use crate::source::{Compiler, file_identity};
+
+const OPTIONS: [&str; 4] = [
+    // The guard of the built-in half floats, and the switch of the masked warp functions. Ours follow CUDA's rules.
+    "-DHIP_INCLUDE_HIP_AMD_DETAIL_HIP_FP16_H",
+    "-DHIP_DISABLE_WARP_SYNC_BUILTINS",
+    // CUDA's compilers accept these.
+    "-Wno-c++11-narrowing",
+    "-Wno-register",
+];
 
 struct HipRtc {
     hiprtc: Hiprtc,
@@ -56,15 +67,20 @@ impl Rtc for HipRtc {
 
     // hipRTC reads lowered names from the finished code, so there is no cheaper pass to ask for.
     fn options(&self, _names_only: bool) -> Vec<String> {
-        vec![format!("--offload-arch={}", self.architecture)]
+        let mut options = vec![format!("--offload-arch={}", self.architecture)];
+        options.extend(OPTIONS.map(String::from));
+        options.extend(replaced::names().map(|name| format!("-D{name}=gpu_rt_native_{name}")));
+        options
     }
 
-    fn prelude(&self) -> &'static str {
-        include_str!("names.h")
+    fn target(&self) -> Target<'_> {
+        Target::Hip
     }
 
-    fn system_include_dir(&self) -> Option<String> {
-        None
+    fn preamble(&self) -> String {
+        replaced::names()
+            .map(|name| format!("#undef {name}\n"))
+            .collect()
     }
 
     fn kernels_in(&self, image: &[u8]) -> Result<Vec<String>> {

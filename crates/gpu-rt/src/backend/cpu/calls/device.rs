@@ -8,8 +8,7 @@ use sha2::{Digest, Sha256};
 use super::Cpu;
 use crate::backend::cpu::queue::Queue;
 use crate::backend::cpu::{
-    MAX_SHARED_BYTES, MAX_TEXTURE_WIDTH, MAX_THREADS_PER_BLOCK, SHARED_BYTES_PER_BLOCK, WARP_SIZE,
-    compiler, host, lacks, ledger,
+    MAX_TEXTURE_WIDTH, MAX_THREADS_PER_BLOCK, compiler, host, lacks, ledger,
 };
 use crate::backend::driver::{Binding, DeviceCalls, Identity};
 use crate::crew;
@@ -27,18 +26,20 @@ impl DeviceCalls for Cpu {
     }
 
     fn count_devices(&self) -> Result<usize> {
-        Ok(self.devices.len())
+        Ok(self.listed_devices)
     }
 
-    fn identify(&self, _ordinal: usize) -> Result<Identity> {
+    fn identify(&self, ordinal: usize) -> Result<Identity> {
         Ok(Identity {
             name: host::name(),
             architecture: std::env::consts::ARCH.into(),
-            total_memory: host::total_memory(),
+            total_memory: self.device(ordinal).settings.memory,
         })
     }
 
-    fn query(&self, _ordinal: usize, attribute: Attribute) -> Result<u32> {
+    fn query(&self, ordinal: usize, attribute: Attribute) -> Result<u32> {
+        let settings = self.device(ordinal).settings;
+        let (static_shared_bytes, all_shared_bytes) = settings.shared_limits();
         Ok(match attribute {
             Attribute::MaxGridX => i32::MAX as u32,
             Attribute::MaxGridY | Attribute::MaxGridZ => u16::MAX.into(),
@@ -49,10 +50,10 @@ impl DeviceCalls for Cpu {
             Attribute::MaxBlockZ => 64,
             Attribute::MultiprocessorCount => crew::cores() as u32,
             Attribute::MaxBlocksPerMultiprocessor => 1,
-            Attribute::WarpSize => WARP_SIZE,
-            Attribute::SharedMemoryPerBlock => SHARED_BYTES_PER_BLOCK,
+            Attribute::WarpSize => settings.warp_size,
+            Attribute::SharedMemoryPerBlock => static_shared_bytes,
             Attribute::MaxSharedMemoryPerBlock | Attribute::SharedMemoryPerMultiprocessor => {
-                MAX_SHARED_BYTES
+                all_shared_bytes
             }
             Attribute::ConstantMemory => 64 << 10,
             Attribute::Integrated => 1,
@@ -89,8 +90,12 @@ impl DeviceCalls for Cpu {
         Ok(ordinal != peer)
     }
 
-    fn compiler(&self, _architecture: &str) -> Result<Box<dyn Compiler>> {
-        compiler::open()
+    fn compiler(&self, ordinal: usize, _architecture: &str) -> Result<Box<dyn Compiler>> {
+        compiler::open(self.device(ordinal).settings)
+    }
+
+    fn is_checked(&self, ordinal: usize) -> bool {
+        self.device(ordinal).settings.is_checked
     }
 
     fn select_device(&self, ordinal: usize) -> Result<()> {
@@ -122,7 +127,7 @@ impl DeviceCalls for Cpu {
     }
 
     fn available_memory(&self) -> Result<usize> {
-        Ok(ledger::available())
+        Ok(ledger::available(self.current()))
     }
 
     fn limit(&self, limit: Limit) -> Result<usize> {

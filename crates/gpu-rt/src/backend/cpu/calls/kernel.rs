@@ -1,6 +1,7 @@
 //! Modules and launches.
 
 use super::{Cpu, borrow};
+use crate::backend::cpu::grid::Grid;
 use crate::backend::cpu::module;
 use crate::backend::cpu::queue::Queue;
 use crate::backend::cpu::work::Work;
@@ -11,20 +12,24 @@ use crate::error::Result;
 pub(super) unsafe fn work_of<'a>(
     launch: &RawLaunch<'a>,
 ) -> Result<(Work, impl Iterator<Item = &'a [u8]> + Clone + use<'a>)> {
-    let entry = (*launch.function.as_ptr::<module::Kernel>()).entry()?;
+    let kernel = (*launch.function.as_ptr::<module::Kernel>()).start()?;
     let arguments = launch.arguments.pointers.iter().zip(launch.arguments.sizes);
     Ok((
-        Work::Kernel {
-            entry,
+        Work::Kernel(Grid {
+            kernel,
             geometry: launch.geometry,
-        },
+            reach: launch.reach.into(),
+        }),
         arguments.map(|(&pointer, &size)| std::slice::from_raw_parts(pointer.cast(), size)),
     ))
 }
 
 impl KernelCalls for Cpu {
     unsafe fn load_module(&self, image: &[u8]) -> Result<Box<dyn LoadedModule>> {
-        Ok(Box::new(module::Module::new(image)))
+        Ok(Box::new(module::Module::new(
+            image,
+            self.current().settings.is_checked,
+        )))
     }
 
     unsafe fn enqueue_kernel(&self, stream: StreamHandle, launch: &RawLaunch<'_>) -> Result<()> {

@@ -19,24 +19,31 @@ use std::sync::Arc;
 
 use super::device::CpuDevice;
 use super::queue::Queue;
+use super::settings::{self, Settings};
 use super::work::Work;
 use crate::backend::BackendKind;
 use crate::backend::driver::{Driver, StreamHandle};
 use crate::error::Result;
+use crate::terms::CpuOptions;
 
 pub(in crate::backend) struct Cpu {
-    devices: &'static [CpuDevice],
+    listed_devices: usize,
 }
 
 impl Cpu {
     pub(in crate::backend) fn load() -> Result<&'static dyn Driver> {
-        Ok(Box::leak(Box::new(Self {
-            devices: CpuDevice::configured()?.leak(),
-        })))
+        let (listed_devices, settings) = (
+            settings::listed_devices()?,
+            Settings::resolve(CpuOptions::new())?,
+        );
+        for _ in 0..listed_devices {
+            CpuDevice::add(settings);
+        }
+        Ok(Box::leak(Box::new(Self { listed_devices })))
     }
 
     fn device(&self, ordinal: usize) -> &'static CpuDevice {
-        &self.devices[ordinal]
+        CpuDevice::at(ordinal)
     }
 
     fn current(&self) -> &'static CpuDevice {

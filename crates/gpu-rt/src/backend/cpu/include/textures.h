@@ -5,7 +5,7 @@ enum cudaSurfaceBoundaryMode { cudaBoundaryModeZero, cudaBoundaryModeClamp, cuda
 
 // These mirror their namesakes in array.rs.
 enum gpu_rt_addressing : unsigned { gpu_rt_clamp, gpu_rt_border, gpu_rt_wrap, gpu_rt_mirror };
-struct gpu_rt_level { char *address; int64_t size[3], pitch; };
+struct gpu_rt_level { char *address; long size[3], pitch; };
 struct gpu_rt_object {
     gpu_rt_level levels[18];
     unsigned level_count, channels, channel_bytes;
@@ -17,9 +17,9 @@ struct gpu_rt_object {
 // As in a GPU's registers, each channel is 32 bits, which the reader takes as a float or an integer.
 union gpu_rt_texel { float real[4]; int whole[4]; };
 
-static inline const gpu_rt_object &gpu_rt_open(unsigned long long handle) { return *(const gpu_rt_object *)handle; }
+inline const gpu_rt_object &gpu_rt_open(unsigned long long handle) { return *(const gpu_rt_object *)handle; }
 
-static inline gpu_rt_texel gpu_rt_load(const gpu_rt_object &t, const gpu_rt_level &level, const int64_t (&at)[3]) {
+inline gpu_rt_texel gpu_rt_load(const gpu_rt_object &t, const gpu_rt_level &level, const long (&at)[3]) {
     gpu_rt_texel texel = {};
     for (int axis = 0; axis < 3; axis++)
         if (at[axis] < 0 || at[axis] >= level.size[axis]) {
@@ -29,8 +29,8 @@ static inline gpu_rt_texel gpu_rt_load(const gpu_rt_object &t, const gpu_rt_leve
     const char *p = level.address + (at[2] * level.size[1] + at[1]) * level.pitch + at[0] * t.channels * t.channel_bytes;
     for (unsigned c = 0; c < t.channels; c++) {
         if (t.channel_bytes == 4) texel.whole[c] = ((const int *)p)[c];
-        else if (t.channel_bytes == 2) texel.whole[c] = t.is_signed ? ((const int16_t *)p)[c] : ((const uint16_t *)p)[c];
-        else texel.whole[c] = t.is_signed ? ((const int8_t *)p)[c] : ((const uint8_t *)p)[c];
+        else if (t.channel_bytes == 2) texel.whole[c] = t.is_signed ? ((const short *)p)[c] : ((const unsigned short *)p)[c];
+        else texel.whole[c] = t.is_signed ? ((const signed char *)p)[c] : ((const unsigned char *)p)[c];
         if (t.normalizes_reads)
             texel.real[c] = max(-1.0f, texel.whole[c] / float((1 << (8 * t.channel_bytes - t.is_signed)) - 1));
     }
@@ -38,24 +38,24 @@ static inline gpu_rt_texel gpu_rt_load(const gpu_rt_object &t, const gpu_rt_leve
 }
 
 // Only the border's is left out of range.
-static inline int64_t gpu_rt_address(gpu_rt_addressing mode, int64_t index, int64_t size) {
+inline long gpu_rt_address(gpu_rt_addressing mode, long index, long size) {
     if (mode == gpu_rt_border) return index;
     if (mode == gpu_rt_clamp) return min(max(index, 0), size - 1);
-    const int64_t period = mode == gpu_rt_wrap ? size : 2 * size, turn = (index % period + period) % period;
+    const long period = mode == gpu_rt_wrap ? size : 2 * size, turn = (index % period + period) % period;
     return turn < size ? turn : period - 1 - turn;
 }
 
 // A weight has 8 bits after the point.
-static inline float gpu_rt_weight(double fraction) { return float(floor(fraction * 256 + 0.5) / 256); }
+inline float gpu_rt_weight(double fraction) { return float(floor(fraction * 256 + 0.5) / 256); }
 
-static inline void gpu_rt_blend(gpu_rt_texel &sum, const gpu_rt_texel &texel, float weight) {
+inline void gpu_rt_blend(gpu_rt_texel &sum, const gpu_rt_texel &texel, float weight) {
     for (int c = 0; c < 4; c++) sum.real[c] += weight * texel.real[c];
 }
 
-static inline gpu_rt_texel gpu_rt_sample(const gpu_rt_object &t, int level_index, int dimensions, const float (&at)[3], unsigned layer) {
+inline gpu_rt_texel gpu_rt_sample(const gpu_rt_object &t, int level_index, int dimensions, const float (&at)[3], unsigned layer) {
     const gpu_rt_level &level = t.levels[level_index];
-    int64_t near[2][3] = {};
-    near[0][2] = near[1][2] = min((int64_t)layer, level.size[2] - 1);
+    long near[2][3] = {};
+    near[0][2] = near[1][2] = min((long)layer, level.size[2] - 1);
     float far_weight[3] = {};
     for (int axis = 0; axis < dimensions; axis++) {
         double x = at[axis] != at[axis] ? 0 : min(max((double)at[axis], -1e12), 1e12);
@@ -63,12 +63,12 @@ static inline gpu_rt_texel gpu_rt_sample(const gpu_rt_object &t, int level_index
         if (t.blends_texels) x -= 0.5;
         far_weight[axis] = gpu_rt_weight(x - floor(x));
         for (int side = 0; side < 2; side++)
-            near[side][axis] = gpu_rt_address(t.addressing[axis], (int64_t)floor(x) + side, level.size[axis]);
+            near[side][axis] = gpu_rt_address(t.addressing[axis], (long)floor(x) + side, level.size[axis]);
     }
     if (!t.blends_texels) return gpu_rt_load(t, level, near[0]);
     gpu_rt_texel sum = {};
     for (int corner = 0; corner < 1 << dimensions; corner++) {
-        int64_t index[3];
+        long index[3];
         float weight = 1;
         for (int axis = 0; axis < 3; axis++) {
             const int side = corner >> axis & 1;
@@ -80,7 +80,7 @@ static inline gpu_rt_texel gpu_rt_sample(const gpu_rt_object &t, int level_index
     return sum;
 }
 
-static inline gpu_rt_texel gpu_rt_sample_levels(const gpu_rt_object &t, float level, int dimensions, const float (&at)[3], unsigned layer) {
+inline gpu_rt_texel gpu_rt_sample_levels(const gpu_rt_object &t, float level, int dimensions, const float (&at)[3], unsigned layer) {
     level = min(max(level + t.level_bias, 0.0f), t.level_count - 1.0f);
     if (!t.blends_levels) return gpu_rt_sample(t, int(level + 0.5f), dimensions, at, layer);
     const float weight = gpu_rt_weight(level - int(level));
@@ -90,13 +90,13 @@ static inline gpu_rt_texel gpu_rt_sample_levels(const gpu_rt_object &t, float le
     return sum;
 }
 
-template <class T, class = void> struct gpu_rt_channel { typedef T type; };
-template <class T> struct gpu_rt_channel<T, decltype(void(sizeof(T::x)))> { typedef decltype(T::x) type; };
+template <class _T, class = void> struct gpu_rt_channel { typedef _T type; };
+template <class _T> struct gpu_rt_channel<_T, decltype(void(sizeof(_T::x)))> { typedef decltype(_T::x) type; };
 
-template <class T> static inline T gpu_rt_unpack(const gpu_rt_texel &texel) {
-    typedef typename gpu_rt_channel<T>::type Channel;
-    T value;
-    for (unsigned c = 0; c < sizeof(T) / sizeof(Channel); c++)
+template <class _T> inline _T gpu_rt_unpack(const gpu_rt_texel &texel) {
+    typedef typename gpu_rt_channel<_T>::type Channel;
+    _T value;
+    for (unsigned c = 0; c < sizeof(_T) / sizeof(Channel); c++)
         ((Channel *)&value)[c] = Channel(0.5) != 0 ? Channel(texel.real[c]) : Channel(texel.whole[c]);
     return value;
 }
@@ -104,12 +104,13 @@ template <class T> static inline T gpu_rt_unpack(const gpu_rt_texel &texel) {
 // Each function has a form that returns the value, and one that stores it.
 #define GPU_RT_LIST(...) __VA_ARGS__
 #define GPU_RT_TEXTURE(name, parameters, arguments, ...) \
-    template <class T> static inline T name(cudaTextureObject_t gpu_rt_t, GPU_RT_LIST parameters) { \
+    template <class _T> inline _T name(cudaTextureObject_t gpu_rt_t, GPU_RT_LIST parameters) { \
+        const gpu_rt_trusted trusted; \
         const gpu_rt_object &t = gpu_rt_open(gpu_rt_t); \
-        return gpu_rt_unpack<T>(__VA_ARGS__); \
+        return gpu_rt_unpack<_T>(__VA_ARGS__); \
     } \
-    template <class T> static inline void name(T *value, cudaTextureObject_t t, GPU_RT_LIST parameters) { \
-        *value = name<T>(t, GPU_RT_LIST arguments); \
+    template <class _T> inline void name(_T *value, cudaTextureObject_t t, GPU_RT_LIST parameters) { \
+        *value = name<_T>(t, GPU_RT_LIST arguments); \
     }
 #define GPU_RT_TEXTURES(name, parameters, arguments, ...) \
     GPU_RT_TEXTURE(name, parameters, arguments, gpu_rt_sample(t, 0, __VA_ARGS__)) \
@@ -123,10 +124,10 @@ GPU_RT_TEXTURES(tex1DLayered, (float x, int layer), (x, layer), 1, {x, 0, 0}, la
 GPU_RT_TEXTURES(tex2DLayered, (float x, float y, int layer), (x, y, layer), 2, {x, y, 0}, layer)
 
 // x is in bytes. The result is null where the access is to do nothing.
-static inline char *gpu_rt_locate(cudaSurfaceObject_t surface, int64_t bytes, int64_t x, int64_t y, int64_t z, cudaSurfaceBoundaryMode mode) {
+inline char *gpu_rt_locate(cudaSurfaceObject_t surface, long bytes, long x, long y, long z, cudaSurfaceBoundaryMode mode) {
     const gpu_rt_level &level = gpu_rt_open(surface).levels[0];
-    int64_t at[3] = {x, y, z};
-    const int64_t last[3] = {level.pitch - bytes, level.size[1] - 1, level.size[2] - 1};
+    long at[3] = {x, y, z};
+    const long last[3] = {level.pitch - bytes, level.size[1] - 1, level.size[2] - 1};
     for (int axis = 0; axis < 3; axis++) {
         if (at[axis] >= 0 && at[axis] <= last[axis]) continue;
         if (mode == cudaBoundaryModeTrap) __trap();
@@ -138,16 +139,18 @@ static inline char *gpu_rt_locate(cudaSurfaceObject_t surface, int64_t bytes, in
 
 #define GPU_RT_MODE cudaSurfaceBoundaryMode mode = cudaBoundaryModeTrap
 #define GPU_RT_SURFACE(name, parameters, arguments, ...) \
-    template <class T> static inline T name##read(cudaSurfaceObject_t s, GPU_RT_LIST parameters, GPU_RT_MODE) { \
-        T value = {}; \
-        if (const char *p = gpu_rt_locate(s, sizeof(T), __VA_ARGS__, mode)) __builtin_memcpy(&value, p, sizeof(T)); \
+    template <class _T> inline _T name##read(cudaSurfaceObject_t s, GPU_RT_LIST parameters, GPU_RT_MODE) { \
+        const gpu_rt_trusted trusted; \
+        _T value = {}; \
+        if (const char *p = gpu_rt_locate(s, sizeof(_T), __VA_ARGS__, mode)) __builtin_memcpy(&value, p, sizeof(_T)); \
         return value; \
     } \
-    template <class T> static inline void name##read(T *value, cudaSurfaceObject_t s, GPU_RT_LIST parameters, GPU_RT_MODE) { \
-        *value = name##read<T>(s, GPU_RT_LIST arguments, mode); \
+    template <class _T> inline void name##read(_T *value, cudaSurfaceObject_t s, GPU_RT_LIST parameters, GPU_RT_MODE) { \
+        *value = name##read<_T>(s, GPU_RT_LIST arguments, mode); \
     } \
-    template <class T> static inline void name##write(T value, cudaSurfaceObject_t s, GPU_RT_LIST parameters, GPU_RT_MODE) { \
-        if (char *p = gpu_rt_locate(s, sizeof(T), __VA_ARGS__, mode)) __builtin_memcpy(p, &value, sizeof(T)); \
+    template <class _T> inline void name##write(_T value, cudaSurfaceObject_t s, GPU_RT_LIST parameters, GPU_RT_MODE) { \
+        const gpu_rt_trusted trusted; \
+        if (char *p = gpu_rt_locate(s, sizeof(_T), __VA_ARGS__, mode)) __builtin_memcpy(p, &value, sizeof(_T)); \
     }
 GPU_RT_SURFACE(surf1D, (int x), (x), x, 0, 0)
 GPU_RT_SURFACE(surf2D, (int x, int y), (x, y), x, y, 0)

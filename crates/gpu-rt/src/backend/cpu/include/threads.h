@@ -1,33 +1,5 @@
-// CUDA's execution model on the CPU. A block runs on one system thread, so `thread_local` storage is
-// the block's. Its threads run in a loop, on a fiber; one that must wait suspends that fiber, and
-// block.rs carries on with the loop on another.
+// Threads' indices, barriers, fences and faults. A thread that must wait suspends its fiber.
 
-#include <math.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#define __host__
-#define __device__
-#define __constant__
-#define __grid_constant__
-#define __shared__ thread_local
-// Here it would promise that no other thread of the block touches the memory across a barrier.
-#define __restrict__
-#define __restrict
-#define __forceinline__ inline
-#define __align__(bytes) __attribute__((aligned(bytes)))
-
-#ifdef GPU_RT_FIRST_PASS
-// This object is only read, by compiler.rs. A kernel shows by its section's alignment, and its
-// launch bound by the padding in front of it.
-#define __global__ __attribute__((used, aligned(GPU_RT_FIRST_PASS)))
-#define __launch_bounds__(threads, ...) __attribute__((patchable_function_entry((threads), (threads))))
-#else
-#define __global__
-#define __launch_bounds__(...)
-#endif
-
-struct uint3 { unsigned x, y, z; };
 struct dim3 {
     unsigned x, y, z;
     constexpr dim3(unsigned x = 1, unsigned y = 1, unsigned z = 1) : x(x), y(y), z(z) {}
@@ -35,85 +7,80 @@ struct dim3 {
     constexpr operator uint3() const { return uint3{x, y, z}; }
 };
 
-// These three mirror their namesakes in block.rs.
-enum gpu_rt_reason : unsigned { gpu_rt_barrier, gpu_rt_warp, gpu_rt_trap };
-struct gpu_rt_request { gpu_rt_reason reason; unsigned thread, mask; uint64_t value; };
-struct gpu_rt_block {
-    uint3 index, size, grid, next_index;
-    unsigned unstarted;
-    uint64_t (*suspend)(const void *fiber, const gpu_rt_request *request);
-    const uint64_t *lanes;
+static __thread uint3 threadIdx __asm__("gpu_rt_thread_index"), blockIdx __asm__("gpu_rt_block_index");
+static __thread dim3 blockDim __asm__("gpu_rt_block_size") = {0, 0, 0}, gridDim __asm__("gpu_rt_grid_size") = {0, 0, 0};
+__thread gpu_rt_block *gpu_rt_this_block;
+static constexpr int warpSize = GPU_RT_WARP_SIZE;
+
+#ifdef GPU_RT_CHECKED
+#define GPU_RT_OBSERVE(...) gpu_rt_observe(__VA_ARGS__)
+#define GPU_RT_FRAME __builtin_frame_address(0)
+#define GPU_RT_UNWATCHED __attribute__((no_sanitize_thread, noinline))
+#ifdef __clang__
+#define GPU_RT_INLINES_ALL
+#else
+#define GPU_RT_INLINES_ALL __attribute__((flatten, noinline))
+#endif
+// Nothing is checked while one lives.
+struct gpu_rt_trusted {
+    unsigned was_checking;
+    GPU_RT_UNWATCHED gpu_rt_trusted() : was_checking(gpu_rt_this_block->is_checking) { gpu_rt_this_block->is_checking = 0; }
+    GPU_RT_UNWATCHED ~gpu_rt_trusted() { gpu_rt_this_block->is_checking = was_checking; }
 };
-
-static thread_local uint3 threadIdx, blockIdx;
-static thread_local dim3 blockDim, gridDim;
-static thread_local gpu_rt_block *gpu_rt_this_block;
-static thread_local const void *gpu_rt_this_fiber;
-static constexpr int warpSize = 32;
-
-static inline unsigned gpu_rt_thread() {
-    return (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x;
+// The compiler's driver puts this in place of each `return;`.
+constexpr void gpu_rt_returning() {
+    if (!__builtin_is_constant_evaluated()) gpu_rt_observe(gpu_rt_return, nullptr, 0);
 }
+#else
+#define GPU_RT_OBSERVE(...) ((void)0)
+#define GPU_RT_FRAME nullptr
+#define GPU_RT_UNWATCHED
+#define GPU_RT_INLINES_ALL
+struct gpu_rt_trusted { gpu_rt_trusted() {} };
+#endif
 
-static inline uint64_t gpu_rt_suspend(gpu_rt_reason reason, unsigned mask, uint64_t value) {
-    const uint3 index = threadIdx;
-    const void *fiber = gpu_rt_this_fiber;
-    const gpu_rt_request request = {reason, gpu_rt_thread(), mask, value};
+GPU_RT_UNWATCHED inline unsigned gpu_rt_thread() { return (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x; }
+
+// survey.rs knows this name: a kernel that cannot reach it never waits.
+extern "C" GPU_RT_UNWATCHED inline const gpu_rt_block *gpu_rt_wait(gpu_rt_reason reason, unsigned line, gpu_rt_u64 mask, gpu_rt_u64 value) {
+    gpu_rt_block *block = gpu_rt_this_block;
+    const unsigned x = threadIdx.x, y = threadIdx.y, z = threadIdx.z;
+    const void *fiber = block->fiber, *outermost = block->outermost_frame;
+    const gpu_rt_request request = {reason, line, mask, value, {GPU_RT_FRAME, outermost}};
     // Other threads change shared memory meanwhile, though its address may never have escaped.
-    asm volatile("" ::: "memory");
-    const uint64_t reply = gpu_rt_this_block->suspend(fiber, &request);
-    asm volatile("" ::: "memory");
-    threadIdx = index;
-    gpu_rt_this_fiber = fiber;
-    return reply;
+    __asm__ volatile("" ::: "memory");
+    block->suspend(fiber, &request);
+    __asm__ volatile("" ::: "memory");
+    threadIdx.x = x, threadIdx.y = y, threadIdx.z = z;
+    block->fiber = fiber, block->outermost_frame = outermost;
+    return block;
 }
 
-// Arguments arrive packed, with no padding between them.
-template <class T> static inline T gpu_rt_argument(const char *&packed) {
-    alignas(T) char aligned[sizeof(T)];
-    __builtin_memcpy(aligned, packed, sizeof(T));
-    packed += sizeof(T);
-    return *reinterpret_cast<T *>(aligned);
+GPU_RT_UNWATCHED inline int __syncthreads_count(int predicate) { return int(gpu_rt_wait(gpu_rt_at_barrier, 0, 0, predicate != 0)->ayes); }
+inline void __syncthreads() { __syncthreads_count(0); }
+inline int __syncthreads_or(int predicate) { return __syncthreads_count(predicate) != 0; }
+inline int __syncthreads_and(int predicate) { return !__syncthreads_or(!predicate); }
+inline void gpu_rt_grid_sync() { gpu_rt_wait(gpu_rt_at_grid, 0, 0, 0); }
+
+inline void __threadfence_block() {
+    GPU_RT_OBSERVE(gpu_rt_fence, nullptr, 0);
+    __asm__ volatile("" ::: "memory");
 }
+inline void __threadfence() { __atomic_thread_fence(__ATOMIC_SEQ_CST); }
+inline void __threadfence_system() { __threadfence(); }
 
-// A constructor, because braces make the arguments unpack from left to right.
-struct gpu_rt_thread_loop {
-    template <class... A> gpu_rt_thread_loop(gpu_rt_block *block, void (*kernel)(A...), A... arguments) {
-        while (block->unstarted > 0) {
-            block->unstarted--;
-            uint3 &next = block->next_index;
-            threadIdx = next;
-            if (++next.x == blockDim.x) {
-                next.x = 0;
-                if (++next.y == blockDim.y) next.y = 0, next.z++;
-            }
-            kernel(arguments...);
-        }
-    }
-};
-
-template <class... A>
-static inline void gpu_rt_run(void (*kernel)(A...), gpu_rt_block *block, const void *fiber, const char *packed) {
-    gpu_rt_this_block = block;
-    gpu_rt_this_fiber = fiber;
-    blockIdx = block->index;
-    blockDim = block->size;
-    gridDim = block->grid;
-    gpu_rt_thread_loop{block, kernel, gpu_rt_argument<A>(packed)...};
+[[noreturn]] __attribute__((cold)) GPU_RT_UNWATCHED inline void gpu_rt_fail(const gpu_rt_assertion *assertion) {
+    gpu_rt_block *block = gpu_rt_this_block;
+    // A module's initialiser has no thread to stop.
+    if (!block) __builtin_trap();
+    block->index[0] = blockIdx.x, block->thread = gpu_rt_thread();
+    const gpu_rt_request request = {gpu_rt_trapped, 0, 0, gpu_rt_u64(assertion), {GPU_RT_FRAME, block->outermost_frame}};
+    for (;;) block->suspend(block->fiber, &request);
 }
+[[noreturn]] inline void __trap() { gpu_rt_fail(nullptr); }
+inline void __brkpt() { __trap(); }
 
-// A barrier replies with the number of true predicates.
-static inline void __syncthreads() { gpu_rt_suspend(gpu_rt_barrier, 0, 0); }
-static inline int __syncthreads_count(int predicate) { return (int)gpu_rt_suspend(gpu_rt_barrier, 0, predicate != 0); }
-static inline int __syncthreads_or(int predicate) { return __syncthreads_count(predicate) != 0; }
-static inline int __syncthreads_and(int predicate) { return !__syncthreads_or(!predicate); }
-
-static inline void __threadfence_block() { asm volatile("" ::: "memory"); }
-static inline void __threadfence() { __atomic_thread_fence(__ATOMIC_SEQ_CST); }
-static inline void __threadfence_system() { __threadfence(); }
-
-[[noreturn]] static inline void __trap() {
-    for (;;) gpu_rt_suspend(gpu_rt_trap, 0, 0);
+[[noreturn]] inline void gpu_rt_assert_fail(const char *text, const char *file, unsigned line) {
+    const gpu_rt_assertion assertion = {text, file, line};
+    gpu_rt_fail(&assertion);
 }
-
-extern "C" int printf(const char *, ...);

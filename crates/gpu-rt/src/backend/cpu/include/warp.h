@@ -1,51 +1,30 @@
-// Shuffles and votes. The lanes of a mask each post a value; the reply says which of them did.
+// What core/warp.h needs. The lanes of a mask each post a value, and the reply says which of them did.
 
-static inline unsigned gpu_rt_post(unsigned mask, uint64_t value) {
-    return (unsigned)gpu_rt_suspend(gpu_rt_warp, mask, value);
+inline int gpu_rt_lane() { return gpu_rt_thread() % GPU_RT_WARP_SIZE; }
+
+GPU_RT_FN const gpu_rt_block *gpu_rt_meet(gpu_rt_mask mask, gpu_rt_u64 value = 0) { return gpu_rt_wait(gpu_rt_at_warp, mask.line, mask.lanes, value); }
+
+// A lane that takes no part gives 0, which is what the GPUs do, though they do not promise it.
+template <class _Word> GPU_RT_UNWATCHED inline _Word gpu_rt_exchange(gpu_rt_mask mask, _Word bits, int source) {
+    const gpu_rt_block *block = gpu_rt_meet(mask, bits);
+    return block->present >> source & 1 ? _Word(block->posted[source]) : 0;
 }
 
-static inline uint64_t gpu_rt_posted(int lane) {
-    return gpu_rt_this_block->lanes[gpu_rt_thread() / warpSize * warpSize + lane];
+template <int = 0> GPU_RT_UNWATCHED inline gpu_rt_votes gpu_rt_vote(gpu_rt_mask mask, bool is_aye) {
+    const gpu_rt_block *block = gpu_rt_meet(mask, is_aye);
+    return {gpu_rt_lanes(block->present & mask.lanes), gpu_rt_lanes(block->ayes & mask.lanes)};
 }
 
-static inline int gpu_rt_lane() { return gpu_rt_thread() % warpSize; }
+template <class _Word, class _Visit> GPU_RT_UNWATCHED inline void gpu_rt_visit(gpu_rt_mask mask, _Word bits, _Visit visit) {
+    const gpu_rt_block *block = gpu_rt_meet(mask, bits);
+    for (gpu_rt_u64 left = block->present & mask.lanes; left != 0; left &= left - 1) {
+        const int lane = __builtin_ctzll(left);
+        visit(lane, _Word(block->posted[lane]));
+    }
+}
 
-template <class T> static inline T gpu_rt_shuffle(unsigned mask, T value, int source) {
-    static_assert(sizeof(T) <= sizeof(uint64_t), "a shuffle moves at most 8 bytes");
-    uint64_t bits = 0;
-    __builtin_memcpy(&bits, &value, sizeof(T));
-    if (gpu_rt_post(mask, bits) >> source & 1) bits = gpu_rt_posted(source);
-    __builtin_memcpy(&value, &bits, sizeof(T));
+template <class _T, class _Combine> inline _T gpu_rt_reduce(gpu_rt_mask mask, _T value, _Combine combine) {
+    const int own = gpu_rt_lane();
+    gpu_rt_visit(mask, value, [&](int lane, _T other) { value = lane == own ? value : combine(value, other); });
     return value;
 }
-
-template <class T> static inline T __shfl_sync(unsigned mask, T value, int source, int width = warpSize) {
-    return gpu_rt_shuffle(mask, value, (gpu_rt_lane() & -width) | (source & (width - 1)));
-}
-
-template <class T> static inline T __shfl_up_sync(unsigned mask, T value, unsigned delta, int width = warpSize) {
-    const int lane = gpu_rt_lane(), source = lane - (int)(delta % warpSize);
-    return gpu_rt_shuffle(mask, value, source >= (lane & -width) ? source : lane);
-}
-
-template <class T> static inline T __shfl_down_sync(unsigned mask, T value, unsigned delta, int width = warpSize) {
-    const int lane = gpu_rt_lane(), source = lane + (int)(delta % warpSize);
-    return gpu_rt_shuffle(mask, value, source < (lane & -width) + width ? source : lane);
-}
-
-template <class T> static inline T __shfl_xor_sync(unsigned mask, T value, int lane_mask, int width = warpSize) {
-    const int lane = gpu_rt_lane(), source = lane ^ (lane_mask & (warpSize - 1));
-    return gpu_rt_shuffle(mask, value, source < (lane & -width) + width ? source : lane);
-}
-
-static inline unsigned __ballot_sync(unsigned mask, int predicate) {
-    const unsigned present = gpu_rt_post(mask, predicate != 0);
-    unsigned votes = 0;
-    for (int lane = 0; lane < warpSize; lane++)
-        if (present >> lane & 1) votes |= (unsigned)gpu_rt_posted(lane) << lane;
-    return votes;
-}
-
-static inline int __any_sync(unsigned mask, int predicate) { return __ballot_sync(mask, predicate) != 0; }
-static inline int __all_sync(unsigned mask, int predicate) { return !__any_sync(mask, !predicate); }
-static inline void __syncwarp(unsigned mask = 0xffffffff) { gpu_rt_post(mask, 0); }

@@ -182,7 +182,7 @@ impl DeviceCalls for Cuda {
         Ok(can != 0)
     }
 
-    fn compiler(&self, architecture: &str) -> Result<Box<dyn Compiler>> {
+    fn compiler(&self, _ordinal: usize, architecture: &str) -> Result<Box<dyn Compiler>> {
         // The program's own folder is no toolkit, and others may be able to write to it.
         let toolkit = self.runtime.path().parent();
         compiler::open(

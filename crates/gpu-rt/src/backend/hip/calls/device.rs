@@ -168,7 +168,7 @@ impl DeviceCalls for Hip {
         Ok(can != 0)
     }
 
-    fn compiler(&self, architecture: &str) -> Result<Box<dyn Compiler>> {
+    fn compiler(&self, _ordinal: usize, architecture: &str) -> Result<Box<dyn Compiler>> {
         compiler::open(
             self.runtime.version().major,
             self.runtime.path().parent(),

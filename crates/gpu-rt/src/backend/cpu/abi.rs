@@ -1,0 +1,95 @@
+//! What the runtime shares with a module. Each type mirrors its namesake in block.h.
+
+use std::ffi::{c_char, c_void};
+
+/// Runs threads of the block until one waits or none is left. It also takes the packed arguments.
+pub(super) type Entry = unsafe extern "C" fn(*mut Block, *const u8);
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+#[repr(u32)]
+pub(super) enum Reason {
+    #[default]
+    AtBarrier,
+    AtGrid,
+    AtWarp,
+    Trapped,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(u32)]
+#[expect(dead_code, reason = "only the module makes these")]
+pub(super) enum Event {
+    Read,
+    Write,
+    AtomicRead,
+    AtomicUpdate,
+    /// An exchange or a compare-and-swap, of which locks are made.
+    AtomicSwap,
+    Fence,
+    /// A `return;`, in any function.
+    Return,
+    /// The thread has left the kernel.
+    End,
+    Allocate,
+    Free,
+    /// Its size is the alignment that was needed.
+    Misalign,
+    DivideByZero,
+}
+
+/// The ends of a chain of frame pointers. Both are zero in a module that is not checked.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub(super) struct Frames {
+    pub(super) innermost: usize,
+    pub(super) outermost: usize,
+}
+
+#[repr(C)]
+pub(super) struct Assertion {
+    pub(super) text: *const c_char,
+    pub(super) file: *const c_char,
+    pub(super) line: u32,
+}
+
+/// Why a thread has stopped.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub(super) struct Request {
+    pub(super) reason: Reason,
+    /// Where not 0, the warp operation is for whichever lanes reach this line together.
+    pub(super) line: u32,
+    pub(super) mask: u64,
+    /// A predicate, a value for other lanes, or the address of the [`Assertion`] that trapped.
+    pub(super) value: u64,
+    pub(super) frames: Frames,
+}
+
+#[repr(C)]
+pub(super) struct Block {
+    pub(super) index: [u32; 3],
+    pub(super) size: [u32; 3],
+    pub(super) grid: [u32; 3],
+    /// How many blocks in a row, from this one along x, the module may run at once.
+    pub(super) offered: u32,
+    /// How many it did take, or 0 if it is running this one thread by thread.
+    pub(super) taken: u32,
+    pub(super) started: u32,
+    /// The rank of the thread that is running.
+    pub(super) thread: u32,
+    pub(super) is_checking: u32,
+    /// After a warp operation, the lanes that took part.
+    pub(super) present: u64,
+    /// Those of them that posted anything but 0. After a barrier, how many threads did.
+    pub(super) ayes: u64,
+    /// What each lane posted.
+    pub(super) posted: *const u64,
+    pub(super) fiber: *const c_void,
+    pub(super) outermost_frame: usize,
+    /// The address of `gpu_rt_this_block`, which shows where this system thread's storage is.
+    pub(super) storage: usize,
+    pub(super) suspend: unsafe extern "C" fn(*const c_void, *const Request),
+    pub(super) checker: *mut c_void,
+    /// It takes an address, a size and the innermost frame, and tells whether the thread may go on.
+    pub(super) observe: unsafe extern "C" fn(*mut Block, Event, usize, usize, usize) -> bool,
+}

@@ -1,0 +1,69 @@
+//! What follows the source in the second pass: entry points, and other names for its variables.
+
+use std::fmt::Write;
+
+use super::survey::Survey;
+use crate::backend::cpu::library::ANCHOR;
+use crate::backend::cpu::settings::Settings;
+use crate::source::probe::Probe;
+
+pub(in crate::backend::cpu) const ENTRY_PREFIX: &str = "gpu_rt_entry_";
+pub(in crate::backend::cpu) const VARIABLE_PREFIX: &str = "gpu_rt_variable_";
+pub(in crate::backend::cpu) const DYNAMIC_SHARED: &str = "gpu_rt_shared";
+
+pub(super) fn write(probes: &[Probe], survey: &Survey, settings: &Settings) -> String {
+    let mut text = String::new();
+    for probe in probes {
+        let kernel = &survey.kernels[probe.index];
+        let symbol = &kernel.symbol;
+        // A C name may also be that of another function. Declared anew, it means the kernel alone.
+        let (declaration, address) = if symbol.starts_with("_Z") {
+            (String::new(), probe.address.clone())
+        } else {
+            (
+                format!("namespace gpu_rt_c {{ extern \"C\" gpu_rt_this::function {symbol}; }}"),
+                format!("&gpu_rt_c::{symbol}"),
+            )
+        };
+        let is_plain = kernel.is_plain && !settings.is_checked;
+        // The C library would hold the text back, where Rust's own output does not pass through it.
+        let flush = if kernel.prints {
+            "gpu_rt_flush(nullptr);"
+        } else {
+            ""
+        };
+        text += &probe.scope(&format!(
+            "{declaration}\n\
+             struct gpu_rt_call {{ template <class... _A> GPU_RT_INLINES_ALL void operator()(_A &...gpu_rt_a) const {{\n\
+             static_cast<gpu_rt_this::pointer>({address})(gpu_rt_a...); }} }};\n\
+             extern \"C\" __attribute__((visibility(\"default\")))\n\
+             void {ENTRY_PREFIX}{symbol}(gpu_rt_block *gpu_rt_b, const char *gpu_rt_a) {{\n\
+             gpu_rt_enter<{is_plain}>(gpu_rt_this::pointer(), gpu_rt_call(), gpu_rt_b, gpu_rt_a); {flush} }}\n\
+             __attribute__((used)) void (*gpu_rt_keep)() = &{};",
+            probe.signature()
+        ));
+    }
+    if !survey.dynamic_shared.is_empty() {
+        let (_, bytes) = settings.shared_limits();
+        let _ = writeln!(
+            text,
+            "__attribute__((used, aligned(1024))) __thread char {DYNAMIC_SHARED}[{bytes}];"
+        );
+    }
+    // Every `extern __shared__` array is another name for the same memory, whatever its type.
+    for name in &survey.dynamic_shared {
+        let _ = writeln!(
+            text,
+            r#"asm(".globl {name}\n.hidden {name}\n.set {name}, {DYNAMIC_SHARED}");"#
+        );
+    }
+    for name in &survey.variables {
+        let alias = format!("{VARIABLE_PREFIX}{name}");
+        let _ = writeln!(text, r#"asm(".globl {alias}\n.set {alias}, {name}");"#);
+    }
+    let _ = writeln!(
+        text,
+        r#"__attribute__((visibility("default"))) char {ANCHOR};"#
+    );
+    text
+}

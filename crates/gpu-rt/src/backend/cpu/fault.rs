@@ -1,0 +1,114 @@
+//! What a kernel did wrong, and the message that says so.
+
+use std::ffi::CStr;
+
+use super::abi::{Assertion, Request};
+use super::module::Started;
+use super::trace::Trace;
+use crate::backend::driver::Geometry;
+
+pub(super) struct Fault(Box<Details>);
+
+struct Details {
+    block: [u32; 3],
+    /// The culprit's, whose deed follows the kernel's name, and then any other thread's.
+    deeds: Vec<Deed>,
+    advice: Option<&'static str>,
+}
+
+struct Deed {
+    thread: u32,
+    what: String,
+    trace: Trace,
+}
+
+impl Fault {
+    #[cold]
+    pub(super) fn new(thread: u32, what: impl Into<String>) -> Self {
+        Self::at(thread, what, Trace::default())
+    }
+
+    #[cold]
+    pub(super) fn at(thread: u32, what: impl Into<String>, trace: Trace) -> Self {
+        let details = Details {
+            block: [0; 3],
+            deeds: Vec::new(),
+            advice: None,
+        };
+        Self(Box::new(details)).and(thread, what, trace)
+    }
+
+    /// # Safety
+    ///
+    /// The request is a trap's, and the fiber that made it is suspended.
+    pub(super) unsafe fn of_trap(thread: u32, request: &Request) -> Self {
+        // SAFETY: the frames and any assertion are on that fiber's stack, and its texts are literals.
+        unsafe {
+            let what = (request.value as *const Assertion).as_ref().map(
+                |Assertion { text, file, line }| {
+                    let [text, file] =
+                        [text, file].map(|text| CStr::from_ptr(*text).to_string_lossy());
+                    format!("failed assert({text}) of {file}:{line}")
+                },
+            );
+            Self::at(
+                thread,
+                what.unwrap_or("trapped".into()),
+                Trace::of(request.frames),
+            )
+        }
+    }
+
+    /// Adds another thread's part in it.
+    pub(super) fn and(mut self, thread: u32, what: impl Into<String>, trace: Trace) -> Self {
+        let what = what.into();
+        self.0.deeds.push(Deed {
+            thread,
+            what,
+            trace,
+        });
+        self
+    }
+
+    pub(super) fn advising(mut self, advice: &'static str) -> Self {
+        self.0.advice = Some(advice);
+        self
+    }
+
+    pub(super) fn in_block(mut self, index: [u32; 3]) -> Self {
+        self.0.block = index;
+        self
+    }
+
+    pub(super) fn describe(&self, kernel: &Started, geometry: &Geometry) -> String {
+        let triple = |[x, y, z]: [u32; 3]| format!("({x}, {y}, {z})");
+        let [width, height, _] = geometry.block;
+        let lines = self.0.deeds.iter().enumerate().map(
+            |(
+                number,
+                Deed {
+                    thread,
+                    what,
+                    trace,
+                },
+            )| {
+                let thread = triple([
+                    thread % width,
+                    thread / width % height,
+                    thread / width / height,
+                ]);
+                let place = trace.describe(kernel.image(), kernel.base);
+                match number {
+                    0 => format!(
+                        "kernel {} {what}\n  in block {}, thread {thread}{place}",
+                        kernel.name,
+                        triple(self.0.block)
+                    ),
+                    _ => format!("thread {thread} {what}{place}"),
+                }
+            },
+        );
+        let lines: Vec<String> = lines.chain(self.0.advice.map(String::from)).collect();
+        lines.join("\n  ")
+    }
+}

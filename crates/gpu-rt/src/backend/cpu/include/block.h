@@ -1,0 +1,31 @@
+// What a module shares with the runtime. Each type mirrors its namesake in abi.rs.
+
+enum gpu_rt_reason : unsigned { gpu_rt_at_barrier, gpu_rt_at_grid, gpu_rt_at_warp, gpu_rt_trapped };
+
+enum gpu_rt_event : unsigned {
+    gpu_rt_read, gpu_rt_write, gpu_rt_atomic_read, gpu_rt_atomic_update, gpu_rt_atomic_swap, gpu_rt_fence,
+    gpu_rt_return, gpu_rt_end, gpu_rt_allocate, gpu_rt_free, gpu_rt_misalign, gpu_rt_divide_by_zero,
+};
+
+struct gpu_rt_frames { const void *innermost, *outermost; };
+struct gpu_rt_assertion { const char *text, *file; unsigned line; };
+struct gpu_rt_request { gpu_rt_reason reason; unsigned line; unsigned long long mask, value; gpu_rt_frames frames; };
+
+struct gpu_rt_block {
+    unsigned index[3], size[3], grid[3];
+    unsigned offered, taken;
+    unsigned started, thread;
+    unsigned is_checking;
+    unsigned long long present, ayes;
+    const unsigned long long *posted;
+    const void *fiber, *outermost_frame, *storage;
+    void (*suspend)(const void *fiber, const gpu_rt_request *request);
+    void *checker;
+    bool (*observe)(gpu_rt_block *block, gpu_rt_event event, const void *address, __SIZE_TYPE__ bytes, const void *frame);
+};
+
+// Thread-local symbols that start with gpu_rt_ are the runtime's, and all others are shared memory.
+extern "C" {
+extern __attribute__((visibility("hidden"))) __thread gpu_rt_block *gpu_rt_this_block;
+void gpu_rt_observe(gpu_rt_event event, const void *address, __SIZE_TYPE__ bytes);
+}

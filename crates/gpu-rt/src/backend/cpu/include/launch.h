@@ -1,0 +1,87 @@
+// What a kernel's entry point does: it runs threads in a loop, until one of them waits. The runtime
+// then enters again on a new fiber, which carries on with the next thread.
+
+// Arguments arrive packed, with no padding between them.
+template <class _T> static inline _T gpu_rt_argument(const char *&packed) {
+    __align__(alignof(_T)) char aligned[sizeof(_T)];
+    __builtin_memcpy(aligned, packed, sizeof(_T));
+    packed += sizeof(_T);
+    return *reinterpret_cast<_T *>(aligned);
+}
+
+template <class _Kernel, class... _A> GPU_RT_UNWATCHED static inline void gpu_rt_run_threads(gpu_rt_block *block, _Kernel kernel, _A &...arguments) {
+    const unsigned width = blockDim.x, height = blockDim.y, count = width * height * blockDim.z;
+    unsigned x = 0, y = 0, z = 0, expected = 0;
+    for (unsigned thread; (thread = block->started) < count; expected = thread + 1) {
+        if (thread != expected) x = thread % width, y = thread / width % height, z = thread / width / height;
+        block->thread = thread, block->started = thread + 1;
+        threadIdx.x = x, threadIdx.y = y, threadIdx.z = z;
+        if (++x == width && (x = 0, ++y == height)) y = 0, z++;
+        kernel(arguments...);
+        GPU_RT_OBSERVE(gpu_rt_end, nullptr, 0);
+    }
+}
+
+// For a kernel that neither waits nor has shared memory. It takes all the blocks on offer, a row of
+// threads at a time, which is the order that caches like.
+//
+// The loop is shaped for the vectoriser. It counts in the global index, which the kernel's own sum
+// then cancels down to, and in the kernel's kind of integer. That index is known not to wrap, and to
+// be past any left border, so only the test of the right one remains, and the loop is split there.
+constexpr unsigned gpu_rt_left_border = 16, gpu_rt_index_mask = (1 << 30) - 1;
+template <class _Index, class _Kernel, class... _A>
+__attribute__((flatten, noinline)) static void gpu_rt_run_rows(unsigned blocks, _Kernel kernel, _A... arguments) {
+    const unsigned first_block = blockIdx.x, width = blockDim.x;
+    for (unsigned z = 0; z < blockDim.z; z++)
+        for (unsigned y = 0; y < blockDim.y; y++)
+            for (unsigned block = first_block; block < first_block + blocks; block++) {
+                blockIdx.x = block;
+                const unsigned first = block * width;
+                _Index start = first & gpu_rt_index_mask;
+                start = start < gpu_rt_left_border ? gpu_rt_left_border : start;
+                const _Index end = start + (width & 0xffff);
+                // Threads do not depend on each other, short of a race.
+#ifndef __clang__
+#pragma GCC ivdep
+#endif
+                for (_Index index = start; index < end; index++) {
+                    threadIdx = {unsigned(index) - first, y, z};
+                    kernel(arguments...);
+                }
+            }
+    // Nothing then needs their last values, which frees registers.
+    threadIdx = blockIdx = {};
+}
+
+template <class... _A> struct gpu_rt_index { typedef unsigned type; };
+template <class _First, class... _A> struct gpu_rt_index<_First, _A...> : gpu_rt_index<_A...> {};
+template <class... _A> struct gpu_rt_index<int, _A...> { typedef int type; };
+
+// A constructor, because braces make the arguments unpack from left to right.
+template <bool _IsPlain> struct gpu_rt_loop {
+    template <class _Kernel, class... _A> GPU_RT_UNWATCHED gpu_rt_loop(gpu_rt_block *block, _Kernel kernel, _A... arguments) {
+        block->is_checking = block->checker != nullptr;
+        gpu_rt_run_threads(block, kernel, arguments...);
+    }
+};
+template <> struct gpu_rt_loop<true> {
+    template <class _Kernel, class... _A> gpu_rt_loop(gpu_rt_block *block, _Kernel kernel, _A... arguments) {
+        const gpu_rt_u64 width = blockDim.x, first = blockIdx.x;
+        if (first * width < gpu_rt_left_border || (first + block->offered) * width > gpu_rt_index_mask)
+            gpu_rt_run_threads(block, kernel, arguments...);
+        else
+            gpu_rt_run_rows<typename gpu_rt_index<_A...>::type>(block->taken = block->offered, kernel, arguments...);
+    }
+};
+
+template <bool _IsPlain, class _Kernel, class... _A>
+GPU_RT_UNWATCHED static inline void gpu_rt_enter(void (*)(_A...), _Kernel kernel, gpu_rt_block *block, const char *packed) {
+    gpu_rt_this_block = block;
+    block->is_checking = 0;
+    block->storage = &gpu_rt_this_block;
+    block->outermost_frame = GPU_RT_FRAME;
+    blockIdx.x = block->index[0], blockIdx.y = block->index[1], blockIdx.z = block->index[2];
+    blockDim.x = block->size[0], blockDim.y = block->size[1], blockDim.z = block->size[2];
+    gridDim.x = block->grid[0], gridDim.y = block->grid[1], gridDim.z = block->grid[2];
+    gpu_rt_loop<_IsPlain>{block, kernel, gpu_rt_argument<_A>(packed)...};
+}

@@ -1,0 +1,43 @@
+// The parts of the C library that a GPU has, and its clock.
+
+extern "C" {
+int printf(const char *, ...);
+int gpu_rt_flush(void *) __asm__("fflush");
+int gpu_rt_yield() __asm__("sched_yield");
+// The linker sends the C library's `abort` here.
+[[noreturn]] void __wrap_abort() { __trap(); }
+}
+
+GPU_RT_FN void *malloc(size_t bytes) { return __builtin_malloc(bytes); }
+GPU_RT_FN void free(void *address) { __builtin_free(address); }
+
+// The linker shows the checker every call of these two, but a built-in may be expanded in place.
+#ifdef GPU_RT_CHECKED
+extern "C" void *gpu_rt_copy(void *, const void *, size_t) __asm__("__wrap_memcpy");
+extern "C" void *gpu_rt_set(void *, int, size_t) __asm__("__wrap_memset");
+GPU_RT_FN void *memcpy(void *to, const void *from, size_t bytes) { return gpu_rt_copy(to, from, bytes); }
+GPU_RT_FN void *memset(void *to, int byte, size_t bytes) { return gpu_rt_set(to, byte, bytes); }
+#else
+GPU_RT_FN void *memcpy(void *to, const void *from, size_t bytes) { return __builtin_memcpy(to, from, bytes); }
+GPU_RT_FN void *memset(void *to, int byte, size_t bytes) { return __builtin_memset(to, byte, bytes); }
+#endif
+
+GPU_RT_FN int abs(int x) { return x < 0 ? 0u - x : x; }
+GPU_RT_FN long abs(long x) { return x < 0 ? 0ul - x : x; }
+GPU_RT_FN long long abs(long long x) { return x < 0 ? 0ull - x : x; }
+GPU_RT_FN long labs(long x) { return abs(x); }
+GPU_RT_FN long long llabs(long long x) { return abs(x); }
+GPU_RT_FN float abs(float x) { return __builtin_fabsf(x); }
+GPU_RT_FN double abs(double x) { return __builtin_fabs(x); }
+
+GPU_RT_FN long long clock64() {
+#ifdef __aarch64__
+    long long ticks;
+    __asm__ volatile("mrs %0, cntvct_el0" : "=r"(ticks));
+    return ticks;
+#else
+    return __builtin_ia32_rdtsc();
+#endif
+}
+GPU_RT_FN clock_t clock() { return clock64(); }
+GPU_RT_FN void __nanosleep(unsigned) { gpu_rt_yield(); }

@@ -1,0 +1,54 @@
+// CUDA C++ on the CPU. It includes no header of the system's, so every name that those take is free
+// until the source asks for them.
+
+#define __host__
+#define __device__
+#define __constant__
+// A block runs on one system thread. Kernels cast these arrays to wide vectors, as GPUs align them well.
+#define __shared__ __attribute__((aligned(64))) thread_local
+// Here it would promise that no other thread of the block touches the memory across a barrier.
+#define __restrict__
+#define __restrict
+#define __forceinline__ inline
+// The system's headers use this name inside attributes, where an empty one is harmless.
+#define __noinline__
+#define __align__(bytes) __attribute__((aligned(bytes)))
+
+#ifdef GPU_RT_FIRST_PASS
+// This object is only read, by survey.rs. A kernel shows by its section's alignment, and its launch
+// bound by the padding in front of it.
+#define __global__ __attribute__((used, aligned(GPU_RT_FIRST_PASS)))
+#else
+#define __global__
+#endif
+#ifdef GPU_RT_SHOWS_BOUNDS
+#define __launch_bounds__(threads, ...) __attribute__((patchable_function_entry((threads), (threads))))
+#else
+#define __launch_bounds__(...)
+#endif
+
+#ifndef __clang__
+#define __builtin_assume(condition) ((void)0)
+#endif
+
+typedef __SIZE_TYPE__ size_t;
+typedef __PTRDIFF_TYPE__ ptrdiff_t;
+typedef long clock_t;
+
+#include <gpu_rt/core/base.h>
+#include <gpu_rt/core/keywords.h>
+#include <gpu_rt/core/vectors.h>
+#include <gpu_rt/core/extremes.h>
+#include <gpu_rt/core/lanes.h>
+#include <gpu_rt/cpu/block.h>
+#include <gpu_rt/cpu/threads.h>
+#include <gpu_rt/cpu/launch.h>
+#include <gpu_rt/cpu/library.h>
+#include <gpu_rt/cpu/maths.h>
+#include <gpu_rt/cpu/atomics.h>
+#include <gpu_rt/cpu/warp.h>
+#include <gpu_rt/core/integers.h>
+#include <gpu_rt/core/rounding.h>
+#include <gpu_rt/core/memory.h>
+#include <gpu_rt/core/warp.h>
+#include <gpu_rt/cpu/textures.h>

@@ -1,0 +1,84 @@
+//! A CPU device's settings, from its options and the environment.
+
+use std::str::FromStr;
+
+use super::host;
+use crate::error::{Error, Result};
+use crate::terms::CpuOptions;
+
+const MAX_LISTED_DEVICES: usize = 64;
+
+#[derive(Clone, Copy)]
+pub(super) struct Settings {
+    pub(super) is_checked: bool,
+    pub(super) warp_size: u32,
+    pub(super) memory: usize,
+    pub(super) seed: Option<u64>,
+}
+
+/// A variable's value, if it is set. `wanted` says which values `read` accepts.
+fn variable<T>(
+    name: &str,
+    wanted: &str,
+    read: impl FnOnce(&str) -> Option<T>,
+) -> Result<Option<T>> {
+    let setting = std::env::var_os(name).unwrap_or_default();
+    match setting.to_string_lossy().trim() {
+        "" => Ok(None),
+        text => read(text)
+            .map(Some)
+            .ok_or_else(|| Error::invalid(format!("{name} is {text:?}; use {wanted}"))),
+    }
+}
+
+fn number<T: FromStr>(text: &str) -> Option<T> {
+    text.parse().ok()
+}
+
+fn is_warp_size(threads: &u32) -> bool {
+    matches!(threads, 32 | 64)
+}
+
+pub(super) fn listed_devices() -> Result<usize> {
+    let read = |text: &str| number(text).filter(|count| (1..=MAX_LISTED_DEVICES).contains(count));
+    let wanted = format!("a number from 1 to {MAX_LISTED_DEVICES}");
+    Ok(variable("GPU_RT_CPU_DEVICES", &wanted, read)?.unwrap_or(1))
+}
+
+impl Settings {
+    pub(super) fn resolve(options: CpuOptions) -> Result<Self> {
+        if let Some(threads) = options.warp_size.filter(|threads| !is_warp_size(threads)) {
+            return Err(Error::invalid(format!(
+                "a warp cannot have {threads} threads; use 32 or 64"
+            )));
+        }
+        let is_checked = variable("GPU_RT_CHECK", "1 or 0", |text| match text {
+            "1" | "on" | "true" => Some(true),
+            "0" | "off" | "false" => Some(false),
+            _ => None,
+        })?;
+        let warp_size = variable("GPU_RT_CPU_WARP_SIZE", "32 or 64", |text| {
+            number(text).filter(is_warp_size)
+        })?;
+        let memory = variable("GPU_RT_CPU_MEMORY", "a number of bytes", number)?;
+        let seed = variable("GPU_RT_CPU_SEED", "a whole number", number)?;
+        Ok(Self {
+            is_checked: options.is_checked.or(is_checked).unwrap_or(false),
+            warp_size: options.warp_size.or(warp_size).unwrap_or(32),
+            memory: options
+                .memory_limit
+                .or(memory)
+                .unwrap_or(usize::MAX)
+                .min(host::total_memory()),
+            seed: options.schedule_seed.or(seed),
+        })
+    }
+
+    /// The most bytes of a block's static shared memory, and of all of it: as on `sm_90`, or on `gfx942`.
+    pub(super) fn shared_limits(&self) -> (u32, u32) {
+        match self.warp_size {
+            32 => (48 << 10, 227 << 10),
+            _ => (64 << 10, 64 << 10),
+        }
+    }
+}

@@ -1,0 +1,49 @@
+// Atomics over the backend's own, and loads and stores whose cache hints mean nothing here.
+
+#define GPU_RT_SCOPES(T, name, parameters, ...) \
+    GPU_RT_FN T name parameters { return __VA_ARGS__; } \
+    GPU_RT_FN T name##_block parameters { return __VA_ARGS__; } \
+    GPU_RT_FN T name##_system parameters { return __VA_ARGS__; }
+#define GPU_RT_ATOMIC_AS(T, Native, name) \
+    GPU_RT_SCOPES(T, name, (T *address, T value), (T)gpu_rt_native_##name((Native *)address, (Native)value))
+#define GPU_RT_ATOMIC(T, name) GPU_RT_SCOPES(T, name, (T *address, T value), gpu_rt_native_##name(address, value))
+#define GPU_RT_CAS(T, Native) \
+    GPU_RT_SCOPES(T, atomicCAS, (T *address, T expected, T value), (T)gpu_rt_native_atomicCAS((Native *)address, (Native)expected, (Native)value))
+#define GPU_RT_INTEGER_ATOMICS(T, Bits) \
+    GPU_RT_ATOMIC_AS(T, Bits, atomicAdd) GPU_RT_ATOMIC_AS(T, Bits, atomicSub) GPU_RT_ATOMIC_AS(T, Bits, atomicExch) \
+    GPU_RT_ATOMIC_AS(T, Bits, atomicAnd) GPU_RT_ATOMIC_AS(T, Bits, atomicOr) GPU_RT_ATOMIC_AS(T, Bits, atomicXor) \
+    GPU_RT_ATOMIC(T, atomicMin) GPU_RT_ATOMIC(T, atomicMax) GPU_RT_CAS(T, Bits)
+GPU_RT_INTEGER_ATOMICS(int, unsigned)
+GPU_RT_INTEGER_ATOMICS(unsigned, unsigned)
+GPU_RT_INTEGER_ATOMICS(long long, gpu_rt_u64)
+GPU_RT_INTEGER_ATOMICS(gpu_rt_u64, gpu_rt_u64)
+GPU_RT_CAS(unsigned short, unsigned short)
+GPU_RT_ATOMIC(unsigned, atomicInc)
+GPU_RT_ATOMIC(unsigned, atomicDec)
+GPU_RT_ATOMIC(float, atomicAdd)
+GPU_RT_ATOMIC(double, atomicAdd)
+GPU_RT_ATOMIC(float, atomicExch)
+#undef GPU_RT_INTEGER_ATOMICS
+#undef GPU_RT_CAS
+#undef GPU_RT_ATOMIC
+#undef GPU_RT_ATOMIC_AS
+#undef GPU_RT_SCOPES
+
+GPU_RT_FN float2 atomicAdd(float2 *address, float2 v) { return {atomicAdd(&address->x, v.x), atomicAdd(&address->y, v.y)}; }
+GPU_RT_FN float4 atomicAdd(float4 *address, float4 v) {
+    return {atomicAdd(&address->x, v.x), atomicAdd(&address->y, v.y), atomicAdd(&address->z, v.z), atomicAdd(&address->w, v.w)};
+}
+
+#define GPU_RT_LOAD(name) template <class _T> __device__ inline _T name(const _T *address) { return *address; }
+#define GPU_RT_STORE(name) \
+    template <class _T> __device__ inline void name(_T *address, typename gpu_rt_if<true, _T>::type value) { *address = value; }
+GPU_RT_LOAD(__ldg) GPU_RT_LOAD(__ldca) GPU_RT_LOAD(__ldcg) GPU_RT_LOAD(__ldcs) GPU_RT_LOAD(__ldlu)
+GPU_RT_STORE(__stwb) GPU_RT_STORE(__stcg) GPU_RT_STORE(__stcs) GPU_RT_STORE(__stwt)
+#undef GPU_RT_STORE
+#undef GPU_RT_LOAD
+
+// It must read again each time.
+template <class _T> __device__ inline _T __ldcv(const _T *address) {
+    __threadfence();
+    return *address;
+}

@@ -1,0 +1,196 @@
+// cooperative_groups.h: the grid, the block, and groups within a warp.
+#pragma once
+
+#ifdef GPU_RT_CUDA
+typedef unsigned gpu_rt_lanes;
+GPU_RT_FN int gpu_rt_lane() { return ((threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x) % 32; }
+
+// A cooperative launch leaves the address of a counter in two registers. The blocks add 2^31 to it
+// between them, so its top bit turns when the last one arrives.
+GPU_RT_FN void gpu_rt_grid_sync() {
+    __syncthreads();
+    if (threadIdx.x + threadIdx.y + threadIdx.z == 0) {
+        unsigned high, low;
+        asm("mov.u32 %0, %%envreg1; mov.u32 %1, %%envreg2;" : "=r"(high), "=r"(low));
+        if ((high | low) == 0) __trap();
+        volatile unsigned *counter = (unsigned *)(gpu_rt_u64(high) << 32 | low) + 1;
+        const unsigned others = gridDim.x * gridDim.y * gridDim.z - 1;
+        __threadfence();
+        const unsigned before = atomicAdd((unsigned *)counter, blockIdx.x + blockIdx.y + blockIdx.z == 0 ? (1u << 31) - others : 1);
+        while ((*counter ^ before) >> 31 == 0) {}
+        __threadfence();
+    }
+    __syncthreads();
+}
+#define GPU_RT_HERE
+#define GPU_RT_ACTIVE __activemask()
+#else
+#define GPU_RT_HERE gpu_rt_mask here = gpu_rt_converged()
+#define GPU_RT_ACTIVE __activemask(here)
+#endif
+
+namespace cooperative_groups {
+
+// Any group. Those within a warp are a set of its lanes.
+class thread_group {
+public:
+    enum gpu_rt_kinds { gpu_rt_in_warp, gpu_rt_block, gpu_rt_grid } gpu_rt_kind;
+    gpu_rt_lanes gpu_rt_members;
+
+    __device__ thread_group(gpu_rt_kinds kind, gpu_rt_lanes members = 0) : gpu_rt_kind(kind), gpu_rt_members(members) {}
+    __device__ static unsigned gpu_rt_block_rank() { return (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x; }
+    __device__ static unsigned gpu_rt_block_size() { return blockDim.x * blockDim.y * blockDim.z; }
+    __device__ static gpu_rt_u64 gpu_rt_grid_rank() { return (gpu_rt_u64(blockIdx.z) * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x; }
+    __device__ static gpu_rt_u64 gpu_rt_grid_size() { return gpu_rt_u64(gridDim.x) * gridDim.y * gridDim.z; }
+
+    __device__ gpu_rt_u64 num_threads() const {
+        if (gpu_rt_kind == gpu_rt_in_warp) return __popcll(gpu_rt_members);
+        return gpu_rt_block_size() * (gpu_rt_kind == gpu_rt_grid ? gpu_rt_grid_size() : 1);
+    }
+    __device__ gpu_rt_u64 size() const { return num_threads(); }
+    __device__ gpu_rt_u64 thread_rank() const {
+        if (gpu_rt_kind == gpu_rt_in_warp) return __popcll(gpu_rt_members & (1ull << gpu_rt_lane()) - 1);
+        return gpu_rt_block_rank() + (gpu_rt_kind == gpu_rt_grid ? gpu_rt_grid_rank() * gpu_rt_block_size() : 0);
+    }
+    __device__ void sync() const {
+        if (gpu_rt_kind == gpu_rt_in_warp) __syncwarp(gpu_rt_members);
+        else if (gpu_rt_kind == gpu_rt_block) __syncthreads();
+        else gpu_rt_grid_sync();
+    }
+};
+
+class thread_block : public thread_group {
+public:
+    __device__ thread_block() : thread_group(gpu_rt_block) {}
+    __device__ static void sync() { __syncthreads(); }
+    __device__ static unsigned thread_rank() { return gpu_rt_block_rank(); }
+    __device__ static unsigned num_threads() { return gpu_rt_block_size(); }
+    __device__ static unsigned size() { return num_threads(); }
+    __device__ static dim3 group_index() { return blockIdx; }
+    __device__ static dim3 thread_index() { return threadIdx; }
+    __device__ static dim3 dim_threads() { return blockDim; }
+    __device__ static dim3 group_dim() { return blockDim; }
+};
+
+class grid_group : public thread_group {
+public:
+    __device__ grid_group() : thread_group(gpu_rt_grid) {}
+    __device__ static void sync() { gpu_rt_grid_sync(); }
+    __device__ static gpu_rt_u64 block_rank() { return gpu_rt_grid_rank(); }
+    __device__ static gpu_rt_u64 num_blocks() { return gpu_rt_grid_size(); }
+    __device__ static dim3 block_index() { return blockIdx; }
+    __device__ static dim3 dim_blocks() { return gridDim; }
+    __device__ static dim3 group_dim() { return gridDim; }
+};
+
+// With a `_Size`, its lanes are that many in a row, which spares searching for them.
+template <unsigned _Size> class gpu_rt_warp_group : public thread_group {
+    unsigned meta_rank, meta_size;
+
+    __device__ int first() const { return gpu_rt_lane() & -int(_Size); }
+    __device__ int lane_of(unsigned rank) const {
+        if (_Size) return first() + rank;
+        gpu_rt_u64 rest = gpu_rt_members;
+        for (; rank > 0; rank--) rest &= rest - 1;
+        return __ffsll(rest) - 1;
+    }
+    // From a bit for each lane to a bit for each rank.
+    __device__ gpu_rt_lanes by_rank(gpu_rt_lanes lanes) const {
+        if (_Size) return (lanes & gpu_rt_members) >> first();
+        gpu_rt_lanes ranks = 0, rest = gpu_rt_members;
+        for (int rank = 0; rest != 0; rank++, rest &= rest - 1) ranks |= gpu_rt_lanes((lanes & rest & (0 - rest)) != 0) << rank;
+        return ranks;
+    }
+
+public:
+    __device__ gpu_rt_warp_group(gpu_rt_lanes members, unsigned rank, unsigned size)
+        : thread_group(gpu_rt_in_warp, members), meta_rank(rank), meta_size(size) {}
+    __device__ unsigned thread_rank() const { return _Size ? gpu_rt_lane() - first() : unsigned(thread_group::thread_rank()); }
+    __device__ unsigned num_threads() const { return _Size ? _Size : __popcll(gpu_rt_members); }
+    __device__ unsigned size() const { return num_threads(); }
+    __device__ unsigned meta_group_rank() const { return meta_rank; }
+    __device__ unsigned meta_group_size() const { return meta_size; }
+    __device__ void sync() const { __syncwarp(gpu_rt_members); }
+
+    template <class _T> __device__ _T shfl(_T value, unsigned rank) const {
+        const int lane = lane_of(rank % size());
+        for (unsigned offset = 0; offset < sizeof(_T); offset += 4) {
+            const unsigned bytes = sizeof(_T) - offset < 4 ? sizeof(_T) - offset : 4;
+            unsigned word = 0;
+            memcpy(&word, (const char *)&value + offset, bytes);
+            word = __shfl_sync(gpu_rt_members, word, lane);
+            memcpy((char *)&value + offset, &word, bytes);
+        }
+        return value;
+    }
+    template <class _T> __device__ _T shfl_down(_T value, unsigned delta) const {
+        return shfl(value, thread_rank() + (delta < size() - thread_rank() ? delta : 0));
+    }
+    template <class _T> __device__ _T shfl_up(_T value, unsigned delta) const {
+        return shfl(value, thread_rank() - (delta <= thread_rank() ? delta : 0));
+    }
+    template <class _T> __device__ _T shfl_xor(_T value, unsigned flip) const { return shfl(value, thread_rank() ^ flip); }
+
+    __device__ int any(int predicate) const { return __any_sync(gpu_rt_members, predicate); }
+    __device__ int all(int predicate) const { return __all_sync(gpu_rt_members, predicate); }
+    __device__ gpu_rt_lanes ballot(int predicate) const { return by_rank(__ballot_sync(gpu_rt_members, predicate)); }
+    template <class _T> __device__ gpu_rt_lanes match_any(_T value) const { return by_rank(__match_any_sync(gpu_rt_members, value)); }
+    template <class _T> __device__ gpu_rt_lanes match_all(_T value, int &are_all_same) const {
+        return by_rank(__match_all_sync(gpu_rt_members, value, &are_all_same));
+    }
+};
+
+class coalesced_group : public gpu_rt_warp_group<0> {
+public:
+    __device__ explicit coalesced_group(gpu_rt_lanes members, unsigned rank = 0, unsigned size = 1) : gpu_rt_warp_group<0>(members, rank, size) {}
+};
+
+template <unsigned _Size, class _Parent = void> class thread_block_tile : public gpu_rt_warp_group<_Size> {
+    static_assert(_Size > 0 && _Size <= GPU_RT_WARP_SIZE && (_Size & (_Size - 1)) == 0,
+                  "a tile's size must be a power of two, and a tile larger than a warp needs CUDA and its toolkit's headers");
+
+public:
+    __device__ thread_block_tile(unsigned rank, unsigned size)
+        : gpu_rt_warp_group<_Size>(~gpu_rt_lanes(0) >> (GPU_RT_WARP_SIZE - _Size) << (gpu_rt_lane() & -int(_Size)), rank, size) {}
+    template <class _Other> __device__ thread_block_tile(const thread_block_tile<_Size, _Other> &other) : gpu_rt_warp_group<_Size>(other) {}
+    __device__ static constexpr unsigned num_threads() { return _Size; }
+    __device__ static constexpr unsigned size() { return _Size; }
+};
+
+GPU_RT_FN grid_group this_grid() { return grid_group(); }
+GPU_RT_FN thread_block this_thread_block() { return thread_block(); }
+GPU_RT_FN thread_block_tile<1> this_thread() { return {thread_block::thread_rank(), thread_block::size()}; }
+GPU_RT_FN coalesced_group coalesced_threads(GPU_RT_HERE) { return coalesced_group(GPU_RT_ACTIVE); }
+
+template <unsigned _Size, class _Parent> __device__ inline thread_block_tile<_Size, _Parent> tiled_partition(const _Parent &parent) {
+    return {unsigned(parent.thread_rank() / _Size), unsigned((parent.size() + _Size - 1) / _Size)};
+}
+
+template <class _Parent> __device__ inline coalesced_group tiled_partition(const _Parent &parent, unsigned size) {
+    const unsigned rank = unsigned(parent.thread_rank()), threads = unsigned(parent.size());
+    const bool is_in_warp = parent.gpu_rt_kind == thread_group::gpu_rt_in_warp;
+    gpu_rt_lanes rest = is_in_warp ? parent.gpu_rt_members : ~gpu_rt_lanes(0), members = 0;
+    for (unsigned other = is_in_warp ? 0 : rank - gpu_rt_lane(); rest != 0 && other < threads; other++, rest &= rest - 1)
+        if (other / size == rank / size) members |= rest & (0 - rest);
+    return coalesced_group(members, rank / size, (threads + size - 1) / size);
+}
+
+template <class _Group> __device__ inline coalesced_group binary_partition(const _Group &group, bool side) {
+    const gpu_rt_lanes ayes = __ballot_sync(group.gpu_rt_members, side);
+    return coalesced_group(side ? ayes : group.gpu_rt_members & ~ayes, side, 2);
+}
+
+template <class _Group, class _Label> __device__ inline coalesced_group labeled_partition(const _Group &group, _Label label) {
+    const gpu_rt_lanes same = __match_any_sync(group.gpu_rt_members, label), first = same & (0 - same);
+    const gpu_rt_lanes firsts = __ballot_sync(group.gpu_rt_members, first >> gpu_rt_lane() == 1);
+    return coalesced_group(same, __popcll(firsts & (first - 1)), __popcll(firsts));
+}
+
+template <class _Group> __device__ inline void sync(const _Group &group) { group.sync(); }
+template <class _Group> __device__ inline auto thread_rank(const _Group &group) -> decltype(group.thread_rank()) { return group.thread_rank(); }
+template <class _Group> __device__ inline auto group_size(const _Group &group) -> decltype(group.size()) { return group.size(); }
+
+} // namespace cooperative_groups
+
+#undef GPU_RT_ACTIVE
+#undef GPU_RT_HERE

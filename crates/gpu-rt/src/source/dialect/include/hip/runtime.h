@@ -1,0 +1,94 @@
+// hip/hip_runtime.h: what HIP has beyond CUDA C++.
+#pragma once
+
+#include <gpu_rt/hip/operators.h>
+#include <stdint.h>
+
+#define hipThreadIdx_x threadIdx.x
+#define hipThreadIdx_y threadIdx.y
+#define hipThreadIdx_z threadIdx.z
+#define hipBlockIdx_x blockIdx.x
+#define hipBlockIdx_y blockIdx.y
+#define hipBlockIdx_z blockIdx.z
+#define hipBlockDim_x blockDim.x
+#define hipBlockDim_y blockDim.y
+#define hipBlockDim_z blockDim.z
+#define hipGridDim_x gridDim.x
+#define hipGridDim_y gridDim.y
+#define hipGridDim_z gridDim.z
+#define HIP_KERNEL_NAME(...) __VA_ARGS__
+
+typedef cudaStream_t hipStream_t;
+typedef cudaError_t hipError_t;
+typedef unsigned char uchar;
+typedef unsigned short ushort;
+typedef unsigned uint;
+typedef unsigned long ulong;
+
+#ifdef GPU_RT_HIP
+// AMD's own take numbers alone.
+#define GPU_RT_SHUFFLE(name) \
+    template <class _T, class = typename gpu_rt_if<__is_class(_T)>::type> \
+    __device__ inline _T name(_T value, int lane, int width = GPU_RT_WARP_SIZE) { return name##_sync(~0u, value, lane, width); }
+#else
+#define __HIPCC__ 1
+#define __HIP_DEVICE_COMPILE__ 1
+#define __HIP_PLATFORM_NVIDIA__ 1
+#define HIP_DYNAMIC_SHARED(T, name) extern __shared__ T name[];
+
+typedef cudaTextureObject_t hipTextureObject_t;
+typedef cudaSurfaceObject_t hipSurfaceObject_t;
+
+// These act on whichever lanes reach them together.
+#ifdef GPU_RT_CUDA
+#define GPU_RT_HERE unsigned here = __activemask()
+GPU_RT_FN void abort() { __trap(); }
+#else
+#define GPU_RT_HERE gpu_rt_mask here = gpu_rt_converged()
+#endif
+#define GPU_RT_SHUFFLE(name) \
+    template <class _T> __device__ inline _T name(_T value, int lane, int width = GPU_RT_WARP_SIZE, GPU_RT_HERE) { \
+        return name##_sync(here, value, lane, width); \
+    }
+// NVRTC declares the three that follow, and refuses them for today's GPUs.
+#define __ballot gpu_rt_ballot
+#define __any gpu_rt_any
+#define __all gpu_rt_all
+GPU_RT_FN gpu_rt_u64 __ballot(int predicate, GPU_RT_HERE) { return __ballot_sync(here, predicate); }
+GPU_RT_FN int __any(int predicate, GPU_RT_HERE) { return __any_sync(here, predicate); }
+GPU_RT_FN int __all(int predicate, GPU_RT_HERE) { return __all_sync(here, predicate); }
+GPU_RT_FN unsigned __lane_id() { return ((threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x) % GPU_RT_WARP_SIZE; }
+GPU_RT_FN gpu_rt_u64 __lanemask_lt() { return (1ull << __lane_id()) - 1; }
+GPU_RT_FN float unsafeAtomicAdd(float *address, float value) { return atomicAdd(address, value); }
+GPU_RT_FN double unsafeAtomicAdd(double *address, double value) { return atomicAdd(address, value); }
+#endif
+GPU_RT_SHUFFLE(__shfl) GPU_RT_SHUFFLE(__shfl_up) GPU_RT_SHUFFLE(__shfl_down) GPU_RT_SHUFFLE(__shfl_xor)
+#undef GPU_RT_SHUFFLE
+#undef GPU_RT_HERE
+
+#define GPU_RT_LONG_ATOMIC(name) \
+    GPU_RT_FN unsigned long name(unsigned long *address, unsigned long value) { return name((gpu_rt_u64 *)address, gpu_rt_u64(value)); }
+GPU_RT_LONG_ATOMIC(atomicAdd) GPU_RT_LONG_ATOMIC(atomicExch) GPU_RT_LONG_ATOMIC(atomicMin) GPU_RT_LONG_ATOMIC(atomicMax)
+GPU_RT_LONG_ATOMIC(atomicAnd) GPU_RT_LONG_ATOMIC(atomicOr) GPU_RT_LONG_ATOMIC(atomicXor)
+#undef GPU_RT_LONG_ATOMIC
+GPU_RT_FN unsigned long atomicCAS(unsigned long *address, unsigned long expected, unsigned long value) {
+    return atomicCAS((gpu_rt_u64 *)address, gpu_rt_u64(expected), gpu_rt_u64(value));
+}
+
+#define GPU_RT_FLOAT_EXTREME(T, Bits, name, pick) \
+    GPU_RT_FN T name(T *address, T value) { \
+        Bits seen = atomicCAS((Bits *)address, Bits(0), Bits(0)), old; \
+        do old = seen, seen = atomicCAS((Bits *)address, old, gpu_rt_bits<Bits>(pick(gpu_rt_bits<T>(old), value))); \
+        while (seen != old); \
+        return gpu_rt_bits<T>(old); \
+    }
+#define GPU_RT_FLOAT_ATOMICS(T, Bits) \
+    GPU_RT_FLOAT_EXTREME(T, Bits, atomicMin, fmin) GPU_RT_FLOAT_EXTREME(T, Bits, atomicMax, fmax) \
+    GPU_RT_FN T atomicSub(T *address, T value) { return atomicAdd(address, -value); } \
+    GPU_RT_FN T atomicCAS(T *address, T expected, T value) { \
+        return gpu_rt_bits<T>(atomicCAS((Bits *)address, gpu_rt_bits<Bits>(expected), gpu_rt_bits<Bits>(value))); \
+    }
+GPU_RT_FLOAT_ATOMICS(float, unsigned)
+GPU_RT_FLOAT_ATOMICS(double, gpu_rt_u64)
+#undef GPU_RT_FLOAT_ATOMICS
+#undef GPU_RT_FLOAT_EXTREME

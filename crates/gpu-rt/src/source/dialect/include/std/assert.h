@@ -1,0 +1,16 @@
+// assert.h. Each inclusion follows NDEBUG afresh.
+
+#if defined(GPU_RT_CPU)
+#define GPU_RT_ASSERT_FAILED(text) gpu_rt_assert_fail(text, __FILE__, __LINE__)
+#elif defined(GPU_RT_CUDA)
+#define GPU_RT_ASSERT_FAILED(text) __assertfail(text, __FILE__, __LINE__, __func__, 1)
+#else
+#define GPU_RT_ASSERT_FAILED(text) __assert_fail(text, __FILE__, __LINE__, __func__)
+#endif
+
+#undef assert
+#ifdef NDEBUG
+#define assert(...) ((void)0)
+#else
+#define assert(...) ((__VA_ARGS__) ? (void)0 : GPU_RT_ASSERT_FAILED(#__VA_ARGS__))
+#endif

@@ -1,0 +1,13 @@
+// stdlib.h, stdio.h and string.h. Their functions that a GPU has are built in.
+#pragma once
+
+#include <gpu_rt/std/stddef.h>
+
+typedef unsigned short ushort;
+typedef unsigned uint;
+typedef unsigned long ulong;
+typedef ptrdiff_t ssize_t;
+
+namespace std {
+using ::abs; using ::labs; using ::llabs; using ::malloc; using ::free; using ::memcpy; using ::memset; using ::printf;
+}

@@ -1,0 +1,56 @@
+//! One CUDA C++ for every backend: our own headers, and what a source may leave unsaid.
+
+mod headers;
+mod notes;
+
+use super::{Compiled, Compiler, Job};
+use crate::error::{ErrorKind, Result};
+pub(crate) use headers::{Headers, Target, digest, embed};
+pub(super) use notes::notes_on;
+
+/// CUDA's compiler sets these itself. Elsewhere `versions.h` does, unless the user has.
+pub(crate) const VERSION_MACROS: [&str; 7] = [
+    "__CUDA_ARCH__",
+    "__CUDA_ARCH_LIST__",
+    "CUDA_VERSION",
+    "CUDART_VERSION",
+    "__CUDACC_VER_MAJOR__",
+    "__CUDACC_VER_MINOR__",
+    "__CUDACC_VER_BUILD__",
+];
+
+/// The first `NVCC_INCLUDES` are what nvcc gives a file unasked, and the rest are what hipRTC adds.
+const IMPLICIT_INCLUDES: &[&str] = &[
+    "stdint.h",
+    "stdlib.h",
+    "math.h",
+    "limits.h",
+    "float.h",
+    "limits",
+    "type_traits",
+    "utility",
+    "algorithm",
+    "hip/hip_runtime.h",
+    "hip/hip_fp16.h",
+    "hip/hip_cooperative_groups.h",
+];
+const NVCC_INCLUDES: usize = 9;
+
+/// Compiles the source as it is, or else with what its usual compiler would have included.
+///
+/// No one set would do: a file that was written for NVRTC declares `uint64_t` or `half` itself.
+pub(crate) fn compile(compiler: &dyn Compiler, job: &Job) -> Result<Compiled> {
+    let mut failures = Vec::new();
+    for count in [0, NVCC_INCLUDES, IMPLICIT_INCLUDES.len()] {
+        match compiler.compile(&Job {
+            implicit_includes: &IMPLICIT_INCLUDES[..count],
+            ..job.clone()
+        }) {
+            Err(error) if error.kind() == ErrorKind::Compile => failures.push(error),
+            result => return result,
+        }
+    }
+    // The attempt that suits the source best shows its own mistakes, and no others.
+    failures.sort_by_cached_key(|failure| failure.to_string().matches("error").count());
+    Err(failures.swap_remove(0))
+}
