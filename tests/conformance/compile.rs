@@ -11,8 +11,8 @@ use crate::support::{Fixture, assert_fails};
 cases! {
     defines_options_and_headers_reach_the_compiler,
     a_file_includes_from_its_folder_and_from_others,
-    the_toolkits_headers_need_no_flags,
     templates_are_instantiated_by_name,
+    a_template_is_instantiated_when_it_is_looked_up,
     kernels_are_found_by_their_names_in_the_source,
     a_namesake_is_never_run_in_a_kernels_place,
     an_error_points_at_the_users_line,
@@ -82,16 +82,6 @@ fn a_file_includes_from_its_folder_and_from_others(f: &Fixture) -> Outcome {
     Ok(())
 }
 
-fn the_toolkits_headers_need_no_flags(f: &Fixture) -> Outcome {
-    let runtime = gpu_rt::backend::get(f.device.backend())?.library_path();
-    if !runtime.is_some_and(|path| path.with_file_name("../include/cuda_fp16.h").exists()) {
-        return skip("CUDA's headers are not beside the runtime");
-    }
-    let source = "#include <cuda_fp16.h>\n__global__ void k(int *out) { *out = __half_as_ushort(__float2half(1.5f)); }";
-    assert_eq!(value_of(f, &f.device.compile(source)?, "k")?, 0x3e00);
-    Ok(())
-}
-
 fn templates_are_instantiated_by_name(f: &Fixture) -> Outcome {
     let source = "namespace ops { template <class T, int N> __global__ void set(T *out) { *out = N * sizeof(T); } }";
     let options = CompileOptions::new()
@@ -106,16 +96,52 @@ fn templates_are_instantiated_by_name(f: &Fixture) -> Outcome {
         &["unsigned int*"],
     );
     assert_fails(
-        value_of(f, &module, "ops::set<int, 4>"),
-        KernelNotFound,
-        &["instantiate"],
-    );
-    assert_fails(
         f.device
             .compile_with(source, &CompileOptions::new().instantiate("nope<int>")),
         Compile,
         &["nope"],
     );
+    Ok(())
+}
+
+fn a_template_is_instantiated_when_it_is_looked_up(f: &Fixture) -> Outcome {
+    let source = r#"
+        #include <assert.h>
+        #include <math.h>
+        constexpr int unit = 1;
+        template <class T> __device__ T helper() { return 0; }
+        template <int N> __global__ void set(int *out) { assert(out); *out = N * unit; }
+        __global__ void other(float *x) { __shared__ float s[2]; s[1] = sinf(*x); __syncthreads(); printf("%f", s[threadIdx.x]); }"#;
+    let module = f.device.compile(source)?;
+    assert_eq!(value_of(f, &module, "set<4>")?, 4);
+    assert_eq!(value_of(f, &module, "set< 2 + 3 >")?, 5);
+    assert_fails(
+        value_of(f, &module, "set<float>"),
+        KernelNotFound,
+        &["set<float>", "error"],
+    );
+    assert_fails(
+        value_of(f, &module, "helper<int>"),
+        KernelNotFound,
+        &["helper<int>"],
+    );
+
+    // It would have variables of its own.
+    for variable in [
+        "__device__ int v;",
+        "__constant__ int v = 1;",
+        "static __device__ int v = 2;",
+    ] {
+        let source = format!(
+            "{variable} __global__ void k(int *out) {{ *(const int **)out = &v; }}
+             template <int N> __global__ void get(int *out) {{ *out = v; }}"
+        );
+        assert_fails(
+            value_of(f, &f.device.compile(&source)?, "get<1>"),
+            KernelNotFound,
+            &["variables", "instantiate"],
+        );
+    }
     Ok(())
 }
 

@@ -7,10 +7,14 @@ mod arguments;
 mod arrays;
 mod cache;
 mod callbacks;
+mod checked;
 mod compile;
 mod copies;
+mod corpus;
 mod coverage;
+mod cpu_devices;
 mod devices;
+mod dialect;
 mod events;
 mod failures;
 mod foreign;
@@ -21,6 +25,7 @@ mod graphs;
 mod growable;
 mod harness;
 mod heap_counter;
+mod intrinsics;
 mod kernels;
 mod launch;
 mod managed;
@@ -49,10 +54,13 @@ const FILES: &[&[harness::Case]] = &[
     arrays::CASES,
     cache::CASES,
     callbacks::CASES,
+    checked::CASES,
     compile::CASES,
     copies::CASES,
     coverage::CASES,
+    cpu_devices::CASES,
     devices::CASES,
+    dialect::CASES,
     events::CASES,
     failures::CASES,
     foreign::CASES,
@@ -61,6 +69,7 @@ const FILES: &[&[harness::Case]] = &[
     graph_updates::CASES,
     graphs::CASES,
     growable::CASES,
+    intrinsics::CASES,
     kernels::CASES,
     launch::CASES,
     managed::CASES,
@@ -83,5 +92,5 @@ const FILES: &[&[harness::Case]] = &[
 ];
 
 fn main() -> std::process::ExitCode {
-    harness::run(FILES)
+    harness::run(&[FILES, corpus::FAMILIES].concat())
 }

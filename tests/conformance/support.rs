@@ -7,7 +7,7 @@ use std::thread::JoinHandle;
 use std::time::Duration;
 
 use gpu_rt::{
-    BackendKind, Device, ErrorKind, Feature, Kernel, Launch, Memory, MemoryMut, Module,
+    BackendKind, CpuOptions, Device, ErrorKind, Feature, Kernel, Launch, Memory, MemoryMut, Module,
     PinnedBuffer, Result, Stream,
 };
 
@@ -54,6 +54,19 @@ impl Fixture {
             peer.ok_or(Skip("the backend has one device".into()))?,
             self.case,
         )?)
+    }
+
+    /// Skips the rest of the case unless the device is the CPU.
+    pub fn need_cpu(&self) -> Result<(), Skip> {
+        self.is(BackendKind::Cpu)
+            .then_some(())
+            .ok_or_else(|| Skip("it is about the CPU backend".into()))
+    }
+
+    /// On any other backend, it skips the case.
+    pub fn fresh_cpu(&self, options: CpuOptions) -> Result<Self, Box<dyn std::error::Error>> {
+        self.need_cpu()?;
+        Ok(Self::new(Device::new_cpu(options)?, self.case)?)
     }
 
     pub fn module(&self) -> Result<Module> {

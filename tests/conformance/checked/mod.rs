@@ -1,0 +1,251 @@
+//! Checked mode, on fresh CPU devices.
+
+use gpu_rt::ErrorKind::DeviceLost;
+use gpu_rt::{Access, CpuOptions, Device, Launch, Result};
+
+use crate::corpus;
+use crate::harness::{Outcome, cases};
+use crate::support::{Fixture, assert_fails};
+
+cases! {
+    each_planted_bug_is_reported,
+    correct_lookalikes_are_not,
+    the_corpus_has_no_reports,
+    the_corpus_is_right_on_warps_of_64,
+    a_mask_of_32_bits_is_reported_on_warps_of_64,
+    a_view_ends_where_it_ends,
+    memory_reached_by_address_must_be_declared,
+    a_replay_is_checked,
+    the_variable_turns_it_on_and_the_next_device_is_fresh,
+}
+
+const BUGS: &str = include_str!("bugs.cu");
+/// What the report of each must say, besides the kernel and the line.
+#[rustfmt::skip]
+const REPORTS: &[(&str, &[&str])] = &[
+    ("off_by_one", &["wrote 4 bytes out of bounds, at offset 800 of argument 2, which has 800 bytes", "block (1, 0, 0), thread (72, 0, 0)"]),
+    ("left_neighbour", &["read 4 bytes out of bounds, at offset -4 of argument 1", "block (0, 0, 0), thread (0, 0, 0)"]),
+    ("wide_tail", &["read", "offset 800 of argument 1", "thread (7, 0, 0)"]),
+    ("returned_struct", &["wrote", "offset 800 of argument 2", "thread (50, 0, 0)"]),
+    ("passed_struct", &["read 2 bytes", "offset 800 of argument 1"]),
+    ("stray_atomic", &["wrote", "offset 812 of argument 2", "thread (9, 0, 0)"]),
+    ("long_copy", &["wrote 800 bytes", "offset 4 of argument 2", "thread (3, 0, 0)"]),
+    ("writes_its_input", &["argument 1, which it was given only to read", "block (1, 0, 0), thread (2, 0, 0)"]),
+    ("null_pointer", &["offset 8 of a null pointer", "thread (1, 0, 0)"]),
+    ("misaligned", &["aligned to 8 bytes", "thread (2, 0, 0)"]),
+    ("past_a_variable", &["offset 16 of the variable `weights`", "thread (4, 0, 0)"]),
+    ("past_the_heap", &["offset 8 of a block of the heap"]),
+    ("short_tile", &["wrote", "offset 508 of the shared array `tile`, which has 508 bytes", "thread (127, 0, 0)"]),
+    ("halo_before_the_tile", &["read", "offset -4 of the shared array `tile`", "thread (0, 0, 0)"]),
+    ("short_dynamic", &["offset 512 of the shared array `extern __shared__`", "thread (127, 0, 0)"]),
+    ("read_before_the_barrier", &["race", "read offset 12 of `tile`", "thread (100, 0, 0)", "thread (3, 0, 0) wrote it, at source.cu:"]),
+    ("reused_too_soon", &["race", "wrote offset 4 of `tile`", "thread (0, 0, 0) read it"]),
+    ("lost_update", &["race", "`sum`", "thread (70, 0, 0)", "thread (5, 0, 0) wrote it"]),
+    ("bins_not_yet_cleared", &["race", "atomic", "thread (90, 0, 0)", "thread (1, 0, 0) wrote it"]),
+    ("bins_not_yet_counted", &["race", "read offset 12 of `bins`", "made an atomic update of it"]),
+    ("warp_barrier_for_a_block", &["race", "thread (64, 0, 0)", "thread (0, 0, 0) wrote it"]),
+    ("counts_on_lockstep", &["race", "__syncwarp", "thread (30, 0, 0) wrote it"]),
+    ("barrier_in_a_branch", &["only part of the block", "thread (40, 0, 0) went past it"]),
+    ("two_barriers", &["only part of the block", "called from", "thread (100, 0, 0) waits at another"]),
+    ("uneven_loop", &["only part of the block", "thread (72, 0, 0) waits at another"]),
+    ("mask_too_wide", &["only part of its mask, 0xffffffff", "thread (16, 0, 0) waits elsewhere"]),
+    ("failed_assert", &["assert(i != 133)", "block (1, 0, 0), thread (5, 0, 0)"]),
+    ("empty_division", &["divided an integer by zero", "thread (6, 0, 0)"]),
+];
+
+fn checked() -> CpuOptions {
+    CpuOptions::new().checked(true).warp_size(32)
+}
+
+/// Returns the first element of the kernel's output.
+fn run(device: &Device, source: &str, name: &str) -> Result<f32> {
+    let (stream, kernel) = (
+        device.stream()?,
+        device
+            .compile(source)?
+            .kernel::<(*const f32, *mut f32, i32)>(name)?,
+    );
+    let (input, mut output) = (stream.zeroed(200)?, stream.zeroed(200)?);
+    // SAFETY: the device is checked, and stops a thread before it does harm.
+    unsafe {
+        stream.launch(
+            &kernel,
+            Launch::new(2, 128).shared_bytes(512),
+            (&input, &mut output, 200),
+        )?
+    };
+    Ok(stream.download(&output)?[0])
+}
+
+fn each_planted_bug_is_reported(f: &Fixture) -> Outcome {
+    assert_eq!(
+        f.fresh_cpu(checked())?
+            .device
+            .compile(BUGS)?
+            .kernel_names()
+            .count(),
+        REPORTS.len()
+    );
+    for &(name, parts) in REPORTS {
+        let line = 1 + BUGS
+            .lines()
+            .position(|line| line.ends_with(&format!("// {name}")))
+            .unwrap();
+        let (kernel, place) = (format!("kernel {name} "), format!("source.cu:{line}"));
+        let result = run(&Device::new_cpu(checked())?, BUGS, name);
+        assert!(result.is_err(), "{name} was not caught");
+        assert_fails(
+            result,
+            DeviceLost,
+            &[&[&kernel[..], &place], parts].concat(),
+        );
+    }
+    Ok(())
+}
+
+fn correct_lookalikes_are_not(f: &Fixture) -> Outcome {
+    let (device, source) = (
+        f.fresh_cpu(checked())?.device,
+        include_str!("lookalikes.cu"),
+    );
+    let module = device.compile(source)?;
+    assert_eq!(
+        module.kernel_names().count(),
+        source.matches("\nKERNEL(").count()
+    );
+    for name in module.kernel_names() {
+        assert_eq!(run(&device, source, name)?, 7.0, "{name}");
+    }
+    Ok(())
+}
+
+fn run_corpus(f: &Fixture) -> Outcome {
+    let mut cases = corpus::FAMILIES.iter().copied().flatten();
+    cases.try_for_each(|case| {
+        (case.run)(f).map_err(|error| format!("{}: {error}", case.name).into())
+    })
+}
+
+fn the_corpus_has_no_reports(f: &Fixture) -> Outcome {
+    run_corpus(&f.fresh_cpu(checked())?)
+}
+
+fn the_corpus_is_right_on_warps_of_64(f: &Fixture) -> Outcome {
+    run_corpus(&f.fresh_cpu(checked().warp_size(64))?)
+}
+
+fn a_mask_of_32_bits_is_reported_on_warps_of_64(f: &Fixture) -> Outcome {
+    let source = "__global__ void k(const float *, float *out, int) {
+        const unsigned odd = __ballot_sync(0xffffffff, threadIdx.x % 2);
+        if (threadIdx.x % 2 == 0) return;
+        const float first = __shfl_sync(odd, threadIdx.x, 7);
+        if (blockIdx.x == 0 && threadIdx.x == 1) *out = first;
+    }";
+    assert_eq!(run(&f.fresh_cpu(checked())?.device, source, "k")?, 7.0);
+    let parts = [
+        "mask 0xaaaaaaaa",
+        "needs 64 bits",
+        "thread (33, 0, 0), at source.cu:4",
+    ];
+    assert_fails(
+        run(&Device::new_cpu(checked().warp_size(64))?, source, "k"),
+        DeviceLost,
+        &parts,
+    );
+    Ok(())
+}
+
+const FILL: &str =
+    "__global__ void fill(int *x) { x[threadIdx.y * blockDim.x + threadIdx.x] = 1; }";
+
+fn a_view_ends_where_it_ends(f: &Fixture) -> Outcome {
+    let f = f.fresh_cpu(checked())?;
+    let (fill, mut buffer) = (
+        f.device.compile(FILL)?.kernel::<(*mut i32,)>("fill")?,
+        f.stream.zeroed(100)?,
+    );
+    // SAFETY: the device is checked.
+    unsafe {
+        f.stream
+            .launch(&fill, Launch::new(1, (4, 3)), (buffer.slice_mut(10..20)?,))?
+    };
+    assert_fails(
+        f.stream.synchronize(),
+        DeviceLost,
+        &[
+            "offset 40 of argument 1, which has 40 bytes",
+            "thread (2, 2, 0)",
+        ],
+    );
+    Ok(())
+}
+
+fn memory_reached_by_address_must_be_declared(f: &Fixture) -> Outcome {
+    let f = f.fresh_cpu(checked())?;
+    let (fill, buffer) = (
+        f.device.compile(FILL)?.kernel::<(*mut i32,)>("fill")?,
+        f.stream.zeroed::<i32>(4)?,
+    );
+    let address = buffer.address() as *mut i32;
+    // SAFETY: the device is checked.
+    unsafe {
+        f.stream.launch_declaring(
+            &fill,
+            Launch::new(1, 4),
+            (address,),
+            &[Access::write(&buffer)],
+        )?;
+        assert_eq!(f.stream.download(&buffer)?, [1; 4]);
+        f.stream.launch(&fill, Launch::new(1, 4), (address,))?;
+    }
+    assert_fails(f.stream.synchronize(), DeviceLost, &["launch_declaring"]);
+    Ok(())
+}
+
+fn a_replay_is_checked(f: &Fixture) -> Outcome {
+    let f = f.fresh_cpu(checked())?;
+    let (fill, mut buffer) = (
+        f.device.compile(FILL)?.kernel::<(*mut i32,)>("fill")?,
+        f.stream.zeroed(128)?,
+    );
+    // It would lie right behind the first, were no gap left.
+    let _neighbour = f.stream.zeroed::<i32>(128)?;
+    // SAFETY: the device is checked.
+    let graph = f
+        .stream
+        .capture(|s| unsafe { s.launch(&fill, Launch::new(1, 129), (&mut buffer,)) })?;
+    f.stream.replay(&graph)?;
+    assert_fails(
+        f.stream.synchronize(),
+        DeviceLost,
+        &["offset 512 of argument 1"],
+    );
+    Ok(())
+}
+
+fn the_variable_turns_it_on_and_the_next_device_is_fresh(f: &Fixture) -> Outcome {
+    f.need_cpu()?;
+    if f.role().is_none() {
+        f.rerun("checked", &[("GPU_RT_CHECK", "1".as_ref())]);
+        return Ok(());
+    }
+    for _ in 0..2 {
+        let device = Device::open("cpu")?;
+        assert_eq!(
+            run(
+                &device,
+                "__global__ void k(const float *, float *out, int) { *out = 7; }",
+                "k"
+            )?,
+            7.0
+        );
+        assert_fails(
+            run(&device, BUGS, "off_by_one"),
+            DeviceLost,
+            &["out of bounds"],
+        );
+        assert_fails(device.stream(), DeviceLost, &["out of bounds"]);
+        assert!(!Device::all()?.contains(&device));
+    }
+    Ok(())
+}

@@ -1,0 +1,240 @@
+//! What can be chosen about a CPU device, and how it runs a grid.
+
+use gpu_rt::ErrorKind::{DeviceLost, InvalidArgument, OutOfMemory};
+use gpu_rt::{CpuOptions, Device, Launch, Result};
+
+use crate::harness::{Outcome, cases};
+use crate::support::{Fixture, MIB, assert_fails};
+
+cases! {
+    a_fresh_device_is_unlisted_and_can_be_a_peer,
+    a_memory_limit_is_the_devices_own,
+    a_warp_can_have_64_lanes,
+    a_seeded_schedule_shows_a_missing_order,
+    variables_set_the_defaults,
+    bad_settings_are_explained,
+    every_thread_of_a_plain_kernel_runs_once,
+    a_grid_barrier_needs_a_cooperative_launch,
+    a_trap_frees_the_blocks_at_a_grid_barrier,
+    ; alone:
+    abandoned_devices_give_their_threads_and_memory_back,
+}
+
+fn a_fresh_device_is_unlisted_and_can_be_a_peer(f: &Fixture) -> Outcome {
+    let fresh = f.fresh_cpu(CpuOptions::new())?;
+    assert!(!Device::all()?.contains(&fresh.device));
+    let mut buffer = fresh.stream.upload(&[1, 2])?;
+    f.device.enable_peer_access(&fresh.device)?;
+    f.step()?.in_place(&f.stream, buffer.view_mut(), 1)?;
+    assert_eq!(fresh.stream.download(&buffer)?, [4, 7]);
+    Ok(())
+}
+
+fn a_memory_limit_is_the_devices_own(f: &Fixture) -> Outcome {
+    // The smaller is less than the allocator asks for at a time.
+    for limit in [100_000, 10 * MIB] {
+        let small = f.fresh_cpu(CpuOptions::new().memory_limit(limit))?;
+        assert_eq!(small.device.properties().total_memory, limit);
+        let most = small.stream.upload(&vec![1_u8; limit / 10 * 7])?;
+        assert_fails(
+            small.stream.zeroed::<u8>(limit / 2),
+            OutOfMemory,
+            &[&format!("limited to {limit} bytes")],
+        );
+        assert_eq!(f.stream.zeroed::<u8>(limit)?.len(), limit);
+        drop(most);
+        assert_eq!(
+            small.stream.zeroed::<u8>(limit / 10 * 9)?.len(),
+            limit / 10 * 9
+        );
+    }
+    Ok(())
+}
+
+fn a_warp_can_have_64_lanes(f: &Fixture) -> Outcome {
+    let source = "__global__ void k(unsigned long long *out) {
+        unsigned sum = 1;
+        for (int step = warpSize / 2; step > 0; step /= 2) sum += __shfl_xor_sync(0xffffffff, sum, step);
+        const unsigned first = __shfl_sync(0xffffffff, threadIdx.x, 0);
+        const auto ayes = __ballot_sync(0xffffffff, 1);
+        if (threadIdx.x == 100) out[0] = sum, out[1] = first, out[2] = ayes;
+    }";
+    for (size, expected) in [(32, [32, 96, u32::MAX.into()]), (64, [64, 64, u64::MAX])] {
+        let f = f.fresh_cpu(CpuOptions::new().warp_size(size))?;
+        assert_eq!(f.device.properties().warp_size, size);
+        let (kernel, mut out) = (
+            f.device.compile(source)?.kernel::<(*mut u64,)>("k")?,
+            f.stream.zeroed(3)?,
+        );
+        // SAFETY: the kernel writes three elements.
+        unsafe { f.stream.launch(&kernel, Launch::new(1, 128), (&mut out,))? };
+        assert_eq!(f.stream.download(&out)?, expected);
+    }
+    Ok(())
+}
+
+fn a_seeded_schedule_shows_a_missing_order(f: &Fixture) -> Outcome {
+    f.need_cpu()?;
+    let source = "__device__ int flag;
+        __global__ void set(int *out) { atomicExch(&flag, ++*out); }
+        __global__ void get(int *out) { *out = atomicAdd(&flag, 0); }";
+    // How many of the first stream's 8 launches the second one saw.
+    let seen = |seed: u64, is_ordered: bool| -> Result<i32, Box<dyn std::error::Error>> {
+        let f = f.fresh_cpu(CpuOptions::new().schedule_seed(seed))?;
+        let (other, module) = (f.device.stream()?, f.device.compile(source)?);
+        let [set, get] = ["set", "get"].map(|name| module.kernel::<(*mut i32,)>(name).unwrap());
+        let (mut count, mut out) = (f.stream.zeroed(1)?, other.zeroed(1)?);
+        f.device.synchronize()?;
+        // SAFETY: each kernel touches one element, and the variable only atomically.
+        unsafe {
+            (0..8).try_for_each(|_| f.stream.launch(&set, Launch::new(1, 1), (&mut count,)))?;
+            if is_ordered {
+                other.wait_event(&f.stream.record_event()?)?;
+            }
+            // Undelayed, this is time enough for the first stream to finish.
+            std::thread::sleep(std::time::Duration::from_millis(1));
+            other.launch(&get, Launch::new(1, 1), (&mut out,))?;
+        }
+        Ok(other.download(&out)?[0])
+    };
+    let overtakings = |is_ordered| {
+        (0..20)
+            .filter(|&seed| seen(seed, is_ordered).unwrap() < 8)
+            .count()
+    };
+    assert!(overtakings(false) >= 5);
+    assert_eq!(overtakings(true), 0);
+    Ok(())
+}
+
+fn variables_set_the_defaults(f: &Fixture) -> Outcome {
+    f.need_cpu()?;
+    if f.role().is_none() {
+        f.rerun(
+            "set",
+            &[
+                ("GPU_RT_CPU_WARP_SIZE", "64".as_ref()),
+                ("GPU_RT_CPU_MEMORY", "5000000".as_ref()),
+            ],
+        );
+        return Ok(());
+    }
+    let fresh = Device::new_cpu(CpuOptions::new().warp_size(32))?;
+    let settings = [&f.device, &fresh].map(|device| {
+        (
+            device.properties().warp_size,
+            device.properties().total_memory,
+        )
+    });
+    assert_eq!(settings, [(64, 5_000_000), (32, 5_000_000)]);
+    Ok(())
+}
+
+fn bad_settings_are_explained(f: &Fixture) -> Outcome {
+    f.need_cpu()?;
+    assert_fails(
+        Device::new_cpu(CpuOptions::new().warp_size(48)),
+        InvalidArgument,
+        &["48", "32 or 64"],
+    );
+    for name in [
+        "GPU_RT_CHECK",
+        "GPU_RT_CPU_WARP_SIZE",
+        "GPU_RT_CPU_MEMORY",
+        "GPU_RT_CPU_SEED",
+    ] {
+        let failure = f.try_rerun("misled", &[(name, "-3".as_ref())]).unwrap_err();
+        assert!(
+            failure.contains(&format!("{name} is \"-3\"; use")),
+            "{failure}"
+        );
+    }
+    Ok(())
+}
+
+fn every_thread_of_a_plain_kernel_runs_once(f: &Fixture) -> Outcome {
+    let source = "__global__ void k(unsigned *out, int base) {
+        const unsigned block = (blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x;
+        const unsigned rank = ((block * blockDim.z + threadIdx.z) * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x;
+        out[rank] += base + rank;
+    }";
+    let kernel = f.device.compile(source)?.kernel::<(*mut u32, i32)>("k")?;
+    for (grid, block) in [
+        ((301, 1, 1), (1, 1, 1)),
+        ((97, 3, 2), (5, 3, 2)),
+        ((2, 40, 1), (33, 2, 1)),
+        ((70, 1, 1), (1024, 1, 1)),
+    ] {
+        let count = grid.0 * grid.1 * grid.2 * block.0 * block.1 * block.2;
+        let mut out = f.stream.zeroed(count as usize)?;
+        // SAFETY: there is an element for each thread.
+        unsafe {
+            f.stream
+                .launch(&kernel, Launch::new(grid, block), (&mut out, 9))?
+        };
+        assert!(f.stream.download(&out)?.into_iter().eq(9..9 + count));
+    }
+    Ok(())
+}
+
+fn meet_the_grid(f: &Fixture, shape: Launch) -> Result<()> {
+    let source = "#include <cooperative_groups.h>
+        __global__ void k() {
+            cooperative_groups::this_grid().sync();
+            if (blockIdx.x == gridDim.x - 1 && threadIdx.x == 3) __trap();
+            for (;;) cooperative_groups::this_grid().sync();
+        }";
+    // SAFETY: the kernel touches no memory.
+    unsafe {
+        f.stream
+            .launch(&f.device.compile(source)?.kernel::<()>("k")?, shape, ())?
+    };
+    f.stream.synchronize()
+}
+
+fn a_grid_barrier_needs_a_cooperative_launch(f: &Fixture) -> Outcome {
+    assert_fails(
+        meet_the_grid(&f.fresh_cpu(CpuOptions::new())?, Launch::new(2, 8)),
+        DeviceLost,
+        &["Launch::cooperative"],
+    );
+    Ok(())
+}
+
+fn a_trap_frees_the_blocks_at_a_grid_barrier(f: &Fixture) -> Outcome {
+    let f = f.fresh_cpu(CpuOptions::new())?;
+    let shape = Launch::new(f.device.properties().multiprocessor_count, 8).cooperative();
+    assert_fails(
+        meet_the_grid(&f, shape),
+        DeviceLost,
+        &["kernel k trapped", "thread (3, 0, 0)"],
+    );
+    Ok(())
+}
+
+fn abandoned_devices_give_their_threads_and_memory_back(f: &Fixture) -> Outcome {
+    let stream_threads = || {
+        let tasks = std::fs::read_dir("/proc/self/task").unwrap().flatten();
+        tasks
+            .filter(|task| {
+                std::fs::read(task.path().join("comm")).is_ok_and(|name| name == b"gpu-rt-stream\n")
+            })
+            .count()
+    };
+    let mut devices = Vec::new();
+    for round in 0..40 {
+        let f = f.fresh_cpu(CpuOptions::new())?;
+        assert_eq!(f.stream.download(&f.stream.upload(&[round])?)?, [round]);
+        match round % 2 {
+            0 => devices.push(f.device),
+            _ => assert_fails(meet_the_grid(&f, Launch::new(1, 1)), DeviceLost, &[]),
+        }
+    }
+    assert!(
+        devices
+            .iter()
+            .all(|device| device.memory_stats().unwrap().reserved_bytes == 0)
+    );
+    assert!(stream_threads() < 10);
+    Ok(())
+}

@@ -1,0 +1,1 @@
+#define CHECK(...) if (!(__VA_ARGS__)) *failed = __LINE__

@@ -1,0 +1,345 @@
+//! The kinds of source that every backend takes, and what it says of the rest.
+
+use gpu_rt::ErrorKind::{Compile, DeviceLost};
+use gpu_rt::{BackendKind, CompileOptions, Launch, Result};
+
+use crate::compile::value_of;
+use crate::harness::{Outcome, cases, skip};
+use crate::support::{Fixture, assert_fails};
+
+cases! {
+    the_usual_headers_need_no_flags,
+    a_file_for_nvcc_compiles,
+    a_file_for_nvrtc_compiles,
+    a_file_for_hipcc_compiles,
+    a_file_for_hiprtc_compiles,
+    vectors_can_be_texels,
+    short_macros_do_not_disturb_the_headers,
+    a_users_header_beats_ours_and_an_sdks_does_not,
+    version_macros_are_recent_and_can_be_set,
+    what_is_not_portable_is_named,
+    an_error_in_a_header_points_at_it,
+    headers_are_read_as_editors_save_them,
+    too_much_static_shared_memory_does_not_compile,
+    printf_reaches_standard_output,
+    ; alone:
+    a_failed_assert_loses_the_device,
+}
+
+const IS_CLANG: &str = "__global__ void k(int *out) {\n#ifdef __clang__\n*out = 1;\n#endif\n}";
+
+fn options() -> CompileOptions {
+    CompileOptions::new().header("check.cuh", include_str!("check.cuh"))
+}
+
+fn passes_its_checks(f: &Fixture, source: &str) -> Outcome {
+    let kernel = f
+        .device
+        .compile_with(source, &options())?
+        .kernel::<(*mut i32, f32)>("checks")?;
+    let mut failed = f.stream.zeroed(1)?;
+    // SAFETY: the kernel writes one element.
+    unsafe {
+        f.stream
+            .launch(&kernel, Launch::new(1, 1), (&mut failed, 2.0))?
+    };
+    assert_eq!(
+        f.stream.download(&failed)?,
+        [0],
+        "the check on this line failed"
+    );
+    Ok(())
+}
+
+fn the_usual_headers_need_no_flags(f: &Fixture) -> Outcome {
+    passes_its_checks(f, include_str!("includes.cu"))
+}
+
+fn a_file_for_nvcc_compiles(f: &Fixture) -> Outcome {
+    let source = include_str!("for_nvcc.cu");
+    let bounded = f
+        .device
+        .compile_with(source, &options())?
+        .untyped_kernel("bounded<32>")?;
+    let is_clang = f.is(BackendKind::Cpu) && value_of(f, &f.device.compile(IS_CLANG)?, "k")? == 1;
+    assert_eq!(
+        bounded.max_threads_per_block(),
+        if is_clang { 1024 } else { 64 }
+    );
+    passes_its_checks(f, source)
+}
+
+fn a_file_for_nvrtc_compiles(f: &Fixture) -> Outcome {
+    passes_its_checks(f, include_str!("for_nvrtc.cu"))
+}
+
+fn a_file_for_hipcc_compiles(f: &Fixture) -> Outcome {
+    passes_its_checks(f, include_str!("for_hipcc.cu"))
+}
+
+fn a_file_for_hiprtc_compiles(f: &Fixture) -> Outcome {
+    passes_its_checks(f, include_str!("for_hiprtc.cu"))
+}
+
+fn vectors_can_be_texels(f: &Fixture) -> Outcome {
+    f.need(gpu_rt::Feature::Textures)?;
+    assert!(
+        f.device
+            .compile(include_str!("textures.cu"))?
+            .kernel_names()
+            .eq(["vectors"])
+    );
+    Ok(())
+}
+
+fn short_macros_do_not_disturb_the_headers(f: &Fixture) -> Outcome {
+    let source = "#include <cuda_fp8.h>\n#include <hip/hip_runtime.h>\n#include <limits>\n#include <type_traits>\n\
+                  __global__ void k(int *out) { *out = T(half(N)); }";
+    let options = ["A", "B", "C", "K", "M", "N"]
+        .iter()
+        .fold(CompileOptions::new(), |options, name| {
+            options.define(*name, 6)
+        });
+    assert_eq!(
+        value_of(
+            f,
+            &f.device.compile_with(source, &options.define("T", "int"))?,
+            "k"
+        )?,
+        6
+    );
+    Ok(())
+}
+
+fn a_users_header_beats_ours_and_an_sdks_does_not(f: &Fixture) -> Outcome {
+    let (own, sdk) = (tempfile::tempdir()?, tempfile::tempdir()?);
+    std::fs::write(own.path().join("mma.h"), "#define A 1")?;
+    std::fs::write(sdk.path().join("cuda_runtime_api.h"), "")?;
+    std::fs::write(sdk.path().join("cuda_fp16.h"), "#define FROM_THE_SDK")?;
+    let source = "#include <mma.h>\n#include <cuda_fp16.h>\n__global__ void k(int *out) {\n*out = A;\n#ifdef FROM_THE_SDK\n*out += 10;\n#endif\n}";
+    let options = CompileOptions::new()
+        .include_dir(own.path())
+        .include_dir(sdk.path());
+    let expected = if f.is(BackendKind::Cuda) { 11 } else { 1 };
+    assert_eq!(
+        value_of(f, &f.device.compile_with(source, &options)?, "k")?,
+        expected
+    );
+    Ok(())
+}
+
+fn version_macros_are_recent_and_can_be_set(f: &Fixture) -> Outcome {
+    let source = "#include <cuda.h>
+        #ifndef __CUDA_ARCH__
+        #define __CUDA_ARCH__ -1
+        #endif
+        __global__ void arch(int *out) { *out = __CUDA_ARCH__; }
+        __global__ void runtime(int *out) { *out = CUDART_VERSION; }
+        __global__ void driver(int *out) { *out = CUDA_VERSION; }
+        __global__ void compiler(int *out) { *out = __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__; }";
+    let values = |options: CompileOptions| -> Result<Vec<i32>> {
+        let module = f.device.compile_with(source, &options)?;
+        ["arch", "runtime", "driver", "compiler"]
+            .iter()
+            .map(|name| value_of(f, &module, name))
+            .collect()
+    };
+    let defaults = values(CompileOptions::new())?;
+    let set = values(
+        CompileOptions::new()
+            .define("__CUDA_ARCH__", 700)
+            .define("CUDA_VERSION", 12040),
+    )?;
+    let removed = values(CompileOptions::new().undefine("__CUDA_ARCH__"))?;
+    if f.is(BackendKind::Cuda) {
+        assert_eq!(
+            format!("sm_{}", defaults[0] / 10),
+            f.device.properties().architecture
+        );
+        assert_eq!([&set, &removed], [&defaults; 2]);
+    } else {
+        assert_eq!(defaults, [900, 13000, 13000, 1300]);
+        assert_eq!((set, removed[0]), (vec![700, 12040, 12040, 1204], -1));
+    }
+    Ok(())
+}
+
+fn what_is_not_portable_is_named(f: &Fixture) -> Outcome {
+    for statement in [
+        r#"asm("mov.u32 %0, 7;" : "=r"(*out));"#,
+        r#"asm volatile("{ .reg .u32 t; mov.u32 t, %%laneid; add.u32 %0, t, 7; }" : "=r"(*out));"#,
+        r#"float x; asm("add.f32 %0, %1, %1;" : "=f"(x) : "f"(3.5f)); *out = x;"#,
+        r#"asm volatile("st.global.u32 [%0], 7;" :: "l"(out) : "memory");"#,
+    ] {
+        let module = f
+            .device
+            .compile(&format!("__global__ void k(int *out) {{\n{statement}\n}}"));
+        match f.device.backend() {
+            BackendKind::Cuda => assert_eq!(value_of(f, &module?, "k")?, 7),
+            _ => assert_fails(module, Compile, &["inline PTX", "source.cu:2"]),
+        }
+    }
+    let launcher = "__global__ void k() {}\nvoid launch() { k<<<1, 1>>>(); }";
+    assert_fails(f.device.compile(launcher), Compile, &["host code"]);
+
+    let module = f.device.compile(
+        "#include <mma.h>
+        using namespace nvcuda;
+        __global__ void k(int *out) {
+            wmma::fragment<wmma::accumulator, 16, 16, 16, float> sum;
+            wmma::fill_fragment(sum, 7.0f);
+            *out = sum.x[0];
+        }",
+    );
+    match module {
+        Err(_) if f.is(BackendKind::Cuda) && !has_whole_toolkit()? => {
+            return skip("the toolkit's mma.h is not installed");
+        }
+        module if f.is(BackendKind::Cuda) => assert_eq!(value_of(f, &module?, "k")?, 7),
+        module => assert_fails(module, Compile, &["tensor-core", "source.cu:4"]),
+    }
+    Ok(())
+}
+
+fn has_whole_toolkit() -> Result<bool> {
+    let runtime = gpu_rt::backend::get(BackendKind::Cuda)?.library_path();
+    Ok(runtime.is_some_and(|path| path.with_file_name("../include/crt/mma.h").exists()))
+}
+
+fn an_error_in_a_header_points_at_it(f: &Fixture) -> Outcome {
+    let options = CompileOptions::new().header(
+        "lib/a.h",
+        "\n__device__ float f() { return INFINITY + missing; }",
+    );
+    let message = f
+        .device
+        .compile_with("#include \"lib/a.h\"", &options)
+        .unwrap_err()
+        .to_string();
+    assert!(
+        ["\nlib/a.h:2", "\nlib/a.h(2)"]
+            .iter()
+            .any(|place| message.contains(place)),
+        "{message}"
+    );
+    // nvcc would have known INFINITY, so that is not the user's mistake.
+    let errors: Vec<&str> = message
+        .lines()
+        .filter(|line| line.contains("error:"))
+        .collect();
+    assert!(
+        matches!(errors[..], [only] if only.contains("missing")),
+        "{message}"
+    );
+    Ok(())
+}
+
+fn headers_are_read_as_editors_save_them(f: &Fixture) -> Outcome {
+    let root = tempfile::tempdir()?;
+    let folder = root.path().join("mes noyaux é");
+    std::fs::create_dir(&folder)?;
+    std::fs::write(
+        folder.join("en tête.h"),
+        b"\xef\xbb\xbf#pragma once\r\n/* na\xefve */\r\n#define SUM(a, b) \\\r\n  (a + b) // \xb5s",
+    )?;
+    let head = [
+        b"\xef\xbb\xbf// \xa9\r\n",
+        "#include \"en tête.h\"\r\n".as_bytes(),
+    ]
+    .concat();
+    let file = folder.join("mon noyau à.cu");
+    std::fs::write(
+        &file,
+        [
+            &head[..],
+            b"__global__ void k(int *out) { *out = SUM(1, \\\r\n2); }\r\n",
+        ]
+        .concat(),
+    )?;
+    assert_eq!(value_of(f, &f.device.compile_file(&file)?, "k")?, 3);
+
+    std::fs::write(
+        &file,
+        [&head[..], b"__global__ void k() { missing(); } // \xe9\r\n"].concat(),
+    )?;
+    let message = f.device.compile_file(&file).unwrap_err().to_string();
+    assert!(
+        ["mon noyau à.cu:3", "mon noyau à.cu(3)"]
+            .iter()
+            .any(|place| message.contains(place)),
+        "{message}"
+    );
+    Ok(())
+}
+
+fn too_much_static_shared_memory_does_not_compile(f: &Fixture) -> Outcome {
+    let source = "__device__ int *scratch() { __shared__ int words[WORDS]; return words; }
+        __global__ void hungry(int *out) { scratch()[*out] = 1; __syncthreads(); *out = scratch()[threadIdx.x]; }
+        __global__ void modest(int *out) { *out = 1; }";
+    let compile = |words: usize| {
+        f.device
+            .compile_with(source, &CompileOptions::new().define("WORDS", words))
+    };
+    let words = f.device.properties().shared_memory_per_block / 4;
+    let module = compile(words)?;
+    let [hungry, modest] = ["hungry", "modest"].map(|name| {
+        module
+            .untyped_kernel(name)
+            .unwrap()
+            .attributes()
+            .static_shared_bytes
+    });
+    assert_eq!((hungry, modest), (4 * words, 0));
+    assert_fails(compile(words + 1), Compile, &["hungry"]);
+    Ok(())
+}
+
+fn printf_reaches_standard_output(f: &Fixture) -> Outcome {
+    if f.role().is_none() {
+        assert_eq!(f.try_rerun("printer", &[])?, "thread 2 has 1.50\nafter\n");
+        return Ok(());
+    }
+    let module = f.device.compile(r#"__global__ void k() { if (threadIdx.x == 2) printf("thread %u has %.2f\n", threadIdx.x, 1.5f); }"#)?;
+    // SAFETY: the kernel touches no memory.
+    unsafe {
+        f.stream
+            .launch(&module.kernel::<()>("k")?, Launch::new(1, 4), ())?
+    };
+    f.stream.synchronize()?;
+    println!("after");
+    Ok(())
+}
+
+fn a_failed_assert_loses_the_device(f: &Fixture) -> Outcome {
+    if f.is(BackendKind::Hip) {
+        return skip("on HIP a fault may end the process");
+    }
+    let source =
+        "#include <assert.h>\n__global__ void k(int *out) {\nassert(*out == 1); *out = 2; }";
+    let options = CompileOptions::new().define("NDEBUG", "");
+    assert_eq!(
+        value_of(f, &f.device.compile_with(source, &options)?, "k")?,
+        2
+    );
+    if f.is(BackendKind::Cpu) {
+        assert_fails(
+            value_of(f, &f.device.compile(source)?, "k"),
+            DeviceLost,
+            &["kernel k failed assert(*out == 1) of source.cu:3"],
+        );
+    } else if f.role().is_some() {
+        assert_fails(
+            value_of(f, &f.device.compile(source)?, "k"),
+            DeviceLost,
+            &["ssert"],
+        );
+    } else {
+        // The driver prints the assertion, which the harness takes for a complaint.
+        let complaint = f.try_rerun("asserting", &[]).unwrap_err();
+        assert!(
+            complaint.starts_with("exit status: 0") && complaint.contains("source.cu:3"),
+            "{complaint}"
+        );
+    }
+    Ok(())
+}
