@@ -13,6 +13,7 @@ cases! {
     a_file_for_nvrtc_compiles,
     a_file_for_hipcc_compiles,
     a_file_for_hiprtc_compiles,
+    launchers_beside_kernels_are_left_out,
     vectors_can_be_texels,
     short_macros_do_not_disturb_the_headers,
     a_users_header_beats_ours_and_an_sdks_does_not,
@@ -79,6 +80,22 @@ fn a_file_for_hipcc_compiles(f: &Fixture) -> Outcome {
 
 fn a_file_for_hiprtc_compiles(f: &Fixture) -> Outcome {
     passes_its_checks(f, include_str!("for_hiprtc.cu"))
+}
+
+fn launchers_beside_kernels_are_left_out(f: &Fixture) -> Outcome {
+    let source = include_str!("with_launchers.cu");
+    let module = f.device.compile(source)?;
+    for (name, value) in [
+        ("ops::fill<3>", 6),
+        ("made_one", 1),
+        ("made_two", 2),
+        ("last", 53),
+    ] {
+        assert_eq!(value_of(f, &module, name)?, value);
+    }
+    let broken = f.device.compile(&source.replace("__LINE__", "missing"));
+    assert_fails(broken, Compile, &["missing", "53"]);
+    Ok(())
 }
 
 fn vectors_can_be_texels(f: &Fixture) -> Outcome {
@@ -179,7 +196,7 @@ fn what_is_not_portable_is_named(f: &Fixture) -> Outcome {
             _ => assert_fails(module, Compile, &["inline PTX", "source.cu:2"]),
         }
     }
-    let launcher = "__global__ void k() {}\nvoid launch() { k<<<1, 1>>>(); }";
+    let launcher = "__global__ void k() {}\nstruct Host { void launch() { k<<<1, 1>>>(); } };";
     assert_fails(f.device.compile(launcher), Compile, &["host code"]);
 
     let module = f.device.compile(

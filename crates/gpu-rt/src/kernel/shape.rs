@@ -95,8 +95,7 @@ impl Launch {
 
     /// Makes all blocks resident at once, so that they may wait for each other. It needs
     /// [`Feature::CooperativeLaunch`](crate::Feature::CooperativeLaunch), and a grid
-    /// [that fits](crate::UntypedKernel::blocks_per_multiprocessor). The CPU lacks `cooperative_groups.h`,
-    /// so there they wait on atomics.
+    /// [that fits](crate::UntypedKernel::blocks_per_multiprocessor).
     pub fn cooperative(mut self) -> Self {
         self.mode.is_cooperative = true;
         self

@@ -151,7 +151,7 @@ fn working(failing: &[Probe], using: &str, compiles: &dyn Fn(&[Probe]) -> bool) 
 }
 
 /// What `read` finds in the source and in all that it may include.
-fn find_in_all_text(job: &Job, read: fn(&str) -> Vec<String>) -> Vec<String> {
+pub(super) fn find_in_all_text(job: &Job, read: fn(&str) -> Vec<String>) -> Vec<String> {
     let files = includes::find(job).files;
     let texts = files
         .values()

@@ -27,6 +27,52 @@ fn without_comments(text: &str) -> String {
     kept + rest
 }
 
+/// What [`code_alone`] puts for each byte of a literal, or of any other character that is not ASCII.
+pub(super) const LITERAL: char = '@';
+
+/// The text with each byte of a comment turned into a space, so that all else keeps its place.
+pub(super) fn code_alone(text: &str) -> String {
+    let (mut rest, mut code) = (text, String::with_capacity(text.len()));
+    while let Some(start) = rest.find(|c: char| "/\"'".contains(c) || !c.is_ascii()) {
+        code += &rest[..start];
+        rest = &rest[start..];
+        let (length, filler) = if rest.starts_with("//") {
+            (rest.find('\n').unwrap_or(rest.len()), ' ')
+        } else if let Some(comment) = rest.strip_prefix("/*") {
+            (comment.find("*/").map_or(rest.len(), |end| end + 4), ' ')
+        } else if rest.starts_with(['"', '\'']) {
+            (literal_length(rest), LITERAL)
+        } else if rest.starts_with('/') {
+            (1, '/')
+        } else {
+            (rest.chars().next().map_or(1, char::len_utf8), LITERAL)
+        };
+        code.extend(std::iter::repeat_n(filler, length));
+        rest = &rest[length..];
+    }
+    code + rest
+}
+
+pub(super) fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| !is_word(c))
+        .filter(|word| !word.is_empty())
+}
+
+/// What follows each `#define`.
+pub(super) fn definitions(text: &str) -> Vec<String> {
+    let text = without_comments(text);
+    let definition = |line: &str| {
+        Some(
+            line.trim_start()
+                .strip_prefix('#')?
+                .trim_start()
+                .strip_prefix("define")?
+                .to_owned(),
+        )
+    };
+    text.lines().filter_map(definition).collect()
+}
+
 /// A quote that is not closed on its line, such as a digit separator, is no literal.
 fn literal_length(text: &str) -> usize {
     let mut bytes = text.bytes().enumerate();
@@ -103,8 +149,7 @@ pub(super) fn constants(text: &str) -> Vec<String> {
     let (mut in_code, mut found) = (Vec::new(), Vec::new());
     for piece in text.split_inclusive(['{', '}', ';']) {
         let (head, value) = piece.split_once(['=', '[']).unzip();
-        let words = head.unwrap_or(piece).split(|c: char| !is_word(c));
-        let words: Vec<&str> = words.filter(|word| !word.is_empty()).collect();
+        let words: Vec<&str> = words(head.unwrap_or(piece)).collect();
         let has = |any: &[&str]| words.iter().any(|word| any.contains(word));
         let is_constant = has(&["const", "constexpr"]) && !has(&["__device__", "__constant__"]);
         if is_constant && value.is_some() && !in_code.contains(&true) {

@@ -1,6 +1,7 @@
 //! One CUDA C++ for every backend: our own headers, and what a source may leave unsaid.
 
 mod headers;
+mod host_code;
 mod notes;
 
 use super::{Compiled, Compiler, Job};
@@ -36,18 +37,23 @@ const IMPLICIT_INCLUDES: &[&str] = &[
 ];
 const NVCC_INCLUDES: usize = 9;
 
-/// Compiles the source as it is, or else with what its usual compiler would have included.
+/// Compiles the source as it is, or else with what its usual compiler would have included, or without
+/// its host code.
 ///
-/// No one set would do: a file that was written for NVRTC declares `uint64_t` or `half` itself.
+/// No one way would do: a file that was written for NVRTC declares `uint64_t` or `half` itself.
 pub(crate) fn compile(compiler: &dyn Compiler, job: &Job) -> Result<Compiled> {
     let mut failures = Vec::new();
-    for count in [0, NVCC_INCLUDES, IMPLICIT_INCLUDES.len()] {
-        match compiler.compile(&Job {
-            implicit_includes: &IMPLICIT_INCLUDES[..count],
-            ..job.clone()
-        }) {
-            Err(error) if error.kind() == ErrorKind::Compile => failures.push(error),
-            result => return result,
+    let without_host_code = std::iter::once_with(|| host_code::removed_from(job)).flatten();
+    for text in [job.text.clone()].into_iter().chain(without_host_code) {
+        for count in [0, NVCC_INCLUDES, IMPLICIT_INCLUDES.len()] {
+            match compiler.compile(&Job {
+                text: text.clone(),
+                implicit_includes: &IMPLICIT_INCLUDES[..count],
+                ..job.clone()
+            }) {
+                Err(error) if error.kind() == ErrorKind::Compile => failures.push(error),
+                result => return result,
+            }
         }
     }
     // The attempt that suits the source best shows its own mistakes, and no others.

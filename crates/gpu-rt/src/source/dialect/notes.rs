@@ -41,7 +41,7 @@ const NOTES: [(&[&str], &str); 5] = [
     ),
     (
         &["<<<"],
-        "a `<<<...>>>` launch is host code. Keep it under `#ifndef __CUDACC_RTC__`, and launch from Rust",
+        "a `<<<...>>>` launch is host code, which could not be left out here. Keep it under `#ifndef __CUDACC_RTC__`, and launch from Rust",
     ),
 ];
 
