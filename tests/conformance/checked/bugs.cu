@@ -46,6 +46,17 @@ KERNEL(null_pointer) {
     if (i == 1) missing[2] = 0; // null_pointer
 }
 
+KERNEL(below_null) {
+    float *missing = nullptr;
+    if (i == 0) out[0] = missing[i - 1]; // below_null
+}
+
+__device__ int is_ready;
+KERNEL(awaited_block_strays) {
+    if (i == 0) out[n] = 0, atomicExch(&is_ready, 1); // awaited_block_strays
+    if (i == 128) while (atomicAdd(&is_ready, 0) == 0) {}
+}
+
 KERNEL(misaligned) {
     if (i == 2) out[0] = ((const float2 *)(in + 1))->y; // misaligned
 }
@@ -82,6 +93,7 @@ KERNEL(short_dynamic) {
 KERNEL(read_before_the_barrier) {
     __shared__ float tile[128];
     tile[t] = t;
+    atomicExch(out + 9, 1.0f);
     if (t == 100) out[blockIdx.x] = tile[3]; // read_before_the_barrier
 }
 
@@ -139,6 +151,14 @@ __device__ void wait_for_all() { cooperative_groups::this_thread_block().sync();
 KERNEL(two_barriers) {
     if (t < 100) wait_for_all(); // two_barriers
     else wait_for_all();
+}
+
+KERNEL(barrier_among_the_summing) {
+    __shared__ float tile[128];
+    tile[t] = t;
+    __syncthreads();
+    for (int step = 64; step > 0; step /= 2)
+        if (t < step) tile[t] += tile[t + step], __syncthreads(); // barrier_among_the_summing
 }
 
 KERNEL(uneven_loop) {

@@ -21,6 +21,16 @@ KERNEL(threads_leave_between_barriers) {
     if (i == 0) out[0] = tile[0];
 }
 
+KERNEL(threads_finish_a_loop_early) {
+    __shared__ float count;
+    if (t == 0) count = 0;
+    for (int round = 0; round < (t < 64 ? 7 : 2); round++) {
+        __syncthreads();
+        if (t == 0) count++;
+    }
+    if (i == 0) out[0] = count;
+}
+
 KERNEL(all_write_the_same_value) {
     __shared__ float value;
     value = 7;

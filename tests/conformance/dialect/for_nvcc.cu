@@ -18,7 +18,11 @@ __device__ __forceinline__ uint width_of(uint64_t) { return 64; }
 __device__ __forceinline__ uint width_of(uint32_t) { return 32; }
 __device__ __noinline__ int64_t wide(const int64_t *__restrict__ x) { return std::min(*x, 5L); }
 
-template <int Threads> __global__ void __launch_bounds__(Threads * 2, 2) bounded(int *out) { *out = Threads; }
+namespace fast { __device__ float expf(float x) { return __expf(x); } }
+__device__ unsigned volume(uint3 size) { return size.x * size.y * size.z; }
+
+template <int A, int B> constexpr int product() { return A * B; }
+template <int Threads> __global__ void __launch_bounds__(product<Threads, 2>(), 2) bounded(int *out) { *out = Threads; }
 template __global__ void bounded<32>(int *);
 
 extern "C" __global__ __launch_bounds__(128) void checks(int *failed, float two) {
@@ -37,6 +41,9 @@ extern "C" __global__ __launch_bounds__(128) void checks(int *failed, float two)
     const dim3 size = blockDim;
     CHECK(width_of(sizeof(int)) == 64 && wide(&seven) == 5 && size.x == 1 && twice(2) == 4 && (unsigned __int128)seven << 70 != 0);
     CHECK(-INFINITY < -FLT_MAX * (two / 2) && INT_MAX > seven && std::is_same<uint, unsigned>::value && fabs(M_PI - 3.14) < 0.01);
+    float sine, cosine;
+    sincos(two - 2, &sine, &cosine);
+    CHECK(cosine == 1 && fast::expf(sine) == 1 && sizeof(rsqrt(two)) == 4 && volume(gridDim) == 1 && dim3(uint3(threadIdx)).y == 0);
 #pragma unroll 2
     for (register int i = 0; i < 2; i++) CHECK(max(i, 0u) == i && min(two, 3.0) == 2);
 }

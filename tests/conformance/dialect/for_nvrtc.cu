@@ -11,11 +11,15 @@ namespace std { template <class T> struct is_integral { enum { value = 7 }; }; }
 
 template <class T> __device__ T min(T a, T b) { return a.bits < b.bits ? a : b; }
 
+template <class T> __device__ T __ldg(const T *address) { return *address; }
+template <int N> struct alignas(N > 2 ? 16 : 8) Pack { float parts[N]; };
+static_assert(alignof(Pack<4>) == 16, "");
+
 extern "C" __global__ void gamma(float *) {}
 extern "C" __global__ void div(float *) {}
 extern "C" __global__ void select(float *) {}
 
 extern "C" __global__ void checks(int *failed, float two) {
     CHECK(sizeof(uint64_t) + sizeof(half) == 10 && M_PI + INFINITY == std::is_integral<int>::value);
-    CHECK(min(__half{3}, __half{2}).bits == two && sqrtf(two * two) == 2);
+    CHECK(min(__half{3}, __half{2}).bits == two && sqrtf(two * two) == 2 && min(two, 1.0f) == 1);
 }

@@ -28,6 +28,7 @@
 #include <limits>
 #include <type_traits>
 #include <utility>
+#include <vector>
 
 #include "check.cuh"
 
@@ -68,6 +69,7 @@ extern "C" __global__ void checks(int *failed, float two) {
     CHECK(cuCimagf(cuCmulf(make_cuComplex(1, two), make_cuComplex(3, 4))) == 10);
     CHECK(fabsf(cuCrealf(cuCdivf(make_cuComplex(-5, 10), make_cuComplex(1, two))) - 3) < 1e-5f);
     CHECK(float(cuda::std::numeric_limits<half>::max()) == 65504 && float(cuda::std::numeric_limits<nv_bfloat16>::epsilon()) == 1 / 128.f);
+    CHECK(max(two, half(3.0f)) == 3 && min(two, nv_bfloat16(1.0f)) == 1);
     int word;
     memcpy(&word, &two, sizeof word);
     CHECK(word == 0x40000000);

@@ -131,9 +131,14 @@ fn short_macros_do_not_disturb_the_headers(f: &Fixture) -> Outcome {
 fn a_users_header_beats_ours_and_an_sdks_does_not(f: &Fixture) -> Outcome {
     let (own, sdk) = (tempfile::tempdir()?, tempfile::tempdir()?);
     std::fs::write(own.path().join("mma.h"), "#define A 1")?;
+    std::fs::write(own.path().join("assert.h"), "#error it was not asked for")?;
+    std::fs::write(
+        own.path().join("math.h"),
+        "#pragma once\n#include <math.h>\n#define PI M_PI",
+    )?;
     std::fs::write(sdk.path().join("cuda_runtime_api.h"), "")?;
     std::fs::write(sdk.path().join("cuda_fp16.h"), "#define FROM_THE_SDK")?;
-    let source = "#include <mma.h>\n#include <cuda_fp16.h>\n__global__ void k(int *out) {\n*out = A;\n#ifdef FROM_THE_SDK\n*out += 10;\n#endif\n}";
+    let source = "#include <mma.h>\n#include \"math.h\"\n#include <cuda_fp16.h>\n__global__ void k(int *out) {\n*out = A * (PI > 3);\n#ifdef FROM_THE_SDK\n*out += 10;\n#endif\n}";
     let options = CompileOptions::new()
         .include_dir(own.path())
         .include_dir(sdk.path());

@@ -81,7 +81,13 @@ fn key_of(compiler: &dyn Compiler, job: &Job) -> Option<Hash> {
         probe::PRELUDE,
         dialect::digest(),
     );
-    let inputs = (version, compiler.identity(), job, &includes.files);
+    let inputs = (
+        version,
+        compiler.identity(),
+        job,
+        &includes.files,
+        dialect::shadowing_files(job),
+    );
     includes
         .is_complete
         .then(|| Sha256::digest(format!("{inputs:?}")).into())

@@ -166,7 +166,7 @@ pub(crate) fn can_any_change(job: &Job, symbols: &[String]) -> bool {
     let is_constant = |symbol: &String| {
         let name = source_name(symbol);
         // CCCL's are all constant.
-        name.contains("cuda::")
+        name.starts_with("cuda::")
             || constants
                 .iter()
                 .any(|constant| name.rsplit("::").next() == Some(constant))

@@ -152,7 +152,11 @@ pub(super) fn constants(text: &str) -> Vec<String> {
         let words: Vec<&str> = words(head.unwrap_or(piece)).collect();
         let has = |any: &[&str]| words.iter().any(|word| any.contains(word));
         let is_constant = has(&["const", "constexpr"]) && !has(&["__device__", "__constant__"]);
-        if is_constant && value.is_some() && !in_code.contains(&true) {
+        if is_constant
+            && value.is_some()
+            && !head.is_some_and(|head| head.contains('('))
+            && !in_code.contains(&true)
+        {
             found.extend(words.last().map(|&name| name.to_owned()));
         }
         if piece.ends_with('{') {
@@ -219,7 +223,7 @@ mod tests {
     #[test]
     fn constants_are_told_from_variables() {
         let text = "constexpr int a = 1; namespace n { static const float b[] = {1, 2}; __constant__ const int c = 3; }
-                    int d = 4; void f(const int *p) { const int e = 5; } extern \"C\" { const int g = 6; }";
+                    int d = 4; void f(const int p[]) { const int e = 5; } extern \"C\" { const int g = 6; }";
         assert_eq!(constants(text), ["a", "b", "g"]);
     }
 

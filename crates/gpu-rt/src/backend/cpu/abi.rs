@@ -23,7 +23,7 @@ pub(super) enum Event {
     Write,
     AtomicRead,
     AtomicUpdate,
-    /// An exchange or a compare-and-swap, of which locks are made.
+    /// An exchange or a compare-and-swap, as in a loop that updates a value.
     AtomicSwap,
     Fence,
     /// A `return;`, in any function.

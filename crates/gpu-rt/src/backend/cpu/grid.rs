@@ -81,7 +81,7 @@ impl Grid {
         let [width, height, _] = self.geometry.grid.map(u64::from);
         let layout = self.kernel.layout.as_deref();
         let mut checker =
-            layout.map(|layout| Checker::new(layout, &self.reach, &self.geometry, task.warp_size));
+            layout.map(|layout| Checker::new(layout, &self.reach, &self.geometry, device));
         RUNNER.with_borrow_mut(|runner| {
             for Range { mut start, end } in claims {
                 while start < end && !device.is_lost() {

@@ -6,7 +6,10 @@
 /// Their operators are ambiguous beside a file's own, and they are not aggregates.
 const VECTORS: &str = "char uchar short ushort int uint long ulong longlong ulonglong float double";
 
-const OTHERS: [&str; 5] = [
+/// Each has four rounding modes. They do not saturate.
+const CONVERSIONS: &str = "__float2int __float2uint __float2ll __float2ull __double2int __double2uint __double2ll __double2ull";
+
+const OTHERS: [&str; 6] = [
     // Namespaces with only some of the usual members.
     "std cooperative_groups",
     // Not the types that Linux has, or not CUDA's to declare.
@@ -14,9 +17,11 @@ const OTHERS: [&str; 5] = [
     // They have overloads that CUDA files bring along, such as `atomicMax` of floats.
     "min max atomicAdd atomicSub atomicExch atomicMin atomicMax atomicInc atomicDec atomicCAS atomicAnd atomicOr atomicXor",
     // Of another sign, or with other results.
-    "__popc __popcll __ffs __ffsll __hadd __rhadd __uhadd __urhadd __sad __umul24 __byte_perm __fns __saturatef __fsqrt_rn",
-    // It does not take our types.
-    "__ldg",
+    "__popc __popcll __ffs __ffsll __hadd __rhadd __uhadd __urhadd __sad __umul24 __byte_perm __fns __saturatef",
+    // They may be fused, or are not rounded correctly.
+    "__fadd_rn __fsub_rn __fmul_rn __dadd_rn __dsub_rn __dmul_rn __fsqrt_rn __frsqrt_rn",
+    // They do not take our types, or convert to them.
+    "__ldg dim3 threadIdx blockIdx blockDim gridDim",
 ];
 
 pub(super) fn names() -> impl Iterator<Item = String> {
@@ -29,5 +34,8 @@ pub(super) fn names() -> impl Iterator<Item = String> {
         })
     });
     let others = OTHERS.iter().flat_map(|names| names.split(' '));
-    vectors.chain(others.map(String::from))
+    let conversions = CONVERSIONS
+        .split(' ')
+        .flat_map(|name| ["rn", "rz", "ru", "rd"].map(|mode| format!("{name}_{mode}")));
+    vectors.chain(conversions).chain(others.map(String::from))
 }

@@ -19,7 +19,7 @@ pub(crate) use embed;
 #[rustfmt::skip]
 const FILES: &[(&str, &str)] = embed![
     "amd/prelude.h", "amd/textures.h", "amd/warp.h",
-    "core/base.h", "core/extremes.h", "core/formats.h", "core/integers.h", "core/keywords.h", "core/lanes.h",
+    "core/alignas.h", "core/base.h", "core/extremes.h", "core/formats.h", "core/integers.h", "core/keywords.h", "core/lanes.h",
     "core/memory.h", "core/rounding.h", "core/vectors.h", "core/versions.h", "core/warp.h",
     "cuda/bf16.h", "cuda/collectives.h", "cuda/complex.h", "cuda/constants.h", "cuda/float16.h", "cuda/float16_maths.h",
     "cuda/fp16.h", "cuda/fp8.h", "cuda/groups.h", "cuda/mma.h", "cuda/prelude.h", "cuda/std.h",
@@ -65,6 +65,15 @@ const NAMES: &[(&[&str], &[&str], Maker)] = &[
     (&["limits"], &["gpu_rt/std/numeric_limits.h"], Maker::System),
     (&["type_traits"], &["gpu_rt/std/type_traits.h"], Maker::System),
     (&["utility", "algorithm", "array", "initializer_list", "new"], &["gpu_rt/std/utility.h"], Maker::System),
+    // These serve host code, and are empty.
+    (
+        &[
+            "chrono", "fstream", "functional", "iomanip", "iostream", "map", "memory", "mutex", "numeric", "optional", "random", "set",
+            "sstream", "stdexcept", "string", "tuple", "unordered_map", "vector", "ctime", "time.h", "sys/time.h", "unistd.h",
+        ],
+        &[],
+        Maker::System,
+    ),
     (&["cuda/std/cassert"], &["cassert"], Maker::Toolkit(CCCL)),
     (&["cuda/std/cstddef", "cuda/std/cstdint"], &["cstddef", "cstdint", "gpu_rt/cuda/std.h"], Maker::Toolkit(CCCL)),
     (&["cuda/std/climits", "cuda/std/cfloat", "cuda/std/limits"], &["climits", "cfloat", "gpu_rt/cuda/std.h"], Maker::Toolkit(CCCL)),
@@ -75,7 +84,7 @@ const NAMES: &[(&[&str], &[&str], Maker)] = &[
         &[
             "cuda_runtime.h", "cuda_runtime_api.h", "device_launch_parameters.h", "device_functions.h",
             "device_atomic_functions.h", "math_functions.h", "vector_types.h", "vector_functions.h", "builtin_types.h",
-            "driver_types.h", "device_types.h",
+            "driver_types.h", "device_types.h", "texture_types.h", "surface_types.h",
         ],
         &[],
         Maker::Toolkit(&["crt/host_defines.h"]),
@@ -182,6 +191,22 @@ impl Headers {
 fn is_sdk(folder: &Path) -> bool {
     let marks = ["cuda_runtime_api.h", "nv/target", "hip/hip_runtime_api.h"];
     marks.iter().any(|mark| folder.join(mark).is_file())
+}
+
+/// The user's files that take the place of ours, with their contents. Our own headers may include them.
+pub(crate) fn shadowing_files(job: &Job) -> Vec<(PathBuf, Vec<u8>)> {
+    let own = includes::folders(job)
+        .into_iter()
+        .filter(|folder| !is_sdk(folder));
+    let paths = own.flat_map(|folder| {
+        NAMES
+            .iter()
+            .flat_map(|entry| entry.0)
+            .map(move |name| folder.join(name))
+    });
+    paths
+        .filter_map(|path| Some((path.clone(), std::fs::read(path).ok()?)))
+        .collect()
 }
 
 /// Differs whenever one of our headers does.

@@ -9,9 +9,6 @@ use crate::source::{Job, probe, text};
 
 const DEVICE_WORDS: [&str; 4] = ["__global__", "__device__", "constexpr", "operator"];
 const TYPE_WORDS: [&str; 4] = ["struct", "class", "union", "enum"];
-/// They serve host code alone, and the run-time compilers lack them.
-const HOST_HEADERS: &str = "chrono fstream functional iomanip iostream map memory mutex numeric optional random set sstream \
-                            stdexcept string unordered_map vector ctime time.h sys/time.h unistd.h";
 
 struct Source {
     /// The text with its comments and literals blanked, so that each byte keeps its place.
@@ -107,12 +104,7 @@ impl Source {
 
     fn visit_directive(&mut self, range: Range<usize>) {
         let line = self.code[range.start + 1..range.end].trim_start();
-        let included = line
-            .strip_prefix("include")
-            .and_then(|rest| rest.split(['<', '>']).nth(1));
-        if included.is_some_and(|name| HOST_HEADERS.split_whitespace().any(|host| host == name)) {
-            self.kept[range.start..range.start + 2].copy_from_slice(b"//");
-        } else if line.starts_with("define")
+        if line.starts_with("define")
             && line.contains("<<<")
             && let Some(parameters) = self.code[range.clone()].find(')')
         {

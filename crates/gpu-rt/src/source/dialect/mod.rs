@@ -6,7 +6,7 @@ mod notes;
 
 use super::{Compiled, Compiler, Job};
 use crate::error::{ErrorKind, Result};
-pub(crate) use headers::{Headers, Target, digest, embed};
+pub(crate) use headers::{Headers, Target, digest, embed, shadowing_files};
 pub(super) use notes::notes_on;
 
 /// CUDA's compiler sets these itself. Elsewhere `versions.h` does, unless the user has.
@@ -21,12 +21,15 @@ pub(crate) const VERSION_MACROS: [&str; 7] = [
 ];
 
 /// The first `NVCC_INCLUDES` are what nvcc gives a file unasked, and the rest are what hipRTC adds.
+/// A project may have a `math.h` of its own, but hardly a `cmath`.
 const IMPLICIT_INCLUDES: &[&str] = &[
-    "stdint.h",
-    "stdlib.h",
-    "math.h",
-    "limits.h",
-    "float.h",
+    "gpu_rt/core/alignas.h",
+    "cstddef",
+    "cstdint",
+    "cstdlib",
+    "cmath",
+    "climits",
+    "cfloat",
     "limits",
     "type_traits",
     "utility",
@@ -35,7 +38,7 @@ const IMPLICIT_INCLUDES: &[&str] = &[
     "hip/hip_fp16.h",
     "hip/hip_cooperative_groups.h",
 ];
-const NVCC_INCLUDES: usize = 9;
+const NVCC_INCLUDES: usize = 11;
 
 /// Compiles the source as it is, or else with what its usual compiler would have included, or without
 /// its host code.

@@ -5,6 +5,7 @@ mod places;
 mod races;
 
 use super::abi::{Block, Event, Frames, Request};
+use super::device::CpuDevice;
 use super::fault::Fault;
 use super::lanes::each_lane;
 use super::trace::Trace;
@@ -17,11 +18,13 @@ use races::{Races, Touch};
 pub(super) struct Checker<'a> {
     places: Places<'a>,
     races: Races,
-    warp_size: u32,
+    device: &'a CpuDevice,
     /// By rank, whether the thread has met a `return;` since the last barrier.
     has_returned: Vec<bool>,
     /// A thread that has run off the kernel's end since then.
     ran_to_the_end: Option<u32>,
+    /// The barriers that the block has passed.
+    passed: Vec<Trace>,
     /// Why the running thread was told to stop.
     verdict: Option<Fault>,
 }
@@ -53,13 +56,14 @@ impl<'a> Checker<'a> {
         layout: &'a Layout,
         reach: &'a [Reach],
         geometry: &Geometry,
-        warp_size: u32,
+        device: &'a CpuDevice,
     ) -> Self {
         let threads = geometry.block.iter().product::<u32>() as usize;
         Self {
             places: Places::new(layout, reach, geometry.shared_bytes as usize),
-            races: Races::new(threads, warp_size as usize),
-            warp_size,
+            races: Races::new(threads, device.settings.warp_size as usize),
+            device,
+            passed: Vec::new(),
             has_returned: vec![false; threads],
             ran_to_the_end: None,
             verdict: None,
@@ -67,6 +71,11 @@ impl<'a> Checker<'a> {
     }
 
     pub(super) fn begin_block(&mut self) {
+        self.passed.clear();
+        self.begin_interval();
+    }
+
+    fn begin_interval(&mut self) {
         self.races.pass_barrier();
         self.has_returned.fill(false);
         self.ran_to_the_end = None;
@@ -90,6 +99,10 @@ impl<'a> Checker<'a> {
     ) -> Result<(), Fault> {
         let thread = block.thread;
         let fault = |what: String| Fault::at(thread, what, trace());
+        // It may be waiting for the block that faulted.
+        if self.device.is_lost() {
+            return Err(Fault::new(thread, "was stopped"));
+        }
         match event {
             Event::Read
             | Event::Write
@@ -148,13 +161,16 @@ impl<'a> Checker<'a> {
             if let Some((other, elsewhere)) = places.find(|(_, other)| *other != place) {
                 return Err(fault().and(other, "waits at another", elsewhere));
             }
-            if let Some(other) = self.ran_to_the_end {
+            // A thread that has been at this barrier has only left its loop early, which is as good as returning.
+            let is_new = !self.passed.contains(&place);
+            self.passed.extend(is_new.then_some(place));
+            if let Some(other) = self.ran_to_the_end.filter(|_| is_new) {
                 return Err(fault()
                     .and(other, "went past it to the kernel's end", Trace::default())
                     .advising("move the barrier out of the condition, or have such threads `return;` before it"));
             }
         }
-        self.begin_block();
+        self.begin_interval();
         Ok(())
     }
 
@@ -180,7 +196,10 @@ impl<'a> Checker<'a> {
             });
         }
         // AMD's wavefronts do not wait for the lanes of a mask, so there this is no mistake.
-        if let Some(lane) = each_lane(absent).next().filter(|_| self.warp_size == 32) {
+        if let Some(lane) = each_lane(absent)
+            .next()
+            .filter(|_| self.device.settings.warp_size == 32)
+        {
             let what =
                 format!("has a warp operation that only part of its mask, {mask:#x}, reaches");
             let fault = Fault::at(leader, what, place_of(request(leader)));

@@ -132,9 +132,9 @@ impl Races {
             .for_each(|lane| self.order.lanes[row(lane)].copy_from_slice(&known[..size]));
     }
 
-    /// A fence or a swap publishes, and any atomic may see what was published. That is how locks work.
+    /// A fence publishes, and any atomic may see what was published. That is how locks work.
     pub(super) fn note_synchronisation(&mut self, thread: u32, event: Event) {
-        if matches!(event, Event::Fence | Event::AtomicSwap) {
+        if event == Event::Fence {
             self.order.released[thread as usize] = self.now;
         }
         if matches!(

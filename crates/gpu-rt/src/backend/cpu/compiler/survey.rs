@@ -6,6 +6,8 @@ use object::{
     Object, ObjectSection, ObjectSymbol, RelocationTarget, SectionIndex, SymbolIndex, SymbolKind,
 };
 
+use crate::source::probe;
+
 /// In the first pass, the alignment that only kernels have.
 pub(super) const KERNEL_ALIGNMENT: u64 = 256;
 pub(super) const INSTANCE_PREFIX: &str = "gpu_rt_instance_";
@@ -64,7 +66,8 @@ pub(super) fn read(object: &[u8], instantiations: usize) -> Option<Survey> {
             (SymbolKind::Data, Some(section))
                 if is_writable(&section) && !name.starts_with(INSTANCE_PREFIX) =>
             {
-                survey.has_variables = true;
+                // The standard library's own, such as that of <iostream>, are nothing to a kernel.
+                survey.has_variables |= !probe::source_name(&name).starts_with("std::");
                 // A weak one may be gone from the second pass.
                 survey
                     .variables

@@ -9,8 +9,8 @@ typedef __SIZE_TYPE__ size_t;
 __attribute__((always_inline)) static inline void tell(gpu_rt_event event, const volatile void *address, size_t bytes) {
     gpu_rt_block *block = gpu_rt_this_block;
     if (!block || !block->is_checking) return;
-    const char *frame = (const char *)__builtin_frame_address(0), *at = (const char *)address;
-    const bool is_local = at >= frame && at + bytes <= (const char *)block->outermost_frame;
+    const char *frame = (const char *)__builtin_frame_address(0), *end = (const char *)block->outermost_frame, *at = (const char *)address;
+    const bool is_local = at >= frame && at < end && bytes <= size_t(end - at);
     if (is_local || block->observe(block, event, at, bytes, frame)) return;
     const gpu_rt_request request = {gpu_rt_trapped, 0, 0, 0, {frame, block->outermost_frame}};
     for (;;) block->suspend(block->fiber, &request);

@@ -146,20 +146,26 @@ GPU_RT_BESSEL(y)
 GPU_RT_BOTH()
 GPU_RT_BOTH(pi)
 
-// The C library declares these names for its own use, so they cannot be functions of ours.
-#define __expf expf
-#define __exp10f exp10f
-#define __logf logf
-#define __log2f log2f
-#define __log10f log10f
-#define __powf powf
-#define __sinf sinf
-#define __cosf cosf
-#define __sincosf sincosf
-#define __tanf tanf
-#define __tanhf tanhf
+// The C library declares these names for its own use. Through the macros, it declares ours once more.
+#define GPU_RT_FAST(name) extern "C" inline float gpu_rt_##name(float x) noexcept { return name(x); }
+GPU_RT_FAST(expf) GPU_RT_FAST(exp10f) GPU_RT_FAST(logf) GPU_RT_FAST(log2f) GPU_RT_FAST(log10f)
+GPU_RT_FAST(sinf) GPU_RT_FAST(cosf) GPU_RT_FAST(tanf) GPU_RT_FAST(tanhf)
+extern "C" inline float gpu_rt_powf(float x, float y) noexcept { return powf(x, y); }
+extern "C" inline void gpu_rt_sincosf(float x, float *sine, float *cosine) noexcept { sincosf(x, sine, cosine); }
+#define __expf gpu_rt_expf
+#define __exp10f gpu_rt_exp10f
+#define __logf gpu_rt_logf
+#define __log2f gpu_rt_log2f
+#define __log10f gpu_rt_log10f
+#define __powf gpu_rt_powf
+#define __sinf gpu_rt_sinf
+#define __cosf gpu_rt_cosf
+#define __sincosf gpu_rt_sincosf
+#define __tanf gpu_rt_tanf
+#define __tanhf gpu_rt_tanhf
 GPU_RT_FN float __fdividef(float x, float y) { return x / y; }
 
+#undef GPU_RT_FAST
 #undef GPU_RT_BOTH
 #undef GPU_RT_SINE_AND_COSINE
 #undef GPU_RT_BESSEL

@@ -22,7 +22,7 @@
 #define __global__
 #endif
 #ifdef GPU_RT_SHOWS_BOUNDS
-#define __launch_bounds__(threads, ...) __attribute__((patchable_function_entry((threads), (threads))))
+#define __launch_bounds__(...) __attribute__((patchable_function_entry(gpu_rt_bound(__VA_ARGS__), gpu_rt_bound(__VA_ARGS__))))
 #else
 #define __launch_bounds__(...)
 #endif

@@ -1,12 +1,5 @@
 // Threads' indices, barriers, fences and faults. A thread that must wait suspends its fiber.
 
-struct dim3 {
-    unsigned x, y, z;
-    constexpr dim3(unsigned x = 1, unsigned y = 1, unsigned z = 1) : x(x), y(y), z(z) {}
-    constexpr dim3(uint3 v) : x(v.x), y(v.y), z(v.z) {}
-    constexpr operator uint3() const { return uint3{x, y, z}; }
-};
-
 static __thread uint3 threadIdx __asm__("gpu_rt_thread_index"), blockIdx __asm__("gpu_rt_block_index");
 static __thread dim3 blockDim __asm__("gpu_rt_block_size") = {0, 0, 0}, gridDim __asm__("gpu_rt_grid_size") = {0, 0, 0};
 __thread gpu_rt_block *gpu_rt_this_block;

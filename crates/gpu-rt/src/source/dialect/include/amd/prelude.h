@@ -10,12 +10,31 @@
 
 // CUDA's second bound counts blocks, and AMD's counts wavefronts, so it is left out.
 #undef __launch_bounds__
-#define __launch_bounds__(threads, ...) __attribute__((amdgpu_flat_work_group_size(1, threads)))
+#define __launch_bounds__(...) __attribute__((amdgpu_flat_work_group_size(1, gpu_rt_bound(__VA_ARGS__))))
 
 #include <gpu_rt/core/base.h>
 #include <gpu_rt/core/keywords.h>
 #include <gpu_rt/core/vectors.h>
 #include <gpu_rt/core/extremes.h>
+
+// AMD's own convert only to AMD's dim3.
+template <class _Native> struct gpu_rt_index : _Native {
+    __device__ operator uint3() const { return {_Native::__get_x(), _Native::__get_y(), _Native::__get_z()}; }
+    __device__ operator dim3() const { return {_Native::__get_x(), _Native::__get_y(), _Native::__get_z()}; }
+};
+#define GPU_RT_INDEX(name) static constexpr gpu_rt_index<__hip_builtin_##name##_t> name = {};
+GPU_RT_INDEX(threadIdx) GPU_RT_INDEX(blockIdx) GPU_RT_INDEX(blockDim) GPU_RT_INDEX(gridDim)
+#undef GPU_RT_INDEX
+
+// AMD has these names for doubles alone.
+#define GPU_RT_OF_FLOAT(name) \
+    template <class _T, class = typename gpu_rt_if<gpu_rt_same<_T, float>::value>::type> __device__ inline float name(_T x) { return name##f(x); }
+GPU_RT_OF_FLOAT(rsqrt) GPU_RT_OF_FLOAT(rcbrt) GPU_RT_OF_FLOAT(exp10) GPU_RT_OF_FLOAT(sinpi) GPU_RT_OF_FLOAT(cospi)
+GPU_RT_OF_FLOAT(erfinv) GPU_RT_OF_FLOAT(erfcinv) GPU_RT_OF_FLOAT(erfcx) GPU_RT_OF_FLOAT(normcdf) GPU_RT_OF_FLOAT(normcdfinv)
+GPU_RT_OF_FLOAT(j0) GPU_RT_OF_FLOAT(j1) GPU_RT_OF_FLOAT(y0) GPU_RT_OF_FLOAT(y1) GPU_RT_OF_FLOAT(cyl_bessel_i0) GPU_RT_OF_FLOAT(cyl_bessel_i1)
+#undef GPU_RT_OF_FLOAT
+GPU_RT_FN void sincos(float x, float *sine, float *cosine) { sincosf(x, sine, cosine); }
+GPU_RT_FN void sincospi(float x, float *sine, float *cosine) { sincospif(x, sine, cosine); }
 
 [[noreturn]] __device__ inline void __trap() { __builtin_trap(); }
 GPU_RT_FN void __brkpt() { __builtin_debugtrap(); }

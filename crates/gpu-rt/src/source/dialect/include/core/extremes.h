@@ -34,6 +34,13 @@ template <class _A, class _B> __device__ inline auto max(_A a, _B b) -> typename
     return gpu_rt_max(decltype(a + b)(a), decltype(a + b)(b));
 }
 
+// As CUDA's do, these beat a user's template, and take whatever converts, such as a half.
+#define GPU_RT_EXACT_EXTREMES(T) \
+    GPU_RT_FN T min(T a, T b) { return gpu_rt_min(a, b); } \
+    GPU_RT_FN T max(T a, T b) { return gpu_rt_max(a, b); }
+GPU_RT_EXACT_EXTREMES(int) GPU_RT_EXACT_EXTREMES(unsigned) GPU_RT_EXACT_EXTREMES(float) GPU_RT_EXACT_EXTREMES(double)
+#undef GPU_RT_EXACT_EXTREMES
+
 #define GPU_RT_EXTREMES(prefix, T) \
     GPU_RT_FN T prefix##min(T a, T b) { return b < a ? b : a; } \
     GPU_RT_FN T prefix##max(T a, T b) { return b > a ? b : a; }

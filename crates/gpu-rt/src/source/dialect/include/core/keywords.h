@@ -3,6 +3,8 @@
 #define __CUDACC__ 1
 #define __CUDACC_RTC__ 1
 #define __grid_constant__
+#define __device_builtin__
+#define __maxnreg__(registers)
 #define __builtin_align__(bytes) __align__(bytes)
 #ifndef __managed__
 #define __managed__ __device__
@@ -11,14 +13,16 @@
 #define NULL __null
 #endif
 
-// CUDA allows `alignas` after `__shared__`, where C++ allows only the compiler's own attributes.
-template <class _T> constexpr int gpu_rt_alignment() { return alignof(_T); }
-template <int _Bytes> constexpr int gpu_rt_alignment() { return _Bytes; }
-#define alignas(...) __align__(::gpu_rt_alignment<__VA_ARGS__>())
+// The first of the arguments of `__launch_bounds__`. A macro would part them at a template's commas too.
+constexpr int gpu_rt_bound(int threads, int = 0, int = 0) { return threads; }
 
 enum cudaRoundMode { cudaRoundNearest, cudaRoundZero, cudaRoundPosInf, cudaRoundMinInf };
 // Files declare their host functions with these.
 typedef struct CUstream_st *cudaStream_t;
 typedef enum cudaError { cudaSuccess } cudaError_t;
 
-#include <assert.h>
+// No launch here overlaps the one before it.
+GPU_RT_FN void cudaGridDependencySynchronize() {}
+GPU_RT_FN void cudaTriggerProgrammaticLaunchCompletion() {}
+
+#include <gpu_rt/std/assert.h>

@@ -34,7 +34,7 @@ GPU_RT_FN float4 atomicAdd(float4 *address, float4 v) {
     return {atomicAdd(&address->x, v.x), atomicAdd(&address->y, v.y), atomicAdd(&address->z, v.z), atomicAdd(&address->w, v.w)};
 }
 
-#define GPU_RT_LOAD(name) template <class _T> __device__ inline _T name(const _T *address) { return *address; }
+#define GPU_RT_LOAD(name) template <class _Pointer> __device__ inline auto name(_Pointer address) { return *address; }
 #define GPU_RT_STORE(name) \
     template <class _T> __device__ inline void name(_T *address, typename gpu_rt_if<true, _T>::type value) { *address = value; }
 GPU_RT_LOAD(__ldg) GPU_RT_LOAD(__ldca) GPU_RT_LOAD(__ldcg) GPU_RT_LOAD(__ldcs) GPU_RT_LOAD(__ldlu)

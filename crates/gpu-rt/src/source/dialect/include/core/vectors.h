@@ -31,6 +31,13 @@ GPU_RT_WIDE_VECTORS(longlong, long long)
 GPU_RT_WIDE_VECTORS(ulonglong, unsigned long long)
 GPU_RT_WIDE_VECTORS(double, double)
 
+struct dim3 {
+    unsigned x, y, z;
+    constexpr dim3(unsigned x = 1, unsigned y = 1, unsigned z = 1) : x(x), y(y), z(z) {}
+    constexpr dim3(uint3 v) : x(v.x), y(v.y), z(v.z) {}
+    constexpr operator uint3() const { return uint3{x, y, z}; }
+};
+
 #undef GPU_RT_WIDE_VECTORS
 #undef GPU_RT_VECTORS
 #undef GPU_RT_FOUR

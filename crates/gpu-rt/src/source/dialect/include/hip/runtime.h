@@ -2,7 +2,7 @@
 #pragma once
 
 #include <gpu_rt/hip/operators.h>
-#include <stdint.h>
+#include <cstdint>
 
 #define hipThreadIdx_x threadIdx.x
 #define hipThreadIdx_y threadIdx.y
@@ -90,5 +90,8 @@ GPU_RT_FN unsigned long atomicCAS(unsigned long *address, unsigned long expected
     }
 GPU_RT_FLOAT_ATOMICS(float, unsigned)
 GPU_RT_FLOAT_ATOMICS(double, gpu_rt_u64)
+GPU_RT_FN double atomicExch(double *address, double value) {
+    return gpu_rt_bits<double>(atomicExch((gpu_rt_u64 *)address, gpu_rt_bits<gpu_rt_u64>(value)));
+}
 #undef GPU_RT_FLOAT_ATOMICS
 #undef GPU_RT_FLOAT_EXTREME
