@@ -3,6 +3,7 @@
 //! NVRTC has no preprocessor to lend, so this reads the text as it stands. It is a last resort, for
 //! a file that compiles in no other way. nvcc lets no kernel call the functions that it removes.
 
+use std::collections::HashSet;
 use std::ops::Range;
 
 use crate::source::{Job, probe, text};
@@ -15,7 +16,7 @@ struct Source {
     code: String,
     kept: Vec<u8>,
     /// With the macros that may stand for one.
-    device_words: Vec<String>,
+    device_words: HashSet<String>,
 }
 
 /// The job's text with its host functions blanked, if it has any launch. Every line keeps its number.
@@ -27,18 +28,16 @@ pub(super) fn removed_from(job: &Job) -> Option<String> {
         found.map(String::from).collect()
     };
     probe::find_in_all_text(job, launches).first()?;
-    let mut device_words = DEVICE_WORDS.map(String::from).to_vec();
+    let mut device_words = HashSet::from(DEVICE_WORDS.map(String::from));
     let definitions = probe::find_in_all_text(job, text::definitions);
-    while let Some(name) = definitions.iter().find_map(|definition| {
-        let mut words = text::words(definition);
-        let name = words
-            .next()
-            .filter(|name| !device_words.iter().any(|known| known == name))?;
-        words
-            .any(|word| device_words.iter().any(|known| known == word))
-            .then_some(name)
-    }) {
-        device_words.push(name.to_owned());
+    let mut known = 0;
+    while known < device_words.len() {
+        known = device_words.len();
+        for definition in &definitions {
+            if text::words(definition).any(|word| device_words.contains(word)) {
+                device_words.extend(text::words(definition).next().map(String::from));
+            }
+        }
     }
     let mut source = Source {
         code: text::code_alone(&job.text),
@@ -53,8 +52,10 @@ impl Source {
     /// From the `#` that starts a directive to the end of its last line.
     fn directive_at(&self, start: usize) -> Option<Range<usize>> {
         let (before, rest) = self.code.split_at(start);
-        let before = before.trim_end_matches([' ', '\t']);
-        if !rest.starts_with('#') || !(before.is_empty() || ends_line(before)) {
+        let before = rest
+            .starts_with('#')
+            .then(|| before.trim_end_matches([' ', '\t']))?;
+        if !(before.is_empty() || ends_line(before)) {
             return None;
         }
         let mut ends = rest.match_indices('\n').map(|(end, _)| end + 1);
@@ -120,8 +121,7 @@ impl Source {
         let before = before.rsplit('>').next().unwrap_or_default();
         let is_other =
             before.contains('=') || text::words(before).any(|word| TYPE_WORDS.contains(&word));
-        !is_other
-            && !text::words(head).any(|word| self.device_words.iter().any(|known| known == word))
+        !is_other && !text::words(head).any(|word| self.device_words.contains(word))
     }
 
     /// Directives and the ends of lines stay, and so do comments, which may reach beyond the range.
@@ -131,7 +131,9 @@ impl Source {
                 start = directive.end;
                 continue;
             }
-            if !b"\r\n\\ ".contains(&self.code.as_bytes()[start]) {
+            if !b"\\ ".contains(&self.code.as_bytes()[start])
+                && !b"\r\n".contains(&self.kept[start])
+            {
                 self.kept[start] = b' ';
             }
             start += 1;
@@ -156,4 +158,36 @@ fn is_macro_call(head: &str) -> bool {
         .bytes()
         .all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit() || byte == b'_');
     is_capitals && rest.ends_with(')') && rest.matches(')').count() > rest.matches('(').count()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_text_keeps_its_length_and_its_lines() {
+        let pieces: Vec<&str> = "{|}|(|)|;|\n|\r\n|\\\n|\\|\"|'|/*|*/|//|#|#define M(x) |é| |<<<|void f()|M|namespace|__global__|=|>"
+            .split('|')
+            .collect();
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut changed = 0;
+        for _ in 0..20_000 {
+            let text: String = (0..40)
+                .map(|_| pieces[random.usize(..pieces.len())])
+                .collect();
+            let job = Job {
+                text: text + "<<<",
+                ..Job::default()
+            };
+            let kept = removed_from(&job).unwrap();
+            assert!(
+                kept.match_indices('\n').eq(job.text.match_indices('\n')),
+                "{:?}",
+                job.text
+            );
+            assert_eq!(kept.len(), job.text.len());
+            changed += usize::from(kept != job.text);
+        }
+        assert!(changed > 100);
+    }
 }
