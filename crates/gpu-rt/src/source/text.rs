@@ -40,6 +40,8 @@ pub(super) fn code_alone(text: &str) -> String {
             (rest.find('\n').unwrap_or(rest.len()), ' ')
         } else if let Some(comment) = rest.strip_prefix("/*") {
             (comment.find("*/").map_or(rest.len(), |end| end + 4), ' ')
+        } else if rest.starts_with('\'') && ends_in_number(&code) {
+            (1, '0')
         } else if rest.starts_with(['"', '\'']) {
             (literal_length(rest), LITERAL)
         } else if rest.starts_with('/') {
@@ -51,6 +53,11 @@ pub(super) fn code_alone(text: &str) -> String {
         rest = &rest[length..];
     }
     code + rest
+}
+
+fn ends_in_number(code: &str) -> bool {
+    let last_word = code.rsplit(|c: char| !is_word(c)).next();
+    last_word.is_some_and(|word| word.starts_with(|c: char| c.is_ascii_digit()))
 }
 
 pub(super) fn words(text: &str) -> impl Iterator<Item = &str> {
