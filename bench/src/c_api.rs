@@ -1,17 +1,24 @@
-//! The plain CUDA calls, from the same runtime library that gpu-rt is using.
+//! The plain CUDA calls, from the same libraries that gpu-rt is using.
+//!
+//! What is made here lasts until the process ends, so its handles are always live.
 
-use std::ffi::c_void;
+use std::ffi::{CStr, CString, c_void};
 use std::ptr::null_mut;
 
+use cuda_runtime_sys::driver::{CUevent, CUfunction, CUgraphExec, CUmodule, CUstream};
+use cuda_runtime_sys::driver::{CUstreamCaptureMode, Driver};
+use cuda_runtime_sys::nvrtc::Nvrtc;
 use cuda_runtime_sys::{AnyRuntime, v12, v13};
-use gpu_rt::{BackendKind, backend};
+use gpu_rt::{BackendKind, Device, backend};
 
 use crate::Result;
 
-/// Makes the same call through whichever table is loaded, with `$sys` as its module.
+pub const BLOCK: u32 = 256;
+
+/// Makes the same call through whichever runtime is loaded, with `$sys` as its module.
 macro_rules! call {
-    ($runtime:expr, |$table:ident, $sys:ident| $call:expr) => {
-        match $runtime {
+    ($api:expr, |$table:ident, $sys:ident| $call:expr) => {
+        match &$api.runtime {
             AnyRuntime::V12($table) => {
                 #[allow(unused_imports)]
                 use v12 as $sys;
@@ -27,77 +34,280 @@ macro_rules! call {
     };
 }
 
-/// Its stream and device memory last until the process ends.
 pub struct CApi {
     runtime: AnyRuntime,
-    stream: v13::cudaStream_t,
-    memory: *mut c_void,
-    bytes: usize,
+    driver: Driver,
+}
+
+/// One entry of a launch's table of arguments.
+pub fn argument<T>(value: &T) -> *mut c_void {
+    std::ptr::from_ref(value).cast_mut().cast()
+}
+
+/// Compiles to native code as a C program would, with nothing kept from an earlier run.
+pub fn compile(source: &str, architecture: &str) -> Result<Vec<u8>> {
+    let (nvrtc, source) = (Nvrtc::load()?, CString::new(source)?);
+    let option = CString::new(format!("--gpu-architecture={architecture}"))?;
+    let (mut program, mut bytes, none) = (null_mut(), 0, std::ptr::null());
+    // SAFETY: each pointer is to a live value or a C string, and the image has the room that is needed.
+    unsafe {
+        nvrtc.nvrtcCreateProgram(
+            &mut program,
+            source.as_ptr(),
+            c"gpu.cu".as_ptr(),
+            0,
+            none,
+            none,
+        )?;
+        nvrtc.nvrtcCompileProgram(program, 1, &option.as_ptr())?;
+        nvrtc.nvrtcGetCUBINSize(program, &mut bytes)?;
+        let mut image = vec![0_u8; bytes];
+        nvrtc.nvrtcGetCUBIN(program, image.as_mut_ptr().cast())?;
+        nvrtc.nvrtcDestroyProgram(&mut program)?;
+        Ok(image)
+    }
 }
 
 impl CApi {
-    pub fn new(ordinal: usize, bytes: usize) -> Result<Self> {
-        let cuda = backend::get(BackendKind::Cuda)?;
-        cuda.set_device(ordinal)?;
-        let runtime = AnyRuntime::load()?;
-        let (mut stream, mut memory) = (null_mut(), null_mut());
-        // SAFETY: both pointers are to live handles.
-        unsafe {
-            call!(&runtime, |c, sys| c.cudaStreamCreateWithFlags(
-                &mut stream,
-                sys::cudaStreamNonBlocking
-            ));
-            call!(&runtime, |c, sys| c.cudaMalloc(&mut memory, bytes));
-        }
+    /// Leaves the device current on this thread, as any CUDA program does.
+    pub fn on(device: &Device) -> Result<Self> {
+        backend::get(BackendKind::Cuda)?.set_device(device.ordinal())?;
+        Self::load()
+    }
+
+    pub fn load() -> Result<Self> {
         Ok(Self {
-            runtime,
-            stream,
-            memory,
-            bytes,
+            runtime: AnyRuntime::load()?,
+            driver: Driver::load()?,
         })
     }
 
-    pub fn upload(&self, from: &[u8]) -> Result<()> {
-        assert!(from.len() <= self.bytes);
-        // SAFETY: both sides have room for the slice. The wait ends the copy's last chunk.
+    pub fn stream(&self) -> Result<CUstream> {
+        let mut stream = null_mut();
+        // SAFETY: the pointer is to a live handle.
         unsafe {
-            call!(&self.runtime, |c, sys| c.cudaMemcpy(
-                self.memory,
-                from.as_ptr().cast(),
-                from.len(),
-                sys::cudaMemcpyKind::cudaMemcpyHostToDevice
-            ));
-            call!(&self.runtime, |c, sys| c.cudaStreamSynchronize(null_mut()));
-        }
+            call!(self, |c, sys| c.cudaStreamCreateWithFlags(
+                &mut stream,
+                sys::cudaStreamNonBlocking
+            ))
+        };
+        Ok(stream)
+    }
+
+    pub fn synchronize(&self, stream: CUstream) -> Result<()> {
+        // SAFETY: the stream is live.
+        unsafe { call!(self, |c, sys| c.cudaStreamSynchronize(stream)) };
         Ok(())
     }
 
-    pub fn download(&self, to: &mut [u8]) -> Result<()> {
-        assert!(to.len() <= self.bytes);
-        // SAFETY: both sides have room for the slice, and the copy is over when the call returns.
+    pub fn event(&self) -> Result<CUevent> {
+        let mut event = null_mut();
+        // SAFETY: the pointer is to a live handle.
         unsafe {
-            call!(&self.runtime, |c, sys| c.cudaMemcpy(
-                to.as_mut_ptr().cast(),
-                self.memory,
-                to.len(),
-                sys::cudaMemcpyKind::cudaMemcpyDeviceToHost
-            ));
-        }
+            call!(self, |c, sys| c.cudaEventCreateWithFlags(
+                &mut event,
+                sys::cudaEventDisableTiming
+            ))
+        };
+        Ok(event)
+    }
+
+    pub fn record(&self, stream: CUstream, event: CUevent) -> Result<()> {
+        // SAFETY: both handles are live.
+        unsafe { call!(self, |c, sys| c.cudaEventRecord(event, stream)) };
         Ok(())
     }
 
-    pub fn allocate_and_free(&self, bytes: usize) -> Result<()> {
-        let mut pointer = null_mut();
-        // SAFETY: the stream is live, and what is freed was just allocated.
+    pub fn wait(&self, stream: CUstream, event: CUevent) -> Result<()> {
+        // SAFETY: both handles are live.
+        unsafe { call!(self, |c, sys| c.cudaStreamWaitEvent(stream, event, 0)) };
+        Ok(())
+    }
+
+    pub fn allocate(&self, bytes: usize) -> Result<u64> {
+        let mut memory = null_mut();
+        // SAFETY: the pointer is to a live pointer.
+        unsafe { call!(self, |c, sys| c.cudaMalloc(&mut memory, bytes)) };
+        Ok(memory as u64)
+    }
+
+    pub fn allocate_on(&self, stream: CUstream, bytes: usize) -> Result<u64> {
+        let mut memory = null_mut();
+        // SAFETY: the stream is live, and the pointer is to a live pointer.
+        unsafe { call!(self, |c, sys| c.cudaMallocAsync(&mut memory, bytes, stream)) };
+        Ok(memory as u64)
+    }
+
+    /// # Safety
+    ///
+    /// The memory came from [`allocate_on`](Self::allocate_on), and no later work uses it.
+    pub unsafe fn free_on(&self, stream: CUstream, memory: u64) -> Result<()> {
+        // SAFETY: the caller's promise is the one needed.
+        unsafe { call!(self, |c, sys| c.cudaFreeAsync(memory as _, stream)) };
+        Ok(())
+    }
+
+    pub fn pinned<T>(&self, len: usize) -> Result<*mut T> {
+        let mut memory = null_mut();
+        // SAFETY: the pointer is to a live pointer.
         unsafe {
-            call!(&self.runtime, |c, sys| c.cudaMallocAsync(
-                &mut pointer,
+            call!(self, |c, sys| c
+                .cudaMallocHost(&mut memory, len * size_of::<T>()))
+        };
+        Ok(memory.cast())
+    }
+
+    pub fn pinned_zeroed<T: gpu_rt::bytemuck::Pod>(&self, len: usize) -> Result<&'static mut [T]> {
+        let memory = self.pinned::<T>(len)?;
+        // SAFETY: the memory has that room, zeros are a valid `Pod`, and it is never freed.
+        unsafe {
+            memory.write_bytes(0, len);
+            Ok(std::slice::from_raw_parts_mut(memory, len))
+        }
+    }
+
+    pub fn pin_and_free(&self, bytes: usize) -> Result<()> {
+        let memory = self.pinned::<u8>(bytes)?;
+        // SAFETY: it was just allocated.
+        unsafe { call!(self, |c, sys| c.cudaFreeHost(memory.cast())) };
+        Ok(())
+    }
+
+    /// # Safety
+    ///
+    /// `to` has room for `from`. If that is pinned, it stays as it is until the copy is complete.
+    pub unsafe fn upload<T>(&self, stream: CUstream, from: &[T], to: u64) -> Result<()> {
+        let (source, bytes) = (from.as_ptr().cast(), size_of_val(from));
+        // SAFETY: the caller's promise is the one needed.
+        unsafe {
+            call!(self, |c, sys| c.cudaMemcpyAsync(
+                to as _,
+                source,
                 bytes,
-                self.stream
+                sys::cudaMemcpyKind::cudaMemcpyHostToDevice,
+                stream
             ));
-            call!(&self.runtime, |c, sys| c
-                .cudaFreeAsync(pointer, self.stream));
         }
         Ok(())
+    }
+
+    /// Into ordinary memory, the copy is complete when this returns.
+    ///
+    /// # Safety
+    ///
+    /// `from` has as much as `to`. If that is pinned, it is left alone until the copy is complete.
+    pub unsafe fn download<T>(&self, stream: CUstream, from: u64, to: &mut [T]) -> Result<()> {
+        let (target, bytes) = (to.as_mut_ptr().cast(), size_of_val(to));
+        // SAFETY: the caller's promise is the one needed.
+        unsafe {
+            call!(self, |c, sys| c.cudaMemcpyAsync(
+                target,
+                from as _,
+                bytes,
+                sys::cudaMemcpyKind::cudaMemcpyDeviceToHost,
+                stream
+            ));
+        }
+        Ok(())
+    }
+
+    /// New memory that holds `values`.
+    pub fn buffer<T>(&self, stream: CUstream, values: &[T]) -> Result<u64> {
+        let memory = self.allocate(size_of_val(values))?;
+        // SAFETY: it has room for the values, and the copy is waited for.
+        unsafe { self.upload(stream, values, memory)? };
+        self.synchronize(stream).map(|()| memory)
+    }
+
+    /// # Safety
+    ///
+    /// `from` has `len` elements.
+    pub unsafe fn to_vec<T: Clone + Default>(
+        &self,
+        stream: CUstream,
+        from: u64,
+        len: usize,
+    ) -> Result<Vec<T>> {
+        let mut values = vec![T::default(); len];
+        // SAFETY: the caller vouches for `from`, and a `Vec` is ordinary memory.
+        unsafe { self.download(stream, from, &mut values)? };
+        Ok(values)
+    }
+
+    pub fn module(&self, source: &str, device: &Device) -> Result<CUmodule> {
+        let image = compile(source, &device.properties().architecture)?;
+        let mut module = null_mut();
+        // SAFETY: the image is the compiler's own.
+        unsafe {
+            self.driver
+                .cuModuleLoadData(&mut module, image.as_ptr().cast())?
+        };
+        Ok(module)
+    }
+
+    pub fn function(&self, module: CUmodule, name: &CStr) -> Result<CUfunction> {
+        let mut function = null_mut();
+        // SAFETY: the module is live, and the name is a C string.
+        unsafe {
+            self.driver
+                .cuModuleGetFunction(&mut function, module, name.as_ptr())?
+        };
+        Ok(function)
+    }
+
+    /// # Safety
+    ///
+    /// The arguments suit the kernel, and the memory that it touches with so many threads is allocated.
+    #[inline]
+    pub unsafe fn launch(
+        &self,
+        stream: CUstream,
+        function: CUfunction,
+        threads: u32,
+        arguments: &mut [*mut c_void],
+    ) -> Result<()> {
+        let (blocks, table) = (threads.div_ceil(BLOCK), arguments.as_mut_ptr());
+        // SAFETY: the caller's promise is the one needed.
+        Ok(unsafe {
+            self.driver.cuLaunchKernel(
+                function,
+                blocks,
+                1,
+                1,
+                BLOCK,
+                1,
+                1,
+                0,
+                stream,
+                table,
+                null_mut(),
+            )
+        }?)
+    }
+
+    pub fn capture(
+        &self,
+        stream: CUstream,
+        work: impl FnOnce() -> Result<()>,
+    ) -> Result<CUgraphExec> {
+        let (mut graph, mut runnable) = (null_mut(), null_mut());
+        let mode = CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL;
+        // SAFETY: the stream is live, and each pointer is to a live handle.
+        unsafe {
+            self.driver.cuStreamBeginCapture_v2(stream, mode)?;
+            work()?;
+            self.driver.cuStreamEndCapture(stream, &mut graph)?;
+            self.driver
+                .cuGraphInstantiateWithFlags(&mut runnable, graph, 0)?;
+        }
+        Ok(runnable)
+    }
+
+    /// # Safety
+    ///
+    /// The memory that the graph touches is still allocated.
+    pub unsafe fn replay(&self, stream: CUstream, graph: CUgraphExec) -> Result<()> {
+        // SAFETY: the caller's promise is the one needed.
+        Ok(unsafe { self.driver.cuGraphLaunch(graph, stream) }?)
     }
 }

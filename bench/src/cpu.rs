@@ -6,151 +6,131 @@ use gpu_rt::{ArgumentFor, CpuOptions, Device, Launch, Module, Parameter, Stream}
 use rayon::prelude::*;
 
 use crate::Result;
-use crate::measure::{compare, seconds};
+use crate::measure::{Unit, compare, repeat, report, verify};
 
-const SOURCE: &str = include_str!("kernels.cu");
+const SOURCE: &str = include_str!("cpu.cu");
 const SIDE: usize = 4000;
 const LEN: usize = SIDE * SIDE;
 const SUMMED: usize = 1 << 20;
 const WAITS_PER_THREAD: usize = 8;
-/// No more than twice Rust's time.
-const TARGET: Option<f64> = Some(0.5);
-const MILLISECONDS: (&str, &dyn Fn(f64) -> f64) = ("ms", &|seconds| seconds * 1e3);
+const ROUNDS: usize = 9;
+const MOST_TIME_OVER_RUST: f64 = 2.0;
 
 /// Kernels count in either, and only `int` tells the compiler that no index wraps.
 trait Index: Parameter + ArgumentFor<Self> + From<u16> + Mul<Output = Self> + Copy {}
 impl Index for i32 {}
 impl Index for u32 {}
 
-/// Whether every target was met.
-pub fn run() -> Result<bool> {
+pub fn run() -> Result<()> {
     let options = CpuOptions::new().checked(false).warp_size(32);
     let device = Device::new_cpu(options)?;
-    println!("{}", device.name());
     let (stream, module) = (device.stream()?, device.compile(SOURCE)?);
     let input: Vec<f32> = (0..LEN).map(|_| fastrand::f32()).collect();
-    let mut met = saxpy::<i32>(&stream, &module, "int", &input)?;
-    met &= saxpy::<u32>(&stream, &module, "unsigned", &input)?;
-    met &= stencil::<i32>(&stream, &module, "int", &input)?;
-    met &= stencil::<u32>(&stream, &module, "unsigned", &input)?;
-    for name in ["sum_with_barriers", "sum_with_shuffles"] {
-        sums(&device, name, name)?;
-    }
-    sums(
-        &Device::new_cpu(options.checked(true))?,
-        "sum_with_barriers",
-        "the first, checked",
+    saxpy::<i32>(&stream, &module, "int", &input)?;
+    saxpy::<u32>(&stream, &module, "unsigned", &input)?;
+    stencil::<i32>(&stream, &module, "int", &input)?;
+    stencil::<u32>(&stream, &module, "unsigned", &input)?;
+    sums(&device, "sum_with_barriers", "Sums with barriers")?;
+    sums(&device, "sum_with_shuffles", "Sums with shuffles")?;
+    let checked = Device::new_cpu(options.checked(true))?;
+    sums(&checked, "sum_with_barriers", "Sums with barriers, checked")
+}
+
+/// `launch` queues our kernel. Gives our seconds.
+fn beside_rust(
+    title: &str,
+    stream: &Stream,
+    most_time: Option<f64>,
+    mut launch: impl FnMut() -> gpu_rt::Result<()>,
+    mut rust: impl FnMut(),
+) -> Result<f64> {
+    let mut ours = || repeat(1, || Ok(launch().and_then(|()| stream.synchronize())?));
+    let mut theirs = || {
+        repeat(1, || {
+            rust();
+            Ok(())
+        })
+    };
+    let [ours, theirs] = compare(
+        title,
+        Unit::Each(1),
+        ROUNDS,
+        [("gpu-rt", &mut ours), ("Rust", &mut theirs)],
     )?;
-    Ok(met)
+    if let Some(most) = most_time {
+        ours.time_over(&theirs, most);
+    }
+    Ok(ours.median())
 }
 
-fn verify<T: PartialEq>(ours: &[T], theirs: &[T]) -> Result<()> {
-    (ours == theirs)
-        .then_some(())
-        .ok_or("a kernel's results differ from Rust's".into())
-}
-
-fn saxpy<I: Index>(stream: &Stream, module: &Module, index: &str, x: &[f32]) -> Result<bool> {
+fn saxpy<I: Index>(stream: &Stream, module: &Module, index: &str, x: &[f32]) -> Result<()> {
     let kernel = module.kernel::<(f32, *const f32, *mut f32, I)>(&format!("saxpy<{index}>"))?;
     let (our_x, mut our_y, mut y) = (stream.upload(x)?, stream.zeroed(LEN)?, vec![0.0; LEN]);
-    let met = compare(
+    let len = I::from(SIDE as u16) * I::from(SIDE as u16);
+    beside_rust(
         &format!("saxpy, {index}"),
-        "Rust",
-        TARGET,
-        MILLISECONDS,
+        stream,
+        Some(MOST_TIME_OVER_RUST),
+        // SAFETY: both buffers have `LEN` elements.
+        || unsafe { stream.launch(&kernel, Launch::over(LEN), (2.0, &our_x, &mut our_y, len)) },
         || {
-            let (ours, ()) = seconds(|| {
-                // SAFETY: both buffers have `LEN` elements.
-                unsafe {
-                    stream.launch(
-                        &kernel,
-                        Launch::over(LEN),
-                        (
-                            2.0,
-                            &our_x,
-                            &mut our_y,
-                            I::from(SIDE as u16) * I::from(SIDE as u16),
-                        ),
-                    )?
-                };
-                Ok(stream.synchronize()?)
-            })?;
-            let (theirs, ()) = seconds(|| {
-                let rows = y.par_chunks_mut(SIDE).zip(x.par_chunks(SIDE));
-                rows.for_each(|(y, x)| y.iter_mut().zip(x).for_each(|(y, x)| *y += 2.0 * x));
-                Ok(())
-            })?;
-            Ok([ours, theirs])
+            let rows = y.par_chunks_mut(SIDE).zip(x.par_chunks(SIDE));
+            rows.for_each(|(y, x)| y.iter_mut().zip(x).for_each(|(y, x)| *y += 2.0 * x));
         },
     )?;
-    verify(&stream.download(&our_y)?, &y).map(|()| met)
+    verify(stream.download(&our_y)? == y, "saxpy's result")
 }
 
-fn stencil<I: Index>(stream: &Stream, module: &Module, index: &str, input: &[f32]) -> Result<bool> {
+fn stencil<I: Index>(stream: &Stream, module: &Module, index: &str, input: &[f32]) -> Result<()> {
     let kernel = module.kernel::<(*const f32, *mut f32, I, I)>(&format!("stencil<{index}>"))?;
     let (our_input, mut our_output, mut output) =
         (stream.upload(input)?, stream.zeroed(LEN)?, vec![0.0; LEN]);
     let (side, blocks) = (I::from(SIDE as u16), SIDE.div_ceil(16) as u32);
-    let met = compare(
+    let shape = Launch::new((blocks, blocks), (16, 16));
+    beside_rust(
         &format!("2D stencil, {index}"),
-        "Rust",
-        TARGET,
-        MILLISECONDS,
+        stream,
+        Some(MOST_TIME_OVER_RUST),
+        // SAFETY: both buffers have `SIDE` rows of `SIDE` elements.
+        || unsafe { stream.launch(&kernel, shape, (&our_input, &mut our_output, side, side)) },
         || {
-            let (ours, ()) = seconds(|| {
-                let shape = Launch::new((blocks, blocks), (16, 16));
-                // SAFETY: both buffers have `SIDE` rows of `SIDE` elements.
-                unsafe {
-                    stream.launch(&kernel, shape, (&our_input, &mut our_output, side, side))?
-                };
-                Ok(stream.synchronize()?)
-            })?;
-            let (theirs, ()) = seconds(|| {
-                let rows = output
-                    .par_chunks_mut(SIDE)
-                    .enumerate()
-                    .skip(1)
-                    .take(SIDE - 2);
-                rows.for_each(|(y, output)| {
-                    let [above, row, below] = [y - 1, y, y + 1].map(|y| &input[y * SIDE..][..SIDE]);
-                    for (x, output) in output[..SIDE - 1].iter_mut().enumerate().skip(1) {
-                        *output = 0.2 * (row[x] + row[x - 1] + row[x + 1] + above[x] + below[x]);
-                    }
-                });
-                Ok(())
-            })?;
-            Ok([ours, theirs])
+            let rows = output.par_chunks_mut(SIDE).enumerate();
+            rows.skip(1).take(SIDE - 2).for_each(|(y, output)| {
+                let [above, row, below] = [y - 1, y, y + 1].map(|y| &input[y * SIDE..][..SIDE]);
+                for (x, output) in output[..SIDE - 1].iter_mut().enumerate().skip(1) {
+                    *output = 0.2 * (row[x] + row[x - 1] + row[x + 1] + above[x] + below[x]);
+                }
+            });
         },
     )?;
-    verify(&stream.download(&our_output)?, &output).map(|()| met)
+    verify(
+        stream.download(&our_output)? == output,
+        "the stencil's result",
+    )
 }
 
 /// Rust has nothing to wait for, so this shows what waiting costs, and has no target.
 fn sums(device: &Device, name: &str, title: &str) -> Result<()> {
-    let (stream, kernel) = (
-        device.stream()?,
-        device
-            .compile(SOURCE)?
-            .kernel::<(*const u32, *mut u32)>(name)?,
-    );
+    let (stream, module) = (device.stream()?, device.compile(SOURCE)?);
+    let kernel = module.kernel::<(*const u32, *mut u32)>(name)?;
     let input: Vec<u32> = (0..SUMMED).map(|_| fastrand::u32(..1 << 20)).collect();
     let (our_input, mut our_sums) = (stream.upload(&input)?, stream.zeroed(SUMMED / 256)?);
-    let cores = f64::from(device.properties().multiprocessor_count);
-    let each_wait = |seconds: f64| seconds * 1e9 * cores / (SUMMED * WAITS_PER_THREAD) as f64;
-    compare(title, "Rust", None, ("ns a wait", &each_wait), || {
-        let (ours, ()) = seconds(|| {
-            // SAFETY: there is an input for each thread, and a sum for each block.
-            unsafe { stream.launch(&kernel, Launch::over(SUMMED), (&our_input, &mut our_sums))? };
-            Ok(stream.synchronize()?)
-        })?;
-        let (theirs, sums) = seconds(|| {
-            Ok(input
+    let mut sums: Vec<u32> = Vec::new();
+    let seconds = beside_rust(
+        title,
+        &stream,
+        None,
+        // SAFETY: there is an input for each thread, and a sum for each block.
+        || unsafe { stream.launch(&kernel, Launch::over(SUMMED), (&our_input, &mut our_sums)) },
+        || {
+            sums = input
                 .par_chunks(256)
                 .map(|block| block.iter().sum())
-                .collect::<Vec<u32>>())
-        })?;
-        verify(&stream.download(&our_sums)?, &sums)?;
-        Ok([ours, theirs])
-    })
-    .map(drop)
+                .collect()
+        },
+    )?;
+    let cores = f64::from(device.properties().multiprocessor_count);
+    let each = seconds * 1e9 * cores / (SUMMED * WAITS_PER_THREAD) as f64;
+    report("ns of a core for each thread's wait", each, None);
+    verify(stream.download(&our_sums)? == sums, "a sum")
 }

@@ -1,31 +1,149 @@
 //! Measures gpu-rt beside its rivals, interleaved in one run on random data.
 
+mod allocation;
+mod build_time;
 mod c_api;
+mod chart;
+mod compiling;
 mod cpu;
-mod cuda;
+mod jobs;
+mod launches;
+mod machine;
 mod measure;
+mod overhead;
+mod rivals;
+mod sweep;
+mod transfers;
+mod waiting;
 
-use std::process::ExitCode;
+use std::path::PathBuf;
+use std::process::{Command, ExitCode};
 
-type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
+use clap::{Parser, ValueEnum};
+use gpu_rt::{BackendKind, Device};
+
+use rivals::Rivals;
+
+type Error = Box<dyn std::error::Error + Send + Sync>;
+type Result<T> = std::result::Result<T, Error>;
+
+const MIB: usize = 1 << 20;
+/// The exit status when every result was right, and a target was missed.
+const MISSED: u8 = 3;
+
+/// Measures gpu-rt beside the plain CUDA calls and cudarc.
+///
+/// The exit status is 1 after an error or a wrong result, and 3 if only targets were missed.
+#[derive(Parser)]
+struct Args {
+    /// What to measure [default: everything].
+    parts: Vec<Part>,
+    /// Where `sweep` draws its chart.
+    #[arg(long, value_name = "FILE", default_value = "transfers.svg")]
+    chart: PathBuf,
+    /// The largest size of the sweeps.
+    #[arg(long, value_name = "MIB", default_value_t = 4096)]
+    largest: usize,
+    /// Times one contestant's way from source to kernel, for `compiling`.
+    #[arg(long, hide = true)]
+    compile_as: Option<String>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Part {
+    /// 512 MiB and 16 MiB, up and down.
+    Transfers,
+    /// Transfers of every size.
+    Sweep,
+    /// The same on two cores.
+    SweepOnTwoCores,
+    /// Launches, a tensor library's small operation, and graphs.
+    Launches,
+    /// Device and pinned memory.
+    Allocation,
+    /// From source to kernel, in a second process.
+    Compiling,
+    /// `.await`, and the CPU time of waiting.
+    Waiting,
+    /// A pipeline and a whole job.
+    Jobs,
+    /// gpu-rt's own share, over a CUDA that does nothing. It needs no GPU.
+    Overhead,
+    /// The CPU backend beside plain Rust. It needs no GPU.
+    Cpu,
+    /// A clean release build. It needs cargo and the repository, and no GPU.
+    BuildTime,
+}
 
 fn main() -> ExitCode {
-    match run() {
-        Ok(true) => ExitCode::SUCCESS,
-        Ok(false) => ExitCode::FAILURE,
-        Err(error) => {
-            eprintln!("error: {error}");
-            ExitCode::FAILURE
+    let args = Args::parse();
+    let result = match (&args.compile_as, &args.parts[..]) {
+        (Some(contestant), _) => compiling::run_child(contestant).map(|()| ExitCode::SUCCESS),
+        (_, []) => run_apart(Part::value_variants(), &args),
+        (_, &[part]) => run(part, &args).map(|()| match measure::has_missed() {
+            true => MISSED.into(),
+            false => ExitCode::SUCCESS,
+        }),
+        (_, parts) => run_apart(parts, &args),
+    };
+    result.unwrap_or_else(|error| {
+        eprintln!("error: {error}");
+        ExitCode::FAILURE
+    })
+}
+
+/// Each part has a process of its own, so that its first calls are really the first.
+fn run_apart(parts: &[Part], args: &Args) -> Result<ExitCode> {
+    println!("{}", machine::describe()?);
+    println!("{}", measure::LEGEND);
+    let (mut missed, mut failed) = (Vec::new(), Vec::new());
+    for value in parts.iter().filter_map(Part::to_possible_value) {
+        let name = value.get_name().to_owned();
+        println!("\n# {name}");
+        let mut child = Command::new(std::env::current_exe()?);
+        child.args([&name, "--largest", &args.largest.to_string(), "--chart"]);
+        match child.arg(&args.chart).status()?.code() {
+            Some(0) => {}
+            Some(code) if code == MISSED.into() => missed.push(name),
+            _ => failed.push(name),
         }
+    }
+    if !missed.is_empty() {
+        println!("\nTargets were missed in: {}", missed.join(", "));
+    }
+    match (&failed[..], &missed[..]) {
+        ([], []) => Ok(ExitCode::SUCCESS),
+        ([], _) => Ok(MISSED.into()),
+        _ => Err(format!("these parts failed: {}", failed.join(", ")).into()),
     }
 }
 
-/// Whether every target was met.
-fn run() -> Result<bool> {
-    let cores = std::thread::available_parallelism()?;
-    println!(
-        "{cores} cores; median (least to most) of {} rounds",
-        measure::ROUNDS
-    );
-    Ok(cuda::run()? & cpu::run()?)
+fn run(part: Part, args: &Args) -> Result<()> {
+    let largest = args.largest.saturating_mul(MIB);
+    match part {
+        Part::Transfers => on_cuda(transfers::run),
+        Part::Sweep => on_cuda(|rivals| sweep::run(rivals, largest, Some(&args.chart))),
+        Part::SweepOnTwoCores => {
+            machine::keep_cores(2)?;
+            on_cuda(|rivals| sweep::run(rivals, largest, None))
+        }
+        Part::Launches => on_cuda(launches::run),
+        Part::Allocation => on_cuda(allocation::run),
+        Part::Compiling => on_cuda(|_| compiling::run()),
+        Part::Waiting => on_cuda(waiting::run),
+        Part::Jobs => on_cuda(jobs::run),
+        // SAFETY: this process has started no thread, and has not used CUDA.
+        Part::Overhead => unsafe { overhead::run() },
+        Part::Cpu => cpu::run(),
+        Part::BuildTime => build_time::run(),
+    }
+}
+
+fn on_cuda(part: impl FnOnce(&Rivals) -> Result<()>) -> Result<()> {
+    let device = Device::any()?;
+    if device.backend() != BackendKind::Cuda {
+        println!("skipped: it needs CUDA, and the device is {device}");
+        return Ok(());
+    }
+    part(&Rivals::on(device)?)
 }

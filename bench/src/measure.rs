@@ -1,11 +1,39 @@
-//! Timing two sides of one job, and printing how they compare.
+//! Timing several ways to do one job, and printing how they compare.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
 use crate::Result;
 
-/// After one more that warms both sides up.
-pub const ROUNDS: usize = 9;
+pub const LEGEND: &str = "Each figure is a median, with its quartiles, and then the first round, which is \
+    not among them.\nA ratio is the median of the rounds' own ratios.";
+
+static HAS_MISSED: AtomicBool = AtomicBool::new(false);
+
+/// One way to do the job, by name. It does one round, checks the result, and gives the seconds that count.
+pub type Contestant<'a> = (&'static str, &'a mut dyn FnMut() -> Result<f64>);
+
+#[derive(Clone, Copy)]
+pub enum Unit {
+    /// The rate at which a round moves this many bytes.
+    Rate(usize),
+    /// The time of each of a round's operations, which are this many.
+    Each(usize),
+}
+
+#[derive(Clone, Copy)]
+pub enum Target {
+    AtLeast(f64),
+    AtMost(f64),
+}
+
+/// One contestant's rounds, in seconds.
+#[derive(Default)]
+pub struct Times {
+    pub name: &'static str,
+    first: f64,
+    rounds: Vec<f64>,
+}
 
 pub fn seconds<T>(work: impl FnOnce() -> Result<T>) -> Result<(f64, T)> {
     let start = Instant::now();
@@ -13,39 +41,139 @@ pub fn seconds<T>(work: impl FnOnce() -> Result<T>) -> Result<(f64, T)> {
     Ok((start.elapsed().as_secs_f64(), result))
 }
 
-/// Runs rounds that each give our time and the rival's, and prints their medians in `unit`. The target is the
-/// least that our speed may be, as a multiple of the rival's.
-pub fn compare(
-    name: &str,
-    rival: &str,
-    target: Option<f64>,
-    (unit, convert): (&str, &dyn Fn(f64) -> f64),
-    mut round: impl FnMut() -> Result<[f64; 2]>,
-) -> Result<bool> {
-    round()?;
-    let rounds = (0..ROUNDS).map(|_| round()).collect::<Result<Vec<_>>>()?;
-    let [ours, theirs] = [0, 1].map(|side| {
-        let mut times: Vec<f64> = rounds.iter().map(|round| round[side]).collect();
-        times.sort_by(f64::total_cmp);
-        let [first, median, last] = [0, ROUNDS / 2, ROUNDS - 1].map(|index| convert(times[index]));
-        (
-            times[ROUNDS / 2],
-            format!(
-                "{median:.1} {unit} ({:.1} to {:.1})",
-                first.min(last),
-                first.max(last)
-            ),
-        )
-    });
-    let ratio = theirs.0 / ours.0;
-    let is_met = target.is_none_or(|target| ratio >= target);
-    let verdict =
-        target.map(|target| format!("target {target}x {}", if is_met { "met" } else { "MISSED" }));
-    println!(
-        "{name:<30} gpu-rt {:<28} {rival} {:<30} {ratio:>5.2}x  {}",
-        ours.1,
-        theirs.1,
-        verdict.unwrap_or_default()
-    );
-    Ok(is_met)
+/// The seconds that `count` calls take.
+#[inline]
+pub fn repeat(count: usize, mut work: impl FnMut() -> Result<()>) -> Result<f64> {
+    Ok(seconds(|| (0..count).try_for_each(|_| work()))?.0)
+}
+
+pub fn verify(is_right: bool, what: &str) -> Result<()> {
+    is_right
+        .then_some(())
+        .ok_or_else(|| format!("{what} is wrong").into())
+}
+
+/// Runs one round to warm up, and `rounds` more, and gives the times of each of a round's `STAGES`.
+///
+/// Each round has a new order, so that no contestant always follows the same other.
+pub fn interleave<const STAGES: usize>(
+    rounds: usize,
+    names: &[&'static str],
+    mut round: impl FnMut(usize) -> Result<[f64; STAGES]>,
+) -> Result<[Vec<Times>; STAGES]> {
+    let mut stages = [(); STAGES].map(|()| Vec::new());
+    for (index, name) in names.iter().enumerate() {
+        for (stage, first) in stages.iter_mut().zip(round(index)?) {
+            stage.push(Times {
+                name,
+                first,
+                rounds: Vec::new(),
+            });
+        }
+    }
+    let mut order: Vec<usize> = (0..names.len()).collect();
+    for _ in 0..rounds {
+        fastrand::shuffle(&mut order);
+        for &index in &order {
+            for (stage, seconds) in stages.iter_mut().zip(round(index)?) {
+                stage[index].rounds.push(seconds);
+            }
+        }
+    }
+    Ok(stages)
+}
+
+/// Interleaves the contestants, and prints their times.
+pub fn compare<const N: usize>(
+    title: &str,
+    unit: Unit,
+    rounds: usize,
+    contestants: [Contestant<'_>; N],
+) -> Result<[Times; N]> {
+    let names = contestants.each_ref().map(|contestant| contestant.0);
+    let [times] = interleave(rounds, &names, |index| Ok([contestants[index].1()?]))?;
+    Ok(show(title, unit, times))
+}
+
+/// Prints the times, of which there are `N`.
+pub fn show<const N: usize>(title: &str, unit: Unit, times: Vec<Times>) -> [Times; N] {
+    println!("{title}");
+    for times in &times {
+        let [fast, median, slow] = [0.25, 0.5, 0.75].map(|at| quantile(times.rounds.clone(), at));
+        let (scale, symbol) = unit.scale(median);
+        let (low, high) = (scale(fast).min(scale(slow)), scale(fast).max(scale(slow)));
+        let spread = format!("{:.2} {symbol} ({low:.2} to {high:.2})", scale(median));
+        let first = scale(times.first);
+        println!("  {:<22} {spread:<36} first {first:.2}", times.name);
+    }
+    let mut times = times.into_iter();
+    std::array::from_fn(|_| times.next().unwrap_or_default())
+}
+
+impl Unit {
+    /// How to show a round's seconds, where they are typically `typical`.
+    fn scale(self, typical: f64) -> (impl Fn(f64) -> f64, &'static str) {
+        let (factor, symbol) = match self {
+            Self::Rate(_) => (1e-9, "GB/s"),
+            Self::Each(count) => match typical / count as f64 {
+                ..1e-6 => (1e9, "ns"),
+                ..1e-3 => (1e6, "us"),
+                ..1.0 => (1e3, "ms"),
+                _ => (1.0, "s"),
+            },
+        };
+        let scale = move |seconds: f64| match self {
+            Self::Rate(bytes) => factor * bytes as f64 / seconds,
+            Self::Each(count) => factor * seconds / count as f64,
+        };
+        (scale, symbol)
+    }
+}
+
+impl Times {
+    pub fn median(&self) -> f64 {
+        quantile(self.rounds.clone(), 0.5)
+    }
+
+    /// Its time, as a multiple of the other's.
+    pub fn over(&self, other: &Self) -> f64 {
+        let pairs = self.rounds.iter().zip(&other.rounds);
+        quantile(pairs.map(|(own, other)| own / other).collect(), 0.5)
+    }
+
+    /// Prints its speed as a multiple of the other's.
+    pub fn speed_over(&self, other: &Self, at_least: impl Into<Option<f64>>) {
+        let what = format!("speed of {} over {}", self.name, other.name);
+        report(
+            &what,
+            other.over(self),
+            at_least.into().map(Target::AtLeast),
+        );
+    }
+
+    /// Prints its time as a multiple of the other's.
+    pub fn time_over(&self, other: &Self, at_most: f64) {
+        let what = format!("time of {} over {}", self.name, other.name);
+        report(&what, self.over(other), Target::AtMost(at_most));
+    }
+}
+
+fn quantile(mut values: Vec<f64>, at: f64) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[((values.len() - 1) as f64 * at).round() as usize]
+}
+
+pub fn report(what: &str, value: f64, target: impl Into<Option<Target>>) {
+    let (is_met, wanted) = match target.into() {
+        None => return println!("  {what}: {value:.3}"),
+        Some(Target::AtLeast(least)) => (value >= least, format!("at least {least}")),
+        Some(Target::AtMost(most)) => (value <= most, format!("at most {most}")),
+    };
+    HAS_MISSED.fetch_or(!is_met, Ordering::Relaxed);
+    let verdict = if is_met { "met" } else { "MISSED" };
+    println!("  {what}: {value:.3} (target {wanted}: {verdict})");
+}
+
+pub fn has_missed() -> bool {
+    HAS_MISSED.load(Ordering::Relaxed)
 }

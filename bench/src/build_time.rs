@@ -1,0 +1,87 @@
+//! A clean release build of one small program, on gpu-rt and on cudarc, each with its default features.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use crate::Result;
+use crate::measure::{Unit, compare, repeat, verify};
+
+const GPU_RT: &str = r#"
+fn main() -> gpu_rt::Result<()> {
+    let device = gpu_rt::Device::any()?;
+    let (stream, module) = (device.stream()?, device.compile(SOURCE)?);
+    let increment = module.kernel::<(*mut u32, u32)>("increment")?;
+    let mut values = stream.upload(&[1, 2, 3])?;
+    unsafe { stream.launch(&increment, gpu_rt::Launch::over(3), (&mut values, 3))? };
+    println!("{:?}", stream.download(&values)?);
+    Ok(())
+}"#;
+
+const CUDARC: &str = r#"
+use cudarc::driver::{CudaContext, LaunchConfig, PushKernelArg};
+fn main() -> Result<(), Box<dyn std::error::Error>> {
+    let context = CudaContext::new(0)?;
+    let (stream, module) = (context.new_stream()?, context.load_module(cudarc::nvrtc::compile_ptx(SOURCE)?)?);
+    let increment = module.load_function("increment")?;
+    let mut values = stream.clone_htod(&[1_u32, 2, 3])?;
+    unsafe { stream.launch_builder(&increment).arg(&mut values).arg(&3_u32).launch(LaunchConfig::for_num_elems(3))? };
+    println!("{:?}", stream.clone_dtoh(&values)?);
+    Ok(())
+}"#;
+
+pub fn run() -> Result<()> {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
+    if !root.join("Cargo.lock").is_file() || Command::new("cargo").arg("-V").output().is_err() {
+        println!("skipped: it needs cargo, and the repository that this was built in");
+        return Ok(());
+    }
+    let ours = format!("gpu-rt.path = {:?}", root.join("crates/gpu-rt"));
+    // It cannot be built until it is told a version of CUDA.
+    let other = r#"cudarc = { version = "0.19", features = ["cuda-13000"] }"#;
+    let [ours, other] = [
+        project(&root, &ours, GPU_RT)?,
+        project(&root, other, CUDARC)?,
+    ];
+    let build = |project: &Path| {
+        cargo(project, &["clean"])?;
+        repeat(1, || cargo(project, &["build", "--release", "--offline"]))
+    };
+    let [ours, other] = compare(
+        "A clean release build",
+        Unit::Each(1),
+        3,
+        [
+            ("gpu-rt", &mut || build(ours.path())),
+            ("cudarc", &mut || build(other.path())),
+        ],
+    )?;
+    ours.time_over(&other, 1.0);
+    Ok(())
+}
+
+fn project(root: &Path, dependency: &str, main: &str) -> Result<tempfile::TempDir> {
+    let folder = tempfile::tempdir()?;
+    let package = "[package]\nname = \"program\"\nedition = \"2024\"\n[[bin]]\nname = \"program\"\npath = \"main.rs\"";
+    fs::write(
+        folder.path().join("Cargo.toml"),
+        format!("{package}\n[dependencies]\n{dependency}\n"),
+    )?;
+    let source = crate::rivals::SOURCE;
+    fs::write(
+        folder.path().join("main.rs"),
+        format!("const SOURCE: &str = {source:?};{main}"),
+    )?;
+    fs::copy(root.join("Cargo.lock"), folder.path().join("Cargo.lock"))?;
+    cargo(folder.path(), &["fetch"]).map(|()| folder)
+}
+
+fn cargo(project: &Path, arguments: &[&str]) -> Result<()> {
+    let mut cargo = Command::new("cargo");
+    cargo.current_dir(project).args(arguments).arg("--quiet");
+    // Neither a shared folder nor a compiler's cache may shorten the build.
+    cargo
+        .env("CARGO_TARGET_DIR", project.join("target"))
+        .env("RUSTC_WRAPPER", "");
+    verify(cargo.status()?.success(), "cargo's outcome")
+}

@@ -1,0 +1,87 @@
+//! One device, as gpu-rt, the C API and cudarc each see it, and the data that they all work on.
+
+use std::sync::Arc;
+
+use cuda_runtime_sys::driver::{CUmodule, CUstream};
+use cudarc::driver::{CudaContext, CudaModule, CudaStream, LaunchConfig};
+use gpu_rt::bytemuck::{self, Pod};
+use gpu_rt::{Device, Module, Stream};
+use rayon::prelude::*;
+
+use crate::c_api::{BLOCK, CApi};
+use crate::{MIB, Result};
+
+pub const SOURCE: &str = include_str!("gpu.cu");
+
+/// Each has a stream of its own.
+pub struct Rivals {
+    pub device: Device,
+    pub stream: Stream,
+    pub c: CApi,
+    pub c_stream: CUstream,
+    pub cudarc: Arc<CudaStream>,
+}
+
+impl Rivals {
+    pub fn on(device: Device) -> Result<Self> {
+        let c = CApi::on(&device)?;
+        Ok(Self {
+            stream: device.stream()?,
+            c_stream: c.stream()?,
+            cudarc: CudaContext::new(device.ordinal())?.new_stream()?,
+            device,
+            c,
+        })
+    }
+
+    /// [`SOURCE`], as each compiles it.
+    pub fn modules(&self) -> Result<(Module, CUmodule, Arc<CudaModule>)> {
+        Ok((
+            self.device.compile(SOURCE)?,
+            self.c.module(SOURCE, &self.device)?,
+            (self.cudarc.context()).load_module(cudarc::nvrtc::compile_ptx(SOURCE)?)?,
+        ))
+    }
+}
+
+/// The shape that `Launch::over` gives.
+pub fn cudarc_shape(threads: u32) -> LaunchConfig {
+    LaunchConfig {
+        grid_dim: (threads.div_ceil(BLOCK), 1, 1),
+        block_dim: (BLOCK, 1, 1),
+        shared_mem_bytes: 0,
+    }
+}
+
+pub fn random<T: Pod + Send>(len: usize) -> Vec<T> {
+    let mut values = vec![T::zeroed(); len];
+    let pieces = values.par_chunks_mut(MIB);
+    pieces.for_each(|piece| fastrand::fill(bytemuck::cast_slice_mut(piece)));
+    values
+}
+
+/// Small slices are compared on this thread, so that no other is still spinning in the next round.
+pub fn are_equal<T: PartialEq + Sync>(a: &[T], b: &[T]) -> bool {
+    if size_of_val(a) < 128 * MIB || a.len() != b.len() {
+        return a == b;
+    }
+    (a.par_chunks(MIB).zip(b.par_chunks(MIB))).all(|(a, b)| a == b)
+}
+
+/// What the kernel `scramble` gives.
+pub fn scrambled(values: &[u32], rounds: u32) -> Vec<u32> {
+    let step = |value: u32, round| {
+        (value ^ (value >> 15))
+            .wrapping_mul(2_654_435_761)
+            .wrapping_add(round)
+    };
+    let mut values = values.to_vec();
+    values.par_chunks_mut(1024).for_each(|piece| {
+        for round in 0..rounds {
+            piece
+                .iter_mut()
+                .for_each(|value| *value = step(*value, round));
+        }
+    });
+    values
+}

@@ -1,0 +1,208 @@
+//! Large transfers of ordinary memory, beside the same of pinned memory.
+
+use std::cell::{Cell, RefCell};
+
+use cudarc::driver::CudaSlice;
+use gpu_rt::Buffer;
+
+use crate::measure::{Target, Unit, compare, interleave, report, seconds, show, verify};
+use crate::rivals::{Rivals, are_equal, random};
+use crate::{MIB, Result, machine};
+
+/// How far a transfer's data can move along the random bytes, and in what steps.
+const SLACK: usize = MIB;
+const STEP: usize = 64;
+
+pub const CONTESTANTS: [&str; 4] = ["gpu-rt", "C", "cudarc", "C, pinned"];
+
+#[derive(Clone, Copy)]
+enum Who {
+    GpuRt,
+    C,
+    Cudarc,
+}
+
+/// The bytes of one transfer, and how far each of its sides is from being aligned.
+#[derive(Clone, Copy)]
+pub struct Shape {
+    pub bytes: usize,
+    pub host_skew: usize,
+    pub device_skew: usize,
+}
+
+/// Memory for transfers. Each one moves other data than the last, so a copy that is left out shows.
+pub struct Course<'a> {
+    rivals: &'a Rivals,
+    data: Vec<u8>,
+    start: Cell<usize>,
+    landing: RefCell<Vec<u8>>,
+    ours: RefCell<Buffer<u8>>,
+    c_memory: u64,
+    cudarc: RefCell<CudaSlice<u8>>,
+}
+
+impl Shape {
+    pub fn aligned(bytes: usize) -> Self {
+        Self {
+            bytes,
+            host_skew: 0,
+            device_skew: 0,
+        }
+    }
+}
+
+impl<'a> Course<'a> {
+    /// For shapes of up to a few bytes more than `largest`.
+    pub fn new(rivals: &'a Rivals, largest: usize) -> Result<Self> {
+        let room = largest + STEP;
+        Ok(Self {
+            rivals,
+            data: random(room + SLACK),
+            start: Cell::new(0),
+            landing: RefCell::new(random(room)),
+            ours: RefCell::new(rivals.stream.zeroed(room)?),
+            c_memory: rivals.c.allocate(room)?,
+            cudarc: RefCell::new(rivals.cudarc.alloc_zeros(room)?),
+        })
+    }
+
+    fn fresh_data(&self, shape: Shape) -> &[u8] {
+        self.start.set((self.start.get() + STEP) % SLACK);
+        &self.data[self.start.get() + shape.host_skew..][..shape.bytes]
+    }
+
+    /// Until the device has it.
+    fn upload(&self, who: Who, from: &[u8], at: usize) -> Result<()> {
+        let Rivals {
+            stream,
+            c,
+            c_stream,
+            cudarc,
+            ..
+        } = self.rivals;
+        let range = at..at + from.len();
+        match who {
+            Who::GpuRt => {
+                stream.copy(from, self.ours.borrow_mut().slice_mut(range)?)?;
+                Ok(stream.synchronize()?)
+            }
+            Who::C => {
+                // SAFETY: the memory has room for every shape, and the copy is waited for.
+                unsafe { c.upload(*c_stream, from, self.c_memory + at as u64)? };
+                c.synchronize(*c_stream)
+            }
+            Who::Cudarc => {
+                cudarc.memcpy_htod(from, &mut self.cudarc.borrow_mut().slice_mut(range))?;
+                Ok(cudarc.synchronize()?)
+            }
+        }
+    }
+
+    /// C's call only queues a copy into pinned memory.
+    fn download(&self, who: Who, at: usize, to: &mut [u8]) -> Result<()> {
+        let Rivals {
+            stream,
+            c,
+            c_stream,
+            cudarc,
+            ..
+        } = self.rivals;
+        let range = at..at + to.len();
+        match who {
+            Who::GpuRt => Ok(stream.copy(self.ours.borrow().slice(range)?, to)?),
+            // SAFETY: the memory has room for every shape, and whoever passes pinned memory waits.
+            Who::C => unsafe { c.download(*c_stream, self.c_memory + at as u64, to) },
+            Who::Cudarc => Ok(cudarc.memcpy_dtoh(&self.cudarc.borrow().slice(range), to)?),
+        }
+    }
+
+    /// The seconds up and down of one of the [`CONTESTANTS`]. `pinned` has room for the shape twice, if it is used.
+    pub fn round_trip_of(&self, index: usize, shape: Shape, pinned: &mut [u8]) -> Result<[f64; 2]> {
+        match [Who::GpuRt, Who::C, Who::Cudarc].get(index) {
+            Some(&who) => self.round_trip(who, shape),
+            None => self.pinned_round_trip(pinned, shape.bytes),
+        }
+    }
+
+    fn round_trip(&self, who: Who, shape: Shape) -> Result<[f64; 2]> {
+        let data = self.fresh_data(shape);
+        let landing = &mut self.landing.borrow_mut()[shape.host_skew..][..shape.bytes];
+        let (up, ()) = seconds(|| self.upload(who, data, shape.device_skew))?;
+        let (down, ()) = seconds(|| self.download(who, shape.device_skew, landing))?;
+        verify(are_equal(data, landing), "a round trip's data").map(|()| [up, down])
+    }
+
+    /// C's round trip between two halves of pinned memory.
+    fn pinned_round_trip(&self, pinned: &mut [u8], bytes: usize) -> Result<[f64; 2]> {
+        let (data, landing) = pinned[..2 * bytes].split_at_mut(bytes);
+        data.copy_from_slice(self.fresh_data(Shape::aligned(bytes)));
+        let (up, ()) = seconds(|| self.upload(Who::C, data, 0))?;
+        let (down, ()) = seconds(|| {
+            self.download(Who::C, 0, landing)?;
+            self.rivals.c.synchronize(self.rivals.c_stream)
+        })?;
+        verify(are_equal(data, landing), "a round trip's data").map(|()| [up, down])
+    }
+
+    fn down_to_new_vec(&self, who: Who, bytes: usize) -> Result<f64> {
+        let Rivals {
+            stream,
+            c,
+            c_stream,
+            cudarc,
+            ..
+        } = self.rivals;
+        let data = self.fresh_data(Shape::aligned(bytes));
+        self.upload(who, data, 0)?;
+        let (down, new) = seconds(|| match who {
+            Who::GpuRt => Ok(stream.download(self.ours.borrow().slice(..bytes)?)?),
+            // SAFETY: the memory has that many bytes.
+            Who::C => unsafe { c.to_vec(*c_stream, self.c_memory, bytes) },
+            Who::Cudarc => Ok(cudarc.clone_dtoh(&self.cudarc.borrow().slice(..bytes))?),
+        })?;
+        verify(are_equal(data, &new), "a new Vec").map(|()| down)
+    }
+}
+
+pub fn run(rivals: &Rivals) -> Result<()> {
+    const LARGE: usize = 512 * MIB;
+    let course = Course::new(rivals, LARGE)?;
+    let pinned = rivals.c.pinned_zeroed(2 * LARGE)?;
+    let pinned_mib = || -> Result<f64> {
+        Ok(rivals.device.pinned_stats()?.peak_reserved_bytes as f64 / MIB as f64)
+    };
+    course.round_trip(Who::GpuRt, Shape::aligned(4096))?;
+    println!("Before any large copy");
+    report("MiB of pinned memory", pinned_mib()?, Target::AtMost(0.0));
+
+    for (bytes, rounds) in [(LARGE, 9), (16 * MIB, 41)] {
+        let trip = |index| course.round_trip_of(index, Shape::aligned(bytes), pinned);
+        for (times, way) in interleave(rounds, &CONTESTANTS, trip)?
+            .into_iter()
+            .zip(["up", "down"])
+        {
+            let title = format!("{} MiB {way}", bytes / MIB);
+            let [ours, c, cudarc, link] = show(&title, Unit::Rate(bytes), times);
+            ours.speed_over(&link, (bytes == LARGE).then_some(0.8));
+            ours.speed_over(&c, (bytes != LARGE).then_some(2.5));
+            ours.speed_over(&cudarc, None);
+        }
+    }
+
+    let [ours, c, cudarc] = compare(
+        "512 MiB down into a new Vec",
+        Unit::Rate(LARGE),
+        5,
+        [
+            ("gpu-rt", &mut || course.down_to_new_vec(Who::GpuRt, LARGE)),
+            ("C", &mut || course.down_to_new_vec(Who::C, LARGE)),
+            ("cudarc", &mut || course.down_to_new_vec(Who::Cudarc, LARGE)),
+        ],
+    )?;
+    ours.speed_over(&c, machine::offers_huge_pages().then_some(12.0));
+    ours.speed_over(&cudarc, None);
+
+    println!("After them all");
+    report("MiB of pinned memory", pinned_mib()?, Target::AtMost(128.0));
+    Ok(())
+}

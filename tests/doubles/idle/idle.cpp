@@ -1,0 +1,79 @@
+// Both libcuda.so.1 and libcudart.so.13, doing nothing. It needs no vendor header, so it builds anywhere.
+// Device memory is only addresses, and every module has one kernel, `add`, of three pointers and a count.
+#include <atomic>
+#include <cstdint>
+#include <cstdlib>
+#include <cstring>
+
+using Word = uintptr_t;
+enum { INVALID_VALUE = 1, OUT_OF_MEMORY = 2, NOT_READY = 600 };
+enum { CAPABILITY_MAJOR = 75, CAPABILITY_MINOR = 76 };
+
+static void (*observer)(const char *);
+static std::atomic<bool> is_stalled;
+static std::atomic<Word> next_address{Word{1} << 40};
+static thread_local Word context __attribute__((tls_model("initial-exec")));
+
+template <class T, class U> static int give(T *place, U value) { return *place = value, 0; }
+static Word fresh(size_t bytes = 1) { return next_address.fetch_add((bytes + 511) / 512 * 512); }
+
+extern "C" void idleObserve(void (*function)(const char *)) { observer = function; }
+extern "C" void idleStall(bool stalls) { is_stalled = stalls; }
+
+// Parameters after the last that is read are left out, which C's calling conventions allow.
+#define CALL(name, parameters, ...) \
+    extern "C" int name parameters { return observer ? observer(#name) : void(), __VA_ARGS__; }
+
+CALL(cuInit, (), 0)
+CALL(cuDriverGetVersion, (int *version), give(version, 13000))
+CALL(cuDeviceGetCount, (int *count), give(count, 1))
+CALL(cuDeviceGet, (int *device), give(device, 0))
+CALL(cuDeviceGetName, (char *name), strcpy(name, "idle"), 0)
+CALL(cuDeviceTotalMem_v2, (size_t *bytes), give(bytes, size_t{1} << 36))
+CALL(cuDevicePrimaryCtxRetain, (Word *primary), give(primary, 1))
+CALL(cuCtxGetCurrent, (Word *current), give(current, context))
+CALL(cuCtxSetCurrent, (Word current), give(&context, current))
+
+CALL(cuModuleLoadDataEx, (Word *module), give(module, fresh()))
+CALL(cuModuleUnload, (), 0)
+CALL(cuModuleGetFunctionCount, (unsigned *count), give(count, 1))
+CALL(cuModuleEnumerateFunctions, (Word *functions), give(functions, 1))
+CALL(cuModuleGetFunction, (Word *function), give(function, 1))
+CALL(cuFuncGetName, (const char **name), give(name, "add"))
+CALL(cuFuncGetParamInfo, (Word, size_t index, size_t *, size_t *bytes), index > 3 ? INVALID_VALUE : give(bytes, index < 3 ? 8 : 4))
+CALL(cuFuncGetAttribute, (int *value), give(value, 1024))
+CALL(cuFuncSetAttribute, (), 0)
+CALL(cuLaunchKernel, (), 0)
+
+CALL(cudaRuntimeGetVersion, (int *version), give(version, 13000))
+CALL(cudaDriverGetVersion, (int *version), give(version, 13000))
+CALL(cudaGetDeviceCount, (int *count), give(count, 1))
+CALL(cudaDeviceGetAttribute, (int *value, int which), give(value, which == CAPABILITY_MAJOR ? 9 : which == CAPABILITY_MINOR ? 0 : 1024))
+CALL(cudaPeekAtLastError, (), 0)
+CALL(cudaThreadExchangeStreamCaptureMode, (), 0)
+
+CALL(cudaMalloc, (Word *memory, size_t bytes), give(memory, fresh(bytes)))
+CALL(cudaFree, (), 0)
+CALL(cudaHostAlloc, (void **memory, size_t bytes), posix_memalign(memory, 4096, bytes) ? OUT_OF_MEMORY : 0)
+CALL(cudaFreeHost, (void *memory), free(memory), 0)
+CALL(cudaMemcpyAsync, (), 0)
+CALL(cudaMemsetAsync, (), 0)
+
+CALL(cudaStreamCreateWithPriority, (Word *stream), give(stream, fresh()))
+CALL(cudaStreamDestroy, (), 0)
+CALL(cudaStreamSynchronize, (), 0)
+CALL(cudaStreamQuery, (), is_stalled ? NOT_READY : 0)
+CALL(cudaStreamWaitEvent, (), 0)
+CALL(cudaEventCreateWithFlags, (Word *event), give(event, fresh()))
+CALL(cudaEventDestroy, (), 0)
+CALL(cudaEventRecord, (), 0)
+CALL(cudaEventSynchronize, (), 0)
+CALL(cudaEventQuery, (), is_stalled ? NOT_READY : 0)
+
+CALL(cudaStreamBeginCapture, (), 0)
+CALL(cudaStreamGetCaptureInfo, (Word, int *status, Word, Word *graph, Word, Word, size_t *nodes), *graph = 1, *nodes = 0, give(status, 1))
+CALL(cudaStreamEndCapture, (Word, Word *graph), give(graph, 1))
+CALL(cudaGraphInstantiateWithFlags, (Word *runnable), give(runnable, fresh()))
+CALL(cudaGraphLaunch, (), 0)
+CALL(cudaGraphDestroy, (), 0)
+CALL(cudaGraphExecDestroy, (), 0)

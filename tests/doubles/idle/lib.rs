@@ -1,0 +1,96 @@
+//! A CUDA that does nothing, to count gpu-rt's calls and to time its own share of them.
+
+pub mod trace;
+
+use std::error::Error;
+use std::ffi::{CStr, c_char};
+use std::process::Command;
+use std::{env, fs};
+
+use gpu_rt::{Device, Module};
+use libloading::Library;
+
+/// The signature of every module's one kernel, `add`.
+pub type Add = (*const u32, *const u32, *mut u32, u32);
+
+/// It is handed each call's name, as a C string that lives for good.
+pub type Observer = extern "C" fn(*const c_char);
+
+const PATH_VARIABLE: &str = "GPU_RT_LIBRARY_PATH";
+
+/// The libraries, and their one device.
+pub struct IdleCuda {
+    /// `cuda:0`.
+    pub device: Device,
+    libraries: Vec<Library>,
+    _folder: tempfile::TempDir,
+}
+
+impl IdleCuda {
+    /// Builds the libraries with the system's C++ compiler, and makes them this process's CUDA.
+    ///
+    /// # Safety
+    ///
+    /// The process has one thread, and has not used CUDA.
+    pub unsafe fn install() -> Result<Self, Box<dyn Error>> {
+        let folder = tempfile::tempdir()?;
+        let [source, driver, runtime] =
+            ["idle.cpp", "libcuda.so.1", "libcudart.so.13"].map(|name| folder.path().join(name));
+        fs::write(&source, include_str!("idle.cpp"))?;
+        let mut compiler = Command::new("c++");
+        compiler.args(["-std=c++17", "-O2", "-shared", "-fPIC", "-o"]);
+        let built = compiler.args([&driver, &source]).status();
+        if !built.map_err(|cause| format!("c++: {cause}"))?.success() {
+            return Err("c++ cannot build the idle CUDA".into());
+        }
+        fs::copy(&driver, &runtime)?;
+
+        let others = env::var_os(PATH_VARIABLE).unwrap_or_default();
+        let folders = [folder.path().to_owned()].into_iter();
+        let folders = env::join_paths(folders.chain(env::split_paths(&others)))?;
+        // SAFETY: no other thread can be reading the environment, and the libraries are ours.
+        let libraries = unsafe {
+            env::set_var(PATH_VARIABLE, folders);
+            vec![Library::new(driver)?, Library::new(runtime)?]
+        };
+        let device = Device::open("cuda:0")?;
+        Ok(Self {
+            device,
+            libraries,
+            _folder: folder,
+        })
+    }
+
+    /// A module whose signatures are known by size alone.
+    pub fn prebuilt_module(&self) -> gpu_rt::Result<Module> {
+        // SAFETY: this driver does not read the image.
+        unsafe { self.device.load_module(".version .target") }
+    }
+
+    /// Makes the device's context current on this thread or not, as a program's other CUDA code may.
+    pub fn set_current(&self, is_current: bool) {
+        self.call(c"cuCtxSetCurrent", usize::from(is_current));
+    }
+
+    /// While it is stalled, every query finds the work pending. Waits still end.
+    pub fn stall(&self, is_stalled: bool) {
+        self.call(c"idleStall", is_stalled);
+    }
+
+    /// Reports every later call, on any thread.
+    ///
+    /// # Safety
+    ///
+    /// No other thread is in a call.
+    pub unsafe fn observe(&self, observer: Observer) {
+        self.call(c"idleObserve", observer);
+    }
+
+    fn call<T: Copy>(&self, name: &CStr, argument: T) {
+        for library in &self.libraries {
+            // SAFETY: each caller passes the function's one parameter, and needs no result.
+            let function = unsafe { library.get::<extern "C" fn(T)>(name.to_bytes_with_nul()) };
+            function.expect("idle.cpp has the function")(argument);
+        }
+    }
+}
