@@ -78,15 +78,40 @@ pub fn run(rivals: &Rivals) -> Result<()> {
         "an awaited kernel's result",
     )?;
 
+    let spin = module.kernel::<(u64,)>("spin")?;
+    // SAFETY: the kernel touches no memory.
+    let spin_for = |time: Duration| unsafe {
+        stream.launch(&spin, Launch::new(1, 1), (time.as_nanos() as u64,))
+    };
+    for time in [50, 400].map(Duration::from_micros) {
+        let [awaited, blocked] = compare(
+            &format!("The same, with a kernel of {time:?}"),
+            Unit::Each(1),
+            201,
+            [
+                ("gpu-rt, .await", &mut || {
+                    repeat(1, || {
+                        Ok(spin_for(time).and_then(|()| pollster::block_on(stream))?)
+                    })
+                }),
+                ("gpu-rt, blocking", &mut || {
+                    repeat(
+                        1,
+                        || Ok(spin_for(time).and_then(|()| stream.synchronize())?),
+                    )
+                }),
+            ],
+        )?;
+        awaited.time_over(&blocked, 1.5);
+    }
+
     println!("Percent of a core that the process uses, the vendor's threads included");
     let percent = |wait: &dyn Fn() -> Result<()>| -> Result<f64> {
         let before = machine::cpu_time()?;
         let (time, ()) = seconds(wait)?;
         Ok((machine::cpu_time()? - before).as_secs_f64() / time * 100.0)
     };
-    let spin = module.kernel::<(u64,)>("spin")?;
-    // SAFETY: the kernel touches no memory.
-    unsafe { stream.launch(&spin, Launch::new(1, 1), (LONG.as_nanos() as u64,))? };
+    spin_for(LONG)?;
     report(
         "awaiting a kernel of 1 s",
         percent(&|| Ok(pollster::block_on(stream)?))?,

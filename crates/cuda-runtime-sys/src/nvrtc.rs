@@ -1,6 +1,6 @@
 //! NVRTC, the run-time compiler. It needs no driver or GPU.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use gpu_rt_loader::{FileName, LoadError, Spec, Table, Vendor, Version, VersionQuery};
 
@@ -40,5 +40,12 @@ impl Nvrtc {
     pub fn load_major(major: u32, near: Option<&Path>) -> Result<Self, LoadError> {
         // SAFETY: `SPEC` gives the vendor's file names, and the version function of its header.
         unsafe { Table::search(&SPEC, &symbols::SYMBOLS, Some(major), near) }.map(Self)
+    }
+
+    /// The file that [`load_major`](Self::load_major) would try first, if that is known without
+    /// loading it, which takes milliseconds.
+    pub fn locate(major: u32, near: Option<&Path>) -> Option<PathBuf> {
+        // SAFETY: as for `load_major`.
+        unsafe { Table::<0>::locate(&SPEC, major, near) }
     }
 }

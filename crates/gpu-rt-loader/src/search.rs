@@ -14,6 +14,8 @@ pub(crate) struct Search<'a> {
     attempts: Vec<Attempt>,
     /// Files already judged, with links resolved: most have several names.
     judged: Vec<PathBuf>,
+    /// If it is set, files are listed here and not opened.
+    unopened: Option<Vec<PathBuf>>,
 }
 
 impl<'a> Search<'a> {
@@ -25,6 +27,7 @@ impl<'a> Search<'a> {
             wanted,
             attempts: Vec::new(),
             judged: Vec::new(),
+            unopened: None,
         }
     }
 
@@ -35,6 +38,21 @@ impl<'a> Search<'a> {
             let hint = format!("\n  set {} to its folder", places::OVERRIDE);
             self.into_error(hint)
         })
+    }
+
+    /// The file that [`everywhere`](Self::everywhere) would open first, with links resolved. None if
+    /// the process has the library already, or if the choice is the system's.
+    pub fn first_file(mut self, near: Option<&Path>) -> Option<PathBuf> {
+        self.unopened = Some(Vec::new());
+        for place in places::in_order(self.wanted.spec.vendor, near) {
+            if place == Place::System || self.try_place(&place).is_some() {
+                break;
+            }
+            if let Some(file) = self.unopened.iter().flatten().next() {
+                return file.canonicalize().ok();
+            }
+        }
+        None
     }
 
     /// Tries one file of any name, or one folder.
@@ -173,6 +191,10 @@ impl<'a> Search<'a> {
     fn open(&mut self, path: &Path) -> Option<Library> {
         if !path.is_file() {
             return self.refuse(path, "it is not a regular file".into());
+        }
+        if let Some(unopened) = &mut self.unopened {
+            unopened.push(path.to_owned());
+            return None;
         }
         // SAFETY: by `new`'s contract this is the vendor's library, whose initialisers are sound.
         match unsafe { os::open_file(path) } {

@@ -1,7 +1,7 @@
 //! Function tables.
 
 use std::ffi::c_void;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::ptr::NonNull;
 use std::{fmt, mem, slice};
 
@@ -53,6 +53,20 @@ impl<const N: usize> Table<N> {
         // SAFETY: the caller's duty.
         let search = unsafe { Search::new(Wanted { spec, majors }) };
         Ok(Self::resolve(search.everywhere(near)?, symbols))
+    }
+
+    /// The file that [`search`](Self::search) would load first for one major, found without loading it.
+    ///
+    /// None where only a search can tell: the library is loaded already, or is left to the system to find.
+    ///
+    /// # Safety
+    ///
+    /// As for `search`.
+    pub unsafe fn locate(spec: &Spec, major: u32, near: Option<&Path>) -> Option<PathBuf> {
+        let is_known = spec.majors.is_empty() || spec.majors.contains(&major);
+        let majors = is_known.then_some(slice::from_ref(&major))?;
+        // SAFETY: the caller's duty.
+        unsafe { Search::new(Wanted { spec, majors }) }.first_file(near)
     }
 
     /// Opens the file at `path`, or the best one in the folder at `path`, and nothing else.

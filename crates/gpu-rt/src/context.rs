@@ -85,7 +85,8 @@ impl Context {
         self.call_even_if_lost(calls)
     }
 
-    /// For what must be undone whatever has happened since, such as an open capture.
+    /// For what must be undone whatever has happened since, such as an open capture, and for a call
+    /// that has only just been checked.
     #[inline]
     pub(crate) fn call_even_if_lost<R>(
         &self,
@@ -95,14 +96,17 @@ impl Context {
         result.map_err(|error| self.note(error))
     }
 
+    #[cold]
+    fn first_binding(&self) -> Result<Binding> {
+        let binding = self.driver.binding_of(self.ordinal)?;
+        Ok(*self.binding.get_or_init(|| binding))
+    }
+
     #[inline]
     fn enter(&self) -> Result<Option<Restore>> {
         let ours = match self.binding.get() {
             Some(&binding) => binding,
-            None => {
-                let binding = self.driver.binding_of(self.ordinal)?;
-                *self.binding.get_or_init(|| binding)
-            }
+            None => self.first_binding()?,
         };
         let theirs = self.driver.current_binding()?;
         if theirs == ours {
@@ -132,8 +136,13 @@ impl Context {
         if std::ptr::eq(self, owner) {
             return Ok(());
         }
+        Err(self.not_owner(what, owner))
+    }
+
+    #[cold]
+    fn not_owner(&self, what: &str, owner: &Self) -> Error {
         let message = format!("{what} belongs to {owner} and cannot be used on {self}");
-        Err(Error::new(ErrorKind::WrongDevice, message))
+        Error::new(ErrorKind::WrongDevice, message)
     }
 }
 

@@ -48,8 +48,15 @@ pub enum ErrorKind {
 }
 
 /// A failure: its kind, the operation, the values at fault and the vendor's own code.
-#[derive(Clone)]
 pub struct Error(Box<Details>);
+
+impl Clone for Error {
+    #[cold]
+    #[inline(never)]
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
 
 #[derive(Clone)]
 struct Details {

@@ -41,6 +41,7 @@ mod crew;
 mod device;
 mod error;
 mod graph;
+mod hot_lock;
 mod kernel;
 mod memory;
 mod order;

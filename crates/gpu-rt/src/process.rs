@@ -30,32 +30,36 @@ thread_local! {
 /// Fails where a call could deadlock. It comes before any lock is taken.
 #[inline]
 pub(crate) fn check() -> Result<()> {
-    if RUNNING.get() == Running::ForeignWork {
-        return Err(Error::new(
-            ErrorKind::NotAllowed,
-            "devices cannot be called from inside foreign work; make this call before or after it",
-        ));
+    match RUNNING.get() {
+        Running::Ordinary if !is_forked() => Ok(()),
+        running => Err(refusal(running)),
     }
-    check_vendor_allowed()
 }
 
 /// Fails where not even the raw layer may be used.
-#[inline]
 pub(crate) fn check_vendor_allowed() -> Result<()> {
-    if RUNNING.get() == Running::Callback {
-        return Err(Error::new(
-            ErrorKind::NotAllowed,
-            "devices cannot be called from inside a callback; hand the work to another thread",
-        ));
+    match RUNNING.get() {
+        Running::Callback => Err(refusal(Running::Callback)),
+        _ if is_forked() => Err(refusal(Running::Ordinary)),
+        _ => Ok(()),
     }
-    if is_forked() {
-        return Err(Error::new(
-            ErrorKind::NotAllowed,
+}
+
+#[cold]
+fn refusal(running: Running) -> Error {
+    let message = match running {
+        Running::ForeignWork => {
+            "devices cannot be called from inside foreign work; make this call before or after it"
+        }
+        Running::Callback => {
+            "devices cannot be called from inside a callback; hand the work to another thread"
+        }
+        Running::Ordinary => {
             "this process was forked after its parent first used a device; \
-             fork earlier, or start a new program",
-        ));
-    }
-    Ok(())
+             fork earlier, or start a new program"
+        }
+    };
+    Error::new(ErrorKind::NotAllowed, message)
 }
 
 /// In a forked child our threads are gone and our locks may be held, so drops must leak.

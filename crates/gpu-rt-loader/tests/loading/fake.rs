@@ -1,6 +1,6 @@
 //! An imaginary vendor's library: bindings suit majors 3 and 2, and 1 has a table of its own.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use gpu_rt_loader::{FileName, LoadError, Spec, Table, Vendor, VersionQuery};
 
@@ -44,6 +44,11 @@ pub fn load() -> Loaded {
 pub fn search(major: Option<u32>, near: Option<&Path>) -> Loaded {
     // SAFETY: every `fakeVersion` in these tests takes one `int *`.
     unsafe { Table::search(&SPEC, &SYMBOLS, major, near) }
+}
+
+pub fn locate(near: Option<&Path>) -> Option<PathBuf> {
+    // SAFETY: as in `search`.
+    unsafe { Table::<0>::locate(&SPEC, 3, near) }
 }
 
 pub fn load_from(path: impl AsRef<Path>) -> Loaded {

@@ -185,3 +185,20 @@ fn the_current_directory_is_never_searched() {
             );
         });
 }
+
+#[test]
+fn a_library_is_located_without_loading_it_unless_the_system_would_choose() {
+    Machine::new()
+        .env("LD_LIBRARY_PATH", "@/system")
+        .library("system/libfake.so.3", &release(3, 1))
+        .library("near/libfake.so.2", &release(2, 2))
+        .library("near/libfake.so.3", &release(3, 2))
+        .check(|root| {
+            let near = root.join("near");
+            assert_eq!(fake::locate(Some(&near)), Some(near.join("libfake.so.3")));
+            assert_eq!(fake::locate(None), None);
+            // A copy that had been loaded would win now, as this one then does.
+            assert_eq!(version(fake::load()), "3.1");
+            assert_eq!(fake::locate(Some(&near)), None);
+        });
+}

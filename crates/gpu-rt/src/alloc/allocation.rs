@@ -1,16 +1,17 @@
 //! Memory in use, and what is known about who is using it.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use super::arena::Block;
+use super::arena::{Block, Taken};
+use super::lease::Sole;
 use super::{ALIGNMENT, Arena, ELEMENT_ALIGNMENT, Want};
 use crate::backend::driver::{Driver, Home, Supply};
 use crate::context::Context;
 use crate::error::{Error, ErrorKind, Result};
+use crate::hot_lock::{HotGuard, HotLock};
 use crate::order::{History, Uses, release_after};
 use crate::process;
-use crate::sync::lock;
 use crate::terms::Feature;
 
 const WRITE_GUARD: usize = usize::MAX;
@@ -40,23 +41,19 @@ impl Residence {
     }
 }
 
-/// What becomes of the memory, and of the work that may still be using it, at the last drop.
-enum Ending {
-    Nothing,
-    ToArena(Arc<Arena>, Block),
-    Release(Box<dyn FnOnce(Uses) + Send + Sync>),
-}
-
 /// Shared by a buffer and the graphs that touch it. Queued work holds no reference: the last drop
-/// hands the history on instead.
+/// hands the history on instead. No `Weak` of one may be made: see [`Sole`].
 pub(crate) struct Allocation {
     context: &'static Context,
     residence: Residence,
     address: usize,
     /// In bytes. An array has no address, and counts its levels instead.
     capacity: usize,
-    ending: Ending,
-    usage: Mutex<Usage>,
+    /// Where cached memory goes at the last drop.
+    home: Option<(&'static Arena, Block)>,
+    /// What becomes of any other, and of the work that may still be using it.
+    release: Option<Box<dyn FnOnce(Uses) + Send + Sync>>,
+    usage: HotLock<Usage>,
     /// The number of read guards, or `WRITE_GUARD`. It is raised and read under the lock on `usage`,
     /// and lowered without it, since a drop must not wait for a thread that is queueing work.
     guards: AtomicUsize,
@@ -71,54 +68,68 @@ pub(crate) struct Usage {
 }
 
 impl Arena {
-    #[inline]
-    pub(crate) fn allocate(self: &Arc<Self>, bytes: usize, want: Want) -> Result<Arc<Allocation>> {
+    pub(crate) fn allocate(&'static self, bytes: usize, want: Want) -> Result<Arc<Allocation>> {
         self.pool.context.check()?;
         let (context, supply) = (self.pool.context, self.pool.kind);
         if bytes == 0 {
             return Ok(Allocation::empty(context, Residence::of(supply, 0)));
         }
         let gap = if context.is_checked { CHECKED_GAP } else { 0 };
-        let (arena, block) = self.pool.allocate(self, bytes + gap, want)?;
-        let (earlier, span) = (arena.pending(block.span), block.span);
-        let (residence, ending) = (
-            Residence::of(supply, span.address),
-            Ending::ToArena(arena, block),
-        );
-        let allocation =
-            Allocation::new(context, residence, (span.address, span.bytes - gap), ending);
-        // Set in place, since moving a filled history costs more than taking its lock.
+        let Taken {
+            arena,
+            block,
+            earlier,
+            spare,
+        } = self.pool.allocate(self, bytes + gap, want)?;
+        let mut sole = spare.unwrap_or_else(|| Sole::new(Allocation::blank(context)));
+        let allocation = sole.get();
+        allocation.residence = Residence::of(supply, block.address);
+        (allocation.address, allocation.capacity) = (block.address, block.bytes - gap);
+        allocation.home = Some((arena, block));
+        *allocation.guards.get_mut() = 0;
+        let usage = allocation.usage.get_mut();
+        usage.is_shared = false;
         if let Some(earlier) = earlier {
-            allocation
-                .usage()
+            usage
                 .history
                 .inherit(earlier, bytes.next_multiple_of(ALIGNMENT));
         }
-        Ok(allocation)
+        Ok(sole.share())
+    }
+}
+
+impl Sole {
+    /// Drops the memory, and if it is an arena's, leaves the record there for the next block.
+    pub(super) fn recycle(mut self) {
+        let allocation = self.get();
+        if !process::is_forked()
+            && let Some((arena, block)) = allocation.home.take()
+        {
+            let history = &mut allocation.usage.get_mut().history;
+            let uses = (!history.is_empty()).then(|| history.take_pending());
+            arena.give_back(block, uses, Some(self));
+        }
     }
 }
 
 impl Allocation {
-    #[inline]
-    fn new(
-        context: &'static Context,
-        residence: Residence,
-        (address, capacity): (usize, usize),
-        ending: Ending,
-    ) -> Arc<Self> {
-        Arc::new(Self {
+    fn blank(context: &'static Context) -> Self {
+        Self {
             context,
-            residence,
-            address,
-            capacity,
-            ending,
-            usage: Mutex::default(),
+            residence: Residence::Device,
+            address: 0,
+            capacity: 0,
+            home: None,
+            release: None,
+            usage: HotLock::default(),
             guards: AtomicUsize::new(0),
-        })
+        }
     }
 
     pub(crate) fn empty(context: &'static Context, residence: Residence) -> Arc<Self> {
-        Self::new(context, residence, (0, 0), Ending::Nothing)
+        let mut allocation = Self::blank(context);
+        allocation.residence = residence;
+        Arc::new(allocation)
     }
 
     /// Takes over memory, by address and capacity. `free` runs once it is dropped and no work uses it.
@@ -140,15 +151,14 @@ impl Allocation {
         memory: (usize, usize),
         release: impl FnOnce(Uses) + Send + Sync + 'static,
     ) -> Arc<Self> {
-        let allocation = Self::new(
-            context,
-            residence,
-            memory,
-            Ending::Release(Box::new(release)),
-        );
+        let mut allocation = Self::blank(context);
+        allocation.residence = residence;
+        allocation.release = Some(Box::new(release));
+        (allocation.address, allocation.capacity) = memory;
         // The host will wait for it, and should not then wait for the rest of a stream's queue.
-        allocation.usage().is_shared = matches!(residence, Residence::Host(_) | Residence::Managed);
-        allocation
+        allocation.usage.get_mut().is_shared =
+            matches!(residence, Residence::Host(_) | Residence::Managed);
+        Arc::new(allocation)
     }
 
     /// The size of `len` elements, if a block can hold and align them.
@@ -222,18 +232,44 @@ impl Allocation {
     }
 
     #[inline]
-    pub(crate) fn usage(&self) -> MutexGuard<'_, Usage> {
-        lock(&self.usage)
+    pub(crate) fn usage(&self) -> HotGuard<'_, Usage> {
+        self.usage.lock()
+    }
+
+    #[inline]
+    pub(crate) fn try_usage(&self) -> Option<HotGuard<'_, Usage>> {
+        self.usage.try_lock()
+    }
+
+    /// # Safety
+    ///
+    /// As for [`HotLock::resume`].
+    #[inline]
+    pub(crate) unsafe fn resume_usage(&self) -> HotGuard<'_, Usage> {
+        // SAFETY: the caller's promise is the one needed.
+        unsafe { self.usage.resume() }
     }
 
     /// Like [`usage`](Self::usage), for an access that no host guard may rule out.
     #[inline]
-    pub(crate) fn usage_unguarded(&self, write: bool) -> Result<MutexGuard<'_, Usage>> {
+    pub(crate) fn usage_unguarded(&self, write: bool) -> Result<HotGuard<'_, Usage>> {
         let usage = self.usage();
+        self.check_unguarded(write).map(|()| usage)
+    }
+
+    /// Whether no host guard rules the access out. The caller holds the lock on `usage`.
+    #[inline]
+    pub(crate) fn allows(&self, write: bool) -> bool {
+        let guards = self.guards.load(Ordering::Acquire);
+        guards == 0 || (!write && guards != WRITE_GUARD)
+    }
+
+    /// Like [`allows`](Self::allows), with the reason.
+    pub(crate) fn check_unguarded(&self, write: bool) -> Result<()> {
         let guard = match self.guards.load(Ordering::Acquire) {
+            _ if self.allows(write) => return Ok(()),
             WRITE_GUARD => "write",
-            1.. if write => "read",
-            _ => return Ok(usage),
+            _ => "read",
         };
         let message = format!("the host holds a {guard} guard on this memory; drop it first");
         Err(Error::new(ErrorKind::HostAccess, message))
@@ -242,7 +278,7 @@ impl Allocation {
     /// Refuses conflicting work from now on.
     ///
     /// The caller's borrow rules out a conflicting guard, so one that is still counted was forgotten.
-    pub(crate) fn add_guard(&self, write: bool) -> MutexGuard<'_, Usage> {
+    pub(crate) fn add_guard(&self, write: bool) -> HotGuard<'_, Usage> {
         let usage = self.usage();
         let _ = self
             .guards
@@ -263,20 +299,14 @@ impl Allocation {
 }
 
 impl Drop for Allocation {
-    #[inline]
     fn drop(&mut self) {
-        let ending = std::mem::replace(&mut self.ending, Ending::Nothing);
+        let (history, release) = (&mut self.usage.get_mut().history, self.release.take());
         if process::is_forked() {
-            return std::mem::forget(ending);
-        }
-        let usage = self.usage.get_mut().unwrap_or_else(PoisonError::into_inner);
-        match ending {
-            Ending::Nothing => {}
-            Ending::ToArena(arena, block) => {
-                arena.give_back(block, usage.history.take_pending());
-                arena.pool.enforce_limit();
-            }
-            Ending::Release(release) => release(usage.history.take_pending()),
+            std::mem::forget(release);
+        } else if let Some((arena, block)) = self.home {
+            arena.give_back(block, Some(history.take_pending()), None);
+        } else if let Some(release) = release {
+            release(history.take_pending());
         }
     }
 }

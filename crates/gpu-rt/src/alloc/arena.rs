@@ -3,43 +3,65 @@
 //! A block whose pending work is all on the arena's own timeline is free at once: its next owner
 //! inherits that work. Any other block waits until its work is complete.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use super::heap::{Heap, Request, Span, SpanId};
+use super::lease::Sole;
 use super::{Pool, Want};
 use crate::error::Result;
+use crate::hot_lock::HotLock;
 use crate::order::{Timeline, Use, Uses};
-use crate::sync::lock;
 
 /// Requests up to this size share segments of this size, so that a small, long-lived buffer never
 /// pins a large segment.
 pub(super) const SMALL_SEGMENT: usize = 2 << 20;
 /// For the same reason, a span past this size is cut only for at least a quarter of it.
 const FREELY_CUT: usize = 64 << 20;
+/// Losing this many segments has cost at least as much as asking the vendor for one.
+const LOSSES_WORTH_A_SEGMENT: usize = 64;
+const MAX_SPARES: usize = 256;
 
 #[derive(Clone, Copy)]
 pub(super) struct Block {
     id: SpanId,
-    pub(super) span: Span,
+    pub(super) address: usize,
+    pub(super) bytes: usize,
 }
 
-/// A segment on its way back to the vendor, with the work that must end first.
-pub(super) type Retired = (Span, Uses);
+/// A block that has just been handed out.
+pub(super) struct Taken {
+    pub(super) arena: &'static Arena,
+    pub(super) block: Block,
+    /// The work that its owner must follow, unless that is known to be complete.
+    pub(super) earlier: Option<Use>,
+    /// An allocation with no memory and no history.
+    pub(super) spare: Option<Sole>,
+}
 
+/// A segment on its way back to the vendor: its address, its bytes, and the work that must end first.
+pub(super) type Retired = (usize, usize, Uses);
+
+/// Arenas are reused and never freed, so that a block need not count references to its own.
+/// Each has cache lines to itself, since threads do not share them.
+#[repr(align(128))]
 pub(crate) struct Arena {
     pub(super) pool: &'static Pool,
-    /// With none, every free block is idle, as memory that the host writes must be.
-    timeline: Option<Arc<Timeline>>,
     /// Never held across a vendor call, since drops take it.
-    state: Mutex<State>,
+    state: HotLock<State>,
 }
 
 #[derive(Default)]
 struct State {
+    is_open: bool,
+    /// With none, every free block is idle, as memory that the host writes must be.
+    timeline: Option<Arc<Timeline>>,
+    used_bytes: usize,
     small: Heap,
     large: Heap,
     waiting: Vec<(Block, Uses)>,
-    used_bytes: usize,
+    spares: Vec<Sole>,
+    /// How many free segments have been taken from it since the last trim.
+    losses: usize,
 }
 
 impl State {
@@ -54,22 +76,20 @@ impl State {
 
     #[inline]
     fn free(&mut self, block: Block, tick: u64) {
-        self.heap(block.span.bytes).give_back(block.id, tick);
+        self.heap(block.bytes).give_back(block.id, tick);
     }
-}
 
-impl Arena {
-    pub(super) fn new(pool: &'static Pool, timeline: Option<Arc<Timeline>>) -> Self {
-        Self {
-            pool,
-            timeline,
-            state: Mutex::default(),
+    #[inline(never)]
+    fn free_after(&mut self, block: Block, uses: Uses) {
+        match self.own_tick(&uses) {
+            Some(tick) => self.free(block, tick),
+            None => self.waiting.push((block, uses)),
         }
     }
 
     /// The work that a free span's next owner must follow, unless that is known to be complete.
     #[inline]
-    pub(super) fn pending(&self, span: Span) -> Option<Use> {
+    fn pending(&self, span: Span) -> Option<Use> {
         let timeline = self.timeline.as_ref()?;
         (span.tick > timeline.completed()).then(|| timeline.at(span.tick))
     }
@@ -86,40 +106,6 @@ impl Arena {
         request
     }
 
-    #[inline]
-    pub(super) fn take(&self, bytes: usize, want: Want) -> Option<Block> {
-        let mut state = lock(&self.state);
-        let (id, span) = state.heap(bytes).take(self.request(bytes, want))?;
-        state.used_bytes += bytes;
-        Some(Block { id, span })
-    }
-
-    /// Adds an idle segment and takes its first `bytes`.
-    pub(super) fn take_from_new(&self, segment: Span, bytes: usize) -> Block {
-        let mut state = lock(&self.state);
-        let (id, span) = state
-            .heap(bytes)
-            .add_segment(Span { tick: 0, ..segment }, bytes);
-        state.used_bytes += bytes;
-        Block { id, span }
-    }
-
-    /// Gives up an idle, wholly free segment that suits a request of `bytes`.
-    pub(super) fn spare_segment(&self, bytes: usize) -> Option<Span> {
-        let request = self.request(bytes, Want::Idle);
-        lock(&self.state).heap(bytes).take_segment(request)
-    }
-
-    #[inline]
-    pub(super) fn give_back(&self, block: Block, uses: Uses) {
-        let mut state = lock(&self.state);
-        state.used_bytes -= block.span.bytes;
-        match self.own_tick(&uses) {
-            Some(tick) => state.free(block, tick),
-            None => state.waiting.push((block, uses)),
-        }
-    }
-
     /// The tick that covers all of `uses`, if no other timeline has any of them pending.
     #[inline]
     fn own_tick(&self, uses: &Uses) -> Option<u64> {
@@ -129,10 +115,122 @@ impl Arena {
         })
     }
 
+    /// The oldest waiting block that would do for `bytes`.
+    fn waiting_for(&self, bytes: usize) -> Option<usize> {
+        let sizes = bytes..=self.request(bytes, Want::Any).largest_span;
+        self.waiting
+            .iter()
+            .position(|(block, _)| sizes.contains(&block.bytes))
+    }
+
+    fn is_empty(&self) -> bool {
+        self.small.is_empty() && self.large.is_empty()
+    }
+}
+
+impl Arena {
+    /// It is closed.
+    pub(super) fn new(pool: &'static Pool) -> Self {
+        Self {
+            pool,
+            state: HotLock::default(),
+        }
+    }
+
+    /// False if it is open already.
+    pub(super) fn open(&self, timeline: Option<&Arc<Timeline>>) -> bool {
+        let mut state = self.state.lock();
+        let was_closed = !std::mem::replace(&mut state.is_open, true);
+        if was_closed {
+            (state.timeline, state.losses) = (timeline.cloned(), 0);
+        }
+        was_closed
+    }
+
+    /// Lets another stream have it, if it is empty. Its owner has done with it.
+    pub(crate) fn close(&self) {
+        let mut state = self.state.lock();
+        if state.is_empty() {
+            state.is_open = false;
+            let _timeline = state.timeline.take();
+            drop(state);
+        }
+    }
+
+    #[inline]
+    fn hand_out(&'static self, state: &mut State, (id, span): (SpanId, Span)) -> Taken {
+        let Span { address, bytes, .. } = span;
+        state.used_bytes += bytes;
+        Taken {
+            arena: self,
+            block: Block { id, address, bytes },
+            earlier: state.pending(span),
+            spare: state.spares.pop(),
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn take(&'static self, bytes: usize, want: Want) -> Option<Taken> {
+        let state = &mut *self.state.lock();
+        let request = state.request(bytes, want);
+        let found = state.heap(bytes).take(request)?;
+        Some(self.hand_out(state, found))
+    }
+
+    /// Adds an idle segment and takes its first `bytes`.
+    pub(super) fn take_from_new(&'static self, segment: Span, bytes: usize) -> Taken {
+        let state = &mut *self.state.lock();
+        let added = state
+            .heap(bytes)
+            .add_segment(Span { tick: 0, ..segment }, bytes);
+        self.hand_out(state, added)
+    }
+
+    /// Gives up an idle, wholly free segment that suits a request of `bytes`.
+    pub(super) fn spare_segment(&self, bytes: usize) -> Option<Span> {
+        let mut state = self.state.lock();
+        let request = state.request(bytes, Want::Idle);
+        let segment = state.heap(bytes).take_segment(request)?;
+        state.losses += 1;
+        Some(segment)
+    }
+
+    /// Whether it keeps losing segments, as it does when several streams allocate at once.
+    pub(super) fn is_contended(&self) -> bool {
+        self.state.lock().losses >= LOSSES_WORTH_A_SEGMENT
+    }
+
+    pub(super) fn forget_losses(&self) {
+        self.state.lock().losses = 0;
+    }
+
+    /// Whether it has a block for `bytes` that earlier work may still be using.
+    pub(super) fn has_busy_block(&self, bytes: usize) -> bool {
+        let mut state = self.state.lock();
+        let request = state.request(bytes, Want::Any);
+        state.heap(bytes).has(request) || state.waiting_for(bytes).is_some()
+    }
+
+    /// `uses` is none if no work has touched it. `record` is its emptied allocation, to use again.
+    #[inline]
+    pub(super) fn give_back(&self, block: Block, uses: Option<Uses>, record: Option<Sole>) {
+        let mut state = self.state.lock();
+        state.used_bytes -= block.bytes;
+        match uses {
+            None => state.free(block, 0),
+            Some(uses) => state.free_after(block, uses),
+        }
+        if let Some(record) = record.filter(|_| state.spares.len() < MAX_SPARES) {
+            state.spares.push(record);
+        }
+        drop(state);
+        self.pool.enforce_limit();
+    }
+
     /// For each timeline, the last work that a waiting block waits for.
     fn awaited(&self) -> Vec<Use> {
         let mut latest: Vec<Use> = Vec::new();
-        for work in lock(&self.state).waiting.iter().flat_map(|(_, uses)| uses) {
+        for work in self.state.lock().waiting.iter().flat_map(|(_, uses)| uses) {
             match latest
                 .iter_mut()
                 .find(|u| Arc::ptr_eq(&u.timeline, &work.timeline))
@@ -147,20 +245,16 @@ impl Arena {
     /// Asks the device what has finished, and frees the blocks that waited for it.
     pub(super) fn refresh(&self) {
         let awaited = self.awaited();
-        for timeline in awaited
-            .iter()
-            .map(|work| &work.timeline)
-            .chain(&self.timeline)
-        {
+        let own = self.state.lock().timeline.clone();
+        for timeline in awaited.iter().map(|work| &work.timeline).chain(&own) {
             // Blocks whose completion is unknown go on waiting.
             let _ = timeline.poll();
         }
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         let mut waiting = std::mem::take(&mut state.waiting);
         waiting.retain(|(block, uses)| {
-            self.own_tick(uses)
-                .map(|tick| state.free(*block, tick))
-                .is_none()
+            let tick = state.own_tick(uses);
+            tick.map(|tick| state.free(*block, tick)).is_none()
         });
         state.waiting = waiting;
     }
@@ -176,16 +270,8 @@ impl Arena {
 
     /// Frees the oldest waiting block that holds `bytes`, by making this stream follow its work.
     pub(super) fn follow_waiting_block(&self, bytes: usize) -> Result<()> {
-        let Some(timeline) = &self.timeline else {
-            return Ok(());
-        };
-        let request = self.request(bytes, Want::Any);
-        let mut state = lock(&self.state);
-        let Some(index) = state
-            .waiting
-            .iter()
-            .position(|(b, _)| request.is_met_by(b.span))
-        else {
+        let mut state = self.state.lock();
+        let Some((timeline, index)) = state.timeline.clone().zip(state.waiting_for(bytes)) else {
             return Ok(());
         };
         let (block, uses) = state.waiting.remove(index);
@@ -193,7 +279,7 @@ impl Arena {
         let followed = uses
             .iter()
             .try_for_each(|work| timeline.follow(&work.timeline, work.tick));
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         match followed {
             Ok(()) => state.free(block, timeline.advance()),
             Err(_) => state.waiting.push((block, uses)),
@@ -203,26 +289,29 @@ impl Arena {
 
     /// Removes one segment that holds no live block.
     pub(super) fn retire_segment(&self) -> Option<Retired> {
-        let state = &mut *lock(&self.state);
-        for heap in [&mut state.large, &mut state.small] {
-            if let Some(segment) = heap.take_segment(Request::any(0)) {
-                return Some((segment, self.pending(segment).into_iter().collect()));
-            }
+        let state = &mut *self.state.lock();
+        let free = state.large.take_segment(Request::any(0));
+        if let Some(span) = free.or_else(|| state.small.take_segment(Request::any(0))) {
+            state.losses += 1;
+            return Some((
+                span.address,
+                span.bytes,
+                state.pending(span).into_iter().collect(),
+            ));
         }
         let index = (0..state.waiting.len()).find(|&index| {
             let block = state.waiting[index].0;
-            state.heap(block.span.bytes).remove_if_segment(block.id)
+            state.heap(block.bytes).remove_if_segment(block.id)
         })?;
         let (block, uses) = state.waiting.remove(index);
-        Some((block.span, uses))
+        Some((block.address, block.bytes, uses))
     }
 
     pub(super) fn used_bytes(&self) -> usize {
-        lock(&self.state).used_bytes
+        self.state.lock().used_bytes
     }
 
     pub(crate) fn is_empty(&self) -> bool {
-        let state = lock(&self.state);
-        state.small.is_empty() && state.large.is_empty()
+        self.state.lock().is_empty()
     }
 }

@@ -5,13 +5,15 @@
 
 use super::ALIGNMENT;
 
-const NONE: u32 = u32::MAX;
+/// The first node stands for none. It is never free, and what is written to it is never read.
+const NONE: u32 = 0;
 /// Each doubling of size is split into `1 << STEP_BITS` lists.
 const STEP_BITS: u32 = 3;
 const LISTS: usize = 64 << STEP_BITS;
+const UNLISTED: u32 = u32::MAX;
 
 /// A stretch of a segment. A free one was last used at `tick` on its arena's timeline.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) struct Span {
     pub(super) address: usize,
     pub(super) bytes: usize,
@@ -39,15 +41,16 @@ impl Request {
     }
 
     #[inline]
-    pub(super) fn is_met_by(&self, span: Span) -> bool {
-        (self.bytes..=self.largest_span).contains(&span.bytes) && span.tick <= self.latest_tick
+    fn is_met_by(&self, span: Span) -> bool {
+        self.bytes <= span.bytes && span.bytes <= self.largest_span && span.tick <= self.latest_tick
     }
 }
 
 #[derive(Clone, Copy)]
 struct Node {
     span: Span,
-    is_free: bool,
+    /// The free list that it is in, or `UNLISTED`.
+    list: u32,
     /// The neighbours in memory, within the segment.
     before: u32,
     after: u32,
@@ -66,7 +69,7 @@ pub(super) struct Heap {
 impl Default for Heap {
     fn default() -> Self {
         Self {
-            nodes: Vec::new(),
+            nodes: vec![Node::taken(Span::default(), NONE, NONE)],
             spare_nodes: Vec::new(),
             heads: [NONE; LISTS],
             occupied: [0; LISTS / 64],
@@ -74,6 +77,7 @@ impl Default for Heap {
     }
 }
 
+#[inline]
 fn list_of(bytes: usize) -> usize {
     let units = bytes / ALIGNMENT;
     let shift = (units | 1).ilog2().saturating_sub(STEP_BITS);
@@ -93,6 +97,10 @@ impl Heap {
         let index = self.find(request, |_| true)?;
         self.unlist(index);
         Some(self.cut(index, request.bytes))
+    }
+
+    pub(super) fn has(&self, request: Request) -> bool {
+        self.find(request, |_| true).is_some()
     }
 
     /// Removes a wholly free segment.
@@ -115,13 +123,14 @@ impl Heap {
     #[inline]
     pub(super) fn give_back(&mut self, id: SpanId, tick: u64) {
         let mut index = id.0;
-        self.node_mut(index).span.tick = tick;
-        let Node { before, after, .. } = *self.node(index);
-        if after != NONE && self.node(after).is_free {
+        let node = self.node_mut(index);
+        node.span.tick = tick;
+        let (before, after) = (node.before, node.after);
+        if self.node(after).list != UNLISTED {
             self.unlist(after);
             self.join(index, after);
         }
-        if before != NONE && self.node(before).is_free {
+        if self.node(before).list != UNLISTED {
             self.unlist(before);
             self.join(before, index);
             index = before;
@@ -130,7 +139,7 @@ impl Heap {
     }
 
     pub(super) fn is_empty(&self) -> bool {
-        self.nodes.len() == self.spare_nodes.len()
+        self.nodes.len() == 1 + self.spare_nodes.len()
     }
 
     #[inline]
@@ -138,8 +147,7 @@ impl Heap {
         let first_fit = |list: usize, tries: usize| {
             let mut index = self.heads[list];
             for _ in 0..tries {
-                // `NONE` is past the end.
-                let node = self.nodes.get(index as usize)?;
+                let node = (index != NONE).then(|| self.node(index))?;
                 if request.is_met_by(node.span) && is_usable(node) {
                     return Some(index);
                 }
@@ -174,7 +182,7 @@ impl Heap {
     }
 
     /// Shortens an unlisted span to `bytes`, and frees the rest.
-    #[inline]
+    #[inline(always)]
     fn cut(&mut self, index: u32, bytes: usize) -> (SpanId, Span) {
         let Node { span, after, .. } = *self.node(index);
         if span.bytes > bytes {
@@ -184,74 +192,54 @@ impl Heap {
                 tick: span.tick,
             };
             let rest = self.new_node(rest, index, after);
-            if after != NONE {
-                self.node_mut(after).before = rest;
-            }
+            self.node_mut(after).before = rest;
             let node = self.node_mut(index);
             (node.after, node.span.bytes) = (rest, bytes);
             self.enlist(rest);
         }
-        (SpanId(index), self.node(index).span)
+        (SpanId(index), Span { bytes, ..span })
     }
 
-    #[inline]
+    #[inline(always)]
     fn join(&mut self, first: u32, second: u32) {
         let Node { span, after, .. } = *self.node(second);
         let node = self.node_mut(first);
         node.span.bytes += span.bytes;
         node.span.tick = node.span.tick.max(span.tick);
         node.after = after;
-        if after != NONE {
-            self.node_mut(after).before = first;
-        }
+        self.node_mut(after).before = first;
         self.spare_nodes.push(second);
     }
 
-    #[inline]
+    #[inline(always)]
     fn enlist(&mut self, index: u32) {
-        let list = list_of(self.node(index).span.bytes);
+        let node = &mut self.nodes[index as usize];
+        let list = list_of(node.span.bytes);
         let next = std::mem::replace(&mut self.heads[list], index);
-        if next != NONE {
-            self.node_mut(next).previous = index;
-        }
-        let node = self.node_mut(index);
-        (node.is_free, node.previous, node.next) = (true, NONE, next);
+        (node.list, node.previous, node.next) = (list as u32, NONE, next);
+        self.node_mut(next).previous = index;
         self.occupied[list / 64] |= 1 << (list % 64);
     }
 
-    #[inline]
+    #[inline(always)]
     fn unlist(&mut self, index: u32) {
-        let Node {
-            span,
-            previous,
-            next,
-            ..
-        } = *self.node(index);
-        self.node_mut(index).is_free = false;
-        if next != NONE {
-            self.node_mut(next).previous = previous;
-        }
+        let node = self.node_mut(index);
+        let list = std::mem::replace(&mut node.list, UNLISTED) as usize;
+        let (previous, next) = (node.previous, node.next);
+        self.node_mut(next).previous = previous;
         if previous != NONE {
             self.node_mut(previous).next = next;
             return;
         }
-        let list = list_of(span.bytes);
         self.heads[list] = next;
         if next == NONE {
             self.occupied[list / 64] &= !(1 << (list % 64));
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn new_node(&mut self, span: Span, before: u32, after: u32) -> u32 {
-        let node = Node {
-            span,
-            is_free: false,
-            before,
-            after,
-            previous: NONE,
-            next: NONE,
-        };
+        let node = Node::taken(span, before, after);
         if let Some(index) = self.spare_nodes.pop() {
             *self.node_mut(index) = node;
             return index;
@@ -273,6 +261,18 @@ impl Heap {
 }
 
 impl Node {
+    #[inline]
+    fn taken(span: Span, before: u32, after: u32) -> Self {
+        Self {
+            span,
+            list: UNLISTED,
+            before,
+            after,
+            previous: NONE,
+            next: NONE,
+        }
+    }
+
     fn is_segment(&self) -> bool {
         self.before == NONE && self.after == NONE
     }

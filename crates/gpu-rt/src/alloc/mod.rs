@@ -8,10 +8,12 @@
 mod allocation;
 mod arena;
 mod heap;
+mod lease;
 mod pool;
 
 pub(crate) use allocation::{Allocation, Residence, Usage};
 pub(crate) use arena::Arena;
+pub(crate) use lease::Lease;
 pub use pool::MemoryStats;
 pub(crate) use pool::Pool;
 

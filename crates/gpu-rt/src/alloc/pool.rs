@@ -1,9 +1,9 @@
 //! One kind of memory of one device: when to ask the vendor for more, and when to give it back.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Mutex};
 
-use super::arena::{Block, SMALL_SEGMENT};
+use super::arena::{SMALL_SEGMENT, Taken};
 use super::heap::Span;
 use super::{ALIGNMENT, Arena, Want};
 use crate::backend::driver::Supply;
@@ -13,8 +13,10 @@ use crate::order::{Timeline, release_after};
 use crate::sync::lock;
 
 const NO_LIMIT: usize = usize::MAX;
-/// The pool grows freely up to twice the most that was ever in use, plus this.
-const GROWTH_SLACK: usize = 64 << 20;
+/// So that work can overlap, the pool may grow to twice the most that was ever in use, plus this.
+const OVERLAP_SLACK: usize = 64 << 20;
+/// This much, and as much again for each contended arena, is not worth a call to the vendor to save.
+const NEGLIGIBLE: usize = 32 << 20;
 
 /// What an allocator holds. Sizes are rounded up to 512 bytes while the cache is on.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -33,7 +35,7 @@ pub struct MemoryStats {
 pub(crate) struct Pool {
     pub(super) context: &'static Context,
     pub(super) kind: Supply,
-    arenas: Mutex<Vec<Weak<Arena>>>,
+    arenas: Mutex<Vec<&'static Arena>>,
     /// The most bytes that may be reserved and not in use.
     limit: AtomicUsize,
     reserved: AtomicUsize,
@@ -57,20 +59,19 @@ impl Pool {
         }
     }
 
-    /// The caller keeps the arena until it [is empty](Arena::is_empty).
-    pub(crate) fn new_arena(&'static self, timeline: Option<Arc<Timeline>>) -> Arc<Arena> {
-        let arena = Arc::new(Arena::new(self, timeline));
+    /// The caller keeps the arena until it [is empty](Arena::is_empty), and then closes it.
+    pub(crate) fn open_arena(&'static self, timeline: Option<&Arc<Timeline>>) -> &'static Arena {
         let mut arenas = lock(&self.arenas);
-        arenas.retain(|arena| arena.strong_count() > 0);
-        arenas.push(Arc::downgrade(&arena));
-        arena
+        loop {
+            if let Some(arena) = arenas.iter().rev().find(|arena| arena.open(timeline)) {
+                return arena;
+            }
+            arenas.push(Box::leak(Box::new(Arena::new(self))));
+        }
     }
 
-    fn arenas(&self) -> Vec<Arc<Arena>> {
-        lock(&self.arenas)
-            .iter()
-            .filter_map(Weak::upgrade)
-            .collect()
+    fn arenas(&self) -> Vec<&'static Arena> {
+        lock(&self.arenas).clone()
     }
 
     fn is_caching(&self) -> bool {
@@ -80,14 +81,14 @@ impl Pool {
     #[inline]
     pub(super) fn allocate(
         &self,
-        arena: &Arc<Arena>,
+        arena: &'static Arena,
         bytes: usize,
         want: Want,
-    ) -> Result<(Arc<Arena>, Block)> {
+    ) -> Result<Taken> {
         if self.is_caching()
-            && let Some(block) = arena.take(bytes.next_multiple_of(ALIGNMENT), want)
+            && let Some(taken) = arena.take(bytes.next_multiple_of(ALIGNMENT), want)
         {
-            return Ok((Arc::clone(arena), block));
+            return Ok(taken);
         }
         self.allocate_slowly(arena, bytes, want)
     }
@@ -95,67 +96,74 @@ impl Pool {
     #[cold]
     fn allocate_slowly(
         &self,
-        arena: &Arc<Arena>,
+        arena: &'static Arena,
         mut bytes: usize,
         want: Want,
-    ) -> Result<(Arc<Arena>, Block)> {
+    ) -> Result<Taken> {
         // With the cache off each buffer is exactly one vendor allocation, as memory checkers need.
         let mut segment_bytes = bytes;
         if self.is_caching() {
             bytes = bytes.next_multiple_of(ALIGNMENT);
             segment_bytes = bytes.next_multiple_of(SMALL_SEGMENT);
-            if let Some(block) = self.scavenge(arena, bytes, want) {
-                return Ok((Arc::clone(arena), block));
+            if let Some(taken) = self.scavenge(arena, bytes, want) {
+                return Ok(taken);
             }
         }
         match self.grow(segment_bytes) {
-            Ok(segment) => Ok((Arc::clone(arena), arena.take_from_new(segment, bytes))),
+            Ok(segment) => Ok(arena.take_from_new(segment, bytes)),
             Err(error) if error.kind() == ErrorKind::OutOfMemory => self.last_resort(arena, bytes),
             Err(error) => Err(error),
         }
     }
 
-    /// Looks for reserved memory that the arena could not see at a glance.
-    fn scavenge(&self, arena: &Arena, bytes: usize, want: Want) -> Option<Block> {
+    /// Looks for reserved memory that the arena could not see at a glance, or else makes room to grow.
+    fn scavenge(&self, arena: &'static Arena, bytes: usize, want: Want) -> Option<Taken> {
         arena.refresh();
-        if let Some(block) = arena.take(bytes, want) {
-            return Some(block);
+        if let Some(taken) = arena.take(bytes, want) {
+            return Some(taken);
         }
         let arenas = self.arenas();
-        for other in &arenas {
+        let needed = used_bytes(&arenas).saturating_add(bytes);
+        let peak_used = self.peak_used.load(Relaxed).max(needed);
+        let contended = arenas.iter().filter(|other| other.is_contended()).count();
+        let allowance = (peak_used.saturating_add(peak_used / 4)).max(NEGLIGIBLE * (1 + contended));
+        let segment_bytes = bytes.next_multiple_of(SMALL_SEGMENT);
+        let grown = self.reserved.load(Relaxed).saturating_add(segment_bytes);
+        for &other in &arenas {
+            // Growing ends the passing of the same few segments back and forth.
+            if std::ptr::eq(other, arena) || (grown <= allowance && other.is_contended()) {
+                continue;
+            }
             other.refresh();
             if let Some(segment) = other.spare_segment(bytes) {
                 return Some(arena.take_from_new(segment, bytes));
             }
         }
-        let needed = used_bytes(&arenas).saturating_add(bytes);
-        let peak_used = self.peak_used.load(Relaxed).max(needed);
-        let allowance = peak_used.saturating_mul(2).saturating_add(GROWTH_SLACK);
-        if self.reserved.load(Relaxed).saturating_add(bytes) <= allowance {
-            return None;
+        if arena.has_busy_block(bytes) {
+            if grown <= peak_used.saturating_mul(2).saturating_add(OVERLAP_SLACK) {
+                return None;
+            }
+            // The host is far ahead of the device. Waiting on the device is now better than growing.
+            return arena.take(bytes, Want::Any).or_else(|| {
+                arena.follow_waiting_block(bytes).ok()?;
+                arena.take(bytes, Want::Any)
+            });
         }
-        // The host is far ahead of the device, or the sizes have changed. Waiting on the device is
-        // now better than growing, and what does not fit is not worth keeping.
-        let block = arena.take(bytes, Want::Any).or_else(|| {
-            arena.follow_waiting_block(bytes).ok()?;
-            arena.take(bytes, Want::Any)
-        });
-        if block.is_none() {
-            self.shrink_to(0);
-        }
-        block
+        // What is cached does not fit, so it is worth keeping only up to a point.
+        self.shrink_to(allowance.saturating_sub(segment_bytes));
+        None
     }
 
-    fn last_resort(&self, arena: &Arc<Arena>, bytes: usize) -> Result<(Arc<Arena>, Block)> {
+    fn last_resort(&self, arena: &'static Arena, bytes: usize) -> Result<Taken> {
         self.trim();
         // Gaps in other streams' segments will do now. Their pending work is inherited as usual.
         for other in self.arenas() {
-            if let Some(block) = other.take(bytes.next_multiple_of(ALIGNMENT), Want::LastResort) {
-                return Ok((other, block));
+            if let Some(taken) = other.take(bytes.next_multiple_of(ALIGNMENT), Want::LastResort) {
+                return Ok(taken);
             }
         }
         match self.grow(bytes) {
-            Ok(segment) => Ok((Arc::clone(arena), arena.take_from_new(segment, bytes))),
+            Ok(segment) => Ok(arena.take_from_new(segment, bytes)),
             Err(error) => Err(self.explain(error, bytes)),
         }
     }
@@ -188,19 +196,17 @@ impl Pool {
         })
     }
 
-    /// Sends free segments back to the vendor, in the background, until `cached` bytes are left.
-    fn shrink_to(&self, cached: usize) {
-        let arenas = self.arenas();
-        let keep = used_bytes(&arenas).saturating_add(cached);
-        for arena in arenas {
-            while (cached == 0 || self.reserved.load(Relaxed) > keep)
-                && let Some((segment, uses)) = arena.retire_segment()
+    /// Sends free segments back to the vendor, in the background, until no more than `reserved` bytes are left.
+    fn shrink_to(&self, reserved: usize) {
+        for arena in self.arenas() {
+            while self.reserved.load(Relaxed) > reserved
+                && let Some((address, bytes, uses)) = arena.retire_segment()
             {
-                self.reserved.fetch_sub(segment.bytes, Relaxed);
+                self.reserved.fetch_sub(bytes, Relaxed);
                 let kind = self.kind;
                 // SAFETY: the segment has left its heap, and `uses` is all that may still touch it.
                 release_after(self.context, uses, move |driver| unsafe {
-                    driver.free_memory(kind, segment.address)
+                    driver.free_memory(kind, address)
                 });
             }
         }
@@ -208,10 +214,17 @@ impl Pool {
 
     #[inline]
     pub(super) fn enforce_limit(&self) {
-        let limit = self.limit.load(Relaxed);
-        if limit != NO_LIMIT {
-            self.shrink_to(limit);
+        match self.limit.load(Relaxed) {
+            NO_LIMIT => {}
+            limit => self.keep_cached(limit),
         }
+    }
+
+    fn keep_cached(&self, bytes: usize) {
+        self.shrink_to(match bytes {
+            0 => 0,
+            _ => used_bytes(&self.arenas()).saturating_add(bytes),
+        });
     }
 
     pub(crate) fn set_limit(&self, limit: Option<usize>) {
@@ -227,6 +240,7 @@ impl Pool {
             arena.wait_for_blocks();
         }
         self.shrink_to(0);
+        self.arenas().into_iter().for_each(Arena::forget_losses);
         self.peak_used.store(0, Relaxed);
         self.context.reaper.drain();
     }
@@ -241,6 +255,6 @@ impl Pool {
     }
 }
 
-fn used_bytes(arenas: &[Arc<Arena>]) -> usize {
+fn used_bytes(arenas: &[&Arena]) -> usize {
     arenas.iter().map(|arena| arena.used_bytes()).sum()
 }

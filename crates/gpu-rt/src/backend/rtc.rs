@@ -23,7 +23,7 @@ pub(super) trait Rtc: Send + Sync {
 
     /// The compiler's name and version, for messages.
     fn title(&self) -> String;
-    /// The file of the compiler, its target, and where its headers are.
+    /// The file of the compiler, its target, its options, and where its headers are.
     fn identity(&self) -> String;
     /// The options that go before the user's. With `names_only`, no code is needed.
     fn options(&self, names_only: bool) -> Vec<String>;
@@ -211,8 +211,7 @@ impl<R: Rtc> RtcCompiler<R> {
 
 impl<R: Rtc> Compiler for RtcCompiler<R> {
     fn identity(&self) -> String {
-        let rtc = &self.0;
-        format!("{:?}", (rtc.identity(), rtc.options(false)))
+        self.0.identity()
     }
 
     fn compile(&self, job: &Job) -> Result<Compiled> {

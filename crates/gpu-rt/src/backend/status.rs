@@ -17,12 +17,19 @@ pub(super) type Outcome<S> = std::result::Result<(), CallError<S>>;
 
 #[inline]
 pub(super) fn check<S: Status>(outcome: Outcome<S>) -> Result<()> {
-    outcome.map_err(|failure| match &failure {
+    outcome.map_err(error_of)
+}
+
+// Inlined into each of hundreds of calls, it would slow both them and the build.
+#[cold]
+#[inline(never)]
+fn error_of<S: Status>(failure: CallError<S>) -> Error {
+    match &failure {
         CallError::Failed { status, .. } => {
             Error::new(status.kind(), failure.to_string()).with_vendor_code(status.code())
         }
         _ => Error::new(ErrorKind::Unsupported, failure.to_string()),
-    })
+    }
 }
 
 /// Makes a call that gives its result through a pointer.

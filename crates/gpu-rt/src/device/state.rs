@@ -11,6 +11,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::order::{Timeline, Use, release_after};
 use crate::process;
 use crate::source::Compiler;
+use crate::stream::VendorEvent;
 use crate::sync::lock;
 use crate::transfer::{Snapshots, Staging};
 
@@ -19,7 +20,7 @@ pub(crate) struct DeviceState {
     pub(crate) properties: DeviceProperties,
     pub(crate) device_pool: &'static Pool,
     pub(crate) pinned_pool: &'static Pool,
-    pub(crate) pinned: Arc<Arena>,
+    pub(crate) pinned: &'static Arena,
     pub(crate) staging: Staging,
     /// Every stream, dropped ones too: those are reused once idle, and destroyed by `trim`.
     streams: Mutex<Vec<Arc<StreamState>>>,
@@ -54,11 +55,19 @@ impl Drop for ReleaseOnDrop {
 
 pub(crate) struct StreamState {
     pub(crate) timeline: Arc<Timeline>,
-    pub(crate) arena: Arc<Arena>,
+    pub(crate) arena: &'static Arena,
     pub(crate) snapshots: Snapshots,
     pub(crate) flags: StreamFlags,
     /// On other devices, for their parts of this stream's relayed copies.
     pub(crate) deputies: Mutex<Vec<Arc<Timeline>>>,
+    /// That of its latest future, for the next to use again.
+    pub(crate) awaited_event: Mutex<Option<Arc<VendorEvent>>>,
+}
+
+impl Drop for StreamState {
+    fn drop(&mut self) {
+        self.arena.close();
+    }
 }
 
 impl StreamState {
@@ -75,13 +84,13 @@ impl DeviceState {
         let context = &*Box::leak(Box::new(Context::new(driver, ordinal)));
         let pool = |kind| &*Box::leak(Box::new(Pool::new(context, kind, limit)));
         let pinned_pool = pool(Supply::Pinned);
-        let pinned = pinned_pool.new_arena(None);
+        let pinned = pinned_pool.open_arena(None);
         Ok(Box::leak(Box::new(Self {
             context,
             properties,
             device_pool: pool(Supply::Device),
             pinned_pool,
-            staging: Staging::new(context, &pinned),
+            staging: Staging::new(context, pinned),
             pinned,
             streams: Mutex::default(),
             legacy: OnceLock::new(),
@@ -131,11 +140,12 @@ impl DeviceState {
 
     fn add_stream(&self, timeline: Arc<Timeline>, flags: StreamFlags) -> Arc<StreamState> {
         let stream = Arc::new(StreamState {
-            arena: self.device_pool.new_arena(Some(Arc::clone(&timeline))),
-            snapshots: Snapshots::new(&self.pinned, &timeline),
+            arena: self.device_pool.open_arena(Some(&timeline)),
+            snapshots: Snapshots::new(self.pinned, &timeline),
             timeline,
             flags,
             deputies: Mutex::default(),
+            awaited_event: Mutex::default(),
         });
         lock(&self.streams).push(Arc::clone(&stream));
         stream

@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 pub use capture::CaptureStatus;
 pub use update::GraphUpdate;
 
-use crate::access::{self, Access};
+use crate::access::{self, Accesses};
 use crate::backend::driver::{Driver, GraphHandle, RunnableHandle};
 use crate::device::Device;
 use crate::device::state::ReleaseOnDrop;
@@ -148,12 +148,9 @@ impl Stream {
                 contents,
                 callbacks,
             } = graph.summary();
-            let mut accesses: Vec<Access<'_>> = contents
-                .touches
-                .iter()
-                .map(|touch| touch.access())
-                .collect();
+            let accesses = &contents.touches[..];
             if let Some(recording) = recording::of(self.timeline()) {
+                let accesses: Vec<_> = accesses.touching().collect();
                 let contents = Contents::new(&contents.label, &accesses, &contents.owners);
                 // SAFETY: the stream is capturing, the template is live and locked, and the new graph
                 // keeps all that this one does.
@@ -167,7 +164,7 @@ impl Stream {
                     },
                 );
             }
-            access::submit(self.timeline(), &mut accesses, |driver, stream| {
+            access::submit_often(self.timeline(), accesses, |driver, stream| {
                 callbacks
                     .iter()
                     .for_each(|callback| callback.report_to(self.timeline()));
@@ -185,7 +182,7 @@ impl Stream {
         during("Stream::upload_graph", || {
             recording::refuse_in_capture(self.timeline(), "uploading a graph")?;
             graph.check_usable_on(self)?;
-            access::submit(self.timeline(), &mut [], |driver, stream| {
+            access::submit(self.timeline(), &[], |driver, stream| {
                 // SAFETY: the graph is released after all pending work.
                 graph.with_runnable(driver, |runnable| unsafe {
                     driver.enqueue_graph_upload(stream, runnable)

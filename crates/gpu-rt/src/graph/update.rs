@@ -3,10 +3,12 @@
 use std::sync::PoisonError;
 
 use super::{Graph, Runnable};
-use crate::access::Access;
+use crate::access::{Access, Accesses};
 use crate::backend::driver::{Driver, RawLaunch};
 use crate::error::{Error, ErrorKind, Result, during};
-use crate::kernel::{Arguments, Kernel, Launch, Parameters, UntypedArgument, UntypedKernel};
+use crate::kernel::{
+    Arguments, Call, Kernel, Launch, Parameters, Passed, UntypedArgument, UntypedKernel,
+};
 use crate::recording::{Contents, GraphNode};
 use crate::stream::Stream;
 
@@ -73,12 +75,17 @@ impl Graph {
         indirect: &[Access<'_>],
     ) -> Result<()> {
         during("Graph::set_launch", || {
-            let context = self.device.context();
-            arguments.bind(|bound| {
-                // SAFETY: `P` was checked against the kernel, and the caller vouches for the rest.
-                kernel.prepare(context, shape, bound, indirect, |launch| unsafe {
-                    self.replace(node, kernel, launch)
-                })
+            // SAFETY: `P` was checked against the kernel, and the caller vouches for the rest.
+            arguments.bind(|arguments| unsafe {
+                self.set_call(
+                    node,
+                    Call {
+                        kernel,
+                        arguments,
+                        indirect,
+                    },
+                    &shape,
+                )
             })
         })
     }
@@ -97,11 +104,35 @@ impl Graph {
         indirect: &[Access<'_>],
     ) -> Result<()> {
         during("Graph::set_launch_untyped", || {
-            let (context, bound) = (self.device.context(), kernel.bind(arguments)?);
+            kernel.check_arguments(arguments)?;
             // SAFETY: the arguments were just checked, and the caller vouches for the rest.
-            kernel.prepare(context, shape, &bound, indirect, |launch| unsafe {
-                self.replace(node, kernel, launch)
-            })
+            unsafe {
+                self.set_call(
+                    node,
+                    Call {
+                        kernel,
+                        arguments,
+                        indirect,
+                    },
+                    &shape,
+                )
+            }
+        })
+    }
+
+    /// # Safety
+    ///
+    /// As for `set_launch`, and the arguments have the number and sizes of the parameters.
+    unsafe fn set_call(
+        &mut self,
+        node: GraphNode,
+        call: Call<'_, impl Passed>,
+        shape: &Launch,
+    ) -> Result<()> {
+        let accesses: Vec<_> = call.touching().collect();
+        // SAFETY: the caller's promise is the one needed.
+        call.prepare(self.device.context(), shape, |launch| unsafe {
+            self.replace(node, call.kernel, launch, &accesses)
         })
     }
 
@@ -112,11 +143,12 @@ impl Graph {
         &mut self,
         node: GraphNode,
         kernel: &UntypedKernel,
-        launch: Option<(&RawLaunch<'_>, &mut [Access<'_>])>,
+        launch: Option<&RawLaunch<'_>>,
+        accesses: &[Access<'_>],
     ) -> Result<()> {
         self.check_whole()?;
         let refused = |message: &str| Error::new(ErrorKind::Capture, message);
-        let (launch, accesses) = launch.ok_or_else(|| {
+        let launch = launch.ok_or_else(|| {
             Error::invalid("a recorded launch cannot be changed to one of no blocks")
         })?;
         let index = self

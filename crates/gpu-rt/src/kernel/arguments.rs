@@ -4,7 +4,7 @@ use std::ffi::c_void;
 
 use bytemuck::{NoUninit, Pod};
 
-use super::{ByValue, for_each_number, for_each_tuple};
+use super::{ByValue, Passed, for_each_number, for_each_tuple};
 use crate::access::Access;
 use crate::memory::{Alias, Memory, MemoryMut, PitchedBuffer, ReadOnly};
 use crate::texture::{Surface, Texture};
@@ -13,42 +13,43 @@ use crate::texture::{Surface, Texture};
 #[derive(Clone, Copy)]
 pub enum Bound<'a> {
     Bytes(&'a [u8]),
-    /// An address or a handle, with the memory that it is known to lead to.
-    Pointer(usize, Option<Access<'a>>),
+    /// An address or a handle, with the memory that it is known to lead to. Or a number, whose bytes come first.
+    Word(u64, Option<Access<'a>>),
 }
 
 impl<'a> Bound<'a> {
-    pub(super) const NULL: Self = Self::Pointer(0, None);
+    pub(super) const NULL: Self = Self::Word(0, None);
 
     #[inline]
     pub(super) fn memory(access: Access<'a>) -> Self {
-        Self::Pointer(access.region.address(), Some(access))
+        Self::Word(access.region.address() as u64, Some(access))
     }
 
     #[inline]
     pub(super) fn texture(texture: &'a Texture) -> Self {
-        Self::Pointer(texture.handle() as usize, Some(Access::texture(texture)))
+        Self::Word(texture.handle(), Some(Access::texture(texture)))
     }
 
     #[inline]
     pub(super) fn surface(surface: &'a Surface) -> Self {
-        Self::Pointer(surface.handle() as usize, Some(Access::surface(surface)))
+        Self::Word(surface.handle(), Some(Access::surface(surface)))
     }
+}
 
+impl Passed for Bound<'_> {
     #[inline]
-    pub(crate) fn access(&self) -> Option<Access<'a>> {
+    fn pointer(&self) -> *const c_void {
         match self {
-            Self::Bytes(_) => None,
-            Self::Pointer(_, access) => *access,
+            Self::Bytes(bytes) => bytes.as_ptr().cast(),
+            Self::Word(word, _) => std::ptr::from_ref(word).cast(),
         }
     }
 
-    /// Where its value is, for as long as `self` stays put.
     #[inline]
-    pub(crate) fn pointer(&self) -> *const c_void {
+    fn access(&self, _: impl FnOnce() -> bool) -> Option<Access<'_>> {
         match self {
-            Self::Bytes(bytes) => bytes.as_ptr().cast(),
-            Self::Pointer(address, _) => std::ptr::from_ref(address).cast(),
+            Self::Bytes(_) => None,
+            Self::Word(_, access) => *access,
         }
     }
 }
@@ -113,7 +114,7 @@ macro_rules! for_either_pointer {
     ($($pointer:ty),*) => {$(
         argument!([T: Pod] Alias<'_, T> => $pointer, |alias| Bound::memory(Access::write(&alias.0)));
         argument!([T: Pod] ReadOnly<'_, T> => $pointer, |view| Bound::memory(Access::read(&view.0)));
-        argument!([T: Pod] $pointer => $pointer, |raw| Bound::Pointer(*raw as usize, None));
+        argument!([T: Pod] $pointer => $pointer, |raw| Bound::Word(*raw as u64, None));
         argument!([T: Pod, A: ArgumentFor<$pointer>] Option<A> => $pointer,
             |optional| optional.as_ref().map_or(Bound::NULL, A::bound));
     )*};

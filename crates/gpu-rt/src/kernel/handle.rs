@@ -66,7 +66,7 @@ impl UntypedKernel {
     /// Checks it against the Rust signature `P`; see [`Module::kernel`](crate::Module::kernel).
     pub fn typed<P: Parameters>(self) -> Result<Kernel<P>> {
         during("UntypedKernel::typed", || {
-            P::with_types(|types| self.check(types.iter().copied()))
+            P::with_types(|types| self.check(types.iter()))
         })?;
         Ok(Kernel {
             kernel: self,
@@ -85,28 +85,39 @@ impl UntypedKernel {
     }
 
     #[inline]
-    pub(super) fn check(
+    pub(super) fn check<'a>(
         &self,
-        given: impl ExactSizeIterator<Item = RustType> + Clone,
+        given: impl ExactSizeIterator<Item = &'a RustType> + Clone,
     ) -> Result<()> {
         let LoadedKernel {
             sizes, signature, ..
         } = &*self.loaded;
-        if given.len() != sizes.len() {
+        let shapes = given.clone().map(|rust| rust.shape);
+        let differing = match signature {
+            Some(signature) => (shapes.zip(&signature.parameters))
+                .position(|(shape, declared)| !declared.accepts(shape)),
+            None => (shapes.zip(sizes)).position(|(shape, &size)| shape.passed_size() != size),
+        };
+        if differing.is_none() && given.len() == sizes.len() {
+            return Ok(());
+        }
+        Err(self.refusal(&given.copied().collect::<Vec<_>>(), differing))
+    }
+
+    #[cold]
+    fn refusal(&self, given: &[RustType], differing: Option<usize>) -> Error {
+        let LoadedKernel {
+            sizes, signature, ..
+        } = &*self.loaded;
+        let Some(index) = differing.filter(|_| given.len() == sizes.len()) else {
             let problem = format!(
                 "the kernel has {} parameters, not {}",
                 sizes.len(),
                 given.len()
             );
-            return Err(self.mismatch(&problem, given));
-        }
-        let differs = |(index, rust): &(usize, RustType)| match signature {
-            Some(signature) => !signature.parameters[*index].accepts(rust.shape),
-            None => sizes[*index] != rust.shape.passed_size(),
+            return self.mismatch(&problem, given);
         };
-        let Some((index, rust)) = given.clone().enumerate().find(differs) else {
-            return Ok(());
-        };
+        let rust = given[index];
         let declared = signature
             .as_ref()
             .map(|signature| signature.parameters[index]);
@@ -121,15 +132,14 @@ impl UntypedKernel {
             Some((_, 0)) => "the kernel takes a pointer".into(),
             Some((_, size)) => format!("the kernel takes a pointer to elements of {size} bytes"),
         };
-        Err(self.mismatch(
+        self.mismatch(
             &format!("parameter {} cannot be {rust}: {hint}", index + 1),
             given,
-        ))
+        )
     }
 
-    #[cold]
-    fn mismatch(&self, problem: &str, given: impl Iterator<Item = RustType>) -> Error {
-        let given: Vec<String> = given.map(|rust| rust.to_string()).collect();
+    fn mismatch(&self, problem: &str, given: &[RustType]) -> Error {
+        let given: Vec<String> = given.iter().map(|rust| rust.to_string()).collect();
         let message = format!(
             "{problem}\n  kernel: {self}\n  Rust:   {}({})",
             self.name(),

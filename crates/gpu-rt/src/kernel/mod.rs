@@ -18,6 +18,7 @@ pub use compile::CompileOptions;
 pub use handle::{Kernel, UntypedKernel};
 pub use module::Module;
 pub use parameters::{ByValue, Parameter, Parameters};
+pub(crate) use prepare::{Call, Passed};
 pub use resources::KernelAttributes;
 pub use shape::{Dim, Launch};
 pub use untyped::UntypedArgument;

@@ -274,13 +274,16 @@ impl ModuleState {
 impl LoadedKernel {
     #[inline]
     pub(super) fn check_shared_bytes(&self, bytes: usize) -> Result<()> {
-        let room = self.max_dynamic_shared_bytes;
-        if bytes > room {
-            return Err(Error::invalid(format!(
+        #[cold]
+        fn refusal(bytes: usize, room: usize) -> Error {
+            Error::invalid(format!(
                 "{bytes} bytes of shared memory is past the {room} that this kernel can have"
-            )));
+            ))
         }
-        Ok(())
+        match self.max_dynamic_shared_bytes {
+            room if bytes > room => Err(refusal(bytes, room)),
+            _ => Ok(()),
+        }
     }
 }
 

@@ -1,76 +1,133 @@
 //! Checking a launch, and putting it in the vendor's form.
 
 use std::ffi::c_void;
+use std::mem::MaybeUninit;
 
-use smallvec::SmallVec;
-
-use super::{Bound, Launch, UntypedKernel};
-use crate::access::{self, Access, INLINE_ACCESSES};
+use super::{Launch, UntypedKernel};
+use crate::access::{Access, Accesses, INLINE_ACCESSES};
 use crate::backend::driver::{Geometry, LaunchMode, RawArguments, RawLaunch, Reach};
 use crate::context::Context;
 use crate::error::{Error, Result};
 use crate::terms::Feature;
 
-impl UntypedKernel {
-    /// Hands `take` the launch and its accesses, or nothing if it has no blocks. The arguments have
-    /// the number and sizes of the parameters.
-    #[inline]
-    pub(crate) fn prepare(
-        &self,
-        device: &Context,
-        shape: Launch,
-        bound: &[Bound<'_>],
-        indirect: &[Access<'_>],
-        take: impl FnOnce(Option<(&RawLaunch<'_>, &mut [Access<'_>])>) -> Result<()>,
-    ) -> Result<()> {
-        device.check_owns("the kernel", self.device().context())?;
-        let mut accesses = SmallVec::new();
-        access::declare(
-            device,
-            bound
-                .iter()
-                .filter_map(Bound::access)
-                .chain(indirect.iter().copied()),
-            &mut accesses,
-        )?;
-        let geometry = shape.resolve(self.device().properties(), &self.loaded)?;
-        if geometry.mode != LaunchMode::default() {
-            self.check_mode(&geometry)?;
-        }
-        if geometry.grid.contains(&0) {
-            return take(None);
-        }
-        let pointers: SmallVec<[*const c_void; INLINE_ACCESSES]> =
-            bound.iter().map(Bound::pointer).collect();
-        let arguments = RawArguments {
-            pointers: &pointers,
-            sizes: &self.loaded.sizes,
-        };
-        let reach = if device.is_checked {
-            reach_of(bound, indirect)
-        } else {
-            Vec::new()
-        };
-        take(Some((
-            &RawLaunch {
-                function: self.loaded.function.handle,
-                geometry,
-                arguments,
-                reach: &reach,
-            },
-            &mut accesses,
-        )))
+/// An argument of a typed or an untyped launch.
+pub(crate) trait Passed {
+    /// Where its value is, for as long as `self` stays put.
+    fn pointer(&self) -> *const c_void;
+    /// The memory that it is known to lead to.
+    fn access(&self, is_declared_const: impl FnOnce() -> bool) -> Option<Access<'_>>;
+}
+
+/// A kernel, arguments of the number and sizes of its parameters, and the accesses that were
+/// declared besides them.
+pub(crate) struct Call<'a, A> {
+    pub(crate) kernel: &'a UntypedKernel,
+    pub(crate) arguments: &'a [A],
+    pub(crate) indirect: &'a [Access<'a>],
+}
+
+impl<A> Clone for Call<'_, A> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<A> Copy for Call<'_, A> {}
+
+impl<'a, A: Passed> Accesses<'a> for Call<'a, A> {
+    #[inline(always)]
+    fn count(self) -> usize {
+        self.arguments.len() + self.indirect.len()
     }
 
+    #[inline(always)]
+    fn get(self, index: usize) -> Option<Access<'a>> {
+        match self.arguments.get(index) {
+            Some(argument) => argument.access(|| self.kernel.is_const(index)),
+            None => self.indirect.get(index - self.arguments.len()).copied(),
+        }
+    }
+}
+
+impl<A: Passed> Call<'_, A> {
+    /// Hands `take` the launch, or nothing if it has no blocks.
+    #[inline(always)]
+    pub(crate) fn prepare(
+        self,
+        device: &Context,
+        shape: &Launch,
+        take: impl FnOnce(Option<&RawLaunch<'_>>) -> Result<()>,
+    ) -> Result<()> {
+        let Self {
+            kernel,
+            arguments,
+            indirect,
+        } = self;
+        device.check_owns("the kernel", kernel.device().context())?;
+        let (mut inline, mut spilled) = ([MaybeUninit::uninit(); INLINE_ACCESSES], Vec::new());
+        let pointers = match inline.get_mut(..arguments.len()) {
+            Some(pointers) => pointers,
+            None => {
+                spilled.resize(arguments.len(), MaybeUninit::uninit());
+                &mut spilled[..]
+            }
+        };
+        for (pointer, argument) in pointers.iter_mut().zip(arguments) {
+            pointer.write(argument.pointer());
+            if let Some(access) = argument.access(|| false) {
+                access.check_reachable(device)?;
+            }
+        }
+        // SAFETY: there is one for each argument, and each has been written.
+        let pointers = unsafe { &*(std::ptr::from_ref(pointers) as *const [*const c_void]) };
+        for access in indirect {
+            access.check_reachable(device)?;
+        }
+        let geometry = shape.resolve(kernel.device().properties(), &kernel.loaded)?;
+        if geometry.mode != LaunchMode::default() {
+            kernel.check_mode(geometry)?;
+        }
+        if matches!(geometry.grid, [0, _, _] | [_, 0, _] | [_, _, 0]) {
+            return take(None);
+        }
+        let reach = device.is_checked.then(|| self.reach());
+        take(Some(&RawLaunch {
+            function: kernel.loaded.function.handle,
+            geometry,
+            arguments: RawArguments {
+                pointers,
+                sizes: &kernel.loaded.sizes,
+            },
+            reach: reach.as_deref().unwrap_or_default(),
+        }))
+    }
+
+    /// What the kernel may reach by pointer, which leaves out textures and surfaces.
+    #[cold]
+    fn reach(self) -> Vec<Reach> {
+        let reach = |index| {
+            let access = self.get(index).filter(|access| access.owner.is_none())?;
+            Some(Reach {
+                address: access.region.address(),
+                bytes: access.region.bytes,
+                is_written: access.write,
+                argument: (index < self.arguments.len()).then_some(index),
+            })
+        };
+        (0..self.count()).filter_map(reach).collect()
+    }
+}
+
+impl UntypedKernel {
     #[cold]
     fn check_mode(
         &self,
-        &Geometry {
+        Geometry {
             grid,
             block,
             shared_bytes,
             mode,
-        }: &Geometry,
+        }: Geometry,
     ) -> Result<()> {
         let context = self.device().context();
         if let Some(cluster) = mode.cluster {
@@ -95,20 +152,4 @@ impl UntypedKernel {
         }
         Ok(())
     }
-}
-
-/// What the kernel may reach by pointer, which leaves out textures and surfaces.
-#[cold]
-fn reach_of(bound: &[Bound<'_>], indirect: &[Access<'_>]) -> Vec<Reach> {
-    let passed = bound.iter().enumerate();
-    let passed = passed.filter_map(|(index, argument)| Some((Some(index), argument.access()?)));
-    let all = passed.chain(indirect.iter().map(|&access| (None, access)));
-    all.filter(|(_, access)| access.owner.is_none())
-        .map(|(argument, access)| Reach {
-            address: access.region.address(),
-            bytes: access.region.bytes,
-            is_written: access.write,
-            argument,
-        })
-        .collect()
 }

@@ -109,46 +109,64 @@ impl Launch {
     }
 
     /// The grid may have no blocks.
-    #[inline]
+    #[inline(always)]
     pub(super) fn resolve(
-        self,
+        &self,
         device: &DeviceProperties,
         kernel: &LoadedKernel,
     ) -> Result<Geometry> {
         let limit = kernel.function.max_threads_per_block;
-        let block = self
+        let [x, y, z] = self
             .block
             .map_or([DEFAULT_BLOCK.min(limit), 1, 1], |block| block.0);
-        let is_within =
-            |size: [usize; 3], most: [u32; 3]| (0..3).all(|axis| size[axis] <= most[axis] as usize);
-        let wide_block = block.map(|threads| threads as usize);
-        if block.contains(&0) || !is_within(wide_block, device.max_block) {
-            let most = device.max_block;
-            return Err(Error::invalid(format!(
-                "a block of {block:?} threads is not between [1, 1, 1] and the device's {most:?}"
-            )));
+        let is_within = |size: [usize; 3], [x, y, z]: [u32; 3]| {
+            size[0] <= x as usize && size[1] <= y as usize && size[2] <= z as usize
+        };
+        let threads = [x as usize, y as usize, z as usize];
+        if x == 0 || y == 0 || z == 0 || !is_within(threads, device.max_block) {
+            return Err(bad_block(x, y, z, device));
         }
-        if wide_block.iter().product::<usize>() > limit as usize {
-            return Err(Error::invalid(format!(
-                "a block of {block:?} threads is past this kernel's limit of {limit} in all"
-            )));
+        if threads[0] * threads[1] * threads[2] > limit as usize {
+            return Err(crowded_block(x, y, z, limit));
         }
         kernel.check_shared_bytes(self.shared_bytes)?;
         let grid = match self.extent {
-            Extent::Threads(threads) => [threads.div_ceil(wide_block[0]), 1, 1],
-            Extent::Blocks(blocks) => blocks.0.map(|blocks| blocks as usize),
+            Extent::Threads(count) => [count.div_ceil(threads[0]), 1, 1],
+            Extent::Blocks(Dim([x, y, z])) => [x as usize, y as usize, z as usize],
         };
         if !is_within(grid, device.max_grid) {
-            let most = device.max_grid;
-            return Err(Error::invalid(format!(
-                "a grid of {grid:?} blocks is past the device's {most:?}"
-            )));
+            return Err(bad_grid(grid[0], grid[1], grid[2], device));
         }
         Ok(Geometry {
-            grid: grid.map(|blocks| blocks as u32),
-            block,
+            grid: [grid[0] as u32, grid[1] as u32, grid[2] as u32],
+            block: [x, y, z],
             shared_bytes: self.shared_bytes as u32,
             mode: self.mode,
         })
     }
+}
+
+// These take numbers, and not arrays, so that a launch can keep its shape in registers.
+
+#[cold]
+fn bad_block(x: u32, y: u32, z: u32, device: &DeviceProperties) -> Error {
+    let most = device.max_block;
+    Error::invalid(format!(
+        "a block of [{x}, {y}, {z}] threads is not between [1, 1, 1] and the device's {most:?}"
+    ))
+}
+
+#[cold]
+fn crowded_block(x: u32, y: u32, z: u32, limit: u32) -> Error {
+    Error::invalid(format!(
+        "a block of [{x}, {y}, {z}] threads is past this kernel's limit of {limit} in all"
+    ))
+}
+
+#[cold]
+fn bad_grid(x: usize, y: usize, z: usize, device: &DeviceProperties) -> Error {
+    let most = device.max_grid;
+    Error::invalid(format!(
+        "a grid of [{x}, {y}, {z}] blocks is past the device's {most:?}"
+    ))
 }

@@ -1,13 +1,13 @@
 //! Arguments whose types are known only at run time.
 
+use std::ffi::c_void;
 use std::fmt;
 
 use bytemuck::NoUninit;
-use smallvec::SmallVec;
 
 use super::parameters::RustType;
-use super::{Bound, UntypedKernel, for_each_number};
-use crate::access::{Access, INLINE_ACCESSES};
+use super::{Bound, Passed, UntypedKernel, for_each_number};
+use crate::access::Access;
 use crate::error::Result;
 use crate::memory::Memory;
 use crate::source::signature::{Class, Passing, Type};
@@ -19,16 +19,8 @@ use crate::texture::{Surface, Texture};
 #[derive(Clone, Copy)]
 pub struct UntypedArgument<'a> {
     rust_type: RustType,
-    value: Value<'a>,
-}
-
-#[derive(Clone, Copy)]
-enum Value<'a> {
-    /// Its bytes come first.
-    Number(u64),
-    Fixed(Bound<'a>),
-    /// Written, unless the kernel declares it `const`.
-    Buffer(Access<'a>),
+    /// A buffer's write counts as a read if the kernel declares it `const`.
+    bound: Bound<'a>,
 }
 
 impl<'a> UntypedArgument<'a> {
@@ -37,7 +29,7 @@ impl<'a> UntypedArgument<'a> {
     pub fn buffer<M: Memory>(memory: &'a M) -> Self {
         Self {
             rust_type: RustType::of::<M::Element>(Passing::MutPointer),
-            value: Value::Buffer(Access::write(memory)),
+            bound: Bound::memory(Access::write(memory)),
         }
     }
 
@@ -45,7 +37,7 @@ impl<'a> UntypedArgument<'a> {
     #[inline]
     pub fn read_only<M: Memory>(memory: &'a M) -> Self {
         Self {
-            value: Value::Fixed(Bound::memory(Access::read(memory))),
+            bound: Bound::memory(Access::read(memory)),
             ..Self::buffer(memory)
         }
     }
@@ -62,7 +54,7 @@ impl<'a> UntypedArgument<'a> {
                 shape,
                 name: || "_",
             },
-            value: Value::Fixed(Bound::NULL),
+            bound: Bound::NULL,
         }
     }
 
@@ -71,7 +63,7 @@ impl<'a> UntypedArgument<'a> {
     pub fn by_value<T: NoUninit>(value: &'a T) -> Self {
         Self {
             rust_type: RustType::of::<T>(Passing::Value),
-            value: Value::Fixed(Bound::Bytes(bytemuck::bytes_of(value))),
+            bound: Bound::Bytes(bytemuck::bytes_of(value)),
         }
     }
 
@@ -87,7 +79,7 @@ impl<'a> UntypedArgument<'a> {
                 shape,
                 name: || "a value",
             },
-            value: Value::Fixed(Bound::Bytes(bytes)),
+            bound: Bound::Bytes(bytes),
         }
     }
 }
@@ -101,7 +93,7 @@ macro_rules! numbers {
                 bytes[..size_of::<$number>()].copy_from_slice(bytemuck::bytes_of(&number));
                 Self {
                     rust_type: RustType::of::<$number>(Passing::Value),
-                    value: Value::Number(u64::from_ne_bytes(bytes)),
+                    bound: Bound::Word(u64::from_ne_bytes(bytes), None),
                 }
             }
         }
@@ -113,7 +105,7 @@ impl<'a> From<&'a Texture> for UntypedArgument<'a> {
     fn from(texture: &'a Texture) -> Self {
         Self {
             rust_type: RustType::handle::<Texture>(),
-            value: Value::Fixed(Bound::texture(texture)),
+            bound: Bound::texture(texture),
         }
     }
 }
@@ -122,7 +114,7 @@ impl<'a> From<&'a Surface> for UntypedArgument<'a> {
     fn from(surface: &'a Surface) -> Self {
         Self {
             rust_type: RustType::handle::<Surface>(),
-            value: Value::Fixed(Bound::surface(surface)),
+            bound: Bound::surface(surface),
         }
     }
 }
@@ -133,22 +125,25 @@ impl fmt::Debug for UntypedArgument<'_> {
     }
 }
 
-impl UntypedKernel {
-    /// Checks the arguments against the parameters.
+impl Passed for UntypedArgument<'_> {
     #[inline]
-    pub(crate) fn bind<'a>(
-        &self,
-        arguments: &'a [UntypedArgument<'a>],
-    ) -> Result<SmallVec<[Bound<'a>; INLINE_ACCESSES]>> {
-        self.check(arguments.iter().map(|argument| argument.rust_type))?;
-        let bind = |(index, argument): (usize, &'a UntypedArgument<'a>)| match &argument.value {
-            Value::Number(bits) => Bound::Bytes(bytemuck::bytes_of(bits)),
-            Value::Fixed(bound) => *bound,
-            Value::Buffer(access) => Bound::memory(Access {
-                write: !self.is_const(index),
-                ..*access
-            }),
-        };
-        Ok(arguments.iter().enumerate().map(bind).collect())
+    fn pointer(&self) -> *const c_void {
+        self.bound.pointer()
+    }
+
+    #[inline]
+    fn access(&self, is_declared_const: impl FnOnce() -> bool) -> Option<Access<'_>> {
+        let access = self.bound.access(|| false)?;
+        Some(Access {
+            write: access.write && (access.owner.is_some() || !is_declared_const()),
+            ..access
+        })
+    }
+}
+
+impl UntypedKernel {
+    #[inline]
+    pub(crate) fn check_arguments(&self, arguments: &[UntypedArgument<'_>]) -> Result<()> {
+        self.check(arguments.iter().map(|argument| &argument.rust_type))
     }
 }

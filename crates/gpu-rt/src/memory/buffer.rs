@@ -6,7 +6,7 @@ use std::sync::Arc;
 use bytemuck::Pod;
 
 use super::{View, ViewMut, owned_memory};
-use crate::alloc::Allocation;
+use crate::alloc::{Allocation, Lease};
 use crate::error::Result;
 
 /// Elements in a device's memory.
@@ -15,7 +15,7 @@ use crate::error::Result;
 /// [`Stream::zeroed`](crate::Stream::zeroed), then use it on any stream of that device, from any
 /// thread: work on it runs in the order of the calls. It may be dropped while work is queued.
 pub struct Buffer<T> {
-    allocation: Arc<Allocation>,
+    allocation: Lease,
     len: usize,
     element: PhantomData<fn() -> T>,
 }
@@ -25,7 +25,7 @@ impl<T: Pod> Buffer<T> {
     #[inline]
     pub(crate) fn new(allocation: Arc<Allocation>, len: usize) -> Self {
         Self {
-            allocation,
+            allocation: allocation.into(),
             len,
             element: PhantomData,
         }

@@ -130,7 +130,7 @@ impl Stream {
                 return self.context().check();
             }
             // SAFETY: it is managed memory, and being declared, it outlives the work.
-            self.submit("prefetch", &mut [region.read()], |driver, stream| unsafe {
+            self.submit("prefetch", &[region.read()], |driver, stream| unsafe {
                 driver.enqueue_prefetch(stream, region.address(), region.bytes, home)
             })
         })

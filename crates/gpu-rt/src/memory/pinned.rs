@@ -1,13 +1,12 @@
 //! Host memory that devices can reach.
 
 use std::marker::PhantomData;
-use std::sync::Arc;
 
 use bytemuck::Pod;
 
 use super::guard::{host_visible, initialise};
 use super::{View, ViewMut, owned_memory};
-use crate::alloc::{Allocation, Want};
+use crate::alloc::{Allocation, Lease, Want};
 use crate::backend::driver::Supply;
 use crate::device::Device;
 use crate::error::{Result, during};
@@ -18,7 +17,7 @@ use crate::error::{Result, during};
 /// copy it and pass it to kernels. The host sees it through [`read`](Self::read) and
 /// [`write`](Self::write).
 pub struct PinnedBuffer<T> {
-    allocation: Arc<Allocation>,
+    allocation: Lease,
     len: usize,
     element: PhantomData<fn() -> T>,
 }
@@ -59,7 +58,7 @@ impl Device {
             // The host will wait for it, and should not then wait for the rest of a stream's queue.
             allocation.usage().is_shared = true;
             Ok(PinnedBuffer {
-                allocation,
+                allocation: allocation.into(),
                 len,
                 element: PhantomData,
             })
@@ -75,7 +74,7 @@ impl Device {
                 .0
                 .allocate_uncached(Supply::WriteCombined, Allocation::bytes_for::<T>(len)?)?;
             let buffer = PinnedBuffer {
-                allocation,
+                allocation: allocation.into(),
                 len,
                 element: PhantomData,
             };

@@ -225,7 +225,7 @@ impl Stream {
         let state = self.device().0;
         let allocate = |_: &dyn Driver| {
             // SAFETY: both handles are live.
-            access::submit(self.timeline(), &mut [], |driver, stream| unsafe {
+            access::submit(self.timeline(), &[], |driver, stream| unsafe {
                 driver.enqueue_allocation(stream, pool.handle, bytes)
             })
         };
@@ -247,7 +247,7 @@ impl Stream {
         release_after(self.context(), uses, move |_| {
             let whole_pool = &pool;
             // SAFETY: other streams are done with the memory, and this one's work comes first.
-            access::submit(self.timeline(), &mut [], |driver, stream| unsafe {
+            access::submit(self.timeline(), &[], |driver, stream| unsafe {
                 driver.enqueue_free(stream, whole_pool.handle, address)
             })
         });

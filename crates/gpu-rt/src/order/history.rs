@@ -20,6 +20,21 @@ struct Entry {
     last_write: u64,
 }
 
+impl Entry {
+    #[inline]
+    fn is_of(&self, range: &Range<usize>, timeline: &Arc<Timeline>) -> bool {
+        self.range == *range && Arc::ptr_eq(&self.timeline, timeline)
+    }
+
+    #[inline]
+    fn note(&mut self, write: bool, tick: u64) {
+        self.last_use = tick;
+        if write {
+            self.last_write = tick;
+        }
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct History {
     entries: SmallVec<[Entry; RANGES_PER_TIMELINE]>,
@@ -45,7 +60,6 @@ impl History {
     }
 
     /// Notes work that was ordered after all of its [`conflicts`](Self::conflicts).
-    #[inline]
     pub(crate) fn record(
         &mut self,
         range: &Range<usize>,
@@ -53,26 +67,50 @@ impl History {
         timeline: &Arc<Timeline>,
         tick: u64,
     ) {
-        let is_same = |e: &Entry| e.range == *range && Arc::ptr_eq(&e.timeline, timeline);
-        if write && !matches!(&self.entries[..], [only] if is_same(only)) {
+        let is_same = |entry: &Entry| entry.is_of(range, timeline);
+        if write {
             // Whoever waits for this write waits for what it covers too.
             let is_covered = |e: &Entry| range.start <= e.range.start && e.range.end <= range.end;
             self.entries
                 .retain(|entry| is_same(entry) || !is_covered(entry));
         }
-        let last_write = if write { tick } else { 0 };
         match self.entries.iter_mut().find(|entry| is_same(entry)) {
-            Some(entry) => {
-                entry.last_use = tick;
-                entry.last_write = entry.last_write.max(last_write);
-            }
+            Some(entry) => entry.note(write, tick),
             None => self.push(Entry {
                 range: range.clone(),
                 timeline: Arc::clone(timeline),
                 last_use: tick,
-                last_write,
+                last_write: if write { tick } else { 0 },
             }),
         }
+    }
+
+    /// Whether only `timeline` has used the memory, and has used this very range. If so, more such
+    /// work has no conflicts on other timelines, and [`record_repeat`](Self::record_repeat) can note it.
+    #[inline]
+    pub(crate) fn prepare_repeat(
+        &mut self,
+        range: &Range<usize>,
+        timeline: &Arc<Timeline>,
+    ) -> bool {
+        match &self.entries[..] {
+            [only] => only.is_of(range, timeline),
+            _ => self.move_to_front(range.start, range.end, timeline),
+        }
+    }
+
+    fn move_to_front(&mut self, start: usize, end: usize, timeline: &Arc<Timeline>) -> bool {
+        let entries = &mut self.entries[..];
+        let same = entries.iter().position(|entry| entry.range == (start..end));
+        same.inspect(|&index| entries.swap(0, index)).is_some()
+            && entries
+                .iter()
+                .all(|entry| Arc::ptr_eq(&entry.timeline, timeline))
+    }
+
+    #[inline]
+    pub(crate) fn record_repeat(&mut self, write: bool, tick: u64) {
+        self.entries[0].note(write, tick);
     }
 
     /// Makes all later work wait for `earlier`, which may have touched any part of the memory.
@@ -84,6 +122,11 @@ impl History {
             last_use: earlier.tick,
             last_write: earlier.tick,
         });
+    }
+
+    #[inline]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.entries.is_empty()
     }
 
     /// Empties the history, and returns the last work of each timeline that may still be running.
@@ -174,7 +217,11 @@ mod tests {
                 }
                 clock[own] += 1;
                 clocks[own].push(clock);
-                history.record(&range, write, &timelines[own], clock[own]);
+                if random.bool() && history.prepare_repeat(&range, &timelines[own]) {
+                    history.record_repeat(write, clock[own]);
+                } else {
+                    history.record(&range, write, &timelines[own], clock[own]);
+                }
                 done.push((range, write, own, clock[own]));
                 assert!(history.entries.len() <= TIMELINES * RANGES_PER_TIMELINE);
             }

@@ -51,18 +51,22 @@ impl Drop for Open {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn find(matches: impl Fn(&Recording) -> bool) -> Option<Rc<Recording>> {
-    if OPEN_COUNT.get() == 0 {
-        return None;
+    #[cold]
+    fn search(matches: &dyn Fn(&Recording) -> bool) -> Option<Rc<Recording>> {
+        // Exiting from inside a capture destroys the list without closing it.
+        let found = OPEN.try_with(|open| open.borrow().iter().find(|r| matches(r)).cloned());
+        found.ok().flatten()
     }
-    // Exiting from inside a capture destroys the list without closing it.
-    let found = OPEN.try_with(|open| open.borrow().iter().find(|r| matches(r)).cloned());
-    found.ok().flatten()
+    match OPEN_COUNT.get() {
+        0 => None,
+        _ => search(&matches),
+    }
 }
 
 /// The recording that this thread's work on `timeline` goes to.
-#[inline]
+#[inline(always)]
 pub(crate) fn of(timeline: &Arc<Timeline>) -> Option<Rc<Recording>> {
     find(|recording| recording.has_lane(timeline))
 }

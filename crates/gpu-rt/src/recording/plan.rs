@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use smallvec::SmallVec;
 
-use crate::access::{Access, Owner, Region};
+use crate::access::{Access, Accesses, Owner, Region};
 use crate::alloc::Allocation;
 use crate::backend::driver::{LaunchMode, NodeHandle};
 use crate::error::{Error, ErrorKind, Result};
@@ -39,7 +39,19 @@ pub(crate) struct Touch {
     pub(super) write: bool,
 }
 
+impl<'a> Accesses<'a> for &'a [Touch] {
+    fn count(self) -> usize {
+        self.len()
+    }
+
+    #[inline]
+    fn get(self, index: usize) -> Option<Access<'a>> {
+        Some(self[index].access())
+    }
+}
+
 impl Touch {
+    #[inline]
     pub(crate) fn access(&self) -> Access<'_> {
         let region = Region {
             allocation: &self.allocation,

@@ -142,19 +142,13 @@ impl Stream {
             ));
         }
         let start = View::<T>::at(access.region, len).on_host().cast::<T>() as usize;
-        let mut declared = Default::default();
-        access::declare(self.context(), std::iter::once(access), &mut declared)?;
         self.queue_callback(
-            &mut declared,
+            &access::declare(self.context(), &[access])?,
             Box::new(move || code(std::ptr::slice_from_raw_parts_mut(start as *mut T, len))),
         )
     }
 
-    fn queue_callback(
-        &self,
-        accesses: &mut [Access<'_>],
-        code: Box<dyn FnMut() + Send>,
-    ) -> Result<()> {
+    fn queue_callback(&self, accesses: &[Access<'_>], code: Box<dyn FnMut() + Send>) -> Result<()> {
         self.context().check()?;
         let callback = Callback {
             code: Mutex::new(Some(code)),

@@ -151,7 +151,7 @@ impl Stream {
         // SAFETY: being declared, both outlive the work.
         self.submit(
             "copy",
-            &mut [source.read(), target.written()],
+            &[source.read(), target.written()],
             |driver, stream| unsafe { transfer::enqueue_copy(driver, stream, &from, &to) },
         )
     }
@@ -187,7 +187,7 @@ impl Stream {
             self.submit_for(
                 purpose,
                 "upload",
-                &mut [snapshot.access(), target.written()],
+                &[snapshot.access(), target.written()],
                 |driver, stream| transfer::enqueue_copy(driver, stream, &snapshot.cuboid, &to),
             )
         }

@@ -112,13 +112,18 @@ impl Stream {
             recording::refuse_in_capture(self.timeline(), "moving an event")?;
             let event = event.vendor()?;
             self.context().check_owns("the event", event.context)?;
-            access::submit(self.timeline(), &mut [], |driver, stream| {
-                let mut timeline = lock(&event.timeline);
-                // SAFETY: both handles are live.
-                unsafe { driver.record_event(stream, event.handle)? };
-                *timeline = Some(Arc::clone(self.timeline()));
-                Ok(())
-            })
+            self.record_vendor(event)
+        })
+    }
+
+    /// The event is this device's, and this thread is not capturing.
+    pub(super) fn record_vendor(&self, event: &VendorEvent) -> Result<()> {
+        access::submit(self.timeline(), &[], |driver, stream| {
+            let mut timeline = lock(&event.timeline);
+            // SAFETY: both handles are live.
+            unsafe { driver.record_event(stream, event.handle)? };
+            *timeline = Some(Arc::clone(self.timeline()));
+            Ok(())
         })
     }
 
@@ -141,7 +146,7 @@ impl Stream {
             }
             event.context.check()?;
             // SAFETY: both handles are live, and the event may be destroyed once the wait is queued.
-            access::submit(self.timeline(), &mut [], |driver, stream| unsafe {
+            access::submit(self.timeline(), &[], |driver, stream| unsafe {
                 driver.enqueue_wait(stream, event.handle)
             })
         })

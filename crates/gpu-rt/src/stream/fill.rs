@@ -83,7 +83,7 @@ impl Stream {
             return self.submit_for(
                 purpose,
                 "fill",
-                &mut [region.written()],
+                &[region.written()],
                 |driver, stream| unsafe { driver.enqueue_cuboid_fill(stream, &to, byte) },
             );
         }
@@ -98,7 +98,7 @@ impl Stream {
         self.submit_for(
             purpose,
             "fill",
-            &mut [stamp.read(), region.written()],
+            &[stamp.read(), region.written()],
             |driver, stream| unsafe {
                 let ranges = (0..bytes)
                     .step_by(stamp.bytes)
@@ -119,7 +119,7 @@ impl Stream {
             return self.submit_for(
                 purpose,
                 "fill",
-                &mut [region.written()],
+                &[region.written()],
                 |driver, stream| unsafe { driver.enqueue_fill(stream, address, bytes, pattern) },
             );
         }
@@ -136,7 +136,7 @@ impl Stream {
         self.submit_for(
             purpose,
             "fill",
-            &mut [snapshot.access(), region.written()],
+            &[snapshot.access(), region.written()],
             |driver, stream| unsafe {
                 let mut filled = seed.len();
                 enqueue_copy(driver, stream, &snapshot.cuboid, &part(0, filled))?;

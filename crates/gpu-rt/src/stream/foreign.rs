@@ -85,9 +85,8 @@ impl Stream {
         during("Stream::foreign", || {
             let pointers: SmallVec<[_; INLINE_ACCESSES]> =
                 accesses.iter().map(|a| a.region.address() as _).collect();
-            let mut declared = SmallVec::new();
-            access::declare(self.context(), accesses.iter().copied(), &mut declared)?;
-            self.submit("foreign work", &mut declared, |driver, handle| {
+            let declared = access::declare(self.context(), accesses)?;
+            self.submit("foreign work", &declared, |driver, handle| {
                 Ok(process::run_foreign(|| {
                     queue(&RawStream { driver, handle }, &pointers)
                 }))

@@ -9,16 +9,19 @@ use std::time::{Duration, Instant};
 
 use bytemuck::Pod;
 
-use super::{CopySource, Event, EventOptions, Stream};
+use super::{CopySource, Event, EventOptions, Stream, VendorEvent};
 use crate::context::Context;
 use crate::error::{Error, Result, during};
 use crate::memory::PinnedBuffer;
 use crate::recording;
+use crate::sync::lock;
 use crate::transfer;
 use crate::watcher::Watch;
 
 /// The first poll asks for this long, since a short kernel ends sooner than a thread wakes.
 const EAGERNESS: Duration = Duration::from_micros(30);
+/// Up to this age it only steps aside for other tasks, since sleeping would add half to its time.
+const WAKEFULNESS: Duration = Duration::from_micros(300);
 
 /// The future of a stream's work or of an event: what `(&stream).await` and `(&event).await` wait for.
 ///
@@ -30,7 +33,7 @@ pub struct Completion {
     watch: Result<Arc<Watch>>,
     /// The stream whose callbacks' panics it reports.
     stream: Option<Stream>,
-    is_new: bool,
+    first_poll: Option<Instant>,
 }
 
 /// The future of [`Stream::download_async`].
@@ -86,16 +89,22 @@ impl Stream {
         }
     }
 
+    /// A future has an event to itself, since the timeline's are moved on when it has too many.
+    fn event_for_future(&self) -> Result<Arc<VendorEvent>> {
+        let mut last = lock(&self.state.awaited_event);
+        if let Some(unused) = last.as_ref().filter(|event| Arc::strong_count(event) == 1) {
+            return Ok(Arc::clone(unused));
+        }
+        let event = self.device.event(EventOptions::new().without_timing())?;
+        Ok(Arc::clone(last.insert(Arc::clone(event.vendor()?))))
+    }
+
     fn completion_of(&self, operation: &'static str, queued: Result<()>) -> Completion {
         let watch = queued.and_then(|()| {
             recording::refuse_in_capture(self.timeline(), "waiting for the stream")?;
-            // An event of its own, since the timeline's are moved on when it has too many.
-            let (work, event) = (
-                self.timeline().latest(),
-                self.device.event(EventOptions::new().without_timing())?,
-            );
-            self.record(&event)?;
-            let event = Arc::clone(event.vendor()?);
+            self.context().check()?;
+            let (work, event) = (self.timeline().latest(), self.event_for_future()?);
+            self.record_vendor(&event)?;
             Ok(watch(self.context(), move || {
                 let is_complete = event.is_complete()?;
                 if is_complete {
@@ -108,7 +117,7 @@ impl Stream {
             operation,
             watch,
             stream: Some(self.clone()),
-            is_new: true,
+            first_poll: None,
         }
     }
 }
@@ -133,7 +142,7 @@ impl Event {
             operation: "Event::completion",
             watch,
             stream: None,
-            is_new: true,
+            first_poll: None,
         }
     }
 }
@@ -159,12 +168,16 @@ impl IntoFuture for Event {
 impl Completion {
     fn is_over(&mut self, waker: &task::Waker) -> Result<bool> {
         let watch = self.watch.as_ref().map_err(Error::clone)?;
-        let (is_new, start) = (std::mem::take(&mut self.is_new), Instant::now());
+        let first_poll = *self.first_poll.get_or_insert_with(Instant::now);
         while !(watch.is_over)()? {
-            if !is_new || start.elapsed() >= EAGERNESS {
-                return watch.wake_when_over(waker).map(|()| false);
+            match first_poll.elapsed() {
+                age if age < EAGERNESS => std::hint::spin_loop(),
+                age if age < WAKEFULNESS => {
+                    waker.wake_by_ref();
+                    return Ok(false);
+                }
+                _ => return watch.wake_when_over(waker).map(|()| false),
             }
-            std::hint::spin_loop();
         }
         self.stream
             .as_ref()

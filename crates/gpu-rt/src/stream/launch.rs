@@ -1,11 +1,13 @@
 //! Launching kernels.
 
 use super::Stream;
-use crate::access::{self, Access};
-use crate::backend::driver::Driver;
+use crate::access::{self, Access, Accesses};
+use crate::backend::driver::RawLaunch;
 use crate::error::{Result, during};
-use crate::kernel::{Arguments, Bound, Kernel, Launch, Parameters, UntypedArgument, UntypedKernel};
-use crate::recording::{self, Contents};
+use crate::kernel::{
+    Arguments, Bound, Call, Kernel, Launch, Parameters, Passed, UntypedArgument, UntypedKernel,
+};
+use crate::recording::{self, Contents, Recording};
 use crate::terms::Feature;
 
 impl Stream {
@@ -55,9 +57,7 @@ impl Stream {
     ) -> Result<()> {
         during("Stream::launch", || {
             // SAFETY: `P` was checked against the kernel, and the caller vouches for the rest.
-            arguments.bind(|bound| unsafe {
-                self.launch_bound(kernel.untyped(), shape, bound, indirect)
-            })
+            arguments.bind(|bound| unsafe { self.launch_bound(kernel, &shape, bound, indirect) })
         })
     }
 
@@ -74,43 +74,88 @@ impl Stream {
         indirect: &[Access<'_>],
     ) -> Result<()> {
         during("Stream::launch_untyped", || {
-            let bound = kernel.bind(arguments)?;
+            kernel.check_arguments(arguments)?;
             // SAFETY: the arguments were just checked, and the caller vouches for the rest.
-            unsafe { self.launch_bound(kernel, shape, &bound, indirect) }
+            unsafe {
+                self.launch_call(
+                    Call {
+                        kernel,
+                        arguments,
+                        indirect,
+                    },
+                    &shape,
+                )
+            }
         })
+    }
+
+    /// Not generic, so that a program has one copy of it.
+    ///
+    /// # Safety
+    ///
+    /// As for `launch_call`.
+    unsafe fn launch_bound(
+        &self,
+        kernel: &UntypedKernel,
+        shape: &Launch,
+        arguments: &[Bound<'_>],
+        indirect: &[Access<'_>],
+    ) -> Result<()> {
+        // SAFETY: the caller's promise is the one needed.
+        unsafe {
+            self.launch_call(
+                Call {
+                    kernel,
+                    arguments,
+                    indirect,
+                },
+                shape,
+            )
+        }
     }
 
     /// # Safety
     ///
     /// As for `launch_declaring`, and the arguments have the number and sizes of the parameters.
-    unsafe fn launch_bound(
-        &self,
-        kernel: &UntypedKernel,
-        shape: Launch,
-        arguments: &[Bound<'_>],
-        indirect: &[Access<'_>],
-    ) -> Result<()> {
-        kernel.prepare(self.context(), shape, arguments, indirect, |prepared| {
-            let Some((launch, accesses)) = prepared else {
+    #[inline(always)]
+    unsafe fn launch_call(&self, call: Call<'_, impl Passed>, shape: &Launch) -> Result<()> {
+        call.prepare(self.context(), shape, |launch| {
+            let Some(launch) = launch else {
                 return self.context().check();
             };
             // SAFETY: the shape is within the limits, a module is released after all pending work,
             // and the caller vouches that the kernel keeps to the declared memory.
-            let queue =
-                |driver: &dyn Driver, stream| unsafe { driver.enqueue_kernel(stream, launch) };
-            let Some(recording) = recording::of(self.timeline()) else {
-                return access::submit(self.timeline(), accesses, queue);
-            };
-            if launch.geometry.mode.is_cooperative {
-                self.context().require(Feature::CooperativeCapture)?;
+            unsafe {
+                match recording::of(self.timeline()) {
+                    Some(recording) => self.record_launch(&recording, call, launch),
+                    None => access::submit_often(self.timeline(), call, |driver, stream| {
+                        driver.enqueue_kernel(stream, launch)
+                    }),
+                }
             }
-            let contents = Contents::new(kernel.name(), accesses, &[kernel.module()]);
-            recording.record(
-                self.timeline(),
-                contents,
-                Some(launch.geometry.mode),
-                |driver, stream, _| queue(driver, stream),
-            )
         })
+    }
+
+    /// # Safety
+    ///
+    /// The launch is the call's, and keeps to its memory.
+    #[cold]
+    unsafe fn record_launch(
+        &self,
+        recording: &Recording,
+        call: Call<'_, impl Passed>,
+        launch: &RawLaunch<'_>,
+    ) -> Result<()> {
+        if launch.geometry.mode.is_cooperative {
+            self.context().require(Feature::CooperativeCapture)?;
+        }
+        let (kernel, accesses) = (call.kernel, call.touching().collect::<Vec<_>>());
+        recording.record(
+            self.timeline(),
+            Contents::new(kernel.name(), &accesses, &[kernel.module()]),
+            Some(launch.geometry.mode),
+            // SAFETY: the caller vouches for the launch, and the graph keeps its module and memory.
+            |driver, stream, _| unsafe { driver.enqueue_kernel(stream, launch) },
+        )
     }
 }

@@ -18,6 +18,7 @@ use bytemuck::Pod;
 
 pub(crate) use callback::KeptCallback;
 pub use create::StreamOptions;
+pub(crate) use event::VendorEvent;
 pub use event::{Event, EventOptions};
 pub use foreign::RawStream;
 pub use future::{Completion, Download};
@@ -92,10 +93,12 @@ impl Stream {
     #[inline]
     fn allocate<T: Pod>(&self, len: usize, want: Want) -> Result<Buffer<T>> {
         let bytes = Allocation::bytes_for::<T>(len)?;
-        self.context().check()?;
         let make = || self.state.arena.allocate(bytes, want);
         let allocation = match recording::of(self.timeline()) {
-            Some(recording) if bytes > 0 => recording.allocate(bytes, make)?,
+            Some(recording) if bytes > 0 => {
+                self.context().check()?;
+                recording.allocate(bytes, make)?
+            }
             _ => make()?,
         };
         Ok(Buffer::new(allocation, len))
@@ -116,7 +119,7 @@ impl Stream {
     pub(crate) fn submit<R>(
         &self,
         label: &str,
-        accesses: &mut [Access<'_>],
+        accesses: &[Access<'_>],
         work: impl FnOnce(&dyn Driver, StreamHandle) -> Result<R>,
     ) -> Result<R> {
         match recording::of(self.timeline()) {
@@ -134,7 +137,7 @@ impl Stream {
         &self,
         purpose: Purpose,
         label: &str,
-        accesses: &mut [Access<'_>],
+        accesses: &[Access<'_>],
         work: impl Fn(&dyn Driver, StreamHandle) -> Result<()>,
     ) -> Result<()> {
         if purpose == Purpose::Initialise && recording::of(self.timeline()).is_some() {

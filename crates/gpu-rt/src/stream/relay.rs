@@ -80,7 +80,7 @@ impl Stream {
         accesses.extend((chunk.iter()).map(|chunk| Region::first(chunk, chunk_bytes).written()));
         let memory: Vec<_> = (accesses.iter().map(|access| access.region.allocation)).collect();
 
-        self.submit("copy", &mut accesses, |driver, stream| {
+        self.submit("copy", &accesses, |driver, stream| {
             let step = |deputy: Option<&Arc<Timeline>>, work: Step<'_>| match deputy {
                 None => work(driver, stream),
                 Some(deputy) => self.delegate(deputy, work, || {
@@ -129,7 +129,7 @@ impl Stream {
         let own = self.timeline();
         // A new tick covers the waits that the operation has queued.
         deputy.follow(own, own.advance())?;
-        let queued = access::submit(deputy, &mut [], work);
+        let queued = access::submit(deputy, &[], work);
         // No history names the deputy, so nothing else would wait for it.
         (own.follow(deputy, deputy.latest().tick))
             .or_else(|_| deputy.synchronize())

@@ -28,16 +28,16 @@ impl Snapshot {
 }
 
 pub(crate) struct Snapshots {
-    pinned: Arc<Arena>,
+    pinned: &'static Arena,
     timeline: Arc<Timeline>,
     /// With the number of its bytes that have been handed out.
     page: Mutex<Option<(Arc<Allocation>, usize)>>,
 }
 
 impl Snapshots {
-    pub(crate) fn new(pinned: &Arc<Arena>, timeline: &Arc<Timeline>) -> Self {
+    pub(crate) fn new(pinned: &'static Arena, timeline: &Arc<Timeline>) -> Self {
         Self {
-            pinned: Arc::clone(pinned),
+            pinned,
             timeline: Arc::clone(timeline),
             page: Mutex::default(),
         }

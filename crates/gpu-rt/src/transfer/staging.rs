@@ -29,7 +29,7 @@ static CREW: Crew = Crew::new("gpu-rt-staging");
 
 pub(crate) struct Staging {
     context: &'static Context,
-    pinned: Arc<Arena>,
+    pinned: &'static Arena,
     /// Each is made when a transfer first needs it.
     lanes: [Mutex<Option<Lane>>; MAX_LANES],
 }
@@ -60,10 +60,10 @@ struct Failures {
 }
 
 impl Staging {
-    pub(crate) fn new(context: &'static Context, pinned: &Arc<Arena>) -> Self {
+    pub(crate) fn new(context: &'static Context, pinned: &'static Arena) -> Self {
         Self {
             context,
-            pinned: Arc::clone(pinned),
+            pinned,
             lanes: Default::default(),
         }
     }

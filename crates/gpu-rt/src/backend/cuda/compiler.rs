@@ -5,6 +5,7 @@
 
 use std::ffi::{CStr, c_char, c_int};
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use cuda_runtime_sys::Version;
 use cuda_runtime_sys::nvrtc::{Nvrtc, nvrtcProgram};
@@ -14,7 +15,7 @@ use crate::backend::rtc::{Rtc, RtcCompiler};
 use crate::backend::status::{check, output, unavailable};
 use crate::error::Result;
 use crate::source::dialect::Target;
-use crate::source::{Compiler, file_identity};
+use crate::source::{Compiled, Compiler, Job, file_identity};
 
 /// The first release that can stop after checking the source, which makes the second pass cheap.
 const SYNTAX_ONLY_SINCE: Version = Version {
@@ -29,17 +30,48 @@ struct CudaRtc {
     toolkit: Vec<PathBuf>,
 }
 
+/// Loading NVRTC takes far longer than reading the compile cache, so it is put off until a miss.
+struct Deferred {
+    major: u32,
+    near: Option<PathBuf>,
+    architecture: String,
+    /// Of the file that is expected to load.
+    identity: String,
+    loaded: OnceLock<RtcCompiler<CudaRtc>>,
+}
+
 /// Prefers the runtime's own major version, whose code the driver is sure to load.
 pub(in crate::backend) fn open(
     major: u32,
     near: Option<&Path>,
     architecture: &str,
 ) -> Result<Box<dyn Compiler>> {
+    let Some(file) = Nvrtc::locate(major, near) else {
+        return Ok(Box::new(load(major, near, architecture)?));
+    };
+    Ok(Box::new(Deferred {
+        major,
+        near: near.map(Path::to_owned),
+        architecture: architecture.to_owned(),
+        identity: identity(&file, &toolkit_of(&file, near), architecture),
+        loaded: OnceLock::new(),
+    }))
+}
+
+fn load(major: u32, near: Option<&Path>, architecture: &str) -> Result<RtcCompiler<CudaRtc>> {
     let nvrtc = Nvrtc::load_major(major, near).or_else(|cause| Nvrtc::load().map_err(|_| cause));
     let nvrtc =
         nvrtc.map_err(|cause| unavailable(format!("{cause}\n  or install NVRTC {major}")))?;
+    Ok(RtcCompiler(CudaRtc {
+        toolkit: toolkit_of(nvrtc.path(), near),
+        nvrtc,
+        architecture: architecture.to_owned(),
+    }))
+}
+
+fn toolkit_of(nvrtc: &Path, near: Option<&Path>) -> Vec<PathBuf> {
     // A toolkit keeps its headers beside its libraries. CUDA 12's wheels keep them with the runtime.
-    let include_dir = [nvrtc.path().parent(), near]
+    let include_dir = [nvrtc.parent(), near]
         .into_iter()
         .filter_map(|libraries| Some(libraries?.parent()?.join("include")))
         .find(|folder| folder.join("cuda_fp16.h").is_file());
@@ -53,12 +85,37 @@ pub(in crate::backend) fn open(
     let parts = include_dir
         .iter()
         .flat_map(|folder| parts.map(|part| folder.join(part)));
-    let toolkit = parts.filter(|folder| folder.is_dir()).collect();
-    Ok(Box::new(RtcCompiler(CudaRtc {
-        nvrtc,
-        architecture: architecture.to_owned(),
-        toolkit,
-    })))
+    parts.filter(|folder| folder.is_dir()).collect()
+}
+
+fn identity(nvrtc: &Path, toolkit: &[PathBuf], architecture: &str) -> String {
+    format!(
+        "{:?}",
+        (file_identity(nvrtc), toolkit, code_options(architecture))
+    )
+}
+
+fn code_options(target: &str) -> Vec<String> {
+    let mut options = vec![format!("--gpu-architecture={target}")];
+    options.extend(cfg!(target_os = "linux").then(|| "--device-int128".into()));
+    options
+}
+
+impl Compiler for Deferred {
+    // If another file has loaded after all, this changes, and the cache does not store the result.
+    fn identity(&self) -> String {
+        self.loaded
+            .get()
+            .map_or_else(|| self.identity.clone(), Compiler::identity)
+    }
+
+    fn compile(&self, job: &Job) -> Result<Compiled> {
+        if let Some(loaded) = self.loaded.get() {
+            return loaded.compile(job);
+        }
+        let loaded = load(self.major, self.near.as_deref(), &self.architecture)?;
+        self.loaded.get_or_init(|| loaded).compile(job)
+    }
 }
 
 impl Rtc for CudaRtc {
@@ -69,12 +126,7 @@ impl Rtc for CudaRtc {
     }
 
     fn identity(&self) -> String {
-        format!(
-            "{} {} {:?}",
-            self.title(),
-            file_identity(self.nvrtc.path()),
-            self.toolkit
-        )
+        identity(self.nvrtc.path(), &self.toolkit, &self.architecture)
     }
 
     fn options(&self, names_only: bool) -> Vec<String> {
@@ -83,8 +135,7 @@ impl Rtc for CudaRtc {
         } else {
             self.architecture.clone()
         };
-        let mut options = vec![format!("--gpu-architecture={target}")];
-        options.extend(cfg!(target_os = "linux").then(|| "--device-int128".into()));
+        let mut options = code_options(&target);
         if names_only && self.nvrtc.version() >= SYNTAX_ONLY_SINCE {
             options.push("--fdevice-syntax-only".into());
         }

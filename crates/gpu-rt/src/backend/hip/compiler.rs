@@ -97,7 +97,8 @@ impl Rtc for HipRtc {
     }
 
     fn identity(&self) -> String {
-        format!("{} {}", self.title(), file_identity(self.hiprtc.path()))
+        let file = file_identity(self.hiprtc.path());
+        format!("{:?}", (self.title(), file, self.options(false)))
     }
 
     // hipRTC reads lowered names from the finished code, so there is no cheaper pass to ask for.

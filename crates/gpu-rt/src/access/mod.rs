@@ -1,20 +1,25 @@
 //! Putting work in its place among all other work on the same memory.
 //!
-//! An operation locks all of its allocations, in address order, from before it reads their
+//! An operation locks all of its allocations, in address order if it has to wait, from before it reads their
 //! histories until it has written itself into them. That makes it atomic with respect to every
 //! other operation that shares memory with it, and to no other.
+
+mod repeat;
 
 use std::any::Any;
 use std::fmt;
 use std::ops::Range;
-use std::sync::{Arc, MutexGuard};
+use std::sync::Arc;
 
 use smallvec::SmallVec;
+
+pub(crate) use repeat::{Accesses, submit_often};
 
 use crate::alloc::{Allocation, Usage};
 use crate::backend::driver::{Cuboid, Driver, StreamHandle};
 use crate::context::Context;
 use crate::error::Result;
+use crate::hot_lock::HotGuard;
 use crate::order::{Timeline, Uses};
 
 /// As many as fit on the stack: a kernel's parameters, and some declared besides.
@@ -102,52 +107,137 @@ impl fmt::Debug for Access<'_> {
     }
 }
 
-/// Adds the accesses that touch anything, and fails if the device cannot reach one.
-#[inline]
+/// The accesses that touch anything. It fails if the device cannot reach one.
 pub(crate) fn declare<'a>(
     device: &Context,
-    accesses: impl Iterator<Item = Access<'a>>,
-    declared: &mut SmallVec<[Access<'a>; INLINE_ACCESSES]>,
-) -> Result<()> {
-    for access in accesses {
-        let allocation = access.region.allocation;
-        match access.owner {
-            None => allocation.check_reachable(device)?,
-            Some(_) => device.check_owns("the texture or surface", allocation.context())?,
+    accesses: &[Access<'a>],
+) -> Result<SmallVec<[Access<'a>; INLINE_ACCESSES]>> {
+    accesses
+        .iter()
+        .try_for_each(|access| access.check_reachable(device))?;
+    Ok(accesses
+        .iter()
+        .copied()
+        .filter(|access| access.region.bytes > 0)
+        .collect())
+}
+
+/// One access of an operation. Of those to one allocation, the first holds its lock.
+struct Claim<'a> {
+    allocation: &'a Allocation,
+    usage: Option<HotGuard<'a, Usage>>,
+    range: Range<usize>,
+    write: bool,
+}
+
+/// One operation on its way to a stream. Dropping it writes it into the histories, since work may
+/// have been queued even by a call that failed or panicked.
+struct Placement<'a> {
+    timeline: &'a Arc<Timeline>,
+    claims: SmallVec<[Claim<'a>; INLINE_ACCESSES]>,
+    is_ordered: bool,
+}
+
+impl<'a> Placement<'a> {
+    #[inline]
+    fn on(timeline: &'a Arc<Timeline>) -> Self {
+        Self {
+            timeline,
+            claims: SmallVec::new(),
+            is_ordered: false,
         }
-        if access.region.bytes > 0 {
-            declared.push(access);
+    }
+
+    /// The access is not empty.
+    #[inline]
+    fn add(&mut self, access: &Access<'a>) {
+        self.claims.push(Claim {
+            allocation: access.region.allocation,
+            usage: None,
+            range: access.region.range(),
+            write: access.write,
+        });
+    }
+
+    /// Queues `work` behind all work that conflicts with the accesses. The locks are held until the drop.
+    #[inline]
+    fn submit<R>(
+        &mut self,
+        work: impl FnOnce(&dyn Driver, StreamHandle) -> Result<R>,
+    ) -> Result<R> {
+        self.order()?;
+        let Timeline {
+            context, stream, ..
+        } = **self.timeline;
+        context.call(|driver| work(driver, stream))
+    }
+
+    fn order(&mut self) -> Result<()> {
+        let (timeline, claims) = (self.timeline, &mut self.claims[..]);
+        timeline.context.check()?;
+        // Locks that are taken without waiting may be taken in any order.
+        let is_uncontended = claims.iter_mut().all(|claim| {
+            claim.usage = claim.allocation.try_usage();
+            claim.usage.is_some()
+        });
+        if !is_uncontended {
+            lock_in_order(claims);
+        }
+        for_each_claim(claims, |allocation, usage, range, write| {
+            allocation.check_unguarded(write)?;
+            for (other, tick) in usage.history.conflicts(range, write) {
+                if !Arc::ptr_eq(other, timeline) {
+                    usage.is_shared = true;
+                    timeline.follow(other, tick)?;
+                }
+            }
+            Ok(())
+        })?;
+        self.is_ordered = true;
+        Ok(())
+    }
+}
+
+/// For when another thread holds a lock, or an allocation is named twice.
+#[cold]
+fn lock_in_order(claims: &mut [Claim<'_>]) {
+    claims.iter_mut().for_each(|claim| claim.usage = None);
+    claims.sort_unstable_by_key(|claim| std::ptr::from_ref(claim.allocation));
+    for group in claims.chunk_by_mut(|a, b| std::ptr::eq(a.allocation, b.allocation)) {
+        group[0].usage = Some(group[0].allocation.usage());
+    }
+}
+
+/// Visits claims that are locked.
+#[inline]
+fn for_each_claim(
+    claims: &mut [Claim<'_>],
+    mut visit: impl FnMut(&Allocation, &mut Usage, &Range<usize>, bool) -> Result<()>,
+) -> Result<()> {
+    let mut held = None;
+    for claim in claims {
+        held = claim.usage.as_deref_mut().or(held);
+        if let Some(usage) = &mut held {
+            visit(claim.allocation, usage, &claim.range, claim.write)?;
         }
     }
     Ok(())
 }
 
-/// The locks of one operation. Dropping it writes the operation into the histories, since work may
-/// have been queued even by a call that failed or panicked.
-struct Placement<'a> {
-    timeline: &'a Arc<Timeline>,
-    locked: SmallVec<[(MutexGuard<'a, Usage>, &'a [Access<'a>]); INLINE_ACCESSES]>,
-    is_ordered: bool,
-}
-
 impl Drop for Placement<'_> {
-    #[inline]
     fn drop(&mut self) {
         if !self.is_ordered {
             return;
         }
-        let tick = self.timeline.advance();
-        let mut is_shared = self.timeline.is_borrowed;
-        for (usage, accesses) in &mut self.locked {
+        let (timeline, tick) = (self.timeline, self.timeline.advance());
+        let mut is_shared = timeline.is_borrowed;
+        let _ = for_each_claim(&mut self.claims, |_, usage, range, write| {
             is_shared |= usage.is_shared;
-            for access in *accesses {
-                usage
-                    .history
-                    .record(&access.region.range(), access.write, self.timeline, tick);
-            }
-        }
+            usage.history.record(range, write, timeline, tick);
+            Ok(())
+        });
         if is_shared {
-            self.timeline.mark();
+            timeline.mark();
         }
     }
 }
@@ -156,41 +246,24 @@ impl Drop for Placement<'_> {
 #[inline]
 pub(crate) fn submit<R>(
     timeline: &Arc<Timeline>,
-    accesses: &mut [Access<'_>],
+    accesses: &[Access<'_>],
     work: impl FnOnce(&dyn Driver, StreamHandle) -> Result<R>,
 ) -> Result<R> {
-    timeline.context.check()?;
-    accesses.sort_unstable_by_key(|access| Arc::as_ptr(access.region.allocation));
-    let mut placement = Placement {
-        timeline,
-        locked: SmallVec::new(),
-        is_ordered: false,
-    };
-    for group in accesses.chunk_by(|a, b| Arc::ptr_eq(a.region.allocation, b.region.allocation)) {
-        let writes = group.iter().any(|access| access.write);
-        let mut usage = group[0].region.allocation.usage_unguarded(writes)?;
-        let mut has_crossed = false;
-        for access in group {
-            for (other, tick) in usage
-                .history
-                .conflicts(&access.region.range(), access.write)
-            {
-                if !Arc::ptr_eq(other, timeline) {
-                    has_crossed = true;
-                    timeline.follow(other, tick)?;
-                }
-            }
-        }
-        usage.is_shared |= has_crossed;
-        placement.locked.push((usage, group));
-    }
-    placement.is_ordered = true;
-    timeline
-        .context
-        .call(|driver| work(driver, timeline.stream))
+    let mut placement = Placement::on(timeline);
+    accesses.iter().for_each(|access| placement.add(access));
+    placement.submit(work)
 }
 
 impl Access<'_> {
+    #[inline]
+    pub(crate) fn check_reachable(&self, device: &Context) -> Result<()> {
+        let allocation = self.region.allocation;
+        match self.owner {
+            None => allocation.check_reachable(device),
+            Some(_) => device.check_owns("the texture or surface", allocation.context()),
+        }
+    }
+
     /// The conflicting work that may still be running, which the host is about to wait for.
     pub(crate) fn pending_conflicts(&self, usage: &mut Usage) -> Uses {
         let range = self.region.range();

@@ -1,0 +1,69 @@
+//! A buffer's hold on its allocation.
+
+use std::mem::ManuallyDrop;
+use std::ops::Deref;
+use std::sync::Arc;
+use std::sync::atomic::{Ordering, fence};
+
+use super::Allocation;
+
+/// An `Arc` that, if it is the last, goes back to the arena with its block. The next block takes
+/// it over, and so costs no heap allocation and no atomic count.
+pub(crate) struct Lease(ManuallyDrop<Arc<Allocation>>);
+
+/// The only reference to an allocation.
+pub(super) struct Sole(Arc<Allocation>);
+
+impl Sole {
+    /// `Arc::get_mut` would take an atomic exchange, to rule out a `Weak`.
+    #[inline]
+    pub(super) fn of(allocation: Arc<Allocation>) -> Option<Self> {
+        let is_sole = Arc::strong_count(&allocation) == 1;
+        // What the other owners did before they let go comes first.
+        fence(Ordering::Acquire);
+        debug_assert_eq!(Arc::weak_count(&allocation), 0);
+        is_sole.then_some(Self(allocation))
+    }
+
+    pub(super) fn new(allocation: Allocation) -> Self {
+        Self(Arc::new(allocation))
+    }
+
+    #[inline]
+    pub(super) fn get(&mut self) -> &mut Allocation {
+        // SAFETY: no other `Arc` exists, and no `Weak` of an allocation is ever made.
+        unsafe { &mut *Arc::as_ptr(&self.0).cast_mut() }
+    }
+
+    #[inline]
+    pub(super) fn share(self) -> Arc<Allocation> {
+        self.0
+    }
+}
+
+impl From<Arc<Allocation>> for Lease {
+    #[inline]
+    fn from(allocation: Arc<Allocation>) -> Self {
+        Self(ManuallyDrop::new(allocation))
+    }
+}
+
+impl Deref for Lease {
+    type Target = Arc<Allocation>;
+
+    #[inline]
+    fn deref(&self) -> &Arc<Allocation> {
+        &self.0
+    }
+}
+
+impl Drop for Lease {
+    #[inline]
+    fn drop(&mut self) {
+        // SAFETY: the field is not used again.
+        let allocation = unsafe { ManuallyDrop::take(&mut self.0) };
+        if let Some(sole) = Sole::of(allocation) {
+            sole.recycle();
+        }
+    }
+}
