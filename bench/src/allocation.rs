@@ -15,13 +15,14 @@ const CALLS: usize = 20_000;
 const THREADS: usize = 8;
 
 /// From 256 bytes to 16 MiB, as many in each doubling.
-pub fn mixed_sizes() -> impl FnMut() -> usize + Clone + Send {
+pub fn mixed_sizes() -> impl FnMut() -> usize + Clone + Send + Sync {
     let size = |_| {
         let most = 512 << fastrand::usize(..16);
         fastrand::usize(most / 2..most)
     };
-    let mut sizes = (0..CALLS).map(size).collect::<Vec<_>>().into_iter().cycle();
-    move || sizes.next().unwrap_or_default()
+    let sizes: &[usize] = (0..CALLS).map(size).collect::<Vec<_>>().leak();
+    let mut sizes = sizes.iter().cycle();
+    move || sizes.next().copied().unwrap_or_default()
 }
 
 #[inline]
@@ -89,7 +90,7 @@ fn device_memory(
 }
 
 fn threads(rivals: &Rivals) -> Result<()> {
-    const EACH: usize = 200_000;
+    const EACH: usize = 1_000_000;
     let streams = (0..THREADS).map(|_| rivals.device.stream());
     let (streams, sizes) = (streams.collect::<gpu_rt::Result<Vec<_>>>()?, mixed_sizes());
     // From the first thread's start to the last one's end, for each `EACH` calls.

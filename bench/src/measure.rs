@@ -158,7 +158,7 @@ impl Times {
     }
 }
 
-fn quantile(mut values: Vec<f64>, at: f64) -> f64 {
+pub fn quantile(mut values: Vec<f64>, at: f64) -> f64 {
     values.sort_by(f64::total_cmp);
     values[((values.len() - 1) as f64 * at).round() as usize]
 }

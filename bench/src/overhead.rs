@@ -5,12 +5,13 @@ use std::hint::black_box;
 use std::ptr::null_mut;
 
 use gpu_rt::{Buffer, ErrorKind, Kernel, Launch, Stream, UntypedArgument as Argument};
+use idle_cuda::trace::{TRACES, Trace};
 use idle_cuda::{Add, IdleCuda};
 
 use crate::allocation::{allocate_and_drop, mixed_sizes};
 use crate::c_api::{CApi, argument};
 use crate::launches::{LEN, N};
-use crate::measure::{Target, Unit, compare, interleave, repeat, report, show};
+use crate::measure::{Target, Unit, compare, interleave, quantile, repeat, report, show};
 use crate::rivals::SOURCE;
 use crate::{Result, machine};
 
@@ -36,7 +37,26 @@ pub unsafe fn run() -> Result<()> {
     let (add, stream) = (module.kernel::<Add>("add")?, idle.device.stream()?);
     launches(&idle, &stream, &add)?;
     host_memory(&stream, &add)?;
-    loads(&idle, &stream, &add)
+    loads(&idle, &stream, &add)?;
+    traces(&stream)
+}
+
+/// The target is for one seed, in `allocation`. This shows how far others stray.
+fn traces(stream: &Stream) -> Result<()> {
+    let few = Trace {
+        name: "256 B to 64 MiB, few at once",
+        sizes: 8.0..26.0,
+        lifetimes: 0.0..6.0,
+    };
+    println!("Most reserved over most in use, for 20 seeds: the median and the worst");
+    stream.synchronize()?;
+    for trace in TRACES.iter().chain([&few]) {
+        let ratios = (1..=20).map(|seed| Ok(trace.run(stream, seed)?.reserved_per_used));
+        let ratios = ratios.collect::<Result<Vec<_>>>()?;
+        let [median, worst] = [0.5, 1.0].map(|at| quantile(ratios.clone(), at));
+        println!("  {}: {median:.2}, {worst:.2}", trace.name);
+    }
+    Ok(())
 }
 
 fn operands(stream: &Stream) -> Result<[Buffer<u32>; 3]> {
@@ -130,6 +150,7 @@ fn loads(idle: &IdleCuda, stream: &Stream, add: &Kernel<Add>) -> Result<()> {
     for (kind, (name, count)) in kinds.into_iter().enumerate() {
         let stages = interleave(11, &["ten times as many", "that many"], |index| {
             stream.synchronize()?;
+            idle.device.trim()?;
             let (mut live, mut streams) = (Vec::new(), Vec::new());
             for _ in 0..[10 * count, count][index] {
                 match kind {
@@ -142,8 +163,11 @@ fn loads(idle: &IdleCuda, stream: &Stream, add: &Kernel<Add>) -> Result<()> {
                     }
                 }
             }
-            // Dropping every other buffer leaves the free memory in pieces.
-            live.retain(|_| kind != 0 || fastrand::bool());
+            if kind == 0 {
+                // Dropping half of them leaves the free memory in pieces.
+                live.retain(|_| fastrand::bool());
+                stream.synchronize()?;
+            }
             let times = [
                 repeat(CALLS, || launch(stream, add, &mut buffers))?,
                 repeat(CALLS, || allocate_and_drop(stream, sizes()))?,

@@ -172,8 +172,8 @@ pub fn run(rivals: &Rivals) -> Result<()> {
         Ok(rivals.device.pinned_stats()?.peak_reserved_bytes as f64 / MIB as f64)
     };
     course.round_trip(Who::GpuRt, Shape::aligned(4096))?;
-    println!("Before any large copy");
-    report("MiB of pinned memory", pinned_mib()?, Target::AtMost(0.0));
+    println!("After small copies, which share one segment of 2 MiB and take no ring");
+    report("MiB of pinned memory", pinned_mib()?, Target::AtMost(2.0));
 
     for (bytes, rounds) in [(LARGE, 9), (16 * MIB, 41)] {
         let trip = |index| course.round_trip_of(index, Shape::aligned(bytes), pinned);

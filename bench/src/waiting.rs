@@ -83,7 +83,7 @@ pub fn run(rivals: &Rivals) -> Result<()> {
     let spin_for = |time: Duration| unsafe {
         stream.launch(&spin, Launch::new(1, 1), (time.as_nanos() as u64,))
     };
-    for time in [50, 400].map(Duration::from_micros) {
+    for time in [50, 160, 400].map(Duration::from_micros) {
         let [awaited, blocked] = compare(
             &format!("The same, with a kernel of {time:?}"),
             Unit::Each(1),

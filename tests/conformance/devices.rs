@@ -245,11 +245,18 @@ fn a_call_leaves_the_threads_context_as_it_was(f: &Fixture) -> Outcome {
     let driver = cuda_runtime_sys::driver::Driver::load()?;
     let work_in = |expected| {
         let mut buffer = f.stream.upload(&[1_u32; 4]).unwrap();
-        f.step()
-            .unwrap()
-            .in_place(&f.stream, buffer.view_mut(), 1)
-            .unwrap();
+        let step = f.step().unwrap();
+        step.in_place(&f.stream, buffer.view_mut(), 1).unwrap();
         assert_eq!(f.stream.download(&buffer).unwrap(), [4; 4]);
+        // A launch that repeats the last is made without changing the context.
+        let mut output = f.stream.zeroed(4).unwrap();
+        for _ in 0..3 {
+            step.run(&f.stream, &buffer, output.view_mut(), 1, 4)
+                .unwrap();
+        }
+        step.in_place(&f.stream, buffer.view_mut(), 1).unwrap();
+        let [repeated, once] = [&output, &buffer].map(|result| f.stream.download(result).unwrap());
+        assert_eq!(repeated, once);
         let mut current = std::ptr::null_mut();
         // SAFETY: the pointer is to a live handle.
         unsafe { driver.cuCtxGetCurrent(&mut current).unwrap() };

@@ -121,10 +121,10 @@ mod tests {
     use super::*;
 
     /// Gives whether the script succeeded, and its report.
-    fn run_with_suite(suite: &str) -> (bool, String) {
+    fn run_with(program: &str, script: &str) -> (bool, String) {
         let [bundle, current] = [(); 2].map(|()| tempfile::tempdir().unwrap());
         for (_, name) in PROGRAMS {
-            let body = if name == "conformance" { suite } else { "" };
+            let body = if name == program { script } else { "" };
             let text = format!("#!/bin/sh\necho {name} ran $*\n{body}");
             write_script(&bundle.path().join(name), &text).unwrap();
         }
@@ -143,7 +143,7 @@ mod tests {
 
     #[test]
     fn the_report_has_every_programs_output_even_after_a_crash() {
-        let (has_passed, report) = run_with_suite("echo a complaint >&2; kill -KILL $$");
+        let (has_passed, report) = run_with("conformance", "echo a complaint >&2; kill -KILL $$");
         assert!(
             !has_passed && report.ends_with("FAILED: conformance\n"),
             "{report}"
@@ -163,7 +163,14 @@ mod tests {
         );
         assert!(!report.contains("secret"));
 
-        let (has_passed, report) = run_with_suite("");
+        let (has_passed, report) = run_with("conformance", "");
         assert!(has_passed && report.ends_with("All passed.\n"), "{report}");
+    }
+
+    #[test]
+    fn only_a_missed_speed_target_is_no_failure() {
+        assert!(run_with("gpu-rt-bench", "exit 3").0);
+        assert!(!run_with("gpu-rt-bench", "exit 1").0);
+        assert!(!run_with("conformance", "exit 3").0);
     }
 }

@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 use std::path::{Path, PathBuf};
 use std::ptr::NonNull;
-use std::{fmt, mem, slice};
+use std::{fmt, slice};
 
 use crate::library::Library;
 use crate::search::Search;
@@ -137,10 +137,10 @@ impl<const N: usize> Table<N> {
     /// If `index` is `N` or more.
     #[inline(always)]
     pub unsafe fn function<F: Copy>(&self, index: usize) -> Result<F, MissingSymbol> {
-        const { assert!(size_of::<F>() == size_of::<NonNull<c_void>>()) };
+        const { assert!(size_of::<F>() == size_of::<usize>() && align_of::<F>() == align_of::<usize>()) };
         match self.addresses[index] {
-            // SAFETY: the sizes are equal, and the caller vouches for the type.
-            Some(address) => Ok(unsafe { mem::transmute_copy(&address) }),
+            // SAFETY: the layouts are equal, and the caller vouches for the type.
+            Some(address) => Ok(unsafe { *(&raw const address).cast::<F>() }),
             None => Err(self.missing(index)),
         }
     }

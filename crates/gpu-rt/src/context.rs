@@ -1,6 +1,5 @@
 //! The one way into a device's driver: it checks health, switches devices and notices faults.
 
-use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::{Mutex, OnceLock};
 
@@ -25,7 +24,7 @@ pub(crate) struct Context {
     fault: OnceLock<Error>,
     features: Vec<Feature>,
     /// The ordinals of the devices whose memory kernels here can reach.
-    peers: Mutex<BTreeSet<usize>>,
+    peers: Mutex<Vec<usize>>,
 }
 
 impl Context {
@@ -63,7 +62,9 @@ impl Context {
     /// The peer is another device of this backend.
     pub(crate) fn enable_peer(&self, peer: &Self) -> Result<()> {
         self.call(|driver| driver.enable_peer_access(peer.ordinal))?;
-        lock(&self.peers).insert(peer.ordinal);
+        if !self.has_peer(peer) {
+            lock(&self.peers).push(peer.ordinal);
+        }
         Ok(())
     }
 
@@ -85,8 +86,7 @@ impl Context {
         self.call_even_if_lost(calls)
     }
 
-    /// For what must be undone whatever has happened since, such as an open capture, and for a call
-    /// that has only just been checked.
+    /// For what must be undone whatever has happened since, such as an open capture.
     #[inline]
     pub(crate) fn call_even_if_lost<R>(
         &self,
@@ -102,7 +102,6 @@ impl Context {
         Ok(*self.binding.get_or_init(|| binding))
     }
 
-    #[inline]
     fn enter(&self) -> Result<Option<Restore>> {
         let ours = match self.binding.get() {
             Some(&binding) => binding,

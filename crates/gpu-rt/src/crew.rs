@@ -5,8 +5,12 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Condvar, LazyLock, Mutex};
+use std::time::{Duration, Instant};
 
 use crate::sync::{lock, wait};
+
+/// A caller stays awake this long for its helpers to finish, since waking it would take as long again.
+const LAST_SHARE: Duration = Duration::from_micros(100);
 
 /// The number of cores that this process may use.
 pub(crate) fn cores() -> usize {
@@ -15,8 +19,18 @@ pub(crate) fn cores() -> usize {
     *CORES
 }
 
+/// Who wakes the helpers.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Waking {
+    /// Each other, so that a caller whose work turns out to be short has paid for one wake-up only.
+    InTurn,
+    /// The caller, which has them all at work in less than half the time.
+    AtOnce,
+}
+
 pub(crate) struct Crew {
     name: &'static str,
+    waking: Waking,
     state: Mutex<State>,
     invited: Condvar,
     left: Condvar,
@@ -36,9 +50,10 @@ struct Job {
 }
 
 impl Crew {
-    pub(crate) const fn new(name: &'static str) -> Self {
+    pub(crate) const fn new(name: &'static str, waking: Waking) -> Self {
         Self {
             name,
+            waking,
             state: Mutex::new(State {
                 jobs: Vec::new(),
                 threads: 0,
@@ -81,8 +96,13 @@ impl Crew {
             open_seats: helpers,
             running: 0,
         });
+        let are_most_wanted = 2 * helpers > state.threads;
         drop(state);
-        self.invited.notify_one();
+        match self.waking {
+            Waking::InTurn => self.invited.notify_one(),
+            Waking::AtOnce if are_most_wanted => self.invited.notify_all(),
+            Waking::AtOnce => (0..helpers).for_each(|_| self.invited.notify_one()),
+        }
         Invitation { crew: self, id }
     }
 
@@ -98,8 +118,7 @@ impl Crew {
             let (id, work) = (job.id, job.work);
             let more_seats = state.jobs.iter().any(|job| job.open_seats > 0);
             drop(state);
-            // Helpers wake each other, so that the caller pays for one wake-up only.
-            if more_seats {
+            if more_seats && self.waking == Waking::InTurn {
                 self.invited.notify_one();
                 self.invited.notify_one();
             }
@@ -125,11 +144,15 @@ struct Invitation {
 
 impl Drop for Invitation {
     fn drop(&mut self) {
-        let mut state = lock(&self.crew.state);
+        let (mut state, start) = (lock(&self.crew.state), Instant::now());
         while let Some(index) = state.jobs.iter().position(|job| job.id == self.id) {
             state.jobs[index].open_seats = 0;
             if state.jobs[index].running == 0 {
                 state.jobs.remove(index);
+            } else if start.elapsed() < LAST_SHARE {
+                drop(state);
+                std::thread::yield_now();
+                state = lock(&self.crew.state);
             } else {
                 state = wait(&self.crew.left, state);
             }

@@ -23,7 +23,7 @@ pub struct IdleCuda {
     /// `cuda:0`.
     pub device: Device,
     libraries: Vec<Library>,
-    _folder: tempfile::TempDir,
+    folder: tempfile::TempDir,
 }
 
 impl IdleCuda {
@@ -57,7 +57,7 @@ impl IdleCuda {
         Ok(Self {
             device,
             libraries,
-            _folder: folder,
+            folder,
         })
     }
 
@@ -84,6 +84,11 @@ impl IdleCuda {
     /// No other thread is in a call.
     pub unsafe fn observe(&self, observer: Observer) {
         self.call(c"idleObserve", observer);
+    }
+
+    /// For one that is never dropped. The libraries stay loaded.
+    pub fn remove_files(&self) {
+        let _ = fs::remove_dir_all(self.folder.path());
     }
 
     fn call<T: Copy>(&self, name: &CStr, argument: T) {

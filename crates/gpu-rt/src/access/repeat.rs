@@ -71,10 +71,13 @@ impl<'a, A: Accesses<'a>> Drop for Repeat<'a, '_, A> {
 }
 
 /// Like [`submit`](super::submit), for the work that a program queues over and over.
+///
+/// `try_as_is` may be called first, with any device current. It tells whether it queued the work.
 #[inline(always)]
 pub(crate) fn submit_often<'a>(
     timeline: &Arc<Timeline>,
     accesses: impl Accesses<'a>,
+    try_as_is: impl FnOnce(&dyn Driver, StreamHandle) -> bool,
     work: impl Fn(&dyn Driver, StreamHandle) -> Result<()>,
 ) -> Result<()> {
     timeline.context.check()?;
@@ -90,7 +93,17 @@ pub(crate) fn submit_often<'a>(
         return submit_anew(timeline, accesses, &work);
     }
     repeat.is_queued = true;
-    (timeline.context).call_even_if_lost(|driver| work(driver, timeline.stream))
+    if try_as_is(timeline.context.driver, timeline.stream) {
+        return Ok(());
+    }
+    call(timeline, &work)
+}
+
+#[inline(never)]
+fn call(timeline: &Timeline, work: &dyn Fn(&dyn Driver, StreamHandle) -> Result<()>) -> Result<()> {
+    timeline
+        .context
+        .call(|driver| work(driver, timeline.stream))
 }
 
 #[inline(never)]

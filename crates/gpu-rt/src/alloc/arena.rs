@@ -12,18 +12,35 @@ use crate::error::Result;
 use crate::hot_lock::HotLock;
 use crate::order::{Timeline, Use, Uses};
 
-/// Requests up to this size share segments of this size, so that a small, long-lived buffer never
-/// pins a large segment.
+/// Requests up to this size share segments, so that a small, long-lived buffer seldom pins a large
+/// one's. Segments are multiples of it.
 pub(super) const SMALL_SEGMENT: usize = 2 << 20;
-/// For the same reason, a span past this size is cut only for at least a quarter of it.
-const FREELY_CUT: usize = 64 << 20;
 /// Losing this many segments has cost at least as much as asking the vendor for one.
 const LOSSES_WORTH_A_SEGMENT: usize = 64;
 const MAX_SPARES: usize = 256;
 
+/// Which of an arena's two heaps.
+#[derive(Clone, Copy)]
+enum Class {
+    Small,
+    Large,
+}
+
+impl Class {
+    #[inline]
+    fn of(bytes: usize) -> Self {
+        if bytes <= SMALL_SEGMENT {
+            Self::Small
+        } else {
+            Self::Large
+        }
+    }
+}
+
 #[derive(Clone, Copy)]
 pub(super) struct Block {
     id: SpanId,
+    class: Class,
     pub(super) address: usize,
     pub(super) bytes: usize,
 }
@@ -56,8 +73,7 @@ struct State {
     /// With none, every free block is idle, as memory that the host writes must be.
     timeline: Option<Arc<Timeline>>,
     used_bytes: usize,
-    small: Heap,
-    large: Heap,
+    heaps: [Heap; 2],
     waiting: Vec<(Block, Uses)>,
     spares: Vec<Sole>,
     /// How many free segments have been taken from it since the last trim.
@@ -66,17 +82,12 @@ struct State {
 
 impl State {
     #[inline]
-    fn heap(&mut self, bytes: usize) -> &mut Heap {
-        if bytes <= SMALL_SEGMENT {
-            &mut self.small
-        } else {
-            &mut self.large
-        }
+    fn heap(&mut self, class: Class) -> &mut Heap {
+        &mut self.heaps[class as usize]
     }
 
-    #[inline]
     fn free(&mut self, block: Block, tick: u64) {
-        self.heap(block.bytes).give_back(block.id, tick);
+        self.heap(block.class).give_back(block.id, tick);
     }
 
     #[inline(never)]
@@ -94,18 +105,6 @@ impl State {
         (span.tick > timeline.completed()).then(|| timeline.at(span.tick))
     }
 
-    #[inline]
-    fn request(&self, bytes: usize, want: Want) -> Request {
-        let mut request = Request::any(bytes);
-        if want != Want::LastResort {
-            request.largest_span = bytes.saturating_mul(4).max(FREELY_CUT);
-        }
-        if let (Want::Idle, Some(timeline)) = (want, &self.timeline) {
-            request.latest_tick = timeline.completed();
-        }
-        request
-    }
-
     /// The tick that covers all of `uses`, if no other timeline has any of them pending.
     #[inline]
     fn own_tick(&self, uses: &Uses) -> Option<u64> {
@@ -115,16 +114,16 @@ impl State {
         })
     }
 
-    /// The oldest waiting block that would do for `bytes`.
-    fn waiting_for(&self, bytes: usize) -> Option<usize> {
-        let sizes = bytes..=self.request(bytes, Want::Any).largest_span;
+    /// The oldest waiting block that would do.
+    fn waiting_for(&self, request: Request) -> Option<usize> {
+        let sizes = request.bytes..=request.largest_span;
         self.waiting
             .iter()
             .position(|(block, _)| sizes.contains(&block.bytes))
     }
 
     fn is_empty(&self) -> bool {
-        self.small.is_empty() && self.large.is_empty()
+        self.heaps.iter().all(Heap::is_empty)
     }
 }
 
@@ -158,39 +157,72 @@ impl Arena {
     }
 
     #[inline]
-    fn hand_out(&'static self, state: &mut State, (id, span): (SpanId, Span)) -> Taken {
+    fn request(&self, state: &State, bytes: usize, want: Want) -> Request {
+        let mut request = Request::any(bytes);
+        if want != Want::LastResort {
+            request.largest_span = self.pool.largest_span_for(bytes);
+        }
+        if let (Want::Idle, Some(timeline)) = (want, &state.timeline) {
+            request.latest_tick = timeline.completed();
+        }
+        request
+    }
+
+    #[inline]
+    fn hand_out(
+        &'static self,
+        state: &mut State,
+        class: Class,
+        (id, span): (SpanId, Span),
+    ) -> Taken {
         let Span { address, bytes, .. } = span;
         state.used_bytes += bytes;
         Taken {
             arena: self,
-            block: Block { id, address, bytes },
+            block: Block {
+                id,
+                class,
+                address,
+                bytes,
+            },
             earlier: state.pending(span),
             spare: state.spares.pop(),
         }
     }
 
     #[inline(always)]
-    pub(super) fn take(&'static self, bytes: usize, want: Want) -> Option<Taken> {
+    fn take_from(&'static self, class: Class, bytes: usize, want: Want) -> Option<Taken> {
         let state = &mut *self.state.lock();
-        let request = state.request(bytes, want);
-        let found = state.heap(bytes).take(request)?;
-        Some(self.hand_out(state, found))
+        let request = self.request(state, bytes, want);
+        let found = state.heap(class).take(request)?;
+        Some(self.hand_out(state, class, found))
+    }
+
+    #[inline(always)]
+    pub(super) fn take(&'static self, bytes: usize, want: Want) -> Option<Taken> {
+        self.take_from(Class::of(bytes), bytes, want)
+    }
+
+    /// Like [`take`](Self::take), from segments of either class.
+    pub(super) fn take_anywhere(&'static self, bytes: usize, want: Want) -> Option<Taken> {
+        let mut classes = [Class::Small, Class::Large].into_iter();
+        classes.find_map(|class| self.take_from(class, bytes, want))
     }
 
     /// Adds an idle segment and takes its first `bytes`.
     pub(super) fn take_from_new(&'static self, segment: Span, bytes: usize) -> Taken {
-        let state = &mut *self.state.lock();
+        let (state, class) = (&mut *self.state.lock(), Class::of(bytes));
         let added = state
-            .heap(bytes)
+            .heap(class)
             .add_segment(Span { tick: 0, ..segment }, bytes);
-        self.hand_out(state, added)
+        self.hand_out(state, class, added)
     }
 
     /// Gives up an idle, wholly free segment that suits a request of `bytes`.
     pub(super) fn spare_segment(&self, bytes: usize) -> Option<Span> {
         let mut state = self.state.lock();
-        let request = state.request(bytes, Want::Idle);
-        let segment = state.heap(bytes).take_segment(request)?;
+        let request = self.request(&state, bytes, Want::Idle);
+        let segment = state.heap(Class::of(bytes)).take_segment(request)?;
         state.losses += 1;
         Some(segment)
     }
@@ -207,17 +239,17 @@ impl Arena {
     /// Whether it has a block for `bytes` that earlier work may still be using.
     pub(super) fn has_busy_block(&self, bytes: usize) -> bool {
         let mut state = self.state.lock();
-        let request = state.request(bytes, Want::Any);
-        state.heap(bytes).has(request) || state.waiting_for(bytes).is_some()
+        let request = self.request(&state, bytes, Want::Any);
+        state.heap(Class::of(bytes)).has(request) || state.waiting_for(request).is_some()
     }
 
     /// `uses` is none if no work has touched it. `record` is its emptied allocation, to use again.
-    #[inline]
+    #[inline(always)]
     pub(super) fn give_back(&self, block: Block, uses: Option<Uses>, record: Option<Sole>) {
         let mut state = self.state.lock();
         state.used_bytes -= block.bytes;
         match uses {
-            None => state.free(block, 0),
+            None => state.heap(block.class).give_back(block.id, 0),
             Some(uses) => state.free_after(block, uses),
         }
         if let Some(record) = record.filter(|_| state.spares.len() < MAX_SPARES) {
@@ -271,7 +303,8 @@ impl Arena {
     /// Frees the oldest waiting block that holds `bytes`, by making this stream follow its work.
     pub(super) fn follow_waiting_block(&self, bytes: usize) -> Result<()> {
         let mut state = self.state.lock();
-        let Some((timeline, index)) = state.timeline.clone().zip(state.waiting_for(bytes)) else {
+        let index = state.waiting_for(self.request(&state, bytes, Want::Any));
+        let Some((timeline, index)) = state.timeline.clone().zip(index) else {
             return Ok(());
         };
         let (block, uses) = state.waiting.remove(index);
@@ -290,8 +323,9 @@ impl Arena {
     /// Removes one segment that holds no live block.
     pub(super) fn retire_segment(&self) -> Option<Retired> {
         let state = &mut *self.state.lock();
-        let free = state.large.take_segment(Request::any(0));
-        if let Some(span) = free.or_else(|| state.small.take_segment(Request::any(0))) {
+        let free = state.heap(Class::Large).take_segment(Request::any(0));
+        if let Some(span) = free.or_else(|| state.heap(Class::Small).take_segment(Request::any(0)))
+        {
             state.losses += 1;
             return Some((
                 span.address,
@@ -301,7 +335,7 @@ impl Arena {
         }
         let index = (0..state.waiting.len()).find(|&index| {
             let block = state.waiting[index].0;
-            state.heap(block.bytes).remove_if_segment(block.id)
+            state.heap(block.class).remove_if_segment(block.id)
         })?;
         let (block, uses) = state.waiting.remove(index);
         Some((block.address, block.bytes, uses))

@@ -10,7 +10,8 @@ const NONE: u32 = 0;
 /// Each doubling of size is split into `1 << STEP_BITS` lists.
 const STEP_BITS: u32 = 3;
 const LISTS: usize = 64 << STEP_BITS;
-const UNLISTED: u32 = u32::MAX;
+const TAKEN: u32 = u32::MAX;
+const LATEST: u32 = TAKEN - 1;
 
 /// A stretch of a segment. A free one was last used at `tick` on its arena's timeline.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -49,7 +50,7 @@ impl Request {
 #[derive(Clone, Copy)]
 struct Node {
     span: Span,
-    /// The free list that it is in, or `UNLISTED`.
+    /// The free list that it is in, or `LATEST`, or `TAKEN`.
     list: u32,
     /// The neighbours in memory, within the segment.
     before: u32,
@@ -64,6 +65,11 @@ pub(super) struct Heap {
     spare_nodes: Vec<u32>,
     heads: [u32; LISTS],
     occupied: [u64; LISTS / 64],
+    /// Which of those are not zero.
+    occupied_words: u32,
+    /// The span that was freed or cut last. It is listed only when that is needed, since the next
+    /// request or drop is likely to change it again.
+    latest: u32,
 }
 
 impl Default for Heap {
@@ -73,6 +79,8 @@ impl Default for Heap {
             spare_nodes: Vec::new(),
             heads: [NONE; LISTS],
             occupied: [0; LISTS / 64],
+            occupied_words: 0,
+            latest: NONE,
         }
     }
 }
@@ -92,21 +100,24 @@ impl Heap {
     }
 
     /// Takes the requested bytes from a close-fitting free span.
-    #[inline]
+    #[inline(always)]
     pub(super) fn take(&mut self, request: Request) -> Option<(SpanId, Span)> {
-        let index = self.find(request, |_| true)?;
-        self.unlist(index);
+        let index = match self.is_latest_best(request) {
+            true => self.latest,
+            false => self.find(request, false)?,
+        };
+        self.claim(index);
         Some(self.cut(index, request.bytes))
     }
 
-    pub(super) fn has(&self, request: Request) -> bool {
-        self.find(request, |_| true).is_some()
+    pub(super) fn has(&mut self, request: Request) -> bool {
+        self.find(request, false).is_some()
     }
 
     /// Removes a wholly free segment.
     pub(super) fn take_segment(&mut self, request: Request) -> Option<Span> {
-        let index = self.find(request, Node::is_segment)?;
-        self.unlist(index);
+        let index = self.find(request, true)?;
+        self.claim(index);
         self.spare_nodes.push(index);
         Some(self.node(index).span)
     }
@@ -120,35 +131,45 @@ impl Heap {
         is_segment
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn give_back(&mut self, id: SpanId, tick: u64) {
         let mut index = id.0;
         let node = self.node_mut(index);
         node.span.tick = tick;
         let (before, after) = (node.before, node.after);
-        if self.node(after).list != UNLISTED {
-            self.unlist(after);
+        if self.node(after).list != TAKEN {
+            self.claim(after);
             self.join(index, after);
         }
-        if self.node(before).list != UNLISTED {
-            self.unlist(before);
+        if self.node(before).list != TAKEN {
+            self.claim(before);
             self.join(before, index);
             index = before;
         }
-        self.enlist(index);
+        self.release(index);
     }
 
     pub(super) fn is_empty(&self) -> bool {
         self.nodes.len() == 1 + self.spare_nodes.len()
     }
 
-    #[inline]
-    fn find(&self, request: Request, is_usable: impl Fn(&Node) -> bool) -> Option<u32> {
+    #[inline(always)]
+    fn is_latest_best(&self, request: Request) -> bool {
+        let Node { span, .. } = *self.node(self.latest);
+        let is_closest = || {
+            self.list_from(list_of(request.bytes))
+                .is_none_or(|list| list > list_of(span.bytes))
+        };
+        self.latest != NONE && request.is_met_by(span) && (self.occupied_words == 0 || is_closest())
+    }
+
+    fn find(&mut self, request: Request, must_be_segment: bool) -> Option<u32> {
+        self.list_latest();
         let first_fit = |list: usize, tries: usize| {
             let mut index = self.heads[list];
             for _ in 0..tries {
                 let node = (index != NONE).then(|| self.node(index))?;
-                if request.is_met_by(node.span) && is_usable(node) {
+                if request.is_met_by(node.span) && (!must_be_segment || node.is_segment()) {
                     return Some(index);
                 }
                 index = node.next;
@@ -160,7 +181,7 @@ impl Heap {
         let own = list_of(request.bytes);
         let (mut found, mut list) = (first_fit(own, 2), own);
         while found.is_none() {
-            let Some(above) = self.list_above(list) else {
+            let Some(above) = self.list_from(list + 1) else {
                 return first_fit(own, usize::MAX);
             };
             (found, list) = (first_fit(above, usize::MAX), above);
@@ -168,20 +189,21 @@ impl Heap {
         found
     }
 
+    /// The first that is not empty.
     #[inline]
-    fn list_above(&self, list: usize) -> Option<usize> {
-        let first = list + 1;
-        let mut mask = u64::MAX << (first % 64);
-        for (word, &bits) in self.occupied.iter().enumerate().skip(first / 64) {
-            if bits & mask != 0 {
-                return Some(word * 64 + (bits & mask).trailing_zeros() as usize);
-            }
-            mask = u64::MAX;
-        }
-        None
+    fn list_from(&self, list: usize) -> Option<usize> {
+        // No span is large enough for the last list.
+        let (word, bit) = (list / 64, list % 64);
+        let here = self.occupied[word] & (u64::MAX << bit);
+        let words =
+            (self.occupied_words & (u32::MAX << word << 1)) | (u32::from(here != 0) << word);
+        let first = words.trailing_zeros() as usize;
+        let bits = self.occupied.get(first)?;
+        let bits = if first == word { here } else { *bits };
+        Some(first * 64 + bits.trailing_zeros() as usize)
     }
 
-    /// Shortens an unlisted span to `bytes`, and frees the rest.
+    /// Shortens a taken span to `bytes`, and frees the rest.
     #[inline(always)]
     fn cut(&mut self, index: u32, bytes: usize) -> (SpanId, Span) {
         let Node { span, after, .. } = *self.node(index);
@@ -195,7 +217,7 @@ impl Heap {
             self.node_mut(after).before = rest;
             let node = self.node_mut(index);
             (node.after, node.span.bytes) = (rest, bytes);
-            self.enlist(rest);
+            self.release(rest);
         }
         (SpanId(index), Span { bytes, ..span })
     }
@@ -211,7 +233,30 @@ impl Heap {
         self.spare_nodes.push(second);
     }
 
+    /// Makes a span free.
     #[inline(always)]
+    fn release(&mut self, index: u32) {
+        self.list_latest();
+        (self.latest, self.node_mut(index).list) = (index, LATEST);
+    }
+
+    /// Makes a free span taken.
+    #[inline(always)]
+    fn claim(&mut self, index: u32) {
+        match std::mem::replace(&mut self.node_mut(index).list, TAKEN) {
+            LATEST => self.latest = NONE,
+            list => self.unlist(index, list as usize),
+        }
+    }
+
+    #[inline(always)]
+    fn list_latest(&mut self) {
+        if self.latest != NONE {
+            let latest = std::mem::replace(&mut self.latest, NONE);
+            self.enlist(latest);
+        }
+    }
+
     fn enlist(&mut self, index: u32) {
         let node = &mut self.nodes[index as usize];
         let list = list_of(node.span.bytes);
@@ -219,22 +264,19 @@ impl Heap {
         (node.list, node.previous, node.next) = (list as u32, NONE, next);
         self.node_mut(next).previous = index;
         self.occupied[list / 64] |= 1 << (list % 64);
+        self.occupied_words |= 1 << (list / 64);
     }
 
-    #[inline(always)]
-    fn unlist(&mut self, index: u32) {
-        let node = self.node_mut(index);
-        let list = std::mem::replace(&mut node.list, UNLISTED) as usize;
-        let (previous, next) = (node.previous, node.next);
+    fn unlist(&mut self, index: u32, list: usize) {
+        let Node { previous, next, .. } = *self.node(index);
         self.node_mut(next).previous = previous;
         if previous != NONE {
             self.node_mut(previous).next = next;
             return;
         }
         self.heads[list] = next;
-        if next == NONE {
-            self.occupied[list / 64] &= !(1 << (list % 64));
-        }
+        self.occupied[list / 64] &= !(u64::from(next == NONE) << (list % 64));
+        self.occupied_words &= !(u32::from(self.occupied[list / 64] == 0) << (list / 64));
     }
 
     #[inline(always)]
@@ -265,7 +307,7 @@ impl Node {
     fn taken(span: Span, before: u32, after: u32) -> Self {
         Self {
             span,
-            list: UNLISTED,
+            list: TAKEN,
             before,
             after,
             previous: NONE,

@@ -7,6 +7,7 @@
 
 mod allocation;
 mod arena;
+mod growth;
 mod heap;
 mod lease;
 mod pool;
@@ -29,6 +30,6 @@ pub(crate) enum Want {
     Any,
     /// It will be used from elsewhere, which would have to wait. Pinned memory is always idle.
     Idle,
-    /// The vendor has no more, so any span will do, however much too large.
+    /// Memory is short, so any span will do, however much too large.
     LastResort,
 }

@@ -1,9 +1,10 @@
-//! One kind of memory of one device: when to ask the vendor for more, and when to give it back.
+//! One kind of memory of one device: getting it from the vendor, and giving it back.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
-use super::arena::{SMALL_SEGMENT, Taken};
+use super::arena::Taken;
+use super::growth::Habits;
 use super::heap::Span;
 use super::{ALIGNMENT, Arena, Want};
 use crate::backend::driver::Supply;
@@ -13,10 +14,6 @@ use crate::order::{Timeline, release_after};
 use crate::sync::lock;
 
 const NO_LIMIT: usize = usize::MAX;
-/// So that work can overlap, the pool may grow to twice the most that was ever in use, plus this.
-const OVERLAP_SLACK: usize = 64 << 20;
-/// This much, and as much again for each contended arena, is not worth a call to the vendor to save.
-const NEGLIGIBLE: usize = 32 << 20;
 
 /// What an allocator holds. Sizes are rounded up to 512 bytes while the cache is on.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -38,11 +35,12 @@ pub(crate) struct Pool {
     arenas: Mutex<Vec<&'static Arena>>,
     /// The most bytes that may be reserved and not in use.
     limit: AtomicUsize,
-    reserved: AtomicUsize,
+    pub(super) reserved: AtomicUsize,
     peak_reserved: AtomicUsize,
     /// Sampled when the pool is about to grow, so that allocating shares no counter.
-    peak_used: AtomicUsize,
+    pub(super) peak_used: AtomicUsize,
     vendor_allocations: AtomicUsize,
+    pub(super) habits: Habits,
 }
 
 impl Pool {
@@ -56,6 +54,7 @@ impl Pool {
             peak_reserved: AtomicUsize::new(0),
             peak_used: AtomicUsize::new(0),
             vendor_allocations: AtomicUsize::new(0),
+            habits: Habits::default(),
         }
     }
 
@@ -70,7 +69,7 @@ impl Pool {
         }
     }
 
-    fn arenas(&self) -> Vec<&'static Arena> {
+    pub(super) fn arenas(&self) -> Vec<&'static Arena> {
         lock(&self.arenas).clone()
     }
 
@@ -104,65 +103,29 @@ impl Pool {
         let mut segment_bytes = bytes;
         if self.is_caching() {
             bytes = bytes.next_multiple_of(ALIGNMENT);
-            segment_bytes = bytes.next_multiple_of(SMALL_SEGMENT);
-            if let Some(taken) = self.scavenge(arena, bytes, want) {
-                return Ok(taken);
+            match self.scavenge(arena, bytes, want) {
+                Ok(taken) => return Ok(taken),
+                Err(needed) => segment_bytes = needed,
             }
         }
-        match self.grow(segment_bytes) {
+        match self.grow(segment_bytes, bytes) {
             Ok(segment) => Ok(arena.take_from_new(segment, bytes)),
             Err(error) if error.kind() == ErrorKind::OutOfMemory => self.last_resort(arena, bytes),
             Err(error) => Err(error),
         }
     }
 
-    /// Looks for reserved memory that the arena could not see at a glance, or else makes room to grow.
-    fn scavenge(&self, arena: &'static Arena, bytes: usize, want: Want) -> Option<Taken> {
-        arena.refresh();
-        if let Some(taken) = arena.take(bytes, want) {
-            return Some(taken);
-        }
-        let arenas = self.arenas();
-        let needed = used_bytes(&arenas).saturating_add(bytes);
-        let peak_used = self.peak_used.load(Relaxed).max(needed);
-        let contended = arenas.iter().filter(|other| other.is_contended()).count();
-        let allowance = (peak_used.saturating_add(peak_used / 4)).max(NEGLIGIBLE * (1 + contended));
-        let segment_bytes = bytes.next_multiple_of(SMALL_SEGMENT);
-        let grown = self.reserved.load(Relaxed).saturating_add(segment_bytes);
-        for &other in &arenas {
-            // Growing ends the passing of the same few segments back and forth.
-            if std::ptr::eq(other, arena) || (grown <= allowance && other.is_contended()) {
-                continue;
-            }
-            other.refresh();
-            if let Some(segment) = other.spare_segment(bytes) {
-                return Some(arena.take_from_new(segment, bytes));
-            }
-        }
-        if arena.has_busy_block(bytes) {
-            if grown <= peak_used.saturating_mul(2).saturating_add(OVERLAP_SLACK) {
-                return None;
-            }
-            // The host is far ahead of the device. Waiting on the device is now better than growing.
-            return arena.take(bytes, Want::Any).or_else(|| {
-                arena.follow_waiting_block(bytes).ok()?;
-                arena.take(bytes, Want::Any)
-            });
-        }
-        // What is cached does not fit, so it is worth keeping only up to a point.
-        self.shrink_to(allowance.saturating_sub(segment_bytes));
-        None
-    }
-
     fn last_resort(&self, arena: &'static Arena, bytes: usize) -> Result<Taken> {
         self.trim();
         // Gaps in other streams' segments will do now. Their pending work is inherited as usual.
         for other in self.arenas() {
-            if let Some(taken) = other.take(bytes.next_multiple_of(ALIGNMENT), Want::LastResort) {
+            if let Some(taken) =
+                other.take_anywhere(bytes.next_multiple_of(ALIGNMENT), Want::LastResort)
+            {
                 return Ok(taken);
             }
         }
-        match self.grow(bytes) {
+        match self.grow(bytes, bytes) {
             Ok(segment) => Ok(arena.take_from_new(segment, bytes)),
             Err(error) => Err(self.explain(error, bytes)),
         }
@@ -180,14 +143,14 @@ impl Pool {
         ))
     }
 
-    fn grow(&self, bytes: usize) -> Result<Span> {
+    fn grow(&self, bytes: usize, needed: usize) -> Result<Span> {
         let address = self
             .context
             .call(|driver| driver.allocate_memory(self.kind, bytes))?;
         let reserved = self.reserved.fetch_add(bytes, Relaxed) + bytes;
         self.peak_reserved.fetch_max(reserved, Relaxed);
         self.peak_used
-            .fetch_max(used_bytes(&self.arenas()) + bytes, Relaxed);
+            .fetch_max(used_bytes(&self.arenas()) + needed, Relaxed);
         self.vendor_allocations.fetch_add(1, Relaxed);
         Ok(Span {
             address,
@@ -197,7 +160,7 @@ impl Pool {
     }
 
     /// Sends free segments back to the vendor, in the background, until no more than `reserved` bytes are left.
-    fn shrink_to(&self, reserved: usize) {
+    pub(super) fn shrink_to(&self, reserved: usize) {
         for arena in self.arenas() {
             while self.reserved.load(Relaxed) > reserved
                 && let Some((address, bytes, uses)) = arena.retire_segment()
@@ -241,6 +204,7 @@ impl Pool {
         }
         self.shrink_to(0);
         self.arenas().into_iter().for_each(Arena::forget_losses);
+        self.habits.forget();
         self.peak_used.store(0, Relaxed);
         self.context.reaper.drain();
     }
@@ -255,6 +219,6 @@ impl Pool {
     }
 }
 
-fn used_bytes(arenas: &[&Arena]) -> usize {
+pub(super) fn used_bytes(arenas: &[&Arena]) -> usize {
     arenas.iter().map(|arena| arena.used_bytes()).sum()
 }

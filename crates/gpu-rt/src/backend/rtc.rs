@@ -1,6 +1,5 @@
 //! Compiling with NVRTC or hipRTC, which differ in little but their names.
 
-use std::collections::BTreeSet;
 use std::ffi::{CStr, CString, c_char, c_int};
 
 use super::image::elf;
@@ -136,8 +135,10 @@ impl<R: Rtc> RtcCompiler<R> {
         // it owns. The pointers in `options` are to C strings that live as long.
         unsafe {
             // hipRTC fails on a name that it is given twice.
-            for name in BTreeSet::from_iter(&names) {
-                rtc.add_name(program.handle, name)?;
+            for (index, name) in names.iter().enumerate() {
+                if !names[..index].contains(name) {
+                    rtc.add_name(program.handle, name)?;
+                }
             }
             let compiled = rtc.compile(program.handle, &pointers(&options));
             let log = text_in(&rtc.log(program.handle)?);

@@ -1,5 +1,6 @@
 //! What all handles of one device share: its allocators, streams and compiler.
 
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use super::DeviceProperties;
@@ -62,6 +63,7 @@ pub(crate) struct StreamState {
     pub(crate) deputies: Mutex<Vec<Arc<Timeline>>>,
     /// That of its latest future, for the next to use again.
     pub(crate) awaited_event: Mutex<Option<Arc<VendorEvent>>>,
+    pub(crate) last_wait_was_short: AtomicBool,
 }
 
 impl Drop for StreamState {
@@ -146,6 +148,7 @@ impl DeviceState {
             flags,
             deputies: Mutex::default(),
             awaited_event: Mutex::default(),
+            last_wait_was_short: AtomicBool::new(false),
         });
         lock(&self.streams).push(Arc::clone(&stream));
         stream

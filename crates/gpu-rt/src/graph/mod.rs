@@ -164,15 +164,20 @@ impl Stream {
                     },
                 );
             }
-            access::submit_often(self.timeline(), accesses, |driver, stream| {
-                callbacks
-                    .iter()
-                    .for_each(|callback| callback.report_to(self.timeline()));
-                // SAFETY: all that the graph owns is released after pending work, and its memory is declared.
-                graph.with_runnable(driver, |runnable| unsafe {
-                    driver.enqueue_graph(stream, runnable)
-                })
-            })
+            access::submit_often(
+                self.timeline(),
+                accesses,
+                |_, _| false,
+                |driver, stream| {
+                    callbacks
+                        .iter()
+                        .for_each(|callback| callback.report_to(self.timeline()));
+                    // SAFETY: all that the graph owns is released after pending work, and its memory is declared.
+                    graph.with_runnable(driver, |runnable| unsafe {
+                        driver.enqueue_graph(stream, runnable)
+                    })
+                },
+            )
         })
     }
 

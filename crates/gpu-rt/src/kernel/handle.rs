@@ -80,8 +80,7 @@ impl UntypedKernel {
 
     #[inline]
     pub(super) fn is_const(&self, index: usize) -> bool {
-        let signature = self.loaded.signature.as_ref();
-        signature.is_some_and(|s| s.parameters[index].passing == Passing::ConstPointer)
+        self.loaded.are_const[index]
     }
 
     #[inline]

@@ -12,7 +12,7 @@ use crate::backend::driver::{Function, LoadedModule};
 use crate::backend::image;
 use crate::device::Device;
 use crate::error::{Error, ErrorKind, Result, during};
-use crate::source::signature::Signature;
+use crate::source::signature::{Passing, Signature};
 use crate::source::{Compiled, Job, KernelInfo};
 
 /// How many kernels an error lists.
@@ -42,6 +42,8 @@ pub(super) struct LoadedKernel {
     pub(super) name: String,
     pub(super) signature: Option<Signature>,
     pub(super) sizes: Vec<usize>,
+    /// Which parameters are known to point to `const`.
+    pub(super) are_const: Vec<bool>,
     pub(super) function: Function,
     pub(super) max_dynamic_shared_bytes: usize,
 }
@@ -240,7 +242,7 @@ impl ModuleState {
 
     fn load_kernel(&self, info: &KernelInfo) -> Result<LoadedKernel> {
         self.device.context().call(|driver| {
-            let sizes = match &info.signature {
+            let sizes: Vec<usize> = match &info.signature {
                 Some(signature) => signature
                     .parameters
                     .iter()
@@ -260,7 +262,12 @@ impl ModuleState {
             // Allowing it costs a launch that asks for less nothing, so no user has to opt in.
             // SAFETY: the module is loaded.
             unsafe { driver.allow_shared_bytes(function.handle, max_dynamic_shared_bytes)? };
+            let is_const = |index: usize| {
+                let signature = info.signature.as_ref();
+                signature.is_some_and(|s| s.parameters[index].passing == Passing::ConstPointer)
+            };
             Ok(LoadedKernel {
+                are_const: (0..sizes.len()).map(is_const).collect(),
                 max_dynamic_shared_bytes,
                 name: info.names[0].clone(),
                 signature: info.signature.clone(),

@@ -129,6 +129,13 @@ impl History {
         self.entries.is_empty()
     }
 
+    /// Whether all of its work is known to be complete.
+    pub(crate) fn is_complete(&self) -> bool {
+        self.entries
+            .iter()
+            .all(|entry| entry.timeline.completed() >= entry.last_use)
+    }
+
     /// Empties the history, and returns the last work of each timeline that may still be running.
     #[inline]
     pub(crate) fn take_pending(&mut self) -> Uses {

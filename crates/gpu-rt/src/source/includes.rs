@@ -1,6 +1,6 @@
 //! The files that a job may read, found without running a compiler.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use super::{Job, text};
@@ -24,7 +24,7 @@ pub(super) struct Includes {
     /// Whether any of them started with a byte-order mark, which `files` leaves out.
     pub(super) has_marks: bool,
     /// As they are written, whether or not they were found.
-    names: BTreeSet<String>,
+    names: Vec<String>,
 }
 
 impl Includes {
@@ -51,7 +51,7 @@ pub(super) fn find(job: &Job) -> Includes {
         option == "-I" || FILE_OPTIONS.iter().any(|known| option.starts_with(known))
     };
     let mut is_complete = !job.options.iter().any(reads_files);
-    let mut all_names: BTreeSet<String> = job
+    let mut all_names: Vec<String> = job
         .implicit_includes
         .iter()
         .map(|&name| name.into())
@@ -61,7 +61,7 @@ pub(super) fn find(job: &Job) -> Includes {
         let names = text::included_names(text);
         is_complete &= names.is_some();
         for name in names.iter().flatten() {
-            all_names.insert(name.clone());
+            all_names.push(name.clone());
             let folders = folders.iter().map(PathBuf::as_path).chain(beside);
             wanted.extend(folders.map(|folder| folder.join(name)));
             wanted.extend(Path::new(name).is_absolute().then(|| name.into()));

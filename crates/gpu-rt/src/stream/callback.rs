@@ -84,7 +84,7 @@ impl Stream {
     /// hear of that, await [`completion`](Self::completion).
     pub fn callback(&self, code: impl FnMut() + Send + 'static) -> Result<()> {
         during("Stream::callback", || {
-            self.queue_callback(&mut [], Box::new(code))
+            self.queue_callback(&[], Box::new(code))
         })
     }
 

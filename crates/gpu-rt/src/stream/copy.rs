@@ -6,7 +6,7 @@ use bytemuck::Pod;
 
 use super::{CopySource, CopyTarget, Purpose, Stream};
 use crate::access::Region;
-use crate::alloc::Want;
+use crate::alloc::{Lease, Want};
 use crate::backend::driver::{Cuboid, Home};
 use crate::error::{Error, Result, during};
 use crate::memory::{Buffer, Window};
@@ -19,7 +19,7 @@ pub(super) type Placed<'a> = (Cuboid, Region<'a>);
 impl Stream {
     /// Copies `values` into a new buffer. The slice is free again when this returns.
     ///
-    /// Up to 1 MiB, it is queued, and never waits for the stream's work. A larger one is staged: it
+    /// Up to 1 MiB, it takes its place on the stream, and never waits for the stream's work. A larger one is staged: it
     /// waits only for work that uses the same memory, and is over when this returns.
     pub fn upload<T: Pod>(&self, values: &[T]) -> Result<Buffer<T>> {
         during("Stream::upload", || {
@@ -179,9 +179,10 @@ impl Stream {
                         Ok(())
                     });
                 }
-                if from.bytes() > SMALL_BYTES {
+                if from.bytes() > SMALL_BYTES || self.is_quicker_staged(&from, (&to, target)) {
                     return self.device.0.staging.run(from, to, target.written());
                 }
+                return self.state.snapshots.upload(from, to, target);
             }
             let snapshot = self.state.snapshots.take(from)?;
             self.submit_for(
@@ -191,6 +192,19 @@ impl Stream {
                 |driver, stream| transfer::enqueue_copy(driver, stream, &snapshot.cuboid, &to),
             )
         }
+    }
+
+    /// Whether a small upload has nothing to follow, and is too large for a core's cache to hold it
+    /// and its snapshot.
+    fn is_quicker_staged(&self, from: &Cuboid, (to, target): (&Cuboid, Region<'_>)) -> bool {
+        from.bytes() > SMALL_BYTES / 2
+            && self.device.0.staging.is_vendor_quicker(from, to)
+            && !self.is_blocking()
+            && self.timeline().latest().is_complete()
+            && target
+                .allocation
+                .try_usage()
+                .is_some_and(|usage| usage.history.is_complete())
     }
 
     /// # Safety
@@ -215,7 +229,7 @@ impl Stream {
                 self.timeline().synchronize()?;
                 return self.device.0.staging.run(to, from, source.read());
             }
-            let landing = self.device.0.pinned.allocate(bytes, Want::Idle)?;
+            let landing = Lease::from(self.device.0.pinned.allocate(bytes, Want::Idle)?);
             let packed = Cuboid::packed(Home::Host, landing.address(), to.size);
             self.copy_memory((from, source), (packed, Region::first(&landing, bytes)))?;
             self.timeline().synchronize()?;

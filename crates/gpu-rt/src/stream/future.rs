@@ -3,6 +3,7 @@
 use std::fmt;
 use std::future::{Future, IntoFuture};
 use std::pin::Pin;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 use std::task::{self, Poll, ready};
 use std::time::{Duration, Instant};
@@ -20,8 +21,8 @@ use crate::watcher::Watch;
 
 /// The first poll asks for this long, since a short kernel ends sooner than a thread wakes.
 const EAGERNESS: Duration = Duration::from_micros(30);
-/// Up to this age it only steps aside for other tasks, since sleeping would add half to its time.
-const WAKEFULNESS: Duration = Duration::from_micros(300);
+/// Or for this long, if the stream's last wait took less than twice that.
+const EAGERNESS_AFTER_SHORT_WAIT: Duration = Duration::from_micros(150);
 
 /// The future of a stream's work or of an event: what `(&stream).await` and `(&event).await` wait for.
 ///
@@ -168,17 +169,25 @@ impl IntoFuture for Event {
 impl Completion {
     fn is_over(&mut self, waker: &task::Waker) -> Result<bool> {
         let watch = self.watch.as_ref().map_err(Error::clone)?;
+        let is_new = self.first_poll.is_none();
         let first_poll = *self.first_poll.get_or_insert_with(Instant::now);
+        let was_short = self
+            .stream
+            .as_ref()
+            .map(|stream| &stream.state.last_wait_was_short);
+        let eagerness = match was_short.is_some_and(|was_short| was_short.load(Relaxed)) {
+            true => EAGERNESS_AFTER_SHORT_WAIT,
+            false => EAGERNESS,
+        };
+        let note = |is_short| was_short.inspect(|was_short| was_short.store(is_short, Relaxed));
         while !(watch.is_over)()? {
-            match first_poll.elapsed() {
-                age if age < EAGERNESS => std::hint::spin_loop(),
-                age if age < WAKEFULNESS => {
-                    waker.wake_by_ref();
-                    return Ok(false);
-                }
-                _ => return watch.wake_when_over(waker).map(|()| false),
+            if !is_new || first_poll.elapsed() >= eagerness {
+                note(false);
+                return watch.wake_when_over(waker).map(|()| false);
             }
+            std::hint::spin_loop();
         }
+        note(first_poll.elapsed() < 2 * EAGERNESS_AFTER_SHORT_WAIT);
         self.stream
             .as_ref()
             .map_or(Ok(()), |stream| stream.timeline().report_panic())

@@ -128,9 +128,12 @@ impl Stream {
             unsafe {
                 match recording::of(self.timeline()) {
                     Some(recording) => self.record_launch(&recording, call, launch),
-                    None => access::submit_often(self.timeline(), call, |driver, stream| {
-                        driver.enqueue_kernel(stream, launch)
-                    }),
+                    None => access::submit_often(
+                        self.timeline(),
+                        call,
+                        |driver, stream| driver.enqueue_kernel_by_stream(stream, launch),
+                        |driver, stream| driver.enqueue_kernel(stream, launch),
+                    ),
                 }
             }
         })

@@ -1,6 +1,8 @@
 //! Moving bytes, above all ordinary host memory, which a device cannot be left to use after a call.
 
+mod conveyor;
 mod enqueue;
+mod host_copy;
 mod snapshot;
 mod staging;
 

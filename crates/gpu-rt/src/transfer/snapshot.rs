@@ -2,7 +2,9 @@
 
 use std::sync::{Arc, Mutex};
 
-use crate::access::{Access, Region};
+use super::enqueue_copy;
+use super::host_copy::{self, Stores};
+use crate::access::{self, Access, Region};
 use crate::alloc::{Allocation, Arena, Want};
 use crate::backend::driver::{Cuboid, Home};
 use crate::error::Result;
@@ -10,8 +12,11 @@ use crate::order::Timeline;
 use crate::sync::lock;
 
 /// Tiny snapshots share a page, so that one event serves to reclaim many of them.
-const PAGE_BYTES: usize = 64 << 10;
-const SHARING_LIMIT: usize = PAGE_BYTES / 8;
+const PAGE_BYTES: usize = 128 << 10;
+const SHARING_LIMIT: usize = PAGE_BYTES / 4;
+/// A piece costs a call, which is worth it for this many bytes.
+const MIN_PIECE: usize = 128 << 10;
+const MAX_PIECES: usize = 4;
 const CACHE_LINE: usize = 64;
 
 /// Bytes in pinned memory that nothing will change while this, or work that reads it, lives.
@@ -47,6 +52,46 @@ impl Snapshots {
     ///
     /// `from` is host memory, which nothing is writing.
     pub(crate) unsafe fn take(&self, from: Cuboid) -> Result<Snapshot> {
+        let snapshot = self.room_for(from)?;
+        // SAFETY: the room is idle host memory, and the caller vouches for `from`.
+        unsafe { from.copy_on_host(snapshot.cuboid) };
+        Ok(snapshot)
+    }
+
+    /// Takes a snapshot and queues its copy to `to`, in pieces, so that the device has the first while
+    /// the host is copying the next. It does not record in a capture.
+    ///
+    /// # Safety
+    ///
+    /// As for [`take`](Self::take). `to` is of the same size, and lies within `target`.
+    pub(crate) unsafe fn upload(&self, from: Cuboid, to: Cuboid, target: Region<'_>) -> Result<()> {
+        let (snapshot, bytes) = (self.room_for(from)?, from.bytes());
+        let address = snapshot.cuboid.contiguous().unwrap_or_default();
+        let piece = bytes
+            .div_ceil((bytes / MIN_PIECE).clamp(1, MAX_PIECES))
+            .next_multiple_of(4096);
+        // SAFETY: the room is idle, each piece is whole texels, and being declared, both outlive the work.
+        access::submit(
+            &self.timeline,
+            &[snapshot.access(), target.written()],
+            |driver, stream| unsafe {
+                for range in (0..bytes)
+                    .step_by(piece)
+                    .map(|start| start..bytes.min(start + piece))
+                {
+                    let address = address + range.start;
+                    host_copy::pack(from, range.clone(), address, Stores::Cached);
+                    for (part, packed) in to.parts_beside(range, Home::Host, address) {
+                        enqueue_copy(driver, stream, &packed, &part)?;
+                    }
+                }
+                Ok(())
+            },
+        )
+    }
+
+    /// It is idle, and is still to be filled.
+    fn room_for(&self, from: Cuboid) -> Result<Snapshot> {
         self.timeline.context.check()?;
         let bytes = from.bytes();
         let (allocation, offset) = if bytes <= SHARING_LIMIT {
@@ -58,17 +103,23 @@ impl Snapshots {
             (allocation, 0)
         };
         let cuboid = Cuboid::packed(Home::Host, allocation.address() + offset, from.size);
-        // SAFETY: the room is host memory that was idle when allocated, and has not been handed out.
-        unsafe { from.copy_on_host(cuboid) };
         Ok(Snapshot { allocation, cuboid })
     }
 
     fn room_on_page(&self, bytes: usize) -> Result<(Arc<Allocation>, usize)> {
-        if let Some((page, used)) = &mut *lock(&self.page)
-            && *used + bytes <= PAGE_BYTES
-        {
-            *used += bytes;
-            return Ok((Arc::clone(page), *used - bytes));
+        if let Some((page, used)) = &mut *lock(&self.page) {
+            // Starting over keeps a program that waits after each upload on the same cache lines.
+            if Arc::strong_count(page) == 1
+                && page
+                    .try_usage()
+                    .is_some_and(|usage| usage.history.is_complete())
+            {
+                *used = 0;
+            }
+            if *used + bytes <= PAGE_BYTES {
+                *used += bytes;
+                return Ok((Arc::clone(page), *used - bytes));
+            }
         }
         self.timeline.mark();
         let page = self.pinned.allocate(PAGE_BYTES, Want::Idle)?;

@@ -10,12 +10,12 @@ use super::check::Checker;
 use super::device::CpuDevice;
 use super::module::Started;
 use crate::backend::driver::{Geometry, Reach};
-use crate::crew::{self, Crew};
+use crate::crew::{self, Crew, Waking};
 use crate::sync::{lock, wait};
 
 const SHARES_PER_CORE: u64 = 16;
 
-static CREW: Crew = Crew::new("gpu-rt-cpu");
+static CREW: Crew = Crew::new("gpu-rt-cpu", Waking::InTurn);
 
 thread_local! {
     static RUNNER: RefCell<Runner> = RefCell::default();

@@ -13,6 +13,10 @@ pub(crate) enum Pattern {
 }
 
 pub(crate) trait CopyCalls {
+    /// Whether a flat copy may be from ordinary memory, which the call itself then finishes reading.
+    fn stages_uploads(&self) -> bool {
+        false
+    }
     unsafe fn enqueue_copy(
         &self,
         stream: StreamHandle,

@@ -68,6 +68,15 @@ pub(crate) trait KernelCalls {
     /// The image came from this driver's compiler, or passed [`crate::backend::image::identify`].
     unsafe fn load_module(&self, image: &[u8]) -> Result<Box<dyn LoadedModule>>;
     unsafe fn enqueue_kernel(&self, stream: StreamHandle, launch: &RawLaunch<'_>) -> Result<()>;
+    /// The same, whichever device is current, if the vendor can take the device from the stream. The
+    /// stream is not the legacy one. If this is false, nothing was queued.
+    unsafe fn enqueue_kernel_by_stream(
+        &self,
+        _stream: StreamHandle,
+        _launch: &RawLaunch<'_>,
+    ) -> bool {
+        false
+    }
     /// Lets later launches have this much dynamic shared memory.
     unsafe fn allow_shared_bytes(&self, function: FunctionHandle, bytes: usize) -> Result<()>;
     unsafe fn prefer_shared_memory(&self, function: FunctionHandle, percent: u32) -> Result<()>;

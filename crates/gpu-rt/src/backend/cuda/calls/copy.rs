@@ -21,6 +21,10 @@ impl Cuda {
 }
 
 impl CopyCalls for Cuda {
+    fn stages_uploads(&self) -> bool {
+        true
+    }
+
     unsafe fn enqueue_copy(
         &self,
         stream: StreamHandle,

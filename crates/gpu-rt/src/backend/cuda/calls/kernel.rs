@@ -5,7 +5,7 @@ use std::ptr::null_mut;
 
 use cuda_runtime_sys::driver::{
     CUfunction_attribute, CUlaunchAttribute, CUlaunchAttributeID,
-    CUlaunchAttributeValue_union_clusterDim, CUlaunchConfig,
+    CUlaunchAttributeValue_union_clusterDim, CUlaunchConfig, CUresult,
 };
 use smallvec::SmallVec;
 
@@ -14,7 +14,7 @@ use crate::backend::cuda::module;
 use crate::backend::driver::{
     FunctionHandle, Geometry, KernelCalls, LaunchMode, LoadedModule, RawLaunch, StreamHandle,
 };
-use crate::backend::status::{check, output};
+use crate::backend::status::{Outcome, check, output};
 use crate::error::Result;
 
 /// Every GPU with clusters has room for this many blocks in one. A larger one must be asked for.
@@ -30,6 +30,33 @@ impl Cuda {
         check(
             self.driver
                 .cuFuncSetAttribute(function.as_ptr(), attribute, value),
+        )
+    }
+
+    #[inline(always)]
+    unsafe fn enqueue_plain(
+        &self,
+        stream: StreamHandle,
+        launch: &RawLaunch<'_>,
+    ) -> Outcome<CUresult> {
+        let Geometry {
+            grid,
+            block,
+            shared_bytes,
+            ..
+        } = launch.geometry;
+        self.driver.cuLaunchKernel(
+            launch.function.as_ptr(),
+            grid[0],
+            grid[1],
+            grid[2],
+            block[0],
+            block[1],
+            block[2],
+            shared_bytes,
+            stream.as_ptr(),
+            launch.arguments.table(),
+            null_mut(),
         )
     }
 
@@ -88,28 +115,19 @@ impl KernelCalls for Cuda {
     }
 
     unsafe fn enqueue_kernel(&self, stream: StreamHandle, launch: &RawLaunch<'_>) -> Result<()> {
-        let Geometry {
-            grid,
-            block,
-            shared_bytes,
-            mode,
-        } = launch.geometry;
-        if mode != LaunchMode::default() {
+        if launch.geometry.mode != LaunchMode::default() {
             return self.enqueue_in_mode(stream, launch);
         }
-        check(self.driver.cuLaunchKernel(
-            launch.function.as_ptr(),
-            grid[0],
-            grid[1],
-            grid[2],
-            block[0],
-            block[1],
-            block[2],
-            shared_bytes,
-            stream.as_ptr(),
-            launch.arguments.table(),
-            null_mut(),
-        ))
+        check(self.enqueue_plain(stream, launch))
+    }
+
+    // A driver that wants the stream's context to be current refuses the launch.
+    unsafe fn enqueue_kernel_by_stream(
+        &self,
+        stream: StreamHandle,
+        launch: &RawLaunch<'_>,
+    ) -> bool {
+        launch.geometry.mode == LaunchMode::default() && self.enqueue_plain(stream, launch).is_ok()
     }
 
     unsafe fn allow_shared_bytes(&self, function: FunctionHandle, bytes: usize) -> Result<()> {
