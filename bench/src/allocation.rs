@@ -1,5 +1,6 @@
 //! Allocating uninitialised memory, and dropping it.
 
+use std::collections::VecDeque;
 use std::hint::black_box;
 use std::sync::Barrier;
 use std::time::Instant;
@@ -34,6 +35,7 @@ pub fn allocate_and_drop(stream: &Stream, bytes: usize) -> Result<()> {
 
 pub fn run(rivals: &Rivals) -> Result<()> {
     device_memory(rivals)?;
+    among_live_buffers(rivals)?;
     threads(rivals)?;
     pinned_memory(rivals)?;
 
@@ -86,6 +88,44 @@ fn device_memory(
     )?;
     ours.speed_over(&bare, 15.0);
     ours.speed_over(&other, None);
+    Ok(())
+}
+
+/// Each new buffer takes the place of the oldest.
+fn among_live_buffers(
+    Rivals {
+        stream,
+        c,
+        c_stream,
+        ..
+    }: &Rivals,
+) -> Result<()> {
+    const LIVE: usize = 64;
+    let sizes = mixed_sizes();
+    let [mut our_sizes, mut c_sizes] = [(); 2].map(|()| sizes.clone());
+    let (mut buffers, mut addresses) = (VecDeque::new(), VecDeque::new());
+    let mut ours = || {
+        // SAFETY: the buffer is never read.
+        buffers.push_front(unsafe { stream.uninit::<u8>(our_sizes())? });
+        buffers.truncate(LIVE);
+        Ok(())
+    };
+    let mut bare = || {
+        addresses.push_front(c.allocate_on(*c_stream, c_sizes())?);
+        let oldest = addresses.remove(LIVE);
+        // SAFETY: the memory is never used.
+        oldest.map_or(Ok(()), |oldest| unsafe { c.free_on(*c_stream, oldest) })
+    };
+    let [ours, bare] = compare(
+        &format!("The same, among {LIVE} live buffers"),
+        Unit::Each(CALLS),
+        15,
+        [
+            ("gpu-rt", &mut || repeat(CALLS, &mut ours)),
+            ("cudaMallocAsync", &mut || repeat(CALLS, &mut bare)),
+        ],
+    )?;
+    ours.speed_over(&bare, 15.0);
     Ok(())
 }
 

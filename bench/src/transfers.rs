@@ -1,6 +1,7 @@
 //! Large transfers of ordinary memory, beside the same of pinned memory.
 
 use std::cell::{Cell, RefCell};
+use std::sync::Barrier;
 
 use cudarc::driver::CudaSlice;
 use gpu_rt::Buffer;
@@ -164,6 +165,22 @@ impl<'a> Course<'a> {
     }
 }
 
+fn at_once(rivals: &Rivals, data: &[u8]) -> Result<()> {
+    let (device, start) = (&rivals.device, Barrier::new(8));
+    let round_trip = || {
+        start.wait();
+        let stream = device.stream()?;
+        verify(
+            stream.download(&stream.upload(data)?)? == data,
+            "a round trip beside others",
+        )
+    };
+    std::thread::scope(|scope| {
+        let mut threads = [(); 8].map(|()| scope.spawn(round_trip)).into_iter();
+        threads.try_for_each(|thread| thread.join().map_err(|_| "a thread panicked")?)
+    })
+}
+
 pub fn run(rivals: &Rivals) -> Result<()> {
     const LARGE: usize = 512 * MIB;
     let course = Course::new(rivals, LARGE)?;
@@ -202,7 +219,8 @@ pub fn run(rivals: &Rivals) -> Result<()> {
     ours.speed_over(&c, machine::offers_huge_pages().then_some(12.0));
     ours.speed_over(&cudarc, None);
 
-    println!("After them all");
+    at_once(rivals, &course.data[..64 * MIB])?;
+    println!("After them all, and after eight round trips at once");
     report("MiB of pinned memory", pinned_mib()?, Target::AtMost(128.0));
     Ok(())
 }

@@ -4,6 +4,7 @@ use crate::harness::{Outcome, cases};
 use crate::support::{Fixture, MIB, assert_fails, random, stepped};
 
 cases! {
+    a_slice_that_another_library_has_partly_registered_is_uploaded,
     a_vec_is_used_in_place_and_comes_back,
     neighbours_on_one_page_are_independent,
     a_failure_loses_nothing,
@@ -101,5 +102,26 @@ fn it_outlives_queued_work(f: &Fixture) -> Outcome {
         f.device.pointer_attributes(start as u64)?.kind,
         MemoryKind::Unknown
     );
+    Ok(())
+}
+
+fn a_slice_that_another_library_has_partly_registered_is_uploaded(f: &Fixture) -> Outcome {
+    if !f.is(gpu_rt::BackendKind::Cuda) {
+        return crate::harness::skip("only CUDA is handed slices");
+    }
+    let driver = cuda_runtime_sys::driver::Driver::load()?;
+    gpu_rt::backend::get(f.device.backend())?.set_device(f.device.ordinal())?;
+    let mut values = random::<u8>(2 << 20, 1);
+    for start in [0, 1 << 20] {
+        let part = values[start..].as_mut_ptr().cast();
+        // SAFETY: the part lies within the `Vec`, and is unregistered before that is dropped.
+        let uploaded = unsafe {
+            driver.cuMemHostRegister_v2(part, 1 << 19, 0)?;
+            let uploaded = f.stream.upload(&values);
+            driver.cuMemHostUnregister(part)?;
+            uploaded?
+        };
+        assert!(f.stream.download(&uploaded)? == values);
+    }
     Ok(())
 }

@@ -37,6 +37,8 @@ impl Fixture {
         idle.device.trim()?;
         idle.stall(true);
         idle.set_current(true);
+        idle.demand_context(false);
+        idle.device.set_cache_limit(None)?;
         let stream = idle.device.stream()?;
         let buffers = [stream.zeroed(64)?, stream.zeroed(64)?, stream.zeroed(64)?];
         Ok(Self {
@@ -67,6 +69,7 @@ macro_rules! cases {
 
 cases! {
     a_launch_is_one_call_among_any_streams_and_on_any_context,
+    a_launch_that_needs_the_context_is_made_again_with_it,
     an_untyped_launch_is_one_call,
     a_launch_on_other_views_only_asks_for_the_context_too,
     a_launch_that_crosses_streams_adds_one_wait_and_one_event,
@@ -75,12 +78,15 @@ cases! {
     a_small_upload_is_one_copy_and_no_wait,
     a_small_download_is_one_copy_and_one_wait,
     a_middling_upload_is_left_to_the_vendor,
-    a_large_transfer_is_few_copies_and_allocates_nothing,
+    a_large_transfer_is_an_event_for_each_copy_and_allocates_nothing,
     an_allocation_is_no_call,
     a_small_operation_never_waits,
     an_await_makes_no_new_event,
     streams_that_allocate_in_turn_stop_calling_the_vendor,
     a_loop_over_unlike_sizes_stops_calling_the_vendor,
+    a_small_buffer_never_pins_a_large_part_of_the_device,
+    a_large_pool_does_not_give_each_stream_a_large_segment,
+    a_limit_leaves_room_for_a_small_segment,
     a_trace_reserves_little_more_than_it_uses,
 }
 
@@ -111,6 +117,18 @@ fn a_launch_is_one_call_among_any_streams_and_on_any_context(f: &mut Fixture) ->
         f.idle.set_current(is_current);
         Cost::of_repeating(|| f.launch_on(None)).assert_each(&[LAUNCH], 0);
     }
+    Ok(())
+}
+
+fn a_launch_that_needs_the_context_is_made_again_with_it(f: &mut Fixture) -> Result<()> {
+    f.idle.set_current(false);
+    f.idle.demand_context(true);
+    let calls = [
+        ("cuLaunchKernel", 2),
+        (WHICH_DEVICE, 1),
+        ("cuCtxSetCurrent", 2),
+    ];
+    Cost::of_repeating(|| f.launch_on(None)).assert_each(&calls, 0);
     Ok(())
 }
 
@@ -161,13 +179,21 @@ fn a_replay_over_many_buffers_is_one_call(f: &mut Fixture) -> Result<()> {
     let mut buffers = (0..100)
         .map(|_| f.stream.zeroed(64))
         .collect::<Result<Vec<_>>>()?;
-    let [a, b, _] = &f.buffers;
+    // Each is written, and then read by the next kernel.
     let graph = f.stream.capture(|stream| {
-        // SAFETY: no kernel runs.
-        let launch = |sums: &mut Buffer<u32>| unsafe {
-            stream.launch(&f.add, Launch::over(64), (a, b, sums, 64))
-        };
-        buffers.iter_mut().try_for_each(launch)
+        let mut earlier = &f.buffers[0];
+        for sums in &mut buffers {
+            // SAFETY: no kernel runs.
+            unsafe {
+                stream.launch(
+                    &f.add,
+                    Launch::over(64),
+                    (earlier, &f.buffers[1], &mut *sums, 64),
+                )?
+            };
+            earlier = sums;
+        }
+        Ok(())
     })?;
     f.idle.device.trim()?;
     let cost = Cost::of_repeating(|| f.stream.replay(&graph));
@@ -187,14 +213,14 @@ fn without_page_turns(mut cost: Cost) -> Cost {
     let turns = cost.take("cudaEventRecord");
     assert!(turns <= TIMES / 500, "{turns} events");
     assert!(cost.take("cudaEventCreateWithFlags") <= turns);
-    assert!(cost.take(WHICH_DEVICE) <= 2 * TIMES + 2 * turns);
+    *cost.calls.entry(WHICH_DEVICE).or_default() -= turns;
     assert!(std::mem::take(&mut cost.heap_allocations) <= 2 * turns);
     cost
 }
 
 fn a_small_upload_is_one_copy_and_no_wait(f: &mut Fixture) -> Result<()> {
     let mut upload = || f.stream.copy(&[1; 16], f.buffers[0].slice_mut(..16)?);
-    without_page_turns(Cost::of_repeating(&mut upload)).assert_each(&[COPY], 0);
+    without_page_turns(Cost::of_repeating(&mut upload)).assert_each(&[(WHICH_DEVICE, 1), COPY], 0);
     let cost = Cost::of_repeating(|| upload().and_then(|()| f.stream.synchronize()));
     cost.assert_each(&[(WHICH_DEVICE, 2), COPY, WAIT], 0);
     Ok(())
@@ -229,32 +255,32 @@ fn a_middling_upload_is_left_to_the_vendor(f: &mut Fixture) -> Result<()> {
     Ok(())
 }
 
-fn a_large_transfer_is_few_copies_and_allocates_nothing(f: &mut Fixture) -> Result<()> {
+fn a_large_transfer_is_an_event_for_each_copy_and_allocates_nothing(f: &mut Fixture) -> Result<()> {
     const BYTES: usize = 64 * MIB;
     f.idle.stall(false);
     let (mut values, mut buffer) = (vec![1; BYTES], f.uninit(BYTES)?);
-    let mut round_trip = || {
-        f.stream.copy(&buffer, &mut values).unwrap();
-        f.stream.copy(&values, &mut buffer).unwrap();
-    };
-    round_trip();
-    let mut cost = Cost::of(round_trip);
-    let copies = cost.take("cudaMemcpyAsync");
-    assert!(
-        (2..=2 * (BYTES / (256 << 10) + 1)).contains(&copies),
-        "{copies} copies"
-    );
-    assert_eq!(
-        (cost.take("cudaEventRecord"), cost.heap_allocations),
-        (copies, 0)
-    );
-    assert!(
-        !cost
-            .calls
-            .keys()
-            .any(|name| name.contains("Alloc") || name.contains("StreamCreate")),
-        "{cost:?}"
-    );
+    f.stream.copy(&buffer, &mut values)?;
+    let up = Cost::of(|| f.stream.copy(&values, &mut buffer).unwrap());
+    let down = Cost::of(|| f.stream.copy(&buffer, &mut values).unwrap());
+    // How many chunks share a copy depends on the threads' timing, but none is under 256 KiB here.
+    for mut cost in [up, down] {
+        let copies = cost.take("cudaMemcpyAsync");
+        assert!(
+            (8..=BYTES / (256 << 10) + 1).contains(&copies),
+            "{copies} copies"
+        );
+        assert_eq!(cost.take("cudaEventRecord"), copies);
+        assert!(cost.take("cudaEventCreateWithFlags") <= 4);
+        for query in [
+            WHICH_DEVICE,
+            "cuCtxSetCurrent",
+            "cudaEventQuery",
+            "cudaStreamSynchronize",
+        ] {
+            cost.take(query);
+        }
+        cost.assert_each(&[], 0);
+    }
     assert!(f.idle.device.pinned_stats()?.reserved_bytes <= 48 * MIB);
     Ok(())
 }
@@ -280,7 +306,7 @@ fn a_small_operation_never_waits(f: &mut Fixture) -> Result<()> {
         f.stream
             .launch_untyped(&kernel, Launch::over(64), &[a, b, sums, 64_u32.into()], &[])
     });
-    without_page_turns(cost).assert_each(&[COPY, LAUNCH], 0);
+    without_page_turns(cost).assert_each(&[(WHICH_DEVICE, 2), COPY, LAUNCH], 0);
     Ok(())
 }
 
@@ -331,6 +357,40 @@ fn a_loop_over_unlike_sizes_stops_calling_the_vendor(f: &mut Fixture) -> Result<
     });
     cost.assert_each(&[], 0);
     assert!(f.idle.device.memory_stats()?.reserved_bytes <= 3048 * MIB / 4 * 5);
+    Ok(())
+}
+
+fn a_small_buffer_never_pins_a_large_part_of_the_device(f: &mut Fixture) -> Result<()> {
+    let percent = f.idle.device.properties().total_memory / 100;
+    for bytes in [55 * percent, 10 * percent, 3 * MIB].repeat(3) {
+        drop(f.uninit(bytes)?);
+    }
+    let _kept = f.uninit(3 * MIB)?;
+    f.idle.device.trim()?;
+    assert_eq!(f.idle.device.memory_stats()?.reserved_bytes, 6 * MIB);
+    Ok(())
+}
+
+fn a_large_pool_does_not_give_each_stream_a_large_segment(f: &mut Fixture) -> Result<()> {
+    let _weights = f.uninit(2048 * MIB)?;
+    let streams = (0..16)
+        .map(|_| f.idle.device.stream())
+        .collect::<Result<Vec<_>>>()?;
+    let _small = streams
+        .iter()
+        .map(|stream| stream.zeroed::<u8>(4))
+        .collect::<Result<Vec<_>>>()?;
+    assert_eq!(
+        f.idle.device.memory_stats()?.reserved_bytes,
+        (2048 + 17 * 2) * MIB
+    );
+    Ok(())
+}
+
+fn a_limit_leaves_room_for_a_small_segment(f: &mut Fixture) -> Result<()> {
+    let _weights = f.uninit(2048 * MIB)?;
+    f.idle.device.set_cache_limit(Some(16 * MIB))?;
+    assert_eq!(Cost::of_repeating(|| f.uninit(2 * MIB)).calls, [].into());
     Ok(())
 }
 

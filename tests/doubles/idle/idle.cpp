@@ -6,11 +6,11 @@
 #include <cstring>
 
 using Word = uintptr_t;
-enum { INVALID_VALUE = 1, OUT_OF_MEMORY = 2, NOT_READY = 600 };
+enum { INVALID_VALUE = 1, OUT_OF_MEMORY = 2, INVALID_CONTEXT = 201, NOT_READY = 600 };
 enum { CAPABILITY_MAJOR = 75, CAPABILITY_MINOR = 76 };
 
 static void (*observer)(const char *);
-static std::atomic<bool> is_stalled;
+static std::atomic<bool> is_stalled, demands_context;
 static std::atomic<Word> next_address{Word{1} << 40};
 static thread_local Word context __attribute__((tls_model("initial-exec")));
 
@@ -19,6 +19,7 @@ static Word fresh(size_t bytes = 1) { return next_address.fetch_add((bytes + 511
 
 extern "C" void idleObserve(void (*function)(const char *)) { observer = function; }
 extern "C" void idleStall(bool stalls) { is_stalled = stalls; }
+extern "C" void idleDemandContext(bool demands) { demands_context = demands; }
 
 // Parameters after the last that is read are left out, which C's calling conventions allow.
 #define CALL(name, parameters, ...) \
@@ -43,7 +44,7 @@ CALL(cuFuncGetName, (const char **name), give(name, "add"))
 CALL(cuFuncGetParamInfo, (Word, size_t index, size_t *, size_t *bytes), index > 3 ? INVALID_VALUE : give(bytes, index < 3 ? 8 : 4))
 CALL(cuFuncGetAttribute, (int *value), give(value, 1024))
 CALL(cuFuncSetAttribute, (), 0)
-CALL(cuLaunchKernel, (), 0)
+CALL(cuLaunchKernel, (), demands_context && !context ? INVALID_CONTEXT : 0)
 
 CALL(cudaRuntimeGetVersion, (int *version), give(version, 13000))
 CALL(cudaDriverGetVersion, (int *version), give(version, 13000))

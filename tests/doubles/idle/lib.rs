@@ -77,6 +77,11 @@ impl IdleCuda {
         self.call(c"idleStall", is_stalled);
     }
 
+    /// Makes it refuse a launch on a thread where its context is not current.
+    pub fn demand_context(&self, demands: bool) {
+        self.call(c"idleDemandContext", demands);
+    }
+
     /// Reports every later call, on any thread.
     ///
     /// # Safety

@@ -18,21 +18,30 @@ const OVERLAP_SLACK: usize = 64 << 20;
 /// This much, and as much again for each contended arena, is not worth a call to the vendor to save.
 const NEGLIGIBLE: usize = 32 << 20;
 const LARGEST_SHARED_SEGMENT: usize = 64 << 20;
-const MAX_DISPLACERS: usize = 32;
+const MAX_MISFITS: usize = 32;
 
 /// What a pool has learnt of its program since the last trim.
 #[derive(Default)]
 pub(super) struct Habits {
     /// A free span of up to this size may be cut for any request.
     freely_cut: AtomicUsize,
-    /// The latest sizes for which cached segments had to go.
-    displacers: Mutex<VecDeque<usize>>,
+    /// The latest sizes that nothing cached would do for, when there was no room to grow.
+    misfits: Mutex<VecDeque<usize>>,
 }
 
 impl Habits {
+    /// Whether it was among them already.
+    fn note_misfit(&self, bytes: usize) -> bool {
+        let mut misfits = lock(&self.misfits);
+        let is_repeated = misfits.contains(&bytes);
+        misfits.truncate(MAX_MISFITS - 1);
+        misfits.push_front(bytes);
+        is_repeated
+    }
+
     pub(super) fn forget(&self) {
         self.freely_cut.store(0, Relaxed);
-        lock(&self.displacers).clear();
+        lock(&self.misfits).clear();
     }
 }
 
@@ -62,8 +71,11 @@ impl Pool {
         self.habits.freely_cut.fetch_max(peak_used / 16, Relaxed);
         let contended = arenas.iter().filter(|other| other.is_contended()).count();
         let allowance = (peak_used.saturating_add(peak_used / 8)).max(NEGLIGIBLE * (1 + contended));
-        // Segments grow with the pool, so that fewer ends are wasted.
-        let shared = (needed / 32).min(LARGEST_SHARED_SEGMENT) / SMALL_SEGMENT * SMALL_SEGMENT;
+        // Segments grow with the arena, so that fewer ends are wasted.
+        let shared = (arena.used_bytes() / 32)
+            .min(LARGEST_SHARED_SEGMENT)
+            .min(self.limit.load(Relaxed) / 4);
+        let shared = shared / SMALL_SEGMENT * SMALL_SEGMENT;
         let segment_bytes = bytes.next_multiple_of(SMALL_SEGMENT).max(shared);
         let grown = self.reserved.load(Relaxed).saturating_add(segment_bytes);
         for &other in &arenas {
@@ -79,44 +91,33 @@ impl Pool {
         if grown <= allowance {
             return Err(segment_bytes);
         }
-        let taken = if !arena.has_busy_block(bytes) {
-            self.take_or_make_room(arena, bytes, want, allowance.saturating_sub(segment_bytes))
-        } else if grown > peak_used.saturating_mul(2).saturating_add(OVERLAP_SLACK) {
+        let may_double = grown <= peak_used.saturating_mul(2).saturating_add(OVERLAP_SLACK);
+        if arena.has_busy_block(bytes) {
+            if may_double {
+                return Err(segment_bytes);
+            }
             // The host is far ahead of the device. Waiting on the device is now better than growing.
-            arena.take(bytes, Want::Any).or_else(|| {
+            let taken = arena.take(bytes, Want::Any).or_else(|| {
                 arena.follow_waiting_block(bytes).ok()?;
                 arena.take(bytes, Want::Any)
-            })
-        } else {
-            None
-        };
-        taken.ok_or(segment_bytes)
-    }
+            });
+            return taken.ok_or(segment_bytes);
+        }
 
-    /// For when what is cached does not suit. Failing a worse fit, it shrinks the pool to `reserved` bytes.
-    fn take_or_make_room(
-        &self,
-        arena: &'static Arena,
-        bytes: usize,
-        want: Want,
-        reserved: usize,
-    ) -> Option<Taken> {
+        // What is cached does not suit. A size that comes round again is a program's loop, and a pool
+        // that is nearly unused holds nothing for long. Either would pay the vendor over and over.
+        let is_repeated = self.habits.note_misfit(bytes);
+        if is_repeated || needed.saturating_sub(bytes) <= peak_used / 16 {
+            self.habits
+                .freely_cut
+                .fetch_max(self.device_bytes / 64, Relaxed);
+        }
         if let Some(taken) = arena.take_anywhere(bytes, want) {
-            return Some(taken);
+            return Ok(taken);
         }
-        // A size that comes round again is a program's loop, and a pool that is nearly unused holds
-        // nothing for long. Either would otherwise pay the vendor over and over.
-        let is_churning = lock(&self.habits.displacers).contains(&bytes)
-            || used_bytes(&self.arenas()) <= self.peak_used.load(Relaxed) / 16;
-        if is_churning && let Some(taken) = arena.take_anywhere(bytes, Want::LastResort) {
-            self.habits.freely_cut.store(usize::MAX, Relaxed);
-            return Some(taken);
+        if !(is_repeated && may_double) {
+            self.shrink_to(allowance.saturating_sub(segment_bytes));
         }
-        let mut displacers = lock(&self.habits.displacers);
-        displacers.truncate(MAX_DISPLACERS - 1);
-        displacers.push_front(bytes);
-        drop(displacers);
-        self.shrink_to(reserved);
-        None
+        Err(segment_bytes)
     }
 }

@@ -30,6 +30,6 @@ pub(crate) enum Want {
     Any,
     /// It will be used from elsewhere, which would have to wait. Pinned memory is always idle.
     Idle,
-    /// Memory is short, so any span will do, however much too large.
+    /// The vendor has no more, so any span will do, however much too large.
     LastResort,
 }

@@ -32,9 +32,11 @@ pub struct MemoryStats {
 pub(crate) struct Pool {
     pub(super) context: &'static Context,
     pub(super) kind: Supply,
+    /// All of the device's memory, as a measure of what is large.
+    pub(super) device_bytes: usize,
     arenas: Mutex<Vec<&'static Arena>>,
     /// The most bytes that may be reserved and not in use.
-    limit: AtomicUsize,
+    pub(super) limit: AtomicUsize,
     pub(super) reserved: AtomicUsize,
     peak_reserved: AtomicUsize,
     /// Sampled when the pool is about to grow, so that allocating shares no counter.
@@ -44,10 +46,16 @@ pub(crate) struct Pool {
 }
 
 impl Pool {
-    pub(crate) fn new(context: &'static Context, kind: Supply, limit: Option<usize>) -> Self {
+    pub(crate) fn new(
+        context: &'static Context,
+        kind: Supply,
+        device_bytes: usize,
+        limit: Option<usize>,
+    ) -> Self {
         Self {
             context,
             kind,
+            device_bytes,
             arenas: Mutex::default(),
             limit: AtomicUsize::new(limit.unwrap_or(NO_LIMIT)),
             reserved: AtomicUsize::new(0),

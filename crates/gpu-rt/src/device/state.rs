@@ -84,7 +84,8 @@ impl DeviceState {
         let limit = cache_limit()?;
         let properties = DeviceProperties::query(driver, ordinal)?;
         let context = &*Box::leak(Box::new(Context::new(driver, ordinal)));
-        let pool = |kind| &*Box::leak(Box::new(Pool::new(context, kind, limit)));
+        let device_bytes = properties.total_memory;
+        let pool = |kind| &*Box::leak(Box::new(Pool::new(context, kind, device_bytes, limit)));
         let pinned_pool = pool(Supply::Pinned);
         let pinned = pinned_pool.open_arena(None);
         Ok(Box::leak(Box::new(Self {

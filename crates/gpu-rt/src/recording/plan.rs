@@ -238,9 +238,16 @@ impl Plan {
                     .map(|owner| (Arc::as_ptr(owner).cast::<()>(), owner)),
             );
         }
+        let mut touches: Vec<Touch> = touches.into_values().rev().collect();
+        // A read within the written span adds nothing, and would keep a replay from the short way.
+        touches.dedup_by(|read, write| {
+            Arc::ptr_eq(&read.allocation, &write.allocation)
+                && write.range.start <= read.range.start
+                && read.range.end <= write.range.end
+        });
         Contents {
             label: format!("graph of {} steps", self.steps.len()),
-            touches: touches.into_values().collect(),
+            touches,
             owners: owners.into_values().cloned().collect(),
         }
     }

@@ -28,6 +28,11 @@ pub(crate) fn compile(compiler: &dyn Compiler, job: &Job) -> Result<(Compiled, b
     if let Some(compiled) = read(&path, &key) {
         return Ok((compiled, true));
     }
+    let expected = compiler.identity();
+    compiler.load()?;
+    if compiler.identity() != expected {
+        return compile(compiler, job);
+    }
     let compiled = dialect::compile(compiler, job)?;
     // A signature may have been lost to a passing failure, and a header that was edited meanwhile
     // would be stored under its old contents.

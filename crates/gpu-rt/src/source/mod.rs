@@ -110,6 +110,10 @@ impl KernelInfo {
 pub(crate) trait Compiler: Send + Sync {
     /// Differs whenever the same job could give different code.
     fn identity(&self) -> String;
+    /// Does what was put off until a job had to be compiled. That may change the identity, once.
+    fn load(&self) -> Result<()> {
+        Ok(())
+    }
     fn compile(&self, job: &Job) -> Result<Compiled>;
 }
 

@@ -86,9 +86,12 @@ impl Staging {
         access: Access<'_>,
     ) -> Result<()> {
         access.perform_on_host(|usage| {
-            if access.write && self.is_vendor_quicker(&host, &device) {
+            if access.write
+                && self.is_vendor_quicker(&host, &device)
                 // SAFETY: the caller vouches for the host's side, and the access for the device's.
-                return unsafe { self.upload_by_vendor(host, device, usage, access) };
+                && unsafe { self.upload_by_vendor(host, device, usage, access)? }
+            {
+                return Ok(());
             }
             let (mut slot, ring) = self.take_ring(host.bytes())?;
             let room = (ring.memory.address(), ring.memory.capacity());
@@ -119,6 +122,8 @@ impl Staging {
         })
     }
 
+    /// False if the vendor refuses, as it may a slice that is partly registered.
+    ///
     /// # Safety
     ///
     /// As for [`run`](Self::run), and nothing else is using the device's side.
@@ -128,24 +133,24 @@ impl Staging {
         device: Cuboid,
         usage: &mut Usage,
         access: Access<'_>,
-    ) -> Result<()> {
+    ) -> Result<bool> {
         let spare = lock(&self.spare_timelines).pop();
         let timeline =
             spare.map_or_else(|| Timeline::new(self.context, StreamFlags::default()), Ok)?;
         // SAFETY: the driver stages uploads. A slice that happens to be pinned is left to the device,
         // which is waited for, and which has stopped if that fails.
-        let copied = self.context.call(|driver| unsafe {
-            enqueue_copy(driver, timeline.stream, &host, &device)?;
-            driver.wait_for_stream(timeline.stream)
+        let is_copied = self.context.call(|driver| unsafe {
+            let is_queued = enqueue_copy(driver, timeline.stream, &host, &device).is_ok();
+            driver.wait_for_stream(timeline.stream).map(|()| is_queued)
         });
-        match copied {
-            Ok(()) => lock(&self.spare_timelines).push(timeline),
+        match is_copied {
+            Ok(_) => lock(&self.spare_timelines).push(timeline),
             Err(_) => usage.history.inherit(
                 timeline.at(timeline.advance()),
                 access.region.allocation.capacity(),
             ),
         }
-        copied
+        is_copied
     }
 
     /// A ring, and the place to put it back. A small one will do if no large one can be had.

@@ -35,7 +35,7 @@ struct Deferred {
     major: u32,
     near: Option<PathBuf>,
     architecture: String,
-    /// Of the file that is expected to load.
+    /// Of the file that is expected to load. If that is broken, another does.
     identity: String,
     loaded: OnceLock<RtcCompiler<CudaRtc>>,
 }
@@ -101,20 +101,29 @@ fn code_options(target: &str) -> Vec<String> {
     options
 }
 
+impl Deferred {
+    fn loaded(&self) -> Result<&RtcCompiler<CudaRtc>> {
+        if let Some(loaded) = self.loaded.get() {
+            return Ok(loaded);
+        }
+        let loaded = load(self.major, self.near.as_deref(), &self.architecture)?;
+        Ok(self.loaded.get_or_init(|| loaded))
+    }
+}
+
 impl Compiler for Deferred {
-    // If another file has loaded after all, this changes, and the cache does not store the result.
     fn identity(&self) -> String {
         self.loaded
             .get()
             .map_or_else(|| self.identity.clone(), Compiler::identity)
     }
 
+    fn load(&self) -> Result<()> {
+        self.loaded().map(drop)
+    }
+
     fn compile(&self, job: &Job) -> Result<Compiled> {
-        if let Some(loaded) = self.loaded.get() {
-            return loaded.compile(job);
-        }
-        let loaded = load(self.major, self.near.as_deref(), &self.architecture)?;
-        self.loaded.get_or_init(|| loaded).compile(job)
+        self.loaded()?.compile(job)
     }
 }
 
