@@ -160,7 +160,9 @@ impl Times {
 
 pub fn quantile(mut values: Vec<f64>, at: f64) -> f64 {
     values.sort_by(f64::total_cmp);
-    values[((values.len() - 1) as f64 * at).round() as usize]
+    let place = (values.len() - 1) as f64 * at;
+    let [below, above] = [place.floor(), place.ceil()].map(|index| values[index as usize]);
+    below + (above - below) * place.fract()
 }
 
 pub fn report(what: &str, value: f64, target: impl Into<Option<Target>>) {

@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use super::{Access, Placement};
+use super::{Access, Placement, Region};
 use crate::backend::driver::{Driver, StreamHandle};
 use crate::error::Result;
 use crate::order::Timeline;
@@ -13,6 +13,12 @@ use crate::order::Timeline;
 pub(crate) trait Accesses<'a>: Copy {
     fn count(self) -> usize;
     fn get(self, index: usize) -> Option<Access<'a>>;
+
+    /// That of `get`, where this is quicker.
+    #[inline(always)]
+    fn region(self, index: usize) -> Option<Region<'a>> {
+        self.get(index).map(|access| access.region)
+    }
 
     /// Those that touch anything.
     fn touching(self) -> impl Iterator<Item = Access<'a>> {
@@ -36,12 +42,12 @@ impl<'a, A: Accesses<'a>> Repeat<'a, '_, A> {
     #[inline(always)]
     fn lock_all(&mut self) -> bool {
         for index in 0..self.accesses.count() {
-            if let Some(Access { region, write, .. }) = self.accesses.get(index) {
+            if let Some(region) = self.accesses.region(index) {
                 let Some(mut usage) = region.allocation.try_usage() else {
                     return false;
                 };
                 if usage.is_shared
-                    || !region.allocation.allows(write)
+                    || region.allocation.is_guarded()
                     || !usage.history.prepare_repeat(&region.range(), self.timeline)
                 {
                     return false;
@@ -52,13 +58,12 @@ impl<'a, A: Accesses<'a>> Repeat<'a, '_, A> {
         }
         true
     }
-}
 
-impl<'a, A: Accesses<'a>> Drop for Repeat<'a, '_, A> {
+    /// Lets go of the locks, after writing any queued work into the histories.
     #[inline(always)]
-    fn drop(&mut self) {
+    fn finish(&mut self) {
         let tick = self.is_queued.then(|| self.timeline.advance());
-        for index in 0..self.locked {
+        for index in 0..std::mem::take(&mut self.locked) {
             if let Some(Access { region, write, .. }) = self.accesses.get(index) {
                 // SAFETY: `lock_all` forgot this allocation's guard, and got it for no other index.
                 let mut usage = unsafe { region.allocation.resume_usage() };
@@ -67,6 +72,12 @@ impl<'a, A: Accesses<'a>> Drop for Repeat<'a, '_, A> {
                 }
             }
         }
+    }
+}
+
+impl<'a, A: Accesses<'a>> Drop for Repeat<'a, '_, A> {
+    fn drop(&mut self) {
+        self.finish();
     }
 }
 
@@ -93,10 +104,14 @@ pub(crate) fn submit_often<'a>(
         return submit_anew(timeline, accesses, &work);
     }
     repeat.is_queued = true;
-    if try_as_is(timeline.context.driver, timeline.stream) {
-        return Ok(());
-    }
-    call(timeline, &work)
+    let result = match try_as_is(timeline.context.driver, timeline.stream) {
+        true => Ok(()),
+        false => call(timeline, &work),
+    };
+    // The drop would do the same, but is not inlined.
+    repeat.finish();
+    std::mem::forget(repeat);
+    result
 }
 
 #[inline(never)]

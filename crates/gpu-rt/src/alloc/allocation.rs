@@ -257,19 +257,18 @@ impl Allocation {
         self.check_unguarded(write).map(|()| usage)
     }
 
-    /// Whether no host guard rules the access out. The caller holds the lock on `usage`.
+    /// Whether the host holds a guard. The caller holds the lock on `usage`.
     #[inline]
-    pub(crate) fn allows(&self, write: bool) -> bool {
-        let guards = self.guards.load(Ordering::Acquire);
-        guards == 0 || (!write && guards != WRITE_GUARD)
+    pub(crate) fn is_guarded(&self) -> bool {
+        self.guards.load(Ordering::Acquire) != 0
     }
 
-    /// Like [`allows`](Self::allows), with the reason.
+    /// Fails if a host guard rules the access out. The caller holds the lock on `usage`.
     pub(crate) fn check_unguarded(&self, write: bool) -> Result<()> {
         let guard = match self.guards.load(Ordering::Acquire) {
-            _ if self.allows(write) => return Ok(()),
             WRITE_GUARD => "write",
-            _ => "read",
+            1.. if write => "read",
+            _ => return Ok(()),
         };
         let message = format!("the host holds a {guard} guard on this memory; drop it first");
         Err(Error::new(ErrorKind::HostAccess, message))

@@ -19,6 +19,7 @@ const OVERLAP_SLACK: usize = 64 << 20;
 const NEGLIGIBLE: usize = 32 << 20;
 const LARGEST_SHARED_SEGMENT: usize = 64 << 20;
 const MAX_MISFITS: usize = 32;
+const DETOURS_WORTH_A_SEGMENT: usize = 2048;
 
 /// What a pool has learnt of its program since the last trim.
 #[derive(Default)]
@@ -27,6 +28,8 @@ pub(super) struct Habits {
     freely_cut: AtomicUsize,
     /// The latest sizes that nothing cached would do for, when there was no room to grow.
     misfits: Mutex<VecDeque<usize>>,
+    /// How many small requests have found no room among their own kind.
+    detours: AtomicUsize,
 }
 
 impl Habits {
@@ -42,6 +45,7 @@ impl Habits {
     pub(super) fn forget(&self) {
         self.freely_cut.store(0, Relaxed);
         lock(&self.misfits).clear();
+        self.detours.store(0, Relaxed);
     }
 }
 
@@ -102,6 +106,18 @@ impl Pool {
                 arena.take(bytes, Want::Any)
             });
             return taken.ok_or(segment_bytes);
+        }
+
+        if bytes <= SMALL_SEGMENT {
+            // Having to come this far for a gap in a large segment costs a new segment's price in the end.
+            if self.habits.detours.fetch_add(1, Relaxed) % DETOURS_WORTH_A_SEGMENT
+                == DETOURS_WORTH_A_SEGMENT - 1
+            {
+                return Err(segment_bytes);
+            }
+            if let Some(taken) = arena.take_anywhere(bytes, want) {
+                return Ok(taken);
+            }
         }
 
         // What is cached does not suit. A size that comes round again is a program's loop, and a pool

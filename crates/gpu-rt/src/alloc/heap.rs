@@ -163,6 +163,7 @@ impl Heap {
         self.latest != NONE && request.is_met_by(span) && (self.occupied_words == 0 || is_closest())
     }
 
+    #[inline]
     fn find(&mut self, request: Request, must_be_segment: bool) -> Option<u32> {
         self.list_latest();
         let first_fit = |list: usize, tries: usize| {
@@ -257,6 +258,7 @@ impl Heap {
         }
     }
 
+    #[inline]
     fn enlist(&mut self, index: u32) {
         let node = &mut self.nodes[index as usize];
         let list = list_of(node.span.bytes);
@@ -267,6 +269,7 @@ impl Heap {
         self.occupied_words |= 1 << (list / 64);
     }
 
+    #[inline]
     fn unlist(&mut self, index: u32, list: usize) {
         let Node { previous, next, .. } = *self.node(index);
         self.node_mut(next).previous = previous;

@@ -47,7 +47,7 @@ fn check_handles(compiler: &dyn Compiler) {
     assert!(
         parameters
             .iter()
-            .map(|p| p.accepts(handle))
+            .map(|p| p.accepts(&handle))
             .eq([true, true, false])
     );
 }

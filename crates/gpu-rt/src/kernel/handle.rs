@@ -91,7 +91,7 @@ impl UntypedKernel {
         let LoadedKernel {
             sizes, signature, ..
         } = &*self.loaded;
-        let shapes = given.clone().map(|rust| rust.shape);
+        let shapes = given.clone().map(|rust| &rust.shape);
         let differing = match signature {
             Some(signature) => (shapes.zip(&signature.parameters))
                 .position(|(shape, declared)| !declared.accepts(shape)),

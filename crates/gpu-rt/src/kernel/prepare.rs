@@ -4,7 +4,7 @@ use std::ffi::c_void;
 use std::mem::MaybeUninit;
 
 use super::{Launch, UntypedKernel};
-use crate::access::{Access, Accesses, INLINE_ACCESSES};
+use crate::access::{Access, Accesses, INLINE_ACCESSES, Region};
 use crate::backend::driver::{Geometry, LaunchMode, RawArguments, RawLaunch, Reach};
 use crate::context::Context;
 use crate::error::{Error, Result};
@@ -45,6 +45,14 @@ impl<'a, A: Passed> Accesses<'a> for Call<'a, A> {
         match self.arguments.get(index) {
             Some(argument) => argument.access(|| self.kernel.is_const(index)),
             None => self.indirect.get(index - self.arguments.len()).copied(),
+        }
+    }
+
+    #[inline(always)]
+    fn region(self, index: usize) -> Option<Region<'a>> {
+        match self.arguments.get(index) {
+            Some(argument) => Some(argument.access(|| false)?.region),
+            None => Some(self.indirect.get(index - self.arguments.len())?.region),
         }
     }
 }

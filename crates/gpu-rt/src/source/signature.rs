@@ -68,7 +68,7 @@ impl Type {
     }
 
     /// Whether this C parameter can be given a Rust value of type `given`.
-    pub(crate) fn accepts(self, given: Self) -> bool {
+    pub(crate) fn accepts(&self, given: &Self) -> bool {
         let is_passable = self.passing == given.passing
             || (self.passing, given.passing) == (Passing::ConstPointer, Passing::MutPointer);
         (is_passable && self.class == given.class && self.size == given.size)
@@ -76,7 +76,7 @@ impl Type {
     }
 
     #[inline(never)]
-    fn accepts_unlike(self, given: Self) -> bool {
+    fn accepts_unlike(&self, given: &Self) -> bool {
         use {Class::*, Passing::*};
         if (given.passing, given.class) == (Value, Unknown) {
             return given.size == self.passed_size();

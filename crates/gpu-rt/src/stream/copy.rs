@@ -11,7 +11,7 @@ use crate::backend::driver::{Cuboid, Home};
 use crate::error::{Error, Result, during};
 use crate::memory::{Buffer, Window};
 use crate::recording;
-use crate::transfer::{self, SMALL_BYTES};
+use crate::transfer::{self, MIN_PIECE, SMALL_BYTES};
 
 /// Some bytes, and the region of an allocation that they lie in.
 pub(super) type Placed<'a> = (Cuboid, Region<'a>);
@@ -182,7 +182,9 @@ impl Stream {
                 if from.bytes() > SMALL_BYTES || self.is_quicker_staged(&from, (&to, target)) {
                     return self.device.0.staging.run(from, to, target.written());
                 }
-                return self.state.snapshots.upload(from, to, target);
+                if from.bytes() >= 2 * MIN_PIECE {
+                    return self.state.snapshots.upload_in_pieces(from, to, target);
+                }
             }
             let snapshot = self.state.snapshots.take(from)?;
             self.submit_for(

@@ -43,8 +43,6 @@ pub(super) struct Conveyor<'a> {
     chunks: usize,
     /// How many chunks the ring holds.
     slots: usize,
-    /// The most chunks in one of the device's copies.
-    longest_run: usize,
 
     claimed: AtomicUsize,
     /// For each slot, one more than the last chunk that the host has copied there.
@@ -99,7 +97,6 @@ impl<'a> Conveyor<'a> {
             skew,
             chunks: (skew + bytes).div_ceil(chunk_bytes),
             slots: (ring_bytes / chunk_bytes).min(MAX_SLOTS),
-            longest_run: (bytes.min(ring_bytes) / 8 / chunk_bytes).max(1),
             claimed: AtomicUsize::new(0),
             copied: [const { AtomicUsize::new(0) }; MAX_SLOTS],
             moved: AtomicUsize::new(0),
@@ -197,14 +194,17 @@ impl<'a> Conveyor<'a> {
             self.moved.store(end, Ordering::Release);
             link.in_flight.remove(0);
         }
-        while link.queued < ready && link.in_flight.len() < MAX_IN_FLIGHT {
-            // A download's runs start short, so that the threads soon have work.
+        // With few in flight, an upload's chunks gather into long runs while the link is busy.
+        let most_in_flight = if self.is_upload { 2 } else { MAX_IN_FLIGHT };
+        while link.queued < ready && link.in_flight.len() < most_in_flight {
+            // A download's runs start short, so that the threads soon have work, and stay short enough
+            // that they soon finish with the last.
             let run = match self.is_upload {
-                true => self.longest_run,
-                false => self.longest_run.min(link.queued.max(2)),
+                true => self.slots / 8,
+                false => (self.slots.min(self.chunks) / 8).min(link.queued.max(2)),
             };
             let end_of_ring = (link.queued + 1).next_multiple_of(self.slots);
-            let end = ready.min(link.queued + run).min(end_of_ring);
+            let end = ready.min(link.queued + run.max(1)).min(end_of_ring);
             self.queue(link.queued..end)?;
             link.in_flight.push((self.timeline.advance(), end));
             self.timeline.mark();

@@ -5,11 +5,13 @@ mod enqueue;
 mod host_copy;
 mod snapshot;
 mod staging;
+#[cfg(target_arch = "x86_64")]
+mod x86;
 
 use std::mem::MaybeUninit;
 
 pub(crate) use enqueue::{enqueue_copy, suits_vendor};
-pub(crate) use snapshot::Snapshots;
+pub(crate) use snapshot::{MIN_PIECE, Snapshots};
 pub(crate) use staging::Staging;
 
 use crate::error::{Error, ErrorKind, Result};

@@ -15,7 +15,7 @@ use crate::sync::lock;
 const PAGE_BYTES: usize = 128 << 10;
 const SHARING_LIMIT: usize = PAGE_BYTES / 4;
 /// A piece costs a call, which is worth it for this many bytes.
-const MIN_PIECE: usize = 128 << 10;
+pub(crate) const MIN_PIECE: usize = 128 << 10;
 const MAX_PIECES: usize = 4;
 const CACHE_LINE: usize = 64;
 
@@ -64,7 +64,12 @@ impl Snapshots {
     /// # Safety
     ///
     /// As for [`take`](Self::take). `to` is of the same size, and lies within `target`.
-    pub(crate) unsafe fn upload(&self, from: Cuboid, to: Cuboid, target: Region<'_>) -> Result<()> {
+    pub(crate) unsafe fn upload_in_pieces(
+        &self,
+        from: Cuboid,
+        to: Cuboid,
+        target: Region<'_>,
+    ) -> Result<()> {
         let (snapshot, bytes) = (self.room_for(from)?, from.bytes());
         let address = snapshot.cuboid.contiguous().unwrap_or_default();
         let piece = bytes
