@@ -2,8 +2,8 @@
 
 use std::collections::VecDeque;
 use std::hint::black_box;
-use std::sync::Barrier;
-use std::time::Instant;
+use std::sync::{Barrier, OnceLock};
+use std::time::{Duration, Instant};
 
 use gpu_rt::Stream;
 use idle_cuda::trace::TRACES;
@@ -130,35 +130,37 @@ fn among_live_buffers(
 }
 
 fn threads(rivals: &Rivals) -> Result<()> {
-    const EACH: usize = 1_000_000;
+    const SPELL: Duration = Duration::from_millis(50);
     let streams = (0..THREADS).map(|_| rivals.device.stream());
     let (streams, sizes) = (streams.collect::<gpu_rt::Result<Vec<_>>>()?, mixed_sizes());
-    // From the first thread's start to the last one's end, for each `EACH` calls.
+    // All threads work until the same moment. This gives the seconds for each call that they made between them.
     let on = |streams: &[Stream]| -> Result<f64> {
-        let start = &Barrier::new(streams.len());
-        let spans = std::thread::scope(|scope| {
-            let spawn = |stream| {
-                let mut sizes = sizes.clone();
-                scope.spawn(move || -> Result<_> {
-                    start.wait();
-                    let began = Instant::now();
-                    repeat(EACH, || allocate_and_drop(stream, sizes()))?;
-                    Ok([began, Instant::now()])
-                })
-            };
-            let threads: Vec<_> = streams.iter().map(spawn).collect();
-            let ends = threads
+        let (ready, start) = (Barrier::new(streams.len()), OnceLock::new());
+        let work = |stream: &Stream| -> Result<usize> {
+            let (mut sizes, mut calls) = (sizes.clone(), 0);
+            ready.wait();
+            let start = start.get_or_init(Instant::now);
+            while start.elapsed() < SPELL {
+                repeat(1000, || allocate_and_drop(stream, sizes()))?;
+                calls += 1000;
+            }
+            Ok(calls)
+        };
+        let calls = std::thread::scope(|scope| {
+            let threads: Vec<_> = streams
+                .iter()
+                .map(|stream| scope.spawn(|| work(stream)))
+                .collect();
+            let calls = threads
                 .into_iter()
                 .map(|thread| thread.join().map_err(|_| "a thread panicked")?);
-            ends.collect::<Result<Vec<_>>>()
+            calls.sum::<Result<usize>>()
         })?;
-        let mut moments = spans.concat();
-        moments.sort();
-        Ok((moments[moments.len() - 1] - moments[0]).as_secs_f64() / streams.len() as f64)
+        Ok(SPELL.as_secs_f64() / calls as f64)
     };
     let [eight, one] = compare(
         "The same, with a stream for each thread",
-        Unit::Each(EACH),
+        Unit::Each(1),
         15,
         [
             ("8 threads", &mut || on(&streams)),

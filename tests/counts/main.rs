@@ -19,6 +19,7 @@ use meter::{Cost, TIMES};
 const MIB: usize = 1 << 20;
 const LAUNCH: (&str, usize) = ("cuLaunchKernel", 1);
 const COPY: (&str, usize) = ("cudaMemcpyAsync", 1);
+const UPLOAD: (&str, usize) = ("cuMemcpyHtoDAsync_v2", 1);
 const WAIT: (&str, usize) = ("cudaStreamSynchronize", 1);
 /// It costs nanoseconds, and precedes nearly every other call.
 const WHICH_DEVICE: &str = "cuCtxGetCurrent";
@@ -220,9 +221,10 @@ fn without_page_turns(mut cost: Cost) -> Cost {
 
 fn a_small_upload_is_one_copy_and_no_wait(f: &mut Fixture) -> Result<()> {
     let mut upload = || f.stream.copy(&[1; 16], f.buffers[0].slice_mut(..16)?);
-    without_page_turns(Cost::of_repeating(&mut upload)).assert_each(&[(WHICH_DEVICE, 1), COPY], 0);
+    without_page_turns(Cost::of_repeating(&mut upload))
+        .assert_each(&[(WHICH_DEVICE, 1), UPLOAD], 0);
     let cost = Cost::of_repeating(|| upload().and_then(|()| f.stream.synchronize()));
-    cost.assert_each(&[(WHICH_DEVICE, 2), COPY, WAIT], 0);
+    cost.assert_each(&[(WHICH_DEVICE, 2), UPLOAD, WAIT], 0);
     Ok(())
 }
 
@@ -240,14 +242,14 @@ fn a_middling_upload_is_left_to_the_vendor(f: &mut Fixture) -> Result<()> {
         let (values, mut buffer) = (vec![1; bytes], f.uninit(bytes)?);
         f.stream.synchronize()?;
         let cost = Cost::of_repeating(|| f.stream.copy(&values, &mut buffer));
-        cost.assert_each(&[(WHICH_DEVICE, 1), COPY, WAIT], 0);
+        cost.assert_each(&[(WHICH_DEVICE, 1), UPLOAD, WAIT], 0);
     }
     assert_eq!(f.idle.device.pinned_stats()?.reserved_bytes, 0);
 
     // Behind pending work, the smaller one must be queued instead.
     let (values, mut buffer) = (vec![1; MIB], f.stream.zeroed::<u8>(MIB)?);
     let mut cost = Cost::of(|| f.stream.copy(&values, &mut buffer).unwrap());
-    assert_eq!(cost.take("cudaMemcpyAsync"), 4);
+    assert_eq!(cost.take(UPLOAD.0), 4);
     assert!(
         !cost.calls.keys().any(|name| name.contains("Synchronize")),
         "{cost:?}"
@@ -263,8 +265,8 @@ fn a_large_transfer_is_an_event_for_each_copy_and_allocates_nothing(f: &mut Fixt
     let up = Cost::of(|| f.stream.copy(&values, &mut buffer).unwrap());
     let down = Cost::of(|| f.stream.copy(&buffer, &mut values).unwrap());
     // How many chunks share a copy depends on the threads' timing, but none is under 256 KiB here.
-    for mut cost in [up, down] {
-        let copies = cost.take("cudaMemcpyAsync");
+    for (mut cost, (copy, _)) in [(up, UPLOAD), (down, COPY)] {
+        let copies = cost.take(copy);
         assert!(
             (8..=BYTES / (256 << 10) + 1).contains(&copies),
             "{copies} copies"
@@ -306,7 +308,7 @@ fn a_small_operation_never_waits(f: &mut Fixture) -> Result<()> {
         f.stream
             .launch_untyped(&kernel, Launch::over(64), &[a, b, sums, 64_u32.into()], &[])
     });
-    without_page_turns(cost).assert_each(&[(WHICH_DEVICE, 2), COPY, LAUNCH], 0);
+    without_page_turns(cost).assert_each(&[(WHICH_DEVICE, 2), UPLOAD, LAUNCH], 0);
     Ok(())
 }
 

@@ -44,6 +44,7 @@ CALL(cuFuncGetName, (const char **name), give(name, "add"))
 CALL(cuFuncGetParamInfo, (Word, size_t index, size_t *, size_t *bytes), index > 3 ? INVALID_VALUE : give(bytes, index < 3 ? 8 : 4))
 CALL(cuFuncGetAttribute, (int *value), give(value, 1024))
 CALL(cuFuncSetAttribute, (), 0)
+CALL(cuMemcpyHtoDAsync_v2, (), 0)
 CALL(cuLaunchKernel, (), demands_context && !context ? INVALID_CONTEXT : 0)
 
 CALL(cudaRuntimeGetVersion, (int *version), give(version, 13000))

@@ -8,6 +8,7 @@ use super::release_after;
 use crate::backend::driver::{Driver, EventFlags, EventHandle, StreamFlags, StreamHandle};
 use crate::context::Context;
 use crate::error::{Error, ErrorKind, Result};
+use crate::hot_lock::HotLock;
 use crate::sync::{lock, poll_until, try_lock};
 
 /// Past this many, an old marker is recorded anew. A later marker covers what it covered.
@@ -68,7 +69,7 @@ pub(crate) struct Timeline {
     markers: Mutex<VecDeque<Marker>>,
     /// For other timelines, by id, the latest tick that this one already waits for.
     followed: Mutex<Vec<(u64, u64)>>,
-    panic: Mutex<Option<String>>,
+    panic: HotLock<Option<String>>,
 }
 
 impl Timeline {
@@ -93,17 +94,19 @@ impl Timeline {
             completed: AtomicU64::new(0),
             markers: Mutex::new(VecDeque::with_capacity(MAX_MARKERS)),
             followed: Mutex::new(Vec::with_capacity(MAX_FOLLOWED)),
-            panic: Mutex::default(),
+            panic: HotLock::default(),
         })
     }
 
     pub(crate) fn note_panic(&self, message: String) {
-        lock(&self.panic).get_or_insert(message);
+        self.panic.lock().get_or_insert(message);
     }
 
     /// Fails, once, if a callback has panicked since the last time.
     pub(crate) fn report_panic(&self) -> Result<()> {
-        let message = lock(&self.panic)
+        let message = self
+            .panic
+            .lock()
             .take()
             .map(|panic| format!("a callback panicked: {panic}"));
         message.map_or(Ok(()), |message| {

@@ -197,9 +197,9 @@ impl Stream {
     }
 
     /// Whether a small upload has nothing to follow, and is too large for a core's cache to hold it
-    /// and its snapshot.
+    /// and its snapshot with ease.
     fn is_quicker_staged(&self, from: &Cuboid, (to, target): (&Cuboid, Region<'_>)) -> bool {
-        from.bytes() > SMALL_BYTES / 2
+        from.bytes() > 3 * MIN_PIECE
             && self.device.0.staging.is_vendor_quicker(from, to)
             && !self.is_blocking()
             && self.timeline().latest().is_complete()

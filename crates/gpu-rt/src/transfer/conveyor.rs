@@ -21,11 +21,11 @@ use crate::sync::{poll_until, try_lock};
 const PAGE: usize = 4096;
 /// With many chunks for each thread, the first copy in and the last copy out cost little.
 const CHUNKS_PER_THREAD: usize = 16;
-const MIN_CHUNK: usize = 128 << 10;
-const MAX_UPLOADED_CHUNK: usize = 512 << 10;
-/// A huge page, so that no two threads fault in the same one.
-const MAX_DOWNLOADED_CHUNK: usize = 2 << 20;
-const MAX_SLOTS: usize = 256;
+/// The least and the most bytes.
+const UPLOADED_CHUNK: (usize, usize) = (64 << 10, 512 << 10);
+/// The most is a huge page, so that no two threads fault in the same one.
+const DOWNLOADED_CHUNK: (usize, usize) = (128 << 10, 2 << 20);
+const MAX_SLOTS: usize = 512;
 const MAX_IN_FLIGHT: usize = 4;
 
 pub(super) struct Conveyor<'a> {
@@ -76,13 +76,13 @@ impl<'a> Conveyor<'a> {
         threads: usize,
     ) -> Self {
         let bytes = host.bytes();
-        let largest = if is_upload {
-            MAX_UPLOADED_CHUNK
+        let (least, most) = if is_upload {
+            UPLOADED_CHUNK
         } else {
-            MAX_DOWNLOADED_CHUNK
+            DOWNLOADED_CHUNK
         };
         let chunk_bytes =
-            ((bytes / CHUNKS_PER_THREAD).min(ring_bytes) / threads).clamp(MIN_CHUNK, largest);
+            ((bytes / CHUNKS_PER_THREAD).min(ring_bytes) / threads).clamp(least, most);
         let chunk_bytes = 1 << chunk_bytes.ilog2();
         let skew = host.contiguous().unwrap_or(0) % chunk_bytes / PAGE * PAGE;
         Self {

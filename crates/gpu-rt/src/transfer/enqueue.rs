@@ -30,6 +30,9 @@ pub(crate) unsafe fn enqueue_copy(
             (Home::Device(a), Home::Device(b)) if a != b => {
                 driver.enqueue_peer_copy(stream, (source, a), (target, b), from.bytes())
             }
+            (Home::Host, Home::Device(_)) => {
+                driver.enqueue_upload(stream, source, target, from.bytes())
+            }
             _ => driver.enqueue_copy(stream, source, target, from.bytes(), from.direction_to(to)),
         }
     }

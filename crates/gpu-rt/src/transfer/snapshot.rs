@@ -1,6 +1,6 @@
 //! Pinned copies of uploaded slices, so that an upload need not wait for its stream.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use super::enqueue_copy;
 use super::host_copy::{self, Stores};
@@ -8,8 +8,8 @@ use crate::access::{self, Access, Region};
 use crate::alloc::{Allocation, Arena, Want};
 use crate::backend::driver::{Cuboid, Home};
 use crate::error::Result;
+use crate::hot_lock::HotLock;
 use crate::order::Timeline;
-use crate::sync::lock;
 
 /// Tiny snapshots share a page, so that one event serves to reclaim many of them.
 const PAGE_BYTES: usize = 128 << 10;
@@ -36,7 +36,7 @@ pub(crate) struct Snapshots {
     pinned: &'static Arena,
     timeline: Arc<Timeline>,
     /// With the number of its bytes that have been handed out.
-    page: Mutex<Option<(Arc<Allocation>, usize)>>,
+    page: HotLock<Option<(Arc<Allocation>, usize)>>,
 }
 
 impl Snapshots {
@@ -44,7 +44,7 @@ impl Snapshots {
         Self {
             pinned,
             timeline: Arc::clone(timeline),
-            page: Mutex::default(),
+            page: HotLock::default(),
         }
     }
 
@@ -112,7 +112,7 @@ impl Snapshots {
     }
 
     fn room_on_page(&self, bytes: usize) -> Result<(Arc<Allocation>, usize)> {
-        if let Some((page, used)) = &mut *lock(&self.page) {
+        if let Some((page, used)) = &mut *self.page.lock() {
             // Starting over keeps a program that waits after each upload on the same cache lines.
             if Arc::strong_count(page) == 1
                 && page
@@ -128,11 +128,11 @@ impl Snapshots {
         }
         self.timeline.mark();
         let page = self.pinned.allocate(PAGE_BYTES, Want::Idle)?;
-        let _full = lock(&self.page).replace((Arc::clone(&page), bytes));
+        let _full = self.page.lock().replace((Arc::clone(&page), bytes));
         Ok((page, 0))
     }
 
     pub(crate) fn release(&self) {
-        let _page = lock(&self.page).take();
+        let _page = self.page.lock().take();
     }
 }

@@ -17,6 +17,17 @@ pub(crate) trait CopyCalls {
     fn stages_uploads(&self) -> bool {
         false
     }
+    /// Like `enqueue_copy` from the host to a device, where the vendor has a quicker call for it.
+    unsafe fn enqueue_upload(
+        &self,
+        stream: StreamHandle,
+        from: usize,
+        to: usize,
+        bytes: usize,
+    ) -> Result<()> {
+        // SAFETY: the contract is the same.
+        unsafe { self.enqueue_copy(stream, from, to, bytes, CopyDirection::HostToDevice) }
+    }
     unsafe fn enqueue_copy(
         &self,
         stream: StreamHandle,

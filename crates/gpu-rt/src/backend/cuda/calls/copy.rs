@@ -25,6 +25,19 @@ impl CopyCalls for Cuda {
         true
     }
 
+    unsafe fn enqueue_upload(
+        &self,
+        stream: StreamHandle,
+        from: usize,
+        to: usize,
+        bytes: usize,
+    ) -> Result<()> {
+        check(
+            self.driver
+                .cuMemcpyHtoDAsync_v2(to as _, from as _, bytes, stream.as_ptr()),
+        )
+    }
+
     unsafe fn enqueue_copy(
         &self,
         stream: StreamHandle,
