@@ -126,7 +126,10 @@ fn among_live_buffers(
         ],
     )?;
     ours.speed_over(&bare, 15.0);
-    Ok(())
+    // SAFETY: the memory is never used.
+    addresses
+        .into_iter()
+        .try_for_each(|address| unsafe { c.free_on(*c_stream, address) })
 }
 
 fn threads(rivals: &Rivals) -> Result<()> {

@@ -11,13 +11,14 @@ enum { CAPABILITY_MAJOR = 75, CAPABILITY_MINOR = 76 };
 
 static void (*observer)(const char *);
 static std::atomic<bool> is_stalled, demands_context;
-static std::atomic<Word> next_address{Word{1} << 40};
+static std::atomic<Word> refused_source, next_address{Word{1} << 40};
 static thread_local Word context __attribute__((tls_model("initial-exec")));
 
 template <class T, class U> static int give(T *place, U value) { return *place = value, 0; }
 static Word fresh(size_t bytes = 1) { return next_address.fetch_add((bytes + 511) / 512 * 512); }
 
 extern "C" void idleObserve(void (*function)(const char *)) { observer = function; }
+extern "C" void idleRefuseSource(Word address) { refused_source = address; }
 extern "C" void idleStall(bool stalls) { is_stalled = stalls; }
 extern "C" void idleDemandContext(bool demands) { demands_context = demands; }
 
@@ -44,7 +45,7 @@ CALL(cuFuncGetName, (const char **name), give(name, "add"))
 CALL(cuFuncGetParamInfo, (Word, size_t index, size_t *, size_t *bytes), index > 3 ? INVALID_VALUE : give(bytes, index < 3 ? 8 : 4))
 CALL(cuFuncGetAttribute, (int *value), give(value, 1024))
 CALL(cuFuncSetAttribute, (), 0)
-CALL(cuMemcpyHtoDAsync_v2, (), 0)
+CALL(cuMemcpyHtoDAsync_v2, (Word, Word from), from == refused_source ? INVALID_VALUE : 0)
 CALL(cuLaunchKernel, (), demands_context && !context ? INVALID_CONTEXT : 0)
 
 CALL(cudaRuntimeGetVersion, (int *version), give(version, 13000))

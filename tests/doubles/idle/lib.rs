@@ -82,6 +82,11 @@ impl IdleCuda {
         self.call(c"idleDemandContext", demands);
     }
 
+    /// Makes it refuse uploads from this address, and from no other.
+    pub fn refuse_source(&self, address: *const u8) {
+        self.call(c"idleRefuseSource", address);
+    }
+
     /// Reports every later call, on any thread.
     ///
     /// # Safety

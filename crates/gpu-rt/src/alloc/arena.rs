@@ -159,9 +159,7 @@ impl Arena {
     #[inline]
     fn request(&self, state: &State, bytes: usize, want: Want) -> Request {
         let mut request = Request::any(bytes);
-        if want != Want::LastResort {
-            request.largest_span = self.pool.largest_span_for(bytes);
-        }
+        request.largest_span = self.pool.largest_span_for(bytes, want);
         if let (Want::Idle, Some(timeline)) = (want, &state.timeline) {
             request.latest_tick = timeline.completed();
         }

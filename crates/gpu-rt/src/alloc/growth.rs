@@ -1,7 +1,7 @@
 //! When a pool may grow, and what it tries first.
 //!
 //! It aims to reserve no more than an eighth above the most that was ever in use. It goes past that
-//! where the other way is to stall a stream, or to call the vendor again and again.
+//! where live buffers pin their segments, and where the other way is to stall a stream.
 
 use std::collections::VecDeque;
 use std::sync::Mutex;
@@ -18,7 +18,7 @@ const OVERLAP_SLACK: usize = 64 << 20;
 /// This much, and as much again for each contended arena, is not worth a call to the vendor to save.
 const NEGLIGIBLE: usize = 32 << 20;
 const LARGEST_SHARED_SEGMENT: usize = 64 << 20;
-const MAX_MISFITS: usize = 32;
+const MAX_MISFITS: usize = 128;
 const DETOURS_WORTH_A_SEGMENT: usize = 2048;
 
 /// What a pool has learnt of its program since the last trim.
@@ -37,8 +37,10 @@ impl Habits {
     fn note_misfit(&self, bytes: usize) -> bool {
         let mut misfits = lock(&self.misfits);
         let is_repeated = misfits.contains(&bytes);
-        misfits.truncate(MAX_MISFITS - 1);
-        misfits.push_front(bytes);
+        if !is_repeated {
+            misfits.truncate(MAX_MISFITS - 1);
+            misfits.push_front(bytes);
+        }
         is_repeated
     }
 
@@ -52,9 +54,13 @@ impl Habits {
 impl Pool {
     /// Cutting a much larger span would let a small, long-lived buffer pin it.
     #[inline]
-    pub(super) fn largest_span_for(&self, bytes: usize) -> usize {
+    pub(super) fn largest_span_for(&self, bytes: usize, want: Want) -> usize {
         let freely_cut = self.habits.freely_cut.load(Relaxed).max(ALWAYS_CUT);
-        bytes.saturating_mul(2).max(freely_cut)
+        match want {
+            Want::Any | Want::Idle => bytes.saturating_mul(2).max(freely_cut),
+            Want::Loose => bytes.saturating_mul(1024).max(freely_cut),
+            Want::LastResort => usize::MAX,
+        }
     }
 
     /// Looks for reserved memory that the arena could not see at a glance. If there is none, it makes
@@ -95,9 +101,8 @@ impl Pool {
         if grown <= allowance {
             return Err(segment_bytes);
         }
-        let may_double = grown <= peak_used.saturating_mul(2).saturating_add(OVERLAP_SLACK);
         if arena.has_busy_block(bytes) {
-            if may_double {
+            if grown <= peak_used.saturating_mul(2).saturating_add(OVERLAP_SLACK) {
                 return Err(segment_bytes);
             }
             // The host is far ahead of the device. Waiting on the device is now better than growing.
@@ -128,12 +133,11 @@ impl Pool {
                 .freely_cut
                 .fetch_max(self.device_bytes / 64, Relaxed);
         }
+        let want = if is_repeated { Want::Loose } else { want };
         if let Some(taken) = arena.take_anywhere(bytes, want) {
             return Ok(taken);
         }
-        if !(is_repeated && may_double) {
-            self.shrink_to(allowance.saturating_sub(segment_bytes));
-        }
+        self.shrink_to(allowance.saturating_sub(segment_bytes));
         Err(segment_bytes)
     }
 }

@@ -30,6 +30,8 @@ pub(crate) enum Want {
     Any,
     /// It will be used from elsewhere, which would have to wait. Pinned memory is always idle.
     Idle,
+    /// A loop keeps needing it, so a span will do unless it is vastly too large.
+    Loose,
     /// The vendor has no more, so any span will do, however much too large.
     LastResort,
 }

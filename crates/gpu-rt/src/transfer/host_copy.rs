@@ -16,10 +16,12 @@ pub(super) enum Stores {
 
 impl Stores {
     /// Streaming gets more from each thread, and less from many, for which the last-level cache is the
-    /// quicker way. An upload must not stay in a core's own cache, which a device reads at half its rate.
+    /// quicker way. An upload must not stay in a core's own cache, which a device reads at half its rate,
+    /// but a very long one pushes itself out.
     pub(super) fn best_for(bytes: usize, threads: usize, is_upload: bool) -> Self {
         match is_upload {
             true if threads >= 12 && can_demote() => Self::Demoted,
+            true if threads >= 8 && bytes >= 128 << 20 => Self::Cached,
             false if threads >= 12 || bytes < 4 << 20 => Self::Cached,
             _ => Self::Streaming,
         }
