@@ -4,10 +4,10 @@
 //! therefore never waits behind another caller's work, such as a long kernel on another stream.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Condvar, LazyLock, Mutex};
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
-use crate::sync::{lock, wait};
+use crate::sync::{Condvar, Mutex, lock, thread, wait};
 
 /// A caller stays awake this long for its helpers to finish, since waking it would take as long again.
 const LAST_SHARE: Duration = Duration::from_micros(100);
@@ -15,7 +15,7 @@ const LAST_SHARE: Duration = Duration::from_micros(100);
 /// The number of cores that this process may use.
 pub(crate) fn cores() -> usize {
     static CORES: LazyLock<usize> =
-        LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
+        LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from));
     *CORES
 }
 
@@ -81,7 +81,7 @@ impl Crew {
         let mut state = lock(&self.state);
         let wanted: usize = state.jobs.iter().map(|j| j.open_seats + j.running).sum();
         while state.threads < (wanted + helpers).min(cores() - 1) {
-            let thread = std::thread::Builder::new().name(self.name.into());
+            let thread = thread::Builder::new().name(self.name.into());
             if thread.spawn(|| self.help()).is_err() {
                 // The caller can do all of the work alone.
                 break;
@@ -151,7 +151,7 @@ impl Drop for Invitation {
                 state.jobs.remove(index);
             } else if start.elapsed() < LAST_SHARE {
                 drop(state);
-                std::thread::yield_now();
+                thread::yield_now();
                 state = lock(&self.crew.state);
             } else {
                 state = wait(&self.crew.left, state);

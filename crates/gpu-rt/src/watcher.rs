@@ -80,7 +80,7 @@ impl Entry {
         self.due = now + ((now - self.since) / LATENESS).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
         let is_pending = matches!(answer, Some(Ok(false)));
         // A waker is an executor's code, and may poll or panic as it is woken or dropped.
-        let _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(move || {
+        let woken = std::panic::catch_unwind(std::panic::AssertUnwindSafe(move || {
             let waker = if is_pending {
                 None
             } else {
@@ -92,6 +92,8 @@ impl Entry {
                 .for_each(Waker::wake);
             drop(watch);
         }));
+        // Dropping what a panic holds could panic again.
+        std::mem::forget(woken);
         is_pending
     }
 }

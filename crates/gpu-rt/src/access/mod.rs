@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-pub(crate) use repeat::{Accesses, submit_often};
+pub(crate) use repeat::{Accesses, submit_anew, submit_often};
 
 use crate::alloc::{Allocation, Usage};
 use crate::backend::driver::{Cuboid, Driver, StreamHandle};

@@ -121,8 +121,9 @@ fn call(timeline: &Timeline, work: &dyn Fn(&dyn Driver, StreamHandle) -> Result<
         .call(|driver| work(driver, timeline.stream))
 }
 
+/// The long way.
 #[inline(never)]
-fn submit_anew<'a>(
+pub(crate) fn submit_anew<'a>(
     timeline: &Arc<Timeline>,
     accesses: impl Accesses<'a>,
     work: &dyn Fn(&dyn Driver, StreamHandle) -> Result<()>,

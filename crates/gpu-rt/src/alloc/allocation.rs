@@ -1,7 +1,6 @@
 //! Memory in use, and what is known about who is using it.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::arena::{Block, Taken};
 use super::lease::Sole;
@@ -12,6 +11,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::hot_lock::{HotGuard, HotLock};
 use crate::order::{History, Uses, release_after};
 use crate::process;
+use crate::sync::atomic::{AtomicUsize, Ordering};
 use crate::terms::Feature;
 
 const WRITE_GUARD: usize = usize::MAX;

@@ -150,8 +150,7 @@ impl Arena {
     pub(crate) fn close(&self) {
         let mut state = self.state.lock();
         if state.is_empty() {
-            state.is_open = false;
-            let _timeline = state.timeline.take();
+            let _timeline_and_tables = std::mem::take(&mut *state);
             drop(state);
         }
     }

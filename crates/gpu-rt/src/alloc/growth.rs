@@ -4,13 +4,12 @@
 //! where live buffers pin their segments, and where the other way is to stall a stream.
 
 use std::collections::VecDeque;
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use super::arena::{SMALL_SEGMENT, Taken};
 use super::pool::used_bytes;
 use super::{Arena, Pool, Want};
-use crate::sync::lock;
+use crate::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use crate::sync::{Mutex, lock};
 
 const ALWAYS_CUT: usize = 64 << 20;
 /// So that work can overlap, the pool may grow to twice the most that was ever in use, plus this.

@@ -3,9 +3,9 @@
 use std::mem::ManuallyDrop;
 use std::ops::Deref;
 use std::sync::Arc;
-use std::sync::atomic::{Ordering, fence};
 
 use super::Allocation;
+use crate::sync::is_sole;
 
 /// An `Arc` that, if it is the last, goes back to the arena with its block. The next block takes
 /// it over, and so costs no heap allocation and no atomic count.
@@ -15,14 +15,10 @@ pub(crate) struct Lease(ManuallyDrop<Arc<Allocation>>);
 pub(super) struct Sole(Arc<Allocation>);
 
 impl Sole {
-    /// `Arc::get_mut` would take an atomic exchange, to rule out a `Weak`.
     #[inline]
     pub(super) fn of(allocation: Arc<Allocation>) -> Option<Self> {
-        let is_sole = Arc::strong_count(&allocation) == 1;
-        // What the other owners did before they let go comes first.
-        fence(Ordering::Acquire);
         debug_assert_eq!(Arc::weak_count(&allocation), 0);
-        is_sole.then_some(Self(allocation))
+        is_sole(&allocation).then_some(Self(allocation))
     }
 
     pub(super) fn new(allocation: Allocation) -> Self {

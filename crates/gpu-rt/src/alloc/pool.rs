@@ -1,7 +1,6 @@
 //! One kind of memory of one device: getting it from the vendor, and giving it back.
 
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use super::arena::Taken;
 use super::growth::Habits;
@@ -11,7 +10,8 @@ use crate::backend::driver::Supply;
 use crate::context::Context;
 use crate::error::{Error, ErrorKind, Result};
 use crate::order::{Timeline, release_after};
-use crate::sync::lock;
+use crate::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use crate::sync::{Mutex, lock};
 
 const NO_LIMIT: usize = usize::MAX;
 

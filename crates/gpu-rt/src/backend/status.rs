@@ -32,6 +32,14 @@ fn error_of<S: Status>(failure: CallError<S>) -> Error {
     }
 }
 
+/// Takes this status, and no other, to mean that the request was past the device's limits.
+pub(super) fn blaming_input<T>(result: Result<T>, refusal: impl Status) -> Result<T> {
+    result.map_err(|error| match error.vendor_code() == Some(refusal.code()) {
+        true => error.with_kind(ErrorKind::InvalidArgument),
+        false => error,
+    })
+}
+
 /// Makes a call that gives its result through a pointer.
 #[inline]
 pub(super) fn output<T: Default>(call: impl FnOnce(&mut T) -> Result<()>) -> Result<T> {

@@ -181,15 +181,22 @@ impl DeviceState {
         ReleaseOnDrop(self, Some(Box::new(free)))
     }
 
-    /// Asks the vendor for memory that is not cached. If there is none, releases the caches first.
+    /// Makes calls that take memory which is not cached. If there is none, releases the caches first.
     pub(crate) fn obtain<R>(&self, ask: impl Fn(&dyn Driver) -> Result<R>) -> Result<R> {
-        match self.context.call(&ask) {
-            Err(error) if error.kind() == ErrorKind::OutOfMemory => self.trim(),
-            result => return result,
+        self.context.call(&ask).or_else(|error| {
+            self.make_room_after(error)?;
+            (self.context.call(&ask)).map_err(|error| error.prefixed(self.context))
+        })
+    }
+
+    /// Releases the caches if memory was lacking, and gives any other error back. No lock may be held.
+    #[cold]
+    pub(crate) fn make_room_after(&self, error: Error) -> Result<()> {
+        if error.kind() != ErrorKind::OutOfMemory {
+            return Err(error);
         }
-        self.context
-            .call(&ask)
-            .map_err(|error| error.prefixed(self.context))
+        self.trim();
+        Ok(())
     }
 
     /// One allocation of the vendor's, uninitialised.

@@ -18,7 +18,7 @@ pub enum CaptureStatus {
     None,
     /// It is recorded.
     Active,
-    /// Foreign work made a call that the vendor cannot capture, so the capture will fail.
+    /// A vendor's call failed, or foreign work made one that cannot be captured, so the capture will fail.
     Invalidated,
 }
 
@@ -31,20 +31,22 @@ struct Capture<'a> {
 
 impl Capture<'_> {
     fn end(&mut self) -> Result<Graph> {
-        self.has_ended = true;
         process::check()?;
-        let (template, plan) = self
-            .device
-            .context()
-            .call_even_if_lost(|driver| self.open.0.finish(driver))?;
+        let (template, plan) = self.device.context().call_even_if_lost(|driver| {
+            self.has_ended = true;
+            self.open.0.finish(driver)
+        })?;
         Ok(Graph::new(self.device, template, plan))
     }
 }
 
 impl Drop for Capture<'_> {
     fn drop(&mut self) {
-        if !self.has_ended {
-            drop(self.end());
+        // The first try may fail before it reaches the capture.
+        for _ in 0..2 {
+            if !self.has_ended {
+                drop(self.end());
+            }
         }
     }
 }

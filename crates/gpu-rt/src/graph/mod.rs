@@ -129,9 +129,7 @@ impl Graph {
     }
 
     fn instantiate(&self) -> Result<()> {
-        self.device
-            .context()
-            .call(|driver| self.with_runnable(driver, |_| Ok(())))
+        (self.device.0).obtain(|driver| self.with_runnable(driver, |_| Ok(())))
     }
 }
 
@@ -164,8 +162,7 @@ impl Stream {
                     },
                 );
             }
-            access::submit_often(
-                self.timeline(),
+            self.submit_often(
                 accesses,
                 |_, _| false,
                 |driver, stream| {
@@ -187,10 +184,12 @@ impl Stream {
         during("Stream::upload_graph", || {
             recording::refuse_in_capture(self.timeline(), "uploading a graph")?;
             graph.check_usable_on(self)?;
-            access::submit(self.timeline(), &[], |driver, stream| {
-                // SAFETY: the graph is released after all pending work.
-                graph.with_runnable(driver, |runnable| unsafe {
-                    driver.enqueue_graph_upload(stream, runnable)
+            self.device().0.obtain(|_| {
+                access::submit(self.timeline(), &[], |driver, stream| {
+                    // SAFETY: the graph is released after all pending work.
+                    graph.with_runnable(driver, |runnable| unsafe {
+                        driver.enqueue_graph_upload(stream, runnable)
+                    })
                 })
             })
         })

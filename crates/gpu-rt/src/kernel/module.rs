@@ -27,8 +27,8 @@ pub(super) struct ModuleState {
     pub(super) code: Arc<dyn LoadedModule>,
     /// Its variables hold this too.
     pub(super) unload: Owner,
-    /// By symbol. Each has one history, however often it is looked up.
-    pub(super) variables: Mutex<HashMap<String, Arc<Allocation>>>,
+    /// They do not overlap, so each byte has one history, however often and by whatever name it is looked up.
+    pub(super) variables: Mutex<Vec<Arc<Allocation>>>,
     kernels: Vec<(KernelInfo, OnceLock<Arc<LoadedKernel>>)>,
     /// Each name and symbol, without spaces. Overloads share a name.
     by_name: HashMap<String, Vec<usize>>,
@@ -74,7 +74,7 @@ impl Device {
             }
             // SAFETY: the image is whole and this backend's, and the caller vouches for its inside.
             let mut module = unsafe { ModuleState::load(self, image)? };
-            let symbols = self.context().call(|_| module.code.symbols())?;
+            let symbols = self.0.obtain(|_| module.code.symbols())?;
             module.list(symbols.into_iter().map(KernelInfo::from_symbol));
             Ok(Module(Arc::new(module)))
         })
@@ -205,8 +205,8 @@ impl ModuleState {
     unsafe fn load(device: &Device, image: &[u8]) -> Result<Self> {
         // SAFETY: the caller's promise is the one needed.
         let code: Arc<dyn LoadedModule> = device
-            .context()
-            .call(|driver| unsafe { driver.load_module(image) })?
+            .0
+            .obtain(|driver| unsafe { driver.load_module(image) })?
             .into();
         let loaded = Arc::clone(&code);
         // SAFETY: by then nothing holds the module, and every launch was among the pending work.
@@ -241,7 +241,8 @@ impl ModuleState {
     }
 
     fn load_kernel(&self, info: &KernelInfo) -> Result<LoadedKernel> {
-        self.device.context().call(|driver| {
+        // CUDA puts a kernel's code on the device only now.
+        self.device.0.obtain(|driver| {
             let sizes: Vec<usize> = match &info.signature {
                 Some(signature) => signature
                     .parameters

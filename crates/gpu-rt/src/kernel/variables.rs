@@ -5,8 +5,10 @@ use std::sync::Arc;
 use bytemuck::Pod;
 
 use super::Module;
+use super::module::ModuleState;
 use crate::alloc::{Allocation, Residence};
-use crate::error::{ErrorKind, Result, during};
+use crate::backend::driver::Driver;
+use crate::error::{Error, ErrorKind, Result, during};
 use crate::memory::Variable;
 use crate::sync::lock;
 
@@ -41,24 +43,39 @@ impl Module {
     pub fn variable<T: Pod>(&self, name: &str) -> Result<Variable<T>> {
         during("Module::variable", || {
             let (module, symbol) = (&self.0, symbol_of(name));
-            let context = module.device.context();
-            let memory = context
-                .call(|_| module.code.variable(&symbol))
+            let memory = (module.device.0)
+                .obtain(|_| module.code.variable(&symbol))
                 .map_err(|error| match error.kind() {
                     ErrorKind::KernelNotFound => error
                         .with_kind(ErrorKind::VariableNotFound)
                         .prefixed(format_args!("there is no variable {name:?}")),
                     _ => error,
                 })?;
-            let allocation =
-                Arc::clone(lock(&module.variables).entry(symbol).or_insert_with(|| {
-                    let unload = Arc::clone(&module.unload);
-                    Allocation::owning(context, Residence::DeviceOnly, memory, move |_| {
-                        drop(unload);
-                        Ok(())
-                    })
-                }));
-            Variable::new(allocation).map_err(|error| error.prefixed(name))
+            (module.variable_at(memory).and_then(Variable::new))
+                .map_err(|error| error.prefixed(name))
         })
+    }
+}
+
+impl ModuleState {
+    fn variable_at(&self, (address, bytes): (usize, usize)) -> Result<Arc<Allocation>> {
+        let mut variables = lock(&self.variables);
+        let overlapping = variables.iter().find(|known| {
+            known.address() < address + bytes && address < known.address() + known.capacity()
+        });
+        if let Some(known) = overlapping {
+            let is_same = (known.address(), known.capacity()) == (address, bytes);
+            let partial = || Error::invalid("it partly overlaps another variable");
+            return is_same.then(|| Arc::clone(known)).ok_or_else(partial);
+        }
+        let unload = Arc::clone(&self.unload);
+        let keep_loaded = move |_: &dyn Driver| {
+            drop(unload);
+            Ok(())
+        };
+        let (context, memory) = (self.device.context(), (address, bytes));
+        let variable = Allocation::owning(context, Residence::DeviceOnly, memory, keep_loaded);
+        variables.extend((bytes > 0).then(|| Arc::clone(&variable)));
+        Ok(variable)
     }
 }

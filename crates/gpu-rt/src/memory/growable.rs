@@ -54,9 +54,10 @@ impl Device {
             let kept = Arc::clone(&mappings);
             // SAFETY: it runs once the allocation is dropped and no work uses it.
             let free = move |driver: &dyn Driver| unsafe {
-                for &(memory, address, bytes) in &*lock(&kept) {
-                    driver.unmap_memory(memory, address, bytes)?;
-                }
+                let unmap =
+                    |&(memory, address, bytes): &_| driver.unmap_memory(memory, address, bytes);
+                // One failure does not keep the other parts.
+                lock(&kept).iter().map(unmap).fold(Ok(()), Result::and)?;
                 driver.free_addresses(address, bytes)
             };
             Ok(GrowableBuffer {

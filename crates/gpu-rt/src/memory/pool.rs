@@ -244,12 +244,12 @@ impl Stream {
         if !self.context().quirks.reuses_pool_memory_early {
             uses.retain(|work| !Arc::ptr_eq(&work.timeline, self.timeline()));
         }
-        release_after(self.context(), uses, move |_| {
-            let whole_pool = &pool;
+        release_after(self.context(), uses, move |driver| {
+            let (whole_pool, timeline) = (&pool, self.timeline());
             // SAFETY: other streams are done with the memory, and this one's work comes first.
-            access::submit(self.timeline(), &[], |driver, stream| unsafe {
-                driver.enqueue_free(stream, whole_pool.handle, address)
-            })
+            let freed = unsafe { driver.enqueue_free(timeline.stream, whole_pool.handle, address) };
+            timeline.advance();
+            freed
         });
     }
 }

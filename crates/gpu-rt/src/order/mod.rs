@@ -10,8 +10,11 @@ use std::mem::ManuallyDrop;
 
 use crate::backend::driver::Driver;
 use crate::context::Context;
-use crate::error::Result;
+use crate::error::{ErrorKind, Result};
 use crate::reaper::Progress;
+
+/// After this many failures on a device that is not lost, completion counts as unknown.
+const MAX_FAILURES: usize = 3;
 
 /// Runs `free` in the background once all of `uses` are complete.
 ///
@@ -24,17 +27,28 @@ pub(crate) fn release_after(
 ) {
     let mut pending: Vec<Use> = uses.into_iter().collect();
     let mut free = ManuallyDrop::new(Some(free));
-    context.reaper.defer(move || {
+    let mut attempt = move || -> Result<Progress> {
         let _ = context.call(|driver| driver.ignore_other_captures());
         while let Some(last) = pending.last() {
-            match last.query() {
-                Ok(true) => drop(pending.pop()),
-                Ok(false) => return Progress::NotYet,
-                Err(_) => return Progress::Done,
+            if !last.query()? {
+                return Ok(Progress::NotYet);
             }
+            pending.pop();
         }
-        // A failed free has nobody to report to, and only leaks.
-        let _ = context.call(|driver| free.take().map_or(Ok(()), |free| free(driver)));
-        Progress::Done
+        context.call(|driver| {
+            // A free that fails may have half happened, so the next attempt finds it gone.
+            free.take().map_or(Ok(()), |free| free(driver))?;
+            Ok(Progress::Done)
+        })
+    };
+    let mut failures = 0;
+    context.reaper.defer(move || {
+        attempt().unwrap_or_else(|error| {
+            failures += 1;
+            match error.kind() == ErrorKind::DeviceLost || failures == MAX_FAILURES {
+                true => Progress::Done,
+                false => Progress::NotYet,
+            }
+        })
     });
 }

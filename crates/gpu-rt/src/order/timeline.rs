@@ -1,15 +1,15 @@
 //! A vendor stream with a clock. Each piece of work gets a tick, and any tick can be waited for.
 
 use std::collections::VecDeque;
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use super::release_after;
 use crate::backend::driver::{Driver, EventFlags, EventHandle, StreamFlags, StreamHandle};
 use crate::context::Context;
 use crate::error::{Error, ErrorKind, Result};
 use crate::hot_lock::HotLock;
-use crate::sync::{lock, poll_until, try_lock};
+use crate::sync::atomic::{AtomicU64, Ordering};
+use crate::sync::{Mutex, lock, poll_until, try_lock};
 
 /// Past this many, an old marker is recorded anew. A later marker covers what it covered.
 const MAX_MARKERS: usize = 128;
@@ -259,10 +259,9 @@ impl Drop for Timeline {
         // SAFETY: nothing else holds these handles, and every backend lets queued work finish
         // after its stream or event is destroyed.
         release_after(self.context, None, move |driver| unsafe {
-            for marker in &markers {
-                driver.destroy_event(marker.event)?;
-            }
-            own_stream.map_or(Ok(()), |stream| driver.destroy_stream(stream))
+            let events = markers.iter().map(|m| driver.destroy_event(m.event));
+            let stream = own_stream.iter().map(|&own| driver.destroy_stream(own));
+            events.chain(stream).fold(Ok(()), Result::and)
         });
     }
 }

@@ -34,6 +34,8 @@ struct State {
     memory: BTreeMap<*const Allocation, Tracked>,
     /// Buffers that were made in the capture.
     made: Vec<Arc<Allocation>>,
+    /// That of a step which the vendor may have half recorded, and with edges that the plan lacks.
+    failure: Option<Error>,
 }
 
 pub(crate) struct Recording {
@@ -196,8 +198,12 @@ impl Recording {
     }
 
     /// Notes which of the vendor's nodes end the last step. Doing it only now covers a step that
-    /// failed or panicked midway.
+    /// panicked midway.
     fn settle(&self, driver: &dyn Driver) -> Result<Frontier> {
+        if let Some(failure) = self.state.borrow().failure.clone() {
+            let failure = failure.with_kind(ErrorKind::Capture);
+            return Err(failure.prefixed("an earlier call has invalidated the capture"));
+        }
         // SAFETY: the stream is live and capturing, and only this thread knows it.
         let frontier = unsafe { driver.frontier(self.private.stream)? };
         let frontier = frontier.ok_or_else(|| {
@@ -253,9 +259,11 @@ impl Recording {
                 };
                 step
             };
-            let result = queue(driver, self.private.stream, frontier)?;
-            self.state.borrow_mut().plan.steps[step].launch = launch;
-            Ok(result)
+            let result = queue(driver, self.private.stream, frontier);
+            let state = &mut *self.state.borrow_mut();
+            state.plan.steps[step].launch = launch;
+            state.failure = result.as_ref().err().cloned();
+            result
         })
     }
 
@@ -291,10 +299,11 @@ impl Recording {
     }
 
     pub(crate) fn is_valid(&self) -> Result<bool> {
-        // SAFETY: the stream is live and capturing.
-        self.private
-            .context
-            .call(|driver| Ok(unsafe { driver.frontier(self.private.stream)? }.is_some()))
+        self.private.context.call(|driver| {
+            // SAFETY: the stream is live and capturing.
+            let frontier = unsafe { driver.frontier(self.private.stream)? };
+            Ok(frontier.is_some() && self.state.borrow().failure.is_none())
+        })
     }
 
     /// Ends the vendor's capture, even on failure. The caller owns the graph.

@@ -1,7 +1,7 @@
 //! Launching kernels.
 
 use super::Stream;
-use crate::access::{self, Access, Accesses};
+use crate::access::{Access, Accesses};
 use crate::backend::driver::RawLaunch;
 use crate::error::{Result, during};
 use crate::kernel::{
@@ -128,8 +128,7 @@ impl Stream {
             unsafe {
                 match recording::of(self.timeline()) {
                     Some(recording) => self.record_launch(&recording, call, launch),
-                    None => access::submit_often(
-                        self.timeline(),
+                    None => self.submit_often(
                         call,
                         |driver, stream| driver.enqueue_kernel_by_stream(stream, launch),
                         |driver, stream| driver.enqueue_kernel(stream, launch),

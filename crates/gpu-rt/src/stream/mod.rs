@@ -24,13 +24,13 @@ pub use foreign::RawStream;
 pub use future::{Completion, Download};
 pub use sides::{CopySource, CopyTarget};
 
-use crate::access::{self, Access};
+use crate::access::{self, Access, Accesses};
 use crate::alloc::{Allocation, Want};
 use crate::backend::driver::{Driver, StreamHandle};
 use crate::context::Context;
 use crate::device::Device;
 use crate::device::state::StreamState;
-use crate::error::{Result, during};
+use crate::error::{Error, Result, during};
 use crate::memory::Buffer;
 use crate::order::Timeline;
 use crate::recording::{self, Contents};
@@ -131,6 +131,30 @@ impl Stream {
                 })
             }
         }
+    }
+
+    /// Queues a launch or a replay, which may need memory of the vendor's: for stacks, or for code.
+    #[inline(always)]
+    pub(crate) fn submit_often<'a>(
+        &self,
+        accesses: impl Accesses<'a>,
+        try_as_is: impl FnOnce(&dyn Driver, StreamHandle) -> bool,
+        work: impl Fn(&dyn Driver, StreamHandle) -> Result<()>,
+    ) -> Result<()> {
+        access::submit_often(self.timeline(), accesses, try_as_is, &work)
+            .or_else(|error| self.submit_again(error, accesses, &work))
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn submit_again<'a>(
+        &self,
+        error: Error,
+        accesses: impl Accesses<'a>,
+        work: &dyn Fn(&dyn Driver, StreamHandle) -> Result<()>,
+    ) -> Result<()> {
+        self.device.0.make_room_after(error)?;
+        access::submit_anew(self.timeline(), accesses, work)
     }
 
     fn submit_for(

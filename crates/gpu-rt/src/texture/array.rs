@@ -96,7 +96,7 @@ impl<T: Texel> Array<T> {
         };
         let raw = match create(true) {
             // Surfaces have lower limits than textures, and few arrays need one.
-            Err(error) if error.kind() == ErrorKind::Vendor => {
+            Err(error) if error.kind() == ErrorKind::InvalidArgument => {
                 array.suits_surfaces = false;
                 create(false)
             }

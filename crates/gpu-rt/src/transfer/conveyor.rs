@@ -5,8 +5,7 @@
 //! many chunks as are ready. So the copies are few and large, and no two threads meet in the vendor's locks.
 
 use std::ops::Range;
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 
 use smallvec::SmallVec;
 
@@ -16,7 +15,8 @@ use crate::backend::driver::{Cuboid, Home};
 use crate::crew::Crew;
 use crate::error::{Error, Result};
 use crate::order::Timeline;
-use crate::sync::{poll_until, try_lock};
+use crate::sync::atomic::{AtomicUsize, Ordering};
+use crate::sync::{Mutex, poll_until, try_lock};
 
 const PAGE: usize = 4096;
 /// With many chunks for each thread, the first copy in and the last copy out cost little.

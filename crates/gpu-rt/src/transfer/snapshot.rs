@@ -10,6 +10,7 @@ use crate::backend::driver::{Cuboid, Home};
 use crate::error::Result;
 use crate::hot_lock::HotLock;
 use crate::order::Timeline;
+use crate::sync::is_sole;
 
 /// Tiny snapshots share a page, so that one event serves to reclaim many of them.
 const PAGE_BYTES: usize = 128 << 10;
@@ -114,7 +115,7 @@ impl Snapshots {
     fn room_on_page(&self, bytes: usize) -> Result<(Arc<Allocation>, usize)> {
         if let Some((page, used)) = &mut *self.page.lock() {
             // Starting over keeps a program that waits after each upload on the same cache lines.
-            if Arc::strong_count(page) == 1
+            if is_sole(page)
                 && page
                     .try_usage()
                     .is_some_and(|usage| usage.history.is_complete())

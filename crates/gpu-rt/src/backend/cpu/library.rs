@@ -8,9 +8,13 @@ use std::io::Write;
 
 use object::elf::{
     DT_CHECKSUM, DT_FINI, DT_FINI_ARRAY, DT_FINI_ARRAYSZ, DT_INIT, DT_INIT_ARRAY, DT_INIT_ARRAYSZ,
-    DT_PREINIT_ARRAY, R_AARCH64_IRELATIVE, R_X86_64_IRELATIVE, STT_GNU_IFUNC,
+    DT_NEEDED, DT_PREINIT_ARRAY, R_AARCH64_IRELATIVE, R_X86_64_IRELATIVE, SHF_WRITE, STT_GNU_IFUNC,
 };
-use object::{Object, ObjectSection, ObjectSymbol, RelocationFlags, SymbolFlags};
+use object::read::elf::{Dyn, ElfFile64};
+use object::{
+    NativeEndian, Object, ObjectSection, ObjectSymbol, RelocationFlags, SectionFlags, SymbolFlags,
+    SymbolKind,
+};
 
 use crate::error::{Error, ErrorKind, Result};
 
@@ -25,6 +29,12 @@ const WITHHELD: [u32; 7] = [
     DT_FINI_ARRAY,
     DT_FINI_ARRAYSZ,
     DT_PREINIT_ARRAY,
+];
+
+/// How the names of the libraries start that a C++ compiler links unasked.
+#[rustfmt::skip]
+const RUNTIME: [&str; 11] = [
+    "libc.", "libm.", "libmvec.", "libpthread.", "libatomic.", "libgcc_s.", "libunwind.", "libstdc++.", "libc++.", "libc++abi.", "ld-",
 ];
 
 pub(super) struct Library {
@@ -42,17 +52,46 @@ fn damaged(cause: impl std::fmt::Display) -> Error {
     )
 }
 
-/// The offset and size of a symbol that the image exports.
-pub(super) fn export(image: &[u8], name: &str) -> Option<(usize, usize)> {
-    let file = object::File::parse(image).ok()?;
-    let symbol = file
-        .dynamic_symbols()
-        .find(|symbol| symbol.name() == Ok(name))?;
-    Some((symbol.address() as usize, symbol.size() as usize))
+fn export<'a>(file: &'a object::File<'_>, name: &str) -> Option<object::Symbol<'a, 'a>> {
+    (file.dynamic_symbols()).find(|symbol| symbol.name() == Ok(name))
 }
 
-/// Whether it has an `ifunc`, whose resolver the system runs as it loads, and cannot be kept from.
-pub(super) fn has_resolvers(image: &[u8]) -> bool {
+/// The size of an exported variable. Assembly can claim any, so all of it must lie among the module's data.
+pub(super) fn variable_bytes(image: &[u8], name: &str) -> Option<usize> {
+    let file = object::File::parse(image).ok()?;
+    let symbol = export(&file, name).filter(|symbol| symbol.kind() == SymbolKind::Data)?;
+    let section = file.section_by_index(symbol.section_index()?).ok()?;
+    let is_writable = matches!(section.name(), Ok(".data" | ".bss"))
+        && matches!(section.flags(), SectionFlags::Elf { sh_flags } if sh_flags & u64::from(SHF_WRITE) != 0);
+    let offset = symbol.address().checked_sub(section.address())?;
+    (is_writable && symbol.size() <= section.size().checked_sub(offset)?)
+        .then_some(symbol.size() as usize)
+}
+
+/// What the system would run as it loads the image, and cannot be kept from.
+pub(super) fn code_run_by_loading(image: &[u8]) -> Option<&'static str> {
+    if has_resolvers(image) {
+        return Some("an ifunc");
+    }
+    (needs_only_the_runtime(image) != Some(true)).then_some("a library of its own")
+}
+
+fn needs_only_the_runtime(image: &[u8]) -> Option<bool> {
+    let file = ElfFile64::<NativeEndian>::parse(image).ok()?;
+    let sections = file.elf_section_table();
+    let (entries, names) = sections.dynamic(NativeEndian, image).ok()??;
+    let names = sections.strings(NativeEndian, image, names).ok()?;
+    let mut needed = (entries.iter()).filter(|entry| entry.tag32(NativeEndian) == Some(DT_NEEDED));
+    Some(needed.all(|entry| {
+        let name = entry.string(NativeEndian, names).unwrap_or_default();
+        RUNTIME
+            .iter()
+            .any(|start| name.starts_with(start.as_bytes()))
+            && !name.contains(&b'/')
+    }))
+}
+
+fn has_resolvers(image: &[u8]) -> bool {
     let r_type = if cfg!(target_arch = "x86_64") {
         R_X86_64_IRELATIVE
     } else {
@@ -74,7 +113,7 @@ pub(super) fn has_resolvers(image: &[u8]) -> bool {
 impl Library {
     /// # Safety
     ///
-    /// The image came from our compiler, and has no [resolvers](has_resolvers) that may not run.
+    /// The image came from our compiler, and has no [code](code_run_by_loading) that may not run yet.
     pub(super) unsafe fn load(image: &[u8]) -> Result<Self> {
         let file = object::File::parse(image).map_err(damaged)?;
         let table = file
@@ -83,8 +122,8 @@ impl Library {
         let (mut copy, mut withheld) = (image.to_vec(), Vec::new());
         let table = table
             .and_then(|(start, bytes)| copy.get_mut(start as usize..)?.get_mut(..bytes as usize));
-        let (table, (anchor, _)) = table
-            .zip(export(image, ANCHOR))
+        let (table, anchor) = table
+            .zip(export(&file, ANCHOR).map(|anchor| anchor.address() as usize))
             .ok_or_else(|| damaged("it has no dynamic symbols"))?;
         for entry in table.as_chunks_mut::<16>().0 {
             let [tag, value]: [u64; 2] = bytemuck::cast(*entry);
@@ -102,7 +141,7 @@ impl Library {
             .tempfile()
             .map_err(unwritable)?;
         file.write_all(&copy).map_err(unwritable)?;
-        // SAFETY: nothing of it runs but resolvers, for which the caller vouches.
+        // SAFETY: nothing of it runs but that for which the caller vouches.
         let loaded = unsafe { libloading::Library::new(file.path()) }.map_err(damaged)?;
         let mut library = Self {
             loaded,

@@ -101,18 +101,21 @@ impl LoadedModule for Module {
 
     fn variable(&self, symbol: &str) -> Result<(usize, usize)> {
         let alias = format!("{VARIABLE_PREFIX}{symbol}");
-        let (_, bytes) = library::export(&self.code.image, &alias).ok_or_else(|| {
+        let bytes = library::variable_bytes(&self.code.image, &alias).ok_or_else(|| {
             Error::new(
                 ErrorKind::KernelNotFound,
                 "on the cpu, one that is static, const or inline cannot be looked up",
             )
         })?;
-        if lock(&self.code.library).is_none() && library::has_resolvers(&self.code.image) {
-            let message =
-                "the module has an ifunc, which only a launch may set off; launch a kernel first";
+        if lock(&self.code.library).is_none()
+            && let Some(code) = library::code_run_by_loading(&self.code.image)
+        {
+            let message = format!(
+                "the module has {code}, which only a launch may set off; launch a kernel first"
+            );
             return Err(Error::new(ErrorKind::NotAllowed, message));
         }
-        // SAFETY: it is loaded already, or has no resolvers.
+        // SAFETY: it is loaded already, or loading it runs no code.
         Ok((
             unsafe {
                 self.code

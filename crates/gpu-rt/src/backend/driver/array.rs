@@ -31,7 +31,8 @@ pub(crate) enum TextureStorage {
 }
 
 pub(crate) trait ArrayCalls {
-    /// The shape is valid and not empty, though perhaps too large. The elements are uninitialised.
+    /// The shape is valid and not empty. If it is too large, the error is an `InvalidArgument`. The
+    /// elements are uninitialised.
     fn create_array(
         &self,
         shape: ArrayShape,

@@ -7,7 +7,7 @@ use super::sys::{self, cudaResourceType};
 use crate::backend::driver::{
     ArrayCalls, ArrayHandle, MipmapHandle, ObjectHandle, RawArray, TextureStorage,
 };
-use crate::backend::status::output;
+use crate::backend::status::{blaming_input, output};
 use crate::error::Result;
 use crate::terms::{Addressing, ArrayShape, ChannelKind, Filter, Format, Sampling};
 
@@ -30,18 +30,21 @@ impl ArrayCalls for Cuda {
             flags |= sys::cudaArraySurfaceLoadStore;
         }
         // SAFETY: the pointers are to live values.
-        Ok(unsafe {
+        let array = unsafe {
             match shape.level_count() as u32 {
-                1 => RawArray::Plain(ArrayHandle::from_ptr(output(|array| {
+                1 => output(|array| {
                     self.check(runtime.cudaMalloc3DArray(array, &format, extent, flags))
-                })?)),
-                levels => RawArray::Mipmap(MipmapHandle::from_ptr(output(|mipmap| {
+                })
+                .map(|array| RawArray::Plain(ArrayHandle::from_ptr(array))),
+                levels => output(|mipmap| {
                     self.check(
                         runtime.cudaMallocMipmappedArray(mipmap, &format, extent, levels, flags),
                     )
-                })?)),
+                })
+                .map(|mipmap| RawArray::Mipmap(MipmapHandle::from_ptr(mipmap))),
             }
-        })
+        };
+        blaming_input(array, sys::cudaError::cudaErrorInvalidValue)
     }
 
     unsafe fn destroy_array(&self, array: RawArray) -> Result<()> {

@@ -7,7 +7,7 @@ use super::{Hip, distrusted};
 use crate::backend::driver::{
     ArrayCalls, ArrayHandle, MipmapHandle, ObjectHandle, RawArray, TextureStorage,
 };
-use crate::backend::status::output;
+use crate::backend::status::{blaming_input, output};
 use crate::error::Result;
 use crate::terms::{Addressing, ArrayShape, ChannelKind, Filter, Format, Sampling};
 
@@ -32,7 +32,8 @@ impl ArrayCalls for Hip {
         let array = output(|array| {
             // SAFETY: the pointers are to live values.
             self.check(unsafe { runtime.hipMalloc3DArray(array, &format, extent, flags) })
-        })?;
+        });
+        let array = blaming_input(array, sys::hipError_t::hipErrorInvalidValue)?;
         Ok(RawArray::Plain(ArrayHandle::from_ptr(array)))
     }
 

@@ -1,0 +1,68 @@
+//! Modules, each of which is `step.cu`. A module's handle, and its kernel's, is its variable's address.
+
+use super::{Functions, INVALID_VALUE, Machine};
+
+const PARAMETER_BYTES: [usize; 6] = [8, 8, 4, 4, 4, 4];
+const VARIABLE_BYTES: usize = 64;
+
+/// # Safety
+///
+/// The table leads to each of the kernel's arguments.
+pub(super) unsafe fn step(
+    module: usize,
+    table: [usize; 6],
+) -> impl Fn(&mut Machine) + Send + Sync + 'static {
+    // SAFETY: the caller's promise is the one needed.
+    let ([from, to], [times, add, len]) = unsafe {
+        (
+            [0, 1].map(|index| *(table[index] as *const usize)),
+            [2, 3, 4].map(|index| *(table[index] as *const u32)),
+        )
+    };
+    move |machine| {
+        let len = len as usize;
+        if !machine.modules.contains(&module) {
+            machine.refuse("the module", module);
+        } else if machine.may_touch(from, 4 * len) && machine.may_touch(to, 4 * len) {
+            for index in 0..len {
+                // SAFETY: both are live.
+                unsafe {
+                    let value = *(from as *const u32).add(index);
+                    *(to as *mut u32).add(index) = value.wrapping_mul(times).wrapping_add(add);
+                }
+            }
+        }
+    }
+}
+
+pub(super) const FUNCTIONS: Functions = &[
+    ("cuModuleLoadDataEx", |machine, given| {
+        let module = machine.allocate(VARIABLE_BYTES);
+        machine.modules.insert(module);
+        given.give(0, module)
+    }),
+    ("cuModuleUnload", |machine, given| {
+        machine.modules.remove(&given.word(0));
+        machine.free(given.word(0))
+    }),
+    ("cuModuleGetFunctionCount", |_, given| given.give(0, 1_u32)),
+    ("cuModuleEnumerateFunctions", |_, given| {
+        given.give(0, given.word(2))
+    }),
+    ("cuModuleGetFunction", |_, given| {
+        given.give(0, given.word(1))
+    }),
+    ("cuModuleGetGlobal_v2", |_, given| {
+        (given.give(0, given.word(2))).and(given.give(1, VARIABLE_BYTES))
+    }),
+    ("cuFuncGetName", |_, given| given.give(0, c"step".as_ptr())),
+    ("cuFuncGetParamInfo", |_, given| {
+        given.give(3, *PARAMETER_BYTES.get(given.word(1)).ok_or(INVALID_VALUE)?)
+    }),
+    ("cuFuncGetAttribute", |_, given| given.give(0, 1024_u32)),
+    ("cuFuncSetAttribute", |_, _| Ok(())),
+    ("cuLaunchKernel", |machine, given| {
+        // SAFETY: the caller has vouched for the table.
+        machine.enqueue(given.word(8), unsafe { step(given.word(0), given.read(9)) })
+    }),
+];

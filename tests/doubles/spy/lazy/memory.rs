@@ -1,0 +1,132 @@
+//! Memory of every kind. No address is used twice, and the host faults on one that was freed.
+
+use cuda_runtime_sys::v13::cudaChannelFormatDesc;
+
+use super::{Functions, Given, Machine, Status};
+
+const PAGE: usize = 4096;
+
+/// Replaces what is at `address`, or with zero finds a place.
+fn map(address: usize, bytes: usize, protection: libc::c_int) -> usize {
+    let place = if address == 0 { 0 } else { libc::MAP_FIXED };
+    let flags = place | libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
+    // SAFETY: any pages that it replaces came from here.
+    let mapped = unsafe { libc::mmap(address as _, bytes, protection, flags, -1, 0) };
+    assert_ne!(mapped, libc::MAP_FAILED);
+    mapped as usize
+}
+
+impl Machine {
+    fn allocate_at(&mut self, address: usize, bytes: usize) -> usize {
+        let address = map(address, bytes, libc::PROT_READ | libc::PROT_WRITE);
+        self.memory.insert(address, bytes);
+        address
+    }
+
+    pub(super) fn allocate(&mut self, bytes: usize) -> usize {
+        self.allocate_at(0, bytes)
+    }
+
+    pub(super) fn free(&mut self, address: usize) -> Status {
+        let bytes = self.memory.remove(&address);
+        let bytes = bytes.ok_or_else(|| self.refuse("the memory at", address))?;
+        map(address, bytes.next_multiple_of(PAGE), libc::PROT_NONE);
+        Ok(())
+    }
+
+    pub(super) fn knows(&self, mut address: usize, bytes: usize) -> bool {
+        let end = address + bytes;
+        // A growable buffer is in several pieces.
+        while let Some((start, bytes)) = self.memory.range(..=address).next_back()
+            && address < end.min(start + bytes)
+        {
+            address = start + bytes;
+        }
+        address >= end
+    }
+
+    /// Complains unless work may touch these bytes now.
+    pub(super) fn may_touch(&mut self, address: usize, bytes: usize) -> bool {
+        let is_known = self.knows(address, bytes);
+        if !is_known {
+            self.refuse("the memory at", address);
+        }
+        is_known
+    }
+}
+
+fn allocate(machine: &mut Machine, given: Given<'_>) -> Status {
+    given.give(0, machine.allocate(given.word(1)))
+}
+
+fn free(machine: &mut Machine, given: Given<'_>) -> Status {
+    machine.arrays.remove(&given.word(0));
+    machine.free(given.word(0))
+}
+
+fn new_handle(machine: &mut Machine, given: Given<'_>) -> Status {
+    given.give(0, machine.new_handle())
+}
+
+pub(super) const FUNCTIONS: Functions = &[
+    ("cudaMalloc", allocate),
+    ("cudaMallocManaged", allocate),
+    ("cudaHostAlloc", allocate),
+    ("cudaFree", free),
+    ("cudaFreeHost", free),
+    ("cudaMemAdvise", |_, _| Ok(())),
+    ("cudaMemPrefetchAsync", |_, _| Ok(())),
+    ("cudaIpcGetMemHandle", |_, _| Ok(())),
+    ("cudaHostRegister", |machine, given| {
+        machine.memory.insert(given.word(0), given.word(1));
+        Ok(())
+    }),
+    ("cudaHostGetDevicePointer", |_, given| {
+        given.give(0, given.word(1))
+    }),
+    ("cudaHostUnregister", |machine, given| {
+        machine.memory.remove(&given.word(0));
+        Ok(())
+    }),
+    ("cudaMemPoolCreate", new_handle),
+    ("cudaMemPoolSetAttribute", |_, _| Ok(())),
+    ("cudaMemPoolTrimTo", |_, _| Ok(())),
+    ("cudaMallocFromPoolAsync", allocate),
+    ("cudaFreeAsync", |machine, given| {
+        let address = given.word(0);
+        machine.enqueue(given.word(1), move |machine| _ = machine.free(address))
+    }),
+    ("cuMemGetAllocationGranularity", |_, given| {
+        given.give(0, 2_usize << 20)
+    }),
+    ("cuMemAddressReserve", |_, given| {
+        given.give(0, map(0, given.word(1), libc::PROT_NONE))
+    }),
+    ("cuMemAddressFree", |_, _| Ok(())),
+    ("cuMemCreate", new_handle),
+    ("cuMemRelease", |_, _| Ok(())),
+    ("cuMemMap", |machine, given| {
+        machine.allocate_at(given.word(0), given.word(1));
+        Ok(())
+    }),
+    ("cuMemSetAccess", |_, _| Ok(())),
+    ("cuMemUnmap", free),
+    ("cudaMalloc3DArray", |machine, given| {
+        let format: cudaChannelFormatDesc = given.read(1);
+        let texel = (format.x + format.y + format.z + format.w) as usize / 8;
+        // The extent is passed by value: on the stack, after six registers, or else by address.
+        let extent = match cfg!(target_arch = "x86_64") {
+            true => [6, 7, 8].map(|index| given.word(index)),
+            false => given.read(2),
+        };
+        let [width, height, depth] = extent.map(|side| side.max(1));
+        let array = machine.allocate(texel * width * height * depth);
+        machine.arrays.insert(array, [texel, width, height]);
+        given.give(0, array)
+    }),
+    ("cudaFreeArray", free),
+    ("cudaCreateTextureObject", new_handle),
+    ("cudaDestroyTextureObject", |_, _| Ok(())),
+    ("cudaCreateSurfaceObject", new_handle),
+    ("cudaDestroySurfaceObject", |_, _| Ok(())),
+];

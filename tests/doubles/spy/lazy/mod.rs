@@ -1,0 +1,141 @@
+//! A CUDA that does each piece of work as late as it may: only when the host has asked after it.
+//!
+//! So work that was not ordered runs in the wrong order, and what was freed early is gone when its
+//! work runs, every time. It has a great many devices, so that a test can lose some.
+
+mod copies;
+mod devices;
+mod graphs;
+mod kernels;
+mod memory;
+mod streams;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard};
+
+use crate::Failure;
+use crate::thunks::Arguments;
+
+pub(crate) const NAME: &str = "lazy CUDA";
+const INVALID_VALUE: u32 = 1;
+const NOT_READY: u32 = 600;
+
+type Status = Result<(), u32>;
+type Work = Arc<dyn Fn(&mut Machine) + Send + Sync>;
+type Functions = &'static [(&'static str, fn(&mut Machine, Given<'_>) -> Status)];
+
+#[derive(Default)]
+struct Machine {
+    handles_made: usize,
+    /// A context is one more than its device's ordinal. Those up to this one are lost.
+    last_lost: usize,
+    last_retained: usize,
+    /// The size of all that work may touch, by address.
+    memory: BTreeMap<usize, usize>,
+    /// The bytes in each one's texel, and its width and height. A handle is the address of its texels.
+    arrays: BTreeMap<usize, [usize; 3]>,
+    modules: BTreeSet<usize>,
+    streams: BTreeMap<usize, streams::Stream>,
+    events: BTreeMap<usize, Option<streams::Place>>,
+    graphs: BTreeMap<usize, graphs::Graph>,
+    complaints: Vec<String>,
+}
+
+/// A call's arguments, which are right for its function.
+#[derive(Clone, Copy)]
+struct Given<'a>(&'a Arguments);
+
+impl Given<'_> {
+    fn word(self, index: usize) -> usize {
+        self.0.0[index]
+    }
+
+    /// The rest of its word may hold anything.
+    fn int(self, index: usize) -> u32 {
+        self.word(index) as u32
+    }
+
+    /// What the pointer at `index` leads to.
+    fn list<T: Copy>(self, index: usize, len: usize) -> Vec<T> {
+        // SAFETY: each function reads as much as its caller has promised.
+        let read = |at| unsafe { *self.0.output::<T>(index).add(at) };
+        (0..len).map(read).collect()
+    }
+
+    fn read<T: Copy>(self, index: usize) -> T {
+        self.list(index, 1)[0]
+    }
+
+    fn give<T>(self, index: usize, value: T) -> Status {
+        // SAFETY: each function writes the type that its caller has promised room for.
+        unsafe { self.0.output::<T>(index).write(value) };
+        Ok(())
+    }
+}
+
+impl Machine {
+    fn new_handle(&mut self) -> usize {
+        self.handles_made += 1;
+        self.handles_made << 8
+    }
+
+    fn refuse(&mut self, what: &str, handle: usize) -> u32 {
+        let complaint = format!("{what} {handle:#x} is used, and is not live");
+        self.complaints.push(complaint);
+        INVALID_VALUE
+    }
+
+    fn check_context(&self, context: usize) -> Status {
+        match (1..=self.last_lost).contains(&context) {
+            true => Err(Failure::Fault as u32),
+            false => Ok(()),
+        }
+    }
+}
+
+fn machine() -> MutexGuard<'static, Machine> {
+    static MACHINE: LazyLock<Mutex<Machine>> = LazyLock::new(Mutex::default);
+    MACHINE.lock().unwrap()
+}
+
+const TOPICS: [Functions; 7] = [
+    devices::WITHOUT_CONTEXT,
+    devices::FUNCTIONS,
+    copies::FUNCTIONS,
+    graphs::FUNCTIONS,
+    kernels::FUNCTIONS,
+    memory::FUNCTIONS,
+    streams::FUNCTIONS,
+];
+
+pub(crate) fn names() -> impl Iterator<Item = &'static str> {
+    TOPICS.into_iter().flatten().map(|(name, _)| *name)
+}
+
+/// # Safety
+///
+/// The arguments are right for the function.
+pub(crate) unsafe fn call(name: &str, arguments: &Arguments) -> u32 {
+    static BY_NAME: LazyLock<HashMap<&str, (usize, usize)>> = LazyLock::new(|| {
+        let places = |topic: usize| (0..TOPICS[topic].len()).map(move |index| (topic, index));
+        names().zip((0..TOPICS.len()).flat_map(places)).collect()
+    });
+    let ((topic, index), machine) = (BY_NAME[name], &mut *machine());
+    let context = if topic == 0 { 0 } else { devices::current() };
+    let checked = machine.check_context(context);
+    let status = checked.and_then(|()| TOPICS[topic][index].1(machine, Given(arguments)));
+    status.err().unwrap_or(0)
+}
+
+/// Those that have been opened so far. Their work never runs.
+pub(crate) fn lose_devices() {
+    let mut machine = machine();
+    machine.last_lost = machine.last_retained;
+    machine.streams.values_mut().for_each(streams::Stream::halt);
+}
+
+pub(crate) fn finish_and_complain() -> Vec<String> {
+    let mut machine = machine();
+    machine.finish_all();
+    std::mem::take(&mut machine.complaints)
+}

@@ -1,0 +1,129 @@
+//! The vendor's handles that are live, as seen from the calls that make and release them.
+
+use std::collections::BTreeSet;
+
+use crate::Failure;
+use crate::thunks::Arguments;
+
+/// A kind of thing that must be released. Pools are left out, since gpu-rt keeps them for reuse.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[expect(missing_docs)]
+pub enum Handle {
+    Memory,
+    PooledMemory,
+    PinnedMemory,
+    Registration,
+    Addresses,
+    PhysicalMemory,
+    Mapping,
+    Array,
+    Texture,
+    Surface,
+    Stream,
+    Event,
+    Module,
+    Capture,
+    Graph,
+    RunnableGraph,
+}
+
+/// Without `cuda`, `cu` or `hip`.
+fn stem(function: &str) -> &str {
+    let mut prefixes = ["cuda", "cu", "hip"].into_iter();
+    let stem = prefixes.find_map(|prefix| function.strip_prefix(prefix));
+    stem.unwrap_or(function)
+}
+
+/// # Safety
+///
+/// The call has just succeeded.
+unsafe fn made_by(function: &str, arguments: &Arguments) -> Option<(Handle, usize)> {
+    let (kind, output) = match stem(function) {
+        "HostRegister" => return Some((Handle::Registration, arguments.0[0])),
+        "MemMap" => return Some((Handle::Mapping, arguments.0[0])),
+        "StreamBeginCapture" => return Some((Handle::Capture, arguments.0[0])),
+        "Malloc" | "MallocManaged" => (Handle::Memory, 0),
+        "MallocFromPoolAsync" => (Handle::PooledMemory, 0),
+        "HostAlloc" | "HostMalloc" => (Handle::PinnedMemory, 0),
+        "MemAddressReserve" => (Handle::Addresses, 0),
+        "MemCreate" => (Handle::PhysicalMemory, 0),
+        "Malloc3DArray" | "MallocMipmappedArray" => (Handle::Array, 0),
+        "CreateTextureObject" => (Handle::Texture, 0),
+        "CreateSurfaceObject" => (Handle::Surface, 0),
+        "StreamCreateWithPriority" => (Handle::Stream, 0),
+        "EventCreateWithFlags" => (Handle::Event, 0),
+        "ModuleLoadData" | "ModuleLoadDataEx" => (Handle::Module, 0),
+        "StreamEndCapture" => (Handle::Graph, 1),
+        "GraphInstantiateWithFlags" => (Handle::RunnableGraph, 0),
+        _ => return None,
+    };
+    // SAFETY: the call has written a handle there.
+    Some((kind, unsafe { *arguments.output(output) }))
+}
+
+fn released_by(function: &str, arguments: &Arguments) -> Option<(Handle, usize)> {
+    let kind = match stem(function) {
+        "Free" => Handle::Memory,
+        "FreeAsync" => Handle::PooledMemory,
+        "FreeHost" | "HostFree" => Handle::PinnedMemory,
+        "HostUnregister" => Handle::Registration,
+        "MemAddressFree" => Handle::Addresses,
+        "MemRelease" => Handle::PhysicalMemory,
+        "MemUnmap" => Handle::Mapping,
+        "FreeArray" | "FreeMipmappedArray" => Handle::Array,
+        "DestroyTextureObject" => Handle::Texture,
+        "DestroySurfaceObject" => Handle::Surface,
+        "StreamDestroy" => Handle::Stream,
+        "EventDestroy" => Handle::Event,
+        "ModuleUnload" => Handle::Module,
+        "StreamEndCapture" => Handle::Capture,
+        "GraphDestroy" => Handle::Graph,
+        "GraphExecDestroy" => Handle::RunnableGraph,
+        _ => return None,
+    };
+    Some((kind, arguments.0[0]))
+}
+
+#[derive(Default)]
+pub(crate) struct Ledger {
+    live: BTreeSet<(Handle, usize)>,
+    /// Live too, through no fault of gpu-rt's.
+    written_off: BTreeSet<(Handle, usize)>,
+    pub(crate) complaints: Vec<String>,
+}
+
+impl Ledger {
+    /// A release is noted first, since its handle may be another thread's by the time that it returns.
+    pub(crate) fn before(&mut self, function: &str, arguments: &Arguments, will_fail: bool) {
+        let Some(handle) = released_by(function, arguments) else {
+            return;
+        };
+        if !self.live.remove(&handle) && !self.written_off.remove(&handle) {
+            self.complaints.push(format!(
+                "{function} was given {handle:x?}, which is not live"
+            ));
+        }
+        self.written_off.extend(will_fail.then_some(handle));
+    }
+
+    /// # Safety
+    ///
+    /// The call has just returned this status.
+    pub(crate) unsafe fn after(&mut self, function: &str, arguments: &Arguments, status: u32) {
+        if status == 0 {
+            // SAFETY: the caller's promise is the one needed.
+            self.live.extend(unsafe { made_by(function, arguments) });
+        } else if status != Failure::Fault as u32 && released_by(function, arguments).is_some() {
+            self.complaints
+                .push(format!("{function} failed with {status}"));
+        }
+    }
+
+    pub(crate) fn live(&self) -> Vec<(Handle, usize)> {
+        self.live.iter().copied().collect()
+    }
+
+    pub(crate) fn write_off(&mut self) {
+        self.written_off.append(&mut self.live);
+    }
+}

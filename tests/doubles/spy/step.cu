@@ -1,0 +1,9 @@
+// to = times * from + add, after dawdling. The result shows the order in which several of these ran.
+extern "C" __global__ void step(const unsigned *from, unsigned *to, unsigned times, unsigned add, unsigned n, unsigned dawdle) {
+    unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
+    if (i >= n) return;
+    for (volatile unsigned spins = 0; spins < dawdle;) spins = spins + 1;
+    to[i] = times * from[i] + add;
+}
+
+__device__ unsigned table[16];

@@ -1,0 +1,50 @@
+//! Fails each vendor call that each kind of operation makes, one at a time.
+//!
+//! It runs over the lazy CUDA, or with `GPU_RT_TEST_FAULTS=cuda` or `hip` over that real library.
+
+mod graphs;
+mod memory;
+mod rig;
+mod streams;
+mod transfers;
+mod verdict;
+
+use std::process::ExitCode;
+
+use libtest_mimic::{Arguments, Trial};
+use vendor_spy::Spy;
+
+type Scenario = (&'static str, fn(&rig::Rig) -> rig::Outcome);
+
+macro_rules! scenarios {
+    ($($scenario:ident),* $(,)?) => {
+        pub const SCENARIOS: &[$crate::Scenario] = &[$((stringify!($scenario), $scenario)),*];
+    };
+}
+use scenarios;
+
+fn main() -> Result<ExitCode, Box<dyn std::error::Error>> {
+    let real = std::env::var("GPU_RT_TEST_FAULTS").ok();
+    let backend = real.as_deref().unwrap_or("cuda").parse()?;
+    // SAFETY: this is the only thread, and it has not used a device.
+    let spy = unsafe { real.map_or_else(|| Spy::over_lazy_cuda(), |_| Spy::over(backend))? };
+    let files = [
+        graphs::SCENARIOS,
+        memory::SCENARIOS,
+        streams::SCENARIOS,
+        transfers::SCENARIOS,
+    ];
+    let trial = |&(name, scenario): &Scenario| {
+        Trial::ignorable_test(name, move || {
+            Ok(verdict::fail_each_call(spy, backend, scenario)?)
+        })
+    };
+    let mut arguments = Arguments::from_args();
+    // All share the one spy.
+    arguments.test_threads = Some(1);
+    let conclusion = libtest_mimic::run(&arguments, files.concat().iter().map(trial).collect());
+    if !arguments.list {
+        println!("{}", verdict::tally());
+    }
+    Ok(conclusion.exit_code())
+}

@@ -1,0 +1,90 @@
+//! What scenarios share.
+
+use std::cell::RefCell;
+
+use gpu_rt::{Device, Error, Feature, Kernel, Launch, Memory, MemoryMut, Result, Stream};
+use vendor_spy::Step;
+
+pub const KIB: usize = 1 << 10;
+
+pub enum Stop {
+    Failed(Error),
+    Skipped(String),
+}
+
+impl From<Error> for Stop {
+    fn from(error: Error) -> Self {
+        Self::Failed(error)
+    }
+}
+
+pub type Outcome = Result<(), Stop>;
+
+pub struct Rig {
+    pub device: Device,
+    pub peer: Option<Device>,
+    /// Those that were met by a second try.
+    pub errors: RefCell<Vec<Error>>,
+}
+
+/// Makes a call, and if that fails makes it again. So a scenario goes on with the very things that
+/// the failure has touched, and its results show whether they were harmed.
+macro_rules! twice {
+    ($rig:expr, $call:expr) => {
+        match $call {
+            Ok(value) => value,
+            Err(error) => {
+                $rig.errors.borrow_mut().push(error);
+                $call?
+            }
+        }
+    };
+}
+pub(crate) use twice;
+
+impl Rig {
+    pub fn need(&self, feature: Feature) -> Outcome {
+        let lacking = || Stop::Skipped(format!("the device lacks {feature:?}"));
+        self.device
+            .supports(feature)
+            .then_some(())
+            .ok_or_else(lacking)
+    }
+
+    pub fn streams(&self) -> Result<[Stream; 2]> {
+        Ok([
+            twice!(self, self.device.stream()),
+            twice!(self, self.device.stream()),
+        ])
+    }
+
+    pub fn kernel(&self) -> Result<Kernel<Step>> {
+        let module = twice!(self, vendor_spy::module(&self.device));
+        Ok(twice!(self, module.kernel("step")))
+    }
+}
+
+pub fn numbers(len: usize, seed: u64) -> Vec<u32> {
+    let mut block = [0; 1021];
+    fastrand::Rng::with_seed(seed).fill(bytemuck::cast_slice_mut(&mut block));
+    let mut numbers = block.repeat(len.div_ceil(block.len()));
+    numbers.truncate(len);
+    numbers
+}
+
+pub fn step(
+    stream: &Stream,
+    kernel: &Kernel<Step>,
+    from: impl Memory<Element = u32>,
+    to: impl MemoryMut<Element = u32>,
+    len: usize,
+) -> Result<()> {
+    // SAFETY: the scenarios pass memory of at least `len` elements.
+    unsafe { stream.launch(kernel, Launch::over(len), (from, to, 3, 1, len as u32, 0)) }
+}
+
+/// What [`step`] computes.
+pub fn stepped(values: &[u32]) -> Vec<u32> {
+    let step = |value: &u32| value.wrapping_mul(3).wrapping_add(1);
+    values.iter().map(step).collect()
+}
