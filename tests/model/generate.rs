@@ -1,0 +1,219 @@
+//! A program from a seed.
+//!
+//! Each has a character of its own, and leaves some operations out. One that seldom waits, or that
+//! only allocates and drops, goes where an even mixture would not.
+
+use fastrand::Rng;
+
+use crate::program::*;
+
+/// In elements. It is more than the smallest of staging's large rings.
+pub const LONGEST: usize = 2 << 20;
+/// The most elements of a launch or a callback, which the model works through one by one.
+const LONGEST_COMPUTED: usize = 20_000;
+
+type Maker = fn(&mut Generator) -> Op;
+
+/// Each with its usual weight, and whether it can be captured.
+#[rustfmt::skip]
+const MAKERS: &[(usize, bool, Maker)] = &[
+    (60, true, |g| { let slot = g.slot(); g.allocate(slot) }),
+    (50, true, |g| Op::Upload { on: g.stream(), to: g.span(), data: g.random.usize(..1000) }),
+    (20, false, |g| Op::Download { on: g.stream(), from: g.span() }),
+    (80, true, |g| Op::Copy { on: g.stream(), from: g.span(), to: g.span() }),
+    (40, true, |g| Op::Fill { on: g.stream(), to: g.span(), value: g.value(), is_wide: g.one_in(4) }),
+    (120, true, |g| Op::Launch {
+        on: g.stream(), from: g.short_span(), to: g.short_span(), add: g.value(), is_slow: g.one_in(2),
+    }),
+    (15, false, |g| Op::Accumulate { on: g.stream(), add: g.value() }),
+    (20, false, |g| Op::Guard {
+        of: g.short_span(),
+        writes: g.one_in(2),
+        replay: g.one_in(3).then(|| (g.stream(), g.slot())),
+        forgets: g.one_in(20),
+    }),
+    (25, true, |g| Op::Callback { on: g.stream(), of: g.short_span(), writes: g.one_in(2) }),
+    (15, false, Generator::capture),
+    (50, true, |g| Op::Replay { on: g.stream(), graph: g.slot() }),
+    (20, false, |g| Op::StartDownload { on: g.stream(), from: g.span(), future: g.slot() }),
+    (15, false, |g| Op::Await { future: g.slot() }),
+    (8, false, |g| {
+        let through = Waiting::Through(g.stream());
+        let how = g.pick(&[Waiting::Stream, Waiting::Future, Waiting::Event, Waiting::Device, through]);
+        Op::Wait { on: g.stream(), how }
+    }),
+    (6, false, |g| {
+        let kinds = [StreamKind::Ordinary, StreamKind::Ordinary, StreamKind::Blocking, StreamKind::OfThread, StreamKind::Legacy];
+        Op::ReplaceStream { on: g.stream(), kind: g.pick(&kinds[..kinds.len() - usize::from(g.is_tidy)]) }
+    }),
+    (20, true, |g| Op::Drop(g.thing())),
+    (1, false, |g| if g.is_tidy || g.longest > 1000 { Op::Drop(g.thing()) } else { Op::Forget(g.thing()) }),
+    (1, false, |_| Op::Trim),
+];
+
+struct Generator {
+    random: Rng,
+    is_tidy: bool,
+    weights: Vec<usize>,
+    kinds: Vec<Kind>,
+    slots: usize,
+    streams: usize,
+    longest: usize,
+    /// One span in this many is a part of its memory.
+    parts_rarity: usize,
+    lens: [usize; SLOTS],
+}
+
+/// A tidy one leaves nothing behind: it forgets nothing that it owns, and does not use the legacy stream.
+pub fn program(seed: u64, threads: Option<usize>, is_tidy: bool) -> Program {
+    use Kind::*;
+    let mut random = Rng::with_seed(seed);
+    let threads = threads.unwrap_or([1, 1, 1, 2, 4][random.usize(..5)]);
+    // Each size has a route of its own.
+    let (longest, ops) = match random.usize(..20) {
+        0 => (LONGEST, 15),
+        1..3 => (400_000, 30),
+        3..6 => (100_000, 60),
+        6..12 => (4000, 150),
+        _ => (60, 150),
+    };
+    let weigh = |&(weight, ..): &(usize, _, _)| weight * [0, 1, 1, 4][random.usize(..4)];
+    let weights = MAKERS.iter().map(weigh).collect();
+    let mut kinds = vec![Device; 4];
+    kinds.extend(
+        [Pinned, Pinned, Pinned, Pooled]
+            .into_iter()
+            .filter(|_| random.bool()),
+    );
+    kinds.extend(
+        [Managed, Registered]
+            .into_iter()
+            .filter(|_| longest < LONGEST && random.usize(..3) == 0),
+    );
+    let mut generator = Generator {
+        is_tidy,
+        weights,
+        kinds,
+        slots: random.usize(2..=SLOTS),
+        streams: random.usize(2..=STREAMS),
+        longest,
+        parts_rarity: random.usize(1..=8),
+        lens: [0; SLOTS],
+        random,
+    };
+    Program((0..threads).map(|_| generator.script(ops)).collect())
+}
+
+impl Generator {
+    fn script(&mut self, len: usize) -> Vec<Op> {
+        let mut ops: Vec<Op> = (0..self.slots).map(|slot| self.allocate(slot)).collect();
+        for _ in 0..len {
+            let op = self.op(false);
+            let refill = match op {
+                Op::Drop(Thing::Memory(slot)) | Op::Forget(Thing::Memory(slot)) => Some(slot),
+                _ => None,
+            };
+            ops.push(match self.one_in(30) {
+                true => Op::OnNewThread(Box::new(op)),
+                false => op,
+            });
+            ops.extend(refill.map(|slot| self.allocate(slot)));
+        }
+        ops
+    }
+
+    fn op(&mut self, is_captured: bool) -> Op {
+        let weight =
+            |index: usize| usize::from(MAKERS[index].1 || !is_captured) * self.weights[index];
+        let total: usize = (0..MAKERS.len()).map(weight).sum();
+        let mut left = self.random.usize(..total.max(1));
+        let chosen = (0..MAKERS.len()).find(|&index| {
+            let is_chosen = left < weight(index);
+            left = left.saturating_sub(weight(index));
+            is_chosen
+        });
+        MAKERS[chosen.unwrap_or(0)].2(self)
+    }
+
+    fn allocate(&mut self, slot: usize) -> Op {
+        // Sizes repeat, so that a dropped block suits the next.
+        let len = self.longest / self.pick(&[1, 1, 1, 2, 7]) - self.random.usize(..2);
+        self.lens[slot] = len;
+        let (data, filled) = (
+            Contents::Data(self.random.usize(..1000)),
+            Contents::FilledOn(self.stream()),
+        );
+        Op::Allocate {
+            on: self.stream(),
+            slot,
+            kind: self.kinds[self.random.usize(..self.kinds.len())],
+            len,
+            contents: self.pick(&[Contents::Zeros, data, data, filled]),
+        }
+    }
+
+    fn capture(&mut self) -> Op {
+        let graph = Ending::Graph(self.slot());
+        Op::Capture {
+            on: self.stream(),
+            ops: (0..self.random.usize(..8)).map(|_| self.op(true)).collect(),
+            are_branches: self.one_in(2),
+            ending: match self.one_in(6) {
+                true => self.pick(&[Ending::Error, Ending::Panic]),
+                false => graph,
+            },
+        }
+    }
+
+    fn thing(&mut self) -> Thing {
+        let (slot, stream) = (self.slot(), self.stream());
+        let usual = [Thing::Memory(slot), Thing::Graph(slot), Thing::Future(slot)];
+        match self.one_in(5) {
+            true => self.pick(&[Thing::Kernels, Thing::Stream(stream)]),
+            false => self.pick(&usual),
+        }
+    }
+
+    fn span(&mut self) -> Span {
+        let slot = self.slot();
+        let (mut start, mut len) = (0, self.lens[slot]);
+        if self.one_in(self.parts_rarity) {
+            start = self.random.usize(..=len);
+            len = self.random.usize(..=len - start);
+        }
+        Span { slot, start, len }
+    }
+
+    fn short_span(&mut self) -> Span {
+        let span = self.span();
+        let len = span.len.min(LONGEST_COMPUTED);
+        Span { len, ..span }
+    }
+
+    fn value(&mut self) -> u32 {
+        // Each has a call of its own to fill with.
+        let value = self.random.u32(..);
+        self.pick(&[
+            value,
+            value,
+            (value >> 16) * 0x1_0001,
+            (value >> 24) * 0x101_0101,
+        ])
+    }
+
+    fn slot(&mut self) -> usize {
+        self.random.usize(..self.slots)
+    }
+
+    fn stream(&mut self) -> usize {
+        self.random.usize(..self.streams)
+    }
+
+    fn one_in(&mut self, count: usize) -> bool {
+        self.random.usize(..count) == 0
+    }
+
+    fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
+        choices[self.random.usize(..choices.len())]
+    }
+}

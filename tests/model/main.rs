@@ -1,0 +1,154 @@
+//! Seeded random programs, which must do on devices what they do in a sequential model.
+//!
+//! `GPU_RT_TEST_OPERATIONS` is how many operations each case makes, and `GPU_RT_TEST_SEED` its first seed.
+
+mod generate;
+mod player;
+mod program;
+mod search;
+mod shadow;
+mod shrink;
+mod slot;
+mod soak;
+
+use std::env;
+use std::process::{Command, ExitCode};
+
+use gpu_rt::{CpuOptions, Device, ErrorKind};
+use libtest_mimic::{Arguments, Completion, Failed, Trial};
+use player::Verdict;
+use program::{Op, Program};
+use vendor_spy::Spy;
+
+/// Set in a case's own process, to its name. A spy and a count of memory are the whole process's.
+const ALONE: &str = "GPU_RT_TEST_ALONE";
+const PLACES: [&str; 4] = ["cpu", "lazy", "cuda", "hip"];
+const SEARCH: &str = "programs_match_the_model";
+const SOAK: &str = "a_soak_ends_where_it_began";
+
+#[derive(Clone, Copy)]
+struct Length {
+    first_seed: u64,
+    operations: usize,
+}
+
+fn setting<T: std::str::FromStr>(name: &str, default: T) -> Verdict<T> {
+    let parse = |text: String| {
+        text.parse()
+            .map_err(|_| format!("{name} is {text:?}; use a whole number").into())
+    };
+    env::var(name).map_or(Ok(default), parse)
+}
+
+fn delayed_cpu(seed: usize) -> gpu_rt::Result<Device> {
+    Device::new_cpu(CpuOptions::new().schedule_seed(seed as u64))
+}
+
+/// A lone GPU has a CPU device beside it, whose memory it must refuse.
+fn pair(place: &str, worker: usize) -> gpu_rt::Result<[Device; 2]> {
+    let open = |ordinal| match place {
+        "cpu" => delayed_cpu(2 * worker + ordinal),
+        "lazy" => Device::open(&format!("cuda:{}", 2 * worker + ordinal)),
+        _ => Device::open(&format!("{place}:{ordinal}")),
+    };
+    let (first, second) = (open(0)?, open(1));
+    let befriend = |second: &Device| {
+        first
+            .enable_peer_access(second)
+            .and(second.enable_peer_access(&first))
+    };
+    let second = second.and_then(|second| befriend(&second).map(|()| second));
+    Ok([first, second.or_else(|_| delayed_cpu(worker))?])
+}
+
+fn run_here(place: &str, case: &str) -> Verdict {
+    // SAFETY: this is the only thread, and it has not used a device.
+    let spy = unsafe {
+        match (place, case) {
+            ("lazy", _) => Some(Spy::over_lazy_cuda()),
+            ("cuda" | "hip", SOAK) => Some(Spy::over(place.parse()?)),
+            _ => None,
+        }
+    };
+    let spy = spy.transpose().map_err(|error| error.to_string())?;
+    let length = Length {
+        first_seed: setting("GPU_RT_TEST_SEED", 0)?,
+        operations: setting(
+            "GPU_RT_TEST_OPERATIONS",
+            if case == SOAK { 10_000 } else { 30_000 },
+        )?,
+    };
+    if case == SOAK {
+        soak::soak(&pair(place, 0)?, spy, length)?;
+    } else {
+        let pairs = (0..search::WORKERS).map(|worker| pair(place, worker));
+        search::search(&pairs.collect::<Result<Vec<_>, _>>()?, length)?;
+    }
+    match spy.map(Spy::take_complaints).unwrap_or_default().first() {
+        Some(complaint) => Err(complaint.clone().into()),
+        None => Ok(()),
+    }
+}
+
+fn run_alone(place: &str, name: &str) -> Result<Completion, Failed> {
+    let is_required = env::var("GPU_RT_REQUIRE").is_ok_and(|required| required.contains(place));
+    if !is_required && Device::open(place).is_err_and(|error| error.kind() == ErrorKind::NoDevice) {
+        return Ok(Completion::ignored_with("no such device"));
+    }
+    let cache = tempfile::tempdir()?;
+    let mut command = Command::new(env::current_exe()?);
+    let status = command
+        .env(ALONE, name)
+        .env("GPU_RT_CACHE_DIR", cache.path())
+        .status()?;
+    match status.success() {
+        true => Ok(Completion::Completed),
+        false => Err(status.into()),
+    }
+}
+
+fn shrinking_leaves_only_what_fails() -> Result<(), Failed> {
+    let is_captured_copy = |op: &Op| match op {
+        Op::Capture { ops, .. } => ops.iter().any(|op| matches!(op, Op::Copy { .. })),
+        _ => false,
+    };
+    let fails = |program: &Program| {
+        let has_fill = |ops: &[Op]| ops.iter().any(|op| matches!(op, Op::Fill { .. }));
+        (program.0.iter()).any(|ops| has_fill(ops) && ops.iter().any(is_captured_copy))
+    };
+    let programs = (0..).map(|seed| generate::program(seed, Some(3), false));
+    for program in programs.filter(fails).take(20) {
+        let small = shrink::shrink(program, fails);
+        assert_eq!((small.0.len(), small.size()), (1, 3), "{small}");
+    }
+    Ok(())
+}
+
+fn main() -> ExitCode {
+    if let Ok(name) = env::var(ALONE) {
+        let (place, case) = name.split_once("::").unwrap();
+        return run_here(place, case).map_or_else(
+            |error| {
+                println!("{error}");
+                ExitCode::FAILURE
+            },
+            |()| ExitCode::SUCCESS,
+        );
+    }
+    let mut trials = vec![Trial::test(
+        "shrinking_leaves_only_what_fails",
+        shrinking_leaves_only_what_fails,
+    )];
+    for (place, case) in PLACES
+        .into_iter()
+        .flat_map(|place| [(place, SEARCH), (place, SOAK)])
+    {
+        let name = format!("{place}::{case}");
+        trials.push(Trial::ignorable_test(name.clone(), move || {
+            run_alone(place, &name)
+        }));
+    }
+    let mut arguments = Arguments::from_args();
+    arguments.test_threads.get_or_insert(1);
+    libtest_mimic::run(&arguments, trials).exit_code()
+}

@@ -1,0 +1,67 @@
+//! Captures and replays.
+
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+
+use gpu_rt::Stream;
+
+use super::{Fate, Player, Verdict, or_skip};
+use crate::program::{Ending, Op};
+
+const ON_PURPOSE: &str = "the capture was abandoned";
+
+impl Player<'_> {
+    pub(super) fn record(
+        &mut self,
+        on: usize,
+        ops: &[Op],
+        are_branches: bool,
+        ending: Ending,
+    ) -> Verdict<Fate> {
+        let stream = self.stream(on)?;
+        self.capture = Some((stream.clone(), Vec::new()));
+        let mut record = |stream: &Stream| -> Verdict {
+            for op in ops {
+                let mut verdict = Ok(());
+                if are_branches {
+                    stream.node(&[], |_| {
+                        verdict = self.play(op);
+                        Ok(())
+                    })?;
+                } else {
+                    verdict = self.play(op);
+                }
+                verdict.map_err(|error| format!("at {op:?}: {error}"))?;
+            }
+            match ending {
+                Ending::Graph(_) => Ok(()),
+                Ending::Error => Err(ON_PURPOSE.into()),
+                // It prints nothing.
+                Ending::Panic => resume_unwind(Box::new(Ending::Panic)),
+            }
+        };
+        let captured = catch_unwind(AssertUnwindSafe(|| stream.capture_returning(&mut record)));
+        let (_, effects) = self.capture.take().unwrap();
+        self.device = stream.device().clone();
+        match (captured, ending) {
+            (Ok(Ok((graph, ()))), Ending::Graph(slot)) => {
+                self.graphs[slot] = Some((graph, effects))
+            }
+            (Ok(Ok(_)), _) => return Err("an abandoned capture gave a graph".into()),
+            (Ok(Err(error)), _) if error.to_string() != ON_PURPOSE => return Err(error),
+            (Err(panic), _) if !panic.is::<Ending>() => resume_unwind(panic),
+            _ => {}
+        }
+        Ok(Fate::Done)
+    }
+
+    pub(super) fn replay(&mut self, on: usize, graph: usize) -> Verdict<Fate> {
+        // Graphs that keep taking each other as children would grow without bound.
+        const MOST_IN_A_CHILD: usize = 20;
+        let (stream, (graph, effects)) = (self.stream(on)?, or_skip!(&self.graphs[graph]));
+        if self.capture.is_some() && effects.len().max(graph.step_count()) > MOST_IN_A_CHILD {
+            return Ok(Fate::Skipped);
+        }
+        let (result, is_reached) = (stream.replay(graph), graph.device() == stream.device());
+        self.settle(result, is_reached, &effects.clone())
+    }
+}

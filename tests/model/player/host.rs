@@ -1,0 +1,124 @@
+//! Operations in which the host sees memory, or waits.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::time::Duration;
+
+use super::{Fate, Player, Verdict, compare, expect, or_skip, unless};
+use crate::program::{Span, Waiting};
+use crate::shadow::{self, Effect, Sightings};
+
+impl Player<'_> {
+    pub(super) fn download(&mut self, on: usize, from: Span) -> Verdict<Fate> {
+        let (stream, slot) = (self.stream(on)?, or_skip!(&self.slots[from.slot]));
+        let part = slot.part(from);
+        let refusal = unless(slot.is_reached_by(stream.device())).or(part.refusal(false));
+        match expect(stream.download(slot.view(&part)?), refusal)? {
+            Some(values) => compare("the download", &values, &part.values()).map(|()| Fate::Done),
+            None => Ok(Fate::Refused),
+        }
+    }
+
+    pub(super) fn start_download(&mut self, on: usize, from: Span, future: usize) -> Verdict<Fate> {
+        let (stream, slot) = (self.stream(on)?, or_skip!(&self.slots[from.slot]));
+        let part = slot.part(from);
+        let download = stream.download_async(slot.view(&part)?);
+        // It is a copy to the stream's own pinned memory, which a peer's pool can be the source of.
+        match unless(slot.device.backend() == stream.device().backend()).or(part.refusal(false)) {
+            None => self.futures[future] = Some((download, part.values())),
+            refusal => return expect(pollster::block_on(download), refusal).map(|_| Fate::Refused),
+        }
+        Ok(Fate::Done)
+    }
+
+    pub(super) fn await_download(&mut self, future: usize) -> Verdict<Fate> {
+        let (download, expected) = or_skip!(self.futures[future].take());
+        compare("the future", &pollster::block_on(download)?, &expected).map(|()| Fate::Done)
+    }
+
+    pub(super) fn guard(
+        &mut self,
+        of: Span,
+        writes: bool,
+        replay: Option<(usize, usize)>,
+        forgets: bool,
+    ) -> Verdict<Fate> {
+        let mut slot = or_skip!(self.slots[of.slot].take_if(|slot| slot.is_seen_by_host()));
+        let part = slot.part(of);
+        // Only a guard for writing ends the refusals of one for reading that was forgotten.
+        let earlier = part
+            .0
+            .state()
+            .guard
+            .replace(writes)
+            .filter(|write| !write && !writes);
+        let (mut reading, mut writing) = (None, None);
+        if writes {
+            let values = &mut writing.insert(slot.write().unwrap()?)[part.1.clone()];
+            compare("the guard", values, &part.values())?;
+            shadow::stir(values);
+            Effect::Stir(part.clone()).apply();
+        } else {
+            let values = &reading.insert(slot.read().unwrap()?)[part.1.clone()];
+            compare("the guard", values, &part.values())?;
+        }
+        if let Some((on, graph)) = replay {
+            self.replay(on, graph)?;
+        }
+        if forgets {
+            std::mem::forget((reading, writing));
+        } else {
+            drop((reading, writing));
+            part.0.state().guard = earlier;
+        }
+        self.device = slot.device.clone();
+        self.slots[of.slot] = Some(slot);
+        Ok(Fate::Done)
+    }
+
+    pub(super) fn callback(&mut self, on: usize, of: Span, writes: bool) -> Verdict<Fate> {
+        let stream = self.stream(on)?;
+        let slot = or_skip!(
+            self.slots[of.slot]
+                .as_mut()
+                .filter(|slot| slot.is_seen_by_host())
+        );
+        let (part, is_reached) = (slot.part(of), slot.is_reached_by(stream.device()));
+        if writes {
+            let result = stream.callback_writing(slot.view_mut(&part)?, shadow::stir);
+            return self.settle(result, is_reached, &[Effect::Stir(part)]);
+        }
+        let [found, expected]: [Sightings; 2] = Default::default();
+        self.sightings.push([found.clone(), expected.clone()]);
+        let look = move |values: &[u32]| found.lock().unwrap().push(values.to_vec());
+        let result = stream.callback_reading(slot.view(&part)?, look);
+        self.settle(result, is_reached, &[Effect::Look(part, expected)])
+    }
+
+    pub(super) fn wait(&mut self, on: usize, how: Waiting) -> Verdict<Fate> {
+        let (stream, has_run) = (self.stream(on)?, Arc::new(AtomicBool::new(false)));
+        let flag = Arc::clone(&has_run);
+        stream.callback_once(move || {
+            std::thread::sleep(Duration::from_micros(100));
+            flag.store(true, SeqCst);
+        })?;
+        match how {
+            Waiting::Stream => stream.synchronize()?,
+            Waiting::Future => pollster::block_on(stream.completion())?,
+            Waiting::Event => stream.record_event()?.synchronize()?,
+            Waiting::Device => stream.device().synchronize()?,
+            Waiting::Through(other) => {
+                let other = self.stream(other)?;
+                let refusal = unless(other.device().backend() == stream.device().backend());
+                if expect(other.wait_event(&stream.record_event()?), refusal)?.is_none() {
+                    return Ok(Fate::Refused);
+                }
+                other.synchronize()?;
+            }
+        }
+        match has_run.load(SeqCst) {
+            true => Ok(Fate::Done),
+            false => Err("the wait ended before the work did".into()),
+        }
+    }
+}

@@ -1,0 +1,249 @@
+//! Playing a program on devices and on the model side by side.
+
+mod graphs;
+mod host;
+mod things;
+mod work;
+
+use std::panic::resume_unwind;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use gpu_rt::{Buffer, Device, Download, ErrorKind, Graph, Kernel, MemoryPool, Result, Stream};
+use vendor_spy::Step;
+
+use crate::program::{Op, Program, SLOTS, STREAMS, Span};
+use crate::shadow::{Effect, Sightings};
+use crate::slot::Slot;
+
+const TOTAL_LEN: usize = 300;
+
+/// The error says how the devices and the model differ.
+pub type Verdict<T = ()> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
+
+#[derive(Clone, Copy, Default)]
+pub struct Count {
+    /// Those that did their work, on a device of the first one's backend.
+    pub done: usize,
+    /// Those that were refused, as the model said that they would be.
+    pub refused: usize,
+}
+
+impl std::ops::AddAssign for Count {
+    fn add_assign(&mut self, other: Self) {
+        self.done += other.done;
+        self.refused += other.refused;
+    }
+}
+
+#[derive(PartialEq)]
+enum Fate {
+    Done,
+    Refused,
+    /// It names an empty slot, or makes no sense for what is in one.
+    Skipped,
+}
+
+/// What all threads of a program share.
+struct Stage<'a> {
+    devices: &'a [Device; 2],
+    streams: [Mutex<Stream>; STREAMS],
+    pools: [MemoryPool; 2],
+    total: Buffer<u32>,
+    expected_total: AtomicU32,
+}
+
+fn device_of(stream: usize) -> usize {
+    usize::from(stream == STREAMS - 1)
+}
+
+struct Player<'a> {
+    stage: &'a Stage<'a>,
+    slots: [Option<Slot>; SLOTS],
+    graphs: [Option<(Graph, Vec<Effect>)>; SLOTS],
+    futures: [Option<(Download<u32>, Vec<u32>)>; SLOTS],
+    kernels: [Option<Kernel<Step>>; 2],
+    /// What each callback has seen, and what it should have.
+    sightings: Vec<[Sightings; 2]>,
+    /// The stream that is being captured, and what its graph will do.
+    capture: Option<(Stream, Vec<Effect>)>,
+    /// The device that the current operation is about.
+    device: Device,
+    count: Count,
+}
+
+/// The devices are peers, or are of two backends.
+pub fn play(program: &Program, devices: &[Device; 2]) -> Verdict<Count> {
+    let streams = (0..STREAMS).map(|on| devices[device_of(on)].stream().map(Mutex::new));
+    let streams: [_; STREAMS] = streams.collect::<Result<Vec<_>>>()?.try_into().unwrap();
+    let first = streams[0].lock().unwrap().clone();
+    let stage = Stage {
+        devices,
+        streams,
+        pools: [devices[0].memory_pool()?, devices[1].memory_pool()?],
+        total: first.zeroed(TOTAL_LEN)?,
+        expected_total: AtomicU32::new(0),
+    };
+    let mut count = Count::default();
+    std::thread::scope(|scope| -> Verdict {
+        let stage = &stage;
+        let start = |ops| scope.spawn(move || Player::new(stage).play_all(Vec::as_slice(ops)));
+        for thread in program.0.iter().map(start).collect::<Vec<_>>() {
+            count += thread.join().unwrap_or_else(|panic| resume_unwind(panic))?;
+        }
+        Ok(())
+    })?;
+    let expected = [stage.expected_total.load(Relaxed); TOTAL_LEN];
+    compare("the total", &first.download(&stage.total)?, &expected)?;
+    Ok(count)
+}
+
+fn compare(what: &str, found: &[u32], expected: &[u32]) -> Verdict {
+    if found == expected {
+        return Ok(());
+    }
+    let at = (0..)
+        .find(|&index| found.get(index) != expected.get(index))
+        .unwrap();
+    let (found, expected) = (found.get(at), expected.get(at));
+    Err(format!("{what} has {found:x?} at {at}, and the model {expected:x?}").into())
+}
+
+/// The value, unless the call was to be refused and was.
+fn expect<T>(result: Result<T>, refusal: Option<ErrorKind>) -> Verdict<Option<T>> {
+    match (result, refusal) {
+        (Ok(value), None) => Ok(Some(value)),
+        (Ok(_), Some(kind)) => Err(format!("it should have been refused with {kind:?}").into()),
+        (Err(error), _) if Some(error.kind()) == refusal => Ok(None),
+        (Err(error), _) => Err(error.into()),
+    }
+}
+
+fn unless(is_reached: bool) -> Option<ErrorKind> {
+    (!is_reached).then_some(ErrorKind::WrongDevice)
+}
+
+impl<'a> Player<'a> {
+    fn new(stage: &'a Stage<'a>) -> Self {
+        Self {
+            stage,
+            slots: Default::default(),
+            graphs: Default::default(),
+            futures: Default::default(),
+            kernels: Default::default(),
+            sightings: Vec::new(),
+            capture: None,
+            device: stage.devices[0].clone(),
+            count: Count::default(),
+        }
+    }
+
+    fn play_all(mut self, ops: &[Op]) -> Verdict<Count> {
+        for (index, op) in ops.iter().enumerate() {
+            (self.play(op)).map_err(|error| format!("at operation {index}, {op:?}: {error}"))?;
+        }
+        self.check_all()
+            .map_err(|error| format!("at the end: {error}"))?;
+        Ok(self.count)
+    }
+
+    fn check_all(&mut self) -> Verdict {
+        for slot in 0..SLOTS {
+            self.await_download(slot)?;
+            let Some(memory) = &self.slots[slot] else {
+                continue;
+            };
+            let (start, len) = (0, memory.len());
+            let whole = Span { slot, start, len };
+            match memory.is_seen_by_host() {
+                true => self.guard(whole, false, None, false)?,
+                false if memory.device == self.stage.devices[0] => self.download(0, whole)?,
+                false => self.download(STREAMS - 1, whole)?,
+            };
+        }
+        self.stage
+            .devices
+            .iter()
+            .try_for_each(Device::synchronize)?;
+        for [found, expected] in &self.sightings {
+            let [found, expected] = [found, expected].map(|seen| seen.lock().unwrap().concat());
+            compare("what a callback saw", &found, &expected)?;
+        }
+        Ok(())
+    }
+
+    #[rustfmt::skip]
+    fn play(&mut self, op: &Op) -> Verdict {
+        self.device = self.stage.devices[0].clone();
+        let fate = match *op {
+            Op::Allocate { on, slot, kind, len, contents } => self.allocate(on, slot, kind, len, contents),
+            Op::Upload { on, to, data } => self.upload(on, to, data),
+            Op::Download { on, from } => self.download(on, from),
+            Op::Copy { on, from, to } => self.copy(on, from, to),
+            Op::Fill { on, to, value, is_wide } => self.fill(on, to, value, is_wide),
+            Op::Launch { on, from, to, add, is_slow } => self.launch(on, from, to, add, is_slow),
+            Op::Accumulate { on, add } => self.accumulate(on, add),
+            Op::Guard { of, writes, replay, forgets } => self.guard(of, writes, replay, forgets),
+            Op::Callback { on, of, writes } => self.callback(on, of, writes),
+            Op::Capture { on, ref ops, are_branches, ending } => self.record(on, ops, are_branches, ending),
+            Op::Replay { on, graph } => self.replay(on, graph),
+            Op::StartDownload { on, from, future } => self.start_download(on, from, future),
+            Op::Await { future } => self.await_download(future),
+            Op::Wait { on, how } => self.wait(on, how),
+            Op::ReplaceStream { on, kind } => self.replace_stream(on, kind),
+            Op::Drop(thing) => self.let_go(thing, false),
+            Op::Forget(thing) => self.let_go(thing, true),
+            Op::Trim => Ok(self.device.trim().map(|()| Fate::Done)?),
+            Op::OnNewThread(ref op) => {
+                let played = std::thread::scope(|scope| scope.spawn(|| self.play(op)).join());
+                return played.unwrap_or_else(|panic| resume_unwind(panic));
+            }
+        }?;
+        let is_counted = self.device.backend() == self.stage.devices[0].backend();
+        self.count.done += usize::from(fate == Fate::Done && is_counted);
+        self.count.refused += usize::from(fate == Fate::Refused);
+        Ok(())
+    }
+
+    /// In a capture, it is a part of that.
+    fn stream(&mut self, on: usize) -> Result<Stream> {
+        let mut stream = self.stage.streams[on].lock().unwrap().clone();
+        match &self.capture {
+            Some((first, _)) if first.device() != stream.device() => stream = first.clone(),
+            Some((first, _)) => first.include_in_capture(&stream)?,
+            None => {}
+        }
+        self.device = stream.device().clone();
+        Ok(stream)
+    }
+
+    /// Checks a call that should have had these effects, and gives the model them.
+    fn settle(
+        &mut self,
+        result: Result<()>,
+        is_reached: bool,
+        effects: &[Effect],
+    ) -> Verdict<Fate> {
+        let guarded = effects.iter().find_map(Effect::refusal);
+        let refusal = unless(is_reached).or(guarded.filter(|_| self.capture.is_none()));
+        if expect(result, refusal)?.is_none() {
+            return Ok(Fate::Refused);
+        }
+        match &mut self.capture {
+            Some((_, recorded)) => recorded.extend_from_slice(effects),
+            None => effects.iter().for_each(Effect::apply),
+        }
+        Ok(Fate::Done)
+    }
+}
+
+/// The contents of a slot, or else the operation is skipped.
+macro_rules! or_skip {
+    ($slot:expr) => {
+        match $slot {
+            Some(contents) => contents,
+            None => return Ok($crate::player::Fate::Skipped),
+        }
+    };
+}
+use or_skip;

@@ -1,0 +1,121 @@
+//! Making things, and letting them go.
+
+use std::pin::Pin;
+use std::task::{Context, Waker};
+
+use gpu_rt::StreamOptions;
+
+use super::{Fate, Player, Verdict, device_of, or_skip};
+use crate::program::{Contents, Kind, Span, StreamKind, Thing};
+use crate::shadow::{self, Effect, Part, Shadow};
+use crate::slot::{Memory, Slot};
+
+impl Player<'_> {
+    pub(super) fn allocate(
+        &mut self,
+        on: usize,
+        slot: usize,
+        kind: Kind,
+        len: usize,
+        contents: Contents,
+    ) -> Verdict<Fate> {
+        // First, so that its memory may be the new one's.
+        self.slots[slot] = None;
+        let stream = self.stream(on)?;
+        let (device, whole) = (stream.device(), Part(Shadow::new(len), 0..len));
+        let pool = &self.stage.pools[usize::from(*device != self.stage.devices[0])];
+        let (first, values) = match contents {
+            Contents::Data(start) if kind != Kind::Pooled => (
+                Effect::Set(whole.clone(), shadow::data(start, len)),
+                shadow::data(start, len).to_vec(),
+            ),
+            _ => (Effect::Fill(whole.clone(), vec![0]), vec![0; len]),
+        };
+        let filler = match contents {
+            Contents::FilledOn(other)
+                if self.capture.is_none() && device_of(other) == device_of(on) =>
+            {
+                Some(other)
+            }
+            _ => None,
+        };
+        let memory = match (kind, contents, filler) {
+            // SAFETY: it is filled below.
+            (Kind::Device, _, Some(_)) => Memory::Device(unsafe { stream.uninit(len)? }),
+            // SAFETY: it is filled below.
+            (Kind::Pooled, _, Some(_)) => Memory::Pooled(unsafe { stream.uninit_in(pool, len)? }),
+            (Kind::Device, Contents::Data(_), _) => Memory::Device(stream.upload(&values)?),
+            (Kind::Device, ..) => Memory::Device(stream.zeroed(len)?),
+            (Kind::Pooled, ..) => Memory::Pooled(stream.zeroed_in(pool, len)?),
+            (Kind::Pinned, ..) => Memory::Pinned(device.pinned_from(&values)?),
+            (Kind::Managed, ..) => Memory::Managed(device.managed_from(&values)?),
+            (Kind::Registered, ..) => Memory::Registered(device.register(values)?),
+        };
+        let (device, shadow) = (device.clone(), whole.0);
+        let made = self.slots[slot].insert(Slot {
+            memory,
+            device,
+            shadow,
+        });
+        // What a stream makes in a capture has its contents now, and again at each replay.
+        first.apply();
+        if let (Some((_, recorded)), false) = (&mut self.capture, made.is_seen_by_host()) {
+            recorded.push(first);
+        }
+        match filler {
+            Some(other) => self.fill(
+                other,
+                Span {
+                    slot,
+                    start: 0,
+                    len,
+                },
+                len as u32,
+                false,
+            ),
+            None => Ok(Fate::Done),
+        }
+    }
+
+    pub(super) fn replace_stream(&mut self, on: usize, kind: StreamKind) -> Verdict<Fate> {
+        self.device = self.stage.devices[device_of(on)].clone();
+        let stream = match kind {
+            StreamKind::Ordinary => self.device.stream(),
+            StreamKind::Blocking => self.device.stream_with(StreamOptions::new().blocking()),
+            StreamKind::Legacy => self.device.legacy_stream(),
+            StreamKind::OfThread => self.device.thread_stream(),
+        }?;
+        *self.stage.streams[on].lock().unwrap() = stream;
+        Ok(Fate::Done)
+    }
+
+    pub(super) fn let_go(&mut self, thing: Thing, forgets: bool) -> Verdict<Fate> {
+        let thing: Box<dyn Send> = match thing {
+            Thing::Memory(slot) => {
+                let slot = or_skip!(self.slots[slot].take());
+                self.device = slot.device;
+                Box::new(slot.memory)
+            }
+            Thing::Graph(slot) => {
+                let (graph, _) = or_skip!(self.graphs[slot].take());
+                self.device = graph.device().clone();
+                Box::new(graph)
+            }
+            Thing::Future(slot) => {
+                let (mut download, _) = or_skip!(self.futures[slot].take());
+                let _ = Pin::new(&mut download).poll(&mut Context::from_waker(Waker::noop()));
+                Box::new(download)
+            }
+            Thing::Stream(on) => {
+                let old = self.stage.streams[on].lock().unwrap().clone();
+                self.replace_stream(on, StreamKind::Ordinary)?;
+                Box::new(old)
+            }
+            Thing::Kernels => Box::new(std::mem::take(&mut self.kernels)),
+        };
+        if forgets {
+            std::mem::forget(thing);
+        }
+        Ok(Fate::Done)
+    }
+}

@@ -1,0 +1,163 @@
+//! Work that is only queued.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use gpu_rt::{Access, BackendKind, Kernel, Launch, Result, Stream};
+use vendor_spy::Step;
+
+use super::{Fate, Player, TOTAL_LEN, Verdict, or_skip};
+use crate::program::Span;
+use crate::shadow::{self, Effect, Part};
+
+/// About 0.2 ms on a GPU. The CPU has delays of its own.
+const DAWDLE: u32 = 10_000;
+
+fn dawdle(stream: &Stream, is_slow: bool) -> u32 {
+    u32::from(is_slow && stream.device().backend() != BackendKind::Cpu) * DAWDLE
+}
+
+impl Player<'_> {
+    fn kernel(&mut self, stream: &Stream) -> Result<Kernel<Step>> {
+        let kernel = &mut self.kernels[usize::from(*stream.device() != self.stage.devices[0])];
+        match kernel {
+            Some(kernel) => Ok(kernel.clone()),
+            None => Ok(kernel
+                .insert(vendor_spy::module(stream.device())?.kernel("step")?)
+                .clone()),
+        }
+    }
+
+    /// Both are cut to the shorter one's length.
+    fn parts(&self, from: Span, to: Span) -> Option<(Part, Part)> {
+        let (source, target) = (
+            self.slots[from.slot].as_ref()?,
+            self.slots[to.slot].as_ref()?,
+        );
+        let len = source.part(from).1.len().min(target.part(to).1.len());
+        Some((
+            source.part(Span { len, ..from }),
+            target.part(Span { len, ..to }),
+        ))
+    }
+
+    pub(super) fn upload(&mut self, on: usize, to: Span, data: usize) -> Verdict<Fate> {
+        let (stream, slot) = (self.stream(on)?, or_skip!(&mut self.slots[to.slot]));
+        let (part, is_reached) = (slot.part(to), slot.is_reached_by(stream.device()));
+        let values = shadow::data(data, part.1.len());
+        // The slice is the caller's again on return.
+        let mut lent = values.to_vec();
+        let result = stream.copy(&lent, slot.view_mut(&part)?);
+        bytemuck::cast_slice_mut::<_, u8>(std::hint::black_box(&mut lent)).fill(0xee);
+        self.settle(result, is_reached, &[Effect::Set(part, values)])
+    }
+
+    pub(super) fn fill(
+        &mut self,
+        on: usize,
+        mut to: Span,
+        value: u32,
+        is_wide: bool,
+    ) -> Verdict<Fate> {
+        let (stream, slot) = (self.stream(on)?, or_skip!(&mut self.slots[to.slot]));
+        let pattern = [value, !value, 7][..if is_wide { 3 } else { 1 }].to_vec();
+        to.len = slot.part(to).1.len() / pattern.len() * pattern.len();
+        let (part, is_reached) = (slot.part(to), slot.is_reached_by(stream.device()));
+        let result = match pattern[..] {
+            [a, b, c] => stream.fill(slot.view_mut(&part)?.cast_mut()?, [a, b, c]),
+            _ => stream.fill(slot.view_mut(&part)?, value),
+        };
+        self.settle(result, is_reached, &[Effect::Fill(part, pattern)])
+    }
+
+    pub(super) fn copy(&mut self, on: usize, from: Span, to: Span) -> Verdict<Fate> {
+        let (stream, (read, written)) = (self.stream(on)?, or_skip!(self.parts(from, to)));
+        let [source, target] = [from, to].map(|span| self.slots[span.slot].as_ref().unwrap());
+        let reached = [source, target].map(|slot| slot.is_reached_by(stream.device()));
+        let is_reached =
+            reached.contains(&true) && source.device.backend() == target.device.backend();
+        // HIP cannot capture every peer copy.
+        if self.capture.is_some() && is_reached && reached.contains(&false) {
+            return Ok(Fate::Skipped);
+        }
+        let result = match self.slots.get_disjoint_mut([from.slot, to.slot]) {
+            Ok([Some(source), Some(target)]) => {
+                stream.copy(source.view(&read)?, target.view_mut(&written)?)
+            }
+            _ if read.1.end <= written.1.start => {
+                let whole = or_skip!(&mut self.slots[to.slot]).whole_mut();
+                let (front, back) = whole.split_at_mut(written.1.start)?;
+                stream.copy(
+                    front.view().slice(read.1.clone())?,
+                    back.slice_mut(..written.1.len())?,
+                )
+            }
+            _ => return Ok(Fate::Skipped),
+        };
+        self.settle(result, is_reached, &[Effect::Copy(read, written)])
+    }
+
+    pub(super) fn launch(
+        &mut self,
+        on: usize,
+        from: Span,
+        to: Span,
+        add: u32,
+        is_slow: bool,
+    ) -> Verdict<Fate> {
+        let from = if from.slot == to.slot { to } else { from };
+        let (stream, (read, written)) = (self.stream(on)?, or_skip!(self.parts(from, to)));
+        let (kernel, dawdle) = (self.kernel(&stream)?, dawdle(&stream, is_slow));
+        let (shape, len) = (Launch::over(read.1.len()), read.1.len() as u32);
+        let is_reached = |span: &Span| {
+            self.slots[span.slot]
+                .as_ref()
+                .unwrap()
+                .is_reached_by(stream.device())
+        };
+        let is_reached = [from, to].iter().all(is_reached);
+        // SAFETY: each thread touches only its own element of each view.
+        let result = unsafe {
+            match self.slots.get_disjoint_mut([from.slot, to.slot]) {
+                Ok([Some(source), Some(target)]) => {
+                    let (from, to) = (source.view(&read)?, target.view_mut(&written)?);
+                    stream.launch(&kernel, shape, (from, to, 3, add, len, dawdle))
+                }
+                _ => {
+                    let both = or_skip!(&mut self.slots[to.slot])
+                        .view_mut(&written)?
+                        .alias();
+                    stream.launch(&kernel, shape, (both, both, 3, add, len, dawdle))
+                }
+            }
+        };
+        self.settle(result, is_reached, &[Effect::Step(read, written, add)])
+    }
+
+    /// The sum is the same in any order, so long as no two overlap.
+    pub(super) fn accumulate(&mut self, on: usize, add: u32) -> Verdict<Fate> {
+        let (stream, total) = (self.stream(on)?, &self.stage.total);
+        let (kernel, address) = (self.kernel(&stream)?, total.address());
+        let arguments = (
+            address as *const u32,
+            address as *mut u32,
+            1,
+            add,
+            TOTAL_LEN as u32,
+            dawdle(&stream, true),
+        );
+        // SAFETY: each thread touches one element of the buffer that is declared.
+        let result = unsafe {
+            stream.launch_declaring(
+                &kernel,
+                Launch::over(TOTAL_LEN),
+                arguments,
+                &[Access::write(total)],
+            )
+        };
+        let is_reached = stream.device().backend() == self.stage.devices[0].backend();
+        self.stage
+            .expected_total
+            .fetch_add(add * u32::from(is_reached), Relaxed);
+        self.settle(result, is_reached, &[])
+    }
+}

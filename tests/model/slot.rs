@@ -1,0 +1,84 @@
+//! Memory of any kind, beside its shadow.
+
+use gpu_rt::{
+    Buffer, Device, ManagedBuffer, PinnedBuffer, ReadGuard, RegisteredBuffer, Result, View,
+    ViewMut, WriteGuard,
+};
+
+use crate::program::Span;
+use crate::shadow::{Part, Shadow};
+
+pub enum Memory {
+    Device(Buffer<u32>),
+    Pooled(Buffer<u32>),
+    Pinned(PinnedBuffer<u32>),
+    Managed(ManagedBuffer<u32>),
+    Registered(RegisteredBuffer<u32>),
+}
+
+pub struct Slot {
+    pub memory: Memory,
+    pub device: Device,
+    pub shadow: Shadow,
+}
+
+macro_rules! with_any {
+    ($memory:expr, $buffer:ident => $result:expr) => {
+        match $memory {
+            Memory::Device($buffer) | Memory::Pooled($buffer) => $result,
+            Memory::Pinned($buffer) => $result,
+            Memory::Managed($buffer) => $result,
+            Memory::Registered($buffer) => $result,
+        }
+    };
+}
+
+impl Slot {
+    pub fn len(&self) -> usize {
+        with_any!(&self.memory, buffer => buffer.len())
+    }
+
+    pub fn part(&self, span: Span) -> Part {
+        Part(self.shadow.clone(), span.within(self.len()))
+    }
+
+    pub fn view(&self, part: &Part) -> Result<View<'_, u32>> {
+        with_any!(&self.memory, buffer => buffer.slice(part.1.clone()))
+    }
+
+    pub fn whole_mut(&mut self) -> ViewMut<'_, u32> {
+        with_any!(&mut self.memory, buffer => buffer.view_mut())
+    }
+
+    pub fn view_mut(&mut self, part: &Part) -> Result<ViewMut<'_, u32>> {
+        self.whole_mut().slice_mut(part.1.clone())
+    }
+
+    /// Devices of one backend are peers here.
+    pub fn is_reached_by(&self, device: &Device) -> bool {
+        let is_open = !matches!(self.memory, Memory::Pooled(_));
+        self.device == *device || is_open && self.device.backend() == device.backend()
+    }
+
+    pub fn is_seen_by_host(&self) -> bool {
+        !matches!(self.memory, Memory::Device(_) | Memory::Pooled(_))
+    }
+
+    pub fn read(&self) -> Option<Result<ReadGuard<'_, u32>>> {
+        match &self.memory {
+            Memory::Device(_) | Memory::Pooled(_) => None,
+            Memory::Pinned(buffer) => Some(buffer.read()),
+            Memory::Managed(buffer) => Some(buffer.read()),
+            Memory::Registered(buffer) => Some(buffer.read()),
+        }
+    }
+
+    pub fn write(&mut self) -> Option<Result<WriteGuard<'_, u32>>> {
+        match &mut self.memory {
+            Memory::Device(_) | Memory::Pooled(_) => None,
+            Memory::Pinned(buffer) => Some(buffer.write()),
+            Memory::Managed(buffer) => Some(buffer.write()),
+            Memory::Registered(buffer) => Some(buffer.write()),
+        }
+    }
+}

@@ -1,0 +1,128 @@
+//! Many threads at once, after which the process holds what it did before.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::fs;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use gpu_rt::Device;
+use vendor_spy::Spy;
+
+use crate::player::{Count, Verdict, play};
+use crate::{Length, generate};
+
+const THREADS: usize = 16;
+/// Helper threads, and the vendor's own tables, are made on first need.
+const WARMING_SHARE: usize = 4;
+/// A device keeps a record for each of the most streams that it ever had at once.
+const HEAP_ALLOWANCE: usize = 1 << 20;
+/// For the vendor's and the C library's own caches.
+const RESIDENT_ALLOWANCE: usize = 64 << 20;
+const THREADS_ENDING: Duration = Duration::from_secs(5);
+
+static HEAP_BYTES: AtomicUsize = AtomicUsize::new(0);
+
+struct Counting;
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+// SAFETY: it passes every call on to the system's allocator.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        HEAP_BYTES.fetch_add(layout.size(), Relaxed);
+        // SAFETY: the caller's promise is the one needed.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        HEAP_BYTES.fetch_sub(layout.size(), Relaxed);
+        // SAFETY: the caller's promise is the one needed.
+        unsafe { System.dealloc(pointer, layout) }
+    }
+}
+
+#[derive(Debug)]
+struct Holdings {
+    device_bytes: usize,
+    cached_bytes: usize,
+    handles: usize,
+    heap_bytes: usize,
+    resident_bytes: usize,
+    threads: usize,
+    files: usize,
+}
+
+impl Holdings {
+    fn after_trimming(devices: &[Device; 2], spy: Option<&Spy>) -> Verdict<Self> {
+        let mut cached_bytes = 0;
+        // One device's releases may hold another's memory.
+        for device in devices.iter().chain(devices) {
+            device.trim()?;
+        }
+        for device in devices {
+            cached_bytes +=
+                device.memory_stats()?.reserved_bytes + device.pinned_stats()?.reserved_bytes;
+        }
+        #[cfg(target_env = "gnu")]
+        // SAFETY: it has no preconditions.
+        unsafe {
+            libc::malloc_trim(0)
+        };
+        let status = fs::read_to_string("/proc/self/status")?;
+        let field = |name| {
+            let line = status.lines().find_map(|line| line.strip_prefix(name));
+            let number =
+                line.and_then(|line| line.trim_end_matches("kB").trim().parse::<usize>().ok());
+            number.ok_or(format!("the system does not tell {name}"))
+        };
+        Ok(Self {
+            device_bytes: devices[0].properties().total_memory - devices[0].available_memory()?,
+            cached_bytes,
+            handles: spy.map_or(0, |spy| spy.live_handles().len()),
+            heap_bytes: HEAP_BYTES.load(Relaxed),
+            resident_bytes: field("VmRSS:")? << 10,
+            threads: field("Threads:")?,
+            files: fs::read_dir("/proc/self/fd")?.count(),
+        })
+    }
+
+    fn is_back_to(&self, before: &Self) -> bool {
+        (self.handles, self.cached_bytes) == (0, 0)
+            && self.device_bytes <= before.device_bytes
+            && self.heap_bytes <= before.heap_bytes + HEAP_ALLOWANCE
+            && self.resident_bytes <= before.resident_bytes + RESIDENT_ALLOWANCE
+            && self.threads <= before.threads
+            && self.files <= before.files
+    }
+}
+
+pub fn soak(devices: &[Device; 2], spy: Option<&Spy>, length: Length) -> Verdict {
+    let mut seeds = length.first_seed..;
+    let mut play_for = |operations| -> Verdict<Count> {
+        let mut count = Count::default();
+        while count.done < operations {
+            let seed = seeds.next().unwrap();
+            let played = play(&generate::program(seed, Some(THREADS), true), devices);
+            count += played.map_err(|error| format!("seed {seed}: {error}"))?;
+        }
+        Ok(count)
+    };
+    play_for(length.operations / WARMING_SHARE)?;
+    let (before, start) = (Holdings::after_trimming(devices, spy)?, Instant::now());
+    let Count { done, .. } = play_for(length.operations)?;
+    let (seconds, end) = (start.elapsed().as_secs(), Instant::now());
+    let mut after = Holdings::after_trimming(devices, spy)?;
+    while !after.is_back_to(&before) && end.elapsed() < THREADS_ENDING {
+        std::thread::sleep(Duration::from_millis(100));
+        after = Holdings::after_trimming(devices, spy)?;
+    }
+    let name = devices[0].name();
+    println!(
+        "{done} operations by {THREADS} threads on {name}, in {seconds} s\n  before: {before:?}\n  after:  {after:?}"
+    );
+    match after.is_back_to(&before) {
+        true => Ok(()),
+        false => Err("it holds more than it did".into()),
+    }
+}
