@@ -25,6 +25,7 @@ use scenarios;
 
 fn main() -> Result<ExitCode, Box<dyn std::error::Error>> {
     let real = std::env::var("GPU_RT_TEST_FAULTS").ok();
+    let real = real.filter(|name| !name.is_empty());
     let backend = real.as_deref().unwrap_or("cuda").parse()?;
     // SAFETY: this is the only thread, and it has not used a device.
     let spy = unsafe { real.map_or_else(|| Spy::over_lazy_cuda(), |_| Spy::over(backend))? };

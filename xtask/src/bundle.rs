@@ -2,18 +2,19 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
-use serde::Deserialize;
 
+use crate::cargo;
 use crate::process::output_of;
 
 const SCRIPT: &str = include_str!("bundle.sh");
 const MAX_BYTES: u64 = 40 << 20;
-/// Cargo's flag for each program's kind of target, and its name.
-const PROGRAMS: [(&str, &str); 7] = [
+const PROGRAMS: [cargo::Program; 9] = [
     ("--test", "conformance"),
+    ("--test", "faults"),
+    ("--test", "model"),
     ("--example", "devices"),
     ("--example", "edges"),
     ("--example", "heat"),
@@ -29,20 +30,8 @@ pub struct Args {
     out: Option<PathBuf>,
 }
 
-/// The parts of one of cargo's JSON messages that tell where a program is.
-#[derive(Deserialize)]
-struct Message {
-    target: Option<Target>,
-    executable: Option<PathBuf>,
-}
-
-#[derive(Deserialize)]
-struct Target {
-    name: String,
-}
-
 pub fn run(root: &Path, args: &Args) -> Result<()> {
-    let built = build(root)?;
+    let built = cargo::build(root, &["--profile=stripped", "--exclude=xtask"], &PROGRAMS)?;
     let folder = args
         .out
         .clone()
@@ -51,17 +40,12 @@ pub fn run(root: &Path, args: &Args) -> Result<()> {
     fs::create_dir_all(&folder).with_context(cannot_write)?;
 
     let mut bytes = 0;
-    for (_, name) in PROGRAMS {
-        let program = built
-            .iter()
-            .filter(|message| message.target.as_ref().is_some_and(|t| t.name == name));
-        let program = program
-            .filter_map(|message| message.executable.as_ref())
-            .next_back();
-        let program = program.with_context(|| format!("cargo did not build {name}"))?;
+    for ((_, name), program) in PROGRAMS.iter().zip(built) {
         bytes += fs::copy(program, folder.join(name)).with_context(cannot_write)?;
     }
-    write_script(&folder.join("run"), SCRIPT).with_context(cannot_write)?;
+    for (name, script) in [("run", SCRIPT), ("sanitize", include_str!("sanitize.sh"))] {
+        write_script(&folder.join(name), script).with_context(cannot_write)?;
+    }
     fs::write(folder.join("version"), version_of(root)).with_context(cannot_write)?;
 
     let mebibytes = bytes as f64 / f64::from(1 << 20);
@@ -94,26 +78,6 @@ fn version_of(root: &Path) -> String {
         env!("CARGO_PKG_VERSION"),
         String::from_utf8_lossy(&commit)
     )
-}
-
-fn build(root: &Path) -> Result<Vec<Message>> {
-    let output = Command::new(std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into()))
-        .current_dir(root)
-        .args([
-            "build",
-            "--profile=stripped",
-            "--message-format=json-render-diagnostics",
-        ])
-        .args(["--workspace", "--exclude=xtask"])
-        .args(PROGRAMS.iter().flat_map(|&(kind, name)| [kind, name]))
-        .stderr(Stdio::inherit())
-        .output()
-        .context("cannot run cargo")?;
-    ensure!(output.status.success(), "the build failed");
-    let messages = serde_json::Deserializer::from_slice(&output.stdout).into_iter();
-    messages
-        .collect::<Result<_, _>>()
-        .context("cannot read cargo's messages")
 }
 
 #[cfg(all(test, unix))]

@@ -1,8 +1,9 @@
 #!/bin/sh
 # Usage: run [IMAGE]
 #
-# Describes the machine, then runs the conformance suite on every device, the examples, and the
-# benchmark. Each runs even if an earlier one fails, and all that they print also goes to
+# Describes the machine, then runs the conformance suite and the model test on every device, the fault
+# test, the examples, and the benchmark.
+# Each runs even if an earlier one fails, and all that they print also goes to
 # gpu-rt-report.txt in the current folder. Set GPU_RT_REQUIRE=cuda or hip to make an absent GPU a failure.
 here=$(dirname "$0")
 report=gpu-rt-report.txt
@@ -38,6 +39,10 @@ run_all() {
     # Each case has a process and a time limit of its own.
     export GPU_RT_TEST_ISOLATE=1
     step 0 conformance
+    step 1200 model
+    # With no vendor named, it fails the calls of a stand-in.
+    export GPU_RT_TEST_FAULTS="${GPU_RT_REQUIRE%%,*}"
+    step 1200 faults
     step 600 edges "$@"
     step 600 rotate "$@"
     step 600 heat

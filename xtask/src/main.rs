@@ -2,9 +2,11 @@
 
 mod bindings;
 mod bundle;
+mod cargo;
 mod check_abi;
 mod doubles;
 mod libraries;
+mod mutants;
 mod pins;
 mod process;
 mod regen;
@@ -29,16 +31,18 @@ enum Command {
     Regen(regen::Args),
     /// Have a C compiler judge the committed bindings against the pinned headers.
     CheckAbi(check_abi::Args),
-    /// Build the tests, the example and the benchmark into a folder for a machine with no Rust.
+    /// Build the tests, the examples and the benchmark into a folder for a machine with no Rust.
     Bundle(bundle::Args),
     /// Build the test doubles against the pinned headers, into target/doubles/.
     Doubles(vendor::Args),
+    /// Remove each kind of wait from a copy of gpu-rt, and check that the tests notice.
+    Mutants,
 }
 
 fn main() -> ExitCode {
     let root = workspace_root();
     let command = Command::parse();
-    if !matches!(command, Command::Bundle(_)) {
+    if !matches!(command, Command::Bundle(_) | Command::Mutants) {
         // SAFETY: no other thread has started.
         unsafe { forget_compiler_settings() };
     }
@@ -48,6 +52,7 @@ fn main() -> ExitCode {
         Command::CheckAbi(args) => check_abi::run(root, &args),
         Command::Bundle(args) => bundle::run(root, &args),
         Command::Doubles(args) => doubles::run(root, &args),
+        Command::Mutants => mutants::run(root),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

@@ -17,6 +17,9 @@ use crate::shadow::{Effect, Sightings};
 use crate::slot::Slot;
 
 const TOTAL_LEN: usize = 300;
+/// If no program starts for this long, one has hung, and the process is ended.
+#[cfg(unix)]
+const PATIENCE_SECONDS: u32 = 120;
 
 /// The error says how the devices and the model differ.
 pub type Verdict<T = ()> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
@@ -74,6 +77,11 @@ struct Player<'a> {
 
 /// The devices are peers, or are of two backends.
 pub fn play(program: &Program, devices: &[Device; 2]) -> Verdict<Count> {
+    #[cfg(unix)]
+    // SAFETY: it has no preconditions.
+    unsafe {
+        libc::alarm(PATIENCE_SECONDS)
+    };
     let streams = (0..STREAMS).map(|on| devices[device_of(on)].stream().map(Mutex::new));
     let streams: [_; STREAMS] = streams.collect::<Result<Vec<_>>>()?.try_into().unwrap();
     let first = streams[0].lock().unwrap().clone();

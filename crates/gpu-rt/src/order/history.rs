@@ -182,14 +182,13 @@ impl History {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Device;
 
     /// Nothing runs, so no tick completes. Each operation waits for what the history names, and a
     /// vector clock then tells whether that put it behind everything that it conflicts with.
     #[test]
     fn waiting_for_the_named_conflicts_orders_every_conflicting_pair() {
         const TIMELINES: usize = 3;
-        let context = Device::open("cpu").unwrap().context();
+        let context = crate::Device::open("cpu").unwrap().context();
         let timelines =
             [(); TIMELINES].map(|()| Timeline::new(context, Default::default()).unwrap());
         let index_of = |timeline| {

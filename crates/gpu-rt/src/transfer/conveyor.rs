@@ -65,7 +65,7 @@ struct Link {
 impl<'a> Conveyor<'a> {
     /// # Safety
     ///
-    /// The two sides are of one size, and not empty. The ring, by address and bytes, is at least 4 MiB
+    /// The two sides are of one size, and not empty. The ring, by address and bytes, is at least 128 KiB
     /// of pinned memory. Nothing else uses the three until the timeline's work is complete, but to read the source.
     pub(super) unsafe fn new(
         host: Cuboid,

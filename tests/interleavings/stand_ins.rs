@@ -1,0 +1,139 @@
+//! As much of the library's other modules as the explored files name.
+
+pub mod backend {
+    pub use gpu_rt::backend::CopyDirection;
+
+    pub mod driver {
+        pub(crate) use super::super::cuboid::{Cuboid, Home};
+        pub use crate::device::Driver;
+
+        #[derive(Clone, Copy, Debug)]
+        pub struct StreamHandle(pub usize);
+        #[derive(Clone, Copy)]
+        pub struct EventHandle(pub usize);
+        #[derive(Default)]
+        pub struct StreamFlags {}
+        #[derive(Default)]
+        pub struct EventFlags {}
+
+        #[derive(Clone, Copy, PartialEq)]
+        pub enum Supply {
+            Device,
+            Exportable,
+            Pinned,
+            WriteCombined,
+            Managed,
+        }
+    }
+}
+
+type ArrayHandle = ();
+#[path = "../../crates/gpu-rt/src/backend/driver/cuboid.rs"]
+mod cuboid;
+
+pub mod terms {
+    pub use gpu_rt::Feature;
+}
+
+pub mod process {
+    pub fn is_forked() -> bool {
+        false
+    }
+}
+
+pub mod reaper {
+    use std::collections::VecDeque;
+
+    use crate::sync::{Mutex, lock, thread};
+
+    pub enum Progress {
+        Done,
+        NotYet,
+    }
+
+    type Chore = Box<dyn FnMut() -> Progress + Send>;
+
+    /// Whoever drains it does its chores.
+    #[derive(Default)]
+    pub struct Reaper {
+        chores: Mutex<VecDeque<Chore>>,
+        turn: Mutex<()>,
+    }
+
+    impl Reaper {
+        pub fn defer(&self, chore: impl FnMut() -> Progress + Send + 'static) {
+            lock(&self.chores).push_back(Box::new(chore));
+        }
+
+        pub fn drain(&self) {
+            let (_turn, next) = (lock(&self.turn), || lock(&self.chores).pop_front());
+            while let Some(mut chore) = next() {
+                while let Progress::NotYet = chore() {
+                    thread::yield_now();
+                }
+            }
+        }
+    }
+}
+
+pub mod context {
+    use std::fmt;
+
+    use super::reaper::Reaper;
+    use crate::device::{Device, Driver};
+    use crate::error::Result;
+
+    pub struct Quirks {
+        pub polls_events: bool,
+    }
+
+    pub struct Context {
+        pub driver: &'static Device,
+        pub kind: u8,
+        pub ordinal: usize,
+        pub reaper: Reaper,
+        pub is_checked: bool,
+        pub quirks: Quirks,
+    }
+
+    impl Context {
+        /// It waits for events as CUDA does or as HIP does, by chance.
+        pub fn new() -> &'static Self {
+            let polls_events = crate::sync::below(2) == 0;
+            Box::leak(Box::new(Self {
+                driver: Box::leak(Box::default()),
+                kind: 0,
+                ordinal: 0,
+                reaper: Reaper::default(),
+                is_checked: false,
+                quirks: Quirks { polls_events },
+            }))
+        }
+
+        pub fn call<R>(&self, calls: impl FnOnce(&dyn Driver) -> Result<R>) -> Result<R> {
+            calls(self.driver)
+        }
+
+        pub fn check(&self) -> Result<()> {
+            Ok(())
+        }
+
+        pub fn check_owns(&self, _: &str, _: &Self) -> Result<()> {
+            Ok(())
+        }
+
+        pub fn has_peer(&self, _: &Self) -> bool {
+            false
+        }
+
+        pub fn supports(&self, _: gpu_rt::Feature) -> bool {
+            false
+        }
+    }
+
+    impl fmt::Display for Context {
+        fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.write_str("the device")
+        }
+    }
+}

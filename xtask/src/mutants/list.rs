@@ -1,0 +1,83 @@
+//! The waits and locks that can be removed from `gpu-rt`, and the test that must notice each.
+
+pub struct Mutant {
+    /// What no longer happens.
+    pub name: &'static str,
+    /// Under `crates/gpu-rt/src`.
+    pub file: &'static str,
+    /// It occurs once in the file.
+    pub code: &'static str,
+    /// `CODE` stands for that, and `REMOVED` for whether this mutant is the one to run.
+    pub replacement: &'static str,
+}
+
+const fn mutant(name: &'static str, [file, code, replacement]: [&'static str; 3]) -> Mutant {
+    Mutant {
+        name,
+        file,
+        code,
+        replacement,
+    }
+}
+
+const SKIPPED: &str = "if !REMOVED { CODE }";
+
+#[rustfmt::skip]
+pub const WAITS: &[Mutant] = &[
+    mutant("a read waits for another stream's write",
+        ["access/mod.rs", "timeline.follow(other, tick)?;", "if write || !REMOVED { CODE }"]),
+    mutant("a write waits for another stream's read",
+        ["order/history.rs", "let tick = if write", "CODE && !REMOVED"]),
+    mutant("a write waits for another stream's write",
+        ["order/history.rs", "(overlaps && tick > 0", "CODE && !(write && tick == entry.last_write && REMOVED)"]),
+    mutant("a repeated launch looks for other streams' work",
+        ["order/history.rs", "[only] => only.is_of(range, timeline)", "CODE || only.range == *range && REMOVED"]),
+    mutant("a guard waits for work",
+        ["memory/guard.rs", "pending.iter().try_for_each(|work| work.wait())?;", SKIPPED]),
+    mutant("a copy by the host waits for work",
+        ["access/mod.rs", "if !earlier.is_empty()", "CODE && !REMOVED"]),
+    mutant("a block's next owner follows its own stream's work",
+        ["alloc/allocation.rs", "if let Some(earlier) = earlier", "CODE && !REMOVED"]),
+    mutant("a dropped block waits for other streams' work",
+        ["alloc/arena.rs", "None => self.waiting.push((block, uses)),", "None if REMOVED => self.free(block, 0), CODE"]),
+    mutant("a free waits for work",
+        ["alloc/allocation.rs", "release(history.take_pending());", "release(if REMOVED { Uses::new() } else { history.take_pending() });"]),
+    mutant("unloading a module or a graph waits for work",
+        ["device/state.rs", ".filter(|work| !work.is_complete()", "CODE && !REMOVED"]),
+    mutant("a page of snapshots is reused only after its uploads",
+        ["transfer/snapshot.rs", "usage.history.is_complete()", "CODE || REMOVED"]),
+    mutant("a small download waits for its copy",
+        ["stream/copy.rs", "self.timeline().synchronize()?;\n            packed", "if !REMOVED { self.timeline().synchronize()?; }\n packed"]),
+    mutant("a staged download waits for each chunk",
+        ["transfer/conveyor.rs", "self.wait_until_moved(chunk + 1)?;", SKIPPED]),
+    mutant("a staged upload waits for room in its ring",
+        ["transfer/conveyor.rs", "self.wait_until_moved((chunk + 1).saturating_sub(self.slots))?;", SKIPPED]),
+    mutant("a staged upload waits for its last copy",
+        ["transfer/conveyor.rs", "self.wait_until_moved(self.chunks)", "if REMOVED { Ok(()) } else { CODE }"]),
+    mutant("a step of a graph follows the steps that share its memory",
+        ["recording/recorder.rs", "state.conflicts(&contents)", "if REMOVED { Vec::new() } else { CODE }"]),
+    mutant("a replay is ordered by its memory",
+        ["graph/mod.rs", "let accesses = &contents.touches[..];", "let seen: Vec<_> = contents.touches.iter().filter(|touch| !REMOVED || touch.access().region.allocation.is_guarded()).cloned().collect(); let accesses = &seen[..];"]),
+    mutant("a future waits for its event",
+        ["stream/future.rs", "let is_complete = event.is_complete()?", "CODE || REMOVED"]),
+    mutant("a stream waits for an event",
+        ["stream/event.rs", "driver.enqueue_wait(stream, event.handle)", "if REMOVED { Ok(()) } else { CODE }"]),
+    mutant("the host waits for a device",
+        ["device/mod.rs", "match work.is_complete()", "CODE || REMOVED"]),
+];
+
+#[rustfmt::skip]
+pub const LOCKS: &[Mutant] = &[
+    mutant("a hot lock is taken in one step",
+        ["hot_lock.rs", "self.is_held.swap(true, Ordering::Acquire)", "if REMOVED { let was = self.is_held.load(Ordering::Acquire); if !was { self.is_held.store(true, Ordering::Release) } was } else { CODE }"]),
+    mutant("busy allocations are locked in address order",
+        ["access/mod.rs", "claims.sort_unstable_by_key(|claim| std::ptr::from_ref(claim.allocation));", SKIPPED]),
+    mutant("an event's tick is read before it is recorded",
+        ["order/timeline.rs", "markers.remove(reused);", "let marker = Marker { tick: if REMOVED { self.issued() } else { marker.tick }, ..marker }; CODE"]),
+    mutant("a stream's last tick is read before the wait for it",
+        ["order/timeline.rs", "self.reach(tick);", "self.reach(if REMOVED { self.issued() } else { tick });"]),
+    mutant("a caller waits for its helpers to leave",
+        ["crew.rs", "if state.jobs[index].running == 0", "CODE || REMOVED"]),
+    mutant("a chunk is announced after it is copied",
+        ["transfer/conveyor.rs", "let (range, address) = self.place_of(chunk..chunk + 1);", "CODE if REMOVED && chunk < self.slots { self.copied[chunk].store(chunk + 1, Ordering::Release); }"]),
+];

@@ -1,0 +1,131 @@
+//! `cargo xtask mutants`: shows that the model test and the interleaving test can fail.
+//!
+//! A copy of the workspace gets every mutant at once, each behind a variable, so it is built only once.
+
+mod list;
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use walkdir::WalkDir;
+
+use crate::cargo;
+use crate::process::in_parallel;
+use list::{LOCKS, Mutant, WAITS};
+
+const VARIABLE: &str = "GPU_RT_MUTANT";
+const COPIED: [&str; 6] = [
+    "Cargo.toml",
+    "Cargo.lock",
+    "bench",
+    "crates",
+    "tests",
+    "xtask",
+];
+/// The model test mostly sleeps.
+const SIDE_BY_SIDE: usize = 4;
+
+fn copy_workspace(root: &Path, copy: &Path) -> Result<()> {
+    for entry in COPIED.iter().flat_map(|name| WalkDir::new(root.join(name))) {
+        let entry = entry?;
+        let target = copy.join(entry.path().strip_prefix(root)?);
+        match entry.file_type().is_dir() {
+            true => fs::create_dir_all(target)?,
+            false => drop(fs::copy(entry.path(), target)?),
+        }
+    }
+    // Under another version it can share the build folder, and never be taken for the real thing.
+    let manifest = fs::read_to_string(copy.join("Cargo.toml"))?;
+    let version = format!("\nversion = \"{}", env!("CARGO_PKG_VERSION"));
+    ensure!(manifest.contains(&version), "the workspace has no version");
+    let manifest = manifest.replacen(&version, &format!("{version}+mutants"), 1);
+    Ok(fs::write(copy.join("Cargo.toml"), manifest)?)
+}
+
+fn mutated(text: &str, mutant: &Mutant) -> Result<String> {
+    let Mutant {
+        name, file, code, ..
+    } = mutant;
+    let count = text.matches(code).count();
+    ensure!(
+        count == 1,
+        "{file} has {code:?} {count} times; bring the mutant up to date"
+    );
+    let is_chosen = format!("std::env::var({VARIABLE:?}).is_ok_and(|name| name == {name:?})");
+    let replacement = mutant.replacement.replace("REMOVED", &is_chosen);
+    Ok(text.replace(code, &replacement.replace("CODE", code)))
+}
+
+/// How the test failed, if it did.
+fn failure_of(test: &Path, filter: &str, mutant: &str) -> Result<Option<String>> {
+    let mut command = Command::new(test);
+    command
+        .arg(filter)
+        .env(VARIABLE, mutant)
+        .env("RUST_BACKTRACE", "0");
+    if !mutant.is_empty() {
+        command.env("GPU_RT_TEST_OPERATIONS", "300000");
+    }
+    let output = command
+        .output()
+        .with_context(|| format!("cannot run {}", test.display()))?;
+    let printed = String::from_utf8_lossy(&output.stdout);
+    let after = |start: &str, end| Some(printed.split_once(start)?.1.split_once(end)?.0);
+    let found = after("the model, after ", ':').zip(after("shrunk from ", ':'));
+    let how = found.map(|(late, small)| format!("after {late}, and shrunk from {small}"));
+    let how = how.or_else(|| Some(format!("by a crash, {}", after("signal: ", '\n')?)));
+    let how = how.or_else(|| Some(format!("in {}", after("failures:\n    ", '\n')?)));
+    Ok((!output.status.success()).then(|| how.unwrap_or_else(|| output.status.to_string())))
+}
+
+pub fn run(root: &Path) -> Result<()> {
+    let copy = tempfile::tempdir()?;
+    copy_workspace(root, copy.path()).context("cannot copy the workspace")?;
+    for mutant in WAITS.iter().chain(LOCKS) {
+        let path = copy.path().join("crates/gpu-rt/src").join(mutant.file);
+        fs::write(&path, mutated(&fs::read_to_string(&path)?, mutant)?)?;
+    }
+    let folder = format!("--target-dir={}", root.join("target").display());
+    let programs = [("--test", "model"), ("--test", "interleavings")];
+    let tests = cargo::build(copy.path(), &["--quiet", &folder], &programs)?;
+
+    let mut survivors = Vec::new();
+    for (test, filter, mutants) in [(&tests[0], "cpu::programs", WAITS), (&tests[1], "", LOCKS)] {
+        let failure = failure_of(test, filter, "")?;
+        ensure!(
+            failure.is_none(),
+            "{} fails with nothing removed",
+            test.display()
+        );
+        for batch in mutants.chunks(SIDE_BY_SIDE) {
+            let failures = in_parallel(batch, |mutant| failure_of(test, filter, mutant.name))?;
+            for (Mutant { name, .. }, failure) in batch.iter().zip(failures) {
+                match failure {
+                    Some(how) => println!("{name}: its removal was caught {how}"),
+                    None => survivors.push(name),
+                }
+            }
+        }
+    }
+    ensure!(
+        survivors.is_empty(),
+        "no test noticed the removal of {survivors:#?}"
+    );
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_mutant_fits_the_source() {
+        for mutant in WAITS.iter().chain(LOCKS) {
+            let path = crate::workspace_root().join("crates/gpu-rt/src");
+            let text = fs::read_to_string(path.join(mutant.file)).unwrap();
+            assert!(mutated(&text, mutant).unwrap().contains(mutant.name));
+        }
+    }
+}
