@@ -35,6 +35,7 @@ fn live_buffers_never_overlap(f: &Fixture) -> Outcome {
 }
 
 fn dropped_memory_is_reused_without_the_vendor(f: &Fixture) -> Outcome {
+    f.device.set_cache_limit(None)?;
     for _ in 0..100 {
         let _held = (
             f.stream.zeroed::<u8>(4 * MIB)?,
@@ -56,6 +57,7 @@ fn dropped_memory_is_reused_without_the_vendor(f: &Fixture) -> Outcome {
 }
 
 fn trim_gives_everything_back(f: &Fixture) -> Outcome {
+    f.device.set_cache_limit(None)?;
     let kept = f.stream.upload(&[1_u8, 2, 3])?;
     let other = f.device.stream()?;
     let mut large = f.stream.upload(&random::<u8>(32 * MIB, 1))?;
@@ -81,6 +83,7 @@ fn a_drop_on_a_new_thread_gives_memory_back(f: &Fixture) -> Outcome {
 }
 
 fn idle_memory_moves_between_streams(f: &Fixture) -> Outcome {
+    f.device.set_cache_limit(None)?;
     for stream in (0..5)
         .map(|_| f.device.stream())
         .collect::<Result<Vec<_>>>()?
@@ -160,6 +163,7 @@ fn staging_takes_pinned_memory_only_when_needed(f: &Fixture) -> Outcome {
 }
 
 fn a_small_buffer_does_not_pin_a_large_segment(f: &Fixture) -> Outcome {
+    f.device.set_cache_limit(None)?;
     // SAFETY: it is never read.
     drop(unsafe { f.stream.uninit::<u8>(1024 * MIB)? });
     let _small = (

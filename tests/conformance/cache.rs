@@ -1,11 +1,11 @@
 use std::fs;
 use std::path::PathBuf;
 
-use gpu_rt::CompileOptions;
+use gpu_rt::{CompileOptions, ErrorKind};
 
 use crate::compile::value_of;
 use crate::harness::{Outcome, cases};
-use crate::support::Fixture;
+use crate::support::{Fixture, assert_fails};
 
 cases! {
     a_second_process_hits,
@@ -14,6 +14,9 @@ cases! {
     a_damaged_or_foreign_entry_is_a_miss,
     a_lost_signature_is_reported_and_not_cached,
     an_unusable_folder_only_loses_the_cache,
+    another_compiler_misses,
+    the_size_is_a_setting,
+    processes_that_start_together_all_get_the_right_kernel,
 }
 
 const SOURCE: &str = "__global__ void k(int *out) { *out = 42; }";
@@ -137,6 +140,7 @@ fn an_unusable_folder_only_loses_the_cache(f: &Fixture) -> Outcome {
             (module.was_cached(), value_of(f, &module, "k")?),
             (false, 42)
         );
+        assert!(module.log().contains("the compile cache is not used"));
         return Ok(());
     }
     f.rerun(
@@ -166,5 +170,82 @@ fn a_lost_signature_is_reported_and_not_cached(f: &Fixture) -> Outcome {
         let module = f.device.compile(source)?;
         assert!(!module.was_cached() && module.log().contains("types of k are not checked"));
     }
+    Ok(())
+}
+
+fn another_compiler_misses(f: &Fixture) -> Outcome {
+    f.need_cpu()?;
+    if let Some(role) = f.role() {
+        assert_eq!(f.device.compile(SOURCE)?.was_cached(), role == "hit");
+        return Ok(());
+    }
+    let root = tempfile::tempdir()?;
+    let (compiler, cache) = (root.path().join("c++"), root.path().join("cache"));
+    for (release, role) in [(1, "miss"), (1, "hit"), (2, "miss")] {
+        let script =
+            format!("#!/bin/sh\n[ \"$1\" != --version ] || echo {release}\nexec c++ \"$@\"");
+        fs::write(&compiler, script)?;
+        #[cfg(unix)]
+        fs::set_permissions(
+            &compiler,
+            std::os::unix::fs::PermissionsExt::from_mode(0o700),
+        )?;
+        f.rerun(
+            role,
+            &[
+                ("GPU_RT_CXX", compiler.as_ref()),
+                ("GPU_RT_CACHE_DIR", cache.as_ref()),
+            ],
+        );
+    }
+    Ok(())
+}
+
+fn the_size_is_a_setting(f: &Fixture) -> Outcome {
+    match f.role().as_deref() {
+        Some("much") => assert_fails(
+            f.device.compile(SOURCE),
+            ErrorKind::InvalidArgument,
+            &["GPU_RT_CACHE_SIZE", "much"],
+        ),
+        Some(_) => assert_eq!(value_of(f, &f.device.compile(SOURCE)?, "k")?, 42),
+        None => {
+            for (size, entries) in [("0", 0), ("100", 0), ("1000000", 1), ("much", 0)] {
+                let folder = tempfile::tempdir()?;
+                let cache = folder.path().join("cache");
+                f.rerun(
+                    size,
+                    &[
+                        ("GPU_RT_CACHE_SIZE", size.as_ref()),
+                        ("GPU_RT_CACHE_DIR", cache.as_ref()),
+                    ],
+                );
+                assert_eq!(
+                    fs::read_dir(cache).map_or(0, Iterator::count),
+                    entries,
+                    "{size}"
+                );
+            }
+        }
+    }
+    Ok(())
+}
+
+fn processes_that_start_together_all_get_the_right_kernel(f: &Fixture) -> Outcome {
+    if let Some(value) = f.role() {
+        for _ in 0..3 {
+            let module = f.device.compile(&SOURCE.replace("42", &value))?;
+            assert_eq!(value_of(f, &module, "k")?.to_string(), value);
+        }
+        return Ok(());
+    }
+    let root = tempfile::tempdir()?;
+    let cache = &root.path().join("cache");
+    std::thread::scope(|scope| {
+        for value in ["1", "2"].repeat(3) {
+            scope.spawn(move || f.rerun(value, &[("GPU_RT_CACHE_DIR", cache.as_ref())]));
+        }
+    });
+    assert_eq!(fs::read_dir(cache)?.count(), 2);
     Ok(())
 }

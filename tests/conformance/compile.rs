@@ -18,6 +18,8 @@ cases! {
     an_error_points_at_the_users_line,
     a_warning_is_in_the_log,
     bad_input_is_explained,
+    source_that_is_too_large_or_too_deep_is_explained,
+    no_define_option_or_path_meets_a_shell,
     a_missing_cxx_compiler_says_what_to_install,
     no_code_runs_before_a_launch,
     fast_maths_leaves_the_hosts_arithmetic_alone,
@@ -311,5 +313,63 @@ fn a_namesake_is_never_run_in_a_kernels_place(f: &Fixture) -> Outcome {
         __device__ void k(int *out) { *out = 666; }
         namespace inner { extern "C" __global__ void k(int *out) { *out = 1; } }"#;
     assert_eq!(value_of(f, &f.device.compile(source)?, "k")?, 1);
+    Ok(())
+}
+
+fn source_that_is_too_large_or_too_deep_is_explained(f: &Fixture) -> Outcome {
+    let folder = tempfile::tempdir()?;
+    let options = CompileOptions::new().include_dir(folder.path());
+    let including = |name: &str| {
+        f.device
+            .compile_with(&format!("#include <{name}>"), &options)
+    };
+    fs::File::create(folder.path().join("vast.h"))?.set_len(1 << 29)?;
+    assert_fails(including("vast.h"), InvalidArgument, &["vast.h", "256 MiB"]);
+
+    for depth in 1..=201 {
+        let text = format!(
+            "#if __has_include(<{0}.h>)\n#include <{0}.h>\n#endif\n",
+            depth + 1
+        );
+        fs::write(folder.path().join(format!("{depth}.h")), text)?;
+    }
+    assert_fails(
+        including("1.h"),
+        InvalidArgument,
+        &["201.h", "200 includes"],
+    );
+    including("20.h")?;
+    fs::write(folder.path().join("self.h"), "#include <self.h>\n")?;
+    assert_fails(including("self.h"), Compile, &["self.h"]);
+    #[cfg(unix)]
+    assert_fails(
+        f.device.compile_file("/dev/zero"),
+        InvalidArgument,
+        &["/dev/zero"],
+    );
+    Ok(())
+}
+
+fn no_define_option_or_path_meets_a_shell(f: &Fixture) -> Outcome {
+    // A shell would split, expand or run some part of each.
+    const WORDS: &str = "a $HOME;$(false) `false` & '*'";
+    let root = tempfile::tempdir()?;
+    let [own, included] =
+        ["own", "included"].map(|name| root.path().join(format!("{name} {WORDS}")));
+    [&own, &included].into_iter().try_for_each(fs::create_dir)?;
+    fs::write(included.join("three.h"), "#define THREE 3")?;
+    let file = own.join(format!("{WORDS}.cu"));
+    fs::write(
+        &file,
+        "#include <three.h>\n__global__ void k(int *out) { *out = THREE + 100 * sizeof(A) + 10000 * sizeof(B); }",
+    )?;
+    let options = (CompileOptions::new().include_dir(&included))
+        .define("A", format!("{WORDS:?}"))
+        .option("-DB=\"$HOME;$(false)`false`*\"");
+    let module = f.device.compile_file_with(&file, &options)?;
+    assert_eq!(
+        value_of(f, &module, "k")?,
+        3 + 100 * (WORDS.len() as i32 + 1) + 23 * 10000
+    );
     Ok(())
 }

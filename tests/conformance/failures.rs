@@ -1,7 +1,4 @@
-use std::cell::RefCell;
-use std::sync::OnceLock;
-
-use gpu_rt::{Buffer, Device, ErrorKind, Launch, Stream, backend};
+use gpu_rt::{ErrorKind, Launch, backend};
 
 use crate::harness::{Outcome, cases, skip};
 use crate::support::{Fixture, MIB, assert_fails};
@@ -12,8 +9,6 @@ cases! {
     out_of_memory_releases_the_cache_first,
     a_handled_failure_is_not_left_for_other_libraries,
     a_fault_loses_the_device_and_drops_are_quiet,
-    exit_is_quiet_with_work_queued_and_handles_in_statics,
-    a_forked_child_gets_errors,
 }
 
 fn out_of_memory_is_an_error_and_the_device_still_works(f: &Fixture) -> Outcome {
@@ -96,58 +91,5 @@ fn a_fault_loses_the_device_and_drops_are_quiet(f: &Fixture) -> Outcome {
     lost(f.device.stream().map(drop));
     lost(f.device.compile("").map(drop));
     lost(f.device.trim());
-    Ok(())
-}
-
-fn exit_is_quiet_with_work_queued_and_handles_in_statics(f: &Fixture) -> Outcome {
-    static KEPT: OnceLock<(Stream, Buffer<u32>)> = OnceLock::new();
-    thread_local! {
-        static LOCAL: RefCell<Option<(Stream, Buffer<u32>)>> = const { RefCell::new(None) };
-    }
-    // The harness checks that this process succeeds and prints nothing.
-    f.device.set_cache_limit(Some(0))?;
-    let step = f.step()?;
-    KEPT.get_or_init(|| (f.stream.clone(), f.stream.zeroed(MIB).unwrap()));
-    LOCAL.set(Some((f.device.stream()?, f.stream.zeroed(MIB)?)));
-    for add in 0..50 {
-        step.in_place(&f.stream, f.stream.zeroed(MIB)?.view_mut(), add)?;
-    }
-    Ok(())
-}
-
-#[cfg(not(unix))]
-fn a_forked_child_gets_errors(_: &Fixture) -> Outcome {
-    skip("there is no fork")
-}
-
-#[cfg(unix)]
-fn a_forked_child_gets_errors(f: &Fixture) -> Outcome {
-    let (step, buffer, event) = (
-        f.step()?,
-        f.stream.upload(&[1_u32, 2])?,
-        f.stream.record_event()?,
-    );
-    // SAFETY: the child only calls the library, which is what is being tested, and then exits.
-    let child = unsafe { libc::fork() };
-    if child == 0 {
-        let results = [
-            f.stream.download(&buffer).map(drop),
-            f.stream.synchronize(),
-            Device::any().map(drop),
-        ];
-        let refused = results
-            .iter()
-            .all(|r| r.as_ref().is_err_and(|e| e.kind() == ErrorKind::NotAllowed));
-        drop((step, buffer, event));
-        // SAFETY: it has no preconditions.
-        unsafe { libc::_exit(i32::from(!refused)) };
-    }
-    let mut status = -1;
-    assert_eq!(
-        // SAFETY: the pointer is to a live `int`.
-        (unsafe { libc::waitpid(child, &mut status, 0) }, status),
-        (child, 0)
-    );
-    assert_eq!(f.stream.download(&buffer)?, [1, 2]);
     Ok(())
 }

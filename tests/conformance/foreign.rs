@@ -19,6 +19,10 @@ cases! {
 }
 
 /// Queues a copy as another library would, past gpu-rt.
+///
+/// # Safety
+///
+/// The stream is live, and both pointers lead to that many bytes until the copy is done.
 unsafe fn vendor_copy(
     backend: BackendKind,
     raw: &RawStream<'_>,

@@ -13,6 +13,7 @@ cases! {
     a_capture_ends_cleanly_on_error_and_on_panic,
     other_threads_and_streams_stay_ordinary,
     an_empty_graph_replays,
+    a_buffer_is_used_before_during_and_after_and_either_drops_first,
     ; alone:
     a_thousand_temporaries_take_room_for_a_few,
     a_replay_is_ordered_like_other_work,
@@ -220,5 +221,26 @@ fn a_long_graph_needs_no_large_stack(f: &Fixture) -> Outcome {
     f.stream.replay(&graph)?;
     let expected = (0..STEPS).fold(vec![0], |x, add| stepped(&x, add));
     assert_eq!(f.stream.download(&x)?, expected);
+    Ok(())
+}
+
+fn a_buffer_is_used_before_during_and_after_and_either_drops_first(f: &Fixture) -> Outcome {
+    let (step, other) = (f.step()?, f.device.stream()?);
+    for graph_drops_first in [false, true] {
+        let (mut x, mut result) = (f.stream.upload(&[1])?, f.stream.zeroed(1)?);
+        step.in_place(&other, x.view_mut(), 1)?;
+        let graph = f.stream.capture(|s| step.run(s, &x, &mut result, 2, 1))?;
+        step.in_place(&other, x.view_mut(), 3)?;
+        if graph_drops_first {
+            f.stream.replay(&graph)?;
+            drop(graph);
+            other.fill(&mut x, 0)?;
+        } else {
+            drop(x);
+            f.device.trim()?;
+            f.stream.replay(&graph)?;
+        }
+        assert_eq!(other.download(&result)?, [47]);
+    }
     Ok(())
 }

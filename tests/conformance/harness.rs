@@ -12,6 +12,8 @@ use crate::support::Fixture;
 const ALONE: &str = "GPU_RT_TEST_ALONE";
 /// If it is set, every case has a process of its own, so that a crash or a hang loses only that one.
 const ISOLATE: &str = "GPU_RT_TEST_ISOLATE";
+/// If it is set, a case ends by giving back all that the library holds, for a leak checker to see.
+const SANITIZED: &str = "GPU_RT_TEST_SANITIZED";
 #[cfg(unix)]
 const PATIENCE_SECONDS: u32 = 600;
 
@@ -143,7 +145,13 @@ fn trial(case: &'static Case, address: String, is_absent: bool) -> Trial {
 }
 
 fn run_here(case: &'static Case, address: &str) -> Result<Completion, Failed> {
-    match (case.run)(&Fixture::new(Device::open(address)?, case.name)?) {
+    let device = Device::open(address)?;
+    let outcome = (case.run)(&Fixture::new(device.clone(), case.name)?);
+    if std::env::var_os(SANITIZED).is_some() {
+        // A device that the case has lost gives nothing back.
+        let _ = device.trim();
+    }
+    match outcome {
         Ok(()) => Ok(Completion::Completed),
         Err(error) if error.is::<Skip>() => Ok(Completion::ignored_with(error)),
         Err(error) => Err(error.into()),

@@ -16,8 +16,11 @@ mod cpu_devices;
 mod devices;
 mod dialect;
 mod events;
+mod exits;
 mod failures;
 mod foreign;
+#[cfg(unix)]
+mod forks;
 mod futures;
 mod graph_shapes;
 mod graph_updates;
@@ -30,6 +33,7 @@ mod kernels;
 mod launch;
 mod managed;
 mod ordering;
+mod panics;
 mod peers;
 mod pinned;
 mod pools;
@@ -40,6 +44,7 @@ mod registered;
 mod resources;
 mod sampling;
 mod sharing;
+mod sizes;
 mod stores;
 mod streams;
 mod support;
@@ -62,8 +67,11 @@ const FILES: &[&[harness::Case]] = &[
     devices::CASES,
     dialect::CASES,
     events::CASES,
+    exits::CASES,
     failures::CASES,
     foreign::CASES,
+    #[cfg(unix)]
+    forks::CASES,
     futures::CASES,
     graph_shapes::CASES,
     graph_updates::CASES,
@@ -74,6 +82,7 @@ const FILES: &[&[harness::Case]] = &[
     launch::CASES,
     managed::CASES,
     ordering::CASES,
+    panics::CASES,
     peers::CASES,
     pinned::CASES,
     pools::CASES,
@@ -84,6 +93,7 @@ const FILES: &[&[harness::Case]] = &[
     resources::CASES,
     sampling::CASES,
     sharing::CASES,
+    sizes::CASES,
     streams::CASES,
     textures::CASES,
     variables::CASES,

@@ -1,11 +1,14 @@
+use cuda_runtime_sys::driver::{CU_MEMHOSTALLOC_WRITECOMBINED, Driver};
+use gpu_rt::BackendKind;
 use gpu_rt::ErrorKind::HostAccess;
 
-use crate::harness::{Outcome, cases};
+use crate::harness::{Outcome, cases, skip};
 use crate::support::{Fixture, MIB, assert_fails, random, stepped};
 
 cases! {
     kernels_can_use_it,
     write_combined_memory_uploads,
+    write_combining_is_only_for_those_who_ask,
     a_guard_refuses_conflicting_work,
     a_forgotten_guard_is_harmless,
     ; alone:
@@ -101,5 +104,24 @@ fn dropped_memory_is_not_reused_while_a_copy_is_queued(f: &Fixture) -> Outcome {
     let _next = f.device.pinned_from(&[2_u32; 1000])?;
     gate.open();
     assert_eq!(f.stream.download(&buffer)?, [1; 1000]);
+    Ok(())
+}
+
+fn write_combining_is_only_for_those_who_ask(f: &Fixture) -> Outcome {
+    if !f.is(BackendKind::Cuda) {
+        return skip("it asks CUDA's driver");
+    }
+    let driver = Driver::load()?;
+    for (pinned, is_combined) in [
+        (f.device.pinned_write_combined::<u8>(1)?, true),
+        (f.device.pinned_zeroed(1)?, false),
+        (f.device.pinned_from(&[1])?, false),
+    ] {
+        let mut flags = 0;
+        // SAFETY: the memory is pinned, and the pointer is to a live value.
+        let ask = || unsafe { driver.cuMemHostGetFlags(&mut flags, pinned.address() as _) };
+        f.device.while_current(ask)??;
+        assert_eq!(flags & CU_MEMHOSTALLOC_WRITECOMBINED != 0, is_combined);
+    }
     Ok(())
 }

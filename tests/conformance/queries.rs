@@ -286,9 +286,9 @@ fn a_larger_heap_serves_a_larger_malloc(f: &Fixture) -> Outcome {
         f.rerun("default", &[]);
         f.device.set_limit(Limit::MallocHeapSize, 128 * MIB)?;
     }
-    let module = f
-        .device
-        .compile("__global__ void ask(size_t *got) { *got = (size_t)malloc(64 << 20); }")?;
+    let module = f.device.compile(
+        "__global__ void ask(size_t *got) { free((void *)(*got = (size_t)malloc(64 << 20))); }",
+    )?;
     let mut got = f.stream.zeroed::<usize>(1)?;
     // SAFETY: the kernel writes one element.
     unsafe {

@@ -10,7 +10,10 @@ cases! {
     a_wrong_name_or_size_is_refused,
     a_variable_and_a_graph_keep_the_module,
     the_cpu_offers_only_what_can_be_written_without_running_code,
+    no_source_makes_a_variable_of_other_memory,
+    looking_a_variable_up_loads_no_library_of_the_users,
     ; alone:
+    two_names_for_one_variable_share_one_order,
     every_lookup_shares_one_order,
 }
 
@@ -185,5 +188,67 @@ fn every_lookup_shares_one_order(f: &Fixture) -> Outcome {
     add(&middle, &module, &kernel)?;
     let total = module.variable::<u32>("outer::inner::total")?;
     assert_eq!(gate.open_during(|| last.download(total))?, [180]);
+    Ok(())
+}
+
+fn no_source_makes_a_variable_of_other_memory(f: &Fixture) -> Outcome {
+    f.need_cpu()?;
+    let source = r#"int whole[4];
+        asm(".data\n.globl vast\n.type vast, STT_OBJECT\nvast: .long 0\n.size vast, 1000000\n"
+            ".globl gpu_rt_variable_fixed\n.type gpu_rt_variable_fixed, STT_OBJECT\n"
+            ".set gpu_rt_variable_fixed, 4096\n.size gpu_rt_variable_fixed, 4\n"
+            ".globl part\n.type part, STT_OBJECT\n.set part, whole + 4\n.size part, 4\n.text");"#;
+    let module = f.device.compile(source)?;
+    for name in ["vast", "fixed"] {
+        assert_fails(
+            module.variable::<u8>(name),
+            ErrorKind::VariableNotFound,
+            &[name],
+        );
+    }
+    module.variable::<i32>("whole")?;
+    assert_fails(
+        module.variable::<i32>("part"),
+        ErrorKind::InvalidArgument,
+        &["part", "overlaps"],
+    );
+    Ok(())
+}
+
+fn looking_a_variable_up_loads_no_library_of_the_users(f: &Fixture) -> Outcome {
+    f.need_cpu()?;
+    let folder = tempfile::tempdir()?;
+    let [source, library] = ["trap.cpp", "libtrap.so"].map(|name| folder.path().join(name));
+    std::fs::write(
+        &source,
+        "__attribute__((constructor)) void early() { __builtin_trap(); }",
+    )?;
+    let mut compiler = std::process::Command::new("c++");
+    assert!(
+        compiler
+            .args(["-shared", "-fPIC", "-o"])
+            .args([&library, &source])
+            .status()?
+            .success()
+    );
+    let options = CompileOptions::new().option(format!("-Wl,--no-as-needed,{}", library.display()));
+    let module = f.device.compile_with("int x;", &options)?;
+    assert_fails(
+        module.variable::<i32>("x"),
+        ErrorKind::NotAllowed,
+        &["library"],
+    );
+    Ok(())
+}
+
+fn two_names_for_one_variable_share_one_order(f: &Fixture) -> Outcome {
+    f.need_cpu()?;
+    let module = f
+        .device
+        .compile(r#"int x; extern int y __attribute__((alias("x")));"#)?;
+    let (mut x, y) = (module.variable::<i32>("x")?, module.variable::<i32>("y")?);
+    let (other, gate) = (f.device.stream()?, f.gate(&f.stream)?);
+    f.stream.fill(&mut x, 7)?;
+    assert_eq!(gate.open_during(|| other.download(&y))?, [7]);
     Ok(())
 }

@@ -8,6 +8,7 @@ mod rig;
 mod streams;
 mod transfers;
 mod verdict;
+mod versions;
 
 use std::process::ExitCode;
 
@@ -43,7 +44,12 @@ fn main() -> Result<ExitCode, Box<dyn std::error::Error>> {
     let mut arguments = Arguments::from_args();
     // All share the one spy.
     arguments.test_threads = Some(1);
-    let conclusion = libtest_mimic::run(&arguments, files.concat().iter().map(trial).collect());
+    let mut trials: Vec<_> = files.concat().iter().map(trial).collect();
+    let name = "code_that_the_driver_refuses_names_both_versions";
+    trials.push(Trial::ignorable_test(name, move || {
+        versions::are_named(spy, backend)
+    }));
+    let conclusion = libtest_mimic::run(&arguments, trials);
     if !arguments.list {
         println!("{}", verdict::tally());
     }

@@ -62,21 +62,23 @@ struct Run {
     devices: Vec<Device>,
 }
 
+/// The `index`th of those that are not lost.
+pub fn open(backend: BackendKind, index: usize) -> gpu_rt::Result<Device> {
+    Device::open(&format!(
+        "{backend}:{}",
+        FIRST_WORKING.load(Relaxed) + index
+    ))
+}
+
 fn run(
     spy: &Spy,
     backend: BackendKind,
     scenario: fn(&Rig) -> Outcome,
     doomed: Option<(Call, Failure)>,
 ) -> Result<Run, String> {
-    let open = |index| {
-        Device::open(&format!(
-            "{backend}:{}",
-            FIRST_WORKING.load(Relaxed) + index
-        ))
-    };
     let rig = Rig {
-        device: open(0).map_err(|error| error.to_string())?,
-        peer: open(1).ok(),
+        device: open(backend, 0).map_err(|error| error.to_string())?,
+        peer: open(backend, 1).ok(),
         errors: Default::default(),
     };
     let devices: Vec<Device> = [&rig.device]

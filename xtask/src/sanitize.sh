@@ -7,29 +7,46 @@ suite=$(dirname "$0")/conformance
 logs=gpu-rt-sanitized
 export GPU_RT_REQUIRE=cuda
 
-# Usage: check CASE
+# These fault on purpose.
+faulting='a_failed_assert_loses|a_fault_loses|a_fault_resolves|a_surfaces_edge'
+# These need two kernels to run at once, and the sanitizer runs one at a time.
+concurrent='reads_and_disjoint_writes|only_blocking_streams'
+# These leak on purpose, so they get memcheck alone.
+leaking='::exits::|forgetting_a_future'
+# These fill or measure the card's memory, so nothing runs beside them.
+greedy='out_of_memory|a_full_pool|available_memory|only_its_length|4_gib'
+
+matches() { echo "$1" | grep -Eq "$2"; }
+
+# Usage: check CASE LEAK_CHECK
 check() {
-    # Failing calls are left out, since the suite makes many on purpose.
-    timeout "${PATIENCE:-600}" compute-sanitizer --tool memcheck --leak-check full --report-api-errors no \
+    # Calls that fail are not reported, since the suite makes many on purpose.
+    timeout 600 compute-sanitizer --tool memcheck --leak-check "$2" --report-api-errors no \
         --target-processes all --error-exitcode 1 "$suite" --exact "$1" >"$logs/$1" 2>&1
 }
 
 if [ "${1-}" = --case ]; then
-    start=$(date +%s)
-    if ! GPU_RT_MEMORY_CACHE=off GPU_RT_TEST_SANITIZED=1 check "$2"; then result=FAILED
-    elif grep -q ' 1 passed' "$logs/$2"; then result=clean
+    export GPU_RT_MEMORY_CACHE=off GPU_RT_TEST_SANITIZED=1
+    if matches "$2" $leaking; then leaks=no clean=clean-but-for-leaks; else leaks=full clean=clean; fi
+    if matches "$2" "$faulting|$concurrent"; then result=left-out
+    elif ! check "$2" $leaks; then result=FAILED
+    elif grep -q ' 1 passed' "$logs/$2"; then result=$clean
     else result=skipped
     fi
-    echo "$result $2 ($(($(date +%s) - start)) s)"
+    echo "$result $2"
     exit
 fi
 
-mkdir -p "$logs" || exit
+mkdir -p $logs || exit
 # With the cache on and never trimmed, there must be a leak to report.
 canary=cuda:0::launch::saxpy_matches_rust
-check $canary
-grep -q 'Leaked' "$logs/$canary" || { cat "$logs/$canary"; echo 'The leak check does not work here.'; }
+check $canary full
+grep -q Leaked $logs/$canary || { cat $logs/$canary; echo 'The leak check does not work here.'; exit 1; }
 
-"$suite" --list "cuda:0::${1-}" | sed -n 's/: test$//p' | xargs -P "${JOBS:-8}" -n 1 "$0" --case | tee "$logs/results"
-cut -d ' ' -f 1 "$logs/results" | sort | uniq -c
-grep -q '^clean' "$logs/results" && ! grep '^FAILED' "$logs/results"
+cases=$("$suite" --list "cuda:0::${1-}" | sed -n 's/: test$//p')
+{
+    echo "$cases" | grep -Ev $greedy | xargs -r -n 1 -P "$(nproc)" "$0" --case
+    echo "$cases" | grep -E $greedy | xargs -r -n 1 "$0" --case
+} | tee $logs/results
+cut -d ' ' -f 1 $logs/results | sort | uniq -c
+grep -q ^clean $logs/results && ! grep ^FAILED $logs/results

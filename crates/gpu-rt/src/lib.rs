@@ -60,6 +60,16 @@ mod watcher;
 /// The crate whose `Pod` and `NoUninit` traits elements and structs must have.
 pub use bytemuck;
 
+/// Gives any bytes to each of the crate's parsers, and panics if one of them misbehaves.
+#[cfg(any(test, fuzzing))]
+pub fn fuzz(bytes: &[u8]) {
+    backend::image::fuzz::check(bytes);
+    source::fuzz::check(&String::from_utf8_lossy(bytes));
+    if let Ok(handle) = ShareHandle::from_bytes(bytes) {
+        assert!(ShareHandle::from_bytes(&handle.to_bytes()).is_ok_and(|again| again == handle));
+    }
+}
+
 pub use access::Access;
 pub use alloc::MemoryStats;
 pub use backend::BackendKind;

@@ -25,6 +25,7 @@ enum Running {
 
 thread_local! {
     static RUNNING: Cell<Running> = const { Cell::new(Running::Ordinary) };
+    static RUNS_EXIT_HANDLERS: Cell<bool> = const { Cell::new(false) };
 }
 
 /// Fails where a call could deadlock. It comes before any lock is taken.
@@ -119,6 +120,7 @@ pub(crate) fn watch_for_exit() {
         if is_forked() || EXITING.swap(true, Ordering::SeqCst) {
             return;
         }
+        RUNS_EXIT_HANDLERS.set(true);
         let start = Instant::now();
         while BACKGROUND_CALLS.load(Ordering::SeqCst) > 0 && start.elapsed() < EXIT_PATIENCE {
             std::thread::sleep(Duration::from_millis(1));
@@ -126,6 +128,11 @@ pub(crate) fn watch_for_exit() {
     }
     // SAFETY: the handler touches only statics that are never destroyed.
     unsafe { libc::atexit(at_exit) };
+}
+
+/// Whether this thread is in an exit handler, for which no background thread works any more.
+pub(crate) fn runs_exit_handlers() -> bool {
+    RUNS_EXIT_HANDLERS.get()
 }
 
 /// Runs a background thread's vendor calls, unless the process has begun to exit.

@@ -27,6 +27,8 @@ pub enum Failure {
     Unknown = 999,
     /// The device has no room.
     OutOfMemory = 2,
+    /// The driver cannot read the code.
+    InvalidImage = 200,
     /// A kernel has faulted. Only the lazy CUDA plays this, by losing every device in use.
     Fault = 700,
 }

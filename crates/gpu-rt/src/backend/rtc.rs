@@ -14,9 +14,6 @@ use crate::source::{Compiled, Compiler, Job, mirror};
 const PROGRAM_NAME: &CStr = c"gpu-rt-source/program.cu";
 
 /// A run-time compiler's library, one C call to a method.
-///
-/// For the unsafe methods, the program came from `create` and has not been destroyed, and each
-/// pointer in a slice leads to a C string.
 pub(super) trait Rtc: Send + Sync {
     type Program: Copy;
 
@@ -39,6 +36,9 @@ pub(super) trait Rtc: Send + Sync {
     fn preamble(&self) -> String;
     fn kernels_in(&self, image: &[u8]) -> Result<Vec<String>>;
 
+    /// # Safety
+    ///
+    /// Each array holds `header_count` C strings.
     unsafe fn create(
         &self,
         source: &CStr,
@@ -47,11 +47,29 @@ pub(super) trait Rtc: Send + Sync {
         header_texts: &[*const c_char],
         header_names: &[*const c_char],
     ) -> Result<Self::Program>;
+    /// # Safety
+    ///
+    /// The program is live, and is not used again.
     unsafe fn destroy(&self, program: Self::Program);
+    /// # Safety
+    ///
+    /// The program is live.
     unsafe fn add_name(&self, program: Self::Program, name: &CStr) -> Result<()>;
+    /// # Safety
+    ///
+    /// The program is live, and each option is a C string.
     unsafe fn compile(&self, program: Self::Program, options: &[*const c_char]) -> Result<()>;
+    /// # Safety
+    ///
+    /// The program is live, and outlives any use of the result.
     unsafe fn lowered_name(&self, program: Self::Program, name: &CStr) -> Result<*const c_char>;
+    /// # Safety
+    ///
+    /// The program is live.
     unsafe fn log(&self, program: Self::Program) -> Result<Vec<c_char>>;
+    /// # Safety
+    ///
+    /// The program is live.
     unsafe fn image(&self, program: Self::Program) -> Result<Vec<u8>>;
 }
 
@@ -213,6 +231,10 @@ impl<R: Rtc> RtcCompiler<R> {
 impl<R: Rtc> Compiler for RtcCompiler<R> {
     fn identity(&self) -> String {
         self.0.identity()
+    }
+
+    fn title(&self) -> String {
+        self.0.title()
     }
 
     fn compile(&self, job: &Job) -> Result<Compiled> {

@@ -6,7 +6,7 @@ use super::Module;
 use crate::backend::BackendKind;
 use crate::device::Device;
 use crate::error::{Error, Result, during};
-use crate::source::{Job, cache, dialect};
+use crate::source::{self, Job, cache, dialect};
 
 /// What the compiler's messages call source that is not a file.
 const SOURCE_NAME: &str = "source.cu";
@@ -227,7 +227,7 @@ impl Device {
         during("Device::compile_file", || {
             let path = path.as_ref();
             let unreadable = |cause| Error::io(format!("read {}", path.display()), cause);
-            let bytes = std::fs::read(path).map_err(unreadable)?;
+            let bytes = source::read_file(path).map_err(unreadable)?;
             let absolute = std::path::absolute(path).map_err(unreadable)?;
             let (name, source) = (path.display().to_string(), String::from_utf8_lossy(&bytes));
             self.build(options.job(self.backend(), name, &source, absolute.parent())?)
@@ -236,8 +236,13 @@ impl Device {
 
     pub(super) fn build(&self, job: Job) -> Result<Module> {
         self.context().check()?;
-        let (compiled, was_cached) = cache::compile(self.0.compiler()?, &job)?;
+        let compiler = self.0.compiler()?;
+        let (compiled, was_cached) = cache::compile(compiler, &job)?;
         // SAFETY: the cache is keyed by the compiler, and checks its entries.
-        unsafe { Module::from_compiled(self, job, compiled, was_cached) }
+        let module = unsafe { Module::from_compiled(self, job, compiled, was_cached) };
+        // It may be too new for the driver, whose version the error has.
+        module.map_err(|error| {
+            error.prefixed(format_args!("cannot load what {} made", compiler.title()))
+        })
     }
 }

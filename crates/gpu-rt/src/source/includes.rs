@@ -1,19 +1,51 @@
 //! The files that a job may read, found without running a compiler.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
+use std::fs::File;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use super::{Job, text};
+use crate::error::{Error, Result};
 
-/// Options through which a compiler reads files that the source does not name.
+/// Of a source and all that it may include, together.
+const MAX_BYTES: usize = 256 << 20;
+/// That of g++ and clang, so that a source which compiles anywhere compiles everywhere.
+const MAX_DEPTH: usize = 200;
+
+/// How the options start through which a compiler reads files that the source does not name.
+#[rustfmt::skip]
 const FILE_OPTIONS: &[&str] = &[
-    "-i",
-    "--include",
-    "--pre-include",
-    "--sysroot",
-    "--pch",
-    "@",
+    "-i", "--include", "--pre-include", "--sysroot", "--pch", "--config", "--options-file", "-optf", "-specs", "--specs", "-B", "-L", "-T",
+    "-Wa,", "-Wl,", "-Wp,", "-Xassembler", "-Xclang", "-Xlinker", "-Xpreprocessor", "-fplugin", "-fprofile", "-wrapper",
 ];
+
+/// Whether its effect may differ with a file or a machine that the job says nothing of.
+fn looks_elsewhere(option: &str) -> bool {
+    let is_library = option.starts_with("-l") && !["-lineinfo", "-lm"].contains(&option);
+    !option.starts_with('-')
+        || is_library
+        || option.ends_with("=native")
+        || FILE_OPTIONS.iter().any(|known| option.starts_with(known))
+}
+
+/// It stops once the file is too large to be a source, since some never end.
+pub(crate) fn read_file(path: &Path) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    File::open(path)?
+        .take(MAX_BYTES as u64 + 1)
+        .read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+fn check_limits(what: &Path, bytes: usize, depth: usize) -> Result<()> {
+    let excess = match () {
+        () if bytes > MAX_BYTES => format!("takes the source past {} MiB", MAX_BYTES >> 20),
+        () if depth > MAX_DEPTH => format!("is more than {MAX_DEPTH} includes deep"),
+        () => return Ok(()),
+    };
+    Err(Error::invalid(format!("{} {excess}", what.display())))
+}
 
 pub(super) struct Includes {
     /// Every file that an include could mean, in any of the folders. A file that begins to shadow
@@ -23,6 +55,8 @@ pub(super) struct Includes {
     pub(super) is_complete: bool,
     /// Whether any of them started with a byte-order mark, which `files` leaves out.
     pub(super) has_marks: bool,
+    /// If they are not, the search stopped there.
+    pub(super) within_limits: Result<()>,
     /// As they are written, whether or not they were found.
     names: Vec<String>,
 }
@@ -47,33 +81,40 @@ pub(super) fn folders(job: &Job) -> Vec<PathBuf> {
 
 pub(super) fn find(job: &Job) -> Includes {
     let folders = folders(job);
-    let reads_files = |option: &String| {
-        option == "-I" || FILE_OPTIONS.iter().any(|known| option.starts_with(known))
-    };
-    let mut is_complete = !job.options.iter().any(reads_files);
+    let mut is_complete = !job.options.iter().any(|option| looks_elsewhere(option));
     let mut all_names: Vec<String> = job
         .implicit_includes
         .iter()
         .map(|&name| name.into())
         .collect();
-    let mut wanted: Vec<PathBuf> = Vec::new();
-    let mut scan = |text: &str, beside: Option<&Path>, wanted: &mut Vec<PathBuf>| {
+    // The nearest first, so that each file is met at its least depth.
+    let mut wanted: VecDeque<(PathBuf, usize)> = VecDeque::new();
+    let mut scan = |text: &str, beside: Option<&Path>, depth: usize, wanted: &mut VecDeque<_>| {
         let names = text::included_names(text);
         is_complete &= names.is_some();
         for name in names.iter().flatten() {
             all_names.push(name.clone());
             let folders = folders.iter().map(PathBuf::as_path).chain(beside);
-            wanted.extend(folders.map(|folder| folder.join(name)));
-            wanted.extend(Path::new(name).is_absolute().then(|| name.into()));
+            wanted.extend(folders.map(|folder| (folder.join(name), depth + 1)));
+            wanted.extend(
+                Path::new(name)
+                    .is_absolute()
+                    .then(|| (name.into(), depth + 1)),
+            );
         }
     };
-    scan(&job.text, None, &mut wanted);
-    for (name, contents) in &job.headers {
-        // NVRTC takes such a header to lie in the current directory, and looks beside it.
-        scan(contents, Path::new(".").join(name).parent(), &mut wanted);
+    let in_memory = job.headers.iter().map(|(_, contents)| contents.len());
+    let mut total = job.text.len() + in_memory.sum::<usize>();
+    let mut within_limits = check_limits(Path::new(&job.name), total, 0);
+    if within_limits.is_ok() {
+        scan(&job.text, None, 0, &mut wanted);
+        for (name, contents) in &job.headers {
+            // NVRTC takes such a header to lie in the current directory, and looks beside it.
+            scan(contents, Path::new(".").join(name).parent(), 0, &mut wanted);
+        }
     }
     let (mut files, mut has_marks) = (BTreeMap::new(), false);
-    while let Some(path) = wanted.pop() {
+    while let Some((path, depth)) = wanted.pop_front() {
         // Only the folder is resolved: a linked header looks for its own includes beside the link.
         let folder = path.parent().and_then(|folder| folder.canonicalize().ok());
         let Some(path) = folder
@@ -84,14 +125,19 @@ pub(super) fn find(job: &Job) -> Includes {
         };
         if !files.contains_key(&path)
             && path.is_file()
-            && let Ok(bytes) = std::fs::read(&path)
+            && let Ok(bytes) = read_file(&path)
         {
+            total += bytes.len();
+            within_limits = check_limits(&path, total, depth);
+            if within_limits.is_err() {
+                break;
+            }
             // Latin-1 keeps every byte, where lossy UTF-8 would make different files look alike.
             let unmarked = bytes.strip_prefix("\u{feff}".as_bytes());
             has_marks |= unmarked.is_some();
             let bytes = unmarked.unwrap_or(&bytes);
             let contents: String = bytes.iter().copied().map(char::from).collect();
-            scan(&contents, path.parent(), &mut wanted);
+            scan(&contents, path.parent(), depth, &mut wanted);
             files.insert(path, contents);
         }
     }
@@ -99,6 +145,7 @@ pub(super) fn find(job: &Job) -> Includes {
         files,
         is_complete,
         has_marks,
+        within_limits,
         names: all_names,
     }
 }

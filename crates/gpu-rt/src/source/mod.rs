@@ -2,6 +2,8 @@
 
 pub(crate) mod cache;
 pub(crate) mod dialect;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod fuzz;
 mod includes;
 pub(crate) mod mirror;
 pub(crate) mod probe;
@@ -12,6 +14,7 @@ use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
 use crate::error::{Error, ErrorKind, Result};
+pub(crate) use includes::read_file;
 use signature::Signature;
 
 /// What messages call the code that follows the source.
@@ -110,6 +113,8 @@ impl KernelInfo {
 pub(crate) trait Compiler: Send + Sync {
     /// Differs whenever the same job could give different code.
     fn identity(&self) -> String;
+    /// Its name and version, for messages.
+    fn title(&self) -> String;
     /// Does what was put off until a job had to be compiled. That may change the identity, once.
     fn load(&self) -> Result<()> {
         Ok(())

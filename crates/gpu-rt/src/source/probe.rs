@@ -48,12 +48,28 @@ impl Probe {
     }
 }
 
+/// A symbol may repeat its own parts, and so stand for a name of any length.
+struct ShortName(String);
+
+impl Write for ShortName {
+    fn write_str(&mut self, text: &str) -> std::fmt::Result {
+        const MAX_BYTES: usize = 64 << 10;
+        self.0 += text;
+        (self.0.len() <= MAX_BYTES)
+            .then_some(())
+            .ok_or(std::fmt::Error)
+    }
+}
+
 fn demangle(symbol: &str, options: DemangleOptions) -> Option<String> {
     // A C name such as `f` would otherwise be read as a type.
-    let symbol = Symbol::new(symbol)
-        .ok()
-        .filter(|_| symbol.starts_with("_Z"))?;
-    let name = symbol.demangle(&options.no_return_type()).ok()?;
+    let symbol = symbol
+        .starts_with("_Z")
+        .then(|| Symbol::new(symbol))?
+        .ok()?;
+    let mut name = ShortName(String::new());
+    (symbol.structured_demangle(&mut name, &options.no_return_type())).ok()?;
+    let ShortName(name) = name;
     Some(name.replace("(anonymous namespace)::", ""))
 }
 

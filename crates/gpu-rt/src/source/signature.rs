@@ -126,6 +126,8 @@ impl Signature {
             parameters.push(Type::from_code(code.parse().ok()?)?);
             codes = rest;
         }
+        // Otherwise the list was cut short.
+        codes.strip_prefix("EE")?;
         let mangled = mangled.to_owned();
         Some((
             index.parse().ok()?,

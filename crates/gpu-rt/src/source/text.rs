@@ -2,7 +2,10 @@
 
 /// The text with lines spliced and each comment turned into a space.
 fn without_comments(text: &str) -> String {
-    let spliced = text.replace("\\\r\n", "").replace("\\\n", "");
+    let spliced = text
+        .replace("\r\n", "\n")
+        .replace('\r', "\n")
+        .replace("\\\n", "");
     let mut rest = spliced.trim_start_matches('\u{feff}');
     let mut kept = String::with_capacity(rest.len());
     while let Some(start) = rest.find(['/', '"', '\'']) {
@@ -98,6 +101,17 @@ fn literal_length(text: &str) -> usize {
 /// Every header that the text may include or test for, whatever its conditionals decide.
 /// None if a macro names one.
 pub(super) fn included_names(text: &str) -> Option<Vec<String>> {
+    let mut names = Vec::new();
+    (without_comments(text).lines()).try_for_each(|line| add_included(line, &mut names))?;
+    if text.contains("R\"") {
+        // What looks like the start of a comment may be inside a raw string.
+        text.lines()
+            .for_each(|line| _ = add_included(line, &mut names));
+    }
+    Some(names)
+}
+
+fn add_included(line: &str, names: &mut Vec<String>) -> Option<()> {
     let header_name = |operand: &str| {
         let operand = operand.trim_start();
         let close = match operand.chars().next()? {
@@ -107,26 +121,25 @@ pub(super) fn included_names(text: &str) -> Option<Vec<String>> {
         };
         Some(operand[1..].split_once(close)?.0.to_owned())
     };
-    let mut names = Vec::new();
-    for line in without_comments(text).lines() {
-        let Some(directive) = line.trim_start().strip_prefix('#').map(str::trim_start) else {
-            continue;
-        };
-        let mut keywords = ["include_next", "include", "import", "embed"].into_iter();
-        if let Some(operand) = keywords.find_map(|keyword| directive.strip_prefix(keyword)) {
+    let mut starts = ["#", "%:"].into_iter();
+    let Some(directive) = starts.find_map(|start| line.trim_start().strip_prefix(start)) else {
+        return Some(());
+    };
+    let mut keywords = ["include_next", "include", "import", "embed"].into_iter();
+    if let Some(operand) = keywords.find_map(|keyword| directive.trim_start().strip_prefix(keyword))
+    {
+        names.push(header_name(operand)?);
+    }
+    for test in directive.split("__has_include").skip(1) {
+        if let Some(operand) = test
+            .trim_start_matches("_next")
+            .trim_start()
+            .strip_prefix('(')
+        {
             names.push(header_name(operand)?);
         }
-        for test in directive.split("__has_include").skip(1) {
-            if let Some(operand) = test
-                .trim_start_matches("_next")
-                .trim_start()
-                .strip_prefix('(')
-            {
-                names.push(header_name(operand)?);
-            }
-        }
     }
-    Some(names)
+    Some(())
 }
 
 /// The full path of each named namespace that the text opens, such as `outer::inner`.
@@ -220,6 +233,17 @@ mod tests {
             included_names(text).unwrap(),
             ["a.h", "b/c.h", "e.h", "f.h", "g.h"]
         );
+    }
+
+    #[test]
+    fn no_raw_string_digraph_or_old_line_end_hides_an_include() {
+        for text in [
+            "auto s = R\"(\n/*\n)\";\n#include <a.h>",
+            "%:include <a.h>",
+            "// comment\r#include <a.h>\r",
+        ] {
+            assert_eq!(included_names(text).unwrap(), ["a.h"], "{text:?}");
+        }
     }
 
     #[test]

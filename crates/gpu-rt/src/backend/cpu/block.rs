@@ -16,6 +16,9 @@ use crate::backend::driver::Geometry;
 
 type Fiber = Coroutine<(), *const Request, (), FiberStack>;
 
+/// # Safety
+///
+/// `fiber` is the running fiber's yielder, and the request is live until the fiber is resumed.
 unsafe extern "C" fn suspend(fiber: *const c_void, request: *const Request) {
     // SAFETY: the module passes back the yielder of the running fiber.
     unsafe { (*fiber.cast::<Yielder<(), *const Request>>()).suspend(request) }

@@ -89,6 +89,8 @@ fn toolkit_of(nvrtc: &Path, near: Option<&Path>) -> Vec<PathBuf> {
 }
 
 fn identity(nvrtc: &Path, toolkit: &[PathBuf], architecture: &str) -> String {
+    // A package that is installed again makes its folder of headers anew.
+    let toolkit: Vec<String> = toolkit.iter().map(|folder| file_identity(folder)).collect();
     format!(
         "{:?}",
         (file_identity(nvrtc), toolkit, code_options(architecture))
@@ -116,6 +118,11 @@ impl Compiler for Deferred {
         self.loaded
             .get()
             .map_or_else(|| self.identity.clone(), Compiler::identity)
+    }
+
+    fn title(&self) -> String {
+        self.loaded()
+            .map_or_else(|_| "NVRTC".into(), Compiler::title)
     }
 
     fn load(&self) -> Result<()> {

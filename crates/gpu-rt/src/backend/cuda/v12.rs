@@ -1,6 +1,6 @@
 //! The calls for CUDA 12, and the few whose parameters differ between the majors.
 
-// Each unsafe function is one C call, with that call's requirements.
+// Each unsafe function is one C call, which its own contract covers.
 #![expect(unsafe_op_in_unsafe_fn)]
 
 #[path = "calls/mod.rs"]
@@ -28,6 +28,9 @@ fn managed_place(home: Home) -> c_int {
     }
 }
 
+/// # Safety
+///
+/// The memory is managed, and the stream is live.
 unsafe fn prefetch(
     runtime: &sys::Runtime,
     memory: *const c_void,
@@ -38,6 +41,9 @@ unsafe fn prefetch(
     runtime.cudaMemPrefetchAsync(memory, bytes, managed_place(to), stream)
 }
 
+/// # Safety
+///
+/// The stream is live.
 unsafe fn capture_info(
     runtime: &sys::Runtime,
     stream: sys::cudaStream_t,
@@ -49,6 +55,9 @@ unsafe fn capture_info(
     runtime.cudaStreamGetCaptureInfo(stream, status, null_mut(), graph, nodes, count)
 }
 
+/// # Safety
+///
+/// The stream is capturing, and the nodes are its graph's.
 unsafe fn set_dependencies(
     runtime: &sys::Runtime,
     stream: sys::cudaStream_t,

@@ -39,17 +39,36 @@ pub(crate) trait ArrayCalls {
         format: Format,
         for_surfaces: bool,
     ) -> Result<RawArray>;
+    /// # Safety
+    ///
+    /// The array is live, and no work, texture or surface uses it.
     unsafe fn destroy_array(&self, array: RawArray) -> Result<()>;
     /// The level exists, and lives as long as the mipmap.
+    ///
+    /// # Safety
+    ///
+    /// The mipmap is live.
     unsafe fn mipmap_level(&self, mipmap: MipmapHandle, level: usize) -> Result<ArrayHandle>;
 
+    /// # Safety
+    ///
+    /// The storage outlives the texture.
     unsafe fn create_texture(
         &self,
         storage: TextureStorage,
         format: Format,
         sampling: &Sampling,
     ) -> Result<ObjectHandle>;
+    /// # Safety
+    ///
+    /// The texture is live, and no work uses it.
     unsafe fn destroy_texture(&self, texture: ObjectHandle) -> Result<()>;
+    /// # Safety
+    ///
+    /// The array outlives the surface.
     unsafe fn create_surface(&self, array: ArrayHandle) -> Result<ObjectHandle>;
+    /// # Safety
+    ///
+    /// The surface is live, and no work uses it.
     unsafe fn destroy_surface(&self, surface: ObjectHandle) -> Result<()>;
 }

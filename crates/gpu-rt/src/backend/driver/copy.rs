@@ -18,6 +18,10 @@ pub(crate) trait CopyCalls {
         false
     }
     /// Like `enqueue_copy` from the host to a device, where the vendor has a quicker call for it.
+    ///
+    /// # Safety
+    ///
+    /// As for `enqueue_copy`, unless the driver stages uploads and `from` is ordinary memory.
     unsafe fn enqueue_upload(
         &self,
         stream: StreamHandle,
@@ -28,6 +32,9 @@ pub(crate) trait CopyCalls {
         // SAFETY: the contract is the same.
         unsafe { self.enqueue_copy(stream, from, to, bytes, CopyDirection::HostToDevice) }
     }
+    /// # Safety
+    ///
+    /// The stream is live, and the memory stays allocated until the work is complete.
     unsafe fn enqueue_copy(
         &self,
         stream: StreamHandle,
@@ -37,6 +44,10 @@ pub(crate) trait CopyCalls {
         direction: CopyDirection,
     ) -> Result<()>;
     /// Each side is an address and its device. It works whether or not one can reach the other.
+    ///
+    /// # Safety
+    ///
+    /// The stream is live, and the memory stays allocated until the work is complete.
     unsafe fn enqueue_peer_copy(
         &self,
         stream: StreamHandle,
@@ -44,6 +55,9 @@ pub(crate) trait CopyCalls {
         to: (usize, usize),
         bytes: usize,
     ) -> Result<()>;
+    /// # Safety
+    ///
+    /// The stream is live, and the memory stays allocated until the work is complete.
     unsafe fn enqueue_fill(
         &self,
         stream: StreamHandle,
@@ -52,6 +66,10 @@ pub(crate) trait CopyCalls {
         pattern: Pattern,
     ) -> Result<()>;
     /// The two are of one size, which is not empty, and their pitches fit 31 bits.
+    ///
+    /// # Safety
+    ///
+    /// The stream is live, and the memory stays allocated until the work is complete.
     unsafe fn enqueue_cuboid_copy(
         &self,
         stream: StreamHandle,
@@ -60,6 +78,10 @@ pub(crate) trait CopyCalls {
     ) -> Result<()>;
     /// The cuboid is not in an array or empty, and its pitch fits 31 bits. A driver whose
     /// [quirks](super::Quirks) rule it out is not asked.
+    ///
+    /// # Safety
+    ///
+    /// The stream is live, and the memory stays allocated until the work is complete.
     unsafe fn enqueue_cuboid_fill(&self, stream: StreamHandle, to: &Cuboid, byte: u8)
     -> Result<()>;
 }

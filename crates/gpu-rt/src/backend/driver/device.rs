@@ -32,6 +32,9 @@ pub(crate) trait DeviceCalls {
     fn selected_device(&self) -> Result<usize>;
     fn binding_of(&self, ordinal: usize) -> Result<Binding>;
     fn current_binding(&self) -> Result<Binding>;
+    /// # Safety
+    ///
+    /// The binding came from this driver, and is live.
     unsafe fn bind(&self, binding: Binding) -> Result<()>;
 
     fn wait_for_device(&self) -> Result<()>;

@@ -65,11 +65,20 @@ pub(crate) struct RawLaunch<'a> {
 }
 
 pub(crate) trait KernelCalls {
+    /// # Safety
+    ///
     /// The image came from this driver's compiler, or passed [`crate::backend::image::identify`].
     unsafe fn load_module(&self, image: &[u8]) -> Result<Box<dyn LoadedModule>>;
+    /// # Safety
+    ///
+    /// The stream is live, and the kernel may run, on memory and in a module that outlive it.
     unsafe fn enqueue_kernel(&self, stream: StreamHandle, launch: &RawLaunch<'_>) -> Result<()>;
     /// The same, whichever device is current, if the vendor can take the device from the stream. The
     /// stream is not the legacy one. If this is false, nothing was queued.
+    ///
+    /// # Safety
+    ///
+    /// As for `enqueue_kernel`.
     unsafe fn enqueue_kernel_by_stream(
         &self,
         _stream: StreamHandle,
@@ -78,8 +87,18 @@ pub(crate) trait KernelCalls {
         false
     }
     /// Lets later launches have this much dynamic shared memory.
+    ///
+    /// # Safety
+    ///
+    /// The function is loaded.
     unsafe fn allow_shared_bytes(&self, function: FunctionHandle, bytes: usize) -> Result<()>;
+    /// # Safety
+    ///
+    /// The function is loaded.
     unsafe fn prefer_shared_memory(&self, function: FunctionHandle, percent: u32) -> Result<()>;
+    /// # Safety
+    ///
+    /// The function is loaded.
     unsafe fn blocks_per_multiprocessor(
         &self,
         function: FunctionHandle,
@@ -87,6 +106,10 @@ pub(crate) trait KernelCalls {
         shared_bytes: usize,
     ) -> Result<u32>;
     /// The threads in a block, up to `most`, that keep the most threads resident.
+    ///
+    /// # Safety
+    ///
+    /// The function is loaded.
     unsafe fn best_block_size(
         &self,
         function: FunctionHandle,

@@ -35,14 +35,30 @@ pub(crate) struct RawPointer {
 pub(crate) trait MemoryCalls {
     /// The address is a multiple of 256, and of the device's alignment for textures.
     fn allocate_memory(&self, supply: Supply, bytes: usize) -> Result<usize>;
+    /// # Safety
+    ///
+    /// The memory came from that supply, and nothing uses it.
     unsafe fn free_memory(&self, supply: Supply, address: usize) -> Result<()>;
     fn describe_pointer(&self, address: usize) -> Result<RawPointer>;
 
+    /// # Safety
+    ///
+    /// The memory stays allocated until it is unregistered.
     unsafe fn register_memory(&self, address: usize, bytes: usize) -> Result<()>;
     /// Where this device sees registered memory.
+    ///
+    /// # Safety
+    ///
+    /// The memory is registered.
     unsafe fn mapped_address(&self, address: usize) -> Result<usize>;
+    /// # Safety
+    ///
+    /// The memory is registered, and no work uses it.
     unsafe fn unregister_memory(&self, address: usize) -> Result<()>;
 
+    /// # Safety
+    ///
+    /// The range is live managed memory.
     unsafe fn advise(
         &self,
         address: usize,
@@ -51,6 +67,9 @@ pub(crate) trait MemoryCalls {
         is_on: bool,
         home: Home,
     ) -> Result<()>;
+    /// # Safety
+    ///
+    /// The stream is live, and the memory stays allocated until the work is complete.
     unsafe fn enqueue_prefetch(
         &self,
         stream: StreamHandle,
@@ -59,21 +78,40 @@ pub(crate) trait MemoryCalls {
         to: Home,
     ) -> Result<()>;
 
+    /// # Safety
+    ///
+    /// It is the start of live exportable memory.
     unsafe fn export_memory(&self, address: usize) -> Result<Ticket>;
+    /// # Safety
+    ///
+    /// The ticket is of live memory of another process.
     unsafe fn import_memory(&self, ticket: &Ticket) -> Result<usize>;
+    /// # Safety
+    ///
+    /// The memory was imported, and nothing uses it.
     unsafe fn close_import(&self, address: usize) -> Result<()>;
 
     /// What the sizes and addresses of the calls below are multiples of.
     fn mapping_granularity(&self, ordinal: usize) -> Result<usize>;
     fn reserve_addresses(&self, bytes: usize) -> Result<usize>;
+    /// # Safety
+    ///
+    /// The range is one reservation, with nothing mapped.
     unsafe fn free_addresses(&self, address: usize, bytes: usize) -> Result<()>;
     /// Puts new memory behind reserved addresses. On failure nothing has changed.
+    ///
+    /// # Safety
+    ///
+    /// The addresses are reserved, and have no memory.
     unsafe fn map_new_memory(
         &self,
         ordinal: usize,
         address: usize,
         bytes: usize,
     ) -> Result<PhysicalHandle>;
+    /// # Safety
+    ///
+    /// It is one mapping, which nothing uses.
     unsafe fn unmap_memory(
         &self,
         memory: PhysicalHandle,

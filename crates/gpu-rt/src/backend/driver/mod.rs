@@ -79,9 +79,8 @@ pub(crate) type Ticket = [u8; 64];
 /// Methods that take no ordinal act on the calling thread's current device, which has any
 /// [`Feature`](crate::Feature) that they need.
 ///
-/// The unsafe methods share one contract. Each handle came from this driver and has not been
-/// destroyed. Each address range lies in memory that the device can reach, and stays allocated
-/// until the work is complete. What is freed or destroyed is not used again.
+/// For the unsafe methods, a live handle is one that came from this driver and has not been destroyed,
+/// and each range of addresses lies in memory that the device can reach.
 pub(crate) trait Driver:
     Backend
     + DeviceCalls

@@ -12,6 +12,8 @@ const COMPRESSED_BUNDLE_MAGIC: &[u8] = b"CCOB";
 const METADATA_NOTE: u32 = 32;
 /// Real metadata nests a few levels. The limit keeps a damaged note from exhausting the stack.
 const MAX_METADATA_DEPTH: usize = 32;
+/// Each entry is checked, and they may all be the same bytes.
+const MAX_TARGETS: usize = 256;
 
 pub(super) fn is_bundle(image: &[u8]) -> bool {
     image.starts_with(BUNDLE_MAGIC) || image.starts_with(COMPRESSED_BUNDLE_MAGIC)
@@ -26,12 +28,17 @@ pub(super) fn code_objects(image: &[u8]) -> Result<Vec<&[u8]>> {
     if !is_bundle(image) {
         return Ok(vec![image]);
     }
-    bundled(image).ok_or_else(|| invalid("the bundle is truncated or damaged"))
+    let count = number(image, BUNDLE_MAGIC.len(), 8).unwrap_or(1);
+    if count > MAX_TARGETS {
+        return Err(invalid(format!(
+            "the bundle has {count} targets, and the limit is {MAX_TARGETS}"
+        )));
+    }
+    bundled(image, count).ok_or_else(|| invalid("the bundle is truncated or damaged"))
 }
 
 /// After the magic come a count and, for each entry, its offset, its size and its target's name.
-fn bundled(image: &[u8]) -> Option<Vec<&[u8]>> {
-    let count = number(image, BUNDLE_MAGIC.len(), 8)?;
+fn bundled(image: &[u8], count: usize) -> Option<Vec<&[u8]>> {
     let mut table = image.get(BUNDLE_MAGIC.len() + 8..)?;
     let mut objects = Vec::new();
     for _ in 0..count {

@@ -1,7 +1,7 @@
 //! The ELF files that both vendors keep their machine code in.
 
 use object::LittleEndian as LE;
-use object::elf::{FileHeader64, SHT_SYMTAB, STT_FUNC, STT_OBJECT};
+use object::elf::{FileHeader64, SHT_NOTE, SHT_SYMTAB, STT_FUNC, STT_OBJECT};
 use object::read::elf::{FileHeader, ProgramHeader, SectionHeader, Sym};
 
 use super::invalid;
@@ -22,29 +22,38 @@ fn read<'a, T>(
     result.map_err(|cause| invalid(format!("the ELF file is truncated or damaged ({cause})")))
 }
 
-/// Checks that every table, section and segment lies within the image, and returns its machine.
+/// Checks that every table, section, segment and name lies within the image, and returns its machine.
+///
+/// Notes must not overlap, so that reading them all takes time in proportion to the image's size.
 pub(super) fn check(image: &[u8]) -> Result<u16> {
-    let (machine, has_all_segments) = read(image, |header| {
+    let (machine, is_whole) = read(image, |header| {
         let sections = header.sections(LE, image)?;
+        let symbols = sections.symbols(LE, image, SHT_SYMTAB)?;
+        // Reading each name would go over the same bytes again and again.
+        let has_names = |table, last: Option<u32>| match last {
+            Some(last) => (sections.strings(LE, image, table)).map(|names| names.get(last).is_ok()),
+            None => Ok(true),
+        };
+        let last_section = sections.iter().map(|section| section.sh_name(LE)).max();
+        let last_symbol = symbols.iter().map(|symbol| symbol.st_name(LE)).max();
+        let mut is_whole = has_names(symbols.string_section(), last_symbol)?
+            && (last_section.is_none()
+                || has_names(header.section_strings_index(LE, image)?, last_section)?);
+        let mut note_bytes = 0;
         for section in sections.iter() {
-            sections.section_name(LE, section)?;
             if !CUDA_RESERVATIONS.contains(&section.sh_type(LE)) {
-                section.data(LE, image)?;
+                let bytes = section.data(LE, image)?.len();
+                note_bytes += bytes * usize::from(section.sh_type(LE) == SHT_NOTE);
+                is_whole &= note_bytes <= image.len();
             }
         }
-        let symbols = sections.symbols(LE, image, SHT_SYMTAB)?;
-        for symbol in symbols.iter() {
-            symbols.symbol_name(LE, symbol)?;
-        }
         let mut segments = header.program_headers(LE, image)?.iter();
-        Ok((
-            header.e_machine(LE),
-            segments.all(|segment| segment.data(LE, image).is_ok()),
-        ))
+        is_whole &= segments.all(|segment| segment.data(LE, image).is_ok());
+        Ok((header.e_machine(LE), is_whole))
     })?;
-    has_all_segments
+    is_whole
         .then_some(machine)
-        .ok_or_else(|| invalid("the ELF file is truncated"))
+        .ok_or_else(|| invalid("the ELF file is truncated or damaged"))
 }
 
 pub(in crate::backend) fn cubin_kernels(image: &[u8]) -> Result<Vec<String>> {

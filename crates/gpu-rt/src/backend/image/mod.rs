@@ -5,6 +5,10 @@
 
 pub(super) mod amd;
 pub(super) mod elf;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod fuzz;
+#[cfg(test)]
+mod tests;
 
 use object::elf::{EM_AMDGPU, EM_CUDA};
 

@@ -205,7 +205,8 @@ pub(crate) fn shadowing_files(job: &Job) -> Vec<(PathBuf, Vec<u8>)> {
             .map(move |name| folder.join(name))
     });
     paths
-        .filter_map(|path| Some((path.clone(), std::fs::read(path).ok()?)))
+        .filter(|path| path.is_file())
+        .filter_map(|path| Some((path.clone(), includes::read_file(&path).ok()?)))
         .collect()
 }
 

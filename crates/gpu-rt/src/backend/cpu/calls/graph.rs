@@ -12,14 +12,23 @@ use crate::backend::driver::{
 use crate::error::{Error, ErrorKind, Result};
 use crate::sync::lock;
 
+/// # Safety
+///
+/// The graph is live for `'a`.
 unsafe fn graph_of<'a>(graph: GraphHandle) -> &'a Mutex<Graph> {
     &*graph.as_ptr()
 }
 
+/// # Safety
+///
+/// The runnable graph is live for `'a`.
 unsafe fn program_of<'a>(runnable: RunnableHandle) -> &'a Mutex<Arc<Program>> {
     &*runnable.as_ptr()
 }
 
+/// # Safety
+///
+/// The graph is live.
 unsafe fn compiled(graph: GraphHandle) -> Arc<Program> {
     Arc::new(Program::new(lock(graph_of(graph)).clone()))
 }

@@ -9,6 +9,10 @@ use crate::backend::driver::{FunctionHandle, KernelCalls, LoadedModule, RawLaunc
 use crate::error::Result;
 
 /// The work, and the bytes of each argument.
+///
+/// # Safety
+///
+/// The function is loaded and may run, and each argument has its size.
 pub(super) unsafe fn work_of<'a>(
     launch: &RawLaunch<'a>,
 ) -> Result<(Work, impl Iterator<Item = &'a [u8]> + Clone + use<'a>)> {

@@ -51,6 +51,10 @@ impl Cpu {
     }
 
     /// Work on the default stream is done at once.
+    ///
+    /// # Safety
+    ///
+    /// The stream is live, and the work may [run](Work::run) in its turn.
     unsafe fn enqueue(&self, stream: StreamHandle, work: Work) -> Result<()> {
         if stream.0 == 0 {
             work.run(self.current(), &[]);
@@ -60,6 +64,9 @@ impl Cpu {
     }
 }
 
+/// # Safety
+///
+/// The pointer is that of a live `Arc`.
 unsafe fn borrow<T>(pointer: *mut T) -> ManuallyDrop<Arc<T>> {
     ManuallyDrop::new(Arc::from_raw(pointer))
 }

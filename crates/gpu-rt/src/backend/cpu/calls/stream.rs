@@ -12,10 +12,16 @@ use crate::backend::driver::{
 };
 use crate::error::{Error, Result};
 
+/// # Safety
+///
+/// The stream is live, or the default one.
 unsafe fn end_of(stream: StreamHandle) -> Option<Moment> {
     (stream.0 != 0).then(|| borrow::<Queue>(stream.as_ptr()).end())
 }
 
+/// # Safety
+///
+/// The event is live.
 unsafe fn moment_of(event: EventHandle) -> Option<Moment> {
     borrow::<Event>(event.as_ptr()).moment()
 }

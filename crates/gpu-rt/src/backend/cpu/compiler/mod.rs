@@ -117,6 +117,10 @@ impl Compiler for SystemCompiler {
         )
     }
 
+    fn title(&self) -> String {
+        self.program.display().to_string()
+    }
+
     fn compile(&self, job: &Job) -> Result<Compiled> {
         let private =
             tempfile::tempdir().map_err(|cause| Error::io("make a temporary folder", cause))?;
@@ -263,10 +267,7 @@ impl Build<'_> {
     }
 
     fn run(&self, mut command: Command) -> Result<(Vec<u8>, String)> {
-        let (output, title) = (
-            self.folder.join("gpu-rt-output"),
-            self.compiler.program.display().to_string(),
-        );
+        let (output, title) = (self.folder.join("gpu-rt-output"), self.compiler.title());
         let finished = command.arg("-o").arg(&output).stdin(Stdio::null()).output();
         let finished = finished.map_err(|cause| Error::io(format!("run {title}"), cause))?;
         let log =

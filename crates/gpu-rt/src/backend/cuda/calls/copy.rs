@@ -12,6 +12,10 @@ use crate::error::Result;
 
 impl Cuda {
     /// Only the peer calls copy any kind of memory without peer access, but a capture may refuse them.
+    ///
+    /// # Safety
+    ///
+    /// The stream is live.
     unsafe fn is_capturing(&self, stream: StreamHandle) -> Result<bool> {
         let status = output(|status| {
             self.check(self.runtime.cudaStreamIsCapturing(stream.as_ptr(), status))

@@ -21,6 +21,9 @@ use crate::error::Result;
 const PORTABLE_CLUSTER: u32 = 8;
 
 impl Cuda {
+    /// # Safety
+    ///
+    /// The function is loaded.
     unsafe fn set_attribute(
         &self,
         function: FunctionHandle,
@@ -33,6 +36,9 @@ impl Cuda {
         )
     }
 
+    /// # Safety
+    ///
+    /// As for `enqueue_kernel`.
     #[inline(always)]
     unsafe fn enqueue_plain(
         &self,
@@ -60,6 +66,9 @@ impl Cuda {
         )
     }
 
+    /// # Safety
+    ///
+    /// As for `enqueue_kernel`.
     #[cold]
     unsafe fn enqueue_in_mode(&self, stream: StreamHandle, launch: &RawLaunch<'_>) -> Result<()> {
         let Geometry {

@@ -46,6 +46,10 @@ impl Hip {
     }
 
     /// Gives the size of the pieces.
+    ///
+    /// # Safety
+    ///
+    /// The addresses are reserved, and have no memory.
     pub(super) unsafe fn map_pieces(
         &self,
         ordinal: usize,
@@ -61,6 +65,9 @@ impl Hip {
         Ok(piece)
     }
 
+    /// # Safety
+    ///
+    /// As for `map_pieces`.
     unsafe fn map_piece(&self, ordinal: usize, address: usize, bytes: usize) -> Result<()> {
         let (runtime, address, properties) =
             (self.runtime, address as _, physical_memory_on(ordinal));
@@ -78,6 +85,9 @@ impl Hip {
             .inspect_err(|_| self.forget(runtime.hipMemUnmap(address, bytes)))
     }
 
+    /// # Safety
+    ///
+    /// They were mapped in pieces of this size, and no work uses them.
     pub(super) unsafe fn unmap_pieces(
         &self,
         piece: usize,
@@ -86,7 +96,8 @@ impl Hip {
     ) -> Result<()> {
         (address..address + bytes)
             .step_by(piece)
-            .try_for_each(|address| self.check(self.runtime.hipMemUnmap(address as _, piece)))
+            .map(|address| self.check(self.runtime.hipMemUnmap(address as _, piece)))
+            .fold(Ok(()), Result::and)
     }
 
     /// Whether device memory runs on into another piece.

@@ -1,0 +1,223 @@
+//! Seeded images of each kind: whole, cut short and damaged.
+
+use std::collections::BTreeMap;
+
+use fastrand::Rng;
+use object::elf::{SHT_NOTE, SHT_STRTAB, SHT_SYMTAB};
+use rmpv::Value;
+
+use super::*;
+
+type Kernels = BTreeMap<String, Vec<usize>>;
+
+/// Each is a value and its width.
+fn fields(fields: &[(usize, usize)]) -> Vec<u8> {
+    let bytes = |&(value, width): &(usize, usize)| (value as u64).to_le_bytes()[..width].to_vec();
+    fields.iter().flat_map(bytes).collect()
+}
+
+fn metadata_note(kernels: &Kernels) -> Vec<u8> {
+    let map = |pairs: Vec<(&str, Value)>| {
+        Value::Map(
+            pairs
+                .into_iter()
+                .map(|(key, value)| (key.into(), value))
+                .collect(),
+        )
+    };
+    let parameter =
+        |size: usize, kind: &str| map(vec![(".size", size.into()), (".value_kind", kind.into())]);
+    let kernel = |(name, sizes): (&String, &Vec<usize>)| {
+        let declared = sizes.iter().map(|&size| parameter(size, "by_value"));
+        let parameters = declared
+            .chain([parameter(4, "hidden_block_count_x")])
+            .collect();
+        map(vec![(".name", name[..].into()), (".args", parameters)])
+    };
+    let mut body = Vec::new();
+    let metadata = map(vec![(
+        "amdhsa.kernels",
+        kernels.iter().map(kernel).collect(),
+    )]);
+    rmpv::encode::write_value(&mut body, &metadata).unwrap();
+    let mut note = [
+        &fields(&[(7, 4), (body.len(), 4), (32, 4)])[..],
+        b"AMDGPU\0\0",
+        &body,
+    ]
+    .concat();
+    note.resize(note.len().next_multiple_of(4), 0);
+    note
+}
+
+/// It lists the kernels both as NVIDIA does and as AMD does. Its table of sections comes last.
+fn elf_of(machine: u16, kernels: &Kernels) -> Vec<u8> {
+    let (mut names, mut symbols) = (vec![0], vec![0; 24]);
+    for name in kernels.keys() {
+        symbols.extend(fields(&[
+            (names.len(), 4),
+            (0x12, 1),
+            (0x10, 1),
+            (1, 2),
+            (0, 8),
+            (0, 8),
+        ]));
+        names.extend(name.bytes().chain([0]));
+    }
+    let (mut body, mut table) = (Vec::new(), vec![0; 64]);
+    for (kind, bytes) in [
+        (SHT_STRTAB, names),
+        (SHT_SYMTAB, symbols),
+        (SHT_NOTE, metadata_note(kernels)),
+    ] {
+        table.extend(fields(&[
+            (0, 4),
+            (kind as usize, 4),
+            (0, 8),
+            (0, 8),
+            (64 + body.len(), 8),
+        ]));
+        table.extend(fields(&[(bytes.len(), 8), (1, 4), (0, 4), (4, 8), (24, 8)]));
+        body.extend(bytes);
+    }
+    let start = fields(&[
+        (2, 2),
+        (machine.into(), 2),
+        (1, 4),
+        (0, 8),
+        (0, 8),
+        (64 + body.len(), 8),
+    ]);
+    let sizes = fields(&[(0, 4), (64, 2), (56, 2), (0, 2), (64, 2), (4, 2), (1, 2)]);
+    [
+        ELF_MAGIC,
+        &[2, 1, 1],
+        &[0; 9],
+        &start,
+        &sizes,
+        &body,
+        &table,
+    ]
+    .concat()
+}
+
+fn fatbin_of(code: &[u8]) -> Vec<u8> {
+    let entry = [&fields(&[(2, 4), (16, 4), (code.len(), 8)]), code]
+        .concat()
+        .repeat(2);
+    [
+        FATBIN_MAGIC,
+        &fields(&[(1, 2), (16, 2), (entry.len(), 8)]),
+        &entry,
+    ]
+    .concat()
+}
+
+/// Every entry is the same bytes.
+fn bundle_of(code: &[u8], targets: usize) -> Vec<u8> {
+    let entry = [
+        fields(&[(32 + 27 * targets, 8), (code.len(), 8), (3, 8)]),
+        b"gfx".into(),
+    ]
+    .concat();
+    [
+        b"__CLANG_OFFLOAD_BUNDLE__",
+        &fields(&[(targets, 8)])[..],
+        &entry.repeat(targets),
+        code,
+    ]
+    .concat()
+}
+
+fn images(random: &mut Rng) -> (Kernels, [(BackendKind, Vec<u8>); 4]) {
+    let kernel = |_| {
+        let name = (0..random.usize(1..20))
+            .map(|_| random.alphabetic())
+            .collect();
+        (
+            name,
+            (0..random.usize(..5))
+                .map(|_| random.usize(1..300))
+                .collect(),
+        )
+    };
+    let kernels = (0..3).map(kernel).collect();
+    let [cubin, code] = [EM_CUDA, EM_AMDGPU].map(|machine| elf_of(machine, &kernels));
+    let images = [
+        (BackendKind::Cuda, fatbin_of(&cubin)),
+        (BackendKind::Cuda, cubin),
+        (BackendKind::Hip, bundle_of(&code, random.usize(1..4))),
+        (BackendKind::Hip, code),
+    ];
+    (kernels, images)
+}
+
+#[test]
+fn whole_images_are_read_and_every_truncation_is_refused() {
+    for seed in 0..10 {
+        let (kernels, images) = images(&mut Rng::with_seed(seed));
+        let [_, (_, cubin), (_, bundle), (_, code)] = &images;
+        assert!(elf::cubin_kernels(cubin).unwrap().iter().eq(kernels.keys()));
+        assert!(
+            [bundle, code]
+                .iter()
+                .all(|image| amd::kernels(image).unwrap() == kernels)
+        );
+        for (vendor, image) in images {
+            assert_eq!(identify(&image).unwrap(), vendor);
+            for len in 0..image.len() {
+                let error = identify(&image[..len]).unwrap_err();
+                assert_eq!(
+                    error.kind(),
+                    ErrorKind::InvalidImage,
+                    "seed {seed}, {len} bytes"
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn damaged_images_are_read_or_refused_and_never_panic() {
+    let mut random = Rng::with_seed(1);
+    let (mut accepted, mut refused) = (0, 0);
+    for _ in 0..100 {
+        for (_, whole) in images(&mut random).1 {
+            for _ in 0..50 {
+                let mut image = whole.clone();
+                for _ in 0..random.usize(1..4) {
+                    let edges = [
+                        0,
+                        1,
+                        image.len() as u64,
+                        i32::MAX as u64,
+                        u64::MAX,
+                        random.u64(..),
+                    ];
+                    let (value, width) = (edges[random.usize(..6)], 1 << random.usize(..4));
+                    let start = random.usize(..image.len() - width);
+                    image[start..][..width].copy_from_slice(&value.to_le_bytes()[..width]);
+                }
+                crate::fuzz(&image);
+                *identify(&image).map_or(&mut refused, |_| &mut accepted) += 1;
+            }
+        }
+    }
+    assert!(
+        accepted > 1000 && refused > 1000,
+        "{accepted} and {refused}"
+    );
+}
+
+#[test]
+fn what_would_be_read_over_and_over_is_refused() {
+    let (_, [.., (_, mut code)]) = images(&mut Rng::with_seed(1));
+    assert!(identify(&bundle_of(&code, 256)).is_ok());
+    let error = identify(&bundle_of(&code, 257)).unwrap_err().to_string();
+    assert!(error.contains("257 targets"), "{error}");
+
+    // Each further section is the note again.
+    code.extend(code[code.len() - 64..].repeat(200));
+    code[60] += 200;
+    assert!(identify(&code).unwrap_err().to_string().contains("damaged"));
+}

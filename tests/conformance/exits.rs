@@ -1,0 +1,127 @@
+//! The ends of threads and of the process. The harness checks that each process succeeds and prints nothing.
+
+use std::cell::RefCell;
+use std::sync::{OnceLock, mpsc};
+
+use gpu_rt::{Buffer, ErrorKind, Result, Stream};
+
+use crate::harness::{Outcome, cases};
+use crate::support::{Fixture, MIB, pause};
+
+cases! {
+    ; alone:
+    exit_is_quiet_with_work_queued_and_handles_in_statics,
+    exit_is_quiet_inside_a_capture,
+    exit_is_quiet_with_futures_and_callbacks_pending,
+    exit_is_quiet_while_other_threads_work,
+    a_thread_local_can_use_the_device_as_it_is_destroyed,
+    an_exit_handler_can_use_the_device,
+}
+
+fn exit_is_quiet_with_work_queued_and_handles_in_statics(f: &Fixture) -> Outcome {
+    static KEPT: OnceLock<(Stream, Buffer<u32>)> = OnceLock::new();
+    thread_local! {
+        static LOCAL: RefCell<Option<(Stream, Buffer<u32>)>> = const { RefCell::new(None) };
+    }
+    f.device.set_cache_limit(Some(0))?;
+    let step = f.step()?;
+    KEPT.get_or_init(|| (f.stream.clone(), f.stream.zeroed(MIB).unwrap()));
+    LOCAL.set(Some((f.device.stream()?, f.stream.zeroed(MIB)?)));
+    for add in 0..50 {
+        step.in_place(&f.stream, f.stream.zeroed(MIB)?.view_mut(), add)?;
+    }
+    Ok(())
+}
+
+fn exit_is_quiet_inside_a_capture(f: &Fixture) -> Outcome {
+    f.device.thread_stream()?.capture(|s| {
+        s.callback(|| ())?;
+        drop(s.upload(&[1_u8])?);
+        std::process::exit(0)
+    })?;
+    Err("the capture returned".into())
+}
+
+fn exit_is_quiet_with_futures_and_callbacks_pending(f: &Fixture) -> Outcome {
+    let (buffer, (sender, started)) = (f.stream.zeroed::<u8>(100)?, mpsc::channel());
+    for _ in 0..3 {
+        let (sender, held) = (sender.clone(), f.stream.zeroed::<u8>(100)?);
+        f.stream.callback_once(move || {
+            let _ = sender.send(());
+            pause();
+            drop(held);
+        })?;
+    }
+    let download = f.stream.download_async(&buffer);
+    std::thread::spawn(|| drop(pollster::block_on(download)));
+    Ok(started.recv()?)
+}
+
+fn exit_is_quiet_while_other_threads_work(f: &Fixture) -> Outcome {
+    let (sender, rounds) = mpsc::channel();
+    f.device.set_cache_limit(Some(0))?;
+    for len in [1, 1000, MIB] {
+        let (stream, step, sender) = (f.device.stream()?, f.step()?, sender.clone());
+        std::thread::spawn(move || -> Result<()> {
+            loop {
+                let mut buffer = stream.upload(&vec![1; len])?;
+                step.in_place(&stream, buffer.view_mut(), 1)?;
+                assert_eq!(stream.download(&buffer)?[len - 1], 4);
+                let _ = sender.send(());
+            }
+        });
+    }
+    drop(sender);
+    assert_eq!(rounds.iter().take(50).count(), 50);
+    Ok(())
+}
+
+fn use_the_device(stream: &Stream) -> Result<()> {
+    let mut buffer = stream.upload(&[1_u32, 2])?;
+    stream.callback(pause)?;
+    assert_eq!(pollster::block_on(stream.download_async(&buffer))?, [1, 2]);
+    // These two keep lists in the thread, which may be gone.
+    let graph = stream.capture(|s| s.fill(&mut buffer, 3));
+    for result in [graph.map(drop), stream.device().thread_stream().map(drop)] {
+        assert!(
+            result
+                .err()
+                .is_none_or(|error| error.kind() == ErrorKind::NotAllowed)
+        );
+    }
+    drop(buffer);
+    stream.device().trim()
+}
+
+fn a_thread_local_can_use_the_device_as_it_is_destroyed(f: &Fixture) -> Outcome {
+    struct User(Stream, mpsc::Sender<Result<()>>);
+    impl Drop for User {
+        fn drop(&mut self) {
+            self.1.send(use_the_device(&self.0)).unwrap();
+        }
+    }
+    thread_local! {
+        static BEFORE: RefCell<Option<User>> = const { RefCell::new(None) };
+        static AFTER: RefCell<Option<User>> = const { RefCell::new(None) };
+    }
+    let (stream, (sender, results)) = (f.stream.clone(), mpsc::channel());
+    // One is destroyed before the library's own, and one after.
+    std::thread::spawn(move || {
+        BEFORE.set(Some(User(stream.clone(), sender.clone())));
+        use_the_device(&stream).unwrap();
+        AFTER.set(Some(User(stream, sender)));
+    });
+    results.recv()??;
+    Ok(results.recv()??)
+}
+
+fn an_exit_handler_can_use_the_device(f: &Fixture) -> Outcome {
+    static STREAM: OnceLock<Stream> = OnceLock::new();
+    extern "C" fn handler() {
+        use_the_device(STREAM.wait()).unwrap();
+    }
+    // It runs after the library's own handlers, which are set later.
+    // SAFETY: the handler touches only a static that is never destroyed.
+    unsafe { libc::atexit(handler) };
+    Ok(use_the_device(STREAM.get_or_init(|| f.stream.clone()))?)
+}

@@ -1,0 +1,30 @@
+//! A compiler that is too new for the driver.
+
+use gpu_rt::{BackendKind, ErrorKind};
+use libtest_mimic::{Completion, Failed};
+use vendor_spy::{Call, Failure, Spy};
+
+pub fn are_named(spy: &Spy, backend: BackendKind) -> Result<Completion, Failed> {
+    if backend != BackendKind::Cuda {
+        return Ok(Completion::ignored_with("it is about CUDA"));
+    }
+    let device = crate::verdict::open(backend, 0)?;
+    let (function, number) = ("cuModuleLoadDataEx", 0);
+    spy.start(Some((Call { function, number }, Failure::InvalidImage)));
+    let compiled = device.compile("__global__ void k() {}");
+    spy.stop();
+    match compiled {
+        Err(error) if error.kind() == ErrorKind::Unavailable => {
+            Ok(Completion::ignored_with("there is no NVRTC"))
+        }
+        compiled => {
+            let (error, (major, minor)) =
+                (compiled.unwrap_err(), device.driver_version()?.unwrap());
+            assert_eq!(error.kind(), ErrorKind::InvalidImage);
+            for part in ["NVRTC 1", &format!("supports CUDA {major}.{minor}")] {
+                assert!(error.to_string().contains(part), "{error}");
+            }
+            Ok(Completion::Completed)
+        }
+    }
+}
