@@ -1,12 +1,14 @@
 //! The ends of threads and of the process. The harness checks that each process succeeds and prints nothing.
 
 use std::cell::RefCell;
-use std::sync::{OnceLock, mpsc};
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{Mutex, OnceLock, mpsc};
+use std::thread::JoinHandle;
 
-use gpu_rt::{Buffer, ErrorKind, Result, Stream};
+use gpu_rt::{BackendKind, Buffer, ErrorKind, Result, Stream};
 
 use crate::harness::{Outcome, cases};
-use crate::support::{Fixture, MIB, pause};
+use crate::support::{Fixture, MIB, assert_fails, pause};
 
 cases! {
     ; alone:
@@ -14,6 +16,7 @@ cases! {
     exit_is_quiet_inside_a_capture,
     exit_is_quiet_with_futures_and_callbacks_pending,
     exit_is_quiet_while_other_threads_work,
+    exit_waits_for_a_call_and_then_turns_other_threads_away,
     a_thread_local_can_use_the_device_as_it_is_destroyed,
     an_exit_handler_can_use_the_device,
 }
@@ -58,8 +61,26 @@ fn exit_is_quiet_with_futures_and_callbacks_pending(f: &Fixture) -> Outcome {
 }
 
 fn exit_is_quiet_while_other_threads_work(f: &Fixture) -> Outcome {
+    let Some(role) = f.role() else {
+        // It is a race, so it is run again and again.
+        for role in ["cached", "uncached", "compiling"].repeat(3) {
+            f.rerun(role, &[]);
+        }
+        return Ok(());
+    };
     let (sender, rounds) = mpsc::channel();
-    f.device.set_cache_limit(Some(0))?;
+    f.device
+        .set_cache_limit((role == "uncached").then_some(0))?;
+    if role == "compiling" && !f.is(BackendKind::Cpu) {
+        let (device, (compiled, first)) = (f.device.clone(), mpsc::channel());
+        std::thread::spawn(move || -> Result<()> {
+            loop {
+                device.compile(&format!("__global__ void k{}() {{}}", fastrand::u64(..)))?;
+                let _ = compiled.send(());
+            }
+        });
+        first.recv()?;
+    }
     for len in [1, 1000, MIB] {
         let (stream, step, sender) = (f.device.stream()?, f.step()?, sender.clone());
         std::thread::spawn(move || -> Result<()> {
@@ -76,8 +97,36 @@ fn exit_is_quiet_while_other_threads_work(f: &Fixture) -> Outcome {
     Ok(())
 }
 
+fn exit_waits_for_a_call_and_then_turns_other_threads_away(f: &Fixture) -> Outcome {
+    static WORKER: Mutex<Option<JoinHandle<Result<()>>>> = Mutex::new(None);
+    static IS_IN_CALL: AtomicBool = AtomicBool::new(false);
+    // It stands for the vendor's teardown, and runs after the library's own handlers.
+    extern "C" fn handler() {
+        assert!(!IS_IN_CALL.load(SeqCst));
+        let ended = WORKER.lock().unwrap().take().unwrap().join().unwrap();
+        assert_fails(ended, ErrorKind::NotAllowed, &["exiting"]);
+    }
+    // SAFETY: the handler touches only statics that are never destroyed.
+    unsafe { libc::atexit(handler) };
+    // The first release of its kind sets a new handler.
+    f.device.release_later(|| ());
+    let (device, (sender, has_started)) = (f.device.clone(), mpsc::channel());
+    *WORKER.lock().unwrap() = Some(std::thread::spawn(move || {
+        loop {
+            device.while_current(|| {
+                IS_IN_CALL.store(true, SeqCst);
+                let _ = sender.send(());
+                pause();
+                IS_IN_CALL.store(false, SeqCst);
+            })?;
+        }
+    }));
+    Ok(has_started.recv()?)
+}
+
 fn use_the_device(stream: &Stream) -> Result<()> {
     let mut buffer = stream.upload(&[1_u32, 2])?;
+    assert!(stream.download(&stream.upload(&vec![7_u8; 4 * MIB])?)? == vec![7; 4 * MIB]);
     stream.callback(pause)?;
     assert_eq!(pollster::block_on(stream.download_async(&buffer))?, [1, 2]);
     // These two keep lists in the thread, which may be gone.

@@ -1,5 +1,5 @@
 use std::pin::{Pin, pin};
-use std::sync::{Arc, mpsc};
+use std::sync::{Arc, OnceLock, mpsc};
 use std::task::{Context, Poll, Wake, Waker};
 use std::time::Duration;
 
@@ -179,7 +179,9 @@ fn dropping_or_forgetting_a_future_is_harmless(f: &Fixture) -> Outcome {
     let (mut dropped, mut forgotten) = (f.stream.download_async(&x), f.stream.download_async(&x));
     let (unheard, _) = (assert_pending(&mut dropped), assert_pending(&mut forgotten));
     drop((dropped, f.stream.completion(), x));
-    std::mem::forget(forgotten);
+    // Its address is kept, so that a leak checker lets it be.
+    static FORGOTTEN: OnceLock<usize> = OnceLock::new();
+    FORGOTTEN.get_or_init(|| Box::into_raw(Box::new(forgotten)) as usize);
     let bystander = f.device.pinned_zeroed::<u8>(1000)?;
     gate.open();
     pollster::block_on(f.stream.completion())?;

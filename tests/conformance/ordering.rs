@@ -1,3 +1,5 @@
+use std::time::{Duration, Instant};
+
 use gpu_rt::{Access, Launch, Result};
 
 use crate::harness::{Outcome, cases};
@@ -7,6 +9,7 @@ cases! {
     random_programs_on_many_streams_match_a_sequential_model,
     operations_from_many_threads_are_atomic,
     ; alone:
+    no_wait_is_lost_to_a_replay_from_another_thread,
     a_read_waits_for_a_write_on_another_stream,
     a_write_waits_for_every_reader,
     reads_and_disjoint_writes_do_not_wait_for_each_other,
@@ -19,6 +22,8 @@ cases! {
     no_drop_waits_for_the_device,
     a_dropped_module_stays_until_its_kernels_have_run,
 }
+
+const RACE_TIME: Duration = Duration::from_secs(2);
 
 fn random_programs_on_many_streams_match_a_sequential_model(f: &Fixture) -> Outcome {
     const LEN: usize = 40_000;
@@ -124,6 +129,46 @@ fn operations_from_many_threads_are_atomic(f: &Fixture) -> Outcome {
         .fold(vec![0], |values, _| stepped(&values, 1))
         .repeat(LEN);
     assert!(f.stream.download(&a)? == expected && f.stream.download(&b)? == expected);
+    Ok(())
+}
+
+/// NVIDIA's driver 580 loses about one such wait in a thousand, unless the two calls take turns.
+fn no_wait_is_lost_to_a_replay_from_another_thread(f: &Fixture) -> Outcome {
+    const WAITERS: usize = 6;
+    let (step, producer, end) = (f.step()?, f.device.stream()?, Instant::now() + RACE_TIME);
+    let replay = || -> Result<()> {
+        let (own, source) = (f.device.stream()?, f.stream.zeroed::<u32>(1)?);
+        let mut target = f.stream.zeroed::<u32>(1)?;
+        let graph =
+            own.capture(|own| step.run(own, source.slice(..)?, target.slice_mut(..)?, 1, 1))?;
+        while Instant::now() < end {
+            f.stream.replay(&graph)?;
+            std::thread::sleep(Duration::from_micros(200));
+        }
+        Ok(())
+    };
+    let wait = |by_event: bool| -> Result<()> {
+        let mut written = f.device.pinned_from(&[0_u32])?;
+        let mut copy = f.stream.zeroed::<u32>(1)?;
+        for turn in (1..).take_while(|_| Instant::now() < end) {
+            producer.callback_writing(&mut written, move |values| {
+                std::thread::sleep(Duration::from_micros(20));
+                values[0] = turn;
+            })?;
+            if by_event {
+                f.stream.wait_event(&producer.record_event()?)?;
+            }
+            f.stream.copy(&written, &mut copy)?;
+            assert_eq!(f.stream.download(&copy)?, [turn]);
+        }
+        Ok(())
+    };
+    std::thread::scope(|scope| {
+        for index in 0..WAITERS {
+            scope.spawn(|| replay().unwrap());
+            scope.spawn(move || wait(index % 2 == 0).unwrap());
+        }
+    });
     Ok(())
 }
 

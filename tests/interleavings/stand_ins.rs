@@ -39,6 +39,10 @@ pub mod process {
     pub fn is_forked() -> bool {
         false
     }
+
+    pub fn abandon<T>(value: T) {
+        std::mem::forget(value);
+    }
 }
 
 pub mod reaper {
@@ -112,6 +116,10 @@ pub mod context {
 
         pub fn call<R>(&self, calls: impl FnOnce(&dyn Driver) -> Result<R>) -> Result<R> {
             calls(self.driver)
+        }
+
+        pub fn call_as_is<R>(&self, calls: impl FnOnce(&dyn Driver) -> R) -> Result<R> {
+            Ok(calls(self.driver))
         }
 
         pub fn check(&self) -> Result<()> {

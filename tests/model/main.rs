@@ -79,7 +79,12 @@ fn run_here(place: &str, case: &str) -> Verdict {
         )?,
     };
     if case == SOAK {
-        soak::soak(&pair(place, 0)?, spy, length)?;
+        soak::soak(
+            &pair(place, 0)?,
+            spy,
+            matches!(place, "cuda" | "hip"),
+            length,
+        )?;
     } else {
         let pairs = (0..search::WORKERS).map(|worker| pair(place, worker));
         search::search(&pairs.collect::<Result<Vec<_>, _>>()?, length)?;

@@ -5,7 +5,7 @@ use std::fs;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use gpu_rt::Device;
+use gpu_rt::{Device, ErrorKind};
 use vendor_spy::Spy;
 
 use crate::player::{Count, Verdict, play};
@@ -18,6 +18,9 @@ const WARMING_SHARE: usize = 4;
 const HEAP_ALLOWANCE: usize = 1 << 20;
 /// For the vendor's and the C library's own caches.
 const RESIDENT_ALLOWANCE: usize = 64 << 20;
+/// For a real driver's tables, which grow by pages of 2 MiB. Allocations are among the handles.
+const DRIVER_ALLOWANCE: usize = 16 << 20;
+const DEVICE_PAGE: usize = 2 << 20;
 const THREADS_ENDING: Duration = Duration::from_secs(5);
 
 static HEAP_BYTES: AtomicUsize = AtomicUsize::new(0);
@@ -53,8 +56,25 @@ struct Holdings {
     files: usize,
 }
 
+/// A real driver keeps the memory of destroyed graphs and managed buffers until it runs short.
+fn exhaust(device: &Device) -> Verdict {
+    let (stream, mut held) = (device.stream()?, Vec::new());
+    let mut bytes = device.available_memory()?.next_power_of_two() / 2;
+    while bytes >= DEVICE_PAGE {
+        match stream.zeroed::<u8>(bytes) {
+            Ok(buffer) => held.push(buffer),
+            Err(error) if error.kind() == ErrorKind::OutOfMemory => bytes /= 2,
+            Err(error) => return Err(error.into()),
+        }
+    }
+    Ok(stream.synchronize()?)
+}
+
 impl Holdings {
-    fn after_trimming(devices: &[Device; 2], spy: Option<&Spy>) -> Verdict<Self> {
+    fn after_trimming(devices: &[Device; 2], spy: Option<&Spy>, is_real: bool) -> Verdict<Self> {
+        if is_real {
+            exhaust(&devices[0])?;
+        }
         let mut cached_bytes = 0;
         // One device's releases may hold another's memory.
         for device in devices.iter().chain(devices) {
@@ -87,9 +107,9 @@ impl Holdings {
         })
     }
 
-    fn is_back_to(&self, before: &Self) -> bool {
+    fn is_back_to(&self, before: &Self, is_real: bool) -> bool {
         (self.handles, self.cached_bytes) == (0, 0)
-            && self.device_bytes <= before.device_bytes
+            && self.device_bytes <= before.device_bytes + usize::from(is_real) * DRIVER_ALLOWANCE
             && self.heap_bytes <= before.heap_bytes + HEAP_ALLOWANCE
             && self.resident_bytes <= before.resident_bytes + RESIDENT_ALLOWANCE
             && self.threads <= before.threads
@@ -97,7 +117,12 @@ impl Holdings {
     }
 }
 
-pub fn soak(devices: &[Device; 2], spy: Option<&Spy>, length: Length) -> Verdict {
+pub fn soak(devices: &[Device; 2], spy: Option<&Spy>, is_real: bool, length: Length) -> Verdict {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: it has no preconditions. Left alone, glibc keeps up to 64 MiB of freed memory for each thread.
+    unsafe {
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 128 << 10)
+    };
     let mut seeds = length.first_seed..;
     let mut play_for = |operations| -> Verdict<Count> {
         let mut count = Count::default();
@@ -109,19 +134,22 @@ pub fn soak(devices: &[Device; 2], spy: Option<&Spy>, length: Length) -> Verdict
         Ok(count)
     };
     play_for(length.operations / WARMING_SHARE)?;
-    let (before, start) = (Holdings::after_trimming(devices, spy)?, Instant::now());
+    let (before, start) = (
+        Holdings::after_trimming(devices, spy, is_real)?,
+        Instant::now(),
+    );
     let Count { done, .. } = play_for(length.operations)?;
     let (seconds, end) = (start.elapsed().as_secs(), Instant::now());
-    let mut after = Holdings::after_trimming(devices, spy)?;
-    while !after.is_back_to(&before) && end.elapsed() < THREADS_ENDING {
+    let mut after = Holdings::after_trimming(devices, spy, is_real)?;
+    while !after.is_back_to(&before, is_real) && end.elapsed() < THREADS_ENDING {
         std::thread::sleep(Duration::from_millis(100));
-        after = Holdings::after_trimming(devices, spy)?;
+        after = Holdings::after_trimming(devices, spy, is_real)?;
     }
     let name = devices[0].name();
     println!(
         "{done} operations by {THREADS} threads on {name}, in {seconds} s\n  before: {before:?}\n  after:  {after:?}"
     );
-    match after.is_back_to(&before) {
+    match after.is_back_to(&before, is_real) {
         true => Ok(()),
         false => Err("it holds more than it did".into()),
     }

@@ -6,10 +6,10 @@ use std::sync::{Mutex, OnceLock};
 use crate::backend::BackendKind;
 use crate::backend::driver::{Binding, Driver, Quirks};
 use crate::error::{Error, ErrorKind, Result};
-use crate::process;
 use crate::reaper::Reaper;
 use crate::sync::lock;
 use crate::terms::Feature;
+use crate::{exit, process};
 
 /// One for each device, for the life of the process.
 pub(crate) struct Context {
@@ -92,13 +92,21 @@ impl Context {
         &self,
         calls: impl FnOnce(&dyn Driver) -> Result<R>,
     ) -> Result<R> {
+        let _call = exit::Call::begin()?;
         let result = self.enter().and_then(|_restore| calls(self.driver));
         result.map_err(|error| self.note(error))
+    }
+
+    /// For a call that needs no device to be current, and whose failure tells nothing of a fault.
+    #[inline(always)]
+    pub(crate) fn call_as_is<R>(&self, calls: impl FnOnce(&dyn Driver) -> R) -> Result<R> {
+        exit::Call::begin().map(|_call| calls(self.driver))
     }
 
     #[cold]
     fn first_binding(&self) -> Result<Binding> {
         let binding = self.driver.binding_of(self.ordinal)?;
+        exit::watch();
         Ok(*self.binding.get_or_init(|| binding))
     }
 

@@ -40,6 +40,7 @@ mod context;
 mod crew;
 mod device;
 mod error;
+mod exit;
 mod graph;
 mod hot_lock;
 mod kernel;

@@ -1,19 +1,14 @@
-//! The moments at which no device may be called: after a fork, inside users' closures, and at exit.
+//! The moments at which no device may be called: after a fork, and inside users' closures.
 
 use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Once;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::time::{Duration, Instant};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, Once};
 
 use crate::error::{Error, ErrorKind, Result};
-
-/// How long exit waits for a background release, which a running kernel can hold up for ever.
-const EXIT_PATIENCE: Duration = Duration::from_secs(2);
+use crate::sync::lock;
 
 static FORKED: AtomicBool = AtomicBool::new(false);
-static EXITING: AtomicBool = AtomicBool::new(false);
-static BACKGROUND_CALLS: AtomicUsize = AtomicUsize::new(0);
 
 /// Whose code a thread is running.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -25,7 +20,6 @@ enum Running {
 
 thread_local! {
     static RUNNING: Cell<Running> = const { Cell::new(Running::Ordinary) };
-    static RUNS_EXIT_HANDLERS: Cell<bool> = const { Cell::new(false) };
 }
 
 /// Fails where a call could deadlock. It comes before any lock is taken.
@@ -67,6 +61,15 @@ fn refusal(running: Running) -> Error {
 #[inline]
 pub(crate) fn is_forked() -> bool {
     FORKED.load(Ordering::Relaxed)
+}
+
+/// Never drops it. It stays reachable, so that a leak checker does not blame the program.
+pub(crate) fn abandon(value: impl Send + 'static) {
+    static ABANDONED: Mutex<Vec<Box<dyn Send>>> = Mutex::new(Vec::new());
+    match is_forked() {
+        true => std::mem::forget(value),
+        false => lock(&ABANDONED).push(Box::new(value)),
+    }
 }
 
 pub(crate) fn watch_for_fork() {
@@ -111,34 +114,4 @@ fn run_as<R>(running: Running, code: impl FnOnce() -> R) -> R {
     }
     let _restore = Restore(RUNNING.replace(running));
     code()
-}
-
-/// Makes exit stop background calls. Handlers run newest first, so calling this once a vendor's
-/// library is in use puts ours ahead of that library's teardown.
-pub(crate) fn watch_for_exit() {
-    extern "C" fn at_exit() {
-        if is_forked() || EXITING.swap(true, Ordering::SeqCst) {
-            return;
-        }
-        RUNS_EXIT_HANDLERS.set(true);
-        let start = Instant::now();
-        while BACKGROUND_CALLS.load(Ordering::SeqCst) > 0 && start.elapsed() < EXIT_PATIENCE {
-            std::thread::sleep(Duration::from_millis(1));
-        }
-    }
-    // SAFETY: the handler touches only statics that are never destroyed.
-    unsafe { libc::atexit(at_exit) };
-}
-
-/// Whether this thread is in an exit handler, for which no background thread works any more.
-pub(crate) fn runs_exit_handlers() -> bool {
-    RUNS_EXIT_HANDLERS.get()
-}
-
-/// Runs a background thread's vendor calls, unless the process has begun to exit.
-pub(crate) fn unless_exiting<R>(calls: impl FnOnce() -> R) -> Option<R> {
-    BACKGROUND_CALLS.fetch_add(1, Ordering::SeqCst);
-    let result = (!EXITING.load(Ordering::SeqCst)).then(calls);
-    BACKGROUND_CALLS.fetch_sub(1, Ordering::SeqCst);
-    result
 }

@@ -4,8 +4,8 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
 
-use crate::process;
 use crate::sync::lock;
+use crate::{exit, process};
 
 /// The thread ends after this long with nothing to do, since a process may make thousands of CPU devices.
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -57,7 +57,7 @@ impl Reaper {
             let (sender, receiver) = mpsc::channel();
             let thread = std::thread::Builder::new().name("gpu-rt-reaper".into());
             if thread.spawn(move || self.run(&receiver)).is_ok() {
-                self.first_start.get_or_init(process::watch_for_exit);
+                self.first_start.get_or_init(exit::watch);
                 *chores = Some(sender);
             }
         }
@@ -78,7 +78,7 @@ impl Reaper {
     fn run(&self, chores: &Receiver<Chore>) {
         while let Some(mut chore) = self.next(chores) {
             let mut pause = FIRST_PAUSE;
-            while let Some(Progress::NotYet) = process::unless_exiting(&mut chore) {
+            while let Some(Progress::NotYet) = exit::unless_begun(&mut chore) {
                 std::thread::sleep(pause);
                 pause = (pause * 2).min(LONGEST_PAUSE);
             }

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use crate::context::Context;
 use crate::error::{Error, Result};
-use crate::process;
+use crate::exit;
 use crate::sync::{lock, wait};
 
 /// A wait is noticed late by at most this part of its length, within the bounds below.
@@ -50,7 +50,7 @@ impl Watch {
             thread
                 .spawn(run)
                 .map_err(|cause| Error::io("start a thread", cause))?;
-            process::watch_for_exit();
+            exit::watch();
         }
         let now = Instant::now();
         inbox.get_or_insert_default().push(Entry {
@@ -73,7 +73,7 @@ impl Entry {
         let Some(watch) = self.watch.upgrade() else {
             return false;
         };
-        let answer = process::unless_exiting(|| {
+        let answer = exit::unless_begun(|| {
             let _ = watch.context.call(|driver| driver.ignore_other_captures());
             (watch.is_over)()
         });

@@ -104,9 +104,9 @@ pub(crate) fn submit_often<'a>(
         return submit_anew(timeline, accesses, &work);
     }
     repeat.is_queued = true;
-    let result = match try_as_is(timeline.context.driver, timeline.stream) {
-        true => Ok(()),
-        false => call(timeline, &work),
+    let result = match (timeline.context).call_as_is(|driver| try_as_is(driver, timeline.stream)) {
+        Ok(false) => call(timeline, &work),
+        result => result.map(drop),
     };
     // The drop would do the same, but is not inlined.
     repeat.finish();

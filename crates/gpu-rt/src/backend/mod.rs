@@ -31,7 +31,7 @@ use std::str::FromStr;
 use std::sync::OnceLock;
 
 use crate::error::{Error, Result, during};
-use crate::process;
+use crate::{exit, process};
 use driver::Driver;
 
 pub use crate::terms::Attribute;
@@ -102,6 +102,7 @@ pub(crate) fn load(kind: BackendKind) -> Result<&'static dyn Driver> {
 
     process::check_vendor_allowed()?;
     process::watch_for_fork();
+    let _call = exit::Call::begin()?;
     match kind {
         BackendKind::Cuda => CUDA.get_or_init(cuda::load).clone(),
         BackendKind::Hip => HIP.get_or_init(hip::load).clone(),

@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use super::BackendKind;
 use super::driver::{Driver, Pattern, StreamHandle, Supply};
 use crate::error::{Error, ErrorKind, Result, during};
-use crate::process;
 use crate::terms::Attribute;
+use crate::{exit, process};
 
 /// Where a raw copy reads and writes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -121,6 +121,7 @@ fn raw<T>(operation: &'static str, body: impl FnOnce() -> Result<T>) -> Result<T
         // The raw layer takes none of the locks that foreign work holds, so all but its waits are
         // allowed there.
         process::check_vendor_allowed()?;
+        let _call = exit::Call::begin()?;
         body()
     })
 }

@@ -5,6 +5,7 @@ use std::ffi::{CStr, CString, c_char, c_int};
 use super::image::elf;
 use super::status::{c_string, text_in};
 use crate::error::Result;
+use crate::exit;
 use crate::source::dialect::{Headers, Target};
 use crate::source::probe::{self, Probe};
 use crate::source::{Compiled, Compiler, Job, mirror};
@@ -148,6 +149,9 @@ impl<R: Rtc> RtcCompiler<R> {
         let options = c_strings(options.iter().chain(&job.options).map(String::as_str))?;
         let names = c_strings(names.iter().map(String::as_str))?;
 
+        // The compiler sets handlers of its own as it loads and as it runs, and ours must be newer.
+        exit::watch();
+        let _call = exit::Call::begin()?;
         let program = self.create(headers, unit)?;
         // SAFETY: the program lives to the end of this function, and so do the lowered names that
         // it owns. The pointers in `options` are to C strings that live as long.

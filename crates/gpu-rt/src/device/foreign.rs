@@ -7,8 +7,8 @@ use std::sync::Mutex;
 
 use super::Device;
 use crate::error::{Result, during};
-use crate::process;
 use crate::sync::lock;
+use crate::{exit, process};
 
 impl Device {
     /// Runs another library's calls, such as `cublasCreate`, with this device current, and restores
@@ -53,6 +53,6 @@ impl Device {
 fn stop_before_teardown(kind: TypeId) {
     static SEEN: Mutex<BTreeSet<TypeId>> = Mutex::new(BTreeSet::new());
     if lock(&SEEN).insert(kind) {
-        process::watch_for_exit();
+        exit::watch();
     }
 }

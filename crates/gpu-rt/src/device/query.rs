@@ -29,7 +29,8 @@ impl Device {
         question: impl FnOnce(&dyn Driver) -> Result<R>,
     ) -> Result<R> {
         during(operation, || {
-            process::check_vendor_allowed().and_then(|()| question(self.context().driver))
+            process::check_vendor_allowed()?;
+            self.context().call_as_is(question)?
         })
     }
 

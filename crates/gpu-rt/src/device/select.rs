@@ -6,9 +6,9 @@ use super::Device;
 use super::state::DeviceState;
 use crate::backend::{self, BackendKind};
 use crate::error::{Error, ErrorKind, Result, during};
-use crate::process;
 use crate::sync::lock;
 use crate::terms::{CpuOptions, Feature};
+use crate::{exit, process};
 
 const GPU_KINDS: [BackendKind; 2] = [BackendKind::Cuda, BackendKind::Hip];
 
@@ -144,7 +144,7 @@ fn no_fallback(cause: Error) -> Error {
 
 /// Nothing if the machine has no such GPU, and an error for each that it has and cannot use.
 fn devices_of(kind: BackendKind) -> Vec<Result<Device>> {
-    match backend::load(kind).and_then(|driver| driver.count_devices()) {
+    match backend::load(kind).and_then(|driver| driver.device_count()) {
         Ok(count) => (0..count).map(|ordinal| listed(kind, ordinal)).collect(),
         Err(cause) if cause.kind() == ErrorKind::NoDevice => Vec::new(),
         Err(cause) => vec![Err(cause)],
@@ -172,7 +172,8 @@ fn start(device: Device) -> Result<Device> {
 
 /// A lost CPU device gives its place to a fresh one, so that one test's fault does not fail the next.
 fn listed(kind: BackendKind, ordinal: usize) -> Result<Device> {
-    backend::check_ordinal(backend::load(kind)?, ordinal)?;
+    let (driver, _call) = (backend::load(kind)?, exit::Call::begin()?);
+    backend::check_ordinal(driver, ordinal)?;
     match kind {
         BackendKind::Cpu => get(kind, backend::cpu_standing_in_for(ordinal)),
         _ => get(kind, ordinal),

@@ -10,11 +10,11 @@ use crate::backend::driver::{Driver, PoolHandle, StreamFlags, Supply};
 use crate::context::Context;
 use crate::error::{Error, ErrorKind, Result};
 use crate::order::{Timeline, Use, release_after};
-use crate::process;
 use crate::source::Compiler;
 use crate::stream::VendorEvent;
 use crate::sync::lock;
 use crate::transfer::{Snapshots, Staging};
+use crate::{exit, process};
 
 pub(crate) struct DeviceState {
     pub(crate) context: &'static Context,
@@ -25,6 +25,7 @@ pub(crate) struct DeviceState {
     pub(crate) staging: Staging,
     /// Every stream, dropped ones too: those are reused once idle, and destroyed by `trim`.
     streams: Mutex<Vec<Arc<StreamState>>>,
+    first_stream: OnceLock<()>,
     legacy: OnceLock<Arc<StreamState>>,
     compiler: OnceLock<Box<dyn Compiler>>,
     /// The vendor's current pool, if we chose it, which must then be kept.
@@ -96,6 +97,7 @@ impl DeviceState {
             staging: Staging::new(context, pinned),
             pinned,
             streams: Mutex::default(),
+            first_stream: OnceLock::new(),
             legacy: OnceLock::new(),
             compiler: OnceLock::new(),
             chosen_pool: Mutex::default(),
@@ -151,6 +153,8 @@ impl DeviceState {
             awaited_event: Mutex::default(),
             last_wait_was_short: AtomicBool::new(false),
         });
+        // The vendor's runtime has now started in full.
+        self.first_stream.get_or_init(exit::watch);
         lock(&self.streams).push(Arc::clone(&stream));
         stream
     }

@@ -171,7 +171,8 @@ impl Stream {
                         .for_each(|callback| callback.report_to(self.timeline()));
                     // SAFETY: all that the graph owns is released after pending work, and its memory is declared.
                     graph.with_runnable(driver, |runnable| unsafe {
-                        driver.enqueue_graph(stream, runnable)
+                        self.timeline()
+                            .without_crossing(|| driver.enqueue_graph(stream, runnable))
                     })
                 },
             )
@@ -188,7 +189,8 @@ impl Stream {
                 access::submit(self.timeline(), &[], |driver, stream| {
                     // SAFETY: the graph is released after all pending work.
                     graph.with_runnable(driver, |runnable| unsafe {
-                        driver.enqueue_graph_upload(stream, runnable)
+                        self.timeline()
+                            .without_crossing(|| driver.enqueue_graph_upload(stream, runnable))
                     })
                 })
             })

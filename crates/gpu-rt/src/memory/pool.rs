@@ -226,7 +226,9 @@ impl Stream {
         let allocate = |_: &dyn Driver| {
             // SAFETY: both handles are live.
             access::submit(self.timeline(), &[], |driver, stream| unsafe {
-                driver.enqueue_allocation(stream, pool.handle, bytes)
+                // A pool that reuses another stream's memory queues a wait for it.
+                self.timeline()
+                    .without_crossing(|| driver.enqueue_allocation(stream, pool.handle, bytes))
             })
         };
         match state.obtain(allocate) {

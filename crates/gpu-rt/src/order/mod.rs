@@ -6,15 +6,28 @@ mod timeline;
 pub(crate) use history::{History, Uses};
 pub(crate) use timeline::{Timeline, Use};
 
-use std::mem::ManuallyDrop;
-
 use crate::backend::driver::Driver;
 use crate::context::Context;
 use crate::error::{ErrorKind, Result};
+use crate::process;
 use crate::reaper::Progress;
 
 /// After this many failures on a device that is not lost, completion counts as unknown.
 const MAX_FAILURES: usize = 3;
+
+struct NeverDropped<F: Send + 'static>(Option<F>);
+
+impl<F: Send> NeverDropped<F> {
+    fn take(&mut self) -> Option<F> {
+        self.0.take()
+    }
+}
+
+impl<F: Send> Drop for NeverDropped<F> {
+    fn drop(&mut self) {
+        self.take().into_iter().for_each(process::abandon);
+    }
+}
 
 /// Runs `free` in the background once all of `uses` are complete.
 ///
@@ -26,7 +39,7 @@ pub(crate) fn release_after(
     free: impl FnOnce(&dyn Driver) -> Result<()> + Send + 'static,
 ) {
     let mut pending: Vec<Use> = uses.into_iter().collect();
-    let mut free = ManuallyDrop::new(Some(free));
+    let mut free = NeverDropped(Some(free));
     let mut attempt = move || -> Result<Progress> {
         let _ = context.call(|driver| driver.ignore_other_captures());
         while let Some(last) = pending.last() {

@@ -198,6 +198,14 @@ impl Timeline {
         Ok(())
     }
 
+    /// Runs `enqueue`, which queues a graph or a wait, while no other thread queues either here.
+    ///
+    /// NVIDIA's driver can lose a wait that meets a graph's launch on the same stream.
+    pub(crate) fn without_crossing<R>(&self, enqueue: impl FnOnce() -> R) -> R {
+        let _alone = lock(&self.followed);
+        enqueue()
+    }
+
     /// Blocks the host until `tick` is complete.
     pub(crate) fn wait_for(&self, tick: u64) -> Result<()> {
         if self.completed() < tick {

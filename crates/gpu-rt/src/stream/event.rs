@@ -147,7 +147,8 @@ impl Stream {
             event.context.check()?;
             // SAFETY: both handles are live, and the event may be destroyed once the wait is queued.
             access::submit(self.timeline(), &[], |driver, stream| unsafe {
-                driver.enqueue_wait(stream, event.handle)
+                self.timeline()
+                    .without_crossing(|| driver.enqueue_wait(stream, event.handle))
             })
         })
     }

@@ -13,8 +13,8 @@ use bytemuck::Pod;
 use super::{CopySource, Event, EventOptions, Stream, VendorEvent};
 use crate::context::Context;
 use crate::error::{Error, Result, during};
+use crate::exit;
 use crate::memory::PinnedBuffer;
-use crate::process;
 use crate::recording;
 use crate::sync::lock;
 use crate::transfer;
@@ -182,7 +182,7 @@ impl Completion {
         };
         let note = |is_short| was_short.inspect(|was_short| was_short.store(is_short, Relaxed));
         while !(watch.is_over)()? {
-            if (!is_new || first_poll.elapsed() >= eagerness) && !process::runs_exit_handlers() {
+            if (!is_new || first_poll.elapsed() >= eagerness) && !exit::is_on_this_thread() {
                 note(false);
                 return watch.wake_when_over(waker).map(|()| false);
             }

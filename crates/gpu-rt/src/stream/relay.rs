@@ -57,7 +57,8 @@ impl Stream {
         let context = self.context();
         Ok(is_closed(from.1)
             || is_closed(to.1)
-            || has_gaps && !(context.driver).can_access_peer(context.ordinal, peer.ordinal)?)
+            || has_gaps
+                && !context.call(|driver| driver.can_access_peer(context.ordinal, peer.ordinal))?)
     }
 
     /// It is one operation of this stream. The two are of one size, which is not empty, and apart.

@@ -152,9 +152,8 @@ impl Texture {
         if region.bytes == 0 {
             return Err(empty());
         }
-        let alignment = context
-            .driver
-            .query(context.ordinal, Attribute::TextureAlignment)?;
+        let alignment =
+            context.call(|driver| driver.query(context.ordinal, Attribute::TextureAlignment))?;
         if !region.address().is_multiple_of(alignment as usize) {
             let address = region.address();
             return Err(Error::invalid(format!(

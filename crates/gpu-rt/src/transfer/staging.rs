@@ -12,6 +12,7 @@ use crate::backend::driver::{Cuboid, StreamFlags};
 use crate::context::Context;
 use crate::crew::{self, Crew, Waking};
 use crate::error::Result;
+use crate::exit;
 use crate::order::Timeline;
 use crate::sync::{lock, try_lock};
 
@@ -45,7 +46,12 @@ struct Ring {
 /// Each costs a wake-up, so their number grows slowly.
 fn threads_for(bytes: usize) -> usize {
     let threads = (bytes / BYTES_FOR_ONE_THREAD).isqrt();
-    threads.clamp(1, crew::cores().min(MAX_THREADS))
+    let most = if exit::is_on_this_thread() {
+        1
+    } else {
+        MAX_THREADS
+    };
+    threads.clamp(1, crew::cores().min(most))
 }
 
 impl Staging {

@@ -37,6 +37,9 @@ impl Work {
     /// The contract of the [`Driver`](crate::backend::driver::Driver) method that made it holds.
     pub(super) unsafe fn run(&self, device: &CpuDevice, arguments: &[u8]) {
         if device.is_lost() {
+            if let Self::Callback(_, data) = *self {
+                process::abandon(data);
+            }
             return;
         }
         // SAFETY: by that contract the memory is allocated, and nothing else is using it.

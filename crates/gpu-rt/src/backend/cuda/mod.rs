@@ -9,6 +9,7 @@ mod v12;
 mod v13;
 
 use std::path::Path;
+use std::sync::OnceLock;
 
 use cuda_runtime_sys::AnyRuntime;
 use cuda_runtime_sys::driver::Driver as CudaDriver;
@@ -38,7 +39,8 @@ fn start_driver() -> Result<&'static CudaDriver> {
             "the driver reports no device",
         )));
     }
-    Ok(Box::leak(Box::new(driver)))
+    static DRIVER: OnceLock<CudaDriver> = OnceLock::new();
+    Ok(DRIVER.get_or_init(|| driver))
 }
 
 fn load_runtime(driver: &'static CudaDriver) -> Result<&'static dyn Driver> {
