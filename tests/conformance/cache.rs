@@ -82,13 +82,14 @@ fn an_include_that_cannot_be_followed_is_never_cached(f: &Fixture) -> Outcome {
     let options = CompileOptions::new()
         .include_dir(folder.path())
         .define("HEADER", "\"a.h\"");
-    for value in [1, 2] {
-        fs::write(folder.path().join("a.h"), format!("#define A {value}\n"))?;
-        let module = f.device.compile_with(
-            "#include HEADER\n__global__ void k(int *out) { *out = A; }",
-            &options,
-        )?;
-        assert_eq!(value_of(f, &module, "k")?, value);
+    // The second seems to start a comment.
+    for start in ["", "static_assert(true, R\"(\nall/*.h\n)\");\n"] {
+        let source = format!("{start}#include HEADER\n__global__ void k(int *out) {{ *out = A; }}");
+        for value in [1, 2] {
+            fs::write(folder.path().join("a.h"), format!("#define A {value}\n"))?;
+            let module = f.device.compile_with(&source, &options)?;
+            assert_eq!(value_of(f, &module, "k")?, value);
+        }
     }
     Ok(())
 }

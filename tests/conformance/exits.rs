@@ -3,7 +3,6 @@
 use std::cell::RefCell;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Mutex, OnceLock, mpsc};
-use std::thread::JoinHandle;
 
 use gpu_rt::{BackendKind, Buffer, ErrorKind, Result, Stream};
 
@@ -98,12 +97,21 @@ fn exit_is_quiet_while_other_threads_work(f: &Fixture) -> Outcome {
 }
 
 fn exit_waits_for_a_call_and_then_turns_other_threads_away(f: &Fixture) -> Outcome {
-    static WORKER: Mutex<Option<JoinHandle<Result<()>>>> = Mutex::new(None);
+    struct OnDrop(Box<dyn FnMut()>);
+    impl Drop for OnDrop {
+        fn drop(&mut self) {
+            self.0();
+        }
+    }
+    thread_local! {
+        static LAST: RefCell<Option<OnDrop>> = const { RefCell::new(None) };
+    }
+    static OUTCOME: Mutex<Option<mpsc::Receiver<Result<()>>>> = Mutex::new(None);
     static IS_IN_CALL: AtomicBool = AtomicBool::new(false);
     // It stands for the vendor's teardown, and runs after the library's own handlers.
     extern "C" fn handler() {
         assert!(!IS_IN_CALL.load(SeqCst));
-        let ended = WORKER.lock().unwrap().take().unwrap().join().unwrap();
+        let ended = OUTCOME.lock().unwrap().take().unwrap().recv().unwrap();
         assert_fails(ended, ErrorKind::NotAllowed, &["exiting"]);
     }
     // SAFETY: the handler touches only statics that are never destroyed.
@@ -111,16 +119,23 @@ fn exit_waits_for_a_call_and_then_turns_other_threads_away(f: &Fixture) -> Outco
     // The first release of its kind sets a new handler.
     f.device.release_later(|| ());
     let (device, (sender, has_started)) = (f.device.clone(), mpsc::channel());
-    *WORKER.lock().unwrap() = Some(std::thread::spawn(move || {
-        loop {
-            device.while_current(|| {
+    let (outcome, outcomes) = mpsc::channel();
+    *OUTCOME.lock().unwrap() = Some(outcomes);
+    // It works as it is destroyed, which is after all of the library's own thread-locals are.
+    std::thread::spawn(move || {
+        let own = device.clone();
+        LAST.set(Some(OnDrop(Box::new(move || {
+            let call = || {
                 IS_IN_CALL.store(true, SeqCst);
                 let _ = sender.send(());
                 pause();
                 IS_IN_CALL.store(false, SeqCst);
-            })?;
-        }
-    }));
+            };
+            let refused = std::iter::repeat_with(|| own.while_current(call)).find(Result::is_err);
+            outcome.send(refused.unwrap()).unwrap();
+        }))));
+        device.synchronize().unwrap();
+    });
     Ok(has_started.recv()?)
 }
 

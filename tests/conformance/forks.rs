@@ -70,6 +70,8 @@ fn a_forked_child_gets_errors_and_can_drop_anything(f: &Fixture) -> Outcome {
         drop((step, stream, pinned, event, graph, spare, array, registered));
         !refused.contains(&false)
     });
+    // This one runs the exit handlers.
+    join(fork(), || std::process::exit(0));
     assert_eq!(f.stream.download(&buffer)?, [1, 2]);
     Ok(())
 }

@@ -13,7 +13,7 @@ const ALONE: &str = "GPU_RT_TEST_ALONE";
 /// If it is set, every case has a process of its own, so that a crash or a hang loses only that one.
 const ISOLATE: &str = "GPU_RT_TEST_ISOLATE";
 /// If it is set, a case ends by giving back all that the library holds, for a leak checker to see.
-const SANITIZED: &str = "GPU_RT_TEST_SANITIZED";
+pub const SANITIZED: &str = "GPU_RT_TEST_SANITIZED";
 #[cfg(unix)]
 const PATIENCE_SECONDS: u32 = 600;
 

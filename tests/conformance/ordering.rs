@@ -1,3 +1,4 @@
+use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
 use gpu_rt::{Access, Launch, Result};
@@ -134,39 +135,51 @@ fn operations_from_many_threads_are_atomic(f: &Fixture) -> Outcome {
 
 /// NVIDIA's driver 580 loses about one such wait in a thousand, unless the two calls take turns.
 fn no_wait_is_lost_to_a_replay_from_another_thread(f: &Fixture) -> Outcome {
-    const WAITERS: usize = 6;
     let (step, producer, end) = (f.step()?, f.device.stream()?, Instant::now() + RACE_TIME);
+    let turns = || (1..).take_while(move |_| Instant::now() < end);
     let replay = || -> Result<()> {
         let (own, source) = (f.device.stream()?, f.stream.zeroed::<u32>(1)?);
         let mut target = f.stream.zeroed::<u32>(1)?;
         let graph =
             own.capture(|own| step.run(own, source.slice(..)?, target.slice_mut(..)?, 1, 1))?;
-        while Instant::now() < end {
+        for _ in turns() {
             f.stream.replay(&graph)?;
             std::thread::sleep(Duration::from_micros(200));
         }
         Ok(())
     };
-    let wait = |by_event: bool| -> Result<()> {
+    let wait_by_memory = || -> Result<()> {
         let mut written = f.device.pinned_from(&[0_u32])?;
         let mut copy = f.stream.zeroed::<u32>(1)?;
-        for turn in (1..).take_while(|_| Instant::now() < end) {
+        for turn in turns() {
             producer.callback_writing(&mut written, move |values| {
                 std::thread::sleep(Duration::from_micros(20));
                 values[0] = turn;
             })?;
-            if by_event {
-                f.stream.wait_event(&producer.record_event()?)?;
-            }
             f.stream.copy(&written, &mut copy)?;
             assert_eq!(f.stream.download(&copy)?, [turn]);
         }
         Ok(())
     };
+    let wait_by_event = || -> Result<()> {
+        for _ in turns() {
+            let (sender, has_run) = mpsc::channel();
+            producer.callback_once(move || {
+                std::thread::sleep(Duration::from_micros(20));
+                let _ = sender.send(());
+            })?;
+            f.stream.wait_event(&producer.record_event()?)?;
+            f.stream.synchronize()?;
+            assert_eq!(has_run.try_recv(), Ok(()));
+        }
+        Ok(())
+    };
     std::thread::scope(|scope| {
-        for index in 0..WAITERS {
+        for _ in 0..3 {
             scope.spawn(|| replay().unwrap());
-            scope.spawn(move || wait(index % 2 == 0).unwrap());
+            scope.spawn(|| replay().unwrap());
+            scope.spawn(|| wait_by_memory().unwrap());
+            scope.spawn(|| wait_by_event().unwrap());
         }
     });
     Ok(())

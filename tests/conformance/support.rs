@@ -106,6 +106,10 @@ impl Fixture {
 
     /// Holds `stream` up until the gate is opened. Look kernels up first: on CUDA that may wait.
     pub fn gate(&self, stream: &Stream) -> Result<Gate> {
+        if std::env::var_os(harness::SANITIZED).is_some() {
+            // The sanitizer holds every call up while a release in the background waits for a kernel.
+            self.device.trim()?;
+        }
         self.gate_with(stream, self.module()?.kernel("hold")?)
     }
 
@@ -117,25 +121,30 @@ impl Fixture {
     fn gate_with(&self, stream: &Stream, hold: Kernel<(*const u32,)>) -> Result<Gate> {
         let flag = self.device.pinned_zeroed::<u32>(1)?;
         let address = flag.address() as usize;
-        // SAFETY: the gate keeps the flag until the kernel has ended.
-        unsafe { stream.launch(&hold, Launch::new(1, 1), (address as *const u32,))? };
-        let passed = stream.record_event()?;
-        let (open, opened) = mpsc::channel::<()>();
+        let ((open, opened), (recorded, passed)) =
+            (mpsc::channel(), mpsc::channel::<gpu_rt::Event>());
         let keeper = std::thread::spawn(move || {
             // A call that wrongly waits for the stream then fails its case, and does not hang.
             let was_forced =
                 opened.recv_timeout(Duration::from_secs(20)) == Err(RecvTimeoutError::Timeout);
             // SAFETY: the flag is live, and the kernel only reads it.
             unsafe { AtomicU32::from_ptr(address as *mut u32) }.store(1, Ordering::SeqCst);
-            passed.synchronize().unwrap();
+            passed.iter().for_each(|event| event.synchronize().unwrap());
             was_forced
         });
-        Ok(Gate {
+        let gate = Gate {
             open,
             keeper: Some(keeper),
             _flag: flag,
             hold,
-        })
+        };
+        // SAFETY: the gate keeps the flag until the kernel has ended.
+        let launched =
+            unsafe { stream.launch(&gate.hold, Launch::new(1, 1), (address as *const u32,)) };
+        let sent = launched
+            .and_then(|()| stream.record_event())
+            .map(move |event| recorded.send(event).unwrap());
+        sent.map(|()| gate)
     }
 }
 

@@ -14,7 +14,8 @@ use crate::rig::{Outcome, Rig, Stop};
 /// Of each function, on a real device, where a wait may be thousands of queries.
 const MOST_REAL_CALLS: usize = 40;
 /// A lack of memory in these must be met by releasing the caches and trying again.
-const MEMORY_TAKERS: [&str; 13] = [
+/// A graph's launch is not among them, since a second try could repeat its first steps.
+const MEMORY_TAKERS: [&str; 12] = [
     "Malloc",
     "MallocManaged",
     "Malloc3DArray",
@@ -26,7 +27,6 @@ const MEMORY_TAKERS: [&str; 13] = [
     "ModuleLoadDataEx",
     "ModuleGetFunction",
     "GraphInstantiateWithFlags",
-    "GraphLaunch",
     "LaunchKernel",
 ];
 

@@ -31,7 +31,8 @@ if [ "${1-}" = --case ]; then
     if matches "$2" "$faulting|$concurrent"; then result=left-out
     elif ! check "$2" $leaks; then result=FAILED
     elif grep -q ' 1 passed' "$logs/$2"; then result=$clean
-    else result=skipped
+    elif grep -q ' 1 ignored' "$logs/$2"; then result=skipped
+    else result=FAILED
     fi
     echo "$result $2"
     exit
@@ -49,4 +50,5 @@ cases=$("$suite" --list "cuda:0::${1-}" | sed -n 's/: test$//p')
     echo "$cases" | grep -E $greedy | xargs -r -n 1 "$0" --case
 } | tee $logs/results
 cut -d ' ' -f 1 $logs/results | sort | uniq -c
+[ "$(wc -l <$logs/results)" = "$(echo "$cases" | wc -l)" ] || { echo 'Some cases have no result.'; exit 1; }
 grep -q ^clean $logs/results && ! grep ^FAILED $logs/results

@@ -1,7 +1,6 @@
 //! Keeping other threads out of a vendor's library while exit tears it down, which would crash them.
 
 use std::cell::Cell;
-use std::marker::PhantomData;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering, compiler_fence};
 use std::time::{Duration, Instant};
@@ -17,54 +16,55 @@ const PATIENCE: Duration = Duration::from_secs(2);
 const GRACE: Duration = Duration::from_secs(1);
 
 static HAS_BEGUN: AtomicBool = AtomicBool::new(false);
-/// The address of the `IS_BUSY` of each thread that has called a vendor, and is not ending.
-static THREADS: Mutex<Vec<usize>> = Mutex::new(Vec::new());
+static FLAGS: Mutex<Flags> = Mutex::new(Flags {
+    all: Vec::new(),
+    spare: Vec::new(),
+});
 
 thread_local! {
-    static IS_BUSY: AtomicBool = const { AtomicBool::new(false) };
-    static IS_KNOWN: Cell<bool> = const { Cell::new(false) };
+    static OWN_FLAG: Cell<Option<&'static Flag>> = const { Cell::new(None) };
     static IS_EXITING: Cell<bool> = const { Cell::new(false) };
-    static LISTING: Listing = Listing::new();
+    static HANDING_BACK: HandingBack = const { HandingBack };
 }
 
-fn own_address() -> usize {
-    IS_BUSY.with(|flag| std::ptr::from_ref(flag) as usize)
+/// Whether a thread is in a call. It has a cache line to itself, and outlives the thread.
+#[derive(Default)]
+#[repr(align(128))]
+struct Flag(AtomicBool);
+
+struct Flags {
+    all: Vec<&'static Flag>,
+    spare: Vec<&'static Flag>,
 }
 
-struct Listing;
+/// A thread that calls even later than this is dropped takes another flag, and keeps it.
+struct HandingBack;
 
-impl Listing {
-    fn new() -> Self {
-        lock(&THREADS).push(own_address());
-        Self
-    }
-}
-
-impl Drop for Listing {
+impl Drop for HandingBack {
     fn drop(&mut self) {
-        if !process::is_forked() {
-            lock(&THREADS).retain(|&address| address != own_address());
+        // A thread that calls `exit` may do so inside a call.
+        let is_idle = OWN_FLAG
+            .get()
+            .is_some_and(|flag| !flag.0.load(Ordering::Relaxed));
+        if is_idle && !process::is_forked() {
+            lock(&FLAGS).spare.extend(OWN_FLAG.take());
         }
     }
 }
 
 /// While it lives, exit waits for this thread.
 pub(crate) struct Call {
+    flag: &'static Flag,
     is_nested: bool,
-    thread: PhantomData<*const ()>,
 }
 
 impl Call {
     #[inline]
     fn try_begin() -> Option<Self> {
-        let call = Self {
-            is_nested: IS_BUSY.with(|flag| flag.load(Ordering::Relaxed)),
-            thread: PhantomData,
-        };
-        if !IS_KNOWN.get() {
-            list_this_thread();
-        }
-        IS_BUSY.with(|flag| flag.store(true, Ordering::Relaxed));
+        let flag = OWN_FLAG.get().unwrap_or_else(take_flag);
+        let is_nested = flag.0.load(Ordering::Relaxed);
+        let call = Self { flag, is_nested };
+        flag.0.store(true, Ordering::Relaxed);
         // A true fence would slow every launch, so the handler pauses in its place.
         compiler_fence(Ordering::SeqCst);
         (!HAS_BEGUN.load(Ordering::Relaxed) || call.is_nested || is_on_this_thread())
@@ -81,14 +81,20 @@ impl Call {
 impl Drop for Call {
     #[inline]
     fn drop(&mut self) {
-        IS_BUSY.with(|flag| flag.store(self.is_nested, Ordering::Release));
+        self.flag.0.store(self.is_nested, Ordering::Release);
     }
 }
 
 #[cold]
-fn list_this_thread() {
-    IS_KNOWN.set(true);
-    let _ = LISTING.try_with(|_| ());
+fn take_flag() -> &'static Flag {
+    let Flags { all, spare } = &mut *lock(&FLAGS);
+    let flag = spare.pop().unwrap_or_else(|| {
+        all.push(Box::leak(Box::default()));
+        all[all.len() - 1]
+    });
+    OWN_FLAG.set(Some(flag));
+    let _ = HANDING_BACK.try_with(|_| ());
+    flag
 }
 
 #[cold]
@@ -111,10 +117,8 @@ pub(crate) fn is_on_this_thread() -> bool {
 /// that library's teardown.
 pub(crate) fn watch() {
     fn is_another_busy() -> bool {
-        // SAFETY: a thread takes its flag off the list, under this lock, before the flag is gone.
-        let is_busy =
-            |&address: &usize| unsafe { &*(address as *const AtomicBool) }.load(Ordering::Acquire);
-        (lock(&THREADS).iter()).any(|address| *address != own_address() && is_busy(address))
+        let is_own = |flag| OWN_FLAG.get().is_some_and(|own| std::ptr::eq(own, flag));
+        (lock(&FLAGS).all.iter()).any(|&flag| !is_own(flag) && flag.0.load(Ordering::Acquire))
     }
     extern "C" fn at_exit() {
         if process::is_forked() || HAS_BEGUN.swap(true, Ordering::SeqCst) {

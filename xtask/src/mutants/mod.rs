@@ -64,10 +64,8 @@ fn failure_of(test: &Path, filter: &str, mutant: &str) -> Result<Option<String>>
     command
         .arg(filter)
         .env(VARIABLE, mutant)
+        .env("GPU_RT_TEST_OPERATIONS", "300000")
         .env("RUST_BACKTRACE", "0");
-    if !mutant.is_empty() {
-        command.env("GPU_RT_TEST_OPERATIONS", "300000");
-    }
     let output = command
         .output()
         .with_context(|| format!("cannot run {}", test.display()))?;

@@ -162,7 +162,8 @@ impl Stream {
                     },
                 );
             }
-            self.submit_often(
+            let queued = access::submit_often(
+                self.timeline(),
                 accesses,
                 |_, _| false,
                 |driver, stream| {
@@ -175,7 +176,14 @@ impl Stream {
                             .without_crossing(|| driver.enqueue_graph(stream, runnable))
                     })
                 },
-            )
+            );
+            // Some of its steps may have been queued, so only the caller can try again.
+            queued.or_else(|error| {
+                self.device()
+                    .0
+                    .make_room_after(error.clone())
+                    .and(Err(error))
+            })
         })
     }
 

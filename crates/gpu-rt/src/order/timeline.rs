@@ -198,7 +198,7 @@ impl Timeline {
         Ok(())
     }
 
-    /// Runs `enqueue`, which queues a graph or a wait, while no other thread queues either here.
+    /// Runs `enqueue`, which may queue a graph or a wait, while no other thread queues either here.
     ///
     /// NVIDIA's driver can lose a wait that meets a graph's launch on the same stream.
     pub(crate) fn without_crossing<R>(&self, enqueue: impl FnOnce() -> R) -> R {

@@ -16,7 +16,7 @@ const MAX_DEPTH: usize = 200;
 /// How the options start through which a compiler reads files that the source does not name.
 #[rustfmt::skip]
 const FILE_OPTIONS: &[&str] = &[
-    "-i", "--include", "--pre-include", "--sysroot", "--pch", "--config", "--options-file", "-optf", "-specs", "--specs", "-B", "-L", "-T",
+    "-i", "--i", "--pre-include", "--prefix", "--sysroot", "--pch", "--config", "--options-file", "-optf", "-specs", "--specs", "-B", "-L", "-T", "--lib", "--for-",
     "-Wa,", "-Wl,", "-Wp,", "-Xassembler", "-Xclang", "-Xlinker", "-Xpreprocessor", "-fplugin", "-fprofile", "-wrapper",
 ];
 

@@ -14,7 +14,7 @@ pub(crate) fn without_marks(job: &Job) -> Result<Option<(Job, TempDir)>> {
         return Ok(None);
     }
     let copy = || {
-        let root = tempfile::tempdir()?;
+        let root = super::private_folder()?;
         // The whole path is kept, so that relative includes find each other.
         let within = |path: &Path| -> PathBuf {
             let parts = path

@@ -129,3 +129,11 @@ pub(crate) fn file_identity(path: &Path) -> String {
         .map(|file| (file.len(), file.modified().ok()));
     format!("{} {:?}", path.display(), stamp.ok())
 }
+
+/// A temporary folder for a compiler's files, which no other user can change, whatever the umask.
+pub(crate) fn private_folder() -> std::io::Result<tempfile::TempDir> {
+    let builder = &mut tempfile::Builder::new();
+    #[cfg(unix)]
+    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+    builder.tempdir()
+}

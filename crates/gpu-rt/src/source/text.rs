@@ -105,8 +105,7 @@ pub(super) fn included_names(text: &str) -> Option<Vec<String>> {
     (without_comments(text).lines()).try_for_each(|line| add_included(line, &mut names))?;
     if text.contains("R\"") {
         // What looks like the start of a comment may be inside a raw string.
-        text.lines()
-            .for_each(|line| _ = add_included(line, &mut names));
+        (text.lines()).try_for_each(|line| add_included(line, &mut names))?;
     }
     Some(names)
 }

@@ -74,7 +74,7 @@ impl Stream {
     ///   it, and that work keeps to the declared accesses. Earlier work may not have run yet.
     /// - For a texture or a surface, it uses the handle, and not the pointer.
     /// - `queue` does not destroy the stream, begin or end a capture on it, leave another device
-    ///   current, or wait for a thread that is using the same buffers.
+    ///   current, or wait for a thread that is using this stream or the same buffers.
     /// - Whatever else the work uses outlives it, and in a capture every replay. One that is released
     ///   by [`release_later`](crate::Device::release_later) is dropped after this returns, not in `queue`.
     pub unsafe fn foreign<R>(
@@ -87,9 +87,10 @@ impl Stream {
                 accesses.iter().map(|a| a.region.address() as _).collect();
             let declared = access::declare(self.context(), accesses)?;
             self.submit("foreign work", &declared, |driver, handle| {
-                Ok(process::run_foreign(|| {
-                    queue(&RawStream { driver, handle }, &pointers)
-                }))
+                let queue = || queue(&RawStream { driver, handle }, &pointers);
+                Ok(self
+                    .timeline()
+                    .without_crossing(|| process::run_foreign(queue)))
             })
         })
     }

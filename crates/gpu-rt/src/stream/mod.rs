@@ -133,7 +133,7 @@ impl Stream {
         }
     }
 
-    /// Queues a launch or a replay, which may need memory of the vendor's: for stacks, or for code.
+    /// Queues a launch, which may need memory of the vendor's: for stacks, or for code.
     #[inline(always)]
     pub(crate) fn submit_often<'a>(
         &self,

@@ -11,7 +11,8 @@ use super::Hash;
 use crate::error::{Error, Result};
 
 const DEFAULT_BYTES: u64 = 1 << 30;
-/// How the name of a file starts while it is being written.
+/// How the name of a file starts, and how it does while the file is being written.
+const WHOLE: &str = "gpu-rt-entry-";
 const PARTIAL: &str = "gpu-rt-partial-";
 /// By this age, its writer has been killed.
 const ABANDONED: Duration = Duration::from_secs(600);
@@ -70,7 +71,7 @@ impl Folder {
 
     fn path_of(&self, key: &Hash) -> PathBuf {
         let name: String = key.iter().map(|byte| format!("{byte:02x}")).collect();
-        self.path.join(name)
+        self.path.join(format!("{WHOLE}{name}"))
     }
 
     pub(super) fn read(&self, key: &Hash) -> Option<Vec<u8>> {
@@ -108,8 +109,7 @@ impl Folder {
         let ours = |file: fs::DirEntry| {
             let name = file.file_name().into_string().ok()?;
             let is_partial = name.starts_with(PARTIAL);
-            let is_entry =
-                name.len() == 2 * size_of::<Hash>() && name.bytes().all(|b| b.is_ascii_hexdigit());
+            let is_entry = name.starts_with(WHOLE);
             let metadata = (is_partial || is_entry).then(|| file.metadata())?.ok()?;
             Some((
                 metadata.modified().ok()?,

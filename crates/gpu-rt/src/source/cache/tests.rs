@@ -217,7 +217,7 @@ fn the_entries_used_longest_ago_make_room_and_no_other_file_does() {
         age(new.as_ref().unwrap(), 100 - number as u64);
         entries.extend(new);
     }
-    let notes = folder.path.join("notes.txt");
+    let notes = folder.path.join("a1".repeat(32));
     fs::write(&notes, vec![0; 100 * IMAGE_BYTES]).unwrap();
     age(&notes, 100_000);
     assert!(is_hit(&folder, 0) && !is_hit(&folder, 10));
@@ -276,6 +276,7 @@ fn an_option_that_may_name_a_file_or_this_machine_is_never_cached() {
         "-Wp,-include,a.h",
         "-march=native",
         "-isystem/x",
+        "--imacros=a.h",
     ] {
         assert!(!has_key(option), "{option}");
     }

@@ -122,8 +122,8 @@ impl Compiler for SystemCompiler {
     }
 
     fn compile(&self, job: &Job) -> Result<Compiled> {
-        let private =
-            tempfile::tempdir().map_err(|cause| Error::io("make a temporary folder", cause))?;
+        let private = crate::source::private_folder()
+            .map_err(|cause| Error::io("make a temporary folder", cause))?;
         let build = Build {
             compiler: self,
             job,
