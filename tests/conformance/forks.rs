@@ -8,6 +8,7 @@ use crate::support::Fixture;
 cases! {
     ; alone:
     a_forked_child_gets_errors_and_can_drop_anything,
+    a_child_can_run_the_exit_handlers,
     a_child_never_waits_for_a_lock_that_another_thread_held,
     a_fork_inside_a_capture_ends_it_only_in_the_child,
 }
@@ -70,7 +71,13 @@ fn a_forked_child_gets_errors_and_can_drop_anything(f: &Fixture) -> Outcome {
         drop((step, stream, pinned, event, graph, spare, array, registered));
         !refused.contains(&false)
     });
-    // This one runs the exit handlers.
+    assert_eq!(f.stream.download(&buffer)?, [1, 2]);
+    Ok(())
+}
+
+fn a_child_can_run_the_exit_handlers(f: &Fixture) -> Outcome {
+    let buffer = f.stream.upload(&[1_u32, 2])?;
+    f.stream.synchronize()?;
     join(fork(), || std::process::exit(0));
     assert_eq!(f.stream.download(&buffer)?, [1, 2]);
     Ok(())

@@ -12,7 +12,7 @@ faulting='a_failed_assert_loses|a_fault_loses|a_fault_resolves|a_surfaces_edge'
 # These need two kernels to run at once, and the sanitizer runs one at a time.
 concurrent='reads_and_disjoint_writes|only_blocking_streams'
 # These leak on purpose, so they get memcheck alone.
-leaking='::exits::|forgetting_a_future'
+leaking='::exits::|the_exit_handlers|forgetting_a_future'
 # These fill or measure the card's memory, so nothing runs beside them.
 greedy='out_of_memory|a_full_pool|available_memory|only_its_length|4_gib'
 
