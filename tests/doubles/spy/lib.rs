@@ -1,6 +1,6 @@
 //! Stands between gpu-rt and a vendor's library, to count its handles and to fail its calls.
 //!
-//! That library is the machine's own, or [a CUDA](lazy) that needs no GPU.
+//! That library is the machine's own, or a CUDA that needs no GPU.
 
 mod lazy;
 mod ledger;
