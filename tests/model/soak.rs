@@ -53,6 +53,7 @@ struct Holdings {
     heap_bytes: usize,
     resident_bytes: usize,
     threads: usize,
+    shared_helpers: usize,
     files: usize,
 }
 
@@ -68,6 +69,18 @@ fn exhaust(device: &Device) -> Verdict {
         }
     }
     Ok(stream.synchronize()?)
+}
+
+/// These start whenever they are first needed, which timing decides. Any past their number are not counted.
+fn shared_helpers_among(names: &[String]) -> Verdict<usize> {
+    let crew = std::thread::available_parallelism()?.get() - 1;
+    let kinds = [
+        ("gpu-rt-watcher", 1),
+        ("gpu-rt-staging", crew),
+        ("gpu-rt-cpu", crew),
+    ];
+    let count = |kind| names.iter().filter(|name| name.trim_end() == kind).count();
+    Ok(kinds.map(|(kind, most)| count(kind).min(most)).iter().sum())
 }
 
 impl Holdings {
@@ -89,6 +102,10 @@ impl Holdings {
         unsafe {
             libc::malloc_trim(0)
         };
+        // A thread may end as it is listed.
+        let names: Vec<String> = (fs::read_dir("/proc/self/task")?.flatten())
+            .filter_map(|task| fs::read_to_string(task.path().join("comm")).ok())
+            .collect();
         let status = fs::read_to_string("/proc/self/status")?;
         let field = |name| {
             let line = status.lines().find_map(|line| line.strip_prefix(name));
@@ -102,7 +119,8 @@ impl Holdings {
             handles: spy.map_or(0, |spy| spy.live_handles().len()),
             heap_bytes: HEAP_BYTES.load(Relaxed),
             resident_bytes: field("VmRSS:")? << 10,
-            threads: field("Threads:")?,
+            threads: names.len(),
+            shared_helpers: shared_helpers_among(&names)?,
             files: fs::read_dir("/proc/self/fd")?.count(),
         })
     }
@@ -112,7 +130,7 @@ impl Holdings {
             && self.device_bytes <= before.device_bytes + usize::from(is_real) * DRIVER_ALLOWANCE
             && self.heap_bytes <= before.heap_bytes + HEAP_ALLOWANCE
             && self.resident_bytes <= before.resident_bytes + RESIDENT_ALLOWANCE
-            && self.threads <= before.threads
+            && self.threads - self.shared_helpers <= before.threads - before.shared_helpers
             && self.files <= before.files
     }
 }
