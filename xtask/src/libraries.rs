@@ -80,6 +80,20 @@ const HIP_7: Library = Library {
     long_pairs: &[],
 };
 
+const NCCL_2: Library = Library {
+    sys_crate: "nccl-sys",
+    module: "v2",
+    release: "nccl-2",
+    wrapper: "nccl.h",
+    soname: "libnccl.so.2",
+    table: "Nccl",
+    status: "ncclResult_t",
+    is_linkable: true,
+    per_thread_macro: None,
+    untyped_handles: &[],
+    long_pairs: &[],
+};
+
 pub const LIBRARIES: &[Library] = &[
     Library {
         module: "v12",
@@ -139,5 +153,15 @@ pub const LIBRARIES: &[Library] = &[
         status: "hiprtcResult",
         is_linkable: false,
         ..HIP_7
+    },
+    NCCL_2,
+    Library {
+        module: "rccl",
+        release: "rccl-7",
+        wrapper: "rccl.h",
+        soname: "librccl.so.1",
+        table: "Rccl",
+        is_linkable: false,
+        ..NCCL_2
     },
 ];

@@ -101,7 +101,10 @@ impl<'a> Unit<'a> {
         let pairs = names.into_iter().zip(expansions);
         let meaningful = pairs.filter(|(name, expansion)| {
             // Include guards, attributes, and names that stand for themselves.
-            !expansion.is_empty() && !expansion.starts_with("__attribute__") && name != expansion
+            let is_empty =
+                expansion.is_empty() || expansion.starts_with("__attribute__") || name == expansion;
+            // A struct's initialiser has no type. Its sys crate writes it out.
+            !is_empty && !expansion.starts_with('{')
         });
         Ok(meaningful.map(|(name, text)| (name, text.into())).collect())
     }

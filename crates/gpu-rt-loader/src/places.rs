@@ -167,7 +167,7 @@ fn wheels(vendor: &Vendor, site_packages: &Path) -> Vec<Place> {
     let roots = vendor
         .wheels
         .iter()
-        .map(|wheel| under(site_packages, wheel));
+        .flat_map(|wheel| expand(&under(site_packages, wheel)));
     roots
         .filter(|root| root.is_dir())
         .map(Place::Root)

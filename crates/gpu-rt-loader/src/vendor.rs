@@ -8,7 +8,7 @@ pub struct Vendor {
     /// Standard roots, which on Windows lie under `%ProgramFiles%`. A final `*` stands for any
     /// ending, and the newest is tried first.
     pub installations: &'static [&'static str],
-    /// Roots of the vendor's wheels, under `site-packages`.
+    /// Roots of the vendor's wheels, under `site-packages`. These too may end in `*`.
     pub wheels: &'static [&'static str],
 }
 
@@ -39,5 +39,18 @@ impl Vendor {
             &["/opt/rocm", "/opt/rocm-*"]
         },
         wheels: &["_rocm_sdk_core"],
+    };
+
+    /// NCCL, which is installed by itself or into CUDA's folders.
+    pub const NCCL: Self = Self {
+        variables: &["NCCL_HOME", "NCCL_ROOT", "CUDA_PATH", "CUDA_HOME"],
+        wheels: &["nvidia/nccl", "nvidia/cu13"],
+        ..Self::NVIDIA
+    };
+
+    /// RCCL, whose wheels are named after a family of cards.
+    pub const RCCL: Self = Self {
+        wheels: &["_rocm_sdk_core", "_rocm_sdk_libraries*"],
+        ..Self::AMD
     };
 }

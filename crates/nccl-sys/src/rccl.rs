@@ -1,0 +1,62 @@
+//! AMD's RCCL, of ROCm 6 and 7. It has NCCL's names, a header of its own, and HIP's streams.
+
+use std::path::Path;
+use std::ptr::null;
+
+use gpu_rt_loader::{FileName, LoadError, Spec, Table, Vendor, VersionQuery};
+
+const SPEC: Spec = Spec {
+    title: "RCCL",
+    vendor: &Vendor::RCCL,
+    file: FileName::Dotted("librccl.so"),
+    majors: &[1],
+    known_majors: &[1],
+    version_symbol: "ncclGetVersion",
+    version_query: VersionQuery::FileName,
+    companion: None,
+    linked: None,
+};
+
+gpu_rt_loader::table! {
+    /// The functions of a loaded RCCL.
+    ///
+    /// Its `version` is the one in the file's name, 1.0 in every ROCm. `ncclGetVersion` gives the
+    /// release of NCCL that it follows.
+    pub struct Rccl in "rccl" = unsafe SPEC;
+}
+
+impl Rccl {
+    /// Like [`load`](Self::load), but tries the folder `near`, an absolute path, before the vendor's
+    /// usual places. Name the HIP runtime's, since an RCCL works only with the HIP it was built for.
+    pub fn load_near(near: &Path) -> Result<Self, LoadError> {
+        // SAFETY: `SPEC` gives the vendor's file name, and the version function of its header.
+        unsafe { Table::search(&SPEC, &symbols::SYMBOLS, None, Some(near)) }.map(Self)
+    }
+}
+
+/// What a [`ncclConfig_t`] must start as. An older library reads only the fields that it knows.
+pub const NCCL_CONFIG_INITIALIZER: ncclConfig_t = ncclConfig_t {
+    size: size_of::<ncclConfig_t>(),
+    magic: 0xcafe_beef,
+    version: NCCL_VERSION_CODE,
+    blocking: NCCL_CONFIG_UNDEF_INT,
+    cgaClusterSize: NCCL_CONFIG_UNDEF_INT,
+    minCTAs: NCCL_CONFIG_UNDEF_INT,
+    maxCTAs: NCCL_CONFIG_UNDEF_INT,
+    netName: null(),
+    splitShare: NCCL_CONFIG_UNDEF_INT,
+    trafficClass: NCCL_CONFIG_UNDEF_INT,
+    commName: null(),
+    collnetEnable: NCCL_CONFIG_UNDEF_INT,
+    CTAPolicy: NCCL_CONFIG_UNDEF_INT,
+    shrinkShare: NCCL_CONFIG_UNDEF_INT,
+    nvlsCTAs: NCCL_CONFIG_UNDEF_INT,
+};
+
+/// What a [`ncclSimInfo_t`] must start as.
+pub const NCCL_SIM_INFO_INITIALIZER: ncclSimInfo_t = ncclSimInfo_t {
+    size: size_of::<ncclSimInfo_t>(),
+    magic: 0x7468_5283,
+    version: NCCL_VERSION_CODE,
+    estimatedTime: -1.0,
+};
