@@ -1,0 +1,116 @@
+//! Comparing the calls of ranks that are in this process.
+//!
+//! Such ranks may write straight into each other's buffers, so one with a greater length could write
+//! past another's end. Ranks in other processes reach only the vendor's own buffers.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::fmt;
+use std::sync::{Arc, Mutex, Weak};
+
+use crate::error::{Error, Result};
+use crate::id::UniqueId;
+use crate::operation::{Action, Operation};
+use crate::reduction::Number;
+use crate::sync::lock;
+
+/// One for each communicator.
+#[derive(Default)]
+pub(crate) struct Agreement(Mutex<State>);
+
+#[derive(Default)]
+struct State {
+    ranks: Vec<usize>,
+    /// The calls of whichever of two ranks is ahead.
+    unmatched: BTreeMap<Channel, VecDeque<Call>>,
+}
+
+/// Calls that are matched in order.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Channel {
+    Collectives { lower: usize, higher: usize },
+    Messages { from: usize, to: usize },
+}
+
+#[derive(Clone, Copy)]
+struct Call {
+    rank: usize,
+    action: Action,
+    number: Number,
+    count: usize,
+}
+
+impl Agreement {
+    /// No rank can launch before all have joined, so none misses a call.
+    pub(crate) fn join(id: &UniqueId, rank: usize) -> Arc<Self> {
+        static ALL: Mutex<Vec<(UniqueId, Weak<Agreement>)>> = Mutex::new(Vec::new());
+        let mut all = lock(&ALL);
+        all.retain(|(_, agreement)| agreement.strong_count() > 0);
+        let mut known = all.iter().filter(|(known, _)| known == id);
+        let known = known.find_map(|(_, agreement)| agreement.upgrade());
+        let agreement = known.unwrap_or_else(|| {
+            let new = Arc::default();
+            all.push((id.clone(), Arc::downgrade(&new)));
+            new
+        });
+        lock(&agreement.0).ranks.push(rank);
+        agreement
+    }
+
+    /// Fails if another rank has already made a call that does not match.
+    pub(crate) fn check(&self, rank: usize, operations: &[Operation]) -> Result<()> {
+        let State { ranks, unmatched } = &mut *lock(&self.0);
+        for &other in ranks.iter().filter(|&&other| other != rank) {
+            for operation in operations {
+                let Some(channel) = Channel::of(operation.action, rank, other) else {
+                    continue;
+                };
+                let ours = Call {
+                    rank,
+                    action: operation.action,
+                    number: operation.number,
+                    count: operation.count,
+                };
+                let calls = unmatched.entry(channel).or_default();
+                match calls.front().filter(|theirs| theirs.rank == other) {
+                    None => calls.push_back(ours),
+                    Some(theirs) if theirs.matches(&ours) => drop(calls.pop_front()),
+                    Some(theirs) => return Err(Error::invalid(format!("{ours}, but {theirs}"))),
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Channel {
+    fn of(action: Action, rank: usize, other: usize) -> Option<Self> {
+        match action {
+            Action::Send(to) => (to == other).then_some(Self::Messages { from: rank, to }),
+            Action::Receive(from) => (from == other).then_some(Self::Messages { from, to: rank }),
+            _ => Some(Self::Collectives {
+                lower: rank.min(other),
+                higher: rank.max(other),
+            }),
+        }
+    }
+}
+
+impl Call {
+    /// Both are of one channel.
+    fn matches(&self, other: &Self) -> bool {
+        let is_message = matches!(self.action, Action::Send(_) | Action::Receive(_));
+        (is_message || self.action == other.action)
+            && (self.number, self.count) == (other.number, other.count)
+    }
+}
+
+impl fmt::Display for Call {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (rank, count) = (self.rank, self.count);
+        write!(
+            f,
+            "rank {rank} calls {:?} on {count} of {:?}",
+            self.action, self.number
+        )
+    }
+}

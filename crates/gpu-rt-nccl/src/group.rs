@@ -1,0 +1,129 @@
+//! Operations that go on at the same time.
+
+use std::{fmt, panic, ptr, thread};
+
+use gpu_rt::Stream;
+
+use crate::error::{Error, Result, during};
+use crate::launch::Batch;
+use crate::member::Member;
+use crate::operation::Operation;
+
+/// Operations that go on at the same time, on any communicators and devices.
+///
+/// A group is needed where one operation would wait for another: when ranks send to each other, or
+/// one thread drives several ranks. It also makes many small operations cheaper. Nothing runs before
+/// [`submit`](Self::submit), and a group that is dropped does nothing.
+///
+/// ```no_run
+/// # use gpu_rt_nccl::{Communicator, Group};
+/// # fn shift(ring: &Communicator, stream: &gpu_rt::Stream) -> gpu_rt_nccl::Result<()> {
+/// let (rank, size) = (ring.rank(), ring.size());
+/// let outgoing = stream.upload(&[rank as u32])?;
+/// let mut incoming = stream.zeroed::<u32>(1)?;
+///
+/// let mut group = Group::new();
+/// group.send(ring, stream, &outgoing, (rank + 1) % size)?;
+/// group.receive(ring, stream, &mut incoming, (rank + size - 1) % size)?;
+/// group.submit()?;
+/// # Ok(()) }
+/// ```
+///
+/// It borrows its memory, so one operation cannot write what another uses:
+///
+/// ```compile_fail,E0502
+/// # use gpu_rt_nccl::{Communicator, Group};
+/// # fn swap(pair: &Communicator, stream: &gpu_rt::Stream) -> gpu_rt_nccl::Result<()> {
+/// let mut data = stream.zeroed::<u32>(1)?;
+/// let mut group = Group::new();
+/// group.send(pair, stream, &data, 1)?;
+/// group.receive(pair, stream, &mut data, 1)?;
+/// group.submit()
+/// # }
+/// ```
+#[derive(Default)]
+#[must_use = "a group does nothing until it is submitted"]
+pub struct Group<'a> {
+    /// One for each communicator, in order of first use.
+    batches: Vec<Batch<'a>>,
+}
+
+impl<'a> Group<'a> {
+    /// A group with no operations.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    pub(crate) fn add(
+        &mut self,
+        member: &'a Member,
+        stream: &Stream,
+        operation: Operation,
+    ) -> Result<()> {
+        member.check_device("stream", stream.device())?;
+        member.check()?;
+        if operation.count == 0 {
+            return Ok(());
+        }
+        match (self.batches.iter_mut()).find(|batch| ptr::eq(batch.member, member)) {
+            Some(batch) => batch.add(stream, operation),
+            None => self.batches.push(Batch::new(member, stream, operation)),
+        }
+        Ok(())
+    }
+
+    /// Queues the operations. In the order of work, they all take their place now.
+    ///
+    /// Those of one communicator follow the earlier work of all their streams, and hold up all the
+    /// later. Communicators of one device start in order of first use, which their ranks must share.
+    pub fn submit(self) -> Result<()> {
+        during("Group::submit", || {
+            self.batches.iter().try_for_each(Batch::check)?;
+            self.batches.iter().try_for_each(Batch::prepare)?;
+            let mut devices: Vec<Vec<&Batch<'_>>> = Vec::new();
+            for batch in &self.batches {
+                let device = &batch.member.device;
+                match (devices.iter_mut()).find(|others| others[0].member.device == *device) {
+                    Some(others) => others.push(batch),
+                    None => devices.push(vec![batch]),
+                }
+            }
+            launch_side_by_side(&devices)
+        })
+    }
+}
+
+/// A launch can wait for another device's, and holds its own stream meanwhile, so each has a thread.
+fn launch_side_by_side(devices: &[Vec<&Batch<'_>>]) -> Result<()> {
+    // A failure does not stop the rest, whose peers are waiting.
+    let launch = |batches: &[&Batch<'_>]| first_failure(batches.iter().map(|batch| batch.launch()));
+    let Some((own, others)) = devices.split_first() else {
+        return Ok(());
+    };
+    thread::scope(|scope| {
+        let mut threads = Vec::new();
+        for batches in others {
+            let thread = thread::Builder::new().name("gpu-rt-nccl-launch".into());
+            let thread = thread.spawn_scoped(scope, || launch(batches));
+            threads.push(thread.map_err(|cause| Error::io("start a thread", cause))?);
+        }
+        let own = launch(own);
+        let others = (threads.into_iter()).map(|thread| {
+            thread
+                .join()
+                .unwrap_or_else(|panic| panic::resume_unwind(panic))
+        });
+        own.and(first_failure(others))
+    })
+}
+
+fn first_failure(outcomes: impl Iterator<Item = Result<()>>) -> Result<()> {
+    outcomes.reduce(Result::and).unwrap_or(Ok(()))
+}
+
+impl fmt::Debug for Group<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let count: usize = self.batches.iter().map(Batch::len).sum();
+        write!(f, "Group({count} operations)")
+    }
+}

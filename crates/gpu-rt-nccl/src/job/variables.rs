@@ -1,0 +1,228 @@
+//! What each launcher tells its processes.
+
+use std::str::FromStr;
+
+use super::Job;
+use super::exchange::Meeting;
+use crate::error::{Error, Result};
+
+const PORT: &str = "GPU_RT_NCCL_PORT";
+const DEFAULT_PORT: u16 = 29501;
+
+type Environment<'a> = &'a dyn Fn(&str) -> Option<String>;
+
+struct Launcher {
+    rank: &'static str,
+    size: &'static str,
+    local_rank: &'static [&'static str],
+    local_size: &'static str,
+    /// What tells one job from another, and is the same for all its ranks.
+    name: &'static [&'static str],
+}
+
+/// An earlier one is often started by a later one, whose variables it passes on.
+const LAUNCHERS: [Launcher; 4] = [
+    Launcher {
+        rank: "RANK",
+        size: "WORLD_SIZE",
+        local_rank: &["LOCAL_RANK"],
+        local_size: "LOCAL_WORLD_SIZE",
+        name: &["TORCHELASTIC_RUN_ID"],
+    },
+    Launcher {
+        rank: "OMPI_COMM_WORLD_RANK",
+        size: "OMPI_COMM_WORLD_SIZE",
+        local_rank: &["OMPI_COMM_WORLD_LOCAL_RANK"],
+        local_size: "OMPI_COMM_WORLD_LOCAL_SIZE",
+        name: &["PMIX_NAMESPACE"],
+    },
+    Launcher {
+        rank: "PMI_RANK",
+        size: "PMI_SIZE",
+        local_rank: &["MPI_LOCALRANKID", "SLURM_LOCALID"],
+        local_size: "MPI_LOCALNRANKS",
+        name: &["SLURM_JOB_ID"],
+    },
+    Launcher {
+        rank: "SLURM_PROCID",
+        // A batch script has `SLURM_PROCID` and `SLURM_NTASKS` too, though it is one process.
+        size: "SLURM_STEP_NUM_TASKS",
+        local_rank: &["SLURM_LOCALID"],
+        local_size: "SLURM_STEP_TASKS_PER_NODE",
+        name: &["SLURM_JOB_ID", "SLURM_STEP_ID"],
+    },
+];
+
+pub(super) fn read(environment: Environment<'_>) -> Result<Job> {
+    let variable = &|name: &str| environment(name).filter(|value| !value.is_empty());
+    for launcher in &LAUNCHERS {
+        let Some(size) = number::<usize>(variable, launcher.size)? else {
+            continue;
+        };
+        let (rank_name, size_name) = (launcher.rank, launcher.size);
+        let Some(rank) = number::<usize>(variable, rank_name)? else {
+            // A script may set the size alone, and leave the ranks to another launcher.
+            continue;
+        };
+        if rank >= size {
+            return Err(Error::invalid(format!(
+                "{rank_name} is {rank}, which is not below the {size} of {size_name}"
+            )));
+        }
+        let mut local_ranks = launcher.local_rank.iter();
+        let local_rank = local_ranks.find_map(|name| number(variable, name).transpose());
+        return Ok(Job {
+            rank,
+            size,
+            local_rank: local_rank.transpose()?.unwrap_or(rank),
+            meeting: meeting(variable, launcher, size),
+        });
+    }
+    if let Some(half) = LAUNCHERS.iter().find(|own| variable(own.size).is_some()) {
+        return Err(Error::invalid(format!(
+            "{} is set, but not {}",
+            half.size, half.rank
+        )));
+    }
+    Ok(Job {
+        rank: 0,
+        size: 1,
+        local_rank: 0,
+        meeting: Err(Error::invalid("no launcher started this process")),
+    })
+}
+
+fn number<T: FromStr>(variable: Environment<'_>, name: &str) -> Result<Option<T>> {
+    let parse = |text: String| {
+        let wrong = |_| {
+            Error::invalid(format!(
+                "{name} is {text:?}, which is not a number in range"
+            ))
+        };
+        text.trim().parse().map_err(wrong)
+    };
+    variable(name).map(parse).transpose()
+}
+
+fn meeting(variable: Environment<'_>, launcher: &Launcher, size: usize) -> Result<Meeting> {
+    let is_one_machine = variable(launcher.local_size) == Some(size.to_string());
+    let host = variable("MASTER_ADDR")
+        .or_else(|| is_one_machine.then(|| "127.0.0.1".into()))
+        .or_else(|| variable("SLURM_STEP_NODELIST").map(|nodes| first_node(&nodes)));
+    let host = host.ok_or_else(|| {
+        Error::invalid(
+            "set MASTER_ADDR, for every rank, to the name or address of rank 0's machine",
+        )
+    })?;
+    let port = match number::<u16>(variable, PORT)? {
+        Some(port) => Some(port),
+        None => number::<u16>(variable, "MASTER_PORT")?
+            .map_or(Some(DEFAULT_PORT), |theirs| theirs.checked_add(1)),
+    };
+    let port = port.filter(|&port| port != 0);
+    let name: Vec<_> = launcher
+        .name
+        .iter()
+        .filter_map(|name| variable(name))
+        .collect();
+    Ok(Meeting {
+        host,
+        port: port
+            .ok_or_else(|| Error::invalid(format!("set {PORT} to a port from 1 to 65535")))?,
+        job: name.join("."),
+    })
+}
+
+/// Slurm abbreviates: `rack[2-3]-gpu[07,09],login` starts with `rack2-gpu07`.
+fn first_node(nodes: &str) -> String {
+    let (mut name, mut rest) = (String::new(), nodes);
+    loop {
+        let (plain, after) = rest.split_at(rest.find(['[', ',']).unwrap_or(rest.len()));
+        name += plain;
+        let ranges = after
+            .strip_prefix('[')
+            .and_then(|after| after.split_once(']'));
+        let Some((ranges, after)) = ranges else {
+            return name;
+        };
+        name.extend(ranges.split([',', '-']).next());
+        rest = after;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn job(variables: &str) -> Result<Job> {
+        read(&|name| {
+            let mut pairs = variables.split(' ').filter_map(|pair| pair.split_once('='));
+            pairs.find(|pair| pair.0 == name).map(|pair| pair.1.into())
+        })
+    }
+
+    fn summary(variables: &str) -> Result<String> {
+        let job = job(variables)?;
+        let (rank, size, local) = (job.rank, job.size, job.local_rank);
+        let Meeting { host, port, job } = job.meeting?;
+        Ok(format!("{rank}/{size} {local} {host}:{port} {job}"))
+    }
+
+    const SRUN: &str = "SLURM_PROCID=5 SLURM_STEP_NUM_TASKS=8 SLURM_LOCALID=1 SLURM_JOB_ID=77 \
+        SLURM_STEP_ID=0 SLURM_STEP_TASKS_PER_NODE=4(x2) SLURM_STEP_NODELIST=gpu[07-08]";
+
+    #[test]
+    fn each_launcher_is_read_and_the_innermost_wins() {
+        let torchrun = "RANK=3 WORLD_SIZE=4 LOCAL_RANK=1 MASTER_ADDR=head MASTER_PORT=400";
+        let open_mpi = "OMPI_COMM_WORLD_RANK=1 OMPI_COMM_WORLD_SIZE=2 OMPI_COMM_WORLD_LOCAL_RANK=1 \
+            OMPI_COMM_WORLD_LOCAL_SIZE=2 PMIX_NAMESPACE=n";
+        let mpich = "PMI_RANK=2 PMI_SIZE=4 MPI_LOCALRANKID=0 MASTER_ADDR=a GPU_RT_NCCL_PORT=9";
+        for (variables, expected) in [
+            (SRUN.into(), "5/8 1 gpu07:29501 77.0"),
+            (format!("{SRUN} WORLD_SIZE=8"), "5/8 1 gpu07:29501 77.0"),
+            (format!("{SRUN} {torchrun}"), "3/4 1 head:401 "),
+            (format!("{SRUN} {open_mpi}"), "1/2 1 127.0.0.1:29501 n"),
+            (mpich.into(), "2/4 0 a:9 "),
+        ] {
+            assert_eq!(summary(&variables).unwrap(), expected);
+        }
+    }
+
+    #[test]
+    fn a_plain_start_or_a_batch_script_is_one_rank() {
+        for variables in ["", "SLURM_PROCID=0 SLURM_NTASKS=8", "RANK= WORLD_SIZE="] {
+            let job = job(variables).unwrap();
+            assert_eq!((job.rank, job.size, job.local_rank), (0, 1, 0));
+        }
+    }
+
+    #[test]
+    fn a_wrong_variable_is_named() {
+        for (variables, expected) in [
+            ("RANK=x WORLD_SIZE=2", "RANK is \"x\""),
+            ("RANK=2 WORLD_SIZE=2", "RANK is 2"),
+            ("WORLD_SIZE=2", "but not RANK"),
+            ("RANK=0 WORLD_SIZE=2", "set MASTER_ADDR"),
+            ("RANK=0 WORLD_SIZE=2 MASTER_ADDR=a MASTER_PORT=65535", PORT),
+            (
+                "RANK=0 WORLD_SIZE=2 MASTER_ADDR=a MASTER_PORT=65536",
+                "MASTER_PORT is",
+            ),
+        ] {
+            let message = summary(variables).unwrap_err().to_string();
+            assert!(message.contains(expected), "{message}");
+        }
+    }
+
+    #[test]
+    fn slurms_first_node_is_spelled_out() {
+        for (nodes, first) in [
+            ("a", "a"),
+            ("a,b[1-2]", "a"),
+            ("rack[2-3]-gpu[07,09],login", "rack2-gpu07"),
+            ("n[1", "n"),
+        ] {
+            assert_eq!(first_node(nodes), first);
+        }
+    }
+}

@@ -1,0 +1,26 @@
+#![doc = include_str!("../README.md")]
+
+mod agreement;
+mod communicator;
+mod error;
+mod group;
+mod id;
+mod job;
+mod launch;
+mod member;
+mod methods;
+mod operation;
+mod options;
+mod progress;
+mod reduction;
+mod sync;
+mod vendor;
+mod watchdog;
+
+pub use communicator::Communicator;
+pub use error::{Error, ErrorKind, Result};
+pub use group::Group;
+pub use id::UniqueId;
+pub use job::Job;
+pub use options::CommunicatorOptions;
+pub use reduction::{Reducible, Reduction};

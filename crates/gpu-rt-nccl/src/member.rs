@@ -1,0 +1,128 @@
+//! One rank's state, which its [`Communicator`](crate::Communicator) shares with its watchdog.
+
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Mutex, OnceLock};
+use std::thread::Thread;
+use std::time::Duration;
+
+use gpu_rt::Device;
+
+use crate::agreement::Agreement;
+use crate::error::{Error, ErrorKind, Result};
+use crate::id::UniqueId;
+use crate::progress::Progress;
+use crate::sync::lock;
+use crate::vendor::{self, Handle, Library};
+
+pub(crate) struct Member {
+    pub(crate) device: Device,
+    pub(crate) rank: usize,
+    pub(crate) size: usize,
+    pub(crate) timeout: Duration,
+    pub(crate) library: &'static dyn Library,
+    /// Only the watchdog puts or takes it. Nobody else holds the lock across a call that waits.
+    pub(crate) handle: Mutex<Option<Handle>>,
+    pub(crate) progress: Progress,
+    pub(crate) agreement: Arc<Agreement>,
+    pub(crate) watchdog: OnceLock<Thread>,
+    pub(crate) has_joined: AtomicBool,
+    pub(crate) is_dropped: AtomicBool,
+    pub(crate) has_ended: AtomicBool,
+    /// It is set before the abort, so whoever sees aborted work end can see this too.
+    failure: OnceLock<Error>,
+}
+
+impl Member {
+    pub(crate) fn new(
+        device: &Device,
+        id: &UniqueId,
+        (rank, size): (usize, usize),
+        timeout: Duration,
+    ) -> Result<Self> {
+        if rank >= size || i32::try_from(size).is_err() {
+            return Err(Error::invalid(format!(
+                "there is no rank {rank} in a communicator of size {size}, or no such size"
+            )));
+        }
+        Ok(Self {
+            library: device.while_current(|| vendor::load(device))??,
+            device: device.clone(),
+            rank,
+            size,
+            timeout,
+            handle: Mutex::default(),
+            progress: Progress::new(device)?,
+            agreement: Agreement::join(id, rank),
+            watchdog: OnceLock::new(),
+            has_joined: AtomicBool::new(false),
+            is_dropped: AtomicBool::new(false),
+            has_ended: AtomicBool::new(false),
+            failure: OnceLock::new(),
+        })
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        self.failure.get().cloned().map_or(Ok(()), Err)
+    }
+
+    /// Has the watchdog abort, and gives the first cause.
+    pub(crate) fn fail(&self, cause: Error) -> Error {
+        let (rank, size) = (self.rank, self.size);
+        let named = || cause.prefixed(format_args!("rank {rank} of {size} has stopped"));
+        let first = self.failure.get_or_init(named).clone();
+        self.wake_watchdog();
+        first
+    }
+
+    pub(crate) fn wake_watchdog(&self) {
+        if let Some(watchdog) = self.watchdog.get() {
+            watchdog.unpark();
+        }
+    }
+
+    pub(crate) fn timed_out(&self, what: &str) -> Error {
+        let message = format!(
+            "{what} within {:?}; another rank may be dead, slow, or making other calls",
+            self.timeout
+        );
+        Error::new(ErrorKind::Timeout, message)
+    }
+
+    /// The device is current.
+    pub(crate) fn with_handle<T>(&self, call: impl FnOnce(&mut Handle) -> Result<T>) -> Result<T> {
+        self.check()?;
+        match &mut *lock(&self.handle) {
+            Some(handle) => call(handle),
+            None => self
+                .check()
+                .and(Err(Error::invalid("the communicator is closed"))),
+        }
+    }
+
+    /// How the vendor's last call ended, if it has. The device is current.
+    pub(crate) fn settled(&self) -> Option<Result<()>> {
+        let is_settled = self.with_handle(|handle| self.library.is_settled(handle));
+        is_settled
+            .map(|is_settled| is_settled.then_some(()))
+            .transpose()
+    }
+
+    pub(crate) fn check_device(&self, what: &str, owner: &Device) -> Result<()> {
+        let device = &self.device;
+        if owner == device {
+            return Ok(());
+        }
+        let message = format!("the {what} belongs to {owner}, and the communicator to {device}");
+        Err(Error::new(ErrorKind::WrongDevice, message))
+    }
+
+    pub(crate) fn check_rank(&self, what: &str, rank: usize) -> Result<()> {
+        if rank < self.size {
+            return Ok(());
+        }
+        Err(Error::invalid(format!(
+            "the {what} is rank {rank}, and the communicator has ranks 0 to {}",
+            self.size - 1
+        )))
+    }
+}

@@ -1,0 +1,45 @@
+//! A communicator's settings.
+
+use std::time::Duration;
+
+use crate::error::{Error, Result};
+
+/// How to make a [`Communicator`](crate::Communicator).
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[must_use]
+pub struct CommunicatorOptions {
+    timeout: Duration,
+}
+
+impl Default for CommunicatorOptions {
+    fn default() -> Self {
+        Self {
+            timeout: Duration::from_secs(600),
+        }
+    }
+}
+
+impl CommunicatorOptions {
+    /// The defaults: a timeout of ten minutes.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// How long joining, closing, and each operation or group may take. `Duration::MAX` is no limit.
+    ///
+    /// An operation's time starts when this rank's device reaches it, so earlier work of this rank
+    /// does not count. That of other ranks does.
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.timeout = timeout;
+        self
+    }
+
+    pub(crate) fn checked_timeout(self) -> Result<Duration> {
+        if self.timeout.is_zero() {
+            return Err(Error::invalid(
+                "the timeout is zero; for no limit, use Duration::MAX",
+            ));
+        }
+        Ok(self.timeout)
+    }
+}
