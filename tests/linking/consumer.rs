@@ -100,6 +100,8 @@ impl Consumer {
             "CUDA_HOME",
             "ROCM_PATH",
             "HIP_PATH",
+            "NCCL_HOME",
+            "NCCL_ROOT",
             "GPU_RT_LIBRARY_PATH",
         ] {
             cargo.env_remove(variable);

@@ -218,3 +218,20 @@ fn hip_links_with_no_headers_and_calls_the_current_generation() {
         print!("{status} {} {:?}", env!("SDK_MAJOR"), option_env!("SDK_INCLUDE"))"#;
     assert_eq!(consumer.run(main), "hipErrorNoDevice 6 None");
 }
+
+#[test]
+#[ignore = "slow: runs cargo"]
+fn nccl_links_from_a_wheel_though_cuda_is_elsewhere() {
+    let mut consumer = Consumer::of("nccl-sys", "link");
+    let wheel = "venv/lib/python3.12/site-packages/nvidia/nccl";
+    let source = "int ncclGetVersion(int *version) { *version = 22809; return 0; }";
+    consumer.library(&format!("{wheel}/lib/libnccl.so.2"), source);
+    consumer.write(&format!("{wheel}/include/nccl.h"), "#define NCCL_MAJOR 2\n");
+    consumer.set("VIRTUAL_ENV", "venv");
+    consumer.set("CUDA_HOME", "cuda");
+    let main = r#"
+        let mut version = 0;
+        unsafe { nccl_sys::linked::ncclGetVersion(&mut version) }.result()?;
+        print!("{version} {} {}", env!("SDK_MAJOR"), env!("SDK_ROOT"))"#;
+    assert_eq!(consumer.run(main), format!("22809 2 @/{wheel}"));
+}

@@ -5,3 +5,4 @@ mod backend;
 mod checks;
 mod cuda;
 mod hip;
+mod nccl;

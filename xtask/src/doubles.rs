@@ -21,7 +21,7 @@ pub fn run(root: &Path, args: &vendor::Args) -> Result<()> {
     let called = called_by_hip_backend(root)?;
     in_parallel(&[6, 7], |&major| build_hip(root, &out, major, &called))?;
 
-    build_cudla(root, &out)?;
+    in_parallel(&[build_cudla, build_nccl], |build| build(root, &out))?;
 
     let listing: String = called.iter().flat_map(|name| [name, "\n"]).collect();
     fs::write(out.join("hip-calls.txt"), listing)?;
@@ -95,6 +95,32 @@ fn build_cudla(root: &Path, out: &Path) -> Result<()> {
     build_library(over_driver, &["runtime.cpp".into()], &runtime)
 }
 
+/// With the stand-in for CUDA again, as three GPUs.
+fn build_nccl(root: &Path, out: &Path) -> Result<()> {
+    let folder = new_folder(out, "nccl")?;
+    let compiler = || compiler(root, "nccl", &["cuda-13", "nccl-2"]);
+    let driver = folder.join("libcuda.so.1");
+    build_library(compiler(), &["gpus.cpp".into()], &driver)?;
+    for (source, name) in [
+        ("../cuda/runtime.cpp", "libcudart.so.13"),
+        ("calls.cpp", "libnccl.so.2"),
+    ] {
+        let mut over_driver = compiler();
+        over_driver.args(["-Wl,-rpath,$ORIGIN", "-Wl,--no-as-needed"]);
+        over_driver.arg(&driver);
+        build_library(over_driver, &[source.into()], &folder.join(name))?;
+    }
+    build_rccl(root, &[], &folder.join("rccl-initialisers.so"))
+}
+
+fn build_rccl(root: &Path, needed: &[&Path], library: &Path) -> Result<()> {
+    let mut compiler = compiler(root, "nccl", &["rccl-7"]);
+    compiler.arg("-idirafter").arg(root.join("headers/system"));
+    compiler.args(["-Wl,-rpath,$ORIGIN", "-Wl,--no-as-needed"]);
+    compiler.args(needed);
+    build_library(compiler, &["rccl.cpp".into()], library)
+}
+
 fn build_hip(root: &Path, out: &Path, major: u32, called: &BTreeSet<String>) -> Result<()> {
     let folder = new_folder(out, &format!("hip{major}"))?;
     let empty_libraries = tempfile::tempdir()?;
@@ -131,6 +157,10 @@ fn build_hip(root: &Path, out: &Path, major: u32, called: &BTreeSet<String>) -> 
         missing.is_empty(),
         "the backend calls {missing:?}, which the double of ROCm {major} lacks"
     );
+
+    let nccl = empty_libraries.path().join("libnccl.so.2");
+    build_library(compiler(root, "hip", &[]), &[], &nccl)?;
+    build_rccl(root, &[&runtime, &nccl], &folder.join("librccl.so.1"))?;
 
     let mut hipcc = needing(&[])?;
     hipcc.args(["hipcc.cpp", "-Wl,--allow-shlib-undefined,-rpath,$ORIGIN"]);

@@ -22,6 +22,7 @@ struct State {
     ranks: Vec<usize>,
     /// The calls of whichever of two ranks is ahead.
     unmatched: BTreeMap<Channel, VecDeque<Call>>,
+    mismatch: Option<Error>,
 }
 
 /// Calls that are matched in order.
@@ -58,7 +59,22 @@ impl Agreement {
 
     /// Fails if another rank has already made a call that does not match.
     pub(crate) fn check(&self, rank: usize, operations: &[Operation]) -> Result<()> {
-        let State { ranks, unmatched } = &mut *lock(&self.0);
+        let state = &mut *lock(&self.0);
+        let outcome = state.compare(rank, operations);
+        outcome.inspect_err(|cause| state.mismatch = Some(cause.clone()))
+    }
+
+    /// Fails once any two ranks have disagreed, so that the one that was first stops waiting.
+    pub(crate) fn check_unbroken(&self) -> Result<()> {
+        lock(&self.0).mismatch.clone().map_or(Ok(()), Err)
+    }
+}
+
+impl State {
+    fn compare(&mut self, rank: usize, operations: &[Operation]) -> Result<()> {
+        let Self {
+            ranks, unmatched, ..
+        } = self;
         for &other in ranks.iter().filter(|&&other| other != rank) {
             for operation in operations {
                 let Some(channel) = Channel::of(operation.action, rank, other) else {

@@ -73,6 +73,7 @@ fn watch(member: &Member) -> Result<()> {
         let look = || (member.progress.stage(), member.settled());
         let (stage, settled) = member.device.while_current(look)?;
         settled.transpose()?;
+        member.agreement.check_unbroken()?;
         if stage != last {
             (last, since) = (stage, Instant::now());
         }

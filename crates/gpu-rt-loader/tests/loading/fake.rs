@@ -11,7 +11,7 @@ const SPEC: Spec = Spec {
     vendor: &Vendor {
         variables: &["FAKE_HOME"],
         installations: &[],
-        wheels: &["fake/runtime", "fake/compiler"],
+        wheels: &["fake/runtime", "fake/compiler", "fake_for_*"],
     },
     file: FileName::Dotted("libfake.so"),
     majors: &[3, 2],

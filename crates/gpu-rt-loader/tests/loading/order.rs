@@ -141,6 +141,16 @@ fn near_follows_the_override_and_covers_neighbouring_wheels() {
 }
 
 #[test]
+fn a_wheel_with_a_cards_name_is_found() {
+    Machine::new()
+        .library("site/fake_for_gfx94X/lib/libfake.so.3", &release(3, 1))
+        .check(|root| {
+            let near = root.join("site/fake/runtime/lib");
+            assert_eq!(version(fake::search(None, Some(&near))), "3.1");
+        });
+}
+
+#[test]
 fn the_best_major_in_a_folder_wins() {
     Machine::new()
         .library("a/libfake.so.2", &release(2, 9))

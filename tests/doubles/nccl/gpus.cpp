@@ -1,0 +1,25 @@
+// libcuda.so.1: the stand-in for CUDA, widened to several GPUs.
+#include <cuda.h>
+
+#define cuDeviceGetCount single_device_count
+#define cuDeviceGet single_device
+#define cuDevicePrimaryCtxRetain single_context
+#include "../cuda/driver.cpp"
+#undef cuDeviceGetCount
+#undef cuDeviceGet
+#undef cuDevicePrimaryCtxRetain
+
+#include <algorithm>
+
+constexpr int GPUS = 3;
+static CUctx_st contexts[GPUS];
+
+CUresult cuDeviceGetCount(int *count) { return give(count, GPUS); }
+CUresult cuDeviceGet(CUdevice *device, int ordinal) { return ordinal < GPUS ? give(device, ordinal) : CUDA_ERROR_INVALID_DEVICE; }
+CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) { return give(context, &contexts[device]); }
+
+template <class T> static CUresult fill(CUdeviceptr to, T value, size_t count, CUstream stream) {
+    return submit(stream, [=] { std::fill_n(reinterpret_cast<volatile T *>(to), count, value); });
+}
+CUresult cuMemsetD16Async(CUdeviceptr to, unsigned short value, size_t count, CUstream stream) { return fill(to, value, count, stream); }
+CUresult cuMemsetD32Async(CUdeviceptr to, unsigned value, size_t count, CUstream stream) { return fill(to, value, count, stream); }

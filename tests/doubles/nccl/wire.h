@@ -1,0 +1,66 @@
+// How the double's ranks talk, in one process or several: each message is a file in the id's folder.
+#pragma once
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <fstream>
+#include <sstream>
+#include <string>
+#include <vector>
+
+struct Wire {
+    std::string folder;
+    int rank, size;
+    std::atomic<bool> is_aborted{false}, has_lost_peer{false};
+
+    std::string path(const std::string &name, int from, int to = 0) const {
+        return folder + "/" + name + "-" + std::to_string(from) + "-" + std::to_string(to);
+    }
+
+    static bool exists(const std::string &path) { return !access(path.c_str(), F_OK); }
+
+    static void put(const std::string &path, const void *bytes = "", size_t count = 0) {
+        std::ofstream(path + ".part").write(static_cast<const char *>(bytes), count);
+        rename((path + ".part").c_str(), path.c_str());
+    }
+
+    static std::string take(const std::string &path) {
+        std::stringstream bytes;
+        bytes << std::ifstream(path).rdbuf();
+        unlink(path.c_str());
+        return bytes.str();
+    }
+
+    // A rank holds a lock for as long as its process lives.
+    void announce() const {
+        flock(open(path("alive", rank).c_str(), O_CREAT | O_RDONLY, 0600), LOCK_EX);
+        put(path("joined", rank));
+    }
+
+    bool is_dead(int peer) const {
+        if (!exists(path("joined", peer))) return false;
+        int file = open(path("alive", peer).c_str(), O_RDONLY);
+        bool is_free = !flock(file, LOCK_SH | LOCK_NB);
+        return close(file), is_free;
+    }
+
+    // As in NCCL, a lost peer is reported, and only an abort ends the wait.
+    bool wait(int peer, const std::string &path, bool until_exists = true) {
+        for (; !is_aborted; usleep(200)) {
+            bool was_dead = is_dead(peer);
+            if (exists(path) == until_exists) return true;
+            if (was_dead) has_lost_peer = true;
+        }
+        return false;
+    }
+
+    bool meet_all(const std::string &name) {
+        put(path(name, rank));
+        for (int peer = 0; peer < size; peer++)
+            if (!wait(peer, path(name, peer))) return false;
+        return true;
+    }
+};

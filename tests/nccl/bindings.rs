@@ -1,0 +1,68 @@
+//! What only the double can show.
+
+use std::fmt::Debug;
+use std::path::Path;
+
+use gpu_rt_nccl::{ErrorKind, UniqueId};
+use nccl_sys::rccl;
+use nccl_sys::v2::{self, Nccl};
+
+use crate::rank::skip;
+use crate::{Outcome, Rank, assert_fails, cases};
+
+cases! {
+    the_initialisers_are_those_of_the_headers: 1,
+    a_library_that_is_too_old_is_refused_by_name: 1,
+}
+
+fn double() -> Option<Nccl> {
+    Nccl::load()
+        .ok()
+        .filter(|nccl| nccl.has("ncclDoubleConfig"))
+}
+
+fn compare<T: Debug>(file: &Path, symbol: &str, ours: T) -> Outcome {
+    // SAFETY: the file is a double, in which the symbol is a static of this type.
+    let theirs = unsafe {
+        let library = libloading::Library::new(file)?;
+        library.get::<*const T>(symbol.as_bytes())?.read()
+    };
+    assert_eq!(format!("{ours:?}"), format!("{theirs:?}"));
+    Ok(())
+}
+
+fn the_initialisers_are_those_of_the_headers(_: &Rank) -> Outcome {
+    let Some(double) = double() else {
+        return skip("it needs the double");
+    };
+    let file = double.path();
+    compare(file, "ncclDoubleConfig", v2::NCCL_CONFIG_INITIALIZER)?;
+    compare(
+        file,
+        "ncclDoubleCollConfig",
+        v2::NCCL_COLLCONFIG_INITIALIZER,
+    )?;
+    compare(
+        file,
+        "ncclDoubleEncryptionConfig",
+        v2::NCCL_ENCRYPTION_CONFIG_INITIALIZER,
+    )?;
+    compare(file, "ncclDoubleSimInfo", v2::NCCL_SIM_INFO_INITIALIZER)?;
+    let file = &file.with_file_name("rccl-initialisers.so");
+    compare(file, "rcclDoubleConfig", rccl::NCCL_CONFIG_INITIALIZER)?;
+    compare(file, "rcclDoubleSimInfo", rccl::NCCL_SIM_INFO_INITIALIZER)
+}
+
+fn a_library_that_is_too_old_is_refused_by_name(rank: &Rank) -> Outcome {
+    if double().is_none() {
+        return skip("it needs the double");
+    }
+    // SAFETY: no other thread reads the environment.
+    unsafe { std::env::set_var("NCCL_DOUBLE_VERSION", "21701") };
+    assert_fails(
+        UniqueId::new(&rank.device),
+        ErrorKind::Unavailable,
+        "is release 2.17",
+    );
+    Ok(())
+}
