@@ -13,6 +13,7 @@ use crate::{Outcome, Rank, assert_fails, cases, launcher};
 cases! {
     a_slow_peer_and_long_earlier_work_are_no_error: 2,
     a_peer_that_stalls_times_out_and_frees_the_stream: 2,
+    a_call_that_waits_for_room_in_the_queue_times_out: 2,
     a_peer_that_never_connects_times_out: 2,
     a_peer_that_never_joins_times_out: 1,
     a_killed_peer_is_an_error: 2,
@@ -75,6 +76,20 @@ fn a_peer_that_stalls_times_out_and_frees_the_stream(rank: &Rank) -> Outcome {
     let again = rank.join()?;
     rank.exercise(&again)?;
     Ok(again.close()?)
+}
+
+fn a_call_that_waits_for_room_in_the_queue_times_out(rank: &Rank) -> Outcome {
+    let world = rank.join_impatiently()?;
+    rank.exercise(&world)?;
+    if rank.number == 0 {
+        let (mut data, start) = (rank.stream.zeroed::<u32>(4)?, Instant::now());
+        let queued =
+            (0..u32::MAX).try_for_each(|_| world.all_reduce_in_place(&rank.stream, &mut data, Sum));
+        assert_fails(queued, Timeout, "did not end");
+        rank.stream.synchronize()?;
+        assert_took_one_timeout(rank, start);
+    }
+    rank.meet("timed-out")
 }
 
 fn a_peer_that_never_connects_times_out(rank: &Rank) -> Outcome {

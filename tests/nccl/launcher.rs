@@ -18,7 +18,7 @@ pub const CASE: &str = "GPU_RT_TEST_CASE";
 pub const SKIPPED: &str = "skipped: ";
 /// A rank prints this if it is about to be killed on purpose.
 pub const DYING: &str = "dying";
-const PATIENCE: Duration = Duration::from_secs(60);
+const PATIENCE: Duration = Duration::from_secs(40);
 
 enum Machine {
     Gpus(usize),

@@ -1,19 +1,16 @@
 //! One rank of a communicator: making it, hearing of its failure, and ending it.
 
-use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
+use std::{fmt, slice};
 
 use gpu_rt::Device;
 
 use crate::error::{Error, ErrorKind, Result, during};
-use crate::member::Member;
+use crate::member::{Member, wait_until_ended};
 use crate::sync::poll;
 use crate::{CommunicatorOptions, UniqueId, watchdog};
-
-/// How long a failure waits for the vendor's threads to end, since the program may be about to exit.
-const GRACE: Duration = Duration::from_secs(5);
 
 /// One device's place, its *rank*, among devices that work together.
 ///
@@ -65,7 +62,7 @@ impl Communicator {
     ) -> Result<Self> {
         during("Communicator::new", || {
             let joining = Self::begin(device, id, (rank, size), options.checked_timeout()?)?;
-            wait_until_joined(std::slice::from_ref(&joining)).map(|()| joining)
+            wait_until_joined(slice::from_ref(&joining)).map(|()| joining)
         })
     }
 
@@ -151,14 +148,14 @@ impl Communicator {
 
     /// Waits for its operations and for what it still has to send, and releases it.
     ///
-    /// Call it before the process ends, or other ranks may miss the end of the last operation. It can
-    /// wait for them to close or drop theirs, so a thread that has several ranks should drop them.
+    /// Call it before the process ends, since exit gives a communicator only two seconds for that. It
+    /// can wait for other ranks to close or drop theirs, so a thread that has several should drop them.
     pub fn close(self) -> Result<()> {
         during("Communicator::close", || {
             let member = Arc::clone(&self.0);
             member.progress.wait()?;
             drop(self);
-            if !wait_until_ended(&member, member.timeout) {
+            if !wait_until_ended(slice::from_ref(&member), member.timeout) {
                 return Err(member.fail(member.timed_out("the communicator did not close")));
             }
             member.check()
@@ -168,22 +165,14 @@ impl Communicator {
 
 /// The watchdogs keep the time. If one fails, the others have nothing to wait for.
 fn wait_until_joined(ranks: &[Communicator]) -> Result<()> {
-    let members = || ranks.iter().map(Communicator::member);
-    let outcome = poll(|_| match members().try_for_each(Member::check) {
-        Ok(()) if !members().all(|member| member.has_joined.load(SeqCst)) => None,
-        outcome => Some(outcome),
-    });
-    outcome.inspect_err(|cause| {
-        members().for_each(|member| drop(member.fail(cause.clone())));
-        members().for_each(|member| _ = wait_until_ended(member, GRACE));
-    })
-}
-
-fn wait_until_ended(member: &Member, patience: Duration) -> bool {
-    poll(|waited| {
-        let has_ended = member.has_ended.load(SeqCst);
-        (has_ended || waited > patience).then_some(has_ended)
-    })
+    let members: Vec<_> = ranks.iter().map(|rank| Arc::clone(&rank.0)).collect();
+    let outcome = poll(
+        |_| match members.iter().try_for_each(|member| member.check()) {
+            Ok(()) if !members.iter().all(|member| member.has_joined.load(SeqCst)) => None,
+            outcome => Some(outcome),
+        },
+    );
+    outcome.inspect_err(|cause| Member::abort_all(&members, cause))
 }
 
 // Once it has joined this takes no lock, so it is also safe in a forked child.
@@ -192,8 +181,7 @@ impl Drop for Communicator {
         if !self.0.has_joined.load(SeqCst) {
             self.abort();
         }
-        self.0.is_dropped.store(true, SeqCst);
-        self.0.wake_watchdog();
+        self.0.leave();
     }
 }
 

@@ -23,7 +23,7 @@ pub enum ErrorKind {
     Timeout,
     /// The connection to another rank broke.
     PeerLost,
-    /// [`Communicator::abort`](crate::Communicator::abort) was called.
+    /// [`Communicator::abort`](crate::Communicator::abort) was called, or the process is exiting.
     Aborted,
     /// A socket could not be opened, or a thread could not be started.
     Io,

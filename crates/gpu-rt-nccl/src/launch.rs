@@ -1,10 +1,12 @@
 //! Putting one communicator's operations on a stream.
 
 use std::ffi::c_void;
+use std::sync::atomic::Ordering::SeqCst;
 
 use gpu_rt::{Access, CaptureStatus, Stream};
 
 use crate::error::{Error, ErrorKind, Result};
+use crate::exit;
 use crate::member::Member;
 use crate::operation::{Action, Operation};
 use crate::sync::{lock, poll};
@@ -90,6 +92,9 @@ impl<'a> Batch<'a> {
         let member = self.member;
         let launched = member.progress.timed(&self.stream, || {
             member.check()?;
+            if member.is_leaving.load(SeqCst) {
+                return Err(exit::refusal());
+            }
             member.wake_watchdog();
             member.agreement.check(member.rank, &self.operations)?;
             // SAFETY: the operations use only what they declare, and `queue` returns only once the

@@ -3,6 +3,7 @@
 mod agreement;
 mod communicator;
 mod error;
+mod exit;
 mod group;
 mod id;
 mod job;

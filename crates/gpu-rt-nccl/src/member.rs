@@ -1,6 +1,6 @@
 //! One rank's state, which its [`Communicator`](crate::Communicator) shares with its watchdog.
 
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::thread::Thread;
 use std::time::Duration;
@@ -11,8 +11,11 @@ use crate::agreement::Agreement;
 use crate::error::{Error, ErrorKind, Result};
 use crate::id::UniqueId;
 use crate::progress::Progress;
-use crate::sync::lock;
+use crate::sync::{lock, poll};
 use crate::vendor::{self, Handle, Library};
+
+/// How long an abort is waited for, where the vendor's threads should not outlive the caller.
+const GRACE: Duration = Duration::from_secs(5);
 
 pub(crate) struct Member {
     pub(crate) device: Device,
@@ -26,7 +29,8 @@ pub(crate) struct Member {
     pub(crate) agreement: Arc<Agreement>,
     pub(crate) watchdog: OnceLock<Thread>,
     pub(crate) has_joined: AtomicBool,
-    pub(crate) is_dropped: AtomicBool,
+    /// It has been dropped, or the process is exiting.
+    pub(crate) is_leaving: AtomicBool,
     pub(crate) has_ended: AtomicBool,
     /// It is set before the abort, so whoever sees aborted work end can see this too.
     failure: OnceLock<Error>,
@@ -55,7 +59,7 @@ impl Member {
             agreement: Agreement::join(id, rank),
             watchdog: OnceLock::new(),
             has_joined: AtomicBool::new(false),
-            is_dropped: AtomicBool::new(false),
+            is_leaving: AtomicBool::new(false),
             has_ended: AtomicBool::new(false),
             failure: OnceLock::new(),
         })
@@ -72,6 +76,19 @@ impl Member {
         let first = self.failure.get_or_init(named).clone();
         self.wake_watchdog();
         first
+    }
+
+    pub(crate) fn abort_all(members: &[Arc<Self>], cause: &Error) {
+        members
+            .iter()
+            .for_each(|member| drop(member.fail(cause.clone())));
+        wait_until_ended(members, GRACE);
+    }
+
+    /// Has the watchdog close it once it is idle.
+    pub(crate) fn leave(&self) {
+        self.is_leaving.store(true, SeqCst);
+        self.wake_watchdog();
     }
 
     pub(crate) fn wake_watchdog(&self) {
@@ -125,4 +142,12 @@ impl Member {
             self.size - 1
         )))
     }
+}
+
+/// Whether their watchdogs all ended in time.
+pub(crate) fn wait_until_ended(members: &[Arc<Member>], patience: Duration) -> bool {
+    poll(|waited| {
+        let have_ended = members.iter().all(|member| member.has_ended.load(SeqCst));
+        (have_ended || waited > patience).then_some(have_ended)
+    })
 }

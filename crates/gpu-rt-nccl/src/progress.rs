@@ -51,7 +51,6 @@ impl Progress {
         Ok(stream.fill(counter, before.wrapping_add(2))?)
     }
 
-    /// The device is current, so its runtime has not been torn down.
     pub(crate) fn stage(&self) -> Stage {
         // SAFETY: `self` keeps the word, which only the device writes, whole.
         let counter = unsafe { AtomicU32::from_ptr(self.on_host as *mut u32) };

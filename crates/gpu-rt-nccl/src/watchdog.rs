@@ -9,6 +9,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use crate::error::{Error, Result};
+use crate::exit;
 use crate::id::UniqueId;
 use crate::member::Member;
 use crate::progress::Stage;
@@ -16,8 +17,11 @@ use crate::sync::{lock, poll};
 
 /// Between looks while there is work. With none, the thread sleeps until it is woken.
 const PAUSE: Duration = Duration::from_millis(10);
+/// After this long with no progress, the device may have been lost.
+const SUSPICIOUS: Duration = Duration::from_secs(1);
 
 pub(crate) fn start(member: &Arc<Member>, id: &UniqueId) -> Result<()> {
+    exit::enrol(member);
     let (own, id) = (Arc::clone(member), id.clone());
     let thread = thread::Builder::new().name("gpu-rt-nccl".into());
     let thread = thread.spawn(move || run(&own, &id));
@@ -33,57 +37,56 @@ fn run(member: &Member, id: &UniqueId) {
         // A launch takes an empty place to mean that the abort is over, so the lock is held throughout.
         let mut place = lock(&member.handle);
         if let Some(handle) = place.take() {
-            // After a fault, or at exit, it leaks.
-            let _ = member.device.while_current(|| member.library.abort(handle));
+            // There is nobody to tell, and nothing else to try.
+            let _ = member.library.abort(handle);
         }
     }
     member.has_ended.store(true, SeqCst);
 }
 
 fn join(member: &Member, id: &UniqueId) -> Result<()> {
-    let begin = || {
-        member
-            .library
-            .begin_joining(&id.0, member.rank, member.size)
-    };
-    let handle = member.device.while_current(begin)??;
+    // It stays current, since `while_current` is refused at exit, when there is still work to do here.
+    gpu_rt::backend::get(member.device.backend())?.set_device(member.device.ordinal())?;
+    let handle = (member.library).begin_joining(&id.0, member.rank, member.size)?;
     *lock(&member.handle) = Some(handle);
-    let joined = settle(member, "not every rank joined");
-    // This makes gpu-rt stop our calls at exit before the library, now started, is torn down.
-    member.device.release_later(|| ());
-    joined.map(|()| member.has_joined.store(true, SeqCst))
+    exit::watch();
+    settle(member, "not every rank joined")?;
+    exit::watch();
+    member.has_joined.store(true, SeqCst);
+    Ok(())
 }
 
 fn settle(member: &Member, what: &str) -> Result<()> {
-    poll(
-        |waited| match member.device.while_current(|| member.settled()) {
-            Ok(None) => (waited > member.timeout).then(|| Err(member.timed_out(what))),
-            Ok(outcome) => outcome,
-            Err(cause) => Some(Err(cause.into())),
-        },
-    )
+    poll(|waited| {
+        let timed_out = || (waited > member.timeout).then(|| Err(member.timed_out(what)));
+        member.settled().or_else(timed_out)
+    })
 }
 
-/// It returns once the communicator is dropped and idle, or has failed.
+/// It returns once the communicator is leaving and idle, or has failed.
 fn watch(member: &Member) -> Result<()> {
     let (mut last, mut since) = (Stage::Idle, Instant::now());
     loop {
-        // Read first, so that no launch can come between the two.
-        let is_dropped = member.is_dropped.load(SeqCst);
-        let look = || (member.progress.stage(), member.settled());
-        let (stage, settled) = member.device.while_current(look)?;
-        settled.transpose()?;
+        // A launch reads this after it has changed the stage, so one of the two sees the other.
+        let is_leaving = member.is_leaving.load(SeqCst);
+        member.settled().transpose()?;
         member.agreement.check_unbroken()?;
+        let stage = member.progress.stage();
         if stage != last {
             (last, since) = (stage, Instant::now());
         }
         match stage {
-            Stage::Idle if is_dropped => return Ok(()),
+            Stage::Idle if is_leaving => return Ok(()),
             Stage::Idle => thread::park(),
             Stage::Running(_) if since.elapsed() > member.timeout => {
                 return Err(member.timed_out("an operation did not end"));
             }
-            _ => thread::sleep(PAUSE),
+            _ => {
+                if since.elapsed() > SUSPICIOUS {
+                    member.device.while_current(|| ())?;
+                }
+                thread::sleep(PAUSE);
+            }
         }
     }
 }
@@ -91,10 +94,8 @@ fn watch(member: &Member) -> Result<()> {
 /// Lets what is still on its way to other ranks arrive.
 fn leave(member: &Member) -> Result<()> {
     let library = member.library;
-    let finalize = || member.with_handle(|handle| library.begin_finalizing(handle));
-    member.device.while_current(finalize)??;
+    member.with_handle(|handle| library.begin_finalizing(handle))?;
     settle(member, "the communicator did not close")?;
     let handle = lock(&member.handle).take();
-    let destroy = || handle.map_or(Ok(()), |handle| library.destroy(handle));
-    member.device.while_current(destroy)?
+    handle.map_or(Ok(()), |handle| library.destroy(handle))
 }

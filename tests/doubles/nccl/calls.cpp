@@ -43,6 +43,10 @@ static ncclResult_t in_background(ncclComm_t comm, std::function<void()> work) {
     return ncclInProgress;
 }
 
+// The real library's teardown waits for its kernels, and pulls CUDA from under its threads.
+static std::atomic<int> unreleased{0};
+static void tear_down() { require(!unreleased, "a communicator outlives the library"); }
+
 extern "C" {
 ncclConfig_t ncclDoubleConfig = NCCL_CONFIG_INITIALIZER;
 ncclCollConfig_t ncclDoubleCollConfig = NCCL_COLLCONFIG_INITIALIZER;
@@ -68,6 +72,8 @@ ncclResult_t ncclCommInitRankConfig(ncclComm_t *made, int size, ncclUniqueId id,
     require(0 <= rank && rank < size, "a rank out of range");
     std::string folder(id.internal, strnlen(id.internal, sizeof id.internal));
     if (!Wire::exists(folder)) return ncclInternalError;
+    static const int is_watching [[maybe_unused]] = atexit(tear_down);
+    unreleased++;
     auto comm = *made = new ncclComm;
     comm->wire.folder = folder, comm->wire.rank = rank, comm->wire.size = size;
     require(!cuCtxGetCurrent(&comm->context) && comm->context, "no device is current");
@@ -89,14 +95,14 @@ ncclResult_t ncclCommFinalize(ncclComm_t comm) {
 ncclResult_t ncclCommDestroy(ncclComm_t comm) {
     auto lock = enter(comm);
     require(comm->is_finalized, "destroyed before it was finalized");
-    return comm->has_ended = true, ncclSuccess;
+    return comm->has_ended = true, unreleased--, ncclSuccess;
 }
 
 ncclResult_t ncclCommAbort(ncclComm_t comm) {
     auto lock = enter(comm, false);
     comm->wire.is_aborted = true;
     while (comm->is_in_progress || comm->kernels) usleep(200);
-    return comm->has_ended = true, ncclSuccess;
+    return comm->has_ended = true, unreleased--, ncclSuccess;
 }
 
 struct Group {

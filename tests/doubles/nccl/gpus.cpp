@@ -1,4 +1,5 @@
 // libcuda.so.1: the stand-in for CUDA, widened to several GPUs.
+#include <cuda_runtime_api.h>
 #include <cuda.h>
 
 #define cuDeviceGetCount single_device_count
@@ -17,6 +18,9 @@ static CUctx_st contexts[GPUS];
 CUresult cuDeviceGetCount(int *count) { return give(count, GPUS); }
 CUresult cuDeviceGet(CUdevice *device, int ordinal) { return ordinal < GPUS ? give(device, ordinal) : CUDA_ERROR_INVALID_DEVICE; }
 CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) { return give(context, &contexts[device]); }
+
+// It is found here, through the runtime's library, which lacks it.
+cudaError_t cudaSetDevice(int device) { return current = &contexts[device], cudaSuccess; }
 
 template <class T> static CUresult fill(CUdeviceptr to, T value, size_t count, CUstream stream) {
     return submit(stream, [=] { std::fill_n(reinterpret_cast<volatile T *>(to), count, value); });
