@@ -11,9 +11,9 @@ use crate::rank::hold_up;
 use crate::{Outcome, Rank, assert_fails, cases, launcher};
 
 cases! {
+    a_call_that_waits_for_room_in_the_queue_times_out: 2,
     a_slow_peer_and_long_earlier_work_are_no_error: 2,
     a_peer_that_stalls_times_out_and_frees_the_stream: 2,
-    a_call_that_waits_for_room_in_the_queue_times_out: 2,
     a_peer_that_never_connects_times_out: 2,
     a_peer_that_never_joins_times_out: 1,
     a_killed_peer_is_an_error: 2,
@@ -78,16 +78,23 @@ fn a_peer_that_stalls_times_out_and_frees_the_stream(rank: &Rank) -> Outcome {
     Ok(again.close()?)
 }
 
+/// The aborted kernels still run one by one, which is slow on a shared GPU, so the failure is timed
+/// apart from the stream's end.
 fn a_call_that_waits_for_room_in_the_queue_times_out(rank: &Rank) -> Outcome {
     let world = rank.join_impatiently()?;
     rank.exercise(&world)?;
     if rank.number == 0 {
         let (mut data, start) = (rank.stream.zeroed::<u32>(4)?, Instant::now());
-        let queued =
-            (0..u32::MAX).try_for_each(|_| world.all_reduce_in_place(&rank.stream, &mut data, Sum));
-        assert_fails(queued, Timeout, "did not end");
+        let queue_one = |_| world.all_reduce_in_place(&rank.stream, &mut data, Sum);
+        thread::scope(|scope| {
+            let queueing = scope.spawn(|| (0..u32::MAX).try_for_each(queue_one));
+            while world.check().is_ok() {
+                thread::sleep(rank.timeout / 100);
+            }
+            assert_took_one_timeout(rank, start);
+            assert_fails(queueing.join().unwrap(), Timeout, "did not end");
+        });
         rank.stream.synchronize()?;
-        assert_took_one_timeout(rank, start);
     }
     rank.meet("timed-out")
 }

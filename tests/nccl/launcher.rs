@@ -84,7 +84,8 @@ pub fn run(case: &Case) -> Result<Completion, Failed> {
     let (start, mut problems, mut completion) =
         (Instant::now(), String::new(), Completion::Completed);
     for (rank, child) in ranks.iter_mut().enumerate() {
-        while child.try_wait()?.is_none() && start.elapsed() < PATIENCE {
+        // The other ranks may be waiting for one that has failed.
+        while child.try_wait()?.is_none() && start.elapsed() < PATIENCE && problems.is_empty() {
             thread::sleep(Duration::from_millis(20));
         }
         let has_hung = child.try_wait()?.is_none();
@@ -94,7 +95,7 @@ pub fn run(case: &Case) -> Result<Completion, Failed> {
         let complaints = fs::read_to_string(log(rank, "err"))?;
         if has_hung || !complaints.is_empty() || !(status.success() || printed.contains(DYING)) {
             let end = if has_hung {
-                "it hung".into()
+                "it did not end".into()
             } else {
                 status.to_string()
             };

@@ -25,3 +25,8 @@ pub use id::UniqueId;
 pub use job::Job;
 pub use options::CommunicatorOptions;
 pub use reduction::{Reducible, Reduction};
+
+const _: () = {
+    const fn is_shareable<T: Send + Sync>() {}
+    is_shareable::<(Communicator, Error, Group<'_>, Job, UniqueId)>();
+};

@@ -1,7 +1,7 @@
 //! Getting the id from rank 0 to the others, over TCP.
 //!
-//! A rank sends one line, which names its job, the job's size and itself. Rank 0 answers with the id,
-//! or hangs up on a line that is not of its job.
+//! A rank sends one line, which names its job, the job's size and itself. Rank 0 answers with that
+//! line and the id, or hangs up on a line that is not of its job.
 
 use std::collections::BTreeSet;
 use std::io::{self, Read, Write};
@@ -92,7 +92,8 @@ impl Meeting {
             callers.retain_mut(|caller| match caller.hear() {
                 Ok(true) => {
                     let rank = rank_in(&caller.line);
-                    served.extend(rank.filter(|_| caller.socket.write_all(&id.0).is_ok()));
+                    let answer = [&caller.line[..], &id.0].concat();
+                    served.extend(rank.filter(|_| caller.socket.write_all(&answer).is_ok()));
                     false
                 }
                 heard => heard.is_ok(),
@@ -135,18 +136,16 @@ impl Meeting {
         for address in self.addresses()? {
             connected = connected.or_else(|_| TcpStream::connect_timeout(&address, patience));
         }
-        let (mut socket, mut id) = (connected?, [0; ID_BYTES]);
+        let (mut socket, mut answer) = (connected?, Vec::new());
         socket.set_read_timeout(Some(patience))?;
         socket.write_all(line.as_bytes())?;
-        socket
-            .read_exact(&mut id)
-            .map_err(|cause| match cause.kind() {
-                io::ErrorKind::UnexpectedEof => {
-                    io::Error::other("what listens there is of another job")
-                }
-                _ => cause,
-            })?;
-        Ok(UniqueId(id))
+        let expected = line.len() + ID_BYTES;
+        socket.take(expected as u64).read_to_end(&mut answer)?;
+        let id = answer
+            .strip_prefix(line.as_bytes())
+            .and_then(|id| id.try_into().ok());
+        let stranger = || io::Error::other("what listens there is of another job");
+        id.map(UniqueId).ok_or_else(stranger)
     }
 }
 
@@ -186,6 +185,19 @@ mod tests {
             }
             assert_eq!(ours.fetch(2, 3, LONG).unwrap(), id);
             first.join().unwrap().unwrap();
+        });
+    }
+
+    #[test]
+    fn another_servers_answer_is_no_id() {
+        let meeting = meeting();
+        let server = TcpListener::bind(("127.0.0.1", meeting.port)).unwrap();
+        thread::scope(|scope| {
+            let asking = scope.spawn(|| meeting.ask("hello\n", LONG));
+            let mut socket = server.accept().unwrap().0;
+            socket.write_all(&[b'x'; 2 * ID_BYTES]).unwrap();
+            let error = asking.join().unwrap().unwrap_err();
+            assert!(error.to_string().contains("another job"), "{error}");
         });
     }
 
