@@ -22,6 +22,10 @@ pub struct Rank {
 pub fn gpus() -> gpu_rt::Result<Vec<Device>> {
     let (backend, mut devices) = (Device::any()?.backend(), Device::all()?);
     devices.retain(|device| device.backend() == backend);
+    // The double of HIP plays two devices on one GPU, which the NCCL behind it can tell.
+    if env::var_os("HIP_DOUBLE_SM").is_some() {
+        devices.truncate(1);
+    }
     Ok(devices)
 }
 

@@ -1,6 +1,6 @@
 // libcuda.so.1: the stand-in for CUDA, widened to several GPUs.
-#include <cuda_runtime_api.h>
 #include <cuda.h>
+#include <cuda_runtime_api.h>
 
 #define cuDeviceGetCount single_device_count
 #define cuDeviceGet single_device
