@@ -103,8 +103,8 @@ impl<'a> Unit<'a> {
             // Include guards, attributes, and names that stand for themselves.
             let is_empty =
                 expansion.is_empty() || expansion.starts_with("__attribute__") || name == expansion;
-            // A struct's initialiser has no type. Its sys crate writes it out.
-            !is_empty && !expansion.starts_with('{')
+            // The initialisers of NCCL's versioned structs, which `nccl-sys` writes out.
+            !is_empty && !expansion.starts_with("{ sizeof(nccl")
         });
         Ok(meaningful.map(|(name, text)| (name, text.into())).collect())
     }
