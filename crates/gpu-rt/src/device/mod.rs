@@ -1,5 +1,6 @@
 //! Devices.
 
+pub(crate) mod event;
 mod foreign;
 mod peers;
 mod properties;

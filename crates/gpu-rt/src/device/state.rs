@@ -4,6 +4,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use super::DeviceProperties;
+use super::event::VendorEvent;
 use crate::access::Owner;
 use crate::alloc::{Allocation, Arena, Pool, Residence};
 use crate::backend::driver::{Driver, PoolHandle, StreamFlags, Supply};
@@ -11,7 +12,6 @@ use crate::context::Context;
 use crate::error::{Error, ErrorKind, Result};
 use crate::order::{Timeline, Use, release_after};
 use crate::source::Compiler;
-use crate::stream::VendorEvent;
 use crate::sync::lock;
 use crate::transfer::{Snapshots, Staging};
 use crate::{exit, process};

@@ -10,14 +10,12 @@ use crate::alloc::{Allocation, Residence};
 use crate::backend::driver::{Driver, PhysicalHandle};
 use crate::device::Device;
 use crate::error::{Error, Result, during};
-use crate::recording;
-use crate::stream::Stream;
 use crate::sync::lock;
 use crate::terms::Feature;
 
 /// A buffer whose address stays put as it grows, so graphs and pointer tables that use it stay valid.
 ///
-/// Make one with [`Device::growable`], and change its length with [`Stream::resize`].
+/// Make one with [`Device::growable`], and change its length with [`Stream::resize`](crate::Stream::resize).
 pub struct GrowableBuffer<T> {
     allocation: Arc<Allocation>,
     len: usize,
@@ -94,6 +92,26 @@ impl<T: Pod> GrowableBuffer<T> {
         .min(self.max_len)
     }
 
+    /// `initialise` gives the added elements their contents.
+    pub(crate) fn set_len(
+        &mut self,
+        len: usize,
+        initialise: impl FnOnce(ViewMut<'_, T>) -> Result<()>,
+    ) -> Result<()> {
+        if len > self.max_len {
+            let most = self.max_len;
+            return Err(Error::invalid(format!(
+                "{len} elements are more than the {most} that were reserved"
+            )));
+        }
+        self.map_for(len)?;
+        initialise(ViewMut::of(
+            View::of(&self.allocation, len).slice(self.len.min(len)..)?,
+        ))?;
+        self.len = len;
+        Ok(())
+    }
+
     /// The length is at most `max_len`.
     fn map_for(&mut self, len: usize) -> Result<()> {
         let bytes = (len * size_of::<T>())
@@ -115,30 +133,5 @@ impl<T: Pod> GrowableBuffer<T> {
             self.mapped_bytes += bytes;
         }
         Ok(())
-    }
-}
-
-impl Stream {
-    /// Changes a buffer's length. Its elements stay where they are, and new ones are zero.
-    ///
-    /// Shrinking gives no memory back, since a graph may still use it. A failure leaves the length
-    /// and the elements as they were.
-    pub fn resize<T: Pod>(&self, buffer: &mut GrowableBuffer<T>, len: usize) -> Result<()> {
-        during("Stream::resize", || {
-            self.context().check()?;
-            recording::refuse_in_capture(self.timeline(), "resizing a buffer")?;
-            buffer.allocation.check_reachable(self.context())?;
-            if len > buffer.max_len {
-                let most = buffer.max_len;
-                return Err(Error::invalid(format!(
-                    "{len} elements are more than the {most} that were reserved"
-                )));
-            }
-            buffer.map_for(len)?;
-            let added = View::of(&buffer.allocation, len).slice(buffer.len.min(len)..)?;
-            self.fill(ViewMut::of(added), T::zeroed())?;
-            buffer.len = len;
-            Ok(())
-        })
     }
 }

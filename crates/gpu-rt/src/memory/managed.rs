@@ -7,13 +7,11 @@ use std::sync::Arc;
 use bytemuck::Pod;
 
 use super::guard::{host_visible, initialise};
-use super::{Memory, View, ViewMut, owned_memory};
-use crate::alloc::{Allocation, Residence};
+use super::{View, ViewMut, owned_memory};
+use crate::alloc::Allocation;
 use crate::backend::driver::{Hint, Home, Supply};
 use crate::device::Device;
-use crate::error::{Error, Result, during};
-use crate::recording;
-use crate::stream::Stream;
+use crate::error::{Result, during};
 use crate::terms::Feature;
 
 /// Memory whose pages move to whoever touches them: the host, or any device of the same backend.
@@ -52,7 +50,7 @@ pub enum Advice<'a> {
 }
 
 impl Location<'_> {
-    fn home_for(self, memory: &Allocation) -> Result<Home> {
+    pub(crate) fn home_for(self, memory: &Allocation) -> Result<Home> {
         match self {
             Self::Host => Ok(Home::Host),
             Self::Device(device) => memory
@@ -110,28 +108,6 @@ impl<T: Pod> ManagedBuffer<T> {
                 0 => Ok(()),
                 // SAFETY: the range is live managed memory.
                 bytes => unsafe { driver.advise(region.address(), bytes, hint, is_on, home) },
-            })
-        })
-    }
-}
-
-impl Stream {
-    /// Queues moving managed memory, so that its next user takes no faults. It counts as a read.
-    pub fn prefetch(&self, memory: impl Memory, to: Location<'_>) -> Result<()> {
-        during("Stream::prefetch", || {
-            recording::refuse_in_capture(self.timeline(), "a prefetch")?;
-            let (region, _) = memory.extent();
-            if region.allocation.residence() != Residence::Managed {
-                return Err(Error::invalid("only managed memory can be prefetched"));
-            }
-            region.allocation.check_reachable(self.context())?;
-            let home = to.home_for(region.allocation)?;
-            if region.bytes == 0 {
-                return self.context().check();
-            }
-            // SAFETY: it is managed memory, and being declared, it outlives the work.
-            self.submit("prefetch", &[region.read()], |driver, stream| unsafe {
-                driver.enqueue_prefetch(stream, region.address(), region.bytes, home)
             })
         })
     }

@@ -7,8 +7,7 @@ use bytemuck::Pod;
 
 use super::{Buffer, View, ViewMut, Window, WindowMut};
 use crate::backend::driver::Cuboid;
-use crate::error::{Error, Result, during};
-use crate::stream::Stream;
+use crate::error::{Error, Result};
 use crate::terms::{Extent, Origin};
 
 /// It suits both vendors' textures, and their widest loads.
@@ -16,7 +15,7 @@ const ROW_ALIGNMENT: usize = 256;
 
 /// Rows and slices in a device's memory, each row padded so that the next is aligned.
 ///
-/// Make one with [`Stream::zeroed_pitched`]. Copies, fills and downloads skip the padding. A kernel
+/// Make one with [`Stream::zeroed_pitched`](crate::Stream::zeroed_pitched). Copies, fills and downloads skip the padding. A kernel
 /// takes it as a pointer, and finds an element at `(z * height + y) * pitch + x`.
 pub struct PitchedBuffer<T> {
     buffer: Buffer<T>,
@@ -24,28 +23,25 @@ pub struct PitchedBuffer<T> {
     pitch: usize,
 }
 
-impl Stream {
-    /// Allocates a pitched buffer, such as of `(width, height)` elements, and sets it to zero.
-    pub fn zeroed_pitched<T: Pod>(&self, extent: impl Into<Extent>) -> Result<PitchedBuffer<T>> {
-        during("Stream::zeroed_pitched", || {
-            let extent: Extent = extent.into();
-            // The fewest elements whose size is a multiple of the alignment.
-            let step = ROW_ALIGNMENT >> size_of::<T>().trailing_zeros().min(ROW_ALIGNMENT.ilog2());
-            let pitch = extent.width().checked_next_multiple_of(step);
-            let pitch = pitch.ok_or_else(|| {
-                Error::invalid(format!("the pitch of {extent} elements overflows"))
-            })?;
-            let len = Extent([pitch, extent.height(), extent.depth()]).count::<T>()?;
-            Ok(PitchedBuffer {
-                buffer: self.zeroed(len)?,
-                extent,
-                pitch,
-            })
+impl<T: Pod> PitchedBuffer<T> {
+    /// `allocate` gives a buffer of the length that it is asked for.
+    pub(crate) fn new(
+        extent: Extent,
+        allocate: impl FnOnce(usize) -> Result<Buffer<T>>,
+    ) -> Result<Self> {
+        // The fewest elements whose size is a multiple of the alignment.
+        let step = ROW_ALIGNMENT >> size_of::<T>().trailing_zeros().min(ROW_ALIGNMENT.ilog2());
+        let pitch = extent.width().checked_next_multiple_of(step);
+        let pitch = pitch
+            .ok_or_else(|| Error::invalid(format!("the pitch of {extent} elements overflows")))?;
+        let len = Extent([pitch, extent.height(), extent.depth()]).count::<T>()?;
+        Ok(Self {
+            buffer: allocate(len)?,
+            extent,
+            pitch,
         })
     }
-}
 
-impl<T: Pod> PitchedBuffer<T> {
     /// Its size, without the padding.
     pub fn extent(&self) -> Extent {
         self.extent

@@ -3,29 +3,23 @@
 use std::fmt;
 use std::sync::Arc;
 
-use bytemuck::Pod;
-
-use super::Buffer;
-use crate::access::{self, Owner};
-use crate::alloc::{Allocation, Residence};
+use crate::access::Owner;
 use crate::backend::driver::{Driver, PoolHandle};
 use crate::device::Device;
-use crate::error::{Error, ErrorKind, Result, during};
-use crate::order::{Use, Uses, release_after};
-use crate::stream::Stream;
+use crate::error::{Error, Result, during};
 use crate::sync::lock;
 use crate::terms::{Feature, PoolAttribute};
 
 /// One of the vendor's stream-ordered allocators, as behind `cudaMallocAsync`.
 ///
-/// [`Stream::zeroed`] has a faster cache of its own. A pool is for keeping some memory apart, or
+/// [`Stream::zeroed`](crate::Stream::zeroed) has a faster cache of its own. A pool is for keeping some memory apart, or
 /// for drawing on the same memory as another library. Clones are the same pool, and it lives as
 /// long as any of its buffers. Then it is emptied, to serve as a later new one. All of this needs
 /// [`Feature::MemoryPools`].
 #[derive(Clone)]
 pub struct MemoryPool {
-    device: Device,
-    handle: PoolHandle,
+    pub(crate) device: Device,
+    pub(crate) handle: PoolHandle,
     /// None for one that we did not create.
     owner: Option<Owner>,
 }
@@ -172,87 +166,6 @@ impl MemoryPool {
             // SAFETY: the pool is live.
             context.call(|driver| unsafe { driver.trim_pool(self.handle, keep_bytes) })
         })
-    }
-}
-
-impl Stream {
-    /// Like [`zeroed`](Self::zeroed), from a pool.
-    pub fn zeroed_in<T: Pod>(&self, pool: &MemoryPool, len: usize) -> Result<Buffer<T>> {
-        during("Stream::zeroed_in", || {
-            // SAFETY: it is all written here.
-            let buffer = unsafe { self.uninit_in(pool, len)? };
-            self.zero_new(buffer.view().window())?;
-            Ok(buffer)
-        })
-    }
-
-    /// Like [`uninit`](Self::uninit), from a pool.
-    ///
-    /// # Safety
-    ///
-    /// No element is read, by a kernel or a copy, before it is written.
-    pub unsafe fn uninit_in<T: Pod>(&self, pool: &MemoryPool, len: usize) -> Result<Buffer<T>> {
-        during("Stream::uninit_in", || {
-            let (context, bytes) = (self.context(), Allocation::bytes_for::<T>(len)?);
-            context.check_owns("the pool", pool.device.context())?;
-            if bytes == 0 {
-                context.check()?;
-                return Ok(Buffer::new(
-                    Allocation::empty(context, Residence::DeviceOnly),
-                    len,
-                ));
-            }
-            let address = self.allocate_from(pool, bytes)?;
-            let (stream, pool) = (self.clone(), pool.clone());
-            let allocation = Allocation::releasing(
-                context,
-                Residence::DeviceOnly,
-                (address, bytes),
-                move |uses| {
-                    stream.free_to(pool, address, uses);
-                },
-            );
-            allocation
-                .usage()
-                .history
-                .inherit(self.timeline().latest(), bytes);
-            Ok(Buffer::new(allocation, len))
-        })
-    }
-
-    /// It is never captured, so a graph's buffer is valid before a replay and stays put.
-    fn allocate_from(&self, pool: &MemoryPool, bytes: usize) -> Result<usize> {
-        let state = self.device().0;
-        let allocate = |_: &dyn Driver| {
-            // SAFETY: both handles are live.
-            access::submit(self.timeline(), &[], |driver, stream| unsafe {
-                // A pool that reuses another stream's memory queues a wait for it.
-                self.timeline()
-                    .without_crossing(|| driver.enqueue_allocation(stream, pool.handle, bytes))
-            })
-        };
-        match state.obtain(allocate) {
-            // By now dropped buffers' frees are queued, perhaps behind any stream's work.
-            Err(error) if error.kind() == ErrorKind::OutOfMemory => {
-                state.latest_work().iter().try_for_each(Use::wait)?;
-                state.obtain(allocate)
-            }
-            result => result,
-        }
-    }
-
-    /// The free follows this stream's own work without waiting for it, so the pool can reuse early.
-    fn free_to(self, pool: MemoryPool, address: usize, mut uses: Uses) {
-        if !self.context().quirks.reuses_pool_memory_early {
-            uses.retain(|work| !Arc::ptr_eq(&work.timeline, self.timeline()));
-        }
-        release_after(self.context(), uses, move |driver| {
-            let (whole_pool, timeline) = (&pool, self.timeline());
-            // SAFETY: other streams are done with the memory, and this one's work comes first.
-            let freed = unsafe { driver.enqueue_free(timeline.stream, whole_pool.handle, address) };
-            timeline.advance();
-            freed
-        });
     }
 }
 

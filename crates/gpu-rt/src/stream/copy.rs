@@ -6,10 +6,10 @@ use bytemuck::Pod;
 
 use super::{CopySource, CopyTarget, Purpose, Stream};
 use crate::access::Region;
-use crate::alloc::{Lease, Want};
+use crate::alloc::{Lease, Residence, Want};
 use crate::backend::driver::{Cuboid, Home};
 use crate::error::{Error, Result, during};
-use crate::memory::{Buffer, Window};
+use crate::memory::{Buffer, Location, Memory, Window};
 use crate::recording;
 use crate::transfer::{self, MIN_PIECE, SMALL_BYTES};
 
@@ -70,6 +70,26 @@ impl Stream {
         // SAFETY: a target may be written.
         during("Stream::copy", || unsafe {
             self.copy_windows(from.source(), to.target().0, Purpose::Ordinary)
+        })
+    }
+
+    /// Queues moving managed memory, so that its next user takes no faults. It counts as a read.
+    pub fn prefetch(&self, memory: impl Memory, to: Location<'_>) -> Result<()> {
+        during("Stream::prefetch", || {
+            recording::refuse_in_capture(self.timeline(), "a prefetch")?;
+            let (region, _) = memory.extent();
+            if region.allocation.residence() != Residence::Managed {
+                return Err(Error::invalid("only managed memory can be prefetched"));
+            }
+            region.allocation.check_reachable(self.context())?;
+            let home = to.home_for(region.allocation)?;
+            if region.bytes == 0 {
+                return self.context().check();
+            }
+            // SAFETY: it is managed memory, and being declared, it outlives the work.
+            self.submit("prefetch", &[region.read()], |driver, stream| unsafe {
+                driver.enqueue_prefetch(stream, region.address(), region.bytes, home)
+            })
         })
     }
 

@@ -9,8 +9,8 @@ use crate::access;
 use crate::backend::driver::{EventFlags, EventHandle};
 use crate::context::Context;
 use crate::device::Device;
+use crate::device::event::VendorEvent;
 use crate::error::{Error, ErrorKind, Result, during};
-use crate::order::{Timeline, release_after};
 use crate::recording::{self, GraphNode};
 use crate::sync::lock;
 use crate::terms::Feature;
@@ -25,14 +25,6 @@ enum Kind {
     Vendor(Arc<VendorEvent>),
     /// It was recorded in a capture, where it is only an edge.
     Captured(GraphNode),
-}
-
-pub(crate) struct VendorEvent {
-    pub(crate) context: &'static Context,
-    pub(crate) handle: EventHandle,
-    pub(crate) flags: EventFlags,
-    /// Where it was last recorded. HIP reads an event's stream whenever it is asked about the event.
-    timeline: Mutex<Option<Arc<Timeline>>>,
 }
 
 /// How to make an event, for [`Device::event`].
@@ -154,14 +146,6 @@ impl Stream {
     }
 }
 
-impl VendorEvent {
-    pub(crate) fn is_complete(&self) -> Result<bool> {
-        // SAFETY: the event is live.
-        self.context
-            .call(|driver| unsafe { driver.is_event_complete(self.handle) })
-    }
-}
-
 impl Event {
     pub(crate) fn owning(
         context: &'static Context,
@@ -232,17 +216,6 @@ impl Event {
                 ))
             })
         })
-    }
-}
-
-impl Drop for VendorEvent {
-    fn drop(&mut self) {
-        let (handle, timeline) = (self.handle, std::mem::take(&mut self.timeline));
-        // SAFETY: this owned the event, and every backend keeps one that queued work still needs.
-        release_after(self.context, None, move |driver| unsafe {
-            let _outlives_the_event = &timeline;
-            driver.destroy_event(handle)
-        });
     }
 }
 

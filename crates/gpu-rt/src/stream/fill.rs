@@ -8,7 +8,7 @@ use crate::access::Region;
 use crate::alloc::Want;
 use crate::backend::driver::{Cuboid, Home, Pattern};
 use crate::error::{Result, during};
-use crate::memory::{Buffer, Window};
+use crate::memory::Window;
 use crate::recording;
 use crate::transfer::{enqueue_copy, suits_vendor};
 
@@ -18,15 +18,6 @@ const SEED_BYTES: usize = 4096;
 const STAMP_BYTES: usize = 16 << 20;
 
 impl Stream {
-    /// Allocates a buffer and sets it to zero.
-    pub fn zeroed<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
-        during("Stream::zeroed", || {
-            let buffer = self.allocate(len, Want::Any)?;
-            self.zero_new(buffer.view().window())?;
-            Ok(buffer)
-        })
-    }
-
     /// Sets every element of a buffer, a view, a window or an array to `value`.
     pub fn fill<T: Pod>(&self, mut to: impl CopyTarget<T>, value: T) -> Result<()> {
         during("Stream::fill", || {

@@ -10,8 +10,9 @@ use std::time::{Duration, Instant};
 
 use bytemuck::Pod;
 
-use super::{CopySource, Event, EventOptions, Stream, VendorEvent};
+use super::{CopySource, Event, EventOptions, Stream};
 use crate::context::Context;
+use crate::device::event::VendorEvent;
 use crate::error::{Error, Result, during};
 use crate::exit;
 use crate::memory::PinnedBuffer;

@@ -1,5 +1,6 @@
 //! Streams. Each kind of work that they take has a file of its own here.
 
+mod allocate;
 mod callback;
 mod copy;
 mod create;
@@ -8,30 +9,26 @@ mod fill;
 mod foreign;
 mod future;
 mod launch;
+mod pooled;
 mod relay;
 mod sides;
 
 use std::fmt;
 use std::sync::Arc;
 
-use bytemuck::Pod;
-
 pub(crate) use callback::KeptCallback;
 pub use create::StreamOptions;
-pub(crate) use event::VendorEvent;
 pub use event::{Event, EventOptions};
 pub use foreign::RawStream;
 pub use future::{Completion, Download};
 pub use sides::{CopySource, CopyTarget};
 
 use crate::access::{self, Access, Accesses};
-use crate::alloc::{Allocation, Want};
 use crate::backend::driver::{Driver, StreamHandle};
 use crate::context::Context;
 use crate::device::Device;
 use crate::device::state::StreamState;
 use crate::error::{Error, Result, during};
-use crate::memory::Buffer;
 use crate::order::Timeline;
 use crate::recording::{self, Contents};
 
@@ -76,32 +73,6 @@ impl Stream {
             self.context()
                 .call(|driver| unsafe { driver.is_stream_idle(self.timeline().stream) })
         })
-    }
-
-    /// Allocates a buffer without initialising it.
-    ///
-    /// # Safety
-    ///
-    /// No element is read, by a kernel or a copy, before it is written. If the buffer is made in a
-    /// capture, each replay leaves it uninitialised again, except for what that replay writes.
-    #[inline]
-    pub unsafe fn uninit<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
-        during("Stream::uninit", || self.allocate(len, Want::Any))
-    }
-
-    /// The caller must not hand the buffer to safe code before it is initialised.
-    #[inline]
-    fn allocate<T: Pod>(&self, len: usize, want: Want) -> Result<Buffer<T>> {
-        let bytes = Allocation::bytes_for::<T>(len)?;
-        let make = || self.state.arena.allocate(bytes, want);
-        let allocation = match recording::of(self.timeline()) {
-            Some(recording) if bytes > 0 => {
-                self.context().check()?;
-                recording.allocate(bytes, make)?
-            }
-            _ => make()?,
-        };
-        Ok(Buffer::new(allocation, len))
     }
 
     #[inline]

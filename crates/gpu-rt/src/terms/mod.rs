@@ -1,6 +1,7 @@
 //! Plain values that the public API and the backends both speak of.
 
 mod array;
+mod backend;
 mod cpu;
 mod device;
 mod extent;
@@ -8,6 +9,7 @@ mod memory;
 mod sampling;
 
 pub use array::{ArrayShape, ChannelKind, Format};
+pub use backend::BackendKind;
 pub use cpu::CpuOptions;
 pub use device::{Attribute, Feature, Limit, Uuid};
 pub use extent::{Extent, Origin};

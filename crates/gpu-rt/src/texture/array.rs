@@ -12,12 +12,11 @@ use crate::backend::driver::{ArrayHandle, Cuboid, Driver, Home, RawArray, Start}
 use crate::device::Device;
 use crate::error::{Error, ErrorKind, Result, during};
 use crate::memory::{Window, WindowMut};
-use crate::stream::Stream;
 use crate::terms::{ArrayShape, Attribute, Extent, Feature, Format, Origin};
 
 /// A 1D, 2D or 3D array, perhaps layered or mipmapped, in a layout that only the device knows.
 ///
-/// Make one with [`Stream::zeroed_array`]. Copies, fills and downloads take it or its windows, and
+/// Make one with [`Stream::zeroed_array`](crate::Stream::zeroed_array). Copies, fills and downloads take it or its windows, and
 /// kernels take a [`texture`](Self::texture) or a [`surface`](Self::surface) of it. Where no level
 /// is named, the first is meant.
 pub struct Array<T> {
@@ -30,18 +29,6 @@ pub struct Array<T> {
     pub(super) levels: Vec<ArrayHandle>,
     pub(super) suits_surfaces: bool,
     element: PhantomData<fn() -> T>,
-}
-
-impl Stream {
-    /// Allocates an array and sets it to zero. It needs [`Feature::Textures`], and with several
-    /// levels [`Feature::Mipmaps`].
-    pub fn zeroed_array<T: Texel>(&self, shape: impl Into<ArrayShape>) -> Result<Array<T>> {
-        during("Stream::zeroed_array", || {
-            let array = Array::uninit(self.device(), shape.into())?;
-            (0..array.levels.len()).try_for_each(|level| self.zero_new(array.whole(level)))?;
-            Ok(array)
-        })
-    }
 }
 
 pub(super) fn check_shape(device: &Device, shape: ArrayShape) -> Result<()> {
@@ -74,7 +61,7 @@ pub(super) fn check_shape(device: &Device, shape: ArrayShape) -> Result<()> {
 }
 
 impl<T: Texel> Array<T> {
-    fn uninit(device: &Device, shape: ArrayShape) -> Result<Self> {
+    pub(crate) fn uninit(device: &Device, shape: ArrayShape) -> Result<Self> {
         check_shape(device, shape)?;
         let (context, extent) = (device.context(), shape.extent());
         let mut array = Self {
@@ -136,6 +123,11 @@ impl<T: Texel> Array<T> {
     /// What each element holds.
     pub fn format(&self) -> Format {
         T::FORMAT
+    }
+
+    /// Zero if it is empty.
+    pub(crate) fn level_count(&self) -> usize {
+        self.levels.len()
     }
 
     /// The shape has this level.
