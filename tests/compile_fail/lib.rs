@@ -141,7 +141,7 @@ pub mod later_work {
             { let n = 1; device.release_later(|| assert_eq!(n, 1)) } but { let n = 1; device.release_later(move || assert_eq!(n, 1)) }
         a_raw_stream_is_only_lent: E0521
             { let mut kept = None; unsafe { s.foreign(&[], |raw, _| kept = Some(raw)) } }
-            but { let mut kept = None; unsafe { s.foreign(&[], |raw, _| kept = Some(raw.as_ptr())) } }
+            but { let mut kept = None; unsafe { s.foreign(&[], |raw, _| kept = Some(raw.as_raw())) } }
         a_graph_is_not_changed_in_its_own_capture: E0502
             { s.recapture(&mut graph, |s| s.replay(&graph)) } but { s.capture(|s| s.replay(&graph)) }
     }

@@ -34,7 +34,7 @@ unsafe fn vendor_copy(
         .unwrap()
         .library_version()
         .map(|version| version.0);
-    let stream = raw.as_ptr();
+    let stream = raw.as_raw();
     // SAFETY: the caller passes two device ranges of `bytes`, and the stream is live.
     unsafe {
         match major {

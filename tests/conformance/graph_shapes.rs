@@ -227,7 +227,7 @@ fn a_capture_that_foreign_work_invalidates_fails_cleanly(f: &Fixture) -> Outcome
     let mut x = f.stream.zeroed(1)?;
     let failed = f.stream.capture(|s| {
         // SAFETY: it queues nothing.
-        assert!(unsafe { s.foreign(&[], |raw, _| is_wait_refused(raw.as_ptr()))? }.unwrap());
+        assert!(unsafe { s.foreign(&[], |raw, _| is_wait_refused(raw.as_raw()))? }.unwrap());
         assert_eq!(s.capture_status()?, CaptureStatus::Invalidated);
         assert_fails(s.fill(&mut x, 1_u8), Capture, &["invalidated"]);
         Ok(())

@@ -9,7 +9,7 @@ use libtest_mimic::{Arguments, Completion, Failed, Trial};
 use crate::support::Fixture;
 
 /// Set in a process that runs one case alone, to `device name`.
-const ALONE: &str = "GPU_RT_TEST_ALONE";
+pub const ALONE: &str = "GPU_RT_TEST_ALONE";
 /// If it is set, every case has a process of its own, so that a crash or a hang loses only that one.
 const ISOLATE: &str = "GPU_RT_TEST_ISOLATE";
 /// If it is set, a case ends by giving back all that the library holds, for a leak checker to see.

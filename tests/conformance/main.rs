@@ -15,6 +15,7 @@ mod coverage;
 mod cpu_devices;
 mod devices;
 mod dialect;
+mod dlpack;
 mod events;
 mod exits;
 mod failures;
@@ -26,12 +27,14 @@ mod graph_shapes;
 mod graph_updates;
 mod graphs;
 mod growable;
+mod halves;
 mod harness;
 mod heap_counter;
 mod intrinsics;
 mod kernels;
 mod launch;
 mod managed;
+mod ndarrays;
 mod ordering;
 mod panics;
 mod peers;
@@ -39,6 +42,8 @@ mod pinned;
 mod pools;
 mod prebuilt;
 mod queries;
+mod ranges;
+mod raw_handles;
 mod raw_layer;
 mod registered;
 mod resources;
@@ -50,6 +55,7 @@ mod streams;
 mod support;
 mod textures;
 mod variables;
+mod vendor;
 mod views;
 mod windows;
 
@@ -66,6 +72,7 @@ const FILES: &[&[harness::Case]] = &[
     cpu_devices::CASES,
     devices::CASES,
     dialect::CASES,
+    dlpack::CASES,
     events::CASES,
     exits::CASES,
     failures::CASES,
@@ -77,10 +84,12 @@ const FILES: &[&[harness::Case]] = &[
     graph_updates::CASES,
     graphs::CASES,
     growable::CASES,
+    halves::CASES,
     intrinsics::CASES,
     kernels::CASES,
     launch::CASES,
     managed::CASES,
+    ndarrays::CASES,
     ordering::CASES,
     panics::CASES,
     peers::CASES,
@@ -88,6 +97,8 @@ const FILES: &[&[harness::Case]] = &[
     pools::CASES,
     prebuilt::CASES,
     queries::CASES,
+    ranges::CASES,
+    raw_handles::CASES,
     raw_layer::CASES,
     registered::CASES,
     resources::CASES,

@@ -46,6 +46,7 @@ readable! {
     [u8; 4], u8, |random| random.u8(..), 255.0;
     [u16; 2], u16, |random| random.u16(..), 65535.0;
     [i8; 2], i8, |random| random.i8(..), 127.0;
+    [half::f16; 2], half::f16, |random| half::f16::from_f32(f32::from(random.u8(..)) / 256.0), 1.0;
     i16, i16, |random| random.i16(..), 32767.0;
 }
 
@@ -327,6 +328,7 @@ fn compare(f: &Fixture, with_levels: bool, judge: Option<&Fixture>) -> Outcome {
         each::<[u16; 2]>,
         each::<[i8; 2]>,
         each::<i16>,
+        each::<[half::f16; 2]>,
     ];
     formats
         .iter()

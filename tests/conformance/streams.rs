@@ -77,8 +77,8 @@ fn the_driver_gets_the_priority_and_flags(f: &Fixture) -> Outcome {
         // SAFETY: it queues nothing, and the pointers are to live values.
         unsafe {
             f.device.stream_with(options)?.foreign(&[], |raw, _| {
-                driver.cuStreamGetPriority(raw.as_ptr().cast(), &mut found.0)?;
-                driver.cuStreamGetFlags(raw.as_ptr().cast(), &mut found.1)
+                driver.cuStreamGetPriority(raw.as_raw().cast(), &mut found.0)?;
+                driver.cuStreamGetFlags(raw.as_raw().cast(), &mut found.1)
             })??;
         }
         assert_eq!(found, expected);

@@ -1,6 +1,7 @@
 //! What cases share: a device, a few kernels, and a way to hold a stream up.
 
 use std::ffi::OsStr;
+use std::process::Command;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread::JoinHandle;
@@ -98,6 +99,13 @@ impl Fixture {
     pub fn try_rerun(&self, role: &str, variables: &[(&str, &OsStr)]) -> Result<String, String> {
         let variables = [variables, &[(ROLE, role.as_ref())]].concat();
         harness::run_alone(self.case, &self.device.to_string(), &variables)
+    }
+
+    /// Makes a tool's command run this case again, as [`rerun`](Self::rerun) does.
+    pub fn command_as<'a>(&self, role: &str, tool: &'a mut Command) -> &'a mut Command {
+        tool.arg(std::env::current_exe().unwrap())
+            .env(harness::ALONE, format!("{} {}", self.device, self.case))
+            .env(ROLE, role)
     }
 
     pub fn role(&self) -> Option<String> {

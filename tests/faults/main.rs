@@ -3,10 +3,13 @@
 //! It runs over the lazy CUDA, or with `GPU_RT_TEST_FAULTS=cuda` or `hip` over that real library.
 
 mod graphs;
+mod interop;
 mod memory;
 mod rig;
 mod streams;
 mod transfers;
+#[path = "../conformance/vendor.rs"]
+mod vendor;
 mod verdict;
 mod versions;
 
@@ -32,6 +35,7 @@ fn main() -> Result<ExitCode, Box<dyn std::error::Error>> {
     let spy = unsafe { real.map_or_else(|| Spy::over_lazy_cuda(), |_| Spy::over(backend))? };
     let files = [
         graphs::SCENARIOS,
+        interop::SCENARIOS,
         memory::SCENARIOS,
         streams::SCENARIOS,
         transfers::SCENARIOS,

@@ -11,6 +11,8 @@ export GPU_RT_REQUIRE=cuda
 faulting='a_failed_assert_loses|a_fault_loses|a_fault_resolves|a_surfaces_edge'
 # These need two kernels to run at once, and the sanitizer runs one at a time.
 concurrent='reads_and_disjoint_writes|only_blocking_streams'
+# This runs under a profiler of its own.
+profiled=nsight_compute
 # These leak on purpose, so they get memcheck alone.
 leaking='::exits::|the_exit_handlers|forgetting_a_future'
 # These fill or measure the card's memory, so nothing runs beside them.
@@ -28,7 +30,7 @@ check() {
 if [ "${1-}" = --case ]; then
     export GPU_RT_MEMORY_CACHE=off GPU_RT_TEST_SANITIZED=1
     if matches "$2" $leaking; then leaks=no clean=clean-but-for-leaks; else leaks=full clean=clean; fi
-    if matches "$2" "$faulting|$concurrent"; then result=left-out
+    if matches "$2" "$faulting|$concurrent|$profiled"; then result=left-out
     elif ! check "$2" $leaks; then result=FAILED
     elif grep -q ' 1 passed' "$logs/$2"; then result=$clean
     elif grep -q ' 1 ignored' "$logs/$2"; then result=skipped

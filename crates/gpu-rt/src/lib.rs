@@ -39,6 +39,7 @@ pub mod backend;
 mod context;
 mod crew;
 mod device;
+pub mod dlpack;
 mod error;
 mod exit;
 mod graph;
@@ -47,6 +48,7 @@ mod kernel;
 mod memory;
 mod order;
 mod process;
+mod profile;
 mod reaper;
 mod recording;
 mod sharing;
@@ -55,11 +57,18 @@ mod stream;
 mod sync;
 mod terms;
 mod texture;
+mod trace;
 mod transfer;
 mod watcher;
 
 /// The crate whose `Pod` and `NoUninit` traits elements and structs must have.
 pub use bytemuck;
+/// With the feature `half`, its `f16` and `bf16` are elements, kernel parameters and tensors' elements.
+#[cfg(feature = "half")]
+pub use half;
+/// With the feature `ndarray`, streams copy to and from its arrays.
+#[cfg(feature = "ndarray")]
+pub use ndarray;
 
 /// Gives any bytes to each of the crate's parsers, and panics if one of them misbehaves.
 #[cfg(any(test, fuzzing))]
@@ -74,7 +83,7 @@ pub fn fuzz(bytes: &[u8]) {
 pub use access::Access;
 pub use alloc::MemoryStats;
 pub use backend::BackendKind;
-pub use device::{Device, DeviceProperties, PointerAttributes};
+pub use device::{Device, DeviceProperties, Ownership, PointerAttributes};
 pub use error::{Error, ErrorKind, Rejected, Result};
 pub use graph::{CaptureStatus, Graph, GraphUpdate};
 pub use kernel::{

@@ -10,7 +10,7 @@ use bytemuck::Pod;
 use crate::alloc::{Allocation, Residence};
 use crate::backend::BackendKind;
 use crate::backend::driver::{Driver, EventFlags, Supply, Ticket};
-use crate::device::Device;
+use crate::device::{Device, Ownership};
 use crate::error::{Error, ErrorKind, Result, during};
 use crate::memory::{Buffer, View, ViewMut, owned_memory};
 use crate::recording;
@@ -157,7 +157,7 @@ impl<T: Pod> ExportableBuffer<T> {
             let (region, context) = (self.view().region(), self.allocation.context());
             recording::check_host_access(&region.read())?;
             let ticket = region.read().perform_on_host(|_| match region.bytes {
-                0 => Ok([0; _]),
+                0 => Ok([0; size_of::<Ticket>()]),
                 // SAFETY: it is the start of a live allocation of the exportable kind.
                 _ => context.call(|driver| unsafe { driver.export_memory(region.address()) }),
             })?;
@@ -248,10 +248,11 @@ impl Device {
             let event = self
                 .context()
                 .call(|driver| unsafe { driver.import_event(&handle.ticket) });
-            Ok(Event::owning(
+            Ok(Event::new(
                 self.context(),
                 event.map_err(|error| error.prefixed("cannot open the event"))?,
                 EventFlags::default(),
+                Ownership::Owned,
             ))
         })
     }

@@ -122,7 +122,7 @@ impl Task {
             // are declared. They and the module are released only after the GPU's queued work.
             unsafe {
                 stream.foreign(&accesses, |raw, _| {
-                    loaded.submit(mappings.split_at(input_count), raw.as_ptr(), null_mut())
+                    loaded.submit(mappings.split_at(input_count), raw.as_raw(), null_mut())
                 })?
             }
         })

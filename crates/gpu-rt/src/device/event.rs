@@ -1,11 +1,12 @@
 //! A vendor's event, which public events and a stream's futures share.
 
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 
 use crate::backend::driver::{EventFlags, EventHandle};
 use crate::context::Context;
 use crate::error::Result;
-use crate::order::{Timeline, release_after};
+use crate::order::{Release, Timeline, release_after};
 
 pub(crate) struct VendorEvent {
     pub(crate) context: &'static Context,
@@ -13,6 +14,9 @@ pub(crate) struct VendorEvent {
     pub(crate) flags: EventFlags,
     /// Where it was last recorded. HIP reads an event's stream whenever it is asked about the event.
     pub(crate) timeline: Mutex<Option<Arc<Timeline>>>,
+    /// Another library has its handle, so only the vendor knows whether it has been recorded.
+    pub(crate) is_shared: AtomicBool,
+    pub(crate) release: Option<Release>,
 }
 
 impl VendorEvent {
@@ -25,11 +29,10 @@ impl VendorEvent {
 
 impl Drop for VendorEvent {
     fn drop(&mut self) {
-        let (handle, timeline) = (self.handle, std::mem::take(&mut self.timeline));
-        // SAFETY: this owned the event, and every backend keeps one that queued work still needs.
-        release_after(self.context, None, move |driver| unsafe {
+        let (release, timeline) = (self.release.take(), std::mem::take(&mut self.timeline));
+        release_after(self.context, None, move |driver| {
             let _outlives_the_event = &timeline;
-            driver.destroy_event(handle)
+            release.map_or(Ok(()), |release| release(driver))
         });
     }
 }

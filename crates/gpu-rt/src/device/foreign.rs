@@ -1,14 +1,44 @@
 //! Making and releasing another library's handles, which belong to a device and to no stream.
 
-use std::any::TypeId;
+use std::any::{Any, TypeId};
 use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Mutex;
 
 use super::Device;
+use crate::backend::driver::Driver;
 use crate::error::{Result, during};
+use crate::order::Release;
 use crate::sync::lock;
 use crate::{exit, process};
+
+/// Who releases a stream, an event or memory that another library made, once it is wrapped here.
+///
+/// If wrapping fails, an owned handle is still the caller's, and a keeper is dropped.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum Ownership {
+    /// Its maker does, no earlier than the wrapping call allows.
+    Borrowed,
+    /// This crate does, with the vendor's plain call, such as `cudaStreamDestroy` or `cudaFree`.
+    Owned,
+    /// It lives as long as this value, such as another crate's handle or an `Arc` of one. The value is
+    /// dropped when nothing uses it any more, in the manner of [`Device::release_later`].
+    KeptBy(Box<dyn Any + Send + Sync>),
+}
+
+impl Ownership {
+    pub(crate) fn into_release(
+        self,
+        destroy: impl FnOnce(&dyn Driver) -> Result<()> + Send + Sync + 'static,
+    ) -> Option<Release> {
+        match self {
+            Self::Borrowed => None,
+            Self::Owned => Some(Box::new(destroy)),
+            Self::KeptBy(keeper) => Some(foreign_release((*keeper).type_id(), || drop(keeper))),
+        }
+    }
+}
 
 impl Device {
     /// Runs another library's calls, such as `cublasCreate`, with this device current, and restores
@@ -37,15 +67,22 @@ impl Device {
         if process::is_forked() {
             return std::mem::forget(release);
         }
-        stop_before_teardown(TypeId::of::<F>());
-        let release = Mutex::new(Some(release));
-        drop(self.0.release_on_drop(move |_| {
-            let run = || lock(&release).take().map(|release| release());
-            // The panic hook has reported it, and dropping its value could panic again.
-            std::mem::forget(process::run_foreign(|| catch_unwind(AssertUnwindSafe(run))));
-            Ok(())
-        }));
+        drop(
+            self.0
+                .release_on_drop(foreign_release(TypeId::of::<F>(), release)),
+        );
     }
+}
+
+fn foreign_release(kind: TypeId, release: impl FnOnce() + Send + 'static) -> Release {
+    stop_before_teardown(kind);
+    let release = Mutex::new(Some(release));
+    Box::new(move |_| {
+        let run = || lock(&release).take().map(|release| release());
+        // The panic hook has reported it, and dropping its value could panic again.
+        std::mem::forget(process::run_foreign(|| catch_unwind(AssertUnwindSafe(run))));
+        Ok(())
+    })
 }
 
 /// A new kind of release may call a library that was loaded after our last exit handler was set, and

@@ -16,6 +16,7 @@ use crate::backend::BackendKind;
 use crate::context::Context;
 use crate::error::{Result, during};
 use crate::{process, recording};
+pub use foreign::Ownership;
 pub use properties::DeviceProperties;
 pub use query::PointerAttributes;
 use state::DeviceState;
@@ -67,6 +68,9 @@ impl Device {
                 .iter()
                 .try_for_each(|work| match work.is_complete() {
                     true => work.timeline.report_panic(),
+                    false if work.timeline.is_borrowed => {
+                        work.wait().and_then(|()| work.timeline.report_panic())
+                    }
                     false => work.timeline.synchronize(),
                 })
         })

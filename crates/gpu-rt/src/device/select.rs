@@ -8,7 +8,7 @@ use crate::backend::{self, BackendKind};
 use crate::error::{Error, ErrorKind, Result, during};
 use crate::sync::lock;
 use crate::terms::{CpuOptions, Feature};
-use crate::{exit, process};
+use crate::{exit, process, trace};
 
 const GPU_KINDS: [BackendKind; 2] = [BackendKind::Cuda, BackendKind::Hip];
 
@@ -167,6 +167,7 @@ fn open(address: &str) -> Result<Device> {
 /// Makes its context now, so that a GPU that is full or reserved fails when it is opened.
 fn start(device: Device) -> Result<Device> {
     device.context().call(|_| Ok(()))?;
+    trace::event!(DEBUG, %device, name = device.name(), runtime = ?device.runtime_version(), "opened a device");
     Ok(device)
 }
 

@@ -7,14 +7,14 @@ use super::DeviceProperties;
 use super::event::VendorEvent;
 use crate::access::Owner;
 use crate::alloc::{Allocation, Arena, Pool, Residence};
-use crate::backend::driver::{Driver, PoolHandle, StreamFlags, Supply};
+use crate::backend::driver::{Driver, PoolHandle, StreamFlags, StreamHandle, Supply};
 use crate::context::Context;
 use crate::error::{Error, ErrorKind, Result};
-use crate::order::{Timeline, Use, release_after};
+use crate::order::{Release, Timeline, Use, release_after};
 use crate::source::Compiler;
 use crate::sync::lock;
 use crate::transfer::{Snapshots, Staging};
-use crate::{exit, process};
+use crate::{exit, process, trace};
 
 pub(crate) struct DeviceState {
     pub(crate) context: &'static Context,
@@ -26,6 +26,10 @@ pub(crate) struct DeviceState {
     /// Every stream, dropped ones too: those are reused once idle, and destroyed by `trim`.
     streams: Mutex<Vec<Arc<StreamState>>>,
     first_stream: OnceLock<()>,
+    /// Held while another library's stream is looked up or added, so that each has one timeline.
+    borrowing: Mutex<()>,
+    /// What is no longer in use, and may be dropped only on a thread of the user's.
+    pub(crate) returns: Mutex<Vec<Owner>>,
     legacy: OnceLock<Arc<StreamState>>,
     compiler: OnceLock<Box<dyn Compiler>>,
     /// The vendor's current pool, if we chose it, which must then be kept.
@@ -33,8 +37,6 @@ pub(crate) struct DeviceState {
     /// Dropped pools, emptied. Destroying one can crash CUDA's driver (580) in another thread's wait.
     pub(crate) spare_pools: Mutex<Vec<PoolHandle>>,
 }
-
-type Release = Box<dyn FnOnce(&dyn Driver) -> Result<()> + Send + Sync>;
 
 /// Runs its closure in the background, after all work that is pending on the device at its drop.
 pub(crate) struct ReleaseOnDrop(&'static DeviceState, Option<Release>);
@@ -62,6 +64,8 @@ pub(crate) struct StreamState {
     pub(crate) flags: StreamFlags,
     /// On other devices, for their parts of this stream's relayed copies.
     pub(crate) deputies: Mutex<Vec<Arc<Timeline>>>,
+    /// For a borrowed stream, the one of ours that frees its buffers from pools.
+    pub(crate) understudy: OnceLock<Arc<StreamState>>,
     /// That of its latest future, for the next to use again.
     pub(crate) awaited_event: Mutex<Option<Arc<VendorEvent>>>,
     pub(crate) last_wait_was_short: AtomicBool,
@@ -98,6 +102,8 @@ impl DeviceState {
             pinned,
             streams: Mutex::default(),
             first_stream: OnceLock::new(),
+            borrowing: Mutex::default(),
+            returns: Mutex::default(),
             legacy: OnceLock::new(),
             compiler: OnceLock::new(),
             chosen_pool: Mutex::default(),
@@ -120,7 +126,8 @@ impl DeviceState {
     pub(crate) fn new_stream(&self, flags: StreamFlags) -> Result<Arc<StreamState>> {
         self.context.check()?;
         let mut dropped = self.claim_dropped_streams().into_iter();
-        if let Some(idle) = dropped.find(|stream| stream.flags == flags && stream.is_idle()) {
+        let suits = |stream: &StreamState| stream.flags == flags && !stream.timeline.is_borrowed;
+        if let Some(idle) = dropped.find(|stream| suits(stream) && stream.is_idle()) {
             // That was its last owner's to hear.
             let _ = idle.timeline.report_panic();
             return Ok(idle);
@@ -133,7 +140,8 @@ impl DeviceState {
         if let Some(legacy) = self.legacy.get() {
             return Ok(Arc::clone(legacy));
         }
-        let timeline = Timeline::legacy(self.context)?;
+        let handle = self.context.call(|driver| Ok(driver.legacy_stream()))?;
+        let timeline = Timeline::borrowing(self.context, handle);
         let flags = StreamFlags {
             is_blocking: true,
             ..StreamFlags::default()
@@ -143,6 +151,41 @@ impl DeviceState {
         ))
     }
 
+    /// One that we made, or the legacy one.
+    pub(crate) fn own_stream(&self, handle: StreamHandle) -> Option<Arc<StreamState>> {
+        let legacy = self
+            .legacy
+            .get()
+            .filter(|legacy| legacy.timeline.stream == handle);
+        (legacy.cloned())
+            .or_else(|| self.find_stream(handle, |stream| !stream.timeline.is_borrowed))
+    }
+
+    /// Another library's, which keeps its timeline and its cached memory from one loan to the next.
+    pub(crate) fn borrow_stream(
+        &self,
+        handle: StreamHandle,
+        flags: StreamFlags,
+    ) -> Result<Arc<StreamState>> {
+        let _alone = lock(&self.borrowing);
+        if let Some(known) = self.find_stream(handle, |stream| stream.flags == flags) {
+            return known.timeline.resume().map(|()| known);
+        }
+        self.retire_dropped_streams(|stream| stream.timeline.is_borrowed);
+        Ok(self.add_stream(Timeline::borrowing(self.context, handle), flags))
+    }
+
+    fn find_stream(
+        &self,
+        handle: StreamHandle,
+        suits: impl Fn(&StreamState) -> bool,
+    ) -> Option<Arc<StreamState>> {
+        let streams = lock(&self.streams);
+        (streams.iter())
+            .find(|stream| stream.timeline.stream == handle && suits(stream))
+            .cloned()
+    }
+
     fn add_stream(&self, timeline: Arc<Timeline>, flags: StreamFlags) -> Arc<StreamState> {
         let stream = Arc::new(StreamState {
             arena: self.device_pool.open_arena(Some(&timeline)),
@@ -150,6 +193,7 @@ impl DeviceState {
             timeline,
             flags,
             deputies: Mutex::default(),
+            understudy: OnceLock::new(),
             awaited_event: Mutex::default(),
             last_wait_was_short: AtomicBool::new(false),
         });
@@ -167,6 +211,23 @@ impl DeviceState {
             .filter(|stream| Arc::strong_count(stream) == 1)
             .cloned()
             .collect()
+    }
+
+    fn retire_dropped_streams(&self, may_go: impl Fn(&StreamState) -> bool) {
+        let mut unused = self.claim_dropped_streams();
+        unused.retain(|stream| may_go(stream) && stream.arena.is_empty() && stream.is_idle());
+        lock(&self.streams).retain(|stream| {
+            // It may have been borrowed again since.
+            let is_still_unused =
+                || Arc::strong_count(stream) == 2 && stream.timeline.latest().is_complete();
+            !(unused.iter().any(|other| Arc::ptr_eq(stream, other)) && is_still_unused())
+        });
+    }
+
+    /// No lock may be held.
+    pub(crate) fn drop_returns(&self) {
+        let returns = std::mem::take(&mut *lock(&self.returns));
+        drop(returns);
     }
 
     /// The last work of each stream.
@@ -199,6 +260,7 @@ impl DeviceState {
         if error.kind() != ErrorKind::OutOfMemory {
             return Err(error);
         }
+        trace::event!(WARN, device = %self.context, %error, "releasing the caches");
         self.trim();
         Ok(())
     }
@@ -236,6 +298,9 @@ impl DeviceState {
     }
 
     pub(super) fn trim(&self) {
+        // What other libraries have finished with may let go of cached memory.
+        self.context.reaper.drain();
+        self.drop_returns();
         self.staging.release();
         let streams = lock(&self.streams).clone();
         streams
@@ -243,12 +308,11 @@ impl DeviceState {
             .for_each(|stream| stream.snapshots.release());
         self.device_pool.trim();
         self.pinned_pool.trim();
-
-        let mut unused = self.claim_dropped_streams();
-        unused.retain(|stream| stream.arena.is_empty() && stream.is_idle());
-        lock(&self.streams).retain(|stream| !unused.iter().any(|other| Arc::ptr_eq(stream, other)));
-        drop(unused);
+        // First, since each lets its understudy go.
+        self.retire_dropped_streams(|stream| stream.timeline.is_borrowed);
+        self.retire_dropped_streams(|_| true);
         self.context.reaper.drain();
+        self.drop_returns();
     }
 }
 

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use super::Graph;
 use crate::device::Device;
 use crate::error::{Error, ErrorKind, Result, during};
-use crate::process;
 use crate::recording::{self, GraphNode, Open, Recording};
 use crate::stream::Stream;
+use crate::{process, trace};
 
 /// Whether this thread's work on a stream is being recorded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -80,6 +80,7 @@ impl Stream {
         &self,
         record: impl FnOnce(&Self) -> Result<T, E>,
     ) -> Result<(Graph, T), E> {
+        let _span = trace::span!(DEBUG, "capture", stream = ?self);
         let mut capture = during("Stream::capture", || {
             recording::refuse_in_capture(self.timeline(), "another capture of the same stream")?;
             let open = Open::new(self.context())?;

@@ -18,6 +18,7 @@ use crate::error::{Error, ErrorKind, Result, during};
 use crate::recording::{self, Contents, Plan};
 use crate::stream::{KeptCallback, Stream};
 use crate::sync::lock;
+use crate::trace;
 
 /// Recorded work, from [`Stream::capture`].
 ///
@@ -142,6 +143,7 @@ impl Stream {
         during("Stream::replay", || {
             self.context().check()?;
             graph.check_usable_on(self)?;
+            let _span = trace::span!(TRACE, "replay", stream = ?self, steps = graph.step_count());
             let Summary {
                 contents,
                 callbacks,

@@ -48,6 +48,8 @@ macro_rules! for_each_number {
         $implement!(
             bool, i8, i16, i32, i64, isize, u8, u16, u32, u64, usize, f32, f64
         );
+        #[cfg(feature = "half")]
+        $implement!(half::f16, half::bf16);
     };
 }
 use for_each_number;

@@ -12,6 +12,9 @@ use crate::error::{ErrorKind, Result};
 use crate::process;
 use crate::reaper::Progress;
 
+/// What gives something back to the vendor, or to the library that lent it.
+pub(crate) type Release = Box<dyn FnOnce(&dyn Driver) -> Result<()> + Send + Sync>;
+
 /// After this many failures on a device that is not lost, completion counts as unknown.
 const MAX_FAILURES: usize = 3;
 

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use super::release_after;
+use super::{Release, release_after};
 use crate::backend::driver::{Driver, EventFlags, EventHandle, StreamFlags, StreamHandle};
 use crate::context::Context;
 use crate::error::{Error, ErrorKind, Result};
@@ -58,8 +58,10 @@ struct Marker {
 pub(crate) struct Timeline {
     pub(crate) context: &'static Context,
     pub(crate) stream: StreamHandle,
-    /// Others queue work on it too. Each of our uses is marked at once, so that none waits for theirs.
+    /// Others queue work on it too. Each of our uses is marked at once, so that none waits for theirs,
+    /// and so that the stream is needed only during calls that queue work on it.
     pub(crate) is_borrowed: bool,
+    release: Mutex<Option<Release>>,
     id: u64,
     /// Raised after the work is in the vendor's queue. An event that is recorded after reading
     /// this therefore covers every tick up to it, with no lock around the queue.
@@ -75,12 +77,25 @@ pub(crate) struct Timeline {
 impl Timeline {
     pub(crate) fn new(context: &'static Context, flags: StreamFlags) -> Result<Arc<Self>> {
         let stream = context.call(|driver| driver.create_stream(flags))?;
-        Ok(Self::over(context, stream, false))
+        let timeline = Self::over(context, stream, false);
+        // SAFETY: nothing else holds the stream by then, and every backend lets its work finish.
+        timeline.release_with(Box::new(move |driver| unsafe {
+            driver.destroy_stream(stream)
+        }));
+        Ok(timeline)
     }
 
-    pub(crate) fn legacy(context: &'static Context) -> Result<Arc<Self>> {
-        let stream = context.call(|driver| Ok(driver.legacy_stream()))?;
-        Ok(Self::over(context, stream, true))
+    /// The stream is live whenever work is queued here.
+    pub(crate) fn borrowing(context: &'static Context, stream: StreamHandle) -> Arc<Self> {
+        Self::over(context, stream, true)
+    }
+
+    /// Sets what runs after the last drop, unless that is set already.
+    pub(crate) fn release_with(&self, release: Release) {
+        let mut own = lock(&self.release);
+        if own.is_none() {
+            *own = Some(release);
+        }
     }
 
     fn over(context: &'static Context, stream: StreamHandle, is_borrowed: bool) -> Arc<Self> {
@@ -89,6 +104,7 @@ impl Timeline {
             context,
             stream,
             is_borrowed,
+            release: Mutex::new(None),
             id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
             issued: AtomicU64::new(0),
             completed: AtomicU64::new(0),
@@ -146,8 +162,22 @@ impl Timeline {
 
     /// Records an event now, so that waiting for the work so far will not wait for later work too.
     pub(crate) fn mark(&self) {
-        // On failure, whoever waits records one then, and reports the error if it is still there.
-        let _ = self.marker_for(self.issued());
+        // On failure, whoever waits records one then. A borrowed stream may be gone by that time.
+        if self.marker_for(self.issued()).is_err() && self.is_borrowed {
+            let _ = self.drain();
+        }
+    }
+
+    /// Puts later work behind the work so far, even if the handle has come to mean a new stream.
+    pub(crate) fn resume(&self) -> Result<()> {
+        let tick = self.issued();
+        if self.completed() >= tick {
+            return Ok(());
+        }
+        let marker = self.marker_for(tick)?;
+        // SAFETY: both handles are live.
+        let wait = |driver: &dyn Driver| unsafe { driver.enqueue_wait(self.stream, marker.event) };
+        self.without_crossing(|| self.context.call(wait))
     }
 
     fn marker_for(&self, tick: u64) -> Result<Marker> {
@@ -223,12 +253,16 @@ impl Timeline {
     }
 
     pub(crate) fn synchronize(&self) -> Result<()> {
+        self.drain().and_then(|()| self.report_panic())
+    }
+
+    fn drain(&self) -> Result<()> {
         let tick = self.issued();
         self.context
             // SAFETY: the stream lives as long as `self`.
             .call(|driver| unsafe { driver.wait_for_stream(self.stream) })?;
         self.reach(tick);
-        self.report_panic()
+        Ok(())
     }
 
     /// Learns how far the device has come, without waiting or queueing anything.
@@ -251,8 +285,9 @@ impl Timeline {
                 }
                 self.reach(marker.tick);
             }
-            // SAFETY: the stream lives as long as `self`.
-            if self.completed() < issued && unsafe { driver.is_stream_idle(self.stream)? } {
+            let may_ask = !self.is_borrowed && self.completed() < issued;
+            // SAFETY: a stream of our own lives as long as `self`.
+            if may_ask && unsafe { driver.is_stream_idle(self.stream)? } {
                 self.reach(issued);
             }
             Ok(())
@@ -262,13 +297,14 @@ impl Timeline {
 
 impl Drop for Timeline {
     fn drop(&mut self) {
-        let own_stream = (!self.is_borrowed).then_some(self.stream);
+        let release = lock(&self.release).take();
         let markers = std::mem::take(&mut *lock(&self.markers));
-        // SAFETY: nothing else holds these handles, and every backend lets queued work finish
-        // after its stream or event is destroyed.
-        release_after(self.context, None, move |driver| unsafe {
-            let events = markers.iter().map(|m| driver.destroy_event(m.event));
-            let stream = own_stream.iter().map(|&own| driver.destroy_stream(own));
+        release_after(self.context, None, move |driver| {
+            // SAFETY: nothing else holds the events, and every backend keeps one that work still needs.
+            let events = markers
+                .iter()
+                .map(|m| unsafe { driver.destroy_event(m.event) });
+            let stream = release.into_iter().map(|release| release(driver));
             events.chain(stream).fold(Ok(()), Result::and)
         });
     }

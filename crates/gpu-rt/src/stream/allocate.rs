@@ -6,9 +6,9 @@ use super::Stream;
 use crate::alloc::{Allocation, Want};
 use crate::error::{Result, during};
 use crate::memory::{Buffer, GrowableBuffer, PitchedBuffer};
-use crate::recording;
 use crate::terms::{ArrayShape, Extent};
 use crate::texture::{Array, Texel};
+use crate::{recording, trace};
 
 impl Stream {
     /// Allocates a buffer and sets it to zero.
@@ -35,6 +35,7 @@ impl Stream {
     #[inline]
     pub(super) fn allocate<T: Pod>(&self, len: usize, want: Want) -> Result<Buffer<T>> {
         let bytes = Allocation::bytes_for::<T>(len)?;
+        let _span = trace::span!(TRACE, "allocate", stream = ?self, bytes);
         let make = || self.state.arena.allocate(bytes, want);
         let allocation = match recording::of(self.timeline()) {
             Some(recording) if bytes > 0 => {

@@ -10,8 +10,8 @@ use crate::alloc::{Lease, Residence, Want};
 use crate::backend::driver::{Cuboid, Home};
 use crate::error::{Error, Result, during};
 use crate::memory::{Buffer, Location, Memory, Window};
-use crate::recording;
 use crate::transfer::{self, MIN_PIECE, SMALL_BYTES};
+use crate::{recording, trace};
 
 /// Some bytes, and the region of an allocation that they lie in.
 pub(super) type Placed<'a> = (Cuboid, Region<'a>);
@@ -23,22 +23,21 @@ impl Stream {
     /// waits only for work that uses the same memory, and is over when this returns.
     pub fn upload<T: Pod>(&self, values: &[T]) -> Result<Buffer<T>> {
         during("Stream::upload", || {
-            let want = if size_of_val(values) > SMALL_BYTES {
-                Want::Idle
-            } else {
-                Want::Any
-            };
-            let buffer = self.allocate(values.len(), want)?;
-            // SAFETY: the destination is not a slice.
-            unsafe {
-                self.copy_windows(
-                    Window::over_host(values),
-                    buffer.view().window(),
-                    Purpose::Initialise,
-                )?
-            };
-            Ok(buffer)
+            self.upload_window(Window::over_host(values))
         })
+    }
+
+    /// The window is of the host's memory.
+    #[inline]
+    pub(super) fn upload_window<T: Pod>(&self, from: Window<'_, T>) -> Result<Buffer<T>> {
+        let want = match from.cuboid.bytes() > SMALL_BYTES {
+            true => Want::Idle,
+            false => Want::Any,
+        };
+        let buffer = self.allocate(from.len(), want)?;
+        // SAFETY: the destination is not a slice.
+        unsafe { self.copy_windows(from, buffer.view().window(), Purpose::Initialise)? };
+        Ok(buffer)
     }
 
     /// Waits for the stream, and copies elements into a new `Vec`, row after row with no gaps.
@@ -122,6 +121,7 @@ impl Stream {
             }
         }
         self.context().check()?;
+        let _span = trace::span!(TRACE, "copy", stream = ?self, bytes = to.cuboid.bytes(), from = ?from.cuboid.home, to = ?to.cuboid.home);
         // SAFETY: the two are of one size, a window's slice is borrowed, and the caller vouches for `to`.
         unsafe {
             match (from.memory, to.memory) {

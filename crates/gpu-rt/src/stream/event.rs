@@ -1,15 +1,16 @@
 //! Events, for timing and for ordering that memory alone does not give.
 
 use std::fmt;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use super::Stream;
 use crate::access;
-use crate::backend::driver::{EventFlags, EventHandle};
+use crate::backend::driver::{Driver, EventFlags, EventHandle};
 use crate::context::Context;
-use crate::device::Device;
 use crate::device::event::VendorEvent;
+use crate::device::{Device, Ownership};
 use crate::error::{Error, ErrorKind, Result, during};
 use crate::recording::{self, GraphNode};
 use crate::sync::lock;
@@ -75,7 +76,7 @@ impl Device {
                 self.context().require(Feature::EventSharing)?;
             }
             let handle = self.context().call(|driver| driver.create_event(flags))?;
-            Ok(Event::owning(self.context(), handle, flags))
+            Ok(Event::new(self.context(), handle, flags, Ownership::Owned))
         })
     }
 }
@@ -147,16 +148,21 @@ impl Stream {
 }
 
 impl Event {
-    pub(crate) fn owning(
+    pub(crate) fn new(
         context: &'static Context,
         handle: EventHandle,
         flags: EventFlags,
+        ownership: Ownership,
     ) -> Self {
+        // SAFETY: it runs once nothing holds the event, and every backend keeps one that work still needs.
+        let destroy = move |driver: &dyn Driver| unsafe { driver.destroy_event(handle) };
         Self(Kind::Vendor(Arc::new(VendorEvent {
             context,
             handle,
             flags,
             timeline: Mutex::default(),
+            is_shared: AtomicBool::new(false),
+            release: ownership.into_release(destroy),
         })))
     }
 
@@ -195,15 +201,18 @@ impl Event {
             end.context.check()?;
             end.context
                 .check_owns("the starting event", start.context)?;
+            let may_be_recorded = |event: &VendorEvent| {
+                event.is_shared.load(Ordering::Relaxed) || lock(&event.timeline).is_some()
+            };
             if ![start, end]
                 .iter()
-                .all(|event| event.flags.has_timing && lock(&event.timeline).is_some())
+                .all(|event| event.flags.has_timing && may_be_recorded(event))
             {
                 return Err(Error::invalid(
                     "both events must have timing, and have been recorded",
                 ));
             }
-            // SAFETY: both events are live and have timing, and they are complete once waited for.
+            // SAFETY: both events are live, and they are complete once waited for.
             let seconds = end.context.call(|driver| unsafe {
                 driver.wait_for_event(start.handle)?;
                 driver.wait_for_event(end.handle)?;

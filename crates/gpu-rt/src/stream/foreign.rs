@@ -10,7 +10,7 @@ use super::Stream;
 use crate::access::{self, Access, INLINE_ACCESSES};
 use crate::backend::driver::{Driver, StreamHandle};
 use crate::error::{Result, during};
-use crate::process;
+use crate::{process, recording};
 
 /// The vendor's stream, lent to a closure of [`Stream::foreign`].
 pub struct RawStream<'a> {
@@ -22,7 +22,7 @@ impl RawStream<'_> {
     /// The `cudaStream_t` or `hipStream_t`. In a capture it is not the stream's usual one.
     ///
     /// On the CPU it means something only to the [raw layer](crate::backend).
-    pub fn as_ptr(&self) -> *mut c_void {
+    pub fn as_raw(&self) -> *mut c_void {
         self.handle.as_ptr()
     }
 
@@ -59,7 +59,7 @@ impl Stream {
     /// // SAFETY: the task writes only the buffer that is declared as written.
     /// unsafe {
     ///     stream.foreign(&[Access::write(&numbers)], |raw, pointers| {
-    ///         // On a GPU: cublasSetStream(handle, raw.as_ptr()), then any cuBLAS call.
+    ///         // On a GPU: cublasSetStream(handle, raw.as_raw()), then any cuBLAS call.
     ///         let address = pointers[0] as usize;
     ///         raw.enqueue_on_cpu(move || *(address as *mut u32) = 7)
     ///     })??;
@@ -92,6 +92,22 @@ impl Stream {
                     .timeline()
                     .without_crossing(|| process::run_foreign(queue)))
             })
+        })
+    }
+
+    /// Orders the stream for work that another library queues on its [raw handle](Self::as_raw),
+    /// where a closure for [`foreign`](Self::foreign) will not do. Call it before that work and after.
+    ///
+    /// The stream waits for earlier work that conflicts with the accesses, and all that is queued on it
+    /// so far counts as making them.
+    pub fn declare(&self, accesses: &[Access<'_>]) -> Result<()> {
+        during("Stream::declare", || {
+            recording::refuse_in_capture(
+                self.timeline(),
+                "work on the raw stream, outside Stream::foreign,",
+            )?;
+            let declared = access::declare(self.context(), accesses)?;
+            access::submit(self.timeline(), &declared, |_, _| Ok(()))
         })
     }
 }

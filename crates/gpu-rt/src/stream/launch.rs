@@ -9,6 +9,7 @@ use crate::kernel::{
 };
 use crate::recording::{self, Contents, Recording};
 use crate::terms::Feature;
+use crate::trace;
 
 impl Stream {
     /// Queues a kernel. The arguments are a tuple; [`Parameter`](crate::Parameter) lists what each
@@ -123,6 +124,7 @@ impl Stream {
             let Some(launch) = launch else {
                 return self.context().check();
             };
+            let _span = trace::span!(TRACE, "launch", stream = ?self, kernel = call.kernel.name(), grid = ?launch.geometry.grid, block = ?launch.geometry.block);
             // SAFETY: the shape is within the limits, a module is released after all pending work,
             // and the caller vouches that the kernel keeps to the declared memory.
             unsafe {

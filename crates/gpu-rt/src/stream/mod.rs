@@ -9,7 +9,10 @@ mod fill;
 mod foreign;
 mod future;
 mod launch;
+#[cfg(feature = "ndarray")]
+mod ndarray;
 mod pooled;
+mod raw;
 mod relay;
 mod sides;
 
@@ -21,6 +24,7 @@ pub use create::StreamOptions;
 pub use event::{Event, EventOptions};
 pub use foreign::RawStream;
 pub use future::{Completion, Download};
+pub(crate) use raw::ForeignMemory;
 pub use sides::{CopySource, CopyTarget};
 
 use crate::access::{self, Access, Accesses};
@@ -31,6 +35,7 @@ use crate::device::state::StreamState;
 use crate::error::{Error, Result, during};
 use crate::order::Timeline;
 use crate::recording::{self, Contents};
+use crate::trace;
 
 /// A queue of work on one device.
 ///
@@ -61,6 +66,7 @@ impl Stream {
     pub fn synchronize(&self) -> Result<()> {
         during("Stream::synchronize", || {
             recording::refuse_in_capture(self.timeline(), "waiting for the stream")?;
+            let _span = trace::span!(TRACE, "synchronize", stream = ?self);
             self.timeline().synchronize()
         })
     }

@@ -39,8 +39,8 @@ impl Stream {
                     len,
                 ));
             }
-            let address = self.allocate_from(pool, bytes)?;
-            let (stream, pool) = (self.clone(), pool.clone());
+            let stream = self.for_frees()?;
+            let (address, pool) = (self.allocate_from(pool, bytes)?, pool.clone());
             let allocation = Allocation::releasing(
                 context,
                 Residence::DeviceOnly,
@@ -76,6 +76,24 @@ impl Stream {
             }
             result => result,
         }
+    }
+
+    /// Itself, unless it is borrowed, and so may be gone by the time of a free.
+    fn for_frees(&self) -> Result<Self> {
+        if !self.timeline().is_borrowed {
+            return Ok(self.clone());
+        }
+        let state = match self.state.understudy.get() {
+            Some(understudy) => understudy,
+            None => {
+                let new = self.device.stream()?.state;
+                self.state.understudy.get_or_init(|| new)
+            }
+        };
+        Ok(Self {
+            device: self.device.clone(),
+            state: Arc::clone(state),
+        })
     }
 
     /// The free follows this stream's own work without waiting for it, so the pool can reuse early.

@@ -16,7 +16,7 @@ mod sealed {
 
 /// An element of an array or a texture: an integer of up to 32 bits, an `f32`, or 2 or 4 of one.
 ///
-/// This trait is sealed.
+/// With the feature `half` it may be `f16`, which textures read as `float`. This trait is sealed.
 pub trait Texel: Pod + sealed::Sealed {
     /// Its channels.
     const FORMAT: Format;
@@ -41,3 +41,5 @@ macro_rules! texels {
     };
 }
 texels!(u8: Unsigned, u16: Unsigned, u32: Unsigned, i8: Signed, i16: Signed, i32: Signed, f32: Float);
+#[cfg(feature = "half")]
+texels!(half::f16: Float);

@@ -12,6 +12,24 @@ hipError_t hipStreamCreateWithPriority(hipStream_t *stream, unsigned flags, int 
     });
 }
 
+hipError_t hipStreamGetFlags(hipStream_t stream, unsigned *flags) {
+    HIP({
+        forward(cudaStreamGetFlags(twin(stream), flags));
+        *flags = *flags & cudaStreamNonBlocking ? hipStreamNonBlocking : hipStreamDefault;
+    });
+}
+
+hipError_t hipStreamGetPriority(hipStream_t stream, int *priority) {
+    HIP({
+        forward(cudaStreamGetPriority(twin(stream), priority));
+        ++*priority;
+    });
+}
+
+hipError_t hipStreamGetDevice(hipStream_t stream, hipDevice_t *device) {
+    HIP({ *device = owner(stream); });
+}
+
 hipError_t hipStreamDestroy(hipStream_t stream) {
     HIP({
         if (!is_capturing(stream)) forward(cudaStreamSynchronize(twin(stream)));

@@ -1,8 +1,8 @@
 //! Memory of every kind. No address is used twice, and the host faults on one that was freed.
 
-use cuda_runtime_sys::v13::cudaChannelFormatDesc;
+use cuda_runtime_sys::v13::{cudaChannelFormatDesc, cudaMemoryType, cudaPointerAttributes};
 
-use super::{Functions, Given, Machine, Status};
+use super::{Functions, Given, Machine, Status, devices};
 
 const PAGE: usize = 4096;
 
@@ -74,6 +74,16 @@ pub(super) const FUNCTIONS: Functions = &[
     ("cudaHostAlloc", allocate),
     ("cudaFree", free),
     ("cudaFreeHost", free),
+    // It keeps no note of kinds or devices.
+    ("cudaPointerGetAttributes", |machine, given| {
+        let mut found = cudaPointerAttributes::default();
+        if machine.knows(given.word(1), 1) {
+            found.type_ = cudaMemoryType::cudaMemoryTypeDevice;
+            (found.device, found.devicePointer) =
+                (devices::current() as i32 - 1, given.word(1) as _);
+        }
+        given.give(0, found)
+    }),
     ("cudaMemAdvise", |_, _| Ok(())),
     ("cudaMemPrefetchAsync", |_, _| Ok(())),
     ("cudaIpcGetMemHandle", |_, _| Ok(())),

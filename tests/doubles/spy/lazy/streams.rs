@@ -17,6 +17,8 @@ pub(super) type Place = (usize, usize);
 #[derive(Default)]
 pub(super) struct Stream {
     context: usize,
+    flags: u32,
+    priority: u32,
     queue: VecDeque<Work>,
     done: usize,
     queries: usize,
@@ -108,8 +110,18 @@ impl Machine {
 pub(super) const FUNCTIONS: Functions = &[
     ("cudaStreamCreateWithPriority", |machine, given| {
         let (handle, context) = (machine.new_handle(), devices::current());
-        machine.streams.entry(handle).or_default().context = context;
+        let stream = machine.streams.entry(handle).or_default();
+        (stream.context, stream.flags, stream.priority) = (context, given.int(1), given.int(2));
         given.give(0, handle)
+    }),
+    ("cuStreamGetCtx", |machine, given| {
+        given.give(1, machine.stream(given.word(0))?.context)
+    }),
+    ("cudaStreamGetFlags", |machine, given| {
+        given.give(1, machine.stream(given.word(0))?.flags)
+    }),
+    ("cudaStreamGetPriority", |machine, given| {
+        given.give(1, machine.stream(given.word(0))?.priority)
     }),
     ("cudaStreamDestroy", |machine, given| {
         let stream = machine.stream(given.word(0))?;

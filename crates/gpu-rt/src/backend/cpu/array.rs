@@ -98,11 +98,13 @@ pub(super) struct Object {
     normalizes_coordinates: bool,
     blends_texels: bool,
     blends_levels: bool,
+    is_half: bool,
 }
 
 impl Object {
     pub(super) fn new(levels: &[Level], format: Format, sampling: &Sampling) -> Self {
         let is_signed = format.kind == ChannelKind::Signed;
+        let is_half = (format.kind, format.bits) == (ChannelKind::Float, 16);
         // A GPU keeps the border in the texture's own format.
         let as_stored = |value: f32| {
             let (least, steps) = if is_signed {
@@ -123,10 +125,13 @@ impl Object {
                 Addressing::Wrap => 2,
                 Addressing::Mirror => 3,
             }),
-            border: if sampling.normalized_reads {
-                sampling.border.map(as_stored)
-            } else {
-                sampling.border
+            border: match sampling.normalized_reads {
+                true => sampling.border.map(as_stored),
+                #[cfg(feature = "half")]
+                false if is_half => sampling
+                    .border
+                    .map(|value| half::f16::from_f32(value).to_f32()),
+                false => sampling.border,
             },
             level_bias: sampling.level_bias,
             is_signed,
@@ -134,6 +139,7 @@ impl Object {
             normalizes_coordinates: sampling.normalized_coordinates,
             blends_texels: sampling.filter == Filter::Linear,
             blends_levels: sampling.level_filter == Filter::Linear,
+            is_half,
         }
     }
 }

@@ -36,7 +36,7 @@ pub(super) enum Role {
 
 pub(super) struct Queue {
     pub(super) device: &'static CpuDevice,
-    role: Role,
+    pub(super) role: Role,
     /// How many its device made before it.
     number: u64,
     state: Mutex<State>,

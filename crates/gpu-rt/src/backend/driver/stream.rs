@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 use std::sync::Arc;
 
-use super::{EventHandle, StreamHandle, Ticket};
+use super::{Binding, EventHandle, StreamHandle, Ticket};
 use crate::error::{Error, ErrorKind, Result};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -28,6 +28,15 @@ pub(crate) trait StreamCalls {
     fn create_stream(&self, flags: StreamFlags) -> Result<StreamHandle>;
     /// It lives as long as the process.
     fn legacy_stream(&self) -> StreamHandle;
+    /// The flags and the device of a stream that another library made. None while it is capturing.
+    ///
+    /// # Safety
+    ///
+    /// The stream is live, and is not a default one.
+    unsafe fn describe_stream(
+        &self,
+        stream: StreamHandle,
+    ) -> Result<Option<(StreamFlags, Binding)>>;
     /// # Safety
     ///
     /// The stream is live, and is not used again.
@@ -80,7 +89,7 @@ pub(crate) trait StreamCalls {
     ///
     /// The event is live.
     unsafe fn is_event_complete(&self, event: EventHandle) -> Result<bool>;
-    /// Both events are complete and were created with timing. The result may be negative.
+    /// Both events are complete. It fails for one that has no time, and the result may be negative.
     ///
     /// # Safety
     ///

@@ -8,7 +8,8 @@ use crate::backend::cpu::event::{Event, Moment};
 use crate::backend::cpu::queue::{Queue, Role};
 use crate::backend::cpu::work::Work;
 use crate::backend::driver::{
-    EventFlags, EventHandle, HostFunction, HostTask, StreamCalls, StreamFlags, StreamHandle, Ticket,
+    Binding, EventFlags, EventHandle, HostFunction, HostTask, StreamCalls, StreamFlags,
+    StreamHandle, Ticket,
 };
 use crate::error::{Error, Result};
 
@@ -62,6 +63,19 @@ impl StreamCalls for Cpu {
                 .legacy
                 .get_or_init(|| Queue::new(device, Role::Legacy)),
         ))
+    }
+
+    unsafe fn describe_stream(
+        &self,
+        stream: StreamHandle,
+    ) -> Result<Option<(StreamFlags, Binding)>> {
+        let queue = borrow::<Queue>(stream.as_ptr());
+        let flags = StreamFlags {
+            priority: 0,
+            is_blocking: queue.role != Role::Independent,
+        };
+        let is_capturing = queue.with_capture(|_| ()).is_some();
+        Ok((!is_capturing).then_some((flags, Binding(queue.device.ordinal))))
     }
 
     unsafe fn destroy_stream(&self, stream: StreamHandle) -> Result<()> {

@@ -11,13 +11,21 @@ struct gpu_rt_object {
     unsigned level_count, channels, channel_bytes;
     gpu_rt_addressing addressing[3];
     float border[4], level_bias;
-    bool is_signed, normalizes_reads, normalizes_coordinates, blends_texels, blends_levels;
+    bool is_signed, normalizes_reads, normalizes_coordinates, blends_texels, blends_levels, is_half;
 };
 
 // As in a GPU's registers, each channel is 32 bits, which the reader takes as a float or an integer.
 union gpu_rt_texel { float real[4]; int whole[4]; };
 
 inline const gpu_rt_object &gpu_rt_open(unsigned long long handle) { return *(const gpu_rt_object *)handle; }
+
+inline float gpu_rt_widen_half(int bits) {
+    const int exponent = bits >> 10 & 31, fraction = bits & 1023;
+    const float size = exponent == 31 ? (fraction ? __builtin_nanf("") : __builtin_inff())
+                       : exponent     ? __builtin_ldexpf(1024 + fraction, exponent - 25)
+                                      : __builtin_ldexpf(fraction, -24);
+    return bits >> 15 ? -size : size;
+}
 
 inline gpu_rt_texel gpu_rt_load(const gpu_rt_object &t, const gpu_rt_level &level, const long (&at)[3]) {
     gpu_rt_texel texel = {};
@@ -31,6 +39,7 @@ inline gpu_rt_texel gpu_rt_load(const gpu_rt_object &t, const gpu_rt_level &leve
         if (t.channel_bytes == 4) texel.whole[c] = ((const int *)p)[c];
         else if (t.channel_bytes == 2) texel.whole[c] = t.is_signed ? ((const short *)p)[c] : ((const unsigned short *)p)[c];
         else texel.whole[c] = t.is_signed ? ((const signed char *)p)[c] : ((const unsigned char *)p)[c];
+        if (t.is_half) texel.real[c] = gpu_rt_widen_half(texel.whole[c]);
         if (t.normalizes_reads)
             texel.real[c] = max(-1.0f, texel.whole[c] / float((1 << (8 * t.channel_bytes - t.is_signed)) - 1));
     }

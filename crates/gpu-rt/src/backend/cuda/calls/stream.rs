@@ -5,9 +5,9 @@ use std::ffi::c_void;
 use super::Cuda;
 use super::sys::{self, cudaError};
 use crate::backend::driver::{
-    EventFlags, EventHandle, HostFunction, StreamCalls, StreamFlags, StreamHandle, Ticket,
+    Binding, EventFlags, EventHandle, HostFunction, StreamCalls, StreamFlags, StreamHandle, Ticket,
 };
-use crate::backend::status::output;
+use crate::backend::status::{check, output};
 use crate::error::Result;
 
 impl StreamCalls for Cuda {
@@ -30,6 +30,25 @@ impl StreamCalls for Cuda {
     // Null would mean the per-thread stream to a library that was built for that.
     fn legacy_stream(&self) -> StreamHandle {
         StreamHandle::from_ptr(sys::cudaStreamLegacy)
+    }
+
+    unsafe fn describe_stream(
+        &self,
+        stream: StreamHandle,
+    ) -> Result<Option<(StreamFlags, Binding)>> {
+        let (runtime, stream) = (&self.runtime, stream.as_ptr());
+        // First, since the other questions can end a capture.
+        let status = output(|status| self.check(runtime.cudaStreamIsCapturing(stream, status)))?;
+        if status != sys::cudaStreamCaptureStatus::cudaStreamCaptureStatusNone {
+            return Ok(None);
+        }
+        let bits = output(|bits| self.check(runtime.cudaStreamGetFlags(stream, bits)))?;
+        let flags = StreamFlags {
+            priority: output(|value| self.check(runtime.cudaStreamGetPriority(stream, value)))?,
+            is_blocking: bits & sys::cudaStreamNonBlocking == 0,
+        };
+        let context = output(|context| check(self.driver.cuStreamGetCtx(stream, context)))?;
+        Ok(Some((flags, Binding::from_ptr(context))))
     }
 
     unsafe fn destroy_stream(&self, stream: StreamHandle) -> Result<()> {

@@ -5,7 +5,7 @@ use std::ffi::c_void;
 use super::sys::{self, hipError_t};
 use super::{Hip, distrusted};
 use crate::backend::driver::{
-    EventFlags, EventHandle, HostFunction, StreamCalls, StreamFlags, StreamHandle, Ticket,
+    Binding, EventFlags, EventHandle, HostFunction, StreamCalls, StreamFlags, StreamHandle, Ticket,
 };
 use crate::backend::status::output;
 use crate::error::Result;
@@ -43,6 +43,24 @@ impl StreamCalls for Hip {
     // Every release takes null for it, and only later ones `hipStreamLegacy`.
     fn legacy_stream(&self) -> StreamHandle {
         StreamHandle(0)
+    }
+
+    unsafe fn describe_stream(
+        &self,
+        stream: StreamHandle,
+    ) -> Result<Option<(StreamFlags, Binding)>> {
+        let (runtime, stream) = (&self.runtime, stream.as_ptr());
+        let status = output(|status| self.check(runtime.hipStreamIsCapturing(stream, status)))?;
+        if status != sys::hipStreamCaptureStatus::hipStreamCaptureStatusNone {
+            return Ok(None);
+        }
+        let bits = output(|bits| self.check(runtime.hipStreamGetFlags(stream, bits)))?;
+        let flags = StreamFlags {
+            priority: output(|value| self.check(runtime.hipStreamGetPriority(stream, value)))?,
+            is_blocking: bits & sys::hipStreamNonBlocking == 0,
+        };
+        let device = output(|device| self.check(runtime.hipStreamGetDevice(stream, device)))?;
+        Ok(Some((flags, Binding(device as usize))))
     }
 
     unsafe fn destroy_stream(&self, stream: StreamHandle) -> Result<()> {

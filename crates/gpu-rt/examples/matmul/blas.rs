@@ -1,0 +1,227 @@
+//! One function of cuBLAS or hipBLAS, loaded at run time, with a plain loop for the CPU.
+
+use std::error::Error;
+use std::ffi::{c_int, c_void};
+use std::mem::ManuallyDrop;
+use std::ptr::null_mut;
+use std::sync::Mutex;
+
+use gpu_rt::{Access, BackendKind, Buffer, Device, Stream, View, ViewMut, backend};
+use libloading::Library;
+
+type Result<T> = std::result::Result<T, Box<dyn Error>>;
+type Raw = *mut c_void;
+
+/// What cuBLAS recommends for its newest cards.
+const WORKSPACE_BYTES: usize = 32 << 20;
+
+/// `batch` products of an `m` by `k` and a `k` by `n` matrix. All are row-major.
+#[derive(Clone, Copy)]
+pub struct Shape {
+    pub batch: u16,
+    pub m: u16,
+    pub n: u16,
+    pub k: u16,
+}
+
+/// The elements from one matrix of a batch to the next, in `a`, `b` and `c`.
+pub type Strides = [usize; 3];
+
+/// Both vendors give these the same types.
+#[derive(Clone, Copy)]
+struct Functions {
+    destroy: unsafe extern "C" fn(Raw) -> c_int,
+    set_stream: unsafe extern "C" fn(Raw, Raw) -> c_int,
+    /// Older hipBLAS lacks it.
+    set_workspace: Option<unsafe extern "C" fn(Raw, Raw, usize) -> c_int>,
+    #[rustfmt::skip]
+    multiply: unsafe extern "C" fn(Raw, c_int, c_int, c_int, c_int, c_int, &f32, Raw, c_int, i64, Raw, c_int, i64, &f32, Raw, c_int, i64, c_int) -> c_int,
+    untransposed: c_int,
+}
+
+struct Vendor {
+    functions: Functions,
+    /// It keeps a stream and a workspace between calls.
+    handle: Mutex<usize>,
+    /// Being ours, it is ordered between streams, and kept by graphs.
+    workspace: Buffer<u8>,
+}
+
+pub struct Blas {
+    device: Device,
+    /// None on the CPU.
+    vendor: Option<Vendor>,
+}
+
+fn check(function: &str, status: c_int) -> Result<()> {
+    match status {
+        0 => Ok(()),
+        _ => Err(format!("the BLAS library's {function} failed with status {status}").into()),
+    }
+}
+
+/// Looks beside the runtime, then on the system's path.
+fn open(device: &Device, file: &str) -> Result<ManuallyDrop<Library>> {
+    let runtime = backend::get(device.backend())?
+        .library_path()
+        .unwrap_or_default();
+    // SAFETY: a library of this name is the vendor's. It is never unloaded.
+    let library =
+        unsafe { Library::new(runtime.with_file_name(file)).or_else(|_| Library::new(file)) };
+    Ok(ManuallyDrop::new(
+        library.map_err(|cause| format!("cannot load {file}: {cause}"))?,
+    ))
+}
+
+impl Blas {
+    pub fn new(stream: &Stream) -> Result<Self> {
+        let device = stream.device().clone();
+        let (file, prefix, suffix, untransposed) =
+            match (device.backend(), device.runtime_version()) {
+                (BackendKind::Cuda, Some((major, _))) => {
+                    (format!("libcublas.so.{major}"), "cublas", "_v2", 0)
+                }
+                // ROCm 6 has hipBLAS 2, and ROCm 7 has hipBLAS 3.
+                (BackendKind::Hip, Some((major, _))) => {
+                    (format!("libhipblas.so.{}", major - 4), "hipblas", "", 111)
+                }
+                _ => {
+                    return Ok(Self {
+                        device,
+                        vendor: None,
+                    });
+                }
+            };
+        let (library, workspace) = (open(&device, &file)?, stream.zeroed(WORKSPACE_BYTES)?);
+        let (name, mut handle) = (
+            |stem| format!("{prefix}{stem}{suffix}").into_bytes(),
+            null_mut(),
+        );
+        // SAFETY: these are the functions' types, and the pointer is to a live handle.
+        let functions = unsafe {
+            let functions = Functions {
+                destroy: *library.get(&name("Destroy"))?,
+                set_stream: *library.get(&name("SetStream"))?,
+                set_workspace: library.get(&name("SetWorkspace")).ok().map(|found| *found),
+                multiply: *library.get(format!("{prefix}SgemmStridedBatched").as_bytes())?,
+                untransposed,
+            };
+            let create = library.get::<unsafe extern "C" fn(&mut Raw) -> c_int>(&name("Create"))?;
+            check("Create", device.while_current(|| create(&mut handle))?)?;
+            functions
+        };
+        let vendor = Some(Vendor {
+            functions,
+            handle: Mutex::new(handle as usize),
+            workspace,
+        });
+        Ok(Self { device, vendor })
+    }
+
+    pub fn name(&self) -> &str {
+        match self.device.backend() {
+            BackendKind::Cuda => "cuBLAS",
+            BackendKind::Hip => "hipBLAS",
+            _ => "a plain loop",
+        }
+    }
+
+    /// Queues `c = a * b` for each matrix of the batch, or records it in a capture. A graph that has it
+    /// must not be replayed after `self` is dropped.
+    pub fn multiply(
+        &self,
+        stream: &Stream,
+        shape: Shape,
+        strides: Strides,
+        [a, b]: [View<'_, f32>; 2],
+        c: ViewMut<'_, f32>,
+    ) -> Result<()> {
+        let [batch, m, n, k] = [shape.batch, shape.m, shape.n, shape.k].map(usize::from);
+        let (sizes, lens) = ([m * k, k * n, m * n], [a.len(), b.len(), c.len()]);
+        let fits = |i: usize| {
+            batch
+                .saturating_sub(1)
+                .saturating_mul(strides[i])
+                .saturating_add(sizes[i])
+                <= lens[i]
+        };
+        if !(0..3).all(fits) || strides[2] < sizes[2] || stream.device() != &self.device {
+            return Err(
+                "the matrices do not fit their buffers, overlap, or are on another device".into(),
+            );
+        }
+        let mut accesses = vec![Access::read(&a), Access::read(&b), Access::write(&c)];
+        let Some(vendor) = &self.vendor else {
+            // SAFETY: the task keeps to the three buffers, which were checked above, as they are declared.
+            return Ok(unsafe {
+                stream.foreign(&accesses, |raw, pointers| {
+                    let [a, b, c] = [0, 1, 2].map(|i| pointers[i] as usize);
+                    raw.enqueue_on_cpu(move || {
+                        let read =
+                            |address, len| std::slice::from_raw_parts(address as *const f32, len);
+                        let c = std::slice::from_raw_parts_mut(c as *mut f32, lens[2]);
+                        multiply_on_cpu(shape, strides, [read(a, lens[0]), read(b, lens[1])], c);
+                    })
+                })??
+            });
+        };
+        accesses.push(Access::write(&vendor.workspace));
+        let (f, handle) = (
+            vendor.functions,
+            vendor
+                .handle
+                .lock()
+                .map_err(|_| "an earlier product panicked")?,
+        );
+        let [batch, m, n, k] = [shape.batch, shape.m, shape.n, shape.k].map(c_int::from);
+        let ([a_step, b_step, c_step], handle, plain) = (
+            strides.map(|stride| stride as i64),
+            *handle as Raw,
+            f.untransposed,
+        );
+        // SAFETY: the product keeps to the buffers, which were checked above, as they are declared.
+        unsafe {
+            stream.foreign(&accesses, |raw, pointers| {
+                let [a, b, c, workspace] = [0, 1, 2, 3].map(|i| pointers[i]);
+                check("SetStream", (f.set_stream)(handle, raw.as_raw()))?;
+                if let Some(set_workspace) = f.set_workspace {
+                    check("SetWorkspace", set_workspace(handle, workspace, WORKSPACE_BYTES))?;
+                }
+                // BLAS is column-major, so it sees each matrix transposed, and the factors swap.
+                #[rustfmt::skip]
+                let status = (f.multiply)(handle, plain, plain, n, m, k, &1.0, b, n, b_step, a, k, a_step, &0.0, c, n, c_step, batch);
+                check("SgemmStridedBatched", status)
+            })?
+        }
+    }
+}
+
+fn multiply_on_cpu(shape: Shape, strides: Strides, [a, b]: [&[f32]; 2], c: &mut [f32]) {
+    let [batch, m, n, k] = [shape.batch, shape.m, shape.n, shape.k].map(usize::from);
+    for (matrix, row) in (0..batch).flat_map(|matrix| (0..m).map(move |row| (matrix, row))) {
+        let sums = &mut c[matrix * strides[2] + row * n..][..n];
+        sums.fill(0.0);
+        for (step, factor) in a[matrix * strides[0] + row * k..][..k].iter().enumerate() {
+            let terms = &b[matrix * strides[1] + step * n..][..n];
+            sums.iter_mut()
+                .zip(terms)
+                .for_each(|(sum, term)| *sum += factor * term);
+        }
+    }
+}
+
+impl Drop for Blas {
+    fn drop(&mut self) {
+        if let Some(Vendor {
+            functions, handle, ..
+        }) = self.vendor.take()
+        {
+            let handle = handle
+                .into_inner()
+                .unwrap_or_else(|poisoned| poisoned.into_inner());
+            // SAFETY: by then the handle's work is complete, and nothing else has it.
+            self.device
+                .release_later(move || _ = unsafe { (functions.destroy)(handle as Raw) });
+        }
+    }
+}

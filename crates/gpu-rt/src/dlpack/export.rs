@@ -1,0 +1,126 @@
+//! Lending a buffer to another library.
+
+use super::abi::Description;
+use super::{Element, Layout, RawTensor, data_type, device_numbers};
+use crate::access::Access;
+use crate::alloc::Residence;
+use crate::error::{Error, Result, during};
+use crate::memory::{KeptMemory, Memory, MemoryMut};
+use crate::order::{Use, release_after};
+use crate::stream::Stream;
+use crate::terms::BackendKind;
+use crate::{process, recording};
+
+/// Memory that a consumer uses on a stream, until its drop.
+struct Loan(Option<(Stream, KeptMemory)>);
+
+impl Drop for Loan {
+    fn drop(&mut self) {
+        let Some((stream, memory)) = self.0.take() else {
+            return;
+        };
+        let context = stream.context();
+        let release = move |work: Result<Use>| match work {
+            Ok(work) => release_after(context, [work], |_| {
+                drop(memory);
+                Ok(())
+            }),
+            Err(_) => process::abandon(memory),
+        };
+        // At once if that is allowed, since the consumer may destroy its stream next.
+        match stream.everyones_work() {
+            Ok(work) => release(Ok(work)),
+            Err(_) => release_after(context, None, move |_| {
+                release(stream.everyones_work());
+                Ok(())
+            }),
+        }
+    }
+}
+
+impl Stream {
+    /// Lends memory to a library that works on this stream, with no copy. The buffer may be dropped.
+    ///
+    /// The stream waits for earlier work on the memory. So does this call, if the host can see that
+    /// memory, as it can all of the CPU's. After the consumer has called the deleter, the memory is kept until
+    /// the work that was then on this stream is complete.
+    ///
+    /// Our other streams do not know of the consumer's work. To use the buffer after it,
+    /// [declare](Self::declare) it on this one.
+    pub fn export_dlpack(
+        &self,
+        memory: impl MemoryMut<Element: Element>,
+        layout: &Layout,
+    ) -> Result<RawTensor> {
+        during("Stream::export_dlpack", || {
+            self.lend(&memory, Access::write(&memory), layout)
+        })
+    }
+
+    /// Like [`export_dlpack`](Self::export_dlpack), for a consumer that may only read.
+    pub fn export_dlpack_read_only(
+        &self,
+        memory: impl Memory<Element: Element>,
+        layout: &Layout,
+    ) -> Result<RawTensor> {
+        during("Stream::export_dlpack_read_only", || {
+            self.lend(&memory, Access::read(&memory), layout)
+        })
+    }
+
+    fn lend<M: Memory<Element: Element>>(
+        &self,
+        memory: &M,
+        access: Access<'_>,
+        layout: &Layout,
+    ) -> Result<RawTensor> {
+        self.context().check()?;
+        self.device().0.drop_returns();
+        recording::refuse_in_capture(self.timeline(), "exporting a tensor")?;
+        let (data_type, (region, len)) = (data_type::checked::<M::Element>()?, memory.extent());
+        if layout.end() > len {
+            let needed = layout.end();
+            return Err(Error::invalid(format!(
+                "the layout needs {needed} elements, and there are {len}"
+            )));
+        }
+        let rank = i32::try_from(layout.shape().len())
+            .map_err(|_| Error::invalid("the layout has too many dimensions"))?;
+        access.check_reachable(self.context())?;
+        if self.context().kind == BackendKind::Cpu
+            || matches!(
+                region.allocation.residence(),
+                Residence::Host(_) | Residence::Managed
+            )
+        {
+            recording::check_host_access(&access)?;
+            access.perform_on_host(|_| Ok(()))?;
+        }
+        self.declare(&[access])?;
+
+        let shape: Vec<i64> = layout.shape().iter().map(|&size| size as i64).collect();
+        let strides: Vec<i64> = layout
+            .strides()
+            .iter()
+            .map(|&stride| stride as i64)
+            .collect();
+        // Some consumers ignore `byte_offset`.
+        let first =
+            region.allocation.place().1 + region.offset + layout.offset() * size_of::<M::Element>();
+        let description = Description {
+            data: if layout.is_empty() { 0 } else { first } as _,
+            device: device_numbers(memory).into(),
+            rank,
+            data_type,
+            shape: shape.as_ptr(),
+            strides: strides.as_ptr(),
+            byte_offset: 0,
+        };
+        let loan = Loan(Some((self.clone(), KeptMemory::new(memory)?)));
+        Ok(RawTensor::new(
+            description,
+            !access.write,
+            (loan, shape, strides),
+        ))
+    }
+}

@@ -1,0 +1,36 @@
+//! Exchanging tensors with PyTorch, CuPy, JAX, NumPy and others, with no copy, by DLPack 1.
+//!
+//! [`Stream::import_dlpack`](crate::Stream::import_dlpack) takes a tensor over, and
+//! [`Stream::export_dlpack`](crate::Stream::export_dlpack) lends a buffer out. The functions here
+//! translate the numbers of Python's `__dlpack__` and `__dlpack_device__`. The `dlpack` example joins
+//! them up.
+//!
+//! ```
+//! use gpu_rt::Device;
+//! use gpu_rt::dlpack::Layout;
+//!
+//! let stream = Device::any()?.stream()?;
+//! let mut matrix = stream.upload(&[1.0_f32, 2.0, 3.0, 4.0, 5.0, 6.0])?;
+//! let raw = stream.export_dlpack(&mut matrix, &Layout::contiguous(&[2, 3])?)?;
+//! drop(matrix);
+//!
+//! // SAFETY: it was exported for this stream, and nothing else uses its memory.
+//! let tensor = unsafe { stream.import_dlpack::<f32>(raw)? };
+//! assert_eq!(tensor.layout().strides(), [3, 1]);
+//! assert_eq!(stream.download(tensor.view())?[5], 6.0);
+//! # Ok::<(), gpu_rt::Error>(())
+//! ```
+
+mod abi;
+mod data_type;
+mod export;
+mod import;
+mod layout;
+mod numbers;
+mod raw;
+
+pub use data_type::{DataType, Element};
+pub use import::Tensor;
+pub use layout::Layout;
+pub use numbers::{device_from_numbers, device_numbers, stream_from_number, stream_number};
+pub use raw::RawTensor;

@@ -1,0 +1,98 @@
+use gpu_rt::dlpack::Layout;
+use gpu_rt::{BackendKind, Ownership, Result};
+
+use crate::rig::{Outcome, Rig, Stop, numbers, step, stepped, twice};
+use crate::scenarios;
+use crate::vendor::{Raw, Vendor};
+
+scenarios! {
+    a_borrowed_stream_that_is_destroyed_with_work_queued,
+    handles_that_are_handed_over,
+    tensors,
+}
+
+/// The other library's calls are failed too.
+fn made(rig: &Rig, make: impl Fn(&Vendor) -> Option<Raw>) -> Result<Raw> {
+    loop {
+        if let Some(raw) = make(&Vendor::of(&rig.device).unwrap()) {
+            return Ok(raw);
+        }
+        twice!(rig, rig.device.available_memory());
+    }
+}
+
+fn a_borrowed_stream_that_is_destroyed_with_work_queued(rig: &Rig) -> Outcome {
+    if rig.device.backend() == BackendKind::Hip {
+        return Err(Stop::Skipped("on HIP it must not be destroyed".into()));
+    }
+    let (ours, kernel, values) = (
+        twice!(rig, rig.device.stream()),
+        rig.kernel()?,
+        numbers(100, 1),
+    );
+    let (x, mut y) = (
+        twice!(rig, ours.upload(&values)),
+        twice!(rig, ours.zeroed(100)),
+    );
+    let pool = twice!(rig, rig.device.memory_pool());
+    let raw = made(rig, |vendor| vendor.stream(0))?;
+    // SAFETY: the stream is live until each result is dropped.
+    let borrow = || unsafe { rig.device.stream_from_raw(raw, Ownership::Borrowed) };
+
+    let theirs = twice!(rig, borrow());
+    let mut pooled = twice!(rig, theirs.zeroed_in(&pool, 100));
+    twice!(rig, step(&theirs, &kernel, &x, &mut pooled, 100));
+    drop(theirs);
+    let theirs = twice!(rig, borrow());
+    twice!(rig, step(&theirs, &kernel, &pooled, &mut y, 100));
+    drop(twice!(rig, theirs.upload(&values)));
+    drop(theirs);
+    let vendor = Vendor::of(&rig.device).unwrap();
+    // SAFETY: nothing holds the stream.
+    unsafe { vendor.call("StreamDestroy", &[raw as usize]) };
+
+    drop((x, pooled));
+    twice!(rig, rig.device.synchronize());
+    assert_eq!(twice!(rig, ours.download(&y)), stepped(&stepped(&values)));
+    Ok(())
+}
+
+fn handles_that_are_handed_over(rig: &Rig) -> Outcome {
+    let (ours, values) = (twice!(rig, rig.device.stream()), numbers(100, 1));
+    let (stream, event) = (
+        made(rig, |vendor| vendor.stream(0))?,
+        made(rig, Vendor::event)?,
+    );
+    // SAFETY: it takes a size.
+    let memory = made(rig, |vendor| unsafe { vendor.make("Malloc", [400, 0]) })?;
+    // SAFETY: each is new, and is given up. The memory is written before it is read.
+    let (stream, event, mut buffer) = unsafe {
+        let stream = twice!(rig, rig.device.stream_from_raw(stream, Ownership::Owned));
+        let event = twice!(rig, rig.device.event_from_raw(event, Ownership::Owned));
+        let buffer = twice!(
+            rig,
+            stream.buffer_from_raw(memory.cast::<u32>(), 100, Ownership::Owned)
+        );
+        (stream, event, buffer)
+    };
+    twice!(rig, stream.copy(&values, &mut buffer));
+    twice!(rig, stream.record(&event));
+    drop((stream, event));
+    assert_eq!(twice!(rig, ours.download(&buffer)), values);
+    Ok(())
+}
+
+fn tensors(rig: &Rig) -> Outcome {
+    let ([a, b], values, layout) = (rig.streams()?, numbers(100, 1), Layout::contiguous(&[100])?);
+    let mut buffer = twice!(rig, a.upload(&values));
+    // SAFETY: it was exported for this stream, and the buffer is not used again.
+    let mut exchange =
+        || Ok(unsafe { b.import_dlpack::<u32>(b.export_dlpack(&mut buffer, &layout)?)? });
+    let tensor = twice!(rig, exchange());
+    drop(buffer);
+    assert_eq!(twice!(rig, a.download(tensor.view())), values);
+    drop(tensor);
+    // The first gives the tensor back, which lets the memory go.
+    twice!(rig, rig.device.trim());
+    Ok(())
+}
