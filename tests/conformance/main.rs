@@ -38,6 +38,7 @@ mod peers;
 mod pinned;
 mod pools;
 mod prebuilt;
+mod precompiled;
 mod queries;
 mod raw_layer;
 mod registered;
@@ -87,6 +88,7 @@ const FILES: &[&[harness::Case]] = &[
     pinned::CASES,
     pools::CASES,
     prebuilt::CASES,
+    precompiled::CASES,
     queries::CASES,
     raw_layer::CASES,
     registered::CASES,

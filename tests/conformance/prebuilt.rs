@@ -98,7 +98,7 @@ fn what_the_vendors_compiler_builds_runs(f: &Fixture) -> Outcome {
                 "hip/hip_runtime.h",
             ]],
         ),
-        _ => return skip("the CPU has no prebuilt form"),
+        _ => return skip("the CPU has no vendor's compiler"),
     };
     let folder = tempfile::tempdir()?;
     let (source, output) = (folder.path().join("k.cu"), folder.path().join("k.out"));

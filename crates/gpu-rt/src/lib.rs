@@ -65,6 +65,7 @@ pub use bytemuck;
 #[cfg(any(test, fuzzing))]
 pub fn fuzz(bytes: &[u8]) {
     backend::image::fuzz::check(bytes);
+    kernel::precompiled::fuzz::check(bytes);
     source::fuzz::check(&String::from_utf8_lossy(bytes));
     if let Ok(handle) = ShareHandle::from_bytes(bytes) {
         assert!(ShareHandle::from_bytes(&handle.to_bytes()).is_ok_and(|again| again == handle));
@@ -79,7 +80,7 @@ pub use error::{Error, ErrorKind, Rejected, Result};
 pub use graph::{CaptureStatus, Graph, GraphUpdate};
 pub use kernel::{
     ArgumentFor, Arguments, ByValue, CompileOptions, Dim, Kernel, KernelAttributes, Launch, Module,
-    Parameter, Parameters, UntypedArgument, UntypedKernel,
+    Parameter, Parameters, Precompiled, PrecompiledTarget, UntypedArgument, UntypedKernel,
 };
 pub use memory::{
     Advice, Alias, Buffer, GrowableBuffer, KeptMemory, Location, ManagedBuffer, Memory, MemoryMut,
@@ -88,6 +89,7 @@ pub use memory::{
 };
 pub use recording::GraphNode;
 pub use sharing::{ExportableBuffer, ShareHandle};
+pub use source::cache::{CacheStats, CompileCache};
 pub use stream::{
     Completion, CopySource, CopyTarget, Download, Event, EventOptions, RawStream, Stream,
     StreamOptions,

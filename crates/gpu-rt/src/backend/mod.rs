@@ -13,18 +13,18 @@
 //! # Ok::<(), gpu_rt::Error>(())
 //! ```
 
+pub(crate) mod compilers;
 mod cpu;
 mod cuda;
 pub(crate) mod driver;
 mod hip;
 pub(crate) mod image;
-#[cfg(test)]
-mod project_tests;
 mod raw;
 mod rtc;
 #[cfg(test)]
 mod rtc_tests;
 mod status;
+pub(crate) mod target;
 
 use std::fmt;
 use std::str::FromStr;
@@ -34,7 +34,10 @@ use crate::error::{Error, Result, during};
 use crate::{exit, process};
 use driver::Driver;
 
+pub use crate::source::CompilerInfo;
 pub use crate::terms::Attribute;
+pub use compilers::compiler;
+pub(crate) use cpu::platform::Platform;
 pub(crate) use cpu::{add_device as add_cpu, stand_in_for as cpu_standing_in_for};
 pub(crate) use raw::check_ordinal;
 pub use raw::{Backend, CopyDirection};

@@ -2,13 +2,13 @@
 
 use std::ffi::{CStr, CString, c_char, c_int};
 
-use super::image::elf;
+use super::image::{elf, ptx};
 use super::status::{c_string, text_in};
 use crate::error::Result;
 use crate::exit;
 use crate::source::dialect::{Headers, Target};
 use crate::source::probe::{self, Probe};
-use crate::source::{Compiled, Compiler, Job, mirror};
+use crate::source::{Compiled, Compiler, CompilerInfo, Job, mirror};
 
 /// Both compilers look for includes beside the program's name, so it names a folder that is not
 /// there. The user's own name is set with `#line`.
@@ -20,6 +20,7 @@ pub(super) trait Rtc: Send + Sync {
 
     /// The compiler's name and version, for messages.
     fn title(&self) -> String;
+    fn info(&self) -> CompilerInfo;
     /// The file of the compiler, its target, its options, and where its headers are.
     fn identity(&self) -> String;
     /// The options that go before the user's. With `names_only`, no code is needed.
@@ -145,8 +146,13 @@ impl<R: Rtc> RtcCompiler<R> {
             _ => &[],
         };
         let folders = job.include_dirs.iter().chain(toolkit);
-        options.extend(folders.map(|folder| format!("-I{}", folder.display())));
-        let options = c_strings(options.iter().chain(&job.options).map(String::as_str))?;
+        let mut options = c_strings(options.iter().map(String::as_str))?;
+        for folder in folders {
+            // A folder's name need not be UTF-8.
+            let name = folder.as_os_str().as_encoded_bytes();
+            options.push(c_string([b"-I", name].concat())?);
+        }
+        options.extend(c_strings(job.options.iter().map(String::as_str))?);
         let names = c_strings(names.iter().map(String::as_str))?;
 
         // The compiler sets handlers of its own as it loads and as it runs, and ours must be newer.
@@ -224,7 +230,9 @@ impl<R: Rtc> RtcCompiler<R> {
         })?;
         probe::attach(&mut kernels, signatures.iter().map(String::as_str));
         Ok(Compiled {
-            has_variables: probe::can_any_change(job, &elf::variables(&built.image)?),
+            // Only code that is compiled ahead of time is PTX, and that never gets a second module.
+            has_variables: ptx::is_ptx(&built.image)
+                || probe::can_any_change(job, &elf::variables(&built.image)?),
             image: built.image,
             log: built.log,
             kernels,
@@ -239,6 +247,10 @@ impl<R: Rtc> Compiler for RtcCompiler<R> {
 
     fn title(&self) -> String {
         self.0.title()
+    }
+
+    fn info(&self) -> Result<CompilerInfo> {
+        Ok(self.0.info())
     }
 
     fn compile(&self, job: &Job) -> Result<Compiled> {

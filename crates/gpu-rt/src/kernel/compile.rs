@@ -1,5 +1,6 @@
 //! Compiling kernel source at run time.
 
+use std::borrow::Cow;
 use std::path::{Component, Path, PathBuf};
 
 use super::Module;
@@ -11,7 +12,34 @@ use crate::source::{self, Job, cache, dialect};
 /// What the compiler's messages call source that is not a file.
 const SOURCE_NAME: &str = "source.cu";
 
-/// How to compile, for [`Device::compile_with`]. One value serves any number of devices.
+pub(super) struct Source<'a> {
+    name: String,
+    text: Cow<'a, str>,
+    /// Absolute.
+    pub(super) file: Option<PathBuf>,
+}
+
+impl<'a> Source<'a> {
+    pub(super) fn of_text(text: &'a str) -> Self {
+        Self {
+            name: SOURCE_NAME.into(),
+            text: text.into(),
+            file: None,
+        }
+    }
+
+    pub(super) fn read(path: &Path) -> Result<Self> {
+        let unreadable = |cause| Error::io(format!("read {}", path.display()), cause);
+        let bytes = source::read_file(path).map_err(unreadable)?;
+        Ok(Self {
+            name: path.display().to_string(),
+            text: String::from_utf8_lossy(&bytes).into_owned().into(),
+            file: Some(std::path::absolute(path).map_err(unreadable)?),
+        })
+    }
+}
+
+/// How to compile, for [`Device::compile_with`] or [`Precompiled`](crate::Precompiled). One value serves any number of devices.
 ///
 /// ```
 /// # use gpu_rt::{CompileOptions, Device};
@@ -82,19 +110,14 @@ impl CompileOptions {
 
     /// Compiles an instance of a kernel template, such as `scale<float>`, to be looked up by that name.
     ///
-    /// Without this, looking an instance up compiles the source again for it.
+    /// Without this, looking an instance up compiles the source again for it, which a
+    /// [`Precompiled`](crate::Precompiled) module cannot do.
     pub fn instantiate(mut self, name: impl Into<String>) -> Self {
         self.instantiations.push(name.into());
         self
     }
 
-    fn job(
-        &self,
-        backend: BackendKind,
-        name: String,
-        source: &str,
-        folder: Option<&Path>,
-    ) -> Result<Job> {
+    pub(super) fn job(&self, backend: BackendKind, source: &Source<'_>) -> Result<Job> {
         let no_value = String::new();
         let undefined = self.undefines.iter().map(|name| (name, &no_value));
         for (name, value) in self
@@ -128,7 +151,7 @@ impl CompileOptions {
                 )));
             }
         }
-        let folders = folder
+        let folders = (source.file.as_deref().and_then(Path::parent))
             .into_iter()
             .chain(self.include_dirs.iter().map(PathBuf::as_path));
         let absolute = |folder: &Path| {
@@ -144,8 +167,8 @@ impl CompileOptions {
             backend != BackendKind::Cuda || !dialect::VERSION_MACROS.contains(&&name[..])
         };
         let job = Job {
-            text: without_mark(source),
-            name,
+            text: without_mark(&source.text),
+            name: source.name.clone(),
             include_dirs: folders.map(absolute).collect::<Result<_>>()?,
             headers: self
                 .headers
@@ -209,7 +232,7 @@ impl Device {
     /// Like [`compile`](Self::compile), with includes, defines, options and templates.
     pub fn compile_with(&self, source: &str, options: &CompileOptions) -> Result<Module> {
         during("Device::compile", || {
-            self.build(options.job(self.backend(), SOURCE_NAME.into(), source, None)?)
+            self.build(options.job(self.backend(), &Source::of_text(source))?)
         })
     }
 
@@ -225,12 +248,7 @@ impl Device {
         options: &CompileOptions,
     ) -> Result<Module> {
         during("Device::compile_file", || {
-            let path = path.as_ref();
-            let unreadable = |cause| Error::io(format!("read {}", path.display()), cause);
-            let bytes = source::read_file(path).map_err(unreadable)?;
-            let absolute = std::path::absolute(path).map_err(unreadable)?;
-            let (name, source) = (path.display().to_string(), String::from_utf8_lossy(&bytes));
-            self.build(options.job(self.backend(), name, &source, absolute.parent())?)
+            self.build(options.job(self.backend(), &Source::read(path.as_ref())?)?)
         })
     }
 

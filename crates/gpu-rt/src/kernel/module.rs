@@ -5,7 +5,7 @@ use std::fmt;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use super::instances::Instances;
-use super::{Kernel, Parameters, UntypedKernel};
+use super::{Kernel, Parameters, UntypedKernel, precompiled};
 use crate::access::Owner;
 use crate::alloc::Allocation;
 use crate::backend::driver::{Function, LoadedModule};
@@ -53,18 +53,27 @@ pub(super) fn without_spaces(name: &str) -> String {
 }
 
 impl Device {
-    /// Loads prebuilt code: PTX, a cubin or a fatbin on CUDA, and a code object or a bundle on HIP.
+    /// Loads code that was compiled earlier. No compiler is needed, or opened.
     ///
-    /// Its kernels' signatures are checked by count and size only. On CUDA that needs a driver for
-    /// 12.4 or later. A truncated image, another vendor's, or any other kind of file is an error.
+    /// - Of a [`Precompiled`](crate::Precompiled) file, it loads the target that suits this device
+    ///   best, on any backend. Signatures are checked as for source.
+    /// - It also takes PTX, a cubin or a fatbin on CUDA, and a code object or a bundle on HIP. Their
+    ///   signatures are checked by count and size only. On CUDA that needs a driver for 12.4 or later.
+    ///
+    /// A truncated image, one with no code for this device, or any other kind of file is an error.
     ///
     /// # Safety
     ///
-    /// The image has not been altered inside since a vendor's compiler made it. Only its outline
-    /// can be checked here, and the vendor's loader trusts the rest, as with a shared library.
+    /// The image has not been altered inside since a compiler made it. Only its outline can be checked
+    /// here, with a precompiled file's checksum, which stops accidents and not forgery. The loader trusts
+    /// the rest, as with a shared library.
     pub unsafe fn load_module(&self, image: impl AsRef<[u8]>) -> Result<Module> {
         during("Device::load_module", || {
             let image = image.as_ref();
+            if precompiled::has_magic(image) {
+                // SAFETY: the caller's promise is the one needed.
+                return unsafe { precompiled::load(self, image) };
+            }
             let vendor = image::identify(image)?;
             if vendor != self.backend() {
                 let message = format!(
@@ -95,18 +104,19 @@ impl Module {
         let mut module = unsafe { ModuleState::load(device, &compiled.image)? };
         (module.log, module.was_cached) = (compiled.log, was_cached);
         module.instances = Some(Instances::new(job, compiled.has_variables));
-        for kernel in compiled
-            .kernels
-            .iter()
-            .filter(|kernel| kernel.signature.is_none())
-        {
-            let name = &kernel.names[0];
-            module.log += &format!(
-                "warning: the types of {name} are not checked, since C++ cannot name it uniquely\n"
-            );
-        }
-        module.list(compiled.kernels);
-        Ok(Self(Arc::new(module)))
+        Ok(module.with_compiled(compiled.kernels))
+    }
+
+    /// # Safety
+    ///
+    /// The code is whole, and came from a compiler for this device, with these kernels.
+    pub(super) unsafe fn from_precompiled(
+        device: &Device,
+        code: &[u8],
+        kernels: Vec<KernelInfo>,
+    ) -> Result<Self> {
+        // SAFETY: the caller's promise is the one needed.
+        Ok(unsafe { ModuleState::load(device, code)? }.with_compiled(kernels))
     }
 
     /// Looks a kernel up, and checks it against the Rust signature `P`, a tuple of
@@ -114,10 +124,11 @@ impl Module {
     ///
     /// The name is the one in the source, such as `saxpy`, `blur::rows` or `scale<float>`, or else
     /// the mangled symbol. Types and constness are checked for a module that was compiled from
-    /// source, and the count and sizes for any.
+    /// source, now or ahead of time, and the count and sizes for any.
     ///
     /// An instance of a template that the module lacks is compiled now, and kept. That is refused if the
-    /// module has `__device__` or `__constant__` variables, which the instance could not share.
+    /// module has `__device__` or `__constant__` variables, which the instance could not share,
+    /// or came from [`Device::load_module`].
     pub fn kernel<P: Parameters>(&self, name: &str) -> Result<Kernel<P>> {
         during("Module::kernel", || self.untyped_kernel(name)?.typed())
     }
@@ -224,6 +235,13 @@ impl ModuleState {
             was_cached: false,
             instances: None,
         })
+    }
+
+    fn with_compiled(mut self, kernels: Vec<KernelInfo>) -> Module {
+        self.log
+            .extend(kernels.iter().filter_map(KernelInfo::warning));
+        self.list(kernels);
+        Module(Arc::new(self))
     }
 
     fn list(&mut self, kernels: impl IntoIterator<Item = KernelInfo>) {

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use super::{Job, text};
+use super::{Job, dialect, text};
 use crate::error::{Error, Result};
 
 /// Of a source and all that it may include, together.
@@ -77,6 +77,22 @@ pub(super) fn folders(job: &Job) -> Vec<PathBuf> {
         .filter_map(|option| option.strip_prefix("-I"));
     let given = given.filter(|folder| !folder.is_empty()).map(PathBuf::from);
     job.include_dirs.iter().cloned().chain(given).collect()
+}
+
+/// What of the user's a job may read, besides its source. Where some file cannot be known, the folders
+/// that are searched stand for it. It fails if the job is past the limits.
+pub(crate) fn inputs_of(job: &Job) -> Result<Vec<PathBuf>> {
+    let includes = find(job);
+    includes.within_limits?;
+    let mut inputs: Vec<PathBuf> = includes.files.into_keys().collect();
+    let shadowing = dialect::shadowing_files(job).into_iter();
+    inputs.extend(shadowing.map(|(path, _)| path));
+    if !includes.is_complete {
+        let beside = inputs.iter().filter_map(|file| file.parent());
+        let searched: Vec<PathBuf> = beside.map(Path::to_owned).chain(folders(job)).collect();
+        inputs.extend(searched.into_iter().filter(|folder| folder.is_dir()));
+    }
+    Ok(inputs)
 }
 
 pub(super) fn find(job: &Job) -> Includes {

@@ -7,6 +7,7 @@ pub(crate) mod fuzz;
 mod includes;
 pub(crate) mod mirror;
 pub(crate) mod probe;
+pub(crate) mod record;
 pub(crate) mod signature;
 pub(crate) mod text;
 
@@ -14,7 +15,7 @@ use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
 use crate::error::{Error, ErrorKind, Result};
-pub(crate) use includes::read_file;
+pub(crate) use includes::{inputs_of, read_file};
 use signature::Signature;
 
 /// What messages call the code that follows the source.
@@ -107,6 +108,28 @@ impl KernelInfo {
             shared_bytes: None,
         }
     }
+
+    /// A line for the log, if its signature is unknown.
+    pub(crate) fn warning(&self) -> Option<String> {
+        let name = &self.names[0];
+        self.signature.is_none().then(|| {
+            format!(
+                "warning: the types of {name} are not checked, since C++ cannot name it uniquely\n"
+            )
+        })
+    }
+}
+
+/// The compiler that a backend found. See [`backend::compiler`](crate::backend::compiler).
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct CompilerInfo {
+    /// Such as `NVRTC`, `hipRTC`, `GCC` or `Clang`.
+    pub name: String,
+    /// Such as `13.0` or `12.2.0`.
+    pub version: String,
+    /// Its library, or the C++ compiler's program as that is run, which may be a name on the `PATH`.
+    pub path: PathBuf,
 }
 
 /// Turns source into native code for one architecture.
@@ -115,6 +138,7 @@ pub(crate) trait Compiler: Send + Sync {
     fn identity(&self) -> String;
     /// Its name and version, for messages.
     fn title(&self) -> String;
+    fn info(&self) -> Result<CompilerInfo>;
     /// Does what was put off until a job had to be compiled. That may change the identity, once.
     fn load(&self) -> Result<()> {
         Ok(())

@@ -107,8 +107,8 @@ impl Type {
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Signature {
-    /// The probe's mangled name, from which the rest is read.
-    pub(crate) mangled: String,
+    /// The parameter list as C++ spells it.
+    pub(crate) spelling: String,
     pub(crate) parameters: Vec<Type>,
 }
 
@@ -128,24 +128,22 @@ impl Signature {
         }
         // Otherwise the list was cut short.
         codes.strip_prefix("EE")?;
-        let mangled = mangled.to_owned();
+        let name = super::probe::source_name(mangled);
+        let list = name
+            .split_once("void (*)")
+            .map(|(_, list)| list.trim_end_matches(['>', ' ']));
         Some((
             index.parse().ok()?,
             Self {
-                mangled,
+                spelling: list.unwrap_or(mangled).to_owned(),
                 parameters,
             },
         ))
     }
 }
 
-/// The parameter list as C++ spells it.
 impl fmt::Display for Signature {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let name = super::probe::source_name(&self.mangled);
-        let list = name
-            .split_once("void (*)")
-            .map(|(_, list)| list.trim_end_matches(['>', ' ']));
-        f.write_str(list.unwrap_or(&self.mangled))
+        f.write_str(&self.spelling)
     }
 }

@@ -2,6 +2,10 @@
 
 use std::ffi::{c_char, c_void};
 
+/// Precompiled files record it. It covers this file, the objects of `array.rs`, how arguments are packed,
+/// and the names of a module's symbols. Any change to those needs a new one, and must still run the old.
+pub(super) const VERSION: u32 = 1;
+
 /// Runs threads of the block until one waits or none is left. It also takes the packed arguments.
 pub(super) type Entry = unsafe extern "C" fn(*mut Block, *const u8);
 

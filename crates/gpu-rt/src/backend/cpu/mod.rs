@@ -5,7 +5,7 @@ mod array;
 mod block;
 mod calls;
 mod check;
-mod compiler;
+pub(super) mod compiler;
 mod delays;
 mod device;
 mod event;
@@ -19,6 +19,7 @@ mod library;
 mod module;
 #[cfg_attr(not(target_os = "linux"), path = "no_pages.rs")]
 mod pages;
+pub(super) mod platform;
 mod pool;
 mod queue;
 mod settings;

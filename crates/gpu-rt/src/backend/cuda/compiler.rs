@@ -10,12 +10,13 @@ use std::sync::OnceLock;
 use cuda_runtime_sys::Version;
 use cuda_runtime_sys::nvrtc::{Nvrtc, nvrtcProgram};
 
-use crate::backend::image::elf;
+use crate::backend::image::{elf, ptx};
 use crate::backend::rtc::{Rtc, RtcCompiler};
 use crate::backend::status::{check, output, unavailable};
-use crate::error::Result;
+use crate::backend::target::NvidiaTarget;
+use crate::error::{Error, ErrorKind, Result};
 use crate::source::dialect::Target;
-use crate::source::{Compiled, Compiler, Job, file_identity};
+use crate::source::{Compiled, Compiler, CompilerInfo, Job, file_identity};
 
 /// The first release that can stop after checking the source, which makes the second pass cheap.
 const SYNTAX_ONLY_SINCE: Version = Version {
@@ -56,6 +57,19 @@ pub(in crate::backend) fn open(
         identity: identity(&file, &toolkit_of(&file, near), architecture),
         loaded: OnceLock::new(),
     }))
+}
+
+/// Whichever NVRTC is found first. No driver or runtime is loaded.
+pub(in crate::backend) fn open_any(architecture: &str) -> Result<Box<dyn Compiler>> {
+    let nvrtc = Nvrtc::load()
+        .map_err(|cause| unavailable(format!("{cause}\n  or install NVRTC 12 or 13")))?;
+    let runtimes_wheel =
+        (nvrtc.path().ancestors().nth(3)).map(|packages| packages.join("cuda_runtime").join("lib"));
+    Ok(Box::new(RtcCompiler(CudaRtc {
+        toolkit: toolkit_of(nvrtc.path(), runtimes_wheel.as_deref()),
+        nvrtc,
+        architecture: architecture.to_owned(),
+    })))
 }
 
 fn load(major: u32, near: Option<&Path>, architecture: &str) -> Result<RtcCompiler<CudaRtc>> {
@@ -125,6 +139,10 @@ impl Compiler for Deferred {
             .map_or_else(|_| "NVRTC".into(), Compiler::title)
     }
 
+    fn info(&self) -> Result<CompilerInfo> {
+        self.loaded()?.info()
+    }
+
     fn load(&self) -> Result<()> {
         self.loaded().map(drop)
     }
@@ -134,11 +152,36 @@ impl Compiler for Deferred {
     }
 }
 
+impl CudaRtc {
+    fn makes_ptx(&self) -> bool {
+        self.architecture.starts_with("compute_")
+    }
+
+    /// Such as 90 for `sm_90`.
+    fn known_capabilities(&self) -> Result<Vec<c_int>> {
+        // SAFETY: the first pointer is to a live `int`, and the second has room for that many.
+        unsafe {
+            let count = output(|count| check(self.nvrtc.nvrtcGetNumSupportedArchs(count)))?;
+            let mut known = vec![0; count as usize];
+            check(self.nvrtc.nvrtcGetSupportedArchs(known.as_mut_ptr()))?;
+            Ok(known)
+        }
+    }
+}
+
 impl Rtc for CudaRtc {
     type Program = nvrtcProgram;
 
     fn title(&self) -> String {
         format!("NVRTC {} for {}", self.nvrtc.version(), self.architecture)
+    }
+
+    fn info(&self) -> CompilerInfo {
+        CompilerInfo {
+            name: "NVRTC".into(),
+            version: self.nvrtc.version().to_string(),
+            path: self.nvrtc.path().to_owned(),
+        }
     }
 
     fn identity(&self) -> String {
@@ -164,6 +207,20 @@ impl Rtc for CudaRtc {
         failure.contains("in JIT mode").then_some("-default-device")
     }
 
+    fn check_target(&self) -> Result<()> {
+        let (version, target) = (self.nvrtc.version(), &self.architecture);
+        let known = self.known_capabilities()?;
+        if NvidiaTarget::parse(target).is_some_and(|t| known.contains(&t.capability.into())) {
+            return Ok(());
+        }
+        let known: Vec<String> = known.iter().map(|number| format!("sm_{number}")).collect();
+        let message = format!(
+            "NVRTC {version} does not know the target {target:?}; it knows {}",
+            known.join(", ")
+        );
+        Err(Error::new(ErrorKind::Unsupported, message))
+    }
+
     fn target(&self) -> Target<'_> {
         Target::Cuda(&self.toolkit)
     }
@@ -173,7 +230,10 @@ impl Rtc for CudaRtc {
     }
 
     fn kernels_in(&self, image: &[u8]) -> Result<Vec<String>> {
-        elf::cubin_kernels(image)
+        match self.makes_ptx() {
+            true => Ok(ptx::kernels(image)),
+            false => elf::cubin_kernels(image),
+        }
     }
 
     unsafe fn create(
@@ -229,6 +289,12 @@ impl Rtc for CudaRtc {
     }
 
     unsafe fn image(&self, program: nvrtcProgram) -> Result<Vec<u8>> {
+        if self.makes_ptx() {
+            let mut text =
+                vec![0_u8; output(|size| check(self.nvrtc.nvrtcGetPTXSize(program, size)))?];
+            check(self.nvrtc.nvrtcGetPTX(program, text.as_mut_ptr().cast()))?;
+            return Ok(text);
+        }
         let mut image =
             vec![0_u8; output(|size| check(self.nvrtc.nvrtcGetCUBINSize(program, size)))?];
         check(self.nvrtc.nvrtcGetCUBIN(program, image.as_mut_ptr().cast()))?;

@@ -15,7 +15,7 @@ use crate::backend::rtc::{Rtc, RtcCompiler};
 use crate::backend::status::{Status, c_string, check, output, text_in, unavailable};
 use crate::error::{Error, ErrorKind, Result};
 use crate::source::dialect::Target;
-use crate::source::{Compiler, file_identity};
+use crate::source::{Compiler, CompilerInfo, file_identity};
 
 const OPTIONS: [&str; 4] = [
     // The guard of the built-in half floats, and the switch of the masked warp functions. Ours follow CUDA's rules.
@@ -72,11 +72,22 @@ pub(in crate::backend) fn open(
     let hiprtc = Hiprtc::load_major(major, near).map_err(|cause| {
         unavailable(format!("{cause}\n  or install the hipRTC of ROCm {major}"))
     })?;
-    Ok(Box::new(RtcCompiler(HipRtc {
+    Ok(over(hiprtc, architecture))
+}
+
+/// Whichever hipRTC is found first. No device is opened.
+pub(in crate::backend) fn open_any(architecture: &str) -> Result<Box<dyn Compiler>> {
+    let hiprtc = Hiprtc::load()
+        .map_err(|cause| unavailable(format!("{cause}\n  or install the hipRTC of ROCm 6 or 7")))?;
+    Ok(over(hiprtc, architecture))
+}
+
+fn over(hiprtc: Hiprtc, architecture: &str) -> Box<dyn Compiler> {
+    Box::new(RtcCompiler(HipRtc {
         hiprtc,
         architecture: architecture.to_owned(),
         knows_target: OnceLock::new(),
-    })))
+    }))
 }
 
 impl Status for hiprtcResult {
@@ -94,6 +105,14 @@ impl Rtc for HipRtc {
 
     fn title(&self) -> String {
         format!("hipRTC {} for {}", self.hiprtc.version(), self.architecture)
+    }
+
+    fn info(&self) -> CompilerInfo {
+        CompilerInfo {
+            name: "hipRTC".into(),
+            version: self.hiprtc.version().to_string(),
+            path: self.hiprtc.path().to_owned(),
+        }
     }
 
     fn identity(&self) -> String {

@@ -1,6 +1,6 @@
 //! What must hold of the image parsers for any bytes. The property tests and the fuzzer both use it.
 
-use super::{ELF_MAGIC, amd, elf, identify, number};
+use super::{ELF_MAGIC, amd, elf, identify, number, ptx};
 use crate::error::ErrorKind;
 
 /// Read by hand, and not as the code under test reads it.
@@ -17,6 +17,7 @@ fn tables_are_inside(elf: &[u8]) -> bool {
 }
 
 pub(crate) fn check(image: &[u8]) {
+    assert!(ptx::kernels(image).iter().all(|name| !name.is_empty()));
     let identified = identify(image).map(drop);
     let mut results = vec![identified.clone()];
     if identified.is_ok() {

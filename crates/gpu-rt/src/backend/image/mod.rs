@@ -7,6 +7,7 @@ pub(super) mod amd;
 pub(super) mod elf;
 #[cfg(any(test, fuzzing))]
 pub(crate) mod fuzz;
+pub(super) mod ptx;
 #[cfg(test)]
 mod tests;
 
@@ -39,12 +40,11 @@ pub(crate) fn identify(image: &[u8]) -> Result<BackendKind> {
             .try_for_each(|code| elf::check(code).map(drop))?;
         return Ok(BackendKind::Hip);
     }
-    let text = String::from_utf8_lossy(image);
-    if text.contains(".version") && text.contains(".target") {
+    if ptx::is_ptx(image) {
         return Ok(BackendKind::Cuda);
     }
     Err(invalid(
-        "it is not PTX, a cubin, a fatbin or an AMD code object",
+        "it is not PTX, a cubin, a fatbin, an AMD code object or a precompiled file",
     ))
 }
 
@@ -55,7 +55,7 @@ pub(super) fn for_loader(image: &[u8]) -> Vec<u128> {
     copy
 }
 
-fn invalid(cause: impl std::fmt::Display) -> Error {
+pub(crate) fn invalid(cause: impl std::fmt::Display) -> Error {
     Error::new(
         ErrorKind::InvalidImage,
         format!("the image cannot be loaded: {cause}"),

@@ -17,26 +17,36 @@ const PARTIAL: &str = "gpu-rt-partial-";
 /// By this age, its writer has been killed.
 const ABANDONED: Duration = Duration::from_secs(600);
 
+#[derive(Clone, Debug)]
 pub(super) struct Folder {
     pub(super) path: PathBuf,
     pub(super) most_bytes: u64,
 }
 
+/// A file that the cache made. The order is that of last use.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct OwnFile {
+    used: SystemTime,
+    pub(super) bytes: u64,
+    pub(super) is_partial: bool,
+    pub(super) path: PathBuf,
+}
+
 /// Entries are code that will run, so nobody else may be able to plant one.
 #[cfg(unix)]
-fn is_private(metadata: &Metadata) -> bool {
+pub(super) fn is_private(metadata: &Metadata) -> bool {
     use std::os::unix::fs::MetadataExt;
     // SAFETY: `geteuid` has no preconditions.
     metadata.uid() == unsafe { libc::geteuid() } && metadata.mode() & 0o022 == 0
 }
 
 #[cfg(not(unix))]
-fn is_private(_: &Metadata) -> bool {
+pub(super) fn is_private(_: &Metadata) -> bool {
     true
 }
 
 impl Folder {
-    /// None if the cache is off, or the user has no home.
+    /// None if the user has no home.
     pub(super) fn from_settings() -> Result<Option<Self>> {
         let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty());
         let most_bytes = variable("GPU_RT_CACHE_SIZE").map_or(Ok(DEFAULT_BYTES), |size| {
@@ -51,9 +61,7 @@ impl Folder {
             Some(base.join("gpu-rt"))
         };
         let path = variable("GPU_RT_CACHE_DIR").or_else(usual);
-        Ok(path
-            .filter(|_| most_bytes > 0)
-            .map(|path| Self { path, most_bytes }))
+        Ok(path.map(|path| Self { path, most_bytes }))
     }
 
     /// Makes it if need be. The error says why it cannot be used.
@@ -104,31 +112,35 @@ impl Folder {
         Ok(())
     }
 
-    /// Removes the entries that were used longest ago. Files that are not ours are left alone.
-    fn shrink_to(&self, mut room: u64) -> io::Result<()> {
+    /// Files that are not ours are left out, and so left alone.
+    pub(super) fn files(&self) -> io::Result<Vec<OwnFile>> {
         let ours = |file: fs::DirEntry| {
             let name = file.file_name().into_string().ok()?;
             let is_partial = name.starts_with(PARTIAL);
             let is_entry = name.starts_with(WHOLE);
             let metadata = (is_partial || is_entry).then(|| file.metadata())?.ok()?;
-            Some((
-                metadata.modified().ok()?,
-                metadata.len(),
+            (!metadata.is_dir()).then_some(OwnFile {
+                used: metadata.modified().ok()?,
+                bytes: metadata.len(),
                 is_partial,
-                file.path(),
-            ))
+                path: file.path(),
+            })
         };
-        let mut files: Vec<_> = fs::read_dir(&self.path)?
-            .flatten()
-            .filter_map(ours)
-            .collect();
+        let files = fs::read_dir(&self.path)?.flatten();
+        Ok(files.filter_map(ours).collect())
+    }
+
+    /// Removes the entries that were used longest ago.
+    fn shrink_to(&self, mut room: u64) -> io::Result<()> {
+        let mut files = self.files()?;
         files.sort_unstable();
-        for (used, bytes, is_partial, path) in files.into_iter().rev() {
-            let is_abandoned = is_partial && used.elapsed().is_ok_and(|age| age > ABANDONED);
-            match room.checked_sub(bytes) {
+        for file in files.into_iter().rev() {
+            let is_abandoned =
+                file.is_partial && file.used.elapsed().is_ok_and(|age| age > ABANDONED);
+            match room.checked_sub(file.bytes) {
                 Some(left) if !is_abandoned => room = left,
                 // Another process may have been quicker, and a writer that loses its file only misses.
-                _ => drop(fs::remove_file(path)),
+                _ => drop(fs::remove_file(file.path)),
             }
         }
         Ok(())

@@ -2,6 +2,7 @@
 
 mod entry;
 mod folder;
+mod handle;
 #[cfg(all(test, unix))]
 mod tests;
 
@@ -10,15 +11,17 @@ use sha2::{Digest, Sha256};
 use super::{Compiled, Compiler, Job, dialect, includes, probe};
 use crate::error::Result;
 use folder::Folder;
+pub use handle::{CacheStats, CompileCache};
 
 /// Part of every key. Raise it when an entry's meaning changes without the crate's version.
-const FORMAT: u32 = 3;
+const FORMAT: u32 = 4;
 
 type Hash = [u8; 32];
 
 /// Compiles, or reads an earlier result. The flag tells whether it was read.
 pub(crate) fn compile(compiler: &dyn Compiler, job: &Job) -> Result<(Compiled, bool)> {
-    compile_in(Folder::from_settings()?.as_ref(), compiler, job)
+    let folder = Folder::from_settings()?.filter(|folder| folder.most_bytes > 0);
+    compile_in(folder.as_ref(), compiler, job)
 }
 
 fn compile_in(

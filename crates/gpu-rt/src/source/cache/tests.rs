@@ -24,6 +24,10 @@ impl Compiler for Echo {
         self.identity()
     }
 
+    fn info(&self) -> Result<crate::source::CompilerInfo> {
+        unreachable!("the cache does not ask")
+    }
+
     fn compile(&self, job: &Job) -> Result<Compiled> {
         Ok(Compiled {
             image: job.text.bytes().cycle().take(IMAGE_BYTES).collect(),

@@ -20,7 +20,7 @@ use super::settings::Settings;
 use crate::backend::status::unavailable;
 use crate::error::{Error, ErrorKind, Result};
 use crate::source::dialect::{Headers, Target};
-use crate::source::{Compiled, Compiler, Job, probe};
+use crate::source::{Compiled, Compiler, CompilerInfo, Job, probe};
 pub(super) use epilogue::{DYNAMIC_SHARED, ENTRY_PREFIX, VARIABLE_PREFIX};
 pub(super) use survey::is_shared_variable;
 use survey::{INSTANCE_PREFIX, KERNEL_ALIGNMENT};
@@ -63,6 +63,16 @@ struct SystemCompiler {
     program: OsString,
     version: String,
     settings: Settings,
+}
+
+/// For a device of the default kind, whatever this process's own settings are.
+pub(in crate::backend) fn open_any() -> Result<Box<dyn Compiler>> {
+    open(Settings {
+        is_checked: false,
+        warp_size: super::platform::WARP_SIZE,
+        memory: 0,
+        seed: None,
+    })
 }
 
 pub(super) fn open(settings: Settings) -> Result<Box<dyn Compiler>> {
@@ -119,6 +129,26 @@ impl Compiler for SystemCompiler {
 
     fn title(&self) -> String {
         self.program.display().to_string()
+    }
+
+    fn info(&self) -> Result<CompilerInfo> {
+        let name = match () {
+            () if self.is_clang() => "Clang",
+            () if self.version.contains("Free Software Foundation") => "GCC",
+            () => "C++",
+        };
+        // The packager's own version may come first, in parentheses.
+        let line = self.version.lines().next().unwrap_or_default();
+        let is_version = |word: &&str| {
+            word.starts_with(|c: char| c.is_ascii_digit())
+                && word.contains('.')
+                && !word.ends_with(')')
+        };
+        Ok(CompilerInfo {
+            name: name.into(),
+            version: line.split(' ').find(is_version).unwrap_or(line).into(),
+            path: self.program.clone().into(),
+        })
     }
 
     fn compile(&self, job: &Job) -> Result<Compiled> {

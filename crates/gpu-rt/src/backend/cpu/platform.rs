@@ -1,0 +1,134 @@
+//! What precompiled code needs of the machine and the device that load it.
+
+use std::env::consts::{ARCH, OS};
+
+use object::{Architecture, Object};
+
+use super::abi;
+use crate::error::{Error, ErrorKind, Result};
+
+pub(super) const WARP_SIZE: u32 = 32;
+
+/// The values of `-march` that can be checked at load. Every processor has the first.
+const INSTRUCTION_SETS: &[&str] = if cfg!(target_arch = "x86_64") {
+    &["x86-64", "x86-64-v2", "x86-64-v3", "x86-64-v4"]
+} else if cfg!(target_arch = "aarch64") {
+    &["armv8-a"]
+} else {
+    &[]
+};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Platform {
+    /// The architecture, the operating system and the C library, as in `x86_64-linux-gnu`.
+    pub(crate) system: String,
+    pub(crate) instruction_set: String,
+    pub(crate) abi: u32,
+    pub(crate) warp_size: u32,
+}
+
+fn this_system() -> String {
+    let library = match () {
+        () if cfg!(target_env = "gnu") => "gnu",
+        () if cfg!(target_env = "musl") => "musl",
+        () => "other",
+    };
+    format!("{ARCH}-{OS}-{library}")
+}
+
+#[cfg(target_arch = "x86_64")]
+fn instruction_sets_here() -> &'static [&'static str] {
+    macro_rules! has {
+        ($($feature:tt)*) => { $(std::arch::is_x86_feature_detected!($feature))&&* };
+    }
+    let levels = [
+        has!("cmpxchg16b" "popcnt" "sse3" "ssse3" "sse4.1" "sse4.2"),
+        has!("avx" "avx2" "bmi1" "bmi2" "f16c" "fma" "lzcnt" "movbe" "xsave"),
+        has!("avx512f" "avx512bw" "avx512cd" "avx512dq" "avx512vl"),
+    ];
+    &INSTRUCTION_SETS[..=levels.into_iter().take_while(|&has| has).count()]
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+fn instruction_sets_here() -> &'static [&'static str] {
+    INSTRUCTION_SETS
+}
+
+fn unsupported(message: String) -> Error {
+    Error::new(ErrorKind::Unsupported, message)
+}
+
+/// Cargo sets these for a build script, and so for any program that one runs.
+fn refuse_cross_build() -> Result<()> {
+    match ["CARGO_CFG_TARGET_ARCH", "HOST", "TARGET"].map(std::env::var) {
+        [Ok(_), Ok(host), Ok(target)] if host != target => Err(unsupported(format!(
+            "cpu code cannot be compiled on {host} for {target}; leave the target cpu out of a cross \
+             build, or run `gpu-rt compile` on such a machine"
+        ))),
+        _ => Ok(()),
+    }
+}
+
+/// A cross compiler can be named in place of the system's.
+pub(in crate::backend) fn check_machine(image: &[u8], compiler: &str) -> Result<()> {
+    match object::File::parse(image).map_or(Architecture::Unknown, |file| file.architecture()) {
+        Architecture::X86_64 if ARCH == "x86_64" => Ok(()),
+        Architecture::Aarch64 if ARCH == "aarch64" => Ok(()),
+        other => Err(unsupported(format!(
+            "{compiler} made code for {other:?}, and cpu code can be compiled only for this machine's {ARCH}"
+        ))),
+    }
+}
+
+impl Platform {
+    /// Makes the options name an instruction set, since a compiler's default may be more than all have.
+    pub(in crate::backend) fn pin(options: &mut Vec<String>) -> Result<Self> {
+        refuse_cross_build()?;
+        let mut instruction_set = *(INSTRUCTION_SETS.first())
+            .ok_or_else(|| unsupported(format!("cpu code cannot be precompiled on {ARCH}")))?;
+        // The last kind names a file of more options.
+        let may_add_instructions = |option: &&String| {
+            let only_removes = option.starts_with("-mno-") || option.starts_with("-mtune=");
+            (option.starts_with("-m") && !only_removes) || option.starts_with('@')
+        };
+        for option in options.iter().filter(may_add_instructions) {
+            let named = option.strip_prefix("-march=");
+            let known = INSTRUCTION_SETS.iter().find(|&&set| named == Some(set));
+            instruction_set = known.ok_or_else(|| {
+                Error::invalid(format!(
+                    "with {option}, the code may not run on another machine; use -march= with one of {}",
+                    INSTRUCTION_SETS.join(", ")
+                ))
+            })?;
+        }
+        options.insert(0, format!("-march={instruction_set}"));
+        Ok(Self {
+            system: this_system(),
+            instruction_set: instruction_set.into(),
+            abi: abi::VERSION,
+            warp_size: WARP_SIZE,
+        })
+    }
+
+    /// Why a CPU device here cannot run such code, if it cannot.
+    pub(crate) fn obstacle(&self, warp_size: u32, is_checked: bool) -> Option<String> {
+        let (here, set) = (this_system(), &self.instruction_set[..]);
+        Some(match () {
+            () if self.system != here => format!("is for {}, and this is {here}", self.system),
+            () if self.abi != abi::VERSION => format!(
+                "has ABI {}, and this release of gpu-rt has {}",
+                self.abi,
+                abi::VERSION
+            ),
+            () if !instruction_sets_here().contains(&set) => {
+                format!("needs the instructions of {set}, which this processor lacks")
+            }
+            () if self.warp_size != warp_size => format!(
+                "has warps of {}, and the device has warps of {warp_size}",
+                self.warp_size
+            ),
+            () if is_checked => "is not checked, and a checked device needs the source".into(),
+            () => return None,
+        })
+    }
+}

@@ -1,0 +1,105 @@
+//! A kernel's description in MessagePack. Precompiled files hold it, so no key or word here may change.
+
+use rmpv::Value;
+
+use super::KernelInfo;
+use super::signature::{Class, Passing, Signature, Type};
+
+const PASSINGS: [(Passing, &str); 3] = [
+    (Passing::Value, "value"),
+    (Passing::ConstPointer, "const"),
+    (Passing::MutPointer, "mut"),
+];
+const CLASSES: [(Class, &str); 7] = [
+    (Class::Unknown, "unknown"),
+    (Class::Bool, "bool"),
+    (Class::Signed, "signed"),
+    (Class::Unsigned, "unsigned"),
+    (Class::Float, "float"),
+    (Class::Char, "char"),
+    (Class::Opaque, "opaque"),
+];
+
+/// Keys whose value is nil are left out.
+pub(crate) fn map<const N: usize>(pairs: [(&str, Value); N]) -> Value {
+    let present = pairs.into_iter().filter(|(_, value)| !value.is_nil());
+    Value::Map(present.map(|(key, value)| (key.into(), value)).collect())
+}
+
+pub(crate) fn text(value: &Value) -> Option<String> {
+    value.as_str().map(str::to_owned)
+}
+
+pub(crate) fn number<T: TryFrom<u64>>(value: &Value) -> Option<T> {
+    value.as_u64()?.try_into().ok()
+}
+
+pub(crate) fn list<T>(value: &Value, read: impl Fn(&Value) -> Option<T>) -> Option<Vec<T>> {
+    value.as_array()?.iter().map(read).collect()
+}
+
+/// The outer option is None if the value is there and cannot be read.
+pub(crate) fn optional<T>(value: &Value, read: impl Fn(&Value) -> Option<T>) -> Option<Option<T>> {
+    match value {
+        Value::Nil => Some(None),
+        _ => read(value).map(Some),
+    }
+}
+
+fn word_for<T: PartialEq>(words: &[(T, &str)], meaning: T) -> Value {
+    let found = words.iter().find(|(own, _)| *own == meaning);
+    found.map_or(Value::Nil, |&(_, word)| word.into())
+}
+
+fn meaning_of<T: Copy>(words: &[(T, &str)], word: &Value) -> Option<T> {
+    let found = words.iter().find(|(_, own)| word.as_str() == Some(own));
+    found.map(|&(meaning, _)| meaning)
+}
+
+pub(crate) fn of_kernel(kernel: &KernelInfo) -> Value {
+    let of_type = |parameter: &Type| {
+        Value::Array(vec![
+            word_for(&PASSINGS, parameter.passing),
+            word_for(&CLASSES, parameter.class),
+            parameter.size.into(),
+        ])
+    };
+    let of_signature = |signature: &Signature| {
+        map([
+            ("spelling", signature.spelling[..].into()),
+            ("types", signature.parameters.iter().map(of_type).collect()),
+        ])
+    };
+    let signature = kernel.signature.as_ref().map_or(Value::Nil, of_signature);
+    let of_number = |number: Option<u32>| number.map_or(Value::Nil, Value::from);
+    map([
+        ("symbol", kernel.symbol[..].into()),
+        ("names", kernel.names.iter().map(String::as_str).collect()),
+        ("signature", signature),
+        ("max_threads", of_number(kernel.max_threads)),
+        ("shared_bytes", of_number(kernel.shared_bytes)),
+    ])
+}
+
+pub(crate) fn read_kernel(record: &Value) -> Option<KernelInfo> {
+    let read_type = |fields: &Value| {
+        Some(Type {
+            passing: meaning_of(&PASSINGS, &fields[0])?,
+            class: meaning_of(&CLASSES, &fields[1])?,
+            size: number(&fields[2])?,
+        })
+    };
+    let read_signature = |signature: &Value| {
+        Some(Signature {
+            spelling: text(&signature["spelling"])?,
+            parameters: list(&signature["types"], read_type)?,
+        })
+    };
+    Some(KernelInfo {
+        symbol: text(&record["symbol"])?,
+        names: list(&record["names"], text).filter(|names| !names.is_empty())?,
+        signature: optional(&record["signature"], read_signature)?,
+        max_threads: optional(&record["max_threads"], number)?,
+        shared_bytes: optional(&record["shared_bytes"], number)?,
+    })
+}
