@@ -15,7 +15,7 @@ const PROGRAMS: [cargo::Program; 9] = [
     ("--test", "conformance"),
     ("--test", "faults"),
     ("--test", "model"),
-    ("--example", "devices"),
+    ("--bin", "gpu-rt"),
     ("--example", "edges"),
     ("--example", "heat"),
     ("--example", "pipeline"),
@@ -115,6 +115,7 @@ mod tests {
         for part in [
             "version 1",
             "HSA_XNACK=1",
+            "gpu-rt ran info",
             "a complaint",
             "edges ran my photo.png",
         ] {

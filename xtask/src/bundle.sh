@@ -35,7 +35,7 @@ step() {
 run_all() {
     failed=
     describe_machine
-    step 600 devices
+    step 600 gpu-rt info
     # Each case has a process and a time limit of its own.
     export GPU_RT_TEST_ISOLATE=1
     step 0 conformance

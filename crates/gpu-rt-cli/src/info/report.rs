@@ -1,0 +1,109 @@
+//! What `info` finds. Each field is a key of its JSON, so none may be renamed, retyped or removed.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+#[derive(Serialize)]
+pub struct Report {
+    pub version: &'static str,
+    pub backends: Vec<Backend>,
+    pub default_device: DefaultDevice,
+    pub cache: Cache,
+    pub settings: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Usable,
+    /// The machine has no such GPU.
+    Absent,
+    Unusable,
+}
+
+#[derive(Serialize)]
+pub struct Backend {
+    pub name: &'static str,
+    pub status: Status,
+    pub error: Option<String>,
+    pub library_path: Option<String>,
+    pub library_version: Option<String>,
+    pub driver_version: Option<String>,
+    pub compiler: Compiler,
+    pub devices: Vec<Device>,
+}
+
+#[derive(Default, Serialize)]
+pub struct Compiler {
+    pub error: Option<String>,
+    pub name: Option<String>,
+    pub version: Option<String>,
+    pub path: Option<String>,
+}
+
+#[derive(Serialize)]
+pub struct Device {
+    pub address: String,
+    pub error: Option<String>,
+    pub properties: Option<Properties>,
+}
+
+#[derive(Serialize)]
+pub struct Properties {
+    pub name: String,
+    pub architecture: String,
+    /// What `compile --target` takes for it.
+    pub target: String,
+    pub total_memory: usize,
+    pub multiprocessor_count: u32,
+    pub warp_size: u32,
+    pub max_threads_per_block: u32,
+    pub max_shared_memory_per_block: usize,
+    pub pci_bus_id: Option<String>,
+    pub lacks: Vec<String>,
+}
+
+#[derive(Serialize)]
+pub struct DefaultDevice {
+    pub error: Option<String>,
+    pub address: Option<String>,
+    pub reason: Option<Reason>,
+}
+
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reason {
+    Setting,
+    FirstGpu,
+    NoGpu,
+}
+
+#[derive(Default, Serialize)]
+pub struct Cache {
+    pub error: Option<String>,
+    pub path: Option<String>,
+    pub limit: Option<u64>,
+    pub entries: Option<usize>,
+    pub bytes: Option<u64>,
+    /// A wrong setting fails every compilation, where a folder that cannot be used only slows them.
+    #[serde(skip)]
+    pub stops_compiling: bool,
+}
+
+impl Report {
+    /// A missing compiler is not among them, since precompiled code needs none.
+    pub fn unusable(&self) -> Vec<&str> {
+        let mut parts = Vec::new();
+        for backend in &self.backends {
+            let broken = backend.devices.iter().filter(|d| d.error.is_some());
+            match backend.status {
+                Status::Unusable => parts.push(backend.name),
+                _ => parts.extend(broken.map(|device| &device.address[..])),
+            }
+        }
+        parts.extend((self.default_device.error.as_ref()).map(|_| "the default device"));
+        parts.extend(self.cache.stops_compiling.then_some("the cache's setting"));
+        parts
+    }
+}

@@ -1,0 +1,57 @@
+//! Printing, which never panics, and how a command fails.
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+pub enum Failure {
+    Failed(String),
+    WrongArguments(String),
+}
+
+pub type Outcome = Result<(), Failure>;
+
+impl Failure {
+    pub fn report(self) -> ExitCode {
+        let (status, message) = match self {
+            Self::Failed(message) => (1, message),
+            Self::WrongArguments(message) => (2, message),
+        };
+        complain(&format!("error: {message}"));
+        ExitCode::from(status)
+    }
+}
+
+impl From<gpu_rt::Error> for Failure {
+    fn from(error: gpu_rt::Error) -> Self {
+        Self::Failed(message_of(&error))
+    }
+}
+
+/// Without the name of the Rust function, which the command's user did not call.
+pub fn message_of(error: &gpu_rt::Error) -> String {
+    let (message, call) = (error.to_string(), format!("{}: ", error.operation()));
+    message.strip_prefix(&call).unwrap_or(&message).to_owned()
+}
+
+pub fn print(text: &str) -> Outcome {
+    let mut out = io::stdout().lock();
+    (writeln!(out, "{}", text.trim_end()).and_then(|()| out.flush()))
+        .map_err(|cause| Failure::Failed(format!("cannot write to standard output: {cause}")))
+}
+
+pub fn complain(text: &str) {
+    // There is nowhere left to say that this failed.
+    let _ = writeln!(io::stderr(), "{}", text.trim_end());
+}
+
+pub fn size(bytes: u64) -> String {
+    let units = [(30, "GiB"), (20, "MiB"), (10, "KiB")];
+    match units.into_iter().find(|(shift, _)| bytes >> shift > 0) {
+        Some((shift, unit)) => format!("{:.1} {unit}", bytes as f64 / f64::from(1 << shift)),
+        None => count(bytes as usize, "byte", "bytes"),
+    }
+}
+
+pub fn count(number: usize, one: &str, many: &str) -> String {
+    format!("{number} {}", if number == 1 { one } else { many })
+}
