@@ -146,17 +146,29 @@ fn an_nvidia_gpu_gets_the_nearest_code_that_it_can_run(f: &Fixture) -> Outcome {
     if own < 80 {
         return skip("NVRTC 13 has no older major version to try");
     }
-    let chosen = |targets: &[&str]| {
-        let source = "__global__ void which(int *out) { *out = __CUDA_ARCH__ / 10; }";
+    let which = |source: &str, targets: &[&str]| {
         let precompiled = Precompiled::compile(source, targets, &CompileOptions::new())?;
         value_of(f, &load(&f.device, precompiled.as_bytes())?, "which")
     };
+    let source = "__global__ void which(int *out) { *out = __CUDA_ARCH__ / 10; }";
+    let chosen = |targets: &[&str]| which(source, targets);
     assert_eq!(chosen(&["compute_75", own_target(f), "sm_75"])?, own);
     assert_eq!(chosen(&["compute_75", "compute_80", "sm_75"])?, 80);
     assert_eq!(chosen(&["sm_75", "compute_75"])?, 75);
     if matches!(own, 86 | 89) {
         assert_eq!(chosen(&["compute_86", "sm_80"])?, 80);
     }
+    let spoiled = |targets: &[&str]| {
+        let source = r#"__global__ void which(int *out) {
+            if constexpr (__CUDA_ARCH__ == 800) asm volatile("nonsense;");
+            *out = __CUDA_ARCH__ / 10;
+        }"#;
+        which(source, targets)
+    };
+    // NVRTC passes inline PTX on unread, so only the driver refuses it.
+    assert_eq!(spoiled(&["compute_75", "compute_80"])?, 75);
+    let cause = ["made for compute_80", "nonsense"];
+    assert_fails(spoiled(&["compute_80"]), InvalidImage, &cause);
     let needs = format!("{} needs sm_{own}", f.device);
     assert_fails(
         chosen(&["sm_75", "cpu"]),

@@ -86,10 +86,11 @@ impl Platform {
         refuse_cross_build()?;
         let mut instruction_set = *(INSTRUCTION_SETS.first())
             .ok_or_else(|| unsupported(format!("cpu code cannot be precompiled on {ARCH}")))?;
-        // The last kind names a file of more options.
         let may_add_instructions = |option: &&String| {
-            let only_removes = option.starts_with("-mno-") || option.starts_with("-mtune=");
-            (option.starts_with("-m") && !only_removes) || option.starts_with('@')
+            let adds_none = option.starts_with("-mno-") || option.starts_with("-mtune=");
+            // The last names a file of more options.
+            let starts = ["-m", "--machine", "@"];
+            !adds_none && starts.iter().any(|start| option.starts_with(start))
         };
         for option in options.iter().filter(may_add_instructions) {
             let named = option.strip_prefix("-march=");
@@ -130,5 +131,22 @@ impl Platform {
             () if is_checked => "is not checked, and a checked device needs the source".into(),
             () => return None,
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_cross_compilers_output_is_refused() {
+        let mut header = b"\x7fELF\x02\x01\x01".to_vec();
+        header.resize(64, 0);
+        header[18] = object::elf::EM_RISCV as u8;
+        let message = super::check_machine(&header, "cross-g++")
+            .unwrap_err()
+            .to_string();
+        assert!(
+            message.starts_with("cross-g++ made code for Riscv64"),
+            "{message}"
+        );
     }
 }
