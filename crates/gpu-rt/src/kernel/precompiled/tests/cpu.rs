@@ -71,7 +71,7 @@ fn code_of_abi_1_runs() -> Result<()> {
     );
     // SAFETY: each of the 128 threads writes three elements.
     unsafe { stream.launch(&tally, Launch::new(2, 64), (5, &mut out))? };
-    let expected = (0..128).flat_map(|thread| [9, 5, 100 + (thread % 64 ^ 1)]);
+    let expected = (0..128).flat_map(|thread| [9, 5, 100 + ((thread % 64) ^ 1)]);
     assert_eq!(stream.download(&out)?, expected.collect::<Vec<u32>>());
     Ok(())
 }
