@@ -41,6 +41,7 @@ mod peers;
 mod pinned;
 mod pools;
 mod prebuilt;
+mod precompiled;
 mod queries;
 mod ranges;
 mod raw_handles;
@@ -96,6 +97,7 @@ const FILES: &[&[harness::Case]] = &[
     pinned::CASES,
     pools::CASES,
     prebuilt::CASES,
+    precompiled::CASES,
     queries::CASES,
     ranges::CASES,
     raw_handles::CASES,

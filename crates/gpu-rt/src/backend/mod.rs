@@ -13,18 +13,18 @@
 //! # Ok::<(), gpu_rt::Error>(())
 //! ```
 
+pub(crate) mod compilers;
 mod cpu;
 mod cuda;
 pub(crate) mod driver;
 mod hip;
 pub(crate) mod image;
-#[cfg(test)]
-mod project_tests;
 mod raw;
 mod rtc;
 #[cfg(test)]
 mod rtc_tests;
 mod status;
+pub(crate) mod target;
 
 use std::sync::OnceLock;
 
@@ -32,7 +32,10 @@ use crate::error::{Result, during};
 use crate::{exit, process};
 use driver::Driver;
 
+pub use crate::source::CompilerInfo;
 pub use crate::terms::{Attribute, BackendKind};
+pub use compilers::compiler;
+pub(crate) use cpu::platform::Platform;
 pub(crate) use cpu::{add_device as add_cpu, stand_in_for as cpu_standing_in_for};
 pub(crate) use raw::check_ordinal;
 pub use raw::{Backend, CopyDirection};
