@@ -10,7 +10,8 @@ use crate::vendor::Vendor;
 cases! {
     our_own_and_the_default_streams_come_back_as_themselves,
     a_foreign_stream_is_one_stream_with_its_own_flags,
-    a_stream_of_another_device_or_in_a_capture_is_refused,
+    a_capture_has_no_raw_handles,
+    another_devices_stream_and_memory_are_refused,
     memory_that_is_not_there_is_refused,
     pinned_memory_stays_visible_to_the_host,
     ; alone:
@@ -66,7 +67,7 @@ fn a_foreign_stream_is_one_stream_with_its_own_flags(f: &Fixture) -> Outcome {
     Ok(())
 }
 
-fn a_stream_of_another_device_or_in_a_capture_is_refused(f: &Fixture) -> Outcome {
+fn a_capture_has_no_raw_handles(f: &Fixture) -> Outcome {
     // SAFETY: each stream is live.
     let wrap = |raw| unsafe { f.device.stream_from_raw(raw, Ownership::Borrowed) };
     f.stream.capture(|s| {
@@ -77,9 +78,17 @@ fn a_stream_of_another_device_or_in_a_capture_is_refused(f: &Fixture) -> Outcome
         assert_fails(s.record_event()?.as_raw(), ErrorKind::Capture, &[]);
         Ok(())
     })?;
+    Ok(())
+}
+
+fn another_devices_stream_and_memory_are_refused(f: &Fixture) -> Outcome {
     let peer = f.peer()?;
     assert_fails(
-        wrap(peer.stream.as_raw()),
+        // SAFETY: the stream is live.
+        unsafe {
+            f.device
+                .stream_from_raw(peer.stream.as_raw(), Ownership::Borrowed)
+        },
         ErrorKind::WrongDevice,
         &["another device"],
     );

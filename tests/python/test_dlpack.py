@@ -142,7 +142,7 @@ class OnGpu(Framework):
 
     def test_we_wait_for_the_producers_stream(self):
         for stream in self.streams():
-            with stream:
+            with self.subTest(stream), stream:
                 source, tensor = self.numbers(64), self.numbers(128)[64:]
                 self.module.from_dlpack(rust.advance(tensor, 1)).tolist()
                 self.dawdle()
@@ -151,15 +151,19 @@ class OnGpu(Framework):
 
     def test_the_consumers_stream_waits_for_us_and_the_host_does_not(self):
         for stream in self.streams():
-            with stream:
+            with self.subTest(stream), stream:
+                copy = self.numbers(64)
+                # A kernel's first launch may wait for the device.
+                copy[:] = self.numbers(64)
                 tensor = self.module.from_dlpack(rust.advance(self.numbers(64), self.SLOW))
+                copy[:] = tensor
                 self.assertFalse(self.is_idle())
-                self.assertEqual(tensor.tolist(), each_advanced(list(range(64)), self.SLOW))
+                self.assertEqual(copy.tolist(), each_advanced(list(range(64)), self.SLOW))
                 del tensor
 
     def test_memory_is_not_reused_under_the_consumers_queued_work(self):
         for stream in self.streams():
-            with stream:
+            with self.subTest(stream), stream:
                 source, copy = self.numbers(64), self.numbers(64)
                 tensor = self.module.from_dlpack(rust.advance(source, 1))
                 # Made now, so that they are ready without waiting for this stream.

@@ -1,5 +1,6 @@
 //! Maintenance commands, run as `cargo xtask <command>`.
 
+mod api;
 mod bindings;
 mod bundle;
 mod cargo;
@@ -31,6 +32,8 @@ enum Command {
     Regen(regen::Args),
     /// Have a C compiler judge the committed bindings against the pinned headers.
     CheckAbi(check_abi::Args),
+    /// Write each crate's public API to api/, so that a change to it is seen.
+    Api(api::Args),
     /// Build the tests, the examples and the benchmark into a folder for a machine with no Rust.
     Bundle(bundle::Args),
     /// Build the test doubles against the pinned headers, into target/doubles/.
@@ -42,7 +45,10 @@ enum Command {
 fn main() -> ExitCode {
     let root = workspace_root();
     let command = Command::parse();
-    if !matches!(command, Command::Bundle(_) | Command::Mutants) {
+    if !matches!(
+        command,
+        Command::Api(_) | Command::Bundle(_) | Command::Mutants
+    ) {
         // SAFETY: no other thread has started.
         unsafe { forget_compiler_settings() };
     }
@@ -50,6 +56,7 @@ fn main() -> ExitCode {
         Command::Vendor(args) => vendor::run(root, &args, vendor::NewPins::Refuse),
         Command::Regen(args) => regen::run(root, &args),
         Command::CheckAbi(args) => check_abi::run(root, &args),
+        Command::Api(args) => api::run(root, &args),
         Command::Bundle(args) => bundle::run(root, &args),
         Command::Doubles(args) => doubles::run(root, &args),
         Command::Mutants => mutants::run(root),

@@ -8,6 +8,7 @@ use crate::backend::BackendKind;
 use crate::device::Device;
 use crate::error::{Error, Result, during};
 use crate::source::{self, Job, cache, dialect};
+use crate::trace;
 
 /// What the compiler's messages call source that is not a file.
 const SOURCE_NAME: &str = "source.cu";
@@ -255,7 +256,14 @@ impl Device {
     pub(super) fn build(&self, job: Job) -> Result<Module> {
         self.context().check()?;
         let compiler = self.0.compiler()?;
+        let _span = trace::span!(DEBUG, "compile", source = job.name, device = %self);
         let (compiled, was_cached) = cache::compile(compiler, &job)?;
+        trace::event!(
+            DEBUG,
+            was_cached,
+            kernels = compiled.kernels.len(),
+            "compiled"
+        );
         // SAFETY: the cache is keyed by the compiler, and checks its entries.
         let module = unsafe { Module::from_compiled(self, job, compiled, was_cached) };
         // It may be too new for the driver, whose version the error has.
