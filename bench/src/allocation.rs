@@ -184,7 +184,7 @@ fn pinned_memory(
     let mut ours = || {
         repeat(CALLS, || {
             // SAFETY: the memory is never read.
-            Ok(unsafe { device.pinned_uninit::<u8>(BYTES) }.map(|new| drop(black_box(new)))?)
+            Ok(unsafe { device.uninit_pinned::<u8>(BYTES) }.map(|new| drop(black_box(new)))?)
         })
     };
     let mut other = || {

@@ -157,7 +157,7 @@ impl CApi {
         Ok(memory.cast())
     }
 
-    pub fn pinned_zeroed<T: gpu_rt::bytemuck::Pod>(&self, len: usize) -> Result<&'static mut [T]> {
+    pub fn zeroed_pinned<T: gpu_rt::bytemuck::Pod>(&self, len: usize) -> Result<&'static mut [T]> {
         let memory = self.pinned::<T>(len)?;
         // SAFETY: the memory has that room, zeros are a valid `Pod`, and it is never freed.
         unsafe {

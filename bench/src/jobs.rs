@@ -130,7 +130,7 @@ fn pipeline(rivals: &Rivals, input: &[u32]) -> Result<()> {
     let [up, compute, down] = [device.stream()?, device.stream()?, device.stream()?];
     let (source, mut target) = (
         device.pinned_from(input)?,
-        device.pinned_zeroed::<u32>(LEN)?,
+        device.zeroed_pinned::<u32>(LEN)?,
     );
     let mut inputs = [up.zeroed(BATCH)?, up.zeroed(BATCH)?];
     let mut outputs = [compute.zeroed(BATCH)?, compute.zeroed(BATCH)?];
@@ -156,7 +156,7 @@ fn pipeline(rivals: &Rivals, input: &[u32]) -> Result<()> {
 
     let scramble = c.function(c_module, c"scramble")?;
     let [up, compute, down] = [c.stream()?, c.stream()?, c.stream()?];
-    let (source, target) = (c.pinned_zeroed(LEN)?, c.pinned_zeroed(LEN)?);
+    let (source, target) = (c.zeroed_pinned(LEN)?, c.zeroed_pinned(LEN)?);
     source.copy_from_slice(input);
     let slot = || -> Result<_> {
         Ok((

@@ -37,7 +37,7 @@ pub fn run(rivals: &Rivals, wanted: usize, chart: Option<&Path>) -> Result<()> {
         .collect();
     let &largest = sizes.last().ok_or("no size is small enough")?;
     let course = Course::new(rivals, largest)?;
-    let pinned = rivals.c.pinned_zeroed(2 * LARGEST_PINNED.min(largest))?;
+    let pinned = rivals.c.zeroed_pinned(2 * LARGEST_PINNED.min(largest))?;
 
     println!(
         "Microseconds, and gpu-rt's time over C's. Unaligned, the size is 3 bytes more, and starts 1 byte"

@@ -184,7 +184,7 @@ fn at_once(rivals: &Rivals, data: &[u8]) -> Result<()> {
 pub fn run(rivals: &Rivals) -> Result<()> {
     const LARGE: usize = 512 * MIB;
     let course = Course::new(rivals, LARGE)?;
-    let pinned = rivals.c.pinned_zeroed(2 * LARGE)?;
+    let pinned = rivals.c.zeroed_pinned(2 * LARGE)?;
     let pinned_mib = || -> Result<f64> {
         Ok(rivals.device.pinned_stats()?.peak_reserved_bytes as f64 / MIB as f64)
     };

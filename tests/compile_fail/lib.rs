@@ -46,7 +46,7 @@ pub mod needs_unsafe {
             but { unsafe { graph.set_launch(node, &k, shape, (1.0, &x, &mut y), &[]) } }
         foreign_work: E0133 { s.foreign(&[], |_, _| ()) } but { unsafe { s.foreign(&[], |_, _| ()) } }
         uninitialised_memory: E0133 { s.uninit::<u8>(1) } but { unsafe { s.uninit::<u8>(1) } }
-        uninitialised_pinned_memory: E0133 { device.pinned_uninit::<u8>(1) } but { unsafe { device.pinned_uninit::<u8>(1) } }
+        uninitialised_pinned_memory: E0133 { device.uninit_pinned::<u8>(1) } but { unsafe { device.uninit_pinned::<u8>(1) } }
         prebuilt_code: E0133 { device.load_module("") } but { unsafe { device.load_module("") } }
         importing: E0133 { device.import_buffer::<u8>(&handle) } but { unsafe { device.import_buffer::<u8>(&handle) } }
         raw_pointers: E0133
@@ -117,8 +117,8 @@ pub mod guards {
         work_does_not_write_under_one: E0502
             { let guard = pinned.read()?; s.fill(&mut pinned, 0.0); guard.len() } but { let guard = pinned.read()?; s.copy(&pinned, &mut x); guard.len() }
         it_crosses_threads_only_if_its_elements_may: E0277
-            { let p = device.pinned_zeroed::<Local>(1)?; let g = p.read()?; std::thread::scope(|t| { t.spawn(move || g.len()); }) }
-            but { let p = device.pinned_zeroed::<u8>(1)?; let g = p.read()?; std::thread::scope(|t| { t.spawn(move || g.len()); }) }
+            { let p = device.zeroed_pinned::<Local>(1)?; let g = p.read()?; std::thread::scope(|t| { t.spawn(move || g.len()); }) }
+            but { let p = device.zeroed_pinned::<u8>(1)?; let g = p.read()?; std::thread::scope(|t| { t.spawn(move || g.len()); }) }
         registering_takes_the_vec: E0382
             { let v = vec![0_u8]; let r = device.register(v); v.len() } but { let v = vec![0_u8]; device.register(v)?.into_vec()?.len() }
     }
@@ -132,7 +132,7 @@ pub mod later_work {
         a_callback_is_sent_to_another_thread: E0277
             { let n = Rc::new(1); s.callback_once(move || drop(n)) } but { let n = Box::new(1); s.callback_once(move || drop(n)) }
         so_are_its_elements: E0277
-            { s.callback_reading(device.pinned_zeroed::<Local>(1)?, |_| ()) } but { s.callback_reading(device.pinned_zeroed::<u8>(1)?, |_| ()) }
+            { s.callback_reading(device.zeroed_pinned::<Local>(1)?, |_| ()) } but { s.callback_reading(device.zeroed_pinned::<u8>(1)?, |_| ()) }
         a_callback_keeps_no_slice: E0521
             { let (to, _) = std::sync::mpsc::channel(); s.callback_reading(&pinned, move |all| drop(to.send(all))) }
             but { let (to, _) = std::sync::mpsc::channel(); s.callback_reading(&pinned, move |all| drop(to.send(all.to_vec()))) }

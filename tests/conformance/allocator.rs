@@ -35,11 +35,11 @@ fn live_buffers_never_overlap(f: &Fixture) -> Outcome {
 }
 
 fn dropped_memory_is_reused_without_the_vendor(f: &Fixture) -> Outcome {
-    f.device.set_cache_limit(None)?;
+    f.device.set_memory_cache_limit(None)?;
     for _ in 0..100 {
         let _held = (
             f.stream.zeroed::<u8>(4 * MIB)?,
-            f.device.pinned_zeroed::<u8>(4 * MIB)?,
+            f.device.zeroed_pinned::<u8>(4 * MIB)?,
         );
         assert_eq!(f.device.memory_stats()?.used_bytes, 4 * MIB);
     }
@@ -57,7 +57,7 @@ fn dropped_memory_is_reused_without_the_vendor(f: &Fixture) -> Outcome {
 }
 
 fn trim_gives_everything_back(f: &Fixture) -> Outcome {
-    f.device.set_cache_limit(None)?;
+    f.device.set_memory_cache_limit(None)?;
     let kept = f.stream.upload(&[1_u8, 2, 3])?;
     let other = f.device.stream()?;
     let mut large = f.stream.upload(&random::<u8>(32 * MIB, 1))?;
@@ -83,7 +83,7 @@ fn a_drop_on_a_new_thread_gives_memory_back(f: &Fixture) -> Outcome {
 }
 
 fn idle_memory_moves_between_streams(f: &Fixture) -> Outcome {
-    f.device.set_cache_limit(None)?;
+    f.device.set_memory_cache_limit(None)?;
     for stream in (0..5)
         .map(|_| f.device.stream())
         .collect::<Result<Vec<_>>>()?
@@ -119,14 +119,14 @@ fn a_host_far_ahead_of_the_device_does_not_pile_up(f: &Fixture) -> Outcome {
 }
 
 fn a_limit_bounds_the_cache(f: &Fixture) -> Outcome {
-    f.device.set_cache_limit(Some(10 * MIB))?;
+    f.device.set_memory_cache_limit(Some(10 * MIB))?;
     drop(
         (0..8)
             .map(|_| f.stream.zeroed::<u8>(4 * MIB))
             .collect::<Result<Vec<_>>>()?,
     );
     assert_eq!(f.device.memory_stats()?.reserved_bytes, 8 * MIB);
-    f.device.set_cache_limit(Some(0))?;
+    f.device.set_memory_cache_limit(Some(0))?;
     assert_eq!(f.device.memory_stats()?.reserved_bytes, 0);
     Ok(())
 }
@@ -163,7 +163,7 @@ fn staging_takes_pinned_memory_only_when_needed(f: &Fixture) -> Outcome {
 }
 
 fn a_small_buffer_does_not_pin_a_large_segment(f: &Fixture) -> Outcome {
-    f.device.set_cache_limit(None)?;
+    f.device.set_memory_cache_limit(None)?;
     // SAFETY: it is never read.
     drop(unsafe { f.stream.uninit::<u8>(1024 * MIB)? });
     let _small = (

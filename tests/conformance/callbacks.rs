@@ -52,7 +52,7 @@ fn calls_inside_are_errors_and_drops_are_fine(f: &Fixture) -> Outcome {
     let (stream, buffer, pinned) = (
         f.device.stream()?,
         f.stream.upload(&[1_u32])?,
-        f.device.pinned_zeroed::<u8>(1)?,
+        f.device.zeroed_pinned::<u8>(1)?,
     );
     let others = (
         f.module()?,

@@ -267,7 +267,7 @@ fn no_code_runs_before_a_launch(f: &Fixture) -> Outcome {
     if !f.is(BackendKind::Cpu) {
         return skip("only on the CPU can a module have initialisers");
     }
-    let flag = f.device.pinned_zeroed::<i32>(1)?;
+    let flag = f.device.zeroed_pinned::<i32>(1)?;
     let options = CompileOptions::new().define("FLAG", format!("(*(int *){}ull)", flag.address()));
     let module = f.device.compile_with(
         "int seen = ++FLAG;\n__global__ void k(int *out) { *out = seen; }",

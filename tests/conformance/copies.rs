@@ -48,7 +48,7 @@ fn every_pair_of_memories_can_be_copied(f: &Fixture) -> Outcome {
     for len in [33, MIB] {
         let (s, values) = (&f.stream, random::<u32>(len, 3));
         let (mut a, mut b) = (s.zeroed(len)?, s.zeroed(len)?);
-        let (mut p, mut q) = (f.device.pinned_zeroed(len)?, f.device.pinned_zeroed(len)?);
+        let (mut p, mut q) = (f.device.zeroed_pinned(len)?, f.device.zeroed_pinned(len)?);
         let [mut first, mut second, mut third] = [(); 3].map(|()| vec![0; len]);
         s.copy(&values, &mut first)?;
         s.copy(&first[..], &mut p)?;
@@ -81,7 +81,7 @@ fn threads_can_stage_at_once(f: &Fixture) -> Outcome {
 fn empty_is_valid_and_does_nothing(f: &Fixture) -> Outcome {
     let (mut empty, mut pinned) = (
         f.stream.upload::<f32>(&[])?,
-        f.device.pinned_zeroed::<f32>(0)?,
+        f.device.zeroed_pinned::<f32>(0)?,
     );
     f.stream.fill(&mut empty, 1.0)?;
     f.stream.copy(&empty, &mut pinned)?;
@@ -123,7 +123,7 @@ fn sizes_that_overflow_are_errors(f: &Fixture) -> Outcome {
             &["overflows", "u64"],
         );
         assert_fails(
-            f.device.pinned_zeroed::<u64>(len),
+            f.device.zeroed_pinned::<u64>(len),
             InvalidArgument,
             &["overflows"],
         );
@@ -138,7 +138,7 @@ fn zeroed_memory_is_zero_though_reused(f: &Fixture) -> Outcome {
         f.stream.download(&f.stream.zeroed::<u32>(1000)?)?,
         [0; 1000]
     );
-    assert_eq!(*f.device.pinned_zeroed::<u32>(1000)?.read()?, [0; 1000]);
+    assert_eq!(*f.device.zeroed_pinned::<u32>(1000)?.read()?, [0; 1000]);
     Ok(())
 }
 

@@ -222,7 +222,7 @@ fn another_devices_things_are_refused(f: &Fixture) -> Outcome {
     refused(f.stream.download(&theirs).map(drop));
     refused(f.stream.copy(&theirs, &mut ours));
     refused(f.stream.copy(&ours, &mut theirs));
-    refused(f.stream.copy(&other.device.pinned_zeroed(4)?, &mut ours));
+    refused(f.stream.copy(&other.device.zeroed_pinned(4)?, &mut ours));
     refused(f.stream.fill(&mut theirs, 1));
     refused(f.step()?.run(&f.stream, &theirs, &mut ours, 0, 4));
     // SAFETY: there are no elements to touch.

@@ -287,7 +287,7 @@ fn numbers_name_devices_and_streams(f: &Fixture) -> Outcome {
         _ => (1, None),
     };
     assert_eq!(
-        dlpack::device_numbers(f.device.pinned_zeroed::<u8>(1)?),
+        dlpack::device_numbers(f.device.zeroed_pinned::<u8>(1)?),
         (pinned, 0)
     );
     assert_eq!(dlpack::stream_number(&legacy), default);
@@ -340,7 +340,7 @@ fn an_export_is_ready_for_its_stream(f: &Fixture) -> Outcome {
     });
     assert_eq!(values?, [6; 4]);
 
-    let (mut pinned, gate) = (f.device.pinned_zeroed::<u32>(4)?, f.gate(&other)?);
+    let (mut pinned, gate) = (f.device.zeroed_pinned::<u32>(4)?, f.gate(&other)?);
     other.copy(&buffer, &mut pinned)?;
     let seen = gate.open_during(|| {
         let raw = f

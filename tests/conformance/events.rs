@@ -71,11 +71,8 @@ fn an_event_outlives_its_stream(f: &Fixture) -> Outcome {
 }
 
 fn an_event_without_a_time_gives_none(f: &Fixture) -> Outcome {
-    let (timed, unrecorded) = (
-        f.stream.record_event()?,
-        f.device.event(EventOptions::new())?,
-    );
-    let untimed = f.device.event(EventOptions::new().without_timing())?;
+    let (timed, unrecorded) = (f.stream.record_event()?, f.device.event()?);
+    let untimed = f.device.event_with(EventOptions::new().without_timing())?;
     f.stream.record(&untimed)?;
     f.stream.wait_event(&unrecorded)?;
     unrecorded.synchronize()?;
@@ -95,7 +92,7 @@ fn an_event_without_a_time_gives_none(f: &Fixture) -> Outcome {
 fn an_event_moves_each_time_that_it_is_recorded(f: &Fixture) -> Outcome {
     let (options, other) = (EventOptions::new(), f.device.stream()?);
     for options in [options, options.sleeping(), options.without_timing()] {
-        let (event, follower) = (f.device.event(options)?, f.device.stream()?);
+        let (event, follower) = (f.device.event_with(options)?, f.device.stream()?);
         let gate = f.gate(&f.stream)?;
         f.stream.record(&event)?;
         follower.wait_event(&event)?;

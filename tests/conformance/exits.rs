@@ -25,7 +25,7 @@ fn exit_is_quiet_with_work_queued_and_handles_in_statics(f: &Fixture) -> Outcome
     thread_local! {
         static LOCAL: RefCell<Option<(Stream, Buffer<u32>)>> = const { RefCell::new(None) };
     }
-    f.device.set_cache_limit(Some(0))?;
+    f.device.set_memory_cache_limit(Some(0))?;
     let step = f.step()?;
     KEPT.get_or_init(|| (f.stream.clone(), f.stream.zeroed(MIB).unwrap()));
     LOCAL.set(Some((f.device.stream()?, f.stream.zeroed(MIB)?)));
@@ -69,7 +69,7 @@ fn exit_is_quiet_while_other_threads_work(f: &Fixture) -> Outcome {
     };
     let (sender, rounds) = mpsc::channel();
     f.device
-        .set_cache_limit((role == "uncached").then_some(0))?;
+        .set_memory_cache_limit((role == "uncached").then_some(0))?;
     if role == "compiling" && !f.is(BackendKind::Cpu) {
         let (device, (compiled, first)) = (f.device.clone(), mpsc::channel());
         std::thread::spawn(move || -> Result<()> {

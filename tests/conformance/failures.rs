@@ -67,7 +67,7 @@ fn a_fault_loses_the_device_and_drops_are_quiet(f: &Fixture) -> Outcome {
         .device
         .compile("__global__ void fail() { __syncthreads(); if (threadIdx.x == 5) __trap(); }")?;
     let (other, mut buffer) = (f.device.stream()?, f.stream.zeroed::<u8>(4 * MIB)?);
-    let (pinned, event) = (f.device.pinned_zeroed::<u8>(4)?, other.record_event()?);
+    let (pinned, event) = (f.device.zeroed_pinned::<u8>(4)?, other.record_event()?);
     let graph = other.capture(|s| s.fill(&mut buffer, 1))?;
     // SAFETY: the kernel touches no memory.
     unsafe {

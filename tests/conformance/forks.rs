@@ -44,7 +44,7 @@ fn join(child: i32, has_passed: impl FnOnce() -> bool) {
 
 fn a_forked_child_gets_errors_and_can_drop_anything(f: &Fixture) -> Outcome {
     let (step, stream, mut buffer) = (f.step()?, f.device.stream()?, f.stream.upload(&[1_u32, 2])?);
-    let (pinned, event) = (f.device.pinned_zeroed::<u8>(1)?, stream.record_event()?);
+    let (pinned, event) = (f.device.zeroed_pinned::<u8>(1)?, stream.record_event()?);
     let graph = stream.capture(|s| {
         step.in_place(s, buffer.view_mut(), 1)
             .and(s.callback(|| ()))
@@ -90,14 +90,14 @@ fn a_child_never_waits_for_a_lock_that_another_thread_held(f: &Fixture) -> Outco
             while !is_over.load(Relaxed) {
                 let mut own = f.stream.zeroed(1)?;
                 f.stream.copy(&shared, &mut own)?;
-                drop((f.stream.record_event()?, f.device.pinned_zeroed::<u8>(1)?));
+                drop((f.stream.record_event()?, f.device.zeroed_pinned::<u8>(1)?));
             }
             Ok(())
         });
         let fork_often = || -> Result<()> {
             for _ in 0..40 {
                 let mut own = f.stream.zeroed(1)?;
-                let others = (f.stream.record_event()?, f.device.pinned_zeroed::<u8>(1)?);
+                let others = (f.stream.record_event()?, f.device.zeroed_pinned::<u8>(1)?);
                 join(fork(), || {
                     let refused = is_refused(f.stream.copy(&shared, &mut own));
                     drop((own, others));

@@ -137,12 +137,12 @@ fn a_mistake_is_the_futures_result(f: &Fixture) -> Outcome {
 }
 
 fn only_the_latest_waker_is_woken_and_only_when_it_is_over(f: &Fixture) -> Outcome {
-    f.stream.fill(f.device.pinned_zeroed(1)?, 1_u8)?;
+    f.stream.fill(f.device.zeroed_pinned(1)?, 1_u8)?;
     let gate = f.gate(&f.stream)?;
     let (mut stream, mut event) = (f.stream.completion(), f.stream.record_event()?.completion());
     let later = f.gate_behind(&gate, &f.stream)?;
     // Each of these marks its place on the stream, and they are more than a stream keeps.
-    let mut pinned = f.device.pinned_zeroed(1)?;
+    let mut pinned = f.device.zeroed_pinned(1)?;
     (0..200).try_for_each(|value| f.stream.fill(&mut pinned, value as u8))?;
     let [stale, for_stream, for_event] = [
         assert_pending(&mut stream),
@@ -182,7 +182,7 @@ fn dropping_or_forgetting_a_future_is_harmless(f: &Fixture) -> Outcome {
     // Its address is kept, so that a leak checker lets it be.
     static FORGOTTEN: OnceLock<usize> = OnceLock::new();
     FORGOTTEN.get_or_init(|| Box::into_raw(Box::new(forgotten)) as usize);
-    let bystander = f.device.pinned_zeroed::<u8>(1000)?;
+    let bystander = f.device.zeroed_pinned::<u8>(1000)?;
     gate.open();
     pollster::block_on(f.stream.completion())?;
     assert_eq!(*bystander.read()?, [0; 1000]);
@@ -195,7 +195,7 @@ fn a_fault_resolves_pending_futures(f: &Fixture) -> Outcome {
     let source = "__global__ void fail(const volatile int *go) { while (!*go) {} __trap(); }";
     let fail = f.device.compile(source)?.kernel::<(*const i32,)>("fail")?;
     let (go, x, (sender, called)) = (
-        f.device.pinned_zeroed::<i32>(1)?,
+        f.device.zeroed_pinned::<i32>(1)?,
         f.stream.zeroed::<u8>(1)?,
         mpsc::channel(),
     );

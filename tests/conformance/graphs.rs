@@ -83,7 +83,7 @@ fn a_buffer_made_in_a_capture_is_valid_at_once(f: &Fixture) -> Outcome {
 }
 
 fn what_cannot_be_captured_is_refused_by_name(f: &Fixture) -> Outcome {
-    let (mut x, mut pinned) = (f.stream.zeroed::<u32>(4)?, f.device.pinned_zeroed(4)?);
+    let (mut x, mut pinned) = (f.stream.zeroed::<u32>(4)?, f.device.zeroed_pinned(4)?);
     let event = f.stream.record_event()?;
     let graph = f.stream.capture(|s| {
         s.fill(&mut x, 3)?;

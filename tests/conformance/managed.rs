@@ -27,13 +27,13 @@ fn the_host_and_kernels_take_turns(f: &Fixture) -> Outcome {
         expected.reverse();
         assert!(*managed.read()? == expected && f.stream.download(&managed)? == expected);
 
-        let mut zeros = f.device.managed_zeroed::<u32>(len)?;
+        let mut zeros = f.device.zeroed_managed::<u32>(len)?;
         assert!(*zeros.read()? == vec![0; len]);
         f.stream.copy(&expected, &mut zeros)?;
         assert!(*zeros.read()? == expected);
     }
     assert_fails(
-        f.device.managed_zeroed::<u64>(usize::MAX),
+        f.device.zeroed_managed::<u64>(usize::MAX),
         ErrorKind::InvalidArgument,
         &["overflows"],
     );
@@ -103,7 +103,7 @@ fn hints_reach_the_driver(f: &Fixture) -> Outcome {
         return skip("it asks CUDA's driver");
     }
     f.need(Feature::ManagedMemory)?;
-    let (driver, managed) = (Driver::load()?, f.device.managed_zeroed::<u8>(4 * MIB)?);
+    let (driver, managed) = (Driver::load()?, f.device.zeroed_managed::<u8>(4 * MIB)?);
     let (here, ordinal) = (Location::Device(&f.device), f.device.ordinal() as i32);
     // Of each half.
     let ask = |attribute| {

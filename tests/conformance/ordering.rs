@@ -320,7 +320,7 @@ fn no_drop_waits_for_the_device(f: &Fixture) -> Outcome {
     );
     let graph = stream.capture(|s| step.run(s, &pinned, &mut x, 1, 10))?;
     stream.replay(&graph)?;
-    f.device.set_cache_limit(Some(0))?;
+    f.device.set_memory_cache_limit(Some(0))?;
     let temporary = stream.zeroed::<u8>(MIB)?;
 
     let gate = f.gate(&stream)?;

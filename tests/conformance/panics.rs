@@ -67,7 +67,7 @@ fn a_panic_leaves_no_stream_capturing(f: &Fixture) -> Outcome {
 }
 
 fn a_callback_that_panics_midway_keeps_its_place(f: &Fixture) -> Outcome {
-    let (other, mut pinned) = (f.device.stream()?, f.device.pinned_zeroed::<u8>(2)?);
+    let (other, mut pinned) = (f.device.stream()?, f.device.zeroed_pinned::<u8>(2)?);
     let graph = f.stream.capture(|s| {
         s.callback_writing(&mut pinned, |values| {
             values[0] += 1;

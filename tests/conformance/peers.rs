@@ -271,7 +271,7 @@ fn a_peers_array_comes_to_pinned_memory_with_no_wait(f: &Fixture) -> Outcome {
     f.need(Feature::Textures)?;
     let peer = f.peer()?;
     let mut theirs = peer.stream.zeroed_array::<u8>((3, 2))?;
-    let mut pinned = f.device.pinned_zeroed(6)?;
+    let mut pinned = f.device.zeroed_pinned(6)?;
     f.stream.copy(&theirs, &mut pinned)?;
     f.stream.synchronize()?;
     let gate = peer.gate(&peer.stream)?;

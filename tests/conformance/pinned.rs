@@ -21,7 +21,7 @@ fn kernels_can_use_it(f: &Fixture) -> Outcome {
     let values = random(1000, 1);
     let (from, mut to) = (
         f.device.pinned_from(&values)?,
-        f.device.pinned_zeroed(1000)?,
+        f.device.zeroed_pinned(1000)?,
     );
     f.step()?.run(&f.stream, &from, &mut to, 5, 1000)?;
     assert_eq!(*to.read()?, stepped(&values, 5));
@@ -30,7 +30,7 @@ fn kernels_can_use_it(f: &Fixture) -> Outcome {
 
 fn write_combined_memory_uploads(f: &Fixture) -> Outcome {
     for len in [0, 1001] {
-        let (values, mut pinned) = (random::<u16>(len, 1), f.device.pinned_write_combined(len)?);
+        let (values, mut pinned) = (random::<u16>(len, 1), f.device.zeroed_write_combined(len)?);
         let mut buffer = f.stream.upload(&values)?;
         f.stream.copy(&pinned, &mut buffer)?;
         pinned.write()?.copy_from_slice(&values);
@@ -84,7 +84,7 @@ fn overwriting_waits_for_an_upload(f: &Fixture) -> Outcome {
 }
 
 fn reading_waits_for_a_download_and_no_more(f: &Fixture) -> Outcome {
-    let (mut pinned, buffer) = (f.device.pinned_zeroed(3)?, f.stream.upload(&[4_u32, 5, 6])?);
+    let (mut pinned, buffer) = (f.device.zeroed_pinned(3)?, f.stream.upload(&[4_u32, 5, 6])?);
     let before = f.gate(&f.stream)?;
     f.stream.copy(&buffer, &mut pinned)?;
     assert_eq!(*before.open_during(|| pinned.read())?, [4, 5, 6]);
@@ -113,8 +113,8 @@ fn write_combining_is_only_for_those_who_ask(f: &Fixture) -> Outcome {
     }
     let driver = Driver::load()?;
     for (pinned, is_combined) in [
-        (f.device.pinned_write_combined::<u8>(1)?, true),
-        (f.device.pinned_zeroed(1)?, false),
+        (f.device.zeroed_write_combined::<u8>(1)?, true),
+        (f.device.zeroed_pinned(1)?, false),
         (f.device.pinned_from(&[1])?, false),
     ] {
         let mut flags = 0;

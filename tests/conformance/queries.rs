@@ -152,7 +152,7 @@ fn addresses_are_described(f: &Fixture) -> Outcome {
     let ours = || Some(f.device.clone());
     let (buffer, pinned) = (
         f.stream.zeroed::<u8>(1001)?,
-        f.device.pinned_zeroed::<u8>(1001)?,
+        f.device.zeroed_pinned::<u8>(1001)?,
     );
     let at = buffer.address() + 1000;
     assert_eq!(describe(at)?, (MemoryKind::Device, ours(), Some(at), None));
@@ -165,7 +165,7 @@ fn addresses_are_described(f: &Fixture) -> Outcome {
         assert_eq!(describe(unknown)?, (MemoryKind::Unknown, None, None, None));
     }
     f.need(Feature::ManagedMemory)?;
-    let managed = f.device.managed_zeroed::<u8>(10)?;
+    let managed = f.device.zeroed_managed::<u8>(10)?;
     let at = managed.address() + 9;
     assert_eq!(
         describe(at)?,
@@ -181,7 +181,7 @@ fn a_feature_works_exactly_if_it_is_supported(f: &Fixture) -> Outcome {
     let launch = |shape| unsafe { stream.launch(&step.0, shape, (null as *const u32, null, 0, 0)) };
     for &feature in Feature::ALL {
         let result = match feature {
-            Feature::ManagedMemory => device.managed_zeroed::<u8>(1).map(drop),
+            Feature::ManagedMemory => device.zeroed_managed::<u8>(1).map(drop),
             Feature::RegisteredMemory => device.register(vec![1_u8]).map(drop).map_err(Into::into),
             Feature::MemoryPools => device.memory_pool().map(drop),
             Feature::GrowableBuffers => device.growable::<u8>(1).map(drop),
@@ -220,7 +220,9 @@ fn a_feature_works_exactly_if_it_is_supported(f: &Fixture) -> Outcome {
                 .zeroed_array::<u8>(ArrayShape::from(2).levels(2))
                 .map(drop),
             Feature::ProcessSharing => stream.zeroed_exportable::<u8>(1).map(drop),
-            Feature::EventSharing => device.event(EventOptions::new().exportable()).map(drop),
+            Feature::EventSharing => device
+                .event_with(EventOptions::new().exportable())
+                .map(drop),
             Feature::StreamPriorities => device
                 .stream_with(StreamOptions::new().priority(-1))
                 .map(drop),

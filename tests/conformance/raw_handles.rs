@@ -1,7 +1,7 @@
 use std::ptr::null_mut;
 use std::sync::Arc;
 
-use gpu_rt::{Access, BackendKind, ErrorKind, EventOptions, Ownership, backend};
+use gpu_rt::{Access, BackendKind, ErrorKind, Ownership, backend};
 
 use crate::harness::{Outcome, Skip, cases};
 use crate::support::{Fixture, assert_fails, pause};
@@ -202,7 +202,7 @@ fn declared_work_on_the_raw_stream_is_ordered_both_ways(f: &Fixture) -> Outcome 
 }
 
 fn events_carry_order_both_ways(f: &Fixture) -> Outcome {
-    let (ours, other) = (f.device.event(EventOptions::new())?, f.device.stream()?);
+    let (ours, other) = (f.device.event()?, f.device.stream()?);
     // SAFETY: the event outlives the result, which is not awaited.
     let again = unsafe {
         f.device

@@ -1,5 +1,6 @@
+use gpu_rt::Attribute;
 use gpu_rt::ErrorKind;
-use gpu_rt::backend::{self, Attribute, CopyDirection};
+use gpu_rt::backend::{self, CopyDirection};
 
 use crate::harness::{Outcome, cases};
 use crate::support::{Fixture, assert_fails, random};

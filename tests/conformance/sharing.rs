@@ -125,7 +125,7 @@ fn wrong_handles_are_refused(f: &Fixture) -> Outcome {
 fn wrong_handles_of_events_are_refused(f: &Fixture) -> Outcome {
     f.need(Feature::EventSharing)?;
     let buffer = f.stream.zeroed_exportable::<u8>(1)?;
-    let event = f.device.event(EventOptions::new().exportable())?;
+    let event = f.device.event_with(EventOptions::new().exportable())?;
     let (of_buffer, of_event) = (buffer.export()?, event.export()?);
     // SAFETY: each is refused.
     unsafe {
@@ -216,7 +216,10 @@ fn events_order_two_processes_both_ways(f: &Fixture) -> Outcome {
         f.stream.zeroed(3)?,
     );
     let (mailbox, exportable) = (Mailbox::of(&folder), EventOptions::new().exportable());
-    let (filled, done) = (f.device.event(exportable)?, f.device.event(exportable)?);
+    let (filled, done) = (
+        f.device.event_with(exportable)?,
+        f.device.event_with(exportable)?,
+    );
     for (name, handle) in [
         ("buffer", buffer.export()?),
         ("filled", filled.export()?),

@@ -72,10 +72,10 @@ fn flat_or_pitched<T: Pod + Debug>(f: &Fixture, size: Size) -> Result<Stores<T>>
 fn on_host<T: Pod + Debug>(f: &Fixture, size: Size) -> Result<Stores<T>> {
     let mut stores: Stores<T> = vec![
         Box::new((vec![T::zeroed(); count(size)], size)),
-        Box::new((f.device.pinned_zeroed(count(size))?, size)),
+        Box::new((f.device.zeroed_pinned(count(size))?, size)),
     ];
     if f.device.supports(Feature::ManagedMemory) {
-        stores.push(Box::new((f.device.managed_zeroed(count(size))?, size)));
+        stores.push(Box::new((f.device.zeroed_managed(count(size))?, size)));
     }
     Ok(stores)
 }

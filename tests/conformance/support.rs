@@ -127,7 +127,7 @@ impl Fixture {
     }
 
     fn gate_with(&self, stream: &Stream, hold: Kernel<(*const u32,)>) -> Result<Gate> {
-        let flag = self.device.pinned_zeroed::<u32>(1)?;
+        let flag = self.device.zeroed_pinned::<u32>(1)?;
         let address = flag.address() as usize;
         let ((open, opened), (recorded, passed)) =
             (mpsc::channel(), mpsc::channel::<gpu_rt::Event>());

@@ -256,7 +256,7 @@ fn empty_memory_is_valid(f: &Fixture) -> Outcome {
 
 fn windows_are_captured(f: &Fixture) -> Outcome {
     for mut store in on_device::<u16>(f, (4, 3, 2))? {
-        let (mut values, mut result) = (vec![1, 2, 3, 4], f.device.pinned_zeroed(6)?);
+        let (mut values, mut result) = (vec![1, 2, 3, 4], f.device.zeroed_pinned(6)?);
         let graph = f.stream.capture(|s| {
             s.fill(store.all_mut().window_mut((0, 1, 1), (4, 2))?, 0x0102)?;
             s.copy(&values, store.all_mut().window_mut((1, 1, 1), (2, 2))?)?;
@@ -278,7 +278,7 @@ fn window_copies_are_queued_and_ordered(f: &Fixture) -> Outcome {
     for mut store in on_device::<u16>(f, (4, 3, 2))? {
         let (up, mut down) = (
             f.device.pinned_from(&[1, 2, 3, 4, 5, 6])?,
-            f.device.pinned_zeroed(6)?,
+            f.device.zeroed_pinned(6)?,
         );
         let mut work = |value| -> Result<()> {
             f.stream.fill(store.all_mut(), value)?;

@@ -22,7 +22,7 @@ fn an_allocation_is_no_call(f: &mut Fixture) -> Result<()> {
     let cost = Cost::of_repeating(|| f.stream.zeroed::<u8>(sizes.next().unwrap()));
     cost.assert_each(&[(WHICH_DEVICE, 1), ("cudaMemsetAsync", 1)], 0);
     // SAFETY: it is never read.
-    Cost::of_repeating(|| unsafe { f.idle.device.pinned_uninit::<u8>(4 * MIB) })
+    Cost::of_repeating(|| unsafe { f.idle.device.uninit_pinned::<u8>(4 * MIB) })
         .assert_each(&[], 0);
     Ok(())
 }
@@ -128,7 +128,7 @@ fn a_large_pool_does_not_give_each_stream_a_large_segment(f: &mut Fixture) -> Re
 
 fn a_limit_leaves_room_for_a_small_segment(f: &mut Fixture) -> Result<()> {
     let _weights = f.uninit(2048 * MIB)?;
-    f.idle.device.set_cache_limit(Some(16 * MIB))?;
+    f.idle.device.set_memory_cache_limit(Some(16 * MIB))?;
     assert_eq!(Cost::of_repeating(|| f.uninit(2 * MIB)).calls, [].into());
     Ok(())
 }

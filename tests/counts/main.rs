@@ -33,7 +33,7 @@ impl Fixture {
         idle.stall(true);
         idle.set_current(true);
         idle.demand_context(false);
-        idle.device.set_cache_limit(None)?;
+        idle.device.set_memory_cache_limit(None)?;
         let stream = idle.device.stream()?;
         let buffers = [stream.zeroed(64)?, stream.zeroed(64)?, stream.zeroed(64)?];
         Ok(Self {

@@ -90,7 +90,7 @@ fn a_task_cannot_be_captured() -> Outcome {
 fn a_host_guard_keeps_a_task_away() -> Outcome {
     let mut rig = Rig::new()?;
     let [image, bias, _, best] = &rig.tensors()?;
-    let mut pinned = rig.gpu.pinned_zeroed::<i16>(16)?;
+    let mut pinned = rig.gpu.zeroed_pinned::<i16>(16)?;
     let scores = rig.module.register(&mut pinned)?;
     let task = rig.module.task(&[image, bias], &[&scores, best])?;
     let guard = pinned.read()?;

@@ -224,7 +224,7 @@ fn hybrid_calls_and_releases_must_be_in_order() -> Outcome {
 
     // SAFETY: the task keeps to the buffer, which outlives it.
     let submit = |stream: &gpu_rt::Stream, signals| unsafe {
-        stream.foreign(&[], |on, _| raw.submit(&tensors, on.as_ptr(), signals))
+        stream.foreign(&[], |on, _| raw.submit(&tensors, on.as_raw(), signals))
     };
     refused(submit(&stream, &mut Default::default())?, "no NvSci");
     let captured = stream.capture_returning(|stream| -> Outcome {

@@ -35,15 +35,15 @@ fn cached_memory_is_reused(rig: &Rig) -> Outcome {
 }
 
 fn uncached_memory_is_freed(rig: &Rig) -> Outcome {
-    rig.device.set_cache_limit(Some(0))?;
+    rig.device.set_memory_cache_limit(Some(0))?;
     let outcome = hand_over(rig);
-    rig.device.set_cache_limit(None)?;
+    rig.device.set_memory_cache_limit(None)?;
     outcome
 }
 
 fn pinned_memory(rig: &Rig) -> Outcome {
     let ([a, b], values) = (rig.streams()?, numbers(100, 1));
-    let mut pinned = twice!(rig, rig.device.pinned_write_combined(100));
+    let mut pinned = twice!(rig, rig.device.zeroed_write_combined(100));
     twice!(rig, a.copy(&values, &mut pinned));
     let mut buffer = twice!(rig, a.zeroed(100));
     twice!(rig, a.copy(&pinned, &mut buffer));

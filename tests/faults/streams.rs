@@ -1,7 +1,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 
-use gpu_rt::{Access, EventOptions, StreamOptions};
+use gpu_rt::{Access, StreamOptions};
 
 use crate::rig::{Outcome, Rig, numbers, step, stepped, twice};
 use crate::scenarios;
@@ -38,7 +38,7 @@ fn events(rig: &Rig) -> Outcome {
     let a = twice!(rig, rig.device.stream_with(options));
     let (b, (count, add)) = (twice!(rig, rig.device.stream()), counter());
     let start = twice!(rig, a.record_event());
-    let end = twice!(rig, rig.device.event(EventOptions::new()));
+    let end = twice!(rig, rig.device.event());
     twice!(rig, a.callback(add.clone()));
     twice!(rig, a.record(&end));
     twice!(rig, b.wait_event(&end));

@@ -130,6 +130,8 @@ fn listing(package: &Package, json: &Path) -> Result<String> {
             .into_owned()
     });
     let items = items.filter(|item| !UNLISTED_TRAITS.iter().any(|name| item.contains(name)));
+    let mut seen = BTreeSet::new();
+    let items = items.filter(|item| seen.insert(item.clone()));
     let features = package
         .features
         .keys()

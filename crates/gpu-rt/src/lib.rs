@@ -28,10 +28,20 @@
 //!
 //! - Work on the same memory runs in the order of the calls, on any streams and threads.
 //! - Anything may be dropped or forgotten at any time, on any thread. No drop waits for a device.
-//! - Only launching, foreign work, prebuilt code, imports and uninitialised memory are `unsafe`.
+//! - Only launching, other libraries' work and handles, prebuilt code, imports and uninitialised
+//!   memory are `unsafe`.
 //! - A mistake, or a lack of memory, is an [`Error`], and the device works afterwards.
 //!
 //! Start at [`Device`] and [`Stream`]. [`Device::supports`] tells which [`Feature`]s a device has.
+//!
+//! # Features
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `half` | `f16` and `bf16` as elements and kernel parameters |
+//! | `ndarray` | Copies to and from arrays and views of any strides |
+//! | `tracing` | Spans for compiling, launching, copying and waiting |
+//! | `link-static` | The CUDA runtime inside the program, which then needs only NVIDIA's driver |
 
 mod access;
 mod alloc;
@@ -83,7 +93,6 @@ pub fn fuzz(bytes: &[u8]) {
 
 pub use access::Access;
 pub use alloc::MemoryStats;
-pub use backend::BackendKind;
 pub use device::{Device, DeviceProperties, Ownership, PointerAttributes};
 pub use error::{Error, ErrorKind, Rejected, Result};
 pub use graph::{CaptureStatus, Graph, GraphUpdate};
@@ -98,13 +107,13 @@ pub use memory::{
 };
 pub use recording::GraphNode;
 pub use sharing::{ExportableBuffer, ShareHandle};
-pub use source::cache::{CacheStats, CompileCache};
+pub use source::cache::{CompileCache, CompileCacheStats};
 pub use stream::{
     Completion, CopySource, CopyTarget, Download, Event, EventOptions, RawStream, Stream,
     StreamOptions,
 };
 pub use terms::{
-    Addressing, ArrayShape, Attribute, ChannelKind, CpuOptions, Extent, Feature, Filter, Format,
-    Limit, MemoryKind, Origin, PoolAttribute, Sampling, Uuid,
+    Addressing, ArrayShape, Attribute, BackendKind, ChannelKind, CpuOptions, Extent, Feature,
+    Filter, Format, Limit, MemoryKind, Origin, PoolAttribute, Sampling, Uuid,
 };
 pub use texture::{Array, Resource, Surface, Texel, Texture};

@@ -107,10 +107,10 @@ fn run(arguments: &Arguments) -> Result<(), Box<dyn Error>> {
     let groups = arguments.chunk as usize * 1024 / 3;
     let slot = || -> gpu_rt::Result<Slot> {
         Ok(Slot {
-            read: device.pinned_zeroed(3 * groups)?,
+            read: device.zeroed_pinned(3 * groups)?,
             bytes: up.zeroed(3 * groups)?,
             letters: compute.zeroed(groups)?,
-            to_write: device.pinned_zeroed(groups)?,
+            to_write: device.zeroed_pinned(groups)?,
             len: 0,
         })
     };

@@ -5,7 +5,7 @@
 //! [`Stream`](crate::Stream).
 //!
 //! ```
-//! use gpu_rt::backend::{self, Attribute, BackendKind};
+//! use gpu_rt::{Attribute, BackendKind, backend};
 //!
 //! let cpu = backend::get(BackendKind::Cpu)?;
 //! cpu.set_device(0)?;
@@ -33,7 +33,7 @@ use crate::{exit, process};
 use driver::Driver;
 
 pub use crate::source::CompilerInfo;
-pub use crate::terms::{Attribute, BackendKind};
+pub(crate) use crate::terms::BackendKind;
 pub use compilers::compiler;
 pub(crate) use cpu::platform::Platform;
 pub(crate) use cpu::{add_device as add_cpu, stand_in_for as cpu_standing_in_for};

@@ -25,6 +25,14 @@ use state::DeviceState;
 ///
 /// Handles are cheap to clone, and those of one device are equal. No call depends on, or changes,
 /// the thread's current device. It displays as its address, such as `cuda:0`.
+///
+/// ```
+/// for device in gpu_rt::Device::all()? {
+///     let gibibytes = device.properties().total_memory >> 30;
+///     println!("{device} is {}, with {gibibytes} GiB", device.name());
+/// }
+/// # Ok::<(), gpu_rt::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Device(pub(crate) &'static DeviceState);
 
@@ -95,8 +103,8 @@ impl Device {
     /// `None` is no bound, and is the default unless `GPU_RT_MEMORY_CACHE` is set. `Some(0)` turns
     /// the cache off, so that each buffer is one vendor allocation of exactly its size. Gaps between
     /// live buffers cannot be given back, so they may exceed the bound.
-    pub fn set_cache_limit(&self, bytes: Option<usize>) -> Result<()> {
-        during("Device::set_cache_limit", || {
+    pub fn set_memory_cache_limit(&self, bytes: Option<usize>) -> Result<()> {
+        during("Device::set_memory_cache_limit", || {
             self.context().check()?;
             self.0.device_pool.set_limit(bytes);
             self.0.pinned_pool.set_limit(bytes);

@@ -24,6 +24,16 @@ use crate::trace;
 ///
 /// It keeps alive every buffer, module, texture and callback that it uses, so those may be dropped
 /// first. It may itself be dropped or changed while a replay is running.
+///
+/// ```
+/// # let stream = gpu_rt::Device::any()?.stream()?;
+/// let (mut from, mut to) = (stream.zeroed::<u32>(2)?, stream.zeroed(2)?);
+/// let graph = stream.capture(|s| s.copy(&from, &mut to))?;
+/// stream.fill(&mut from, 7)?;
+/// stream.replay(&graph)?;
+/// assert_eq!(stream.download(&to)?, [7, 7]);
+/// # Ok::<(), gpu_rt::Error>(())
+/// ```
 pub struct Graph {
     device: Device,
     /// The vendor's nodes, which say what the plan does unless they are damaged.

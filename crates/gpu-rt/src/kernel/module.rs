@@ -19,6 +19,13 @@ use crate::source::{Compiled, Job, KernelInfo};
 const NAMES_SHOWN: usize = 20;
 
 /// Kernels that are loaded on one device. It may be dropped while they are in use or running.
+///
+/// ```
+/// let module = gpu_rt::Device::any()?.compile("__global__ void scale(float *x, float by) { *x *= by; }")?;
+/// let scale = module.kernel::<(*mut f32, f32)>("scale")?;
+/// assert!(module.kernel::<(*mut f32, f64)>("scale").is_err());
+/// # Ok::<(), gpu_rt::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Module(pub(super) Arc<ModuleState>);
 
@@ -158,6 +165,11 @@ impl Module {
                 loaded: Arc::clone(loaded),
             })
         })
+    }
+
+    /// The device that it is loaded on.
+    pub fn device(&self) -> &Device {
+        &self.0.device
     }
 
     /// The name of each of its kernels.

@@ -38,6 +38,14 @@ impl From<(u32, u32, u32)> for Dim {
 /// How many threads a kernel runs, and how they are grouped.
 ///
 /// A shape that is past the device's or the kernel's limits makes the launch an error.
+///
+/// ```
+/// # use gpu_rt::Launch;
+/// let (width, height) = (1920_u32, 1080_u32);
+/// let each_element = Launch::over(1_000_000);
+/// let each_pixel = Launch::new((width.div_ceil(16), height.div_ceil(16)), (16, 16)).shared_bytes(1024);
+/// # Ok::<(), gpu_rt::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[must_use]
 pub struct Launch {

@@ -14,6 +14,15 @@ use crate::error::Result;
 /// Make one with [`Stream::upload`](crate::Stream::upload) or
 /// [`Stream::zeroed`](crate::Stream::zeroed), then use it on any stream of that device, from any
 /// thread: work on it runs in the order of the calls. It may be dropped while work is queued.
+///
+/// ```
+/// # let stream = gpu_rt::Device::any()?.stream()?;
+/// let mut numbers = stream.upload(&[1_u32, 2, 3, 4])?;
+/// let (front, back) = numbers.split_at_mut(2)?;
+/// stream.copy(&front, back)?;
+/// assert_eq!(stream.download(&numbers)?, [1, 2, 1, 2]);
+/// # Ok::<(), gpu_rt::Error>(())
+/// ```
 pub struct Buffer<T> {
     allocation: Lease,
     len: usize,

@@ -16,7 +16,7 @@ use crate::terms::Feature;
 
 /// Memory whose pages move to whoever touches them: the host, or any device of the same backend.
 ///
-/// Make one with [`Device::managed_zeroed`]. The host sees it through [`read`](Self::read) and
+/// Make one with [`Device::zeroed_managed`]. The host sees it through [`read`](Self::read) and
 /// [`write`](Self::write).
 pub struct ManagedBuffer<T> {
     allocation: Arc<Allocation>,
@@ -62,8 +62,8 @@ impl Location<'_> {
 
 impl Device {
     /// Allocates managed memory, set to zero. It needs [`Feature::ManagedMemory`].
-    pub fn managed_zeroed<T: Pod>(&self, len: usize) -> Result<ManagedBuffer<T>> {
-        during("Device::managed_zeroed", || self.managed(len, None))
+    pub fn zeroed_managed<T: Pod>(&self, len: usize) -> Result<ManagedBuffer<T>> {
+        during("Device::zeroed_managed", || self.managed(len, None))
     }
 
     /// Allocates managed memory that holds a copy of `values`. It needs [`Feature::ManagedMemory`].

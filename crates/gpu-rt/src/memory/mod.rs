@@ -45,6 +45,12 @@ pub(crate) mod sealed {
 pub trait Memory: sealed::Sealed {
     /// The type of its elements.
     type Element: Pod;
+
+    /// All of it, for generic code that needs its length, its address or a part of it.
+    fn as_view(&self) -> View<'_, Self::Element> {
+        let (region, len) = self.extent();
+        View::at(region, len)
+    }
 }
 
 /// Memory that is handed over for writing: `&mut` of a buffer, or a [`ViewMut`].

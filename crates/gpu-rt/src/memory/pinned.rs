@@ -13,9 +13,18 @@ use crate::error::{Result, during};
 
 /// Page-locked host memory. Copies to and from it are asynchronous and run at the link's full rate.
 ///
-/// Make one with [`Device::pinned_zeroed`]. It is mapped, so every device of the same backend can
+/// Make one with [`Device::zeroed_pinned`]. It is mapped, so every device of the same backend can
 /// copy it and pass it to kernels. The host sees it through [`read`](Self::read) and
 /// [`write`](Self::write).
+///
+/// ```
+/// # let stream = gpu_rt::Device::any()?.stream()?;
+/// let mut pinned = stream.device().zeroed_pinned::<u8>(3)?;
+/// pinned.write()?.copy_from_slice(b"abc");
+/// stream.fill(pinned.slice_mut(2..)?, b'!')?;
+/// assert_eq!(*pinned.read()?, *b"ab!");
+/// # Ok::<(), gpu_rt::Error>(())
+/// ```
 pub struct PinnedBuffer<T> {
     allocation: Lease,
     len: usize,
@@ -27,10 +36,10 @@ host_visible!(PinnedBuffer);
 
 impl Device {
     /// Allocates pinned host memory, set to zero.
-    pub fn pinned_zeroed<T: Pod>(&self, len: usize) -> Result<PinnedBuffer<T>> {
+    pub fn zeroed_pinned<T: Pod>(&self, len: usize) -> Result<PinnedBuffer<T>> {
         // SAFETY: the memory is new and idle, and is all written here.
-        during("Device::pinned_zeroed", || unsafe {
-            self.pinned_uninit(len)
+        during("Device::zeroed_pinned", || unsafe {
+            self.uninit_pinned(len)
                 .inspect(|buffer| initialise(buffer.view(), None))
         })
     }
@@ -39,7 +48,7 @@ impl Device {
     pub fn pinned_from<T: Pod>(&self, values: &[T]) -> Result<PinnedBuffer<T>> {
         // SAFETY: the memory is new and idle, has room for the values, and is all written here.
         during("Device::pinned_from", || unsafe {
-            self.pinned_uninit(values.len())
+            self.uninit_pinned(values.len())
                 .inspect(|buffer| initialise(buffer.view(), Some(values)))
         })
     }
@@ -49,8 +58,8 @@ impl Device {
     /// # Safety
     ///
     /// No element is read, by the host or a device, before it is written.
-    pub unsafe fn pinned_uninit<T: Pod>(&self, len: usize) -> Result<PinnedBuffer<T>> {
-        during("Device::pinned_uninit", || {
+    pub unsafe fn uninit_pinned<T: Pod>(&self, len: usize) -> Result<PinnedBuffer<T>> {
+        during("Device::uninit_pinned", || {
             let allocation = self
                 .0
                 .pinned
@@ -65,11 +74,11 @@ impl Device {
         })
     }
 
-    /// Like [`pinned_zeroed`](Self::pinned_zeroed), for memory that the host only writes.
+    /// Like [`zeroed_pinned`](Self::zeroed_pinned), for memory that the host only writes.
     ///
     /// It may upload faster, the host reads it very slowly, and it is not cached for reuse.
-    pub fn pinned_write_combined<T: Pod>(&self, len: usize) -> Result<PinnedBuffer<T>> {
-        during("Device::pinned_write_combined", || {
+    pub fn zeroed_write_combined<T: Pod>(&self, len: usize) -> Result<PinnedBuffer<T>> {
+        during("Device::zeroed_write_combined", || {
             let allocation = self
                 .0
                 .allocate_uncached(Supply::WriteCombined, Allocation::bytes_for::<T>(len)?)?;

@@ -18,7 +18,7 @@ use crate::terms::{Feature, PoolAttribute};
 /// [`Feature::MemoryPools`].
 #[derive(Clone)]
 pub struct MemoryPool {
-    pub(crate) device: Device,
+    device: Device,
     pub(crate) handle: PoolHandle,
     /// None for one that we did not create.
     owner: Option<Owner>,
@@ -121,6 +121,11 @@ impl Device {
 }
 
 impl MemoryPool {
+    /// The device whose memory it holds.
+    pub fn device(&self) -> &Device {
+        &self.device
+    }
+
     /// One of its numbers. Dropped buffers are freed in the background, so counts of bytes may lag
     /// until [`trim_to`](Self::trim_to).
     pub fn attribute(&self, attribute: PoolAttribute) -> Result<u64> {

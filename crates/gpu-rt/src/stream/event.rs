@@ -20,6 +20,14 @@ use crate::terms::Feature;
 ///
 /// Work on the same memory is ordered without events, so they are mostly for timing. One that has
 /// never been recorded is complete.
+///
+/// ```
+/// # let stream = gpu_rt::Device::any()?.stream()?;
+/// let start = stream.record_event()?;
+/// let zeros = stream.zeroed::<u8>(1 << 20)?;
+/// println!("it took {:?}", stream.record_event()?.elapsed_since(&start)?);
+/// # Ok::<(), gpu_rt::Error>(())
+/// ```
 pub struct Event(Kind);
 
 enum Kind {
@@ -28,7 +36,7 @@ enum Kind {
     Captured(GraphNode),
 }
 
-/// How to make an event, for [`Device::event`].
+/// How to make an event, for [`Device::event_with`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[must_use]
 pub struct EventOptions(EventFlags);
@@ -70,8 +78,13 @@ impl EventOptions {
 
 impl Device {
     /// An event to [record](Stream::record) any number of times.
-    pub fn event(&self, EventOptions(flags): EventOptions) -> Result<Event> {
-        during("Device::event", || {
+    pub fn event(&self) -> Result<Event> {
+        during("Device::event", || self.event_with(EventOptions::new()))
+    }
+
+    /// Like [`event`](Self::event), for one that has no timing, sleeps or can be exported.
+    pub fn event_with(&self, EventOptions(flags): EventOptions) -> Result<Event> {
+        during("Device::event_with", || {
             if flags.is_exportable {
                 self.context().require(Feature::EventSharing)?;
             }
@@ -93,7 +106,7 @@ impl Stream {
                     .check()
                     .map(|()| Event(Kind::Captured(recording.node(self.timeline()))));
             }
-            let event = self.device.event(EventOptions::new())?;
+            let event = self.device.event()?;
             self.record(&event).map(|()| event)
         })
     }

@@ -80,7 +80,7 @@ impl Stream {
         let from = from.source();
         let landing = recording::refuse_in_capture(self.timeline(), "a download").and_then(|()| {
             // SAFETY: it is read only after the copy, which writes all of it.
-            let mut landing = unsafe { self.device.pinned_uninit(from.len())? };
+            let mut landing = unsafe { self.device.uninit_pinned(from.len())? };
             self.copy(from, &mut landing).map(|()| landing)
         });
         Download {
@@ -98,7 +98,9 @@ impl Stream {
         if let Some(unused) = last.as_ref().filter(|event| Arc::strong_count(event) == 1) {
             return Ok(Arc::clone(unused));
         }
-        let event = self.device.event(EventOptions::new().without_timing())?;
+        let event = self
+            .device
+            .event_with(EventOptions::new().without_timing())?;
         Ok(Arc::clone(last.insert(Arc::clone(event.vendor()?))))
     }
 

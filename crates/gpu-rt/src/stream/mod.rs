@@ -42,6 +42,15 @@ use crate::trace;
 /// Work on one stream runs in order. Work on different streams runs at the same time, except that
 /// work on the same memory always runs in the order of the calls, with no events needed. Clones are
 /// the same stream, and equal. Dropping the last one neither waits for its work nor cancels it.
+///
+/// ```
+/// let device = gpu_rt::Device::any()?;
+/// let (first, second) = (device.stream()?, device.stream()?);
+/// let mut numbers = first.upload(&[1, 2, 3])?;
+/// second.fill(numbers.slice_mut(1..)?, 0)?;
+/// assert_eq!(first.download(&numbers)?, [1, 0, 0]);
+/// # Ok::<(), gpu_rt::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Stream {
     device: Device,

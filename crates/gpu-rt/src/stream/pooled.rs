@@ -31,7 +31,7 @@ impl Stream {
     pub unsafe fn uninit_in<T: Pod>(&self, pool: &MemoryPool, len: usize) -> Result<Buffer<T>> {
         during("Stream::uninit_in", || {
             let (context, bytes) = (self.context(), Allocation::bytes_for::<T>(len)?);
-            context.check_owns("the pool", pool.device.context())?;
+            context.check_owns("the pool", pool.device().context())?;
             if bytes == 0 {
                 context.check()?;
                 return Ok(Buffer::new(

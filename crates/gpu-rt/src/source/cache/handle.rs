@@ -20,14 +20,14 @@ pub struct CompileCache(Folder);
 /// What a [`CompileCache`] holds, or what was cleared from it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct CacheStats {
+pub struct CompileCacheStats {
     /// The number of compiled modules.
     pub entries: usize,
     /// Their size, with that of any that are half written.
     pub bytes: u64,
 }
 
-impl CacheStats {
+impl CompileCacheStats {
     fn plus(self, file: &OwnFile) -> Self {
         Self {
             entries: self.entries + usize::from(!file.is_partial),
@@ -57,7 +57,7 @@ impl CompileCache {
     }
 
     /// What it holds now. It is an error if compiling would pass it over, since another user can write to it.
-    pub fn stats(&self) -> Result<CacheStats> {
+    pub fn stats(&self) -> Result<CompileCacheStats> {
         during("CompileCache::stats", || {
             let files = self.files()?;
             if self.path().metadata().is_ok_and(|own| !is_private(&own)) {
@@ -66,14 +66,16 @@ impl CompileCache {
                     format!("the cache is not used, since another user can write to {path}");
                 return Err(Error::new(ErrorKind::Unavailable, message));
             }
-            Ok(files.iter().fold(CacheStats::default(), CacheStats::plus))
+            Ok(files
+                .iter()
+                .fold(CompileCacheStats::default(), CompileCacheStats::plus))
         })
     }
 
     /// Removes its entries, and no other file of the folder. Other processes may be using it.
-    pub fn clear(&self) -> Result<CacheStats> {
+    pub fn clear(&self) -> Result<CompileCacheStats> {
         during("CompileCache::clear", || {
-            let mut removed = CacheStats::default();
+            let mut removed = CompileCacheStats::default();
             for file in self.files()? {
                 match std::fs::remove_file(&file.path) {
                     Ok(()) => removed = removed.plus(&file),

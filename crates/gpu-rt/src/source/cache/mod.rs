@@ -11,7 +11,7 @@ use sha2::{Digest, Sha256};
 use super::{Compiled, Compiler, Job, dialect, includes, probe};
 use crate::error::Result;
 use folder::Folder;
-pub use handle::{CacheStats, CompileCache};
+pub use handle::{CompileCache, CompileCacheStats};
 
 /// Part of every key. Raise it when an entry's meaning changes without the crate's version.
 const FORMAT: u32 = 4;
