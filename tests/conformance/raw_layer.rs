@@ -1,6 +1,5 @@
-use gpu_rt::Attribute;
-use gpu_rt::ErrorKind;
 use gpu_rt::backend::{self, CopyDirection};
+use gpu_rt::{Attribute, ErrorKind};
 
 use crate::harness::{Outcome, cases};
 use crate::support::{Fixture, assert_fails, random};

@@ -1,3 +1,4 @@
+#!/usr/bin/env python3
 """The dlpack example against real frameworks. One that is missing shows as skipped.
 
 Usage: test_dlpack.py LIBRARY [unittest's arguments]

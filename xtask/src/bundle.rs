@@ -1,5 +1,6 @@
 //! `cargo xtask bundle`: programs and one script, for a GPU machine that has no Rust.
 
+use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -11,15 +12,26 @@ use crate::process::output_of;
 
 const SCRIPT: &str = include_str!("bundle.sh");
 const MAX_BYTES: u64 = 40 << 20;
-const PROGRAMS: [cargo::Program; 9] = [
+/// They are one program, since each would have its own copy of the library.
+const EXAMPLES: [&str; 6] = [
+    "edges",
+    "heat",
+    "matmul",
+    "pipeline",
+    "rotate",
+    "with_cudarc",
+];
+const PYTHON_FILES: [&str; 2] = [
+    "crates/gpu-rt/examples/dlpack/bridge.py",
+    "tests/python/test_dlpack.py",
+];
+const PROGRAMS: [cargo::Program; 7] = [
     ("--test", "conformance"),
     ("--test", "faults"),
     ("--test", "model"),
     ("--bin", "gpu-rt"),
-    ("--example", "edges"),
-    ("--example", "heat"),
-    ("--example", "pipeline"),
-    ("--example", "rotate"),
+    ("--example", "all_examples"),
+    ("--example", "dlpack"),
     ("--bin", "gpu-rt-bench"),
 ];
 
@@ -40,8 +52,16 @@ pub fn run(root: &Path, args: &Args) -> Result<()> {
     fs::create_dir_all(&folder).with_context(cannot_write)?;
 
     let mut bytes = 0;
-    for ((_, name), program) in PROGRAMS.iter().zip(built) {
-        bytes += fs::copy(program, folder.join(name)).with_context(cannot_write)?;
+    let python_files = PYTHON_FILES.map(|file| root.join(file));
+    let names = PROGRAMS.iter().map(|(_, name)| OsStr::new(name));
+    let names = names.chain(python_files.iter().filter_map(|file| file.file_name()));
+    for (name, file) in names.zip(built.iter().chain(&python_files)) {
+        bytes += fs::copy(file, folder.join(name)).with_context(cannot_write)?;
+    }
+    for name in EXAMPLES {
+        let script =
+            format!("#!/bin/sh\nEXAMPLE={name} exec \"$(dirname \"$0\")/all_examples\" \"$@\"\n");
+        write_script(&folder.join(name), &script).with_context(cannot_write)?;
     }
     for (name, script) in [("run", SCRIPT), ("sanitize", include_str!("sanitize.sh"))] {
         write_script(&folder.join(name), script).with_context(cannot_write)?;
@@ -84,10 +104,18 @@ fn version_of(root: &Path) -> String {
 mod tests {
     use super::*;
 
+    fn steps() -> impl Iterator<Item = &'static str> {
+        let programs = PROGRAMS.iter().filter(|(kind, _)| *kind != "--example");
+        programs
+            .map(|(_, name)| *name)
+            .chain(EXAMPLES)
+            .chain(["test_dlpack.py"])
+    }
+
     /// Gives whether the script succeeded, and its report.
     fn run_with(program: &str, script: &str) -> (bool, String) {
         let [bundle, current] = [(); 2].map(|()| tempfile::tempdir().unwrap());
-        for (_, name) in PROGRAMS {
+        for name in steps() {
             let body = if name == program { script } else { "" };
             let text = format!("#!/bin/sh\necho {name} ran $*\n{body}");
             write_script(&bundle.path().join(name), &text).unwrap();
@@ -121,11 +149,7 @@ mod tests {
         ] {
             assert!(report.contains(part), "{part:?} is not in: {report}");
         }
-        assert!(
-            PROGRAMS
-                .iter()
-                .all(|(_, name)| report.contains(&format!("{name} ran")))
-        );
+        assert!(steps().all(|name| report.contains(&format!("{name} ran"))));
         assert!(!report.contains("secret"));
 
         let (has_passed, report) = run_with("conformance", "");
@@ -133,7 +157,8 @@ mod tests {
     }
 
     #[test]
-    fn only_a_missed_speed_target_is_no_failure() {
+    fn only_a_missed_speed_target_or_a_skip_is_no_failure() {
+        assert!(run_with("with_cudarc", "exit 77").0);
         assert!(run_with("gpu-rt-bench", "exit 3").0);
         assert!(!run_with("gpu-rt-bench", "exit 1").0);
         assert!(!run_with("conformance", "exit 3").0);

@@ -2,7 +2,7 @@
 # Usage: run [IMAGE]
 #
 # Describes the machine, then runs the conformance suite and the model test on every device, the fault
-# test, the examples, and the benchmark.
+# test, the examples, the tests with Python's frameworks, and the benchmark.
 # Each runs even if an earlier one fails, and all that they print also goes to
 # gpu-rt-report.txt in the current folder. Set GPU_RT_REQUIRE=cuda or hip to make an absent GPU a failure.
 here=$(dirname "$0")
@@ -27,6 +27,7 @@ step() {
         status=$?
         # The benchmark's results were right, and it has named the targets that this machine misses.
         [ "$name:$status" = gpu-rt-bench:3 ] && return
+        [ "$name:$status" = with_cudarc:77 ] && return
         echo "$name ended with status $status"
         failed="$failed $name"
     }
@@ -47,6 +48,9 @@ run_all() {
     step 600 rotate "$@"
     step 600 heat
     step 600 pipeline
+    step 600 matmul
+    step 600 with_cudarc
+    if command -v python3 >/dev/null; then step 600 test_dlpack.py "$here/dlpack"; else echo 'skipped DLPack: there is no python3'; fi
     step 600 gpu-rt-bench
     if [ -n "$failed" ]; then printf '\nFAILED:%s\n' "$failed"; else printf '\nAll passed.\n'; fi
 }

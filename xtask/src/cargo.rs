@@ -1,5 +1,6 @@
 //! Having cargo build programs, and finding them.
 
+use std::env::consts::DLL_EXTENSION;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -14,6 +15,8 @@ pub type Program = (&'static str, &'static str);
 struct Message {
     target: Option<Target>,
     executable: Option<PathBuf>,
+    #[serde(default)]
+    filenames: Vec<PathBuf>,
 }
 
 #[derive(Deserialize)]
@@ -43,8 +46,20 @@ pub fn build(workspace: &Path, options: &[&str], programs: &[Program]) -> Result
     let path_of = |&(_, name): &Program| {
         let is_named = |message: &&Message| message.target.as_ref().is_some_and(|t| t.name == name);
         let mut named = messages.iter().rev().filter(is_named);
-        (named.find_map(|message| message.executable.clone()))
-            .with_context(|| format!("cargo did not build {name}"))
+        let shared_library = |message: &Message| {
+            let is_shared = |file: &&PathBuf| {
+                file.extension()
+                    .is_some_and(|ending| ending == DLL_EXTENSION)
+            };
+            message.filenames.iter().find(is_shared).cloned()
+        };
+        (named.find_map(|message| {
+            message
+                .executable
+                .clone()
+                .or_else(|| shared_library(message))
+        }))
+        .with_context(|| format!("cargo did not build {name}"))
     };
     programs.iter().map(path_of).collect()
 }

@@ -1,11 +1,10 @@
 //! What the docs say of the tests.
 
 use std::fs;
-use std::path::Path;
 
 #[test]
 fn each_situation_names_a_test() {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
+    let root = crate::root();
     let page = fs::read_to_string(root.join("docs/testing.md")).unwrap();
     let table = page.split("| Situation | Test |").nth(1).unwrap();
     let table = table.split("\n\n").next().unwrap();

@@ -1,0 +1,33 @@
+//! The examples as one program, which runs the one that `EXAMPLE` names.
+
+#![allow(clippy::duplicate_mod, reason = "two of them include one file")]
+
+#[path = "../edges/main.rs"]
+mod edges;
+#[path = "../heat/main.rs"]
+mod heat;
+#[path = "../matmul/main.rs"]
+mod matmul;
+#[path = "../pipeline/main.rs"]
+mod pipeline;
+#[path = "../rotate/main.rs"]
+mod rotate;
+#[path = "../with_cudarc.rs"]
+mod with_cudarc;
+
+use std::process::ExitCode;
+
+fn main() -> ExitCode {
+    match &*std::env::var("EXAMPLE").unwrap_or_default() {
+        "edges" => edges::main(),
+        "heat" => heat::main(),
+        "matmul" => matmul::main(),
+        "pipeline" => pipeline::main(),
+        "rotate" => rotate::main(),
+        "with_cudarc" => with_cudarc::main(),
+        other => {
+            eprintln!("error: EXAMPLE is {other:?}, which is not one of them");
+            ExitCode::FAILURE
+        }
+    }
+}

@@ -1,0 +1,25 @@
+//! A user's program, which `.ci/packages` builds outside the workspace.
+
+use gpu_rt::{Device, Launch};
+
+fn main() -> Result<(), Box<dyn std::error::Error>> {
+    let device = Device::open("cpu")?;
+    let stream = device.stream()?;
+    let module = device.compile("__global__ void square(int *x) { x[threadIdx.x] *= x[threadIdx.x]; }")?;
+    let mut x = stream.upload(&[2, 3])?;
+    // SAFETY: each of two threads touches its own element.
+    unsafe { stream.launch(&module.kernel::<(*mut i32,)>("square")?, Launch::new(1, 2), (&mut x,))? };
+    assert_eq!(stream.download(&x)?, [4, 9]);
+
+    let (mut cuda, mut hip, mut nccl, mut cudla) = (0, 0, 0, 0);
+    // SAFETY: each pointer is to a live number.
+    unsafe {
+        cuda_runtime_sys::v13::Runtime::load()?.cudaRuntimeGetVersion(&mut cuda)?;
+        hip_runtime_sys::v6::Runtime::load()?.hipRuntimeGetVersion(&mut hip)?;
+        nccl_sys::v2::Nccl::load()?.ncclGetVersion(&mut nccl)?;
+        cudla_sys::v1::Cudla::load()?.cudlaGetVersion(&mut cudla)?;
+    }
+    assert_eq!((cuda / 1000, hip / 10_000_000, nccl / 10_000, cudla / 1_000_000), (13, 6, 2, 1));
+    println!("a kernel ran, and CUDA is {cuda}, HIP {hip}, NCCL {nccl} and cuDLA {cudla}");
+    Ok(())
+}
