@@ -210,7 +210,7 @@ fn a_wrong_signature_is_refused_with_both_shown(f: &Fixture) -> Outcome {
         shared,
         "saxpy",
         (u32, *const f32, *mut f32, u32),
-        "parameter 1"
+        "parameter 1 cannot be u32: the kernel takes f32"
     );
     refused!(
         shared,

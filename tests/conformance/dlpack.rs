@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 use std::thread::ThreadId;
 
 use gpu_rt::dlpack::{self, DataType, Layout, RawTensor, Tensor};
-use gpu_rt::{BackendKind, Buffer, ErrorKind, Result};
+use gpu_rt::{BackendKind, Buffer, ErrorKind, Result, Stream};
 
 use crate::harness::{Outcome, cases};
 use crate::support::{Fixture, assert_fails, pause};
@@ -292,7 +292,8 @@ fn numbers_name_devices_and_streams(f: &Fixture) -> Outcome {
     );
     assert_eq!(dlpack::stream_number(&legacy), default);
     // SAFETY: each is a live stream of ours, or no stream.
-    let stream = |number| unsafe { dlpack::stream_from_number(&f.device, number) };
+    let stream =
+        |number| unsafe { dlpack::export_for(&f.device, number, |stream| Ok(stream.clone())) };
     assert_eq!(
         (stream(None)?, stream(default)?),
         (legacy.clone(), legacy.clone())
@@ -301,7 +302,7 @@ fn numbers_name_devices_and_streams(f: &Fixture) -> Outcome {
     assert_fails(stream(Some(-2)), ErrorKind::InvalidArgument, &["-2"]);
     match dlpack::stream_number(&f.stream) {
         None => assert_fails(stream(Some(3)), ErrorKind::InvalidArgument, &["cpu"]),
-        number => assert_eq!(stream(number)?, f.stream),
+        number => assert_eq!(number, Some(f.stream.as_raw() as i64)),
     }
     Ok(())
 }
@@ -335,7 +336,11 @@ fn an_export_is_ready_for_its_stream(f: &Fixture) -> Outcome {
     let (mut buffer, gate) = (other.zeroed::<u32>(4)?, f.gate(&other)?);
     other.fill(&mut buffer, 6)?;
     let values = gate.open_during(|| {
-        let tensor = import(f, f.stream.export_dlpack(&mut buffer, &layout))?;
+        let export = |on: &Stream| on.export_dlpack(&mut buffer, &layout);
+        // SAFETY: the stream is live, and only this thread uses it.
+        let tensor = import(f, unsafe {
+            dlpack::export_for(&f.device, dlpack::stream_number(&f.stream), export)
+        })?;
         f.stream.download(tensor.view())
     });
     assert_eq!(values?, [6; 4]);

@@ -168,7 +168,7 @@ fn a_foreign_streams_work_is_ordered_after_its_loan_has_ended(f: &Fixture) -> Ou
     let theirs = unsafe { f.device.stream_from_raw(raw, kept)? };
     let gate = f.gate(&theirs)?;
     theirs.fill(&mut buffer, 6)?;
-    drop(theirs);
+    drop((theirs.completion(), theirs));
     assert_eq!(gate.open_during(|| f.stream.download(&buffer))?, [6; 10]);
     assert_eq!(Arc::strong_count(&keeper), 2);
     drop(buffer);

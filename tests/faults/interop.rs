@@ -7,6 +7,7 @@ use crate::vendor::{Raw, Vendor};
 
 scenarios! {
     a_borrowed_stream_that_is_destroyed_with_work_queued,
+    a_borrowed_stream_whose_last_call_takes_a_busy_block,
     handles_that_are_handed_over,
     tensors,
 }
@@ -21,10 +22,48 @@ fn made(rig: &Rig, make: impl Fn(&Vendor) -> Option<Raw>) -> Result<Raw> {
     }
 }
 
-fn a_borrowed_stream_that_is_destroyed_with_work_queued(rig: &Rig) -> Outcome {
-    if rig.device.backend() == BackendKind::Hip {
-        return Err(Stop::Skipped("on HIP it must not be destroyed".into()));
+/// # Safety
+///
+/// The stream is live, and is not used again.
+unsafe fn destroy(rig: &Rig, stream: Raw) -> Result<Raw> {
+    // SAFETY: the caller's promise is the one needed, and a call that is failed does nothing.
+    made(rig, |vendor| {
+        unsafe { vendor.call("StreamDestroy", &[stream as usize]) }.then_some(stream)
+    })
+}
+
+fn need_cuda(rig: &Rig) -> Outcome {
+    match rig.device.backend() {
+        BackendKind::Hip => Err(Stop::Skipped(
+            "on HIP a borrowed stream must not be destroyed".into(),
+        )),
+        _ => Ok(()),
     }
+}
+
+fn a_borrowed_stream_whose_last_call_takes_a_busy_block(rig: &Rig) -> Outcome {
+    need_cuda(rig)?;
+    let (ours, raw) = (
+        twice!(rig, rig.device.stream()),
+        made(rig, |vendor| vendor.stream(0))?,
+    );
+    // SAFETY: the stream is live until the result is dropped, and no buffer is read.
+    unsafe {
+        let theirs = twice!(rig, rig.device.stream_from_raw(raw, Ownership::Borrowed));
+        for _ in 0..5 {
+            let mut buffer = twice!(rig, theirs.uninit::<u8>(64 << 20));
+            twice!(rig, ours.fill(buffer.slice_mut(..1)?, 0));
+        }
+        let _last = twice!(rig, theirs.uninit::<u8>(64 << 20));
+        drop(theirs);
+        destroy(rig, raw)?;
+        twice!(rig, rig.device.synchronize());
+    }
+    Ok(())
+}
+
+fn a_borrowed_stream_that_is_destroyed_with_work_queued(rig: &Rig) -> Outcome {
+    need_cuda(rig)?;
     let (ours, kernel, values) = (
         twice!(rig, rig.device.stream()),
         rig.kernel()?,
@@ -46,12 +85,13 @@ fn a_borrowed_stream_that_is_destroyed_with_work_queued(rig: &Rig) -> Outcome {
     let theirs = twice!(rig, borrow());
     twice!(rig, step(&theirs, &kernel, &pooled, &mut y, 100));
     drop(twice!(rig, theirs.upload(&values)));
+    let (mut lent, layout) = (twice!(rig, ours.zeroed::<u8>(1)), Layout::contiguous(&[1])?);
+    let tensor = twice!(rig, theirs.export_dlpack(&mut lent, &layout));
     drop(theirs);
-    let vendor = Vendor::of(&rig.device).unwrap();
     // SAFETY: nothing holds the stream.
-    unsafe { vendor.call("StreamDestroy", &[raw as usize]) };
+    unsafe { destroy(rig, raw)? };
 
-    drop((x, pooled));
+    drop((x, pooled, tensor));
     twice!(rig, rig.device.synchronize());
     assert_eq!(twice!(rig, ours.download(&y)), stepped(&stepped(&values)));
     Ok(())

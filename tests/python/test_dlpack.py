@@ -137,7 +137,10 @@ class NumPy(Framework, unittest.TestCase):
 
 
 class OnGpu(Framework):
-    """Each side is slow in turn, so that the other would overtake it if nothing were handed over."""
+    """Each side is slow in turn, so that the other would overtake it if nothing were handed over.
+
+    The last of the streams is not a default one.
+    """
 
     SLOW = 30_000_000
 
@@ -162,8 +165,8 @@ class OnGpu(Framework):
                 self.assertEqual(copy.tolist(), each_advanced(list(range(64)), self.SLOW))
                 del tensor
 
-    def test_memory_is_not_reused_under_the_consumers_queued_work(self):
-        for stream in self.streams():
+    def test_memory_is_not_reused_under_the_consumers_queued_work_on_a_default_stream(self):
+        for stream in self.streams()[:-1]:
             with self.subTest(stream), stream:
                 source, copy = self.numbers(64), self.numbers(64)
                 tensor = self.module.from_dlpack(rust.advance(source, 1))
@@ -228,6 +231,17 @@ class CuPy(OnGpu, unittest.TestCase):
     def streams(self):
         stream = self.module.cuda.Stream
         return [stream.null, stream.ptds, stream(non_blocking=True)]
+
+    def test_a_tensor_outlives_the_stream_that_it_was_made_for(self):
+        with self.module.cuda.Stream(non_blocking=True) as stream:
+            tensor = self.module.from_dlpack(rust.advance(self.numbers(64), 1))
+            stream.synchronize()
+        del stream
+        gc.collect()
+        self.assertEqual(tensor.tolist(), each_advanced(list(range(64)), 1))
+        device = tensor.__dlpack_device__()
+        del tensor
+        self.assertEqual(rust.trim(device), 0)
 
     def dawdle(self):
         self.spin((1,), (1,), ())

@@ -12,6 +12,8 @@
     }
 #define CALL(n) ops::fill<n><<<1, 1>>>(out)
 
+extern cudaEvent_t last_launch;
+
 namespace ops {
 struct __align__(8) Pair { int a, b; };
 HELPER int twice(int x) { return 2 * x; }

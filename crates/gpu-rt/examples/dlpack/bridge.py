@@ -32,7 +32,8 @@ def check(message: bytes | None) -> None:
 
 class Library:
     def __init__(self, path: str) -> None:
-        self.rust = ctypes.CDLL(path)
+        # Python's lock is held during each call, which keeps two threads from sharing an output.
+        self.rust = ctypes.PyDLL(path)
         for name in ["stream_for", "advance", "export", "trim"]:
             getattr(self.rust, name).restype = c_char_p
         self.rust.locate.restype = c_uint64

@@ -156,7 +156,7 @@ pub extern "C" fn locate(output: &Output, device_numbers: &mut [i32; 2]) -> u64 
 ///
 /// # Safety
 ///
-/// The consumer keeps its stream for as long as it keeps the tensor.
+/// The stream is the consumer's, and is live.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn export(
     output: &mut Output,
@@ -165,9 +165,9 @@ pub unsafe extern "C" fn export(
     tensor: &mut *mut c_void,
 ) -> *const c_char {
     report(|| {
+        let export = |on: &Stream| on.export_dlpack(&mut output.buffer, &output.layout);
         // SAFETY: the caller's promise is the one needed.
-        let consumer = unsafe { dlpack::stream_from_number(&output.device, stream.copied())? };
-        let exported = consumer.export_dlpack(&mut output.buffer, &output.layout)?;
+        let exported = unsafe { dlpack::export_for(&output.device, stream.copied(), export)? };
         *tensor = if is_versioned {
             exported
         } else {

@@ -150,6 +150,9 @@ impl Blas {
                 "the matrices do not fit their buffers, overlap, or are on another device".into(),
             );
         }
+        if batch * m * n * k == 0 {
+            return Err("the matrices are empty".into());
+        }
         let mut accesses = vec![Access::read(&a), Access::read(&b), Access::write(&c)];
         let Some(vendor) = &self.vendor else {
             // SAFETY: the task keeps to the three buffers, which were checked above, as they are declared.

@@ -308,13 +308,14 @@ impl Arena {
         drop(state);
         let followed = uses
             .iter()
-            .try_for_each(|work| timeline.follow(&work.timeline, work.tick));
+            .try_for_each(|work| timeline.follow(&work.timeline, work.tick))
+            .map(|()| timeline.advance_alone());
         let mut state = self.state.lock();
         match followed {
-            Ok(()) => state.free(block, timeline.advance()),
+            Ok(tick) => state.free(block, tick),
             Err(_) => state.waiting.push((block, uses)),
         }
-        followed
+        followed.map(drop)
     }
 
     /// Removes one segment that holds no live block.

@@ -14,7 +14,8 @@ use crate::{exit, process};
 
 /// Who releases a stream, an event or memory that another library made, once it is wrapped here.
 ///
-/// If wrapping fails, an owned handle is still the caller's, and a keeper is dropped.
+/// If wrapping fails, an owned handle is still the caller's, and a keeper is dropped. A stream that
+/// is ours, or is owned or kept already, stays so, and a second keeper is dropped at once.
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum Ownership {

@@ -118,6 +118,9 @@ impl Device {
     pub fn trim(&self) -> Result<()> {
         during("Device::trim", || {
             self.context().check()?;
+            // A tensor that is given back may be one of our own, with cached memory.
+            self.context().reaper.drain();
+            self.0.drop_returns();
             self.0.trim();
             self.context().check()
         })

@@ -26,7 +26,7 @@ pub(crate) struct DeviceState {
     /// Every stream, dropped ones too: those are reused once idle, and destroyed by `trim`.
     streams: Mutex<Vec<Arc<StreamState>>>,
     first_stream: OnceLock<()>,
-    /// Held while another library's stream is looked up or added, so that each has one timeline.
+    /// Held while another library's stream is looked up, added or retired, so that each has one timeline.
     borrowing: Mutex<()>,
     /// What is no longer in use, and may be dropped only on a thread of the user's.
     pub(crate) returns: Mutex<Vec<Owner>>,
@@ -142,6 +142,8 @@ impl DeviceState {
         }
         let handle = self.context.call(|driver| Ok(driver.legacy_stream()))?;
         let timeline = Timeline::borrowing(self.context, handle);
+        // It lives as long as the process.
+        timeline.release_with(Box::new(|_| Ok(())));
         let flags = StreamFlags {
             is_blocking: true,
             ..StreamFlags::default()
@@ -213,15 +215,11 @@ impl DeviceState {
             .collect()
     }
 
+    /// The caller holds `borrowing`.
     fn retire_dropped_streams(&self, may_go: impl Fn(&StreamState) -> bool) {
         let mut unused = self.claim_dropped_streams();
         unused.retain(|stream| may_go(stream) && stream.arena.is_empty() && stream.is_idle());
-        lock(&self.streams).retain(|stream| {
-            // It may have been borrowed again since.
-            let is_still_unused =
-                || Arc::strong_count(stream) == 2 && stream.timeline.latest().is_complete();
-            !(unused.iter().any(|other| Arc::ptr_eq(stream, other)) && is_still_unused())
-        });
+        lock(&self.streams).retain(|stream| !unused.iter().any(|other| Arc::ptr_eq(stream, other)));
     }
 
     /// No lock may be held.
@@ -298,9 +296,8 @@ impl DeviceState {
     }
 
     pub(super) fn trim(&self) {
-        // What other libraries have finished with may let go of cached memory.
+        // What is released in the background may let go of cached memory.
         self.context.reaper.drain();
-        self.drop_returns();
         self.staging.release();
         let streams = lock(&self.streams).clone();
         streams
@@ -308,11 +305,13 @@ impl DeviceState {
             .for_each(|stream| stream.snapshots.release());
         self.device_pool.trim();
         self.pinned_pool.trim();
+        let alone = lock(&self.borrowing);
         // First, since each lets its understudy go.
         self.retire_dropped_streams(|stream| stream.timeline.is_borrowed);
         self.retire_dropped_streams(|_| true);
-        self.context.reaper.drain();
-        self.drop_returns();
+        drop(alone);
+        // An event's release may be what lets its stream go.
+        (0..2).for_each(|_| self.context.reaper.drain());
     }
 }
 

@@ -27,7 +27,7 @@ impl Drop for Loan {
             }),
             Err(_) => process::abandon(memory),
         };
-        // At once if that is allowed, since the consumer may destroy its stream next.
+        // A deleter may be called where a device may not.
         match stream.everyones_work() {
             Ok(work) => release(Ok(work)),
             Err(_) => release_after(context, None, move |_| {
@@ -43,7 +43,8 @@ impl Stream {
     ///
     /// The stream waits for earlier work on the memory. So does this call, if the host can see that
     /// memory, as it can all of the CPU's. After the consumer has called the deleter, the memory is kept until
-    /// the work that was then on this stream is complete.
+    /// the work that was then on this stream is complete. A [borrowed](crate::Ownership::Borrowed) stream may
+    /// be gone by then, so on one of those the consumer's work must be complete first.
     ///
     /// Our other streams do not know of the consumer's work. To use the buffer after it,
     /// [declare](Self::declare) it on this one.
@@ -116,11 +117,12 @@ impl Stream {
             strides: strides.as_ptr(),
             byte_offset: 0,
         };
-        let loan = Loan(Some((self.clone(), KeptMemory::new(memory)?)));
+        let (kept, is_guarded) = (KeptMemory::new(memory)?, self.timeline().keeps_stream());
+        let loan = Loan(is_guarded.then(|| (self.clone(), kept.clone())));
         Ok(RawTensor::new(
             description,
             !access.write,
-            (loan, shape, strides),
+            (loan, kept, shape, strides),
         ))
     }
 }

@@ -102,6 +102,7 @@ impl Stream {
     /// - Work through the result never runs at the same time as any other use of its memory, unless both
     ///   only read. That memory is all of its [`view`](Tensor::view): work that touches the gaps between
     ///   its elements counts, and reads none that is uninitialised.
+    /// - A `bool` tensor that is imported as `u8` holds only 0 and 1 when its producer next uses it.
     pub unsafe fn import_dlpack<T: Element>(
         &self,
         tensor: RawTensor,

@@ -32,5 +32,5 @@ mod raw;
 pub use data_type::{DataType, Element};
 pub use import::Tensor;
 pub use layout::Layout;
-pub use numbers::{device_from_numbers, device_numbers, stream_from_number, stream_number};
+pub use numbers::{device_from_numbers, device_numbers, export_for, stream_number};
 pub use raw::RawTensor;

@@ -2,7 +2,8 @@
 
 use super::abi::{CPU, CUDA, CUDA_MANAGED, CUDA_PINNED, ROCM, ROCM_PINNED};
 use crate::alloc::Residence;
-use crate::device::{Device, Ownership};
+use crate::backend::driver::StreamHandle;
+use crate::device::Device;
 use crate::error::{Error, ErrorKind, Result, during};
 use crate::memory::Memory;
 use crate::stream::Stream;
@@ -50,24 +51,39 @@ pub fn stream_number(stream: &Stream) -> Option<i64> {
     (stream.device().backend() != BackendKind::Cpu).then(|| stream.as_raw() as i64)
 }
 
-/// The stream to export on, for a consumer that passed this as `stream` to `__dlpack__`.
+/// Answers a consumer that passed `number` as `stream` to `__dlpack__`. `export` gets the stream to export
+/// on, and the consumer's is made to follow that.
 ///
-/// None is the default stream. With -1 the consumer does its own ordering, so it gets a stream of ours.
+/// None is the default stream, and with -1 the consumer does its own ordering. Any stream but a default one
+/// may be destroyed before the tensor, so it is used only now. As with PyTorch's and CuPy's own exports,
+/// the consumer's work there must then be complete before the tensor is deleted.
 ///
 /// # Safety
 ///
-/// As for [`Device::stream_from_raw`], with a borrowed stream. A tensor that is exported on the result
-/// holds a clone of it, so the consumer must keep its stream for as long as it keeps the tensor.
-pub unsafe fn stream_from_number(device: &Device, number: Option<i64>) -> Result<Stream> {
-    during("dlpack::stream_from_number", || match number {
-        None => device.legacy_stream(),
-        Some(-1) => device.thread_stream(),
-        Some(handle @ 0..) if device.backend() != BackendKind::Cpu => {
-            // SAFETY: the caller's promise is the one needed.
-            unsafe { device.stream_from_raw(handle as usize as _, Ownership::Borrowed) }
+/// A number above 2 is a live stream of the device's backend, on which no other thread is launching a graph.
+pub unsafe fn export_for<R>(
+    device: &Device,
+    number: Option<i64>,
+    export: impl FnOnce(&Stream) -> Result<R>,
+) -> Result<R> {
+    const CALL: &str = "dlpack::export_for";
+    let is_gpu = device.backend() != BackendKind::Cpu;
+    let (stream, consumer) = during(CALL, || match number {
+        None => Ok((device.legacy_stream()?, None)),
+        Some(-1) => Ok((device.thread_stream()?, None)),
+        // The per-thread stream takes turns with the legacy one.
+        Some(0..=2) if is_gpu => Ok((device.legacy_stream()?, None)),
+        Some(handle @ 3..) if is_gpu => {
+            Ok((device.thread_stream()?, Some(StreamHandle(handle as usize))))
         }
         Some(number) => Err(Error::invalid(format!(
             "{number} is not a stream of {device}"
         ))),
-    })
+    })?;
+    let exported = export(&stream)?;
+    if let Some(consumer) = consumer {
+        // SAFETY: the caller's promise is the one needed.
+        during(CALL, || unsafe { stream.lead(consumer) })?;
+    }
+    Ok(exported)
 }

@@ -118,13 +118,16 @@ impl RawTensor {
     }
 
     /// Gives the struct up. Whoever takes it calls its deleter, once.
-    ///
-    /// It is a `DLManagedTensorVersioned`, unless it was made or converted as unversioned.
     pub fn into_raw(self) -> *mut c_void {
         match ManuallyDrop::new(self).0 {
             Header::Versioned(header) => header.cast(),
             Header::Unversioned(header) => header.cast(),
         }
+    }
+
+    /// Whether it is a `DLManagedTensorVersioned`, and not a `DLManagedTensor`.
+    pub fn is_versioned(&self) -> bool {
+        matches!(self.0, Header::Versioned(_))
     }
 
     /// The type of its elements.

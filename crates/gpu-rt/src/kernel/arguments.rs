@@ -69,7 +69,8 @@ mod sealed {
 /// A value that suits the [`Parameter`](crate::Parameter) `P`. This trait is sealed.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be passed for a kernel parameter of type `{P}`",
-    note = "`*const T` takes `&buffer`; `*mut T` takes `&mut buffer`, or `buffer.read_only()`"
+    note = "`*const T` takes `&buffer`; `*mut T` takes `&mut buffer`, or `buffer.read_only()`",
+    note = "a number must have the parameter's own type; convert it with `as` or `try_into`"
 )]
 pub trait ArgumentFor<P>: sealed::Argument<P> {}
 

@@ -11,7 +11,7 @@ use super::parameters::RustType;
 use crate::access::Owner;
 use crate::device::Device;
 use crate::error::{Error, ErrorKind, Result, during};
-use crate::source::signature::Passing;
+use crate::source::signature::{Passing, Type};
 
 /// A kernel whose Rust signature `P` has been checked. It keeps its module loaded.
 pub struct Kernel<P> {
@@ -120,10 +120,19 @@ impl UntypedKernel {
         let declared = signature
             .as_ref()
             .map(|signature| signature.parameters[index]);
+        let number = declared.and_then(Type::number_name);
         let hint = match declared.map(|declared| (declared.passing, declared.size)) {
             Some((Passing::MutPointer, _)) if rust.shape.passing == Passing::ConstPointer => {
                 "the kernel may write it; use `*mut`, and pass `buffer.read_only()` if it does not"
                     .into()
+            }
+            Some((passing, _)) if number.is_some() => {
+                let pointer = if passing == Passing::Value {
+                    ""
+                } else {
+                    "a pointer to "
+                };
+                format!("the kernel takes {pointer}{}", number.unwrap_or_default())
             }
             Some((Passing::Value, _)) | None => {
                 format!("the kernel takes a value of {} bytes", sizes[index])

@@ -113,9 +113,17 @@ pub(super) mod sealed {
 /// A [`PitchedBuffer`](crate::PitchedBuffer) is passed as a buffer is.
 /// `void *` takes any element, and a pointer to a struct takes any element of that struct's size.
 /// This trait is sealed.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a kernel parameter",
+    note = "a struct or an array is `ByValue<T>`, and a buffer is `*const T` or `*mut T`"
+)]
 pub trait Parameter: sealed::Parameter {}
 
 /// A tuple of up to 24 [`Parameter`]s: a kernel's signature. This trait is sealed.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a kernel's signature",
+    note = "a signature is a tuple, and one of a single parameter is written `(T,)`"
+)]
 pub trait Parameters: sealed::Parameters {}
 
 macro_rules! parameter {

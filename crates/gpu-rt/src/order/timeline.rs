@@ -90,6 +90,11 @@ impl Timeline {
         Self::over(context, stream, true)
     }
 
+    /// Whether the stream is known to live as long as this does.
+    pub(crate) fn keeps_stream(&self) -> bool {
+        lock(&self.release).is_some()
+    }
+
     /// Sets what runs after the last drop, unless that is set already.
     pub(crate) fn release_with(&self, release: Release) {
         let mut own = lock(&self.release);
@@ -136,6 +141,15 @@ impl Timeline {
         self.issued.fetch_add(1, Ordering::AcqRel) + 1
     }
 
+    /// Like [`advance`](Self::advance), for work outside any operation, which would mark it if need be.
+    pub(crate) fn advance_alone(&self) -> u64 {
+        let tick = self.advance();
+        if self.is_borrowed {
+            self.mark();
+        }
+        tick
+    }
+
     #[inline]
     pub(crate) fn completed(&self) -> u64 {
         self.completed.load(Ordering::Acquire)
@@ -170,6 +184,8 @@ impl Timeline {
 
     /// Puts later work behind the work so far, even if the handle has come to mean a new stream.
     pub(crate) fn resume(&self) -> Result<()> {
+        // A call that failed may have left a wait which no tick covers.
+        lock(&self.followed).clear();
         let tick = self.issued();
         if self.completed() >= tick {
             return Ok(());

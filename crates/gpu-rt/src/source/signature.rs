@@ -59,6 +59,18 @@ impl Type {
         })
     }
 
+    /// Rust's name for it, or for what it points to, if that is a number.
+    pub(crate) fn number_name(self) -> Option<String> {
+        let letter = match self.class {
+            Class::Bool => return (self.passing == Passing::Value).then(|| "bool".into()),
+            Class::Signed => 'i',
+            Class::Unsigned => 'u',
+            Class::Float => 'f',
+            _ => return None,
+        };
+        Some(format!("{letter}{}", 8 * self.size.min(16)))
+    }
+
     /// The bytes that the parameter itself takes.
     pub(crate) fn passed_size(self) -> usize {
         match self.passing {

@@ -20,6 +20,10 @@ use crate::terms::{BackendKind, Feature, MemoryKind};
 /// Null, the legacy stream and the per-thread stream are 0, 1 and 2 to both vendors.
 const LAST_DEFAULT_STREAM: usize = 2;
 
+fn being_captured() -> Error {
+    Error::new(ErrorKind::Capture, "the stream is being captured")
+}
+
 impl Device {
     /// Another library's `cudaStream_t` or `hipStream_t`, as a stream like any other.
     ///
@@ -56,10 +60,7 @@ impl Device {
                         ErrorKind::WrongDevice,
                         format!("the stream belongs to another device or context than {self}"),
                     )),
-                    None => Err(Error::new(
-                        ErrorKind::Capture,
-                        "the stream is being captured",
-                    )),
+                    None => Err(being_captured()),
                 })?;
             let state = self.0.borrow_stream(handle, flags)?;
             // SAFETY: the caller gave the stream up, and it runs once nothing here uses it.
@@ -75,8 +76,10 @@ impl Device {
     ///
     /// # Safety
     ///
-    /// The event is live, and is this device's. If it is borrowed, it stays live until the result is
-    /// dropped, and it is not awaited, since a future's thread may outlast that.
+    /// - The event is live, and is this device's. If it is borrowed, it stays live until the result is
+    ///   dropped, and it is not awaited, since a future's thread may outlast that.
+    /// - On HIP, whose events read their stream, it is used only while the stream on which it was last
+    ///   recorded lives. The result keeps any of ours on which it records it.
     pub unsafe fn event_from_raw(&self, raw: *mut c_void, ownership: Ownership) -> Result<Event> {
         during("Device::event_from_raw", || {
             self.context().check()?;
@@ -118,7 +121,7 @@ pub(crate) struct ForeignMemory {
 
 impl Stream {
     /// Its `cudaStream_t` or `hipStream_t`, valid until this and its clones are dropped. On the CPU it
-    /// means something only to this crate.
+    /// means something only to this crate. On HIP, an event that is recorded on it must not outlast it.
     ///
     /// Work that is queued on it runs in turn with ours, but is never captured, and other streams do not
     /// know what it touches unless that is [declared](Self::declare). [`foreign`](Self::foreign) does both.
@@ -169,6 +172,23 @@ impl Stream {
             }
             // SAFETY: the caller's promise is the one needed.
             Ok(Buffer::new(unsafe { memory.take_over(ownership) }, len))
+        })
+    }
+
+    /// Makes another library's stream wait for this one's work so far, and records nothing there.
+    ///
+    /// # Safety
+    ///
+    /// That stream is live, and no other thread is launching a graph on it.
+    pub(crate) unsafe fn lead(&self, follower: StreamHandle) -> Result<()> {
+        let event = self.record_event()?;
+        let event = event.vendor()?;
+        // SAFETY: both handles are live, and the event may be destroyed once the wait is queued.
+        self.context().call(|driver| unsafe {
+            driver
+                .describe_stream(follower)?
+                .ok_or_else(being_captured)?;
+            driver.enqueue_wait(follower, event.handle)
         })
     }
 

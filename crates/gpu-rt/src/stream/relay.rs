@@ -129,7 +129,7 @@ impl Stream {
     fn delegate(&self, deputy: &Arc<Timeline>, work: Step<'_>, leak: impl FnOnce()) -> Result<()> {
         let own = self.timeline();
         // A new tick covers the waits that the operation has queued.
-        deputy.follow(own, own.advance())?;
+        deputy.follow(own, own.advance_alone())?;
         let queued = access::submit(deputy, &[], work);
         // No history names the deputy, so nothing else would wait for it.
         (own.follow(deputy, deputy.latest().tick))

@@ -104,7 +104,7 @@ impl LoadedModule for Module {
         let bytes = library::variable_bytes(&self.code.image, &alias).ok_or_else(|| {
             Error::new(
                 ErrorKind::KernelNotFound,
-                "on the cpu, one that is static, const or inline cannot be looked up",
+                "either the name is wrong, or it is static, const or inline, which the cpu cannot look up",
             )
         })?;
         if lock(&self.code.library).is_none()

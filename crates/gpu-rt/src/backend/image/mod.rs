@@ -44,7 +44,7 @@ pub(crate) fn identify(image: &[u8]) -> Result<BackendKind> {
         return Ok(BackendKind::Cuda);
     }
     Err(invalid(
-        "it is not PTX, a cubin, a fatbin, an AMD code object or a precompiled file",
+        "it is not PTX, a cubin, a fatbin, an AMD code object or a precompiled file; pass the file's bytes, not its path",
     ))
 }
 

@@ -5,6 +5,7 @@ use sha2::{Digest, Sha256};
 
 use crate::backend::Platform;
 use crate::backend::image::invalid;
+use crate::backend::target::backend_of;
 use crate::error::Result;
 use crate::source::KernelInfo;
 use crate::source::record::{self, list, map, number, optional, text};
@@ -18,7 +19,7 @@ const CHECKSUM_BYTES: usize = 32;
 const MAX_DEPTH: usize = 64;
 
 /// The code for one target.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Entry {
     /// It may be one that only a later release knows.
     pub(super) target: String,
@@ -127,10 +128,15 @@ fn read_entry(entry: &Value) -> Option<Entry> {
             warp_size: number(&platform["warp_size"])?,
         })
     };
-    let (target, platform) = (
-        text(&entry["target"])?,
-        optional(&entry["platform"], read_platform)?,
-    );
+    let target = text(&entry["target"])?;
+    // A later release's target may have fields of any shape.
+    if backend_of(&target).is_err() {
+        return Some(Entry {
+            target,
+            ..Entry::default()
+        });
+    }
+    let platform = optional(&entry["platform"], read_platform)?;
     (target != "cpu" || platform.is_some()).then_some(Entry {
         target,
         compiler: text(&entry["compiler"])?,

@@ -101,3 +101,12 @@ fn a_device_that_nothing_suits_is_told_what_the_file_has() {
     let why = "[compute_70, cpu, later_1], but its cpu code is for riscv64-linux-gnu, and this is";
     assert_refused(refusal, why);
 }
+
+#[test]
+fn a_later_releases_target_may_have_any_fields() {
+    let body = b"\x81\xa7targets\x91\x82\xa6target\xa5later\xa8platform\x81\xa2os\xa1x";
+    assert_eq!(
+        format::decode(&format::seal(body)).unwrap()[0].target,
+        "later"
+    );
+}

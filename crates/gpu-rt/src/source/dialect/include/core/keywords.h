@@ -19,6 +19,7 @@ constexpr int gpu_rt_bound(int threads, int = 0, int = 0) { return threads; }
 enum cudaRoundMode { cudaRoundNearest, cudaRoundZero, cudaRoundPosInf, cudaRoundMinInf };
 // Files declare their host functions with these.
 typedef struct CUstream_st *cudaStream_t;
+typedef struct CUevent_st *cudaEvent_t;
 typedef enum cudaError { cudaSuccess } cudaError_t;
 
 // No launch here overlaps the one before it.
