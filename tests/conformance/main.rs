@@ -15,6 +15,7 @@ mod coverage;
 mod cpu_devices;
 mod devices;
 mod dialect;
+mod dlpack;
 mod events;
 mod exits;
 mod failures;
@@ -26,19 +27,24 @@ mod graph_shapes;
 mod graph_updates;
 mod graphs;
 mod growable;
+mod halves;
 mod harness;
 mod heap_counter;
 mod intrinsics;
 mod kernels;
 mod launch;
 mod managed;
+mod ndarrays;
 mod ordering;
 mod panics;
 mod peers;
 mod pinned;
 mod pools;
 mod prebuilt;
+mod precompiled;
 mod queries;
+mod ranges;
+mod raw_handles;
 mod raw_layer;
 mod registered;
 mod resources;
@@ -50,6 +56,7 @@ mod streams;
 mod support;
 mod textures;
 mod variables;
+mod vendor;
 mod views;
 mod windows;
 
@@ -66,6 +73,7 @@ const FILES: &[&[harness::Case]] = &[
     cpu_devices::CASES,
     devices::CASES,
     dialect::CASES,
+    dlpack::CASES,
     events::CASES,
     exits::CASES,
     failures::CASES,
@@ -77,17 +85,22 @@ const FILES: &[&[harness::Case]] = &[
     graph_updates::CASES,
     graphs::CASES,
     growable::CASES,
+    halves::CASES,
     intrinsics::CASES,
     kernels::CASES,
     launch::CASES,
     managed::CASES,
+    ndarrays::CASES,
     ordering::CASES,
     panics::CASES,
     peers::CASES,
     pinned::CASES,
     pools::CASES,
     prebuilt::CASES,
+    precompiled::CASES,
     queries::CASES,
+    ranges::CASES,
+    raw_handles::CASES,
     raw_layer::CASES,
     registered::CASES,
     resources::CASES,

@@ -1,6 +1,7 @@
 //! What cases share: a device, a few kernels, and a way to hold a stream up.
 
 use std::ffi::OsStr;
+use std::process::Command;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread::JoinHandle;
@@ -100,6 +101,13 @@ impl Fixture {
         harness::run_alone(self.case, &self.device.to_string(), &variables)
     }
 
+    /// Makes a tool's command run this case again, as [`rerun`](Self::rerun) does.
+    pub fn command_as<'a>(&self, role: &str, tool: &'a mut Command) -> &'a mut Command {
+        tool.arg(std::env::current_exe().unwrap())
+            .env(harness::ALONE, format!("{} {}", self.device, self.case))
+            .env(ROLE, role)
+    }
+
     pub fn role(&self) -> Option<String> {
         std::env::var(ROLE).ok()
     }
@@ -119,7 +127,7 @@ impl Fixture {
     }
 
     fn gate_with(&self, stream: &Stream, hold: Kernel<(*const u32,)>) -> Result<Gate> {
-        let flag = self.device.pinned_zeroed::<u32>(1)?;
+        let flag = self.device.zeroed_pinned::<u32>(1)?;
         let address = flag.address() as usize;
         let ((open, opened), (recorded, passed)) =
             (mpsc::channel(), mpsc::channel::<gpu_rt::Event>());

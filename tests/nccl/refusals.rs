@@ -74,7 +74,7 @@ fn wrong_operations_are_refused(rank: &Rank) -> Outcome {
     let captured = stream.capture_returning(|stream| world.broadcast(stream, &mut three, 0));
     assert_fails(captured, Capture, "cannot be captured");
 
-    let mut pinned = rank.device.pinned_zeroed::<u8>(1)?;
+    let mut pinned = rank.device.zeroed_pinned::<u8>(1)?;
     std::mem::forget(pinned.write()?);
     let guarded = world.broadcast(stream, &mut pinned, 0).unwrap_err();
     assert_eq!(

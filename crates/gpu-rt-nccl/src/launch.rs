@@ -79,8 +79,7 @@ impl<'a> Batch<'a> {
     /// Makes the stream wait for all that the operations follow, so that this is not timed. Whatever
     /// `gpu-rt` refuses, it refuses here, where no harm is done.
     pub(crate) fn prepare(&self) -> Result<()> {
-        // SAFETY: nothing is queued.
-        unsafe { self.stream.foreign(&self.accesses(), |_, _| ()) }?;
+        self.stream.declare(&self.accesses())?;
         for other in &self.other_streams {
             self.stream.wait_event(&other.record_event()?)?;
         }
@@ -99,7 +98,7 @@ impl<'a> Batch<'a> {
             member.agreement.check(member.rank, &self.operations)?;
             // SAFETY: the operations use only what they declare, and `queue` returns only once the
             // vendor has queued them or never will. The watchdog keeps the handle until they end.
-            unsafe { (self.stream).foreign(&self.accesses(), |raw, _| self.queue(raw.as_ptr())) }?
+            unsafe { (self.stream).foreign(&self.accesses(), |raw, _| self.queue(raw.as_raw())) }?
         });
         launched.map_err(|cause| member.fail(cause))?;
         if !self.other_streams.is_empty() {

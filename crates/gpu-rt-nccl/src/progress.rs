@@ -32,7 +32,7 @@ pub(crate) enum Stage {
 
 impl Progress {
     pub(crate) fn new(device: &Device) -> Result<Self> {
-        let mut counter = device.pinned_zeroed::<u32>(1)?;
+        let mut counter = device.zeroed_pinned::<u32>(1)?;
         let on_host = counter.write()?.as_mut_ptr() as usize;
         Ok(Self {
             kept: KeptMemory::new(&counter)?,
@@ -64,8 +64,7 @@ impl Progress {
     /// Waits for the launches that have returned.
     pub(crate) fn wait(&self) -> Result<()> {
         let stream = self.kept.device().stream()?;
-        // SAFETY: nothing is queued.
-        unsafe { stream.foreign(&[self.kept.as_read()], |_, _| ()) }?;
+        stream.declare(&[self.kept.as_read()])?;
         Ok(stream.synchronize()?)
     }
 }

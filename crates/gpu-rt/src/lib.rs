@@ -28,10 +28,20 @@
 //!
 //! - Work on the same memory runs in the order of the calls, on any streams and threads.
 //! - Anything may be dropped or forgotten at any time, on any thread. No drop waits for a device.
-//! - Only launching, foreign work, prebuilt code, imports and uninitialised memory are `unsafe`.
+//! - Only launching, other libraries' work and handles, prebuilt code, imports and uninitialised
+//!   memory are `unsafe`.
 //! - A mistake, or a lack of memory, is an [`Error`], and the device works afterwards.
 //!
 //! Start at [`Device`] and [`Stream`]. [`Device::supports`] tells which [`Feature`]s a device has.
+//!
+//! # Features
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `half` | `f16` and `bf16` as elements and kernel parameters |
+//! | `ndarray` | Copies to and from arrays and views of any strides |
+//! | `tracing` | Spans for compiling, launching, copying and waiting |
+//! | `link-static` | The CUDA runtime inside the program, which then needs only NVIDIA's driver |
 
 mod access;
 mod alloc;
@@ -39,6 +49,7 @@ pub mod backend;
 mod context;
 mod crew;
 mod device;
+pub mod dlpack;
 mod error;
 mod exit;
 mod graph;
@@ -47,6 +58,7 @@ mod kernel;
 mod memory;
 mod order;
 mod process;
+mod profile;
 mod reaper;
 mod recording;
 mod sharing;
@@ -55,16 +67,24 @@ mod stream;
 mod sync;
 mod terms;
 mod texture;
+mod trace;
 mod transfer;
 mod watcher;
 
 /// The crate whose `Pod` and `NoUninit` traits elements and structs must have.
 pub use bytemuck;
+/// With the feature `half`, its `f16` and `bf16` are elements, kernel parameters and tensors' elements.
+#[cfg(feature = "half")]
+pub use half;
+/// With the feature `ndarray`, streams copy to and from its arrays.
+#[cfg(feature = "ndarray")]
+pub use ndarray;
 
 /// Gives any bytes to each of the crate's parsers, and panics if one of them misbehaves.
 #[cfg(any(test, fuzzing))]
 pub fn fuzz(bytes: &[u8]) {
     backend::image::fuzz::check(bytes);
+    kernel::precompiled::fuzz::check(bytes);
     source::fuzz::check(&String::from_utf8_lossy(bytes));
     if let Ok(handle) = ShareHandle::from_bytes(bytes) {
         assert!(ShareHandle::from_bytes(&handle.to_bytes()).is_ok_and(|again| again == handle));
@@ -73,13 +93,12 @@ pub fn fuzz(bytes: &[u8]) {
 
 pub use access::Access;
 pub use alloc::MemoryStats;
-pub use backend::BackendKind;
-pub use device::{Device, DeviceProperties, PointerAttributes};
+pub use device::{Device, DeviceProperties, Ownership, PointerAttributes};
 pub use error::{Error, ErrorKind, Rejected, Result};
 pub use graph::{CaptureStatus, Graph, GraphUpdate};
 pub use kernel::{
     ArgumentFor, Arguments, ByValue, CompileOptions, Dim, Kernel, KernelAttributes, Launch, Module,
-    Parameter, Parameters, UntypedArgument, UntypedKernel,
+    Parameter, Parameters, Precompiled, PrecompiledTarget, UntypedArgument, UntypedKernel,
 };
 pub use memory::{
     Advice, Alias, Buffer, GrowableBuffer, KeptMemory, Location, ManagedBuffer, Memory, MemoryMut,
@@ -88,12 +107,13 @@ pub use memory::{
 };
 pub use recording::GraphNode;
 pub use sharing::{ExportableBuffer, ShareHandle};
+pub use source::cache::{CompileCache, CompileCacheStats};
 pub use stream::{
     Completion, CopySource, CopyTarget, Download, Event, EventOptions, RawStream, Stream,
     StreamOptions,
 };
 pub use terms::{
-    Addressing, ArrayShape, Attribute, ChannelKind, CpuOptions, Extent, Feature, Filter, Format,
-    Limit, MemoryKind, Origin, PoolAttribute, Sampling, Uuid,
+    Addressing, ArrayShape, Attribute, BackendKind, ChannelKind, CpuOptions, Extent, Feature,
+    Filter, Format, Limit, MemoryKind, Origin, PoolAttribute, Sampling, Uuid,
 };
 pub use texture::{Array, Resource, Surface, Texel, Texture};

@@ -1,5 +1,6 @@
 //! Devices.
 
+pub(crate) mod event;
 mod foreign;
 mod peers;
 mod properties;
@@ -15,6 +16,7 @@ use crate::backend::BackendKind;
 use crate::context::Context;
 use crate::error::{Result, during};
 use crate::{process, recording};
+pub use foreign::Ownership;
 pub use properties::DeviceProperties;
 pub use query::PointerAttributes;
 use state::DeviceState;
@@ -23,6 +25,14 @@ use state::DeviceState;
 ///
 /// Handles are cheap to clone, and those of one device are equal. No call depends on, or changes,
 /// the thread's current device. It displays as its address, such as `cuda:0`.
+///
+/// ```
+/// for device in gpu_rt::Device::all()? {
+///     let gibibytes = device.properties().total_memory >> 30;
+///     println!("{device} is {}, with {gibibytes} GiB", device.name());
+/// }
+/// # Ok::<(), gpu_rt::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Device(pub(crate) &'static DeviceState);
 
@@ -66,6 +76,9 @@ impl Device {
                 .iter()
                 .try_for_each(|work| match work.is_complete() {
                     true => work.timeline.report_panic(),
+                    false if work.timeline.is_borrowed => {
+                        work.wait().and_then(|()| work.timeline.report_panic())
+                    }
                     false => work.timeline.synchronize(),
                 })
         })
@@ -90,8 +103,8 @@ impl Device {
     /// `None` is no bound, and is the default unless `GPU_RT_MEMORY_CACHE` is set. `Some(0)` turns
     /// the cache off, so that each buffer is one vendor allocation of exactly its size. Gaps between
     /// live buffers cannot be given back, so they may exceed the bound.
-    pub fn set_cache_limit(&self, bytes: Option<usize>) -> Result<()> {
-        during("Device::set_cache_limit", || {
+    pub fn set_memory_cache_limit(&self, bytes: Option<usize>) -> Result<()> {
+        during("Device::set_memory_cache_limit", || {
             self.context().check()?;
             self.0.device_pool.set_limit(bytes);
             self.0.pinned_pool.set_limit(bytes);
@@ -105,6 +118,9 @@ impl Device {
     pub fn trim(&self) -> Result<()> {
         during("Device::trim", || {
             self.context().check()?;
+            // A tensor that is given back may be one of our own, with cached memory.
+            self.context().reaper.drain();
+            self.0.drop_returns();
             self.0.trim();
             self.context().check()
         })

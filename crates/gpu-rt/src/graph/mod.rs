@@ -18,11 +18,22 @@ use crate::error::{Error, ErrorKind, Result, during};
 use crate::recording::{self, Contents, Plan};
 use crate::stream::{KeptCallback, Stream};
 use crate::sync::lock;
+use crate::trace;
 
 /// Recorded work, from [`Stream::capture`].
 ///
 /// It keeps alive every buffer, module, texture and callback that it uses, so those may be dropped
 /// first. It may itself be dropped or changed while a replay is running.
+///
+/// ```
+/// # let stream = gpu_rt::Device::any()?.stream()?;
+/// let (mut from, mut to) = (stream.zeroed::<u32>(2)?, stream.zeroed(2)?);
+/// let graph = stream.capture(|s| s.copy(&from, &mut to))?;
+/// stream.fill(&mut from, 7)?;
+/// stream.replay(&graph)?;
+/// assert_eq!(stream.download(&to)?, [7, 7]);
+/// # Ok::<(), gpu_rt::Error>(())
+/// ```
 pub struct Graph {
     device: Device,
     /// The vendor's nodes, which say what the plan does unless they are damaged.
@@ -142,6 +153,7 @@ impl Stream {
         during("Stream::replay", || {
             self.context().check()?;
             graph.check_usable_on(self)?;
+            let _span = trace::span!(TRACE, "replay", stream = ?self, steps = graph.step_count());
             let Summary {
                 contents,
                 callbacks,

@@ -6,6 +6,7 @@ mod handle;
 mod instances;
 mod module;
 mod parameters;
+pub(crate) mod precompiled;
 mod prepare;
 mod resources;
 mod shape;
@@ -18,6 +19,7 @@ pub use compile::CompileOptions;
 pub use handle::{Kernel, UntypedKernel};
 pub use module::Module;
 pub use parameters::{ByValue, Parameter, Parameters};
+pub use precompiled::{Precompiled, PrecompiledTarget};
 pub(crate) use prepare::{Call, Passed};
 pub use resources::KernelAttributes;
 pub use shape::{Dim, Launch};
@@ -48,6 +50,8 @@ macro_rules! for_each_number {
         $implement!(
             bool, i8, i16, i32, i64, isize, u8, u16, u32, u64, usize, f32, f64
         );
+        #[cfg(feature = "half")]
+        $implement!(half::f16, half::bf16);
     };
 }
 use for_each_number;

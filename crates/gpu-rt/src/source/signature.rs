@@ -59,6 +59,18 @@ impl Type {
         })
     }
 
+    /// Rust's name for it, or for what it points to, if that is a number.
+    pub(crate) fn number_name(self) -> Option<String> {
+        let letter = match self.class {
+            Class::Bool => return (self.passing == Passing::Value).then(|| "bool".into()),
+            Class::Signed => 'i',
+            Class::Unsigned => 'u',
+            Class::Float => 'f',
+            _ => return None,
+        };
+        Some(format!("{letter}{}", 8 * self.size.min(16)))
+    }
+
     /// The bytes that the parameter itself takes.
     pub(crate) fn passed_size(self) -> usize {
         match self.passing {
@@ -107,8 +119,8 @@ impl Type {
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Signature {
-    /// The probe's mangled name, from which the rest is read.
-    pub(crate) mangled: String,
+    /// The parameter list as C++ spells it.
+    pub(crate) spelling: String,
     pub(crate) parameters: Vec<Type>,
 }
 
@@ -128,24 +140,22 @@ impl Signature {
         }
         // Otherwise the list was cut short.
         codes.strip_prefix("EE")?;
-        let mangled = mangled.to_owned();
+        let name = super::probe::source_name(mangled);
+        let list = name
+            .split_once("void (*)")
+            .map(|(_, list)| list.trim_end_matches(['>', ' ']));
         Some((
             index.parse().ok()?,
             Self {
-                mangled,
+                spelling: list.unwrap_or(mangled).to_owned(),
                 parameters,
             },
         ))
     }
 }
 
-/// The parameter list as C++ spells it.
 impl fmt::Display for Signature {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let name = super::probe::source_name(&self.mangled);
-        let list = name
-            .split_once("void (*)")
-            .map(|(_, list)| list.trim_end_matches(['>', ' ']));
-        f.write_str(list.unwrap_or(&self.mangled))
+        f.write_str(&self.spelling)
     }
 }

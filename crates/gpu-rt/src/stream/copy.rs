@@ -6,12 +6,12 @@ use bytemuck::Pod;
 
 use super::{CopySource, CopyTarget, Purpose, Stream};
 use crate::access::Region;
-use crate::alloc::{Lease, Want};
+use crate::alloc::{Lease, Residence, Want};
 use crate::backend::driver::{Cuboid, Home};
 use crate::error::{Error, Result, during};
-use crate::memory::{Buffer, Window};
-use crate::recording;
+use crate::memory::{Buffer, Location, Memory, Window};
 use crate::transfer::{self, MIN_PIECE, SMALL_BYTES};
+use crate::{recording, trace};
 
 /// Some bytes, and the region of an allocation that they lie in.
 pub(super) type Placed<'a> = (Cuboid, Region<'a>);
@@ -23,22 +23,21 @@ impl Stream {
     /// waits only for work that uses the same memory, and is over when this returns.
     pub fn upload<T: Pod>(&self, values: &[T]) -> Result<Buffer<T>> {
         during("Stream::upload", || {
-            let want = if size_of_val(values) > SMALL_BYTES {
-                Want::Idle
-            } else {
-                Want::Any
-            };
-            let buffer = self.allocate(values.len(), want)?;
-            // SAFETY: the destination is not a slice.
-            unsafe {
-                self.copy_windows(
-                    Window::over_host(values),
-                    buffer.view().window(),
-                    Purpose::Initialise,
-                )?
-            };
-            Ok(buffer)
+            self.upload_window(Window::over_host(values))
         })
+    }
+
+    /// The window is of the host's memory.
+    #[inline]
+    pub(super) fn upload_window<T: Pod>(&self, from: Window<'_, T>) -> Result<Buffer<T>> {
+        let want = match from.cuboid.bytes() > SMALL_BYTES {
+            true => Want::Idle,
+            false => Want::Any,
+        };
+        let buffer = self.allocate(from.len(), want)?;
+        // SAFETY: the destination is not a slice.
+        unsafe { self.copy_windows(from, buffer.view().window(), Purpose::Initialise)? };
+        Ok(buffer)
     }
 
     /// Waits for the stream, and copies elements into a new `Vec`, row after row with no gaps.
@@ -73,6 +72,26 @@ impl Stream {
         })
     }
 
+    /// Queues moving managed memory, so that its next user takes no faults. It counts as a read.
+    pub fn prefetch(&self, memory: impl Memory, to: Location<'_>) -> Result<()> {
+        during("Stream::prefetch", || {
+            recording::refuse_in_capture(self.timeline(), "a prefetch")?;
+            let (region, _) = memory.extent();
+            if region.allocation.residence() != Residence::Managed {
+                return Err(Error::invalid("only managed memory can be prefetched"));
+            }
+            region.allocation.check_reachable(self.context())?;
+            let home = to.home_for(region.allocation)?;
+            if region.bytes == 0 {
+                return self.context().check();
+            }
+            // SAFETY: it is managed memory, and being declared, it outlives the work.
+            self.submit("prefetch", &[region.read()], |driver, stream| unsafe {
+                driver.enqueue_prefetch(stream, region.address(), region.bytes, home)
+            })
+        })
+    }
+
     /// # Safety
     ///
     /// If `to` is of a slice, that is ours to write. On success, all of it is written.
@@ -102,6 +121,7 @@ impl Stream {
             }
         }
         self.context().check()?;
+        let _span = trace::span!(TRACE, "copy", stream = ?self, bytes = to.cuboid.bytes(), from = ?from.cuboid.home, to = ?to.cuboid.home);
         // SAFETY: the two are of one size, a window's slice is borrowed, and the caller vouches for `to`.
         unsafe {
             match (from.memory, to.memory) {

@@ -1,16 +1,17 @@
 //! Events, for timing and for ordering that memory alone does not give.
 
 use std::fmt;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use super::Stream;
 use crate::access;
-use crate::backend::driver::{EventFlags, EventHandle};
+use crate::backend::driver::{Driver, EventFlags, EventHandle};
 use crate::context::Context;
-use crate::device::Device;
+use crate::device::event::VendorEvent;
+use crate::device::{Device, Ownership};
 use crate::error::{Error, ErrorKind, Result, during};
-use crate::order::{Timeline, release_after};
 use crate::recording::{self, GraphNode};
 use crate::sync::lock;
 use crate::terms::Feature;
@@ -19,6 +20,14 @@ use crate::terms::Feature;
 ///
 /// Work on the same memory is ordered without events, so they are mostly for timing. One that has
 /// never been recorded is complete.
+///
+/// ```
+/// # let stream = gpu_rt::Device::any()?.stream()?;
+/// let start = stream.record_event()?;
+/// let zeros = stream.zeroed::<u8>(1 << 20)?;
+/// println!("it took {:?}", stream.record_event()?.elapsed_since(&start)?);
+/// # Ok::<(), gpu_rt::Error>(())
+/// ```
 pub struct Event(Kind);
 
 enum Kind {
@@ -27,15 +36,7 @@ enum Kind {
     Captured(GraphNode),
 }
 
-pub(crate) struct VendorEvent {
-    pub(crate) context: &'static Context,
-    pub(crate) handle: EventHandle,
-    pub(crate) flags: EventFlags,
-    /// Where it was last recorded. HIP reads an event's stream whenever it is asked about the event.
-    timeline: Mutex<Option<Arc<Timeline>>>,
-}
-
-/// How to make an event, for [`Device::event`].
+/// How to make an event, for [`Device::event_with`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[must_use]
 pub struct EventOptions(EventFlags);
@@ -77,13 +78,18 @@ impl EventOptions {
 
 impl Device {
     /// An event to [record](Stream::record) any number of times.
-    pub fn event(&self, EventOptions(flags): EventOptions) -> Result<Event> {
-        during("Device::event", || {
+    pub fn event(&self) -> Result<Event> {
+        during("Device::event", || self.event_with(EventOptions::new()))
+    }
+
+    /// Like [`event`](Self::event), for one that has no timing, sleeps or can be exported.
+    pub fn event_with(&self, EventOptions(flags): EventOptions) -> Result<Event> {
+        during("Device::event_with", || {
             if flags.is_exportable {
                 self.context().require(Feature::EventSharing)?;
             }
             let handle = self.context().call(|driver| driver.create_event(flags))?;
-            Ok(Event::owning(self.context(), handle, flags))
+            Ok(Event::new(self.context(), handle, flags, Ownership::Owned))
         })
     }
 }
@@ -100,7 +106,7 @@ impl Stream {
                     .check()
                     .map(|()| Event(Kind::Captured(recording.node(self.timeline()))));
             }
-            let event = self.device.event(EventOptions::new())?;
+            let event = self.device.event()?;
             self.record(&event).map(|()| event)
         })
     }
@@ -154,25 +160,22 @@ impl Stream {
     }
 }
 
-impl VendorEvent {
-    pub(crate) fn is_complete(&self) -> Result<bool> {
-        // SAFETY: the event is live.
-        self.context
-            .call(|driver| unsafe { driver.is_event_complete(self.handle) })
-    }
-}
-
 impl Event {
-    pub(crate) fn owning(
+    pub(crate) fn new(
         context: &'static Context,
         handle: EventHandle,
         flags: EventFlags,
+        ownership: Ownership,
     ) -> Self {
+        // SAFETY: it runs once nothing holds the event, and every backend keeps one that work still needs.
+        let destroy = move |driver: &dyn Driver| unsafe { driver.destroy_event(handle) };
         Self(Kind::Vendor(Arc::new(VendorEvent {
             context,
             handle,
             flags,
             timeline: Mutex::default(),
+            is_shared: AtomicBool::new(false),
+            release: ownership.into_release(destroy),
         })))
     }
 
@@ -211,15 +214,18 @@ impl Event {
             end.context.check()?;
             end.context
                 .check_owns("the starting event", start.context)?;
+            let may_be_recorded = |event: &VendorEvent| {
+                event.is_shared.load(Ordering::Relaxed) || lock(&event.timeline).is_some()
+            };
             if ![start, end]
                 .iter()
-                .all(|event| event.flags.has_timing && lock(&event.timeline).is_some())
+                .all(|event| event.flags.has_timing && may_be_recorded(event))
             {
                 return Err(Error::invalid(
                     "both events must have timing, and have been recorded",
                 ));
             }
-            // SAFETY: both events are live and have timing, and they are complete once waited for.
+            // SAFETY: both events are live, and they are complete once waited for.
             let seconds = end.context.call(|driver| unsafe {
                 driver.wait_for_event(start.handle)?;
                 driver.wait_for_event(end.handle)?;
@@ -232,17 +238,6 @@ impl Event {
                 ))
             })
         })
-    }
-}
-
-impl Drop for VendorEvent {
-    fn drop(&mut self) {
-        let (handle, timeline) = (self.handle, std::mem::take(&mut self.timeline));
-        // SAFETY: this owned the event, and every backend keeps one that queued work still needs.
-        release_after(self.context, None, move |driver| unsafe {
-            let _outlives_the_event = &timeline;
-            driver.destroy_event(handle)
-        });
     }
 }
 

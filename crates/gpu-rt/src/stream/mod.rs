@@ -1,5 +1,6 @@
 //! Streams. Each kind of work that they take has a file of its own here.
 
+mod allocate;
 mod callback;
 mod copy;
 mod create;
@@ -8,38 +9,48 @@ mod fill;
 mod foreign;
 mod future;
 mod launch;
+#[cfg(feature = "ndarray")]
+mod ndarray;
+mod pooled;
+mod raw;
 mod relay;
 mod sides;
 
 use std::fmt;
 use std::sync::Arc;
 
-use bytemuck::Pod;
-
 pub(crate) use callback::KeptCallback;
 pub use create::StreamOptions;
-pub(crate) use event::VendorEvent;
 pub use event::{Event, EventOptions};
 pub use foreign::RawStream;
 pub use future::{Completion, Download};
+pub(crate) use raw::ForeignMemory;
 pub use sides::{CopySource, CopyTarget};
 
 use crate::access::{self, Access, Accesses};
-use crate::alloc::{Allocation, Want};
 use crate::backend::driver::{Driver, StreamHandle};
 use crate::context::Context;
 use crate::device::Device;
 use crate::device::state::StreamState;
 use crate::error::{Error, Result, during};
-use crate::memory::Buffer;
 use crate::order::Timeline;
 use crate::recording::{self, Contents};
+use crate::trace;
 
 /// A queue of work on one device.
 ///
 /// Work on one stream runs in order. Work on different streams runs at the same time, except that
 /// work on the same memory always runs in the order of the calls, with no events needed. Clones are
 /// the same stream, and equal. Dropping the last one neither waits for its work nor cancels it.
+///
+/// ```
+/// let device = gpu_rt::Device::any()?;
+/// let (first, second) = (device.stream()?, device.stream()?);
+/// let mut numbers = first.upload(&[1, 2, 3])?;
+/// second.fill(numbers.slice_mut(1..)?, 0)?;
+/// assert_eq!(first.download(&numbers)?, [1, 0, 0]);
+/// # Ok::<(), gpu_rt::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Stream {
     device: Device,
@@ -64,6 +75,7 @@ impl Stream {
     pub fn synchronize(&self) -> Result<()> {
         during("Stream::synchronize", || {
             recording::refuse_in_capture(self.timeline(), "waiting for the stream")?;
+            let _span = trace::span!(TRACE, "synchronize", stream = ?self);
             self.timeline().synchronize()
         })
     }
@@ -76,32 +88,6 @@ impl Stream {
             self.context()
                 .call(|driver| unsafe { driver.is_stream_idle(self.timeline().stream) })
         })
-    }
-
-    /// Allocates a buffer without initialising it.
-    ///
-    /// # Safety
-    ///
-    /// No element is read, by a kernel or a copy, before it is written. If the buffer is made in a
-    /// capture, each replay leaves it uninitialised again, except for what that replay writes.
-    #[inline]
-    pub unsafe fn uninit<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
-        during("Stream::uninit", || self.allocate(len, Want::Any))
-    }
-
-    /// The caller must not hand the buffer to safe code before it is initialised.
-    #[inline]
-    fn allocate<T: Pod>(&self, len: usize, want: Want) -> Result<Buffer<T>> {
-        let bytes = Allocation::bytes_for::<T>(len)?;
-        let make = || self.state.arena.allocate(bytes, want);
-        let allocation = match recording::of(self.timeline()) {
-            Some(recording) if bytes > 0 => {
-                self.context().check()?;
-                recording.allocate(bytes, make)?
-            }
-            _ => make()?,
-        };
-        Ok(Buffer::new(allocation, len))
     }
 
     #[inline]

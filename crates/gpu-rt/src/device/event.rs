@@ -1,0 +1,38 @@
+//! A vendor's event, which public events and a stream's futures share.
+
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Mutex};
+
+use crate::backend::driver::{EventFlags, EventHandle};
+use crate::context::Context;
+use crate::error::Result;
+use crate::order::{Release, Timeline, release_after};
+
+pub(crate) struct VendorEvent {
+    pub(crate) context: &'static Context,
+    pub(crate) handle: EventHandle,
+    pub(crate) flags: EventFlags,
+    /// Where it was last recorded. HIP reads an event's stream whenever it is asked about the event.
+    pub(crate) timeline: Mutex<Option<Arc<Timeline>>>,
+    /// Another library has its handle, so only the vendor knows whether it has been recorded.
+    pub(crate) is_shared: AtomicBool,
+    pub(crate) release: Option<Release>,
+}
+
+impl VendorEvent {
+    pub(crate) fn is_complete(&self) -> Result<bool> {
+        // SAFETY: the event is live.
+        self.context
+            .call(|driver| unsafe { driver.is_event_complete(self.handle) })
+    }
+}
+
+impl Drop for VendorEvent {
+    fn drop(&mut self) {
+        let (release, timeline) = (self.release.take(), std::mem::take(&mut self.timeline));
+        release_after(self.context, None, move |driver| {
+            let _outlives_the_event = &timeline;
+            release.map_or(Ok(()), |release| release(driver))
+        });
+    }
+}
