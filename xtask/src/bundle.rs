@@ -25,10 +25,11 @@ const PYTHON_FILES: [&str; 2] = [
     "crates/gpu-rt/examples/dlpack/bridge.py",
     "tests/python/test_dlpack.py",
 ];
-const PROGRAMS: [cargo::Program; 7] = [
+const PROGRAMS: [cargo::Program; 8] = [
     ("--test", "conformance"),
     ("--test", "faults"),
     ("--test", "model"),
+    ("--test", "nccl"),
     ("--bin", "gpu-rt"),
     ("--example", "all_examples"),
     ("--example", "dlpack"),

@@ -2,7 +2,7 @@
 # Usage: run [IMAGE]
 #
 # Describes the machine, then runs the conformance suite and the model test on every device, the fault
-# test, the examples, the tests with Python's frameworks, and the benchmark.
+# and collective tests, the examples, the tests with Python's frameworks, and the benchmark.
 # Each runs even if an earlier one fails, and all that they print also goes to
 # gpu-rt-report.txt in the current folder. Set GPU_RT_REQUIRE=cuda or hip to make an absent GPU a failure.
 here=$(dirname "$0")
@@ -44,6 +44,7 @@ run_all() {
     # With no vendor named, it fails the calls of a stand-in.
     export GPU_RT_TEST_FAULTS="${GPU_RT_REQUIRE%%,*}"
     step 1200 faults
+    step 1200 nccl
     step 600 edges "$@"
     step 600 rotate "$@"
     step 600 heat

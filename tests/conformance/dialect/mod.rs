@@ -89,7 +89,7 @@ fn launchers_beside_kernels_are_left_out(f: &Fixture) -> Outcome {
         ("ops::fill<3>", 6),
         ("made_one", 1),
         ("made_two", 2),
-        ("last", 53),
+        ("last", 55),
     ] {
         assert_eq!(value_of(f, &module, name)?, value);
     }
