@@ -26,8 +26,8 @@ fn made(rig: &Rig, make: impl Fn(&Vendor) -> Option<Raw>) -> Result<Raw> {
 ///
 /// The stream is live, and is not used again.
 unsafe fn destroy(rig: &Rig, stream: Raw) -> Result<Raw> {
-    // SAFETY: the caller's promise is the one needed, and a call that is failed does nothing.
     made(rig, |vendor| {
+        // SAFETY: the caller's promise is the one needed, and a call that is failed does nothing.
         unsafe { vendor.call("StreamDestroy", &[stream as usize]) }.then_some(stream)
     })
 }

@@ -94,7 +94,7 @@ fn launchers_beside_kernels_are_left_out(f: &Fixture) -> Outcome {
         assert_eq!(value_of(f, &module, name)?, value);
     }
     let broken = f.device.compile(&source.replace("__LINE__", "missing"));
-    assert_fails(broken, Compile, &["missing", "53"]);
+    assert_fails(broken, Compile, &["missing", "55"]);
     Ok(())
 }
 
