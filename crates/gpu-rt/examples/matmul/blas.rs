@@ -156,7 +156,7 @@ impl Blas {
         let mut accesses = vec![Access::read(&a), Access::read(&b), Access::write(&c)];
         let Some(vendor) = &self.vendor else {
             // SAFETY: the task keeps to the three buffers, which were checked above, as they are declared.
-            return Ok(unsafe {
+            let queued = unsafe {
                 stream.foreign(&accesses, |raw, pointers| {
                     let [a, b, c] = [0, 1, 2].map(|i| pointers[i] as usize);
                     raw.enqueue_on_cpu(move || {
@@ -165,8 +165,9 @@ impl Blas {
                         let c = std::slice::from_raw_parts_mut(c as *mut f32, lens[2]);
                         multiply_on_cpu(shape, strides, [read(a, lens[0]), read(b, lens[1])], c);
                     })
-                })??
-            });
+                })?
+            };
+            return Ok(queued?);
         };
         accesses.push(Access::write(&vendor.workspace));
         let (f, handle) = (
@@ -223,8 +224,8 @@ impl Drop for Blas {
                 .into_inner()
                 .unwrap_or_else(|poisoned| poisoned.into_inner());
             // SAFETY: by then the handle's work is complete, and nothing else has it.
-            self.device
-                .release_later(move || _ = unsafe { (functions.destroy)(handle as Raw) });
+            let destroy = move || _ = unsafe { (functions.destroy)(handle as Raw) };
+            self.device.release_later(destroy);
         }
     }
 }

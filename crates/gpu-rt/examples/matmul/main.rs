@@ -66,7 +66,8 @@ fn run() -> Result<(), Box<dyn Error>> {
     let (layer, ()) = stream.capture_returning(|s| -> Result<(), Box<dyn Error>> {
         blas.multiply(s, SHAPE, STRIDES, [a.view(), b.view()], c.view_mut())?;
         // SAFETY: the kernel touches only the `len` elements of c.
-        Ok(unsafe { s.launch(&relu, Launch::over(len), (&mut c, len as u32))? })
+        unsafe { s.launch(&relu, Launch::over(len), (&mut c, len as u32))? };
+        Ok(())
     })?;
     for replay in 1..=3 {
         let host_a = small_numbers(a.len());
