@@ -58,11 +58,11 @@ fn a_library_that_is_too_old_is_refused_by_name(rank: &Rank) -> Outcome {
         return skip("it needs the double");
     }
     // SAFETY: no other thread reads the environment.
-    unsafe { std::env::set_var("NCCL_DOUBLE_VERSION", "21701") };
+    unsafe { std::env::set_var("NCCL_DOUBLE_VERSION", "22605") };
     assert_fails(
         UniqueId::new(&rank.device),
         ErrorKind::Unavailable,
-        "is release 2.17",
+        "is release 2.26",
     );
     Ok(())
 }

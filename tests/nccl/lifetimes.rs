@@ -1,7 +1,9 @@
 //! Drops, idleness, forks and exits.
 
+use std::io::Read;
+use std::net::{TcpListener, TcpStream};
 use std::time::Duration;
-use std::{fs, thread};
+use std::{env, fs, thread};
 
 use gpu_rt_nccl::Reduction::Sum;
 
@@ -77,5 +79,18 @@ fn a_fork_and_an_exit_with_stuck_work_are_quiet(rank: &Rank) -> Outcome {
         assert!(!stream.is_idle()?);
     }
     std::mem::forget(world);
-    rank.meet("stuck")
+    // Rank 1 stays until rank 0 has gone, since its own exit would set rank 0 free.
+    let lifeline = env::temp_dir().join("lifeline");
+    if rank.number == 0 {
+        let listener = TcpListener::bind("127.0.0.1:0")?;
+        fs::write(&lifeline, listener.local_addr()?.to_string())?;
+        std::mem::forget(listener);
+    }
+    rank.meet("stuck")?;
+    if rank.number == 1 {
+        // Nobody accepts, so the read ends only with the listener's process.
+        let address = fs::read_to_string(lifeline)?;
+        let _ = TcpStream::connect(address).and_then(|mut line| line.read(&mut [0]));
+    }
+    Ok(())
 }

@@ -5,24 +5,30 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::fmt;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 use crate::error::{Error, Result};
+use crate::exposed::Exposed;
 use crate::id::UniqueId;
 use crate::operation::{Action, Operation};
+use crate::progress::Count;
 use crate::reduction::Number;
 use crate::sync::lock;
 
 /// One for each communicator.
 #[derive(Default)]
-pub(crate) struct Agreement(Mutex<State>);
+pub(crate) struct Agreement {
+    state: Mutex<State>,
+    /// The first failure of any of its ranks, after which the others' calls have nothing to match.
+    breach: OnceLock<Error>,
+    pub(crate) exposed: Exposed,
+}
 
 #[derive(Default)]
 struct State {
     ranks: Vec<usize>,
     /// The calls of whichever of two ranks is ahead.
     unmatched: BTreeMap<Channel, VecDeque<Call>>,
-    mismatch: Option<Error>,
 }
 
 /// Calls that are matched in order.
@@ -53,28 +59,34 @@ impl Agreement {
             all.push((id.clone(), Arc::downgrade(&new)));
             new
         });
-        lock(&agreement.0).ranks.push(rank);
+        lock(&agreement.state).ranks.push(rank);
         agreement
     }
 
-    /// Fails if another rank has already made a call that does not match.
-    pub(crate) fn check(&self, rank: usize, operations: &[Operation]) -> Result<()> {
-        let state = &mut *lock(&self.0);
-        let outcome = state.compare(rank, operations);
-        outcome.inspect_err(|cause| state.mismatch = Some(cause.clone()))
+    /// Fails if another rank has failed, or has already made a call that does not match.
+    pub(crate) fn admit(&self, rank: usize, operations: &[Operation], end: Count) -> Result<()> {
+        let state = &mut *lock(&self.state);
+        self.check_unbroken()?;
+        (state.compare(rank, operations)).inspect_err(|cause| self.break_off(cause))?;
+        if state.ranks.len() > 1 {
+            let memory = operations.iter().flat_map(Operation::memory).cloned();
+            self.exposed.keep(rank, end, memory.collect());
+        }
+        Ok(())
     }
 
-    /// Fails once any two ranks have disagreed, so that the one that was first stops waiting.
+    pub(crate) fn break_off(&self, cause: &Error) {
+        self.breach.get_or_init(|| cause.clone());
+    }
+
     pub(crate) fn check_unbroken(&self) -> Result<()> {
-        lock(&self.0).mismatch.clone().map_or(Ok(()), Err)
+        self.breach.get().cloned().map_or(Ok(()), Err)
     }
 }
 
 impl State {
     fn compare(&mut self, rank: usize, operations: &[Operation]) -> Result<()> {
-        let Self {
-            ranks, unmatched, ..
-        } = self;
+        let Self { ranks, unmatched } = self;
         for &other in ranks.iter().filter(|&&other| other != rank) {
             for operation in operations {
                 let Some(channel) = Channel::of(operation.action, rank, other) else {

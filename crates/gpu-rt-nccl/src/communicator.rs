@@ -140,7 +140,7 @@ impl Communicator {
 
     /// Gives up its operations, as a timeout would. It returns at once, and any thread may call it.
     ///
-    /// Other ranks find out when they next need this one.
+    /// Other ranks find out when they next need this one, and those of this process at their next operation.
     pub fn abort(&self) {
         self.0
             .fail(Error::new(ErrorKind::Aborted, "it was aborted"));

@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 use std::sync::atomic::Ordering::SeqCst;
 
-use gpu_rt::{Access, CaptureStatus, Stream};
+use gpu_rt::{Access, BackendKind, CaptureStatus, Stream};
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::exit;
@@ -89,13 +89,13 @@ impl<'a> Batch<'a> {
     /// Any failure from here on leaves the ranks out of step, so it ends the communicator.
     pub(crate) fn launch(&self) -> Result<()> {
         let member = self.member;
-        let launched = member.progress.timed(&self.stream, || {
+        let launched = member.progress.timed(&self.stream, |end| {
             member.check()?;
             if member.is_leaving.load(SeqCst) {
                 return Err(exit::refusal());
             }
             member.wake_watchdog();
-            member.agreement.check(member.rank, &self.operations)?;
+            member.agreement.admit(member.rank, &self.operations, end)?;
             // SAFETY: the operations use only what they declare, and `queue` returns only once the
             // vendor has queued them or never will. The watchdog keeps the handle until they end.
             unsafe { (self.stream).foreign(&self.accesses(), |raw, _| self.queue(raw.as_raw())) }?
@@ -114,6 +114,8 @@ impl<'a> Batch<'a> {
     unsafe fn queue(&self, stream: *mut c_void) -> Result<()> {
         let member = self.member;
         let library = member.library;
+        let is_hip = member.device.backend() == BackendKind::Hip;
+        let _previous = is_hip.then(|| lock(&member.last_hip_stream).replace(self.stream.clone()));
         // SAFETY: every launch ends settled or aborted, as this one does below, before the stream
         // and the memory are let go.
         let begun = member.with_handle(|handle| unsafe {

@@ -4,6 +4,7 @@ mod agreement;
 mod communicator;
 mod error;
 mod exit;
+mod exposed;
 mod group;
 mod id;
 mod job;

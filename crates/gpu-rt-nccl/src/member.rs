@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::thread::Thread;
 use std::time::Duration;
 
-use gpu_rt::Device;
+use gpu_rt::{Device, Stream};
 
 use crate::agreement::Agreement;
 use crate::error::{Error, ErrorKind, Result};
@@ -27,6 +27,8 @@ pub(crate) struct Member {
     pub(crate) handle: Mutex<Option<Handle>>,
     pub(crate) progress: Progress,
     pub(crate) agreement: Arc<Agreement>,
+    /// RCCL waits for an event of its last launch, and a HIP event reads its stream.
+    pub(crate) last_hip_stream: Mutex<Option<Stream>>,
     pub(crate) watchdog: OnceLock<Thread>,
     pub(crate) has_joined: AtomicBool,
     /// It has been dropped, or the process is exiting.
@@ -57,6 +59,7 @@ impl Member {
             handle: Mutex::default(),
             progress: Progress::new(device)?,
             agreement: Agreement::join(id, rank),
+            last_hip_stream: Mutex::default(),
             watchdog: OnceLock::new(),
             has_joined: AtomicBool::new(false),
             is_leaving: AtomicBool::new(false),
@@ -74,6 +77,7 @@ impl Member {
         let (rank, size) = (self.rank, self.size);
         let named = || cause.prefixed(format_args!("rank {rank} of {size} has stopped"));
         let first = self.failure.get_or_init(named).clone();
+        self.agreement.break_off(&first);
         self.wake_watchdog();
         first
     }

@@ -91,6 +91,10 @@ impl Operation {
         }
     }
 
+    pub(crate) fn memory(&self) -> impl Iterator<Item = &KeptMemory> {
+        self.read.iter().chain(&self.written)
+    }
+
     pub(crate) fn accesses(&self) -> impl Iterator<Item = Access<'_>> {
         let written = self.written.iter().map(KeptMemory::as_written);
         self.read.iter().map(KeptMemory::as_read).chain(written)

@@ -21,6 +21,16 @@ pub(crate) struct Progress {
     goal: AtomicU32,
 }
 
+/// A value of the counter, which wraps.
+#[derive(Clone, Copy)]
+pub(crate) struct Count(u32);
+
+impl Count {
+    pub(crate) fn is_at_least(self, other: Self) -> bool {
+        self.0.wrapping_sub(other.0).cast_signed() >= 0
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Stage {
     Idle,
@@ -42,19 +52,29 @@ impl Progress {
         })
     }
 
-    /// Runs `launch`, which queues work on the stream, between two counts and in its turn.
-    pub(crate) fn timed(&self, stream: &Stream, launch: impl FnOnce() -> Result<()>) -> Result<()> {
+    /// Runs `launch`, which queues work on the stream, between two counts and in its turn. It is given
+    /// the second.
+    pub(crate) fn timed(
+        &self,
+        stream: &Stream,
+        launch: impl FnOnce(Count) -> Result<()>,
+    ) -> Result<()> {
         let counter = &mut *lock(&self.counter);
         let before = self.goal.fetch_add(2, Ordering::SeqCst);
+        let end = Count(before.wrapping_add(2));
         stream.fill(&mut *counter, before.wrapping_add(1))?;
-        launch()?;
-        Ok(stream.fill(counter, before.wrapping_add(2))?)
+        launch(end)?;
+        Ok(stream.fill(counter, end.0)?)
     }
 
-    pub(crate) fn stage(&self) -> Stage {
+    pub(crate) fn count(&self) -> Count {
         // SAFETY: `self` keeps the word, which only the device writes, whole.
         let counter = unsafe { AtomicU32::from_ptr(self.on_host as *mut u32) };
-        match counter.load(Ordering::SeqCst) {
+        Count(counter.load(Ordering::SeqCst))
+    }
+
+    pub(crate) fn stage_at(&self, count: Count) -> Stage {
+        match count.0 {
             count if count == self.goal.load(Ordering::SeqCst) => Stage::Idle,
             count if count % 2 == 1 => Stage::Running(count),
             _ => Stage::Queued,

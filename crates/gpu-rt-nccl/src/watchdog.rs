@@ -69,9 +69,12 @@ fn watch(member: &Member) -> Result<()> {
     loop {
         // A launch reads this after it has changed the stage, so one of the two sees the other.
         let is_leaving = member.is_leaving.load(SeqCst);
+        // A failure is set before its abort, so with none below, the work so far has ended well.
+        let count = member.progress.count();
         member.settled().transpose()?;
         member.agreement.check_unbroken()?;
-        let stage = member.progress.stage();
+        member.agreement.exposed.release(member.rank, count);
+        let stage = member.progress.stage_at(count);
         if stage != last {
             (last, since) = (stage, Instant::now());
         }

@@ -78,11 +78,14 @@ pub(super) fn read(environment: Environment<'_>) -> Result<Job> {
             meeting: meeting(variable, launcher, size),
         });
     }
-    if let Some(half) = LAUNCHERS.iter().find(|own| variable(own.size).is_some()) {
-        return Err(Error::invalid(format!(
-            "{} is set, but not {}",
-            half.size, half.rank
-        )));
+    for launcher in &LAUNCHERS {
+        let (set, missing) = match (variable(launcher.size), variable(launcher.rank)) {
+            (Some(_), _) => (launcher.size, launcher.rank),
+            // Rank 0 of no size is how a batch script looks.
+            (None, Some(rank)) if rank.trim() != "0" => (launcher.rank, launcher.size),
+            _ => continue,
+        };
+        return Err(Error::invalid(format!("{set} is set, but not {missing}")));
     }
     Ok(Job {
         rank: 0,
@@ -202,6 +205,7 @@ mod tests {
             ("RANK=x WORLD_SIZE=2", "RANK is \"x\""),
             ("RANK=2 WORLD_SIZE=2", "RANK is 2"),
             ("WORLD_SIZE=2", "but not RANK"),
+            ("RANK=1", "but not WORLD_SIZE"),
             ("RANK=0 WORLD_SIZE=2", "set MASTER_ADDR"),
             ("RANK=0 WORLD_SIZE=2 MASTER_ADDR=a MASTER_PORT=65535", PORT),
             (

@@ -169,8 +169,10 @@ impl DeviceState {
         handle: StreamHandle,
         flags: StreamFlags,
     ) -> Result<Arc<StreamState>> {
-        let _alone = lock(&self.borrowing);
+        let alone = lock(&self.borrowing);
         if let Some(known) = self.find_stream(handle, |stream| stream.flags == flags) {
+            // This may wait for the stream's turn, which foreign work that borrows a stream holds.
+            drop(alone);
             return known.timeline.resume().map(|()| known);
         }
         self.retire_dropped_streams(|stream| stream.timeline.is_borrowed);
