@@ -101,10 +101,14 @@ fn ranks_of_one_process_fail_together_and_keep_what_a_peer_may_reach(rank: &Rank
     };
     receive_and_drop()?;
     assert!(is_freed_within(rank.timeout * 10));
+    receive_and_drop()?;
+    ranks[0].synchronize()?;
+    assert!(is_freed_within(Duration::ZERO));
 
     hold_up(&streams[1], rank.timeout / 2)?;
     receive_and_drop()?;
     ranks[0].abort();
+    assert_fails(ranks[1].check(), Aborted, "rank 0 of 2 has stopped");
     streams[0].synchronize()?;
     let refusal = ranks[1].send(&streams[1], &sent, 0);
     assert_fails(refusal, Aborted, "rank 0 of 2 has stopped");

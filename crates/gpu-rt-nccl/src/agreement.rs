@@ -5,6 +5,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::fmt;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 use crate::error::{Error, Result};
@@ -21,6 +22,7 @@ pub(crate) struct Agreement {
     state: Mutex<State>,
     /// The first failure of any of its ranks, after which the others' calls have nothing to match.
     breach: OnceLock<Error>,
+    is_complete: AtomicBool,
     pub(crate) exposed: Exposed,
 }
 
@@ -51,7 +53,8 @@ impl Agreement {
     pub(crate) fn join(id: &UniqueId, rank: usize) -> Arc<Self> {
         static ALL: Mutex<Vec<(UniqueId, Weak<Agreement>)>> = Mutex::new(Vec::new());
         let mut all = lock(&ALL);
-        all.retain(|(_, agreement)| agreement.strong_count() > 0);
+        // With `NCCL_COMM_ID` set, one communicator after another has the same id.
+        all.retain(|(_, agreement)| agreement.upgrade().is_some_and(|own| own.awaits_ranks()));
         let mut known = all.iter().filter(|(known, _)| known == id);
         let known = known.find_map(|(_, agreement)| agreement.upgrade());
         let agreement = known.unwrap_or_else(|| {
@@ -61,6 +64,15 @@ impl Agreement {
         });
         lock(&agreement.state).ranks.push(rank);
         agreement
+    }
+
+    /// Every rank has joined.
+    pub(crate) fn complete(&self) {
+        self.is_complete.store(true, SeqCst);
+    }
+
+    fn awaits_ranks(&self) -> bool {
+        !self.is_complete.load(SeqCst) && self.breach.get().is_none()
     }
 
     /// Fails if another rank has failed, or has already made a call that does not match.
@@ -126,8 +138,7 @@ impl Channel {
 impl Call {
     /// Both are of one channel.
     fn matches(&self, other: &Self) -> bool {
-        let is_message = matches!(self.action, Action::Send(_) | Action::Receive(_));
-        (is_message || self.action == other.action)
+        (self.action.is_message() || self.action == other.action)
             && (self.number, self.count) == (other.number, other.count)
     }
 }
@@ -140,5 +151,23 @@ impl fmt::Display for Call {
             "rank {rank} calls {:?} on {count} of {:?}",
             self.action, self.number
         )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::id::ID_BYTES;
+
+    #[test]
+    fn an_id_that_is_used_again_names_a_new_communicator() {
+        let id = UniqueId([7; ID_BYTES]);
+        let first = Agreement::join(&id, 0);
+        assert!(Arc::ptr_eq(&first, &Agreement::join(&id, 1)));
+        first.complete();
+        let second = Agreement::join(&id, 0);
+        assert!(!Arc::ptr_eq(&first, &second));
+        second.break_off(&Error::invalid("it failed while joining"));
+        assert!(Agreement::join(&id, 0).check_unbroken().is_ok());
     }
 }

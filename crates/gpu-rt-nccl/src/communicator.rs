@@ -134,13 +134,13 @@ impl Communicator {
     pub fn synchronize(&self) -> Result<()> {
         during("Communicator::synchronize", || {
             self.0.progress.wait()?;
-            self.0.check()
+            self.0.release_ended().map(drop)
         })
     }
 
     /// Gives up its operations, as a timeout would. It returns at once, and any thread may call it.
     ///
-    /// Other ranks find out when they next need this one, and those of this process at their next operation.
+    /// Other ranks find out when they next need this one, and those of this process at once.
     pub fn abort(&self) {
         self.0
             .fail(Error::new(ErrorKind::Aborted, "it was aborted"));

@@ -115,7 +115,10 @@ impl<'a> Batch<'a> {
         let member = self.member;
         let library = member.library;
         let is_hip = member.device.backend() == BackendKind::Hip;
-        let _previous = is_hip.then(|| lock(&member.last_hip_stream).replace(self.stream.clone()));
+        let _previous = is_hip.then(|| {
+            let has_message = self.operations.iter().any(|own| own.action.is_message());
+            lock(&member.last_hip_streams)[usize::from(has_message)].replace(self.stream.clone())
+        });
         // SAFETY: every launch ends settled or aborted, as this one does below, before the stream
         // and the memory are let go.
         let begun = member.with_handle(|handle| unsafe {

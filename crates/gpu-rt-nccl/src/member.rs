@@ -10,7 +10,7 @@ use gpu_rt::{Device, Stream};
 use crate::agreement::Agreement;
 use crate::error::{Error, ErrorKind, Result};
 use crate::id::UniqueId;
-use crate::progress::Progress;
+use crate::progress::{Count, Progress};
 use crate::sync::{lock, poll};
 use crate::vendor::{self, Handle, Library};
 
@@ -28,7 +28,8 @@ pub(crate) struct Member {
     pub(crate) progress: Progress,
     pub(crate) agreement: Arc<Agreement>,
     /// RCCL waits for an event of its last launch, and a HIP event reads its stream.
-    pub(crate) last_hip_stream: Mutex<Option<Stream>>,
+    /// A lone rank's collectives may launch nothing, so the last stream with a message is kept apart.
+    pub(crate) last_hip_streams: Mutex<[Option<Stream>; 2]>,
     pub(crate) watchdog: OnceLock<Thread>,
     pub(crate) has_joined: AtomicBool,
     /// It has been dropped, or the process is exiting.
@@ -59,7 +60,7 @@ impl Member {
             handle: Mutex::default(),
             progress: Progress::new(device)?,
             agreement: Agreement::join(id, rank),
-            last_hip_stream: Mutex::default(),
+            last_hip_streams: Mutex::default(),
             watchdog: OnceLock::new(),
             has_joined: AtomicBool::new(false),
             is_leaving: AtomicBool::new(false),
@@ -69,7 +70,19 @@ impl Member {
     }
 
     pub(crate) fn check(&self) -> Result<()> {
-        self.failure.get().cloned().map_or(Ok(()), Err)
+        match self.failure.get() {
+            Some(failure) => Err(failure.clone()),
+            None => self.agreement.check_unbroken(),
+        }
+    }
+
+    /// Lets go of the memory of the operations that have ended, and says how far they came.
+    pub(crate) fn release_ended(&self) -> Result<Count> {
+        // A failure is set before its abort, so with none after this reading, they have ended well.
+        let count = self.progress.count();
+        self.check()?;
+        self.agreement.exposed.release(self.rank, count);
+        Ok(count)
     }
 
     /// Has the watchdog abort, and gives the first cause.

@@ -18,6 +18,12 @@ pub(crate) enum Action {
     Receive(usize),
 }
 
+impl Action {
+    pub(crate) fn is_message(self) -> bool {
+        matches!(self, Self::Send(_) | Self::Receive(_))
+    }
+}
+
 /// What the vendor is told. Whatever is only moved goes as bytes.
 pub(crate) struct Operation {
     pub(crate) action: Action,

@@ -52,6 +52,7 @@ fn join(member: &Member, id: &UniqueId) -> Result<()> {
     exit::watch();
     settle(member, "not every rank joined")?;
     exit::watch();
+    member.agreement.complete();
     member.has_joined.store(true, SeqCst);
     Ok(())
 }
@@ -69,12 +70,8 @@ fn watch(member: &Member) -> Result<()> {
     loop {
         // A launch reads this after it has changed the stage, so one of the two sees the other.
         let is_leaving = member.is_leaving.load(SeqCst);
-        // A failure is set before its abort, so with none below, the work so far has ended well.
-        let count = member.progress.count();
         member.settled().transpose()?;
-        member.agreement.check_unbroken()?;
-        member.agreement.exposed.release(member.rank, count);
-        let stage = member.progress.stage_at(count);
+        let stage = member.progress.stage_at(member.release_ended()?);
         if stage != last {
             (last, since) = (stage, Instant::now());
         }
