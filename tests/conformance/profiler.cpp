@@ -6,6 +6,8 @@ extern "C" {
 int roctxRangePushA(const char *name) { return printf("(%s", name), fflush(stdout); }
 int roctxRangePop() { return printf(")"), fflush(stdout); }
 
+static long ignore() { return 0; }
+
 struct Callbacks {
     size_t size;
     int (*functions_of)(int module, void ****table, unsigned *count);
@@ -18,7 +20,7 @@ int InitializeInjectionNvtx2(const void *(*table_of)(unsigned)) {
         void ***table;
         unsigned count;
         if (!callbacks->functions_of(module, &table, &count)) return 0;
-        for (unsigned number = 1; number < count; number++) *table[number] = &module;
+        for (unsigned number = 1; number < count; number++) *table[number] = (void *)ignore;
         if (module == 1) *table[9] = (void *)roctxRangePushA, *table[11] = (void *)roctxRangePop;
     }
     return 1;

@@ -12,7 +12,7 @@
     }
 #define CALL(n) ops::fill<n><<<1, 1>>>(out)
 
-extern cudaEvent_t last_launch;
+cudaError_t time_launch(cudaEvent_t start, cudaStream_t stream);
 
 namespace ops {
 struct __align__(8) Pair { int a, b; };
