@@ -11,8 +11,8 @@ export GPU_RT_REQUIRE=cuda
 faulting='a_failed_assert_loses|a_fault_loses|a_fault_resolves|a_surfaces_edge'
 # These need two kernels to run at once, and the sanitizer runs one at a time.
 concurrent='reads_and_disjoint_writes|only_blocking_streams'
-# This runs under a profiler of its own.
-profiled=nsight_compute
+# These run under a profiler of their own, to which the sanitizer would add its ranges.
+profiled=::ranges::
 # These leak on purpose, so they get memcheck alone.
 leaking='::exits::|the_exit_handlers|forgetting_a_future'
 # These fill or measure the card's memory, so nothing runs beside them.
