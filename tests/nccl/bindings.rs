@@ -15,7 +15,7 @@ cases! {
     a_library_that_is_too_old_is_refused_by_name: 1,
 }
 
-fn double() -> Option<Nccl> {
+pub fn double() -> Option<Nccl> {
     Nccl::load()
         .ok()
         .filter(|nccl| nccl.has("ncclDoubleConfig"))

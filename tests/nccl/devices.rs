@@ -1,12 +1,15 @@
 //! Several ranks in one process.
 
-use std::thread;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::{Duration, Instant};
+use std::{fs, thread};
 
-use gpu_rt_nccl::ErrorKind::{Aborted, InvalidArgument, WrongDevice};
+use gpu_rt::{Buffer, Stream};
+use gpu_rt_nccl::ErrorKind::{Aborted, InvalidArgument, PeerLost, WrongDevice};
 use gpu_rt_nccl::Reduction::Sum;
 use gpu_rt_nccl::{Communicator, CommunicatorOptions, Group};
 
+use crate::bindings::double;
 use crate::rank::{gpus, hold_up, skip};
 use crate::{Outcome, Rank, assert_fails, cases};
 
@@ -14,6 +17,8 @@ cases! {
     one_thread_drives_every_gpu: 1,
     ranks_of_one_process_cannot_disagree_on_a_length: 1,
     ranks_of_one_process_fail_together_and_keep_what_a_peer_may_reach: 1,
+    a_launch_that_fails_keeps_the_memory_of_the_operations_that_it_ends: 1,
+    an_idle_rank_is_aborted_with_its_neighbour: 1,
 }
 
 fn one_thread_drives_every_gpu(_: &Rank) -> Outcome {
@@ -74,46 +79,109 @@ fn ranks_of_one_process_cannot_disagree_on_a_length(rank: &Rank) -> Outcome {
     Ok(())
 }
 
-fn ranks_of_one_process_fail_together_and_keep_what_a_peer_may_reach(rank: &Rank) -> Outcome {
+/// Two ranks of this process, of which the second sends to the first.
+struct Pair {
+    ranks: Vec<Communicator>,
+    streams: [Stream; 2],
+    sent: Buffer<u8>,
+    used_at_first: usize,
+}
+
+impl Pair {
     const BYTES: usize = 1 << 20;
-    let devices = gpus()?;
-    let Some(devices) = devices.get(..2) else {
+
+    fn new() -> Outcome<Option<Self>> {
+        let devices = gpus()?;
+        let Some(devices) = devices.get(..2) else {
+            return Ok(None);
+        };
+        let streams = [devices[0].stream()?, devices[1].stream()?];
+        Ok(Some(Self {
+            ranks: Communicator::for_devices(devices, CommunicatorOptions::new())?,
+            sent: streams[1].zeroed(Self::BYTES)?,
+            used_at_first: devices[0].memory_stats()?.used_bytes,
+            streams,
+        }))
+    }
+
+    fn receive_and_drop(&self) -> Outcome {
+        let mut received = self.streams[0].zeroed::<u8>(Self::BYTES)?;
+        let mut group = Group::new();
+        group.receive(&self.ranks[0], &self.streams[0], &mut received, 1)?;
+        group.send(&self.ranks[1], &self.streams[1], &self.sent, 0)?;
+        Ok(group.submit()?)
+    }
+
+    fn is_freed_within(&self, patience: Duration) -> bool {
+        let in_use = || self.streams[0].device().memory_stats().unwrap().used_bytes;
+        holds_within(patience, || in_use() < self.used_at_first + Self::BYTES)
+    }
+}
+
+fn holds_within(patience: Duration, holds: impl Fn() -> bool) -> bool {
+    let start = Instant::now();
+    while !holds() && start.elapsed() < patience {
+        thread::sleep(Duration::from_millis(5));
+    }
+    holds()
+}
+
+fn ranks_of_one_process_fail_together_and_keep_what_a_peer_may_reach(rank: &Rank) -> Outcome {
+    let Some(mut pair) = Pair::new()? else {
         return skip("it needs two GPUs");
     };
-    let streams = [devices[0].stream()?, devices[1].stream()?];
-    let ranks = Communicator::for_devices(devices, CommunicatorOptions::new())?;
-    let sent = streams[1].zeroed::<u8>(BYTES)?;
-    let in_use = || devices[0].memory_stats().unwrap().used_bytes;
-    let before = in_use();
-    let receive_and_drop = || -> Outcome {
-        let mut received = streams[0].zeroed::<u8>(BYTES)?;
-        let mut group = Group::new();
-        group.receive(&ranks[0], &streams[0], &mut received, 1)?;
-        group.send(&ranks[1], &streams[1], &sent, 0)?;
-        Ok(group.submit()?)
-    };
-    let is_freed_within = |patience| {
-        let start = Instant::now();
-        while in_use() >= before + BYTES && start.elapsed() < patience {
-            thread::sleep(Duration::from_millis(5));
-        }
-        in_use() < before + BYTES
-    };
-    receive_and_drop()?;
-    assert!(is_freed_within(rank.timeout * 10));
-    receive_and_drop()?;
+    let (ranks, streams) = (&pair.ranks, &pair.streams);
+    pair.receive_and_drop()?;
+    assert!(pair.is_freed_within(rank.timeout * 10));
+    pair.receive_and_drop()?;
     ranks[0].synchronize()?;
-    assert!(is_freed_within(Duration::ZERO));
+    assert!(pair.is_freed_within(Duration::ZERO));
 
     hold_up(&streams[1], rank.timeout / 2)?;
-    receive_and_drop()?;
+    pair.receive_and_drop()?;
     ranks[0].abort();
     assert_fails(ranks[1].check(), Aborted, "rank 0 of 2 has stopped");
     streams[0].synchronize()?;
-    let refusal = ranks[1].send(&streams[1], &sent, 0);
+    let refusal = ranks[1].send(&streams[1], &pair.sent, 0);
     assert_fails(refusal, Aborted, "rank 0 of 2 has stopped");
-    assert!(!is_freed_within(rank.timeout / 10));
-    drop(ranks);
-    assert!(is_freed_within(rank.timeout * 10));
+    assert!(!pair.is_freed_within(rank.timeout / 10));
+    pair.ranks.clear();
+    assert!(pair.is_freed_within(rank.timeout * 10));
+    Ok(())
+}
+
+fn a_launch_that_fails_keeps_the_memory_of_the_operations_that_it_ends(rank: &Rank) -> Outcome {
+    let (Some(double), Some(pair)) = (double(), Pair::new()?) else {
+        return skip("it needs the double");
+    };
+    let small = pair.streams[0].zeroed::<u8>(1)?;
+    hold_up(&pair.streams[1], rank.timeout / 2)?;
+    pair.receive_and_drop()?;
+    // SAFETY: the file is the double, which is loaded, and the symbol is its atomic flag.
+    unsafe {
+        let library = libloading::Library::new(double.path())?;
+        let flag = library.get::<*const AtomicBool>(b"ncclDoubleFailsNextLaunch")?;
+        (**flag).store(true, SeqCst);
+    }
+    let failure = pair.ranks[0].send(&pair.streams[0], &small, 1);
+    assert_fails(failure, PeerLost, "rank 0 of 2 has stopped");
+    pair.streams[0].synchronize()?;
+    assert!(!pair.is_freed_within(rank.timeout / 10));
+    Ok(())
+}
+
+/// NCCL frees a process's ranks only when the last of them is aborted.
+fn an_idle_rank_is_aborted_with_its_neighbour(rank: &Rank) -> Outcome {
+    let (Some(_), Some(pair)) = (double(), Pair::new()?) else {
+        return skip("it needs the double, whose threads do not linger under our name");
+    };
+    let watchdogs = || {
+        let tasks = fs::read_dir("/proc/self/task").unwrap().flatten();
+        let names = tasks.flat_map(|task| fs::read_to_string(task.path().join("comm")));
+        names.filter(|name| name.trim() == "gpu-rt-nccl").count()
+    };
+    assert!(!holds_within(rank.timeout / 10, || watchdogs() < 2));
+    pair.ranks[0].abort();
+    assert!(holds_within(rank.timeout * 2, || watchdogs() == 0));
     Ok(())
 }

@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, OnceLock, Weak};
+use std::thread::{self, Thread};
 
 use crate::error::{Error, Result};
 use crate::exposed::Exposed;
@@ -22,6 +23,7 @@ pub(crate) struct Agreement {
     state: Mutex<State>,
     /// The first failure of any of its ranks, after which the others' calls have nothing to match.
     breach: OnceLock<Error>,
+    watchdogs: Mutex<Vec<Thread>>,
     is_complete: AtomicBool,
     pub(crate) exposed: Exposed,
 }
@@ -50,7 +52,7 @@ struct Call {
 
 impl Agreement {
     /// No rank can launch before all have joined, so none misses a call.
-    pub(crate) fn join(id: &UniqueId, rank: usize) -> Arc<Self> {
+    pub(crate) fn join(id: &UniqueId, rank: usize) -> Result<Arc<Self>> {
         static ALL: Mutex<Vec<(UniqueId, Weak<Agreement>)>> = Mutex::new(Vec::new());
         let mut all = lock(&ALL);
         // With `NCCL_COMM_ID` set, one communicator after another has the same id.
@@ -62,8 +64,20 @@ impl Agreement {
             all.push((id.clone(), Arc::downgrade(&new)));
             new
         });
-        lock(&agreement.state).ranks.push(rank);
-        agreement
+        let ranks = &mut lock(&agreement.state).ranks;
+        if ranks.contains(&rank) {
+            return Err(Error::invalid(format!(
+                "this process is already joining as rank {rank} with this id; with NCCL_COMM_ID \
+                 set, make one communicator at a time"
+            )));
+        }
+        ranks.push(rank);
+        Ok(Arc::clone(&agreement))
+    }
+
+    /// Has any later failure wake this thread. NCCL frees a process's ranks only once all are aborted.
+    pub(crate) fn enlist_watchdog(&self) {
+        lock(&self.watchdogs).push(thread::current());
     }
 
     /// Every rank has joined.
@@ -88,7 +102,9 @@ impl Agreement {
     }
 
     pub(crate) fn break_off(&self, cause: &Error) {
-        self.breach.get_or_init(|| cause.clone());
+        if self.breach.set(cause.clone()).is_ok() {
+            lock(&self.watchdogs).iter().for_each(Thread::unpark);
+        }
     }
 
     pub(crate) fn check_unbroken(&self) -> Result<()> {
@@ -161,13 +177,22 @@ mod tests {
 
     #[test]
     fn an_id_that_is_used_again_names_a_new_communicator() {
-        let id = UniqueId([7; ID_BYTES]);
-        let first = Agreement::join(&id, 0);
-        assert!(Arc::ptr_eq(&first, &Agreement::join(&id, 1)));
+        let join = |rank| Agreement::join(&UniqueId([7; ID_BYTES]), rank).unwrap();
+        let first = join(0);
+        assert!(Arc::ptr_eq(&first, &join(1)));
         first.complete();
-        let second = Agreement::join(&id, 0);
+        let second = join(0);
         assert!(!Arc::ptr_eq(&first, &second));
         second.break_off(&Error::invalid("it failed while joining"));
-        assert!(Agreement::join(&id, 0).check_unbroken().is_ok());
+        assert!(join(0).check_unbroken().is_ok());
+    }
+
+    #[test]
+    fn a_rank_cannot_join_twice_at_once() {
+        let id = UniqueId([8; ID_BYTES]);
+        let first = Agreement::join(&id, 0).unwrap();
+        let refusal = Agreement::join(&id, 0).map(drop).unwrap_err();
+        assert!(refusal.to_string().contains("already joining as rank 0"));
+        assert!(Arc::ptr_eq(&first, &Agreement::join(&id, 1).unwrap()));
     }
 }

@@ -122,7 +122,8 @@ impl Communicator {
         self.0.size
     }
 
-    /// Fails if the communicator has. If not, no operation that has ended here was aborted.
+    /// Fails if the communicator has. If not, no operation that has ended here was aborted, unless by a
+    /// launch that is failing on another thread.
     ///
     /// Call it after waiting for a result. It neither waits nor calls the device, so it also suits a
     /// stream's callback.

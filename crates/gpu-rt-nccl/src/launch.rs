@@ -119,6 +119,7 @@ impl<'a> Batch<'a> {
             let has_message = self.operations.iter().any(|own| own.action.is_message());
             lock(&member.last_hip_streams)[usize::from(has_message)].replace(self.stream.clone())
         });
+        member.is_launching.store(true, SeqCst);
         // SAFETY: every launch ends settled or aborted, as this one does below, before the stream
         // and the memory are let go.
         let begun = member.with_handle(|handle| unsafe {
@@ -126,10 +127,12 @@ impl<'a> Batch<'a> {
         });
         // If a peer never connects, the watchdog ends this wait.
         let queued = begun.and_then(|()| poll(|_| member.settled()));
-        queued.map_err(|cause| {
+        if let Err(cause) = queued {
             let failure = member.fail(cause);
             poll(|_| lock(&member.handle).is_none().then_some(()));
-            failure
-        })
+            return Err(failure);
+        }
+        member.is_launching.store(false, SeqCst);
+        Ok(())
     }
 }

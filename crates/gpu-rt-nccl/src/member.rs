@@ -32,6 +32,8 @@ pub(crate) struct Member {
     pub(crate) last_hip_streams: Mutex<[Option<Stream>; 2]>,
     pub(crate) watchdog: OnceLock<Thread>,
     pub(crate) has_joined: AtomicBool,
+    /// A launch has begun and has not succeeded. One that fails can end the running kernels first.
+    pub(crate) is_launching: AtomicBool,
     /// It has been dropped, or the process is exiting.
     pub(crate) is_leaving: AtomicBool,
     pub(crate) has_ended: AtomicBool,
@@ -59,10 +61,11 @@ impl Member {
             timeout,
             handle: Mutex::default(),
             progress: Progress::new(device)?,
-            agreement: Agreement::join(id, rank),
+            agreement: Agreement::join(id, rank)?,
             last_hip_streams: Mutex::default(),
             watchdog: OnceLock::new(),
             has_joined: AtomicBool::new(false),
+            is_launching: AtomicBool::new(false),
             is_leaving: AtomicBool::new(false),
             has_ended: AtomicBool::new(false),
             failure: OnceLock::new(),
@@ -78,20 +81,22 @@ impl Member {
 
     /// Lets go of the memory of the operations that have ended, and says how far they came.
     pub(crate) fn release_ended(&self) -> Result<Count> {
-        // A failure is set before its abort, so with none after this reading, they have ended well.
+        // An abort follows a failure or a launch, so with neither after this reading, they ended well.
         let count = self.progress.count();
+        let is_launching = self.is_launching.load(SeqCst);
         self.check()?;
-        self.agreement.exposed.release(self.rank, count);
+        if !is_launching {
+            self.agreement.exposed.release(self.rank, count);
+        }
         Ok(count)
     }
 
-    /// Has the watchdog abort, and gives the first cause.
+    /// Has the watchdogs of this process's ranks abort, and gives the first cause.
     pub(crate) fn fail(&self, cause: Error) -> Error {
         let (rank, size) = (self.rank, self.size);
         let named = || cause.prefixed(format_args!("rank {rank} of {size} has stopped"));
         let first = self.failure.get_or_init(named).clone();
         self.agreement.break_off(&first);
-        self.wake_watchdog();
         first
     }
 

@@ -31,6 +31,7 @@ pub(crate) fn start(member: &Arc<Member>, id: &UniqueId) -> Result<()> {
 }
 
 fn run(member: &Member, id: &UniqueId) {
+    member.agreement.enlist_watchdog();
     let life = join(member, id).and_then(|()| watch(member));
     if let Err(cause) = life.and_then(|()| leave(member)) {
         member.fail(cause);

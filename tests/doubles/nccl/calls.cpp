@@ -52,6 +52,7 @@ ncclConfig_t ncclDoubleConfig = NCCL_CONFIG_INITIALIZER;
 ncclCollConfig_t ncclDoubleCollConfig = NCCL_COLLCONFIG_INITIALIZER;
 ncclEncryptionConfig_t ncclDoubleEncryptionConfig = NCCL_ENCRYPTION_CONFIG_INITIALIZER;
 ncclSimInfo_t ncclDoubleSimInfo = NCCL_SIM_INFO_INITIALIZER;
+std::atomic<bool> ncclDoubleFailsNextLaunch{false};
 }
 
 ncclResult_t ncclGetVersion(int *version) {
@@ -143,6 +144,11 @@ ncclResult_t ncclGroupEnd() {
     auto comm = ended->comm;
     auto lock = enter(comm);
     return in_background(comm, [=] {
+        // NCCL ends its running kernels when a launch fails to connect, and reports that only later.
+        if (ncclDoubleFailsNextLaunch.exchange(false)) {
+            comm->wire.is_aborted = true, usleep(200'000), comm->wire.has_lost_peer = true;
+            return;
+        }
         // The first launch waits on the host for the other ranks' first.
         if (!comm->is_connected && !(comm->is_connected = comm->wire.meet_all("connected"))) return;
         comm->kernels++;
