@@ -9,7 +9,6 @@ use crate::support::{Fixture, MIB, assert_fails};
 cases! {
     a_fresh_device_is_unlisted_and_can_be_a_peer,
     a_memory_limit_is_the_devices_own,
-    a_warp_can_have_64_lanes,
     a_seeded_schedule_shows_a_missing_order,
     variables_set_the_defaults,
     bad_settings_are_explained,
@@ -47,28 +46,6 @@ fn a_memory_limit_is_the_devices_own(f: &Fixture) -> Outcome {
             small.stream.zeroed::<u8>(limit / 10 * 9)?.len(),
             limit / 10 * 9
         );
-    }
-    Ok(())
-}
-
-fn a_warp_can_have_64_lanes(f: &Fixture) -> Outcome {
-    let source = "__global__ void k(unsigned long long *out) {
-        unsigned sum = 1;
-        for (int step = warpSize / 2; step > 0; step /= 2) sum += __shfl_xor_sync(0xffffffff, sum, step);
-        const unsigned first = __shfl_sync(0xffffffff, threadIdx.x, 0);
-        const auto ayes = __ballot_sync(0xffffffff, 1);
-        if (threadIdx.x == 100) out[0] = sum, out[1] = first, out[2] = ayes;
-    }";
-    for (size, expected) in [(32, [32, 96, u32::MAX.into()]), (64, [64, 64, u64::MAX])] {
-        let f = f.fresh_cpu(CpuOptions::new().warp_size(size))?;
-        assert_eq!(f.device.properties().warp_size, size);
-        let (kernel, mut out) = (
-            f.device.compile(source)?.kernel::<(*mut u64,)>("k")?,
-            f.stream.zeroed(3)?,
-        );
-        // SAFETY: the kernel writes three elements.
-        unsafe { f.stream.launch(&kernel, Launch::new(1, 128), (&mut out,))? };
-        assert_eq!(f.stream.download(&out)?, expected);
     }
     Ok(())
 }
@@ -122,7 +99,7 @@ fn variables_set_the_defaults(f: &Fixture) -> Outcome {
     let fresh = Device::new_cpu(CpuOptions::new().warp_size(32))?;
     let settings = [&f.device, &fresh].map(|device| {
         (
-            device.properties().warp_size,
+            device.properties().hardware_warp_size,
             device.properties().total_memory,
         )
     });

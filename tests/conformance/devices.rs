@@ -20,7 +20,7 @@ fn properties_are_plausible(f: &Fixture) -> Outcome {
     let p = f.device.properties();
     assert!(!f.device.name().is_empty() && !p.architecture.is_empty());
     assert!(p.total_memory > 256 << 20 && p.multiprocessor_count > 0);
-    assert!(matches!(p.warp_size, 32 | 64));
+    assert!(matches!((p.warp_size, p.hardware_warp_size), (32, 32 | 64)));
     assert_eq!((p.max_threads_per_block, p.max_block[0]), (1024, 1024));
     assert!(p.max_grid.iter().all(|&blocks| blocks >= 65535));
     assert!(p.shared_memory_per_block >= 48 << 10);

@@ -135,7 +135,7 @@ fn trial(case: &'static Case, address: String, is_absent: bool) -> Trial {
         if !case.is_alone && std::env::var_os(ISOLATE).is_none() {
             return run_here(case, &address);
         }
-        let reason = run_alone(case.name, &address, &[])?;
+        let reason = run_alone(case.name, &address, &[])?.output;
         Ok(if reason.is_empty() {
             Completion::Completed
         } else {
@@ -158,22 +158,30 @@ fn run_here(case: &'static Case, address: &str) -> Result<Completion, Failed> {
     }
 }
 
-/// Runs a case in a new process, which must also exit quietly. Returns what it printed.
+/// What a case's own process wrote.
+#[derive(Debug)]
+pub struct Printed {
+    pub output: String,
+    /// Vendors' runtimes write warnings here.
+    pub errors: String,
+}
+
+/// Runs a case in a new process, which must succeed, and in which no thread may panic.
 pub fn run_alone(
     name: &str,
     address: &str,
     variables: &[(&str, &OsStr)],
-) -> Result<String, String> {
+) -> Result<Printed, String> {
     let mut command = Command::new(std::env::current_exe().unwrap());
     command
         .env(ALONE, format!("{address} {name}"))
         .envs(variables.iter().copied());
-    let output = command.output().unwrap();
-    let [printed, complaints] =
-        [output.stdout, output.stderr].map(|text| String::from_utf8_lossy(&text).into_owned());
-    if output.status.success() && complaints.is_empty() {
-        Ok(printed)
+    let ended = command.output().unwrap();
+    let [output, errors] =
+        [ended.stdout, ended.stderr].map(|text| String::from_utf8_lossy(&text).into_owned());
+    if ended.status.success() && !errors.contains("panicked at") {
+        Ok(Printed { output, errors })
     } else {
-        Err(format!("{}\n{printed}{complaints}", output.status))
+        Err(format!("{}\n{output}{errors}", ended.status))
     }
 }

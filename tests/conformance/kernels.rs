@@ -1,6 +1,6 @@
 use gpu_rt::{Kernel, Launch, Parameters, Result};
 
-use crate::harness::{Outcome, cases, skip};
+use crate::harness::{Outcome, cases};
 use crate::support::{Fixture, random};
 
 cases! {
@@ -111,9 +111,6 @@ fn atomics_are_atomic_across_blocks(f: &Fixture) -> Outcome {
 }
 
 fn warps_shuffle_and_vote(f: &Fixture) -> Outcome {
-    if f.device.properties().warp_size != 32 {
-        return skip("the kernel is written for 32 lanes");
-    }
     let (warps, values) = (
         kernel::<(*const u32, *mut u32)>(f, "warps")?,
         random(192, 1),

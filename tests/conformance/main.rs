@@ -58,6 +58,7 @@ mod textures;
 mod variables;
 mod vendor;
 mod views;
+mod warps;
 mod windows;
 
 const FILES: &[&[harness::Case]] = &[
@@ -111,6 +112,7 @@ const FILES: &[&[harness::Case]] = &[
     textures::CASES,
     variables::CASES,
     views::CASES,
+    warps::CASES,
     windows::CASES,
 ];
 

@@ -214,7 +214,7 @@ fn a_cpu_device_of_another_kind_refuses_it(f: &Fixture) -> Outcome {
         ),
         (
             CpuOptions::new().warp_size(64),
-            "the device has warps of 64",
+            "the device has wavefronts of 64",
         ),
     ] {
         let refusal = load(&Device::new_cpu(options)?, precompiled.as_bytes());

@@ -61,7 +61,7 @@ fn they_nest_and_end_at_a_panic(f: &Fixture) -> Outcome {
         }
         _ => ("NVTX_INJECTION64_PATH", library.as_os_str()),
     };
-    assert_eq!(f.try_rerun("watched", &[variable])?, "(é(in ner))()");
+    assert_eq!(f.try_rerun("watched", &[variable])?.output, "(é(in ner))()");
     Ok(())
 }
 

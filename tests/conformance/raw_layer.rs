@@ -23,6 +23,10 @@ fn attributes_agree_with_properties(f: &Fixture) -> Outcome {
         (p.max_grid, p.max_block)
     );
     assert_eq!(raw.attribute(None, Attribute::WarpSize)?, p.warp_size);
+    assert_eq!(
+        raw.attribute(None, Attribute::HardwareWarpSize)?,
+        p.hardware_warp_size
+    );
     assert_fails(
         raw.set_device(raw.device_count()?),
         ErrorKind::NoDevice,

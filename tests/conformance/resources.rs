@@ -25,8 +25,10 @@ fn attributes_show_what_a_kernel_uses(f: &Fixture) -> Outcome {
         f.device.properties().max_shared_memory_per_block
     );
     if !f.is(BackendKind::Cpu) {
+        // AMD counts only vector registers.
+        let least = if f.is(BackendKind::Hip) { 4 } else { 8 };
         assert!(
-            found.static_shared_bytes == 4000 && (8..=512).contains(&found.registers),
+            found.static_shared_bytes == 4000 && (least..=512).contains(&found.registers),
             "{found:?}"
         );
     }
@@ -67,7 +69,8 @@ fn occupancy_falls_as_blocks_grow(f: &Fixture) -> Outcome {
                     .blocks_per_multiprocessor(threads, shared_bytes)
                     .unwrap()
         };
-        let sizes = (p.warp_size..=kernel.max_threads_per_block()).step_by(p.warp_size as usize);
+        let step = p.hardware_warp_size;
+        let sizes = (step..=kernel.max_threads_per_block()).step_by(step as usize);
         assert_eq!(
             Some(resident(kernel.suggested_block_size(shared_bytes)?)),
             sizes.map(resident).max()

@@ -12,7 +12,7 @@ use gpu_rt::{
     PinnedBuffer, Result, Stream,
 };
 
-use crate::harness::{self, Skip};
+use crate::harness::{self, Printed, Skip};
 
 pub const MIB: usize = 1 << 20;
 const ROLE: &str = "GPU_RT_TEST_ROLE";
@@ -30,6 +30,11 @@ impl Fixture {
             device,
             case,
         })
+    }
+
+    /// The same device, with another stream.
+    pub fn again(&self) -> Result<Self> {
+        Self::new(self.device.clone(), self.case)
     }
 
     pub fn is(&self, backend: BackendKind) -> bool {
@@ -91,12 +96,12 @@ impl Fixture {
     #[track_caller]
     pub fn rerun(&self, role: &str, variables: &[(&str, &OsStr)]) {
         match self.try_rerun(role, variables) {
-            Ok(printed) => assert_eq!(printed, ""),
+            Ok(printed) => assert_eq!(printed.output, ""),
             Err(failure) => panic!("as {role}: {failure}"),
         }
     }
 
-    pub fn try_rerun(&self, role: &str, variables: &[(&str, &OsStr)]) -> Result<String, String> {
+    pub fn try_rerun(&self, role: &str, variables: &[(&str, &OsStr)]) -> Result<Printed, String> {
         let variables = [variables, &[(ROLE, role.as_ref())]].concat();
         harness::run_alone(self.case, &self.device.to_string(), &variables)
     }

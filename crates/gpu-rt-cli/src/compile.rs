@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use gpu_rt::{BackendKind, CompileOptions, ErrorKind, Precompiled};
+use gpu_rt::{BackendKind, CompileOptions, ErrorKind, Precompiled, WarpSize};
 
 use crate::output::{Failure, Outcome, complain, count, message_of, print, size};
 
@@ -35,6 +35,9 @@ pub struct Args {
     /// Compile an instance of a kernel template, such as 'scale<float>'
     #[arg(long = "instantiate", value_name = "KERNEL")]
     instances: Vec<String>,
+    /// What kernels take for a warp. Without this, it is the hardware's only in a source that includes a hip/ header
+    #[arg(long, value_name = "32|hardware", value_parser = parse_warp_size)]
+    warp_size: Option<WarpSize>,
     /// Pass one argument to one backend's compiler, as in cuda=--use_fast_math
     #[arg(long = "option", value_name = "BACKEND=OPTION", value_parser = parse_option)]
     options: Vec<(BackendKind, String)>,
@@ -44,6 +47,14 @@ fn parse_option(text: &str) -> Result<(BackendKind, String), String> {
     let (backend, option) = (text.split_once('=')).ok_or("write it like cuda=--use_fast_math")?;
     let backend = backend.parse().map_err(|error| message_of(&error))?;
     Ok((backend, option.to_owned()))
+}
+
+fn parse_warp_size(text: &str) -> Result<WarpSize, &'static str> {
+    match text {
+        "32" => Ok(WarpSize::Cuda),
+        "hardware" => Ok(WarpSize::Hardware),
+        _ => Err("use 32, or hardware, which is 64 on AMD's Instinct GPUs"),
+    }
 }
 
 impl Args {
@@ -56,6 +67,7 @@ impl Args {
         for (backend, option) in &self.options {
             options = options.option_for(*backend, option);
         }
+        options = (self.warp_size.into_iter()).fold(options, CompileOptions::warp_size);
         options = (self.undefines.iter()).fold(options, CompileOptions::undefine);
         options = (self.include_dirs.iter()).fold(options, CompileOptions::include_dir);
         (self.instances.iter()).fold(options, CompileOptions::instantiate)

@@ -114,6 +114,6 @@ pub use stream::{
 };
 pub use terms::{
     Addressing, ArrayShape, Attribute, BackendKind, ChannelKind, CpuOptions, Extent, Feature,
-    Filter, Format, Limit, MemoryKind, Origin, PoolAttribute, Sampling, Uuid,
+    Filter, Format, Limit, MemoryKind, Origin, PoolAttribute, Sampling, Uuid, WarpSize,
 };
 pub use texture::{Array, Resource, Surface, Texel, Texture};

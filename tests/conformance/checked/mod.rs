@@ -11,8 +11,8 @@ cases! {
     each_planted_bug_is_reported,
     correct_lookalikes_are_not,
     the_corpus_has_no_reports,
-    the_corpus_is_right_on_warps_of_64,
-    a_mask_of_32_bits_is_reported_on_warps_of_64,
+    the_corpus_is_right_on_wavefronts_of_64,
+    a_wrong_mask_is_reported_as_it_was_written,
     a_view_ends_where_it_ends,
     memory_reached_by_address_must_be_declared,
     a_replay_is_checked,
@@ -133,28 +133,24 @@ fn the_corpus_has_no_reports(f: &Fixture) -> Outcome {
     run_corpus(&f.fresh_cpu(checked())?)
 }
 
-fn the_corpus_is_right_on_warps_of_64(f: &Fixture) -> Outcome {
+fn the_corpus_is_right_on_wavefronts_of_64(f: &Fixture) -> Outcome {
     run_corpus(&f.fresh_cpu(checked().warp_size(64))?)
 }
 
-fn a_mask_of_32_bits_is_reported_on_warps_of_64(f: &Fixture) -> Outcome {
-    let source = "__global__ void k(const float *, float *out, int) {
-        const unsigned odd = __ballot_sync(0xffffffff, threadIdx.x % 2);
-        if (threadIdx.x % 2 == 0) return;
-        const float first = __shfl_sync(odd, threadIdx.x, 7);
-        if (blockIdx.x == 0 && threadIdx.x == 1) *out = first;
+fn a_wrong_mask_is_reported_as_it_was_written(f: &Fixture) -> Outcome {
+    f.need_cpu()?;
+    let source = "__global__ void k(const float *, float *, int) {
+        if (threadIdx.x == 36) __syncwarp(0xf);
     }";
-    assert_eq!(run(&f.fresh_cpu(checked())?.device, source, "k")?, 7.0);
     let parts = [
-        "mask 0xaaaaaaaa",
-        "needs 64 bits",
-        "thread (33, 0, 0), at source.cu:4",
+        "mask 0xf,",
+        "own lane, 4",
+        "thread (36, 0, 0), at source.cu:2",
     ];
-    assert_fails(
-        run(&Device::new_cpu(checked().warp_size(64))?, source, "k"),
-        DeviceLost,
-        &parts,
-    );
+    for size in [32, 64] {
+        let device = Device::new_cpu(checked().warp_size(size))?;
+        assert_fails(run(&device, source, "k"), DeviceLost, &parts);
+    }
     Ok(())
 }
 

@@ -1,7 +1,7 @@
 //! Kernels written the way applications write them, each checked against plain Rust.
 //!
 //! Every `.cu` file compiles from this folder with no options. Every kernel is free of races and
-//! stray accesses, and is right for warps of 32 and of 64.
+//! stray accesses, and is right on wavefronts of 32 and of 64.
 
 mod attention;
 mod hip_style;

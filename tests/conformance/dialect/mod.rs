@@ -16,6 +16,7 @@ cases! {
     launchers_beside_kernels_are_left_out,
     vectors_can_be_texels,
     short_macros_do_not_disturb_the_headers,
+    short_macros_can_be_options,
     a_users_header_beats_ours_and_an_sdks_does_not,
     version_macros_are_recent_and_can_be_set,
     what_is_not_portable_is_named,
@@ -125,6 +126,24 @@ fn short_macros_do_not_disturb_the_headers(f: &Fixture) -> Outcome {
         )?,
         6
     );
+    Ok(())
+}
+
+fn short_macros_can_be_options(f: &Fixture) -> Outcome {
+    let source =
+        "#ifdef GONE\n#error\n#endif\n__global__ void k(int *out) { *out = T(A) * 2 + B + F; }";
+    let options = [
+        "-DT=float",
+        "-DA=2.5",
+        "-D",
+        "B=10",
+        "-DF",
+        "-DGONE",
+        "-UGONE",
+    ];
+    let options = (options.into_iter()).fold(CompileOptions::new(), CompileOptions::option);
+    let module = f.device.compile_with(source, &options)?;
+    assert_eq!((value_of(f, &module, "k")?, module.log()), (16, ""));
     Ok(())
 }
 
@@ -318,7 +337,10 @@ fn too_much_static_shared_memory_does_not_compile(f: &Fixture) -> Outcome {
 
 fn printf_reaches_standard_output(f: &Fixture) -> Outcome {
     if f.role().is_none() {
-        assert_eq!(f.try_rerun("printer", &[])?, "thread 2 has 1.50\nafter\n");
+        assert_eq!(
+            f.try_rerun("printer", &[])?.output,
+            "thread 2 has 1.50\nafter\n"
+        );
         return Ok(());
     }
     let module = f.device.compile(r#"__global__ void k() { if (threadIdx.x == 2) printf("thread %u has %.2f\n", threadIdx.x, 1.5f); }"#)?;
@@ -359,12 +381,8 @@ fn a_failed_assert_loses_the_device(f: &Fixture) -> Outcome {
             }],
         );
     } else {
-        // The driver prints the assertion, which the harness takes for a complaint.
-        let complaint = f.try_rerun("asserting", &[]).unwrap_err();
-        assert!(
-            complaint.starts_with("exit status: 0") && complaint.contains("source.cu:3"),
-            "{complaint}"
-        );
+        let errors = f.try_rerun("asserting", &[])?.errors;
+        assert!(errors.contains("source.cu:3"), "{errors}");
     }
     Ok(())
 }

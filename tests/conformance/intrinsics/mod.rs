@@ -174,7 +174,7 @@ fn a_gpu_agrees_with_the_cpu(f: &Fixture) -> Outcome {
     if f.is(BackendKind::Cpu) {
         return skip("it needs a GPU");
     }
-    let cpu = Device::new_cpu(CpuOptions::new().warp_size(f.device.properties().warp_size))?;
+    let cpu = Device::new_cpu(CpuOptions::new().warp_size(32))?;
     let (ours, theirs) = (evaluate(&cpu)?, evaluate(&f.device)?);
     if let Some(path) = std::env::var_os("GPU_RT_TEST_RECORD") {
         std::fs::write(path, digests(&theirs))?;

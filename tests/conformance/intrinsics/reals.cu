@@ -4,7 +4,8 @@
 
 #define TO_INTEGERS(from) MODES(from##2int, x) MODES(from##2uint, x) MODES(from##2ll, x) MODES(from##2ull, x)
 #define ARITHMETIC(kind) \
-    MODES(kind##add, x, y) MODES(kind##sub, x, y) MODES(kind##mul, x, y) MODES(kind##div, x, y) MODES(kind##rcp, x) MODES(kind##sqrt, x)
+    MODES(kind##add, x, y) MODES(kind##sub, x, y) MODES(kind##mul, x, y) MODES(kind##div, x, y) MODES(kind##rcp, x) MODES(kind##sqrt, x) \
+    /* None may be fused with its neighbour. */ MODES(kind##add, x * y, z) EXACT(kind##mul_rn(x, y) + z)
 #define TO_FP8(from, value) \
     EXACT(__nv_cvt_##from(value, __NV_NOSAT, __NV_E4M3)) EXACT(__nv_cvt_##from(value, __NV_SATFINITE, __NV_E4M3)) \
     EXACT(__nv_cvt_##from(value, __NV_NOSAT, __NV_E5M2)) EXACT(__nv_cvt_##from(value, __NV_SATFINITE, __NV_E5M2))

@@ -58,6 +58,7 @@ pub struct Properties {
     pub total_memory: usize,
     pub multiprocessor_count: u32,
     pub warp_size: u32,
+    pub hardware_warp_size: u32,
     pub max_threads_per_block: u32,
     pub max_shared_memory_per_block: usize,
     pub pci_bus_id: Option<String>,

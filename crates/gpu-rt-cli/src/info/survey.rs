@@ -92,6 +92,7 @@ fn properties(device: &gpu_rt::Device) -> Properties {
         total_memory: own.total_memory,
         multiprocessor_count: own.multiprocessor_count,
         warp_size: own.warp_size,
+        hardware_warp_size: own.hardware_warp_size,
         max_threads_per_block: own.max_threads_per_block,
         max_shared_memory_per_block: own.max_shared_memory_per_block,
         pci_bus_id: device.pci_bus_id().ok(),

@@ -64,11 +64,14 @@ fn device(found: &Device) -> String {
     };
     let mut text = format!("{}, target {}", own.name, own.target);
     text.extend(own.pci_bus_id.iter().map(|id| format!(", at {id}")));
+    let mut warps = format!("warps of {}", own.warp_size);
+    if own.hardware_warp_size != own.warp_size {
+        warps += &format!(" in wavefronts of {}", own.hardware_warp_size);
+    }
     text += &format!(
-        "\n{}, {} multiprocessors, warps of {}, blocks of up to {} threads and {} of shared memory",
+        "\n{}, {} multiprocessors, {warps}, blocks of up to {} threads and {} of shared memory",
         size(own.total_memory as u64),
         own.multiprocessor_count,
-        own.warp_size,
         own.max_threads_per_block,
         size(own.max_shared_memory_per_block as u64),
     );

@@ -151,7 +151,7 @@ fn paths_need_not_be_utf_8_and_the_same_source_gives_the_same_bytes() {
 #[test]
 fn the_settings_of_cpu_devices_do_not_reach_the_file() {
     let machine = with_kernel();
-    machine.write("value.h", "#define VALUE warpSize");
+    machine.write("value.h", "#define VALUE GPU_RT_HARDWARE_WARP_SIZE");
     let settings = [("GPU_RT_CPU_WARP_SIZE", "64"), ("GPU_RT_CHECK", "1")];
     finish(
         machine

@@ -56,7 +56,7 @@ fn the_json_has_every_key_of_the_first_release() {
     ));
     let properties = json!({
         "name": "", "architecture": "", "target": "", "total_memory": 0, "multiprocessor_count": 0, "warp_size": 0,
-        "max_threads_per_block": 0, "max_shared_memory_per_block": 0, "pci_bus_id": null, "lacks": [""],
+        "hardware_warp_size": 0, "max_threads_per_block": 0, "max_shared_memory_per_block": 0, "pci_bus_id": null, "lacks": [""],
     });
     let kept = json!({
         "version": "",
@@ -76,7 +76,11 @@ fn the_json_has_every_key_of_the_first_release() {
         [&cpu["name"], &cpu["status"], &cpu["devices"][1]["address"]],
         ["cpu", "usable", "cpu:1"]
     );
-    assert_eq!(cpu["devices"][1]["properties"]["warp_size"], 64);
+    let second = &cpu["devices"][1]["properties"];
+    assert_eq!(
+        [&second["warp_size"], &second["hardware_warp_size"]],
+        [32, 64]
+    );
     let chosen = json!({"error": null, "address": "cpu:1", "reason": "setting"});
     assert_eq!(report["default_device"], chosen);
     assert_eq!(report["settings"].as_object().unwrap().len(), 4);

@@ -34,8 +34,10 @@ pub(super) trait Rtc: Send + Sync {
         Ok(())
     }
     fn target(&self) -> Target<'_>;
-    /// What must come before the dialect's own prelude.
-    fn preamble(&self) -> String;
+    /// The threads that the job's target runs in step.
+    fn hardware_warp_size(&self, job: &Job) -> u32;
+    /// Adds what this compiler needs to the dialect's headers and prelude.
+    fn adapt(&self, _headers: &mut Headers) {}
     fn kernels_in(&self, image: &[u8]) -> Result<Vec<String>>;
 
     /// # Safety
@@ -201,17 +203,18 @@ impl<R: Rtc> RtcCompiler<R> {
 
     fn build(&self, job: &Job) -> Result<Compiled> {
         self.0.check_target()?;
-        let headers = Headers::for_job(job, self.0.target());
+        let mut headers = Headers::for_job(job, self.0.target(), self.0.hardware_warp_size(job));
+        self.0.adapt(&mut headers);
         let mirrored = match self.0.target() {
             Target::Cuda(_) => mirror::without_marks(job)?,
             _ => None,
         };
         let job = mirrored.as_ref().map_or(job, |(job, _folder)| job);
-        let prelude = self.0.preamble() + &headers.prelude;
+        let prelude = &headers.prelude;
         let built = self.run(
             job,
             &headers,
-            job.unit(&prelude, ""),
+            job.unit(prelude, ""),
             &job.instantiations,
             false,
         )?;
@@ -223,7 +226,7 @@ impl<R: Rtc> RtcCompiler<R> {
             }
             let scopes: String = probes.iter().map(|probe| probe.scope("")).collect();
             let names: Vec<String> = probes.iter().map(Probe::signature).collect();
-            let prelude = [&prelude, probe::PRELUDE].concat();
+            let prelude = [prelude, probe::PRELUDE].concat();
             Ok(self
                 .run(job, &headers, job.unit(&prelude, &scopes), &names, true)?
                 .lowered)
@@ -236,6 +239,7 @@ impl<R: Rtc> RtcCompiler<R> {
             image: built.image,
             log: built.log,
             kernels,
+            warp_size: headers.warp_size,
         })
     }
 }

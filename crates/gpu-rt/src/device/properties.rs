@@ -16,8 +16,11 @@ pub struct DeviceProperties {
     pub total_memory: usize,
     /// The number of multiprocessors, compute units or cores.
     pub multiprocessor_count: u32,
-    /// The threads in a warp or wavefront.
+    /// The threads in a warp as CUDA source sees it, which is 32 on every device. A module that was
+    /// written for HIP may differ; see [`Module::warp_size`](crate::Module::warp_size).
     pub warp_size: u32,
+    /// The threads that the hardware runs in step: 64 on AMD's Instinct GPUs, and otherwise 32.
+    pub hardware_warp_size: u32,
     /// The most blocks along a grid's x, y and z.
     pub max_grid: [u32; 3],
     /// The most threads along a block's x, y and z.
@@ -48,6 +51,7 @@ impl DeviceProperties {
             total_memory,
             multiprocessor_count: get(Attribute::MultiprocessorCount)?,
             warp_size: get(Attribute::WarpSize)?,
+            hardware_warp_size: get(Attribute::HardwareWarpSize)?,
             max_grid: [
                 get(Attribute::MaxGridX)?,
                 get(Attribute::MaxGridY)?,

@@ -8,6 +8,7 @@ use crate::backend::BackendKind;
 use crate::device::Device;
 use crate::error::{Error, Result, during};
 use crate::source::{self, Job, cache, dialect};
+use crate::terms::WarpSize;
 use crate::trace;
 
 /// What the compiler's messages call source that is not a file.
@@ -59,6 +60,7 @@ pub struct CompileOptions {
     undefines: Vec<String>,
     options: Vec<(Option<BackendKind>, String)>,
     instantiations: Vec<String>,
+    warp_size: Option<WarpSize>,
 }
 
 impl CompileOptions {
@@ -118,7 +120,63 @@ impl CompileOptions {
         self
     }
 
+    /// Chooses what kernels take for a warp, where the hardware has wavefronts of 64.
+    ///
+    /// Without this, a source that includes a `hip/` header gets [`WarpSize::Hardware`], and any other
+    /// gets [`WarpSize::Cuda`]. [`Module::warp_size`] tells the result.
+    pub fn warp_size(mut self, size: WarpSize) -> Self {
+        self.warp_size = Some(size);
+        self
+    }
+
+    /// Keeps one backend's options, and turns each `-D` and `-U` among them into a define or an undefine.
+    ///
+    /// As options they would also apply to the dialect's prelude, and could rename anything in it.
+    /// CUDA needs no such prelude, so NVRTC keeps them.
+    fn for_backend(&self, backend: BackendKind) -> Self {
+        let mut own = Self {
+            defines: Vec::new(),
+            undefines: Vec::new(),
+            options: Vec::new(),
+            ..self.clone()
+        };
+        let applies =
+            |(only, _): &&(Option<BackendKind>, _)| only.is_none_or(|only| only == backend);
+        let mut options = self
+            .options
+            .iter()
+            .filter(applies)
+            .map(|(_, option)| option);
+        while let Some(option) = options.next() {
+            let mut operand = |rest: &str| match rest {
+                "" => options.next().cloned().unwrap_or_default(),
+                _ => rest.to_owned(),
+            };
+            own = match option.split_at_checked(2) {
+                _ if backend == BackendKind::Cuda => own.option(option),
+                Some(("-D", rest)) => {
+                    let define = operand(rest);
+                    let (name, value) = define.split_once('=').unwrap_or((&define, "1"));
+                    own.define(name, value)
+                }
+                Some(("-U", rest)) => own.undefine(operand(rest)),
+                // The next option is meant for one of the compiler's tools.
+                Some(("-X", _)) => options
+                    .next()
+                    .into_iter()
+                    .fold(own.option(option), Self::option),
+                _ => own.option(option),
+            };
+        }
+        own = (self.defines.iter()).fold(own, |own, (name, value)| own.define(name, value));
+        self.undefines.iter().fold(own, Self::undefine)
+    }
+
     pub(super) fn job(&self, backend: BackendKind, source: &Source<'_>) -> Result<Job> {
+        self.for_backend(backend).into_job(backend, source)
+    }
+
+    fn into_job(self, backend: BackendKind, source: &Source<'_>) -> Result<Job> {
         let no_value = String::new();
         let undefined = self.undefines.iter().map(|name| (name, &no_value));
         for (name, value) in self
@@ -159,10 +217,6 @@ impl CompileOptions {
             std::path::absolute(folder)
                 .map_err(|cause| Error::io(format!("find the folder {folder:?}"), cause))
         };
-        let options = self
-            .options
-            .iter()
-            .filter(|(only, _)| only.is_none_or(|only| only == backend));
         let without_mark = |text: &str| text.trim_start_matches('\u{feff}').to_owned();
         let is_settable = |name: &String| {
             backend != BackendKind::Cuda || !dialect::VERSION_MACROS.contains(&&name[..])
@@ -188,8 +242,9 @@ impl CompileOptions {
                 .filter(|name| is_settable(name))
                 .cloned()
                 .collect(),
-            options: options.map(|(_, option)| option.clone()).collect(),
-            instantiations: self.instantiations.clone(),
+            options: self.options.into_iter().map(|(_, option)| option).collect(),
+            instantiations: self.instantiations,
+            warp_size: self.warp_size,
             implicit_includes: &[],
         };
         check_no_nul(&job)?;

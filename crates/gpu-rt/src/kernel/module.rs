@@ -41,6 +41,7 @@ pub(super) struct ModuleState {
     by_name: HashMap<String, Vec<usize>>,
     log: String,
     was_cached: bool,
+    warp_size: u32,
     /// None for a prebuilt image.
     instances: Option<Instances>,
 }
@@ -110,6 +111,7 @@ impl Module {
         // SAFETY: the caller's promise is the one needed.
         let mut module = unsafe { ModuleState::load(device, &compiled.image)? };
         (module.log, module.was_cached) = (compiled.log, was_cached);
+        module.warp_size = compiled.warp_size;
         module.instances = Some(Instances::new(job, compiled.has_variables));
         Ok(module.with_compiled(compiled.kernels))
     }
@@ -121,9 +123,12 @@ impl Module {
         device: &Device,
         code: &[u8],
         kernels: Vec<KernelInfo>,
+        warp_size: Option<u32>,
     ) -> Result<Self> {
         // SAFETY: the caller's promise is the one needed.
-        Ok(unsafe { ModuleState::load(device, code)? }.with_compiled(kernels))
+        let mut module = unsafe { ModuleState::load(device, code)? };
+        module.warp_size = warp_size.unwrap_or(module.warp_size);
+        Ok(module.with_compiled(kernels))
     }
 
     /// Looks a kernel up, and checks it against the Rust signature `P`, a tuple of
@@ -178,6 +183,15 @@ impl Module {
             .kernels
             .iter()
             .map(|(info, _)| info.names[0].as_str())
+    }
+
+    /// The threads in a warp, as its kernels see it: their `warpSize`.
+    ///
+    /// It is 32 for CUDA source. It is the device's [`hardware_warp_size`](crate::DeviceProperties::hardware_warp_size)
+    /// for source that was written for HIP, and for a vendor's prebuilt image.
+    /// [`CompileOptions::warp_size`](crate::CompileOptions::warp_size) chooses either.
+    pub fn warp_size(&self) -> u32 {
+        self.0.warp_size
     }
 
     /// The compiler's warnings.
@@ -245,6 +259,7 @@ impl ModuleState {
             by_name: HashMap::new(),
             log: String::new(),
             was_cached: false,
+            warp_size: device.properties().hardware_warp_size,
             instances: None,
         })
     }

@@ -15,6 +15,7 @@ use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
 use crate::error::{Error, ErrorKind, Result};
+use crate::terms::WarpSize;
 pub(crate) use includes::{inputs_of, read_file};
 use signature::Signature;
 
@@ -36,6 +37,8 @@ pub(crate) struct Job {
     pub(crate) undefines: Vec<String>,
     pub(crate) options: Vec<String>,
     pub(crate) instantiations: Vec<String>,
+    /// None leaves it to the source.
+    pub(crate) warp_size: Option<WarpSize>,
     /// What to include before the source.
     pub(crate) implicit_includes: &'static [&'static str],
 }
@@ -48,6 +51,8 @@ impl Job {
             let _ = writeln!(unit, "#define {name} {value}");
         }
         unit += "#ifndef GPU_RT_CUDA\n#include <gpu_rt/core/versions.h>\n#endif\n";
+        // The prelude's `assert` did not see the defines.
+        unit += "#ifdef NDEBUG\n#include <gpu_rt/std/assert.h>\n#endif\n";
         for name in &self.undefines {
             let _ = writeln!(unit, "#undef {name}");
         }
@@ -83,6 +88,7 @@ pub(crate) struct Compiled {
     pub(crate) kernels: Vec<KernelInfo>,
     /// Whether it has variables on the device, which a second module would not share.
     pub(crate) has_variables: bool,
+    pub(crate) warp_size: u32,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -26,8 +26,9 @@ impl CpuOptions {
         self
     }
 
-    /// 32 as on NVIDIA's GPUs, which is the default, or 64 as on AMD's Instinct ones. With 64, a block
-    /// also has their 64 KiB of shared memory. The variable is `GPU_RT_CPU_WARP_SIZE`.
+    /// Sets its [`hardware_warp_size`](crate::DeviceProperties::hardware_warp_size): 32 as on NVIDIA's
+    /// GPUs, which is the default, or 64 as on AMD's Instinct ones. With 64, a block also has their
+    /// 64 KiB of shared memory. The variable is `GPU_RT_CPU_WARP_SIZE`.
     pub fn warp_size(mut self, threads: u32) -> Self {
         self.warp_size = Some(threads);
         self

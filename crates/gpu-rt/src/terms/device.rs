@@ -26,7 +26,7 @@ pub enum Attribute {
     MaxThreadsPerBlock,
     /// The most blocks that one multiprocessor holds at once.
     MaxBlocksPerMultiprocessor,
-    /// The threads in a warp or wavefront.
+    /// The threads in a warp as CUDA source sees it, which is 32 on every device.
     WarpSize,
     /// The bytes of shared memory that a block has without asking. All static ones must fit in them.
     SharedMemoryPerBlock,
@@ -70,6 +70,8 @@ pub enum Attribute {
     MaxTexture3DHeight,
     /// The deepest 3D array.
     MaxTexture3DDepth,
+    /// The threads that the hardware runs in step: 64 on AMD's Instinct GPUs, and otherwise 32.
+    HardwareWarpSize,
 }
 
 /// A setting that bounds what kernels may use, in bytes.

@@ -29,7 +29,8 @@ pub(super) struct Task<'a> {
     pub(super) entry: Entry,
     pub(super) geometry: &'a Geometry,
     pub(super) arguments: &'a [u8],
-    pub(super) warp_size: u32,
+    /// Here a warp is a whole wavefront. A module with narrower warps keeps each mask to one half.
+    pub(super) wavefront_size: u32,
     /// Waits for the other blocks.
     pub(super) meet_grid: &'a (dyn Fn() -> Result<(), &'static str> + Sync),
 }
@@ -84,8 +85,10 @@ impl Runner {
             self.requests.resize(threads as usize, Request::default());
         }
         self.warps.clear();
-        self.warps
-            .resize(threads.div_ceil(task.warp_size) as usize, Warp::default());
+        self.warps.resize(
+            threads.div_ceil(task.wavefront_size) as usize,
+            Warp::default(),
+        );
         if let Some(checker) = &mut checker {
             checker.begin_block();
         }
@@ -155,7 +158,9 @@ impl Running<'_> {
     fn run(&mut self) -> Result<(), Fault> {
         // Each warp goes as far as it can before the next starts, so that few stacks are in use.
         for warp in 0..self.runner.warps.len() {
-            let end = self.threads.min((warp as u32 + 1) * self.task.warp_size);
+            let end = self
+                .threads
+                .min((warp as u32 + 1) * self.task.wavefront_size);
             while self.block().started < end {
                 self.start()?;
                 if self.block().taken > 0 {
@@ -194,7 +199,7 @@ impl Running<'_> {
     }
 
     fn pass_barrier(&mut self) -> Result<(), Fault> {
-        let size = self.task.warp_size;
+        let size = self.task.wavefront_size;
         self.check(|checker, runner| {
             let warps = runner.warps.iter().zip((0..).step_by(size as usize));
             let threads = warps
@@ -218,7 +223,7 @@ impl Running<'_> {
     /// Runs the warp's operations until each of its lanes is at a barrier or has returned.
     #[inline]
     fn settle(&mut self, warp: usize) -> Result<(), Fault> {
-        let first = warp * self.task.warp_size as usize;
+        let first = warp * self.task.wavefront_size as usize;
         while self.runner.warps[warp].at_warp != 0 {
             let requests = &self.runner.requests[first..];
             let (group, absent) = self.runner.warps[warp].next_group(requests);
@@ -242,7 +247,7 @@ impl Running<'_> {
     #[inline]
     fn release(&mut self, warp: usize, lanes: u64) -> Result<(), Fault> {
         for lane in each_lane(lanes) {
-            let thread = warp as u32 * self.task.warp_size + lane;
+            let thread = warp as u32 * self.task.wavefront_size + lane;
             if let Some(fiber) = self.runner.fibers[thread as usize].take() {
                 self.block().thread = thread;
                 self.resume(fiber)?;
@@ -259,7 +264,7 @@ impl Running<'_> {
         };
         // SAFETY: it is on the stack of the fiber, which is suspended.
         let request = unsafe { *request };
-        let (thread, size) = (self.block().thread, self.task.warp_size);
+        let (thread, size) = (self.block().thread, self.task.wavefront_size);
         self.runner.fibers[thread as usize] = Some(fiber);
         self.runner.requests[thread as usize] = request;
         if request.reason == Reason::Trapped || self.block().taken > 0 {

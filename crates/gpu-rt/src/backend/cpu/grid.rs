@@ -40,7 +40,7 @@ impl Grid {
             entry: self.kernel.entry,
             geometry: &self.geometry,
             arguments,
-            warp_size: device.settings.warp_size,
+            wavefront_size: device.settings.wavefront_size,
             meet_grid: &|| {
                 if !self.geometry.mode.is_cooperative {
                     return Err("synchronised its grid, which needs Launch::cooperative");

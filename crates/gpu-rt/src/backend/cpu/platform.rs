@@ -24,6 +24,7 @@ pub(crate) struct Platform {
     pub(crate) system: String,
     pub(crate) instruction_set: String,
     pub(crate) abi: u32,
+    /// The hardware's.
     pub(crate) warp_size: u32,
 }
 
@@ -125,7 +126,7 @@ impl Platform {
                 format!("needs the instructions of {set}, which this processor lacks")
             }
             () if self.warp_size != warp_size => format!(
-                "has warps of {}, and the device has warps of {warp_size}",
+                "is for wavefronts of {}, and the device has wavefronts of {warp_size}",
                 self.warp_size
             ),
             () if is_checked => "is not checked, and a checked device needs the source".into(),

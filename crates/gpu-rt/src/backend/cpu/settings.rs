@@ -11,7 +11,7 @@ const MAX_LISTED_DEVICES: usize = 64;
 #[derive(Clone, Copy)]
 pub(super) struct Settings {
     pub(super) is_checked: bool,
-    pub(super) warp_size: u32,
+    pub(super) wavefront_size: u32,
     pub(super) memory: usize,
     pub(super) seed: Option<u64>,
 }
@@ -64,7 +64,7 @@ impl Settings {
         let seed = variable("GPU_RT_CPU_SEED", "a whole number", number)?;
         Ok(Self {
             is_checked: options.is_checked.or(is_checked).unwrap_or(false),
-            warp_size: options.warp_size.or(warp_size).unwrap_or(32),
+            wavefront_size: options.warp_size.or(warp_size).unwrap_or(32),
             memory: options
                 .memory_limit
                 .or(memory)
@@ -76,7 +76,7 @@ impl Settings {
 
     /// The most bytes of a block's static shared memory, and of all of it: as on `sm_90`, or on `gfx942`.
     pub(super) fn shared_limits(&self) -> (u32, u32) {
-        match self.warp_size {
+        match self.wavefront_size {
             32 => (48 << 10, 227 << 10),
             _ => (64 << 10, 64 << 10),
         }

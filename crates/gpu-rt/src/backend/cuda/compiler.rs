@@ -17,6 +17,7 @@ use crate::backend::target::NvidiaTarget;
 use crate::error::{Error, ErrorKind, Result};
 use crate::source::dialect::Target;
 use crate::source::{Compiled, Compiler, CompilerInfo, Job, file_identity};
+use crate::terms::CUDA_WARP_SIZE;
 
 /// The first release that can stop after checking the source, which makes the second pass cheap.
 const SYNTAX_ONLY_SINCE: Version = Version {
@@ -225,8 +226,8 @@ impl Rtc for CudaRtc {
         Target::Cuda(&self.toolkit)
     }
 
-    fn preamble(&self) -> String {
-        String::new()
+    fn hardware_warp_size(&self, _job: &Job) -> u32 {
+        CUDA_WARP_SIZE
     }
 
     fn kernels_in(&self, image: &[u8]) -> Result<Vec<String>> {

@@ -9,22 +9,43 @@ use std::sync::OnceLock;
 
 use hip_runtime_sys::hiprtc::{Hiprtc, hiprtcProgram, hiprtcResult};
 
-use super::replaced;
 use crate::backend::image::amd;
 use crate::backend::rtc::{Rtc, RtcCompiler};
 use crate::backend::status::{Status, c_string, check, output, text_in, unavailable};
 use crate::error::{Error, ErrorKind, Result};
-use crate::source::dialect::Target;
-use crate::source::{Compiler, CompilerInfo, file_identity};
+use crate::source::dialect::{Headers, Target};
+use crate::source::{Compiler, CompilerInfo, Job, file_identity};
 
-const OPTIONS: [&str; 4] = [
-    // The guard of the built-in half floats, and the switch of the masked warp functions. Ours follow CUDA's rules.
-    "-DHIP_INCLUDE_HIP_AMD_DETAIL_HIP_FP16_H",
-    "-DHIP_DISABLE_WARP_SYNC_BUILTINS",
+const OPTIONS: [&str; 5] = [
+    // Kernels shuffle variables that only one lane has set. Clang would take that for unreachable code.
+    "-Xclang",
+    "-no-enable-noundef-analysis",
+    // Fusing across statements would reach into the intrinsics that round in a stated way.
+    "-ffp-contract=on",
     // CUDA's compilers accept these.
     "-Wno-c++11-narrowing",
     "-Wno-register",
 ];
+
+/// The dialect replaces hipRTC's built-in header, whose names and meanings differ from CUDA's and change
+/// with each release. These options leave it out, and keep the two that come with it.
+const WITHOUT_BUILT_IN_HEADER: [&str; 3] =
+    ["--hiprtc-no-builtin-header", "-D__HIPCC_RTC__", "-nogpuinc"];
+/// ROCm 6.2 and earlier have no such option. An empty header of this name takes the built-in one's place.
+const BUILT_IN_HEADER: &str = "hiprtc_runtime.h";
+
+/// hipRTC adds options from these variables, and clang looks for headers and device libraries through them.
+const ENVIRONMENT: [&str; 8] = [
+    MORE_OPTIONS,
+    "HIPRTC_LINK_OPTIONS_APPEND",
+    "GPU_ENABLE_WGP_MODE",
+    "AMD_COMGR_DRIVER_OPTIONS_APPEND",
+    "CPATH",
+    "CPLUS_INCLUDE_PATH",
+    "ROCM_PATH",
+    "HIP_DEVICE_LIB_PATH",
+];
+const MORE_OPTIONS: &str = "HIPRTC_COMPILE_OPTIONS_APPEND";
 
 struct HipRtc {
     hiprtc: Hiprtc,
@@ -34,6 +55,10 @@ struct HipRtc {
 }
 
 impl HipRtc {
+    fn can_leave_header_out(&self) -> bool {
+        self.hiprtc.version().major >= 7
+    }
+
     /// ROCm 6 crashes if it does not know the first target of a job. Later ones reach only clang. ROCm 6's
     /// names each that it does not know, and ROCm 7's stops at the first.
     fn ask_about_target(&self) -> Result<bool> {
@@ -117,14 +142,20 @@ impl Rtc for HipRtc {
 
     fn identity(&self) -> String {
         let file = file_identity(self.hiprtc.path());
-        format!("{:?}", (self.title(), file, self.options(false)))
+        let environment = ENVIRONMENT.map(std::env::var_os);
+        format!(
+            "{:?}",
+            (self.title(), file, self.options(false), environment)
+        )
     }
 
     // hipRTC reads lowered names from the finished code, so there is no cheaper pass to ask for.
     fn options(&self, _names_only: bool) -> Vec<String> {
         let mut options = vec![format!("--offload-arch={}", self.architecture)];
         options.extend(OPTIONS.map(String::from));
-        options.extend(replaced::names().map(|name| format!("-D{name}=gpu_rt_native_{name}")));
+        if self.can_leave_header_out() {
+            options.extend(WITHOUT_BUILT_IN_HEADER.map(String::from));
+        }
         options
     }
 
@@ -147,10 +178,23 @@ impl Rtc for HipRtc {
         Target::Hip
     }
 
-    fn preamble(&self) -> String {
-        replaced::names()
-            .map(|name| format!("#undef {name}\n"))
-            .collect()
+    // GCN and Instinct GPUs have three characters after `gfx`. Later ones have four, and 64 lanes only if asked.
+    fn hardware_warp_size(&self, job: &Job) -> u32 {
+        let processor = self.architecture.split(':').next().unwrap_or_default();
+        let more = std::env::var(MORE_OPTIONS).unwrap_or_default();
+        let mut options = (more.split_whitespace()).chain(job.options.iter().map(String::as_str));
+        match processor.len() == "gfx90a".len()
+            || options.any(|option| option == "-mwavefrontsize64")
+        {
+            true => 64,
+            false => 32,
+        }
+    }
+
+    fn adapt(&self, headers: &mut Headers) {
+        if !self.can_leave_header_out() {
+            headers.files.push((BUILT_IN_HEADER.into(), "\n".into()));
+        }
     }
 
     fn kernels_in(&self, image: &[u8]) -> Result<Vec<String>> {

@@ -1,7 +1,6 @@
 //! AMD GPUs, through the HIP runtime.
 
 pub(super) mod compiler;
-mod replaced;
 
 use std::io::ErrorKind::PermissionDenied;
 use std::path::Path;

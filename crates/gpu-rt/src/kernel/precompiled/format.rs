@@ -25,6 +25,8 @@ pub(super) struct Entry {
     pub(super) target: String,
     pub(super) compiler: String,
     pub(super) platform: Option<Platform>,
+    /// What the kernels see. Without it, that is the hardware's.
+    pub(super) warp_size: Option<u32>,
     pub(super) kernels: Vec<KernelInfo>,
     pub(super) code: Vec<u8>,
 }
@@ -114,6 +116,7 @@ fn of_entry(entry: &Entry) -> Value {
         ("target", entry.target[..].into()),
         ("compiler", entry.compiler[..].into()),
         ("platform", platform),
+        ("warp_size", entry.warp_size.map_or(Value::Nil, Value::from)),
         ("kernels", kernels),
         ("code", entry.code[..].into()),
     ])
@@ -141,6 +144,7 @@ fn read_entry(entry: &Value) -> Option<Entry> {
         target,
         compiler: text(&entry["compiler"])?,
         platform,
+        warp_size: optional(&entry["warp_size"], number)?,
         kernels: list(&entry["kernels"], record::read_kernel)?,
         code: entry["code"].as_slice()?.to_vec(),
     })

@@ -44,7 +44,7 @@ unsafe fn load_entry(device: &Device, entry: &Entry) -> Result<Module> {
         return Err(image::invalid(format!("it is not {backend} code")));
     }
     // SAFETY: a GPU's image is whole and this backend's, and the caller vouches for the rest.
-    unsafe { Module::from_precompiled(device, &entry.code, entry.kernels.clone()) }
+    unsafe { Module::from_precompiled(device, &entry.code, entry.kernels.clone(), entry.warp_size) }
 }
 
 fn fit(device: &Device, entry: &Entry) -> Option<Fit> {
@@ -58,7 +58,7 @@ fn fit(device: &Device, entry: &Entry) -> Option<Fit> {
 
 fn obstacle(cpu: &Device, entry: &Entry) -> Option<String> {
     let is_checked = cpu.context().driver.is_checked(cpu.ordinal());
-    (entry.platform.as_ref()?).obstacle(cpu.properties().warp_size, is_checked)
+    (entry.platform.as_ref()?).obstacle(cpu.properties().hardware_warp_size, is_checked)
 }
 
 fn nothing_suits(device: &Device, entries: &[Entry]) -> Error {

@@ -128,6 +128,7 @@ impl Precompiled {
                 target: name.clone(),
                 compiler,
                 platform,
+                warp_size: Some(compiled.warp_size),
                 kernels: compiled.kernels,
                 code: compiled.image,
             });

@@ -14,7 +14,7 @@ use folder::Folder;
 pub use handle::{CompileCache, CompileCacheStats};
 
 /// Part of every key. Raise it when an entry's meaning changes without the crate's version.
-const FORMAT: u32 = 4;
+const FORMAT: u32 = 5;
 
 type Hash = [u8; 32];
 

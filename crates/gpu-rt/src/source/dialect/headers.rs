@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use sha2::{Digest, Sha256};
 
 use crate::source::{Job, includes};
+use crate::terms::{CUDA_WARP_SIZE, WarpSize};
 
 /// Names and texts of files in the `include` folder beside the caller.
 macro_rules! embed {
@@ -18,18 +19,23 @@ pub(crate) use embed;
 /// Each is included as `<gpu_rt/NAME>`, which no header of the user's shadows.
 #[rustfmt::skip]
 const FILES: &[(&str, &str)] = embed![
-    "amd/prelude.h", "amd/textures.h", "amd/warp.h",
-    "core/alignas.h", "core/base.h", "core/extremes.h", "core/formats.h", "core/integers.h", "core/keywords.h", "core/lanes.h",
-    "core/memory.h", "core/rounding.h", "core/vectors.h", "core/versions.h", "core/warp.h",
+    "amd/atomics.h", "amd/extensions.h", "amd/library.h", "amd/maths.h", "amd/prelude.h", "amd/textures.h", "amd/threads.h", "amd/warp.h",
+    "core/alignas.h", "core/base.h", "core/complex.h", "core/extremes.h", "core/formats.h", "core/integers.h", "core/keywords.h",
+    "core/lanes.h", "core/maths.h", "core/memory.h", "core/rounding.h", "core/texels.h", "core/vectors.h", "core/versions.h", "core/warp.h",
     "cuda/bf16.h", "cuda/collectives.h", "cuda/complex.h", "cuda/constants.h", "cuda/float16.h", "cuda/float16_maths.h",
     "cuda/fp16.h", "cuda/fp8.h", "cuda/groups.h", "cuda/mma.h", "cuda/prelude.h", "cuda/std.h",
-    "hip/bf16.h", "hip/fp8.h", "hip/operators.h", "hip/runtime.h",
+    "hip/bf16.h", "hip/complex.h", "hip/fp8.h", "hip/operators.h", "hip/runtime.h",
     "std/assert.h", "std/limits.h", "std/math.h", "std/numeric_limits.h", "std/stddef.h", "std/stdint.h", "std/stdlib.h",
     "std/type_traits.h", "std/utility.h",
 ];
 
 /// It keeps a user's warning options from finding fault with our files.
 const SYSTEM_HEADER: &str = "#pragma GCC system_header\n";
+
+/// A header that does not exist. Only the preprocessor can tell whether a source reaches a `hip/` header,
+/// and by then the warp size is fixed. So where that matters, each of those headers includes this one,
+/// which stops the compiler at once, and the source is compiled again with the hardware's size.
+pub(super) const WRITTEN_FOR_HIP: &str = "gpu_rt/this-source-is-written-for-hip";
 
 /// Who else may have a header. Theirs is then used, and ours is not.
 #[derive(Clone, Copy)]
@@ -109,6 +115,7 @@ const NAMES: &[(&[&str], &[&str], Maker)] = &[
     ),
     (&["hip/hip_fp16.h"], &["cuda_fp16.h"], Maker::Nobody),
     (&["hip/hip_bf16.h", "hip/hip_bfloat16.h"], &["gpu_rt/hip/bf16.h"], Maker::Nobody),
+    (&["hip/hip_complex.h"], &["gpu_rt/hip/complex.h"], Maker::Nobody),
     (&["hip/hip_fp8.h"], &["gpu_rt/hip/fp8.h"], Maker::Nobody),
     (&["hip/hip_cooperative_groups.h"], &["cooperative_groups.h"], Maker::Nobody),
 ];
@@ -128,10 +135,17 @@ pub(crate) struct Headers {
     pub(crate) files: Vec<(String, String)>,
     /// What must start the translation unit.
     pub(crate) prelude: String,
+    /// What the source sees.
+    pub(crate) warp_size: u32,
 }
 
 impl Headers {
-    pub(crate) fn for_job(job: &Job, target: Target<'_>) -> Self {
+    pub(crate) fn for_job(job: &Job, target: Target<'_>, hardware_warp_size: u32) -> Self {
+        let warp_size = match job.warp_size {
+            Some(WarpSize::Hardware) => hardware_warp_size,
+            Some(WarpSize::Cuda) | None => CUDA_WARP_SIZE,
+        };
+        let stops_at_hip = job.warp_size.is_none() && warp_size != hardware_warp_size;
         let (sdks, own): (Vec<_>, Vec<_>) =
             includes::folders(job).into_iter().partition(|f| is_sdk(f));
         let toolkit = match target {
@@ -169,21 +183,31 @@ impl Headers {
                 .for_each(|(name, text)| add(&format!("{folder}/{name}"), heading, text));
         }
         for &(names, included, maker) in NAMES {
-            let text: String = included
-                .iter()
-                .flat_map(|name| ["#include <", name, ">\n"])
-                .collect();
-            let wanted = names.iter().filter(|name| !is_elsewhere(name, maker));
-            wanted.for_each(|name| add(name, "", &text));
+            for name in names.iter().filter(|name| !is_elsewhere(name, maker)) {
+                let included = match stops_at_hip && name.starts_with("hip/") {
+                    true => &[WRITTEN_FOR_HIP],
+                    false => included,
+                };
+                let lines = included.iter().flat_map(|name| ["#include <", name, ">\n"]);
+                add(name, "", &lines.collect::<String>());
+            }
         }
 
-        let mut prelude =
-            format!("#define GPU_RT_{name} 1\n#include <gpu_rt/{folder}/prelude.h>\n");
+        let mut prelude = format!(
+            "#define GPU_RT_{name} 1\n\
+             #define GPU_RT_WARP_SIZE {warp_size}\n\
+             #define GPU_RT_HARDWARE_WARP_SIZE {hardware_warp_size}\n\
+             #include <gpu_rt/{folder}/prelude.h>\n"
+        );
         if toolkit_has(CCCL) && includes::find(job).may_include(&CCCL_USERS) {
             // It defines the C library's macros again, without asking.
             prelude += "#define GPU_RT_CCCL 1\n#pragma nv_diag_suppress 47\n";
         }
-        Self { files, prelude }
+        Self {
+            files,
+            prelude,
+            warp_size,
+        }
     }
 }
 

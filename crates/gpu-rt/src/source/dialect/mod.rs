@@ -6,6 +6,8 @@ mod notes;
 
 use super::{Compiled, Compiler, Job};
 use crate::error::{ErrorKind, Result};
+use crate::terms::WarpSize;
+use headers::WRITTEN_FOR_HIP;
 pub(crate) use headers::{Headers, Target, digest, embed, shadowing_files};
 pub(super) use notes::notes_on;
 
@@ -21,7 +23,8 @@ pub(crate) const VERSION_MACROS: [&str; 7] = [
 ];
 
 /// The first `NVCC_INCLUDES` are what nvcc gives a file unasked, and the rest are what hipRTC adds.
-/// A project may have a `math.h` of its own, but hardly a `cmath`.
+/// A project may have a `math.h` of its own, but hardly a `cmath`. None starts with `hip/`, which would
+/// mark the source as written for HIP.
 const IMPLICIT_INCLUDES: &[&str] = &[
     "gpu_rt/core/alignas.h",
     "cstddef",
@@ -34,9 +37,11 @@ const IMPLICIT_INCLUDES: &[&str] = &[
     "type_traits",
     "utility",
     "algorithm",
-    "hip/hip_runtime.h",
-    "hip/hip_fp16.h",
-    "hip/hip_cooperative_groups.h",
+    "gpu_rt/hip/runtime.h",
+    "gpu_rt/hip/complex.h",
+    "gpu_rt/hip/bf16.h",
+    "cuda_fp16.h",
+    "cooperative_groups.h",
 ];
 const NVCC_INCLUDES: usize = 11;
 
@@ -54,6 +59,18 @@ pub(crate) fn compile(compiler: &dyn Compiler, job: &Job) -> Result<Compiled> {
                 implicit_includes: &IMPLICIT_INCLUDES[..count],
                 ..job.clone()
             }) {
+                Err(error)
+                    if job.warp_size.is_none() && error.to_string().contains(WRITTEN_FOR_HIP) =>
+                {
+                    let warp_size = Some(WarpSize::Hardware);
+                    return compile(
+                        compiler,
+                        &Job {
+                            warp_size,
+                            ..job.clone()
+                        },
+                    );
+                }
                 Err(error) if error.kind() == ErrorKind::Compile => failures.push(error),
                 result => return result,
             }

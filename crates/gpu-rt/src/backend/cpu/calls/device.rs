@@ -14,7 +14,7 @@ use crate::backend::driver::{Binding, DeviceCalls, Identity};
 use crate::crew;
 use crate::error::Result;
 use crate::source::Compiler;
-use crate::terms::{Attribute, Feature, Limit};
+use crate::terms::{Attribute, CUDA_WARP_SIZE, Feature, Limit};
 
 thread_local! {
     pub(super) static CURRENT: Cell<usize> = const { Cell::new(0) };
@@ -50,7 +50,8 @@ impl DeviceCalls for Cpu {
             Attribute::MaxBlockZ => 64,
             Attribute::MultiprocessorCount => crew::cores() as u32,
             Attribute::MaxBlocksPerMultiprocessor => 1,
-            Attribute::WarpSize => settings.warp_size,
+            Attribute::WarpSize => CUDA_WARP_SIZE,
+            Attribute::HardwareWarpSize => settings.wavefront_size,
             Attribute::SharedMemoryPerBlock => static_shared_bytes,
             Attribute::MaxSharedMemoryPerBlock | Attribute::SharedMemoryPerMultiprocessor => {
                 all_shared_bytes

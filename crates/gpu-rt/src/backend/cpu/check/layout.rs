@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use object::{Object, ObjectSection, ObjectSegment, ObjectSymbol, SymbolKind};
 
-use crate::backend::cpu::compiler::{DYNAMIC_SHARED, is_shared_variable};
+use crate::backend::cpu::compiler::{DYNAMIC_SHARED, WARP_SIZE, is_shared_variable};
 use crate::source::probe;
 
 const ANCHOR: &str = "gpu_rt_this_block";
@@ -26,6 +26,8 @@ pub(in crate::backend::cpu) struct Layout {
     pub(super) image: Range<usize>,
     pub(super) writable: Vec<Range<usize>>,
     pub(super) variables: Vec<Named>,
+    /// As the module's kernels see it.
+    pub(super) warp_size: u32,
 }
 
 impl Layout {
@@ -48,6 +50,7 @@ impl Layout {
             writable: writable
                 .map(|section| loaded(span(section.address(), section.size())))
                 .collect(),
+            warp_size: offset_of(WARP_SIZE)? as u32,
             ..Self::default()
         };
         for symbol in file.symbols().filter(|symbol| symbol.size() > 0) {

@@ -19,6 +19,7 @@ pub(super) struct Checker<'a> {
     places: Places<'a>,
     races: Races,
     device: &'a CpuDevice,
+    warp_size: u32,
     /// By rank, whether the thread has met a `return;` since the last barrier.
     has_returned: Vec<bool>,
     /// A thread that has run off the kernel's end since then.
@@ -61,8 +62,9 @@ impl<'a> Checker<'a> {
         let threads = geometry.block.iter().product::<u32>() as usize;
         Self {
             places: Places::new(layout, reach, geometry.shared_bytes as usize),
-            races: Races::new(threads, device.settings.warp_size as usize),
+            races: Races::new(threads, device.settings.wavefront_size as usize),
             device,
+            warp_size: layout.warp_size,
             passed: Vec::new(),
             has_returned: vec![false; threads],
             ran_to_the_end: None,
@@ -174,7 +176,7 @@ impl<'a> Checker<'a> {
         Ok(())
     }
 
-    /// `group` and `absent` are lanes of the warp that starts at `first`. Their fibers are suspended.
+    /// `group` and `absent` are lanes of the wavefront that starts at `first`. Their fibers are suspended.
     pub(super) fn pass_warp(
         &mut self,
         first: u32,
@@ -185,23 +187,24 @@ impl<'a> Checker<'a> {
         let request = |thread: u32| &requests[thread as usize];
         let leader = first + group.trailing_zeros();
         let mask = request(leader).mask;
+        // Messages count lanes from the start of the warp, as the source does.
+        let warp_start = group.trailing_zeros() / self.warp_size * self.warp_size;
+        let written = mask >> warp_start;
         if let Some(lane) = each_lane(group & !mask).next() {
             let what = format!(
-                "gave a warp operation the mask {mask:#x}, which leaves out the caller's own lane, {lane}"
+                "gave a warp operation the mask {written:#x}, which leaves out the caller's own lane, {}",
+                lane % self.warp_size
             );
-            let fault = Fault::at(first + lane, what, place_of(request(first + lane)));
-            return Err(match lane {
-                32.. => fault.advising("a mask for a warp of 64 needs 64 bits"),
-                _ => fault,
-            });
+            return Err(Fault::at(
+                first + lane,
+                what,
+                place_of(request(first + lane)),
+            ));
         }
-        // AMD's wavefronts do not wait for the lanes of a mask, so there this is no mistake.
-        if let Some(lane) = each_lane(absent)
-            .next()
-            .filter(|_| self.device.settings.warp_size == 32)
-        {
+        // HIP's warps of 64 do not wait for the lanes of a mask, so there this is no mistake.
+        if let Some(lane) = each_lane(absent).next().filter(|_| self.warp_size == 32) {
             let what =
-                format!("has a warp operation that only part of its mask, {mask:#x}, reaches");
+                format!("has a warp operation that only part of its mask, {written:#x}, reaches");
             let fault = Fault::at(leader, what, place_of(request(leader)));
             return Err(fault.and(
                 first + lane,

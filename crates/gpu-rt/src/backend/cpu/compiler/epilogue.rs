@@ -10,9 +10,16 @@ use crate::source::probe::Probe;
 pub(in crate::backend::cpu) const ENTRY_PREFIX: &str = "gpu_rt_entry_";
 pub(in crate::backend::cpu) const VARIABLE_PREFIX: &str = "gpu_rt_variable_";
 pub(in crate::backend::cpu) const DYNAMIC_SHARED: &str = "gpu_rt_shared";
+/// A symbol whose value is the module's warp size.
+pub(in crate::backend::cpu) const WARP_SIZE: &str = "gpu_rt_warp_size";
 
-pub(super) fn write(probes: &[Probe], survey: &Survey, settings: &Settings) -> String {
-    let mut text = String::new();
+pub(super) fn write(
+    probes: &[Probe],
+    survey: &Survey,
+    settings: &Settings,
+    warp_size: u32,
+) -> String {
+    let mut text = format!(r#"asm(".globl {WARP_SIZE}\n.set {WARP_SIZE}, {warp_size}");"#) + "\n";
     for probe in probes {
         let kernel = &survey.kernels[probe.index];
         let symbol = &kernel.symbol;

@@ -21,7 +21,7 @@ use crate::backend::status::unavailable;
 use crate::error::{Error, ErrorKind, Result};
 use crate::source::dialect::{Headers, Target};
 use crate::source::{Compiled, Compiler, CompilerInfo, Job, probe};
-pub(super) use epilogue::{DYNAMIC_SHARED, ENTRY_PREFIX, VARIABLE_PREFIX};
+pub(super) use epilogue::{DYNAMIC_SHARED, ENTRY_PREFIX, VARIABLE_PREFIX, WARP_SIZE};
 pub(super) use survey::is_shared_variable;
 use survey::{INSTANCE_PREFIX, KERNEL_ALIGNMENT};
 
@@ -69,7 +69,7 @@ struct SystemCompiler {
 pub(in crate::backend) fn open_any() -> Result<Box<dyn Compiler>> {
     open(Settings {
         is_checked: false,
-        warp_size: super::platform::WARP_SIZE,
+        wavefront_size: super::platform::WARP_SIZE,
         memory: 0,
         seed: None,
     })
@@ -112,7 +112,7 @@ impl Compiler for SystemCompiler {
             .fold(Sha256::new(), Sha256::chain_update);
         let Settings {
             is_checked,
-            warp_size,
+            wavefront_size,
             ..
         } = self.settings;
         let compiler = (
@@ -123,7 +123,7 @@ impl Compiler for SystemCompiler {
         );
         format!(
             "{:?}",
-            (compiler, is_checked, warp_size, headers.finalize())
+            (compiler, is_checked, wavefront_size, headers.finalize())
         )
     }
 
@@ -159,14 +159,11 @@ impl Compiler for SystemCompiler {
             job,
             folder: private.path().join("d/".repeat(FOLDER_DEPTH)),
         };
-        let headers = Headers::for_job(job, Target::Cpu(HEADERS));
+        let headers = Headers::for_job(job, Target::Cpu(HEADERS), self.settings.wavefront_size);
         for (name, text) in &headers.files {
             build.write(&format!("include/{name}"), text)?;
         }
-        let prelude = format!(
-            "#define GPU_RT_WARP_SIZE {}\n{}",
-            self.settings.warp_size, headers.prelude
-        );
+        let (prelude, warp_size) = (headers.prelude, headers.warp_size);
 
         let mut instances = String::new();
         for (index, name) in job.instantiations.iter().enumerate() {
@@ -214,7 +211,10 @@ impl Compiler for SystemCompiler {
 
         let prelude = prelude + probe::PRELUDE;
         let image = probe::run(job, &probes, |probes| {
-            let unit = job.unit(&prelude, &epilogue::write(probes, &survey, &self.settings));
+            let unit = job.unit(
+                &prelude,
+                &epilogue::write(probes, &survey, &self.settings, warp_size),
+            );
             match self.settings.is_checked {
                 true => checked::link(&build, &unit),
                 false => Ok(build
@@ -232,6 +232,7 @@ impl Compiler for SystemCompiler {
             log,
             kernels,
             has_variables: survey.has_variables,
+            warp_size,
         })
     }
 }
@@ -239,6 +240,16 @@ impl Compiler for SystemCompiler {
 impl SystemCompiler {
     fn is_clang(&self) -> bool {
         self.version.contains("clang")
+    }
+
+    /// Kernels shuffle variables that only one lane has set. From 14 on, clang takes that for unreachable code.
+    fn options_for_unset_arguments(&self) -> &'static [&'static str] {
+        let version = self.version.split_once("clang version ").unzip().1;
+        match version.and_then(|version| version.split('.').next()?.parse().ok()) {
+            Some(14) => &["-Xclang", "-disable-noundef-analysis"],
+            Some(15_u32..) => &["-Xclang", "-no-enable-noundef-analysis"],
+            _ => &[],
+        }
     }
 
     fn unreadable(&self) -> Error {
@@ -276,6 +287,7 @@ impl Build<'_> {
         }
         command
             .args(OPTIONS)
+            .args(self.compiler.options_for_unset_arguments())
             .arg("-I")
             .arg(self.folder.join("gpu-rt-include"));
         // The cache cannot see headers that these would add.

@@ -22,14 +22,6 @@ GPU_RT_FN void *memcpy(void *to, const void *from, size_t bytes) { return __buil
 GPU_RT_FN void *memset(void *to, int byte, size_t bytes) { return __builtin_memset(to, byte, bytes); }
 #endif
 
-GPU_RT_FN int abs(int x) { return x < 0 ? 0u - x : x; }
-GPU_RT_FN long abs(long x) { return x < 0 ? 0ul - x : x; }
-GPU_RT_FN long long abs(long long x) { return x < 0 ? 0ull - x : x; }
-GPU_RT_FN long labs(long x) { return abs(x); }
-GPU_RT_FN long long llabs(long long x) { return abs(x); }
-GPU_RT_FN float abs(float x) { return __builtin_fabsf(x); }
-GPU_RT_FN double abs(double x) { return __builtin_fabs(x); }
-
 GPU_RT_FN long long clock64() {
 #ifdef __aarch64__
     long long ticks;

@@ -39,13 +39,13 @@ typedef long clock_t;
 #include <gpu_rt/core/keywords.h>
 #include <gpu_rt/core/vectors.h>
 #include <gpu_rt/core/extremes.h>
-#include <gpu_rt/core/lanes.h>
 #include <gpu_rt/cpu/block.h>
 #include <gpu_rt/cpu/threads.h>
 #include <gpu_rt/cpu/launch.h>
 #include <gpu_rt/cpu/library.h>
-#include <gpu_rt/cpu/maths.h>
+#include <gpu_rt/core/maths.h>
 #include <gpu_rt/cpu/atomics.h>
+#include <gpu_rt/core/lanes.h>
 #include <gpu_rt/cpu/warp.h>
 #include <gpu_rt/core/integers.h>
 #include <gpu_rt/core/rounding.h>

@@ -1,5 +1,7 @@
 // Textures and surfaces, sampled by NVIDIA's rules. A handle is the address of a gpu_rt_object.
 
+#include <gpu_rt/core/texels.h>
+
 typedef unsigned long long cudaTextureObject_t, cudaSurfaceObject_t;
 enum cudaSurfaceBoundaryMode { cudaBoundaryModeZero, cudaBoundaryModeClamp, cudaBoundaryModeTrap };
 
@@ -13,9 +15,6 @@ struct gpu_rt_object {
     float border[4], level_bias;
     bool is_signed, normalizes_reads, normalizes_coordinates, blends_texels, blends_levels, is_half;
 };
-
-// As in a GPU's registers, each channel is 32 bits, which the reader takes as a float or an integer.
-union gpu_rt_texel { float real[4]; int whole[4]; };
 
 inline const gpu_rt_object &gpu_rt_open(unsigned long long handle) { return *(const gpu_rt_object *)handle; }
 
@@ -97,17 +96,6 @@ inline gpu_rt_texel gpu_rt_sample_levels(const gpu_rt_object &t, float level, in
     gpu_rt_blend(sum, gpu_rt_sample(t, int(level), dimensions, at, layer), 1 - weight);
     if (weight > 0) gpu_rt_blend(sum, gpu_rt_sample(t, int(level) + 1, dimensions, at, layer), weight);
     return sum;
-}
-
-template <class _T, class = void> struct gpu_rt_channel { typedef _T type; };
-template <class _T> struct gpu_rt_channel<_T, decltype(void(sizeof(_T::x)))> { typedef decltype(_T::x) type; };
-
-template <class _T> inline _T gpu_rt_unpack(const gpu_rt_texel &texel) {
-    typedef typename gpu_rt_channel<_T>::type Channel;
-    _T value;
-    for (unsigned c = 0; c < sizeof(_T) / sizeof(Channel); c++)
-        ((Channel *)&value)[c] = Channel(0.5) != 0 ? Channel(texel.real[c]) : Channel(texel.whole[c]);
-    return value;
 }
 
 // Each function has a form that returns the value, and one that stores it.

@@ -3,7 +3,6 @@
 static __thread uint3 threadIdx __asm__("gpu_rt_thread_index"), blockIdx __asm__("gpu_rt_block_index");
 static __thread dim3 blockDim __asm__("gpu_rt_block_size") = {0, 0, 0}, gridDim __asm__("gpu_rt_grid_size") = {0, 0, 0};
 __thread gpu_rt_block *gpu_rt_this_block;
-static constexpr int warpSize = GPU_RT_WARP_SIZE;
 
 #ifdef GPU_RT_CHECKED
 #define GPU_RT_OBSERVE(...) gpu_rt_observe(__VA_ARGS__)
@@ -33,6 +32,7 @@ struct gpu_rt_trusted { gpu_rt_trusted() {} };
 #endif
 
 GPU_RT_UNWATCHED inline unsigned gpu_rt_thread() { return (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x; }
+inline int gpu_rt_wavefront_lane() { return gpu_rt_thread() % GPU_RT_HARDWARE_WARP_SIZE; }
 
 // survey.rs knows this name: a kernel that cannot reach it never waits.
 extern "C" GPU_RT_UNWATCHED inline const gpu_rt_block *gpu_rt_wait(gpu_rt_reason reason, unsigned line, gpu_rt_u64 mask, gpu_rt_u64 value) {

@@ -1,7 +1,5 @@
 // What core/warp.h needs. The lanes of a mask each post a value, and the reply says which of them did.
 
-inline int gpu_rt_lane() { return gpu_rt_thread() % GPU_RT_WARP_SIZE; }
-
 GPU_RT_FN const gpu_rt_block *gpu_rt_meet(gpu_rt_mask mask, gpu_rt_u64 value = 0) { return gpu_rt_wait(gpu_rt_at_warp, mask.line, mask.lanes, value); }
 
 // A lane that takes no part gives 0, which is what the GPUs do, though they do not promise it.
@@ -12,7 +10,7 @@ template <class _Word> GPU_RT_UNWATCHED inline _Word gpu_rt_exchange(gpu_rt_mask
 
 template <int = 0> GPU_RT_UNWATCHED inline gpu_rt_votes gpu_rt_vote(gpu_rt_mask mask, bool is_aye) {
     const gpu_rt_block *block = gpu_rt_meet(mask, is_aye);
-    return {gpu_rt_lanes(block->present & mask.lanes), gpu_rt_lanes(block->ayes & mask.lanes)};
+    return {gpu_rt_wavefront_lanes(block->present & mask.lanes), gpu_rt_wavefront_lanes(block->ayes & mask.lanes)};
 }
 
 template <class _Word, class _Visit> GPU_RT_UNWATCHED inline void gpu_rt_visit(gpu_rt_mask mask, _Word bits, _Visit visit) {
@@ -24,7 +22,7 @@ template <class _Word, class _Visit> GPU_RT_UNWATCHED inline void gpu_rt_visit(g
 }
 
 template <class _T, class _Combine> inline _T gpu_rt_reduce(gpu_rt_mask mask, _T value, _Combine combine) {
-    const int own = gpu_rt_lane();
+    const int own = gpu_rt_wavefront_lane();
     gpu_rt_visit(mask, value, [&](int lane, _T other) { value = lane == own ? value : combine(value, other); });
     return value;
 }

@@ -88,7 +88,7 @@ impl DeviceCalls for Cuda {
             Attribute::MaxThreadsPerMultiprocessor => C::cudaDevAttrMaxThreadsPerMultiProcessor,
             Attribute::MaxThreadsPerBlock => C::cudaDevAttrMaxThreadsPerBlock,
             Attribute::MaxBlocksPerMultiprocessor => C::cudaDevAttrMaxBlocksPerMultiprocessor,
-            Attribute::WarpSize => C::cudaDevAttrWarpSize,
+            Attribute::WarpSize | Attribute::HardwareWarpSize => C::cudaDevAttrWarpSize,
             Attribute::SharedMemoryPerBlock => C::cudaDevAttrMaxSharedMemoryPerBlock,
             Attribute::MaxSharedMemoryPerBlock => C::cudaDevAttrMaxSharedMemoryPerBlockOptin,
             Attribute::SharedMemoryPerMultiprocessor => {

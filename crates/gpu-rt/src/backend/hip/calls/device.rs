@@ -10,7 +10,7 @@ use crate::backend::hip::compiler;
 use crate::backend::status::{output, text_in};
 use crate::error::{Error, ErrorKind, Result};
 use crate::source::Compiler;
-use crate::terms::{Attribute, Feature, Limit};
+use crate::terms::{Attribute, CUDA_WARP_SIZE, Feature, Limit};
 
 pub(super) fn vendor_limit(limit: Limit) -> Result<hipLimit_t> {
     match limit {
@@ -87,9 +87,10 @@ impl DeviceCalls for Hip {
             // AMD's own figure counts blocks of 1,024 threads.
             Attribute::MaxBlocksPerMultiprocessor => {
                 let threads = self.query(ordinal, Attribute::MaxThreadsPerMultiprocessor)?;
-                return Ok(threads / self.query(ordinal, Attribute::WarpSize)?.max(1));
+                return Ok(threads / self.query(ordinal, Attribute::HardwareWarpSize)?.max(1));
             }
-            Attribute::WarpSize => H::hipDeviceAttributeWarpSize,
+            Attribute::WarpSize => return Ok(CUDA_WARP_SIZE),
+            Attribute::HardwareWarpSize => H::hipDeviceAttributeWarpSize,
             Attribute::SharedMemoryPerBlock => H::hipDeviceAttributeMaxSharedMemoryPerBlock,
             Attribute::MaxSharedMemoryPerBlock => H::hipDeviceAttributeMaxSharedMemoryPerBlock,
             Attribute::SharedMemoryPerMultiprocessor => {

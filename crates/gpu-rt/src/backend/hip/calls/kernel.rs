@@ -105,7 +105,7 @@ impl KernelCalls for Hip {
         shared_bytes: usize,
         most: u32,
     ) -> Result<u32> {
-        let warp = self.query(self.selected_device()?, Attribute::WarpSize)?;
+        let warp = self.query(self.selected_device()?, Attribute::HardwareWarpSize)?;
         let mut best = (0, most);
         for threads in (1..=most).filter(|&size| size == most || size.is_multiple_of(warp)) {
             let blocks = self.blocks_per_multiprocessor(function, threads, shared_bytes)?;

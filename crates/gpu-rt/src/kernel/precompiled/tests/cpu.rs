@@ -41,6 +41,7 @@ fn load(platform: Platform, code: Vec<u8>) -> Result<Module> {
         target: "cpu".into(),
         compiler: "c++".into(),
         platform: Some(platform),
+        warp_size: None,
         kernels: vec![KernelInfo {
             signature,
             ..KernelInfo::from_symbol("tally".into())
@@ -121,7 +122,7 @@ fn code_for_another_machine_or_release_is_refused() {
     );
     refused(
         |other| other.warp_size = 64,
-        "warps of 64, and the device has warps of 32",
+        "wavefronts of 64, and the device has wavefronts of 32",
     );
 }
 

@@ -69,6 +69,7 @@ fn every_field_reads_as_it_was_meant() {
         target: target.into(),
         compiler: compiler.into(),
         platform: None,
+        warp_size: None,
         kernels,
         code: code.into(),
     };

@@ -46,8 +46,8 @@ GPU_RT_FN int __hadd(int x, int y) { return int(((long long)x + y) >> 1); }
 GPU_RT_FN int __rhadd(int x, int y) { return int(((long long)x + y + 1) >> 1); }
 GPU_RT_FN unsigned __uhadd(unsigned x, unsigned y) { return unsigned((gpu_rt_u64(x) + y) >> 1); }
 GPU_RT_FN unsigned __urhadd(unsigned x, unsigned y) { return unsigned((gpu_rt_u64(x) + y + 1) >> 1); }
-GPU_RT_FN unsigned __sad(int x, int y, unsigned sum) { return sum + (x > y ? unsigned(x) - y : unsigned(y) - x); }
-GPU_RT_FN unsigned __usad(unsigned x, unsigned y, unsigned sum) { return sum + (x > y ? x - y : y - x); }
+GPU_RT_FN unsigned __sad(int x, int y, unsigned sum) { return sum + (unsigned(max(x, y)) - min(x, y)); }
+GPU_RT_FN unsigned __usad(unsigned x, unsigned y, unsigned sum) { return sum + (max(x, y) - min(x, y)); }
 
 template <class _Part> __device__ inline int gpu_rt_part(unsigned word, unsigned index) {
     return _Part(word >> 8 * sizeof(_Part) * index);
@@ -64,7 +64,14 @@ template <class _Part, class _Byte> __device__ inline unsigned gpu_rt_dot(unsign
     return sum;
 }
 
-#ifndef GPU_RT_HIP
+#ifdef GPU_RT_HIP
+#define GPU_RT_DP4A(T, Byte, function) \
+    extern "C" __device__ T function(gpu_rt_packed<Byte, 4>, gpu_rt_packed<Byte, 4>, T sum, bool saturates); \
+    GPU_RT_FN T __dp4a(T a, T b, T sum) { return function(gpu_rt_bits<gpu_rt_packed<Byte, 4>>(a), gpu_rt_bits<gpu_rt_packed<Byte, 4>>(b), sum, false); }
+GPU_RT_DP4A(int, char, __ockl_sdot4)
+GPU_RT_DP4A(unsigned, unsigned char, __ockl_udot4)
+#undef GPU_RT_DP4A
+#else
 GPU_RT_FN int __dp4a(int a, int b, int sum) { return gpu_rt_dot<signed char, signed char>(a, b, 0, sum); }
 GPU_RT_FN unsigned __dp4a(unsigned a, unsigned b, unsigned sum) { return gpu_rt_dot<unsigned char, unsigned char>(a, b, 0, sum); }
 #endif
@@ -79,12 +86,13 @@ GPU_RT_DOTS(unsigned, unsigned short, unsigned char, ushort2, uchar4)
 #undef GPU_RT_DOTS
 
 // `each` makes a part of the result from the parts x and y. With a `spread` of 0, they are summed.
+// LLVM 19 miscompiles a distance that picks between two differences.
 #define GPU_RT_PACKED_AS(name, Part, spread, each) \
     GPU_RT_FN unsigned name(unsigned a, unsigned b = 0) { \
         typedef Part P; \
         unsigned result = 0; \
         for (unsigned i = 0; i < 4 / sizeof(P); i++) { \
-            const int x = gpu_rt_part<P>(a, i), y = gpu_rt_part<P>(b, i), distance = x > y ? x - y : y - x; \
+            const int x = gpu_rt_part<P>(a, i), y = gpu_rt_part<P>(b, i), distance = max(x, y) - min(x, y); \
             result += ((void)distance, unsigned(each) & (1u << 8 * sizeof(P)) - 1) << 8 * sizeof(P) * i * spread; \
         } \
         return result; \

@@ -6,15 +6,18 @@
 #define __device_builtin__
 #define __maxnreg__(registers)
 #define __builtin_align__(bytes) __align__(bytes)
-#ifndef __managed__
 #define __managed__ __device__
-#endif
 #ifndef NULL
 #define NULL __null
 #endif
 
+static constexpr int warpSize = GPU_RT_WARP_SIZE;
+
 // The first of the arguments of `__launch_bounds__`. A macro would part them at a template's commas too.
 constexpr int gpu_rt_bound(int threads, int = 0, int = 0) { return threads; }
+
+// The threads among which an atomic is one.
+enum gpu_rt_scope { gpu_rt_block_scope, gpu_rt_device_scope, gpu_rt_system_scope };
 
 enum cudaRoundMode { cudaRoundNearest, cudaRoundZero, cudaRoundPosInf, cudaRoundMinInf };
 // Files declare their host functions with these.

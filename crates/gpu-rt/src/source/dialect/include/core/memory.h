@@ -1,14 +1,12 @@
 // Atomics over the backend's own, and loads and stores whose cache hints mean nothing here.
 
-#define GPU_RT_SCOPES(T, name, parameters, ...) \
-    GPU_RT_FN T name parameters { return __VA_ARGS__; } \
-    GPU_RT_FN T name##_block parameters { return __VA_ARGS__; } \
-    GPU_RT_FN T name##_system parameters { return __VA_ARGS__; }
-#define GPU_RT_ATOMIC_AS(T, Native, name) \
-    GPU_RT_SCOPES(T, name, (T *address, T value), (T)gpu_rt_native_##name((Native *)address, (Native)value))
-#define GPU_RT_ATOMIC(T, name) GPU_RT_SCOPES(T, name, (T *address, T value), gpu_rt_native_##name(address, value))
-#define GPU_RT_CAS(T, Native) \
-    GPU_RT_SCOPES(T, atomicCAS, (T *address, T expected, T value), (T)gpu_rt_native_atomicCAS((Native *)address, (Native)expected, (Native)value))
+#define GPU_RT_SCOPES(T, name, parameters, arguments) \
+    GPU_RT_FN T name parameters { return (T)gpu_rt_native_##name<gpu_rt_device_scope> arguments; } \
+    GPU_RT_FN T name##_block parameters { return (T)gpu_rt_native_##name<gpu_rt_block_scope> arguments; } \
+    GPU_RT_FN T name##_system parameters { return (T)gpu_rt_native_##name<gpu_rt_system_scope> arguments; }
+#define GPU_RT_ATOMIC_AS(T, Native, name) GPU_RT_SCOPES(T, name, (T *address, T value), ((Native *)address, (Native)value))
+#define GPU_RT_ATOMIC(T, name) GPU_RT_ATOMIC_AS(T, T, name)
+#define GPU_RT_CAS(T, Native) GPU_RT_SCOPES(T, atomicCAS, (T *address, T expected, T value), ((Native *)address, (Native)expected, (Native)value))
 #define GPU_RT_INTEGER_ATOMICS(T, Bits) \
     GPU_RT_ATOMIC_AS(T, Bits, atomicAdd) GPU_RT_ATOMIC_AS(T, Bits, atomicSub) GPU_RT_ATOMIC_AS(T, Bits, atomicExch) \
     GPU_RT_ATOMIC_AS(T, Bits, atomicAnd) GPU_RT_ATOMIC_AS(T, Bits, atomicOr) GPU_RT_ATOMIC_AS(T, Bits, atomicXor) \

@@ -1,7 +1,5 @@
 // Arithmetic and conversions with a stated rounding mode, and the bits of floats.
 
-#include <gpu_rt/core/formats.h>
-
 GPU_RT_FN int __float_as_int(float x) { return gpu_rt_bits<int>(x); }
 GPU_RT_FN unsigned __float_as_uint(float x) { return gpu_rt_bits<unsigned>(x); }
 GPU_RT_FN float __int_as_float(int x) { return gpu_rt_bits<float>(x); }
@@ -55,17 +53,11 @@ GPU_RT_FN double gpu_rt_sqrt(double a, cudaRoundMode mode) {
 GPU_RT_FN double gpu_rt_multiply(double a, double b, cudaRoundMode mode) { return gpu_rt_fma(a, b, mode == cudaRoundMinInf ? 0.0 : -0.0, mode); }
 GPU_RT_FN float gpu_rt_to_float(double x, cudaRoundMode mode) { return mode == cudaRoundNearest ? float(x) : gpu_rt_bits<float>(gpu_rt_narrow<8, 23>(x, mode)); }
 
-// These are never fused with their neighbours. On the CPU, nothing is.
-#ifdef GPU_RT_HIP
-#define GPU_RT_UNFUSED _Pragma("clang fp contract(off)")
-#else
-#define GPU_RT_UNFUSED
-#endif
-
-// Two roundings in one direction give what one would, so floats go through doubles.
+// Two roundings in one direction give what one would, so floats go through doubles. Each is a statement of its
+// own, and no compiler here fuses across those.
 #define GPU_RT_ARITHMETIC(suffix, mode, float_name, double_name, parameters, nearest, directed) \
-    GPU_RT_FN float float_name##suffix parameters(float) { GPU_RT_UNFUSED return mode == cudaRoundNearest ? nearest : gpu_rt_to_float(directed(mode), mode); } \
-    GPU_RT_FN double double_name##suffix parameters(double) { GPU_RT_UNFUSED return mode == cudaRoundNearest ? nearest : directed(mode); }
+    GPU_RT_FN float float_name##suffix parameters(float) { return mode == cudaRoundNearest ? nearest : gpu_rt_to_float(directed(mode), mode); } \
+    GPU_RT_FN double double_name##suffix parameters(double) { return mode == cudaRoundNearest ? nearest : directed(mode); }
 #define GPU_RT_ONE(T) (T a)
 #define GPU_RT_TWO(T) (T a, T b)
 #define GPU_RT_THREE(T) (T a, T b, T c)
@@ -112,4 +104,3 @@ GPU_RT_EACH_MODE(GPU_RT_TO_FLOAT, __double2float)
 #undef GPU_RT_TWO
 #undef GPU_RT_ONE
 #undef GPU_RT_ARITHMETIC
-#undef GPU_RT_UNFUSED

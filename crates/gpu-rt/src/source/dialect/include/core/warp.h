@@ -1,10 +1,10 @@
-// Shuffles, votes and reductions, over the backend's gpu_rt_exchange, gpu_rt_vote, gpu_rt_visit and gpu_rt_meet.
+// Shuffles, votes and reductions, over the backend's gpu_rt_exchange, gpu_rt_vote, gpu_rt_visit, gpu_rt_reduce and gpu_rt_meet.
 
 template <class _T> __device__ inline _T gpu_rt_shuffle(gpu_rt_mask mask, _T value, int source) {
     static_assert(sizeof(_T) <= 8, "a shuffle moves at most 8 bytes");
     typename gpu_rt_word<(sizeof(_T) > 4)>::type bits = 0;
     __builtin_memcpy(&bits, (const void *)&value, sizeof(_T));
-    bits = gpu_rt_exchange(mask, bits, source);
+    bits = gpu_rt_exchange(mask, bits, gpu_rt_warp_start() + (source & (GPU_RT_WARP_SIZE - 1)));
     __builtin_memcpy((void *)&value, &bits, sizeof(_T));
     return value;
 }
@@ -28,27 +28,27 @@ template <class _T> __device__ inline _T __shfl_xor_sync(gpu_rt_mask mask, _T va
     return gpu_rt_shuffle(mask, value, source < (lane & -width) + width ? source : lane);
 }
 
-GPU_RT_FN void __syncwarp(gpu_rt_mask mask = ~0u) { gpu_rt_meet(mask); }
-GPU_RT_FN gpu_rt_lanes __ballot_sync(gpu_rt_mask mask, int predicate) { return gpu_rt_vote(mask, predicate != 0).ayes; }
+GPU_RT_FN void __syncwarp(gpu_rt_mask mask = ~gpu_rt_lanes(0)) { gpu_rt_meet(mask); }
+GPU_RT_FN gpu_rt_lanes __ballot_sync(gpu_rt_mask mask, int predicate) { return gpu_rt_in_own_warp(gpu_rt_vote(mask, predicate != 0).ayes); }
 GPU_RT_FN int __any_sync(gpu_rt_mask mask, int predicate) { return __ballot_sync(mask, predicate) != 0; }
 GPU_RT_FN int __all_sync(gpu_rt_mask mask, int predicate) { return !__any_sync(mask, !predicate); }
 GPU_RT_FN int __uni_sync(gpu_rt_mask mask, int predicate) {
     const gpu_rt_votes votes = gpu_rt_vote(mask, predicate != 0);
     return votes.ayes == 0 || votes.ayes == votes.present;
 }
-GPU_RT_FN gpu_rt_lanes __activemask(gpu_rt_mask here = gpu_rt_converged()) { return gpu_rt_vote(here, true).present; }
+GPU_RT_FN gpu_rt_lanes __activemask(gpu_rt_mask here = gpu_rt_converged()) { return __ballot_sync(here, true); }
 
 template <class _T> __device__ inline gpu_rt_lanes __match_any_sync(gpu_rt_mask mask, _T value) {
     typename gpu_rt_word<(sizeof(_T) > 4)>::type own = 0;
     __builtin_memcpy(&own, &value, sizeof(_T));
-    gpu_rt_lanes same = 0;
-    gpu_rt_visit(mask, own, [&](int lane, decltype(own) other) { same |= gpu_rt_lanes(other == own) << lane; });
-    return same;
+    gpu_rt_wavefront_lanes same = 0;
+    gpu_rt_visit(mask, own, [&](int lane, decltype(own) other) { same |= gpu_rt_wavefront_lanes(other == own) << lane; });
+    return gpu_rt_in_own_warp(same);
 }
 
 template <class _T> __device__ inline gpu_rt_lanes __match_all_sync(gpu_rt_mask mask, _T value, int *are_all_same) {
     const gpu_rt_lanes same = __match_any_sync(mask, value);
-    *are_all_same = same == gpu_rt_vote(mask, true).present;
+    *are_all_same = same == __ballot_sync(mask, true);
     return *are_all_same ? same : 0;
 }
 

@@ -6,6 +6,4 @@
 // C++17 dropped it, and older kernels have it.
 #define register
 
-#define GPU_RT_WARP_SIZE 32
-
 #include <gpu_rt/core/base.h>

@@ -8,8 +8,7 @@ typedef __nv_bfloat162 __hip_bfloat162;
 typedef __nv_bfloat16_raw __hip_bfloat16_raw;
 typedef __nv_bfloat162_raw __hip_bfloat162_raw;
 
-// HIP's older type, which hipRTC has built in.
-#ifndef GPU_RT_HIP
+// HIP's older type.
 struct hip_bfloat16 {
     unsigned short data;
 
@@ -23,4 +22,3 @@ struct hip_bfloat16 {
     GPU_RT_FN hip_bfloat16 &operator sign##=(hip_bfloat16 &a, hip_bfloat16 b) { return a = a sign b; }
 GPU_RT_OPERATOR(+) GPU_RT_OPERATOR(-) GPU_RT_OPERATOR(*) GPU_RT_OPERATOR(/)
 #undef GPU_RT_OPERATOR
-#endif

@@ -17,32 +17,33 @@
 #define hipGridDim_y gridDim.y
 #define hipGridDim_z gridDim.z
 #define HIP_KERNEL_NAME(...) __VA_ARGS__
+#define HIP_DYNAMIC_SHARED(T, name) extern __shared__ T name[];
 
 typedef cudaStream_t hipStream_t;
 typedef cudaError_t hipError_t;
+typedef cudaTextureObject_t hipTextureObject_t;
+typedef cudaSurfaceObject_t hipSurfaceObject_t;
 typedef unsigned char uchar;
 typedef unsigned short ushort;
 typedef unsigned uint;
 typedef unsigned long ulong;
 
 #ifdef GPU_RT_HIP
-// AMD's own take numbers alone.
-#define GPU_RT_SHUFFLE(name) \
-    template <class _T, class = typename gpu_rt_if<__is_class(_T)>::type> \
-    __device__ inline _T name(_T value, int lane, int width = GPU_RT_WARP_SIZE) { return name##_sync(~0u, value, lane, width); }
+#define HIP_VERSION (HIP_VERSION_MAJOR * 10000000 + HIP_VERSION_MINOR * 100000 + HIP_VERSION_PATCH)
+#include <gpu_rt/amd/extensions.h>
 #else
 #define __HIPCC__ 1
 #define __HIP_DEVICE_COMPILE__ 1
 #define __HIP_PLATFORM_NVIDIA__ 1
-#define HIP_DYNAMIC_SHARED(T, name) extern __shared__ T name[];
+#endif
 
-typedef cudaTextureObject_t hipTextureObject_t;
-typedef cudaSurfaceObject_t hipSurfaceObject_t;
+#ifndef GPU_RT_CPU
+GPU_RT_FN void abort() { __trap(); }
+#endif
 
 // These act on whichever lanes reach them together.
 #ifdef GPU_RT_CUDA
 #define GPU_RT_HERE unsigned here = __activemask()
-GPU_RT_FN void abort() { __trap(); }
 #else
 #define GPU_RT_HERE gpu_rt_mask here = gpu_rt_converged()
 #endif
@@ -50,6 +51,7 @@ GPU_RT_FN void abort() { __trap(); }
     template <class _T> __device__ inline _T name(_T value, int lane, int width = GPU_RT_WARP_SIZE, GPU_RT_HERE) { \
         return name##_sync(here, value, lane, width); \
     }
+GPU_RT_SHUFFLE(__shfl) GPU_RT_SHUFFLE(__shfl_up) GPU_RT_SHUFFLE(__shfl_down) GPU_RT_SHUFFLE(__shfl_xor)
 // NVRTC declares the three that follow, and refuses them for today's GPUs.
 #define __ballot gpu_rt_ballot
 #define __any gpu_rt_any
@@ -58,11 +60,9 @@ GPU_RT_FN gpu_rt_u64 __ballot(int predicate, GPU_RT_HERE) { return __ballot_sync
 GPU_RT_FN int __any(int predicate, GPU_RT_HERE) { return __any_sync(here, predicate); }
 GPU_RT_FN int __all(int predicate, GPU_RT_HERE) { return __all_sync(here, predicate); }
 GPU_RT_FN unsigned __lane_id() { return ((threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x) % GPU_RT_WARP_SIZE; }
-GPU_RT_FN gpu_rt_u64 __lanemask_lt() { return (1ull << __lane_id()) - 1; }
-GPU_RT_FN float unsafeAtomicAdd(float *address, float value) { return atomicAdd(address, value); }
-GPU_RT_FN double unsafeAtomicAdd(double *address, double value) { return atomicAdd(address, value); }
-#endif
-GPU_RT_SHUFFLE(__shfl) GPU_RT_SHUFFLE(__shfl_up) GPU_RT_SHUFFLE(__shfl_down) GPU_RT_SHUFFLE(__shfl_xor)
+GPU_RT_FN gpu_rt_u64 __lanemask_eq() { return 1ull << __lane_id(); }
+GPU_RT_FN gpu_rt_u64 __lanemask_lt(GPU_RT_HERE) { return __ballot(1, here) & (__lanemask_eq() - 1); }
+GPU_RT_FN gpu_rt_u64 __lanemask_gt(GPU_RT_HERE) { return __ballot(1, here) & ~1ull << __lane_id(); }
 #undef GPU_RT_SHUFFLE
 #undef GPU_RT_HERE
 
@@ -82,8 +82,12 @@ GPU_RT_FN unsigned long atomicCAS(unsigned long *address, unsigned long expected
         while (seen != old); \
         return gpu_rt_bits<T>(old); \
     }
+#define GPU_RT_EITHER_SAFETY(T, name) \
+    GPU_RT_FN T safeAtomic##name(T *address, T value) { return atomic##name(address, value); } \
+    GPU_RT_FN T unsafeAtomic##name(T *address, T value) { return atomic##name(address, value); }
 #define GPU_RT_FLOAT_ATOMICS(T, Bits) \
     GPU_RT_FLOAT_EXTREME(T, Bits, atomicMin, fmin) GPU_RT_FLOAT_EXTREME(T, Bits, atomicMax, fmax) \
+    GPU_RT_EITHER_SAFETY(T, Add) GPU_RT_EITHER_SAFETY(T, Min) GPU_RT_EITHER_SAFETY(T, Max) \
     GPU_RT_FN T atomicSub(T *address, T value) { return atomicAdd(address, -value); } \
     GPU_RT_FN T atomicCAS(T *address, T expected, T value) { \
         return gpu_rt_bits<T>(atomicCAS((Bits *)address, gpu_rt_bits<Bits>(expected), gpu_rt_bits<Bits>(value))); \
@@ -93,5 +97,7 @@ GPU_RT_FLOAT_ATOMICS(double, gpu_rt_u64)
 GPU_RT_FN double atomicExch(double *address, double value) {
     return gpu_rt_bits<double>(atomicExch((gpu_rt_u64 *)address, gpu_rt_bits<gpu_rt_u64>(value)));
 }
+GPU_RT_FN void atomicAddNoRet(float *address, float value) { atomicAdd(address, value); }
 #undef GPU_RT_FLOAT_ATOMICS
+#undef GPU_RT_EITHER_SAFETY
 #undef GPU_RT_FLOAT_EXTREME

@@ -5,7 +5,9 @@
 #elif defined(GPU_RT_CUDA)
 #define GPU_RT_ASSERT_FAILED(text) __assertfail(text, __FILE__, __LINE__, __func__, 1)
 #else
-#define GPU_RT_ASSERT_FAILED(text) __assert_fail(text, __FILE__, __LINE__, __func__)
+#define GPU_RT_QUOTE_EXPANDED(line) #line
+#define GPU_RT_QUOTE(line) GPU_RT_QUOTE_EXPANDED(line)
+#define GPU_RT_ASSERT_FAILED(text) gpu_rt_assert_fail(text, __FILE__, GPU_RT_QUOTE(__LINE__))
 #endif
 
 #undef assert

@@ -1,0 +1,121 @@
+// The functions of <math.h>, and CUDA's others. The backend's maths.h has those that it must work out itself.
+
+// A name takes doubles, its `f` form takes floats, and a float picks the second by either name.
+#define GPU_RT_IF_FLOAT template <class _T, class = typename gpu_rt_if<gpu_rt_same<_T, float>::value>::type> __device__ inline
+#define GPU_RT_FORMS(name, parameters, arguments, of_doubles, of_floats) \
+    GPU_RT_FN auto name parameters(double) { return of_doubles; } \
+    GPU_RT_FN auto name##f parameters(float) { return of_floats; } \
+    GPU_RT_IF_FLOAT auto name parameters(_T) { return name##f arguments; }
+#define GPU_RT_DERIVED(name, parameters, arguments, ...) GPU_RT_FORMS(name, parameters, arguments, double(__VA_ARGS__), float(__VA_ARGS__))
+#define GPU_RT_ONE(T) (T x)
+#define GPU_RT_TWO(T) (T x, T y)
+#define GPU_RT_THREE(T) (T x, T y, T z)
+#define GPU_RT_FOUR(T) (T x, T y, T z, T w)
+#define GPU_RT_SCALE(T) (T x, int y)
+#define GPU_RT_LONG_SCALE(T) (T x, long y)
+#define GPU_RT_POWER(T) (T x, int *y)
+#define GPU_RT_WHOLE(T) (T x, T *y)
+#define GPU_RT_QUOTIENT(T) (T x, T y, int *z)
+#define GPU_RT_ORDER(T) (int x, T y)
+#define GPU_RT_LIST(T) (int x, const T *y)
+
+#ifdef GPU_RT_HIP
+#define GPU_RT_OCML(function, parameters) \
+    extern "C" __device__ double __ocml_##function##_f64 parameters(double); \
+    extern "C" __device__ float __ocml_##function##_f32 parameters(float);
+#define GPU_RT_FROM_OCML(name, function, parameters, arguments) \
+    GPU_RT_OCML(function, parameters) GPU_RT_FORMS(name, parameters, arguments, __ocml_##function##_f64 arguments, __ocml_##function##_f32 arguments)
+#define GPU_RT_FROM_LIBRARY(name, ...) GPU_RT_FROM_OCML(name, name, __VA_ARGS__)
+#define GPU_RT_REPLACEMENT(Result) GPU_RT_FN Result
+#else
+#define GPU_RT_FROM_LIBRARY(name, parameters, arguments) \
+    GPU_RT_FORMS(name, parameters, arguments, __builtin_##name arguments, __builtin_##name##f arguments)
+// It takes the place of the C library's, even once that is included.
+#define GPU_RT_REPLACEMENT(Result) extern "C" inline Result
+#endif
+
+#define GPU_RT_UNARY(name) GPU_RT_FROM_LIBRARY(name, GPU_RT_ONE, (x))
+#define GPU_RT_BINARY(name) GPU_RT_FROM_LIBRARY(name, GPU_RT_TWO, (x, y))
+GPU_RT_UNARY(acos) GPU_RT_UNARY(acosh) GPU_RT_UNARY(asin) GPU_RT_UNARY(asinh) GPU_RT_UNARY(atan) GPU_RT_UNARY(atanh)
+GPU_RT_UNARY(cbrt) GPU_RT_UNARY(ceil) GPU_RT_UNARY(cos) GPU_RT_UNARY(cosh) GPU_RT_UNARY(erf) GPU_RT_UNARY(erfc)
+GPU_RT_UNARY(exp) GPU_RT_UNARY(exp2) GPU_RT_UNARY(expm1) GPU_RT_UNARY(fabs) GPU_RT_UNARY(floor) GPU_RT_UNARY(lgamma)
+GPU_RT_UNARY(log) GPU_RT_UNARY(log10) GPU_RT_UNARY(log1p) GPU_RT_UNARY(log2) GPU_RT_UNARY(logb) GPU_RT_UNARY(nearbyint)
+GPU_RT_UNARY(rint) GPU_RT_UNARY(round) GPU_RT_UNARY(sin) GPU_RT_UNARY(sinh) GPU_RT_UNARY(sqrt) GPU_RT_UNARY(tan)
+GPU_RT_UNARY(tanh) GPU_RT_UNARY(tgamma) GPU_RT_UNARY(trunc)
+GPU_RT_BINARY(atan2) GPU_RT_BINARY(copysign) GPU_RT_BINARY(fdim) GPU_RT_BINARY(fmod) GPU_RT_BINARY(hypot)
+GPU_RT_BINARY(nextafter) GPU_RT_BINARY(pow) GPU_RT_BINARY(remainder)
+GPU_RT_FROM_LIBRARY(fma, GPU_RT_THREE, (x, y, z))
+GPU_RT_FROM_LIBRARY(ldexp, GPU_RT_SCALE, (x, y))
+GPU_RT_FROM_LIBRARY(scalbn, GPU_RT_SCALE, (x, y))
+GPU_RT_FORMS(fdivide, GPU_RT_TWO, (x, y), x / y, x / y)
+GPU_RT_FN float __fdividef(float x, float y) { return x / y; }
+
+// It rounds with the functions above.
+#include <gpu_rt/core/formats.h>
+
+// The libraries' own differ from CUDA's on zeros, NaNs and numbers out of range.
+#define GPU_RT_REPLACED(Double, Float, name, parameters, arguments, ...) \
+    GPU_RT_REPLACEMENT(Double) name parameters(double) noexcept { return __VA_ARGS__; } \
+    GPU_RT_REPLACEMENT(Float) name##f parameters(float) noexcept { return __VA_ARGS__; } \
+    GPU_RT_IF_FLOAT Float name parameters(_T) { return name##f arguments; }
+#define GPU_RT_TO_INTEGER(T, name, whole) GPU_RT_REPLACED(T, T, name, GPU_RT_ONE, (x), gpu_rt_to_integer<T>(whole(x), cudaRoundZero))
+GPU_RT_TO_INTEGER(long, lrint, rint)
+GPU_RT_TO_INTEGER(long, lround, round)
+GPU_RT_TO_INTEGER(long long, llrint, rint)
+GPU_RT_TO_INTEGER(long long, llround, round)
+GPU_RT_REPLACED(double, float, fmin, GPU_RT_TWO, (x, y), gpu_rt_min(x, y))
+GPU_RT_REPLACED(double, float, fmax, GPU_RT_TWO, (x, y), gpu_rt_max(x, y))
+
+GPU_RT_FN int abs(int x) { return x < 0 ? 0u - x : x; }
+GPU_RT_FN long abs(long x) { return x < 0 ? 0ul - x : x; }
+GPU_RT_FN long long abs(long long x) { return x < 0 ? 0ull - x : x; }
+GPU_RT_FN long labs(long x) { return abs(x); }
+GPU_RT_FN long long llabs(long long x) { return abs(x); }
+GPU_RT_FN float abs(float x) { return __builtin_fabsf(x); }
+GPU_RT_FN double abs(double x) { return __builtin_fabs(x); }
+
+GPU_RT_FN double nan(const char *) { return __builtin_nan(""); }
+GPU_RT_FN float nanf(const char *) { return __builtin_nanf(""); }
+
+#define GPU_RT_TEST(name) GPU_RT_FN bool name(double x) { return __builtin_##name(x); } GPU_RT_IF_FLOAT bool name(_T x) { return __builtin_##name(x); }
+GPU_RT_TEST(isfinite) GPU_RT_TEST(isinf) GPU_RT_TEST(isnan) GPU_RT_TEST(signbit)
+
+#ifdef GPU_RT_HIP
+#include <gpu_rt/amd/maths.h>
+#else
+#include <gpu_rt/cpu/maths.h>
+#endif
+
+#define GPU_RT_SINE_AND_COSINE(name, T, sine_of, cosine_of) GPU_RT_FN void name(T x, T *sine, T *cosine) { *sine = sine_of(x), *cosine = cosine_of(x); }
+#define GPU_RT_BOTH(suffix) \
+    GPU_RT_SINE_AND_COSINE(sincos##suffix, double, sin##suffix, cos##suffix) \
+    GPU_RT_SINE_AND_COSINE(sincos##suffix, float, sin##suffix, cos##suffix) \
+    GPU_RT_SINE_AND_COSINE(sincos##suffix##f, float, sin##suffix, cos##suffix)
+GPU_RT_BOTH()
+GPU_RT_BOTH(pi)
+
+#undef GPU_RT_BOTH
+#undef GPU_RT_SINE_AND_COSINE
+#undef GPU_RT_TEST
+#undef GPU_RT_TO_INTEGER
+#undef GPU_RT_REPLACED
+#undef GPU_RT_BINARY
+#undef GPU_RT_UNARY
+#undef GPU_RT_REPLACEMENT
+#undef GPU_RT_FROM_LIBRARY
+#undef GPU_RT_FROM_OCML
+#undef GPU_RT_OCML
+#undef GPU_RT_LIST
+#undef GPU_RT_ORDER
+#undef GPU_RT_QUOTIENT
+#undef GPU_RT_WHOLE
+#undef GPU_RT_POWER
+#undef GPU_RT_LONG_SCALE
+#undef GPU_RT_SCALE
+#undef GPU_RT_FOUR
+#undef GPU_RT_THREE
+#undef GPU_RT_TWO
+#undef GPU_RT_ONE
+#undef GPU_RT_DERIVED
+#undef GPU_RT_FORMS
+#undef GPU_RT_IF_FLOAT
