@@ -13,7 +13,7 @@ int main(int count, char **arguments) {
     for (int i = 1; i < count; i++) {
         const std::string argument = arguments[i];
         if (argument.rfind("--offload-arch=", 0) == 0) target = argument.substr(argument.find('=') + 1);
-        // The built-in header stands for the one that is asked for.
+        // What NVRTC has built in stands for the one that is asked for.
         if (argument == "-include") i++;
         else if (argument == "-o" && i + 1 < count) output = arguments[++i];
         else if (argument[0] != '-') input = argument;

@@ -100,6 +100,8 @@ impl CompileOptions {
     }
 
     /// Passes one argument to the compiler, whichever that is. No shell is involved.
+    ///
+    /// `-D` and `-U` act as [`define`](Self::define) and [`undefine`](Self::undefine) do.
     pub fn option(mut self, option: impl Into<String>) -> Self {
         self.options.push((None, option.into()));
         self
@@ -131,8 +133,7 @@ impl CompileOptions {
 
     /// Keeps one backend's options, and turns each `-D` and `-U` among them into a define or an undefine.
     ///
-    /// As options they would also apply to the dialect's prelude, and could rename anything in it.
-    /// CUDA needs no such prelude, so NVRTC keeps them.
+    /// As options they would also apply to what is built in, and `-DT=float` would break its templates.
     fn for_backend(&self, backend: BackendKind) -> Self {
         let mut own = Self {
             defines: Vec::new(),
@@ -153,7 +154,6 @@ impl CompileOptions {
                 _ => rest.to_owned(),
             };
             own = match option.split_at_checked(2) {
-                _ if backend == BackendKind::Cuda => own.option(option),
                 Some(("-D", rest)) => {
                     let define = operand(rest);
                     let (name, value) = define.split_once('=').unwrap_or((&define, "1"));

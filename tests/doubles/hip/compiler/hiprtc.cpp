@@ -3,11 +3,9 @@
 #include <hip/hip_version.h>
 #include <hip/hiprtc.h>
 
-#include <sstream>
-
 #include "../card.h"
 #include "../log.h"
-#include "steps.h"
+#include "nvrtc.h"
 
 struct _hiprtcProgram {
     Source source;
@@ -17,9 +15,6 @@ struct _hiprtcProgram {
 };
 
 namespace {
-
-// Name expressions follow the source, since its macros apply to them.
-const std::string EXPRESSION = "hip_double_expression ";
 
 template <class Body> hiprtcResult answer(const char *function, Body body) try {
     return body();
@@ -38,10 +33,18 @@ hiprtcResult fail(_hiprtcProgram &program, const std::string &message) {
     return HIPRTC_ERROR_COMPILATION;
 }
 
+// NVRTC has none of AMD's built-ins, so the prelude is made to ask for the dialect as CUDA has it.
+Source as_cuda(Source source) {
+    for (const auto &[from, to] : std::map<std::string, std::string>{{"#define GPU_RT_HIP 1\n", "#define GPU_RT_CUDA 1\n"},
+                                                                     {"#define GPU_RT_WARP_SIZE 64\n", "#define GPU_RT_WARP_SIZE 32\n"},
+                                                                     {"<gpu_rt/amd/prelude.h>", "<gpu_rt/cuda/prelude.h>"}})
+        if (const size_t at = source.text.find(from); at != std::string::npos) source.text.replace(at, from.size(), to);
+    return source;
+}
+
 hiprtcResult compile(_hiprtcProgram &program, const std::vector<std::string> &options) {
-    std::string target, standard = HIP_VERSION_MAJOR < 7 ? "-std=c++14" : "-std=c++17";
-    std::vector<std::string> for_preprocessor = {"-D__HIPCC_RTC__", "-DHIP_VERSION_MAJOR=" + std::to_string(HIP_VERSION_MAJOR),
-                                                 "-DHIP_VERSION_MINOR=" + std::to_string(HIP_VERSION_MINOR)};
+    std::string target;
+    std::vector<std::string> for_nvrtc;
     hiprtcResult targets_verdict = HIPRTC_SUCCESS;
     for (const std::string &option : options) {
         if (starts_with(option, "--offload-arch=")) {
@@ -50,41 +53,20 @@ hiprtcResult compile(_hiprtcProgram &program, const std::vector<std::string> &op
             if (find_card(named)) target = named;
             else if (HIP_VERSION_MAJOR < 7) targets_verdict = fail(program, "invalid target ID '" + named + "'");
             else return fail(program, "unsupported HIP gpu architecture: " + named);
-        } else if (starts_with(option, "-std=") || starts_with(option, "--std=")) {
-            standard = option.substr(option.find("-std"));
-        } else if (starts_with(option, "-D") || starts_with(option, "-U") || starts_with(option, "-I")) {
-            for_preprocessor.push_back(option);
-        } else if (option == "-Wno-register") {
-            for_preprocessor.push_back("-Dregister=");
-        } else if (!starts_with(option, "-W") && !starts_with(option, "-O")) {
-            return fail(program, "unknown argument: '" + option + "'");
+        } else if (starts_with(option, "-std=") || starts_with(option, "-I")) {
+            for_nvrtc.push_back(option);
         }
     }
     if (targets_verdict != HIPRTC_SUCCESS) return targets_verdict;
     if (target.empty()) refuse("no target is named");
     if (program.has_repeated_name) return fail(program, "redefinition of '__amdgcn_name_expr_1'");
-    if (find_card(target)->lacks & IMAGES) for_preprocessor.push_back("-D__HIP_NO_IMAGE_SUPPORT=1");
-    for_preprocessor.push_back(standard);
 
-    Source source = program.source;
-    for (const auto &[expression, _] : program.lowered_names) source.text += '\n' + EXPRESSION + expression + '\n';
-    const std::optional<std::string> preprocessed = preprocess(source, for_preprocessor, program.log);
-    if (!preprocessed) return HIPRTC_ERROR_COMPILATION;
-
-    std::string text;
-    std::vector<std::string> expressions;
-    std::istringstream lines(translate(*preprocessed));
-    for (std::string line; std::getline(lines, line);)
-        if (starts_with(line, EXPRESSION.c_str())) expressions.push_back(line.substr(EXPRESSION.size()));
-        else text += line + '\n';
-    std::optional<CodeObject> code = compile_with_nvrtc(text, standard, expressions, program.log);
+    std::optional<CodeObject> code = compile_with_nvrtc(as_cuda(program.source), for_nvrtc, program.lowered_names, program.log);
     if (!code) return HIPRTC_ERROR_COMPILATION;
 
     for (const KernelDescription &kernel : code->kernels)
         if (kernel.shared_bytes > SHARED_BYTES) return fail(program, "local memory exceeds the limit in '" + kernel.symbol + "'");
 
-    auto lowered = expressions.begin();
-    for (auto &[_, name] : program.lowered_names) name = *lowered++;
     code->target = target;
     program.code = to_elf(*code);
     return HIPRTC_SUCCESS;

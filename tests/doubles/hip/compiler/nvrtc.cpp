@@ -1,4 +1,6 @@
-// Compiling translated text, and reading what it defines.
+// Compiling a source, and reading what it defines.
+
+#include "nvrtc.h"
 
 #include <elf.h>
 #include <nvrtc.h>
@@ -7,7 +9,6 @@
 #include <sstream>
 
 #include "../log.h"
-#include "steps.h"
 
 namespace {
 
@@ -38,20 +39,7 @@ struct Declaration {
     }
 };
 
-// NVRTC makes a variable of every constant too, and clang only of what is marked as one.
-bool is_marked_variable(const std::string &symbol, const std::string &text) {
-    for (const char *mark : {"__device__", "__constant__"})
-        for (size_t at = 0; (at = text.find(mark, at)) != std::string::npos; at++) {
-            const size_t end = text.find_last_not_of(' ', text.find_first_of("([{=;", at) - 1) + 1;
-            if (text[text.find_first_not_of(' ', end)] == '(') continue;
-            const size_t start = text.find_last_of(" *\n", end - 1) + 1;
-            const std::string name = text.substr(start, end - start);
-            if (symbol == name || symbol.find(std::to_string(name.size()) + name) != std::string::npos) return true;
-        }
-    return false;
-}
-
-void describe(const std::string &ptx, const std::string &text, CodeObject &code) {
+void describe(const std::string &ptx, CodeObject &code) {
     std::istringstream lines(ptx);
     bool is_in_parameters = false;
     for (std::string line; std::getline(lines, line);) {
@@ -63,9 +51,7 @@ void describe(const std::string &ptx, const std::string &text, CodeObject &code)
             code.kernels.back().parameter_sizes.push_back(Declaration(line).bytes);
         } else {
             is_in_parameters = false;
-            if (line[0] != '.' || !(has(".global ") || has(".const "))) continue;
-            const std::string name = Declaration(line).name;
-            if (is_marked_variable(name, text)) code.variables.push_back(name);
+            if (line[0] == '.' && (has(".global ") || has(".const "))) code.variables.push_back(Declaration(line).name);
         }
     }
 }
@@ -83,33 +69,33 @@ size_t shared_bytes_of(const std::string &kernel, const char *cubin) {
 
 }  // namespace
 
-std::optional<CodeObject> compile_with_nvrtc(const std::string &text, const std::string &standard, std::vector<std::string> &expressions,
-                                             std::string &log) {
+std::optional<CodeObject> compile_with_nvrtc(const Source &source, std::vector<std::string> options,
+                                             std::map<std::string, std::string> &lowered_names, std::string &log) {
+    std::vector<const char *> names, texts, arguments;
+    for (const auto &[name, text] : source.headers) names.push_back(name.c_str()), texts.push_back(text.c_str());
     nvrtcProgram program;
-    must(nvrtcCreateProgram(&program, text.c_str(), "translated.cu", 0, nullptr, nullptr));
+    must(nvrtcCreateProgram(&program, source.text.c_str(), source.name.c_str(), names.size(), texts.data(), names.data()));
     const std::unique_ptr<nvrtcProgram, nvrtcResult (*)(nvrtcProgram *)> owner(&program, nvrtcDestroyProgram);
-    for (const std::string &expression : expressions) must(nvrtcAddNameExpression(program, expression.c_str()));
+    for (const auto &[expression, _] : lowered_names) must(nvrtcAddNameExpression(program, expression.c_str()));
 
     // Only a target with an `a` may have as much static shared memory as AMD allows.
     const char *architecture = getenv("HIP_DOUBLE_SM");
-    const std::string target = std::string("--gpu-architecture=sm_") + (architecture ? architecture : "90") + 'a';
-    // clang's pragma against fusing means nothing to NVRTC, so nothing is fused.
-    const char *options[] = {target.c_str(),   standard.c_str(), "--fmad=false",
-                             "-default-device", "--device-int128", "--disable-warnings",
-                             "--builtin-move-forward=false", "--builtin-initializer-list=false"};
-    const nvrtcResult result = nvrtcCompileProgram(program, std::size(options), options);
-    log += translate_log(output_of(program, nvrtcGetProgramLogSize, nvrtcGetProgramLog).c_str());
+    options.push_back(std::string("--gpu-architecture=sm_") + (architecture ? architecture : "90") + 'a');
+    options.insert(options.end(), {"--device-int128", "--builtin-move-forward=false", "--builtin-initializer-list=false"});
+    for (const std::string &option : options) arguments.push_back(option.c_str());
+    const nvrtcResult result = nvrtcCompileProgram(program, arguments.size(), arguments.data());
+    log += output_of(program, nvrtcGetProgramLogSize, nvrtcGetProgramLog).c_str();
     if (result == NVRTC_ERROR_COMPILATION) return std::nullopt;
     must(result);
 
-    for (std::string &expression : expressions) {
+    for (auto &[expression, name] : lowered_names) {
         const char *lowered;
         must(nvrtcGetLoweredName(program, expression.c_str(), &lowered));
-        expression = lowered;
+        name = lowered;
     }
     CodeObject code;
     code.cubin = output_of(program, nvrtcGetCUBINSize, nvrtcGetCUBIN);
-    describe(output_of(program, nvrtcGetPTXSize, nvrtcGetPTX), text, code);
+    describe(output_of(program, nvrtcGetPTXSize, nvrtcGetPTX), code);
     for (KernelDescription &kernel : code.kernels) kernel.shared_bytes = shared_bytes_of(kernel.symbol, code.cubin.data());
     return code;
 }
