@@ -20,6 +20,7 @@ cases! {
     bad_input_is_explained,
     source_that_is_too_large_or_too_deep_is_explained,
     no_define_option_or_path_meets_a_shell,
+    options_from_the_environment_are_not_hidden_by_the_cache,
     a_missing_cxx_compiler_says_what_to_install,
     no_code_runs_before_a_launch,
     fast_maths_leaves_the_hosts_arithmetic_alone,
@@ -240,6 +241,24 @@ fn bad_input_is_explained(f: &Fixture) -> Outcome {
             InvalidArgument,
             &[part],
         );
+    }
+    Ok(())
+}
+
+fn options_from_the_environment_are_not_hidden_by_the_cache(f: &Fixture) -> Outcome {
+    if !f.is(BackendKind::Hip) {
+        return skip("only hipRTC reads options there");
+    }
+    if let Some(value) = f.role() {
+        let module = f
+            .device
+            .compile("__global__ void k(int *out) { *out = VALUE; }")?;
+        assert_eq!(value_of(f, &module, "k")?.to_string(), value);
+        return Ok(());
+    }
+    for value in ["1", "2"] {
+        let option = format!("-DVALUE={value}");
+        f.rerun(value, &[("HIPRTC_COMPILE_OPTIONS_APPEND", option.as_ref())]);
     }
     Ok(())
 }

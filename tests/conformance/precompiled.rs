@@ -16,6 +16,7 @@ cases! {
     an_nvidia_gpu_gets_the_nearest_code_that_it_can_run,
     an_amd_gpu_gets_code_for_its_processor_and_features,
     a_cpu_device_of_another_kind_refuses_it,
+    a_module_keeps_its_warp_size,
 }
 
 const SOURCE: &str = r#"
@@ -219,6 +220,18 @@ fn a_cpu_device_of_another_kind_refuses_it(f: &Fixture) -> Outcome {
     ] {
         let refusal = load(&Device::new_cpu(options)?, precompiled.as_bytes());
         assert_fails(refusal, InvalidImage, &[why]);
+    }
+    Ok(())
+}
+
+fn a_module_keeps_its_warp_size(f: &Fixture) -> Outcome {
+    let hardware = f.device.properties().hardware_warp_size;
+    for (head, expected) in [("", 32), ("#include <hip/hip_runtime.h>", hardware)] {
+        let source = format!("{head}\n__global__ void k(int *out) {{ *out = warpSize; }}");
+        let file = Precompiled::compile(&source, [own_target(f)], &CompileOptions::new())?;
+        let module = load(&f.device, file.as_bytes())?;
+        let seen = value_of(f, &module, "k")? as u32;
+        assert_eq!([seen, module.warp_size()], [expected; 2]);
     }
     Ok(())
 }

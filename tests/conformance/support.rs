@@ -64,9 +64,9 @@ impl Fixture {
 
     /// ROCm 6 ends the process at a fault, and on AMD's cards one can reset the display too.
     pub fn need_harmless_faults(&self) -> Result<(), Skip> {
-        let is_double_of_7 = self.device.name() == "HIP test double"
+        let is_allowed = std::env::var_os("GPU_RT_TEST_HIP_FAULTS").is_some()
             && self.device.runtime_version() >= Some((7, 0));
-        (!self.is(BackendKind::Hip) || is_double_of_7)
+        (!self.is(BackendKind::Hip) || is_allowed)
             .then_some(())
             .ok_or_else(|| Skip("on HIP a fault may end the process".into()))
     }

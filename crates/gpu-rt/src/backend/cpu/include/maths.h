@@ -1,6 +1,6 @@
 // The part of core/maths.h that is the CPU's own.
 
-GPU_RT_FROM_LIBRARY(ilogb, GPU_RT_ONE, (x))
+GPU_RT_UNARY(ilogb) GPU_RT_UNARY(tgamma)
 GPU_RT_FROM_LIBRARY(scalbln, GPU_RT_LONG_SCALE, (x, y))
 GPU_RT_FROM_LIBRARY(frexp, GPU_RT_POWER, (x, y))
 GPU_RT_FROM_LIBRARY(modf, GPU_RT_WHOLE, (x, y))

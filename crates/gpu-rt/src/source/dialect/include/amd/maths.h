@@ -12,6 +12,8 @@ GPU_RT_FROM_OCML(norm4d, len4, GPU_RT_FOUR, (x, y, z, w))
 GPU_RT_FROM_OCML(rnorm4d, rlen4, GPU_RT_FOUR, (x, y, z, w))
 GPU_RT_FROM_OCML(powi, pown, GPU_RT_SCALE, (x, y))
 GPU_RT_DERIVED(cyl_bessel_i1, GPU_RT_ONE, (x), copysign(gpu_rt_bessel_i1(fabs(x)), x))
+// The form for floats is less exact than CUDA's below 0.
+GPU_RT_OCML(tgamma, GPU_RT_ONE) GPU_RT_DERIVED(tgamma, GPU_RT_ONE, (x), __ocml_tgamma_f64(x))
 GPU_RT_DERIVED(scalbln, GPU_RT_LONG_SCALE, (x, y), ldexp(x, int(max(min(y, 1L << 16), -(1L << 16)))))
 
 template <class _T, class _Power, class = typename gpu_rt_if<gpu_rt_same<_T, float>::value && gpu_rt_same<_Power, int>::value>::type>
