@@ -91,12 +91,15 @@ fn what_the_vendors_compiler_builds_runs(f: &Fixture) -> Outcome {
         BackendKind::Hip => (
             "hipcc",
             format!("--offload-arch={architecture}"),
-            &[&[
-                "--genco",
-                "--no-offload-compress",
-                "-include",
-                "hip/hip_runtime.h",
-            ]],
+            &[
+                &["--genco", "-include", "hip/hip_runtime.h"],
+                &[
+                    "--genco",
+                    "--offload-compress",
+                    "-include",
+                    "hip/hip_runtime.h",
+                ],
+            ],
         ),
         _ => return skip("the CPU has no vendor's compiler"),
     };

@@ -1,4 +1,4 @@
-// `hipcc --genco [OPTION...] FILE -o OUTPUT`, over the double's hipRTC. It writes an offload bundle.
+// `hipcc --genco [OPTION...] FILE -o OUTPUT`, over the double's hipRTC. It writes an offload bundle, which it never compresses.
 
 #include <hip/hiprtc.h>
 
@@ -17,7 +17,7 @@ int main(int count, char **arguments) {
         if (argument == "-include") i++;
         else if (argument == "-o" && i + 1 < count) output = arguments[++i];
         else if (argument[0] != '-') input = argument;
-        else if (argument != "--genco" && argument != "--no-offload-compress") options.push_back(arguments[i]);
+        else if (argument != "--genco" && argument != "--offload-compress") options.push_back(arguments[i]);
     }
     std::getline(std::ifstream(input), source, '\0');
 

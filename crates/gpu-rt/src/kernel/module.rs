@@ -65,8 +65,9 @@ impl Device {
     ///
     /// - Of a [`Precompiled`](crate::Precompiled) file, it loads the target that suits this device
     ///   best, on any backend. Signatures are checked as for source.
-    /// - It also takes PTX, a cubin or a fatbin on CUDA, and a code object or a bundle on HIP. Their
-    ///   signatures are checked by count and size only. On CUDA that needs a driver for 12.4 or later.
+    /// - It also takes PTX, a cubin or a fatbin on CUDA, and on HIP a code object or a bundle, which may
+    ///   be compressed. Their signatures are checked by count and size only. On CUDA that needs a driver
+    ///   for 12.4 or later.
     ///
     /// A truncated image, one with no code for this device, or any other kind of file is an error.
     ///
@@ -82,6 +83,7 @@ impl Device {
                 // SAFETY: the caller's promise is the one needed.
                 return unsafe { precompiled::load(self, image) };
             }
+            let image = &*image::unpack(image)?;
             let vendor = image::identify(image)?;
             if vendor != self.backend() {
                 let message = format!(

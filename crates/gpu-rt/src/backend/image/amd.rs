@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use object::elf::EM_AMDGPU;
 use rmpv::Value;
 
 use super::{ELF_MAGIC, elf, invalid, number};
 use crate::error::Result;
 
 const BUNDLE_MAGIC: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
-const COMPRESSED_BUNDLE_MAGIC: &[u8] = b"CCOB";
 const METADATA_NOTE: u32 = 32;
 /// Real metadata nests a few levels. The limit keeps a damaged note from exhausting the stack.
 const MAX_METADATA_DEPTH: usize = 32;
@@ -16,15 +16,10 @@ const MAX_METADATA_DEPTH: usize = 32;
 const MAX_TARGETS: usize = 256;
 
 pub(super) fn is_bundle(image: &[u8]) -> bool {
-    image.starts_with(BUNDLE_MAGIC) || image.starts_with(COMPRESSED_BUNDLE_MAGIC)
+    image.starts_with(BUNDLE_MAGIC)
 }
 
 pub(super) fn code_objects(image: &[u8]) -> Result<Vec<&[u8]>> {
-    if image.starts_with(COMPRESSED_BUNDLE_MAGIC) {
-        return Err(invalid(
-            "it is a compressed bundle; build it with --no-offload-compress",
-        ));
-    }
     if !is_bundle(image) {
         return Ok(vec![image]);
     }
@@ -34,7 +29,21 @@ pub(super) fn code_objects(image: &[u8]) -> Result<Vec<&[u8]>> {
             "the bundle has {count} targets, and the limit is {MAX_TARGETS}"
         )));
     }
-    bundled(image, count).ok_or_else(|| invalid("the bundle is truncated or damaged"))
+    let objects = bundled(image, count);
+    let objects = objects.ok_or_else(|| invalid("the bundle is truncated or damaged"))?;
+    if objects.is_empty() {
+        return Err(invalid(
+            "the bundle has no AMD code object, and bitcode and SPIR-V cannot be loaded; \
+             build it with `hipcc --genco --offload-arch=gfx...`, without -fgpu-rdc",
+        ));
+    }
+    Ok(objects)
+}
+
+/// A bundle's other entries are the host's code, bitcode or SPIR-V.
+fn is_code_object(entry: &[u8]) -> bool {
+    const MACHINE_OFFSET: usize = 18;
+    entry.starts_with(ELF_MAGIC) && number(entry, MACHINE_OFFSET, 2) == Some(EM_AMDGPU.into())
 }
 
 /// After the magic come a count and, for each entry, its offset, its size and its target's name.
@@ -46,7 +55,7 @@ fn bundled(image: &[u8], count: usize) -> Option<Vec<&[u8]>> {
             .get(number(table, 0, 8)?..)?
             .get(..number(table, 8, 8)?)?;
         table = table.get(24..)?.get(number(table, 16, 8)?..)?;
-        objects.extend(entry.starts_with(ELF_MAGIC).then_some(entry));
+        objects.extend(is_code_object(entry).then_some(entry));
     }
     Some(objects)
 }

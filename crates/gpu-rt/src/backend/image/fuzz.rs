@@ -1,6 +1,6 @@
 //! What must hold of the image parsers for any bytes. The property tests and the fuzzer both use it.
 
-use super::{ELF_MAGIC, amd, elf, identify, number, ptx};
+use super::{ELF_MAGIC, amd, elf, identify, number, ptx, unpack};
 use crate::error::ErrorKind;
 
 /// Read by hand, and not as the code under test reads it.
@@ -17,6 +17,10 @@ fn tables_are_inside(elf: &[u8]) -> bool {
 }
 
 pub(crate) fn check(image: &[u8]) {
+    let image = &*match unpack(image) {
+        Ok(image) => image,
+        Err(error) => return assert_eq!(error.kind(), ErrorKind::InvalidImage, "{error}"),
+    };
     assert!(ptx::kernels(image).iter().all(|name| !name.is_empty()));
     let identified = identify(image).map(drop);
     let mut results = vec![identified.clone()];

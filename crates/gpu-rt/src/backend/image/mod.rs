@@ -4,6 +4,7 @@
 //! they see it.
 
 pub(super) mod amd;
+mod compressed;
 pub(super) mod elf;
 #[cfg(any(test, fuzzing))]
 pub(crate) mod fuzz;
@@ -13,6 +14,7 @@ mod tests;
 
 use object::elf::{EM_AMDGPU, EM_CUDA};
 
+pub(crate) use self::compressed::unpack;
 use super::BackendKind;
 use crate::error::{Error, ErrorKind, Result};
 
@@ -20,6 +22,7 @@ const ELF_MAGIC: &[u8] = b"\x7fELF";
 const FATBIN_MAGIC: &[u8] = &[0x50, 0xed, 0x55, 0xba];
 
 /// Checks that nothing in the image's headers points past its end, and tells whose code it is.
+/// One that may be compressed is [unpacked](unpack) first.
 pub(crate) fn identify(image: &[u8]) -> Result<BackendKind> {
     if image.starts_with(ELF_MAGIC) {
         return match elf::check(image)? {

@@ -129,6 +129,30 @@ fn bundle_of(code: &[u8], targets: usize) -> Vec<u8> {
     .concat()
 }
 
+/// Method 0 is zlib, and 1 is zstd.
+fn compressed(bundle: &[u8], version: usize, method: usize) -> Vec<u8> {
+    use ruzstd::encoding::{CompressionLevel, compress_to_vec};
+    let packed = match method {
+        0 => miniz_oxide::deflate::compress_to_vec_zlib(bundle, 6),
+        _ => compress_to_vec(bundle, CompressionLevel::Fastest),
+    };
+    let sizes = match version {
+        1 => fields(&[(bundle.len(), 4)]),
+        2 => fields(&[(24 + packed.len(), 4), (bundle.len(), 4)]),
+        _ => fields(&[(32 + packed.len(), 8), (bundle.len(), 8)]),
+    };
+    let kind = fields(&[(version, 2), (method, 2)]);
+    [b"CCOB", &kind[..], &sizes, &[0; 8], &packed].concat()
+}
+
+#[track_caller]
+fn assert_refused(image: &[u8], part: &str) {
+    let error = unpack(image).and_then(|image| identify(&image));
+    let error = error.unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::InvalidImage);
+    assert!(error.to_string().contains(part), "{error}");
+}
+
 fn images(random: &mut Rng) -> (Kernels, [(BackendKind, Vec<u8>); 4]) {
     let kernel = |_| {
         let name = (0..random.usize(1..20))
@@ -220,4 +244,63 @@ fn what_would_be_read_over_and_over_is_refused() {
     code.extend(code[code.len() - 64..].repeat(200));
     code[60] += 200;
     assert!(identify(&code).unwrap_err().to_string().contains("damaged"));
+}
+
+#[test]
+fn a_bundle_with_no_code_object_is_refused() {
+    let (kernels, [_, (_, cubin), _, (_, code)]) = images(&mut Rng::with_seed(1));
+    let host_code = elf_of(object::elf::EM_X86_64, &kernels);
+    let (bitcode, spirv) = (b"BC\xc0\xde", b"\x03\x02\x23\x07");
+    for entry in [&host_code[..], &cubin, bitcode, spirv, b""] {
+        assert_refused(&bundle_of(entry, 2), "no AMD code object");
+    }
+    assert_refused(&bundle_of(&code, 0), "no AMD code object");
+}
+
+#[test]
+fn compressed_bundles_are_unpacked_and_every_truncation_is_refused() {
+    let (_, [.., (_, bundle), _]) = images(&mut Rng::with_seed(1));
+    for (version, method) in [1, 2, 3].into_iter().flat_map(|v| [(v, 0), (v, 1)]) {
+        let image = compressed(&bundle, version, method);
+        assert!(unpack(&image).unwrap() == bundle);
+        // A bundle that is cut out of a program has padding after it.
+        assert!(unpack(&[&image[..], &[0; 100]].concat()).unwrap() == bundle);
+        (4..image.len()).for_each(|len| assert_refused(&image[..len], "truncated"));
+    }
+}
+
+#[test]
+fn a_compressed_bundle_must_be_what_its_header_says() {
+    let (_, [.., (_, bundle), (_, code)]) = images(&mut Rng::with_seed(1));
+    assert_refused(&compressed(&bundle, 4, 1), "version is 4");
+    assert_refused(&compressed(&bundle, 3, 2), "compression is 2");
+    for method in [0, 1] {
+        let mut image = compressed(&bundle, 3, method);
+        for inner in [&image, &code] {
+            assert_refused(&compressed(inner, 3, method), "damaged");
+        }
+        for (bytes, part) in [
+            (0, "damaged"),
+            (bundle.len() - 1, "damaged"),
+            (bundle.len() + 1, "damaged"),
+            (2 << 30, "damaged"),
+            (usize::MAX, "the limit is"),
+        ] {
+            image[16..24].copy_from_slice(&fields(&[(bytes, 8)]));
+            assert_refused(&image, part);
+        }
+    }
+}
+
+#[test]
+fn damaged_compressed_bundles_never_panic() {
+    let mut random = Rng::with_seed(1);
+    let (_, [.., (_, bundle), _]) = images(&mut random);
+    for whole in [0, 1].map(|method| compressed(&bundle, 3, method)) {
+        for _ in 0..2000 {
+            let mut image = whole.clone();
+            image[random.usize(..whole.len())] = random.u8(..);
+            crate::fuzz(&image);
+        }
+    }
 }
