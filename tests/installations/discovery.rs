@@ -1,6 +1,7 @@
 //! Libraries in awkward places, and files that only look like them.
 
 use gpu_rt::BackendKind::{Cuda, Hip};
+use gpu_rt_loader::{FileName, Spec, Table, Vendor, VersionQuery};
 
 use crate::fakes::{cases, cuda, driver, hip, refused, working};
 use crate::machine::Machine;
@@ -9,6 +10,7 @@ cases! {
     versioned_names_are_found_in_a_container: Nothing,
     versioned_names_are_found_in_a_pip_environment: NoRealLibraries,
     versioned_names_are_found_in_a_conda_environment: NoRealLibraries,
+    the_newest_core_folder_of_rocm_is_found: NoRealLibraries,
     a_stub_driver_is_an_error: NoRealLibraries,
     an_empty_driver_file_is_an_error: NoRealLibraries,
     a_driver_with_no_functions_is_an_error: NoRealLibraries,
@@ -72,6 +74,38 @@ fn versioned_names_are_found_in_a_conda_environment() {
         .check(|_| {
             working(Cuda, (12, 1));
             working(Hip, (6, 3));
+        });
+}
+
+fn the_newest_core_folder_of_rocm_is_found() {
+    Machine::new()
+        .library("opt/rocm-7.2.4/lib/libamdhip64.so.7", &hip(7, 2))
+        .library("opt/rocm/core-7.9/lib/libamdhip64.so.7", &hip(7, 9))
+        .library("opt/rocm/core-10.0/lib/libamdhip64.so.7", &hip(7, 15))
+        .check(|root| {
+            // No test may write to `/opt`, so AMD's places are moved into this machine's folder.
+            let moved = |place| &*format!("{}{place}", root.display()).leak();
+            let vendor = Vendor {
+                installations: Vec::leak(Vendor::AMD.installations.iter().map(moved).collect()),
+                ..Vendor::AMD
+            };
+            let spec = Spec {
+                title: "HIP",
+                vendor: Box::leak(Box::new(vendor)),
+                file: FileName::Dotted("libamdhip64.so"),
+                majors: &[7],
+                known_majors: &[7],
+                version_symbol: "hipRuntimeGetVersion",
+                version_query: VersionQuery::Packed {
+                    per_major: 10_000_000,
+                    per_minor: 100_000,
+                },
+                companion: None,
+                linked: None,
+            };
+            // SAFETY: the stand-ins' version function takes one `int *`.
+            let found = unsafe { Table::search(&spec, &[], None, None) }.unwrap();
+            assert_eq!(found.version().to_string(), "7.15");
         });
 }
 

@@ -36,7 +36,8 @@ impl Vendor {
         installations: if cfg!(windows) {
             &[r"AMD\ROCm\*"]
         } else {
-            &["/opt/rocm", "/opt/rocm-*"]
+            // Of the packages that install to `core-X.Y`, only the full one links `/opt/rocm/lib`.
+            &["/opt/rocm", "/opt/rocm/core-*", "/opt/rocm-*"]
         },
         wheels: &["_rocm_sdk_core"],
     };
