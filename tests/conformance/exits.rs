@@ -15,6 +15,7 @@ cases! {
     exit_is_quiet_inside_a_capture,
     exit_is_quiet_with_futures_and_callbacks_pending,
     exit_is_quiet_while_other_threads_work,
+    exit_keeps_its_status_and_output_while_another_thread_waits_for_ever,
     exit_waits_for_a_call_and_then_turns_other_threads_away,
     a_thread_local_can_use_the_device_as_it_is_destroyed,
     an_exit_handler_can_use_the_device,
@@ -94,6 +95,24 @@ fn exit_is_quiet_while_other_threads_work(f: &Fixture) -> Outcome {
     drop(sender);
     assert_eq!(rounds.iter().take(50).count(), 50);
     Ok(())
+}
+
+fn exit_keeps_its_status_and_output_while_another_thread_waits_for_ever(f: &Fixture) -> Outcome {
+    if f.role().is_none() {
+        let ending = f.try_rerun("exiting", &[]).unwrap_err();
+        let lines: Vec<_> = ending.lines().take(2).collect();
+        assert!(
+            lines[0].ends_with(": 3") && lines[1] == "buffered",
+            "{ending}"
+        );
+        return Ok(());
+    }
+    let (_gate, stream) = (f.gate(&f.stream)?, f.stream.clone());
+    std::thread::spawn(move || stream.synchronize());
+    pause();
+    // SAFETY: the text ends in a NUL.
+    unsafe { libc::puts(c"buffered".as_ptr()) };
+    std::process::exit(3)
 }
 
 fn exit_waits_for_a_call_and_then_turns_other_threads_away(f: &Fixture) -> Outcome {

@@ -10,12 +10,14 @@ use crate::process;
 use crate::sync::lock;
 
 /// How long exit waits for calls that are under way, which a running kernel can hold up for ever.
+/// After that the process ends with no teardown.
 const PATIENCE: Duration = Duration::from_secs(2);
 /// A thread that is turned away waits this long before it hears so. By then the process has usually
 /// ended, quietly. It cannot wait for ever, since a later handler may join it.
 const GRACE: Duration = Duration::from_secs(1);
 
 static HAS_BEGUN: AtomicBool = AtomicBool::new(false);
+static HAS_VENDOR: AtomicBool = AtomicBool::new(false);
 static FLAGS: Mutex<Flags> = Mutex::new(Flags {
     all: Vec::new(),
     spare: Vec::new(),
@@ -113,6 +115,38 @@ pub(crate) fn is_on_this_thread() -> bool {
     IS_EXITING.get()
 }
 
+/// Like [`watch`], once a vendor's library is loaded. The CPU backend has nothing that exit tears down.
+pub(crate) fn watch_vendor() {
+    if !HAS_VENDOR.swap(true, Ordering::SeqCst) {
+        watch();
+    }
+}
+
+/// Called from a handler, it ends the process with its status and its output, before any other
+/// handler runs. Those include the vendors' destructors, and cannot be told from them.
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+fn skip_other_handlers() {
+    use std::ffi::{c_int, c_void};
+
+    unsafe extern "C" {
+        fn on_exit(handler: extern "C" fn(c_int, *mut c_void), data: *mut c_void) -> c_int;
+        fn fcloseall() -> c_int;
+    }
+    extern "C" fn end(status: c_int, _: *mut c_void) {
+        // SAFETY: these are the last two steps of `exit` itself, which other threads must already bear.
+        unsafe {
+            fcloseall();
+            libc::_exit(status)
+        }
+    }
+    // SAFETY: the handler ignores its data. Being the newest, it runs next.
+    unsafe { on_exit(end, std::ptr::null_mut()) };
+}
+
+/// Windows ends the other threads before it tears a library down, and no other system has the vendors'.
+#[cfg(not(all(target_os = "linux", target_env = "gnu")))]
+fn skip_other_handlers() {}
+
 /// Handlers run newest first, so calling this once a vendor's library is in use puts ours ahead of
 /// that library's teardown.
 pub(crate) fn watch() {
@@ -129,9 +163,15 @@ pub(crate) fn watch() {
         loop {
             // After this, a thread that missed the news has been seen to be busy.
             std::thread::sleep(Duration::from_millis(1));
-            if !is_another_busy() || start.elapsed() >= PATIENCE {
+            if !is_another_busy() {
                 return;
             }
+            if start.elapsed() >= PATIENCE {
+                break;
+            }
+        }
+        if HAS_VENDOR.load(Ordering::SeqCst) {
+            skip_other_handlers();
         }
     }
     // SAFETY: the handler touches only statics that are never destroyed.

@@ -58,9 +58,10 @@ pub(crate) fn load(kind: BackendKind) -> Result<&'static dyn Driver> {
     process::check_vendor_allowed()?;
     process::watch_for_fork();
     let _call = exit::Call::begin()?;
+    let watched = |loaded: Result<_>| loaded.inspect(|_| exit::watch_vendor());
     match kind {
-        BackendKind::Cuda => CUDA.get_or_init(cuda::load).clone(),
-        BackendKind::Hip => HIP.get_or_init(hip::load).clone(),
+        BackendKind::Cuda => CUDA.get_or_init(|| watched(cuda::load())).clone(),
+        BackendKind::Hip => HIP.get_or_init(|| watched(hip::load())).clone(),
         BackendKind::Cpu => CPU.get_or_init(cpu::Cpu::load).clone(),
     }
 }
