@@ -152,8 +152,15 @@ fn the_variable_turns_the_cache_off(f: &Fixture) -> Outcome {
 
 fn staging_takes_pinned_memory_only_when_needed(f: &Fixture) -> Outcome {
     assert_eq!(f.device.pinned_stats()?.reserved_bytes, 0);
-    for _ in 0..20_000 {
-        f.stream.upload(&[1_u8; 500])?;
+    for _ in 0..20 {
+        for _ in 0..1000 {
+            f.stream.upload(&[1_u8; 500])?;
+        }
+        // Each upload that is still queued needs its memory, and a slow device can be far behind.
+        // A callback lets it catch up, and the library must still notice that by itself.
+        let (sender, has_caught_up) = std::sync::mpsc::channel();
+        f.stream.callback_once(move || sender.send(()).unwrap())?;
+        has_caught_up.recv()?;
     }
     assert!(f.device.pinned_stats()?.peak_reserved_bytes <= 4 * MIB);
     f.stream
