@@ -9,6 +9,7 @@ cases! {
     bad_shapes_are_refused,
     texels_copy_to_and_from_any_address,
     layers_of_lines_copy_to_and_from_a_volume,
+    a_copy_between_arrays_of_two_shapes_is_captured,
 }
 
 fn every_shape_starts_as_zeros_and_holds_its_levels(f: &Fixture) -> Outcome {
@@ -128,5 +129,19 @@ fn layers_of_lines_copy_to_and_from_a_volume(f: &Fixture) -> Outcome {
         [&f.stream.download(row)?, &f.stream.download(&last)?],
         [&values; 2]
     );
+    Ok(())
+}
+
+fn a_copy_between_arrays_of_two_shapes_is_captured(f: &Fixture) -> Outcome {
+    f.need(Feature::Textures)?;
+    let mut small = f.stream.zeroed_array::<u32>((2, 2))?;
+    let mut large = f.stream.zeroed_array::<u32>((3, 2))?;
+    let graph = (f.stream).capture(|s| s.copy(&small, large.window_mut((1, 0), (2, 2))?))?;
+    for [a, b, c, d] in [[1, 2, 3, 4], [5, 6, 7, 8]] {
+        f.stream.copy(&[a, b, c, d], &mut small)?;
+        f.device.trim()?;
+        f.stream.replay(&graph)?;
+        assert_eq!(f.stream.download(&large)?, [0, a, b, 0, c, d]);
+    }
     Ok(())
 }

@@ -8,6 +8,7 @@ cases! {
     it_keeps_its_address_and_elements_and_adds_zeros,
     a_graph_stays_valid_as_it_grows_shrinks_and_is_dropped,
     windows_reach_across_all_that_it_has_grown_by,
+    a_window_may_be_of_slices_that_are_larger_than_a_mapping,
     ; alone:
     only_its_length_takes_memory_and_a_failure_changes_nothing,
 }
@@ -119,5 +120,23 @@ fn windows_reach_across_all_that_it_has_grown_by(f: &Fixture) -> Outcome {
     let mut array = f.stream.zeroed_array(SIZE)?;
     f.stream.copy(&buffer, &mut array)?;
     assert!(f.stream.download(&array)? == expected);
+    Ok(())
+}
+
+fn a_window_may_be_of_slices_that_are_larger_than_a_mapping(f: &Fixture) -> Outcome {
+    const SIZE: Size = (1024, 1024, 1);
+    const PART: (Size, Size) = ((3, 5, 0), (600, 2, 1));
+    f.need(Feature::GrowableBuffers)?;
+    let (mut buffer, values) = (f.device.growable(count(SIZE))?, random::<u32>(1200, 1));
+    f.stream.resize(&mut buffer, count(SIZE))?;
+    let mut expected = vec![0; count(SIZE)];
+    for (index, &value) in indices(SIZE, PART.0, PART.1).zip(&values) {
+        expected[index] = value;
+    }
+    let window = buffer.shaped_mut(SIZE)?.window_mut(PART.0, PART.1)?;
+    f.stream.copy(&values, window)?;
+    assert!(f.stream.download(&buffer)? == expected);
+    let window = buffer.shaped(SIZE)?.window(PART.0, PART.1)?;
+    assert!(f.stream.download(window)? == values);
     Ok(())
 }

@@ -129,7 +129,12 @@ impl<T: Pod> GrowableBuffer<T> {
                 .obtain(|driver| unsafe { driver.map_new_memory(ordinal, address, bytes) });
             let memory = memory
                 .map_err(|error| error.prefixed(format_args!("cannot grow by {bytes} bytes")))?;
-            lock(&self.mappings).push((memory, address, bytes));
+            let mappings = &mut *lock(&self.mappings);
+            match mappings.last_mut() {
+                // Each unmapping may wait for the whole device, so there are as few as can be.
+                Some((last, _, last_bytes)) if *last == memory => *last_bytes += bytes,
+                _ => mappings.push((memory, address, bytes)),
+            }
             self.mapped_bytes += bytes;
         }
         Ok(())

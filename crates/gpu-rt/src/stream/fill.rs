@@ -63,12 +63,14 @@ impl Stream {
         if bytes == 0 {
             return Ok(());
         }
-        let is_choosy = self.context().quirks.fills_only_flat_device_memory;
-        if to.contiguous().is_some() && !(is_choosy && to.home == Home::Host) {
+        let (quirks, is_on_host) = (self.context().quirks, to.home == Home::Host);
+        if to.contiguous().is_some() && !(quirks.blocks_on_host_fills && is_on_host) {
             return self.fill_region(Region { bytes, ..region }, element, purpose);
         }
-        let is_fillable =
-            !is_choosy && to.home != Home::Host && to.span().is_some() && suits_vendor(&to);
+        let is_fillable = !quirks.misplaces_fills_with_gaps
+            && !is_on_host
+            && to.span().is_some()
+            && suits_vendor(&to);
         if let (true, Some(Pattern::Byte(byte))) = (is_fillable, pattern_of(element, 0)) {
             // SAFETY: the cuboid suits the call, and being declared, it outlives the work.
             return self.submit_for(

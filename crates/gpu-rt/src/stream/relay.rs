@@ -1,12 +1,12 @@
-//! Copies that a vendor would get wrong, made by each side's own device, through pinned memory.
+//! Copies that a vendor would get wrong, made in two steps, each by its side's own device.
 
 use std::sync::Arc;
 
 use super::Stream;
 use super::copy::Placed;
 use crate::access::{self, Region};
-use crate::alloc::{Residence, Want};
-use crate::backend::driver::{Cuboid, Driver, Home, StreamFlags, StreamHandle};
+use crate::alloc::{Allocation, Residence, Want};
+use crate::backend::driver::{Cuboid, Driver, StreamFlags, StreamHandle};
 use crate::context::Context;
 use crate::error::Result;
 use crate::order::Timeline;
@@ -14,13 +14,19 @@ use crate::recording;
 use crate::sync::lock;
 use crate::transfer::enqueue_copy;
 
-/// The most pinned memory that one copy takes. It is whole texels of any format.
+/// The most memory that one copy takes. It is whole texels of any format.
 const CHUNK_BYTES: usize = 16 << 20;
 
 type Step<'a> = &'a dyn Fn(&dyn Driver, StreamHandle) -> Result<()>;
 
-/// AMD may round the address of the linear side down.
-fn is_unaligned(from: &Cuboid, to: &Cuboid) -> bool {
+/// Whether even one device cannot make the copy in one step.
+///
+/// AMD may round the address of a linear side down to the other's texels. Between arrays of two
+/// shapes it may take layers for rows, and 7.15 refuses the copy.
+fn is_indirect(from: &Cuboid, to: &Cuboid) -> bool {
+    if let Some((from, to)) = from.array_extent().zip(to.array_extent()) {
+        return from != to;
+    }
     let (texel_bytes, span) = (
         from.texel_bytes().or(to.texel_bytes()),
         from.span().or(to.span()),
@@ -42,7 +48,7 @@ impl Stream {
     }
 
     pub(super) fn needs_relay(&self, from: Placed<'_>, to: Placed<'_>) -> Result<bool> {
-        if is_unaligned(&from.0, &to.0) {
+        if is_indirect(&from.0, &to.0) {
             return Ok(true);
         }
         let peer = match (self.other_owner_of(from), self.other_owner_of(to)) {
@@ -67,16 +73,13 @@ impl Stream {
         // A step from pinned to pinned memory would make the host wait.
         let owners = owner_of(from).zip(owner_of(to));
         let has_one_owner = owners.is_none_or(|(from, to)| from.ordinal == to.ordinal);
-        let is_direct = has_one_owner && !is_unaligned(&from.0, &to.0);
+        let is_direct = has_one_owner && !is_indirect(&from.0, &to.0);
         let ((from, source), (to, target), bytes) = (from, to, from.0.bytes());
         let chunk_bytes = bytes.min(CHUNK_BYTES);
+        let is_local = first.is_none() && second.is_none();
         let chunk = (!is_direct)
-            .then(|| (self.device.0.pinned).allocate(chunk_bytes, Want::Idle))
+            .then(|| self.chunk(chunk_bytes, is_local))
             .transpose()?;
-        if let Some(chunk) = &chunk {
-            // Its block is reclaimed when an event shows that the copy is done.
-            chunk.usage().is_shared = true;
-        }
         let mut accesses = vec![source.read(), target.written()];
         accesses.extend((chunk.iter()).map(|chunk| Region::first(chunk, chunk_bytes).written()));
         let memory: Vec<_> = (accesses.iter().map(|access| access.region.allocation)).collect();
@@ -98,8 +101,8 @@ impl Stream {
             };
             (0..bytes).step_by(CHUNK_BYTES).try_for_each(|start| {
                 let range = start..bytes.min(start + CHUNK_BYTES);
-                let parts =
-                    |side: Cuboid| side.parts_beside(range.clone(), Home::Host, chunk.address());
+                let (home, address) = chunk.place();
+                let parts = |side: Cuboid| side.parts_beside(range.clone(), home, address);
                 step(first.as_ref(), &|driver, stream| {
                     parts(from).try_for_each(|(part, packed)| copy(driver, stream, part, packed))
                 })?;
@@ -108,6 +111,18 @@ impl Stream {
                 })
             })
         })
+    }
+
+    /// The memory between the two steps. It is pinned if another device has to reach it.
+    fn chunk(&self, bytes: usize, is_local: bool) -> Result<Arc<Allocation>> {
+        if is_local {
+            let buffer = self.allocate::<u8>(bytes, Want::Any)?;
+            return Ok(Arc::clone(buffer.view().region().allocation));
+        }
+        let chunk = self.device.0.pinned.allocate(bytes, Want::Idle)?;
+        // Its block is reclaimed when an event shows that the copy is done.
+        chunk.usage().is_shared = true;
+        Ok(chunk)
     }
 
     /// The timeline that works for this stream on the side's device, if that is another.

@@ -139,6 +139,8 @@ impl<T: Texel> Array<T> {
             start: Start::Array {
                 array,
                 texel_bytes: size_of::<T>(),
+                // No device makes an array with a side that does not fit.
+                extent: self.shape.vendor_extent().map(|side| side as u32),
                 origin: [0; 3],
             },
             size: [

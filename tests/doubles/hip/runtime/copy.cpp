@@ -47,20 +47,21 @@ void copy_flat(void *to, const void *from, size_t bytes, cudaMemcpyKind kind, hi
 
 void check_linear(const hipPitchedPtr &linear, const hipPos &at, hipExtent bytes, size_t texel_bytes) {
     if (at.x || at.y || at.z) refuse("a position in linear memory");
-    require(linear.pitch >= linear.xsize, hipErrorInvalidPitchValue);
     require(linear.pitch < INT_MAX && linear.ysize >= bytes.height);
     const char *start = static_cast<const char *>(linear.ptr);
     const char *end = start + ((bytes.depth - 1) * linear.ysize + bytes.height - 1) * linear.pitch + bytes.width;
     // Unlike a flat copy, it cannot go on into the next mapping.
     if (const std::optional<Allocation> memory = allocation_at(start)) require(end <= memory->start + memory->bytes);
+    if (linear.xsize != 0) refuse("AMD would want room for whole slices of that width");
     if (uintptr_t(start) % std::min<size_t>(texel_bytes, 4)) refuse("AMD would round the address down");
 }
 
 void check_fill(const void *to, hipStream_t stream) {
     const Side target(to);
     require(target.memory.has_value());
+    if (HIP_VERSION >= 70200000) return;
     if (target.memory->is_on_host()) refuse("AMD would block, and a graph would fill host memory only at instantiation");
-    if (HIP_VERSION < 70100000 && is_capturing(stream)) refuse("a graph would keep the value where later work overwrites it");
+    if (is_capturing(stream)) refuse("a graph would keep the value where later work overwrites it");
 }
 
 }  // namespace
@@ -86,15 +87,15 @@ hipError_t hipMemcpy3DAsync(const hipMemcpy3DParms *copy, hipStream_t stream) {
     HIP({
         const hipExtent extent = copy->extent;
         size_t texel_bytes = 1;
-        int layered_lines = 0;
         for (hipArray_t array : {copy->srcArray, copy->dstArray}) {
             if (!array) continue;
             if (owner(array) != owner(stream)) refuse("the array is not of the stream's device");
-            const ArrayShape shape = shape_of(array);
-            texel_bytes = shape.texel_bytes;
-            layered_lines += shape.extent.height == 0 && shape.extent.depth > 0;
+            texel_bytes = shape_of(array).texel_bytes;
         }
-        if (copy->srcArray && copy->dstArray && layered_lines == 1 && extent.depth > 1) refuse("AMD would take one array's slices for rows");
+        if (copy->srcArray && copy->dstArray) {
+            const cudaExtent from = shape_of(copy->srcArray).extent, to = shape_of(copy->dstArray).extent;
+            if (from.width != to.width || from.height != to.height || from.depth != to.depth) refuse("the arrays are of two shapes");
+        }
         const hipExtent bytes = {extent.width * texel_bytes, extent.height, extent.depth};
         if (!copy->srcArray) check_linear(copy->srcPtr, copy->srcPos, bytes, texel_bytes);
         if (!copy->dstArray) check_linear(copy->dstPtr, copy->dstPos, bytes, texel_bytes);
@@ -105,7 +106,7 @@ hipError_t hipMemcpy3DAsync(const hipMemcpy3DParms *copy, hipStream_t stream) {
         if (is_linear && has_managed && copy->kind == hipMemcpyDeviceToDevice && is_capturing(stream))
             refuse("a graph would make the copy only at instantiation");
 
-        const auto pitched = [](const hipPitchedPtr &p) { return cudaPitchedPtr{p.ptr, p.pitch, p.xsize, p.ysize}; };
+        const auto pitched = [&](const hipPitchedPtr &p) { return cudaPitchedPtr{p.ptr, p.pitch, p.ptr ? bytes.width : 0, p.ysize}; };
         cudaMemcpy3DParms translated = {};
         translated.srcArray = copy->srcArray ? twin(copy->srcArray) : nullptr;
         translated.dstArray = copy->dstArray ? twin(copy->dstArray) : nullptr;

@@ -28,7 +28,6 @@ int value_of(hipDeviceAttribute_t attribute) {
         AS(MultiprocessorCount, MultiProcessorCount);
         AS(MemoryBusWidth, GlobalMemoryBusWidth);
         ALIKE(ComputeCapabilityMajor); ALIKE(ComputeCapabilityMinor);
-        case hipDeviceAttributeMaxBlocksPerMultiProcessor: return 2;
         case hipDeviceAttributeMaxSharedMemoryPerBlock: case hipDeviceAttributeMaxSharedMemoryPerMultiprocessor: return SHARED_BYTES;
         case hipDeviceAttributeCooperativeLaunch: return !card_lacks(COOPERATION);
         case hipDeviceAttributeImageSupport: return !card_lacks(IMAGES);

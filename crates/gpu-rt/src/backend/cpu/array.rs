@@ -60,6 +60,7 @@ pub(super) unsafe fn in_host_memory(cuboid: Cuboid) -> Cuboid {
         array,
         texel_bytes,
         origin: [x, y, z],
+        ..
     } = cuboid.start
     else {
         return cuboid;

@@ -24,6 +24,8 @@ pub(crate) enum Start {
     Array {
         array: ArrayHandle,
         texel_bytes: usize,
+        /// That of the array's first level, as a vendor is given it.
+        extent: [u32; 3],
         /// In texels.
         origin: [usize; 3],
     },
@@ -88,6 +90,13 @@ impl Cuboid {
         match self.start {
             Start::Linear { .. } => None,
             Start::Array { texel_bytes, .. } => Some(texel_bytes),
+        }
+    }
+
+    pub(crate) fn array_extent(&self) -> Option<[u32; 3]> {
+        match self.start {
+            Start::Linear { .. } => None,
+            Start::Array { extent, .. } => Some(extent),
         }
     }
 

@@ -111,7 +111,7 @@ pub(crate) trait MemoryCalls {
     ) -> Result<PhysicalHandle>;
     /// # Safety
     ///
-    /// It is one mapping, which nothing uses.
+    /// It is one mapping, or neighbours that were given the same handle. Nothing uses it.
     unsafe fn unmap_memory(
         &self,
         memory: PhysicalHandle,

@@ -70,7 +70,7 @@ handles! {
 }
 
 /// The memory behind a part of a reserved range.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct PhysicalHandle(pub(crate) usize);
 
 /// What another process needs to open a buffer or an event.

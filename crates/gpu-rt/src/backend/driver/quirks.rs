@@ -3,12 +3,13 @@
 /// All false for a runtime that does what its calls say.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Quirks {
-    /// A fill of host memory blocks, and in a graph runs only at instantiation. One with gaps has
-    /// faults of its own.
-    pub(crate) fills_only_flat_device_memory: bool,
+    /// A fill of host memory blocks, and in a graph may run only at instantiation.
+    pub(crate) blocks_on_host_fills: bool,
+    /// A fill of whole rows may ignore the gaps between slices.
+    pub(crate) misplaces_fills_with_gaps: bool,
     /// A graph keeps a fill's value where later work can overwrite it.
     pub(crate) forgets_captured_fills: bool,
-    /// Some copies between devices, and of arrays, go to the wrong place.
+    /// Some copies between devices, and of arrays, go to the wrong place or are refused.
     pub(crate) needs_relayed_copies: bool,
     /// A graph that is not one chain may run a node before one that it follows.
     pub(crate) loses_graph_edges: bool,
@@ -17,4 +18,17 @@ pub(crate) struct Quirks {
     pub(crate) reuses_pool_memory_early: bool,
     /// A wait for an event is a loop of queries, which misses its end if it is recorded again.
     pub(crate) polls_events: bool,
+}
+
+impl Quirks {
+    /// For a CPU device that takes every detour, so that they are tested with no GPU.
+    pub(crate) const ALL: Self = Self {
+        blocks_on_host_fills: true,
+        misplaces_fills_with_gaps: true,
+        forgets_captured_fills: true,
+        needs_relayed_copies: true,
+        loses_graph_edges: true,
+        reuses_pool_memory_early: true,
+        polls_events: true,
+    };
 }

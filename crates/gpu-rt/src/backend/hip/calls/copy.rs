@@ -26,8 +26,7 @@ impl Hip {
     /// The axis along which a copy must be cut for the 3D call to make it, if there is one.
     fn axis_to_cut(&self, from: &Cuboid, to: &Cuboid, unit: usize) -> Result<Option<usize>> {
         let [width, height, depth] = from.size;
-        // If one array is 1D with layers, the runtime takes slices for rows in the other too.
-        let mut needs_cut = from.span().or(to.span()).is_none() && height == 1 && depth > 1;
+        let mut needs_cut = false;
         for side in [from, to]
             .into_iter()
             .filter(|side| side.home != Home::Host)
@@ -123,7 +122,7 @@ impl CopyCalls for Hip {
                 depth,
             },
             kind: match from.direction_to(to) {
-                // A graph would make a copy of this kind at instantiation, if it has managed memory.
+                // From 6.4 a graph makes a copy of this kind at instantiation, if it has managed memory.
                 CopyDirection::DeviceToDevice if texel_bytes.is_none() => {
                     hipMemcpyKind::hipMemcpyDefault
                 }
@@ -167,7 +166,8 @@ fn side_of(cuboid: &Cuboid) -> (sys::hipArray_t, sys::hipPos, sys::hipPitchedPtr
             let pointer = sys::hipPitchedPtr {
                 ptr: address as _,
                 pitch,
-                xsize: cuboid.size[0],
+                // With any other width, the runtime wants room for a whole slice in one mapping.
+                xsize: 0,
                 ysize: rows,
             };
             (null_mut(), Default::default(), pointer)

@@ -84,7 +84,7 @@ impl DeviceCalls for Hip {
                 H::hipDeviceAttributeMaxThreadsPerMultiProcessor
             }
             Attribute::MaxThreadsPerBlock => H::hipDeviceAttributeMaxThreadsPerBlock,
-            // AMD's own figure counts blocks of 1,024 threads.
+            // On ROCm 6, AMD's own figure counts blocks of 1,024 threads.
             Attribute::MaxBlocksPerMultiprocessor => {
                 let threads = self.query(ordinal, Attribute::MaxThreadsPerMultiprocessor)?;
                 return Ok(threads / self.query(ordinal, Attribute::HardwareWarpSize)?.max(1));

@@ -14,11 +14,14 @@ impl Hip {
     }
 
     pub(super) fn known_quirks(&self) -> Quirks {
+        let release = self.release();
         Quirks {
-            fills_only_flat_device_memory: true,
-            forgets_captured_fills: self.release() < (7, 1),
+            blocks_on_host_fills: release < (7, 2),
+            misplaces_fills_with_gaps: true,
+            forgets_captured_fills: ((6, 4)..(7, 2)).contains(&release),
             needs_relayed_copies: true,
-            loses_graph_edges: true,
+            // Windows still has the old scheduler.
+            loses_graph_edges: release < (7, 15) || cfg!(windows),
             reuses_pool_memory_early: true,
             polls_events: true,
         }
@@ -31,7 +34,7 @@ impl Hip {
         match feature {
             Feature::ManagedMemory => has(H::hipDeviceAttributeConcurrentManagedAccess),
             Feature::RegisteredMemory => has(H::hipDeviceAttributeHostRegisterSupported),
-            Feature::Textures => has(H::hipDeviceAttributeImageSupport),
+            Feature::Textures | Feature::LayeredSurfaces => has(H::hipDeviceAttributeImageSupport),
             Feature::StreamPriorities => has(H::hipDeviceAttributeStreamPrioritiesSupported),
             Feature::CooperativeLaunch => has(H::hipDeviceAttributeCooperativeLaunch),
             Feature::ProcessSharing => Ok(cfg!(target_os = "linux")),
@@ -41,7 +44,7 @@ impl Hip {
             // On Radeons, ROCm 7's pools lose live data.
             Feature::MemoryPools if release >= (7, 0) && is("gfx1") => Ok(false),
             Feature::MemoryPools => has(H::hipDeviceAttributeMemoryPoolsSupported),
-            // Earlier releases crash on freeing the addresses, and gfx12 loses stores to a new mapping.
+            // Earlier releases cannot fill across mappings, and gfx12 loses stores to a new mapping.
             Feature::GrowableBuffers if release < (6, 4) || is("gfx12") => Ok(false),
             Feature::GrowableBuffers => has(H::hipDeviceAttributeVirtualMemoryManagementSupported),
             Feature::VolumeFiltering if is("gfx90a") => Ok(false),
@@ -52,11 +55,11 @@ impl Hip {
             }
             Feature::CooperativeCapture => has(H::hipDeviceAttributeCooperativeLaunch),
 
-            // Linux has no mipmaps, and Windows refuses a bias and ignores a layer's level.
-            Feature::Mipmaps | Feature::ClusterLaunch => Ok(false),
-            // The runtime ignores the colour, and the headers take a surface's layer for a level.
-            Feature::BorderColors | Feature::LayeredSurfaces => Ok(false),
-            // ROCm 6 never signals such an event, and ROCm 7 can crash on a wait for one.
+            // Where the runtime has mipmaps, it refuses a level bias. It ignores a border's colour.
+            Feature::Mipmaps | Feature::BorderColors => Ok(false),
+            // The launch attribute is newer than the bindings.
+            Feature::ClusterLaunch => Ok(false),
+            // In each release, some waits for a shared event crash or never end.
             Feature::EventSharing => Ok(false),
         }
     }

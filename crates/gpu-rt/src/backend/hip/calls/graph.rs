@@ -13,7 +13,7 @@ use crate::backend::status::output;
 use crate::error::{Error, ErrorKind, Result};
 use crate::sync::lock;
 
-/// The runtime recurses once for each node of a chain. Only the pages that it touches take memory.
+/// Before 7.12 the runtime recurses once for each node of a chain. Only the pages that it touches take memory.
 const INSTANTIATION_STACK_BYTES: usize = 512 << 20;
 
 /// The runtime frees a runnable graph before it forgets the address, which a new one may have taken.
@@ -140,10 +140,7 @@ impl GraphCalls for Hip {
     }
 
     unsafe fn instantiate(&self, graph: GraphHandle) -> Result<RunnableHandle> {
-        let ordinal = self.selected_device()?;
         let instantiate = || {
-            self.select_device(ordinal)?;
-            self.ignore_other_captures()?;
             let _alone = lock(&RUNNABLES);
             let runnable = output(|runnable| {
                 self.check(
@@ -152,6 +149,15 @@ impl GraphCalls for Hip {
                 )
             })?;
             Ok(RunnableHandle::from_ptr(runnable))
+        };
+        if self.release() >= (7, 12) {
+            return instantiate();
+        }
+        let ordinal = self.selected_device()?;
+        let instantiate = || {
+            self.select_device(ordinal)?;
+            self.ignore_other_captures()?;
+            instantiate()
         };
         std::thread::scope(|scope| {
             let thread = std::thread::Builder::new().stack_size(INSTANTIATION_STACK_BYTES);

@@ -1,7 +1,7 @@
 //! Memory behind reserved addresses.
 //!
-//! It is mapped in pieces of one size, since ROCm 7.0 to 7.2 refuse access to a mapping that is not
-//! as large as the first.
+//! From ROCm 7.0 until 7.14 it is mapped in pieces of one size, since access to a mapping may be
+//! refused if it is not as large as the others.
 
 use std::ptr::null_mut;
 
@@ -12,6 +12,9 @@ use crate::error::{Error, ErrorKind, Result};
 
 /// AMD recommends single pages, of which a large buffer would need millions.
 const SMALLEST_PIECE: usize = 2 << 20;
+
+/// As the size of a piece, it means that one call takes the whole range.
+const WHOLE: usize = usize::MAX;
 
 fn physical_memory_on(ordinal: usize) -> sys::hipMemAllocationProp {
     sys::hipMemAllocationProp {
@@ -45,7 +48,7 @@ impl Hip {
         Err(Error::new(ErrorKind::OutOfMemory, message))
     }
 
-    /// Gives the size of the pieces.
+    /// Gives the size of the pieces in which to unmap it.
     ///
     /// # Safety
     ///
@@ -57,6 +60,12 @@ impl Hip {
         bytes: usize,
     ) -> Result<usize> {
         self.check_room(bytes)?;
+        let release = self.release();
+        if !((7, 0)..(7, 14)).contains(&release) {
+            self.map_piece(ordinal, address, bytes)?;
+            // From 7.14 each unmapping waits for every stream, and may cover many mappings.
+            return Ok(if release >= (7, 14) { WHOLE } else { bytes });
+        }
         let piece = self.piece_bytes(ordinal)?;
         (0..bytes).step_by(piece).try_for_each(|mapped| {
             self.map_piece(ordinal, address + mapped, piece)
@@ -87,7 +96,7 @@ impl Hip {
 
     /// # Safety
     ///
-    /// They were mapped in pieces of this size, and no work uses them.
+    /// `map_pieces` gave this size for all of them, and no work uses them.
     pub(super) unsafe fn unmap_pieces(
         &self,
         piece: usize,
@@ -96,7 +105,7 @@ impl Hip {
     ) -> Result<()> {
         (address..address + bytes)
             .step_by(piece)
-            .map(|address| self.check(self.runtime.hipMemUnmap(address as _, piece)))
+            .map(|address| self.check(self.runtime.hipMemUnmap(address as _, piece.min(bytes))))
             .fold(Ok(()), Result::and)
     }
 

@@ -167,7 +167,7 @@ impl MemoryCalls for Hip {
         address: usize,
         bytes: usize,
     ) -> Result<PhysicalHandle> {
-        // The mappings keep their memory, so the handle need only tell their size.
+        // The mappings keep their memory, so the handle need only tell how to unmap them.
         self.map_pieces(ordinal, address, bytes).map(PhysicalHandle)
     }
 

@@ -66,8 +66,9 @@ impl Status for hipError_t {
 }
 
 /// Each may report a kernel's fault, or only refuse one call.
-const AMBIGUOUS: [hipError_t; 5] = [
+const AMBIGUOUS: [hipError_t; 6] = [
     hipError_t::hipErrorLaunchFailure,
+    hipError_t::hipErrorLaunchOutOfResources,
     hipError_t::hipErrorUnknown,
     hipError_t::hipErrorInvalidValue,
     hipError_t::hipErrorInvalidSource,
