@@ -43,6 +43,7 @@ mod pools;
 mod prebuilt;
 mod precompiled;
 mod queries;
+mod quirks;
 mod ranges;
 mod raw_handles;
 mod raw_layer;
@@ -100,6 +101,7 @@ const FILES: &[&[harness::Case]] = &[
     prebuilt::CASES,
     precompiled::CASES,
     queries::CASES,
+    quirks::CASES,
     ranges::CASES,
     raw_handles::CASES,
     raw_layer::CASES,

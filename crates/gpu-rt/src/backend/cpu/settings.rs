@@ -82,3 +82,9 @@ impl Settings {
         }
     }
 }
+
+/// Only the tests set it, to take on the CPU the routes that go round a vendor's faults.
+pub(super) fn has_quirks() -> Result<bool> {
+    let read = |text: &str| (text == "1").then_some(());
+    Ok(variable("GPU_RT_TEST_QUIRKS", "1", read)?.is_some())
+}

@@ -22,12 +22,13 @@ use super::queue::Queue;
 use super::settings::{self, Settings};
 use super::work::Work;
 use crate::backend::BackendKind;
-use crate::backend::driver::{Driver, StreamHandle};
+use crate::backend::driver::{Driver, Quirks, StreamHandle};
 use crate::error::Result;
 use crate::terms::CpuOptions;
 
 pub(in crate::backend) struct Cpu {
     listed_devices: usize,
+    has_quirks: bool,
 }
 
 impl Cpu {
@@ -36,10 +37,14 @@ impl Cpu {
             settings::listed_devices()?,
             Settings::resolve(CpuOptions::new())?,
         );
+        let has_quirks = settings::has_quirks()?;
         for _ in 0..listed_devices {
             CpuDevice::add(settings);
         }
-        Ok(Box::leak(Box::new(Self { listed_devices })))
+        Ok(Box::leak(Box::new(Self {
+            listed_devices,
+            has_quirks,
+        })))
     }
 
     fn device(&self, ordinal: usize) -> &'static CpuDevice {
@@ -78,5 +83,12 @@ impl Driver for Cpu {
 
     fn library(&self) -> Option<(PathBuf, (u32, u32))> {
         None
+    }
+
+    fn quirks(&self) -> Quirks {
+        match self.has_quirks {
+            true => Quirks::ALL,
+            false => Quirks::default(),
+        }
     }
 }
