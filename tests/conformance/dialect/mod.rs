@@ -17,6 +17,9 @@ cases! {
     vectors_can_be_texels,
     short_macros_do_not_disturb_the_headers,
     short_macros_can_be_options,
+    a_header_that_an_option_includes_sees_the_other_options,
+    maths_functions_are_plain_functions,
+    dynamic_shared_memory_is_aligned_for_vectors,
     a_users_header_beats_ours_and_an_sdks_does_not,
     version_macros_are_recent_and_can_be_set,
     what_is_not_portable_is_named,
@@ -134,7 +137,7 @@ fn short_macros_can_be_options(f: &Fixture) -> Outcome {
         "#ifdef GONE\n#error\n#endif\n__global__ void k(int *out) { *out = T(A) * 2 + B + F; }";
     let options = [
         "-DT=float",
-        "-DA=2.5",
+        "-D A=2.5",
         "-D",
         "B=10",
         "-DF",
@@ -144,6 +147,63 @@ fn short_macros_can_be_options(f: &Fixture) -> Outcome {
     let options = (options.into_iter()).fold(CompileOptions::new(), CompileOptions::option);
     let module = f.device.compile_with(source, &options)?;
     assert_eq!((value_of(f, &module, "k")?, module.log()), (16, ""));
+    Ok(())
+}
+
+fn a_header_that_an_option_includes_sees_the_other_options(f: &Fixture) -> Outcome {
+    let folder = tempfile::tempdir()?;
+    let header = folder.path().join("first.h");
+    let declaration = if f.is(BackendKind::Cpu) {
+        "inline"
+    } else {
+        "__device__"
+    };
+    let text = format!(
+        "#ifndef COUNT\n#define COUNT 1\n#endif\n{declaration} int count() {{ return COUNT; }}\n"
+    );
+    std::fs::write(&header, text)?;
+    let options = CompileOptions::new().option("-DCOUNT=4");
+    let options = match f.device.backend() {
+        BackendKind::Cuda => options.option(format!("--pre-include={}", header.display())),
+        _ => options.option("-include").option(header.to_str().unwrap()),
+    };
+    let source = "__global__ void k(int *out) { *out = count(); }";
+    assert_eq!(
+        value_of(f, &f.device.compile_with(source, &options)?, "k")?,
+        4
+    );
+    Ok(())
+}
+
+fn maths_functions_are_plain_functions(f: &Fixture) -> Outcome {
+    if f.is(BackendKind::Cpu) {
+        return skip("the CPU's are templates until the C library's are included");
+    }
+    let source = "template <class F> __device__ float apply(F function, float x) { return function(x, 3); }
+        template <class T> __device__ bool isnan(T x) { return x != x; }
+        struct Wrapped { __device__ operator float() const { return 16; } };
+        __global__ void k(int *out) {
+            static_assert(sizeof(sqrt(Wrapped())) == 4 && sizeof(pow(1.f, 2)) == 4, \"they stay floats\");
+            const float x = *out;
+            *out = apply(fmaxf, x) + sqrt(Wrapped()) + isnan(x) + __isnanf(x);
+        }";
+    assert_eq!(value_of(f, &f.device.compile(source)?, "k")?, 7);
+    Ok(())
+}
+
+fn dynamic_shared_memory_is_aligned_for_vectors(f: &Fixture) -> Outcome {
+    let source = "extern __shared__ char bytes[];
+        __global__ void k(int *out) {
+            __shared__ volatile char one;
+            one = 1;
+            const volatile size_t address = size_t(bytes);
+            *out = address % 16 + __syncthreads_count(one);
+        }";
+    let kernel = f.device.compile(source)?.kernel::<(*mut i32,)>("k")?;
+    let mut out = f.stream.zeroed(1)?;
+    // SAFETY: the kernel writes one element.
+    unsafe { (f.stream).launch(&kernel, Launch::new(1, 1).shared_bytes(16), (&mut out,))? };
+    assert_eq!(f.stream.download(&out)?, [1]);
     Ok(())
 }
 

@@ -3,10 +3,10 @@
 use std::error::Error;
 
 use gpu_rt::ErrorKind::Compile;
-use gpu_rt::{CompileOptions, CpuOptions, Launch, Module, WarpSize};
+use gpu_rt::{BackendKind, CompileOptions, CpuOptions, Launch, Module, WarpSize};
 
 use crate::compile::value_of;
-use crate::harness::{Outcome, Skip, cases};
+use crate::harness::{Outcome, Skip, cases, skip};
 use crate::support::{Fixture, assert_fails, random};
 
 cases! {
@@ -15,6 +15,7 @@ cases! {
     one_warp_works_while_the_others_wait,
     a_source_for_hip_keeps_the_hardwares_width,
     a_mask_of_32_bits_does_not_compile_for_warps_of_64,
+    what_spans_a_wavefront_does_not_compile_for_warps_of_32,
 }
 
 /// A kernel of idioms.cu, and what a lane gets, from the values of its warp.
@@ -254,6 +255,26 @@ fn a_mask_of_32_bits_does_not_compile_for_warps_of_64(f: &Fixture) -> Outcome {
             f.device.compile(&source),
             Compile,
             &["source.cu:3", "needs 64 bits"],
+        );
+    }
+    Ok(())
+}
+
+fn what_spans_a_wavefront_does_not_compile_for_warps_of_32(f: &Fixture) -> Outcome {
+    if !f.is(BackendKind::Hip) {
+        return skip("it needs AMD's compiler");
+    }
+    let f = &devices_of_64(f)?[0];
+    for call in [
+        "__shfl_xor_sync(~0ull, 1, 32, 64)",
+        "__shfl_down(1, 32, 64)",
+        "__ballot64(1)",
+    ] {
+        let source = format!("__global__ void k(int *out) {{\n*out = {call};\n}}");
+        assert_fails(
+            f.device.compile(&source),
+            Compile,
+            &["source.cu:2", "needs warps of 64"],
         );
     }
     Ok(())

@@ -143,17 +143,24 @@ impl CompileOptions {
         };
         let applies =
             |(only, _): &&(Option<BackendKind>, _)| only.is_none_or(|only| only == backend);
-        let mut options = self
-            .options
-            .iter()
-            .filter(applies)
-            .map(|(_, option)| option);
+        let options = self.options.iter().filter(applies);
+        let mut options = options.map(|(_, option)| option);
+        // A header that an option includes comes before the defines, and sees only what options define.
+        let keeps_all = options.clone().any(|option| {
+            ["-include", "--pre-include", "-imacros"]
+                .iter()
+                .any(|start| option.starts_with(start))
+        });
         while let Some(option) = options.next() {
-            let mut operand = |rest: &str| match rest {
+            let mut operand = |rest: &str| match rest.trim_start() {
                 "" => options.next().cloned().unwrap_or_default(),
-                _ => rest.to_owned(),
+                rest => rest.to_owned(),
             };
+            // On CUDA, `define` would ignore these.
+            let is_version = backend == BackendKind::Cuda
+                && (dialect::VERSION_MACROS.iter()).any(|name| option.contains(name));
             own = match option.split_at_checked(2) {
+                _ if keeps_all || is_version => own.option(option),
                 Some(("-D", rest)) => {
                     let define = operand(rest);
                     let (name, value) = define.split_once('=').unwrap_or((&define, "1"));
@@ -161,10 +168,7 @@ impl CompileOptions {
                 }
                 Some(("-U", rest)) => own.undefine(operand(rest)),
                 // The next option is meant for one of the compiler's tools.
-                Some(("-X", _)) => options
-                    .next()
-                    .into_iter()
-                    .fold(own.option(option), Self::option),
+                Some(("-X", tool)) if !tool.contains('=') => own.option(option).option(operand("")),
                 _ => own.option(option),
             };
         }

@@ -35,10 +35,12 @@ hiprtcResult fail(_hiprtcProgram &program, const std::string &message) {
 
 // NVRTC has none of AMD's built-ins, so the prelude is made to ask for the dialect as CUDA has it.
 Source as_cuda(Source source) {
-    for (const auto &[from, to] : std::map<std::string, std::string>{{"#define GPU_RT_HIP 1\n", "#define GPU_RT_CUDA 1\n"},
-                                                                     {"#define GPU_RT_WARP_SIZE 64\n", "#define GPU_RT_WARP_SIZE 32\n"},
+    std::string prelude = source.headers[HIP_VERSION_MAJOR < 7 ? "hiprtc_runtime.h" : "gpu_rt/prelude.h"];
+    for (const auto &[from, to] : std::map<std::string, std::string>{{"GPU_RT_HIP", "GPU_RT_CUDA"},
+                                                                     {"GPU_RT_WARP_SIZE 64", "GPU_RT_WARP_SIZE 32"},
                                                                      {"<gpu_rt/amd/prelude.h>", "<gpu_rt/cuda/prelude.h>"}})
-        if (const size_t at = source.text.find(from); at != std::string::npos) source.text.replace(at, from.size(), to);
+        if (const size_t at = prelude.find(from); at != std::string::npos) prelude.replace(at, from.size(), to);
+    source.text.insert(0, prelude);
     return source;
 }
 

@@ -27,11 +27,17 @@ const OPTIONS: [&str; 5] = [
     "-Wno-register",
 ];
 
-/// The dialect replaces hipRTC's built-in header, whose names and meanings differ from CUDA's and change
-/// with each release. These options leave it out, and keep the two that come with it.
-const WITHOUT_BUILT_IN_HEADER: [&str; 3] =
-    ["--hiprtc-no-builtin-header", "-D__HIPCC_RTC__", "-nogpuinc"];
-/// ROCm 6.2 and earlier have no such option. An empty header of this name takes the built-in one's place.
+/// The dialect's prelude replaces hipRTC's built-in header, whose names and meanings differ from CUDA's and
+/// change with each release. These options leave that out, and keep the two that come with it.
+const WITHOUT_BUILT_IN_HEADER: [&str; 5] = [
+    "--hiprtc-no-builtin-header",
+    "-D__HIPCC_RTC__",
+    "-nogpuinc",
+    "-include",
+    PRELUDE,
+];
+const PRELUDE: &str = "gpu_rt/prelude.h";
+/// ROCm 6.2 and earlier have no such option. A header of this name takes the built-in one's place.
 const BUILT_IN_HEADER: &str = "hiprtc_runtime.h";
 
 /// hipRTC adds options from these variables, and clang looks for headers and device libraries through them.
@@ -182,19 +188,24 @@ impl Rtc for HipRtc {
     fn hardware_warp_size(&self, job: &Job) -> u32 {
         let processor = self.architecture.split(':').next().unwrap_or_default();
         let more = std::env::var(MORE_OPTIONS).unwrap_or_default();
-        let mut options = (more.split_whitespace()).chain(job.options.iter().map(String::as_str));
-        match processor.len() == "gfx90a".len()
-            || options.any(|option| option == "-mwavefrontsize64")
-        {
+        let options = (more.split_whitespace()).chain(job.options.iter().map(String::as_str));
+        let asked = options
+            .rev()
+            .find(|option| option.ends_with("wavefrontsize64"));
+        match processor.len() == "gfx90a".len() || asked == Some("-mwavefrontsize64") {
             true => 64,
             false => 32,
         }
     }
 
+    // As a header, the prelude comes before one that the user's options include.
     fn adapt(&self, headers: &mut Headers) {
-        if !self.can_leave_header_out() {
-            headers.files.push((BUILT_IN_HEADER.into(), "\n".into()));
-        }
+        let name = match self.can_leave_header_out() {
+            true => PRELUDE,
+            false => BUILT_IN_HEADER,
+        };
+        let prelude = std::mem::take(&mut headers.prelude);
+        headers.files.push((name.into(), prelude));
     }
 
     fn kernels_in(&self, image: &[u8]) -> Result<Vec<String>> {

@@ -3,10 +3,12 @@
 use std::ffi::c_int;
 use std::ptr::null_mut;
 
+use super::sys::hipFunction_attribute;
 use super::{Hip, module};
 use crate::backend::driver::{
     DeviceCalls, FunctionHandle, Geometry, KernelCalls, LoadedModule, RawLaunch, StreamHandle,
 };
+use crate::backend::status::output;
 use crate::error::{Error, Result};
 use crate::terms::Attribute;
 
@@ -95,7 +97,18 @@ impl KernelCalls for Hip {
                     shared_bytes,
                 ),
         )?;
-        Ok(blocks as u32)
+        // A Radeon's multiprocessor is two compute units, and earlier releases count the blocks of one.
+        let ordinal = self.selected_device()?;
+        if self.release() >= (6, 4) || !self.identify(ordinal)?.architecture.starts_with("gfx1") {
+            return Ok(blocks as u32);
+        }
+        let attribute = hipFunction_attribute::HIP_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES;
+        let static_bytes = output(|bytes| {
+            self.check((self.runtime).hipFuncGetAttribute(bytes, attribute, function.as_ptr()))
+        })?;
+        let room = self.query(ordinal, Attribute::SharedMemoryPerMultiprocessor)? as usize;
+        let fitting = room.checked_div(static_bytes as usize + shared_bytes);
+        Ok((2 * blocks as usize).min(fitting.unwrap_or(usize::MAX)) as u32)
     }
 
     // AMD's own call does not search, and can round past the limit.

@@ -1,19 +1,26 @@
-// The names in hip/hip_runtime.h that stand for AMD's own instructions. Their lanes are a wavefront's.
+// The names in hip/hip_runtime.h that stand for AMD's own instructions.
 
 extern "C" __device__ gpu_rt_u64 __ockl_steadyctr_u64();
 GPU_RT_FN long long wall_clock64() { return __ockl_steadyctr_u64(); }
 GPU_RT_FN long long __clock64() { return clock64(); }
 GPU_RT_FN long long __clock() { return clock64(); }
 
-GPU_RT_FN gpu_rt_u64 __ballot64(int predicate) { return gpu_rt_ballot_all(predicate); }
-GPU_RT_FN unsigned __mbcnt_lo(unsigned lanes, unsigned sum) { return __builtin_amdgcn_mbcnt_lo(lanes, sum); }
-GPU_RT_FN unsigned __mbcnt_hi(unsigned lanes, unsigned sum) { return __builtin_amdgcn_mbcnt_hi(lanes, sum); }
+// These count the lanes of a wavefront.
+#if GPU_RT_WARP_SIZE == GPU_RT_HARDWARE_WARP_SIZE
+#define GPU_RT_OF_WAVEFRONT GPU_RT_FN
+#else
+#define GPU_RT_OF_WAVEFRONT GPU_RT_FN __attribute__((unavailable(GPU_RT_NEEDS_64)))
+#endif
+GPU_RT_OF_WAVEFRONT gpu_rt_u64 __ballot64(int predicate) { return gpu_rt_ballot_all(predicate); }
+GPU_RT_OF_WAVEFRONT unsigned __mbcnt_lo(unsigned lanes, unsigned sum) { return __builtin_amdgcn_mbcnt_lo(lanes, sum); }
+GPU_RT_OF_WAVEFRONT unsigned __mbcnt_hi(unsigned lanes, unsigned sum) { return __builtin_amdgcn_mbcnt_hi(lanes, sum); }
 #define GPU_RT_PERMUTE(name) \
-    GPU_RT_FN unsigned __hip_##name(int address, unsigned x) { return __builtin_amdgcn_##name(address, x); } \
-    GPU_RT_FN float __hip_##name##f(int address, float x) { return __uint_as_float(__hip_##name(address, __float_as_uint(x))); }
+    GPU_RT_OF_WAVEFRONT unsigned __hip_##name(int address, unsigned x) { return __builtin_amdgcn_##name(address, x); } \
+    GPU_RT_OF_WAVEFRONT float __hip_##name##f(int address, float x) { return __uint_as_float(__hip_##name(address, __float_as_uint(x))); }
 GPU_RT_PERMUTE(ds_permute)
 GPU_RT_PERMUTE(ds_bpermute)
 #undef GPU_RT_PERMUTE
+#undef GPU_RT_OF_WAVEFRONT
 #define __hip_ds_swizzle(x, pattern) unsigned(__builtin_amdgcn_ds_swizzle(x, pattern))
 #define __hip_ds_swizzlef(x, pattern) __int_as_float(__builtin_amdgcn_ds_swizzle(__float_as_int(x), pattern))
 #define __hip_move_dpp __builtin_amdgcn_mov_dpp

@@ -10,10 +10,11 @@ __device__ gpu_rt_u64 __ockl_fprintf_append_string_n(gpu_rt_u64 message, const c
 // The tables of virtual functions name these.
 __device__ __attribute__((weak)) void __cxa_pure_virtual() { __builtin_trap(); }
 __device__ __attribute__((weak)) void __cxa_deleted_virtual() { __builtin_trap(); }
+
+GPU_RT_PLAIN void *malloc(size_t bytes) { return (void *)__ockl_dm_alloc(bytes); }
+GPU_RT_PLAIN void free(void *address) { __ockl_dm_dealloc(gpu_rt_u64(address)); }
 }
 
-GPU_RT_FN void *malloc(size_t bytes) { return (void *)__ockl_dm_alloc(bytes); }
-GPU_RT_FN void free(void *address) { __ockl_dm_dealloc(gpu_rt_u64(address)); }
 GPU_RT_FN void *memcpy(void *to, const void *from, size_t bytes) { return __builtin_memcpy(to, from, bytes); }
 GPU_RT_FN void *memset(void *to, int byte, size_t bytes) { return __builtin_memset(to, byte, bytes); }
 

@@ -16,8 +16,10 @@ GPU_RT_DERIVED(cyl_bessel_i1, GPU_RT_ONE, (x), copysign(gpu_rt_bessel_i1(fabs(x)
 GPU_RT_OCML(tgamma, GPU_RT_ONE) GPU_RT_DERIVED(tgamma, GPU_RT_ONE, (x), __ocml_tgamma_f64(x))
 GPU_RT_DERIVED(scalbln, GPU_RT_LONG_SCALE, (x, y), ldexp(x, int(max(min(y, 1L << 16), -(1L << 16)))))
 
-template <class _T, class _Power, class = typename gpu_rt_if<gpu_rt_same<_T, float>::value && gpu_rt_same<_Power, int>::value>::type>
-__device__ inline float pow(_T x, _Power y) { return powif(x, y); }
+GPU_RT_PLAIN float pow(float x, int y) { return powif(x, y); }
+
+#define GPU_RT_C_TEST(name, test) GPU_RT_FN int name(double x) { return test(x); } GPU_RT_FN int name##f(float x) { return test(x); }
+GPU_RT_C_TEST(__isnan, isnan) GPU_RT_C_TEST(__isinf, isinf) GPU_RT_C_TEST(__finite, isfinite) GPU_RT_C_TEST(__signbit, signbit)
 
 extern "C" __device__ int __ocml_ilogb_f64(double), __ocml_ilogb_f32(float);
 GPU_RT_FORMS(ilogb, GPU_RT_ONE, (x), x != x || x == 0 ? -__INT_MAX__ - 1 : __ocml_ilogb_f64(x), x != x || x == 0 ? -__INT_MAX__ - 1 : __ocml_ilogb_f32(x))
@@ -78,18 +80,19 @@ GPU_RT_DERIVED(yn, GPU_RT_ORDER, (x, y), gpu_rt_raise_order(x, y, y0(double(y)),
 
 // As CUDA's do, the quick forms keep subnormal numbers.
 extern "C" __device__ float __ocml_native_sin_f32(float), __ocml_native_cos_f32(float);
-GPU_RT_FN float __expf(float x) { return exp2f(x * 1.44269504f); }
-GPU_RT_FN float __exp10f(float x) { return exp2f(x * 3.32192809f); }
-GPU_RT_FN float __logf(float x) { return logf(x); }
-GPU_RT_FN float __log2f(float x) { return log2f(x); }
-GPU_RT_FN float __log10f(float x) { return log10f(x); }
-GPU_RT_FN float __powf(float x, float y) { return powf(x, y); }
-GPU_RT_FN float __sinf(float x) { return __ocml_native_sin_f32(x); }
-GPU_RT_FN float __cosf(float x) { return __ocml_native_cos_f32(x); }
-GPU_RT_FN float __tanf(float x) { return __sinf(x) / __cosf(x); }
-GPU_RT_FN float __tanhf(float x) { return tanhf(x); }
-GPU_RT_FN void __sincosf(float x, float *sine, float *cosine) { *sine = __sinf(x), *cosine = __cosf(x); }
+GPU_RT_PLAIN float __expf(float x) { return exp2f(x * 1.44269504f); }
+GPU_RT_PLAIN float __exp10f(float x) { return exp2f(x * 3.32192809f); }
+GPU_RT_PLAIN float __logf(float x) { return logf(x); }
+GPU_RT_PLAIN float __log2f(float x) { return log2f(x); }
+GPU_RT_PLAIN float __log10f(float x) { return log10f(x); }
+GPU_RT_PLAIN float __powf(float x, float y) { return powf(x, y); }
+GPU_RT_PLAIN float __sinf(float x) { return __ocml_native_sin_f32(x); }
+GPU_RT_PLAIN float __cosf(float x) { return __ocml_native_cos_f32(x); }
+GPU_RT_PLAIN float __tanf(float x) { return __sinf(x) / __cosf(x); }
+GPU_RT_PLAIN float __tanhf(float x) { return tanhf(x); }
+GPU_RT_PLAIN void __sincosf(float x, float *sine, float *cosine) { *sine = __sinf(x), *cosine = __cosf(x); }
 
 #undef GPU_RT_TWO_RESULTS
 #undef GPU_RT_SECOND_RESULTS
 #undef GPU_RT_PRIVATE
+#undef GPU_RT_C_TEST

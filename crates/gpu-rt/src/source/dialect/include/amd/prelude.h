@@ -5,11 +5,23 @@
 #define __device__ __attribute__((device))
 #define __global__ __attribute__((global))
 #define __constant__ __attribute__((constant))
-#define __shared__ __attribute__((shared))
+// Kernels cast these arrays to wide vectors, as NVIDIA aligns them well.
+#define __shared__ __attribute__((shared, aligned(16)))
 #define __forceinline__ inline __attribute__((always_inline))
 #define __align__(bytes) __attribute__((aligned(bytes)))
 // CUDA's second bound counts blocks, and AMD's counts wavefronts, so it is left out.
 #define __launch_bounds__(...) __attribute__((amdgpu_flat_work_group_size(1, gpu_rt_bound(__VA_ARGS__))))
+// A function that can be passed as a value, and declared again.
+#define GPU_RT_PLAIN static __device__ __forceinline__
+
+// Sources take ROCm 6's macros for the size of a warp.
+#ifdef __AMDGCN_WAVEFRONT_SIZE__
+static_assert(__AMDGCN_WAVEFRONT_SIZE__ == GPU_RT_HARDWARE_WARP_SIZE, "only the option -mwavefrontsize64 may change the size of a wavefront");
+#undef __AMDGCN_WAVEFRONT_SIZE__
+#undef __AMDGCN_WAVEFRONT_SIZE
+#define __AMDGCN_WAVEFRONT_SIZE__ GPU_RT_WARP_SIZE
+#define __AMDGCN_WAVEFRONT_SIZE GPU_RT_WARP_SIZE
+#endif
 
 typedef __SIZE_TYPE__ size_t;
 typedef __PTRDIFF_TYPE__ ptrdiff_t;

@@ -1,11 +1,40 @@
 // The functions of <math.h>, and CUDA's others. The backend's maths.h has those that it must work out itself.
 
 // A name takes doubles, its `f` form takes floats, and a float picks the second by either name.
-#define GPU_RT_IF_FLOAT template <class _T, class = typename gpu_rt_if<gpu_rt_same<_T, float>::value>::type> __device__ inline
+#ifdef GPU_RT_HIP
+// They are plain functions, as CUDA's are. Integers and mixed types count as doubles.
+#define GPU_RT_OVERLOADS(name, parameters, of_doubles, of_floats) \
+    GPU_RT_PLAIN auto gpu_rt_##name##_of_doubles parameters(double) { return of_doubles; } \
+    extern "C" { GPU_RT_PLAIN auto name parameters(double) -> decltype(of_doubles) { return of_doubles; } } \
+    GPU_RT_PLAIN auto name parameters(float) { return of_floats; } \
+    template <class... _T, class = typename gpu_rt_if<(!__is_class(_T) && ...)>::type> \
+    GPU_RT_PLAIN auto name(_T... operands) -> decltype(gpu_rt_##name##_of_doubles(operands...)) { return gpu_rt_##name##_of_doubles(operands...); }
+#define GPU_RT_FORMS(name, parameters, arguments, of_doubles, of_floats) \
+    GPU_RT_OVERLOADS(name, parameters, of_doubles, of_floats) \
+    extern "C" { GPU_RT_PLAIN auto name##f parameters(float) -> decltype(of_floats) { return of_floats; } }
+#define GPU_RT_REPLACED(Double, Float, name, parameters, arguments, ...) GPU_RT_FORMS(name, parameters, arguments, Double(__VA_ARGS__), Float(__VA_ARGS__))
+#define GPU_RT_TEST(name) GPU_RT_OVERLOADS(name, GPU_RT_ONE, bool(__builtin_##name(x)), bool(__builtin_##name(x)))
+#define GPU_RT_OCML(function, parameters) \
+    extern "C" __device__ double __ocml_##function##_f64 parameters(double); \
+    extern "C" __device__ float __ocml_##function##_f32 parameters(float);
+#define GPU_RT_FROM_OCML(name, function, parameters, arguments) \
+    GPU_RT_OCML(function, parameters) GPU_RT_FORMS(name, parameters, arguments, __ocml_##function##_f64 arguments, __ocml_##function##_f32 arguments)
+#define GPU_RT_FROM_LIBRARY(name, ...) GPU_RT_FROM_OCML(name, name, __VA_ARGS__)
+#else
+// They give way to the C library's once that is included, except for those that replace it.
+#define GPU_RT_IF_FLOAT template <class _T, class = typename gpu_rt_if<gpu_rt_same<_T, float>::value>::type> inline
 #define GPU_RT_FORMS(name, parameters, arguments, of_doubles, of_floats) \
     GPU_RT_FN auto name parameters(double) { return of_doubles; } \
     GPU_RT_FN auto name##f parameters(float) { return of_floats; } \
     GPU_RT_IF_FLOAT auto name parameters(_T) { return name##f arguments; }
+#define GPU_RT_REPLACED(Double, Float, name, parameters, arguments, ...) \
+    extern "C" inline Double name parameters(double) noexcept { return __VA_ARGS__; } \
+    extern "C" inline Float name##f parameters(float) noexcept { return __VA_ARGS__; } \
+    GPU_RT_IF_FLOAT Float name parameters(_T) { return name##f arguments; }
+#define GPU_RT_TEST(name) GPU_RT_FN bool name(double x) { return __builtin_##name(x); } GPU_RT_IF_FLOAT bool name(_T x) { return __builtin_##name(x); }
+#define GPU_RT_FROM_LIBRARY(name, parameters, arguments) \
+    GPU_RT_FORMS(name, parameters, arguments, __builtin_##name arguments, __builtin_##name##f arguments)
+#endif
 #define GPU_RT_DERIVED(name, parameters, arguments, ...) GPU_RT_FORMS(name, parameters, arguments, double(__VA_ARGS__), float(__VA_ARGS__))
 #define GPU_RT_ONE(T) (T x)
 #define GPU_RT_TWO(T) (T x, T y)
@@ -18,21 +47,6 @@
 #define GPU_RT_QUOTIENT(T) (T x, T y, int *z)
 #define GPU_RT_ORDER(T) (int x, T y)
 #define GPU_RT_LIST(T) (int x, const T *y)
-
-#ifdef GPU_RT_HIP
-#define GPU_RT_OCML(function, parameters) \
-    extern "C" __device__ double __ocml_##function##_f64 parameters(double); \
-    extern "C" __device__ float __ocml_##function##_f32 parameters(float);
-#define GPU_RT_FROM_OCML(name, function, parameters, arguments) \
-    GPU_RT_OCML(function, parameters) GPU_RT_FORMS(name, parameters, arguments, __ocml_##function##_f64 arguments, __ocml_##function##_f32 arguments)
-#define GPU_RT_FROM_LIBRARY(name, ...) GPU_RT_FROM_OCML(name, name, __VA_ARGS__)
-#define GPU_RT_REPLACEMENT(Result) GPU_RT_FN Result
-#else
-#define GPU_RT_FROM_LIBRARY(name, parameters, arguments) \
-    GPU_RT_FORMS(name, parameters, arguments, __builtin_##name arguments, __builtin_##name##f arguments)
-// It takes the place of the C library's, even once that is included.
-#define GPU_RT_REPLACEMENT(Result) extern "C" inline Result
-#endif
 
 #define GPU_RT_UNARY(name) GPU_RT_FROM_LIBRARY(name, GPU_RT_ONE, (x))
 #define GPU_RT_BINARY(name) GPU_RT_FROM_LIBRARY(name, GPU_RT_TWO, (x, y))
@@ -54,15 +68,12 @@ GPU_RT_FN float __fdividef(float x, float y) { return x / y; }
 #include <gpu_rt/core/formats.h>
 
 // The libraries' own differ from CUDA's on zeros, NaNs and numbers out of range.
-#define GPU_RT_REPLACED(Double, Float, name, parameters, arguments, ...) \
-    GPU_RT_REPLACEMENT(Double) name parameters(double) noexcept { return __VA_ARGS__; } \
-    GPU_RT_REPLACEMENT(Float) name##f parameters(float) noexcept { return __VA_ARGS__; } \
-    GPU_RT_IF_FLOAT Float name parameters(_T) { return name##f arguments; }
 #define GPU_RT_TO_INTEGER(T, name, whole) GPU_RT_REPLACED(T, T, name, GPU_RT_ONE, (x), gpu_rt_to_integer<T>(whole(x), cudaRoundZero))
 GPU_RT_TO_INTEGER(long, lrint, rint)
 GPU_RT_TO_INTEGER(long, lround, round)
-GPU_RT_TO_INTEGER(long long, llrint, rint)
-GPU_RT_TO_INTEGER(long long, llround, round)
+typedef long long gpu_rt_i64;
+GPU_RT_TO_INTEGER(gpu_rt_i64, llrint, rint)
+GPU_RT_TO_INTEGER(gpu_rt_i64, llround, round)
 GPU_RT_REPLACED(double, float, fmin, GPU_RT_TWO, (x, y), gpu_rt_min(x, y))
 GPU_RT_REPLACED(double, float, fmax, GPU_RT_TWO, (x, y), gpu_rt_max(x, y))
 
@@ -77,7 +88,6 @@ GPU_RT_FN double abs(double x) { return __builtin_fabs(x); }
 GPU_RT_FN double nan(const char *) { return __builtin_nan(""); }
 GPU_RT_FN float nanf(const char *) { return __builtin_nanf(""); }
 
-#define GPU_RT_TEST(name) GPU_RT_FN bool name(double x) { return __builtin_##name(x); } GPU_RT_IF_FLOAT bool name(_T x) { return __builtin_##name(x); }
 GPU_RT_TEST(isfinite) GPU_RT_TEST(isinf) GPU_RT_TEST(isnan) GPU_RT_TEST(signbit)
 
 #ifdef GPU_RT_HIP
@@ -101,7 +111,6 @@ GPU_RT_BOTH(pi)
 #undef GPU_RT_REPLACED
 #undef GPU_RT_BINARY
 #undef GPU_RT_UNARY
-#undef GPU_RT_REPLACEMENT
 #undef GPU_RT_FROM_LIBRARY
 #undef GPU_RT_FROM_OCML
 #undef GPU_RT_OCML
@@ -118,4 +127,5 @@ GPU_RT_BOTH(pi)
 #undef GPU_RT_ONE
 #undef GPU_RT_DERIVED
 #undef GPU_RT_FORMS
+#undef GPU_RT_OVERLOADS
 #undef GPU_RT_IF_FLOAT

@@ -22,12 +22,12 @@ GPU_RT_FN double gpu_rt_direct(double nearest, double error, cudaRoundMode mode)
 // These three find their errors with the operands scaled to near 1, where no error underflows.
 GPU_RT_FN double gpu_rt_fma(double a, double b, double c, cudaRoundMode mode) {
     const double nearest = fma(a, b, c);
-    if (mode == cudaRoundNearest || a - a != 0 || b - b != 0 || c - c != 0) return nearest;
+    if (mode == cudaRoundNearest || !isfinite(a) || !isfinite(b) || !isfinite(c)) return nearest;
     int a_power, b_power, c_power;
     const double x = frexp(a, &a_power), y = frexp(b, &b_power), z = frexp(c, &c_power);
     const int power = a_power + b_power;
     double error = fma(x, y, 0.0);
-    if (nearest - nearest != 0) {
+    if (!isfinite(nearest)) {
         error = -nearest;
     } else if (error != 0 && (c == 0 || c_power - power < 200)) {
         const double product = error, addend = ldexp(z, max(c_power - power, -200)), low = fma(x, y, -product), rest = addend + low;
@@ -53,11 +53,17 @@ GPU_RT_FN double gpu_rt_sqrt(double a, cudaRoundMode mode) {
 GPU_RT_FN double gpu_rt_multiply(double a, double b, cudaRoundMode mode) { return gpu_rt_fma(a, b, mode == cudaRoundMinInf ? 0.0 : -0.0, mode); }
 GPU_RT_FN float gpu_rt_to_float(double x, cudaRoundMode mode) { return mode == cudaRoundNearest ? float(x) : gpu_rt_bits<float>(gpu_rt_narrow<8, 23>(x, mode)); }
 
-// Two roundings in one direction give what one would, so floats go through doubles. Each is a statement of its
-// own, and no compiler here fuses across those.
+// These are never fused with their neighbours, even if an option fuses across statements.
+#ifdef GPU_RT_HIP
+#define GPU_RT_UNFUSED _Pragma("clang fp contract(off)")
+#else
+#define GPU_RT_UNFUSED
+#endif
+
+// Two roundings in one direction give what one would, so floats go through doubles.
 #define GPU_RT_ARITHMETIC(suffix, mode, float_name, double_name, parameters, nearest, directed) \
-    GPU_RT_FN float float_name##suffix parameters(float) { return mode == cudaRoundNearest ? nearest : gpu_rt_to_float(directed(mode), mode); } \
-    GPU_RT_FN double double_name##suffix parameters(double) { return mode == cudaRoundNearest ? nearest : directed(mode); }
+    GPU_RT_FN float float_name##suffix parameters(float) { GPU_RT_UNFUSED return mode == cudaRoundNearest ? nearest : gpu_rt_to_float(directed(mode), mode); } \
+    GPU_RT_FN double double_name##suffix parameters(double) { GPU_RT_UNFUSED return mode == cudaRoundNearest ? nearest : directed(mode); }
 #define GPU_RT_ONE(T) (T a)
 #define GPU_RT_TWO(T) (T a, T b)
 #define GPU_RT_THREE(T) (T a, T b, T c)
@@ -104,3 +110,4 @@ GPU_RT_EACH_MODE(GPU_RT_TO_FLOAT, __double2float)
 #undef GPU_RT_TWO
 #undef GPU_RT_ONE
 #undef GPU_RT_ARITHMETIC
+#undef GPU_RT_UNFUSED

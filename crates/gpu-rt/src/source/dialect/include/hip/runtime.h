@@ -48,7 +48,7 @@ GPU_RT_FN void abort() { __trap(); }
 #define GPU_RT_HERE gpu_rt_mask here = gpu_rt_converged()
 #endif
 #define GPU_RT_SHUFFLE(name) \
-    template <class _T> __device__ inline _T name(_T value, int lane, int width = GPU_RT_WARP_SIZE, GPU_RT_HERE) { \
+    template <class _T> __device__ inline _T name(_T value, int lane, int width = GPU_RT_WARP_SIZE, GPU_RT_HERE) GPU_RT_WITHIN_WARP(width) { \
         return name##_sync(here, value, lane, width); \
     }
 GPU_RT_SHUFFLE(__shfl) GPU_RT_SHUFFLE(__shfl_up) GPU_RT_SHUFFLE(__shfl_down) GPU_RT_SHUFFLE(__shfl_xor)
@@ -66,38 +66,45 @@ GPU_RT_FN gpu_rt_u64 __lanemask_gt(GPU_RT_HERE) { return __ballot(1, here) & ~1u
 #undef GPU_RT_SHUFFLE
 #undef GPU_RT_HERE
 
-#define GPU_RT_LONG_ATOMIC(name) \
-    GPU_RT_FN unsigned long name(unsigned long *address, unsigned long value) { return name((gpu_rt_u64 *)address, gpu_rt_u64(value)); }
-GPU_RT_LONG_ATOMIC(atomicAdd) GPU_RT_LONG_ATOMIC(atomicExch) GPU_RT_LONG_ATOMIC(atomicMin) GPU_RT_LONG_ATOMIC(atomicMax)
-GPU_RT_LONG_ATOMIC(atomicAnd) GPU_RT_LONG_ATOMIC(atomicOr) GPU_RT_LONG_ATOMIC(atomicXor)
-#undef GPU_RT_LONG_ATOMIC
-GPU_RT_FN unsigned long atomicCAS(unsigned long *address, unsigned long expected, unsigned long value) {
-    return atomicCAS((gpu_rt_u64 *)address, gpu_rt_u64(expected), gpu_rt_u64(value));
-}
-
-#define GPU_RT_FLOAT_EXTREME(T, Bits, name, pick) \
-    GPU_RT_FN T name(T *address, T value) { \
-        Bits seen = atomicCAS((Bits *)address, Bits(0), Bits(0)), old; \
-        do old = seen, seen = atomicCAS((Bits *)address, old, gpu_rt_bits<Bits>(pick(gpu_rt_bits<T>(old), value))); \
+// HIP has atomics on more types. Each is made of one of CUDA's, with the same scope.
+#define GPU_RT_AS_BITS(T, Bits, name) \
+    GPU_RT_FN T name(T *address, T value) { return gpu_rt_bits<T>(name((Bits *)address, gpu_rt_bits<Bits>(value))); }
+#define GPU_RT_SWAP(T, Bits, scope) \
+    GPU_RT_FN T atomicCAS##scope(T *address, T expected, T value) { \
+        return gpu_rt_bits<T>(atomicCAS##scope((Bits *)address, gpu_rt_bits<Bits>(expected), gpu_rt_bits<Bits>(value))); \
+    }
+#define GPU_RT_EXTREME(T, Bits, name, pick, scope) \
+    GPU_RT_FN T name##scope(T *address, T value) { \
+        Bits seen = atomicCAS##scope((Bits *)address, Bits(0), Bits(0)), old; \
+        do old = seen, seen = atomicCAS##scope((Bits *)address, old, gpu_rt_bits<Bits>(pick(gpu_rt_bits<T>(old), value))); \
         while (seen != old); \
         return gpu_rt_bits<T>(old); \
     }
+#define GPU_RT_OF_REALS(T, Bits, scope) \
+    GPU_RT_SWAP(T, Bits, scope) GPU_RT_EXTREME(T, Bits, atomicMin, fmin, scope) GPU_RT_EXTREME(T, Bits, atomicMax, fmax, scope) \
+    GPU_RT_FN T atomicSub##scope(T *address, T value) { return atomicAdd##scope(address, -value); }
+template <int> struct gpu_rt_of_size { typedef unsigned type; };
+template <> struct gpu_rt_of_size<8> { typedef gpu_rt_u64 type; };
+typedef gpu_rt_of_size<sizeof(long)>::type gpu_rt_long_bits;
+#define GPU_RT_OF_LONGS(name) GPU_RT_AS_BITS(ulong, gpu_rt_long_bits, name)
+#define GPU_RT_ATOMICS(scope) \
+    GPU_RT_OF_LONGS(atomicAdd##scope) GPU_RT_OF_LONGS(atomicExch##scope) GPU_RT_OF_LONGS(atomicMin##scope) GPU_RT_OF_LONGS(atomicMax##scope) \
+    GPU_RT_OF_LONGS(atomicAnd##scope) GPU_RT_OF_LONGS(atomicOr##scope) GPU_RT_OF_LONGS(atomicXor##scope) GPU_RT_SWAP(ulong, gpu_rt_long_bits, scope) \
+    GPU_RT_OF_REALS(float, unsigned, scope) GPU_RT_OF_REALS(double, gpu_rt_u64, scope) GPU_RT_AS_BITS(double, gpu_rt_u64, atomicExch##scope)
+GPU_RT_ATOMICS()
+GPU_RT_ATOMICS(_system)
+
 #define GPU_RT_EITHER_SAFETY(T, name) \
     GPU_RT_FN T safeAtomic##name(T *address, T value) { return atomic##name(address, value); } \
     GPU_RT_FN T unsafeAtomic##name(T *address, T value) { return atomic##name(address, value); }
-#define GPU_RT_FLOAT_ATOMICS(T, Bits) \
-    GPU_RT_FLOAT_EXTREME(T, Bits, atomicMin, fmin) GPU_RT_FLOAT_EXTREME(T, Bits, atomicMax, fmax) \
-    GPU_RT_EITHER_SAFETY(T, Add) GPU_RT_EITHER_SAFETY(T, Min) GPU_RT_EITHER_SAFETY(T, Max) \
-    GPU_RT_FN T atomicSub(T *address, T value) { return atomicAdd(address, -value); } \
-    GPU_RT_FN T atomicCAS(T *address, T expected, T value) { \
-        return gpu_rt_bits<T>(atomicCAS((Bits *)address, gpu_rt_bits<Bits>(expected), gpu_rt_bits<Bits>(value))); \
-    }
-GPU_RT_FLOAT_ATOMICS(float, unsigned)
-GPU_RT_FLOAT_ATOMICS(double, gpu_rt_u64)
-GPU_RT_FN double atomicExch(double *address, double value) {
-    return gpu_rt_bits<double>(atomicExch((gpu_rt_u64 *)address, gpu_rt_bits<gpu_rt_u64>(value)));
-}
+GPU_RT_EITHER_SAFETY(float, Add) GPU_RT_EITHER_SAFETY(float, Min) GPU_RT_EITHER_SAFETY(float, Max)
+GPU_RT_EITHER_SAFETY(double, Add) GPU_RT_EITHER_SAFETY(double, Min) GPU_RT_EITHER_SAFETY(double, Max)
 GPU_RT_FN void atomicAddNoRet(float *address, float value) { atomicAdd(address, value); }
-#undef GPU_RT_FLOAT_ATOMICS
+
 #undef GPU_RT_EITHER_SAFETY
-#undef GPU_RT_FLOAT_EXTREME
+#undef GPU_RT_ATOMICS
+#undef GPU_RT_OF_LONGS
+#undef GPU_RT_OF_REALS
+#undef GPU_RT_EXTREME
+#undef GPU_RT_SWAP
+#undef GPU_RT_AS_BITS
