@@ -126,6 +126,18 @@ pub fn a_tick_is_complete_only_when_its_work_is() {
     });
 }
 
+pub fn no_marker_keeps_a_synchronized_stream_busy() {
+    let context = Context::new();
+    let ([timeline, _], device) = (timelines(context), context.driver);
+    device.enqueue(timeline.stream, Vec::new(), None);
+    let work = timeline.at(timeline.advance());
+    shuttle::thread::scope(|scope| {
+        scope.spawn(|| work.query().unwrap());
+        timeline.synchronize().unwrap();
+    });
+    assert!(!device.is_marked(timeline.stream));
+}
+
 pub fn memory_is_reused_and_freed_only_after_its_work() {
     let (context, limit) = (Context::new(), [None, None, Some(0)][below(3)]);
     let pool = &*Box::leak(Box::new(Pool::new(context, Supply::Device, 1 << 40, limit)));

@@ -29,6 +29,8 @@ pub struct State {
     /// What the host has seen to be complete.
     known: Clock,
     work: Vec<Work>,
+    /// Whether an event was recorded since the last wait for the stream.
+    is_marked: [bool; STREAMS],
     /// None where one was freed.
     segments: Vec<Option<Range<usize>>>,
 }
@@ -120,6 +122,10 @@ pub trait Driver: Sync {
         self.state().known[stream.0] >= number
     }
 
+    fn is_marked(&self, stream: StreamHandle) -> bool {
+        self.state().is_marked[stream.0]
+    }
+
     fn live_segments(&self) -> usize {
         self.state().segments.iter().flatten().count()
     }
@@ -160,6 +166,7 @@ pub trait Driver: Sync {
     unsafe fn record_event(&self, stream: StreamHandle, event: EventHandle) -> Result<()> {
         let mut state = self.state();
         state.events[event.0] = state.streams[stream.0];
+        state.is_marked[stream.0] = true;
         Ok(())
     }
 
@@ -178,6 +185,7 @@ pub trait Driver: Sync {
     unsafe fn wait_for_stream(&self, stream: StreamHandle) -> Result<()> {
         let state = &mut *self.state();
         state.complete(state.streams[stream.0]);
+        state.is_marked[stream.0] = false;
         Ok(())
     }
 

@@ -60,6 +60,7 @@ fn main() {
         cases::a_hot_lock_excludes_and_wakes_its_sleepers,
         cases::conflicting_work_is_ordered_and_never_deadlocks,
         cases::a_tick_is_complete_only_when_its_work_is,
+        cases::no_marker_keeps_a_synchronized_stream_busy,
         cases::memory_is_reused_and_freed_only_after_its_work,
         cases::no_helper_outstays_its_caller,
         transfer::a_staged_upload_is_whole,

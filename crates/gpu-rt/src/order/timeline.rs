@@ -186,20 +186,22 @@ impl Timeline {
     pub(crate) fn resume(&self) -> Result<()> {
         // A call that failed may have left a wait which no tick covers.
         lock(&self.followed).clear();
-        let tick = self.issued();
-        if self.completed() >= tick {
+        let Some(marker) = self.marker_for(self.issued())? else {
             return Ok(());
-        }
-        let marker = self.marker_for(tick)?;
+        };
         // SAFETY: both handles are live.
         let wait = |driver: &dyn Driver| unsafe { driver.enqueue_wait(self.stream, marker.event) };
         self.without_crossing(|| self.context.call(wait))
     }
 
-    fn marker_for(&self, tick: u64) -> Result<Marker> {
+    /// None if the tick is known to be complete.
+    fn marker_for(&self, tick: u64) -> Result<Option<Marker>> {
         let mut markers = lock(&self.markers);
+        if self.completed() >= tick {
+            return Ok(None);
+        }
         if let Some(&marker) = markers.get(markers.partition_point(|m| m.tick < tick)) {
-            return Ok(marker);
+            return Ok(Some(marker));
         }
         self.context.call(|driver| {
             let is_full = markers.len() == MAX_MARKERS;
@@ -218,7 +220,7 @@ impl Timeline {
             unsafe { driver.record_event(self.stream, marker.event)? };
             markers.remove(reused);
             markers.push_back(marker);
-            Ok(marker)
+            Ok(Some(marker))
         })
     }
 
@@ -232,7 +234,9 @@ impl Timeline {
             return Ok(());
         }
         other.context.check()?;
-        let marker = other.marker_for(tick)?;
+        let Some(marker) = other.marker_for(tick)? else {
+            return Ok(());
+        };
         // SAFETY: each handle lives as long as its timeline.
         let wait = |driver: &dyn Driver| unsafe { driver.enqueue_wait(self.stream, marker.event) };
         self.context.call(wait)?;
@@ -254,8 +258,9 @@ impl Timeline {
 
     /// Blocks the host until `tick` is complete.
     pub(crate) fn wait_for(&self, tick: u64) -> Result<()> {
-        if self.completed() < tick {
-            let marker = self.marker_for(tick)?;
+        if self.completed() < tick
+            && let Some(marker) = self.marker_for(tick)?
+        {
             if self.context.quirks.polls_events {
                 // On a busy stream, the marker would be moved on each time that it completes.
                 return poll_until(|| self.poll().map(|()| self.completed() >= tick));
@@ -273,11 +278,17 @@ impl Timeline {
     }
 
     fn drain(&self) -> Result<()> {
+        // SAFETY: the stream lives as long as `self`.
+        let wait = |driver: &dyn Driver| unsafe { driver.wait_for_stream(self.stream) };
         let tick = self.issued();
-        self.context
-            // SAFETY: the stream lives as long as `self`.
-            .call(|driver| unsafe { driver.wait_for_stream(self.stream) })?;
+        let is_marked = || lock(&self.markers).back().is_some_and(|m| m.tick == tick);
+        let was_marked = is_marked();
+        self.context.call(wait)?;
         self.reach(tick);
+        // A marker that another thread recorded meanwhile would leave the stream looking busy.
+        if !was_marked && self.issued() == tick && is_marked() {
+            self.context.call(wait)?;
+        }
         Ok(())
     }
 
