@@ -166,7 +166,8 @@ pub struct Printed {
     pub errors: String,
 }
 
-/// Runs a case in a new process, which must succeed, and in which no thread may panic.
+/// Runs a case in a new process, which must succeed, and in which no thread may panic. Those about
+/// exits must be quiet too.
 pub fn run_alone(
     name: &str,
     address: &str,
@@ -179,7 +180,12 @@ pub fn run_alone(
     let ended = command.output().unwrap();
     let [output, errors] =
         [ended.stdout, ended.stderr].map(|text| String::from_utf8_lossy(&text).into_owned());
-    if ended.status.success() && !errors.contains("panicked at") {
+    let is_complaint = |line: &str| match name.contains("::exits::") {
+        // ROCm 7.2 says this at the end of any program.
+        true => !line.contains("SharedSignalPool"),
+        false => line.contains("panicked at"),
+    };
+    if ended.status.success() && !errors.lines().any(is_complaint) {
         Ok(Printed { output, errors })
     } else {
         Err(format!("{}\n{output}{errors}", ended.status))

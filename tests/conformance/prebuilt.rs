@@ -11,6 +11,7 @@ cases! {
     ptx_loads_on_cuda_and_nowhere_else,
     what_the_vendors_compiler_builds_runs,
     other_files_are_refused,
+    a_compressed_bundle_is_looked_into,
 }
 
 const PTX: &str = "
@@ -170,5 +171,16 @@ fn other_files_are_refused(f: &Fixture) -> Outcome {
     ] {
         assert_fails(load(f, image), InvalidImage, &["cannot be loaded"]);
     }
+    Ok(())
+}
+
+fn a_compressed_bundle_is_looked_into(f: &Fixture) -> Outcome {
+    // From LLVM 19's `clang-offload-bundler --compress`, with the text "x" as the code for gfx942.
+    let image = b"\
+        CCOB\x02\x00\x01\x00\x8b\x00\x00\x00\x8e\x00\x00\x00\xe7\x9a\x02\xb3\xa2\xf1\x1c\xbc\x28\
+        \xb5\x2f\xfd\x20\x8eU\x03\x00T\x05__CLANG_OFFLOAD_BUNDLE__\x02\x00\x8d\x00\x1e\x00host-x\
+        86_64-unknown-linux-gnu-\x01\x1fipv4-amdgcnhsa--gfx942x\x08\x00\xbb\x00\x2a\xc1\x01a\x20\
+        \x0b\xb3\x22\x0e\x0c\x18H\x2c\x06\xc6";
+    assert_fails(load(f, image), InvalidImage, &["has no AMD code object"]);
     Ok(())
 }

@@ -181,13 +181,14 @@ fn maths_functions_are_plain_functions(f: &Fixture) -> Outcome {
     }
     let source = "template <class F> __device__ float apply(F function, float x) { return function(x, 3); }
         template <class T> __device__ bool isnan(T x) { return x != x; }
+        __device__ inline float rsqrt(float x) { return 1 / sqrtf(x); }
         struct Wrapped { __device__ operator float() const { return 16; } };
         __global__ void k(int *out) {
             static_assert(sizeof(sqrt(Wrapped())) == 4 && sizeof(pow(1.f, 2)) == 4, \"they stay floats\");
             const float x = *out;
-            *out = apply(fmaxf, x) + sqrt(Wrapped()) + isnan(x) + __isnanf(x);
+            *out = apply(fmaxf, x) + sqrt(Wrapped()) + isnan(x) + __isnanf(x) + rsqrt(x + 1);
         }";
-    assert_eq!(value_of(f, &f.device.compile(source)?, "k")?, 7);
+    assert_eq!(value_of(f, &f.device.compile(source)?, "k")?, 8);
     Ok(())
 }
 

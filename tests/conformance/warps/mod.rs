@@ -6,7 +6,7 @@ use gpu_rt::ErrorKind::Compile;
 use gpu_rt::{BackendKind, CompileOptions, CpuOptions, Launch, Module, WarpSize};
 
 use crate::compile::value_of;
-use crate::harness::{Outcome, Skip, cases, skip};
+use crate::harness::{Outcome, Skip, cases};
 use crate::support::{Fixture, assert_fails, random};
 
 cases! {
@@ -15,7 +15,7 @@ cases! {
     one_warp_works_while_the_others_wait,
     a_source_for_hip_keeps_the_hardwares_width,
     a_mask_of_32_bits_does_not_compile_for_warps_of_64,
-    what_spans_a_wavefront_does_not_compile_for_warps_of_32,
+    nothing_spans_a_wavefront_with_warps_of_32,
 }
 
 /// A kernel of idioms.cu, and what a lane gets, from the values of its warp.
@@ -260,22 +260,23 @@ fn a_mask_of_32_bits_does_not_compile_for_warps_of_64(f: &Fixture) -> Outcome {
     Ok(())
 }
 
-fn what_spans_a_wavefront_does_not_compile_for_warps_of_32(f: &Fixture) -> Outcome {
-    if !f.is(BackendKind::Hip) {
-        return skip("it needs AMD's compiler");
-    }
+fn nothing_spans_a_wavefront_with_warps_of_32(f: &Fixture) -> Outcome {
     let f = &devices_of_64(f)?[0];
-    for call in [
-        "__shfl_xor_sync(~0ull, 1, 32, 64)",
-        "__shfl_down(1, 32, 64)",
-        "__ballot64(1)",
-    ] {
-        let source = format!("__global__ void k(int *out) {{\n*out = {call};\n}}");
-        assert_fails(
-            f.device.compile(&source),
-            Compile,
-            &["source.cu:2", "needs warps of 64"],
-        );
+    // On NVIDIA too, a width of 64 acts as 32.
+    let source = "__global__ void k(int *out) {
+        out[threadIdx.x] = __shfl_down_sync(~0u, threadIdx.x, 16, 64);
+    }";
+    let kernel = f.device.compile(source)?.kernel::<(*mut i32,)>("k")?;
+    let mut out = f.stream.zeroed(64)?;
+    // SAFETY: the kernel writes an element for each thread.
+    unsafe { f.stream.launch(&kernel, Launch::new(1, 64), (&mut out,))? };
+    let expected: Vec<i32> = (0..64).map(|thread| thread | 16).collect();
+    assert_eq!(f.stream.download(&out)?, expected);
+    if f.is(BackendKind::Hip) {
+        let source = "#include <hip/hip_runtime.h>\n__global__ void k() { __ballot64(1); }";
+        let options = CompileOptions::new().warp_size(WarpSize::Cuda);
+        let outcome = f.device.compile_with(source, &options);
+        assert_fails(outcome, Compile, &["source.cu:2", "needs warps of 64"]);
     }
     Ok(())
 }

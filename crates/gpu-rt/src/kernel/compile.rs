@@ -101,7 +101,8 @@ impl CompileOptions {
 
     /// Passes one argument to the compiler, whichever that is. No shell is involved.
     ///
-    /// `-D` and `-U` act as [`define`](Self::define) and [`undefine`](Self::undefine) do.
+    /// `-D` and `-U` act as [`define`](Self::define) and [`undefine`](Self::undefine) do, unless
+    /// another option includes a header.
     pub fn option(mut self, option: impl Into<String>) -> Self {
         self.options.push((None, option.into()));
         self

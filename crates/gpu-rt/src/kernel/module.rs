@@ -190,8 +190,8 @@ impl Module {
     /// The threads in a warp, as its kernels see it: their `warpSize`.
     ///
     /// It is 32 for CUDA source. It is the device's [`hardware_warp_size`](crate::DeviceProperties::hardware_warp_size)
-    /// for source that was written for HIP, and for a vendor's prebuilt image.
-    /// [`CompileOptions::warp_size`](crate::CompileOptions::warp_size) chooses either.
+    /// for source that was written for HIP. [`CompileOptions::warp_size`](crate::CompileOptions::warp_size)
+    /// chooses either. A vendor's prebuilt image has the width that it was built for.
     pub fn warp_size(&self) -> u32 {
         self.0.warp_size
     }
@@ -254,6 +254,8 @@ impl ModuleState {
             .release_on_drop(move |_| unsafe { loaded.unload() });
         Ok(Self {
             device: device.clone(),
+            warp_size: (code.hardware_warp_size())
+                .unwrap_or(device.properties().hardware_warp_size),
             code,
             unload: Arc::new(unload),
             variables: Mutex::default(),
@@ -261,7 +263,6 @@ impl ModuleState {
             by_name: HashMap::new(),
             log: String::new(),
             was_cached: false,
-            warp_size: device.properties().hardware_warp_size,
             instances: None,
         })
     }

@@ -124,6 +124,10 @@ pub(crate) trait LoadedModule: Send + Sync {
     fn symbols(&self) -> Result<Vec<String>>;
     /// The parameters of a prebuilt image's kernel.
     fn parameter_sizes(&self, symbol: &str) -> Result<Vec<usize>>;
+    /// The lanes in a wavefront, if the image says.
+    fn hardware_warp_size(&self) -> Option<u32> {
+        None
+    }
     fn function(&self, symbol: &str) -> Result<Function>;
     /// The address and size of a variable that may be written. If there is none, the error's kind
     /// is that of a missing kernel.

@@ -10,6 +10,7 @@ use crate::error::Result;
 
 const BUNDLE_MAGIC: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
 const METADATA_NOTE: u32 = 32;
+const DAMAGED_METADATA: &str = "its list of kernels is damaged";
 /// Real metadata nests a few levels. The limit keeps a damaged note from exhausting the stack.
 const MAX_METADATA_DEPTH: usize = 32;
 /// Each entry is checked, and they may all be the same bytes.
@@ -60,19 +61,37 @@ fn bundled(image: &[u8], count: usize) -> Option<Vec<&[u8]>> {
     Some(objects)
 }
 
-/// Each kernel's symbol, with the sizes of the parameters that its source declares.
-pub(in crate::backend) fn kernels(image: &[u8]) -> Result<BTreeMap<String, Vec<usize>>> {
-    let mut kernels = BTreeMap::new();
+/// What each code object says about itself.
+fn metadata(image: &[u8]) -> Result<Vec<Value>> {
+    let mut all = Vec::new();
     for code in code_objects(image)? {
         for mut note in elf::notes(code, b"AMDGPU", METADATA_NOTE)? {
             let metadata = rmpv::decode::read_value_with_max_depth(&mut note, MAX_METADATA_DEPTH);
-            let listed = metadata.ok().and_then(|metadata| listed_in(&metadata));
-            for (name, sizes) in listed.ok_or_else(|| invalid("its list of kernels is damaged"))? {
-                // Only the runtime knows which target it will load.
-                if *kernels.entry(name.clone()).or_insert(sizes.clone()) != sizes {
-                    let cause = format!("its targets disagree on the parameters of {name}");
-                    return Err(invalid(cause));
-                }
+            all.push(metadata.map_err(|_| invalid(DAMAGED_METADATA))?);
+        }
+    }
+    Ok(all)
+}
+
+/// The lanes in a wavefront of the code for `target`. A Radeon runs code for either width.
+pub(in crate::backend) fn wavefront_size(image: &[u8], target: &str) -> Option<u32> {
+    let processor = target.split(':').next()?;
+    metadata(image).ok()?.iter().find_map(|metadata| {
+        let triple = metadata["amdhsa.target"].as_str()?.split(':').next()?;
+        let lanes = metadata["amdhsa.kernels"][0][".wavefront_size"].as_u64()?;
+        triple.ends_with(processor).then_some(lanes as u32)
+    })
+}
+
+/// Each kernel's symbol, with the sizes of the parameters that its source declares.
+pub(in crate::backend) fn kernels(image: &[u8]) -> Result<BTreeMap<String, Vec<usize>>> {
+    let mut kernels = BTreeMap::new();
+    for metadata in metadata(image)? {
+        for (name, sizes) in listed_in(&metadata).ok_or_else(|| invalid(DAMAGED_METADATA))? {
+            // Only the runtime knows which target it will load.
+            if *kernels.entry(name.clone()).or_insert(sizes.clone()) != sizes {
+                let cause = format!("its targets disagree on the parameters of {name}");
+                return Err(invalid(cause));
             }
         }
     }

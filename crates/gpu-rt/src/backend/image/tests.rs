@@ -32,13 +32,17 @@ fn metadata_note(kernels: &Kernels) -> Vec<u8> {
         let parameters = declared
             .chain([parameter(4, "hidden_block_count_x")])
             .collect();
-        map(vec![(".name", name[..].into()), (".args", parameters)])
+        map(vec![
+            (".name", name[..].into()),
+            (".args", parameters),
+            (".wavefront_size", 64.into()),
+        ])
     };
     let mut body = Vec::new();
-    let metadata = map(vec![(
-        "amdhsa.kernels",
-        kernels.iter().map(kernel).collect(),
-    )]);
+    let metadata = map(vec![
+        ("amdhsa.kernels", kernels.iter().map(kernel).collect()),
+        ("amdhsa.target", "amdgcn-amd-amdhsa--gfx1010:xnack-".into()),
+    ]);
     rmpv::encode::write_value(&mut body, &metadata).unwrap();
     let mut note = [
         &fields(&[(7, 4), (body.len(), 4), (32, 4)])[..],
@@ -255,6 +259,13 @@ fn a_bundle_with_no_code_object_is_refused() {
         assert_refused(&bundle_of(entry, 2), "no AMD code object");
     }
     assert_refused(&bundle_of(&code, 0), "no AMD code object");
+}
+
+#[test]
+fn a_wavefronts_size_is_read_from_the_code_for_the_target() {
+    let (_, [.., (_, bundle), _]) = images(&mut Rng::with_seed(1));
+    assert_eq!(amd::wavefront_size(&bundle, "gfx1010:xnack+"), Some(64));
+    assert_eq!(amd::wavefront_size(&bundle, "gfx1100"), None);
 }
 
 #[test]

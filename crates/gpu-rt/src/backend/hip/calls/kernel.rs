@@ -97,18 +97,22 @@ impl KernelCalls for Hip {
                     shared_bytes,
                 ),
         )?;
-        // A Radeon's multiprocessor is two compute units, and earlier releases count the blocks of one.
+        // A Radeon's multiprocessor is usually two compute units, and earlier releases count the blocks
+        // of one. Before 6.2 they also hold a cooperative launch to that count, so it is kept.
         let ordinal = self.selected_device()?;
-        if self.release() >= (6, 4) || !self.identify(ordinal)?.architecture.starts_with("gfx1") {
+        if !((6, 2)..(6, 4)).contains(&self.release())
+            || !self.identify(ordinal)?.architecture.starts_with("gfx1")
+        {
             return Ok(blocks as u32);
         }
+        let units = self.query(ordinal, Attribute::MaxThreadsPerMultiprocessor)? as usize / 1024;
         let attribute = hipFunction_attribute::HIP_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES;
         let static_bytes = output(|bytes| {
             self.check((self.runtime).hipFuncGetAttribute(bytes, attribute, function.as_ptr()))
         })?;
         let room = self.query(ordinal, Attribute::SharedMemoryPerMultiprocessor)? as usize;
         let fitting = room.checked_div(static_bytes as usize + shared_bytes);
-        Ok((2 * blocks as usize).min(fitting.unwrap_or(usize::MAX)) as u32)
+        Ok((units * blocks as usize).min(fitting.unwrap_or(usize::MAX)) as u32)
     }
 
     // AMD's own call does not search, and can round past the limit.

@@ -13,6 +13,7 @@ struct Module {
     hip: Hip,
     handle: hipModule_t,
     kernels: BTreeMap<String, Vec<usize>>,
+    wavefront_size: Option<u32>,
     /// The runtime reads the image in place, for as long as the module is loaded.
     _image: Vec<u128>,
 }
@@ -27,6 +28,8 @@ unsafe impl Sync for Module {}
 /// The image is whole: none of its headers points past its end.
 pub(super) unsafe fn load(hip: Hip, image: &[u8]) -> Result<Box<dyn LoadedModule>> {
     let kernels = amd::kernels(image)?;
+    let target = hip.identify(hip.selected_device()?)?.architecture;
+    let wavefront_size = amd::wavefront_size(image, &target);
     let image = image::for_loader(image);
     let handle = output(|handle| {
         // SAFETY: the image is whole, and the module keeps it.
@@ -34,7 +37,6 @@ pub(super) unsafe fn load(hip: Hip, image: &[u8]) -> Result<Box<dyn LoadedModule
         if hip.succeeded(outcome, hipError_t::hipErrorInvalidValue)? {
             return Ok(());
         }
-        let target = hip.identify(hip.selected_device()?)?.architecture;
         let message = format!("the image has no code for {target}");
         Err(Error::new(ErrorKind::InvalidImage, message))
     })?;
@@ -42,6 +44,7 @@ pub(super) unsafe fn load(hip: Hip, image: &[u8]) -> Result<Box<dyn LoadedModule
         hip,
         handle,
         kernels,
+        wavefront_size,
         _image: image,
     }))
 }
@@ -49,6 +52,10 @@ pub(super) unsafe fn load(hip: Hip, image: &[u8]) -> Result<Box<dyn LoadedModule
 impl LoadedModule for Module {
     fn symbols(&self) -> Result<Vec<String>> {
         Ok(self.kernels.keys().cloned().collect())
+    }
+
+    fn hardware_warp_size(&self) -> Option<u32> {
+        self.wavefront_size
     }
 
     fn parameter_sizes(&self, symbol: &str) -> Result<Vec<usize>> {

@@ -9,7 +9,7 @@ GPU_RT_FN long long __clock() { return clock64(); }
 #if GPU_RT_WARP_SIZE == GPU_RT_HARDWARE_WARP_SIZE
 #define GPU_RT_OF_WAVEFRONT GPU_RT_FN
 #else
-#define GPU_RT_OF_WAVEFRONT GPU_RT_FN __attribute__((unavailable(GPU_RT_NEEDS_64)))
+#define GPU_RT_OF_WAVEFRONT GPU_RT_FN __attribute__((unavailable("this needs warps of 64: compile with WarpSize::Hardware")))
 #endif
 GPU_RT_OF_WAVEFRONT gpu_rt_u64 __ballot64(int predicate) { return gpu_rt_ballot_all(predicate); }
 GPU_RT_OF_WAVEFRONT unsigned __mbcnt_lo(unsigned lanes, unsigned sum) { return __builtin_amdgcn_mbcnt_lo(lanes, sum); }

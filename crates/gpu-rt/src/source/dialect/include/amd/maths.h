@@ -16,7 +16,7 @@ GPU_RT_DERIVED(cyl_bessel_i1, GPU_RT_ONE, (x), copysign(gpu_rt_bessel_i1(fabs(x)
 GPU_RT_OCML(tgamma, GPU_RT_ONE) GPU_RT_DERIVED(tgamma, GPU_RT_ONE, (x), __ocml_tgamma_f64(x))
 GPU_RT_DERIVED(scalbln, GPU_RT_LONG_SCALE, (x, y), ldexp(x, int(max(min(y, 1L << 16), -(1L << 16)))))
 
-GPU_RT_PLAIN float pow(float x, int y) { return powif(x, y); }
+GPU_RT_FN float pow(float x, int y) { return powif(x, y); }
 
 #define GPU_RT_C_TEST(name, test) GPU_RT_FN int name(double x) { return test(x); } GPU_RT_FN int name##f(float x) { return test(x); }
 GPU_RT_C_TEST(__isnan, isnan) GPU_RT_C_TEST(__isinf, isinf) GPU_RT_C_TEST(__finite, isfinite) GPU_RT_C_TEST(__signbit, signbit)

@@ -8,14 +8,6 @@
 #define GPU_RT_PASTE_EXPANDED(a, b, c) a##b##c
 #define GPU_RT_PASTE(a, b, c) GPU_RT_PASTE_EXPANDED(a, b, c)
 
-// A shuffle across a whole wavefront shows a source that was written for HIP and does not say so.
-#define GPU_RT_NEEDS_64 "this needs warps of 64: include hip/hip_runtime.h, or compile with WarpSize::Hardware"
-#if GPU_RT_WARP_SIZE < GPU_RT_HARDWARE_WARP_SIZE && defined(__clang__) && !defined(GPU_RT_CUDA)
-#define GPU_RT_WITHIN_WARP(width) __attribute__((diagnose_if(width > GPU_RT_WARP_SIZE, GPU_RT_NEEDS_64, "error")))
-#else
-#define GPU_RT_WITHIN_WARP(width)
-#endif
-
 typedef unsigned long long gpu_rt_u64;
 
 template <bool, class _T = void> struct gpu_rt_if {};

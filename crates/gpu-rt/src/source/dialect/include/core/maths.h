@@ -2,11 +2,11 @@
 
 // A name takes doubles, its `f` form takes floats, and a float picks the second by either name.
 #ifdef GPU_RT_HIP
-// They are plain functions, as CUDA's are. Integers and mixed types count as doubles.
+// C's names are plain functions, as CUDA's are, and a user's own overload for floats wins. Integers and mixed types count as doubles.
 #define GPU_RT_OVERLOADS(name, parameters, of_doubles, of_floats) \
     GPU_RT_PLAIN auto gpu_rt_##name##_of_doubles parameters(double) { return of_doubles; } \
     extern "C" { GPU_RT_PLAIN auto name parameters(double) -> decltype(of_doubles) { return of_doubles; } } \
-    GPU_RT_PLAIN auto name parameters(float) { return of_floats; } \
+    GPU_RT_FN auto name parameters(float) { return of_floats; } \
     template <class... _T, class = typename gpu_rt_if<(!__is_class(_T) && ...)>::type> \
     GPU_RT_PLAIN auto name(_T... operands) -> decltype(gpu_rt_##name##_of_doubles(operands...)) { return gpu_rt_##name##_of_doubles(operands...); }
 #define GPU_RT_FORMS(name, parameters, arguments, of_doubles, of_floats) \

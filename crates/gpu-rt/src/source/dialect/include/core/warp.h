@@ -9,21 +9,21 @@ template <class _T> __device__ inline _T gpu_rt_shuffle(gpu_rt_mask mask, _T val
     return value;
 }
 
-template <class _T> __device__ inline _T __shfl_sync(gpu_rt_mask mask, _T value, int source, int width = GPU_RT_WARP_SIZE) GPU_RT_WITHIN_WARP(width) {
+template <class _T> __device__ inline _T __shfl_sync(gpu_rt_mask mask, _T value, int source, int width = GPU_RT_WARP_SIZE) {
     return gpu_rt_shuffle(mask, value, (gpu_rt_lane() & -width) | (source & (width - 1)));
 }
 
-template <class _T> __device__ inline _T __shfl_up_sync(gpu_rt_mask mask, _T value, unsigned delta, int width = GPU_RT_WARP_SIZE) GPU_RT_WITHIN_WARP(width) {
+template <class _T> __device__ inline _T __shfl_up_sync(gpu_rt_mask mask, _T value, unsigned delta, int width = GPU_RT_WARP_SIZE) {
     const int lane = gpu_rt_lane(), source = lane - int(delta % GPU_RT_WARP_SIZE);
     return gpu_rt_shuffle(mask, value, source >= (lane & -width) ? source : lane);
 }
 
-template <class _T> __device__ inline _T __shfl_down_sync(gpu_rt_mask mask, _T value, unsigned delta, int width = GPU_RT_WARP_SIZE) GPU_RT_WITHIN_WARP(width) {
+template <class _T> __device__ inline _T __shfl_down_sync(gpu_rt_mask mask, _T value, unsigned delta, int width = GPU_RT_WARP_SIZE) {
     const int lane = gpu_rt_lane(), source = lane + int(delta % GPU_RT_WARP_SIZE);
     return gpu_rt_shuffle(mask, value, source < min((lane & -width) + width, GPU_RT_WARP_SIZE) ? source : lane);
 }
 
-template <class _T> __device__ inline _T __shfl_xor_sync(gpu_rt_mask mask, _T value, int flip, int width = GPU_RT_WARP_SIZE) GPU_RT_WITHIN_WARP(width) {
+template <class _T> __device__ inline _T __shfl_xor_sync(gpu_rt_mask mask, _T value, int flip, int width = GPU_RT_WARP_SIZE) {
     const int lane = gpu_rt_lane(), source = lane ^ (flip & (GPU_RT_WARP_SIZE - 1));
     return gpu_rt_shuffle(mask, value, source < min((lane & -width) + width, GPU_RT_WARP_SIZE) ? source : lane);
 }

@@ -48,7 +48,7 @@ GPU_RT_FN void abort() { __trap(); }
 #define GPU_RT_HERE gpu_rt_mask here = gpu_rt_converged()
 #endif
 #define GPU_RT_SHUFFLE(name) \
-    template <class _T> __device__ inline _T name(_T value, int lane, int width = GPU_RT_WARP_SIZE, GPU_RT_HERE) GPU_RT_WITHIN_WARP(width) { \
+    template <class _T> __device__ inline _T name(_T value, int lane, int width = GPU_RT_WARP_SIZE, GPU_RT_HERE) { \
         return name##_sync(here, value, lane, width); \
     }
 GPU_RT_SHUFFLE(__shfl) GPU_RT_SHUFFLE(__shfl_up) GPU_RT_SHUFFLE(__shfl_down) GPU_RT_SHUFFLE(__shfl_xor)
