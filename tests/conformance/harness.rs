@@ -10,6 +10,8 @@ use crate::support::Fixture;
 
 /// Set in a process that runs one case alone, to `device name`.
 pub const ALONE: &str = "GPU_RT_TEST_ALONE";
+/// What such a process prints before its reason to skip. A case or a vendor may print other things.
+const SKIPPED: &str = "skipped: ";
 /// If it is set, every case has a process of its own, so that a crash or a hang loses only that one.
 const ISOLATE: &str = "GPU_RT_TEST_ISOLATE";
 /// If it is set, a case ends by giving back all that the library holds, for a leak checker to see.
@@ -73,7 +75,7 @@ pub fn run(files: &[&'static [Case]]) -> ExitCode {
             cases.iter().find(|case| case.name == name).unwrap(),
             address,
         ) {
-            Ok(Completion::Ignored { reason }) => print!("{}", reason.unwrap()),
+            Ok(Completion::Ignored { reason }) => print!("{SKIPPED}{}", reason.unwrap()),
             Ok(_) => {}
             Err(failure) => panic!("{}", failure.message().unwrap()),
         }
@@ -135,11 +137,10 @@ fn trial(case: &'static Case, address: String, is_absent: bool) -> Trial {
         if !case.is_alone && std::env::var_os(ISOLATE).is_none() {
             return run_here(case, &address);
         }
-        let reason = run_alone(case.name, &address, &[])?.output;
-        Ok(if reason.is_empty() {
-            Completion::Completed
-        } else {
-            Completion::ignored_with(reason)
+        let output = run_alone(case.name, &address, &[])?.output;
+        Ok(match output.split_once(SKIPPED) {
+            Some((_, reason)) => Completion::ignored_with(reason),
+            None => Completion::Completed,
         })
     })
 }
