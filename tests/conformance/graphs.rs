@@ -13,6 +13,7 @@ cases! {
     a_capture_ends_cleanly_on_error_and_on_panic,
     other_threads_and_streams_stay_ordinary,
     an_empty_graph_replays,
+    empty_graphs_can_be_children,
     a_buffer_is_used_before_during_and_after_and_either_drops_first,
     ; alone:
     a_thousand_temporaries_take_room_for_a_few,
@@ -154,6 +155,23 @@ fn an_empty_graph_replays(f: &Fixture) -> Outcome {
     f.stream
         .replay(&f.stream.capture(|s| s.fill(&mut empty, 1))?)?;
     assert!(f.stream.download(&empty)?.is_empty());
+    Ok(())
+}
+
+fn empty_graphs_can_be_children(f: &Fixture) -> Outcome {
+    let mut buffer = f.stream.zeroed::<u32>(2)?;
+    let empty = f.stream.capture(|_| Ok(()))?;
+    let hollow = f.stream.capture(|s| s.replay(&empty))?;
+    let parent = f.stream.capture(|s| {
+        s.replay(&empty)?;
+        s.fill(&mut buffer, 1)?;
+        s.replay(&hollow)?;
+        s.replay(&empty)?;
+        s.fill(buffer.slice_mut(1..)?, 2)
+    })?;
+    f.stream.replay(&hollow)?;
+    f.stream.replay(&parent)?;
+    assert_eq!(f.stream.download(&buffer)?, [1, 2]);
     Ok(())
 }
 

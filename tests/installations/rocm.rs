@@ -14,6 +14,7 @@ cases! {
     a_growable_buffer_is_unmapped_piece_by_piece_on_7_13: Nothing,
     a_growable_buffer_is_unmapped_in_one_call_on_7_14: Nothing,
     exit_does_not_tear_the_runtime_down_under_a_long_wait: Nothing,
+    the_default_stream_is_made_before_a_pool_on_7: Nothing,
 }
 
 /// Enough to open a device. After a fault, every call gives `fault`.
@@ -114,5 +115,16 @@ fn exit_does_not_tear_the_runtime_down_under_a_long_wait() {
             assert!(!waiter.is_finished());
             std::thread::sleep(Duration::from_millis(1));
         }
+    });
+}
+
+fn the_default_stream_is_made_before_a_pool_on_7() {
+    let pools = "int has_default_stream;
+        int hipStreamQuery(void *stream) { has_default_stream |= !stream; return 0; }
+        int hipDeviceGetDefaultMemPool() { return 0; }";
+    on_rocm((7, 2), pools, |device| {
+        assert_eq!(variable("has_default_stream"), 0);
+        device.default_memory_pool().unwrap();
+        assert_eq!(variable("has_default_stream"), 1);
     });
 }

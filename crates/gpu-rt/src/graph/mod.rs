@@ -169,6 +169,10 @@ impl Stream {
                     contents,
                     None,
                     |driver, stream, frontier| unsafe {
+                        // ROCm 6.3 miscounts its streams for a child with no nodes, and aborts.
+                        if graph.plan.steps.iter().all(|step| step.nodes.is_empty()) {
+                            return Ok(());
+                        }
                         let _alone = lock(&graph.runnable);
                         driver.set_frontier(stream, &[driver.add_child(&frontier, graph.template)?])
                     },

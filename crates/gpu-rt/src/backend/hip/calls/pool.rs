@@ -4,7 +4,7 @@ use std::ffi::c_int;
 
 use super::sys::{self, hipMemPoolAttr};
 use super::{Hip, memory};
-use crate::backend::driver::{PoolCalls, PoolHandle, StreamHandle};
+use crate::backend::driver::{PoolCalls, PoolHandle, StreamCalls, StreamHandle};
 use crate::backend::status::output;
 use crate::error::Result;
 use crate::terms::PoolAttribute;
@@ -23,9 +23,22 @@ fn vendor_attribute(attribute: PoolAttribute) -> hipMemPoolAttr {
     }
 }
 
+impl Hip {
+    /// A pool of ROCm 7 makes the default stream when it first grows. It takes two locks for that in
+    /// the wrong order, and deadlocks with any thread that synchronises.
+    fn make_default_stream(&self) -> Result<()> {
+        if self.release() >= (7, 0) {
+            // SAFETY: the default stream is always live.
+            unsafe { self.is_stream_idle(self.legacy_stream())? };
+        }
+        Ok(())
+    }
+}
+
 // A flag is an `int`, which on every platform of the vendor's is the first half of a `u64`.
 impl PoolCalls for Hip {
     fn create_pool(&self, ordinal: usize) -> Result<PoolHandle> {
+        self.make_default_stream()?;
         let properties = sys::hipMemPoolProps {
             allocType: sys::hipMemAllocationType::hipMemAllocationTypePinned,
             location: memory::location(ordinal),
@@ -38,6 +51,7 @@ impl PoolCalls for Hip {
     }
 
     fn default_pool(&self, ordinal: usize) -> Result<PoolHandle> {
+        self.make_default_stream()?;
         let pool = output(|pool| {
             // SAFETY: the pointer is to a live handle.
             self.check(unsafe {
@@ -49,6 +63,7 @@ impl PoolCalls for Hip {
     }
 
     fn current_pool(&self, ordinal: usize) -> Result<PoolHandle> {
+        self.make_default_stream()?;
         let pool = output(|pool| {
             // SAFETY: the pointer is to a live handle.
             self.check(unsafe { self.runtime.hipDeviceGetMemPool(pool, ordinal as c_int) })
