@@ -120,7 +120,7 @@ fn exit_does_not_tear_the_runtime_down_under_a_long_wait() {
 
 fn the_default_stream_is_made_before_a_pool_on_7() {
     let pools = "int has_default_stream;
-        int hipStreamQuery(void *stream) { has_default_stream |= !stream; return 0; }
+        int hipStreamQuery(void *stream) { has_default_stream |= stream == (void *)1; return 0; }
         int hipDeviceGetDefaultMemPool() { return 0; }";
     on_rocm((7, 2), pools, |device| {
         assert_eq!(variable("has_default_stream"), 0);

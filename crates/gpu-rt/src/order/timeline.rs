@@ -278,6 +278,7 @@ impl Timeline {
     }
 
     fn drain(&self) -> Result<()> {
+        self.context.check()?;
         // SAFETY: the stream lives as long as `self`.
         let wait = |driver: &dyn Driver| unsafe { driver.wait_for_stream(self.stream) };
         let tick = self.issued();

@@ -30,7 +30,10 @@ int owner_of_handle(const char *type, const void *handle);
 void remove_handle(const char *type, const void *handle);
 
 template <class Hip> int owner(Hip handle) { return owner_of_handle(Twin<Hip>::name, handle); }
-template <> inline int owner(hipStream_t stream) { return stream ? owner_of_handle(Twin<hipStream_t>::name, stream) : current_device; }
+template <> inline int owner(hipStream_t stream) {
+    const bool is_default = !stream || (HIP_VERSION_MAJOR >= 7 && stream == hipStreamLegacy);
+    return is_default ? current_device : owner_of_handle(Twin<hipStream_t>::name, stream);
+}
 
 template <class Hip> typename Twin<Hip>::type twin(Hip handle) {
     owner(handle);

@@ -75,12 +75,18 @@ fn metadata(image: &[u8]) -> Result<Vec<Value>> {
 
 /// The lanes in a wavefront of the code for `target`. A Radeon runs code for either width.
 pub(in crate::backend) fn wavefront_size(image: &[u8], target: &str) -> Option<u32> {
-    let processor = target.split(':').next()?;
-    metadata(image).ok()?.iter().find_map(|metadata| {
-        let triple = metadata["amdhsa.target"].as_str()?.split(':').next()?;
-        let lanes = metadata["amdhsa.kernels"][0][".wavefront_size"].as_u64()?;
-        triple.ends_with(processor).then_some(lanes as u32)
-    })
+    let (processor, all) = (target.split(':').next()?, metadata(image).ok()?);
+    let is_for = |name: &str| {
+        all.iter().find(|metadata| {
+            let triple = metadata["amdhsa.target"].as_str().unwrap_or_default();
+            triple.split(':').next().is_some_and(|t| t.contains(name))
+        })
+    };
+    // Failing that, the runtime takes the code for the family, such as `gfx11-generic`.
+    let family = format!("{}-", processor.get(..processor.len().checked_sub(2)?)?);
+    let metadata = is_for(processor).or_else(|| is_for(&family))?;
+    let lanes = metadata["amdhsa.kernels"][0][".wavefront_size"].as_u64()?;
+    Some(lanes as u32)
 }
 
 /// Each kernel's symbol, with the sizes of the parameters that its source declares.

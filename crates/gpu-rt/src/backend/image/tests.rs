@@ -41,7 +41,10 @@ fn metadata_note(kernels: &Kernels) -> Vec<u8> {
     let mut body = Vec::new();
     let metadata = map(vec![
         ("amdhsa.kernels", kernels.iter().map(kernel).collect()),
-        ("amdhsa.target", "amdgcn-amd-amdhsa--gfx1010:xnack-".into()),
+        (
+            "amdhsa.target",
+            "amdgcn-amd-amdhsa--gfx10-1-generic:xnack-".into(),
+        ),
     ]);
     rmpv::encode::write_value(&mut body, &metadata).unwrap();
     let mut note = [
@@ -264,7 +267,7 @@ fn a_bundle_with_no_code_object_is_refused() {
 #[test]
 fn a_wavefronts_size_is_read_from_the_code_for_the_target() {
     let (_, [.., (_, bundle), _]) = images(&mut Rng::with_seed(1));
-    assert_eq!(amd::wavefront_size(&bundle, "gfx1010:xnack+"), Some(64));
+    assert_eq!(amd::wavefront_size(&bundle, "gfx1010:xnack-"), Some(64));
     assert_eq!(amd::wavefront_size(&bundle, "gfx1100"), None);
 }
 

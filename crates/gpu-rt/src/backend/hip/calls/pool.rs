@@ -28,8 +28,10 @@ impl Hip {
     /// the wrong order, and deadlocks with any thread that synchronises.
     fn make_default_stream(&self) -> Result<()> {
         if self.release() >= (7, 0) {
+            // Null would also put that stream behind the blocking ones.
+            let default = StreamHandle::from_ptr(sys::hipStreamLegacy);
             // SAFETY: the default stream is always live.
-            unsafe { self.is_stream_idle(self.legacy_stream())? };
+            unsafe { self.is_stream_idle(default)? };
         }
         Ok(())
     }
