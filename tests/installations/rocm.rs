@@ -14,6 +14,8 @@ cases! {
     a_growable_buffer_is_unmapped_piece_by_piece_on_7_13: Nothing,
     a_growable_buffer_is_unmapped_in_one_call_on_7_14: Nothing,
     exit_does_not_tear_the_runtime_down_under_a_long_wait: Nothing,
+    exit_waits_for_the_device_on_6: Nothing,
+    exit_skips_the_teardown_under_endless_work_on_6: Nothing,
     the_default_stream_is_made_before_a_pool_on_7: Nothing,
 }
 
@@ -116,6 +118,26 @@ fn exit_does_not_tear_the_runtime_down_under_a_long_wait() {
             std::thread::sleep(Duration::from_millis(1));
         }
     });
+}
+
+/// Exits on a runtime whose teardown aborts unless a wait for the device has ended.
+fn exit_with_work_of(microseconds: u32) {
+    let busy = format!(
+        "#include <stdlib.h>
+        #include <unistd.h>
+        static volatile int is_idle;
+        int hipDeviceSynchronize(void) {{ usleep({microseconds}); is_idle = 1; return 0; }}
+        __attribute__((destructor)) static void tear_down(void) {{ if (!is_idle) abort(); }}"
+    );
+    on_rocm((6, 3), &busy, drop);
+}
+
+fn exit_waits_for_the_device_on_6() {
+    exit_with_work_of(100_000);
+}
+
+fn exit_skips_the_teardown_under_endless_work_on_6() {
+    exit_with_work_of(u32::MAX);
 }
 
 fn the_default_stream_is_made_before_a_pool_on_7() {

@@ -1,10 +1,11 @@
 //! Keeping other threads out of a vendor's library while exit tears it down, which would crash them.
 
 use std::cell::Cell;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering, compiler_fence};
+use std::sync::{Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
+use crate::backend::driver::Driver;
 use crate::error::{Error, ErrorKind, Result};
 use crate::process;
 use crate::sync::lock;
@@ -18,6 +19,8 @@ const GRACE: Duration = Duration::from_secs(1);
 
 static HAS_BEGUN: AtomicBool = AtomicBool::new(false);
 static HAS_VENDOR: AtomicBool = AtomicBool::new(false);
+/// A runtime that cannot be torn down while it has work queued.
+static MUST_BE_IDLE: OnceLock<&'static dyn Driver> = OnceLock::new();
 static FLAGS: Mutex<Flags> = Mutex::new(Flags {
     all: Vec::new(),
     spare: Vec::new(),
@@ -122,6 +125,33 @@ pub(crate) fn watch_vendor() {
     }
 }
 
+/// Makes exit wait for that runtime's devices, as it does for calls.
+pub(crate) fn wait_for_devices_of(driver: &'static dyn Driver) {
+    MUST_BE_IDLE.get_or_init(|| driver);
+}
+
+/// Polls for as long as exit's patience lasts.
+fn comes_true(start: Instant, condition: impl Fn() -> bool) -> bool {
+    loop {
+        // After this, a thread that missed the news has been seen to be busy.
+        std::thread::sleep(Duration::from_millis(1));
+        let is_true = condition();
+        if is_true || start.elapsed() >= PATIENCE {
+            return is_true;
+        }
+    }
+}
+
+/// The wait has a thread of its own, since it may never end.
+fn becomes_idle(start: Instant, driver: &'static dyn Driver) -> bool {
+    let waiter = std::thread::Builder::new().spawn(|| {
+        for ordinal in 0..driver.count_devices().unwrap_or(0) {
+            let _ = (driver.select_device(ordinal)).and_then(|()| driver.wait_for_device());
+        }
+    });
+    waiter.is_ok_and(|waiter| comes_true(start, || waiter.is_finished()) && waiter.join().is_ok())
+}
+
 /// Called from a handler, it ends the process with its status and its output, before any other
 /// handler runs. Those include the vendors' destructors, and cannot be told from them.
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
@@ -160,17 +190,9 @@ pub(crate) fn watch() {
         }
         IS_EXITING.set(true);
         let start = Instant::now();
-        loop {
-            // After this, a thread that missed the news has been seen to be busy.
-            std::thread::sleep(Duration::from_millis(1));
-            if !is_another_busy() {
-                return;
-            }
-            if start.elapsed() >= PATIENCE {
-                break;
-            }
-        }
-        if HAS_VENDOR.load(Ordering::SeqCst) {
+        let is_quiet = comes_true(start, || !is_another_busy())
+            && (MUST_BE_IDLE.get()).is_none_or(|&driver| becomes_idle(start, driver));
+        if !is_quiet && HAS_VENDOR.load(Ordering::SeqCst) {
             skip_other_handlers();
         }
     }

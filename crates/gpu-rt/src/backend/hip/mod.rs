@@ -34,7 +34,12 @@ pub(super) fn load() -> Result<&'static dyn Driver> {
 
 fn load_runtime() -> Result<&'static dyn Driver> {
     let runtime = match AnyRuntime::load() {
-        Ok(AnyRuntime::V6(runtime)) => v6::calls::over(runtime),
+        Ok(AnyRuntime::V6(runtime)) => {
+            let driver = v6::calls::over(runtime);
+            // Its own thread crashes if it completes work during the teardown.
+            crate::exit::wait_for_devices_of(driver);
+            driver
+        }
         Ok(AnyRuntime::V7(runtime)) => v7::calls::over(runtime),
         Ok(other) => {
             return Err(unavailable(format!(
