@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::{Duration, Instant};
 
 use gpu_rt::{BackendKind, Device, Error, ErrorKind};
 use libtest_mimic::Completion;
@@ -118,12 +119,21 @@ fn judge_survival(spy: &Spy, run: &Run, doomed: Option<(Call, Failure)>) -> Resu
             format!("the error hides its cause: {first}")
         })?;
     }
-    let mut leaked = spy.live_handles();
     // What may still be mapped cannot be released.
     let is_unmapping = |name: &str| name.ends_with("MemUnmap") || name.ends_with("MemRelease");
-    if doomed.is_some_and(|(call, _)| is_unmapping(call.function)) {
-        leaked.retain(|(kind, _)| !matches!(kind, Handle::PhysicalMemory | Handle::Addresses));
-    }
+    let may_be_mapped = doomed.is_some_and(|(call, _)| is_unmapping(call.function));
+    let is_excused =
+        |kind: &Handle| may_be_mapped && matches!(kind, Handle::PhysicalMemory | Handle::Addresses);
+    // The thread that watches futures may be the last to let go of a stream.
+    let start = Instant::now();
+    let leaked = loop {
+        let mut live = spy.live_handles();
+        live.retain(|(kind, _)| !is_excused(kind));
+        if live.is_empty() || start.elapsed() > Duration::from_secs(1) {
+            break live;
+        }
+        std::thread::sleep(Duration::from_millis(1));
+    };
     ensure(leaked.is_empty(), || format!("{leaked:x?} leaked"))?;
     ensure(spy.take_last_error() == 0, || {
         "the last-error slot was not cleared".into()

@@ -86,11 +86,12 @@ impl Entry {
             } else {
                 lock(&watch.waker).take()
             };
+            // First, so that what the watch holds is released by the time that its future is dropped.
+            drop(watch);
             waker
                 .filter(|_| answer.is_some())
                 .into_iter()
                 .for_each(Waker::wake);
-            drop(watch);
         }));
         // Dropping what a panic holds could panic again.
         std::mem::forget(woken);
