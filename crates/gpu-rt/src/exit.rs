@@ -5,7 +5,6 @@ use std::sync::atomic::{AtomicBool, Ordering, compiler_fence};
 use std::sync::{Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
-use crate::backend::driver::Driver;
 use crate::error::{Error, ErrorKind, Result};
 use crate::process;
 use crate::sync::lock;
@@ -19,8 +18,8 @@ const GRACE: Duration = Duration::from_secs(1);
 
 static HAS_BEGUN: AtomicBool = AtomicBool::new(false);
 static HAS_VENDOR: AtomicBool = AtomicBool::new(false);
-/// A runtime that cannot be torn down while it has work queued.
-static MUST_BE_IDLE: OnceLock<&'static dyn Driver> = OnceLock::new();
+/// Waits for the devices of a runtime that cannot be torn down while it has work queued.
+static LAST_WAIT: OnceLock<Box<dyn Fn() + Send + Sync>> = OnceLock::new();
 static FLAGS: Mutex<Flags> = Mutex::new(Flags {
     all: Vec::new(),
     spare: Vec::new(),
@@ -125,9 +124,9 @@ pub(crate) fn watch_vendor() {
     }
 }
 
-/// Makes exit wait for that runtime's devices, as it does for calls.
-pub(crate) fn wait_for_devices_of(driver: &'static dyn Driver) {
-    MUST_BE_IDLE.get_or_init(|| driver);
+/// Makes exit run `wait` after the last call, and within the same patience.
+pub(crate) fn wait_with(wait: impl Fn() + Send + Sync + 'static) {
+    LAST_WAIT.get_or_init(|| Box::new(wait));
 }
 
 /// Polls for as long as exit's patience lasts.
@@ -143,12 +142,8 @@ fn comes_true(start: Instant, condition: impl Fn() -> bool) -> bool {
 }
 
 /// The wait has a thread of its own, since it may never end.
-fn becomes_idle(start: Instant, driver: &'static dyn Driver) -> bool {
-    let waiter = std::thread::Builder::new().spawn(|| {
-        for ordinal in 0..driver.count_devices().unwrap_or(0) {
-            let _ = (driver.select_device(ordinal)).and_then(|()| driver.wait_for_device());
-        }
-    });
+fn ends_in_time(start: Instant, wait: impl Fn() + Send + 'static) -> bool {
+    let waiter = std::thread::Builder::new().spawn(wait);
     waiter.is_ok_and(|waiter| comes_true(start, || waiter.is_finished()) && waiter.join().is_ok())
 }
 
@@ -191,7 +186,7 @@ pub(crate) fn watch() {
         IS_EXITING.set(true);
         let start = Instant::now();
         let is_quiet = comes_true(start, || !is_another_busy())
-            && (MUST_BE_IDLE.get()).is_none_or(|&driver| becomes_idle(start, driver));
+            && LAST_WAIT.get().is_none_or(|wait| ends_in_time(start, wait));
         if !is_quiet && HAS_VENDOR.load(Ordering::SeqCst) {
             skip_other_handlers();
         }

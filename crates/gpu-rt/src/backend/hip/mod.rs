@@ -37,7 +37,11 @@ fn load_runtime() -> Result<&'static dyn Driver> {
         Ok(AnyRuntime::V6(runtime)) => {
             let driver = v6::calls::over(runtime);
             // Its own thread crashes if it completes work during the teardown.
-            crate::exit::wait_for_devices_of(driver);
+            crate::exit::wait_with(|| {
+                for ordinal in 0..driver.count_devices().unwrap_or(0) {
+                    let _ = (driver.select_device(ordinal)).and_then(|()| driver.wait_for_device());
+                }
+            });
             driver
         }
         Ok(AnyRuntime::V7(runtime)) => v7::calls::over(runtime),
