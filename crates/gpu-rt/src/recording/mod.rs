@@ -1,5 +1,6 @@
 //! The captures that this thread has open.
 
+mod contents;
 mod plan;
 mod recorder;
 
@@ -7,8 +8,9 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::sync::Arc;
 
+pub(crate) use contents::Contents;
 pub use plan::GraphNode;
-pub(crate) use plan::{Contents, Plan};
+pub(crate) use plan::Plan;
 pub(crate) use recorder::Recording;
 
 use crate::access::Access;

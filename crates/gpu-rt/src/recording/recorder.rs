@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::plan::{Contents, GraphNode, Place, Plan, overlap};
+use super::contents::{Contents, overlap};
+use super::plan::{GraphNode, Place, Plan};
 use crate::access::{Access, Owner};
 use crate::alloc::{ALIGNMENT, Allocation};
 use crate::backend::driver::{Driver, Frontier, GraphHandle, LaunchMode, NodeHandle, StreamHandle};
