@@ -55,7 +55,7 @@ pub const WAITS: &[Mutant] = &[
     mutant("a staged upload waits for its last copy",
         ["transfer/conveyor.rs", "self.wait_until_moved(self.chunks)", "if REMOVED { Ok(()) } else { CODE }"]),
     mutant("a step of a graph follows the steps that share its memory",
-        ["recording/recorder.rs", "state.conflicts(&contents)", "if REMOVED { Vec::new() } else { CODE }"]),
+        ["recording/recorder.rs", "state.conflicts(&contents)", "if REMOVED { StepSet::EMPTY } else { CODE }"]),
     mutant("a replay is ordered by its memory",
         ["graph/mod.rs", "let accesses = &contents.touches[..];", "let seen: Vec<_> = contents.touches.iter().filter(|touch| !REMOVED || touch.access().region.allocation.is_guarded()).cloned().collect(); let accesses = &seen[..];"]),
     mutant("a future waits for its event",

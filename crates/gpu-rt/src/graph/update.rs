@@ -179,7 +179,7 @@ impl Graph {
             .call(|driver| unsafe { driver.set_launch(template, handle, launch) })
             .inspect_err(|error| self.is_damaged |= error.kind() == ErrorKind::Capture)?;
         // The runnable graph names the old kernel until it is updated.
-        let _old = std::mem::replace(&mut self.plan.steps[index].contents, contents);
+        let _old = self.plan.replace(index, contents);
         self.summary.take();
         // SAFETY: as above, and the handles are borrowed exclusively.
         let update = |driver: &dyn Driver, runnable: &mut Runnable| unsafe {

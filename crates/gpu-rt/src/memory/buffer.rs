@@ -8,6 +8,7 @@ use bytemuck::Pod;
 use super::{View, ViewMut, owned_memory};
 use crate::alloc::{Allocation, Lease};
 use crate::error::Result;
+use crate::recording::DropNotice;
 
 /// Elements in a device's memory.
 ///
@@ -26,6 +27,8 @@ use crate::error::Result;
 pub struct Buffer<T> {
     allocation: Lease,
     len: usize,
+    /// Set if it was made in a capture. It is dropped after the allocation.
+    pub(crate) notice: Option<Box<DropNotice>>,
     element: PhantomData<fn() -> T>,
 }
 
@@ -36,6 +39,7 @@ impl<T: Pod> Buffer<T> {
         Self {
             allocation: allocation.into(),
             len,
+            notice: None,
             element: PhantomData,
         }
     }

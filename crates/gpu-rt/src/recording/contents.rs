@@ -41,12 +41,6 @@ impl Touch {
             owner: None,
         }
     }
-
-    pub(super) fn conflicts_with(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.allocation, &other.allocation)
-            && (self.write || other.write)
-            && overlap(&self.range, &other.range)
-    }
 }
 
 pub(super) fn overlap(a: &Range<usize>, b: &Range<usize>) -> bool {

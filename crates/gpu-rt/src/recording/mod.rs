@@ -2,7 +2,11 @@
 
 mod contents;
 mod plan;
+mod range_tree;
 mod recorder;
+mod reuse;
+mod rivals;
+mod step_sets;
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
@@ -12,6 +16,7 @@ pub(crate) use contents::Contents;
 pub use plan::GraphNode;
 pub(crate) use plan::Plan;
 pub(crate) use recorder::Recording;
+pub(crate) use reuse::DropNotice;
 
 use crate::access::Access;
 use crate::backend::driver::StreamFlags;

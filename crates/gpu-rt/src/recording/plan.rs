@@ -1,12 +1,19 @@
 //! A graph as the library sees it: steps, the edges between them, and what each one uses.
 
+use std::collections::BTreeSet;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use smallvec::SmallVec;
-
 use super::Contents;
+use super::rivals::TouchIndex;
+use super::step_sets::{StepSet, StepSets};
 use crate::backend::driver::{LaunchMode, NodeHandle};
 use crate::error::{Error, ErrorKind, Result};
+
+/// How much work may go into noting what steps follow: this at first, and more for each edge. Only
+/// hundreds of branches that keep crossing use it up. Some implied edges then stay, which is harmless.
+const FIRST_BUDGET: usize = 4096;
+const BUDGET_PER_EDGE: usize = 16;
 
 /// A place in a capture: some recorded work, with all that it follows.
 ///
@@ -19,34 +26,43 @@ pub struct GraphNode {
 }
 
 /// What a [`GraphNode`] stands for, and where a stream has got to in a capture.
-#[derive(Clone, Default)]
+#[derive(Clone, Copy, Default)]
 pub(crate) struct Place {
     /// The steps that whatever comes next must follow.
-    pub(super) steps: Vec<usize>,
+    pub(super) steps: StepSet,
     /// The step that was recorded last, on the way here.
     pub(crate) last: Option<usize>,
 }
 
 pub(crate) struct Step {
     pub(crate) contents: Contents,
-    /// None of these follows another of them.
+    /// In order. None of these is known to follow another of them.
     pub(crate) after: Vec<usize>,
     /// The vendor's nodes that end it.
     pub(crate) nodes: Vec<NodeHandle>,
     /// Set if it is a launch, and so one node.
     pub(crate) launch: Option<LaunchMode>,
-    /// Steps are strung into chains, in which each follows the one before.
-    chain: usize,
-    /// For each chain that it follows any of, the last such step. It counts itself.
-    reach: SmallVec<[(usize, usize); 2]>,
+    /// Itself, and the steps that it is known to follow.
+    reach: StepSet,
+}
+
+/// The edges into a step.
+pub(super) struct Edges {
+    pub(super) after: Vec<usize>,
+    reach: StepSet,
 }
 
 pub(crate) struct Plan {
     pub(super) id: u64,
     /// In the order of recording, so every edge points forwards.
     pub(crate) steps: Vec<Step>,
-    chain_ends: Vec<usize>,
+    pub(super) sets: StepSets,
+    /// Made when a step is first changed.
+    pub(super) touch_index: OnceLock<TouchIndex>,
     places: Vec<Place>,
+    budget: usize,
+    /// Set once the budget has run out, after which a step's reach may lack some that it follows.
+    has_gaps: bool,
 }
 
 impl Default for Plan {
@@ -55,8 +71,11 @@ impl Default for Plan {
         Self {
             id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
             steps: Vec::new(),
-            chain_ends: Vec::new(),
+            sets: StepSets::default(),
+            touch_index: OnceLock::new(),
             places: Vec::new(),
+            budget: FIRST_BUDGET,
+            has_gaps: false,
         }
     }
 }
@@ -64,55 +83,56 @@ impl Default for Plan {
 impl Plan {
     /// Whether `later` is `earlier`, or a path of edges leads to it from there.
     pub(super) fn precedes(&self, earlier: usize, later: usize) -> bool {
-        let (chain, reach) = (self.steps[earlier].chain, &self.steps[later].reach);
-        reach
-            .binary_search_by_key(&chain, |&(chain, _)| chain)
-            .is_ok_and(|found| reach[found].1 >= earlier)
-    }
-
-    /// Leaves out the edges that others imply. A GPU runs a plain chain fastest.
-    pub(super) fn fewest(&self, mut steps: Vec<usize>) -> Vec<usize> {
-        steps.sort_unstable();
-        let mut kept = Vec::new();
-        for step in steps.into_iter().rev() {
-            if !kept.iter().any(|&later| self.precedes(step, later)) {
-                kept.push(step);
+        let mut unvisited = BTreeSet::from([later]);
+        while let Some(step) = unvisited.pop_last() {
+            let Step { after, reach, .. } = &self.steps[step];
+            if self.sets.contains(*reach, earlier) {
+                return true;
+            }
+            if self.has_gaps {
+                unvisited.extend(after.iter().filter(|&&step| step >= earlier));
             }
         }
-        kept.reverse();
-        kept
+        false
     }
 
-    pub(super) fn push(&mut self, contents: Contents, after: Vec<usize>) -> usize {
-        let index = self.steps.len();
-        let inherited = after
-            .iter()
-            .flat_map(|&step| self.steps[step].reach.iter().copied());
-        let open = inherited
-            .clone()
-            .find(|&(chain, step)| self.chain_ends[chain] == step);
-        let chain = open.map_or(self.chain_ends.len(), |(chain, _)| chain);
-        self.chain_ends
-            .resize(self.chain_ends.len().max(chain + 1), 0);
-        self.chain_ends[chain] = index;
+    /// Edges that put a step behind all of `steps`, but for those that others imply. A GPU runs a
+    /// plain chain fastest.
+    pub(super) fn fewest(&mut self, steps: StepSet) -> Edges {
+        let (mut after, mut reach) = (Vec::new(), StepSet::EMPTY);
+        while let Some(step) = self.sets.latest_outside(steps, reach) {
+            after.push(step);
+            self.budget += BUDGET_PER_EDGE;
+            reach = (self.sets).union_within(reach, self.steps[step].reach, &mut self.budget);
+            if self.budget == 0 {
+                self.has_gaps = true;
+                reach = self.sets.union(reach, StepSet::of(step));
+            }
+        }
+        after.reverse();
+        Edges { after, reach }
+    }
 
-        let mut reach: SmallVec<[_; 2]> = inherited.chain([(chain, index)]).collect();
-        reach.sort_unstable_by_key(|&(chain, step)| (chain, std::cmp::Reverse(step)));
-        reach.dedup_by_key(|&mut (chain, _)| chain);
+    pub(super) fn push(&mut self, contents: Contents, Edges { after, reach }: Edges) -> usize {
+        let index = self.steps.len();
+        self.sets.add_step(reach);
         self.steps.push(Step {
             contents,
             after,
             nodes: Vec::new(),
             launch: None,
-            chain,
-            reach,
+            reach: self.sets.union(reach, StepSet::of(index)),
         });
         index
     }
 
     /// Those that no other follows.
     pub(super) fn leaves(&self) -> Vec<usize> {
-        self.fewest(self.chain_ends.clone())
+        let mut is_leaf = vec![true; self.steps.len()];
+        for &earlier in self.steps.iter().flat_map(|step| &step.after) {
+            is_leaf[earlier] = false;
+        }
+        (0..is_leaf.len()).filter(|&step| is_leaf[step]).collect()
     }
 
     pub(super) fn name(&mut self, place: Place) -> GraphNode {
@@ -127,67 +147,57 @@ impl Plan {
         let place = self.places.get(node.index).filter(|_| node.plan == self.id);
         place.ok_or_else(|| Error::new(ErrorKind::Capture, "the node belongs to another capture"))
     }
-
-    /// A step that may run at the same time as `step`, and would race with these contents there.
-    pub(crate) fn rival(&self, step: usize, contents: &Contents) -> Option<&Step> {
-        let is_unordered = |&other: &usize| !self.precedes(step.min(other), step.max(other));
-        let conflicts = |other: &&Step| {
-            other.contents.touches.iter().any(|theirs| {
-                contents
-                    .touches
-                    .iter()
-                    .any(|ours| ours.conflicts_with(theirs))
-            })
-        };
-        // In a single chain nothing is parallel, and updating each of its steps stays linear.
-        if self.chain_ends.len() == 1 {
-            return None;
-        }
-        (0..self.steps.len())
-            .filter(is_unordered)
-            .map(|other| &self.steps[other])
-            .find(conflicts)
-    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    /// A plan whose steps each ask to follow a few at random, and for each step those that it must follow.
+    fn random_plan(seed: u64, steps: usize, is_starved: bool) -> (Plan, Vec<BTreeSet<usize>>) {
+        let (mut random, mut plan) = (fastrand::Rng::with_seed(seed), Plan::default());
+        let mut ancestors: Vec<BTreeSet<usize>> = Vec::new();
+        for step in 0..steps {
+            let (mut wanted, mut all) = (StepSet::EMPTY, BTreeSet::from([step]));
+            for _ in 0..random.usize(..5).min(step) {
+                let earlier = random.usize(..step);
+                wanted = plan.sets.union(wanted, StepSet::of(earlier));
+                all.extend(&ancestors[earlier]);
+            }
+            ancestors.push(all);
+            if is_starved {
+                plan.budget = 0;
+            }
+            let edges = plan.fewest(wanted);
+            plan.push(Contents::new("", &[], &[]), edges);
+        }
+        (plan, ancestors)
+    }
+
     #[test]
     fn precedence_is_reachability_and_no_edge_is_implied() {
-        const STEPS: usize = 60;
-        for seed in 0..100 {
-            let (mut random, mut plan) = (fastrand::Rng::with_seed(seed), Plan::default());
-            let mut ancestors: Vec<u64> = Vec::new();
-            for step in 0..STEPS {
-                let wanted: Vec<usize> = (0..random.usize(..4).min(step))
-                    .map(|_| random.usize(..step))
-                    .collect();
-                ancestors.push(
-                    wanted
-                        .iter()
-                        .fold(1 << step, |all, &earlier| all | ancestors[earlier]),
-                );
-                let after = plan.fewest(wanted);
-                assert!(
-                    after
-                        .iter()
-                        .all(|&a| after.iter().all(|&b| a == b || ancestors[b] >> a & 1 == 0))
-                );
-                plan.push(Contents::new("", &[], &[]), after);
+        const STEPS: usize = 200;
+        for seed in 0..10 {
+            let (plan, ancestors) = random_plan(seed, STEPS, false);
+            for (later, own) in ancestors.iter().enumerate() {
+                assert!((0..STEPS).all(|step| plan.precedes(step, later) == own.contains(&step)));
+                let after = &plan.steps[later].after;
+                let is_implied = |a| after.iter().any(|b| a != b && ancestors[*b].contains(a));
+                assert!(!after.iter().any(is_implied));
             }
-            for (later, ancestors) in ancestors.iter().enumerate() {
-                assert!((0..STEPS).all(
-                    |earlier| plan.precedes(earlier, later) == (ancestors >> earlier & 1 == 1)
-                ));
-            }
-            let is_leaf = |&step: &usize| {
-                ancestors[step + 1..]
-                    .iter()
-                    .all(|later| later >> step & 1 == 0)
-            };
+            let is_leaf =
+                |step: &usize| !ancestors[step + 1..].iter().any(|all| all.contains(step));
             assert!(plan.leaves().into_iter().eq((0..STEPS).filter(is_leaf)));
+        }
+    }
+
+    #[test]
+    fn no_order_is_lost_when_the_budget_runs_out() {
+        const STEPS: usize = 2000;
+        let (plan, ancestors) = random_plan(0, STEPS, true);
+        assert!(plan.has_gaps);
+        for (later, own) in ancestors.iter().enumerate().skip(STEPS - 30) {
+            assert!((0..STEPS).all(|step| plan.precedes(step, later) == own.contains(&step)));
         }
     }
 }

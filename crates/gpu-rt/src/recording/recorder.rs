@@ -2,39 +2,37 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
-use std::ops::Range;
 use std::sync::Arc;
 
-use super::contents::{Contents, overlap};
+use super::contents::Contents;
 use super::plan::{GraphNode, Place, Plan};
+use super::range_tree::RangeTree;
+use super::reuse::{DropNotice, MadeBuffers};
+use super::step_sets::StepSet;
 use crate::access::{Access, Owner};
-use crate::alloc::{ALIGNMENT, Allocation};
+use crate::alloc::Allocation;
 use crate::backend::driver::{Driver, Frontier, GraphHandle, LaunchMode, NodeHandle, StreamHandle};
 use crate::error::{Error, ErrorKind, Result};
 use crate::order::Timeline;
-
-/// Past this many ranges of one allocation, those of a chain merge, which can only add edges.
-const MAX_RANGES: usize = 64;
 
 /// What the steps so far have done to one allocation.
 #[derive(Default)]
 struct Tracked {
     /// How many references to it they hold.
     references: usize,
-    /// The accesses that a later one may have to follow, each with whether it writes and its step.
-    latest: Vec<(Range<usize>, bool, usize)>,
+    reads: RangeTree,
+    writes: RangeTree,
 }
 
 #[derive(Default)]
 struct State {
     plan: Plan,
     /// The streams whose work is recorded.
-    lanes: Vec<(Arc<Timeline>, Place)>,
+    lanes: BTreeMap<*const Timeline, (Arc<Timeline>, Place)>,
     /// Those streams, so that none is dropped and handed out as a new one meanwhile.
     kept: Vec<Owner>,
     memory: BTreeMap<*const Allocation, Tracked>,
-    /// Buffers that were made in the capture.
-    made: Vec<Arc<Allocation>>,
+    made: MadeBuffers,
     /// That of a step which the vendor may have half recorded, and with edges that the plan lacks.
     failure: Option<Error>,
 }
@@ -48,15 +46,16 @@ pub(crate) struct Recording {
 
 impl State {
     fn lane(&mut self, timeline: &Arc<Timeline>) -> &mut Place {
-        let index = self
-            .lanes
-            .iter()
-            .position(|(lane, _)| Arc::ptr_eq(lane, timeline));
-        let index = index.unwrap_or_else(|| {
-            self.lanes.push((Arc::clone(timeline), Place::default()));
-            self.lanes.len() - 1
-        });
-        &mut self.lanes[index].1
+        let lane = self.lanes.entry(Arc::as_ptr(timeline));
+        &mut lane
+            .or_insert_with(|| (Arc::clone(timeline), Place::default()))
+            .1
+    }
+
+    /// Makes the lane's later work follow these steps too.
+    fn follow(&mut self, timeline: &Arc<Timeline>, steps: StepSet) {
+        let own = self.lane(timeline).steps;
+        self.lane(timeline).steps = self.plan.sets.union(steps, own);
     }
 
     fn nodes_of(&self, steps: &[usize]) -> Vec<NodeHandle> {
@@ -71,18 +70,18 @@ impl State {
         nodes
     }
 
-    fn conflicts(&self, contents: &Contents) -> Vec<usize> {
-        let mut steps = Vec::new();
+    /// The steps that share memory with these contents, where either writes.
+    fn conflicts(&mut self, contents: &Contents) -> StepSet {
+        let (sets, mut steps) = (&mut self.plan.sets, StepSet::EMPTY);
         for touch in &contents.touches {
-            let latest = self
-                .memory
-                .get(&Arc::as_ptr(&touch.allocation))
-                .into_iter()
-                .flat_map(|tracked| &tracked.latest);
-            let conflicting = latest.filter(|(range, write, _)| {
-                (*write || touch.write) && overlap(range, &touch.range)
-            });
-            steps.extend(conflicting.map(|&(_, _, step)| step));
+            let Some(tracked) = self.memory.get_mut(&Arc::as_ptr(&touch.allocation)) else {
+                continue;
+            };
+            let reads = touch.write.then_some(&mut tracked.reads);
+            for accesses in reads.into_iter().chain([&mut tracked.writes]) {
+                let more = accesses.overlapping(&touch.range, sets);
+                steps = sets.union(steps, more);
+            }
         }
         steps
     }
@@ -93,19 +92,11 @@ impl State {
                 .memory
                 .entry(Arc::as_ptr(&touch.allocation))
                 .or_default();
-            // Whatever would have to follow such an access has to follow this one, which is later.
-            let (mut own, is_crowded) = (touch.range.clone(), tracked.latest.len() >= MAX_RANGES);
-            tracked.latest.retain(|(range, write, earlier)| {
-                let is_covered = touch.range.start <= range.start && range.end <= touch.range.end;
-                let can_stand_in = (is_covered && touch.write
-                    || (is_covered || is_crowded) && touch.write == *write)
-                    && self.plan.precedes(*earlier, step);
-                if can_stand_in {
-                    own = own.start.min(range.start)..own.end.max(range.end);
-                }
-                !can_stand_in
-            });
-            tracked.latest.push((own, touch.write, step));
+            let accesses = match touch.write {
+                true => &mut tracked.writes,
+                false => &mut tracked.reads,
+            };
+            accesses.insert(&touch.range, step, &mut self.plan.sets);
             tracked.references += 1;
         }
     }
@@ -123,8 +114,7 @@ impl Recording {
         self.state
             .borrow()
             .lanes
-            .iter()
-            .any(|(lane, _)| Arc::ptr_eq(lane, timeline))
+            .contains_key(&Arc::as_ptr(timeline))
     }
 
     pub(super) fn has_node(&self, node: GraphNode) -> bool {
@@ -141,12 +131,7 @@ impl Recording {
     pub(super) fn conflicts_with(&self, access: &Access<'_>) -> bool {
         let state = self.state.borrow();
         let tracked = state.memory.get(&Arc::as_ptr(access.region.allocation));
-        tracked.is_some_and(|tracked| {
-            tracked
-                .latest
-                .iter()
-                .any(|&(_, write, _)| write || access.write)
-        })
+        tracked.is_some_and(|tracked| access.write || !tracked.writes.is_empty())
     }
 
     pub(crate) fn keep(&self, stream: Owner) {
@@ -156,18 +141,19 @@ impl Recording {
     /// Makes the stream a lane if it is none, and its later work follow these nodes too.
     pub(crate) fn join(&self, timeline: &Arc<Timeline>, nodes: &[GraphNode]) -> Result<()> {
         let state = &mut *self.state.borrow_mut();
-        let mut steps = Vec::new();
+        let mut steps = StepSet::EMPTY;
         for &node in nodes {
-            steps.extend(&state.plan.place(node)?.steps);
+            let more = state.plan.place(node)?.steps;
+            steps = state.plan.sets.union(steps, more);
         }
-        state.lane(timeline).steps.append(&mut steps);
+        state.follow(timeline, steps);
         Ok(())
     }
 
     /// Where a lane has got to.
     pub(crate) fn node(&self, timeline: &Arc<Timeline>) -> GraphNode {
         let state = &mut *self.state.borrow_mut();
-        let place = state.lane(timeline).clone();
+        let place = *state.lane(timeline);
         state.plan.name(place)
     }
 
@@ -182,14 +168,10 @@ impl Recording {
         struct Rejoin<'a>(&'a Recording, &'a Arc<Timeline>, Place);
         impl Drop for Rejoin<'_> {
             fn drop(&mut self) {
-                let (state, mut trunk) =
-                    (&mut *self.0.state.borrow_mut(), std::mem::take(&mut self.2));
+                let (state, trunk) = (&mut *self.0.state.borrow_mut(), self.2);
+                state.follow(self.1, trunk.steps);
                 let lane = state.lane(self.1);
-                trunk.steps.append(&mut lane.steps);
-                *lane = Place {
-                    last: lane.last.or(trunk.last),
-                    ..trunk
-                };
+                lane.last = lane.last.or(trunk.last);
             }
         }
         let trunk = std::mem::take(self.state.borrow_mut().lane(timeline));
@@ -243,19 +225,19 @@ impl Recording {
         queue: impl FnOnce(&dyn Driver, StreamHandle, Frontier) -> Result<R>,
     ) -> Result<R> {
         self.private.context.call(|driver| {
-            let after = {
+            let edges = {
                 let state = &mut *self.state.borrow_mut();
-                let mut after = state.conflicts(&contents);
-                after.extend(&state.lane(timeline).steps);
-                state.plan.fewest(after)
+                let (conflicts, lane) = (state.conflicts(&contents), state.lane(timeline).steps);
+                let steps = state.plan.sets.union(conflicts, lane);
+                state.plan.fewest(steps)
             };
-            let frontier = self.move_to(driver, &after)?;
+            let frontier = self.move_to(driver, &edges.after)?;
             let step = {
                 let state = &mut *self.state.borrow_mut();
-                let step = state.plan.push(contents, after);
+                let step = state.plan.push(contents, edges);
                 state.track(step);
                 *state.lane(timeline) = Place {
-                    steps: vec![step],
+                    steps: StepSet::of(step),
                     last: Some(step),
                 };
                 step
@@ -275,28 +257,15 @@ impl Recording {
         &self,
         bytes: usize,
         make: impl FnOnce() -> Result<Arc<Allocation>>,
-    ) -> Result<Arc<Allocation>> {
-        // A small buffer that outlives the capture must not take a large one out of circulation.
-        let fitting = bytes..=bytes.saturating_mul(2).max(ALIGNMENT);
-        let state = &mut *self.state.borrow_mut();
-        let is_dropped = |allocation: &&Arc<Allocation>| {
-            let in_steps = state
-                .memory
-                .get(&Arc::as_ptr(allocation))
-                .map_or(0, |tracked| tracked.references);
-            Arc::strong_count(allocation) == 1 + in_steps
+    ) -> Result<(Arc<Allocation>, DropNotice)> {
+        let State { memory, made, .. } = &mut *self.state.borrow_mut();
+        let in_steps = |allocation: &Arc<Allocation>| {
+            (memory.get(&Arc::as_ptr(allocation))).map_or(0, |tracked| tracked.references)
         };
-        let dropped = state
-            .made
-            .iter()
-            .filter(|allocation| fitting.contains(&allocation.capacity()))
-            .filter(is_dropped);
-        if let Some(allocation) = dropped.min_by_key(|allocation| allocation.capacity()) {
-            return Ok(Arc::clone(allocation));
+        match made.reuse(bytes, in_steps) {
+            Some(reused) => Ok(reused),
+            None => Ok(made.add(make()?)),
         }
-        let allocation = make()?;
-        state.made.push(Arc::clone(&allocation));
-        Ok(allocation)
     }
 
     pub(crate) fn is_valid(&self) -> Result<bool> {
@@ -316,7 +285,9 @@ impl Recording {
         unsafe {
             let graph = driver.end_capture(self.private.stream)?;
             joined.inspect_err(|_| _ = driver.destroy_graph(graph))?;
-            Ok((graph, self.state.take().plan))
+            let mut plan = self.state.take().plan;
+            plan.sets.shrink();
+            Ok((graph, plan))
         }
     }
 }

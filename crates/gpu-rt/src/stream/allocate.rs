@@ -37,14 +37,16 @@ impl Stream {
         let bytes = Allocation::bytes_for::<T>(len)?;
         let _span = trace::span!(TRACE, "allocate", stream = ?self, bytes);
         let make = || self.state.arena.allocate(bytes, want);
-        let allocation = match recording::of(self.timeline()) {
+        match recording::of(self.timeline()) {
             Some(recording) if bytes > 0 => {
                 self.context().check()?;
-                recording.allocate(bytes, make)?
+                let (allocation, notice) = recording.allocate(bytes, make)?;
+                let mut buffer = Buffer::new(allocation, len);
+                buffer.notice = Some(Box::new(notice));
+                Ok(buffer)
             }
-            _ => make()?,
-        };
-        Ok(Buffer::new(allocation, len))
+            _ => Ok(Buffer::new(make()?, len)),
+        }
     }
 
     /// Allocates a pitched buffer, such as of `(width, height)` elements, and sets it to zero.

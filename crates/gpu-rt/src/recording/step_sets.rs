@@ -1,0 +1,187 @@
+//! Sets of steps that share their storage, so that a wide graph costs no more for each step than a
+//! narrow one.
+//!
+//! Steps are strung into chains, in which each follows the one before. A set holds at most one step of
+//! each chain, which stands for the earlier ones too. It is an immutable trie over the chain's number.
+//! Results are remembered for each pair of branches, so an operation costs only what is new in its sets.
+
+use std::collections::HashMap;
+
+const DIGIT_BITS: usize = 3;
+const WIDTH: usize = 1 << DIGIT_BITS;
+
+/// Zero is the empty set, an odd number one step, and an even number a branch.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub(super) struct StepSet(usize);
+
+impl StepSet {
+    pub(super) const EMPTY: Self = Self(0);
+
+    pub(super) fn of(step: usize) -> Self {
+        Self(2 * step + 1)
+    }
+
+    fn step(self) -> Option<usize> {
+        (self.0 % 2 == 1).then_some(self.0 / 2)
+    }
+
+    fn branch(self) -> Option<usize> {
+        (self.0 / 2)
+            .checked_sub(1)
+            .filter(|_| self.step().is_none())
+    }
+}
+
+struct Branch {
+    children: [StepSet; WIDTH],
+    /// Cleared once none of its steps is found to end a chain. None ever will again.
+    may_end_chain: bool,
+}
+
+#[derive(Default)]
+pub(super) struct StepSets {
+    /// For each step, its chain.
+    chains: Vec<usize>,
+    /// For each chain, its last step.
+    ends: Vec<usize>,
+    branches: Vec<Branch>,
+    unions: HashMap<(StepSet, StepSet), StepSet>,
+    latest_outside: HashMap<(StepSet, StepSet), Option<usize>>,
+}
+
+impl StepSets {
+    /// Puts the next step in a chain. It follows all of `earlier`.
+    pub(super) fn add_step(&mut self, earlier: StepSet) {
+        let step = self.chains.len();
+        let chain = self.open_chain(earlier).unwrap_or_else(|| {
+            self.ends.push(step);
+            self.ends.len() - 1
+        });
+        self.ends[chain] = step;
+        self.chains.push(chain);
+    }
+
+    /// A chain whose last step is in the set.
+    fn open_chain(&mut self, set: StepSet) -> Option<usize> {
+        if let Some(step) = set.step() {
+            return Some(self.chains[step]).filter(|&chain| self.ends[chain] == step);
+        }
+        let branch = set.branch().filter(|&at| self.branches[at].may_end_chain)?;
+        let children = self.branches[branch].children;
+        let found = children.into_iter().find_map(|set| self.open_chain(set));
+        self.branches[branch].may_end_chain = found.is_some();
+        found
+    }
+
+    pub(super) fn chain_of(&self, step: usize) -> usize {
+        self.chains[step]
+    }
+
+    pub(super) fn chain_count(&self) -> usize {
+        self.ends.len()
+    }
+
+    fn digit(&self, step: usize, depth: usize) -> usize {
+        (self.chains[step] >> (depth * DIGIT_BITS)) % WIDTH
+    }
+
+    fn children(&self, set: StepSet, depth: usize) -> [StepSet; WIDTH] {
+        let mut children = [StepSet::EMPTY; WIDTH];
+        if let Some(branch) = set.branch() {
+            children = self.branches[branch].children;
+        } else if let Some(step) = set.step() {
+            children[self.digit(step, depth)] = set;
+        }
+        children
+    }
+
+    pub(super) fn contains(&self, set: StepSet, step: usize) -> bool {
+        self.contains_at(set, step, 0)
+    }
+
+    fn contains_at(&self, set: StepSet, step: usize, depth: usize) -> bool {
+        match set.branch() {
+            Some(branch) => {
+                let child = self.branches[branch].children[self.digit(step, depth)];
+                self.contains_at(child, step, depth + 1)
+            }
+            None => {
+                (set.step()).is_some_and(|own| self.chains[own] == self.chains[step] && own >= step)
+            }
+        }
+    }
+
+    pub(super) fn union(&mut self, a: StepSet, b: StepSet) -> StepSet {
+        self.union_within(a, b, &mut { usize::MAX })
+    }
+
+    /// Takes the branches that it visits from `budget`. If that comes to zero, steps of `b` may be missing.
+    pub(super) fn union_within(&mut self, a: StepSet, b: StepSet, budget: &mut usize) -> StepSet {
+        self.union_at(a, b, 0, budget)
+    }
+
+    fn union_at(&mut self, a: StepSet, b: StepSet, depth: usize, budget: &mut usize) -> StepSet {
+        if a == StepSet::EMPTY || b == StepSet::EMPTY || a == b {
+            return StepSet(a.0.max(b.0));
+        }
+        if let Some((a, b)) = a.step().zip(b.step())
+            && self.chains[a] == self.chains[b]
+        {
+            return StepSet::of(a.max(b));
+        }
+        // With a single step there is only one path to take, which is not worth remembering.
+        let is_costly = a.branch().and(b.branch()).is_some();
+        if is_costly {
+            if let Some(&known) = self.unions.get(&(a, b)) {
+                return known;
+            }
+            let Some(left) = budget.checked_sub(1) else {
+                return a;
+            };
+            *budget = left;
+        }
+        let (of_a, of_b) = (self.children(a, depth), self.children(b, depth));
+        let children =
+            std::array::from_fn(|at| self.union_at(of_a[at], of_b[at], depth + 1, budget));
+        let union = if children == of_a {
+            a
+        } else if children == of_b {
+            b
+        } else {
+            self.branches.push(Branch {
+                children,
+                may_end_chain: true,
+            });
+            StepSet(2 * self.branches.len())
+        };
+        if is_costly && *budget > 0 {
+            self.unions.insert((a, b), union);
+        }
+        union
+    }
+
+    /// The latest step of `set` that `other` lacks.
+    pub(super) fn latest_outside(&mut self, set: StepSet, other: StepSet) -> Option<usize> {
+        self.latest_outside_at(set, other, 0)
+    }
+
+    fn latest_outside_at(&mut self, set: StepSet, other: StepSet, depth: usize) -> Option<usize> {
+        if set == other || set.branch().is_none() {
+            return (set.step()).filter(|&step| !self.contains_at(other, step, depth));
+        }
+        if let Some(&known) = self.latest_outside.get(&(set, other)) {
+            return known;
+        }
+        let pairs = std::iter::zip(self.children(set, depth), self.children(other, depth));
+        let latest = pairs
+            .filter_map(|(set, other)| self.latest_outside_at(set, other, depth + 1))
+            .max();
+        self.latest_outside.insert((set, other), latest);
+        latest
+    }
+
+    /// Frees the remembered results, for when no more steps will come.
+    pub(super) fn shrink(&mut self) {
+        (self.unions, self.latest_outside) = Default::default();
+    }
+}
