@@ -3,15 +3,16 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 
-use crate::access::{self, Access, Accesses, Region};
+use crate::access::{self, Access, Fallible, Region};
 use crate::alloc::{Allocation, Lease, Pool, Residence, Want};
 use crate::backend::driver::{Driver, StreamHandle, Supply};
 use crate::context::Context;
 use crate::crew::{Crew, Waking};
 use crate::device::Touch;
-use crate::error::ErrorKind;
+use crate::error::{Error, ErrorKind};
 use crate::hot_lock::HotLock;
 use crate::order::Timeline;
+use crate::outcome::Outcome;
 use crate::sync::{Mutex, below, lock, switch};
 
 const THREADS: usize = 3;
@@ -38,16 +39,6 @@ fn touch_of(access: &Access<'_>) -> Touch {
 fn any_access(allocation: &Arc<Allocation>) -> Access<'_> {
     let region = Region::first(allocation, BYTES >> usize::from(below(4) == 0));
     [region.read(), region.written()][below(2)]
-}
-
-impl<'a> Accesses<'a> for &[Access<'a>] {
-    fn count(self) -> usize {
-        self.len()
-    }
-
-    fn get(self, index: usize) -> Option<Access<'a>> {
-        Some(self[index])
-    }
 }
 
 /// By either way. A guard may refuse it.
@@ -91,14 +82,13 @@ pub fn conflicting_work_is_ordered_and_never_deadlocks() {
         let (timeline, first) = (&timelines[below(3) / 2], below(2));
         let (access, other) = (any_access(&memory[first]), any_access(&memory[1 - first]));
         match below(8) {
-            0 => drop(access.perform_on_host(|_| {
+            0 => drop(access.perform_on_host(|| {
                 device.touch_on_host(touch_of(&access));
                 Ok(())
             })),
             1 => {
                 let (access, allocation) = (access.region.read(), access.region.allocation);
-                let pending = access.pending_conflicts(&mut allocation.add_guard(false));
-                pending.iter().for_each(|work| work.wait().unwrap());
+                access.take_guard(|| ()).unwrap();
                 (0..3).for_each(|_| device.touch_on_host(touch_of(&access)));
                 allocation.remove_guard(false);
             }
@@ -109,6 +99,44 @@ pub fn conflicting_work_is_ordered_and_never_deadlocks() {
     });
 }
 
+pub fn the_host_reads_nothing_that_failed_work_left() {
+    let context = Context::new();
+    let timelines = timelines(context);
+    let memory =
+        [1, 2].map(|at| Allocation::releasing(context, Residence::Device, (at << 32, BYTES), drop));
+    // The calls that conflict are made in their order, so these follow the memory's contents.
+    let is_spoiled = [(); 2].map(|()| AtomicBool::new(false));
+    on_each_thread(3, || {
+        let (timeline, to) = (&timelines[below(2)], below(2));
+        let [target, source] = [to, 1 - to].map(|index| Region::first(&memory[index], BYTES));
+        let set = |value: bool| {
+            switch();
+            is_spoiled[to].store(value, SeqCst);
+            Ok(())
+        };
+        let (written, failure) = ([target.overwritten()], Outcome::new(|| Err("it failed")));
+        match below(5) {
+            0 => access::submit_anew(timeline, Fallible(&written, &failure), |_, _| set(true)),
+            1 => access::submit(timeline, &written, |_, _| set(false)),
+            2 => access::submit(timeline, &[source.read(), written[0]], |_, _| {
+                set(is_spoiled[1 - to].load(SeqCst))
+            }),
+            3 => access::submit(timeline, &written, |_, _| Err(Error::invalid("refused"))),
+            _ => target.read().perform_on_host(|| {
+                assert!(!is_spoiled[to].load(SeqCst));
+                Ok(())
+            }),
+        }
+        .ok();
+    });
+    for (memory, is_spoiled) in memory.iter().zip(&is_spoiled) {
+        let read = Region::first(memory, BYTES)
+            .read()
+            .perform_on_host(|| Ok(()));
+        assert!(read.is_err() || !is_spoiled.load(SeqCst));
+    }
+}
+
 pub fn a_tick_is_complete_only_when_its_work_is() {
     let context = Context::new();
     let ([timeline, _], device) = (timelines(context), context.driver);
@@ -117,7 +145,7 @@ pub fn a_tick_is_complete_only_when_its_work_is() {
         let work = timeline.at(timeline.advance());
         let is_complete = match below(5) {
             0 => work.wait().map(|()| true),
-            1 => work.query(),
+            1 => timeline.query(work.tick).map(|()| work.is_complete()),
             2 => timeline.synchronize().map(|()| true),
             3 => timeline.poll().map(|()| work.is_complete()),
             _ => Ok(work.is_complete()),
@@ -132,7 +160,7 @@ pub fn no_marker_keeps_a_synchronized_stream_busy() {
     device.enqueue(timeline.stream, Vec::new(), None);
     let work = timeline.at(timeline.advance());
     shuttle::thread::scope(|scope| {
-        scope.spawn(|| work.query().unwrap());
+        scope.spawn(|| timeline.query(work.tick).unwrap());
         timeline.synchronize().unwrap();
     });
     assert!(!device.is_marked(timeline.stream));

@@ -20,6 +20,8 @@ mod error;
 mod hot_lock;
 #[path = "../../crates/gpu-rt/src/order/mod.rs"]
 mod order;
+#[path = "../../crates/gpu-rt/src/outcome/mod.rs"]
+mod outcome;
 
 mod cases;
 mod device;
@@ -59,6 +61,7 @@ fn main() {
     let trials = trials![
         cases::a_hot_lock_excludes_and_wakes_its_sleepers,
         cases::conflicting_work_is_ordered_and_never_deadlocks,
+        cases::the_host_reads_nothing_that_failed_work_left,
         cases::a_tick_is_complete_only_when_its_work_is,
         cases::no_marker_keeps_a_synchronized_stream_busy,
         cases::memory_is_reused_and_freed_only_after_its_work,

@@ -4,7 +4,7 @@ pub mod backend {
     pub use gpu_rt::backend::CopyDirection;
 
     pub mod driver {
-        pub(crate) use super::super::cuboid::{Cuboid, Home};
+        pub(crate) use super::super::cuboid::{Cuboid, Home, Start};
         pub use crate::device::Driver;
 
         #[derive(Clone, Copy, Debug)]
@@ -43,39 +43,75 @@ pub mod process {
     pub fn abandon<T>(value: T) {
         std::mem::forget(value);
     }
+
+    pub fn run_callback(code: impl FnOnce()) -> Result<(), String> {
+        code();
+        Ok(())
+    }
 }
 
 pub mod reaper {
     use std::collections::VecDeque;
+    use std::sync::Arc;
 
+    use crate::error::Result;
     use crate::sync::{Mutex, lock, thread};
+
+    pub trait Clock: Send + Sync {
+        fn reached(&self, wanted: u64) -> Result<u64>;
+    }
+
+    pub enum Kind {
+        Memory,
+        Handle,
+    }
+
+    #[derive(PartialEq)]
+    pub enum Fate {
+        Over,
+    }
 
     pub enum Progress {
         Done,
         NotYet,
     }
 
-    type Chore = Box<dyn FnMut() -> Progress + Send>;
+    type Waits = Vec<(Arc<dyn Clock>, u64)>;
+    type Chore = Box<dyn FnMut(Fate) -> Progress + Send>;
 
     /// Whoever drains it does its chores.
     #[derive(Default)]
     pub struct Reaper {
-        chores: Mutex<VecDeque<Chore>>,
+        chores: Mutex<VecDeque<(Waits, Chore)>>,
         turn: Mutex<()>,
     }
 
     impl Reaper {
-        pub fn defer(&self, chore: impl FnMut() -> Progress + Send + 'static) {
-            lock(&self.chores).push_back(Box::new(chore));
+        pub fn defer(
+            &self,
+            _: Kind,
+            waits: Waits,
+            chore: impl FnMut(Fate) -> Progress + Send + 'static,
+        ) {
+            lock(&self.chores).push_back((waits, Box::new(chore)));
         }
 
-        pub fn drain(&self) {
+        pub fn flush(&self) {}
+
+        pub fn drain(&self, _: Kind) {
             let (_turn, next) = (lock(&self.turn), || lock(&self.chores).pop_front());
-            while let Some(mut chore) = next() {
-                while let Progress::NotYet = chore() {
+            while let Some((waits, mut chore)) = next() {
+                let is_over =
+                    |(clock, tick): &(Arc<dyn Clock>, u64)| clock.reached(*tick).unwrap() >= *tick;
+                while !waits.iter().all(is_over) || matches!(chore(Fate::Over), Progress::NotYet) {
                     thread::yield_now();
                 }
             }
+        }
+
+        pub fn retry<R>(&self, kind: Kind, mut ask: impl FnMut() -> Option<R>) -> Option<R> {
+            self.drain(kind);
+            ask()
         }
     }
 }
@@ -120,6 +156,14 @@ pub mod context {
 
         pub fn call_as_is<R>(&self, calls: impl FnOnce(&dyn Driver) -> R) -> Result<R> {
             Ok(calls(self.driver))
+        }
+
+        pub fn call_to_release(&self, calls: impl FnOnce(&dyn Driver) -> Result<()>) -> Result<()> {
+            calls(self.driver)
+        }
+
+        pub fn has_stopped(&self) -> Option<bool> {
+            None
         }
 
         pub fn check(&self) -> Result<()> {

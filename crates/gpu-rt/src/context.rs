@@ -22,6 +22,8 @@ pub(crate) struct Context {
     /// Made on first use, so that listing devices takes none of their memory.
     binding: OnceLock<Binding>,
     fault: OnceLock<Error>,
+    /// Called once the fault is noted. It may only defer a chore, since any lock may be held.
+    pub(crate) on_loss: OnceLock<Box<dyn Fn() + Send + Sync>>,
     features: Vec<Feature>,
     /// The ordinals of the devices whose memory kernels here can reach.
     peers: Mutex<Vec<usize>>,
@@ -40,6 +42,7 @@ impl Context {
             reaper: Reaper::default(),
             binding: OnceLock::new(),
             fault: OnceLock::new(),
+            on_loss: OnceLock::new(),
             features: Feature::ALL.iter().copied().filter(has).collect(),
             peers: Mutex::default(),
         }
@@ -84,6 +87,24 @@ impl Context {
     pub(crate) fn call<R>(&self, calls: impl FnOnce(&dyn Driver) -> Result<R>) -> Result<R> {
         self.check()?;
         self.call_even_if_lost(calls)
+    }
+
+    /// For a lost device, whether its work has stopped. None if it works, or its vendor cannot tell.
+    #[inline]
+    pub(crate) fn has_stopped(&self) -> Option<bool> {
+        self.fault.get()?;
+        self.driver.has_stopped(self.ordinal)
+    }
+
+    /// Like [`call`](Self::call), for a release. A lost device takes one if it can tell what has stopped.
+    pub(crate) fn call_to_release(
+        &self,
+        calls: impl FnOnce(&dyn Driver) -> Result<()>,
+    ) -> Result<()> {
+        match self.has_stopped() {
+            Some(_) => self.call_even_if_lost(calls),
+            None => self.call(calls),
+        }
     }
 
     /// For what must be undone whatever has happened since, such as an open capture.
@@ -133,8 +154,15 @@ impl Context {
             BackendKind::Cpu => "",
             _ => " until the process ends",
         };
-        let lost = || error.prefixed(format_args!("{self} is lost{until}"));
-        self.fault.get_or_init(lost).clone()
+        let mut is_first = false;
+        let fault = self.fault.get_or_init(|| {
+            is_first = true;
+            error.prefixed(format_args!("{self} is lost{until}"))
+        });
+        if let Some(on_loss) = self.on_loss.get().filter(|_| is_first) {
+            on_loss();
+        }
+        fault.clone()
     }
 
     /// Fails unless `what`, which belongs to `owner`, is this device's.

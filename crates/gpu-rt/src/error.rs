@@ -37,8 +37,12 @@ pub enum ErrorKind {
     Capture,
     /// The call is not allowed here: in a forked child, or inside foreign work or a callback.
     NotAllowed,
-    /// A callback panicked. The next wait for its stream says so, and the stream still works.
+    /// A callback panicked. The next wait for its stream says so, as does each read of memory that it
+    /// was to write, or that was computed from that. The stream still works.
     Callback,
+    /// The memory was to be written by [work that failed](crate::Outcome), such as an aborted
+    /// collective, or was computed from such memory. A copy or a fill makes it good again.
+    FailedWork,
     /// A kernel faulted. Every later call on the device fails the same way.
     DeviceLost,
     /// A file could not be read or written, or a thread could not be started.

@@ -34,6 +34,16 @@ impl<T> std::panic::RefUnwindSafe for HotLock<T> {}
 pub(crate) struct HotGuard<'a, T>(&'a HotLock<T>, PhantomData<&'a mut T>);
 
 impl<T> HotLock<T> {
+    pub(crate) fn new(value: T) -> Self {
+        Self {
+            is_held: AtomicBool::new(false),
+            sleepers: AtomicU32::new(0),
+            bed: Mutex::default(),
+            released: Condvar::new(),
+            value: UnsafeCell::new(value),
+        }
+    }
+
     #[inline]
     pub(crate) fn try_lock(&self) -> Option<HotGuard<'_, T>> {
         let was_held = self.is_held.swap(true, Ordering::Acquire);

@@ -57,6 +57,7 @@ mod hot_lock;
 mod kernel;
 mod memory;
 mod order;
+mod outcome;
 mod process;
 mod profile;
 mod reaper;
@@ -105,6 +106,7 @@ pub use memory::{
     MemoryPool, PinnedBuffer, PitchedBuffer, ReadGuard, ReadOnly, RegisteredBuffer, Variable, View,
     ViewMut, Window, WindowMut, WriteGuard,
 };
+pub use outcome::Outcome;
 pub use recording::GraphNode;
 pub use sharing::{ExportableBuffer, ShareHandle};
 pub use source::cache::{CompileCache, CompileCacheStats};

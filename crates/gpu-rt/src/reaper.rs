@@ -1,87 +1,292 @@
 //! A device's background thread for vendor frees, which can block, so that drops never do.
+//!
+//! A chore waits only for the work that it names. One that names all that an earlier chore does
+//! runs after that one.
 
-use std::sync::mpsc::{self, Receiver, Sender};
-use std::sync::{Mutex, OnceLock};
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, Condvar, Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
-use crate::sync::lock;
+use crate::error::{ErrorKind, Result};
+use crate::sync::{lock, wait};
 use crate::{exit, process};
 
 /// The thread ends after this long with nothing to do, since a process may make thousands of CPU devices.
 const PATIENCE: Duration = Duration::from_secs(2);
+/// It polls, since a vendor's own wait would spin a core and could not be stopped at exit.
 const FIRST_PAUSE: Duration = Duration::from_micros(50);
 const LONGEST_PAUSE: Duration = Duration::from_millis(20);
+/// After this many failures on a device that is not lost, completion counts as unknown.
+const MAX_FAILURES: usize = 3;
+
+/// Work that completes in order of its ticks.
+pub(crate) trait Clock: Send + Sync {
+    /// The last tick that is over, without waiting. `wanted` is the first that a chore waits for.
+    fn reached(&self, wanted: u64) -> Result<u64>;
+}
+
+/// What a chore does. To wait for one kind is to wait for those before it too.
+#[derive(Clone, Copy)]
+pub(crate) enum Kind {
+    /// It gives memory back, so a request that fails is worth making again.
+    Memory,
+    Handle,
+    /// It releases nothing, so nobody waits for it.
+    Watch,
+}
+
+/// What became of the work that a chore names.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Fate {
+    Over,
+    Unknown,
+}
 
 pub(crate) enum Progress {
     Done,
-    /// The device is still using it. The chore runs again after a pause, since a vendor's own wait
-    /// would spin a core and could not be stopped at exit.
+    /// The chore runs again after a pause.
     NotYet,
 }
 
-type Chore = Box<dyn FnMut() -> Progress + Send>;
+struct Chore {
+    kind: Kind,
+    waits: Vec<(Arc<dyn Clock>, u64)>,
+    run: Box<dyn FnMut(Fate) -> Progress + Send>,
+}
 
 #[derive(Default)]
 pub(crate) struct Reaper {
-    chores: Mutex<Option<Sender<Chore>>>,
+    state: Mutex<State>,
+    has_news: Condvar,
+    has_passed: Condvar,
     first_start: OnceLock<()>,
 }
 
+#[derive(Default)]
+struct State {
+    /// Each with its number, in order.
+    new: Vec<(u64, Chore)>,
+    next_number: u64,
+    /// By kind, the numbers of the chores that are not done.
+    pending: [BTreeSet<u64>; 3],
+    /// How many passes over the chores have begun, and ended.
+    begun: u64,
+    ended: u64,
+    is_hurried: bool,
+    has_thread: bool,
+    is_asleep: bool,
+}
+
 impl Reaper {
-    /// Runs chores in order. Where none can run, the chore is forgotten and its resource leaks.
-    pub(crate) fn defer(&'static self, chore: impl FnMut() -> Progress + Send + 'static) {
-        if let Err(chore) = self.send(Box::new(chore)) {
-            std::mem::forget(chore);
-        }
-    }
-
-    /// Waits for every chore that was deferred before this call.
-    pub(crate) fn drain(&'static self) {
-        if lock(&self.chores).is_none() {
-            return;
-        }
-        let (alive, dropped) = mpsc::channel::<()>();
-        drop(self.send(Box::new(move || {
-            let _held_until_done = &alive;
-            Progress::Done
-        })));
-        let _ = dropped.recv();
-    }
-
-    fn send(&'static self, chore: Chore) -> Result<(), Chore> {
+    /// Where no thread can run it, the chore is forgotten and its resource leaks.
+    pub(crate) fn defer(
+        &'static self,
+        kind: Kind,
+        waits: Vec<(Arc<dyn Clock>, u64)>,
+        run: impl FnMut(Fate) -> Progress + Send + 'static,
+    ) {
+        let run = Box::new(run);
+        let chore = Chore { kind, waits, run };
         if process::is_forked() {
-            return Err(chore);
+            return std::mem::forget(chore);
         }
-        let mut chores = lock(&self.chores);
-        if chores.is_none() {
-            let (sender, receiver) = mpsc::channel();
+        let mut state = lock(&self.state);
+        if !state.has_thread {
             let thread = std::thread::Builder::new().name("gpu-rt-reaper".into());
-            if thread.spawn(move || self.run(&receiver)).is_ok() {
-                self.first_start.get_or_init(exit::watch);
-                *chores = Some(sender);
+            if thread.spawn(|| self.run()).is_err() {
+                return std::mem::forget(chore);
             }
+            self.first_start.get_or_init(exit::watch);
+            state.has_thread = true;
         }
-        match &*chores {
-            Some(sender) => sender.send(chore).map_err(|refused| refused.0),
-            None => Err(chore),
+        let number = state.next_number;
+        state.next_number += 1;
+        state.pending[kind as usize].insert(number);
+        state.new.push((number, chore));
+        self.hurry(&mut state);
+    }
+
+    /// Waits for the chores that have nothing left to wait for.
+    pub(crate) fn flush(&self) {
+        let mut state = lock(&self.state);
+        let pass = state.begun + 1;
+        self.hurry(&mut state);
+        while state.has_thread && state.ended < pass {
+            state = wait(&self.has_passed, state);
         }
     }
 
-    fn next(&self, chores: &Receiver<Chore>) -> Option<Chore> {
-        chores.recv_timeout(PATIENCE).ok().or_else(|| {
-            // Chores are sent under this lock, so none can be left behind.
-            let mut sender = lock(&self.chores);
-            chores.try_recv().inspect_err(|_| *sender = None).ok()
-        })
+    /// Waits for the chores of this kind that were deferred before the call.
+    pub(crate) fn drain(&self, kind: Kind) {
+        self.retry(kind, || None::<()>);
     }
 
-    fn run(&self, chores: &Receiver<Chore>) {
-        while let Some(mut chore) = self.next(chores) {
-            let mut pause = FIRST_PAUSE;
-            while let Some(Progress::NotYet) = exit::unless_begun(&mut chore) {
-                std::thread::sleep(pause);
-                pause = (pause * 2).min(LONGEST_PAUSE);
+    /// Like [`drain`](Self::drain), but it stops once `ask` has an answer. That is asked at first, and
+    /// whenever some of those chores have been done.
+    pub(crate) fn retry<R>(&self, kind: Kind, mut ask: impl FnMut() -> Option<R>) -> Option<R> {
+        let end = lock(&self.state).next_number;
+        let count = |state: &State| -> usize {
+            let kinds = state.pending[..=kind as usize].iter();
+            kinds.map(|numbers| numbers.range(..end).count()).sum()
+        };
+        self.flush();
+        loop {
+            let left = count(&lock(&self.state));
+            let answer = ask();
+            if answer.is_some() || left == 0 {
+                return answer;
+            }
+            let mut state = lock(&self.state);
+            while count(&state) == left {
+                state = wait(&self.has_passed, state);
             }
         }
+    }
+
+    fn hurry(&self, state: &mut State) {
+        state.is_hurried = true;
+        if std::mem::take(&mut state.is_asleep) {
+            self.has_news.notify_one();
+        }
+    }
+
+    fn run(&self) {
+        let (mut agenda, mut pause) = (Agenda::default(), FIRST_PAUSE);
+        let mut state = lock(&self.state);
+        loop {
+            let new = std::mem::take(&mut state.new);
+            (state.begun, state.is_hurried) = (state.begun + 1, false);
+            drop(state);
+            let has_new = !new.is_empty();
+            (new.into_iter()).for_each(|(number, chore)| agenda.add(number, chore));
+            agenda.ask_clocks();
+            let done = agenda.run_ready();
+            pause = match has_new || !done.is_empty() {
+                true => FIRST_PAUSE,
+                false => (pause * 2).min(LONGEST_PAUSE),
+            };
+
+            state = lock(&self.state);
+            for (kind, number) in done {
+                state.pending[kind as usize].remove(&number);
+            }
+            state.ended = state.begun;
+            self.has_passed.notify_all();
+            let is_idle = agenda.chores.is_empty();
+            let nap = if is_idle { PATIENCE } else { pause };
+            state.is_asleep = true;
+            let woken = (self.has_news).wait_timeout_while(state, nap, |state| !state.is_hurried);
+            state = woken.unwrap_or_else(PoisonError::into_inner).0;
+            state.is_asleep = false;
+            if is_idle && !state.is_hurried {
+                state.has_thread = false;
+                return;
+            }
+        }
+    }
+}
+
+/// The thread's own chores, by number.
+#[derive(Default)]
+struct Agenda {
+    chores: BTreeMap<u64, Waiting>,
+    lines: BTreeMap<*const (), Line>,
+    ready: BTreeSet<u64>,
+}
+
+struct Waiting {
+    chore: Chore,
+    lines_left: usize,
+    fate: Fate,
+}
+
+/// The chores that wait for one clock, each with its tick first.
+struct Line {
+    clock: Arc<dyn Clock>,
+    chores: BTreeSet<(u64, u64)>,
+    failures: usize,
+}
+
+impl Line {
+    /// The last tick that is no longer waited for.
+    fn ask(&mut self) -> (u64, Fate) {
+        let wanted = self.chores.first().map_or(0, |&(tick, _)| tick);
+        match exit::unless_begun(|| self.clock.reached(wanted)) {
+            Some(Ok(reached)) => {
+                self.failures = 0;
+                (reached, Fate::Over)
+            }
+            Some(Err(error))
+                if error.kind() != ErrorKind::DeviceLost && self.failures + 1 < MAX_FAILURES =>
+            {
+                self.failures += 1;
+                (0, Fate::Over)
+            }
+            _ => (u64::MAX, Fate::Unknown),
+        }
+    }
+}
+
+impl Agenda {
+    fn add(&mut self, number: u64, mut chore: Chore) {
+        let mut lines_left = 0;
+        for (clock, tick) in chore.waits.drain(..) {
+            let line = self.lines.entry(Arc::as_ptr(&clock).cast());
+            let line = line.or_insert_with(|| Line {
+                clock,
+                chores: BTreeSet::new(),
+                failures: 0,
+            });
+            lines_left += usize::from(line.chores.insert((tick, number)));
+        }
+        if lines_left == 0 {
+            self.ready.insert(number);
+        }
+        let waiting = Waiting {
+            chore,
+            lines_left,
+            fate: Fate::Over,
+        };
+        self.chores.insert(number, waiting);
+    }
+
+    /// Each is asked once, and before any chore runs, so that no chore overtakes an earlier one.
+    fn ask_clocks(&mut self) {
+        self.lines.retain(|_, line| {
+            let (reached, fate) = line.ask();
+            while let Some(&(tick, number)) = line.chores.first()
+                && tick <= reached
+            {
+                line.chores.pop_first();
+                let Some(waiting) = self.chores.get_mut(&number) else {
+                    continue;
+                };
+                if fate == Fate::Unknown {
+                    waiting.fate = fate;
+                }
+                waiting.lines_left -= 1;
+                if waiting.lines_left == 0 {
+                    self.ready.insert(number);
+                }
+            }
+            !line.chores.is_empty()
+        });
+    }
+
+    /// Returns those that are done.
+    fn run_ready(&mut self) -> Vec<(Kind, u64)> {
+        let mut done = Vec::new();
+        self.ready.retain(|&number| {
+            let Some(Waiting { chore, fate, .. }) = self.chores.get_mut(&number) else {
+                return false;
+            };
+            if let Some(Progress::NotYet) = exit::unless_begun(|| (chore.run)(*fate)) {
+                return true;
+            }
+            done.push((chore.kind, number));
+            self.chores.remove(&number);
+            false
+        });
+        done
     }
 }

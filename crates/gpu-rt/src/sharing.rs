@@ -156,7 +156,7 @@ impl<T: Pod> ExportableBuffer<T> {
         during("ExportableBuffer::export", || {
             let (region, context) = (self.view().region(), self.allocation.context());
             recording::check_host_access(&region.read())?;
-            let ticket = region.read().perform_on_host(|_| match region.bytes {
+            let ticket = region.read().perform_on_host(|| match region.bytes {
                 0 => Ok([0; size_of::<Ticket>()]),
                 // SAFETY: it is the start of a live allocation of the exportable kind.
                 _ => context.call(|driver| unsafe { driver.export_memory(region.address()) }),

@@ -1,26 +1,28 @@
 //! Putting work in its place among all other work on the same memory.
 //!
-//! An operation locks all of its allocations, in address order if it has to wait, from before it reads their
-//! histories until it has written itself into them. That makes it atomic with respect to every
-//! other operation that shares memory with it, and to no other.
+//! An operation takes its stream's turn, and then locks all of its allocations at once, for just long
+//! enough to read their histories and write itself into them. That makes it atomic with respect to
+//! every other operation that shares memory with it. It calls the vendor with only the turn held.
 
+mod flow;
+mod host;
+mod placement;
 mod repeat;
 
 use std::any::Any;
 use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 
-use smallvec::SmallVec;
+pub(crate) use flow::{Fallible, Flow};
+pub(crate) use placement::{submit, submit_anew};
+pub(crate) use repeat::submit_often;
 
-pub(crate) use repeat::{Accesses, submit_anew, submit_often};
-
-use crate::alloc::{Allocation, Usage};
-use crate::backend::driver::{Cuboid, Driver, StreamHandle};
+use crate::alloc::Allocation;
+use crate::backend::driver::{Cuboid, Start};
 use crate::context::Context;
 use crate::error::Result;
-use crate::hot_lock::HotGuard;
-use crate::order::{Timeline, Uses};
 
 /// As many as fit on the stack: a kernel's parameters, and some declared besides.
 pub(crate) const INLINE_ACCESSES: usize = 32;
@@ -57,20 +59,31 @@ impl<'a> Region<'a> {
     }
 
     #[inline]
-    pub(crate) fn read(self) -> Access<'a> {
+    pub(crate) fn access(self, write: bool) -> Access<'a> {
         Access {
             region: self,
-            write: false,
+            write,
+            overwrites: false,
+            rows: None,
             owner: None,
         }
     }
 
     #[inline]
+    pub(crate) fn read(self) -> Access<'a> {
+        self.access(false)
+    }
+
+    #[inline]
     pub(crate) fn written(self) -> Access<'a> {
+        self.access(true)
+    }
+
+    #[inline]
+    pub(crate) fn overwritten(self) -> Access<'a> {
         Access {
-            region: self,
-            write: true,
-            owner: None,
+            overwrites: true,
+            ..self.written()
         }
     }
 
@@ -91,6 +104,10 @@ impl<'a> Region<'a> {
 pub struct Access<'a> {
     pub(crate) region: Region<'a>,
     pub(crate) write: bool,
+    /// It writes all that it covers, and reads none of it.
+    pub(crate) overwrites: bool,
+    /// What it covers, if that is a window with gaps. It is ordered by the whole region all the same.
+    pub(crate) rows: Option<&'a Cuboid>,
     /// The texture or surface through which it is made.
     pub(crate) owner: Option<&'a Owner>,
 }
@@ -107,154 +124,53 @@ impl fmt::Debug for Access<'_> {
     }
 }
 
-/// The accesses that touch anything. It fails if the device cannot reach one.
-pub(crate) fn declare<'a>(
-    device: &Context,
-    accesses: &[Access<'a>],
-) -> Result<SmallVec<[Access<'a>; INLINE_ACCESSES]>> {
-    accesses
-        .iter()
-        .try_for_each(|access| access.check_reachable(device))?;
-    Ok(accesses
-        .iter()
-        .copied()
-        .filter(|access| access.region.bytes > 0)
-        .collect())
+/// Fails if the device cannot reach one of them.
+pub(crate) fn check_reachable(device: &Context, accesses: &[Access<'_>]) -> Result<()> {
+    (accesses.iter()).try_for_each(|access| access.check_reachable(device))
 }
 
-/// One access of an operation. Of those to one allocation, the first holds its lock.
-struct Claim<'a> {
-    allocation: &'a Allocation,
-    usage: Option<HotGuard<'a, Usage>>,
-    range: Range<usize>,
-    write: bool,
+/// The accesses of one operation, by index. Each index gives the same every time.
+pub(crate) trait Accesses<'a>: Copy {
+    fn count(self) -> usize;
+    fn get(self, index: usize) -> Option<Access<'a>>;
+
+    /// That of `get`, where this is quicker.
+    #[inline(always)]
+    fn region(self, index: usize) -> Option<Region<'a>> {
+        self.get(index).map(|access| access.region)
+    }
+
+    /// Those that touch anything.
+    fn touching(self) -> impl Iterator<Item = Access<'a>> + Clone {
+        let all = (0..self.count()).filter_map(move |index| self.get(index));
+        all.filter(|access| access.region.bytes > 0)
+    }
+
+    /// Whether it has an outcome, so that doubts flow even if its memory has none yet.
+    #[inline(always)]
+    fn is_fallible(self) -> bool {
+        false
+    }
+
+    /// Passes doubts on from what it reads to what it writes.
+    fn pass_doubts(self, flow: &mut Flow) {
+        flow.step(self.touching(), None);
+    }
 }
 
-/// One operation on its way to a stream. Dropping it writes it into the histories, since work may
-/// have been queued even by a call that failed or panicked.
-struct Placement<'a> {
-    timeline: &'a Arc<Timeline>,
-    claims: SmallVec<[Claim<'a>; INLINE_ACCESSES]>,
-    is_ordered: bool,
-}
-
-impl<'a> Placement<'a> {
+impl<'a> Accesses<'a> for &[Access<'a>] {
     #[inline]
-    fn on(timeline: &'a Arc<Timeline>) -> Self {
-        Self {
-            timeline,
-            claims: SmallVec::new(),
-            is_ordered: false,
-        }
+    fn count(self) -> usize {
+        self.len()
     }
 
-    /// The access is not empty.
     #[inline]
-    fn add(&mut self, access: &Access<'a>) {
-        self.claims.push(Claim {
-            allocation: access.region.allocation,
-            usage: None,
-            range: access.region.range(),
-            write: access.write,
-        });
-    }
-
-    /// Queues `work` behind all work that conflicts with the accesses. The locks are held until the drop.
-    #[inline]
-    fn submit<R>(
-        &mut self,
-        work: impl FnOnce(&dyn Driver, StreamHandle) -> Result<R>,
-    ) -> Result<R> {
-        self.order()?;
-        let Timeline {
-            context, stream, ..
-        } = **self.timeline;
-        context.call(|driver| work(driver, stream))
-    }
-
-    fn order(&mut self) -> Result<()> {
-        let (timeline, claims) = (self.timeline, &mut self.claims[..]);
-        timeline.context.check()?;
-        // Locks that are taken without waiting may be taken in any order.
-        let is_uncontended = claims.iter_mut().all(|claim| {
-            claim.usage = claim.allocation.try_usage();
-            claim.usage.is_some()
-        });
-        if !is_uncontended {
-            lock_in_order(claims);
-        }
-        for_each_claim(claims, |allocation, usage, range, write| {
-            allocation.check_unguarded(write)?;
-            for (other, tick) in usage.history.conflicts(range, write) {
-                if !Arc::ptr_eq(other, timeline) {
-                    usage.is_shared = true;
-                    timeline.follow(other, tick)?;
-                }
-            }
-            Ok(())
-        })?;
-        self.is_ordered = true;
-        Ok(())
+    fn get(self, index: usize) -> Option<Access<'a>> {
+        Some(self[index])
     }
 }
 
-/// For when another thread holds a lock, or an allocation is named twice.
-#[cold]
-fn lock_in_order(claims: &mut [Claim<'_>]) {
-    claims.iter_mut().for_each(|claim| claim.usage = None);
-    claims.sort_unstable_by_key(|claim| std::ptr::from_ref(claim.allocation));
-    for group in claims.chunk_by_mut(|a, b| std::ptr::eq(a.allocation, b.allocation)) {
-        group[0].usage = Some(group[0].allocation.usage());
-    }
-}
-
-/// Visits claims that are locked.
-#[inline]
-fn for_each_claim(
-    claims: &mut [Claim<'_>],
-    mut visit: impl FnMut(&Allocation, &mut Usage, &Range<usize>, bool) -> Result<()>,
-) -> Result<()> {
-    let mut held = None;
-    for claim in claims {
-        held = claim.usage.as_deref_mut().or(held);
-        if let Some(usage) = &mut held {
-            visit(claim.allocation, usage, &claim.range, claim.write)?;
-        }
-    }
-    Ok(())
-}
-
-impl Drop for Placement<'_> {
-    fn drop(&mut self) {
-        if !self.is_ordered {
-            return;
-        }
-        let (timeline, tick) = (self.timeline, self.timeline.advance());
-        let mut is_shared = timeline.is_borrowed;
-        let _ = for_each_claim(&mut self.claims, |_, usage, range, write| {
-            is_shared |= usage.is_shared;
-            usage.history.record(range, write, timeline, tick);
-            Ok(())
-        });
-        if is_shared {
-            timeline.mark();
-        }
-    }
-}
-
-/// Queues `work` on the timeline, behind all work that conflicts with `accesses`, none of them empty.
-#[inline]
-pub(crate) fn submit<R>(
-    timeline: &Arc<Timeline>,
-    accesses: &[Access<'_>],
-    work: impl FnOnce(&dyn Driver, StreamHandle) -> Result<R>,
-) -> Result<R> {
-    let mut placement = Placement::on(timeline);
-    accesses.iter().for_each(|access| placement.add(access));
-    placement.submit(work)
-}
-
-impl Access<'_> {
+impl<'a> Access<'a> {
     #[inline]
     pub(crate) fn check_reachable(&self, device: &Context) -> Result<()> {
         let allocation = self.region.allocation;
@@ -264,34 +180,39 @@ impl Access<'_> {
         }
     }
 
-    /// The conflicting work that may still be running, which the host is about to wait for.
-    pub(crate) fn pending_conflicts(&self, usage: &mut Usage) -> Uses {
-        let range = self.region.range();
-        let conflicts = usage.history.conflicts(&range, self.write);
-        let pending = conflicts.filter(|(timeline, tick)| timeline.completed() < *tick);
-        let pending: Uses = pending.map(|(timeline, tick)| timeline.at(tick)).collect();
-        usage.is_shared |= !pending.is_empty();
-        pending
+    /// Narrows it to the side of a copy or a fill, which lies in its region.
+    #[inline]
+    pub(crate) fn within(mut self, side: &'a Cuboid) -> Self {
+        match side.start {
+            // All of a level is one unit, so a part of it leaves the rest as it was.
+            Start::Array { is_whole, .. } => self.overwrites &= is_whole,
+            // The region of a whole pitched buffer is longer. Its padding goes with its elements.
+            Start::Linear { .. } => {
+                let span = side.span().map_or(0, |(_, bytes)| bytes);
+                self.rows = (span == self.region.bytes && side.bytes() < span).then_some(side);
+            }
+        }
+        self
     }
 
-    /// Runs `work`, which has finished with the memory when it returns, as one operation.
-    pub(crate) fn perform_on_host<R>(
-        &self,
-        work: impl FnOnce(&mut Usage) -> Result<R>,
-    ) -> Result<R> {
-        let allocation = self.region.allocation;
-        allocation.context().check()?;
-        let mut usage = allocation.usage_unguarded(self.write)?;
-        // The long wait is made without the lock, so that other threads can go on queueing work.
-        let earlier = self.pending_conflicts(&mut usage);
-        if !earlier.is_empty() {
-            drop(usage);
-            earlier.iter().try_for_each(|work| work.wait())?;
-            usage = allocation.usage_unguarded(self.write)?;
-            self.pending_conflicts(&mut usage)
-                .iter()
-                .try_for_each(|work| work.wait())?;
+    fn can_grow(&self) -> bool {
+        self.owner.is_none()
+            && self.region.allocation.growing_len() == Some(self.region.range().end)
+    }
+
+    /// In a graph, one that reaches the end of a growable buffer also covers what that grows by.
+    pub(crate) fn with_growth(mut self) -> Self {
+        if self.can_grow() {
+            self.region.bytes = self.region.allocation.capacity() - self.region.offset;
+            // What it writes of the rest is not known.
+            self.overwrites = false;
         }
-        work(&mut usage)
+        self
+    }
+
+    /// For a checked launch: the furthest address that it has come to cover in that way.
+    pub(crate) fn grown_end(&self) -> Option<Arc<AtomicUsize>> {
+        self.can_grow()
+            .then(|| self.region.allocation.grown_end())?
     }
 }

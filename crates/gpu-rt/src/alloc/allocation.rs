@@ -1,17 +1,20 @@
 //! Memory in use, and what is known about who is using it.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::arena::{Block, Taken};
 use super::lease::Sole;
-use super::{ALIGNMENT, Arena, ELEMENT_ALIGNMENT, Want};
+use super::{ALIGNMENT, Arena, ELEMENT_ALIGNMENT, Usage, Want};
 use crate::backend::driver::{Driver, Home, Supply};
 use crate::context::Context;
 use crate::error::{Error, ErrorKind, Result};
 use crate::hot_lock::{HotGuard, HotLock};
-use crate::order::{History, Uses, release_after};
+use crate::order::{Uses, release_after};
+use crate::outcome::DoubtMap;
 use crate::process;
-use crate::sync::atomic::{AtomicUsize, Ordering};
+use crate::reaper::Kind;
+use crate::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use crate::sync::{Mutex, lock};
 use crate::terms::Feature;
 
 const WRITE_GUARD: usize = usize::MAX;
@@ -57,14 +60,18 @@ pub(crate) struct Allocation {
     /// The number of read guards, or `WRITE_GUARD`. It is raised and read under the lock on `usage`,
     /// and lowered without it, since a drop must not wait for a thread that is queueing work.
     guards: AtomicUsize,
+    /// Whether `doubts` has any. Both change only under the lock on `usage`, or for a copy by the host.
+    is_doubted: AtomicBool,
+    doubts: Mutex<DoubtMap>,
+    growth: OnceLock<Growth>,
 }
 
+/// How far a growable buffer reaches.
 #[derive(Default)]
-pub(crate) struct Usage {
-    pub(crate) history: History,
-    /// Set once anything but the using stream has had to wait for this memory. From then on each
-    /// use records an event, so that the next to wait does not wait for unrelated work too.
-    pub(crate) is_shared: bool,
+struct Growth {
+    bytes: AtomicUsize,
+    /// The address at which it has ended at its longest.
+    furthest_end: Arc<std::sync::atomic::AtomicUsize>,
 }
 
 impl Arena {
@@ -87,8 +94,11 @@ impl Arena {
         (allocation.address, allocation.capacity) = (block.address, block.bytes - gap);
         allocation.home = Some((arena, block));
         *allocation.guards.get_mut() = 0;
+        if std::mem::take(allocation.is_doubted.get_mut()) {
+            allocation.doubts = Mutex::default();
+        }
         let usage = allocation.usage.get_mut();
-        usage.is_shared = false;
+        usage.reset();
         if let Some(earlier) = earlier {
             usage
                 .history
@@ -123,6 +133,9 @@ impl Allocation {
             release: None,
             usage: HotLock::default(),
             guards: AtomicUsize::new(0),
+            is_doubted: AtomicBool::new(false),
+            doubts: Mutex::default(),
+            growth: OnceLock::new(),
         }
     }
 
@@ -140,7 +153,7 @@ impl Allocation {
         free: impl FnOnce(&dyn Driver) -> Result<()> + Send + Sync + 'static,
     ) -> Arc<Self> {
         Self::releasing(context, residence, memory, move |uses| {
-            release_after(context, uses, free)
+            release_after(context, Kind::Memory, uses, free)
         })
     }
 
@@ -200,6 +213,33 @@ impl Allocation {
 
     pub(crate) fn capacity(&self) -> usize {
         self.capacity
+    }
+
+    /// The bytes that it has now, if it is a growable buffer's.
+    pub(crate) fn growing_len(&self) -> Option<usize> {
+        Some(self.growth.get()?.bytes.load(Ordering::Relaxed))
+    }
+
+    pub(crate) fn set_growing_len(&self, bytes: usize) {
+        let growth = self.growth.get_or_init(Growth::default);
+        growth.bytes.store(bytes, Ordering::Relaxed);
+        (growth.furthest_end).fetch_max(self.address + bytes, Ordering::Relaxed);
+    }
+
+    pub(crate) fn grown_end(&self) -> Option<Arc<std::sync::atomic::AtomicUsize>> {
+        Some(Arc::clone(&self.growth.get()?.furthest_end))
+    }
+
+    /// Whether work that may have failed has left its mark anywhere in it.
+    #[inline]
+    pub(crate) fn is_doubted(&self) -> bool {
+        self.is_doubted.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn with_doubts(&self, change: impl FnOnce(&mut DoubtMap)) {
+        let mut doubts = lock(&self.doubts);
+        change(&mut doubts);
+        self.is_doubted.store(!doubts.is_empty(), Ordering::Relaxed);
     }
 
     #[inline]
@@ -277,8 +317,7 @@ impl Allocation {
     /// Refuses conflicting work from now on.
     ///
     /// The caller's borrow rules out a conflicting guard, so one that is still counted was forgotten.
-    pub(crate) fn add_guard(&self, write: bool) -> HotGuard<'_, Usage> {
-        let usage = self.usage();
+    pub(crate) fn add_guard(&self, _locked: &mut Usage, write: bool) {
         let _ = self
             .guards
             .fetch_update(Ordering::AcqRel, Ordering::Acquire, |guards| {
@@ -288,7 +327,6 @@ impl Allocation {
                     readers => readers + 1,
                 })
             });
-        usage
     }
 
     pub(crate) fn remove_guard(&self, write: bool) {

@@ -10,7 +10,7 @@ use super::lease::Sole;
 use super::{Pool, Want};
 use crate::error::Result;
 use crate::hot_lock::HotLock;
-use crate::order::{Timeline, Use, Uses};
+use crate::order::{Timeline, Use, Uses, note_latest};
 
 /// Requests up to this size share segments, so that a small, long-lived buffer seldom pins a large
 /// one's. Segments are multiples of it.
@@ -108,7 +108,7 @@ impl State {
     /// The tick that covers all of `uses`, if no other timeline has any of them pending.
     #[inline]
     fn own_tick(&self, uses: &Uses) -> Option<u64> {
-        let mut pending = uses.iter().filter(|work| !work.is_complete());
+        let mut pending = uses.iter().filter(|work| !work.is_over());
         pending.try_fold(0, |tick, work| {
             Arc::ptr_eq(self.timeline.as_ref()?, &work.timeline).then_some(work.tick.max(tick))
         })
@@ -257,16 +257,10 @@ impl Arena {
     }
 
     /// For each timeline, the last work that a waiting block waits for.
-    fn awaited(&self) -> Vec<Use> {
-        let mut latest: Vec<Use> = Vec::new();
+    pub(super) fn awaited(&self) -> Uses {
+        let mut latest = Uses::new();
         for work in self.state.lock().waiting.iter().flat_map(|(_, uses)| uses) {
-            match latest
-                .iter_mut()
-                .find(|u| Arc::ptr_eq(&u.timeline, &work.timeline))
-            {
-                Some(known) => known.tick = known.tick.max(work.tick),
-                None => latest.push(work.clone()),
-            }
+            note_latest(&mut latest, &work.timeline, work.tick);
         }
         latest
     }
@@ -288,15 +282,6 @@ impl Arena {
         state.waiting = waiting;
     }
 
-    /// Blocks the host until the waiting blocks are free.
-    pub(super) fn wait_for_blocks(&self) {
-        for work in self.awaited() {
-            // Blocks whose completion is unknown go on waiting.
-            let _ = work.wait();
-        }
-        self.refresh();
-    }
-
     /// Frees the oldest waiting block that holds `bytes`, by making this stream follow its work.
     pub(super) fn follow_waiting_block(&self, bytes: usize) -> Result<()> {
         let mut state = self.state.lock();
@@ -306,10 +291,11 @@ impl Arena {
         };
         let (block, uses) = state.waiting.remove(index);
         drop(state);
-        let followed = uses
-            .iter()
-            .try_for_each(|work| timeline.follow(&work.timeline, work.tick))
-            .map(|()| timeline.advance_alone());
+        let mut turn = timeline.turn();
+        let followed = (uses.iter())
+            .try_for_each(|work| turn.follow(&work.timeline, work.tick))
+            .map(|()| turn.reserve());
+        drop(turn);
         let mut state = self.state.lock();
         match followed {
             Ok(tick) => state.free(block, tick),
@@ -337,6 +323,12 @@ impl Arena {
         })?;
         let (block, uses) = state.waiting.remove(index);
         Some((block.address, block.bytes, uses))
+    }
+
+    /// Sends its free segments back to the vendor, in the background.
+    pub(crate) fn release_free_segments(&self) {
+        self.refresh();
+        while self.pool.release_segment_of(self) {}
     }
 
     pub(super) fn used_bytes(&self) -> usize {

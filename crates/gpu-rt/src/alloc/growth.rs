@@ -65,7 +65,7 @@ impl Pool {
     /// Looks for reserved memory that the arena could not see at a glance. If there is none, it makes
     /// room for a new segment, and gives its size.
     pub(super) fn scavenge(
-        &self,
+        &'static self,
         arena: &'static Arena,
         bytes: usize,
         want: Want,
@@ -132,11 +132,19 @@ impl Pool {
                 .freely_cut
                 .fetch_max(self.device_bytes / 64, Relaxed);
         }
-        let want = if is_repeated { Want::Loose } else { want };
+        // A vendor's free may wait for a busy stream, and segments that are sent after it only pile up.
+        let are_frees_behind = self.leaving.load(Relaxed) > allowance;
+        let want = match (are_frees_behind, is_repeated) {
+            (true, _) => Want::LastResort,
+            (_, true) => Want::Loose,
+            _ => want,
+        };
         if let Some(taken) = arena.take_anywhere(bytes, want) {
             return Ok(taken);
         }
-        self.shrink_to(allowance.saturating_sub(segment_bytes));
+        if !are_frees_behind {
+            self.shrink_to(allowance.saturating_sub(segment_bytes));
+        }
         Err(segment_bytes)
     }
 }

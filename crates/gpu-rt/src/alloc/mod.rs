@@ -11,12 +11,14 @@ mod growth;
 mod heap;
 mod lease;
 mod pool;
+mod usage;
 
-pub(crate) use allocation::{Allocation, Residence, Usage};
+pub(crate) use allocation::{Allocation, Residence};
 pub(crate) use arena::Arena;
 pub(crate) use lease::Lease;
 pub use pool::MemoryStats;
 pub(crate) use pool::Pool;
+pub(crate) use usage::Usage;
 
 /// Blocks are multiples of this, so that each is aligned for a texture, as its segment is.
 pub(crate) const ALIGNMENT: usize = 512;

@@ -9,7 +9,8 @@ use super::{ALIGNMENT, Arena, Want};
 use crate::backend::driver::Supply;
 use crate::context::Context;
 use crate::error::{Error, ErrorKind, Result};
-use crate::order::{Timeline, release_after};
+use crate::order::{Timeline, after, release_after};
+use crate::reaper::{Kind, Progress};
 use crate::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use crate::sync::{Mutex, lock};
 
@@ -21,7 +22,7 @@ const NO_LIMIT: usize = usize::MAX;
 pub struct MemoryStats {
     /// Bytes in live buffers, in graphs, and in the library's own transfer buffers.
     pub used_bytes: usize,
-    /// Bytes taken from the vendor: those in use, and those cached for reuse.
+    /// Bytes taken from the vendor: those in use, those cached for reuse, and those on their way back.
     pub reserved_bytes: usize,
     /// The most that was ever reserved.
     pub peak_reserved_bytes: usize,
@@ -37,7 +38,10 @@ pub(crate) struct Pool {
     arenas: Mutex<Vec<&'static Arena>>,
     /// The most bytes that may be reserved and not in use.
     pub(super) limit: AtomicUsize,
+    /// The bytes of the arenas' segments.
     pub(super) reserved: AtomicUsize,
+    /// The bytes that the vendor has yet to get back, on top of those.
+    pub(super) leaving: AtomicUsize,
     peak_reserved: AtomicUsize,
     /// Sampled when the pool is about to grow, so that allocating shares no counter.
     pub(super) peak_used: AtomicUsize,
@@ -59,6 +63,7 @@ impl Pool {
             arenas: Mutex::default(),
             limit: AtomicUsize::new(limit.unwrap_or(NO_LIMIT)),
             reserved: AtomicUsize::new(0),
+            leaving: AtomicUsize::new(0),
             peak_reserved: AtomicUsize::new(0),
             peak_used: AtomicUsize::new(0),
             vendor_allocations: AtomicUsize::new(0),
@@ -87,7 +92,7 @@ impl Pool {
 
     #[inline]
     pub(super) fn allocate(
-        &self,
+        &'static self,
         arena: &'static Arena,
         bytes: usize,
         want: Want,
@@ -102,7 +107,7 @@ impl Pool {
 
     #[cold]
     fn allocate_slowly(
-        &self,
+        &'static self,
         arena: &'static Arena,
         mut bytes: usize,
         want: Want,
@@ -118,25 +123,34 @@ impl Pool {
         }
         match self.grow(segment_bytes, bytes) {
             Ok(segment) => Ok(arena.take_from_new(segment, bytes)),
-            Err(error) if error.kind() == ErrorKind::OutOfMemory => self.last_resort(arena, bytes),
+            Err(error) if error.kind() == ErrorKind::OutOfMemory => {
+                (self.last_resort(arena, bytes)).unwrap_or_else(|| Err(self.explain(error, bytes)))
+            }
             Err(error) => Err(error),
         }
     }
 
-    fn last_resort(&self, arena: &'static Arena, bytes: usize) -> Result<Taken> {
-        self.trim();
-        // Gaps in other streams' segments will do now. Their pending work is inherited as usual.
-        for other in self.arenas() {
-            if let Some(taken) =
-                other.take_anywhere(bytes.next_multiple_of(ALIGNMENT), Want::LastResort)
-            {
-                return Ok(taken);
+    /// It waits for dropped memory that work is still using, and for nothing else.
+    fn last_resort(&'static self, arena: &'static Arena, bytes: usize) -> Option<Result<Taken>> {
+        let room = self.device_bytes.saturating_sub(used_bytes(&self.arenas()));
+        if self.kind == Supply::Device && bytes.next_multiple_of(ALIGNMENT) > room + ALIGNMENT {
+            return None;
+        }
+        self.start_trimming();
+        self.context.reaper.retry(Kind::Memory, || {
+            self.release_free_segments();
+            self.context.reaper.flush();
+            // Gaps in other streams' segments will do now. Their pending work is inherited as usual.
+            let rounded = bytes.next_multiple_of(ALIGNMENT);
+            let mut arenas = self.arenas().into_iter();
+            if let Some(gap) = arenas.find_map(|a| a.take_anywhere(rounded, Want::LastResort)) {
+                return Some(Ok(gap));
             }
-        }
-        match self.grow(bytes, bytes) {
-            Ok(segment) => Ok(arena.take_from_new(segment, bytes)),
-            Err(error) => Err(self.explain(error, bytes)),
-        }
+            match self.grow(bytes, bytes) {
+                Err(error) if error.kind() == ErrorKind::OutOfMemory => None,
+                grown => Some(grown.map(|segment| arena.take_from_new(segment, bytes))),
+            }
+        })
     }
 
     fn explain(&self, error: Error, bytes: usize) -> Error {
@@ -155,8 +169,8 @@ impl Pool {
         let address = self
             .context
             .call(|driver| driver.allocate_memory(self.kind, bytes))?;
-        let reserved = self.reserved.fetch_add(bytes, Relaxed) + bytes;
-        self.peak_reserved.fetch_max(reserved, Relaxed);
+        self.reserved.fetch_add(bytes, Relaxed);
+        self.peak_reserved.fetch_max(self.held_bytes(), Relaxed);
         self.peak_used
             .fetch_max(used_bytes(&self.arenas()) + needed, Relaxed);
         self.vendor_allocations.fetch_add(1, Relaxed);
@@ -168,59 +182,83 @@ impl Pool {
     }
 
     /// Sends free segments back to the vendor, in the background, until no more than `reserved` bytes are left.
-    pub(super) fn shrink_to(&self, reserved: usize) {
+    pub(super) fn shrink_to(&'static self, reserved: usize) {
         for arena in self.arenas() {
-            while self.reserved.load(Relaxed) > reserved
-                && let Some((address, bytes, uses)) = arena.retire_segment()
-            {
-                self.reserved.fetch_sub(bytes, Relaxed);
-                let kind = self.kind;
-                // SAFETY: the segment has left its heap, and `uses` is all that may still touch it.
-                release_after(self.context, uses, move |driver| unsafe {
-                    driver.free_memory(kind, address)
-                });
-            }
+            while self.reserved.load(Relaxed) > reserved && self.release_segment_of(arena) {}
         }
     }
 
+    /// False if it has no free one.
+    pub(super) fn release_segment_of(&'static self, arena: &Arena) -> bool {
+        let Some((address, bytes, uses)) = arena.retire_segment() else {
+            return false;
+        };
+        self.leaving.fetch_add(bytes, Relaxed);
+        self.reserved.fetch_sub(bytes, Relaxed);
+        release_after(self.context, Kind::Memory, uses, move |driver| {
+            // SAFETY: the segment has left its heap, and `uses` is all that may still touch it.
+            let freed = unsafe { driver.free_memory(self.kind, address) };
+            self.leaving.fetch_sub(bytes, Relaxed);
+            freed
+        });
+        true
+    }
+
     #[inline]
-    pub(super) fn enforce_limit(&self) {
+    pub(super) fn enforce_limit(&'static self) {
         match self.limit.load(Relaxed) {
             NO_LIMIT => {}
             limit => self.keep_cached(limit),
         }
     }
 
-    fn keep_cached(&self, bytes: usize) {
+    fn keep_cached(&'static self, bytes: usize) {
         self.shrink_to(match bytes {
             0 => 0,
             _ => used_bytes(&self.arenas()).saturating_add(bytes),
         });
     }
 
-    pub(crate) fn set_limit(&self, limit: Option<usize>) {
+    pub(crate) fn set_limit(&'static self, limit: Option<usize>) {
         self.limit.store(limit.unwrap_or(NO_LIMIT), Relaxed);
         self.enforce_limit();
     }
 
-    /// Gives back every segment that holds no live block, and waits until the vendor has it.
-    pub(crate) fn trim(&self) {
-        // Pending releases may hold blocks.
-        self.context.reaper.drain();
-        for arena in self.arenas() {
-            arena.wait_for_blocks();
-        }
+    /// Sends back, in the background, every segment that holds no block that is live or waiting.
+    pub(crate) fn release_free_segments(&'static self) {
+        self.arenas().into_iter().for_each(Arena::refresh);
         self.shrink_to(0);
-        self.arenas().into_iter().for_each(Arena::forget_losses);
+    }
+
+    /// Like [`release_free_segments`](Self::release_free_segments), and the waiting blocks follow as their work ends.
+    pub(crate) fn start_trimming(&'static self) {
+        self.release_free_segments();
+        for arena in self.arenas() {
+            for work in arena.awaited() {
+                after(self.context, Kind::Memory, [work], |_| Progress::Done);
+            }
+            arena.forget_losses();
+        }
         self.habits.forget();
         self.peak_used.store(0, Relaxed);
-        self.context.reaper.drain();
+    }
+
+    /// Gives back every segment that holds no live block, and waits until the vendor has it.
+    pub(crate) fn trim(&'static self) {
+        for _ in 0..2 {
+            self.start_trimming();
+            self.context.reaper.drain(Kind::Memory);
+        }
+    }
+
+    fn held_bytes(&self) -> usize {
+        self.reserved.load(Relaxed) + self.leaving.load(Relaxed)
     }
 
     pub(crate) fn stats(&self) -> MemoryStats {
         MemoryStats {
             used_bytes: used_bytes(&self.arenas()),
-            reserved_bytes: self.reserved.load(Relaxed),
+            reserved_bytes: self.held_bytes(),
             peak_reserved_bytes: self.peak_reserved.load(Relaxed),
             vendor_allocations: self.vendor_allocations.load(Relaxed),
         }

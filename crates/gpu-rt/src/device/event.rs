@@ -7,6 +7,7 @@ use crate::backend::driver::{EventFlags, EventHandle};
 use crate::context::Context;
 use crate::error::Result;
 use crate::order::{Release, Timeline, release_after};
+use crate::reaper::Kind;
 
 pub(crate) struct VendorEvent {
     pub(crate) context: &'static Context,
@@ -30,7 +31,7 @@ impl VendorEvent {
 impl Drop for VendorEvent {
     fn drop(&mut self) {
         let (release, timeline) = (self.release.take(), std::mem::take(&mut self.timeline));
-        release_after(self.context, None, move |driver| {
+        release_after(self.context, Kind::Handle, None, move |driver| {
             let _outlives_the_event = &timeline;
             release.map_or(Ok(()), |release| release(driver))
         });

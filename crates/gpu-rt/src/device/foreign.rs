@@ -61,7 +61,7 @@ impl Device {
     /// [`Stream::foreign`](crate::Stream::foreign) that is under way, nor another library's streams.
     ///
     /// Releases run in order on a background thread, as if in [`while_current`](Self::while_current),
-    /// and [`trim`](Self::trim) waits for them. One that blocks holds up the rest. After a fault, in
+    /// and [`trim`](Self::trim) waits for them. One that blocks holds up the rest. After a GPU's fault, in
     /// a forked child and at exit, `release` is neither run nor dropped. It does not wait for a
     /// graph's later replays.
     pub fn release_later<F: FnOnce() + Send + 'static>(&self, release: F) {

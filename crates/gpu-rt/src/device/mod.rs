@@ -1,5 +1,6 @@
 //! Devices.
 
+pub(crate) mod callbacks;
 pub(crate) mod event;
 mod foreign;
 mod peers;
@@ -7,6 +8,7 @@ mod properties;
 mod query;
 mod select;
 pub(crate) mod state;
+pub(crate) mod streams;
 
 use std::fmt;
 use std::hash::{Hash, Hasher};
@@ -15,6 +17,7 @@ use crate::alloc::MemoryStats;
 use crate::backend::BackendKind;
 use crate::context::Context;
 use crate::error::{Result, during};
+use crate::reaper::Kind;
 use crate::{process, recording};
 pub use foreign::Ownership;
 pub use properties::DeviceProperties;
@@ -65,22 +68,13 @@ impl Device {
         &self.0.properties
     }
 
-    /// Waits for the work on all of its streams, dropped ones included.
+    /// Waits for the work on all of its streams, dropped ones included. On a
+    /// [borrowed](Ownership::Borrowed) one, that is only the work of this crate's calls.
     pub fn synchronize(&self) -> Result<()> {
         during("Device::synchronize", || {
             self.context().check()?;
             recording::refuse_in_any_capture(self.context(), "waiting for the device")?;
-            // The vendor's own call would break other threads' captures.
-            self.0
-                .latest_work()
-                .iter()
-                .try_for_each(|work| match work.is_complete() {
-                    true => work.timeline.report_panic(),
-                    false if work.timeline.is_borrowed => {
-                        work.wait().and_then(|()| work.timeline.report_panic())
-                    }
-                    false => work.timeline.synchronize(),
-                })
+            self.0.synchronize()
         })
     }
 
@@ -119,7 +113,7 @@ impl Device {
         during("Device::trim", || {
             self.context().check()?;
             // A tensor that is given back may be one of our own, with cached memory.
-            self.context().reaper.drain();
+            self.context().reaper.drain(Kind::Handle);
             self.0.drop_returns();
             self.0.trim();
             self.context().check()

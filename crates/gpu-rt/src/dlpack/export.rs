@@ -4,9 +4,10 @@ use super::abi::Description;
 use super::{Element, Layout, RawTensor, data_type, device_numbers};
 use crate::access::Access;
 use crate::alloc::Residence;
-use crate::error::{Error, Result, during};
+use crate::error::{Error, ErrorKind, Result, during};
 use crate::memory::{KeptMemory, Memory, MemoryMut};
-use crate::order::{Use, release_after};
+use crate::order::{NeverDropped, after, release_after};
+use crate::reaper::{Fate, Kind, Progress};
 use crate::stream::Stream;
 use crate::terms::BackendKind;
 use crate::{process, recording};
@@ -19,21 +20,30 @@ impl Drop for Loan {
         let Some((stream, memory)) = self.0.take() else {
             return;
         };
+        if process::is_forked() {
+            return std::mem::forget((stream, memory));
+        }
+        let mut memory = NeverDropped::new(memory);
         let context = stream.context();
-        let release = move |work: Result<Use>| match work {
-            Ok(work) => release_after(context, [work], |_| {
+        let mut try_release = move |_| {
+            // A deleter may be called where a device may not, and must not wait for a busy stream.
+            let usable = context.check().or_else(|error| match error.kind() {
+                ErrorKind::DeviceLost => Ok(()),
+                _ => Err(error),
+            });
+            let Some(mut turn) = usable.ok().and_then(|()| stream.timeline().turn_if_free()) else {
+                return Progress::NotYet;
+            };
+            let (work, memory) = (stream.timeline().at(turn.reserve()), memory.take());
+            drop(turn);
+            release_after(context, Kind::Memory, [work], |_| {
                 drop(memory);
                 Ok(())
-            }),
-            Err(_) => process::abandon(memory),
+            });
+            Progress::Done
         };
-        // A deleter may be called where a device may not.
-        match stream.everyones_work() {
-            Ok(work) => release(Ok(work)),
-            Err(_) => release_after(context, None, move |_| {
-                release(stream.everyones_work());
-                Ok(())
-            }),
+        if let Progress::NotYet = try_release(Fate::Over) {
+            after(context, Kind::Memory, None, try_release);
         }
     }
 }
@@ -42,7 +52,7 @@ impl Stream {
     /// Lends memory to a library that works on this stream, with no copy. The buffer may be dropped.
     ///
     /// The stream waits for earlier work on the memory. So does this call, if the host can see that
-    /// memory, as it can all of the CPU's. After the consumer has called the deleter, the memory is kept until
+    /// memory, as it can all of the CPU's, or if that work [can fail](crate::Outcome). After the consumer has called the deleter, the memory is kept until
     /// the work that was then on this stream is complete. A [borrowed](crate::Ownership::Borrowed) stream may
     /// be gone by then, so on one of those the consumer's work must be complete first.
     ///
@@ -89,13 +99,14 @@ impl Stream {
             .map_err(|_| Error::invalid("the layout has too many dimensions"))?;
         access.check_reachable(self.context())?;
         if self.context().kind == BackendKind::Cpu
+            || region.allocation.is_doubted()
             || matches!(
                 region.allocation.residence(),
                 Residence::Host(_) | Residence::Managed
             )
         {
             recording::check_host_access(&access)?;
-            access.perform_on_host(|_| Ok(()))?;
+            access.perform_on_host(|| Ok(()))?;
         }
         self.declare(&[access])?;
 

@@ -3,7 +3,7 @@
 use std::sync::PoisonError;
 
 use super::{Graph, Runnable};
-use crate::access::{Access, Accesses};
+use crate::access::Access;
 use crate::backend::driver::{Driver, RawLaunch};
 use crate::error::{Error, ErrorKind, Result, during};
 use crate::kernel::{
@@ -129,22 +129,20 @@ impl Graph {
         call: Call<'_, impl Passed>,
         shape: &Launch,
     ) -> Result<()> {
-        let accesses: Vec<_> = call.touching().collect();
         // SAFETY: the caller's promise is the one needed.
         call.prepare(self.device.context(), shape, |launch| unsafe {
-            self.replace(node, call.kernel, launch, &accesses)
+            self.replace(node, launch, call.contents())
         })
     }
 
     /// # Safety
     ///
-    /// The launch may run at each replay, and keeps to the accesses.
+    /// The launch may run at each replay, and keeps to the contents.
     unsafe fn replace(
         &mut self,
         node: GraphNode,
-        kernel: &UntypedKernel,
         launch: Option<&RawLaunch<'_>>,
-        accesses: &[Access<'_>],
+        mut contents: Contents,
     ) -> Result<()> {
         self.check_whole()?;
         let refused = |message: &str| Error::new(ErrorKind::Capture, message);
@@ -157,10 +155,8 @@ impl Graph {
             .last
             .filter(|&step| self.plan.steps[step].launch.is_some());
         let index = index.ok_or_else(|| refused("the node does not end in a launch"))?;
-        let (step, contents) = (
-            &self.plan.steps[index],
-            Contents::new(kernel.name(), accesses, &[kernel.module()]),
-        );
+        let step = &self.plan.steps[index];
+        contents.keep_fresh_of(&step.contents);
         let (&[handle], true) = (&step.nodes[..], step.launch == Some(launch.geometry.mode)) else {
             return Err(refused(
                 "a recorded launch cannot change its cluster, or whether it is cooperative",

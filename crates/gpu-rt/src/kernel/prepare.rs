@@ -8,6 +8,7 @@ use crate::access::{Access, Accesses, INLINE_ACCESSES, Region};
 use crate::backend::driver::{Geometry, LaunchMode, RawArguments, RawLaunch, Reach};
 use crate::context::Context;
 use crate::error::{Error, Result};
+use crate::recording::Contents;
 use crate::terms::Feature;
 
 /// An argument of a typed or an untyped launch.
@@ -110,6 +111,13 @@ impl<A: Passed> Call<'_, A> {
         }))
     }
 
+    /// What it uses as a step of a graph.
+    pub(crate) fn contents(self) -> Contents {
+        let accesses = (0..self.count()).filter_map(|index| self.get(index));
+        let kept = [self.kernel.module()];
+        Contents::new(self.kernel.name(), accesses.map(Access::with_growth), &kept)
+    }
+
     /// What the kernel may reach by pointer, which leaves out textures and surfaces.
     #[cold]
     fn reach(self) -> Vec<Reach> {
@@ -118,6 +126,7 @@ impl<A: Passed> Call<'_, A> {
             Some(Reach {
                 address: access.region.address(),
                 bytes: access.region.bytes,
+                grown_end: access.grown_end(),
                 is_written: access.write,
                 argument: (index < self.arguments.len()).then_some(index),
             })

@@ -14,6 +14,7 @@ use crate::sync::lock;
 use crate::terms::Feature;
 
 /// A buffer whose address stays put as it grows, so graphs and pointer tables that use it stay valid.
+/// Where a recorded launch is given all of it, or its end, that covers what it grows by.
 ///
 /// Make one with [`Device::growable`], and change its length with [`Stream::resize`](crate::Stream::resize).
 pub struct GrowableBuffer<T> {
@@ -58,13 +59,11 @@ impl Device {
                 lock(&kept).iter().map(unmap).fold(Ok(()), Result::and)?;
                 driver.free_addresses(address, bytes)
             };
+            let allocation =
+                Allocation::owning(context, Residence::DeviceOnly, (address, bytes), free);
+            allocation.set_growing_len(0);
             Ok(GrowableBuffer {
-                allocation: Allocation::owning(
-                    context,
-                    Residence::DeviceOnly,
-                    (address, bytes),
-                    free,
-                ),
+                allocation,
                 len: 0,
                 element: PhantomData,
                 device: self.clone(),
@@ -105,9 +104,10 @@ impl<T: Pod> GrowableBuffer<T> {
             )));
         }
         self.map_for(len)?;
-        initialise(ViewMut::of(
-            View::of(&self.allocation, len).slice(self.len.min(len)..)?,
-        ))?;
+        let added = View::of(&self.allocation, len).slice(self.len.min(len)..)?;
+        self.allocation.set_growing_len(len * size_of::<T>());
+        initialise(ViewMut::of(added))
+            .inspect_err(|_| self.allocation.set_growing_len(self.len * size_of::<T>()))?;
         self.len = len;
         Ok(())
     }

@@ -37,23 +37,15 @@ impl<'a, T: Pod> Guard<'a, T> {
     pub(super) unsafe fn take(view: View<'a, T>, write: bool) -> Result<Self> {
         let region = view.region();
         region.allocation.context().check()?;
-        let access = if write {
-            region.written()
-        } else {
-            region.read()
-        };
+        let access = region.access(write);
         recording::check_host_access(&access)?;
-
         // Work is refused from here on, so what is pending now is all that there will be.
-        let pending = access.pending_conflicts(&mut region.allocation.add_guard(write));
-        let guard = Self {
+        access.take_guard(|| Self {
             view,
             allocation: region.allocation,
             write,
             elements: PhantomData,
-        };
-        pending.iter().try_for_each(|work| work.wait())?;
-        Ok(guard)
+        })
     }
 }
 
@@ -112,7 +104,8 @@ macro_rules! host_visible {
         impl<T: Pod> $name<T> {
             /// Waits for queued work that writes this memory, then lets the host read it.
             ///
-            /// While the guard lives, work that would write the memory is refused.
+            /// While the guard lives, work that would write the memory is refused. It is an error if
+            /// [failed work](crate::Outcome) has left its mark there.
             pub fn read(&self) -> Result<$crate::ReadGuard<'_, T>> {
                 // SAFETY: the host can see this kind of memory.
                 let take = || unsafe { super::guard::Guard::take(self.view(), false) };
@@ -122,6 +115,7 @@ macro_rules! host_visible {
             /// Waits for all queued work on this memory, then lets the host change it.
             ///
             /// While the guard lives, all work on the memory is refused, a graph's replay included.
+            /// It can read too, so it fails as [`read`](Self::read) does.
             pub fn write(&mut self) -> Result<$crate::WriteGuard<'_, T>> {
                 // SAFETY: the host can see this kind of memory, and the buffer is borrowed exclusively.
                 let take = || unsafe { super::guard::Guard::take(self.view(), true) };

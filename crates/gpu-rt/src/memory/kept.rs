@@ -69,6 +69,11 @@ impl KeptMemory {
     pub fn as_written(&self) -> Access<'_> {
         self.region().written()
     }
+
+    /// Declares that some work [writes all of it, and reads none](Access::overwrite).
+    pub fn as_overwritten(&self) -> Access<'_> {
+        self.region().overwritten()
+    }
 }
 
 impl fmt::Debug for KeptMemory {

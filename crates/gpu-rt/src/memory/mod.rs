@@ -98,6 +98,12 @@ impl<'a> Access<'a> {
     pub fn write(memory: &'a impl Memory) -> Self {
         memory.extent().0.written()
     }
+
+    /// The work writes all of `memory`, and reads none of it. As a copy or a fill does, that makes
+    /// memory good again which [failed work](crate::Outcome) was to write.
+    pub fn overwrite(memory: &'a impl Memory) -> Self {
+        memory.extent().0.overwritten()
+    }
 }
 
 /// What flat buffers of every kind have in common. Each has an `allocation` and a `len`.

@@ -7,6 +7,7 @@ use crate::access::Owner;
 use crate::backend::driver::{Driver, PoolHandle};
 use crate::device::Device;
 use crate::error::{Error, Result, during};
+use crate::reaper::Kind;
 use crate::sync::lock;
 use crate::terms::{Feature, PoolAttribute};
 
@@ -164,7 +165,7 @@ impl MemoryPool {
             let context = self.device.context();
             context.check()?;
             // The vendor counts memory as used until the host has seen its stream pass the free.
-            context.reaper.drain();
+            context.reaper.drain(Kind::Handle);
             self.device.synchronize()?;
             // CUDA rounds it up, and keeps nothing if that wraps.
             let keep_bytes = keep_bytes.min(isize::MAX as usize);

@@ -12,6 +12,7 @@ use crate::alloc::{Allocation, Residence};
 use crate::backend::driver::Driver;
 use crate::device::Device;
 use crate::error::{Error, Rejected, Result, during};
+use crate::reaper::Kind;
 use crate::sync::lock;
 use crate::terms::Feature;
 
@@ -100,7 +101,8 @@ impl<T: Pod> RegisteredBuffer<T> {
             if Arc::get_mut(&mut self.allocation).is_none() {
                 // A holder that was dropped may be letting go in the background.
                 context.check()?;
-                context.reaper.drain();
+                let is_alone = || (Arc::strong_count(&self.allocation) == 1).then_some(());
+                context.reaper.retry(Kind::Handle, is_alone);
             }
             if Arc::get_mut(&mut self.allocation).is_none() {
                 return Err(Error::invalid(

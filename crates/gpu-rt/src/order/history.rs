@@ -5,12 +5,10 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::{Timeline, Use};
+use super::{Timeline, Turn, Use, Uses, note_latest};
 
 /// Past this many ranges on one timeline the two oldest merge, which can only add waits.
 const RANGES_PER_TIMELINE: usize = 4;
-
-pub(crate) type Uses = SmallVec<[Use; 1]>;
 
 struct Entry {
     range: Range<usize>,
@@ -26,6 +24,10 @@ impl Entry {
         self.range == *range && Arc::ptr_eq(&self.timeline, timeline)
     }
 
+    fn lies_within(&self, range: &Range<usize>) -> bool {
+        range.start <= self.range.start && self.range.end <= range.end
+    }
+
     #[inline]
     fn note(&mut self, write: bool, tick: u64) {
         self.last_use = tick;
@@ -38,6 +40,8 @@ impl Entry {
 #[derive(Default)]
 pub(crate) struct History {
     entries: SmallVec<[Entry; RANGES_PER_TIMELINE]>,
+    /// The entry that `prepare_repeat` found.
+    repeated: usize,
 }
 
 impl History {
@@ -59,7 +63,7 @@ impl History {
         })
     }
 
-    /// Notes work that was ordered after all of its [`conflicts`](Self::conflicts).
+    /// Notes work that is about to be ordered after all of its [`conflicts`](Self::conflicts).
     pub(crate) fn record(
         &mut self,
         range: &Range<usize>,
@@ -69,8 +73,7 @@ impl History {
     ) {
         let is_same = |entry: &Entry| entry.is_of(range, timeline);
         if write {
-            // Whoever waits for this write waits for what it covers too.
-            let is_covered = |e: &Entry| range.start <= e.range.start && e.range.end <= range.end;
+            let is_covered = |e: &Entry| Arc::ptr_eq(&e.timeline, timeline) && e.lies_within(range);
             self.entries
                 .retain(|entry| is_same(entry) || !is_covered(entry));
         }
@@ -85,32 +88,56 @@ impl History {
         }
     }
 
-    /// Whether only `timeline` has used the memory, and has used this very range. If so, more such
-    /// work has no conflicts on other timelines, and [`record_repeat`](Self::record_repeat) can note it.
+    /// Forgets what a write of `range` has been put behind: whoever waits for it waits for that too.
+    pub(crate) fn forget_followed(&mut self, range: &Range<usize>, writer: &Turn<'_>) {
+        self.entries.retain(|entry| {
+            writer.is_on(&entry.timeline)
+                || !(entry.lies_within(range) && writer.follows(&entry.timeline, entry.last_use))
+        });
+    }
+
+    /// Forgets the writes that are known to be complete, so that readers have no conflict to look at.
+    pub(crate) fn forget_complete_writes(&mut self) {
+        for entry in self.entries.iter_mut().filter(|entry| entry.last_write > 0) {
+            if entry.timeline.completed() >= entry.last_write {
+                entry.last_write = 0;
+            }
+        }
+    }
+
+    /// Whether `timeline` has used this very range, and no other has any work that could conflict. If
+    /// so, [`record_repeat`](Self::record_repeat) can note more such work.
     #[inline]
     pub(crate) fn prepare_repeat(
         &mut self,
         range: &Range<usize>,
+        is_write: impl FnOnce() -> bool,
         timeline: &Arc<Timeline>,
     ) -> bool {
+        self.repeated = 0;
         match &self.entries[..] {
             [only] => only.is_of(range, timeline),
-            _ => self.move_to_front(range.start, range.end, timeline),
+            _ => self.find_repeated(range.start, range.end, is_write(), timeline),
         }
     }
 
-    fn move_to_front(&mut self, start: usize, end: usize, timeline: &Arc<Timeline>) -> bool {
-        let entries = &mut self.entries[..];
-        let same = entries.iter().position(|entry| entry.range == (start..end));
-        same.inspect(|&index| entries.swap(0, index)).is_some()
-            && entries
-                .iter()
-                .all(|entry| Arc::ptr_eq(&entry.timeline, timeline))
+    fn find_repeated(
+        &mut self,
+        start: usize,
+        end: usize,
+        write: bool,
+        timeline: &Arc<Timeline>,
+    ) -> bool {
+        let is_harmless =
+            |e: &Entry| Arc::ptr_eq(&e.timeline, timeline) || !write && e.last_write == 0;
+        let same = (self.entries.iter()).position(|entry| entry.is_of(&(start..end), timeline));
+        same.inspect(|&index| self.repeated = index).is_some()
+            && self.entries.iter().all(is_harmless)
     }
 
     #[inline]
     pub(crate) fn record_repeat(&mut self, write: bool, tick: u64) {
-        self.entries[0].note(write, tick);
+        self.entries[self.repeated].note(write, tick);
     }
 
     /// Makes all later work wait for `earlier`, which may have touched any part of the memory.
@@ -134,6 +161,13 @@ impl History {
         self.entries
             .iter()
             .all(|entry| entry.timeline.completed() >= entry.last_use)
+    }
+
+    /// The last work of each timeline that may still be running.
+    pub(crate) fn pending(&self) -> Uses {
+        let mut pending = Uses::new();
+        (self.entries.iter()).for_each(|e| note_latest(&mut pending, &e.timeline, e.last_use));
+        pending
     }
 
     /// Empties the history, and returns the last work of each timeline that may still be running.
@@ -223,7 +257,7 @@ mod tests {
                 }
                 clock[own] += 1;
                 clocks[own].push(clock);
-                if random.bool() && history.prepare_repeat(&range, &timelines[own]) {
+                if random.bool() && history.prepare_repeat(&range, || write, &timelines[own]) {
                     history.record_repeat(write, clock[own]);
                 } else {
                     history.record(&range, write, &timelines[own], clock[own]);

@@ -1,20 +1,19 @@
 //! A vendor stream with a clock. Each piece of work gets a tick, and any tick can be waited for.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 
-use super::{Release, release_after};
-use crate::backend::driver::{Driver, EventFlags, EventHandle, StreamFlags, StreamHandle};
-use crate::context::Context;
-use crate::error::{Error, ErrorKind, Result};
-use crate::hot_lock::HotLock;
-use crate::sync::atomic::{AtomicU64, Ordering};
-use crate::sync::{Mutex, lock, poll_until, try_lock};
+use smallvec::SmallVec;
 
-/// Past this many, an old marker is recorded anew. A later marker covers what it covered.
-const MAX_MARKERS: usize = 128;
-/// Past this many, the note of what has been waited for starts afresh, at the cost of a few waits.
-const MAX_FOLLOWED: usize = 32;
+use super::markers::{Marker, Markers};
+use super::turn::MAX_FOLLOWED;
+use super::{Release, release_after};
+use crate::backend::driver::{Driver, StreamFlags, StreamHandle};
+use crate::context::Context;
+use crate::error::{Error, Result};
+use crate::hot_lock::HotLock;
+use crate::reaper::Kind;
+use crate::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use crate::sync::{Mutex, lock, poll_until};
 
 /// A piece of work: a tick on a timeline.
 #[derive(Clone)]
@@ -23,6 +22,8 @@ pub(crate) struct Use {
     pub(crate) tick: u64,
 }
 
+pub(crate) type Uses = SmallVec<[Use; 1]>;
+
 impl Use {
     /// Whether the work is already known to be complete. This makes no vendor call.
     #[inline]
@@ -30,14 +31,10 @@ impl Use {
         self.timeline.completed() >= self.tick
     }
 
-    /// Asks the device whether the work is complete.
-    pub(crate) fn query(&self) -> Result<bool> {
-        if !self.is_complete() {
-            // Without a marker, work on a stream that is never idle would never be seen to end.
-            self.timeline.marker_for(self.tick)?;
-            self.timeline.poll()?;
-        }
-        Ok(self.is_complete())
+    /// Whether it is known to touch memory no more: it is complete, or its device is lost and has stopped.
+    #[inline]
+    pub(crate) fn is_over(&self) -> bool {
+        self.is_complete() || self.timeline.context.has_stopped() == Some(true)
     }
 
     pub(crate) fn wait(&self) -> Result<()> {
@@ -45,14 +42,15 @@ impl Use {
     }
 }
 
-/// An event that completes no earlier than all work up to `tick`.
-///
-/// Events live as long as their timeline, and are only ever recorded again further along it. So a
-/// copy of a marker stays true without the lock.
-#[derive(Clone, Copy)]
-struct Marker {
-    tick: u64,
-    event: EventHandle,
+/// Adds work to a list that has the latest of each timeline, unless that is complete.
+pub(crate) fn note_latest(uses: &mut Uses, timeline: &Arc<Timeline>, tick: u64) {
+    match uses.iter_mut().find(|u| Arc::ptr_eq(&u.timeline, timeline)) {
+        Some(known) => known.tick = known.tick.max(tick),
+        None => {
+            uses.push(timeline.at(tick));
+            uses.retain(|work| !work.is_complete());
+        }
+    }
 }
 
 pub(crate) struct Timeline {
@@ -62,16 +60,17 @@ pub(crate) struct Timeline {
     /// and so that the stream is needed only during calls that queue work on it.
     pub(crate) is_borrowed: bool,
     release: Mutex<Option<Release>>,
-    id: u64,
+    pub(super) id: u64,
     /// Raised after the work is in the vendor's queue. An event that is recorded after reading
-    /// this therefore covers every tick up to it, with no lock around the queue.
-    issued: AtomicU64,
+    /// this therefore covers every tick up to it, with no need for a turn.
+    pub(super) issued: AtomicU64,
     completed: AtomicU64,
-    /// In order of tick.
-    markers: Mutex<VecDeque<Marker>>,
-    /// For other timelines, by id, the latest tick that this one already waits for.
-    followed: Mutex<Vec<(u64, u64)>>,
-    panic: HotLock<Option<String>>,
+    pub(super) markers: Markers,
+    /// Asks whoever has the turn to record a marker, for a thread that must not block on the queue.
+    pub(super) wants_marker: AtomicBool,
+    /// For other timelines, by id, the latest tick that this one already waits for. Its lock is the turn.
+    pub(super) followed: HotLock<Vec<(u64, u64)>>,
+    failure: HotLock<Option<Error>>,
 }
 
 impl Timeline {
@@ -113,41 +112,21 @@ impl Timeline {
             id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
             issued: AtomicU64::new(0),
             completed: AtomicU64::new(0),
-            markers: Mutex::new(VecDeque::with_capacity(MAX_MARKERS)),
-            followed: Mutex::new(Vec::with_capacity(MAX_FOLLOWED)),
-            panic: HotLock::default(),
+            markers: Markers::new(),
+            wants_marker: AtomicBool::new(false),
+            followed: HotLock::new(Vec::with_capacity(MAX_FOLLOWED)),
+            failure: HotLock::default(),
         })
     }
 
-    pub(crate) fn note_panic(&self, message: String) {
-        self.panic.lock().get_or_insert(message);
+    /// Keeps a callback's failure for the next wait.
+    pub(crate) fn note_failure(&self, error: Error) {
+        self.failure.lock().get_or_insert(error);
     }
 
-    /// Fails, once, if a callback has panicked since the last time.
+    /// Fails, once, if a callback has failed since the last time.
     pub(crate) fn report_panic(&self) -> Result<()> {
-        let message = self
-            .panic
-            .lock()
-            .take()
-            .map(|panic| format!("a callback panicked: {panic}"));
-        message.map_or(Ok(()), |message| {
-            Err(Error::new(ErrorKind::Callback, message))
-        })
-    }
-
-    /// Gives a tick to work that has just been queued.
-    #[inline]
-    pub(crate) fn advance(&self) -> u64 {
-        self.issued.fetch_add(1, Ordering::AcqRel) + 1
-    }
-
-    /// Like [`advance`](Self::advance), for work outside any operation, which would mark it if need be.
-    pub(crate) fn advance_alone(&self) -> u64 {
-        let tick = self.advance();
-        if self.is_borrowed {
-            self.mark();
-        }
-        tick
+        self.failure.lock().take().map_or(Ok(()), Err)
     }
 
     #[inline]
@@ -165,7 +144,7 @@ impl Timeline {
         self.at(self.issued())
     }
 
-    fn issued(&self) -> u64 {
+    pub(crate) fn issued(&self) -> u64 {
         self.issued.load(Ordering::Acquire)
     }
 
@@ -176,84 +155,36 @@ impl Timeline {
 
     /// Records an event now, so that waiting for the work so far will not wait for later work too.
     pub(crate) fn mark(&self) {
+        self.wants_marker.store(false, Ordering::Relaxed);
         // On failure, whoever waits records one then. A borrowed stream may be gone by that time.
         if self.marker_for(self.issued()).is_err() && self.is_borrowed {
             let _ = self.drain();
         }
     }
 
-    /// Puts later work behind the work so far, even if the handle has come to mean a new stream.
-    pub(crate) fn resume(&self) -> Result<()> {
-        // A call that failed may have left a wait which no tick covers.
-        lock(&self.followed).clear();
-        let Some(marker) = self.marker_for(self.issued())? else {
-            return Ok(());
-        };
-        // SAFETY: both handles are live.
-        let wait = |driver: &dyn Driver| unsafe { driver.enqueue_wait(self.stream, marker.event) };
-        self.without_crossing(|| self.context.call(wait))
-    }
-
     /// None if the tick is known to be complete.
-    fn marker_for(&self, tick: u64) -> Result<Option<Marker>> {
-        let mut markers = lock(&self.markers);
+    pub(super) fn marker_for(&self, tick: u64) -> Result<Option<Marker>> {
         if self.completed() >= tick {
             return Ok(None);
         }
-        if let Some(&marker) = markers.get(markers.partition_point(|m| m.tick < tick)) {
-            return Ok(Some(marker));
+        if self.issued() < tick {
+            // Another thread is queueing it.
+            poll_until(|| self.context.check().map(|()| self.issued() >= tick))?;
         }
-        self.context.call(|driver| {
-            let is_full = markers.len() == MAX_MARKERS;
-            let is_front_pending = markers.front().is_none_or(|m| m.tick > self.completed());
-            if is_front_pending && !is_full {
-                let event = driver.create_event(EventFlags::default())?;
-                markers.push_front(Marker { tick: 0, event });
+        self.markers.cover(self, tick)
+    }
+
+    /// Like [`poll`](Self::poll), and sees to it that a later one can tell when `tick` is complete.
+    pub(crate) fn query(&self, tick: u64) -> Result<()> {
+        self.poll()?;
+        // Without a marker, work on a stream that is never idle would never be seen to end.
+        if self.completed() < tick && self.markers.find(tick).is_none() {
+            match self.turn_if_free() {
+                Some(_turn) => drop(self.marker_for(tick)?),
+                None => self.wants_marker.store(true, Ordering::Relaxed),
             }
-            // The oldest is left to complete, or a stream that is always far behind would seem stuck.
-            let reused = usize::from(is_front_pending && is_full);
-            let marker = Marker {
-                tick: self.issued(),
-                event: markers[reused].event,
-            };
-            // SAFETY: both handles live as long as `self`.
-            unsafe { driver.record_event(self.stream, marker.event)? };
-            markers.remove(reused);
-            markers.push_back(marker);
-            Ok(Some(marker))
-        })
-    }
-
-    /// Makes later work on this timeline wait, on the device, for a tick of `other`.
-    pub(crate) fn follow(&self, other: &Self, tick: u64) -> Result<()> {
-        if other.id == self.id || other.completed() >= tick {
-            return Ok(());
         }
-        let mut followed = lock(&self.followed);
-        if followed.iter().any(|&(id, t)| id == other.id && t >= tick) {
-            return Ok(());
-        }
-        other.context.check()?;
-        let Some(marker) = other.marker_for(tick)? else {
-            return Ok(());
-        };
-        // SAFETY: each handle lives as long as its timeline.
-        let wait = |driver: &dyn Driver| unsafe { driver.enqueue_wait(self.stream, marker.event) };
-        self.context.call(wait)?;
-        followed.retain(|&(id, _)| id != other.id);
-        if followed.len() == MAX_FOLLOWED {
-            followed.clear();
-        }
-        followed.push((other.id, marker.tick));
         Ok(())
-    }
-
-    /// Runs `enqueue`, which may queue a graph or a wait, while no other thread queues either here.
-    ///
-    /// NVIDIA's driver can lose a wait that meets a graph's launch on the same stream.
-    pub(crate) fn without_crossing<R>(&self, enqueue: impl FnOnce() -> R) -> R {
-        let _alone = lock(&self.followed);
-        enqueue()
     }
 
     /// Blocks the host until `tick` is complete.
@@ -277,12 +208,13 @@ impl Timeline {
         self.drain().and_then(|()| self.report_panic())
     }
 
-    fn drain(&self) -> Result<()> {
+    /// Waits for all that is on the stream, with a tick or not.
+    pub(crate) fn drain(&self) -> Result<()> {
         self.context.check()?;
         // SAFETY: the stream lives as long as `self`.
         let wait = |driver: &dyn Driver| unsafe { driver.wait_for_stream(self.stream) };
         let tick = self.issued();
-        let is_marked = || lock(&self.markers).back().is_some_and(|m| m.tick == tick);
+        let is_marked = || self.markers.find_settled(tick).is_some();
         let was_marked = is_marked();
         self.context.call(wait)?;
         self.reach(tick);
@@ -300,8 +232,7 @@ impl Timeline {
             return Ok(());
         }
         self.context.call(|driver| {
-            // Its holder may be blocked on a full queue.
-            let markers = try_lock(&self.markers);
+            let markers = self.markers.try_list();
             for marker in markers
                 .iter()
                 .flat_map(|m| m.iter())
@@ -313,6 +244,7 @@ impl Timeline {
                 }
                 self.reach(marker.tick);
             }
+            drop(markers);
             let may_ask = !self.is_borrowed && self.completed() < issued;
             // SAFETY: a stream of our own lives as long as `self`.
             if may_ask && unsafe { driver.is_stream_idle(self.stream)? } {
@@ -326,8 +258,8 @@ impl Timeline {
 impl Drop for Timeline {
     fn drop(&mut self) {
         let release = lock(&self.release).take();
-        let markers = std::mem::take(&mut *lock(&self.markers));
-        release_after(self.context, None, move |driver| {
+        let markers = self.markers.take_all();
+        release_after(self.context, Kind::Handle, None, move |driver| {
             // SAFETY: nothing else holds the events, and every backend keeps one that work still needs.
             let events = markers
                 .iter()

@@ -5,8 +5,9 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::plan::{Plan, Step};
-use crate::access::{Access, Accesses, Owner, Region};
+use crate::access::{Access, Owner, Region};
 use crate::alloc::Allocation;
+use crate::backend::driver::Cuboid;
 
 /// An access that keeps its memory.
 #[derive(Clone)]
@@ -14,17 +15,10 @@ pub(crate) struct Touch {
     pub(super) allocation: Arc<Allocation>,
     pub(super) range: Range<usize>,
     pub(super) write: bool,
-}
-
-impl<'a> Accesses<'a> for &'a [Touch] {
-    fn count(self) -> usize {
-        self.len()
-    }
-
-    #[inline]
-    fn get(self, index: usize) -> Option<Access<'a>> {
-        Some(self[index].access())
-    }
+    overwrites: bool,
+    rows: Option<Box<Cuboid>>,
+    /// It is the first use of a buffer that each replay makes afresh.
+    pub(super) is_fresh: bool,
 }
 
 impl Touch {
@@ -36,9 +30,9 @@ impl Touch {
             bytes: self.range.len(),
         };
         Access {
-            region,
-            write: self.write,
-            owner: None,
+            overwrites: self.overwrites,
+            rows: self.rows.as_deref(),
+            ..region.access(self.write)
         }
     }
 }
@@ -48,24 +42,53 @@ pub(super) fn overlap(a: &Range<usize>, b: &Range<usize>) -> bool {
 }
 
 /// What some work is called, and all that it needs kept.
+#[derive(Clone)]
 pub(crate) struct Contents {
     pub(crate) label: String,
     pub(crate) touches: Vec<Touch>,
     pub(crate) owners: Vec<Owner>,
+    /// For a child graph, those of its steps.
+    pub(crate) steps: Option<Arc<[Contents]>>,
 }
 
 impl Contents {
-    pub(crate) fn new(label: &str, accesses: &[Access<'_>], owners: &[Owner]) -> Self {
-        let touch = |access: &Access<'_>| Touch {
-            allocation: Arc::clone(access.region.allocation),
-            range: access.region.range(),
-            write: access.write,
-        };
-        let through = accesses.iter().filter_map(|access| access.owner);
+    /// Accesses of no bytes are left out.
+    pub(crate) fn new<'a>(
+        label: &str,
+        accesses: impl IntoIterator<Item = Access<'a>>,
+        owners: &[Owner],
+    ) -> Self {
+        let (mut touches, mut owners) = (Vec::new(), owners.to_vec());
+        for access in accesses.into_iter().filter(|a| a.region.bytes > 0) {
+            owners.extend(access.owner.cloned());
+            touches.push(Touch {
+                allocation: Arc::clone(access.region.allocation),
+                range: access.region.range(),
+                write: access.write,
+                overwrites: access.overwrites,
+                rows: access.rows.copied().map(Box::new),
+                is_fresh: false,
+            });
+        }
+        touches.shrink_to_fit();
         Self {
             label: label.to_owned(),
-            touches: accesses.iter().map(touch).collect(),
-            owners: owners.iter().chain(through).cloned().collect(),
+            touches,
+            owners,
+            steps: None,
+        }
+    }
+
+    /// The allocations that a replay makes afresh just before this.
+    pub(crate) fn fresh(&self) -> impl Iterator<Item = &Arc<Allocation>> {
+        let fresh = self.touches.iter().filter(|touch| touch.is_fresh);
+        fresh.map(|touch| &touch.allocation)
+    }
+
+    /// For contents that take the place of `old`.
+    pub(crate) fn keep_fresh_of(&mut self, old: &Self) {
+        for touch in &mut self.touches {
+            touch.is_fresh = old.fresh().any(|own| Arc::ptr_eq(own, &touch.allocation));
         }
     }
 }
@@ -78,7 +101,13 @@ impl Plan {
         for Step { contents, .. } in &self.steps {
             for touch in &contents.touches {
                 let key = (Arc::as_ptr(&touch.allocation), touch.write);
-                let span = &mut touches.entry(key).or_insert_with(|| touch.clone()).range;
+                let first = || Touch {
+                    overwrites: false,
+                    rows: None,
+                    is_fresh: false,
+                    ..touch.clone()
+                };
+                let span = &mut touches.entry(key).or_insert_with(first).range;
                 *span = span.start.min(touch.range.start)..span.end.max(touch.range.end);
             }
             owners.extend(
@@ -99,6 +128,7 @@ impl Plan {
             label: format!("graph of {} steps", self.steps.len()),
             touches,
             owners: owners.into_values().cloned().collect(),
+            steps: None,
         }
     }
 }

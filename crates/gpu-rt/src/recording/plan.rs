@@ -169,7 +169,7 @@ mod tests {
                 plan.budget = 0;
             }
             let edges = plan.fewest(wanted);
-            plan.push(Contents::new("", &[], &[]), edges);
+            plan.push(Contents::new("", [], &[]), edges);
         }
         (plan, ancestors)
     }

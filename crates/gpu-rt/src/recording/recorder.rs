@@ -20,6 +20,8 @@ use crate::order::Timeline;
 struct Tracked {
     /// How many references to it they hold.
     references: usize,
+    /// It is a new buffer, which no step has used yet.
+    is_fresh: bool,
     reads: RangeTree,
     writes: RangeTree,
 }
@@ -87,7 +89,7 @@ impl State {
     }
 
     fn track(&mut self, step: usize) {
-        for touch in &self.plan.steps[step].contents.touches {
+        for touch in &mut self.plan.steps[step].contents.touches {
             let tracked = self
                 .memory
                 .entry(Arc::as_ptr(&touch.allocation))
@@ -98,6 +100,7 @@ impl State {
             };
             accesses.insert(&touch.range, step, &mut self.plan.sets);
             tracked.references += 1;
+            touch.is_fresh = std::mem::take(&mut tracked.is_fresh);
         }
     }
 }
@@ -131,7 +134,7 @@ impl Recording {
     pub(super) fn conflicts_with(&self, access: &Access<'_>) -> bool {
         let state = self.state.borrow();
         let tracked = state.memory.get(&Arc::as_ptr(access.region.allocation));
-        tracked.is_some_and(|tracked| access.write || !tracked.writes.is_empty())
+        tracked.is_some_and(|t| access.write && t.references > 0 || !t.writes.is_empty())
     }
 
     pub(crate) fn keep(&self, stream: Owner) {
@@ -262,10 +265,12 @@ impl Recording {
         let in_steps = |allocation: &Arc<Allocation>| {
             (memory.get(&Arc::as_ptr(allocation))).map_or(0, |tracked| tracked.references)
         };
-        match made.reuse(bytes, in_steps) {
-            Some(reused) => Ok(reused),
-            None => Ok(made.add(make()?)),
-        }
+        let (allocation, notice) = match made.reuse(bytes, in_steps) {
+            Some(reused) => reused,
+            None => made.add(make()?),
+        };
+        memory.entry(Arc::as_ptr(&allocation)).or_default().is_fresh = true;
+        Ok((allocation, notice))
     }
 
     pub(crate) fn is_valid(&self) -> Result<bool> {

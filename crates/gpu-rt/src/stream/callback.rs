@@ -1,53 +1,31 @@
 //! Host code as a stream's work.
 
 use std::ffi::c_void;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Mutex};
 
 use bytemuck::Pod;
 
 use super::Stream;
-use crate::access::{self, Access, Owner};
+use crate::access::{self, Access, Fallible, Owner};
 use crate::alloc::Residence;
-use crate::device::state::ReleaseOnDrop;
+use crate::backend::driver::Driver;
+use crate::context::Context;
+use crate::device::callbacks::Callback;
 use crate::error::{Error, Result, during};
 use crate::memory::{Memory, MemoryMut, View};
-use crate::order::Timeline;
+use crate::order::{NeverDropped, Timeline, Uses, after, note_latest};
+use crate::outcome::Outcome;
 use crate::process;
+use crate::reaper::{Fate, Kind};
 use crate::recording::{self, Contents};
 use crate::sync::lock;
 
-struct Callback {
-    /// None once it is dropped.
-    code: Mutex<Option<Box<dyn FnMut() + Send>>>,
-    /// The stream that hears of a panic.
-    stream: Mutex<Weak<Timeline>>,
-}
-
-impl Callback {
-    fn guarded(&self, code: impl FnOnce()) {
-        if let Err(panic) = process::run_callback(code)
-            && let Some(timeline) = lock(&self.stream).upgrade()
-        {
-            timeline.note_panic(panic);
-        }
-    }
-
-    fn run(&self) {
-        self.guarded(|| lock(&self.code).iter_mut().for_each(|code| code()));
-    }
-
-    /// What it captured may run a user's code as it is dropped.
-    fn discard(&self) {
-        self.guarded(|| drop(lock(&self.code).take()));
-    }
-}
-
 /// # Safety
 ///
-/// `data` came from `Box::into_raw` of a `Callback`, and is not used again.
+/// `data` came from `Arc::into_raw` of a `Callback`, and is not used again.
 unsafe extern "C" fn run_once(data: *mut c_void) {
     // SAFETY: the caller's promise is the one needed.
-    let callback = unsafe { Box::from_raw(data.cast::<Callback>()) };
+    let callback = unsafe { Arc::from_raw(data.cast::<Callback>()) };
     callback.run();
     callback.discard();
 }
@@ -61,14 +39,35 @@ unsafe extern "C" fn run_again(data: *mut c_void) {
 }
 
 /// A graph's callback, which lives until the graph's last replay has ended.
-pub(crate) struct KeptCallback(
-    Arc<Callback>,
-    #[expect(dead_code, reason = "it acts when dropped")] ReleaseOnDrop,
-);
+pub(crate) struct KeptCallback {
+    pub(crate) callback: Arc<Callback>,
+    context: &'static Context,
+    replays: Mutex<Uses>,
+}
 
 impl KeptCallback {
-    pub(crate) fn report_to(&self, timeline: &Arc<Timeline>) {
-        *lock(&self.0.stream) = Arc::downgrade(timeline);
+    /// A replay that has it is about to be queued.
+    pub(crate) fn note_replay(&self, timeline: &Arc<Timeline>, tick: u64) {
+        *lock(&self.callback.stream) = Arc::downgrade(timeline);
+        note_latest(&mut lock(&self.replays), timeline, tick);
+    }
+}
+
+impl Drop for KeptCallback {
+    fn drop(&mut self) {
+        let callback = Arc::clone(&self.callback);
+        if process::is_forked() {
+            return std::mem::forget(callback);
+        }
+        let replays = std::mem::take(&mut *lock(&self.replays));
+        // The vendor may use its address until they are known to be over.
+        let mut kept = NeverDropped::new(Arc::clone(&callback));
+        after(self.context, Kind::Handle, replays, move |fate| {
+            if fate == Fate::Over {
+                kept.take();
+            }
+            callback.try_discard()
+        });
     }
 }
 
@@ -80,8 +79,7 @@ impl Stream {
     /// stream is an [`ErrorKind::Callback`](crate::ErrorKind::Callback) error.
     ///
     /// It must not wait for later work on a device. What it holds is dropped on a thread that
-    /// others wait for, so must not block there. After a fault it is neither run nor dropped: to
-    /// hear of that, await [`completion`](Self::completion).
+    /// others wait for, so must not block there. After a fault it is dropped without running.
     pub fn callback(&self, code: impl FnMut() + Send + 'static) -> Result<()> {
         during("Stream::callback", || {
             self.queue_callback(&[], Box::new(code))
@@ -98,7 +96,8 @@ impl Stream {
     }
 
     /// Like [`callback`](Self::callback), for code that reads pinned, registered or managed memory.
-    /// It is ordered as any other read of that memory.
+    /// It is ordered as any other read of that memory. If [failed work](crate::Outcome) has left its
+    /// mark there, it is skipped, and the next wait for the stream says so.
     pub fn callback_reading<M: Memory<Element: Sync>>(
         &self,
         memory: M,
@@ -113,6 +112,9 @@ impl Stream {
     }
 
     /// Like [`callback_reading`](Self::callback_reading), for code that writes the memory.
+    ///
+    /// If it panics, the host cannot read the memory, or what is computed from it, until a copy or a
+    /// fill has replaced that.
     pub fn callback_writing<M: MemoryMut<Element: Send>>(
         &self,
         memory: M,
@@ -142,43 +144,61 @@ impl Stream {
             ));
         }
         let start = View::<T>::at(access.region, len).on_host().cast::<T>() as usize;
+        access.check_reachable(self.context())?;
         self.queue_callback(
-            &access::declare(self.context(), &[access])?,
+            Some(access)
+                .filter(|access| access.region.bytes > 0)
+                .as_slice(),
             Box::new(move || code(std::ptr::slice_from_raw_parts_mut(start as *mut T, len))),
         )
     }
 
     fn queue_callback(&self, accesses: &[Access<'_>], code: Box<dyn FnMut() + Send>) -> Result<()> {
         self.context().check()?;
-        let callback = Callback {
-            code: Mutex::new(Some(code)),
-            stream: Mutex::new(Arc::downgrade(self.timeline())),
-        };
+        let callback = Callback::new(code, self.timeline());
         let Some(recording) = recording::of(self.timeline()) else {
-            let data = Box::into_raw(Box::new(callback));
-            // SAFETY: if it is queued, the function runs at most once. If not, the box is still ours.
-            return unsafe {
-                let queued = access::submit(self.timeline(), accesses, |driver, stream| {
-                    driver.enqueue_callback(stream, run_once, data.cast())
-                });
-                queued.inspect_err(|_| drop(Box::from_raw(data)))
-            };
+            return self.queue_once(accesses, &callback);
         };
-        let callback = Arc::new(callback);
-        let (data, last) = (Arc::as_ptr(&callback), Arc::clone(&callback));
-        let release = self.device.0.release_on_drop(move |_| {
-            last.discard();
-            Ok(())
+        let data = Arc::as_ptr(&callback);
+        let owner: Owner = Arc::new(KeptCallback {
+            callback,
+            context: self.context(),
+            replays: Mutex::default(),
         });
-        let owner: Owner = Arc::new(KeptCallback(callback, release));
         // SAFETY: every graph that has the step keeps the callback until its replays have ended.
         recording.record(
             self.timeline(),
-            Contents::new("callback", accesses, &[owner]),
+            Contents::new("callback", accesses.iter().copied(), &[owner]),
             None,
             |driver, stream, _| unsafe {
                 driver.enqueue_callback(stream, run_again, data.cast_mut().cast())
             },
         )
+    }
+
+    fn queue_once(&self, accesses: &[Access<'_>], callback: &Arc<Callback>) -> Result<()> {
+        let queue = |driver: &dyn Driver, stream| {
+            let data = Arc::into_raw(Arc::clone(callback));
+            // SAFETY: if it is queued, the function runs at most once. If not, the count is still ours.
+            unsafe {
+                (driver.enqueue_callback(stream, run_once, data.cast_mut().cast()))
+                    .inspect_err(|_| Arc::decrement_strong_count(data))
+            }
+        };
+        if accesses.is_empty() {
+            access::submit(self.timeline(), &[], queue)?;
+        } else {
+            let outcome = Outcome::reported();
+            lock(&callback.outcomes).push_back(outcome.clone());
+            access::submit_anew(self.timeline(), Fallible(accesses, &outcome), queue)
+                .inspect_err(|_| outcome.verdict.withdraw())?;
+        }
+        self.watch_callbacks([callback]);
+        Ok(())
+    }
+
+    /// They have been queued here, and are dropped if a fault keeps them from running.
+    pub(crate) fn watch_callbacks<'a>(&self, queued: impl IntoIterator<Item = &'a Arc<Callback>>) {
+        self.state.callbacks.watch(self.timeline(), queued);
     }
 }

@@ -1,4 +1,4 @@
-//! Copies, and the choice of route for each.
+//! Copies.
 
 use std::sync::Arc;
 
@@ -6,11 +6,11 @@ use bytemuck::Pod;
 
 use super::{CopySource, CopyTarget, Purpose, Stream};
 use crate::access::Region;
-use crate::alloc::{Lease, Residence, Want};
-use crate::backend::driver::{Cuboid, Home};
+use crate::alloc::{Residence, Want};
+use crate::backend::driver::Cuboid;
 use crate::error::{Error, Result, during};
 use crate::memory::{Buffer, Location, Memory, Window};
-use crate::transfer::{self, MIN_PIECE, SMALL_BYTES};
+use crate::transfer::{self, SMALL_BYTES};
 use crate::{recording, trace};
 
 /// Some bytes, and the region of an allocation that they lie in.
@@ -19,8 +19,8 @@ pub(super) type Placed<'a> = (Cuboid, Region<'a>);
 impl Stream {
     /// Copies `values` into a new buffer. The slice is free again when this returns.
     ///
-    /// Up to 1 MiB, it takes its place on the stream, and never waits for the stream's work. A larger one is staged: it
-    /// waits only for work that uses the same memory, and is over when this returns.
+    /// It takes its place on the stream at any size, and seldom waits for the stream's work: only when
+    /// 32 MiB of smaller uploads are queued there, or a larger one would need much more memory.
     pub fn upload<T: Pod>(&self, values: &[T]) -> Result<Buffer<T>> {
         during("Stream::upload", || {
             self.upload_window(Window::over_host(values))
@@ -134,6 +134,7 @@ impl Stream {
                 (Some(source), None) => self.copy_to_slice((from.cuboid, source), to.cuboid),
                 (None, None) => {
                     recording::refuse_in_capture(self.timeline(), "a copy into a slice")?;
+                    self.timeline().synchronize()?;
                     if to.cuboid.bytes() > 0 {
                         from.cuboid.copy_on_host(to.cuboid);
                     }
@@ -144,7 +145,11 @@ impl Stream {
     }
 
     /// The two are of one size.
-    fn copy_memory(&self, (from, source): Placed<'_>, (to, target): Placed<'_>) -> Result<()> {
+    pub(super) fn copy_memory(
+        &self,
+        (from, source): Placed<'_>,
+        (to, target): Placed<'_>,
+    ) -> Result<()> {
         let device = self.context();
         // In a peer copy, one side is enough.
         let is_one_backend = source.allocation.context().kind == target.allocation.context().kind;
@@ -171,92 +176,11 @@ impl Stream {
         // SAFETY: being declared, both outlive the work.
         self.submit(
             "copy",
-            &[source.read(), target.written()],
+            &[
+                source.read().within(&from),
+                target.overwritten().within(&to),
+            ],
             |driver, stream| unsafe { transfer::enqueue_copy(driver, stream, &from, &to) },
         )
-    }
-
-    /// # Safety
-    ///
-    /// The two are of one size, and `from` is host memory that nothing is writing.
-    unsafe fn copy_from_slice(
-        &self,
-        from: Cuboid,
-        (to, target): Placed<'_>,
-        purpose: Purpose,
-    ) -> Result<()> {
-        target.allocation.check_reachable(self.context())?;
-        if from.bytes() == 0 {
-            return Ok(());
-        }
-        // SAFETY: the caller vouches for the slice. The host's routes have the target to themselves,
-        // and a snapshot and a target that are declared outlive the work.
-        unsafe {
-            if recording::of(self.timeline()).is_none() {
-                if to.home == Home::Host {
-                    return target.written().perform_on_host(|_| {
-                        from.copy_on_host(to);
-                        Ok(())
-                    });
-                }
-                if from.bytes() > SMALL_BYTES || self.is_quicker_staged(&from, (&to, target)) {
-                    return self.device.0.staging.run(from, to, target.written());
-                }
-                if from.bytes() >= 2 * MIN_PIECE {
-                    return self.state.snapshots.upload_in_pieces(from, to, target);
-                }
-            }
-            let snapshot = self.state.snapshots.take(from)?;
-            self.submit_for(
-                purpose,
-                "upload",
-                &[snapshot.access(), target.written()],
-                |driver, stream| transfer::enqueue_copy(driver, stream, &snapshot.cuboid, &to),
-            )
-        }
-    }
-
-    /// Whether a small upload has nothing to follow, and is too large for a core's cache to hold it
-    /// and its snapshot with ease.
-    fn is_quicker_staged(&self, from: &Cuboid, (to, target): (&Cuboid, Region<'_>)) -> bool {
-        from.bytes() > 3 * MIN_PIECE
-            && self.device.0.staging.is_vendor_quicker(from, to)
-            && !self.is_blocking()
-            && self.timeline().latest().is_complete()
-            && target
-                .allocation
-                .try_usage()
-                .is_some_and(|usage| usage.history.is_complete())
-    }
-
-    /// # Safety
-    ///
-    /// The two are of one size, and `to` is host memory that is ours to write.
-    unsafe fn copy_to_slice(&self, (from, source): Placed<'_>, to: Cuboid) -> Result<()> {
-        recording::refuse_in_capture(self.timeline(), "a download into a slice or a Vec")?;
-        source.allocation.check_reachable(self.context())?;
-        let bytes = to.bytes();
-        if bytes == 0 {
-            return Ok(());
-        }
-        // SAFETY: the caller vouches for the slice, and each route reads only once writing is done.
-        unsafe {
-            if from.home == Home::Host {
-                return source.read().perform_on_host(|_| {
-                    from.copy_on_host(to);
-                    Ok(())
-                });
-            }
-            if bytes > SMALL_BYTES {
-                self.timeline().synchronize()?;
-                return self.device.0.staging.run(to, from, source.read());
-            }
-            let landing = Lease::from(self.device.0.pinned.allocate(bytes, Want::Idle)?);
-            let packed = Cuboid::packed(Home::Host, landing.address(), to.size);
-            self.copy_memory((from, source), (packed, Region::first(&landing, bytes)))?;
-            self.timeline().synchronize()?;
-            packed.copy_on_host(to);
-        }
-        Ok(())
     }
 }

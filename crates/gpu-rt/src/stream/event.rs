@@ -135,9 +135,8 @@ impl Stream {
 
     /// Makes later work on this stream wait for `event`, of any device of the same backend.
     ///
-    /// The host does not wait. Nor does a [staged upload](Self::upload), which follows only the
-    /// work that uses its memory. An event from a capture that is still open brings this stream
-    /// into that capture.
+    /// The host does not wait. An event from a capture that is still open brings this stream into
+    /// that capture.
     pub fn wait_event(&self, event: &Event) -> Result<()> {
         during("Stream::wait_event", || {
             if let Kind::Captured(node) = event.0
@@ -153,8 +152,9 @@ impl Stream {
             event.context.check()?;
             // SAFETY: both handles are live, and the event may be destroyed once the wait is queued.
             access::submit(self.timeline(), &[], |driver, stream| unsafe {
-                self.timeline()
-                    .without_crossing(|| driver.enqueue_wait(stream, event.handle))
+                let tick = self.timeline().tick_in_turn();
+                self.state.unseen_until.fetch_max(tick, Ordering::Relaxed);
+                driver.enqueue_wait(stream, event.handle)
             })
         })
     }

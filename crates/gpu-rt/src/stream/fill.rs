@@ -67,18 +67,16 @@ impl Stream {
         if to.contiguous().is_some() && !(quirks.blocks_on_host_fills && is_on_host) {
             return self.fill_region(Region { bytes, ..region }, element, purpose);
         }
+        let target = region.overwritten().within(&to);
         let is_fillable = !quirks.misplaces_fills_with_gaps
             && !is_on_host
             && to.span().is_some()
             && suits_vendor(&to);
         if let (true, Some(Pattern::Byte(byte))) = (is_fillable, pattern_of(element, 0)) {
             // SAFETY: the cuboid suits the call, and being declared, it outlives the work.
-            return self.submit_for(
-                purpose,
-                "fill",
-                &[region.written()],
-                |driver, stream| unsafe { driver.enqueue_cuboid_fill(stream, &to, byte) },
-            );
+            return self.submit_for(purpose, "fill", &[target], |driver, stream| unsafe {
+                driver.enqueue_cuboid_fill(stream, &to, byte)
+            });
         }
         let stamp = self.allocate::<u8>(
             STAMP_BYTES.next_multiple_of(element.len()).min(bytes),
@@ -91,7 +89,7 @@ impl Stream {
         self.submit_for(
             purpose,
             "fill",
-            &[stamp.read(), region.written()],
+            &[stamp.read(), target],
             |driver, stream| unsafe {
                 let ranges = (0..bytes)
                     .step_by(stamp.bytes)
@@ -112,24 +110,20 @@ impl Stream {
             return self.submit_for(
                 purpose,
                 "fill",
-                &[region.written()],
+                &[region.overwritten()],
                 |driver, stream| unsafe { driver.enqueue_fill(stream, address, bytes, pattern) },
             );
         }
         let seed = element.repeat(SEED_BYTES.min(bytes).div_ceil(element.len()));
         // SAFETY: the seed is a live `Vec`.
-        let snapshot = unsafe {
-            self.state
-                .snapshots
-                .take(Window::over_host(&seed[..]).cuboid)?
-        };
+        let snapshot = unsafe { self.snapshot_of(Window::over_host(&seed[..]).cuboid)? };
         let part = |start, bytes| -> Cuboid { region.cuboid().part([start, 0, 0], [bytes, 1, 1]) };
         // SAFETY: the seed fits the region, and each later copy goes from its filled part to the
         // rest. Being declared, both outlive the work.
         self.submit_for(
             purpose,
             "fill",
-            &[snapshot.access(), region.written()],
+            &[snapshot.access(), region.overwritten()],
             |driver, stream| unsafe {
                 let mut filled = seed.len();
                 enqueue_copy(driver, stream, &snapshot.cuboid, &part(0, filled))?;

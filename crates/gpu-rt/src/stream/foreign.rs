@@ -7,9 +7,13 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::Stream;
-use crate::access::{self, Access, INLINE_ACCESSES};
+use crate::access::{self, Access, Fallible, INLINE_ACCESSES};
 use crate::backend::driver::{Driver, StreamHandle};
-use crate::error::{Result, during};
+use crate::error::{Error, ErrorKind, Result, during};
+use crate::order::after;
+use crate::outcome::Outcome;
+use crate::reaper::{Fate, Kind, Progress};
+use crate::recording::Contents;
 use crate::{process, recording};
 
 /// The vendor's stream, lent to a closure of [`Stream::foreign`].
@@ -83,15 +87,86 @@ impl Stream {
         queue: impl FnOnce(&RawStream<'_>, &[*mut c_void]) -> R,
     ) -> Result<R> {
         during("Stream::foreign", || {
-            let pointers: SmallVec<[_; INLINE_ACCESSES]> =
-                accesses.iter().map(|a| a.region.address() as _).collect();
-            let declared = access::declare(self.context(), accesses)?;
-            self.submit("foreign work", &declared, |driver, handle| {
-                let queue = || queue(&RawStream { driver, handle }, &pointers);
-                Ok(self
-                    .timeline()
-                    .without_crossing(|| process::run_foreign(queue)))
+            let lend = self.lending(accesses, queue)?;
+            let Some(recording) = recording::of(self.timeline()) else {
+                return access::submit(self.timeline(), accesses, lend);
+            };
+            let growing = accesses.iter().map(|access| access.with_growth());
+            let contents = Contents::new("foreign work", growing, &[]);
+            recording.record(self.timeline(), contents, None, |driver, stream, _| {
+                lend(driver, stream)
             })
+        })
+    }
+
+    /// Like [`foreign`](Self::foreign), for work that can fail after it is queued, as a collective can.
+    ///
+    /// Once it is complete, the outcome is asked. If it failed, then what it was to write, and whatever
+    /// declared work computes from that, is an [`ErrorKind::FailedWork`](crate::ErrorKind::FailedWork)
+    /// error to read on the host, until that is [overwritten](Access::overwrite). An outcome serves
+    /// one call, which cannot be captured.
+    ///
+    /// ```
+    /// # use gpu_rt::{Access, Device, ErrorKind, Outcome};
+    /// # let stream = Device::open("cpu")?.stream()?;
+    /// let mut result = stream.zeroed::<u32>(1)?;
+    /// let outcome = Outcome::new(|| Err("the solver did not converge"));
+    /// // SAFETY: the work touches no memory.
+    /// unsafe { stream.foreign_fallible(&[Access::write(&result)], &outcome, |_, _| ())? };
+    /// assert_eq!(stream.download(&result).unwrap_err().kind(), ErrorKind::FailedWork);
+    /// stream.fill(&mut result, 1)?;
+    /// assert_eq!(stream.download(&result)?, [1]);
+    /// # Ok::<(), gpu_rt::Error>(())
+    /// ```
+    ///
+    /// # Safety
+    ///
+    /// As for [`foreign`](Self::foreign).
+    pub unsafe fn foreign_fallible<R>(
+        &self,
+        accesses: &[Access<'_>],
+        outcome: &Outcome,
+        queue: impl FnOnce(&RawStream<'_>, &[*mut c_void]) -> R,
+    ) -> Result<R> {
+        during("Stream::foreign_fallible", || {
+            recording::refuse_in_capture(self.timeline(), "foreign work that can fail")?;
+            let (lend, timeline) = (self.lending(accesses, queue)?, self.timeline());
+            outcome.claim()?;
+            let queued =
+                access::submit_anew(timeline, Fallible(accesses, outcome), |driver, raw| {
+                    // Asking in the background frees the memory of its doubt, even if nobody reads it.
+                    let (verdict, work) = (
+                        outcome.verdict.clone(),
+                        timeline.at(timeline.tick_in_turn()),
+                    );
+                    after(self.context(), Kind::Watch, [work], move |fate| {
+                        verdict.settle(match fate {
+                            Fate::Over => verdict.judge(),
+                            Fate::Unknown => {
+                                Err(Error::new(ErrorKind::FailedWork, "its device failed"))
+                            }
+                        });
+                        Progress::Done
+                    });
+                    lend(driver, raw)
+                });
+            queued.inspect_err(|_| outcome.verdict.withdraw())
+        })
+    }
+
+    /// `queue` as a stream's work. It fails if the device cannot reach the memory.
+    fn lending<R, Q: FnOnce(&RawStream<'_>, &[*mut c_void]) -> R>(
+        &self,
+        accesses: &[Access<'_>],
+        queue: Q,
+    ) -> Result<impl FnOnce(&dyn Driver, StreamHandle) -> Result<R> + use<R, Q>> {
+        access::check_reachable(self.context(), accesses)?;
+        let pointers: SmallVec<[_; INLINE_ACCESSES]> =
+            accesses.iter().map(|a| a.region.address() as _).collect();
+        Ok(move |driver: &dyn Driver, handle| {
+            Ok(process::run_foreign(|| {
+                queue(&RawStream { driver, handle }, &pointers)
+            }))
         })
     }
 
@@ -106,8 +181,8 @@ impl Stream {
                 self.timeline(),
                 "work on the raw stream, outside Stream::foreign,",
             )?;
-            let declared = access::declare(self.context(), accesses)?;
-            access::submit(self.timeline(), &declared, |_, _| Ok(()))
+            access::check_reachable(self.context(), accesses)?;
+            access::submit(self.timeline(), accesses, |_, _| Ok(()))
         })
     }
 }

@@ -1,13 +1,13 @@
 //! Launching kernels.
 
 use super::Stream;
-use crate::access::{Access, Accesses};
+use crate::access::Access;
 use crate::backend::driver::RawLaunch;
 use crate::error::{Result, during};
 use crate::kernel::{
     Arguments, Bound, Call, Kernel, Launch, Parameters, Passed, UntypedArgument, UntypedKernel,
 };
-use crate::recording::{self, Contents, Recording};
+use crate::recording::{self, Recording};
 use crate::terms::Feature;
 use crate::trace;
 
@@ -153,10 +153,9 @@ impl Stream {
         if launch.geometry.mode.is_cooperative {
             self.context().require(Feature::CooperativeCapture)?;
         }
-        let (kernel, accesses) = (call.kernel, call.touching().collect::<Vec<_>>());
         recording.record(
             self.timeline(),
-            Contents::new(kernel.name(), &accesses, &[kernel.module()]),
+            call.contents(),
             Some(launch.geometry.mode),
             // SAFETY: the caller vouches for the launch, and the graph keeps its module and memory.
             |driver, stream, _| unsafe { driver.enqueue_kernel(stream, launch) },

@@ -15,6 +15,7 @@ mod pooled;
 mod raw;
 mod relay;
 mod sides;
+mod slices;
 
 use std::fmt;
 use std::sync::Arc;
@@ -31,7 +32,7 @@ use crate::access::{self, Access, Accesses};
 use crate::backend::driver::{Driver, StreamHandle};
 use crate::context::Context;
 use crate::device::Device;
-use crate::device::state::StreamState;
+use crate::device::streams::StreamState;
 use crate::error::{Error, Result, during};
 use crate::order::Timeline;
 use crate::recording::{self, Contents};
@@ -100,7 +101,7 @@ impl Stream {
         &self.state.timeline
     }
 
-    /// Queues work, or records it under `label` if this thread is capturing. No access is empty.
+    /// Queues work, or records it under `label` if this thread is capturing.
     #[inline]
     pub(crate) fn submit<R>(
         &self,
@@ -111,7 +112,7 @@ impl Stream {
         match recording::of(self.timeline()) {
             None => access::submit(self.timeline(), accesses, work),
             Some(recording) => {
-                let contents = Contents::new(label, accesses, &[]);
+                let contents = Contents::new(label, accesses.iter().copied(), &[]);
                 recording.record(self.timeline(), contents, None, |driver, stream, _| {
                     work(driver, stream)
                 })
@@ -139,8 +140,8 @@ impl Stream {
         accesses: impl Accesses<'a>,
         work: &dyn Fn(&dyn Driver, StreamHandle) -> Result<()>,
     ) -> Result<()> {
-        self.device.0.make_room_after(error)?;
-        access::submit_anew(self.timeline(), accesses, work)
+        let again = || access::submit_anew(self.timeline(), accesses, work);
+        self.device.0.retry_with_room(error, again)
     }
 
     fn submit_for(

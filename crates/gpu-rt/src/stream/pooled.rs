@@ -10,7 +10,9 @@ use crate::alloc::{Allocation, Residence};
 use crate::backend::driver::Driver;
 use crate::error::{ErrorKind, Result, during};
 use crate::memory::{Buffer, MemoryPool};
-use crate::order::{Use, Uses, release_after};
+use crate::order::{NeverDropped, Use, Uses, after, note_latest};
+use crate::reaper::{Fate, Kind, Progress};
+use crate::sync::lock;
 
 impl Stream {
     /// Like [`zeroed`](Self::zeroed), from a pool.
@@ -63,15 +65,14 @@ impl Stream {
         let allocate = |_: &dyn Driver| {
             // SAFETY: both handles are live.
             access::submit(self.timeline(), &[], |driver, stream| unsafe {
-                // A pool that reuses another stream's memory queues a wait for it.
-                self.timeline()
-                    .without_crossing(|| driver.enqueue_allocation(stream, pool.handle, bytes))
+                driver.enqueue_allocation(stream, pool.handle, bytes)
             })
         };
         match state.obtain(allocate) {
-            // By now dropped buffers' frees are queued, perhaps behind any stream's work.
+            // By now dropped buffers' frees are queued, each behind its stream's work.
             Err(error) if error.kind() == ErrorKind::OutOfMemory => {
-                state.latest_work().iter().try_for_each(Use::wait)?;
+                let frees = lock(&state.pool_frees).clone();
+                frees.iter().try_for_each(Use::wait)?;
                 state.obtain(allocate)
             }
             result => result,
@@ -101,12 +102,27 @@ impl Stream {
         if !self.context().quirks.reuses_pool_memory_early {
             uses.retain(|work| !Arc::ptr_eq(&work.timeline, self.timeline()));
         }
-        release_after(self.context(), uses, move |driver| {
-            let (whole_pool, timeline) = (&pool, self.timeline());
-            // SAFETY: other streams are done with the memory, and this one's work comes first.
-            let freed = unsafe { driver.enqueue_free(timeline.stream, whole_pool.handle, address) };
-            timeline.advance();
-            freed
+        let (context, mut pool) = (self.context(), NeverDropped::new(pool));
+        after(context, Kind::Memory, uses, move |fate| {
+            let timeline = self.timeline();
+            let Some(mut turn) = timeline.turn_if_free() else {
+                return Progress::NotYet;
+            };
+            if fate == Fate::Over {
+                let _ = context.call_to_release(|driver| {
+                    let _ = driver.ignore_other_captures();
+                    let tick = turn.reserve();
+                    note_latest(&mut lock(&self.device.0.pool_frees), timeline, tick);
+                    // SAFETY: other streams are done with the memory, and this one's work comes first.
+                    pool.take().map_or(Ok(()), |pool| unsafe {
+                        let freed = driver.enqueue_free(timeline.stream, pool.handle, address);
+                        // Its reset follows all work that is queued when it is dropped.
+                        drop(turn);
+                        freed
+                    })
+                });
+            }
+            Progress::Done
         });
     }
 }

@@ -126,6 +126,7 @@ impl Stream {
     /// Work that is queued on it runs in turn with ours, but is never captured, and other streams do not
     /// know what it touches unless that is [declared](Self::declare). [`foreign`](Self::foreign) does both.
     pub fn as_raw(&self) -> *mut c_void {
+        self.state.unseen_until.store(u64::MAX, Ordering::Relaxed);
         self.timeline().stream.as_ptr()
     }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Stream;
 use super::copy::Placed;
-use crate::access::{self, Region};
+use crate::access::Region;
 use crate::alloc::{Allocation, Residence, Want};
 use crate::backend::driver::{Cuboid, Driver, StreamFlags, StreamHandle};
 use crate::context::Context;
@@ -80,8 +80,12 @@ impl Stream {
         let chunk = (!is_direct)
             .then(|| self.chunk(chunk_bytes, is_local))
             .transpose()?;
-        let mut accesses = vec![source.read(), target.written()];
-        accesses.extend((chunk.iter()).map(|chunk| Region::first(chunk, chunk_bytes).written()));
+        let mut accesses = vec![
+            source.read().within(&from),
+            target.overwritten().within(&to),
+        ];
+        accesses
+            .extend((chunk.iter()).map(|chunk| Region::first(chunk, chunk_bytes).overwritten()));
         let memory: Vec<_> = (accesses.iter().map(|access| access.region.allocation)).collect();
 
         self.submit("copy", &accesses, |driver, stream| {
@@ -140,14 +144,15 @@ impl Stream {
         Ok(deputies.last().cloned())
     }
 
-    /// Queues `work` on the deputy, between this stream's earlier and later work.
+    /// Queues `work` on the deputy, between this stream's earlier and later work. The caller has its turn.
     fn delegate(&self, deputy: &Arc<Timeline>, work: Step<'_>, leak: impl FnOnce()) -> Result<()> {
         let own = self.timeline();
-        // A new tick covers the waits that the operation has queued.
-        deputy.follow(own, own.advance_alone())?;
-        let queued = access::submit(deputy, &[], work);
+        let mut turn = deputy.turn();
+        own.lead(deputy)?;
+        turn.reserve();
+        let queued = deputy.context.call(|driver| work(driver, deputy.stream));
         // No history names the deputy, so nothing else would wait for it.
-        (own.follow(deputy, deputy.latest().tick))
+        (deputy.lead(own))
             .or_else(|_| deputy.synchronize())
             .inspect_err(|_| leak())?;
         queued

@@ -142,6 +142,7 @@ impl<T: Texel> Array<T> {
                 // No device makes an array with a side that does not fit.
                 extent: self.shape.vendor_extent().map(|side| side as u32),
                 origin: [0; 3],
+                is_whole: true,
             },
             size: [
                 extent.width() * size_of::<T>(),

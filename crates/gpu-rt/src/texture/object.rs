@@ -12,6 +12,9 @@ use crate::backend::driver::{Driver, ObjectHandle, TextureStorage};
 use crate::device::Device;
 use crate::error::{Error, Result, during};
 use crate::memory::{PitchedBuffer, View};
+use crate::order::{Release, release_after};
+use crate::process;
+use crate::reaper::Kind;
 use crate::terms::{ArrayShape, Attribute, Extent, Feature, Filter, Format, Sampling};
 
 /// What a texture or surface is of.
@@ -83,6 +86,24 @@ fn empty() -> Error {
     Error::invalid("it has no elements for a kernel to sample")
 }
 
+/// Destroys a handle after the work on its storage, and so before that is freed.
+struct Destroyer {
+    storage: Arc<Allocation>,
+    destroy: Option<Release>,
+}
+
+impl Drop for Destroyer {
+    fn drop(&mut self) {
+        match self.destroy.take() {
+            Some(destroy) if !process::is_forked() => {
+                let uses = self.storage.usage().history.pending();
+                release_after(self.storage.context(), Kind::Handle, uses, destroy);
+            }
+            leaked => std::mem::forget(leaked),
+        }
+    }
+}
+
 impl Object {
     /// `destroy` runs after every launch that was given the handle.
     fn new(
@@ -92,13 +113,12 @@ impl Object {
         resource: Resource,
         format: Format,
     ) -> Result<Self> {
-        let release = Device::of(region.allocation.context())?
-            .0
-            .release_on_drop(destroy);
         Ok(Self {
             handle,
-            // In this order, so that the memory goes last.
-            owner: Arc::new((release, Arc::clone(region.allocation))),
+            owner: Arc::new(Destroyer {
+                storage: Arc::clone(region.allocation),
+                destroy: Some(Box::new(destroy)),
+            }),
             allocation: Arc::clone(region.allocation),
             range: region.range(),
             resource,
@@ -114,9 +134,8 @@ impl Object {
             bytes: self.range.len(),
         };
         Access {
-            region,
-            write,
             owner: Some(&self.owner),
+            ..region.access(write)
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Moving bytes, above all ordinary host memory, which a device cannot be left to use after a call.
 
+mod backlog;
 mod conveyor;
 mod enqueue;
 mod host_copy;
@@ -11,7 +12,7 @@ mod x86;
 use std::mem::MaybeUninit;
 
 pub(crate) use enqueue::{enqueue_copy, suits_vendor};
-pub(crate) use snapshot::{MIN_PIECE, Snapshots};
+pub(crate) use snapshot::{MIN_PIECE, Snapshot, Snapshots};
 pub(crate) use staging::Staging;
 
 use crate::error::{Error, ErrorKind, Result};

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::backlog::Backlog;
 use super::enqueue_copy;
 use super::host_copy::{self, Stores};
 use crate::access::{self, Access, Region};
@@ -38,6 +39,7 @@ pub(crate) struct Snapshots {
     timeline: Arc<Timeline>,
     /// With the number of its bytes that have been handed out.
     page: HotLock<Option<(Arc<Allocation>, usize)>>,
+    backlog: Arc<Backlog>,
 }
 
 impl Snapshots {
@@ -46,14 +48,17 @@ impl Snapshots {
             pinned,
             timeline: Arc::clone(timeline),
             page: HotLock::default(),
+            backlog: Arc::default(),
         }
     }
 
+    /// One that `is_queued`, and not kept by a graph, counts towards the stream's backlog.
+    ///
     /// # Safety
     ///
     /// `from` is host memory, which nothing is writing.
-    pub(crate) unsafe fn take(&self, from: Cuboid) -> Result<Snapshot> {
-        let snapshot = self.room_for(from)?;
+    pub(crate) unsafe fn take(&self, from: Cuboid, is_queued: bool) -> Result<Snapshot> {
+        let snapshot = self.room_for(from, is_queued)?;
         // SAFETY: the room is idle host memory, and the caller vouches for `from`.
         unsafe { from.copy_on_host(snapshot.cuboid) };
         Ok(snapshot)
@@ -69,9 +74,9 @@ impl Snapshots {
         &self,
         from: Cuboid,
         to: Cuboid,
-        target: Region<'_>,
+        target: Access<'_>,
     ) -> Result<()> {
-        let (snapshot, bytes) = (self.room_for(from)?, from.bytes());
+        let (snapshot, bytes) = (self.room_for(from, true)?, from.bytes());
         let address = snapshot.cuboid.contiguous().unwrap_or_default();
         let piece = bytes
             .div_ceil((bytes / MIN_PIECE).clamp(1, MAX_PIECES))
@@ -79,7 +84,7 @@ impl Snapshots {
         // SAFETY: the room is idle, each piece is whole texels, and being declared, both outlive the work.
         access::submit(
             &self.timeline,
-            &[snapshot.access(), target.written()],
+            &[snapshot.access(), target],
             |driver, stream| unsafe {
                 for range in (0..bytes)
                     .step_by(piece)
@@ -97,13 +102,13 @@ impl Snapshots {
     }
 
     /// It is idle, and is still to be filled.
-    fn room_for(&self, from: Cuboid) -> Result<Snapshot> {
+    fn room_for(&self, from: Cuboid, is_queued: bool) -> Result<Snapshot> {
         self.timeline.context.check()?;
         let bytes = from.bytes();
         let (allocation, offset) = if bytes <= SHARING_LIMIT {
-            self.room_on_page(bytes.next_multiple_of(CACHE_LINE))?
+            self.room_on_page(bytes.next_multiple_of(CACHE_LINE), is_queued)?
         } else {
-            let allocation = self.pinned.allocate(bytes, Want::Idle)?;
+            let allocation = self.allocate(bytes, is_queued)?;
             // Its block is reclaimed when an event shows that the copy is done.
             allocation.usage().is_shared = true;
             (allocation, 0)
@@ -112,7 +117,14 @@ impl Snapshots {
         Ok(Snapshot { allocation, cuboid })
     }
 
-    fn room_on_page(&self, bytes: usize) -> Result<(Arc<Allocation>, usize)> {
+    fn allocate(&self, bytes: usize, is_queued: bool) -> Result<Arc<Allocation>> {
+        if is_queued {
+            self.backlog.admit(&self.timeline, self.pinned, bytes)?;
+        }
+        self.pinned.allocate(bytes, Want::Idle)
+    }
+
+    fn room_on_page(&self, bytes: usize, is_queued: bool) -> Result<(Arc<Allocation>, usize)> {
         if let Some((page, used)) = &mut *self.page.lock() {
             // Starting over keeps a program that waits after each upload on the same cache lines.
             if is_sole(page)
@@ -128,7 +140,7 @@ impl Snapshots {
             }
         }
         self.timeline.mark();
-        let page = self.pinned.allocate(PAGE_BYTES, Want::Idle)?;
+        let page = self.allocate(PAGE_BYTES, is_queued)?;
         let _full = self.page.lock().replace((Arc::clone(&page), bytes));
         Ok((page, 0))
     }

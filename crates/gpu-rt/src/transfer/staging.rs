@@ -7,13 +7,13 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use super::conveyor::Conveyor;
 use super::enqueue_copy;
 use crate::access::Access;
-use crate::alloc::{Allocation, Arena, Usage, Want};
+use crate::alloc::{Allocation, Arena, Want};
 use crate::backend::driver::{Cuboid, StreamFlags};
 use crate::context::Context;
 use crate::crew::{self, Crew, Waking};
 use crate::error::Result;
 use crate::exit;
-use crate::order::Timeline;
+use crate::order::{Timeline, Use};
 use crate::sync::{lock, try_lock};
 
 const MAX_THREADS: usize = 16;
@@ -54,6 +54,12 @@ fn threads_for(bytes: usize) -> usize {
     threads.clamp(1, crew::cores().min(most))
 }
 
+/// Makes later work on the memory wait for copies that may have outlasted a failure.
+fn leave_running(access: Access<'_>, copies: Use) {
+    let allocation = access.region.allocation;
+    (allocation.usage().history).inherit(copies, allocation.capacity());
+}
+
 impl Staging {
     pub(crate) fn new(context: &'static Context, pinned: &'static Arena) -> Self {
         Self {
@@ -91,11 +97,11 @@ impl Staging {
         device: Cuboid,
         access: Access<'_>,
     ) -> Result<()> {
-        access.perform_on_host(|usage| {
+        access.perform_on_host(|| {
             if access.write
                 && self.is_vendor_quicker(&host, &device)
                 // SAFETY: the caller vouches for the host's side, and the access for the device's.
-                && unsafe { self.upload_by_vendor(host, device, usage, access)? }
+                && unsafe { self.upload_by_vendor(host, device, access)? }
             {
                 return Ok(());
             }
@@ -118,9 +124,7 @@ impl Staging {
                 Err(error) => {
                     let running = ring.timeline.at(ring.timeline.advance());
                     ring.memory.usage().history.inherit(running.clone(), room.1);
-                    usage
-                        .history
-                        .inherit(running, access.region.allocation.capacity());
+                    leave_running(access, running);
                     return Err(error);
                 }
             }
@@ -137,7 +141,6 @@ impl Staging {
         &self,
         host: Cuboid,
         device: Cuboid,
-        usage: &mut Usage,
         access: Access<'_>,
     ) -> Result<bool> {
         let spare = lock(&self.spare_timelines).pop();
@@ -151,10 +154,7 @@ impl Staging {
         });
         match is_copied {
             Ok(_) => lock(&self.spare_timelines).push(timeline),
-            Err(_) => usage.history.inherit(
-                timeline.at(timeline.advance()),
-                access.region.allocation.capacity(),
-            ),
+            Err(_) => leave_running(access, timeline.at(timeline.advance())),
         }
         is_copied
     }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::device::CpuDevice;
 use super::graph::Program;
 use super::grid::Grid;
+use super::pool::Pool;
 use crate::backend::driver::{Cuboid, HostFunction, HostTask, Pattern};
 use crate::process;
 
@@ -29,6 +30,8 @@ pub(super) enum Work {
     /// With the address that it is called with.
     Callback(HostFunction, usize),
     Graph(Arc<Program>),
+    /// Gives the block at this address back, even on a lost device.
+    Free(Arc<Pool>, usize),
 }
 
 impl Work {
@@ -36,10 +39,7 @@ impl Work {
     ///
     /// The contract of the [`Driver`](crate::backend::driver::Driver) method that made it holds.
     pub(super) unsafe fn run(&self, device: &CpuDevice, arguments: &[u8]) {
-        if device.is_lost() {
-            if let Self::Callback(_, data) = *self {
-                process::abandon(data);
-            }
+        if device.is_lost() && !matches!(self, Self::Free(..)) {
             return;
         }
         // SAFETY: by that contract the memory is allocated, and nothing else is using it.
@@ -70,6 +70,7 @@ impl Work {
                     }
                 }
                 Self::Callback(function, data) => function(data as _),
+                Self::Free(ref pool, address) => pool.give_back(address),
                 Self::Graph(ref program) => {
                     for (work, arguments) in program.steps() {
                         work.run(device, arguments);

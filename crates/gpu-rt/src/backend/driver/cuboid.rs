@@ -28,6 +28,8 @@ pub(crate) enum Start {
         extent: [u32; 3],
         /// In texels.
         origin: [usize; 3],
+        /// Whether the cuboid is all of the level.
+        is_whole: bool,
     },
 }
 
@@ -123,8 +125,10 @@ impl Cuboid {
             Start::Array {
                 texel_bytes,
                 origin,
+                is_whole,
                 ..
             } => {
+                *is_whole &= size == self.size;
                 *origin = [origin[0] + x / *texel_bytes, origin[1] + y, origin[2] + z];
             }
         }

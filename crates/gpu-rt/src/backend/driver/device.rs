@@ -27,6 +27,10 @@ pub(crate) trait DeviceCalls {
     fn is_checked(&self, _ordinal: usize) -> bool {
         false
     }
+    /// For a lost device, whether all of its work has stopped. None if it cannot tell, and frees nothing.
+    fn has_stopped(&self, _ordinal: usize) -> Option<bool> {
+        None
+    }
 
     fn select_device(&self, ordinal: usize) -> Result<()>;
     fn selected_device(&self) -> Result<usize>;

@@ -1,6 +1,8 @@
 //! Modules and launches.
 
 use std::ffi::c_void;
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 
 use super::{FunctionHandle, StreamHandle};
 use crate::error::Result;
@@ -45,10 +47,12 @@ impl RawArguments<'_> {
 }
 
 /// Memory that a launch was given.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub(crate) struct Reach {
     pub(crate) address: usize,
     pub(crate) bytes: usize,
+    /// If it ends where a growable buffer does, the furthest address that this has grown to.
+    pub(crate) grown_end: Option<Arc<AtomicUsize>>,
     pub(crate) is_written: bool,
     /// Its place among the arguments, unless it was declared besides them.
     pub(crate) argument: Option<usize>,

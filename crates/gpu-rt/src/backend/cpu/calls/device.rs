@@ -100,6 +100,11 @@ impl DeviceCalls for Cpu {
         self.device(ordinal).settings.is_checked
     }
 
+    fn has_stopped(&self, ordinal: usize) -> Option<bool> {
+        let device = Some(self.device(ordinal)).filter(|device| device.is_lost())?;
+        Some((Queue::all_of(device).iter()).all(|queue| queue.end().is_reached()))
+    }
+
     fn select_device(&self, ordinal: usize) -> Result<()> {
         CURRENT.set(ordinal);
         Ok(())

@@ -65,9 +65,6 @@ impl PoolCalls for Cpu {
         address: usize,
     ) -> Result<()> {
         let pool = Arc::<Pool>::clone(&borrow(pool.as_ptr()));
-        self.enqueue(
-            stream,
-            Work::Host(Arc::new(move || pool.give_back(address))),
-        )
+        self.enqueue(stream, Work::Free(pool, address))
     }
 }

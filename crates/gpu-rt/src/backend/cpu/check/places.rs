@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Mutex;
+use std::sync::atomic::Ordering;
 
 use super::layout::{Layout, Named};
 use crate::backend::driver::Reach;
@@ -161,7 +162,8 @@ impl<'a> Places<'a> {
 }
 
 fn range_of(reach: &Reach) -> Range<usize> {
-    reach.address..reach.address + reach.bytes
+    let grown_end = (reach.grown_end.as_ref()).map_or(0, |end| end.load(Ordering::Relaxed));
+    reach.address..grown_end.max(reach.address + reach.bytes)
 }
 
 fn name_of(reach: &Reach) -> String {

@@ -1,0 +1,175 @@
+//! Queueing a graph.
+
+use std::cell::RefCell;
+use std::sync::Arc;
+
+use super::{Graph, Summary};
+use crate::access::{self, Access, Accesses, Flow};
+use crate::backend::driver::{Driver, RunnableHandle};
+use crate::device::callbacks::Callback;
+use crate::error::{Result, during};
+use crate::order::Timeline;
+use crate::outcome::{DoubtMap, Outcome};
+use crate::recording::{self, Contents, Recording};
+use crate::stream::{KeptCallback, Stream};
+use crate::sync::lock;
+use crate::trace;
+
+/// One replay. It is ordered as a whole, and doubts pass through it step by step.
+struct Replay<'a> {
+    graph: &'a Graph,
+    summary: &'a Summary,
+    /// Those that its callbacks have been given, and must not keep if it is not queued.
+    outcomes: RefCell<Vec<(Arc<Callback>, Outcome)>>,
+}
+
+impl<'a> Accesses<'a> for &Replay<'a> {
+    #[inline]
+    fn count(self) -> usize {
+        self.summary.contents.touches.len()
+    }
+
+    #[inline]
+    fn get(self, index: usize) -> Option<Access<'a>> {
+        Some(self.summary.contents.touches[index].access())
+    }
+
+    #[inline]
+    fn is_fallible(self) -> bool {
+        !self.summary.callbacks.is_empty()
+    }
+
+    fn pass_doubts(self, flow: &mut Flow) {
+        (self.graph.plan.steps.iter()).for_each(|step| self.pass_through(&step.contents, flow));
+    }
+}
+
+impl Replay<'_> {
+    fn pass_through(&self, step: &Contents, flow: &mut Flow) {
+        for allocation in step.fresh().filter(|allocation| allocation.is_doubted()) {
+            allocation.with_doubts(|doubts| *doubts = DoubtMap::default());
+        }
+        if let Some(steps) = &step.steps {
+            return steps.iter().for_each(|step| self.pass_through(step, flow));
+        }
+        let accesses = step.touches.iter().map(|touch| touch.access());
+        let kept = (step.owners.first()).and_then(|owner| owner.downcast_ref::<KeptCallback>());
+        let Some(KeptCallback { callback, .. }) = kept.filter(|_| !step.touches.is_empty()) else {
+            return flow.step(accesses, None);
+        };
+        let outcome = Outcome::reported();
+        flow.step(accesses, Some(&outcome));
+        lock(&callback.outcomes).push_back(outcome.clone());
+        (self.outcomes.borrow_mut()).push((Arc::clone(callback), outcome));
+    }
+
+    fn withdraw(&self) {
+        for (callback, outcome) in self.outcomes.take() {
+            lock(&callback.outcomes).retain(|other| other.verdict != outcome.verdict);
+            outcome.verdict.withdraw();
+        }
+    }
+}
+
+impl Graph {
+    /// Runs `queue`, whose work the vendor's handles then outlive. The caller has the timeline's turn.
+    fn queue_on(
+        &self,
+        driver: &dyn Driver,
+        timeline: &Arc<Timeline>,
+        queue: impl FnOnce(RunnableHandle) -> Result<()>,
+    ) -> Result<()> {
+        self.with_runnable(driver, |runnable| {
+            self.release.note(timeline, timeline.tick_in_turn());
+            runnable.release.note(timeline, timeline.tick_in_turn());
+            queue(runnable.handle)
+        })
+    }
+}
+
+impl Stream {
+    /// Queues a graph's work, on any stream of the device that recorded it.
+    ///
+    /// It is ordered like any other work, by all the memory that it reads and writes. In a capture,
+    /// it adds a copy of the graph as it is now: a child graph.
+    pub fn replay(&self, graph: &Graph) -> Result<()> {
+        during("Stream::replay", || {
+            self.context().check()?;
+            graph.check_usable_on(self)?;
+            let _span = trace::span!(TRACE, "replay", stream = ?self, steps = graph.step_count());
+            let (timeline, summary) = (self.timeline(), graph.summary());
+            if let Some(recording) = recording::of(timeline) {
+                return self.record_child(&recording, graph);
+            }
+            let replay = Replay {
+                graph,
+                summary,
+                outcomes: RefCell::default(),
+            };
+            let queued = access::submit_often(
+                timeline,
+                &replay,
+                |_, _| false,
+                |driver, stream| {
+                    for callback in &summary.callbacks {
+                        callback.note_replay(timeline, timeline.tick_in_turn());
+                    }
+                    // SAFETY: all that the graph owns is released after this work, and its memory is declared.
+                    graph.queue_on(driver, timeline, |runnable| unsafe {
+                        driver.enqueue_graph(stream, runnable)
+                    })
+                },
+            );
+            if let Err(error) = queued {
+                replay.withdraw();
+                // Some of its steps may have been queued, so only the caller can try again.
+                let lack = || Err(error.clone());
+                return self.device().0.retry_with_room(error.clone(), lack);
+            }
+            if !summary.callbacks.is_empty() {
+                self.watch_callbacks(summary.callbacks.iter().map(|kept| &kept.callback));
+            }
+            Ok(())
+        })
+    }
+
+    fn record_child(&self, recording: &Recording, graph: &Graph) -> Result<()> {
+        let steps = graph.plan.steps.iter().map(|step| step.contents.clone());
+        let contents = Contents {
+            steps: Some(steps.collect()),
+            ..graph.summary().contents.clone()
+        };
+        // SAFETY: the stream is capturing, the template is live and locked, and the new graph
+        // keeps all that this one does.
+        recording.record(
+            self.timeline(),
+            contents,
+            None,
+            |driver, stream, frontier| unsafe {
+                // ROCm 6.3 miscounts its streams for a child with no nodes, and aborts.
+                if graph.plan.steps.iter().all(|step| step.nodes.is_empty()) {
+                    return Ok(());
+                }
+                let _alone = lock(&graph.runnable);
+                driver.set_frontier(stream, &[driver.add_child(&frontier, graph.template)?])
+            },
+        )
+    }
+
+    /// Queues sending a graph to the device without running it, so that its first replay is as
+    /// quick as the rest.
+    pub fn upload_graph(&self, graph: &Graph) -> Result<()> {
+        during("Stream::upload_graph", || {
+            recording::refuse_in_capture(self.timeline(), "uploading a graph")?;
+            graph.check_usable_on(self)?;
+            self.device().0.obtain(|_| {
+                access::submit(self.timeline(), &[], |driver, stream| {
+                    // SAFETY: the graph is released after this work.
+                    graph.queue_on(driver, self.timeline(), |runnable| unsafe {
+                        driver.enqueue_graph_upload(stream, runnable)
+                    })
+                })
+            })
+        })
+    }
+}

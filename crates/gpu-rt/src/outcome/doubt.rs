@@ -1,0 +1,171 @@
+//! Open questions about work, and sets of them.
+
+use std::sync::{Arc, OnceLock};
+
+use smallvec::{SmallVec, smallvec};
+
+use crate::error::Result;
+use crate::sync::{Mutex, lock};
+
+/// A larger set becomes one doubt, so that what an operation costs does not grow with the backlog.
+const MAX_DOUBTS: usize = 8;
+
+type Check = Arc<dyn Fn() -> Result<()> + Send + Sync>;
+
+/// Whether some work succeeded, and all that it computes from did.
+#[derive(Clone)]
+pub(crate) struct Doubt(Arc<Node>);
+
+struct Node {
+    verdict: OnceLock<Result<()>>,
+    /// Emptied once there is a verdict.
+    open: Mutex<Open>,
+}
+
+#[derive(Default)]
+struct Open {
+    /// To be asked once the work is complete. With none, only what it inherits is left.
+    check: Option<Check>,
+    inherited: Vec<Doubt>,
+}
+
+impl Doubt {
+    fn new(open: Open) -> Self {
+        Self(Arc::new(Node {
+            verdict: OnceLock::new(),
+            open: Mutex::new(open),
+        }))
+    }
+
+    pub(crate) fn asking(check: Check) -> Self {
+        let (check, inherited) = (Some(check), Vec::new());
+        Self::new(Open { check, inherited })
+    }
+
+    pub(super) fn inheriting(doubts: Doubts) -> Self {
+        let (check, inherited) = (None, doubts.0.into_vec());
+        Self::new(Open { check, inherited })
+    }
+
+    pub(crate) fn inherit(&self, doubts: Doubts) {
+        lock(&self.0.open).inherited.extend(doubts.0);
+    }
+
+    /// The work was never queued, so only what it inherits counts.
+    pub(crate) fn withdraw(&self) {
+        let _check = lock(&self.0.open).check.take();
+    }
+
+    /// Only the first verdict counts.
+    pub(crate) fn settle(&self, verdict: Result<()>) {
+        let _ = self.0.verdict.set(verdict);
+        let _open = std::mem::take(&mut *lock(&self.0.open));
+    }
+
+    /// The verdict. The work is complete, and no lock is held, since this may run a user's code.
+    pub(crate) fn judge(&self) -> Result<()> {
+        self.resolve(true).cloned().unwrap_or(Ok(()))
+    }
+
+    /// The verdict, if that takes no check.
+    fn known(&self) -> Option<&Result<()>> {
+        self.0.verdict.get().or_else(|| self.resolve(false))
+    }
+
+    /// A chain is as long as a stream's backlog, so this does not recurse.
+    fn resolve(&self, may_ask: bool) -> Option<&Result<()>> {
+        let mut path: SmallVec<[Self; 4]> = smallvec![self.clone()];
+        while let Some(doubt) = path.last() {
+            let mut open = lock(&doubt.0.open);
+            if doubt.0.verdict.get().is_some() {
+                drop(open);
+                path.pop();
+            } else if let Some(check) = &open.check {
+                let check = may_ask.then(|| Arc::clone(check))?;
+                drop(open);
+                match check() {
+                    Ok(()) => doubt.withdraw(),
+                    failure => doubt.settle(failure),
+                }
+            } else {
+                // The newest comes first, being the likeliest to be open.
+                let is_cleared = |last: &mut Self| matches!(last.0.verdict.get(), Some(Ok(())));
+                while open.inherited.pop_if(is_cleared).is_some() {}
+                let next = open.inherited.last().cloned();
+                drop(open);
+                match next.as_ref().map(|next| next.0.verdict.get()) {
+                    None => doubt.settle(Ok(())),
+                    Some(Some(Err(failure))) => doubt.settle(Err(failure.clone())),
+                    Some(_) => path.extend(next),
+                }
+            }
+        }
+        self.0.verdict.get()
+    }
+}
+
+impl Drop for Open {
+    fn drop(&mut self) {
+        while let Some(doubt) = self.inherited.pop() {
+            if let Some(node) = Arc::into_inner(doubt.0) {
+                self.inherited.append(&mut lock(&node.open).inherited);
+            }
+        }
+    }
+}
+
+impl PartialEq for Doubt {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl Eq for Doubt {}
+
+/// Memory is good if all of its doubts are cleared.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub(crate) struct Doubts(SmallVec<[Doubt; 2]>);
+
+impl From<Doubt> for Doubts {
+    fn from(doubt: Doubt) -> Self {
+        Self(smallvec![doubt])
+    }
+}
+
+impl Doubts {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Those that are not known to be cleared.
+    fn remaining(&self) -> impl Iterator<Item = &Doubt> {
+        (self.0.iter()).filter(|doubt| !matches!(doubt.known(), Some(Ok(()))))
+    }
+
+    pub(super) fn is_cleared(&self) -> bool {
+        self.remaining().next().is_none()
+    }
+
+    pub(crate) fn add(&mut self, more: &Self) {
+        for doubt in more.remaining() {
+            // One failure is enough, and makes the rest needless.
+            if matches!(
+                self.0.first().map(|own| own.0.verdict.get()),
+                Some(Some(Err(_)))
+            ) {
+                return self.0.truncate(1);
+            }
+            if self.0.len() == MAX_DOUBTS && !self.0.contains(doubt) {
+                *self = Doubt::inheriting(std::mem::take(self)).into();
+            }
+            if !self.0.contains(doubt) {
+                self.0.push(doubt.clone());
+            }
+        }
+    }
+
+    /// As for [`Doubt::judge`].
+    pub(crate) fn judge(&self) -> Result<()> {
+        self.0.iter().try_for_each(Doubt::judge)
+    }
+}

@@ -1,0 +1,99 @@
+//! Work that can fail after it is queued, and the doubt that this casts on memory.
+//!
+//! What such work writes is in doubt, and so is all that is computed from that, until the work is known
+//! to have succeeded or the memory is overwritten. Memory with no doubt costs work one test of a flag.
+
+mod doubt;
+mod map;
+
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+pub(crate) use doubt::{Doubt, Doubts};
+pub(crate) use map::DoubtMap;
+
+use crate::error::{Error, ErrorKind, Result};
+use crate::process;
+
+/// Whether one piece of [foreign work](crate::Stream::foreign_fallible) succeeded.
+///
+/// If it did not, the host cannot read what it was to write, or anything that is computed from that.
+/// Clones are the same outcome.
+#[derive(Clone)]
+pub struct Outcome {
+    /// Those of the memory that the work reads.
+    inputs: Doubt,
+    /// Its own, and those of its inputs.
+    pub(crate) verdict: Doubt,
+    is_claimed: Arc<AtomicBool>,
+}
+
+impl Outcome {
+    /// `check` tells whether the work succeeded. It is asked only once that is complete.
+    ///
+    /// It may be asked more than once, on any thread, so it should be quick. Calls to a device through
+    /// this crate fail inside it, and a panic counts as a failure.
+    pub fn new<E: fmt::Display>(check: impl Fn() -> Result<(), E> + Send + Sync + 'static) -> Self {
+        Self::of(Doubt::asking(Arc::new(move || {
+            let mut failure = None;
+            let panic = process::run_callback(|| failure = check().err().map(|e| e.to_string()));
+            let failure = panic.err().or(failure);
+            failure.map_or(Ok(()), |cause| {
+                Err(Error::new(ErrorKind::FailedWork, cause))
+            })
+        })))
+    }
+
+    /// For work that settles its own verdict.
+    pub(crate) fn reported() -> Self {
+        Self::of(Doubt::asking(Arc::new(|| {
+            Err(Error::new(ErrorKind::FailedWork, "a callback did not run"))
+        })))
+    }
+
+    fn of(verdict: Doubt) -> Self {
+        let inputs = Doubt::inheriting(Doubts::default());
+        verdict.inherit(inputs.clone().into());
+        Self {
+            inputs,
+            verdict,
+            is_claimed: Arc::default(),
+        }
+    }
+
+    /// Makes this fail too if what `other` reads comes from failed work. It is for work that computes
+    /// from another's inputs, as a collective does from those of its peers.
+    ///
+    /// Call it before this work can complete, and only if that cannot succeed before `other` has started.
+    pub fn include_inputs_of(&self, other: &Self) {
+        self.verdict.inherit(other.inputs.clone().into());
+    }
+
+    /// Fails if other work has it, whose verdict this work would get.
+    pub(crate) fn claim(&self) -> Result<()> {
+        match self.is_claimed.swap(true, Ordering::Relaxed) {
+            true => Err(Error::invalid(
+                "the outcome is other work's; make one for each call",
+            )),
+            false => Ok(()),
+        }
+    }
+
+    /// Takes on the doubts of what the work reads, and gives those of what it writes.
+    pub(crate) fn begin(&self, inputs: Doubts) -> Doubts {
+        self.inputs.inherit(inputs);
+        self.verdict.clone().into()
+    }
+
+    /// Fails if what the work reads comes from failed work. The work has started.
+    pub(crate) fn check_inputs(&self) -> Result<()> {
+        self.inputs.judge()
+    }
+}
+
+impl fmt::Debug for Outcome {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Outcome(..)")
+    }
+}
