@@ -1,4 +1,4 @@
-use gpu_rt::{ErrorKind, Feature};
+use gpu_rt::{CpuOptions, ErrorKind, Feature, Launch};
 
 use crate::harness::{Outcome, cases};
 use crate::stores::{Size, count, indices};
@@ -10,6 +10,8 @@ cases! {
     windows_reach_across_all_that_it_has_grown_by,
     a_window_may_be_of_slices_that_are_larger_than_a_mapping,
     ; alone:
+    a_recorded_launch_covers_what_its_buffer_grows_by,
+    a_checked_replay_may_use_what_its_buffer_has_grown_by,
     only_its_length_takes_memory_and_a_failure_changes_nothing,
 }
 
@@ -138,5 +140,62 @@ fn a_window_may_be_of_slices_that_are_larger_than_a_mapping(f: &Fixture) -> Outc
     assert!(f.stream.download(&buffer)? == expected);
     let window = buffer.shaped(SIZE)?.window(PART.0, PART.1)?;
     assert!(f.stream.download(window)? == values);
+    Ok(())
+}
+
+fn a_recorded_launch_covers_what_its_buffer_grows_by(f: &Fixture) -> Outcome {
+    f.need(Feature::GrowableBuffers)?;
+    let (step, other, ones) = (f.step()?, f.device.stream()?, f.stream.upload(&[1; 4])?);
+    for (len, is_changed_later) in [(0, false), (2, false), (2, true)] {
+        let (mut cache, mut spare) = (f.device.growable::<u32>(MIB)?, f.stream.zeroed(4)?);
+        f.stream.resize(&mut cache, len)?;
+        let (mut graph, node) = f.stream.capture_returning(|s| {
+            let to = if is_changed_later {
+                spare.view_mut()
+            } else {
+                cache.view_mut()
+            };
+            step.run(s, &ones, to, 4, 4).and_then(|()| s.last_node())
+        })?;
+        if is_changed_later {
+            // SAFETY: the buffer has four elements at the replay.
+            unsafe {
+                graph.set_launch(
+                    node,
+                    &step.0,
+                    Launch::over(4),
+                    (&ones, &mut cache, 4, 4),
+                    &[],
+                )?
+            };
+        }
+        f.stream.resize(&mut cache, 4)?;
+        f.stream.synchronize()?;
+        let gate = f.gate(&f.stream)?;
+        f.stream.replay(&graph)?;
+        assert_eq!(
+            gate.open_during(|| other.download(cache.slice(2..)?))?,
+            [7; 2]
+        );
+    }
+    Ok(())
+}
+
+fn a_checked_replay_may_use_what_its_buffer_has_grown_by(f: &Fixture) -> Outcome {
+    let f = f.fresh_cpu(CpuOptions::new().checked(true))?;
+    f.need(Feature::GrowableBuffers)?;
+    let (step, ones, mut cache) = (f.step()?, f.stream.upload(&[1; 8])?, f.device.growable(8)?);
+    f.stream.resize(&mut cache, 2)?;
+    let [within, beyond] =
+        [4, 5].map(|len| f.stream.capture(|s| step.run(s, &ones, &mut cache, 4, len)));
+    f.stream.resize(&mut cache, 4)?;
+    f.stream.replay(&within?)?;
+    assert_eq!(f.stream.download(&cache)?, [7; 4]);
+    f.stream.replay(&beyond?)?;
+    assert_fails(
+        f.stream.synchronize(),
+        ErrorKind::DeviceLost,
+        &["out of bounds"],
+    );
     Ok(())
 }

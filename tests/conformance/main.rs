@@ -18,6 +18,7 @@ mod dialect;
 mod dlpack;
 mod events;
 mod exits;
+mod failed_work;
 mod failures;
 mod foreign;
 #[cfg(unix)]
@@ -33,9 +34,11 @@ mod heap_counter;
 mod intrinsics;
 mod kernels;
 mod launch;
+mod leaks;
 mod managed;
 mod ndarrays;
 mod ordering;
+mod outcomes;
 mod panics;
 mod peers;
 mod pinned;
@@ -52,7 +55,9 @@ mod resources;
 mod sampling;
 mod sharing;
 mod sizes;
+mod stalls;
 mod stores;
+mod stream_order;
 mod streams;
 mod support;
 mod textures;
@@ -78,6 +83,7 @@ const FILES: &[&[harness::Case]] = &[
     dlpack::CASES,
     events::CASES,
     exits::CASES,
+    failed_work::CASES,
     failures::CASES,
     foreign::CASES,
     #[cfg(unix)]
@@ -91,9 +97,11 @@ const FILES: &[&[harness::Case]] = &[
     intrinsics::CASES,
     kernels::CASES,
     launch::CASES,
+    leaks::CASES,
     managed::CASES,
     ndarrays::CASES,
     ordering::CASES,
+    outcomes::CASES,
     panics::CASES,
     peers::CASES,
     pinned::CASES,
@@ -110,6 +118,8 @@ const FILES: &[&[harness::Case]] = &[
     sampling::CASES,
     sharing::CASES,
     sizes::CASES,
+    stalls::CASES,
+    stream_order::CASES,
     streams::CASES,
     textures::CASES,
     variables::CASES,

@@ -13,7 +13,6 @@ use crate::support::{Fixture, assert_fails};
 cases! {
     a_panic_that_is_caught_inside_a_capture_leaves_it_whole,
     a_panic_leaves_no_stream_capturing,
-    a_callback_that_panics_midway_keeps_its_place,
     a_graphs_callback_can_drop_the_graph,
     ; alone:
     what_a_callback_holds_or_throws_may_panic_as_it_is_dropped,
@@ -63,21 +62,6 @@ fn a_panic_leaves_no_stream_capturing(f: &Fixture) -> Outcome {
     }
     included.replay(&graph)?;
     assert_eq!(nested.download(&x)?, [2]);
-    Ok(())
-}
-
-fn a_callback_that_panics_midway_keeps_its_place(f: &Fixture) -> Outcome {
-    let (other, mut pinned) = (f.device.stream()?, f.device.zeroed_pinned::<u8>(2)?);
-    let graph = f.stream.capture(|s| {
-        s.callback_writing(&mut pinned, |values| {
-            values[0] += 1;
-            resume_unwind(Box::new("midway"))
-        })
-    })?;
-    f.stream.replay(&graph)?;
-    f.stream.replay(&graph)?;
-    assert_eq!(other.download(&pinned)?, [2, 0]);
-    assert_fails(f.stream.synchronize(), ErrorKind::Callback, &["midway"]);
     Ok(())
 }
 

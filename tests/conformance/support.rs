@@ -5,7 +5,7 @@ use std::process::Command;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread::JoinHandle;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use gpu_rt::{
     BackendKind, CpuOptions, Device, ErrorKind, Feature, Kernel, Launch, Memory, MemoryMut, Module,
@@ -254,4 +254,16 @@ pub fn assert_fails<T>(result: Result<T>, kind: ErrorKind, parts: &[&str]) {
             "{part:?} is not in: {error}"
         );
     }
+}
+
+/// Whether it comes true within a time that only a fault would use up.
+pub fn comes_true(mut condition: impl FnMut() -> bool) -> bool {
+    let start = Instant::now();
+    while !condition() {
+        if start.elapsed() > Duration::from_secs(10) {
+            return false;
+        }
+        std::thread::sleep(Duration::from_millis(2));
+    }
+    true
 }

@@ -17,6 +17,7 @@ cases! {
     threads_share_a_module,
     a_profiled_task_writes_statistics,
     a_task_past_its_timeout_is_the_last_error,
+    a_failed_tasks_outputs_cannot_be_read_whatever_runs_next,
     a_failed_task_that_loses_the_gpu_is_still_explained,
 }
 
@@ -207,4 +208,25 @@ fn a_failed_task_that_loses_the_gpu_is_still_explained() -> Outcome {
         &["ExternalDevice"],
     );
     Ok(())
+}
+
+fn a_failed_tasks_outputs_cannot_be_read_whatever_runs_next() -> Outcome {
+    let mut rig = Rig::with(0, network::loadable_taking(20))?;
+    let (task, stream) = (rig.task()?, rig.stream.clone());
+    let mut first = stream.zeroed(rig.scores.len())?;
+    stream.callback(|| std::thread::sleep(Duration::from_millis(200)))?;
+    for milliseconds in [19, 20] {
+        (rig.module.engine()).set_task_timeout(Duration::from_millis(milliseconds))?;
+        task.submit(&stream)?;
+        if milliseconds == 19 {
+            stream.copy(&rig.scores, &mut first)?;
+        }
+    }
+    let error = stream.download(&first).unwrap_err().to_string();
+    assert!(
+        error.contains("work that failed") && error.contains("Timeout"),
+        "{error}"
+    );
+    stream.download(&rig.scores)?;
+    Ok(rig.module.engine().last_error()?)
 }

@@ -69,6 +69,7 @@ pub mod reaper {
     #[derive(PartialEq)]
     pub enum Fate {
         Over,
+        Unknown,
     }
 
     pub enum Progress {
@@ -97,6 +98,8 @@ pub mod reaper {
         }
 
         pub fn flush(&self) {}
+
+        pub fn flush_briefly(&self) {}
 
         pub fn drain(&self, _: Kind) {
             let (_turn, next) = (lock(&self.turn), || lock(&self.chores).pop_front());

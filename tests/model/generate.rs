@@ -10,7 +10,7 @@ use crate::program::*;
 /// In elements. It is more than the smallest of staging's large rings.
 pub const LONGEST: usize = 2 << 20;
 /// The most elements of a launch or a callback, which the model works through one by one.
-const LONGEST_COMPUTED: usize = 20_000;
+pub const LONGEST_COMPUTED: usize = 20_000;
 
 type Maker = fn(&mut Generator) -> Op;
 
@@ -19,12 +19,18 @@ type Maker = fn(&mut Generator) -> Op;
 const MAKERS: &[(usize, bool, Maker)] = &[
     (60, true, |g| { let slot = g.slot(); g.allocate(slot) }),
     (50, true, |g| Op::Upload { on: g.stream(), to: g.span(), data: g.random.usize(..1000) }),
+    (15, false, |g| Op::UploadOnNewStream { on: g.stream(), to: g.span(), data: g.random.usize(..1000) }),
+    (15, false, |g| Op::UploadAfterEvent {
+        on: g.stream(), to: g.span(), data: g.random.usize(..1000), reader: g.stream(), copy: g.short_span(),
+    }),
     (20, false, |g| Op::Download { on: g.stream(), from: g.span() }),
     (80, true, |g| Op::Copy { on: g.stream(), from: g.span(), to: g.span() }),
     (40, true, |g| Op::Fill { on: g.stream(), to: g.span(), value: g.value(), is_wide: g.one_in(4) }),
     (120, true, |g| Op::Launch {
         on: g.stream(), from: g.short_span(), to: g.short_span(), add: g.value(), is_slow: g.one_in(2),
     }),
+    (30, true, |g| Op::LaunchAhead { on: g.stream(), slot: g.slot(), add: g.value() }),
+    (15, false, |g| Op::Grow { on: g.stream(), slot: g.slot() }),
     (15, false, |g| Op::Accumulate { on: g.stream(), add: g.value() }),
     (20, false, |g| Op::Guard {
         of: g.short_span(),
@@ -33,6 +39,7 @@ const MAKERS: &[(usize, bool, Maker)] = &[
         forgets: g.one_in(20),
     }),
     (25, true, |g| Op::Callback { on: g.stream(), of: g.short_span(), writes: g.one_in(2) }),
+    (8, true, |g| Op::FailingCallback { on: g.stream(), of: g.short_span() }),
     (15, false, Generator::capture),
     (50, true, |g| Op::Replay { on: g.stream(), graph: g.slot() }),
     (20, false, |g| Op::StartDownload { on: g.stream(), from: g.span(), future: g.slot() }),
@@ -86,7 +93,7 @@ pub fn program(seed: u64, threads: Option<usize>, is_tidy: bool) -> Program {
             .filter(|_| random.bool()),
     );
     kinds.extend(
-        [Managed, Registered]
+        [Managed, Registered, Growable, Growable]
             .into_iter()
             .filter(|_| longest < LONGEST && random.usize(..3) == 0),
     );

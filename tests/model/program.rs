@@ -18,6 +18,8 @@ pub enum Kind {
     Managed,
     Registered,
     Pooled,
+    /// It starts at half of its most.
+    Growable,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -82,17 +84,27 @@ impl Span {
 pub enum Op {
     Allocate { on: usize, slot: usize, kind: Kind, len: usize, contents: Contents },
     Upload { on: usize, to: Span, data: usize },
+    /// Through a stream that is made for it and dropped.
+    UploadOnNewStream { on: usize, to: Span, data: usize },
+    /// First `reader` computes `copy` from that memory without declaring it, and only an event keeps the order.
+    UploadAfterEvent { on: usize, to: Span, data: usize, reader: usize, copy: Span },
     Download { on: usize, from: Span },
     Copy { on: usize, from: Span, to: Span },
     /// A wide one repeats three elements, which no vendor's call can.
     Fill { on: usize, to: Span, value: u32, is_wide: bool },
     /// In place, if both are of one slot.
     Launch { on: usize, from: Span, to: Span, add: u32, is_slow: bool },
+    /// In a capture, over all that a growable buffer will have.
+    LaunchAhead { on: usize, slot: usize, add: u32 },
+    /// To its most.
+    Grow { on: usize, slot: usize },
     /// Adds to the one buffer that all threads share.
     Accumulate { on: usize, add: u32 },
     /// It checks or changes the elements through a guard, and tries a replay meanwhile.
     Guard { of: Span, writes: bool, replay: Option<(usize, usize)>, forgets: bool },
     Callback { on: usize, of: Span, writes: bool },
+    /// It panics when it has written a part.
+    FailingCallback { on: usize, of: Span },
     /// Operations that are branches follow only their memory.
     Capture { on: usize, ops: Vec<Op>, are_branches: bool, ending: Ending },
     Replay { on: usize, graph: usize },

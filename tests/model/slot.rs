@@ -1,8 +1,8 @@
 //! Memory of any kind, beside its shadow.
 
 use gpu_rt::{
-    Buffer, Device, ManagedBuffer, PinnedBuffer, ReadGuard, RegisteredBuffer, Result, View,
-    ViewMut, WriteGuard,
+    Buffer, Device, GrowableBuffer, ManagedBuffer, PinnedBuffer, ReadGuard, RegisteredBuffer,
+    Result, View, ViewMut, WriteGuard,
 };
 
 use crate::program::Span;
@@ -11,6 +11,7 @@ use crate::shadow::{Part, Shadow};
 pub enum Memory {
     Device(Buffer<u32>),
     Pooled(Buffer<u32>),
+    Growable(GrowableBuffer<u32>),
     Pinned(PinnedBuffer<u32>),
     Managed(ManagedBuffer<u32>),
     Registered(RegisteredBuffer<u32>),
@@ -26,6 +27,7 @@ macro_rules! with_any {
     ($memory:expr, $buffer:ident => $result:expr) => {
         match $memory {
             Memory::Device($buffer) | Memory::Pooled($buffer) => $result,
+            Memory::Growable($buffer) => $result,
             Memory::Pinned($buffer) => $result,
             Memory::Managed($buffer) => $result,
             Memory::Registered($buffer) => $result,
@@ -56,17 +58,25 @@ impl Slot {
 
     /// Devices of one backend are peers here.
     pub fn is_reached_by(&self, device: &Device) -> bool {
-        let is_open = !matches!(self.memory, Memory::Pooled(_));
+        let is_open = !matches!(self.memory, Memory::Pooled(_) | Memory::Growable(_));
         self.device == *device || is_open && self.device.backend() == device.backend()
     }
 
+    /// Whether a recorded launch on this part covers what the buffer grows by.
+    pub fn grows_with(&self, part: &Part) -> bool {
+        matches!(self.memory, Memory::Growable(_)) && part.1.end == self.len()
+    }
+
     pub fn is_seen_by_host(&self) -> bool {
-        !matches!(self.memory, Memory::Device(_) | Memory::Pooled(_))
+        !matches!(
+            self.memory,
+            Memory::Device(_) | Memory::Pooled(_) | Memory::Growable(_)
+        )
     }
 
     pub fn read(&self) -> Option<Result<ReadGuard<'_, u32>>> {
         match &self.memory {
-            Memory::Device(_) | Memory::Pooled(_) => None,
+            Memory::Device(_) | Memory::Pooled(_) | Memory::Growable(_) => None,
             Memory::Pinned(buffer) => Some(buffer.read()),
             Memory::Managed(buffer) => Some(buffer.read()),
             Memory::Registered(buffer) => Some(buffer.read()),
@@ -75,7 +85,7 @@ impl Slot {
 
     pub fn write(&mut self) -> Option<Result<WriteGuard<'_, u32>>> {
         match &mut self.memory {
-            Memory::Device(_) | Memory::Pooled(_) => None,
+            Memory::Device(_) | Memory::Pooled(_) | Memory::Growable(_) => None,
             Memory::Pinned(buffer) => Some(buffer.write()),
             Memory::Managed(buffer) => Some(buffer.write()),
             Memory::Registered(buffer) => Some(buffer.write()),

@@ -1,5 +1,6 @@
 //! Several ranks in one process.
 
+use std::panic::resume_unwind;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 use std::{fs, thread};
@@ -19,6 +20,9 @@ cases! {
     ranks_of_one_process_fail_together_and_keep_what_a_peer_may_reach: 1,
     a_launch_that_fails_keeps_the_memory_of_the_operations_that_it_ends: 1,
     an_idle_rank_is_aborted_with_its_neighbour: 1,
+    a_loop_lets_go_of_what_has_ended_well: 1,
+    an_abort_spoils_only_what_had_not_ended: 1,
+    a_failed_input_spoils_the_ranks_that_compute_from_it: 1,
 }
 
 fn one_thread_drives_every_gpu(_: &Rank) -> Outcome {
@@ -183,5 +187,74 @@ fn an_idle_rank_is_aborted_with_its_neighbour(rank: &Rank) -> Outcome {
     assert!(!holds_within(rank.timeout / 10, || watchdogs() < 2));
     pair.ranks[0].abort();
     assert!(holds_within(rank.timeout * 2, || watchdogs() == 0));
+    Ok(())
+}
+
+fn a_loop_lets_go_of_what_has_ended_well(_: &Rank) -> Outcome {
+    let Some(pair) = Pair::new()? else {
+        return skip("it needs two GPUs");
+    };
+    for _ in 0..50 {
+        pair.receive_and_drop()?;
+        let in_use = pair.streams[0].device().memory_stats()?.used_bytes;
+        assert!(in_use <= pair.used_at_first + Pair::BYTES);
+        pair.streams.iter().try_for_each(Stream::synchronize)?;
+    }
+    Ok(())
+}
+
+fn an_abort_spoils_only_what_had_not_ended(rank: &Rank) -> Outcome {
+    let Some(Pair {
+        ranks,
+        streams,
+        sent,
+        ..
+    }) = Pair::new()?
+    else {
+        return skip("it needs two GPUs");
+    };
+    let receive = || -> Outcome<Buffer<u8>> {
+        let (mut received, mut group) = (streams[0].zeroed(Pair::BYTES)?, Group::new());
+        group.receive(&ranks[0], &streams[0], &mut received, 1)?;
+        group.send(&ranks[1], &streams[1], &sent, 0)?;
+        group.submit()?;
+        Ok(received)
+    };
+    let ended = receive()?;
+    streams[0].synchronize()?;
+    hold_up(&streams[1], rank.timeout / 2)?;
+    let aborted = receive()?;
+    ranks[1].abort();
+    let error = streams[0].download(&aborted).unwrap_err();
+    assert!(error.to_string().contains("it was aborted"), "{error}");
+    assert!(streams[0].download(&ended)? == streams[1].download(&sent)?);
+    Ok(())
+}
+
+fn a_failed_input_spoils_the_ranks_that_compute_from_it(_: &Rank) -> Outcome {
+    let Some(Pair { ranks, streams, .. }) = Pair::new()? else {
+        return skip("it needs two GPUs");
+    };
+    let mut failed = streams[1].device().zeroed_pinned::<u32>(1)?;
+    streams[1].callback_writing(&mut failed, |_| resume_unwind(Box::new(())))?;
+    assert!(streams[1].synchronize().is_err());
+    for (root, expected) in [
+        (Some(0), [true; 2]),
+        (Some(1), [false; 2]),
+        (None, [false; 2]),
+    ] {
+        let mut data = [streams[0].upload(&[5])?, streams[1].zeroed(1)?];
+        streams[1].copy(&failed, &mut data[1])?;
+        let mut group = Group::new();
+        for ((rank, stream), data) in ranks.iter().zip(&streams).zip(&mut data) {
+            match root {
+                Some(root) => group.broadcast(rank, stream, data, root)?,
+                None => group.all_reduce_in_place(rank, stream, data, Sum)?,
+            }
+        }
+        group.submit()?;
+        let is_good = [0, 1].map(|index| streams[index].download(&data[index]).is_ok());
+        assert_eq!(is_good, expected, "{root:?}");
+    }
     Ok(())
 }

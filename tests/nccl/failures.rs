@@ -48,7 +48,7 @@ fn a_peer_that_stalls_times_out_and_frees_the_stream(rank: &Rank) -> Outcome {
         let (mut data, spare) = (stream.zeroed::<u32>(4)?, rank.device.stream()?);
         drop(spare.zeroed::<u8>(8 << 20)?);
         spare.synchronize()?;
-        let start = Instant::now();
+        let (mut copy, start) = (spare.zeroed(4)?, Instant::now());
         (0..3).try_for_each(|_| world.all_reduce_in_place(stream, &mut data, Sum))?;
         world.check()?;
         // Freeing memory waits in the driver for the stuck kernel, and must not hold the watchdog up.
@@ -56,6 +56,14 @@ fn a_peer_that_stalls_times_out_and_frees_the_stream(rank: &Rank) -> Outcome {
         stream.synchronize()?;
         assert_took_one_timeout(rank, start);
 
+        spare.copy(&data, &mut copy)?;
+        for garbage in [&data, &copy] {
+            let error = spare.download(garbage).unwrap_err().to_string();
+            assert!(
+                error.contains("work that failed") && error.contains("did not end"),
+                "{error}"
+            );
+        }
         assert_fails(
             world.check(),
             Timeout,

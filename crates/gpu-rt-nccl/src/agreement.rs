@@ -7,11 +7,13 @@ use std::collections::{BTreeMap, VecDeque};
 use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, OnceLock, Weak};
-use std::thread::{self, Thread};
+
+use gpu_rt::Outcome;
 
 use crate::error::{Error, Result};
 use crate::exposed::Exposed;
 use crate::id::UniqueId;
+use crate::member::Member;
 use crate::operation::{Action, Operation};
 use crate::progress::Count;
 use crate::reduction::Number;
@@ -23,7 +25,7 @@ pub(crate) struct Agreement {
     state: Mutex<State>,
     /// The first failure of any of its ranks, after which the others' calls have nothing to match.
     breach: OnceLock<Error>,
-    watchdogs: Mutex<Vec<Thread>>,
+    members: Mutex<Vec<Weak<Member>>>,
     is_complete: AtomicBool,
     pub(crate) exposed: Exposed,
 }
@@ -42,12 +44,13 @@ enum Channel {
     Messages { from: usize, to: usize },
 }
 
-#[derive(Clone, Copy)]
 struct Call {
     rank: usize,
     action: Action,
     number: Number,
     count: usize,
+    /// That of its launch.
+    outcome: Outcome,
 }
 
 impl Agreement {
@@ -75,9 +78,9 @@ impl Agreement {
         Ok(Arc::clone(&agreement))
     }
 
-    /// Has any later failure wake this thread. NCCL frees a process's ranks only once all are aborted.
-    pub(crate) fn enlist_watchdog(&self) {
-        lock(&self.watchdogs).push(thread::current());
+    /// Has any later failure wake its watchdog. NCCL frees a process's ranks only once all are aborted.
+    pub(crate) fn enlist(&self, member: &Arc<Member>) {
+        lock(&self.members).push(Arc::downgrade(member));
     }
 
     /// Every rank has joined.
@@ -90,10 +93,16 @@ impl Agreement {
     }
 
     /// Fails if another rank has failed, or has already made a call that does not match.
-    pub(crate) fn admit(&self, rank: usize, operations: &[Operation], end: Count) -> Result<()> {
+    pub(crate) fn admit(
+        &self,
+        rank: usize,
+        operations: &[Operation],
+        end: Count,
+        outcome: &Outcome,
+    ) -> Result<()> {
         let state = &mut *lock(&self.state);
         self.check_unbroken()?;
-        (state.compare(rank, operations)).inspect_err(|cause| self.break_off(cause))?;
+        (state.compare(rank, operations, outcome)).inspect_err(|cause| self.break_off(cause))?;
         if state.ranks.len() > 1 {
             let memory = operations.iter().flat_map(Operation::memory).cloned();
             self.exposed.keep(rank, end, memory.collect());
@@ -101,10 +110,20 @@ impl Agreement {
         Ok(())
     }
 
+    /// Notes what has ended well on each rank, before a failure leaves that in doubt.
+    pub(crate) fn note_progress(&self) {
+        (self.members().iter()).for_each(|member| drop(member.release_ended()));
+    }
+
     pub(crate) fn break_off(&self, cause: &Error) {
+        self.note_progress();
         if self.breach.set(cause.clone()).is_ok() {
-            lock(&self.watchdogs).iter().for_each(Thread::unpark);
+            (self.members().iter()).for_each(|member| member.wake_watchdog());
         }
+    }
+
+    fn members(&self) -> Vec<Arc<Member>> {
+        (lock(&self.members).iter().filter_map(Weak::upgrade)).collect()
     }
 
     pub(crate) fn check_unbroken(&self) -> Result<()> {
@@ -113,7 +132,7 @@ impl Agreement {
 }
 
 impl State {
-    fn compare(&mut self, rank: usize, operations: &[Operation]) -> Result<()> {
+    fn compare(&mut self, rank: usize, operations: &[Operation], outcome: &Outcome) -> Result<()> {
         let Self { ranks, unmatched } = self;
         for &other in ranks.iter().filter(|&&other| other != rank) {
             for operation in operations {
@@ -125,11 +144,16 @@ impl State {
                     action: operation.action,
                     number: operation.number,
                     count: operation.count,
+                    outcome: outcome.clone(),
                 };
                 let calls = unmatched.entry(channel).or_default();
                 match calls.front().filter(|theirs| theirs.rank == other) {
                     None => calls.push_back(ours),
-                    Some(theirs) if theirs.matches(&ours) => drop(calls.pop_front()),
+                    Some(theirs) if theirs.matches(&ours) => {
+                        ours.take_inputs_of(theirs);
+                        theirs.take_inputs_of(&ours);
+                        calls.pop_front();
+                    }
                     Some(theirs) => return Err(Error::invalid(format!("{ours}, but {theirs}"))),
                 }
             }
@@ -152,6 +176,19 @@ impl Channel {
 }
 
 impl Call {
+    /// Has it fail with the other's inputs, if its result is computed from them. The two match.
+    fn take_inputs_of(&self, other: &Self) {
+        let is_computed_from_them = match self.action {
+            Action::Reduce(_, root) => self.rank == root,
+            Action::Broadcast(root) => other.rank == root,
+            Action::Send(_) => false,
+            _ => true,
+        };
+        if is_computed_from_them {
+            self.outcome.include_inputs_of(&other.outcome);
+        }
+    }
+
     /// Both are of one channel.
     fn matches(&self, other: &Self) -> bool {
         (self.action.is_message() || self.action == other.action)

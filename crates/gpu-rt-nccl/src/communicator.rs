@@ -34,17 +34,15 @@ use crate::{CommunicatorOptions, UniqueId, watchdog};
 /// }
 /// group.submit()?;
 ///
-/// let sums = streams[0].download(&buffers[0])?;
-/// ranks[0].check()?;
-/// assert_eq!(sums, [11, 22]);
+/// assert_eq!(streams[0].download(&buffers[0])?, [11, 22]);
 /// # Ok::<(), gpu_rt_nccl::Error>(())
 /// ```
 ///
 /// # Failure
 ///
 /// An operation that outlasts the [timeout](CommunicatorOptions::timeout), or loses a peer, is
-/// aborted. Its stream goes on, and **its output is garbage**. Waiting for the stream does not report
-/// that: call [`check`](Self::check) before trusting a result. Every later call fails the same way.
+/// aborted. Its stream goes on, and its output, with all that is computed from it, is a
+/// [`FailedWork`](gpu_rt::ErrorKind::FailedWork) error to read on the host. Every later call fails too.
 ///
 /// A drop does not wait. Queued operations still run and are still timed.
 pub struct Communicator(Arc<Member>);
@@ -103,7 +101,7 @@ impl Communicator {
         watchdog::start(&member, id).map(|()| Self(member))
     }
 
-    pub(crate) fn member(&self) -> &Member {
+    pub(crate) fn member(&self) -> &Arc<Member> {
         &self.0
     }
 
@@ -125,8 +123,7 @@ impl Communicator {
     /// Fails if the communicator has. If not, no operation that has ended here was aborted, unless by a
     /// launch that is failing on another thread.
     ///
-    /// Call it after waiting for a result. It neither waits nor calls the device, so it also suits a
-    /// stream's callback.
+    /// It neither waits nor calls the device, so it also suits a stream's callback.
     pub fn check(&self) -> Result<()> {
         during("Communicator::check", || self.0.check())
     }

@@ -1,6 +1,7 @@
 //! Operations that go on at the same time.
 
-use std::{fmt, panic, ptr, thread};
+use std::sync::Arc;
+use std::{fmt, panic, thread};
 
 use gpu_rt::Stream;
 
@@ -56,7 +57,7 @@ impl<'a> Group<'a> {
 
     pub(crate) fn add(
         &mut self,
-        member: &'a Member,
+        member: &'a Arc<Member>,
         stream: &Stream,
         operation: Operation,
     ) -> Result<()> {
@@ -65,7 +66,7 @@ impl<'a> Group<'a> {
         if operation.count == 0 {
             return Ok(());
         }
-        match (self.batches.iter_mut()).find(|batch| ptr::eq(batch.member, member)) {
+        match (self.batches.iter_mut()).find(|batch| Arc::ptr_eq(batch.member, member)) {
             Some(batch) => batch.add(stream, operation),
             None => self.batches.push(Batch::new(member, stream, operation)),
         }

@@ -1,9 +1,10 @@
 //! Putting one communicator's operations on a stream.
 
 use std::ffi::c_void;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 
-use gpu_rt::{Access, BackendKind, CaptureStatus, Stream};
+use gpu_rt::{Access, BackendKind, CaptureStatus, Outcome, Stream};
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::exit;
@@ -13,7 +14,7 @@ use crate::sync::{lock, poll};
 
 /// The operations of one group on one communicator.
 pub(crate) struct Batch<'a> {
-    pub(crate) member: &'a Member,
+    pub(crate) member: &'a Arc<Member>,
     /// All of them are queued here.
     stream: Stream,
     other_streams: Vec<Stream>,
@@ -21,7 +22,7 @@ pub(crate) struct Batch<'a> {
 }
 
 impl<'a> Batch<'a> {
-    pub(crate) fn new(member: &'a Member, stream: &Stream, operation: Operation) -> Self {
+    pub(crate) fn new(member: &'a Arc<Member>, stream: &Stream, operation: Operation) -> Self {
         Self {
             member,
             stream: stream.clone(),
@@ -79,7 +80,14 @@ impl<'a> Batch<'a> {
     /// Makes the stream wait for all that the operations follow, so that this is not timed. Whatever
     /// `gpu-rt` refuses, it refuses here, where no harm is done.
     pub(crate) fn prepare(&self) -> Result<()> {
-        self.stream.declare(&self.accesses())?;
+        // Apart, since nothing is computed from anything yet.
+        for access in self
+            .operations
+            .iter()
+            .flat_map(Operation::possible_accesses)
+        {
+            self.stream.declare(&[access])?;
+        }
         for other in &self.other_streams {
             self.stream.wait_event(&other.record_event()?)?;
         }
@@ -90,15 +98,22 @@ impl<'a> Batch<'a> {
     pub(crate) fn launch(&self) -> Result<()> {
         let member = self.member;
         let launched = member.progress.timed(&self.stream, |end| {
-            member.check()?;
+            // The watchdog seldom finds a loop between two launches.
+            member.release_ended()?;
             if member.is_leaving.load(SeqCst) {
                 return Err(exit::refusal());
             }
             member.wake_watchdog();
-            member.agreement.admit(member.rank, &self.operations, end)?;
+            let own = Arc::clone(member);
+            let outcome = Outcome::new(move || own.judge(end));
+            (member.agreement).admit(member.rank, &self.operations, end, &outcome)?;
             // SAFETY: the operations use only what they declare, and `queue` returns only once the
             // vendor has queued them or never will. The watchdog keeps the handle until they end.
-            unsafe { (self.stream).foreign(&self.accesses(), |raw, _| self.queue(raw.as_raw())) }?
+            unsafe {
+                (self.stream).foreign_fallible(&self.accesses(), &outcome, |raw, _| {
+                    self.queue(raw.as_raw())
+                })
+            }?
         });
         launched.map_err(|cause| member.fail(cause))?;
         if !self.other_streams.is_empty() {
@@ -119,7 +134,7 @@ impl<'a> Batch<'a> {
             let has_message = self.operations.iter().any(|own| own.action.is_message());
             lock(&member.last_hip_streams)[usize::from(has_message)].replace(self.stream.clone())
         });
-        member.is_launching.store(true, SeqCst);
+        member.launch_steps.fetch_add(1, SeqCst);
         // SAFETY: every launch ends settled or aborted, as this one does below, before the stream
         // and the memory are let go.
         let begun = member.with_handle(|handle| unsafe {
@@ -132,7 +147,7 @@ impl<'a> Batch<'a> {
             poll(|_| lock(&member.handle).is_none().then_some(()));
             return Err(failure);
         }
-        member.is_launching.store(false, SeqCst);
+        member.launch_steps.fetch_add(1, SeqCst);
         Ok(())
     }
 }

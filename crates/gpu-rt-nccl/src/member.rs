@@ -1,6 +1,6 @@
 //! One rank's state, which its [`Communicator`](crate::Communicator) shares with its watchdog.
 
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::thread::Thread;
 use std::time::Duration;
@@ -16,6 +16,9 @@ use crate::vendor::{self, Handle, Library};
 
 /// How long an abort is waited for, where the vendor's threads should not outlive the caller.
 const GRACE: Duration = Duration::from_secs(5);
+/// How long a verdict waits to hear that a later launch has not failed. That launch may itself be
+/// waiting for a peer that needs the result first.
+const LAUNCH_PATIENCE: Duration = Duration::from_millis(50);
 
 pub(crate) struct Member {
     pub(crate) device: Device,
@@ -32,8 +35,8 @@ pub(crate) struct Member {
     pub(crate) last_hip_streams: Mutex<[Option<Stream>; 2]>,
     pub(crate) watchdog: OnceLock<Thread>,
     pub(crate) has_joined: AtomicBool,
-    /// A launch has begun and has not succeeded. One that fails can end the running kernels first.
-    pub(crate) is_launching: AtomicBool,
+    /// Odd while a launch has begun and has not succeeded. One that fails can end the running kernels first.
+    pub(crate) launch_steps: AtomicU64,
     /// It has been dropped, or the process is exiting.
     pub(crate) is_leaving: AtomicBool,
     pub(crate) has_ended: AtomicBool,
@@ -65,7 +68,7 @@ impl Member {
             last_hip_streams: Mutex::default(),
             watchdog: OnceLock::new(),
             has_joined: AtomicBool::new(false),
-            is_launching: AtomicBool::new(false),
+            launch_steps: AtomicU64::new(0),
             is_leaving: AtomicBool::new(false),
             has_ended: AtomicBool::new(false),
             failure: OnceLock::new(),
@@ -83,18 +86,31 @@ impl Member {
     pub(crate) fn release_ended(&self) -> Result<Count> {
         // An abort follows a failure or a launch, so with neither after this reading, they ended well.
         let count = self.progress.count();
-        let is_launching = self.is_launching.load(SeqCst);
+        let is_launching = self.launch_steps.load(SeqCst) % 2 == 1;
         self.check()?;
         if !is_launching {
+            self.progress.note_success(count);
             self.agreement.exposed.release(self.rank, count);
         }
         Ok(count)
+    }
+
+    /// Whether the launch that ends at this count succeeded. Its kernels have ended.
+    pub(crate) fn judge(&self, end: Count) -> Result<()> {
+        let steps = self.launch_steps.load(SeqCst);
+        let is_launching = || steps % 2 == 1 && self.launch_steps.load(SeqCst) == steps;
+        poll(|waited| match self.check() {
+            _ if self.progress.has_succeeded(end) => Some(Ok(())),
+            Ok(()) if is_launching() && waited < LAUNCH_PATIENCE => None,
+            verdict => Some(verdict.and_then(|()| self.check())),
+        })
     }
 
     /// Has the watchdogs of this process's ranks abort, and gives the first cause.
     pub(crate) fn fail(&self, cause: Error) -> Error {
         let (rank, size) = (self.rank, self.size);
         let named = || cause.prefixed(format_args!("rank {rank} of {size} has stopped"));
+        self.agreement.note_progress();
         let first = self.failure.get_or_init(named).clone();
         self.agreement.break_off(&first);
         first

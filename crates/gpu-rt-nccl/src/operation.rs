@@ -34,6 +34,8 @@ pub(crate) struct Operation {
     pub(crate) output: u64,
     read: Option<KeptMemory>,
     written: Option<KeptMemory>,
+    /// It writes all of that, and reads none.
+    overwrites: bool,
 }
 
 /// Memory of the communicator's device, and its number of elements.
@@ -92,6 +94,7 @@ impl Operation {
             count,
             input: read.as_ref().map_or(output, KeptMemory::address),
             output,
+            overwrites: read.is_some() || matches!(action, Action::Receive(_)),
             read,
             written,
         }
@@ -102,6 +105,15 @@ impl Operation {
     }
 
     pub(crate) fn accesses(&self) -> impl Iterator<Item = Access<'_>> {
+        let written = self.written.iter().map(match self.overwrites {
+            true => KeptMemory::as_overwritten,
+            false => KeptMemory::as_written,
+        });
+        self.read.iter().map(KeptMemory::as_read).chain(written)
+    }
+
+    /// For work that may yet be refused, and so overwrites nothing.
+    pub(crate) fn possible_accesses(&self) -> impl Iterator<Item = Access<'_>> {
         let written = self.written.iter().map(KeptMemory::as_written);
         self.read.iter().map(KeptMemory::as_read).chain(written)
     }
@@ -198,7 +210,10 @@ impl Operation {
         member.check_rank("root", root)?;
         let (data, _) = keep(member, "buffer", data)?;
         let bytes = (Number::U8, data.bytes());
-        Ok(Self::new(Action::Broadcast(root), bytes, None, Some(data)))
+        Ok(Self {
+            overwrites: root != member.rank,
+            ..Self::new(Action::Broadcast(root), bytes, None, Some(data))
+        })
     }
 
     pub(crate) fn all_gather<T>(

@@ -19,6 +19,8 @@ pub(crate) struct Progress {
     on_host: usize,
     /// What the counter will be once every launch so far has run.
     goal: AtomicU32,
+    /// How far it is known to have come with no failure.
+    succeeded: AtomicU32,
 }
 
 /// A value of the counter, which wraps.
@@ -49,6 +51,7 @@ impl Progress {
             counter: Mutex::new(counter),
             on_host,
             goal: AtomicU32::new(0),
+            succeeded: AtomicU32::new(0),
         })
     }
 
@@ -71,6 +74,15 @@ impl Progress {
         // SAFETY: `self` keeps the word, which only the device writes, whole.
         let counter = unsafe { AtomicU32::from_ptr(self.on_host as *mut u32) };
         Count(counter.load(Ordering::SeqCst))
+    }
+
+    pub(crate) fn note_success(&self, count: Count) {
+        let later = |known| count.is_at_least(Count(known)).then_some(count.0);
+        let _ = (self.succeeded).fetch_update(Ordering::SeqCst, Ordering::SeqCst, later);
+    }
+
+    pub(crate) fn has_succeeded(&self, end: Count) -> bool {
+        Count(self.succeeded.load(Ordering::SeqCst)).is_at_least(end)
     }
 
     pub(crate) fn stage_at(&self, count: Count) -> Stage {

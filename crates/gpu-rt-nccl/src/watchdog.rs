@@ -30,8 +30,9 @@ pub(crate) fn start(member: &Arc<Member>, id: &UniqueId) -> Result<()> {
     Ok(())
 }
 
-fn run(member: &Member, id: &UniqueId) {
-    member.agreement.enlist_watchdog();
+fn run(member: &Arc<Member>, id: &UniqueId) {
+    member.watchdog.get_or_init(thread::current);
+    member.agreement.enlist(member);
     let life = join(member, id).and_then(|()| watch(member));
     if let Err(cause) = life.and_then(|()| leave(member)) {
         member.fail(cause);

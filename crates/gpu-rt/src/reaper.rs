@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Condvar, Mutex, OnceLock, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crate::error::{ErrorKind, Result};
 use crate::sync::{lock, wait};
@@ -16,6 +16,8 @@ const PATIENCE: Duration = Duration::from_secs(2);
 /// It polls, since a vendor's own wait would spin a core and could not be stopped at exit.
 const FIRST_PAUSE: Duration = Duration::from_micros(50);
 const LONGEST_PAUSE: Duration = Duration::from_millis(20);
+/// A pass that takes longer is waiting in the vendor, as a free does for a running kernel.
+const BRIEF: Duration = Duration::from_millis(100);
 /// After this many failures on a device that is not lost, completion counts as unknown.
 const MAX_FAILURES: usize = 3;
 
@@ -72,6 +74,7 @@ struct State {
     /// How many passes over the chores have begun, and ended.
     begun: u64,
     ended: u64,
+    passing_since: Option<Instant>,
     is_hurried: bool,
     has_thread: bool,
     is_asleep: bool,
@@ -116,6 +119,17 @@ impl Reaper {
         }
     }
 
+    /// Like [`flush`](Self::flush), but it gives up on a pass that the vendor is holding up.
+    pub(crate) fn flush_briefly(&self) {
+        let mut state = lock(&self.state);
+        let (pass, start) = (state.begun + 1, Instant::now());
+        let since = state.passing_since.unwrap_or(start);
+        self.hurry(&mut state);
+        let is_behind = |state: &mut State| state.has_thread && state.ended < pass;
+        let patience = BRIEF.saturating_sub(start.saturating_duration_since(since));
+        drop((self.has_passed).wait_timeout_while(state, patience, is_behind));
+    }
+
     /// Waits for the chores of this kind that were deferred before the call.
     pub(crate) fn drain(&self, kind: Kind) {
         self.retry(kind, || None::<()>);
@@ -156,6 +170,7 @@ impl Reaper {
         loop {
             let new = std::mem::take(&mut state.new);
             (state.begun, state.is_hurried) = (state.begun + 1, false);
+            state.passing_since = Some(Instant::now());
             drop(state);
             let has_new = !new.is_empty();
             (new.into_iter()).for_each(|(number, chore)| agenda.add(number, chore));
@@ -170,7 +185,7 @@ impl Reaper {
             for (kind, number) in done {
                 state.pending[kind as usize].remove(&number);
             }
-            state.ended = state.begun;
+            (state.ended, state.passing_since) = (state.begun, None);
             self.has_passed.notify_all();
             let is_idle = agenda.chores.is_empty();
             let nap = if is_idle { PATIENCE } else { pause };

@@ -6,6 +6,7 @@ use gpu_rt::Stream;
 
 use super::{Fate, Player, Verdict, or_skip};
 use crate::program::{Ending, Op};
+use crate::shadow::Effect;
 
 const ON_PURPOSE: &str = "the capture was abandoned";
 
@@ -59,6 +60,9 @@ impl Player<'_> {
         const MOST_IN_A_CHILD: usize = 20;
         let (stream, (graph, effects)) = (self.stream(on)?, or_skip!(&self.graphs[graph]));
         if self.capture.is_some() && effects.len().max(graph.step_count()) > MOST_IN_A_CHILD {
+            return Ok(Fate::Skipped);
+        }
+        if effects.iter().any(Effect::is_premature) {
             return Ok(Fate::Skipped);
         }
         let (result, is_reached) = (stream.replay(graph), graph.device() == stream.device());

@@ -1,19 +1,24 @@
 //! Operations in which the host sees memory, or waits.
 
+use std::panic::resume_unwind;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::Duration;
 
-use super::{Fate, Player, Verdict, compare, expect, or_skip, unless};
+use super::{Fate, Player, Verdict, compare, expect, heeding, is_news, or_skip, unless};
 use crate::program::{Span, Waiting};
-use crate::shadow::{self, Effect, Sightings};
+use crate::shadow::{self, Effect, Part, Sightings};
 
 impl Player<'_> {
     pub(super) fn download(&mut self, on: usize, from: Span) -> Verdict<Fate> {
         let (stream, slot) = (self.stream(on)?, or_skip!(&self.slots[from.slot]));
         let part = slot.part(from);
         let refusal = unless(slot.is_reached_by(stream.device())).or(part.refusal(false));
-        match expect(stream.download(slot.view(&part)?), refusal)? {
+        let view = slot.view(&part)?;
+        match expect(
+            heeding(|| stream.download(view)),
+            refusal.or(part.failure()),
+        )? {
             Some(values) => compare("the download", &values, &part.values()).map(|()| Fate::Done),
             None => Ok(Fate::Refused),
         }
@@ -25,15 +30,21 @@ impl Player<'_> {
         let download = stream.download_async(slot.view(&part)?);
         // It is a copy to the stream's own pinned memory, which a peer's pool can be the source of.
         match unless(slot.device.backend() == stream.device().backend()).or(part.refusal(false)) {
-            None => self.futures[future] = Some((download, part.values())),
+            None => self.futures[future] = Some((download, part.values(), part.failure())),
             refusal => return expect(pollster::block_on(download), refusal).map(|_| Fate::Refused),
         }
         Ok(Fate::Done)
     }
 
     pub(super) fn await_download(&mut self, future: usize) -> Verdict<Fate> {
-        let (download, expected) = or_skip!(self.futures[future].take());
-        compare("the future", &pollster::block_on(download)?, &expected).map(|()| Fate::Done)
+        let (download, expected, failure) = or_skip!(self.futures[future].take());
+        match pollster::block_on(download) {
+            Err(error) if is_news(&error) => Ok(Fate::Skipped),
+            result => match expect(result, failure)? {
+                Some(values) => compare("the future", &values, &expected).map(|()| Fate::Done),
+                None => Ok(Fate::Refused),
+            },
+        }
     }
 
     pub(super) fn guard(
@@ -52,6 +63,15 @@ impl Player<'_> {
             .guard
             .replace(writes)
             .filter(|write| !write && !writes);
+        if let Some(failure) = Part(part.0.clone(), 0..slot.len()).failure() {
+            let guard = match writes {
+                true => slot.write().unwrap().map(drop),
+                false => slot.read().unwrap().map(drop),
+            };
+            part.0.state().guard = earlier;
+            self.slots[of.slot] = Some(slot);
+            return expect(guard, Some(failure)).map(|_| Fate::Refused);
+        }
         let (mut reading, mut writing) = (None, None);
         if writes {
             let values = &mut writing.insert(slot.write().unwrap()?)[part.1.clone()];
@@ -95,6 +115,19 @@ impl Player<'_> {
         self.settle(result, is_reached, &[Effect::Look(part, expected)])
     }
 
+    pub(super) fn failing_callback(&mut self, on: usize, of: Span) -> Verdict<Fate> {
+        let stream = self.stream(on)?;
+        let slot = or_skip!((self.slots[of.slot].as_mut()).filter(|slot| slot.is_seen_by_host()));
+        let (part, is_reached) = (slot.part(of), slot.is_reached_by(stream.device()));
+        let result = stream.callback_writing(slot.view_mut(&part)?, |values| {
+            let half = values.len() / 2;
+            values[..half].fill(0xbad);
+            // It prints nothing.
+            resume_unwind(Box::new("on purpose"))
+        });
+        self.settle(result, is_reached, &[Effect::Fail(part)])
+    }
+
     pub(super) fn wait(&mut self, on: usize, how: Waiting) -> Verdict<Fate> {
         let (stream, has_run) = (self.stream(on)?, Arc::new(AtomicBool::new(false)));
         let flag = Arc::clone(&has_run);
@@ -103,17 +136,17 @@ impl Player<'_> {
             flag.store(true, SeqCst);
         })?;
         match how {
-            Waiting::Stream => stream.synchronize()?,
-            Waiting::Future => pollster::block_on(stream.completion())?,
+            Waiting::Stream => heeding(|| stream.synchronize())?,
+            Waiting::Future => heeding(|| pollster::block_on(stream.completion()))?,
             Waiting::Event => stream.record_event()?.synchronize()?,
-            Waiting::Device => stream.device().synchronize()?,
+            Waiting::Device => heeding(|| stream.device().synchronize())?,
             Waiting::Through(other) => {
                 let other = self.stream(other)?;
                 let refusal = unless(other.device().backend() == stream.device().backend());
                 if expect(other.wait_event(&stream.record_event()?), refusal)?.is_none() {
                     return Ok(Fate::Refused);
                 }
-                other.synchronize()?;
+                heeding(|| other.synchronize())?;
             }
         }
         match has_run.load(SeqCst) {

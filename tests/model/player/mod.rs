@@ -64,7 +64,7 @@ struct Player<'a> {
     stage: &'a Stage<'a>,
     slots: [Option<Slot>; SLOTS],
     graphs: [Option<(Graph, Vec<Effect>)>; SLOTS],
-    futures: [Option<(Download<u32>, Vec<u32>)>; SLOTS],
+    futures: [Option<(Download<u32>, Vec<u32>, Option<ErrorKind>)>; SLOTS],
     kernels: [Option<Kernel<Step>>; 2],
     /// What each callback has seen, and what it should have.
     sightings: Vec<[Sightings; 2]>,
@@ -102,7 +102,11 @@ pub fn play(program: &Program, devices: &[Device; 2]) -> Verdict<Count> {
         Ok(())
     })?;
     let expected = [stage.expected_total.load(Relaxed); TOTAL_LEN];
-    compare("the total", &first.download(&stage.total)?, &expected)?;
+    compare(
+        "the total",
+        &heeding(|| first.download(&stage.total))?,
+        &expected,
+    )?;
     Ok(count)
 }
 
@@ -124,6 +128,23 @@ fn expect<T>(result: Result<T>, refusal: Option<ErrorKind>) -> Verdict<Option<T>
         (Ok(_), Some(kind)) => Err(format!("it should have been refused with {kind:?}").into()),
         (Err(error), _) if Some(error.kind()) == refusal => Ok(None),
         (Err(error), _) => Err(error.into()),
+    }
+}
+
+/// Whether it is a stream's word of a callback, which any thread that waits may be the one to hear.
+fn is_news(error: &gpu_rt::Error) -> bool {
+    let said = error.to_string();
+    error.kind() == ErrorKind::Callback
+        && said.starts_with(&format!("{}: a callback", error.operation()))
+}
+
+/// Makes a call that waits until it has no such news.
+fn heeding<T>(mut wait: impl FnMut() -> Result<T>) -> Result<T> {
+    loop {
+        match wait() {
+            Err(error) if is_news(&error) => {}
+            result => return result,
+        }
     }
 }
 
@@ -172,7 +193,7 @@ impl<'a> Player<'a> {
         self.stage
             .devices
             .iter()
-            .try_for_each(Device::synchronize)?;
+            .try_for_each(|device| heeding(|| device.synchronize()))?;
         for [found, expected] in &self.sightings {
             let [found, expected] = [found, expected].map(|seen| seen.lock().unwrap().concat());
             compare("what a callback saw", &found, &expected)?;
@@ -185,7 +206,12 @@ impl<'a> Player<'a> {
         self.device = self.stage.devices[0].clone();
         let fate = match *op {
             Op::Allocate { on, slot, kind, len, contents } => self.allocate(on, slot, kind, len, contents),
-            Op::Upload { on, to, data } => self.upload(on, to, data),
+            Op::Upload { on, to, data } => { let stream = self.stream(on)?; self.upload(&stream, to, data) }
+            Op::UploadOnNewStream { on, to, data } => { let new = self.stream(on)?.device().stream()?; self.upload(&new, to, data) }
+            Op::UploadAfterEvent { on, to, data, reader, copy } => self.upload_after_event(on, to, data, reader, copy),
+            Op::LaunchAhead { on, slot, add } => self.launch_ahead(on, slot, add),
+            Op::Grow { on, slot } => self.grow(on, slot),
+            Op::FailingCallback { on, of } => self.failing_callback(on, of),
             Op::Download { on, from } => self.download(on, from),
             Op::Copy { on, from, to } => self.copy(on, from, to),
             Op::Fill { on, to, value, is_wide } => self.fill(on, to, value, is_wide),

@@ -3,7 +3,7 @@
 use std::pin::Pin;
 use std::task::{Context, Waker};
 
-use gpu_rt::StreamOptions;
+use gpu_rt::{Feature, StreamOptions};
 
 use super::{Fate, Player, Verdict, device_of, or_skip};
 use crate::program::{Contents, Kind, Span, StreamKind, Thing};
@@ -22,6 +22,21 @@ impl Player<'_> {
         // First, so that its memory may be the new one's.
         self.slots[slot] = None;
         let stream = self.stream(on)?;
+        if kind == Kind::Growable {
+            if self.capture.is_some() || !stream.device().supports(Feature::GrowableBuffers) {
+                return self.allocate(on, slot, Kind::Device, len, contents);
+            }
+            let (device, shadow) = (stream.device().clone(), Shadow::new(len));
+            let mut buffer = device.growable(len)?;
+            stream.resize(&mut buffer, len / 2)?;
+            shadow.state().is_spoiled.truncate(len / 2);
+            self.slots[slot] = Some(Slot {
+                memory: Memory::Growable(buffer),
+                device,
+                shadow,
+            });
+            return Ok(Fate::Done);
+        }
         let (device, whole) = (stream.device(), Part(Shadow::new(len), 0..len));
         let pool = &self.stage.pools[usize::from(*device != self.stage.devices[0])];
         let (first, values) = match contents {
@@ -45,7 +60,7 @@ impl Player<'_> {
             // SAFETY: it is filled below.
             (Kind::Pooled, _, Some(_)) => Memory::Pooled(unsafe { stream.uninit_in(pool, len)? }),
             (Kind::Device, Contents::Data(_), _) => Memory::Device(stream.upload(&values)?),
-            (Kind::Device, ..) => Memory::Device(stream.zeroed(len)?),
+            (Kind::Device | Kind::Growable, ..) => Memory::Device(stream.zeroed(len)?),
             (Kind::Pooled, ..) => Memory::Pooled(stream.zeroed_in(pool, len)?),
             (Kind::Pinned, ..) => Memory::Pinned(device.pinned_from(&values)?),
             (Kind::Managed, ..) => Memory::Managed(device.managed_from(&values)?),
@@ -77,6 +92,17 @@ impl Player<'_> {
         }
     }
 
+    pub(super) fn grow(&mut self, on: usize, slot: usize) -> Verdict<Fate> {
+        let (stream, slot) = (self.stream(on)?, or_skip!(&mut self.slots[slot]));
+        let (Memory::Growable(buffer), true) = (&mut slot.memory, slot.device == *stream.device())
+        else {
+            return Ok(Fate::Skipped);
+        };
+        stream.resize(buffer, buffer.max_len())?;
+        slot.shadow.state().is_spoiled.resize(buffer.len(), false);
+        Ok(Fate::Done)
+    }
+
     pub(super) fn replace_stream(&mut self, on: usize, kind: StreamKind) -> Verdict<Fate> {
         self.device = self.stage.devices[device_of(on)].clone();
         let stream = match kind {
@@ -102,7 +128,7 @@ impl Player<'_> {
                 Box::new(graph)
             }
             Thing::Future(slot) => {
-                let (mut download, _) = or_skip!(self.futures[slot].take());
+                let (mut download, ..) = or_skip!(self.futures[slot].take());
                 let _ = Pin::new(&mut download).poll(&mut Context::from_waker(Waker::noop()));
                 Box::new(download)
             }

@@ -5,9 +5,11 @@ use std::sync::atomic::Ordering::Relaxed;
 use gpu_rt::{Access, BackendKind, Kernel, Launch, Result, Stream};
 use vendor_spy::Step;
 
-use super::{Fate, Player, TOTAL_LEN, Verdict, or_skip};
+use super::{Fate, Player, TOTAL_LEN, Verdict, heeding, or_skip};
+use crate::generate::LONGEST_COMPUTED;
 use crate::program::Span;
 use crate::shadow::{self, Effect, Part};
+use crate::slot::Memory;
 
 /// About 0.2 ms on a GPU. The CPU has delays of its own.
 const DAWDLE: u32 = 10_000;
@@ -40,8 +42,8 @@ impl Player<'_> {
         ))
     }
 
-    pub(super) fn upload(&mut self, on: usize, to: Span, data: usize) -> Verdict<Fate> {
-        let (stream, slot) = (self.stream(on)?, or_skip!(&mut self.slots[to.slot]));
+    pub(super) fn upload(&mut self, stream: &Stream, to: Span, data: usize) -> Verdict<Fate> {
+        let slot = or_skip!(&mut self.slots[to.slot]);
         let (part, is_reached) = (slot.part(to), slot.is_reached_by(stream.device()));
         let values = shadow::data(data, part.1.len());
         // The slice is the caller's again on return.
@@ -49,6 +51,67 @@ impl Player<'_> {
         let result = stream.copy(&lent, slot.view_mut(&part)?);
         bytemuck::cast_slice_mut::<_, u8>(std::hint::black_box(&mut lent)).fill(0xee);
         self.settle(result, is_reached, &[Effect::Set(part, values)])
+    }
+
+    pub(super) fn upload_after_event(
+        &mut self,
+        on: usize,
+        to: Span,
+        data: usize,
+        reader: usize,
+        copy: Span,
+    ) -> Verdict<Fate> {
+        let (reader, stream) = (self.stream(reader)?, self.stream(on)?);
+        let (kernel, (read, written)) = (self.kernel(&reader)?, or_skip!(self.parts(to, copy)));
+        let Ok([Some(source), Some(target)]) = self.slots.get_disjoint_mut([to.slot, copy.slot])
+        else {
+            return Ok(Fate::Skipped);
+        };
+        let effect = Effect::Step(read.clone(), written.clone(), 1, [false; 2]);
+        let is_local = [reader.device(), &source.device, &target.device] == [stream.device(); 3];
+        if !is_local
+            || effect
+                .refusal()
+                .or(read.refusal(true))
+                .or(read.failure())
+                .is_some()
+        {
+            return Ok(Fate::Skipped);
+        }
+        let (from, len) = (source.view(&read)?, read.1.len());
+        reader.declare(&[Access::read(&from)])?;
+        // After this the library knows of no work on the memory.
+        heeding(|| reader.synchronize())?;
+        let (from, to_read) = (from.address() as *const u32, target.view_mut(&written)?);
+        // SAFETY: the source is next used by the upload, which follows the event.
+        unsafe {
+            let arguments = (from, to_read, 3, 1, len as u32, dawdle(&reader, true));
+            reader.launch(&kernel, Launch::over(len), arguments)?;
+        }
+        effect.apply();
+        stream.wait_event(&reader.record_event()?)?;
+        self.upload(&stream, to, data)
+    }
+
+    pub(super) fn launch_ahead(&mut self, on: usize, slot: usize, add: u32) -> Verdict<Fate> {
+        let stream = self.stream(on)?;
+        let (kernel, slot) = (self.kernel(&stream)?, or_skip!(&mut self.slots[slot]));
+        let is_reached = slot.is_reached_by(stream.device());
+        let (Memory::Growable(buffer), Some(_)) = (&mut slot.memory, &self.capture) else {
+            return Ok(Fate::Skipped);
+        };
+        let (len, both) = (buffer.max_len().min(LONGEST_COMPUTED), buffer.alias());
+        // SAFETY: the graph is not replayed before the buffer has that many elements.
+        let result = unsafe {
+            let arguments = (both, both, 3, add, len as u32, dawdle(&stream, true));
+            stream.launch(&kernel, Launch::over(len), arguments)
+        };
+        let part = Part(slot.shadow.clone(), 0..len);
+        self.settle(
+            result,
+            is_reached,
+            &[Effect::Step(part.clone(), part, add, [true; 2])],
+        )
     }
 
     pub(super) fn fill(
@@ -115,6 +178,9 @@ impl Player<'_> {
                 .is_reached_by(stream.device())
         };
         let is_reached = [from, to].iter().all(is_reached);
+        let grow = [(from, &read), (to, &written)].map(|(span, part)| {
+            self.capture.is_some() && self.slots[span.slot].as_ref().unwrap().grows_with(part)
+        });
         // SAFETY: each thread touches only its own element of each view.
         let result = unsafe {
             match self.slots.get_disjoint_mut([from.slot, to.slot]) {
@@ -130,7 +196,11 @@ impl Player<'_> {
                 }
             }
         };
-        self.settle(result, is_reached, &[Effect::Step(read, written, add)])
+        self.settle(
+            result,
+            is_reached,
+            &[Effect::Step(read, written, add, grow)],
+        )
     }
 
     /// The sum is the same in any order, so long as no two overlap.

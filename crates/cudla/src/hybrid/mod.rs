@@ -2,6 +2,7 @@
 
 mod task;
 mod tensor;
+mod verdict;
 
 use std::fmt;
 use std::sync::Arc;

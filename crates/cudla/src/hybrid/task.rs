@@ -1,9 +1,11 @@
 //! Checking a task once, and submitting it any number of times.
 
 use std::ptr::null_mut;
+use std::sync::Arc;
 
-use gpu_rt::{CaptureStatus, Stream};
+use gpu_rt::{CaptureStatus, Outcome, Stream};
 
+use super::verdict::Verdict;
 use super::{Module, Tensor};
 use crate::descriptor::TensorDescriptor;
 use crate::error::{Error, ErrorKind, Result, during};
@@ -101,8 +103,8 @@ impl Task {
     /// Queues it on a stream of the module's GPU, and does not wait.
     ///
     /// It is ordered as a kernel would be: in its stream, and with work on its buffers on any other.
-    /// It cannot be captured. To learn whether it ran well, wait for it and then ask for the
-    /// [last error](crate::Engine::last_error).
+    /// It cannot be captured. If it fails, its outputs, and all that is computed from them, are an
+    /// error to read on the host.
     pub fn submit(&self, stream: &Stream) -> Result<()> {
         during("Task::submit", || {
             self.module.check_gpu("stream", stream.device())?;
@@ -115,16 +117,25 @@ impl Task {
             let input_count = self.module.inputs().len();
             let (inputs, outputs) = self.tensors.split_at(input_count);
             let accesses: Vec<_> = (inputs.iter().map(|input| input.0.memory.as_read()))
-                .chain(outputs.iter().map(|output| output.0.memory.as_written()))
+                .chain(
+                    outputs
+                        .iter()
+                        .map(|output| output.0.memory.as_overwritten()),
+                )
                 .collect();
             let (loaded, mappings) = (&self.module.network.loaded, &self.mappings);
+            let verdict = Verdict::new(&self.module.network);
+            let asked = Arc::clone(&verdict);
+            let outcome = Outcome::new(move || asked.ask());
             // SAFETY: the task goes on the given stream, and touches only its checked tensors, as they
             // are declared. They and the module are released only after the GPU's queued work.
             unsafe {
-                stream.foreign(&accesses, |raw, _| {
-                    loaded.submit(mappings.split_at(input_count), raw.as_raw(), null_mut())
-                })?
+                stream.foreign_fallible(&accesses, &outcome, |raw, _| {
+                    (loaded.submit(mappings.split_at(input_count), raw.as_raw(), null_mut()))
+                        .inspect_err(|error| verdict.set(Err(error.clone())))
+                })??;
             }
+            verdict.ask_in_turn(stream)
         })
     }
 }

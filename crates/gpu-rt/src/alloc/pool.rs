@@ -22,9 +22,10 @@ const NO_LIMIT: usize = usize::MAX;
 pub struct MemoryStats {
     /// Bytes in live buffers, in graphs, and in the library's own transfer buffers.
     pub used_bytes: usize,
-    /// Bytes taken from the vendor: those in use, those cached for reuse, and those on their way back.
+    /// Bytes taken from the vendor: those in use, those cached for reuse, and those that queued work
+    /// keeps from going back.
     pub reserved_bytes: usize,
-    /// The most that was ever reserved.
+    /// The most that was ever in use and cached, or was reported as reserved.
     pub peak_reserved_bytes: usize,
     /// How many times the vendor has been asked for memory and has given it.
     pub vendor_allocations: usize,
@@ -169,8 +170,8 @@ impl Pool {
         let address = self
             .context
             .call(|driver| driver.allocate_memory(self.kind, bytes))?;
-        self.reserved.fetch_add(bytes, Relaxed);
-        self.peak_reserved.fetch_max(self.held_bytes(), Relaxed);
+        let reserved = self.reserved.fetch_add(bytes, Relaxed) + bytes;
+        self.peak_reserved.fetch_max(reserved, Relaxed);
         self.peak_used
             .fetch_max(used_bytes(&self.arenas()) + needed, Relaxed);
         self.vendor_allocations.fetch_add(1, Relaxed);
@@ -251,15 +252,22 @@ impl Pool {
         }
     }
 
-    fn held_bytes(&self) -> usize {
-        self.reserved.load(Relaxed) + self.leaving.load(Relaxed)
+    /// Gives the frees that are under way a moment to end, so that only those that are held up count.
+    pub(crate) fn settled_stats(&self) -> MemoryStats {
+        if self.leaving.load(Relaxed) > 0 {
+            self.context.reaper.flush_briefly();
+        }
+        let stats = self.stats();
+        self.peak_reserved.fetch_max(stats.reserved_bytes, Relaxed);
+        stats
     }
 
     pub(crate) fn stats(&self) -> MemoryStats {
+        let reserved_bytes = self.reserved.load(Relaxed) + self.leaving.load(Relaxed);
         MemoryStats {
             used_bytes: used_bytes(&self.arenas()),
-            reserved_bytes: self.held_bytes(),
-            peak_reserved_bytes: self.peak_reserved.load(Relaxed),
+            reserved_bytes,
+            peak_reserved_bytes: self.peak_reserved.load(Relaxed).max(reserved_bytes),
             vendor_allocations: self.vendor_allocations.load(Relaxed),
         }
     }

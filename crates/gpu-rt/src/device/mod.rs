@@ -81,14 +81,14 @@ impl Device {
     /// What the allocator holds of the device's memory.
     pub fn memory_stats(&self) -> Result<MemoryStats> {
         during("Device::memory_stats", || {
-            process::check().map(|()| self.0.device_pool.stats())
+            process::check().map(|()| self.0.device_pool.settled_stats())
         })
     }
 
     /// What the allocator holds of pinned host memory.
     pub fn pinned_stats(&self) -> Result<MemoryStats> {
         during("Device::pinned_stats", || {
-            process::check().map(|()| self.0.pinned_pool.stats())
+            process::check().map(|()| self.0.pinned_pool.settled_stats())
         })
     }
 

@@ -1,13 +1,15 @@
 //! Lending a buffer to another library.
 
+use std::sync::Arc;
+
 use super::abi::Description;
 use super::{Element, Layout, RawTensor, data_type, device_numbers};
 use crate::access::Access;
 use crate::alloc::Residence;
-use crate::error::{Error, ErrorKind, Result, during};
+use crate::error::{Error, Result, during};
 use crate::memory::{KeptMemory, Memory, MemoryMut};
-use crate::order::{NeverDropped, after, release_after};
-use crate::reaper::{Fate, Kind, Progress};
+use crate::order::{Turn, Uses, release_after, release_in_turn};
+use crate::reaper::Kind;
 use crate::stream::Stream;
 use crate::terms::BackendKind;
 use crate::{process, recording};
@@ -23,28 +25,27 @@ impl Drop for Loan {
         if process::is_forked() {
             return std::mem::forget((stream, memory));
         }
-        let mut memory = NeverDropped::new(memory);
-        let context = stream.context();
-        let mut try_release = move |_| {
-            // A deleter may be called where a device may not, and must not wait for a busy stream.
-            let usable = context.check().or_else(|error| match error.kind() {
-                ErrorKind::DeviceLost => Ok(()),
-                _ => Err(error),
-            });
-            let Some(mut turn) = usable.ok().and_then(|()| stream.timeline().turn_if_free()) else {
-                return Progress::NotYet;
-            };
-            let (work, memory) = (stream.timeline().at(turn.reserve()), memory.take());
-            drop(turn);
-            release_after(context, Kind::Memory, [work], |_| {
+        let timeline = Arc::clone(stream.timeline());
+        let release = move |mut turn: Turn<'_>| {
+            let work = stream.timeline().at(turn.reserve());
+            release_after(stream.context(), Kind::Memory, [work], |_| {
                 drop(memory);
                 Ok(())
             });
-            Progress::Done
         };
-        if let Progress::NotYet = try_release(Fate::Over) {
-            after(context, Kind::Memory, None, try_release);
+        // A deleter may be called where a device may not, and must not wait for a busy stream.
+        if let Some(turn) = timeline
+            .context
+            .check()
+            .ok()
+            .and_then(|()| timeline.turn_if_free())
+        {
+            return release(turn);
         }
+        release_in_turn(timeline, Uses::new(), |_, turn| {
+            release(turn);
+            Ok(())
+        });
     }
 }
 

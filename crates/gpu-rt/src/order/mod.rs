@@ -7,6 +7,8 @@ mod timeline;
 mod turn;
 
 pub(crate) use history::History;
-pub(crate) use release::{NeverDropped, Release, ReleaseAfterUses, after, release_after};
+pub(crate) use release::{
+    NeverDropped, Release, ReleaseAfterUses, after, release_after, release_in_turn,
+};
 pub(crate) use timeline::{Timeline, Use, Uses, note_latest};
 pub(crate) use turn::Turn;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Timeline, Use, Uses, note_latest};
+use super::{Timeline, Turn, Use, Uses, note_latest};
 use crate::backend::driver::Driver;
 use crate::context::Context;
 use crate::error::Result;
@@ -71,21 +71,57 @@ pub(crate) fn release_after(
     uses: impl IntoIterator<Item = Use>,
     free: impl FnOnce(&dyn Driver) -> Result<()> + Send + 'static,
 ) {
-    let (mut free, mut failures) = (NeverDropped::new(free), 0);
+    let mut attempts = Attempts::new(context, free);
     after(context, kind, uses, move |fate| {
-        if fate == Fate::Over {
-            let _ = context.call_to_release(|driver| {
-                let _ = driver.ignore_other_captures();
-                // A free that fails may have half happened, so it is not made again.
-                free.take().map_or(Ok(()), |free| free(driver))
-            });
+        attempts.make(fate, |free, driver| free(driver))
+    });
+}
+
+/// Like [`release_after`], for memory whose release is a stream's work. It never waits for the turn.
+pub(crate) fn release_in_turn(
+    timeline: Arc<Timeline>,
+    uses: Uses,
+    free: impl FnOnce(&dyn Driver, Turn<'_>) -> Result<()> + Send + 'static,
+) {
+    let mut attempts = Attempts::new(timeline.context, free);
+    after(timeline.context, Kind::Memory, uses, move |fate| {
+        let Some(turn) = timeline.turn_if_free() else {
+            return Progress::NotYet;
+        };
+        attempts.make(fate, |free, driver| free(driver, turn))
+    });
+}
+
+struct Attempts<F: Send + 'static> {
+    context: &'static Context,
+    free: NeverDropped<F>,
+    made: usize,
+}
+
+impl<F: Send> Attempts<F> {
+    fn new(context: &'static Context, free: F) -> Self {
+        Self {
+            context,
+            free: NeverDropped::new(free),
+            made: 0,
         }
-        failures += 1;
-        match free.0.is_some() && failures < MAX_FAILURES {
+    }
+
+    fn make(&mut self, fate: Fate, run: impl FnOnce(F, &dyn Driver) -> Result<()>) -> Progress {
+        if fate == Fate::Unknown {
+            return Progress::Done;
+        }
+        let _ = self.context.call_to_release(|driver| {
+            let _ = driver.ignore_other_captures();
+            // A free that fails may have half happened, so it is not made again.
+            self.free.take().map_or(Ok(()), |free| run(free, driver))
+        });
+        self.made += 1;
+        match self.free.0.is_some() && self.made < MAX_FAILURES {
             true => Progress::NotYet,
             false => Progress::Done,
         }
-    });
+    }
 }
 
 /// Releases a handle once it is dropped and the work that it was told of is over.

@@ -10,8 +10,7 @@ use crate::alloc::{Allocation, Residence};
 use crate::backend::driver::Driver;
 use crate::error::{ErrorKind, Result, during};
 use crate::memory::{Buffer, MemoryPool};
-use crate::order::{NeverDropped, Use, Uses, after, note_latest};
-use crate::reaper::{Fate, Kind, Progress};
+use crate::order::{Turn, Use, Uses, note_latest, release_in_turn};
 use crate::sync::lock;
 
 impl Stream {
@@ -102,27 +101,17 @@ impl Stream {
         if !self.context().quirks.reuses_pool_memory_early {
             uses.retain(|work| !Arc::ptr_eq(&work.timeline, self.timeline()));
         }
-        let (context, mut pool) = (self.context(), NeverDropped::new(pool));
-        after(context, Kind::Memory, uses, move |fate| {
+        let timeline = Arc::clone(self.timeline());
+        let free = move |driver: &dyn Driver, mut turn: Turn<'_>| {
             let timeline = self.timeline();
-            let Some(mut turn) = timeline.turn_if_free() else {
-                return Progress::NotYet;
-            };
-            if fate == Fate::Over {
-                let _ = context.call_to_release(|driver| {
-                    let _ = driver.ignore_other_captures();
-                    let tick = turn.reserve();
-                    note_latest(&mut lock(&self.device.0.pool_frees), timeline, tick);
-                    // SAFETY: other streams are done with the memory, and this one's work comes first.
-                    pool.take().map_or(Ok(()), |pool| unsafe {
-                        let freed = driver.enqueue_free(timeline.stream, pool.handle, address);
-                        // Its reset follows all work that is queued when it is dropped.
-                        drop(turn);
-                        freed
-                    })
-                });
-            }
-            Progress::Done
-        });
+            let frees = &self.device.0.pool_frees;
+            note_latest(&mut lock(frees), timeline, turn.reserve());
+            // SAFETY: other streams are done with the memory, and this one's work comes first.
+            let freed = unsafe { driver.enqueue_free(timeline.stream, pool.handle, address) };
+            // The pool is reset after the work that is queued when it is dropped.
+            drop((turn, pool));
+            freed
+        };
+        release_in_turn(timeline, uses, free);
     }
 }

@@ -1,0 +1,109 @@
+//! Another library's work that can fail after it is queued.
+
+use std::panic::resume_unwind;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+
+use gpu_rt::ErrorKind::{Capture, FailedWork, InvalidArgument};
+use gpu_rt::{Access, Result, Stream};
+
+use crate::harness::{Outcome, cases};
+use crate::support::{Fixture, assert_fails, comes_true};
+
+cases! {
+    a_failure_reaches_what_is_written_until_that_is_overwritten,
+    work_can_depend_on_the_inputs_of_other_work,
+    an_outcome_serves_one_call_outside_a_capture,
+    ; alone:
+    it_is_asked_only_after_the_work_and_is_then_let_go,
+}
+
+fn good() -> gpu_rt::Outcome {
+    gpu_rt::Outcome::new(|| Ok::<(), &str>(()))
+}
+
+fn bad() -> gpu_rt::Outcome {
+    gpu_rt::Outcome::new(|| Err("it diverged"))
+}
+
+fn queue(stream: &Stream, accesses: &[Access<'_>], outcome: &gpu_rt::Outcome) -> Result<()> {
+    // SAFETY: it queues nothing.
+    unsafe { stream.foreign_fallible(accesses, outcome, |_, _| ()) }
+}
+
+fn a_failure_reaches_what_is_written_until_that_is_overwritten(f: &Fixture) -> Outcome {
+    let (other, stream) = (f.device.stream()?, &f.stream);
+    let [input, output, next] = [
+        stream.upload(&[1])?,
+        stream.upload(&[2])?,
+        stream.upload(&[3])?,
+    ];
+    queue(
+        stream,
+        &[Access::read(&input), Access::write(&output)],
+        &bad(),
+    )?;
+    queue(
+        &other,
+        &[Access::read(&output), Access::overwrite(&next)],
+        &good(),
+    )?;
+    queue(stream, &[Access::write(&output)], &good())?;
+    stream.synchronize()?;
+    assert_eq!(other.download(&input)?, [1]);
+    for spoiled in [&output, &next] {
+        assert_fails(other.download(spoiled), FailedWork, &["it diverged"]);
+        queue(
+            stream,
+            &[Access::read(&input), Access::overwrite(spoiled)],
+            &good(),
+        )?;
+        other.download(spoiled)?;
+    }
+    let panicking = gpu_rt::Outcome::new(|| -> Result<()> { resume_unwind(Box::new("no idea")) });
+    queue(stream, &[Access::write(&input)], &panicking)?;
+    assert_fails(other.download(&input), FailedWork, &["no idea"]);
+    Ok(())
+}
+
+fn work_can_depend_on_the_inputs_of_other_work(f: &Fixture) -> Outcome {
+    let (sent, received) = (f.stream.zeroed::<u8>(1)?, f.stream.zeroed::<u8>(1)?);
+    for (source, is_good) in [(good(), true), (bad(), false)] {
+        let (sending, receiving) = (good(), good());
+        receiving.include_inputs_of(&sending);
+        queue(&f.stream, &[Access::overwrite(&sent)], &source)?;
+        queue(&f.stream, &[Access::read(&sent)], &sending)?;
+        queue(&f.stream, &[Access::overwrite(&received)], &receiving)?;
+        assert_eq!(f.stream.download(&received).is_ok(), is_good);
+    }
+    Ok(())
+}
+
+fn an_outcome_serves_one_call_outside_a_capture(f: &Fixture) -> Outcome {
+    let outcome = good();
+    let captured = f.stream.capture(|s| queue(s, &[], &outcome));
+    assert_fails(captured, Capture, &["can fail"]);
+    queue(&f.stream, &[], &outcome)?;
+    assert_fails(
+        queue(&f.stream, &[], &outcome),
+        InvalidArgument,
+        &["each call"],
+    );
+    Ok(())
+}
+
+fn it_is_asked_only_after_the_work_and_is_then_let_go(f: &Fixture) -> Outcome {
+    let (output, was_asked) = (f.stream.zeroed::<u8>(1)?, Arc::new(AtomicBool::new(false)));
+    let (gate, flag) = (f.gate(&f.stream)?, Arc::clone(&was_asked));
+    let outcome = gpu_rt::Outcome::new(move || {
+        flag.store(true, SeqCst);
+        Ok::<(), &str>(())
+    });
+    queue(&f.stream, &[Access::write(&output)], &outcome)?;
+    crate::support::pause();
+    assert!(!was_asked.load(SeqCst));
+    gate.open();
+    assert!(comes_true(|| Arc::strong_count(&was_asked) == 1));
+    assert!(was_asked.load(SeqCst));
+    Ok(())
+}

@@ -1,0 +1,197 @@
+//! A busy stream holds up nothing that does not conflict with it.
+
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::mpsc;
+use std::time::Duration;
+
+use gpu_rt::{Access, CpuOptions, ErrorKind, Result};
+
+use crate::harness::{Outcome, cases};
+use crate::support::{Fixture, MIB, assert_fails, comes_true, pause};
+
+cases! {
+    ; alone:
+    a_full_queue_holds_up_no_other_reader_of_its_weights,
+    nor_does_foreign_work_that_is_slow_to_queue,
+    a_full_queue_holds_up_no_release,
+    what_is_dropped_beside_a_busy_stream_holds_nothing_else,
+    running_out_of_memory_waits_for_no_unrelated_work,
+    running_out_waits_for_just_the_memory_that_it_needs,
+}
+
+/// Runs `check` while another thread is blocked in `queue`, behind a gate on the fixture's stream.
+fn with_full_queue(
+    f: &Fixture,
+    mut queue: impl FnMut() -> Result<()> + Send,
+    check: impl FnOnce() -> Outcome,
+) -> Outcome {
+    let (gate, queued, is_over) = (
+        f.gate(&f.stream)?,
+        AtomicUsize::new(0),
+        AtomicBool::new(false),
+    );
+    std::thread::scope(|scope| {
+        let filler = scope.spawn(|| -> Result<()> {
+            // A runtime whose queue has no end gets a long one.
+            while !is_over.load(SeqCst) && queued.fetch_add(1, SeqCst) < 100_000 {
+                queue()?;
+            }
+            Ok(())
+        });
+        let mut seen = 0;
+        while seen == 0 || seen < queued.load(SeqCst) {
+            seen = queued.load(SeqCst);
+            (0..4).for_each(|_| pause());
+        }
+        let checked = check();
+        is_over.store(true, SeqCst);
+        gate.open();
+        filler.join().unwrap()?;
+        checked
+    })
+}
+
+fn a_full_queue_holds_up_no_other_reader_of_its_weights(f: &Fixture) -> Outcome {
+    let (step, idle, loader) = (f.step()?, f.device.stream()?, f.device.stream()?);
+    let (weights, mut ours) = (loader.upload(&[2])?, idle.zeroed(1)?);
+    let mut theirs = f.stream.zeroed(1)?;
+    step.run(&idle, &weights, &mut ours, 0, 1)?;
+    idle.download(&ours)?;
+    let queue = || step.run(&f.stream, &weights, &mut theirs, 0, 1);
+    with_full_queue(f, queue, || {
+        step.run(&idle, &weights, &mut ours, 1, 1)?;
+        assert_eq!(
+            [idle.download(&ours)?, idle.download(&weights)?],
+            [[7], [2]]
+        );
+        Ok(())
+    })
+}
+
+fn nor_does_foreign_work_that_is_slow_to_queue(f: &Fixture) -> Outcome {
+    let (idle, weights) = (f.device.stream()?, f.stream.upload(&[2, 3])?);
+    let ((entered, has_entered), (done, is_done)) = (mpsc::channel(), mpsc::channel());
+    f.stream.synchronize()?;
+    std::thread::scope(|scope| {
+        let read = [Access::read(&weights)];
+        // SAFETY: it queues nothing, and its wait for the other thread has an end.
+        let slow = scope.spawn(move || unsafe {
+            f.stream.foreign(&read, |_, _| {
+                entered.send(()).unwrap();
+                is_done.recv_timeout(Duration::from_secs(10))
+            })
+        });
+        has_entered.recv()?;
+        assert_eq!(idle.download(&weights)?, [2, 3]);
+        let _ = done.send(());
+        Ok(slow.join().unwrap()??)
+    })
+}
+
+/// A GPU's own frees wait for its kernels, so these use a CPU device, of this many MiB.
+fn small_device(f: &Fixture, mebibytes: usize) -> Result<Fixture, Box<dyn std::error::Error>> {
+    f.fresh_cpu(CpuOptions::new().memory_limit(mebibytes * MIB))
+}
+
+fn a_full_queue_holds_up_no_release(f: &Fixture) -> Outcome {
+    let f = &small_device(f, 64)?;
+    let (idle, mut byte, pool) = (
+        f.device.stream()?,
+        f.stream.zeroed(1)?,
+        f.device.memory_pool()?,
+    );
+    let (module, pooled) = (f.module()?, f.stream.zeroed_in::<u8>(&pool, 1)?);
+    let (managed, before) = (
+        f.device.zeroed_managed::<u8>(32 * MIB)?,
+        f.device.available_memory()?,
+    );
+    with_full_queue(
+        f,
+        || f.stream.fill(&mut byte, 1_u8),
+        || {
+            // These have work on the full queue to mark, or to add to it.
+            drop((module, pooled));
+            idle.fill(&mut { managed }, 1)?;
+            assert!(comes_true(
+                || f.device.available_memory().unwrap() >= before + 32 * MIB
+            ));
+            Ok(())
+        },
+    )
+}
+
+fn what_is_dropped_beside_a_busy_stream_holds_nothing_else(f: &Fixture) -> Outcome {
+    let f = &small_device(f, 256)?;
+    let (idle, (kept, dropped)) = (f.device.stream()?, mpsc::channel::<()>());
+    let (module, mut array) = (f.module()?, idle.zeroed_array::<u8>(16 * 1024)?);
+    let graph = idle.capture(|s| s.callback(move || _ = &kept).and(s.fill(&mut array, 1)))?;
+    let (texture, gate) = (array.texture(Default::default())?, f.gate(&f.stream)?);
+    f.device.set_memory_cache_limit(Some(0))?;
+    idle.replay(&graph)?;
+    drop((module, graph, texture, array));
+    for _ in 0..20 {
+        idle.download(idle.zeroed::<u8>(100 * MIB)?.slice(..1)?)?;
+    }
+    assert!(comes_true(
+        || f.device.available_memory().unwrap() == 256 * MIB
+    ));
+    let heard = dropped.recv_timeout(Duration::from_secs(10));
+    assert_eq!(heard, Err(mpsc::RecvTimeoutError::Disconnected));
+
+    // What the busy stream does hold is counted.
+    drop(f.stream.zeroed::<u8>(MIB)?);
+    let stats = f.device.memory_stats()?;
+    assert_eq!((stats.used_bytes, stats.reserved_bytes), (0, MIB));
+    gate.open();
+    assert!(comes_true(|| f
+        .device
+        .memory_stats()
+        .unwrap()
+        .reserved_bytes
+        == 0));
+    Ok(())
+}
+
+fn running_out_of_memory_waits_for_no_unrelated_work(f: &Fixture) -> Outcome {
+    let (idle, module) = (f.device.stream()?, f.module()?);
+    let mut byte = idle.zeroed::<u8>(1)?;
+    let graph = idle.capture(|s| s.fill(&mut byte, 1))?;
+    let (gate, all) = (f.gate(&f.stream)?, f.device.properties().total_memory);
+    drop((graph, f.stream.zeroed::<u8>(1)?));
+    // A GPU's driver may hold every call up while it unloads one.
+    let _module = f.need_cpu().is_err().then_some(module);
+    assert_fails(idle.zeroed::<u8>(2 * all), ErrorKind::OutOfMemory, &[]);
+    gate.open();
+
+    let f = &small_device(f, 64)?;
+    let (idle, module, gate) = (f.device.stream()?, f.module()?, f.gate(&f.stream)?);
+    let _kept = f.device.zeroed_managed::<u8>(40 * MIB)?;
+    drop(module);
+    assert_fails(idle.zeroed::<u8>(40 * MIB), ErrorKind::OutOfMemory, &[]);
+    assert_fails(
+        f.device.zeroed_managed::<u8>(40 * MIB),
+        ErrorKind::OutOfMemory,
+        &[],
+    );
+    assert_fails(
+        idle.zeroed_in::<u8>(&f.device.memory_pool()?, 40 * MIB),
+        ErrorKind::OutOfMemory,
+        &[],
+    );
+    gate.open();
+    Ok(())
+}
+
+fn running_out_waits_for_just_the_memory_that_it_needs(f: &Fixture) -> Outcome {
+    let f = &small_device(f, 64)?;
+    let (slow, idle) = (f.device.stream()?, f.device.stream()?);
+    let stuck = f.gate(&f.stream)?;
+    let soon = f.gate_behind(&stuck, &slow)?;
+    drop((
+        f.stream.zeroed::<u8>(4 * MIB)?,
+        slow.zeroed::<u8>(40 * MIB)?,
+    ));
+    soon.open_during(|| idle.zeroed::<u8>(50 * MIB))?;
+    stuck.open();
+    Ok(())
+}
