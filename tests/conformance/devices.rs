@@ -9,6 +9,7 @@ cases! {
     a_bad_address_is_explained,
     any_honours_the_variable,
     any_prefers_a_gpu,
+    workers_take_one_backends_devices_in_turn,
     any_does_not_hide_an_unusable_gpu_behind_the_cpu,
     public_types_are_send_and_sync,
     two_devices_interleave_on_one_thread,
@@ -84,6 +85,34 @@ fn any_prefers_a_gpu(f: &Fixture) -> Outcome {
     Ok(())
 }
 
+fn workers_take_one_backends_devices_in_turn(f: &Fixture) -> Outcome {
+    let mut devices = Device::all()?;
+    let backend = match f.role().as_deref() {
+        Some("named") => f.device.backend(),
+        Some("unset") => devices[0].backend(),
+        Some(_) => {
+            let parts = ["GPU_RT_DEVICE", "cpu:7"];
+            assert_fails(Device::for_worker(0), ErrorKind::NoDevice, &parts);
+            return Ok(());
+        }
+        None => {
+            for (role, address) in [
+                ("named", &*f.device.to_string()),
+                ("unset", ""),
+                ("bad", "cpu:7"),
+            ] {
+                f.rerun(role, &[("GPU_RT_DEVICE", address.as_ref())]);
+            }
+            return Ok(());
+        }
+    };
+    devices.retain(|device| device.backend() == backend);
+    for (worker, device) in devices.iter().chain(&devices).enumerate() {
+        assert_eq!(Device::for_worker(worker)?, *device);
+    }
+    Ok(())
+}
+
 fn any_does_not_hide_an_unusable_gpu_behind_the_cpu(f: &Fixture) -> Outcome {
     const OLD_DRIVER: &str = r#"extern "C" {
         int cuDriverGetVersion(int *version) { *version = 11080; return 0; }
@@ -97,6 +126,7 @@ fn any_does_not_hide_an_unusable_gpu_behind_the_cpu(f: &Fixture) -> Outcome {
             &["NVIDIA GPU", "11.8", "update"],
         );
         assert_fails(Device::all(), ErrorKind::Unavailable, &["11.8"]);
+        assert_fails(Device::for_worker(0), ErrorKind::Unavailable, &["11.8"]);
         return Ok(());
     }
     if !f.is(BackendKind::Cpu) || Device::open("hip").is_ok() {

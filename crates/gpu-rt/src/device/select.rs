@@ -21,10 +21,8 @@ impl Device {
     /// error says why.
     pub fn any() -> Result<Self> {
         during("Device::any", || {
-            if let Some(address) = std::env::var_os("GPU_RT_DEVICE").filter(|a| !a.is_empty()) {
-                let address = address.to_string_lossy();
-                return open(&address)
-                    .map_err(|cause| cause.prefixed(format!("GPU_RT_DEVICE is {address:?}")));
+            if let Some(named) = with_setting(open) {
+                return named;
             }
             let mut unusable = None;
             // One backend at a time, so that the other's libraries are not loaded for nothing.
@@ -40,6 +38,22 @@ impl Device {
                 || listed(BackendKind::Cpu, 0),
                 |cause| Err(no_fallback(cause)),
             )
+        })
+    }
+
+    /// The device for one of several workers on a machine, such as a launcher's local rank.
+    ///
+    /// Workers take one backend's devices in turn, and start again at the first if there are fewer.
+    /// The backend is the one that `GPU_RT_DEVICE` names, or else the first with a GPU, or else the CPU.
+    /// Only the worker's own device is started, so it takes no memory of the others, which may be
+    /// reserved for other processes.
+    pub fn for_worker(worker: usize) -> Result<Self> {
+        during("Device::for_worker", || {
+            let first = with_setting(find).unwrap_or_else(|| Ok(Self::all()?.remove(0)))?;
+            let mut devices: Vec<Self> =
+                devices_of(first.backend()).into_iter().flatten().collect();
+            let index = worker.checked_rem(devices.len());
+            start(index.map_or(first, |index| devices.swap_remove(index)))
         })
     }
 
@@ -151,7 +165,18 @@ fn devices_of(kind: BackendKind) -> Vec<Result<Device>> {
     }
 }
 
+/// Nothing unless `GPU_RT_DEVICE` is set.
+fn with_setting(take: fn(&str) -> Result<Device>) -> Option<Result<Device>> {
+    let address = std::env::var_os("GPU_RT_DEVICE").filter(|address| !address.is_empty())?;
+    let address = address.to_string_lossy();
+    Some(take(&address).map_err(|cause| cause.prefixed(format!("GPU_RT_DEVICE is {address:?}"))))
+}
+
 fn open(address: &str) -> Result<Device> {
+    find(address).and_then(start)
+}
+
+fn find(address: &str) -> Result<Device> {
     let (kind, ordinal) = address
         .trim()
         .split_once(':')
@@ -161,7 +186,7 @@ fn open(address: &str) -> Result<Device> {
             "{address:?} is not a device's address; write it like cuda:0, hip:1 or cpu"
         ))
     })?;
-    listed(kind.parse()?, ordinal).and_then(start)
+    listed(kind.parse()?, ordinal)
 }
 
 /// Makes its context now, so that a GPU that is full or reserved fails when it is opened.
