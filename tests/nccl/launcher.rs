@@ -71,6 +71,7 @@ pub fn run(case: &Case) -> Result<Completion, Failed> {
         );
         command
             .env("MASTER_ADDR", "127.0.0.1")
+            .env("GPU_RT_NCCL_TOKEN", folder.path())
             .env("GPU_RT_NCCL_PORT", port.to_string());
         command.envs([("NCCL_SOCKET_IFNAME", "lo"), ("NCCL_IB_DISABLE", "1")]);
         if gpus < case.processes {

@@ -9,6 +9,7 @@ mod devices;
 #[allow(dead_code)]
 mod example;
 mod failures;
+mod job;
 mod launcher;
 mod lifetimes;
 mod ordering;
@@ -51,6 +52,7 @@ fn main() -> ExitCode {
         lifetimes::CASES,
         refusals::CASES,
         devices::CASES,
+        job::CASES,
         bindings::CASES,
     ];
     let mut cases = files.into_iter().flatten();

@@ -11,16 +11,20 @@
 #undef cuDevicePrimaryCtxRetain
 
 #include <algorithm>
+#include <atomic>
 
 constexpr int GPUS = 3;
 static CUctx_st contexts[GPUS];
+static std::atomic<bool> is_started[GPUS];
+static CUcontext start(int device) { return is_started[device] = true, &contexts[device]; }
 
 CUresult cuDeviceGetCount(int *count) { return give(count, GPUS); }
 CUresult cuDeviceGet(CUdevice *device, int ordinal) { return ordinal < GPUS ? give(device, ordinal) : CUDA_ERROR_INVALID_DEVICE; }
-CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) { return give(context, &contexts[device]); }
+CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) { return give(context, start(device)); }
+CUresult cuDevicePrimaryCtxGetState(CUdevice device, unsigned *flags, int *active) { return *flags = 0, give(active, int(is_started[device])); }
 
 // It is found here, through the runtime's library, which lacks it.
-cudaError_t cudaSetDevice(int device) { return current = &contexts[device], cudaSuccess; }
+cudaError_t cudaSetDevice(int device) { return current = start(device), cudaSuccess; }
 
 template <class T> static CUresult fill(CUdeviceptr to, T value, size_t count, CUstream stream) {
     return submit(stream, [=] { std::fill_n(reinterpret_cast<volatile T *>(to), count, value); });

@@ -1,13 +1,18 @@
 //! Processes that a launcher started together.
 
 mod exchange;
+mod handshake;
+mod meeting;
+#[cfg(all(test, target_os = "linux"))]
+mod meeting_tests;
+mod token;
 mod variables;
 
 use gpu_rt::Device;
 
 use crate::error::{Result, during};
 use crate::{Communicator, CommunicatorOptions, UniqueId};
-use exchange::Meeting;
+use meeting::Meeting;
 
 /// This process's place among those that `torchrun`, `mpirun` or `srun` started.
 ///
@@ -20,12 +25,16 @@ use exchange::Meeting;
 /// # Ok::<(), gpu_rt_nccl::Error>(())
 /// ```
 ///
-/// Rank 0 hands out the id over TCP, with no authentication, so the network must be a trusted one.
+/// Rank 0 hands out the id over TCP, to the ranks that have the job's token. NCCL's own traffic is
+/// not encrypted.
 ///
-/// | Where | Is the first of |
+/// | What | Is the first of |
 /// |---|---|
-/// | Host | `MASTER_ADDR`; the loopback address, if all ranks are on one machine; the first node of Slurm's step |
-/// | Port | `GPU_RT_NCCL_PORT`; the one after `MASTER_PORT`, which `torchrun` itself occupies; 29501 |
+/// | Host | The loopback address, if all ranks are on one machine; `MASTER_ADDR`; the first node of Slurm's step |
+/// | Port | `GPU_RT_NCCL_PORT`; one from 20000 to 28999, which follows from the job's name, size and `MASTER_PORT` |
+/// | Token | `GPU_RT_NCCL_TOKEN`; the launcher's, if it has one; the file `~/.gpu-rt-nccl-token`, which is made on first use |
+///
+/// So set `GPU_RT_NCCL_TOKEN` to one secret for every rank if the machines do not share a home folder.
 #[derive(Clone, Debug)]
 pub struct Job {
     rank: usize,
@@ -60,15 +69,9 @@ impl Job {
 
     /// The GPU of its local rank, counting round: a launcher may show each process only its own.
     ///
-    /// The backend is that of [`Device::any`].
+    /// It is [`Device::for_worker`] of that rank, so no other GPU is started.
     pub fn device(&self) -> Result<Device> {
-        during("Job::device", || {
-            let first = Device::any()?;
-            let mut devices = Device::all()?;
-            devices.retain(|device| device.backend() == first.backend());
-            let index = self.local_rank.checked_rem(devices.len());
-            Ok(index.map_or(first, |index| devices.swap_remove(index)))
-        })
+        during("Job::device", || Ok(Device::for_worker(self.local_rank)?))
     }
 
     /// Makes a communicator of all the processes, each of which must call this. Calling it again makes
@@ -82,9 +85,9 @@ impl Job {
                 0 if self.size == 1 => UniqueId::new(device)?,
                 0 => {
                     let (meeting, id) = (self.meeting.clone()?, UniqueId::new(device)?);
-                    meeting.hand_out(&id, self.size, timeout).map(|()| id)?
+                    meeting.hand_out(&id, timeout).map(|()| id)?
                 }
-                rank => self.meeting.clone()?.fetch(rank, self.size, timeout)?,
+                rank => self.meeting.clone()?.fetch(rank, timeout)?,
             };
             Communicator::new(device, &id, self.rank, self.size, options)
         })

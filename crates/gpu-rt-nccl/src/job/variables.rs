@@ -1,13 +1,14 @@
 //! What each launcher tells its processes.
 
+use std::iter;
+use std::num::NonZeroU16;
 use std::str::FromStr;
 
 use super::Job;
-use super::exchange::Meeting;
+use super::handshake;
+use super::meeting::{Meeting, PORT};
+use super::token::{TOKEN, Token};
 use crate::error::{Error, Result};
-
-const PORT: &str = "GPU_RT_NCCL_PORT";
-const DEFAULT_PORT: u16 = 29501;
 
 type Environment<'a> = &'a dyn Fn(&str) -> Option<String>;
 
@@ -18,6 +19,8 @@ struct Launcher {
     local_size: &'static str,
     /// What tells one job from another, and is the same for all its ranks.
     name: &'static [&'static str],
+    /// A random number for each job, which only some versions and plugins set.
+    token: Option<&'static str>,
 }
 
 /// An earlier one is often started by a later one, whose variables it passes on.
@@ -28,6 +31,8 @@ const LAUNCHERS: [Launcher; 4] = [
         local_rank: &["LOCAL_RANK"],
         local_size: "LOCAL_WORLD_SIZE",
         name: &["TORCHELASTIC_RUN_ID"],
+        // Across machines, the run's id is `none` or a name that the user chose.
+        token: None,
     },
     Launcher {
         rank: "OMPI_COMM_WORLD_RANK",
@@ -35,6 +40,7 @@ const LAUNCHERS: [Launcher; 4] = [
         local_rank: &["OMPI_COMM_WORLD_LOCAL_RANK"],
         local_size: "OMPI_COMM_WORLD_LOCAL_SIZE",
         name: &["PMIX_NAMESPACE"],
+        token: Some("OMPI_MCA_orte_precondition_transports"),
     },
     Launcher {
         rank: "PMI_RANK",
@@ -42,6 +48,7 @@ const LAUNCHERS: [Launcher; 4] = [
         local_rank: &["MPI_LOCALRANKID", "SLURM_LOCALID"],
         local_size: "MPI_LOCALNRANKS",
         name: &["SLURM_JOB_ID"],
+        token: Some("PMI_SHARED_SECRET"),
     },
     Launcher {
         rank: "SLURM_PROCID",
@@ -50,6 +57,7 @@ const LAUNCHERS: [Launcher; 4] = [
         local_rank: &["SLURM_LOCALID"],
         local_size: "SLURM_STEP_TASKS_PER_NODE",
         name: &["SLURM_JOB_ID", "SLURM_STEP_ID"],
+        token: Some("PMI_SHARED_SECRET"),
     },
 ];
 
@@ -108,31 +116,41 @@ fn number<T: FromStr>(variable: Environment<'_>, name: &str) -> Result<Option<T>
 }
 
 fn meeting(variable: Environment<'_>, launcher: &Launcher, size: usize) -> Result<Meeting> {
-    let is_one_machine = variable(launcher.local_size) == Some(size.to_string());
-    let host = variable("MASTER_ADDR")
-        .or_else(|| is_one_machine.then(|| "127.0.0.1".into()))
-        .or_else(|| variable("SLURM_STEP_NODELIST").map(|nodes| first_node(&nodes)));
+    // A script may rename a launcher's variables. One that started another number of processes
+    // only started this job's launchers, and says nothing of its ranks.
+    let is_size = |value: String| value.trim().parse() == Ok(size);
+    let launchers = || {
+        LAUNCHERS
+            .iter()
+            .filter(|each| variable(each.size).is_some_and(is_size))
+    };
+    let is_one_machine = launchers()
+        .find_map(|each| variable(each.local_size))
+        .is_some_and(is_size);
+    let host = match variable("MASTER_ADDR") {
+        host if is_one_machine || host.as_deref() == Some("localhost") => Some("127.0.0.1".into()),
+        host => host.or_else(|| variable("SLURM_STEP_NODELIST").map(|nodes| first_node(&nodes))),
+    };
     let host = host.ok_or_else(|| {
         Error::invalid(
             "set MASTER_ADDR, for every rank, to the name or address of rank 0's machine",
         )
     })?;
-    let port = match number::<u16>(variable, PORT)? {
-        Some(port) => Some(port),
-        None => number::<u16>(variable, "MASTER_PORT")?
-            .map_or(Some(DEFAULT_PORT), |theirs| theirs.checked_add(1)),
-    };
-    let port = port.filter(|&port| port != 0);
-    let name: Vec<_> = launcher
-        .name
-        .iter()
-        .filter_map(|name| variable(name))
-        .collect();
+    let port = number::<NonZeroU16>(variable, PORT)?.map(NonZeroU16::get);
+    // Unless it is given a name, `torchrun`'s own port is all that tells its jobs apart.
+    let name = launcher.name.iter().chain(&["MASTER_PORT"]);
+    let name: Vec<_> = name.filter_map(|name| variable(name)).collect();
+    let token = iter::once(TOKEN)
+        .chain(launchers().filter_map(|each| each.token))
+        .find_map(|name| variable(name).map(|value| Token::Variable { name, value }));
     Ok(Meeting {
         host,
-        port: port
-            .ok_or_else(|| Error::invalid(format!("set {PORT} to a port from 1 to 65535")))?,
-        job: name.join("."),
+        port,
+        size,
+        tag: handshake::tag(&name.join("."), size),
+        token: token.unwrap_or_else(|| Token::File {
+            home: variable("HOME"),
+        }),
     })
 }
 
@@ -154,10 +172,10 @@ fn first_node(nodes: &str) -> String {
 }
 
 #[cfg(test)]
-mod tests {
+pub(super) mod tests {
     use super::*;
 
-    fn job(variables: &str) -> Result<Job> {
+    pub(in crate::job) fn job(variables: &str) -> Result<Job> {
         read(&|name| {
             let mut pairs = variables.split(' ').filter_map(|pair| pair.split_once('='));
             pairs.find(|pair| pair.0 == name).map(|pair| pair.1.into())
@@ -167,8 +185,8 @@ mod tests {
     fn summary(variables: &str) -> Result<String> {
         let job = job(variables)?;
         let (rank, size, local) = (job.rank, job.size, job.local_rank);
-        let Meeting { host, port, job } = job.meeting?;
-        Ok(format!("{rank}/{size} {local} {host}:{port} {job}"))
+        let Meeting { host, port, .. } = job.meeting?;
+        Ok(format!("{rank}/{size} {local} {host} {port:?}"))
     }
 
     const SRUN: &str = "SLURM_PROCID=5 SLURM_STEP_NUM_TASKS=8 SLURM_LOCALID=1 SLURM_JOB_ID=77 \
@@ -180,14 +198,35 @@ mod tests {
         let open_mpi = "OMPI_COMM_WORLD_RANK=1 OMPI_COMM_WORLD_SIZE=2 OMPI_COMM_WORLD_LOCAL_RANK=1 \
             OMPI_COMM_WORLD_LOCAL_SIZE=2 PMIX_NAMESPACE=n";
         let mpich = "PMI_RANK=2 PMI_SIZE=4 MPI_LOCALRANKID=0 MASTER_ADDR=a GPU_RT_NCCL_PORT=9";
-        for (variables, expected) in [
-            (SRUN.into(), "5/8 1 gpu07:29501 77.0"),
-            (format!("{SRUN} WORLD_SIZE=8"), "5/8 1 gpu07:29501 77.0"),
-            (format!("{SRUN} {torchrun}"), "3/4 1 head:401 "),
-            (format!("{SRUN} {open_mpi}"), "1/2 1 127.0.0.1:29501 n"),
-            (mpich.into(), "2/4 0 a:9 "),
+        for (variables, expected, name) in [
+            (SRUN.into(), "5/8 1 gpu07 None", "77.0"),
+            (format!("{SRUN} WORLD_SIZE=8"), "5/8 1 gpu07 None", "77.0"),
+            (format!("{SRUN} {torchrun}"), "3/4 1 head None", "400"),
+            (format!("{SRUN} {open_mpi}"), "1/2 1 127.0.0.1 None", "n"),
+            (mpich.into(), "2/4 0 a Some(9)", ""),
         ] {
             assert_eq!(summary(&variables).unwrap(), expected);
+            let Meeting { tag, size, .. } = job(&variables).unwrap().meeting.unwrap();
+            assert_eq!(tag, handshake::tag(name, size), "{variables}");
+        }
+    }
+
+    #[test]
+    fn an_outer_launcher_does_not_speak_for_another_job() {
+        let outer = "SLURM_PROCID=0 SLURM_STEP_NUM_TASKS=2 SLURM_STEP_TASKS_PER_NODE=2 \
+            PMI_SHARED_SECRET=1 MASTER_ADDR=a RANK=0";
+        for (inner, expected) in [
+            ("WORLD_SIZE=2", "127.0.0.1, the token in PMI_SHARED_SECRET"),
+            ("WORLD_SIZE=2 LOCAL_WORLD_SIZE=1", "a, the token in PMI"),
+            ("WORLD_SIZE=4 HOME=/h", "a, the token in /h/"),
+            ("WORLD_SIZE=2 GPU_RT_NCCL_TOKEN=t", TOKEN),
+        ] {
+            let job = job(&format!("{outer} {inner}")).unwrap();
+            let Meeting { host, token, .. } = job.meeting.unwrap();
+            assert!(
+                format!("{host}, {token}").contains(expected),
+                "{inner}: {host}, {token}"
+            );
         }
     }
 
@@ -207,10 +246,10 @@ mod tests {
             ("WORLD_SIZE=2", "but not RANK"),
             ("RANK=1", "but not WORLD_SIZE"),
             ("RANK=0 WORLD_SIZE=2", "set MASTER_ADDR"),
-            ("RANK=0 WORLD_SIZE=2 MASTER_ADDR=a MASTER_PORT=65535", PORT),
+            ("RANK=0 WORLD_SIZE=2 MASTER_ADDR=a GPU_RT_NCCL_PORT=0", PORT),
             (
-                "RANK=0 WORLD_SIZE=2 MASTER_ADDR=a MASTER_PORT=65536",
-                "MASTER_PORT is",
+                "RANK=0 WORLD_SIZE=2 MASTER_ADDR=a GPU_RT_NCCL_PORT=65536",
+                PORT,
             ),
         ] {
             let message = summary(variables).unwrap_err().to_string();
