@@ -248,7 +248,7 @@ fn it_is_neither_lent_nor_given_back(f: &Fixture) -> Outcome {
     f.stream.copy(&pinned, &mut copy)?;
     assert_spoiled(
         f.stream
-            .export_dlpack_read_only(&copy, &Layout::row_major(&[4])?),
+            .export_dlpack_read_only(&copy, &Layout::contiguous(&[4])?),
     );
     if f.device.supports(Feature::ProcessSharing) {
         let mut shared = f.stream.zeroed_exportable(4)?;
