@@ -13,6 +13,7 @@ mod measure;
 mod overhead;
 mod rivals;
 mod sweep;
+mod threads;
 mod transfers;
 mod waiting;
 
@@ -59,6 +60,8 @@ enum Part {
     SweepOnTwoCores,
     /// Launches, a tensor library's small operation, and graphs.
     Launches,
+    /// Sixteen threads that share weights, or make and drop streams.
+    Threads,
     /// Device and pinned memory.
     Allocation,
     /// From source to kernel, in a second process.
@@ -128,6 +131,7 @@ fn run(part: Part, args: &Args) -> Result<()> {
             on_cuda(|rivals| sweep::run(rivals, largest, None))
         }
         Part::Launches => on_cuda(launches::run),
+        Part::Threads => on_cuda(threads::run),
         Part::Allocation => on_cuda(allocation::run),
         Part::Compiling => on_cuda(|_| compiling::run()),
         Part::Waiting => on_cuda(waiting::run),

@@ -1,0 +1,117 @@
+//! Many threads, each with a stream of its own, as a server has them.
+
+use std::collections::HashSet;
+use std::sync::Barrier;
+
+use gpu_rt::{Buffer, Device, Launch};
+use idle_cuda::Add;
+
+use crate::launches::{LEN, N, advanced};
+use crate::measure::{Target, Unit, compare, repeat, report, verify};
+use crate::rivals::{Rivals, random};
+use crate::{MIB, Result};
+
+const THREADS: usize = 16;
+
+pub fn run(rivals: &Rivals) -> Result<()> {
+    shared_weights(rivals)?;
+    short_lived_streams(&rivals.device)
+}
+
+/// The time of the slowest thread. They start together.
+fn side_by_side<S: Send>(
+    states: &mut [S],
+    work: impl Fn(&mut S) -> Result<()> + Sync,
+) -> Result<f64> {
+    let start = Barrier::new(states.len());
+    let time = |state| {
+        start.wait();
+        let mut state = Some(state);
+        repeat(1, || state.take().map_or(Ok(()), &work))
+    };
+    std::thread::scope(|scope| {
+        let threads: Vec<_> = (states.iter_mut())
+            .map(|state| scope.spawn(|| time(state)))
+            .collect();
+        threads.into_iter().try_fold(0.0, |slowest: f64, thread| {
+            Ok(slowest.max(thread.join().map_err(|_| "a thread panicked")??))
+        })
+    })
+}
+
+fn shared_weights(rivals: &Rivals) -> Result<()> {
+    const CALLS: usize = 2000;
+    const ROUNDS: usize = 15;
+    let (add, values) = (rivals.modules()?.0.kernel::<Add>("add")?, random(LEN));
+    let pair = || -> Result<[Buffer<u32>; 2]> {
+        Ok([
+            rivals.stream.upload(&values)?,
+            rivals.stream.upload(&values)?,
+        ])
+    };
+    let (shared, own) = (
+        pair()?,
+        (0..THREADS).map(|_| pair()).collect::<Result<Vec<_>>>()?,
+    );
+    let worker = |weights| {
+        let stream = rivals.device.stream()?;
+        Ok((stream.zeroed::<u32>(LEN)?, stream, weights))
+    };
+    let mut sharing = ([&shared; THREADS].into_iter().map(worker)).collect::<Result<Vec<_>>>()?;
+    let mut apart = own.iter().map(worker).collect::<Result<Vec<_>>>()?;
+    let time = |workers: &mut [(Buffer<u32>, gpu_rt::Stream, &[Buffer<u32>; 2])]| {
+        side_by_side(workers, |(sums, stream, [a, b])| {
+            for _ in 0..CALLS {
+                // SAFETY: each buffer has `N` elements.
+                unsafe { stream.launch(&add, Launch::over(LEN), (a, b, &mut *sums, N))? };
+            }
+            Ok(stream.synchronize()?)
+        })
+    };
+    let [together, alone] = compare(
+        "A launch by one of 16 threads, to completion",
+        Unit::Each(CALLS * THREADS),
+        ROUNDS,
+        [
+            ("on the same weights", &mut || time(&mut sharing)),
+            ("on its own copy", &mut || time(&mut apart)),
+        ],
+    )?;
+    together.time_over(&alone, 1.3);
+    let expected = advanced(&[0; LEN], &values, 2 * CALLS * (ROUNDS + 1));
+    (sharing.iter().chain(&apart))
+        .try_for_each(|(sums, stream, _)| verify(stream.download(sums)? == expected, "a sum"))
+}
+
+fn short_lived_streams(device: &Device) -> Result<()> {
+    const CALLS: usize = 2000;
+    const ROUNDS: usize = 10;
+    device.trim()?;
+    let mut seen = vec![HashSet::new(); THREADS];
+    let mut round = || {
+        side_by_side(&mut seen, |seen| {
+            (0..CALLS).try_for_each(|value| {
+                let stream = device.stream()?;
+                seen.insert(stream.as_raw() as usize);
+                verify(
+                    stream.download(&stream.upload(&[value])?)? == [value],
+                    "a value",
+                )
+            })
+        })
+    };
+    let times = (0..ROUNDS).map(|_| round()).collect::<Result<Vec<_>>>()?;
+    println!("16 threads make, use and drop {CALLS} streams each, {ROUNDS} times over");
+    let (early, late) = times.split_at(ROUNDS / 2);
+    let slowdown = late.iter().sum::<f64>() / early.iter().sum::<f64>();
+    report(
+        "time of the second half, over the first's",
+        slowdown,
+        Target::AtMost(1.2),
+    );
+    let streams = seen.iter().flatten().collect::<HashSet<_>>().len();
+    report("vendor streams", streams as f64, Target::AtMost(20.0));
+    let pinned = device.pinned_stats()?.reserved_bytes / MIB;
+    report("MiB of pinned memory", pinned as f64, Target::AtMost(8.0));
+    Ok(())
+}
