@@ -163,6 +163,8 @@ fn use_the_device(stream: &Stream) -> Result<()> {
     assert!(stream.download(&stream.upload(&vec![7_u8; 4 * MIB])?)? == vec![7; 4 * MIB]);
     stream.callback(pause)?;
     assert_eq!(pollster::block_on(stream.download_async(&buffer))?, [1, 2]);
+    let large = stream.download_async(&stream.zeroed::<u8>(2 * MIB)?);
+    assert!(pollster::block_on(large)? == vec![0; 2 * MIB]);
     // These two keep lists in the thread, which may be gone.
     let graph = stream.capture(|s| s.fill(&mut buffer, 3));
     for result in [graph.map(drop), stream.device().thread_stream().map(drop)] {

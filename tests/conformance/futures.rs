@@ -3,18 +3,25 @@ use std::sync::{Arc, OnceLock, mpsc};
 use std::task::{Context, Poll, Wake, Waker};
 use std::time::Duration;
 
-use gpu_rt::{ErrorKind, Launch};
+use gpu_rt::{CpuOptions, ErrorKind, Launch};
 
 use crate::harness::{Outcome, cases, skip};
+use crate::heap_counter::bytes_taken_by;
 use crate::support::{Fixture, MIB, assert_fails, pause, random, stepped};
 
 cases! {
     streams_events_and_downloads_are_awaited,
     many_tasks_share_a_multithreaded_executor,
     a_mistake_is_the_futures_result,
+    a_download_needs_no_room_on_the_device,
     ; alone:
     only_the_latest_waker_is_woken_and_only_when_it_is_over,
+    an_awaited_event_can_be_moved_to_another_stream,
     a_download_takes_its_place_when_it_is_made,
+    a_large_download_does_not_wait_for_later_work,
+    a_large_download_is_not_made_by_its_polls,
+    many_downloads_pin_little,
+    a_dropped_download_gives_its_memory_back,
     dropping_or_forgetting_a_future_is_harmless,
     a_fault_resolves_pending_futures,
     the_waking_thread_sleeps_when_nothing_is_awaited,
@@ -159,6 +166,20 @@ fn only_the_latest_waker_is_woken_and_only_when_it_is_over(f: &Fixture) -> Outco
     Ok(())
 }
 
+fn an_awaited_event_can_be_moved_to_another_stream(f: &Fixture) -> Outcome {
+    let (other, gate) = (f.device.stream()?, f.gate(&f.stream)?);
+    let (mut ahead, event) = (f.stream.completion(), f.stream.record_event()?);
+    let (mut moved, mut behind) = (event.completion(), f.stream.completion());
+    let rung = [&mut ahead, &mut moved, &mut behind].map(assert_pending);
+    other.record(&event)?;
+    when_woken(&rung[1], moved)?;
+    assert!(rung[0].try_recv().is_err() && rung[2].try_recv().is_err());
+    // A future that is dropped holds up none of those behind it.
+    drop(ahead);
+    gate.open();
+    Ok(when_woken(&rung[2], behind)?)
+}
+
 fn a_download_takes_its_place_when_it_is_made(f: &Fixture) -> Outcome {
     let (other, mut x) = (f.device.stream()?, f.stream.zeroed(MIB)?);
     // Pinning new memory may wait for the device.
@@ -170,6 +191,76 @@ fn a_download_takes_its_place_when_it_is_made(f: &Fixture) -> Outcome {
     let rung = assert_pending(&mut download);
     gate.open();
     assert!(when_woken(&rung, download)? == vec![1; MIB]);
+    Ok(())
+}
+
+fn a_large_download_does_not_wait_for_later_work(f: &Fixture) -> Outcome {
+    let values = random::<u32>(MIB, 1);
+    let x = f.stream.upload(&values)?;
+    // Pinning new memory may wait for the device.
+    pollster::block_on(f.stream.download_async(&x))?;
+    let gate = f.gate(&f.stream)?;
+    let mut download = f.stream.download_async(&x);
+    let later = f.gate_behind(&gate, &f.stream)?;
+    let rung = assert_pending(&mut download);
+    gate.open();
+    assert!(when_woken(&rung, download)? == values);
+    later.open();
+    Ok(())
+}
+
+fn a_large_download_is_not_made_by_its_polls(f: &Fixture) -> Outcome {
+    const BYTES: usize = 128 * MIB;
+    let (mut x, end) = (f.stream.zeroed::<u8>(BYTES)?, random(1000, 1));
+    f.stream.copy(&end, x.slice_mut(BYTES - 1000..)?)?;
+    let download = f.stream.download_async(&x);
+    let (bytes, values) = bytes_taken_by(|| pollster::block_on(download));
+    assert!(values? == [vec![0; BYTES - 1000], end].concat());
+    assert!(bytes < MIB, "the polls allocated {bytes} bytes");
+    assert!(f.device.pinned_stats()?.reserved_bytes < BYTES / 2);
+    Ok(())
+}
+
+fn many_downloads_pin_little(f: &Fixture) -> Outcome {
+    let (mut x, mut downloads) = (f.stream.zeroed::<u8>(MIB)?, Vec::new());
+    for value in 0..100 {
+        f.stream.fill(&mut x, value)?;
+        // The tiny ones take the same way as the others, once those have used the budget up.
+        for len in [MIB, usize::from(value)] {
+            downloads.push((f.stream.download_async(x.slice(..len)?), value, len));
+        }
+    }
+    for (download, value, len) in downloads {
+        assert!(pollster::block_on(download)? == vec![value; len]);
+    }
+    let pinned = f.device.pinned_stats()?.reserved_bytes;
+    assert!(pinned <= 48 * MIB, "{pinned} bytes are pinned");
+    Ok(())
+}
+
+fn a_download_needs_no_room_on_the_device(f: &Fixture) -> Outcome {
+    let f = f.fresh_cpu(CpuOptions::new().memory_limit(10 * MIB))?;
+    let values = random::<u8>(8 * MIB, 1);
+    let mut x = f.stream.upload(&values)?;
+    let download = f.stream.download_async(&x);
+    f.stream.fill(&mut x, 0)?;
+    assert!(pollster::block_on(download)? == values);
+    Ok(())
+}
+
+fn a_dropped_download_gives_its_memory_back(f: &Fixture) -> Outcome {
+    let x = f.stream.zeroed::<u32>(MIB)?;
+    pollster::block_on(f.stream.download_async(&x))?;
+    let gate = f.gate(&f.stream)?;
+    let [mut early, mut late] = [(); 2].map(|()| f.stream.download_async(&x));
+    let [unheard, rung] = [&mut early, &mut late].map(assert_pending);
+    drop(early);
+    gate.open();
+    rung.recv_timeout(Duration::from_secs(20))?;
+    drop((late, x));
+    f.device.trim()?;
+    assert_eq!(f.device.memory_stats()?.reserved_bytes, 0);
+    assert_eq!(unheard.try_recv(), Err(mpsc::TryRecvError::Disconnected));
     Ok(())
 }
 
@@ -196,7 +287,7 @@ fn a_fault_resolves_pending_futures(f: &Fixture) -> Outcome {
     let fail = f.device.compile(source)?.kernel::<(*const i32,)>("fail")?;
     let (go, x, (sender, called)) = (
         f.device.zeroed_pinned::<i32>(1)?,
-        f.stream.zeroed::<u8>(1)?,
+        f.stream.zeroed::<u8>(2 * MIB)?,
         mpsc::channel(),
     );
     // SAFETY: the flag outlives the kernel, which only reads it.
@@ -205,15 +296,17 @@ fn a_fault_resolves_pending_futures(f: &Fixture) -> Outcome {
             .launch(&fail, Launch::new(1, 1), (go.address() as *const i32,))?
     };
     f.stream.callback(move || sender.send(()).unwrap())?;
-    let (mut stream, mut event, mut download) = (
+    let (mut stream, mut event, mut download, mut large) = (
         f.stream.completion(),
         f.stream.record_event()?.completion(),
+        f.stream.download_async(x.slice(..1)?),
         f.stream.download_async(&x),
     );
     let rung = [
         assert_pending(&mut stream),
         assert_pending(&mut event),
         assert_pending(&mut download),
+        assert_pending(&mut large),
     ];
     // SAFETY: the flag is live.
     unsafe { std::sync::atomic::AtomicI32::from_ptr(go.address() as _) }
@@ -221,6 +314,7 @@ fn a_fault_resolves_pending_futures(f: &Fixture) -> Outcome {
     assert_fails(when_woken(&rung[0], stream), ErrorKind::DeviceLost, &[]);
     assert_fails(when_woken(&rung[1], event), ErrorKind::DeviceLost, &[]);
     assert_fails(when_woken(&rung[2], download), ErrorKind::DeviceLost, &[]);
+    assert_fails(when_woken(&rung[3], large), ErrorKind::DeviceLost, &[]);
     assert!(called.try_recv().is_err());
     Ok(())
 }

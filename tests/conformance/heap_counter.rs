@@ -1,10 +1,11 @@
-//! Counts each thread's heap allocations.
+//! Counts each thread's heap allocations, and their bytes.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 
 thread_local! {
     static COUNT: Cell<usize> = const { Cell::new(0) };
+    static BYTES: Cell<usize> = const { Cell::new(0) };
 }
 
 struct Counting;
@@ -16,6 +17,7 @@ static ALLOCATOR: Counting = Counting;
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         COUNT.set(COUNT.get() + 1);
+        BYTES.set(BYTES.get().wrapping_add(layout.size()));
         // SAFETY: the caller's promise is the one needed.
         unsafe { System.alloc(layout) }
     }
@@ -28,4 +30,11 @@ unsafe impl GlobalAlloc for Counting {
 
 pub fn allocations_so_far() -> usize {
     COUNT.get()
+}
+
+/// The bytes that `work` allocates on this thread, whether or not it frees them.
+pub fn bytes_taken_by<T>(work: impl FnOnce() -> T) -> (usize, T) {
+    let before = BYTES.get();
+    let result = work();
+    (BYTES.get().wrapping_sub(before), result)
 }

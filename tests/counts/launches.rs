@@ -120,7 +120,7 @@ fn an_await_makes_no_new_event(f: &mut Fixture) -> Result<()> {
             ("cudaEventRecord", 1),
             ("cudaEventQuery", 1),
         ],
-        2,
+        0,
     );
     Ok(())
 }

@@ -4,6 +4,7 @@
 
 mod allocator;
 mod copies;
+mod futures;
 #[path = "../conformance/heap_counter.rs"]
 mod heap_counter;
 mod launches;
@@ -80,7 +81,13 @@ fn main() {
     let mut arguments = Arguments::from_args();
     // All cases share one device, and one count.
     arguments.test_threads = Some(1);
-    let cases = [launches::CASES, copies::CASES, allocator::CASES].concat();
+    let cases = [
+        launches::CASES,
+        copies::CASES,
+        allocator::CASES,
+        futures::CASES,
+    ]
+    .concat();
     let conclusion = libtest_mimic::run(&arguments, cases.iter().map(trial).collect());
     idle.remove_files();
     conclusion.exit();

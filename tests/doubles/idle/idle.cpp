@@ -11,6 +11,7 @@ enum { CAPABILITY_MAJOR = 75, CAPABILITY_MINOR = 76 };
 
 static void (*observer)(const char *);
 static std::atomic<bool> is_stalled, demands_context;
+static std::atomic<void (*)(Word)> query_observer;
 static std::atomic<Word> refused_source, next_address{Word{1} << 40};
 static thread_local Word context __attribute__((tls_model("initial-exec")));
 
@@ -18,6 +19,7 @@ template <class T, class U> static int give(T *place, U value) { return *place =
 static Word fresh(size_t bytes = 1) { return next_address.fetch_add((bytes + 511) / 512 * 512); }
 
 extern "C" void idleObserve(void (*function)(const char *)) { observer = function; }
+extern "C" void idleObserveQueries(void (*function)(Word)) { query_observer = function; }
 extern "C" void idleRefuseSource(Word address) { refused_source = address; }
 extern "C" void idleStall(bool stalls) { is_stalled = stalls; }
 extern "C" void idleDemandContext(bool demands) { demands_context = demands; }
@@ -57,6 +59,7 @@ CALL(cudaThreadExchangeStreamCaptureMode, (), 0)
 
 CALL(cudaMalloc, (Word *memory, size_t bytes), give(memory, fresh(bytes)))
 CALL(cudaFree, (), 0)
+CALL(cudaMemGetInfo, (size_t *available, size_t *total), *available = *total = size_t{1} << 36, 0)
 CALL(cudaHostAlloc, (void **memory, size_t bytes), posix_memalign(memory, 4096, bytes) ? OUT_OF_MEMORY : 0)
 CALL(cudaFreeHost, (void *memory), free(memory), 0)
 CALL(cudaMemcpyAsync, (), 0)
@@ -71,7 +74,7 @@ CALL(cudaEventCreateWithFlags, (Word *event), give(event, fresh()))
 CALL(cudaEventDestroy, (), 0)
 CALL(cudaEventRecord, (), 0)
 CALL(cudaEventSynchronize, (), 0)
-CALL(cudaEventQuery, (), is_stalled ? NOT_READY : 0)
+CALL(cudaEventQuery, (Word event), query_observer ? query_observer.load()(event) : void(), is_stalled ? NOT_READY : 0)
 
 CALL(cudaStreamBeginCapture, (), 0)
 CALL(cudaStreamGetCaptureInfo, (Word, int *status, Word, Word *graph, Word, Word, size_t *nodes), *graph = 1, *nodes = 0, give(status, 1))

@@ -96,6 +96,11 @@ impl IdleCuda {
         self.call(c"idleObserve", observer);
     }
 
+    /// Reports the event of every later query, on any thread.
+    pub fn observe_queries(&self, observer: extern "C" fn(usize)) {
+        self.call(c"idleObserveQueries", observer);
+    }
+
     /// For one that is never dropped. The libraries stay loaded.
     pub fn remove_files(&self) {
         let _ = fs::remove_dir_all(self.folder.path());

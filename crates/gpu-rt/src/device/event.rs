@@ -1,6 +1,6 @@
 //! A vendor's event, which public events and a stream's futures share.
 
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use crate::backend::driver::{EventFlags, EventHandle};
@@ -8,6 +8,7 @@ use crate::context::Context;
 use crate::error::Result;
 use crate::order::{Release, Timeline, release_after};
 use crate::reaper::Kind;
+use crate::watcher::{Watch, Watched};
 
 pub(crate) struct VendorEvent {
     pub(crate) context: &'static Context,
@@ -18,6 +19,7 @@ pub(crate) struct VendorEvent {
     /// Another library has its handle, so only the vendor knows whether it has been recorded.
     pub(crate) is_shared: AtomicBool,
     pub(crate) release: Option<Release>,
+    pub(crate) watch: Watch,
 }
 
 impl VendorEvent {
@@ -25,6 +27,24 @@ impl VendorEvent {
         // SAFETY: the event is live.
         self.context
             .call(|driver| unsafe { driver.is_event_complete(self.handle) })
+    }
+}
+
+impl Watched for VendorEvent {
+    fn context(&self) -> &'static Context {
+        self.context
+    }
+
+    fn watch(&self) -> &Watch {
+        &self.watch
+    }
+
+    fn is_over(&self) -> Result<bool> {
+        self.is_complete()
+    }
+
+    fn may_move_unseen(&self) -> bool {
+        self.is_shared.load(Ordering::Relaxed) || self.flags.is_exportable
     }
 }
 

@@ -15,6 +15,7 @@ use crate::error::{Error, ErrorKind, Result, during};
 use crate::recording::{self, GraphNode};
 use crate::sync::lock;
 use crate::terms::Feature;
+use crate::watcher::{Position, Watch};
 
 /// A place in a stream, which is complete when all work before it is. `&event` can be awaited.
 ///
@@ -128,6 +129,10 @@ impl Stream {
             let mut timeline = lock(&event.timeline);
             // SAFETY: both handles are live.
             unsafe { driver.record_event(stream, event.handle)? };
+            event.watch.move_to(Position {
+                queue: Arc::as_ptr(self.timeline()).addr(),
+                tick: self.timeline().tick_in_turn(),
+            });
             *timeline = Some(Arc::clone(self.timeline()));
             Ok(())
         })
@@ -176,6 +181,7 @@ impl Event {
             timeline: Mutex::default(),
             is_shared: AtomicBool::new(false),
             release: ownership.into_release(destroy),
+            watch: Watch::default(),
         })))
     }
 

@@ -3,23 +3,18 @@
 use std::fmt;
 use std::future::{Future, IntoFuture};
 use std::pin::Pin;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex};
-use std::task::{self, Poll, ready};
+use std::task::{self, Poll};
 use std::time::{Duration, Instant};
 
-use bytemuck::Pod;
-
-use super::{CopySource, Event, EventOptions, Stream};
-use crate::context::Context;
+use super::{Event, EventOptions, Stream};
 use crate::device::event::VendorEvent;
-use crate::error::{Error, Result, during};
-use crate::exit;
-use crate::memory::PinnedBuffer;
-use crate::recording;
+use crate::error::{Result, during};
+use crate::order::Use;
 use crate::sync::lock;
-use crate::transfer;
-use crate::watcher::Watch;
+use crate::watcher::Waiter;
+use crate::{exit, recording};
 
 /// The first poll asks for this long, since a short kernel ends sooner than a thread wakes.
 const EAGERNESS: Duration = Duration::from_micros(30);
@@ -33,28 +28,33 @@ const EAGERNESS_AFTER_SHORT_WAIT: Duration = Duration::from_micros(150);
 #[must_use = "futures do nothing unless they are awaited"]
 pub struct Completion {
     operation: &'static str,
-    watch: Result<Arc<Watch>>,
+    wait: Result<(Awaited, Waiter)>,
     /// The stream whose callbacks' panics it reports.
     stream: Option<Stream>,
     first_poll: Option<Instant>,
 }
 
-/// The future of [`Stream::download_async`].
-#[must_use = "futures do nothing unless they are awaited"]
-pub struct Download<T> {
-    completion: Completion,
-    landing: Option<PinnedBuffer<T>>,
+/// An event, and the work that is complete when it is, if that is known.
+#[derive(Clone)]
+pub(super) struct Awaited {
+    event: Arc<VendorEvent>,
+    work: Option<Use>,
 }
 
-fn watch(
-    context: &'static Context,
-    is_over: impl Fn() -> Result<bool> + Send + Sync + 'static,
-) -> Arc<Watch> {
-    Arc::new(Watch {
-        context,
-        is_over: Box::new(is_over),
-        waker: Mutex::default(),
-    })
+impl Awaited {
+    /// It never blocks.
+    pub(super) fn is_over(&self) -> Result<bool> {
+        let Self { event, work } = self;
+        let is_complete = event.is_complete()?;
+        if let Some(work) = work.as_ref().filter(|_| is_complete) {
+            work.timeline.reach(work.tick);
+        }
+        Ok(is_complete)
+    }
+
+    pub(super) fn waiter(&self) -> Waiter {
+        Waiter::new(self.event.clone())
+    }
 }
 
 impl Stream {
@@ -69,27 +69,7 @@ impl Stream {
     /// # }
     /// ```
     pub fn completion(&self) -> Completion {
-        self.completion_of("Stream::completion", Ok(()))
-    }
-
-    /// Queues a download now, in its place among other work, and gives a future of the `Vec`.
-    ///
-    /// The source may be changed or dropped at once. The future holds pinned memory of the same
-    /// size, from which its last poll makes the `Vec`.
-    pub fn download_async<T: Pod>(&self, from: impl CopySource<T>) -> Download<T> {
-        let from = from.source();
-        let landing = recording::refuse_in_capture(self.timeline(), "a download").and_then(|()| {
-            // SAFETY: it is read only after the copy, which writes all of it.
-            let mut landing = unsafe { self.device.uninit_pinned(from.len())? };
-            self.copy(from, &mut landing).map(|()| landing)
-        });
-        Download {
-            completion: self.completion_of(
-                "Stream::download_async",
-                landing.as_ref().map(drop).map_err(Error::clone),
-            ),
-            landing: landing.ok(),
-        }
+        Completion::new("Stream::completion", self.awaited(), Some(self))
     }
 
     /// A future has an event to itself, since the timeline's are moved on when it has too many.
@@ -104,26 +84,13 @@ impl Stream {
         Ok(Arc::clone(last.insert(Arc::clone(event.vendor()?))))
     }
 
-    fn completion_of(&self, operation: &'static str, queued: Result<()>) -> Completion {
-        let watch = queued.and_then(|()| {
-            recording::refuse_in_capture(self.timeline(), "waiting for the stream")?;
-            self.context().check()?;
-            let (work, event) = (self.timeline().latest(), self.event_for_future()?);
-            self.record_vendor(&event)?;
-            Ok(watch(self.context(), move || {
-                let is_complete = event.is_complete()?;
-                if is_complete {
-                    work.timeline.reach(work.tick);
-                }
-                Ok(is_complete)
-            }))
-        });
-        Completion {
-            operation,
-            watch,
-            stream: Some(self.clone()),
-            first_poll: None,
-        }
+    /// Marks the place behind all work that is queued so far.
+    pub(super) fn awaited(&self) -> Result<Awaited> {
+        recording::refuse_in_capture(self.timeline(), "waiting for the stream")?;
+        self.context().check()?;
+        let (work, event) = (Some(self.timeline().latest()), self.event_for_future()?);
+        self.record_vendor(&event)?;
+        Ok(Awaited { event, work })
     }
 }
 
@@ -139,16 +106,11 @@ impl IntoFuture for &Stream {
 impl Event {
     /// A future of its being complete. If it is recorded again meanwhile, that place counts.
     pub fn completion(&self) -> Completion {
-        let watch = self
+        let awaited = self
             .vendor()
             .cloned()
-            .map(|event| watch(event.context, move || event.is_complete()));
-        Completion {
-            operation: "Event::completion",
-            watch,
-            stream: None,
-            first_poll: None,
-        }
+            .map(|event| Awaited { event, work: None });
+        Completion::new("Event::completion", awaited, None)
     }
 }
 
@@ -171,8 +133,24 @@ impl IntoFuture for Event {
 }
 
 impl Completion {
+    pub(super) fn new(
+        operation: &'static str,
+        awaited: Result<Awaited>,
+        stream: Option<&Stream>,
+    ) -> Self {
+        Self {
+            operation,
+            wait: awaited.map(|awaited| {
+                let waiter = awaited.waiter();
+                (awaited, waiter)
+            }),
+            stream: stream.cloned(),
+            first_poll: None,
+        }
+    }
+
     fn is_over(&mut self, waker: &task::Waker) -> Result<bool> {
-        let watch = self.watch.as_ref().map_err(Error::clone)?;
+        let (awaited, waiter) = self.wait.as_mut().map_err(|error| error.clone())?;
         let is_new = self.first_poll.is_none();
         let first_poll = *self.first_poll.get_or_insert_with(Instant::now);
         let was_short = self
@@ -184,10 +162,10 @@ impl Completion {
             false => EAGERNESS,
         };
         let note = |is_short| was_short.inspect(|was_short| was_short.store(is_short, Relaxed));
-        while !(watch.is_over)()? {
+        while !awaited.is_over()? {
             if (!is_new || first_poll.elapsed() >= eagerness) && !exit::is_on_this_thread() {
                 note(false);
-                return watch.wake_when_over(waker).map(|()| false);
+                return waiter.wake_when_over(waker).map(|()| false);
             }
             std::hint::spin_loop();
         }
@@ -210,31 +188,8 @@ impl Future for Completion {
     }
 }
 
-impl<T: Pod> Future for Download<T> {
-    type Output = Result<Vec<T>>;
-
-    fn poll(mut self: Pin<&mut Self>, task: &mut task::Context<'_>) -> Poll<Result<Vec<T>>> {
-        ready!(Pin::new(&mut self.completion).poll(task))?;
-        Poll::Ready(during(self.completion.operation, || {
-            let landing = self
-                .landing
-                .take()
-                .ok_or_else(|| Error::invalid("the future has already given its result"))?;
-            let mut values = transfer::vec_with_room(landing.len())?;
-            values.extend_from_slice(&landing.read()?);
-            Ok(values)
-        }))
-    }
-}
-
 impl fmt::Debug for Completion {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Completion({})", self.operation)
-    }
-}
-
-impl<T: Pod> fmt::Debug for Download<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Download").field(&self.landing).finish()
     }
 }

@@ -1,9 +1,11 @@
 //! Streams. Each kind of work that they take has a file of its own here.
 
 mod allocate;
+mod background;
 mod callback;
 mod copy;
 mod create;
+mod download;
 mod event;
 mod fill;
 mod foreign;
@@ -22,9 +24,10 @@ use std::sync::Arc;
 
 pub(crate) use callback::KeptCallback;
 pub use create::StreamOptions;
+pub use download::Download;
 pub use event::{Event, EventOptions};
 pub use foreign::RawStream;
-pub use future::{Completion, Download};
+pub use future::Completion;
 pub(crate) use raw::ForeignMemory;
 pub use sides::{CopySource, CopyTarget};
 
