@@ -1,7 +1,11 @@
+use std::collections::BTreeSet;
+use std::ops::Range;
+
 use gpu_rt::ErrorKind::{Capture, WrongDevice};
-use gpu_rt::{CaptureStatus, Graph};
+use gpu_rt::{Access, Buffer, CaptureStatus, Graph, Launch, Result, Stream, View};
 
 use crate::harness::{Outcome, cases, skip};
+use crate::heap_counter::bytes_taken_by;
 use crate::support::{Fixture, MIB, assert_fails, random, stepped};
 
 cases! {
@@ -17,6 +21,8 @@ cases! {
     a_capture_stays_on_one_device,
     many_slices_of_one_buffer_stay_ordered,
     children_and_wide_forks_keep_their_edges,
+    edges_and_refused_updates_are_exactly_the_conflicts,
+    a_graphs_memory_is_in_step_with_its_size,
     ; alone:
     a_stream_that_is_dropped_in_a_capture_is_not_handed_out_again,
 }
@@ -329,6 +335,136 @@ fn children_and_wide_forks_keep_their_edges(f: &Fixture) -> Outcome {
     for expected in [3, 12, 39] {
         f.stream.replay(&graph)?;
         assert_eq!(f.stream.download(&y)?, [expected; 6]);
+    }
+    Ok(())
+}
+
+/// The ranges of one buffer that a step reads and writes.
+type Ranges = [Range<usize>; 2];
+
+fn conflict([read, written]: &Ranges, [other_read, other_written]: &Ranges) -> bool {
+    let overlap = |a: &Range<usize>, b: &Range<usize>| a.start < b.end && b.start < a.end;
+    overlap(written, other_written) || overlap(written, other_read) || overlap(read, other_written)
+}
+
+fn accesses<'a>([read, written]: &'a [View<'a, u32>; 2]) -> [Access<'a>; 2] {
+    [Access::read(read), Access::write(written)]
+}
+
+fn edges_and_refused_updates_are_exactly_the_conflicts(f: &Fixture) -> Outcome {
+    const LEN: usize = 4000;
+    const STEPS: usize = 150;
+    let (step, x) = (f.step()?, f.stream.zeroed::<u32>(LEN)?);
+    let (shape, mut dice) = (Launch::new(1, 1), fastrand::Rng::with_seed(1));
+    let arguments = (std::ptr::null::<u32>(), std::ptr::null_mut::<u32>(), 0, 0);
+    let mut draw = || -> Ranges {
+        [(); 2].map(|()| {
+            let scale = dice.u32(..5);
+            let len = dice.usize(1..=1 << scale);
+            let start = dice.usize(..=LEN - len);
+            start..start + len
+        })
+    };
+    let views = |ranges: &Ranges| ranges.clone().map(|range| x.slice(range).unwrap());
+    let mut steps: Vec<Ranges> = (0..STEPS).map(|_| draw()).collect();
+    let (mut graph, nodes) = f.stream.capture_returning(|s| {
+        // SAFETY: the graph never runs.
+        let launch = |s: &Stream, ranges: &Ranges| unsafe {
+            s.launch_declaring(&step.0, shape, arguments, &accesses(&views(ranges)))
+        };
+        let node = |ranges: &Ranges| s.node(&[], |s| launch(s, ranges));
+        steps.iter().map(node).collect::<Result<Vec<_>>>()
+    })?;
+
+    let (mut ancestors, mut expected) = (vec![BTreeSet::new(); STEPS], BTreeSet::new());
+    for later in 0..STEPS {
+        for earlier in (0..later).rev() {
+            if conflict(&steps[earlier], &steps[later]) && ancestors[later].insert(earlier) {
+                expected.insert((earlier, later));
+                ancestors[later] = &ancestors[later] | &ancestors[earlier];
+            }
+        }
+    }
+    assert_eq!(BTreeSet::from_iter(edges(&graph)), expected);
+
+    let mut refusals = 0;
+    for own in (0..STEPS).cycle().take(4 * STEPS) {
+        let new = draw();
+        let is_parallel =
+            |other| other != own && !ancestors[own.max(other)].contains(&own.min(other));
+        let races = (0..STEPS).any(|other| is_parallel(other) && conflict(&new, &steps[other]));
+        // SAFETY: the graph never runs.
+        let result = unsafe {
+            graph.set_launch(
+                nodes[own],
+                &step.0,
+                shape,
+                arguments,
+                &accesses(&views(&new)),
+            )
+        };
+        if races {
+            assert_fails(result, Capture, &["in parallel"]);
+            refusals += 1;
+        } else {
+            result?;
+            steps[own] = new;
+        }
+    }
+    assert!((STEPS..3 * STEPS).contains(&refusals), "{refusals}");
+    Ok(())
+}
+
+fn a_graphs_memory_is_in_step_with_its_size(f: &Fixture) -> Outcome {
+    type Shape = fn(&Stream, &mut Buffer<u8>) -> Result<()>;
+    fn fan_out(s: &Stream, x: &mut Buffer<u8>) -> Result<()> {
+        (0..x.len()).try_for_each(|i| s.node(&[], |s| s.fill(x.slice_mut(i..=i)?, 1)).map(drop))
+    }
+    let shapes: [(&str, Shape); 5] = [
+        ("parallel readers, then a chain of writers", |s, x| {
+            let n = x.len();
+            let mut y = s.zeroed(n * n)?;
+            for i in 0..n {
+                s.node(&[], |s| s.copy(&*x, y.slice_mut(i * n..(i + 1) * n)?))?;
+            }
+            (0..x.len()).try_for_each(|i| s.fill(x.slice_mut(i..=i)?, 2))
+        }),
+        (
+            "parallel nodes, then a chain that reads more and more",
+            |s, x| {
+                let mut y = s.zeroed(x.len())?;
+                fan_out(s, x)?;
+                (0..x.len()).try_for_each(|i| s.copy(x.slice(..=i)?, y.slice_mut(..=i)?))
+            },
+        ),
+        ("parallel nodes, then a chain", |s, x| {
+            fan_out(s, x)?;
+            (0..x.len()).try_for_each(|_| s.fill(&mut *x, 2))
+        }),
+        (
+            "parallel nodes, a step, and parallel nodes again",
+            |s, x| {
+                fan_out(s, x)?;
+                s.fill(&mut *x, 2)?;
+                fan_out(s, x)
+            },
+        ),
+        ("parallel nodes, each with a step behind it", |s, x| {
+            (0..x.len()).try_for_each(|i| {
+                s.node(&[], |s| s.fill(x.slice_mut(i..=i)?, 1))?;
+                s.fill(x.slice_mut(i..=i)?, 2)
+            })
+        }),
+    ];
+    for (name, shape) in shapes {
+        let bytes_for = |len| {
+            let mut x = f.stream.zeroed(len)?;
+            let (bytes, graph) = bytes_taken_by(|| f.stream.capture(|s| shape(s, &mut x)));
+            graph.map(|_| bytes)
+        };
+        // Vectors double, so the sizes differ by a power of two. The bound leaves room for deeper trees.
+        let (small, large) = (bytes_for(250)?, bytes_for(8 * 250)?);
+        assert!(large <= 12 * small, "{name}: {small} bytes, then {large}");
     }
     Ok(())
 }

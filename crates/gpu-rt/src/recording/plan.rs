@@ -159,7 +159,7 @@ mod tests {
         let mut ancestors: Vec<BTreeSet<usize>> = Vec::new();
         for step in 0..steps {
             let (mut wanted, mut all) = (StepSet::EMPTY, BTreeSet::from([step]));
-            for _ in 0..random.usize(..5).min(step) {
+            for _ in 0..random.usize(..10).min(step) {
                 let earlier = random.usize(..step);
                 wanted = plan.sets.union(wanted, StepSet::of(earlier));
                 all.extend(&ancestors[earlier]);
@@ -195,7 +195,16 @@ mod tests {
     fn no_order_is_lost_when_the_budget_runs_out() {
         const STEPS: usize = 2000;
         let (plan, ancestors) = random_plan(0, STEPS, true);
-        assert!(plan.has_gaps);
+        let lacks_some = |(step, own): (&Step, &BTreeSet<usize>)| {
+            (own.iter()).any(|&earlier| !plan.sets.contains(step.reach, earlier))
+        };
+        assert!(
+            plan.steps
+                .iter()
+                .zip(&ancestors)
+                .skip(STEPS - 30)
+                .any(lacks_some)
+        );
         for (later, own) in ancestors.iter().enumerate().skip(STEPS - 30) {
             assert!((0..STEPS).all(|step| plan.precedes(step, later) == own.contains(&step)));
         }

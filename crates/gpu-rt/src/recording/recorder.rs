@@ -34,7 +34,7 @@ struct State {
     /// Those streams, so that none is dropped and handed out as a new one meanwhile.
     kept: Vec<Owner>,
     memory: BTreeMap<*const Allocation, Tracked>,
-    made: MadeBuffers,
+    made: MadeBuffers<Arc<Allocation>>,
     /// That of a step which the vendor may have half recorded, and with edges that the plan lacks.
     failure: Option<Error>,
 }
@@ -262,12 +262,13 @@ impl Recording {
         make: impl FnOnce() -> Result<Arc<Allocation>>,
     ) -> Result<(Arc<Allocation>, DropNotice)> {
         let State { memory, made, .. } = &mut *self.state.borrow_mut();
-        let in_steps = |allocation: &Arc<Allocation>| {
-            (memory.get(&Arc::as_ptr(allocation))).map_or(0, |tracked| tracked.references)
+        let is_free = |allocation: &Arc<Allocation>| {
+            let tracked = memory.get(&Arc::as_ptr(allocation));
+            Arc::strong_count(allocation) == 1 + tracked.map_or(0, |tracked| tracked.references)
         };
-        let (allocation, notice) = match made.reuse(bytes, in_steps) {
+        let (allocation, notice) = match made.reuse(bytes, is_free) {
             Some(reused) => reused,
-            None => made.add(make()?),
+            None => make().map(|allocation| made.add(allocation.capacity(), allocation))?,
         };
         memory.entry(Arc::as_ptr(&allocation)).or_default().is_fresh = true;
         Ok((allocation, notice))

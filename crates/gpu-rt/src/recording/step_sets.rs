@@ -45,7 +45,8 @@ pub(super) struct StepSets {
     /// For each chain, its last step.
     ends: Vec<usize>,
     branches: Vec<Branch>,
-    unions: HashMap<(StepSet, StepSet), StepSet>,
+    /// By the operands and their depth, which a single step does not imply.
+    unions: HashMap<(StepSet, StepSet, usize), StepSet>,
     latest_outside: HashMap<(StepSet, StepSet), Option<usize>>,
 }
 
@@ -129,12 +130,12 @@ impl StepSets {
         {
             return StepSet::of(a.max(b));
         }
-        // With a single step there is only one path to take, which is not worth remembering.
-        let is_costly = a.branch().and(b.branch()).is_some();
-        if is_costly {
-            if let Some(&known) = self.unions.get(&(a, b)) {
-                return known;
-            }
+        // Equal operands must give the same branch, or all that is built on it would count as new.
+        if let Some(&known) = self.unions.get(&(a, b, depth)) {
+            return known;
+        }
+        // With a single step there is only one path to take.
+        if a.branch().and(b.branch()).is_some() {
             let Some(left) = budget.checked_sub(1) else {
                 return a;
             };
@@ -154,8 +155,8 @@ impl StepSets {
             });
             StepSet(2 * self.branches.len())
         };
-        if is_costly && *budget > 0 {
-            self.unions.insert((a, b), union);
+        if *budget > 0 {
+            self.unions.insert((a, b, depth), union);
         }
         union
     }
