@@ -50,6 +50,19 @@ pub fn resident_bytes() -> Result<usize> {
     bytes_in("/proc/self/status", "VmRSS")
 }
 
+/// What this process has taken from the C library's heap and not freed, a vendor's share included.
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+pub fn heap_bytes() -> Result<usize> {
+    // SAFETY: it has no preconditions.
+    let heap = unsafe { libc::mallinfo2() };
+    Ok(heap.uordblks + heap.hblkhd)
+}
+
+#[cfg(not(all(target_os = "linux", target_env = "gnu")))]
+pub fn heap_bytes() -> Result<usize> {
+    Err("measuring the heap needs glibc".into())
+}
+
 /// Of all of this process's threads.
 #[cfg(target_os = "linux")]
 pub fn cpu_time() -> Result<Duration> {

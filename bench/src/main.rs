@@ -6,6 +6,7 @@ mod c_api;
 mod chart;
 mod compiling;
 mod cpu;
+mod growth;
 mod jobs;
 mod launches;
 mod machine;
@@ -70,6 +71,8 @@ enum Part {
     Waiting,
     /// A pipeline and a whole job.
     Jobs,
+    /// Captures, pending futures and awaited downloads, at one size and at ten times that. It runs on any device.
+    Growth,
     /// gpu-rt's own share, over a CUDA that does nothing. It needs no GPU.
     Overhead,
     /// The CPU backend beside plain Rust. It needs no GPU.
@@ -136,6 +139,7 @@ fn run(part: Part, args: &Args) -> Result<()> {
         Part::Compiling => on_cuda(|_| compiling::run()),
         Part::Waiting => on_cuda(waiting::run),
         Part::Jobs => on_cuda(jobs::run),
+        Part::Growth => growth::run(&Device::any()?),
         // SAFETY: this process has started no thread, and has not used CUDA.
         Part::Overhead => unsafe { overhead::run() },
         Part::Cpu => cpu::run(),
