@@ -420,7 +420,14 @@ fn a_graphs_memory_is_in_step_with_its_size(f: &Fixture) -> Outcome {
     fn fan_out(s: &Stream, x: &mut Buffer<u8>) -> Result<()> {
         (0..x.len()).try_for_each(|i| s.node(&[], |s| s.fill(x.slice_mut(i..=i)?, 1)).map(drop))
     }
-    let shapes: [(&str, Shape); 5] = [
+    let shapes: [(&str, Shape); 6] = [
+        (
+            "parallel nodes, then nodes that their memory chains",
+            |s, x| {
+                fan_out(s, x)?;
+                (0..x.len()).try_for_each(|_| s.node(&[], |s| s.fill(&mut *x, 2)).map(drop))
+            },
+        ),
         ("parallel readers, then a chain of writers", |s, x| {
             let n = x.len();
             let mut y = s.zeroed(n * n)?;
@@ -430,11 +437,14 @@ fn a_graphs_memory_is_in_step_with_its_size(f: &Fixture) -> Outcome {
             (0..x.len()).try_for_each(|i| s.fill(x.slice_mut(i..=i)?, 2))
         }),
         (
-            "parallel nodes, then a chain that reads more and more",
+            "parallel nodes, then nodes that read more and more",
             |s, x| {
                 let mut y = s.zeroed(x.len())?;
                 fan_out(s, x)?;
-                (0..x.len()).try_for_each(|i| s.copy(x.slice(..=i)?, y.slice_mut(..=i)?))
+                (0..x.len()).try_for_each(|i| {
+                    s.node(&[], |s| s.copy(x.slice(..=i)?, y.slice_mut(..=i)?))
+                        .map(drop)
+                })
             },
         ),
         ("parallel nodes, then a chain", |s, x| {

@@ -59,6 +59,8 @@ pub(crate) struct Plan {
     pub(super) sets: StepSets,
     /// Made when a step is first changed.
     pub(super) touch_index: OnceLock<TouchIndex>,
+    /// The steps that no other follows.
+    leaves: BTreeSet<usize>,
     places: Vec<Place>,
     budget: usize,
     /// Set once the budget has run out, after which a step's reach may lack some that it follows.
@@ -73,6 +75,7 @@ impl Default for Plan {
             steps: Vec::new(),
             sets: StepSets::default(),
             touch_index: OnceLock::new(),
+            leaves: BTreeSet::new(),
             places: Vec::new(),
             budget: FIRST_BUDGET,
             has_gaps: false,
@@ -116,6 +119,8 @@ impl Plan {
     pub(super) fn push(&mut self, contents: Contents, Edges { after, reach }: Edges) -> usize {
         let index = self.steps.len();
         self.sets.add_step(reach);
+        after.iter().for_each(|step| _ = self.leaves.remove(step));
+        self.leaves.insert(index);
         self.steps.push(Step {
             contents,
             after,
@@ -126,13 +131,16 @@ impl Plan {
         index
     }
 
-    /// Those that no other follows.
     pub(super) fn leaves(&self) -> Vec<usize> {
-        let mut is_leaf = vec![true; self.steps.len()];
-        for &earlier in self.steps.iter().flat_map(|step| &step.after) {
-            is_leaf[earlier] = false;
-        }
-        (0..is_leaf.len()).filter(|&step| is_leaf[step]).collect()
+        self.leaves.iter().copied().collect()
+    }
+
+    /// Whether `steps` is the only leaf, so that whatever follows it follows every step.
+    pub(super) fn ends_in(&self, steps: StepSet) -> bool {
+        self.leaves
+            .iter()
+            .map(|&leaf| StepSet::of(leaf))
+            .eq([steps])
     }
 
     pub(super) fn name(&mut self, place: Place) -> GraphNode {

@@ -3,30 +3,55 @@
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::ops::Range;
 
+use smallvec::SmallVec;
+
 use super::contents::overlap;
 use super::step_sets::{StepSet, StepSets};
 
-/// A treap with a node for each distinct range. A subtree remembers the union of its steps, so an
+/// A treap for each power of two of the lengths. Among ranges of like length, those that overlap any
+/// one range lie in a few runs.
+#[derive(Default)]
+pub(super) struct RangeTree(SmallVec<[(u32, Treap); 1]>);
+
+impl RangeTree {
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub(super) fn insert(&mut self, range: &Range<usize>, step: usize, sets: &mut StepSets) {
+        let class = range.len().leading_zeros();
+        let place = self.0.binary_search_by_key(&class, |(class, _)| *class);
+        let (Ok(at) | Err(at)) = place.inspect_err(|&at| self.0.insert(at, (class, Treap(None))));
+        self.0[at].1.insert(range, step, sets);
+    }
+
+    /// The steps whose ranges overlap this one.
+    pub(super) fn overlapping(&mut self, range: &Range<usize>, sets: &mut StepSets) -> StepSet {
+        let mut steps = StepSet::EMPTY;
+        for (_, treap) in self.0.iter_mut().rev() {
+            let more = treap.overlapping(range, sets);
+            steps = sets.union(steps, more);
+        }
+        steps
+    }
+}
+
+/// It has a node for each distinct range. A subtree remembers the union of its steps, so an
 /// access that overlaps many ranges need not visit each.
 #[derive(Default)]
-pub(super) struct RangeTree(Option<Box<Node>>);
+struct Treap(Option<Box<Node>>);
 
 struct Node {
     range: Range<usize>,
     steps: StepSet,
     priority: u64,
-    children: [RangeTree; 2],
+    children: [Treap; 2],
     /// From the subtree's first start to its last end.
     outer: Range<usize>,
     /// From its last start to its first end, which may be backwards. What overlaps this overlaps all.
     inner: Range<usize>,
     /// The steps of the whole subtree, if they have been asked for since it changed.
     all_steps: Option<StepSet>,
-}
-
-/// Ranges of like length sort together, so that those which overlap any one range lie in a few runs.
-fn key(range: &Range<usize>) -> (u32, usize, usize) {
-    (range.len().leading_zeros(), range.start, range.end)
 }
 
 impl Node {
@@ -40,12 +65,8 @@ impl Node {
     }
 }
 
-impl RangeTree {
-    pub(super) fn is_empty(&self) -> bool {
-        self.0.is_none()
-    }
-
-    pub(super) fn insert(&mut self, range: &Range<usize>, step: usize, sets: &mut StepSets) {
+impl Treap {
+    fn insert(&mut self, range: &Range<usize>, step: usize, sets: &mut StepSets) {
         let node = self.0.get_or_insert_with(|| {
             Box::new(Node {
                 range: range.clone(),
@@ -60,7 +81,7 @@ impl RangeTree {
         if node.range == *range {
             node.steps = sets.union(node.steps, StepSet::of(step));
         } else {
-            let side = usize::from(key(range) > key(&node.range));
+            let side = usize::from((range.start, range.end) > (node.range.start, node.range.end));
             let (priority, child) = (node.priority, &mut node.children[side]);
             child.insert(range, step, sets);
             if let Some(mut risen) = child.0.take_if(|child| child.priority > priority) {
@@ -73,8 +94,7 @@ impl RangeTree {
         node.refresh();
     }
 
-    /// The steps whose ranges overlap this one.
-    pub(super) fn overlapping(&mut self, range: &Range<usize>, sets: &mut StepSets) -> StepSet {
+    fn overlapping(&mut self, range: &Range<usize>, sets: &mut StepSets) -> StepSet {
         let Some(node) = self.0.as_mut().filter(|node| overlap(&node.outer, range)) else {
             return StepSet::EMPTY;
         };

@@ -230,8 +230,11 @@ impl Recording {
         self.private.context.call(|driver| {
             let edges = {
                 let state = &mut *self.state.borrow_mut();
-                let (conflicts, lane) = (state.conflicts(&contents), state.lane(timeline).steps);
-                let steps = state.plan.sets.union(conflicts, lane);
+                let mut steps = state.lane(timeline).steps;
+                if !state.plan.ends_in(steps) {
+                    let conflicts = state.conflicts(&contents);
+                    steps = state.plan.sets.union(conflicts, steps);
+                }
                 state.plan.fewest(steps)
             };
             let frontier = self.move_to(driver, &edges.after)?;
