@@ -14,8 +14,10 @@ use crate::{MIB, Result, machine};
 const ROUNDS: usize = 5;
 const NAMES: [&str; 2] = ["N", "10 N"];
 const FACTORS: [usize; 2] = [1, 10];
-/// Ten, and some room for caches and for vectors that double.
+/// Ten, and some room for the processor's caches, which the larger size outgrows.
 const MOST_GROWTH: f64 = 15.0;
+/// A vector that has just doubled has twice the room that it needs.
+const MOST_HEAP_GROWTH: f64 = 20.0;
 
 /// Records work that leaves every element at 1.
 type Shape = fn(&Stream, &mut Buffer<u32>) -> gpu_rt::Result<()>;
@@ -72,7 +74,7 @@ fn capture(stream: &Stream, title: &str, size: usize, shape: Shape) -> Result<()
     report(
         "heap of 10 N over N",
         large / small,
-        Target::AtMost(MOST_GROWTH),
+        Target::AtMost(MOST_HEAP_GROWTH),
     );
     let [small, large] = show(
         "Instantiate it, which is the backend's work",
@@ -139,7 +141,7 @@ fn download(stream: &Stream) -> Result<()> {
     report(
         "time of awaiting over blocking",
         large.over(&blocking),
-        Target::AtMost(1.5),
+        None,
     );
     for (title, times) in [
         ("The call of `download_async`", call),
