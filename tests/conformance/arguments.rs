@@ -1,5 +1,6 @@
 use bytemuck::{Pod, Zeroable};
-use gpu_rt::ErrorKind::SignatureMismatch;
+use gpu_rt::ErrorKind::{InvalidArgument, SignatureMismatch};
+use gpu_rt::half::{bf16, f16};
 use gpu_rt::{Access, Buffer, ByValue, Launch, Module, Result, UntypedArgument};
 
 use crate::harness::{Outcome, cases};
@@ -13,6 +14,8 @@ cases! {
     twenty_four_parameters_are_allowed,
     a_wrong_signature_is_refused_with_both_shown,
     untyped_arguments_are_checked_at_each_launch,
+    small_floats_vectors_and_arrays_are_checked_by_type,
+    a_misaligned_pointer_is_refused_by_every_kind_of_launch,
     an_untyped_buffer_counts_as_written_unless_known_to_be_read,
     ; alone:
     declared_memory_is_ordered,
@@ -272,6 +275,137 @@ fn untyped_arguments_are_checked_at_each_launch(f: &Fixture) -> Outcome {
             &[part],
         );
     }
+    Ok(())
+}
+
+fn small_floats_vectors_and_arrays_are_checked_by_type(f: &Fixture) -> Outcome {
+    #[derive(Clone, Copy, Pod, Zeroable)]
+    #[repr(C)]
+    struct Own([i32; 4]);
+
+    /// A C++ type, the Rust types that it takes, and those that it refuses.
+    macro_rules! table {
+        ($($name:ident $declared:literal: [$($good:ty),*] but not [$($bad:ty),*];)*) => {
+            let mut source = String::from(
+                "#include <cuda_fp16.h>\n#include <cuda_bf16.h>\n#include <cuda_fp8.h>\n#include <array>
+                 template <class T, int N> struct Mine { T x[N]; };
+                 template <class T> struct Passed { typedef T type; };
+                 template <class T, size_t N> struct Passed<T[N]> { typedef std::array<T, N> type; };\n",
+            );
+            $(source += &format!(
+                "using {0}_t = {1};
+                 __global__ void {0}(Mine<int, 2>, Passed<{0}_t>::type, const {0}_t *__restrict__, volatile {0}_t *) {{}}\n",
+                stringify!($name),
+                $declared
+            );)*
+            let module = f.device.compile(&source)?;
+            $(
+                $(assert_eq!(takes::<$good>(f, &module, stringify!($name)), [true; 3], "{} for {}", stringify!($good), $declared);)*
+                $(assert_eq!(takes::<$bad>(f, &module, stringify!($name)), [false; 3], "{} for {}", stringify!($bad), $declared);)*
+            )*
+        };
+    }
+    /// By value and through each pointer. An untyped launch must agree with a signature.
+    fn takes<T: Pod>(f: &Fixture, module: &Module, name: &str) -> [bool; 3] {
+        let kernel = module.untyped_kernel(name).unwrap();
+        let (value, buffer) = (T::zeroed(), f.stream.zeroed::<T>(1).unwrap());
+        let accepted = [1, 2, 3].map(|index| {
+            let sizes = kernel.parameter_sizes().iter();
+            let mut arguments: Vec<_> = sizes
+                .map(|&size| UntypedArgument::bytes(&[0; 64][..size]))
+                .collect();
+            arguments[index] = match index {
+                1 => UntypedArgument::by_value(&value),
+                _ => UntypedArgument::buffer(&buffer),
+            };
+            // SAFETY: the kernel does nothing.
+            let result = unsafe { f.stream.launch_untyped(&kernel, one(), &arguments, &[]) };
+            (result.map_err(|error| assert_eq!(error.kind(), SignatureMismatch))).is_ok()
+        });
+        let typed = kernel.typed::<(ByValue<u64>, ByValue<T>, *const T, *mut T)>();
+        assert_eq!(typed.is_ok(), accepted == [true; 3]);
+        accepted
+    }
+    table! {
+        k_half "half": [f16, [f16; 1], u16, [u8; 2]] but not [bf16, i16, [i8; 2]];
+        k_brain "__nv_bfloat16": [bf16, u16] but not [f16, i16];
+        k_half2 "__half2": [[f16; 2], [u16; 2], u32] but not [[bf16; 2], f32, i32, [i16; 2]];
+        k_brain2 "nv_bfloat162": [[bf16; 2], u32] but not [[f16; 2], f32];
+        k_fp8 "__nv_fp8_e4m3": [u8] but not [i8];
+        k_fp8x2 "__nv_fp8x2_e5m2": [[u8; 2], u16] but not [f16, i16];
+        k_short "short": [i16, [i16; 1]] but not [f16, bf16, u16];
+        k_ushort "unsigned short": [u16, f16, bf16] but not [i16];
+        k_float "float": [f32, [f32; 1], [u8; 4]] but not [[f16; 2], [i32; 1], u32, [u32; 1]];
+        k_double "double": [f64] but not [[f32; 2], [u32; 2]];
+        k_float3 "float3": [[f32; 3]] but not [[i32; 3], [f32; 4]];
+        k_float4 "float4": [[f32; 4], [[f32; 2]; 2], u128, [u8; 16], Own, [Own; 1]] but not [[i32; 4], [u32; 4], [f64; 2], i128];
+        k_int2 "int2": [[i32; 2], u64] but not [[u32; 2], [f32; 2], i64, f64];
+        k_uint4 "uint4": [[u32; 4], [f16; 8]] but not [[i32; 4], [f32; 4], [f64; 2]];
+        k_char4 "char4": [[i8; 4], u32] but not [[u8; 4], i32];
+        k_uchar4 "uchar4": [[u8; 4], u32] but not [[i8; 4], f32];
+        k_long2 "longlong2": [[i64; 2], [isize; 2]] but not [[u64; 2], [f64; 2]];
+        k_dim3 "dim3": [[u32; 3]] but not [[f32; 3]];
+        k_rows "float[2][3]": [[[f32; 3]; 2], [f32; 6]] but not [[[i32; 3]; 2]];
+        k_halves "__half2[2]": [[f16; 4]] but not [[bf16; 4]];
+        k_pointers "float *[2]": [[u64; 2], [i64; 2]] but not [u64];
+        k_mine "Mine<float, 4>": [[f32; 4], [i32; 4], Own] but not [[f32; 3]];
+    }
+    Ok(())
+}
+
+fn a_misaligned_pointer_is_refused_by_every_kind_of_launch(f: &Fixture) -> Outcome {
+    let module = f.device.compile(
+        "struct __align__(32) Wide { float x[8]; };
+         __global__ void move(int count, const float4 *from, Wide *to) {
+             if (count) *(float4 *)to = *from;
+         }",
+    )?;
+    let kernel = module.kernel::<(i32, *const [f32; 4], *mut [f32; 8])>("move")?;
+    let (s, values) = (&f.stream, Vec::from_iter((0..16_u8).map(f32::from)));
+    let (from, mut to) = (s.upload(&values)?, s.zeroed::<f32>(16)?);
+    let (good, bad) = (from.slice(4..8)?.cast()?, from.slice(1..5)?.cast()?);
+    let refused = |result: Result<()>| {
+        let parts = ["parameter 2", "aligned to 16 bytes", "move(int, float4"];
+        assert_fails(result, InvalidArgument, &parts);
+    };
+    // SAFETY: the kernel reads one element and writes half of one, unless the count is 0.
+    unsafe {
+        let wide = to.slice_mut(4..12)?.cast_mut()?;
+        let result = s.launch(&kernel, one(), (1, good, wide));
+        assert_fails(result, InvalidArgument, &["parameter 3", "32 bytes"]);
+
+        let out = to.slice_mut(8..)?.cast_mut()?.alias();
+        refused(s.launch(&kernel, one(), (1, bad, out)));
+        refused(s.launch(&kernel, one(), (1, Some(bad), out)));
+        let (address, declared) = (from.address() + 4, [Access::read(&from)]);
+        let raw = address as *const [f32; 4];
+        refused(s.launch_declaring(&kernel, one(), (1, raw, out), &declared));
+        refused(
+            s.capture(|s| s.launch(&kernel, one(), (1, bad, out)))
+                .map(drop),
+        );
+
+        let mut node = None;
+        let mut graph = s.capture(|s| {
+            s.launch(&kernel, one(), (1, good, out))?;
+            s.last_node().map(|last| node = Some(last))
+        })?;
+        let node = node.unwrap();
+        refused(graph.set_launch(node, &kernel, one(), (1, bad, out), &[]));
+        let bytes = address.to_ne_bytes();
+        for pointer in [
+            UntypedArgument::buffer(&bad),
+            UntypedArgument::bytes(&bytes),
+        ] {
+            let arguments = [0.into(), pointer, UntypedArgument::null()];
+            refused(s.launch_untyped(&kernel, one(), &arguments, &declared));
+            refused(graph.set_launch_untyped(node, &kernel, one(), &arguments, &declared));
+        }
+        s.replay(&graph)?;
+        // Nothing is reached through an empty view, wherever it starts.
+        s.launch(&kernel, one(), (0, bad.slice(..0)?, out))?;
+    }
+    assert_eq!(s.download(to.slice(8..12)?)?, values[4..8]);
     Ok(())
 }
 

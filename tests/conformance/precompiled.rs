@@ -83,6 +83,9 @@ fn check(device: &Device, bytes: &[u8]) -> Outcome {
         SignatureMismatch,
         &shown,
     );
+    let wrapped = module.kernel::<(*const [f32; 1], *mut i32)>("reverse");
+    assert_fails(wrapped, SignatureMismatch, &shown);
+    assert_fails(module.variable::<f32>("bias"), SignatureMismatch, &["i32"]);
     assert_fails(
         module.untyped_kernel("constant<8>"),
         KernelNotFound,

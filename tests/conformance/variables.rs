@@ -8,6 +8,7 @@ use crate::support::{Fixture, assert_fails};
 cases! {
     kernels_and_copies_see_the_same_variables,
     a_wrong_name_or_size_is_refused,
+    numbers_and_arrays_of_them_are_checked_by_type,
     a_variable_and_a_graph_keep_the_module,
     the_cpu_offers_only_what_can_be_written_without_running_code,
     no_source_makes_a_variable_of_other_memory,
@@ -102,6 +103,39 @@ fn a_wrong_name_or_size_is_refused(f: &Fixture) -> Outcome {
         &["overlap"],
     );
     assert!(module.variable::<u8>("").is_err() && module.variable::<u8>("a\0").is_err());
+    Ok(())
+}
+
+fn numbers_and_arrays_of_them_are_checked_by_type(f: &Fixture) -> Outcome {
+    use gpu_rt::half::{bf16, f16};
+
+    // C++ cannot name the first variable from outside, which must not cost the others their types.
+    let source = r#"
+        #include <cuda_bf16.h>
+        class Secret { static constexpr int value = 1; public: __device__ static const int *get() { return &value; } };
+        struct __align__(8) Pair { float x, y; };
+        __device__ int count;
+        __device__ Pair pair;
+        __constant__ float4 corners[2][2];
+        namespace model { __device__ __nv_bfloat16 weights[4]; }
+        namespace c { extern "C" { __device__ double scale; } }
+        __global__ void k(const int **out) { *out = Secret::get(); }"#;
+    let options = CompileOptions::new().define("UNIQUE", fastrand::u64(..));
+    for was_cached in [false, true] {
+        let module = f.device.compile_with(source, &options)?;
+        assert_eq!(module.was_cached(), was_cached);
+        macro_rules! check {
+            ($name:literal is $declared:literal: [$($good:ty),*] but not [$($bad:ty),*]) => {
+                $(module.variable::<$good>($name)?;)*
+                $(assert_fails(module.variable::<$bad>($name), ErrorKind::SignatureMismatch, &[$name, $declared]);)*
+            };
+        }
+        check!("count" is "i32": [i32, u8] but not [f32, u32, i16]);
+        check!("corners" is "f32": [f32, [f32; 4], u128] but not [[i32; 4], f64]);
+        check!("model::weights" is "bf16": [bf16, [bf16; 2], u16] but not [f16, f32]);
+        check!("scale" is "f64": [f64] but not [i64]);
+        check!("pair" is "a struct": [f32, i32, i64] but not []);
+    }
     Ok(())
 }
 

@@ -218,8 +218,13 @@ impl<R: Rtc> RtcCompiler<R> {
             &job.instantiations,
             false,
         )?;
-        let (mut kernels, probes) =
-            probe::list(job, self.0.kernels_in(&built.image)?, &built.lowered);
+        let variables = match ptx::is_ptx(&built.image) {
+            true => ptx::variables(&built.image),
+            false => elf::variables(&built.image)?,
+        };
+        let variables = probe::without_constants(job, variables);
+        let symbols = self.0.kernels_in(&built.image)?;
+        let (mut kernels, probes) = probe::list(job, symbols, &built.lowered, &variables);
         let signatures = probe::run(job, &probes, |probes| {
             if probes.is_empty() {
                 return Ok(Vec::new());
@@ -231,11 +236,10 @@ impl<R: Rtc> RtcCompiler<R> {
                 .run(job, &headers, job.unit(&prelude, &scopes), &names, true)?
                 .lowered)
         })?;
-        probe::attach(&mut kernels, signatures.iter().map(String::as_str));
+        let signatures = signatures.iter().map(String::as_str);
         Ok(Compiled {
-            // Only code that is compiled ahead of time is PTX, and that never gets a second module.
-            has_variables: ptx::is_ptx(&built.image)
-                || probe::can_any_change(job, &elf::variables(&built.image)?),
+            variable_types: probe::attach(&mut kernels, &variables, signatures),
+            has_variables: !variables.is_empty(),
             image: built.image,
             log: built.log,
             kernels,

@@ -38,11 +38,7 @@ fn check_handles(compiler: &dyn Compiler) {
             ..Job::default()
         })
         .unwrap();
-    let handle = Type {
-        passing: Passing::Value,
-        class: Class::Handle,
-        size: 8,
-    };
+    let handle = Type::new(Passing::Value, Class::Handle, 8);
     let parameters = &compiled.kernels[0].signature.as_ref().unwrap().parameters;
     assert!(
         parameters
@@ -90,6 +86,46 @@ fn check_variables(compiler: &dyn Compiler) {
     assert_eq!(declarations.map(has_variables), [false, true, true, true]);
 }
 
+fn check_numbers(compiler: &dyn Compiler) {
+    let text = r#"
+        #include <cuda_bf16.h>
+        #include <cuda_fp16.h>
+        #include <cuda_fp8.h>
+        #include <array>
+        struct __align__(32) Own : __half { float x; };
+        struct Incomplete;
+        __device__ int count;
+        __device__ Own own;
+        namespace model { __constant__ __nv_bfloat162 weights[2][2]; }
+        __global__ void k(const float4 *a, __half2 b, __nv_fp8x4_e4m3 *c, std::array<short, 3> d, Own *e, Incomplete *f) {
+            count = own.x + __low2float(model::weights[count][0]);
+        }"#;
+    let job = Job {
+        text: text.into(),
+        ..Job::default()
+    };
+    let compiled = compiler.compile(&job).unwrap();
+    let parameters = &compiled.kernels[0].signature.as_ref().unwrap().parameters;
+    let describe =
+        |own: &Type| format!("{} {}", own.rust_name().unwrap_or_default(), own.alignment);
+    assert_eq!(
+        Vec::from_iter(parameters.iter().map(describe)),
+        [
+            "[f32; 4] 16",
+            "[f16; 2] 4",
+            "[f8; 4] 4",
+            "[i16; 3] 2",
+            " 32",
+            " 1"
+        ]
+    );
+    let variables = compiled.variable_types.iter();
+    assert_eq!(
+        Vec::from_iter(variables.map(|(symbol, number)| format!("{symbol} {number}"))),
+        ["_ZN5model7weightsE bf16", "count i32"]
+    );
+}
+
 fn check_included_marks(compiler: &dyn Compiler) {
     let root = tempfile::tempdir().unwrap();
     std::fs::create_dir(root.path().join("lib")).unwrap();
@@ -121,6 +157,7 @@ fn check(compiler: &dyn Compiler, backend: BackendKind) -> Vec<u8> {
     use {Class::*, Passing::*};
     check_handles(compiler);
     check_variables(compiler);
+    check_numbers(compiler);
     check_included_marks(compiler);
     let compiled = compiler.compile(&job()).unwrap();
     let found = compiled.kernels.iter().map(|kernel| {
@@ -207,6 +244,9 @@ fn nvrtc_gives_native_code_and_signatures() {
         &*cuda::compiler::open(13, None, "sm_90").unwrap(),
         BackendKind::Cuda,
     );
+    let to_ptx = cuda::compiler::open(13, None, "compute_80").unwrap();
+    check_variables(&*to_ptx);
+    check_numbers(&*to_ptx);
 }
 
 fn hiprtc_for(target: &str) -> Box<dyn Compiler> {

@@ -46,6 +46,14 @@ impl Passed for Bound<'_> {
     }
 
     #[inline]
+    fn word(&self) -> u64 {
+        match *self {
+            Self::Bytes(bytes) => bytes.try_into().map_or(0, u64::from_ne_bytes),
+            Self::Word(word, _) => word,
+        }
+    }
+
+    #[inline]
     fn access(&self, _: impl FnOnce() -> bool) -> Option<Access<'_>> {
         match self {
             Self::Bytes(_) => None,

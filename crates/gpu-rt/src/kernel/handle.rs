@@ -120,7 +120,7 @@ impl UntypedKernel {
         let declared = signature
             .as_ref()
             .map(|signature| signature.parameters[index]);
-        let number = declared.and_then(Type::number_name);
+        let number = declared.and_then(Type::rust_name);
         let hint = match declared.map(|declared| (declared.passing, declared.size)) {
             Some((Passing::MutPointer, _)) if rust.shape.passing == Passing::ConstPointer => {
                 "the kernel may write it; use `*mut`, and pass `buffer.read_only()` if it does not"

@@ -13,7 +13,7 @@ use crate::backend::image;
 use crate::device::Device;
 use crate::error::{Error, ErrorKind, Result, during};
 use crate::source::signature::{Passing, Signature};
-use crate::source::{Compiled, Job, KernelInfo};
+use crate::source::{Compiled, Job, KernelInfo, VariableTypes};
 
 /// How many kernels an error lists.
 const NAMES_SHOWN: usize = 20;
@@ -36,6 +36,7 @@ pub(super) struct ModuleState {
     pub(super) unload: Owner,
     /// They do not overlap, so each byte has one history, however often and by whatever name it is looked up.
     pub(super) variables: Mutex<Vec<Arc<Allocation>>>,
+    pub(super) variable_types: VariableTypes,
     kernels: Vec<(KernelInfo, OnceLock<Arc<LoadedKernel>>)>,
     /// Each name and symbol, without spaces. Overloads share a name.
     by_name: HashMap<String, Vec<usize>>,
@@ -52,6 +53,8 @@ pub(super) struct LoadedKernel {
     pub(super) sizes: Vec<usize>,
     /// Which parameters are known to point to `const`.
     pub(super) are_const: Vec<bool>,
+    /// For each parameter, the bits that must be clear in its argument. Empty if the types are unknown.
+    pub(super) alignment_masks: Vec<u64>,
     pub(super) function: Function,
     pub(super) max_dynamic_shared_bytes: usize,
 }
@@ -115,7 +118,7 @@ impl Module {
         (module.log, module.was_cached) = (compiled.log, was_cached);
         module.warp_size = compiled.warp_size;
         module.instances = Some(Instances::new(job, compiled.has_variables));
-        Ok(module.with_compiled(compiled.kernels))
+        Ok(module.with_compiled(compiled.kernels, compiled.variable_types))
     }
 
     /// # Safety
@@ -125,12 +128,13 @@ impl Module {
         device: &Device,
         code: &[u8],
         kernels: Vec<KernelInfo>,
+        variable_types: VariableTypes,
         warp_size: Option<u32>,
     ) -> Result<Self> {
         // SAFETY: the caller's promise is the one needed.
         let mut module = unsafe { ModuleState::load(device, code)? };
         module.warp_size = warp_size.unwrap_or(module.warp_size);
-        Ok(module.with_compiled(kernels))
+        Ok(module.with_compiled(kernels, variable_types))
     }
 
     /// Looks a kernel up, and checks it against the Rust signature `P`, a tuple of
@@ -259,6 +263,7 @@ impl ModuleState {
             code,
             unload: Arc::new(unload),
             variables: Mutex::default(),
+            variable_types: VariableTypes::new(),
             kernels: Vec::new(),
             by_name: HashMap::new(),
             log: String::new(),
@@ -267,7 +272,8 @@ impl ModuleState {
         })
     }
 
-    fn with_compiled(mut self, kernels: Vec<KernelInfo>) -> Module {
+    fn with_compiled(mut self, kernels: Vec<KernelInfo>, variable_types: VariableTypes) -> Module {
+        self.variable_types = variable_types;
         self.log
             .extend(kernels.iter().filter_map(KernelInfo::warning));
         self.list(kernels);
@@ -315,7 +321,9 @@ impl ModuleState {
                 let signature = info.signature.as_ref();
                 signature.is_some_and(|s| s.parameters[index].passing == Passing::ConstPointer)
             };
+            let types = info.signature.iter().flat_map(|known| &known.parameters);
             Ok(LoadedKernel {
+                alignment_masks: types.map(|own| own.alignment_mask()).collect(),
                 are_const: (0..sizes.len()).map(is_const).collect(),
                 max_dynamic_shared_bytes,
                 name: info.names[0].clone(),

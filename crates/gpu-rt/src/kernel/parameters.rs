@@ -6,10 +6,11 @@ use std::fmt;
 use bytemuck::{NoUninit, Pod};
 
 use super::{for_each_number, for_each_tuple};
+use crate::source::number::Number;
 use crate::source::signature::{Class, Passing, Type};
 use crate::texture::{Surface, Texture};
 
-/// A struct that is passed to a kernel by value. It is checked by size, so give it `#[repr(C)]`.
+/// A struct or an array that is passed to a kernel by value. A struct is checked by size, so give it `#[repr(C)]`.
 ///
 /// The argument is the struct itself, with or without this wrapper.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -24,13 +25,8 @@ pub struct RustType {
 
 impl RustType {
     pub(super) fn handle<T>() -> Self {
-        let shape = Type {
-            passing: Passing::Value,
-            class: Class::Handle,
-            size: size_of::<u64>(),
-        };
         Self {
-            shape,
+            shape: Type::new(Passing::Value, Class::Handle, size_of::<u64>()),
             name: || type_name::<T>().rsplit("::").next().unwrap_or_default(),
         }
     }
@@ -53,9 +49,8 @@ impl RustType {
         };
         Self {
             shape: Type {
-                passing,
-                class,
-                size: size_of::<T>(),
+                number: Number::of::<T>(),
+                ..Type::new(passing, class, size_of::<T>())
             },
             name: type_name::<T>,
         }
@@ -80,6 +75,7 @@ impl fmt::Display for RustType {
                 passing: Passing::Value,
                 class: Class::Unknown,
                 size,
+                ..
             } => write!(f, " of {size} bytes"),
             _ => Ok(()),
         }
@@ -103,6 +99,7 @@ pub(super) mod sealed {
 /// | In C++ | In Rust | The argument |
 /// |---|---|---|
 /// | a number or `bool` | the same | itself |
+/// | a vector, such as `float4` | `ByValue<[f32; 4]>` | the array |
 /// | a struct or enum | [`ByValue<T>`] | a `T` |
 /// | `const T *` | `*const T` | `&buffer` or a [`View`](crate::View): a read |
 /// | `T *` | `*mut T` | `&mut buffer` or a [`ViewMut`](crate::ViewMut): a write. Or a [`ReadOnly`](crate::ReadOnly) |
@@ -112,6 +109,11 @@ pub(super) mod sealed {
 ///
 /// A [`PitchedBuffer`](crate::PitchedBuffer) is passed as a buffer is.
 /// `void *` takes any element, and a pointer to a struct takes any element of that struct's size.
+///
+/// Numbers, and arrays and vectors of them, must be of the same type on both sides. Raw bits of the
+/// same size are the one way round that: an array of bytes, one unsigned integer for a whole vector,
+/// or unsigned integers on either side for floats of 16 bits or fewer.
+///
 /// This trait is sealed.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a kernel parameter",

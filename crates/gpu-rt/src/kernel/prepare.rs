@@ -15,6 +15,8 @@ use crate::terms::Feature;
 pub(crate) trait Passed {
     /// Where its value is, for as long as `self` stays put.
     fn pointer(&self) -> *const c_void;
+    /// Its value, if it could be an address.
+    fn word(&self) -> u64;
     /// The memory that it is known to lead to.
     fn access(&self, is_declared_const: impl FnOnce() -> bool) -> Option<Access<'_>>;
 }
@@ -89,6 +91,9 @@ impl<A: Passed> Call<'_, A> {
         }
         // SAFETY: there is one for each argument, and each has been written.
         let pointers = unsafe { &*(std::ptr::from_ref(pointers) as *const [*const c_void]) };
+        if self.misaligned().next().is_some() {
+            self.check_misaligned()?;
+        }
         for access in indirect {
             access.check_reachable(device)?;
         }
@@ -116,6 +121,35 @@ impl<A: Passed> Call<'_, A> {
         let accesses = (0..self.count()).filter_map(|index| self.get(index));
         let kept = [self.kernel.module()];
         Contents::new(self.kernel.name(), accesses.map(Access::with_growth), &kept)
+    }
+
+    /// The index of each argument that is not aligned for what its parameter points to.
+    #[inline(always)]
+    fn misaligned(self) -> impl Iterator<Item = usize> {
+        let pairs = self
+            .arguments
+            .iter()
+            .zip(&self.kernel.loaded.alignment_masks);
+        (pairs.enumerate())
+            .filter_map(|(index, (argument, mask))| (argument.word() & mask != 0).then_some(index))
+    }
+
+    #[cold]
+    fn check_misaligned(self) -> Result<()> {
+        // Nothing is reached through an empty view, and a texture's handle is no address.
+        let is_harmless = |access: Access<'_>| access.region.bytes == 0 || access.owner.is_some();
+        let Some(index) =
+            (self.misaligned()).find(|&index| !self.get(index).is_some_and(is_harmless))
+        else {
+            return Ok(());
+        };
+        Err(Error::invalid(format!(
+            "parameter {} must be aligned to {} bytes, and its address is {:#x}\n  kernel: {}",
+            index + 1,
+            self.kernel.loaded.alignment_masks[index] + 1,
+            self.arguments[index].word(),
+            self.kernel
+        )))
     }
 
     /// What the kernel may reach by pointer, which leaves out textures and surfaces.

@@ -44,11 +44,7 @@ impl<'a> UntypedArgument<'a> {
 
     /// A null pointer, of any type.
     pub fn null() -> Self {
-        let shape = Type {
-            passing: Passing::MutPointer,
-            class: Class::Unknown,
-            size: 0,
-        };
+        let shape = Type::new(Passing::MutPointer, Class::Unknown, 0);
         Self {
             rust_type: RustType {
                 shape,
@@ -69,11 +65,7 @@ impl<'a> UntypedArgument<'a> {
 
     /// The bytes of a parameter of any type, checked by size alone.
     pub fn bytes(bytes: &'a [u8]) -> Self {
-        let shape = Type {
-            passing: Passing::Value,
-            class: Class::Unknown,
-            size: bytes.len(),
-        };
+        let shape = Type::new(Passing::Value, Class::Unknown, bytes.len());
         Self {
             rust_type: RustType {
                 shape,
@@ -129,6 +121,11 @@ impl Passed for UntypedArgument<'_> {
     #[inline]
     fn pointer(&self) -> *const c_void {
         self.bound.pointer()
+    }
+
+    #[inline]
+    fn word(&self) -> u64 {
+        self.bound.word()
     }
 
     #[inline]

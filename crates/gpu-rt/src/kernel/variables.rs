@@ -1,5 +1,6 @@
 //! Finding a module's variables.
 
+use std::any::type_name;
 use std::sync::Arc;
 
 use bytemuck::Pod;
@@ -10,6 +11,7 @@ use crate::alloc::{Allocation, Residence};
 use crate::backend::driver::Driver;
 use crate::error::{Error, ErrorKind, Result, during};
 use crate::memory::Variable;
+use crate::source::number::Number;
 use crate::sync::lock;
 
 /// C++ mangles a variable's name only if it is in a namespace.
@@ -29,7 +31,8 @@ impl Module {
     /// Looks up a `__device__` or `__constant__` variable, such as `weights` or `blur::weights`.
     ///
     /// It has as many elements as fit it exactly: one for a scalar or a struct, and an array's number.
-    /// Only size and alignment are checked. On the CPU it must not be `static`, `const` or `inline`.
+    /// Numbers are checked by type, as for a [`Parameter`](crate::Parameter). A struct, or a variable
+    /// of a vendor's prebuilt image, is checked by size. On the CPU it must not be `static`, `const` or `inline`.
     ///
     /// ```
     /// # let device = gpu_rt::Device::any()?;
@@ -51,8 +54,18 @@ impl Module {
                         .prefixed(format_args!("there is no variable {name:?}")),
                     _ => error,
                 })?;
-            (module.variable_at(memory).and_then(Variable::new))
-                .map_err(|error| error.prefixed(name))
+            let variable = (module.variable_at(memory).and_then(Variable::new))
+                .map_err(|error| error.prefixed(name))?;
+            match module.variable_types.get(&symbol).zip(Number::of::<T>()) {
+                Some((own, given)) if !own.accepts(given, size_of::<T>()) => Err(Error::new(
+                    ErrorKind::SignatureMismatch,
+                    format!(
+                        "{name} is made of {own}, so its elements cannot be {}",
+                        type_name::<T>()
+                    ),
+                )),
+                _ => Ok(variable),
+            }
         })
     }
 }

@@ -24,6 +24,7 @@ mod tests {
     use fastrand::Rng;
 
     use super::*;
+    use crate::source::number::Number;
     use crate::source::signature::{Class, Passing, Type};
 
     /// As `probe.h` spells it.
@@ -33,11 +34,15 @@ mod tests {
         for _ in 0..random.usize(..25) {
             let (class, passing, size) =
                 (random.usize(..7), random.usize(..3), random.usize(1..5000));
-            codes += &format!("Ly{}E", size << 8 | passing << 4 | class);
+            let (shift, bytes) = (random.usize(..12), random.usize(..3));
+            let described = shift << 18 | bytes << 12 | 4 << 8;
+            codes += &format!("Ly{}E", size << 24 | described | passing << 4 | class);
             types.push(Type {
                 class: [Unknown, Bool, Signed, Unsigned, Float, Char, Opaque][class],
                 passing: [Value, ConstPointer, MutPointer][passing],
                 size,
+                number: (bytes > 0).then_some(Number(Float, bytes as u8)),
+                alignment: 1 << shift,
             });
         }
         (

@@ -6,17 +6,20 @@ pub(crate) mod dialect;
 pub(crate) mod fuzz;
 mod includes;
 pub(crate) mod mirror;
+pub(crate) mod number;
 pub(crate) mod probe;
 pub(crate) mod record;
 pub(crate) mod signature;
 pub(crate) mod text;
 
+use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::terms::WarpSize;
 pub(crate) use includes::{inputs_of, read_file};
+use number::Number;
 use signature::Signature;
 
 /// What messages call the code that follows the source.
@@ -88,8 +91,12 @@ pub(crate) struct Compiled {
     pub(crate) kernels: Vec<KernelInfo>,
     /// Whether it has variables on the device, which a second module would not share.
     pub(crate) has_variables: bool,
+    pub(crate) variable_types: VariableTypes,
     pub(crate) warp_size: u32,
 }
+
+/// By symbol, for each variable that is made of known numbers.
+pub(crate) type VariableTypes = BTreeMap<String, Number>;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct KernelInfo {

@@ -1,14 +1,15 @@
-//! Asking the compiler for kernels' parameter types.
+//! Asking the compiler for the types of kernels' parameters and of variables.
 //!
 //! A first pass tells which kernels the source has. A second names each of them in C++, after the
 //! source, so that `probe.h` can spell its types. The first is needed because macros make kernels.
+//! A variable is described as a function whose one parameter points to it.
 
 use std::fmt::Write;
 
 use cpp_demangle::{DemangleOptions, Symbol};
 
 use super::signature::Signature;
-use super::{Job, KernelInfo, includes, text};
+use super::{Job, KernelInfo, VariableTypes, includes, text};
 use crate::error::{ErrorKind, Result};
 
 /// Goes before the source in the second pass.
@@ -16,7 +17,7 @@ pub(crate) const PRELUDE: &str = include_str!("probe.h");
 
 #[derive(Clone)]
 pub(crate) struct Probe {
-    /// Its place in the list of kernels.
+    /// Its place among the kernels, which the variables follow.
     pub(crate) index: usize,
     /// A C++ expression for the kernel's address.
     pub(crate) address: String,
@@ -99,11 +100,13 @@ fn address_of(symbol: &str) -> String {
     }
 }
 
-/// Lists the kernels of a first pass. `lowered` has the symbol of each of the job's instantiations.
+/// Lists the kernels of a first pass, with a probe for each and for the variables.
+/// `lowered` has the symbol of each of the job's instantiations.
 pub(crate) fn list(
     job: &Job,
     symbols: Vec<String>,
     lowered: &[String],
+    variables: &[String],
 ) -> (Vec<KernelInfo>, Vec<Probe>) {
     let mut kernels: Vec<KernelInfo> = symbols.into_iter().map(KernelInfo::from_symbol).collect();
     let mut probes = Vec::new();
@@ -121,6 +124,17 @@ pub(crate) fn list(
             address,
             using: String::new(),
         });
+    }
+    for (index, symbol) in (kernels.len()..).zip(variables) {
+        // A function's own variable, or one that the compiler made up, has no name outside.
+        let name = source_name(symbol);
+        let is_plain = name.chars().all(|c| text::is_word(c) || c == ':');
+        let is_made_up = name.starts_with("_Z") || name.contains("_INTERNAL_");
+        probes.extend((is_plain && !is_made_up).then(|| Probe {
+            index,
+            address: format!("static_cast<void (*)(decltype(&{name}))>(nullptr)"),
+            using: String::new(),
+        }));
     }
     (kernels, probes)
 }
@@ -176,8 +190,8 @@ pub(super) fn find_in_all_text(job: &Job, read: fn(&str) -> Vec<String>) -> Vec<
     texts.flat_map(|text| read(text)).collect()
 }
 
-/// Whether any of these symbols is a true variable. NVRTC gives plain constants symbols too.
-pub(crate) fn can_any_change(job: &Job, symbols: &[String]) -> bool {
+/// Those of the symbols that are true variables. NVRTC gives plain constants symbols too.
+pub(crate) fn without_constants(job: &Job, mut symbols: Vec<String>) -> Vec<String> {
     let constants = find_in_all_text(job, text::constants);
     let is_constant = |symbol: &String| {
         let name = source_name(symbol);
@@ -187,7 +201,8 @@ pub(crate) fn can_any_change(job: &Job, symbols: &[String]) -> bool {
                 .iter()
                 .any(|constant| name.rsplit("::").next() == Some(constant))
     };
-    !symbols.iter().all(is_constant)
+    symbols.retain(|symbol| !is_constant(symbol));
+    symbols
 }
 
 fn using_every_namespace(job: &Job) -> String {
@@ -200,13 +215,22 @@ fn using_every_namespace(job: &Job) -> String {
     })
 }
 
-/// Gives each kernel the signature that is among `symbols`, and ignores the other symbols.
-pub(crate) fn attach<'a>(kernels: &mut [KernelInfo], symbols: impl IntoIterator<Item = &'a str>) {
+/// Gives each kernel the signature that is among `symbols`, and returns what they say of the variables.
+pub(crate) fn attach<'a>(
+    kernels: &mut [KernelInfo],
+    variables: &[String],
+    symbols: impl IntoIterator<Item = &'a str>,
+) -> VariableTypes {
+    let mut types = VariableTypes::new();
     for (index, signature) in symbols.into_iter().filter_map(Signature::from_mangled) {
         if let Some(kernel) = kernels.get_mut(index) {
             kernel.signature = Some(signature);
+        } else {
+            let number = signature.parameters.first().and_then(|own| own.number);
+            types.extend(variables.get(index - kernels.len()).cloned().zip(number));
         }
     }
+    types
 }
 
 #[cfg(test)]

@@ -1,9 +1,10 @@
-//! A kernel's description in MessagePack. Precompiled files hold it, so no key or word here may change.
+//! Descriptions of kernels and variables in MessagePack. Precompiled files hold them, so no key or word here may change.
 
 use rmpv::Value;
 
-use super::KernelInfo;
+use super::number::Number;
 use super::signature::{Class, Passing, Signature, Type};
+use super::{KernelInfo, VariableTypes};
 
 const PASSINGS: [(Passing, &str); 3] = [
     (Passing::Value, "value"),
@@ -65,9 +66,13 @@ pub(crate) fn of_kernel(kernel: &KernelInfo) -> Value {
         ])
     };
     let of_signature = |signature: &Signature| {
+        let types = || signature.parameters.iter();
+        let of_number = |own: &Type| own.number.map_or(Value::Nil, |n| n.to_string().into());
         map([
             ("spelling", signature.spelling[..].into()),
-            ("types", signature.parameters.iter().map(of_type).collect()),
+            ("types", types().map(of_type).collect()),
+            ("numbers", types().map(of_number).collect()),
+            ("alignments", types().map(|own| own.alignment).collect()),
         ])
     };
     let signature = kernel.signature.as_ref().map_or(Value::Nil, of_signature);
@@ -83,16 +88,22 @@ pub(crate) fn of_kernel(kernel: &KernelInfo) -> Value {
 
 pub(crate) fn read_kernel(record: &Value) -> Option<KernelInfo> {
     let read_type = |fields: &Value| {
-        Some(Type {
-            passing: meaning_of(&PASSINGS, &fields[0])?,
-            class: meaning_of(&CLASSES, &fields[1])?,
-            size: number(&fields[2])?,
-        })
+        Some(Type::new(
+            meaning_of(&PASSINGS, &fields[0])?,
+            meaning_of(&CLASSES, &fields[1])?,
+            number(&fields[2])?,
+        ))
     };
     let read_signature = |signature: &Value| {
+        let mut parameters = list(&signature["types"], read_type)?;
+        for (index, own) in parameters.iter_mut().enumerate() {
+            own.number = signature["numbers"][index].as_str().and_then(Number::named);
+            own.alignment = optional(&signature["alignments"][index], number)?.unwrap_or(1);
+            own.alignment.is_power_of_two().then_some(())?;
+        }
         Some(Signature {
             spelling: text(&signature["spelling"])?,
-            parameters: list(&signature["types"], read_type)?,
+            parameters,
         })
     };
     Some(KernelInfo {
@@ -102,4 +113,17 @@ pub(crate) fn read_kernel(record: &Value) -> Option<KernelInfo> {
         max_threads: optional(&record["max_threads"], number)?,
         shared_bytes: optional(&record["shared_bytes"], number)?,
     })
+}
+
+pub(crate) fn of_variables(types: &VariableTypes) -> Value {
+    let pair =
+        |(symbol, number): (&String, &Number)| (symbol[..].into(), number.to_string().into());
+    Value::Map(types.iter().map(pair).collect())
+}
+
+/// A number that only a later release knows leaves its variable without a type.
+pub(crate) fn read_variables(record: &Value) -> VariableTypes {
+    let read =
+        |(symbol, name): &(Value, Value)| Some((text(symbol)?, Number::named(name.as_str()?)?));
+    (record.as_map().into_iter().flatten().filter_map(read)).collect()
 }

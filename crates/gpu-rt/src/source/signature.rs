@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use super::number::Number;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Class {
     /// `void`, an incomplete type, or bytes of which nothing is known.
@@ -12,8 +14,10 @@ pub enum Class {
     Float,
     /// Plain `char`, whose sign depends on the platform.
     Char,
-    /// A struct, enum, array or pointer, known by its size alone.
+    /// Any other type, such as a struct, an array or a pointer.
     Opaque,
+    /// Of a [`Number`] only: `bfloat16`.
+    BrainFloat,
     /// On Rust's side only: a texture or a surface.
     Handle,
 }
@@ -25,16 +29,20 @@ pub enum Passing {
     MutPointer,
 }
 
-/// A parameter's type. For a pointer, the class and size are those of what it points to.
+/// A parameter's type. For a pointer, all but `passing` describes what it points to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Type {
     pub(crate) passing: Passing,
     pub(crate) class: Class,
     pub(crate) size: usize,
+    /// Without it, an opaque type is known by its size alone.
+    pub(crate) number: Option<Number>,
+    /// A power of two. It is 1 if it is unknown, and on Rust's side.
+    pub(crate) alignment: u32,
 }
 
 /// The numbers that `probe.h` gives to classes and to ways of passing.
-const CLASSES: [Class; 7] = [
+const CLASSES: [Class; 8] = [
     Class::Unknown,
     Class::Bool,
     Class::Signed,
@@ -42,33 +50,58 @@ const CLASSES: [Class; 7] = [
     Class::Float,
     Class::Char,
     Class::Opaque,
+    Class::BrainFloat,
 ];
 const PASSINGS: [Passing; 3] = [Passing::Value, Passing::ConstPointer, Passing::MutPointer];
 
 impl Type {
+    /// With no known number or alignment.
+    #[inline]
+    pub(crate) const fn new(passing: Passing, class: Class, size: usize) -> Self {
+        Self {
+            passing,
+            class,
+            size,
+            number: None,
+            alignment: 1,
+        }
+    }
+
     fn from_code(code: u64) -> Option<Self> {
-        let size = usize::try_from(code >> 8).ok()?;
+        let class_at = |shift: u32| CLASSES.get((code >> shift & 15) as usize).copied();
         Some(Self {
             passing: *PASSINGS.get((code >> 4 & 15) as usize)?,
-            class: if size == 0 {
-                Class::Unknown
-            } else {
-                *CLASSES.get((code & 15) as usize)?
+            class: class_at(0)?,
+            size: usize::try_from(code >> 24).ok()?,
+            number: match (code >> 12 & 63) as u8 {
+                0 => None,
+                bytes => Some(Number(class_at(8)?, bytes)),
             },
-            size,
+            alignment: 1_u32.checked_shl((code >> 18 & 63) as u32)?,
         })
     }
 
-    /// Rust's name for it, or for what it points to, if that is a number.
-    pub(crate) fn number_name(self) -> Option<String> {
-        let letter = match self.class {
-            Class::Bool => return (self.passing == Passing::Value).then(|| "bool".into()),
-            Class::Signed => 'i',
-            Class::Unsigned => 'u',
-            Class::Float => 'f',
-            _ => return None,
+    /// How Rust would write it, or what it points to, if that is made of known numbers.
+    pub(crate) fn rust_name(self) -> Option<String> {
+        let number = match self.class {
+            Class::Bool if self.passing != Passing::Value => return None,
+            Class::Bool | Class::Signed | Class::Unsigned | Class::Float => {
+                Number(self.class, self.size.try_into().ok()?)
+            }
+            _ => self.number?,
         };
-        Some(format!("{letter}{}", 8 * self.size.min(16)))
+        Some(match self.size.checked_div(number.1.into())? {
+            1 => number.to_string(),
+            count => format!("[{number}; {count}]"),
+        })
+    }
+
+    /// The bits that must be clear in the argument.
+    pub(crate) fn alignment_mask(self) -> u64 {
+        match self.passing {
+            Passing::Value => 0,
+            _ => u64::from(self.alignment) - 1,
+        }
     }
 
     /// The bytes that the parameter itself takes.
@@ -83,8 +116,9 @@ impl Type {
     pub(crate) fn accepts(&self, given: &Self) -> bool {
         let is_passable = self.passing == given.passing
             || (self.passing, given.passing) == (Passing::ConstPointer, Passing::MutPointer);
-        (is_passable && self.class == given.class && self.size == given.size)
-            || self.accepts_unlike(given)
+        let is_same =
+            (self.class, self.size, self.number) == (given.class, given.size, given.number);
+        (is_passable && is_same) || self.accepts_unlike(given)
     }
 
     #[inline(never)]
@@ -109,7 +143,9 @@ impl Type {
         match (self.class, given.class) {
             (Unknown, _) | (_, Unknown) => true,
             _ if self.size != given.size => false,
-            (Opaque, _) | (_, Opaque) | (Char, Signed | Unsigned) => true,
+            (Opaque, _) | (_, Opaque) => (self.number.zip(given.number))
+                .is_none_or(|(own, number)| own.accepts(number, given.size)),
+            (Char, Signed | Unsigned) => true,
             // Rust's `bool` cannot be an element, since a kernel could store any byte in it.
             (Bool, Unsigned) => self.passing != Value,
             (declared, given) => declared == given,

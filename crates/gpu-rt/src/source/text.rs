@@ -190,7 +190,7 @@ pub(super) fn constants(text: &str) -> Vec<String> {
     found
 }
 
-fn is_word(character: char) -> bool {
+pub(super) fn is_word(character: char) -> bool {
     character.is_alphanumeric() || character == '_'
 }
 

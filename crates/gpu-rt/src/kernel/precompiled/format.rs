@@ -7,8 +7,8 @@ use crate::backend::Platform;
 use crate::backend::image::invalid;
 use crate::backend::target::backend_of;
 use crate::error::Result;
-use crate::source::KernelInfo;
 use crate::source::record::{self, list, map, number, optional, text};
+use crate::source::{KernelInfo, VariableTypes};
 
 /// A tool that takes the file for text spoils the first byte or the line end.
 pub(super) const MAGIC: &[u8; 8] = b"\x89GPURT\r\n";
@@ -28,6 +28,7 @@ pub(super) struct Entry {
     /// What the kernels see. Without it, that is the hardware's.
     pub(super) warp_size: Option<u32>,
     pub(super) kernels: Vec<KernelInfo>,
+    pub(super) variable_types: VariableTypes,
     pub(super) code: Vec<u8>,
 }
 
@@ -118,6 +119,7 @@ fn of_entry(entry: &Entry) -> Value {
         ("platform", platform),
         ("warp_size", entry.warp_size.map_or(Value::Nil, Value::from)),
         ("kernels", kernels),
+        ("variables", record::of_variables(&entry.variable_types)),
         ("code", entry.code[..].into()),
     ])
 }
@@ -146,6 +148,7 @@ fn read_entry(entry: &Value) -> Option<Entry> {
         platform,
         warp_size: optional(&entry["warp_size"], number)?,
         kernels: list(&entry["kernels"], record::read_kernel)?,
+        variable_types: record::read_variables(&entry["variables"]),
         code: entry["code"].as_slice()?.to_vec(),
     })
 }

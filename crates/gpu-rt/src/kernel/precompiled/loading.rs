@@ -43,8 +43,17 @@ unsafe fn load_entry(device: &Device, entry: &Entry) -> Result<Module> {
     if backend != BackendKind::Cpu && image::identify(&entry.code)? != backend {
         return Err(image::invalid(format!("it is not {backend} code")));
     }
+    let (kernels, variable_types) = (entry.kernels.clone(), entry.variable_types.clone());
     // SAFETY: a GPU's image is whole and this backend's, and the caller vouches for the rest.
-    unsafe { Module::from_precompiled(device, &entry.code, entry.kernels.clone(), entry.warp_size) }
+    unsafe {
+        Module::from_precompiled(
+            device,
+            &entry.code,
+            kernels,
+            variable_types,
+            entry.warp_size,
+        )
+    }
 }
 
 fn fit(device: &Device, entry: &Entry) -> Option<Fit> {

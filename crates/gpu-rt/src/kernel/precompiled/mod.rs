@@ -130,6 +130,7 @@ impl Precompiled {
                 platform,
                 warp_size: Some(compiled.warp_size),
                 kernels: compiled.kernels,
+                variable_types: compiled.variable_types,
                 code: compiled.image,
             });
         }

@@ -29,6 +29,7 @@ pub(super) fn decode(key: &Hash, entry: &[u8]) -> Option<Compiled> {
             .map(record::read_kernel)
             .collect::<Option<_>>()?,
         has_variables: body[3].as_bool()?,
+        variable_types: record::read_variables(&body[5]),
         warp_size: record::number(&body[4])?,
     })
 }
@@ -40,6 +41,7 @@ pub(super) fn encode(key: &Hash, compiled: &Compiled) -> Option<Vec<u8>> {
         compiled.kernels.iter().map(record::of_kernel).collect(),
         Value::from(compiled.has_variables),
         Value::from(compiled.warp_size),
+        record::of_variables(&compiled.variable_types),
     ];
     let mut body = Vec::new();
     rmpv::encode::write_value(&mut body, &Value::Array(fields)).ok()?;

@@ -34,6 +34,7 @@ impl Compiler for Echo {
             log: String::new(),
             kernels: Vec::new(),
             has_variables: false,
+            variable_types: Default::default(),
             warp_size: 32,
         })
     }

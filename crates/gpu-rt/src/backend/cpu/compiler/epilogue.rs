@@ -21,7 +21,12 @@ pub(super) fn write(
 ) -> String {
     let mut text = format!(r#"asm(".globl {WARP_SIZE}\n.set {WARP_SIZE}, {warp_size}");"#) + "\n";
     for probe in probes {
-        let kernel = &survey.kernels[probe.index];
+        let signature = probe.signature();
+        let keep = format!("__attribute__((used)) void (*gpu_rt_keep)() = &{signature};");
+        let Some(kernel) = survey.kernels.get(probe.index) else {
+            text += &probe.scope(&keep);
+            continue;
+        };
         let symbol = &kernel.symbol;
         // A C name may also be that of another function. Declared anew, it means the kernel alone.
         let (declaration, address) = if symbol.starts_with("_Z") {
@@ -46,8 +51,7 @@ pub(super) fn write(
              extern \"C\" __attribute__((visibility(\"default\")))\n\
              void {ENTRY_PREFIX}{symbol}(gpu_rt_block *gpu_rt_b, const char *gpu_rt_a) {{\n\
              gpu_rt_enter<{is_plain}>(gpu_rt_this::pointer(), gpu_rt_call(), gpu_rt_b, gpu_rt_a); {flush} }}\n\
-             __attribute__((used)) void (*gpu_rt_keep)() = &{};",
-            probe.signature()
+             {keep}"
         ));
     }
     if !survey.dynamic_shared.is_empty() {

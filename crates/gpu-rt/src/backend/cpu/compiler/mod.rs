@@ -195,7 +195,8 @@ impl Compiler for SystemCompiler {
             survey::read(&object, job.instantiations.len()).ok_or_else(|| self.unreadable())?;
 
         let symbols = survey.kernels.iter().map(|kernel| kernel.symbol.clone());
-        let (mut kernels, probes) = probe::list(job, symbols.collect(), &survey.lowered);
+        let (mut kernels, probes) =
+            probe::list(job, symbols.collect(), &survey.lowered, &survey.variables);
         let (most, _) = self.settings.shared_limits();
         for (kernel, found) in kernels.iter_mut().zip(&survey.kernels) {
             if found.shared_bytes > most.into() {
@@ -223,15 +224,14 @@ impl Compiler for SystemCompiler {
             }
         })?;
         let library = object::File::parse(&image[..]).map_err(|_| self.unreadable())?;
-        probe::attach(
-            &mut kernels,
-            library.symbols().filter_map(|symbol| symbol.name().ok()),
-        );
+        let symbols = library.symbols().filter_map(|symbol| symbol.name().ok());
+        let variable_types = probe::attach(&mut kernels, &survey.variables, symbols);
         Ok(Compiled {
             image,
             log,
             kernels,
             has_variables: survey.has_variables,
+            variable_types,
             warp_size,
         })
     }

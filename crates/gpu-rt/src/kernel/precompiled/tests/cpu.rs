@@ -25,11 +25,7 @@ fn platform() -> Platform {
 }
 
 fn load(platform: Platform, code: Vec<u8>) -> Result<Module> {
-    let unsigned = |passing, size| Type {
-        passing,
-        class: Class::Unsigned,
-        size,
-    };
+    let unsigned = |passing, size| Type::new(passing, Class::Unsigned, size);
     let signature = Some(Signature {
         spelling: "(unsigned char, unsigned*)".into(),
         parameters: vec![
@@ -46,6 +42,7 @@ fn load(platform: Platform, code: Vec<u8>) -> Result<Module> {
             signature,
             ..KernelInfo::from_symbol("tally".into())
         }],
+        variable_types: Default::default(),
         code,
     }])?;
     // SAFETY: the code is a compiler's, or is never reached.

@@ -4,6 +4,7 @@ use super::super::format::{self, Entry};
 use super::assert_refused;
 use crate::backend::Platform;
 use crate::source::KernelInfo;
+use crate::source::number::Number;
 use crate::source::signature::{Class, Passing, Signature, Type};
 
 /// Never change these bytes. What is called `later` stands for what a later release may add.
@@ -48,11 +49,7 @@ fn every_field_reads_as_it_was_meant() {
         (MutPointer, Unknown, 0), (Value, Bool, 1), (Value, Signed, 2), (ConstPointer, Unsigned, 8),
         (MutPointer, Float, 4), (ConstPointer, Char, 1), (Value, Opaque, 256),
     ];
-    let types = types.map(|(passing, class, size)| Type {
-        passing,
-        class,
-        size,
-    });
+    let types = types.map(|(passing, class, size)| Type::new(passing, class, size));
     let typed = KernelInfo {
         signature: Some(Signature {
             spelling: "(as it was)".into(),
@@ -71,6 +68,7 @@ fn every_field_reads_as_it_was_meant() {
         platform: None,
         warp_size: None,
         kernels,
+        variable_types: Default::default(),
         code: code.into(),
     };
     let ptx = b".version 7.0\n.target sm_70\n.address_size 64\n";
@@ -93,6 +91,19 @@ fn every_field_reads_as_it_was_meant() {
         entry("later_1", "", Vec::new(), &[]),
     ];
     assert_eq!(format::decode(&file()).unwrap(), expected);
+}
+
+#[test]
+fn a_signature_without_numbers_matches_arrays_and_small_floats_by_size() {
+    let entries = format::decode(&file()).unwrap();
+    let types = &entries[0].kernels[1].signature.as_ref().unwrap().parameters;
+    let made_of = |number, size| Type {
+        number: Some(number),
+        ..Type::new(Passing::Value, Class::Opaque, size)
+    };
+    assert!(types[2].accepts(&made_of(Number(Class::BrainFloat, 2), 2)));
+    assert!(types[6].accepts(&made_of(Number(Class::Signed, 4), 256)));
+    assert!(!types[6].accepts(&made_of(Number(Class::Signed, 4), 252)));
 }
 
 #[test]
