@@ -11,6 +11,8 @@ cases! {
     a_second_process_hits,
     a_changed_source_header_define_or_option_misses,
     an_include_that_cannot_be_followed_is_never_cached,
+    an_edited_header_is_seen_however_it_is_named,
+    a_header_that_replaces_one_of_ours_is_followed,
     a_damaged_or_foreign_entry_is_a_miss,
     a_lost_signature_is_reported_and_not_cached,
     an_unusable_folder_only_loses_the_cache,
@@ -90,6 +92,66 @@ fn an_include_that_cannot_be_followed_is_never_cached(f: &Fixture) -> Outcome {
             let module = f.device.compile_with(&source, &options)?;
             assert_eq!(value_of(f, &module, "k")?, value);
         }
+    }
+    Ok(())
+}
+
+fn an_edited_header_is_seen_however_it_is_named(f: &Fixture) -> Outcome {
+    // A file's name, a header that may include it, and whether every compiler reads that alike.
+    #[rustfmt::skip]
+    let spellings: &[(&[u8], &[u8], bool)] = &[
+        ("größe.h".as_bytes(), "#include \"größe.h\"".as_bytes(), true),
+        ("à…/寸法.h".as_bytes(), "#include <à…/寸法.h>".as_bytes(), true),
+        (b"a $b#c'.h", b"#include \"a $b#c'.h\"", true),
+        (b"a.h", b"int n = 1'0; // it's /*\n#include <a.h>", true),
+        (b"gr\xf6\xdfe.h", b"#include \"gr\xf6\xdfe.h\"", false),
+        (b"a\".h", b"#include <a\".h>", false),
+        (b"a/*b*/c.h", b"#include <a/*b*/c.h>", false),
+        (b"a/b.h", b"#include \"a\\b.h\"", false),
+        (b"a\\b.h", b"#include \"a\\b.h\"", false),
+        (b"a\\\"b.h", b"#include \"a\\\"b.h\"", false),
+        ("ö.h".as_bytes(), b"#include \"\\u00f6.h\"", false),
+        (b"a.h", b"#include < a.h >", false),
+        (b"a.h", b"#inc\\ \nlude <a.h>", false),
+    ];
+    let (source, mut stale) = ("#include <outer.h>\n".to_owned() + SOURCE, Vec::new());
+    for &(name, outer, is_portable) in spellings {
+        #[cfg(unix)]
+        let name = <std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(name);
+        #[cfg(not(unix))]
+        let name = &*String::from_utf8_lossy(name);
+        let folder = tempfile::tempdir()?;
+        let (path, options) = (folder.path().join(name), CompileOptions::new());
+        let options = options.include_dir(folder.path());
+        let compile = |value: i32| -> Result<_, Box<dyn std::error::Error>> {
+            fs::create_dir_all(path.parent().unwrap())?;
+            fs::write(&path, format!("#define A {value}\n"))?;
+            Ok(f.device
+                .compile_with(&source.replace("42", "A"), &options)?)
+        };
+        fs::write(folder.path().join("outer.h"), [outer, b"\n"].concat())?;
+        if compile(1).is_err() && !is_portable {
+            continue;
+        }
+        assert!(!is_portable || compile(1)?.was_cached(), "{name:?}");
+        if value_of(f, &compile(2)?, "k")? != 2 {
+            stale.push(outer.escape_ascii().to_string());
+        }
+    }
+    assert!(stale.is_empty(), "{stale:#?}");
+    Ok(())
+}
+
+fn a_header_that_replaces_one_of_ours_is_followed(f: &Fixture) -> Outcome {
+    let folder = tempfile::tempdir()?;
+    let options = CompileOptions::new().include_dir(folder.path());
+    fs::write(folder.path().join("cuda_fp16.h"), "#include <a.h>\n")?;
+    // Only our own header names it.
+    let source = "#include <hip/hip_fp16.h>\n__global__ void k(int *out) { *out = A; }";
+    for value in [1, 2] {
+        fs::write(folder.path().join("a.h"), format!("#define A {value}\n"))?;
+        let module = f.device.compile_with(source, &options)?;
+        assert_eq!(value_of(f, &module, "k")?, value);
     }
     Ok(())
 }

@@ -29,6 +29,13 @@ fn looks_elsewhere(option: &str) -> bool {
         || FILE_OPTIONS.iter().any(|known| option.starts_with(known))
 }
 
+/// Whether every compiler takes this to mean the file of exactly this name. They differ over escapes,
+/// comments and outer spaces, and a name that was not UTF-8 has lost its bytes.
+fn is_literal(name: &str) -> bool {
+    name == name.trim_ascii()
+        && !name.contains(['\\', '"', text::COMMENT, char::REPLACEMENT_CHARACTER])
+}
+
 /// It stops once the file is too large to be a source, since some never end.
 pub(crate) fn read_file(path: &Path) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
@@ -50,7 +57,7 @@ fn check_limits(what: &Path, bytes: usize, depth: usize) -> Result<()> {
 pub(super) struct Includes {
     /// Every file that an include could mean, in any of the folders. A file that begins to shadow
     /// another therefore changes the set, whatever the compiler's order of search.
-    pub(super) files: BTreeMap<PathBuf, String>,
+    pub(super) files: BTreeMap<PathBuf, Vec<u8>>,
     /// False if the compiler may read one of the user's files that is not listed.
     pub(super) is_complete: bool,
     /// Whether any of them started with a byte-order mark, which `files` leaves out.
@@ -85,8 +92,6 @@ pub(crate) fn inputs_of(job: &Job) -> Result<Vec<PathBuf>> {
     let includes = find(job);
     includes.within_limits?;
     let mut inputs: Vec<PathBuf> = includes.files.into_keys().collect();
-    let shadowing = dialect::shadowing_files(job).into_iter();
-    inputs.extend(shadowing.map(|(path, _)| path));
     if !includes.is_complete {
         let beside = inputs.iter().filter_map(|file| file.parent());
         let searched: Vec<PathBuf> = beside.map(Path::to_owned).chain(folders(job)).collect();
@@ -105,10 +110,16 @@ pub(super) fn find(job: &Job) -> Includes {
         .collect();
     // The nearest first, so that each file is met at its least depth.
     let mut wanted: VecDeque<(PathBuf, usize)> = VecDeque::new();
+    wanted.extend(
+        dialect::shadowing_files(job)
+            .into_iter()
+            .map(|path| (path, 1)),
+    );
     let mut scan = |text: &str, beside: Option<&Path>, depth: usize, wanted: &mut VecDeque<_>| {
         let names = text::included_names(text);
         is_complete &= names.is_some();
         for name in names.iter().flatten() {
+            is_complete &= is_literal(name);
             all_names.push(name.clone());
             let folders = folders.iter().map(PathBuf::as_path).chain(beside);
             wanted.extend(folders.map(|folder| (folder.join(name), depth + 1)));
@@ -148,13 +159,16 @@ pub(super) fn find(job: &Job) -> Includes {
             if within_limits.is_err() {
                 break;
             }
-            // Latin-1 keeps every byte, where lossy UTF-8 would make different files look alike.
             let unmarked = bytes.strip_prefix("\u{feff}".as_bytes());
             has_marks |= unmarked.is_some();
             let bytes = unmarked.unwrap_or(&bytes);
-            let contents: String = bytes.iter().copied().map(char::from).collect();
-            scan(&contents, path.parent(), depth, &mut wanted);
-            files.insert(path, contents);
+            scan(
+                &String::from_utf8_lossy(bytes),
+                path.parent(),
+                depth,
+                &mut wanted,
+            );
+            files.insert(path, bytes.to_vec());
         }
     }
     Includes {

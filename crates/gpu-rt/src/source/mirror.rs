@@ -22,9 +22,9 @@ pub(crate) fn without_marks(job: &Job) -> Result<Option<(Job, TempDir)>> {
                 .filter(|part| matches!(part, Component::Normal(_)));
             root.path().components().chain(parts).collect()
         };
-        for (path, latin_1) in &includes.files {
+        for (path, contents) in &includes.files {
             let mut bytes = Job::first_line_of(&path.display().to_string()).into_bytes();
-            bytes.extend(latin_1.chars().map(|character| character as u8));
+            bytes.extend(contents);
             std::fs::create_dir_all(within(path.parent().unwrap_or(path)))?;
             std::fs::write(within(path), bytes)?;
         }

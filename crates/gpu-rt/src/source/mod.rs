@@ -147,7 +147,7 @@ pub struct CompilerInfo {
 
 /// Turns source into native code for one architecture.
 pub(crate) trait Compiler: Send + Sync {
-    /// Differs whenever the same job could give different code.
+    /// Differs whenever the same job could give different code, with this crate's source unchanged.
     fn identity(&self) -> String;
     /// Its name and version, for messages.
     fn title(&self) -> String;

@@ -183,11 +183,10 @@ fn working(failing: &[Probe], using: &str, compiles: &dyn Fn(&[Probe]) -> bool) 
 /// What `read` finds in the source and in all that it may include.
 pub(super) fn find_in_all_text(job: &Job, read: fn(&str) -> Vec<String>) -> Vec<String> {
     let files = includes::find(job).files;
-    let texts = files
-        .values()
-        .chain(job.headers.iter().map(|(_, text)| text))
-        .chain([&job.text]);
-    texts.flat_map(|text| read(text)).collect()
+    let in_memory = job.headers.iter().map(|(_, text)| text).chain([&job.text]);
+    let texts = files.values().map(|bytes| String::from_utf8_lossy(bytes));
+    let texts = texts.chain(in_memory.map(Into::into));
+    texts.flat_map(|text| read(&text)).collect()
 }
 
 /// Those of the symbols that are true variables. NVRTC gives plain constants symbols too.

@@ -1,6 +1,9 @@
 //! Just enough reading of C++ to find its includes, namespaces, constants and bare returns.
 
-/// The text with lines spliced and each comment turned into a space.
+/// White space that shows where a comment was.
+pub(super) const COMMENT: char = '\x0c';
+
+/// The text with lines spliced and each comment turned into white space.
 fn without_comments(text: &str) -> String {
     let spliced = text
         .replace("\r\n", "\n")
@@ -14,10 +17,10 @@ fn without_comments(text: &str) -> String {
         let end = if rest.starts_with("//") {
             rest.find('\n').unwrap_or(rest.len())
         } else if let Some(comment) = rest.strip_prefix("/*") {
-            kept.push(' ');
+            kept.push(COMMENT);
             comment.find("*/").map_or(rest.len(), |end| end + 4)
         } else {
-            let end = if rest.starts_with('/') {
+            let end = if rest.starts_with('/') || rest.starts_with('\'') && ends_in_number(&kept) {
                 1
             } else {
                 literal_length(rest)
@@ -103,6 +106,11 @@ fn literal_length(text: &str) -> usize {
 pub(super) fn included_names(text: &str) -> Option<Vec<String>> {
     let mut names = Vec::new();
     (without_comments(text).lines()).try_for_each(|line| add_included(line, &mut names))?;
+    if text.contains("\\ ") || text.contains("\\\t") {
+        // Some compilers splice lines across white space that follows the backslash.
+        let trimmed = Vec::from_iter(text.lines().map(str::trim_ascii_end)).join("\n");
+        (without_comments(&trimmed).lines()).try_for_each(|line| add_included(line, &mut names))?;
+    }
     if text.contains("R\"") {
         // What looks like the start of a comment may be inside a raw string.
         (text.lines()).try_for_each(|line| add_included(line, &mut names))?;
@@ -181,7 +189,7 @@ pub(super) fn constants(text: &str) -> Vec<String> {
         if piece.ends_with('{') {
             in_code.push(
                 !has(&["namespace", "struct", "class"])
-                    && !piece.trim_end_matches(['{', ' ']).ends_with('"'),
+                    && !piece.trim_end_matches(['{', ' ', COMMENT]).ends_with('"'),
             );
         } else if piece.ends_with('}') {
             in_code.pop();

@@ -8,13 +8,13 @@ mod tests;
 
 use sha2::{Digest, Sha256};
 
-use super::{Compiled, Compiler, Job, dialect, includes, probe};
+use super::{Compiled, Compiler, Job, dialect, includes};
 use crate::error::Result;
 use folder::Folder;
 pub use handle::{CompileCache, CompileCacheStats};
 
-/// Part of every key. Raise it when an entry's meaning changes without the crate's version.
-const FORMAT: u32 = 5;
+/// Differs whenever this crate's source does. See `build.rs`.
+const OWN_SOURCE: &str = env!("SOURCE_DIGEST");
 
 type Hash = [u8; 32];
 
@@ -68,20 +68,14 @@ fn compile_in(
 fn key_of(compiler: &dyn Compiler, job: &Job) -> Result<Option<Hash>> {
     let includes = includes::find(job);
     includes.within_limits?;
+    if !includes.is_complete {
+        return Ok(None);
+    }
     // `Debug` quotes and escapes every string, so different inputs never read alike.
-    let version = (
-        FORMAT,
-        env!("CARGO_PKG_VERSION"),
-        probe::PRELUDE,
-        dialect::digest(),
-    );
-    let inputs = (
-        version,
-        compiler.identity(),
-        job,
-        &includes.files,
-        dialect::shadowing_files(job),
-    );
-    let key = || Sha256::digest(format!("{inputs:?}")).into();
-    Ok(includes.is_complete.then(key))
+    let mut key = Sha256::new_with_prefix(format!("{:?}", (OWN_SOURCE, compiler.identity(), job)));
+    for (path, bytes) in &includes.files {
+        key.update(format!("{:?}", (path, bytes.len())));
+        key.update(bytes);
+    }
+    Ok(Some(key.finalize().into()))
 }

@@ -9,6 +9,10 @@ use std::time::{Duration, SystemTime};
 
 use super::*;
 
+#[path = "../../../build.rs"]
+#[expect(dead_code, reason = "only cargo runs its `main`")]
+mod build;
+
 const ROLE: &str = "GPU_RT_TEST_ROLE";
 const IMAGE_BYTES: usize = 1000;
 const NOBODY: u32 = 65534;
@@ -296,4 +300,20 @@ fn an_option_that_may_name_a_file_or_this_machine_is_never_cached() {
     ] {
         assert!(has_key(option), "{option}");
     }
+}
+
+#[test]
+fn keys_follow_every_file_of_this_crates_source() {
+    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+    assert_eq!(OWN_SOURCE, build::digest(&source).unwrap().to_string());
+
+    let digest_with = |name: &str, text: &str| {
+        let root = tempfile::tempdir().unwrap();
+        fs::create_dir(root.path().join("backend")).unwrap();
+        fs::write(root.path().join("backend").join(name), text).unwrap();
+        build::digest(root.path()).unwrap()
+    };
+    assert_eq!(digest_with("a.rs", "-O3"), digest_with("a.rs", "-O3"));
+    assert_ne!(digest_with("a.rs", "-O3"), digest_with("a.rs", "-O2"));
+    assert_ne!(digest_with("a.rs", "-O3"), digest_with("b.rs", "-O3"));
 }

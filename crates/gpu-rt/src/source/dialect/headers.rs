@@ -1,9 +1,6 @@
 //! Which of our headers a job is given, and under which of the usual names.
 
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
-
-use sha2::{Digest, Sha256};
 
 use crate::source::{Job, includes};
 use crate::terms::{CUDA_WARP_SIZE, WarpSize};
@@ -217,8 +214,8 @@ fn is_sdk(folder: &Path) -> bool {
     marks.iter().any(|mark| folder.join(mark).is_file())
 }
 
-/// The user's files that take the place of ours, with their contents. Our own headers may include them.
-pub(crate) fn shadowing_files(job: &Job) -> Vec<(PathBuf, Vec<u8>)> {
+/// The user's files that take the place of ours. Our own headers may include them.
+pub(crate) fn shadowing_files(job: &Job) -> Vec<PathBuf> {
     let own = includes::folders(job)
         .into_iter()
         .filter(|folder| !is_sdk(folder));
@@ -228,24 +225,5 @@ pub(crate) fn shadowing_files(job: &Job) -> Vec<(PathBuf, Vec<u8>)> {
             .flat_map(|entry| entry.0)
             .map(move |name| folder.join(name))
     });
-    paths
-        .filter(|path| path.is_file())
-        .filter_map(|path| Some((path.clone(), includes::read_file(&path).ok()?)))
-        .collect()
-}
-
-/// Differs whenever one of our headers does.
-pub(crate) fn digest() -> [u8; 32] {
-    static DIGEST: LazyLock<[u8; 32]> = LazyLock::new(|| {
-        let files = FILES.iter().flat_map(|(name, text)| [name, text]);
-        let names = NAMES
-            .iter()
-            .flat_map(|(names, included, _)| names.iter().chain(*included));
-        files
-            .chain(names)
-            .fold(Sha256::new(), Sha256::chain_update)
-            .finalize()
-            .into()
-    });
-    *DIGEST
+    paths.filter(|path| path.is_file()).collect()
 }

@@ -8,7 +8,7 @@ use super::{Compiled, Compiler, Job};
 use crate::error::{ErrorKind, Result};
 use crate::terms::WarpSize;
 use headers::WRITTEN_FOR_HIP;
-pub(crate) use headers::{Headers, Target, digest, embed, shadowing_files};
+pub(crate) use headers::{Headers, Target, embed, shadowing_files};
 pub(super) use notes::notes_on;
 
 /// CUDA's compiler sets these itself. Elsewhere `versions.h` does, unless the user has.

@@ -13,7 +13,6 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use object::{Object, ObjectSymbol};
-use sha2::{Digest, Sha256};
 
 use super::HEADERS;
 use super::settings::Settings;
@@ -54,6 +53,13 @@ const LINK_OPTIONS: &[&str] = &[
     "-Wl,-z,defs",
     "-Wl,--as-needed",
     "-Wl,--wrap=abort",
+];
+/// Through these, the compiler finds its own parts and libraries, or takes more options.
+const ENVIRONMENT: [&str; 4] = [
+    "GCC_EXEC_PREFIX",
+    "COMPILER_PATH",
+    "LIBRARY_PATH",
+    "CCC_OVERRIDE_OPTIONS",
 ];
 /// Includes are looked for beside the source first. From this deep in a private folder, one that
 /// starts with `../` cannot find a stranger's file in the shared temporary folder.
@@ -106,25 +112,14 @@ pub(super) fn open(settings: Settings) -> Result<Box<dyn Compiler>> {
 
 impl Compiler for SystemCompiler {
     fn identity(&self) -> String {
-        let headers = HEADERS
-            .iter()
-            .map(|(_, text)| text)
-            .fold(Sha256::new(), Sha256::chain_update);
         let Settings {
             is_checked,
             wavefront_size,
             ..
         } = self.settings;
-        let compiler = (
-            &self.program,
-            &self.version,
-            std::env::consts::ARCH,
-            OPTIONS,
-        );
-        format!(
-            "{:?}",
-            (compiler, is_checked, wavefront_size, headers.finalize())
-        )
+        let compiler = (&self.program, &self.version, std::env::consts::ARCH);
+        let environment = ENVIRONMENT.map(std::env::var_os);
+        format!("{:?}", (compiler, environment, is_checked, wavefront_size))
     }
 
     fn title(&self) -> String {
