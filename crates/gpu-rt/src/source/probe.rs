@@ -4,6 +4,8 @@
 //! source, so that `probe.h` can spell its types. The first is needed because macros make kernels.
 //! A variable is described as a function whose one parameter points to it.
 
+use std::cell::LazyCell;
+use std::collections::BTreeSet;
 use std::fmt::Write;
 
 use cpp_demangle::{DemangleOptions, Symbol};
@@ -125,18 +127,32 @@ pub(crate) fn list(
             using: String::new(),
         });
     }
-    for (index, symbol) in (kernels.len()..).zip(variables) {
-        // A function's own variable, or one that the compiler made up, has no name outside.
+    probes.extend(probes_of_variables(job, variables, kernels.len()));
+    (kernels, probes)
+}
+
+/// A probe that fails costs several more passes, so this leaves out those that are likely to: a
+/// function's own variables, and those in a vendor's namespaces and classes, which are often private.
+fn probes_of_variables(job: &Job, variables: &[String], first_index: usize) -> Vec<Probe> {
+    let words = LazyCell::new(|| {
+        let distinct = |text: &str| {
+            let words = BTreeSet::from_iter(text::words(text));
+            Vec::from_iter(words.into_iter().map(String::from))
+        };
+        let defined = job.defines.iter().flat_map(|(_, value)| distinct(value));
+        BTreeSet::from_iter(defined.chain(find_in_all_text(job, distinct)))
+    });
+    let probe = |(index, symbol): (usize, &String)| {
         let name = source_name(symbol);
-        let is_plain = name.chars().all(|c| text::is_word(c) || c == ':');
-        let is_made_up = name.starts_with("_Z") || name.contains("_INTERNAL_");
-        probes.extend((is_plain && !is_made_up).then(|| Probe {
+        let mut parts = name.rsplit("::");
+        let is_plain = !name.starts_with("_Z") && parts.next()?.chars().all(text::is_word);
+        (is_plain && parts.all(|scope| words.contains(scope))).then(|| Probe {
             index,
             address: format!("static_cast<void (*)(decltype(&{name}))>(nullptr)"),
             using: String::new(),
-        }));
-    }
-    (kernels, probes)
+        })
+    };
+    (first_index..).zip(variables).filter_map(probe).collect()
 }
 
 /// Runs the second pass with as many of the probes as compile, which is nearly always all of them.
@@ -235,6 +251,18 @@ pub(crate) fn attach<'a>(
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_variables_that_the_source_could_name_are_probed() {
+        let job = Job {
+            text: "namespace own { __device__ int x; } __global__ void k() { static int y; }"
+                .into(),
+            ..Job::default()
+        };
+        let symbols = ["_ZN6vendor1xE", "_ZN3own1xE", "_ZZ1kvE1y", "x.1", "pasted"];
+        let probes = probes_of_variables(&job, &symbols.map(String::from), 10);
+        assert!(probes.iter().map(|probe| probe.index).eq([11, 14]));
+    }
 
     #[test]
     fn symbols_become_source_names_and_addresses() {
