@@ -1,12 +1,16 @@
 //! The ends of threads and of the process. The harness checks that each process succeeds and prints nothing.
 
 use std::cell::RefCell;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::ffi::{CStr, OsString};
+use std::process::Command;
+use std::sync::atomic::{AtomicBool, AtomicI32, Ordering::SeqCst};
 use std::sync::{Mutex, OnceLock, mpsc};
 
-use gpu_rt::{BackendKind, Buffer, ErrorKind, Result, Stream};
+use gpu_rt::{
+    BackendKind, Buffer, CompileOptions, ErrorKind, Precompiled, Result, Stream, backend,
+};
 
-use crate::harness::{Outcome, cases};
+use crate::harness::{Outcome, Skip, cases};
 use crate::support::{Fixture, MIB, assert_fails, pause};
 
 cases! {
@@ -19,6 +23,8 @@ cases! {
     exit_waits_for_a_call_and_then_turns_other_threads_away,
     a_thread_local_can_use_the_device_as_it_is_destroyed,
     an_exit_handler_can_use_the_device,
+    exit_is_quiet_while_a_vendors_library_first_loads_or_compiles,
+    compiling_again_and_again_sets_few_exit_handlers,
 }
 
 fn exit_is_quiet_with_work_queued_and_handles_in_statics(f: &Fixture) -> Outcome {
@@ -209,4 +215,110 @@ fn an_exit_handler_can_use_the_device(f: &Fixture) -> Outcome {
     // SAFETY: the handler touches only a static that is never destroyed.
     unsafe { libc::atexit(handler) };
     Ok(use_the_device(STREAM.get_or_init(|| f.stream.clone()))?)
+}
+
+/// A target for each vendor whose compiler is installed. It needs no GPU, so the CPU's case is the only one.
+fn vendors_targets(f: &Fixture) -> Result<Vec<&'static str>, Skip> {
+    f.need_cpu()?;
+    let all = [(BackendKind::Cuda, "sm_80"), (BackendKind::Hip, "gfx90a")];
+    let has = |&(kind, _): &_| cfg!(target_os = "linux") && backend::compiler(kind).is_ok();
+    let targets: Vec<_> = all.into_iter().filter(has).map(|both| both.1).collect();
+    match targets.is_empty() {
+        true => Err(Skip("it needs NVRTC or hipRTC, on Linux".into())),
+        false => Ok(targets),
+    }
+}
+
+fn compile_for(target: &str) -> Result<Precompiled> {
+    let source = "__global__ void k(float *x) { *x = sinf(*x); }";
+    Precompiled::compile(source, [target], &CompileOptions::new())
+}
+
+/// Builds `exit_spy.cpp`, and gives the `LD_PRELOAD` for it.
+fn build_spy(folder: &std::path::Path) -> std::io::Result<OsString> {
+    std::fs::write(folder.join("spy.cpp"), include_str!("exit_spy.cpp"))?;
+    let mut compiler = Command::new("c++");
+    compiler.args(["-shared", "-fPIC", "spy.cpp", "-o", "spy.so"]);
+    assert!(compiler.current_dir(folder).status()?.success());
+    Ok(folder.join("spy.so").into())
+}
+
+fn spied(name: &CStr) -> &'static AtomicI32 {
+    // SAFETY: the spy is preloaded, and all its variables are atomic `int`s.
+    unsafe { &*libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()).cast() }
+}
+
+fn exit_is_quiet_while_a_vendors_library_first_loads_or_compiles(f: &Fixture) -> Outcome {
+    let Some(role) = f.role() else {
+        let (targets, folder) = (vendors_targets(f)?, tempfile::tempdir()?);
+        let spy = [("LD_PRELOAD", &*build_spy(folder.path())?)];
+        let (mut failures, mut has_waited) = (Vec::new(), false);
+        for target in targets {
+            let counts = f.try_rerun(&format!("{target} counting 0"), &spy)?.output;
+            let counts: Vec<i32> = counts.split(' ').flat_map(str::parse).collect();
+            let moments = counts.windows(2).flat_map(|stage| {
+                [1, 2, 3, 4].map(|quarter| stage[0] + (stage[1] - stage[0]) * quarter / 4)
+            });
+            for (moment, thread) in moments.flat_map(|m| [(m, "main"), (m, "other")]) {
+                let role = format!("{target} {thread} {moment}");
+                match f.try_rerun(&role, &spy) {
+                    Ok(printed) => has_waited |= moment < counts[1] && printed.output == "handled",
+                    Err(failure) => failures.push(format!("{role}: {failure}")),
+                }
+            }
+        }
+        assert!(failures.is_empty(), "{failures:#?}");
+        assert!(
+            has_waited,
+            "the main thread should wait for a load, and then run every handler"
+        );
+        return Ok(());
+    };
+    let [target, thread, moment] = role.leak().split(' ').collect::<Vec<_>>()[..] else {
+        return Err("the role has three words".into());
+    };
+    let count = || spied(c"handlers_of_libraries").load(SeqCst);
+    let kind = [BackendKind::Hip, BackendKind::Cuda][usize::from(target.starts_with("sm_"))];
+    if thread == "counting" {
+        let (start, loaded) = (count(), backend::compiler(kind).map(|_| count())?);
+        print!("{start} {loaded} {}", compile_for(target).map(|_| count())?);
+        return Ok(());
+    }
+    extern "C" fn handler() {
+        print!("handled");
+    }
+    // SAFETY: the handler only prints.
+    unsafe { libc::atexit(handler) };
+    // The process exits once the libraries have set so many destructors.
+    let moment: i32 = moment.parse()?;
+    spied(c"pause_at").store(moment, SeqCst);
+    let worker =
+        std::thread::spawn(move || backend::compiler(kind).and_then(|_| compile_for(target)));
+    let exit = move || {
+        while count() < moment && !worker.is_finished() {
+            std::thread::yield_now();
+        }
+        std::process::exit(0)
+    };
+    match thread {
+        "main" => exit(),
+        _ => std::thread::spawn(exit).join().unwrap(),
+    }
+    Ok(())
+}
+
+fn compiling_again_and_again_sets_few_exit_handlers(f: &Fixture) -> Outcome {
+    let Some(target) = f.role() else {
+        let (targets, folder) = (vendors_targets(f)?, tempfile::tempdir()?);
+        let spy = [("LD_PRELOAD", &*build_spy(folder.path())?)];
+        targets.iter().for_each(|target| f.rerun(target, &spy));
+        return Ok(());
+    };
+    let mut counts = Vec::new();
+    for _ in 0..12 {
+        compile_for(&target)?;
+        counts.push(spied(c"handlers_of_program").load(SeqCst));
+    }
+    assert!(counts[11] - counts[3] <= 2, "{counts:?}");
+    Ok(())
 }

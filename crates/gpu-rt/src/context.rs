@@ -1,6 +1,7 @@
 //! The one way into a device's driver: it checks health, switches devices and notices faults.
 
 use std::fmt;
+use std::sync::atomic::AtomicBool;
 use std::sync::{Mutex, OnceLock};
 
 use crate::backend::BackendKind;
@@ -126,6 +127,9 @@ impl Context {
 
     #[cold]
     fn first_binding(&self) -> Result<Binding> {
+        static WAS_STARTED: AtomicBool = AtomicBool::new(false);
+        let setup = (self.kind != BackendKind::Cpu).then(|| exit::Setup::begin(&WAS_STARTED));
+        let _setup = setup.transpose()?;
         let binding = self.driver.binding_of(self.ordinal)?;
         exit::watch();
         Ok(*self.binding.get_or_init(|| binding))

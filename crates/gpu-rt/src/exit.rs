@@ -1,7 +1,7 @@
 //! Keeping other threads out of a vendor's library while exit tears it down, which would crash them.
 
 use std::cell::Cell;
-use std::sync::atomic::{AtomicBool, Ordering, compiler_fence};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering, compiler_fence};
 use std::sync::{Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
@@ -18,6 +18,9 @@ const GRACE: Duration = Duration::from_secs(1);
 
 static HAS_BEGUN: AtomicBool = AtomicBool::new(false);
 static HAS_VENDOR: AtomicBool = AtomicBool::new(false);
+/// How many [`Setup`]s are under way, and how many of those are the first of their kind.
+static SETUPS: AtomicUsize = AtomicUsize::new(0);
+static FIRST_SETUPS: AtomicUsize = AtomicUsize::new(0);
 /// Waits for the devices of a runtime that cannot be torn down while it has work queued.
 static LAST_WAIT: OnceLock<Box<dyn Fn() + Send + Sync>> = OnceLock::new();
 static FLAGS: Mutex<Flags> = Mutex::new(Flags {
@@ -89,6 +92,50 @@ impl Drop for Call {
     }
 }
 
+/// A call in which a vendor's library may set exit handlers, as it does when it loads or compiles.
+///
+/// Those run before any of ours that was set earlier, and destroy what the call is using. So the main
+/// thread waits for the call before any handler runs, and ours is set anew afterwards.
+pub(crate) struct Setup {
+    was_done: &'static AtomicBool,
+    is_first: bool,
+    _call: Call,
+}
+
+impl Setup {
+    /// `was_done` notes that a call of this kind has ended.
+    pub(crate) fn begin(was_done: &'static AtomicBool) -> Result<Self> {
+        let (_call, is_first) = (Call::begin()?, !was_done.load(Ordering::SeqCst));
+        SETUPS.fetch_add(1, Ordering::SeqCst);
+        if is_first {
+            FIRST_SETUPS.fetch_add(1, Ordering::SeqCst);
+            watch();
+        }
+        Ok(Self {
+            was_done,
+            is_first,
+            _call,
+        })
+    }
+}
+
+impl Drop for Setup {
+    fn drop(&mut self) {
+        // No handler can be taken back, and a library sets nearly all its own early on. So ours is
+        // set after a first call, and then ever more rarely.
+        static SINCE_FIRST: AtomicUsize = AtomicUsize::new(0);
+        if self.is_first {
+            SINCE_FIRST.store(0, Ordering::SeqCst);
+        }
+        if (SINCE_FIRST.fetch_add(1, Ordering::SeqCst) + 1).is_power_of_two() || self.is_first {
+            watch();
+        }
+        self.was_done.store(true, Ordering::SeqCst);
+        FIRST_SETUPS.fetch_sub(self.is_first.into(), Ordering::SeqCst);
+        SETUPS.fetch_sub(1, Ordering::SeqCst);
+    }
+}
+
 #[cold]
 fn take_flag() -> &'static Flag {
     let Flags { all, spare } = &mut *lock(&FLAGS);
@@ -117,11 +164,9 @@ pub(crate) fn is_on_this_thread() -> bool {
     IS_EXITING.get()
 }
 
-/// Like [`watch`], once a vendor's library is loaded. The CPU backend has nothing that exit tears down.
-pub(crate) fn watch_vendor() {
-    if !HAS_VENDOR.swap(true, Ordering::SeqCst) {
-        watch();
-    }
+/// Notes that a vendor's library is loaded. The CPU backend has nothing that exit tears down.
+pub(crate) fn note_vendor() {
+    HAS_VENDOR.store(true, Ordering::SeqCst);
 }
 
 /// Makes exit run `wait` after the last call, and within the same patience.
@@ -172,25 +217,62 @@ fn skip_other_handlers() {
 #[cfg(not(all(target_os = "linux", target_env = "gnu")))]
 fn skip_other_handlers() {}
 
-/// Handlers run newest first, so calling this once a vendor's library is in use puts ours ahead of
-/// that library's teardown.
-pub(crate) fn watch() {
+/// Turns other threads away, and waits for those that are in a call.
+fn begin_exit() {
     fn is_another_busy() -> bool {
         let is_own = |flag| OWN_FLAG.get().is_some_and(|own| std::ptr::eq(own, flag));
         (lock(&FLAGS).all.iter()).any(|&flag| !is_own(flag) && flag.0.load(Ordering::Acquire))
     }
+    if process::is_forked() || HAS_BEGUN.swap(true, Ordering::SeqCst) {
+        return;
+    }
+    IS_EXITING.set(true);
+    let start = Instant::now();
+    let is_quiet = comes_true(start, || !is_another_busy())
+        && LAST_WAIT.get().is_none_or(|wait| ends_in_time(start, wait));
+    if !is_quiet && (HAS_VENDOR.load(Ordering::SeqCst) || SETUPS.load(Ordering::SeqCst) > 0) {
+        skip_other_handlers();
+    }
+}
+
+/// Handlers run newest first, so calling this once a vendor's library is in use puts ours ahead of
+/// that library's teardown.
+pub(crate) fn watch() {
     extern "C" fn at_exit() {
-        if process::is_forked() || HAS_BEGUN.swap(true, Ordering::SeqCst) {
-            return;
-        }
-        IS_EXITING.set(true);
-        let start = Instant::now();
-        let is_quiet = comes_true(start, || !is_another_busy())
-            && LAST_WAIT.get().is_none_or(|wait| ends_in_time(start, wait));
-        if !is_quiet && HAS_VENDOR.load(Ordering::SeqCst) {
-            skip_other_handlers();
+        let is_late = FIRST_SETUPS.load(Ordering::SeqCst) > 0 && !HAS_BEGUN.load(Ordering::SeqCst);
+        match is_late && cfg!(all(target_os = "linux", target_env = "gnu")) && !process::is_forked()
+        {
+            // The library is half destroyed, so waiting for its call would be waiting for a crash.
+            true => skip_other_handlers(),
+            false => begin_exit(),
         }
     }
     // SAFETY: the handler touches only statics that are never destroyed.
     unsafe { libc::atexit(at_exit) };
 }
+
+/// `exit` destroys its caller's thread-locals before it runs any handler, and nothing else destroys the
+/// main thread's. That thread may never call this crate, so its thread-local is made as the program starts.
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+#[used]
+// SAFETY: the section holds pointers to C functions, and this one needs nothing of Rust's `main`.
+#[unsafe(link_section = ".init_array")]
+static WATCH_MAIN_THREAD: extern "C" fn() = {
+    struct EndOfMain;
+    impl Drop for EndOfMain {
+        fn drop(&mut self) {
+            if SETUPS.load(Ordering::SeqCst) > 0 {
+                begin_exit();
+            }
+        }
+    }
+    thread_local!(static END_OF_MAIN: EndOfMain = const { EndOfMain });
+    extern "C" fn at_start() {
+        // Any thread may open a shared library that holds this crate.
+        // SAFETY: neither call has preconditions.
+        if unsafe { libc::syscall(libc::SYS_gettid) == libc::getpid().into() } {
+            let _ = END_OF_MAIN.try_with(|_| ());
+        }
+    }
+    at_start
+};

@@ -33,9 +33,8 @@ fn open_any(kind: BackendKind, target: &str) -> Result<Box<dyn Compiler>> {
     match kind {
         BackendKind::Cuda => cuda::compiler::open_any(target),
         BackendKind::Hip => hip::compiler::open_any(target),
-        BackendKind::Cpu => return cpu::compiler::open_any(),
+        BackendKind::Cpu => cpu::compiler::open_any(),
     }
-    .inspect(|_| exit::watch_vendor())
 }
 
 /// Code for a target that this machine need not have.

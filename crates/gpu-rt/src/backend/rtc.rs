@@ -1,6 +1,7 @@
 //! Compiling with NVRTC or hipRTC, which differ in little but their names.
 
 use std::ffi::{CStr, CString, c_char, c_int};
+use std::sync::atomic::AtomicBool;
 
 use super::image::{elf, ptx};
 use super::status::{c_string, text_in};
@@ -18,6 +19,8 @@ const PROGRAM_NAME: &CStr = c"gpu-rt-source/program.cu";
 pub(super) trait Rtc: Send + Sync {
     type Program: Copy;
 
+    /// Whether a compiler of its kind has run in this process.
+    fn has_run() -> &'static AtomicBool;
     /// The compiler's name and version, for messages.
     fn title(&self) -> String;
     fn info(&self) -> CompilerInfo;
@@ -157,9 +160,7 @@ impl<R: Rtc> RtcCompiler<R> {
         options.extend(c_strings(job.options.iter().map(String::as_str))?);
         let names = c_strings(names.iter().map(String::as_str))?;
 
-        // The compiler sets handlers of its own as it loads and as it runs, and ours must be newer.
-        exit::watch();
-        let _call = exit::Call::begin()?;
+        let _setup = exit::Setup::begin(R::has_run())?;
         let program = self.create(headers, unit)?;
         // SAFETY: the program lives to the end of this function, and so do the lowered names that
         // it owns. The pointers in `options` are to C strings that live as long.

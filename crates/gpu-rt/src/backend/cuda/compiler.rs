@@ -6,15 +6,18 @@
 use std::ffi::{CStr, c_char, c_int};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
+use std::sync::atomic::AtomicBool;
 
 use cuda_runtime_sys::Version;
 use cuda_runtime_sys::nvrtc::{Nvrtc, nvrtcProgram};
 
 use crate::backend::image::{elf, ptx};
+use crate::backend::loading;
 use crate::backend::rtc::{Rtc, RtcCompiler};
 use crate::backend::status::{check, output, unavailable};
 use crate::backend::target::NvidiaTarget;
 use crate::error::{Error, ErrorKind, Result};
+use crate::exit;
 use crate::source::dialect::Target;
 use crate::source::{Compiled, Compiler, CompilerInfo, Job, file_identity};
 use crate::terms::CUDA_WARP_SIZE;
@@ -24,6 +27,8 @@ const SYNTAX_ONLY_SINCE: Version = Version {
     major: 12,
     minor: 4,
 };
+
+static WAS_LOADED: AtomicBool = AtomicBool::new(false);
 
 struct CudaRtc {
     nvrtc: Nvrtc,
@@ -62,8 +67,8 @@ pub(in crate::backend) fn open(
 
 /// Whichever NVRTC is found first. No driver or runtime is loaded.
 pub(in crate::backend) fn open_any(architecture: &str) -> Result<Box<dyn Compiler>> {
-    let nvrtc = Nvrtc::load()
-        .map_err(|cause| unavailable(format!("{cause}\n  or install NVRTC 12 or 13")))?;
+    let missing = |cause| unavailable(format!("{cause}\n  or install NVRTC 12 or 13"));
+    let nvrtc = loading(&WAS_LOADED, || Nvrtc::load().map_err(missing))?;
     let runtimes_wheel =
         (nvrtc.path().ancestors().nth(3)).map(|packages| packages.join("cuda_runtime").join("lib"));
     Ok(Box::new(RtcCompiler(CudaRtc {
@@ -74,9 +79,11 @@ pub(in crate::backend) fn open_any(architecture: &str) -> Result<Box<dyn Compile
 }
 
 fn load(major: u32, near: Option<&Path>, architecture: &str) -> Result<RtcCompiler<CudaRtc>> {
-    let nvrtc = Nvrtc::load_major(major, near).or_else(|cause| Nvrtc::load().map_err(|_| cause));
-    let nvrtc =
-        nvrtc.map_err(|cause| unavailable(format!("{cause}\n  or install NVRTC {major}")))?;
+    let nvrtc = loading(&WAS_LOADED, || {
+        let nvrtc =
+            Nvrtc::load_major(major, near).or_else(|cause| Nvrtc::load().map_err(|_| cause));
+        nvrtc.map_err(|cause| unavailable(format!("{cause}\n  or install NVRTC {major}")))
+    })?;
     Ok(RtcCompiler(CudaRtc {
         toolkit: toolkit_of(nvrtc.path(), near),
         nvrtc,
@@ -173,6 +180,11 @@ impl CudaRtc {
 impl Rtc for CudaRtc {
     type Program = nvrtcProgram;
 
+    fn has_run() -> &'static AtomicBool {
+        static HAS_RUN: AtomicBool = AtomicBool::new(false);
+        &HAS_RUN
+    }
+
     fn title(&self) -> String {
         format!("NVRTC {} for {}", self.nvrtc.version(), self.architecture)
     }
@@ -210,7 +222,7 @@ impl Rtc for CudaRtc {
 
     fn check_target(&self) -> Result<()> {
         let (version, target) = (self.nvrtc.version(), &self.architecture);
-        let known = self.known_capabilities()?;
+        let known = exit::Call::begin().and_then(|_call| self.known_capabilities())?;
         if NvidiaTarget::parse(target).is_some_and(|t| known.contains(&t.capability.into())) {
             return Ok(());
         }

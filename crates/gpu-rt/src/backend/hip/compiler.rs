@@ -6,13 +6,16 @@
 use std::ffi::{CStr, c_char, c_int};
 use std::path::Path;
 use std::sync::OnceLock;
+use std::sync::atomic::AtomicBool;
 
 use hip_runtime_sys::hiprtc::{Hiprtc, hiprtcProgram, hiprtcResult};
 
 use crate::backend::image::amd;
+use crate::backend::loading;
 use crate::backend::rtc::{Rtc, RtcCompiler};
 use crate::backend::status::{Status, c_string, check, output, text_in, unavailable};
 use crate::error::{Error, ErrorKind, Result};
+use crate::exit;
 use crate::source::dialect::{Headers, Target};
 use crate::source::{Compiler, CompilerInfo, Job, file_identity};
 
@@ -53,6 +56,8 @@ const ENVIRONMENT: [&str; 8] = [
 ];
 const MORE_OPTIONS: &str = "HIPRTC_COMPILE_OPTIONS_APPEND";
 
+static WAS_LOADED: AtomicBool = AtomicBool::new(false);
+
 struct HipRtc {
     hiprtc: Hiprtc,
     architecture: String,
@@ -80,6 +85,9 @@ impl HipRtc {
             ["gfx900", target, NO_TARGET].map(|name| c_string(format!("--offload-arch={name}")));
         let options = options.into_iter().collect::<Result<Vec<_>>>()?;
         let options: Vec<_> = options.iter().map(|option| option.as_ptr()).collect();
+        // It stops early, so the first real compile still has much to set up.
+        static WAS_ASKED: AtomicBool = AtomicBool::new(false);
+        let _setup = exit::Setup::begin(&WAS_ASKED)?;
         // SAFETY: the program is live until it is destroyed, and the options are C strings.
         let log = unsafe {
             let program = self.create(c"\n", c"target.cu", 0, &[], &[])?;
@@ -100,16 +108,17 @@ pub(in crate::backend) fn open(
     near: Option<&Path>,
     architecture: &str,
 ) -> Result<Box<dyn Compiler>> {
-    let hiprtc = Hiprtc::load_major(major, near).map_err(|cause| {
-        unavailable(format!("{cause}\n  or install the hipRTC of ROCm {major}"))
+    let missing = |cause| unavailable(format!("{cause}\n  or install the hipRTC of ROCm {major}"));
+    let hiprtc = loading(&WAS_LOADED, || {
+        Hiprtc::load_major(major, near).map_err(missing)
     })?;
     Ok(over(hiprtc, architecture))
 }
 
 /// Whichever hipRTC is found first. No device is opened.
 pub(in crate::backend) fn open_any(architecture: &str) -> Result<Box<dyn Compiler>> {
-    let hiprtc = Hiprtc::load()
-        .map_err(|cause| unavailable(format!("{cause}\n  or install the hipRTC of ROCm 6 or 7")))?;
+    let missing = |cause| unavailable(format!("{cause}\n  or install the hipRTC of ROCm 6 or 7"));
+    let hiprtc = loading(&WAS_LOADED, || Hiprtc::load().map_err(missing))?;
     Ok(over(hiprtc, architecture))
 }
 
@@ -133,6 +142,11 @@ impl Status for hiprtcResult {
 
 impl Rtc for HipRtc {
     type Program = hiprtcProgram;
+
+    fn has_run() -> &'static AtomicBool {
+        static HAS_RUN: AtomicBool = AtomicBool::new(false);
+        &HAS_RUN
+    }
 
     fn title(&self) -> String {
         format!("hipRTC {} for {}", self.hiprtc.version(), self.architecture)
