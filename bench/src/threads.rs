@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Barrier;
 
-use gpu_rt::{Buffer, Device, Launch};
+use gpu_rt::{Buffer, Device, Launch, Stream};
 use idle_cuda::Add;
 
 use crate::launches::{LEN, N, advanced};
@@ -12,6 +12,9 @@ use crate::rivals::{Rivals, random};
 use crate::{MIB, Result};
 
 const THREADS: usize = 16;
+
+/// Its sums, its stream and its weights.
+type Worker<'a> = (Buffer<u32>, Stream, &'a [Buffer<u32>; 2]);
 
 pub fn run(rivals: &Rivals) -> Result<()> {
     shared_weights(rivals)?;
@@ -59,7 +62,7 @@ fn shared_weights(rivals: &Rivals) -> Result<()> {
     };
     let mut sharing = ([&shared; THREADS].into_iter().map(worker)).collect::<Result<Vec<_>>>()?;
     let mut apart = own.iter().map(worker).collect::<Result<Vec<_>>>()?;
-    let time = |workers: &mut [(Buffer<u32>, gpu_rt::Stream, &[Buffer<u32>; 2])]| {
+    let time = |workers: &mut [Worker<'_>]| {
         side_by_side(workers, |(sums, stream, [a, b])| {
             for _ in 0..CALLS {
                 // SAFETY: each buffer has `N` elements.

@@ -308,16 +308,18 @@ fn a_long_backlog_of_work_that_may_fail_is_judged_whole(f: &Fixture) -> Outcome 
     for failing in [0, LEN / 2, LEN - 1, LEN] {
         let (mut pinned, mut sum) = (f.device.zeroed_pinned::<u32>(LEN)?, other.zeroed(1)?);
         let gate = f.gate(&f.stream)?;
-        for index in 0..LEN {
-            let write = move |values: &mut [u32]| {
-                if index == failing {
-                    midway(values)
-                }
-            };
-            (f.stream).callback_writing(pinned.slice_mut(index..=index)?, write)?;
-            step.run(&f.stream, pinned.slice(index..=index)?, &mut sum, 1, 1)?;
-        }
-        gate.open();
+        // A GPU's queue has room for fewer callbacks.
+        gate.open_during(|| {
+            (0..LEN).try_for_each(|index| {
+                let write = move |values: &mut [u32]| {
+                    if index == failing {
+                        midway(values)
+                    }
+                };
+                (f.stream).callback_writing(pinned.slice_mut(index..=index)?, write)?;
+                step.run(&f.stream, pinned.slice(index..=index)?, &mut sum, 1, 1)
+            })
+        })?;
         match failing {
             LEN => assert_eq!(other.download(&sum)?, [1]),
             _ => assert_spoiled(other.download(&sum)),

@@ -14,6 +14,7 @@ cases! {
     a_full_queue_holds_up_no_other_reader_of_its_weights,
     nor_does_foreign_work_that_is_slow_to_queue,
     a_full_queue_holds_up_no_release,
+    weights_are_changed_and_freed_only_after_their_readers,
     what_is_dropped_beside_a_busy_stream_holds_nothing_else,
     running_out_of_memory_waits_for_no_unrelated_work,
     running_out_waits_for_just_the_memory_that_it_needs,
@@ -193,5 +194,27 @@ fn running_out_waits_for_just_the_memory_that_it_needs(f: &Fixture) -> Outcome {
     ));
     soon.open_during(|| idle.zeroed::<u8>(50 * MIB))?;
     stuck.open();
+    Ok(())
+}
+
+fn weights_are_changed_and_freed_only_after_their_readers(f: &Fixture) -> Outcome {
+    let (step, reader, mut seen) = (f.step()?, f.device.stream()?, f.stream.zeroed(1)?);
+    for way in 0..3 {
+        let mut weights = f.stream.upload(&vec![2; MIB])?;
+        f.stream.fill(&mut weights, 2)?;
+        (0..100).try_for_each(|_| step.run(&reader, &weights, &mut seen, 0, 1))?;
+        f.device.synchronize()?;
+        let gate = f.gate(&reader)?;
+        step.run(&reader, &weights, &mut seen, 1, 1)?;
+        gate.open_during(|| match way {
+            0 => f.stream.fill(&mut weights, 9),
+            1 => f.stream.copy(&vec![9; MIB], &mut weights),
+            _ => {
+                drop(weights);
+                f.stream.zeroed::<u32>(MIB).map(drop)
+            }
+        })?;
+        assert_eq!(reader.download(&seen)?, [7]);
+    }
     Ok(())
 }

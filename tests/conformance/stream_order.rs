@@ -94,7 +94,7 @@ fn an_upload_too_large_for_a_second_copy_waits_for_its_stream(f: &Fixture) -> Ou
 
 fn a_download_waits_whatever_it_copies(f: &Fixture) -> Outcome {
     let (pinned, empty) = (f.device.zeroed_pinned::<u8>(1)?, f.stream.zeroed::<u8>(0)?);
-    let downloads: [&dyn Fn() -> Result<Vec<u8>>; 3] = [
+    let downloads: [&dyn Fn() -> _; 3] = [
         &|| f.stream.download(&pinned),
         &|| f.stream.download(&empty),
         &|| f.stream.download(&[1]),

@@ -99,6 +99,35 @@ pub fn conflicting_work_is_ordered_and_never_deadlocks() {
     });
 }
 
+pub fn standing_reads_are_ordered_with_writes() {
+    let context = Context::new();
+    let (timelines, device) = (timelines(context), context.driver);
+    let memory =
+        [1, 2].map(|at| Allocation::releasing(context, Residence::Device, (at << 32, BYTES), drop));
+    let whole = [0, 1].map(|index| Region::first(&memory[index], BYTES));
+    queue(&timelines[0], &whole.map(Region::written));
+    for round in 1..6 {
+        queue(&timelines[round % 2], &whole.map(Region::read));
+    }
+    let stands = |own: &Arc<Allocation>| timelines.iter().all(|line| own.standing.include(line));
+    assert!(memory.iter().all(stands));
+    on_each_thread(2, || {
+        let (timeline, first) = (&timelines[below(2)], below(2));
+        let (read, other) = (whole[first].read(), whole[1 - first]);
+        match below(6) {
+            0 => (other.written())
+                .perform_on_host(|| {
+                    device.touch_on_host(touch_of(&other.written()));
+                    Ok(())
+                })
+                .unwrap(),
+            1 | 2 => queue(timeline, &[read, other.written()]),
+            3 => queue(timeline, &[read, read.region.written()]),
+            _ => queue(timeline, &[read, other.read()]),
+        }
+    });
+}
+
 pub fn the_host_reads_nothing_that_failed_work_left() {
     let context = Context::new();
     let timelines = timelines(context);

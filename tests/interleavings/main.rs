@@ -61,6 +61,7 @@ fn main() {
     let trials = trials![
         cases::a_hot_lock_excludes_and_wakes_its_sleepers,
         cases::conflicting_work_is_ordered_and_never_deadlocks,
+        cases::standing_reads_are_ordered_with_writes,
         cases::the_host_reads_nothing_that_failed_work_left,
         cases::a_tick_is_complete_only_when_its_work_is,
         cases::no_marker_keeps_a_synchronized_stream_busy,

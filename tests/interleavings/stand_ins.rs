@@ -125,6 +125,7 @@ pub mod context {
     use super::reaper::Reaper;
     use crate::device::{Device, Driver};
     use crate::error::Result;
+    use crate::sync::atomic::AtomicU64;
 
     pub struct Quirks {
         pub polls_events: bool,
@@ -137,6 +138,7 @@ pub mod context {
         pub reaper: Reaper,
         pub is_checked: bool,
         pub quirks: Quirks,
+        pub reader_bits: AtomicU64,
     }
 
     impl Context {
@@ -150,6 +152,7 @@ pub mod context {
                 reaper: Reaper::default(),
                 is_checked: false,
                 quirks: Quirks { polls_events },
+                reader_bits: AtomicU64::new(0),
             }))
         }
 

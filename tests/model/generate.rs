@@ -31,6 +31,7 @@ const MAKERS: &[(usize, bool, Maker)] = &[
     }),
     (30, true, |g| Op::LaunchAhead { on: g.stream(), slot: g.slot(), add: g.value() }),
     (15, false, |g| Op::Grow { on: g.stream(), slot: g.slot() }),
+    (20, false, |g| Op::Reread { on: g.stream(), of: g.span() }),
     (15, false, |g| Op::Accumulate { on: g.stream(), add: g.value() }),
     (20, false, |g| Op::Guard {
         of: g.short_span(),

@@ -98,6 +98,8 @@ pub enum Op {
     LaunchAhead { on: usize, slot: usize, add: u32 },
     /// To its most.
     Grow { on: usize, slot: usize },
+    /// So many reads that the memory counts as constant, as weights do.
+    Reread { on: usize, of: Span },
     /// Adds to the one buffer that all threads share.
     Accumulate { on: usize, add: u32 },
     /// It checks or changes the elements through a guard, and tries a replay meanwhile.

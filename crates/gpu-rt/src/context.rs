@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::sync::atomic::AtomicBool;
+use std::sync::atomic::AtomicU64;
 use std::sync::{Mutex, OnceLock};
 
 use crate::backend::BackendKind;
@@ -20,6 +21,8 @@ pub(crate) struct Context {
     pub(crate) reaper: Reaper,
     pub(crate) is_checked: bool,
     pub(crate) quirks: Quirks,
+    /// The bits that its timelines have taken, to be standing readers of memory.
+    pub(crate) reader_bits: AtomicU64,
     /// Made on first use, so that listing devices takes none of their memory.
     binding: OnceLock<Binding>,
     fault: OnceLock<Error>,
@@ -41,6 +44,7 @@ impl Context {
             kind: driver.backend_kind(),
             ordinal,
             reaper: Reaper::default(),
+            reader_bits: AtomicU64::new(0),
             binding: OnceLock::new(),
             fault: OnceLock::new(),
             on_loss: OnceLock::new(),

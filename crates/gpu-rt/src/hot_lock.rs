@@ -17,12 +17,13 @@ const SPINS: usize = 100;
 const LONGEST_SLEEP: Duration = Duration::from_millis(1);
 
 #[derive(Default)]
+#[repr(C)]
 pub(crate) struct HotLock<T> {
     is_held: AtomicBool,
     sleepers: AtomicU32,
+    value: UnsafeCell<T>,
     bed: Mutex<()>,
     released: Condvar,
-    value: UnsafeCell<T>,
 }
 
 // SAFETY: only the one guard reaches the value, and each unlock happens before the next lock.

@@ -60,11 +60,14 @@ fn device_of(stream: usize) -> usize {
     usize::from(stream == STREAMS - 1)
 }
 
+/// A download, and the values or the failure that it should give.
+type Started = (Download<u32>, Vec<u32>, Option<ErrorKind>);
+
 struct Player<'a> {
     stage: &'a Stage<'a>,
     slots: [Option<Slot>; SLOTS],
     graphs: [Option<(Graph, Vec<Effect>)>; SLOTS],
-    futures: [Option<(Download<u32>, Vec<u32>, Option<ErrorKind>)>; SLOTS],
+    futures: [Option<Started>; SLOTS],
     kernels: [Option<Kernel<Step>>; 2],
     /// What each callback has seen, and what it should have.
     sightings: Vec<[Sightings; 2]>,
@@ -210,6 +213,7 @@ impl<'a> Player<'a> {
             Op::UploadOnNewStream { on, to, data } => { let new = self.stream(on)?.device().stream()?; self.upload(&new, to, data) }
             Op::UploadAfterEvent { on, to, data, reader, copy } => self.upload_after_event(on, to, data, reader, copy),
             Op::LaunchAhead { on, slot, add } => self.launch_ahead(on, slot, add),
+            Op::Reread { on, of } => self.reread(on, of),
             Op::Grow { on, slot } => self.grow(on, slot),
             Op::FailingCallback { on, of } => self.failing_callback(on, of),
             Op::Download { on, from } => self.download(on, from),

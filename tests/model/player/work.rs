@@ -203,6 +203,16 @@ impl Player<'_> {
         )
     }
 
+    pub(super) fn reread(&mut self, on: usize, of: Span) -> Verdict<Fate> {
+        let (stream, slot) = (self.stream(on)?, or_skip!(&self.slots[of.slot]));
+        if slot.is_seen_by_host() || !slot.is_reached_by(stream.device()) {
+            return Ok(Fate::Skipped);
+        }
+        let view = slot.view(&slot.part(of))?;
+        (0..70).try_for_each(|_| stream.declare(&[Access::read(&view)]))?;
+        Ok(Fate::Done)
+    }
+
     /// The sum is the same in any order, so long as no two overlap.
     pub(super) fn accumulate(&mut self, on: usize, add: u32) -> Verdict<Fate> {
         let (stream, total) = (self.stream(on)?, &self.stage.total);

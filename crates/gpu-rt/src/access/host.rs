@@ -24,6 +24,9 @@ impl Drop for OnHost<'_> {
 impl Access<'_> {
     /// The conflicting work that may still be running, which the host is about to wait for.
     fn pending_conflicts(&self, usage: &mut Usage) -> Uses {
+        if self.write {
+            self.region.allocation.dismiss_readers(usage);
+        }
         let range = self.region.range();
         let conflicts = usage.history.conflicts(&range, self.write);
         let pending = conflicts.filter(|(timeline, tick)| timeline.completed() < *tick);

@@ -23,6 +23,7 @@ use crate::alloc::Allocation;
 use crate::backend::driver::{Cuboid, Start};
 use crate::context::Context;
 use crate::error::Result;
+use crate::order::Timeline;
 
 /// As many as fit on the stack: a kernel's parameters, and some declared besides.
 pub(crate) const INLINE_ACCESSES: usize = 32;
@@ -178,6 +179,12 @@ impl<'a> Access<'a> {
             None => allocation.check_reachable(device),
             Some(_) => device.check_owns("the texture or surface", allocation.context()),
         }
+    }
+
+    /// Whether it is a standing reader's. The caller has the timeline's turn.
+    #[inline]
+    fn is_standing(&self, timeline: &Timeline) -> bool {
+        !self.write && self.region.allocation.standing.include(timeline)
     }
 
     /// Narrows it to the side of a copy or a fill, which lies in its region.

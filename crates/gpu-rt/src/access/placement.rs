@@ -20,13 +20,20 @@ struct Claim<'a> {
     write: bool,
 }
 
+/// Those of one operation, and the allocations that it reads as a standing reader, which it does not lock.
 #[derive(Default)]
-struct Claims<'a>(SmallVec<[Claim<'a>; INLINE_ACCESSES]>);
+struct Claims<'a> {
+    all: SmallVec<[Claim<'a>; INLINE_ACCESSES]>,
+    standing: SmallVec<[&'a Allocation; INLINE_ACCESSES]>,
+}
 
 impl<'a> Claims<'a> {
     #[inline]
-    fn add(&mut self, access: Access<'a>) {
-        self.0.push(Claim {
+    fn add(&mut self, access: Access<'a>, is_standing: bool) {
+        if is_standing {
+            return self.standing.push(access.region.allocation);
+        }
+        self.all.push(Claim {
             allocation: access.region.allocation,
             usage: None,
             range: access.region.range(),
@@ -36,7 +43,7 @@ impl<'a> Claims<'a> {
 
     fn lock(&mut self) {
         // Locks that are taken without waiting may be taken in any order.
-        let is_uncontended = self.0.iter_mut().all(|claim| {
+        let is_uncontended = self.all.iter_mut().all(|claim| {
             claim.usage = claim.allocation.try_usage();
             claim.usage.is_some()
         });
@@ -49,7 +56,7 @@ impl<'a> Claims<'a> {
     #[cold]
     fn lock_in_order(&mut self) {
         self.unlock();
-        let claims = &mut self.0;
+        let claims = &mut self.all;
         claims.sort_unstable_by_key(|claim| std::ptr::from_ref(claim.allocation));
         for group in claims.chunk_by_mut(|a, b| std::ptr::eq(a.allocation, b.allocation)) {
             group[0].usage = Some(group[0].allocation.usage());
@@ -57,14 +64,14 @@ impl<'a> Claims<'a> {
     }
 
     fn unlock(&mut self) {
-        self.0.iter_mut().for_each(|claim| claim.usage = None);
+        self.all.iter_mut().for_each(|claim| claim.usage = None);
     }
 
     /// They are locked.
     #[inline]
     fn for_each(&mut self, mut visit: impl FnMut(&Allocation, &mut Usage, &Range<usize>, bool)) {
         let mut held = None;
-        for claim in &mut self.0 {
+        for claim in &mut self.all {
             held = claim.usage.as_deref_mut().or(held);
             if let Some(usage) = &mut held {
                 visit(claim.allocation, usage, &claim.range, claim.write);
@@ -72,8 +79,13 @@ impl<'a> Claims<'a> {
         }
     }
 
-    /// Locks them, unless a guard rules them out or the host is in the middle of a copy that conflicts.
-    fn lock_if_free(&mut self) -> Result<bool> {
+    fn is_doubted(&self) -> bool {
+        self.all.iter().any(|claim| claim.allocation.is_doubted())
+    }
+
+    /// Locks them, and fails if a guard rules one out. They are to be given up and made again if the
+    /// result is false: the host is in the middle of a copy that conflicts, or a read cannot be a standing one.
+    fn lock_if_free(&mut self, timeline: &Timeline, turn: &mut Turn<'_>) -> Result<bool> {
         self.lock();
         let (mut guarded, mut is_free) = (Ok(()), true);
         self.for_each(|allocation, usage, range, write| {
@@ -81,7 +93,16 @@ impl<'a> Claims<'a> {
                 guarded = allocation.check_unguarded(write);
             }
             is_free &= !usage.conflicts_on_host(range, write);
+            if write {
+                allocation.dismiss_readers(usage);
+            }
         });
+        if guarded.is_ok() && is_free && !self.standing.is_empty() {
+            turn.announce();
+            // Doubts pass only through memory that is locked, or they could be a later writer's.
+            is_free = !self.is_doubted()
+                && (self.standing.iter()).all(|own| own.standing.include(timeline));
+        }
         if !is_free || guarded.is_err() {
             self.unlock();
         }
@@ -96,7 +117,7 @@ impl<'a> Claims<'a> {
         turn: &mut Turn<'_>,
         pass_doubts: &mut dyn FnMut(bool),
     ) -> Result<()> {
-        let (mut earlier, mut is_doubted) = (SmallVec::<[Use; 8]>::new(), false);
+        let mut earlier = SmallVec::<[Use; 8]>::new();
         let (tick, mut takes_over) = (turn.reserve(), false);
         self.for_each(|allocation, usage, range, write| {
             for (other, tick) in usage.history.conflicts(range, write) {
@@ -108,13 +129,18 @@ impl<'a> Claims<'a> {
                 }
             }
             if usage.is_shared {
-                usage.history.forget_complete_writes();
-                turn.is_marked |= usage.note_shared_use(allocation.residence(), write);
+                match usage.note_shared_use(allocation.residence(), write) {
+                    true => stand_if_behind_writes(allocation, usage, timeline, turn),
+                    false => turn.is_marked = true,
+                }
             }
-            is_doubted |= allocation.is_doubted();
+            if write {
+                // The same work may just have become a standing reader, by another of its accesses.
+                allocation.dismiss_readers(usage);
+            }
             usage.history.record(range, write, timeline, tick);
         });
-        pass_doubts(is_doubted);
+        pass_doubts(self.is_doubted());
         self.unlock();
 
         for work in &earlier {
@@ -122,12 +148,30 @@ impl<'a> Claims<'a> {
         }
         if takes_over {
             // Only now, since a failure above leaves those entries to be waited for.
-            for claim in self.0.iter().filter(|claim| claim.write) {
+            for claim in self.all.iter().filter(|claim| claim.write) {
                 let mut usage = claim.allocation.usage();
                 usage.history.forget_followed(&claim.range, turn);
             }
         }
         Ok(())
+    }
+}
+
+/// Lets the timeline's later reads of constant memory do without its lock.
+fn stand_if_behind_writes(
+    allocation: &Allocation,
+    usage: &Usage,
+    timeline: &Arc<Timeline>,
+    turn: &Turn<'_>,
+) {
+    let whole = 0..allocation.capacity();
+    if !timeline.is_borrowed
+        && std::ptr::eq(allocation.context(), timeline.context)
+        && !allocation.is_doubted()
+        && usage.on_host.is_empty()
+        && (usage.history.conflicts(&whole, false)).all(|(other, tick)| turn.follows(other, tick))
+    {
+        allocation.standing.add(timeline);
     }
 }
 
@@ -149,13 +193,18 @@ pub(crate) fn submit_anew<'a, R>(
     work: impl FnOnce(&dyn Driver, StreamHandle) -> Result<R>,
 ) -> Result<R> {
     timeline.context.check()?;
-    let mut claims = Claims::default();
-    accesses.touching().for_each(|access| claims.add(access));
-    let mut turn = timeline.turn();
-    while !claims.lock_if_free()? {
+    let (mut turn, mut claims) = (timeline.turn(), Claims::default());
+    let mut may_stand = !accesses.is_fallible();
+    loop {
+        for access in accesses.touching() {
+            claims.add(access, may_stand && access.is_standing(timeline));
+        }
+        if claims.lock_if_free(timeline, &mut turn)? {
+            break;
+        }
         drop(turn);
         (accesses.touching()).try_for_each(|access| access.wait_for_host())?;
-        turn = timeline.turn();
+        (turn, claims, may_stand) = (timeline.turn(), Claims::default(), false);
     }
     // It ends before the turn, after which others can ask how it did.
     let mut flow = Flow::default();

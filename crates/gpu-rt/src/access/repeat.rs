@@ -10,31 +10,52 @@ use crate::backend::driver::{Driver, StreamHandle};
 use crate::error::Result;
 use crate::order::Timeline;
 
-/// Locks the allocations for as long as each suits the short way, and returns how many accesses did.
-///
+/// How far the accesses suit the short way.
+struct Suited {
+    count: usize,
+    /// By index, those that are a standing reader's. The others' allocations are locked.
+    standing: u64,
+}
+
+impl Suited {
+    #[inline(always)]
+    fn is_standing(&self, index: usize) -> bool {
+        self.standing != 0 && index < 64 && self.standing >> index & 1 == 1
+    }
+}
+
 /// It never waits, so the order of the locks does not matter. It keeps no guards, since listing them
 /// would cost as much as the rest.
 #[inline(always)]
-fn lock_repeated<'a>(timeline: &Arc<Timeline>, accesses: impl Accesses<'a>) -> usize {
+fn lock_repeated<'a>(timeline: &Arc<Timeline>, accesses: impl Accesses<'a>) -> Suited {
+    let mut standing = 0;
     for index in 0..accesses.count() {
-        if let Some(region) = accesses.region(index) {
-            let allocation = region.allocation;
-            let is_write = || accesses.get(index).is_some_and(|access| access.write);
-            let Some(mut usage) = allocation.try_usage() else {
-                return index;
-            };
-            if usage.is_shared && usage.needs_marker(is_write())
-                || allocation.is_guarded()
-                || allocation.is_doubted()
-                || !usage.on_host.is_empty()
-                || !(usage.history).prepare_repeat(&region.range(), is_write, timeline)
-            {
-                return index;
+        let Some(region) = accesses.region(index) else {
+            continue;
+        };
+        let allocation = region.allocation;
+        if !allocation.standing.is_empty() {
+            if index < 64 && (accesses.get(index)).is_some_and(|own| own.is_standing(timeline)) {
+                standing |= 1 << index;
+                continue;
             }
+        } else if let Some(mut usage) = allocation.try_usage()
+            && !usage.is_shared
+            && !allocation.is_guarded()
+            && !allocation.is_doubted()
+            && usage.on_host.is_empty()
+            && usage.history.prepare_repeat(&region.range(), timeline)
+        {
             std::mem::forget(usage);
+            continue;
         }
+        return Suited {
+            count: index,
+            standing,
+        };
     }
-    accesses.count()
+    let count = accesses.count();
+    Suited { count, standing }
 }
 
 /// Like [`submit`](super::submit), for the work that a program queues over and over.
@@ -53,9 +74,15 @@ pub(crate) fn submit_often<'a>(
     }
     timeline.context.check()?;
     let mut turn = timeline.turn();
-    let locked = lock_repeated(timeline, accesses);
-    let tick = (locked == accesses.count()).then(|| turn.reserve());
-    for index in 0..locked {
+    let suited = lock_repeated(timeline, accesses);
+    let mut tick = (suited.count == accesses.count()).then(|| turn.reserve());
+    if suited.standing != 0 && tick.is_some() {
+        turn.announce();
+        let standing = (0..suited.count).filter(|&index| suited.is_standing(index));
+        let mut regions = standing.filter_map(|index| accesses.region(index));
+        tick = tick.filter(|_| regions.all(|own| own.allocation.standing.include(timeline)));
+    }
+    for index in (0..suited.count).filter(|&index| !suited.is_standing(index)) {
         if let Some(Access { region, write, .. }) = accesses.get(index) {
             // SAFETY: `lock_repeated` forgot this allocation's guard, and got it for no other index.
             let mut usage = unsafe { region.allocation.resume_usage() };

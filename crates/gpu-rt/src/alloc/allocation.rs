@@ -9,7 +9,7 @@ use crate::backend::driver::{Driver, Home, Supply};
 use crate::context::Context;
 use crate::error::{Error, ErrorKind, Result};
 use crate::hot_lock::{HotGuard, HotLock};
-use crate::order::{Uses, release_after};
+use crate::order::{StandingReaders, Uses, release_after};
 use crate::outcome::DoubtMap;
 use crate::process;
 use crate::reaper::Kind;
@@ -46,22 +46,25 @@ impl Residence {
 
 /// Shared by a buffer and the graphs that touch it. Queued work holds no reference: the last drop
 /// hands the history on instead. No `Weak` of one may be made: see [`Sole`].
+#[repr(C)]
 pub(crate) struct Allocation {
+    // What a repeated launch reads comes first, on as few cache lines as can be.
     context: &'static Context,
-    residence: Residence,
     address: usize,
+    /// The number of read guards, or `WRITE_GUARD`. It is raised and read under the lock on `usage`,
+    /// and lowered without it, since a drop must not wait for another thread.
+    guards: AtomicUsize,
+    /// Whether `doubts` has any. Both change only under the lock on `usage`, or for a copy by the host.
+    is_doubted: AtomicBool,
+    pub(crate) standing: StandingReaders,
+    usage: HotLock<Usage>,
+    residence: Residence,
     /// In bytes. An array has no address, and counts its levels instead.
     capacity: usize,
     /// Where cached memory goes at the last drop.
     home: Option<(&'static Arena, Block)>,
     /// What becomes of any other, and of the work that may still be using it.
     release: Option<Box<dyn FnOnce(Uses) + Send + Sync>>,
-    usage: HotLock<Usage>,
-    /// The number of read guards, or `WRITE_GUARD`. It is raised and read under the lock on `usage`,
-    /// and lowered without it, since a drop must not wait for a thread that is queueing work.
-    guards: AtomicUsize,
-    /// Whether `doubts` has any. Both change only under the lock on `usage`, or for a copy by the host.
-    is_doubted: AtomicBool,
     doubts: Mutex<DoubtMap>,
     growth: OnceLock<Growth>,
 }
@@ -116,6 +119,7 @@ impl Sole {
             && let Some((arena, block)) = allocation.home.take()
         {
             let history = &mut allocation.usage.get_mut().history;
+            allocation.standing.dismiss(history, allocation.capacity);
             let uses = (!history.is_empty()).then(|| history.take_pending());
             arena.give_back(block, uses, Some(self));
         }
@@ -131,6 +135,7 @@ impl Allocation {
             capacity: 0,
             home: None,
             release: None,
+            standing: StandingReaders::default(),
             usage: HotLock::default(),
             guards: AtomicUsize::new(0),
             is_doubted: AtomicBool::new(false),
@@ -290,6 +295,12 @@ impl Allocation {
         unsafe { self.usage.resume() }
     }
 
+    /// Completes its history, for a writer or a release. The caller holds the lock.
+    #[inline]
+    pub(crate) fn dismiss_readers(&self, usage: &mut Usage) {
+        self.standing.dismiss(&mut usage.history, self.capacity);
+    }
+
     /// Like [`usage`](Self::usage), for an access that no host guard may rule out.
     #[inline]
     pub(crate) fn usage_unguarded(&self, write: bool) -> Result<HotGuard<'_, Usage>> {
@@ -339,8 +350,10 @@ impl Drop for Allocation {
     fn drop(&mut self) {
         let (history, release) = (&mut self.usage.get_mut().history, self.release.take());
         if process::is_forked() {
-            std::mem::forget(release);
-        } else if let Some((arena, block)) = self.home {
+            return std::mem::forget(release);
+        }
+        self.standing.dismiss(history, self.capacity);
+        if let Some((arena, block)) = self.home {
             arena.give_back(block, Some(history.take_pending()), None);
         } else if let Some(release) = release {
             release(history.take_pending());

@@ -133,7 +133,11 @@ impl Pool {
                 .fetch_max(self.device_bytes / 64, Relaxed);
         }
         // A vendor's free may wait for a busy stream, and segments that are sent after it only pile up.
-        let are_frees_behind = self.leaving.load(Relaxed) > allowance;
+        let is_piling_up = || self.leaving.load(Relaxed) > allowance;
+        if is_piling_up() {
+            self.context.reaper.flush_briefly();
+        }
+        let are_frees_behind = is_piling_up();
         let want = match (are_frees_behind, is_repeated) {
             (true, _) => Want::LastResort,
             (_, true) => Want::Loose,

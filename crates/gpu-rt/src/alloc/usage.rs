@@ -2,24 +2,24 @@
 
 use std::ops::Range;
 
-use smallvec::SmallVec;
-
 use super::Residence;
 use crate::order::History;
 
-/// After this many reads with no write, device memory counts as constant, as a model's weights are.
-const MARKED_READS: u8 = 64;
+/// After this many reads with no write, shared device memory counts as constant.
+const READS_OF_A_CONSTANT: u8 = if cfg!(test) { 2 } else { 64 };
 
+/// What a repeated launch reads comes first.
 #[derive(Default)]
+#[repr(C)]
 pub(crate) struct Usage {
     /// Set once anything but the using stream has had to wait for this memory. From then on each
     /// use records an event, so that the next to wait does not wait for unrelated work too.
     pub(crate) is_shared: bool,
     /// Counted while it is shared. Reads of constant memory record no event, since none waits for them.
     reads_since_write: u8,
-    pub(crate) history: History,
     /// The ranges that the host is copying, and whether it writes each.
-    pub(crate) on_host: SmallVec<[(Range<usize>, bool); 1]>,
+    pub(crate) on_host: Vec<(Range<usize>, bool)>,
+    pub(crate) history: History,
 }
 
 impl Usage {
@@ -29,15 +29,8 @@ impl Usage {
         (self.is_shared, self.reads_since_write) = (false, 0);
     }
 
-    /// For memory that is shared.
-    #[inline]
-    pub(crate) fn needs_marker(&self, write: bool) -> bool {
-        write || self.reads_since_write < MARKED_READS
-    }
-
-    /// Returns whether the use records an event.
+    /// Returns whether it is a read of constant memory.
     pub(crate) fn note_shared_use(&mut self, residence: Residence, write: bool) -> bool {
-        let needs_marker = self.needs_marker(write);
         self.reads_since_write = match residence {
             Residence::Device | Residence::DeviceOnly if !write => {
                 self.reads_since_write.saturating_add(1)
@@ -45,7 +38,7 @@ impl Usage {
             // The host writes what it can see without this record's knowing.
             _ => 0,
         };
-        needs_marker
+        self.reads_since_write > READS_OF_A_CONSTANT
     }
 
     #[inline]

@@ -40,8 +40,6 @@ impl Entry {
 #[derive(Default)]
 pub(crate) struct History {
     entries: SmallVec<[Entry; RANGES_PER_TIMELINE]>,
-    /// The entry that `prepare_repeat` found.
-    repeated: usize,
 }
 
 impl History {
@@ -88,6 +86,14 @@ impl History {
         }
     }
 
+    /// Notes reads of `range` up to `tick`, which may be earlier than other work that is noted.
+    pub(crate) fn record_past_reads(&mut self, range: Range<usize>, reads: Use) {
+        match (self.entries.iter_mut()).find(|entry| entry.is_of(&range, &reads.timeline)) {
+            Some(entry) => entry.last_use = entry.last_use.max(reads.tick),
+            None => self.record(&range, false, &reads.timeline, reads.tick),
+        }
+    }
+
     /// Forgets what a write of `range` has been put behind: whoever waits for it waits for that too.
     pub(crate) fn forget_followed(&mut self, range: &Range<usize>, writer: &Turn<'_>) {
         self.entries.retain(|entry| {
@@ -96,48 +102,32 @@ impl History {
         });
     }
 
-    /// Forgets the writes that are known to be complete, so that readers have no conflict to look at.
-    pub(crate) fn forget_complete_writes(&mut self) {
-        for entry in self.entries.iter_mut().filter(|entry| entry.last_write > 0) {
-            if entry.timeline.completed() >= entry.last_write {
-                entry.last_write = 0;
-            }
-        }
-    }
-
-    /// Whether `timeline` has used this very range, and no other has any work that could conflict. If
-    /// so, [`record_repeat`](Self::record_repeat) can note more such work.
+    /// Whether only `timeline` has used the memory, and has used this very range. If so, more such
+    /// work has no conflicts on other timelines, and [`record_repeat`](Self::record_repeat) can note it.
     #[inline]
     pub(crate) fn prepare_repeat(
         &mut self,
         range: &Range<usize>,
-        is_write: impl FnOnce() -> bool,
         timeline: &Arc<Timeline>,
     ) -> bool {
-        self.repeated = 0;
         match &self.entries[..] {
             [only] => only.is_of(range, timeline),
-            _ => self.find_repeated(range.start, range.end, is_write(), timeline),
+            _ => self.move_to_front(range.start, range.end, timeline),
         }
     }
 
-    fn find_repeated(
-        &mut self,
-        start: usize,
-        end: usize,
-        write: bool,
-        timeline: &Arc<Timeline>,
-    ) -> bool {
-        let is_harmless =
-            |e: &Entry| Arc::ptr_eq(&e.timeline, timeline) || !write && e.last_write == 0;
-        let same = (self.entries.iter()).position(|entry| entry.is_of(&(start..end), timeline));
-        same.inspect(|&index| self.repeated = index).is_some()
-            && self.entries.iter().all(is_harmless)
+    fn move_to_front(&mut self, start: usize, end: usize, timeline: &Arc<Timeline>) -> bool {
+        let entries = &mut self.entries[..];
+        let same = entries.iter().position(|entry| entry.range == (start..end));
+        same.inspect(|&index| entries.swap(0, index)).is_some()
+            && entries
+                .iter()
+                .all(|entry| Arc::ptr_eq(&entry.timeline, timeline))
     }
 
     #[inline]
     pub(crate) fn record_repeat(&mut self, write: bool, tick: u64) {
-        self.entries[self.repeated].note(write, tick);
+        self.entries[0].note(write, tick);
     }
 
     /// Makes all later work wait for `earlier`, which may have touched any part of the memory.
@@ -257,7 +247,7 @@ mod tests {
                 }
                 clock[own] += 1;
                 clocks[own].push(clock);
-                if random.bool() && history.prepare_repeat(&range, || write, &timelines[own]) {
+                if random.bool() && history.prepare_repeat(&range, &timelines[own]) {
                     history.record_repeat(write, clock[own]);
                 } else {
                     history.record(&range, write, &timelines[own], clock[own]);

@@ -3,6 +3,7 @@
 mod history;
 mod markers;
 mod release;
+mod standing;
 mod timeline;
 mod turn;
 
@@ -10,5 +11,6 @@ pub(crate) use history::History;
 pub(crate) use release::{
     NeverDropped, Release, ReleaseAfterUses, after, release_after, release_in_turn,
 };
+pub(crate) use standing::StandingReaders;
 pub(crate) use timeline::{Timeline, Use, Uses, note_latest};
 pub(crate) use turn::Turn;

@@ -70,6 +70,10 @@ pub(crate) struct Timeline {
     pub(super) wants_marker: AtomicBool,
     /// For other timelines, by id, the latest tick that this one already waits for. Its lock is the turn.
     pub(super) followed: HotLock<Vec<(u64, u64)>>,
+    /// Its bit among an allocation's standing readers, or zero while it has none.
+    pub(super) reader_bit: AtomicU64,
+    /// Its last work that read memory as a standing reader, and so is in no history of that memory.
+    pub(super) standing_tick: AtomicU64,
     failure: HotLock<Option<Error>>,
 }
 
@@ -115,6 +119,8 @@ impl Timeline {
             markers: Markers::new(),
             wants_marker: AtomicBool::new(false),
             followed: HotLock::new(Vec::with_capacity(MAX_FOLLOWED)),
+            reader_bit: AtomicU64::new(0),
+            standing_tick: AtomicU64::new(0),
             failure: HotLock::default(),
         })
     }
@@ -257,6 +263,8 @@ impl Timeline {
 
 impl Drop for Timeline {
     fn drop(&mut self) {
+        let own_bit = self.reader_bit.load(Ordering::Relaxed);
+        (self.context.reader_bits).fetch_and(!own_bit, Ordering::Relaxed);
         let release = lock(&self.release).take();
         let markers = self.markers.take_all();
         release_after(self.context, Kind::Handle, None, move |driver| {

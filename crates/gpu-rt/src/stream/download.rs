@@ -157,7 +157,7 @@ impl Stream {
             return Ok(Buffer::new(allocation, len));
         }
         // Running out would wait for other streams, and the program needs room for its own buffers.
-        let stats = self.device.memory_stats()?;
+        let stats = self.device.0.device_pool.stats();
         let cached = stats.reserved_bytes.saturating_sub(stats.used_bytes);
         if bytes <= cached || bytes <= (cached + self.device.available_memory()?) / 2 {
             match self.allocate(len, Want::Any) {

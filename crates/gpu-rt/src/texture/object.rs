@@ -96,7 +96,10 @@ impl Drop for Destroyer {
     fn drop(&mut self) {
         match self.destroy.take() {
             Some(destroy) if !process::is_forked() => {
-                let uses = self.storage.usage().history.pending();
+                let mut usage = self.storage.usage();
+                self.storage.dismiss_readers(&mut usage);
+                let uses = usage.history.pending();
+                drop(usage);
                 release_after(self.storage.context(), Kind::Handle, uses, destroy);
             }
             leaked => std::mem::forget(leaked),
