@@ -45,7 +45,9 @@ fn side_by_side<S: Send>(
 fn shared_weights(rivals: &Rivals) -> Result<()> {
     const CALLS: usize = 2000;
     const ROUNDS: usize = 15;
-    let (add, values) = (rivals.modules()?.0.kernel::<Add>("add")?, random(LEN));
+    /// Enough that they are staged, as real ones are. The kernel reads the first few.
+    const WEIGHTS: usize = MIB;
+    let (add, values) = (rivals.modules()?.0.kernel::<Add>("add")?, random(WEIGHTS));
     let pair = || -> Result<[Buffer<u32>; 2]> {
         Ok([
             rivals.stream.upload(&values)?,
@@ -65,7 +67,7 @@ fn shared_weights(rivals: &Rivals) -> Result<()> {
     let time = |workers: &mut [Worker<'_>]| {
         side_by_side(workers, |(sums, stream, [a, b])| {
             for _ in 0..CALLS {
-                // SAFETY: each buffer has `N` elements.
+                // SAFETY: each buffer has at least `N` elements.
                 unsafe { stream.launch(&add, Launch::over(LEN), (a, b, &mut *sums, N))? };
             }
             Ok(stream.synchronize()?)

@@ -121,6 +121,12 @@ fn a_window_clears_its_rows_and_not_its_gaps(f: &Fixture) -> Outcome {
     assert_spoiled(column(0));
     assert_spoiled(stream.download(flat.slice(2..3)?));
 
+    stream.fill(&mut flat, 5)?;
+    let mut middle = flat.shaped_mut((3, 3))?.window_mut((1, 0), (1, 3))?;
+    stream.copy(pinned.slice(..3)?, &mut middle)?;
+    stream.fill(middle, 4)?;
+    assert_eq!(stream.download(&flat)?, [5, 4, 5].repeat(3));
+
     stream.copy(&pinned, &mut pitched)?;
     assert_spoiled(stream.download(&pitched));
     stream.fill(&mut pitched, 0)?;

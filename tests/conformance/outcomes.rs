@@ -1,11 +1,11 @@
 //! Another library's work that can fail after it is queued.
 
-use std::panic::resume_unwind;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use gpu_rt::ErrorKind::{Capture, FailedWork, InvalidArgument};
-use gpu_rt::{Access, Result, Stream};
+use gpu_rt::{Access, CpuOptions, Device, Launch, Result, Stream};
 
 use crate::harness::{Outcome, cases};
 use crate::support::{Fixture, assert_fails, comes_true};
@@ -16,6 +16,9 @@ cases! {
     an_outcome_serves_one_call_outside_a_capture,
     ; alone:
     it_is_asked_only_after_the_work_and_is_then_let_go,
+    a_call_that_fails_to_follow_it_does_not_have_it_asked_early,
+    a_call_that_fails_to_overwrite_leaves_an_error,
+    what_it_holds_may_call_a_device_or_panic_as_it_is_dropped,
 }
 
 fn good() -> gpu_rt::Outcome {
@@ -106,4 +109,72 @@ fn it_is_asked_only_after_the_work_and_is_then_let_go(f: &Fixture) -> Outcome {
     assert!(comes_true(|| Arc::strong_count(&was_asked) == 1));
     assert!(was_asked.load(SeqCst));
     Ok(())
+}
+
+fn a_call_that_fails_to_follow_it_does_not_have_it_asked_early(f: &Fixture) -> Outcome {
+    let lost = f.fresh_cpu(CpuOptions::new())?;
+    let (other, mut orphan) = (f.device.stream()?, f.device.zeroed_pinned::<u32>(1)?);
+    let (output, target) = (f.stream.zeroed::<u32>(1)?, f.stream.zeroed::<u32>(1)?);
+    let fail = lost
+        .device
+        .compile("__global__ void fail() { __trap(); }")?;
+    lost.stream.fill(&mut orphan, 1)?;
+    // SAFETY: the kernel touches no memory.
+    unsafe {
+        lost.stream
+            .launch(&fail.kernel::<()>("fail")?, Launch::new(1, 1), ())?
+    };
+    assert!(lost.stream.synchronize().is_err());
+
+    let (gate, has_run) = (f.gate(&other)?, Arc::new(AtomicBool::new(false)));
+    let seen = Arc::clone(&has_run);
+    let outcome = gpu_rt::Outcome::new(move || match seen.load(SeqCst) {
+        true => Err("it diverged"),
+        false => Ok(()),
+    });
+    // SAFETY: the task touches no device's memory.
+    unsafe {
+        other.foreign_fallible(&[Access::write(&output)], &outcome, |raw, _| {
+            raw.enqueue_on_cpu(move || has_run.store(true, SeqCst))
+        })??;
+    }
+    let accesses = [
+        Access::read(&orphan),
+        Access::read(&output),
+        Access::write(&target),
+    ];
+    assert!(f.stream.declare(&accesses).is_err());
+    assert_fails(f.stream.download(&target), FailedWork, &["the call"]);
+    gate.open();
+    assert_fails(other.download(&output), FailedWork, &["it diverged"]);
+    Ok(())
+}
+
+fn a_call_that_fails_to_overwrite_leaves_an_error(f: &Fixture) -> Outcome {
+    let mut output = f.stream.zeroed::<u8>(1)?;
+    queue(&f.stream, &[Access::write(&output)], &bad())?;
+    let twice = [Access::overwrite(&output); 2];
+    // SAFETY: it queues nothing.
+    let call = || unsafe { f.stream.foreign(&twice, |_, _| resume_unwind(Box::new(()))) };
+    assert!(catch_unwind::<_, Result<()>>(AssertUnwindSafe(call)).is_err());
+    assert_fails(f.stream.download(&output), FailedWork, &[]);
+    f.stream.fill(&mut output, 1)?;
+    assert_eq!(f.stream.download(&output)?, [1]);
+    Ok(())
+}
+
+fn what_it_holds_may_call_a_device_or_panic_as_it_is_dropped(f: &Fixture) -> Outcome {
+    struct Unruly(Device, Arc<AtomicBool>);
+    impl Drop for Unruly {
+        fn drop(&mut self) {
+            self.1.store(self.0.trim().is_err(), SeqCst);
+            resume_unwind(Box::new("as it was dropped"));
+        }
+    }
+    let was_refused = Arc::new(AtomicBool::new(false));
+    let held = Unruly(f.device.clone(), Arc::clone(&was_refused));
+    let outcome = gpu_rt::Outcome::new(move || Ok::<_, &str>(_ = &held));
+    queue(&f.stream, &[], &outcome)?;
+    assert!(comes_true(|| was_refused.load(SeqCst)));
+    Ok(f.device.trim()?)
 }

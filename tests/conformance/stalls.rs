@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::mpsc;
 use std::time::Duration;
 
-use gpu_rt::{Access, CpuOptions, ErrorKind, Result};
+use gpu_rt::{Access, Buffer, CpuOptions, ErrorKind, Result, Stream};
 
 use crate::harness::{Outcome, cases};
 use crate::support::{Fixture, MIB, assert_fails, comes_true, pause};
@@ -15,6 +15,8 @@ cases! {
     nor_does_foreign_work_that_is_slow_to_queue,
     a_full_queue_holds_up_no_release,
     weights_are_changed_and_freed_only_after_their_readers,
+    so_are_they_after_a_reader_on_another_device,
+    changing_weights_waits_for_no_read_of_others,
     what_is_dropped_beside_a_busy_stream_holds_nothing_else,
     running_out_of_memory_waits_for_no_unrelated_work,
     running_out_waits_for_just_the_memory_that_it_needs,
@@ -216,5 +218,38 @@ fn weights_are_changed_and_freed_only_after_their_readers(f: &Fixture) -> Outcom
         })?;
         assert_eq!(reader.download(&seen)?, [7]);
     }
+    Ok(())
+}
+
+/// A buffer of ones, which the stream has read so often that it counts as constant.
+fn weights_of(f: &Fixture, reader: &Stream) -> Result<Buffer<u32>> {
+    let (weights, mut sink) = (f.stream.upload(&[1; 4])?, reader.zeroed(4)?);
+    (0..100).try_for_each(|_| reader.copy(&weights, &mut sink))?;
+    f.device.synchronize().map(|()| weights)
+}
+
+fn so_are_they_after_a_reader_on_another_device(f: &Fixture) -> Outcome {
+    let peer = f.peer()?;
+    let (ours, theirs) = (f.device.stream()?, peer.device.stream()?);
+    let (mut weights, _their_own) = (weights_of(f, &ours)?, weights_of(&peer, &theirs)?);
+    let (mut copy, gate) = (theirs.zeroed(4)?, peer.gate(&theirs)?);
+    gate.open_during(|| {
+        theirs
+            .copy(&weights, &mut copy)
+            .and(f.stream.fill(&mut weights, 9))
+    })?;
+    assert_eq!(theirs.download(&copy)?, [1; 4]);
+    Ok(())
+}
+
+fn changing_weights_waits_for_no_read_of_others(f: &Fixture) -> Outcome {
+    let (reader, mut sink) = (f.device.stream()?, f.stream.zeroed(4)?);
+    let (mut changed, other) = (weights_of(f, &reader)?, weights_of(f, &reader)?);
+    f.stream.download(&sink)?;
+    let gate = f.gate(&reader)?;
+    reader.copy(&other, &mut sink)?;
+    f.stream.fill(&mut changed, 3)?;
+    assert_eq!(f.stream.download(&changed)?, [3; 4]);
+    gate.open();
     Ok(())
 }

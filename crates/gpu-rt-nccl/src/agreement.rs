@@ -102,7 +102,12 @@ impl Agreement {
     ) -> Result<()> {
         let state = &mut *lock(&self.state);
         self.check_unbroken()?;
-        (state.compare(rank, operations, outcome)).inspect_err(|cause| self.break_off(cause))?;
+        if let Err(cause) = state.compare(rank, operations, outcome) {
+            // An outcome that is never asked keeps its rank, and so this.
+            state.unmatched.clear();
+            self.break_off(&cause);
+            return Err(cause);
+        }
         if state.ranks.len() > 1 {
             let memory = operations.iter().flat_map(Operation::memory).cloned();
             self.exposed.keep(rank, end, memory.collect());

@@ -87,7 +87,7 @@ pub const LOCKS: &[Mutant] = &[
     mutant("a tick is waited for only once it is queued",
         ["order/timeline.rs", "if self.issued() < tick", "CODE && !REMOVED"]),
     mutant("a standing read is checked after it is announced",
-        ["access/repeat.rs", "regions.all(|own| own.allocation.standing.include(timeline))", "CODE || REMOVED"]),
+        ["order/standing.rs", "store(tick, Ordering::SeqCst);", "CODE if REMOVED { return true; }"]),
     mutant("work waits for a copy by the host",
         ["access/placement.rs", "!usage.conflicts_on_host(range, write)", "CODE || REMOVED"]),
     mutant("a caller waits for its helpers to leave",

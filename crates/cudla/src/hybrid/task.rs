@@ -1,9 +1,8 @@
 //! Checking a task once, and submitting it any number of times.
 
 use std::ptr::null_mut;
-use std::sync::Arc;
 
-use gpu_rt::{CaptureStatus, Outcome, Stream};
+use gpu_rt::{CaptureStatus, Stream};
 
 use super::verdict::Verdict;
 use super::{Module, Tensor};
@@ -125,8 +124,7 @@ impl Task {
                 .collect();
             let (loaded, mappings) = (&self.module.network.loaded, &self.mappings);
             let verdict = Verdict::new(&self.module.network);
-            let asked = Arc::clone(&verdict);
-            let outcome = Outcome::new(move || asked.ask());
+            let outcome = verdict.outcome()?;
             // SAFETY: the task goes on the given stream, and touches only its checked tensors, as they
             // are declared. They and the module are released only after the GPU's queued work.
             unsafe {

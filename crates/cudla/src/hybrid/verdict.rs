@@ -3,14 +3,16 @@
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::Duration;
 
-use gpu_rt::Stream;
+use gpu_rt::{Outcome, Stream};
 
-use crate::error::{ErrorKind, Result, check};
+use crate::error::{Error, ErrorKind, Result, check};
 use crate::loaded::Network;
 use crate::release::{self, lock};
 
 /// The stream waits this long for the answer. A submission that waits for the stream may hold cuDLA's lock.
-const PATIENCE: Duration = Duration::from_millis(100);
+const STREAMS_PATIENCE: Duration = Duration::from_millis(100);
+/// A reader waits this long, and then takes the task to have failed.
+const READERS_PATIENCE: Duration = Duration::from_secs(5);
 
 pub(super) struct Verdict(Mutex<State>);
 
@@ -28,33 +30,44 @@ impl Verdict {
         *lock(&self.0) = State::Known(verdict);
     }
 
-    /// The task has ended.
-    pub(super) fn ask(&self) -> Result<()> {
-        let state = &mut *lock(&self.0);
-        let verdict = match state {
+    fn ask(&self) -> Result<()> {
+        let network = match &*lock(&self.0) {
             State::Known(verdict) => return verdict.clone(),
-            State::Open(network) => {
-                let handle = &network.engine.0;
-                // SAFETY: the network keeps the handle.
-                check(unsafe { handle.library.cudlaGetLastError(handle.raw) })
-            }
+            State::Open(network) => Arc::clone(network),
         };
-        let verdict = verdict.or_else(|error| match error.kind() {
-            ErrorKind::TaskFailed => Err(error),
-            _ => Ok(()),
-        });
-        *state = State::Known(verdict.clone());
+        let handle = &network.engine.0;
+        // SAFETY: the network keeps the handle.
+        let verdict = check(unsafe { handle.library.cudlaGetLastError(handle.raw) });
+        self.set(verdict.clone());
         verdict
+    }
+
+    /// The task has ended. Another thread asks, since cuDLA may call CUDA, which a callback's may not.
+    fn hear(self: &Arc<Self>, host: &gpu_rt::Device, patience: Duration) -> Option<Result<()>> {
+        if let State::Known(verdict) = &*lock(&self.0) {
+            return Some(verdict.clone());
+        }
+        let (own, (answered, answer)) = (Arc::clone(self), mpsc::channel());
+        host.release_later(move || drop(answered.send(own.ask())));
+        answer.recv_timeout(patience).ok()
+    }
+
+    pub(super) fn outcome(self: &Arc<Self>) -> Result<Outcome> {
+        let (own, host) = (Arc::clone(self), release::host()?);
+        let silence = || {
+            Error::new(
+                ErrorKind::CompletionUnknown,
+                "cuDLA did not say how a task ended",
+            )
+        };
+        Ok(Outcome::new(move || {
+            (own.hear(host, READERS_PATIENCE)).unwrap_or_else(|| Err(silence()))
+        }))
     }
 
     /// Has it asked before the stream goes on to another task.
     pub(super) fn ask_in_turn(self: Arc<Self>, stream: &Stream) -> Result<()> {
         let host = release::host()?;
-        Ok(stream.callback_once(move || {
-            // cuDLA may call CUDA, which a callback's own thread may not.
-            let (answered, answer) = mpsc::channel();
-            host.release_later(move || drop(answered.send(self.ask())));
-            let _ = answer.recv_timeout(PATIENCE);
-        })?)
+        Ok(stream.callback_once(move || drop(self.hear(host, STREAMS_PATIENCE)))?)
     }
 }

@@ -4,17 +4,30 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::{Access, Accesses};
-use crate::backend::driver::Cuboid;
+use crate::error::{Error, ErrorKind};
 use crate::outcome::{Doubt, Doubts, Outcome};
 
-/// The doubts' way through one operation. It is made while all of that operation's memory is locked.
+/// A taller window gets doubts on its gaps too, so that it adds only one range.
+const MAX_DOUBTED_ROWS: usize = 1024;
+
+/// The doubts' way through one operation. It is made while all of that operation's memory is locked,
+/// and so before the operation is known to have been queued.
 #[derive(Default)]
 pub(crate) struct Flow {
-    /// The doubts of what it overwrites, and one that stands in for them until the work is queued.
-    replaced: Option<(Doubts, Doubt)>,
+    /// Whether its stream has yet to be put behind the work that its doubts are about.
+    pub(super) has_waits: bool,
+    /// That it is queued. Made only if that matters.
+    queueing: Option<Doubt>,
+    outcomes: Vec<Outcome>,
 }
 
 impl Flow {
+    fn queueing(&mut self) -> Doubt {
+        // Whoever asks before it is settled has seen some of the work run.
+        let new = || Doubt::asking(Arc::new(|| Ok(())));
+        self.queueing.get_or_insert_with(new).clone()
+    }
+
     /// No access is empty.
     pub(crate) fn step<'a>(
         &mut self,
@@ -24,17 +37,17 @@ impl Flow {
         let mut doubts = Doubts::default();
         (accesses.clone().filter(|access| !access.overwrites))
             .for_each(|access| access.gather_doubts(&mut doubts));
+        if self.has_waits && !doubts.is_empty() {
+            // Without those waits, a reader of its result would ask about work that is still running.
+            doubts = doubts.only_after(self.queueing());
+        }
         if let Some(outcome) = outcome {
             doubts = outcome.begin(doubts);
+            self.outcomes.push(outcome.clone());
         }
         for access in accesses.filter(|access| access.write) {
-            let replaced = access.clear_doubts();
-            if !replaced.is_empty() {
-                // Whoever asks about it has seen later work run, so this work was queued.
-                let stand_in = || (Doubts::default(), Doubt::asking(Arc::new(|| Ok(()))));
-                let (all, stand_in) = self.replaced.get_or_insert_with(stand_in);
-                all.add(&replaced);
-                access.add_doubts(&stand_in.clone().into());
+            if !access.clear_doubts().is_empty() {
+                access.add_doubts(&self.queueing().into());
             }
             access.add_doubts(&doubts);
         }
@@ -43,19 +56,20 @@ impl Flow {
     /// The work is queued.
     #[inline]
     pub(super) fn confirm(&mut self) {
-        if let Some((_, stand_in)) = self.replaced.take() {
-            stand_in.settle(Ok(()));
+        self.outcomes.clear();
+        if let Some(queueing) = self.queueing.take() {
+            queueing.settle(Ok(()));
         }
     }
 }
 
-/// Work that was not queued has overwritten nothing.
 impl Drop for Flow {
     #[inline]
     fn drop(&mut self) {
-        if let Some((replaced, stand_in)) = self.replaced.take() {
-            stand_in.inherit(replaced);
-            stand_in.withdraw();
+        self.outcomes.iter().for_each(Outcome::withdraw);
+        if let Some(queueing) = self.queueing.take() {
+            let cause = "the call that was to write it failed";
+            queueing.settle(Err(Error::new(ErrorKind::FailedWork, cause)));
         }
     }
 }
@@ -90,8 +104,16 @@ impl Access<'_> {
         Some(range.start..range.end.min(len.unwrap_or(usize::MAX))).filter(|live| !live.is_empty())
     }
 
-    /// Visits what it covers, if any of that is in doubt.
-    fn for_each_doubted(&self, into: &mut Doubts, clears: bool) {
+    /// What it covers of its live range: all of it, or a window's rows if they are no more than these.
+    fn pieces(&self, whole: Range<usize>, most_rows: usize) -> impl Iterator<Item = Range<usize>> {
+        let base = self.region.allocation.place().1;
+        let side = (self.rows).filter(|side| side.size[1] * side.size[2] <= most_rows);
+        let rows = (side.into_iter().flat_map(|side| side.rows())).filter_map(|row| row.span());
+        let rows = rows.map(move |(address, bytes)| address - base..address - base + bytes);
+        rows.chain(side.is_none().then_some(whole))
+    }
+
+    fn take_doubts(&self, into: &mut Doubts, clears: bool) {
         let allocation = self.region.allocation;
         let Some(whole) = self.live_range().filter(|_| allocation.is_doubted()) else {
             return;
@@ -101,38 +123,32 @@ impl Access<'_> {
             if !map.overlaps(&whole) {
                 return;
             }
-            let visit = |range: Range<usize>| {
+            for range in self.pieces(whole, usize::MAX) {
                 map.gather(&range, into);
                 if clears {
                     map.remove(range);
                 }
-            };
-            let Some(side) = self.rows else {
-                return [whole].into_iter().for_each(visit);
-            };
-            let base = allocation.place().1;
-            let rows = side.rows().filter_map(|row: Cuboid| row.span());
-            (rows.map(|(address, bytes)| address - base..address - base + bytes)).for_each(visit);
+            }
         });
     }
 
     pub(super) fn gather_doubts(&self, into: &mut Doubts) {
-        self.for_each_doubted(into, false);
+        self.take_doubts(into, false);
     }
 
     /// If it overwrites, takes the doubts away, and returns them.
     pub(crate) fn clear_doubts(&self) -> Doubts {
         let mut cleared = Doubts::default();
         if self.overwrites {
-            self.for_each_doubted(&mut cleared, true);
+            self.take_doubts(&mut cleared, true);
         }
         cleared
     }
 
-    /// A window's gaps get them too, so that a tall one adds only one range.
     fn add_doubts(&self, doubts: &Doubts) {
-        if let Some(range) = self.live_range().filter(|_| !doubts.is_empty()) {
-            (self.region.allocation).with_doubts(|map| map.add(range, doubts));
+        if let Some(whole) = self.live_range().filter(|_| !doubts.is_empty()) {
+            let pieces = self.pieces(whole, MAX_DOUBTED_ROWS);
+            (self.region.allocation).with_doubts(|map| pieces.for_each(|own| map.add(own, doubts)));
         }
     }
 }

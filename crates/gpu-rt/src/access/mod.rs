@@ -184,7 +184,10 @@ impl<'a> Access<'a> {
     /// Whether it is a standing reader's. The caller has the timeline's turn.
     #[inline]
     fn is_standing(&self, timeline: &Timeline) -> bool {
-        !self.write && self.region.allocation.standing.include(timeline)
+        let allocation = self.region.allocation;
+        !self.write
+            && allocation.standing.include(timeline)
+            && std::ptr::eq(allocation.context(), timeline.context)
     }
 
     /// Narrows it to the side of a copy or a fill, which lies in its region.

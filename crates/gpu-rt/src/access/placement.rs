@@ -98,10 +98,10 @@ impl<'a> Claims<'a> {
             }
         });
         if guarded.is_ok() && is_free && !self.standing.is_empty() {
-            turn.announce();
+            let tick = turn.reserve();
             // Doubts pass only through memory that is locked, or they could be a later writer's.
             is_free = !self.is_doubted()
-                && (self.standing.iter()).all(|own| own.standing.include(timeline));
+                && (self.standing.iter()).all(|own| own.standing.announce(timeline, tick));
         }
         if !is_free || guarded.is_err() {
             self.unlock();
@@ -109,13 +109,13 @@ impl<'a> Claims<'a> {
         guarded.map(|()| is_free)
     }
 
-    /// Writes the work into the histories, and puts its stream behind all that conflicts. They are
-    /// locked, and still are when it calls `pass_doubts` with whether there are any.
+    /// Writes the work into the histories, and puts its stream behind all that conflicts. They are locked.
     fn order(
         &mut self,
         timeline: &Arc<Timeline>,
         turn: &mut Turn<'_>,
-        pass_doubts: &mut dyn FnMut(bool),
+        accesses: impl Accesses<'a>,
+        flow: &mut Flow,
     ) -> Result<()> {
         let mut earlier = SmallVec::<[Use; 8]>::new();
         let (tick, mut takes_over) = (turn.reserve(), false);
@@ -128,10 +128,10 @@ impl<'a> Claims<'a> {
                     }
                 }
             }
-            if usage.is_shared {
+            if usage.is_shared || usage.history.has_other_than(timeline) {
                 match usage.note_shared_use(allocation.residence(), write) {
                     true => stand_if_behind_writes(allocation, usage, timeline, turn),
-                    false => turn.is_marked = true,
+                    false => turn.is_marked |= usage.is_shared,
                 }
             }
             if write {
@@ -140,7 +140,10 @@ impl<'a> Claims<'a> {
             }
             usage.history.record(range, write, timeline, tick);
         });
-        pass_doubts(self.is_doubted());
+        if self.is_doubted() || accesses.is_fallible() {
+            flow.has_waits = !earlier.is_empty();
+            accesses.pass_doubts(flow);
+        }
         self.unlock();
 
         for work in &earlier {
@@ -160,7 +163,7 @@ impl<'a> Claims<'a> {
 /// Lets the timeline's later reads of constant memory do without its lock.
 fn stand_if_behind_writes(
     allocation: &Allocation,
-    usage: &Usage,
+    usage: &mut Usage,
     timeline: &Arc<Timeline>,
     turn: &Turn<'_>,
 ) {
@@ -171,6 +174,8 @@ fn stand_if_behind_writes(
         && usage.on_host.is_empty()
         && (usage.history.conflicts(&whole, false)).all(|(other, tick)| turn.follows(other, tick))
     {
+        // That keeps its writes from the short way.
+        usage.is_shared = true;
         allocation.standing.add(timeline);
     }
 }
@@ -208,11 +213,7 @@ pub(crate) fn submit_anew<'a, R>(
     }
     // It ends before the turn, after which others can ask how it did.
     let mut flow = Flow::default();
-    claims.order(timeline, &mut turn, &mut |is_doubted| {
-        if is_doubted || accesses.is_fallible() {
-            accesses.pass_doubts(&mut flow);
-        }
-    })?;
+    claims.order(timeline, &mut turn, accesses, &mut flow)?;
     let result = (timeline.context).call(|driver| work(driver, timeline.stream))?;
     flow.confirm();
     Ok(result)

@@ -76,11 +76,11 @@ pub(crate) fn submit_often<'a>(
     let mut turn = timeline.turn();
     let suited = lock_repeated(timeline, accesses);
     let mut tick = (suited.count == accesses.count()).then(|| turn.reserve());
-    if suited.standing != 0 && tick.is_some() {
-        turn.announce();
+    if suited.standing != 0 {
         let standing = (0..suited.count).filter(|&index| suited.is_standing(index));
         let mut regions = standing.filter_map(|index| accesses.region(index));
-        tick = tick.filter(|_| regions.all(|own| own.allocation.standing.include(timeline)));
+        tick = tick
+            .filter(|&tick| regions.all(|own| own.allocation.standing.announce(timeline, tick)));
     }
     for index in (0..suited.count).filter(|&index| !suited.is_standing(index)) {
         if let Some(Access { region, write, .. }) = accesses.get(index) {

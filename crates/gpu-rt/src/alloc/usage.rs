@@ -15,7 +15,7 @@ pub(crate) struct Usage {
     /// Set once anything but the using stream has had to wait for this memory. From then on each
     /// use records an event, so that the next to wait does not wait for unrelated work too.
     pub(crate) is_shared: bool,
-    /// Counted while it is shared. Reads of constant memory record no event, since none waits for them.
+    /// Counted while several streams use it. Reads of constant memory record no event, since none waits for them.
     reads_since_write: u8,
     /// The ranges that the host is copying, and whether it writes each.
     pub(crate) on_host: Vec<(Range<usize>, bool)>,

@@ -43,7 +43,9 @@ impl Callback {
 
     /// It is not shown what failed work has left.
     pub(crate) fn run(&self) {
-        let outcome = lock(&self.outcomes).pop_front();
+        // Those of replays that were not queued are passed over.
+        let next = || lock(&self.outcomes).pop_front();
+        let outcome = std::iter::from_fn(next).find(Outcome::is_open);
         let inputs = outcome.as_ref().map_or(Ok(()), Outcome::check_inputs);
         let verdict = inputs.clone().and_then(|()| match &mut *lock(&self.code) {
             Some(code) => guarded(code),
@@ -96,7 +98,7 @@ impl PendingCallbacks {
 
     fn look(&self, timeline: &Timeline) -> Progress {
         let context = timeline.context;
-        let asked = context.call(|driver| driver.ignore_other_captures().and(timeline.poll()));
+        let asked = timeline.poll_in_background();
         let mut pending = lock(&self.0);
         if asked.is_err_and(|error| error.kind() == ErrorKind::DeviceLost) {
             for callback in std::mem::take(&mut *pending)

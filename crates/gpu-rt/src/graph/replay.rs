@@ -1,12 +1,10 @@
 //! Queueing a graph.
 
-use std::cell::RefCell;
 use std::sync::Arc;
 
 use super::{Graph, Summary};
 use crate::access::{self, Access, Accesses, Flow};
 use crate::backend::driver::{Driver, RunnableHandle};
-use crate::device::callbacks::Callback;
 use crate::error::{Result, during};
 use crate::order::Timeline;
 use crate::outcome::{DoubtMap, Outcome};
@@ -16,14 +14,13 @@ use crate::sync::lock;
 use crate::trace;
 
 /// One replay. It is ordered as a whole, and doubts pass through it step by step.
+#[derive(Clone, Copy)]
 struct Replay<'a> {
     graph: &'a Graph,
     summary: &'a Summary,
-    /// Those that its callbacks have been given, and must not keep if it is not queued.
-    outcomes: RefCell<Vec<(Arc<Callback>, Outcome)>>,
 }
 
-impl<'a> Accesses<'a> for &Replay<'a> {
+impl<'a> Accesses<'a> for Replay<'a> {
     #[inline]
     fn count(self) -> usize {
         self.summary.contents.touches.len()
@@ -40,35 +37,25 @@ impl<'a> Accesses<'a> for &Replay<'a> {
     }
 
     fn pass_doubts(self, flow: &mut Flow) {
-        (self.graph.plan.steps.iter()).for_each(|step| self.pass_through(&step.contents, flow));
+        (self.graph.plan.steps.iter()).for_each(|step| pass_through(&step.contents, flow));
     }
 }
 
-impl Replay<'_> {
-    fn pass_through(&self, step: &Contents, flow: &mut Flow) {
-        for allocation in step.fresh().filter(|allocation| allocation.is_doubted()) {
-            allocation.with_doubts(|doubts| *doubts = DoubtMap::default());
-        }
-        if let Some(steps) = &step.steps {
-            return steps.iter().for_each(|step| self.pass_through(step, flow));
-        }
-        let accesses = step.touches.iter().map(|touch| touch.access());
-        let kept = (step.owners.first()).and_then(|owner| owner.downcast_ref::<KeptCallback>());
-        let Some(KeptCallback { callback, .. }) = kept.filter(|_| !step.touches.is_empty()) else {
-            return flow.step(accesses, None);
-        };
-        let outcome = Outcome::reported();
-        flow.step(accesses, Some(&outcome));
-        lock(&callback.outcomes).push_back(outcome.clone());
-        (self.outcomes.borrow_mut()).push((Arc::clone(callback), outcome));
+fn pass_through(step: &Contents, flow: &mut Flow) {
+    for allocation in step.fresh().filter(|allocation| allocation.is_doubted()) {
+        allocation.with_doubts(|doubts| *doubts = DoubtMap::default());
     }
-
-    fn withdraw(&self) {
-        for (callback, outcome) in self.outcomes.take() {
-            lock(&callback.outcomes).retain(|other| other.verdict != outcome.verdict);
-            outcome.verdict.withdraw();
-        }
+    if let Some(steps) = &step.steps {
+        return steps.iter().for_each(|step| pass_through(step, flow));
     }
+    let accesses = step.touches.iter().map(|touch| touch.access());
+    let kept = (step.owners.first()).and_then(|owner| owner.downcast_ref::<KeptCallback>());
+    let Some(KeptCallback { callback, .. }) = kept.filter(|_| !step.touches.is_empty()) else {
+        return flow.step(accesses, None);
+    };
+    let outcome = Outcome::reported();
+    flow.step(accesses, Some(&outcome));
+    lock(&callback.outcomes).push_back(outcome);
 }
 
 impl Graph {
@@ -101,14 +88,9 @@ impl Stream {
             if let Some(recording) = recording::of(timeline) {
                 return self.record_child(&recording, graph);
             }
-            let replay = Replay {
-                graph,
-                summary,
-                outcomes: RefCell::default(),
-            };
             let queued = access::submit_often(
                 timeline,
-                &replay,
+                Replay { graph, summary },
                 |_, _| false,
                 |driver, stream| {
                     for callback in &summary.callbacks {
@@ -121,7 +103,6 @@ impl Stream {
                 },
             );
             if let Err(error) = queued {
-                replay.withdraw();
                 // Some of its steps may have been queued, so only the caller can try again.
                 let lack = || Err(error.clone());
                 return self.device().0.retry_with_room(error.clone(), lack);

@@ -146,6 +146,11 @@ impl History {
         self.entries.is_empty()
     }
 
+    #[inline]
+    pub(crate) fn has_other_than(&self, timeline: &Arc<Timeline>) -> bool {
+        (self.entries.iter()).any(|entry| !Arc::ptr_eq(&entry.timeline, timeline))
+    }
+
     /// Whether all of its work is known to be complete.
     pub(crate) fn is_complete(&self) -> bool {
         self.entries

@@ -37,7 +37,6 @@ impl<F: Send> Drop for NeverDropped<F> {
 
 impl Clock for Timeline {
     fn reached(&self, wanted: u64) -> Result<u64> {
-        let _ = self.context.call(|driver| driver.ignore_other_captures());
         match self.query(wanted) {
             Ok(()) => Ok(self.completed()),
             Err(error) => match self.context.has_stopped() {

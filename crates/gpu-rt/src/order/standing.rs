@@ -1,12 +1,12 @@
 //! Reading constant memory, such as a model's weights, from many streams with no lock.
 //!
 //! A standing reader is behind all of the memory's writes. Its reads go into no history. It announces
-//! each one's tick on its own timeline, and then checks that it still stands. A writer dismisses all
+//! each one's tick on a cache line of its own, and then checks that it still stands. A writer dismisses all
 //! readers, and then looks at their ticks. So of a read and a write that cross, one sees the other.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use super::{History, Timeline, Turn};
+use super::{History, Timeline};
 use crate::sync::atomic::{AtomicU64, Ordering};
 use crate::sync::{Mutex, lock};
 
@@ -14,8 +14,26 @@ use crate::sync::{Mutex, lock};
 #[derive(Default)]
 pub(crate) struct StandingReaders {
     bits: AtomicU64,
+    /// Made for the first.
+    table: OnceLock<Box<Table>>,
+}
+
+struct Table {
+    /// By bit, each reader's last read.
+    ticks: [Tick; 64],
     /// Keeping them keeps their bits from being given to others.
     timelines: Mutex<Vec<Arc<Timeline>>>,
+}
+
+#[derive(Default)]
+#[repr(align(64))]
+struct Tick(AtomicU64);
+
+impl Table {
+    fn tick_of(&self, timeline: &Timeline) -> &AtomicU64 {
+        let bit = timeline.reader_bit.load(Ordering::Relaxed);
+        &self.ticks[bit.trailing_zeros() as usize % 64].0
+    }
 }
 
 impl StandingReaders {
@@ -24,13 +42,25 @@ impl StandingReaders {
         self.bits.load(Ordering::Relaxed) == 0
     }
 
-    /// The caller has the timeline's turn.
+    /// The caller has the timeline's turn. Bits mean something only for the memory's own device.
     #[inline]
     pub(crate) fn include(&self, timeline: &Timeline) -> bool {
         self.bits.load(Ordering::SeqCst) & timeline.reader_bit.load(Ordering::Relaxed) != 0
     }
 
-    /// The timeline is of the memory's device, and the caller has its turn. A device has room for 64.
+    /// Notes a read by one that was included, and returns whether it still is. If not, the work may not use this tick.
+    ///
+    /// The caller holds all the locks that the work needs, so that a writer which waits for this tick is
+    /// not one that the work will wait for.
+    #[inline]
+    pub(crate) fn announce(&self, timeline: &Timeline, tick: u64) -> bool {
+        self.table.get().is_some_and(|table| {
+            table.tick_of(timeline).store(tick, Ordering::SeqCst);
+            self.include(timeline)
+        })
+    }
+
+    /// A device has room for 64.
     pub(crate) fn add(&self, timeline: &Arc<Timeline>) {
         let mut bit = timeline.reader_bit.load(Ordering::Relaxed);
         if bit == 0 {
@@ -41,8 +71,16 @@ impl StandingReaders {
                 .map_or(0, lowest_free);
             timeline.reader_bit.store(bit, Ordering::Relaxed);
         }
-        if bit != 0 && self.bits.fetch_or(bit, Ordering::SeqCst) & bit == 0 {
-            lock(&self.timelines).push(Arc::clone(timeline));
+        if bit != 0 && !self.include(timeline) {
+            let table = self.table.get_or_init(|| {
+                Box::new(Table {
+                    ticks: std::array::from_fn(|_| Tick::default()),
+                    timelines: Mutex::default(),
+                })
+            });
+            table.tick_of(timeline).store(0, Ordering::Relaxed);
+            lock(&table.timelines).push(Arc::clone(timeline));
+            self.bits.fetch_or(bit, Ordering::SeqCst);
         }
     }
 
@@ -57,23 +95,14 @@ impl StandingReaders {
     #[cold]
     fn dismiss_all(&self, history: &mut History, bytes: usize) {
         self.bits.store(0, Ordering::SeqCst);
-        for timeline in std::mem::take(&mut *lock(&self.timelines)) {
-            let reads = timeline.at(timeline.standing_tick.load(Ordering::SeqCst));
+        let Some(table) = self.table.get() else {
+            return;
+        };
+        for timeline in std::mem::take(&mut *lock(&table.timelines)) {
+            let reads = timeline.at(table.tick_of(&timeline).load(Ordering::SeqCst));
             if !reads.is_complete() {
                 history.record_past_reads(0..bytes, reads);
             }
         }
-    }
-}
-
-impl Turn<'_> {
-    /// Reserves the tick, for work with standing reads. The caller then checks that each still stands.
-    ///
-    /// It holds all the locks that the work needs, so that a writer which waits for this tick is not
-    /// one that this work will wait for.
-    #[inline]
-    pub(crate) fn announce(&mut self) {
-        let tick = self.reserve();
-        (self.timeline.standing_tick).store(tick, Ordering::SeqCst);
     }
 }

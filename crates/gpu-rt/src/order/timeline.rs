@@ -72,8 +72,6 @@ pub(crate) struct Timeline {
     pub(super) followed: HotLock<Vec<(u64, u64)>>,
     /// Its bit among an allocation's standing readers, or zero while it has none.
     pub(super) reader_bit: AtomicU64,
-    /// Its last work that read memory as a standing reader, and so is in no history of that memory.
-    pub(super) standing_tick: AtomicU64,
     failure: HotLock<Option<Error>>,
 }
 
@@ -120,7 +118,6 @@ impl Timeline {
             wants_marker: AtomicBool::new(false),
             followed: HotLock::new(Vec::with_capacity(MAX_FOLLOWED)),
             reader_bit: AtomicU64::new(0),
-            standing_tick: AtomicU64::new(0),
             failure: HotLock::default(),
         })
     }
@@ -180,9 +177,9 @@ impl Timeline {
         self.markers.cover(self, tick)
     }
 
-    /// Like [`poll`](Self::poll), and sees to it that a later one can tell when `tick` is complete.
+    /// Polls in the background, and sees to it that a later poll can tell when `tick` is complete.
     pub(crate) fn query(&self, tick: u64) -> Result<()> {
-        self.poll()?;
+        self.poll_in_background()?;
         // Without a marker, work on a stream that is never idle would never be seen to end.
         if self.completed() < tick && self.markers.find(tick).is_none() {
             match self.turn_if_free() {
@@ -229,6 +226,12 @@ impl Timeline {
             self.context.call(wait)?;
         }
         Ok(())
+    }
+
+    /// Like [`poll`](Self::poll), from a background thread, whose calls must not disturb others' captures.
+    pub(crate) fn poll_in_background(&self) -> Result<()> {
+        let _ = self.context.call(|driver| driver.ignore_other_captures());
+        self.context.check().and_then(|()| self.poll())
     }
 
     /// Learns how far the device has come, without waiting or queueing anything.

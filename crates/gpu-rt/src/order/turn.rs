@@ -19,7 +19,7 @@ pub(super) const MAX_FOLLOWED: usize = 32;
 const TRIES_FOR_A_TURN: usize = 2000;
 
 pub(crate) struct Turn<'a> {
-    pub(super) timeline: &'a Timeline,
+    timeline: &'a Timeline,
     followed: HotGuard<'a, Vec<(u64, u64)>>,
     /// Zero until it is reserved.
     tick: u64,

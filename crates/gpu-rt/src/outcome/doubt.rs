@@ -47,12 +47,16 @@ impl Doubt {
         Self::new(Open { check, inherited })
     }
 
-    pub(crate) fn inherit(&self, doubts: Doubts) {
+    pub(super) fn inherit(&self, doubts: Doubts) {
         lock(&self.0.open).inherited.extend(doubts.0);
     }
 
-    /// The work was never queued, so only what it inherits counts.
-    pub(crate) fn withdraw(&self) {
+    pub(super) fn has_check(&self) -> bool {
+        lock(&self.0.open).check.is_some()
+    }
+
+    /// From now on, only what it inherits counts.
+    pub(super) fn drop_check(&self) {
         let _check = lock(&self.0.open).check.take();
     }
 
@@ -84,7 +88,7 @@ impl Doubt {
                 let check = may_ask.then(|| Arc::clone(check))?;
                 drop(open);
                 match check() {
-                    Ok(()) => doubt.withdraw(),
+                    Ok(()) => doubt.drop_check(),
                     failure => doubt.settle(failure),
                 }
             } else {
@@ -162,6 +166,12 @@ impl Doubts {
                 self.0.push(doubt.clone());
             }
         }
+    }
+
+    /// The same, where `first` is judged first. If it fails, the rest are never asked.
+    pub(crate) fn only_after(mut self, first: Doubt) -> Self {
+        self.0.push(first);
+        Doubt::inheriting(self).into()
     }
 
     /// As for [`Doubt::judge`].

@@ -26,7 +26,22 @@ pub struct Outcome {
     inputs: Doubt,
     /// Its own, and those of its inputs.
     pub(crate) verdict: Doubt,
-    is_claimed: Arc<AtomicBool>,
+    progress: Arc<Progress>,
+}
+
+#[derive(Default)]
+struct Progress {
+    is_claimed: AtomicBool,
+    has_started: AtomicBool,
+}
+
+/// A user's closure. Its drop is their code too, on a thread that must neither unwind nor wait for itself.
+struct Guarded<F>(Option<F>);
+
+impl<F> Drop for Guarded<F> {
+    fn drop(&mut self) {
+        let _ = process::run_callback(|| self.0 = None);
+    }
 }
 
 impl Outcome {
@@ -35,9 +50,15 @@ impl Outcome {
     /// It may be asked more than once, on any thread, so it should be quick. Calls to a device through
     /// this crate fail inside it, and a panic counts as a failure.
     pub fn new<E: fmt::Display>(check: impl Fn() -> Result<(), E> + Send + Sync + 'static) -> Self {
+        let check = Guarded(Some(check));
         Self::of(Doubt::asking(Arc::new(move || {
-            let mut failure = None;
-            let panic = process::run_callback(|| failure = check().err().map(|e| e.to_string()));
+            let (Guarded(check), mut failure) = (&check, None);
+            let ask = || {
+                failure = check
+                    .iter()
+                    .find_map(|check| Some(check().err()?.to_string()))
+            };
+            let panic = process::run_callback(ask);
             let failure = panic.err().or(failure);
             failure.map_or(Ok(()), |cause| {
                 Err(Error::new(ErrorKind::FailedWork, cause))
@@ -58,7 +79,7 @@ impl Outcome {
         Self {
             inputs,
             verdict,
-            is_claimed: Arc::default(),
+            progress: Arc::default(),
         }
     }
 
@@ -72,12 +93,29 @@ impl Outcome {
 
     /// Fails if other work has it, whose verdict this work would get.
     pub(crate) fn claim(&self) -> Result<()> {
-        match self.is_claimed.swap(true, Ordering::Relaxed) {
+        match self.progress.is_claimed.swap(true, Ordering::Relaxed) {
             true => Err(Error::invalid(
                 "the outcome is other work's; make one for each call",
             )),
             false => Ok(()),
         }
+    }
+
+    /// Some of the work may be queued from here on, even if its call panics.
+    pub(crate) fn start(&self) {
+        self.progress.has_started.store(true, Ordering::Relaxed);
+    }
+
+    /// Its call has failed. Unless the work had started, only its inputs count.
+    pub(crate) fn withdraw(&self) {
+        if !self.progress.has_started.load(Ordering::Relaxed) {
+            self.verdict.drop_check();
+        }
+    }
+
+    /// Whether it is neither withdrawn nor known.
+    pub(crate) fn is_open(&self) -> bool {
+        self.verdict.has_check()
     }
 
     /// Takes on the doubts of what the work reads, and gives those of what it writes.

@@ -190,8 +190,7 @@ impl Stream {
         } else {
             let outcome = Outcome::reported();
             lock(&callback.outcomes).push_back(outcome.clone());
-            access::submit_anew(self.timeline(), Fallible(accesses, &outcome), queue)
-                .inspect_err(|_| outcome.verdict.withdraw())?;
+            access::submit_anew(self.timeline(), Fallible(accesses, &outcome), queue)?;
         }
         self.watch_callbacks([callback]);
         Ok(())

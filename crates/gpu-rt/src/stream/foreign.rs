@@ -148,9 +148,10 @@ impl Stream {
                         });
                         Progress::Done
                     });
+                    outcome.start();
                     lend(driver, raw)
                 });
-            queued.inspect_err(|_| outcome.verdict.withdraw())
+            queued.inspect_err(|_| outcome.withdraw())
         })
     }
 

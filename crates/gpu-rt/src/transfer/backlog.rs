@@ -81,8 +81,7 @@ impl Backlog {
     }
 
     fn is_quiet(&self, timeline: &Timeline) -> bool {
-        let context = timeline.context;
-        let asked = context.call(|driver| driver.ignore_other_captures().and(timeline.poll()));
+        let asked = timeline.poll_in_background();
         let mut state = lock(&self.0);
         state.forget_up_to(timeline.completed(), timeline.issued());
         if state.bytes > KEPT_BYTES && asked.is_ok() {
