@@ -234,6 +234,11 @@ fn compile_for(target: &str) -> Result<Precompiled> {
     Precompiled::compile(source, [target], &CompileOptions::new())
 }
 
+fn fail_to_compile_for(target: &str) {
+    let broken = Precompiled::compile("__global__ void k( {", [target], &CompileOptions::new());
+    assert_fails(broken, ErrorKind::Compile, &[]);
+}
+
 /// Builds `exit_spy.cpp`, and gives the `LD_PRELOAD` for it.
 fn build_spy(folder: &std::path::Path) -> std::io::Result<OsString> {
     std::fs::write(folder.join("spy.cpp"), include_str!("exit_spy.cpp"))?;
@@ -253,16 +258,18 @@ fn exit_is_quiet_while_a_vendors_library_first_loads_or_compiles(f: &Fixture) ->
         let (targets, folder) = (vendors_targets(f)?, tempfile::tempdir()?);
         let spy = [("LD_PRELOAD", &*build_spy(folder.path())?)];
         let (mut failures, mut has_waited) = (Vec::new(), false);
-        for target in targets {
-            let counts = f.try_rerun(&format!("{target} counting 0"), &spy)?.output;
-            let counts: Vec<i32> = counts.split(' ').flat_map(str::parse).collect();
+        for (target, past) in targets.iter().flat_map(|t| [(t, "fresh"), (t, "failed")]) {
+            let counts = f.try_rerun(&format!("{target} {past} counting 0"), &spy)?;
+            let mut counts: Vec<i32> = counts.output.split(' ').flat_map(str::parse).collect();
+            let loaded = if past == "fresh" { counts[1] } else { 0 };
+            counts.dedup();
             let moments = counts.windows(2).flat_map(|stage| {
                 [1, 2, 3, 4].map(|quarter| stage[0] + (stage[1] - stage[0]) * quarter / 4)
             });
             for (moment, thread) in moments.flat_map(|m| [(m, "main"), (m, "other")]) {
-                let role = format!("{target} {thread} {moment}");
+                let role = format!("{target} {past} {thread} {moment}");
                 match f.try_rerun(&role, &spy) {
-                    Ok(printed) => has_waited |= moment < counts[1] && printed.output == "handled",
+                    Ok(printed) => has_waited |= moment < loaded && printed.output == "handled",
                     Err(failure) => failures.push(format!("{role}: {failure}")),
                 }
             }
@@ -274,9 +281,13 @@ fn exit_is_quiet_while_a_vendors_library_first_loads_or_compiles(f: &Fixture) ->
         );
         return Ok(());
     };
-    let [target, thread, moment] = role.leak().split(' ').collect::<Vec<_>>()[..] else {
-        return Err("the role has three words".into());
+    let [target, past, thread, moment] = role.leak().split(' ').collect::<Vec<_>>()[..] else {
+        return Err("the role has four words".into());
     };
+    // It stops early, so the next compile still has much to set up.
+    if past == "failed" {
+        fail_to_compile_for(target);
+    }
     let count = || spied(c"handlers_of_libraries").load(SeqCst);
     let kind = [BackendKind::Hip, BackendKind::Cuda][usize::from(target.starts_with("sm_"))];
     if thread == "counting" {
@@ -314,11 +325,16 @@ fn compiling_again_and_again_sets_few_exit_handlers(f: &Fixture) -> Outcome {
         targets.iter().for_each(|target| f.rerun(target, &spy));
         return Ok(());
     };
-    let mut counts = Vec::new();
-    for _ in 0..12 {
-        compile_for(&target)?;
-        counts.push(spied(c"handlers_of_program").load(SeqCst));
+    for is_broken in [true, false] {
+        let mut counts = Vec::new();
+        for _ in 0..12 {
+            match is_broken {
+                true => fail_to_compile_for(&target),
+                false => drop(compile_for(&target)?),
+            }
+            counts.push(spied(c"handlers_of_program").load(SeqCst));
+        }
+        assert!(counts[11] - counts[3] <= 2, "{counts:?}");
     }
-    assert!(counts[11] - counts[3] <= 2, "{counts:?}");
     Ok(())
 }

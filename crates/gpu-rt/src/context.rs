@@ -1,7 +1,6 @@
 //! The one way into a device's driver: it checks health, switches devices and notices faults.
 
 use std::fmt;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::AtomicU64;
 use std::sync::{Mutex, OnceLock};
 
@@ -131,10 +130,11 @@ impl Context {
 
     #[cold]
     fn first_binding(&self) -> Result<Binding> {
-        static WAS_STARTED: AtomicBool = AtomicBool::new(false);
-        let setup = (self.kind != BackendKind::Cpu).then(|| exit::Setup::begin(&WAS_STARTED));
-        let _setup = setup.transpose()?;
-        let binding = self.driver.binding_of(self.ordinal)?;
+        let bind = || self.driver.binding_of(self.ordinal);
+        let binding = match self.kind {
+            BackendKind::Cpu => bind()?,
+            vendor => exit::set_up(vendor, exit::Step::StartDevice, bind)?,
+        };
         exit::watch();
         Ok(*self.binding.get_or_init(|| binding))
     }

@@ -1,13 +1,14 @@
 //! Keeping other threads out of a vendor's library while exit tears it down, which would crash them.
 
 use std::cell::Cell;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering, compiler_fence};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering, compiler_fence};
 use std::sync::{Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::process;
 use crate::sync::lock;
+use crate::terms::BackendKind;
 
 /// How long exit waits for calls that are under way, which a running kernel can hold up for ever.
 /// After that the process ends with no teardown.
@@ -21,6 +22,9 @@ static HAS_VENDOR: AtomicBool = AtomicBool::new(false);
 /// How many [`Setup`]s are under way, and how many of those are the first of their kind.
 static SETUPS: AtomicUsize = AtomicUsize::new(0);
 static FIRST_SETUPS: AtomicUsize = AtomicUsize::new(0);
+/// Sets of kinds of setup, with a bit for each backend's [`Step`].
+static TRIED: AtomicU32 = AtomicU32::new(0);
+static SUCCEEDED: AtomicU32 = AtomicU32::new(0);
 /// Waits for the devices of a runtime that cannot be torn down while it has work queued.
 static LAST_WAIT: OnceLock<Box<dyn Fn() + Send + Sync>> = OnceLock::new();
 static FLAGS: Mutex<Flags> = Mutex::new(Flags {
@@ -92,45 +96,56 @@ impl Drop for Call {
     }
 }
 
-/// A call in which a vendor's library may set exit handlers, as it does when it loads or compiles.
-///
-/// Those run before any of ours that was set earlier, and destroy what the call is using. So the main
-/// thread waits for the call before any handler runs, and ours is set anew afterwards.
-pub(crate) struct Setup {
-    was_done: &'static AtomicBool,
-    is_first: bool,
-    _call: Call,
+/// A call in which a vendor's library may set exit handlers.
+#[derive(Clone, Copy)]
+pub(crate) enum Step {
+    LoadRuntime,
+    StartDevice,
+    LoadCompiler,
+    CheckTarget,
+    Compile,
 }
 
-impl Setup {
-    /// `was_done` notes that a call of this kind has ended.
-    pub(crate) fn begin(was_done: &'static AtomicBool) -> Result<Self> {
-        let (_call, is_first) = (Call::begin()?, !was_done.load(Ordering::SeqCst));
-        SETUPS.fetch_add(1, Ordering::SeqCst);
-        if is_first {
-            FIRST_SETUPS.fetch_add(1, Ordering::SeqCst);
-            watch();
-        }
-        Ok(Self {
-            was_done,
-            is_first,
-            _call,
-        })
+/// Makes such a call.
+///
+/// The library's handlers run before any of ours that was set earlier, and destroy what the call is using.
+/// So the main thread waits for the call before any handler runs, and ours is set anew afterwards.
+pub(crate) fn set_up<T>(
+    backend: BackendKind,
+    step: Step,
+    call: impl FnOnce() -> Result<T>,
+) -> Result<T> {
+    let (_call, kind) = (Call::begin()?, 1 << (8 * backend as u32 + step as u32));
+    let setup = Setup {
+        is_first: SUCCEEDED.load(Ordering::SeqCst) & kind == 0,
+    };
+    SETUPS.fetch_add(1, Ordering::SeqCst);
+    FIRST_SETUPS.fetch_add(setup.is_first.into(), Ordering::SeqCst);
+    let is_first_try = TRIED.fetch_or(kind, Ordering::SeqCst) & kind == 0;
+    if is_first_try {
+        watch();
     }
+    let result = call();
+    // No handler can be taken back, and a library sets nearly all its own early on. So ours is
+    // set after the first try and the first success, and then ever more rarely.
+    static SINCE_FIRST: AtomicUsize = AtomicUsize::new(0);
+    let is_early = is_first_try || (setup.is_first && result.is_ok());
+    if is_early {
+        SINCE_FIRST.store(0, Ordering::SeqCst);
+    }
+    if (SINCE_FIRST.fetch_add(1, Ordering::SeqCst) + 1).is_power_of_two() || is_early {
+        watch();
+    }
+    result.inspect(|_| _ = SUCCEEDED.fetch_or(kind, Ordering::SeqCst))
+}
+
+struct Setup {
+    /// None of its kind had succeeded. One that fails may stop early, and leave much to set up.
+    is_first: bool,
 }
 
 impl Drop for Setup {
     fn drop(&mut self) {
-        // No handler can be taken back, and a library sets nearly all its own early on. So ours is
-        // set after a first call, and then ever more rarely.
-        static SINCE_FIRST: AtomicUsize = AtomicUsize::new(0);
-        if self.is_first {
-            SINCE_FIRST.store(0, Ordering::SeqCst);
-        }
-        if (SINCE_FIRST.fetch_add(1, Ordering::SeqCst) + 1).is_power_of_two() || self.is_first {
-            watch();
-        }
-        self.was_done.store(true, Ordering::SeqCst);
         FIRST_SETUPS.fetch_sub(self.is_first.into(), Ordering::SeqCst);
         SETUPS.fetch_sub(1, Ordering::SeqCst);
     }

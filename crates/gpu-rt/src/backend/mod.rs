@@ -27,10 +27,10 @@ mod status;
 pub(crate) mod target;
 
 use std::sync::OnceLock;
-use std::sync::atomic::AtomicBool;
 
 use crate::error::{Result, during};
-use crate::{exit, process};
+use crate::exit::{self, Step};
+use crate::process;
 use driver::Driver;
 
 pub use crate::source::CompilerInfo;
@@ -55,24 +55,22 @@ pub(crate) fn load(kind: BackendKind) -> Result<&'static dyn Driver> {
     static CUDA: Loaded = OnceLock::new();
     static HIP: Loaded = OnceLock::new();
     static CPU: Loaded = OnceLock::new();
-    static WAS_LOADED: [AtomicBool; 2] = [const { AtomicBool::new(false) }; 2];
 
     process::check_vendor_allowed()?;
     process::watch_for_fork();
     let _call = exit::Call::begin()?;
     match kind {
         BackendKind::Cuda => CUDA
-            .get_or_init(|| loading(&WAS_LOADED[0], cuda::load))
+            .get_or_init(|| loading(kind, Step::LoadRuntime, cuda::load))
             .clone(),
         BackendKind::Hip => HIP
-            .get_or_init(|| loading(&WAS_LOADED[1], hip::load))
+            .get_or_init(|| loading(kind, Step::LoadRuntime, hip::load))
             .clone(),
         BackendKind::Cpu => CPU.get_or_init(cpu::Cpu::load).clone(),
     }
 }
 
 /// Loads a vendor's library in such a way that the process may exit meanwhile.
-fn loading<T>(was_done: &'static AtomicBool, load: impl FnOnce() -> Result<T>) -> Result<T> {
-    let _setup = exit::Setup::begin(was_done)?;
-    load().inspect(|_| exit::note_vendor())
+fn loading<T>(kind: BackendKind, step: Step, load: impl FnOnce() -> Result<T>) -> Result<T> {
+    exit::set_up(kind, step, load).inspect(|_| exit::note_vendor())
 }

@@ -1,8 +1,8 @@
 //! Compiling with NVRTC or hipRTC, which differ in little but their names.
 
 use std::ffi::{CStr, CString, c_char, c_int};
-use std::sync::atomic::AtomicBool;
 
+use super::BackendKind;
 use super::image::{elf, ptx};
 use super::status::{c_string, text_in};
 use crate::error::Result;
@@ -19,8 +19,8 @@ const PROGRAM_NAME: &CStr = c"gpu-rt-source/program.cu";
 pub(super) trait Rtc: Send + Sync {
     type Program: Copy;
 
-    /// Whether a compiler of its kind has run in this process.
-    fn has_run() -> &'static AtomicBool;
+    const BACKEND: BackendKind;
+
     /// The compiler's name and version, for messages.
     fn title(&self) -> String;
     fn info(&self) -> CompilerInfo;
@@ -160,11 +160,10 @@ impl<R: Rtc> RtcCompiler<R> {
         options.extend(c_strings(job.options.iter().map(String::as_str))?);
         let names = c_strings(names.iter().map(String::as_str))?;
 
-        let _setup = exit::Setup::begin(R::has_run())?;
-        let program = self.create(headers, unit)?;
-        // SAFETY: the program lives to the end of this function, and so do the lowered names that
+        // SAFETY: the program lives to the end of this closure, and so do the lowered names that
         // it owns. The pointers in `options` are to C strings that live as long.
-        unsafe {
+        exit::set_up(R::BACKEND, exit::Step::Compile, || unsafe {
+            let program = self.create(headers, unit)?;
             // hipRTC fails on a name that it is given twice.
             for (index, name) in names.iter().enumerate() {
                 if !names[..index].contains(name) {
@@ -199,7 +198,7 @@ impl<R: Rtc> RtcCompiler<R> {
                 lowered: names.iter().map(lower).collect::<Result<_>>()?,
                 log,
             })
-        }
+        })
     }
 
     fn build(&self, job: &Job) -> Result<Compiled> {

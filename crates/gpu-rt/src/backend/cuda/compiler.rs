@@ -6,18 +6,17 @@
 use std::ffi::{CStr, c_char, c_int};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
-use std::sync::atomic::AtomicBool;
 
 use cuda_runtime_sys::Version;
 use cuda_runtime_sys::nvrtc::{Nvrtc, nvrtcProgram};
 
 use crate::backend::image::{elf, ptx};
-use crate::backend::loading;
 use crate::backend::rtc::{Rtc, RtcCompiler};
 use crate::backend::status::{check, output, unavailable};
 use crate::backend::target::NvidiaTarget;
+use crate::backend::{BackendKind, loading};
 use crate::error::{Error, ErrorKind, Result};
-use crate::exit;
+use crate::exit::{self, Step};
 use crate::source::dialect::Target;
 use crate::source::{Compiled, Compiler, CompilerInfo, Job, file_identity};
 use crate::terms::CUDA_WARP_SIZE;
@@ -27,8 +26,6 @@ const SYNTAX_ONLY_SINCE: Version = Version {
     major: 12,
     minor: 4,
 };
-
-static WAS_LOADED: AtomicBool = AtomicBool::new(false);
 
 struct CudaRtc {
     nvrtc: Nvrtc,
@@ -68,7 +65,9 @@ pub(in crate::backend) fn open(
 /// Whichever NVRTC is found first. No driver or runtime is loaded.
 pub(in crate::backend) fn open_any(architecture: &str) -> Result<Box<dyn Compiler>> {
     let missing = |cause| unavailable(format!("{cause}\n  or install NVRTC 12 or 13"));
-    let nvrtc = loading(&WAS_LOADED, || Nvrtc::load().map_err(missing))?;
+    let nvrtc = loading(BackendKind::Cuda, Step::LoadCompiler, || {
+        Nvrtc::load().map_err(missing)
+    })?;
     let runtimes_wheel =
         (nvrtc.path().ancestors().nth(3)).map(|packages| packages.join("cuda_runtime").join("lib"));
     Ok(Box::new(RtcCompiler(CudaRtc {
@@ -79,7 +78,7 @@ pub(in crate::backend) fn open_any(architecture: &str) -> Result<Box<dyn Compile
 }
 
 fn load(major: u32, near: Option<&Path>, architecture: &str) -> Result<RtcCompiler<CudaRtc>> {
-    let nvrtc = loading(&WAS_LOADED, || {
+    let nvrtc = loading(BackendKind::Cuda, Step::LoadCompiler, || {
         let nvrtc =
             Nvrtc::load_major(major, near).or_else(|cause| Nvrtc::load().map_err(|_| cause));
         nvrtc.map_err(|cause| unavailable(format!("{cause}\n  or install NVRTC {major}")))
@@ -180,10 +179,7 @@ impl CudaRtc {
 impl Rtc for CudaRtc {
     type Program = nvrtcProgram;
 
-    fn has_run() -> &'static AtomicBool {
-        static HAS_RUN: AtomicBool = AtomicBool::new(false);
-        &HAS_RUN
-    }
+    const BACKEND: BackendKind = BackendKind::Cuda;
 
     fn title(&self) -> String {
         format!("NVRTC {} for {}", self.nvrtc.version(), self.architecture)

@@ -6,16 +6,15 @@
 use std::ffi::{CStr, c_char, c_int};
 use std::path::Path;
 use std::sync::OnceLock;
-use std::sync::atomic::AtomicBool;
 
 use hip_runtime_sys::hiprtc::{Hiprtc, hiprtcProgram, hiprtcResult};
 
 use crate::backend::image::amd;
-use crate::backend::loading;
 use crate::backend::rtc::{Rtc, RtcCompiler};
 use crate::backend::status::{Status, c_string, check, output, text_in, unavailable};
+use crate::backend::{BackendKind, loading};
 use crate::error::{Error, ErrorKind, Result};
-use crate::exit;
+use crate::exit::{self, Step};
 use crate::source::dialect::{Headers, Target};
 use crate::source::{Compiler, CompilerInfo, Job, file_identity};
 
@@ -56,8 +55,6 @@ const ENVIRONMENT: [&str; 8] = [
 ];
 const MORE_OPTIONS: &str = "HIPRTC_COMPILE_OPTIONS_APPEND";
 
-static WAS_LOADED: AtomicBool = AtomicBool::new(false);
-
 struct HipRtc {
     hiprtc: Hiprtc,
     architecture: String,
@@ -86,16 +83,14 @@ impl HipRtc {
         let options = options.into_iter().collect::<Result<Vec<_>>>()?;
         let options: Vec<_> = options.iter().map(|option| option.as_ptr()).collect();
         // It stops early, so the first real compile still has much to set up.
-        static WAS_ASKED: AtomicBool = AtomicBool::new(false);
-        let _setup = exit::Setup::begin(&WAS_ASKED)?;
         // SAFETY: the program is live until it is destroyed, and the options are C strings.
-        let log = unsafe {
+        let log = exit::set_up(Self::BACKEND, Step::CheckTarget, || unsafe {
             let program = self.create(c"\n", c"target.cu", 0, &[], &[])?;
             let _always_fails = self.compile(program, &options);
             let log = self.log(program);
             self.destroy(program);
-            text_in(&log?)
-        };
+            Ok(text_in(&log?))
+        })?;
         let processor = target.split(':').next().unwrap_or_default();
         let is_named = log.contains(&format!("ID '{target}'"));
         let stopped_at_it = !log.contains(NO_TARGET) && log.contains(processor);
@@ -109,7 +104,7 @@ pub(in crate::backend) fn open(
     architecture: &str,
 ) -> Result<Box<dyn Compiler>> {
     let missing = |cause| unavailable(format!("{cause}\n  or install the hipRTC of ROCm {major}"));
-    let hiprtc = loading(&WAS_LOADED, || {
+    let hiprtc = loading(BackendKind::Hip, Step::LoadCompiler, || {
         Hiprtc::load_major(major, near).map_err(missing)
     })?;
     Ok(over(hiprtc, architecture))
@@ -118,7 +113,9 @@ pub(in crate::backend) fn open(
 /// Whichever hipRTC is found first. No device is opened.
 pub(in crate::backend) fn open_any(architecture: &str) -> Result<Box<dyn Compiler>> {
     let missing = |cause| unavailable(format!("{cause}\n  or install the hipRTC of ROCm 6 or 7"));
-    let hiprtc = loading(&WAS_LOADED, || Hiprtc::load().map_err(missing))?;
+    let hiprtc = loading(BackendKind::Hip, Step::LoadCompiler, || {
+        Hiprtc::load().map_err(missing)
+    })?;
     Ok(over(hiprtc, architecture))
 }
 
@@ -143,10 +140,7 @@ impl Status for hiprtcResult {
 impl Rtc for HipRtc {
     type Program = hiprtcProgram;
 
-    fn has_run() -> &'static AtomicBool {
-        static HAS_RUN: AtomicBool = AtomicBool::new(false);
-        &HAS_RUN
-    }
+    const BACKEND: BackendKind = BackendKind::Hip;
 
     fn title(&self) -> String {
         format!("hipRTC {} for {}", self.hiprtc.version(), self.architecture)
