@@ -21,6 +21,8 @@ cases! {
     a_large_download_does_not_wait_for_later_work,
     a_large_download_is_not_made_by_its_polls,
     many_downloads_pin_little,
+    pending_downloads_leave_the_device_to_the_program,
+    downloads_share_a_budget_until_their_copies_are_done,
     a_dropped_download_gives_its_memory_back,
     dropping_or_forgetting_a_future_is_harmless,
     a_fault_resolves_pending_futures,
@@ -245,6 +247,43 @@ fn a_download_needs_no_room_on_the_device(f: &Fixture) -> Outcome {
     let download = f.stream.download_async(&x);
     f.stream.fill(&mut x, 0)?;
     assert!(pollster::block_on(download)? == values);
+    Ok(())
+}
+
+fn pending_downloads_leave_the_device_to_the_program(f: &Fixture) -> Outcome {
+    let f = f.fresh_cpu(CpuOptions::new().memory_limit(256 * MIB))?;
+    let (other, x) = (f.device.stream()?, f.stream.zeroed::<u8>(64 * MIB)?);
+    let gate = f.gate(&f.stream)?;
+    let downloads = [(); 2].map(|()| f.stream.download_async(&x));
+    other.zeroed::<u8>(160 * MIB)?;
+    gate.open();
+    for download in downloads {
+        assert!(pollster::block_on(download)? == vec![0; 64 * MIB]);
+    }
+    Ok(())
+}
+
+fn downloads_share_a_budget_until_their_copies_are_done(f: &Fixture) -> Outcome {
+    let f = f.fresh_cpu(CpuOptions::new().memory_limit(256 * MIB))?;
+    let mut x = f.stream.zeroed::<u8>(16 * MIB)?;
+    let streams = [f.device.stream()?, f.device.stream()?];
+    let stats = || f.device.memory_stats().unwrap();
+    for is_dropped in [false, true, false] {
+        f.device.synchronize()?;
+        f.device.trim()?;
+        let (before, gate) = (stats(), f.gate(&f.stream)?);
+        f.stream.fill(&mut x, 7)?;
+        let first = streams[0].download_async(&x);
+        let one = stats();
+        assert_eq!(one.used_bytes - before.used_bytes, 16 * MIB);
+        let first = (!is_dropped).then_some(first);
+        let second = streams[1].download_async(&x);
+        assert_eq!(stats().reserved_bytes, one.reserved_bytes);
+        gate.open();
+        for download in first.into_iter().chain([second]) {
+            assert!(pollster::block_on(download)? == vec![7; 16 * MIB]);
+        }
+    }
     Ok(())
 }
 

@@ -1,5 +1,6 @@
 //! What all handles of one device share: its allocators, streams and compiler.
 
+use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use super::DeviceProperties;
@@ -25,6 +26,8 @@ pub(crate) struct DeviceState {
     /// Apart, so that what a backlog of uploads took can be given back.
     pub(super) snapshot_arena: &'static Arena,
     pub(crate) staging: Staging,
+    /// How much of its memory awaited downloads hold.
+    pub(crate) landing_bytes: AtomicUsize,
     pub(super) streams: Streams,
     /// What is no longer in use, and may be dropped only on a thread of the user's.
     pub(crate) returns: Mutex<Vec<Owner>>,
@@ -69,6 +72,7 @@ impl DeviceState {
             staging: Staging::new(context, pinned),
             pinned,
             snapshot_arena: pinned_pool.open_arena(None),
+            landing_bytes: AtomicUsize::new(0),
             streams: Streams::default(),
             returns: Mutex::default(),
             compiler: OnceLock::new(),

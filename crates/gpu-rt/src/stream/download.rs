@@ -21,13 +21,17 @@ use crate::context::Context;
 use crate::device::Device;
 use crate::error::{Error, ErrorKind, Result, during};
 use crate::memory::{Buffer, Window};
+use crate::order::{Use, after};
+use crate::reaper::{Kind, Progress};
 use crate::transfer::{self, SMALL_BYTES};
 use crate::watcher::Waiter;
-use crate::{exit, recording};
+use crate::{exit, process, recording};
 
 const OPERATION: &str = "Stream::download_async";
 /// The most that the small landings of all futures may pin together.
 const PINNED_BUDGET: usize = 16 << 20;
+/// The landings on a device may together take one of this many parts of its memory.
+const DEVICE_PARTS: usize = 16;
 
 static PINNED_BYTES: AtomicUsize = AtomicUsize::new(0);
 
@@ -45,7 +49,7 @@ enum Reader {
     LastPoll {
         /// The lock only makes the future `Sync`.
         work: Mutex<Work>,
-        _share: PinnedShare,
+        _share: Share,
     },
     Background {
         job: Arc<Job>,
@@ -55,20 +59,36 @@ enum Reader {
     },
 }
 
-/// Some bytes of the pinned budget.
-struct PinnedShare(usize);
+/// Some bytes of a budget.
+struct Share(&'static AtomicUsize, usize);
 
-impl PinnedShare {
-    fn take(bytes: usize) -> Option<Self> {
-        let add = |used| (bytes <= SMALL_BYTES.min(PINNED_BUDGET - used)).then(|| used + bytes);
-        let is_taken = PINNED_BYTES.fetch_update(Relaxed, Relaxed, add).is_ok();
-        is_taken.then(|| Self(bytes))
+impl Share {
+    fn take(used: &'static AtomicUsize, budget: usize, bytes: usize) -> Option<Self> {
+        let add = |used| (bytes <= budget - used).then(|| used + bytes);
+        let is_taken = used.fetch_update(Relaxed, Relaxed, add).is_ok();
+        is_taken.then(|| Self(used, bytes))
     }
 }
 
-impl Drop for PinnedShare {
+impl Drop for Share {
     fn drop(&mut self) {
-        PINNED_BYTES.fetch_sub(self.0, Relaxed);
+        self.0.fetch_sub(self.1, Relaxed);
+    }
+}
+
+/// A dropped future's landing stays until the copy to it is done, and so must its share of the device.
+struct ShareUntil(Option<Share>, Use);
+
+impl Drop for ShareUntil {
+    fn drop(&mut self) {
+        let Self(share, copy) = self;
+        if !process::is_forked() && !copy.is_complete() {
+            let (mut share, context) = (share.take(), copy.timeline.context);
+            after(context, Kind::Memory, [copy.clone()], move |_| {
+                share.take();
+                Progress::Done
+            });
+        }
     }
 }
 
@@ -103,8 +123,9 @@ impl Stream {
     ///
     /// The source may be changed or dropped at once, since the future holds a copy. Up to 1 MiB that is
     /// in pinned memory, of which all futures together take at most 16 MiB. Otherwise it is on the
-    /// device, and a background thread makes the `Vec`. A copy that would take over half of the
-    /// device's free memory is pinned until the download is over, which makes this call slow.
+    /// device, and a background thread makes the `Vec`. All futures together take at most a sixteenth
+    /// of a device's memory, and none over half of what is free. A copy beyond that is pinned until the
+    /// download is over, which makes this call slow.
     pub fn download_async<T: Pod>(&self, from: impl CopySource<T>) -> Download<T> {
         (self.start_download(from.source())).unwrap_or_else(|error| Download {
             completion: Completion::new(OPERATION, Err(error), None),
@@ -115,9 +136,17 @@ impl Stream {
 
     fn start_download<T: Pod>(&self, from: Window<'_, T>) -> Result<Download<T>> {
         recording::refuse_in_capture(self.timeline(), "a download")?;
-        let share = PinnedShare::take(Allocation::bytes_for::<T>(from.len())?);
-        let mut landing = self.landing(from.len(), share.is_some())?;
+        let (len, bytes) = (from.len(), Allocation::bytes_for::<T>(from.len())?);
+        let share = (bytes <= SMALL_BYTES)
+            .then(|| Share::take(&PINNED_BYTES, PINNED_BUDGET, bytes))
+            .flatten();
+        let (mut landing, device_share) = match share {
+            Some(_) => (self.small_landing(len, bytes)?, None),
+            None => self.large_landing(len, bytes)?,
+        };
         self.copy(from, &mut landing)?;
+        let device_share =
+            device_share.map(|share| ShareUntil(Some(share), self.timeline().latest()));
         let (awaited, device, context) = (self.awaited()?, self.device.clone(), self.context());
         let reader = match share {
             Some(_share) => Reader::LastPoll {
@@ -127,6 +156,7 @@ impl Stream {
             None => {
                 let (mut _starter, landed) = (awaited.waiter(), awaited.clone());
                 let job = Job::new(Box::new(move || {
+                    let _share = device_share;
                     context.call(|driver| driver.ignore_other_captures())?;
                     // This tells the timeline, so that the read does not wait for the stream's later work.
                     landed.is_over()?;
@@ -147,26 +177,34 @@ impl Stream {
         })
     }
 
-    /// The buffer is not initialised.
-    fn landing<T: Pod>(&self, len: usize, is_in_budget: bool) -> Result<Buffer<T>> {
-        let (bytes, device) = (Allocation::bytes_for::<T>(len)?, self.device.0);
-        if is_in_budget {
-            let allocation = device.pinned.allocate(bytes, Want::Idle)?;
-            // Its block is reclaimed when an event shows that the copy is done.
-            allocation.usage().is_shared = true;
-            return Ok(Buffer::new(allocation, len));
-        }
-        // Running out would wait for other streams, and the program needs room for its own buffers.
-        let stats = self.device.0.device_pool.stats();
+    /// No landing is initialised.
+    fn small_landing<T: Pod>(&self, len: usize, bytes: usize) -> Result<Buffer<T>> {
+        let allocation = self.device.0.pinned.allocate(bytes, Want::Idle)?;
+        // Its block is reclaimed when an event shows that the copy is done.
+        allocation.usage().is_shared = true;
+        Ok(Buffer::new(allocation, len))
+    }
+
+    /// It has a share if it is on the device.
+    fn large_landing<T: Pod>(
+        &self,
+        len: usize,
+        bytes: usize,
+    ) -> Result<(Buffer<T>, Option<Share>)> {
+        let device = self.device.0;
+        let (stats, total) = (device.device_pool.stats(), device.properties.total_memory);
         let cached = stats.reserved_bytes.saturating_sub(stats.used_bytes);
-        if bytes <= cached || bytes <= (cached + self.device.available_memory()?) / 2 {
+        // The program needs room for its own buffers, even on a device that is nearly full.
+        if let Some(share) = Share::take(&device.landing_bytes, total / DEVICE_PARTS, bytes)
+            && (bytes <= cached || bytes <= (cached + self.device.available_memory()?) / 2)
+        {
             match self.allocate(len, Want::Any) {
                 Err(error) if error.kind() == ErrorKind::OutOfMemory => {}
-                result => return result,
+                result => return Ok((result?, Some(share))),
             }
         }
         let allocation = device.allocate_uncached(Supply::Pinned, bytes)?;
-        Ok(Buffer::new(allocation, len))
+        Ok((Buffer::new(allocation, len), None))
     }
 }
 
