@@ -52,6 +52,7 @@ impl Device {
             let first = with_setting(find).unwrap_or_else(|| Ok(Self::all()?.remove(0)))?;
             let mut devices: Vec<Self> =
                 devices_of(first.backend()).into_iter().flatten().collect();
+            // It is empty if the process has begun to exit since `first` was found.
             let index = worker.checked_rem(devices.len());
             start(index.map_or(first, |index| devices.swap_remove(index)))
         })
