@@ -3,7 +3,7 @@ use gpu_rt::ErrorKind::{InvalidArgument, SignatureMismatch};
 use gpu_rt::half::{bf16, f16};
 use gpu_rt::{Access, Buffer, ByValue, Launch, Module, Result, UntypedArgument};
 
-use crate::harness::{Outcome, cases};
+use crate::harness::{Outcome, cases, skip};
 use crate::support::{Fixture, assert_fails};
 
 cases! {
@@ -15,6 +15,8 @@ cases! {
     a_wrong_signature_is_refused_with_both_shown,
     untyped_arguments_are_checked_at_each_launch,
     small_floats_vectors_and_arrays_are_checked_by_type,
+    the_compilers_own_small_floats_are_checked_by_type,
+    a_pointer_to_a_struct_of_no_size_takes_any_element,
     a_misaligned_pointer_is_refused_by_every_kind_of_launch,
     an_untyped_buffer_counts_as_written_unless_known_to_be_read,
     ; alone:
@@ -331,6 +333,10 @@ fn small_floats_vectors_and_arrays_are_checked_by_type(f: &Fixture) -> Outcome {
         k_brain "__nv_bfloat16": [bf16, u16] but not [f16, i16];
         k_half2 "__half2": [[f16; 2], [u16; 2], u32] but not [[bf16; 2], f32, i32, [i16; 2]];
         k_brain2 "nv_bfloat162": [[bf16; 2], u32] but not [[f16; 2], f32];
+        k_raw "__half_raw": [f16, u16] but not [bf16, i16];
+        k_raw2 "__half2_raw": [[f16; 2], [u16; 2], u32] but not [[bf16; 2], f32];
+        k_brain_raw "__nv_bfloat16_raw": [bf16, u16] but not [f16, i16];
+        k_brain_raw2 "__nv_bfloat162_raw": [[bf16; 2], u32] but not [[f16; 2], f32];
         k_fp8 "__nv_fp8_e4m3": [u8] but not [i8];
         k_fp8x2 "__nv_fp8x2_e5m2": [[u8; 2], u16] but not [f16, i16];
         k_short "short": [i16, [i16; 1]] but not [f16, bf16, u16];
@@ -350,6 +356,38 @@ fn small_floats_vectors_and_arrays_are_checked_by_type(f: &Fixture) -> Outcome {
         k_pointers "float *[2]": [[u64; 2], [i64; 2]] but not [u64];
         k_mine "Mine<float, 4>": [[f32; 4], [i32; 4], Own] but not [[f32; 3]];
     }
+    Ok(())
+}
+
+fn the_compilers_own_small_floats_are_checked_by_type(f: &Fixture) -> Outcome {
+    fn check<Own: Pod, Other: Pod>(module: &Module) -> Result<()> {
+        module.kernel::<(*mut Own,)>("k")?;
+        module.kernel::<(*mut u16,)>("k")?;
+        assert_fails(module.kernel::<(*mut Other,)>("k"), SignatureMismatch, &[]);
+        assert_fails(module.kernel::<(*mut i16,)>("k"), SignatureMismatch, &[]);
+        Ok(())
+    }
+    // The negation leaves out compilers that can only store the type.
+    let compile = |name: &str| {
+        let source = format!("extern \"C\" __global__ void k({name} *x) {{ *x = -*x; }}");
+        f.device.compile(&source).ok()
+    };
+    let (half, brain) = (compile("_Float16"), compile("__bf16"));
+    if half.is_none() && brain.is_none() {
+        return skip("the compiler has neither _Float16 nor __bf16");
+    }
+    half.iter().try_for_each(check::<f16, bf16>)?;
+    Ok(brain.iter().try_for_each(check::<bf16, f16>)?)
+}
+
+fn a_pointer_to_a_struct_of_no_size_takes_any_element(f: &Fixture) -> Outcome {
+    let source = "struct Z { float data[0]; };
+        __global__ void k(Z *z) { z->data[1] = 2; }";
+    let kernel = f.device.compile(source)?.kernel::<(*mut f32,)>("k")?;
+    let mut x = f.stream.zeroed::<f32>(2)?;
+    // SAFETY: the kernel writes the second element.
+    unsafe { f.stream.launch(&kernel, one(), (&mut x,))? };
+    assert_eq!(f.stream.download(&x)?, [0.0, 2.0]);
     Ok(())
 }
 

@@ -117,6 +117,11 @@ fn numbers_and_arrays_of_them_are_checked_by_type(f: &Fixture) -> Outcome {
         __device__ int count;
         __device__ Pair pair;
         __constant__ float4 corners[2][2];
+        __device__ __align__(16) unsigned counts[8];
+        __device__ __align__(16) float rows[4][2];
+        __device__ __align__(16) unsigned short shorts[2];
+        __device__ __align__(16) __nv_bfloat16 brains[4];
+        __device__ __nv_bfloat162 twins[4];
         namespace model { __device__ __nv_bfloat16 weights[4]; }
         namespace c { extern "C" { __device__ double scale; } }
         __global__ void k(const int **out) { *out = Secret::get(); }"#;
@@ -131,7 +136,12 @@ fn numbers_and_arrays_of_them_are_checked_by_type(f: &Fixture) -> Outcome {
             };
         }
         check!("count" is "i32": [i32, u8] but not [f32, u32, i16]);
-        check!("corners" is "f32": [f32, [f32; 4], u128] but not [[i32; 4], f64]);
+        check!("corners" is "f32": [f32, [f32; 4], u128] but not [[i32; 4], f64, u64]);
+        check!("counts" is "u32": [u32, [u32; 2], u8] but not [u64, u128]);
+        check!("rows" is "f32": [f32, [f32; 2]] but not [u64, u128]);
+        check!("shorts" is "u16": [u16, f16] but not [u32]);
+        check!("brains" is "bf16": [bf16, [u16; 2]] but not [u32, u64]);
+        check!("twins" is "bf16": [bf16, u16, u32] but not [i32]);
         check!("model::weights" is "bf16": [bf16, [bf16; 2], u16] but not [f16, f32]);
         check!("scale" is "f64": [f64] but not [i64]);
         check!("pair" is "a struct": [f32, i32, i64] but not []);

@@ -97,7 +97,8 @@ fn check_numbers(compiler: &dyn Compiler) {
         __device__ int count;
         __device__ Own own;
         namespace model { __constant__ __nv_bfloat162 weights[2][2]; }
-        __global__ void k(const float4 *a, __half2 b, __nv_fp8x4_e4m3 *c, std::array<short, 3> d, Own *e, Incomplete *f) {
+        __global__ void k(const float4 *a, __half2 b, __nv_fp8x4_e4m3 *c, std::array<short, 3> d, Own *e, Incomplete *f,
+                          __half_raw *g, __nv_bfloat162_raw h) {
             count = own.x + __low2float(model::weights[count][0]);
         }"#;
     let job = Job {
@@ -116,14 +117,32 @@ fn check_numbers(compiler: &dyn Compiler) {
             "[f8; 4] 4",
             "[i16; 3] 2",
             " 32",
-            " 1"
+            " 1",
+            "f16 2",
+            "[bf16; 2] 4"
         ]
     );
     let variables = compiled.variable_types.iter();
     assert_eq!(
-        Vec::from_iter(variables.map(|(symbol, number)| format!("{symbol} {number}"))),
-        ["_ZN5model7weightsE bf16", "count i32"]
+        Vec::from_iter(
+            variables.map(|(symbol, (number, size))| format!("{symbol} {number} {size}"))
+        ),
+        ["_ZN5model7weightsE bf16 4", "count i32 4"]
     );
+}
+
+/// NVRTC has neither type.
+fn check_clangs_small_floats(compiler: &dyn Compiler) {
+    let job = Job {
+        text: r#"extern "C" __global__ void k(_Float16 *a, __bf16 *b) {}"#.into(),
+        ..Job::default()
+    };
+    let compiled = compiler.compile(&job).unwrap();
+    let parameters = &compiled.kernels[0].signature.as_ref().unwrap().parameters;
+    let names = parameters
+        .iter()
+        .map(|own| own.rust_name().unwrap_or_default());
+    assert_eq!(Vec::from_iter(names), ["f16", "bf16"]);
 }
 
 fn check_included_marks(compiler: &dyn Compiler) {
@@ -158,6 +177,9 @@ fn check(compiler: &dyn Compiler, backend: BackendKind) -> Vec<u8> {
     check_handles(compiler);
     check_variables(compiler);
     check_numbers(compiler);
+    if backend == BackendKind::Hip {
+        check_clangs_small_floats(compiler);
+    }
     check_included_marks(compiler);
     let compiled = compiler.compile(&job()).unwrap();
     let found = compiled.kernels.iter().map(|kernel| {

@@ -31,8 +31,9 @@ impl Module {
     /// Looks up a `__device__` or `__constant__` variable, such as `weights` or `blur::weights`.
     ///
     /// It has as many elements as fit it exactly: one for a scalar or a struct, and an array's number.
-    /// Numbers are checked by type, as for a [`Parameter`](crate::Parameter). A struct, or a variable
-    /// of a vendor's prebuilt image, is checked by size. On the CPU it must not be `static`, `const` or `inline`.
+    /// Numbers are checked by type, as for a [`Parameter`](crate::Parameter), but one integer cannot span
+    /// several elements of a C array. A struct, or a variable of a vendor's prebuilt image, is checked
+    /// by size. On the CPU it must not be `static`, `const` or `inline`.
     ///
     /// ```
     /// # let device = gpu_rt::Device::any()?;
@@ -57,7 +58,7 @@ impl Module {
             let variable = (module.variable_at(memory).and_then(Variable::new))
                 .map_err(|error| error.prefixed(name))?;
             match module.variable_types.get(&symbol).zip(Number::of::<T>()) {
-                Some((own, given)) if !own.accepts(given, size_of::<T>()) => Err(Error::new(
+                Some((&(own, size), given)) if !own.accepts(given, size) => Err(Error::new(
                     ErrorKind::SignatureMismatch,
                     format!(
                         "{name} is made of {own}, so its elements cannot be {}",

@@ -95,8 +95,9 @@ pub(crate) struct Compiled {
     pub(crate) warp_size: u32,
 }
 
-/// By symbol, for each variable that is made of known numbers.
-pub(crate) type VariableTypes = BTreeMap<String, Number>;
+/// By symbol, for each variable that is made of known numbers: those, and the bytes of an element if
+/// it is a C array, or else its own.
+pub(crate) type VariableTypes = BTreeMap<String, (Number, usize)>;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct KernelInfo {

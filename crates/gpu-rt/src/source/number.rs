@@ -48,12 +48,14 @@ impl Number {
         all.find(|number| number.to_string() == name)
     }
 
-    /// Whether C++'s numbers of this kind can be given a Rust type of `size` bytes that is made of `given`.
+    /// Whether a C++ type of `size` bytes that is made of these numbers can be taken as Rust's `given`.
     #[inline]
     pub(crate) fn accepts(self, given: Self, size: usize) -> bool {
         use Class::*;
         match (self, given) {
             _ if self == given => true,
+            // One of Rust's numbers would span several elements of an array.
+            (_, Self(_, bytes)) if usize::from(bytes) > size => false,
             (Self(Char, _), Self(Signed | Unsigned, 1)) | (Self(Bool, _), Self(Unsigned, 1)) => {
                 true
             }

@@ -23,8 +23,13 @@ GPU_RT_CLASS(char, 5)
 GPU_RT_NUMBER(__int128_t, 2)
 GPU_RT_NUMBER(__uint128_t, 3)
 #endif
-#if defined(__clang__) && defined(__FLT16_MAX__)
+// Before 13, g++ defines the macro for Arm too, where only C has the type.
+#if defined(__FLT16_MAX__) && (defined(__clang__) || __GNUC__ >= 13 || defined(__x86_64__))
 GPU_RT_NUMBER(_Float16, 4)
+#endif
+// Clang has no macro for this one.
+#if defined(__BFLT16_MAX__) || (__clang_major__ >= 17 && (defined(__x86_64__) || defined(__aarch64__) || defined(__AMDGCN__)))
+GPU_RT_NUMBER(__bf16, 7)
 #endif
 #undef GPU_RT_INTEGER
 #undef GPU_RT_CLASS
@@ -47,6 +52,15 @@ GPU_RT_NAMED(hip_bfloat16, 0x27)
 GPU_RT_FP8(e4m3)
 GPU_RT_FP8(e5m2)
 GPU_RT_FP8(e8m0)
+
+// The toolkit's `__half_raw` and its like have no name inside. Each is known as what a small float, which it converts to, converts back to.
+#define GPU_RT_RAW_FORM(negate) \
+    template <class _T> \
+    struct gpu_rt_made_of<_T, decltype(gpu_rt_reference_to<_T>() = negate(gpu_rt_reference_to<_T>()).operator _T())> \
+        : gpu_rt_made_of<decltype(negate(gpu_rt_reference_to<_T>()))> {};
+GPU_RT_RAW_FORM(__hneg)
+GPU_RT_RAW_FORM(__hneg2)
+#undef GPU_RT_RAW_FORM
 
 #define GPU_RT_VECTOR(_T) template <> struct gpu_rt_made_of<_T> : gpu_rt_made_of<decltype(_T::x)> {};
 #define GPU_RT_VECTORS(name) GPU_RT_VECTOR(name##1) GPU_RT_VECTOR(name##2) GPU_RT_VECTOR(name##3) GPU_RT_VECTOR(name##4)
@@ -87,6 +101,10 @@ GPU_RT_POINTER(const volatile, 1)
 GPU_RT_POINTER(, 2)
 GPU_RT_POINTER(volatile, 2)
 #undef GPU_RT_POINTER
+
+// From a pointer to an array of any depth, a pointer to one element.
+template <class _P> struct gpu_rt_innermost { typedef _P type; };
+template <class _T, size_t _N> struct gpu_rt_innermost<_T (*)[_N]> : gpu_rt_innermost<_T *> {};
 
 template <class... _A> struct gpu_rt_kernel {
     typedef gpu_rt_codes<gpu_rt_code<_A>::value...> codes;

@@ -2,7 +2,7 @@
 //!
 //! A first pass tells which kernels the source has. A second names each of them in C++, after the
 //! source, so that `probe.h` can spell its types. The first is needed because macros make kernels.
-//! A variable is described as a function whose one parameter points to it.
+//! A variable is described as a function whose one parameter points to it, or to an array's element.
 
 use std::cell::LazyCell;
 use std::collections::BTreeSet;
@@ -148,7 +148,9 @@ fn probes_of_variables(job: &Job, variables: &[String], first_index: usize) -> V
         let is_plain = !name.starts_with("_Z") && parts.next()?.chars().all(text::is_word);
         (is_plain && parts.all(|scope| words.contains(scope))).then(|| Probe {
             index,
-            address: format!("static_cast<void (*)(decltype(&{name}))>(nullptr)"),
+            address: format!(
+                "static_cast<void (*)(gpu_rt_innermost<decltype(&{name})>::type)>(nullptr)"
+            ),
             using: String::new(),
         })
     };
@@ -241,8 +243,9 @@ pub(crate) fn attach<'a>(
         if let Some(kernel) = kernels.get_mut(index) {
             kernel.signature = Some(signature);
         } else {
-            let number = signature.parameters.first().and_then(|own| own.number);
-            types.extend(variables.get(index - kernels.len()).cloned().zip(number));
+            let element = signature.parameters.first();
+            let element = element.and_then(|own| Some((own.number?, own.size)));
+            types.extend(variables.get(index - kernels.len()).cloned().zip(element));
         }
     }
     types

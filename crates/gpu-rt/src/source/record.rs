@@ -116,14 +116,18 @@ pub(crate) fn read_kernel(record: &Value) -> Option<KernelInfo> {
 }
 
 pub(crate) fn of_variables(types: &VariableTypes) -> Value {
-    let pair =
-        |(symbol, number): (&String, &Number)| (symbol[..].into(), number.to_string().into());
+    let pair = |(symbol, &(number, size)): (&String, &(Number, usize))| {
+        let element = vec![number.to_string().into(), size.into()];
+        (symbol[..].into(), Value::Array(element))
+    };
     Value::Map(types.iter().map(pair).collect())
 }
 
 /// A number that only a later release knows leaves its variable without a type.
 pub(crate) fn read_variables(record: &Value) -> VariableTypes {
-    let read =
-        |(symbol, name): &(Value, Value)| Some((text(symbol)?, Number::named(name.as_str()?)?));
+    let read = |(symbol, element): &(Value, Value)| {
+        let made_of = Number::named(element[0].as_str()?)?;
+        Some((text(symbol)?, (made_of, number(&element[1])?)))
+    };
     (record.as_map().into_iter().flatten().filter_map(read)).collect()
 }

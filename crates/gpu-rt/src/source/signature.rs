@@ -6,7 +6,7 @@ use super::number::Number;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Class {
-    /// `void`, an incomplete type, or bytes of which nothing is known.
+    /// `void`, a type that is incomplete or has no size, or bytes of which nothing is known.
     Unknown,
     Bool,
     Signed,
@@ -69,10 +69,16 @@ impl Type {
 
     fn from_code(code: u64) -> Option<Self> {
         let class_at = |shift: u32| CLASSES.get((code >> shift & 15) as usize).copied();
+        let passing = *PASSINGS.get((code >> 4 & 15) as usize)?;
+        let size = usize::try_from(code >> 24).ok()?;
         Some(Self {
-            passing: *PASSINGS.get((code >> 4 & 15) as usize)?,
-            class: class_at(0)?,
-            size: usize::try_from(code >> 24).ok()?,
+            passing,
+            // A struct of no size stands for whatever follows it.
+            class: match (passing, size) {
+                (Passing::ConstPointer | Passing::MutPointer, 0) => Class::Unknown,
+                _ => class_at(0)?,
+            },
+            size,
             number: match (code >> 12 & 63) as u8 {
                 0 => None,
                 bytes => Some(Number(class_at(8)?, bytes)),
