@@ -17,7 +17,7 @@ cases! {
     ; alone:
     it_is_asked_only_after_the_work_and_is_then_let_go,
     a_call_that_fails_to_follow_it_does_not_have_it_asked_early,
-    a_call_that_fails_to_overwrite_leaves_an_error,
+    a_call_that_fails_has_overwritten_nothing,
     what_it_holds_may_call_a_device_or_panic_as_it_is_dropped,
 }
 
@@ -150,14 +150,14 @@ fn a_call_that_fails_to_follow_it_does_not_have_it_asked_early(f: &Fixture) -> O
     Ok(())
 }
 
-fn a_call_that_fails_to_overwrite_leaves_an_error(f: &Fixture) -> Outcome {
+fn a_call_that_fails_has_overwritten_nothing(f: &Fixture) -> Outcome {
     let mut output = f.stream.zeroed::<u8>(1)?;
     queue(&f.stream, &[Access::write(&output)], &bad())?;
     let twice = [Access::overwrite(&output); 2];
     // SAFETY: it queues nothing.
     let call = || unsafe { f.stream.foreign(&twice, |_, _| resume_unwind(Box::new(()))) };
     assert!(catch_unwind::<_, Result<()>>(AssertUnwindSafe(call)).is_err());
-    assert_fails(f.stream.download(&output), FailedWork, &[]);
+    assert_fails(f.stream.download(&output), FailedWork, &["it diverged"]);
     f.stream.fill(&mut output, 1)?;
     assert_eq!(f.stream.download(&output)?, [1]);
     Ok(())

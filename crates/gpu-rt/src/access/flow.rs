@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::{Access, Accesses};
 use crate::error::{Error, ErrorKind};
+use crate::order::Use;
 use crate::outcome::{Doubt, Doubts, Outcome};
 
 /// A taller window gets doubts on its gaps too, so that it adds only one range.
@@ -14,18 +15,29 @@ const MAX_DOUBTED_ROWS: usize = 1024;
 /// and so before the operation is known to have been queued.
 #[derive(Default)]
 pub(crate) struct Flow {
-    /// Whether its stream has yet to be put behind the work that its doubts are about.
-    pub(super) has_waits: bool,
-    /// That it is queued. Made only if that matters.
-    queueing: Option<Doubt>,
+    /// That its stream gets behind the work which its doubts are about. Set until that is known.
+    ordering: Option<Doubt>,
+    /// The doubts of each thing that it overwrites, and one that stands in for them meanwhile.
+    replaced: Vec<(Doubts, Doubt)>,
     outcomes: Vec<Outcome>,
 }
 
+/// Whoever asks about it before it is settled has seen some of the work run.
+fn provisional() -> Doubt {
+    Doubt::asking(Arc::new(|| Ok(())))
+}
+
 impl Flow {
-    fn queueing(&mut self) -> Doubt {
-        // Whoever asks before it is settled has seen some of the work run.
-        let new = || Doubt::asking(Arc::new(|| Ok(())));
-        self.queueing.get_or_insert_with(new).clone()
+    /// Its stream has waits still to queue. Without them, a reader would ask about work that is running.
+    pub(super) fn await_order(&mut self) {
+        self.ordering = Some(provisional());
+    }
+
+    fn if_ordered(&self, doubts: Doubts) -> Doubts {
+        match &self.ordering {
+            Some(ordering) if !doubts.is_empty() => doubts.only_after(ordering.clone()),
+            _ => doubts,
+        }
     }
 
     /// No access is empty.
@@ -37,19 +49,34 @@ impl Flow {
         let mut doubts = Doubts::default();
         (accesses.clone().filter(|access| !access.overwrites))
             .for_each(|access| access.gather_doubts(&mut doubts));
-        if self.has_waits && !doubts.is_empty() {
-            // Without those waits, a reader of its result would ask about work that is still running.
-            doubts = doubts.only_after(self.queueing());
-        }
+        doubts = self.if_ordered(doubts);
         if let Some(outcome) = outcome {
             doubts = outcome.begin(doubts);
             self.outcomes.push(outcome.clone());
         }
         for access in accesses.filter(|access| access.write) {
-            if !access.clear_doubts().is_empty() {
-                access.add_doubts(&self.queueing().into());
+            let replaced = self.if_ordered(access.clear_doubts());
+            if !replaced.is_empty() {
+                let stand_in = provisional();
+                access.add_doubts(&stand_in.clone().into());
+                self.replaced.push((replaced, stand_in));
             }
             access.add_doubts(&doubts);
+        }
+    }
+
+    /// `waits` are what its stream was to follow. If it could not, the host waits for them in its place.
+    #[inline]
+    pub(super) fn settle_order(&mut self, is_followed: bool, waits: &[Use]) {
+        if let Some(ordering) = self.ordering.take() {
+            let is_ordered = is_followed || waits.iter().all(|work| work.wait().is_ok());
+            let failure = || {
+                Error::new(
+                    ErrorKind::FailedWork,
+                    "the call that was to write it failed",
+                )
+            };
+            ordering.settle(is_ordered.then_some(()).ok_or_else(failure));
         }
     }
 
@@ -57,20 +84,16 @@ impl Flow {
     #[inline]
     pub(super) fn confirm(&mut self) {
         self.outcomes.clear();
-        if let Some(queueing) = self.queueing.take() {
-            queueing.settle(Ok(()));
-        }
+        (self.replaced.drain(..)).for_each(|(_, stand_in)| stand_in.settle(Ok(())));
     }
 }
 
+/// Work that was not queued has overwritten nothing, and has no outcome.
 impl Drop for Flow {
     #[inline]
     fn drop(&mut self) {
         self.outcomes.iter().for_each(Outcome::withdraw);
-        if let Some(queueing) = self.queueing.take() {
-            let cause = "the call that was to write it failed";
-            queueing.settle(Err(Error::new(ErrorKind::FailedWork, cause)));
-        }
+        (self.replaced.drain(..)).for_each(|(replaced, stand_in)| stand_in.stand_for(replaced));
     }
 }
 

@@ -141,14 +141,16 @@ impl<'a> Claims<'a> {
             usage.history.record(range, write, timeline, tick);
         });
         if self.is_doubted() || accesses.is_fallible() {
-            flow.has_waits = !earlier.is_empty();
+            if !earlier.is_empty() {
+                flow.await_order();
+            }
             accesses.pass_doubts(flow);
         }
         self.unlock();
 
-        for work in &earlier {
-            turn.follow(&work.timeline, work.tick)?;
-        }
+        let followed = (earlier.iter()).try_for_each(|work| turn.follow(&work.timeline, work.tick));
+        flow.settle_order(followed.is_ok(), &earlier);
+        followed?;
         if takes_over {
             // Only now, since a failure above leaves those entries to be waited for.
             for claim in self.all.iter().filter(|claim| claim.write) {

@@ -51,6 +51,12 @@ impl Doubt {
         lock(&self.0.open).inherited.extend(doubts.0);
     }
 
+    /// From now on, only these count.
+    pub(crate) fn stand_for(&self, doubts: Doubts) {
+        self.inherit(doubts);
+        self.drop_check();
+    }
+
     pub(super) fn has_check(&self) -> bool {
         lock(&self.0.open).check.is_some()
     }
