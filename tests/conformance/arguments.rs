@@ -381,6 +381,8 @@ fn the_compilers_own_small_floats_are_checked_by_type(f: &Fixture) -> Outcome {
 }
 
 fn a_pointer_to_a_struct_of_no_size_takes_any_element(f: &Fixture) -> Outcome {
+    // NVRTC has no such struct.
+    f.need_cpu()?;
     let source = "struct Z { float data[0]; };
         __global__ void k(Z *z) { z->data[1] = 2; }";
     let kernel = f.device.compile(source)?.kernel::<(*mut f32,)>("k")?;

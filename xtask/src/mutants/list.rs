@@ -65,7 +65,7 @@ pub const WAITS: &[Mutant] = &[
     mutant("a step of a graph follows the steps that share its memory",
         ["recording/recorder.rs", "state.conflicts(&contents)", "if REMOVED { StepSet::EMPTY } else { CODE }"]),
     mutant("a replay is ordered by its memory",
-        ["graph/replay.rs", "Some(self.summary.contents.touches[index].access())", "CODE.filter(|access| !REMOVED || access.region.allocation.is_guarded())"]),
+        ["graph/replay.rs", "Some(self.summary.contents.touches[index].access())", "CODE.filter(|access| !REMOVED || access.region.allocation.check_unguarded(true).is_err())"]),
     mutant("a future waits for its event",
         ["stream/future.rs", "let is_complete = event.is_complete()?", "CODE || REMOVED"]),
     mutant("a stream waits for an event",

@@ -13,7 +13,6 @@ const MAX_DOUBTED_ROWS: usize = 1024;
 
 /// The doubts' way through one operation. It is made while all of that operation's memory is locked,
 /// and so before the operation is known to have been queued.
-#[derive(Default)]
 pub(crate) struct Flow {
     /// That its stream gets behind the work which its doubts are about. Set until that is known.
     ordering: Option<Doubt>,
@@ -28,9 +27,13 @@ fn provisional() -> Doubt {
 }
 
 impl Flow {
-    /// Its stream has waits still to queue. Without them, a reader would ask about work that is running.
-    pub(super) fn await_order(&mut self) {
-        self.ordering = Some(provisional());
+    /// If its stream has waits still to queue and cannot, a reader must not ask about work that is running.
+    pub(super) fn new(has_waits: bool) -> Self {
+        Self {
+            ordering: has_waits.then(provisional),
+            replaced: Vec::new(),
+            outcomes: Vec::new(),
+        }
     }
 
     fn if_ordered(&self, doubts: Doubts) -> Doubts {
@@ -66,7 +69,6 @@ impl Flow {
     }
 
     /// `waits` are what its stream was to follow. If it could not, the host waits for them in its place.
-    #[inline]
     pub(super) fn settle_order(&mut self, is_followed: bool, waits: &[Use]) {
         if let Some(ordering) = self.ordering.take() {
             let is_ordered = is_followed || waits.iter().all(|work| work.wait().is_ok());
@@ -81,7 +83,6 @@ impl Flow {
     }
 
     /// The work is queued.
-    #[inline]
     pub(super) fn confirm(&mut self) {
         self.outcomes.clear();
         (self.replaced.drain(..)).for_each(|(_, stand_in)| stand_in.settle(Ok(())));
@@ -90,7 +91,6 @@ impl Flow {
 
 /// Work that was not queued has overwritten nothing, and has no outcome.
 impl Drop for Flow {
-    #[inline]
     fn drop(&mut self) {
         self.outcomes.iter().for_each(Outcome::withdraw);
         (self.replaced.drain(..)).for_each(|(replaced, stand_in)| stand_in.stand_for(replaced));

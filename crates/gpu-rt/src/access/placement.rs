@@ -115,7 +115,7 @@ impl<'a> Claims<'a> {
         timeline: &Arc<Timeline>,
         turn: &mut Turn<'_>,
         accesses: impl Accesses<'a>,
-        flow: &mut Flow,
+        flow: &mut Option<Flow>,
     ) -> Result<()> {
         let mut earlier = SmallVec::<[Use; 8]>::new();
         let (tick, mut takes_over) = (turn.reserve(), false);
@@ -141,15 +141,14 @@ impl<'a> Claims<'a> {
             usage.history.record(range, write, timeline, tick);
         });
         if self.is_doubted() || accesses.is_fallible() {
-            if !earlier.is_empty() {
-                flow.await_order();
-            }
-            accesses.pass_doubts(flow);
+            accesses.pass_doubts(flow.insert(Flow::new(!earlier.is_empty())));
         }
         self.unlock();
 
         let followed = (earlier.iter()).try_for_each(|work| turn.follow(&work.timeline, work.tick));
-        flow.settle_order(followed.is_ok(), &earlier);
+        if let Some(flow) = flow {
+            flow.settle_order(followed.is_ok(), &earlier);
+        }
         followed?;
         if takes_over {
             // Only now, since a failure above leaves those entries to be waited for.
@@ -214,9 +213,11 @@ pub(crate) fn submit_anew<'a, R>(
         (turn, claims, may_stand) = (timeline.turn(), Claims::default(), false);
     }
     // It ends before the turn, after which others can ask how it did.
-    let mut flow = Flow::default();
+    let mut flow = None;
     claims.order(timeline, &mut turn, accesses, &mut flow)?;
     let result = (timeline.context).call(|driver| work(driver, timeline.stream))?;
-    flow.confirm();
+    if let Some(flow) = &mut flow {
+        flow.confirm();
+    }
     Ok(result)
 }

@@ -41,7 +41,6 @@ fn lock_repeated<'a>(timeline: &Arc<Timeline>, accesses: impl Accesses<'a>) -> S
             }
         } else if let Some(mut usage) = allocation.try_usage()
             && !usage.is_shared
-            && !allocation.is_guarded()
             && !allocation.is_doubted()
             && usage.on_host.is_empty()
             && usage.history.prepare_repeat(&region.range(), timeline)
@@ -82,8 +81,10 @@ pub(crate) fn submit_often<'a>(
         tick = tick
             .filter(|&tick| regions.all(|own| own.allocation.standing.announce(timeline, tick)));
     }
-    for index in (0..suited.count).filter(|&index| !suited.is_standing(index)) {
-        if let Some(Access { region, write, .. }) = accesses.get(index) {
+    for index in 0..suited.count {
+        if let Some(Access { region, write, .. }) = accesses.get(index)
+            && !suited.is_standing(index)
+        {
             // SAFETY: `lock_repeated` forgot this allocation's guard, and got it for no other index.
             let mut usage = unsafe { region.allocation.resume_usage() };
             if let Some(tick) = tick {

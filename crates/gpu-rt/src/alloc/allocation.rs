@@ -51,14 +51,14 @@ pub(crate) struct Allocation {
     // What a repeated launch reads comes first, on as few cache lines as can be.
     context: &'static Context,
     address: usize,
-    /// The number of read guards, or `WRITE_GUARD`. It is raised and read under the lock on `usage`,
-    /// and lowered without it, since a drop must not wait for another thread.
-    guards: AtomicUsize,
     /// Whether `doubts` has any. Both change only under the lock on `usage`, or for a copy by the host.
     is_doubted: AtomicBool,
     pub(crate) standing: StandingReaders,
     usage: HotLock<Usage>,
     residence: Residence,
+    /// The number of read guards, or `WRITE_GUARD`. It is raised and read under the lock on `usage`,
+    /// and lowered without it, since a drop must not wait for another thread.
+    guards: AtomicUsize,
     /// In bytes. An array has no address, and counts its levels instead.
     capacity: usize,
     /// Where cached memory goes at the last drop.
@@ -308,12 +308,6 @@ impl Allocation {
         self.check_unguarded(write).map(|()| usage)
     }
 
-    /// Whether the host holds a guard. The caller holds the lock on `usage`.
-    #[inline]
-    pub(crate) fn is_guarded(&self) -> bool {
-        self.guards.load(Ordering::Acquire) != 0
-    }
-
     /// Fails if a host guard rules the access out. The caller holds the lock on `usage`.
     pub(crate) fn check_unguarded(&self, write: bool) -> Result<()> {
         let guard = match self.guards.load(Ordering::Acquire) {
@@ -328,7 +322,9 @@ impl Allocation {
     /// Refuses conflicting work from now on.
     ///
     /// The caller's borrow rules out a conflicting guard, so one that is still counted was forgotten.
-    pub(crate) fn add_guard(&self, _locked: &mut Usage, write: bool) {
+    pub(crate) fn add_guard(&self, usage: &mut Usage, write: bool) {
+        // That keeps work from the short way, which looks for no guard.
+        usage.is_shared = true;
         let _ = self
             .guards
             .fetch_update(Ordering::AcqRel, Ordering::Acquire, |guards| {

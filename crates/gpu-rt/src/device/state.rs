@@ -24,7 +24,7 @@ pub(crate) struct DeviceState {
     pub(crate) pinned_pool: &'static Pool,
     pub(crate) pinned: &'static Arena,
     /// Apart, so that what a backlog of uploads took can be given back.
-    pub(super) snapshot_arena: &'static Arena,
+    pub(super) backlog_arena: &'static Arena,
     pub(crate) staging: Staging,
     /// How much of its memory awaited downloads hold.
     pub(crate) landing_bytes: AtomicUsize,
@@ -71,7 +71,7 @@ impl DeviceState {
             pinned_pool,
             staging: Staging::new(context, pinned),
             pinned,
-            snapshot_arena: pinned_pool.open_arena(None),
+            backlog_arena: pinned_pool.open_arena(None),
             landing_bytes: AtomicUsize::new(0),
             streams: Streams::default(),
             returns: Mutex::default(),

@@ -158,7 +158,7 @@ impl DeviceState {
         let unseen_until = if has_company { u64::MAX } else { 0 };
         let stream = Arc::new(StreamState {
             arena: self.device_pool.open_arena(Some(&timeline)),
-            snapshots: Snapshots::new(self.snapshot_arena, &timeline),
+            snapshots: Snapshots::new([self.pinned, self.backlog_arena], &timeline),
             callbacks: Arc::default(),
             unseen_until: AtomicU64::new(unseen_until),
             timeline,

@@ -80,7 +80,7 @@ impl UntypedKernel {
 
     #[inline]
     pub(super) fn is_const(&self, index: usize) -> bool {
-        self.loaded.are_const[index]
+        self.loaded.checks[index].is_const
     }
 
     #[inline]

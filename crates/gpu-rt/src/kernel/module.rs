@@ -52,11 +52,20 @@ pub(super) struct LoadedKernel {
     pub(super) signature: Option<Signature>,
     pub(super) sizes: Vec<usize>,
     /// Which parameters are known to point to `const`.
-    pub(super) are_const: Vec<bool>,
-    /// For each parameter, the bits that must be clear in its argument. Empty if the types are unknown.
-    pub(super) alignment_masks: Vec<u64>,
+    /// One for each parameter.
+    pub(super) checks: Vec<ParameterCheck>,
     pub(super) function: Function,
     pub(super) max_dynamic_shared_bytes: usize,
+}
+
+/// What each launch needs to know of a parameter, in one place.
+#[derive(Clone, Copy, Default)]
+pub(super) struct ParameterCheck {
+    /// The bits that must be clear in its argument.
+    pub(super) alignment_mask: u64,
+    /// Zero if its type is unknown.
+    pub(super) type_key: u64,
+    pub(super) is_const: bool,
 }
 
 pub(super) fn without_spaces(name: &str) -> String {
@@ -317,14 +326,18 @@ impl ModuleState {
             // Allowing it costs a launch that asks for less nothing, so no user has to opt in.
             // SAFETY: the module is loaded.
             unsafe { driver.allow_shared_bytes(function.handle, max_dynamic_shared_bytes)? };
-            let is_const = |index: usize| {
-                let signature = info.signature.as_ref();
-                signature.is_some_and(|s| s.parameters[index].passing == Passing::ConstPointer)
+            let check = |index: usize| {
+                let declared = info.signature.as_ref()?.parameters[index];
+                Some(ParameterCheck {
+                    alignment_mask: declared.alignment_mask(),
+                    type_key: declared.key(),
+                    is_const: declared.passing == Passing::ConstPointer,
+                })
             };
-            let types = info.signature.iter().flat_map(|known| &known.parameters);
             Ok(LoadedKernel {
-                alignment_masks: types.map(|own| own.alignment_mask()).collect(),
-                are_const: (0..sizes.len()).map(is_const).collect(),
+                checks: (0..sizes.len())
+                    .map(|index| check(index).unwrap_or_default())
+                    .collect(),
                 max_dynamic_shared_bytes,
                 name: info.names[0].clone(),
                 signature: info.signature.clone(),

@@ -83,15 +83,17 @@ impl<A: Passed> Call<'_, A> {
                 &mut spilled[..]
             }
         };
-        for (pointer, argument) in pointers.iter_mut().zip(arguments) {
+        let (checks, mut misaligned) = (&kernel.loaded.checks[..arguments.len()], 0);
+        for ((pointer, argument), check) in pointers.iter_mut().zip(arguments).zip(checks) {
             pointer.write(argument.pointer());
+            misaligned |= argument.word() & check.alignment_mask;
             if let Some(access) = argument.access(|| false) {
                 access.check_reachable(device)?;
             }
         }
         // SAFETY: there is one for each argument, and each has been written.
         let pointers = unsafe { &*(std::ptr::from_ref(pointers) as *const [*const c_void]) };
-        if self.misaligned().next().is_some() {
+        if misaligned != 0 {
             self.check_misaligned()?;
         }
         for access in indirect {
@@ -123,30 +125,21 @@ impl<A: Passed> Call<'_, A> {
         Contents::new(self.kernel.name(), accesses.map(Access::with_growth), &kept)
     }
 
-    /// The index of each argument that is not aligned for what its parameter points to.
-    #[inline(always)]
-    fn misaligned(self) -> impl Iterator<Item = usize> {
-        let pairs = self
-            .arguments
-            .iter()
-            .zip(&self.kernel.loaded.alignment_masks);
-        (pairs.enumerate())
-            .filter_map(|(index, (argument, mask))| (argument.word() & mask != 0).then_some(index))
-    }
-
     #[cold]
     fn check_misaligned(self) -> Result<()> {
         // Nothing is reached through an empty view, and a texture's handle is no address.
         let is_harmless = |access: Access<'_>| access.region.bytes == 0 || access.owner.is_some();
-        let Some(index) =
-            (self.misaligned()).find(|&index| !self.get(index).is_some_and(is_harmless))
-        else {
+        let mask = |index: usize| self.kernel.loaded.checks[index].alignment_mask;
+        let Some(index) = (0..self.arguments.len()).find(|&index| {
+            self.arguments[index].word() & mask(index) != 0
+                && !self.get(index).is_some_and(is_harmless)
+        }) else {
             return Ok(());
         };
         Err(Error::invalid(format!(
             "parameter {} must be aligned to {} bytes, and its address is {:#x}\n  kernel: {}",
             index + 1,
-            self.kernel.loaded.alignment_masks[index] + 1,
+            mask(index) + 1,
             self.arguments[index].word(),
             self.kernel
         )))

@@ -5,6 +5,7 @@ use std::fmt;
 
 use bytemuck::NoUninit;
 
+use super::module::ParameterCheck;
 use super::parameters::RustType;
 use super::{Bound, Passed, UntypedKernel, for_each_number};
 use crate::access::Access;
@@ -19,18 +20,26 @@ use crate::texture::{Surface, Texture};
 #[derive(Clone, Copy)]
 pub struct UntypedArgument<'a> {
     rust_type: RustType,
+    type_key: u64,
     /// A buffer's write counts as a read if the kernel declares it `const`.
     bound: Bound<'a>,
 }
 
 impl<'a> UntypedArgument<'a> {
+    #[inline(always)]
+    fn new(rust_type: RustType, bound: Bound<'a>) -> Self {
+        Self {
+            rust_type,
+            type_key: rust_type.shape.key(),
+            bound,
+        }
+    }
+
     /// A buffer or view. It counts as written, unless the parameter is known to be `const`.
     #[inline]
     pub fn buffer<M: Memory>(memory: &'a M) -> Self {
-        Self {
-            rust_type: RustType::of::<M::Element>(Passing::MutPointer),
-            bound: Bound::memory(Access::write(memory)),
-        }
+        let pointer = RustType::of::<M::Element>(Passing::MutPointer);
+        Self::new(pointer, Bound::memory(Access::write(memory)))
     }
 
     /// A buffer or view that the kernel only reads, whether or not its parameter says so.
@@ -45,34 +54,24 @@ impl<'a> UntypedArgument<'a> {
     /// A null pointer, of any type.
     pub fn null() -> Self {
         let shape = Type::new(Passing::MutPointer, Class::Unknown, 0);
-        Self {
-            rust_type: RustType {
-                shape,
-                name: || "_",
-            },
-            bound: Bound::NULL,
-        }
+        let name = || "_";
+        Self::new(RustType { shape, name }, Bound::NULL)
     }
 
     /// A struct, by value.
     #[inline]
     pub fn by_value<T: NoUninit>(value: &'a T) -> Self {
-        Self {
-            rust_type: RustType::of::<T>(Passing::Value),
-            bound: Bound::Bytes(bytemuck::bytes_of(value)),
-        }
+        Self::new(
+            RustType::of::<T>(Passing::Value),
+            Bound::Bytes(bytemuck::bytes_of(value)),
+        )
     }
 
     /// The bytes of a parameter of any type, checked by size alone.
     pub fn bytes(bytes: &'a [u8]) -> Self {
         let shape = Type::new(Passing::Value, Class::Unknown, bytes.len());
-        Self {
-            rust_type: RustType {
-                shape,
-                name: || "a value",
-            },
-            bound: Bound::Bytes(bytes),
-        }
+        let name = || "a value";
+        Self::new(RustType { shape, name }, Bound::Bytes(bytes))
     }
 }
 
@@ -83,10 +82,8 @@ macro_rules! numbers {
             fn from(number: $number) -> Self {
                 let mut bytes = [0; 8];
                 bytes[..size_of::<$number>()].copy_from_slice(bytemuck::bytes_of(&number));
-                Self {
-                    rust_type: RustType::of::<$number>(Passing::Value),
-                    bound: Bound::Word(u64::from_ne_bytes(bytes), None),
-                }
+                let word = Bound::Word(u64::from_ne_bytes(bytes), None);
+                Self::new(RustType::of::<$number>(Passing::Value), word)
             }
         }
     )*};
@@ -95,19 +92,13 @@ for_each_number!(numbers);
 
 impl<'a> From<&'a Texture> for UntypedArgument<'a> {
     fn from(texture: &'a Texture) -> Self {
-        Self {
-            rust_type: RustType::handle::<Texture>(),
-            bound: Bound::texture(texture),
-        }
+        Self::new(RustType::handle::<Texture>(), Bound::texture(texture))
     }
 }
 
 impl<'a> From<&'a Surface> for UntypedArgument<'a> {
     fn from(surface: &'a Surface) -> Self {
-        Self {
-            rust_type: RustType::handle::<Surface>(),
-            bound: Bound::surface(surface),
-        }
+        Self::new(RustType::handle::<Surface>(), Bound::surface(surface))
     }
 }
 
@@ -141,6 +132,18 @@ impl Passed for UntypedArgument<'_> {
 impl UntypedKernel {
     #[inline]
     pub(crate) fn check_arguments(&self, arguments: &[UntypedArgument<'_>]) -> Result<()> {
+        let checks = &self.loaded.checks;
+        let is_same = |(given, check): (&UntypedArgument<'_>, &ParameterCheck)| {
+            given.type_key == check.type_key
+        };
+        if arguments.len() == checks.len() && arguments.iter().zip(checks).all(is_same) {
+            return Ok(());
+        }
+        self.check_unlike(arguments)
+    }
+
+    #[inline(never)]
+    fn check_unlike(&self, arguments: &[UntypedArgument<'_>]) -> Result<()> {
         self.check(arguments.iter().map(|argument| &argument.rust_type))
     }
 }

@@ -23,8 +23,9 @@ pub(super) struct Marker {
 pub(super) struct Markers {
     /// In order of tick.
     list: Mutex<VecDeque<Marker>>,
-    /// Held while one is recorded, which blocks on a full queue. The list can be read meanwhile.
-    recording: Mutex<()>,
+    /// The tick of the last. It is locked while one is recorded, which blocks on a full queue, and the
+    /// list can be read meanwhile.
+    recording: Mutex<Option<u64>>,
 }
 
 impl Markers {
@@ -41,10 +42,9 @@ impl Markers {
         list.get(list.partition_point(|m| m.tick < tick)).copied()
     }
 
-    /// Like [`find`](Self::find), once any that is being recorded is there.
-    pub(super) fn find_settled(&self, tick: u64) -> Option<Marker> {
-        let _alone = lock(&self.recording);
-        self.find(tick)
+    /// That of the last, once any that is being recorded is there.
+    pub(super) fn last_tick(&self) -> Option<u64> {
+        *lock(&self.recording)
     }
 
     /// None while another thread looks through them.
@@ -61,22 +61,27 @@ impl Markers {
         if let Some(marker) = self.find(tick) {
             return Ok(Some(marker));
         }
-        let _alone = lock(&self.recording);
+        let last = &mut lock(&self.recording);
         match self.find(tick) {
             _ if timeline.completed() >= tick => Ok(None),
             Some(marker) => Ok(Some(marker)),
-            None => (timeline.context).call(|driver| self.record(timeline, driver).map(Some)),
+            None => (timeline.context).call(|driver| self.record(timeline, driver, last).map(Some)),
         }
     }
 
     /// Records one behind all that is on the stream now, with a tick or not.
     pub(super) fn add(&self, timeline: &Timeline) -> Result<Marker> {
-        let _alone = lock(&self.recording);
-        (timeline.context).call(|driver| self.record(timeline, driver))
+        let last = &mut lock(&self.recording);
+        (timeline.context).call(|driver| self.record(timeline, driver, last))
     }
 
-    /// The caller holds `recording`, so nobody else changes the list.
-    fn record(&self, timeline: &Timeline, driver: &dyn Driver) -> Result<Marker> {
+    /// `last` is what `recording` guards, so nobody else changes the list.
+    fn record(
+        &self,
+        timeline: &Timeline,
+        driver: &dyn Driver,
+        last: &mut Option<u64>,
+    ) -> Result<Marker> {
         let mut list = lock(&self.list);
         let is_full = list.len() == MAX_MARKERS;
         let is_front_pending = list.front().is_none_or(|m| m.tick > timeline.completed());
@@ -94,6 +99,7 @@ impl Markers {
         let (marker, mut list) = (Marker { tick, event }, lock(&self.list));
         list.remove(reused);
         list.push_back(marker);
+        *last = Some(tick);
         Ok(marker)
     }
 }

@@ -217,7 +217,7 @@ impl Timeline {
         // SAFETY: the stream lives as long as `self`.
         let wait = |driver: &dyn Driver| unsafe { driver.wait_for_stream(self.stream) };
         let tick = self.issued();
-        let is_marked = || self.markers.find_settled(tick).is_some();
+        let is_marked = || self.markers.last_tick() == Some(tick);
         let was_marked = is_marked();
         self.context.call(wait)?;
         self.reach(tick);

@@ -118,6 +118,16 @@ impl Type {
         }
     }
 
+    /// Not zero. A parameter accepts a value or a `*mut` that has its key.
+    #[inline(always)]
+    pub(crate) fn key(&self) -> u64 {
+        let number = (self.number).map_or(0, |Number(class, width)| {
+            (class as u64) << 8 | u64::from(width)
+        });
+        let is_value = u64::from(self.passing == Passing::Value);
+        (self.size as u64) << 24 | number << 8 | (self.class as u64) << 2 | is_value << 1 | 1
+    }
+
     /// Whether this C parameter can be given a Rust value of type `given`.
     pub(crate) fn accepts(&self, given: &Self) -> bool {
         let is_passable = self.passing == given.passing

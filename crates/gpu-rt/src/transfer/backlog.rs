@@ -42,13 +42,14 @@ impl State {
 }
 
 impl Backlog {
-    /// Waits until there is room for a block of this size, and counts it.
+    /// Waits until there is room for a block of this size, and counts it. If the backlog is large,
+    /// returns `overflow`, whose memory is then given back afterwards.
     pub(super) fn admit(
         self: &Arc<Self>,
         timeline: &Arc<Timeline>,
-        arena: &'static Arena,
+        overflow: &'static Arena,
         bytes: usize,
-    ) -> Result<()> {
+    ) -> Result<Option<&'static Arena>> {
         let mut state = lock(&self.0);
         if state.bytes + bytes > KEPT_BYTES {
             timeline.poll()?;
@@ -73,11 +74,11 @@ impl Backlog {
                 if !is_quiet {
                     return Progress::NotYet;
                 }
-                arena.release_free_segments();
+                overflow.release_free_segments();
                 Progress::Done
             });
         }
-        Ok(())
+        Ok((state.bytes > KEPT_BYTES).then_some(overflow))
     }
 
     fn is_quiet(&self, timeline: &Timeline) -> bool {

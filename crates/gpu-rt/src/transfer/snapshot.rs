@@ -36,6 +36,7 @@ impl Snapshot {
 
 pub(crate) struct Snapshots {
     pinned: &'static Arena,
+    overflow: &'static Arena,
     timeline: Arc<Timeline>,
     /// With the number of its bytes that have been handed out.
     page: HotLock<Option<(Arc<Allocation>, usize)>>,
@@ -43,9 +44,10 @@ pub(crate) struct Snapshots {
 }
 
 impl Snapshots {
-    pub(crate) fn new(pinned: &'static Arena, timeline: &Arc<Timeline>) -> Self {
+    pub(crate) fn new([pinned, overflow]: [&'static Arena; 2], timeline: &Arc<Timeline>) -> Self {
         Self {
             pinned,
+            overflow,
             timeline: Arc::clone(timeline),
             page: HotLock::default(),
             backlog: Arc::default(),
@@ -118,10 +120,11 @@ impl Snapshots {
     }
 
     fn allocate(&self, bytes: usize, is_queued: bool) -> Result<Arc<Allocation>> {
-        if is_queued {
-            self.backlog.admit(&self.timeline, self.pinned, bytes)?;
-        }
-        self.pinned.allocate(bytes, Want::Idle)
+        let overflow = match is_queued {
+            true => self.backlog.admit(&self.timeline, self.overflow, bytes)?,
+            false => None,
+        };
+        overflow.unwrap_or(self.pinned).allocate(bytes, Want::Idle)
     }
 
     fn room_on_page(&self, bytes: usize, is_queued: bool) -> Result<(Arc<Allocation>, usize)> {
