@@ -125,6 +125,8 @@ fn a_limit_bounds_the_cache(f: &Fixture) -> Outcome {
             .map(|_| f.stream.zeroed::<u8>(4 * MIB))
             .collect::<Result<Vec<_>>>()?,
     );
+    // Until they are zeroed, they count as reserved.
+    f.stream.synchronize()?;
     assert_eq!(f.device.memory_stats()?.reserved_bytes, 8 * MIB);
     f.device.set_memory_cache_limit(Some(0))?;
     assert_eq!(f.device.memory_stats()?.reserved_bytes, 0);

@@ -448,8 +448,10 @@ fn a_graphs_memory_is_in_step_with_its_size(f: &Fixture) -> Outcome {
             },
         ),
         ("parallel nodes, then a chain", |s, x| {
+            // A fill may keep a seed as long as its target, which would grow with the chain.
+            let y = s.zeroed(x.len())?;
             fan_out(s, x)?;
-            (0..x.len()).try_for_each(|_| s.fill(&mut *x, 2))
+            (0..x.len()).try_for_each(|_| s.copy(&y, &mut *x))
         }),
         (
             "parallel nodes, a step, and parallel nodes again",

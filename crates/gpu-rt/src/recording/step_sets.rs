@@ -12,21 +12,25 @@ const WIDTH: usize = 1 << DIGIT_BITS;
 
 /// Zero is the empty set, an odd number one step, and an even number a branch.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
-pub(super) struct StepSet(usize);
+pub(super) struct StepSet(u32);
 
 impl StepSet {
     pub(super) const EMPTY: Self = Self(0);
 
+    fn numbered(number: usize) -> Self {
+        Self(u32::try_from(number).expect("so many steps or branches take over 100 GB"))
+    }
+
     pub(super) fn of(step: usize) -> Self {
-        Self(2 * step + 1)
+        Self::numbered(2 * step + 1)
     }
 
     fn step(self) -> Option<usize> {
-        (self.0 % 2 == 1).then_some(self.0 / 2)
+        (self.0 % 2 == 1).then_some(self.0 as usize / 2)
     }
 
     fn branch(self) -> Option<usize> {
-        (self.0 / 2)
+        (self.0 as usize / 2)
             .checked_sub(1)
             .filter(|_| self.step().is_none())
     }
@@ -46,7 +50,7 @@ pub(super) struct StepSets {
     ends: Vec<usize>,
     branches: Vec<Branch>,
     /// By the operands and their depth, which a single step does not imply.
-    unions: HashMap<(StepSet, StepSet, usize), StepSet>,
+    unions: HashMap<(StepSet, StepSet, u8), StepSet>,
     latest_outside: HashMap<(StepSet, StepSet), Option<usize>>,
 }
 
@@ -82,11 +86,11 @@ impl StepSets {
         self.ends.len()
     }
 
-    fn digit(&self, step: usize, depth: usize) -> usize {
-        (self.chains[step] >> (depth * DIGIT_BITS)) % WIDTH
+    fn digit(&self, step: usize, depth: u8) -> usize {
+        (self.chains[step] >> (usize::from(depth) * DIGIT_BITS)) % WIDTH
     }
 
-    fn children(&self, set: StepSet, depth: usize) -> [StepSet; WIDTH] {
+    fn children(&self, set: StepSet, depth: u8) -> [StepSet; WIDTH] {
         let mut children = [StepSet::EMPTY; WIDTH];
         if let Some(branch) = set.branch() {
             children = self.branches[branch].children;
@@ -100,7 +104,7 @@ impl StepSets {
         self.contains_at(set, step, 0)
     }
 
-    fn contains_at(&self, set: StepSet, step: usize, depth: usize) -> bool {
+    fn contains_at(&self, set: StepSet, step: usize, depth: u8) -> bool {
         match set.branch() {
             Some(branch) => {
                 let child = self.branches[branch].children[self.digit(step, depth)];
@@ -121,7 +125,7 @@ impl StepSets {
         self.union_at(a, b, 0, budget)
     }
 
-    fn union_at(&mut self, a: StepSet, b: StepSet, depth: usize, budget: &mut usize) -> StepSet {
+    fn union_at(&mut self, a: StepSet, b: StepSet, depth: u8, budget: &mut usize) -> StepSet {
         if a == StepSet::EMPTY || b == StepSet::EMPTY || a == b {
             return StepSet(a.0.max(b.0));
         }
@@ -153,7 +157,7 @@ impl StepSets {
                 children,
                 may_end_chain: true,
             });
-            StepSet(2 * self.branches.len())
+            StepSet::numbered(2 * self.branches.len())
         };
         if *budget > 0 {
             self.unions.insert((a, b, depth), union);
@@ -166,7 +170,7 @@ impl StepSets {
         self.latest_outside_at(set, other, 0)
     }
 
-    fn latest_outside_at(&mut self, set: StepSet, other: StepSet, depth: usize) -> Option<usize> {
+    fn latest_outside_at(&mut self, set: StepSet, other: StepSet, depth: u8) -> Option<usize> {
         if set == other || set.branch().is_none() {
             return (set.step()).filter(|&step| !self.contains_at(other, step, depth));
         }
