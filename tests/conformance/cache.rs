@@ -103,7 +103,7 @@ fn an_edited_header_is_seen_however_it_is_named(f: &Fixture) -> Outcome {
         ("größe.h".as_bytes(), "#include \"größe.h\"".as_bytes(), true),
         ("à…/寸法.h".as_bytes(), "#include <à…/寸法.h>".as_bytes(), true),
         (b"a $b#c'.h", b"#include \"a $b#c'.h\"", true),
-        (b"a.h", b"int n = 1'0; // it's /*\n#include <a.h>", true),
+        (b"a.h", b"const int n = 1'0; // it's /*\n#include <a.h>", true),
         (b"gr\xf6\xdfe.h", b"#include \"gr\xf6\xdfe.h\"", false),
         (b"a\".h", b"#include <a\".h>", false),
         (b"a/*b*/c.h", b"#include <a/*b*/c.h>", false),

@@ -18,11 +18,11 @@ impl RangeTree {
         self.0.is_empty()
     }
 
-    pub(super) fn insert(&mut self, range: &Range<usize>, step: usize, sets: &mut StepSets) {
+    pub(super) fn insert(&mut self, range: &Range<usize>, step: usize) {
         let class = range.len().leading_zeros();
         let place = self.0.binary_search_by_key(&class, |(class, _)| *class);
         let (Ok(at) | Err(at)) = place.inspect_err(|&at| self.0.insert(at, (class, Treap(None))));
-        self.0[at].1.insert(range, step, sets);
+        self.0[at].1.insert(range, step);
     }
 
     /// The steps whose ranges overlap this one.
@@ -44,6 +44,8 @@ struct Treap(Option<Box<Node>>);
 struct Node {
     range: Range<usize>,
     steps: StepSet,
+    /// They join `steps` when asked for, which the readers of weights never are.
+    new_steps: SmallVec<[usize; 2]>,
     priority: u64,
     children: [Treap; 2],
     /// From the subtree's first start to its last end.
@@ -66,11 +68,12 @@ impl Node {
 }
 
 impl Treap {
-    fn insert(&mut self, range: &Range<usize>, step: usize, sets: &mut StepSets) {
+    fn insert(&mut self, range: &Range<usize>, step: usize) {
         let node = self.0.get_or_insert_with(|| {
             Box::new(Node {
                 range: range.clone(),
                 steps: StepSet::EMPTY,
+                new_steps: SmallVec::new(),
                 priority: BuildHasherDefault::<DefaultHasher>::new().hash_one(range),
                 children: Default::default(),
                 outer: range.clone(),
@@ -79,11 +82,11 @@ impl Treap {
             })
         });
         if node.range == *range {
-            node.steps = sets.union(node.steps, StepSet::of(step));
+            node.new_steps.push(step);
         } else {
             let side = usize::from((range.start, range.end) > (node.range.start, node.range.end));
             let (priority, child) = (node.priority, &mut node.children[side]);
-            child.insert(range, step, sets);
+            child.insert(range, step);
             if let Some(mut risen) = child.0.take_if(|child| child.priority > priority) {
                 *child = std::mem::take(&mut risen.children[1 - side]);
                 node.refresh();
@@ -102,10 +105,12 @@ impl Treap {
         if let Some(steps) = node.all_steps.filter(|_| is_all) {
             return steps;
         }
-        let mut steps = match overlap(&node.range, range) {
-            true => node.steps,
-            false => StepSet::EMPTY,
-        };
+        let mut steps = StepSet::EMPTY;
+        if overlap(&node.range, range) {
+            let new_steps = node.new_steps.drain(..).map(StepSet::of);
+            node.steps = new_steps.fold(node.steps, |steps, step| sets.union(steps, step));
+            steps = node.steps;
+        }
         for child in &mut node.children {
             let more = child.overlapping(range, sets);
             steps = sets.union(steps, more);

@@ -98,7 +98,7 @@ impl State {
                 true => &mut tracked.writes,
                 false => &mut tracked.reads,
             };
-            accesses.insert(&touch.range, step, &mut self.plan.sets);
+            accesses.insert(&touch.range, step);
             tracked.references += 1;
             touch.is_fresh = std::mem::take(&mut tracked.is_fresh);
         }
