@@ -96,6 +96,7 @@ fn idle_memory_moves_between_streams(f: &Fixture) -> Outcome {
 }
 
 fn growing_sizes_do_not_pile_up(f: &Fixture) -> Outcome {
+    f.device.set_memory_cache_limit(None)?;
     for size in 1..=50 {
         // SAFETY: it is never read.
         drop(unsafe { f.stream.uninit::<u8>(size * 4 * MIB)? });

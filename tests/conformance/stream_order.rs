@@ -50,6 +50,8 @@ fn a_copy_from_a_slice_follows_an_event_at_every_size(f: &Fixture) -> Outcome {
 }
 
 fn so_does_an_upload_into_memory_that_was_just_dropped(f: &Fixture) -> Outcome {
+    // Only cached memory is still there to be peeked at.
+    f.device.set_memory_cache_limit(None)?;
     let (step, reader, mut seen) = (f.step()?, f.device.stream()?, f.stream.zeroed(1)?);
     for len in LENS {
         let (old, values) = (f.stream.upload(&vec![1_u32; len])?, random::<u32>(len, 1));
