@@ -5,6 +5,7 @@ mod handshake;
 mod meeting;
 #[cfg(all(test, target_os = "linux"))]
 mod meeting_tests;
+mod proxy;
 mod token;
 mod variables;
 

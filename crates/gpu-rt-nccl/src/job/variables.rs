@@ -4,10 +4,9 @@ use std::iter;
 use std::num::NonZeroU16;
 use std::str::FromStr;
 
-use super::Job;
-use super::handshake;
 use super::meeting::{Meeting, PORT};
 use super::token::{TOKEN, Token};
+use super::{Job, handshake, proxy};
 use crate::error::{Error, Result};
 
 type Environment<'a> = &'a dyn Fn(&str) -> Option<String>;
@@ -139,7 +138,11 @@ fn meeting(variable: Environment<'_>, launcher: &Launcher, size: usize) -> Resul
     let port = number::<NonZeroU16>(variable, PORT)?.map(NonZeroU16::get);
     // Unless it is given a name, `torchrun`'s own port is all that tells its jobs apart.
     let name = launcher.name.iter().chain(&["MASTER_PORT"]);
-    let name: Vec<_> = name.filter_map(|name| variable(name)).collect();
+    let mut name: Vec<_> = name.filter_map(|name| variable(name)).collect();
+    if variable("MPI_LOCALNRANKS").is_some_and(is_size) {
+        let socket = variable("PMI_FD").and_then(|socket| socket.parse().ok());
+        name.extend(socket.and_then(proxy::process_id).map(|id| id.to_string()));
+    }
     let token = iter::once(TOKEN)
         .chain(launchers().filter_map(|each| each.token))
         .find_map(|name| variable(name).map(|value| Token::Variable { name, value }));
@@ -209,6 +212,37 @@ pub(super) mod tests {
             let Meeting { tag, size, .. } = job(&variables).unwrap().meeting.unwrap();
             assert_eq!(tag, handshake::tag(name, size), "{variables}");
         }
+    }
+
+    #[test]
+    #[cfg(target_os = "linux")]
+    fn a_local_mpich_job_is_named_after_its_proxy() {
+        use std::os::fd::{AsRawFd, OwnedFd};
+        use std::os::unix::net::UnixStream;
+        use std::os::unix::process::parent_id;
+
+        let is_named = |socket: i32, local_ranks: usize, name: &str| {
+            let mpich = "PMI_RANK=0 PMI_SIZE=2 MASTER_ADDR=a";
+            let job = job(&format!(
+                "{mpich} PMI_FD={socket} MPI_LOCALNRANKS={local_ranks}"
+            ));
+            job.unwrap().meeting.unwrap().tag == handshake::tag(name, 2)
+        };
+        if std::env::var_os("IS_RANK").is_some() {
+            assert!(is_named(0, 2, &parent_id().to_string()));
+            assert!(is_named(0, 1, ""), "each machine has its own proxy");
+            return;
+        }
+        let (own, ranks) = UnixStream::pair().unwrap();
+        assert!(is_named(own.as_raw_fd(), 2, "") && is_named(-1, 2, ""));
+        let rank = std::process::Command::new(std::env::current_exe().unwrap())
+            .arg("a_local_mpich_job_is_named_after_its_proxy")
+            .env("IS_RANK", "1")
+            .stdin(OwnedFd::from(ranks))
+            .output()
+            .unwrap();
+        let report = String::from_utf8_lossy(&rank.stdout);
+        assert!(report.contains("ok. 1 passed"), "{report}");
     }
 
     #[test]
