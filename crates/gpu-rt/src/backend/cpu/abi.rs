@@ -4,19 +4,45 @@ use std::ffi::{c_char, c_void};
 
 /// Precompiled files record it. It covers this file, the objects of `array.rs`, how arguments are packed,
 /// and the names of a module's symbols. Any change to those needs a new one, and must still run the old.
-pub(super) const VERSION: u32 = 1;
+///
+/// Version 2 added the reasons `Paused` and `AtTurn`, `Block::is_lockstep`, and ending with a null request.
+pub(super) const VERSION: u32 = 2;
 
 /// Runs threads of the block until one waits or none is left. It also takes the packed arguments.
 pub(super) type Entry = unsafe extern "C" fn(*mut Block, *const u8);
 
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 #[repr(u32)]
+#[expect(dead_code, reason = "only the module makes these")]
 pub(super) enum Reason {
-    #[default]
     AtBarrier,
     AtGrid,
     AtWarp,
     Trapped,
+    /// It may be waiting for another thread, which must get a turn. The request's value is a [`Pause`].
+    Paused,
+    /// It goes on with the lanes that reach the same place. The request's value is an address there.
+    AtTurn,
+}
+
+/// What a thread has been doing since its block last paused.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Pause {
+    Busy,
+    /// It has looked at memory, and changed none.
+    Idle,
+    /// It has done so again and again, at the same addresses.
+    Stuck,
+}
+
+impl Pause {
+    pub(super) fn of(request: &Request) -> Self {
+        match request.value {
+            0 => Self::Busy,
+            1 => Self::Idle,
+            _ => Self::Stuck,
+        }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -41,7 +67,7 @@ pub(super) enum Event {
     DivideByZero,
 }
 
-/// The ends of a chain of frame pointers. Both are zero in a module that is not checked.
+/// The ends of a chain of frame pointers. Both are zero in a module that is not instrumented.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub(super) struct Frames {
@@ -57,7 +83,7 @@ pub(super) struct Assertion {
 }
 
 /// Why a thread has stopped.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 #[repr(C)]
 pub(super) struct Request {
     pub(super) reason: Reason,
@@ -90,10 +116,41 @@ pub(super) struct Block {
     pub(super) posted: *const u64,
     pub(super) fiber: *const c_void,
     pub(super) outermost_frame: usize,
-    /// The address of `gpu_rt_this_block`, which shows where this system thread's storage is.
+    /// The address of `gpu_rt_this_block`, which shows where the block's storage is.
     pub(super) storage: usize,
-    pub(super) suspend: unsafe extern "C" fn(*const c_void, *const Request),
+    pub(super) suspend: Suspend,
     pub(super) checker: *mut c_void,
-    /// It takes an address, a size and the innermost frame, and tells whether the thread may go on.
-    pub(super) observe: unsafe extern "C" fn(*mut Block, Event, usize, usize, usize) -> bool,
+    pub(super) observe: Observe,
+    /// The module sets it if the kernel's warps take turns at volatile accesses.
+    pub(super) is_lockstep: u32,
+}
+
+/// It takes the block's `fiber`. A null request says that the entry has no more to do, and does not return.
+pub(super) type Suspend = unsafe extern "C" fn(*const c_void, *const Request);
+/// It takes an address, a size and the innermost frame, and tells whether the thread may go on.
+pub(super) type Observe = unsafe extern "C" fn(*mut Block, Event, usize, usize, usize) -> bool;
+
+impl Block {
+    pub(super) fn new(suspend: Suspend, observe: Observe) -> Self {
+        Self {
+            index: [0; 3],
+            size: [0; 3],
+            grid: [0; 3],
+            offered: 0,
+            taken: 0,
+            started: 0,
+            thread: 0,
+            is_checking: 0,
+            present: 0,
+            ayes: 0,
+            posted: std::ptr::null(),
+            fiber: std::ptr::null(),
+            outermost_frame: 0,
+            storage: 0,
+            suspend,
+            checker: std::ptr::null_mut(),
+            observe,
+            is_lockstep: 0,
+        }
+    }
 }

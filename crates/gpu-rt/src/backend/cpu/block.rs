@@ -1,28 +1,24 @@
-//! Running one block's threads on one system thread, with barriers and warp operations.
+//! Running one block's threads on one core, with barriers and warp operations.
 //!
-//! The threads start one after another, in a loop inside the module. When one has to wait, its
-//! fiber is set aside and the loop goes on in a new one. A kernel that never waits takes one fiber.
+//! The threads start one after another, in a loop inside the module. When one has to wait, its frames
+//! are set aside and the loop is entered again. The block is run in passes, in which each warp in turn
+//! goes as far as it can. After a pass in which a thread paused, the block lets other blocks run.
 
-use std::ffi::c_void;
+use std::cell::UnsafeCell;
+use std::ptr::null_mut;
 
-use corosensei::{Coroutine, CoroutineResult, Yielder};
-
-use super::abi::{Block, Entry, Reason, Request};
+use super::abi::{Block, Entry, Pause, Reason, Request};
 use super::check::{self, Checker};
 use super::fault::Fault;
+use super::grid_barrier::GridBarrier;
 use super::lanes::each_lane;
-use super::stack::{self, FiberStack};
+use super::stack::{self, SavedFrames, Scheduler, Stack, StackPointer, Top};
+use super::trace::Trace;
+use super::warp::{Group, Operation, Position, Warp};
 use crate::backend::driver::Geometry;
 
-type Fiber = Coroutine<(), *const Request, (), FiberStack>;
-
-/// # Safety
-///
-/// `fiber` is the running fiber's yielder, and the request is live until the fiber is resumed.
-unsafe extern "C" fn suspend(fiber: *const c_void, request: *const Request) {
-    // SAFETY: the module passes back the yielder of the running fiber.
-    unsafe { (*fiber.cast::<Yielder<(), *const Request>>()).suspend(request) }
-}
+/// A warp that has done so many operations, or a block so many barriers, may be waiting for another.
+const TIME_SLICE: u32 = 4096;
 
 /// What all blocks of a launch have in common.
 pub(super) struct Task<'a> {
@@ -31,301 +27,397 @@ pub(super) struct Task<'a> {
     pub(super) arguments: &'a [u8],
     /// Here a warp is a whole wavefront. A module with narrower warps keeps each mask to one half.
     pub(super) wavefront_size: u32,
-    /// Waits for the other blocks.
-    pub(super) meet_grid: &'a (dyn Fn() -> Result<(), &'static str> + Sync),
+    /// Only in a cooperative launch.
+    pub(super) grid_barrier: Option<&'a GridBarrier>,
 }
 
-/// A bit for each lane that is waiting.
-#[derive(Clone, Copy, Default)]
-struct Warp {
-    at_warp: u64,
-    at_barrier: u64,
+/// Why a block has given its core up.
+pub(super) enum Stop {
+    /// With the number of blocks that it ran as one.
+    Ended(u32),
+    /// It is idle if its threads only looked for something that has not happened.
+    Paused { is_idle: bool },
 }
 
-/// A system thread's fibers, kept from block to block.
-#[derive(Default)]
-pub(super) struct Runner {
-    stacks: Vec<FiberStack>,
-    /// By rank, for each thread that is waiting.
-    fibers: Vec<Option<Fiber>>,
-    requests: Vec<Request>,
+/// What a block needs while its threads wait. It is kept from launch to launch.
+pub(super) struct Workspace {
+    /// The module uses these two while a thread runs, so no reference to either is kept.
+    block: Box<UnsafeCell<Block>>,
+    posted: Box<UnsafeCell<[u64; 64]>>,
     warps: Vec<Warp>,
+    /// The rest are by rank.
+    frames: SavedFrames,
+    operations: Vec<Operation>,
+    /// Empty unless the kernel runs in lockstep.
+    positions: Vec<Position>,
+    /// Empty unless it is checked.
+    traces: Vec<Trace>,
 }
 
-struct Running<'a> {
-    runner: &'a mut Runner,
-    task: &'a Task<'a>,
-    /// The module uses these two while a fiber runs, so no reference to either is kept.
-    block: *mut Block,
-    posted: *mut u64,
-    threads: u32,
-    /// Of the threads at the barrier: how many there are, and how many posted true.
-    waiting: u32,
-    ayes: u64,
-    is_at_grid: bool,
-}
+// SAFETY: the block's pointers are set afresh by each runner, and are not used without one.
+unsafe impl Send for Workspace {}
 
-impl Runner {
-    /// Runs the block, and perhaps more of the `offered` that follow along x. Returns how many.
-    ///
-    /// # Safety
-    ///
-    /// The task's entry is loaded, and its kernel may run with that geometry and those arguments. A
-    /// checker is given only if the module was compiled for one.
-    pub(super) unsafe fn run(
-        &mut self,
-        task: &Task<'_>,
-        index: [u32; 3],
-        offered: u32,
-        mut checker: Option<&mut Checker<'_>>,
-    ) -> Result<u32, Fault> {
-        let threads: u32 = task.geometry.block.iter().product();
-        if self.fibers.len() < threads as usize {
-            self.fibers.resize_with(threads as usize, || None);
-            self.requests.resize(threads as usize, Request::default());
+impl Workspace {
+    pub(super) fn new() -> Self {
+        let block = Block::new(stack::suspend::<BlockRunner<'_>>, check::observe);
+        Self {
+            block: Box::new(UnsafeCell::new(block)),
+            posted: Box::new(UnsafeCell::new([0; 64])),
+            warps: Vec::new(),
+            frames: SavedFrames::default(),
+            operations: Vec::new(),
+            positions: Vec::new(),
+            traces: Vec::new(),
         }
-        self.warps.clear();
-        self.warps.resize(
-            threads.div_ceil(task.wavefront_size) as usize,
-            Warp::default(),
-        );
-        if let Some(checker) = &mut checker {
-            checker.begin_block();
-        }
-        let mut posted = [0; 64];
-        let posted = posted.as_mut_ptr();
-        let mut block = Block {
-            index,
-            size: task.geometry.block,
-            grid: task.geometry.grid,
-            offered,
-            taken: 0,
-            started: 0,
-            thread: 0,
-            is_checking: 0,
-            present: 0,
-            ayes: 0,
-            posted,
-            fiber: std::ptr::null(),
-            outermost_frame: 0,
-            storage: 0,
-            suspend,
-            checker: checker.map_or(std::ptr::null_mut(), |checker| {
-                std::ptr::from_mut(checker).cast()
-            }),
-            observe: check::observe,
-        };
-        let mut running = Running {
-            runner: self,
-            task,
-            block: &raw mut block,
-            posted,
-            threads,
-            waiting: 0,
-            ayes: 0,
-            is_at_grid: false,
-        };
-        let result = running.run();
-        if result.is_err() {
-            for mut fiber in self.fibers.iter_mut().filter_map(Option::take) {
-                // SAFETY: a suspended fiber holds only a kernel's frames, to which nothing else points.
-                unsafe { fiber.force_reset() };
-            }
-        }
-        match result {
-            Ok(()) => Ok(block.taken.max(1)),
-            Err(fault) => Err(fault.in_block(block.index)),
-        }
+    }
+
+    pub(super) fn bytes(&self) -> usize {
+        self.frames.bytes()
     }
 }
 
-impl Running<'_> {
+/// Runs blocks of one launch, one after another.
+pub(super) struct BlockRunner<'a> {
+    task: &'a Task<'a>,
+    top: Top,
+    threads: u32,
+    space: Workspace,
+    checker: Option<Box<UnsafeCell<Checker<'a>>>>,
+    progress: Progress,
+    outcome: Result<Stop, Fault>,
+}
+
+#[derive(Default)]
+struct Progress {
+    /// The warp whose turn it is, the rank of its first lane, and those of its lanes that go on next.
+    warp: usize,
+    first: u32,
+    ready: u64,
+    operations_done: u32,
+    barriers_passed: u32,
+    /// Of the threads at the barrier, and at the last one, how many posted true.
+    ayes: u64,
+    last_ayes: u64,
+    /// Whether the barrier is the whole grid's, and once the block has arrived there, in which round.
+    is_at_grid: bool,
+    grid_round: Option<u64>,
+    /// Whether a thread has paused in this pass, and whether one that did had been doing work.
+    has_paused: bool,
+    was_busy: bool,
+}
+
+enum Next {
+    Start,
+    Resume,
+    Stop(Stop),
+}
+
+impl<'a> BlockRunner<'a> {
+    /// A checker is given only if the module was compiled for one.
+    pub(super) fn new(
+        task: &'a Task<'a>,
+        stack: &Stack,
+        mut space: Workspace,
+        checker: Option<Checker<'a>>,
+    ) -> Self {
+        let threads: u32 = task.geometry.block.iter().product();
+        let checker = checker.map(|checker| Box::new(UnsafeCell::new(checker)));
+        space.frames.reset(threads as usize);
+        (space.operations).resize(threads as usize, Operation::default());
+        space.positions.clear();
+        let traced = checker.as_ref().map_or(0, |_| threads as usize);
+        space.traces.resize(traced, Trace::default());
+        let block = space.block.get_mut();
+        (block.size, block.grid) = (task.geometry.block, task.geometry.grid);
+        (block.fiber, block.posted) = (stack.top().fiber(), space.posted.get().cast());
+        block.checker = (checker.as_ref()).map_or(null_mut(), |checker| checker.get().cast());
+        block.is_lockstep = 0;
+        Self {
+            task,
+            top: stack.top(),
+            threads,
+            space,
+            checker,
+            progress: Progress::default(),
+            outcome: Ok(Stop::Ended(0)),
+        }
+    }
+
+    pub(super) fn into_workspace(self) -> Workspace {
+        self.space
+    }
+
+    /// Prepares to run the block, and perhaps more of the `offered` that follow along x.
+    pub(super) fn begin(&mut self, index: [u32; 3], offered: u32) {
+        let block = self.block();
+        (block.index, block.offered) = (index, offered);
+        (block.taken, block.started, block.is_checking) = (0, 0, 0);
+        let warps = self.threads.div_ceil(self.task.wavefront_size);
+        self.space.warps.clear();
+        self.space.warps.resize(warps as usize, Warp::default());
+        self.progress = Progress::default();
+        if let Some(checker) = &mut self.checker {
+            checker.get_mut().begin_block();
+        }
+    }
+
+    /// Runs the block that was begun, from where it last paused.
+    ///
+    /// # Safety
+    ///
+    /// The task's entry is loaded, and its kernel may run with that geometry and those arguments. The stack
+    /// is the one that `new` was given. `storage` is the module's, and is this block's until it has ended.
+    pub(super) unsafe fn run(&mut self, stack: &mut Stack, storage: usize) -> Result<Stop, Fault> {
+        // SAFETY: `switch` returns only what it has made from this stack's top, and the caller vouches for the kernel.
+        unsafe { stack.run(self, storage) };
+        let outcome = std::mem::replace(&mut self.outcome, Ok(Stop::Ended(0)));
+        outcome.map_err(|fault| fault.in_block(self.block().index))
+    }
+
+    #[inline(always)]
     fn block(&mut self) -> &mut Block {
-        // SAFETY: it outlives `self`, and no fiber can run while this borrow lasts.
-        unsafe { &mut *self.block }
+        // SAFETY: no thread of the block can run while this borrow lasts.
+        unsafe { &mut *self.space.block.get() }
     }
 
     #[inline]
     fn check(
         &mut self,
-        look: impl FnOnce(&mut Checker<'_>, &Runner) -> Result<(), Fault>,
+        look: impl FnOnce(&mut Checker<'_>, &Workspace) -> Result<(), Fault>,
     ) -> Result<(), Fault> {
-        // SAFETY: it is null or the one that `Runner::run` borrows, and no fiber is running.
-        let checker = unsafe { self.block().checker.cast::<Checker<'_>>().as_mut() };
-        checker.map_or(Ok(()), |checker| look(checker, self.runner))
+        // SAFETY: no thread of the block is running, so nothing else is using the checker.
+        let checker = (self.checker.as_ref()).map(|checker| unsafe { &mut *checker.get() });
+        checker.map_or(Ok(()), |checker| look(checker, &self.space))
     }
 
-    fn run(&mut self) -> Result<(), Fault> {
-        // Each warp goes as far as it can before the next starts, so that few stacks are in use.
-        for warp in 0..self.runner.warps.len() {
-            let end = self
-                .threads
-                .min((warp as u32 + 1) * self.task.wavefront_size);
-            while self.block().started < end {
-                self.start()?;
-                if self.block().taken > 0 {
-                    return Ok(());
-                }
-            }
-            self.settle(warp)?;
-        }
-        // Every thread is now at a barrier or has returned, and one that has returned is not waited for.
-        while self.waiting > 0 {
-            self.pass_barrier()?;
-        }
-        Ok(())
-    }
-
-    fn start(&mut self) -> Result<(), Fault> {
-        let stack = loop {
-            match self.runner.stacks.pop() {
-                Some(stack) => break stack,
-                None => match stack::allocate() {
-                    Ok(stacks) => self.runner.stacks = stacks,
-                    Err(cause) => {
-                        let what = format!("found no memory for a thread's stack ({cause})");
-                        return Err(Fault::new(self.block().started, what));
-                    }
-                },
-            }
-        };
-        let (entry, block, arguments) = (self.task.entry, self.block, self.task.arguments.as_ptr());
-        // SAFETY: `Runner::run`'s caller vouches for the kernel, and the block and the arguments
-        // outlive every fiber, since each is finished or abandoned.
-        self.resume(Fiber::with_stack(stack, move |yielder, ()| unsafe {
-            (*block).fiber = std::ptr::from_ref(yielder).cast();
-            entry(block, arguments);
-        }))
-    }
-
-    fn pass_barrier(&mut self) -> Result<(), Fault> {
-        let size = self.task.wavefront_size;
-        self.check(|checker, runner| {
-            let warps = runner.warps.iter().zip((0..).step_by(size as usize));
-            let threads = warps
-                .flat_map(|(warp, first)| each_lane(warp.at_barrier).map(move |lane| first + lane));
-            checker.pass_barrier(threads, &runner.requests)
-        })?;
-        if std::mem::take(&mut self.is_at_grid) {
-            (self.task.meet_grid)().map_err(|what| Fault::new(0, what))?;
-        }
-        let ayes = std::mem::take(&mut self.ayes);
-        self.waiting = 0;
-        for warp in 0..self.runner.warps.len() {
-            self.block().ayes = ayes;
-            let lanes = std::mem::take(&mut self.runner.warps[warp].at_barrier);
-            self.release(warp, lanes)?;
-            self.settle(warp)?;
-        }
-        Ok(())
-    }
-
-    /// Runs the warp's operations until each of its lanes is at a barrier or has returned.
-    #[inline]
-    fn settle(&mut self, warp: usize) -> Result<(), Fault> {
-        let first = warp * self.task.wavefront_size as usize;
-        while self.runner.warps[warp].at_warp != 0 {
-            let requests = &self.runner.requests[first..];
-            let (group, absent) = self.runner.warps[warp].next_group(requests);
-            let mut ayes = 0;
-            for lane in each_lane(group) {
-                let value = requests[lane as usize].value;
-                ayes |= u64::from(value != 0) << lane;
-                // SAFETY: there is room for 64 lanes, and no fiber is running.
-                unsafe { self.posted.add(lane as usize).write(value) };
-            }
-            self.check(|checker, runner| {
-                checker.pass_warp(first as u32, group, absent, &runner.requests)
-            })?;
-            (self.block().present, self.block().ayes) = (group, ayes);
-            self.runner.warps[warp].at_warp &= !group;
-            self.release(warp, group)?;
-        }
-        Ok(())
-    }
-
-    #[inline]
-    fn release(&mut self, warp: usize, lanes: u64) -> Result<(), Fault> {
-        for lane in each_lane(lanes) {
-            let thread = warp as u32 * self.task.wavefront_size + lane;
-            if let Some(fiber) = self.runner.fibers[thread as usize].take() {
-                self.block().thread = thread;
-                self.resume(fiber)?;
-            }
-        }
-        Ok(())
-    }
-
+    /// Notes what the running thread waits for, and sets its frames aside.
     #[inline(always)]
-    fn resume(&mut self, mut fiber: Fiber) -> Result<(), Fault> {
-        let CoroutineResult::Yield(request) = fiber.resume(()) else {
-            self.runner.stacks.push(fiber.into_stack());
-            return Ok(());
-        };
-        // SAFETY: it is on the stack of the fiber, which is suspended.
-        let request = unsafe { *request };
+    fn park(&mut self, request: &Request, pointer: StackPointer) -> Result<(), Fault> {
         let (thread, size) = (self.block().thread, self.task.wavefront_size);
-        self.runner.fibers[thread as usize] = Some(fiber);
-        self.runner.requests[thread as usize] = request;
-        if request.reason == Reason::Trapped || self.block().taken > 0 {
-            return self.fail(thread, &request);
+        // SAFETY: the thread has just stopped there.
+        unsafe { self.space.frames.save(thread as usize, self.top, pointer) }
+            .map_err(|_| Fault::new(thread, "found no memory for a thread's local variables"))?;
+        let warp = &mut self.space.warps[(thread >> size.trailing_zeros()) as usize];
+        let lane = thread & (size - 1);
+        match request.reason {
+            Reason::AtBarrier | Reason::AtGrid => {
+                warp.at_barrier |= 1 << lane;
+                self.progress.ayes += request.value;
+                self.progress.is_at_grid |= request.reason == Reason::AtGrid;
+            }
+            Reason::AtWarp | Reason::AtTurn => {
+                warp.at_warp |= 1 << lane;
+                self.space.operations[thread as usize] = Operation::of(request);
+            }
+            Reason::Paused => {
+                let pause = Pause::of(request);
+                warp.pause(lane, pause);
+                self.progress.has_paused = true;
+                self.progress.was_busy |= pause == Pause::Busy;
+            }
+            Reason::Trapped => return self.fail(thread, request),
         }
-        let (warp, lane) = (
-            &mut self.runner.warps[(thread >> size.trailing_zeros()) as usize],
-            thread & (size - 1),
-        );
-        if request.reason == Reason::AtWarp {
-            warp.at_warp |= 1 << lane;
-        } else {
-            warp.at_barrier |= 1 << lane;
-            self.waiting += 1;
-            self.ayes += request.value;
-            self.is_at_grid |= request.reason == Reason::AtGrid;
+        match request.frames.innermost {
+            0 => Ok(()),
+            _ => self.note_place(thread as usize, request),
+        }
+    }
+
+    /// Only instrumented code says where it is.
+    #[inline(never)]
+    fn note_place(&mut self, thread: usize, request: &Request) -> Result<(), Fault> {
+        if self.block().is_lockstep != 0 {
+            let positions = &mut self.space.positions;
+            positions.resize_with(self.threads as usize, Position::default);
+            // SAFETY: the thread's frames are still on the stack.
+            unsafe { positions[thread].set(request) };
+        }
+        if let Some(trace) = self.space.traces.get_mut(thread) {
+            // SAFETY: the thread's frames are still on the stack.
+            *trace = unsafe { Trace::of(request.frames) };
         }
         self.check(|checker, _| checker.judge_last_write())
     }
 
     #[cold]
     fn fail(&mut self, thread: u32, request: &Request) -> Result<(), Fault> {
-        if request.reason != Reason::Trapped {
-            let what = "reached a barrier or a warp operation through a function pointer from another kernel, \
-                        which the cpu backend cannot follow";
-            return Err(Fault::new(thread, what));
-        }
-        // SAFETY: the request is a trap's, and its fiber is suspended.
+        // SAFETY: the request is a trap's, and the thread's frames are still on the stack.
         let fault = unsafe { Fault::of_trap(thread, request) };
         // The checker stops a thread by making it trap.
         self.check(|checker, _| checker.take_verdict())?;
         Err(fault)
     }
+
+    #[inline(always)]
+    fn resume_next(&mut self) -> StackPointer {
+        let Progress { first, ready, .. } = self.progress;
+        self.progress.ready = ready & (ready - 1);
+        let thread = first + ready.trailing_zeros();
+        self.block().thread = thread;
+        // SAFETY: a lane is ready only after `park` has saved it, and the last thread has left the stack.
+        unsafe { self.space.frames.restore(thread as usize, self.top) }
+    }
+
+    /// Finds what to do when no lane is ready.
+    fn advance(&mut self) -> Result<Next, Fault> {
+        let size = self.task.wavefront_size;
+        loop {
+            while self.progress.warp < self.space.warps.len() {
+                if self.block().started < self.threads.min(self.progress.first + size) {
+                    return Ok(Next::Start);
+                }
+                self.progress.ready = self.release_lanes()?;
+                if self.progress.ready != 0 {
+                    return Ok(Next::Resume);
+                }
+                let progress = &mut self.progress;
+                (progress.warp, progress.first) = (progress.warp + 1, progress.first + size);
+                progress.operations_done = 0;
+            }
+            (self.progress.warp, self.progress.first) = (0, 0);
+            if let Some(stop) = self.end_pass()? {
+                return Ok(Next::Stop(stop));
+            }
+        }
+    }
+
+    /// Gives the lanes of the present warp that can go on, with the reply to what they waited for.
+    #[inline]
+    fn release_lanes(&mut self) -> Result<u64, Fault> {
+        let (progress, space) = (&mut self.progress, &mut self.space);
+        let (warp, first) = (&mut space.warps[progress.warp], progress.first as usize);
+        if warp.due != 0 {
+            let due = std::mem::take(&mut warp.due);
+            self.block().ayes = self.progress.last_ayes;
+            return Ok(due);
+        }
+        if warp.at_warp == 0 {
+            return Ok(0);
+        }
+        if progress.operations_done == TIME_SLICE {
+            (progress.has_paused, progress.was_busy) = (true, true);
+            return Ok(0);
+        }
+        progress.operations_done += 1;
+        let operations = &space.operations[first..];
+        let positions = space.positions.get(first..).unwrap_or_default();
+        let Some(Group { lanes, absent }) = warp.take_group(operations, positions) else {
+            return Ok(0);
+        };
+        let Operation { mask, is_turn, .. } = operations[lanes.trailing_zeros() as usize];
+        if is_turn {
+            return Ok(lanes);
+        }
+        // SAFETY: no thread of the block is running.
+        let (posted, mut ayes) = (unsafe { &mut *space.posted.get() }, 0);
+        for lane in each_lane(lanes) {
+            let value = operations[lane as usize].value;
+            ayes |= u64::from(value != 0) << lane;
+            posted[lane as usize] = value;
+        }
+        (self.block().present, self.block().ayes) = (lanes, ayes);
+        self.check(|checker, space| {
+            checker.pass_warp(first as u32, mask, lanes, absent, &space.traces)
+        })?;
+        Ok(lanes)
+    }
+
+    /// Every thread has now paused, is at a barrier or has returned. One that has returned is not waited for.
+    fn end_pass(&mut self) -> Result<Option<Stop>, Fault> {
+        let progress = &mut self.progress;
+        if std::mem::take(&mut progress.has_paused) {
+            self.space.warps.iter_mut().for_each(Warp::wake);
+            let is_idle = !std::mem::take(&mut progress.was_busy);
+            return Ok(Some(Stop::Paused { is_idle }));
+        }
+        if self.space.warps.iter().all(|warp| warp.at_barrier == 0) {
+            return Ok(Some(Stop::Ended(1)));
+        }
+        if progress.grid_round.is_none() {
+            let size = self.task.wavefront_size as usize;
+            self.check(|checker, space| {
+                let warps = space.warps.iter().zip((0..).step_by(size));
+                let threads = warps.flat_map(|(warp, first)| {
+                    each_lane(warp.at_barrier).map(move |lane| first + lane)
+                });
+                checker.pass_barrier(threads, &space.traces)
+            })?;
+        }
+        let progress = &mut self.progress;
+        if progress.is_at_grid {
+            let barrier = self.task.grid_barrier.ok_or_else(|| {
+                Fault::new(0, "synchronised its grid, which needs Launch::cooperative")
+            })?;
+            let round = *progress.grid_round.get_or_insert_with(|| barrier.arrive());
+            if !barrier.has_passed(round) {
+                return Ok(Some(Stop::Paused { is_idle: true }));
+            }
+            (progress.is_at_grid, progress.grid_round) = (false, None);
+        }
+        progress.last_ayes = std::mem::take(&mut progress.ayes);
+        for warp in &mut self.space.warps {
+            warp.due = std::mem::take(&mut warp.at_barrier);
+        }
+        progress.barriers_passed = (progress.barriers_passed + 1) % TIME_SLICE;
+        Ok((progress.barriers_passed == 0).then_some(Stop::Paused { is_idle: false }))
+    }
+
+    #[inline(never)]
+    fn switch_warps(&mut self) -> StackPointer {
+        match self.advance() {
+            Ok(Next::Resume) => self.resume_next(),
+            Ok(Next::Start) => self.start_threads(),
+            Ok(Next::Stop(stop)) => self.leave(Ok(stop)),
+            Err(fault) => self.leave(Err(fault)),
+        }
+    }
+
+    #[inline]
+    fn start_threads(&mut self) -> StackPointer {
+        let (block, packed) = (self.space.block.get(), self.task.arguments.as_ptr());
+        // SAFETY: this is the stack's scheduler.
+        unsafe { (self.top).start::<Self>(self.task.entry as usize, [block as _, packed as _]) }
+    }
+
+    /// The module is running rows of blocks as one loop, in which no thread can be set aside.
+    #[cold]
+    fn switch_in_rows(&mut self, waiting: Option<(&Request, StackPointer)>) -> StackPointer {
+        const WHAT: &str = "reached a barrier or a warp operation through a function pointer from another \
+                            kernel, which the cpu backend cannot follow";
+        let Block { thread, taken, .. } = *self.block();
+        let outcome = match waiting {
+            None => Ok(Stop::Ended(taken)),
+            Some((request, pointer)) => match request.reason {
+                Reason::Paused => return pointer,
+                Reason::Trapped => self.fail(thread, request).map(|()| Stop::Ended(taken)),
+                _ => Err(Fault::new(thread, WHAT)),
+            },
+        };
+        self.leave(outcome)
+    }
+
+    #[cold]
+    fn leave(&mut self, outcome: Result<Stop, Fault>) -> StackPointer {
+        self.outcome = outcome;
+        // SAFETY: this is the stack's scheduler.
+        unsafe { self.top.leave() }
+    }
 }
 
-impl Warp {
-    /// Lanes whose operation can be done, and those that its mask names but are waiting elsewhere.
-    ///
-    /// There are such lanes only if the masks are wrong. A GPU's results are then undefined, and the
-    /// CPU must not hang.
-    #[inline]
-    fn next_group(self, requests: &[Request]) -> (u64, u64) {
-        let mut rest = self.at_warp;
-        let mut best = (u32::MAX, 0, 0);
-        while rest != 0 {
-            let Request { mask, line, .. } = requests[rest.trailing_zeros() as usize];
-            let is_alike = |&lane: &u32| {
-                (requests[lane as usize].mask, requests[lane as usize].line) == (mask, line)
-            };
-            let group = each_lane(rest)
-                .filter(is_alike)
-                .fold(0, |group, lane| group | 1 << lane);
-            let absent = mask & (self.at_warp | self.at_barrier) & !group;
-            rest &= !group;
-            // Lanes at an earlier line go first, since they may be about to join those at a later one.
-            best = best.min(match (line, absent) {
-                (0, 0) => return (group, 0),
-                (0, _) => (u32::MAX - 1, group, absent),
-                _ => (line, group, 0),
-            });
+impl Scheduler for BlockRunner<'_> {
+    #[inline(always)]
+    fn switch(&mut self, waiting: Option<(&Request, StackPointer)>) -> StackPointer {
+        if self.block().taken > 0 {
+            return self.switch_in_rows(waiting);
         }
-        (best.1, best.2)
+        if let Some((request, pointer)) = waiting
+            && let Err(fault) = self.park(request, pointer)
+        {
+            return self.leave(Err(fault));
+        }
+        match self.progress.ready {
+            0 => self.switch_warps(),
+            _ => self.resume_next(),
+        }
     }
 }

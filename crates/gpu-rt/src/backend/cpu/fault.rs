@@ -97,7 +97,7 @@ impl Fault {
                     thread / width % height,
                     thread / width / height,
                 ]);
-                let place = trace.describe(kernel.image(), kernel.base);
+                let place = trace.describe(kernel.image(), kernel.library.base());
                 match number {
                     0 => format!(
                         "kernel {} {what}\n  in block {}, thread {thread}{place}",

@@ -12,11 +12,13 @@ mod event;
 mod fault;
 mod graph;
 mod grid;
+mod grid_barrier;
 mod host;
 mod lanes;
 mod ledger;
 mod library;
 mod module;
+mod multiprocessor;
 #[cfg_attr(not(target_os = "linux"), path = "no_pages.rs")]
 mod pages;
 pub(super) mod platform;
@@ -25,6 +27,7 @@ mod queue;
 mod settings;
 mod stack;
 mod trace;
+mod warp;
 mod work;
 
 pub(super) use calls::Cpu;

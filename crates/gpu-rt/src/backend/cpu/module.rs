@@ -1,13 +1,14 @@
 //! A compiled module, which is loaded when a kernel or a variable is first needed.
 
 use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use super::MAX_THREADS_PER_BLOCK;
 use super::abi::Entry;
 use super::check::Layout;
-use super::compiler::{ENTRY_PREFIX, VARIABLE_PREFIX};
-use super::library::{self, Library};
+use super::compiler::{COMPUTED_PREFIX, ENTRY_PREFIX, TAKES_TURNS, VARIABLE_PREFIX};
+use super::library::{Image, Library};
 use crate::backend::driver::{Function, FunctionHandle, LoadedModule};
 use crate::error::{Error, ErrorKind, Result};
 use crate::source::probe;
@@ -22,7 +23,9 @@ pub(super) struct Module {
 struct Code {
     image: Vec<u8>,
     is_checked: bool,
-    library: Mutex<Option<Library>>,
+    library: Mutex<Option<Arc<Library>>>,
+    has_started: AtomicBool,
+    takes_turns: OnceLock<bool>,
     layout: OnceLock<Option<Arc<Layout>>>,
 }
 
@@ -37,8 +40,7 @@ pub(super) struct Started {
     code: Arc<Code>,
     pub(super) name: String,
     pub(super) entry: Entry,
-    /// Where the module is loaded.
-    pub(super) base: usize,
+    pub(super) library: Arc<Library>,
     /// Only if the module is checked.
     pub(super) layout: Option<Arc<Layout>>,
 }
@@ -55,6 +57,8 @@ impl Module {
             image: image.to_vec(),
             is_checked,
             library: Mutex::default(),
+            has_started: AtomicBool::new(false),
+            takes_turns: OnceLock::new(),
             layout: OnceLock::new(),
         };
         Self {
@@ -100,15 +104,18 @@ impl LoadedModule for Module {
     }
 
     fn variable(&self, symbol: &str) -> Result<(usize, usize)> {
-        let alias = format!("{VARIABLE_PREFIX}{symbol}");
-        let bytes = library::variable_bytes(&self.code.image, &alias).ok_or_else(|| {
+        let image = Image::parse(&self.code.image)?;
+        let find = |prefix| image.variable(&format!("{prefix}{symbol}"));
+        let computed = find(COMPUTED_PREFIX);
+        let code = (computed.as_ref()).map(|_| "an initialiser for it that is not a constant");
+        let span = computed.or_else(|| find(VARIABLE_PREFIX)).ok_or_else(|| {
             Error::new(
                 ErrorKind::KernelNotFound,
-                "either the name is wrong, or it is static, const or inline, which the cpu cannot look up",
+                "the module has none by that name",
             )
         })?;
-        if lock(&self.code.library).is_none()
-            && let Some(code) = library::code_run_by_loading(&self.code.image)
+        if !self.code.has_started.load(Ordering::Acquire)
+            && let Some(code) = code.or_else(|| image.code_run_by_loading())
         {
             let message = format!(
                 "the module has {code}, which only a launch may set off; launch a kernel first"
@@ -116,22 +123,26 @@ impl LoadedModule for Module {
             return Err(Error::new(ErrorKind::NotAllowed, message));
         }
         // SAFETY: it is loaded already, or loading it runs no code.
-        Ok((
-            unsafe {
-                self.code
-                    .with_library(|library| library.address_of(&alias))?
-            },
-            bytes,
-        ))
+        let library = unsafe { self.code.library(&image)? };
+        Ok((library.base() + span.start, span.len()))
     }
 
     unsafe fn unload(&self) -> Result<()> {
+        lock(&self.kernels).clear();
         drop(lock(&self.code.library).take());
         Ok(())
     }
 }
 
 impl Kernel {
+    /// Code of ABI 1 does not: a block of it that spins keeps its core.
+    pub(super) fn takes_turns(&self) -> bool {
+        let ask = || {
+            Image::parse(&self.code.image).is_ok_and(|image| image.offset_of(TAKES_TURNS).is_some())
+        };
+        *self.code.takes_turns.get_or_init(ask)
+    }
+
     /// # Safety
     ///
     /// The caller vouches for the module's code, as one who launches it does.
@@ -140,16 +151,17 @@ impl Kernel {
         if let Some(started) = self.started.get() {
             return Ok(Arc::clone(started));
         }
-        let code = Arc::clone(&self.code);
-        // SAFETY: the caller vouches for the code, and the compiler gives every symbol of this prefix
-        // the type `Entry`.
-        let (entry, base) = unsafe {
-            code.with_library(|library| {
-                library.start()?;
-                let entry = library.address_of(&format!("{ENTRY_PREFIX}{}", self.symbol))?;
-                Ok((std::mem::transmute::<usize, Entry>(entry), library.base))
-            })?
-        };
+        let (code, image) = (Arc::clone(&self.code), Image::parse(&self.code.image)?);
+        let offset = image.offset_of(&format!("{ENTRY_PREFIX}{}", self.symbol));
+        let offset = offset.ok_or_else(only_compiled)?;
+        // SAFETY: the caller vouches for the code.
+        let library = unsafe { code.library(&image)? };
+        // SAFETY: the caller vouches for the initialisers too.
+        unsafe { library.start()? };
+        code.has_started.store(true, Ordering::Release);
+        let base = library.base();
+        // SAFETY: the compiler gives every symbol of this prefix the type `Entry`.
+        let entry = unsafe { std::mem::transmute::<usize, Entry>(base + offset) };
         let layout = code.is_checked.then(|| {
             let layout = code
                 .layout
@@ -166,7 +178,7 @@ impl Kernel {
             layout: layout.transpose()?,
             code,
             entry,
-            base,
+            library,
         };
         Ok(Arc::clone(self.started.get_or_init(|| Arc::new(started))))
     }
@@ -176,11 +188,11 @@ impl Code {
     /// # Safety
     ///
     /// As for [`Library::load`], unless it is loaded.
-    unsafe fn with_library<R>(&self, visit: impl FnOnce(&mut Library) -> Result<R>) -> Result<R> {
-        match &mut *lock(&self.library) {
-            Some(library) => visit(library),
-            // SAFETY: the caller's promise is the one needed.
-            empty => visit(empty.insert(unsafe { Library::load(&self.image)? })),
-        }
+    unsafe fn library(&self, image: &Image<'_>) -> Result<Arc<Library>> {
+        Ok(Arc::clone(match &mut *lock(&self.library) {
+            Some(library) => library,
+            // SAFETY: the caller vouches for what loading runs.
+            empty => empty.insert(Arc::new(unsafe { Library::load(image)? })),
+        }))
     }
 }

@@ -5,7 +5,9 @@ use crate::backend::driver::Ticket;
 use crate::error::Result;
 
 fn unsupported<T>() -> Result<T> {
-    Err(lacks("growable and shared memory on this system"))
+    Err(lacks(
+        "kernels, growable memory and shared memory on this system",
+    ))
 }
 
 pub(super) fn reserve(_bytes: usize) -> Result<usize> {
@@ -17,6 +19,32 @@ pub(super) unsafe fn open(_address: usize, _bytes: usize) -> Result<()> {
 }
 
 pub(super) unsafe fn unmap(_address: usize, _bytes: usize) {}
+
+pub(super) enum Mapping {}
+
+#[derive(Clone, Copy)]
+pub(super) enum Protection {
+    Data,
+    Code,
+}
+
+impl Mapping {
+    pub(super) fn reserve(_bytes: usize) -> Result<Self> {
+        unsupported()
+    }
+
+    pub(super) fn address(&self) -> usize {
+        match *self {}
+    }
+
+    pub(super) fn protect(&mut self, _: std::ops::Range<usize>, _: Protection) -> Result<()> {
+        match *self {}
+    }
+}
+
+pub(super) fn page_bytes() -> usize {
+    4096
+}
 
 pub(super) enum SharedPages {}
 

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io;
+use std::ops::Range;
 use std::os::fd::{AsRawFd, FromRawFd};
 use std::os::unix::fs::MetadataExt;
 
@@ -55,6 +56,55 @@ pub(super) unsafe fn open(address: usize, bytes: usize) -> Result<()> {
 pub(super) unsafe fn unmap(address: usize, bytes: usize) {
     // SAFETY: the caller's promise is the one needed.
     unsafe { libc::munmap(address as _, bytes) };
+}
+
+/// Addresses that are reserved for as long as it lives. They read as zeros once they are opened.
+pub(super) struct Mapping {
+    address: usize,
+    bytes: usize,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Protection {
+    Data,
+    Code,
+}
+
+impl Mapping {
+    pub(super) fn reserve(bytes: usize) -> Result<Self> {
+        reserve(bytes).map(|address| Self { address, bytes })
+    }
+
+    pub(super) fn address(&self) -> usize {
+        self.address
+    }
+
+    /// Applies to each page that has any of these offsets.
+    pub(super) fn protect(&mut self, offsets: Range<usize>, protection: Protection) -> Result<()> {
+        assert!(offsets.start <= offsets.end && offsets.end <= self.bytes);
+        let (flags, what) = match protection {
+            Protection::Data => (libc::PROT_READ | libc::PROT_WRITE, "commit"),
+            Protection::Code => (libc::PROT_READ | libc::PROT_EXEC, "allow execution of"),
+        };
+        let start = offsets.start - offsets.start % page_bytes();
+        // SAFETY: the pages are this mapping's, and both protections allow reading.
+        match unsafe { libc::mprotect((self.address + start) as _, offsets.end - start, flags) } {
+            0 => Ok(()),
+            _ => Err(refused(what, offsets.len())),
+        }
+    }
+}
+
+impl Drop for Mapping {
+    fn drop(&mut self) {
+        // SAFETY: this owns the mapping.
+        unsafe { unmap(self.address, self.bytes) };
+    }
+}
+
+pub(super) fn page_bytes() -> usize {
+    // SAFETY: it has no preconditions.
+    unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
 }
 
 /// An anonymous file, which another process of the same user finds under `/proc`. It starts as

@@ -117,7 +117,7 @@ impl Platform {
         let (here, set) = (this_system(), &self.instruction_set[..]);
         Some(match () {
             () if self.system != here => format!("is for {}, and this is {here}", self.system),
-            () if self.abi != abi::VERSION => format!(
+            () if !(1..=abi::VERSION).contains(&self.abi) => format!(
                 "has ABI {}, and this release of gpu-rt has {}",
                 self.abi,
                 abi::VERSION

@@ -13,24 +13,34 @@ const DEPTH: usize = 12;
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Trace([usize; DEPTH]);
 
+/// From the innermost call outwards.
+///
+/// # Safety
+///
+/// Both ends are zero, or lie on one stack, which stays as it is while the result is used.
+pub(super) unsafe fn return_addresses(frames: Frames) -> impl Iterator<Item = usize> {
+    let (mut frame, mut least) = (frames.innermost, frames.innermost);
+    std::iter::from_fn(move || {
+        // The kernel may have overwritten the chain, so no link of it is trusted.
+        if !(least..frames.outermost).contains(&frame) || frame % align_of::<usize>() != 0 {
+            return None;
+        }
+        // SAFETY: the two words are on that stack. They are the caller's frame, and where it goes on.
+        let [outer, address] = unsafe { *(frame as *const [usize; 2]) };
+        (least, frame) = (frame + 1, outer);
+        Some(address)
+    })
+}
+
 impl Trace {
     /// # Safety
     ///
-    /// Both are zero, or lie on one live stack.
-    pub(super) unsafe fn of(
-        Frames {
-            innermost,
-            outermost,
-        }: Frames,
-    ) -> Self {
-        let (mut trace, mut frame) = (Self::default(), innermost);
-        for address in &mut trace.0 {
-            // The kernel may have overwritten the chain, so no link of it is trusted.
-            if !(innermost..outermost).contains(&frame) || frame % align_of::<usize>() != 0 {
-                break;
-            }
-            // SAFETY: the two words are on that stack. They are the caller's frame, and where it goes on.
-            [frame, *address] = unsafe { *(frame as *const [usize; 2]) };
+    /// Both ends are zero, or lie on one live stack.
+    pub(super) unsafe fn of(frames: Frames) -> Self {
+        let mut trace = Self::default();
+        // SAFETY: the caller vouches for the frames.
+        for (own, address) in trace.0.iter_mut().zip(unsafe { return_addresses(frames) }) {
+            *own = address;
         }
         trace
     }

@@ -8,7 +8,7 @@ use sha2::{Digest, Sha256};
 use super::Cpu;
 use crate::backend::cpu::queue::Queue;
 use crate::backend::cpu::{
-    MAX_TEXTURE_WIDTH, MAX_THREADS_PER_BLOCK, compiler, host, lacks, ledger,
+    MAX_TEXTURE_WIDTH, MAX_THREADS_PER_BLOCK, compiler, host, lacks, ledger, multiprocessor,
 };
 use crate::backend::driver::{Binding, DeviceCalls, Identity};
 use crate::crew;
@@ -43,13 +43,13 @@ impl DeviceCalls for Cpu {
         Ok(match attribute {
             Attribute::MaxGridX => i32::MAX as u32,
             Attribute::MaxGridY | Attribute::MaxGridZ => u16::MAX.into(),
-            Attribute::MaxBlockX
-            | Attribute::MaxBlockY
-            | Attribute::MaxThreadsPerBlock
-            | Attribute::MaxThreadsPerMultiprocessor => MAX_THREADS_PER_BLOCK,
+            Attribute::MaxBlockX | Attribute::MaxBlockY | Attribute::MaxThreadsPerBlock => {
+                MAX_THREADS_PER_BLOCK
+            }
+            Attribute::MaxThreadsPerMultiprocessor => multiprocessor::MAX_THREADS,
             Attribute::MaxBlockZ => 64,
             Attribute::MultiprocessorCount => crew::cores() as u32,
-            Attribute::MaxBlocksPerMultiprocessor => 1,
+            Attribute::MaxBlocksPerMultiprocessor => multiprocessor::MAX_BLOCKS,
             Attribute::WarpSize => CUDA_WARP_SIZE,
             Attribute::HardwareWarpSize => settings.wavefront_size,
             Attribute::SharedMemoryPerBlock => static_shared_bytes,

@@ -2,9 +2,9 @@
 
 use super::{Cpu, borrow};
 use crate::backend::cpu::grid::Grid;
-use crate::backend::cpu::module;
 use crate::backend::cpu::queue::Queue;
 use crate::backend::cpu::work::Work;
+use crate::backend::cpu::{module, multiprocessor};
 use crate::backend::driver::{FunctionHandle, KernelCalls, LoadedModule, RawLaunch, StreamHandle};
 use crate::error::Result;
 
@@ -50,9 +50,17 @@ impl KernelCalls for Cpu {
         Ok(())
     }
 
-    // A core runs one block at a time, so the largest block keeps the most threads resident.
-    unsafe fn blocks_per_multiprocessor(&self, _: FunctionHandle, _: u32, _: usize) -> Result<u32> {
-        Ok(1)
+    // Shared memory is ordinary memory, and limits nothing.
+    unsafe fn blocks_per_multiprocessor(
+        &self,
+        function: FunctionHandle,
+        threads: u32,
+        _: usize,
+    ) -> Result<u32> {
+        Ok(match (*function.as_ptr::<module::Kernel>()).takes_turns() {
+            true => multiprocessor::blocks_held(threads),
+            false => 1,
+        })
     }
 
     unsafe fn best_block_size(&self, _: FunctionHandle, _: usize, most: u32) -> Result<u32> {

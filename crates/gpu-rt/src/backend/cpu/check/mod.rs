@@ -4,7 +4,7 @@ mod layout;
 mod places;
 mod races;
 
-use super::abi::{Block, Event, Frames, Request};
+use super::abi::{Block, Event, Frames};
 use super::device::CpuDevice;
 use super::fault::Fault;
 use super::lanes::each_lane;
@@ -154,10 +154,10 @@ impl<'a> Checker<'a> {
     pub(super) fn pass_barrier(
         &mut self,
         waiting: impl Iterator<Item = u32>,
-        requests: &[Request],
+        traces: &[Trace],
     ) -> Result<(), Fault> {
         const WHAT: &str = "has a barrier that only part of the block reaches";
-        let mut places = waiting.map(|thread| (thread, place_of(&requests[thread as usize])));
+        let mut places = waiting.map(|thread| (thread, traces[thread as usize]));
         if let Some((thread, place)) = places.next() {
             let fault = || Fault::at(thread, WHAT, place);
             if let Some((other, elsewhere)) = places.find(|(_, other)| *other != place) {
@@ -180,13 +180,13 @@ impl<'a> Checker<'a> {
     pub(super) fn pass_warp(
         &mut self,
         first: u32,
+        mask: u64,
         group: u64,
         absent: u64,
-        requests: &[Request],
+        traces: &[Trace],
     ) -> Result<(), Fault> {
-        let request = |thread: u32| &requests[thread as usize];
+        let place_of = |thread: u32| traces[thread as usize];
         let leader = first + group.trailing_zeros();
-        let mask = request(leader).mask;
         // Messages count lanes from the start of the warp, as the source does.
         let warp_start = group.trailing_zeros() / self.warp_size * self.warp_size;
         let written = mask >> warp_start;
@@ -195,30 +195,16 @@ impl<'a> Checker<'a> {
                 "gave a warp operation the mask {written:#x}, which leaves out the caller's own lane, {}",
                 lane % self.warp_size
             );
-            return Err(Fault::at(
-                first + lane,
-                what,
-                place_of(request(first + lane)),
-            ));
+            return Err(Fault::at(first + lane, what, place_of(first + lane)));
         }
         // HIP's warps of 64 do not wait for the lanes of a mask, so there this is no mistake.
         if let Some(lane) = each_lane(absent).next().filter(|_| self.warp_size == 32) {
             let what =
                 format!("has a warp operation that only part of its mask, {written:#x}, reaches");
-            let fault = Fault::at(leader, what, place_of(request(leader)));
-            return Err(fault.and(
-                first + lane,
-                "waits elsewhere",
-                place_of(request(first + lane)),
-            ));
+            let fault = Fault::at(leader, what, place_of(leader));
+            return Err(fault.and(first + lane, "waits elsewhere", place_of(first + lane)));
         }
         self.races.pass_warp(first as usize, group);
         Ok(())
     }
-}
-
-/// The request is that of a suspended fiber.
-fn place_of(request: &Request) -> Trace {
-    // SAFETY: its frames are on that fiber's stack.
-    unsafe { Trace::of(request.frames) }
 }

@@ -3,12 +3,15 @@
 use std::fmt::Write;
 
 use super::survey::Survey;
-use crate::backend::cpu::library::ANCHOR;
 use crate::backend::cpu::settings::Settings;
 use crate::source::probe::Probe;
 
 pub(in crate::backend::cpu) const ENTRY_PREFIX: &str = "gpu_rt_entry_";
 pub(in crate::backend::cpu) const VARIABLE_PREFIX: &str = "gpu_rt_variable_";
+/// In its place, for a variable that has its value only once the module's initialisers have run.
+pub(in crate::backend::cpu) const COMPUTED_PREFIX: &str = "gpu_rt_computed_";
+/// Modules export it from ABI 2 on.
+pub(in crate::backend::cpu) const TAKES_TURNS: &str = "gpu_rt_takes_turns";
 pub(in crate::backend::cpu) const DYNAMIC_SHARED: &str = "gpu_rt_shared";
 /// A symbol whose value is the module's warp size.
 pub(in crate::backend::cpu) const WARP_SIZE: &str = "gpu_rt_warp_size";
@@ -50,7 +53,7 @@ pub(super) fn write(
              static_cast<gpu_rt_this::pointer>({address})(gpu_rt_a...); }} }};\n\
              extern \"C\" __attribute__((visibility(\"default\")))\n\
              void {ENTRY_PREFIX}{symbol}(gpu_rt_block *gpu_rt_b, const char *gpu_rt_a) {{\n\
-             gpu_rt_enter<{is_plain}>(gpu_rt_this::pointer(), gpu_rt_call(), gpu_rt_b, gpu_rt_a); {flush} }}\n\
+             gpu_rt_enter<{is_plain}>(gpu_rt_this::pointer(), gpu_rt_call(), gpu_rt_b, gpu_rt_a); {flush} gpu_rt_leave(gpu_rt_b); }}\n\
              {keep}"
         ));
     }
@@ -74,7 +77,7 @@ pub(super) fn write(
     }
     let _ = writeln!(
         text,
-        r#"__attribute__((visibility("default"))) char {ANCHOR};"#
+        r#"__attribute__((visibility("default"))) char {TAKES_TURNS};"#
     );
     text
 }

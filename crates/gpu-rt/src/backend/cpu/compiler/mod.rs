@@ -20,7 +20,9 @@ use crate::backend::status::unavailable;
 use crate::error::{Error, ErrorKind, Result};
 use crate::source::dialect::{Headers, Target};
 use crate::source::{Compiled, Compiler, CompilerInfo, Job, probe};
-pub(super) use epilogue::{DYNAMIC_SHARED, ENTRY_PREFIX, VARIABLE_PREFIX, WARP_SIZE};
+pub(super) use epilogue::{
+    COMPUTED_PREFIX, DYNAMIC_SHARED, ENTRY_PREFIX, TAKES_TURNS, VARIABLE_PREFIX, WARP_SIZE,
+};
 pub(super) use survey::is_shared_variable;
 use survey::{INSTANCE_PREFIX, KERNEL_ALIGNMENT};
 

@@ -1,6 +1,7 @@
 // What a module shares with the runtime. Each type mirrors its namesake in abi.rs.
 
-enum gpu_rt_reason : unsigned { gpu_rt_at_barrier, gpu_rt_at_grid, gpu_rt_at_warp, gpu_rt_trapped };
+enum gpu_rt_reason : unsigned { gpu_rt_at_barrier, gpu_rt_at_grid, gpu_rt_at_warp, gpu_rt_trapped, gpu_rt_paused, gpu_rt_at_turn };
+enum gpu_rt_pause : unsigned { gpu_rt_busy, gpu_rt_idle, gpu_rt_stuck };
 
 enum gpu_rt_event : unsigned {
     gpu_rt_read, gpu_rt_write, gpu_rt_atomic_read, gpu_rt_atomic_update, gpu_rt_atomic_swap, gpu_rt_fence,
@@ -22,6 +23,7 @@ struct gpu_rt_block {
     void (*suspend)(const void *fiber, const gpu_rt_request *request);
     void *checker;
     bool (*observe)(gpu_rt_block *block, gpu_rt_event event, const void *address, __SIZE_TYPE__ bytes, const void *frame);
+    unsigned is_lockstep;
 };
 
 // Thread-local symbols that start with gpu_rt_ are the runtime's, and all others are shared memory.

@@ -9,14 +9,17 @@ template <class _T> static inline _T gpu_rt_argument(const char *&packed) {
     return *reinterpret_cast<_T *>(aligned);
 }
 
+// The index of the next thread to start, which saves dividing.
+static __thread uint3 gpu_rt_next_thread __asm__("gpu_rt_next_thread");
+
 template <class _Kernel, class... _A> GPU_RT_UNWATCHED static inline void gpu_rt_run_threads(gpu_rt_block *block, _Kernel kernel, _A &...arguments) {
     const unsigned width = blockDim.x, height = blockDim.y, count = width * height * blockDim.z;
-    unsigned x = 0, y = 0, z = 0, expected = 0;
-    for (unsigned thread; (thread = block->started) < count; expected = thread + 1) {
-        if (thread != expected) x = thread % width, y = thread / width % height, z = thread / width / height;
+    for (unsigned thread; (thread = block->started) < count;) {
+        unsigned x = gpu_rt_next_thread.x, y = gpu_rt_next_thread.y, z = gpu_rt_next_thread.z;
         block->thread = thread, block->started = thread + 1;
         threadIdx.x = x, threadIdx.y = y, threadIdx.z = z;
         if (++x == width && (x = 0, ++y == height)) y = 0, z++;
+        gpu_rt_next_thread.x = x, gpu_rt_next_thread.y = y, gpu_rt_next_thread.z = z;
         kernel(arguments...);
         GPU_RT_OBSERVE(gpu_rt_end, nullptr, 0);
     }
@@ -76,12 +79,21 @@ template <> struct gpu_rt_loop<true> {
 
 template <bool _IsPlain, class _Kernel, class... _A>
 GPU_RT_UNWATCHED static inline void gpu_rt_enter(void (*)(_A...), _Kernel kernel, gpu_rt_block *block, const char *packed) {
-    gpu_rt_this_block = block;
     block->is_checking = 0;
-    block->storage = &gpu_rt_this_block;
-    block->outermost_frame = GPU_RT_FRAME;
-    blockIdx.x = block->index[0], blockIdx.y = block->index[1], blockIdx.z = block->index[2];
-    blockDim.x = block->size[0], blockDim.y = block->size[1], blockDim.z = block->size[2];
-    gridDim.x = block->grid[0], gridDim.y = block->grid[1], gridDim.z = block->grid[2];
+    if (block->started == 0) {
+        gpu_rt_this_block = block;
+        block->storage = &gpu_rt_this_block;
+        block->outermost_frame = GPU_RT_FRAME;
+        gpu_rt_next_thread.x = gpu_rt_next_thread.y = gpu_rt_next_thread.z = 0;
+        blockIdx.x = block->index[0], blockIdx.y = block->index[1], blockIdx.z = block->index[2];
+        blockDim.x = block->size[0], blockDim.y = block->size[1], blockDim.z = block->size[2];
+        gridDim.x = block->grid[0], gridDim.y = block->grid[1], gridDim.z = block->grid[2];
+    }
     gpu_rt_loop<_IsPlain>{block, kernel, gpu_rt_argument<_A>(packed)...};
+}
+
+// After a wait, the processor would mispredict a return.
+[[noreturn]] GPU_RT_UNWATCHED static inline void gpu_rt_leave(gpu_rt_block *block) {
+    block->suspend(block->fiber, nullptr);
+    __builtin_unreachable();
 }

@@ -38,14 +38,12 @@ inline int gpu_rt_wavefront_lane() { return gpu_rt_thread() % GPU_RT_HARDWARE_WA
 extern "C" GPU_RT_UNWATCHED inline const gpu_rt_block *gpu_rt_wait(gpu_rt_reason reason, unsigned line, gpu_rt_u64 mask, gpu_rt_u64 value) {
     gpu_rt_block *block = gpu_rt_this_block;
     const unsigned x = threadIdx.x, y = threadIdx.y, z = threadIdx.z;
-    const void *fiber = block->fiber, *outermost = block->outermost_frame;
-    const gpu_rt_request request = {reason, line, mask, value, {GPU_RT_FRAME, outermost}};
+    const gpu_rt_request request = {reason, line, mask, value, {GPU_RT_FRAME, block->outermost_frame}};
     // Other threads change shared memory meanwhile, though its address may never have escaped.
     __asm__ volatile("" ::: "memory");
-    block->suspend(fiber, &request);
+    block->suspend(block->fiber, &request);
     __asm__ volatile("" ::: "memory");
     threadIdx.x = x, threadIdx.y = y, threadIdx.z = z;
-    block->fiber = fiber, block->outermost_frame = outermost;
     return block;
 }
 

@@ -1,0 +1,97 @@
+//! Switching stacks on x86-64. A stopped thread has pushed the registers that a call must preserve.
+
+use std::arch::naked_asm;
+use std::ffi::c_void;
+
+use super::{Header, STACK_BYTES, STORAGE_OFFSET, Scheduler, switch};
+use crate::backend::cpu::abi::Request;
+
+macro_rules! push_registers {
+    () => {
+        "push rbp; push rbx; push r12; push r13; push r14; push r15"
+    };
+}
+
+/// With the header in rdi, a request in rsi, and the system thread's stack.
+///
+/// It ends in a jump because the processor would predict a return to go where the last thread called from.
+macro_rules! switch_and_resume {
+    () => {
+        "push rax; call {switch}; mov rsp, rax
+         pop r15; pop r14; pop r13; pop r12; pop rbx; pop rbp; pop rcx; jmp rcx"
+    };
+}
+
+/// # Safety
+///
+/// As for [`Stack::run`](super::Stack::run), which has written the header.
+#[unsafe(naked)]
+pub(super) unsafe extern "C" fn enter<S: Scheduler>(header: *mut Header) {
+    naked_asm!(
+        push_registers!(),
+        "mov [rdi], rsp; xor esi, esi",
+        switch_and_resume!(),
+        switch = sym switch::<S>,
+    )
+}
+
+/// Stops the running thread until the scheduler chooses it again, or for good if the request is null.
+///
+/// # Safety
+///
+/// The caller runs on the stack whose [`fiber`](super::Top::fiber) this is, under a scheduler of type `S`.
+#[unsafe(naked)]
+pub(in crate::backend::cpu) unsafe extern "C" fn suspend<S: Scheduler>(
+    fiber: *const c_void,
+    request: *const Request,
+) {
+    naked_asm!(
+        push_registers!(),
+        "mov rdx, rsp; mov rsp, [rdi]",
+        switch_and_resume!(),
+        switch = sym switch::<S>,
+    )
+}
+
+/// The registers of a thread that is about to call a function: that, its two arguments, and the header.
+#[inline]
+pub(super) fn starting<S: Scheduler>([r15, r14, r13, r12]: [usize; 4]) -> [usize; 7] {
+    #[unsafe(naked)]
+    unsafe extern "C" fn start<S: Scheduler>() {
+        naked_asm!(
+            "mov rdi, r14; mov rsi, r13; mov rdx, r13; call r15",
+            "mov rdi, r12; xor esi, esi; call {suspend}; ud2",
+            suspend = sym suspend::<S>,
+        )
+    }
+    [r15, r14, r13, r12, 0, 0, start::<S> as *const () as usize]
+}
+
+/// Stands for the system's `__tls_get_addr`. Its argument points to a module's number and an offset.
+///
+/// # Safety
+///
+/// The caller runs on a [`Stack`](super::Stack).
+#[unsafe(naked)]
+pub(in crate::backend::cpu) unsafe extern "C" fn tls_get_addr() {
+    naked_asm!(
+        "mov rax, rsp; or rax, {mask}; mov rax, [rax + {storage}]; add rax, [rdi + 8]; ret",
+        mask = const STACK_BYTES - 1,
+        storage = const STORAGE_OFFSET,
+    )
+}
+
+/// The same for code that uses descriptors. It gives a distance from the thread pointer, and may change only rax.
+///
+/// # Safety
+///
+/// As for [`tls_get_addr`].
+#[unsafe(naked)]
+pub(in crate::backend::cpu) unsafe extern "C" fn resolve_tls_descriptor() {
+    naked_asm!(
+        "push rcx; mov rcx, rsp; or rcx, {mask}",
+        "mov rax, [rax + 8]; add rax, [rcx + {storage}]; sub rax, fs:[0]; pop rcx; ret",
+        mask = const STACK_BYTES - 1,
+        storage = const STORAGE_OFFSET,
+    )
+}
