@@ -1,3 +1,5 @@
+// One module, so that saxpy and the stencil show it if they pay for what the sums need.
+
 template <class Index> __global__ void saxpy(float a, const float *x, float *y, Index n) {
     Index i = blockIdx.x * blockDim.x + threadIdx.x;
     if (i < n) y[i] += a * x[i];
@@ -31,4 +33,19 @@ __global__ void sum_with_shuffles(const unsigned *in, unsigned *sums) {
     sum = partial[threadIdx.x % 4] + partial[threadIdx.x % 4 + 4];
     for (int step = 2; step > 0; step /= 2) sum += __shfl_xor_sync(~0u, sum, step);
     if (threadIdx.x == 0) sums[blockIdx.x] = sum;
+}
+
+// The first warp finishes the sum without barriers, since its lanes move together.
+__global__ void sum_through_volatile(const unsigned *in, unsigned *sums) {
+    __shared__ unsigned partial[256];
+    partial[threadIdx.x] = in[blockIdx.x * 256 + threadIdx.x];
+    for (unsigned step = 128; step > 32; step /= 2) {
+        __syncthreads();
+        if (threadIdx.x < step) partial[threadIdx.x] += partial[threadIdx.x + step];
+    }
+    __syncthreads();
+    if (threadIdx.x >= 32) return;
+    volatile unsigned *lanes = partial;
+    for (unsigned step = 32; step > 0; step /= 2) lanes[threadIdx.x] += lanes[threadIdx.x + step];
+    if (threadIdx.x == 0) sums[blockIdx.x] = lanes[0];
 }

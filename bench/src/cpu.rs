@@ -5,15 +5,13 @@ use std::ops::Mul;
 use gpu_rt::{ArgumentFor, CpuOptions, Device, Launch, Module, Parameter, Stream};
 use rayon::prelude::*;
 
-use crate::Result;
-use crate::measure::{Unit, compare, repeat, report, verify};
+use crate::measure::{Unit, compare, repeat, verify};
+use crate::{Result, cpu_edges, cpu_modules, cpu_sums};
 
-const SOURCE: &str = include_str!("cpu.cu");
+pub const SOURCE: &str = include_str!("cpu.cu");
 const SIDE: usize = 4000;
 const LEN: usize = SIDE * SIDE;
-const SUMMED: usize = 1 << 20;
-const WAITS_PER_THREAD: usize = 8;
-const ROUNDS: usize = 9;
+pub const ROUNDS: usize = 9;
 const MOST_TIME_OVER_RUST: f64 = 2.0;
 
 /// Kernels count in either, and only `int` tells the compiler that no index wraps.
@@ -30,20 +28,19 @@ pub fn run() -> Result<()> {
     saxpy::<u32>(&stream, &module, "unsigned", &input)?;
     stencil::<i32>(&stream, &module, "int", &input)?;
     stencil::<u32>(&stream, &module, "unsigned", &input)?;
-    sums(&device, "sum_with_barriers", "Sums with barriers")?;
-    sums(&device, "sum_with_shuffles", "Sums with shuffles")?;
-    let checked = Device::new_cpu(options.checked(true))?;
-    sums(&checked, "sum_with_barriers", "Sums with barriers, checked")
+    cpu_sums::run(&device, &Device::new_cpu(options.checked(true))?)?;
+    cpu_edges::run(&device)?;
+    cpu_modules::run(&device)?;
+    cpu_sums::run_volatile(&device)
 }
 
-/// `launch` queues our kernel. Gives our seconds.
+/// `launch` queues our kernel.
 fn beside_rust(
     title: &str,
     stream: &Stream,
-    most_time: Option<f64>,
     mut launch: impl FnMut() -> gpu_rt::Result<()>,
     mut rust: impl FnMut(),
-) -> Result<f64> {
+) -> Result<()> {
     let mut ours = || repeat(1, || Ok(launch().and_then(|()| stream.synchronize())?));
     let mut theirs = || {
         repeat(1, || {
@@ -57,10 +54,8 @@ fn beside_rust(
         ROUNDS,
         [("gpu-rt", &mut ours), ("Rust", &mut theirs)],
     )?;
-    if let Some(most) = most_time {
-        ours.time_over(&theirs, most);
-    }
-    Ok(ours.median())
+    ours.time_over(&theirs, MOST_TIME_OVER_RUST);
+    Ok(())
 }
 
 fn saxpy<I: Index>(stream: &Stream, module: &Module, index: &str, x: &[f32]) -> Result<()> {
@@ -70,7 +65,6 @@ fn saxpy<I: Index>(stream: &Stream, module: &Module, index: &str, x: &[f32]) -> 
     beside_rust(
         &format!("saxpy, {index}"),
         stream,
-        Some(MOST_TIME_OVER_RUST),
         // SAFETY: both buffers have `LEN` elements.
         || unsafe { stream.launch(&kernel, Launch::over(LEN), (2.0, &our_x, &mut our_y, len)) },
         || {
@@ -90,7 +84,6 @@ fn stencil<I: Index>(stream: &Stream, module: &Module, index: &str, input: &[f32
     beside_rust(
         &format!("2D stencil, {index}"),
         stream,
-        Some(MOST_TIME_OVER_RUST),
         // SAFETY: both buffers have `SIDE` rows of `SIDE` elements.
         || unsafe { stream.launch(&kernel, shape, (&our_input, &mut our_output, side, side)) },
         || {
@@ -107,30 +100,4 @@ fn stencil<I: Index>(stream: &Stream, module: &Module, index: &str, input: &[f32
         stream.download(&our_output)? == output,
         "the stencil's result",
     )
-}
-
-/// Rust has nothing to wait for, so this shows what waiting costs, and has no target.
-fn sums(device: &Device, name: &str, title: &str) -> Result<()> {
-    let (stream, module) = (device.stream()?, device.compile(SOURCE)?);
-    let kernel = module.kernel::<(*const u32, *mut u32)>(name)?;
-    let input: Vec<u32> = (0..SUMMED).map(|_| fastrand::u32(..1 << 20)).collect();
-    let (our_input, mut our_sums) = (stream.upload(&input)?, stream.zeroed(SUMMED / 256)?);
-    let mut sums: Vec<u32> = Vec::new();
-    let seconds = beside_rust(
-        title,
-        &stream,
-        None,
-        // SAFETY: there is an input for each thread, and a sum for each block.
-        || unsafe { stream.launch(&kernel, Launch::over(SUMMED), (&our_input, &mut our_sums)) },
-        || {
-            sums = input
-                .par_chunks(256)
-                .map(|block| block.iter().sum())
-                .collect()
-        },
-    )?;
-    let cores = f64::from(device.properties().multiprocessor_count);
-    let each = seconds * 1e9 * cores / (SUMMED * WAITS_PER_THREAD) as f64;
-    report("ns of a core for each thread's wait", each, None);
-    verify(stream.download(&our_sums)? == sums, "a sum")
 }

@@ -6,12 +6,16 @@ mod c_api;
 mod chart;
 mod compiling;
 mod cpu;
+mod cpu_edges;
+mod cpu_modules;
+mod cpu_sums;
 mod growth;
 mod jobs;
 mod launches;
 mod machine;
 mod measure;
 mod overhead;
+mod pocl;
 mod rivals;
 mod sweep;
 mod threads;
@@ -75,7 +79,7 @@ enum Part {
     Growth,
     /// gpu-rt's own share, over a CUDA that does nothing. It needs no GPU.
     Overhead,
-    /// The CPU backend beside plain Rust. It needs no GPU.
+    /// The CPU backend beside plain Rust, and beside PoCL if that is installed. It needs no GPU.
     Cpu,
     /// A clean release build. It needs cargo and the repository, and no GPU.
     BuildTime,
