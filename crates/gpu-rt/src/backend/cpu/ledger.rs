@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::sync::Mutex;
 
 use super::device::CpuDevice;
-use super::host::total_memory;
+use super::host::{memory_owner, total_memory};
 use super::pages::SharedPages;
 use crate::backend::driver::Ticket;
 use crate::error::{Error, ErrorKind, Result};
@@ -66,7 +66,11 @@ static LEDGER: Mutex<Ledger> = Mutex::new(Ledger {
 });
 
 fn out_of_memory() -> Error {
-    let message = format!("out of memory: the machine has {} bytes", total_memory());
+    let message = format!(
+        "out of memory: the {} has {} bytes",
+        memory_owner(),
+        total_memory()
+    );
     Error::new(ErrorKind::OutOfMemory, message)
 }
 
