@@ -51,6 +51,7 @@ mod ranges;
 mod raw_handles;
 mod raw_layer;
 mod registered;
+mod release_0_1_0;
 mod resources;
 mod sampling;
 mod sharing;
@@ -114,6 +115,7 @@ const FILES: &[&[harness::Case]] = &[
     raw_handles::CASES,
     raw_layer::CASES,
     registered::CASES,
+    release_0_1_0::CASES,
     resources::CASES,
     sampling::CASES,
     sharing::CASES,
