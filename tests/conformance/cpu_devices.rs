@@ -17,6 +17,7 @@ cases! {
     a_trap_frees_the_blocks_at_a_grid_barrier,
     ; alone:
     abandoned_devices_give_their_threads_and_memory_back,
+    compiling_works_with_sigchld_ignored,
 }
 
 fn a_fresh_device_is_unlisted_and_can_be_a_peer(f: &Fixture) -> Outcome {
@@ -213,5 +214,44 @@ fn abandoned_devices_give_their_threads_and_memory_back(f: &Fixture) -> Outcome 
             .all(|device| device.memory_stats().unwrap().reserved_bytes == 0)
     );
     assert!(stream_threads() < 10);
+    Ok(())
+}
+
+#[cfg(not(target_os = "linux"))]
+fn compiling_works_with_sigchld_ignored(_: &Fixture) -> Outcome {
+    crate::harness::skip("it is about Linux's signals")
+}
+
+#[cfg(target_os = "linux")]
+fn compiling_works_with_sigchld_ignored(f: &Fixture) -> Outcome {
+    use gpu_rt::ErrorKind::Compile;
+
+    f.need_cpu()?;
+    for (handler, flags) in [(libc::SIG_IGN, 0), (libc::SIG_DFL, libc::SA_NOCLDWAIT)] {
+        // SAFETY: zeros are a valid action, neither handler is a function, and the process is the case's own.
+        unsafe {
+            let mut action: libc::sigaction = std::mem::zeroed();
+            (action.sa_sigaction, action.sa_flags) = (handler, flags);
+            libc::sigaction(libc::SIGCHLD, &action, std::ptr::null_mut());
+        }
+        let f = f.fresh_cpu(CpuOptions::new())?;
+        // No cache has this source.
+        let value = fastrand::i32(0..);
+        let source = format!("__global__ void k(int *out) {{ *out = {value}; }}");
+        assert_eq!(
+            crate::compile::value_of(&f, &f.device.compile(&source)?, "k")?,
+            value
+        );
+        let bad = f
+            .device
+            .compile("__global__ void k() { never_declared(); }");
+        assert_fails(bad, Compile, &["never_declared"]);
+        let waited = std::process::Command::new("true").status();
+        assert_eq!(
+            waited.unwrap_err().raw_os_error(),
+            Some(libc::ECHILD),
+            "the setting was changed"
+        );
+    }
     Ok(())
 }

@@ -24,6 +24,7 @@ mod pool;
 mod queue;
 mod settings;
 mod stack;
+mod subprocess;
 mod trace;
 mod work;
 

@@ -2,7 +2,7 @@
 
 use std::io::Write;
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use super::abi::Frames;
 use crate::source::GENERATED;
@@ -65,12 +65,12 @@ impl Trace {
 fn look_up(image: &[u8], offsets: &[usize]) -> std::io::Result<String> {
     let mut file = tempfile::NamedTempFile::new()?;
     file.write_all(image)?;
-    let output = Command::new("addr2line")
-        .args(["-i", "-e"])
-        .arg(file.path())
-        .args(offsets.iter().map(|offset| format!("{offset:#x}")))
-        .stdin(Stdio::null())
-        .output()?;
+    let output = super::subprocess::output(
+        Command::new("addr2line")
+            .args(["-i", "-e"])
+            .arg(file.path())
+            .args(offsets.iter().map(|offset| format!("{offset:#x}"))),
+    )?;
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }
 

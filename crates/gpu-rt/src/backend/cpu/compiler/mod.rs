@@ -10,7 +10,7 @@ mod survey;
 use std::ffi::OsString;
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use object::{Object, ObjectSymbol};
 
@@ -86,11 +86,7 @@ pub(super) fn open(settings: Settings) -> Result<Box<dyn Compiler>> {
     let usual = ["c++", "g++", "clang++"].map(OsString::from);
     let mut tried = String::new();
     for program in chosen.map_or_else(|| usual.to_vec(), |chosen| vec![chosen]) {
-        let failure = match Command::new(&program)
-            .arg("--version")
-            .stdin(Stdio::null())
-            .output()
-        {
+        let failure = match super::subprocess::output(Command::new(&program).arg("--version")) {
             Ok(output) if output.status.success() => {
                 let version = String::from_utf8_lossy(&output.stdout).into_owned();
                 return Ok(Box::new(SystemCompiler {
@@ -305,7 +301,7 @@ impl Build<'_> {
 
     fn run(&self, mut command: Command) -> Result<(Vec<u8>, String)> {
         let (output, title) = (self.folder.join("gpu-rt-output"), self.compiler.title());
-        let finished = command.arg("-o").arg(&output).stdin(Stdio::null()).output();
+        let finished = super::subprocess::output(command.arg("-o").arg(&output));
         let finished = finished.map_err(|cause| Error::io(format!("run {title}"), cause))?;
         let log =
             String::from_utf8_lossy(&finished.stderr).replace(&*self.folder.to_string_lossy(), "");
