@@ -26,6 +26,7 @@ mod pool;
 mod queue;
 mod settings;
 mod stack;
+mod subprocess;
 mod trace;
 mod warp;
 mod work;
