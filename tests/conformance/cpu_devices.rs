@@ -18,6 +18,8 @@ cases! {
     ; alone:
     abandoned_devices_give_their_threads_and_memory_back,
     compiling_works_with_sigchld_ignored,
+    large_blocks_on_many_streams_map_little,
+    the_temporary_folder_need_not_allow_execution,
 }
 
 fn a_fresh_device_is_unlisted_and_can_be_a_peer(f: &Fixture) -> Outcome {
@@ -253,5 +255,70 @@ fn compiling_works_with_sigchld_ignored(f: &Fixture) -> Outcome {
             "the setting was changed"
         );
     }
+    Ok(())
+}
+
+/// The bytes of all that the process has mapped, which is what `ulimit -v` limits.
+fn mapped_bytes() -> Result<usize, Box<dyn std::error::Error>> {
+    let status = std::fs::read_to_string("/proc/self/status")?;
+    let size = status.lines().find_map(|line| line.strip_prefix("VmSize:"));
+    Ok(size
+        .unwrap()
+        .trim_end_matches("kB")
+        .trim()
+        .parse::<usize>()?
+        << 10)
+}
+
+fn large_blocks_on_many_streams_map_little(f: &Fixture) -> Outcome {
+    f.need_cpu()?;
+    // The blocks meet, so every stream's is running at once.
+    let source = "__device__ int arrived;
+        __global__ void k(int streams) {
+            if (threadIdx.x == 1023) for (atomicAdd(&arrived, 1); atomicAdd(&arrived, 0) % streams != 0;) {}
+            __syncthreads();
+        }";
+    let kernel = f.device.compile(source)?.kernel::<(i32,)>("k")?;
+    let streams = Result::<Vec<_>>::from_iter((0..8).map(|_| f.device.stream()))?;
+    // The first round gives each stream its thread, and the C library gives each of those a heap.
+    let mut mapped = Vec::new();
+    for (threads, together) in [(1, 1), (1024, 8)] {
+        for stream in &streams {
+            // SAFETY: only atomics touch the variable.
+            unsafe { stream.launch(&kernel, Launch::new(1, threads), (together,))? };
+        }
+        f.device.synchronize()?;
+        mapped.push(mapped_bytes()?);
+    }
+    assert!(mapped[1] < mapped[0] + 200 * MIB, "{mapped:?}");
+    Ok(())
+}
+
+fn the_temporary_folder_need_not_allow_execution(f: &Fixture) -> Outcome {
+    f.need_cpu()?;
+    if f.role().is_some() {
+        let source = format!(
+            "__global__ void k(int *out) {{ *out = 7; }} // {}",
+            fastrand::u64(..)
+        );
+        assert_eq!(
+            crate::compile::value_of(f, &f.device.compile(&source)?, "k")?,
+            7
+        );
+        return Ok(());
+    }
+    let folder = tempfile::tempdir()?;
+    let with_mount = || {
+        let mut command = std::process::Command::new("unshare");
+        let script = r#"mount -t tmpfs -o noexec none "$TMPDIR" && exec "$@""#;
+        command.args(["--map-root-user", "--mount", "sh", "-c", script, "sh"]);
+        command.env("TMPDIR", folder.path());
+        command
+    };
+    if !(with_mount().arg("true").output()).is_ok_and(|output| output.status.success()) {
+        return crate::harness::skip("this system lets no test mount a folder");
+    }
+    let output = f.command_as("inside", &mut with_mount()).output()?;
+    assert!(output.status.success(), "{output:?}");
     Ok(())
 }

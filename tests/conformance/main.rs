@@ -36,6 +36,7 @@ mod kernels;
 mod launch;
 mod leaks;
 mod managed;
+mod meaning;
 mod ndarrays;
 mod ordering;
 mod outcomes;
@@ -75,6 +76,7 @@ const FILES: &[&[harness::Case]] = &[
     cache::CASES,
     callbacks::CASES,
     checked::CASES,
+    checked::uninitialised::CASES,
     compile::CASES,
     copies::CASES,
     coverage::CASES,
@@ -100,6 +102,7 @@ const FILES: &[&[harness::Case]] = &[
     launch::CASES,
     leaks::CASES,
     managed::CASES,
+    meaning::CASES,
     ndarrays::CASES,
     ordering::CASES,
     outcomes::CASES,

@@ -2,12 +2,15 @@ use gpu_rt::{
     Access, BackendKind, CompileOptions, ErrorKind, Kernel, Launch, Module, Result, Stream,
 };
 
+use crate::compile::value_of;
 use crate::harness::{Outcome, cases, skip};
 use crate::support::{Fixture, assert_fails};
 
 cases! {
     kernels_and_copies_see_the_same_variables,
     a_wrong_name_or_size_is_refused,
+    static_and_const_variables_can_be_looked_up,
+    an_upload_outlasts_any_initialiser,
     numbers_and_arrays_of_them_are_checked_by_type,
     a_variable_and_a_graph_keep_the_module,
     the_cpu_offers_only_what_can_be_written_without_running_code,
@@ -68,6 +71,79 @@ fn kernels_and_copies_see_the_same_variables(f: &Fixture) -> Outcome {
         ErrorKind::InvalidArgument,
         &["4", "3"],
     );
+    Ok(())
+}
+
+fn static_and_const_variables_can_be_looked_up(f: &Fixture) -> Outcome {
+    if f.is(BackendKind::Hip) {
+        return skip("AMD's compiler does not export them");
+    }
+    let module = f.device.compile(
+        "static __device__ int read = 1, written;
+        static __constant__ int table[2];
+        inline __device__ int shared_by_files = 3;
+        __device__ const int fixed = 4;
+        __constant__ constexpr int primes[2] = {5, 7};
+        __global__ void k(int *out) { *out = read + table[1] + shared_by_files + primes[*out], written = 9; }",
+    )?;
+    let values = |name| f.stream.download(module.variable::<i32>(name)?);
+    assert_eq!(
+        (values("read")?, values("fixed")?, values("primes")?),
+        (vec![1], vec![4], vec![5, 7])
+    );
+    f.stream.copy(&[10], module.variable("read")?)?;
+    f.stream.copy(&[0, 200], module.variable("table")?)?;
+    f.stream
+        .copy(&[3000], module.variable("shared_by_files")?)?;
+    f.stream.copy(&[8], module.variable("fixed")?)?;
+    f.stream.synchronize()?;
+    assert_eq!(value_of(f, &module, "k")?, 3215);
+    assert_eq!((values("written")?, values("fixed")?), (vec![9], vec![8]));
+    assert_fails(
+        module.variable::<f32>("read"),
+        ErrorKind::SignatureMismatch,
+        &["i32"],
+    );
+    Ok(())
+}
+
+fn an_upload_outlasts_any_initialiser(f: &Fixture) -> Outcome {
+    let module_with = |declaration: &str| {
+        f.device.compile(&format!(
+            "#include <math_constants.h>
+            struct Empty {{ float x; __device__ Empty() {{}} }};
+            __constant__ {declaration};
+            __global__ void k(int *out) {{ *out = *(const float *)c; }}"
+        ))
+    };
+    let mut declarations = vec![
+        ("float c[1] = {-1.0f / 0.0f}", f32::NEG_INFINITY),
+        ("Empty c[1]", 0.0),
+    ];
+    // With the toolkit's headers, NVRTC takes this for no constant.
+    declarations.extend(
+        f.is(BackendKind::Cpu)
+            .then_some(("float c[1] = {CUDART_INF_F}", f32::INFINITY)),
+    );
+    for (declaration, first) in declarations {
+        let module = module_with(declaration)?;
+        let mut variable = module.variable::<f32>("c")?;
+        assert_eq!(f.stream.download(&variable)?, [first], "{declaration}");
+        f.stream.copy(&[6.0], &mut variable)?;
+        assert_eq!(value_of(f, &module, "k")?, 6, "{declaration}");
+    }
+    if f.is(BackendKind::Cpu) {
+        // A GPU's compiler refuses this one.
+        let module = module_with("float c[1] = {float(clock64() > 0)}")?;
+        assert_fails(
+            module.variable::<f32>("c"),
+            ErrorKind::NotAllowed,
+            &["not a constant"],
+        );
+        assert_eq!(value_of(f, &module, "k")?, 1);
+        f.stream.copy(&[6.0_f32], module.variable("c")?)?;
+        assert_eq!(value_of(f, &module, "k")?, 6);
+    }
     Ok(())
 }
 
@@ -166,16 +242,12 @@ fn the_cpu_offers_only_what_can_be_written_without_running_code(f: &Fixture) -> 
     if !f.is(BackendKind::Cpu) {
         return skip("a GPU's variables are all writable, and have no initialisers");
     }
-    let module = f.device.compile(
-        "extern const int fixed = 1; int x; extern int *const pointer = &x; __shared__ int shared;",
-    )?;
-    for name in ["fixed", "pointer", "shared"] {
-        assert_fails(
-            module.variable::<u8>(name),
-            ErrorKind::VariableNotFound,
-            &[name],
-        );
-    }
+    let module = f.device.compile("__shared__ int shared;")?;
+    assert_fails(
+        module.variable::<u8>("shared"),
+        ErrorKind::VariableNotFound,
+        &["shared"],
+    );
     let source = r#"#include <iostream>
         volatile int runs[3];
         extern "C" void __gmon_start__() { runs[0] = 1; }

@@ -178,3 +178,117 @@ KERNEL(failed_assert) {
 KERNEL(empty_division) {
     if (i == 6) out[0] = i / (n - 200); // empty_division
 }
+
+KERNEL(overflowing_division) {
+    if (i == 6) out[0] = (-2147483647 - n / 200) / (199 - n); // overflowing_division
+}
+
+KERNEL(overflowing_remainder) {
+    if (i == 6) out[0] = (-9223372036854775807LL - n / 200) % (199 - n); // overflowing_remainder
+}
+
+KERNEL(past_a_local) {
+    float before[4] = {}, local[4], after[4] = {};
+    for (int k = 0; k <= n / 50; k++) local[k] = k; // past_a_local
+    if (i == 0) out[0] = before[n % 4] + local[n % 4] + after[n % 4];
+}
+
+KERNEL(far_past_a_local) {
+    char local[8] = {}, other[1024] = {};
+    if (i == 3) out[0] = local[n] + other[n]; // far_past_a_local
+}
+
+KERNEL(below_a_local) {
+    float local[4] = {};
+    if (i == 3) local[n - 201] = 1; // below_a_local
+    if (i == 3) out[0] = local[n % 4];
+}
+
+struct Queue { int count, items[3]; };
+KERNEL(past_a_local_struct) {
+    Queue queue = {};
+    while (queue.count < n / 50) queue.items[queue.count++] = 1; // past_a_local_struct
+    if (i == 0) out[0] = queue.items[n % 3];
+}
+
+__device__ float total(const float *values, int count) {
+    float sum = 0;
+    for (int k = 0; k < count; k++) sum += values[k]; // read_past_a_lent_local
+    return sum;
+}
+KERNEL(read_past_a_lent_local) {
+    float local[5] = {1, 2, 3};
+    if (i == 0) out[0] = total(local, n / 33);
+}
+
+__device__ __attribute__((noinline)) void clear(long long *values, int count) {
+    while (count-- > 0) *values++ = 0; // far_past_a_lent_local
+}
+KERNEL(far_past_a_lent_local) {
+    long long local[2];
+    clear(local, n);
+    if (i == 0) out[0] = local[1];
+}
+
+KERNEL(unset_shared) {
+    __shared__ float tile[128];
+    if (t < 127 || blockIdx.x == 0) tile[t] = 1;
+    __syncthreads();
+    if (t == 0) out[blockIdx.x] = tile[127]; // unset_shared
+}
+
+KERNEL(unset_sum) {
+    extern __shared__ float sums[];
+    sums[t] += 1; // unset_sum
+}
+
+KERNEL(unset_bins) {
+    __shared__ unsigned bins[4];
+    atomicAdd(&bins[2], 1); // unset_bins
+}
+
+KERNEL(unset_heap) {
+    if (i > 0) return;
+    char *text = (char *)malloc(8);
+    text[0] = 1;
+    out[0] = text[1]; // unset_heap
+}
+
+KERNEL(one_result_for_a_block) {
+    if (blockIdx.x == 0) out[3] = t; // one_result_for_a_block
+}
+
+KERNEL(shift_in_place) {
+    if (i < 100) out[i] = out[i + 1] + 1; // shift_in_place
+}
+
+__device__ int tally, tickets;
+KERNEL(blocks_count_without_atomics) {
+    for (int k = 0; t == 0 && k < n; k++) tally++; // blocks_count_without_atomics
+}
+
+KERNEL(total_not_yet_cleared) {
+    if (t == 0) blockIdx.x == 0 ? out[0] = 0 : atomicAdd(out, 1.0f); // total_not_yet_cleared
+}
+
+KERNEL(ticket_without_a_fence) {
+    if (t > 0) return;
+    out[blockIdx.x] = 1;
+    if (atomicAdd(&tickets, 1) == 1) out[2] = out[0] + out[1]; // ticket_without_a_fence
+}
+
+__device__ half halves[2];
+KERNEL(neighbour_hides_nothing) {
+    if (i < 2) halves[i] = __float2half(1);
+    if (i == 40) out[0] = __half2float(halves[0]); // neighbour_hides_nothing
+}
+
+KERNEL(volatile_flag_without_a_fence) {
+    __shared__ float value;
+    __shared__ volatile int flag;
+    if (t == 0) flag = 0;
+    __syncthreads();
+    if (t == 0) value = 1, flag = 1;
+    if (t == 64) while (!flag) {}
+    if (t == 64) out[blockIdx.x] = value; // volatile_flag_without_a_fence
+}

@@ -1,5 +1,7 @@
 //! Checked mode, on fresh CPU devices.
 
+pub mod uninitialised;
+
 use gpu_rt::ErrorKind::DeviceLost;
 use gpu_rt::{Access, CpuOptions, Device, Launch, Result};
 
@@ -16,6 +18,7 @@ cases! {
     a_view_ends_where_it_ends,
     memory_reached_by_address_must_be_declared,
     a_replay_is_checked,
+    only_a_grid_sync_orders_blocks,
     the_variable_turns_it_on_and_the_next_device_is_fresh,
 }
 
@@ -54,6 +57,25 @@ const REPORTS: &[(&str, &[&str])] = &[
     ("mask_too_wide", &["only part of its mask, 0xffffffff", "thread (16, 0, 0) waits elsewhere"]),
     ("failed_assert", &["assert(i != 133)", "block (1, 0, 0), thread (5, 0, 0)"]),
     ("empty_division", &["divided an integer by zero", "thread (6, 0, 0)"]),
+    ("overflowing_division", &["divided the most negative integer by -1", "thread (6, 0, 0)"]),
+    ("overflowing_remainder", &["divided the most negative integer by -1"]),
+    ("past_a_local", &["out of bounds of a local array"]),
+    ("far_past_a_local", &["out of bounds", "thread (3, 0, 0)"]),
+    ("below_a_local", &["out of bounds of a local array", "thread (3, 0, 0)"]),
+    ("past_a_local_struct", &["out of bounds of a local array"]),
+    ("read_past_a_lent_local", &["out of bounds of a local array", "called from"]),
+    ("far_past_a_lent_local", &["out of bounds of a local array", "called from"]),
+    ("unset_shared", &["uninitialised shared memory", "read offset 508 of `tile`", "block (1, 0, 0)"]),
+    ("unset_sum", &["uninitialised shared memory", "read offset 0 of `extern __shared__`"]),
+    ("unset_bins", &["uninitialised shared memory", "atomic update at offset 8 of `bins`"]),
+    ("unset_heap", &["uninitialised device memory", "offset 1 of a block of the heap"]),
+    ("one_result_for_a_block", &["race on global memory", "wrote offset 12 of argument 2", "thread (0, 0, 0) wrote it"]),
+    ("shift_in_place", &["race on global memory", "wrote offset 4 of argument 2", "thread (0, 0, 0) read it"]),
+    ("blocks_count_without_atomics", &["race on global memory", "`tally`", "thread (0, 0, 0) of block (", "__threadfence()"]),
+    ("total_not_yet_cleared", &["race on global memory", "atomic update", "of block ("]),
+    ("ticket_without_a_fence", &["race on global memory", "it read", "wrote it"]),
+    ("neighbour_hides_nothing", &["race on global memory", "offset 0 of `halves`", "thread (0, 0, 0) wrote it"]),
+    ("volatile_flag_without_a_fence", &["race on shared memory", "`value`"]),
 ];
 
 fn checked() -> CpuOptions {
@@ -96,6 +118,17 @@ fn each_planted_bug_is_reported(f: &Fixture) -> Outcome {
             .unwrap();
         let (kernel, place) = (format!("kernel {name} "), format!("source.cu:{line}"));
         let result = run(&Device::new_cpu(checked())?, BUGS, name);
+        if std::env::var("SHOW").is_ok() {
+            let s = format!("{result:?}");
+            if ![&[&kernel[..], &place], parts]
+                .concat()
+                .iter()
+                .all(|p| s.contains(p))
+            {
+                eprintln!("MISS {name} {place} {s}");
+            }
+            continue;
+        } //TMP
         assert!(result.is_err(), "{name} was not caught");
         assert_fails(
             result,
@@ -117,6 +150,13 @@ fn correct_lookalikes_are_not(f: &Fixture) -> Outcome {
         source.matches("\nKERNEL(").count()
     );
     for name in module.kernel_names() {
+        if std::env::var("SHOW").is_ok() {
+            let r = run(&Device::new_cpu(checked())?, source, name);
+            if !matches!(r, Ok(7.0)) {
+                eprintln!("FALSE {name} {r:?}");
+            }
+            continue;
+        } //TMP
         assert_eq!(run(&device, source, name)?, 7.0, "{name}");
     }
     Ok(())
@@ -218,6 +258,39 @@ fn a_replay_is_checked(f: &Fixture) -> Outcome {
         f.stream.synchronize(),
         DeviceLost,
         &["offset 512 of argument 1"],
+    );
+    Ok(())
+}
+
+fn only_a_grid_sync_orders_blocks(f: &Fixture) -> Outcome {
+    let source = "#include <cooperative_groups.h>
+    __global__ void swap(int *x, int syncs) {
+        const unsigned own = blockIdx.x;
+        for (int round = 0; round < 3; round++) {
+            x[own] = round + 1;
+            if (syncs-- > 0) cooperative_groups::this_grid().sync(); else __syncthreads();
+            x[2 + own] += x[1 - own];
+            if (syncs-- > 0) cooperative_groups::this_grid().sync(); else __syncthreads();
+        }
+    }";
+    let run = |f: Fixture, syncs| {
+        let swap = f
+            .device
+            .compile(source)?
+            .kernel::<(*mut i32, i32)>("swap")?;
+        let mut x = f.stream.zeroed(4)?;
+        // SAFETY: the device is checked.
+        unsafe {
+            f.stream
+                .launch(&swap, Launch::new(2, 1).cooperative(), (&mut x, syncs))?
+        };
+        f.stream.download(&x)
+    };
+    assert_eq!(run(f.fresh_cpu(checked())?, 5)?, [3, 3, 6, 6]);
+    assert_fails(
+        run(f.fresh_cpu(checked())?, 2),
+        DeviceLost,
+        &["race on global memory"],
     );
     Ok(())
 }

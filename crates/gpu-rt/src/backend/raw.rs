@@ -187,7 +187,12 @@ impl<D: Driver> Backend for D {
     fn allocate(&self, bytes: usize) -> Result<*mut c_void> {
         raw("Backend::allocate", || match bytes {
             0 => Ok(std::ptr::null_mut()),
-            _ => Ok(self.allocate_memory(Supply::Device, bytes)? as *mut c_void),
+            _ => {
+                let address = self.allocate_memory(Supply::Device, bytes)?;
+                // SAFETY: the memory is new, and the CPU does the default stream's work at once.
+                unsafe { self.enqueue_poison(StreamHandle(0), address, bytes)? };
+                Ok(address as *mut c_void)
+            }
         })
     }
 

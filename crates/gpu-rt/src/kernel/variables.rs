@@ -12,20 +12,8 @@ use crate::backend::driver::Driver;
 use crate::error::{Error, ErrorKind, Result, during};
 use crate::memory::Variable;
 use crate::source::number::Number;
+use crate::source::probe;
 use crate::sync::lock;
-
-/// C++ mangles a variable's name only if it is in a namespace.
-fn symbol_of(name: &str) -> String {
-    let name = name.trim_start_matches("::");
-    if !name.contains("::") {
-        return name.to_owned();
-    }
-    let parts: Vec<String> = name
-        .split("::")
-        .map(|part| format!("{}{part}", part.len()))
-        .collect();
-    format!("_ZN{}E", parts.concat())
-}
 
 impl Module {
     /// Looks up a `__device__` or `__constant__` variable, such as `weights` or `blur::weights`.
@@ -33,7 +21,7 @@ impl Module {
     /// It has as many elements as fit it exactly: one for a scalar or a struct, and an array's number.
     /// Numbers are checked by type, as for a [`Parameter`](crate::Parameter), but one integer cannot span
     /// several elements of a C array. A struct, or a variable of a vendor's prebuilt image, is checked
-    /// by size. On the CPU it must not be `static`, `const` or `inline`.
+    /// by size. It may be `static` or `const`, but kernels need not see a change to one that is `const`.
     ///
     /// ```
     /// # let device = gpu_rt::Device::any()?;
@@ -46,7 +34,7 @@ impl Module {
     /// ```
     pub fn variable<T: Pod>(&self, name: &str) -> Result<Variable<T>> {
         during("Module::variable", || {
-            let (module, symbol) = (&self.0, symbol_of(name));
+            let (module, symbol) = (&self.0, probe::variable_symbol(name));
             let memory = (module.device.0)
                 .obtain(|_| module.code.variable(&symbol))
                 .map_err(|error| match error.kind() {

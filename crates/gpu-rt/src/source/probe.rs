@@ -92,6 +92,19 @@ pub(crate) fn source_name(symbol: &str) -> String {
         .to_owned()
 }
 
+/// C++ mangles a variable's name only if it is in a namespace.
+pub(crate) fn variable_symbol(name: &str) -> String {
+    let name = name.trim_start_matches("::");
+    if !name.contains("::") {
+        return name.to_owned();
+    }
+    let parts: Vec<String> = name
+        .split("::")
+        .map(|part| format!("{}{part}", part.len()))
+        .collect();
+    format!("_ZN{}E", parts.concat())
+}
+
 fn address_of(symbol: &str) -> String {
     let name = source_name(symbol);
     let whole = demangle(symbol, DemangleOptions::new());
@@ -205,6 +218,12 @@ pub(super) fn find_in_all_text(job: &Job, read: fn(&str) -> Vec<String>) -> Vec<
     let texts = files.values().map(|bytes| String::from_utf8_lossy(bytes));
     let texts = texts.chain(in_memory.map(Into::into));
     texts.flat_map(|text| read(&text)).collect()
+}
+
+/// Whether the source or anything that it may include has the word, perhaps only in a comment.
+pub(crate) fn has_word(job: &Job, word: &str) -> bool {
+    let all = find_in_all_text(job, |text| text::words(text).map(String::from).collect());
+    all.iter().any(|own| own == word)
 }
 
 /// Those of the symbols that are true variables. NVRTC gives plain constants symbols too.

@@ -37,7 +37,7 @@ fn without_comments(text: &str) -> String {
 pub(super) const LITERAL: char = '@';
 
 /// The text with each byte of a comment turned into a space, so that all else keeps its place.
-pub(super) fn code_alone(text: &str) -> String {
+pub(crate) fn code_alone(text: &str) -> String {
     let (mut rest, mut code) = (text, String::with_capacity(text.len()));
     while let Some(start) = rest.find(|c: char| "/\"'".contains(c) || !c.is_ascii()) {
         code += &rest[..start];
@@ -200,6 +200,15 @@ pub(super) fn constants(text: &str) -> Vec<String> {
 
 pub(super) fn is_word(character: char) -> bool {
     character.is_alphanumeric() || character == '_'
+}
+
+/// A character for each byte, since a string literal may hold any.
+pub(crate) fn from_latin_1(bytes: &[u8]) -> String {
+    bytes.iter().copied().map(char::from).collect()
+}
+
+pub(crate) fn to_latin_1(text: &str) -> Vec<u8> {
+    text.chars().map(|character| character as u8).collect()
 }
 
 /// Puts a call before each `return;` of preprocessed text, and keeps every line where it is.

@@ -28,7 +28,26 @@ impl Stream {
     /// capture, each replay leaves it uninitialised again, except for what that replay writes.
     #[inline]
     pub unsafe fn uninit<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
-        during("Stream::uninit", || self.allocate(len, Want::Any))
+        during("Stream::uninit", || {
+            let buffer = self.allocate(len, Want::Any)?;
+            if self.context().is_checked {
+                self.poison(&buffer)?;
+            }
+            Ok(buffer)
+        })
+    }
+
+    /// Lets a checked device report reads of a new buffer that come before its writes.
+    #[cold]
+    pub(super) fn poison<T: Pod>(&self, new: &Buffer<T>) -> Result<()> {
+        let region = new.view().region();
+        if region.bytes == 0 {
+            return Ok(());
+        }
+        // SAFETY: being declared, the region outlives the work.
+        self.submit("poison", &[region.overwritten()], |driver, stream| unsafe {
+            driver.enqueue_poison(stream, region.address(), region.bytes)
+        })
     }
 
     /// The caller must not hand the buffer to safe code before it is initialised.

@@ -54,7 +54,11 @@ impl Stream {
                 .usage()
                 .history
                 .inherit(self.timeline().latest(), bytes);
-            Ok(Buffer::new(allocation, len))
+            let buffer = Buffer::new(allocation, len);
+            if context.is_checked {
+                self.poison(&buffer)?;
+            }
+            Ok(buffer)
         })
     }
 

@@ -65,6 +65,14 @@ pub(super) enum Event {
     /// Its size is the alignment that was needed.
     Misalign,
     DivideByZero,
+    VolatileRead,
+    VolatileWrite,
+    /// The most negative integer, divided by -1.
+    DivisionOverflow,
+    /// An access that has left a local array.
+    Overrun,
+    /// The thread is about to enter the kernel.
+    Begin,
 }
 
 /// The ends of a chain of frame pointers. Both are zero in a module that is not instrumented.
@@ -81,6 +89,9 @@ pub(super) struct Assertion {
     pub(super) file: *const c_char,
     pub(super) line: u32,
 }
+
+/// As a trap's `line`, it says that the assertion's text is the type that a number did not fit.
+pub(super) const CAST_OUT_OF_RANGE: u32 = 1;
 
 /// Why a thread has stopped.
 #[derive(Clone, Copy)]

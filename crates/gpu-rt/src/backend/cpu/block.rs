@@ -157,7 +157,7 @@ impl<'a> BlockRunner<'a> {
         self.space.warps.resize(warps as usize, Warp::default());
         self.progress = Progress::default();
         if let Some(checker) = &mut self.checker {
-            checker.get_mut().begin_block();
+            checker.get_mut().begin_block(index);
         }
     }
 
@@ -353,6 +353,9 @@ impl<'a> BlockRunner<'a> {
                 return Ok(Some(Stop::Paused { is_idle: true }));
             }
             (progress.is_at_grid, progress.grid_round) = (false, None);
+            self.checker
+                .iter_mut()
+                .for_each(|checker| checker.get_mut().pass_grid());
         }
         progress.last_ayes = std::mem::take(&mut progress.ayes);
         for warp in &mut self.space.warps {

@@ -2,7 +2,7 @@
 
 use std::ffi::CStr;
 
-use super::abi::{Assertion, Request};
+use super::abi::{Assertion, CAST_OUT_OF_RANGE, Request};
 use super::module::Started;
 use super::trace::Trace;
 use crate::backend::driver::Geometry;
@@ -11,6 +11,7 @@ pub(super) struct Fault(Box<Details>);
 
 struct Details {
     block: [u32; 3],
+    has_thread: bool,
     /// The culprit's, whose deed follows the kernel's name, and then any other thread's.
     deeds: Vec<Deed>,
     advice: Option<&'static str>,
@@ -32,6 +33,7 @@ impl Fault {
     pub(super) fn at(thread: u32, what: impl Into<String>, trace: Trace) -> Self {
         let details = Details {
             block: [0; 3],
+            has_thread: true,
             deeds: Vec::new(),
             advice: None,
         };
@@ -40,23 +42,41 @@ impl Fault {
 
     /// # Safety
     ///
-    /// The request is a trap's, and the fiber that made it is suspended.
+    /// The request is a trap's, and the thread that made it still has its frames on the stack.
     pub(super) unsafe fn of_trap(thread: u32, request: &Request) -> Self {
-        // SAFETY: the frames and any assertion are on that fiber's stack, and its texts are literals.
-        unsafe {
-            let what = (request.value as *const Assertion).as_ref().map(
-                |Assertion { text, file, line }| {
-                    let [text, file] =
-                        [text, file].map(|text| CStr::from_ptr(*text).to_string_lossy());
-                    format!("failed assert({text}) of {file}:{line}")
-                },
-            );
-            Self::at(
-                thread,
-                what.unwrap_or("trapped".into()),
-                Trace::of(request.frames),
+        // SAFETY: the frames and any assertion are on the stack, and its texts are literals.
+        let (trace, assertion) = unsafe {
+            let assertion = (request.value as *const Assertion).as_ref();
+            let read = |Assertion { text, file, line }: &Assertion| {
+                (
+                    [text, file].map(|text| CStr::from_ptr(*text).to_string_lossy()),
+                    *line,
+                )
+            };
+            (Trace::of(request.frames), assertion.map(read))
+        };
+        match assertion {
+            None => Self::at(thread, "trapped", trace),
+            Some(([integer, file], line)) if request.line == CAST_OUT_OF_RANGE => Self::of_launch(
+                format!("cast a number that is out of range or NaN to {integer}, at {file}:{line}"),
             )
+            .advising(
+                "a GPU saturates, which g++ cannot be made to do; clamp the number first, use an \
+                 intrinsic such as __float2int_rz, or set GPU_RT_CXX to clang++",
+            ),
+            Some(([text, file], line)) => Self::at(
+                thread,
+                format!("failed assert({text}) of {file}:{line}"),
+                trace,
+            ),
         }
+    }
+
+    /// One that is no known thread's.
+    pub(super) fn of_launch(what: impl Into<String>) -> Self {
+        let mut fault = Self::new(0, what);
+        fault.0.has_thread = false;
+        fault
     }
 
     /// Adds another thread's part in it.
@@ -99,6 +119,7 @@ impl Fault {
                 ]);
                 let place = trace.describe(kernel.image(), kernel.library.base());
                 match number {
+                    0 if !self.0.has_thread => format!("kernel {} {what}", kernel.name),
                     0 => format!(
                         "kernel {} {what}\n  in block {}, thread {thread}{place}",
                         kernel.name,

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::block::Task;
-use super::check::Checker;
+use super::check::CheckedLaunch;
 use super::device::CpuDevice;
 use super::grid_barrier::GridBarrier;
 use super::module::Started;
@@ -38,14 +38,13 @@ impl Grid {
             wavefront_size: device.settings.wavefront_size,
             grid_barrier: barrier.as_ref(),
         };
-        let new_checker = || {
-            let layout = self.kernel.layout.as_deref()?;
-            Some(Checker::new(layout, &self.reach, &self.geometry, device))
-        };
+        let checked = (self.kernel.layout.as_deref())
+            .map(|layout| CheckedLaunch::new(layout, &self.reach, &self.geometry, device));
         let run = |claims: Claims<'_>| {
             let library = &self.kernel.library;
             // SAFETY: the caller vouches for the kernel, which has a layout only if it is checked.
-            let ran = unsafe { multiprocessor::run(device, library, &task, &new_checker, claims) };
+            let ran =
+                unsafe { multiprocessor::run(device, library, &task, checked.as_ref(), claims) };
             if let Err(fault) = ran {
                 device.fail_with(|| fault.describe(&self.kernel, &self.geometry));
             }

@@ -6,6 +6,7 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
+use super::check::unwritten;
 use super::device::CpuDevice;
 use super::host::{memory_owner, total_memory};
 use super::pages::SharedPages;
@@ -33,6 +34,7 @@ struct Entry {
     bytes: usize,
     kind: MemoryKind,
     ordinal: usize,
+    is_checked: bool,
     source: Source,
 }
 
@@ -103,6 +105,7 @@ pub(super) fn enter(
         bytes,
         kind,
         ordinal,
+        is_checked: device.settings.is_checked,
         source,
     };
     *ledger.used.entry(ordinal).or_default() += entry.device_bytes();
@@ -133,6 +136,9 @@ pub(super) unsafe fn free(address: usize) -> Result<()> {
     ledger.bytes -= entry.bytes;
     *ledger.used.entry(entry.ordinal).or_default() -= entry.device_bytes();
     drop(ledger);
+    if entry.is_checked {
+        unwritten::forget(&(address..address + entry.bytes));
+    }
     if let Source::Heap(layout) = entry.source {
         // SAFETY: `allocate` returned this address for this layout.
         unsafe { System.dealloc(address as *mut u8, layout) };

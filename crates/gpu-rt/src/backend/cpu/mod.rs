@@ -39,7 +39,8 @@ use crate::source::dialect::embed;
 
 #[rustfmt::skip]
 const HEADERS: &[(&str, &str)] = embed![
-    "atomics.h", "block.h", "hooks.cpp", "launch.h", "library.h", "maths.h", "prelude.h", "textures.h", "threads.h", "warp.h",
+    "arithmetic.h", "arithmetic_clang.h", "arithmetic_gcc.h", "atomics.h", "block.h", "hooks.cpp", "launch.h", "library.h",
+    "lockstep.h", "maths.h", "polling.h", "prelude.h", "textures.h", "threads.h", "warp.h",
 ];
 
 // The limits are those of NVIDIA's recent GPUs, so that a shape which works here works there.

@@ -9,7 +9,7 @@ use std::sync::Mutex;
 use smallvec::SmallVec;
 
 use super::block::{BlockRunner, Stop, Task, Workspace};
-use super::check::Checker;
+use super::check::{CheckedLaunch, Checker};
 use super::device::CpuDevice;
 use super::fault::Fault;
 use super::library::{Library, Storage};
@@ -75,7 +75,7 @@ impl Backlog<'_> {
 }
 
 fn out_of_memory(cause: Error) -> Fault {
-    Fault::new(0, format!("found no memory to run a block in ({cause})"))
+    Fault::of_launch(format!("found no memory to run a block in ({cause})"))
 }
 
 /// Runs blocks until none is left to claim, or the device is lost.
@@ -83,12 +83,12 @@ fn out_of_memory(cause: Error) -> Fault {
 /// # Safety
 ///
 /// The task's entry is the library's, and its kernel may run with that geometry and those arguments.
-/// There are checkers only if it was compiled for them.
+/// The launch is checked only if it was compiled for that.
 pub(super) unsafe fn run<'a>(
     device: &CpuDevice,
     library: &'a Library,
     task: &'a Task<'a>,
-    new_checker: &dyn Fn() -> Option<Checker<'a>>,
+    checked: Option<&'a CheckedLaunch<'a>>,
     claims: Claims<'_>,
 ) -> Result<(), Fault> {
     let mut backlog = Backlog {
@@ -117,7 +117,7 @@ pub(super) unsafe fn run<'a>(
         };
         if is_due && !backlog.is_empty() {
             let workspace = spare.take().unwrap_or_else(Workspace::new);
-            let mut runner = BlockRunner::new(task, &stack, workspace, new_checker());
+            let mut runner = BlockRunner::new(task, &stack, workspace, checked.map(Checker::new));
             let storage = library.storage().map_err(out_of_memory)?;
             backlog.begin_next(&mut runner);
             residents.push(Resident { runner, storage });

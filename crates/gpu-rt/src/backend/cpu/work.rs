@@ -1,8 +1,10 @@
 //! What a CPU stream can do, and doing it.
 
+use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
+use super::check::unwritten;
 use super::device::CpuDevice;
 use super::graph::Program;
 use super::grid::Grid;
@@ -22,6 +24,8 @@ pub(super) enum Work {
         bytes: usize,
         pattern: Pattern,
     },
+    /// Only on a checked device.
+    Poison(Range<usize>),
     Kernel(Grid),
     /// Neither is in an array.
     CuboidCopy(Box<[Cuboid; 2]>),
@@ -42,6 +46,9 @@ impl Work {
         if device.is_lost() && !matches!(self, Self::Free(..)) {
             return;
         }
+        if device.settings.is_checked {
+            self.note_writes(device);
+        }
         // SAFETY: by that contract the memory is allocated, and nothing else is using it.
         unsafe {
             match *self {
@@ -57,6 +64,7 @@ impl Work {
                     Pattern::Half(value) => fill(address, bytes, value),
                     Pattern::Word(value) => fill(address, bytes, value),
                 },
+                Self::Poison(ref addresses) => unwritten::poison(addresses.clone(), device.ordinal),
                 Self::Kernel(ref grid) => grid.run(device, arguments),
                 Self::Host(ref task) => {
                     if catch_unwind(AssertUnwindSafe(|| process::run_foreign(&**task))).is_err() {
@@ -77,6 +85,24 @@ impl Work {
                     }
                 }
             }
+        }
+    }
+
+    /// A kernel's writes are noted one by one.
+    fn note_writes(&self, device: &CpuDevice) {
+        let note = |(address, bytes)| unwritten::note_write(&(address..address + bytes));
+        let note_rows = |to: &Cuboid| to.rows().filter_map(|row| row.span()).for_each(note);
+        match *self {
+            Self::Copy { to, bytes, .. } => note((to, bytes)),
+            Self::Fill { address, bytes, .. } => note((address, bytes)),
+            Self::CuboidCopy(ref sides) => note_rows(&sides[1]),
+            Self::CuboidFill(ref cuboid, _) => note_rows(cuboid),
+            Self::Host(_) => unwritten::note_foreign_work(device.ordinal),
+            Self::Poison(_)
+            | Self::Kernel(_)
+            | Self::Callback(..)
+            | Self::Graph(_)
+            | Self::Free(..) => {}
         }
     }
 }

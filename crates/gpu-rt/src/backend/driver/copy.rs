@@ -13,6 +13,19 @@ pub(crate) enum Pattern {
 }
 
 pub(crate) trait CopyCalls {
+    /// Tells a checked device that the memory is uninitialised from here on. Others do nothing.
+    ///
+    /// # Safety
+    ///
+    /// As for `enqueue_fill`.
+    unsafe fn enqueue_poison(
+        &self,
+        _stream: StreamHandle,
+        _address: usize,
+        _bytes: usize,
+    ) -> Result<()> {
+        Ok(())
+    }
     /// Whether a flat copy may be from ordinary memory, which the call itself then finishes reading.
     fn stages_uploads(&self) -> bool {
         false

@@ -46,6 +46,18 @@ impl CopyCalls for Cpu {
         )
     }
 
+    unsafe fn enqueue_poison(
+        &self,
+        stream: StreamHandle,
+        address: usize,
+        bytes: usize,
+    ) -> Result<()> {
+        match self.current().settings.is_checked {
+            true => self.enqueue(stream, Work::Poison(address..address + bytes)),
+            false => Ok(()),
+        }
+    }
+
     unsafe fn enqueue_cuboid_copy(
         &self,
         stream: StreamHandle,

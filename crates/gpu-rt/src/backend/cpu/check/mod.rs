@@ -1,8 +1,13 @@
 //! Checked mode: judging each thing that an instrumented kernel is about to do.
 
+mod history;
 mod layout;
+mod order;
 mod places;
 mod races;
+pub(super) mod unwritten;
+
+use std::sync::Arc;
 
 use super::abi::{Block, Event, Frames};
 use super::device::CpuDevice;
@@ -11,15 +16,26 @@ use super::lanes::each_lane;
 use super::trace::Trace;
 use crate::backend::driver::{Geometry, Reach};
 pub(super) use layout::Layout;
-use places::{Place, Places};
-use races::{Races, Touch};
+use places::{Memory, Places};
+use races::{GridRecord, Races, Touch, verb_of};
+use unwritten::Unwritten;
 
-/// One for each system thread of a launch.
-pub(super) struct Checker<'a> {
+/// What the checkers of one launch share.
+pub(super) struct CheckedLaunch<'a> {
     places: Places<'a>,
-    races: Races,
+    record: GridRecord,
+    threads: usize,
+    device: &'a CpuDevice,
+}
+
+/// It follows one block at a time.
+pub(super) struct Checker<'a> {
+    places: &'a Places<'a>,
+    races: Races<'a>,
     device: &'a CpuDevice,
     warp_size: u32,
+    /// The block's shared arrays in order of address, once its first thread has begun.
+    shared: Option<Vec<Arc<Unwritten>>>,
     /// By rank, whether the thread has met a `return;` since the last barrier.
     has_returned: Vec<bool>,
     /// A thread that has run off the kernel's end since then.
@@ -52,33 +68,58 @@ pub(super) unsafe extern "C" fn observe(
     checker.verdict.is_none()
 }
 
-impl<'a> Checker<'a> {
+impl<'a> CheckedLaunch<'a> {
+    /// It is made when the launch's turn has come.
     pub(super) fn new(
         layout: &'a Layout,
         reach: &'a [Reach],
         geometry: &Geometry,
         device: &'a CpuDevice,
     ) -> Self {
-        let threads = geometry.block.iter().product::<u32>() as usize;
         Self {
             places: Places::new(layout, reach, geometry.shared_bytes as usize),
-            races: Races::new(threads, device.settings.wavefront_size as usize),
+            record: GridRecord::new(geometry.grid),
+            threads: geometry.block.iter().product::<u32>() as usize,
             device,
-            warp_size: layout.warp_size,
+        }
+    }
+}
+
+impl<'a> Checker<'a> {
+    pub(super) fn new(launch: &'a CheckedLaunch<'a>) -> Self {
+        let CheckedLaunch {
+            places,
+            record,
+            threads,
+            device,
+        } = launch;
+        Self {
+            places,
+            races: Races::new(*threads, device.settings.wavefront_size as usize, record),
+            device,
+            warp_size: places.layout.warp_size,
+            shared: None,
             passed: Vec::new(),
-            has_returned: vec![false; threads],
+            has_returned: vec![false; *threads],
             ran_to_the_end: None,
             verdict: None,
         }
     }
 
-    pub(super) fn begin_block(&mut self) {
+    pub(super) fn begin_block(&mut self, index: [u32; 3]) {
+        self.races.begin_block(index);
+        self.shared = None;
         self.passed.clear();
         self.begin_interval();
     }
 
+    /// For each block, between a grid sync's `pass_barrier` and its threads going on.
+    pub(super) fn pass_grid(&mut self) {
+        self.races.order.pass_grid();
+    }
+
     fn begin_interval(&mut self) {
-        self.races.pass_barrier();
+        self.races.order.pass_barrier();
         self.has_returned.fill(false);
         self.ran_to_the_end = None;
     }
@@ -105,40 +146,40 @@ impl<'a> Checker<'a> {
         if self.device.is_lost() {
             return Err(Fault::new(thread, "was stopped"));
         }
+        // A copy announces its write, then its read, and only then makes both.
+        if event != Event::Read {
+            self.judge_last_write()?;
+        }
         match event {
             Event::Read
             | Event::Write
+            | Event::VolatileRead
+            | Event::VolatileWrite
             | Event::AtomicRead
             | Event::AtomicUpdate
-            | Event::AtomicSwap => {
-                let is_write = !matches!(event, Event::Read | Event::AtomicRead);
-                let place = self
-                    .places
-                    .find(block.storage, address, bytes, is_write)
-                    .map_err(fault)?;
-                self.races.note_synchronisation(thread, event);
-                if let Place::Shared { array, offset } = place {
-                    let touch = Touch {
-                        thread,
-                        event,
-                        array,
-                        offset,
-                        address,
-                        bytes,
-                    };
-                    // SAFETY: the bytes are within shared memory, which lasts as long as this system thread.
-                    unsafe { self.races.judge(&touch, trace())? };
-                }
+            | Event::AtomicSwap => self.judge_access(block, event, (address, bytes), trace)?,
+            Event::Fence => self.races.order.note_fence(thread as usize),
+            Event::Begin if self.shared.is_none() => {
+                let ordinal = self.device.ordinal;
+                // SAFETY: it is this block's shared memory, which no thread has used yet.
+                let poison = |array| Arc::new(unsafe { Unwritten::poison(array, ordinal) });
+                let mut arrays: Vec<_> = self.places.shared(block.storage).map(poison).collect();
+                arrays.sort_by_key(|array| array.range.start);
+                self.shared = Some(arrays);
             }
-            Event::Fence => self.races.note_synchronisation(thread, event),
             Event::Return => self.has_returned[thread as usize] = true,
-            Event::End => {
-                self.judge_last_write()?;
-                if !self.has_returned[thread as usize] {
-                    self.ran_to_the_end.get_or_insert(thread);
-                }
+            Event::End if !self.has_returned[thread as usize] => {
+                self.ran_to_the_end.get_or_insert(thread);
             }
-            Event::Allocate => places::note_allocation(address, bytes),
+            Event::Allocate if address != 0 => {
+                let addresses = address..address + bytes;
+                self.races.note_allocation(&addresses);
+                // SAFETY: `malloc` has just returned it.
+                places::note_allocation(unsafe {
+                    Unwritten::poison(addresses, self.device.ordinal)
+                });
+            }
+            Event::Begin | Event::End | Event::Allocate => {}
             Event::Free => places::note_free(address).map_err(fault)?,
             Event::Misalign => {
                 return Err(fault(format!(
@@ -146,8 +187,69 @@ impl<'a> Checker<'a> {
                 )));
             }
             Event::DivideByZero => return Err(fault("divided an integer by zero".into())),
+            Event::DivisionOverflow => {
+                return Err(fault("divided the most negative integer by -1".into()));
+            }
+            Event::Overrun => return Err(fault("went out of bounds of a local array".into())),
         }
         Ok(())
+    }
+
+    fn judge_access(
+        &mut self,
+        block: &Block,
+        event: Event,
+        (address, bytes): (usize, usize),
+        trace: &dyn Fn() -> Trace,
+    ) -> Result<(), Fault> {
+        let thread = block.thread;
+        let fault = |what: String| Fault::at(thread, what, trace());
+        let is_write = !matches!(event, Event::Read | Event::VolatileRead | Event::AtomicRead);
+        let is_read = !matches!(event, Event::Write | Event::VolatileWrite);
+        let place = self.places.find(block.storage, address, bytes, is_write);
+        let Some(place) = place.map_err(fault)?.filter(|_| bytes > 0) else {
+            return Ok(());
+        };
+        if is_read && event != Event::Read {
+            self.races.order.note_look(thread as usize);
+        }
+        let addresses = address..address + bytes;
+        let unwritten = match &place.memory {
+            Memory::Shared(_) => {
+                unwritten::holding(self.shared.as_deref().unwrap_or_default(), address)
+            }
+            Memory::Buffer(_) => unwritten::holding(&self.places.unwritten, address),
+            Memory::Heap(block) => Some(&**block),
+            Memory::Variable(_) => None,
+        };
+        if let Some(unwritten) = unwritten {
+            // SAFETY: it holds the first byte, and is memory that the launch may use.
+            if is_read && unsafe { unwritten.covers(&addresses) } {
+                let memory = if place.is_shared() {
+                    "shared"
+                } else {
+                    "device"
+                };
+                let verb = verb_of(event);
+                return Err(fault(format!(
+                    "used uninitialised {memory} memory: it {verb} {place}, which nothing has written"
+                )));
+            }
+            if is_write {
+                unwritten.note_write(&addresses);
+            }
+        }
+        if !place.is_writable() {
+            return Ok(());
+        }
+        let touch = Touch {
+            thread,
+            event,
+            place,
+            addresses,
+        };
+        // SAFETY: the bytes are in memory that outlasts the block, or whose `free` is an event.
+        unsafe { self.races.judge(touch, trace()) }
     }
 
     /// `waiting` are all the threads that have not left the kernel, and their fibers are suspended.
@@ -204,7 +306,7 @@ impl<'a> Checker<'a> {
             let fault = Fault::at(leader, what, place_of(leader));
             return Err(fault.and(first + lane, "waits elsewhere", place_of(first + lane)));
         }
-        self.races.pass_warp(first as usize, group);
+        self.races.order.pass_warp(first as usize, group);
         Ok(())
     }
 }

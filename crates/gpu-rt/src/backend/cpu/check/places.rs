@@ -1,22 +1,24 @@
 //! Which memory an access is in, or else which it has just missed.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::ops::Range;
-use std::sync::Mutex;
 use std::sync::atomic::Ordering;
+use std::sync::{Arc, Mutex};
 
 use super::layout::{Layout, Named};
+use super::unwritten::{self, Unwritten};
 use crate::backend::driver::Reach;
 use crate::sync::lock;
 
 /// An access this near to some memory is taken to have been meant for it.
 const NEAR_BYTES: usize = 1 << 20;
 
-/// The size of each block from a kernel's own `malloc` or `new`, by address. They outlive launches.
-static HEAP: Mutex<BTreeMap<usize, usize>> = Mutex::new(BTreeMap::new());
+/// Each block from a kernel's own `malloc` or `new`, by address. They outlive launches.
+static HEAP: Mutex<BTreeMap<usize, Arc<Unwritten>>> = Mutex::new(BTreeMap::new());
 
-pub(super) fn note_allocation(address: usize, bytes: usize) {
-    lock(&HEAP).extend((address != 0).then_some((address, bytes)));
+pub(super) fn note_allocation(block: Unwritten) {
+    lock(&HEAP).insert(block.range.start, Arc::new(block));
 }
 
 pub(super) fn note_free(address: usize) -> Result<(), String> {
@@ -26,15 +28,45 @@ pub(super) fn note_free(address: usize) -> Result<(), String> {
         .ok_or_else(|| format!("freed {address:#x}, which it had not allocated"))
 }
 
-pub(super) enum Place<'a> {
-    Shared { array: &'a Named, offset: usize },
-    Other,
+pub(super) enum Memory<'a> {
+    Shared(&'a Named),
+    Buffer(&'a Reach),
+    Variable(&'a Named),
+    Heap(Arc<Unwritten>),
+}
+
+pub(super) struct Place<'a> {
+    pub(super) memory: Memory<'a>,
+    offset: usize,
+}
+
+impl Place<'_> {
+    pub(super) fn is_shared(&self) -> bool {
+        matches!(self.memory, Memory::Shared(_))
+    }
+
+    pub(super) fn is_writable(&self) -> bool {
+        !matches!(self.memory, Memory::Buffer(reach) if !reach.is_written)
+    }
+}
+
+impl fmt::Display for Place<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "offset {} of ", self.offset)?;
+        match self.memory {
+            Memory::Shared(named) | Memory::Variable(named) => write!(f, "`{}`", named.name),
+            Memory::Buffer(reach) => f.write_str(&name_of(reach)),
+            Memory::Heap(_) => f.write_str("a block of the heap"),
+        }
+    }
 }
 
 pub(super) struct Places<'a> {
-    layout: &'a Layout,
+    pub(super) layout: &'a Layout,
     reach: &'a [Reach],
     dynamic_shared: Option<Named>,
+    /// Those of the buffers that may not all be written, in order of address.
+    pub(super) unwritten: Vec<Arc<Unwritten>>,
 }
 
 impl<'a> Places<'a> {
@@ -43,21 +75,34 @@ impl<'a> Places<'a> {
             name: "extern __shared__".into(),
             range: start..start + shared_bytes,
         });
+        let mut unwritten: Vec<_> = (reach.iter())
+            .flat_map(|reach| unwritten::overlapping(&range_of(reach)))
+            .collect();
+        unwritten.sort_by_key(|memory| memory.range.start);
         Self {
             layout,
             reach,
             dynamic_shared,
+            unwritten,
         }
     }
 
-    /// `storage` is the block's. The error says what the kernel did.
+    /// The addresses of each shared array. `storage` is the block's.
+    pub(super) fn shared(&self, storage: usize) -> impl Iterator<Item = Range<usize>> {
+        let base = storage - self.layout.anchor;
+        let arrays = self.layout.shared.iter().chain(&self.dynamic_shared);
+        arrays.map(move |Named { range, .. }| base + range.start..base + range.end)
+    }
+
+    /// `storage` is the block's. Constants and the runtime's own variables are no place. The error says
+    /// what the kernel did.
     pub(super) fn find(
         &self,
         storage: usize,
         address: usize,
         bytes: usize,
         is_write: bool,
-    ) -> Result<Place<'_>, String> {
+    ) -> Result<Option<Place<'_>>, String> {
         let layout = self.layout;
         let holds = |range: &Range<usize>, start: usize| {
             range.contains(&start) && bytes <= range.end - start
@@ -73,38 +118,30 @@ impl<'a> Places<'a> {
                 .as_ref()
                 .filter(|named| holds(&named.range, offset))
         };
+        let place = |memory, offset| Ok(Some(Place { memory, offset }));
         if let Some(array) = find(&layout.shared, offset).or_else(dynamic) {
-            return Ok(Place::Shared {
-                array,
-                offset: offset - array.range.start,
-            });
+            return place(Memory::Shared(array), offset - array.range.start);
         }
-        let mut given = self
-            .reach
-            .iter()
-            .filter(|reach| holds(&range_of(reach), address));
+        let given = || (self.reach.iter()).filter(|reach| holds(&range_of(reach), address));
+        let written = given().find(|reach| reach.is_written);
+        if let Some(reach) = written.or_else(|| given().find(|_| !is_write)) {
+            return place(Memory::Buffer(reach), address - reach.address);
+        }
         let is_constant = holds(&layout.image, address)
             && !layout.writable.iter().any(|range| range.contains(&address));
-        let is_on_heap = || {
-            let block = lock(&HEAP)
-                .range(..=address)
-                .next_back()
-                .map(|(&start, &bytes)| start..start + bytes);
-            block.is_some_and(|block| holds(&block, address))
-        };
-        if given.clone().any(|reach| reach.is_written || !is_write)
-            || layout.runtime.iter().any(|range| holds(range, offset))
-            || if is_constant {
-                !is_write
-            } else {
-                find(&layout.variables, address).is_some()
-            }
-            || is_on_heap()
+        if is_constant && !is_write || layout.runtime.iter().any(|range| holds(range, offset)) {
+            return Ok(None);
+        }
+        if let Some(variable) = find(&layout.variables, address).filter(|_| !is_constant) {
+            return place(Memory::Variable(variable), address - variable.range.start);
+        }
+        if let Some((start, block)) = lock(&HEAP).range(..=address).next_back()
+            && holds(&block.range, address)
         {
-            return Ok(Place::Other);
+            return place(Memory::Heap(Arc::clone(block)), address - start);
         }
         let deed = format!("{} {bytes} bytes", if is_write { "wrote" } else { "read" });
-        Err(match given.next() {
+        Err(match given().next() {
             Some(reach) => format!(
                 "{deed} of {}, which it was given only to read",
                 name_of(reach)
@@ -136,8 +173,8 @@ impl<'a> Places<'a> {
             .map(|Named { name, range }| (format!("the variable `{name}`"), range.clone()));
         let heap = lock(&HEAP)
             .clone()
-            .into_iter()
-            .map(|(start, bytes)| ("a block of the heap".into(), start..start + bytes));
+            .into_values()
+            .map(|block| ("a block of the heap".into(), block.range.clone()));
         let distance = |range: &Range<usize>| {
             range
                 .start

@@ -1,257 +1,307 @@
-//! Races on shared memory.
-//!
-//! A block's threads take turns, so one clock stamps all that they do. Two accesses race if no barrier,
-//! warp operation or lock came between them, whichever order they happened to have here.
+//! Races, on a block's shared memory and on a launch's global memory.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU8, Ordering};
 
-use super::layout::Named;
+use super::history::{Deed, Histories, History, Stamp};
+use super::order::{Fences, Order};
+use super::places::Place;
 use crate::backend::cpu::abi::Event;
 use crate::backend::cpu::fault::Fault;
-use crate::backend::cpu::lanes::each_lane;
 use crate::backend::cpu::trace::Trace;
+use crate::sync::lock;
 
-/// An access to shared memory that is about to be made.
+/// An access that is about to be made.
 pub(super) struct Touch<'a> {
     pub(super) thread: u32,
     pub(super) event: Event,
-    pub(super) array: &'a Named,
-    pub(super) offset: usize,
-    pub(super) address: usize,
-    pub(super) bytes: usize,
+    pub(super) place: Place<'a>,
+    pub(super) addresses: Range<usize>,
 }
 
-#[derive(Clone, Copy, Default)]
-struct Stamp {
-    time: u64,
-    /// An index into `Races::traces`.
-    site: u32,
-    thread: u16,
-    is_swap: bool,
+/// What all blocks of a launch have done.
+pub(super) struct GridRecord {
+    size: [u32; 3],
+    histories: Histories,
+    fences: Fences,
+    traces: Mutex<Vec<Trace>>,
 }
 
-/// One byte's latest accesses. Two of a kind are by different threads, so one is never the asker's own.
-#[derive(Clone, Copy, Default)]
-struct History {
-    write: Stamp,
-    reads: [Stamp; 2],
-    atomics: [Stamp; 2],
+/// It enters the history only once it is made, so that another core which finds it there finds its value too.
+struct LastWrite<'a> {
+    touch: Touch<'a>,
+    stamp: Stamp,
+    /// Other threads' writes under it, with each byte's address and value. It is a race only if one changes.
+    covered: Vec<(Stamp, usize, u8)>,
 }
 
-/// A write over another thread's. It is a race only if it turns out to change the value.
-struct Overwrite {
-    address: usize,
-    before: Vec<u8>,
-    fault: Fault,
+pub(super) struct Races<'a> {
+    pub(super) order: Order<'a>,
+    grid: &'a GridRecord,
+    shared: Histories,
+    /// Indices into the grid's traces.
+    sites: BTreeMap<Trace, u16>,
+    last_write: Option<LastWrite<'a>>,
 }
 
-/// What each thread is known to follow.
-struct Order {
-    warp_size: usize,
-    barrier: u64,
-    /// For each thread, and each lane of its warp, the time up to which that lane's accesses precede it.
-    lanes: Vec<u64>,
-    /// When each thread last published its writes, and last looked for another's.
-    released: Vec<u64>,
-    acquired: Vec<u64>,
+impl GridRecord {
+    pub(super) fn new(size: [u32; 3]) -> Self {
+        Self {
+            size,
+            histories: Histories::new(),
+            fences: Fences::default(),
+            traces: Mutex::new(vec![Trace::default()]),
+        }
+    }
+
+    /// The first trace, which is empty, stands for those that cannot be numbered.
+    fn add_site(&self, trace: Trace) -> u16 {
+        let mut traces = lock(&self.traces);
+        let known = traces.iter().position(|known| *known == trace);
+        let Ok(site) = u16::try_from(known.unwrap_or(traces.len())) else {
+            return 0;
+        };
+        traces.extend(known.is_none().then_some(trace));
+        site
+    }
 }
 
-pub(super) struct Races {
-    now: u64,
-    order: Order,
-    /// By where the array starts.
-    histories: BTreeMap<usize, Vec<History>>,
-    traces: Vec<Trace>,
-    sites: BTreeMap<Trace, u32>,
-    overwrite: Option<Overwrite>,
-}
+impl<'a> Races<'a> {
+    pub(super) fn new(threads: usize, warp_size: usize, grid: &'a GridRecord) -> Self {
+        Self {
+            order: Order::new(threads, warp_size, &grid.fences),
+            grid,
+            shared: Histories::new(),
+            sites: BTreeMap::new(),
+            last_write: None,
+        }
+    }
 
-impl Order {
-    fn is_concurrent(&self, earlier: &Stamp, thread: usize) -> bool {
-        let (other, size) = (usize::from(earlier.thread), self.warp_size);
-        earlier.time > self.barrier
-            && other != thread
-            && (other / size != thread / size
-                || earlier.time > self.lanes[thread * size + other % size])
-            && earlier.time > self.released[other].min(self.acquired[thread])
+    pub(super) fn begin_block(&mut self, [x, y, z]: [u32; 3]) {
+        let [width, height, _] = self.grid.size;
+        let row = z.wrapping_mul(height).wrapping_add(y);
+        self.order
+            .begin_block(row.wrapping_mul(width).wrapping_add(x));
+        self.last_write = None;
+    }
+
+    pub(super) fn note_allocation(&self, addresses: &Range<usize>) {
+        self.grid.histories.forget(addresses);
+    }
+
+    fn visit(&self, touch: &Touch<'_>, visit: impl FnMut(&mut History, Range<usize>)) {
+        match touch.place.is_shared() {
+            true => self.shared.visit(&touch.addresses, visit),
+            false => self.grid.histories.visit(&touch.addresses, visit),
+        }
+    }
+
+    fn is_concurrent(&self, earlier: &Stamp, touch: &Touch<'_>) -> bool {
+        let thread = touch.thread as usize;
+        if earlier.time == 0 {
+            return false;
+        }
+        if touch.place.is_shared() {
+            return self.order.is_concurrent_in_block(earlier, thread, true);
+        }
+        // Kernels make no fence for a read or an atomic, which is over by the time that they signal.
+        let needs_fence = matches!(earlier.deed(), Deed::Write | Deed::Signal | Deed::Echo);
+        self.order
+            .is_concurrent_in_grid(earlier, thread, needs_fence)
+    }
+
+    fn deed_of(&self, touch: &Touch<'_>) -> Deed {
+        let (order, thread) = (&self.order, touch.thread as usize);
+        match touch.event {
+            Event::Read => Deed::Read,
+            Event::Write if order.has_fenced(thread) => Deed::Signal,
+            Event::Write if !touch.place.is_shared() && order.has_looked(thread) => Deed::Signal,
+            Event::Write => Deed::Write,
+            Event::AtomicRead | Event::VolatileRead => Deed::Look,
+            Event::AtomicUpdate => Deed::Update,
+            _ => Deed::Swap,
+        }
     }
 
     /// A thread of another warp is the better second, since no warp operation can order it.
     fn remember(&self, [latest, second]: &mut [Stamp; 2], stamp: Stamp) {
-        let is_near = |other: &Stamp| {
-            usize::from(other.thread) / self.warp_size == usize::from(stamp.thread) / self.warp_size
-        };
-        let is_second_better = second.time > self.barrier && !is_near(second) && is_near(latest);
-        if latest.thread != stamp.thread && !is_second_better {
+        let is_near = |other: &Stamp| self.order.are_in_one_warp(other, &stamp);
+        let is_same = (latest.block, latest.thread()) == (stamp.block, stamp.thread());
+        let is_second_better =
+            || self.order.is_recent(second) && !is_near(second) && is_near(latest);
+        if !is_same && !is_second_better() {
             *second = *latest;
         }
         *latest = stamp;
     }
-}
-
-impl Races {
-    pub(super) fn new(threads: usize, warp_size: usize) -> Self {
-        Self {
-            now: 0,
-            order: Order {
-                warp_size,
-                barrier: 0,
-                lanes: vec![0; threads * warp_size],
-                released: vec![0; threads],
-                acquired: vec![0; threads],
-            },
-            histories: BTreeMap::new(),
-            traces: Vec::new(),
-            sites: BTreeMap::new(),
-            overwrite: None,
-        }
-    }
-
-    pub(super) fn pass_barrier(&mut self) {
-        self.order.barrier = self.now;
-    }
-
-    /// The group's lanes now follow each other, and whatever any of them followed.
-    pub(super) fn pass_warp(&mut self, first: usize, group: u64) {
-        let size = self.order.warp_size;
-        if self.now == self.order.barrier {
-            return;
-        }
-        let row = |lane: u32| (first + lane as usize) * size..(first + lane as usize + 1) * size;
-        let mut known = [0; 64];
-        for lane in each_lane(group) {
-            let theirs = &self.order.lanes[row(lane)];
-            known
-                .iter_mut()
-                .zip(theirs)
-                .for_each(|(known, &time)| *known = time.max(*known));
-            known[lane as usize] = self.now;
-        }
-        each_lane(group)
-            .for_each(|lane| self.order.lanes[row(lane)].copy_from_slice(&known[..size]));
-    }
-
-    /// A fence publishes, and any atomic may see what was published. That is how locks work.
-    pub(super) fn note_synchronisation(&mut self, thread: u32, event: Event) {
-        if event == Event::Fence {
-            self.order.released[thread as usize] = self.now;
-        }
-        if matches!(
-            event,
-            Event::AtomicRead | Event::AtomicUpdate | Event::AtomicSwap
-        ) {
-            self.order.acquired[thread as usize] = self.now;
-        }
-    }
 
     pub(super) fn judge_last_write(&mut self) -> Result<(), Fault> {
-        let Some(write) = self.overwrite.take() else {
+        let Some(LastWrite {
+            touch,
+            stamp,
+            covered,
+        }) = self.last_write.take()
+        else {
             return Ok(());
         };
         // SAFETY: `judge`'s caller vouched for the bytes.
-        let after = unsafe { bytes_at(write.address, write.before.len()) };
-        (after == write.before).then_some(()).ok_or(write.fault)
+        let changed =
+            (covered.iter()).find(|&&(_, address, before)| unsafe { byte_at(address) } != before);
+        if let Some((earlier, ..)) = changed {
+            return Err(self.race(&touch, &stamp, earlier));
+        }
+        self.enter(&touch, stamp)
     }
 
     /// # Safety
     ///
-    /// The touched bytes can be read, for as long as `self` lives.
-    pub(super) unsafe fn judge(&mut self, touch: &Touch<'_>, trace: Trace) -> Result<(), Fault> {
-        // A copy announces its write, then its read, and only then makes both.
-        if touch.event != Event::Read {
-            self.judge_last_write()?;
+    /// The touched bytes can be read, until the last write is next judged.
+    pub(super) unsafe fn judge(&mut self, touch: Touch<'a>, trace: Trace) -> Result<(), Fault> {
+        // It reads its own write, whoever else has made the same.
+        if let Some(LastWrite {
+            touch: Touch { addresses, .. },
+            ..
+        }) = &self.last_write
+            && addresses.start <= touch.addresses.start
+            && touch.addresses.end <= addresses.end
+        {
+            return Ok(());
         }
-        let site = *self.sites.entry(trace).or_insert_with(|| {
-            self.traces.push(trace);
-            self.traces.len() as u32 - 1
+        let site = *self
+            .sites
+            .entry(trace)
+            .or_insert_with(|| self.grid.add_site(trace));
+        let stamp = Stamp::new(self.order.tick(), self.order.block, touch.thread, site);
+        let stamp = stamp.doing(self.deed_of(&touch));
+        if touch.event != Event::Write {
+            return self.enter(&touch, stamp);
+        }
+        let mut covered = Vec::new();
+        self.visit(&touch, |history, addresses| {
+            if history.deed_of(&stamp) != Deed::Swap && self.is_concurrent(&history.write, &touch) {
+                // SAFETY: the caller vouches for the bytes.
+                covered.extend(
+                    addresses.map(|address| (history.write, address, unsafe { byte_at(address) })),
+                );
+            }
         });
-        self.now += 1;
-        let stamp = Stamp {
-            time: self.now,
-            site,
-            thread: touch.thread as u16,
-            is_swap: touch.event == Event::AtomicSwap,
-        };
-        let Range { start, end } = touch.array.range;
-        let histories = self
-            .histories
-            .entry(start)
-            .or_insert_with(|| vec![History::default(); end - start]);
-        let is_concurrent =
-            |earlier: &&Stamp| self.order.is_concurrent(earlier, touch.thread as usize);
-        let race = |(earlier, deed): (&Stamp, &str)| {
-            let verb = match touch.event {
-                Event::Read | Event::AtomicRead => "read",
-                Event::Write => "wrote",
-                _ => "made an atomic update at",
-            };
-            let what = format!(
-                "has a race on shared memory: it {verb} offset {} of `{}`",
-                touch.offset, touch.array.name
-            );
-            Fault::at(touch.thread, what, trace)
-                .and(
-                    earlier.thread.into(),
-                    deed,
-                    self.traces[earlier.site as usize],
-                )
-                .advising("no __syncthreads() or __syncwarp() comes between the two")
-        };
-        for history in &mut histories[touch.offset..][..touch.bytes] {
-            let write = Some(&history.write)
-                .filter(is_concurrent)
-                .map(|stamp| (stamp, "wrote it"));
-            let read = || {
-                history
-                    .reads
-                    .iter()
-                    .find(is_concurrent)
-                    .map(|stamp| (stamp, "read it"))
-            };
-            // A loop around compare-and-swap starts with a plain read, so the two do not conflict.
-            let atomic = |counts_swaps: bool| {
-                let mut atomics = history
-                    .atomics
-                    .iter()
-                    .filter(|stamp| counts_swaps || !stamp.is_swap);
-                atomics
-                    .find(is_concurrent)
-                    .map(|stamp| (stamp, "made an atomic update of it"))
-            };
-            let conflict = match (touch.event, write) {
-                (Event::Write, Some(write)) => {
-                    self.overwrite.get_or_insert_with(|| Overwrite {
-                        address: touch.address,
-                        // SAFETY: the caller vouches for the bytes.
-                        before: unsafe { bytes_at(touch.address, touch.bytes) }.to_vec(),
-                        fault: race(write),
-                    });
-                    atomic(true)
-                }
-                (Event::Write, None) => read().or_else(|| atomic(true)),
-                (Event::Read, _) => write.or_else(|| atomic(false)),
-                (Event::AtomicUpdate, _) => write.or_else(read),
-                _ => write,
-            };
-            if let Some(conflict) = conflict {
-                return Err(race(conflict));
-            }
-            match touch.event {
-                Event::Write => history.write = stamp,
-                Event::Read => self.order.remember(&mut history.reads, stamp),
-                Event::AtomicRead => {}
-                _ => self.order.remember(&mut history.atomics, stamp),
-            }
-        }
+        self.last_write = Some(LastWrite {
+            touch,
+            stamp,
+            covered,
+        });
         Ok(())
+    }
+
+    /// Compares the access with the history, and adds it.
+    fn enter(&mut self, touch: &Touch<'_>, stamp: Stamp) -> Result<(), Fault> {
+        let (is_shared, mut conflict, mut is_flag) = (touch.place.is_shared(), None, false);
+        self.visit(touch, |history, _| {
+            let deed = match history.deed_of(&stamp) {
+                Deed::Write | Deed::Signal if self.is_concurrent(&history.write, touch) => {
+                    Deed::Echo
+                }
+                deed => deed,
+            };
+            let History {
+                write,
+                reads,
+                atomics,
+            } = &*history;
+            for earlier in [write, &reads[0], &reads[1], &atomics[0], &atomics[1]] {
+                if earlier.time != 0
+                    && conflicts(earlier.deed(), deed, is_shared)
+                    && self.is_concurrent(earlier, touch)
+                {
+                    conflict.get_or_insert(*earlier);
+                }
+            }
+            is_flag |= history.is_flag();
+            match touch.event {
+                Event::Write => history.write = stamp.doing(deed),
+                Event::Read => self.remember(&mut history.reads, stamp),
+                _ => self.remember(&mut history.atomics, stamp),
+            }
+        });
+        // Kernels also wait for a flag with `__ldcv` and its like, which are plain reads here.
+        if is_flag && touch.event == Event::Read && !is_shared {
+            self.order.note_look(touch.thread as usize);
+        }
+        conflict.map_or(Ok(()), |earlier| Err(self.race(touch, &stamp, &earlier)))
+    }
+
+    #[cold]
+    fn race(&self, touch: &Touch<'_>, stamp: &Stamp, earlier: &Stamp) -> Fault {
+        let memory = if touch.place.is_shared() {
+            "shared"
+        } else {
+            "global"
+        };
+        let what = format!(
+            "has a race on {memory} memory: it {} {}",
+            verb_of(touch.event),
+            touch.place
+        );
+        let deed = match earlier.deed() {
+            Deed::Read | Deed::Look => "read it",
+            Deed::Write | Deed::Signal | Deed::Echo => "wrote it",
+            Deed::Update => "made an atomic update of it",
+            Deed::Swap => "made an atomic or volatile write to it",
+        };
+        let (deed, advice) = if earlier.block == stamp.block {
+            (
+                deed.into(),
+                "no __syncthreads() or __syncwarp() comes between the two",
+            )
+        } else {
+            let ([width, height, _], block) = (self.grid.size, earlier.block);
+            let (x, y, z) = (
+                block % width,
+                block / width % height,
+                block / width / height,
+            );
+            (
+                format!("of block ({x}, {y}, {z}) {deed}"),
+                "no grid sync, or __threadfence() and atomic, comes between the two",
+            )
+        };
+        let traces = lock(&self.grid.traces);
+        Fault::at(touch.thread, what, traces[usize::from(stamp.site)])
+            .and(
+                earlier.thread() as u32,
+                deed,
+                traces[usize::from(earlier.site)],
+            )
+            .advising(advice)
+    }
+}
+
+/// Whether the two are a race if they are concurrent. Two plain writes are judged by their values.
+fn conflicts(one: Deed, other: Deed, is_shared: bool) -> bool {
+    use Deed::*;
+    match (one, other) {
+        (Write | Signal, Read) | (Read, Write | Signal) => true,
+        (Write, Look | Update | Swap) | (Look | Update | Swap, Write) => true,
+        // Kernels peek at global memory to spare an atomic. A loop around a swap starts with a peek anywhere.
+        (Update, Read) | (Read, Update) => is_shared,
+        _ => false,
+    }
+}
+
+pub(super) fn verb_of(event: Event) -> &'static str {
+    match event {
+        Event::Read | Event::AtomicRead | Event::VolatileRead => "read",
+        Event::Write | Event::VolatileWrite => "wrote",
+        _ => "made an atomic update at",
     }
 }
 
 /// # Safety
 ///
-/// They can be read, and do not change while the result lives.
-unsafe fn bytes_at<'a>(address: usize, bytes: usize) -> &'a [u8] {
-    // SAFETY: the caller's promise is the one needed.
-    unsafe { std::slice::from_raw_parts(address as *const u8, bytes) }
+/// It can be read.
+unsafe fn byte_at(address: usize) -> u8 {
+    // SAFETY: the caller vouches for it. Another block may be writing it.
+    unsafe { AtomicU8::from_ptr(address as *mut u8) }.load(Ordering::Relaxed)
 }

@@ -2,9 +2,10 @@
 
 use std::fmt::Write;
 
-use super::survey::Survey;
+use super::second_pass::Part;
+use super::survey::{Survey, Variable};
 use crate::backend::cpu::settings::Settings;
-use crate::source::probe::Probe;
+use crate::source::probe::{self, Probe};
 
 pub(in crate::backend::cpu) const ENTRY_PREFIX: &str = "gpu_rt_entry_";
 pub(in crate::backend::cpu) const VARIABLE_PREFIX: &str = "gpu_rt_variable_";
@@ -16,20 +17,42 @@ pub(in crate::backend::cpu) const DYNAMIC_SHARED: &str = "gpu_rt_shared";
 /// A symbol whose value is the module's warp size.
 pub(in crate::backend::cpu) const WARP_SIZE: &str = "gpu_rt_warp_size";
 
+/// The symbols of `threadIdx` and the like.
+const INDICES: [&str; 4] = [
+    "gpu_rt_thread_index",
+    "gpu_rt_block_index",
+    "gpu_rt_block_size",
+    "gpu_rt_grid_size",
+];
+
 pub(super) fn write(
     probes: &[Probe],
     survey: &Survey,
     settings: &Settings,
     warp_size: u32,
+    part: Part,
 ) -> String {
-    let mut text = format!(r#"asm(".globl {WARP_SIZE}\n.set {WARP_SIZE}, {warp_size}");"#) + "\n";
+    let mut text = String::new();
+    let mut exported = Vec::from_iter(survey.variables.iter().filter(|own| own.is_external));
     for probe in probes {
         let signature = probe.signature();
         let keep = format!("__attribute__((used)) void (*gpu_rt_keep)() = &{signature};");
         let Some(kernel) = survey.kernels.get(probe.index) else {
-            text += &probe.scope(&keep);
+            let variable = &survey.variables[probe.index - survey.kernels.len()];
+            exported.extend((!variable.is_external).then_some(variable));
+            // With its address known outside, it is kept, and the compiler must expect the host to change it.
+            let name = probe::source_name(&variable.symbol);
+            let escape = format!(
+                "__attribute__((used)) auto *gpu_rt_address = __builtin_addressof({name});"
+            );
+            text += &probe.scope(&(keep + &escape));
             continue;
         };
+        let is_lockstep = kernel.is_lockstep;
+        if part.is_one_of_two && is_lockstep != part.has_lockstep_kernels {
+            text += &probe.scope(&keep);
+            continue;
+        }
         let symbol = &kernel.symbol;
         // A C name may also be that of another function. Declared anew, it means the kernel alone.
         let (declaration, address) = if symbol.starts_with("_Z") {
@@ -53,7 +76,7 @@ pub(super) fn write(
              static_cast<gpu_rt_this::pointer>({address})(gpu_rt_a...); }} }};\n\
              extern \"C\" __attribute__((visibility(\"default\")))\n\
              void {ENTRY_PREFIX}{symbol}(gpu_rt_block *gpu_rt_b, const char *gpu_rt_a) {{\n\
-             gpu_rt_enter<{is_plain}>(gpu_rt_this::pointer(), gpu_rt_call(), gpu_rt_b, gpu_rt_a); {flush} gpu_rt_leave(gpu_rt_b); }}\n\
+             gpu_rt_enter<{is_plain}, {is_lockstep}>(gpu_rt_this::pointer(), gpu_rt_call(), gpu_rt_b, gpu_rt_a); {flush} gpu_rt_leave(gpu_rt_b); }}\n\
              {keep}"
         ));
     }
@@ -71,13 +94,38 @@ pub(super) fn write(
             r#"asm(".globl {name}\n.hidden {name}\n.set {name}, {DYNAMIC_SHARED}");"#
         );
     }
-    for name in &survey.variables {
-        let alias = format!("{VARIABLE_PREFIX}{name}");
-        let _ = writeln!(text, r#"asm(".globl {alias}\n.set {alias}, {name}");"#);
+    if part.is_one_of_two {
+        // The linker then makes one of the two, even of those that are `static`.
+        for symbol in survey.shared_by_parts().into_iter().chain(INDICES) {
+            let _ = writeln!(text, r#"asm(".weak {symbol}\n.hidden {symbol}");"#);
+        }
     }
-    let _ = writeln!(
-        text,
-        r#"__attribute__((visibility("default"))) char {TAKES_TURNS};"#
-    );
+    if part.is_main() {
+        for Variable {
+            symbol,
+            export,
+            is_computed,
+            ..
+        } in exported
+        {
+            let prefix = if *is_computed {
+                COMPUTED_PREFIX
+            } else {
+                VARIABLE_PREFIX
+            };
+            let _ = writeln!(
+                text,
+                r#"asm(".globl {prefix}{export}\n.set {prefix}{export}, {symbol}");"#
+            );
+        }
+        let _ = writeln!(
+            text,
+            r#"asm(".globl {WARP_SIZE}\n.set {WARP_SIZE}, {warp_size}");"#
+        );
+        let _ = writeln!(
+            text,
+            r#"__attribute__((visibility("default"))) char {TAKES_TURNS};"#
+        );
+    }
     text
 }

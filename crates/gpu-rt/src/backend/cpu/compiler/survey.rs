@@ -1,6 +1,6 @@
 //! Reading the first pass's object: its kernels and variables, and what each kernel can reach.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use object::{
     Object, ObjectSection, ObjectSymbol, RelocationTarget, SectionIndex, SymbolIndex, SymbolKind,
@@ -13,7 +13,7 @@ pub(super) const KERNEL_ALIGNMENT: u64 = 256;
 pub(super) const INSTANCE_PREFIX: &str = "gpu_rt_instance_";
 const NOP_BYTES: u64 = if cfg!(target_arch = "x86_64") { 1 } else { 4 };
 /// The loop of a longer kernel costs little beside its body, and is not worth compiling it twice for.
-const MAX_PLAIN_CODE_BYTES: u64 = 2048;
+const MAX_PLAIN_CODE_BYTES: u64 = 4096;
 
 #[derive(Default)]
 pub(super) struct Survey {
@@ -21,10 +21,22 @@ pub(super) struct Survey {
     /// The symbol of each of the job's instantiations.
     pub(super) lowered: Vec<String>,
     pub(super) dynamic_shared: Vec<String>,
-    /// Those that other code could name and write.
-    pub(super) variables: Vec<String>,
-    /// With those that it could not name.
-    pub(super) has_variables: bool,
+    /// Those that the host might look up.
+    pub(super) variables: Vec<Variable>,
+    /// The symbols of all that kernels can write, with a function's own.
+    pub(super) writable: Vec<String>,
+    /// Whether it shifts by a count that is not a constant. Only GCC is asked.
+    pub(super) has_shifts: bool,
+}
+
+pub(super) struct Variable {
+    pub(super) symbol: String,
+    /// What it is looked up by, which is the symbol that it would have if it were not `static`.
+    pub(super) export: String,
+    /// Any other is in the second pass only if that refers to it.
+    pub(super) is_external: bool,
+    /// Its initialiser runs with the module's first launch.
+    pub(super) is_computed: bool,
 }
 
 pub(super) struct Kernel {
@@ -33,6 +45,8 @@ pub(super) struct Kernel {
     pub(super) shared_bytes: u64,
     /// It is short, never waits, and has no shared memory.
     pub(super) is_plain: bool,
+    /// It has volatile accesses, so its warps must move in step.
+    pub(super) is_lockstep: bool,
     pub(super) prints: bool,
 }
 
@@ -44,12 +58,8 @@ pub(in crate::backend::cpu) fn is_shared_variable(symbol: &str) -> bool {
 }
 
 /// The object has a section for each function and variable.
-pub(super) fn read(object: &[u8], instantiations: usize) -> Option<Survey> {
-    let object = object::File::parse(object).ok()?;
-    let references: References = object
-        .sections()
-        .map(|section| (section.index(), targets_of(&section)))
-        .collect();
+pub(super) fn read(object: &object::File<'_>, instantiations: usize) -> Option<Survey> {
+    let references = references_of(object);
     let mut survey = Survey::default();
     let mut kernel_sections = Vec::new();
     for symbol in object.symbols() {
@@ -60,22 +70,37 @@ pub(super) fn read(object: &[u8], instantiations: usize) -> Option<Survey> {
         match (symbol.kind(), section) {
             (SymbolKind::Tls, None) => survey.dynamic_shared.push(name),
             (SymbolKind::Text, Some(section)) if section.align() == KERNEL_ALIGNMENT => {
-                survey.kernels.push(kernel(&object, &references, &symbol)?);
+                survey.kernels.push(kernel(object, &references, &symbol)?);
                 kernel_sections.push(section.index());
             }
-            (SymbolKind::Data, Some(section))
-                if is_writable(&section) && !name.starts_with(INSTANCE_PREFIX) =>
-            {
+            (SymbolKind::Data, Some(section)) => {
+                let source_name = probe::source_name(&name);
                 // The standard library's own, such as that of <iostream>, are nothing to a kernel.
-                survey.has_variables |= !probe::source_name(&name).starts_with("std::");
-                // A weak one may be gone from the second pass.
+                if source_name.starts_with("std::") || name.starts_with(INSTANCE_PREFIX) {
+                    continue;
+                }
                 survey
-                    .variables
-                    .extend((symbol.is_global() && !symbol.is_weak()).then_some(name));
+                    .writable
+                    .extend(is_writable(&section).then(|| name.clone()));
+                let is_external = symbol.is_global() && !symbol.is_weak();
+                let export = match is_external {
+                    true => name.clone(),
+                    false => probe::variable_symbol(&source_name),
+                };
+                if is_external || is_users_variable(&name, &source_name) {
+                    survey.variables.push(Variable {
+                        symbol: name,
+                        export,
+                        is_external,
+                        is_computed: false,
+                    });
+                }
             }
             _ => {}
         }
     }
+    let mut exports = HashSet::new();
+    (survey.variables).retain(|variable| exports.insert(variable.export.clone()));
     for index in 0..instantiations {
         let pointer = object.symbol_by_name(&format!("{INSTANCE_PREFIX}{index}"))?;
         let target = references.get(&pointer.section_index()?)?.first();
@@ -93,7 +118,88 @@ pub(super) fn read(object: &[u8], instantiations: usize) -> Option<Survey> {
     Some(survey)
 }
 
+/// Whether it is declared outside any function, and not by the compiler or a header of ours.
+fn is_users_variable(symbol: &str, source_name: &str) -> bool {
+    !["_ZZ", "_ZG", "_ZT"]
+        .iter()
+        .any(|start| symbol.starts_with(start))
+        && !["gpu_rt_", "__", "warpSize"]
+            .iter()
+            .any(|start| source_name.starts_with(start))
+}
+
+impl Survey {
+    /// Marks the variables that the compiler's own initialisers refer to in this object.
+    pub(super) fn find_computed(&mut self, object: &object::File<'_>) {
+        let is_initialiser = |symbol: &object::Symbol<'_, '_>| {
+            let name = symbol.name().unwrap_or_default();
+            name.starts_with("_GLOBAL__sub_I") || name.starts_with("__cxx_global_var_init")
+        };
+        let initialisers = object
+            .symbols()
+            .filter(is_initialiser)
+            .map(|symbol| symbol.index());
+        let reached = reached_from(object, &references_of(object), initialisers.collect());
+        let reached: HashSet<_> = reached
+            .iter()
+            .filter_map(|symbol| symbol.section_index())
+            .collect();
+        let is_set = |symbol: &object::Symbol<'_, '_>| {
+            let section = symbol
+                .section_index()
+                .filter(|index| reached.contains(index));
+            section.is_some_and(|index| {
+                object
+                    .section_by_index(index)
+                    .is_ok_and(|own| is_writable(&own))
+            })
+        };
+        let set: HashSet<_> = object
+            .symbols()
+            .filter(is_set)
+            .filter_map(|own| own.name().ok())
+            .collect();
+        for variable in &mut self.variables {
+            variable.is_computed = set.contains(&variable.symbol[..]);
+        }
+    }
+
+    /// The symbols of the variables that a module of two parts must have only once.
+    pub(super) fn shared_by_parts(&self) -> BTreeSet<&str> {
+        let named = self.variables.iter().map(|variable| &variable.symbol);
+        named.chain(&self.writable).map(String::as_str).collect()
+    }
+}
+
 type References = HashMap<SectionIndex, Vec<SymbolIndex>>;
+
+fn references_of(object: &object::File<'_>) -> References {
+    (object
+        .sections()
+        .map(|section| (section.index(), targets_of(&section))))
+    .collect()
+}
+
+/// With those that it starts from.
+fn reached_from<'a>(
+    object: &'a object::File<'a>,
+    references: &References,
+    mut unvisited: Vec<SymbolIndex>,
+) -> Vec<object::Symbol<'a, 'a>> {
+    let (mut reached, mut seen) = (Vec::new(), HashSet::new());
+    while let Some(index) = unvisited.pop() {
+        if seen.insert(index)
+            && let Ok(symbol) = object.symbol_by_index(index)
+        {
+            let targets = symbol
+                .section_index()
+                .and_then(|section| references.get(&section));
+            unvisited.extend(targets.into_iter().flatten());
+            reached.push(symbol);
+        }
+    }
+    reached
+}
 
 fn targets_of(section: &object::Section<'_, '_>) -> Vec<SymbolIndex> {
     let targets = section
@@ -122,14 +228,11 @@ fn kernel(
             .filter(|&threads| threads > 0),
         shared_bytes: 0,
         is_plain: true,
+        is_lockstep: false,
         prints: false,
     };
-    let (mut unvisited, mut seen, mut code_bytes) = (vec![own.index()], HashSet::new(), 0);
-    while let Some(index) = unvisited.pop() {
-        if !seen.insert(index) {
-            continue;
-        }
-        let symbol = object.symbol_by_index(index).ok()?;
+    let mut code_bytes = 0;
+    for symbol in reached_from(object, references, vec![own.index()]) {
         let name = symbol.name().ok()?;
         match symbol.kind() {
             SymbolKind::Tls if is_shared_variable(name) => {
@@ -148,14 +251,11 @@ fn kernel(
         }
         kernel.is_plain &= name != "gpu_rt_wait";
         kernel.prints |= matches!(name, "printf" | "puts" | "putchar");
-        unvisited.extend(
-            symbol
-                .section_index()
-                .and_then(|section| references.get(&section))
-                .into_iter()
-                .flatten(),
-        );
+        // An atomic load of one byte is the guard of a function's own variable.
+        kernel.is_lockstep |= name.starts_with("__tsan_")
+            && (name.contains("volatile")
+                || name.ends_with("_load") && name != "__tsan_atomic8_load");
     }
-    kernel.is_plain &= code_bytes <= MAX_PLAIN_CODE_BYTES;
+    kernel.is_plain &= !kernel.is_lockstep && code_bytes <= MAX_PLAIN_CODE_BYTES;
     Some(kernel)
 }

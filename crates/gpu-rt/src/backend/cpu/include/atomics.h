@@ -1,27 +1,40 @@
 // What core/memory.h needs. Each returns the old value and, as on a GPU, orders no other memory.
 
+// A kernel's own atomic load may be polling, and makes it run in lockstep. This one does not.
+template <class _T> GPU_RT_UNWATCHED inline void gpu_rt_peek(_T *address, _T *value) { __atomic_load(address, value, __ATOMIC_RELAXED); }
+
 template <class _T, class _Change> inline _T gpu_rt_update(_T *address, _Change change) {
     // To the checker, a swap would look like a lock.
     GPU_RT_OBSERVE(gpu_rt_atomic_update, address, sizeof(_T));
-    const gpu_rt_trusted trusted;
     _T old, next;
-    __atomic_load(address, &old, __ATOMIC_RELAXED);
-    do next = change(old);
-    while (!__atomic_compare_exchange(address, &old, &next, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED));
+    bool has_changed;
+    {
+        const gpu_rt_trusted trusted;
+        gpu_rt_peek(address, &old);
+        do next = change(old);
+        while (!__atomic_compare_exchange(address, &old, &next, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED));
+        has_changed = __builtin_memcmp(&old, &next, sizeof old) != 0;
+    }
+    gpu_rt_poll(has_changed);
     return old;
 }
 
 // Every scope is the whole system.
 #define GPU_RT_ATOMIC template <gpu_rt_scope, class _T> inline _T
-#define GPU_RT_NATIVE(name, builtin) GPU_RT_ATOMIC gpu_rt_native_##name(_T *address, _T value) { return builtin(address, value, __ATOMIC_RELAXED); }
+#define GPU_RT_NATIVE(name, builtin, has_changed) \
+    GPU_RT_ATOMIC gpu_rt_native_##name(_T *address, _T value) { \
+        const _T old = builtin(address, value, __ATOMIC_RELAXED); \
+        gpu_rt_poll(has_changed); \
+        return old; \
+    }
 #define GPU_RT_LOOPED(name, ...) \
     GPU_RT_ATOMIC gpu_rt_native_##name(_T *address, _T value) { return gpu_rt_update(address, [=](_T old) -> _T { return __VA_ARGS__; }); }
-GPU_RT_NATIVE(atomicAdd, __atomic_fetch_add)
-GPU_RT_NATIVE(atomicSub, __atomic_fetch_sub)
-GPU_RT_NATIVE(atomicAnd, __atomic_fetch_and)
-GPU_RT_NATIVE(atomicOr, __atomic_fetch_or)
-GPU_RT_NATIVE(atomicXor, __atomic_fetch_xor)
-GPU_RT_NATIVE(atomicExch, __atomic_exchange_n)
+GPU_RT_NATIVE(atomicAdd, __atomic_fetch_add, value != 0)
+GPU_RT_NATIVE(atomicSub, __atomic_fetch_sub, value != 0)
+GPU_RT_NATIVE(atomicAnd, __atomic_fetch_and, (old & value) != old)
+GPU_RT_NATIVE(atomicOr, __atomic_fetch_or, (old | value) != old)
+GPU_RT_NATIVE(atomicXor, __atomic_fetch_xor, value != 0)
+GPU_RT_NATIVE(atomicExch, __atomic_exchange_n, value != old)
 GPU_RT_LOOPED(atomicMin, value < old ? value : old)
 GPU_RT_LOOPED(atomicMax, value > old ? value : old)
 GPU_RT_LOOPED(atomicInc, old >= value ? 0 : old + 1)
@@ -36,7 +49,8 @@ template <gpu_rt_scope _Scope> inline float gpu_rt_native_atomicExch(float *addr
 }
 
 GPU_RT_ATOMIC gpu_rt_native_atomicCAS(_T *address, _T expected, _T value) {
-    __atomic_compare_exchange_n(address, &expected, value, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
+    const bool has_swapped = __atomic_compare_exchange_n(address, &expected, value, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
+    gpu_rt_poll(has_swapped && value != expected);
     return expected;
 }
 #undef GPU_RT_REAL_SUM

@@ -1,34 +1,76 @@
-// What a checked module is linked with, in place of the sanitizers' own libraries. The compiler's
-// instrumentation calls these, and they tell the checker. Nothing here is instrumented.
+// What instrumented code is linked with, in place of the sanitizers' own libraries. The compiler's
+// instrumentation calls these, and they keep warps in step and tell any checker. Nothing here is instrumented.
 
 #include <gpu_rt/cpu/block.h>
 
 typedef __SIZE_TYPE__ size_t;
+
+#ifdef GPU_RT_LOCKSTEP
+#include <gpu_rt/cpu/lockstep.h>
+#endif
+
+// Clang's local arrays have a margin on each side, which llvm.rs adds. Its words hold a mark while the array
+// lives. Marks that another thread or a stopped kernel left on the stack are different ones.
+extern "C" int clock_gettime(int, long *);
+static const size_t module_salt = [] {
+    long time[2] = {};
+    clock_gettime(0, time);
+    return size_t(time[0]) << 30 | time[1];
+}();
+static inline size_t mark_for(const gpu_rt_block *block, const size_t *word) {
+    const size_t owner = (size_t(block->index[2]) << 47 ^ size_t(block->index[1]) << 31 ^ block->index[0]) << 10 ^ block->thread;
+    return (module_salt ^ size_t(word) ^ owner * 0xd6e8feb86659fd93) * 0x9e3779b97f4a7c15;
+}
+
+// Whether an access to the stack reaches a margin, a saved frame pointer or a return address.
+static inline bool is_overrun(const gpu_rt_block *block, const char *frame, const char *at, size_t bytes) {
+    for (const char *caller; frame < at + bytes; frame = caller) {
+        if (at < frame + 2 * sizeof(void *)) return true;
+        if ((caller = *(const char *const *)frame) <= frame) break;
+    }
+    // A mark is raised by the padding in front of its margin, so one word past the access is looked at too.
+    for (const size_t *word = (const size_t *)(size_t(at) & -sizeof(size_t)); (const char *)(word - 1) < at + bytes; word++) {
+        const size_t padding = *word - mark_for(block, word);
+        if (padding < sizeof(size_t) && (const char *)word - padding < at + bytes) return true;
+    }
+    return false;
+}
 
 // It is inlined, so that the frame is the hook's, whose caller is the code that is being checked.
 __attribute__((always_inline)) static inline void tell(gpu_rt_event event, const volatile void *address, size_t bytes) {
     gpu_rt_block *block = gpu_rt_this_block;
     if (!block || !block->is_checking) return;
     const char *frame = (const char *)__builtin_frame_address(0), *end = (const char *)block->outermost_frame, *at = (const char *)address;
-    const bool is_local = at >= frame && at < end && bytes <= size_t(end - at);
-    if (is_local || block->observe(block, event, at, bytes, frame)) return;
+    if (at >= frame && at < end && bytes <= size_t(end - at)) {
+        if (!block->checker || !is_overrun(block, frame, at, bytes)) return;
+        event = gpu_rt_overrun;
+    }
+#ifdef GPU_RT_LOCKSTEP
+    step_before(event, at, (const frame_record *)frame);
+#endif
+    if (!block->checker || block->observe(block, event, at, bytes, frame)) return;
     const gpu_rt_request request = {gpu_rt_trapped, 0, 0, 0, {frame, block->outermost_frame}};
     for (;;) block->suspend(block->fiber, &request);
 }
 
 #define ACCESS(name, event, bytes) void __tsan_##name(const void *address) { tell(event, address, bytes); }
+#define SIZED(name, event, bytes) ACCESS(name##bytes, event, bytes) ACCESS(unaligned_##name##bytes, event, bytes)
 #define ACCESSES(bytes) \
-    ACCESS(read##bytes, gpu_rt_read, bytes) ACCESS(unaligned_read##bytes, gpu_rt_read, bytes) \
-    ACCESS(write##bytes, gpu_rt_write, bytes) ACCESS(unaligned_write##bytes, gpu_rt_write, bytes)
+    SIZED(read, gpu_rt_read, bytes) SIZED(volatile_read, gpu_rt_volatile_read, bytes) \
+    SIZED(write, gpu_rt_write, bytes) SIZED(volatile_write, gpu_rt_volatile_write, bytes)
 
+// CUDA's own atomics are relaxed. One that releases is as good as a fence.
+#define RELEASE(order) if (((order) & 7) >= __ATOMIC_RELEASE) tell(gpu_rt_fence, nullptr, 0)
 #define UPDATE(bits, T, name, event, builtin) \
-    T __tsan_atomic##bits##_##name(volatile T *address, T value, int) { \
+    T __tsan_atomic##bits##_##name(volatile T *address, T value, int order) { \
+        RELEASE(order); \
         tell(event, address, sizeof(T)); \
         return builtin(address, value, __ATOMIC_SEQ_CST); \
     }
 #define FETCH(bits, T, name) UPDATE(bits, T, fetch_##name, gpu_rt_atomic_update, __atomic_fetch_##name)
 #define COMPARE(bits, T, strength) \
-    int __tsan_atomic##bits##_compare_exchange_##strength(volatile T *address, T *expected, T value, int, int) { \
+    int __tsan_atomic##bits##_compare_exchange_##strength(volatile T *address, T *expected, T value, int order, int) { \
+        RELEASE(order); \
         tell(gpu_rt_atomic_swap, address, sizeof(T)); \
         return __atomic_compare_exchange_n(address, expected, value, false, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST); \
     }
@@ -37,7 +79,8 @@ __attribute__((always_inline)) static inline void tell(gpu_rt_event event, const
     UPDATE(bits, T, exchange, gpu_rt_atomic_swap, __atomic_exchange_n) \
     UPDATE(bits, T, store, gpu_rt_atomic_swap, __atomic_exchange_n) \
     COMPARE(bits, T, strong) COMPARE(bits, T, weak) \
-    T __tsan_atomic##bits##_compare_exchange_val(volatile T *address, T expected, T value, int, int) { \
+    T __tsan_atomic##bits##_compare_exchange_val(volatile T *address, T expected, T value, int order, int) { \
+        RELEASE(order); \
         tell(gpu_rt_atomic_swap, address, sizeof(T)); \
         return __sync_val_compare_and_swap(address, expected, value); \
     } \
@@ -69,7 +112,14 @@ __attribute__((always_inline)) static inline void tell(gpu_rt_event event, const
         __real_free(address); \
     }
 
+struct integer_type { unsigned short kind, is_signed : 1, bits_power : 15; };
+struct overflow { const char *file; unsigned line, column; const integer_type *type; };
 struct type_mismatch { const char *file; unsigned line, column; const void *type; unsigned char alignment_power; };
+
+#ifndef GPU_RT_CHECKED
+#define __real_memmove memmove
+#define __real_memset memset
+#endif
 
 extern "C" {
 void *__real_memmove(void *, const void *, size_t);
@@ -94,12 +144,44 @@ void __tsan_atomic_thread_fence(int) {
     __atomic_thread_fence(__ATOMIC_SEQ_CST);
 }
 
-COPY(__wrap_memcpy) COPY(__wrap_memmove) COPY(__tsan_memcpy) COPY(__tsan_memmove)
-SET(__wrap_memset) SET(__tsan_memset)
+COPY(__tsan_memcpy) COPY(__tsan_memmove) SET(__tsan_memset)
+
+#ifdef GPU_RT_CHECKED
+COPY(__wrap_memcpy) COPY(__wrap_memmove) SET(__wrap_memset)
 // With the forms of `new` and `delete`.
 ALLOCATE(malloc) ALLOCATE(_Znwm) ALLOCATE(_Znam)
 FREE(free) FREE(_ZdlPv) FREE(_ZdaPv) FREE(_ZdlPvm) FREE(_ZdaPvm)
 
-void __ubsan_handle_type_mismatch_v1(const type_mismatch *data, const void *address) { tell(gpu_rt_misalign, address, size_t(1) << data->alignment_power); }
-void __ubsan_handle_divrem_overflow() { tell(gpu_rt_divide_by_zero, nullptr, 0); }
+void gpu_rt_mark_margins(size_t *start, size_t end, size_t bytes, int is_live) {
+    const gpu_rt_block *block = gpu_rt_this_block;
+    if (!block) return;
+    const size_t words = bytes / sizeof(size_t), padding = -end % sizeof(size_t);
+    size_t *before = start - words, *after = (size_t *)(end + padding);
+    for (size_t index = 0; index < words; index++) {
+        before[index] = is_live ? mark_for(block, before + index) : 0;
+        after[index] = is_live ? mark_for(block, after + index) + padding : 0;
+    }
+}
+void gpu_rt_check_index(const char *address, const char *start, const char *end) {
+    if (address < start || address >= end) tell(gpu_rt_overrun, nullptr, 0);
+}
+
+// GCC also calls this for an access past the end of an object that it knows. Other hooks judge those that are not local.
+void __ubsan_handle_type_mismatch_v1(const type_mismatch *data, const char *address) {
+    const size_t alignment = size_t(1) << data->alignment_power;
+    const gpu_rt_block *block = gpu_rt_this_block;
+    if (size_t(address) % alignment != 0) tell(gpu_rt_misalign, address, alignment);
+    else if (block && address >= __builtin_frame_address(0) && address < block->outermost_frame) tell(gpu_rt_overrun, nullptr, 0);
+}
+// A divisor that is wider than a pointer comes by its address.
+void __ubsan_handle_divrem_overflow(const overflow *data, size_t, size_t divisor) {
+    const bool is_zero = (data->type->bits_power > 6 ? *(const size_t *)divisor : divisor) == 0;
+    tell(is_zero ? gpu_rt_divide_by_zero : gpu_rt_division_overflow, nullptr, 0);
+}
+// These come with the check of division. They wrap around, as on a GPU.
+void __ubsan_handle_add_overflow() {}
+void __ubsan_handle_sub_overflow() {}
+void __ubsan_handle_mul_overflow() {}
+void __ubsan_handle_negate_overflow() {}
+#endif
 }

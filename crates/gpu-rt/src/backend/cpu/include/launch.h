@@ -1,5 +1,5 @@
 // What a kernel's entry point does: it runs threads in a loop, until one of them waits. The runtime
-// then enters again on a new fiber, which carries on with the next thread.
+// then enters again, and the loop carries on with the next thread.
 
 // Arguments arrive packed, with no padding between them.
 template <class _T> static inline _T gpu_rt_argument(const char *&packed) {
@@ -8,6 +8,12 @@ template <class _T> static inline _T gpu_rt_argument(const char *&packed) {
     packed += sizeof(_T);
     return *reinterpret_cast<_T *>(aligned);
 }
+
+#ifdef GPU_RT_LOCKSTEP
+#define GPU_RT_KEEP_IN_STEP(is_in_step) if (block->is_lockstep) gpu_rt_keep_in_step(is_in_step)
+#else
+#define GPU_RT_KEEP_IN_STEP(is_in_step)
+#endif
 
 // The index of the next thread to start, which saves dividing.
 static __thread uint3 gpu_rt_next_thread __asm__("gpu_rt_next_thread");
@@ -20,7 +26,10 @@ template <class _Kernel, class... _A> GPU_RT_UNWATCHED static inline void gpu_rt
         threadIdx.x = x, threadIdx.y = y, threadIdx.z = z;
         if (++x == width && (x = 0, ++y == height)) y = 0, z++;
         gpu_rt_next_thread.x = x, gpu_rt_next_thread.y = y, gpu_rt_next_thread.z = z;
+        GPU_RT_OBSERVE(gpu_rt_begin, nullptr, 0);
+        GPU_RT_KEEP_IN_STEP(true);
         kernel(arguments...);
+        GPU_RT_KEEP_IN_STEP(false);
         GPU_RT_OBSERVE(gpu_rt_end, nullptr, 0);
     }
 }
@@ -63,7 +72,7 @@ template <class... _A> struct gpu_rt_index<int, _A...> { typedef int type; };
 // A constructor, because braces make the arguments unpack from left to right.
 template <bool _IsPlain> struct gpu_rt_loop {
     template <class _Kernel, class... _A> GPU_RT_UNWATCHED gpu_rt_loop(gpu_rt_block *block, _Kernel kernel, _A... arguments) {
-        block->is_checking = block->checker != nullptr;
+        block->is_checking = block->checker || block->is_lockstep;
         gpu_rt_run_threads(block, kernel, arguments...);
     }
 };
@@ -77,13 +86,15 @@ template <> struct gpu_rt_loop<true> {
     }
 };
 
-template <bool _IsPlain, class _Kernel, class... _A>
+template <bool _IsPlain, bool _IsLockstep, class _Kernel, class... _A>
 GPU_RT_UNWATCHED static inline void gpu_rt_enter(void (*)(_A...), _Kernel kernel, gpu_rt_block *block, const char *packed) {
     block->is_checking = 0;
     if (block->started == 0) {
         gpu_rt_this_block = block;
         block->storage = &gpu_rt_this_block;
         block->outermost_frame = GPU_RT_FRAME;
+        block->is_lockstep = _IsLockstep;
+        gpu_rt_spent = 0;
         gpu_rt_next_thread.x = gpu_rt_next_thread.y = gpu_rt_next_thread.z = 0;
         blockIdx.x = block->index[0], blockIdx.y = block->index[1], blockIdx.z = block->index[2];
         blockDim.x = block->size[0], blockDim.y = block->size[1], blockDim.z = block->size[2];

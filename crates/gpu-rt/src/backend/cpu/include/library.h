@@ -3,7 +3,6 @@
 extern "C" {
 int printf(const char *, ...);
 int gpu_rt_flush(void *) __asm__("fflush");
-int gpu_rt_yield() __asm__("sched_yield");
 // The linker sends the C library's `abort` here.
 [[noreturn]] void __wrap_abort() { __trap(); }
 }
@@ -23,6 +22,7 @@ GPU_RT_FN void *memset(void *to, int byte, size_t bytes) { return __builtin_mems
 #endif
 
 GPU_RT_FN long long clock64() {
+    gpu_rt_poll();
 #ifdef __aarch64__
     long long ticks;
     __asm__ volatile("mrs %0, cntvct_el0" : "=r"(ticks));
@@ -32,4 +32,4 @@ GPU_RT_FN long long clock64() {
 #endif
 }
 GPU_RT_FN clock_t clock() { return clock64(); }
-GPU_RT_FN void __nanosleep(unsigned) { gpu_rt_yield(); }
+GPU_RT_FN void __nanosleep(unsigned) { gpu_rt_poll(); }

@@ -4,7 +4,7 @@
 #define __host__
 #define __device__
 #define __constant__
-// A block runs on one system thread. Kernels cast these arrays to wide vectors, as GPUs align them well.
+// Each running block has its own copy of thread-local variables. Kernels cast these arrays to wide vectors, as GPUs align them well.
 #define __shared__ __attribute__((aligned(64))) thread_local
 // Here it would promise that no other thread of the block touches the memory across a barrier.
 #define __restrict__
@@ -18,6 +18,9 @@
 // This object is only read, by survey.rs. A kernel shows by its section's alignment, and its launch
 // bound by the padding in front of it.
 #define __global__ __attribute__((used, aligned(GPU_RT_FIRST_PASS)))
+#elif defined(GPU_RT_CHECKED) && !defined(__clang__)
+// GCC checks more of what it has inlined, and does not inline a C kernel into its entry point.
+#define __global__ __attribute__((flatten))
 #else
 #define __global__
 #endif
@@ -44,6 +47,7 @@ typedef long clock_t;
 #include <gpu_rt/cpu/launch.h>
 #include <gpu_rt/cpu/library.h>
 #include <gpu_rt/core/maths.h>
+#include <gpu_rt/cpu/arithmetic.h>
 #include <gpu_rt/cpu/atomics.h>
 #include <gpu_rt/core/lanes.h>
 #include <gpu_rt/cpu/warp.h>

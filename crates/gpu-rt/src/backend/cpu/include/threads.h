@@ -1,34 +1,53 @@
-// Threads' indices, barriers, fences and faults. A thread that must wait suspends its fiber.
+// Threads' indices, barriers, fences and faults. A thread that must wait has the runtime suspend it.
 
-static __thread uint3 threadIdx __asm__("gpu_rt_thread_index"), blockIdx __asm__("gpu_rt_block_index");
-static __thread dim3 blockDim __asm__("gpu_rt_block_size") = {0, 0, 0}, gridDim __asm__("gpu_rt_grid_size") = {0, 0, 0};
+// While they are static and their addresses are not taken, the compiler knows that no store changes them.
+#if defined(GPU_RT_INSTRUMENTED)
+#define GPU_RT_INDEX __thread
+#elif defined(GPU_RT_HAS_TWO_PARTS)
+#define GPU_RT_INDEX __attribute__((used)) static __thread
+#else
+#define GPU_RT_INDEX static __thread
+#endif
+GPU_RT_INDEX uint3 threadIdx __asm__("gpu_rt_thread_index"), blockIdx __asm__("gpu_rt_block_index");
+GPU_RT_INDEX dim3 blockDim __asm__("gpu_rt_block_size") = {0, 0, 0}, gridDim __asm__("gpu_rt_grid_size") = {0, 0, 0};
 __thread gpu_rt_block *gpu_rt_this_block;
+
+#if defined(GPU_RT_INSTRUMENTED) || defined(GPU_RT_FIRST_PASS)
+#define GPU_RT_UNWATCHED __attribute__((no_sanitize_thread, noinline))
+#else
+#define GPU_RT_UNWATCHED
+#endif
+
+#ifdef GPU_RT_INSTRUMENTED
+#define GPU_RT_FRAME __builtin_frame_address(0)
+// The hooks do nothing while one lives.
+struct gpu_rt_trusted {
+    unsigned was_checking;
+    GPU_RT_UNWATCHED gpu_rt_trusted() : was_checking(gpu_rt_this_block ? gpu_rt_this_block->is_checking : 0) { set(0); }
+    GPU_RT_UNWATCHED ~gpu_rt_trusted() { set(was_checking); }
+    GPU_RT_UNWATCHED static void set(unsigned is_checking) {
+        if (gpu_rt_this_block) gpu_rt_this_block->is_checking = is_checking;
+    }
+};
+#else
+#define GPU_RT_FRAME nullptr
+struct gpu_rt_trusted { gpu_rt_trusted() {} };
+#endif
+
+#if defined(GPU_RT_INSTRUMENTED) && !defined(__clang__)
+#define GPU_RT_INLINES_ALL __attribute__((flatten, noinline))
+#else
+#define GPU_RT_INLINES_ALL
+#endif
 
 #ifdef GPU_RT_CHECKED
 #define GPU_RT_OBSERVE(...) gpu_rt_observe(__VA_ARGS__)
-#define GPU_RT_FRAME __builtin_frame_address(0)
-#define GPU_RT_UNWATCHED __attribute__((no_sanitize_thread, noinline))
-#ifdef __clang__
-#define GPU_RT_INLINES_ALL
-#else
-#define GPU_RT_INLINES_ALL __attribute__((flatten, noinline))
-#endif
-// Nothing is checked while one lives.
-struct gpu_rt_trusted {
-    unsigned was_checking;
-    GPU_RT_UNWATCHED gpu_rt_trusted() : was_checking(gpu_rt_this_block->is_checking) { gpu_rt_this_block->is_checking = 0; }
-    GPU_RT_UNWATCHED ~gpu_rt_trusted() { gpu_rt_this_block->is_checking = was_checking; }
-};
 // The compiler's driver puts this in place of each `return;`.
 constexpr void gpu_rt_returning() {
     if (!__builtin_is_constant_evaluated()) gpu_rt_observe(gpu_rt_return, nullptr, 0);
 }
 #else
 #define GPU_RT_OBSERVE(...) ((void)0)
-#define GPU_RT_FRAME nullptr
-#define GPU_RT_UNWATCHED
-#define GPU_RT_INLINES_ALL
-struct gpu_rt_trusted { gpu_rt_trusted() {} };
 #endif
 
 GPU_RT_UNWATCHED inline unsigned gpu_rt_thread() { return (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x; }
@@ -53,19 +72,36 @@ inline int __syncthreads_or(int predicate) { return __syncthreads_count(predicat
 inline int __syncthreads_and(int predicate) { return !__syncthreads_or(!predicate); }
 inline void gpu_rt_grid_sync() { gpu_rt_wait(gpu_rt_at_grid, 0, 0, 0); }
 
+#include <gpu_rt/cpu/polling.h>
+
+// Follows whatever a thread might do over and over while it waits for another.
+GPU_RT_UNWATCHED inline void gpu_rt_poll(bool has_changed = false) {
+#ifdef GPU_RT_LOCKSTEP
+    gpu_rt_note_poll(has_changed);
+#endif
+    gpu_rt_pause pause;
+    // A module's initialiser has no block.
+    if (gpu_rt_spend(has_changed ? gpu_rt_change_cost : gpu_rt_look_cost, has_changed, pause) && gpu_rt_this_block)
+        gpu_rt_wait(gpu_rt_paused, 0, 0, pause);
+}
+
 inline void __threadfence_block() {
     GPU_RT_OBSERVE(gpu_rt_fence, nullptr, 0);
     __asm__ volatile("" ::: "memory");
+    gpu_rt_poll();
 }
-inline void __threadfence() { __atomic_thread_fence(__ATOMIC_SEQ_CST); }
+inline void __threadfence() {
+    __atomic_thread_fence(__ATOMIC_SEQ_CST);
+    gpu_rt_poll();
+}
 inline void __threadfence_system() { __threadfence(); }
 
-[[noreturn]] __attribute__((cold)) GPU_RT_UNWATCHED inline void gpu_rt_fail(const gpu_rt_assertion *assertion) {
+[[noreturn]] __attribute__((cold)) GPU_RT_UNWATCHED inline void gpu_rt_fail(const gpu_rt_assertion *assertion, gpu_rt_trap trap = gpu_rt_failed) {
     gpu_rt_block *block = gpu_rt_this_block;
     // A module's initialiser has no thread to stop.
     if (!block) __builtin_trap();
     block->index[0] = blockIdx.x, block->thread = gpu_rt_thread();
-    const gpu_rt_request request = {gpu_rt_trapped, 0, 0, gpu_rt_u64(assertion), {GPU_RT_FRAME, block->outermost_frame}};
+    const gpu_rt_request request = {gpu_rt_trapped, trap, 0, gpu_rt_u64(assertion), {GPU_RT_FRAME, block->outermost_frame}};
     for (;;) block->suspend(block->fiber, &request);
 }
 [[noreturn]] inline void __trap() { gpu_rt_fail(nullptr); }

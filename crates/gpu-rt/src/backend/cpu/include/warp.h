@@ -15,6 +15,8 @@ template <int = 0> GPU_RT_UNWATCHED inline gpu_rt_votes gpu_rt_vote(gpu_rt_mask 
 
 template <class _Word, class _Visit> GPU_RT_UNWATCHED inline void gpu_rt_visit(gpu_rt_mask mask, _Word bits, _Visit visit) {
     const gpu_rt_block *block = gpu_rt_meet(mask, bits);
+    // A turn within the loop would let other lanes post.
+    const gpu_rt_trusted trusted;
     for (gpu_rt_u64 left = block->present & mask.lanes; left != 0; left &= left - 1) {
         const int lane = __builtin_ctzll(left);
         visit(lane, _Word(block->posted[lane]));

@@ -74,13 +74,15 @@ fn code_of_abi_1_runs() -> Result<()> {
     Ok(())
 }
 
-/// The suite holds the runtime to the headers, and this holds the headers to ABI 1.
+/// The suite holds the runtime to the headers, and this holds the headers to ABI 2.
 #[test]
 fn new_code_says_which_abi_it_has() -> Result<()> {
     let source = "
         #define AT(type, field) __builtin_offsetof(gpu_rt_##type, field)
         static_assert(AT(block, offered) == 36 && AT(block, present) == 56 && AT(block, suspend) == 104);
         static_assert(gpu_rt_at_grid == 1 && gpu_rt_trapped == 3 && sizeof(gpu_rt_request) == 40);
+        static_assert(gpu_rt_paused == 4 && gpu_rt_at_turn == 5 && AT(block, is_lockstep) == 128);
+        static_assert(gpu_rt_idle == 1 && gpu_rt_stuck == 2 && gpu_rt_cast_out_of_range == 1);
         static_assert(AT(assertion, file) == 8 && AT(assertion, line) == 16);
         static_assert(AT(level, size) == 8 && AT(level, pitch) == 32 && AT(object, level_count) == 720);
         static_assert(AT(object, channels) == 724 && AT(object, addressing) == 732 && AT(object, border) == 744);
@@ -93,7 +95,10 @@ fn new_code_says_which_abi_it_has() -> Result<()> {
     let precompiled = Precompiled::compile(source, ["cpu"], &CompileOptions::new())?;
     assert_eq!(
         format::decode(precompiled.as_bytes())?[0].platform,
-        Some(platform())
+        Some(Platform {
+            abi: 2,
+            ..platform()
+        })
     );
     Ok(())
 }
@@ -110,8 +115,8 @@ fn code_for_another_machine_or_release_is_refused() {
         "-linux-musl, and this is",
     );
     refused(
-        |other| other.abi = 2,
-        "has ABI 2, and this release of gpu-rt has 1",
+        |other| other.abi = 3,
+        "has ABI 3, and this release of gpu-rt has 2",
     );
     refused(
         |other| other.instruction_set = "x86-64-v9".into(),

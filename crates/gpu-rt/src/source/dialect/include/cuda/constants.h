@@ -1,13 +1,14 @@
 // math_constants.h.
 #pragma once
 
-#define CUDART_INF_F __int_as_float(0x7f800000)
-#define CUDART_NAN_F __int_as_float(0x7fffffff)
-#define CUDART_MIN_DENORM_F __int_as_float(1)
-#define CUDART_MAX_NORMAL_F __int_as_float(0x7f7fffff)
+// They are constants, so that they can initialise a variable.
+#define CUDART_INF_F __builtin_huge_valf()
+#define CUDART_NAN_F __builtin_nanf("0x3fffff")
+#define CUDART_MIN_DENORM_F 0x1p-149f
+#define CUDART_MAX_NORMAL_F 0x1.fffffep127f
 #define CUDART_INF double(CUDART_INF_F)
 #define CUDART_NAN double(CUDART_NAN_F)
-#define CUDART_MIN_DENORM __longlong_as_double(1)
+#define CUDART_MIN_DENORM 0x1p-1074
 #define CUDART_SQRT_2_OVER_PI_F float(0.7978845608028654)
 #define CUDART_ZERO 0.0
 #define CUDART_ZERO_F float(CUDART_ZERO)

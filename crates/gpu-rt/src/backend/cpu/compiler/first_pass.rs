@@ -1,0 +1,55 @@
+//! The first pass, whose objects are only read.
+
+use std::fmt::Write;
+
+use super::arithmetic::gcc;
+use super::build::Build;
+use super::survey::{self, INSTANCE_PREFIX, KERNEL_ALIGNMENT, Survey};
+use crate::error::Result;
+use crate::source::probe;
+
+/// Returns what the source has, and the compiler's log.
+pub(super) fn run(build: &Build<'_>, prelude: &str) -> Result<(Survey, String)> {
+    let (job, toolchain) = (build.job, build.toolchain);
+    let mut instances = String::new();
+    for (index, name) in job.instantiations.iter().enumerate() {
+        let _ = writeln!(instances, "auto {INSTANCE_PREFIX}{index} = &{name};");
+    }
+    let source = build.write("unit.cpp", job.unit(prelude, &instances))?;
+    let marker = format!("-DGPU_RT_FIRST_PASS={KERNEL_ALIGNMENT}");
+    let options = ["-c", "-ffunction-sections", "-fdata-sections", &marker];
+
+    let volatile = toolchain.tells_volatile_apart();
+    if volatile.is_empty() && probe::has_word(job, "volatile") {
+        let log = "a source with `volatile` needs g++ or clang 11 or later, to keep a warp's lanes in step";
+        return Err(job.failed("the cpu backend", log));
+    }
+    let shifts = (!toolchain.is_clang()).then_some(gcc::RECORDS_SHIFTS);
+    let instrumented = |bounds| {
+        let own = ["-O0", "-fsanitize=thread", bounds];
+        let keeps = toolchain.keeps_unused_variables();
+        build.compile(
+            &source,
+            &[&options, &own[..], volatile, keeps, shifts.as_slice()].concat(),
+        )
+    };
+    let (object, log) = match instrumented("-DGPU_RT_SHOWS_BOUNDS") {
+        // Clang cannot show a bound that depends on a template's parameter.
+        Err(error) if error.to_string().contains("patchable_function_entry") => {
+            instrumented("-UGPU_RT_SHOWS_BOUNDS")
+        }
+        result => result,
+    }?;
+    let object = build.parse(&object)?;
+    let mut survey =
+        survey::read(&object, job.instantiations.len()).ok_or_else(|| toolchain.unreadable())?;
+    survey.has_shifts = gcc::has_shifts(&object);
+
+    survey.find_computed(&object);
+    if survey.variables.iter().any(|variable| variable.is_computed) {
+        // Only an optimised object shows that a constructor does nothing.
+        let (object, _) = build.compile(&source, &[&options[..], &["-O1", "-w"]].concat())?;
+        survey.find_computed(&build.parse(&object)?);
+    }
+    Ok((survey, log))
+}

@@ -1,0 +1,67 @@
+//! Editing the object of a module's kernels that run in lockstep, so that it links beside that of the others.
+//!
+//! Both are made from the same source. They share its variables, and each keeps its own code.
+
+use std::collections::BTreeSet;
+
+use object::elf::{
+    FileHeader64, SHF_EXCLUDE, SHT_INIT_ARRAY, SHT_SYMTAB, STB_GLOBAL, STB_WEAK, STT_TLS,
+    SectionHeader64, Sym64,
+};
+use object::read::elf::{FileHeader, SectionHeader, Sym};
+use object::{NativeEndian, slice_from_bytes_mut};
+
+use super::epilogue::ENTRY_PREFIX;
+
+/// Gives new names to all that it defines, but for its entries and the `variables`. Those give way to the other object's.
+pub(super) fn separate(original: &[u8], variables: &BTreeSet<&str>) -> Option<Vec<u8>> {
+    let header = FileHeader64::<NativeEndian>::parse(original).ok()?;
+    let sections = header.sections(NativeEndian, original).ok()?;
+    let symbols = sections.symbols(NativeEndian, original, SHT_SYMTAB).ok()?;
+    let names = sections.section(symbols.string_section()).ok()?;
+    let mut names = names.data(NativeEndian, original).ok()?.to_vec();
+    let mut object = original.to_vec();
+
+    let start = sections
+        .section(symbols.section())
+        .ok()?
+        .sh_offset(NativeEndian);
+    let table = object.get_mut(start as usize..)?;
+    let (table, _) = slice_from_bytes_mut::<Sym64<NativeEndian>>(table, symbols.len()).ok()?;
+    for symbol in table
+        .iter_mut()
+        .filter(|symbol| !symbol.is_undefined(NativeEndian))
+    {
+        let name = str::from_utf8(symbols.symbol_name(NativeEndian, symbol).ok()?).ok()?;
+        if symbol.st_type() == STT_TLS || variables.contains(name) {
+            if symbol.st_bind() == STB_GLOBAL {
+                symbol.set_st_info(STB_WEAK, symbol.st_type());
+            }
+        // On Arm, a symbol that starts with a dollar only marks where code or data begins.
+        } else if !name.is_empty() && !name.starts_with(ENTRY_PREFIX) && !name.starts_with('$') {
+            symbol
+                .st_name
+                .set(NativeEndian, names.len().try_into().ok()?);
+            names.extend(["lockstep.", name, "\0"].concat().bytes());
+        }
+    }
+
+    let table = object.get_mut(header.e_shoff(NativeEndian) as usize..)?;
+    let (table, _) =
+        slice_from_bytes_mut::<SectionHeader64<NativeEndian>>(table, sections.len()).ok()?;
+    // The other object's initialisers serve both.
+    for section in table
+        .iter_mut()
+        .filter(|section| section.sh_type(NativeEndian) == SHT_INIT_ARRAY)
+    {
+        (section.sh_flags).set(
+            NativeEndian,
+            section.sh_flags(NativeEndian) | u64::from(SHF_EXCLUDE),
+        );
+    }
+    let section = &mut table[symbols.string_section().0];
+    section.sh_offset.set(NativeEndian, original.len() as u64);
+    section.sh_size.set(NativeEndian, names.len() as u64);
+    object.extend(names);
+    Some(object)
+}

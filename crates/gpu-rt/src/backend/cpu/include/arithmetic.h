@@ -1,0 +1,37 @@
+// A GPU's results where C++ promises none: shifts by the width or more, casts out of range, and division by zero.
+// The compiler's driver makes a source use these. It leaves functions with `gpu_rt_exact` in their names as they are.
+
+template <class _T> constexpr _T gpu_rt_exact_left(_T value, unsigned count) { return count < 8 * sizeof(_T) ? value << count : 0; }
+template <class _T> constexpr _T gpu_rt_exact_right(_T value, unsigned count) {
+    if (_T(-1) > 0) return count < 8 * sizeof(_T) ? value >> count : 0;
+    return value >> (count < 8 * sizeof(_T) ? count : 8 * sizeof(_T) - 1);
+}
+
+// A narrow type takes the low bits of what saturates to 32.
+template <class _Integer, class _Real> inline _Integer gpu_rt_exact_cast(_Real x) {
+    if constexpr (sizeof(_Integer) >= 4) return gpu_rt_to_integer<_Integer>(x, cudaRoundZero);
+    else if constexpr (_Integer(-1) < 0) return _Integer(gpu_rt_to_integer<int>(x, cudaRoundZero));
+    else return _Integer(gpu_rt_to_integer<unsigned>(x, cudaRoundZero));
+}
+
+#ifndef GPU_RT_FIRST_PASS
+// The linker sends the compilers' own routines for 128 bits here.
+#define GPU_RT_WIDE_DIVISION(T, sign) \
+    extern "C" T __real___##sign##divti3(T, T); \
+    extern "C" GPU_RT_UNWATCHED T __wrap___##sign##divti3(T a, T b) { return b == 0 ? -1 : __real___##sign##divti3(a, b); } \
+    extern "C" GPU_RT_UNWATCHED T __wrap___##sign##divmodti4(T a, T b, T *rest) { \
+        const T quotient = __wrap___##sign##divti3(a, b); \
+        *rest = b == 0 ? -1 : __uint128_t(a) - __uint128_t(quotient) * b; \
+        return quotient; \
+    } \
+    extern "C" GPU_RT_UNWATCHED T __wrap___##sign##modti3(T a, T b) { return __wrap___##sign##divmodti4(a, b, &a), a; }
+GPU_RT_WIDE_DIVISION(__int128_t, )
+GPU_RT_WIDE_DIVISION(__uint128_t, u)
+#undef GPU_RT_WIDE_DIVISION
+
+#ifdef __clang__
+#include <gpu_rt/cpu/arithmetic_clang.h>
+#else
+#include <gpu_rt/cpu/arithmetic_gcc.h>
+#endif
+#endif

@@ -1,0 +1,67 @@
+// GCC has no code between the source and the assembly that could be edited, so each kind is caught where it can be.
+
+// Shifts. `a << n` becomes `a << 0 << gpu_rt_shift << n`, and `a <<= n` becomes `a <<= gpu_rt_shift <<= n`.
+// The operands then group as before, and the first shift promotes `a` as the real one would.
+enum gpu_rt_shift_mark { gpu_rt_shift };
+template <class _T> struct gpu_rt_operand { _T value; };
+#define GPU_RT_SHIFT(op, assign, exact) \
+    template <class _T> constexpr gpu_rt_operand<_T> operator op(_T value, gpu_rt_shift_mark) { return {value}; } \
+    template <class _T, class _Count> constexpr auto operator op(gpu_rt_operand<_T> left, _Count count) { \
+        if constexpr (__is_class(_T)) return left.value op count; \
+        else return exact(+left.value, unsigned(count)); \
+    } \
+    template <class _Count> constexpr gpu_rt_operand<_Count> operator assign(gpu_rt_shift_mark, _Count count) { return {count}; } \
+    template <class _T, class _Count> constexpr _T &operator assign(_T &left, gpu_rt_operand<_Count> count) { \
+        if constexpr (__is_class(_T)) left assign count.value; \
+        else left = exact(+left, unsigned(count.value)); \
+        return left; \
+    }
+GPU_RT_SHIFT(<<, <<=, gpu_rt_exact_left)
+GPU_RT_SHIFT(>>, >>=, gpu_rt_exact_right)
+#undef GPU_RT_SHIFT
+
+// Division. The assembler takes these macros for the instructions, which would trap. Arm's do not.
+// Behind a prefix that means nothing, a name is the real instruction's.
+#ifdef __x86_64__
+#define GPU_RT_DIVISION(size, quotient, rest) \
+    ".macro div" size " divisor:vararg\n" GPU_RT_BY_ZERO(size, quotient, rest) \
+    "ds div" size " \\divisor\n.Lgpu_rt_done\\@:\n.endm\n" \
+    ".macro idiv" size " divisor:vararg\n" GPU_RT_BY_ZERO(size, quotient, rest) \
+    "cmp" size " $-1, \\divisor; jne .Lgpu_rt_other\\@; neg" size " " quotient "; mov" size " $0, " rest "; jmp .Lgpu_rt_done\\@\n" \
+    ".Lgpu_rt_other\\@: ds idiv" size " \\divisor\n.Lgpu_rt_done\\@:\n.endm\n"
+#define GPU_RT_BY_ZERO(size, quotient, rest) \
+    "cmp" size " $0, \\divisor; jne .Lgpu_rt_not_zero\\@; mov" size " $-1, " quotient "; mov" size " $-1, " rest "; jmp .Lgpu_rt_done\\@\n" \
+    ".Lgpu_rt_not_zero\\@:\n"
+__asm__(GPU_RT_DIVISION("b", "%al", "%ah") GPU_RT_DIVISION("w", "%ax", "%dx") GPU_RT_DIVISION("l", "%eax", "%edx") GPU_RT_DIVISION("q", "%rax", "%rdx"));
+#undef GPU_RT_BY_ZERO
+#undef GPU_RT_DIVISION
+#endif
+
+// Casts. The sanitizer calls this before one that is out of range, and cannot be made to change its result.
+// So the kernel goes on only if this processor happens to give what a GPU does.
+struct gpu_rt_type { unsigned short kind, info; char name[1]; };
+struct gpu_rt_cast { const char *file; unsigned line, column; const gpu_rt_type *from, *to; };
+
+template <class _Integer, class _Real> __attribute__((no_sanitize("float-cast-overflow", "thread"), noinline)) inline bool gpu_rt_is_exact(_Real x) {
+    return _Integer(x) == gpu_rt_exact_cast<_Integer>(x);
+}
+// An integer type's `info` is twice the logarithm of its bits, and 1 more if it is signed.
+template <class _Real> inline bool gpu_rt_is_exact(_Real x, unsigned info) {
+#define GPU_RT_CASES(power, T) case 2 * power: return gpu_rt_is_exact<unsigned T>(x); case 2 * power + 1: return gpu_rt_is_exact<signed T>(x);
+    switch (info) { GPU_RT_CASES(3, char) GPU_RT_CASES(4, short) GPU_RT_CASES(5, int) GPU_RT_CASES(6, long long) }
+#undef GPU_RT_CASES
+    return false;
+}
+
+extern "C" void gpu_rt_judge_cast(const gpu_rt_cast *, gpu_rt_u64) __asm__("__ubsan_handle_float_cast_overflow");
+extern "C" __attribute__((cold)) GPU_RT_UNWATCHED void gpu_rt_judge_cast(const gpu_rt_cast *cast, gpu_rt_u64 bits) {
+    const unsigned from = cast->from->info, to = cast->to->info;
+    // Our own headers follow a GPU's rules by other means.
+    if (!gpu_rt_this_block || __builtin_strncmp(cast->file, "gpu_rt/", 7) == 0) return;
+    {
+        const gpu_rt_trusted trusted;
+        if (from == 32 ? gpu_rt_is_exact(gpu_rt_bits<float>(unsigned(bits)), to) : from == 64 && gpu_rt_is_exact(gpu_rt_bits<double>(bits), to)) return;
+    }
+    const gpu_rt_assertion place = {cast->to->name, cast->file, cast->line};
+    gpu_rt_fail(&place, gpu_rt_cast_out_of_range);
+}

@@ -1,0 +1,118 @@
+//! Kernels whose meaning C++ leaves open, and NVIDIA's GPUs do not. The expected values are what those give.
+
+mod arithmetic;
+
+use std::error::Error;
+
+use gpu_rt::ErrorKind::DeviceLost;
+use gpu_rt::{BackendKind, CpuOptions, Launch, Module};
+
+use crate::harness::{Outcome, Skip, cases};
+use crate::support::{Fixture, assert_fails};
+use arithmetic::{casts_saturate, dividing_by_zero_goes_on, shifts_are_clamped};
+
+cases! {
+    casts_saturate,
+    shifts_are_clamped,
+    dividing_by_zero_goes_on,
+    lanes_keep_in_step_through_volatile_memory,
+    checked_lanes_keep_in_step,
+    ; alone:
+    spinning_threads_and_blocks_finish,
+    checked_spinning_finishes,
+    a_block_that_spins_on_a_trapped_one_ends,
+}
+
+fn need_nvidias_rules(f: &Fixture) -> Result<(), Skip> {
+    (!f.is(BackendKind::Hip))
+        .then_some(())
+        .ok_or_else(|| Skip("AMD's GPUs have rules of their own".into()))
+}
+
+fn run(
+    f: &Fixture,
+    module: &Module,
+    name: &str,
+    shape: Launch,
+    len: usize,
+) -> gpu_rt::Result<Vec<i32>> {
+    let mut out = f.stream.zeroed(len)?;
+    // SAFETY: each caller gives as many elements as its kernel uses.
+    unsafe {
+        f.stream
+            .launch(&module.kernel::<(*mut i32,)>(name)?, shape, (&mut out,))?
+    };
+    f.stream.download(&out)
+}
+
+fn checked(f: &Fixture) -> Result<Fixture, Box<dyn Error>> {
+    f.fresh_cpu(CpuOptions::new().checked(true))
+}
+
+fn lanes_keep_in_step_through_volatile_memory(f: &Fixture) -> Outcome {
+    need_nvidias_rules(f)?;
+    /// Of the inputs of a warp's first lanes.
+    fn sum(thread: i32, lanes: i32) -> i32 {
+        (1..=lanes).map(|lane| thread / 32 * 32 + lane).sum()
+    }
+    type Expected = fn(i32) -> i32;
+    let kernels: [(&str, Expected); 7] = [
+        ("block_sum", |t| if t == 0 { 128 * 129 / 2 } else { 0 }),
+        ("guarded_sum", |t| sum(t, 32)),
+        ("scan", |t| sum(t, (t + 31) % 32 + 1)),
+        ("rows", |t| if t % 32 == 0 { 6 * sum(t, 32) } else { 0 }),
+        ("last_lane_first", |t| 31 - t % 32),
+        ("prepare", |t| t),
+        ("prepared", |t| (t ^ 1) + 37),
+    ];
+    let module = f.device.compile(include_str!("lockstep.cu"))?;
+    for (name, expected) in kernels {
+        let results = run(f, &module, name, Launch::new(3, 128).shared_bytes(512), 384)?;
+        let expected = Vec::from_iter((0..384).map(|thread| expected(thread % 128)));
+        assert_eq!(results, expected, "{name}");
+    }
+    Ok(())
+}
+
+fn checked_lanes_keep_in_step(f: &Fixture) -> Outcome {
+    lanes_keep_in_step_through_volatile_memory(&checked(f)?)
+}
+
+fn spinning_threads_and_blocks_finish(f: &Fixture) -> Outcome {
+    need_nvidias_rules(f)?;
+    let module = f.device.compile(include_str!("waiting.cu"))?;
+    let multiprocessors = f.device.properties().multiprocessor_count;
+    for name in module.kernel_names() {
+        let each = module
+            .kernel::<(*mut i32,)>(name)?
+            .blocks_per_multiprocessor(64, 0)?;
+        assert!(each * multiprocessors >= 64, "{name}");
+        // A GPU holds thousands, whose threads would take long to pass one lock.
+        let blocks = (each * multiprocessors).min(256);
+        let out = run(f, &module, name, Launch::new(blocks, 64), 2)?;
+        assert_eq!(out[0] as u32, blocks * 64, "{name}");
+    }
+    Ok(())
+}
+
+fn checked_spinning_finishes(f: &Fixture) -> Outcome {
+    spinning_threads_and_blocks_finish(&checked(f)?)
+}
+
+fn a_block_that_spins_on_a_trapped_one_ends(f: &Fixture) -> Outcome {
+    for look in ["atomicAdd(out, 0)", "*(volatile int *)out"] {
+        for trapping in [0, 39] {
+            let f = f.fresh_cpu(CpuOptions::new())?;
+            let module = f.device.compile(&format!(
+                "__global__ void k(int *out) {{ if (blockIdx.x == {trapping}) __trap(); while (!{look}) {{}} }}"
+            ))?;
+            let block = format!("block ({trapping}, 0, 0)");
+            assert_fails(
+                run(&f, &module, "k", Launch::new(40, 32), 1),
+                DeviceLost,
+                &["trapped", &block],
+            );
+        }
+    }
+    Ok(())
+}
