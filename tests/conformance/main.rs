@@ -55,6 +55,7 @@ mod registered;
 mod release_0_1_0;
 mod resources;
 mod sampling;
+mod seeded;
 mod sharing;
 mod sizes;
 mod stalls;
@@ -92,6 +93,7 @@ const FILES: &[&[harness::Case]] = &[
     #[cfg(unix)]
     forks::CASES,
     futures::CASES,
+    seeded::CASES,
     graph_shapes::CASES,
     graph_updates::CASES,
     graphs::CASES,

@@ -243,6 +243,14 @@ pub fn random<T: bytemuck::Pod>(len: usize, seed: u64) -> Vec<T> {
     values
 }
 
+/// SplitMix64, written out because recorded results must outlive any crate's version.
+pub fn split_mix(state: &mut u64) -> u64 {
+    *state = state.wrapping_add(0x9e37_79b9_7f4a_7c15);
+    let mixed = (*state ^ *state >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+    mixed ^ mixed >> 31
+}
+
 /// Checks that a call failed with this kind, and that its message has each of these parts.
 #[track_caller]
 pub fn assert_fails<T>(result: Result<T>, kind: ErrorKind, parts: &[&str]) {

@@ -19,6 +19,7 @@ cases! {
     short_macros_can_be_options,
     a_header_that_an_option_includes_sees_the_other_options,
     maths_functions_are_plain_functions,
+    maths_functions_have_cudas_types,
     dynamic_shared_memory_is_aligned_for_vectors,
     a_users_header_beats_ours_and_an_sdks_does_not,
     version_macros_are_recent_and_can_be_set,
@@ -31,7 +32,7 @@ cases! {
     a_failed_assert_loses_the_device,
 }
 
-const IS_CLANG: &str = "__global__ void k(int *out) {\n#ifdef __clang__\n*out = 1;\n#endif\n}";
+pub const IS_CLANG: &str = "__global__ void k(int *out) {\n#ifdef __clang__\n*out = 1;\n#endif\n}";
 
 fn options() -> CompileOptions {
     CompileOptions::new().header("check.cuh", include_str!("check.cuh"))
@@ -189,6 +190,19 @@ fn maths_functions_are_plain_functions(f: &Fixture) -> Outcome {
             *out = apply(fmaxf, x) + sqrt(Wrapped()) + isnan(x) + __isnanf(x) + rsqrt(x + 1);
         }";
     assert_eq!(value_of(f, &f.device.compile(source)?, "k")?, 8);
+    Ok(())
+}
+
+fn maths_functions_have_cudas_types(f: &Fixture) -> Outcome {
+    for start in [
+        "",
+        "#include <cmath>\n#define HAS_HEADER",
+        "#include <math.h>\n#define HAS_HEADER",
+        // With no header this is ambiguous, so the next try includes one.
+        "__device__ double root(float x) { return pow(x, 0.5); }\n#define HAS_HEADER",
+    ] {
+        passes_its_checks(f, &format!("{start}\n{}", include_str!("maths_types.cu")))?;
+    }
     Ok(())
 }
 

@@ -1,5 +1,7 @@
 //! Edge values and seeded ones, as the bits of each kind of number.
 
+use crate::support::split_mix;
+
 pub const COUNT: usize = 4096;
 
 #[derive(Clone, Copy)]
@@ -13,14 +15,6 @@ pub enum Kind {
         fraction: u32,
         parts: u32,
     },
-}
-
-/// SplitMix64, written out because the recorded results must outlive any crate's version.
-fn next(state: &mut u64) -> u64 {
-    *state = state.wrapping_add(0x9e37_79b9_7f4a_7c15);
-    let mixed = (*state ^ *state >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-    let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
-    mixed ^ mixed >> 31
 }
 
 impl Kind {
@@ -85,7 +79,7 @@ impl Kind {
     }
 
     fn seeded(self, state: &mut u64) -> u64 {
-        let (bits, choice) = (next(state), next(state));
+        let (bits, choice) = (split_mix(state), split_mix(state));
         match self {
             Self::Integer { .. } if choice % 2 == 0 => bits,
             Self::Integer { .. } => (bits as i64 >> (choice / 2 % 64)) as u64,
@@ -113,7 +107,7 @@ impl Kind {
             .iter()
             .flat_map(|&x| edges.iter().map(move |&y| (x, y)));
         let mut words: Vec<u64> = pairs
-            .flat_map(|(x, y)| [x, y, edges[next(&mut state) as usize % edges.len()]])
+            .flat_map(|(x, y)| [x, y, edges[split_mix(&mut state) as usize % edges.len()]])
             .collect();
         assert!(words.len() < 3 * COUNT / 2);
         words.resize_with(3 * COUNT, || self.seeded(&mut state));

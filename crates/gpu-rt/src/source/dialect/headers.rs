@@ -190,6 +190,12 @@ impl Headers {
             }
         }
 
+        if matches!(target, Target::Cpu(_)) && !is_elsewhere("cmath", Maker::Nobody) {
+            // The system's <math.h> includes it too.
+            let text = "#include_next <cmath>\n#include <gpu_rt/std/math.h>";
+            add("cmath", heading, text);
+        }
+
         let mut prelude = format!(
             "#define GPU_RT_{name} 1\n\
              #define GPU_RT_WARP_SIZE {warp_size}\n\

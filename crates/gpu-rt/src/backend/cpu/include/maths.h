@@ -6,6 +6,16 @@ GPU_RT_FROM_LIBRARY(frexp, GPU_RT_POWER, (x, y))
 GPU_RT_FROM_LIBRARY(modf, GPU_RT_WHOLE, (x, y))
 GPU_RT_FROM_LIBRARY(remquo, GPU_RT_QUOTIENT, (x, y, z))
 GPU_RT_FORMS(rsqrt, GPU_RT_ONE, (x), 1 / sqrt(x), 1 / sqrtf(x))
+GPU_RT_FN float pow(float x, int y) { return pow(double(x), y); }
+
+// The forms for floats in `std` call these, which would go round the functions that core/maths.h replaces.
+#define GPU_RT_AT_RUN_TIME(name, ...) (__builtin_is_constant_evaluated() ? __builtin_##name(__VA_ARGS__) : ::name(__VA_ARGS__))
+#define __builtin_fminf(x, y) GPU_RT_AT_RUN_TIME(fminf, x, y)
+#define __builtin_fmaxf(x, y) GPU_RT_AT_RUN_TIME(fmaxf, x, y)
+#define __builtin_lrintf(x) GPU_RT_AT_RUN_TIME(lrintf, x)
+#define __builtin_lroundf(x) GPU_RT_AT_RUN_TIME(lroundf, x)
+#define __builtin_llrintf(x) GPU_RT_AT_RUN_TIME(llrintf, x)
+#define __builtin_llroundf(x) GPU_RT_AT_RUN_TIME(llroundf, x)
 
 // The rest are worked out in a wider type than they are asked for.
 typedef long double gpu_rt_wide;
@@ -66,11 +76,12 @@ GPU_RT_DERIVED(normcdfinv, GPU_RT_ONE, (x), 0 - __builtin_sqrtl(2) * gpu_rt_erfi
 GPU_RT_FORMS(normcdf, GPU_RT_ONE, (x), double(__builtin_erfcl(x / -__builtin_sqrtl(2)) / 2), float(erfc(x / -sqrt(2.0)) / 2))
 GPU_RT_DERIVED(cyl_bessel_i0, GPU_RT_ONE, (x), gpu_rt_bessel_i(0, x))
 GPU_RT_DERIVED(cyl_bessel_i1, GPU_RT_ONE, (x), gpu_rt_bessel_i(1, x))
-GPU_RT_DERIVED(rhypot, GPU_RT_TWO, (x, y), 1 / gpu_rt_length(x, y))
-GPU_RT_DERIVED(norm3d, GPU_RT_THREE, (x, y, z), gpu_rt_length(x, y, z))
-GPU_RT_DERIVED(rnorm3d, GPU_RT_THREE, (x, y, z), 1 / gpu_rt_length(x, y, z))
-GPU_RT_DERIVED(norm4d, GPU_RT_FOUR, (x, y, z, w), gpu_rt_length(x, y, z, w))
-GPU_RT_DERIVED(rnorm4d, GPU_RT_FOUR, (x, y, z, w), 1 / gpu_rt_length(x, y, z, w))
+#define GPU_RT_LENGTH(name, parameters, ...) GPU_RT_C_FORMS(name, parameters, double(__VA_ARGS__), float(__VA_ARGS__))
+GPU_RT_LENGTH(rhypot, GPU_RT_TWO, 1 / gpu_rt_length(x, y))
+GPU_RT_LENGTH(norm3d, GPU_RT_THREE, gpu_rt_length(x, y, z))
+GPU_RT_LENGTH(rnorm3d, GPU_RT_THREE, 1 / gpu_rt_length(x, y, z))
+GPU_RT_LENGTH(norm4d, GPU_RT_FOUR, gpu_rt_length(x, y, z, w))
+GPU_RT_LENGTH(rnorm4d, GPU_RT_FOUR, 1 / gpu_rt_length(x, y, z, w))
 GPU_RT_DERIVED(norm, GPU_RT_LIST, (x, y), gpu_rt_length(x, y))
 GPU_RT_DERIVED(rnorm, GPU_RT_LIST, (x, y), 1 / gpu_rt_length(x, y))
 
@@ -104,3 +115,4 @@ extern "C" inline void gpu_rt_sincosf(float x, float *sine, float *cosine) noexc
 
 #undef GPU_RT_FAST
 #undef GPU_RT_BESSEL
+#undef GPU_RT_LENGTH

@@ -1,15 +1,18 @@
 // The part of core/maths.h that is AMD's own. Where its library differs from CUDA's, this follows CUDA.
 
 GPU_RT_UNARY(exp10) GPU_RT_UNARY(rsqrt) GPU_RT_UNARY(rcbrt) GPU_RT_UNARY(sinpi) GPU_RT_UNARY(cospi) GPU_RT_UNARY(erfcx)
-GPU_RT_UNARY(erfinv) GPU_RT_UNARY(erfcinv) GPU_RT_UNARY(j0) GPU_RT_UNARY(j1) GPU_RT_UNARY(y0) GPU_RT_UNARY(y1) GPU_RT_BINARY(rhypot)
+GPU_RT_UNARY(erfinv) GPU_RT_UNARY(erfcinv) GPU_RT_UNARY(j0) GPU_RT_UNARY(j1) GPU_RT_UNARY(y0) GPU_RT_UNARY(y1)
 GPU_RT_FROM_OCML(normcdf, ncdf, GPU_RT_ONE, (x))
 GPU_RT_FROM_OCML(normcdfinv, ncdfinv, GPU_RT_ONE, (x))
 GPU_RT_FROM_OCML(cyl_bessel_i0, i0, GPU_RT_ONE, (x))
 GPU_RT_FROM_OCML(gpu_rt_bessel_i1, i1, GPU_RT_ONE, (x))
-GPU_RT_FROM_OCML(norm3d, len3, GPU_RT_THREE, (x, y, z))
-GPU_RT_FROM_OCML(rnorm3d, rlen3, GPU_RT_THREE, (x, y, z))
-GPU_RT_FROM_OCML(norm4d, len4, GPU_RT_FOUR, (x, y, z, w))
-GPU_RT_FROM_OCML(rnorm4d, rlen4, GPU_RT_FOUR, (x, y, z, w))
+#define GPU_RT_LENGTH(name, function, parameters, arguments) \
+    GPU_RT_OCML(function, parameters) GPU_RT_C_FORMS(name, parameters, __ocml_##function##_f64 arguments, __ocml_##function##_f32 arguments)
+GPU_RT_LENGTH(rhypot, rhypot, GPU_RT_TWO, (x, y))
+GPU_RT_LENGTH(norm3d, len3, GPU_RT_THREE, (x, y, z))
+GPU_RT_LENGTH(rnorm3d, rlen3, GPU_RT_THREE, (x, y, z))
+GPU_RT_LENGTH(norm4d, len4, GPU_RT_FOUR, (x, y, z, w))
+GPU_RT_LENGTH(rnorm4d, rlen4, GPU_RT_FOUR, (x, y, z, w))
 GPU_RT_FROM_OCML(powi, pown, GPU_RT_SCALE, (x, y))
 GPU_RT_DERIVED(cyl_bessel_i1, GPU_RT_ONE, (x), copysign(gpu_rt_bessel_i1(fabs(x)), x))
 // The form for floats is less exact than CUDA's below 0.
@@ -96,3 +99,4 @@ GPU_RT_PLAIN void __sincosf(float x, float *sine, float *cosine) { *sine = __sin
 #undef GPU_RT_SECOND_RESULTS
 #undef GPU_RT_PRIVATE
 #undef GPU_RT_C_TEST
+#undef GPU_RT_LENGTH

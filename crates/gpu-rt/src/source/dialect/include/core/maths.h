@@ -1,19 +1,12 @@
 // The functions of <math.h>, and CUDA's others. The backend's maths.h has those that it must work out itself.
 
 // A name takes doubles, its `f` form takes floats, and a float picks the second by either name.
+// The overloads are NVRTC's, so that a call has the same type everywhere. One that they make ambiguous,
+// such as pow(float, double), is settled by std/math.h, which the next try includes.
 #ifdef GPU_RT_HIP
-// C's names are plain functions, as CUDA's are, and a user's own overload for floats wins. Integers and mixed types count as doubles.
-#define GPU_RT_OVERLOADS(name, parameters, of_doubles, of_floats) \
-    GPU_RT_PLAIN auto gpu_rt_##name##_of_doubles parameters(double) { return of_doubles; } \
-    extern "C" { GPU_RT_PLAIN auto name parameters(double) -> decltype(of_doubles) { return of_doubles; } } \
-    GPU_RT_FN auto name parameters(float) { return of_floats; } \
-    template <class... _T, class = typename gpu_rt_if<(!__is_class(_T) && ...)>::type> \
-    GPU_RT_PLAIN auto name(_T... operands) -> decltype(gpu_rt_##name##_of_doubles(operands...)) { return gpu_rt_##name##_of_doubles(operands...); }
-#define GPU_RT_FORMS(name, parameters, arguments, of_doubles, of_floats) \
-    GPU_RT_OVERLOADS(name, parameters, of_doubles, of_floats) \
-    extern "C" { GPU_RT_PLAIN auto name##f parameters(float) -> decltype(of_floats) { return of_floats; } }
+// C's names are plain functions, as CUDA's are, and a user's own overload for floats wins.
+#define GPU_RT_C_FORM(name, parameters, value) extern "C" { GPU_RT_PLAIN auto name parameters -> decltype(value) { return value; } }
 #define GPU_RT_REPLACED(Double, Float, name, parameters, arguments, ...) GPU_RT_FORMS(name, parameters, arguments, Double(__VA_ARGS__), Float(__VA_ARGS__))
-#define GPU_RT_TEST(name) GPU_RT_OVERLOADS(name, GPU_RT_ONE, bool(__builtin_##name(x)), bool(__builtin_##name(x)))
 #define GPU_RT_OCML(function, parameters) \
     extern "C" __device__ double __ocml_##function##_f64 parameters(double); \
     extern "C" __device__ float __ocml_##function##_f32 parameters(float);
@@ -22,19 +15,23 @@
 #define GPU_RT_FROM_LIBRARY(name, ...) GPU_RT_FROM_OCML(name, name, __VA_ARGS__)
 #else
 // They give way to the C library's once that is included, except for those that replace it.
-#define GPU_RT_IF_FLOAT template <class _T, class = typename gpu_rt_if<gpu_rt_same<_T, float>::value>::type> inline
-#define GPU_RT_FORMS(name, parameters, arguments, of_doubles, of_floats) \
-    GPU_RT_FN auto name parameters(double) { return of_doubles; } \
-    GPU_RT_FN auto name##f parameters(float) { return of_floats; } \
-    GPU_RT_IF_FLOAT auto name parameters(_T) { return name##f arguments; }
+#define GPU_RT_C_FORM(name, parameters, value) GPU_RT_FN auto name parameters { return value; }
+// Without symbols of their own, clang would take them for the library's, and expand them its own way.
 #define GPU_RT_REPLACED(Double, Float, name, parameters, arguments, ...) \
+    extern "C" inline Double name parameters(double) noexcept __asm__("gpu_rt_own_" #name); \
+    extern "C" inline Float name##f parameters(float) noexcept __asm__("gpu_rt_own_" #name "f"); \
     extern "C" inline Double name parameters(double) noexcept { return __VA_ARGS__; } \
     extern "C" inline Float name##f parameters(float) noexcept { return __VA_ARGS__; } \
-    GPU_RT_IF_FLOAT Float name parameters(_T) { return name##f arguments; }
-#define GPU_RT_TEST(name) GPU_RT_FN bool name(double x) { return __builtin_##name(x); } GPU_RT_IF_FLOAT bool name(_T x) { return __builtin_##name(x); }
+    GPU_RT_FN Float name parameters(float) { return name##f arguments; }
 #define GPU_RT_FROM_LIBRARY(name, parameters, arguments) \
     GPU_RT_FORMS(name, parameters, arguments, __builtin_##name arguments, __builtin_##name##f arguments)
 #endif
+// For the few names that take only doubles unless they end in `f`.
+#define GPU_RT_C_FORMS(name, parameters, of_doubles, of_floats) \
+    GPU_RT_C_FORM(name, parameters(double), of_doubles) GPU_RT_C_FORM(name##f, parameters(float), of_floats)
+#define GPU_RT_FORMS(name, parameters, arguments, of_doubles, of_floats) \
+    GPU_RT_C_FORMS(name, parameters, of_doubles, of_floats) GPU_RT_FN auto name parameters(float) { return name##f arguments; }
+#define GPU_RT_TEST(name) GPU_RT_C_FORM(name, (double x), bool(__builtin_##name(x))) GPU_RT_FN bool name(float x) { return __builtin_##name(x); }
 #define GPU_RT_DERIVED(name, parameters, arguments, ...) GPU_RT_FORMS(name, parameters, arguments, double(__VA_ARGS__), float(__VA_ARGS__))
 #define GPU_RT_ONE(T) (T x)
 #define GPU_RT_TWO(T) (T x, T y)
@@ -61,7 +58,10 @@ GPU_RT_BINARY(nextafter) GPU_RT_BINARY(pow) GPU_RT_BINARY(remainder)
 GPU_RT_FROM_LIBRARY(fma, GPU_RT_THREE, (x, y, z))
 GPU_RT_FROM_LIBRARY(ldexp, GPU_RT_SCALE, (x, y))
 GPU_RT_FROM_LIBRARY(scalbn, GPU_RT_SCALE, (x, y))
-GPU_RT_FORMS(fdivide, GPU_RT_TWO, (x, y), x / y, x / y)
+GPU_RT_FN double copysign(float x, double y) { return copysign(double(x), y); }
+GPU_RT_FN double copysign(double x, float y) { return copysign(x, double(y)); }
+GPU_RT_FN double pow(double x, int y) { return pow(x, double(y)); }
+GPU_RT_C_FORMS(fdivide, GPU_RT_TWO, x / y, x / y)
 GPU_RT_FN float __fdividef(float x, float y) { return x / y; }
 
 // It rounds with the functions above.
@@ -127,5 +127,5 @@ GPU_RT_BOTH(pi)
 #undef GPU_RT_ONE
 #undef GPU_RT_DERIVED
 #undef GPU_RT_FORMS
-#undef GPU_RT_OVERLOADS
-#undef GPU_RT_IF_FLOAT
+#undef GPU_RT_C_FORMS
+#undef GPU_RT_C_FORM

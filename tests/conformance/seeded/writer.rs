@@ -1,0 +1,115 @@
+//! The source so far, and what the next statement may use.
+
+use super::random::Random;
+use super::types::Type;
+
+/// The threads that are sure to reach a statement together.
+#[derive(Clone)]
+pub enum Company {
+    /// All that have not returned. The variable `live` has their lanes.
+    Block,
+    /// The lanes of this mask.
+    Lanes(String),
+    Alone,
+}
+
+#[derive(Clone)]
+pub struct Place {
+    pub company: Company,
+    /// How much deeper statements may nest.
+    pub depth: u32,
+    /// Statements that jump away, and leave no other thread waiting.
+    pub jumps: Vec<&'static str>,
+}
+
+impl Place {
+    pub fn mask(&self) -> Option<&str> {
+        match &self.company {
+            Company::Block => Some("live"),
+            Company::Lanes(mask) => Some(mask),
+            Company::Alone => None,
+        }
+    }
+
+    pub fn inner(&self, company: Company) -> Self {
+        Self {
+            company,
+            depth: self.depth - 1,
+            jumps: self.jumps.clone(),
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct Helper {
+    pub name: String,
+    pub parameters: [Type; 2],
+    pub takes_mask: bool,
+}
+
+pub struct Writer {
+    pub random: Random,
+    pub text: String,
+    pub variables: Vec<(String, Type)>,
+    /// Unsigned values that may be read but not changed, such as loops' counters.
+    pub indices: Vec<String>,
+    pub helpers: Vec<Helper>,
+    /// Shared memory and the totals are known only there.
+    pub is_in_kernel: bool,
+    indent: usize,
+    names: u32,
+}
+
+/// Writes a line, with `format!`'s arguments.
+macro_rules! emit {
+    ($writer:expr, $($format:tt)*) => {{
+        let line = format!($($format)*);
+        $writer.line(&line)
+    }};
+}
+pub(super) use emit;
+
+impl Writer {
+    pub fn new(seed: u64) -> Self {
+        Self {
+            random: Random(seed),
+            text: String::new(),
+            variables: Vec::new(),
+            indices: Vec::new(),
+            helpers: Vec::new(),
+            is_in_kernel: false,
+            indent: 0,
+            names: 0,
+        }
+    }
+
+    pub fn line(&mut self, line: &str) {
+        self.indent -= usize::from(line.starts_with('}'));
+        self.text += &format!("{}{line}\n", "    ".repeat(self.indent));
+        self.indent += usize::from(line.ends_with('{'));
+    }
+
+    pub fn name(&mut self, stem: &str) -> String {
+        self.names += 1;
+        format!("{stem}{}", self.names)
+    }
+
+    pub fn variable(&mut self) -> (String, Type) {
+        self.random.pick(&self.variables)
+    }
+
+    /// Gives a variable this value, by an implied conversion.
+    pub fn keep(&mut self, value: &str, kind: Type) {
+        let (name, to) = self.variable();
+        emit!(self, "{name} = {};", self.convertible(value, kind, to));
+        emit!(self, "SEE({name});");
+    }
+
+    /// Keeps a value that must be worked out once, and of which no bit may go unseen.
+    pub fn keep_whole(&mut self, value: &str, kind: Type) {
+        let name = self.name("got");
+        emit!(self, "const {kind} {name} = {value};");
+        emit!(self, "SEE({name});");
+        self.keep(&name, kind);
+    }
+}
