@@ -96,7 +96,10 @@ pub(super) fn write(
     }
     if part.is_one_of_two {
         // The linker then makes one of the two, even of those that are `static`.
-        for symbol in survey.shared_by_parts().into_iter().chain(INDICES) {
+        let mut statics = survey.shared_by_parts();
+        statics.retain(|&symbol| survey.locals.contains(symbol));
+        statics.extend(INDICES.iter().filter(|_| part.is_main()));
+        for symbol in statics {
             let _ = writeln!(text, r#"asm(".weak {symbol}\n.hidden {symbol}");"#);
         }
     }

@@ -25,6 +25,8 @@ pub(super) struct Survey {
     pub(super) variables: Vec<Variable>,
     /// The symbols of all that kernels can write, with a function's own.
     pub(super) writable: Vec<String>,
+    /// The symbols of all variables that only their own object can name.
+    pub(super) locals: HashSet<String>,
     /// Whether it shifts by a count that is not a constant. Only GCC is asked.
     pub(super) has_shifts: bool,
 }
@@ -82,6 +84,9 @@ pub(super) fn read(object: &object::File<'_>, instantiations: usize) -> Option<S
                 survey
                     .writable
                     .extend(is_writable(&section).then(|| name.clone()));
+                survey
+                    .locals
+                    .extend(symbol.is_local().then(|| name.clone()));
                 let is_external = symbol.is_global() && !symbol.is_weak();
                 let export = match is_external {
                     true => name.clone(),

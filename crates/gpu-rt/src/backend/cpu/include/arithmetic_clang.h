@@ -8,7 +8,7 @@
     GPU_RT_EXACT(Signed, ashr_i##bits)(Signed a, Signed b) { return gpu_rt_exact_right(a, b); } \
     GPU_RT_EXACT(Unsigned, udiv_i##bits)(Unsigned a, Unsigned b) { return b == 0 ? -1 : a / b; } \
     GPU_RT_EXACT(Unsigned, urem_i##bits)(Unsigned a, Unsigned b) { return b == 0 ? -1 : a % b; } \
-    GPU_RT_EXACT(Signed, sdiv_i##bits)(Signed a, Signed b) { return b == 0 ? -1 : b == -1 ? Signed(-Unsigned(a)) : a / b; } \
+    GPU_RT_EXACT(Signed, sdiv_i##bits)(Signed a, Signed b) { return b == 0 ? -1 : b == -1 ? (Signed)-(Unsigned)a : a / b; } \
     GPU_RT_EXACT(Signed, srem_i##bits)(Signed a, Signed b) { return b == 0 ? -1 : b == -1 ? 0 : a % b; }
 GPU_RT_OPERATIONS(32, int, unsigned)
 GPU_RT_OPERATIONS(64, long long, gpu_rt_u64)

@@ -1,8 +1,5 @@
 // What core/memory.h needs. Each returns the old value and, as on a GPU, orders no other memory.
 
-// A kernel's own atomic load may be polling, and makes it run in lockstep. This one does not.
-template <class _T> GPU_RT_UNWATCHED inline void gpu_rt_peek(_T *address, _T *value) { __atomic_load(address, value, __ATOMIC_RELAXED); }
-
 template <class _T, class _Change> inline _T gpu_rt_update(_T *address, _Change change) {
     // To the checker, a swap would look like a lock.
     GPU_RT_OBSERVE(gpu_rt_atomic_update, address, sizeof(_T));
@@ -10,7 +7,10 @@ template <class _T, class _Change> inline _T gpu_rt_update(_T *address, _Change 
     bool has_changed;
     {
         const gpu_rt_trusted trusted;
-        gpu_rt_peek(address, &old);
+        // An atomic load that the first pass sees makes a kernel run in lockstep, since it may be polling.
+#ifndef GPU_RT_FIRST_PASS
+        __atomic_load(address, &old, __ATOMIC_RELAXED);
+#endif
         do next = change(old);
         while (!__atomic_compare_exchange(address, &old, &next, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED));
         has_changed = __builtin_memcmp(&old, &next, sizeof old) != 0;

@@ -33,5 +33,5 @@ extern "C" {
 extern __attribute__((visibility("hidden"))) __thread gpu_rt_block *gpu_rt_this_block;
 void gpu_rt_observe(gpu_rt_event event, const void *address, __SIZE_TYPE__ bytes);
 void gpu_rt_keep_in_step(bool is_in_step);
-void gpu_rt_note_poll(bool has_changed);
+bool gpu_rt_note_poll(bool has_changed);
 }

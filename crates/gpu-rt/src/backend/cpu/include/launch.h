@@ -26,6 +26,10 @@ template <class _Kernel, class... _A> GPU_RT_UNWATCHED static inline void gpu_rt
         threadIdx.x = x, threadIdx.y = y, threadIdx.z = z;
         if (++x == width && (x = 0, ++y == height)) y = 0, z++;
         gpu_rt_next_thread.x = x, gpu_rt_next_thread.y = y, gpu_rt_next_thread.z = z;
+#ifdef GPU_RT_INSTRUMENTED
+        // Any sooner, and the hooks would take this loop for the thread that last waited.
+        block->is_checking = block->checker || block->is_lockstep;
+#endif
         GPU_RT_OBSERVE(gpu_rt_begin, nullptr, 0);
         GPU_RT_KEEP_IN_STEP(true);
         kernel(arguments...);
@@ -72,7 +76,6 @@ template <class... _A> struct gpu_rt_index<int, _A...> { typedef int type; };
 // A constructor, because braces make the arguments unpack from left to right.
 template <bool _IsPlain> struct gpu_rt_loop {
     template <class _Kernel, class... _A> GPU_RT_UNWATCHED gpu_rt_loop(gpu_rt_block *block, _Kernel kernel, _A... arguments) {
-        block->is_checking = block->checker || block->is_lockstep;
         gpu_rt_run_threads(block, kernel, arguments...);
     }
 };

@@ -75,8 +75,11 @@ void gpu_rt_keep_in_step(bool is_in_step) {
     for (auto &level : own.levels) level.call = 0;
 }
 
-void gpu_rt_note_poll(bool has_changed) {
-    if (lane *own = lane_in_step()) (has_changed ? own->has_changed : own->has_looked) = true;
+// Tells whether the thread is in step.
+bool gpu_rt_note_poll(bool has_changed) {
+    lane *own = lane_in_step();
+    if (own) (has_changed ? own->has_changed : own->has_looked) = true;
+    return own;
 }
 
 // The compiler calls this at the start of each basic block. Only a loop leads back to an earlier one.

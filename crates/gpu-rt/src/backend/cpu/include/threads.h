@@ -76,12 +76,14 @@ inline void gpu_rt_grid_sync() { gpu_rt_wait(gpu_rt_at_grid, 0, 0, 0); }
 
 // Follows whatever a thread might do over and over while it waits for another.
 GPU_RT_UNWATCHED inline void gpu_rt_poll(bool has_changed = false) {
+    gpu_rt_cost cost = has_changed ? gpu_rt_change_cost : gpu_rt_look_cost;
 #ifdef GPU_RT_LOCKSTEP
-    gpu_rt_note_poll(has_changed);
+    // Such a lane pauses when it is found to be stuck. Any other pause holds its warp back, which may have a lock.
+    if (gpu_rt_note_poll(has_changed)) cost = gpu_rt_volatile_cost;
 #endif
     gpu_rt_pause pause;
     // A module's initialiser has no block.
-    if (gpu_rt_spend(has_changed ? gpu_rt_change_cost : gpu_rt_look_cost, has_changed, pause) && gpu_rt_this_block)
+    if (gpu_rt_spend(cost, has_changed, pause) && gpu_rt_this_block)
         gpu_rt_wait(gpu_rt_paused, 0, 0, pause);
 }
 
