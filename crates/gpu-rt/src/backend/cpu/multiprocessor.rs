@@ -21,6 +21,7 @@ use crate::sync::lock;
 /// What a multiprocessor says that it holds: at least 64 blocks of 256 threads, even on a machine with one core.
 pub(super) const MAX_BLOCKS: u32 = 64;
 pub(super) const MAX_THREADS: u32 = MAX_BLOCKS * 256;
+pub(super) const SHARED_BYTES: u32 = MAX_BLOCKS * (16 << 10);
 
 /// The rounds without a block ending after which another is taken on: if all are idle, and otherwise.
 const IDLE_PATIENCE: u32 = 4;
@@ -36,8 +37,9 @@ static SPARES: Mutex<Vec<(Stack, Option<Workspace>)>> = Mutex::new(Vec::new());
 /// The numbers of the blocks that a core may run, a range at a time.
 pub(super) type Claims<'a> = &'a mut dyn Iterator<Item = Range<u64>>;
 
-pub(super) fn blocks_held(threads: u32) -> u32 {
-    MAX_BLOCKS.min(MAX_THREADS / threads)
+pub(super) fn blocks_held(threads: u32, shared_bytes: usize) -> u32 {
+    let by_memory = SHARED_BYTES as usize / shared_bytes.max(1);
+    MAX_BLOCKS.min(MAX_THREADS / threads).min(by_memory as u32)
 }
 
 struct Resident<'a> {
@@ -106,7 +108,7 @@ pub(super) unsafe fn run<'a>(
     };
     let threads = task.geometry.block.iter().product();
     // The other cores may be busy with other launches, so this one may have to hold all that the device does.
-    let promised = blocks_held(threads) as usize * crew::cores();
+    let promised = blocks_held(threads, 0) as usize * crew::cores();
     let most = (MAX_RESIDENT_THREADS / threads as usize).min(MAX_RESIDENT_BLOCKS);
     let (mut residents, mut rounds, mut are_idle) = (SmallVec::<[_; 1]>::new(), 0, false);
     while !device.is_lost() {

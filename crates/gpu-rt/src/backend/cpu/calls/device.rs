@@ -53,9 +53,8 @@ impl DeviceCalls for Cpu {
             Attribute::WarpSize => CUDA_WARP_SIZE,
             Attribute::HardwareWarpSize => settings.wavefront_size,
             Attribute::SharedMemoryPerBlock => static_shared_bytes,
-            Attribute::MaxSharedMemoryPerBlock | Attribute::SharedMemoryPerMultiprocessor => {
-                all_shared_bytes
-            }
+            Attribute::MaxSharedMemoryPerBlock => all_shared_bytes,
+            Attribute::SharedMemoryPerMultiprocessor => multiprocessor::SHARED_BYTES,
             Attribute::ConstantMemory => 64 << 10,
             Attribute::Integrated => 1,
             Attribute::TextureAlignment => ledger::ALIGNMENT as u32,

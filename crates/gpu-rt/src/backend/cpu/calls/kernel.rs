@@ -50,15 +50,14 @@ impl KernelCalls for Cpu {
         Ok(())
     }
 
-    // Shared memory is ordinary memory, and limits nothing.
     unsafe fn blocks_per_multiprocessor(
         &self,
         function: FunctionHandle,
         threads: u32,
-        _: usize,
+        shared_bytes: usize,
     ) -> Result<u32> {
         Ok(match (*function.as_ptr::<module::Kernel>()).takes_turns() {
-            true => multiprocessor::blocks_held(threads),
+            true => multiprocessor::blocks_held(threads, shared_bytes),
             false => 1,
         })
     }

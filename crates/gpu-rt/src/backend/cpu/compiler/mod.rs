@@ -10,6 +10,7 @@ mod epilogue;
 mod first_pass;
 mod private_part;
 mod second_pass;
+mod sections;
 mod survey;
 mod toolchain;
 

@@ -5,13 +5,13 @@
 use std::collections::BTreeSet;
 
 use object::elf::{
-    FileHeader64, SHF_EXCLUDE, SHT_INIT_ARRAY, SHT_SYMTAB, STB_GLOBAL, STB_WEAK, STT_TLS,
-    SectionHeader64, Sym64,
+    FileHeader64, SHF_EXCLUDE, SHT_INIT_ARRAY, SHT_SYMTAB, STB_GLOBAL, STB_WEAK, STT_TLS, Sym64,
 };
 use object::read::elf::{FileHeader, SectionHeader, Sym};
 use object::{NativeEndian, slice_from_bytes_mut};
 
 use super::epilogue::ENTRY_PREFIX;
+use super::sections::table_of;
 
 /// Gives new names to all that it defines, but for its entries and the `variables`. Those give way to the other object's.
 pub(super) fn separate(original: &[u8], variables: &BTreeSet<&str>) -> Option<Vec<u8>> {
@@ -46,9 +46,7 @@ pub(super) fn separate(original: &[u8], variables: &BTreeSet<&str>) -> Option<Ve
         }
     }
 
-    let table = object.get_mut(header.e_shoff(NativeEndian) as usize..)?;
-    let (table, _) =
-        slice_from_bytes_mut::<SectionHeader64<NativeEndian>>(table, sections.len()).ok()?;
+    let table = table_of(&mut object)?;
     // The other object's initialisers serve both.
     for section in table
         .iter_mut()

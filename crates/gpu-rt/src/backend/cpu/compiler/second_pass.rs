@@ -6,7 +6,7 @@
 use super::arithmetic::{clang, gcc};
 use super::build::Build;
 use super::survey::Survey;
-use super::{checked, epilogue, private_part};
+use super::{checked, epilogue, private_part, sections};
 use crate::backend::cpu::settings::Settings;
 use crate::error::Result;
 use crate::source::probe::Probe;
@@ -122,7 +122,7 @@ impl SecondPass<'_> {
 
     fn object(&self, part: Part, probes: &[Probe]) -> Result<Vec<u8>> {
         let (build, is_clang) = (self.build, self.build.toolchain.is_clang());
-        let options = [&["-w"], &self.instrumentation(part)[..]].concat();
+        let options = [&["-w"], &self.options(part)[..]].concat();
         let with = |more: &[&'static str]| [&options[..], more].concat();
         let epilogue = epilogue::write(probes, self.survey, self.settings, self.warp_size, part);
         let unit = build.write("unit.cpp", build.job.unit(self.prelude, &epilogue))?;
@@ -171,18 +171,14 @@ impl SecondPass<'_> {
             }
             compile(&source, &with(&["-c", "-fsanitize=float-cast-overflow"]))?
         };
-        if part.is_checked {
-            checked::leave_gaps(&mut object).ok_or_else(|| build.toolchain.unreadable())?;
-        }
+        sections::space_variables(&mut object, part.is_checked)
+            .ok_or_else(|| build.toolchain.unreadable())?;
         Ok(object)
     }
 
-    fn instrumentation(&self, part: Part) -> Vec<&'static str> {
-        let (toolchain, mut options) = (self.build.toolchain, Vec::new());
+    fn options(&self, part: Part) -> Vec<&'static str> {
+        let (toolchain, mut options) = (self.build.toolchain, vec!["-fdata-sections"]);
         let is_clang = toolchain.is_clang();
-        if part.is_one_of_two {
-            options.push("-fdata-sections");
-        }
         if part.is_instrumented() {
             // At these levels no barrier is copied or merged. GCC does not instrument a struct that is passed to
             // a function or returned from one, so it must inline them all, which it does not do at -O0.
