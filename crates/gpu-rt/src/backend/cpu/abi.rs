@@ -5,16 +5,17 @@ use std::ffi::{c_char, c_void};
 /// Precompiled files record it. It covers this file, the objects of `array.rs`, how arguments are packed,
 /// and the names of a module's symbols. Any change to those needs a new one, and must still run the old.
 ///
-/// Version 2 added the reasons `Paused` and `AtTurn`, `Block::is_lockstep`, and ending with a null request.
+/// Version 2 added the reasons `Paused` and `AtTurn`, the fields from `Block::is_lockstep` on, and ending with a null request.
 pub(super) const VERSION: u32 = 2;
 
 /// Runs threads of the block until one waits or none is left. It also takes the packed arguments.
 pub(super) type Entry = unsafe extern "C" fn(*mut Block, *const u8);
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 #[repr(u32)]
 #[expect(dead_code, reason = "only the module makes these")]
 pub(super) enum Reason {
+    #[default]
     AtBarrier,
     AtGrid,
     AtWarp,
@@ -94,7 +95,7 @@ pub(super) struct Assertion {
 pub(super) const CAST_OUT_OF_RANGE: u32 = 1;
 
 /// Why a thread has stopped.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub(super) struct Request {
     pub(super) reason: Reason,
@@ -134,6 +135,10 @@ pub(super) struct Block {
     pub(super) observe: Observe,
     /// The module sets it if the kernel's warps take turns at volatile accesses.
     pub(super) is_lockstep: u32,
+    /// The module's own note of the next thread to start.
+    next_index: u32,
+    /// Where a thread may put its request, which then need not be copied with its frames.
+    pub(super) request: Request,
 }
 
 /// It takes the block's `fiber`. A null request says that the entry has no more to do, and does not return.
@@ -162,6 +167,8 @@ impl Block {
             checker: std::ptr::null_mut(),
             observe,
             is_lockstep: 0,
+            next_index: 0,
+            request: Request::default(),
         }
     }
 }

@@ -48,6 +48,7 @@ pub(super) struct Workspace {
     /// The rest are by rank.
     frames: SavedFrames,
     operations: Vec<Operation>,
+    values: Vec<u64>,
     /// Empty unless the kernel runs in lockstep.
     positions: Vec<Position>,
     /// Empty unless it is checked.
@@ -66,6 +67,7 @@ impl Workspace {
             warps: Vec::new(),
             frames: SavedFrames::default(),
             operations: Vec::new(),
+            values: Vec::new(),
             positions: Vec::new(),
             traces: Vec::new(),
         }
@@ -81,6 +83,11 @@ pub(super) struct BlockRunner<'a> {
     task: &'a Task<'a>,
     top: Top,
     threads: u32,
+    /// The low bits of a thread's rank that are its lane.
+    lane_bits: u32,
+    lane_mask: u32,
+    /// A thread that stops no lower needs only to be saved. Until the block has had one such wait, none is.
+    floor: StackPointer,
     space: Workspace,
     checker: Option<Box<UnsafeCell<Checker<'a>>>>,
     progress: Progress,
@@ -93,6 +100,8 @@ struct Progress {
     warp: usize,
     first: u32,
     ready: u64,
+    /// The rank after its last lane's.
+    startable: u32,
     operations_done: u32,
     barriers_passed: u32,
     /// Of the threads at the barrier, and at the last one, how many posted true.
@@ -124,6 +133,7 @@ impl<'a> BlockRunner<'a> {
         let checker = checker.map(|checker| Box::new(UnsafeCell::new(checker)));
         space.frames.reset(threads as usize);
         (space.operations).resize(threads as usize, Operation::default());
+        space.values.resize(threads as usize, 0);
         space.positions.clear();
         let traced = checker.as_ref().map_or(0, |_| threads as usize);
         space.traces.resize(traced, Trace::default());
@@ -131,11 +141,14 @@ impl<'a> BlockRunner<'a> {
         (block.size, block.grid) = (task.geometry.block, task.geometry.grid);
         (block.fiber, block.posted) = (stack.top().fiber(), space.posted.get().cast());
         block.checker = (checker.as_ref()).map_or(null_mut(), |checker| checker.get().cast());
-        block.is_lockstep = 0;
+        (block.is_lockstep, block.request) = (0, Request::default());
         Self {
             task,
             top: stack.top(),
             threads,
+            lane_bits: task.wavefront_size.ilog2(),
+            lane_mask: task.wavefront_size - 1,
+            floor: StackPointer::ABOVE_ALL,
             space,
             checker,
             progress: Progress::default(),
@@ -155,7 +168,7 @@ impl<'a> BlockRunner<'a> {
         let warps = self.threads.div_ceil(self.task.wavefront_size);
         self.space.warps.clear();
         self.space.warps.resize(warps as usize, Warp::default());
-        self.progress = Progress::default();
+        (self.progress, self.floor) = (Progress::default(), StackPointer::ABOVE_ALL);
         if let Some(checker) = &mut self.checker {
             checker.get_mut().begin_block(index);
         }
@@ -190,41 +203,47 @@ impl<'a> BlockRunner<'a> {
         checker.map_or(Ok(()), |checker| look(checker, &self.space))
     }
 
-    /// Notes what the running thread waits for, and sets its frames aside.
+    /// Notes that the running thread waits at a barrier or in a warp operation.
     #[inline(always)]
-    fn park(&mut self, request: &Request, pointer: StackPointer) -> Result<(), Fault> {
-        let (thread, size) = (self.block().thread, self.task.wavefront_size);
-        // SAFETY: the thread has just stopped there.
-        unsafe { self.space.frames.save(thread as usize, self.top, pointer) }
-            .map_err(|_| Fault::new(thread, "found no memory for a thread's local variables"))?;
-        let warp = &mut self.space.warps[(thread >> size.trailing_zeros()) as usize];
-        let lane = thread & (size - 1);
-        match request.reason {
-            Reason::AtBarrier | Reason::AtGrid => {
-                warp.at_barrier |= 1 << lane;
-                self.progress.ayes += request.value;
-                self.progress.is_at_grid |= request.reason == Reason::AtGrid;
-            }
-            Reason::AtWarp | Reason::AtTurn => {
-                warp.at_warp |= 1 << lane;
-                self.space.operations[thread as usize] = Operation::of(request);
-            }
-            Reason::Paused => {
-                let pause = Pause::of(request);
-                warp.pause(lane, pause);
-                self.progress.has_paused = true;
-                self.progress.was_busy |= pause == Pause::Busy;
-            }
-            Reason::Trapped => return self.fail(thread, request),
-        }
-        match request.frames.innermost {
-            0 => Ok(()),
-            _ => self.note_place(thread as usize, request),
+    fn note_wait(&mut self, thread: u32, request: &Request) {
+        let warp = &mut self.space.warps[(thread >> self.lane_bits) as usize];
+        let lane = 1 << (thread & self.lane_mask);
+        if matches!(request.reason, Reason::AtBarrier | Reason::AtGrid) {
+            warp.at_barrier |= lane;
+            self.progress.ayes += request.value;
+        } else {
+            warp.join(lane, request);
+            self.space.values[thread as usize] = request.value;
+            self.space.operations[thread as usize] = Operation::of(request);
         }
     }
 
+    /// Notes what the running thread waits for, and sets its frames aside.
+    fn park(&mut self, request: &Request, pointer: StackPointer) -> Result<(), Fault> {
+        let (thread, size) = (self.block().thread, self.task.wavefront_size);
+        match request.reason {
+            Reason::Trapped => return self.fail(thread, request),
+            Reason::Paused => {
+                let pause = Pause::of(request);
+                self.space.warps[(thread / size) as usize].pause(thread % size, pause);
+                self.progress.has_paused = true;
+                self.progress.was_busy |= pause == Pause::Busy;
+            }
+            _ => self.note_wait(thread, request),
+        }
+        self.progress.is_at_grid |= request.reason == Reason::AtGrid;
+        let floor = (self.space.frames.make_room(self.top, pointer))
+            .map_err(|_| Fault::new(thread, "found no memory for a thread's local variables"))?;
+        // SAFETY: the thread has just stopped there.
+        unsafe { self.space.frames.save(thread as usize, self.top, pointer) };
+        match request.frames.innermost {
+            0 => self.floor = floor,
+            _ => self.note_place(thread as usize, request)?,
+        }
+        Ok(())
+    }
+
     /// Only instrumented code says where it is.
-    #[inline(never)]
     fn note_place(&mut self, thread: usize, request: &Request) -> Result<(), Fault> {
         if self.block().is_lockstep != 0 {
             let positions = &mut self.space.positions;
@@ -263,7 +282,8 @@ impl<'a> BlockRunner<'a> {
         let size = self.task.wavefront_size;
         loop {
             while self.progress.warp < self.space.warps.len() {
-                if self.block().started < self.threads.min(self.progress.first + size) {
+                self.progress.startable = self.threads.min(self.progress.first + size);
+                if self.block().started < self.progress.startable {
                     return Ok(Next::Start);
                 }
                 self.progress.ready = self.release_lanes()?;
@@ -301,20 +321,17 @@ impl<'a> BlockRunner<'a> {
         progress.operations_done += 1;
         let operations = &space.operations[first..];
         let positions = space.positions.get(first..).unwrap_or_default();
-        let Some(Group { lanes, absent }) = warp.take_group(operations, positions) else {
+        let Some((Group { lanes, absent }, ayes)) = warp.take_group(operations, positions) else {
             return Ok(0);
         };
         let Operation { mask, is_turn, .. } = operations[lanes.trailing_zeros() as usize];
         if is_turn {
             return Ok(lanes);
         }
+        let values = &space.values[first..progress.startable as usize];
         // SAFETY: no thread of the block is running.
-        let (posted, mut ayes) = (unsafe { &mut *space.posted.get() }, 0);
-        for lane in each_lane(lanes) {
-            let value = operations[lane as usize].value;
-            ayes |= u64::from(value != 0) << lane;
-            posted[lane as usize] = value;
-        }
+        let posted = unsafe { &mut *space.posted.get() };
+        posted[..values.len()].copy_from_slice(values);
         (self.block().present, self.block().ayes) = (lanes, ayes);
         self.check(|checker, space| {
             checker.pass_warp(first as u32, mask, lanes, absent, &space.traces)
@@ -365,8 +382,19 @@ impl<'a> BlockRunner<'a> {
         Ok((progress.barriers_passed == 0).then_some(Stop::Paused { is_idle: false }))
     }
 
+    #[inline(always)]
+    fn next_thread(&mut self) -> StackPointer {
+        if self.progress.ready != 0 {
+            self.resume_next()
+        } else if self.block().started < self.progress.startable {
+            self.start_threads()
+        } else {
+            self.switch_warps()
+        }
+    }
+
     #[inline(never)]
-    fn switch_warps(&mut self) -> StackPointer {
+    extern "C" fn switch_warps(&mut self) -> StackPointer {
         match self.advance() {
             Ok(Next::Resume) => self.resume_next(),
             Ok(Next::Start) => self.start_threads(),
@@ -375,7 +403,7 @@ impl<'a> BlockRunner<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn start_threads(&mut self) -> StackPointer {
         let (block, packed) = (self.space.block.get(), self.task.arguments.as_ptr());
         // SAFETY: this is the stack's scheduler.
@@ -399,6 +427,22 @@ impl<'a> BlockRunner<'a> {
         self.leave(outcome)
     }
 
+    /// # Safety
+    ///
+    /// As for [`Scheduler::switch`].
+    #[inline(never)]
+    unsafe extern "C" fn switch_slowly(&mut self, request: *const Request, pointer: StackPointer) -> StackPointer {
+        // SAFETY: the caller vouches for it.
+        let request = unsafe { request.as_ref() }.copied();
+        if self.block().taken > 0 {
+            return self.switch_in_rows(request.as_ref().map(|request| (request, pointer)));
+        }
+        match request.map_or(Ok(()), |request| self.park(&request, pointer)) {
+            Ok(()) => self.next_thread(),
+            Err(fault) => self.leave(Err(fault)),
+        }
+    }
+
     #[cold]
     fn leave(&mut self, outcome: Result<Stop, Fault>) -> StackPointer {
         self.outcome = outcome;
@@ -408,19 +452,20 @@ impl<'a> BlockRunner<'a> {
 }
 
 impl Scheduler for BlockRunner<'_> {
-    #[inline(always)]
-    fn switch(&mut self, waiting: Option<(&Request, StackPointer)>) -> StackPointer {
-        if self.block().taken > 0 {
-            return self.switch_in_rows(waiting);
+    /// The usual waits take no call, so that they save no registers.
+    unsafe extern "C" fn switch(&mut self, request: *const Request, pointer: StackPointer) -> StackPointer {
+        // SAFETY: the caller vouches for it, and it is not used once `next_thread` has begun.
+        match unsafe { request.as_ref() } {
+            Some(request @ Request { reason: Reason::AtBarrier | Reason::AtWarp, .. }) if pointer >= self.floor => {
+                let thread = self.block().thread;
+                self.note_wait(thread, request);
+                // SAFETY: the thread has just stopped there, and there is room.
+                unsafe { self.space.frames.save(thread as usize, self.top, pointer) };
+            }
+            None if self.block().taken == 0 => {}
+            // SAFETY: the caller vouches for both.
+            _ => return unsafe { self.switch_slowly(request, pointer) },
         }
-        if let Some((request, pointer)) = waiting
-            && let Err(fault) = self.park(request, pointer)
-        {
-            return self.leave(Err(fault));
-        }
-        match self.progress.ready {
-            0 => self.switch_warps(),
-            _ => self.resume_next(),
-        }
+        self.next_thread()
     }
 }

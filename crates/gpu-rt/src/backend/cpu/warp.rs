@@ -19,6 +19,11 @@ pub(super) struct Warp {
     pub(super) paused: u64,
     /// Free to go on, after a barrier or a pause.
     pub(super) due: u64,
+    /// Those of `at_warp` that posted anything but 0.
+    ayes: u64,
+    /// The last operation's mask. While `unlike` is 0, all of `at_warp` have named it and no line.
+    mask: u64,
+    unlike: u64,
     /// Those of the paused that are in a loop which only another thread can end.
     stuck: u64,
     blocked_passes: u32,
@@ -28,7 +33,6 @@ pub(super) struct Warp {
 #[derive(Clone, Copy, Default)]
 pub(super) struct Operation {
     pub(super) mask: u64,
-    pub(super) value: u64,
     /// Where not 0, it is for whichever lanes reach it together.
     pub(super) line: u32,
     pub(super) is_turn: bool,
@@ -52,7 +56,6 @@ impl Operation {
     pub(super) fn of(request: &Request) -> Self {
         Self {
             mask: request.mask,
-            value: request.value,
             line: request.line,
             is_turn: request.reason == Reason::AtTurn,
         }
@@ -75,6 +78,15 @@ impl Position {
 }
 
 impl Warp {
+    /// `lane` is a bit.
+    #[inline(always)]
+    pub(super) fn join(&mut self, lane: u64, request: &Request) {
+        self.at_warp |= lane;
+        self.ayes |= if request.value != 0 { lane } else { 0 };
+        self.unlike |= (self.mask ^ request.mask) | u64::from(request.line);
+        self.mask = request.mask;
+    }
+
     pub(super) fn pause(&mut self, lane: u32, pause: Pause) {
         self.paused |= 1 << lane;
         self.stuck |= u64::from(pause == Pause::Stuck) << lane;
@@ -91,23 +103,30 @@ impl Warp {
         self.paused & !self.stuck != 0 && self.blocked_passes < MAX_BLOCKED_PASSES
     }
 
-    /// Takes the next group out of `at_warp`, unless all must wait for paused lanes.
+    /// Takes the next group out of `at_warp`, with its ayes, unless all must wait for paused lanes.
     /// `positions` is empty unless the kernel runs in lockstep.
     #[inline]
     pub(super) fn take_group(
         &mut self,
         operations: &[Operation],
         positions: &[Position],
-    ) -> Option<Group> {
-        let group = self.next_group(operations, positions)?;
-        self.at_warp &= !group.lanes;
+    ) -> Option<(Group, u64)> {
+        let group = match self.unlike | self.mask & (self.at_barrier | self.paused) {
+            0 => Group { lanes: self.at_warp, absent: 0 },
+            _ => self.next_group(operations, positions)?,
+        };
+        let ayes = self.ayes & group.lanes;
+        (self.at_warp, self.ayes) = (self.at_warp & !group.lanes, self.ayes & !ayes);
+        if self.at_warp == 0 {
+            self.unlike = 0;
+        }
         if self.at_warp | self.paused == 0 {
             self.blocked_passes = 0;
         }
-        Some(group)
+        Some((group, ayes))
     }
 
-    #[inline]
+    #[inline(never)]
     fn next_group(&self, operations: &[Operation], positions: &[Position]) -> Option<Group> {
         let place = |lane: u32| (positions.get(lane as usize), operations[lane as usize].line);
         let (mut rest, mut earliest, mut incomplete) = (self.at_warp, None, None);

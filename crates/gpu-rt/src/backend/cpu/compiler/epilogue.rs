@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use super::second_pass::Part;
-use super::survey::{Survey, Variable};
+use super::survey::{Kernel, Survey, Variable};
 use crate::backend::cpu::settings::Settings;
 use crate::source::probe::{self, Probe};
 
@@ -48,37 +48,11 @@ pub(super) fn write(
             text += &probe.scope(&(keep + &escape));
             continue;
         };
-        let is_lockstep = kernel.is_lockstep;
-        if part.is_one_of_two && is_lockstep != part.has_lockstep_kernels {
+        if part.is_one_of_two && kernel.is_lockstep != part.has_lockstep_kernels {
             text += &probe.scope(&keep);
             continue;
         }
-        let symbol = &kernel.symbol;
-        // A C name may also be that of another function. Declared anew, it means the kernel alone.
-        let (declaration, address) = if symbol.starts_with("_Z") {
-            (String::new(), probe.address.clone())
-        } else {
-            (
-                format!("namespace gpu_rt_c {{ extern \"C\" gpu_rt_this::function {symbol}; }}"),
-                format!("&gpu_rt_c::{symbol}"),
-            )
-        };
-        let is_plain = kernel.is_plain && !settings.is_checked;
-        // The C library would hold the text back, where Rust's own output does not pass through it.
-        let flush = if kernel.prints {
-            "gpu_rt_flush(nullptr);"
-        } else {
-            ""
-        };
-        text += &probe.scope(&format!(
-            "{declaration}\n\
-             struct gpu_rt_call {{ template <class... _A> GPU_RT_INLINES_ALL void operator()(_A &...gpu_rt_a) const {{\n\
-             static_cast<gpu_rt_this::pointer>({address})(gpu_rt_a...); }} }};\n\
-             extern \"C\" __attribute__((visibility(\"default\")))\n\
-             void {ENTRY_PREFIX}{symbol}(gpu_rt_block *gpu_rt_b, const char *gpu_rt_a) {{\n\
-             gpu_rt_enter<{is_plain}, {is_lockstep}>(gpu_rt_this::pointer(), gpu_rt_call(), gpu_rt_b, gpu_rt_a); {flush} gpu_rt_leave(gpu_rt_b); }}\n\
-             {keep}"
-        ));
+        text += &probe.scope(&(entry(kernel, &probe.address, part) + &keep));
     }
     if !survey.dynamic_shared.is_empty() {
         let (_, bytes) = settings.shared_limits();
@@ -131,4 +105,33 @@ pub(super) fn write(
         );
     }
     text
+}
+
+/// `address` is an expression with the kernel's name.
+fn entry(kernel: &Kernel, address: &str, part: Part) -> String {
+    let Kernel { symbol, is_lockstep, .. } = kernel;
+    // The rows of a plain kernel can then be vectorised. Any other saves a return, which is mispredicted after a wait.
+    let is_inlined = kernel.is_short && !part.is_instrumented();
+    let is_plain = kernel.is_plain && is_inlined;
+    let enter = |address: &str, is_plain: bool| {
+        format!("gpu_rt_enter<{is_plain}, {is_lockstep}, {address}>({address}, gpu_rt_b, gpu_rt_a);")
+    };
+    // A C name may also be that of another function. Declared anew it means the kernel alone, but GCC cannot inline that.
+    let own = format!("&gpu_rt_c::{symbol}");
+    let declaration = format!("namespace gpu_rt_c {{ extern \"C\" gpu_rt_this::function {symbol}; }}");
+    let (declaration, body) = match (symbol.starts_with("_Z"), is_inlined) {
+        (true, _) => ("", enter(address, is_plain)),
+        (false, false) => (&*declaration, enter(&own, false)),
+        (false, true) => {
+            let (named, other) = (enter(address, is_plain), enter(&own, false));
+            (&*declaration, format!("if (gpu_rt_is_same({address}, {own})) {named} else {other}"))
+        }
+    };
+    let inlines = if is_inlined && !is_plain { ", flatten" } else { "" };
+    // The C library would hold the text back, where Rust's own output does not pass through it.
+    let flush = if kernel.prints { "gpu_rt_flush(nullptr);" } else { "" };
+    format!(
+        "{declaration}\nextern \"C\" __attribute__((visibility(\"default\"){inlines}))\n\
+         void {ENTRY_PREFIX}{symbol}(gpu_rt_block *gpu_rt_b, const char *gpu_rt_a) {{ {body} {flush} gpu_rt_leave(gpu_rt_b); }}\n"
+    )
 }

@@ -42,7 +42,7 @@ impl Part {
         !self.is_one_of_two || self.has_other_kernels
     }
 
-    fn is_instrumented(self) -> bool {
+    pub(super) fn is_instrumented(self) -> bool {
         self.is_checked || self.has_lockstep_kernels
     }
 

@@ -47,6 +47,8 @@ pub(super) struct Kernel {
     pub(super) shared_bytes: u64,
     /// It is short, never waits, and has no shared memory.
     pub(super) is_plain: bool,
+    /// It is short enough to inline in its entry point, with all that it calls.
+    pub(super) is_short: bool,
     /// It has volatile accesses, so its warps must move in step.
     pub(super) is_lockstep: bool,
     pub(super) prints: bool,
@@ -70,6 +72,8 @@ pub(super) fn read(object: &object::File<'_>, instantiations: usize) -> Option<S
             .section_index()
             .and_then(|index| object.section_by_index(index).ok());
         match (symbol.kind(), section) {
+            // That one is the linker's.
+            (SymbolKind::Tls, None) if name == "_TLS_MODULE_BASE_" => {}
             (SymbolKind::Tls, None) => survey.dynamic_shared.push(name),
             (SymbolKind::Text, Some(section)) if section.align() == KERNEL_ALIGNMENT => {
                 survey.kernels.push(kernel(object, &references, &symbol)?);
@@ -233,6 +237,7 @@ fn kernel(
             .filter(|&threads| threads > 0),
         shared_bytes: 0,
         is_plain: true,
+        is_short: false,
         is_lockstep: false,
         prints: false,
     };
@@ -262,5 +267,6 @@ fn kernel(
                 || name.ends_with("_load") && name != "__tsan_atomic8_load");
     }
     kernel.is_plain &= !kernel.is_lockstep && code_bytes <= MAX_PLAIN_CODE_BYTES;
+    kernel.is_short = code_bytes <= 4 * MAX_PLAIN_CODE_BYTES;
     Some(kernel)
 }

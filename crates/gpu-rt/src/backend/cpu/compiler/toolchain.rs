@@ -13,6 +13,8 @@ const OPTIONS: &[&str] = &[
     "-std=c++17",
     "-O3",
     "-fPIC",
+    "-fno-plt",
+    "-ftls-model=local-dynamic",
     "-fvisibility=hidden",
     "-fno-exceptions",
     // Kernels pun types freely.

@@ -25,7 +25,8 @@ struct gpu_rt_block {
     void (*suspend)(const void *fiber, const gpu_rt_request *request);
     void *checker;
     bool (*observe)(gpu_rt_block *block, gpu_rt_event event, const void *address, __SIZE_TYPE__ bytes, const void *frame);
-    unsigned is_lockstep;
+    unsigned is_lockstep, next_index;
+    gpu_rt_request request;
 };
 
 // Thread-local symbols that start with gpu_rt_ are the runtime's, and all others are shared memory.

@@ -15,17 +15,13 @@ template <class _T> static inline _T gpu_rt_argument(const char *&packed) {
 #define GPU_RT_KEEP_IN_STEP(is_in_step)
 #endif
 
-// The index of the next thread to start, which saves dividing.
-static __thread uint3 gpu_rt_next_thread __asm__("gpu_rt_next_thread");
-
 template <class _Kernel, class... _A> GPU_RT_UNWATCHED static inline void gpu_rt_run_threads(gpu_rt_block *block, _Kernel kernel, _A &...arguments) {
-    const unsigned width = blockDim.x, height = blockDim.y, count = width * height * blockDim.z;
-    for (unsigned thread; (thread = block->started) < count;) {
-        unsigned x = gpu_rt_next_thread.x, y = gpu_rt_next_thread.y, z = gpu_rt_next_thread.z;
-        block->thread = thread, block->started = thread + 1;
-        threadIdx.x = x, threadIdx.y = y, threadIdx.z = z;
-        if (++x == width && (x = 0, ++y == height)) y = 0, z++;
-        gpu_rt_next_thread.x = x, gpu_rt_next_thread.y = y, gpu_rt_next_thread.z = z;
+    // Each part has 10 bits, which also tells the compiler that sums of them do not wrap.
+    for (unsigned index; (index = block->next_index) >> 20 < block->size[2];) {
+        const unsigned x = index & 1023, y = index >> 10 & 1023;
+        threadIdx.x = x, threadIdx.y = y, threadIdx.z = index >> 20;
+        block->next_index = (x + 1 < block->size[0] ? index : y + 1 < block->size[1] ? index | 1023 : index | 0xfffff) + 1;
+        block->thread = block->started++;
 #ifdef GPU_RT_INSTRUMENTED
         // Any sooner, and the hooks would take this loop for the thread that last waited.
         block->is_checking = block->checker || block->is_lockstep;
@@ -89,8 +85,18 @@ template <> struct gpu_rt_loop<true> {
     }
 };
 
-template <bool _IsPlain, bool _IsLockstep, class _Kernel, class... _A>
-GPU_RT_UNWATCHED static inline void gpu_rt_enter(void (*)(_A...), _Kernel kernel, gpu_rt_block *block, const char *packed) {
+template <auto _Kernel> struct gpu_rt_call {
+    template <class... _A> GPU_RT_INLINES_ALL void operator()(_A &...arguments) const { _Kernel(arguments...); }
+};
+
+// The linker answers, since GCC takes two declarations for two functions.
+template <class _One, class _Other> static inline bool gpu_rt_is_same(_One *one, _Other *other) {
+    __asm__("" : "+r"(one));
+    return one == other;
+}
+
+template <bool _IsPlain, bool _IsLockstep, auto _Kernel, class... _A>
+GPU_RT_UNWATCHED static inline void gpu_rt_enter(void (*)(_A...), gpu_rt_block *block, const char *packed) {
     block->is_checking = 0;
     if (block->started == 0) {
         gpu_rt_this_block = block;
@@ -98,12 +104,12 @@ GPU_RT_UNWATCHED static inline void gpu_rt_enter(void (*)(_A...), _Kernel kernel
         block->outermost_frame = GPU_RT_FRAME;
         block->is_lockstep = _IsLockstep;
         gpu_rt_spent = 0;
-        gpu_rt_next_thread.x = gpu_rt_next_thread.y = gpu_rt_next_thread.z = 0;
+        block->next_index = 0;
         blockIdx.x = block->index[0], blockIdx.y = block->index[1], blockIdx.z = block->index[2];
         blockDim.x = block->size[0], blockDim.y = block->size[1], blockDim.z = block->size[2];
         gridDim.x = block->grid[0], gridDim.y = block->grid[1], gridDim.z = block->grid[2];
     }
-    gpu_rt_loop<_IsPlain>{block, kernel, gpu_rt_argument<_A>(packed)...};
+    gpu_rt_loop<_IsPlain>{block, gpu_rt_call<_Kernel>(), gpu_rt_argument<_A>(packed)...};
 }
 
 // After a wait, the processor would mispredict a return.

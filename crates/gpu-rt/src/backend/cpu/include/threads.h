@@ -1,16 +1,19 @@
 // Threads' indices, barriers, fences and faults. A thread that must wait has the runtime suspend it.
 
 // While they are static and their addresses are not taken, the compiler knows that no store changes them.
-#if defined(GPU_RT_INSTRUMENTED)
+#ifdef GPU_RT_INSTRUMENTED
 #define GPU_RT_INDEX __thread
-#elif defined(GPU_RT_HAS_TWO_PARTS)
-#define GPU_RT_INDEX __attribute__((used)) static __thread
 #else
 #define GPU_RT_INDEX static __thread
 #endif
 GPU_RT_INDEX uint3 threadIdx __asm__("gpu_rt_thread_index"), blockIdx __asm__("gpu_rt_block_index");
 GPU_RT_INDEX dim3 blockDim __asm__("gpu_rt_block_size") = {0, 0, 0}, gridDim __asm__("gpu_rt_grid_size") = {0, 0, 0};
 __thread gpu_rt_block *gpu_rt_this_block;
+
+#if defined(GPU_RT_HAS_TWO_PARTS) && defined(__clang__)
+// Both parts use them. Without this, clang would make a variable of each member.
+__attribute__((used)) static unsigned gpu_rt_keep_whole(int i) { return (&threadIdx.x)[i] + (&blockIdx.x)[i] + (&blockDim.x)[i] + (&gridDim.x)[i]; }
+#endif
 
 #if defined(GPU_RT_INSTRUMENTED) || defined(GPU_RT_FIRST_PASS)
 #define GPU_RT_UNWATCHED __attribute__((no_sanitize_thread, noinline))
@@ -57,7 +60,12 @@ inline int gpu_rt_wavefront_lane() { return gpu_rt_thread() % GPU_RT_HARDWARE_WA
 extern "C" GPU_RT_UNWATCHED inline const gpu_rt_block *gpu_rt_wait(gpu_rt_reason reason, unsigned line, gpu_rt_u64 mask, gpu_rt_u64 value) {
     gpu_rt_block *block = gpu_rt_this_block;
     const unsigned x = threadIdx.x, y = threadIdx.y, z = threadIdx.z;
-    const gpu_rt_request request = {reason, line, mask, value, {GPU_RT_FRAME, block->outermost_frame}};
+    gpu_rt_request &request = block->request;
+    request.reason = reason, request.value = value;
+    if (reason == gpu_rt_at_warp) request.line = line, request.mask = mask;
+#ifdef GPU_RT_INSTRUMENTED
+    request.frames = {GPU_RT_FRAME, block->outermost_frame};
+#endif
     // Other threads change shared memory meanwhile, though its address may never have escaped.
     __asm__ volatile("" ::: "memory");
     block->suspend(block->fiber, &request);

@@ -152,7 +152,7 @@ impl Library {
 struct Calls<'a>(std::slice::Iter<'a, usize>, Top);
 
 impl Scheduler for Calls<'_> {
-    fn switch(&mut self, _: Option<(&Request, StackPointer)>) -> StackPointer {
+    unsafe extern "C" fn switch(&mut self, _: *const Request, _: StackPointer) -> StackPointer {
         // Each takes a program's arguments and environment, or ignores them.
         static EMPTY_LIST: usize = 0;
         let arguments = [0, &raw const EMPTY_LIST as usize];

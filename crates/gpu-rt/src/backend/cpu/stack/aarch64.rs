@@ -3,7 +3,7 @@
 use std::arch::naked_asm;
 use std::ffi::c_void;
 
-use super::{Header, STACK_BYTES, STORAGE_OFFSET, Scheduler, switch};
+use super::{Header, STACK_BYTES, STORAGE_OFFSET, Scheduler};
 use crate::backend::cpu::abi::Request;
 
 macro_rules! push_registers {
@@ -24,7 +24,8 @@ macro_rules! push_registers {
 
 macro_rules! switch_and_resume {
     () => {
-        "bl {switch}
+        "ldr x0, [x0, 8]
+         bl {switch}
          mov sp, x0
          ldp x21, x22, [sp, 16]
          ldp x23, x24, [sp, 32]
@@ -57,7 +58,7 @@ pub(super) unsafe extern "C" fn enter<S: Scheduler>(header: *mut Header) {
         "str x2, [x0]",
         "mov x1, 0",
         switch_and_resume!(),
-        switch = sym switch::<S>,
+        switch = sym S::switch,
     )
 }
 
@@ -75,7 +76,7 @@ pub(in crate::backend::cpu) unsafe extern "C" fn suspend<S: Scheduler>(
         "ldr x3, [x0]",
         "mov sp, x3",
         switch_and_resume!(),
-        switch = sym switch::<S>,
+        switch = sym S::switch,
     )
 }
 

@@ -41,31 +41,23 @@ const STORAGE_OFFSET: isize =
     1 + std::mem::offset_of!(Header, storage) as isize - size_of::<Header>() as isize;
 
 /// Where a thread that is not running has its registers, and above them its frames.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
 #[repr(transparent)]
 pub(super) struct StackPointer(usize);
 
-/// Chooses what runs on a stack.
-pub(super) trait Scheduler {
-    /// Called at first, and whenever a thread stops. `waiting` is that thread, unless it has ended.
-    fn switch(&mut self, waiting: Option<(&Request, StackPointer)>) -> StackPointer;
+impl StackPointer {
+    pub(super) const ABOVE_ALL: Self = Self(usize::MAX);
 }
 
-/// # Safety
-///
-/// The header's scheduler is an `S`, and a request that is not null is that of the thread at `pointer`.
-unsafe extern "C" fn switch<S: Scheduler>(
-    header: *const Header,
-    request: *const Request,
-    pointer: StackPointer,
-) -> StackPointer {
-    // SAFETY: `Stack::run` has lent the scheduler to the header. The request lies in the thread's
-    // frames, and `Scheduler::switch` is done with it before it puts another's there.
-    unsafe {
-        let request = request.as_ref().copied();
-        let waiting = request.as_ref().map(|request| (request, pointer));
-        (*(*header).scheduler.cast::<S>()).switch(waiting)
-    }
+/// Chooses what runs on a stack.
+pub(super) trait Scheduler {
+    /// Called at first, and whenever a thread stops. The request is null unless that thread waits.
+    ///
+    /// # Safety
+    ///
+    /// Any other request lies in the frames of the thread that has just stopped at `pointer`. So it lasts
+    /// only until another's frames are put on the stack.
+    unsafe extern "C" fn switch(&mut self, request: *const Request, pointer: StackPointer) -> StackPointer;
 }
 
 pub(super) struct Stack {

@@ -1,9 +1,9 @@
 //! Switching stacks on x86-64. A stopped thread has pushed the registers that a call must preserve.
 
-use std::arch::naked_asm;
+use std::arch::{asm, naked_asm};
 use std::ffi::c_void;
 
-use super::{Header, STACK_BYTES, STORAGE_OFFSET, Scheduler, switch};
+use super::{Header, STACK_BYTES, STORAGE_OFFSET, Scheduler};
 use crate::backend::cpu::abi::Request;
 
 macro_rules! push_registers {
@@ -17,7 +17,7 @@ macro_rules! push_registers {
 /// It ends in a jump because the processor would predict a return to go where the last thread called from.
 macro_rules! switch_and_resume {
     () => {
-        "push rax; call {switch}; mov rsp, rax
+        "mov rdi, [rdi + 8]; push rax; call {switch}; mov rsp, rax
          pop r15; pop r14; pop r13; pop r12; pop rbx; pop rbp; pop rcx; jmp rcx"
     };
 }
@@ -31,7 +31,7 @@ pub(super) unsafe extern "C" fn enter<S: Scheduler>(header: *mut Header) {
         push_registers!(),
         "mov [rdi], rsp; xor esi, esi",
         switch_and_resume!(),
-        switch = sym switch::<S>,
+        switch = sym S::switch,
     )
 }
 
@@ -47,9 +47,12 @@ pub(in crate::backend::cpu) unsafe extern "C" fn suspend<S: Scheduler>(
 ) {
     naked_asm!(
         push_registers!(),
-        "mov rdx, rsp; mov rsp, [rdi]",
+        // `fiber` comes from restored frames, for which the next switch would then have to wait.
+        "mov rdx, rsp; mov rdi, rsp; or rdi, {mask}; sub rdi, {below}; mov rsp, [rdi]",
         switch_and_resume!(),
-        switch = sym switch::<S>,
+        mask = const STACK_BYTES - 1,
+        below = const size_of::<Header>() - 1,
+        switch = sym S::switch,
     )
 }
 
@@ -94,4 +97,41 @@ pub(in crate::backend::cpu) unsafe extern "C" fn resolve_tls_descriptor() {
         mask = const STACK_BYTES - 1,
         storage = const STORAGE_OFFSET,
     )
+}
+
+/// Copies a few lines of frames, in less time than a call would take.
+#[derive(Clone, Copy)]
+pub(super) struct Copier {
+    has_avx: bool,
+}
+
+impl Default for Copier {
+    fn default() -> Self {
+        let has_avx = is_x86_feature_detected!("avx");
+        Self { has_avx }
+    }
+}
+
+impl Copier {
+    /// # Safety
+    ///
+    /// Both are aligned to 32 and have `bytes`, which is a multiple of that and not 0. They do not overlap.
+    #[inline(always)]
+    pub(super) unsafe fn copy(self, from: *const u8, to: *mut u8, bytes: usize) {
+        // SAFETY: the caller vouches for both, and the processor has the instructions.
+        unsafe {
+            if !self.has_avx {
+                return asm!("rep movsb", inout("rsi") from => _, inout("rdi") to => _, inout("rcx") bytes => _);
+            }
+            asm!(
+                "2: vmovaps ymm0, [{from} + {left} - 32]; vmovaps [{to} + {left} - 32], ymm0",
+                "sub {left}, 32; jnz 2b; vzeroupper",
+                from = in(reg) from, to = in(reg) to, left = inout(reg) bytes => _,
+                out("xmm0") _, out("xmm1") _, out("xmm2") _, out("xmm3") _, out("xmm4") _, out("xmm5") _,
+                out("xmm6") _, out("xmm7") _, out("xmm8") _, out("xmm9") _, out("xmm10") _, out("xmm11") _,
+                out("xmm12") _, out("xmm13") _, out("xmm14") _, out("xmm15") _,
+                options(nostack),
+            );
+        }
+    }
 }
