@@ -139,6 +139,9 @@ pub(super) struct Block {
     next_index: u32,
     /// Where a thread may put its request, which then need not be copied with its frames.
     pub(super) request: Request,
+    /// All of the block's storage.
+    pub(super) storage_start: usize,
+    pub(super) storage_bytes: usize,
 }
 
 /// It takes the block's `fiber`. A null request says that the entry has no more to do, and does not return.
@@ -168,6 +171,8 @@ impl Block {
             observe,
             is_lockstep: 0,
             next_index: 0,
+            storage_start: 0,
+            storage_bytes: 0,
             request: Request::default(),
         }
     }

@@ -5,6 +5,7 @@
 //! goes as far as it can. After a pass in which a thread paused, the block lets other blocks run.
 
 use std::cell::UnsafeCell;
+use std::ops::Range;
 use std::ptr::null_mut;
 
 use super::abi::{Block, Entry, Pause, Reason, Request};
@@ -180,9 +181,14 @@ impl<'a> BlockRunner<'a> {
     ///
     /// The task's entry is loaded, and its kernel may run with that geometry and those arguments. The stack
     /// is the one that `new` was given. `storage` is the module's, and is this block's until it has ended.
-    pub(super) unsafe fn run(&mut self, stack: &mut Stack, storage: usize) -> Result<Stop, Fault> {
+    pub(super) unsafe fn run(
+        &mut self,
+        stack: &mut Stack,
+        storage: Range<usize>,
+    ) -> Result<Stop, Fault> {
+        (self.block().storage_start, self.block().storage_bytes) = (storage.start, storage.len());
         // SAFETY: `switch` returns only what it has made from this stack's top, and the caller vouches for the kernel.
-        unsafe { stack.run(self, storage) };
+        unsafe { stack.run(self, storage.start) };
         let outcome = std::mem::replace(&mut self.outcome, Ok(Stop::Ended(0)));
         outcome.map_err(|fault| fault.in_block(self.block().index))
     }
@@ -431,7 +437,11 @@ impl<'a> BlockRunner<'a> {
     ///
     /// As for [`Scheduler::switch`].
     #[inline(never)]
-    unsafe extern "C" fn switch_slowly(&mut self, request: *const Request, pointer: StackPointer) -> StackPointer {
+    unsafe extern "C" fn switch_slowly(
+        &mut self,
+        request: *const Request,
+        pointer: StackPointer,
+    ) -> StackPointer {
         // SAFETY: the caller vouches for it.
         let request = unsafe { request.as_ref() }.copied();
         if self.block().taken > 0 {
@@ -453,10 +463,19 @@ impl<'a> BlockRunner<'a> {
 
 impl Scheduler for BlockRunner<'_> {
     /// The usual waits take no call, so that they save no registers.
-    unsafe extern "C" fn switch(&mut self, request: *const Request, pointer: StackPointer) -> StackPointer {
+    unsafe extern "C" fn switch(
+        &mut self,
+        request: *const Request,
+        pointer: StackPointer,
+    ) -> StackPointer {
         // SAFETY: the caller vouches for it, and it is not used once `next_thread` has begun.
         match unsafe { request.as_ref() } {
-            Some(request @ Request { reason: Reason::AtBarrier | Reason::AtWarp, .. }) if pointer >= self.floor => {
+            Some(
+                request @ Request {
+                    reason: Reason::AtBarrier | Reason::AtWarp,
+                    ..
+                },
+            ) if pointer >= self.floor => {
                 let thread = self.block().thread;
                 self.note_wait(thread, request);
                 // SAFETY: the thread has just stopped there, and there is room.

@@ -136,7 +136,7 @@ pub(super) unsafe fn run<'a>(
             let is_alone = residents.len() == 1;
             let Resident { runner, storage } = &mut residents[index];
             // SAFETY: the caller vouches for the kernel, and the runner has had this stack and storage from the start.
-            match unsafe { runner.run(&mut stack, storage.address()) }? {
+            match unsafe { runner.run(&mut stack, storage.addresses()) }? {
                 Stop::Paused { is_idle } => (are_idle, index) = (are_idle && is_idle, index + 1),
                 Stop::Ended(taken) => {
                     task.grid_barrier.inspect(|barrier| barrier.leave());

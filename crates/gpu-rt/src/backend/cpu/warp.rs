@@ -112,7 +112,10 @@ impl Warp {
         positions: &[Position],
     ) -> Option<(Group, u64)> {
         let group = match self.unlike | self.mask & (self.at_barrier | self.paused) {
-            0 => Group { lanes: self.at_warp, absent: 0 },
+            0 => Group {
+                lanes: self.at_warp,
+                absent: 0,
+            },
             _ => self.next_group(operations, positions)?,
         };
         let ayes = self.ayes & group.lanes;

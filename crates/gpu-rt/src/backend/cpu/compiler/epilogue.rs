@@ -109,27 +109,45 @@ pub(super) fn write(
 
 /// `address` is an expression with the kernel's name.
 fn entry(kernel: &Kernel, address: &str, part: Part) -> String {
-    let Kernel { symbol, is_lockstep, .. } = kernel;
+    let Kernel {
+        symbol,
+        is_lockstep,
+        ..
+    } = kernel;
     // The rows of a plain kernel can then be vectorised. Any other saves a return, which is mispredicted after a wait.
     let is_inlined = kernel.is_short && !part.is_instrumented();
     let is_plain = kernel.is_plain && is_inlined;
     let enter = |address: &str, is_plain: bool| {
-        format!("gpu_rt_enter<{is_plain}, {is_lockstep}, {address}>({address}, gpu_rt_b, gpu_rt_a);")
+        format!(
+            "gpu_rt_enter<{is_plain}, {is_lockstep}, {address}>({address}, gpu_rt_b, gpu_rt_a);"
+        )
     };
     // A C name may also be that of another function. Declared anew it means the kernel alone, but GCC cannot inline that.
     let own = format!("&gpu_rt_c::{symbol}");
-    let declaration = format!("namespace gpu_rt_c {{ extern \"C\" gpu_rt_this::function {symbol}; }}");
+    let declaration =
+        format!("namespace gpu_rt_c {{ extern \"C\" gpu_rt_this::function {symbol}; }}");
     let (declaration, body) = match (symbol.starts_with("_Z"), is_inlined) {
         (true, _) => ("", enter(address, is_plain)),
         (false, false) => (&*declaration, enter(&own, false)),
         (false, true) => {
             let (named, other) = (enter(address, is_plain), enter(&own, false));
-            (&*declaration, format!("if (gpu_rt_is_same({address}, {own})) {named} else {other}"))
+            (
+                &*declaration,
+                format!("if (gpu_rt_is_same({address}, {own})) {named} else {other}"),
+            )
         }
     };
-    let inlines = if is_inlined && !is_plain { ", flatten" } else { "" };
+    let inlines = if is_inlined && !is_plain {
+        ", flatten"
+    } else {
+        ""
+    };
     // The C library would hold the text back, where Rust's own output does not pass through it.
-    let flush = if kernel.prints { "gpu_rt_flush(nullptr);" } else { "" };
+    let flush = if kernel.prints {
+        "gpu_rt_flush(nullptr);"
+    } else {
+        ""
+    };
     format!(
         "{declaration}\nextern \"C\" __attribute__((visibility(\"default\"){inlines}))\n\
          void {ENTRY_PREFIX}{symbol}(gpu_rt_block *gpu_rt_b, const char *gpu_rt_a) {{ {body} {flush} gpu_rt_leave(gpu_rt_b); }}\n"

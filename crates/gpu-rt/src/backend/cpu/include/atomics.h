@@ -1,11 +1,24 @@
 // What core/memory.h needs. Each returns the old value and, as on a GPU, orders no other memory.
 
+// A block's threads have one core, so its shared memory needs no lock. The hooks must still see an atomic.
+inline bool gpu_rt_is_blocks_own(const void *address) {
+#if defined(GPU_RT_INSTRUMENTED) || defined(GPU_RT_FIRST_PASS)
+    return false;
+#else
+    const gpu_rt_block *block = gpu_rt_this_block;
+    return block && size_t(address) - block->storage_start < block->storage_bytes;
+#endif
+}
+
 template <class _T, class _Change> inline _T gpu_rt_update(_T *address, _Change change) {
     // To the checker, a swap would look like a lock.
     GPU_RT_OBSERVE(gpu_rt_atomic_update, address, sizeof(_T));
     _T old, next;
     bool has_changed;
-    {
+    if (gpu_rt_is_blocks_own(address)) {
+        old = *address, *address = next = change(old);
+        has_changed = __builtin_memcmp(&old, &next, sizeof old) != 0;
+    } else {
         const gpu_rt_trusted trusted;
         // An atomic load that the first pass sees makes a kernel run in lockstep, since it may be polling.
 #ifndef GPU_RT_FIRST_PASS
@@ -21,20 +34,22 @@ template <class _T, class _Change> inline _T gpu_rt_update(_T *address, _Change 
 
 // Every scope is the whole system.
 #define GPU_RT_ATOMIC template <gpu_rt_scope, class _T> inline _T
-#define GPU_RT_NATIVE(name, builtin, has_changed) \
+#define GPU_RT_NATIVE(name, builtin, next) \
     GPU_RT_ATOMIC gpu_rt_native_##name(_T *address, _T value) { \
-        const _T old = builtin(address, value, __ATOMIC_RELAXED); \
-        gpu_rt_poll(has_changed); \
+        _T old; \
+        if (gpu_rt_is_blocks_own(address)) old = *address, *address = next; \
+        else old = builtin(address, value, __ATOMIC_RELAXED); \
+        gpu_rt_poll(_T(next) != old); \
         return old; \
     }
 #define GPU_RT_LOOPED(name, ...) \
     GPU_RT_ATOMIC gpu_rt_native_##name(_T *address, _T value) { return gpu_rt_update(address, [=](_T old) -> _T { return __VA_ARGS__; }); }
-GPU_RT_NATIVE(atomicAdd, __atomic_fetch_add, value != 0)
-GPU_RT_NATIVE(atomicSub, __atomic_fetch_sub, value != 0)
-GPU_RT_NATIVE(atomicAnd, __atomic_fetch_and, (old & value) != old)
-GPU_RT_NATIVE(atomicOr, __atomic_fetch_or, (old | value) != old)
-GPU_RT_NATIVE(atomicXor, __atomic_fetch_xor, value != 0)
-GPU_RT_NATIVE(atomicExch, __atomic_exchange_n, value != old)
+GPU_RT_NATIVE(atomicAdd, __atomic_fetch_add, gpu_rt_u64(old) + value)
+GPU_RT_NATIVE(atomicSub, __atomic_fetch_sub, gpu_rt_u64(old) - value)
+GPU_RT_NATIVE(atomicAnd, __atomic_fetch_and, old & value)
+GPU_RT_NATIVE(atomicOr, __atomic_fetch_or, old | value)
+GPU_RT_NATIVE(atomicXor, __atomic_fetch_xor, old ^ value)
+GPU_RT_NATIVE(atomicExch, __atomic_exchange_n, value)
 GPU_RT_LOOPED(atomicMin, value < old ? value : old)
 GPU_RT_LOOPED(atomicMax, value > old ? value : old)
 GPU_RT_LOOPED(atomicInc, old >= value ? 0 : old + 1)

@@ -27,6 +27,7 @@ struct gpu_rt_block {
     bool (*observe)(gpu_rt_block *block, gpu_rt_event event, const void *address, __SIZE_TYPE__ bytes, const void *frame);
     unsigned is_lockstep, next_index;
     gpu_rt_request request;
+    __SIZE_TYPE__ storage_start, storage_bytes;
 };
 
 // Thread-local symbols that start with gpu_rt_ are the runtime's, and all others are shared memory.

@@ -7,6 +7,7 @@
 mod image;
 mod link;
 
+use std::ops::Range;
 use std::sync::Mutex;
 
 use object::NativeEndian;
@@ -137,7 +138,7 @@ impl Library {
         // One may change its thread's floating-point mode, as that of `-ffast-math` does.
         std::thread::scope(|scope| {
             // SAFETY: the caller vouches for them.
-            let run = || unsafe { stack.run(&mut calls, storage.address()) };
+            let run = || unsafe { stack.run(&mut calls, storage.addresses().start) };
             std::thread::Builder::new()
                 .spawn_scoped(scope, run)
                 .map(drop)
@@ -167,8 +168,9 @@ impl Scheduler for Calls<'_> {
 }
 
 impl Storage<'_> {
-    pub(super) fn address(&mut self) -> usize {
-        self.memory.as_mut_ptr() as usize + self.offset
+    pub(super) fn addresses(&mut self) -> Range<usize> {
+        let Range { start, end } = self.memory.as_mut_ptr_range();
+        start as usize + self.offset..end as usize
     }
 }
 

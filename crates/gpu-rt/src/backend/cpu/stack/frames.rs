@@ -34,8 +34,15 @@ impl SavedFrames {
     }
 
     /// Makes room for frames that reach down to `pointer`, and gives the lowest pointer that there is room for.
-    pub(in crate::backend::cpu) fn make_room(&mut self, Top(top): Top, pointer: StackPointer) -> Result<StackPointer, TryReserveError> {
-        let (old, needed) = (self.slot_bytes / LINE_BYTES, (top - pointer.0).div_ceil(LINE_BYTES));
+    pub(in crate::backend::cpu) fn make_room(
+        &mut self,
+        Top(top): Top,
+        pointer: StackPointer,
+    ) -> Result<StackPointer, TryReserveError> {
+        let (old, needed) = (
+            self.slot_bytes / LINE_BYTES,
+            (top - pointer.0).div_ceil(LINE_BYTES),
+        );
         if needed > old {
             // Growing by half keeps a recursion that waits at every level from moving the slots each time.
             let (new, threads) = (needed.max(old + old / 2), self.pointers.len());
@@ -54,7 +61,12 @@ impl SavedFrames {
     ///
     /// The thread has just stopped at `pointer`, on the stack with that top, and there is room for it.
     #[inline(always)]
-    pub(in crate::backend::cpu) unsafe fn save(&mut self, thread: usize, Top(top): Top, pointer: StackPointer) {
+    pub(in crate::backend::cpu) unsafe fn save(
+        &mut self,
+        thread: usize,
+        Top(top): Top,
+        pointer: StackPointer,
+    ) {
         self.pointers[thread] = pointer.0;
         let start = pointer.0 & !(LINE_BYTES - 1);
         // SAFETY: the lines are on the stack, and the thread's slot has room for them.
@@ -65,7 +77,11 @@ impl SavedFrames {
     ///
     /// The thread was saved from the stack with that top, which no thread is using now.
     #[inline(always)]
-    pub(in crate::backend::cpu) unsafe fn restore(&mut self, thread: usize, Top(top): Top) -> StackPointer {
+    pub(in crate::backend::cpu) unsafe fn restore(
+        &mut self,
+        thread: usize,
+        Top(top): Top,
+    ) -> StackPointer {
         let pointer = self.pointers[thread];
         let start = pointer & !(LINE_BYTES - 1);
         // SAFETY: these are the lines that `save` copied.

@@ -57,7 +57,11 @@ pub(super) trait Scheduler {
     ///
     /// Any other request lies in the frames of the thread that has just stopped at `pointer`. So it lasts
     /// only until another's frames are put on the stack.
-    unsafe extern "C" fn switch(&mut self, request: *const Request, pointer: StackPointer) -> StackPointer;
+    unsafe extern "C" fn switch(
+        &mut self,
+        request: *const Request,
+        pointer: StackPointer,
+    ) -> StackPointer;
 }
 
 pub(super) struct Stack {
