@@ -131,6 +131,14 @@ pub fn shifts_are_clamped(f: &Fixture) -> Outcome {
     assert_all(f, helpers, &cases)
 }
 
+pub fn zero_has_its_sign(f: &Fixture) -> Outcome {
+    let cases = [
+        ("__float_as_int(0.0f - int(a))", [0, 0], 0),
+        ("__float_as_int(-float(a))", [0, 0], i32::MIN.into()),
+    ];
+    assert_all(f, "", &cases)
+}
+
 pub fn dividing_by_zero_goes_on(f: &Fixture) -> Outcome {
     // NVIDIA promises no value for these, and Arm gives others.
     let helpers =

@@ -9,12 +9,13 @@ use gpu_rt::{BackendKind, CpuOptions, Launch, Module};
 
 use crate::harness::{Outcome, Skip, cases};
 use crate::support::{Fixture, assert_fails};
-use arithmetic::{casts_saturate, dividing_by_zero_goes_on, shifts_are_clamped};
+use arithmetic::{casts_saturate, dividing_by_zero_goes_on, shifts_are_clamped, zero_has_its_sign};
 
 cases! {
     casts_saturate,
     shifts_are_clamped,
     dividing_by_zero_goes_on,
+    zero_has_its_sign,
     lanes_keep_in_step_through_volatile_memory,
     checked_lanes_keep_in_step,
     ; alone:

@@ -19,10 +19,10 @@ struct Inputs { u64 words[256]; f64 doubles[256]; f32 floats[256]; u32 counts[25
 struct Totals { u64 long_sum, long_most; f64 double_sum; f32 float_sum; i32 least; u32 sum, most, all, any, parity, wrapped; };
 extern __shared__ u64 dynamic[];
 
-// Every NaN counts as the same one.
+// Every NaN counts as the same one. With `x == x ? ... : 1`, CUDA 13.0's ptxas gives 1 for a float made from a bool.
 template <class T> __device__ inline u64 bits(T x) { return x; }
-__device__ inline u64 bits(f32 x) { return x == x ? __float_as_uint(x) : 1; }
-__device__ inline u64 bits(f64 x) { return x == x ? __double_as_longlong(x) : 1; }
+__device__ inline u64 bits(f32 x) { return __float_as_uint(x) << 1 > 0xffu << 24 ? ~0u : __float_as_uint(x); }
+__device__ inline u64 bits(f64 x) { return u64(__double_as_longlong(x)) << 1 > 0x7ffull << 53 ? ~0ull : __double_as_longlong(x); }
 // A thread's result is a digest of every value that it has seen.
 #define SEE(x) (seen = (seen ^ seen >> 29) * 0x9e3779b97f4a7c15 + bits(x))
 

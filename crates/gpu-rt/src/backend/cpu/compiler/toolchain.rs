@@ -107,6 +107,8 @@ impl Toolchain {
         command.args(OPTIONS);
         if !self.is_clang() {
             command.args(GCC_OPTIONS);
+            // Or `0.0f - i` would be -0 where the integer is 0. Older ones lack the fault, and this breaks their constants.
+            command.args((self.major() >= 12).then_some("-frounding-math"));
         } else if self.major() >= 14 {
             // Kernels shuffle variables that only one lane has set, which clang would take for unreachable code.
             let keeps_unset = match self.major() {
