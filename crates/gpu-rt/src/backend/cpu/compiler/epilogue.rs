@@ -117,25 +117,23 @@ fn entry(kernel: &Kernel, address: &str, part: Part) -> String {
     // The rows of a plain kernel can then be vectorised. Any other saves a return, which is mispredicted after a wait.
     let is_inlined = kernel.is_short && !part.is_instrumented();
     let is_plain = kernel.is_plain && is_inlined;
-    let enter = |address: &str, is_plain: bool| {
+    let enter = |address: &str, number: u32, is_plain: bool| {
         format!(
-            "gpu_rt_enter<{is_plain}, {is_lockstep}, {address}>({address}, gpu_rt_b, gpu_rt_a);"
+            "gpu_rt_enter<{is_plain}, {is_lockstep}>({address}, gpu_rt_call<{address}, {number}>(), gpu_rt_b, gpu_rt_a);"
         )
     };
     // A C name may also be that of another function. Declared anew it means the kernel alone, but GCC cannot inline that.
     let own = format!("&gpu_rt_c::{symbol}");
+    let (named, anew) = (enter(address, 0, is_plain), enter(&own, 1, false));
     let declaration =
         format!("namespace gpu_rt_c {{ extern \"C\" gpu_rt_this::function {symbol}; }}");
     let (declaration, body) = match (symbol.starts_with("_Z"), is_inlined) {
-        (true, _) => ("", enter(address, is_plain)),
-        (false, false) => (&*declaration, enter(&own, false)),
-        (false, true) => {
-            let (named, other) = (enter(address, is_plain), enter(&own, false));
-            (
-                &*declaration,
-                format!("if (gpu_rt_is_same({address}, {own})) {named} else {other}"),
-            )
-        }
+        (true, _) => ("", named),
+        (false, false) => (&*declaration, anew),
+        (false, true) => (
+            &*declaration,
+            format!("if (gpu_rt_is_same({address}, {own})) {named} else {anew}"),
+        ),
     };
     let inlines = if is_inlined && !is_plain {
         ", flatten"

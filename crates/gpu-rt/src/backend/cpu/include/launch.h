@@ -85,7 +85,8 @@ template <> struct gpu_rt_loop<true> {
     }
 };
 
-template <auto _Kernel> struct gpu_rt_call {
+// The number keeps apart the symbols for two declarations of one C name.
+template <auto _Kernel, int> struct gpu_rt_call {
     template <class... _A> GPU_RT_INLINES_ALL void operator()(_A &...arguments) const { _Kernel(arguments...); }
 };
 
@@ -95,8 +96,8 @@ template <class _One, class _Other> static inline bool gpu_rt_is_same(_One *one,
     return one == other;
 }
 
-template <bool _IsPlain, bool _IsLockstep, auto _Kernel, class... _A>
-GPU_RT_UNWATCHED static inline void gpu_rt_enter(void (*)(_A...), gpu_rt_block *block, const char *packed) {
+template <bool _IsPlain, bool _IsLockstep, class _Kernel, class... _A>
+GPU_RT_UNWATCHED static inline void gpu_rt_enter(void (*)(_A...), _Kernel kernel, gpu_rt_block *block, const char *packed) {
     block->is_checking = 0;
     if (block->started == 0) {
         gpu_rt_this_block = block;
@@ -109,7 +110,7 @@ GPU_RT_UNWATCHED static inline void gpu_rt_enter(void (*)(_A...), gpu_rt_block *
         blockDim.x = block->size[0], blockDim.y = block->size[1], blockDim.z = block->size[2];
         gridDim.x = block->grid[0], gridDim.y = block->grid[1], gridDim.z = block->grid[2];
     }
-    gpu_rt_loop<_IsPlain>{block, gpu_rt_call<_Kernel>(), gpu_rt_argument<_A>(packed)...};
+    gpu_rt_loop<_IsPlain>{block, kernel, gpu_rt_argument<_A>(packed)...};
 }
 
 // After a wait, the processor would mispredict a return.
