@@ -34,6 +34,8 @@ cases! {
 const RECORDED_KERNELS: usize = 1000;
 const USUAL_KERNELS: usize = 200;
 const KERNELS_IN_A_MODULE: usize = 50;
+/// A GPU has two results for it. CUDA 13.0's ptxas gives the CPU's at `-O0`, and another from `-O1` on.
+const MISCOMPILED_SEED: usize = 665;
 const COMMON: &str = include_str!("common.cuh");
 
 /// `Totals` of common.cuh, with every bit of `all` set.
@@ -60,7 +62,8 @@ impl Casts {
 }
 
 fn generate(count: usize) -> Vec<Generated> {
-    (0..count).map(Generated::new).collect()
+    let seeds = (0..).filter(|&seed| seed != MISCOMPILED_SEED);
+    seeds.take(count).map(Generated::new).collect()
 }
 
 fn wanted_kernels() -> Result<Vec<Generated>, Box<dyn Error>> {
