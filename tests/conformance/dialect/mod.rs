@@ -325,7 +325,7 @@ fn has_whole_toolkit() -> Result<bool> {
 fn an_error_in_a_header_points_at_it(f: &Fixture) -> Outcome {
     let options = CompileOptions::new().header(
         "lib/a.h",
-        "\n__device__ float f() { return INFINITY + missing; }",
+        "\n__device__ float f() { return INFINITY + never_declared; }",
     );
     let message = f
         .device
@@ -344,7 +344,7 @@ fn an_error_in_a_header_points_at_it(f: &Fixture) -> Outcome {
         .filter(|line| line.contains("error:"))
         .collect();
     assert!(
-        matches!(errors[..], [only] if only.contains("missing")),
+        matches!(errors[..], [only] if only.contains("never_declared")),
         "{message}"
     );
     Ok(())
