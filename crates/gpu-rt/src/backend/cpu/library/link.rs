@@ -59,16 +59,10 @@ pub(super) unsafe fn link(image: &Image<'_>) -> Result<Linked> {
         // SAFETY: these bytes of the new mapping are open, and nothing else refers to them yet.
         let memory = unsafe { std::slice::from_raw_parts_mut(base as *mut u8, bytes) };
         for segment in segments() {
-            let contents = segment.data(NativeEndian, image.0.data()).ok();
-            contents
-                .and_then(|from| {
-                    Some(
-                        memory[span_of(segment)]
-                            .get_mut(..from.len())?
-                            .copy_from_slice(from),
-                    )
-                })
-                .ok_or_else(|| damaged("a segment is cut short"))?;
+            let cut_short = || damaged("a segment is cut short");
+            let from = (segment.data(NativeEndian, image.0.data())).map_err(|()| cut_short())?;
+            let to = memory[span_of(segment)].get_mut(..from.len());
+            to.ok_or_else(cut_short)?.copy_from_slice(from);
         }
     }
     let libraries = image.texts(DT_NEEDED).map(|name| {

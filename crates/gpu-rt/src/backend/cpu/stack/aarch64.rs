@@ -82,6 +82,9 @@ pub(in crate::backend::cpu) unsafe extern "C" fn suspend<S: Scheduler>(
 
 #[inline]
 pub(super) fn starting<S: Scheduler>(x19_to_x22: [usize; 4]) -> [usize; 20] {
+    /// # Safety
+    ///
+    /// It is reached only by resuming these registers.
     #[unsafe(naked)]
     unsafe extern "C" fn start<S: Scheduler>() {
         naked_asm!(

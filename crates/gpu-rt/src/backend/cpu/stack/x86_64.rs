@@ -59,6 +59,9 @@ pub(in crate::backend::cpu) unsafe extern "C" fn suspend<S: Scheduler>(
 /// The registers of a thread that is about to call a function: that, its two arguments, and the header.
 #[inline]
 pub(super) fn starting<S: Scheduler>([r15, r14, r13, r12]: [usize; 4]) -> [usize; 7] {
+    /// # Safety
+    ///
+    /// It is reached only by resuming these registers.
     #[unsafe(naked)]
     unsafe extern "C" fn start<S: Scheduler>() {
         naked_asm!(
