@@ -34,6 +34,7 @@ pub fn casts_saturate(f: &Fixture) -> Outcome {
     let helpers = "
         template <class T> __device__ T implied(T x) { return x; }
         template <class T> __device__ T added(float x) { T sum = 0; return sum += x; }";
+    let is_x86 = cfg!(target_arch = "x86_64");
     // The last says whether g++ gives it too. Otherwise it may give an error.
     #[rustfmt::skip]
     let casts: &[(&str, f64, i64, bool)] = &[
@@ -41,8 +42,8 @@ pub fn casts_saturate(f: &Fixture) -> Outcome {
         ("(unsigned)F", -0.9, 0, true),
         ("(unsigned)F", 3e9, 3_000_000_000, true),
         ("(int)F", -3e9, i32::MIN.into(), true),
-        ("(int)D", f64::NAN, i32::MIN.into(), true),
-        ("(long long)F", f64::NAN, i64::MIN, true),
+        ("(int)D", f64::NAN, i32::MIN.into(), is_x86),
+        ("(long long)F", f64::NAN, i64::MIN, is_x86),
         ("(unsigned char)F", 300.0, 44, true),
         ("(short)F", 40_000.0, -25_536, true),
         ("(int)F", 3e9, i32::MAX.into(), false),
