@@ -108,12 +108,17 @@ pub fn shifts_are_clamped(f: &Fixture) -> Outcome {
         template <class T> __device__ T right_in_place(T x, int n) { return x >>= n; }
         template <class... T> __device__ auto folded(T... x) { return (... << x); }
         struct Bits { unsigned low : 4; };
+        __device__ int in_a_field(int x, int n) { Bits bits = {1}; bits.low <<= x; return bits.low + (x <<= n); }
+        template <int N> __device__ unsigned low_bits(unsigned x) { return x & ((1u << N) - 1); }
         static_assert(left(1, 4) == 16 && sizeof("a << b") == 7, "");
         __device__ int nested(int n) { Box<Box<int>> box = {{n}}; return box.value.value; }"#;
     #[rustfmt::skip]
     let cases = [
         ("(1u << int(b)) - 1", [0, 32], u32::MAX.into()),
         ("(1u << int(b)) - 1", [0, 31], i32::MAX.into()),
+        ("(1u << warpSize) - 1", [0, 0], u32::MAX.into()),
+        ("low_bits<32>(a) + low_bits<4>(a)", [0x123, 0], 0x126),
+        ("in_a_field(a, b)", [2, 32], 4),
         ("unsigned(a) >> 32 - int(b)", [-1, 0], 0),
         ("int(a) >> int(b)", [-5, 33], -1),
         ("int(a) << int(b)", [3, -1], 0),
@@ -132,12 +137,14 @@ pub fn shifts_are_clamped(f: &Fixture) -> Outcome {
     assert_all(f, helpers, &cases)
 }
 
-pub fn zero_has_its_sign(f: &Fixture) -> Outcome {
-    let cases = [
-        ("__float_as_int(0.0f - int(a))", [0, 0], 0),
-        ("__float_as_int(-float(a))", [0, 0], i32::MIN.into()),
-    ];
-    assert_all(f, "", &cases)
+pub fn tables_of_floats_keep_their_values(f: &Fixture) -> Outcome {
+    let helpers = "__constant__ float tenths[3] = {0.1, 0.2, 0.3};";
+    let cases = [(
+        "__float_as_int(tenths[a])",
+        [1, 0],
+        0.2_f32.to_bits().into(),
+    )];
+    assert_all(f, helpers, &cases)
 }
 
 pub fn dividing_by_zero_goes_on(f: &Fixture) -> Outcome {

@@ -9,18 +9,23 @@ use gpu_rt::{BackendKind, CpuOptions, Launch, Module};
 
 use crate::harness::{Outcome, Skip, cases};
 use crate::support::{Fixture, assert_fails};
-use arithmetic::{casts_saturate, dividing_by_zero_goes_on, shifts_are_clamped, zero_has_its_sign};
+use arithmetic::{
+    casts_saturate, dividing_by_zero_goes_on, shifts_are_clamped,
+    tables_of_floats_keep_their_values,
+};
 
 cases! {
     casts_saturate,
     shifts_are_clamped,
     dividing_by_zero_goes_on,
-    zero_has_its_sign,
+    tables_of_floats_keep_their_values,
     lanes_keep_in_step_through_volatile_memory,
     checked_lanes_keep_in_step,
+    kernels_with_and_without_volatile_share_statics,
     ; alone:
     spinning_threads_and_blocks_finish,
     checked_spinning_finishes,
+    a_virtual_function_may_spin,
     a_block_that_spins_on_a_trapped_one_ends,
 }
 
@@ -77,6 +82,30 @@ fn lanes_keep_in_step_through_volatile_memory(f: &Fixture) -> Outcome {
 
 fn checked_lanes_keep_in_step(f: &Fixture) -> Outcome {
     lanes_keep_in_step_through_volatile_memory(&checked(f)?)
+}
+
+fn kernels_with_and_without_volatile_share_statics(f: &Fixture) -> Outcome {
+    let module = f.device.compile(
+        "static __device__ int &counter() { static int own; return own; }
+        __global__ void set(int *out) { counter() = 7; }
+        __global__ void get(int *out) { *(volatile int *)out = counter(); }",
+    )?;
+    run(f, &module, "set", Launch::new(1, 1), 1)?;
+    assert_eq!(run(f, &module, "get", Launch::new(1, 1), 1)?, [7]);
+    Ok(())
+}
+
+fn a_virtual_function_may_spin(f: &Fixture) -> Outcome {
+    need_nvidias_rules(f)?;
+    let module = f.device.compile(
+        "struct Waiter { __device__ virtual void wait(volatile int *flag) { while (!*flag) {} } };
+        __device__ Waiter *waiter;
+        __global__ void make(int *) { waiter = new Waiter; }
+        __global__ void use(int *out) { if (threadIdx.x == 0) waiter->wait(out), delete waiter; else *out = 1; }",
+    )?;
+    run(f, &module, "make", Launch::new(1, 1), 1)?;
+    assert_eq!(run(f, &module, "use", Launch::new(1, 64), 1)?, [1]);
+    Ok(())
 }
 
 fn spinning_threads_and_blocks_finish(f: &Fixture) -> Outcome {

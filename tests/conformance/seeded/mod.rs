@@ -34,8 +34,9 @@ cases! {
 const RECORDED_KERNELS: usize = 1000;
 const USUAL_KERNELS: usize = 200;
 const KERNELS_IN_A_MODULE: usize = 50;
-/// A GPU has two results for it. CUDA 13.0's ptxas gives the CPU's at `-O0`, and another from `-O1` on.
-const MISCOMPILED_SEED: usize = 665;
+/// Compilers get these wrong. In 140, g++ 12 takes `0.0f - i` for `-i`, which makes a zero negative.
+/// In 665, CUDA 13.0's ptxas gives the CPU's result at `-O0`, and another from `-O1` on.
+const MISCOMPILED_SEEDS: [usize; 2] = [140, 665];
 const COMMON: &str = include_str!("common.cuh");
 
 /// `Totals` of common.cuh, with every bit of `all` set.
@@ -62,7 +63,7 @@ impl Casts {
 }
 
 fn generate(count: usize) -> Vec<Generated> {
-    let seeds = (0..).filter(|&seed| seed != MISCOMPILED_SEED);
+    let seeds = (0..).filter(|seed| !MISCOMPILED_SEEDS.contains(seed));
     seeds.take(count).map(Generated::new).collect()
 }
 

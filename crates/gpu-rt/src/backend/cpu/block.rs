@@ -468,7 +468,8 @@ impl Scheduler for BlockRunner<'_> {
         request: *const Request,
         pointer: StackPointer,
     ) -> StackPointer {
-        // SAFETY: the caller vouches for it, and it is not used once `next_thread` has begun.
+        let thread = self.block().thread;
+        // SAFETY: the caller vouches for it. It may lie in the block, which is not borrowed again while it is used.
         match unsafe { request.as_ref() } {
             Some(
                 request @ Request {
@@ -476,7 +477,6 @@ impl Scheduler for BlockRunner<'_> {
                     ..
                 },
             ) if pointer >= self.floor => {
-                let thread = self.block().thread;
                 self.note_wait(thread, request);
                 // SAFETY: the thread has just stopped there, and there is room.
                 unsafe { self.space.frames.save(thread as usize, self.top, pointer) };

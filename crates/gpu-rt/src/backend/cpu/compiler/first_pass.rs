@@ -2,11 +2,15 @@
 
 use std::fmt::Write;
 
-use super::arithmetic::gcc;
+use super::arithmetic::shifts;
 use super::build::Build;
 use super::survey::{self, INSTANCE_PREFIX, KERNEL_ALIGNMENT, Survey};
 use crate::error::Result;
 use crate::source::probe;
+
+/// Without it, GCC works out an initialiser such as `1.0f / 0.0f` at run time.
+/// With it, GCC 12 can give -0 for `float(int(x))`, so it is only for sources that may need it.
+pub(super) const FOLDS_INFINITIES: &str = "-fno-trapping-math";
 
 /// Returns what the source has, and the compiler's log.
 pub(super) fn run(build: &Build<'_>, prelude: &str) -> Result<(Survey, String)> {
@@ -24,13 +28,13 @@ pub(super) fn run(build: &Build<'_>, prelude: &str) -> Result<(Survey, String)> 
         let log = "a source with `volatile` needs g++ or clang 11 or later, to keep a warp's lanes in step";
         return Err(job.failed("the cpu backend", log));
     }
-    let shifts = (!toolchain.is_clang()).then_some(gcc::RECORDS_SHIFTS);
+    let records = (!toolchain.is_clang()).then_some(shifts::RECORDS_SHIFTS);
     let instrumented = |bounds| {
         let own = ["-O0", "-fsanitize=thread", bounds];
         let keeps = toolchain.keeps_unused_variables();
         build.compile(
             &source,
-            &[&options, &own[..], volatile, keeps, shifts.as_slice()].concat(),
+            &[&options, &own[..], volatile, keeps, records.as_slice()].concat(),
         )
     };
     let (object, log) = match instrumented("-DGPU_RT_SHOWS_BOUNDS") {
@@ -43,12 +47,15 @@ pub(super) fn run(build: &Build<'_>, prelude: &str) -> Result<(Survey, String)> 
     let object = build.parse(&object)?;
     let mut survey =
         survey::read(&object, job.instantiations.len()).ok_or_else(|| toolchain.unreadable())?;
-    survey.has_shifts = gcc::has_shifts(&object);
+    survey.has_shifts =
+        shifts::has_shifts(&object) || toolchain.is_clang() && log.contains(shifts::WARNING);
 
     survey.find_computed(&object);
     if survey.variables.iter().any(|variable| variable.is_computed) {
         // Only an optimised object shows that a constructor does nothing.
-        let (object, _) = build.compile(&source, &[&options[..], &["-O1", "-w"]].concat())?;
+        let own = ["-O1", "-w", FOLDS_INFINITIES];
+        let (object, _) = build.compile(&source, &[&options[..], &own].concat())?;
+        survey.has_initialisers = true;
         survey.find_computed(&build.parse(&object)?);
     }
     Ok((survey, log))

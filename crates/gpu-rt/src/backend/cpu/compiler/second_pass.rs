@@ -3,8 +3,9 @@
 //! A kernel with volatile accesses runs in lockstep, which needs instrumented code. So that the others keep
 //! their speed, a module with both kinds is compiled twice, and the two parts are linked together.
 
-use super::arithmetic::{clang, gcc};
+use super::arithmetic::{clang, shifts};
 use super::build::Build;
+use super::first_pass::FOLDS_INFINITIES;
 use super::survey::Survey;
 use super::{checked, epilogue, private_part, sections};
 use crate::backend::cpu::settings::Settings;
@@ -79,7 +80,11 @@ impl SecondPass<'_> {
             is_checked,
         };
         let mut objects = Vec::new();
-        if whole.has_lockstep_kernels && whole.has_other_kernels && !is_checked {
+        if whole.has_lockstep_kernels
+            && whole.has_other_kernels
+            && !is_checked
+            && self.survey.can_be_split(probes)
+        {
             let [main, lockstep] = [false, true].map(|is_lockstep| Part {
                 has_lockstep_kernels: is_lockstep,
                 has_other_kernels: !is_lockstep,
@@ -136,6 +141,9 @@ impl SecondPass<'_> {
         if part.is_checked {
             source = text::mark_bare_returns(&source, "::gpu_rt_returning()");
         }
+        if self.survey.has_shifts {
+            source = shifts::make_exact(build, &source)?;
+        }
         let compile = |source: &str, options: &[&str]| {
             let source = build.write("unit.ii", text::to_latin_1(source))?;
             build.compile(&source, options).map(|(output, _)| output)
@@ -163,12 +171,6 @@ impl SecondPass<'_> {
                 .collect();
             build.compile(&code, &options)?.0
         } else {
-            if self.survey.has_shifts {
-                let candidates = gcc::Candidates::find(&source);
-                let options = ["-c", "-w", "-O0", "-fdata-sections", gcc::RECORDS_SHIFTS];
-                source =
-                    candidates.make_exact(&build.parse(&compile(&candidates.trial(), &options)?)?);
-            }
             compile(&source, &with(&["-c", "-fsanitize=float-cast-overflow"]))?
         };
         sections::space_variables(&mut object, part.is_checked)
@@ -179,6 +181,7 @@ impl SecondPass<'_> {
     fn options(&self, part: Part) -> Vec<&'static str> {
         let (toolchain, mut options) = (self.build.toolchain, vec!["-fdata-sections"]);
         let is_clang = toolchain.is_clang();
+        options.extend(self.survey.has_initialisers.then_some(FOLDS_INFINITIES));
         if part.is_instrumented() {
             // At these levels no barrier is copied or merged. GCC does not instrument a struct that is passed to
             // a function or returned from one, so it must inline them all, which it does not do at -O0.

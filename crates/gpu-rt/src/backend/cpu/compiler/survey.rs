@@ -6,7 +6,7 @@ use object::{
     Object, ObjectSection, ObjectSymbol, RelocationTarget, SectionIndex, SymbolIndex, SymbolKind,
 };
 
-use crate::source::probe;
+use crate::source::probe::{self, Probe};
 
 /// In the first pass, the alignment that only kernels have.
 pub(super) const KERNEL_ALIGNMENT: u64 = 256;
@@ -27,7 +27,9 @@ pub(super) struct Survey {
     pub(super) writable: Vec<String>,
     /// The symbols of all variables that only their own object can name.
     pub(super) locals: HashSet<String>,
-    /// Whether it shifts by a count that is not a constant. Only GCC is asked.
+    /// Whether any variable's initialiser runs code, unless the compiler optimises.
+    pub(super) has_initialisers: bool,
+    /// Whether it has a shift that must be rewritten in the source.
     pub(super) has_shifts: bool,
 }
 
@@ -65,7 +67,7 @@ pub(in crate::backend::cpu) fn is_shared_variable(symbol: &str) -> bool {
 pub(super) fn read(object: &object::File<'_>, instantiations: usize) -> Option<Survey> {
     let references = references_of(object);
     let mut survey = Survey::default();
-    let mut kernel_sections = Vec::new();
+    let (mut kernel_sections, mut data) = (Vec::new(), Vec::new());
     for symbol in object.symbols() {
         let name = symbol.name().ok()?.to_owned();
         let section = symbol
@@ -91,6 +93,7 @@ pub(super) fn read(object: &object::File<'_>, instantiations: usize) -> Option<S
                 survey
                     .locals
                     .extend(symbol.is_local().then(|| name.clone()));
+                data.push(symbol.index());
                 let is_external = symbol.is_global() && !symbol.is_weak();
                 let export = match is_external {
                     true => name.clone(),
@@ -106,6 +109,16 @@ pub(super) fn read(object: &object::File<'_>, instantiations: usize) -> Option<S
                 }
             }
             _ => {}
+        }
+    }
+    // Any kernel may call a virtual function, or one in a table.
+    let reached = reached_from(object, &references, data);
+    if reached
+        .iter()
+        .any(|symbol| symbol.name().is_ok_and(needs_lockstep))
+    {
+        for kernel in &mut survey.kernels {
+            (kernel.is_lockstep, kernel.is_plain) = (true, false);
         }
     }
     let mut exports = HashSet::new();
@@ -173,6 +186,17 @@ impl Survey {
         }
     }
 
+    /// Whether two objects could share all of its variables. The compiler takes a `static` one for its
+    /// own, unless a probe has let its address out.
+    pub(super) fn can_be_split(&self, probes: &[Probe]) -> bool {
+        let indices = probes
+            .iter()
+            .filter_map(|probe| probe.index.checked_sub(self.kernels.len()));
+        let probed: HashSet<_> = indices.map(|index| &self.variables[index].symbol).collect();
+        (self.writable.iter())
+            .all(|symbol| !self.locals.contains(symbol) || probed.contains(symbol))
+    }
+
     /// The symbols of the variables that a module of two parts must have only once.
     pub(super) fn shared_by_parts(&self) -> BTreeSet<&str> {
         let named = self.variables.iter().map(|variable| &variable.symbol);
@@ -225,6 +249,13 @@ fn is_writable(section: &object::Section<'_, '_>) -> bool {
     (name.starts_with(".data") || name.starts_with(".bss")) && !name.starts_with(".data.rel.ro")
 }
 
+/// Whether it is the hook for a volatile access or an atomic load. One of a byte only guards a function's own variable.
+fn needs_lockstep(symbol: &str) -> bool {
+    symbol.starts_with("__tsan_")
+        && (symbol.contains("volatile")
+            || symbol.ends_with("_load") && symbol != "__tsan_atomic8_load")
+}
+
 fn kernel(
     object: &object::File<'_>,
     references: &References,
@@ -261,10 +292,7 @@ fn kernel(
         }
         kernel.is_plain &= name != "gpu_rt_wait";
         kernel.prints |= matches!(name, "printf" | "puts" | "putchar");
-        // An atomic load of one byte is the guard of a function's own variable.
-        kernel.is_lockstep |= name.starts_with("__tsan_")
-            && (name.contains("volatile")
-                || name.ends_with("_load") && name != "__tsan_atomic8_load");
+        kernel.is_lockstep |= needs_lockstep(name);
     }
     kernel.is_plain &= !kernel.is_lockstep && code_bytes <= MAX_PLAIN_CODE_BYTES;
     kernel.is_short = code_bytes <= 4 * MAX_PLAIN_CODE_BYTES;

@@ -31,8 +31,6 @@ const GCC_OPTIONS: &[&str] = &[
     // GCC would call the missing initialiser of an `extern __shared__` array in a template.
     "-fno-extern-tls-init",
     "-fno-gnu-unique",
-    // Or an initialiser such as `1.0f / 0.0f` would be worked out at run time.
-    "-fno-trapping-math",
     // Or a division that can be seen to be by zero would become a trap.
     "-fno-isolate-erroneous-paths-dereference",
 ];
@@ -107,8 +105,6 @@ impl Toolchain {
         command.args(OPTIONS);
         if !self.is_clang() {
             command.args(GCC_OPTIONS);
-            // Or `0.0f - i` would be -0 where the integer is 0. Older ones lack the fault, and this breaks their constants.
-            command.args((self.major() >= 12).then_some("-frounding-math"));
         } else if self.major() >= 14 {
             // Kernels shuffle variables that only one lane has set, which clang would take for unreachable code.
             let keeps_unset = match self.major() {

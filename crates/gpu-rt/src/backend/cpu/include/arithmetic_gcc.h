@@ -1,25 +1,5 @@
 // GCC has no code between the source and the assembly that could be edited, so each kind is caught where it can be.
 
-// Shifts. `a << n` becomes `a << 0 << gpu_rt_shift << n`, and `a <<= n` becomes `a <<= gpu_rt_shift <<= n`.
-// The operands then group as before, and the first shift promotes `a` as the real one would.
-enum gpu_rt_shift_mark { gpu_rt_shift };
-template <class _T> struct gpu_rt_operand { _T value; };
-#define GPU_RT_SHIFT(op, assign, exact) \
-    template <class _T> constexpr gpu_rt_operand<_T> operator op(_T value, gpu_rt_shift_mark) { return {value}; } \
-    template <class _T, class _Count> constexpr auto operator op(gpu_rt_operand<_T> left, _Count count) { \
-        if constexpr (__is_class(_T)) return left.value op count; \
-        else return exact(+left.value, unsigned(count)); \
-    } \
-    template <class _Count> constexpr gpu_rt_operand<_Count> operator assign(gpu_rt_shift_mark, _Count count) { return {count}; } \
-    template <class _T, class _Count> constexpr _T &operator assign(_T &left, gpu_rt_operand<_Count> count) { \
-        if constexpr (__is_class(_T)) left assign count.value; \
-        else left = exact(+left, unsigned(count.value)); \
-        return left; \
-    }
-GPU_RT_SHIFT(<<, <<=, gpu_rt_exact_left)
-GPU_RT_SHIFT(>>, >>=, gpu_rt_exact_right)
-#undef GPU_RT_SHIFT
-
 // Division. The assembler takes these macros for the instructions, which would trap. Arm's do not.
 // Behind a prefix that means nothing, a name is the real instruction's.
 #ifdef __x86_64__

@@ -55,8 +55,8 @@ pub(super) trait Scheduler {
     ///
     /// # Safety
     ///
-    /// Any other request lies in the frames of the thread that has just stopped at `pointer`. So it lasts
-    /// only until another's frames are put on the stack.
+    /// Any other request is that of the thread that has just stopped at `pointer`. It may lie in that
+    /// thread's frames, and then lasts only until another's are put on the stack.
     unsafe extern "C" fn switch(
         &mut self,
         request: *const Request,
