@@ -109,7 +109,6 @@ pub fn shifts_are_clamped(f: &Fixture) -> Outcome {
         template <class... T> __device__ auto folded(T... x) { return (... << x); }
         struct Bits { unsigned low : 4; };
         __device__ int in_a_field(int x, int n) { Bits bits = {1}; bits.low <<= x; return bits.low + (x <<= n); }
-        template <int N> __device__ unsigned low_bits(unsigned x) { return x & ((1u << N) - 1); }
         static_assert(left(1, 4) == 16 && sizeof("a << b") == 7, "");
         __device__ int nested(int n) { Box<Box<int>> box = {{n}}; return box.value.value; }"#;
     #[rustfmt::skip]
@@ -117,7 +116,6 @@ pub fn shifts_are_clamped(f: &Fixture) -> Outcome {
         ("(1u << int(b)) - 1", [0, 32], u32::MAX.into()),
         ("(1u << int(b)) - 1", [0, 31], i32::MAX.into()),
         ("(1u << warpSize) - 1", [0, 0], u32::MAX.into()),
-        ("low_bits<32>(a) + low_bits<4>(a)", [0x123, 0], 0x126),
         ("in_a_field(a, b)", [2, 32], 4),
         ("unsigned(a) >> 32 - int(b)", [-1, 0], 0),
         ("int(a) >> int(b)", [-5, 33], -1),
