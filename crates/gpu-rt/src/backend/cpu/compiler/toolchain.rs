@@ -13,6 +13,7 @@ const OPTIONS: &[&str] = &[
     "-std=c++17",
     "-O3",
     "-fPIC",
+    // The loader can then inline each call that finds thread-local variables.
     "-fno-plt",
     "-ftls-model=local-dynamic",
     "-fvisibility=hidden",

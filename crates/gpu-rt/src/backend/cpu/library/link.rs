@@ -84,6 +84,12 @@ pub(super) unsafe fn link(image: &Image<'_>) -> Result<Linked> {
         bytes,
     };
     let resolvers = binder.relocate()?;
+    #[cfg(target_arch = "x86_64")]
+    for code in image.code() {
+        // SAFETY: the bytes are still open, and nothing else is using them.
+        let memory = unsafe { std::slice::from_raw_parts_mut(base as *mut u8, bytes) };
+        stack::inline_tls_calls(memory, code.start..code.end.min(bytes));
+    }
     let skipped = base - mapping.address();
     for code in image.code() {
         mapping.protect(

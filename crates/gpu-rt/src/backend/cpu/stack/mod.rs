@@ -18,6 +18,8 @@ use std::ffi::c_void;
 use super::abi::Request;
 use super::pages::{Mapping, Protection};
 use crate::error::Result;
+#[cfg(target_arch = "x86_64")]
+pub(super) use arch::inline_tls_calls;
 pub(super) use arch::{resolve_tls_descriptor, suspend, tls_get_addr};
 pub(super) use frames::SavedFrames;
 

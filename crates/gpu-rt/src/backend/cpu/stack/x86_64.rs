@@ -2,6 +2,7 @@
 
 use std::arch::{asm, naked_asm};
 use std::ffi::c_void;
+use std::ops::Range;
 
 use super::{Header, STACK_BYTES, STORAGE_OFFSET, Scheduler};
 use crate::backend::cpu::abi::Request;
@@ -135,6 +136,47 @@ impl Copier {
                 out("xmm12") _, out("xmm13") _, out("xmm14") _, out("xmm15") _,
                 options(nostack),
             );
+        }
+    }
+}
+
+/// Puts the body of [`tls_get_addr`] in place of calls that ask it for the start of the storage, as linkers do.
+///
+/// `module` is all of a module's memory, with its references bound.
+pub(in crate::backend::cpu) fn inline_tls_calls(module: &mut [u8], code: Range<usize>) {
+    let [a, b, c, d] = (STACK_BYTES as u32 - 1).to_le_bytes();
+    let body = [
+        0x48,
+        0x89,
+        0xe0,
+        0x48,
+        0x0d,
+        a,
+        b,
+        c,
+        d,
+        0x48,
+        0x8b,
+        0x40,
+        STORAGE_OFFSET as u8,
+    ];
+    for start in code {
+        // lea rdi, [rip + argument]; call [rip + callee]
+        let Some(&[0x48, 0x8d, 0x3d, a, b, c, d, 0xff, 0x15, e, f, g, h]) =
+            module.get(start..start + body.len())
+        else {
+            continue;
+        };
+        let word = |base: usize, displacement: [u8; 4]| {
+            let place = base.checked_add_signed(i32::from_le_bytes(displacement) as isize)?;
+            Some(usize::from_le_bytes(*module.get(place..)?.first_chunk()?))
+        };
+        let (offset, callee) = (
+            word(start + 7 + 8, [a, b, c, d]),
+            word(start + 13, [e, f, g, h]),
+        );
+        if (offset, callee) == (Some(0), Some(tls_get_addr as *const () as usize)) {
+            module[start..][..body.len()].copy_from_slice(&body);
         }
     }
 }
