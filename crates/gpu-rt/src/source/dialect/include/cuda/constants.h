@@ -1,9 +1,14 @@
 // math_constants.h.
 #pragma once
 
-// They are constants, so that they can initialise a variable.
+// They are constants, so that they can initialise a variable. NVRTC lacks these built-ins, and gets what its toolkit has.
+#ifdef GPU_RT_CUDA
+#define CUDART_INF_F __int_as_float(0x7f800000)
+#define CUDART_NAN_F __int_as_float(0x7fffffff)
+#else
 #define CUDART_INF_F __builtin_huge_valf()
 #define CUDART_NAN_F __builtin_nanf("0x3fffff")
+#endif
 #define CUDART_MIN_DENORM_F 0x1p-149f
 #define CUDART_MAX_NORMAL_F 0x1.fffffep127f
 #define CUDART_INF double(CUDART_INF_F)
