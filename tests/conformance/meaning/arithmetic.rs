@@ -29,6 +29,15 @@ fn source_of<'a>(helpers: &str, expressions: impl Iterator<Item = &'a str>) -> S
 }
 const FIRST_LINE: usize = 2;
 
+/// With whether it compiles with g++, which stops a kernel where it cannot give a GPU's value.
+fn device_to_lose(f: &Fixture) -> gpu_rt::Result<(Device, bool)> {
+    if !f.is(BackendKind::Cpu) {
+        return Ok((f.device.clone(), false));
+    }
+    let is_gcc = backend::compiler(BackendKind::Cpu)?.name != "Clang";
+    Ok((Device::new_cpu(CpuOptions::new())?, is_gcc))
+}
+
 pub fn casts_saturate(f: &Fixture) -> Outcome {
     need_nvidias_rules(f)?;
     let helpers = "
@@ -64,13 +73,8 @@ pub fn casts_saturate(f: &Fixture) -> Outcome {
     };
     let texts = Vec::from_iter(casts.iter().map(|cast| spell(cast.0)));
     let source = source_of(helpers, texts.iter().map(String::as_str));
-    let is_cpu = f.is(BackendKind::Cpu);
-    let may_refuse = is_cpu && backend::compiler(BackendKind::Cpu)?.name != "Clang";
     for (which, &(text, input, expected, is_always_given)) in casts.iter().enumerate() {
-        let device = match is_cpu {
-            true => Device::new_cpu(CpuOptions::new())?,
-            false => f.device.clone(),
-        };
+        let (device, may_refuse) = device_to_lose(f)?;
         match evaluate(&device, &source, which, [input.to_bits() as i64, 0]) {
             Err(error) if may_refuse && !is_always_given => {
                 let line = if text.starts_with("added") {
@@ -133,6 +137,44 @@ pub fn shifts_are_clamped(f: &Fixture) -> Outcome {
         ("folded(int(a), int(b), 1) + nested(b)", [1, 2], 10),
     ];
     assert_all(f, helpers, &cases)
+}
+
+pub fn shifts_that_gcc_cannot_clamp_are_errors(f: &Fixture) -> Outcome {
+    need_nvidias_rules(f)?;
+    let helpers = "
+        struct Bits { unsigned low : 4; };
+        struct __attribute__((packed)) Packed { char tag; long long value; };
+        __device__ int in_a_field(int n) { Bits bits = {3}; return bits.low <<= n; }
+        __device__ long long in_a_packed(int n) { Packed packed = {0, -1ll << 50}; return packed.value >>= n; }
+        template <class... T> __device__ auto folded(T... x) { return (... << x); }";
+    let cases = ["in_a_field(b)", "in_a_packed(b)", "folded(3, int(b))"];
+    let source = source_of(helpers, cases.into_iter());
+    let expected = [
+        [(2, 12), (32, 0)],
+        [(40, -1024), (64, -1)],
+        [(2, 12), (32, 0)],
+    ];
+    for (which, [(fits, shifted), (too_far, clamped)]) in expected.into_iter().enumerate() {
+        let (device, may_refuse) = device_to_lose(f)?;
+        assert_eq!(evaluate(&device, &source, which, [0, fits])?, shifted);
+        let result = evaluate(&device, &source, which, [0, too_far]);
+        match may_refuse {
+            true => assert_fails(result, DeviceLost, &["shifted", "source.cu:1\n"]),
+            false => assert_eq!(result?, clamped, "{}", cases[which]),
+        }
+    }
+    Ok(())
+}
+
+pub fn shifts_of_128_bits_are_clamped(f: &Fixture) -> Outcome {
+    #[rustfmt::skip]
+    let cases = [
+        ("__int128(a) << b >> 90", [3, 100], 3 << 10),
+        ("__int128(a) << b", [3, 128], 0),
+        ("__int128(a) >> b", [-8, 129], -1),
+        ("(unsigned __int128)a >> b", [8, 129], 0),
+    ];
+    assert_all(&f.fresh_cpu(CpuOptions::new())?, "", &cases)
 }
 
 pub fn tables_of_floats_keep_their_values(f: &Fixture) -> Outcome {

@@ -10,18 +10,21 @@ use gpu_rt::{BackendKind, CpuOptions, Launch, Module};
 use crate::harness::{Outcome, Skip, cases};
 use crate::support::{Fixture, assert_fails};
 use arithmetic::{
-    casts_saturate, dividing_by_zero_goes_on, shifts_are_clamped,
-    tables_of_floats_keep_their_values,
+    casts_saturate, dividing_by_zero_goes_on, shifts_are_clamped, shifts_of_128_bits_are_clamped,
+    shifts_that_gcc_cannot_clamp_are_errors, tables_of_floats_keep_their_values,
 };
 
 cases! {
     casts_saturate,
     shifts_are_clamped,
+    shifts_of_128_bits_are_clamped,
+    shifts_that_gcc_cannot_clamp_are_errors,
     dividing_by_zero_goes_on,
     tables_of_floats_keep_their_values,
     lanes_keep_in_step_through_volatile_memory,
     checked_lanes_keep_in_step,
     kernels_with_and_without_volatile_share_statics,
+    kernels_with_and_without_volatile_agree_on_addresses,
     ; alone:
     spinning_threads_and_blocks_finish,
     checked_spinning_finishes,
@@ -92,6 +95,24 @@ fn kernels_with_and_without_volatile_share_statics(f: &Fixture) -> Outcome {
     )?;
     run(f, &module, "set", Launch::new(1, 1), 1)?;
     assert_eq!(run(f, &module, "get", Launch::new(1, 1), 1)?, [7]);
+    Ok(())
+}
+
+fn kernels_with_and_without_volatile_agree_on_addresses(f: &Fixture) -> Outcome {
+    for linkage in ["", "static", "inline"] {
+        let module = f.device.compile(&format!(
+            "{linkage} __device__ int one() {{ return 1; }}
+            __device__ int (*chosen)();
+            __global__ void set(int *out) {{ *(volatile int *)out = 0; chosen = one; }}
+            __global__ void get(int *out) {{ *out = chosen == one; }}"
+        ))?;
+        run(f, &module, "set", Launch::new(1, 1), 1)?;
+        assert_eq!(
+            run(f, &module, "get", Launch::new(1, 1), 1)?,
+            [1],
+            "{linkage}"
+        );
+    }
     Ok(())
 }
 

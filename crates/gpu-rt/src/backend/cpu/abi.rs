@@ -93,6 +93,8 @@ pub(super) struct Assertion {
 
 /// As a trap's `line`, it says that the assertion's text is the type that a number did not fit.
 pub(super) const CAST_OUT_OF_RANGE: u32 = 1;
+/// The same, for the type that was shifted too far.
+pub(super) const SHIFT_OUT_OF_RANGE: u32 = 2;
 
 /// Why a thread has stopped.
 #[derive(Clone, Copy, Default)]

@@ -2,7 +2,7 @@
 
 use std::ffi::CStr;
 
-use super::abi::{Assertion, CAST_OUT_OF_RANGE, Request};
+use super::abi::{Assertion, CAST_OUT_OF_RANGE, Request, SHIFT_OUT_OF_RANGE};
 use super::module::Started;
 use super::trace::Trace;
 use crate::backend::driver::Geometry;
@@ -63,6 +63,13 @@ impl Fault {
             .advising(
                 "a GPU saturates, which g++ cannot be made to do; clamp the number first, use an \
                  intrinsic such as __float2int_rz, or set GPU_RT_CXX to clang++",
+            ),
+            Some(([integer, file], line)) if request.line == SHIFT_OUT_OF_RANGE => Self::of_launch(
+                format!("shifted {integer} by its width or more, at {file}:{line}"),
+            )
+            .advising(
+                "a GPU clamps the count, which g++ cannot be made to do here; write the shift out, \
+                 as in `a = a << n`, or set GPU_RT_CXX to clang++",
             ),
             Some(([text, file], line)) => Self::at(
                 thread,

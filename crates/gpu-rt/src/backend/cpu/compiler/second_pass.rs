@@ -162,6 +162,7 @@ impl SecondPass<'_> {
             if part.is_checked {
                 code = checked::llvm::amend(&code);
             }
+            code += &clang::shift_functions();
             let code = build.write("unit.ll", text::to_latin_1(&code))?;
             // It has been instrumented already.
             let is_done = |option: &&str| option.starts_with("-fsanitize");
@@ -171,7 +172,10 @@ impl SecondPass<'_> {
                 .collect();
             build.compile(&code, &options)?.0
         } else {
-            compile(&source, &with(&["-c", "-fsanitize=float-cast-overflow"]))?
+            let mut options = with(&["-c", "-fsanitize=float-cast-overflow"]);
+            // A shift that could not be rewritten then stops the kernel if its count is too large.
+            options.extend(self.survey.has_shifts.then_some(shifts::RECORDS_SHIFTS));
+            compile(&source, &options)?
         };
         sections::space_variables(&mut object, part.is_checked)
             .ok_or_else(|| build.toolchain.unreadable())?;

@@ -3,7 +3,8 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use object::{
-    Object, ObjectSection, ObjectSymbol, RelocationTarget, SectionIndex, SymbolIndex, SymbolKind,
+    Object, ObjectSection, ObjectSymbol, RelocationKind, RelocationTarget, SectionIndex,
+    SectionKind, SymbolIndex, SymbolKind,
 };
 
 use crate::source::probe::{self, Probe};
@@ -12,6 +13,7 @@ use crate::source::probe::{self, Probe};
 pub(super) const KERNEL_ALIGNMENT: u64 = 256;
 pub(super) const INSTANCE_PREFIX: &str = "gpu_rt_instance_";
 const NOP_BYTES: u64 = if cfg!(target_arch = "x86_64") { 1 } else { 4 };
+const X86_CALL: u8 = 0xe8;
 /// The loop of a longer kernel costs little beside its body, and is not worth compiling it twice for.
 const MAX_PLAIN_CODE_BYTES: u64 = 4096;
 
@@ -31,6 +33,8 @@ pub(super) struct Survey {
     pub(super) has_initialisers: bool,
     /// Whether it has a shift that must be rewritten in the source.
     pub(super) has_shifts: bool,
+    /// Whether a kernel that runs in lockstep takes the address of a function.
+    has_function_pointers: bool,
 }
 
 pub(super) struct Variable {
@@ -121,6 +125,14 @@ pub(super) fn read(object: &object::File<'_>, instantiations: usize) -> Option<S
             (kernel.is_lockstep, kernel.is_plain) = (true, false);
         }
     }
+    let kernels = survey.kernels.iter().filter(|kernel| kernel.is_lockstep);
+    let kernels = kernels.filter_map(|kernel| Some(object.symbol_by_name(&kernel.symbol)?.index()));
+    let shared = survey.shared_by_parts();
+    survey.has_function_pointers = reached_from(object, &references, kernels.collect())
+        .iter()
+        .filter(|symbol| !symbol.name().is_ok_and(|name| shared.contains(name)))
+        .filter_map(|symbol| object.section_by_index(symbol.section_index()?).ok())
+        .any(|section| takes_function_address(object, &section));
     let mut exports = HashSet::new();
     (survey.variables).retain(|variable| exports.insert(variable.export.clone()));
     for index in 0..instantiations {
@@ -189,6 +201,10 @@ impl Survey {
     /// Whether two objects could share all of its variables. The compiler takes a `static` one for its
     /// own, unless a probe has let its address out.
     pub(super) fn can_be_split(&self, probes: &[Probe]) -> bool {
+        // Each object has its own copy of a function, and pointers to the two would differ.
+        if self.has_function_pointers {
+            return false;
+        }
         let indices = probes
             .iter()
             .filter_map(|probe| probe.index.checked_sub(self.kernels.len()));
@@ -242,6 +258,31 @@ fn targets_of(section: &object::Section<'_, '_>) -> Vec<SymbolIndex> {
             _ => None,
         });
     targets.collect()
+}
+
+/// Whether it refers to one of the object's functions other than to call it.
+fn takes_function_address(object: &object::File<'_>, section: &object::Section<'_, '_>) -> bool {
+    let function_at = |target| {
+        let RelocationTarget::Symbol(symbol) = target else {
+            return None;
+        };
+        let index = object.symbol_by_index(symbol).ok()?.section_index()?;
+        (object.section_by_index(index).ok()).filter(|own| own.kind() == SectionKind::Text)
+    };
+    let bytes = section.data().unwrap_or_default();
+    section.relocations().any(|(offset, relocation)| {
+        let is_address = match (section.kind(), relocation.kind()) {
+            (_, RelocationKind::PltRelative) => false,
+            // On x86, only the opcode tells that a `static` function is called.
+            (SectionKind::Text, _) if cfg!(target_arch = "x86_64") => {
+                bytes.get((offset as usize).wrapping_sub(1)) != Some(&X86_CALL)
+            }
+            (SectionKind::Text, _) => true,
+            // The table of a `switch` has relative places.
+            (_, kind) => kind == RelocationKind::Absolute,
+        };
+        is_address && function_at(relocation.target()).is_some()
+    })
 }
 
 fn is_writable(section: &object::Section<'_, '_>) -> bool {

@@ -3,9 +3,6 @@
 #define GPU_RT_EXACT(T, name) extern "C" __attribute__((used, always_inline, no_sanitize("undefined"))) inline T gpu_rt_exact_##name
 
 #define GPU_RT_OPERATIONS(bits, Signed, Unsigned) \
-    GPU_RT_EXACT(Unsigned, shl_i##bits)(Unsigned a, Unsigned b) { return gpu_rt_exact_left(a, b); } \
-    GPU_RT_EXACT(Unsigned, lshr_i##bits)(Unsigned a, Unsigned b) { return gpu_rt_exact_right(a, b); } \
-    GPU_RT_EXACT(Signed, ashr_i##bits)(Signed a, Signed b) { return gpu_rt_exact_right(a, b); } \
     GPU_RT_EXACT(Unsigned, udiv_i##bits)(Unsigned a, Unsigned b) { return b == 0 ? -1 : a / b; } \
     GPU_RT_EXACT(Unsigned, urem_i##bits)(Unsigned a, Unsigned b) { return b == 0 ? -1 : a % b; } \
     GPU_RT_EXACT(Signed, sdiv_i##bits)(Signed a, Signed b) { return b == 0 ? -1 : b == -1 ? (Signed)-(Unsigned)a : a / b; } \

@@ -20,7 +20,13 @@ __asm__(GPU_RT_DIVISION("b", "%al", "%ah") GPU_RT_DIVISION("w", "%ax", "%dx") GP
 // Casts. The sanitizer calls this before one that is out of range, and cannot be made to change its result.
 // So the kernel goes on only if this processor happens to give what a GPU does.
 struct gpu_rt_type { unsigned short kind, info; char name[1]; };
-struct gpu_rt_cast { const char *file; unsigned line, column; const gpu_rt_type *from, *to; };
+struct gpu_rt_place { const char *file; unsigned line, column; };
+struct gpu_rt_cast { gpu_rt_place place; const gpu_rt_type *from, *to; };
+
+// Our own headers follow a GPU's rules by other means.
+GPU_RT_UNWATCHED inline bool gpu_rt_is_users(const gpu_rt_place &place) {
+    return gpu_rt_this_block && __builtin_strncmp(place.file, "gpu_rt/", 7) != 0;
+}
 
 template <class _Integer, class _Real> __attribute__((no_sanitize("float-cast-overflow", "thread"), noinline)) inline bool gpu_rt_is_exact(_Real x) {
     return _Integer(x) == gpu_rt_exact_cast<_Integer>(x);
@@ -36,12 +42,20 @@ template <class _Real> inline bool gpu_rt_is_exact(_Real x, unsigned info) {
 extern "C" void gpu_rt_judge_cast(const gpu_rt_cast *, gpu_rt_u64) __asm__("__ubsan_handle_float_cast_overflow");
 extern "C" __attribute__((cold)) GPU_RT_UNWATCHED void gpu_rt_judge_cast(const gpu_rt_cast *cast, gpu_rt_u64 bits) {
     const unsigned from = cast->from->info, to = cast->to->info;
-    // Our own headers follow a GPU's rules by other means.
-    if (!gpu_rt_this_block || __builtin_strncmp(cast->file, "gpu_rt/", 7) == 0) return;
+    if (!gpu_rt_is_users(cast->place)) return;
     {
         const gpu_rt_trusted trusted;
         if (from == 32 ? gpu_rt_is_exact(gpu_rt_bits<float>(unsigned(bits)), to) : from == 64 && gpu_rt_is_exact(gpu_rt_bits<double>(bits), to)) return;
     }
-    const gpu_rt_assertion place = {cast->to->name, cast->file, cast->line};
+    const gpu_rt_assertion place = {cast->to->name, cast->place.file, cast->place.line};
     gpu_rt_fail(&place, gpu_rt_cast_out_of_range);
+}
+
+// Shifts. The sanitizer calls this before one whose count is too large, if it could not be rewritten in the source.
+struct gpu_rt_wide_shift { gpu_rt_place place; const gpu_rt_type *value; };
+extern "C" void gpu_rt_refuse_shift(const gpu_rt_wide_shift *) __asm__("__ubsan_handle_shift_out_of_bounds");
+extern "C" __attribute__((cold)) GPU_RT_UNWATCHED void gpu_rt_refuse_shift(const gpu_rt_wide_shift *shift) {
+    if (!gpu_rt_is_users(shift->place)) return;
+    const gpu_rt_assertion place = {shift->value->name, shift->place.file, shift->place.line};
+    gpu_rt_fail(&place, gpu_rt_shift_out_of_range);
 }

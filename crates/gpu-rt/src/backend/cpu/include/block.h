@@ -2,7 +2,7 @@
 
 enum gpu_rt_reason : unsigned { gpu_rt_at_barrier, gpu_rt_at_grid, gpu_rt_at_warp, gpu_rt_trapped, gpu_rt_paused, gpu_rt_at_turn };
 enum gpu_rt_pause : unsigned { gpu_rt_busy, gpu_rt_idle, gpu_rt_stuck };
-enum gpu_rt_trap : unsigned { gpu_rt_failed, gpu_rt_cast_out_of_range };
+enum gpu_rt_trap : unsigned { gpu_rt_failed, gpu_rt_cast_out_of_range, gpu_rt_shift_out_of_range };
 
 enum gpu_rt_event : unsigned {
     gpu_rt_read, gpu_rt_write, gpu_rt_atomic_read, gpu_rt_atomic_update, gpu_rt_atomic_swap, gpu_rt_fence,

@@ -82,7 +82,8 @@ fn new_code_says_which_abi_it_has() -> Result<()> {
         static_assert(AT(block, offered) == 36 && AT(block, present) == 56 && AT(block, suspend) == 104);
         static_assert(gpu_rt_at_grid == 1 && gpu_rt_trapped == 3 && sizeof(gpu_rt_request) == 40);
         static_assert(gpu_rt_paused == 4 && gpu_rt_at_turn == 5 && AT(block, is_lockstep) == 128);
-        static_assert(gpu_rt_idle == 1 && gpu_rt_stuck == 2 && gpu_rt_cast_out_of_range == 1);
+        static_assert(gpu_rt_idle == 1 && gpu_rt_stuck == 2);
+        static_assert(gpu_rt_cast_out_of_range == 1 && gpu_rt_shift_out_of_range == 2);
         static_assert(AT(assertion, file) == 8 && AT(assertion, line) == 16);
         static_assert(AT(level, size) == 8 && AT(level, pitch) == 32 && AT(object, level_count) == 720);
         static_assert(AT(object, channels) == 724 && AT(object, addressing) == 732 && AT(object, border) == 744);

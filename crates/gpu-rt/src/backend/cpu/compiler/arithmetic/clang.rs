@@ -1,4 +1,8 @@
-//! Replacing instructions in LLVM's text, before it is optimised, by calls of arithmetic_clang.h.
+//! Replacing instructions in LLVM's text, before it is optimised, by calls that give a GPU's results.
+//!
+//! The functions for shifts are written here, and the rest are in arithmetic_clang.h.
+
+use std::ops::Range;
 
 const PREFIX: &str = "gpu_rt_exact_";
 
@@ -22,6 +26,29 @@ pub(in crate::backend::cpu::compiler) fn make_exact(code: &str) -> String {
     edited
 }
 
+/// These are not in C++, because clang may pass a function an `__int128` as two halves.
+pub(in crate::backend::cpu::compiler) fn shift_functions() -> String {
+    let mut functions = String::new();
+    for bits in [32, 64, 128] {
+        for (name, too_far) in [("shl", "0"), ("lshr", "0"), ("ashr", "%shifted")] {
+            let (integer, most) = (format!("i{bits}"), bits - 1);
+            // A GPU reads only the low 32 bits of a count.
+            functions += &format!(
+                "define internal {integer} @{PREFIX}{name}_{integer}({integer} %value, {integer} %count) alwaysinline {{
+  %low = and {integer} %count, 4294967295
+  %fits = icmp ule {integer} %low, {most}
+  %clamped = select i1 %fits, {integer} %low, {integer} {most}
+  %shifted = {name} {integer} %value, %clamped
+  %result = select i1 %fits, {integer} %shifted, {integer} {too_far}
+  ret {integer} %result
+}}
+"
+            );
+        }
+    }
+    functions
+}
+
 fn call_for(operation: &str) -> Option<String> {
     let words = operation.split([' ', ',', '(', ')']);
     let is_flag = |word: &&str| ["", "nuw", "nsw", "exact", "noundef"].contains(word);
@@ -30,22 +57,24 @@ fn call_for(operation: &str) -> Option<String> {
         (matches!(real, "float" | "double") && matches!(integer, "i8" | "i16" | "i32" | "i64"))
             .then(|| format!("call {integer} @{PREFIX}{name}_{real}_{integer}({real} {value})"))
     };
+    let binary = |name: &str, integer: &str, [a, b]: [&str; 2], safe: Range<u64>| {
+        (!b.parse().is_ok_and(|constant| safe.contains(&constant))).then(|| {
+            format!("call {integer} @{PREFIX}{name}_{integer}({integer} {a}, {integer} {b})")
+        })
+    };
     match words[..] {
         [
-            name @ ("shl" | "lshr" | "ashr" | "udiv" | "urem" | "sdiv" | "srem"),
+            name @ ("shl" | "lshr" | "ashr"),
+            integer @ ("i32" | "i64" | "i128"),
+            a,
+            b,
+        ] => binary(name, integer, [a, b], 0..32),
+        [
+            name @ ("udiv" | "urem" | "sdiv" | "srem"),
             integer @ ("i32" | "i64"),
             a,
             b,
-        ] => {
-            let safe = if name.contains("sh") {
-                0..32
-            } else {
-                1..u64::MAX
-            };
-            (!b.parse().is_ok_and(|constant| safe.contains(&constant))).then(|| {
-                format!("call {integer} @{PREFIX}{name}_{integer}({integer} {a}, {integer} {b})")
-            })
-        }
+        ] => binary(name, integer, [a, b], 1..u64::MAX),
         [name @ ("fptosi" | "fptoui"), real, value, "to", integer] => {
             cast(name, real, value, integer)
         }
