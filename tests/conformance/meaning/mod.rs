@@ -99,19 +99,22 @@ fn kernels_with_and_without_volatile_share_statics(f: &Fixture) -> Outcome {
 }
 
 fn kernels_with_and_without_volatile_agree_on_addresses(f: &Fixture) -> Outcome {
-    for linkage in ["", "static", "inline"] {
+    for (linkage, address) in [
+        ("", "one"),
+        ("static", "one"),
+        ("inline", "one"),
+        ("", "table[first]"),
+    ] {
         let module = f.device.compile(&format!(
             "{linkage} __device__ int one() {{ return 1; }}
+            extern __device__ int (*const table[1])() = {{one}};
             __device__ int (*chosen)();
-            __global__ void set(int *out) {{ *(volatile int *)out = 0; chosen = one; }}
+            __global__ void set(int *out) {{ int first = 0; *(volatile int *)out = 0; chosen = {address}; }}
             __global__ void get(int *out) {{ *out = chosen == one; }}"
         ))?;
         run(f, &module, "set", Launch::new(1, 1), 1)?;
-        assert_eq!(
-            run(f, &module, "get", Launch::new(1, 1), 1)?,
-            [1],
-            "{linkage}"
-        );
+        let is_equal = run(f, &module, "get", Launch::new(1, 1), 1)?;
+        assert_eq!(is_equal, [1], "{linkage} {address}");
     }
     Ok(())
 }

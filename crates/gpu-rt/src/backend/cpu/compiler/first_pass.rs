@@ -30,7 +30,8 @@ pub(super) fn run(build: &Build<'_>, prelude: &str) -> Result<(Survey, String)> 
     }
     let records = (!toolchain.is_clang()).then_some(shifts::RECORDS_SHIFTS);
     let instrumented = |bounds| {
-        let own = ["-O0", "-fsanitize=thread", bounds];
+        // Without `-fplt`, a call would look like taking the function's address.
+        let own = ["-O0", "-fplt", "-fsanitize=thread", bounds];
         let keeps = toolchain.keeps_unused_variables();
         build.compile(
             &source,

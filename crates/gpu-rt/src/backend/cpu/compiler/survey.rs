@@ -127,7 +127,8 @@ pub(super) fn read(object: &object::File<'_>, instantiations: usize) -> Option<S
     }
     let kernels = survey.kernels.iter().filter(|kernel| kernel.is_lockstep);
     let kernels = kernels.filter_map(|kernel| Some(object.symbol_by_name(&kernel.symbol)?.index()));
-    let shared = survey.shared_by_parts();
+    // Two parts would share these, and no compiler can know what they hold.
+    let shared: HashSet<&str> = survey.writable.iter().map(String::as_str).collect();
     survey.has_function_pointers = reached_from(object, &references, kernels.collect())
         .iter()
         .filter(|symbol| !symbol.name().is_ok_and(|name| shared.contains(name)))

@@ -149,3 +149,17 @@ fn a_higher_instruction_set_is_recorded_and_loads_only_where_the_processor_has_i
     }
     Ok(())
 }
+
+#[test]
+fn calls_from_a_kernel_in_lockstep_do_not_slow_the_others() -> Result<()> {
+    let source = "
+        #include <algorithm>
+        static __device__ __noinline__ int twice(int x) { return 2 * x; }
+        __global__ void slow(int *out) { *(volatile int *)out = twice(std::min(out[1], out[2])); }
+        __global__ void fast(int *out) { *out = 1; }";
+    let precompiled = Precompiled::compile(source, ["cpu"], &CompileOptions::new())?;
+    // Only a module of two parts has symbols with this prefix.
+    let (prefix, bytes) = (b"lockstep._Z", precompiled.as_bytes());
+    assert!(bytes.windows(prefix.len()).any(|part| part == prefix));
+    Ok(())
+}
