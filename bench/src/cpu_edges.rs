@@ -1,6 +1,6 @@
 //! The kernels of the `edges` example on the CPU backend, beside its one-thread Rust reference.
 
-#[path = "../../crates/gpu-rt/examples/edges/reference.rs"]
+#[path = "../../examples/edges/reference.rs"]
 mod reference;
 
 use gpu_rt::{Buffer, CompileOptions, Device, Launch, Module, Stream};
@@ -9,7 +9,7 @@ use crate::Result;
 use crate::cpu::ROUNDS;
 use crate::measure::{Unit, compare, repeat, verify};
 
-const SOURCE: &str = include_str!("../../crates/gpu-rt/examples/edges/kernels.cu");
+const SOURCE: &str = include_str!("../../examples/edges/kernels.cu");
 const TILE: u32 = 16;
 const WIDTH: i32 = 1920;
 const HEIGHT: i32 = 1080;

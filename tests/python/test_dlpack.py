@@ -17,7 +17,7 @@ import weakref
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
-sys.path.append(str(HERE.parent.parent / "crates/gpu-rt/examples/dlpack"))
+sys.path.append(str(HERE.parent.parent / "examples/dlpack"))
 bridge = importlib.import_module("bridge")
 
 PATH = os.path.abspath(sys.argv.pop(1))

@@ -22,7 +22,7 @@ const EXAMPLES: [&str; 6] = [
     "with_cudarc",
 ];
 const PYTHON_FILES: [&str; 2] = [
-    "crates/gpu-rt/examples/dlpack/bridge.py",
+    "examples/dlpack/bridge.py",
     "tests/python/test_dlpack.py",
 ];
 const PROGRAMS: [cargo::Program; 8] = [

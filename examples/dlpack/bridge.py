@@ -1,7 +1,7 @@
 """Python's side of DLPack, for the library that lib.rs builds.
 
 cargo build --release --example dlpack
-python3 crates/gpu-rt/examples/dlpack/bridge.py target/release/examples/libdlpack.so
+python3 examples/dlpack/bridge.py target/release/examples/libdlpack.so
 """
 
 import ctypes

@@ -2,17 +2,17 @@
 
 #![allow(clippy::duplicate_mod, reason = "two of them include one file")]
 
-#[path = "../edges/main.rs"]
+#[path = "../../examples/edges/main.rs"]
 mod edges;
-#[path = "../heat/main.rs"]
+#[path = "../../examples/heat/main.rs"]
 mod heat;
-#[path = "../matmul/main.rs"]
+#[path = "../../examples/matmul/main.rs"]
 mod matmul;
-#[path = "../pipeline/main.rs"]
+#[path = "../../examples/pipeline/main.rs"]
 mod pipeline;
-#[path = "../rotate/main.rs"]
+#[path = "../../examples/rotate/main.rs"]
 mod rotate;
-#[path = "../with_cudarc.rs"]
+#[path = "../../examples/with_cudarc/main.rs"]
 mod with_cudarc;
 
 use std::process::ExitCode;
