@@ -1,7 +1,5 @@
 //! Finds the edges in a picture, on whatever device the machine has.
 
-#[path = "../common/pictures.rs"]
-mod pictures;
 mod reference;
 
 use std::error::Error;
@@ -9,8 +7,9 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
-use clap::Parser;
 use gpu_rt::{CompileOptions, Device, Launch};
+use gpu_rt_examples::{command_line, pictures};
+use lexopt::prelude::*;
 
 const TILE: u32 = 16;
 const RENDERED_SIZE: (u32, u32) = (1920, 1080);
@@ -19,25 +18,36 @@ const TOLERANCE: u8 = 1;
 
 type Colour = [u8; 4];
 
-/// Finds the edges in a picture. Set GPU_RT_DEVICE to choose the device, such as cuda:1 or cpu.
-#[derive(Parser)]
-#[command(name = "edges")]
+const HELP: &str = "\
+Finds the edges in a picture. Set GPU_RT_DEVICE to choose the device, such as cuda:1 or cpu.
+
+Usage: edges [IMAGE] [--out FILE]
+
+  IMAGE       A PNG or JPEG image. Without one, a kernel renders the input
+  --out FILE  Where to write the edges, as a PNG [default: edges.png]";
+
 struct Arguments {
-    /// A PNG or JPEG image. Without one, a kernel renders the input.
     image: Option<PathBuf>,
-    /// Where to write the edges, as a PNG.
-    #[arg(long, value_name = "FILE", default_value = "edges.png")]
     out: PathBuf,
 }
 
-pub(crate) fn main() -> ExitCode {
-    match run(&Arguments::parse()) {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            eprintln!("error: {error}");
-            ExitCode::FAILURE
+fn parse(parser: &mut lexopt::Parser) -> Result<Arguments, lexopt::Error> {
+    let mut arguments = Arguments {
+        image: None,
+        out: "edges.png".into(),
+    };
+    while let Some(argument) = parser.next()? {
+        match argument {
+            Value(path) if arguments.image.is_none() => arguments.image = Some(path.into()),
+            Long("out") => arguments.out = parser.value()?.into(),
+            _ => return Err(argument.unexpected()),
         }
     }
+    Ok(arguments)
+}
+
+pub(crate) fn main() -> ExitCode {
+    command_line::run(HELP, parse, run)
 }
 
 fn report(stage: &str, time: Duration) {
@@ -55,7 +65,7 @@ fn run(arguments: &Arguments) -> Result<(), Box<dyn Error>> {
     let image = pictures::read_input(arguments.image.as_deref(), &arguments.out)?;
     let (width, height) = image
         .as_ref()
-        .map_or(RENDERED_SIZE, |image| image.dimensions());
+        .map_or(RENDERED_SIZE, |image| (image.width, image.height));
     let pixels = width as usize * height as usize;
     let (w, h) = (i32::try_from(width)?, i32::try_from(height)?);
 
@@ -85,7 +95,7 @@ fn run(arguments: &Arguments) -> Result<(), Box<dyn Error>> {
     };
     let tiles = Launch::new((width.div_ceil(TILE), height.div_ceil(TILE)), (TILE, TILE));
     let colours = match &image {
-        Some(image) => timed("upload", || stream.upload(image.as_chunks::<4>().0))?,
+        Some(image) => timed("upload", || stream.upload(&image.pixels))?,
         None => {
             let mut colours = stream.zeroed(pixels)?;
             // SAFETY: the kernel writes only the w x h pixels of its buffer.
@@ -123,12 +133,12 @@ fn run(arguments: &Arguments) -> Result<(), Box<dyn Error>> {
             &edges,
             width,
             height,
-            image::ExtendedColorType::L8,
+            png::ColorType::Grayscale,
         )
     })?;
 
     let colours = match &image {
-        Some(image) => image.as_chunks::<4>().0,
+        Some(image) => &image.pixels,
         None => &stream.download(&colours)?,
     };
     let expected = timed("Rust reference", || {

@@ -1,11 +1,13 @@
 //! Heat spreading through a 3D box: a stencil on pitched memory, recorded once and replayed.
 
 use std::error::Error;
+use std::num::NonZeroU16;
 use std::process::ExitCode;
 use std::time::Instant;
 
-use clap::{Parser, value_parser};
 use gpu_rt::{Device, Launch, PitchedBuffer, Stream};
+use gpu_rt_examples::command_line;
+use lexopt::prelude::*;
 
 /// The share of each difference that flows in a step. Above 1/6 the method is unstable.
 const RATE: f32 = 0.125;
@@ -18,30 +20,44 @@ const TOLERANCE: f32 = 1e-3;
 
 type Size = (usize, usize, usize);
 
-/// Spreads heat from a hot block through a box. Set GPU_RT_DEVICE to choose the device.
-#[derive(Parser)]
-#[command(name = "heat")]
+const HELP: &str = "\
+Spreads heat from a hot block through a box. Set GPU_RT_DEVICE to choose the device.
+
+Usage: heat [--size X Y Z] [--steps N]
+
+  --size X Y Z  The box's width, height and depth, in cells [default: 101 75 51]
+  --steps N     How many steps to take [default: 205]";
+
 struct Arguments {
-    /// The box's width, height and depth, in cells.
-    #[arg(long, num_args = 3, value_names = ["X", "Y", "Z"], default_values_t = [101, 75, 51], value_parser = value_parser!(u16).range(1..), action = clap::ArgAction::Set)]
-    size: Vec<u16>,
-    /// How many steps to take.
-    #[arg(long, default_value_t = 205)]
+    size: [u16; 3],
     steps: u32,
 }
 
-pub(crate) fn main() -> ExitCode {
-    match run(&Arguments::parse()) {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            eprintln!("error: {error}");
-            ExitCode::FAILURE
+fn parse(parser: &mut lexopt::Parser) -> Result<Arguments, lexopt::Error> {
+    let mut arguments = Arguments {
+        size: [101, 75, 51],
+        steps: 205,
+    };
+    while let Some(argument) = parser.next()? {
+        match argument {
+            Long("size") => {
+                for side in &mut arguments.size {
+                    *side = parser.value()?.parse::<NonZeroU16>()?.get();
+                }
+            }
+            Long("steps") => arguments.steps = parser.value()?.parse()?,
+            _ => return Err(argument.unexpected()),
         }
     }
+    Ok(arguments)
+}
+
+pub(crate) fn main() -> ExitCode {
+    command_line::run(HELP, parse, run)
 }
 
 fn run(arguments: &Arguments) -> Result<(), Box<dyn Error>> {
-    let [w, h, d] = [0, 1, 2].map(|axis| arguments.size[axis]);
+    let [w, h, d] = arguments.size;
     let size: Size = (w.into(), h.into(), d.into());
     let device = Device::any()?;
     let stream = device.stream()?;

@@ -6,32 +6,53 @@
 use std::error::Error;
 use std::fs::File;
 use std::io::{self, Read, Seek, Write};
+use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Instant;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use clap::{Parser, value_parser};
 use gpu_rt::{Buffer, Device, Launch, PinnedBuffer};
+use gpu_rt_examples::command_line;
+use lexopt::prelude::*;
 use tempfile::NamedTempFile;
 
 const GENERATED_BYTES: usize = 50_000_000;
 
-/// Encodes a file as Base64. Set GPU_RT_DEVICE to choose the device, such as cuda:1 or cpu.
-#[derive(Parser)]
-#[command(name = "pipeline")]
+const HELP: &str = "\
+Encodes a file as Base64. Set GPU_RT_DEVICE to choose the device, such as cuda:1 or cpu.
+
+Usage: pipeline [FILE] [--out FILE] [--chunk KIB] [--check]
+
+  FILE         Any file. Without one, 50 MB of noise is encoded and the result is checked
+  --out FILE   A new file for the result. Without one, the result is dropped
+  --chunk KIB  How much of the input each of the two sets of buffers holds [default: 3072]
+  --check      Compare the result with the host's own encoder, which takes most of the time";
+
 struct Arguments {
-    /// Any file. Without one, it makes 50 MB of noise, and checks the result.
     input: Option<PathBuf>,
-    /// A new file for the result. Without one, the result is dropped.
-    #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
-    /// How much of the input each of the two sets of buffers holds.
-    #[arg(long, value_name = "KIB", default_value_t = 3072, value_parser = value_parser!(u32).range(1..))]
     chunk: u32,
-    /// Compare the result with the host's own encoder, which takes most of the time.
-    #[arg(long)]
     check: bool,
+}
+
+fn parse(parser: &mut lexopt::Parser) -> Result<Arguments, lexopt::Error> {
+    let mut arguments = Arguments {
+        input: None,
+        out: None,
+        chunk: 3072,
+        check: false,
+    };
+    while let Some(argument) = parser.next()? {
+        match argument {
+            Value(path) if arguments.input.is_none() => arguments.input = Some(path.into()),
+            Long("out") => arguments.out = Some(parser.value()?.into()),
+            Long("chunk") => arguments.chunk = parser.value()?.parse::<NonZeroU32>()?.get(),
+            Long("check") => arguments.check = true,
+            _ => return Err(argument.unexpected()),
+        }
+    }
+    Ok(arguments)
 }
 
 /// One chunk at each stage of its way.
@@ -45,13 +66,7 @@ struct Slot {
 }
 
 pub(crate) fn main() -> ExitCode {
-    match run(&Arguments::parse()) {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            eprintln!("error: {error}");
-            ExitCode::FAILURE
-        }
-    }
+    command_line::run(HELP, parse, run)
 }
 
 fn noise() -> io::Result<File> {

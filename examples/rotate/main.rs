@@ -1,15 +1,13 @@
 //! Turns a picture by any angle, with a texture to blend pixels and to supply the background.
 
-#[path = "../common/pictures.rs"]
-mod pictures;
-
 use std::error::Error;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::Parser;
 use gpu_rt::{Addressing, Device, Filter, Launch, Sampling, Texture};
-use image::{ExtendedColorType, Rgba, RgbaImage};
+use gpu_rt_examples::command_line;
+use gpu_rt_examples::pictures::{self, Picture};
+use lexopt::prelude::*;
 
 const TILE: u32 = 16;
 /// Of 255: a weight along each axis may be off by 1/256, and the result is rounded.
@@ -17,34 +15,46 @@ const TOLERANCE: f32 = 3.0;
 
 type Colour = [u8; 4];
 
-/// Turns a picture clockwise. Set GPU_RT_DEVICE to choose the device, such as cuda:1 or cpu.
-#[derive(Parser)]
-#[command(name = "rotate")]
+const HELP: &str = "\
+Turns a picture clockwise. Set GPU_RT_DEVICE to choose the device, such as cuda:1 or cpu.
+
+Usage: rotate [IMAGE] [--degrees N] [--out FILE]
+
+  IMAGE        A PNG or JPEG image. Without one, a chessboard is turned
+  --degrees N  The angle [default: 30]
+  --out FILE   Where to write the result, as a PNG with transparent corners [default: rotated.png]";
+
 struct Arguments {
-    /// A PNG or JPEG image. Without one, it turns a chessboard.
     image: Option<PathBuf>,
-    /// The angle.
-    #[arg(long, default_value_t = 30.0, allow_negative_numbers = true)]
     degrees: f64,
-    /// Where to write the result, as a PNG with transparent corners.
-    #[arg(long, value_name = "FILE", default_value = "rotated.png")]
     out: PathBuf,
 }
 
-pub(crate) fn main() -> ExitCode {
-    match run(&Arguments::parse()) {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            eprintln!("error: {error}");
-            ExitCode::FAILURE
+fn parse(parser: &mut lexopt::Parser) -> Result<Arguments, lexopt::Error> {
+    let mut arguments = Arguments {
+        image: None,
+        degrees: 30.0,
+        out: "rotated.png".into(),
+    };
+    while let Some(argument) = parser.next()? {
+        match argument {
+            Value(path) if arguments.image.is_none() => arguments.image = Some(path.into()),
+            Long("out") => arguments.out = parser.value()?.into(),
+            Long("degrees") => arguments.degrees = parser.value()?.parse()?,
+            _ => return Err(argument.unexpected()),
         }
     }
+    Ok(arguments)
 }
 
-fn chessboard() -> RgbaImage {
-    RgbaImage::from_fn(801, 601, |x, y| match (x / 50 + y / 50) % 2 {
-        0 => Rgba([(x / 4) as u8, (y / 3) as u8, 40, 255]),
-        _ => Rgba([255; 4]),
+pub(crate) fn main() -> ExitCode {
+    command_line::run(HELP, parse, run)
+}
+
+fn chessboard() -> Picture {
+    Picture::from_fn(801, 601, |x, y| match (x / 50 + y / 50) % 2 {
+        0 => [(x / 4) as u8, (y / 3) as u8, 40, 255],
+        _ => [255; 4],
     })
 }
 
@@ -55,7 +65,7 @@ fn run(arguments: &Arguments) -> Result<(), Box<dyn Error>> {
     let picture = pictures::read_input(arguments.image.as_deref(), &arguments.out)?
         .unwrap_or_else(chessboard);
     let (sine, cosine) = arguments.degrees.to_radians().sin_cos();
-    let (old_width, old_height) = picture.dimensions();
+    let (old_width, old_height) = (picture.width, picture.height);
     // Less a little, so that a right angle's rounding adds no row.
     let side = |along: u32, across: u32| {
         (f64::from(along) * cosine.abs() + f64::from(across) * sine.abs() - 1e-6).ceil() as u32
@@ -73,7 +83,7 @@ fn run(arguments: &Arguments) -> Result<(), Box<dyn Error>> {
     println!("image: {old_width} x {old_height}, turned to {width} x {height}");
 
     let mut array = stream.zeroed_array::<Colour>((old_width as usize, old_height as usize))?;
-    stream.copy(picture.as_chunks().0, &mut array)?;
+    stream.copy(&picture.pixels[..], &mut array)?;
     let texture = array.texture(
         Sampling::new()
             .filter(Filter::Linear)
@@ -123,7 +133,7 @@ fn run(arguments: &Arguments) -> Result<(), Box<dyn Error>> {
         turned.as_flattened(),
         width,
         height,
-        ExtendedColorType::Rgba8,
+        png::ColorType::Rgba,
     )?;
     println!("wrote {}", arguments.out.display());
 
@@ -155,7 +165,7 @@ fn run(arguments: &Arguments) -> Result<(), Box<dyn Error>> {
 }
 
 /// What the texture gives, in plain Rust and from 0 to 255.
-fn blended(picture: &RgbaImage, x: f32, y: f32) -> [f32; 4] {
+fn blended(picture: &Picture, x: f32, y: f32) -> [f32; 4] {
     let neighbours = |at: f32| {
         [0.0, 1.0]
             .map(|side| (at - 0.5).floor() + side)
@@ -164,9 +174,7 @@ fn blended(picture: &RgbaImage, x: f32, y: f32) -> [f32; 4] {
     let mut sum = [0.0; 4];
     for (y, down) in neighbours(y) {
         for (x, across) in neighbours(x) {
-            let pixel = picture
-                .get_pixel_checked(x as u32, y as u32)
-                .map_or([0; 4], |pixel| pixel.0);
+            let pixel = picture.get(x as u32, y as u32).unwrap_or([0; 4]);
             sum = std::array::from_fn(|channel| {
                 sum[channel] + down * across * f32::from(pixel[channel])
             });

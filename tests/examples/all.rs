@@ -1,7 +1,5 @@
 //! The examples as one program, which runs the one that `EXAMPLE` names.
 
-#![allow(clippy::duplicate_mod, reason = "two of them include one file")]
-
 #[path = "../../examples/edges/main.rs"]
 mod edges;
 #[path = "../../examples/heat/main.rs"]

@@ -21,10 +21,7 @@ const EXAMPLES: [&str; 6] = [
     "rotate",
     "with_cudarc",
 ];
-const PYTHON_FILES: [&str; 2] = [
-    "examples/dlpack/bridge.py",
-    "tests/python/test_dlpack.py",
-];
+const PYTHON_FILES: [&str; 2] = ["examples/dlpack/bridge.py", "tests/python/test_dlpack.py"];
 const PROGRAMS: [cargo::Program; 8] = [
     ("--test", "conformance"),
     ("--test", "faults"),
