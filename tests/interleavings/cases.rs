@@ -4,16 +4,16 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 
 use crate::access::{self, Access, Fallible, Region};
-use crate::alloc::{Allocation, Lease, Pool, Residence, Want};
+use crate::alloc::{Allocation, AllocationRef, Pool, Residence, Want};
 use crate::backend::driver::{Driver, StreamHandle, Supply};
 use crate::context::Context;
-use crate::crew::{Crew, Waking};
 use crate::device::Touch;
 use crate::error::{Error, ErrorKind};
 use crate::hot_lock::HotLock;
 use crate::order::Timeline;
 use crate::outcome::Outcome;
 use crate::sync::{Mutex, below, lock, switch};
+use crate::thread_pool::{ThreadPool, Waking};
 
 const THREADS: usize = 3;
 const BYTES: usize = 512;
@@ -49,7 +49,7 @@ fn queue(timeline: &Arc<Timeline>, accesses: &[Access<'_>]) {
     };
     let result = match below(2) {
         0 => access::submit(timeline, accesses, work),
-        _ => access::submit_often(timeline, accesses, |_, _| false, work),
+        _ => access::submit_repeated(timeline, accesses, |_, _| false, work),
     };
     assert!(
         result
@@ -109,7 +109,7 @@ pub fn standing_reads_are_ordered_with_writes() {
     for round in 1..6 {
         queue(&timelines[round % 2], &whole.map(Region::read));
     }
-    let stands = |own: &Arc<Allocation>| timelines.iter().all(|line| own.standing.include(line));
+    let stands = |own: &Arc<Allocation>| timelines.iter().all(|line| own.lock_free.include(line));
     assert!(memory.iter().all(stands));
     on_each_thread(2, || {
         let (timeline, first) = (&timelines[below(2)], below(2));
@@ -145,7 +145,7 @@ pub fn the_host_reads_nothing_that_failed_work_left() {
         };
         let (written, failure) = ([target.overwritten()], Outcome::new(|| Err("it failed")));
         match below(5) {
-            0 => access::submit_anew(timeline, Fallible(&written, &failure), |_, _| set(true)),
+            0 => access::submit_general(timeline, Fallible(&written, &failure), |_, _| set(true)),
             1 => access::submit(timeline, &written, |_, _| set(false)),
             2 => access::submit(timeline, &[source.read(), written[0]], |_, _| {
                 set(is_spoiled[1 - to].load(SeqCst))
@@ -174,7 +174,7 @@ pub fn a_tick_is_complete_only_when_its_work_is() {
         let work = timeline.at(timeline.advance());
         let is_complete = match below(5) {
             0 => work.wait().map(|()| true),
-            1 => timeline.query(work.tick).map(|()| work.is_complete()),
+            1 => timeline.query(work.seq).map(|()| work.is_complete()),
             2 => timeline.synchronize().map(|()| true),
             3 => timeline.poll().map(|()| work.is_complete()),
             _ => Ok(work.is_complete()),
@@ -189,10 +189,10 @@ pub fn no_marker_keeps_a_synchronized_stream_busy() {
     device.enqueue(timeline.stream, Vec::new(), None);
     let work = timeline.at(timeline.advance());
     shuttle::thread::scope(|scope| {
-        scope.spawn(|| timeline.query(work.tick).unwrap());
+        scope.spawn(|| timeline.query(work.seq).unwrap());
         timeline.synchronize().unwrap();
     });
-    assert!(!device.is_marked(timeline.stream));
+    assert!(!device.is_fenced(timeline.stream));
 }
 
 pub fn memory_is_reused_and_freed_only_after_its_work() {
@@ -204,7 +204,7 @@ pub fn memory_is_reused_and_freed_only_after_its_work() {
     let handed_over = Mutex::new(None);
     on_each_thread(2, || {
         let want = [Want::Any, Want::Idle][below(2)];
-        let buffer = Lease::from(arenas[below(2)].allocate(BYTES, want).unwrap());
+        let buffer = AllocationRef::from(arenas[below(2)].allocate(BYTES, want).unwrap());
         queue(
             &timelines[below(2)],
             &[Region::first(&buffer, BYTES).written()],
@@ -227,15 +227,15 @@ pub fn memory_is_reused_and_freed_only_after_its_work() {
     );
 }
 
-pub fn crew() -> &'static Crew {
-    Box::leak(Box::new(Crew::new(
+pub fn thread_pool() -> &'static ThreadPool {
+    Box::leak(Box::new(ThreadPool::new(
         "",
         [Waking::InTurn, Waking::AtOnce][below(2)],
     )))
 }
 
 pub fn no_helper_outstays_its_caller() {
-    let crew = crew();
+    let thread_pool = thread_pool();
     on_each_thread(1, || {
         // They outlive the call, so that a helper which is late does no harm here.
         let (inside, is_over) =
@@ -246,7 +246,7 @@ pub fn no_helper_outstays_its_caller() {
             (0..below(8)).for_each(|_| switch());
             inside.fetch_sub(1, SeqCst);
         }));
-        crew.run(2, work);
+        thread_pool.run(2, work);
         is_over.store(true, SeqCst);
         assert_eq!(inside.load(SeqCst), 0);
     });

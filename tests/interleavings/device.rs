@@ -30,7 +30,7 @@ pub struct State {
     known: Clock,
     work: Vec<Work>,
     /// Whether an event was recorded since the last wait for the stream.
-    is_marked: [bool; STREAMS],
+    is_fenced: [bool; STREAMS],
     /// None where one was freed.
     segments: Vec<Option<Range<usize>>>,
 }
@@ -122,8 +122,8 @@ pub trait Driver: Sync {
         self.state().known[stream.0] >= number
     }
 
-    fn is_marked(&self, stream: StreamHandle) -> bool {
-        self.state().is_marked[stream.0]
+    fn is_fenced(&self, stream: StreamHandle) -> bool {
+        self.state().is_fenced[stream.0]
     }
 
     fn live_segments(&self) -> usize {
@@ -166,7 +166,7 @@ pub trait Driver: Sync {
     unsafe fn record_event(&self, stream: StreamHandle, event: EventHandle) -> Result<()> {
         let mut state = self.state();
         state.events[event.0] = state.streams[stream.0];
-        state.is_marked[stream.0] = true;
+        state.is_fenced[stream.0] = true;
         Ok(())
     }
 
@@ -185,7 +185,7 @@ pub trait Driver: Sync {
     unsafe fn wait_for_stream(&self, stream: StreamHandle) -> Result<()> {
         let state = &mut *self.state();
         state.complete(state.streams[stream.0]);
-        state.is_marked[stream.0] = false;
+        state.is_fenced[stream.0] = false;
         Ok(())
     }
 

@@ -12,8 +12,6 @@
 mod access;
 #[path = "../../crates/gpu-rt/src/alloc/mod.rs"]
 mod alloc;
-#[path = "../../crates/gpu-rt/src/crew.rs"]
-mod crew;
 #[path = "../../crates/gpu-rt/src/error.rs"]
 mod error;
 #[path = "../../crates/gpu-rt/src/hot_lock.rs"]
@@ -22,6 +20,8 @@ mod hot_lock;
 mod order;
 #[path = "../../crates/gpu-rt/src/outcome/mod.rs"]
 mod outcome;
+#[path = "../../crates/gpu-rt/src/thread_pool.rs"]
+mod thread_pool;
 
 mod cases;
 mod device;

@@ -67,7 +67,7 @@ pub mod reaper {
     }
 
     #[derive(PartialEq)]
-    pub enum Fate {
+    pub enum WorkStatus {
         Over,
         Unknown,
     }
@@ -78,13 +78,13 @@ pub mod reaper {
     }
 
     type Waits = Vec<(Arc<dyn Clock>, u64)>;
-    type Chore = Box<dyn FnMut(Fate) -> Progress + Send>;
+    type Task = Box<dyn FnMut(WorkStatus) -> Progress + Send>;
 
     /// Whoever drains it does its chores.
     #[derive(Default)]
     pub struct Reaper {
-        chores: Mutex<VecDeque<(Waits, Chore)>>,
-        turn: Mutex<()>,
+        tasks: Mutex<VecDeque<(Waits, Task)>>,
+        submit_lock: Mutex<()>,
     }
 
     impl Reaper {
@@ -92,9 +92,9 @@ pub mod reaper {
             &self,
             _: Kind,
             waits: Waits,
-            chore: impl FnMut(Fate) -> Progress + Send + 'static,
+            task: impl FnMut(WorkStatus) -> Progress + Send + 'static,
         ) {
-            lock(&self.chores).push_back((waits, Box::new(chore)));
+            lock(&self.tasks).push_back((waits, Box::new(task)));
         }
 
         pub fn flush(&self) {}
@@ -102,11 +102,13 @@ pub mod reaper {
         pub fn flush_briefly(&self) {}
 
         pub fn drain(&self, _: Kind) {
-            let (_turn, next) = (lock(&self.turn), || lock(&self.chores).pop_front());
-            while let Some((waits, mut chore)) = next() {
+            let (_submit_lock, next) = (lock(&self.submit_lock), || lock(&self.tasks).pop_front());
+            while let Some((waits, mut task)) = next() {
                 let is_over =
-                    |(clock, tick): &(Arc<dyn Clock>, u64)| clock.reached(*tick).unwrap() >= *tick;
-                while !waits.iter().all(is_over) || matches!(chore(Fate::Over), Progress::NotYet) {
+                    |(clock, seq): &(Arc<dyn Clock>, u64)| clock.reached(*seq).unwrap() >= *seq;
+                while !waits.iter().all(is_over)
+                    || matches!(task(WorkStatus::Over), Progress::NotYet)
+                {
                     thread::yield_now();
                 }
             }

@@ -1,9 +1,9 @@
 //! Staged transfers, round a ring of a few chunks. The device copies as late as it may.
 
-#[path = "../../crates/gpu-rt/src/transfer/conveyor.rs"]
-mod conveyor;
 #[path = "../../crates/gpu-rt/src/transfer/host_copy.rs"]
 mod host_copy;
+#[path = "../../crates/gpu-rt/src/transfer/staging_ring.rs"]
+mod staging_ring;
 #[cfg(target_arch = "x86_64")]
 #[path = "../../crates/gpu-rt/src/transfer/x86.rs"]
 mod x86;
@@ -44,8 +44,9 @@ fn transfer(is_upload: bool) {
     };
     let ring = (ring.as_mut_ptr() as usize, RING_BYTES);
     // SAFETY: the three are not used again until it has run.
-    let conveyor = unsafe { conveyor::Conveyor::new(host, device, is_upload, &timeline, ring, 3) };
-    conveyor.run(crate::cases::crew()).unwrap();
+    let staging_ring =
+        unsafe { staging_ring::RingTransfer::new(host, device, is_upload, &timeline, ring, 3) };
+    staging_ring.run(crate::cases::thread_pool()).unwrap();
     assert!(to == from && timeline.latest().is_complete());
 }
 

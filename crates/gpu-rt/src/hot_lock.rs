@@ -22,7 +22,7 @@ pub(crate) struct HotLock<T> {
     is_held: AtomicBool,
     sleepers: AtomicU32,
     value: UnsafeCell<T>,
-    bed: Mutex<()>,
+    sleep_lock: Mutex<()>,
     released: Condvar,
 }
 
@@ -39,7 +39,7 @@ impl<T> HotLock<T> {
         Self {
             is_held: AtomicBool::new(false),
             sleepers: AtomicU32::new(0),
-            bed: Mutex::default(),
+            sleep_lock: Mutex::default(),
             released: Condvar::new(),
             value: UnsafeCell::new(value),
         }
@@ -79,21 +79,21 @@ impl<T> HotLock<T> {
                 return guard;
             }
         }
-        let mut bed = lock(&self.bed);
+        let mut sleep_lock = lock(&self.sleep_lock);
         self.sleepers.fetch_add(1, Ordering::SeqCst);
         loop {
             if let Some(guard) = self.try_lock() {
                 self.sleepers.fetch_sub(1, Ordering::Relaxed);
                 return guard;
             }
-            let woken = self.released.wait_timeout(bed, LONGEST_SLEEP);
-            bed = woken.unwrap_or_else(PoisonError::into_inner).0;
+            let woken = self.released.wait_timeout(sleep_lock, LONGEST_SLEEP);
+            sleep_lock = woken.unwrap_or_else(PoisonError::into_inner).0;
         }
     }
 
     #[cold]
     fn wake_one(&self) {
-        drop(lock(&self.bed));
+        drop(lock(&self.sleep_lock));
         self.released.notify_one();
     }
 }
@@ -136,10 +136,10 @@ mod tests {
         std::thread::scope(|scope| {
             for _ in 0..8 {
                 scope.spawn(|| {
-                    for turn in 0..20_000 {
+                    for submit_lock in 0..20_000 {
                         let mut count = count.lock();
                         let before = *count;
-                        if turn % 1000 == 0 {
+                        if submit_lock % 1000 == 0 {
                             std::thread::sleep(Duration::from_micros(200));
                         }
                         *count = std::hint::black_box(before) + 1;

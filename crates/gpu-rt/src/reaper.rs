@@ -39,7 +39,7 @@ pub(crate) enum Kind {
 
 /// What became of the work that a chore names.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Fate {
+pub(crate) enum WorkStatus {
     Over,
     Unknown,
 }
@@ -50,10 +50,10 @@ pub(crate) enum Progress {
     NotYet,
 }
 
-struct Chore {
+struct Task {
     kind: Kind,
     waits: Vec<(Arc<dyn Clock>, u64)>,
-    run: Box<dyn FnMut(Fate) -> Progress + Send>,
+    run: Box<dyn FnMut(WorkStatus) -> Progress + Send>,
 }
 
 #[derive(Default)]
@@ -67,7 +67,7 @@ pub(crate) struct Reaper {
 #[derive(Default)]
 struct State {
     /// Each with its number, in order.
-    new: Vec<(u64, Chore)>,
+    new: Vec<(u64, Task)>,
     next_number: u64,
     /// By kind, the numbers of the chores that are not done.
     pending: [BTreeSet<u64>; 3],
@@ -86,18 +86,18 @@ impl Reaper {
         &'static self,
         kind: Kind,
         waits: Vec<(Arc<dyn Clock>, u64)>,
-        run: impl FnMut(Fate) -> Progress + Send + 'static,
+        run: impl FnMut(WorkStatus) -> Progress + Send + 'static,
     ) {
         let run = Box::new(run);
-        let chore = Chore { kind, waits, run };
+        let task = Task { kind, waits, run };
         if process::is_forked() {
-            return std::mem::forget(chore);
+            return std::mem::forget(task);
         }
         let mut state = lock(&self.state);
         if !state.has_thread {
             let thread = std::thread::Builder::new().name("gpu-rt-reaper".into());
             if thread.spawn(|| self.run()).is_err() {
-                return std::mem::forget(chore);
+                return std::mem::forget(task);
             }
             self.first_start.get_or_init(exit::watch);
             state.has_thread = true;
@@ -105,7 +105,7 @@ impl Reaper {
         let number = state.next_number;
         state.next_number += 1;
         state.pending[kind as usize].insert(number);
-        state.new.push((number, chore));
+        state.new.push((number, task));
         self.hurry(&mut state);
     }
 
@@ -165,7 +165,7 @@ impl Reaper {
     }
 
     fn run(&self) {
-        let (mut agenda, mut pause) = (Agenda::default(), FIRST_PAUSE);
+        let (mut schedule, mut pause) = (Schedule::default(), FIRST_PAUSE);
         let mut state = lock(&self.state);
         loop {
             let new = std::mem::take(&mut state.new);
@@ -173,9 +173,9 @@ impl Reaper {
             state.passing_since = Some(Instant::now());
             drop(state);
             let has_new = !new.is_empty();
-            (new.into_iter()).for_each(|(number, chore)| agenda.add(number, chore));
-            agenda.ask_clocks();
-            let done = agenda.run_ready();
+            (new.into_iter()).for_each(|(number, task)| schedule.add(number, task));
+            schedule.ask_clocks();
+            let done = schedule.run_ready();
             pause = match has_new || !done.is_empty() {
                 true => FIRST_PAUSE,
                 false => (pause * 2).min(LONGEST_PAUSE),
@@ -187,7 +187,7 @@ impl Reaper {
             }
             (state.ended, state.passing_since) = (state.begun, None);
             self.has_passed.notify_all();
-            let is_idle = agenda.chores.is_empty();
+            let is_idle = schedule.tasks.is_empty();
             let nap = if is_idle { PATIENCE } else { pause };
             state.is_asleep = true;
             let woken = (self.has_news).wait_timeout_while(state, nap, |state| !state.is_hurried);
@@ -203,88 +203,88 @@ impl Reaper {
 
 /// The thread's own chores, by number.
 #[derive(Default)]
-struct Agenda {
-    chores: BTreeMap<u64, Waiting>,
-    lines: BTreeMap<*const (), Line>,
+struct Schedule {
+    tasks: BTreeMap<u64, Waiting>,
+    queues: BTreeMap<*const (), WaitQueue>,
     ready: BTreeSet<u64>,
 }
 
 struct Waiting {
-    chore: Chore,
-    lines_left: usize,
-    fate: Fate,
+    task: Task,
+    queues_left: usize,
+    status: WorkStatus,
 }
 
 /// The chores that wait for one clock, each with its tick first.
-struct Line {
+struct WaitQueue {
     clock: Arc<dyn Clock>,
-    chores: BTreeSet<(u64, u64)>,
+    tasks: BTreeSet<(u64, u64)>,
     failures: usize,
 }
 
-impl Line {
+impl WaitQueue {
     /// The last tick that is no longer waited for.
-    fn ask(&mut self) -> (u64, Fate) {
-        let wanted = self.chores.first().map_or(0, |&(tick, _)| tick);
+    fn ask(&mut self) -> (u64, WorkStatus) {
+        let wanted = self.tasks.first().map_or(0, |&(seq, _)| seq);
         match exit::unless_begun(|| self.clock.reached(wanted)) {
             Some(Ok(reached)) => {
                 self.failures = 0;
-                (reached, Fate::Over)
+                (reached, WorkStatus::Over)
             }
             Some(Err(error))
                 if error.kind() != ErrorKind::DeviceLost && self.failures + 1 < MAX_FAILURES =>
             {
                 self.failures += 1;
-                (0, Fate::Over)
+                (0, WorkStatus::Over)
             }
-            _ => (u64::MAX, Fate::Unknown),
+            _ => (u64::MAX, WorkStatus::Unknown),
         }
     }
 }
 
-impl Agenda {
-    fn add(&mut self, number: u64, mut chore: Chore) {
-        let mut lines_left = 0;
-        for (clock, tick) in chore.waits.drain(..) {
-            let line = self.lines.entry(Arc::as_ptr(&clock).cast());
-            let line = line.or_insert_with(|| Line {
+impl Schedule {
+    fn add(&mut self, number: u64, mut task: Task) {
+        let mut queues_left = 0;
+        for (clock, seq) in task.waits.drain(..) {
+            let line = self.queues.entry(Arc::as_ptr(&clock).cast());
+            let line = line.or_insert_with(|| WaitQueue {
                 clock,
-                chores: BTreeSet::new(),
+                tasks: BTreeSet::new(),
                 failures: 0,
             });
-            lines_left += usize::from(line.chores.insert((tick, number)));
+            queues_left += usize::from(line.tasks.insert((seq, number)));
         }
-        if lines_left == 0 {
+        if queues_left == 0 {
             self.ready.insert(number);
         }
         let waiting = Waiting {
-            chore,
-            lines_left,
-            fate: Fate::Over,
+            task,
+            queues_left,
+            status: WorkStatus::Over,
         };
-        self.chores.insert(number, waiting);
+        self.tasks.insert(number, waiting);
     }
 
     /// Each is asked once, and before any chore runs, so that no chore overtakes an earlier one.
     fn ask_clocks(&mut self) {
-        self.lines.retain(|_, line| {
-            let (reached, fate) = line.ask();
-            while let Some(&(tick, number)) = line.chores.first()
-                && tick <= reached
+        self.queues.retain(|_, line| {
+            let (reached, status) = line.ask();
+            while let Some(&(seq, number)) = line.tasks.first()
+                && seq <= reached
             {
-                line.chores.pop_first();
-                let Some(waiting) = self.chores.get_mut(&number) else {
+                line.tasks.pop_first();
+                let Some(waiting) = self.tasks.get_mut(&number) else {
                     continue;
                 };
-                if fate == Fate::Unknown {
-                    waiting.fate = fate;
+                if status == WorkStatus::Unknown {
+                    waiting.status = status;
                 }
-                waiting.lines_left -= 1;
-                if waiting.lines_left == 0 {
+                waiting.queues_left -= 1;
+                if waiting.queues_left == 0 {
                     self.ready.insert(number);
                 }
             }
-            !line.chores.is_empty()
+            !line.tasks.is_empty()
         });
     }
 
@@ -292,14 +292,14 @@ impl Agenda {
     fn run_ready(&mut self) -> Vec<(Kind, u64)> {
         let mut done = Vec::new();
         self.ready.retain(|&number| {
-            let Some(Waiting { chore, fate, .. }) = self.chores.get_mut(&number) else {
+            let Some(Waiting { task, status, .. }) = self.tasks.get_mut(&number) else {
                 return false;
             };
-            if let Some(Progress::NotYet) = exit::unless_begun(|| (chore.run)(*fate)) {
+            if let Some(Progress::NotYet) = exit::unless_begun(|| (task.run)(*status)) {
                 return true;
             }
-            done.push((chore.kind, number));
-            self.chores.remove(&number);
+            done.push((task.kind, number));
+            self.tasks.remove(&number);
             false
         });
         done

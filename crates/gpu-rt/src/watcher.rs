@@ -37,7 +37,7 @@ pub(crate) trait Watched: Send + Sync {
 pub(crate) struct Position {
     /// An address that stands for the stream.
     pub(crate) queue: usize,
-    pub(crate) tick: u64,
+    pub(crate) seq: u64,
 }
 
 /// Who waits for an event.
@@ -88,7 +88,7 @@ impl State {
         let known = self.position.filter(|_| !event.may_move_unseen());
         let position = known.unwrap_or(Position {
             queue: Arc::as_ptr(&event).addr(),
-            tick: 0,
+            seq: 0,
         });
         let ticket = self.ticket.insert(Arc::new(Ticket { event, position }));
         (lock(&INBOX).get_or_insert_default()).push(Arc::downgrade(ticket));
@@ -190,7 +190,7 @@ impl Queue {
             self.tickets.retain(|_, ticket| ticket.strong_count() > 0);
             self.live_count = self.tickets.len();
         }
-        let key = (ticket.position.tick, next_id());
+        let key = (ticket.position.seq, next_id());
         self.tickets.insert(key, Arc::downgrade(ticket));
     }
 

@@ -6,27 +6,27 @@ use std::sync::Arc;
 use super::{Access, Accesses};
 use crate::error::{Error, ErrorKind};
 use crate::order::Use;
-use crate::outcome::{Doubt, Doubts, Outcome};
+use crate::outcome::{Outcome, Taint, Taints};
 
 /// A taller window gets doubts on its gaps too, so that it adds only one range.
-const MAX_DOUBTED_ROWS: usize = 1024;
+const MAX_TAINTED_ROWS: usize = 1024;
 
 /// The doubts' way through one operation. It is made while all of that operation's memory is locked,
 /// and so before the operation is known to have been queued.
-pub(crate) struct Flow {
+pub(crate) struct TaintFlow {
     /// That its stream gets behind the work which its doubts are about. Set until that is known.
-    ordering: Option<Doubt>,
+    ordering: Option<Taint>,
     /// The doubts of each thing that it overwrites, and one that stands in for them meanwhile.
-    replaced: Vec<(Doubts, Doubt)>,
+    replaced: Vec<(Taints, Taint)>,
     outcomes: Vec<Outcome>,
 }
 
 /// Whoever asks about it before it is settled has seen some of the work run.
-fn provisional() -> Doubt {
-    Doubt::asking(Arc::new(|| Ok(())))
+fn provisional() -> Taint {
+    Taint::asking(Arc::new(|| Ok(())))
 }
 
-impl Flow {
+impl TaintFlow {
     /// If its stream has waits still to queue and cannot, a reader must not ask about work that is running.
     pub(super) fn new(has_waits: bool) -> Self {
         Self {
@@ -36,10 +36,10 @@ impl Flow {
         }
     }
 
-    fn if_ordered(&self, doubts: Doubts) -> Doubts {
+    fn if_ordered(&self, taints: Taints) -> Taints {
         match &self.ordering {
-            Some(ordering) if !doubts.is_empty() => doubts.only_after(ordering.clone()),
-            _ => doubts,
+            Some(ordering) if !taints.is_empty() => taints.only_after(ordering.clone()),
+            _ => taints,
         }
     }
 
@@ -49,22 +49,22 @@ impl Flow {
         accesses: impl Iterator<Item = Access<'a>> + Clone,
         outcome: Option<&Outcome>,
     ) {
-        let mut doubts = Doubts::default();
+        let mut taints = Taints::default();
         (accesses.clone().filter(|access| !access.overwrites))
-            .for_each(|access| access.gather_doubts(&mut doubts));
-        doubts = self.if_ordered(doubts);
+            .for_each(|access| access.gather_taints(&mut taints));
+        taints = self.if_ordered(taints);
         if let Some(outcome) = outcome {
-            doubts = outcome.begin(doubts);
+            taints = outcome.begin(taints);
             self.outcomes.push(outcome.clone());
         }
         for access in accesses.filter(|access| access.write) {
-            let replaced = self.if_ordered(access.clear_doubts());
+            let replaced = self.if_ordered(access.clear_taints());
             if !replaced.is_empty() {
                 let stand_in = provisional();
-                access.add_doubts(&stand_in.clone().into());
+                access.add_taints(&stand_in.clone().into());
                 self.replaced.push((replaced, stand_in));
             }
-            access.add_doubts(&doubts);
+            access.add_taints(&taints);
         }
     }
 
@@ -90,10 +90,10 @@ impl Flow {
 }
 
 /// Work that was not queued has overwritten nothing, and has no outcome.
-impl Drop for Flow {
+impl Drop for TaintFlow {
     fn drop(&mut self) {
         self.outcomes.iter().for_each(Outcome::withdraw);
-        (self.replaced.drain(..)).for_each(|(replaced, stand_in)| stand_in.stand_for(replaced));
+        (self.replaced.drain(..)).for_each(|(replaced, stand_in)| stand_in.replace_with(replaced));
     }
 }
 
@@ -114,7 +114,7 @@ impl<'a> Accesses<'a> for Fallible<'a> {
         true
     }
 
-    fn pass_doubts(self, flow: &mut Flow) {
+    fn propagate_taints(self, flow: &mut TaintFlow) {
         flow.step(self.touching(), Some(self.1));
     }
 }
@@ -136,12 +136,12 @@ impl Access<'_> {
         rows.chain(side.is_none().then_some(whole))
     }
 
-    fn take_doubts(&self, into: &mut Doubts, clears: bool) {
+    fn take_taints(&self, into: &mut Taints, clears: bool) {
         let allocation = self.region.allocation;
-        let Some(whole) = self.live_range().filter(|_| allocation.is_doubted()) else {
+        let Some(whole) = self.live_range().filter(|_| allocation.is_tainted()) else {
             return;
         };
-        allocation.with_doubts(|map| {
+        allocation.with_taints(|map| {
             map.sweep();
             if !map.overlaps(&whole) {
                 return;
@@ -155,23 +155,23 @@ impl Access<'_> {
         });
     }
 
-    pub(super) fn gather_doubts(&self, into: &mut Doubts) {
-        self.take_doubts(into, false);
+    pub(super) fn gather_taints(&self, into: &mut Taints) {
+        self.take_taints(into, false);
     }
 
     /// If it overwrites, takes the doubts away, and returns them.
-    pub(crate) fn clear_doubts(&self) -> Doubts {
-        let mut cleared = Doubts::default();
+    pub(crate) fn clear_taints(&self) -> Taints {
+        let mut cleared = Taints::default();
         if self.overwrites {
-            self.take_doubts(&mut cleared, true);
+            self.take_taints(&mut cleared, true);
         }
         cleared
     }
 
-    fn add_doubts(&self, doubts: &Doubts) {
-        if let Some(whole) = self.live_range().filter(|_| !doubts.is_empty()) {
-            let pieces = self.pieces(whole, MAX_DOUBTED_ROWS);
-            (self.region.allocation).with_doubts(|map| pieces.for_each(|own| map.add(own, doubts)));
+    fn add_taints(&self, taints: &Taints) {
+        if let Some(whole) = self.live_range().filter(|_| !taints.is_empty()) {
+            let pieces = self.pieces(whole, MAX_TAINTED_ROWS);
+            (self.region.allocation).with_taints(|map| pieces.for_each(|own| map.add(own, taints)));
         }
     }
 }

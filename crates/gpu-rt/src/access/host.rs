@@ -4,7 +4,7 @@ use super::Access;
 use crate::alloc::Usage;
 use crate::error::Result;
 use crate::order::Uses;
-use crate::outcome::Doubts;
+use crate::outcome::Taints;
 use crate::sync::poll_until;
 
 /// While it lives, conflicting work waits before it takes its place.
@@ -25,12 +25,12 @@ impl Access<'_> {
     /// The conflicting work that may still be running, which the host is about to wait for.
     fn pending_conflicts(&self, usage: &mut Usage) -> Uses {
         if self.write {
-            self.region.allocation.dismiss_readers(usage);
+            self.region.allocation.revoke_readers(usage);
         }
         let range = self.region.range();
         let conflicts = usage.history.conflicts(&range, self.write);
-        let pending = conflicts.filter(|(timeline, tick)| timeline.completed() < *tick);
-        let pending: Uses = pending.map(|(timeline, tick)| timeline.at(tick)).collect();
+        let pending = conflicts.filter(|(timeline, seq)| timeline.completed() < *seq);
+        let pending: Uses = pending.map(|(timeline, seq)| timeline.at(seq)).collect();
         usage.is_shared |= !pending.is_empty();
         pending
     }
@@ -61,15 +61,15 @@ impl Access<'_> {
             usage = allocation.usage();
         }
         let exclusion = exclude(&mut usage)?;
-        let (pending, mut doubts) = (self.pending_conflicts(&mut usage), Doubts::default());
+        let (pending, mut taints) = (self.pending_conflicts(&mut usage), Taints::default());
         if !self.overwrites {
-            self.gather_doubts(&mut doubts);
+            self.gather_taints(&mut taints);
         }
         drop(usage);
         pending.iter().try_for_each(|work| work.wait())?;
         let failed =
             "the memory was to be written by work that failed, or was computed from such memory";
-        doubts.judge().map_err(|cause| cause.prefixed(failed))?;
+        taints.evaluate().map_err(|cause| cause.prefixed(failed))?;
         Ok(exclusion)
     }
 
@@ -91,6 +91,6 @@ impl Access<'_> {
             usage.on_host.push((self.region.range(), self.write));
             Ok(OnHost(self))
         })?;
-        work().inspect(|_| drop(self.clear_doubts()))
+        work().inspect(|_| drop(self.clear_taints()))
     }
 }

@@ -15,9 +15,9 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
-pub(crate) use flow::{Fallible, Flow};
-pub(crate) use placement::{submit, submit_anew};
-pub(crate) use repeat::submit_often;
+pub(crate) use flow::{Fallible, TaintFlow};
+pub(crate) use placement::{submit, submit_general};
+pub(crate) use repeat::submit_repeated;
 
 use crate::alloc::Allocation;
 use crate::backend::driver::{Cuboid, Start};
@@ -154,7 +154,7 @@ pub(crate) trait Accesses<'a>: Copy {
     }
 
     /// Passes doubts on from what it reads to what it writes.
-    fn pass_doubts(self, flow: &mut Flow) {
+    fn propagate_taints(self, flow: &mut TaintFlow) {
         flow.step(self.touching(), None);
     }
 }
@@ -183,10 +183,10 @@ impl<'a> Access<'a> {
 
     /// Whether it is a standing reader's. The caller has the timeline's turn.
     #[inline]
-    fn is_standing(&self, timeline: &Timeline) -> bool {
+    fn is_lock_free(&self, timeline: &Timeline) -> bool {
         let allocation = self.region.allocation;
         !self.write
-            && allocation.standing.include(timeline)
+            && allocation.lock_free.include(timeline)
             && std::ptr::eq(allocation.context(), timeline.context)
     }
 

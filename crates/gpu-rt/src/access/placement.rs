@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::{Access, Accesses, Flow, INLINE_ACCESSES};
+use super::{Access, Accesses, INLINE_ACCESSES, TaintFlow};
 use crate::alloc::{Allocation, Usage};
 use crate::backend::driver::{Driver, StreamHandle};
 use crate::error::Result;
 use crate::hot_lock::HotGuard;
-use crate::order::{Timeline, Turn, Use};
+use crate::order::{SubmitLock, Timeline, Use};
 
 /// One access of an operation. Of those to one allocation, the first holds its lock.
 struct Claim<'a> {
@@ -24,14 +24,14 @@ struct Claim<'a> {
 #[derive(Default)]
 struct Claims<'a> {
     all: SmallVec<[Claim<'a>; INLINE_ACCESSES]>,
-    standing: SmallVec<[&'a Allocation; INLINE_ACCESSES]>,
+    lock_free: SmallVec<[&'a Allocation; INLINE_ACCESSES]>,
 }
 
 impl<'a> Claims<'a> {
     #[inline]
-    fn add(&mut self, access: Access<'a>, is_standing: bool) {
-        if is_standing {
-            return self.standing.push(access.region.allocation);
+    fn add(&mut self, access: Access<'a>, is_lock_free: bool) {
+        if is_lock_free {
+            return self.lock_free.push(access.region.allocation);
         }
         self.all.push(Claim {
             allocation: access.region.allocation,
@@ -79,13 +79,17 @@ impl<'a> Claims<'a> {
         }
     }
 
-    fn is_doubted(&self) -> bool {
-        self.all.iter().any(|claim| claim.allocation.is_doubted())
+    fn is_tainted(&self) -> bool {
+        self.all.iter().any(|claim| claim.allocation.is_tainted())
     }
 
     /// Locks them, and fails if a guard rules one out. They are to be given up and made again if the
     /// result is false: the host is in the middle of a copy that conflicts, or a read cannot be a standing one.
-    fn lock_if_free(&mut self, timeline: &Timeline, turn: &mut Turn<'_>) -> Result<bool> {
+    fn lock_if_free(
+        &mut self,
+        timeline: &Timeline,
+        submit_lock: &mut SubmitLock<'_>,
+    ) -> Result<bool> {
         self.lock();
         let (mut guarded, mut is_free) = (Ok(()), true);
         self.for_each(|allocation, usage, range, write| {
@@ -94,14 +98,14 @@ impl<'a> Claims<'a> {
             }
             is_free &= !usage.conflicts_on_host(range, write);
             if write {
-                allocation.dismiss_readers(usage);
+                allocation.revoke_readers(usage);
             }
         });
-        if guarded.is_ok() && is_free && !self.standing.is_empty() {
-            let tick = turn.reserve();
+        if guarded.is_ok() && is_free && !self.lock_free.is_empty() {
+            let seq = submit_lock.reserve();
             // Doubts pass only through memory that is locked, or they could be a later writer's.
-            is_free = !self.is_doubted()
-                && (self.standing.iter()).all(|own| own.standing.announce(timeline, tick));
+            is_free = !self.is_tainted()
+                && (self.lock_free.iter()).all(|own| own.lock_free.announce(timeline, seq));
         }
         if !is_free || guarded.is_err() {
             self.unlock();
@@ -113,39 +117,40 @@ impl<'a> Claims<'a> {
     fn order(
         &mut self,
         timeline: &Arc<Timeline>,
-        turn: &mut Turn<'_>,
+        submit_lock: &mut SubmitLock<'_>,
         accesses: impl Accesses<'a>,
-        flow: &mut Option<Flow>,
+        flow: &mut Option<TaintFlow>,
     ) -> Result<()> {
         let mut earlier = SmallVec::<[Use; 8]>::new();
-        let (tick, mut takes_over) = (turn.reserve(), false);
+        let (seq, mut takes_over) = (submit_lock.reserve(), false);
         self.for_each(|allocation, usage, range, write| {
-            for (other, tick) in usage.history.conflicts(range, write) {
-                if !turn.is_on(other) {
+            for (other, seq) in usage.history.conflicts(range, write) {
+                if !submit_lock.is_on(other) {
                     (usage.is_shared, takes_over) = (true, takes_over || write);
-                    if !turn.follows(other, tick) {
-                        earlier.push(other.at(tick));
+                    if !submit_lock.follows(other, seq) {
+                        earlier.push(other.at(seq));
                     }
                 }
             }
             if usage.is_shared || usage.history.has_other_than(timeline) {
                 match usage.note_shared_use(allocation.residence(), write) {
-                    true => stand_if_behind_writes(allocation, usage, timeline, turn),
-                    false => turn.is_marked |= usage.is_shared,
+                    true => try_add_lock_free_reader(allocation, usage, timeline, submit_lock),
+                    false => submit_lock.is_fenced |= usage.is_shared,
                 }
             }
             if write {
                 // The same work may just have become a standing reader, by another of its accesses.
-                allocation.dismiss_readers(usage);
+                allocation.revoke_readers(usage);
             }
-            usage.history.record(range, write, timeline, tick);
+            usage.history.record(range, write, timeline, seq);
         });
-        if self.is_doubted() || accesses.is_fallible() {
-            accesses.pass_doubts(flow.insert(Flow::new(!earlier.is_empty())));
+        if self.is_tainted() || accesses.is_fallible() {
+            accesses.propagate_taints(flow.insert(TaintFlow::new(!earlier.is_empty())));
         }
         self.unlock();
 
-        let followed = (earlier.iter()).try_for_each(|work| turn.follow(&work.timeline, work.tick));
+        let followed =
+            (earlier.iter()).try_for_each(|work| submit_lock.follow(&work.timeline, work.seq));
         if let Some(flow) = flow {
             flow.settle_order(followed.is_ok(), &earlier);
         }
@@ -154,7 +159,7 @@ impl<'a> Claims<'a> {
             // Only now, since a failure above leaves those entries to be waited for.
             for claim in self.all.iter().filter(|claim| claim.write) {
                 let mut usage = claim.allocation.usage();
-                usage.history.forget_followed(&claim.range, turn);
+                usage.history.forget_followed(&claim.range, submit_lock);
             }
         }
         Ok(())
@@ -162,22 +167,23 @@ impl<'a> Claims<'a> {
 }
 
 /// Lets the timeline's later reads of constant memory do without its lock.
-fn stand_if_behind_writes(
+fn try_add_lock_free_reader(
     allocation: &Allocation,
     usage: &mut Usage,
     timeline: &Arc<Timeline>,
-    turn: &Turn<'_>,
+    submit_lock: &SubmitLock<'_>,
 ) {
     let whole = 0..allocation.capacity();
     if !timeline.is_borrowed
         && std::ptr::eq(allocation.context(), timeline.context)
-        && !allocation.is_doubted()
+        && !allocation.is_tainted()
         && usage.on_host.is_empty()
-        && (usage.history.conflicts(&whole, false)).all(|(other, tick)| turn.follows(other, tick))
+        && (usage.history.conflicts(&whole, false))
+            .all(|(other, seq)| submit_lock.follows(other, seq))
     {
         // That keeps its writes from the short way.
         usage.is_shared = true;
-        allocation.standing.add(timeline);
+        allocation.lock_free.add(timeline);
     }
 }
 
@@ -188,33 +194,33 @@ pub(crate) fn submit<R>(
     accesses: &[Access<'_>],
     work: impl FnOnce(&dyn Driver, StreamHandle) -> Result<R>,
 ) -> Result<R> {
-    submit_anew(timeline, accesses, work)
+    submit_general(timeline, accesses, work)
 }
 
 /// Like [`submit`], for accesses in any form.
 #[inline(never)]
-pub(crate) fn submit_anew<'a, R>(
+pub(crate) fn submit_general<'a, R>(
     timeline: &Arc<Timeline>,
     accesses: impl Accesses<'a>,
     work: impl FnOnce(&dyn Driver, StreamHandle) -> Result<R>,
 ) -> Result<R> {
     timeline.context.check()?;
-    let (mut turn, mut claims) = (timeline.turn(), Claims::default());
+    let (mut submit_lock, mut claims) = (timeline.submit_lock(), Claims::default());
     let mut may_stand = !accesses.is_fallible();
     loop {
         for access in accesses.touching() {
-            claims.add(access, may_stand && access.is_standing(timeline));
+            claims.add(access, may_stand && access.is_lock_free(timeline));
         }
-        if claims.lock_if_free(timeline, &mut turn)? {
+        if claims.lock_if_free(timeline, &mut submit_lock)? {
             break;
         }
-        drop(turn);
+        drop(submit_lock);
         (accesses.touching()).try_for_each(|access| access.wait_for_host())?;
-        (turn, claims, may_stand) = (timeline.turn(), Claims::default(), false);
+        (submit_lock, claims, may_stand) = (timeline.submit_lock(), Claims::default(), false);
     }
     // It ends before the turn, after which others can ask how it did.
     let mut flow = None;
-    claims.order(timeline, &mut turn, accesses, &mut flow)?;
+    claims.order(timeline, &mut submit_lock, accesses, &mut flow)?;
     let result = (timeline.context).call(|driver| work(driver, timeline.stream))?;
     if let Some(flow) = &mut flow {
         flow.confirm();

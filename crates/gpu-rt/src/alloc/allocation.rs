@@ -2,15 +2,15 @@
 
 use std::sync::{Arc, OnceLock};
 
+use super::allocation_ref::UniqueRef;
 use super::arena::{Block, Taken};
-use super::lease::Sole;
 use super::{ALIGNMENT, Arena, ELEMENT_ALIGNMENT, Usage, Want};
 use crate::backend::driver::{Driver, Home, Supply};
 use crate::context::Context;
 use crate::error::{Error, ErrorKind, Result};
 use crate::hot_lock::{HotGuard, HotLock};
-use crate::order::{StandingReaders, Uses, release_after};
-use crate::outcome::DoubtMap;
+use crate::order::{LockFreeReaders, Uses, release_after};
+use crate::outcome::TaintMap;
 use crate::process;
 use crate::reaper::Kind;
 use crate::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
@@ -45,15 +45,15 @@ impl Residence {
 }
 
 /// Shared by a buffer and the graphs that touch it. Queued work holds no reference: the last drop
-/// hands the history on instead. No `Weak` of one may be made: see [`Sole`].
+/// hands the history on instead. No `Weak` of one may be made: see [`UniqueRef`].
 #[repr(C)]
 pub(crate) struct Allocation {
     // What a repeated launch reads comes first, on as few cache lines as can be.
     context: &'static Context,
     address: usize,
-    /// Whether `doubts` has any. Both change only under the lock on `usage`, or for a copy by the host.
-    is_doubted: AtomicBool,
-    pub(crate) standing: StandingReaders,
+    /// Whether `taints` has any. Both change only under the lock on `usage`, or for a copy by the host.
+    is_tainted: AtomicBool,
+    pub(crate) lock_free: LockFreeReaders,
     usage: HotLock<Usage>,
     residence: Residence,
     /// The number of read guards, or `WRITE_GUARD`. It is raised and read under the lock on `usage`,
@@ -65,7 +65,7 @@ pub(crate) struct Allocation {
     home: Option<(&'static Arena, Block)>,
     /// What becomes of any other, and of the work that may still be using it.
     release: Option<Box<dyn FnOnce(Uses) + Send + Sync>>,
-    doubts: Mutex<DoubtMap>,
+    taints: Mutex<TaintMap>,
     growth: OnceLock<Growth>,
 }
 
@@ -91,14 +91,14 @@ impl Arena {
             earlier,
             spare,
         } = self.pool.allocate(self, bytes + gap, want)?;
-        let mut sole = spare.unwrap_or_else(|| Sole::new(Allocation::blank(context)));
-        let allocation = sole.get();
+        let mut unique = spare.unwrap_or_else(|| UniqueRef::new(Allocation::blank(context)));
+        let allocation = unique.get();
         allocation.residence = Residence::of(supply, block.address);
         (allocation.address, allocation.capacity) = (block.address, block.bytes - gap);
         allocation.home = Some((arena, block));
         *allocation.guards.get_mut() = 0;
-        if std::mem::take(allocation.is_doubted.get_mut()) {
-            allocation.doubts = Mutex::default();
+        if std::mem::take(allocation.is_tainted.get_mut()) {
+            allocation.taints = Mutex::default();
         }
         let usage = allocation.usage.get_mut();
         usage.reset();
@@ -107,11 +107,11 @@ impl Arena {
                 .history
                 .inherit(earlier, bytes.next_multiple_of(ALIGNMENT));
         }
-        Ok(sole.share())
+        Ok(unique.share())
     }
 }
 
-impl Sole {
+impl UniqueRef {
     /// Drops the memory, and if it is an arena's, leaves the record there for the next block.
     pub(super) fn recycle(mut self) {
         let allocation = self.get();
@@ -119,7 +119,7 @@ impl Sole {
             && let Some((arena, block)) = allocation.home.take()
         {
             let history = &mut allocation.usage.get_mut().history;
-            allocation.standing.dismiss(history, allocation.capacity);
+            allocation.lock_free.revoke(history, allocation.capacity);
             let uses = (!history.is_empty()).then(|| history.take_pending());
             arena.give_back(block, uses, Some(self));
         }
@@ -135,11 +135,11 @@ impl Allocation {
             capacity: 0,
             home: None,
             release: None,
-            standing: StandingReaders::default(),
+            lock_free: LockFreeReaders::default(),
             usage: HotLock::default(),
             guards: AtomicUsize::new(0),
-            is_doubted: AtomicBool::new(false),
-            doubts: Mutex::default(),
+            is_tainted: AtomicBool::new(false),
+            taints: Mutex::default(),
             growth: OnceLock::new(),
         }
     }
@@ -237,14 +237,14 @@ impl Allocation {
 
     /// Whether work that may have failed has left its mark anywhere in it.
     #[inline]
-    pub(crate) fn is_doubted(&self) -> bool {
-        self.is_doubted.load(Ordering::Relaxed)
+    pub(crate) fn is_tainted(&self) -> bool {
+        self.is_tainted.load(Ordering::Relaxed)
     }
 
-    pub(crate) fn with_doubts(&self, change: impl FnOnce(&mut DoubtMap)) {
-        let mut doubts = lock(&self.doubts);
-        change(&mut doubts);
-        self.is_doubted.store(!doubts.is_empty(), Ordering::Relaxed);
+    pub(crate) fn with_taints(&self, change: impl FnOnce(&mut TaintMap)) {
+        let mut taints = lock(&self.taints);
+        change(&mut taints);
+        self.is_tainted.store(!taints.is_empty(), Ordering::Relaxed);
     }
 
     #[inline]
@@ -297,8 +297,8 @@ impl Allocation {
 
     /// Completes its history, for a writer or a release. The caller holds the lock.
     #[inline]
-    pub(crate) fn dismiss_readers(&self, usage: &mut Usage) {
-        self.standing.dismiss(&mut usage.history, self.capacity);
+    pub(crate) fn revoke_readers(&self, usage: &mut Usage) {
+        self.lock_free.revoke(&mut usage.history, self.capacity);
     }
 
     /// Like [`usage`](Self::usage), for an access that no host guard may rule out.
@@ -348,7 +348,7 @@ impl Drop for Allocation {
         if process::is_forked() {
             return std::mem::forget(release);
         }
-        self.standing.dismiss(history, self.capacity);
+        self.lock_free.revoke(history, self.capacity);
         if let Some((arena, block)) = self.home {
             arena.give_back(block, Some(history.take_pending()), None);
         } else if let Some(release) = release {

@@ -5,8 +5,8 @@
 
 use std::sync::Arc;
 
+use super::allocation_ref::UniqueRef;
 use super::heap::{Heap, Request, Span, SpanId};
-use super::lease::Sole;
 use super::{Pool, Want};
 use crate::error::Result;
 use crate::hot_lock::HotLock;
@@ -52,7 +52,7 @@ pub(super) struct Taken {
     /// The work that its owner must follow, unless that is known to be complete.
     pub(super) earlier: Option<Use>,
     /// An allocation with no memory and no history.
-    pub(super) spare: Option<Sole>,
+    pub(super) spare: Option<UniqueRef>,
 }
 
 /// A segment on its way back to the vendor: its address, its bytes, and the work that must end first.
@@ -75,7 +75,7 @@ struct State {
     used_bytes: usize,
     heaps: [Heap; 2],
     waiting: Vec<(Block, Uses)>,
-    spares: Vec<Sole>,
+    spares: Vec<UniqueRef>,
     /// How many free segments have been taken from it since the last trim.
     losses: usize,
 }
@@ -86,14 +86,14 @@ impl State {
         &mut self.heaps[class as usize]
     }
 
-    fn free(&mut self, block: Block, tick: u64) {
-        self.heap(block.class).give_back(block.id, tick);
+    fn free(&mut self, block: Block, seq: u64) {
+        self.heap(block.class).give_back(block.id, seq);
     }
 
     #[inline(never)]
     fn free_after(&mut self, block: Block, uses: Uses) {
-        match self.own_tick(&uses) {
-            Some(tick) => self.free(block, tick),
+        match self.own_seq(&uses) {
+            Some(seq) => self.free(block, seq),
             None => self.waiting.push((block, uses)),
         }
     }
@@ -102,15 +102,15 @@ impl State {
     #[inline]
     fn pending(&self, span: Span) -> Option<Use> {
         let timeline = self.timeline.as_ref()?;
-        (span.tick > timeline.completed()).then(|| timeline.at(span.tick))
+        (span.seq > timeline.completed()).then(|| timeline.at(span.seq))
     }
 
     /// The tick that covers all of `uses`, if no other timeline has any of them pending.
     #[inline]
-    fn own_tick(&self, uses: &Uses) -> Option<u64> {
+    fn own_seq(&self, uses: &Uses) -> Option<u64> {
         let mut pending = uses.iter().filter(|work| !work.is_over());
-        pending.try_fold(0, |tick, work| {
-            Arc::ptr_eq(self.timeline.as_ref()?, &work.timeline).then_some(work.tick.max(tick))
+        pending.try_fold(0, |seq, work| {
+            Arc::ptr_eq(self.timeline.as_ref()?, &work.timeline).then_some(work.seq.max(seq))
         })
     }
 
@@ -160,7 +160,7 @@ impl Arena {
         let mut request = Request::any(bytes);
         request.largest_span = self.pool.largest_span_for(bytes, want);
         if let (Want::Idle, Some(timeline)) = (want, &state.timeline) {
-            request.latest_tick = timeline.completed();
+            request.latest_seq = timeline.completed();
         }
         request
     }
@@ -211,7 +211,7 @@ impl Arena {
         let (state, class) = (&mut *self.state.lock(), Class::of(bytes));
         let added = state
             .heap(class)
-            .add_segment(Span { tick: 0, ..segment }, bytes);
+            .add_segment(Span { seq: 0, ..segment }, bytes);
         self.hand_out(state, class, added)
     }
 
@@ -242,7 +242,7 @@ impl Arena {
 
     /// `uses` is none if no work has touched it. `record` is its emptied allocation, to use again.
     #[inline(always)]
-    pub(super) fn give_back(&self, block: Block, uses: Option<Uses>, record: Option<Sole>) {
+    pub(super) fn give_back(&self, block: Block, uses: Option<Uses>, record: Option<UniqueRef>) {
         let mut state = self.state.lock();
         state.used_bytes -= block.bytes;
         match uses {
@@ -260,7 +260,7 @@ impl Arena {
     pub(super) fn awaited(&self) -> Uses {
         let mut latest = Uses::new();
         for work in self.state.lock().waiting.iter().flat_map(|(_, uses)| uses) {
-            note_latest(&mut latest, &work.timeline, work.tick);
+            note_latest(&mut latest, &work.timeline, work.seq);
         }
         latest
     }
@@ -276,8 +276,8 @@ impl Arena {
         let mut state = self.state.lock();
         let mut waiting = std::mem::take(&mut state.waiting);
         waiting.retain(|(block, uses)| {
-            let tick = state.own_tick(uses);
-            tick.map(|tick| state.free(*block, tick)).is_none()
+            let seq = state.own_seq(uses);
+            seq.map(|seq| state.free(*block, seq)).is_none()
         });
         state.waiting = waiting;
     }
@@ -291,14 +291,14 @@ impl Arena {
         };
         let (block, uses) = state.waiting.remove(index);
         drop(state);
-        let mut turn = timeline.turn();
+        let mut submit_lock = timeline.submit_lock();
         let followed = (uses.iter())
-            .try_for_each(|work| turn.follow(&work.timeline, work.tick))
-            .map(|()| turn.reserve());
-        drop(turn);
+            .try_for_each(|work| submit_lock.follow(&work.timeline, work.seq))
+            .map(|()| submit_lock.reserve());
+        drop(submit_lock);
         let mut state = self.state.lock();
         match followed {
-            Ok(tick) => state.free(block, tick),
+            Ok(seq) => state.free(block, seq),
             Err(_) => state.waiting.push((block, uses)),
         }
         followed.map(drop)

@@ -17,36 +17,36 @@ const OVERLAP_SLACK: usize = 64 << 20;
 /// This much, and as much again for each contended arena, is not worth a call to the vendor to save.
 const NEGLIGIBLE: usize = 32 << 20;
 const LARGEST_SHARED_SEGMENT: usize = 64 << 20;
-const MAX_MISFITS: usize = 128;
-const DETOURS_WORTH_A_SEGMENT: usize = 2048;
+const MAX_MISSED_SIZES: usize = 128;
+const SMALL_MISSES_PER_SEGMENT: usize = 2048;
 
 /// What a pool has learnt of its program since the last trim.
 #[derive(Default)]
-pub(super) struct Habits {
+pub(super) struct GrowthStats {
     /// A free span of up to this size may be cut for any request.
     freely_cut: AtomicUsize,
     /// The latest sizes that nothing cached would do for, when there was no room to grow.
-    misfits: Mutex<VecDeque<usize>>,
+    missed_sizes: Mutex<VecDeque<usize>>,
     /// How many small requests have found no room among their own kind.
-    detours: AtomicUsize,
+    small_misses: AtomicUsize,
 }
 
-impl Habits {
+impl GrowthStats {
     /// Whether it was among them already.
-    fn note_misfit(&self, bytes: usize) -> bool {
-        let mut misfits = lock(&self.misfits);
-        let is_repeated = misfits.contains(&bytes);
+    fn note_miss(&self, bytes: usize) -> bool {
+        let mut missed_sizes = lock(&self.missed_sizes);
+        let is_repeated = missed_sizes.contains(&bytes);
         if !is_repeated {
-            misfits.truncate(MAX_MISFITS - 1);
-            misfits.push_front(bytes);
+            missed_sizes.truncate(MAX_MISSED_SIZES - 1);
+            missed_sizes.push_front(bytes);
         }
         is_repeated
     }
 
     pub(super) fn forget(&self) {
         self.freely_cut.store(0, Relaxed);
-        lock(&self.misfits).clear();
-        self.detours.store(0, Relaxed);
+        lock(&self.missed_sizes).clear();
+        self.small_misses.store(0, Relaxed);
     }
 }
 
@@ -54,7 +54,7 @@ impl Pool {
     /// Cutting a much larger span would let a small, long-lived buffer pin it.
     #[inline]
     pub(super) fn largest_span_for(&self, bytes: usize, want: Want) -> usize {
-        let freely_cut = self.habits.freely_cut.load(Relaxed).max(ALWAYS_CUT);
+        let freely_cut = self.growth_stats.freely_cut.load(Relaxed).max(ALWAYS_CUT);
         match want {
             Want::Any | Want::Idle => bytes.saturating_mul(2).max(freely_cut),
             Want::Loose => bytes.saturating_mul(1024).max(freely_cut),
@@ -77,7 +77,9 @@ impl Pool {
         let arenas = self.arenas();
         let needed = used_bytes(&arenas).saturating_add(bytes);
         let peak_used = self.peak_used.load(Relaxed).max(needed);
-        self.habits.freely_cut.fetch_max(peak_used / 16, Relaxed);
+        self.growth_stats
+            .freely_cut
+            .fetch_max(peak_used / 16, Relaxed);
         let contended = arenas.iter().filter(|other| other.is_contended()).count();
         let allowance = (peak_used.saturating_add(peak_used / 8)).max(NEGLIGIBLE * (1 + contended));
         // Segments grow with the arena, so that fewer ends are wasted.
@@ -114,8 +116,8 @@ impl Pool {
 
         if bytes <= SMALL_SEGMENT {
             // Having to come this far for a gap in a large segment costs a new segment's price in the end.
-            if self.habits.detours.fetch_add(1, Relaxed) % DETOURS_WORTH_A_SEGMENT
-                == DETOURS_WORTH_A_SEGMENT - 1
+            if self.growth_stats.small_misses.fetch_add(1, Relaxed) % SMALL_MISSES_PER_SEGMENT
+                == SMALL_MISSES_PER_SEGMENT - 1
             {
                 return Err(segment_bytes);
             }
@@ -126,14 +128,14 @@ impl Pool {
 
         // What is cached does not suit. A size that comes round again is a program's loop, and a pool
         // that is nearly unused holds nothing for long. Either would pay the vendor over and over.
-        let is_repeated = self.habits.note_misfit(bytes);
+        let is_repeated = self.growth_stats.note_miss(bytes);
         if is_repeated || needed.saturating_sub(bytes) <= peak_used / 16 {
-            self.habits
+            self.growth_stats
                 .freely_cut
                 .fetch_max(self.device_bytes / 64, Relaxed);
         }
         // A vendor's free may wait for a busy stream, and segments that are sent after it only pile up.
-        let is_piling_up = || self.leaving.load(Relaxed) > allowance;
+        let is_piling_up = || self.freeing.load(Relaxed) > allowance;
         if is_piling_up() {
             self.context.reaper.flush_briefly();
         }

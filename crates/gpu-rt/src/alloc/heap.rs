@@ -13,12 +13,12 @@ const LISTS: usize = 64 << STEP_BITS;
 const TAKEN: u32 = u32::MAX;
 const LATEST: u32 = TAKEN - 1;
 
-/// A stretch of a segment. A free one was last used at `tick` on its arena's timeline.
+/// A stretch of a segment. A free one was last used at `seq` on its arena's timeline.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) struct Span {
     pub(super) address: usize,
     pub(super) bytes: usize,
-    pub(super) tick: u64,
+    pub(super) seq: u64,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -29,7 +29,7 @@ pub(super) struct SpanId(u32);
 pub(super) struct Request {
     pub(super) bytes: usize,
     pub(super) largest_span: usize,
-    pub(super) latest_tick: u64,
+    pub(super) latest_seq: u64,
 }
 
 impl Request {
@@ -37,13 +37,13 @@ impl Request {
         Self {
             bytes,
             largest_span: usize::MAX,
-            latest_tick: u64::MAX,
+            latest_seq: u64::MAX,
         }
     }
 
     #[inline]
     fn is_met_by(&self, span: Span) -> bool {
-        self.bytes <= span.bytes && span.bytes <= self.largest_span && span.tick <= self.latest_tick
+        self.bytes <= span.bytes && span.bytes <= self.largest_span && span.seq <= self.latest_seq
     }
 }
 
@@ -132,10 +132,10 @@ impl Heap {
     }
 
     #[inline(always)]
-    pub(super) fn give_back(&mut self, id: SpanId, tick: u64) {
+    pub(super) fn give_back(&mut self, id: SpanId, seq: u64) {
         let mut index = id.0;
         let node = self.node_mut(index);
-        node.span.tick = tick;
+        node.span.seq = seq;
         let (before, after) = (node.before, node.after);
         if self.node(after).list != TAKEN {
             self.claim(after);
@@ -212,7 +212,7 @@ impl Heap {
             let rest = Span {
                 address: span.address + bytes,
                 bytes: span.bytes - bytes,
-                tick: span.tick,
+                seq: span.seq,
             };
             let rest = self.new_node(rest, index, after);
             self.node_mut(after).before = rest;
@@ -228,7 +228,7 @@ impl Heap {
         let Node { span, after, .. } = *self.node(second);
         let node = self.node_mut(first);
         node.span.bytes += span.bytes;
-        node.span.tick = node.span.tick.max(span.tick);
+        node.span.seq = node.span.seq.max(span.seq);
         node.after = after;
         self.node_mut(after).before = first;
         self.spare_nodes.push(second);
@@ -334,7 +334,7 @@ mod tests {
         Span {
             address: index * bytes,
             bytes,
-            tick: 0,
+            seq: 0,
         }
     }
 
@@ -356,7 +356,7 @@ mod tests {
         let mut units: Vec<(bool, u64)> = Vec::new();
         let mut random = fastrand::Rng::with_seed(1);
         let units_of = |s: Span| s.address / ALIGNMENT..(s.address + s.bytes) / ALIGNMENT;
-        for tick in 1..20_000 {
+        for seq in 1..20_000 {
             if live.len() < random.usize(..200) {
                 let bytes = random.usize(1..300) * ALIGNMENT;
                 let (id, span) = heap.take(Request::any(bytes)).unwrap_or_else(|| {
@@ -365,14 +365,14 @@ mod tests {
                 });
                 assert_eq!(span.bytes, bytes);
                 for (is_taken, freed_at) in &mut units[units_of(span)] {
-                    assert!(!*is_taken && *freed_at <= span.tick);
+                    assert!(!*is_taken && *freed_at <= span.seq);
                     *is_taken = true;
                 }
                 live.push((id, span));
             } else if !live.is_empty() {
                 let (id, span) = live.swap_remove(random.usize(..live.len()));
-                units[units_of(span)].fill((false, tick));
-                heap.give_back(id, tick);
+                units[units_of(span)].fill((false, seq));
+                heap.give_back(id, seq);
             }
         }
         for (id, _) in live {
@@ -388,8 +388,8 @@ mod tests {
         let mut heap = Heap::default();
         let (id, _) = heap.add_segment(segment(0), ALIGNMENT);
         heap.give_back(id, 7);
-        let by = |latest_tick| Request {
-            latest_tick,
+        let by = |latest_seq| Request {
+            latest_seq,
             ..Request::any(ALIGNMENT)
         };
         assert!(heap.take(by(6)).is_none());

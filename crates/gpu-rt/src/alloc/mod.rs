@@ -6,16 +6,16 @@
 //! Memory that is not cached is an [`Allocation`] too.
 
 mod allocation;
+mod allocation_ref;
 mod arena;
 mod growth;
 mod heap;
-mod lease;
 mod pool;
 mod usage;
 
 pub(crate) use allocation::{Allocation, Residence};
+pub(crate) use allocation_ref::AllocationRef;
 pub(crate) use arena::Arena;
-pub(crate) use lease::Lease;
 pub use pool::MemoryStats;
 pub(crate) use pool::Pool;
 pub(crate) use usage::Usage;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::arena::Taken;
-use super::growth::Habits;
+use super::growth::GrowthStats;
 use super::heap::Span;
 use super::{ALIGNMENT, Arena, Want};
 use crate::backend::driver::Supply;
@@ -42,12 +42,12 @@ pub(crate) struct Pool {
     /// The bytes of the arenas' segments.
     pub(super) reserved: AtomicUsize,
     /// The bytes that the vendor has yet to get back, on top of those.
-    pub(super) leaving: AtomicUsize,
+    pub(super) freeing: AtomicUsize,
     peak_reserved: AtomicUsize,
     /// Sampled when the pool is about to grow, so that allocating shares no counter.
     pub(super) peak_used: AtomicUsize,
     vendor_allocations: AtomicUsize,
-    pub(super) habits: Habits,
+    pub(super) growth_stats: GrowthStats,
 }
 
 impl Pool {
@@ -64,11 +64,11 @@ impl Pool {
             arenas: Mutex::default(),
             limit: AtomicUsize::new(limit.unwrap_or(NO_LIMIT)),
             reserved: AtomicUsize::new(0),
-            leaving: AtomicUsize::new(0),
+            freeing: AtomicUsize::new(0),
             peak_reserved: AtomicUsize::new(0),
             peak_used: AtomicUsize::new(0),
             vendor_allocations: AtomicUsize::new(0),
-            habits: Habits::default(),
+            growth_stats: GrowthStats::default(),
         }
     }
 
@@ -178,7 +178,7 @@ impl Pool {
         Ok(Span {
             address,
             bytes,
-            tick: 0,
+            seq: 0,
         })
     }
 
@@ -194,12 +194,12 @@ impl Pool {
         let Some((address, bytes, uses)) = arena.retire_segment() else {
             return false;
         };
-        self.leaving.fetch_add(bytes, Relaxed);
+        self.freeing.fetch_add(bytes, Relaxed);
         self.reserved.fetch_sub(bytes, Relaxed);
         release_after(self.context, Kind::Memory, uses, move |driver| {
             // SAFETY: the segment has left its heap, and `uses` is all that may still touch it.
             let freed = unsafe { driver.free_memory(self.kind, address) };
-            self.leaving.fetch_sub(bytes, Relaxed);
+            self.freeing.fetch_sub(bytes, Relaxed);
             freed
         });
         true
@@ -240,7 +240,7 @@ impl Pool {
             }
             arena.forget_losses();
         }
-        self.habits.forget();
+        self.growth_stats.forget();
         self.peak_used.store(0, Relaxed);
     }
 
@@ -254,7 +254,7 @@ impl Pool {
 
     /// Gives the frees that are under way a moment to end, so that only those that are held up count.
     pub(crate) fn settled_stats(&self) -> MemoryStats {
-        if self.leaving.load(Relaxed) > 0 {
+        if self.freeing.load(Relaxed) > 0 {
             self.context.reaper.flush_briefly();
         }
         let stats = self.stats();
@@ -263,7 +263,7 @@ impl Pool {
     }
 
     pub(crate) fn stats(&self) -> MemoryStats {
-        let reserved_bytes = self.reserved.load(Relaxed) + self.leaving.load(Relaxed);
+        let reserved_bytes = self.reserved.load(Relaxed) + self.freeing.load(Relaxed);
         MemoryStats {
             used_bytes: used_bytes(&self.arenas()),
             reserved_bytes,

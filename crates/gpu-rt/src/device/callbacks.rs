@@ -19,7 +19,7 @@ pub(crate) struct Callback {
     pub(crate) outcomes: Mutex<VecDeque<Outcome>>,
 }
 
-fn guarded(code: impl FnOnce()) -> Result<()> {
+fn run_user_code(code: impl FnOnce()) -> Result<()> {
     process::run_callback(code)
         .map_err(|panic| Error::new(ErrorKind::Callback, format!("a callback panicked: {panic}")))
 }
@@ -48,7 +48,7 @@ impl Callback {
         let outcome = std::iter::from_fn(next).find(Outcome::is_open);
         let inputs = outcome.as_ref().map_or(Ok(()), Outcome::check_inputs);
         let verdict = inputs.clone().and_then(|()| match &mut *lock(&self.code) {
-            Some(code) => guarded(code),
+            Some(code) => run_user_code(code),
             None => Err(Error::new(ErrorKind::FailedWork, "a callback did not run")),
         });
         let skipped = "a callback was skipped, since its memory comes from work that failed";
@@ -59,7 +59,7 @@ impl Callback {
     /// What it captured may run a user's code as it is dropped.
     pub(crate) fn discard(&self) {
         let code = lock(&self.code).take();
-        self.report(guarded(|| drop(code)));
+        self.report(run_user_code(|| drop(code)));
     }
 
     /// Like [`discard`](Self::discard), unless it is running.
@@ -67,7 +67,7 @@ impl Callback {
         let Some(code) = try_lock(&self.code).map(|mut code| code.take()) else {
             return Progress::NotYet;
         };
-        self.report(guarded(|| drop(code)));
+        self.report(run_user_code(|| drop(code)));
         Progress::Done
     }
 }

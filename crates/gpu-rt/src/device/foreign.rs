@@ -36,7 +36,7 @@ impl Ownership {
         match self {
             Self::Borrowed => None,
             Self::Owned => Some(Box::new(destroy)),
-            Self::KeptBy(keeper) => Some(foreign_release((*keeper).type_id(), || drop(keeper))),
+            Self::KeptBy(owner) => Some(foreign_release((*owner).type_id(), || drop(owner))),
         }
     }
 }

@@ -114,7 +114,7 @@ impl Device {
             self.context().check()?;
             // A tensor that is given back may be one of our own, with cached memory.
             self.context().reaper.drain(Kind::Handle);
-            self.0.drop_returns();
+            self.0.run_deferred_drops();
             self.0.trim();
             self.context().check()
         })

@@ -11,7 +11,7 @@ use crate::backend::driver::{Driver, PoolHandle, Supply};
 use crate::context::Context;
 use crate::error::{Error, ErrorKind, Result};
 use crate::order::{Release, Uses, after, release_after};
-use crate::reaper::{Fate, Kind, Progress};
+use crate::reaper::{Kind, Progress, WorkStatus};
 use crate::source::Compiler;
 use crate::sync::lock;
 use crate::transfer::Staging;
@@ -27,10 +27,10 @@ pub(crate) struct DeviceState {
     pub(super) backlog_arena: &'static Arena,
     pub(crate) staging: Staging,
     /// How much of its memory awaited downloads hold.
-    pub(crate) landing_bytes: AtomicUsize,
+    pub(crate) bounce_bytes: AtomicUsize,
     pub(super) streams: Streams,
     /// What is no longer in use, and may be dropped only on a thread of the user's.
-    pub(crate) returns: Mutex<Vec<Owner>>,
+    pub(crate) deferred_drops: Mutex<Vec<Owner>>,
     compiler: OnceLock<Box<dyn Compiler>>,
     /// The vendor's current pool, if we chose it, which must then be kept.
     pub(crate) chosen_pool: Mutex<Option<(PoolHandle, Option<Owner>)>>,
@@ -72,9 +72,9 @@ impl DeviceState {
             staging: Staging::new(context, pinned),
             pinned,
             backlog_arena: pinned_pool.open_arena(None),
-            landing_bytes: AtomicUsize::new(0),
+            bounce_bytes: AtomicUsize::new(0),
             streams: Streams::default(),
-            returns: Mutex::default(),
+            deferred_drops: Mutex::default(),
             compiler: OnceLock::new(),
             chosen_pool: Mutex::default(),
             spare_pools: Mutex::default(),
@@ -86,7 +86,7 @@ impl DeviceState {
 
     /// For a lost device: what it has cached is freed once its work has stopped, as is all that is dropped later.
     fn stop_caching(&'static self) {
-        after(self.context, Kind::Handle, None, |_: Fate| {
+        after(self.context, Kind::Handle, None, |_: WorkStatus| {
             match self.context.has_stopped() {
                 Some(false) => return Progress::NotYet,
                 Some(true) => self.release_transfer_buffers(),
@@ -113,9 +113,9 @@ impl DeviceState {
     }
 
     /// No lock may be held.
-    pub(crate) fn drop_returns(&self) {
-        let returns = std::mem::take(&mut *lock(&self.returns));
-        drop(returns);
+    pub(crate) fn run_deferred_drops(&self) {
+        let deferred_drops = std::mem::take(&mut *lock(&self.deferred_drops));
+        drop(deferred_drops);
     }
 
     /// For what queued work uses without saying so, which spares launches the bookkeeping.
@@ -127,7 +127,7 @@ impl DeviceState {
     }
 
     /// Makes calls that take memory which is not cached. If there is none, releases the caches first.
-    pub(crate) fn obtain<R>(&self, ask: impl Fn(&dyn Driver) -> Result<R>) -> Result<R> {
+    pub(crate) fn call_allocating<R>(&self, ask: impl Fn(&dyn Driver) -> Result<R>) -> Result<R> {
         self.context.call(&ask).or_else(|error| {
             let again = || (self.context.call(&ask)).map_err(|error| error.prefixed(self.context));
             self.retry_with_room(error, again)
@@ -174,7 +174,7 @@ impl DeviceState {
             self.context.check()?;
             return Ok(Allocation::empty(self.context, Residence::of(supply, 0)));
         }
-        let address = self.obtain(|driver| driver.allocate_memory(supply, bytes))?;
+        let address = self.call_allocating(|driver| driver.allocate_memory(supply, bytes))?;
         // SAFETY: it is freed once, when nothing uses it.
         let free = move |driver: &dyn Driver| unsafe { driver.free_memory(supply, address) };
         Ok(Allocation::owning(

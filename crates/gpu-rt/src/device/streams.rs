@@ -26,7 +26,7 @@ pub(super) struct Streams {
     borrowing: Mutex<()>,
     legacy: OnceLock<Arc<StreamState>>,
     /// A callback's failure that its stream never reported, for the next wait for the device.
-    unheard: Mutex<Option<Error>>,
+    unreported: Mutex<Option<Error>>,
 }
 
 pub(crate) struct StreamState {
@@ -38,9 +38,9 @@ pub(crate) struct StreamState {
     /// Up to this tick it may be behind work whose memory is not known: an event's, or another library's.
     pub(crate) unseen_until: AtomicU64,
     /// On other devices, for their parts of this stream's relayed copies.
-    pub(crate) deputies: Mutex<Vec<Arc<Timeline>>>,
+    pub(crate) peer_timelines: Mutex<Vec<Arc<Timeline>>>,
     /// For a borrowed stream, the one of ours that frees its buffers from pools.
-    pub(crate) understudy: OnceLock<Arc<StreamState>>,
+    pub(crate) stream_for_frees: OnceLock<Arc<StreamState>>,
     /// That of its latest future, for the next to use again.
     pub(crate) awaited_event: Mutex<Option<Arc<VendorEvent>>>,
     pub(crate) last_wait_was_short: AtomicBool,
@@ -66,7 +66,7 @@ impl DeviceState {
             && let Some(dropped) = self.claim_dropped_stream(flags)
         {
             if dropped.is_idle() {
-                self.take_unheard_of(&dropped);
+                self.take_unreported_of(&dropped);
                 return Ok(dropped);
             }
             busy.push(dropped);
@@ -89,9 +89,9 @@ impl DeviceState {
     }
 
     /// Its next owner must not hear of its last owner's callbacks.
-    fn take_unheard_of(&self, stream: &StreamState) {
+    fn take_unreported_of(&self, stream: &StreamState) {
         if let Err(failure) = stream.timeline.report_panic() {
-            lock(&self.streams.unheard).get_or_insert(failure);
+            lock(&self.streams.unreported).get_or_insert(failure);
         }
     }
 
@@ -163,8 +163,8 @@ impl DeviceState {
             unseen_until: AtomicU64::new(unseen_until),
             timeline,
             flags,
-            deputies: Mutex::default(),
-            understudy: OnceLock::new(),
+            peer_timelines: Mutex::default(),
+            stream_for_frees: OnceLock::new(),
             awaited_event: Mutex::default(),
             last_wait_was_short: AtomicBool::new(false),
         });
@@ -185,7 +185,7 @@ impl DeviceState {
     fn retire_dropped_streams(&self, may_go: impl Fn(&StreamState) -> bool) {
         let mut unused = self.claim_dropped_streams(may_go);
         unused.retain(|stream| stream.arena.is_empty() && stream.is_idle());
-        (unused.iter()).for_each(|stream| self.take_unheard_of(stream));
+        (unused.iter()).for_each(|stream| self.take_unreported_of(stream));
         lock(&self.streams.all).retain(|stream| !unused.iter().any(|u| Arc::ptr_eq(stream, u)));
     }
 
@@ -233,6 +233,6 @@ impl DeviceState {
             heard = heard.and_then(|()| work.timeline.report_panic());
         }
         heard?;
-        lock(&self.streams.unheard).take().map_or(Ok(()), Err)
+        lock(&self.streams.unreported).take().map_or(Ok(()), Err)
     }
 }

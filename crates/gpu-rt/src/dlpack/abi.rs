@@ -33,7 +33,7 @@ pub(super) struct Description {
 #[repr(C)]
 pub(super) struct Versioned {
     pub(super) version: [u32; 2],
-    pub(super) keeper: *mut c_void,
+    pub(super) manager_ctx: *mut c_void,
     pub(super) deleter: Option<unsafe extern "C" fn(*mut Self)>,
     pub(super) flags: u64,
     pub(super) description: Description,
@@ -43,6 +43,6 @@ pub(super) struct Versioned {
 #[repr(C)]
 pub(super) struct Unversioned {
     pub(super) description: Description,
-    pub(super) keeper: *mut c_void,
+    pub(super) manager_ctx: *mut c_void,
     pub(super) deleter: Option<unsafe extern "C" fn(*mut Self)>,
 }

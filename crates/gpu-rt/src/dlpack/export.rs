@@ -8,7 +8,7 @@ use crate::access::Access;
 use crate::alloc::Residence;
 use crate::error::{Error, Result, during};
 use crate::memory::{KeptMemory, Memory, MemoryMut};
-use crate::order::{Turn, Uses, release_after, release_in_turn};
+use crate::order::{SubmitLock, Uses, release_after, release_on_stream};
 use crate::reaper::Kind;
 use crate::stream::Stream;
 use crate::terms::BackendKind;
@@ -26,24 +26,24 @@ impl Drop for Loan {
             return std::mem::forget((stream, memory));
         }
         let timeline = Arc::clone(stream.timeline());
-        let release = move |mut turn: Turn<'_>| {
-            let work = stream.timeline().at(turn.reserve());
+        let release = move |mut submit_lock: SubmitLock<'_>| {
+            let work = stream.timeline().at(submit_lock.reserve());
             release_after(stream.context(), Kind::Memory, [work], |_| {
                 drop(memory);
                 Ok(())
             });
         };
         // A deleter may be called where a device may not, and must not wait for a busy stream.
-        if let Some(turn) = timeline
+        if let Some(submit_lock) = timeline
             .context
             .check()
             .ok()
-            .and_then(|()| timeline.turn_if_free())
+            .and_then(|()| timeline.try_submit_lock())
         {
-            return release(turn);
+            return release(submit_lock);
         }
-        release_in_turn(timeline, Uses::new(), |_, turn| {
-            release(turn);
+        release_on_stream(timeline, Uses::new(), |_, submit_lock| {
+            release(submit_lock);
             Ok(())
         });
     }
@@ -87,7 +87,7 @@ impl Stream {
         layout: &Layout,
     ) -> Result<RawTensor> {
         self.context().check()?;
-        self.device().0.drop_returns();
+        self.device().0.run_deferred_drops();
         recording::refuse_in_capture(self.timeline(), "exporting a tensor")?;
         let (data_type, (region, len)) = (data_type::checked::<M::Element>()?, memory.extent());
         if layout.end() > len {
@@ -100,7 +100,7 @@ impl Stream {
             .map_err(|_| Error::invalid("the layout has too many dimensions"))?;
         access.check_reachable(self.context())?;
         if self.context().kind == BackendKind::Cpu
-            || region.allocation.is_doubted()
+            || region.allocation.is_tainted()
             || matches!(
                 region.allocation.residence(),
                 Residence::Host(_) | Residence::Managed

@@ -23,11 +23,11 @@ pub struct Tensor<T> {
 }
 
 /// Its drop leaves the tensor for a thread of the user's.
-struct Returning(Device, Option<Owner>);
+struct DeferredDrop(Device, Option<Owner>);
 
-impl Drop for Returning {
+impl Drop for DeferredDrop {
     fn drop(&mut self) {
-        lock(&self.0.0.returns).extend(self.1.take());
+        lock(&self.0.0.deferred_drops).extend(self.1.take());
     }
 }
 
@@ -119,10 +119,10 @@ impl Stream {
             }
         };
         let is_read_only = tensor.is_read_only();
-        let keeper = Returning(self.device().clone(), Some(Arc::new(tensor)));
+        let manager_ctx = DeferredDrop(self.device().clone(), Some(Arc::new(tensor)));
         // SAFETY: the tensor keeps the memory, which is not written if it is read-only, and the caller
         // vouches for the rest.
-        let allocation = unsafe { memory.take_over(Ownership::KeptBy(Box::new(keeper))) };
+        let allocation = unsafe { memory.take_over(Ownership::KeptBy(Box::new(manager_ctx))) };
         Ok(Tensor {
             buffer: Buffer::new(allocation, layout.end()),
             layout,
@@ -132,7 +132,7 @@ impl Stream {
 
     fn examine_tensor<T: Element>(&self, tensor: &RawTensor) -> Result<(ForeignMemory, Layout)> {
         self.context().check()?;
-        self.device().0.drop_returns();
+        self.device().0.run_deferred_drops();
         let (description, wanted) = (tensor.description(), data_type::checked::<T>()?);
         let found = description.data_type;
         if found != wanted && (found, wanted) != (DataType::BOOL, u8::DATA_TYPE) {

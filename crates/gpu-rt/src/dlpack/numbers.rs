@@ -83,7 +83,7 @@ pub unsafe fn export_for<R>(
     let exported = export(&stream)?;
     if let Some(consumer) = consumer {
         // SAFETY: the caller's promise is the one needed.
-        during(CALL, || unsafe { stream.lead(consumer) })?;
+        during(CALL, || unsafe { stream.order_before(consumer) })?;
     }
     Ok(exported)
 }

@@ -66,18 +66,22 @@ impl RawTensor {
         })
     }
 
-    /// The description's pointers stay valid for as long as `keeper` lives, whose drop does not panic.
-    pub(super) fn new<K: Send>(description: Description, is_read_only: bool, keeper: K) -> Self {
+    /// The description's pointers stay valid for as long as `manager_ctx` lives, whose drop does not panic.
+    pub(super) fn new<K: Send>(
+        description: Description,
+        is_read_only: bool,
+        manager_ctx: K,
+    ) -> Self {
         /// # Safety
         ///
         /// It is called once, with its own struct.
         unsafe extern "C" fn delete<K>(header: *mut Versioned) {
             // SAFETY: both were boxed below.
-            drop(unsafe { Box::from_raw(Box::from_raw(header).keeper.cast::<K>()) });
+            drop(unsafe { Box::from_raw(Box::from_raw(header).manager_ctx.cast::<K>()) });
         }
         Self(Header::Versioned(Box::into_raw(Box::new(Versioned {
             version: VERSION,
-            keeper: Box::into_raw(Box::new(keeper)).cast(),
+            manager_ctx: Box::into_raw(Box::new(manager_ctx)).cast(),
             deleter: Some(delete::<K>),
             flags: if is_read_only { READ_ONLY } else { 0 },
             description,
@@ -92,7 +96,7 @@ impl RawTensor {
         /// It is called once, with its own struct.
         unsafe extern "C" fn delete(header: *mut Unversioned) {
             // SAFETY: both were boxed below.
-            drop(unsafe { Box::from_raw(Box::from_raw(header).keeper.cast::<RawTensor>()) });
+            drop(unsafe { Box::from_raw(Box::from_raw(header).manager_ctx.cast::<RawTensor>()) });
         }
         let refusal = || {
             Err(Error::invalid(
@@ -110,7 +114,7 @@ impl RawTensor {
             Ok(()) => Ok(Self(Header::Unversioned(Box::into_raw(Box::new(
                 Unversioned {
                     description: self.description(),
-                    keeper: Box::into_raw(Box::new(self)).cast(),
+                    manager_ctx: Box::into_raw(Box::new(self)).cast(),
                     deleter: Some(delete),
                 },
             ))))),

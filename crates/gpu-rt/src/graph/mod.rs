@@ -137,7 +137,7 @@ impl Graph {
     }
 
     fn instantiate(&self) -> Result<()> {
-        (self.device.0).obtain(|driver| self.with_runnable(driver, |_| Ok(())))
+        (self.device.0).call_allocating(|driver| self.with_runnable(driver, |_| Ok(())))
     }
 }
 

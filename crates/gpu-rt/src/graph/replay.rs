@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use super::{Graph, Summary};
-use crate::access::{self, Access, Accesses, Flow};
+use crate::access::{self, Access, Accesses, TaintFlow};
 use crate::backend::driver::{Driver, RunnableHandle};
 use crate::error::{Result, during};
 use crate::order::Timeline;
-use crate::outcome::{DoubtMap, Outcome};
+use crate::outcome::{Outcome, TaintMap};
 use crate::recording::{self, Contents, Recording};
 use crate::stream::{KeptCallback, Stream};
 use crate::sync::lock;
@@ -23,12 +23,12 @@ struct Replay<'a> {
 impl<'a> Accesses<'a> for Replay<'a> {
     #[inline]
     fn count(self) -> usize {
-        self.summary.contents.touches.len()
+        self.summary.contents.owned_accesses.len()
     }
 
     #[inline]
     fn get(self, index: usize) -> Option<Access<'a>> {
-        Some(self.summary.contents.touches[index].access())
+        Some(self.summary.contents.owned_accesses[index].access())
     }
 
     #[inline]
@@ -36,21 +36,22 @@ impl<'a> Accesses<'a> for Replay<'a> {
         !self.summary.callbacks.is_empty()
     }
 
-    fn pass_doubts(self, flow: &mut Flow) {
+    fn propagate_taints(self, flow: &mut TaintFlow) {
         (self.graph.plan.steps.iter()).for_each(|step| pass_through(&step.contents, flow));
     }
 }
 
-fn pass_through(step: &Contents, flow: &mut Flow) {
-    for allocation in step.fresh().filter(|allocation| allocation.is_doubted()) {
-        allocation.with_doubts(|doubts| *doubts = DoubtMap::default());
+fn pass_through(step: &Contents, flow: &mut TaintFlow) {
+    for allocation in step.fresh().filter(|allocation| allocation.is_tainted()) {
+        allocation.with_taints(|taints| *taints = TaintMap::default());
     }
     if let Some(steps) = &step.steps {
         return steps.iter().for_each(|step| pass_through(step, flow));
     }
-    let accesses = step.touches.iter().map(|touch| touch.access());
+    let accesses = step.owned_accesses.iter().map(|touch| touch.access());
     let kept = (step.owners.first()).and_then(|owner| owner.downcast_ref::<KeptCallback>());
-    let Some(KeptCallback { callback, .. }) = kept.filter(|_| !step.touches.is_empty()) else {
+    let Some(KeptCallback { callback, .. }) = kept.filter(|_| !step.owned_accesses.is_empty())
+    else {
         return flow.step(accesses, None);
     };
     let outcome = Outcome::reported();
@@ -67,8 +68,8 @@ impl Graph {
         queue: impl FnOnce(RunnableHandle) -> Result<()>,
     ) -> Result<()> {
         self.with_runnable(driver, |runnable| {
-            self.release.note(timeline, timeline.tick_in_turn());
-            runnable.release.note(timeline, timeline.tick_in_turn());
+            self.release.note(timeline, timeline.next_seq());
+            runnable.release.note(timeline, timeline.next_seq());
             queue(runnable.handle)
         })
     }
@@ -88,13 +89,13 @@ impl Stream {
             if let Some(recording) = recording::of(timeline) {
                 return self.record_child(&recording, graph);
             }
-            let queued = access::submit_often(
+            let queued = access::submit_repeated(
                 timeline,
                 Replay { graph, summary },
                 |_, _| false,
                 |driver, stream| {
                     for callback in &summary.callbacks {
-                        callback.note_replay(timeline, timeline.tick_in_turn());
+                        callback.note_replay(timeline, timeline.next_seq());
                     }
                     // SAFETY: all that the graph owns is released after this work, and its memory is declared.
                     graph.queue_on(driver, timeline, |runnable| unsafe {
@@ -143,7 +144,7 @@ impl Stream {
         during("Stream::upload_graph", || {
             recording::refuse_in_capture(self.timeline(), "uploading a graph")?;
             graph.check_usable_on(self)?;
-            self.device().0.obtain(|_| {
+            self.device().0.call_allocating(|_| {
                 access::submit(self.timeline(), &[], |driver, stream| {
                     // SAFETY: the graph is released after this work.
                     graph.queue_on(driver, self.timeline(), |runnable| unsafe {

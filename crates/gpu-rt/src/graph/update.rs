@@ -162,8 +162,8 @@ impl Graph {
                 "a recorded launch cannot change its cluster, or whether it is cooperative",
             ));
         };
-        if let Some(rival) = self.plan.rival(index, &contents) {
-            let label = &rival.contents.label;
+        if let Some(racing_step) = self.plan.racing_step(index, &contents) {
+            let label = &racing_step.contents.label;
             return Err(refused(&format!(
                 "the new arguments share memory with `{label}`, which runs in parallel; use Stream::recapture"
             )));

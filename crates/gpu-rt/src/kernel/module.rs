@@ -105,7 +105,7 @@ impl Device {
             }
             // SAFETY: the image is whole and this backend's, and the caller vouches for its inside.
             let mut module = unsafe { ModuleState::load(self, image)? };
-            let symbols = self.0.obtain(|_| module.code.symbols())?;
+            let symbols = self.0.call_allocating(|_| module.code.symbols())?;
             module.list(symbols.into_iter().map(KernelInfo::from_symbol));
             Ok(Module(Arc::new(module)))
         })
@@ -258,7 +258,7 @@ impl ModuleState {
         // SAFETY: the caller's promise is the one needed.
         let code: Arc<dyn LoadedModule> = device
             .0
-            .obtain(|driver| unsafe { driver.load_module(image) })?
+            .call_allocating(|driver| unsafe { driver.load_module(image) })?
             .into();
         let loaded = Arc::clone(&code);
         // SAFETY: by then nothing holds the module, and every launch was among the pending work.
@@ -305,7 +305,7 @@ impl ModuleState {
 
     fn load_kernel(&self, info: &KernelInfo) -> Result<LoadedKernel> {
         // CUDA puts a kernel's code on the device only now.
-        self.device.0.obtain(|driver| {
+        self.device.0.call_allocating(|driver| {
             let sizes: Vec<usize> = match &info.signature {
                 Some(signature) => signature
                     .parameters

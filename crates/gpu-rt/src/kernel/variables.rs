@@ -36,7 +36,7 @@ impl Module {
         during("Module::variable", || {
             let (module, symbol) = (&self.0, probe::variable_symbol(name));
             let memory = (module.device.0)
-                .obtain(|_| module.code.variable(&symbol))
+                .call_allocating(|_| module.code.variable(&symbol))
                 .map_err(|error| match error.kind() {
                     ErrorKind::KernelNotFound => error
                         .with_kind(ErrorKind::VariableNotFound)

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use bytemuck::Pod;
 
 use super::{View, ViewMut, owned_memory};
-use crate::alloc::{Allocation, Lease};
+use crate::alloc::{Allocation, AllocationRef};
 use crate::error::Result;
 use crate::recording::DropNotice;
 
@@ -25,7 +25,7 @@ use crate::recording::DropNotice;
 /// # Ok::<(), gpu_rt::Error>(())
 /// ```
 pub struct Buffer<T> {
-    allocation: Lease,
+    allocation: AllocationRef,
     len: usize,
     /// Set if it was made in a capture. It is dropped after the allocation.
     pub(crate) notice: Option<Box<DropNotice>>,

@@ -123,10 +123,9 @@ impl<T: Pod> GrowableBuffer<T> {
                 self.allocation.address() + self.mapped_bytes,
             );
             // SAFETY: the addresses are reserved, and have no memory yet.
-            let memory = self
-                .device
-                .0
-                .obtain(|driver| unsafe { driver.map_new_memory(ordinal, address, bytes) });
+            let memory = self.device.0.call_allocating(|driver| unsafe {
+                driver.map_new_memory(ordinal, address, bytes)
+            });
             let memory = memory
                 .map_err(|error| error.prefixed(format_args!("cannot grow by {bytes} bytes")))?;
             let mappings = &mut *lock(&self.mappings);

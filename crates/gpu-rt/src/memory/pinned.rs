@@ -6,7 +6,7 @@ use bytemuck::Pod;
 
 use super::guard::{host_visible, initialise};
 use super::{View, ViewMut, owned_memory};
-use crate::alloc::{Allocation, Lease, Want};
+use crate::alloc::{Allocation, AllocationRef, Want};
 use crate::backend::driver::Supply;
 use crate::device::Device;
 use crate::error::{Result, during};
@@ -26,7 +26,7 @@ use crate::error::{Result, during};
 /// # Ok::<(), gpu_rt::Error>(())
 /// ```
 pub struct PinnedBuffer<T> {
-    allocation: Lease,
+    allocation: AllocationRef,
     len: usize,
     element: PhantomData<fn() -> T>,
 }

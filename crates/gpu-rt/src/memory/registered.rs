@@ -61,7 +61,7 @@ impl Device {
                 return Ok(start);
             }
             // SAFETY: the memory is the `Vec`'s, which is kept until it is unregistered.
-            self.0.obtain(|driver| unsafe {
+            self.0.call_allocating(|driver| unsafe {
                 driver.register_memory(start, bytes)?;
                 driver
                     .mapped_address(start)

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::{Timeline, Turn, Use, Uses, note_latest};
+use super::{SubmitLock, Timeline, Use, Uses, note_latest};
 
 /// Past this many ranges on one timeline the two oldest merge, which can only add waits.
 const RANGES_PER_TIMELINE: usize = 4;
@@ -29,10 +29,10 @@ impl Entry {
     }
 
     #[inline]
-    fn note(&mut self, write: bool, tick: u64) {
-        self.last_use = tick;
+    fn note(&mut self, write: bool, seq: u64) {
+        self.last_use = seq;
         if write {
-            self.last_write = tick;
+            self.last_write = seq;
         }
     }
 }
@@ -52,12 +52,12 @@ impl History {
     ) -> impl Iterator<Item = (&Arc<Timeline>, u64)> {
         self.entries.iter().filter_map(move |entry| {
             let overlaps = entry.range.start < range.end && range.start < entry.range.end;
-            let tick = if write {
+            let seq = if write {
                 entry.last_use
             } else {
                 entry.last_write
             };
-            (overlaps && tick > 0).then_some((&entry.timeline, tick))
+            (overlaps && seq > 0).then_some((&entry.timeline, seq))
         })
     }
 
@@ -67,7 +67,7 @@ impl History {
         range: &Range<usize>,
         write: bool,
         timeline: &Arc<Timeline>,
-        tick: u64,
+        seq: u64,
     ) {
         let is_same = |entry: &Entry| entry.is_of(range, timeline);
         if write {
@@ -76,26 +76,26 @@ impl History {
                 .retain(|entry| is_same(entry) || !is_covered(entry));
         }
         match self.entries.iter_mut().find(|entry| is_same(entry)) {
-            Some(entry) => entry.note(write, tick),
+            Some(entry) => entry.note(write, seq),
             None => self.push(Entry {
                 range: range.clone(),
                 timeline: Arc::clone(timeline),
-                last_use: tick,
-                last_write: if write { tick } else { 0 },
+                last_use: seq,
+                last_write: if write { seq } else { 0 },
             }),
         }
     }
 
-    /// Notes reads of `range` up to `tick`, which may be earlier than other work that is noted.
+    /// Notes reads of `range` up to `seq`, which may be earlier than other work that is noted.
     pub(crate) fn record_past_reads(&mut self, range: Range<usize>, reads: Use) {
         match (self.entries.iter_mut()).find(|entry| entry.is_of(&range, &reads.timeline)) {
-            Some(entry) => entry.last_use = entry.last_use.max(reads.tick),
-            None => self.record(&range, false, &reads.timeline, reads.tick),
+            Some(entry) => entry.last_use = entry.last_use.max(reads.seq),
+            None => self.record(&range, false, &reads.timeline, reads.seq),
         }
     }
 
     /// Forgets what a write of `range` has been put behind: whoever waits for it waits for that too.
-    pub(crate) fn forget_followed(&mut self, range: &Range<usize>, writer: &Turn<'_>) {
+    pub(crate) fn forget_followed(&mut self, range: &Range<usize>, writer: &SubmitLock<'_>) {
         self.entries.retain(|entry| {
             writer.is_on(&entry.timeline)
                 || !(entry.lies_within(range) && writer.follows(&entry.timeline, entry.last_use))
@@ -126,8 +126,8 @@ impl History {
     }
 
     #[inline]
-    pub(crate) fn record_repeat(&mut self, write: bool, tick: u64) {
-        self.entries[0].note(write, tick);
+    pub(crate) fn record_repeat(&mut self, write: bool, seq: u64) {
+        self.entries[0].note(write, seq);
     }
 
     /// Makes all later work wait for `earlier`, which may have touched any part of the memory.
@@ -136,8 +136,8 @@ impl History {
         self.push(Entry {
             range: 0..bytes,
             timeline: earlier.timeline,
-            last_use: earlier.tick,
-            last_write: earlier.tick,
+            last_use: earlier.seq,
+            last_write: earlier.seq,
         });
     }
 
@@ -170,13 +170,13 @@ impl History {
     pub(crate) fn take_pending(&mut self) -> Uses {
         let mut pending = Uses::new();
         while let Some(entry) = self.entries.pop() {
-            let (timeline, tick) = (entry.timeline, entry.last_use);
+            let (timeline, seq) = (entry.timeline, entry.last_use);
             match pending
                 .iter_mut()
                 .find(|u| Arc::ptr_eq(&u.timeline, &timeline))
             {
-                Some(known) => known.tick = known.tick.max(tick),
-                None if timeline.completed() < tick => pending.push(Use { timeline, tick }),
+                Some(known) => known.seq = known.seq.max(seq),
+                None if timeline.completed() < seq => pending.push(Use { timeline, seq }),
                 None => {}
             }
         }
@@ -239,14 +239,14 @@ mod tests {
                 );
                 let range = start..start + random.usize(1..=1 + seed as usize);
                 let mut clock = *clocks[own].last().unwrap();
-                for (other, tick) in history.conflicts(&range, write) {
-                    let theirs = clocks[index_of(Arc::as_ptr(other))][tick as usize];
+                for (other, seq) in history.conflicts(&range, write) {
+                    let theirs = clocks[index_of(Arc::as_ptr(other))][seq as usize];
                     clock = std::array::from_fn(|index| clock[index].max(theirs[index]));
                 }
-                for (earlier, wrote, timeline, tick) in &done {
+                for (earlier, wrote, timeline, seq) in &done {
                     let overlaps = earlier.start < range.end && range.start < earlier.end;
                     assert!(
-                        !overlaps || !(write || *wrote) || clock[*timeline] >= *tick,
+                        !overlaps || !(write || *wrote) || clock[*timeline] >= *seq,
                         "seed {seed}"
                     );
                 }

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use super::{Timeline, Turn, Use, Uses, note_latest};
+use super::{SubmitLock, Timeline, Use, Uses, note_latest};
 use crate::backend::driver::Driver;
 use crate::context::Context;
 use crate::error::Result;
 use crate::process;
-use crate::reaper::{Clock, Fate, Kind, Progress};
+use crate::reaper::{Clock, Kind, Progress, WorkStatus};
 use crate::sync::{Mutex, lock};
 
 /// What gives something back to the vendor, or to the library that lent it.
@@ -53,11 +53,11 @@ pub(crate) fn after(
     context: &'static Context,
     kind: Kind,
     uses: impl IntoIterator<Item = Use>,
-    chore: impl FnMut(Fate) -> Progress + Send + 'static,
+    task: impl FnMut(WorkStatus) -> Progress + Send + 'static,
 ) {
     let pending = uses.into_iter().filter(|work| !work.is_complete());
-    let waits = pending.map(|work| (work.timeline as Arc<dyn Clock>, work.tick));
-    context.reaper.defer(kind, waits.collect(), chore);
+    let waits = pending.map(|work| (work.timeline as Arc<dyn Clock>, work.seq));
+    context.reaper.defer(kind, waits.collect(), task);
 }
 
 /// Runs `free` in the background once all of `uses` are over.
@@ -71,23 +71,23 @@ pub(crate) fn release_after(
     free: impl FnOnce(&dyn Driver) -> Result<()> + Send + 'static,
 ) {
     let mut attempts = Attempts::new(context, free);
-    after(context, kind, uses, move |fate| {
-        attempts.make(fate, |free, driver| free(driver))
+    after(context, kind, uses, move |status| {
+        attempts.make(status, |free, driver| free(driver))
     });
 }
 
 /// Like [`release_after`], for memory whose release is a stream's work. It never waits for the turn.
-pub(crate) fn release_in_turn(
+pub(crate) fn release_on_stream(
     timeline: Arc<Timeline>,
     uses: Uses,
-    free: impl FnOnce(&dyn Driver, Turn<'_>) -> Result<()> + Send + 'static,
+    free: impl FnOnce(&dyn Driver, SubmitLock<'_>) -> Result<()> + Send + 'static,
 ) {
     let mut attempts = Attempts::new(timeline.context, free);
-    after(timeline.context, Kind::Memory, uses, move |fate| {
-        let Some(turn) = timeline.turn_if_free() else {
+    after(timeline.context, Kind::Memory, uses, move |status| {
+        let Some(submit_lock) = timeline.try_submit_lock() else {
             return Progress::NotYet;
         };
-        attempts.make(fate, |free, driver| free(driver, turn))
+        attempts.make(status, |free, driver| free(driver, submit_lock))
     });
 }
 
@@ -106,8 +106,12 @@ impl<F: Send> Attempts<F> {
         }
     }
 
-    fn make(&mut self, fate: Fate, run: impl FnOnce(F, &dyn Driver) -> Result<()>) -> Progress {
-        if fate == Fate::Unknown {
+    fn make(
+        &mut self,
+        status: WorkStatus,
+        run: impl FnOnce(F, &dyn Driver) -> Result<()>,
+    ) -> Progress {
+        if status == WorkStatus::Unknown {
             return Progress::Done;
         }
         let _ = self.context.call_to_release(|driver| {
@@ -142,8 +146,8 @@ impl ReleaseAfterUses {
         }
     }
 
-    pub(crate) fn note(&self, timeline: &Arc<Timeline>, tick: u64) {
-        note_latest(&mut lock(&self.uses), timeline, tick);
+    pub(crate) fn note(&self, timeline: &Arc<Timeline>, seq: u64) {
+        note_latest(&mut lock(&self.uses), timeline, seq);
     }
 }
 

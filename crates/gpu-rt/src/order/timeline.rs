@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::markers::{Marker, Markers};
-use super::turn::MAX_FOLLOWED;
+use super::fences::{Fence, Fences};
+use super::submit_lock::MAX_FOLLOWED;
 use super::{Release, release_after};
 use crate::backend::driver::{Driver, StreamFlags, StreamHandle};
 use crate::context::Context;
@@ -19,7 +19,7 @@ use crate::sync::{Mutex, lock, poll_until};
 #[derive(Clone)]
 pub(crate) struct Use {
     pub(crate) timeline: Arc<Timeline>,
-    pub(crate) tick: u64,
+    pub(crate) seq: u64,
 }
 
 pub(crate) type Uses = SmallVec<[Use; 1]>;
@@ -28,7 +28,7 @@ impl Use {
     /// Whether the work is already known to be complete. This makes no vendor call.
     #[inline]
     pub(crate) fn is_complete(&self) -> bool {
-        self.timeline.completed() >= self.tick
+        self.timeline.completed() >= self.seq
     }
 
     /// Whether it is known to touch memory no more: it is complete, or its device is lost and has stopped.
@@ -38,16 +38,16 @@ impl Use {
     }
 
     pub(crate) fn wait(&self) -> Result<()> {
-        self.timeline.wait_for(self.tick)
+        self.timeline.wait_for(self.seq)
     }
 }
 
 /// Adds work to a list that has the latest of each timeline, unless that is complete.
-pub(crate) fn note_latest(uses: &mut Uses, timeline: &Arc<Timeline>, tick: u64) {
+pub(crate) fn note_latest(uses: &mut Uses, timeline: &Arc<Timeline>, seq: u64) {
     match uses.iter_mut().find(|u| Arc::ptr_eq(&u.timeline, timeline)) {
-        Some(known) => known.tick = known.tick.max(tick),
+        Some(known) => known.seq = known.seq.max(seq),
         None => {
-            uses.push(timeline.at(tick));
+            uses.push(timeline.at(seq));
             uses.retain(|work| !work.is_complete());
         }
     }
@@ -65,9 +65,9 @@ pub(crate) struct Timeline {
     /// this therefore covers every tick up to it, with no need for a turn.
     pub(super) issued: AtomicU64,
     completed: AtomicU64,
-    pub(super) markers: Markers,
+    pub(super) fences: Fences,
     /// Asks whoever has the turn to record a marker, for a thread that must not block on the queue.
-    pub(super) wants_marker: AtomicBool,
+    pub(super) wants_fence: AtomicBool,
     /// For other timelines, by id, the latest tick that this one already waits for. Its lock is the turn.
     pub(super) followed: HotLock<Vec<(u64, u64)>>,
     /// Its bit among an allocation's standing readers, or zero while it has none.
@@ -114,8 +114,8 @@ impl Timeline {
             id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
             issued: AtomicU64::new(0),
             completed: AtomicU64::new(0),
-            markers: Markers::new(),
-            wants_marker: AtomicBool::new(false),
+            fences: Fences::new(),
+            wants_fence: AtomicBool::new(false),
             followed: HotLock::new(Vec::with_capacity(MAX_FOLLOWED)),
             reader_bit: AtomicU64::new(0),
             failure: HotLock::default(),
@@ -137,9 +137,9 @@ impl Timeline {
         self.completed.load(Ordering::Acquire)
     }
 
-    pub(crate) fn at(self: &Arc<Self>, tick: u64) -> Use {
+    pub(crate) fn at(self: &Arc<Self>, seq: u64) -> Use {
         let timeline = Arc::clone(self);
-        Use { timeline, tick }
+        Use { timeline, seq }
     }
 
     /// All work so far.
@@ -151,58 +151,58 @@ impl Timeline {
         self.issued.load(Ordering::Acquire)
     }
 
-    /// Notes that the work up to `tick` has been seen to be complete.
-    pub(crate) fn reach(&self, tick: u64) {
-        self.completed.fetch_max(tick, Ordering::AcqRel);
+    /// Notes that the work up to `seq` has been seen to be complete.
+    pub(crate) fn reach(&self, seq: u64) {
+        self.completed.fetch_max(seq, Ordering::AcqRel);
     }
 
     /// Records an event now, so that waiting for the work so far will not wait for later work too.
-    pub(crate) fn mark(&self) {
-        self.wants_marker.store(false, Ordering::Relaxed);
+    pub(crate) fn record_fence(&self) {
+        self.wants_fence.store(false, Ordering::Relaxed);
         // On failure, whoever waits records one then. A borrowed stream may be gone by that time.
-        if self.marker_for(self.issued()).is_err() && self.is_borrowed {
+        if self.fence_for(self.issued()).is_err() && self.is_borrowed {
             let _ = self.drain();
         }
     }
 
     /// None if the tick is known to be complete.
-    pub(super) fn marker_for(&self, tick: u64) -> Result<Option<Marker>> {
-        if self.completed() >= tick {
+    pub(super) fn fence_for(&self, seq: u64) -> Result<Option<Fence>> {
+        if self.completed() >= seq {
             return Ok(None);
         }
-        if self.issued() < tick {
+        if self.issued() < seq {
             // Another thread is queueing it.
-            poll_until(|| self.context.check().map(|()| self.issued() >= tick))?;
+            poll_until(|| self.context.check().map(|()| self.issued() >= seq))?;
         }
-        self.markers.cover(self, tick)
+        self.fences.cover(self, seq)
     }
 
-    /// Polls in the background, and sees to it that a later poll can tell when `tick` is complete.
-    pub(crate) fn query(&self, tick: u64) -> Result<()> {
+    /// Polls in the background, and sees to it that a later poll can tell when `seq` is complete.
+    pub(crate) fn query(&self, seq: u64) -> Result<()> {
         self.poll_in_background()?;
         // Without a marker, work on a stream that is never idle would never be seen to end.
-        if self.completed() < tick && self.markers.find(tick).is_none() {
-            match self.turn_if_free() {
-                Some(_turn) => drop(self.marker_for(tick)?),
-                None => self.wants_marker.store(true, Ordering::Relaxed),
+        if self.completed() < seq && self.fences.find(seq).is_none() {
+            match self.try_submit_lock() {
+                Some(_submit_lock) => drop(self.fence_for(seq)?),
+                None => self.wants_fence.store(true, Ordering::Relaxed),
             }
         }
         Ok(())
     }
 
-    /// Blocks the host until `tick` is complete.
-    pub(crate) fn wait_for(&self, tick: u64) -> Result<()> {
-        if self.completed() < tick
-            && let Some(marker) = self.marker_for(tick)?
+    /// Blocks the host until `seq` is complete.
+    pub(crate) fn wait_for(&self, seq: u64) -> Result<()> {
+        if self.completed() < seq
+            && let Some(fence) = self.fence_for(seq)?
         {
             if self.context.quirks.polls_events {
                 // On a busy stream, the marker would be moved on each time that it completes.
-                return poll_until(|| self.poll().map(|()| self.completed() >= tick));
+                return poll_until(|| self.poll().map(|()| self.completed() >= seq));
             }
             self.context
                 // SAFETY: the event lives as long as `self`.
-                .call(|driver| unsafe { driver.wait_for_event(marker.event) })?;
-            self.reach(marker.tick);
+                .call(|driver| unsafe { driver.wait_for_event(fence.event) })?;
+            self.reach(fence.seq);
         }
         Ok(())
     }
@@ -216,13 +216,13 @@ impl Timeline {
         self.context.check()?;
         // SAFETY: the stream lives as long as `self`.
         let wait = |driver: &dyn Driver| unsafe { driver.wait_for_stream(self.stream) };
-        let tick = self.issued();
-        let is_marked = || self.markers.last_tick() == Some(tick);
-        let was_marked = is_marked();
+        let seq = self.issued();
+        let is_fenced = || self.fences.last_seq() == Some(seq);
+        let was_fenced = is_fenced();
         self.context.call(wait)?;
-        self.reach(tick);
+        self.reach(seq);
         // A marker that another thread recorded meanwhile would leave the stream looking busy.
-        if !was_marked && self.issued() == tick && is_marked() {
+        if !was_fenced && self.issued() == seq && is_fenced() {
             self.context.call(wait)?;
         }
         Ok(())
@@ -241,19 +241,19 @@ impl Timeline {
             return Ok(());
         }
         self.context.call(|driver| {
-            let markers = self.markers.try_list();
-            for marker in markers
+            let fences = self.fences.try_list();
+            for fence in fences
                 .iter()
                 .flat_map(|m| m.iter())
-                .filter(|m| m.tick > known)
+                .filter(|m| m.seq > known)
             {
                 // SAFETY: the event lives as long as `self`.
-                if !unsafe { driver.is_event_complete(marker.event)? } {
+                if !unsafe { driver.is_event_complete(fence.event)? } {
                     return Ok(());
                 }
-                self.reach(marker.tick);
+                self.reach(fence.seq);
             }
-            drop(markers);
+            drop(fences);
             let may_ask = !self.is_borrowed && self.completed() < issued;
             // SAFETY: a stream of our own lives as long as `self`.
             if may_ask && unsafe { driver.is_stream_idle(self.stream)? } {
@@ -269,10 +269,10 @@ impl Drop for Timeline {
         let own_bit = self.reader_bit.load(Ordering::Relaxed);
         (self.context.reader_bits).fetch_and(!own_bit, Ordering::Relaxed);
         let release = lock(&self.release).take();
-        let markers = self.markers.take_all();
+        let fences = self.fences.take_all();
         release_after(self.context, Kind::Handle, None, move |driver| {
             // SAFETY: nothing else holds the events, and every backend keeps one that work still needs.
-            let events = markers
+            let events = fences
                 .iter()
                 .map(|m| unsafe { driver.destroy_event(m.event) });
             let stream = release.into_iter().map(|release| release(driver));

@@ -3,15 +3,15 @@
 //! What such work writes is in doubt, and so is all that is computed from that, until the work is known
 //! to have succeeded or the memory is overwritten. Memory with no doubt costs work one test of a flag.
 
-mod doubt;
 mod map;
+mod taint;
 
 use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-pub(crate) use doubt::{Doubt, Doubts};
-pub(crate) use map::DoubtMap;
+pub(crate) use map::TaintMap;
+pub(crate) use taint::{Taint, Taints};
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::process;
@@ -23,9 +23,9 @@ use crate::process;
 #[derive(Clone)]
 pub struct Outcome {
     /// Those of the memory that the work reads.
-    inputs: Doubt,
+    inputs: Taint,
     /// Its own, and those of its inputs.
-    pub(crate) verdict: Doubt,
+    pub(crate) verdict: Taint,
     progress: Arc<Progress>,
 }
 
@@ -36,9 +36,9 @@ struct Progress {
 }
 
 /// A user's closure. Its drop is their code too, on a thread that must neither unwind nor wait for itself.
-struct Guarded<F>(Option<F>);
+struct UserClosure<F>(Option<F>);
 
-impl<F> Drop for Guarded<F> {
+impl<F> Drop for UserClosure<F> {
     fn drop(&mut self) {
         let _ = process::run_callback(|| self.0 = None);
     }
@@ -50,9 +50,9 @@ impl Outcome {
     /// It may be asked more than once, on any thread, so it should be quick. Calls to a device through
     /// this crate fail inside it, and a panic counts as a failure.
     pub fn new<E: fmt::Display>(check: impl Fn() -> Result<(), E> + Send + Sync + 'static) -> Self {
-        let check = Guarded(Some(check));
-        Self::of(Doubt::asking(Arc::new(move || {
-            let (Guarded(check), mut failure) = (&check, None);
+        let check = UserClosure(Some(check));
+        Self::of(Taint::asking(Arc::new(move || {
+            let (UserClosure(check), mut failure) = (&check, None);
             let ask = || {
                 failure = check
                     .iter()
@@ -68,13 +68,13 @@ impl Outcome {
 
     /// For work that settles its own verdict.
     pub(crate) fn reported() -> Self {
-        Self::of(Doubt::asking(Arc::new(|| {
+        Self::of(Taint::asking(Arc::new(|| {
             Err(Error::new(ErrorKind::FailedWork, "a callback did not run"))
         })))
     }
 
-    fn of(verdict: Doubt) -> Self {
-        let inputs = Doubt::inheriting(Doubts::default());
+    fn of(verdict: Taint) -> Self {
+        let inputs = Taint::inheriting(Taints::default());
         verdict.inherit(inputs.clone().into());
         Self {
             inputs,
@@ -119,14 +119,14 @@ impl Outcome {
     }
 
     /// Takes on the doubts of what the work reads, and gives those of what it writes.
-    pub(crate) fn begin(&self, inputs: Doubts) -> Doubts {
+    pub(crate) fn begin(&self, inputs: Taints) -> Taints {
         self.inputs.inherit(inputs);
         self.verdict.clone().into()
     }
 
     /// Fails if what the work reads comes from failed work. The work has started.
     pub(crate) fn check_inputs(&self) -> Result<()> {
-        self.inputs.judge()
+        self.inputs.evaluate()
     }
 }
 

@@ -11,7 +11,7 @@ use crate::backend::driver::Cuboid;
 
 /// An access that keeps its memory.
 #[derive(Clone)]
-pub(crate) struct Touch {
+pub(crate) struct OwnedAccess {
     pub(super) allocation: Arc<Allocation>,
     pub(super) range: Range<usize>,
     pub(super) write: bool,
@@ -21,7 +21,7 @@ pub(crate) struct Touch {
     pub(super) is_fresh: bool,
 }
 
-impl Touch {
+impl OwnedAccess {
     #[inline]
     pub(crate) fn access(&self) -> Access<'_> {
         let region = Region {
@@ -45,7 +45,7 @@ pub(super) fn overlap(a: &Range<usize>, b: &Range<usize>) -> bool {
 #[derive(Clone)]
 pub(crate) struct Contents {
     pub(crate) label: String,
-    pub(crate) touches: Vec<Touch>,
+    pub(crate) owned_accesses: Vec<OwnedAccess>,
     pub(crate) owners: Vec<Owner>,
     /// For a child graph, those of its steps.
     pub(crate) steps: Option<Arc<[Contents]>>,
@@ -58,10 +58,10 @@ impl Contents {
         accesses: impl IntoIterator<Item = Access<'a>>,
         owners: &[Owner],
     ) -> Self {
-        let (mut touches, mut owners) = (Vec::new(), owners.to_vec());
+        let (mut owned_accesses, mut owners) = (Vec::new(), owners.to_vec());
         for access in accesses.into_iter().filter(|a| a.region.bytes > 0) {
             owners.extend(access.owner.cloned());
-            touches.push(Touch {
+            owned_accesses.push(OwnedAccess {
                 allocation: Arc::clone(access.region.allocation),
                 range: access.region.range(),
                 write: access.write,
@@ -70,10 +70,10 @@ impl Contents {
                 is_fresh: false,
             });
         }
-        touches.shrink_to_fit();
+        owned_accesses.shrink_to_fit();
         Self {
             label: label.to_owned(),
-            touches,
+            owned_accesses,
             owners,
             steps: None,
         }
@@ -81,13 +81,13 @@ impl Contents {
 
     /// The allocations that a replay makes afresh just before this.
     pub(crate) fn fresh(&self) -> impl Iterator<Item = &Arc<Allocation>> {
-        let fresh = self.touches.iter().filter(|touch| touch.is_fresh);
+        let fresh = self.owned_accesses.iter().filter(|touch| touch.is_fresh);
         fresh.map(|touch| &touch.allocation)
     }
 
     /// For contents that take the place of `old`.
     pub(crate) fn keep_fresh_of(&mut self, old: &Self) {
-        for touch in &mut self.touches {
+        for touch in &mut self.owned_accesses {
             touch.is_fresh = old.fresh().any(|own| Arc::ptr_eq(own, &touch.allocation));
         }
     }
@@ -97,17 +97,17 @@ impl Plan {
     /// The whole as one piece of work: for each allocation, the span that is read and the span that
     /// is written.
     pub(crate) fn summary(&self) -> Contents {
-        let (mut touches, mut owners) = (BTreeMap::<_, Touch>::new(), BTreeMap::new());
+        let (mut owned_accesses, mut owners) = (BTreeMap::<_, OwnedAccess>::new(), BTreeMap::new());
         for Step { contents, .. } in &self.steps {
-            for touch in &contents.touches {
+            for touch in &contents.owned_accesses {
                 let key = (Arc::as_ptr(&touch.allocation), touch.write);
-                let first = || Touch {
+                let first = || OwnedAccess {
                     overwrites: false,
                     rows: None,
                     is_fresh: false,
                     ..touch.clone()
                 };
-                let span = &mut touches.entry(key).or_insert_with(first).range;
+                let span = &mut owned_accesses.entry(key).or_insert_with(first).range;
                 *span = span.start.min(touch.range.start)..span.end.max(touch.range.end);
             }
             owners.extend(
@@ -117,16 +117,16 @@ impl Plan {
                     .map(|owner| (Arc::as_ptr(owner).cast::<()>(), owner)),
             );
         }
-        let mut touches: Vec<Touch> = touches.into_values().rev().collect();
+        let mut owned_accesses: Vec<OwnedAccess> = owned_accesses.into_values().rev().collect();
         // A read within the written span adds nothing, and would keep a replay from the short way.
-        touches.dedup_by(|read, write| {
+        owned_accesses.dedup_by(|read, write| {
             Arc::ptr_eq(&read.allocation, &write.allocation)
                 && write.range.start <= read.range.start
                 && read.range.end <= write.range.end
         });
         Contents {
             label: format!("graph of {} steps", self.steps.len()),
-            touches,
+            owned_accesses,
             owners: owners.into_values().cloned().collect(),
             steps: None,
         }

@@ -2,10 +2,10 @@
 
 mod contents;
 mod plan;
+mod races;
 mod range_tree;
 mod recorder;
 mod reuse;
-mod rivals;
 mod step_sets;
 
 use std::cell::{Cell, RefCell};

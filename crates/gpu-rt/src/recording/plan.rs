@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::Contents;
-use super::rivals::TouchIndex;
+use super::races::AccessIndex;
 use super::step_sets::{StepSet, StepSets};
 use crate::backend::driver::{LaunchMode, NodeHandle};
 use crate::error::{Error, ErrorKind, Result};
@@ -58,7 +58,7 @@ pub(crate) struct Plan {
     pub(crate) steps: Vec<Step>,
     pub(super) sets: StepSets,
     /// Made when a step is first changed.
-    pub(super) touch_index: OnceLock<TouchIndex>,
+    pub(super) access_index: OnceLock<AccessIndex>,
     /// The steps that no other follows.
     leaves: BTreeSet<usize>,
     places: Vec<Place>,
@@ -74,7 +74,7 @@ impl Default for Plan {
             id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
             steps: Vec::new(),
             sets: StepSets::default(),
-            touch_index: OnceLock::new(),
+            access_index: OnceLock::new(),
             leaves: BTreeSet::new(),
             places: Vec::new(),
             budget: FIRST_BUDGET,

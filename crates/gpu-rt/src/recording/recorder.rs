@@ -75,7 +75,7 @@ impl State {
     /// The steps that share memory with these contents, where either writes.
     fn conflicts(&mut self, contents: &Contents) -> StepSet {
         let (sets, mut steps) = (&mut self.plan.sets, StepSet::EMPTY);
-        for touch in &contents.touches {
+        for touch in &contents.owned_accesses {
             let Some(tracked) = self.memory.get_mut(&Arc::as_ptr(&touch.allocation)) else {
                 continue;
             };
@@ -89,7 +89,7 @@ impl State {
     }
 
     fn track(&mut self, step: usize) {
-        for touch in &mut self.plan.steps[step].contents.touches {
+        for touch in &mut self.plan.steps[step].contents.owned_accesses {
             let tracked = self
                 .memory
                 .entry(Arc::as_ptr(&touch.allocation))

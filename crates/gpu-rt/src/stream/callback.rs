@@ -16,7 +16,7 @@ use crate::memory::{Memory, MemoryMut, View};
 use crate::order::{NeverDropped, Timeline, Uses, after, note_latest};
 use crate::outcome::Outcome;
 use crate::process;
-use crate::reaper::{Fate, Kind};
+use crate::reaper::{Kind, WorkStatus};
 use crate::recording::{self, Contents};
 use crate::sync::lock;
 
@@ -47,9 +47,9 @@ pub(crate) struct KeptCallback {
 
 impl KeptCallback {
     /// A replay that has it is about to be queued.
-    pub(crate) fn note_replay(&self, timeline: &Arc<Timeline>, tick: u64) {
+    pub(crate) fn note_replay(&self, timeline: &Arc<Timeline>, seq: u64) {
         *lock(&self.callback.stream) = Arc::downgrade(timeline);
-        note_latest(&mut lock(&self.replays), timeline, tick);
+        note_latest(&mut lock(&self.replays), timeline, seq);
     }
 }
 
@@ -62,8 +62,8 @@ impl Drop for KeptCallback {
         let replays = std::mem::take(&mut *lock(&self.replays));
         // The vendor may use its address until they are known to be over.
         let mut kept = NeverDropped::new(Arc::clone(&callback));
-        after(self.context, Kind::Handle, replays, move |fate| {
-            if fate == Fate::Over {
+        after(self.context, Kind::Handle, replays, move |status| {
+            if status == WorkStatus::Over {
                 kept.take();
             }
             callback.try_discard()
@@ -190,7 +190,7 @@ impl Stream {
         } else {
             let outcome = Outcome::reported();
             lock(&callback.outcomes).push_back(outcome.clone());
-            access::submit_anew(self.timeline(), Fallible(accesses, &outcome), queue)?;
+            access::submit_general(self.timeline(), Fallible(accesses, &outcome), queue)?;
         }
         self.watch_callbacks([callback]);
         Ok(())

@@ -97,9 +97,9 @@ struct Elements<T: Pod>(Vec<T>);
 // SAFETY: a `Pod` is only its bytes, which safe code can already cast to `u8` and send.
 unsafe impl<T: Pod> Send for Elements<T> {}
 
-fn read<T: Pod>(device: &Device, landing: &Buffer<T>) -> Output {
-    let mut values = transfer::vec_with_room::<T>(landing.len())?;
-    let region = landing.view().region();
+fn read<T: Pod>(device: &Device, bounce: &Buffer<T>) -> Output {
+    let mut values = transfer::vec_with_room::<T>(bounce.len())?;
+    let region = bounce.view().region();
     let from = region.cuboid();
     let to = Cuboid::packed(Home::Host, values.as_mut_ptr() as usize, from.size);
     // SAFETY: the `Vec` has room for the landing. Either route waits for the copy that wrote all of that,
@@ -113,7 +113,7 @@ fn read<T: Pod>(device: &Device, landing: &Buffer<T>) -> Output {
             })?,
             _ => device.0.staging.run(to, from, region.read())?,
         }
-        values.set_len(landing.len());
+        values.set_len(bounce.len());
     }
     Ok(Box::new(Elements(values)))
 }
@@ -140,17 +140,17 @@ impl Stream {
         let share = (bytes <= SMALL_BYTES)
             .then(|| Share::take(&PINNED_BYTES, PINNED_BUDGET, bytes))
             .flatten();
-        let (mut landing, device_share) = match share {
-            Some(_) => (self.small_landing(len, bytes)?, None),
-            None => self.large_landing(len, bytes)?,
+        let (mut bounce, device_share) = match share {
+            Some(_) => (self.small_bounce(len, bytes)?, None),
+            None => self.large_bounce(len, bytes)?,
         };
-        self.copy(from, &mut landing)?;
+        self.copy(from, &mut bounce)?;
         let device_share =
             device_share.map(|share| ShareUntil(Some(share), self.timeline().latest()));
         let (awaited, device, context) = (self.awaited()?, self.device.clone(), self.context());
         let reader = match share {
             Some(_share) => Reader::LastPoll {
-                work: Mutex::new(Box::new(move || read(&device, &landing))),
+                work: Mutex::new(Box::new(move || read(&device, &bounce))),
                 _share,
             },
             None => {
@@ -160,7 +160,7 @@ impl Stream {
                     context.call(|driver| driver.ignore_other_captures())?;
                     // This tells the timeline, so that the read does not wait for the stream's later work.
                     landed.is_over()?;
-                    read(&device, &landing)
+                    read(&device, &bounce)
                 }));
                 _starter.wake_when_over(&Waker::from(Arc::clone(&job)))?;
                 Reader::Background {
@@ -178,7 +178,7 @@ impl Stream {
     }
 
     /// No landing is initialised.
-    fn small_landing<T: Pod>(&self, len: usize, bytes: usize) -> Result<Buffer<T>> {
+    fn small_bounce<T: Pod>(&self, len: usize, bytes: usize) -> Result<Buffer<T>> {
         let allocation = self.device.0.pinned.allocate(bytes, Want::Idle)?;
         // Its block is reclaimed when an event shows that the copy is done.
         allocation.usage().is_shared = true;
@@ -186,16 +186,12 @@ impl Stream {
     }
 
     /// It has a share if it is on the device.
-    fn large_landing<T: Pod>(
-        &self,
-        len: usize,
-        bytes: usize,
-    ) -> Result<(Buffer<T>, Option<Share>)> {
+    fn large_bounce<T: Pod>(&self, len: usize, bytes: usize) -> Result<(Buffer<T>, Option<Share>)> {
         let device = self.device.0;
         let (stats, total) = (device.device_pool.stats(), device.properties.total_memory);
         let cached = stats.reserved_bytes.saturating_sub(stats.used_bytes);
         // The program needs room for its own buffers, even on a device that is nearly full.
-        if let Some(share) = Share::take(&device.landing_bytes, total / DEVICE_PARTS, bytes)
+        if let Some(share) = Share::take(&device.bounce_bytes, total / DEVICE_PARTS, bytes)
             && (bytes <= cached || bytes <= (cached + self.device.available_memory()?) / 2)
         {
             match self.allocate(len, Want::Any) {

@@ -131,7 +131,7 @@ impl Stream {
             unsafe { driver.record_event(stream, event.handle)? };
             event.watch.move_to(Position {
                 queue: Arc::as_ptr(self.timeline()).addr(),
-                tick: self.timeline().tick_in_turn(),
+                seq: self.timeline().next_seq(),
             });
             *timeline = Some(Arc::clone(self.timeline()));
             Ok(())
@@ -157,8 +157,8 @@ impl Stream {
             event.context.check()?;
             // SAFETY: both handles are live, and the event may be destroyed once the wait is queued.
             access::submit(self.timeline(), &[], |driver, stream| unsafe {
-                let tick = self.timeline().tick_in_turn();
-                self.state.unseen_until.fetch_max(tick, Ordering::Relaxed);
+                let seq = self.timeline().next_seq();
+                self.state.unseen_until.fetch_max(seq, Ordering::Relaxed);
                 driver.enqueue_wait(stream, event.handle)
             })
         })

@@ -12,7 +12,7 @@ use crate::backend::driver::{Driver, StreamHandle};
 use crate::error::{Error, ErrorKind, Result, during};
 use crate::order::after;
 use crate::outcome::Outcome;
-use crate::reaper::{Fate, Kind, Progress};
+use crate::reaper::{Kind, Progress, WorkStatus};
 use crate::recording::Contents;
 use crate::{process, recording};
 
@@ -133,16 +133,14 @@ impl Stream {
             let (lend, timeline) = (self.lending(accesses, queue)?, self.timeline());
             outcome.claim()?;
             let queued =
-                access::submit_anew(timeline, Fallible(accesses, outcome), |driver, raw| {
+                access::submit_general(timeline, Fallible(accesses, outcome), |driver, raw| {
                     // Asking in the background frees the memory of its doubt, even if nobody reads it.
-                    let (verdict, work) = (
-                        outcome.verdict.clone(),
-                        timeline.at(timeline.tick_in_turn()),
-                    );
-                    after(self.context(), Kind::Watch, [work], move |fate| {
-                        verdict.settle(match fate {
-                            Fate::Over => verdict.judge(),
-                            Fate::Unknown => {
+                    let (verdict, work) =
+                        (outcome.verdict.clone(), timeline.at(timeline.next_seq()));
+                    after(self.context(), Kind::Watch, [work], move |status| {
+                        verdict.settle(match status {
+                            WorkStatus::Over => verdict.evaluate(),
+                            WorkStatus::Unknown => {
                                 Err(Error::new(ErrorKind::FailedWork, "its device failed"))
                             }
                         });

@@ -47,7 +47,7 @@ impl Awaited {
         let Self { event, work } = self;
         let is_complete = event.is_complete()?;
         if let Some(work) = work.as_ref().filter(|_| is_complete) {
-            work.timeline.reach(work.tick);
+            work.timeline.reach(work.seq);
         }
         Ok(is_complete)
     }

@@ -130,7 +130,7 @@ impl Stream {
             unsafe {
                 match recording::of(self.timeline()) {
                     Some(recording) => self.record_launch(&recording, call, launch),
-                    None => self.submit_often(
+                    None => self.submit_repeated(
                         call,
                         |driver, stream| driver.enqueue_kernel_by_stream(stream, launch),
                         |driver, stream| driver.enqueue_kernel(stream, launch),

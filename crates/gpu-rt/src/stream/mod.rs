@@ -125,25 +125,25 @@ impl Stream {
 
     /// Queues a launch, which may need memory of the vendor's: for stacks, or for code.
     #[inline(always)]
-    pub(crate) fn submit_often<'a>(
+    pub(crate) fn submit_repeated<'a>(
         &self,
         accesses: impl Accesses<'a>,
         try_as_is: impl FnOnce(&dyn Driver, StreamHandle) -> bool,
         work: impl Fn(&dyn Driver, StreamHandle) -> Result<()>,
     ) -> Result<()> {
-        access::submit_often(self.timeline(), accesses, try_as_is, &work)
-            .or_else(|error| self.submit_again(error, accesses, &work))
+        access::submit_repeated(self.timeline(), accesses, try_as_is, &work)
+            .or_else(|error| self.retry_submit(error, accesses, &work))
     }
 
     #[cold]
     #[inline(never)]
-    fn submit_again<'a>(
+    fn retry_submit<'a>(
         &self,
         error: Error,
         accesses: impl Accesses<'a>,
         work: &dyn Fn(&dyn Driver, StreamHandle) -> Result<()>,
     ) -> Result<()> {
-        let again = || access::submit_anew(self.timeline(), accesses, work);
+        let again = || access::submit_general(self.timeline(), accesses, work);
         self.device.0.retry_with_room(error, again)
     }
 

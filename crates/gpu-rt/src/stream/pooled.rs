@@ -10,7 +10,7 @@ use crate::alloc::{Allocation, Residence};
 use crate::backend::driver::Driver;
 use crate::error::{ErrorKind, Result, during};
 use crate::memory::{Buffer, MemoryPool};
-use crate::order::{Turn, Use, Uses, note_latest, release_in_turn};
+use crate::order::{SubmitLock, Use, Uses, note_latest, release_on_stream};
 use crate::sync::lock;
 
 impl Stream {
@@ -71,12 +71,12 @@ impl Stream {
                 driver.enqueue_allocation(stream, pool.handle, bytes)
             })
         };
-        match state.obtain(allocate) {
+        match state.call_allocating(allocate) {
             // By now dropped buffers' frees are queued, each behind its stream's work.
             Err(error) if error.kind() == ErrorKind::OutOfMemory => {
                 let frees = lock(&state.pool_frees).clone();
                 frees.iter().try_for_each(Use::wait)?;
-                state.obtain(allocate)
+                state.call_allocating(allocate)
             }
             result => result,
         }
@@ -87,11 +87,11 @@ impl Stream {
         if !self.timeline().is_borrowed {
             return Ok(self.clone());
         }
-        let state = match self.state.understudy.get() {
-            Some(understudy) => understudy,
+        let state = match self.state.stream_for_frees.get() {
+            Some(stream_for_frees) => stream_for_frees,
             None => {
                 let new = self.device.stream()?.state;
-                self.state.understudy.get_or_init(|| new)
+                self.state.stream_for_frees.get_or_init(|| new)
             }
         };
         Ok(Self {
@@ -106,16 +106,16 @@ impl Stream {
             uses.retain(|work| !Arc::ptr_eq(&work.timeline, self.timeline()));
         }
         let timeline = Arc::clone(self.timeline());
-        let free = move |driver: &dyn Driver, mut turn: Turn<'_>| {
+        let free = move |driver: &dyn Driver, mut submit_lock: SubmitLock<'_>| {
             let timeline = self.timeline();
             let frees = &self.device.0.pool_frees;
-            note_latest(&mut lock(frees), timeline, turn.reserve());
+            note_latest(&mut lock(frees), timeline, submit_lock.reserve());
             // SAFETY: other streams are done with the memory, and this one's work comes first.
             let freed = unsafe { driver.enqueue_free(timeline.stream, pool.handle, address) };
             // The pool is reset after the work that is queued when it is dropped.
-            drop((turn, pool));
+            drop((submit_lock, pool));
             freed
         };
-        release_in_turn(timeline, uses, free);
+        release_on_stream(timeline, uses, free);
     }
 }

@@ -181,7 +181,7 @@ impl Stream {
     /// # Safety
     ///
     /// That stream is live, and no other thread is launching a graph on it.
-    pub(crate) unsafe fn lead(&self, follower: StreamHandle) -> Result<()> {
+    pub(crate) unsafe fn order_before(&self, follower: StreamHandle) -> Result<()> {
         let event = self.record_event()?;
         let event = event.vendor()?;
         // SAFETY: both handles are live, and the event may be destroyed once the wait is queued.
@@ -194,7 +194,7 @@ impl Stream {
     }
 
     /// All that is queued on it so far, by other libraries too.
-    pub(crate) fn everyones_work(&self) -> Result<Use> {
+    pub(crate) fn all_queued_work(&self) -> Result<Use> {
         access::submit(self.timeline(), &[], |_, _| Ok(()))?;
         Ok(self.timeline().latest())
     }
@@ -234,7 +234,7 @@ impl Stream {
         if bytes > 0 && (address == 0 || address.checked_add(bytes).is_none()) {
             return Err(refused("there is no such memory"));
         }
-        let earlier = self.everyones_work()?;
+        let earlier = self.all_queued_work()?;
         Ok(ForeignMemory {
             address,
             bytes,

@@ -69,7 +69,7 @@ impl Stream {
 
     /// It is one operation of this stream. The two are of one size, which is not empty, and apart.
     pub(super) fn relay(&self, from: Placed<'_>, to: Placed<'_>) -> Result<()> {
-        let (first, second) = (self.deputy_for(from)?, self.deputy_for(to)?);
+        let (first, second) = (self.peer_timeline_for(from)?, self.peer_timeline_for(to)?);
         // A step from pinned to pinned memory would make the host wait.
         let owners = owner_of(from).zip(owner_of(to));
         let has_one_owner = owners.is_none_or(|(from, to)| from.ordinal == to.ordinal);
@@ -89,9 +89,9 @@ impl Stream {
         let memory: Vec<_> = (accesses.iter().map(|access| access.region.allocation)).collect();
 
         self.submit("copy", &accesses, |driver, stream| {
-            let step = |deputy: Option<&Arc<Timeline>>, work: Step<'_>| match deputy {
+            let step = |peer_timeline: Option<&Arc<Timeline>>, work: Step<'_>| match peer_timeline {
                 None => work(driver, stream),
-                Some(deputy) => self.delegate(deputy, work, || {
+                Some(peer_timeline) => self.queue_on_peer(peer_timeline, work, || {
                     (memory.iter()).for_each(|&memory| std::mem::forget(Arc::clone(memory)))
                 }),
             };
@@ -100,8 +100,10 @@ impl Stream {
                 enqueue_copy(driver, stream, &from, &to)
             };
             let Some(chunk) = &chunk else {
-                let deputy = first.as_ref().or(second.as_ref());
-                return step(deputy, &|driver, stream| copy(driver, stream, from, to));
+                let peer_timeline = first.as_ref().or(second.as_ref());
+                return step(peer_timeline, &|driver, stream| {
+                    copy(driver, stream, from, to)
+                });
             };
             (0..bytes).step_by(CHUNK_BYTES).try_for_each(|start| {
                 let range = start..bytes.min(start + CHUNK_BYTES);
@@ -130,30 +132,39 @@ impl Stream {
     }
 
     /// The timeline that works for this stream on the side's device, if that is another.
-    fn deputy_for(&self, side: Placed<'_>) -> Result<Option<Arc<Timeline>>> {
+    fn peer_timeline_for(&self, side: Placed<'_>) -> Result<Option<Arc<Timeline>>> {
         let Some(owner) = self.other_owner_of(side) else {
             return Ok(None);
         };
         owner.check()?;
         recording::refuse_in_capture(self.timeline(), "on HIP, this copy between devices")?;
-        let mut deputies = lock(&self.state.deputies);
-        if let Some(deputy) = (deputies.iter()).find(|d| d.context.ordinal == owner.ordinal) {
-            return Ok(Some(Arc::clone(deputy)));
+        let mut peer_timelines = lock(&self.state.peer_timelines);
+        if let Some(peer_timeline) =
+            (peer_timelines.iter()).find(|d| d.context.ordinal == owner.ordinal)
+        {
+            return Ok(Some(Arc::clone(peer_timeline)));
         }
-        deputies.push(Timeline::new(owner, StreamFlags::default())?);
-        Ok(deputies.last().cloned())
+        peer_timelines.push(Timeline::new(owner, StreamFlags::default())?);
+        Ok(peer_timelines.last().cloned())
     }
 
     /// Queues `work` on the deputy, between this stream's earlier and later work. The caller has its turn.
-    fn delegate(&self, deputy: &Arc<Timeline>, work: Step<'_>, leak: impl FnOnce()) -> Result<()> {
+    fn queue_on_peer(
+        &self,
+        peer_timeline: &Arc<Timeline>,
+        work: Step<'_>,
+        leak: impl FnOnce(),
+    ) -> Result<()> {
         let own = self.timeline();
-        let mut turn = deputy.turn();
-        own.lead(deputy)?;
-        turn.reserve();
-        let queued = deputy.context.call(|driver| work(driver, deputy.stream));
+        let mut submit_lock = peer_timeline.submit_lock();
+        own.order_before(peer_timeline)?;
+        submit_lock.reserve();
+        let queued = peer_timeline
+            .context
+            .call(|driver| work(driver, peer_timeline.stream));
         // No history names the deputy, so nothing else would wait for it.
-        (deputy.lead(own))
-            .or_else(|_| deputy.synchronize())
+        (peer_timeline.order_before(own))
+            .or_else(|_| peer_timeline.synchronize())
             .inspect_err(|_| leak())?;
         queued
     }

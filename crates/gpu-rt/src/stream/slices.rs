@@ -5,14 +5,14 @@ use std::sync::atomic::Ordering;
 use super::copy::Placed;
 use super::{Purpose, Stream};
 use crate::access::{Access, Region};
-use crate::alloc::{Lease, Want};
+use crate::alloc::{AllocationRef, Want};
 use crate::backend::driver::{Cuboid, Home};
 use crate::error::{ErrorKind, Result};
 use crate::recording;
 use crate::transfer::{self, MIN_PIECE, SMALL_BYTES, Snapshot};
 
 /// The largest upload that takes device memory for a second copy, so as not to wait for its stream.
-const MAX_PARKED_BYTES: usize = 256 << 20;
+const MAX_TEMPORARY_BYTES: usize = 256 << 20;
 
 impl Stream {
     /// # Safety
@@ -102,16 +102,16 @@ impl Stream {
             } else {
                 Want::Any
             };
-            match (bytes <= MAX_PARKED_BYTES).then(|| self.allocate::<u8>(bytes, want)) {
+            match (bytes <= MAX_TEMPORARY_BYTES).then(|| self.allocate::<u8>(bytes, want)) {
                 Some(Ok(parked)) => {
                     let parked = parked.view().region();
                     let packed = Cuboid::packed(parked.cuboid().home, parked.address(), from.size);
                     // SAFETY: the caller vouches for the slice, and the new buffer is of its size.
-                    unsafe { self.park(from, (packed, parked))? };
+                    unsafe { self.upload_via_temporary(from, (packed, parked))? };
                     return self.copy_memory((packed, parked), (to, region));
                 }
                 Some(Err(error)) if error.kind() != ErrorKind::OutOfMemory => return Err(error),
-                _ => self.everyones_work()?.wait()?,
+                _ => self.all_queued_work()?.wait()?,
             }
         }
         // SAFETY: the caller's promise is the one needed.
@@ -121,7 +121,7 @@ impl Stream {
     /// # Safety
     ///
     /// As for `copy_from_slice`, where the target is new device memory.
-    unsafe fn park(&self, from: Cuboid, (to, region): Placed<'_>) -> Result<()> {
+    unsafe fn upload_via_temporary(&self, from: Cuboid, (to, region): Placed<'_>) -> Result<()> {
         // SAFETY: the caller's promise is the one needed.
         unsafe {
             match from.bytes() > SMALL_BYTES {
@@ -171,12 +171,12 @@ impl Stream {
         // SAFETY: the caller vouches for the slice, and each route reads only once writing is done.
         unsafe {
             if from.home != Home::Host && (1..=SMALL_BYTES).contains(&bytes) {
-                let landing = Lease::from(self.device.0.pinned.allocate(bytes, Want::Idle)?);
-                let packed = Cuboid::packed(Home::Host, landing.address(), to.size);
-                let landed = Region::first(&landing, bytes);
+                let bounce = AllocationRef::from(self.device.0.pinned.allocate(bytes, Want::Idle)?);
+                let packed = Cuboid::packed(Home::Host, bounce.address(), to.size);
+                let landed = Region::first(&bounce, bytes);
                 self.copy_memory((from, region), (packed, landed))?;
                 self.timeline().synchronize()?;
-                if landing.is_doubted() {
+                if bounce.is_tainted() {
                     landed.read().perform_on_host(|| Ok(()))?;
                 }
                 packed.copy_on_host(to);

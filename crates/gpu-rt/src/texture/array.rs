@@ -79,7 +79,7 @@ impl<T: Texel> Array<T> {
         let create = |for_surfaces| {
             device
                 .0
-                .obtain(|driver| driver.create_array(shape, T::FORMAT, for_surfaces))
+                .call_allocating(|driver| driver.create_array(shape, T::FORMAT, for_surfaces))
         };
         let raw = match create(true) {
             // Surfaces have lower limits than textures, and few arrays need one.

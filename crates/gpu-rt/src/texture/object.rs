@@ -97,7 +97,7 @@ impl Drop for Destroyer {
         match self.destroy.take() {
             Some(destroy) if !process::is_forked() => {
                 let mut usage = self.storage.usage();
-                self.storage.dismiss_readers(&mut usage);
+                self.storage.revoke_readers(&mut usage);
                 let uses = usage.history.pending();
                 drop(usage);
                 release_after(self.storage.context(), Kind::Handle, uses, destroy);

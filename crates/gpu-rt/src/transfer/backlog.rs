@@ -33,7 +33,7 @@ struct State {
 impl State {
     fn forget_up_to(&mut self, completed: u64, issued: u64) {
         while let Some(&(_, bytes)) = self.blocks.front()
-            && self.blocks.get(1).map_or(issued, |&(tick, _)| tick) <= completed
+            && self.blocks.get(1).map_or(issued, |&(seq, _)| seq) <= completed
         {
             self.bytes -= bytes;
             self.blocks.pop_front();
@@ -57,9 +57,9 @@ impl Backlog {
         loop {
             state.forget_up_to(timeline.completed(), timeline.issued());
             match state.blocks.get(1) {
-                Some(&(tick, _)) if state.bytes + bytes > MAX_BYTES => {
+                Some(&(seq, _)) if state.bytes + bytes > MAX_BYTES => {
                     drop(state);
-                    timeline.wait_for(tick)?;
+                    timeline.wait_for(seq)?;
                     state = lock(&self.0);
                 }
                 _ => break,

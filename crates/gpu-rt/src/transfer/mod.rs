@@ -1,11 +1,11 @@
 //! Moving bytes, above all ordinary host memory, which a device cannot be left to use after a call.
 
 mod backlog;
-mod conveyor;
 mod enqueue;
 mod host_copy;
 mod snapshot;
 mod staging;
+mod staging_ring;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 

@@ -142,7 +142,7 @@ impl Snapshots {
                 return Ok((Arc::clone(page), *used - bytes));
             }
         }
-        self.timeline.mark();
+        self.timeline.record_fence();
         let page = self.allocate(PAGE_BYTES, is_queued)?;
         let _full = self.page.lock().replace((Arc::clone(&page), bytes));
         Ok((page, 0))

@@ -4,17 +4,17 @@
 
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use super::conveyor::Conveyor;
 use super::enqueue_copy;
+use super::staging_ring::RingTransfer;
 use crate::access::Access;
 use crate::alloc::{Allocation, Arena, Want};
 use crate::backend::driver::{Cuboid, StreamFlags};
 use crate::context::Context;
-use crate::crew::{self, Crew, Waking};
 use crate::error::Result;
 use crate::exit;
 use crate::order::{Timeline, Use};
 use crate::sync::{lock, try_lock};
+use crate::thread_pool::{self, ThreadPool, Waking};
 
 const MAX_THREADS: usize = 16;
 const BYTES_FOR_ONE_THREAD: usize = 64 << 10;
@@ -26,7 +26,7 @@ const LARGE_RINGS: usize = 2;
 const SMALL_RING: usize = 4 << 20;
 const SMALL_RINGS: usize = 4;
 
-static CREW: Crew = Crew::new("gpu-rt-staging", Waking::AtOnce);
+static THREAD_POOL: ThreadPool = ThreadPool::new("gpu-rt-staging", Waking::AtOnce);
 
 pub(crate) struct Staging {
     context: &'static Context,
@@ -51,7 +51,7 @@ fn threads_for(bytes: usize) -> usize {
     } else {
         MAX_THREADS
     };
-    threads.clamp(1, crew::cores().min(most))
+    threads.clamp(1, thread_pool::cores().min(most))
 }
 
 /// Makes later work on the memory wait for copies that may have outlasted a failure.
@@ -109,8 +109,8 @@ impl Staging {
             let room = (ring.memory.address(), ring.memory.capacity());
             // SAFETY: the caller vouches for the host's side, the access for the device's, and the lock
             // for the ring. Copies that outlast a failure are noted in both histories below.
-            let conveyor = unsafe {
-                Conveyor::new(
+            let staging_ring = unsafe {
+                RingTransfer::new(
                     host,
                     device,
                     access.write,
@@ -119,7 +119,7 @@ impl Staging {
                     threads_for(host.bytes()),
                 )
             };
-            match conveyor.run(&CREW) {
+            match staging_ring.run(&THREAD_POOL) {
                 Ok(()) => *slot = Some(ring),
                 Err(error) => {
                     let running = ring.timeline.at(ring.timeline.advance());
@@ -166,7 +166,7 @@ impl Staging {
             && let Some(mut slot) = large.iter().find_map(try_lock)
             && let Ok(ring) = self.take_or_make(
                 &mut slot,
-                RING_PER_THREAD * crew::cores().clamp(2, MAX_THREADS),
+                RING_PER_THREAD * thread_pool::cores().clamp(2, MAX_THREADS),
             )
         {
             return Ok((slot, ring));

@@ -10,11 +10,11 @@ use super::grid_barrier::GridBarrier;
 use super::module::Started;
 use super::multiprocessor::{self, Claims};
 use crate::backend::driver::{Geometry, Reach};
-use crate::crew::{self, Crew, Waking};
+use crate::thread_pool::{self, ThreadPool, Waking};
 
 const SHARES_PER_CORE: u64 = 16;
 
-static CREW: Crew = Crew::new("gpu-rt-cpu", Waking::InTurn);
+static THREAD_POOL: ThreadPool = ThreadPool::new("gpu-rt-cpu", Waking::InTurn);
 
 /// A launch, apart from its arguments.
 #[derive(Clone)]
@@ -49,7 +49,7 @@ impl Grid {
                 device.fail_with(|| fault.describe(&self.kernel, &self.geometry));
             }
         };
-        let cores = blocks.min(crew::cores() as u64);
+        let cores = blocks.min(thread_pool::cores() as u64);
         if barrier.is_some() {
             // All blocks are resident, so each core gets an equal part for good, however busy the crew is.
             return on_new_threads(device, cores, &|core| {
@@ -60,7 +60,7 @@ impl Grid {
         }
         let share = blocks.div_ceil(cores * SHARES_PER_CORE);
         let next = AtomicU64::new(0);
-        CREW.run(cores as usize - 1, &|| {
+        THREAD_POOL.run(cores as usize - 1, &|| {
             let firsts = std::iter::repeat_with(|| next.fetch_add(share, Ordering::Relaxed));
             let firsts = firsts.take_while(|&first| first < blocks);
             run(&mut firsts.map(|first| first..blocks.min(first + share)));

@@ -14,9 +14,9 @@ use super::device::CpuDevice;
 use super::fault::Fault;
 use super::library::{Library, Storage};
 use super::stack::Stack;
-use crate::crew;
 use crate::error::Error;
 use crate::sync::lock;
+use crate::thread_pool;
 
 /// What a multiprocessor says that it holds: at least 64 blocks of 256 threads, even on a machine with one core.
 pub(super) const MAX_BLOCKS: u32 = 64;
@@ -108,7 +108,7 @@ pub(super) unsafe fn run<'a>(
     };
     let threads = task.geometry.block.iter().product();
     // The other cores may be busy with other launches, so this one may have to hold all that the device does.
-    let promised = blocks_held(threads, 0) as usize * crew::cores();
+    let promised = blocks_held(threads, 0) as usize * thread_pool::cores();
     let most = (MAX_RESIDENT_THREADS / threads as usize).min(MAX_RESIDENT_BLOCKS);
     let (mut residents, mut rounds, mut are_idle) = (SmallVec::<[_; 1]>::new(), 0, false);
     while !device.is_lost() {
@@ -153,7 +153,7 @@ pub(super) unsafe fn run<'a>(
         }
     }
     let mut spares = lock(&SPARES);
-    if spares.len() < crew::cores() {
+    if spares.len() < thread_pool::cores() {
         let workspace = spare.filter(|space| space.bytes() <= MAX_KEPT_WORKSPACE_BYTES);
         spares.push((stack, workspace));
     }

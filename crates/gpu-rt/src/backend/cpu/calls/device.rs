@@ -11,10 +11,10 @@ use crate::backend::cpu::{
     MAX_TEXTURE_WIDTH, MAX_THREADS_PER_BLOCK, compiler, host, lacks, ledger, multiprocessor,
 };
 use crate::backend::driver::{Binding, DeviceCalls, Identity};
-use crate::crew;
 use crate::error::Result;
 use crate::source::Compiler;
 use crate::terms::{Attribute, CUDA_WARP_SIZE, Feature, Limit};
+use crate::thread_pool;
 
 thread_local! {
     pub(super) static CURRENT: Cell<usize> = const { Cell::new(0) };
@@ -48,7 +48,7 @@ impl DeviceCalls for Cpu {
             }
             Attribute::MaxThreadsPerMultiprocessor => multiprocessor::MAX_THREADS,
             Attribute::MaxBlockZ => 64,
-            Attribute::MultiprocessorCount => crew::cores() as u32,
+            Attribute::MultiprocessorCount => thread_pool::cores() as u32,
             Attribute::MaxBlocksPerMultiprocessor => multiprocessor::MAX_BLOCKS,
             Attribute::WarpSize => CUDA_WARP_SIZE,
             Attribute::HardwareWarpSize => settings.wavefront_size,

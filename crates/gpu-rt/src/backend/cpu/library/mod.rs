@@ -16,9 +16,9 @@ use object::read::elf::ProgramHeader;
 
 use super::abi::Request;
 use super::stack::{Scheduler, Stack, StackPointer, Top};
-use crate::crew;
 use crate::error::{Error, ErrorKind, Result};
 use crate::sync::lock;
+use crate::thread_pool;
 pub(super) use image::Image;
 
 pub(super) struct Library {
@@ -177,7 +177,7 @@ impl Storage<'_> {
 impl Drop for Storage<'_> {
     fn drop(&mut self) {
         let mut spares = lock(&self.library.spare_storage);
-        if spares.len() < crew::cores() {
+        if spares.len() < thread_pool::cores() {
             spares.push(std::mem::take(&mut self.memory));
         }
     }

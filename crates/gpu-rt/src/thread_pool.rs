@@ -28,11 +28,11 @@ pub(crate) enum Waking {
     AtOnce,
 }
 
-pub(crate) struct Crew {
+pub(crate) struct ThreadPool {
     name: &'static str,
     waking: Waking,
     state: Mutex<State>,
-    invited: Condvar,
+    job_posted: Condvar,
     left: Condvar,
 }
 
@@ -45,11 +45,11 @@ struct State {
 struct Job {
     id: u64,
     work: &'static (dyn Fn() + Sync),
-    open_seats: usize,
+    open_slots: usize,
     running: usize,
 }
 
-impl Crew {
+impl ThreadPool {
     pub(crate) const fn new(name: &'static str, waking: Waking) -> Self {
         Self {
             name,
@@ -59,7 +59,7 @@ impl Crew {
                 threads: 0,
                 next_id: 0,
             }),
-            invited: Condvar::new(),
+            job_posted: Condvar::new(),
             left: Condvar::new(),
         }
     }
@@ -70,16 +70,16 @@ impl Crew {
         if helpers == 0 {
             return work();
         }
-        // SAFETY: only the lifetime changes. `Invitation` removes the job, once no helper is inside
+        // SAFETY: only the lifetime changes. `PostedJob` removes the job, once no helper is inside
         // it, before this function returns or unwinds.
         let shared: &'static (dyn Fn() + Sync) = unsafe { std::mem::transmute(work) };
-        let _invitation = self.invite(helpers, shared);
+        let _posted = self.post(helpers, shared);
         work();
     }
 
-    fn invite(&'static self, helpers: usize, work: &'static (dyn Fn() + Sync)) -> Invitation {
+    fn post(&'static self, helpers: usize, work: &'static (dyn Fn() + Sync)) -> PostedJob {
         let mut state = lock(&self.state);
-        let wanted: usize = state.jobs.iter().map(|j| j.open_seats + j.running).sum();
+        let wanted: usize = state.jobs.iter().map(|j| j.open_slots + j.running).sum();
         while state.threads < (wanted + helpers).min(cores() - 1) {
             let thread = thread::Builder::new().name(self.name.into());
             if thread.spawn(|| self.help()).is_err() {
@@ -93,34 +93,37 @@ impl Crew {
         state.jobs.push(Job {
             id,
             work,
-            open_seats: helpers,
+            open_slots: helpers,
             running: 0,
         });
         let are_most_wanted = 2 * helpers > state.threads;
         drop(state);
         match self.waking {
-            Waking::InTurn => self.invited.notify_one(),
-            Waking::AtOnce if are_most_wanted => self.invited.notify_all(),
-            Waking::AtOnce => (0..helpers).for_each(|_| self.invited.notify_one()),
+            Waking::InTurn => self.job_posted.notify_one(),
+            Waking::AtOnce if are_most_wanted => self.job_posted.notify_all(),
+            Waking::AtOnce => (0..helpers).for_each(|_| self.job_posted.notify_one()),
         }
-        Invitation { crew: self, id }
+        PostedJob {
+            thread_pool: self,
+            id,
+        }
     }
 
     fn help(&self) {
         let mut state = lock(&self.state);
         loop {
-            let Some(job) = state.jobs.iter_mut().find(|job| job.open_seats > 0) else {
-                state = wait(&self.invited, state);
+            let Some(job) = state.jobs.iter_mut().find(|job| job.open_slots > 0) else {
+                state = wait(&self.job_posted, state);
                 continue;
             };
-            job.open_seats -= 1;
+            job.open_slots -= 1;
             job.running += 1;
             let (id, work) = (job.id, job.work);
-            let more_seats = state.jobs.iter().any(|job| job.open_seats > 0);
+            let more_slots = state.jobs.iter().any(|job| job.open_slots > 0);
             drop(state);
-            if more_seats && self.waking == Waking::InTurn {
-                self.invited.notify_one();
-                self.invited.notify_one();
+            if more_slots && self.waking == Waking::InTurn {
+                self.job_posted.notify_one();
+                self.job_posted.notify_one();
             }
             if catch_unwind(AssertUnwindSafe(work)).is_err() {
                 // The caller would take a half-done share, perhaps unwritten memory, for finished.
@@ -137,24 +140,24 @@ impl Crew {
     }
 }
 
-struct Invitation {
-    crew: &'static Crew,
+struct PostedJob {
+    thread_pool: &'static ThreadPool,
     id: u64,
 }
 
-impl Drop for Invitation {
+impl Drop for PostedJob {
     fn drop(&mut self) {
-        let (mut state, start) = (lock(&self.crew.state), Instant::now());
+        let (mut state, start) = (lock(&self.thread_pool.state), Instant::now());
         while let Some(index) = state.jobs.iter().position(|job| job.id == self.id) {
-            state.jobs[index].open_seats = 0;
+            state.jobs[index].open_slots = 0;
             if state.jobs[index].running == 0 {
                 state.jobs.remove(index);
             } else if start.elapsed() < LAST_SHARE {
                 drop(state);
                 thread::yield_now();
-                state = lock(&self.crew.state);
+                state = lock(&self.thread_pool.state);
             } else {
-                state = wait(&self.crew.left, state);
+                state = wait(&self.thread_pool.left, state);
             }
         }
     }

@@ -9,12 +9,12 @@ use crate::sync::is_sole;
 
 /// An `Arc` that, if it is the last, goes back to the arena with its block. The next block takes
 /// it over, and so costs no heap allocation and no atomic count.
-pub(crate) struct Lease(ManuallyDrop<Arc<Allocation>>);
+pub(crate) struct AllocationRef(ManuallyDrop<Arc<Allocation>>);
 
 /// The only reference to an allocation.
-pub(super) struct Sole(Arc<Allocation>);
+pub(super) struct UniqueRef(Arc<Allocation>);
 
-impl Sole {
+impl UniqueRef {
     #[inline]
     pub(super) fn of(allocation: Arc<Allocation>) -> Option<Self> {
         debug_assert_eq!(Arc::weak_count(&allocation), 0);
@@ -37,14 +37,14 @@ impl Sole {
     }
 }
 
-impl From<Arc<Allocation>> for Lease {
+impl From<Arc<Allocation>> for AllocationRef {
     #[inline]
     fn from(allocation: Arc<Allocation>) -> Self {
         Self(ManuallyDrop::new(allocation))
     }
 }
 
-impl Deref for Lease {
+impl Deref for AllocationRef {
     type Target = Arc<Allocation>;
 
     #[inline]
@@ -53,13 +53,13 @@ impl Deref for Lease {
     }
 }
 
-impl Drop for Lease {
+impl Drop for AllocationRef {
     #[inline]
     fn drop(&mut self) {
         // SAFETY: the field is not used again.
         let allocation = unsafe { ManuallyDrop::take(&mut self.0) };
-        if let Some(sole) = Sole::of(allocation) {
-            sole.recycle();
+        if let Some(unique) = UniqueRef::of(allocation) {
+            unique.recycle();
         }
     }
 }

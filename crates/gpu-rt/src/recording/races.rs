@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use super::contents::{Contents, Touch, overlap};
+use super::contents::{Contents, OwnedAccess, overlap};
 use super::plan::{Plan, Step};
 
 /// An allocation's address, whether it is written, and the leading zeros of the range's length.
@@ -11,23 +11,23 @@ type Class = (usize, bool, u32);
 
 /// Every touch of a plan: by class, then by the start and end of its range, its chain and step.
 #[derive(Default)]
-pub(super) struct TouchIndex(BTreeMap<(Class, usize, usize), BTreeSet<(usize, usize)>>);
+pub(super) struct AccessIndex(BTreeMap<(Class, usize, usize), BTreeSet<(usize, usize)>>);
 
-fn key(touch: &Touch) -> (Class, usize, usize) {
+fn key(touch: &OwnedAccess) -> (Class, usize, usize) {
     let (allocation, range) = (Arc::as_ptr(&touch.allocation).addr(), &touch.range);
     let class = (allocation, touch.write, range.len().leading_zeros());
     (class, range.start, range.end)
 }
 
-impl TouchIndex {
+impl AccessIndex {
     fn insert(&mut self, contents: &Contents, place: (usize, usize)) {
-        for touch in &contents.touches {
+        for touch in &contents.owned_accesses {
             self.0.entry(key(touch)).or_default().insert(place);
         }
     }
 
     fn remove(&mut self, contents: &Contents, place: (usize, usize)) {
-        for key in contents.touches.iter().map(key) {
+        for key in contents.owned_accesses.iter().map(key) {
             let is_last = |places: &mut BTreeSet<_>| places.remove(&place) && places.is_empty();
             if self.0.get_mut(&key).is_some_and(is_last) {
                 self.0.remove(&key);
@@ -36,7 +36,7 @@ impl TouchIndex {
     }
 
     /// The steps that conflict with `touch`, in one set for each range.
-    fn conflicts(&self, touch: &Touch) -> impl Iterator<Item = &BTreeSet<(usize, usize)>> {
+    fn conflicts(&self, touch: &OwnedAccess) -> impl Iterator<Item = &BTreeSet<(usize, usize)>> {
         let (((allocation, ..), start, end), write) = (key(touch), touch.write);
         let class_from = move |class: Class| {
             let (&(class, ..), _) = self.0.range((class, 0, 0)..).next()?;
@@ -68,37 +68,37 @@ fn nearest(places: &BTreeSet<(usize, usize)>, step: usize) -> impl Iterator<Item
 
 impl Plan {
     /// A step that may run at the same time as `step`, and would race with these contents there.
-    pub(crate) fn rival(&self, step: usize, contents: &Contents) -> Option<&Step> {
+    pub(crate) fn racing_step(&self, step: usize, contents: &Contents) -> Option<&Step> {
         // In a single chain nothing is parallel.
         if self.sets.chain_count() == 1 {
             return None;
         }
-        let index = self.touch_index.get_or_init(|| {
-            let mut index = TouchIndex::default();
+        let index = self.access_index.get_or_init(|| {
+            let mut index = AccessIndex::default();
             for (step, Step { contents, .. }) in self.steps.iter().enumerate() {
                 index.insert(contents, (self.sets.chain_of(step), step));
             }
             index
         });
         // The graph has no race now, so what the step already does needs no check.
-        let is_new = |new: &&Touch| {
-            !self.steps[step].contents.touches.iter().any(|old| {
+        let is_new = |new: &&OwnedAccess| {
+            !self.steps[step].contents.owned_accesses.iter().any(|old| {
                 Arc::ptr_eq(&old.allocation, &new.allocation)
                     && old.write >= new.write
                     && old.range.start <= new.range.start
                     && new.range.end <= old.range.end
             })
         };
-        (contents.touches.iter().filter(is_new))
+        (contents.owned_accesses.iter().filter(is_new))
             .flat_map(|touch| index.conflicts(touch))
             .flat_map(|places| nearest(places, step))
             .find(|&other| !self.precedes(step.min(other), step.max(other)))
             .map(|other| &self.steps[other])
     }
 
-    /// Gives a step new contents, which have no [rival](Self::rival), and returns the old.
+    /// Gives a step new contents, which have no [rival](Self::racing_step), and returns the old.
     pub(crate) fn replace(&mut self, step: usize, contents: Contents) -> Contents {
-        if let Some(index) = self.touch_index.get_mut() {
+        if let Some(index) = self.access_index.get_mut() {
             let place = (self.sets.chain_of(step), step);
             index.remove(&self.steps[step].contents, place);
             index.insert(&contents, place);

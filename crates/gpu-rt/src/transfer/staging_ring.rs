@@ -12,11 +12,11 @@ use smallvec::SmallVec;
 use super::enqueue_copy;
 use super::host_copy::{self, Stores};
 use crate::backend::driver::{Cuboid, Home};
-use crate::crew::Crew;
 use crate::error::{Error, Result};
 use crate::order::Timeline;
 use crate::sync::atomic::{AtomicUsize, Ordering};
 use crate::sync::{Mutex, poll_until, try_lock};
+use crate::thread_pool::ThreadPool;
 
 const PAGE: usize = 4096;
 /// With many chunks for each thread, the first copy in and the last copy out cost little.
@@ -28,7 +28,7 @@ const DOWNLOADED_CHUNK: (usize, usize) = (128 << 10, 2 << 20);
 const MAX_SLOTS: usize = 512;
 const MAX_IN_FLIGHT: usize = 4;
 
-pub(super) struct Conveyor<'a> {
+pub(super) struct RingTransfer<'a> {
     host: Cuboid,
     device: Cuboid,
     is_upload: bool,
@@ -62,7 +62,7 @@ struct Link {
     in_flight: SmallVec<[(u64, usize); MAX_IN_FLIGHT]>,
 }
 
-impl<'a> Conveyor<'a> {
+impl<'a> RingTransfer<'a> {
     /// # Safety
     ///
     /// The two sides are of one size, and not empty. The ring, by address and bytes, is at least 128 KiB
@@ -106,11 +106,11 @@ impl<'a> Conveyor<'a> {
     }
 
     /// On success the timeline is idle again.
-    pub(super) fn run(self, crew: &'static Crew) -> Result<()> {
+    pub(super) fn run(self, thread_pool: &'static ThreadPool) -> Result<()> {
         self.timeline.context.call(|_| {
             // A download starts while the helpers wake.
             self.attend()?;
-            crew.run(self.threads - 1, &|| {
+            thread_pool.run(self.threads - 1, &|| {
                 if self.claimed.load(Ordering::Relaxed) < self.chunks
                     && let Err(error) = self.timeline.context.call(|_| self.copy_chunks())
                 {
@@ -188,8 +188,8 @@ impl<'a> Conveyor<'a> {
             false => self.chunks.min(link.copied + self.slots),
         };
         self.timeline.poll()?;
-        while let Some(&(tick, end)) = link.in_flight.first()
-            && tick <= self.timeline.completed()
+        while let Some(&(seq, end)) = link.in_flight.first()
+            && seq <= self.timeline.completed()
         {
             self.moved.store(end, Ordering::Release);
             link.in_flight.remove(0);
@@ -207,7 +207,7 @@ impl<'a> Conveyor<'a> {
             let end = ready.min(link.queued + run.max(1)).min(end_of_ring);
             self.queue(link.queued..end)?;
             link.in_flight.push((self.timeline.advance(), end));
-            self.timeline.mark();
+            self.timeline.record_fence();
             link.queued = end;
         }
         Ok(())

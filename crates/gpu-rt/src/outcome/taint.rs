@@ -8,13 +8,13 @@ use crate::error::Result;
 use crate::sync::{Mutex, lock};
 
 /// A larger set becomes one doubt, so that what an operation costs does not grow with the backlog.
-const MAX_DOUBTS: usize = 8;
+const MAX_TAINTS: usize = 8;
 
 type Check = Arc<dyn Fn() -> Result<()> + Send + Sync>;
 
 /// Whether some work succeeded, and all that it computes from did.
 #[derive(Clone)]
-pub(crate) struct Doubt(Arc<Node>);
+pub(crate) struct Taint(Arc<Node>);
 
 struct Node {
     verdict: OnceLock<Result<()>>,
@@ -26,10 +26,10 @@ struct Node {
 struct Open {
     /// To be asked once the work is complete. With none, only what it inherits is left.
     check: Option<Check>,
-    inherited: Vec<Doubt>,
+    inherited: Vec<Taint>,
 }
 
-impl Doubt {
+impl Taint {
     fn new(open: Open) -> Self {
         Self(Arc::new(Node {
             verdict: OnceLock::new(),
@@ -42,18 +42,18 @@ impl Doubt {
         Self::new(Open { check, inherited })
     }
 
-    pub(super) fn inheriting(doubts: Doubts) -> Self {
-        let (check, inherited) = (None, doubts.0.into_vec());
+    pub(super) fn inheriting(taints: Taints) -> Self {
+        let (check, inherited) = (None, taints.0.into_vec());
         Self::new(Open { check, inherited })
     }
 
-    pub(super) fn inherit(&self, doubts: Doubts) {
-        lock(&self.0.open).inherited.extend(doubts.0);
+    pub(super) fn inherit(&self, taints: Taints) {
+        lock(&self.0.open).inherited.extend(taints.0);
     }
 
     /// From now on, only these count.
-    pub(crate) fn stand_for(&self, doubts: Doubts) {
-        self.inherit(doubts);
+    pub(crate) fn replace_with(&self, taints: Taints) {
+        self.inherit(taints);
         self.drop_check();
     }
 
@@ -73,7 +73,7 @@ impl Doubt {
     }
 
     /// The verdict. The work is complete, and no lock is held, since this may run a user's code.
-    pub(crate) fn judge(&self) -> Result<()> {
+    pub(crate) fn evaluate(&self) -> Result<()> {
         self.resolve(true).cloned().unwrap_or(Ok(()))
     }
 
@@ -85,17 +85,17 @@ impl Doubt {
     /// A chain is as long as a stream's backlog, so this does not recurse.
     fn resolve(&self, may_ask: bool) -> Option<&Result<()>> {
         let mut path: SmallVec<[Self; 4]> = smallvec![self.clone()];
-        while let Some(doubt) = path.last() {
-            let mut open = lock(&doubt.0.open);
-            if doubt.0.verdict.get().is_some() {
+        while let Some(taint) = path.last() {
+            let mut open = lock(&taint.0.open);
+            if taint.0.verdict.get().is_some() {
                 drop(open);
                 path.pop();
             } else if let Some(check) = &open.check {
                 let check = may_ask.then(|| Arc::clone(check))?;
                 drop(open);
                 match check() {
-                    Ok(()) => doubt.drop_check(),
-                    failure => doubt.settle(failure),
+                    Ok(()) => taint.drop_check(),
+                    failure => taint.settle(failure),
                 }
             } else {
                 // The newest comes first, being the likeliest to be open.
@@ -104,8 +104,8 @@ impl Doubt {
                 let next = open.inherited.last().cloned();
                 drop(open);
                 match next.as_ref().map(|next| next.0.verdict.get()) {
-                    None => doubt.settle(Ok(())),
-                    Some(Some(Err(failure))) => doubt.settle(Err(failure.clone())),
+                    None => taint.settle(Ok(())),
+                    Some(Some(Err(failure))) => taint.settle(Err(failure.clone())),
                     Some(_) => path.extend(next),
                 }
             }
@@ -116,40 +116,40 @@ impl Doubt {
 
 impl Drop for Open {
     fn drop(&mut self) {
-        while let Some(doubt) = self.inherited.pop() {
-            if let Some(node) = Arc::into_inner(doubt.0) {
+        while let Some(taint) = self.inherited.pop() {
+            if let Some(node) = Arc::into_inner(taint.0) {
                 self.inherited.append(&mut lock(&node.open).inherited);
             }
         }
     }
 }
 
-impl PartialEq for Doubt {
+impl PartialEq for Taint {
     fn eq(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.0, &other.0)
     }
 }
 
-impl Eq for Doubt {}
+impl Eq for Taint {}
 
 /// Memory is good if all of its doubts are cleared.
 #[derive(Clone, Default, PartialEq, Eq)]
-pub(crate) struct Doubts(SmallVec<[Doubt; 2]>);
+pub(crate) struct Taints(SmallVec<[Taint; 2]>);
 
-impl From<Doubt> for Doubts {
-    fn from(doubt: Doubt) -> Self {
-        Self(smallvec![doubt])
+impl From<Taint> for Taints {
+    fn from(taint: Taint) -> Self {
+        Self(smallvec![taint])
     }
 }
 
-impl Doubts {
+impl Taints {
     pub(crate) fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
     /// Those that are not known to be cleared.
-    fn remaining(&self) -> impl Iterator<Item = &Doubt> {
-        (self.0.iter()).filter(|doubt| !matches!(doubt.known(), Some(Ok(()))))
+    fn remaining(&self) -> impl Iterator<Item = &Taint> {
+        (self.0.iter()).filter(|taint| !matches!(taint.known(), Some(Ok(()))))
     }
 
     pub(super) fn is_cleared(&self) -> bool {
@@ -157,7 +157,7 @@ impl Doubts {
     }
 
     pub(crate) fn add(&mut self, more: &Self) {
-        for doubt in more.remaining() {
+        for taint in more.remaining() {
             // One failure is enough, and makes the rest needless.
             if matches!(
                 self.0.first().map(|own| own.0.verdict.get()),
@@ -165,23 +165,23 @@ impl Doubts {
             ) {
                 return self.0.truncate(1);
             }
-            if self.0.len() == MAX_DOUBTS && !self.0.contains(doubt) {
-                *self = Doubt::inheriting(std::mem::take(self)).into();
+            if self.0.len() == MAX_TAINTS && !self.0.contains(taint) {
+                *self = Taint::inheriting(std::mem::take(self)).into();
             }
-            if !self.0.contains(doubt) {
-                self.0.push(doubt.clone());
+            if !self.0.contains(taint) {
+                self.0.push(taint.clone());
             }
         }
     }
 
     /// The same, where `first` is judged first. If it fails, the rest are never asked.
-    pub(crate) fn only_after(mut self, first: Doubt) -> Self {
+    pub(crate) fn only_after(mut self, first: Taint) -> Self {
         self.0.push(first);
-        Doubt::inheriting(self).into()
+        Taint::inheriting(self).into()
     }
 
-    /// As for [`Doubt::judge`].
-    pub(crate) fn judge(&self) -> Result<()> {
-        self.0.iter().try_for_each(Doubt::judge)
+    /// As for [`Taint::evaluate`].
+    pub(crate) fn evaluate(&self) -> Result<()> {
+        self.0.iter().try_for_each(Taint::evaluate)
     }
 }

@@ -12,7 +12,7 @@ use crate::sync::{Mutex, lock};
 
 /// Those of one allocation. They change only under its lock.
 #[derive(Default)]
-pub(crate) struct StandingReaders {
+pub(crate) struct LockFreeReaders {
     bits: AtomicU64,
     /// Made for the first.
     table: OnceLock<Box<Table>>,
@@ -20,23 +20,23 @@ pub(crate) struct StandingReaders {
 
 struct Table {
     /// By bit, each reader's last read.
-    ticks: [Tick; 64],
+    seqs: [PaddedSeq; 64],
     /// Keeping them keeps their bits from being given to others.
     timelines: Mutex<Vec<Arc<Timeline>>>,
 }
 
 #[derive(Default)]
 #[repr(align(64))]
-struct Tick(AtomicU64);
+struct PaddedSeq(AtomicU64);
 
 impl Table {
-    fn tick_of(&self, timeline: &Timeline) -> &AtomicU64 {
+    fn seq_of(&self, timeline: &Timeline) -> &AtomicU64 {
         let bit = timeline.reader_bit.load(Ordering::Relaxed);
-        &self.ticks[bit.trailing_zeros() as usize % 64].0
+        &self.seqs[bit.trailing_zeros() as usize % 64].0
     }
 }
 
-impl StandingReaders {
+impl LockFreeReaders {
     #[inline(always)]
     pub(crate) fn is_empty(&self) -> bool {
         self.bits.load(Ordering::Relaxed) == 0
@@ -53,9 +53,9 @@ impl StandingReaders {
     /// The caller holds all the locks that the work needs, so that a writer which waits for this tick is
     /// not one that the work will wait for.
     #[inline]
-    pub(crate) fn announce(&self, timeline: &Timeline, tick: u64) -> bool {
+    pub(crate) fn announce(&self, timeline: &Timeline, seq: u64) -> bool {
         self.table.get().is_some_and(|table| {
-            table.tick_of(timeline).store(tick, Ordering::SeqCst);
+            table.seq_of(timeline).store(seq, Ordering::SeqCst);
             self.include(timeline)
         })
     }
@@ -74,11 +74,11 @@ impl StandingReaders {
         if bit != 0 && !self.include(timeline) {
             let table = self.table.get_or_init(|| {
                 Box::new(Table {
-                    ticks: std::array::from_fn(|_| Tick::default()),
+                    seqs: std::array::from_fn(|_| PaddedSeq::default()),
                     timelines: Mutex::default(),
                 })
             });
-            table.tick_of(timeline).store(0, Ordering::Relaxed);
+            table.seq_of(timeline).store(0, Ordering::Relaxed);
             lock(&table.timelines).push(Arc::clone(timeline));
             self.bits.fetch_or(bit, Ordering::SeqCst);
         }
@@ -86,20 +86,20 @@ impl StandingReaders {
 
     /// Ends their standing, and puts what they may have read of the `bytes` into the history.
     #[inline]
-    pub(crate) fn dismiss(&self, history: &mut History, bytes: usize) {
+    pub(crate) fn revoke(&self, history: &mut History, bytes: usize) {
         if !self.is_empty() {
-            self.dismiss_all(history, bytes);
+            self.revoke_all(history, bytes);
         }
     }
 
     #[cold]
-    fn dismiss_all(&self, history: &mut History, bytes: usize) {
+    fn revoke_all(&self, history: &mut History, bytes: usize) {
         self.bits.store(0, Ordering::SeqCst);
         let Some(table) = self.table.get() else {
             return;
         };
         for timeline in std::mem::take(&mut *lock(&table.timelines)) {
-            let reads = timeline.at(table.tick_of(&timeline).load(Ordering::SeqCst));
+            let reads = timeline.at(table.seq_of(&timeline).load(Ordering::SeqCst));
             if !reads.is_complete() {
                 history.record_past_reads(0..bytes, reads);
             }
