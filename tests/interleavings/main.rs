@@ -8,19 +8,19 @@
     reason = "only a part of the library is here"
 )]
 
-#[path = "../../crates/gpu-rt/src/access/mod.rs"]
+#[path = "../../crates/gpu-rt/src/runtime/access/mod.rs"]
 mod access;
-#[path = "../../crates/gpu-rt/src/alloc/mod.rs"]
+#[path = "../../crates/gpu-rt/src/runtime/alloc/mod.rs"]
 mod alloc;
-#[path = "../../crates/gpu-rt/src/error.rs"]
+#[path = "../../crates/gpu-rt-hal/src/error.rs"]
 mod error;
-#[path = "../../crates/gpu-rt/src/hot_lock.rs"]
+#[path = "../../crates/gpu-rt/src/runtime/hot_lock.rs"]
 mod hot_lock;
-#[path = "../../crates/gpu-rt/src/order/mod.rs"]
+#[path = "../../crates/gpu-rt/src/runtime/order/mod.rs"]
 mod order;
-#[path = "../../crates/gpu-rt/src/outcome/mod.rs"]
+#[path = "../../crates/gpu-rt/src/runtime/outcome/mod.rs"]
 mod outcome;
-#[path = "../../crates/gpu-rt/src/thread_pool.rs"]
+#[path = "../../crates/gpu-rt-hal/src/thread_pool.rs"]
 mod thread_pool;
 
 mod cases;

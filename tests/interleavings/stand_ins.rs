@@ -28,7 +28,7 @@ pub mod backend {
 }
 
 type ArrayHandle = ();
-#[path = "../../crates/gpu-rt/src/backend/driver/cuboid.rs"]
+#[path = "../../crates/gpu-rt-hal/src/backend/cuboid.rs"]
 mod cuboid;
 
 pub mod terms {

@@ -1,11 +1,11 @@
 //! Staged transfers, round a ring of a few chunks. The device copies as late as it may.
 
-#[path = "../../crates/gpu-rt/src/transfer/host_copy.rs"]
+#[path = "../../crates/gpu-rt/src/runtime/transfer/host_copy.rs"]
 mod host_copy;
-#[path = "../../crates/gpu-rt/src/transfer/staging_ring.rs"]
+#[path = "../../crates/gpu-rt/src/runtime/transfer/staging_ring.rs"]
 mod staging_ring;
 #[cfg(target_arch = "x86_64")]
-#[path = "../../crates/gpu-rt/src/transfer/x86.rs"]
+#[path = "../../crates/gpu-rt/src/runtime/transfer/x86.rs"]
 mod x86;
 
 use crate::backend::driver::{Cuboid, Driver, Home, StreamHandle};

@@ -38,39 +38,14 @@
 //!
 //! | Feature | Adds |
 //! |---|---|
+//! | `cuda`, `hip`, `cpu` | That backend. All three are on by default |
 //! | `half` | `f16` and `bf16` as elements and kernel parameters |
 //! | `ndarray` | Copies to and from arrays and views of any strides |
 //! | `tracing` | Spans for compiling, launching, copying and waiting |
 //! | `link-static` | The CUDA runtime inside the program, which then needs only NVIDIA's driver |
 
-mod access;
-mod alloc;
-pub mod backend;
-mod context;
-mod device;
-pub mod dlpack;
-mod error;
-mod exit;
-mod graph;
-mod hot_lock;
-mod kernel;
-mod memory;
-mod order;
-mod outcome;
-mod process;
-mod profile;
-mod reaper;
-mod recording;
-mod sharing;
-mod source;
-mod stream;
-mod sync;
-mod terms;
-mod texture;
-mod thread_pool;
-mod trace;
-mod transfer;
-mod watcher;
+mod api;
+mod runtime;
 
 /// The crate whose `Pod` and `NoUninit` traits elements and structs must have.
 pub use bytemuck;
@@ -81,41 +56,46 @@ pub use half;
 #[cfg(feature = "ndarray")]
 pub use ndarray;
 
-/// Gives any bytes to each of the crate's parsers, and panics if one of them misbehaves.
-#[cfg(any(test, fuzzing))]
+/// Gives any bytes to each parser of this crate and those under it, and panics if one misbehaves.
+#[cfg(fuzzing)]
 pub fn fuzz(bytes: &[u8]) {
-    backend::image::fuzz::check(bytes);
-    kernel::precompiled::fuzz::check(bytes);
-    source::fuzz::check(&String::from_utf8_lossy(bytes));
+    gpu_rt_hal::image::fuzz::check(bytes);
+    gpu_rt_compiler::precompiled::fuzz::check(bytes);
+    gpu_rt_compiler::fuzz::check(&String::from_utf8_lossy(bytes));
     if let Ok(handle) = ShareHandle::from_bytes(bytes) {
         assert!(ShareHandle::from_bytes(&handle.to_bytes()).is_ok_and(|again| again == handle));
     }
 }
 
-pub use access::Access;
-pub use alloc::MemoryStats;
-pub use device::{Device, DeviceProperties, Ownership, PointerAttributes};
-pub use error::{Error, ErrorKind, Rejected, Result};
-pub use graph::{CaptureStatus, Graph, GraphUpdate};
-pub use kernel::{
-    ArgumentFor, Arguments, ByValue, CompileOptions, Dim, Kernel, KernelAttributes, Launch, Module,
-    Parameter, Parameters, Precompiled, PrecompiledTarget, UntypedArgument, UntypedKernel,
+pub use api::device::{Device, DeviceProperties, Ownership, PointerAttributes};
+pub use api::graph::{CaptureStatus, Graph, GraphUpdate};
+pub use api::kernel::{
+    ArgumentFor, Arguments, ByValue, Dim, Kernel, KernelAttributes, Launch, Module, Parameter,
+    Parameters, UntypedArgument, UntypedKernel,
 };
-pub use memory::{
+pub use api::memory::{
     Advice, Alias, Buffer, GrowableBuffer, KeptMemory, Location, ManagedBuffer, Memory, MemoryMut,
     MemoryPool, PinnedBuffer, PitchedBuffer, ReadGuard, ReadOnly, RegisteredBuffer, Variable, View,
     ViewMut, Window, WindowMut, WriteGuard,
 };
-pub use outcome::Outcome;
-pub use recording::GraphNode;
-pub use sharing::{ExportableBuffer, ShareHandle};
-pub use source::cache::{CompileCache, CompileCacheStats};
-pub use stream::{
+pub use api::sharing::{ExportableBuffer, ShareHandle};
+pub use api::stream::{
     Completion, CopySource, CopyTarget, Download, Event, EventOptions, RawStream, Stream,
     StreamOptions,
 };
-pub use terms::{
-    Addressing, ArrayShape, Attribute, BackendKind, ChannelKind, CpuOptions, Extent, Feature,
-    Filter, Format, Limit, MemoryKind, Origin, PoolAttribute, Sampling, Uuid, WarpSize,
+pub use api::texture::{Array, Resource, Surface, Texel, Texture};
+pub use api::{backend, dlpack};
+pub use gpu_rt_compiler::CompileOptions;
+pub use gpu_rt_compiler::cache::{CompileCache, CompileCacheStats};
+pub use gpu_rt_compiler::precompiled::{Precompiled, PrecompiledTarget};
+#[cfg(feature = "cpu")]
+pub use gpu_rt_cpu::CpuOptions;
+pub use gpu_rt_hal::{
+    Addressing, ArrayShape, Attribute, BackendKind, ChannelKind, Extent, Feature, Filter, Format,
+    Limit, MemoryKind, Origin, PoolAttribute, Sampling, Uuid, WarpSize,
 };
-pub use texture::{Array, Resource, Surface, Texel, Texture};
+pub use gpu_rt_hal::{Error, ErrorKind, Rejected, Result};
+pub use runtime::access::Access;
+pub use runtime::alloc::MemoryStats;
+pub use runtime::graph::GraphNode;
+pub use runtime::outcome::Outcome;

@@ -1,0 +1,102 @@
+//! The cache as its user sees it.
+
+use std::io::ErrorKind::NotFound;
+use std::path::Path;
+
+use gpu_rt_hal::{Error, ErrorKind, Result, during};
+
+use super::folder::{Folder, OwnFile, is_private};
+
+/// The folder in which `Device::compile` keeps its results.
+///
+/// ```
+/// if let Some(cache) = gpu_rt::CompileCache::from_settings()? {
+///     println!("{} has {} entries", cache.path().display(), cache.stats()?.entries);
+/// }
+/// # Ok::<(), gpu_rt::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct CompileCache(Folder);
+
+/// What a [`CompileCache`] holds, or what was cleared from it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct CompileCacheStats {
+    /// The number of compiled modules.
+    pub entries: usize,
+    /// Their size, with that of any that are half written.
+    pub bytes: u64,
+}
+
+impl CompileCacheStats {
+    fn plus(self, file: &OwnFile) -> Self {
+        Self {
+            entries: self.entries + usize::from(!file.is_partial),
+            bytes: self.bytes.saturating_add(file.bytes),
+        }
+    }
+}
+
+impl CompileCache {
+    /// The one that `GPU_RT_CACHE_DIR` and `GPU_RT_CACHE_SIZE` describe. Its folder need not exist.
+    ///
+    /// There is none if no folder is named and the user has no home.
+    pub fn from_settings() -> Result<Option<Self>> {
+        during("CompileCache::from_settings", || {
+            Ok(Folder::from_settings()?.map(Self))
+        })
+    }
+
+    /// Its folder.
+    pub fn path(&self) -> &Path {
+        &self.0.path
+    }
+
+    /// The most bytes that it keeps. With 0, it is off.
+    pub fn limit(&self) -> u64 {
+        self.0.most_bytes
+    }
+
+    /// What it holds now. It is an error if compiling would pass it over, since another user can write to it.
+    pub fn stats(&self) -> Result<CompileCacheStats> {
+        during("CompileCache::stats", || {
+            let files = self.files()?;
+            if self.path().metadata().is_ok_and(|own| !is_private(&own)) {
+                let path = self.path().display();
+                let message =
+                    format!("the cache is not used, since another user can write to {path}");
+                return Err(Error::new(ErrorKind::Unavailable, message));
+            }
+            Ok(files
+                .iter()
+                .fold(CompileCacheStats::default(), CompileCacheStats::plus))
+        })
+    }
+
+    /// Removes its entries, and no other file of the folder. Other processes may be using it.
+    pub fn clear(&self) -> Result<CompileCacheStats> {
+        during("CompileCache::clear", || {
+            let mut removed = CompileCacheStats::default();
+            for file in self.files()? {
+                match std::fs::remove_file(&file.path) {
+                    Ok(()) => removed = removed.plus(&file),
+                    // Another process was quicker.
+                    Err(cause) if cause.kind() == NotFound => {}
+                    Err(cause) => {
+                        return Err(Error::io(format!("remove {}", file.path.display()), cause));
+                    }
+                }
+            }
+            Ok(removed)
+        })
+    }
+
+    fn files(&self) -> Result<Vec<OwnFile>> {
+        match self.0.files() {
+            Err(cause) if cause.kind() == NotFound => Ok(Vec::new()),
+            files => {
+                files.map_err(|cause| Error::io(format!("list {}", self.path().display()), cause))
+            }
+        }
+    }
+}

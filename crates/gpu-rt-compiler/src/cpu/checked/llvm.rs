@@ -1,0 +1,138 @@
+//! Amending clang's instrumented code, as text. At -O0 clang has no check that goes by a whole local array.
+//!
+//! Each gets a margin on both sides, where the hooks catch a pointer that has strayed. An access whose
+//! address comes straight from the array is checked against its ends, however far it goes.
+//!
+//! Pointers are written with their types, which old versions need and new ones accept.
+
+use std::collections::{HashMap, HashSet};
+
+const MARGIN_BYTES: usize = 64;
+/// These are in hooks.cpp. Declared so, they take pointers of any type.
+const DECLARATIONS: &str =
+    "declare void @gpu_rt_mark_margins(...)\ndeclare void @gpu_rt_check_index(...)\n";
+
+#[derive(Default)]
+struct Amended<'a> {
+    lines: Vec<String>,
+    /// The names of structs that hold an array.
+    holders: HashSet<&'a str>,
+    /// The ends of each array in this function, as arguments.
+    arrays: Vec<String>,
+    /// For each of its values that points into a local array, that array's ends.
+    ends: HashMap<&'a str, String>,
+}
+
+pub(in crate::cpu) fn amend(code: &str) -> String {
+    let mut amended = Amended::default();
+    code.lines().for_each(|line| amended.add(line));
+    amended.lines.join("\n") + "\n" + DECLARATIONS
+}
+
+impl<'a> Amended<'a> {
+    fn add(&mut self, line: &'a str) {
+        let text = line.trim_start();
+        let (name, instruction) = text.split_once(" = ").unwrap_or(("", text));
+        let (operation, rest) = instruction.split_once(' ').unwrap_or((instruction, ""));
+        match (operation, &operands(rest)[..]) {
+            ("type", _)
+                if rest.contains('[')
+                    || rest
+                        .split([' ', ','])
+                        .any(|part| self.holders.contains(part)) =>
+            {
+                self.holders.insert(name);
+            }
+            ("define", _) => {
+                self.arrays.clear();
+                self.ends.clear();
+            }
+            ("alloca", &[kind, alignment]) if self.is_array(kind) => {
+                if let Some(Ok(alignment)) = alignment.strip_prefix("align ").map(str::parse) {
+                    return self.add_array(name, kind, alignment);
+                }
+            }
+            ("getelementptr", &[_, pointer, ..]) | ("bitcast", &[pointer, ..]) => {
+                if let Some(ends) = self.ends_of(pointer).cloned() {
+                    self.ends.insert(name, ends);
+                }
+            }
+            ("load" | "store", [_, pointer, notes @ ..]) => {
+                if let Some(ends) = self.ends_of(pointer) {
+                    let place = notes.iter().find(|note| note.starts_with("!dbg"));
+                    let place = place.map(|place| format!(", {place}")).unwrap_or_default();
+                    let check =
+                        format!("call void (...) @gpu_rt_check_index({pointer}, {ends}){place}");
+                    // Before the instrumentation's own call, which would not know what was missed.
+                    let is_hooked = self
+                        .lines
+                        .last()
+                        .is_some_and(|last| last.contains("@__tsan_"));
+                    self.lines
+                        .insert(self.lines.len() - usize::from(is_hooked), check);
+                }
+            }
+            ("or", _) if name.starts_with("%bf.set") => self.hide_read_of_bit_field(),
+            ("ret", _) => {
+                (self.lines).extend(self.arrays.iter().map(|ends| mark_margins(ends, false)))
+            }
+            _ => {}
+        }
+        self.lines.push(line.into());
+    }
+
+    fn is_array(&self, kind: &str) -> bool {
+        kind.starts_with('[') && kind.ends_with(']') || self.holders.contains(kind)
+    }
+
+    fn ends_of(&self, pointer: &str) -> Option<&String> {
+        pointer.split(' ').find_map(|word| self.ends.get(word))
+    }
+
+    fn add_array(&mut self, name: &'a str, kind: &str, alignment: usize) {
+        let own = format!("%gpu_rt.{}", self.arrays.len());
+        let margin = |bytes: usize| format!("[{} x i64]", bytes / 8);
+        let (before, after) = (margin(MARGIN_BYTES.max(alignment)), margin(MARGIN_BYTES));
+        let whole = format!("{{ {before}, {kind}, {after} }}");
+        let ends = format!("{kind}* {name}, {kind}* {own}.end");
+        self.lines.extend([
+            format!("{own} = alloca {whole}, align {}", alignment.max(8)),
+            format!("{name} = getelementptr {whole}, {whole}* {own}, i32 0, i32 1"),
+            format!("{own}.end = getelementptr {kind}, {kind}* {name}, i32 1"),
+            mark_margins(&ends, true),
+        ]);
+        self.ends.insert(name, ends.clone());
+        self.arrays.push(ends);
+    }
+
+    /// Setting a bit-field loads its neighbours, which may be uninitialised.
+    fn hide_read_of_bit_field(&mut self) {
+        let load = (self.lines.iter()).rposition(|line| line.trim_start().starts_with("%bf.load"));
+        if let Some(hook) = load.and_then(|load| load.checked_sub(1))
+            && self.lines[hook].contains("call void @__tsan_")
+            && self.lines[hook].contains("read")
+        {
+            self.lines.remove(hook);
+        }
+    }
+}
+
+fn mark_margins(ends: &str, is_live: bool) -> String {
+    let is_live = u8::from(is_live);
+    format!("call void (...) @gpu_rt_mark_margins({ends}, i64 {MARGIN_BYTES}, i32 {is_live})")
+}
+
+/// Splits at the commas that are in no brackets or quotes.
+fn operands(text: &str) -> Vec<&str> {
+    let (mut depth, mut is_quoted) = (0, false);
+    let parts = text.split(|character| {
+        match character {
+            '"' => is_quoted = !is_quoted,
+            '(' | '[' | '{' | '<' if !is_quoted => depth += 1,
+            ')' | ']' | '}' | '>' if !is_quoted => depth -= 1,
+            _ => {}
+        }
+        character == ',' && depth == 0 && !is_quoted
+    });
+    parts.map(str::trim).collect()
+}

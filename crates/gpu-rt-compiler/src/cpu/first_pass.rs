@@ -1,0 +1,64 @@
+//! The first pass, whose objects are only read.
+
+use std::fmt::Write;
+
+use gpu_rt_hal::Result;
+
+use super::arithmetic::shifts;
+use super::build::Build;
+use super::survey::{self, INSTANCE_PREFIX, KERNEL_ALIGNMENT, Survey};
+use crate::probe;
+
+/// Without it, GCC works out an initialiser such as `1.0f / 0.0f` at run time.
+/// With it, GCC 12 can give -0 for `float(int(x))`, so it is only for sources that may need it.
+pub(super) const FOLDS_INFINITIES: &str = "-fno-trapping-math";
+
+/// Returns what the source has, and the compiler's log.
+pub(super) fn run(build: &Build<'_>, prelude: &str) -> Result<(Survey, String)> {
+    let (job, toolchain) = (build.job, build.toolchain);
+    let mut instances = String::new();
+    for (index, name) in job.instantiations.iter().enumerate() {
+        let _ = writeln!(instances, "auto {INSTANCE_PREFIX}{index} = &{name};");
+    }
+    let source = build.write("unit.cpp", job.unit(prelude, &instances))?;
+    let marker = format!("-DGPU_RT_FIRST_PASS={KERNEL_ALIGNMENT}");
+    let options = ["-c", "-ffunction-sections", "-fdata-sections", &marker];
+
+    let volatile = toolchain.tells_volatile_apart();
+    if volatile.is_empty() && probe::has_word(job, "volatile") {
+        let log = "a source with `volatile` needs g++ or clang 11 or later, to keep a warp's lanes in step";
+        return Err(job.failed("the cpu backend", log));
+    }
+    let records = (!toolchain.is_clang()).then_some(shifts::RECORDS_SHIFTS);
+    let instrumented = |bounds| {
+        // Without `-fplt`, a call would look like taking the function's address.
+        let own = ["-O0", "-fplt", "-fsanitize=thread", bounds];
+        let keeps = toolchain.keeps_unused_variables();
+        build.compile(
+            &source,
+            &[&options, &own[..], volatile, keeps, records.as_slice()].concat(),
+        )
+    };
+    let (object, log) = match instrumented("-DGPU_RT_SHOWS_BOUNDS") {
+        // Clang cannot show a bound that depends on a template's parameter.
+        Err(error) if error.to_string().contains("patchable_function_entry") => {
+            instrumented("-UGPU_RT_SHOWS_BOUNDS")
+        }
+        result => result,
+    }?;
+    let object = build.parse(&object)?;
+    let mut survey =
+        survey::read(&object, job.instantiations.len()).ok_or_else(|| toolchain.unreadable())?;
+    survey.has_shifts =
+        shifts::has_shifts(&object) || toolchain.is_clang() && log.contains(shifts::WARNING);
+
+    survey.find_computed(&object);
+    if survey.variables.iter().any(|variable| variable.is_computed) {
+        // Only an optimised object shows that a constructor does nothing.
+        let own = ["-O1", "-w", FOLDS_INFINITIES];
+        let (object, _) = build.compile(&source, &[&options[..], &own].concat())?;
+        survey.has_initialisers = true;
+        survey.find_computed(&build.parse(&object)?);
+    }
+    Ok((survey, log))
+}

@@ -1,0 +1,134 @@
+//! Kernel source to a shared library, with the system's C++ compiler.
+//!
+//! The first pass makes an object that is only read, to learn the kernels and what they use. The
+//! second adds an entry point for each kernel, and a home for `extern __shared__` arrays.
+
+mod arithmetic;
+mod build;
+mod checked;
+mod epilogue;
+mod first_pass;
+mod private_part;
+mod second_pass;
+mod sections;
+pub mod subprocess;
+mod survey;
+mod toolchain;
+
+use gpu_rt_hal::{CpuTarget, Result};
+use object::{Object, ObjectSymbol};
+
+use crate::dialect::{Headers, Target, embed};
+use crate::{Compiled, Compiler, CompilerInfo, Job, probe};
+use build::Build;
+pub use epilogue::{
+    COMPUTED_PREFIX, DYNAMIC_SHARED, ENTRY_PREFIX, TAKES_TURNS, VARIABLE_PREFIX, WARP_SIZE,
+};
+use second_pass::SecondPass;
+pub use survey::is_shared_variable;
+use toolchain::Toolchain;
+
+#[rustfmt::skip]
+const HEADERS: &[(&str, &str)] = embed![
+    "arithmetic.h", "arithmetic_clang.h", "arithmetic_gcc.h", "atomics.h", "block.h", "hooks.cpp", "launch.h", "library.h",
+    "lockstep.h", "maths.h", "polling.h", "prelude.h", "textures.h", "threads.h", "warp.h",
+];
+
+/// Through these, the compiler finds its own parts and libraries, or takes more options.
+const ENVIRONMENT: [&str; 4] = [
+    "GCC_EXEC_PREFIX",
+    "COMPILER_PATH",
+    "LIBRARY_PATH",
+    "CCC_OVERRIDE_OPTIONS",
+];
+
+struct SystemCompiler {
+    toolchain: Toolchain,
+    target: CpuTarget,
+}
+
+/// For a device of the default kind, whatever this process's own settings are.
+pub(crate) fn open_any() -> Result<Box<dyn Compiler>> {
+    open(CpuTarget {
+        is_checked: false,
+        wavefront_size: super::platform::WARP_SIZE,
+    })
+}
+
+pub(crate) fn open(target: CpuTarget) -> Result<Box<dyn Compiler>> {
+    let toolchain = Toolchain::find()?;
+    Ok(Box::new(SystemCompiler { toolchain, target }))
+}
+
+impl Compiler for SystemCompiler {
+    fn identity(&self) -> String {
+        let CpuTarget {
+            is_checked,
+            wavefront_size,
+        } = self.target;
+        let compiler = (
+            &self.toolchain.program,
+            &self.toolchain.version,
+            std::env::consts::ARCH,
+        );
+        let environment = ENVIRONMENT.map(std::env::var_os);
+        format!("{:?}", (compiler, environment, is_checked, wavefront_size))
+    }
+
+    fn title(&self) -> String {
+        self.toolchain.title()
+    }
+
+    fn info(&self) -> Result<CompilerInfo> {
+        Ok(self.toolchain.info())
+    }
+
+    fn compile(&self, job: &Job) -> Result<Compiled> {
+        let build = Build::new(&self.toolchain, job)?;
+        let headers = Headers::for_job(job, Target::Cpu(HEADERS), self.target.wavefront_size);
+        for (name, text) in &headers.files {
+            build.write(&format!("include/{name}"), text)?;
+        }
+        let (prelude, warp_size) = (headers.prelude, headers.warp_size);
+
+        let (survey, log) = first_pass::run(&build, &prelude)?;
+
+        let symbols = survey.kernels.iter().map(|kernel| kernel.symbol.clone());
+        let variables = Vec::from_iter(survey.variables.iter().map(|own| own.symbol.clone()));
+        let (mut kernels, probes) =
+            probe::list(job, symbols.collect(), &survey.lowered, &variables);
+        let (most, _) = self.target.shared_limits();
+        for (kernel, found) in kernels.iter_mut().zip(&survey.kernels) {
+            if found.shared_bytes > most.into() {
+                let (name, bytes) = (&kernel.names[0], found.shared_bytes);
+                let log = format!(
+                    "{name} has {bytes} bytes of static shared memory, and a GPU allows {most}; use `extern __shared__`"
+                );
+                return Err(job.failed("the cpu backend", &log));
+            }
+            (kernel.max_threads, kernel.shared_bytes) =
+                (found.max_threads, Some(found.shared_bytes as u32));
+        }
+
+        let second_pass = SecondPass {
+            build: &build,
+            survey: &survey,
+            target: &self.target,
+            prelude: &(prelude + probe::PRELUDE),
+            warp_size,
+        };
+        let image = probe::run(job, &probes, |probes| second_pass.run(probes))?;
+        let library = build.parse(&image)?;
+        let symbols = library.symbols().filter_map(|symbol| symbol.name().ok());
+        let variables = Vec::from_iter(survey.variables.iter().map(|own| own.export.clone()));
+        let variable_types = probe::attach(&mut kernels, &variables, symbols);
+        Ok(Compiled {
+            image,
+            log,
+            kernels,
+            has_variables: !survey.writable.is_empty(),
+            variable_types,
+            warp_size,
+        })
+    }
+}

@@ -1,0 +1,210 @@
+//! The second pass, which makes the module.
+//!
+//! A kernel with volatile accesses runs in lockstep, which needs instrumented code. So that the others keep
+//! their speed, a module with both kinds is compiled twice, and the two parts are linked together.
+
+use gpu_rt_hal::{CpuTarget, Result};
+
+use super::arithmetic::{clang, shifts};
+use super::build::Build;
+use super::first_pass::FOLDS_INFINITIES;
+use super::survey::Survey;
+use super::{checked, epilogue, private_part, sections};
+use crate::probe::Probe;
+use crate::text;
+
+const LINK_OPTIONS: &[&str] = &[
+    "-shared",
+    // A missing function is then an error here, and not at the first launch.
+    "-Wl,-z,defs",
+    "-Wl,--as-needed",
+    // A `const` variable can be written from the host, so it must not share a page with code.
+    #[cfg(target_arch = "aarch64")]
+    "-Wl,-z,separate-code",
+];
+/// Our headers have a `__wrap_` function for each.
+const WRAPPED: &str = "abort __divti3 __udivti3 __modti3 __umodti3 __divmodti4 __udivmodti4";
+/// The hooks follow the chain of frames.
+const KEEPS_FRAMES: &[&str] = &["-fno-omit-frame-pointer", "-fno-optimize-sibling-calls"];
+
+/// One object of a module.
+#[derive(Clone, Copy)]
+pub(super) struct Part {
+    /// Which kernels have their entries in it.
+    pub(super) has_lockstep_kernels: bool,
+    pub(super) has_other_kernels: bool,
+    pub(super) is_one_of_two: bool,
+    pub(super) is_checked: bool,
+}
+
+impl Part {
+    /// Whether its variables and initialisers are the module's.
+    pub(super) fn is_main(self) -> bool {
+        !self.is_one_of_two || self.has_other_kernels
+    }
+
+    pub(super) fn is_instrumented(self) -> bool {
+        self.is_checked || self.has_lockstep_kernels
+    }
+
+    fn defines(self) -> Vec<&'static str> {
+        let defines = [
+            (self.is_checked, "-DGPU_RT_CHECKED"),
+            (self.has_lockstep_kernels, "-DGPU_RT_LOCKSTEP"),
+            (self.is_instrumented(), "-DGPU_RT_INSTRUMENTED"),
+            (self.is_one_of_two, "-DGPU_RT_HAS_TWO_PARTS"),
+        ];
+        defines
+            .into_iter()
+            .filter_map(|(is_set, define)| is_set.then_some(define))
+            .collect()
+    }
+}
+
+pub(super) struct SecondPass<'a> {
+    pub(super) build: &'a Build<'a>,
+    pub(super) survey: &'a Survey,
+    pub(super) target: &'a CpuTarget,
+    pub(super) prelude: &'a str,
+    pub(super) warp_size: u32,
+}
+
+impl SecondPass<'_> {
+    pub(super) fn run(&self, probes: &[Probe]) -> Result<Vec<u8>> {
+        let (build, kernels, is_checked) =
+            (self.build, &self.survey.kernels, self.target.is_checked);
+        let whole = Part {
+            has_lockstep_kernels: kernels.iter().any(|kernel| kernel.is_lockstep),
+            has_other_kernels: kernels.iter().any(|kernel| !kernel.is_lockstep),
+            is_one_of_two: false,
+            is_checked,
+        };
+        let mut objects = Vec::new();
+        if whole.has_lockstep_kernels
+            && whole.has_other_kernels
+            && !is_checked
+            && self.survey.can_be_split(probes)
+        {
+            let [main, lockstep] = [false, true].map(|is_lockstep| Part {
+                has_lockstep_kernels: is_lockstep,
+                has_other_kernels: !is_lockstep,
+                is_one_of_two: true,
+                is_checked,
+            });
+            objects.push(self.object(main, probes)?);
+            let separate = private_part::separate(
+                &self.object(lockstep, probes)?,
+                &self.survey.shared_by_parts(),
+            );
+            objects.push(separate.ok_or_else(|| build.toolchain.unreadable())?);
+        } else {
+            objects.push(self.object(whole, probes)?);
+        }
+        if whole.is_instrumented() {
+            let mut command = build.command();
+            command
+                .args(["-c", "-w"])
+                .args(KEEPS_FRAMES)
+                .args(whole.defines());
+            command.arg(build.write("hooks.cpp", "#include <gpu_rt/cpu/hooks.cpp>\n")?);
+            objects.push(build.run(command)?.0);
+        }
+
+        let mut command = build.command();
+        command
+            .args(&build.job.options)
+            .arg("-w")
+            .args(LINK_OPTIONS);
+        let wrapped = WRAPPED
+            .split(' ')
+            .chain(checked::WRAPPED.split(' ').filter(|_| is_checked));
+        command.args(wrapped.map(|name| format!("-Wl,--wrap={name}")));
+        for (index, object) in objects.iter().enumerate() {
+            command.arg(build.write(&format!("{index}.o"), object)?);
+        }
+        Ok(build.run(command)?.0)
+    }
+
+    fn object(&self, part: Part, probes: &[Probe]) -> Result<Vec<u8>> {
+        let (build, is_clang) = (self.build, self.build.toolchain.is_clang());
+        let options = [&["-w"], &self.options(part)[..]].concat();
+        let with = |more: &[&'static str]| [&options[..], more].concat();
+        let epilogue = epilogue::write(probes, self.survey, self.target, self.warp_size, part);
+        let unit = build.write("unit.cpp", build.job.unit(self.prelude, &epilogue))?;
+        // The C library's headers would otherwise put their own checks in place of the calls that the hooks see.
+        let level = part.is_instrumented().then_some("-O0");
+        let (source, _) = build.compile(
+            &unit,
+            &[&["-E", "-w"], level.as_slice(), &part.defines()].concat(),
+        )?;
+        let mut source = text::from_latin_1(&source);
+        if part.is_checked {
+            source = text::mark_bare_returns(&source, "::gpu_rt_returning()");
+        }
+        if self.survey.has_shifts {
+            source = shifts::make_exact(build, &source)?;
+        }
+        let compile = |source: &str, options: &[&str]| {
+            let source = build.write("unit.ii", text::to_latin_1(source))?;
+            build.compile(&source, options).map(|(output, _)| output)
+        };
+
+        let mut object = if is_clang {
+            let unoptimised: &[_] = match part.is_instrumented() {
+                true => &[],
+                false => &["-Xclang", "-disable-llvm-passes"],
+            };
+            let code = compile(
+                &source,
+                &with(&[&["-S", "-emit-llvm"], unoptimised].concat()),
+            )?;
+            let mut code = clang::make_exact(&text::from_latin_1(&code));
+            if part.is_checked {
+                code = checked::llvm::amend(&code);
+            }
+            code += &clang::shift_functions();
+            let code = build.write("unit.ll", text::to_latin_1(&code))?;
+            // It has been instrumented already.
+            let is_done = |option: &&str| option.starts_with("-fsanitize");
+            let options: Vec<&str> = with(&["-c"])
+                .into_iter()
+                .filter(|option| !is_done(option))
+                .collect();
+            build.compile(&code, &options)?.0
+        } else {
+            let mut options = with(&["-c", "-fsanitize=float-cast-overflow"]);
+            // A shift that could not be rewritten then stops the kernel if its count is too large.
+            options.extend(self.survey.has_shifts.then_some(shifts::RECORDS_SHIFTS));
+            compile(&source, &options)?
+        };
+        sections::space_variables(&mut object, part.is_checked)
+            .ok_or_else(|| build.toolchain.unreadable())?;
+        Ok(object)
+    }
+
+    fn options(&self, part: Part) -> Vec<&'static str> {
+        let (toolchain, mut options) = (self.build.toolchain, vec!["-fdata-sections"]);
+        let is_clang = toolchain.is_clang();
+        options.extend(self.survey.has_initialisers.then_some(FOLDS_INFINITIES));
+        if part.is_instrumented() {
+            // At these levels no barrier is copied or merged. GCC does not instrument a struct that is passed to
+            // a function or returned from one, so it must inline them all, which it does not do at -O0.
+            options.extend([if is_clang { "-O0" } else { "-Og" }, "-fsanitize=thread"]);
+            options.extend(KEEPS_FRAMES.iter().chain(toolchain.tells_volatile_apart()));
+            if is_clang {
+                // Or `x += 1` would be only a write.
+                options.extend(["-mllvm", "-tsan-instrument-read-before-write"]);
+            }
+        }
+        if part.has_lockstep_kernels {
+            options.extend_from_slice(match is_clang {
+                true => &["-fsanitize-coverage=bb,no-prune,trace-pc"],
+                false => &["-fsanitize-coverage=trace-pc", "-fno-reorder-blocks"],
+            });
+        }
+        if part.is_checked {
+            options.extend(checked::options(is_clang));
+        }
+        options
+    }
+}

@@ -1,0 +1,342 @@
+//! Reading the first pass's object: its kernels and variables, and what each kernel can reach.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use object::{
+    Object, ObjectSection, ObjectSymbol, RelocationKind, RelocationTarget, SectionIndex,
+    SectionKind, SymbolIndex, SymbolKind,
+};
+
+use crate::probe::{self, Probe};
+
+/// In the first pass, the alignment that only kernels have.
+pub(super) const KERNEL_ALIGNMENT: u64 = 256;
+pub(super) const INSTANCE_PREFIX: &str = "gpu_rt_instance_";
+const NOP_BYTES: u64 = if cfg!(target_arch = "x86_64") { 1 } else { 4 };
+const X86_CALL: u8 = 0xe8;
+/// The loop of a longer kernel costs little beside its body, and is not worth compiling it twice for.
+const MAX_PLAIN_CODE_BYTES: u64 = 4096;
+
+#[derive(Default)]
+pub(super) struct Survey {
+    pub(super) kernels: Vec<Kernel>,
+    /// The symbol of each of the job's instantiations.
+    pub(super) lowered: Vec<String>,
+    pub(super) dynamic_shared: Vec<String>,
+    /// Those that the host might look up.
+    pub(super) variables: Vec<Variable>,
+    /// The symbols of all that kernels can write, with a function's own.
+    pub(super) writable: Vec<String>,
+    /// The symbols of all variables that only their own object can name.
+    pub(super) locals: HashSet<String>,
+    /// Whether any variable's initialiser runs code, unless the compiler optimises.
+    pub(super) has_initialisers: bool,
+    /// Whether it has a shift that must be rewritten in the source.
+    pub(super) has_shifts: bool,
+    /// Whether a kernel that runs in lockstep takes the address of a function.
+    has_function_pointers: bool,
+}
+
+pub(super) struct Variable {
+    pub(super) symbol: String,
+    /// What it is looked up by, which is the symbol that it would have if it were not `static`.
+    pub(super) export: String,
+    /// Any other is in the second pass only if that refers to it.
+    pub(super) is_external: bool,
+    /// Its initialiser runs with the module's first launch.
+    pub(super) is_computed: bool,
+}
+
+pub(super) struct Kernel {
+    pub(super) symbol: String,
+    pub(super) max_threads: Option<u32>,
+    pub(super) shared_bytes: u64,
+    /// It is short, never waits, and has no shared memory.
+    pub(super) is_plain: bool,
+    /// It is short enough to inline in its entry point, with all that it calls.
+    pub(super) is_short: bool,
+    /// It has volatile accesses, so its warps must move in step.
+    pub(super) is_lockstep: bool,
+    pub(super) prints: bool,
+}
+
+/// Whether a thread-local symbol is the source's, and not the runtime's or the compiler's.
+pub fn is_shared_variable(symbol: &str) -> bool {
+    !["gpu_rt_", "_ZGV", "__tls_", "_ZL11__tls_"]
+        .iter()
+        .any(|start| symbol.starts_with(start))
+}
+
+/// The object has a section for each function and variable.
+pub(super) fn read(object: &object::File<'_>, instantiations: usize) -> Option<Survey> {
+    let references = references_of(object);
+    let mut survey = Survey::default();
+    let (mut kernel_sections, mut data) = (Vec::new(), Vec::new());
+    for symbol in object.symbols() {
+        let name = symbol.name().ok()?.to_owned();
+        let section = symbol
+            .section_index()
+            .and_then(|index| object.section_by_index(index).ok());
+        match (symbol.kind(), section) {
+            // That one is the linker's.
+            (SymbolKind::Tls, None) if name == "_TLS_MODULE_BASE_" => {}
+            (SymbolKind::Tls, None) => survey.dynamic_shared.push(name),
+            (SymbolKind::Text, Some(section)) if section.align() == KERNEL_ALIGNMENT => {
+                survey.kernels.push(kernel(object, &references, &symbol)?);
+                kernel_sections.push(section.index());
+            }
+            (SymbolKind::Data, Some(section)) => {
+                let source_name = probe::source_name(&name);
+                // The standard library's own, such as that of <iostream>, are nothing to a kernel.
+                if source_name.starts_with("std::") || name.starts_with(INSTANCE_PREFIX) {
+                    continue;
+                }
+                survey
+                    .writable
+                    .extend(is_writable(&section).then(|| name.clone()));
+                survey
+                    .locals
+                    .extend(symbol.is_local().then(|| name.clone()));
+                data.push(symbol.index());
+                let is_external = symbol.is_global() && !symbol.is_weak();
+                let export = match is_external {
+                    true => name.clone(),
+                    false => probe::variable_symbol(&source_name),
+                };
+                if is_external || is_users_variable(&name, &source_name) {
+                    survey.variables.push(Variable {
+                        symbol: name,
+                        export,
+                        is_external,
+                        is_computed: false,
+                    });
+                }
+            }
+            _ => {}
+        }
+    }
+    // Any kernel may call a virtual function, or one in a table.
+    let reached = reached_from(object, &references, data);
+    if reached
+        .iter()
+        .any(|symbol| symbol.name().is_ok_and(needs_lockstep))
+    {
+        for kernel in &mut survey.kernels {
+            (kernel.is_lockstep, kernel.is_plain) = (true, false);
+        }
+    }
+    let kernels = survey.kernels.iter().filter(|kernel| kernel.is_lockstep);
+    let kernels = kernels.filter_map(|kernel| Some(object.symbol_by_name(&kernel.symbol)?.index()));
+    // Two parts would share these, and no compiler can know what they hold.
+    let shared: HashSet<&str> = survey.writable.iter().map(String::as_str).collect();
+    survey.has_function_pointers = reached_from(object, &references, kernels.collect())
+        .iter()
+        .filter(|symbol| !symbol.name().is_ok_and(|name| shared.contains(name)))
+        .filter_map(|symbol| object.section_by_index(symbol.section_index()?).ok())
+        .any(|section| takes_function_address(object, &section));
+    let mut exports = HashSet::new();
+    (survey.variables).retain(|variable| exports.insert(variable.export.clone()));
+    for index in 0..instantiations {
+        let pointer = object.symbol_by_name(&format!("{INSTANCE_PREFIX}{index}"))?;
+        let target = references.get(&pointer.section_index()?)?.first();
+        let section =
+            target.and_then(|&symbol| object.symbol_by_index(symbol).ok()?.section_index());
+        let kernel = kernel_sections
+            .iter()
+            .position(|&candidate| Some(candidate) == section);
+        survey.lowered.push(
+            kernel
+                .map(|kernel| survey.kernels[kernel].symbol.clone())
+                .unwrap_or_default(),
+        );
+    }
+    Some(survey)
+}
+
+/// Whether it is declared outside any function, and not by the compiler or a header of ours.
+fn is_users_variable(symbol: &str, source_name: &str) -> bool {
+    !["_ZZ", "_ZG", "_ZT"]
+        .iter()
+        .any(|start| symbol.starts_with(start))
+        && !["gpu_rt_", "__", "warpSize"]
+            .iter()
+            .any(|start| source_name.starts_with(start))
+}
+
+impl Survey {
+    /// Marks the variables that the compiler's own initialisers refer to in this object.
+    pub(super) fn find_computed(&mut self, object: &object::File<'_>) {
+        let is_initialiser = |symbol: &object::Symbol<'_, '_>| {
+            let name = symbol.name().unwrap_or_default();
+            name.starts_with("_GLOBAL__sub_I") || name.starts_with("__cxx_global_var_init")
+        };
+        let initialisers = object
+            .symbols()
+            .filter(is_initialiser)
+            .map(|symbol| symbol.index());
+        let reached = reached_from(object, &references_of(object), initialisers.collect());
+        let reached: HashSet<_> = reached
+            .iter()
+            .filter_map(|symbol| symbol.section_index())
+            .collect();
+        let is_set = |symbol: &object::Symbol<'_, '_>| {
+            let section = symbol
+                .section_index()
+                .filter(|index| reached.contains(index));
+            section.is_some_and(|index| {
+                object
+                    .section_by_index(index)
+                    .is_ok_and(|own| is_writable(&own))
+            })
+        };
+        let set: HashSet<_> = object
+            .symbols()
+            .filter(is_set)
+            .filter_map(|own| own.name().ok())
+            .collect();
+        for variable in &mut self.variables {
+            variable.is_computed = set.contains(&variable.symbol[..]);
+        }
+    }
+
+    /// Whether two objects could share all of its variables. The compiler takes a `static` one for its
+    /// own, unless a probe has let its address out.
+    pub(super) fn can_be_split(&self, probes: &[Probe]) -> bool {
+        // Each object has its own copy of a function, and pointers to the two would differ.
+        if self.has_function_pointers {
+            return false;
+        }
+        let indices = probes
+            .iter()
+            .filter_map(|probe| probe.index.checked_sub(self.kernels.len()));
+        let probed: HashSet<_> = indices.map(|index| &self.variables[index].symbol).collect();
+        (self.writable.iter())
+            .all(|symbol| !self.locals.contains(symbol) || probed.contains(symbol))
+    }
+
+    /// The symbols of the variables that a module of two parts must have only once.
+    pub(super) fn shared_by_parts(&self) -> BTreeSet<&str> {
+        let named = self.variables.iter().map(|variable| &variable.symbol);
+        named.chain(&self.writable).map(String::as_str).collect()
+    }
+}
+
+type References = HashMap<SectionIndex, Vec<SymbolIndex>>;
+
+fn references_of(object: &object::File<'_>) -> References {
+    (object
+        .sections()
+        .map(|section| (section.index(), targets_of(&section))))
+    .collect()
+}
+
+/// With those that it starts from.
+fn reached_from<'a>(
+    object: &'a object::File<'a>,
+    references: &References,
+    mut unvisited: Vec<SymbolIndex>,
+) -> Vec<object::Symbol<'a, 'a>> {
+    let (mut reached, mut seen) = (Vec::new(), HashSet::new());
+    while let Some(index) = unvisited.pop() {
+        if seen.insert(index)
+            && let Ok(symbol) = object.symbol_by_index(index)
+        {
+            let targets = symbol
+                .section_index()
+                .and_then(|section| references.get(&section));
+            unvisited.extend(targets.into_iter().flatten());
+            reached.push(symbol);
+        }
+    }
+    reached
+}
+
+fn targets_of(section: &object::Section<'_, '_>) -> Vec<SymbolIndex> {
+    let targets = section
+        .relocations()
+        .filter_map(|(_, relocation)| match relocation.target() {
+            RelocationTarget::Symbol(symbol) => Some(symbol),
+            _ => None,
+        });
+    targets.collect()
+}
+
+/// Whether it refers to one of the object's functions other than to call it.
+fn takes_function_address(object: &object::File<'_>, section: &object::Section<'_, '_>) -> bool {
+    let function_at = |target| {
+        let RelocationTarget::Symbol(symbol) = target else {
+            return None;
+        };
+        let index = object.symbol_by_index(symbol).ok()?.section_index()?;
+        (object.section_by_index(index).ok()).filter(|own| own.kind() == SectionKind::Text)
+    };
+    let bytes = section.data().unwrap_or_default();
+    section.relocations().any(|(offset, relocation)| {
+        let is_address = match (section.kind(), relocation.kind()) {
+            (_, RelocationKind::PltRelative) => false,
+            // On x86, only the opcode tells that a `static` function is called.
+            (SectionKind::Text, _) if cfg!(target_arch = "x86_64") => {
+                bytes.get((offset as usize).wrapping_sub(1)) != Some(&X86_CALL)
+            }
+            (SectionKind::Text, _) => true,
+            // The table of a `switch` has relative places.
+            (_, kind) => kind == RelocationKind::Absolute,
+        };
+        is_address && function_at(relocation.target()).is_some()
+    })
+}
+
+fn is_writable(section: &object::Section<'_, '_>) -> bool {
+    let name = section.name().unwrap_or_default();
+    (name.starts_with(".data") || name.starts_with(".bss")) && !name.starts_with(".data.rel.ro")
+}
+
+/// Whether it is the hook for a volatile access or an atomic load. One of a byte only guards a function's own variable.
+fn needs_lockstep(symbol: &str) -> bool {
+    symbol.starts_with("__tsan_")
+        && (symbol.contains("volatile")
+            || symbol.ends_with("_load") && symbol != "__tsan_atomic8_load")
+}
+
+fn kernel(
+    object: &object::File<'_>,
+    references: &References,
+    own: &object::Symbol<'_, '_>,
+) -> Option<Kernel> {
+    let mut kernel = Kernel {
+        symbol: own.name().ok()?.to_owned(),
+        max_threads: u32::try_from(own.address() / NOP_BYTES)
+            .ok()
+            .filter(|&threads| threads > 0),
+        shared_bytes: 0,
+        is_plain: true,
+        is_short: false,
+        is_lockstep: false,
+        prints: false,
+    };
+    let mut code_bytes = 0;
+    for symbol in reached_from(object, references, vec![own.index()]) {
+        let name = symbol.name().ok()?;
+        match symbol.kind() {
+            SymbolKind::Tls if is_shared_variable(name) => {
+                kernel.shared_bytes += symbol.size();
+                kernel.is_plain = false;
+            }
+            SymbolKind::Text => code_bytes += symbol.size(),
+            // That is how a function with internal linkage is referred to.
+            SymbolKind::Section => {
+                code_bytes += object
+                    .section_by_index(symbol.section_index()?)
+                    .ok()?
+                    .size()
+            }
+            _ => {}
+        }
+        kernel.is_plain &= name != "gpu_rt_wait";
+        kernel.prints |= matches!(name, "printf" | "puts" | "putchar");
+        kernel.is_lockstep |= needs_lockstep(name);
+    }
+    kernel.is_plain &= !kernel.is_lockstep && code_bytes <= MAX_PLAIN_CODE_BYTES;
+    kernel.is_short = code_bytes <= 4 * MAX_PLAIN_CODE_BYTES;
+    Some(kernel)
+}

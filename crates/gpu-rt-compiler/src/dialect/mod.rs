@@ -1,0 +1,84 @@
+//! One CUDA C++ for every backend: our own headers, and what a source may leave unsaid.
+
+mod headers;
+mod host_code;
+mod notes;
+
+use gpu_rt_hal::{ErrorKind, Result, WarpSize};
+
+use super::{Compiled, Compiler, Job};
+use headers::WRITTEN_FOR_HIP;
+#[cfg(feature = "cpu")]
+pub(crate) use headers::embed;
+pub use headers::{Headers, Target, shadowing_files};
+pub(super) use notes::notes_on;
+
+/// CUDA's compiler sets these itself. Elsewhere `versions.h` does, unless the user has.
+pub const VERSION_MACROS: [&str; 7] = [
+    "__CUDA_ARCH__",
+    "__CUDA_ARCH_LIST__",
+    "CUDA_VERSION",
+    "CUDART_VERSION",
+    "__CUDACC_VER_MAJOR__",
+    "__CUDACC_VER_MINOR__",
+    "__CUDACC_VER_BUILD__",
+];
+
+/// The first `NVCC_INCLUDES` are what nvcc gives a file unasked, and the rest are what hipRTC adds.
+/// A project may have a `math.h` of its own, but hardly a `cmath`. None starts with `hip/`, which would
+/// mark the source as written for HIP.
+const IMPLICIT_INCLUDES: &[&str] = &[
+    "gpu_rt/core/alignas.h",
+    "cstddef",
+    "cstdint",
+    "cstdlib",
+    "cmath",
+    "climits",
+    "cfloat",
+    "limits",
+    "type_traits",
+    "utility",
+    "algorithm",
+    "gpu_rt/hip/runtime.h",
+    "gpu_rt/hip/complex.h",
+    "gpu_rt/hip/bf16.h",
+    "cuda_fp16.h",
+    "cooperative_groups.h",
+];
+const NVCC_INCLUDES: usize = 11;
+
+/// Compiles the source as it is, or else with what its usual compiler would have included, or without
+/// its host code.
+///
+/// No one way would do: a file that was written for NVRTC declares `uint64_t` or `half` itself.
+pub fn compile(compiler: &dyn Compiler, job: &Job) -> Result<Compiled> {
+    let mut failures = Vec::new();
+    let without_host_code = std::iter::once_with(|| host_code::removed_from(job)).flatten();
+    for text in [job.text.clone()].into_iter().chain(without_host_code) {
+        for count in [0, NVCC_INCLUDES, IMPLICIT_INCLUDES.len()] {
+            match compiler.compile(&Job {
+                text: text.clone(),
+                implicit_includes: &IMPLICIT_INCLUDES[..count],
+                ..job.clone()
+            }) {
+                Err(error)
+                    if job.warp_size.is_none() && error.to_string().contains(WRITTEN_FOR_HIP) =>
+                {
+                    let warp_size = Some(WarpSize::Hardware);
+                    return compile(
+                        compiler,
+                        &Job {
+                            warp_size,
+                            ..job.clone()
+                        },
+                    );
+                }
+                Err(error) if error.kind() == ErrorKind::Compile => failures.push(error),
+                result => return result,
+            }
+        }
+    }
+    // The attempt that suits the source best shows its own mistakes, and no others.
+    failures.sort_by_cached_key(|failure| failure.to_string().matches("error").count());
+    Err(failures.swap_remove(0))
+}

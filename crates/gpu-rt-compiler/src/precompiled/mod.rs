@@ -1,0 +1,224 @@
+//! Compiling ahead of time, for devices that this machine need not have.
+
+mod format;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
+mod saving;
+mod selection;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use gpu_rt_hal::{Error, Result, during};
+
+use crate::open::{Portable, compile_ahead};
+use crate::options::{CompileOptions, Source};
+use crate::target::backend_of;
+use crate::{KernelInfo, inputs_of};
+pub use format::{Entry, has_magic};
+pub use selection::entries_for;
+
+/// One source, compiled for several targets with no GPU. `Device::load_module`
+/// takes its bytes, in this release or any later one, and needs no compiler.
+///
+/// | Target | Runs on |
+/// |---|---|
+/// | `sm_86` | NVIDIA GPUs of that major version, from that minor on. `sm_90a` runs on that one alone |
+/// | `compute_80` | That NVIDIA GPU and all later ones. It is PTX, which their driver compiles |
+/// | `gfx90a`, `gfx90a:xnack-` | That AMD GPU, with those features |
+/// | `cpu` | The CPU backend, on this machine's architecture, system and C library |
+///
+/// ```
+/// use gpu_rt::{CompileOptions, Device, Precompiled};
+///
+/// let source = "__global__ void twice(float *x) { x[threadIdx.x] *= 2; }";
+/// let precompiled = Precompiled::compile(source, ["cpu"], &CompileOptions::new())?;
+/// assert!(precompiled.targets()[0].signatures().eq(["twice(float*)"]));
+///
+/// // SAFETY: the bytes are as they were compiled.
+/// let module = unsafe { Device::open("cpu")?.load_module(precompiled.as_bytes())? };
+/// assert!(module.kernel::<(*mut f32,)>("twice").is_ok());
+/// assert!(module.kernel::<(*mut i32,)>("twice").is_err());
+/// # Ok::<(), gpu_rt::Error>(())
+/// ```
+///
+/// # In a build script
+///
+/// ```no_run
+/// use gpu_rt::{CompileOptions, Precompiled};
+///
+/// let targets = ["sm_80", "compute_80", "gfx942", "cpu"];
+/// let kernels = Precompiled::compile_file("src/kernels.cu", targets, &CompileOptions::new())?;
+/// kernels.save(std::env::var("OUT_DIR")? + "/kernels.gpurt")?;
+/// for input in kernels.inputs() {
+///     println!("cargo:rerun-if-changed={}", input.display());
+/// }
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
+/// The program then loads `include_bytes!(concat!(env!("OUT_DIR"), "/kernels.gpurt"))`. In a cross
+/// build, the targets of GPUs work and `cpu` is an error.
+#[derive(Clone)]
+pub struct Precompiled {
+    bytes: Vec<u8>,
+    targets: Vec<PrecompiledTarget>,
+    inputs: Vec<PathBuf>,
+}
+
+/// What was compiled for one target of a [`Precompiled`].
+#[derive(Clone, Debug)]
+pub struct PrecompiledTarget {
+    name: String,
+    compiler: String,
+    signatures: Vec<String>,
+    log: String,
+}
+
+impl Precompiled {
+    /// Compiles CUDA C++ for each target, with NVRTC, hipRTC or the system's C++ compiler.
+    ///
+    /// It fails if any target does. The compile cache is not used. Instances of templates cannot be
+    /// added later, so name each in [`CompileOptions::instantiate`].
+    pub fn compile(
+        source: &str,
+        targets: impl IntoIterator<Item = impl AsRef<str>>,
+        options: &CompileOptions,
+    ) -> Result<Self> {
+        during("Precompiled::compile", || {
+            Self::build(&Source::of_text(source), &distinct(targets)?, options)
+        })
+    }
+
+    /// Compiles a file. Includes are looked for in its folder first.
+    pub fn compile_file(
+        path: impl AsRef<Path>,
+        targets: impl IntoIterator<Item = impl AsRef<str>>,
+        options: &CompileOptions,
+    ) -> Result<Self> {
+        during("Precompiled::compile_file", || {
+            let targets = distinct(targets)?;
+            Self::build(&Source::read(path.as_ref())?, &targets, options)
+        })
+    }
+
+    fn build(source: &Source<'_>, names: &[String], options: &CompileOptions) -> Result<Self> {
+        let mut inputs: BTreeSet<PathBuf> = source.file.iter().cloned().collect();
+        let (mut entries, mut targets) = (Vec::new(), Vec::new());
+        for name in names {
+            let backend = backend_of(name)?;
+            let job = options.job(backend, source)?;
+            inputs.extend(inputs_of(&job)?);
+            let Portable {
+                compiled,
+                compiler,
+                platform,
+            } = compile_ahead(backend, name, job)?;
+            let compiler = format!("{} {}", compiler.name, compiler.version);
+            let warnings = compiled.kernels.iter().filter_map(KernelInfo::warning);
+            targets.push(PrecompiledTarget {
+                name: name.clone(),
+                compiler: compiler.clone(),
+                signatures: compiled.kernels.iter().map(signature_of).collect(),
+                log: [compiled.log].into_iter().chain(warnings).collect(),
+            });
+            entries.push(Entry {
+                target: name.clone(),
+                compiler,
+                platform,
+                warp_size: Some(compiled.warp_size),
+                kernels: compiled.kernels,
+                variable_types: compiled.variable_types,
+                code: compiled.image,
+            });
+        }
+        Ok(Self {
+            bytes: format::encode(&entries)?,
+            targets,
+            inputs: inputs.into_iter().collect(),
+        })
+    }
+
+    /// The contents of its file.
+    pub fn as_bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    /// Writes its file, whole or not at all. By custom the name ends in `.gpurt`.
+    ///
+    /// It replaces only a precompiled file or an empty one, and never one of its inputs.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        during("Precompiled::save", || {
+            saving::save(&self.bytes, path.as_ref(), &self.inputs)
+        })
+    }
+
+    /// Its targets, in the order in which they were given.
+    pub fn targets(&self) -> &[PrecompiledTarget] {
+        &self.targets
+    }
+
+    /// The source's file, and each of the user's files that it may include.
+    ///
+    /// If a macro names an include, or an option may name a file, the folders that are searched are listed too.
+    pub fn inputs(&self) -> &[PathBuf] {
+        &self.inputs
+    }
+}
+
+/// A wrong name is found before any time goes on the others.
+fn distinct(targets: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Vec<String>> {
+    let mut names: Vec<String> = Vec::new();
+    for target in targets {
+        let name = target.as_ref().to_owned();
+        backend_of(&name)?;
+        names.extend((!names.contains(&name)).then_some(name));
+    }
+    if names.is_empty() {
+        return Err(Error::invalid(
+            "no target is given; name one, such as sm_90, gfx90a or cpu",
+        ));
+    }
+    Ok(names)
+}
+
+fn signature_of(kernel: &KernelInfo) -> String {
+    let parameters = kernel.signature.as_ref().map_or("", |s| &s.spelling);
+    format!("{}{parameters}", kernel.names[0])
+}
+
+impl PrecompiledTarget {
+    /// Such as `sm_90`.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Its compiler's name and version.
+    pub fn compiler(&self) -> &str {
+        &self.compiler
+    }
+
+    /// Each kernel, as in `scale<float>(float*, float)`, or its name alone if its types are unknown.
+    pub fn signatures(&self) -> impl Iterator<Item = &str> {
+        self.signatures.iter().map(String::as_str)
+    }
+
+    /// The compiler's warnings.
+    pub fn log(&self) -> &str {
+        &self.log
+    }
+}
+
+impl fmt::Debug for Precompiled {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let names: Vec<&str> = self.targets.iter().map(PrecompiledTarget::name).collect();
+        write!(
+            f,
+            "Precompiled({} bytes for {})",
+            self.bytes.len(),
+            names.join(", ")
+        )
+    }
+}

@@ -1,0 +1,67 @@
+//! Choosing the entries of a precompiled file that a target can run.
+
+use std::cmp::Reverse;
+use std::fmt::Display;
+
+use gpu_rt_hal::{BackendKind, CompileTarget, Error, ErrorKind, Result, image};
+
+use super::format::{self, Entry};
+use crate::target::{self, Fit, backend_of};
+
+/// Decodes a file, and returns its best entry for the target and then the other usable ones, best
+/// first. If none is usable, the error says why, and calls the target by `device_name`.
+pub fn entries_for(
+    file: &[u8],
+    target: &CompileTarget,
+    device_name: impl Display,
+) -> Result<(Entry, Vec<Entry>)> {
+    let (mut usable, unusable): (Vec<Entry>, Vec<Entry>) =
+        (format::decode(file)?.into_iter()).partition(|entry| fit(target, entry).is_some());
+    if usable.is_empty() {
+        return Err(nothing_suits(target, &unusable, device_name));
+    }
+    usable.sort_by_key(|entry| Reverse(fit(target, entry)));
+    Ok((usable.remove(0), usable))
+}
+
+impl Entry {
+    /// Checks that a GPU's code is whole, and is of the vendor that the entry's target names.
+    pub fn check_code(&self) -> Result<()> {
+        let backend = backend_of(&self.target)?;
+        if backend != BackendKind::Cpu && image::identify(&self.code)? != backend {
+            return Err(image::invalid(format!("it is not {backend} code")));
+        }
+        Ok(())
+    }
+}
+
+fn fit(target: &CompileTarget, entry: &Entry) -> Option<Fit> {
+    match target {
+        CompileTarget::Cpu(_) => {
+            (entry.target == "cpu" && obstacle(target, entry).is_none()).then(Fit::default)
+        }
+        _ => target::fit(&entry.target, target.name()),
+    }
+}
+
+/// Says why a CPU target cannot run the entry's CPU code, if it cannot.
+fn obstacle(target: &CompileTarget, entry: &Entry) -> Option<String> {
+    let CompileTarget::Cpu(cpu) = target else {
+        return None;
+    };
+    (entry.platform.as_ref()?).obstacle(cpu.wavefront_size, cpu.is_checked)
+}
+
+fn nothing_suits(target: &CompileTarget, entries: &[Entry], device: impl Display) -> Error {
+    let targets: Vec<&str> = entries.iter().map(|entry| &entry.target[..]).collect();
+    let needed = target.name();
+    let why = match entries.iter().find_map(|entry| obstacle(target, entry)) {
+        Some(obstacle) => format!("but its cpu code {obstacle}"),
+        None => format!("and {device} needs {needed}; compile the source for that target too"),
+    };
+    let message = format!(
+        "the precompiled file has code for [{}], {why}",
+        targets.join(", ")
+    );
+    Error::new(ErrorKind::InvalidImage, message)
+}

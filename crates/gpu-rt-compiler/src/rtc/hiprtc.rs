@@ -1,0 +1,277 @@
+//! hipRTC.
+
+// Each unsafe method makes C calls whose requirements are those of the trait's contract.
+#![expect(unsafe_op_in_unsafe_fn)]
+
+use std::ffi::{CStr, c_char, c_int};
+use std::path::Path;
+use std::sync::OnceLock;
+
+use gpu_rt_hal::exit::{self, Step};
+use gpu_rt_hal::image::amd;
+use gpu_rt_hal::status::{Outcome, c_string, call_error, output, text_in, unavailable};
+use gpu_rt_hal::{BackendKind, Error, ErrorKind, Result};
+use hip_runtime_sys::hiprtc::{Hiprtc, hiprtcProgram, hiprtcResult};
+
+use crate::dialect::{Headers, Target};
+use crate::rtc::{Rtc, RtcCompiler};
+use crate::{Compiler, CompilerInfo, Job, file_identity};
+
+const OPTIONS: [&str; 5] = [
+    // Kernels shuffle variables that only one lane has set. Clang would take that for unreachable code.
+    "-Xclang",
+    "-no-enable-noundef-analysis",
+    // Fusing across statements would reach into the intrinsics that round in a stated way.
+    "-ffp-contract=on",
+    // CUDA's compilers accept these.
+    "-Wno-c++11-narrowing",
+    "-Wno-register",
+];
+
+/// The dialect's prelude replaces hipRTC's built-in header, whose names and meanings differ from CUDA's and
+/// change with each release. These options leave that out, and keep the two that come with it.
+const WITHOUT_BUILT_IN_HEADER: [&str; 5] = [
+    "--hiprtc-no-builtin-header",
+    "-D__HIPCC_RTC__",
+    "-nogpuinc",
+    "-include",
+    PRELUDE,
+];
+const PRELUDE: &str = "gpu_rt/prelude.h";
+/// ROCm 6.2 and earlier have no such option. A header of this name takes the built-in one's place.
+const BUILT_IN_HEADER: &str = "hiprtc_runtime.h";
+
+/// hipRTC adds options from these variables, and clang looks for headers and device libraries through them.
+const ENVIRONMENT: [&str; 8] = [
+    MORE_OPTIONS,
+    "HIPRTC_LINK_OPTIONS_APPEND",
+    "GPU_ENABLE_WGP_MODE",
+    "AMD_COMGR_DRIVER_OPTIONS_APPEND",
+    "CPATH",
+    "CPLUS_INCLUDE_PATH",
+    "ROCM_PATH",
+    "HIP_DEVICE_LIB_PATH",
+];
+const MORE_OPTIONS: &str = "HIPRTC_COMPILE_OPTIONS_APPEND";
+
+struct HipRtc {
+    hiprtc: Hiprtc,
+    architecture: String,
+    /// Asked on first need, since a program whose kernels are all cached compiles nothing.
+    knows_target: OnceLock<bool>,
+}
+
+impl HipRtc {
+    fn can_leave_header_out(&self) -> bool {
+        self.hiprtc.version().major >= 7
+    }
+
+    /// ROCm 6 crashes if it does not know the first target of a job. Later ones reach only clang. ROCm 6's
+    /// names each that it does not know, and ROCm 7's stops at the first.
+    fn ask_about_target(&self) -> Result<bool> {
+        const NO_TARGET: &str = "no-such-target";
+        let target = &self.architecture;
+        let is_plain = |c: char| c.is_ascii_alphanumeric() || ":+-".contains(c);
+        // clang takes a last colon and a generic target, and then hipRTC ends the process.
+        let is_fatal = target.ends_with(':') || target.contains("generic");
+        if !target.starts_with("gfx") || !target.chars().all(is_plain) || is_fatal {
+            return Ok(false);
+        }
+        let options =
+            ["gfx900", target, NO_TARGET].map(|name| c_string(format!("--offload-arch={name}")));
+        let options = options.into_iter().collect::<Result<Vec<_>>>()?;
+        let options: Vec<_> = options.iter().map(|option| option.as_ptr()).collect();
+        // It stops early, so the first real compile still has much to set up.
+        // SAFETY: the program is live until it is destroyed, and the options are C strings.
+        let log = exit::set_up(Self::BACKEND, Step::CheckTarget, || unsafe {
+            let program = self.create(c"\n", c"target.cu", 0, &[], &[])?;
+            let _always_fails = self.compile(program, &options);
+            let log = self.log(program);
+            self.destroy(program);
+            Ok(text_in(&log?))
+        })?;
+        let processor = target.split(':').next().unwrap_or_default();
+        let is_named = log.contains(&format!("ID '{target}'"));
+        let stopped_at_it = !log.contains(NO_TARGET) && log.contains(processor);
+        Ok(!is_named && !stopped_at_it)
+    }
+}
+
+pub(crate) fn open(
+    major: u32,
+    near: Option<&Path>,
+    architecture: &str,
+) -> Result<Box<dyn Compiler>> {
+    let missing = |cause| unavailable(format!("{cause}\n  or install the hipRTC of ROCm {major}"));
+    let hiprtc = exit::load_library(BackendKind::Hip, Step::LoadCompiler, || {
+        Hiprtc::load_major(major, near).map_err(missing)
+    })?;
+    Ok(over(hiprtc, architecture))
+}
+
+/// Whichever hipRTC is found first. No device is opened.
+pub(crate) fn open_any(architecture: &str) -> Result<Box<dyn Compiler>> {
+    let missing = |cause| unavailable(format!("{cause}\n  or install the hipRTC of ROCm 6 or 7"));
+    let hiprtc = exit::load_library(BackendKind::Hip, Step::LoadCompiler, || {
+        Hiprtc::load().map_err(missing)
+    })?;
+    Ok(over(hiprtc, architecture))
+}
+
+fn over(hiprtc: Hiprtc, architecture: &str) -> Box<dyn Compiler> {
+    Box::new(RtcCompiler(HipRtc {
+        hiprtc,
+        architecture: architecture.to_owned(),
+        knows_target: OnceLock::new(),
+    }))
+}
+
+fn check(outcome: Outcome<hiprtcResult>) -> Result<()> {
+    outcome.map_err(|failure| call_error(failure, |status| (ErrorKind::Compile, status.0.into())))
+}
+
+impl Rtc for HipRtc {
+    type Program = hiprtcProgram;
+
+    const BACKEND: BackendKind = BackendKind::Hip;
+
+    fn title(&self) -> String {
+        format!("hipRTC {} for {}", self.hiprtc.version(), self.architecture)
+    }
+
+    fn info(&self) -> CompilerInfo {
+        CompilerInfo {
+            name: "hipRTC".into(),
+            version: self.hiprtc.version().to_string(),
+            path: self.hiprtc.path().to_owned(),
+        }
+    }
+
+    fn identity(&self) -> String {
+        let file = file_identity(self.hiprtc.path());
+        let environment = ENVIRONMENT.map(std::env::var_os);
+        format!(
+            "{:?}",
+            (self.title(), file, self.options(false), environment)
+        )
+    }
+
+    // hipRTC reads lowered names from the finished code, so there is no cheaper pass to ask for.
+    fn options(&self, _names_only: bool) -> Vec<String> {
+        let mut options = vec![format!("--offload-arch={}", self.architecture)];
+        options.extend(OPTIONS.map(String::from));
+        if self.can_leave_header_out() {
+            options.extend(WITHOUT_BUILT_IN_HEADER.map(String::from));
+        }
+        options
+    }
+
+    fn check_target(&self) -> Result<()> {
+        let is_known = match self.knows_target.get() {
+            Some(&is_known) => is_known,
+            None => self.ask_about_target()?,
+        };
+        if *self.knows_target.get_or_init(|| is_known) {
+            return Ok(());
+        }
+        let (version, target) = (self.hiprtc.version(), &self.architecture);
+        let message = format!(
+            "hipRTC {version} does not know the target {target:?}; check its name and features, or install a newer ROCm"
+        );
+        Err(Error::new(ErrorKind::Unsupported, message))
+    }
+
+    fn target(&self) -> Target<'_> {
+        Target::Hip
+    }
+
+    // GCN and Instinct GPUs have three characters after `gfx`. Later ones have four, and 64 lanes only if asked.
+    fn hardware_warp_size(&self, job: &Job) -> u32 {
+        let processor = self.architecture.split(':').next().unwrap_or_default();
+        let more = std::env::var(MORE_OPTIONS).unwrap_or_default();
+        let options = (more.split_whitespace()).chain(job.options.iter().map(String::as_str));
+        let asked = options
+            .rev()
+            .find(|option| option.ends_with("wavefrontsize64"));
+        match processor.len() == "gfx90a".len() || asked == Some("-mwavefrontsize64") {
+            true => 64,
+            false => 32,
+        }
+    }
+
+    // As a header, the prelude comes before one that the user's options include.
+    fn adapt(&self, headers: &mut Headers) {
+        let name = match self.can_leave_header_out() {
+            true => PRELUDE,
+            false => BUILT_IN_HEADER,
+        };
+        let prelude = std::mem::take(&mut headers.prelude);
+        headers.files.push((name.into(), prelude));
+    }
+
+    fn kernels_in(&self, image: &[u8]) -> Result<Vec<String>> {
+        Ok(amd::kernels(image)?.into_keys().collect())
+    }
+
+    unsafe fn create(
+        &self,
+        source: &CStr,
+        name: &CStr,
+        header_count: c_int,
+        header_texts: &[*const c_char],
+        header_names: &[*const c_char],
+    ) -> Result<hiprtcProgram> {
+        let (texts, names) = (header_texts.as_ptr(), header_names.as_ptr());
+        output(|program| {
+            check(self.hiprtc.hiprtcCreateProgram(
+                program,
+                source.as_ptr(),
+                name.as_ptr(),
+                header_count,
+                texts,
+                names,
+            ))
+        })
+    }
+
+    unsafe fn destroy(&self, mut program: hiprtcProgram) {
+        let _ = self.hiprtc.hiprtcDestroyProgram(&mut program);
+    }
+
+    unsafe fn add_name(&self, program: hiprtcProgram, name: &CStr) -> Result<()> {
+        check(self.hiprtc.hiprtcAddNameExpression(program, name.as_ptr()))
+    }
+
+    unsafe fn compile(&self, program: hiprtcProgram, options: &[*const c_char]) -> Result<()> {
+        check(
+            self.hiprtc
+                .hiprtcCompileProgram(program, options.len() as c_int, options.as_ptr()),
+        )
+    }
+
+    unsafe fn lowered_name(&self, program: hiprtcProgram, name: &CStr) -> Result<*const c_char> {
+        output(|lowered| {
+            check(
+                self.hiprtc
+                    .hiprtcGetLoweredName(program, name.as_ptr(), lowered),
+            )
+        })
+    }
+
+    unsafe fn log(&self, program: hiprtcProgram) -> Result<Vec<c_char>> {
+        let mut log =
+            vec![0; output(|size| check(self.hiprtc.hiprtcGetProgramLogSize(program, size)))? + 1];
+        check(self.hiprtc.hiprtcGetProgramLog(program, log.as_mut_ptr()))?;
+        Ok(log)
+    }
+
+    unsafe fn image(&self, program: hiprtcProgram) -> Result<Vec<u8>> {
+        let mut image =
+            vec![0_u8; output(|size| check(self.hiprtc.hiprtcGetCodeSize(program, size)))?];
+        check(
+            self.hiprtc
+                .hiprtcGetCode(program, image.as_mut_ptr().cast()),
+        )?;
+        Ok(image)
+    }
+}

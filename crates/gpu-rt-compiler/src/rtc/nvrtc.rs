@@ -1,0 +1,314 @@
+//! NVRTC.
+
+// Each unsafe method makes C calls whose requirements are those of the trait's contract.
+#![expect(unsafe_op_in_unsafe_fn)]
+
+use std::ffi::{CStr, c_char, c_int};
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use cuda_runtime_sys::Version;
+use cuda_runtime_sys::nvrtc::{Nvrtc, nvrtcProgram, nvrtcResult};
+use gpu_rt_hal::exit::{self, Step};
+use gpu_rt_hal::image::{elf, ptx};
+use gpu_rt_hal::status::{Outcome, call_error, output, unavailable};
+use gpu_rt_hal::{BackendKind, CUDA_WARP_SIZE, Error, ErrorKind, Result};
+
+use crate::dialect::Target;
+use crate::rtc::{Rtc, RtcCompiler};
+use crate::target::NvidiaTarget;
+use crate::{Compiled, Compiler, CompilerInfo, Job, file_identity};
+
+/// The first release that can stop after checking the source, which makes the second pass cheap.
+const SYNTAX_ONLY_SINCE: Version = Version {
+    major: 12,
+    minor: 4,
+};
+
+struct CudaRtc {
+    nvrtc: Nvrtc,
+    architecture: String,
+    /// The folders of the toolkit's headers, if they are installed.
+    toolkit: Vec<PathBuf>,
+}
+
+/// Loading NVRTC takes far longer than reading the compile cache, so it is put off until a miss.
+struct Deferred {
+    major: u32,
+    near: Option<PathBuf>,
+    architecture: String,
+    /// Of the file that is expected to load. If that is broken, another does.
+    identity: String,
+    loaded: OnceLock<RtcCompiler<CudaRtc>>,
+}
+
+/// Prefers the runtime's own major version, whose code the driver is sure to load.
+pub(crate) fn open(
+    major: u32,
+    near: Option<&Path>,
+    architecture: &str,
+) -> Result<Box<dyn Compiler>> {
+    let Some(file) = Nvrtc::locate(major, near) else {
+        return Ok(Box::new(load(major, near, architecture)?));
+    };
+    Ok(Box::new(Deferred {
+        major,
+        near: near.map(Path::to_owned),
+        architecture: architecture.to_owned(),
+        identity: identity(&file, &toolkit_of(&file, near), architecture),
+        loaded: OnceLock::new(),
+    }))
+}
+
+/// Whichever NVRTC is found first. No driver or runtime is loaded.
+pub(crate) fn open_any(architecture: &str) -> Result<Box<dyn Compiler>> {
+    let missing = |cause| unavailable(format!("{cause}\n  or install NVRTC 12 or 13"));
+    let nvrtc = exit::load_library(BackendKind::Cuda, Step::LoadCompiler, || {
+        Nvrtc::load().map_err(missing)
+    })?;
+    let runtimes_wheel =
+        (nvrtc.path().ancestors().nth(3)).map(|packages| packages.join("cuda_runtime").join("lib"));
+    Ok(Box::new(RtcCompiler(CudaRtc {
+        toolkit: toolkit_of(nvrtc.path(), runtimes_wheel.as_deref()),
+        nvrtc,
+        architecture: architecture.to_owned(),
+    })))
+}
+
+fn load(major: u32, near: Option<&Path>, architecture: &str) -> Result<RtcCompiler<CudaRtc>> {
+    let nvrtc = exit::load_library(BackendKind::Cuda, Step::LoadCompiler, || {
+        let nvrtc =
+            Nvrtc::load_major(major, near).or_else(|cause| Nvrtc::load().map_err(|_| cause));
+        nvrtc.map_err(|cause| unavailable(format!("{cause}\n  or install NVRTC {major}")))
+    })?;
+    Ok(RtcCompiler(CudaRtc {
+        toolkit: toolkit_of(nvrtc.path(), near),
+        nvrtc,
+        architecture: architecture.to_owned(),
+    }))
+}
+
+fn toolkit_of(nvrtc: &Path, near: Option<&Path>) -> Vec<PathBuf> {
+    // A toolkit keeps its headers beside its libraries. CUDA 12's wheels keep them with the runtime.
+    let include_dir = [nvrtc.parent(), near]
+        .into_iter()
+        .filter_map(|libraries| Some(libraries?.parent()?.join("include")))
+        .find(|folder| folder.join("cuda_fp16.h").is_file());
+    // CUDA 13 keeps CCCL a folder further down. CUDA 12's wheels keep it, and `crt`, in packages of their own.
+    let parts = [
+        "",
+        "cccl",
+        "../../cuda_cccl/include",
+        "../../cuda_nvcc/include",
+    ];
+    let parts = include_dir
+        .iter()
+        .flat_map(|folder| parts.map(|part| folder.join(part)));
+    parts.filter(|folder| folder.is_dir()).collect()
+}
+
+fn identity(nvrtc: &Path, toolkit: &[PathBuf], architecture: &str) -> String {
+    // A package that is installed again makes its folder of headers anew.
+    let toolkit: Vec<String> = toolkit.iter().map(|folder| file_identity(folder)).collect();
+    format!(
+        "{:?}",
+        (file_identity(nvrtc), toolkit, code_options(architecture))
+    )
+}
+
+fn code_options(target: &str) -> Vec<String> {
+    let mut options = vec![format!("--gpu-architecture={target}")];
+    options.extend(cfg!(target_os = "linux").then(|| "--device-int128".into()));
+    options
+}
+
+impl Deferred {
+    fn loaded(&self) -> Result<&RtcCompiler<CudaRtc>> {
+        if let Some(loaded) = self.loaded.get() {
+            return Ok(loaded);
+        }
+        let loaded = load(self.major, self.near.as_deref(), &self.architecture)?;
+        Ok(self.loaded.get_or_init(|| loaded))
+    }
+}
+
+impl Compiler for Deferred {
+    fn identity(&self) -> String {
+        self.loaded
+            .get()
+            .map_or_else(|| self.identity.clone(), Compiler::identity)
+    }
+
+    fn title(&self) -> String {
+        self.loaded()
+            .map_or_else(|_| "NVRTC".into(), Compiler::title)
+    }
+
+    fn info(&self) -> Result<CompilerInfo> {
+        self.loaded()?.info()
+    }
+
+    fn load(&self) -> Result<()> {
+        self.loaded().map(drop)
+    }
+
+    fn compile(&self, job: &Job) -> Result<Compiled> {
+        self.loaded()?.compile(job)
+    }
+}
+
+impl CudaRtc {
+    fn makes_ptx(&self) -> bool {
+        self.architecture.starts_with("compute_")
+    }
+
+    /// Such as 90 for `sm_90`.
+    fn known_capabilities(&self) -> Result<Vec<c_int>> {
+        // SAFETY: the first pointer is to a live `int`, and the second has room for that many.
+        unsafe {
+            let count = output(|count| check(self.nvrtc.nvrtcGetNumSupportedArchs(count)))?;
+            let mut known = vec![0; count as usize];
+            check(self.nvrtc.nvrtcGetSupportedArchs(known.as_mut_ptr()))?;
+            Ok(known)
+        }
+    }
+}
+
+fn check(outcome: Outcome<nvrtcResult>) -> Result<()> {
+    outcome.map_err(|failure| call_error(failure, |status| (ErrorKind::Compile, status.0.into())))
+}
+
+impl Rtc for CudaRtc {
+    type Program = nvrtcProgram;
+
+    const BACKEND: BackendKind = BackendKind::Cuda;
+
+    fn title(&self) -> String {
+        format!("NVRTC {} for {}", self.nvrtc.version(), self.architecture)
+    }
+
+    fn info(&self) -> CompilerInfo {
+        CompilerInfo {
+            name: "NVRTC".into(),
+            version: self.nvrtc.version().to_string(),
+            path: self.nvrtc.path().to_owned(),
+        }
+    }
+
+    fn identity(&self) -> String {
+        identity(self.nvrtc.path(), &self.toolkit, &self.architecture)
+    }
+
+    fn options(&self, names_only: bool) -> Vec<String> {
+        let target = if names_only {
+            self.architecture.replace("sm_", "compute_")
+        } else {
+            self.architecture.clone()
+        };
+        let mut options = code_options(&target);
+        if names_only && self.nvrtc.version() >= SYNTAX_ONLY_SINCE {
+            options.push("--fdevice-syntax-only".into());
+        }
+        options
+    }
+
+    // Files that were written for nvcc have functions with no `__device__`. This is not the default,
+    // since it makes a variable of each constant too.
+    fn remedy_for(&self, failure: &str) -> Option<&'static str> {
+        failure.contains("in JIT mode").then_some("-default-device")
+    }
+
+    fn check_target(&self) -> Result<()> {
+        let (version, target) = (self.nvrtc.version(), &self.architecture);
+        let known = exit::Call::begin().and_then(|_call| self.known_capabilities())?;
+        if NvidiaTarget::parse(target).is_some_and(|t| known.contains(&t.capability.into())) {
+            return Ok(());
+        }
+        let known: Vec<String> = known.iter().map(|number| format!("sm_{number}")).collect();
+        let message = format!(
+            "NVRTC {version} does not know the target {target:?}; it knows {}",
+            known.join(", ")
+        );
+        Err(Error::new(ErrorKind::Unsupported, message))
+    }
+
+    fn target(&self) -> Target<'_> {
+        Target::Cuda(&self.toolkit)
+    }
+
+    fn hardware_warp_size(&self, _job: &Job) -> u32 {
+        CUDA_WARP_SIZE
+    }
+
+    fn kernels_in(&self, image: &[u8]) -> Result<Vec<String>> {
+        match self.makes_ptx() {
+            true => Ok(ptx::kernels(image)),
+            false => elf::cubin_kernels(image),
+        }
+    }
+
+    unsafe fn create(
+        &self,
+        source: &CStr,
+        name: &CStr,
+        header_count: c_int,
+        header_texts: &[*const c_char],
+        header_names: &[*const c_char],
+    ) -> Result<nvrtcProgram> {
+        let (texts, names) = (header_texts.as_ptr(), header_names.as_ptr());
+        output(|program| {
+            check(self.nvrtc.nvrtcCreateProgram(
+                program,
+                source.as_ptr(),
+                name.as_ptr(),
+                header_count,
+                texts,
+                names,
+            ))
+        })
+    }
+
+    unsafe fn destroy(&self, mut program: nvrtcProgram) {
+        let _ = self.nvrtc.nvrtcDestroyProgram(&mut program);
+    }
+
+    unsafe fn add_name(&self, program: nvrtcProgram, name: &CStr) -> Result<()> {
+        check(self.nvrtc.nvrtcAddNameExpression(program, name.as_ptr()))
+    }
+
+    unsafe fn compile(&self, program: nvrtcProgram, options: &[*const c_char]) -> Result<()> {
+        check(
+            self.nvrtc
+                .nvrtcCompileProgram(program, options.len() as c_int, options.as_ptr()),
+        )
+    }
+
+    unsafe fn lowered_name(&self, program: nvrtcProgram, name: &CStr) -> Result<*const c_char> {
+        output(|lowered| {
+            check(
+                self.nvrtc
+                    .nvrtcGetLoweredName(program, name.as_ptr(), lowered),
+            )
+        })
+    }
+
+    unsafe fn log(&self, program: nvrtcProgram) -> Result<Vec<c_char>> {
+        let mut log =
+            vec![0; output(|size| check(self.nvrtc.nvrtcGetProgramLogSize(program, size)))? + 1];
+        check(self.nvrtc.nvrtcGetProgramLog(program, log.as_mut_ptr()))?;
+        Ok(log)
+    }
+
+    unsafe fn image(&self, program: nvrtcProgram) -> Result<Vec<u8>> {
+        if self.makes_ptx() {
+            let mut text =
+                vec![0_u8; output(|size| check(self.nvrtc.nvrtcGetPTXSize(program, size)))?];
+            check(self.nvrtc.nvrtcGetPTX(program, text.as_mut_ptr().cast()))?;
+            return Ok(text);
+        }
+        let mut image =
+            vec![0_u8; output(|size| check(self.nvrtc.nvrtcGetCUBINSize(program, size)))?];
+        check(self.nvrtc.nvrtcGetCUBIN(program, image.as_mut_ptr().cast()))?;
+        Ok(image)
+    }
+}

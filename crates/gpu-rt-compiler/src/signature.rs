@@ -1,0 +1,213 @@
+//! A kernel's parameters, as its compiler saw them, and whether Rust's side agrees.
+
+use std::fmt;
+
+use super::number::Number;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Class {
+    /// `void`, a type that is incomplete or has no size, or bytes of which nothing is known.
+    Unknown,
+    Bool,
+    Signed,
+    Unsigned,
+    Float,
+    /// Plain `char`, whose sign depends on the platform.
+    Char,
+    /// Any other type, such as a struct, an array or a pointer.
+    Opaque,
+    /// Of a [`Number`] only: `bfloat16`.
+    BrainFloat,
+    /// On Rust's side only: a texture or a surface.
+    Handle,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Passing {
+    Value,
+    ConstPointer,
+    MutPointer,
+}
+
+/// A parameter's type. For a pointer, all but `passing` describes what it points to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Type {
+    pub passing: Passing,
+    pub class: Class,
+    pub size: usize,
+    /// Without it, an opaque type is known by its size alone.
+    pub number: Option<Number>,
+    /// A power of two. It is 1 if it is unknown, and on Rust's side.
+    pub alignment: u32,
+}
+
+/// The numbers that `probe.h` gives to classes and to ways of passing.
+const CLASSES: [Class; 8] = [
+    Class::Unknown,
+    Class::Bool,
+    Class::Signed,
+    Class::Unsigned,
+    Class::Float,
+    Class::Char,
+    Class::Opaque,
+    Class::BrainFloat,
+];
+const PASSINGS: [Passing; 3] = [Passing::Value, Passing::ConstPointer, Passing::MutPointer];
+
+impl Type {
+    /// With no known number or alignment.
+    #[inline]
+    pub const fn new(passing: Passing, class: Class, size: usize) -> Self {
+        Self {
+            passing,
+            class,
+            size,
+            number: None,
+            alignment: 1,
+        }
+    }
+
+    fn from_code(code: u64) -> Option<Self> {
+        let class_at = |shift: u32| CLASSES.get((code >> shift & 15) as usize).copied();
+        let passing = *PASSINGS.get((code >> 4 & 15) as usize)?;
+        let size = usize::try_from(code >> 24).ok()?;
+        Some(Self {
+            passing,
+            // A struct of no size stands for whatever follows it.
+            class: match (passing, size) {
+                (Passing::ConstPointer | Passing::MutPointer, 0) => Class::Unknown,
+                _ => class_at(0)?,
+            },
+            size,
+            number: match (code >> 12 & 63) as u8 {
+                0 => None,
+                bytes => Some(Number(class_at(8)?, bytes)),
+            },
+            alignment: 1_u32.checked_shl((code >> 18 & 63) as u32)?,
+        })
+    }
+
+    /// How Rust would write it, or what it points to, if that is made of known numbers.
+    pub fn rust_name(self) -> Option<String> {
+        let number = match self.class {
+            Class::Bool if self.passing != Passing::Value => return None,
+            Class::Bool | Class::Signed | Class::Unsigned | Class::Float => {
+                Number(self.class, self.size.try_into().ok()?)
+            }
+            _ => self.number?,
+        };
+        Some(match self.size.checked_div(number.1.into())? {
+            1 => number.to_string(),
+            count => format!("[{number}; {count}]"),
+        })
+    }
+
+    /// The bits that must be clear in the argument.
+    pub fn alignment_mask(self) -> u64 {
+        match self.passing {
+            Passing::Value => 0,
+            _ => u64::from(self.alignment) - 1,
+        }
+    }
+
+    /// The bytes that the parameter itself takes.
+    pub fn passed_size(self) -> usize {
+        match self.passing {
+            Passing::Value => self.size,
+            _ => size_of::<usize>(),
+        }
+    }
+
+    /// Not zero. A parameter accepts a value or a `*mut` that has its key.
+    #[inline(always)]
+    pub fn key(&self) -> u64 {
+        let number = (self.number).map_or(0, |Number(class, width)| {
+            (class as u64) << 8 | u64::from(width)
+        });
+        let is_value = u64::from(self.passing == Passing::Value);
+        (self.size as u64) << 24 | number << 8 | (self.class as u64) << 2 | is_value << 1 | 1
+    }
+
+    /// Whether this C parameter can be given a Rust value of type `given`.
+    pub fn accepts(&self, given: &Self) -> bool {
+        let is_passable = self.passing == given.passing
+            || (self.passing, given.passing) == (Passing::ConstPointer, Passing::MutPointer);
+        let is_same =
+            (self.class, self.size, self.number) == (given.class, given.size, given.number);
+        (is_passable && is_same) || self.accepts_unlike(given)
+    }
+
+    #[inline(never)]
+    fn accepts_unlike(&self, given: &Self) -> bool {
+        use {Class::*, Passing::*};
+        if (given.passing, given.class) == (Value, Unknown) {
+            return given.size == self.passed_size();
+        }
+        if given.class == Handle {
+            // It is an integer to CUDA, and a pointer to a struct to HIP.
+            return matches!(
+                (self.passing, self.class, self.size),
+                (Value, Unsigned, 8) | (MutPointer, Unknown | Opaque, _)
+            );
+        }
+        match (self.passing, given.passing) {
+            (Value, Value)
+            | (ConstPointer, ConstPointer)
+            | (ConstPointer | MutPointer, MutPointer) => {}
+            _ => return false,
+        }
+        match (self.class, given.class) {
+            (Unknown, _) | (_, Unknown) => true,
+            _ if self.size != given.size => false,
+            (Opaque, _) | (_, Opaque) => (self.number.zip(given.number))
+                .is_none_or(|(own, number)| own.accepts(number, given.size)),
+            (Char, Signed | Unsigned) => true,
+            // Rust's `bool` cannot be an element, since a kernel could store any byte in it.
+            (Bool, Unsigned) => self.passing != Value,
+            (declared, given) => declared == given,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Signature {
+    /// The parameter list as C++ spells it.
+    pub spelling: String,
+    pub parameters: Vec<Type>,
+}
+
+impl Signature {
+    /// Reads an instance of `gpu_rt_signature<index, gpu_rt_codes<...>, F>`.
+    pub fn from_mangled(mangled: &str) -> Option<(usize, Self)> {
+        let (index, rest) = mangled
+            .strip_prefix("_Z16gpu_rt_signatureILi")?
+            .split_once('E')?;
+        let mut codes = rest
+            .strip_prefix("12gpu_rt_codesI")?
+            .strip_prefix(['J', 'I'])?;
+        let mut parameters = Vec::new();
+        while let Some((code, rest)) = codes.strip_prefix("Ly").and_then(|c| c.split_once('E')) {
+            parameters.push(Type::from_code(code.parse().ok()?)?);
+            codes = rest;
+        }
+        // Otherwise the list was cut short.
+        codes.strip_prefix("EE")?;
+        let name = super::probe::source_name(mangled);
+        let list = name
+            .split_once("void (*)")
+            .map(|(_, list)| list.trim_end_matches(['>', ' ']));
+        Some((
+            index.parse().ok()?,
+            Self {
+                spelling: list.unwrap_or(mangled).to_owned(),
+                parameters,
+            },
+        ))
+    }
+}
+
+impl fmt::Display for Signature {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.spelling)
+    }
+}

@@ -1,0 +1,154 @@
+//! Describing devices, and making one current.
+
+use std::cell::Cell;
+use std::ops::RangeInclusive;
+
+use gpu_rt_hal::backend::{Binding, DeviceCalls, Identity};
+use gpu_rt_hal::{Attribute, CUDA_WARP_SIZE, CompileTarget, Feature, Limit, Result, thread_pool};
+use sha2::{Digest, Sha256};
+
+use super::Cpu;
+use crate::queue::Queue;
+use crate::{MAX_TEXTURE_WIDTH, MAX_THREADS_PER_BLOCK, host, lacks, ledger, multiprocessor};
+
+thread_local! {
+    pub(super) static CURRENT: Cell<usize> = const { Cell::new(0) };
+}
+
+impl DeviceCalls for Cpu {
+    fn driver_version(&self) -> Result<Option<(u32, u32)>> {
+        Ok(None)
+    }
+
+    fn count_devices(&self) -> Result<usize> {
+        Ok(self.listed_devices)
+    }
+
+    fn identify(&self, ordinal: usize) -> Result<Identity> {
+        Ok(Identity {
+            name: host::name(),
+            architecture: std::env::consts::ARCH.into(),
+            total_memory: self.device(ordinal).settings.memory,
+        })
+    }
+
+    fn query(&self, ordinal: usize, attribute: Attribute) -> Result<u32> {
+        let settings = self.device(ordinal).settings;
+        let (static_shared_bytes, all_shared_bytes) = settings.target().shared_limits();
+        Ok(match attribute {
+            Attribute::MaxGridX => i32::MAX as u32,
+            Attribute::MaxGridY | Attribute::MaxGridZ => u16::MAX.into(),
+            Attribute::MaxBlockX | Attribute::MaxBlockY | Attribute::MaxThreadsPerBlock => {
+                MAX_THREADS_PER_BLOCK
+            }
+            Attribute::MaxThreadsPerMultiprocessor => multiprocessor::MAX_THREADS,
+            Attribute::MaxBlockZ => 64,
+            Attribute::MultiprocessorCount => thread_pool::cores() as u32,
+            Attribute::MaxBlocksPerMultiprocessor => multiprocessor::MAX_BLOCKS,
+            Attribute::WarpSize => CUDA_WARP_SIZE,
+            Attribute::HardwareWarpSize => settings.wavefront_size,
+            Attribute::SharedMemoryPerBlock => static_shared_bytes,
+            Attribute::MaxSharedMemoryPerBlock => all_shared_bytes,
+            Attribute::SharedMemoryPerMultiprocessor => multiprocessor::SHARED_BYTES,
+            Attribute::ConstantMemory => 64 << 10,
+            Attribute::Integrated => 1,
+            Attribute::TextureAlignment => ledger::ALIGNMENT as u32,
+            Attribute::MaxTexture1DWidth | Attribute::MaxTexture2DWidth => MAX_TEXTURE_WIDTH,
+            Attribute::MaxTexture2DHeight => 1 << 16,
+            Attribute::MaxTexture3DWidth
+            | Attribute::MaxTexture3DHeight
+            | Attribute::MaxTexture3DDepth => 1 << 14,
+            _ => return Err(lacks(format_args!("the attribute {attribute:?}"))),
+        })
+    }
+
+    fn has_feature(&self, _ordinal: usize, feature: Feature) -> Result<bool> {
+        use Feature::*;
+        Ok(match feature {
+            ManagedMemory | RegisteredMemory | MemoryPools | Textures | Mipmaps | BorderColors
+            | MixedAddressing | VolumeFiltering | LayeredSurfaces | CooperativeLaunch
+            | CooperativeCapture => true,
+            GrowableBuffers | ProcessSharing | EventSharing => cfg!(target_os = "linux"),
+            _ => false,
+        })
+    }
+
+    fn uuid(&self, ordinal: usize) -> Result<[u8; 16]> {
+        let hash = Sha256::digest(format!("gpu-rt cpu:{ordinal} {}", host::identity()));
+        Ok(std::array::from_fn(|index| hash[index]))
+    }
+
+    fn pci_bus_id(&self, _ordinal: usize) -> Result<String> {
+        Err(lacks("a PCI bus id"))
+    }
+
+    fn can_access_peer(&self, ordinal: usize, peer: usize) -> Result<bool> {
+        Ok(ordinal != peer)
+    }
+
+    fn compile_target(&self, ordinal: usize, _architecture: &str) -> CompileTarget {
+        CompileTarget::Cpu(self.device(ordinal).settings.target())
+    }
+
+    fn replacement_of(&self, ordinal: usize) -> usize {
+        crate::device::stand_in_for(ordinal)
+    }
+
+    fn is_checked(&self, ordinal: usize) -> bool {
+        self.device(ordinal).settings.is_checked
+    }
+
+    fn has_stopped(&self, ordinal: usize) -> Option<bool> {
+        let device = Some(self.device(ordinal)).filter(|device| device.is_lost())?;
+        Some((Queue::all_of(device).iter()).all(|queue| queue.end().is_reached()))
+    }
+
+    fn select_device(&self, ordinal: usize) -> Result<()> {
+        CURRENT.set(ordinal);
+        Ok(())
+    }
+
+    fn selected_device(&self) -> Result<usize> {
+        Ok(CURRENT.get())
+    }
+
+    fn binding_of(&self, ordinal: usize) -> Result<Binding> {
+        Ok(Binding(ordinal))
+    }
+
+    fn current_binding(&self) -> Result<Binding> {
+        self.selected_device().map(Binding)
+    }
+
+    unsafe fn bind(&self, binding: Binding) -> Result<()> {
+        self.select_device(binding.0)
+    }
+
+    fn wait_for_device(&self) -> Result<()> {
+        Queue::all_of(self.current())
+            .iter()
+            .for_each(|queue| queue.end().wait());
+        self.current().check()
+    }
+
+    fn available_memory(&self) -> Result<usize> {
+        Ok(ledger::available(self.current()))
+    }
+
+    fn limit(&self, limit: Limit) -> Result<usize> {
+        Err(lacks(format_args!("the limit {limit:?}")))
+    }
+
+    fn set_limit(&self, limit: Limit, _value: usize) -> Result<()> {
+        self.limit(limit).map(drop)
+    }
+
+    fn stream_priorities(&self) -> Result<RangeInclusive<i32>> {
+        Ok(0..=0)
+    }
+
+    // The devices share one address space.
+    fn enable_peer_access(&self, _peer: usize) -> Result<()> {
+        Ok(())
+    }
+}

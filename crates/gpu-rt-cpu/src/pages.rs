@@ -1,0 +1,201 @@
+//! Memory straight from the system: ranges of addresses, and pages that other processes can map.
+
+use std::fs::File;
+use std::io;
+use std::ops::Range;
+use std::os::fd::{AsRawFd, FromRawFd};
+use std::os::unix::fs::MetadataExt;
+
+use gpu_rt_hal::backend::Ticket;
+use gpu_rt_hal::{Error, ErrorKind, Result};
+
+fn refused(what: &str, bytes: usize) -> Error {
+    let cause = io::Error::last_os_error();
+    Error::new(
+        ErrorKind::OutOfMemory,
+        format!("cannot {what} {bytes} bytes: {cause}"),
+    )
+}
+
+fn map(
+    bytes: usize,
+    protection: libc::c_int,
+    flags: libc::c_int,
+    file: libc::c_int,
+) -> Result<usize> {
+    // SAFETY: a new mapping, at an address of the system's choosing, affects no other memory.
+    match unsafe { libc::mmap(std::ptr::null_mut(), bytes, protection, flags, file, 0) } {
+        libc::MAP_FAILED => Err(refused("map", bytes)),
+        address => Ok(address as usize),
+    }
+}
+
+pub(super) fn reserve(bytes: usize) -> Result<usize> {
+    map(
+        bytes,
+        libc::PROT_NONE,
+        libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE,
+        -1,
+    )
+}
+
+/// # Safety
+///
+/// The range is whole pages from [`reserve`].
+pub(super) unsafe fn open(address: usize, bytes: usize) -> Result<()> {
+    // SAFETY: the caller owns the pages.
+    match unsafe { libc::mprotect(address as _, bytes, libc::PROT_READ | libc::PROT_WRITE) } {
+        0 => Ok(()),
+        _ => Err(refused("commit", bytes)),
+    }
+}
+
+/// # Safety
+///
+/// The range is a mapping of ours, which nothing uses any more.
+pub(super) unsafe fn unmap(address: usize, bytes: usize) {
+    // SAFETY: the caller's promise is the one needed.
+    unsafe { libc::munmap(address as _, bytes) };
+}
+
+/// Addresses that are reserved for as long as it lives. They read as zeros once they are opened.
+pub(super) struct Mapping {
+    address: usize,
+    bytes: usize,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Protection {
+    Data,
+    Code,
+}
+
+impl Mapping {
+    pub(super) fn reserve(bytes: usize) -> Result<Self> {
+        reserve(bytes).map(|address| Self { address, bytes })
+    }
+
+    pub(super) fn address(&self) -> usize {
+        self.address
+    }
+
+    /// Applies to each page that has any of these offsets.
+    pub(super) fn protect(&mut self, offsets: Range<usize>, protection: Protection) -> Result<()> {
+        assert!(offsets.start <= offsets.end && offsets.end <= self.bytes);
+        let (flags, what) = match protection {
+            Protection::Data => (libc::PROT_READ | libc::PROT_WRITE, "commit"),
+            Protection::Code => (libc::PROT_READ | libc::PROT_EXEC, "allow execution of"),
+        };
+        let start = offsets.start - offsets.start % page_bytes();
+        // SAFETY: the pages are this mapping's, and both protections allow reading.
+        match unsafe { libc::mprotect((self.address + start) as _, offsets.end - start, flags) } {
+            0 => Ok(()),
+            _ => Err(refused(what, offsets.len())),
+        }
+    }
+}
+
+impl Drop for Mapping {
+    fn drop(&mut self) {
+        // SAFETY: this owns the mapping.
+        unsafe { unmap(self.address, self.bytes) };
+    }
+}
+
+pub(super) fn page_bytes() -> usize {
+    // SAFETY: it has no preconditions.
+    unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
+}
+
+/// An anonymous file, which another process of the same user finds under `/proc`. It starts as
+/// zeros, and leaves nothing behind however its processes end.
+pub(super) struct SharedPages {
+    file: File,
+    inode: u64,
+    address: usize,
+    bytes: usize,
+}
+
+impl SharedPages {
+    pub(super) fn create(bytes: usize) -> Result<Self> {
+        let failed = |cause| Error::io("make shared memory", cause);
+        // SAFETY: the name is a C string, and the descriptor is new.
+        let file = unsafe {
+            match libc::memfd_create(c"gpu-rt".as_ptr(), libc::MFD_CLOEXEC) {
+                -1 => return Err(failed(io::Error::last_os_error())),
+                descriptor => File::from_raw_fd(descriptor),
+            }
+        };
+        file.set_len(bytes as u64).map_err(failed)?;
+        let inode = file.metadata().map_err(failed)?.ino();
+        Self::over(file, inode, bytes)
+    }
+
+    pub(super) fn open(ticket: &Ticket) -> Result<Self> {
+        let [process, descriptor, inode, bytes, ..]: [u64; 8] = bytemuck::cast(*ticket);
+        let path = format!("/proc/{process}/fd/{descriptor}");
+        // The descriptor's number may have been given to another file since.
+        let is_same = |found: std::fs::Metadata| (found.ino(), found.len()) == (inode, bytes);
+        let gone = |cause: &dyn std::fmt::Display| {
+            Error::invalid(format!(
+                "process {process} has dropped it, has ended, or is out of reach ({cause})"
+            ))
+        };
+        let options = File::options().read(true).write(true).clone();
+        let file = match std::fs::metadata(&path).map(is_same) {
+            Ok(true) => Some(options.open(&path).map_err(|cause| gone(&cause))?),
+            Ok(false) => None,
+            Err(cause) => return Err(gone(&cause)),
+        };
+        let file = file.filter(|file| file.metadata().is_ok_and(is_same));
+        Self::over(
+            file.ok_or_else(|| gone(&"another file has its place"))?,
+            inode,
+            bytes as usize,
+        )
+    }
+
+    fn over(file: File, inode: u64, bytes: usize) -> Result<Self> {
+        let address = map(
+            bytes,
+            libc::PROT_READ | libc::PROT_WRITE,
+            libc::MAP_SHARED,
+            file.as_raw_fd(),
+        )?;
+        Ok(Self {
+            file,
+            inode,
+            address,
+            bytes,
+        })
+    }
+
+    pub(super) fn address(&self) -> usize {
+        self.address
+    }
+
+    pub(super) fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    pub(super) fn ticket(&self) -> Ticket {
+        let (process, descriptor) = (std::process::id().into(), self.file.as_raw_fd() as u64);
+        bytemuck::cast([
+            process,
+            descriptor,
+            self.inode,
+            self.bytes as u64,
+            0,
+            0,
+            0,
+            0,
+        ])
+    }
+}
+
+impl Drop for SharedPages {
+    fn drop(&mut self) {
+        // SAFETY: this owns the mapping.
+        unsafe { unmap(self.address, self.bytes) };
+    }
+}

@@ -1,0 +1,182 @@
+//! Switching stacks on x86-64. A stopped thread has pushed the registers that a call must preserve.
+
+use std::arch::{asm, naked_asm};
+use std::ffi::c_void;
+use std::ops::Range;
+
+use super::{Header, STACK_BYTES, STORAGE_OFFSET, Scheduler};
+use crate::abi::Request;
+
+macro_rules! push_registers {
+    () => {
+        "push rbp; push rbx; push r12; push r13; push r14; push r15"
+    };
+}
+
+/// With the header in rdi, a request in rsi, and the system thread's stack.
+///
+/// It ends in a jump because the processor would predict a return to go where the last thread called from.
+macro_rules! switch_and_resume {
+    () => {
+        "mov rdi, [rdi + 8]; push rax; call {switch}; mov rsp, rax
+         pop r15; pop r14; pop r13; pop r12; pop rbx; pop rbp; pop rcx; jmp rcx"
+    };
+}
+
+/// # Safety
+///
+/// As for [`Stack::run`](super::Stack::run), which has written the header.
+#[unsafe(naked)]
+pub(super) unsafe extern "C" fn enter<S: Scheduler>(header: *mut Header) {
+    naked_asm!(
+        push_registers!(),
+        "mov [rdi], rsp; xor esi, esi",
+        switch_and_resume!(),
+        switch = sym S::switch,
+    )
+}
+
+/// Stops the running thread until the scheduler chooses it again, or for good if the request is null.
+///
+/// # Safety
+///
+/// The caller runs on the stack whose [`fiber`](super::Top::fiber) this is, under a scheduler of type `S`.
+#[unsafe(naked)]
+pub(crate) unsafe extern "C" fn suspend<S: Scheduler>(
+    fiber: *const c_void,
+    request: *const Request,
+) {
+    naked_asm!(
+        push_registers!(),
+        // `fiber` comes from restored frames, for which the next switch would then have to wait.
+        "mov rdx, rsp; mov rdi, rsp; or rdi, {mask}; sub rdi, {below}; mov rsp, [rdi]",
+        switch_and_resume!(),
+        mask = const STACK_BYTES - 1,
+        below = const size_of::<Header>() - 1,
+        switch = sym S::switch,
+    )
+}
+
+/// The registers of a thread that is about to call a function: that, its two arguments, and the header.
+#[inline]
+pub(super) fn starting<S: Scheduler>([r15, r14, r13, r12]: [usize; 4]) -> [usize; 7] {
+    /// # Safety
+    ///
+    /// It is reached only by resuming these registers.
+    #[unsafe(naked)]
+    unsafe extern "C" fn start<S: Scheduler>() {
+        naked_asm!(
+            "mov rdi, r14; mov rsi, r13; mov rdx, r13; call r15",
+            "mov rdi, r12; xor esi, esi; call {suspend}; ud2",
+            suspend = sym suspend::<S>,
+        )
+    }
+    [r15, r14, r13, r12, 0, 0, start::<S> as *const () as usize]
+}
+
+/// Stands for the system's `__tls_get_addr`. Its argument points to a module's number and an offset.
+///
+/// # Safety
+///
+/// The caller runs on a [`Stack`](super::Stack).
+#[unsafe(naked)]
+pub(crate) unsafe extern "C" fn tls_get_addr() {
+    naked_asm!(
+        "mov rax, rsp; or rax, {mask}; mov rax, [rax + {storage}]; add rax, [rdi + 8]; ret",
+        mask = const STACK_BYTES - 1,
+        storage = const STORAGE_OFFSET,
+    )
+}
+
+/// The same for code that uses descriptors. It gives a distance from the thread pointer, and may change only rax.
+///
+/// # Safety
+///
+/// As for [`tls_get_addr`].
+#[unsafe(naked)]
+pub(crate) unsafe extern "C" fn resolve_tls_descriptor() {
+    naked_asm!(
+        "push rcx; mov rcx, rsp; or rcx, {mask}",
+        "mov rax, [rax + 8]; add rax, [rcx + {storage}]; sub rax, fs:[0]; pop rcx; ret",
+        mask = const STACK_BYTES - 1,
+        storage = const STORAGE_OFFSET,
+    )
+}
+
+/// Copies a few lines of frames, in less time than a call would take.
+#[derive(Clone, Copy)]
+pub(super) struct Copier {
+    has_avx: bool,
+}
+
+impl Default for Copier {
+    fn default() -> Self {
+        let has_avx = is_x86_feature_detected!("avx");
+        Self { has_avx }
+    }
+}
+
+impl Copier {
+    /// # Safety
+    ///
+    /// Both are aligned to 32 and have `bytes`, which is a multiple of that and not 0. They do not overlap.
+    #[inline(always)]
+    pub(super) unsafe fn copy(self, from: *const u8, to: *mut u8, bytes: usize) {
+        // SAFETY: the caller vouches for both, and the processor has the instructions.
+        unsafe {
+            if !self.has_avx {
+                return asm!("rep movsb", inout("rsi") from => _, inout("rdi") to => _, inout("rcx") bytes => _);
+            }
+            asm!(
+                "2: vmovaps ymm0, [{from} + {left} - 32]; vmovaps [{to} + {left} - 32], ymm0",
+                "sub {left}, 32; jnz 2b; vzeroupper",
+                from = in(reg) from, to = in(reg) to, left = inout(reg) bytes => _,
+                out("xmm0") _, out("xmm1") _, out("xmm2") _, out("xmm3") _, out("xmm4") _, out("xmm5") _,
+                out("xmm6") _, out("xmm7") _, out("xmm8") _, out("xmm9") _, out("xmm10") _, out("xmm11") _,
+                out("xmm12") _, out("xmm13") _, out("xmm14") _, out("xmm15") _,
+                options(nostack),
+            );
+        }
+    }
+}
+
+/// Puts the body of [`tls_get_addr`] in place of calls that ask it for the start of the storage, as linkers do.
+///
+/// `module` is all of a module's memory, with its references bound.
+pub(crate) fn inline_tls_calls(module: &mut [u8], code: Range<usize>) {
+    let [a, b, c, d] = (STACK_BYTES as u32 - 1).to_le_bytes();
+    let body = [
+        0x48,
+        0x89,
+        0xe0,
+        0x48,
+        0x0d,
+        a,
+        b,
+        c,
+        d,
+        0x48,
+        0x8b,
+        0x40,
+        STORAGE_OFFSET as u8,
+    ];
+    for start in code {
+        // lea rdi, [rip + argument]; call [rip + callee]
+        let Some(&[0x48, 0x8d, 0x3d, a, b, c, d, 0xff, 0x15, e, f, g, h]) =
+            module.get(start..start + body.len())
+        else {
+            continue;
+        };
+        let word = |base: usize, displacement: [u8; 4]| {
+            let place = base.checked_add_signed(i32::from_le_bytes(displacement) as isize)?;
+            Some(usize::from_le_bytes(*module.get(place..)?.first_chunk()?))
+        };
+        let (offset, callee) = (
+            word(start + 7 + 8, [a, b, c, d]),
+            word(start + 13, [e, f, g, h]),
+        );
+        if (offset, callee) == (Some(0), Some(tls_get_addr as *const () as usize)) {
+            module[start..][..body.len()].copy_from_slice(&body);
+        }
+    }
+}

@@ -1,0 +1,130 @@
+//! AMD code objects, alone or in the offload bundles that `hipcc --genco` writes.
+
+use std::collections::BTreeMap;
+
+use object::elf::EM_AMDGPU;
+use rmpv::Value;
+
+use super::{ELF_MAGIC, elf, invalid, number};
+use crate::error::Result;
+
+const BUNDLE_MAGIC: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
+const METADATA_NOTE: u32 = 32;
+const DAMAGED_METADATA: &str = "its list of kernels is damaged";
+/// Real metadata nests a few levels. The limit keeps a damaged note from exhausting the stack.
+const MAX_METADATA_DEPTH: usize = 32;
+/// Each entry is checked, and they may all be the same bytes.
+const MAX_TARGETS: usize = 256;
+
+pub(super) fn is_bundle(image: &[u8]) -> bool {
+    image.starts_with(BUNDLE_MAGIC)
+}
+
+pub(super) fn code_objects(image: &[u8]) -> Result<Vec<&[u8]>> {
+    if !is_bundle(image) {
+        return Ok(vec![image]);
+    }
+    let count = number(image, BUNDLE_MAGIC.len(), 8).unwrap_or(1);
+    if count > MAX_TARGETS {
+        return Err(invalid(format!(
+            "the bundle has {count} targets, and the limit is {MAX_TARGETS}"
+        )));
+    }
+    let objects = bundled(image, count);
+    let objects = objects.ok_or_else(|| invalid("the bundle is truncated or damaged"))?;
+    if objects.is_empty() {
+        return Err(invalid(
+            "the bundle has no AMD code object, and bitcode and SPIR-V cannot be loaded; \
+             build it with `hipcc --genco --offload-arch=gfx...`, without -fgpu-rdc",
+        ));
+    }
+    Ok(objects)
+}
+
+/// A bundle's other entries are the host's code, bitcode or SPIR-V.
+fn is_code_object(entry: &[u8]) -> bool {
+    const MACHINE_OFFSET: usize = 18;
+    entry.starts_with(ELF_MAGIC) && number(entry, MACHINE_OFFSET, 2) == Some(EM_AMDGPU.into())
+}
+
+/// After the magic come a count and, for each entry, its offset, its size and its target's name.
+fn bundled(image: &[u8], count: usize) -> Option<Vec<&[u8]>> {
+    let mut table = image.get(BUNDLE_MAGIC.len() + 8..)?;
+    let mut objects = Vec::new();
+    for _ in 0..count {
+        let entry = image
+            .get(number(table, 0, 8)?..)?
+            .get(..number(table, 8, 8)?)?;
+        table = table.get(24..)?.get(number(table, 16, 8)?..)?;
+        objects.extend(is_code_object(entry).then_some(entry));
+    }
+    Some(objects)
+}
+
+/// What each code object says about itself.
+fn metadata(image: &[u8]) -> Result<Vec<Value>> {
+    let mut all = Vec::new();
+    for code in code_objects(image)? {
+        for mut note in elf::notes(code, b"AMDGPU", METADATA_NOTE)? {
+            let metadata = rmpv::decode::read_value_with_max_depth(&mut note, MAX_METADATA_DEPTH);
+            all.push(metadata.map_err(|_| invalid(DAMAGED_METADATA))?);
+        }
+    }
+    Ok(all)
+}
+
+/// The lanes in a wavefront of the code for `target`. A Radeon runs code for either width.
+pub fn wavefront_size(image: &[u8], target: &str) -> Option<u32> {
+    let (processor, all) = (target.split(':').next()?, metadata(image).ok()?);
+    let is_for = |name: &str| {
+        all.iter().find(|metadata| {
+            let triple = metadata["amdhsa.target"].as_str().unwrap_or_default();
+            triple.split(':').next().is_some_and(|t| t.contains(name))
+        })
+    };
+    // Failing that, the runtime takes the code for the family, such as `gfx11-generic`.
+    let family = format!("{}-", processor.get(..processor.len().checked_sub(2)?)?);
+    let metadata = is_for(processor).or_else(|| is_for(&family))?;
+    let lanes = metadata["amdhsa.kernels"][0][".wavefront_size"].as_u64()?;
+    Some(lanes as u32)
+}
+
+/// Each kernel's symbol, with the sizes of the parameters that its source declares.
+pub fn kernels(image: &[u8]) -> Result<BTreeMap<String, Vec<usize>>> {
+    let mut kernels = BTreeMap::new();
+    for metadata in metadata(image)? {
+        for (name, sizes) in listed_in(&metadata).ok_or_else(|| invalid(DAMAGED_METADATA))? {
+            // Only the runtime knows which target it will load.
+            if *kernels.entry(name.clone()).or_insert(sizes.clone()) != sizes {
+                let cause = format!("its targets disagree on the parameters of {name}");
+                return Err(invalid(cause));
+            }
+        }
+    }
+    Ok(kernels)
+}
+
+fn listed_in(metadata: &Value) -> Option<Vec<(String, Vec<usize>)>> {
+    let describe = |kernel: &Value| {
+        let is_hidden = |p: &Value| {
+            p[".value_kind"]
+                .as_str()
+                .is_some_and(|k| k.starts_with("hidden_"))
+        };
+        let declared = kernel[".args"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter(|p| !is_hidden(p));
+        let sizes = declared.map(|parameter| parameter[".size"].as_u64()?.try_into().ok());
+        Some((
+            kernel[".name"].as_str()?.to_owned(),
+            sizes.collect::<Option<_>>()?,
+        ))
+    };
+    metadata["amdhsa.kernels"]
+        .as_array()?
+        .iter()
+        .map(describe)
+        .collect()
+}

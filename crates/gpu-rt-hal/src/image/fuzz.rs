@@ -1,0 +1,41 @@
+//! What must hold of the image parsers for any bytes. The property tests and the fuzzer both use it.
+
+use super::{ELF_MAGIC, amd, elf, identify, number, ptx, unpack};
+use crate::error::ErrorKind;
+
+/// Read by hand, and not as the code under test reads it.
+fn tables_are_inside(elf: &[u8]) -> bool {
+    // Where the header has each table's offset, entry size and count.
+    [[32, 54, 56], [40, 58, 60]]
+        .into_iter()
+        .all(|[start, size, count]| {
+            let [size, count] = [size, count].map(|at| number(elf, at, 2).unwrap());
+            let start = number(elf, start, 8).unwrap();
+            // The largest count means that the true one is elsewhere.
+            start == 0 || count == 0 || count == 0xffff || start + size * count <= elf.len()
+        })
+}
+
+pub fn check(image: &[u8]) {
+    let image = &*match unpack(image) {
+        Ok(image) => image,
+        Err(error) => return assert_eq!(error.kind(), ErrorKind::InvalidImage, "{error}"),
+    };
+    assert!(ptx::kernels(image).iter().all(|name| !name.is_empty()));
+    let identified = identify(image).map(drop);
+    let mut results = vec![identified.clone()];
+    if identified.is_ok() {
+        let objects = amd::code_objects(image).unwrap().into_iter();
+        assert!(
+            objects
+                .filter(|code| code.starts_with(ELF_MAGIC))
+                .all(tables_are_inside)
+        );
+        results.push(amd::kernels(image).map(drop));
+        results.push(elf::cubin_kernels(image).map(drop));
+        results.push(elf::variables(image).map(drop));
+    }
+    for error in results.into_iter().filter_map(Result::err) {
+        assert_eq!(error.kind(), ErrorKind::InvalidImage, "{error}");
+    }
+}

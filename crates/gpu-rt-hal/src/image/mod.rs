@@ -1,0 +1,85 @@
+//! Prebuilt device code.
+//!
+//! The vendors' loaders take a pointer and no length, so an image must be shown to be whole before
+//! they see it.
+
+pub mod amd;
+mod compressed;
+pub mod elf;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
+pub mod ptx;
+#[cfg(test)]
+mod tests;
+
+use object::elf::{EM_AMDGPU, EM_CUDA};
+
+pub use self::compressed::unpack;
+use crate::error::{Error, ErrorKind, Result};
+use crate::types::BackendKind;
+
+const ELF_MAGIC: &[u8] = b"\x7fELF";
+const FATBIN_MAGIC: &[u8] = &[0x50, 0xed, 0x55, 0xba];
+
+/// Checks that nothing in the image's headers points past its end, and tells whose code it is.
+/// One that may be compressed is [unpacked](unpack) first.
+pub fn identify(image: &[u8]) -> Result<BackendKind> {
+    if image.starts_with(ELF_MAGIC) {
+        return match elf::check(image)? {
+            EM_CUDA => Ok(BackendKind::Cuda),
+            EM_AMDGPU => Ok(BackendKind::Hip),
+            machine => Err(invalid(format!(
+                "it is an ELF file for machine {machine}, not for a GPU"
+            ))),
+        };
+    }
+    if image.starts_with(FATBIN_MAGIC) {
+        check_fatbin(image).ok_or_else(|| invalid("the fatbin is truncated or damaged"))?;
+        return Ok(BackendKind::Cuda);
+    }
+    if amd::is_bundle(image) {
+        amd::code_objects(image)?
+            .into_iter()
+            .try_for_each(|code| elf::check(code).map(drop))?;
+        return Ok(BackendKind::Hip);
+    }
+    if ptx::is_ptx(image) {
+        return Ok(BackendKind::Cuda);
+    }
+    Err(invalid(
+        "it is not PTX, a cubin, a fatbin, an AMD code object or a precompiled file; pass the file's bytes, not its path",
+    ))
+}
+
+/// A copy that is aligned for any header and ends in a NUL, as PTX must.
+pub fn for_loader(image: &[u8]) -> Vec<u128> {
+    let mut copy = vec![0; image.len() / size_of::<u128>() + 1];
+    bytemuck::cast_slice_mut(&mut copy)[..image.len()].copy_from_slice(image);
+    copy
+}
+
+pub fn invalid(cause: impl std::fmt::Display) -> Error {
+    Error::new(
+        ErrorKind::InvalidImage,
+        format!("the image cannot be loaded: {cause}"),
+    )
+}
+
+/// The little-endian number of `width` bytes at `offset`.
+fn number(bytes: &[u8], offset: usize, width: usize) -> Option<usize> {
+    let mut wide = [0; 8];
+    wide[..width].copy_from_slice(bytes.get(offset..)?.get(..width)?);
+    u64::from_le_bytes(wide).try_into().ok()
+}
+
+/// A fatbin, and each entry in it, starts with the sizes of its header and of what follows.
+fn check_fatbin(image: &[u8]) -> Option<()> {
+    const SMALLEST_HEADER: usize = 16;
+    let header = number(image, 6, 2).filter(|&size| size >= SMALLEST_HEADER)?;
+    let mut entries = image.get(header..)?.get(..number(image, 8, 8)?)?;
+    while !entries.is_empty() {
+        let header = number(entries, 4, 4).filter(|&size| size >= SMALLEST_HEADER)?;
+        entries = entries.get(header..)?.get(number(entries, 8, 8)?..)?;
+    }
+    Some(())
+}

@@ -1,0 +1,164 @@
+//! Helper threads that join in a caller's work.
+//!
+//! Unlike in a scoped thread pool, an invitation that no helper has taken is withdrawn. A caller
+//! therefore never waits behind another caller's work, such as a long kernel on another stream.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::LazyLock;
+use std::time::{Duration, Instant};
+
+use crate::sync::{Condvar, Mutex, lock, thread, wait};
+
+/// A caller stays awake this long for its helpers to finish, since waking it would take as long again.
+const LAST_SHARE: Duration = Duration::from_micros(100);
+
+/// The number of cores that this process may use.
+pub fn cores() -> usize {
+    static CORES: LazyLock<usize> =
+        LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from));
+    *CORES
+}
+
+/// Who wakes the helpers.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Waking {
+    /// Each other, so that a caller whose work turns out to be short has paid for one wake-up only.
+    InTurn,
+    /// The caller, which has them all at work in less than half the time.
+    AtOnce,
+}
+
+pub struct ThreadPool {
+    name: &'static str,
+    waking: Waking,
+    state: Mutex<State>,
+    job_posted: Condvar,
+    left: Condvar,
+}
+
+struct State {
+    jobs: Vec<Job>,
+    threads: usize,
+    next_id: u64,
+}
+
+struct Job {
+    id: u64,
+    work: &'static (dyn Fn() + Sync),
+    open_slots: usize,
+    running: usize,
+}
+
+impl ThreadPool {
+    pub const fn new(name: &'static str, waking: Waking) -> Self {
+        Self {
+            name,
+            waking,
+            state: Mutex::new(State {
+                jobs: Vec::new(),
+                threads: 0,
+                next_id: 0,
+            }),
+            job_posted: Condvar::new(),
+            left: Condvar::new(),
+        }
+    }
+
+    /// Runs `work` on this thread and on up to `helpers` others, and returns when all have left it.
+    pub fn run(&'static self, helpers: usize, work: &(dyn Fn() + Sync)) {
+        let helpers = helpers.min(cores() - 1);
+        if helpers == 0 {
+            return work();
+        }
+        // SAFETY: only the lifetime changes. `PostedJob` removes the job, once no helper is inside
+        // it, before this function returns or unwinds.
+        let shared: &'static (dyn Fn() + Sync) = unsafe { std::mem::transmute(work) };
+        let _posted = self.post(helpers, shared);
+        work();
+    }
+
+    fn post(&'static self, helpers: usize, work: &'static (dyn Fn() + Sync)) -> PostedJob {
+        let mut state = lock(&self.state);
+        let wanted: usize = state.jobs.iter().map(|j| j.open_slots + j.running).sum();
+        while state.threads < (wanted + helpers).min(cores() - 1) {
+            let thread = thread::Builder::new().name(self.name.into());
+            if thread.spawn(|| self.help()).is_err() {
+                // The caller can do all of the work alone.
+                break;
+            }
+            state.threads += 1;
+        }
+        state.next_id += 1;
+        let id = state.next_id;
+        state.jobs.push(Job {
+            id,
+            work,
+            open_slots: helpers,
+            running: 0,
+        });
+        let are_most_wanted = 2 * helpers > state.threads;
+        drop(state);
+        match self.waking {
+            Waking::InTurn => self.job_posted.notify_one(),
+            Waking::AtOnce if are_most_wanted => self.job_posted.notify_all(),
+            Waking::AtOnce => (0..helpers).for_each(|_| self.job_posted.notify_one()),
+        }
+        PostedJob {
+            thread_pool: self,
+            id,
+        }
+    }
+
+    fn help(&self) {
+        let mut state = lock(&self.state);
+        loop {
+            let Some(job) = state.jobs.iter_mut().find(|job| job.open_slots > 0) else {
+                state = wait(&self.job_posted, state);
+                continue;
+            };
+            job.open_slots -= 1;
+            job.running += 1;
+            let (id, work) = (job.id, job.work);
+            let more_slots = state.jobs.iter().any(|job| job.open_slots > 0);
+            drop(state);
+            if more_slots && self.waking == Waking::InTurn {
+                self.job_posted.notify_one();
+                self.job_posted.notify_one();
+            }
+            if catch_unwind(AssertUnwindSafe(work)).is_err() {
+                // The caller would take a half-done share, perhaps unwritten memory, for finished.
+                std::process::abort();
+            }
+            state = lock(&self.state);
+            if let Some(job) = state.jobs.iter_mut().find(|job| job.id == id) {
+                job.running -= 1;
+                if job.running == 0 {
+                    self.left.notify_all();
+                }
+            }
+        }
+    }
+}
+
+struct PostedJob {
+    thread_pool: &'static ThreadPool,
+    id: u64,
+}
+
+impl Drop for PostedJob {
+    fn drop(&mut self) {
+        let (mut state, start) = (lock(&self.thread_pool.state), Instant::now());
+        while let Some(index) = state.jobs.iter().position(|job| job.id == self.id) {
+            state.jobs[index].open_slots = 0;
+            if state.jobs[index].running == 0 {
+                state.jobs.remove(index);
+            } else if start.elapsed() < LAST_SHARE {
+                drop(state);
+                thread::yield_now();
+                state = lock(&self.thread_pool.state);
+            } else {
+                state = wait(&self.thread_pool.left, state);
+            }
+        }
+    }
+}

@@ -1,0 +1,120 @@
+//! A user's host code in a vendor's hands, and dropping it if a fault means that it will never run.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::{Arc, Mutex, Weak};
+
+use gpu_rt_hal::sync::{lock, try_lock};
+use gpu_rt_hal::{Error, ErrorKind, Result, process};
+
+use crate::runtime::order::{Timeline, after};
+use crate::runtime::outcome::Outcome;
+use crate::runtime::reaper::{Kind, Progress};
+
+pub(crate) struct Callback {
+    /// None once it is dropped.
+    code: Mutex<Option<Box<dyn FnMut() + Send>>>,
+    /// The stream that hears of a failure.
+    pub(crate) stream: Mutex<Weak<Timeline>>,
+    /// If it uses memory, one for each run that is queued. That memory keeps the runs in order.
+    pub(crate) outcomes: Mutex<VecDeque<Outcome>>,
+}
+
+fn run_user_code(code: impl FnOnce()) -> Result<()> {
+    process::run_callback(code)
+        .map_err(|panic| Error::new(ErrorKind::Callback, format!("a callback panicked: {panic}")))
+}
+
+impl Callback {
+    pub(crate) fn new(code: Box<dyn FnMut() + Send>, timeline: &Arc<Timeline>) -> Arc<Self> {
+        Arc::new(Self {
+            code: Mutex::new(Some(code)),
+            stream: Mutex::new(Arc::downgrade(timeline)),
+            outcomes: Mutex::default(),
+        })
+    }
+
+    fn report(&self, result: Result<()>) {
+        if let Err(failure) = result
+            && let Some(timeline) = lock(&self.stream).upgrade()
+        {
+            timeline.note_failure(failure);
+        }
+    }
+
+    /// It is not shown what failed work has left.
+    pub(crate) fn run(&self) {
+        // Those of replays that were not queued are passed over.
+        let next = || lock(&self.outcomes).pop_front();
+        let outcome = std::iter::from_fn(next).find(Outcome::is_open);
+        let inputs = outcome.as_ref().map_or(Ok(()), Outcome::check_inputs);
+        let verdict = inputs.clone().and_then(|()| match &mut *lock(&self.code) {
+            Some(code) => run_user_code(code),
+            None => Err(Error::new(ErrorKind::FailedWork, "a callback did not run")),
+        });
+        let skipped = "a callback was skipped, since its memory comes from work that failed";
+        self.report((inputs.map_err(|cause| cause.prefixed(skipped))).and(verdict.clone()));
+        outcome.inspect(|outcome| outcome.verdict.settle(verdict));
+    }
+
+    /// What it captured may run a user's code as it is dropped.
+    pub(crate) fn discard(&self) {
+        let code = lock(&self.code).take();
+        self.report(run_user_code(|| drop(code)));
+    }
+
+    /// Like [`discard`](Self::discard), unless it is running.
+    pub(crate) fn try_discard(&self) -> Progress {
+        let Some(code) = try_lock(&self.code).map(|mut code| code.take()) else {
+            return Progress::NotYet;
+        };
+        self.report(run_user_code(|| drop(code)));
+        Progress::Done
+    }
+}
+
+/// The callbacks that one stream may still run, by address. While there are any, a chore watches it,
+/// since the program may be waiting for one and making no call that would find a fault.
+#[derive(Default)]
+pub(crate) struct PendingCallbacks(Mutex<BTreeMap<usize, Weak<Callback>>>);
+
+impl PendingCallbacks {
+    /// They have been queued.
+    pub(crate) fn watch<'a>(
+        self: &Arc<Self>,
+        timeline: &Arc<Timeline>,
+        callbacks: impl IntoIterator<Item = &'a Arc<Callback>>,
+    ) {
+        let mut pending = lock(&self.0);
+        let is_watched = !pending.is_empty();
+        let entry = |callback| (Arc::as_ptr(callback) as usize, Arc::downgrade(callback));
+        pending.extend(callbacks.into_iter().map(entry));
+        if !is_watched && !pending.is_empty() {
+            let (own, stream) = (Arc::clone(self), Arc::clone(timeline));
+            after(timeline.context, Kind::Watch, None, move |_| {
+                own.look(&stream)
+            });
+        }
+    }
+
+    fn look(&self, timeline: &Timeline) -> Progress {
+        let context = timeline.context;
+        let asked = timeline.poll_in_background();
+        let mut pending = lock(&self.0);
+        if asked.is_err_and(|error| error.kind() == ErrorKind::DeviceLost) {
+            for callback in std::mem::take(&mut *pending)
+                .values()
+                .filter_map(Weak::upgrade)
+            {
+                // The vendor still has its address.
+                process::abandon(Arc::clone(&callback));
+                after(context, Kind::Watch, None, move |_| callback.try_discard());
+            }
+        }
+        let is_idle = timeline.completed() >= timeline.issued();
+        pending.retain(|_, callback| !is_idle && callback.strong_count() > 0);
+        match pending.is_empty() {
+            true => Progress::Done,
+            false => Progress::NotYet,
+        }
+    }
+}

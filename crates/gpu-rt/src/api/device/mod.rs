@@ -1,0 +1,148 @@
+//! Devices.
+
+pub(crate) mod callbacks;
+pub(crate) mod event;
+mod foreign;
+mod peers;
+mod properties;
+mod query;
+mod select;
+pub(crate) mod state;
+pub(crate) mod streams;
+
+use std::fmt;
+use std::hash::{Hash, Hasher};
+
+use gpu_rt_hal::{BackendKind, Result, during, process};
+
+use crate::runtime::alloc::MemoryStats;
+use crate::runtime::context::Context;
+use crate::runtime::graph;
+use crate::runtime::reaper::Kind;
+pub use foreign::Ownership;
+pub use properties::DeviceProperties;
+pub use query::PointerAttributes;
+use state::DeviceState;
+
+/// A GPU, or the CPU standing in for one.
+///
+/// Handles are cheap to clone, and those of one device are equal. No call depends on, or changes,
+/// the thread's current device. It displays as its address, such as `cuda:0`.
+///
+/// ```
+/// for device in gpu_rt::Device::all()? {
+///     let gibibytes = device.properties().total_memory >> 30;
+///     println!("{device} is {}, with {gibibytes} GiB", device.name());
+/// }
+/// # Ok::<(), gpu_rt::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Device(pub(crate) &'static DeviceState);
+
+impl Device {
+    pub(crate) fn context(&self) -> &'static Context {
+        self.0.context
+    }
+
+    pub(crate) fn of(context: &Context) -> Result<Self> {
+        select::get(context.kind, context.ordinal)
+    }
+
+    /// The backend that drives it.
+    pub fn backend(&self) -> BackendKind {
+        self.context().kind
+    }
+
+    /// Its number among that backend's devices.
+    pub fn ordinal(&self) -> usize {
+        self.context().ordinal
+    }
+
+    /// Its product name.
+    pub fn name(&self) -> &str {
+        &self.0.properties.name
+    }
+
+    /// Its size and limits.
+    pub fn properties(&self) -> &DeviceProperties {
+        &self.0.properties
+    }
+
+    /// Waits for the work on all of its streams, dropped ones included. On a
+    /// [borrowed](Ownership::Borrowed) one, that is only the work of this crate's calls.
+    pub fn synchronize(&self) -> Result<()> {
+        during("Device::synchronize", || {
+            self.context().check()?;
+            graph::refuse_in_any_capture(self.context(), "waiting for the device")?;
+            self.0.synchronize()
+        })
+    }
+
+    /// What the allocator holds of the device's memory.
+    pub fn memory_stats(&self) -> Result<MemoryStats> {
+        during("Device::memory_stats", || {
+            process::check().map(|()| self.0.device_pool.settled_stats())
+        })
+    }
+
+    /// What the allocator holds of pinned host memory.
+    pub fn pinned_stats(&self) -> Result<MemoryStats> {
+        during("Device::pinned_stats", || {
+            process::check().map(|()| self.0.pinned_pool.settled_stats())
+        })
+    }
+
+    /// Bounds the bytes that are cached for reuse: of device memory, and separately of pinned.
+    ///
+    /// `None` is no bound, and is the default unless `GPU_RT_MEMORY_CACHE` is set. `Some(0)` turns
+    /// the cache off, so that each buffer is one vendor allocation of exactly its size. Gaps between
+    /// live buffers cannot be given back, so they may exceed the bound.
+    pub fn set_memory_cache_limit(&self, bytes: Option<usize>) -> Result<()> {
+        during("Device::set_memory_cache_limit", || {
+            self.context().check()?;
+            self.0.device_pool.set_limit(bytes);
+            self.0.pinned_pool.set_limit(bytes);
+            Ok(())
+        })
+    }
+
+    /// Gives cached memory back to the vendor, for another library to use.
+    ///
+    /// It returns when everything dropped so far is released, so it may wait for queued work.
+    pub fn trim(&self) -> Result<()> {
+        during("Device::trim", || {
+            self.context().check()?;
+            // A tensor that is given back may be one of our own, with cached memory.
+            self.context().reaper.drain(Kind::Handle);
+            self.0.run_deferred_drops();
+            self.0.trim();
+            self.context().check()
+        })
+    }
+}
+
+impl PartialEq for Device {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self.0, other.0)
+    }
+}
+
+impl Eq for Device {}
+
+impl Hash for Device {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        std::ptr::hash(self.0, hasher);
+    }
+}
+
+impl fmt::Display for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.context().to_string())
+    }
+}
+
+impl fmt::Debug for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Device({}, {})", self.context(), self.name())
+    }
+}

@@ -1,0 +1,227 @@
+//! What all handles of one device share: its allocators, streams and compiler.
+
+use std::sync::atomic::AtomicUsize;
+use std::sync::{Arc, Mutex, OnceLock};
+
+use gpu_rt_compiler::Compiler;
+use gpu_rt_hal::backend::{Backend, PoolHandle};
+use gpu_rt_hal::sync::lock;
+use gpu_rt_hal::{Error, ErrorKind, MemoryKind, Result, process};
+
+use super::DeviceProperties;
+use super::streams::Streams;
+use crate::runtime::access::Owner;
+use crate::runtime::alloc::{Allocation, Arena, Pool, Residence};
+use crate::runtime::context::Context;
+use crate::runtime::order::{Release, Uses, after, release_after};
+use crate::runtime::reaper::{Kind, Progress, WorkStatus};
+use crate::runtime::trace;
+use crate::runtime::transfer::Staging;
+
+pub(crate) struct DeviceState {
+    pub(crate) context: &'static Context,
+    pub(crate) properties: DeviceProperties,
+    pub(crate) device_pool: &'static Pool,
+    pub(crate) pinned_pool: &'static Pool,
+    pub(crate) pinned: &'static Arena,
+    /// Apart, so that what a backlog of uploads took can be given back.
+    pub(super) backlog_arena: &'static Arena,
+    pub(crate) staging: Staging,
+    /// How much of its memory awaited downloads hold.
+    pub(crate) bounce_bytes: AtomicUsize,
+    pub(super) streams: Streams,
+    /// What is no longer in use, and may be dropped only on a thread of the user's.
+    pub(crate) deferred_drops: Mutex<Vec<Owner>>,
+    compiler: OnceLock<Box<dyn Compiler>>,
+    /// The vendor's current pool, if we chose it, which must then be kept.
+    pub(crate) chosen_pool: Mutex<Option<(PoolHandle, Option<Owner>)>>,
+    /// Dropped pools, emptied. Destroying one can crash CUDA's driver (580) in another thread's wait.
+    pub(crate) spare_pools: Mutex<Vec<PoolHandle>>,
+    /// Each stream's last free to a vendor's pool.
+    pub(crate) pool_frees: Mutex<Uses>,
+}
+
+/// Runs its closure in the background, after all work that is pending on the device at its drop.
+pub(crate) struct ReleaseOnDrop(&'static DeviceState, Option<Release>);
+
+impl Drop for ReleaseOnDrop {
+    fn drop(&mut self) {
+        match self.1.take() {
+            Some(free) if !process::is_forked() => {
+                release_after(self.0.context, Kind::Handle, self.0.latest_work(), free);
+            }
+            leaked => std::mem::forget(leaked),
+        }
+    }
+}
+
+impl DeviceState {
+    /// Devices live as long as the process, as the vendors' primary contexts do.
+    pub(super) fn leak(driver: &'static dyn Backend, ordinal: usize) -> Result<&'static Self> {
+        let limit = cache_limit()?;
+        let properties = DeviceProperties::query(driver, ordinal)?;
+        let context = &*Box::leak(Box::new(Context::new(driver, ordinal)));
+        let device_bytes = properties.total_memory;
+        let pool = |kind| &*Box::leak(Box::new(Pool::new(context, kind, device_bytes, limit)));
+        let pinned_pool = pool(MemoryKind::Pinned);
+        let pinned = pinned_pool.open_arena(None);
+        let state = &*Box::leak(Box::new(Self {
+            context,
+            properties,
+            device_pool: pool(MemoryKind::Device),
+            pinned_pool,
+            staging: Staging::new(context, pinned),
+            pinned,
+            backlog_arena: pinned_pool.open_arena(None),
+            bounce_bytes: AtomicUsize::new(0),
+            streams: Streams::default(),
+            deferred_drops: Mutex::default(),
+            compiler: OnceLock::new(),
+            chosen_pool: Mutex::default(),
+            spare_pools: Mutex::default(),
+            pool_frees: Mutex::default(),
+        }));
+        let _ = context.on_loss.set(Box::new(|| state.stop_caching()));
+        Ok(state)
+    }
+
+    /// For a lost device: what it has cached is freed once its work has stopped, as is all that is dropped later.
+    fn stop_caching(&'static self) {
+        after(self.context, Kind::Handle, None, |_: WorkStatus| {
+            match self.context.has_stopped() {
+                Some(false) => return Progress::NotYet,
+                Some(true) => self.release_transfer_buffers(),
+                None => return Progress::Done,
+            }
+            for pool in [self.device_pool, self.pinned_pool] {
+                pool.set_limit(Some(0));
+                pool.release_free_segments();
+            }
+            Progress::Done
+        });
+    }
+
+    /// A failure is not kept, so installing a compiler helps a program that is already running.
+    pub(crate) fn compiler(&self) -> Result<&dyn Compiler> {
+        if let Some(compiler) = self.compiler.get() {
+            return Ok(&**compiler);
+        }
+        let compiler = gpu_rt_compiler::open(&self.compile_target())?;
+        Ok(&**self.compiler.get_or_init(|| compiler))
+    }
+
+    pub(crate) fn compile_target(&self) -> gpu_rt_hal::CompileTarget {
+        (self.context.driver).compile_target(self.context.ordinal, &self.properties.architecture)
+    }
+
+    /// No lock may be held.
+    pub(crate) fn run_deferred_drops(&self) {
+        let deferred_drops = std::mem::take(&mut *lock(&self.deferred_drops));
+        drop(deferred_drops);
+    }
+
+    /// For what queued work uses without saying so, which spares launches the bookkeeping.
+    pub(crate) fn release_on_drop(
+        &'static self,
+        free: impl FnOnce(&dyn Backend) -> Result<()> + Send + Sync + 'static,
+    ) -> ReleaseOnDrop {
+        ReleaseOnDrop(self, Some(Box::new(free)))
+    }
+
+    /// Makes calls that take memory which is not cached. If there is none, releases the caches first.
+    pub(crate) fn call_allocating<R>(&self, ask: impl Fn(&dyn Backend) -> Result<R>) -> Result<R> {
+        self.context.call(&ask).or_else(|error| {
+            let again = || (self.context.call(&ask)).map_err(|error| error.prefixed(self.context));
+            self.retry_with_room(error, again)
+        })
+    }
+
+    /// If memory was lacking, releases the caches and asks again, as long as dropped memory is still
+    /// coming back. It gives any other error back. No lock may be held.
+    #[cold]
+    pub(crate) fn retry_with_room<R>(
+        &self,
+        mut error: Error,
+        ask: impl Fn() -> Result<R>,
+    ) -> Result<R> {
+        if error.kind() != ErrorKind::OutOfMemory {
+            return Err(error);
+        }
+        trace::event!(WARN, device = %self.context, %error, "releasing the caches");
+        let (reaper, pools) = (&self.context.reaper, [self.device_pool, self.pinned_pool]);
+        self.release_transfer_buffers();
+        pools.into_iter().for_each(Pool::start_trimming);
+        let answer = reaper.retry(Kind::Memory, || {
+            pools.into_iter().for_each(Pool::release_free_segments);
+            self.destroy_dropped_streams();
+            reaper.flush();
+            match ask() {
+                Err(lack) if lack.kind() == ErrorKind::OutOfMemory => {
+                    error = lack;
+                    None
+                }
+                answer => Some(answer),
+            }
+        });
+        answer.unwrap_or(Err(error))
+    }
+
+    /// Makes one uninitialised allocation past the cache. `allocate` is the backend's call for it.
+    pub(crate) fn allocate_uncached(
+        &self,
+        kind: MemoryKind,
+        bytes: usize,
+        allocate: impl Fn(&dyn Backend, usize) -> Result<usize>,
+    ) -> Result<Arc<Allocation>> {
+        if bytes == 0 {
+            self.context.check()?;
+            return Ok(Allocation::empty(self.context, Residence::of(kind, 0)));
+        }
+        let address = self.call_allocating(|driver| allocate(driver, bytes))?;
+        // SAFETY: it is freed once, when nothing uses it.
+        let free = move |driver: &dyn Backend| unsafe { driver.free_memory(kind, address) };
+        Ok(Allocation::owning(
+            self.context,
+            Residence::of(kind, address),
+            (address, bytes),
+            free,
+        ))
+    }
+
+    /// Trims it if it has streams, and all of them are dropped and idle.
+    pub(super) fn trim_if_abandoned(&self) {
+        if self.is_abandoned() {
+            self.trim();
+        }
+    }
+
+    fn release_transfer_buffers(&self) {
+        self.staging.release();
+        self.release_snapshots();
+    }
+
+    pub(super) fn trim(&self) {
+        // What is released in the background may let go of cached memory.
+        self.context.reaper.drain(Kind::Handle);
+        self.release_transfer_buffers();
+        self.device_pool.trim();
+        self.pinned_pool.trim();
+        self.destroy_dropped_streams();
+        lock(&self.pool_frees).retain(|free| !free.is_complete());
+        // An event's release may be what lets its stream go.
+        (0..2).for_each(|_| self.context.reaper.drain(Kind::Handle));
+    }
+}
+
+fn cache_limit() -> Result<Option<usize>> {
+    let setting = std::env::var_os("GPU_RT_MEMORY_CACHE").unwrap_or_default();
+    match setting.to_string_lossy().trim() {
+        "" | "on" => Ok(None),
+        "off" => Ok(Some(0)),
+        bytes => bytes.parse().map(Some).map_err(|_| {
+            Error::invalid(format!(
+                "GPU_RT_MEMORY_CACHE is {bytes:?}; use on, off or a number of bytes"
+            ))
+        }),
+    }
+}

@@ -1,0 +1,140 @@
+//! Lending a buffer to another library.
+
+use std::sync::Arc;
+
+use gpu_rt_hal::{Error, Result, during, process};
+
+use super::abi::Description;
+use super::{Element, Layout, RawTensor, data_type, device_numbers};
+use crate::api::memory::{KeptMemory, Memory, MemoryMut};
+use crate::api::stream::Stream;
+use crate::runtime::access::Access;
+use crate::runtime::alloc::Residence;
+use crate::runtime::graph;
+use crate::runtime::order::{SubmitLock, Uses, release_after, release_on_stream};
+use crate::runtime::reaper::Kind;
+
+/// Memory that a consumer uses on a stream, until its drop.
+struct Loan(Option<(Stream, KeptMemory)>);
+
+impl Drop for Loan {
+    fn drop(&mut self) {
+        let Some((stream, memory)) = self.0.take() else {
+            return;
+        };
+        if process::is_forked() {
+            return std::mem::forget((stream, memory));
+        }
+        let timeline = Arc::clone(stream.timeline());
+        let release = move |mut submit_lock: SubmitLock<'_>| {
+            let work = stream.timeline().at(submit_lock.reserve());
+            release_after(stream.context(), Kind::Memory, [work], |_| {
+                drop(memory);
+                Ok(())
+            });
+        };
+        // A deleter may be called where a device may not, and must not wait for a busy stream.
+        if let Some(submit_lock) = timeline
+            .context
+            .check()
+            .ok()
+            .and_then(|()| timeline.try_submit_lock())
+        {
+            return release(submit_lock);
+        }
+        release_on_stream(timeline, Uses::new(), |_, submit_lock| {
+            release(submit_lock);
+            Ok(())
+        });
+    }
+}
+
+impl Stream {
+    /// Lends memory to a library that works on this stream, with no copy. The buffer may be dropped.
+    ///
+    /// The stream waits for earlier work on the memory. So does this call, if the host can see that
+    /// memory, as it can all of the CPU's, or if that work [can fail](crate::Outcome). After the consumer has called the deleter, the memory is kept until
+    /// the work that was then on this stream is complete. A [borrowed](crate::Ownership::Borrowed) stream may
+    /// be gone by then, so on one of those the consumer's work must be complete first.
+    ///
+    /// Our other streams do not know of the consumer's work. To use the buffer after it,
+    /// [declare](Self::declare) it on this one.
+    pub fn export_dlpack(
+        &self,
+        memory: impl MemoryMut<Element: Element>,
+        layout: &Layout,
+    ) -> Result<RawTensor> {
+        during("Stream::export_dlpack", || {
+            self.lend(&memory, Access::write(&memory), layout)
+        })
+    }
+
+    /// Like [`export_dlpack`](Self::export_dlpack), for a consumer that may only read.
+    pub fn export_dlpack_read_only(
+        &self,
+        memory: impl Memory<Element: Element>,
+        layout: &Layout,
+    ) -> Result<RawTensor> {
+        during("Stream::export_dlpack_read_only", || {
+            self.lend(&memory, Access::read(&memory), layout)
+        })
+    }
+
+    fn lend<M: Memory<Element: Element>>(
+        &self,
+        memory: &M,
+        access: Access<'_>,
+        layout: &Layout,
+    ) -> Result<RawTensor> {
+        self.context().check()?;
+        self.device().0.run_deferred_drops();
+        graph::refuse_in_capture(self.timeline(), "exporting a tensor")?;
+        let (data_type, (region, len)) = (data_type::checked::<M::Element>()?, memory.extent());
+        if layout.end() > len {
+            let needed = layout.end();
+            return Err(Error::invalid(format!(
+                "the layout needs {needed} elements, and there are {len}"
+            )));
+        }
+        let rank = i32::try_from(layout.shape().len())
+            .map_err(|_| Error::invalid("the layout has too many dimensions"))?;
+        access.check_reachable(self.context())?;
+        if self.context().driver.runs_on_host()
+            || region.allocation.is_tainted()
+            || matches!(
+                region.allocation.residence(),
+                Residence::Host(_) | Residence::Managed
+            )
+        {
+            graph::check_host_access(&access)?;
+            access.perform_on_host(|| Ok(()))?;
+        }
+        self.declare(&[access])?;
+
+        let shape: Vec<i64> = layout.shape().iter().map(|&size| size as i64).collect();
+        let strides: Vec<i64> = layout
+            .strides()
+            .iter()
+            .map(|&stride| stride as i64)
+            .collect();
+        // Some consumers ignore `byte_offset`.
+        let first =
+            region.allocation.place().1 + region.offset + layout.offset() * size_of::<M::Element>();
+        let description = Description {
+            data: if layout.is_empty() { 0 } else { first } as _,
+            device: device_numbers(memory).into(),
+            rank,
+            data_type,
+            shape: shape.as_ptr(),
+            strides: strides.as_ptr(),
+            byte_offset: 0,
+        };
+        let (kept, is_guarded) = (KeptMemory::new(memory)?, self.timeline().keeps_stream());
+        let loan = Loan(is_guarded.then(|| (self.clone(), kept.clone())));
+        Ok(RawTensor::new(
+            description,
+            !access.write,
+            (loan, kept, shape, strides),
+        ))
+    }
+}

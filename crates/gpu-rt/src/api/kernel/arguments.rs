@@ -1,0 +1,150 @@
+//! What may be passed for each kind of parameter in a typed launch.
+
+use std::ffi::c_void;
+
+use bytemuck::{NoUninit, Pod};
+
+use super::{ByValue, Passed, for_each_number, for_each_tuple};
+use crate::api::memory::{Alias, Memory, MemoryMut, PitchedBuffer, ReadOnly};
+use crate::api::texture::{Surface, Texture};
+use crate::runtime::access::Access;
+
+/// An argument, ready for the vendor.
+#[derive(Clone, Copy)]
+pub enum Bound<'a> {
+    Bytes(&'a [u8]),
+    /// An address or a handle, with the memory that it is known to lead to. Or a number, whose bytes come first.
+    Word(u64, Option<Access<'a>>),
+}
+
+impl<'a> Bound<'a> {
+    pub(super) const NULL: Self = Self::Word(0, None);
+
+    #[inline]
+    pub(super) fn memory(access: Access<'a>) -> Self {
+        Self::Word(access.region.address() as u64, Some(access))
+    }
+
+    #[inline]
+    pub(super) fn texture(texture: &'a Texture) -> Self {
+        Self::Word(texture.handle(), Some(Access::texture(texture)))
+    }
+
+    #[inline]
+    pub(super) fn surface(surface: &'a Surface) -> Self {
+        Self::Word(surface.handle(), Some(Access::surface(surface)))
+    }
+}
+
+impl Passed for Bound<'_> {
+    #[inline]
+    fn pointer(&self) -> *const c_void {
+        match self {
+            Self::Bytes(bytes) => bytes.as_ptr().cast(),
+            Self::Word(word, _) => std::ptr::from_ref(word).cast(),
+        }
+    }
+
+    #[inline]
+    fn word(&self) -> u64 {
+        match *self {
+            Self::Bytes(bytes) => bytes.try_into().map_or(0, u64::from_ne_bytes),
+            Self::Word(word, _) => word,
+        }
+    }
+
+    #[inline]
+    fn access(&self, _: impl FnOnce() -> bool) -> Option<Access<'_>> {
+        match self {
+            Self::Bytes(_) => None,
+            Self::Word(_, access) => *access,
+        }
+    }
+}
+
+mod sealed {
+    use super::Bound;
+
+    pub trait Argument<P> {
+        fn bound(&self) -> Bound<'_>;
+    }
+
+    pub trait Arguments<P> {
+        fn bind<R>(&self, launch: impl FnOnce(&[Bound<'_>]) -> R) -> R;
+    }
+}
+
+/// A value that suits the [`Parameter`](crate::Parameter) `P`. This trait is sealed.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be passed for a kernel parameter of type `{P}`",
+    note = "`*const T` takes `&buffer`; `*mut T` takes `&mut buffer`, or `buffer.read_only()`",
+    note = "a number must have the parameter's own type; convert it with `as` or `try_into`"
+)]
+pub trait ArgumentFor<P>: sealed::Argument<P> {}
+
+/// A tuple with an [`ArgumentFor`] each parameter of the signature `P`. This trait is sealed.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` are not arguments for a kernel of signature `{P}`"
+)]
+pub trait Arguments<P>: sealed::Arguments<P> {}
+
+macro_rules! argument {
+    ([$($generics:tt)*] $argument:ty => $parameter:ty, |$value:ident| $bound:expr) => {
+        impl<$($generics)*> sealed::Argument<$parameter> for $argument {
+            #[inline]
+            fn bound(&self) -> Bound<'_> {
+                let $value = self;
+                $bound
+            }
+        }
+
+        impl<$($generics)*> ArgumentFor<$parameter> for $argument {}
+    };
+}
+
+macro_rules! numbers {
+    ($($number:ty),*) => {$(
+        argument!([] $number => $number, |value| Bound::Bytes(bytemuck::bytes_of(value)));
+    )*};
+}
+for_each_number!(numbers);
+
+argument!([T: NoUninit] T => ByValue<T>, |value| Bound::Bytes(bytemuck::bytes_of(value)));
+argument!([T: NoUninit] ByValue<T> => ByValue<T>, |value| Bound::Bytes(bytemuck::bytes_of(&value.0)));
+
+argument!([M: Memory] M => *const M::Element, |memory| Bound::memory(Access::read(memory)));
+argument!([M: MemoryMut] M => *mut M::Element, |memory| Bound::memory(Access::write(memory)));
+argument!([T: Pod] &PitchedBuffer<T> => *const T, |pitched| Bound::memory(Access::read(pitched.flat())));
+argument!([T: Pod] &mut PitchedBuffer<T> => *mut T, |pitched| Bound::memory(Access::write(pitched.flat())));
+argument!([] &Texture => Texture, |texture| Bound::texture(texture));
+argument!([] &Surface => Surface, |surface| Bound::surface(surface));
+
+macro_rules! for_either_pointer {
+    ($($pointer:ty),*) => {$(
+        argument!([T: Pod] Alias<'_, T> => $pointer, |alias| Bound::memory(Access::write(&alias.0)));
+        argument!([T: Pod] ReadOnly<'_, T> => $pointer, |view| Bound::memory(Access::read(&view.0)));
+        argument!([T: Pod] $pointer => $pointer, |raw| Bound::Word(*raw as u64, None));
+        argument!([T: Pod, A: ArgumentFor<$pointer>] Option<A> => $pointer,
+            |optional| optional.as_ref().map_or(Bound::NULL, A::bound));
+    )*};
+}
+for_either_pointer!(*const T, *mut T);
+
+macro_rules! tuple {
+    ($(($parameter:ident $argument:ident $index:tt))*) => {
+        impl<$($parameter, $argument: ArgumentFor<$parameter>),*> sealed::Arguments<($($parameter,)*)>
+            for ($($argument,)*)
+        {
+            #[inline]
+            fn bind<R>(&self, launch: impl FnOnce(&[Bound<'_>]) -> R) -> R {
+                launch(&[$(self.$index.bound()),*])
+            }
+        }
+
+        impl<$($parameter, $argument: ArgumentFor<$parameter>),*> Arguments<($($parameter,)*)>
+            for ($($argument,)*)
+        {
+        }
+    };
+}
+for_each_tuple!(tuple);

@@ -1,0 +1,196 @@
+//! Kernels that have been looked up, and the check of their signatures.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::ops::Deref;
+use std::sync::Arc;
+
+use gpu_rt_compiler::signature::{Passing, Type};
+use gpu_rt_hal::{Error, ErrorKind, Result, during};
+
+use super::Parameters;
+use super::module::{LoadedKernel, ModuleState};
+use super::parameters::RustType;
+use crate::api::device::Device;
+use crate::runtime::access::Owner;
+
+/// A kernel whose Rust signature `P` has been checked. It keeps its module loaded.
+pub struct Kernel<P> {
+    kernel: UntypedKernel,
+    signature: PhantomData<fn(P)>,
+}
+
+/// A kernel whose arguments are checked at each launch. It keeps its module loaded.
+#[derive(Clone)]
+pub struct UntypedKernel {
+    pub(super) module: Arc<ModuleState>,
+    pub(super) loaded: Arc<LoadedKernel>,
+}
+
+impl<P> Kernel<P> {
+    /// The same kernel without its signature.
+    pub fn untyped(&self) -> &UntypedKernel {
+        &self.kernel
+    }
+}
+
+/// For its name, limits and occupancy.
+impl<P> Deref for Kernel<P> {
+    type Target = UntypedKernel;
+
+    fn deref(&self) -> &UntypedKernel {
+        &self.kernel
+    }
+}
+
+impl UntypedKernel {
+    /// Its name in the source.
+    pub fn name(&self) -> &str {
+        &self.loaded.name
+    }
+
+    /// The device that it runs on.
+    pub fn device(&self) -> &Device {
+        &self.module.device
+    }
+
+    /// The size in bytes of each parameter.
+    pub fn parameter_sizes(&self) -> &[usize] {
+        &self.loaded.sizes
+    }
+
+    /// The most threads in a block, which registers or `__launch_bounds__` may set below the device's.
+    pub fn max_threads_per_block(&self) -> u32 {
+        self.loaded.function.max_threads_per_block
+    }
+
+    /// Checks it against the Rust signature `P`; see [`Module::kernel`](crate::Module::kernel).
+    pub fn typed<P: Parameters>(self) -> Result<Kernel<P>> {
+        during("UntypedKernel::typed", || {
+            P::with_types(|types| self.check(types.iter()))
+        })?;
+        Ok(Kernel {
+            kernel: self,
+            signature: PhantomData,
+        })
+    }
+
+    pub(crate) fn module(&self) -> Owner {
+        Arc::clone(&self.module) as _
+    }
+
+    #[inline]
+    pub(super) fn is_const(&self, index: usize) -> bool {
+        self.loaded.checks[index].is_const
+    }
+
+    #[inline]
+    pub(super) fn check<'a>(
+        &self,
+        given: impl ExactSizeIterator<Item = &'a RustType> + Clone,
+    ) -> Result<()> {
+        let LoadedKernel {
+            sizes, signature, ..
+        } = &*self.loaded;
+        let shapes = given.clone().map(|rust| &rust.shape);
+        let differing = match signature {
+            Some(signature) => (shapes.zip(&signature.parameters))
+                .position(|(shape, declared)| !declared.accepts(shape)),
+            None => (shapes.zip(sizes)).position(|(shape, &size)| shape.passed_size() != size),
+        };
+        if differing.is_none() && given.len() == sizes.len() {
+            return Ok(());
+        }
+        Err(self.refusal(&given.copied().collect::<Vec<_>>(), differing))
+    }
+
+    #[cold]
+    fn refusal(&self, given: &[RustType], differing: Option<usize>) -> Error {
+        let LoadedKernel {
+            sizes, signature, ..
+        } = &*self.loaded;
+        let Some(index) = differing.filter(|_| given.len() == sizes.len()) else {
+            let problem = format!(
+                "the kernel has {} parameters, not {}",
+                sizes.len(),
+                given.len()
+            );
+            return self.mismatch(&problem, given);
+        };
+        let rust = given[index];
+        let declared = signature
+            .as_ref()
+            .map(|signature| signature.parameters[index]);
+        let number = declared.and_then(Type::rust_name);
+        let hint = match declared.map(|declared| (declared.passing, declared.size)) {
+            Some((Passing::MutPointer, _)) if rust.shape.passing == Passing::ConstPointer => {
+                "the kernel may write it; use `*mut`, and pass `buffer.read_only()` if it does not"
+                    .into()
+            }
+            Some((passing, _)) if number.is_some() => {
+                let pointer = if passing == Passing::Value {
+                    ""
+                } else {
+                    "a pointer to "
+                };
+                format!("the kernel takes {pointer}{}", number.unwrap_or_default())
+            }
+            Some((Passing::Value, _)) | None => {
+                format!("the kernel takes a value of {} bytes", sizes[index])
+            }
+            Some((_, 0)) => "the kernel takes a pointer".into(),
+            Some((_, size)) => format!("the kernel takes a pointer to elements of {size} bytes"),
+        };
+        self.mismatch(
+            &format!("parameter {} cannot be {rust}: {hint}", index + 1),
+            given,
+        )
+    }
+
+    fn mismatch(&self, problem: &str, given: &[RustType]) -> Error {
+        let given: Vec<String> = given.iter().map(|rust| rust.to_string()).collect();
+        let message = format!(
+            "{problem}\n  kernel: {self}\n  Rust:   {}({})",
+            self.name(),
+            given.join(", ")
+        );
+        Error::new(ErrorKind::SignatureMismatch, message)
+    }
+}
+
+/// Its name and parameters, as far as they are known.
+impl fmt::Display for UntypedKernel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(signature) = &self.loaded.signature {
+            return write!(f, "{}{signature}", self.name());
+        }
+        let sizes: Vec<String> = self
+            .loaded
+            .sizes
+            .iter()
+            .map(|size| format!("{size} bytes"))
+            .collect();
+        write!(f, "{}({})", self.name(), sizes.join(", "))
+    }
+}
+
+impl fmt::Debug for UntypedKernel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Kernel({self} on {})", self.device())
+    }
+}
+
+impl<P> Clone for Kernel<P> {
+    fn clone(&self) -> Self {
+        Self {
+            kernel: self.kernel.clone(),
+            signature: PhantomData,
+        }
+    }
+}
+
+impl<P> fmt::Debug for Kernel<P> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(&self.kernel, f)
+    }
+}

@@ -1,0 +1,199 @@
+//! Checking a launch, and putting it in the vendor's form.
+
+use std::ffi::c_void;
+use std::mem::MaybeUninit;
+
+use gpu_rt_hal::backend::{Geometry, LaunchMode, RawArguments, RawLaunch, Reach};
+use gpu_rt_hal::{Error, Feature, Result};
+
+use super::{Launch, UntypedKernel};
+use crate::runtime::access::{Access, Accesses, INLINE_ACCESSES, Region};
+use crate::runtime::context::Context;
+use crate::runtime::graph::Contents;
+
+/// An argument of a typed or an untyped launch.
+pub(crate) trait Passed {
+    /// Where its value is, for as long as `self` stays put.
+    fn pointer(&self) -> *const c_void;
+    /// Its value, if it could be an address.
+    fn word(&self) -> u64;
+    /// The memory that it is known to lead to.
+    fn access(&self, is_declared_const: impl FnOnce() -> bool) -> Option<Access<'_>>;
+}
+
+/// A kernel, arguments of the number and sizes of its parameters, and the accesses that were
+/// declared besides them.
+pub(crate) struct Call<'a, A> {
+    pub(crate) kernel: &'a UntypedKernel,
+    pub(crate) arguments: &'a [A],
+    pub(crate) indirect: &'a [Access<'a>],
+}
+
+impl<A> Clone for Call<'_, A> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<A> Copy for Call<'_, A> {}
+
+impl<'a, A: Passed> Accesses<'a> for Call<'a, A> {
+    #[inline(always)]
+    fn count(self) -> usize {
+        self.arguments.len() + self.indirect.len()
+    }
+
+    #[inline(always)]
+    fn get(self, index: usize) -> Option<Access<'a>> {
+        match self.arguments.get(index) {
+            Some(argument) => argument.access(|| self.kernel.is_const(index)),
+            None => self.indirect.get(index - self.arguments.len()).copied(),
+        }
+    }
+
+    #[inline(always)]
+    fn region(self, index: usize) -> Option<Region<'a>> {
+        match self.arguments.get(index) {
+            Some(argument) => Some(argument.access(|| false)?.region),
+            None => Some(self.indirect.get(index - self.arguments.len())?.region),
+        }
+    }
+}
+
+impl<A: Passed> Call<'_, A> {
+    /// Hands `take` the launch, or nothing if it has no blocks.
+    #[inline(always)]
+    pub(crate) fn prepare(
+        self,
+        device: &Context,
+        shape: &Launch,
+        take: impl FnOnce(Option<&RawLaunch<'_>>) -> Result<()>,
+    ) -> Result<()> {
+        let Self {
+            kernel,
+            arguments,
+            indirect,
+        } = self;
+        device.check_owns("the kernel", kernel.device().context())?;
+        let (mut inline, mut spilled) = ([MaybeUninit::uninit(); INLINE_ACCESSES], Vec::new());
+        let pointers = match inline.get_mut(..arguments.len()) {
+            Some(pointers) => pointers,
+            None => {
+                spilled.resize(arguments.len(), MaybeUninit::uninit());
+                &mut spilled[..]
+            }
+        };
+        let (checks, mut misaligned) = (&kernel.loaded.checks[..arguments.len()], 0);
+        for ((pointer, argument), check) in pointers.iter_mut().zip(arguments).zip(checks) {
+            pointer.write(argument.pointer());
+            misaligned |= argument.word() & check.alignment_mask;
+            if let Some(access) = argument.access(|| false) {
+                access.check_reachable(device)?;
+            }
+        }
+        // SAFETY: there is one for each argument, and each has been written.
+        let pointers = unsafe { &*(std::ptr::from_ref(pointers) as *const [*const c_void]) };
+        if misaligned != 0 {
+            self.check_misaligned()?;
+        }
+        for access in indirect {
+            access.check_reachable(device)?;
+        }
+        let geometry = shape.resolve(kernel.device().properties(), &kernel.loaded)?;
+        if geometry.mode != LaunchMode::default() {
+            kernel.check_mode(geometry)?;
+        }
+        if matches!(geometry.grid, [0, _, _] | [_, 0, _] | [_, _, 0]) {
+            return take(None);
+        }
+        let reach = device.is_checked.then(|| self.reach());
+        take(Some(&RawLaunch {
+            function: kernel.loaded.function.handle,
+            geometry,
+            arguments: RawArguments {
+                pointers,
+                sizes: &kernel.loaded.sizes,
+            },
+            reach: reach.as_deref().unwrap_or_default(),
+        }))
+    }
+
+    /// What it uses as a step of a graph.
+    pub(crate) fn contents(self) -> Contents {
+        let accesses = (0..self.count()).filter_map(|index| self.get(index));
+        let kept = [self.kernel.module()];
+        Contents::new(self.kernel.name(), accesses.map(Access::with_growth), &kept)
+    }
+
+    #[cold]
+    fn check_misaligned(self) -> Result<()> {
+        // Nothing is reached through an empty view, and a texture's handle is no address.
+        let is_harmless = |access: Access<'_>| access.region.bytes == 0 || access.owner.is_some();
+        let mask = |index: usize| self.kernel.loaded.checks[index].alignment_mask;
+        let Some(index) = (0..self.arguments.len()).find(|&index| {
+            self.arguments[index].word() & mask(index) != 0
+                && !self.get(index).is_some_and(is_harmless)
+        }) else {
+            return Ok(());
+        };
+        Err(Error::invalid(format!(
+            "parameter {} must be aligned to {} bytes, and its address is {:#x}\n  kernel: {}",
+            index + 1,
+            mask(index) + 1,
+            self.arguments[index].word(),
+            self.kernel
+        )))
+    }
+
+    /// What the kernel may reach by pointer, which leaves out textures and surfaces.
+    #[cold]
+    fn reach(self) -> Vec<Reach> {
+        let reach = |index| {
+            let access = self.get(index).filter(|access| access.owner.is_none())?;
+            Some(Reach {
+                address: access.region.address(),
+                bytes: access.region.bytes,
+                grown_end: access.grown_end(),
+                is_written: access.write,
+                argument: (index < self.arguments.len()).then_some(index),
+            })
+        };
+        (0..self.count()).filter_map(reach).collect()
+    }
+}
+
+impl UntypedKernel {
+    #[cold]
+    fn check_mode(
+        &self,
+        Geometry {
+            grid,
+            block,
+            shared_bytes,
+            mode,
+        }: Geometry,
+    ) -> Result<()> {
+        let context = self.device().context();
+        if let Some(cluster) = mode.cluster {
+            context.require(Feature::ClusterLaunch)?;
+            if (0..3).any(|axis| grid[axis].checked_rem(cluster[axis]) != Some(0)) {
+                return Err(Error::invalid(format!(
+                    "a grid of {grid:?} blocks is not a whole number of clusters of {cluster:?}"
+                )));
+            }
+        }
+        if mode.is_cooperative {
+            context.require(Feature::CooperativeLaunch)?;
+            let each =
+                self.blocks_per_multiprocessor(block.iter().product(), shared_bytes as usize)?;
+            let most =
+                u128::from(each) * u128::from(self.device().properties().multiprocessor_count);
+            if grid.map(u128::from).iter().product::<u128>() > most {
+                return Err(Error::invalid(format!(
+                    "a cooperative grid of {grid:?} blocks is past the {most} that the device holds at once"
+                )));
+            }
+        }
+        Ok(())
+    }
+}

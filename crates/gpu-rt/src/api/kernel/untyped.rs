@@ -1,0 +1,149 @@
+//! Arguments whose types are known only at run time.
+
+use std::ffi::c_void;
+use std::fmt;
+
+use bytemuck::NoUninit;
+use gpu_rt_compiler::signature::{Class, Passing, Type};
+use gpu_rt_hal::Result;
+
+use super::module::ParameterCheck;
+use super::parameters::RustType;
+use super::{Bound, Passed, UntypedKernel, for_each_number};
+use crate::api::memory::Memory;
+use crate::api::texture::{Surface, Texture};
+use crate::runtime::access::Access;
+
+/// One argument of [`Stream::launch_untyped`](crate::Stream::launch_untyped).
+///
+/// Numbers, `bool`, `&Texture` and `&Surface` convert with `into`.
+#[derive(Clone, Copy)]
+pub struct UntypedArgument<'a> {
+    rust_type: RustType,
+    type_key: u64,
+    /// A buffer's write counts as a read if the kernel declares it `const`.
+    bound: Bound<'a>,
+}
+
+impl<'a> UntypedArgument<'a> {
+    #[inline(always)]
+    fn new(rust_type: RustType, bound: Bound<'a>) -> Self {
+        Self {
+            rust_type,
+            type_key: rust_type.shape.key(),
+            bound,
+        }
+    }
+
+    /// A buffer or view. It counts as written, unless the parameter is known to be `const`.
+    #[inline]
+    pub fn buffer<M: Memory>(memory: &'a M) -> Self {
+        let pointer = RustType::of::<M::Element>(Passing::MutPointer);
+        Self::new(pointer, Bound::memory(Access::write(memory)))
+    }
+
+    /// A buffer or view that the kernel only reads, whether or not its parameter says so.
+    #[inline]
+    pub fn read_only<M: Memory>(memory: &'a M) -> Self {
+        Self {
+            bound: Bound::memory(Access::read(memory)),
+            ..Self::buffer(memory)
+        }
+    }
+
+    /// A null pointer, of any type.
+    pub fn null() -> Self {
+        let shape = Type::new(Passing::MutPointer, Class::Unknown, 0);
+        let name = || "_";
+        Self::new(RustType { shape, name }, Bound::NULL)
+    }
+
+    /// A struct, by value.
+    #[inline]
+    pub fn by_value<T: NoUninit>(value: &'a T) -> Self {
+        Self::new(
+            RustType::of::<T>(Passing::Value),
+            Bound::Bytes(bytemuck::bytes_of(value)),
+        )
+    }
+
+    /// The bytes of a parameter of any type, checked by size alone.
+    pub fn bytes(bytes: &'a [u8]) -> Self {
+        let shape = Type::new(Passing::Value, Class::Unknown, bytes.len());
+        let name = || "a value";
+        Self::new(RustType { shape, name }, Bound::Bytes(bytes))
+    }
+}
+
+macro_rules! numbers {
+    ($($number:ty),*) => {$(
+        impl From<$number> for UntypedArgument<'_> {
+            #[inline]
+            fn from(number: $number) -> Self {
+                let mut bytes = [0; 8];
+                bytes[..size_of::<$number>()].copy_from_slice(bytemuck::bytes_of(&number));
+                let word = Bound::Word(u64::from_ne_bytes(bytes), None);
+                Self::new(RustType::of::<$number>(Passing::Value), word)
+            }
+        }
+    )*};
+}
+for_each_number!(numbers);
+
+impl<'a> From<&'a Texture> for UntypedArgument<'a> {
+    fn from(texture: &'a Texture) -> Self {
+        Self::new(RustType::handle::<Texture>(), Bound::texture(texture))
+    }
+}
+
+impl<'a> From<&'a Surface> for UntypedArgument<'a> {
+    fn from(surface: &'a Surface) -> Self {
+        Self::new(RustType::handle::<Surface>(), Bound::surface(surface))
+    }
+}
+
+impl fmt::Debug for UntypedArgument<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "UntypedArgument({})", self.rust_type)
+    }
+}
+
+impl Passed for UntypedArgument<'_> {
+    #[inline]
+    fn pointer(&self) -> *const c_void {
+        self.bound.pointer()
+    }
+
+    #[inline]
+    fn word(&self) -> u64 {
+        self.bound.word()
+    }
+
+    #[inline]
+    fn access(&self, is_declared_const: impl FnOnce() -> bool) -> Option<Access<'_>> {
+        let access = self.bound.access(|| false)?;
+        Some(Access {
+            write: access.write && (access.owner.is_some() || !is_declared_const()),
+            ..access
+        })
+    }
+}
+
+impl UntypedKernel {
+    #[inline]
+    pub(crate) fn check_arguments(&self, arguments: &[UntypedArgument<'_>]) -> Result<()> {
+        let checks = &self.loaded.checks;
+        let is_same = |(given, check): (&UntypedArgument<'_>, &ParameterCheck)| {
+            given.type_key == check.type_key
+        };
+        if arguments.len() == checks.len() && arguments.iter().zip(checks).all(is_same) {
+            return Ok(());
+        }
+        self.check_unlike(arguments)
+    }
+
+    #[inline(never)]
+    fn check_unlike(&self, arguments: &[UntypedArgument<'_>]) -> Result<()> {
+        self.check(arguments.iter().map(|argument| &argument.rust_type))
+    }
+}

@@ -1,0 +1,96 @@
+//! Host memory that devices can reach.
+
+use std::marker::PhantomData;
+
+use bytemuck::Pod;
+use gpu_rt_hal::{MemoryKind, Result, during};
+
+use super::guard::{host_visible, initialise};
+use super::{View, ViewMut, owned_memory};
+use crate::api::device::Device;
+use crate::runtime::alloc::{Allocation, AllocationRef, Want};
+
+/// Page-locked host memory. Copies to and from it are asynchronous and run at the link's full rate.
+///
+/// Make one with [`Device::zeroed_pinned`]. It is mapped, so every device of the same backend can
+/// copy it and pass it to kernels. The host sees it through [`read`](Self::read) and
+/// [`write`](Self::write).
+///
+/// ```
+/// # let stream = gpu_rt::Device::any()?.stream()?;
+/// let mut pinned = stream.device().zeroed_pinned::<u8>(3)?;
+/// pinned.write()?.copy_from_slice(b"abc");
+/// stream.fill(pinned.slice_mut(2..)?, b'!')?;
+/// assert_eq!(*pinned.read()?, *b"ab!");
+/// # Ok::<(), gpu_rt::Error>(())
+/// ```
+pub struct PinnedBuffer<T> {
+    allocation: AllocationRef,
+    len: usize,
+    element: PhantomData<fn() -> T>,
+}
+
+owned_memory!(PinnedBuffer);
+host_visible!(PinnedBuffer);
+
+impl Device {
+    /// Allocates pinned host memory, set to zero.
+    pub fn zeroed_pinned<T: Pod>(&self, len: usize) -> Result<PinnedBuffer<T>> {
+        // SAFETY: the memory is new and idle, and is all written here.
+        during("Device::zeroed_pinned", || unsafe {
+            self.uninit_pinned(len)
+                .inspect(|buffer| initialise(buffer.view(), None))
+        })
+    }
+
+    /// Allocates pinned host memory that holds a copy of `values`.
+    pub fn pinned_from<T: Pod>(&self, values: &[T]) -> Result<PinnedBuffer<T>> {
+        // SAFETY: the memory is new and idle, has room for the values, and is all written here.
+        during("Device::pinned_from", || unsafe {
+            self.uninit_pinned(values.len())
+                .inspect(|buffer| initialise(buffer.view(), Some(values)))
+        })
+    }
+
+    /// Allocates pinned host memory without initialising it.
+    ///
+    /// # Safety
+    ///
+    /// No element is read, by the host or a device, before it is written.
+    pub unsafe fn uninit_pinned<T: Pod>(&self, len: usize) -> Result<PinnedBuffer<T>> {
+        during("Device::uninit_pinned", || {
+            let allocation = self
+                .0
+                .pinned
+                .allocate(Allocation::bytes_for::<T>(len)?, Want::Idle)?;
+            // The host will wait for it, and should not then wait for the rest of a stream's queue.
+            allocation.usage().is_shared = true;
+            Ok(PinnedBuffer {
+                allocation: allocation.into(),
+                len,
+                element: PhantomData,
+            })
+        })
+    }
+
+    /// Like [`zeroed_pinned`](Self::zeroed_pinned), for memory that the host only writes.
+    ///
+    /// It may upload faster, the host reads it very slowly, and it is not cached for reuse.
+    pub fn zeroed_write_combined<T: Pod>(&self, len: usize) -> Result<PinnedBuffer<T>> {
+        during("Device::zeroed_write_combined", || {
+            let allocation = self.0.allocate_uncached(
+                MemoryKind::Pinned,
+                Allocation::bytes_for::<T>(len)?,
+                |driver, bytes| driver.allocate_write_combined(bytes),
+            )?;
+            let buffer = PinnedBuffer {
+                allocation: allocation.into(),
+                len,
+                element: PhantomData,
+            };
+            // SAFETY: it is new host memory.
+            unsafe { initialise(buffer.view(), None) };
+            Ok(buffer)
+        })
+    }
+}

@@ -1,0 +1,116 @@
+//! 2D and 3D device memory with aligned rows.
+
+use std::any::type_name;
+use std::fmt;
+
+use bytemuck::Pod;
+use gpu_rt_hal::backend::Cuboid;
+use gpu_rt_hal::{Error, Extent, Origin, Result};
+
+use super::{Buffer, View, ViewMut, Window, WindowMut};
+
+/// It suits both vendors' textures, and their widest loads.
+const ROW_ALIGNMENT: usize = 256;
+
+/// Rows and slices in a device's memory, each row padded so that the next is aligned.
+///
+/// Make one with [`Stream::zeroed_pitched`](crate::Stream::zeroed_pitched). Copies, fills and downloads skip the padding. A kernel
+/// takes it as a pointer, and finds an element at `(z * height + y) * pitch + x`.
+pub struct PitchedBuffer<T> {
+    buffer: Buffer<T>,
+    extent: Extent,
+    pitch: usize,
+}
+
+impl<T: Pod> PitchedBuffer<T> {
+    /// `allocate` gives a buffer of the length that it is asked for.
+    pub(crate) fn new(
+        extent: Extent,
+        allocate: impl FnOnce(usize) -> Result<Buffer<T>>,
+    ) -> Result<Self> {
+        // The fewest elements whose size is a multiple of the alignment.
+        let step = ROW_ALIGNMENT >> size_of::<T>().trailing_zeros().min(ROW_ALIGNMENT.ilog2());
+        let pitch = extent.width().checked_next_multiple_of(step);
+        let pitch = pitch
+            .ok_or_else(|| Error::invalid(format!("the pitch of {extent} elements overflows")))?;
+        let len = Extent([pitch, extent.height(), extent.depth()]).count::<T>()?;
+        Ok(Self {
+            buffer: allocate(len)?,
+            extent,
+            pitch,
+        })
+    }
+
+    /// Its size, without the padding.
+    pub fn extent(&self) -> Extent {
+        self.extent
+    }
+
+    /// The elements from the start of one row to the next.
+    pub fn pitch(&self) -> usize {
+        self.pitch
+    }
+
+    /// The same in bytes, which are a multiple of 256.
+    pub fn pitch_bytes(&self) -> usize {
+        self.pitch * size_of::<T>()
+    }
+
+    /// All of its memory as a flat view, padding included.
+    pub fn view(&self) -> View<'_, T> {
+        self.buffer.view()
+    }
+
+    /// All of its memory, padding included, for writing.
+    pub fn view_mut(&mut self) -> ViewMut<'_, T> {
+        self.buffer.view_mut()
+    }
+
+    pub(crate) fn flat(&self) -> &Buffer<T> {
+        &self.buffer
+    }
+
+    pub(crate) fn whole(&self) -> Window<'_, T> {
+        let (region, [width, height, depth]) = (self.view().region(), self.extent.0);
+        let (home, address) = region.allocation.place();
+        let padded = Cuboid::packed(home, address, [self.pitch_bytes(), height, depth]);
+        Window::new(
+            padded.part([0; 3], [width * size_of::<T>(), height, depth]),
+            Some(region),
+            self.extent,
+        )
+    }
+
+    /// A part of it; see [`Window::window`].
+    pub fn window(
+        &self,
+        origin: impl Into<Origin>,
+        extent: impl Into<Extent>,
+    ) -> Result<Window<'_, T>> {
+        self.whole().window(origin, extent)
+    }
+
+    /// A part of it, for writing.
+    pub fn window_mut(
+        &mut self,
+        origin: impl Into<Origin>,
+        extent: impl Into<Extent>,
+    ) -> Result<WindowMut<'_, T>> {
+        self.window(origin, extent).map(WindowMut::of)
+    }
+}
+
+impl<T: Pod> fmt::Debug for PitchedBuffer<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (extent, pitch, device) = (
+            self.extent,
+            self.pitch,
+            self.view().region().allocation.context(),
+        );
+        write!(
+            f,
+            "PitchedBuffer<{}>({extent} elements with a pitch of {pitch} on {device})",
+            type_name::<T>()
+        )
+    }
+}

@@ -1,0 +1,36 @@
+//! ROCTx is a library that passes ranges on to whichever profiler is running.
+
+use std::mem::ManuallyDrop;
+use std::path::Path;
+use std::sync::OnceLock;
+
+use gpu_rt_hal::backend::Backend;
+
+use super::Marks;
+
+pub(super) fn marks(hip: &dyn Backend) -> Option<Marks> {
+    static MARKS: OnceLock<Option<Marks>> = OnceLock::new();
+    *MARKS.get_or_init(|| {
+        let (runtime, _) = hip.library()?;
+        let beside_runtime = hip
+            .roctx_libraries()
+            .iter()
+            .find_map(|name| open(&runtime.with_file_name(name)));
+        beside_runtime.or_else(|| {
+            hip.roctx_libraries()
+                .iter()
+                .find_map(|name| open(name.as_ref()))
+        })
+    })
+}
+
+fn open(file: &Path) -> Option<Marks> {
+    // SAFETY: a library of this name is AMD's, whose functions have these types. It is never unloaded.
+    unsafe {
+        let library = ManuallyDrop::new(libloading::Library::new(file).ok()?);
+        Some(Marks {
+            push: *library.get(b"roctxRangePushA").ok()?,
+            pop: *library.get(b"roctxRangePop").ok()?,
+        })
+    }
+}

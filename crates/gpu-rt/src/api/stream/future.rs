@@ -1,0 +1,196 @@
+//! Waiting without blocking a thread, under any executor.
+
+use std::fmt;
+use std::future::{Future, IntoFuture};
+use std::pin::Pin;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::task::{self, Poll};
+use std::time::{Duration, Instant};
+
+use gpu_rt_hal::sync::lock;
+use gpu_rt_hal::{Result, during, exit};
+
+use super::{Event, EventOptions, Stream};
+use crate::api::device::event::VendorEvent;
+use crate::runtime::graph;
+use crate::runtime::order::Use;
+use crate::runtime::watcher::Waiter;
+
+/// The first poll asks for this long, since a short kernel ends sooner than a thread wakes.
+const EAGERNESS: Duration = Duration::from_micros(30);
+/// Or for this long, if the stream's last wait took less than twice that.
+const EAGERNESS_AFTER_SHORT_WAIT: Duration = Duration::from_micros(150);
+
+/// The future of a stream's work or of an event: what `(&stream).await` and `(&event).await` wait for.
+///
+/// It works under any executor, borrows nothing, and resolves to an error if the device is lost.
+/// Dropping or forgetting it does not affect the work.
+#[must_use = "futures do nothing unless they are awaited"]
+pub struct Completion {
+    operation: &'static str,
+    wait: Result<(Awaited, Waiter)>,
+    /// The stream whose callbacks' panics it reports.
+    stream: Option<Stream>,
+    first_poll: Option<Instant>,
+}
+
+/// An event, and the work that is complete when it is, if that is known.
+#[derive(Clone)]
+pub(super) struct Awaited {
+    event: Arc<VendorEvent>,
+    work: Option<Use>,
+}
+
+impl Awaited {
+    /// It never blocks.
+    pub(super) fn is_over(&self) -> Result<bool> {
+        let Self { event, work } = self;
+        let is_complete = event.is_complete()?;
+        if let Some(work) = work.as_ref().filter(|_| is_complete) {
+            work.timeline.reach(work.seq);
+        }
+        Ok(is_complete)
+    }
+
+    pub(super) fn waiter(&self) -> Waiter {
+        Waiter::new(self.event.clone())
+    }
+}
+
+impl Stream {
+    /// A future of all work that is queued so far, and of none that is queued later.
+    ///
+    /// ```
+    /// # async fn example(stream: gpu_rt::Stream) -> gpu_rt::Result<()> {
+    /// let buffer = stream.zeroed::<u32>(2)?;
+    /// stream.completion().await?;
+    /// assert_eq!(stream.download_async(&buffer).await?, [0, 0]);
+    /// # Ok(())
+    /// # }
+    /// ```
+    pub fn completion(&self) -> Completion {
+        Completion::new("Stream::completion", self.awaited(), Some(self))
+    }
+
+    /// A future has an event to itself, since the timeline's are moved on when it has too many.
+    fn event_for_future(&self) -> Result<Arc<VendorEvent>> {
+        let mut last = lock(&self.state.awaited_event);
+        if let Some(unused) = last.as_ref().filter(|event| Arc::strong_count(event) == 1) {
+            return Ok(Arc::clone(unused));
+        }
+        let event = self
+            .device
+            .event_with(EventOptions::new().without_timing())?;
+        Ok(Arc::clone(last.insert(Arc::clone(event.vendor()?))))
+    }
+
+    /// Marks the place behind all work that is queued so far.
+    pub(super) fn awaited(&self) -> Result<Awaited> {
+        graph::refuse_in_capture(self.timeline(), "waiting for the stream")?;
+        self.context().check()?;
+        let (work, event) = (Some(self.timeline().latest()), self.event_for_future()?);
+        self.record_vendor(&event)?;
+        Ok(Awaited { event, work })
+    }
+}
+
+impl IntoFuture for &Stream {
+    type Output = Result<()>;
+    type IntoFuture = Completion;
+
+    fn into_future(self) -> Completion {
+        self.completion()
+    }
+}
+
+impl Event {
+    /// A future of its being complete. If it is recorded again meanwhile, that place counts.
+    pub fn completion(&self) -> Completion {
+        let awaited = self
+            .vendor()
+            .cloned()
+            .map(|event| Awaited { event, work: None });
+        Completion::new("Event::completion", awaited, None)
+    }
+}
+
+impl IntoFuture for &Event {
+    type Output = Result<()>;
+    type IntoFuture = Completion;
+
+    fn into_future(self) -> Completion {
+        self.completion()
+    }
+}
+
+impl IntoFuture for Event {
+    type Output = Result<()>;
+    type IntoFuture = Completion;
+
+    fn into_future(self) -> Completion {
+        self.completion()
+    }
+}
+
+impl Completion {
+    pub(super) fn new(
+        operation: &'static str,
+        awaited: Result<Awaited>,
+        stream: Option<&Stream>,
+    ) -> Self {
+        Self {
+            operation,
+            wait: awaited.map(|awaited| {
+                let waiter = awaited.waiter();
+                (awaited, waiter)
+            }),
+            stream: stream.cloned(),
+            first_poll: None,
+        }
+    }
+
+    fn is_over(&mut self, waker: &task::Waker) -> Result<bool> {
+        let (awaited, waiter) = self.wait.as_mut().map_err(|error| error.clone())?;
+        let is_new = self.first_poll.is_none();
+        let first_poll = *self.first_poll.get_or_insert_with(Instant::now);
+        let was_short = self
+            .stream
+            .as_ref()
+            .map(|stream| &stream.state.last_wait_was_short);
+        let eagerness = match was_short.is_some_and(|was_short| was_short.load(Relaxed)) {
+            true => EAGERNESS_AFTER_SHORT_WAIT,
+            false => EAGERNESS,
+        };
+        let note = |is_short| was_short.inspect(|was_short| was_short.store(is_short, Relaxed));
+        while !awaited.is_over()? {
+            if (!is_new || first_poll.elapsed() >= eagerness) && !exit::is_on_this_thread() {
+                note(false);
+                return waiter.wake_when_over(waker).map(|()| false);
+            }
+            std::hint::spin_loop();
+        }
+        note(first_poll.elapsed() < 2 * EAGERNESS_AFTER_SHORT_WAIT);
+        self.stream
+            .as_ref()
+            .map_or(Ok(()), |stream| stream.timeline().report_panic())
+            .map(|()| true)
+    }
+}
+
+impl Future for Completion {
+    type Output = Result<()>;
+
+    fn poll(mut self: Pin<&mut Self>, task: &mut task::Context<'_>) -> Poll<Result<()>> {
+        match during(self.operation, || self.is_over(task.waker())) {
+            Ok(false) => Poll::Pending,
+            result => Poll::Ready(result.map(drop)),
+        }
+    }
+}
+
+impl fmt::Debug for Completion {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Completion({})", self.operation)
+    }
+}

@@ -1,0 +1,182 @@
+//! Streams. Each kind of work that they take has a file of its own here.
+
+mod allocate;
+mod background;
+mod callback;
+mod copy;
+mod create;
+mod download;
+mod event;
+mod fill;
+mod foreign;
+mod future;
+mod launch;
+#[cfg(feature = "ndarray")]
+mod ndarray;
+mod pooled;
+mod raw;
+mod relay;
+mod sides;
+mod slices;
+
+use std::fmt;
+use std::sync::Arc;
+
+pub(crate) use callback::KeptCallback;
+pub use create::StreamOptions;
+pub use download::Download;
+pub use event::{Event, EventOptions};
+pub use foreign::RawStream;
+pub use future::Completion;
+pub(crate) use raw::ForeignMemory;
+pub use sides::{CopySource, CopyTarget};
+
+use gpu_rt_hal::backend::{Backend, StreamHandle};
+use gpu_rt_hal::{Error, Result, during};
+
+use crate::api::device::Device;
+use crate::api::device::streams::StreamState;
+use crate::runtime::access::{self, Access, Accesses};
+use crate::runtime::context::Context;
+use crate::runtime::graph::{self, Contents};
+use crate::runtime::order::Timeline;
+use crate::runtime::trace;
+
+/// A queue of work on one device.
+///
+/// Work on one stream runs in order. Work on different streams runs at the same time, except that
+/// work on the same memory always runs in the order of the calls, with no events needed. Clones are
+/// the same stream, and equal. Dropping the last one neither waits for its work nor cancels it.
+///
+/// ```
+/// let device = gpu_rt::Device::any()?;
+/// let (first, second) = (device.stream()?, device.stream()?);
+/// let mut numbers = first.upload(&[1, 2, 3])?;
+/// second.fill(numbers.slice_mut(1..)?, 0)?;
+/// assert_eq!(first.download(&numbers)?, [1, 0, 0]);
+/// # Ok::<(), gpu_rt::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Stream {
+    device: Device,
+    state: Arc<StreamState>,
+}
+
+/// In a capture, whether work is only recorded.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Purpose {
+    Ordinary,
+    /// It gives a new buffer its contents, so it also runs now: the buffer is valid before any replay.
+    Initialise,
+}
+
+impl Stream {
+    /// The device that it runs on.
+    pub fn device(&self) -> &Device {
+        &self.device
+    }
+
+    /// Waits for all of its work. A kernel's fault is usually reported here first.
+    pub fn synchronize(&self) -> Result<()> {
+        during("Stream::synchronize", || {
+            graph::refuse_in_capture(self.timeline(), "waiting for the stream")?;
+            let _span = trace::span!(TRACE, "synchronize", stream = ?self);
+            self.timeline().synchronize()
+        })
+    }
+
+    /// Whether all of its work is complete, without waiting.
+    pub fn is_idle(&self) -> Result<bool> {
+        during("Stream::is_idle", || {
+            graph::refuse_in_capture(self.timeline(), "asking whether the stream is idle")?;
+            // SAFETY: the stream lives as long as its timeline.
+            self.context()
+                .call(|driver| unsafe { driver.is_stream_idle(self.timeline().stream) })
+        })
+    }
+
+    #[inline]
+    pub(crate) fn context(&self) -> &'static Context {
+        self.device.context()
+    }
+
+    #[inline]
+    pub(crate) fn timeline(&self) -> &Arc<Timeline> {
+        &self.state.timeline
+    }
+
+    /// Queues work, or records it under `label` if this thread is capturing.
+    #[inline]
+    pub(crate) fn submit<R>(
+        &self,
+        label: &str,
+        accesses: &[Access<'_>],
+        work: impl FnOnce(&dyn Backend, StreamHandle) -> Result<R>,
+    ) -> Result<R> {
+        match graph::of(self.timeline()) {
+            None => access::submit(self.timeline(), accesses, work),
+            Some(recording) => {
+                let contents = Contents::new(label, accesses.iter().copied(), &[]);
+                recording.record(self.timeline(), contents, None, |driver, stream, _| {
+                    work(driver, stream)
+                })
+            }
+        }
+    }
+
+    /// Queues a launch, which may need memory of the vendor's: for stacks, or for code.
+    #[inline(always)]
+    pub(crate) fn submit_repeated<'a>(
+        &self,
+        accesses: impl Accesses<'a>,
+        try_as_is: impl FnOnce(&dyn Backend, StreamHandle) -> bool,
+        work: impl Fn(&dyn Backend, StreamHandle) -> Result<()>,
+    ) -> Result<()> {
+        access::submit_repeated(self.timeline(), accesses, try_as_is, &work)
+            .or_else(|error| self.retry_submit(error, accesses, &work))
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn retry_submit<'a>(
+        &self,
+        error: Error,
+        accesses: impl Accesses<'a>,
+        work: &dyn Fn(&dyn Backend, StreamHandle) -> Result<()>,
+    ) -> Result<()> {
+        let again = || access::submit_general(self.timeline(), accesses, work);
+        self.device.0.retry_with_room(error, again)
+    }
+
+    fn submit_for(
+        &self,
+        purpose: Purpose,
+        label: &str,
+        accesses: &[Access<'_>],
+        work: impl Fn(&dyn Backend, StreamHandle) -> Result<()>,
+    ) -> Result<()> {
+        if purpose == Purpose::Initialise && graph::of(self.timeline()).is_some() {
+            access::submit(self.timeline(), accesses, &work)?;
+        }
+        self.submit(label, accesses, work)
+    }
+}
+
+impl PartialEq for Stream {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.state, &other.state)
+    }
+}
+
+impl Eq for Stream {}
+
+impl fmt::Debug for Stream {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "Stream({:#x} on {})",
+            self.timeline().stream.0,
+            self.device
+        )
+    }
+}

@@ -1,0 +1,172 @@
+//! Copies that a vendor would get wrong, made in two steps, each by its side's own device.
+
+use std::sync::Arc;
+
+use gpu_rt_hal::Result;
+use gpu_rt_hal::backend::{Backend, Cuboid, StreamFlags, StreamHandle};
+use gpu_rt_hal::sync::lock;
+
+use super::Stream;
+use super::copy::Placed;
+use crate::runtime::access::Region;
+use crate::runtime::alloc::{Allocation, Residence, Want};
+use crate::runtime::context::Context;
+use crate::runtime::graph;
+use crate::runtime::order::Timeline;
+use crate::runtime::transfer::enqueue_copy;
+
+/// The most memory that one copy takes. It is whole texels of any format.
+const CHUNK_BYTES: usize = 16 << 20;
+
+type Step<'a> = &'a dyn Fn(&dyn Backend, StreamHandle) -> Result<()>;
+
+/// Whether even one device cannot make the copy in one step.
+///
+/// AMD may round the address of a linear side down to the other's texels. Between arrays of two
+/// shapes it may take layers for rows, and 7.15 refuses the copy.
+fn is_indirect(from: &Cuboid, to: &Cuboid) -> bool {
+    if let Some((from, to)) = from.array_extent().zip(to.array_extent()) {
+        return from != to;
+    }
+    let (texel_bytes, span) = (
+        from.texel_bytes().or(to.texel_bytes()),
+        from.span().or(to.span()),
+    );
+    (texel_bytes.zip(span)).is_some_and(|(bytes, (address, _))| !address.is_multiple_of(bytes))
+}
+
+/// None for memory that every device reaches alike.
+fn owner_of((_, region): Placed<'_>) -> Option<&'static Context> {
+    match region.allocation.residence() {
+        Residence::Device | Residence::DeviceOnly => Some(region.allocation.context()),
+        Residence::Host(_) | Residence::Managed => None,
+    }
+}
+
+impl Stream {
+    fn other_owner_of(&self, side: Placed<'_>) -> Option<&'static Context> {
+        owner_of(side).filter(|owner| owner.ordinal != self.context().ordinal)
+    }
+
+    pub(super) fn needs_relay(&self, from: Placed<'_>, to: Placed<'_>) -> Result<bool> {
+        if is_indirect(&from.0, &to.0) {
+            return Ok(true);
+        }
+        let peer = match (self.other_owner_of(from), self.other_owner_of(to)) {
+            (None, None) => return Ok(false),
+            (Some(_), Some(_)) => return Ok(true),
+            (Some(peer), None) | (None, Some(peer)) => peer,
+        };
+        // One device would touch memory that the other has not opened to it.
+        let is_closed = |side: Region<'_>| side.allocation.residence() == Residence::DeviceOnly;
+        // Without peer access, a window would overrun the runtime's own buffer.
+        let has_gaps = from.0.contiguous().and(to.0.contiguous()).is_none();
+        let context = self.context();
+        Ok(is_closed(from.1)
+            || is_closed(to.1)
+            || has_gaps
+                && !context.call(|driver| driver.can_access_peer(context.ordinal, peer.ordinal))?)
+    }
+
+    /// It is one operation of this stream. The two are of one size, which is not empty, and apart.
+    pub(super) fn relay(&self, from: Placed<'_>, to: Placed<'_>) -> Result<()> {
+        let (first, second) = (self.peer_timeline_for(from)?, self.peer_timeline_for(to)?);
+        // A step from pinned to pinned memory would make the host wait.
+        let owners = owner_of(from).zip(owner_of(to));
+        let has_one_owner = owners.is_none_or(|(from, to)| from.ordinal == to.ordinal);
+        let is_direct = has_one_owner && !is_indirect(&from.0, &to.0);
+        let ((from, source), (to, target), bytes) = (from, to, from.0.bytes());
+        let chunk_bytes = bytes.min(CHUNK_BYTES);
+        let is_local = first.is_none() && second.is_none();
+        let chunk = (!is_direct)
+            .then(|| self.chunk(chunk_bytes, is_local))
+            .transpose()?;
+        let mut accesses = vec![
+            source.read().within(&from),
+            target.overwritten().within(&to),
+        ];
+        accesses
+            .extend((chunk.iter()).map(|chunk| Region::first(chunk, chunk_bytes).overwritten()));
+        let memory: Vec<_> = (accesses.iter().map(|access| access.region.allocation)).collect();
+
+        self.submit("copy", &accesses, |driver, stream| {
+            let step = |peer_timeline: Option<&Arc<Timeline>>, work: Step<'_>| match peer_timeline {
+                None => work(driver, stream),
+                Some(peer_timeline) => self.queue_on_peer(peer_timeline, work, || {
+                    (memory.iter()).for_each(|&memory| std::mem::forget(Arc::clone(memory)))
+                }),
+            };
+            // SAFETY: each pair is of one size and apart. Being declared, all outlive the work.
+            let copy = |driver: &dyn Backend, stream, from, to| unsafe {
+                enqueue_copy(driver, stream, &from, &to)
+            };
+            let Some(chunk) = &chunk else {
+                let peer_timeline = first.as_ref().or(second.as_ref());
+                return step(peer_timeline, &|driver, stream| {
+                    copy(driver, stream, from, to)
+                });
+            };
+            (0..bytes).step_by(CHUNK_BYTES).try_for_each(|start| {
+                let range = start..bytes.min(start + CHUNK_BYTES);
+                let (home, address) = chunk.place();
+                let parts = |side: Cuboid| side.parts_beside(range.clone(), home, address);
+                step(first.as_ref(), &|driver, stream| {
+                    parts(from).try_for_each(|(part, packed)| copy(driver, stream, part, packed))
+                })?;
+                step(second.as_ref(), &|driver, stream| {
+                    parts(to).try_for_each(|(part, packed)| copy(driver, stream, packed, part))
+                })
+            })
+        })
+    }
+
+    /// The memory between the two steps. It is pinned if another device has to reach it.
+    fn chunk(&self, bytes: usize, is_local: bool) -> Result<Arc<Allocation>> {
+        if is_local {
+            let buffer = self.allocate::<u8>(bytes, Want::Any)?;
+            return Ok(Arc::clone(buffer.view().region().allocation));
+        }
+        let chunk = self.device.0.pinned.allocate(bytes, Want::Idle)?;
+        // Its block is reclaimed when an event shows that the copy is done.
+        chunk.usage().is_shared = true;
+        Ok(chunk)
+    }
+
+    /// The timeline that works for this stream on the side's device, if that is another.
+    fn peer_timeline_for(&self, side: Placed<'_>) -> Result<Option<Arc<Timeline>>> {
+        let Some(owner) = self.other_owner_of(side) else {
+            return Ok(None);
+        };
+        owner.check()?;
+        graph::refuse_in_capture(self.timeline(), "on HIP, this copy between devices")?;
+        let mut peer_timelines = lock(&self.state.peer_timelines);
+        if let Some(peer_timeline) =
+            (peer_timelines.iter()).find(|d| d.context.ordinal == owner.ordinal)
+        {
+            return Ok(Some(Arc::clone(peer_timeline)));
+        }
+        peer_timelines.push(Timeline::new(owner, StreamFlags::default())?);
+        Ok(peer_timelines.last().cloned())
+    }
+
+    /// Queues `work` on the deputy, between this stream's earlier and later work. The caller has its turn.
+    fn queue_on_peer(
+        &self,
+        peer_timeline: &Arc<Timeline>,
+        work: Step<'_>,
+        leak: impl FnOnce(),
+    ) -> Result<()> {
+        let own = self.timeline();
+        let mut submit_lock = peer_timeline.submit_lock();
+        own.order_before(peer_timeline)?;
+        submit_lock.reserve();
+        let queued = peer_timeline
+            .context
+            .call(|driver| work(driver, peer_timeline.stream));
+        // No history names the deputy, so nothing else would wait for it.
+        (peer_timeline.order_before(own))
+            .or_else(|_| peer_timeline.synchronize())
+            .inspect_err(|_| leak())?;
+        queued
+    }
+}

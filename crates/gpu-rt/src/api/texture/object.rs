@@ -1,0 +1,348 @@
+//! Textures and surfaces.
+
+use std::fmt;
+use std::ops::Range;
+use std::sync::Arc;
+
+use gpu_rt_hal::backend::{Backend, ObjectHandle, TextureStorage};
+use gpu_rt_hal::{
+    ArrayShape, Attribute, Error, Extent, Feature, Filter, Format, Result, Sampling, during,
+    process,
+};
+
+use super::array::check_shape;
+use super::{Array, Texel};
+use crate::api::device::Device;
+use crate::api::memory::{PitchedBuffer, View};
+use crate::runtime::access::{Access, Owner, Region};
+use crate::runtime::alloc::Allocation;
+use crate::runtime::order::{Release, release_after};
+use crate::runtime::reaper::Kind;
+
+/// What a texture or surface is of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Resource {
+    /// An [`Array`], with all of its levels.
+    Array(ArrayShape),
+    /// One level of an [`Array`], by its number.
+    Level(ArrayShape, usize),
+    /// A 2D [`PitchedBuffer`].
+    Pitched {
+        /// Where it starts.
+        address: u64,
+        /// Its size.
+        extent: Extent,
+        /// The elements from one row to the next.
+        pitch: usize,
+    },
+    /// A flat buffer or view.
+    Linear {
+        /// Where it starts.
+        address: u64,
+        /// Its number of elements.
+        len: usize,
+    },
+}
+
+#[derive(Clone)]
+struct Object {
+    handle: ObjectHandle,
+    owner: Owner,
+    allocation: Arc<Allocation>,
+    range: Range<usize>,
+    resource: Resource,
+    format: Format,
+}
+
+/// A way for kernels to read memory, with filtering and addressing: a `cudaTextureObject_t`.
+///
+/// In a signature it is `Texture`, and its argument is `&texture`. It keeps its memory alive, and a
+/// launch that takes it counts as a read of that memory, which may be changed between launches.
+///
+/// ```
+/// # use gpu_rt::{Device, Filter, Launch, Sampling, Texture};
+/// # let device = Device::open("cpu")?;
+/// # let stream = device.stream()?;
+/// let source = "__global__ void sample(cudaTextureObject_t t, float *out) { *out = tex1D<float>(t, 1.0f); }";
+/// let sample = device.compile(source)?.kernel::<(Texture, *mut f32)>("sample")?;
+/// let (mut array, mut out) = (stream.zeroed_array::<f32>(2)?, stream.zeroed(1)?);
+/// stream.copy(&[10.0, 20.0], &mut array)?;
+/// let texture = array.texture(Sampling::new().filter(Filter::Linear))?;
+/// // SAFETY: the kernel reads a 1D texture of floats, and writes one element.
+/// unsafe { stream.launch(&sample, Launch::new(1, 1), (&texture, &mut out))? };
+/// assert_eq!(stream.download(&out)?, [15.0]);
+/// # Ok::<(), gpu_rt::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Texture(Object, Sampling);
+
+/// A way for kernels to read and write one level of an array: a `cudaSurfaceObject_t`.
+///
+/// In a signature it is `Surface`, and its argument is `&surface`. It keeps its array alive, and a
+/// launch that takes it counts as a write of that level.
+#[derive(Clone)]
+pub struct Surface(Object);
+
+fn empty() -> Error {
+    Error::invalid("it has no elements for a kernel to sample")
+}
+
+/// Destroys a handle after the work on its storage, and so before that is freed.
+struct Destroyer {
+    storage: Arc<Allocation>,
+    destroy: Option<Release>,
+}
+
+impl Drop for Destroyer {
+    fn drop(&mut self) {
+        match self.destroy.take() {
+            Some(destroy) if !process::is_forked() => {
+                let mut usage = self.storage.usage();
+                self.storage.revoke_readers(&mut usage);
+                let uses = usage.history.pending();
+                drop(usage);
+                release_after(self.storage.context(), Kind::Handle, uses, destroy);
+            }
+            leaked => std::mem::forget(leaked),
+        }
+    }
+}
+
+impl Object {
+    /// `destroy` runs after every launch that was given the handle.
+    fn new(
+        region: Region<'_>,
+        handle: ObjectHandle,
+        destroy: impl FnOnce(&dyn Backend) -> Result<()> + Send + Sync + 'static,
+        resource: Resource,
+        format: Format,
+    ) -> Result<Self> {
+        Ok(Self {
+            handle,
+            owner: Arc::new(Destroyer {
+                storage: Arc::clone(region.allocation),
+                destroy: Some(Box::new(destroy)),
+            }),
+            allocation: Arc::clone(region.allocation),
+            range: region.range(),
+            resource,
+            format,
+        })
+    }
+
+    #[inline]
+    fn access(&self, write: bool) -> Access<'_> {
+        let region = Region {
+            allocation: &self.allocation,
+            offset: self.range.start,
+            bytes: self.range.len(),
+        };
+        Access {
+            owner: Some(&self.owner),
+            ..region.access(write)
+        }
+    }
+}
+
+impl Texture {
+    fn new<T: Texel>(
+        region: Region<'_>,
+        storage: TextureStorage,
+        resource: Resource,
+        sampling: Sampling,
+    ) -> Result<Self> {
+        let context = region.allocation.context();
+        context.require(Feature::Textures)?;
+        let (dimensions, levels) = match resource {
+            Resource::Array(shape) | Resource::Level(shape, _) => {
+                (shape.dimensions(), shape.level_count())
+            }
+            Resource::Pitched { .. } => (2, 1),
+            Resource::Linear { .. } => (0, 1),
+        };
+        let resolved = sampling.resolve(T::FORMAT, dimensions, levels)?;
+        if sampling.border != [0.0; 4] {
+            context.require(Feature::BorderColors)?;
+        }
+        if (sampling.addressing[..dimensions].iter()).any(|&mode| mode != sampling.addressing[0]) {
+            context.require(Feature::MixedAddressing)?;
+        }
+        let has_layers =
+            matches!(resource, Resource::Array(shape) if shape.layer_count().is_some());
+        if sampling.filter == Filter::Linear && (dimensions == 3 || has_layers) {
+            context.require(Feature::VolumeFiltering)?;
+        }
+        if region.bytes == 0 {
+            return Err(empty());
+        }
+        let alignment =
+            context.call(|driver| driver.query(context.ordinal, Attribute::TextureAlignment))?;
+        if !region.address().is_multiple_of(alignment as usize) {
+            let address = region.address();
+            return Err(Error::invalid(format!(
+                "a texture must start at a multiple of {alignment} bytes, not at {address:#x}"
+            )));
+        }
+        // SAFETY: the storage is the region's, which the object keeps.
+        let handle =
+            context.call(|driver| unsafe { driver.create_texture(storage, T::FORMAT, &resolved) });
+        let handle = handle.map_err(|error| {
+            error.prefixed(format_args!("cannot make a texture of {resource:?}"))
+        })?;
+        // SAFETY: it runs once nothing uses the handle.
+        let destroy = move |driver: &dyn Backend| unsafe { driver.destroy_texture(handle) };
+        Ok(Self(
+            Object::new(region, handle, destroy, resource, T::FORMAT)?,
+            sampling,
+        ))
+    }
+
+    /// How it is read.
+    pub fn sampling(&self) -> Sampling {
+        self.1
+    }
+}
+
+macro_rules! descriptors {
+    ($($name:ident),*) => {$(
+        impl $name {
+            /// What it is of.
+            pub fn resource(&self) -> Resource {
+                self.0.resource
+            }
+
+            /// What each element holds.
+            pub fn format(&self) -> Format {
+                self.0.format
+            }
+
+            /// The value that kernels see, for tables and structs. Work that gets it this way must
+            /// declare an [`Access`] through it.
+            pub fn handle(&self) -> u64 {
+                self.0.handle.0 as u64
+            }
+        }
+
+        impl fmt::Debug for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                write!(f, "{}({:?} on {})", stringify!($name), self.0.resource, self.0.allocation.context())
+            }
+        }
+    )*};
+}
+descriptors!(Texture, Surface);
+
+impl<'a> Access<'a> {
+    /// The work reads through `texture`.
+    #[inline]
+    pub fn texture(texture: &'a Texture) -> Self {
+        texture.0.access(false)
+    }
+
+    /// The work may write through `surface`.
+    #[inline]
+    pub fn surface(surface: &'a Surface) -> Self {
+        surface.0.access(true)
+    }
+}
+
+impl<T: Texel> Array<T> {
+    /// A texture of it, for `tex1D`, `tex2D` or `tex3D`, and their `Layered` and `Lod` forms.
+    pub fn texture(&self, sampling: Sampling) -> Result<Texture> {
+        during("Array::texture", || {
+            let (array, levels) = (self.raw.ok_or_else(empty)?, self.levels.len());
+            let storage = TextureStorage::Array { array, levels };
+            Texture::new::<T>(
+                Region::first(&self.allocation, levels),
+                storage,
+                Resource::Array(self.shape()),
+                sampling,
+            )
+        })
+    }
+
+    /// A surface of one level, which is 0 unless it is a mipmap, for `surf2Dwrite` and its kin.
+    pub fn surface(&self, level: usize) -> Result<Surface> {
+        during("Array::surface", || {
+            let region = self.level(level)?.memory.ok_or_else(empty)?;
+            let &array = self.levels.get(level).ok_or_else(empty)?;
+            if self.shape().layer_count().is_some() {
+                self.device.context().require(Feature::LayeredSurfaces)?;
+            }
+            if !self.suits_surfaces {
+                return Err(Error::invalid(format!(
+                    "an array of {} is too large for a surface",
+                    self.extent()
+                )));
+            }
+            // SAFETY: the level is live, and the object keeps it.
+            let handle = self
+                .device
+                .context()
+                .call(|driver| unsafe { driver.create_surface(array) })?;
+            // SAFETY: it runs once nothing uses the handle.
+            let destroy = move |driver: &dyn Backend| unsafe { driver.destroy_surface(handle) };
+            Object::new(
+                region,
+                handle,
+                destroy,
+                Resource::Level(self.shape(), level),
+                T::FORMAT,
+            )
+            .map(Surface)
+        })
+    }
+}
+
+impl<T: Texel> PitchedBuffer<T> {
+    /// A texture of it, for `tex2D`. It must have one slice.
+    pub fn texture(&self, sampling: Sampling) -> Result<Texture> {
+        during("PitchedBuffer::texture", || {
+            let (region, extent) = (self.view().region(), self.extent());
+            let (address, [width, height, depth]) = (region.address(), extent.0);
+            if depth > 1 {
+                return Err(Error::invalid(format!(
+                    "{extent} is not 2D; a 3D texture needs an Array"
+                )));
+            }
+            check_shape(
+                &Device::of(region.allocation.context())?,
+                (width, height).into(),
+            )?;
+            let storage = TextureStorage::Pitched {
+                address,
+                width,
+                height,
+                pitch_bytes: self.pitch_bytes(),
+            };
+            let resource = Resource::Pitched {
+                address: address as u64,
+                extent,
+                pitch: self.pitch(),
+            };
+            Texture::new::<T>(region, storage, resource, sampling)
+        })
+    }
+}
+
+impl<T: Texel> View<'_, T> {
+    /// A texture of it, for `tex1Dfetch`, on the device that allocated it.
+    ///
+    /// It must start at a multiple of [`Attribute::TextureAlignment`], as every [`Buffer`](crate::Buffer) does.
+    pub fn texture(self, sampling: Sampling) -> Result<Texture> {
+        during("View::texture", || {
+            let (address, len) = (self.address(), self.len());
+            let storage = TextureStorage::Linear {
+                address: address as usize,
+                len,
+            };
+            Texture::new::<T>(
+                self.region(),
+                storage,
+                Resource::Linear { address, len },
+                sampling,
+            )
+        })
+    }
+}

@@ -1,0 +1,229 @@
+//! The long way to a stream, which any work can take.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use gpu_rt_hal::Result;
+use gpu_rt_hal::backend::{Backend, StreamHandle};
+use smallvec::SmallVec;
+
+use super::{Access, Accesses, INLINE_ACCESSES, TaintFlow};
+use crate::runtime::alloc::{Allocation, Usage};
+use crate::runtime::hot_lock::HotGuard;
+use crate::runtime::order::{SubmitLock, Timeline, Use};
+
+/// One access of an operation. Of those to one allocation, the first holds its lock.
+struct Claim<'a> {
+    allocation: &'a Allocation,
+    usage: Option<HotGuard<'a, Usage>>,
+    range: Range<usize>,
+    write: bool,
+}
+
+/// Those of one operation, and the allocations that it reads as a standing reader, which it does not lock.
+#[derive(Default)]
+struct Claims<'a> {
+    all: SmallVec<[Claim<'a>; INLINE_ACCESSES]>,
+    lock_free: SmallVec<[&'a Allocation; INLINE_ACCESSES]>,
+}
+
+impl<'a> Claims<'a> {
+    #[inline]
+    fn add(&mut self, access: Access<'a>, is_lock_free: bool) {
+        if is_lock_free {
+            return self.lock_free.push(access.region.allocation);
+        }
+        self.all.push(Claim {
+            allocation: access.region.allocation,
+            usage: None,
+            range: access.region.range(),
+            write: access.write,
+        });
+    }
+
+    fn lock(&mut self) {
+        // Locks that are taken without waiting may be taken in any order.
+        let is_uncontended = self.all.iter_mut().all(|claim| {
+            claim.usage = claim.allocation.try_usage();
+            claim.usage.is_some()
+        });
+        if !is_uncontended {
+            self.lock_in_order();
+        }
+    }
+
+    /// For when another thread holds a lock, or an allocation is named twice.
+    #[cold]
+    fn lock_in_order(&mut self) {
+        self.unlock();
+        let claims = &mut self.all;
+        claims.sort_unstable_by_key(|claim| std::ptr::from_ref(claim.allocation));
+        for group in claims.chunk_by_mut(|a, b| std::ptr::eq(a.allocation, b.allocation)) {
+            group[0].usage = Some(group[0].allocation.usage());
+        }
+    }
+
+    fn unlock(&mut self) {
+        self.all.iter_mut().for_each(|claim| claim.usage = None);
+    }
+
+    /// They are locked.
+    #[inline]
+    fn for_each(&mut self, mut visit: impl FnMut(&Allocation, &mut Usage, &Range<usize>, bool)) {
+        let mut held = None;
+        for claim in &mut self.all {
+            held = claim.usage.as_deref_mut().or(held);
+            if let Some(usage) = &mut held {
+                visit(claim.allocation, usage, &claim.range, claim.write);
+            }
+        }
+    }
+
+    fn is_tainted(&self) -> bool {
+        self.all.iter().any(|claim| claim.allocation.is_tainted())
+    }
+
+    /// Locks them, and fails if a guard rules one out. They are to be given up and made again if the
+    /// result is false: the host is in the middle of a copy that conflicts, or a read cannot be a standing one.
+    fn lock_if_free(
+        &mut self,
+        timeline: &Timeline,
+        submit_lock: &mut SubmitLock<'_>,
+    ) -> Result<bool> {
+        self.lock();
+        let (mut guarded, mut is_free) = (Ok(()), true);
+        self.for_each(|allocation, usage, range, write| {
+            if guarded.is_ok() {
+                guarded = allocation.check_unguarded(write);
+            }
+            is_free &= !usage.conflicts_on_host(range, write);
+            if write {
+                allocation.revoke_readers(usage);
+            }
+        });
+        if guarded.is_ok() && is_free && !self.lock_free.is_empty() {
+            let seq = submit_lock.reserve();
+            // Doubts pass only through memory that is locked, or they could be a later writer's.
+            is_free = !self.is_tainted()
+                && (self.lock_free.iter()).all(|own| own.lock_free.announce(timeline, seq));
+        }
+        if !is_free || guarded.is_err() {
+            self.unlock();
+        }
+        guarded.map(|()| is_free)
+    }
+
+    /// Writes the work into the histories, and puts its stream behind all that conflicts. They are locked.
+    fn order(
+        &mut self,
+        timeline: &Arc<Timeline>,
+        submit_lock: &mut SubmitLock<'_>,
+        accesses: impl Accesses<'a>,
+        flow: &mut Option<TaintFlow>,
+    ) -> Result<()> {
+        let mut earlier = SmallVec::<[Use; 8]>::new();
+        let (seq, mut takes_over) = (submit_lock.reserve(), false);
+        self.for_each(|allocation, usage, range, write| {
+            for (other, seq) in usage.history.conflicts(range, write) {
+                if !submit_lock.is_on(other) {
+                    (usage.is_shared, takes_over) = (true, takes_over || write);
+                    if !submit_lock.follows(other, seq) {
+                        earlier.push(other.at(seq));
+                    }
+                }
+            }
+            if usage.is_shared || usage.history.has_other_than(timeline) {
+                match usage.note_shared_use(allocation.residence(), write) {
+                    true => try_add_lock_free_reader(allocation, usage, timeline, submit_lock),
+                    false => submit_lock.is_fenced |= usage.is_shared,
+                }
+            }
+            if write {
+                // The same work may just have become a standing reader, by another of its accesses.
+                allocation.revoke_readers(usage);
+            }
+            usage.history.record(range, write, timeline, seq);
+        });
+        if self.is_tainted() || accesses.is_fallible() {
+            accesses.propagate_taints(flow.insert(TaintFlow::new(!earlier.is_empty())));
+        }
+        self.unlock();
+
+        let followed =
+            (earlier.iter()).try_for_each(|work| submit_lock.follow(&work.timeline, work.seq));
+        if let Some(flow) = flow {
+            flow.settle_order(followed.is_ok(), &earlier);
+        }
+        followed?;
+        if takes_over {
+            // Only now, since a failure above leaves those entries to be waited for.
+            for claim in self.all.iter().filter(|claim| claim.write) {
+                let mut usage = claim.allocation.usage();
+                usage.history.forget_followed(&claim.range, submit_lock);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Lets the timeline's later reads of constant memory do without its lock.
+fn try_add_lock_free_reader(
+    allocation: &Allocation,
+    usage: &mut Usage,
+    timeline: &Arc<Timeline>,
+    submit_lock: &SubmitLock<'_>,
+) {
+    let whole = 0..allocation.capacity();
+    if !timeline.is_borrowed
+        && std::ptr::eq(allocation.context(), timeline.context)
+        && !allocation.is_tainted()
+        && usage.on_host.is_empty()
+        && (usage.history.conflicts(&whole, false))
+            .all(|(other, seq)| submit_lock.follows(other, seq))
+    {
+        // That keeps its writes from the short way.
+        usage.is_shared = true;
+        allocation.lock_free.add(timeline);
+    }
+}
+
+/// Queues `work` on the timeline, behind all work that conflicts with `accesses`.
+#[inline]
+pub(crate) fn submit<R>(
+    timeline: &Arc<Timeline>,
+    accesses: &[Access<'_>],
+    work: impl FnOnce(&dyn Backend, StreamHandle) -> Result<R>,
+) -> Result<R> {
+    submit_general(timeline, accesses, work)
+}
+
+/// Like [`submit`], for accesses in any form.
+#[inline(never)]
+pub(crate) fn submit_general<'a, R>(
+    timeline: &Arc<Timeline>,
+    accesses: impl Accesses<'a>,
+    work: impl FnOnce(&dyn Backend, StreamHandle) -> Result<R>,
+) -> Result<R> {
+    timeline.context.check()?;
+    let (mut submit_lock, mut claims) = (timeline.submit_lock(), Claims::default());
+    let mut may_stand = !accesses.is_fallible();
+    loop {
+        for access in accesses.touching() {
+            claims.add(access, may_stand && access.is_lock_free(timeline));
+        }
+        if claims.lock_if_free(timeline, &mut submit_lock)? {
+            break;
+        }
+        drop(submit_lock);
+        (accesses.touching()).try_for_each(|access| access.wait_for_host())?;
+        (submit_lock, claims, may_stand) = (timeline.submit_lock(), Claims::default(), false);
+    }
+    // It ends before the turn, after which others can ask how it did.
+    let mut flow = None;
+    claims.order(timeline, &mut submit_lock, accesses, &mut flow)?;
+    let result = (timeline.context).call(|driver| work(driver, timeline.stream))?;
+    if let Some(flow) = &mut flow {
+        flow.confirm();
+    }
+    Ok(result)
+}

@@ -1,0 +1,342 @@
+//! The segments of one stream, and the rule for when a dropped block may be used again.
+//!
+//! A block whose pending work is all on the arena's own timeline is free at once: its next owner
+//! inherits that work. Any other block waits until its work is complete.
+
+use std::sync::Arc;
+
+use gpu_rt_hal::Result;
+
+use super::allocation_ref::UniqueRef;
+use super::heap::{Heap, Request, Span, SpanId};
+use super::{Pool, Want};
+use crate::runtime::hot_lock::HotLock;
+use crate::runtime::order::{Timeline, Use, Uses, note_latest};
+
+/// Requests up to this size share segments, so that a small, long-lived buffer seldom pins a large
+/// one's. Segments are multiples of it.
+pub(super) const SMALL_SEGMENT: usize = 2 << 20;
+/// Losing this many segments has cost at least as much as asking the vendor for one.
+const LOSSES_WORTH_A_SEGMENT: usize = 64;
+const MAX_SPARES: usize = 256;
+
+/// Which of an arena's two heaps.
+#[derive(Clone, Copy)]
+enum Class {
+    Small,
+    Large,
+}
+
+impl Class {
+    #[inline]
+    fn of(bytes: usize) -> Self {
+        if bytes <= SMALL_SEGMENT {
+            Self::Small
+        } else {
+            Self::Large
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Block {
+    id: SpanId,
+    class: Class,
+    pub(super) address: usize,
+    pub(super) bytes: usize,
+}
+
+/// A block that has just been handed out.
+pub(super) struct Taken {
+    pub(super) arena: &'static Arena,
+    pub(super) block: Block,
+    /// The work that its owner must follow, unless that is known to be complete.
+    pub(super) earlier: Option<Use>,
+    /// An allocation with no memory and no history.
+    pub(super) spare: Option<UniqueRef>,
+}
+
+/// A segment on its way back to the vendor: its address, its bytes, and the work that must end first.
+pub(super) type Retired = (usize, usize, Uses);
+
+/// Arenas are reused and never freed, so that a block need not count references to its own.
+/// Each has cache lines to itself, since threads do not share them.
+#[repr(align(128))]
+pub(crate) struct Arena {
+    pub(super) pool: &'static Pool,
+    /// Never held across a vendor call, since drops take it.
+    state: HotLock<State>,
+}
+
+#[derive(Default)]
+struct State {
+    is_open: bool,
+    /// With none, every free block is idle, as memory that the host writes must be.
+    timeline: Option<Arc<Timeline>>,
+    used_bytes: usize,
+    heaps: [Heap; 2],
+    waiting: Vec<(Block, Uses)>,
+    spares: Vec<UniqueRef>,
+    /// How many free segments have been taken from it since the last trim.
+    losses: usize,
+}
+
+impl State {
+    #[inline]
+    fn heap(&mut self, class: Class) -> &mut Heap {
+        &mut self.heaps[class as usize]
+    }
+
+    fn free(&mut self, block: Block, seq: u64) {
+        self.heap(block.class).give_back(block.id, seq);
+    }
+
+    #[inline(never)]
+    fn free_after(&mut self, block: Block, uses: Uses) {
+        match self.own_seq(&uses) {
+            Some(seq) => self.free(block, seq),
+            None => self.waiting.push((block, uses)),
+        }
+    }
+
+    /// The work that a free span's next owner must follow, unless that is known to be complete.
+    #[inline]
+    fn pending(&self, span: Span) -> Option<Use> {
+        let timeline = self.timeline.as_ref()?;
+        (span.seq > timeline.completed()).then(|| timeline.at(span.seq))
+    }
+
+    /// The tick that covers all of `uses`, if no other timeline has any of them pending.
+    #[inline]
+    fn own_seq(&self, uses: &Uses) -> Option<u64> {
+        let mut pending = uses.iter().filter(|work| !work.is_over());
+        pending.try_fold(0, |seq, work| {
+            Arc::ptr_eq(self.timeline.as_ref()?, &work.timeline).then_some(work.seq.max(seq))
+        })
+    }
+
+    /// The oldest waiting block that would do.
+    fn waiting_for(&self, request: Request) -> Option<usize> {
+        let sizes = request.bytes..=request.largest_span;
+        self.waiting
+            .iter()
+            .position(|(block, _)| sizes.contains(&block.bytes))
+    }
+
+    fn is_empty(&self) -> bool {
+        self.heaps.iter().all(Heap::is_empty)
+    }
+}
+
+impl Arena {
+    /// It is closed.
+    pub(super) fn new(pool: &'static Pool) -> Self {
+        Self {
+            pool,
+            state: HotLock::default(),
+        }
+    }
+
+    /// False if it is open already.
+    pub(super) fn open(&self, timeline: Option<&Arc<Timeline>>) -> bool {
+        let mut state = self.state.lock();
+        let was_closed = !std::mem::replace(&mut state.is_open, true);
+        if was_closed {
+            (state.timeline, state.losses) = (timeline.cloned(), 0);
+        }
+        was_closed
+    }
+
+    /// Lets another stream have it, if it is empty. Its owner has done with it.
+    pub(crate) fn close(&self) {
+        let mut state = self.state.lock();
+        if state.is_empty() {
+            let _timeline_and_tables = std::mem::take(&mut *state);
+            drop(state);
+        }
+    }
+
+    #[inline]
+    fn request(&self, state: &State, bytes: usize, want: Want) -> Request {
+        let mut request = Request::any(bytes);
+        request.largest_span = self.pool.largest_span_for(bytes, want);
+        if let (Want::Idle, Some(timeline)) = (want, &state.timeline) {
+            request.latest_seq = timeline.completed();
+        }
+        request
+    }
+
+    #[inline]
+    fn hand_out(
+        &'static self,
+        state: &mut State,
+        class: Class,
+        (id, span): (SpanId, Span),
+    ) -> Taken {
+        let Span { address, bytes, .. } = span;
+        state.used_bytes += bytes;
+        Taken {
+            arena: self,
+            block: Block {
+                id,
+                class,
+                address,
+                bytes,
+            },
+            earlier: state.pending(span),
+            spare: state.spares.pop(),
+        }
+    }
+
+    #[inline(always)]
+    fn take_from(&'static self, class: Class, bytes: usize, want: Want) -> Option<Taken> {
+        let state = &mut *self.state.lock();
+        let request = self.request(state, bytes, want);
+        let found = state.heap(class).take(request)?;
+        Some(self.hand_out(state, class, found))
+    }
+
+    #[inline(always)]
+    pub(super) fn take(&'static self, bytes: usize, want: Want) -> Option<Taken> {
+        self.take_from(Class::of(bytes), bytes, want)
+    }
+
+    /// Like [`take`](Self::take), from segments of either class.
+    pub(super) fn take_anywhere(&'static self, bytes: usize, want: Want) -> Option<Taken> {
+        let mut classes = [Class::Small, Class::Large].into_iter();
+        classes.find_map(|class| self.take_from(class, bytes, want))
+    }
+
+    /// Adds an idle segment and takes its first `bytes`.
+    pub(super) fn take_from_new(&'static self, segment: Span, bytes: usize) -> Taken {
+        let (state, class) = (&mut *self.state.lock(), Class::of(bytes));
+        let added = state
+            .heap(class)
+            .add_segment(Span { seq: 0, ..segment }, bytes);
+        self.hand_out(state, class, added)
+    }
+
+    /// Gives up an idle, wholly free segment that suits a request of `bytes`.
+    pub(super) fn spare_segment(&self, bytes: usize) -> Option<Span> {
+        let mut state = self.state.lock();
+        let request = self.request(&state, bytes, Want::Idle);
+        let segment = state.heap(Class::of(bytes)).take_segment(request)?;
+        state.losses += 1;
+        Some(segment)
+    }
+
+    /// Whether it keeps losing segments, as it does when several streams allocate at once.
+    pub(super) fn is_contended(&self) -> bool {
+        self.state.lock().losses >= LOSSES_WORTH_A_SEGMENT
+    }
+
+    pub(super) fn forget_losses(&self) {
+        self.state.lock().losses = 0;
+    }
+
+    /// Whether it has a block for `bytes` that earlier work may still be using.
+    pub(super) fn has_busy_block(&self, bytes: usize) -> bool {
+        let mut state = self.state.lock();
+        let request = self.request(&state, bytes, Want::Any);
+        state.heap(Class::of(bytes)).has(request) || state.waiting_for(request).is_some()
+    }
+
+    /// `uses` is none if no work has touched it. `record` is its emptied allocation, to use again.
+    #[inline(always)]
+    pub(super) fn give_back(&self, block: Block, uses: Option<Uses>, record: Option<UniqueRef>) {
+        let mut state = self.state.lock();
+        state.used_bytes -= block.bytes;
+        match uses {
+            None => state.heap(block.class).give_back(block.id, 0),
+            Some(uses) => state.free_after(block, uses),
+        }
+        if let Some(record) = record.filter(|_| state.spares.len() < MAX_SPARES) {
+            state.spares.push(record);
+        }
+        drop(state);
+        self.pool.enforce_limit();
+    }
+
+    /// For each timeline, the last work that a waiting block waits for.
+    pub(super) fn awaited(&self) -> Uses {
+        let mut latest = Uses::new();
+        for work in self.state.lock().waiting.iter().flat_map(|(_, uses)| uses) {
+            note_latest(&mut latest, &work.timeline, work.seq);
+        }
+        latest
+    }
+
+    /// Asks the device what has finished, and frees the blocks that waited for it.
+    pub(super) fn refresh(&self) {
+        let awaited = self.awaited();
+        let own = self.state.lock().timeline.clone();
+        for timeline in awaited.iter().map(|work| &work.timeline).chain(&own) {
+            // Blocks whose completion is unknown go on waiting.
+            let _ = timeline.poll();
+        }
+        let mut state = self.state.lock();
+        let mut waiting = std::mem::take(&mut state.waiting);
+        waiting.retain(|(block, uses)| {
+            let seq = state.own_seq(uses);
+            seq.map(|seq| state.free(*block, seq)).is_none()
+        });
+        state.waiting = waiting;
+    }
+
+    /// Frees the oldest waiting block that holds `bytes`, by making this stream follow its work.
+    pub(super) fn follow_waiting_block(&self, bytes: usize) -> Result<()> {
+        let mut state = self.state.lock();
+        let index = state.waiting_for(self.request(&state, bytes, Want::Any));
+        let Some((timeline, index)) = state.timeline.clone().zip(index) else {
+            return Ok(());
+        };
+        let (block, uses) = state.waiting.remove(index);
+        drop(state);
+        let mut submit_lock = timeline.submit_lock();
+        let followed = (uses.iter())
+            .try_for_each(|work| submit_lock.follow(&work.timeline, work.seq))
+            .map(|()| submit_lock.reserve());
+        drop(submit_lock);
+        let mut state = self.state.lock();
+        match followed {
+            Ok(seq) => state.free(block, seq),
+            Err(_) => state.waiting.push((block, uses)),
+        }
+        followed.map(drop)
+    }
+
+    /// Removes one segment that holds no live block.
+    pub(super) fn retire_segment(&self) -> Option<Retired> {
+        let state = &mut *self.state.lock();
+        let free = state.heap(Class::Large).take_segment(Request::any(0));
+        if let Some(span) = free.or_else(|| state.heap(Class::Small).take_segment(Request::any(0)))
+        {
+            state.losses += 1;
+            return Some((
+                span.address,
+                span.bytes,
+                state.pending(span).into_iter().collect(),
+            ));
+        }
+        let index = (0..state.waiting.len()).find(|&index| {
+            let block = state.waiting[index].0;
+            state.heap(block.class).remove_if_segment(block.id)
+        })?;
+        let (block, uses) = state.waiting.remove(index);
+        Some((block.address, block.bytes, uses))
+    }
+
+    /// Sends its free segments back to the vendor, in the background.
+    pub(crate) fn release_free_segments(&self) {
+        self.refresh();
+        while self.pool.release_segment_of(self) {}
+    }
+
+    pub(super) fn used_bytes(&self) -> usize {
+        self.state.lock().used_bytes
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.state.lock().is_empty()
+    }
+}
