@@ -1,4 +1,9 @@
-//! Keeping other threads out of a vendor's library while exit tears it down, which would crash them.
+//! Keeps other threads out of a vendor's library while the process exits.
+//!
+//! The library's exit handlers destroy its state, and a thread that is inside it then crashes. So
+//! each call of a vendor's library is made inside a [`Call`]. Our own exit handler refuses new
+//! calls and waits for those under way. If they do not return in time, it ends the process without
+//! running the library's handlers.
 
 use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering, compiler_fence};
@@ -10,22 +15,26 @@ use crate::process;
 use crate::sync::lock;
 use crate::types::BackendKind;
 
-/// How long exit waits for calls that are under way, which a running kernel can hold up for ever.
-/// After that the process ends with no teardown.
-const PATIENCE: Duration = Duration::from_secs(2);
-/// A thread that is turned away waits this long before it hears so. By then the process has usually
-/// ended, quietly. It cannot wait for ever, since a later handler may join it.
-const GRACE: Duration = Duration::from_secs(1);
+/// How long exit waits for calls that are under way, since a running kernel can block one for ever.
+/// After this the process ends without the remaining exit handlers.
+const TIME_LIMIT: Duration = Duration::from_secs(2);
+/// How long a refused call sleeps before it returns its error. The process has usually ended by
+/// then, so the program never sees the error. It cannot sleep for ever, because a later exit
+/// handler may join the thread.
+const REFUSAL_DELAY: Duration = Duration::from_secs(1);
 
 static HAS_BEGUN: AtomicBool = AtomicBool::new(false);
 static HAS_VENDOR: AtomicBool = AtomicBool::new(false);
-/// How many [`Setup`]s are under way, and how many of those are the first of their kind.
+/// The number of [`set_up`] calls under way. `FIRST_SETUPS` counts those whose backend and [`Step`]
+/// have not succeeded before.
 static SETUPS: AtomicUsize = AtomicUsize::new(0);
 static FIRST_SETUPS: AtomicUsize = AtomicUsize::new(0);
-/// Sets of kinds of setup, with a bit for each backend's [`Step`].
+/// Bit sets of the setups that have been tried and that have succeeded, with one bit for each
+/// backend and [`Step`].
 static TRIED: AtomicU32 = AtomicU32::new(0);
 static SUCCEEDED: AtomicU32 = AtomicU32::new(0);
-/// Waits for the devices of a runtime that cannot be torn down while it has work queued.
+/// A function that waits for all devices, set by a runtime that crashes if it is torn down with
+/// work queued.
 static LAST_WAIT: OnceLock<Box<dyn Fn() + Send + Sync>> = OnceLock::new();
 static FLAGS: Mutex<Flags> = Mutex::new(Flags {
     all: Vec::new(),
@@ -35,10 +44,11 @@ static FLAGS: Mutex<Flags> = Mutex::new(Flags {
 thread_local! {
     static OWN_FLAG: Cell<Option<&'static Flag>> = const { Cell::new(None) };
     static IS_EXITING: Cell<bool> = const { Cell::new(false) };
-    static HANDING_BACK: HandingBack = const { HandingBack };
+    static FLAG_RETURNER: FlagReturner = const { FlagReturner };
 }
 
-/// Whether a thread is in a call. It has a cache line to itself, and outlives the thread.
+/// Whether a thread is inside a [`Call`]. Each flag has a cache line to itself, and is reused by
+/// another thread when its own ends.
 #[derive(Default)]
 #[repr(align(128))]
 struct Flag(AtomicBool);
@@ -48,10 +58,11 @@ struct Flags {
     spare: Vec<&'static Flag>,
 }
 
-/// A thread that calls even later than this is dropped takes another flag, and keeps it.
-struct HandingBack;
+/// Returns the thread's flag to the spare list when the thread ends. If the thread makes a call
+/// even later, it takes another flag, which is never returned.
+struct FlagReturner;
 
-impl Drop for HandingBack {
+impl Drop for FlagReturner {
     fn drop(&mut self) {
         // A thread that calls `exit` may do so inside a call.
         let is_idle = OWN_FLAG
@@ -63,7 +74,7 @@ impl Drop for HandingBack {
     }
 }
 
-/// While it lives, exit waits for this thread.
+/// Marks this thread as being inside a vendor's library. Exit waits until it is dropped.
 pub struct Call {
     flag: &'static Flag,
     is_nested: bool,
@@ -76,13 +87,15 @@ impl Call {
         let is_nested = flag.0.load(Ordering::Relaxed);
         let call = Self { flag, is_nested };
         flag.0.store(true, Ordering::Relaxed);
-        // A true fence would slow every launch, so the handler pauses in its place.
+        // A hardware fence here would slow every launch. Instead the exit handler sleeps before it
+        // reads the flags, which gives this store time to become visible.
         compiler_fence(Ordering::SeqCst);
         (!HAS_BEGUN.load(Ordering::Relaxed) || call.is_nested || is_on_this_thread())
             .then_some(call)
     }
 
-    /// It comes before any call of a vendor's. The process is not a forked child.
+    /// Starts a call, or fails if the process is exiting. Do not use it in a forked child, where
+    /// its lock may be held for ever.
     #[inline]
     pub fn begin() -> Result<Self> {
         Self::try_begin().ok_or_else(refusal)
@@ -96,20 +109,26 @@ impl Drop for Call {
     }
 }
 
-/// A call in which a vendor's library may set exit handlers.
+/// A kind of call during which a vendor's library may register exit handlers.
 #[derive(Clone, Copy)]
 pub enum Step {
+    /// Loading the runtime library.
     LoadRuntime,
+    /// Creating a device's context.
     StartDevice,
+    /// Loading NVRTC or hipRTC.
     LoadCompiler,
+    /// Asking the compiler whether it knows a target.
     CheckTarget,
+    /// Compiling.
     Compile,
 }
 
-/// Makes such a call.
+/// Makes a call during which a vendor's library may register exit handlers.
 ///
-/// The library's handlers run before any of ours that was set earlier, and destroy what the call is using.
-/// So the main thread waits for the call before any handler runs, and ours is set anew afterwards.
+/// Handlers run newest first, so the library's would run before ours and destroy what the call is
+/// using. To prevent that, the main thread waits for the call before any handler runs, and our
+/// handler is registered again afterwards.
 pub fn set_up<T>(backend: BackendKind, step: Step, call: impl FnOnce() -> Result<T>) -> Result<T> {
     let (_call, kind) = (Call::begin()?, 1 << (8 * backend as u32 + step as u32));
     let setup = Setup {
@@ -122,8 +141,9 @@ pub fn set_up<T>(backend: BackendKind, step: Step, call: impl FnOnce() -> Result
         watch();
     }
     let result = call();
-    // No handler can be taken back, and a library sets nearly all its own early on. So ours is
-    // set after the first try and the first success, and then ever more rarely.
+    // Handlers cannot be unregistered, so registering ours after every call would leak. A library
+    // registers nearly all of its own early, so we register after the first try, after the first
+    // success, and then at doubling intervals.
     static SINCE_FIRST: AtomicUsize = AtomicUsize::new(0);
     let is_early = is_first_try || (setup.is_first && result.is_ok());
     if is_early {
@@ -136,7 +156,8 @@ pub fn set_up<T>(backend: BackendKind, step: Step, call: impl FnOnce() -> Result
 }
 
 struct Setup {
-    /// None of its kind had succeeded. One that fails may stop early, and leave much to set up.
+    /// Whether no setup of this kind had succeeded before. A failed one may have stopped early, so
+    /// it does not count.
     is_first: bool,
 }
 
@@ -155,13 +176,13 @@ fn take_flag() -> &'static Flag {
         all[all.len() - 1]
     });
     OWN_FLAG.set(Some(flag));
-    let _ = HANDING_BACK.try_with(|_| ());
+    let _ = FLAG_RETURNER.try_with(|_| ());
     flag
 }
 
 #[cold]
 fn refusal() -> Error {
-    std::thread::sleep(GRACE);
+    std::thread::sleep(REFUSAL_DELAY);
     Error::new(ErrorKind::NotAllowed, "the process is exiting")
 }
 
@@ -170,36 +191,41 @@ pub fn unless_begun<R>(calls: impl FnOnce() -> R) -> Option<R> {
     Call::try_begin().map(|_call| calls())
 }
 
-/// Whether this thread is in an exit handler, for which no other thread works any more.
+/// Returns whether this thread is running the exit handlers. Background threads no longer do any
+/// work for it.
 pub fn is_on_this_thread() -> bool {
     IS_EXITING.get()
 }
 
-/// Makes exit run `wait` after the last call, and within the same patience.
+/// Registers a function that exit runs after the last call has returned, within the same time
+/// limit.
 pub fn wait_with(wait: impl Fn() + Send + Sync + 'static) {
     LAST_WAIT.get_or_init(|| Box::new(wait));
 }
 
-/// Polls for as long as exit's patience lasts.
-fn comes_true(start: Instant, condition: impl Fn() -> bool) -> bool {
+/// Polls a condition until it holds or exit's time limit has passed, and returns whether it held.
+fn poll_within_limit(start: Instant, condition: impl Fn() -> bool) -> bool {
     loop {
-        // After this, a thread that missed the news has been seen to be busy.
+        // A thread that began a call without seeing `HAS_BEGUN` has its flag visible after this.
         std::thread::sleep(Duration::from_millis(1));
         let is_true = condition();
-        if is_true || start.elapsed() >= PATIENCE {
+        if is_true || start.elapsed() >= TIME_LIMIT {
             return is_true;
         }
     }
 }
 
-/// The wait has a thread of its own, since it may never end.
+/// Runs `wait` on a thread of its own, since it may never return, and returns whether it did within
+/// exit's time limit.
 fn ends_in_time(start: Instant, wait: impl Fn() + Send + 'static) -> bool {
     let waiter = std::thread::Builder::new().spawn(wait);
-    waiter.is_ok_and(|waiter| comes_true(start, || waiter.is_finished()) && waiter.join().is_ok())
+    waiter.is_ok_and(|waiter| {
+        poll_within_limit(start, || waiter.is_finished()) && waiter.join().is_ok()
+    })
 }
 
-/// Called from a handler, it ends the process with its status and its output, before any other
-/// handler runs. Those include the vendors' destructors, and cannot be told from them.
+/// Ends the process right after the current exit handler, with its exit status kept and its output
+/// flushed. All other handlers are skipped, because the vendors' cannot be told from the program's.
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 fn skip_other_handlers() {
     use std::ffi::{c_int, c_void};
@@ -209,7 +235,8 @@ fn skip_other_handlers() {
         fn fcloseall() -> c_int;
     }
     extern "C" fn end(status: c_int, _: *mut c_void) {
-        // SAFETY: these are the last two steps of `exit` itself, which other threads must already bear.
+        // SAFETY: flushing C's streams and ending the process are the last two steps of `exit`
+        // itself, so other threads are exposed to nothing new.
         unsafe {
             fcloseall();
             libc::_exit(status)
@@ -219,11 +246,12 @@ fn skip_other_handlers() {
     unsafe { on_exit(end, std::ptr::null_mut()) };
 }
 
-/// Windows ends the other threads before it tears a library down, and no other system has the vendors'.
+/// Does nothing. Windows ends other threads before it unloads a library, and the vendors' libraries
+/// exist on no other system.
 #[cfg(not(all(target_os = "linux", target_env = "gnu")))]
 fn skip_other_handlers() {}
 
-/// Turns other threads away, and waits for those that are in a call.
+/// Refuses other threads' new calls, and waits for those under way.
 fn begin_exit() {
     fn is_another_busy() -> bool {
         let is_own = |flag| OWN_FLAG.get().is_some_and(|own| std::ptr::eq(own, flag));
@@ -234,15 +262,15 @@ fn begin_exit() {
     }
     IS_EXITING.set(true);
     let start = Instant::now();
-    let is_quiet = comes_true(start, || !is_another_busy())
+    let is_quiet = poll_within_limit(start, || !is_another_busy())
         && LAST_WAIT.get().is_none_or(|wait| ends_in_time(start, wait));
     if !is_quiet && (HAS_VENDOR.load(Ordering::SeqCst) || SETUPS.load(Ordering::SeqCst) > 0) {
         skip_other_handlers();
     }
 }
 
-/// Handlers run newest first, so calling this once a vendor's library is in use puts ours ahead of
-/// that library's teardown.
+/// Registers our exit handler. Handlers run newest first, so call this after a vendor's library has
+/// registered its own.
 pub fn watch() {
     extern "C" fn at_exit() {
         let is_late = FIRST_SETUPS.load(Ordering::SeqCst) > 0 && !HAS_BEGUN.load(Ordering::SeqCst);
@@ -262,6 +290,11 @@ pub fn watch() {
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 #[used]
 // SAFETY: the section holds pointers to C functions, and this one needs nothing of Rust's `main`.
+/// Gives the main thread a thread-local whose destructor waits for setups under way.
+///
+/// `exit` destroys its caller's thread-locals before it runs any handler, and nothing else destroys
+/// the main thread's. The main thread may never call this crate, so the thread-local is created as
+/// the program starts.
 #[unsafe(link_section = ".init_array")]
 static WATCH_MAIN_THREAD: extern "C" fn() = {
     struct EndOfMain;
@@ -274,7 +307,7 @@ static WATCH_MAIN_THREAD: extern "C" fn() = {
     }
     thread_local!(static END_OF_MAIN: EndOfMain = const { EndOfMain });
     extern "C" fn at_start() {
-        // Any thread may open a shared library that holds this crate.
+        // If this crate is in a shared library, this runs on whichever thread opens it.
         // SAFETY: neither call has preconditions.
         if unsafe { libc::syscall(libc::SYS_gettid) == libc::getpid().into() } {
             let _ = END_OF_MAIN.try_with(|_| ());

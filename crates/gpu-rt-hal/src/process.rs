@@ -1,4 +1,8 @@
-//! The moments at which no device may be called: after a fork, and inside users' closures.
+//! Refuses device calls where they could deadlock: in a forked child, and inside a user's closure.
+//!
+//! There are two kinds of closure. *Foreign work* queues another library's calls on one of our
+//! streams, while we hold that stream's locks. A *callback* runs on a vendor's thread, which must
+//! not call the vendor.
 
 use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -10,7 +14,7 @@ use crate::sync::lock;
 
 static FORKED: AtomicBool = AtomicBool::new(false);
 
-/// Whose code a thread is running.
+/// The kind of code that a thread is running.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Running {
     Ordinary,
@@ -22,7 +26,7 @@ thread_local! {
     static RUNNING: Cell<Running> = const { Cell::new(Running::Ordinary) };
 }
 
-/// Fails where a call could deadlock. It comes before any lock is taken.
+/// Fails in a forked child, in foreign work and in a callback. Call it before taking any lock.
 #[inline]
 pub fn check() -> Result<()> {
     match RUNNING.get() {
@@ -31,7 +35,7 @@ pub fn check() -> Result<()> {
     }
 }
 
-/// Fails where not even the raw layer may be used.
+/// Fails in a forked child and in a callback, where not even the raw layer may call the vendor.
 pub fn check_vendor_allowed() -> Result<()> {
     match RUNNING.get() {
         Running::Callback => Err(refusal(Running::Callback)),
@@ -57,13 +61,14 @@ fn refusal(running: Running) -> Error {
     Error::new(ErrorKind::NotAllowed, message)
 }
 
-/// In a forked child our threads are gone and our locks may be held, so drops must leak.
+/// Returns whether this process is a fork of one that had used a device. Our threads do not exist
+/// in it and our locks may be held, so drops must leak.
 #[inline]
 pub fn is_forked() -> bool {
     FORKED.load(Ordering::Relaxed)
 }
 
-/// Never drops it. It stays reachable, so that a leak checker does not blame the program.
+/// Leaks a value on purpose. It stays reachable, so that a leak checker does not report it.
 pub fn abandon(value: impl Send + 'static) {
     static ABANDONED: Mutex<Vec<Box<dyn Send>>> = Mutex::new(Vec::new());
     match is_forked() {
@@ -72,6 +77,7 @@ pub fn abandon(value: impl Send + 'static) {
     }
 }
 
+/// Makes [`is_forked`] return true in any child that is forked from now on.
 pub fn watch_for_fork() {
     static WATCHING: Once = Once::new();
     WATCHING.call_once(|| {
@@ -86,13 +92,13 @@ pub fn watch_for_fork() {
     });
 }
 
-/// Runs a user's closure while locks or a stream are held up for it.
+/// Runs a user's closure as foreign work, in which the safe API's calls are refused.
 pub fn run_foreign<R>(code: impl FnOnce() -> R) -> R {
     run_as(Running::ForeignWork, code)
 }
 
-/// Runs a user's code on a thread that must neither unwind nor call the vendor. The error is the
-/// message of its panic.
+/// Runs a user's code as a callback, in which all device calls are refused. A panic is caught, and
+/// its message returned as the error.
 pub fn run_callback(code: impl FnOnce()) -> Result<(), String> {
     run_as(Running::Callback, || catch_unwind(AssertUnwindSafe(code))).map_err(|panic| {
         let text = panic.downcast_ref::<String>().map(String::as_str);

@@ -7,49 +7,68 @@ use crate::types::{ArrayShape, Format, Sampling};
 /// An array of one level, or a mipmap.
 #[derive(Clone, Copy)]
 pub enum RawArray {
+    /// An array with one level.
     Plain(ArrayHandle),
+    /// An array with several levels.
     Mipmap(MipmapHandle),
 }
 
-/// What a texture reads. It is not empty, and an address suits the device's alignment.
+/// The memory that a texture reads. It is never empty, and an address is a multiple of the device's
+/// texture alignment.
 #[derive(Clone, Copy)]
 pub enum TextureStorage {
+    /// An array or a mipmap.
     Array {
+        /// The array.
         array: RawArray,
+        /// Its number of levels.
         levels: usize,
     },
+    /// A plain buffer, which is read by index.
     Linear {
+        /// The address of the first element.
         address: usize,
+        /// The number of elements.
         len: usize,
     },
+    /// A 2D buffer whose rows may be padded.
     Pitched {
+        /// The address of the first element.
         address: usize,
+        /// The number of elements in a row.
         width: usize,
+        /// The number of rows.
         height: usize,
+        /// The distance from one row to the next.
         pitch_bytes: usize,
     },
 }
 
+/// The part of [`Backend`](super::Backend) for arrays, textures and surfaces.
 pub trait ArrayCalls {
-    /// The shape is valid and not empty. If it is too large, the error is an `InvalidArgument`. The
-    /// elements are uninitialised.
+    /// Allocates an array with uninitialised elements. The shape is valid and not empty. If it is
+    /// too large for the device, the error is an `InvalidArgument`.
     fn create_array(
         &self,
         shape: ArrayShape,
         format: Format,
         for_surfaces: bool,
     ) -> Result<RawArray>;
+    /// Frees an array.
+    ///
     /// # Safety
     ///
     /// The array is live, and no work, texture or surface uses it.
     unsafe fn destroy_array(&self, array: RawArray) -> Result<()>;
-    /// The level exists, and lives as long as the mipmap.
+    /// Returns one level of a mipmap. The handle lives as long as the mipmap.
     ///
     /// # Safety
     ///
-    /// The mipmap is live.
+    /// The mipmap is live, and has this level.
     unsafe fn mipmap_level(&self, mipmap: MipmapHandle, level: usize) -> Result<ArrayHandle>;
 
+    /// Creates a texture object.
+    ///
     /// # Safety
     ///
     /// The storage outlives the texture.
@@ -59,14 +78,20 @@ pub trait ArrayCalls {
         format: Format,
         sampling: &Sampling,
     ) -> Result<ObjectHandle>;
+    /// Destroys a texture object.
+    ///
     /// # Safety
     ///
     /// The texture is live, and no work uses it.
     unsafe fn destroy_texture(&self, texture: ObjectHandle) -> Result<()>;
+    /// Creates a surface object.
+    ///
     /// # Safety
     ///
     /// The array outlives the surface.
     unsafe fn create_surface(&self, array: ArrayHandle) -> Result<ObjectHandle>;
+    /// Destroys a surface object.
+    ///
     /// # Safety
     ///
     /// The surface is live, and no work uses it.

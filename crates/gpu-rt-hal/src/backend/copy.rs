@@ -17,20 +17,25 @@ pub enum CopyDirection {
     DeviceToDevice,
 }
 
-/// What a fill repeats. The address is a multiple of the pattern's width.
+/// The value that a fill repeats. The fill's address is a multiple of the value's size.
 #[derive(Clone, Copy, Debug)]
 pub enum Pattern {
+    /// An 8-bit value.
     Byte(u8),
+    /// A 16-bit value.
     Half(u16),
+    /// A 32-bit value.
     Word(u32),
 }
 
+/// The part of [`Backend`](super::Backend) for copies and fills.
 pub trait CopyCalls {
-    /// Tells a checked device that the memory is uninitialised from here on. Others do nothing.
+    /// Queues marking memory as uninitialised, so that a checked device can report reads of it.
+    /// Other devices do nothing.
     ///
     /// # Safety
     ///
-    /// As for `enqueue_fill`.
+    /// The stream is live, and the memory stays allocated until the work is complete.
     unsafe fn enqueue_poison(
         &self,
         _stream: StreamHandle,
@@ -39,15 +44,19 @@ pub trait CopyCalls {
     ) -> Result<()> {
         Ok(())
     }
-    /// Whether a flat copy may be from ordinary memory, which the call itself then finishes reading.
+    /// Returns whether [`enqueue_upload`](Self::enqueue_upload) accepts pageable memory, and has
+    /// finished reading it by the time it returns.
     fn stages_uploads(&self) -> bool {
         false
     }
-    /// Like `enqueue_copy` from the host to a device, where the vendor has a quicker call for it.
+    /// Queues a copy from the host to the device. Override this if the vendor has a quicker call
+    /// than that of [`enqueue_copy`](Self::enqueue_copy).
     ///
     /// # Safety
     ///
-    /// As for `enqueue_copy`, unless the driver stages uploads and `from` is ordinary memory.
+    /// The stream is live, and the memory stays allocated until the work is complete. If the
+    /// backend [stages uploads](Self::stages_uploads), a pageable source need only outlive the
+    /// call.
     unsafe fn enqueue_upload(
         &self,
         stream: StreamHandle,
@@ -55,9 +64,12 @@ pub trait CopyCalls {
         to: usize,
         bytes: usize,
     ) -> Result<()> {
-        // SAFETY: the contract is the same.
+        // SAFETY: the stream is live. A backend that keeps this default does not stage uploads, so
+        // the caller keeps both sides allocated until the work is complete.
         unsafe { self.enqueue_copy(stream, from, to, bytes, CopyDirection::HostToDevice) }
     }
+    /// Queues a copy of contiguous bytes.
+    ///
     /// # Safety
     ///
     /// The stream is live, and the memory stays allocated until the work is complete.
@@ -69,7 +81,8 @@ pub trait CopyCalls {
         bytes: usize,
         direction: CopyDirection,
     ) -> Result<()>;
-    /// Each side is an address and its device. It works whether or not one can reach the other.
+    /// Queues a copy between two devices, whether or not one can access the other. Each side is an
+    /// address and the ordinal of its device.
     ///
     /// # Safety
     ///
@@ -81,6 +94,8 @@ pub trait CopyCalls {
         to: (usize, usize),
         bytes: usize,
     ) -> Result<()>;
+    /// Queues a fill of contiguous bytes.
+    ///
     /// # Safety
     ///
     /// The stream is live, and the memory stays allocated until the work is complete.
@@ -91,7 +106,8 @@ pub trait CopyCalls {
         bytes: usize,
         pattern: Pattern,
     ) -> Result<()>;
-    /// The two are of one size, which is not empty, and their pitches fit 31 bits.
+    /// Queues a 2D or 3D copy. The two sides have the same size, which is not empty, and their
+    /// pitches fit in 31 bits.
     ///
     /// # Safety
     ///
@@ -102,8 +118,8 @@ pub trait CopyCalls {
         from: &Cuboid,
         to: &Cuboid,
     ) -> Result<()>;
-    /// The cuboid is not in an array or empty, and its pitch fits 31 bits. A driver whose
-    /// [quirks](super::Quirks) rule it out is not asked.
+    /// Queues a 2D or 3D fill. The cuboid is not empty or in an array, and its pitch fits in 31
+    /// bits. A fill that the backend's [quirks](super::Quirks) rule out is never asked for.
     ///
     /// # Safety
     ///

@@ -1,48 +1,59 @@
-//! Rows and slices of bytes, in any kind of memory. Flat memory is a cuboid of one row.
+//! The two sides of a copy, described as rows and slices of bytes.
 
 use std::ops::Range;
 
 use super::ArrayHandle;
 use crate::backend::CopyDirection;
 
-/// Whose memory it is. Managed memory counts as its device's.
+/// The owner of some memory. Managed memory belongs to the device that it was allocated on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Home {
+    /// The host, for pageable and pinned memory.
     Host,
+    /// The device of this ordinal.
     Device(usize),
 }
 
+/// Where a [`Cuboid`] starts, and how the memory around it is laid out.
 #[derive(Clone, Copy, Debug)]
 pub enum Start {
+    /// In memory that has addresses.
     Linear {
+        /// The address of the first byte.
         address: usize,
         /// The bytes from one row to the next.
         pitch: usize,
         /// The rows from one slice to the next.
         rows: usize,
     },
+    /// In an array, whose layout only the vendor knows.
     Array {
+        /// The level of the array.
         array: ArrayHandle,
+        /// The size of one element.
         texel_bytes: usize,
-        /// That of the array's first level, as a vendor is given it.
+        /// The size of the array's first level, with 0 for a dimension that it lacks.
         extent: [u32; 3],
-        /// In texels.
+        /// The position of the first element, in elements.
         origin: [usize; 3],
         /// Whether the cuboid is all of the level.
         is_whole: bool,
     },
 }
 
+/// A 3D box of bytes in any kind of memory. Contiguous memory is a cuboid with one row.
 #[derive(Clone, Copy, Debug)]
 pub struct Cuboid {
+    /// The owner of the memory.
     pub home: Home,
+    /// The position of the first byte.
     pub start: Start,
     /// The bytes in a row, the rows in a slice, and the slices.
     pub size: [usize; 3],
 }
 
 impl Cuboid {
-    /// With no gaps.
+    /// Creates a cuboid with no gaps between its rows or slices.
     #[inline]
     pub fn packed(home: Home, address: usize, size: [usize; 3]) -> Self {
         let [pitch, rows, _] = size;
@@ -57,12 +68,14 @@ impl Cuboid {
         }
     }
 
+    /// Returns the number of bytes in the cuboid, not counting gaps.
     #[inline]
     pub fn bytes(&self) -> usize {
         self.size.iter().product()
     }
 
-    /// Its first byte and the bytes from there to its last, unless it is in an array.
+    /// Returns the address of the first byte, and the length up to the end of the last, gaps
+    /// included. Returns `None` for an array.
     #[inline]
     pub fn span(&self) -> Option<(usize, usize)> {
         let Start::Linear {
@@ -81,13 +94,14 @@ impl Cuboid {
         Some((address, bytes))
     }
 
-    /// Its address, if it has no gaps.
+    /// Returns the address of the first byte, if the cuboid has no gaps and is not in an array.
     #[inline]
     pub fn contiguous(&self) -> Option<usize> {
         let (address, bytes) = self.span()?;
         (bytes == self.bytes()).then_some(address)
     }
 
+    /// Returns the size of one element, if the cuboid is in an array.
     pub fn texel_bytes(&self) -> Option<usize> {
         match self.start {
             Start::Linear { .. } => None,
@@ -95,6 +109,7 @@ impl Cuboid {
         }
     }
 
+    /// Returns the size of the array's first level, if the cuboid is in an array.
     pub fn array_extent(&self) -> Option<[u32; 3]> {
         match self.start {
             Start::Linear { .. } => None,
@@ -102,6 +117,7 @@ impl Cuboid {
         }
     }
 
+    /// Returns the direction of a copy from this cuboid to another.
     #[inline]
     pub fn direction_to(&self, to: &Self) -> CopyDirection {
         match (self.home, to.home) {
@@ -112,7 +128,8 @@ impl Cuboid {
         }
     }
 
-    /// The part lies within it, on whole texels.
+    /// Returns the part of the cuboid that starts at an offset. The part must lie inside it, and in
+    /// an array must cover whole elements.
     pub fn part(mut self, [x, y, z]: [usize; 3], size: [usize; 3]) -> Self {
         match &mut self.start {
             // An empty part's origin may lie beyond every address.
@@ -135,14 +152,15 @@ impl Cuboid {
         Self { size, ..self }
     }
 
+    /// Returns each row as a cuboid of its own.
     pub fn rows(self) -> impl Iterator<Item = Self> {
         let [width, height, depth] = self.size;
         (0..height * depth)
             .map(move |row| self.part([0, row % height, row / height], [width, 1, 1]))
     }
 
-    /// Cuts a range of its bytes, counted row by row, into at most five parts. Each comes with its
-    /// place in a packed copy of the range at `address`.
+    /// Splits a range of the cuboid's bytes, counted row by row, into at most five cuboids. Each is
+    /// paired with the place that it has in a packed copy of the range at `address`.
     pub fn parts_beside(
         self,
         mut range: Range<usize>,
@@ -173,14 +191,18 @@ impl Cuboid {
         })
     }
 
+    /// Copies this cuboid to another of the same size, using the host's processor.
+    ///
     /// # Safety
     ///
-    /// Both are memory of the host, of one size, and not arrays. Nothing else writes `self` or uses `to`.
+    /// The host can read `self` and write `to`, and neither is in an array. During the call nothing
+    /// else writes `self` or uses `to`.
     #[inline]
     pub unsafe fn copy_on_host(self, to: Self) {
         let copy = |from: Self, to: Self| {
             let (source, target) = from.contiguous().zip(to.contiguous())?;
-            // SAFETY: the caller vouches for both.
+            // SAFETY: each side is a contiguous part, of the same size, of a cuboid that the host
+            // can access, and the caller rules out other threads' conflicting accesses.
             unsafe { std::ptr::copy(source as *const u8, target as *mut u8, from.bytes()) };
             Some(())
         };

@@ -3,53 +3,64 @@
 use super::{GraphHandle, NodeHandle, RawLaunch, RunnableHandle, StreamHandle};
 use crate::error::Result;
 
-/// Where a capture has got to.
+/// The point that a stream capture has reached.
 pub struct Frontier {
+    /// The graph that is being captured.
     pub graph: GraphHandle,
-    /// What the next node would follow.
+    /// The nodes that the next captured node will depend on.
     pub nodes: Vec<NodeHandle>,
 }
 
-/// No graph, runnable or not, is given to two of these calls at once.
+/// The part of [`Backend`](super::Backend) for graphs. The caller never passes one graph,
+/// instantiated or not, to two of these methods at once.
 pub trait GraphCalls {
-    /// Lets this thread free and query without ending another library's capture on another thread.
+    /// Puts this thread in relaxed capture mode, so that its frees and queries cannot invalidate a
+    /// capture that another library has open on another thread.
     fn ignore_other_captures(&self) -> Result<()>;
+    /// Starts capturing a stream's work into a graph.
+    ///
     /// # Safety
     ///
     /// The stream is live, and no other thread uses it.
     unsafe fn begin_capture(&self, stream: StreamHandle) -> Result<()>;
-    /// None if the capture has failed.
+    /// Returns the point that a capture has reached, or `None` if the capture has failed.
     ///
     /// # Safety
     ///
     /// The stream is capturing.
     unsafe fn frontier(&self, stream: StreamHandle) -> Result<Option<Frontier>>;
+    /// Sets the nodes that the next captured node will depend on.
+    ///
     /// # Safety
     ///
-    /// The stream is capturing, and the nodes are its graph's.
+    /// The stream is capturing, and the nodes belong to its graph.
     unsafe fn set_frontier(&self, stream: StreamHandle, nodes: &[NodeHandle]) -> Result<()>;
-    /// Adds a copy of `child` after the frontier, which it does not move.
+    /// Adds a copy of `child` as a node that depends on the frontier. The frontier does not move.
     ///
     /// # Safety
     ///
-    /// The frontier is current, and the child is live.
+    /// The frontier is that of a capture that is still open, and the child is live.
     unsafe fn add_child(&self, after: &Frontier, child: GraphHandle) -> Result<NodeHandle>;
-    /// Ends the capture, even on failure.
+    /// Ends a capture and returns its graph. The capture is ended even if this fails.
     ///
     /// # Safety
     ///
     /// The stream is capturing.
     unsafe fn end_capture(&self, stream: StreamHandle) -> Result<GraphHandle>;
+    /// Destroys a graph.
+    ///
     /// # Safety
     ///
     /// The graph is live, and is not used again.
     unsafe fn destroy_graph(&self, graph: GraphHandle) -> Result<()>;
-    /// The node is a launch, of the same mode. On failure nothing has changed, unless the error is
-    /// of the kind `Capture`: the node may then be half changed.
+    /// Replaces the launch in a kernel node with another of the same [mode](super::LaunchMode).
+    ///
+    /// After an error of the kind `Capture` the node may be half changed. After any other error it
+    /// is unchanged.
     ///
     /// # Safety
     ///
-    /// The node is this live graph's, and the launch may run at each replay.
+    /// The graph is live, the node belongs to it, and running the launch at each replay is sound.
     unsafe fn set_launch(
         &self,
         graph: GraphHandle,
@@ -57,37 +68,47 @@ pub trait GraphCalls {
         launch: &RawLaunch<'_>,
     ) -> Result<()>;
 
+    /// Makes a graph ready to launch.
+    ///
     /// # Safety
     ///
     /// The graph is live.
     unsafe fn instantiate(&self, graph: GraphHandle) -> Result<RunnableHandle>;
+    /// Destroys an instantiated graph.
+    ///
     /// # Safety
     ///
-    /// It is live, and no replay of it is pending.
+    /// The handle is live, and no replay of it is pending.
     unsafe fn destroy_runnable(&self, runnable: RunnableHandle) -> Result<()>;
+    /// Queues a replay of an instantiated graph.
+    ///
     /// # Safety
     ///
-    /// Both are live, and all that the graph uses outlives the replay.
+    /// Both handles are live, and everything that the graph uses outlives the replay.
     unsafe fn enqueue_graph(&self, stream: StreamHandle, runnable: RunnableHandle) -> Result<()>;
+    /// Queues an upload of an instantiated graph, which makes its first replay quicker.
+    ///
     /// # Safety
     ///
-    /// Both are live until the upload is complete.
+    /// Both handles stay live until the upload is complete.
     unsafe fn enqueue_graph_upload(
         &self,
         stream: StreamHandle,
         runnable: RunnableHandle,
     ) -> Result<()>;
-    /// Makes later replays do what `graph` does. After a failure it may only be destroyed.
+    /// Makes later replays of `runnable` do what `graph` does. After a failure, `runnable` may only
+    /// be destroyed.
     ///
     /// # Safety
     ///
-    /// Both are live.
+    /// Both handles are live.
     unsafe fn update_runnable(&self, runnable: RunnableHandle, graph: GraphHandle) -> Result<()>;
-    /// Like `update_runnable` for one node, of the live graph that it was instantiated from.
+    /// Replaces one launch in an instantiated graph. `node` belongs to the graph that it was
+    /// instantiated from.
     ///
     /// # Safety
     ///
-    /// Both handles are live, and the launch may run at each replay.
+    /// Both handles and that graph are live, and running the launch at each replay is sound.
     unsafe fn update_launch(
         &self,
         runnable: RunnableHandle,

@@ -7,82 +7,115 @@ use std::sync::atomic::AtomicUsize;
 use super::{FunctionHandle, StreamHandle};
 use crate::error::Result;
 
+/// The ways in which a launch can differ from a plain one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct LaunchMode {
+    /// Whether all blocks are resident at once, so that they can synchronise with each other.
     pub is_cooperative: bool,
+    /// The number of blocks in a thread block cluster, along x, y and z.
     pub cluster: Option<[u32; 3]>,
 }
 
+/// A launch's configuration.
 #[derive(Clone, Copy, Debug)]
 pub struct Geometry {
+    /// The number of blocks along x, y and z.
     pub grid: [u32; 3],
+    /// The number of threads in a block along x, y and z.
     pub block: [u32; 3],
+    /// The dynamic shared memory of each block.
     pub shared_bytes: u32,
+    /// Whether the launch is cooperative or has clusters.
     pub mode: LaunchMode,
 }
 
+/// A loaded kernel, and the resources that it uses.
 #[derive(Clone, Copy)]
 pub struct Function {
+    /// The handle to launch it by.
     pub handle: FunctionHandle,
+    /// The largest block that it can be launched with.
     pub max_threads_per_block: u32,
+    /// The size of its `__shared__` variables.
     pub static_shared_bytes: u32,
+    /// The constant memory that it uses.
     pub constant_bytes: u32,
+    /// The local memory of each thread.
     pub local_bytes: u32,
+    /// The registers of each thread.
     pub registers: u32,
 }
 
-/// One pointer to each argument's bytes, and how many bytes there are.
+/// A launch's arguments.
 #[derive(Clone, Copy)]
 pub struct RawArguments<'a> {
+    /// A pointer to each argument's bytes.
     pub pointers: &'a [*const c_void],
+    /// The size of each argument.
     pub sizes: &'a [usize],
 }
 
 impl RawArguments<'_> {
-    /// As the vendors take it. They only read it.
+    /// Returns the pointers as the vendors' `void **kernelParams`. The vendors only read them.
     #[inline]
     pub fn table(&self) -> *mut *mut c_void {
         self.pointers.as_ptr().cast_mut().cast()
     }
 }
 
-/// Memory that a launch was given.
+/// A range of memory that a launch was given, and that a checked device lets it access.
 #[derive(Clone)]
 pub struct Reach {
+    /// The address of the first byte.
     pub address: usize,
+    /// The length of the range.
     pub bytes: usize,
-    /// If it ends where a growable buffer does, the furthest address that this has grown to.
+    /// If the range ends where a growable buffer ends, the furthest address that the buffer has
+    /// grown to.
     pub grown_end: Option<Arc<AtomicUsize>>,
+    /// Whether the kernel may write the range.
     pub is_written: bool,
-    /// Its place among the arguments, unless it was declared besides them.
+    /// The index of the argument that gave the range, or `None` if it was declared separately.
     pub argument: Option<usize>,
 }
 
-/// The geometry is within the limits of the device and of the function.
+/// A launch that has been checked against the limits of the device and of the kernel.
 #[derive(Clone, Copy)]
 pub struct RawLaunch<'a> {
+    /// The kernel.
     pub function: FunctionHandle,
+    /// The grid, the block and the shared memory.
     pub geometry: Geometry,
+    /// The arguments.
     pub arguments: RawArguments<'a>,
-    /// Empty unless the device is checked.
+    /// The memory that the kernel may access. It is empty unless the device is checked.
     pub reach: &'a [Reach],
 }
 
+/// The part of [`Backend`](super::Backend) for modules and launches.
 pub trait KernelCalls {
+    /// Loads compiled code on the device.
+    ///
     /// # Safety
     ///
-    /// The image came from this driver's compiler, or passed [`crate::image::identify`].
+    /// The image was compiled for this backend's [target](super::DeviceCalls::compile_target), or
+    /// [`image::identify`](crate::image::identify) found it whole and of this backend.
     unsafe fn load_module(&self, image: &[u8]) -> Result<Box<dyn LoadedModule>>;
+    /// Queues a launch.
+    ///
     /// # Safety
     ///
-    /// The stream is live, and the kernel may run, on memory and in a module that outlive it.
+    /// The stream is live, running the kernel with these arguments is sound, and its module and
+    /// memory outlive the run.
     unsafe fn enqueue_kernel(&self, stream: StreamHandle, launch: &RawLaunch<'_>) -> Result<()>;
-    /// The same, whichever device is current, if the vendor can take the device from the stream. The
-    /// stream is not the legacy one. If this is false, nothing was queued.
+    /// Tries to queue a launch without the stream's device being current, which saves switching
+    /// devices. Returns false, having queued nothing, if the vendor cannot take the device from the
+    /// stream or the launch fails. The stream is not the legacy one.
     ///
     /// # Safety
     ///
-    /// As for `enqueue_kernel`.
+    /// The stream is live, running the kernel with these arguments is sound, and its module and
+    /// memory outlive the run.
     unsafe fn enqueue_kernel_by_stream(
         &self,
         _stream: StreamHandle,
@@ -90,30 +123,34 @@ pub trait KernelCalls {
     ) -> bool {
         false
     }
-    /// Lets later launches have this much dynamic shared memory.
+    /// Raises the dynamic shared memory that later launches of a kernel may have.
     ///
     /// # Safety
     ///
-    /// The function is loaded.
+    /// The function's module is loaded.
     unsafe fn allow_shared_bytes(&self, function: FunctionHandle, bytes: usize) -> Result<()>;
+    /// Sets the percentage of the L1 cache that a kernel would like as shared memory.
+    ///
     /// # Safety
     ///
-    /// The function is loaded.
+    /// The function's module is loaded.
     unsafe fn prefer_shared_memory(&self, function: FunctionHandle, percent: u32) -> Result<()>;
+    /// Returns how many blocks of this size fit on one multiprocessor at once.
+    ///
     /// # Safety
     ///
-    /// The function is loaded.
+    /// The function's module is loaded.
     unsafe fn blocks_per_multiprocessor(
         &self,
         function: FunctionHandle,
         threads: u32,
         shared_bytes: usize,
     ) -> Result<u32>;
-    /// The threads in a block, up to `most`, that keep the most threads resident.
+    /// Returns the block size, up to `most` threads, that gives the highest occupancy.
     ///
     /// # Safety
     ///
-    /// The function is loaded.
+    /// The function's module is loaded.
     unsafe fn best_block_size(
         &self,
         function: FunctionHandle,
@@ -122,20 +159,23 @@ pub trait KernelCalls {
     ) -> Result<u32>;
 }
 
-/// Code on a device. Dropping it without unloading it leaks.
+/// Code that is loaded on a device. Dropping it without calling [`unload`](Self::unload) leaks it.
 pub trait LoadedModule: Send + Sync {
-    /// The kernels of a prebuilt image.
+    /// Returns the symbols of a prebuilt image's kernels.
     fn symbols(&self) -> Result<Vec<String>>;
-    /// The parameters of a prebuilt image's kernel.
+    /// Returns the size of each parameter of a prebuilt image's kernel.
     fn parameter_sizes(&self, symbol: &str) -> Result<Vec<usize>>;
-    /// The lanes in a wavefront, if the image says.
+    /// Returns the wavefront size that the code was compiled for, if the image records it.
     fn hardware_warp_size(&self) -> Option<u32> {
         None
     }
+    /// Looks a kernel up by its symbol.
     fn function(&self, symbol: &str) -> Result<Function>;
-    /// The address and size of a variable that may be written. If there is none, the error's kind
-    /// is that of a missing kernel.
+    /// Returns the address and size of a writable variable. If there is none, the error's kind is
+    /// `KernelNotFound`.
     fn variable(&self, symbol: &str) -> Result<(usize, usize)>;
+    /// Unloads the module.
+    ///
     /// # Safety
     ///
     /// None of its kernels is running or queued, and the module is not used again.

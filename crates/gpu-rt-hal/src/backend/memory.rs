@@ -1,27 +1,38 @@
-//! Getting memory, describing it, and giving it back.
+//! Allocating, describing, sharing and mapping memory.
 
 use super::{Home, PhysicalHandle, StreamHandle, Ticket};
 use crate::error::Result;
 use crate::types::MemoryKind;
 
-/// Advice on managed memory, which is given or withdrawn.
+/// A kind of advice on managed memory, which can be set or unset.
 #[derive(Clone, Copy)]
 pub enum Hint {
+    /// The memory is mostly read, so each reader may keep a copy.
     ReadMostly,
+    /// The memory should stay in one place.
     PreferredLocation,
+    /// The memory should stay mapped for one processor.
     AccessedBy,
 }
 
+/// What a backend knows about an address.
 pub struct RawPointer {
+    /// The kind of memory that is there.
     pub kind: MemoryKind,
+    /// The device that the memory was allocated on.
     pub ordinal: usize,
-    /// Either is zero where that side cannot reach it.
+    /// The address at which the device sees the memory, or zero if it cannot.
     pub device_address: usize,
+    /// The address at which the host sees the memory, or zero if it cannot.
     pub host_address: usize,
 }
 
+/// The part of [`Backend`](super::Backend) that allocates, shares and maps memory.
 pub trait MemoryCalls {
-    /// The address is a multiple of 256, and of the device's alignment for textures.
+    /// Allocates uninitialised device, pinned or managed memory.
+    ///
+    /// The address is a multiple of 256 and of the device's texture alignment. Every device of the
+    /// backend reaches pinned memory at the same address.
     fn allocate_memory(&self, kind: MemoryKind, bytes: usize) -> Result<usize>;
     /// Allocates write-combined memory, which is freed as pinned memory.
     fn allocate_write_combined(&self, bytes: usize) -> Result<usize> {
@@ -31,27 +42,36 @@ pub trait MemoryCalls {
     fn allocate_exportable(&self, bytes: usize) -> Result<usize> {
         self.allocate_memory(MemoryKind::Device, bytes)
     }
+    /// Frees an allocation. This may wait for the device.
+    ///
     /// # Safety
     ///
-    /// The memory came from that kind, and nothing uses it.
+    /// The address is the start of a live allocation of this kind, and nothing uses it.
     unsafe fn free_memory(&self, kind: MemoryKind, address: usize) -> Result<()>;
+    /// Returns what is at an address. An address that the backend does not know is not an error.
     fn describe_pointer(&self, address: usize) -> Result<RawPointer>;
 
+    /// Pins host memory, and maps it for the devices.
+    ///
     /// # Safety
     ///
     /// The memory stays allocated until it is unregistered.
     unsafe fn register_memory(&self, address: usize, bytes: usize) -> Result<()>;
-    /// Where this device sees registered memory.
+    /// Returns the address at which the device sees registered memory.
     ///
     /// # Safety
     ///
     /// The memory is registered.
     unsafe fn mapped_address(&self, address: usize) -> Result<usize>;
+    /// Unpins registered memory.
+    ///
     /// # Safety
     ///
     /// The memory is registered, and no work uses it.
     unsafe fn unregister_memory(&self, address: usize) -> Result<()>;
 
+    /// Sets or unsets advice on managed memory. `home` is the processor that the advice is about.
+    ///
     /// # Safety
     ///
     /// The range is live managed memory.
@@ -63,6 +83,8 @@ pub trait MemoryCalls {
         is_on: bool,
         home: Home,
     ) -> Result<()>;
+    /// Queues moving managed memory to the host or to a device.
+    ///
     /// # Safety
     ///
     /// The stream is live, and the memory stays allocated until the work is complete.
@@ -74,40 +96,55 @@ pub trait MemoryCalls {
         to: Home,
     ) -> Result<()>;
 
+    /// Returns a ticket with which another process can import an allocation.
+    ///
     /// # Safety
     ///
-    /// It is the start of live exportable memory.
+    /// The address is the start of live memory from
+    /// [`allocate_exportable`](Self::allocate_exportable).
     unsafe fn export_memory(&self, address: usize) -> Result<Ticket>;
+    /// Maps another process's allocation, and returns its address here.
+    ///
     /// # Safety
     ///
-    /// The ticket is of live memory of another process.
+    /// The ticket is for live memory of another process.
     unsafe fn import_memory(&self, ticket: &Ticket) -> Result<usize>;
+    /// Unmaps imported memory.
+    ///
     /// # Safety
     ///
     /// The memory was imported, and nothing uses it.
     unsafe fn close_import(&self, address: usize) -> Result<()>;
 
-    /// What the sizes and addresses of the calls below are multiples of.
+    /// Returns the number of bytes that reservations and mappings must be a multiple of, in both
+    /// size and address.
     fn mapping_granularity(&self, ordinal: usize) -> Result<usize>;
+    /// Reserves a range of addresses with no memory behind it, and returns its start.
     fn reserve_addresses(&self, bytes: usize) -> Result<usize>;
+    /// Releases a reserved range of addresses.
+    ///
     /// # Safety
     ///
-    /// The range is one reservation, with nothing mapped.
+    /// The range is one whole reservation, with nothing mapped in it.
     unsafe fn free_addresses(&self, address: usize, bytes: usize) -> Result<()>;
-    /// Puts new memory behind reserved addresses. On failure nothing has changed.
+    /// Allocates physical memory on a device and maps it at reserved addresses. A failure changes
+    /// nothing.
     ///
     /// # Safety
     ///
-    /// The addresses are reserved, and have no memory.
+    /// The addresses are reserved, and nothing is mapped at them.
     unsafe fn map_new_memory(
         &self,
         ordinal: usize,
         address: usize,
         bytes: usize,
     ) -> Result<PhysicalHandle>;
+    /// Unmaps a range and frees its physical memory.
+    ///
     /// # Safety
     ///
-    /// It is one mapping, or neighbours that were given the same handle. Nothing uses it.
+    /// The range is one mapping, or adjacent mappings for which the same handle was returned.
+    /// Nothing uses it.
     unsafe fn unmap_memory(
         &self,
         memory: PhysicalHandle,

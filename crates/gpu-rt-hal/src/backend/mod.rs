@@ -1,7 +1,11 @@
-//! The private half of a backend: what the layers above need, translated and nothing more.
+//! The [`Backend`] trait, which is all that `gpu-rt` asks of CUDA, HIP or the CPU.
 //!
-//! Nothing here checks, orders, caches or switches devices. Each topic is a trait, and has a file of
-//! the same name in each backend's `calls` folder.
+//! A backend only translates calls. It does not check input, order work, cache memory or switch
+//! devices: `gpu-rt` does those once, for all backends.
+//!
+//! The trait is divided by topic into supertraits such as [`MemoryCalls`], so that an
+//! implementation can have a file for each. To write a backend, implement each topic and then
+//! [`Backend`]. The crate `gpu-rt-cpu` does that using only what is public here.
 
 mod array;
 mod copy;
@@ -36,10 +40,12 @@ macro_rules! handles {
         pub struct $name(pub usize);
 
         impl $name {
+            /// Wraps the vendor's handle.
             pub fn from_ptr<T>(pointer: *const T) -> Self {
                 Self(pointer as usize)
             }
 
+            /// Returns the vendor's handle.
             pub fn as_ptr<T>(self) -> *mut T {
                 self.0 as *mut T
             }
@@ -48,28 +54,33 @@ macro_rules! handles {
 }
 
 handles! {
-    /// What makes a device current on a thread: a CUDA context, or an ordinal.
+    /// The value that makes a device current on a thread: a CUDA context, or a device's ordinal.
     Binding,
-    /// Zero is the backend's default stream.
+    /// A stream. Zero is the backend's default stream.
     StreamHandle,
+    /// An event.
     EventHandle,
+    /// A kernel in a loaded module.
     FunctionHandle,
-    /// One level of an array.
+    /// An array with one level, or one level of a mipmap.
     ArrayHandle,
+    /// An array with several levels.
     MipmapHandle,
-    /// A texture or a surface, as a kernel takes it.
+    /// A texture object or a surface object, in the form that a kernel takes.
     ObjectHandle,
+    /// A memory pool of the vendor's stream-ordered allocator.
     PoolHandle,
-    /// A graph's nodes and edges.
+    /// A graph's nodes and edges, like `cudaGraph_t`.
     GraphHandle,
+    /// A node of a graph.
     NodeHandle,
-    /// A graph that is ready to run.
+    /// An instantiated graph that can be launched, like `cudaGraphExec_t`.
     RunnableHandle,
 }
 
-/// The memory behind a part of a reserved range.
+/// Physical memory that is mapped into a reserved range of addresses.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct PhysicalHandle(pub usize);
 
-/// What another process needs to open a buffer or an event.
+/// The bytes that another process needs to open a buffer or an event, like `cudaIpcMemHandle_t`.
 pub type Ticket = [u8; 64];

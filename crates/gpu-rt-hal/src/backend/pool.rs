@@ -4,20 +4,28 @@ use super::{PoolHandle, StreamHandle};
 use crate::error::Result;
 use crate::types::PoolAttribute;
 
+/// The part of [`Backend`](super::Backend) for stream-ordered allocation, as with
+/// `cudaMallocFromPoolAsync`.
 pub trait PoolCalls {
-    /// It lives as long as the process.
+    /// Creates a memory pool, which lives as long as the process.
     fn create_pool(&self, ordinal: usize) -> Result<PoolHandle>;
+    /// Returns a device's default pool.
     fn default_pool(&self, ordinal: usize) -> Result<PoolHandle>;
+    /// Returns the pool that the vendor's own stream-ordered allocations on a device come from.
     fn current_pool(&self, ordinal: usize) -> Result<PoolHandle>;
+    /// Makes a pool the device's current one.
+    ///
     /// # Safety
     ///
-    /// The pool is this device's, and outlives its turn.
+    /// The pool belongs to this device, and stays live while it is current.
     unsafe fn set_current_pool(&self, ordinal: usize, pool: PoolHandle) -> Result<()>;
+    /// Returns one attribute of a pool.
+    ///
     /// # Safety
     ///
     /// The pool is live.
     unsafe fn pool_attribute(&self, pool: PoolHandle, attribute: PoolAttribute) -> Result<u64>;
-    /// The attribute can take the value.
+    /// Sets one attribute of a pool. The caller has checked that the attribute can take the value.
     ///
     /// # Safety
     ///
@@ -28,11 +36,13 @@ pub trait PoolCalls {
         attribute: PoolAttribute,
         value: u64,
     ) -> Result<()>;
+    /// Gives a pool's unused memory back to the system, until it holds about `keep_bytes`.
+    ///
     /// # Safety
     ///
     /// The pool is live.
     unsafe fn trim_pool(&self, pool: PoolHandle, keep_bytes: usize) -> Result<()>;
-    /// The memory may be used by work that follows this on the stream.
+    /// Queues an allocation and returns its address. Later work on the stream may use the memory.
     ///
     /// # Safety
     ///
@@ -43,9 +53,12 @@ pub trait PoolCalls {
         pool: PoolHandle,
         bytes: usize,
     ) -> Result<usize>;
+    /// Queues freeing an allocation.
+    ///
     /// # Safety
     ///
-    /// The memory is this pool's, and only the stream's earlier work still uses it.
+    /// The stream is live, the memory came from this pool, and only the stream's earlier work still
+    /// uses it.
     unsafe fn enqueue_free(
         &self,
         stream: StreamHandle,

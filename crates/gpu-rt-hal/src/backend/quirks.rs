@@ -1,27 +1,30 @@
-//! Faults of a vendor's runtime that no translation can hide, so the layers above steer round them.
+//! Bugs in a vendor's runtime that a backend cannot hide, and that the layers above work around.
 
-/// All false for a runtime that does what its calls say.
+/// The bugs that a backend's runtime has. The default is none.
 #[derive(Clone, Copy, Default)]
 pub struct Quirks {
-    /// A fill of host memory blocks, and in a graph may run only at instantiation.
+    /// A fill of host memory blocks the caller. In a graph it may run once, at instantiation, and
+    /// not at each replay.
     pub blocks_on_host_fills: bool,
     /// A fill of whole rows may ignore the gaps between slices.
     pub misplaces_fills_with_gaps: bool,
-    /// A graph keeps a fill's value where later work can overwrite it.
+    /// A graph stores a fill's value in memory that later work can overwrite.
     pub forgets_captured_fills: bool,
-    /// Some copies between devices, and of arrays, go to the wrong place or are refused.
+    /// Some copies between devices, and some copies of arrays, are refused or go to the wrong
+    /// place. They must pass through a temporary buffer.
     pub needs_relayed_copies: bool,
-    /// A graph that is not one chain may run a node before one that it follows.
+    /// In a graph that branches, a node may run before a node that it depends on.
     pub loses_graph_edges: bool,
-    /// A stream that has waited for any event of another may be given memory that the other has
-    /// freed and is still using.
+    /// Once a stream has waited for any event of another stream, a pool may give it memory that the
+    /// other has freed but is still using.
     pub reuses_pool_memory_early: bool,
-    /// A wait for an event is a loop of queries, which misses its end if it is recorded again.
+    /// A wait for an event polls it. If the event is recorded again meanwhile, the wait can miss
+    /// the completion that it was waiting for.
     pub polls_events: bool,
 }
 
 impl Quirks {
-    /// For a CPU device that takes every detour, so that they are tested with no GPU.
+    /// Every quirk. Tests give these to a CPU device, so that each workaround runs with no GPU.
     pub const ALL: Self = Self {
         blocks_on_host_fills: true,
         misplaces_fills_with_gaps: true,

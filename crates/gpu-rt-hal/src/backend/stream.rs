@@ -6,54 +6,73 @@ use std::sync::Arc;
 use super::{Binding, EventHandle, StreamHandle, Ticket};
 use crate::error::{Error, ErrorKind, Result};
 
+/// How a stream is created.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct StreamFlags {
+    /// The stream's priority. A lower number is more urgent.
     pub priority: i32,
-    /// It takes turns with the legacy stream.
+    /// Whether the stream synchronises with the legacy default stream.
     pub is_blocking: bool,
 }
 
-/// An exportable event has no timing.
+/// How an event is created.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct EventFlags {
+    /// Whether the event records the time. An exportable event cannot.
     pub has_timing: bool,
+    /// Whether a thread that waits for the event sleeps, where it would otherwise spin.
     pub sleeps: bool,
+    /// Whether another process can import the event.
     pub is_exportable: bool,
 }
 
+/// Rust code that the CPU backend runs as a piece of work.
 pub type HostTask = Arc<dyn Fn() + Send + Sync>;
+/// A stream callback, like `cudaHostFn_t`.
 pub type HostFunction = unsafe extern "C" fn(*mut c_void);
 
+/// The part of [`Backend`](super::Backend) for streams and events.
 pub trait StreamCalls {
+    /// Creates a stream on the device.
     fn create_stream(&self, flags: StreamFlags) -> Result<StreamHandle>;
-    /// It lives as long as the process.
+    /// Returns the device's legacy default stream, which lives as long as the process.
     fn legacy_stream(&self) -> StreamHandle;
-    /// The flags and the device of a stream that another library made. None while it is capturing.
+    /// Returns the flags and the device of a stream that another library made, or `None` while the
+    /// stream is capturing.
     ///
     /// # Safety
     ///
-    /// The stream is live, and is not a default one.
+    /// The stream is live, and is not a default stream.
     unsafe fn describe_stream(
         &self,
         stream: StreamHandle,
     ) -> Result<Option<(StreamFlags, Binding)>>;
+    /// Destroys a stream.
+    ///
     /// # Safety
     ///
     /// The stream is live, and is not used again.
     unsafe fn destroy_stream(&self, stream: StreamHandle) -> Result<()>;
+    /// Blocks until all of a stream's work is complete.
+    ///
     /// # Safety
     ///
     /// The stream is live.
     unsafe fn wait_for_stream(&self, stream: StreamHandle) -> Result<()>;
+    /// Returns whether all of a stream's work is complete.
+    ///
     /// # Safety
     ///
     /// The stream is live.
     unsafe fn is_stream_idle(&self, stream: StreamHandle) -> Result<bool>;
+    /// Makes a stream's later work wait for the latest recording of an event.
+    ///
     /// # Safety
     ///
     /// Both handles are live.
     unsafe fn enqueue_wait(&self, stream: StreamHandle, event: EventHandle) -> Result<()>;
-    /// The function may be called with `data` on any thread: once, or at each replay if captured.
+    /// Queues a call of `function(data)`, which may run on any thread. It runs once, or in a
+    /// capture once at each replay.
     ///
     /// # Safety
     ///
@@ -64,6 +83,9 @@ pub trait StreamCalls {
         function: HostFunction,
         data: *mut c_void,
     ) -> Result<()>;
+    /// Queues Rust code as work. Only a backend that [runs on the
+    /// host](super::Backend::runs_on_host) can.
+    ///
     /// # Safety
     ///
     /// The stream is live.
@@ -72,35 +94,49 @@ pub trait StreamCalls {
         Err(Error::new(ErrorKind::Unsupported, message))
     }
 
+    /// Creates an event on the device.
     fn create_event(&self, flags: EventFlags) -> Result<EventHandle>;
+    /// Destroys an event.
+    ///
     /// # Safety
     ///
     /// The event is live, and is not used again.
     unsafe fn destroy_event(&self, event: EventHandle) -> Result<()>;
+    /// Records an event after a stream's work so far.
+    ///
     /// # Safety
     ///
-    /// Both handles are live, and of one device.
+    /// Both handles are live, and belong to the same device.
     unsafe fn record_event(&self, stream: StreamHandle, event: EventHandle) -> Result<()>;
+    /// Blocks until an event is complete.
+    ///
     /// # Safety
     ///
     /// The event is live.
     unsafe fn wait_for_event(&self, event: EventHandle) -> Result<()>;
+    /// Returns whether an event is complete.
+    ///
     /// # Safety
     ///
     /// The event is live.
     unsafe fn is_event_complete(&self, event: EventHandle) -> Result<bool>;
-    /// Both events are complete. It fails for one that has no time, and the result may be negative.
+    /// Returns the time between two complete events, which may be negative. Fails if either has no
+    /// timing.
     ///
     /// # Safety
     ///
     /// Both events are live.
     unsafe fn seconds_between(&self, start: EventHandle, end: EventHandle) -> Result<f64>;
+    /// Returns a ticket with which another process can import an event.
+    ///
     /// # Safety
     ///
     /// The event is live, and exportable.
     unsafe fn export_event(&self, event: EventHandle) -> Result<Ticket>;
+    /// Opens another process's event.
+    ///
     /// # Safety
     ///
-    /// The ticket is of a live event of another process.
+    /// The ticket is for a live event of another process.
     unsafe fn import_event(&self, ticket: &Ticket) -> Result<EventHandle>;
 }

@@ -13,13 +13,15 @@ const METADATA_NOTE: u32 = 32;
 const DAMAGED_METADATA: &str = "its list of kernels is damaged";
 /// Real metadata nests a few levels. The limit keeps a damaged note from exhausting the stack.
 const MAX_METADATA_DEPTH: usize = 32;
-/// Each entry is checked, and they may all be the same bytes.
+/// Bounds the time that checking takes, since every entry of a bundle may point at the same large
+/// object.
 const MAX_TARGETS: usize = 256;
 
 pub(super) fn is_bundle(image: &[u8]) -> bool {
     image.starts_with(BUNDLE_MAGIC)
 }
 
+/// Returns the code objects in a bundle, or the image itself if it is not a bundle.
 pub(super) fn code_objects(image: &[u8]) -> Result<Vec<&[u8]>> {
     if !is_bundle(image) {
         return Ok(vec![image]);
@@ -41,13 +43,14 @@ pub(super) fn code_objects(image: &[u8]) -> Result<Vec<&[u8]>> {
     Ok(objects)
 }
 
-/// A bundle's other entries are the host's code, bitcode or SPIR-V.
+/// Returns whether a bundle's entry is an AMD code object, and not host code, bitcode or SPIR-V.
 fn is_code_object(entry: &[u8]) -> bool {
     const MACHINE_OFFSET: usize = 18;
     entry.starts_with(ELF_MAGIC) && number(entry, MACHINE_OFFSET, 2) == Some(EM_AMDGPU.into())
 }
 
-/// After the magic come a count and, for each entry, its offset, its size and its target's name.
+/// Reads a bundle's table, which follows the magic and the count. Each row has an entry's offset,
+/// its size and its target's name.
 fn bundled(image: &[u8], count: usize) -> Option<Vec<&[u8]>> {
     let mut table = image.get(BUNDLE_MAGIC.len() + 8..)?;
     let mut objects = Vec::new();
@@ -61,7 +64,7 @@ fn bundled(image: &[u8], count: usize) -> Option<Vec<&[u8]>> {
     Some(objects)
 }
 
-/// What each code object says about itself.
+/// Returns the MessagePack metadata note of each code object.
 fn metadata(image: &[u8]) -> Result<Vec<Value>> {
     let mut all = Vec::new();
     for code in code_objects(image)? {
@@ -73,7 +76,8 @@ fn metadata(image: &[u8]) -> Result<Vec<Value>> {
     Ok(all)
 }
 
-/// The lanes in a wavefront of the code for `target`. A Radeon runs code for either width.
+/// Returns the wavefront size that the code for `target` was compiled with. A Radeon can run either
+/// size.
 pub fn wavefront_size(image: &[u8], target: &str) -> Option<u32> {
     let (processor, all) = (target.split(':').next()?, metadata(image).ok()?);
     let is_for = |name: &str| {
@@ -89,7 +93,7 @@ pub fn wavefront_size(image: &[u8], target: &str) -> Option<u32> {
     Some(lanes as u32)
 }
 
-/// Each kernel's symbol, with the sizes of the parameters that its source declares.
+/// Returns each kernel's symbol, with the sizes of the parameters that its source declares.
 pub fn kernels(image: &[u8]) -> Result<BTreeMap<String, Vec<usize>>> {
     let mut kernels = BTreeMap::new();
     for metadata in metadata(image)? {

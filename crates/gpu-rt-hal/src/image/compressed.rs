@@ -1,6 +1,6 @@
 //! Compressed offload bundles, as `hipcc --offload-compress` writes them.
 //!
-//! The kernels are listed from the bundle inside, so that is also what the runtime is given.
+//! We unpack a bundle to list its kernels, and give the runtime those same unpacked bytes.
 
 use std::borrow::Cow;
 use std::io::Read;
@@ -11,10 +11,11 @@ use crate::error::Result;
 const MAGIC: &[u8] = b"CCOB";
 const ZLIB: usize = 0;
 const ZSTD: usize = 1;
-/// A few kilobytes can unpack to any size. Below this, memory is taken as the bytes come out.
+/// The largest bundle that is unpacked, since a few kilobytes can expand to any size. Below this,
+/// memory is allocated only as bytes are produced.
 const MAX_UNPACKED_BYTES: usize = 2 << 30;
 
-/// The bundle inside a compressed one. Any other image is returned as it is.
+/// Returns the bundle inside a compressed one. Any other image is returned unchanged.
 pub fn unpack(image: &[u8]) -> Result<Cow<'_, [u8]>> {
     if !image.starts_with(MAGIC) {
         return Ok(image.into());
@@ -48,7 +49,8 @@ pub fn unpack(image: &[u8]) -> Result<Cow<'_, [u8]>> {
     bundle.map(Cow::Owned).ok_or_else(damaged)
 }
 
-/// It stops one byte past `bytes`, which is enough to tell that there are too many.
+/// Decompresses at most one byte more than `bytes`, which is enough to tell that the stated size
+/// was wrong.
 fn unpack_zstd(packed: &[u8], bytes: usize) -> Option<Vec<u8>> {
     let decoder = ruzstd::decoding::StreamingDecoder::new(packed).ok()?;
     let mut bundle = Vec::new();

@@ -1,7 +1,7 @@
-//! Prebuilt device code.
+//! Checking and reading *images*: device code as PTX, cubins, fatbins and AMD code objects.
 //!
-//! The vendors' loaders take a pointer and no length, so an image must be shown to be whole before
-//! they see it.
+//! The vendors' loaders take a pointer and no length, and would read past the end of a truncated
+//! image. So every image is checked here before a loader sees it.
 
 pub mod amd;
 mod compressed;
@@ -21,8 +21,8 @@ use crate::types::BackendKind;
 const ELF_MAGIC: &[u8] = b"\x7fELF";
 const FATBIN_MAGIC: &[u8] = &[0x50, 0xed, 0x55, 0xba];
 
-/// Checks that nothing in the image's headers points past its end, and tells whose code it is.
-/// One that may be compressed is [unpacked](unpack) first.
+/// Checks that nothing in the image's headers points past its end, and returns the backend that it
+/// is for. Pass an image that may be compressed through [`unpack`] first.
 pub fn identify(image: &[u8]) -> Result<BackendKind> {
     if image.starts_with(ELF_MAGIC) {
         return match elf::check(image)? {
@@ -51,13 +51,14 @@ pub fn identify(image: &[u8]) -> Result<BackendKind> {
     ))
 }
 
-/// A copy that is aligned for any header and ends in a NUL, as PTX must.
+/// Returns a copy of the image that is aligned for any header and ends in a NUL, as PTX must.
 pub fn for_loader(image: &[u8]) -> Vec<u128> {
     let mut copy = vec![0; image.len() / size_of::<u128>() + 1];
     bytemuck::cast_slice_mut(&mut copy)[..image.len()].copy_from_slice(image);
     copy
 }
 
+/// Returns the error for an image that cannot be loaded.
 pub fn invalid(cause: impl std::fmt::Display) -> Error {
     Error::new(
         ErrorKind::InvalidImage,
@@ -65,14 +66,15 @@ pub fn invalid(cause: impl std::fmt::Display) -> Error {
     )
 }
 
-/// The little-endian number of `width` bytes at `offset`.
+/// Reads the little-endian number of `width` bytes at `offset`.
 fn number(bytes: &[u8], offset: usize, width: usize) -> Option<usize> {
     let mut wide = [0; 8];
     wide[..width].copy_from_slice(bytes.get(offset..)?.get(..width)?);
     u64::from_le_bytes(wide).try_into().ok()
 }
 
-/// A fatbin, and each entry in it, starts with the sizes of its header and of what follows.
+/// Checks that a fatbin's entries lie within it. The fatbin and each entry start with the size of
+/// their header and the size of what follows.
 fn check_fatbin(image: &[u8]) -> Option<()> {
     const SMALLEST_HEADER: usize = 16;
     let header = number(image, 6, 2).filter(|&size| size >= SMALLEST_HEADER)?;

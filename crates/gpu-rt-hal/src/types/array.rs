@@ -2,7 +2,7 @@
 
 use super::Extent;
 
-/// The size of an `Array`, made from a `usize` for 1D, or a tuple for 2D or 3D.
+/// The shape of an `Array`. Convert a `usize` for 1D, or a tuple for 2D or 3D.
 ///
 /// ```
 /// # use gpu_rt::ArrayShape;
@@ -12,7 +12,7 @@ use super::Extent;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[must_use]
 pub struct ArrayShape {
-    /// Of one layer.
+    /// The size of one layer.
     size: Extent,
     dimensions: usize,
     layers: Option<usize>,
@@ -31,7 +31,8 @@ macro_rules! from_size {
 from_size!(usize => 1, (usize, usize) => 2, (usize, usize, usize) => 3);
 
 impl ArrayShape {
-    /// A stack of this many 1D or 2D arrays. In windows, the layer is z.
+    /// Makes the shape a stack of this many 1D or 2D layers. In a window of the array, z selects
+    /// the layer.
     pub fn layers(self, layers: usize) -> Self {
         Self {
             layers: Some(layers),
@@ -39,44 +40,45 @@ impl ArrayShape {
         }
     }
 
-    /// A mipmap of this many levels, each half the size of the last, rounded down to at least 1.
+    /// Makes the shape a mipmap of this many levels. Each is half the size of the last, rounded
+    /// down to at least 1.
     pub fn levels(self, levels: usize) -> Self {
         Self { levels, ..self }
     }
 
-    /// 1, 2 or 3. Layers do not count.
+    /// Returns 1, 2 or 3. Layers do not count as a dimension.
     pub fn dimensions(self) -> usize {
         self.dimensions
     }
 
-    /// The number of layers, if it is layered.
+    /// Returns the number of layers, if the shape is layered.
     pub fn layer_count(self) -> Option<usize> {
         self.layers
     }
 
-    /// The number of levels, which is 1 unless it is a mipmap.
+    /// Returns the number of levels, which is 1 unless the shape is a mipmap.
     pub fn level_count(self) -> usize {
         self.levels
     }
 
-    /// The size of the first level, with the layers as its depth.
+    /// Returns the size of the first level. The depth of a layered shape is its number of layers.
     pub fn extent(self) -> Extent {
         self.extent_of_level(0)
     }
 
-    /// The size of a level, with the layers as its depth.
+    /// Returns the size of a level. The depth of a layered shape is its number of layers.
     pub fn extent_of_level(self, level: usize) -> Extent {
         let halved = |side: usize| (side >> level.min(usize::BITS as usize - 1)).max(side.min(1));
         let [width, height, depth] = self.size.0.map(halved);
         Extent([width, height, self.layers.unwrap_or(depth)])
     }
 
-    /// The levels that it takes to reach a single element.
+    /// Returns the largest number of levels that a mipmap of this size can have.
     pub fn most_levels(self) -> usize {
         self.size.0.into_iter().fold(1, usize::max).ilog2() as usize + 1
     }
 
-    /// As the vendors take it: 0 for a dimension that it lacks.
+    /// Returns the size as a `cudaExtent` gives it, with 0 for a dimension that the shape lacks.
     pub fn vendor_extent(self) -> [usize; 3] {
         let side = |axis| {
             if axis < self.dimensions {
@@ -107,9 +109,9 @@ pub enum ChannelKind {
 pub struct Format {
     /// The kind of each channel.
     pub kind: ChannelKind,
-    /// The bits in each channel.
+    /// The number of bits in each channel.
     pub bits: usize,
-    /// 1, 2 or 4.
+    /// The number of channels: 1, 2 or 4.
     pub channels: usize,
 }
 
@@ -123,11 +125,12 @@ impl Format {
         }
     }
 
+    /// Returns the size of one element.
     pub fn bytes(self) -> usize {
         self.bits / 8 * self.channels
     }
 
-    /// The bits of x, y, z and w.
+    /// Returns the bits of x, y, z and w, with 0 for a channel that the format lacks.
     pub fn channel_bits(self) -> [i32; 4] {
         std::array::from_fn(|channel| {
             if channel < self.channels {

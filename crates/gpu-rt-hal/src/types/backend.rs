@@ -21,7 +21,7 @@ impl BackendKind {
     /// Every backend, in the order in which `Device::any` tries them.
     pub const ALL: &'static [Self] = &[Self::Cuda, Self::Hip, Self::Cpu];
 
-    /// The name in a device's address: `cuda`, `hip` or `cpu`.
+    /// Returns the backend's name in a device's address: `cuda`, `hip` or `cpu`.
     pub fn name(self) -> &'static str {
         match self {
             Self::Cuda => "cuda",

@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-/// A number that describes a device. The CPU lacks those of a GPU's hardware, such as registers.
+/// A number that describes a device. A CPU device lacks those that describe a GPU's hardware, such
+/// as registers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Attribute {
@@ -28,7 +29,8 @@ pub enum Attribute {
     MaxBlocksPerMultiprocessor,
     /// The threads in a warp as CUDA source sees it, which is 32 on every device.
     WarpSize,
-    /// The bytes of shared memory that a block has without asking. All static ones must fit in them.
+    /// The bytes of shared memory that a block may have by default. Static shared memory must fit
+    /// in this.
     SharedMemoryPerBlock,
     /// The most bytes of shared memory, static and dynamic together, in a block.
     MaxSharedMemoryPerBlock,
@@ -74,7 +76,7 @@ pub enum Attribute {
     HardwareWarpSize,
 }
 
-/// A setting that bounds what kernels may use, in bytes.
+/// A device setting that limits what kernels may use, in bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Limit {
@@ -118,7 +120,7 @@ pub enum Feature {
     ProcessSharing,
     /// Events that other processes can import.
     EventSharing,
-    /// More than one priority.
+    /// Streams of different priorities.
     StreamPriorities,
     /// `Launch::cooperative`.
     CooperativeLaunch,
@@ -160,12 +162,13 @@ impl Feature {
     ];
 }
 
-/// What tells a device from all others, in every process. It displays in the usual five groups.
+/// A device's unique id, which is the same in every process. It displays as five groups of
+/// hexadecimal digits.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Uuid(pub [u8; 16]);
 
 impl Uuid {
-    /// Its bytes.
+    /// Returns the id's bytes.
     pub fn to_bytes(self) -> [u8; 16] {
         self.0
     }

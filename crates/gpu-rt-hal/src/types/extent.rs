@@ -1,14 +1,15 @@
-//! Sizes and places in up to three dimensions, in elements.
+//! Sizes and positions in up to three dimensions, in elements.
 
 use std::fmt;
 
 use crate::error::{Error, Result};
 
-/// A size in elements, made from a `usize` or a tuple of them. What is left out is 1.
+/// A width, height and depth in elements. Convert a `usize` or a tuple; a side that is left out is
+/// 1.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Extent(pub [usize; 3]);
 
-/// A place in elements, made from a `usize` or a tuple of them. What is left out is 0.
+/// A position in elements. Convert a `usize` or a tuple; a coordinate that is left out is 0.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub struct Origin(pub [usize; 3]);
 
@@ -37,27 +38,28 @@ from_numbers!(Extent, 1);
 from_numbers!(Origin, 0);
 
 impl Extent {
-    /// The elements in a row.
+    /// Returns the number of elements in a row.
     pub fn width(self) -> usize {
         self.0[0]
     }
 
-    /// The rows in a slice.
+    /// Returns the number of rows in a slice.
     pub fn height(self) -> usize {
         self.0[1]
     }
 
-    /// The slices, or an array's layers.
+    /// Returns the number of slices, or of an array's layers.
     pub fn depth(self) -> usize {
         self.0[2]
     }
 
-    /// Whether it has no elements.
+    /// Returns whether any side is 0.
     pub fn is_empty(self) -> bool {
         self.0.contains(&0)
     }
 
-    /// The number of elements. It fails if any pitch would overflow, even where there are none.
+    /// Returns the number of elements. Fails if the size in bytes of that many `T` overflows. A
+    /// side of 0 counts as 1 for that check, so that no pitch can overflow either.
     pub fn count<T>(self) -> Result<usize> {
         let mut sides = self.0.iter().map(|&side| side.max(1));
         let bytes = sides.try_fold(size_of::<T>().max(1), usize::checked_mul);

@@ -1,10 +1,11 @@
 //! What can be asked about memory.
 
-/// What lies at an address.
+/// The kind of memory at an address.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum MemoryKind {
-    /// Nothing that the backend knows: ordinary host memory, or none.
+    /// Memory that the backend does not know: ordinary host memory, or an address with nothing at
+    /// it.
     Unknown,
     /// A device's own memory.
     Device,
@@ -18,25 +19,28 @@ pub enum MemoryKind {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum PoolAttribute {
-    /// The reserved bytes past which unused memory goes back to the system. It starts at 0.
+    /// The number of bytes that the pool may keep. Above it, unused memory goes back to the system.
+    /// The default is 0.
     ReleaseThreshold,
-    /// The bytes that the pool holds. It cannot be set.
+    /// The bytes that the pool holds, used or not. Read-only.
     ReservedBytes,
-    /// The most that it has held. Setting it to 0 starts it afresh.
+    /// The highest value of `ReservedBytes`. Set it to 0 to reset it.
     PeakReservedBytes,
-    /// The bytes in buffers. It cannot be set.
+    /// The bytes in live buffers. Read-only.
     UsedBytes,
-    /// The most that were in buffers. Setting it to 0 starts it afresh.
+    /// The highest value of `UsedBytes`. Set it to 0 to reset it.
     PeakUsedBytes,
-    /// 1 if a stream may reuse memory that another has freed, once it waits for that one's event.
+    /// 1 if a stream may reuse memory that another stream freed, after waiting for an event that
+    /// follows the free.
     ReuseFollowsEvents,
-    /// 1 if a stream may reuse memory that another is seen to have finished with.
+    /// 1 if a stream may reuse memory that another stream freed, once that free has run.
     ReuseOpportunistically,
     /// 1 if the pool may make one stream wait for another, to reuse its memory.
     ReuseAddsWaits,
 }
 
 impl PoolAttribute {
+    /// Returns whether the attribute's only values are 0 and 1.
     pub fn is_flag(self) -> bool {
         matches!(
             self,

@@ -1,4 +1,4 @@
-//! Plain values that the public API and the backends both speak of.
+//! Plain values that the public API and the backends share.
 
 mod array;
 mod backend;

@@ -29,7 +29,8 @@ pub enum Filter {
     Linear,
 }
 
-/// How a `Texture` is read. By default: the nearest element, as it is, clamped.
+/// How a `Texture` is read. By default a read returns the nearest element unconverted, and
+/// coordinates are clamped to the edges.
 ///
 /// ```
 /// # use gpu_rt::{Addressing, Filter, Sampling};
@@ -40,24 +41,25 @@ pub enum Filter {
 #[non_exhaustive]
 #[must_use]
 pub struct Sampling {
-    /// Along x, y and z.
+    /// What is read outside the edges, along x, y and z.
     pub addressing: [Addressing; 3],
-    /// For each channel. It must be zero where integers are read as they are.
+    /// The border colour, with a value for each channel. It must be zero for integers that are read
+    /// unconverted.
     pub border: [f32; 4],
-    /// Between elements.
+    /// The filter between neighbouring elements.
     pub filter: Filter,
-    /// Between the levels of a mipmap.
+    /// The filter between the levels of a mipmap.
     pub level_filter: Filter,
-    /// Added to the level that a kernel asks for.
+    /// A number that is added to the mipmap level that a kernel asks for.
     pub level_bias: f32,
-    /// Coordinates run from 0 to 1, and not to the size. A mipmap needs this.
+    /// Whether coordinates run from 0 to 1, and not from 0 to the size. A mipmap needs this.
     pub normalized_coordinates: bool,
-    /// 8- and 16-bit integers are read as floats, from 0 or -1 to 1.
+    /// Whether 8- and 16-bit integers are read as floats: from 0 to 1, or from -1 to 1 if signed.
     pub normalized_reads: bool,
 }
 
 impl Sampling {
-    /// The defaults.
+    /// Returns the default sampling.
     pub fn new() -> Self {
         Self::default()
     }

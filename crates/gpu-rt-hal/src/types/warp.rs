@@ -1,8 +1,8 @@
-//! How many threads a kernel takes for a warp.
+//! The number of threads in a warp.
 
-/// What a module's kernels take for a warp; see `CompileOptions::warp_size`.
+/// The size of a warp in a module's kernels; see `CompileOptions::warp_size`.
 ///
-/// The two differ only where the hardware has wavefronts of 64, as AMD's Instinct GPUs do.
+/// The choices differ only where the hardware has wavefronts of 64, as AMD's Instinct GPUs do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum WarpSize {
@@ -12,4 +12,5 @@ pub enum WarpSize {
     Hardware,
 }
 
+/// The number of threads in a warp on NVIDIA's GPUs.
 pub const CUDA_WARP_SIZE: u32 = 32;
