@@ -12,7 +12,7 @@ use gpu_rt_hal::{BackendKind, Error, ErrorKind, Feature, MemoryKind, Result, dur
 use crate::api::device::{Device, Ownership};
 use crate::api::memory::{Buffer, View, ViewMut, owned_memory};
 use crate::api::stream::{Event, Stream};
-use crate::runtime::alloc::{Allocation, Residence};
+use crate::runtime::alloc::Allocation;
 use crate::runtime::graph;
 
 /// A vendor exports the whole block that holds an allocation, so each takes whole blocks.
@@ -219,7 +219,7 @@ impl Device {
             })?;
             if Allocation::bytes_for::<T>(len)? == 0 {
                 return Ok(Buffer::new(
-                    Allocation::empty(context, Residence::DeviceOnly),
+                    Allocation::empty(context, MemoryKind::Device).into(),
                     0,
                 ));
             }
@@ -229,7 +229,7 @@ impl Device {
             // SAFETY: it runs once the allocation is dropped and no work uses it.
             let close = move |driver: &dyn Backend| unsafe { driver.close_import(address) };
             Ok(Buffer::new(
-                Allocation::owning(context, Residence::DeviceOnly, (address, bytes), close),
+                Allocation::new(context, MemoryKind::Device, (address, bytes)).freed_by(close),
                 len,
             ))
         })

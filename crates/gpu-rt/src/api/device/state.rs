@@ -11,7 +11,7 @@ use gpu_rt_hal::{Error, ErrorKind, MemoryKind, Result, process};
 use super::DeviceProperties;
 use super::streams::Streams;
 use crate::runtime::access::Owner;
-use crate::runtime::alloc::{Allocation, Arena, Pool, Residence};
+use crate::runtime::alloc::{Allocation, Arena, Pool};
 use crate::runtime::context::Context;
 use crate::runtime::order::{Release, Uses, after, release_after};
 use crate::runtime::reaper::{Kind, Progress, WorkStatus};
@@ -175,17 +175,13 @@ impl DeviceState {
     ) -> Result<Arc<Allocation>> {
         if bytes == 0 {
             self.context.check()?;
-            return Ok(Allocation::empty(self.context, Residence::of(kind, 0)));
+            return Ok(Allocation::empty(self.context, kind).open_to_peers().into());
         }
         let address = self.call_allocating(|driver| allocate(driver, bytes))?;
         // SAFETY: it is freed once, when nothing uses it.
         let free = move |driver: &dyn Backend| unsafe { driver.free_memory(kind, address) };
-        Ok(Allocation::owning(
-            self.context,
-            Residence::of(kind, address),
-            (address, bytes),
-            free,
-        ))
+        let allocation = Allocation::new(self.context, kind, (address, bytes));
+        Ok(allocation.open_to_peers().freed_by(free))
     }
 
     /// Trims it if it has streams, and all of them are dropped and idle.

@@ -9,7 +9,6 @@ use super::{Element, Layout, RawTensor, data_type, device_numbers};
 use crate::api::memory::{KeptMemory, Memory, MemoryMut};
 use crate::api::stream::Stream;
 use crate::runtime::access::Access;
-use crate::runtime::alloc::Residence;
 use crate::runtime::graph;
 use crate::runtime::order::{SubmitLock, Uses, release_after, release_on_stream};
 use crate::runtime::reaper::Kind;
@@ -101,10 +100,7 @@ impl Stream {
         access.check_reachable(self.context())?;
         if self.context().driver.runs_on_host()
             || region.allocation.is_tainted()
-            || matches!(
-                region.allocation.residence(),
-                Residence::Host(_) | Residence::Managed
-            )
+            || region.allocation.is_host_visible()
         {
             graph::check_host_access(&access)?;
             access.perform_on_host(|| Ok(()))?;

@@ -1,24 +1,18 @@
 //! The numbers by which Python's side of the protocol names devices and streams.
 
 use gpu_rt_hal::backend::StreamHandle;
-use gpu_rt_hal::{BackendKind, Error, ErrorKind, MemoryKind, Result, dlpack, during};
+use gpu_rt_hal::{BackendKind, Error, ErrorKind, Result, dlpack, during};
 
 use crate::api::backend;
 use crate::api::device::Device;
 use crate::api::memory::Memory;
 use crate::api::stream::Stream;
-use crate::runtime::alloc::Residence;
 
 /// The type and id of the device that holds `memory`: what `__dlpack_device__` returns.
 pub fn device_numbers(memory: impl Memory) -> (i32, i32) {
     let allocation = memory.extent().0.allocation;
-    let kind = match allocation.residence() {
-        Residence::Host(_) => MemoryKind::Pinned,
-        Residence::Managed => MemoryKind::Managed,
-        _ => MemoryKind::Device,
-    };
     let context = allocation.context();
-    dlpack::device_numbers(context.kind, kind, context.ordinal)
+    dlpack::device_numbers(context.kind, allocation.kind(), context.ordinal)
 }
 
 pub(super) fn backend_of(device_type: i32) -> Result<BackendKind> {

@@ -8,12 +8,12 @@ use gpu_rt_compiler::number::Number;
 use gpu_rt_compiler::probe;
 use gpu_rt_hal::backend::Backend;
 use gpu_rt_hal::sync::lock;
-use gpu_rt_hal::{Error, ErrorKind, Result, during};
+use gpu_rt_hal::{Error, ErrorKind, MemoryKind, Result, during};
 
 use super::Module;
 use super::module::ModuleState;
 use crate::api::memory::Variable;
-use crate::runtime::alloc::{Allocation, Residence};
+use crate::runtime::alloc::Allocation;
 
 impl Module {
     /// Looks up a `__device__` or `__constant__` variable, such as `weights` or `blur::weights`.
@@ -76,7 +76,7 @@ impl ModuleState {
             Ok(())
         };
         let (context, memory) = (self.device.context(), (address, bytes));
-        let variable = Allocation::owning(context, Residence::DeviceOnly, memory, keep_loaded);
+        let variable = Allocation::new(context, MemoryKind::Device, memory).freed_by(keep_loaded);
         variables.extend((bytes > 0).then(|| Arc::clone(&variable)));
         Ok(variable)
     }

@@ -6,11 +6,11 @@ use std::sync::{Arc, Mutex};
 use bytemuck::Pod;
 use gpu_rt_hal::backend::{Backend, PhysicalHandle};
 use gpu_rt_hal::sync::lock;
-use gpu_rt_hal::{Error, Feature, Result, during};
+use gpu_rt_hal::{Error, Feature, MemoryKind, Result, during};
 
 use super::{View, ViewMut, owned_memory};
 use crate::api::device::Device;
-use crate::runtime::alloc::{Allocation, Residence};
+use crate::runtime::alloc::Allocation;
 
 /// A buffer whose address stays put as it grows, so graphs and pointer tables that use it stay valid.
 /// Where a recorded launch is given all of it, or its end, that covers what it grows by.
@@ -59,7 +59,7 @@ impl Device {
                 driver.free_addresses(address, bytes)
             };
             let allocation =
-                Allocation::owning(context, Residence::DeviceOnly, (address, bytes), free);
+                Allocation::new(context, MemoryKind::Device, (address, bytes)).freed_by(free);
             allocation.set_growing_len(0);
             Ok(GrowableBuffer {
                 allocation,

@@ -7,12 +7,12 @@ use std::sync::{Arc, Mutex};
 use bytemuck::Pod;
 use gpu_rt_hal::backend::Backend;
 use gpu_rt_hal::sync::lock;
-use gpu_rt_hal::{Error, Feature, Rejected, Result, during};
+use gpu_rt_hal::{Error, Feature, MemoryKind, Rejected, Result, during};
 
 use super::guard::host_visible;
 use super::{View, ViewMut, owned_memory};
 use crate::api::device::Device;
-use crate::runtime::alloc::{Allocation, Residence};
+use crate::runtime::alloc::Allocation;
 use crate::runtime::reaper::Kind;
 
 /// A `Vec` that devices can reach as they do a [`PinnedBuffer`](crate::PinnedBuffer), with no copy.
@@ -80,8 +80,9 @@ impl Device {
         let kept = Arc::clone(&values);
         // SAFETY: it runs once the allocation is dropped and no work uses it.
         let free = move |driver: &dyn Backend| unsafe { unregister(driver, &kept).map(drop) };
-        let allocation =
-            Allocation::owning(context, Residence::Host(start), (address, bytes), free);
+        let allocation = Allocation::new(context, MemoryKind::Pinned, (address, bytes))
+            .with_host_address(start)
+            .freed_by(free);
         Ok(RegisteredBuffer {
             allocation,
             len,

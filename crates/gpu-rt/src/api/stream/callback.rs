@@ -12,7 +12,6 @@ use super::Stream;
 use crate::api::device::callbacks::Callback;
 use crate::api::memory::{Memory, MemoryMut, View};
 use crate::runtime::access::{self, Access, Fallible, Owner};
-use crate::runtime::alloc::Residence;
 use crate::runtime::context::Context;
 use crate::runtime::graph::{self, Contents};
 use crate::runtime::order::{NeverDropped, Timeline, Uses, after, note_latest};
@@ -134,10 +133,7 @@ impl Stream {
         len: usize,
         mut code: impl FnMut(*mut [T]) + Send + 'static,
     ) -> Result<()> {
-        if !matches!(
-            access.region.allocation.residence(),
-            Residence::Host(_) | Residence::Managed
-        ) {
+        if !access.region.allocation.is_host_visible() {
             return Err(Error::invalid(
                 "the host cannot see this memory; use a pinned, registered or managed buffer",
             ));

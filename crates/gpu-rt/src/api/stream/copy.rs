@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use bytemuck::Pod;
 use gpu_rt_hal::backend::Cuboid;
-use gpu_rt_hal::{Error, Result, during};
+use gpu_rt_hal::{Error, MemoryKind, Result, during};
 
 use super::{CopySource, CopyTarget, Purpose, Stream};
 use crate::api::memory::{Buffer, Location, Memory, Window};
 use crate::runtime::access::Region;
-use crate::runtime::alloc::{Residence, Want};
+use crate::runtime::alloc::Want;
 use crate::runtime::transfer::{self, SMALL_BYTES};
 use crate::runtime::{graph, trace};
 
@@ -77,7 +77,7 @@ impl Stream {
         during("Stream::prefetch", || {
             graph::refuse_in_capture(self.timeline(), "a prefetch")?;
             let (region, _) = memory.extent();
-            if region.allocation.residence() != Residence::Managed {
+            if region.allocation.kind() != MemoryKind::Managed {
                 return Err(Error::invalid("only managed memory can be prefetched"));
             }
             region.allocation.check_reachable(self.context())?;

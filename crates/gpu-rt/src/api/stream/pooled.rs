@@ -5,12 +5,12 @@ use std::sync::Arc;
 use bytemuck::Pod;
 use gpu_rt_hal::backend::Backend;
 use gpu_rt_hal::sync::lock;
-use gpu_rt_hal::{ErrorKind, Result, during};
+use gpu_rt_hal::{ErrorKind, MemoryKind, Result, during};
 
 use super::Stream;
 use crate::api::memory::{Buffer, MemoryPool};
 use crate::runtime::access;
-use crate::runtime::alloc::{Allocation, Residence};
+use crate::runtime::alloc::Allocation;
 use crate::runtime::order::{SubmitLock, Use, Uses, note_latest, release_on_stream};
 
 impl Stream {
@@ -36,20 +36,14 @@ impl Stream {
             if bytes == 0 {
                 context.check()?;
                 return Ok(Buffer::new(
-                    Allocation::empty(context, Residence::DeviceOnly),
+                    Allocation::empty(context, MemoryKind::Device).into(),
                     len,
                 ));
             }
             let stream = self.for_frees()?;
             let (address, pool) = (self.allocate_from(pool, bytes)?, pool.clone());
-            let allocation = Allocation::releasing(
-                context,
-                Residence::DeviceOnly,
-                (address, bytes),
-                move |uses| {
-                    stream.free_to(pool, address, uses);
-                },
-            );
+            let allocation = Allocation::new(context, MemoryKind::Device, (address, bytes))
+                .released_by(move |uses| stream.free_to(pool, address, uses));
             allocation
                 .usage()
                 .history

@@ -13,7 +13,7 @@ use super::{Event, Stream};
 use crate::api::device::{Device, Ownership};
 use crate::api::memory::Buffer;
 use crate::runtime::access;
-use crate::runtime::alloc::{Allocation, Residence};
+use crate::runtime::alloc::Allocation;
 use crate::runtime::order::Use;
 
 /// Null, the legacy stream and the per-thread stream are 0, 1 and 2 to both vendors.
@@ -112,7 +112,8 @@ impl Event {
 pub(crate) struct ForeignMemory {
     address: usize,
     bytes: usize,
-    residence: Residence,
+    kind: MemoryKind,
+    host_address: usize,
     /// None if the vendor does not know it.
     owned_as: Option<MemoryKind>,
     earlier: Use,
@@ -207,7 +208,7 @@ impl Stream {
             ))
         };
         let found = context.call(|driver| driver.describe_pointer(address))?;
-        let (residence, owned_as) = match found.kind {
+        let (kind, owned_as) = match found.kind {
             MemoryKind::Device if found.ordinal != context.ordinal => {
                 let message = format!(
                     "the memory belongs to {}:{} and cannot be used on {context}",
@@ -216,16 +217,15 @@ impl Stream {
                 return Err(Error::new(ErrorKind::WrongDevice, message));
             }
             // It may be a pool's, which peers cannot reach.
-            MemoryKind::Device => (Residence::DeviceOnly, Some(MemoryKind::Device)),
-            MemoryKind::Pinned if found.device_address == address && found.host_address != 0 => (
-                Residence::Host(found.host_address),
-                Some(MemoryKind::Pinned),
-            ),
-            MemoryKind::Managed if context.supports(Feature::ManagedMemory) => {
-                (Residence::Managed, Some(MemoryKind::Managed))
+            MemoryKind::Device => (MemoryKind::Device, Some(MemoryKind::Device)),
+            MemoryKind::Pinned if found.device_address == address && found.host_address != 0 => {
+                (MemoryKind::Pinned, Some(MemoryKind::Pinned))
             }
-            MemoryKind::Managed => (Residence::DeviceOnly, Some(MemoryKind::Managed)),
-            _ if bytes == 0 || context.driver.runs_on_host() => (Residence::DeviceOnly, None),
+            MemoryKind::Managed if context.supports(Feature::ManagedMemory) => {
+                (MemoryKind::Managed, Some(MemoryKind::Managed))
+            }
+            MemoryKind::Managed => (MemoryKind::Device, Some(MemoryKind::Managed)),
+            _ if bytes == 0 || context.driver.runs_on_host() => (MemoryKind::Device, None),
             _ => return Err(refused(&format!("{context} has no memory there"))),
         };
         if !address.is_multiple_of(align_of::<T>()) {
@@ -238,7 +238,8 @@ impl Stream {
         Ok(ForeignMemory {
             address,
             bytes,
-            residence,
+            kind,
+            host_address: found.host_address,
             owned_as,
             earlier,
         })
@@ -263,9 +264,11 @@ impl ForeignMemory {
             })
         });
         let (context, memory) = (self.earlier.timeline.context, (address, bytes));
+        let allocation =
+            Allocation::new(context, self.kind, memory).with_host_address(self.host_address);
         let allocation = match release {
-            Some(release) => Allocation::owning(context, self.residence, memory, release),
-            None => Allocation::releasing(context, self.residence, memory, drop),
+            Some(release) => allocation.freed_by(release),
+            None => allocation.released_by(drop),
         };
         allocation.usage().history.inherit(self.earlier, bytes);
         allocation

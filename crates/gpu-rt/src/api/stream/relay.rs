@@ -9,7 +9,7 @@ use gpu_rt_hal::sync::lock;
 use super::Stream;
 use super::copy::Placed;
 use crate::runtime::access::Region;
-use crate::runtime::alloc::{Allocation, Residence, Want};
+use crate::runtime::alloc::{Allocation, Want};
 use crate::runtime::context::Context;
 use crate::runtime::graph;
 use crate::runtime::order::Timeline;
@@ -37,10 +37,7 @@ fn is_indirect(from: &Cuboid, to: &Cuboid) -> bool {
 
 /// None for memory that every device reaches alike.
 fn owner_of((_, region): Placed<'_>) -> Option<&'static Context> {
-    match region.allocation.residence() {
-        Residence::Device | Residence::DeviceOnly => Some(region.allocation.context()),
-        Residence::Host(_) | Residence::Managed => None,
-    }
+    (!region.allocation.is_host_visible()).then(|| region.allocation.context())
 }
 
 impl Stream {
@@ -58,7 +55,7 @@ impl Stream {
             (Some(peer), None) | (None, Some(peer)) => peer,
         };
         // One device would touch memory that the other has not opened to it.
-        let is_closed = |side: Region<'_>| side.allocation.residence() == Residence::DeviceOnly;
+        let is_closed = |side: Region<'_>| side.allocation.is_closed_to_peers();
         // Without peer access, a window would overrun the runtime's own buffer.
         let has_gaps = from.0.contiguous().and(to.0.contiguous()).is_none();
         let context = self.context();

@@ -7,14 +7,15 @@ use std::sync::Arc;
 
 use gpu_rt_hal::backend::{ArrayHandle, Backend, Cuboid, Home, RawArray, Start};
 use gpu_rt_hal::{
-    ArrayShape, Attribute, Error, ErrorKind, Extent, Feature, Format, Origin, Result, during,
+    ArrayShape, Attribute, Error, ErrorKind, Extent, Feature, Format, MemoryKind, Origin, Result,
+    during,
 };
 
 use super::Texel;
 use crate::api::device::Device;
 use crate::api::memory::{Window, WindowMut};
 use crate::runtime::access::Region;
-use crate::runtime::alloc::{Allocation, Residence};
+use crate::runtime::alloc::Allocation;
 
 /// A 1D, 2D or 3D array, perhaps layered or mipmapped, in a layout that only the device knows.
 ///
@@ -68,7 +69,7 @@ impl<T: Texel> Array<T> {
         let (context, extent) = (device.context(), shape.extent());
         let mut array = Self {
             device: device.clone(),
-            allocation: Allocation::empty(context, Residence::DeviceOnly),
+            allocation: Allocation::empty(context, MemoryKind::Device).into(),
             shape,
             raw: None,
             levels: Vec::new(),
@@ -95,12 +96,8 @@ impl<T: Texel> Array<T> {
             raw.map_err(|error| error.prefixed(format_args!("cannot make an array of {extent}")))?;
         // SAFETY: it runs once the allocation is dropped and no work uses it.
         let destroy = move |driver: &dyn Backend| unsafe { driver.destroy_array(raw) };
-        array.allocation = Allocation::owning(
-            context,
-            Residence::DeviceOnly,
-            (0, shape.level_count()),
-            destroy,
-        );
+        array.allocation = Allocation::new(context, MemoryKind::Device, (0, shape.level_count()))
+            .freed_by(destroy);
         array.raw = Some(raw);
         array.levels = match raw {
             RawArray::Plain(level) => vec![level],

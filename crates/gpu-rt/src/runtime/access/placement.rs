@@ -133,7 +133,7 @@ impl<'a> Claims<'a> {
                 }
             }
             if usage.is_shared || usage.history.has_other_than(timeline) {
-                match usage.note_shared_use(allocation.residence(), write) {
+                match usage.note_shared_use(allocation.is_host_visible(), write) {
                     true => try_add_lock_free_reader(allocation, usage, timeline, submit_lock),
                     false => submit_lock.is_fenced |= usage.is_shared,
                 }

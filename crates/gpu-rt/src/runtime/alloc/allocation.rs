@@ -20,29 +20,6 @@ const WRITE_GUARD: usize = usize::MAX;
 /// Left after each buffer of a checked device, so that running off its end does not reach the next.
 const CHECKED_GAP: usize = 4096;
 
-/// Where memory is, which decides who can reach it.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Residence {
-    /// Peers can be given access to it.
-    Device,
-    /// Only copies can take it to another device: arrays, pools, variables, mappings and imports.
-    DeviceOnly,
-    /// With the address at which the host sees it.
-    Host(usize),
-    Managed,
-}
-
-impl Residence {
-    #[inline]
-    pub(crate) fn of(kind: MemoryKind, address: usize) -> Self {
-        match kind {
-            MemoryKind::Pinned => Self::Host(address),
-            MemoryKind::Managed => Self::Managed,
-            _ => Self::Device,
-        }
-    }
-}
-
 /// Shared by a buffer and the graphs that touch it. Queued work holds no reference: the last drop
 /// hands the history on instead. No `Weak` of one may be made: see [`UniqueRef`].
 #[repr(C)]
@@ -52,9 +29,16 @@ pub(crate) struct Allocation {
     address: usize,
     /// Whether `taints` has any. Both change only under the lock on `usage`, or for a copy by the host.
     is_tainted: AtomicBool,
+    /// How the memory may be used. Managed memory counts as device memory on a device without
+    /// [`Feature::ManagedMemory`], where the host may not touch it. Never `Unknown`.
+    kind: MemoryKind,
+    /// Whether enabling peer access opens this device memory to the peer's kernels. It does not
+    /// for arrays, vendor pools, variables, growable buffers and imports.
+    is_open_to_peers: bool,
     pub(crate) lock_free: LockFreeReaders,
     usage: HotLock<Usage>,
-    residence: Residence,
+    /// Where the host sees the memory, if it is pinned.
+    host_address: usize,
     /// The number of read guards, or `WRITE_GUARD`. It is raised and read under the lock on `usage`,
     /// and lowered without it, since a drop must not wait for another thread.
     guards: AtomicUsize,
@@ -80,8 +64,9 @@ impl Arena {
     pub(crate) fn allocate(&'static self, bytes: usize, want: Want) -> Result<Arc<Allocation>> {
         self.pool.context.check()?;
         let (context, kind) = (self.pool.context, self.pool.kind);
+        let empty = || Allocation::empty(context, kind).open_to_peers();
         if bytes == 0 {
-            return Ok(Allocation::empty(context, Residence::of(kind, 0)));
+            return Ok(Arc::new(empty()));
         }
         let gap = if context.is_checked { CHECKED_GAP } else { 0 };
         let Taken {
@@ -90,9 +75,9 @@ impl Arena {
             earlier,
             spare,
         } = self.pool.allocate(self, bytes + gap, want)?;
-        let mut unique = spare.unwrap_or_else(|| UniqueRef::new(Allocation::blank(context)));
+        let mut unique = spare.unwrap_or_else(|| UniqueRef::new(empty()));
         let allocation = unique.get();
-        allocation.residence = Residence::of(kind, block.address);
+        allocation.host_address = block.address;
         (allocation.address, allocation.capacity) = (block.address, block.bytes - gap);
         allocation.home = Some((arena, block));
         *allocation.guards.get_mut() = 0;
@@ -126,12 +111,20 @@ impl UniqueRef {
 }
 
 impl Allocation {
-    fn blank(context: &'static Context) -> Self {
+    /// Describes `capacity` bytes at `address`. The host, if it can see them, does so at the same
+    /// address, and device memory starts closed to peers. Nothing frees the memory yet.
+    pub(crate) fn new(
+        context: &'static Context,
+        kind: MemoryKind,
+        (address, capacity): (usize, usize),
+    ) -> Self {
         Self {
             context,
-            residence: Residence::Device,
-            address: 0,
-            capacity: 0,
+            kind,
+            is_open_to_peers: false,
+            address,
+            host_address: address,
+            capacity,
             home: None,
             release: None,
             lock_free: LockFreeReaders::default(),
@@ -143,39 +136,42 @@ impl Allocation {
         }
     }
 
-    pub(crate) fn empty(context: &'static Context, residence: Residence) -> Arc<Self> {
-        let mut allocation = Self::blank(context);
-        allocation.residence = residence;
-        Arc::new(allocation)
+    /// Describes no memory at all, for an empty buffer.
+    pub(crate) fn empty(context: &'static Context, kind: MemoryKind) -> Self {
+        Self::new(context, kind, (0, 0))
     }
 
-    /// Takes over memory, by address and capacity. `free` runs once it is dropped and no work uses it.
-    pub(crate) fn owning(
-        context: &'static Context,
-        residence: Residence,
-        memory: (usize, usize),
+    /// Lets the kernels of a device that has enabled peer access use this device memory.
+    pub(crate) fn open_to_peers(mut self) -> Self {
+        self.is_open_to_peers = true;
+        self
+    }
+
+    /// Sets the address at which the host sees this pinned memory.
+    pub(crate) fn with_host_address(mut self, address: usize) -> Self {
+        self.host_address = address;
+        self
+    }
+
+    /// Takes ownership of the memory. `free` runs after the last drop, once no work uses it.
+    pub(crate) fn freed_by(
+        self,
         free: impl FnOnce(&dyn Backend) -> Result<()> + Send + Sync + 'static,
     ) -> Arc<Self> {
-        Self::releasing(context, residence, memory, move |uses| {
-            release_after(context, Kind::Memory, uses, free)
-        })
+        let context = self.context;
+        self.released_by(move |uses| release_after(context, Kind::Memory, uses, free))
     }
 
-    /// Like [`owning`](Self::owning), where `release` runs in the drop, and must not wait.
-    pub(crate) fn releasing(
-        context: &'static Context,
-        residence: Residence,
-        memory: (usize, usize),
+    /// Like [`freed_by`](Self::freed_by), but `release` runs in the last drop itself. It is given
+    /// the work that may still use the memory, and must not wait.
+    pub(crate) fn released_by(
+        mut self,
         release: impl FnOnce(Uses) + Send + Sync + 'static,
     ) -> Arc<Self> {
-        let mut allocation = Self::blank(context);
-        allocation.residence = residence;
-        allocation.release = Some(Box::new(release));
-        (allocation.address, allocation.capacity) = memory;
-        // The host will wait for it, and should not then wait for the rest of a stream's queue.
-        allocation.usage.get_mut().is_shared =
-            matches!(residence, Residence::Host(_) | Residence::Managed);
-        Arc::new(allocation)
+        self.release = Some(Box::new(release));
+        // The host will wait for this memory, and must not then wait for a stream's whole queue.
+        self.usage.get_mut().is_shared = self.is_host_visible();
+        Arc::new(self)
     }
 
     /// The size of `len` elements, if a block can hold and align them.
@@ -209,8 +205,8 @@ impl Allocation {
     /// As copies and the host see it.
     #[inline]
     pub(crate) fn place(&self) -> (Home, usize) {
-        match self.residence {
-            Residence::Host(address) => (Home::Host, address),
+        match self.kind {
+            MemoryKind::Pinned => (Home::Host, self.host_address),
             _ => (Home::Device(self.context.ordinal), self.address),
         }
     }
@@ -251,8 +247,19 @@ impl Allocation {
         self.context
     }
 
-    pub(crate) fn residence(&self) -> Residence {
-        self.residence
+    #[inline]
+    pub(crate) fn kind(&self) -> MemoryKind {
+        self.kind
+    }
+
+    #[inline]
+    pub(crate) fn is_host_visible(&self) -> bool {
+        matches!(self.kind, MemoryKind::Pinned | MemoryKind::Managed)
+    }
+
+    /// Returns whether this is device memory that only a copy can take to another device.
+    pub(crate) fn is_closed_to_peers(&self) -> bool {
+        !self.is_host_visible() && !self.is_open_to_peers
     }
 
     /// Fails unless work on `device` can use this memory.
@@ -266,12 +273,11 @@ impl Allocation {
 
     fn is_reachable_from_other(&self, device: &Context) -> bool {
         device.kind == self.context.kind
-            && match self.residence {
-                Residence::Device => device.has_peer(self.context),
-                Residence::DeviceOnly => false,
+            && match self.kind {
                 // Where the host and a device see it at different addresses, two devices may too.
-                Residence::Host(address) => address == self.address,
-                Residence::Managed => device.supports(Feature::ManagedMemory),
+                MemoryKind::Pinned => self.host_address == self.address,
+                MemoryKind::Managed => device.supports(Feature::ManagedMemory),
+                _ => self.is_open_to_peers && device.has_peer(self.context),
             }
     }
 

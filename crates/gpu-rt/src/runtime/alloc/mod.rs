@@ -13,7 +13,7 @@ mod heap;
 mod pool;
 mod usage;
 
-pub(crate) use allocation::{Allocation, Residence};
+pub(crate) use allocation::Allocation;
 pub(crate) use allocation_ref::AllocationRef;
 pub(crate) use arena::Arena;
 pub use pool::MemoryStats;

@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 
-use super::Residence;
 use crate::runtime::order::History;
 
 /// After this many reads with no write, shared device memory counts as constant.
@@ -30,13 +29,11 @@ impl Usage {
     }
 
     /// Returns whether it is a read of constant memory.
-    pub(crate) fn note_shared_use(&mut self, residence: Residence, write: bool) -> bool {
-        self.reads_since_write = match residence {
-            Residence::Device | Residence::DeviceOnly if !write => {
-                self.reads_since_write.saturating_add(1)
-            }
-            // The host writes what it can see without this record's knowing.
-            _ => 0,
+    pub(crate) fn note_shared_use(&mut self, is_host_visible: bool, write: bool) -> bool {
+        // The host can write memory that it sees, and this record would not know.
+        self.reads_since_write = match write || is_host_visible {
+            true => 0,
+            false => self.reads_since_write.saturating_add(1),
         };
         self.reads_since_write > READS_OF_A_CONSTANT
     }
