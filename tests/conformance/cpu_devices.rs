@@ -8,6 +8,7 @@ use crate::support::{Fixture, MIB, assert_fails};
 
 cases! {
     a_fresh_device_is_unlisted_and_can_be_a_peer,
+    memory_names_the_device_that_it_belongs_to,
     a_memory_limit_is_the_devices_own,
     a_seeded_schedule_shows_a_missing_order,
     variables_set_the_defaults,
@@ -29,6 +30,33 @@ fn a_fresh_device_is_unlisted_and_can_be_a_peer(f: &Fixture) -> Outcome {
     f.device.enable_peer_access(&fresh.device)?;
     f.step()?.in_place(&f.stream, buffer.view_mut(), 1)?;
     assert_eq!(fresh.stream.download(&buffer)?, [4, 7]);
+    Ok(())
+}
+
+fn memory_names_the_device_that_it_belongs_to(f: &Fixture) -> Outcome {
+    let fresh = f.fresh_cpu(CpuOptions::new())?;
+    assert_ne!(fresh.device, f.device);
+    for (own, other) in [(f, &fresh), (&fresh, f)] {
+        let (device, stream) = (&own.device, &own.stream);
+        let mut buffer = stream.upload(&[1_u32, 2])?;
+        // Being written by another device's stream does not change the owner.
+        other
+            .stream
+            .copy(&other.stream.upload(&[3, 4])?, &mut buffer)?;
+        let owners = [
+            buffer.device()?,
+            buffer.slice(1..)?.device()?,
+            buffer.view_mut().device()?,
+            stream.zeroed::<u8>(0)?.device()?,
+            stream.zeroed_pitched::<u8>((2, 2))?.device()?,
+            stream.zeroed_array::<f32>(2)?.device().clone(),
+            device.zeroed_pinned::<u8>(1)?.device()?,
+            device.zeroed_managed::<u8>(1)?.device()?,
+            device.register(vec![0_u8; 1])?.device()?,
+            device.growable::<u8>(1)?.device()?,
+        ];
+        assert!(owners.iter().all(|owner| owner == device), "{owners:?}");
+    }
     Ok(())
 }
 

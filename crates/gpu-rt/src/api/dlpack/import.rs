@@ -33,6 +33,11 @@ impl Drop for DeferredDrop {
 }
 
 impl<T: Element> Tensor<T> {
+    /// Returns the device that the memory belongs to. See [`View::device`].
+    pub fn device(&self) -> Result<Device> {
+        self.buffer.device()
+    }
+
     /// Its shape, and where its elements lie in [`view`](Self::view).
     pub fn layout(&self) -> &Layout {
         &self.layout

@@ -120,6 +120,11 @@ macro_rules! owned_memory {
                 self.len == 0
             }
 
+            /// Returns the device that the memory belongs to. See [`View::device`].
+            pub fn device(&self) -> Result<$crate::Device> {
+                self.view().device()
+            }
+
             /// The address that kernels see; see [`View::address`].
             pub fn address(&self) -> u64 {
                 self.view().address()

@@ -8,6 +8,7 @@ use gpu_rt_hal::backend::Cuboid;
 use gpu_rt_hal::{Error, Extent, Origin, Result};
 
 use super::{Buffer, View, ViewMut, Window, WindowMut};
+use crate::api::device::Device;
 
 /// It suits both vendors' textures, and their widest loads.
 const ROW_ALIGNMENT: usize = 256;
@@ -39,6 +40,11 @@ impl<T: Pod> PitchedBuffer<T> {
             extent,
             pitch,
         })
+    }
+
+    /// Returns the device that the memory belongs to. See [`View::device`].
+    pub fn device(&self) -> Result<Device> {
+        self.buffer.device()
     }
 
     /// Its size, without the padding.

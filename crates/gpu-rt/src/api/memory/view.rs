@@ -10,6 +10,7 @@ use bytemuck::Pod;
 use gpu_rt_hal::{Error, Result, during};
 
 use super::{Memory, MemoryMut, sealed};
+use crate::api::device::Device;
 use crate::runtime::access::Region;
 use crate::runtime::alloc::{Allocation, ELEMENT_ALIGNMENT};
 
@@ -86,6 +87,14 @@ impl<'a, T: Pod> View<'a, T> {
     /// Whether there are no elements.
     pub fn is_empty(&self) -> bool {
         self.len == 0
+    }
+
+    /// Returns the device on which the memory was allocated, registered or imported.
+    ///
+    /// This fails only where no device may be used: in a callback, in a forked child, or while the
+    /// process exits.
+    pub fn device(&self) -> Result<Device> {
+        during("device", || Device::of(self.allocation.context()))
     }
 
     /// The address that kernels see, for pointer tables and structs. An empty buffer's is zero.
@@ -182,6 +191,11 @@ impl<'a, T: Pod> ViewMut<'a, T> {
     /// Whether there are no elements.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
+    }
+
+    /// Returns the device that the memory belongs to. See [`View::device`].
+    pub fn device(&self) -> Result<Device> {
+        self.0.device()
     }
 
     /// The address that kernels see; see [`View::address`].

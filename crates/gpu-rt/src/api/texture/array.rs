@@ -109,6 +109,11 @@ impl<T: Texel> Array<T> {
         Ok(array)
     }
 
+    /// Returns the device that the array belongs to.
+    pub fn device(&self) -> &Device {
+        &self.device
+    }
+
     /// Its dimensions, layers and levels.
     pub fn shape(&self) -> ArrayShape {
         self.shape
