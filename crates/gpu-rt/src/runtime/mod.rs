@@ -3,6 +3,7 @@
 pub(crate) mod access;
 pub(crate) mod alloc;
 pub(crate) mod context;
+pub(crate) mod device;
 pub(crate) mod graph;
 pub(crate) mod hot_lock;
 pub(crate) mod order;

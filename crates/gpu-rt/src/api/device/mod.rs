@@ -1,14 +1,9 @@
 //! Devices.
 
-pub(crate) mod callbacks;
-pub(crate) mod event;
 mod foreign;
 mod peers;
-mod properties;
 mod query;
 mod select;
-pub(crate) mod state;
-pub(crate) mod streams;
 
 use std::fmt;
 use std::hash::{Hash, Hasher};
@@ -17,12 +12,12 @@ use gpu_rt_hal::{BackendKind, Result, during, process};
 
 use crate::runtime::alloc::MemoryStats;
 use crate::runtime::context::Context;
+pub use crate::runtime::device::DeviceProperties;
+use crate::runtime::device::DeviceState;
 use crate::runtime::graph;
 use crate::runtime::reaper::Kind;
 pub use foreign::Ownership;
-pub use properties::DeviceProperties;
 pub use query::PointerAttributes;
-use state::DeviceState;
 
 /// A GPU, or the CPU standing in for one.
 ///
@@ -42,10 +37,6 @@ pub struct Device(pub(crate) &'static DeviceState);
 impl Device {
     pub(crate) fn context(&self) -> &'static Context {
         self.0.context
-    }
-
-    pub(crate) fn of(context: &Context) -> Result<Self> {
-        select::get(context.kind, context.ordinal)
     }
 
     /// The backend that drives it.
@@ -74,7 +65,7 @@ impl Device {
         during("Device::synchronize", || {
             self.context().check()?;
             graph::refuse_in_any_capture(self.context(), "waiting for the device")?;
-            self.0.synchronize()
+            self.0.streams.synchronize()
         })
     }
 

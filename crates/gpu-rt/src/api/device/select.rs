@@ -6,8 +6,9 @@ use gpu_rt_hal::sync::lock;
 use gpu_rt_hal::{BackendKind, Error, ErrorKind, Feature, Result, during, exit, process};
 
 use super::Device;
-use super::state::DeviceState;
 use crate::api::backend;
+use crate::runtime::context::Context;
+use crate::runtime::device::DeviceState;
 use crate::runtime::trace;
 
 const GPU_KINDS: [BackendKind; 2] = [BackendKind::Cuda, BackendKind::Hip];
@@ -15,6 +16,10 @@ const GPU_KINDS: [BackendKind; 2] = [BackendKind::Cuda, BackendKind::Hip];
 static OPENED: Mutex<Vec<Device>> = Mutex::new(Vec::new());
 
 impl Device {
+    pub(crate) fn of(context: &Context) -> Result<Self> {
+        get(context.kind, context.ordinal)
+    }
+
     /// The device that `GPU_RT_DEVICE` names, or else the first GPU, or else the CPU.
     ///
     /// The CPU is taken only where there is no GPU. If there are GPUs and none can be used, the

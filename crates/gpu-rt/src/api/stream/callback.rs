@@ -9,10 +9,10 @@ use gpu_rt_hal::sync::lock;
 use gpu_rt_hal::{Error, Result, during, process};
 
 use super::Stream;
-use crate::api::device::callbacks::Callback;
 use crate::api::memory::{Memory, MemoryMut, View};
 use crate::runtime::access::{self, Access, Fallible, Owner};
 use crate::runtime::context::Context;
+use crate::runtime::device::Callback;
 use crate::runtime::graph::{self, Contents};
 use crate::runtime::order::{NeverDropped, Timeline, Uses, after, note_latest};
 use crate::runtime::outcome::Outcome;

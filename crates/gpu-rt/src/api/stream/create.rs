@@ -58,7 +58,7 @@ impl Device {
             }
             Ok(Stream {
                 device: self.clone(),
-                state: self.0.new_stream(flags)?,
+                state: self.0.streams.new_stream(flags)?,
             })
         })
     }
@@ -78,7 +78,7 @@ impl Device {
         during("Device::legacy_stream", || {
             Ok(Stream {
                 device: self.clone(),
-                state: self.0.legacy_stream()?,
+                state: self.0.streams.legacy_stream()?,
             })
         })
     }

@@ -10,10 +10,10 @@ use gpu_rt_hal::sync::lock;
 use gpu_rt_hal::{Error, ErrorKind, Feature, Result, during};
 
 use super::Stream;
-use crate::api::device::event::VendorEvent;
 use crate::api::device::{Device, Ownership};
 use crate::runtime::access;
 use crate::runtime::context::Context;
+use crate::runtime::device::VendorEvent;
 use crate::runtime::graph::{self, GraphNode};
 use crate::runtime::watcher::{Position, Watch};
 

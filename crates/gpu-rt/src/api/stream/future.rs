@@ -12,7 +12,7 @@ use gpu_rt_hal::sync::lock;
 use gpu_rt_hal::{Result, during, exit};
 
 use super::{Event, EventOptions, Stream};
-use crate::api::device::event::VendorEvent;
+use crate::runtime::device::VendorEvent;
 use crate::runtime::graph;
 use crate::runtime::order::Use;
 use crate::runtime::watcher::Waiter;

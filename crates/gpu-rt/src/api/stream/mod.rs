@@ -35,9 +35,9 @@ use gpu_rt_hal::backend::{Backend, StreamHandle};
 use gpu_rt_hal::{Error, Result, during};
 
 use crate::api::device::Device;
-use crate::api::device::streams::StreamState;
 use crate::runtime::access::{self, Access, Accesses};
 use crate::runtime::context::Context;
+use crate::runtime::device::StreamState;
 use crate::runtime::graph::{self, Contents};
 use crate::runtime::order::Timeline;
 use crate::runtime::trace;

@@ -48,7 +48,7 @@ impl Device {
                 device: self.clone(),
                 state,
             };
-            if let Some(own) = self.0.own_stream(handle) {
+            if let Some(own) = self.0.streams.own_stream(handle) {
                 return Ok(stream(own));
             }
             // SAFETY: the caller vouches for the handle.
@@ -61,7 +61,7 @@ impl Device {
                     )),
                     None => Err(being_captured()),
                 })?;
-            let state = self.0.borrow_stream(handle, flags)?;
+            let state = self.0.streams.borrow_stream(handle, flags)?;
             // SAFETY: the caller gave the stream up, and it runs once nothing here uses it.
             let destroy = move |driver: &dyn Backend| unsafe { driver.destroy_stream(handle) };
             if let Some(release) = ownership.into_release(destroy) {

@@ -1,5 +1,10 @@
 //! What all handles of one device share: its allocators, streams and compiler.
 
+mod callbacks;
+mod event;
+mod properties;
+mod streams;
+
 use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, Mutex, OnceLock};
 
@@ -8,8 +13,6 @@ use gpu_rt_hal::backend::{Backend, PoolHandle};
 use gpu_rt_hal::sync::lock;
 use gpu_rt_hal::{Error, ErrorKind, MemoryKind, Result, process};
 
-use super::DeviceProperties;
-use super::streams::Streams;
 use crate::runtime::access::Owner;
 use crate::runtime::alloc::{Allocation, Arena, Pool};
 use crate::runtime::context::Context;
@@ -17,6 +20,11 @@ use crate::runtime::order::{Release, Uses, after, release_after};
 use crate::runtime::reaper::{Kind, Progress, WorkStatus};
 use crate::runtime::trace;
 use crate::runtime::transfer::Staging;
+pub(crate) use callbacks::Callback;
+pub(crate) use event::VendorEvent;
+pub use properties::DeviceProperties;
+pub(crate) use streams::StreamState;
+use streams::Streams;
 
 pub(crate) struct DeviceState {
     pub(crate) context: &'static Context,
@@ -24,12 +32,10 @@ pub(crate) struct DeviceState {
     pub(crate) device_pool: &'static Pool,
     pub(crate) pinned_pool: &'static Pool,
     pub(crate) pinned: &'static Arena,
-    /// Apart, so that what a backlog of uploads took can be given back.
-    pub(super) backlog_arena: &'static Arena,
     pub(crate) staging: Staging,
     /// How much of its memory awaited downloads hold.
     pub(crate) bounce_bytes: AtomicUsize,
-    pub(super) streams: Streams,
+    pub(crate) streams: Streams,
     /// What is no longer in use, and may be dropped only on a thread of the user's.
     pub(crate) deferred_drops: Mutex<Vec<Owner>>,
     compiler: OnceLock<Box<dyn Compiler>>,
@@ -48,7 +54,12 @@ impl Drop for ReleaseOnDrop {
     fn drop(&mut self) {
         match self.1.take() {
             Some(free) if !process::is_forked() => {
-                release_after(self.0.context, Kind::Handle, self.0.latest_work(), free);
+                release_after(
+                    self.0.context,
+                    Kind::Handle,
+                    self.0.streams.latest_work(),
+                    free,
+                );
             }
             leaked => std::mem::forget(leaked),
         }
@@ -57,24 +68,25 @@ impl Drop for ReleaseOnDrop {
 
 impl DeviceState {
     /// Devices live as long as the process, as the vendors' primary contexts do.
-    pub(super) fn leak(driver: &'static dyn Backend, ordinal: usize) -> Result<&'static Self> {
+    pub(crate) fn leak(driver: &'static dyn Backend, ordinal: usize) -> Result<&'static Self> {
         let limit = cache_limit()?;
         let properties = DeviceProperties::query(driver, ordinal)?;
         let context = &*Box::leak(Box::new(Context::new(driver, ordinal)));
         let device_bytes = properties.total_memory;
         let pool = |kind| &*Box::leak(Box::new(Pool::new(context, kind, device_bytes, limit)));
-        let pinned_pool = pool(MemoryKind::Pinned);
+        let (device_pool, pinned_pool) = (pool(MemoryKind::Device), pool(MemoryKind::Pinned));
         let pinned = pinned_pool.open_arena(None);
+        // A separate arena, so that the memory of a backlog of uploads can be given back.
+        let backlog = pinned_pool.open_arena(None);
         let state = &*Box::leak(Box::new(Self {
             context,
             properties,
-            device_pool: pool(MemoryKind::Device),
+            device_pool,
             pinned_pool,
             staging: Staging::new(context, pinned),
             pinned,
-            backlog_arena: pinned_pool.open_arena(None),
             bounce_bytes: AtomicUsize::new(0),
-            streams: Streams::default(),
+            streams: Streams::new(context, device_pool, [pinned, backlog]),
             deferred_drops: Mutex::default(),
             compiler: OnceLock::new(),
             chosen_pool: Mutex::default(),
@@ -153,7 +165,7 @@ impl DeviceState {
         pools.into_iter().for_each(Pool::start_trimming);
         let answer = reaper.retry(Kind::Memory, || {
             pools.into_iter().for_each(Pool::release_free_segments);
-            self.destroy_dropped_streams();
+            self.streams.destroy_dropped_streams();
             reaper.flush();
             match ask() {
                 Err(lack) if lack.kind() == ErrorKind::OutOfMemory => {
@@ -185,24 +197,24 @@ impl DeviceState {
     }
 
     /// Trims it if it has streams, and all of them are dropped and idle.
-    pub(super) fn trim_if_abandoned(&self) {
-        if self.is_abandoned() {
+    pub(crate) fn trim_if_abandoned(&self) {
+        if self.streams.is_abandoned() {
             self.trim();
         }
     }
 
     fn release_transfer_buffers(&self) {
         self.staging.release();
-        self.release_snapshots();
+        self.streams.release_snapshots();
     }
 
-    pub(super) fn trim(&self) {
+    pub(crate) fn trim(&self) {
         // What is released in the background may let go of cached memory.
         self.context.reaper.drain(Kind::Handle);
         self.release_transfer_buffers();
         self.device_pool.trim();
         self.pinned_pool.trim();
-        self.destroy_dropped_streams();
+        self.streams.destroy_dropped_streams();
         lock(&self.pool_frees).retain(|free| !free.is_complete());
         // An event's release may be what lets its stream go.
         (0..2).for_each(|_| self.context.reaper.drain(Kind::Handle));

@@ -9,16 +9,18 @@ use gpu_rt_hal::{Error, Result, exit};
 
 use super::callbacks::PendingCallbacks;
 use super::event::VendorEvent;
-use super::state::DeviceState;
-use crate::runtime::alloc::Arena;
+use crate::runtime::alloc::{Arena, Pool};
+use crate::runtime::context::Context;
 use crate::runtime::order::{Timeline, Uses};
 use crate::runtime::transfer::Snapshots;
 
 /// How many dropped streams are asked whether they are idle, before a new one is made.
 const MAX_PROBES: usize = 8;
 
-#[derive(Default)]
-pub(super) struct Streams {
+pub(crate) struct Streams {
+    context: &'static Context,
+    device_pool: &'static Pool,
+    snapshot_arenas: [&'static Arena; 2],
     /// Dropped ones too. Those that were asked longest ago come first.
     all: Mutex<Vec<Arc<StreamState>>>,
     first: OnceLock<()>,
@@ -58,7 +60,24 @@ impl StreamState {
     }
 }
 
-impl DeviceState {
+impl Streams {
+    pub(super) fn new(
+        context: &'static Context,
+        device_pool: &'static Pool,
+        snapshot_arenas: [&'static Arena; 2],
+    ) -> Self {
+        Self {
+            context,
+            device_pool,
+            snapshot_arenas,
+            all: Mutex::default(),
+            first: OnceLock::new(),
+            borrowing: Mutex::default(),
+            legacy: OnceLock::new(),
+            unreported: Mutex::default(),
+        }
+    }
+
     pub(crate) fn new_stream(&self, flags: StreamFlags) -> Result<Arc<StreamState>> {
         self.context.check()?;
         let mut busy = Vec::new();
@@ -77,7 +96,7 @@ impl DeviceState {
 
     /// Nobody else can claim it while the result lives. One that is known to be idle comes first.
     fn claim_dropped_stream(&self, flags: StreamFlags) -> Option<Arc<StreamState>> {
-        let mut streams = lock(&self.streams.all);
+        let mut streams = lock(&self.all);
         let suits = |stream: &Arc<StreamState>| {
             Arc::strong_count(stream) == 1 && stream.flags == flags && !stream.timeline.is_borrowed
         };
@@ -91,13 +110,13 @@ impl DeviceState {
     /// Its next owner must not hear of its last owner's callbacks.
     fn take_unreported_of(&self, stream: &StreamState) {
         if let Err(failure) = stream.timeline.report_panic() {
-            lock(&self.streams.unreported).get_or_insert(failure);
+            lock(&self.unreported).get_or_insert(failure);
         }
     }
 
     pub(crate) fn legacy_stream(&self) -> Result<Arc<StreamState>> {
         self.context.check()?;
-        if let Some(legacy) = self.streams.legacy.get() {
+        if let Some(legacy) = self.legacy.get() {
             return Ok(Arc::clone(legacy));
         }
         let handle = self.context.call(|driver| Ok(driver.legacy_stream()))?;
@@ -109,16 +128,13 @@ impl DeviceState {
             ..StreamFlags::default()
         };
         Ok(Arc::clone(
-            self.streams
-                .legacy
-                .get_or_init(|| self.add_stream(timeline, flags)),
+            self.legacy.get_or_init(|| self.add_stream(timeline, flags)),
         ))
     }
 
     /// One that we made, or the legacy one.
     pub(crate) fn own_stream(&self, handle: StreamHandle) -> Option<Arc<StreamState>> {
         let legacy = self
-            .streams
             .legacy
             .get()
             .filter(|legacy| legacy.timeline.stream == handle);
@@ -132,7 +148,7 @@ impl DeviceState {
         handle: StreamHandle,
         flags: StreamFlags,
     ) -> Result<Arc<StreamState>> {
-        let alone = lock(&self.streams.borrowing);
+        let alone = lock(&self.borrowing);
         if let Some(known) = self.find_stream(handle, |stream| stream.flags == flags) {
             // This may wait for the stream's turn, which foreign work that borrows a stream holds.
             drop(alone);
@@ -147,7 +163,7 @@ impl DeviceState {
         handle: StreamHandle,
         suits: impl Fn(&StreamState) -> bool,
     ) -> Option<Arc<StreamState>> {
-        let streams = lock(&self.streams.all);
+        let streams = lock(&self.all);
         (streams.iter())
             .find(|stream| stream.timeline.stream == handle && suits(stream))
             .cloned()
@@ -158,7 +174,7 @@ impl DeviceState {
         let unseen_until = if has_company { u64::MAX } else { 0 };
         let stream = Arc::new(StreamState {
             arena: self.device_pool.open_arena(Some(&timeline)),
-            snapshots: Snapshots::new([self.pinned, self.backlog_arena], &timeline),
+            snapshots: Snapshots::new(self.snapshot_arenas, &timeline),
             callbacks: Arc::default(),
             unseen_until: AtomicU64::new(unseen_until),
             timeline,
@@ -169,14 +185,14 @@ impl DeviceState {
             last_wait_was_short: AtomicBool::new(false),
         });
         // The vendor's runtime has now started in full.
-        self.streams.first.get_or_init(exit::watch);
-        lock(&self.streams.all).push(Arc::clone(&stream));
+        self.first.get_or_init(exit::watch);
+        lock(&self.all).push(Arc::clone(&stream));
         stream
     }
 
     /// Nobody else can claim them while the result lives.
     fn claim_dropped_streams(&self, suits: impl Fn(&StreamState) -> bool) -> Vec<Arc<StreamState>> {
-        let streams = lock(&self.streams.all);
+        let streams = lock(&self.all);
         let dropped = streams.iter().filter(|s| Arc::strong_count(s) == 1);
         dropped.filter(|stream| suits(stream)).cloned().collect()
     }
@@ -186,42 +202,42 @@ impl DeviceState {
         let mut unused = self.claim_dropped_streams(may_go);
         unused.retain(|stream| stream.arena.is_empty() && stream.is_idle());
         (unused.iter()).for_each(|stream| self.take_unreported_of(stream));
-        lock(&self.streams.all).retain(|stream| !unused.iter().any(|u| Arc::ptr_eq(stream, u)));
+        lock(&self.all).retain(|stream| !unused.iter().any(|u| Arc::ptr_eq(stream, u)));
     }
 
     pub(super) fn destroy_dropped_streams(&self) {
-        let _alone = lock(&self.streams.borrowing);
+        let _alone = lock(&self.borrowing);
         // First, since each lets its understudy go.
         self.retire_dropped_streams(|stream| stream.timeline.is_borrowed);
         self.retire_dropped_streams(|_| true);
     }
 
     pub(super) fn release_snapshots(&self) {
-        let streams = lock(&self.streams.all).clone();
+        let streams = lock(&self.all).clone();
         (streams.into_iter()).for_each(|stream| stream.snapshots.release());
     }
 
     /// Whether it has streams, and all of them are dropped and idle.
     pub(super) fn is_abandoned(&self) -> bool {
         let dropped = self.claim_dropped_streams(|_| true);
-        (1..=dropped.len()).contains(&lock(&self.streams.all).len())
+        (1..=dropped.len()).contains(&lock(&self.all).len())
             && dropped.iter().all(|stream| stream.is_idle())
     }
 
     /// The last work of each stream.
     pub(crate) fn latest_work(&self) -> Uses {
-        let streams = lock(&self.streams.all);
+        let streams = lock(&self.all);
         streams.iter().map(|s| s.timeline.latest()).collect()
     }
 
     /// Waits for each stream, since the vendor's own call would break other threads' captures.
-    pub(super) fn synchronize(&self) -> Result<()> {
+    pub(crate) fn synchronize(&self) -> Result<()> {
         // Another library's may be gone, or in that library's capture, unless we keep it and use it.
         let is_ours = |stream: &Arc<StreamState>| {
             !stream.timeline.is_borrowed
                 || stream.timeline.keeps_stream() && Arc::strong_count(stream) > 1
         };
-        let streams: Vec<_> = (lock(&self.streams.all).iter())
+        let streams: Vec<_> = (lock(&self.all).iter())
             .map(|stream| (stream.timeline.latest(), is_ours(stream)))
             .collect();
         let mut heard = Ok(());
@@ -233,6 +249,6 @@ impl DeviceState {
             heard = heard.and_then(|()| work.timeline.report_panic());
         }
         heard?;
-        lock(&self.streams.unreported).take().map_or(Ok(()), Err)
+        lock(&self.unreported).take().map_or(Ok(()), Err)
     }
 }
