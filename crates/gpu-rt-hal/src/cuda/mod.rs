@@ -1,34 +1,64 @@
-//! NVIDIA GPUs: the runtime API on the primary context, with modules and launches through the
-//! driver API.
+//! The backend for NVIDIA GPUs.
+//!
+//! It uses CUDA's runtime API on each device's primary context. Modules, launches and whatever else
+//! the runtime API lacks go through the driver API.
+
+#![expect(clippy::duplicate_mod)]
 
 mod module;
 mod status;
-// The two runtimes have the same names with different types, so `calls` is compiled for each.
-mod v12;
-mod v13;
 
 use std::path::Path;
 use std::sync::OnceLock;
 
 use cuda_runtime_sys::AnyRuntime;
-use cuda_runtime_sys::driver::Driver as CudaDriver;
+use cuda_runtime_sys::driver::Driver;
 
 use crate::backend::Backend;
 use crate::error::{Error, ErrorKind, Result};
 use crate::status::{check, output, unavailable, unusable};
 
-/// Loads the vendor's runtime. Call it once, through [`exit::load_library`](crate::exit::load_library).
+/// Calls CUDA's function, given both vendors' names for it. `gpu_calls` explains the syntax.
+macro_rules! raw_call {
+    ($backend:ident.($cuda:ident | $hip:ident)($($argument:expr),*)) => {
+        $backend.runtime.$cuda($($argument),*)
+    };
+}
+
+// The major versions have the same names but different types, so each compiles the same files.
+#[path = "."]
+mod v12 {
+    use cuda_runtime_sys::v12 as sys;
+    #[path = "../gpu_calls/mod.rs"]
+    mod gpu_calls;
+    #[path = "v12.rs"]
+    mod major;
+    pub(super) mod vendor;
+}
+#[path = "."]
+mod v13 {
+    use cuda_runtime_sys::v13 as sys;
+    #[path = "../gpu_calls/mod.rs"]
+    mod gpu_calls;
+    #[path = "v13.rs"]
+    mod major;
+    pub(super) mod vendor;
+}
+
+/// Loads CUDA's driver and runtime, and returns the backend.
+///
+/// Call it once, through [`exit::load_library`](crate::exit::load_library).
 pub fn load() -> Result<&'static dyn Backend> {
     let driver = start_driver().map_err(|cause| {
-        // The driver works and sees none, so any GPU is hidden from this process on purpose.
+        // If the driver works and sees no device, any GPU is hidden from this process on purpose.
         let is_hidden = cause.kind() == ErrorKind::NoDevice;
         unusable("NVIDIA", !is_hidden && has_device_file(), cause)
     })?;
     load_runtime(driver).map_err(|cause| unusable("NVIDIA", true, cause))
 }
 
-fn start_driver() -> Result<&'static CudaDriver> {
-    let driver = CudaDriver::load().map_err(unavailable)?;
+fn start_driver() -> Result<&'static Driver> {
+    let driver = Driver::load().map_err(unavailable)?;
     let name = |cause: Error| cause.prefixed(driver.path().display());
     // SAFETY: zero is the only value that the flags may have.
     check(unsafe { driver.cuInit(0) }).map_err(name)?;
@@ -39,11 +69,11 @@ fn start_driver() -> Result<&'static CudaDriver> {
             "the driver reports no device",
         )));
     }
-    static DRIVER: OnceLock<CudaDriver> = OnceLock::new();
+    static DRIVER: OnceLock<Driver> = OnceLock::new();
     Ok(DRIVER.get_or_init(|| driver))
 }
 
-fn load_runtime(driver: &'static CudaDriver) -> Result<&'static dyn Backend> {
+fn load_runtime(driver: &'static Driver) -> Result<&'static dyn Backend> {
     let supported = driver.version();
     if supported.major < 12 {
         return Err(unavailable(format!(
@@ -51,8 +81,8 @@ fn load_runtime(driver: &'static CudaDriver) -> Result<&'static dyn Backend> {
         )));
     }
     match AnyRuntime::load() {
-        Ok(AnyRuntime::V12(runtime)) => Ok(v12::calls::over(driver, *runtime)),
-        Ok(AnyRuntime::V13(runtime)) => Ok(v13::calls::over(driver, *runtime)),
+        Ok(AnyRuntime::V12(runtime)) => Ok(v12::vendor::backend(driver, *runtime)),
+        Ok(AnyRuntime::V13(runtime)) => Ok(v13::vendor::backend(driver, *runtime)),
         Ok(other) => Err(unavailable(format!(
             "CUDA {} has no backend",
             other.version()
@@ -63,7 +93,8 @@ fn load_runtime(driver: &'static CudaDriver) -> Result<&'static dyn Backend> {
     }
 }
 
-/// The kernel's driver makes one numbered file for each GPU that this process is given.
+/// Returns whether this process has an NVIDIA GPU. The kernel's driver creates a numbered file for
+/// each one.
 fn has_device_file() -> bool {
     (0..64).any(|index| Path::new(&format!("/dev/nvidia{index}")).exists())
 }

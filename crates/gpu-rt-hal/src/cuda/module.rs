@@ -1,11 +1,11 @@
-//! Modules, through the driver API.
+//! Loads modules and looks up their kernels and variables, through the driver API.
 
 use std::ffi::{CStr, c_char, c_void};
 use std::ptr::{null, null_mut};
 
 use cuda_runtime_sys::CallError;
 use cuda_runtime_sys::driver::{
-    CUfunction, CUfunction_attribute, CUjit_option, CUmodule, CUresult, Driver as CudaDriver,
+    CUfunction, CUfunction_attribute, CUjit_option, CUmodule, CUresult, Driver,
 };
 
 use crate::backend::{Function, FunctionHandle, LoadedModule};
@@ -14,22 +14,21 @@ use crate::image;
 use crate::status::{c_string, check, output, text_in};
 
 struct Module {
-    driver: &'static CudaDriver,
+    driver: &'static Driver,
     handle: CUmodule,
 }
 
-// SAFETY: the driver allows a module to be used from any thread, and from several at once.
+// SAFETY: the driver allows a module to be used from any thread.
 unsafe impl Send for Module {}
-// SAFETY: as above.
+// SAFETY: the driver allows several threads to use a module at once.
 unsafe impl Sync for Module {}
 
+/// Loads an image into the current context.
+///
 /// # Safety
 ///
-/// The image is whole: none of its headers points past its end.
-pub(super) unsafe fn load(
-    driver: &'static CudaDriver,
-    image: &[u8],
-) -> Result<Box<dyn LoadedModule>> {
+/// None of the image's headers points past its end.
+pub(super) unsafe fn load(driver: &'static Driver, image: &[u8]) -> Result<Box<dyn LoadedModule>> {
     let image = image::for_loader(image);
     let mut log: [c_char; 4096] = [0; 4096];
     let mut options = [
@@ -38,7 +37,8 @@ pub(super) unsafe fn load(
     ];
     let mut values = [log.as_mut_ptr().cast(), log.len() as *mut c_void];
     let mut handle = null_mut();
-    // SAFETY: the image is whole and ends in a NUL, and each of the two options has its value.
+    // SAFETY: the driver is given no length, but no header points past the image's end, and
+    // `for_loader` ends PTX with a NUL. Each of the two options has its value, and `log` is live.
     let loaded = check(unsafe {
         driver.cuModuleLoadDataEx(
             &mut handle,
@@ -110,7 +110,7 @@ impl LoadedModule for Module {
                 self.driver
                     .cuFuncGetParamInfo(function, sizes.len(), &mut offset, &mut size)
             } {
-                // This is how the driver says that there are no more.
+                // This status means that the index is past the last parameter.
                 Err(CallError::Failed {
                     status: CUresult::CUDA_ERROR_INVALID_VALUE,
                     ..
@@ -123,25 +123,20 @@ impl LoadedModule for Module {
 
     fn function(&self, symbol: &str) -> Result<Function> {
         let function = self.find(symbol)?;
-        let attribute = |attribute| {
-            output(|value| {
-                // SAFETY: the function is loaded, and the pointer is to a live `int`.
-                check(unsafe { self.driver.cuFuncGetAttribute(value, attribute, function) })
+        let get = |attribute| {
+            // SAFETY: the function is loaded, and the pointer is to a live `int`.
+            output(|value| unsafe {
+                check(self.driver.cuFuncGetAttribute(value, attribute, function))
             })
         };
+        use CUfunction_attribute as A;
         Ok(Function {
             handle: FunctionHandle::from_ptr(function),
-            max_threads_per_block: attribute(
-                CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK,
-            )? as u32,
-            static_shared_bytes: attribute(
-                CUfunction_attribute::CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES,
-            )? as u32,
-            constant_bytes: attribute(CUfunction_attribute::CU_FUNC_ATTRIBUTE_CONST_SIZE_BYTES)?
-                as u32,
-            local_bytes: attribute(CUfunction_attribute::CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)?
-                as u32,
-            registers: attribute(CUfunction_attribute::CU_FUNC_ATTRIBUTE_NUM_REGS)? as u32,
+            max_threads_per_block: get(A::CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)? as u32,
+            static_shared_bytes: get(A::CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)? as u32,
+            constant_bytes: get(A::CU_FUNC_ATTRIBUTE_CONST_SIZE_BYTES)? as u32,
+            local_bytes: get(A::CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)? as u32,
+            registers: get(A::CU_FUNC_ATTRIBUTE_NUM_REGS)? as u32,
         })
     }
 
@@ -152,7 +147,7 @@ impl LoadedModule for Module {
             self.driver
                 .cuModuleGetGlobal_v2(&mut address, &mut bytes, self.handle, symbol.as_ptr())
         } {
-            // This is its answer for a name that is empty, or a function's.
+            // The driver returns this status for an empty name, or for a function's name.
             outcome @ Err(CallError::Failed {
                 status: CUresult::CUDA_ERROR_INVALID_VALUE,
                 ..
@@ -163,7 +158,8 @@ impl LoadedModule for Module {
     }
 
     unsafe fn unload(&self) -> Result<()> {
-        // SAFETY: the caller is done with the module.
+        // SAFETY: the caller has no kernel of the module queued or running, and does not use it
+        // again.
         check(unsafe { self.driver.cuModuleUnload(self.handle) })
     }
 }

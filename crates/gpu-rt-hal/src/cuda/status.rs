@@ -1,4 +1,4 @@
-//! What the driver's statuses mean.
+//! Gives each status of the driver API its [`ErrorKind`].
 
 use cuda_runtime_sys::driver::cudaError_enum;
 

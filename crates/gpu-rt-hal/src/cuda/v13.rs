@@ -1,21 +1,14 @@
-//! The calls for CUDA 13, and the few whose parameters differ between the majors.
+//! CUDA 13's form of the few calls and structs that differ between the major versions.
 
-// Each unsafe function is one C call, which its own contract covers.
-#![expect(unsafe_op_in_unsafe_fn)]
-
-#[expect(clippy::duplicate_mod)]
-#[path = "calls/mod.rs"]
-pub(super) mod calls;
-
-use std::ffi::{c_int, c_void};
+use std::ffi::c_int;
 use std::ptr::{null, null_mut};
 
 use cuda_runtime_sys::v13 as sys;
 
-use crate::backend::Home;
+use crate::backend::{Home, StreamHandle};
 use crate::status::Outcome;
 
-fn location(ordinal: usize) -> sys::cudaMemLocation {
+pub(crate) fn device_location(ordinal: usize) -> sys::cudaMemLocation {
     let mut location = sys::cudaMemLocation {
         type_: sys::cudaMemLocationType::cudaMemLocationTypeDevice,
         ..Default::default()
@@ -24,58 +17,64 @@ fn location(ordinal: usize) -> sys::cudaMemLocation {
     location
 }
 
-fn managed_place(home: Home) -> sys::cudaMemLocation {
+/// Converts the target of a prefetch or of advice.
+pub(crate) fn managed_location(home: Home) -> sys::cudaMemLocation {
     match home {
         Home::Host => sys::cudaMemLocation {
             type_: sys::cudaMemLocationType::cudaMemLocationTypeHost,
             ..Default::default()
         },
-        Home::Device(ordinal) => location(ordinal),
+        Home::Device(ordinal) => device_location(ordinal),
     }
 }
 
 /// # Safety
 ///
-/// The memory is managed, and the stream is live.
-unsafe fn prefetch(
+/// The stream is live, and the memory stays allocated until the prefetch is complete.
+pub(crate) unsafe fn prefetch(
     runtime: &sys::Runtime,
-    memory: *const c_void,
+    stream: StreamHandle,
+    address: usize,
     bytes: usize,
     to: Home,
-    stream: sys::cudaStream_t,
 ) -> Outcome<sys::cudaError> {
-    runtime.cudaMemPrefetchAsync(memory, bytes, managed_place(to), 0, stream)
+    let (to, stream) = (managed_location(to), stream.as_ptr());
+    // SAFETY: the caller passes a live stream, and keeps the memory until the work is complete.
+    unsafe { runtime.cudaMemPrefetchAsync(address as _, bytes, to, 0, stream) }
 }
 
+/// Reads a capture's status, its graph, and the nodes that the next captured work will follow.
+///
 /// # Safety
 ///
 /// The stream is live.
-unsafe fn capture_info(
+pub(crate) unsafe fn capture_info(
     runtime: &sys::Runtime,
-    stream: sys::cudaStream_t,
+    stream: StreamHandle,
     status: &mut sys::cudaStreamCaptureStatus,
     graph: &mut sys::cudaGraph_t,
     nodes: &mut *const sys::cudaGraphNode_t,
-    count: &mut usize,
+    len: &mut usize,
 ) -> Outcome<sys::cudaError> {
-    runtime.cudaStreamGetCaptureInfo(stream, status, null_mut(), graph, nodes, null_mut(), count)
+    let (stream, id, edges) = (stream.as_ptr(), null_mut(), null_mut());
+    // SAFETY: the caller passes a live stream. The ID and the edges' data are optional, and the
+    // rest are references.
+    unsafe { runtime.cudaStreamGetCaptureInfo(stream, status, id, graph, nodes, edges, len) }
 }
 
+/// Replaces the nodes that the next captured work will follow.
+///
 /// # Safety
 ///
-/// The stream is capturing, and the nodes are its graph's.
-unsafe fn set_dependencies(
+/// The stream is capturing, and the nodes belong to its graph.
+pub(crate) unsafe fn set_dependencies(
     runtime: &sys::Runtime,
-    stream: sys::cudaStream_t,
+    stream: StreamHandle,
     nodes: &mut [sys::cudaGraphNode_t],
 ) -> Outcome<sys::cudaError> {
-    let replace =
-        sys::cudaStreamUpdateCaptureDependenciesFlags::cudaStreamSetCaptureDependencies.0 as _;
-    runtime.cudaStreamUpdateCaptureDependencies(
-        stream,
-        nodes.as_mut_ptr(),
-        null(),
-        nodes.len(),
-        replace,
-    )
+    let set = sys::cudaStreamUpdateCaptureDependenciesFlags::cudaStreamSetCaptureDependencies;
+    let (stream, len, nodes) = (stream.as_ptr(), nodes.len(), nodes.as_mut_ptr());
+    // SAFETY: the caller passes a capturing stream and its graph's nodes. The length is the
+    // slice's, and the edges' data is optional.
+    unsafe { runtime.cudaStreamUpdateCaptureDependencies(stream, nodes, null(), len, set.0 as _) }
 }

@@ -1,4 +1,6 @@
-//! AMD GPUs, through the HIP runtime.
+//! The backend for AMD GPUs, through the HIP runtime.
+
+#![expect(clippy::duplicate_mod)]
 
 use std::io::ErrorKind::PermissionDenied;
 use std::path::Path;
@@ -9,41 +11,55 @@ use crate::backend::Backend;
 use crate::error::Result;
 use crate::status::{unavailable, unusable};
 
-// The two runtimes have the same names with different types, so the same files serve both.
+/// Calls HIP's function, given both vendors' names for it. `gpu_calls` explains the syntax.
+macro_rules! raw_call {
+    ($backend:ident.($cuda:ident | $hip:ident)($($argument:expr),*)) => {
+        $backend.runtime.$hip($($argument),*)
+    };
+}
+
+// The major versions have the same names but different types, so each compiles the same files.
 #[path = "."]
 mod v6 {
     use hip_runtime_sys::v6 as sys;
-    pub(super) mod calls;
+    #[path = "../gpu_calls/mod.rs"]
+    mod gpu_calls;
+    pub(super) mod vendor;
 }
 #[path = "."]
-#[expect(clippy::duplicate_mod)]
 mod v7 {
     use hip_runtime_sys::v7 as sys;
-    pub(super) mod calls;
+    #[path = "../gpu_calls/mod.rs"]
+    mod gpu_calls;
+    pub(super) mod vendor;
 }
 
-/// The kernel's compute interface, which exists wherever its driver has found an AMD GPU.
+/// The file through which HIP reaches the kernel's driver. It exists if that found an AMD GPU.
 const DEVICE_FILE: &str = "/dev/kfd";
 
-/// Loads the vendor's runtime. Call it once, through [`exit::load_library`](crate::exit::load_library).
+/// Loads the HIP runtime, and returns the backend.
+///
+/// Call it once, through [`exit::load_library`](crate::exit::load_library).
 pub fn load() -> Result<&'static dyn Backend> {
     let has_gpu = Path::new(DEVICE_FILE).exists();
     load_runtime().map_err(|cause| unusable("AMD", has_gpu, cause))
 }
 
 fn load_runtime() -> Result<&'static dyn Backend> {
-    let runtime = match AnyRuntime::load() {
+    let backend = match AnyRuntime::load() {
         Ok(AnyRuntime::V6(runtime)) => {
-            let driver = v6::calls::over(runtime);
-            // Its own thread crashes if it completes work during the teardown.
+            let backend = v6::vendor::backend(runtime);
+            // ROCm 6's own thread crashes if it completes work while the process is being torn
+            // down, so wait for every device at exit.
             crate::exit::wait_with(|| {
-                for ordinal in 0..driver.count_devices().unwrap_or(0) {
-                    let _ = (driver.select_device(ordinal)).and_then(|()| driver.wait_for_device());
+                for ordinal in 0..backend.count_devices().unwrap_or(0) {
+                    let _ =
+                        (backend.select_device(ordinal)).and_then(|()| backend.wait_for_device());
                 }
             });
-            driver
+            backend
         }
-        Ok(AnyRuntime::V7(runtime)) => v7::calls::over(runtime),
+        Ok(AnyRuntime::V7(runtime)) => v7::vendor::backend(runtime),
         Ok(other) => {
             return Err(unavailable(format!(
                 "ROCm {} has no backend",
@@ -59,11 +75,11 @@ fn load_runtime() -> Result<&'static dyn Backend> {
             .write(true)
             .open(DEVICE_FILE)
     };
-    if runtime.count_devices()? == 0 && open().is_err_and(|cause| cause.kind() == PermissionDenied)
+    if backend.count_devices()? == 0 && open().is_err_and(|cause| cause.kind() == PermissionDenied)
     {
         return Err(unavailable(format!(
             "this user may not open {DEVICE_FILE}; join its group, usually `render`"
         )));
     }
-    Ok(runtime)
+    Ok(backend)
 }
