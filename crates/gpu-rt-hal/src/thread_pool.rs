@@ -4,20 +4,13 @@
 //! therefore never waits behind another caller's work, such as a long kernel on another stream.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
-use crate::sync::{Condvar, Mutex, lock, thread, wait};
+pub use crate::sync::cores;
+use crate::sync::{Condvar, Mutex, lock, spawn_daemon, thread, wait};
 
 /// A caller stays awake this long for its helpers to finish, since waking it would take as long again.
 const LAST_SHARE: Duration = Duration::from_micros(100);
-
-/// The number of cores that this process may use.
-pub fn cores() -> usize {
-    static CORES: LazyLock<usize> =
-        LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from));
-    *CORES
-}
 
 /// Who wakes the helpers.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -81,8 +74,7 @@ impl ThreadPool {
         let mut state = lock(&self.state);
         let wanted: usize = state.jobs.iter().map(|j| j.open_slots + j.running).sum();
         while state.threads < (wanted + helpers).min(cores() - 1) {
-            let thread = thread::Builder::new().name(self.name.into());
-            if thread.spawn(|| self.help()).is_err() {
+            if spawn_daemon(self.name, || self.help()).is_err() {
                 // The caller can do all of the work alone.
                 break;
             }

@@ -1,11 +1,11 @@
 //! The one way into a device's driver: it checks health, switches devices and notices faults.
 
 use std::fmt;
-use std::sync::atomic::AtomicU64;
-use std::sync::{Mutex, OnceLock};
+use std::sync::OnceLock;
 
 use gpu_rt_hal::backend::{Backend, Binding, Quirks};
-use gpu_rt_hal::sync::lock;
+use gpu_rt_hal::sync::atomic::AtomicU64;
+use gpu_rt_hal::sync::{Mutex, lock};
 use gpu_rt_hal::{BackendKind, Error, ErrorKind, Feature, Result, exit, process};
 
 use crate::runtime::reaper::Reaper;

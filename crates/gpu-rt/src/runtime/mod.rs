@@ -6,6 +6,8 @@ pub(crate) mod context;
 pub(crate) mod device;
 pub(crate) mod graph;
 pub(crate) mod hot_lock;
+#[cfg(all(test, gpu_rt_shuttle))]
+mod interleavings;
 pub(crate) mod order;
 pub(crate) mod outcome;
 pub(crate) mod reaper;

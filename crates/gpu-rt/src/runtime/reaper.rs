@@ -4,10 +4,10 @@
 //! runs after that one.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Arc, Condvar, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
-use gpu_rt_hal::sync::{lock, wait};
+use gpu_rt_hal::sync::{Condvar, Mutex, lock, thread, wait, wait_timeout_while};
 use gpu_rt_hal::{ErrorKind, Result, exit, process};
 
 /// The thread ends after this long with nothing to do, since a process may make thousands of CPU devices.
@@ -94,7 +94,7 @@ impl Reaper {
         }
         let mut state = lock(&self.state);
         if !state.has_thread {
-            let thread = std::thread::Builder::new().name("gpu-rt-reaper".into());
+            let thread = thread::Builder::new().name("gpu-rt-reaper".into());
             if thread.spawn(|| self.run()).is_err() {
                 return std::mem::forget(task);
             }
@@ -126,7 +126,13 @@ impl Reaper {
         self.hurry(&mut state);
         let is_behind = |state: &mut State| state.has_thread && state.ended < pass;
         let patience = BRIEF.saturating_sub(start.saturating_duration_since(since));
-        drop((self.has_passed).wait_timeout_while(state, patience, is_behind));
+        drop(state);
+        drop(wait_timeout_while(
+            &self.has_passed,
+            &self.state,
+            patience,
+            is_behind,
+        ));
     }
 
     /// Waits for the chores of this kind that were deferred before the call.
@@ -189,8 +195,8 @@ impl Reaper {
             let is_idle = schedule.tasks.is_empty();
             let nap = if is_idle { PATIENCE } else { pause };
             state.is_asleep = true;
-            let woken = (self.has_news).wait_timeout_while(state, nap, |state| !state.is_hurried);
-            state = woken.unwrap_or_else(PoisonError::into_inner).0;
+            drop(state);
+            state = wait_timeout_while(&self.has_news, &self.state, nap, |state| !state.is_hurried);
             state.is_asleep = false;
             if is_idle && !state.is_hurried {
                 state.has_thread = false;

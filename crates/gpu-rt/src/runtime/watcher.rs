@@ -6,11 +6,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Condvar, Mutex, PoisonError, Weak};
+use std::sync::{Arc, PoisonError, Weak};
 use std::task::Waker;
 use std::time::{Duration, Instant};
 
-use gpu_rt_hal::sync::{lock, wait};
+use gpu_rt_hal::sync::{Condvar, Mutex, lock, spawn_daemon, wait};
 use gpu_rt_hal::{Error, Result, exit, process};
 
 use crate::runtime::context::Context;
@@ -71,10 +71,7 @@ fn next_id() -> u64 {
 fn start_thread() -> Result<()> {
     let mut inbox = lock(&INBOX);
     if inbox.is_none() {
-        let thread = std::thread::Builder::new().name("gpu-rt-watcher".into());
-        thread
-            .spawn(run)
-            .map_err(|cause| Error::io("start a thread", cause))?;
+        spawn_daemon("gpu-rt-watcher", run).map_err(|cause| Error::io("start a thread", cause))?;
         exit::watch();
         *inbox = Some(Vec::new());
     }

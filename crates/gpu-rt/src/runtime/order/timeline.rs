@@ -105,7 +105,8 @@ impl Timeline {
     }
 
     fn over(context: &'static Context, stream: StreamHandle, is_borrowed: bool) -> Arc<Self> {
-        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+        // The standard type, since the interleaving tests' threads cannot share one of shuttle's.
+        static NEXT_ID: std::sync::atomic::AtomicU64 = std::sync::atomic::AtomicU64::new(0);
         Arc::new(Self {
             context,
             stream,

@@ -3,6 +3,8 @@
 mod backlog;
 mod enqueue;
 mod host_copy;
+#[cfg(all(test, gpu_rt_shuttle))]
+mod interleavings;
 mod snapshot;
 mod staging;
 mod staging_ring;
