@@ -7,7 +7,7 @@ use crate::Version;
 pub enum FileName {
     /// One name for every release: `libcuda.so.1`.
     Fixed(&'static str),
-    /// This name, then dotted numbers that start with the major: `libcudart.so.12.9.79`.
+    /// A base name, then dotted numbers that start with the major: `libcudart.so.12.9.79`.
     Dotted(&'static str),
     /// The major between a prefix and a suffix: `cudart64_12.dll`.
     Around(&'static str, &'static str),
@@ -16,7 +16,7 @@ pub enum FileName {
 }
 
 impl FileName {
-    /// The name to give the system's loader, where the major alone decides it.
+    /// Returns the name to give the system's loader, or `None` if the name needs a minor too.
     pub(crate) fn for_major(self, major: u32) -> Option<String> {
         match self {
             Self::Fixed(name) => Some(name.to_owned()),
@@ -26,7 +26,7 @@ impl FileName {
         }
     }
 
-    /// Whether a file of this name is some release of the library.
+    /// Returns whether a file of this name is some release of the library.
     pub(crate) fn matches(self, name: &str) -> bool {
         match self {
             // `libcuda.so.1` is a link to a file like `libcuda.so.580.65`.
@@ -40,7 +40,7 @@ impl FileName {
         }
     }
 
-    /// The version that a name states. A minor that it leaves out counts as 0.
+    /// Returns the version that a file name states. A missing minor counts as 0.
     pub(crate) fn version_in(self, name: &str) -> Option<Version> {
         let between = |prefix, suffix| name.strip_prefix(prefix)?.strip_suffix(suffix);
         match self {

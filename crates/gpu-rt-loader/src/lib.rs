@@ -1,14 +1,15 @@
 //! Finds and opens GPU vendor libraries at run time.
 //!
-//! Users of the sys crates meet only [`Version`] and the error types. The hidden rest serves the
-//! sys crates of exactly this version, and may change: each describes its library with a `Spec`,
-//! and declares its function table with `table!`.
+//! Users of the sys crates meet only [`Version`] and the error types. The other items are hidden,
+//! serve only crates of exactly this version, and may change. A sys crate describes its library
+//! with a `Spec`, and uses `table!` to declare a *function table*: a struct that holds the address
+//! of each C function, and has a method that calls it. A *major* is a library's major version.
 //!
 //! # Search order
 //!
 //! 1. `GPU_RT_LIBRARY_PATH`, a path list of folders or library files.
 //! 2. A copy that is linked into the program, or already loaded in the process.
-//! 3. The folder that the caller named as `near`.
+//! 3. The folder that the caller passed as `near`, such as that of a related library.
 //! 4. The vendor's variables, such as `CUDA_PATH` and `ROCM_PATH`.
 //! 5. The system's search path.
 //! 6. Standard installations, newest first.

@@ -1,4 +1,4 @@
-//! An open library whose major version is confirmed.
+//! An open library whose major version has been checked.
 
 use std::env;
 use std::ffi::c_void;
@@ -23,11 +23,12 @@ enum Code {
 }
 
 impl Library {
-    /// Asks an open library for its version. A refusal gives the file and the reason.
+    /// Checks that an open library has a wanted version. The error holds the file and the reason.
     ///
     /// # Safety
     ///
-    /// If the library exports the spec's version function, the spec is true of it.
+    /// If the library exports the spec's version function, that function must have the signature
+    /// that the spec describes. The spec's companion file must be sound to load.
     pub unsafe fn confirm(
         handle: os::Handle,
         opened_as: &Path,
@@ -49,7 +50,8 @@ impl Library {
         let named = wanted
             .version_named_by(&path)
             .or_else(|| wanted.version_named_by(opened_as));
-        // SAFETY: the caller vouches for the function's signature.
+        // SAFETY: `function` is the spec's version function, which the caller guarantees to have
+        // the signature that `version_query` describes.
         let version = match unsafe { wanted.spec.version_query.ask(function, named) } {
             Ok(version) => version,
             Err(why) => return Err((found_at, format!("{symbol} {why}"))),
@@ -61,12 +63,12 @@ impl Library {
         }
         if let Some(companion) = wanted.spec.companion {
             let name = companion(version);
-            // If neither folder has it, the library still makes its own search, and reports failure.
+            // If neither folder has the file, the library searches itself and reports any failure.
             let files = [&path, &found_at].map(|file| file.with_file_name(&name));
             let mut files = files
                 .iter()
                 .filter(|file| file.is_absolute() && file.is_file());
-            // SAFETY: it is part of the same vendor library.
+            // SAFETY: the file is the spec's companion, which the caller guarantees is sound to load.
             mem::forget(files.find_map(|file| unsafe { os::open_file(file) }.ok()));
         }
         Ok(Self {
@@ -76,11 +78,11 @@ impl Library {
         })
     }
 
-    /// Like [`confirm`](Self::confirm), for a library inside the program's own file.
+    /// Checks the version of a library that is statically linked into the program.
     ///
     /// # Safety
     ///
-    /// As for `confirm`.
+    /// The linked version function must have the signature that the spec describes.
     pub unsafe fn confirm_linked(
         linked: Linked,
         wanted: Wanted<'_>,
@@ -88,7 +90,8 @@ impl Library {
         let path = env::current_exe().unwrap_or_else(|_| "this program".into());
         let symbol = wanted.spec.version_symbol;
         let function = linked_address(linked, symbol).ok_or("is not linked".to_owned());
-        // SAFETY: the caller vouches for the function's signature.
+        // SAFETY: `function` is the spec's version function, which the caller guarantees to have
+        // the signature that `version_query` describes.
         match function.and_then(|function| unsafe { wanted.spec.version_query.ask(function, None) })
         {
             Err(why) => Err((path, format!("{symbol} {why}"))),
@@ -127,7 +130,7 @@ fn address(handle: &os::Handle, symbol: &str) -> Option<NonNull<c_void>> {
     NonNull::new(*address.ok()?)
 }
 
-/// Errors are `Copy` and outlive their table, so each distinct path is kept for good.
+/// Leaks one copy of each distinct path, since errors are `Copy` and can outlive their table.
 fn intern(path: PathBuf) -> &'static PathBuf {
     static PATHS: Mutex<Vec<&'static PathBuf>> = Mutex::new(Vec::new());
     let mut paths = PATHS.lock().unwrap_or_else(PoisonError::into_inner);

@@ -1,10 +1,14 @@
-//! Why no library could be loaded.
+//! The error of a failed search, with a record of each place that was tried.
 
-use std::fmt;
 use std::path::PathBuf;
 
 /// No usable library was found. Its `Display` lists everything that was tried.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, thiserror::Error)]
+#[error(
+    "cannot {} {wanted}{}{hint}",
+    if self.found_nothing() { "find" } else { "load" },
+    list(attempts)
+)]
 pub struct LoadError {
     pub(crate) wanted: String,
     pub(crate) attempts: Vec<Attempt>,
@@ -22,10 +26,10 @@ pub(crate) enum Attempt {
 }
 
 impl LoadError {
-    /// Whether no candidate file existed at all, as against one that exists and is unusable.
+    /// Returns `true` if no file of the library was found, and `false` if one was but is unusable.
     ///
-    /// A major version that has a table of its own is no candidate: where only CUDA 12 is
-    /// installed, the search for 13 finds nothing.
+    /// Files of another supported major version do not count: where only CUDA 12 is installed, the
+    /// search for CUDA 13 finds nothing.
     pub fn found_nothing(&self) -> bool {
         !self
             .attempts
@@ -34,23 +38,18 @@ impl LoadError {
     }
 }
 
-impl fmt::Display for LoadError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let verb = if self.found_nothing() { "find" } else { "load" };
-        write!(f, "cannot {verb} {}", self.wanted)?;
-        let mut absent = Vec::new();
-        for attempt in &self.attempts {
-            match attempt {
-                Attempt::Absent(place) => absent.push(place.as_str()),
-                Attempt::Unusable(path, why) => write!(f, "\n  {}: {why}", path.display())?,
-                Attempt::Ignored(why) => write!(f, "\n  ignored {why}")?,
-            }
+/// Lists the attempts, one to a line. The places that lack the library share the last line.
+fn list(attempts: &[Attempt]) -> String {
+    let (mut lines, mut absent) = (String::new(), Vec::new());
+    for attempt in attempts {
+        match attempt {
+            Attempt::Absent(place) => absent.push(place.as_str()),
+            Attempt::Unusable(path, why) => lines += &format!("\n  {}: {why}", path.display()),
+            Attempt::Ignored(why) => lines += &format!("\n  ignored {why}"),
         }
-        if !absent.is_empty() {
-            write!(f, "\n  not found in: {}", absent.join(", "))?;
-        }
-        f.write_str(&self.hint)
     }
+    if !absent.is_empty() {
+        lines += &format!("\n  not found in: {}", absent.join(", "));
+    }
+    lines
 }
-
-impl std::error::Error for LoadError {}

@@ -2,8 +2,9 @@
 
 /// Declares a library's public table type, around a [`Table`](crate::Table) in field `0`.
 ///
-/// It includes the types, symbols and methods in the folder `src/generated/<folder>/`. The word
-/// `unsafe` is the caller's promise that the [`Spec`](crate::Spec) is true of the vendor's library.
+/// Includes the types, symbols and methods in `src/generated/<folder>/`. By writing `unsafe`, the
+/// caller guarantees that files with the [`Spec`](crate::Spec)'s names are sound to load, and that
+/// their version function has the signature that the spec describes.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! table {
@@ -16,7 +17,7 @@ macro_rules! table {
         $(#[$attribute])*
         ///
         /// Each C function is an `unsafe` method of the same name and parameters, whose caller
-        /// keeps the vendor's rules for that function. The library stays loaded for good.
+        /// must follow the vendor's rules for that function. The library is never unloaded.
         #[derive(Debug)]
         pub struct $name($crate::Table<{ symbols::COUNT }>);
 
@@ -27,7 +28,8 @@ macro_rules! table {
             /// Finds the library, starting with `GPU_RT_LIBRARY_PATH`, and confirms its version.
             pub fn load() -> Result<Self, $crate::LoadError> {
                 let spec = $spec;
-                // SAFETY: the macro's caller vouches for the spec.
+                // SAFETY: the macro's caller guarantees that files with the spec's names are sound
+                // to load, and have the version function that the spec describes.
                 unsafe { $crate::Table::search(&spec, &symbols::SYMBOLS, None, None) }.map(Self)
             }
 
@@ -35,38 +37,39 @@ macro_rules! table {
             ///
             /// # Safety
             ///
-            /// Loading runs the file's code. It is the vendor's library, or as sound to load, and
-            /// any version function in it has the vendor's signature.
+            /// Loading runs the file's code. The file must be the vendor's library, or as sound to
+            /// load, and any version function in it must have the vendor's signature.
             pub unsafe fn load_from(
                 path: impl AsRef<::std::path::Path>,
             ) -> Result<Self, $crate::LoadError> {
                 let spec = $spec;
-                // SAFETY: the macro's caller vouches for the spec, and ours for the file.
+                // SAFETY: this function's caller guarantees that the file is sound to load and has
+                // the vendor's version function, which the spec describes.
                 unsafe { $crate::Table::open(&spec, &symbols::SYMBOLS, path.as_ref()) }.map(Self)
             }
 
-            /// `table` is of a library whose major these bindings suit.
+            /// Looks up the functions in a loaded library, whose major must suit these bindings.
             #[allow(dead_code)]
             pub(crate) fn from_table(table: $crate::Table<0>) -> Self {
                 Self(table.with_symbols(&symbols::SYMBOLS))
             }
 
-            /// Whether the library is linked into the program, whose file is then the `path`.
+            /// Returns whether the library is statically linked. `path` is then the program's file.
             pub fn is_static(&self) -> bool {
                 self.0.is_static()
             }
 
-            /// The library's file, with links resolved.
+            /// Returns the library's file, with links resolved.
             pub fn path(&self) -> &::std::path::Path {
                 self.0.path()
             }
 
-            /// The library's version.
+            /// Returns the library's version.
             pub fn version(&self) -> $crate::Version {
                 self.0.version()
             }
 
-            /// Whether the library has the function that C calls `name`.
+            /// Returns whether the library has the function that C calls `name`.
             ///
             /// Where the headers define `name` as a macro, the answer is for the symbol behind it.
             pub fn has(&self, name: &str) -> bool {
@@ -94,7 +97,7 @@ macro_rules! generated {
     };
 }
 
-/// Fails the build with the reason that the build script's search for an SDK left.
+/// Fails the build if the build script found no SDK, and shows what was tried.
 ///
 /// The assembler raises the error, so `cargo doc` and `cargo check`, which run none, need no SDK.
 /// That holds for dependent crates too, as it would not with `compile_error!`.

@@ -1,4 +1,4 @@
-//! The places to search, in order.
+//! Lists the places to search for a library, in the [crate's order](crate#search-order).
 
 use std::cmp::Reverse;
 use std::env::{self, consts::ARCH};
@@ -18,9 +18,11 @@ pub(crate) enum Place {
     Guess(PathBuf),
     /// An installation, whose libraries are in one of [`Platform::library_folders`].
     Root(PathBuf),
-    /// A relative path in this variable.
+    /// A relative path in the named environment variable. It is reported, and not searched.
     Relative(&'static str, PathBuf),
+    /// The libraries that are linked into the program or already loaded.
     Process,
+    /// The search that the system's loader makes for a bare file name.
     System,
 }
 
@@ -68,7 +70,7 @@ pub(crate) fn in_order(vendor: &Vendor, near: Option<&Path>) -> Vec<Place> {
     places
 }
 
-/// The system that a library is for. In a build script that is not the one that runs the code.
+/// The system that a library is built for. In a build script, this is the target and not the host.
 #[derive(Clone, Copy)]
 pub(crate) struct Platform<'a> {
     pub is_windows: bool,
@@ -101,7 +103,7 @@ impl Platform<'_> {
         folders
     }
 
-    /// A CUDA toolkit has a folder for each architecture, and calls Arm servers `sbsa`.
+    /// Returns a CUDA toolkit's folders for this architecture. NVIDIA calls Arm servers `sbsa`.
     pub fn toolkit_targets(self, root: &Path) -> impl Iterator<Item = PathBuf> {
         let names = [self.arch]
             .into_iter()
@@ -117,7 +119,7 @@ pub(crate) fn under(root: &Path, relative: &str) -> PathBuf {
     path
 }
 
-/// The entries of a path list, empty ones included.
+/// Returns the entries of a path-list variable, empty ones included.
 pub(crate) fn entries(variable: &str) -> Vec<PathBuf> {
     let list = env::var_os(variable).filter(|list| !list.is_empty());
     list.map_or_else(Vec::new, |list| env::split_paths(&list).collect())
@@ -139,7 +141,7 @@ fn from_variable(
     })
 }
 
-/// The prefix of the first Python on `PATH`.
+/// Returns the installation prefix of the first Python on `PATH`.
 fn python_root() -> Option<PathBuf> {
     let program = if cfg!(windows) {
         "python.exe"
@@ -174,7 +176,7 @@ fn wheels(vendor: &Vendor, site_packages: &Path) -> Vec<Place> {
         .collect()
 }
 
-/// CUDA 12's wheels give each library a folder of its own, so "near" covers them all.
+/// Returns the vendor's wheels beside the one that holds `near`. CUDA 12 has a wheel per library.
 fn neighbouring_wheels(vendor: &Vendor, near: &Path) -> Vec<Place> {
     let site_packages = near.ancestors().find_map(|root| {
         let own = vendor.wheels.iter().find(|wheel| root.ends_with(wheel))?;
@@ -202,7 +204,7 @@ fn numbers_in(name: &str) -> Vec<u32> {
         .collect()
 }
 
-/// The names in `folder` that `keep` accepts, sorted. An unreadable folder has none.
+/// Returns the names in `folder` that `keep` accepts, sorted. An unreadable folder has none.
 pub(crate) fn names_in(folder: &Path, keep: impl Fn(&str) -> bool) -> Vec<String> {
     let entries = fs::read_dir(folder)
         .into_iter()

@@ -1,4 +1,4 @@
-//! Trying each place in turn, and keeping the record that a [`LoadError`] shows.
+//! Tries each place in turn, and records the attempts for a [`LoadError`].
 
 use std::cmp::Reverse;
 use std::path::{self, Path, PathBuf};
@@ -12,21 +12,24 @@ use crate::spec::Wanted;
 pub(crate) struct Search<'a> {
     wanted: Wanted<'a>,
     attempts: Vec<Attempt>,
-    /// Files already judged, with links resolved: most have several names.
-    judged: Vec<PathBuf>,
-    /// If it is set, files are listed here and not opened.
+    /// The files that were refused, with links resolved, since most have several names.
+    refused: Vec<PathBuf>,
+    /// If this is `Some`, files are listed here instead of being opened.
     unopened: Option<Vec<PathBuf>>,
 }
 
 impl<'a> Search<'a> {
+    /// Creates a search that has tried nothing yet.
+    ///
     /// # Safety
     ///
-    /// The spec is true of every library that this search can find.
+    /// Every library that the search can find, and its companion file, must be sound to load. Its
+    /// version function must have the signature that the spec describes.
     pub unsafe fn new(wanted: Wanted<'a>) -> Self {
         Self {
             wanted,
             attempts: Vec::new(),
-            judged: Vec::new(),
+            refused: Vec::new(),
             unopened: None,
         }
     }
@@ -40,8 +43,9 @@ impl<'a> Search<'a> {
         })
     }
 
-    /// The file that [`everywhere`](Self::everywhere) would open first, with links resolved. None if
-    /// the process has the library already, or if the choice is the system's.
+    /// Returns the file that [`everywhere`](Self::everywhere) would open first, links resolved.
+    ///
+    /// Returns `None` if the library is loaded already, or if the system's loader would choose.
     pub fn first_file(mut self, near: Option<&Path>) -> Option<PathBuf> {
         self.unopened = Some(Vec::new());
         for place in places::in_order(self.wanted.spec.vendor, near) {
@@ -70,7 +74,7 @@ impl<'a> Search<'a> {
     }
 
     fn try_place(&mut self, place: &Place) -> Option<Library> {
-        let judged_before = self.judged.len();
+        let refused_before = self.refused.len();
         let (library, shown) = match place {
             Place::Relative(variable, path) => {
                 let why = format!(
@@ -104,7 +108,7 @@ impl<'a> Search<'a> {
                 "the system's search path".into(),
             ),
         };
-        if library.is_none() && self.judged.len() == judged_before {
+        if library.is_none() && self.refused.len() == refused_before {
             self.note(Attempt::Absent(shown));
         }
         library
@@ -117,7 +121,7 @@ impl<'a> Search<'a> {
             .linked
             .filter(|linked| wanted.accepts(linked.major))
         {
-            // SAFETY: `new`'s contract.
+            // SAFETY: `new` requires the version function to have the spec's signature.
             match unsafe { Library::confirm_linked(linked, wanted) } {
                 Ok(library) => return Some(library),
                 Err((path, why)) => self.refuse(&path, why),
@@ -139,7 +143,7 @@ impl<'a> Search<'a> {
             );
             return self.note(Attempt::Ignored(why));
         }
-        // SAFETY: by `new`'s contract this is the vendor's library, whose initialisers are sound.
+        // SAFETY: `new` requires every library that the search finds to be sound to load.
         match unsafe { os::open_by_name(name) } {
             Ok(handle) => self.confirm(handle?, Path::new(name)),
             Err(why) => self.refuse(Path::new(name), why),
@@ -171,7 +175,7 @@ impl<'a> Search<'a> {
         let wanted = self.wanted;
         // A dangling link is what an uninstalled library leaves behind.
         let real = path.canonicalize().ok()?;
-        if self.judged.contains(&real) {
+        if self.refused.contains(&real) {
             return None;
         }
         match wanted
@@ -196,7 +200,7 @@ impl<'a> Search<'a> {
             unopened.push(path.to_owned());
             return None;
         }
-        // SAFETY: by `new`'s contract this is the vendor's library, whose initialisers are sound.
+        // SAFETY: `new` requires every library that the search finds to be sound to load.
         match unsafe { os::open_file(path) } {
             Ok(handle) => self.confirm(handle, path),
             Err(why) => self.refuse(path, why),
@@ -204,7 +208,8 @@ impl<'a> Search<'a> {
     }
 
     fn confirm(&mut self, handle: os::Handle, opened_as: &Path) -> Option<Library> {
-        // SAFETY: `new`'s contract.
+        // SAFETY: `new` requires the version function of any library found to have the spec's
+        // signature, and the companion file to be sound to load.
         match unsafe { Library::confirm(handle, opened_as, self.wanted) } {
             Ok(library) => Some(library),
             Err((path, why)) => self.refuse(&path, why),
@@ -216,7 +221,7 @@ impl<'a> Search<'a> {
             .is_absolute()
             .then(|| path.canonicalize().ok())
             .flatten();
-        self.judged.push(real.unwrap_or_else(|| path.to_owned()));
+        self.refused.push(real.unwrap_or_else(|| path.to_owned()));
         // The system's messages start with the path too.
         let why = why
             .trim_start_matches(&format!("{}: ", path.display()))

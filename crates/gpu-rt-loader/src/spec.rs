@@ -8,19 +8,19 @@ use crate::{FileName, Vendor, Version, VersionQuery};
 /// How to find and recognise one library.
 #[derive(Clone, Copy, Debug)]
 pub struct Spec {
-    /// What errors call it: `"the CUDA runtime"`.
+    /// The library's name in error messages: `"the CUDA runtime"`.
     pub title: &'static str,
     /// Where its vendor installs libraries.
     pub vendor: &'static Vendor,
     /// Its file names on this operating system.
     pub file: FileName,
-    /// The majors that the bindings suit, best first. Empty accepts any.
+    /// The major versions that the bindings suit, best first. An empty list accepts any.
     pub majors: &'static [u32],
-    /// Every major that some table suits. A file of any other is reported as unsupported.
+    /// Every major that the crate has bindings for. Any other is reported as unsupported.
     pub known_majors: &'static [u32],
     /// The only function that is called before the major is confirmed.
     pub version_symbol: &'static str,
-    /// How that function answers.
+    /// How to call `version_symbol` and read its answer.
     pub version_query: VersionQuery,
     /// Names a file that the library opens by bare name later on. It is loaded from the library's
     /// own folder, which the system would not search.
@@ -54,7 +54,7 @@ impl Wanted<'_> {
         self.spec.file.version_in(path.file_name()?.to_str()?)
     }
 
-    /// The names to give the system's loader, best first.
+    /// Returns the names to give the system's loader, best first.
     pub fn bare_names(self) -> Vec<String> {
         match self.spec.file {
             FileName::Fixed(name) => vec![name.to_owned()],
@@ -66,7 +66,7 @@ impl Wanted<'_> {
         }
     }
 
-    /// The names under which the process may have the library already, best first.
+    /// Returns the names under which the process may have the library already, best first.
     pub fn loaded_names(self) -> Vec<String> {
         let FileName::AroundWithMinor(prefix, suffix) = self.spec.file else {
             return self.bare_names();

@@ -1,4 +1,4 @@
-//! Function tables.
+//! A function table: a loaded library, and the addresses of its functions.
 
 use std::ffi::c_void;
 use std::path::{Path, PathBuf};
@@ -25,11 +25,12 @@ unsafe impl<const N: usize> Sync for Table<N> {}
 impl<const N: usize> Table<N> {
     /// Searches in the [crate's order](crate#search-order), for one major if `major` is given.
     ///
-    /// `near` counts only if it is absolute.
+    /// `near` is an extra folder to try early. It is ignored unless it is absolute.
     ///
     /// # Safety
     ///
-    /// Files with the spec's names are sound to load, and have the version function it describes.
+    /// Files with the spec's names must be sound to load, and have the version function that the
+    /// spec describes.
     pub unsafe fn search(
         spec: &Spec,
         symbols: &'static [&'static str; N],
@@ -50,22 +51,25 @@ impl<const N: usize> Table<N> {
             });
         }
         let majors = major.as_ref().map_or(spec.majors, slice::from_ref);
-        // SAFETY: the caller's duty.
+        // SAFETY: the search opens only files with the spec's names, which the caller guarantees to
+        // be sound to load and to have the spec's version function.
         let search = unsafe { Search::new(Wanted { spec, majors }) };
         Ok(Self::resolve(search.everywhere(near)?, symbols))
     }
 
-    /// The file that [`search`](Self::search) would load first for one major, found without loading it.
+    /// Returns the file that [`search`](Self::search) would load first, without loading it.
     ///
-    /// None where only a search can tell: the library is loaded already, or is left to the system to find.
+    /// Returns `None` if the library is loaded already, or if the system's loader would choose.
     ///
     /// # Safety
     ///
-    /// As for `search`.
+    /// A copy of the library that is already in the process must have the version function that
+    /// the spec describes, and its companion file must be sound to load.
     pub unsafe fn locate(spec: &Spec, major: u32, near: Option<&Path>) -> Option<PathBuf> {
         let is_known = spec.majors.is_empty() || spec.majors.contains(&major);
         let majors = is_known.then_some(slice::from_ref(&major))?;
-        // SAFETY: the caller's duty.
+        // SAFETY: `first_file` opens no candidate file. It only checks a library that is already in
+        // the process, which the caller guarantees to match the spec.
         unsafe { Search::new(Wanted { spec, majors }) }.first_file(near)
     }
 
@@ -73,13 +77,15 @@ impl<const N: usize> Table<N> {
     ///
     /// # Safety
     ///
-    /// That file is sound to load, and if it has the spec's version function, that is as described.
+    /// The file must be sound to load. If it exports the spec's version function, that function
+    /// must have the signature that the spec describes.
     pub unsafe fn open(
         spec: &Spec,
         symbols: &'static [&'static str; N],
         path: &Path,
     ) -> Result<Self, LoadError> {
-        // SAFETY: the caller's duty.
+        // SAFETY: `only` opens nothing but the library at `path`, which the caller guarantees to be
+        // sound to load and to match the spec.
         let search = unsafe {
             Search::new(Wanted {
                 spec,
@@ -89,7 +95,7 @@ impl<const N: usize> Table<N> {
         Ok(Self::resolve(search.only(path)?, symbols))
     }
 
-    /// The same library, with the addresses of other functions.
+    /// Returns a table of other functions in the same library.
     pub fn with_symbols<const M: usize>(self, symbols: &'static [&'static str; M]) -> Table<M> {
         Table::resolve(self.library, symbols)
     }
@@ -106,31 +112,31 @@ impl<const N: usize> Table<N> {
         }
     }
 
-    /// The library's file, with links resolved, or the program's if it is linked into that.
+    /// Returns the library's file with links resolved, or the program's if statically linked.
     pub fn path(&self) -> &Path {
         self.library.path
     }
 
-    /// Whether the library is linked into the program's own file.
+    /// Returns whether the library is linked into the program's own file.
     pub fn is_static(&self) -> bool {
         self.library.is_linked()
     }
 
-    /// The version that the library reported.
+    /// Returns the version that the library reported.
     pub fn version(&self) -> Version {
         self.library.version
     }
 
-    /// Whether the library exports `symbol`, be it in this table or not.
+    /// Returns whether the library exports `symbol`, which need not be in this table.
     pub fn has(&self, symbol: &str) -> bool {
         self.library.address(symbol).is_some()
     }
 
-    /// The function at `index` in the list of symbols.
+    /// Returns the function at `index` in the list of symbols.
     ///
     /// # Safety
     ///
-    /// `F` is a function pointer type with that function's signature.
+    /// `F` must be a function pointer type with that function's signature.
     ///
     /// # Panics
     ///
@@ -139,7 +145,8 @@ impl<const N: usize> Table<N> {
     pub unsafe fn function<F: Copy>(&self, index: usize) -> Result<F, MissingSymbol> {
         const { assert!(size_of::<F>() == size_of::<usize>() && align_of::<F>() == align_of::<usize>()) };
         match self.addresses[index] {
-            // SAFETY: the layouts are equal, and the caller vouches for the type.
+            // SAFETY: `F` has an address's size and alignment, as asserted above, and the caller
+            // guarantees that it is this function's pointer type.
             Some(address) => Ok(unsafe { *(&raw const address).cast::<F>() }),
             None => Err(self.missing(index)),
         }

@@ -8,7 +8,7 @@ pub struct Vendor {
     /// Standard roots, which on Windows lie under `%ProgramFiles%`. A final `*` stands for any
     /// ending, and the newest is tried first.
     pub installations: &'static [&'static str],
-    /// Roots of the vendor's wheels, under `site-packages`. These too may end in `*`.
+    /// Roots of the vendor's wheels, under `site-packages`. These may also end in `*`.
     pub wheels: &'static [&'static str],
 }
 

@@ -19,7 +19,7 @@ impl fmt::Display for Version {
     }
 }
 
-/// How a library's version function answers. It must need no driver and no device.
+/// How to get a library's version. A function that is called must need no driver and no device.
 #[derive(Clone, Copy, Debug)]
 pub enum VersionQuery {
     /// `int f(int *version)`, where `version = major * per_major + minor * per_minor + patch`.
@@ -31,7 +31,7 @@ pub enum VersionQuery {
     },
     /// `int f(int *major, int *minor)`.
     Pair,
-    /// It needs a driver, or does not tell the release. It is not called: the file's name decides.
+    /// Read the file's name, because the function needs a driver or does not give the release.
     FileName,
 }
 
@@ -40,7 +40,7 @@ impl VersionQuery {
     ///
     /// # Safety
     ///
-    /// `function` has the signature that this variant describes.
+    /// `function` must have the signature that this variant describes.
     pub(crate) unsafe fn ask(
         self,
         function: NonNull<c_void>,
@@ -50,11 +50,11 @@ impl VersionQuery {
         type Two = unsafe extern "C" fn(*mut c_int, *mut c_int) -> c_int;
         let (mut first, mut second) = (0, 0);
         let status = match self {
-            // SAFETY: the caller vouches for the signature, and the pointer is to a live local.
+            // SAFETY: for `Packed` the caller guarantees the signature `One`, and `first` is live.
             Self::Packed { .. } => unsafe {
                 mem::transmute::<NonNull<c_void>, One>(function)(&mut first)
             },
-            // SAFETY: as above.
+            // SAFETY: for `Pair` the caller guarantees the signature `Two`, and both locals are live.
             Self::Pair => unsafe {
                 mem::transmute::<NonNull<c_void>, Two>(function)(&mut first, &mut second)
             },

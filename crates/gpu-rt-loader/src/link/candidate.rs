@@ -1,4 +1,4 @@
-//! Judging one place that may hold an SDK.
+//! Checks whether one place holds a usable SDK.
 
 use std::collections::BTreeSet;
 use std::error::Error;
@@ -48,7 +48,7 @@ impl Candidate {
         }
     }
 
-    /// A refusal names this place, and the reason.
+    /// Finds the library and its major. The error names this place and the reason.
     pub fn examine(self, sdk: &Sdk, platform: Platform<'_>) -> Result<Found, String> {
         let refusal = |why| format!("{}: {why}", self.root.display());
         let header = self.header(sdk).map_err(refusal)?;
@@ -84,7 +84,7 @@ impl Candidate {
         })
     }
 
-    /// The include folder, and the major that its header states.
+    /// Returns the include folder, and the major that its header states.
     fn header(&self, sdk: &Sdk) -> Result<Option<(PathBuf, u32)>, String> {
         let mut folders = self.include_folders.iter();
         let Some(folder) = folders.find(|folder| folder.join(sdk.header).is_file()) else {
@@ -107,7 +107,7 @@ impl Candidate {
         Ok(Some((folder.clone(), major)))
     }
 
-    /// The library of the headers' major, or with no headers the best one.
+    /// Returns the library of the headers' major, or of the best major if there are no headers.
     fn shared_library(&self, sdk: &Sdk, stated: Option<u32>) -> Result<(PathBuf, u32), String> {
         let base = format!("lib{}.so", sdk.name);
         let mut files = Vec::new();
@@ -159,6 +159,8 @@ impl Candidate {
     }
 }
 
+/// Resolves the links in a path, except on Windows.
+///
 /// `/usr/local/cuda` can be pointed at another release without cargo noticing, so the build keeps
 /// to the one that was examined. Windows' resolved paths are in a form that compilers refuse.
 fn resolved(folder: &Path) -> PathBuf {
@@ -166,7 +168,7 @@ fn resolved(folder: &Path) -> PathBuf {
     real.unwrap_or_else(|| folder.to_owned())
 }
 
-/// Refuses another architecture's library, and gives the symbols of a static or import library.
+/// Refuses another architecture's library, and returns the symbols of a static or import library.
 fn inspect(
     file: &Path,
     sdk: &Sdk,

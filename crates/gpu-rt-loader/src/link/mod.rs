@@ -1,4 +1,4 @@
-//! Finding an SDK at build time, for the build scripts of the sys crates' feature `link`.
+//! Finds an SDK at build time, for the build scripts of the sys crates' feature `link`.
 //!
 //! The order is: the vendor's variables, pkg-config, standard installations, the active conda or
 //! pip environment, and `/usr`. The first folder with a library of a supported major wins.
@@ -19,7 +19,7 @@ use candidate::{Candidate, Found};
 /// How to find and recognise the development files of one library.
 #[derive(Clone, Copy, Debug)]
 pub struct Sdk {
-    /// What errors call it: `"the CUDA runtime"`.
+    /// The library's name in error messages: `"the CUDA runtime"`.
     pub title: &'static str,
     /// Where its vendor installs it.
     pub vendor: &'static Vendor,
@@ -31,8 +31,8 @@ pub struct Sdk {
     pub header: &'static str,
     /// The macro in that header, and what to divide its value by to get the major.
     pub version_macro: (&'static str, u32),
-    /// Whether a static or import library with these symbols can be of this major. Its file name
-    /// does not tell.
+    /// Returns whether a static or import library with these symbols can be of this major. The
+    /// file names of such libraries have no version.
     pub can_be: fn(u32, &BTreeSet<String>) -> bool,
     /// The static library to link in place of the shared one.
     pub archive: Option<Archive>,
@@ -47,12 +47,12 @@ pub struct Archive {
     pub needs: &'static [&'static str],
 }
 
-/// What [`Sdk::link`] settled on.
+/// The library that [`Sdk::link`] chose.
 #[derive(Debug)]
 pub struct Linkage {
     /// The major whose functions the crate declares.
     pub major: u32,
-    /// What a static or import library defines. Empty for a shared one.
+    /// The symbols of a static or import library. Empty for a shared one.
     pub symbols: BTreeSet<String>,
 }
 
@@ -60,7 +60,7 @@ impl Sdk {
     /// Prints the instructions that make cargo link the library.
     ///
     /// It sets the cfg `linked_major`, and the `links` metadata `major`, `root`, `lib` and, where
-    /// there are headers, `include`. With no SDK it settles on the best major, and sets the cfg
+    /// there are headers, `include`. With no SDK it picks the best major, and sets the cfg
     /// `no_sdk` for [`require_sdk!`](crate::require_sdk).
     ///
     /// # Errors
@@ -85,7 +85,7 @@ impl Sdk {
         Ok(linkage)
     }
 
-    /// A failure gives one line for each place.
+    /// Returns the first usable SDK, or one line of explanation for each place that was tried.
     fn search(&self, platform: Platform<'_>) -> Result<Found, Vec<String>> {
         let mut tried = Vec::new();
         let mut places = places::in_order(self.vendor, None);
@@ -164,7 +164,7 @@ impl Sdk {
         })
     }
 
-    /// Whether the file to link has the same name in every major.
+    /// Returns whether the file to link has the same name in every major.
     fn is_unversioned(&self, platform: Platform<'_>) -> bool {
         self.archive.is_some() || platform.is_windows
     }
@@ -204,7 +204,8 @@ fn archive_file(name: &str, platform: Platform<'_>) -> String {
     }
 }
 
-/// The assembler shows the text as it stands, escapes included, so nothing may need one.
+/// Returns assembly that fails with `message`. The assembler would print escape sequences as they
+/// are, so characters that need one are replaced.
 fn assembler_error(message: &str) -> String {
     format!(
         ".error \"{}\"\n",

@@ -1,4 +1,4 @@
-//! Asking pkg-config.
+//! Asks pkg-config where an SDK is.
 
 use std::path::Path;
 
@@ -7,7 +7,7 @@ use pkg_config::{Config, Error, Library};
 use super::Sdk;
 use super::candidate::Candidate;
 
-/// Every package of the library, newest first, or why there is none.
+/// Returns every package of the library, newest first, or why there is none.
 pub fn known_to_pkg_config(sdk: &Sdk) -> Result<Vec<Candidate>, String> {
     // NVIDIA's packages put the version in the name: `cudart-13.0`.
     let mut names = vec![sdk.name.to_owned()];

@@ -23,17 +23,22 @@ pub fn system_folders() -> Vec<PathBuf> {
         .into()
 }
 
+/// Loads the library at `path`.
+///
 /// # Safety
 ///
-/// The library's initialisers and finalisers are sound to run.
+/// The library's initialisers and finalisers must be sound to run.
 pub unsafe fn open_file(path: &Path) -> Result<Handle, String> {
     if is_truncated(path).unwrap_or(false) {
         return Err("the file is truncated".into());
     }
-    // SAFETY: the caller's duty.
+    // SAFETY: loading runs the library's initialisers and later its finalisers, which the caller
+    // guarantees to be sound.
     unsafe { Handle::open(Some(path), FLAGS) }.map_err(|error| error.to_string())
 }
 
+/// Returns whether an ELF file is cut short.
+///
 /// `dlopen` maps a half-copied library without complaint, and dies of `SIGBUS` on reading it.
 /// Linkers put the section table last, so a whole file reaches that table's offset.
 fn is_truncated(path: &Path) -> io::Result<bool> {
@@ -46,17 +51,18 @@ fn is_truncated(path: &Path) -> io::Result<bool> {
         && file.metadata()?.len() < u64::from_le_bytes(section_table))
 }
 
-/// Gives `None` if the system finds no such file.
+/// Loads a library through the system's search. Returns `None` if there is no such file.
 ///
 /// # Safety
 ///
-/// As for [`open_file`].
+/// The library's initialisers and finalisers must be sound to run.
 pub unsafe fn open_by_name(name: &str) -> Result<Option<Handle>, String> {
-    // SAFETY: the caller's duty.
+    // SAFETY: loading runs the library's initialisers and later its finalisers, which the caller
+    // guarantees to be sound.
     match unsafe { Handle::open(Some(name), FLAGS) }.map_err(|error| error.to_string()) {
         Ok(handle) => Ok(Some(handle)),
-        // There is no error code, and the text may be translated. About a file that exists, it
-        // gives that file's full path or the name of a missing dependency.
+        // There is no error code, and the text may be translated. If the file exists, the text
+        // has its full path or the name of a missing dependency.
         Err(message) if message.contains(name) && !message.contains('/') => Ok(None),
         Err(message) => Err(message),
     }
@@ -67,7 +73,7 @@ pub fn already_loaded(name: &str) -> Option<Handle> {
     unsafe { Handle::open(Some(name), libc::RTLD_LAZY | libc::RTLD_NOLOAD) }.ok()
 }
 
-/// `address` lies in a library that the caller holds open.
+/// Returns the file of the library that holds `address`. The caller must keep that library open.
 pub fn file_holding(address: NonNull<c_void>) -> Option<PathBuf> {
     let mut info = MaybeUninit::<libc::Dl_info>::uninit();
     // SAFETY: `dladdr` accepts any address, and fills `info` when it returns non-zero. The name

@@ -27,25 +27,29 @@ pub fn system_folders() -> Vec<PathBuf> {
         .collect()
 }
 
+/// Loads the library at `path`.
+///
 /// # Safety
 ///
-/// The library's initialisers and finalisers are sound to run.
+/// The library's initialisers and finalisers must be sound to run.
 pub unsafe fn open_file(path: &Path) -> Result<Handle, String> {
     let flags = LOAD_LIBRARY_SEARCH_DEFAULT_DIRS | LOAD_LIBRARY_SEARCH_DLL_LOAD_DIR;
-    // SAFETY: the caller's duty.
+    // SAFETY: loading runs the library's initialisers and later its finalisers, which the caller
+    // guarantees to be sound.
     unsafe { Handle::load_with_flags(path, flags) }.map_err(|error| describe(&error))
 }
 
-/// Gives `None` if the system finds no such file.
+/// Loads a library through the system's search. Returns `None` if there is no such file.
 ///
 /// # Safety
 ///
-/// As for [`open_file`].
+/// The library's initialisers and finalisers must be sound to run.
 pub unsafe fn open_by_name(name: &str) -> Result<Option<Handle>, String> {
     const MODULE_NOT_FOUND: i32 = 126;
     let code =
         |error: &libloading::Error| error.source()?.downcast_ref::<io::Error>()?.raw_os_error();
-    // SAFETY: the caller's duty.
+    // SAFETY: loading runs the library's initialisers and later its finalisers, which the caller
+    // guarantees to be sound.
     match unsafe { Handle::load_with_flags(name, LOAD_LIBRARY_SEARCH_DEFAULT_DIRS) } {
         Ok(handle) => Ok(Some(handle)),
         Err(error) if code(&error) == Some(MODULE_NOT_FOUND) => Ok(None),
@@ -57,7 +61,7 @@ pub fn already_loaded(name: &str) -> Option<Handle> {
     Handle::open_already_loaded(name).ok()
 }
 
-/// `address` lies in a library that the caller holds open.
+/// Returns the file of the library that holds `address`. The caller must keep that library open.
 pub fn file_holding(address: NonNull<c_void>) -> Option<PathBuf> {
     const FROM_ADDRESS: u32 = 4;
     const UNCHANGED_REFCOUNT: u32 = 2;
