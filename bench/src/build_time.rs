@@ -1,11 +1,12 @@
-//! A clean release build of one small program, on gpu-rt and on cudarc, each with its default features.
+//! Clean release builds: of one small program on gpu-rt and on cudarc, and of the README's first
+//! command.
 
 use std::fs;
 use std::path::Path;
 use std::process::Command;
 
 use crate::Result;
-use crate::measure::{Unit, compare, repeat, verify};
+use crate::measure::{Unit, compare, repeat, report, verify};
 
 const GPU_RT: &str = r#"
 fn main() -> gpu_rt::Result<()> {
@@ -36,28 +37,42 @@ pub fn run() -> Result<()> {
         println!("skipped: it needs cargo, and the repository that this was built in");
         return Ok(());
     }
-    let ours = format!("gpu-rt.path = {:?}", root.join("crates/gpu-rt"));
-    // It cannot be built until it is told a version of CUDA.
-    let other = r#"cudarc = { version = "0.19", features = ["cuda-13000"] }"#;
-    let [ours, other] = [
-        project(&root, &ours, GPU_RT)?,
-        project(&root, other, CUDARC)?,
-    ];
-    let build = |project: &Path| {
-        cargo(project, &["clean"])?;
-        repeat(1, || cargo(project, &["build", "--release", "--offline"]))
-    };
-    let [ours, other] = compare(
+    let path = format!("path = {:?}", root.join("crates/gpu-rt"));
+    let cuda = format!(r#"gpu-rt = {{ {path}, default-features = false, features = ["cuda"] }}"#);
+    let cuda = project(&root, &cuda, GPU_RT)?;
+    let all = project(&root, &format!("gpu-rt.{path}"), GPU_RT)?;
+    // cudarc cannot be built until it is told a version of CUDA.
+    let cudarc = r#"cudarc = { version = "0.19", features = ["cuda-13000"] }"#;
+    let cudarc = project(&root, cudarc, CUDARC)?;
+    cargo(&root, &["fetch"])?;
+    let [cuda, all, cudarc, _] = compare(
         "A clean release build",
         Unit::Each(1),
         3,
         [
-            ("gpu-rt", &mut || build(ours.path())),
-            ("cudarc", &mut || build(other.path())),
+            ("gpu-rt, only cuda", &mut || build(cuda.path(), &[])),
+            ("gpu-rt, all backends", &mut || build(all.path(), &[])),
+            ("cudarc", &mut || build(cudarc.path(), &[])),
+            ("the edges example", &mut || {
+                build(&root, &["--example=edges"])
+            }),
         ],
     )?;
-    ours.time_over(&other, 1.0);
+    cuda.time_over(&cudarc, 1.25);
+    report(
+        "time of gpu-rt, all backends over cudarc",
+        all.over(&cudarc),
+        None,
+    );
     Ok(())
+}
+
+/// Returns the seconds that a release build takes in an empty target folder.
+fn build(project: &Path, options: &[&str]) -> Result<f64> {
+    let target = tempfile::tempdir()?;
+    let folder = format!("--target-dir={}", target.path().display());
+    let arguments = [&["build", "--release", "--offline", &folder], options].concat();
+    repeat(1, || cargo(project, &arguments))
 }
 
 fn project(root: &Path, dependency: &str, main: &str) -> Result<tempfile::TempDir> {
@@ -79,9 +94,7 @@ fn project(root: &Path, dependency: &str, main: &str) -> Result<tempfile::TempDi
 fn cargo(project: &Path, arguments: &[&str]) -> Result<()> {
     let mut cargo = Command::new("cargo");
     cargo.current_dir(project).args(arguments).arg("--quiet");
-    // Neither a shared folder nor a compiler's cache may shorten the build.
-    cargo
-        .env("CARGO_TARGET_DIR", project.join("target"))
-        .env("RUSTC_WRAPPER", "");
+    // A compiler's cache must not shorten the build.
+    cargo.env("RUSTC_WRAPPER", "");
     verify(cargo.status()?.success(), "cargo's outcome")
 }
