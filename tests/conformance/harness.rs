@@ -1,7 +1,9 @@
 //! Turns each case into one test for each device.
 
+use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::process::{Command, ExitCode};
+use std::sync::Mutex;
 
 use gpu_rt::{BackendKind, Device, ErrorKind, backend};
 use libtest_mimic::{Arguments, Completion, Failed, Trial};
@@ -18,6 +20,17 @@ const ISOLATE: &str = "GPU_RT_TEST_ISOLATE";
 pub const SANITIZED: &str = "GPU_RT_TEST_SANITIZED";
 #[cfg(unix)]
 const PATIENCE_SECONDS: u32 = 600;
+
+/// How the cases on each device ended, by the device's address.
+static TALLIES: Mutex<BTreeMap<String, Tally>> = Mutex::new(BTreeMap::new());
+
+/// A case that fails may panic, so failures are counted as started but neither passed nor skipped.
+#[derive(Default)]
+struct Tally {
+    started: usize,
+    passed: usize,
+    skipped: usize,
+}
 
 pub type Outcome = Result<(), Box<dyn std::error::Error>>;
 
@@ -47,16 +60,9 @@ macro_rules! cases {
 pub(crate) use cases;
 
 /// The error with which a case says that it does not apply.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
 pub struct Skip(pub String);
-
-impl std::fmt::Display for Skip {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for Skip {}
 
 pub fn skip(reason: &'static str) -> Outcome {
     Err(Skip(reason.into()).into())
@@ -125,23 +131,48 @@ pub fn run(files: &[&'static [Case]]) -> ExitCode {
     let mut arguments = Arguments::from_args();
     // Cases share their device, so side by side they would wait for each other's work.
     arguments.test_threads.get_or_insert(1);
-    libtest_mimic::run(&arguments, trials).exit_code()
+    let conclusion = libtest_mimic::run(&arguments, trials);
+    for (
+        address,
+        Tally {
+            started,
+            passed,
+            skipped,
+        },
+    ) in TALLIES.lock().unwrap().iter()
+    {
+        let failed = started - passed - skipped;
+        println!("{address}: {passed} passed, {skipped} skipped, {failed} failed");
+    }
+    conclusion.exit_code()
 }
 
 fn trial(case: &'static Case, address: String, is_absent: bool) -> Trial {
     let name = case.name.replacen("conformance", &address, 1);
     Trial::ignorable_test(name, move || {
-        if is_absent {
-            return Ok(Completion::ignored_with("no such device"));
+        let count =
+            |add: fn(&mut Tally)| add(TALLIES.lock().unwrap().entry(address.clone()).or_default());
+        count(|tally| tally.started += 1);
+        let completion = match is_absent {
+            true => Completion::ignored_with("no such device"),
+            false => run_case(case, &address)?,
+        };
+        match completion {
+            Completion::Ignored { .. } => count(|tally| tally.skipped += 1),
+            _ => count(|tally| tally.passed += 1),
         }
-        if !case.is_alone && std::env::var_os(ISOLATE).is_none() {
-            return run_here(case, &address);
-        }
-        let output = run_alone(case.name, &address, &[])?.output;
-        Ok(match output.split_once(SKIPPED) {
-            Some((_, reason)) => Completion::ignored_with(reason),
-            None => Completion::Completed,
-        })
+        Ok(completion)
+    })
+}
+
+fn run_case(case: &'static Case, address: &str) -> Result<Completion, Failed> {
+    if !case.is_alone && std::env::var_os(ISOLATE).is_none() {
+        return run_here(case, address);
+    }
+    let output = run_alone(case.name, address, &[])?.output;
+    Ok(match output.split_once(SKIPPED) {
+        Some((_, reason)) => Completion::ignored_with(reason),
+        None => Completion::Completed,
     })
 }
 
