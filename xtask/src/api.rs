@@ -1,4 +1,6 @@
 //! `cargo xtask api`: a listing of each library's features and public items.
+//!
+//! An item that a crate re-exports has its methods in the listing of the crate that defines it.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fs;
@@ -92,12 +94,12 @@ pub fn run(root: &Path, args: &Args) -> Result<()> {
     ensure!(stray.is_empty(), "these list no crate: {stray:?}");
     ensure!(
         !args.check || differences.is_empty(),
-        "the public API has changed. If that is meant, and breaks no program, run `cargo xtask api`"
+        "the public API has changed. If that is meant, and breaks nothing that the docs show, run `cargo xtask api`"
     );
     Ok(())
 }
 
-/// Generated bindings are left out, since they are committed as they are and `regen --check` holds them.
+/// Returns one crate's listing. Generated bindings are left out, since `regen --check` covers them.
 fn listing(package: &Package, json: &Path) -> Result<String> {
     let unreadable = || {
         format!(

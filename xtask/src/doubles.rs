@@ -13,7 +13,8 @@ use walkdir::WalkDir;
 use crate::process::{in_parallel, output_of};
 use crate::{pins, vendor};
 
-const HIP_BACKEND: &str = "crates/gpu-rt/src/backend/hip";
+/// The code that calls the HIP runtime, and the code that calls hipRTC.
+const HIP_CALLERS: [&str; 2] = ["crates/gpu-rt-hal/src", "crates/gpu-rt-compiler/src"];
 
 pub fn run(root: &Path, args: &vendor::Args) -> Result<()> {
     vendor::run(root, args, vendor::NewPins::Refuse)?;
@@ -41,15 +42,18 @@ fn files_in(folder: &Path, extension: &str) -> Result<Vec<PathBuf>> {
     Ok(files)
 }
 
-/// The backend spells out each C name, as a method of its table.
+/// Returns the C functions that the HIP backend calls. Its source spells out each one as a method.
 fn called_by_hip_backend(root: &Path) -> Result<BTreeSet<String>> {
     let call = Regex::new(r"\.(hip(?:rtc)?[A-Z]\w*)\(")?;
     let mut called = BTreeSet::new();
-    for file in files_in(&root.join(HIP_BACKEND), "rs")? {
-        let text = fs::read_to_string(file)?;
-        called.extend(call.captures_iter(&text).map(|found| found[1].to_owned()));
+    for folder in HIP_CALLERS {
+        let before = called.len();
+        for file in files_in(&root.join(folder), "rs")? {
+            let text = fs::read_to_string(file)?;
+            called.extend(call.captures_iter(&text).map(|found| found[1].to_owned()));
+        }
+        ensure!(called.len() > before, "{folder} calls no HIP function");
     }
-    ensure!(!called.is_empty(), "{HIP_BACKEND} calls nothing");
     Ok(called)
 }
 
