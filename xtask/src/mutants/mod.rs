@@ -16,11 +16,12 @@ use crate::process::in_parallel;
 use list::{LOCKS, Mutant, WAITS};
 
 const VARIABLE: &str = "GPU_RT_MUTANT";
-const COPIED: [&str; 6] = [
+const COPIED: [&str; 7] = [
     "Cargo.toml",
     "Cargo.lock",
     "bench",
     "crates",
+    "examples",
     "tests",
     "xtask",
 ];
