@@ -1,37 +1,49 @@
-//! What the runtime shares with a module. Each type mirrors its namesake in block.h.
+//! The types that this crate shares with compiled kernels. Each mirrors the `gpu_rt_` type of the
+//! same name in the compiler's `block.h`.
+//!
+//! A module exports one [`Entry`] for each kernel. The entry reads its [`Block`], and calls back
+//! with a [`Request`] whenever a thread has to wait. A checked module also reports each [`Event`].
+//!
+//! Precompiled files depend on these layouts. A change needs a new ABI version in
+//! `gpu-rt-compiler`, and code of the old versions must still run.
 
 use std::ffi::{c_char, c_void};
 
-/// Runs threads of the block until one waits or none is left. It also takes the packed arguments.
-pub(super) type Entry = unsafe extern "C" fn(*mut Block, *const u8);
+/// A kernel's entry point, which takes the block and the packed arguments. It runs the block's
+/// threads until one waits or none is left.
+pub(crate) type Entry = unsafe extern "C" fn(*mut Block, *const u8);
 
+/// Why a thread has stopped.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 #[repr(u32)]
 #[expect(dead_code, reason = "only the module makes these")]
-pub(super) enum Reason {
+pub(crate) enum Reason {
     #[default]
     AtBarrier,
     AtGrid,
     AtWarp,
     Trapped,
-    /// It may be waiting for another thread, which must get a turn. The request's value is a [`Pause`].
+    /// The thread may be spinning on another thread, which must be given time to run. The request's
+    /// value is a [`Pause`].
     Paused,
-    /// It goes on with the lanes that reach the same place. The request's value is an address there.
+    /// The thread runs in lockstep, and continues with the lanes that reach the same instruction.
+    /// The request's value is the address of that instruction.
     AtTurn,
 }
 
 /// What a thread has been doing since its block last paused.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Pause {
+pub(crate) enum Pause {
+    /// The thread has changed memory.
     Busy,
-    /// It has looked at memory, and changed none.
+    /// The thread has polled memory, and changed none.
     Idle,
-    /// It has done so again and again, at the same addresses.
+    /// The thread has polled the same addresses many times in a row.
     Stuck,
 }
 
 impl Pause {
-    pub(super) fn of(request: &Request) -> Self {
+    pub(crate) fn of(request: &Request) -> Self {
         match request.value {
             0 => Self::Busy,
             1 => Self::Idle,
@@ -40,10 +52,11 @@ impl Pause {
     }
 }
 
+/// What a thread of a checked module is about to do.
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[repr(u32)]
 #[expect(dead_code, reason = "only the module makes these")]
-pub(super) enum Event {
+pub(crate) enum Event {
     Read,
     Write,
     AtomicRead,
@@ -57,7 +70,7 @@ pub(super) enum Event {
     End,
     Allocate,
     Free,
-    /// Its size is the alignment that was needed.
+    /// A misaligned access. The event's size is the alignment that was needed.
     Misalign,
     DivideByZero,
     VolatileRead,
@@ -70,83 +83,95 @@ pub(super) enum Event {
     Begin,
 }
 
-/// The ends of a chain of frame pointers. Both are zero in a module that is not instrumented.
+/// The two ends of a thread's chain of frame pointers. Both are zero in a module that is not
+/// instrumented.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
-pub(super) struct Frames {
-    pub(super) innermost: usize,
-    pub(super) outermost: usize,
+pub(crate) struct Frames {
+    pub(crate) innermost: usize,
+    pub(crate) outermost: usize,
 }
 
+/// The text and source location of a failed check.
 #[repr(C)]
-pub(super) struct Assertion {
-    pub(super) text: *const c_char,
-    pub(super) file: *const c_char,
-    pub(super) line: u32,
+pub(crate) struct Assertion {
+    pub(crate) text: *const c_char,
+    pub(crate) file: *const c_char,
+    pub(crate) line: u32,
 }
 
-/// As a trap's `line`, it says that the assertion's text is the type that a number did not fit.
-pub(super) const CAST_OUT_OF_RANGE: u32 = 1;
-/// The same, for the type that was shifted too far.
-pub(super) const SHIFT_OUT_OF_RANGE: u32 = 2;
+/// A trap's [`Request::line`] when a cast was out of range. The assertion's text is then the
+/// integer type.
+pub(crate) const CAST_OUT_OF_RANGE: u32 = 1;
+/// A trap's [`Request::line`] when a shift count was too large. The assertion's text is then the
+/// shifted type.
+pub(crate) const SHIFT_OUT_OF_RANGE: u32 = 2;
 
-/// Why a thread has stopped.
+/// What a stopped thread asks of the scheduler.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
-pub(super) struct Request {
-    pub(super) reason: Reason,
-    /// Where not 0, the warp operation is for whichever lanes reach this line together.
-    pub(super) line: u32,
-    pub(super) mask: u64,
+pub(crate) struct Request {
+    pub(crate) reason: Reason,
+    /// If not 0, the warp operation involves whichever lanes reach this source line together, as
+    /// for `__activemask`.
+    pub(crate) line: u32,
+    pub(crate) mask: u64,
     /// A predicate, a value for other lanes, or the address of the [`Assertion`] that trapped.
-    pub(super) value: u64,
-    pub(super) frames: Frames,
+    pub(crate) value: u64,
+    pub(crate) frames: Frames,
 }
 
+/// The state of a running block, which both the scheduler and the module read and write.
 #[repr(C)]
-pub(super) struct Block {
-    pub(super) index: [u32; 3],
-    pub(super) size: [u32; 3],
-    pub(super) grid: [u32; 3],
-    /// How many blocks in a row, from this one along x, the module may run at once.
-    pub(super) offered: u32,
-    /// How many it did take, or 0 if it is running this one thread by thread.
-    pub(super) taken: u32,
-    pub(super) started: u32,
+pub(crate) struct Block {
+    pub(crate) index: [u32; 3],
+    pub(crate) size: [u32; 3],
+    pub(crate) grid: [u32; 3],
+    /// How many consecutive blocks along x, starting with this one, the module may run as one loop.
+    pub(crate) offered: u32,
+    /// How many blocks the module took, or 0 if it runs this block thread by thread.
+    pub(crate) taken: u32,
+    /// How many of the block's threads have started.
+    pub(crate) started: u32,
     /// The rank of the thread that is running.
-    pub(super) thread: u32,
-    pub(super) is_checking: u32,
+    pub(crate) thread: u32,
+    /// The module sets this while its instrumentation hooks are active.
+    pub(crate) is_checking: u32,
     /// After a warp operation, the lanes that took part.
-    pub(super) present: u64,
-    /// Those of them that posted anything but 0. After a barrier, how many threads did.
-    pub(super) ayes: u64,
-    /// What each lane posted.
-    pub(super) posted: *const u64,
-    pub(super) fiber: *const c_void,
-    pub(super) outermost_frame: usize,
+    pub(crate) present: u64,
+    /// After a warp operation, the lanes that posted a value other than 0. After a barrier, the
+    /// number of threads that did.
+    pub(crate) votes: u64,
+    /// After a warp operation, the value that each lane posted for the others.
+    pub(crate) posted: *const u64,
+    /// The first argument of `suspend`.
+    pub(crate) fiber: *const c_void,
+    pub(crate) outermost_frame: usize,
     /// The address of `gpu_rt_this_block`, which shows where the block's storage is.
-    pub(super) storage: usize,
-    pub(super) suspend: Suspend,
-    pub(super) checker: *mut c_void,
-    pub(super) observe: Observe,
-    /// The module sets it if the kernel's warps take turns at volatile accesses.
-    pub(super) is_lockstep: u32,
-    /// The module's own note of the next thread to start.
+    pub(crate) storage: usize,
+    pub(crate) suspend: Suspend,
+    pub(crate) checker: *mut c_void,
+    pub(crate) observe: Observe,
+    /// The module sets this if the lanes of the kernel's warps run in lockstep.
+    pub(crate) is_lockstep: u32,
+    /// The packed `threadIdx` of the next thread to start. Only the module uses it.
     next_index: u32,
     /// Where a thread may put its request, which then need not be copied with its frames.
-    pub(super) request: Request,
-    /// All of the block's storage.
-    pub(super) storage_start: usize,
-    pub(super) storage_bytes: usize,
+    pub(crate) request: Request,
+    /// The block's copy of the module's thread-local variables.
+    pub(crate) storage_start: usize,
+    pub(crate) storage_bytes: usize,
 }
 
-/// It takes the block's `fiber`. A null request says that the entry has no more to do, and does not return.
-pub(super) type Suspend = unsafe extern "C" fn(*const c_void, *const Request);
-/// It takes an address, a size and the innermost frame, and tells whether the thread may go on.
-pub(super) type Observe = unsafe extern "C" fn(*mut Block, Event, usize, usize, usize) -> bool;
+/// Stops the calling thread. It takes [`Block::fiber`] and a request. A null request means that the
+/// entry has no threads left, and the call then never returns.
+pub(crate) type Suspend = unsafe extern "C" fn(*const c_void, *const Request);
+/// Reports an event, with its address, its size and the innermost frame. Returns whether the thread
+/// may continue.
+pub(crate) type Observe = unsafe extern "C" fn(*mut Block, Event, usize, usize, usize) -> bool;
 
 impl Block {
-    pub(super) fn new(suspend: Suspend, observe: Observe) -> Self {
+    pub(crate) fn new(suspend: Suspend, observe: Observe) -> Self {
         Self {
             index: [0; 3],
             size: [0; 3],
@@ -157,7 +182,7 @@ impl Block {
             thread: 0,
             is_checking: 0,
             present: 0,
-            ayes: 0,
+            votes: 0,
             posted: std::ptr::null(),
             fiber: std::ptr::null(),
             outermost_frame: 0,

@@ -2,23 +2,22 @@
 
 use std::ffi::CStr;
 
-use gpu_rt_hal::backend::Geometry;
+use crate::abi::{Assertion, CAST_OUT_OF_RANGE, Request, SHIFT_OUT_OF_RANGE};
+use crate::trace::Trace;
 
-use super::abi::{Assertion, CAST_OUT_OF_RANGE, Request, SHIFT_OUT_OF_RANGE};
-use super::module::Started;
-use super::trace::Trace;
-
-pub(super) struct Fault(Box<Details>);
+/// A kernel's failure, which loses its device. It is boxed to keep a `Result` small on the
+/// scheduler's hot path.
+pub(crate) struct Fault(Box<Details>);
 
 struct Details {
     block: [u32; 3],
     has_thread: bool,
-    /// The culprit's, whose deed follows the kernel's name, and then any other thread's.
-    deeds: Vec<Deed>,
+    /// What the faulting thread did, followed by what any other thread involved did.
+    actions: Vec<Action>,
     advice: Option<&'static str>,
 }
 
-struct Deed {
+struct Action {
     thread: u32,
     what: String,
     trace: Trace,
@@ -26,25 +25,27 @@ struct Deed {
 
 impl Fault {
     #[cold]
-    pub(super) fn new(thread: u32, what: impl Into<String>) -> Self {
+    pub(crate) fn new(thread: u32, what: impl Into<String>) -> Self {
         Self::at(thread, what, Trace::default())
     }
 
     #[cold]
-    pub(super) fn at(thread: u32, what: impl Into<String>, trace: Trace) -> Self {
+    pub(crate) fn at(thread: u32, what: impl Into<String>, trace: Trace) -> Self {
         let details = Details {
             block: [0; 3],
             has_thread: true,
-            deeds: Vec::new(),
+            actions: Vec::new(),
             advice: None,
         };
         Self(Box::new(details)).and(thread, what, trace)
     }
 
+    /// Creates the fault for a thread that has trapped.
+    ///
     /// # Safety
     ///
-    /// The request is a trap's, and the thread that made it still has its frames on the stack.
-    pub(super) unsafe fn of_trap(thread: u32, request: &Request) -> Self {
+    /// The request's reason must be `Trapped`, and the thread's frames must still be on the stack.
+    pub(crate) unsafe fn of_trap(thread: u32, request: &Request) -> Self {
         // SAFETY: the frames and any assertion are on the stack, and its texts are literals.
         let (trace, assertion) = unsafe {
             let assertion = (request.value as *const Assertion).as_ref();
@@ -61,14 +62,14 @@ impl Fault {
             Some(([integer, file], line)) if request.line == CAST_OUT_OF_RANGE => Self::of_launch(
                 format!("cast a number that is out of range or NaN to {integer}, at {file}:{line}"),
             )
-            .advising(
+            .with_advice(
                 "a GPU saturates, which g++ cannot be made to do; clamp the number first, use an \
                  intrinsic such as __float2int_rz, or set GPU_RT_CXX to clang++",
             ),
             Some(([integer, file], line)) if request.line == SHIFT_OUT_OF_RANGE => Self::of_launch(
                 format!("shifted {integer} by its width or more, at {file}:{line}"),
             )
-            .advising(
+            .with_advice(
                 "a GPU clamps the count, which g++ cannot be made to do here; write the shift out, \
                  as in `a = a << n`, or set GPU_RT_CXX to clang++",
             ),
@@ -80,17 +81,17 @@ impl Fault {
         }
     }
 
-    /// One that is no known thread's.
-    pub(super) fn of_launch(what: impl Into<String>) -> Self {
+    /// Creates a fault that names no thread.
+    pub(crate) fn of_launch(what: impl Into<String>) -> Self {
         let mut fault = Self::new(0, what);
         fault.0.has_thread = false;
         fault
     }
 
-    /// Adds another thread's part in it.
-    pub(super) fn and(mut self, thread: u32, what: impl Into<String>, trace: Trace) -> Self {
+    /// Adds what another thread did.
+    pub(crate) fn and(mut self, thread: u32, what: impl Into<String>, trace: Trace) -> Self {
         let what = what.into();
-        self.0.deeds.push(Deed {
+        self.0.actions.push(Action {
             thread,
             what,
             trace,
@@ -98,45 +99,31 @@ impl Fault {
         self
     }
 
-    pub(super) fn advising(mut self, advice: &'static str) -> Self {
+    pub(crate) fn with_advice(mut self, advice: &'static str) -> Self {
         self.0.advice = Some(advice);
         self
     }
 
-    pub(super) fn in_block(mut self, index: [u32; 3]) -> Self {
+    pub(crate) fn in_block(mut self, index: [u32; 3]) -> Self {
         self.0.block = index;
         self
     }
 
-    pub(super) fn describe(&self, kernel: &Started, geometry: &Geometry) -> String {
+    /// Formats the message, given the kernel's name, its module's image and load address, and the
+    /// size of its blocks.
+    pub(crate) fn describe(&self, name: &str, image: &[u8], base: usize, size: [u32; 3]) -> String {
         let triple = |[x, y, z]: [u32; 3]| format!("({x}, {y}, {z})");
-        let [width, height, _] = geometry.block;
-        let lines = self.0.deeds.iter().enumerate().map(
-            |(
-                number,
-                Deed {
-                    thread,
-                    what,
-                    trace,
-                },
-            )| {
-                let thread = triple([
-                    thread % width,
-                    thread / width % height,
-                    thread / width / height,
-                ]);
-                let place = trace.describe(kernel.image(), kernel.library.base());
-                match number {
-                    0 if !self.0.has_thread => format!("kernel {} {what}", kernel.name),
-                    0 => format!(
-                        "kernel {} {what}\n  in block {}, thread {thread}{place}",
-                        kernel.name,
-                        triple(self.0.block)
-                    ),
-                    _ => format!("thread {thread} {what}{place}"),
-                }
-            },
-        );
+        let [width, height, _] = size;
+        let lines = self.0.actions.iter().enumerate().map(|(number, action)| {
+            let (rank, what, block) = (action.thread, &action.what, triple(self.0.block));
+            let thread = triple([rank % width, rank / width % height, rank / width / height]);
+            let place = action.trace.describe(image, base);
+            match number {
+                0 if !self.0.has_thread => format!("kernel {name} {what}"),
+                0 => format!("kernel {name} {what}\n  in block {block}, thread {thread}{place}"),
+                _ => format!("thread {thread} {what}{place}"),
+            }
+        });
         let lines: Vec<String> = lines.chain(self.0.advice.map(String::from)).collect();
         lines.join("\n  ")
     }

@@ -1,21 +1,21 @@
-//! The machine's processor and memory, as a device has them.
+//! Finds the machine's processor name, identity and amount of memory.
 
 use std::path::Path;
 use std::sync::LazyLock;
 
-/// One mount with a name that is not UTF-8 must not hide the others.
+/// Reads a file lossily, so that one mount whose name is not UTF-8 does not hide the others.
 fn read(file: impl AsRef<Path>) -> Option<String> {
     Some(String::from_utf8_lossy(&std::fs::read(file).ok()?).into_owned())
 }
 
-/// The value on the first line of a `/proc` file that starts with `key`.
+/// Returns the value on the first line of a `/proc` file that starts with `key`.
 fn proc_value(file: impl AsRef<Path>, key: &str) -> Option<String> {
     let text = read(file)?;
     let line = text.lines().find(|line| line.starts_with(key))?;
     Some(line.split_once(':')?.1.trim().to_owned())
 }
 
-pub(super) fn name() -> String {
+pub(crate) fn name() -> String {
     proc_value("/proc/cpuinfo", "model name")
         .unwrap_or_else(|| format!("{} processor", std::env::consts::ARCH))
 }
@@ -27,18 +27,19 @@ struct Memory {
 
 static MEMORY: LazyLock<Memory> = LazyLock::new(|| Memory::under(Path::new("/")));
 
-/// The machine's memory or the container's, whichever is less, or no bound where the system does not tell.
-pub(super) fn total_memory() -> usize {
+/// Returns the machine's memory or the container's limit, whichever is less. If the system reports
+/// neither, it returns `isize::MAX`.
+pub(crate) fn total_memory() -> usize {
     MEMORY.bytes
 }
 
-/// Whose [`total_memory`] is, as a word for messages.
-pub(super) fn memory_owner() -> &'static str {
+/// Returns "machine" or "container", whichever sets [`total_memory`], for use in messages.
+pub(crate) fn memory_owner() -> &'static str {
     MEMORY.owner
 }
 
 impl Memory {
-    /// `root` is that of the file system.
+    /// Reads the limits from the file system at `root`, which tests replace.
     fn under(root: &Path) -> Self {
         let machine = machine_memory(root).unwrap_or(isize::MAX as usize);
         let (bytes, owner) = match container_memory(root) {
@@ -57,7 +58,7 @@ fn machine_memory(root: &Path) -> Option<usize> {
         .checked_mul(1024)
 }
 
-/// The least limit of this process's control group and those above it, in either version of cgroups.
+/// Returns the lowest memory limit of this process's cgroup and its ancestors, in cgroups v1 or v2.
 fn container_memory(root: &Path) -> Option<usize> {
     let groups = read(root.join("proc/self/cgroup"))?;
     let mounts = read(root.join("proc/self/mountinfo"))?;
@@ -69,7 +70,8 @@ fn container_memory(root: &Path) -> Option<usize> {
     mounts.lines().filter_map(limit_in).min()
 }
 
-/// If a line of `mountinfo` shows our memory group: where it is mounted, and the group's path from there.
+/// Returns the mount point and the path below it of this process's memory cgroup, if this line of
+/// `mountinfo` mounts it.
 fn place_of_group<'a>(mount: &str, groups: &'a str) -> Option<(String, &'a Path)> {
     let has_memory = |list: &str| list.split(',').any(|name| name == "memory");
     let (place, kind) = mount.split_once(" - ")?;
@@ -97,7 +99,7 @@ fn place_of_group<'a>(mount: &str, groups: &'a str) -> Option<(String, &'a Path)
 
 fn limit_of_group(folder: &Path) -> Option<usize> {
     let own = ["memory.max", "memory.limit_in_bytes"].map(|name| read(folder.join(name)));
-    // Through this, version 1 also tells of groups above those that are mounted.
+    // In cgroups v1, this entry also covers ancestors that are not mounted.
     let statistics = read(folder.join("memory.stat")).unwrap_or_default();
     let inherited =
         (statistics.lines()).find_map(|line| line.strip_prefix("hierarchical_memory_limit "));
@@ -109,8 +111,8 @@ fn limit_of_group(folder: &Path) -> Option<usize> {
     limits.filter_map(|limit| limit.parse().ok()).min()
 }
 
-/// What tells this machine from others, as far as the system says.
-pub(super) fn identity() -> String {
+/// Returns text that distinguishes this machine from others, as far as the system allows.
+pub(crate) fn identity() -> String {
     let files = ["/etc/machine-id", "/proc/sys/kernel/hostname"];
     name()
         + &files

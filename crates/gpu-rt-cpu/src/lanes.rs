@@ -1,8 +1,8 @@
-//! Sets of a warp's lanes, a bit for each.
+//! Lane masks, which have one bit for each lane of a warp.
 
-/// From the lowest up.
+/// Returns the lanes in a mask, lowest first.
 #[inline]
-pub(super) fn each_lane(mut lanes: u64) -> impl Iterator<Item = u32> + Clone {
+pub(crate) fn each_lane(mut lanes: u64) -> impl Iterator<Item = u32> + Clone {
     std::iter::from_fn(move || {
         let lane = (lanes != 0).then(|| lanes.trailing_zeros());
         lanes &= lanes.wrapping_sub(1);

@@ -1,8 +1,9 @@
-//! What can be chosen about a CPU device.
+//! The options with which a program creates a CPU device.
 
 /// The settings of a CPU device, for `Device::new_cpu`.
 ///
-/// One that is not set here comes from its environment variable, as for every other CPU device.
+/// An option that is not set here is taken from its environment variable, as it is for the listed
+/// CPU devices.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[must_use]
 pub struct CpuOptions {
@@ -13,36 +14,44 @@ pub struct CpuOptions {
 }
 
 impl CpuOptions {
-    /// The defaults.
+    /// Creates options with nothing set.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// Makes kernels report accesses out of bounds, races on shared memory and divergent barriers, and
-    /// run far more slowly. A report is a [`DeviceLost`](crate::ErrorKind::DeviceLost) error with the
-    /// kernel, block, thread and source line. The variable is `GPU_RT_CHECK`.
+    /// Makes kernels report out-of-bounds accesses, uninitialised reads, races and divergent
+    /// barriers. They then run far more slowly.
+    ///
+    /// A report is a [`DeviceLost`](gpu_rt_hal::ErrorKind::DeviceLost) error that names the kernel,
+    /// block, thread and source line. The environment variable is `GPU_RT_CHECK`.
     pub fn checked(mut self, is_checked: bool) -> Self {
         self.is_checked = Some(is_checked);
         self
     }
 
-    /// Sets its `hardware_warp_size`: 32 as on NVIDIA's
-    /// GPUs, which is the default, or 64 as on AMD's Instinct ones. With 64, a block also has their
-    /// 64 KiB of shared memory. The variable is `GPU_RT_CPU_WARP_SIZE`.
+    /// Sets the device's `hardware_warp_size`: 32 as on NVIDIA GPUs, which is the default, or 64 as
+    /// on AMD Instinct GPUs.
+    ///
+    /// With 64, a block is also limited to 64 KiB of shared memory, as on those GPUs. The
+    /// environment variable is `GPU_RT_CPU_WARP_SIZE`.
     pub fn warp_size(mut self, threads: u32) -> Self {
         self.warp_size = Some(threads);
         self
     }
 
-    /// The size of its memory, which is otherwise the machine's. Pinned memory does not count against
-    /// it. The variable is `GPU_RT_CPU_MEMORY`.
+    /// Limits the device's memory, which is otherwise as large as the machine's.
+    ///
+    /// Pinned memory does not count against the limit. The environment variable is
+    /// `GPU_RT_CPU_MEMORY`.
     pub fn memory_limit(mut self, bytes: usize) -> Self {
         self.memory_limit = Some(bytes);
         self
     }
 
-    /// Delays the work on each stream by a few milliseconds, so that work which only happens to run in
-    /// order does not. The same seed gives the same delays. The variable is `GPU_RT_CPU_SEED`.
+    /// Delays each stream's work by up to a few milliseconds, to expose work that only happens to
+    /// run in the right order.
+    ///
+    /// The same seed gives the same delays. The environment variable is `GPU_RT_CPU_SEED`.
     pub fn schedule_seed(mut self, seed: u64) -> Self {
         self.schedule_seed = Some(seed);
         self

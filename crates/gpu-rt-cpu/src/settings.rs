@@ -4,20 +4,22 @@ use std::str::FromStr;
 
 use gpu_rt_hal::{CpuTarget, Error, Result};
 
-use super::host;
+use crate::host;
 use crate::options::CpuOptions;
 
 const MAX_LISTED_DEVICES: usize = 64;
 
 #[derive(Clone, Copy)]
-pub(super) struct Settings {
-    pub(super) is_checked: bool,
-    pub(super) wavefront_size: u32,
-    pub(super) memory: usize,
-    pub(super) seed: Option<u64>,
+pub(crate) struct Settings {
+    pub(crate) is_checked: bool,
+    pub(crate) wavefront_size: u32,
+    pub(crate) memory: usize,
+    /// The seed of the delays before streams' commands. With none, there are no delays.
+    pub(crate) seed: Option<u64>,
 }
 
-/// A variable's value, if it is set. `wanted` says which values `read` accepts.
+/// Parses an environment variable, if it is set. `wanted` describes the values that `read` accepts,
+/// for the error message.
 fn variable<T>(
     name: &str,
     wanted: &str,
@@ -40,14 +42,15 @@ fn is_warp_size(threads: &u32) -> bool {
     matches!(threads, 32 | 64)
 }
 
-pub(super) fn listed_devices() -> Result<usize> {
+pub(crate) fn listed_devices() -> Result<usize> {
     let read = |text: &str| number(text).filter(|count| (1..=MAX_LISTED_DEVICES).contains(count));
     let wanted = format!("a number from 1 to {MAX_LISTED_DEVICES}");
     Ok(variable("GPU_RT_CPU_DEVICES", &wanted, read)?.unwrap_or(1))
 }
 
 impl Settings {
-    pub(super) fn resolve(options: CpuOptions) -> Result<Self> {
+    /// Takes each setting from `options`, or else from the environment, or else its default.
+    pub(crate) fn resolve(options: CpuOptions) -> Result<Self> {
         if let Some(threads) = options.warp_size.filter(|threads| !is_warp_size(threads)) {
             return Err(Error::invalid(format!(
                 "a warp cannot have {threads} threads; use 32 or 64"
@@ -75,7 +78,7 @@ impl Settings {
         })
     }
 
-    pub(super) fn target(&self) -> CpuTarget {
+    pub(crate) fn target(&self) -> CpuTarget {
         CpuTarget {
             is_checked: self.is_checked,
             wavefront_size: self.wavefront_size,
@@ -83,8 +86,9 @@ impl Settings {
     }
 }
 
-/// Only the tests set it, to take on the CPU the routes that go round a vendor's faults.
-pub(super) fn has_quirks() -> Result<bool> {
+/// Returns whether to claim every vendor quirk. Only tests ask for this, to run the workarounds on
+/// the CPU.
+pub(crate) fn has_quirks() -> Result<bool> {
     let read = |text: &str| (text == "1").then_some(());
     Ok(variable("GPU_RT_TEST_QUIRKS", "1", read)?.is_some())
 }

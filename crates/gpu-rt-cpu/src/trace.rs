@@ -1,4 +1,4 @@
-//! Where a thread of a checked module is: its return addresses, and their source lines.
+//! Stack traces of a module's threads, and the source lines that they point to.
 
 use std::io::Write;
 use std::path::Path;
@@ -6,27 +6,29 @@ use std::process::Command;
 
 use gpu_rt_compiler::GENERATED;
 
-use super::abi::Frames;
+use crate::abi::Frames;
 
 const DEPTH: usize = 12;
 
-/// From the innermost call outwards, and then zeros.
+/// A thread's return addresses, innermost first, padded with zeros.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Trace([usize; DEPTH]);
+pub(crate) struct Trace([usize; DEPTH]);
 
-/// From the innermost call outwards.
+/// Returns a thread's return addresses, innermost first.
 ///
 /// # Safety
 ///
-/// Both ends are zero, or lie on one stack, which stays as it is while the result is used.
-pub(super) unsafe fn return_addresses(frames: Frames) -> impl Iterator<Item = usize> {
+/// Both ends of `frames` must be zero, or lie on one stack that does not change while the iterator
+/// is used.
+pub(crate) unsafe fn return_addresses(frames: Frames) -> impl Iterator<Item = usize> {
     let (mut frame, mut least) = (frames.innermost, frames.innermost);
     std::iter::from_fn(move || {
         // The kernel may have overwritten the chain, so no link of it is trusted.
         if !(least..frames.outermost).contains(&frame) || frame % align_of::<usize>() != 0 {
             return None;
         }
-        // SAFETY: the two words are on that stack. They are the caller's frame, and where it goes on.
+        // SAFETY: `frame` is aligned and lies between the two ends, so both words are on that
+        // stack. They are the caller's frame pointer and the return address.
         let [outer, address] = unsafe { *(frame as *const [usize; 2]) };
         (least, frame) = (frame + 1, outer);
         Some(address)
@@ -34,21 +36,24 @@ pub(super) unsafe fn return_addresses(frames: Frames) -> impl Iterator<Item = us
 }
 
 impl Trace {
+    /// Records a thread's trace.
+    ///
     /// # Safety
     ///
-    /// Both ends are zero, or lie on one live stack.
-    pub(super) unsafe fn of(frames: Frames) -> Self {
+    /// Both ends of `frames` must be zero, or lie on one live stack.
+    pub(crate) unsafe fn of(frames: Frames) -> Self {
         let mut trace = Self::default();
-        // SAFETY: the caller vouches for the frames.
+        // SAFETY: the frames are on a live stack, and the iterator is used up before their thread
+        // runs again.
         for (own, address) in trace.0.iter_mut().zip(unsafe { return_addresses(frames) }) {
             *own = address;
         }
         trace
     }
 
-    /// Says where in the user's own code it is, given its module's image and where that is loaded.
-    pub(super) fn describe(&self, image: &[u8], base: usize) -> String {
-        // One byte back is within the call.
+    /// Formats the trace as lines of the user's source, given the module's image and load address.
+    pub(crate) fn describe(&self, image: &[u8], base: usize) -> String {
+        // A return address follows its call, so one byte back is within the call.
         let offsets: Vec<usize> = self
             .0
             .iter()
@@ -73,6 +78,7 @@ impl Trace {
     }
 }
 
+/// Runs `addr2line` on offsets in an image, and returns its output.
 fn look_up(image: &[u8], offsets: &[usize]) -> std::io::Result<String> {
     let mut file = tempfile::NamedTempFile::new()?;
     file.write_all(image)?;
@@ -85,9 +91,11 @@ fn look_up(image: &[u8], offsets: &[usize]) -> std::io::Result<String> {
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }
 
-/// The file's name and the line, unless that is in our code or the system's.
+/// Returns `file:line` from a line of `addr2line`'s output, unless it is in our headers or the
+/// system's.
 ///
-/// The folder is left out: for source that is no file, it is wherever the compiler happened to run.
+/// The folder is left out, since for source given as a string it is wherever the compiler happened
+/// to run.
 fn users_line(found: &str) -> Option<&str> {
     let place = found.split(" (discriminator").next()?;
     let is_users = !["gpu_rt/", "include/c++/", GENERATED, "??"]

@@ -3,13 +3,12 @@
 use gpu_rt_hal::backend::{
     ArrayCalls, ArrayHandle, MipmapHandle, ObjectHandle, RawArray, TextureStorage,
 };
-use gpu_rt_hal::{ArrayShape, Error, Format, Result, Sampling};
+use gpu_rt_hal::{ArrayShape, Format, Result, Sampling};
 
-use super::Cpu;
-use crate::MAX_LAYERS;
-use crate::array::{Array, Level, Object};
+use super::{Cpu, current};
+use crate::memory::array::{Array, Level, Object};
 
-// Either kind of handle leads to an `Array`, and a level's to one of its own.
+// Both kinds of handle point to an `Array`, and so does the handle of one mipmap level.
 fn pointer_to(array: RawArray) -> *mut Array {
     match array {
         RawArray::Plain(array) => array.as_ptr(),
@@ -28,12 +27,7 @@ impl ArrayCalls for Cpu {
         format: Format,
         _for_surfaces: bool,
     ) -> Result<RawArray> {
-        if let Some(layers) = shape.layer_count().filter(|&layers| layers > MAX_LAYERS) {
-            return Err(Error::invalid(format!(
-                "{layers} layers are past the limit of {MAX_LAYERS}"
-            )));
-        }
-        let array = Box::into_raw(Box::new(Array::new(self.current(), shape, format)?));
+        let array = Box::into_raw(Box::new(Array::new(current(), shape, format)?));
         Ok(match shape.level_count() {
             1 => RawArray::Plain(ArrayHandle::from_ptr(array)),
             _ => RawArray::Mipmap(MipmapHandle::from_ptr(array)),
@@ -41,15 +35,17 @@ impl ArrayCalls for Cpu {
     }
 
     unsafe fn destroy_array(&self, array: RawArray) -> Result<()> {
-        drop(Box::from_raw(pointer_to(array)));
+        // SAFETY: a live array's handle is the `Box` that `create_array` leaked, and the trait
+        // requires that nothing uses the array any more.
+        drop(unsafe { Box::from_raw(pointer_to(array)) });
         Ok(())
     }
 
     unsafe fn mipmap_level(&self, mipmap: MipmapHandle, level: usize) -> Result<ArrayHandle> {
-        let array = (*mipmap.as_ptr::<Array>()).and_smaller().nth(level);
-        Ok(ArrayHandle::from_ptr(
-            array.map_or(std::ptr::null(), std::ptr::from_ref),
-        ))
+        // SAFETY: the trait requires a live mipmap, whose handle points to an `Array`.
+        let array = unsafe { &*mipmap.as_ptr::<Array>() }.levels().nth(level);
+        let pointer = array.map_or(std::ptr::null(), std::ptr::from_ref);
+        Ok(ArrayHandle::from_ptr(pointer))
     }
 
     unsafe fn create_texture(
@@ -66,10 +62,11 @@ impl ArrayCalls for Cpu {
             }]
         };
         let levels = match storage {
-            TextureStorage::Array { array, .. } => (*pointer_to(array))
-                .and_smaller()
-                .map(|array| array.level)
-                .collect(),
+            TextureStorage::Array { array, .. } => {
+                // SAFETY: the trait requires that the array outlives the texture, so it is live.
+                let levels = unsafe { &*pointer_to(array) }.levels();
+                levels.map(|array| array.level).collect()
+            }
             TextureStorage::Linear { address, len } => {
                 only(address, [len, 1, 1], len * format.bytes())
             }
@@ -84,20 +81,21 @@ impl ArrayCalls for Cpu {
     }
 
     unsafe fn destroy_texture(&self, texture: ObjectHandle) -> Result<()> {
-        drop(Box::<Object>::from_raw(texture.as_ptr()));
+        // SAFETY: a live texture's handle is the `Box` that `handle_of` leaked, and the trait
+        // requires that no work uses it.
+        drop(unsafe { Box::<Object>::from_raw(texture.as_ptr()) });
         Ok(())
     }
 
     unsafe fn create_surface(&self, array: ArrayHandle) -> Result<ObjectHandle> {
-        let array = &*array.as_ptr::<Array>();
-        Ok(handle_of(Object::new(
-            &[array.level],
-            array.format,
-            &Sampling::new(),
-        )))
+        // SAFETY: the trait requires that the array outlives the surface, so it is live.
+        let array = unsafe { &*array.as_ptr::<Array>() };
+        let surface = Object::new(&[array.level], array.format, &Sampling::new());
+        Ok(handle_of(surface))
     }
 
     unsafe fn destroy_surface(&self, surface: ObjectHandle) -> Result<()> {
-        self.destroy_texture(surface)
+        // SAFETY: surfaces come from `handle_of`, as textures do, and this one is live and unused.
+        unsafe { self.destroy_texture(surface) }
     }
 }

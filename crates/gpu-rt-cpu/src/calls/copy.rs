@@ -3,9 +3,9 @@
 use gpu_rt_hal::Result;
 use gpu_rt_hal::backend::{CopyCalls, CopyDirection, Cuboid, Pattern, StreamHandle};
 
-use super::Cpu;
-use crate::array::in_host_memory;
-use crate::work::Work;
+use super::{Cpu, current, enqueue};
+use crate::memory::array::in_host_memory;
+use crate::stream::work::Work;
 
 impl CopyCalls for Cpu {
     unsafe fn enqueue_copy(
@@ -16,7 +16,9 @@ impl CopyCalls for Cpu {
         bytes: usize,
         _direction: CopyDirection,
     ) -> Result<()> {
-        self.enqueue(stream, Work::Copy { from, to, bytes })
+        // SAFETY: the trait requires that the stream is live, and that the memory stays allocated
+        // until the work is complete.
+        unsafe { enqueue(stream, Work::Copy { from, to, bytes }) }
     }
 
     unsafe fn enqueue_peer_copy(
@@ -26,7 +28,9 @@ impl CopyCalls for Cpu {
         to: (usize, usize),
         bytes: usize,
     ) -> Result<()> {
-        self.enqueue_copy(stream, from.0, to.0, bytes, CopyDirection::DeviceToDevice)
+        // SAFETY: the stream is live and the memory outlives the work, as `enqueue_copy` needs. All
+        // CPU devices share one address space, so their ordinals do not matter.
+        unsafe { self.enqueue_copy(stream, from.0, to.0, bytes, CopyDirection::DeviceToDevice) }
     }
 
     unsafe fn enqueue_fill(
@@ -36,14 +40,14 @@ impl CopyCalls for Cpu {
         bytes: usize,
         pattern: Pattern,
     ) -> Result<()> {
-        self.enqueue(
-            stream,
-            Work::Fill {
-                address,
-                bytes,
-                pattern,
-            },
-        )
+        let work = Work::Fill {
+            address,
+            bytes,
+            pattern,
+        };
+        // SAFETY: the trait requires that the stream is live, and that the memory stays allocated
+        // until the work is complete. The address is aligned for the pattern.
+        unsafe { enqueue(stream, work) }
     }
 
     unsafe fn enqueue_poison(
@@ -52,8 +56,10 @@ impl CopyCalls for Cpu {
         address: usize,
         bytes: usize,
     ) -> Result<()> {
-        match self.current().settings.is_checked {
-            true => self.enqueue(stream, Work::Poison(address..address + bytes)),
+        match current().settings.is_checked {
+            // SAFETY: the trait requires that the stream is live, and that the memory stays
+            // allocated until the work is complete.
+            true => unsafe { enqueue(stream, Work::Poison(address..address + bytes)) },
             false => Ok(()),
         }
     }
@@ -64,10 +70,11 @@ impl CopyCalls for Cpu {
         from: &Cuboid,
         to: &Cuboid,
     ) -> Result<()> {
-        self.enqueue(
-            stream,
-            Work::CuboidCopy(Box::new([in_host_memory(*from), in_host_memory(*to)])),
-        )
+        // SAFETY: the trait requires that any array stays allocated, so its handle is live.
+        let sides = unsafe { [in_host_memory(*from), in_host_memory(*to)] };
+        // SAFETY: the trait requires that the stream is live, and that the memory stays allocated
+        // until the work is complete.
+        unsafe { enqueue(stream, Work::CuboidCopy(Box::new(sides))) }
     }
 
     unsafe fn enqueue_cuboid_fill(
@@ -76,6 +83,8 @@ impl CopyCalls for Cpu {
         to: &Cuboid,
         byte: u8,
     ) -> Result<()> {
-        self.enqueue(stream, Work::CuboidFill(Box::new(*to), byte))
+        // SAFETY: the trait requires that the stream is live, and that the memory stays allocated
+        // until the work is complete.
+        unsafe { enqueue(stream, Work::CuboidFill(Box::new(*to), byte)) }
     }
 }

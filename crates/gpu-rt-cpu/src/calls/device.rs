@@ -1,19 +1,17 @@
-//! Describing devices, and making one current.
+//! Device properties, and the calling thread's current device.
 
-use std::cell::Cell;
 use std::ops::RangeInclusive;
 
 use gpu_rt_hal::backend::{Binding, DeviceCalls, Identity};
 use gpu_rt_hal::{Attribute, CUDA_WARP_SIZE, CompileTarget, Feature, Limit, Result, thread_pool};
 use sha2::{Digest, Sha256};
 
-use super::Cpu;
-use crate::queue::Queue;
-use crate::{MAX_TEXTURE_WIDTH, MAX_THREADS_PER_BLOCK, host, lacks, ledger, multiprocessor};
-
-thread_local! {
-    pub(super) static CURRENT: Cell<usize> = const { Cell::new(0) };
-}
+use super::{CURRENT, Cpu, current, device_at};
+use crate::launch::multiprocessor;
+use crate::limits::{MAX_TEXTURE_WIDTH, MAX_THREADS_PER_BLOCK, lacks};
+use crate::memory::allocations;
+use crate::stream::queue::Queue;
+use crate::{host, registry};
 
 impl DeviceCalls for Cpu {
     fn driver_version(&self) -> Result<Option<(u32, u32)>> {
@@ -28,12 +26,12 @@ impl DeviceCalls for Cpu {
         Ok(Identity {
             name: host::name(),
             architecture: std::env::consts::ARCH.into(),
-            total_memory: self.device(ordinal).settings.memory,
+            total_memory: device_at(ordinal)?.settings.memory,
         })
     }
 
     fn query(&self, ordinal: usize, attribute: Attribute) -> Result<u32> {
-        let settings = self.device(ordinal).settings;
+        let settings = device_at(ordinal)?.settings;
         let (static_shared_bytes, all_shared_bytes) = settings.target().shared_limits();
         Ok(match attribute {
             Attribute::MaxGridX => i32::MAX as u32,
@@ -52,7 +50,7 @@ impl DeviceCalls for Cpu {
             Attribute::SharedMemoryPerMultiprocessor => multiprocessor::SHARED_BYTES,
             Attribute::ConstantMemory => 64 << 10,
             Attribute::Integrated => 1,
-            Attribute::TextureAlignment => ledger::ALIGNMENT as u32,
+            Attribute::TextureAlignment => allocations::ALIGNMENT as u32,
             Attribute::MaxTexture1DWidth | Attribute::MaxTexture2DWidth => MAX_TEXTURE_WIDTH,
             Attribute::MaxTexture2DHeight => 1 << 16,
             Attribute::MaxTexture3DWidth
@@ -64,11 +62,12 @@ impl DeviceCalls for Cpu {
 
     fn has_feature(&self, _ordinal: usize, feature: Feature) -> Result<bool> {
         use Feature::*;
+        let is_linux = cfg!(target_os = "linux");
         Ok(match feature {
             ManagedMemory | RegisteredMemory | MemoryPools | Textures | Mipmaps | BorderColors
             | MixedAddressing | VolumeFiltering | LayeredSurfaces | CooperativeLaunch
             | CooperativeCapture => true,
-            GrowableBuffers | ProcessSharing | EventSharing => cfg!(target_os = "linux"),
+            GrowableBuffers | ProcessSharing | EventSharing => is_linux,
             _ => false,
         })
     }
@@ -87,25 +86,25 @@ impl DeviceCalls for Cpu {
     }
 
     fn compile_target(&self, ordinal: usize, _architecture: &str) -> CompileTarget {
-        CompileTarget::Cpu(self.device(ordinal).settings.target())
+        // This cannot fail. For an unknown ordinal, the calls that would run the code do.
+        CompileTarget::Cpu(device_at(ordinal).unwrap_or(current()).settings.target())
     }
 
     fn replacement_of(&self, ordinal: usize) -> usize {
-        crate::device::stand_in_for(ordinal)
+        registry::get(ordinal).map_or(ordinal, |entry| entry.working_device().ordinal)
     }
 
     fn is_checked(&self, ordinal: usize) -> bool {
-        self.device(ordinal).settings.is_checked
+        device_at(ordinal).is_ok_and(|device| device.settings.is_checked)
     }
 
     fn has_stopped(&self, ordinal: usize) -> Option<bool> {
-        let device = Some(self.device(ordinal)).filter(|device| device.is_lost())?;
+        let device = device_at(ordinal).ok().filter(|device| device.is_lost())?;
         Some((Queue::all_of(device).iter()).all(|queue| queue.end().is_reached()))
     }
 
     fn select_device(&self, ordinal: usize) -> Result<()> {
-        CURRENT.set(ordinal);
-        Ok(())
+        device_at(ordinal).map(|_| CURRENT.set(ordinal))
     }
 
     fn selected_device(&self) -> Result<usize> {
@@ -113,7 +112,7 @@ impl DeviceCalls for Cpu {
     }
 
     fn binding_of(&self, ordinal: usize) -> Result<Binding> {
-        Ok(Binding(ordinal))
+        device_at(ordinal).map(|_| Binding(ordinal))
     }
 
     fn current_binding(&self) -> Result<Binding> {
@@ -121,18 +120,18 @@ impl DeviceCalls for Cpu {
     }
 
     unsafe fn bind(&self, binding: Binding) -> Result<()> {
-        self.select_device(binding.0)
+        CURRENT.set(binding.0);
+        Ok(())
     }
 
     fn wait_for_device(&self) -> Result<()> {
-        Queue::all_of(self.current())
-            .iter()
-            .for_each(|queue| queue.end().wait());
-        self.current().check()
+        let queues = Queue::all_of(current());
+        queues.iter().for_each(|queue| queue.end().wait());
+        current().check()
     }
 
     fn available_memory(&self) -> Result<usize> {
-        Ok(ledger::available(self.current()))
+        Ok(allocations::available(current()))
     }
 
     fn limit(&self, limit: Limit) -> Result<usize> {

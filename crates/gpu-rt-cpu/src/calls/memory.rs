@@ -1,46 +1,46 @@
-//! Getting memory, describing it, and giving it back.
+//! Allocating, describing, sharing and freeing memory.
 
 use gpu_rt_hal::backend::{
     Hint, Home, MemoryCalls, PhysicalHandle, RawPointer, StreamHandle, Ticket,
 };
 use gpu_rt_hal::{Error, MemoryKind, Result};
 
-use super::Cpu;
-use crate::ledger::{self, Source};
-use crate::pages::{self, SharedPages};
+use super::{Cpu, current, device_at};
+use crate::memory::allocations::{self, Source};
+use crate::memory::pages::{self, SharedPages};
 
 impl MemoryCalls for Cpu {
     fn allocate_memory(&self, kind: MemoryKind, bytes: usize) -> Result<usize> {
-        ledger::allocate(self.current(), kind, bytes)
+        allocations::allocate(current(), kind, bytes)
     }
 
     fn allocate_exportable(&self, bytes: usize) -> Result<usize> {
-        ledger::enter(self.current(), MemoryKind::Device, bytes, || {
+        allocations::add(current(), MemoryKind::Device, bytes, || {
             SharedPages::create(bytes).map(Source::shared)
         })
     }
 
     unsafe fn free_memory(&self, _kind: MemoryKind, address: usize) -> Result<()> {
-        ledger::free(address)
+        // SAFETY: the trait requires that nothing uses the memory any more.
+        unsafe { allocations::free(address) }
     }
 
     fn describe_pointer(&self, address: usize) -> Result<RawPointer> {
-        let (kind, ordinal) = ledger::find(address).unwrap_or((MemoryKind::Unknown, 0));
+        let (kind, ordinal) = allocations::find(address).unwrap_or((MemoryKind::Unknown, 0));
         Ok(RawPointer {
             kind,
             ordinal,
             device_address: address,
-            host_address: if kind == MemoryKind::Device {
-                0
-            } else {
-                address
+            host_address: match kind {
+                MemoryKind::Device => 0,
+                _ => address,
             },
         })
     }
 
     unsafe fn register_memory(&self, address: usize, bytes: usize) -> Result<()> {
-        ledger::enter(self.current(), MemoryKind::Pinned, bytes, || {
-            Ok((address, Source::Lent))
+        allocations::add(current(), MemoryKind::Pinned, bytes, || {
+            Ok((address, Source::External))
         })
         .map(drop)
     }
@@ -50,7 +50,8 @@ impl MemoryCalls for Cpu {
     }
 
     unsafe fn unregister_memory(&self, address: usize) -> Result<()> {
-        ledger::free(address)
+        // SAFETY: registered memory is external, so only its entry goes, and no work uses it.
+        unsafe { allocations::free(address) }
     }
 
     // Managed memory is already as near to every device as it can be.
@@ -63,21 +64,22 @@ impl MemoryCalls for Cpu {
     }
 
     unsafe fn export_memory(&self, address: usize) -> Result<Ticket> {
-        ledger::ticket(address).ok_or_else(|| Error::invalid("the memory cannot be exported"))
+        allocations::ticket(address).ok_or_else(|| Error::invalid("the memory cannot be exported"))
     }
 
     unsafe fn import_memory(&self, ticket: &Ticket) -> Result<usize> {
         let pages = SharedPages::open(ticket)?;
-        ledger::enter(self.current(), MemoryKind::Device, pages.bytes(), || {
+        allocations::add(current(), MemoryKind::Device, pages.bytes(), || {
             Ok(Source::shared(pages))
         })
     }
 
     unsafe fn close_import(&self, address: usize) -> Result<()> {
-        ledger::free(address)
+        // SAFETY: the trait requires that nothing uses the imported pages, which this unmaps.
+        unsafe { allocations::free(address) }
     }
 
-    // As on NVIDIA's GPUs, and a multiple of every system's page.
+    // This matches NVIDIA's GPUs, and is a multiple of every system's page size.
     fn mapping_granularity(&self, _ordinal: usize) -> Result<usize> {
         Ok(2 << 20)
     }
@@ -87,7 +89,9 @@ impl MemoryCalls for Cpu {
     }
 
     unsafe fn free_addresses(&self, address: usize, bytes: usize) -> Result<()> {
-        pages::unmap(address, bytes);
+        // SAFETY: the trait requires one whole reservation with nothing mapped, so it came from
+        // `pages::reserve` and has no users.
+        unsafe { pages::unmap(address, bytes) };
         Ok(())
     }
 
@@ -97,17 +101,22 @@ impl MemoryCalls for Cpu {
         address: usize,
         bytes: usize,
     ) -> Result<PhysicalHandle> {
-        let open = || pages::open(address, bytes).map(|()| (address, Source::Lent));
-        ledger::enter(self.device(ordinal), MemoryKind::Device, bytes, open).map(PhysicalHandle)
+        // SAFETY: the trait requires reserved addresses, in multiples of the granularity, so these
+        // are whole pages from `pages::reserve`.
+        let commit =
+            || unsafe { pages::commit(address, bytes) }.map(|()| (address, Source::External));
+        allocations::add(device_at(ordinal)?, MemoryKind::Device, bytes, commit).map(PhysicalHandle)
     }
 
-    // The pages go back with their addresses, which are freed next.
+    // This only updates the totals. `free_addresses` is called next, and returns the pages to the
+    // system.
     unsafe fn unmap_memory(
         &self,
         memory: PhysicalHandle,
         _address: usize,
         _bytes: usize,
     ) -> Result<()> {
-        ledger::free(memory.0)
+        // SAFETY: mapped memory is external, so only its entry goes, and nothing uses it.
+        unsafe { allocations::free(memory.0) }
     }
 }

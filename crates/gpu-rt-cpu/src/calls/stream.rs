@@ -1,4 +1,4 @@
-//! Streams and events.
+//! Streams and events. An event's handle is the pointer of a `Box<Event>`.
 
 use std::ffi::c_void;
 use std::sync::Arc;
@@ -9,93 +9,97 @@ use gpu_rt_hal::backend::{
 };
 use gpu_rt_hal::{Error, Result};
 
-use super::{Cpu, borrow};
-use crate::event::{Event, Moment};
-use crate::queue::{Queue, Role};
-use crate::work::Work;
+use super::{Cpu, current, current_entry, enqueue, queue_of};
+use crate::stream::event::Event;
+use crate::stream::queue::{Queue, StreamKind, SyncPoint};
+use crate::stream::work::Work;
 
+/// Returns the point at which a stream's queued work has finished. The default stream never has
+/// queued work.
+///
 /// # Safety
 ///
-/// The stream is live, or the default one.
-unsafe fn end_of(stream: StreamHandle) -> Option<Moment> {
-    (stream.0 != 0).then(|| borrow::<Queue>(stream.as_ptr()).end())
+/// The handle must be the default stream, or a live stream of this backend.
+unsafe fn end_of(stream: StreamHandle) -> Option<SyncPoint> {
+    // SAFETY: a stream other than the default one is live, as the caller guarantees.
+    (stream.0 != 0).then(|| unsafe { queue_of(stream) }.end())
 }
 
 /// # Safety
 ///
-/// The event is live.
-unsafe fn moment_of(event: EventHandle) -> Option<Moment> {
-    borrow::<Event>(event.as_ptr()).moment()
+/// The handle must be an event of this backend that stays live for `'a`.
+unsafe fn event_of<'a>(event: EventHandle) -> &'a Event {
+    // SAFETY: a live event's handle points to the `Event` that `handle_of` boxed.
+    unsafe { &*event.as_ptr() }
 }
 
 fn handle_of(event: Event) -> EventHandle {
-    EventHandle::from_ptr(Arc::into_raw(Arc::new(event)))
+    EventHandle::from_ptr(Box::into_raw(Box::new(event)))
 }
 
-impl Cpu {
-    fn wait_for(&self, moment: Option<Moment>) -> Result<()> {
-        moment.inspect(Moment::wait);
-        self.current().check()
-    }
+/// Waits for the point, and then reports any fault of the current device.
+fn wait_for(point: Option<SyncPoint>) -> Result<()> {
+    point.inspect(SyncPoint::wait);
+    current().check()
+}
 
-    fn is_reached(&self, moment: Option<Moment>) -> Result<bool> {
-        let is_reached = moment.is_none_or(|moment| moment.is_reached());
-        self.current().check().map(|()| is_reached)
-    }
+/// Polls the point, and then reports any fault of the current device.
+fn is_reached(point: Option<SyncPoint>) -> Result<bool> {
+    let is_reached = point.is_none_or(|point| point.is_reached());
+    current().check().map(|()| is_reached)
 }
 
 impl StreamCalls for Cpu {
     fn create_stream(&self, flags: StreamFlags) -> Result<StreamHandle> {
-        let role = if flags.is_blocking {
-            Role::Blocking
-        } else {
-            Role::Independent
+        let kind = match flags.is_blocking {
+            true => StreamKind::Blocking,
+            false => StreamKind::Independent,
         };
-        Ok(StreamHandle::from_ptr(Arc::into_raw(Queue::new(
-            self.current(),
-            role,
-        ))))
+        let queue = Queue::new(current(), kind);
+        Ok(StreamHandle::from_ptr(Arc::into_raw(queue)))
     }
 
     fn legacy_stream(&self) -> StreamHandle {
-        let device = self.current();
-        StreamHandle::from_ptr(Arc::as_ptr(
-            device
-                .legacy
-                .get_or_init(|| Queue::new(device, Role::Legacy)),
-        ))
+        let entry = current_entry();
+        let create = || Queue::new(&entry.device, StreamKind::Legacy);
+        StreamHandle::from_ptr(Arc::as_ptr(entry.legacy_stream.get_or_init(create)))
     }
 
     unsafe fn describe_stream(
         &self,
         stream: StreamHandle,
     ) -> Result<Option<(StreamFlags, Binding)>> {
-        let queue = borrow::<Queue>(stream.as_ptr());
+        // SAFETY: the trait requires a live stream that is not the default one.
+        let queue = unsafe { queue_of(stream) };
         let flags = StreamFlags {
             priority: 0,
-            is_blocking: queue.role != Role::Independent,
+            is_blocking: queue.kind != StreamKind::Independent,
         };
         let is_capturing = queue.with_capture(|_| ()).is_some();
         Ok((!is_capturing).then_some((flags, Binding(queue.device.ordinal))))
     }
 
     unsafe fn destroy_stream(&self, stream: StreamHandle) -> Result<()> {
-        Arc::<Queue>::from_raw(stream.as_ptr()).close();
+        // SAFETY: this takes back the reference that `create_stream` leaked, and the trait requires
+        // that the handle is not used again.
+        unsafe { Arc::<Queue>::from_raw(stream.as_ptr()) }.close();
         Ok(())
     }
 
     unsafe fn wait_for_stream(&self, stream: StreamHandle) -> Result<()> {
-        self.wait_for(end_of(stream))
+        // SAFETY: the trait requires that the stream is live.
+        wait_for(unsafe { end_of(stream) })
     }
 
     unsafe fn is_stream_idle(&self, stream: StreamHandle) -> Result<bool> {
-        self.is_reached(end_of(stream))
+        // SAFETY: the trait requires that the stream is live.
+        is_reached(unsafe { end_of(stream) })
     }
 
     unsafe fn enqueue_wait(&self, stream: StreamHandle, event: EventHandle) -> Result<()> {
-        moment_of(event).map_or(Ok(()), |moment| {
-            borrow::<Queue>(stream.as_ptr()).push_wait(moment)
-        })
+        // SAFETY: the trait requires that both handles are live.
+        let (queue, event) = unsafe { (queue_of(stream), event_of(event)) };
+        (event.latest()).map_or(Ok(()), |point| queue.push_wait(point))
     }
 
     unsafe fn enqueue_callback(
@@ -104,11 +108,14 @@ impl StreamCalls for Cpu {
         function: HostFunction,
         data: *mut c_void,
     ) -> Result<()> {
-        self.enqueue(stream, Work::Callback(function, data as usize))
+        // SAFETY: the trait requires a live stream, and a function that is sound to call with
+        // `data` on any thread.
+        unsafe { enqueue(stream, Work::Callback(function, data as usize)) }
     }
 
     unsafe fn enqueue_host_task(&self, stream: StreamHandle, task: HostTask) -> Result<()> {
-        self.enqueue(stream, Work::Host(task))
+        // SAFETY: the trait requires a live stream, and the task is a safe closure.
+        unsafe { enqueue(stream, Work::Host(task)) }
     }
 
     fn create_event(&self, flags: EventFlags) -> Result<EventHandle> {
@@ -116,25 +123,31 @@ impl StreamCalls for Cpu {
     }
 
     unsafe fn destroy_event(&self, event: EventHandle) -> Result<()> {
-        drop(Arc::<Event>::from_raw(event.as_ptr()));
+        // SAFETY: this takes back the `Box` that `handle_of` leaked, and the trait requires that
+        // the handle is not used again. Queued commands own the event's signal separately.
+        drop(unsafe { Box::<Event>::from_raw(event.as_ptr()) });
         Ok(())
     }
 
     unsafe fn record_event(&self, stream: StreamHandle, event: EventHandle) -> Result<()> {
-        borrow::<Event>(event.as_ptr()).record(&borrow(stream.as_ptr()))
+        // SAFETY: the trait requires that both handles are live.
+        unsafe { event_of(event).record(&queue_of(stream)) }
     }
 
     unsafe fn wait_for_event(&self, event: EventHandle) -> Result<()> {
-        self.wait_for(moment_of(event))
+        // SAFETY: the trait requires that the event is live.
+        wait_for(unsafe { event_of(event) }.latest())
     }
 
     unsafe fn is_event_complete(&self, event: EventHandle) -> Result<bool> {
-        self.is_reached(moment_of(event))
+        // SAFETY: the trait requires that the event is live.
+        is_reached(unsafe { event_of(event) }.latest())
     }
 
     unsafe fn seconds_between(&self, start: EventHandle, end: EventHandle) -> Result<f64> {
         let time_of = |event: EventHandle| {
-            let reached_at = borrow::<Event>(event.as_ptr()).reached_at();
+            // SAFETY: the trait requires that both events are live.
+            let reached_at = unsafe { event_of(event) }.reached_at();
             reached_at.ok_or_else(|| Error::invalid("the event has no time"))
         };
         let (start, end) = (time_of(start)?, time_of(end)?);
@@ -143,7 +156,8 @@ impl StreamCalls for Cpu {
     }
 
     unsafe fn export_event(&self, event: EventHandle) -> Result<Ticket> {
-        let ticket = borrow::<Event>(event.as_ptr()).ticket();
+        // SAFETY: the trait requires that the event is live.
+        let ticket = unsafe { event_of(event) }.ticket();
         ticket.ok_or_else(|| Error::invalid("the event cannot be exported"))
     }
 

@@ -7,56 +7,62 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use gpu_rt_hal::sync::lock;
 
-use crate::MAX_THREADS_PER_BLOCK;
+use crate::limits::MAX_THREADS_PER_BLOCK;
 
 const PAGE_BYTES: usize = 256;
-/// Blocks on other cores seldom want the same lock.
+/// The pages are spread over this many locks, so that cores seldom contend.
 const SHARDS: usize = 61;
-/// Past this, more pages go unwatched, since running out of memory is worse than missing a race.
-const MOST_BYTES: usize = 2 << 30;
+/// Once the histories take this much memory, further pages are not tracked. Missing a race is
+/// better than running out of memory.
+const MAX_BYTES: usize = 2 << 30;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Deed {
+pub(super) enum AccessKind {
     Read,
     Write,
-    /// A plain write by a thread in a handover, which may be opening a lock or resetting a counter.
-    Signal,
-    /// A plain write of what another thread had just written.
-    Echo,
+    /// A plain write by a thread that takes part in a handover, which `order.rs` defines. It may be
+    /// releasing a lock or resetting a counter.
+    Handover,
+    /// A plain write of the value that another thread has just written.
+    Repeat,
     /// An atomic or volatile read.
-    Look,
+    Poll,
+    /// An atomic read-modify-write that is not a swap.
     Update,
     /// An exchange, a compare-and-swap or a volatile write.
     Swap,
 }
 
-/// One access. At time 0 it is none.
+/// One past access. A time of 0 means that there was none.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Stamp {
+pub(super) struct Record {
     pub(super) time: u64,
     pub(super) block: u32,
     /// An index into the launch's traces.
     pub(super) site: u16,
-    /// Packed, since each word of memory has several stamps.
-    thread_and_deed: u16,
+    /// The thread's rank and the kind of access, packed because each word of memory has several
+    /// records.
+    thread_and_kind: u16,
 }
 
-/// Two of a kind are by different threads, so one is never the asker's own.
+/// The latest accesses to one piece of memory. The two in each pair are by different threads, so at
+/// least one is not by the thread being checked.
 #[derive(Clone, Copy, Default)]
 pub(super) struct History {
-    pub(super) write: Stamp,
-    pub(super) reads: [Stamp; 2],
-    /// With volatile accesses.
-    pub(super) atomics: [Stamp; 2],
+    pub(super) write: Record,
+    pub(super) reads: [Record; 2],
+    /// Atomic and volatile accesses.
+    pub(super) atomics: [Record; 2],
 }
 
-/// Each page is cut into equal pieces, as large as the accesses to it allow.
+/// The histories of a set of pages. Each page is split into equal pieces, as large as the accesses
+/// to it allow.
 pub(super) struct Histories {
     shards: [Mutex<BTreeMap<usize, Vec<History>>>; SHARDS],
     bytes: AtomicUsize,
 }
 
-impl Stamp {
+impl Record {
     const THREADS: u16 = MAX_THREADS_PER_BLOCK as u16;
 
     pub(super) fn new(time: u64, block: u32, thread: u32, site: u16) -> Self {
@@ -64,36 +70,38 @@ impl Stamp {
             time,
             block,
             site,
-            thread_and_deed: thread as u16,
+            thread_and_kind: thread as u16,
         }
     }
 
-    pub(super) fn doing(mut self, deed: Deed) -> Self {
-        self.thread_and_deed = self.thread() as u16 + deed as u16 * Self::THREADS;
+    pub(super) fn with_kind(mut self, kind: AccessKind) -> Self {
+        self.thread_and_kind = self.thread() as u16 + kind as u16 * Self::THREADS;
         self
     }
 
     pub(super) fn thread(&self) -> usize {
-        (self.thread_and_deed % Self::THREADS) as usize
+        (self.thread_and_kind % Self::THREADS) as usize
     }
 
-    pub(super) fn deed(&self) -> Deed {
-        use Deed::*;
-        [Read, Write, Signal, Echo, Look, Update, Swap]
-            [(self.thread_and_deed / Self::THREADS) as usize]
+    pub(super) fn kind(&self) -> AccessKind {
+        use AccessKind::*;
+        [Read, Write, Handover, Repeat, Poll, Update, Swap]
+            [(self.thread_and_kind / Self::THREADS) as usize]
     }
 }
 
 impl History {
+    /// Returns whether the memory has had an atomic or volatile access, and so may be a flag or a
+    /// lock.
     pub(super) fn is_flag(&self) -> bool {
         self.atomics[0].time != 0
     }
 
-    /// What the access amounts to here.
-    pub(super) fn deed_of(&self, stamp: &Stamp) -> Deed {
-        match stamp.deed() {
-            Deed::Signal if self.is_flag() => Deed::Swap,
-            deed => deed,
+    /// Returns the kind that an access counts as here. A handover write to a flag counts as a swap.
+    pub(super) fn kind_of(&self, record: &Record) -> AccessKind {
+        match record.kind() {
+            AccessKind::Handover if self.is_flag() => AccessKind::Swap,
+            kind => kind,
         }
     }
 }
@@ -106,7 +114,7 @@ impl Histories {
         }
     }
 
-    /// Shows each piece of the range, with its addresses.
+    /// Calls `visit` with the history and the addresses of each piece of the range.
     pub(super) fn visit(
         &self,
         range: &Range<usize>,
@@ -114,14 +122,12 @@ impl Histories {
     ) {
         for page in pages_of(range) {
             let (base, mut shard) = (page * PAGE_BYTES, lock(&self.shards[page % SHARDS]));
-            let (start, end) = (
-                range.start.saturating_sub(base),
-                PAGE_BYTES.min(range.end - base),
-            );
+            let start = range.start.saturating_sub(base);
+            let end = PAGE_BYTES.min(range.end - base);
             let wanted = PAGE_BYTES >> (start | end).trailing_zeros();
-            let is_full = self.bytes.load(Ordering::Relaxed) > MOST_BYTES;
+            let is_full = self.bytes.load(Ordering::Relaxed) > MAX_BYTES;
             if is_full && shard.get(&page).is_none_or(|pieces| pieces.len() < wanted) {
-                // What it holds would be out of date.
+                // The page's history would miss this access, so drop it.
                 shard.remove(&page);
                 continue;
             }
@@ -129,7 +135,7 @@ impl Histories {
             if pieces.len() < wanted {
                 let more = (wanted - pieces.len()) * size_of::<History>();
                 self.bytes.fetch_add(more, Ordering::Relaxed);
-                *pieces = cut(pieces, wanted);
+                *pieces = split(pieces, wanted);
             }
             let size = PAGE_BYTES / pieces.len();
             let mut address = base + start;
@@ -140,7 +146,7 @@ impl Histories {
         }
     }
 
-    /// For memory that has a new owner. Its neighbours in a page are forgotten too.
+    /// Forgets the accesses to newly allocated memory, and to the rest of its pages.
     pub(super) fn forget(&self, range: &Range<usize>) {
         for page in pages_of(range) {
             if let Some(pieces) = lock(&self.shards[page % SHARDS]).remove(&page) {
@@ -155,7 +161,8 @@ fn pages_of(range: &Range<usize>) -> Range<usize> {
     range.start / PAGE_BYTES..range.end.div_ceil(PAGE_BYTES)
 }
 
-fn cut(pieces: &[History], count: usize) -> Vec<History> {
+/// Splits a page's pieces into `count` smaller ones, each with a copy of its history.
+fn split(pieces: &[History], count: usize) -> Vec<History> {
     match pieces.len() {
         0 => [History::default()].repeat(count),
         old => (0..count)

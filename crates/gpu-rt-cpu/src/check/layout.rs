@@ -1,4 +1,4 @@
-//! Where a checked module's variables are, from its symbols.
+//! Finds a checked module's variables from its symbol table.
 
 use std::ops::Range;
 
@@ -6,31 +6,36 @@ use gpu_rt_compiler::cpu::{DYNAMIC_SHARED, WARP_SIZE, is_shared_variable};
 use gpu_rt_compiler::probe;
 use object::{Object, ObjectSection, ObjectSegment, ObjectSymbol, SymbolKind};
 
+/// The thread-local variable that `Block::storage` points to.
 const ANCHOR: &str = "gpu_rt_this_block";
 
-pub(super) struct Named {
+/// A variable, with its name in the source.
+pub(super) struct Variable {
     pub(super) name: String,
     pub(super) range: Range<usize>,
 }
 
-/// Each list is in order of address.
+/// Where a module's variables are. `runtime`, `shared` and `variables` are in address order.
 #[derive(Default)]
 pub(crate) struct Layout {
-    /// These are offsets in a system thread's storage, in which `Block::storage` points at `anchor`.
+    /// The offset of [`ANCHOR`] in a block's storage.
     pub(super) anchor: usize,
+    /// The offsets in a block's storage of the runtime's own variables.
     pub(super) runtime: Vec<Range<usize>>,
-    pub(super) shared: Vec<Named>,
+    /// The `__shared__` variables, by their offsets in a block's storage.
+    pub(super) shared: Vec<Variable>,
+    /// The offset of `extern __shared__` memory in a block's storage.
     pub(super) dynamic_shared: Option<usize>,
-    /// These are addresses.
+    /// The addresses of the loaded module. `writable` and `variables` hold addresses too.
     pub(super) image: Range<usize>,
     pub(super) writable: Vec<Range<usize>>,
-    pub(super) variables: Vec<Named>,
-    /// As the module's kernels see it.
+    pub(super) variables: Vec<Variable>,
+    /// The `warpSize` that the module's kernels see.
     pub(super) warp_size: u32,
 }
 
 impl Layout {
-    /// Of an image that is loaded at `base`. None if it has no symbols.
+    /// Reads the layout of an image that is loaded at `base`. Returns `None` if it has no symbols.
     pub(crate) fn read(image: &[u8], base: usize) -> Option<Self> {
         let file = object::File::parse(image).ok()?;
         let offset_of = |name| Some(file.symbol_by_name(name)?.address() as usize);
@@ -57,24 +62,24 @@ impl Layout {
             match symbol.kind() {
                 SymbolKind::Tls if Some(range.start) == layout.dynamic_shared => {}
                 SymbolKind::Tls if is_shared_variable(name) => {
-                    layout.shared.push(Named::new(name, range))
+                    layout.shared.push(Variable::new(name, range))
                 }
                 SymbolKind::Tls => layout.runtime.push(range),
                 SymbolKind::Data if !name.starts_with("gpu_rt_") => {
-                    layout.variables.push(Named::new(name, loaded(range)))
+                    layout.variables.push(Variable::new(name, loaded(range)))
                 }
                 _ => {}
             }
         }
         layout.runtime.sort_by_key(|range| range.start);
         for list in [&mut layout.shared, &mut layout.variables] {
-            list.sort_by_key(|named| named.range.start);
+            list.sort_by_key(|variable| variable.range.start);
         }
         Some(layout)
     }
 }
 
-impl Named {
+impl Variable {
     fn new(symbol: &str, range: Range<usize>) -> Self {
         let name = probe::source_name(symbol);
         let name = name.rsplit("::").next().unwrap_or_default().to_owned();

@@ -1,85 +1,94 @@
-//! Checked mode: judging each thing that an instrumented kernel is about to do.
+//! Checked mode, which finds out-of-bounds accesses, uninitialised reads, races and misused
+//! barriers.
+//!
+//! A checked module calls [`observe`] before each memory access and at other [events](Event). Each
+//! resident block has a [`Checker`], and the first mistake that it finds becomes the launch's
+//! fault.
 
 mod history;
 mod layout;
+mod memory_map;
 mod order;
-mod places;
 mod races;
-pub(super) mod unwritten;
 
 use std::sync::Arc;
 
 use gpu_rt_hal::backend::{Geometry, Reach};
 
-use super::abi::{Block, Event, Frames};
-use super::device::CpuDevice;
-use super::fault::Fault;
-use super::lanes::each_lane;
-use super::trace::Trace;
-pub(super) use layout::Layout;
-use places::{Memory, Places};
-use races::{GridRecord, Races, Touch, verb_of};
-use unwritten::Unwritten;
+use crate::abi::{Block, Event, Frames};
+use crate::device::CpuDevice;
+use crate::fault::Fault;
+use crate::lanes::each_lane;
+use crate::memory::unwritten::{self, Unwritten};
+use crate::trace::Trace;
+pub(crate) use layout::Layout;
+use memory_map::{Memory, MemoryMap};
+use races::{Access, GridHistory, Races, verb_of};
 
 /// What the checkers of one launch share.
-pub(super) struct CheckedLaunch<'a> {
-    places: Places<'a>,
-    record: GridRecord,
+pub(crate) struct CheckedLaunch<'a> {
+    memory_map: MemoryMap<'a>,
+    history: GridHistory,
     threads: usize,
     device: &'a CpuDevice,
 }
 
-/// It follows one block at a time.
-pub(super) struct Checker<'a> {
-    places: &'a Places<'a>,
+/// Checks one block at a time.
+pub(crate) struct Checker<'a> {
+    memory_map: &'a MemoryMap<'a>,
     races: Races<'a>,
     device: &'a CpuDevice,
     warp_size: u32,
-    /// The block's shared arrays in order of address, once its first thread has begun.
+    /// The block's shared arrays in address order. It is `None` until the first thread begins.
     shared: Option<Vec<Arc<Unwritten>>>,
-    /// By rank, whether the thread has met a `return;` since the last barrier.
+    /// Whether each thread, by rank, has executed a `return;` since the last barrier.
     has_returned: Vec<bool>,
-    /// A thread that has run off the kernel's end since then.
+    /// A thread that has reached the end of the kernel, without a `return;`, since the last
+    /// barrier.
     ran_to_the_end: Option<u32>,
     /// The barriers that the block has passed.
     passed: Vec<Trace>,
     /// Why the running thread was told to stop.
-    verdict: Option<Fault>,
+    fault: Option<Fault>,
 }
 
+/// Checks an event of the running thread, and returns whether the thread may continue.
+///
 /// # Safety
 ///
-/// The block is running and has a checker, and `frame` is on the running thread's stack.
-pub(super) unsafe extern "C" fn observe(
+/// The block must be running and have a checker, and `frame` must be on the running thread's stack.
+pub(crate) unsafe extern "C" fn observe(
     block: *mut Block,
     event: Event,
     address: usize,
     bytes: usize,
     frame: usize,
 ) -> bool {
-    // SAFETY: the runner is not using either while a fiber runs.
+    // SAFETY: the running block and its checker are live, and the runner uses neither while a
+    // thread runs.
     let (block, checker) = unsafe { (&*block, &mut *(*block).checker.cast::<Checker<'_>>()) };
     let frames = Frames {
         innermost: frame,
         outermost: block.outermost_frame,
     };
-    // SAFETY: both are on the running thread's stack.
+    // SAFETY: both ends of the chain are on the running thread's stack.
     let trace = || unsafe { Trace::of(frames) };
-    checker.verdict = checker.judge(block, event, (address, bytes), &trace).err();
-    checker.verdict.is_none()
+    checker.fault = checker.check(block, event, (address, bytes), &trace).err();
+    checker.fault.is_none()
 }
 
 impl<'a> CheckedLaunch<'a> {
-    /// It is made when the launch's turn has come.
-    pub(super) fn new(
+    /// Creates the shared state. Call it only when the launch starts to run, since it looks up
+    /// which memory is still unwritten.
+    pub(crate) fn new(
         layout: &'a Layout,
         reach: &'a [Reach],
         geometry: &Geometry,
         device: &'a CpuDevice,
     ) -> Self {
         Self {
-            places: Places::new(layout, reach, geometry.shared_bytes as usize),
-            record: GridRecord::new(geometry.grid),
+            memory_map: MemoryMap::new(layout, reach, geometry.shared_bytes as usize),
+            history: GridHistory::new(geometry.grid),
             threads: geometry.block.iter().product::<u32>() as usize,
             device,
         }
@@ -87,54 +96,54 @@ impl<'a> CheckedLaunch<'a> {
 }
 
 impl<'a> Checker<'a> {
-    pub(super) fn new(launch: &'a CheckedLaunch<'a>) -> Self {
-        let CheckedLaunch {
-            places,
-            record,
-            threads,
-            device,
-        } = launch;
+    pub(crate) fn new(launch: &'a CheckedLaunch<'a>) -> Self {
+        let (threads, device) = (launch.threads, launch.device);
+        let wavefront_size = device.settings.wavefront_size as usize;
         Self {
-            places,
-            races: Races::new(*threads, device.settings.wavefront_size as usize, record),
+            memory_map: &launch.memory_map,
+            races: Races::new(threads, wavefront_size, &launch.history),
             device,
-            warp_size: places.layout.warp_size,
+            warp_size: launch.memory_map.layout.warp_size,
             shared: None,
             passed: Vec::new(),
-            has_returned: vec![false; *threads],
+            has_returned: vec![false; threads],
             ran_to_the_end: None,
-            verdict: None,
+            fault: None,
         }
     }
 
-    pub(super) fn begin_block(&mut self, index: [u32; 3]) {
+    pub(crate) fn begin_block(&mut self, index: [u32; 3]) {
         self.races.begin_block(index);
         self.shared = None;
         self.passed.clear();
         self.begin_interval();
     }
 
-    /// For each block, between a grid sync's `pass_barrier` and its threads going on.
-    pub(super) fn pass_grid(&mut self) {
+    /// Records a grid sync. Call it after the sync's `pass_barrier`, before the block's threads
+    /// resume.
+    pub(crate) fn pass_grid(&mut self) {
         self.races.order.pass_grid();
     }
 
+    /// Starts a new interval between barriers.
     fn begin_interval(&mut self) {
         self.races.order.pass_barrier();
         self.has_returned.fill(false);
         self.ran_to_the_end = None;
     }
 
-    pub(super) fn take_verdict(&mut self) -> Result<(), Fault> {
-        self.verdict.take().map_or(Ok(()), Err)
+    /// Returns the fault for which the running thread was stopped, if there is one.
+    pub(crate) fn take_fault(&mut self) -> Result<(), Fault> {
+        self.fault.take().map_or(Ok(()), Err)
     }
 
-    /// For when the running thread has stopped, so that its last write is sure to have been made.
-    pub(super) fn judge_last_write(&mut self) -> Result<(), Fault> {
-        self.races.judge_last_write()
+    /// Checks the running thread's latest write for races. Call it when the thread stops, since the
+    /// write has then been made.
+    pub(crate) fn check_last_write(&mut self) -> Result<(), Fault> {
+        self.races.check_last_write()
     }
 
-    fn judge(
+    fn check(
         &mut self,
         block: &Block,
         event: Event,
@@ -143,13 +152,13 @@ impl<'a> Checker<'a> {
     ) -> Result<(), Fault> {
         let thread = block.thread;
         let fault = |what: String| Fault::at(thread, what, trace());
-        // It may be waiting for the block that faulted.
+        // Stop this block too, since it may be spinning on the block that faulted.
         if self.device.is_lost() {
             return Err(Fault::new(thread, "was stopped"));
         }
         // A copy announces its write, then its read, and only then makes both.
         if event != Event::Read {
-            self.judge_last_write()?;
+            self.check_last_write()?;
         }
         match event {
             Event::Read
@@ -158,13 +167,15 @@ impl<'a> Checker<'a> {
             | Event::VolatileWrite
             | Event::AtomicRead
             | Event::AtomicUpdate
-            | Event::AtomicSwap => self.judge_access(block, event, (address, bytes), trace)?,
+            | Event::AtomicSwap => self.check_access(block, event, (address, bytes), trace)?,
             Event::Fence => self.races.order.note_fence(thread as usize),
             Event::Begin if self.shared.is_none() => {
                 let ordinal = self.device.ordinal;
-                // SAFETY: it is this block's shared memory, which no thread has used yet.
+                // SAFETY: each array is in this block's storage, and no thread of the block has
+                // used it yet.
                 let poison = |array| Arc::new(unsafe { Unwritten::poison(array, ordinal) });
-                let mut arrays: Vec<_> = self.places.shared(block.storage).map(poison).collect();
+                let mut arrays: Vec<_> =
+                    self.memory_map.shared(block.storage).map(poison).collect();
                 arrays.sort_by_key(|array| array.range.start);
                 self.shared = Some(arrays);
             }
@@ -175,13 +186,14 @@ impl<'a> Checker<'a> {
             Event::Allocate if address != 0 => {
                 let addresses = address..address + bytes;
                 self.races.note_allocation(&addresses);
-                // SAFETY: `malloc` has just returned it.
-                places::note_allocation(unsafe {
+                // SAFETY: `malloc` has just returned this memory, so it is writable and has no
+                // other user.
+                memory_map::note_allocation(unsafe {
                     Unwritten::poison(addresses, self.device.ordinal)
                 });
             }
             Event::Begin | Event::End | Event::Allocate => {}
-            Event::Free => places::note_free(address).map_err(fault)?,
+            Event::Free => memory_map::note_free(address).map_err(fault)?,
             Event::Misalign => {
                 return Err(fault(format!(
                     "used the address {address:#x} for a type that must be aligned to {bytes} bytes"
@@ -196,7 +208,7 @@ impl<'a> Checker<'a> {
         Ok(())
     }
 
-    fn judge_access(
+    fn check_access(
         &mut self,
         block: &Block,
         event: Event,
@@ -207,25 +219,28 @@ impl<'a> Checker<'a> {
         let fault = |what: String| Fault::at(thread, what, trace());
         let is_write = !matches!(event, Event::Read | Event::VolatileRead | Event::AtomicRead);
         let is_read = !matches!(event, Event::Write | Event::VolatileWrite);
-        let place = self.places.find(block.storage, address, bytes, is_write);
+        let place = self
+            .memory_map
+            .find(block.storage, address, bytes, is_write);
         let Some(place) = place.map_err(fault)?.filter(|_| bytes > 0) else {
             return Ok(());
         };
         if is_read && event != Event::Read {
-            self.races.order.note_look(thread as usize);
+            self.races.order.note_poll(thread as usize);
         }
         let addresses = address..address + bytes;
         let unwritten = match &place.memory {
             Memory::Shared(_) => {
-                unwritten::holding(self.shared.as_deref().unwrap_or_default(), address)
+                unwritten::find_containing(self.shared.as_deref().unwrap_or_default(), address)
             }
-            Memory::Buffer(_) => unwritten::holding(&self.places.unwritten, address),
+            Memory::Buffer(_) => unwritten::find_containing(&self.memory_map.unwritten, address),
             Memory::Heap(block) => Some(&**block),
             Memory::Variable(_) => None,
         };
         if let Some(unwritten) = unwritten {
-            // SAFETY: it holds the first byte, and is memory that the launch may use.
-            if is_read && unsafe { unwritten.covers(&addresses) } {
+            // SAFETY: `unwritten` contains the access's first byte, and is memory that stays
+            // allocated while the launch may use it.
+            if is_read && unsafe { unwritten.is_unwritten(&addresses) } {
                 let memory = if place.is_shared() {
                     "shared"
                 } else {
@@ -243,44 +258,50 @@ impl<'a> Checker<'a> {
         if !place.is_writable() {
             return Ok(());
         }
-        let touch = Touch {
+        let access = Access {
             thread,
             event,
             place,
             addresses,
         };
-        // SAFETY: the bytes are in memory that outlasts the block, or whose `free` is an event.
-        unsafe { self.races.judge(touch, trace()) }
+        // SAFETY: the bytes are in memory that outlasts the block, or on the heap. A `free` is an
+        // event, which checks the last write first.
+        unsafe { self.races.check(access, trace()) }
     }
 
-    /// `waiting` are all the threads that have not left the kernel, and their fibers are suspended.
-    pub(super) fn pass_barrier(
+    /// Checks that every thread waits at the same barrier, and starts the next interval. `waiting`
+    /// yields every thread that has not left the kernel.
+    pub(crate) fn pass_barrier(
         &mut self,
         waiting: impl Iterator<Item = u32>,
         traces: &[Trace],
     ) -> Result<(), Fault> {
         const WHAT: &str = "has a barrier that only part of the block reaches";
-        let mut places = waiting.map(|thread| (thread, traces[thread as usize]));
-        if let Some((thread, place)) = places.next() {
+        let mut waiting = waiting.map(|thread| (thread, traces[thread as usize]));
+        if let Some((thread, place)) = waiting.next() {
             let fault = || Fault::at(thread, WHAT, place);
-            if let Some((other, elsewhere)) = places.find(|(_, other)| *other != place) {
+            if let Some((other, elsewhere)) = waiting.find(|(_, other)| *other != place) {
                 return Err(fault().and(other, "waits at another", elsewhere));
             }
-            // A thread that has been at this barrier has only left its loop early, which is as good as returning.
+            // A thread that passed this barrier before has only left its loop early, which is
+            // allowed, like a `return;`.
             let is_new = !self.passed.contains(&place);
             self.passed.extend(is_new.then_some(place));
             if let Some(other) = self.ran_to_the_end.filter(|_| is_new) {
                 return Err(fault()
                     .and(other, "went past it to the kernel's end", Trace::default())
-                    .advising("move the barrier out of the condition, or have such threads `return;` before it"));
+                    .with_advice("move the barrier out of the condition, or have such threads `return;` before it"));
             }
         }
         self.begin_interval();
         Ok(())
     }
 
-    /// `group` and `absent` are lanes of the wavefront that starts at `first`. Their fibers are suspended.
-    pub(super) fn pass_warp(
+    /// Checks a warp operation's mask, and records that it orders the lanes in `group`.
+    ///
+    /// `group` and `absent` are masks of waiting lanes, in the wavefront whose first thread has the
+    /// rank `first`.
+    pub(crate) fn pass_warp(
         &mut self,
         first: u32,
         mask: u64,

@@ -1,25 +1,28 @@
-//! Which earlier accesses a thread is known to follow.
+//! Tracks which earlier accesses are known to happen before a thread's next one.
 //!
-//! A block's threads take turns, so one clock stamps all that they do. Two accesses are concurrent if no
-//! barrier, warp operation or handover came between them, whichever order they happened to have here.
+//! A block's threads run one at a time, so one logical clock times all their accesses. Two accesses
+//! are concurrent if no barrier, warp operation or handover came between them, whichever order they
+//! happened to run in.
 //!
-//! In a handover one thread publishes its work with a fence, and another looks for it with an atomic or
-//! a volatile read. Which flag it looks at is not followed, so whatever may be a handover counts as one.
+//! In a *handover*, one thread *publishes* its work with a fence, and another *polls* for it with
+//! an atomic or volatile read. The polled address is not tracked, so anything that may be a
+//! handover counts as one.
 
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
 use gpu_rt_hal::sync::lock;
 
-use super::history::Stamp;
+use super::history::Record;
 use crate::lanes::each_lane;
 
 /// Each grid sync moves every block's clock on to the next multiple of this.
-const ROUND_TICKS: u64 = 1 << 36;
+const GRID_SYNC_PERIOD: u64 = 1 << 36;
 
-/// For each block of a launch that has made a fence, the time of its last.
+/// The time of the latest fence of each block that has made one.
 pub(super) type Fences = Mutex<BTreeMap<u32, u64>>;
 
+/// The clock of one block, and what each of its threads has synchronised with.
 pub(super) struct Order<'a> {
     pub(super) block: u32,
     pub(super) now: u64,
@@ -28,14 +31,16 @@ pub(super) struct Order<'a> {
     /// When the block started, and last passed a barrier.
     start: u64,
     barrier: u64,
-    /// For each thread, and each lane of its warp, the time up to which that lane's accesses precede it.
+    /// For each thread and each lane of its warp, the time up to which that lane's accesses happen
+    /// before the thread's.
     lanes: Vec<u64>,
     /// For each thread, the time up to which a fence has published its accesses.
     published: Vec<u64>,
-    /// When each last looked for another's work, or a lane that it follows did.
-    looked: Vec<u64>,
-    /// When any thread first did.
-    first_look: u64,
+    /// For each thread, the time of its latest poll, or that of a lane which it has synchronised
+    /// with.
+    polled: Vec<u64>,
+    /// The time of the first poll by any thread of the block.
+    first_poll: u64,
 }
 
 impl<'a> Order<'a> {
@@ -50,17 +55,17 @@ impl<'a> Order<'a> {
             barrier: 0,
             lanes: vec![0; threads * warp_size],
             published: vec![0; threads],
-            looked: vec![0; threads],
-            first_look: u64::MAX,
+            polled: vec![0; threads],
+            first_poll: u64::MAX,
         }
     }
 
     pub(super) fn begin_block(&mut self, block: u32) {
-        (self.block, self.start, self.first_look) = (block, self.now, u64::MAX);
+        (self.block, self.start, self.first_poll) = (block, self.now, u64::MAX);
         self.pass_barrier();
     }
 
-    pub(super) fn tick(&mut self) -> u64 {
+    pub(super) fn advance(&mut self) -> u64 {
         self.now += 1;
         self.now
     }
@@ -70,20 +75,21 @@ impl<'a> Order<'a> {
     }
 
     pub(super) fn pass_grid(&mut self) {
-        self.now = (self.now / ROUND_TICKS + 1) * ROUND_TICKS;
-        // What other blocks publish from now on needs a new look.
-        (self.start, self.first_look) = (self.now, u64::MAX);
+        self.now = (self.now / GRID_SYNC_PERIOD + 1) * GRID_SYNC_PERIOD;
+        // What other blocks publish after the grid sync needs a new poll.
+        (self.start, self.first_poll) = (self.now, u64::MAX);
         self.pass_barrier();
     }
 
-    /// The group's lanes now follow each other, and whatever any of them followed.
+    /// Records a warp operation. Each lane of the group is then ordered after the others, and after
+    /// whatever they were ordered after.
     pub(super) fn pass_warp(&mut self, first: usize, group: u64) {
         let size = self.warp_size;
         if self.now == self.barrier {
             return;
         }
         let row = |lane: u32| (first + lane as usize) * size..(first + lane as usize + 1) * size;
-        let (mut known, mut looked) = ([0; 64], 0);
+        let (mut known, mut polled) = ([0; 64], 0);
         for lane in each_lane(group) {
             let theirs = &self.lanes[row(lane)];
             known
@@ -91,17 +97,18 @@ impl<'a> Order<'a> {
                 .zip(theirs)
                 .for_each(|(known, &time)| *known = time.max(*known));
             known[lane as usize] = self.now;
-            looked = looked.max(self.looked[first + lane as usize]);
+            polled = polled.max(self.polled[first + lane as usize]);
         }
         for lane in each_lane(group) {
             self.lanes[row(lane)].copy_from_slice(&known[..size]);
-            self.looked[first + lane as usize] = looked;
+            self.polled[first + lane as usize] = polled;
         }
     }
 
-    /// It also publishes what the thread follows.
+    /// Records a fence. It publishes the thread's accesses, and those of other lanes that happen
+    /// before them.
     pub(super) fn note_fence(&mut self, thread: usize) {
-        let (size, now) = (self.warp_size, self.tick());
+        let (size, now) = (self.warp_size, self.advance());
         let warp = &mut self.published[thread / size * size..][..size];
         for (published, &time) in warp.iter_mut().zip(&self.lanes[thread * size..]) {
             *published = time.max(*published);
@@ -110,34 +117,35 @@ impl<'a> Order<'a> {
         lock(self.fences).insert(self.block, now);
     }
 
-    pub(super) fn note_look(&mut self, thread: usize) {
-        self.looked[thread] = self.tick();
-        self.first_look = self.first_look.min(self.now);
+    pub(super) fn note_poll(&mut self, thread: usize) {
+        self.polled[thread] = self.advance();
+        self.first_poll = self.first_poll.min(self.now);
     }
 
-    /// Since the last barrier.
+    /// Returns whether a fence has published any of the thread's accesses since the last barrier.
     pub(super) fn has_fenced(&self, thread: usize) -> bool {
         self.published[thread] > self.barrier
     }
 
-    /// Whether it may have seen another block's work.
-    pub(super) fn has_looked(&self, thread: usize) -> bool {
-        self.looked[thread] > self.start || self.first_look <= self.barrier
+    /// Returns whether the thread may have seen another block's work through a poll.
+    pub(super) fn has_polled(&self, thread: usize) -> bool {
+        self.polled[thread] > self.start || self.first_poll <= self.barrier
     }
 
-    /// Whether the access is this block's, and since its last barrier.
-    pub(super) fn is_recent(&self, stamp: &Stamp) -> bool {
-        stamp.block == self.block && stamp.time > self.barrier
+    /// Returns whether this block made the access since its last barrier.
+    pub(super) fn is_recent(&self, record: &Record) -> bool {
+        record.block == self.block && record.time > self.barrier
     }
 
-    pub(super) fn are_in_one_warp(&self, one: &Stamp, other: &Stamp) -> bool {
+    pub(super) fn are_in_one_warp(&self, one: &Record, other: &Record) -> bool {
         one.block == other.block && one.thread() / self.warp_size == other.thread() / self.warp_size
     }
 
-    /// For an access of this block's. Unless it `needs_fence`, it counts as published.
+    /// Returns whether an earlier access by this block is concurrent with the thread's next one.
+    /// Unless `needs_fence` is set, the earlier access counts as published.
     pub(super) fn is_concurrent_in_block(
         &self,
-        earlier: &Stamp,
+        earlier: &Record,
         thread: usize,
         needs_fence: bool,
     ) -> bool {
@@ -146,14 +154,14 @@ impl<'a> Order<'a> {
             && other != thread
             && (other / size != thread / size
                 || earlier.time > self.lanes[thread * size + other % size])
-            && (self.looked[thread] <= self.barrier
+            && (self.polled[thread] <= self.barrier
                 || needs_fence && earlier.time > self.published[other])
     }
 
-    /// For an access of any block's.
+    /// Returns whether an earlier access by any block is concurrent with the thread's next one.
     pub(super) fn is_concurrent_in_grid(
         &self,
-        earlier: &Stamp,
+        earlier: &Record,
         thread: usize,
         needs_fence: bool,
     ) -> bool {
@@ -161,7 +169,7 @@ impl<'a> Order<'a> {
             return self.is_concurrent_in_block(earlier, thread, needs_fence);
         }
         let is_published = || lock(self.fences).get(&earlier.block) >= Some(&earlier.time);
-        earlier.time > self.now / ROUND_TICKS * ROUND_TICKS
-            && (!self.has_looked(thread) || needs_fence && !is_published())
+        earlier.time > self.now / GRID_SYNC_PERIOD * GRID_SYNC_PERIOD
+            && (!self.has_polled(thread) || needs_fence && !is_published())
     }
 }

@@ -1,4 +1,4 @@
-//! Races, on a block's shared memory and on a launch's global memory.
+//! Detects data races on a block's shared memory and on a launch's global memory.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -7,47 +7,50 @@ use std::sync::atomic::{AtomicU8, Ordering};
 
 use gpu_rt_hal::sync::lock;
 
-use super::history::{Deed, Histories, History, Stamp};
+use super::history::{AccessKind, Histories, History, Record};
+use super::memory_map::Location;
 use super::order::{Fences, Order};
-use super::places::Place;
 use crate::abi::Event;
 use crate::fault::Fault;
 use crate::trace::Trace;
 
 /// An access that is about to be made.
-pub(super) struct Touch<'a> {
+pub(super) struct Access<'a> {
     pub(super) thread: u32,
     pub(super) event: Event,
-    pub(super) place: Place<'a>,
+    pub(super) place: Location<'a>,
     pub(super) addresses: Range<usize>,
 }
 
-/// What all blocks of a launch have done.
-pub(super) struct GridRecord {
+/// The accesses to global memory and the fences of all blocks of a launch.
+pub(super) struct GridHistory {
     size: [u32; 3],
     histories: Histories,
     fences: Fences,
     traces: Mutex<Vec<Trace>>,
 }
 
-/// It enters the history only once it is made, so that another core which finds it there finds its value too.
+/// A plain write that has been announced. It is added to the history only once it has been made, so
+/// that another core which finds it there also sees its value.
 struct LastWrite<'a> {
-    touch: Touch<'a>,
-    stamp: Stamp,
-    /// Other threads' writes under it, with each byte's address and value. It is a race only if one changes.
-    covered: Vec<(Stamp, usize, u8)>,
+    access: Access<'a>,
+    record: Record,
+    /// The concurrent writes that it overwrites, with each byte's address and old value. Two writes
+    /// race only if a byte changes.
+    covered: Vec<(Record, usize, u8)>,
 }
 
+/// The race detector of one block.
 pub(super) struct Races<'a> {
     pub(super) order: Order<'a>,
-    grid: &'a GridRecord,
+    grid: &'a GridHistory,
     shared: Histories,
     /// Indices into the grid's traces.
     sites: BTreeMap<Trace, u16>,
     last_write: Option<LastWrite<'a>>,
 }
 
-impl GridRecord {
+impl GridHistory {
     pub(super) fn new(size: [u32; 3]) -> Self {
         Self {
             size,
@@ -57,7 +60,8 @@ impl GridRecord {
         }
     }
 
-    /// The first trace, which is empty, stands for those that cannot be numbered.
+    /// Returns the index of a trace, adding it if it is new. Once the indices run out it returns 0,
+    /// the empty trace.
     fn add_site(&self, trace: Trace) -> u16 {
         let mut traces = lock(&self.traces);
         let known = traces.iter().position(|known| *known == trace);
@@ -70,7 +74,7 @@ impl GridRecord {
 }
 
 impl<'a> Races<'a> {
-    pub(super) fn new(threads: usize, warp_size: usize, grid: &'a GridRecord) -> Self {
+    pub(super) fn new(threads: usize, warp_size: usize, grid: &'a GridHistory) -> Self {
         Self {
             order: Order::new(threads, warp_size, &grid.fences),
             grid,
@@ -92,200 +96,190 @@ impl<'a> Races<'a> {
         self.grid.histories.forget(addresses);
     }
 
-    fn visit(&self, touch: &Touch<'_>, visit: impl FnMut(&mut History, Range<usize>)) {
-        match touch.place.is_shared() {
-            true => self.shared.visit(&touch.addresses, visit),
-            false => self.grid.histories.visit(&touch.addresses, visit),
+    fn visit(&self, access: &Access<'_>, visit: impl FnMut(&mut History, Range<usize>)) {
+        match access.place.is_shared() {
+            true => self.shared.visit(&access.addresses, visit),
+            false => self.grid.histories.visit(&access.addresses, visit),
         }
     }
 
-    fn is_concurrent(&self, earlier: &Stamp, touch: &Touch<'_>) -> bool {
-        let thread = touch.thread as usize;
+    fn is_concurrent(&self, earlier: &Record, access: &Access<'_>) -> bool {
+        let thread = access.thread as usize;
         if earlier.time == 0 {
             return false;
         }
-        if touch.place.is_shared() {
+        if access.place.is_shared() {
             return self.order.is_concurrent_in_block(earlier, thread, true);
         }
-        // Kernels make no fence for a read or an atomic, which is over by the time that they signal.
-        let needs_fence = matches!(earlier.deed(), Deed::Write | Deed::Signal | Deed::Echo);
+        // Kernels need no fence after a read or an atomic, since it has completed by the time that
+        // they signal.
+        use AccessKind::{Handover, Repeat, Write};
+        let needs_fence = matches!(earlier.kind(), Write | Handover | Repeat);
         self.order
             .is_concurrent_in_grid(earlier, thread, needs_fence)
     }
 
-    fn deed_of(&self, touch: &Touch<'_>) -> Deed {
-        let (order, thread) = (&self.order, touch.thread as usize);
-        match touch.event {
-            Event::Read => Deed::Read,
-            Event::Write if order.has_fenced(thread) => Deed::Signal,
-            Event::Write if !touch.place.is_shared() && order.has_looked(thread) => Deed::Signal,
-            Event::Write => Deed::Write,
-            Event::AtomicRead | Event::VolatileRead => Deed::Look,
-            Event::AtomicUpdate => Deed::Update,
-            _ => Deed::Swap,
+    fn kind_of(&self, access: &Access<'_>) -> AccessKind {
+        let (order, thread) = (&self.order, access.thread as usize);
+        match access.event {
+            Event::Read => AccessKind::Read,
+            Event::Write if order.has_fenced(thread) => AccessKind::Handover,
+            Event::Write if !access.place.is_shared() && order.has_polled(thread) => {
+                AccessKind::Handover
+            }
+            Event::Write => AccessKind::Write,
+            Event::AtomicRead | Event::VolatileRead => AccessKind::Poll,
+            Event::AtomicUpdate => AccessKind::Update,
+            _ => AccessKind::Swap,
         }
     }
 
-    /// A thread of another warp is the better second, since no warp operation can order it.
-    fn remember(&self, [latest, second]: &mut [Stamp; 2], stamp: Stamp) {
-        let is_near = |other: &Stamp| self.order.are_in_one_warp(other, &stamp);
-        let is_same = (latest.block, latest.thread()) == (stamp.block, stamp.thread());
+    /// Adds an access to a pair. The second slot prefers a thread of another warp, since no warp
+    /// operation can order that thread's access.
+    fn remember(&self, [latest, second]: &mut [Record; 2], record: Record) {
+        let is_near = |other: &Record| self.order.are_in_one_warp(other, &record);
+        let is_same = (latest.block, latest.thread()) == (record.block, record.thread());
         let is_second_better =
             || self.order.is_recent(second) && !is_near(second) && is_near(latest);
         if !is_same && !is_second_better() {
             *second = *latest;
         }
-        *latest = stamp;
+        *latest = record;
     }
 
-    pub(super) fn judge_last_write(&mut self) -> Result<(), Fault> {
-        let Some(LastWrite {
-            touch,
-            stamp,
-            covered,
-        }) = self.last_write.take()
-        else {
+    /// Checks the pending write, which has now been made, and adds it to the history.
+    pub(super) fn check_last_write(&mut self) -> Result<(), Fault> {
+        let Some(last) = self.last_write.take() else {
             return Ok(());
         };
-        // SAFETY: `judge`'s caller vouched for the bytes.
-        let changed =
-            (covered.iter()).find(|&&(_, address, before)| unsafe { byte_at(address) } != before);
-        if let Some((earlier, ..)) = changed {
-            return Err(self.race(&touch, &stamp, earlier));
+        // SAFETY: `check` requires that the bytes stay readable until this call.
+        let has_changed = |&&(_, address, before): &_| unsafe { byte_at(address) } != before;
+        match last.covered.iter().find(has_changed) {
+            Some((earlier, ..)) => Err(self.race(&last.access, &last.record, earlier)),
+            None => self.add_to_history(&last.access, last.record),
         }
-        self.enter(&touch, stamp)
     }
 
+    /// Checks an access for races. A plain write is kept pending until `check_last_write`.
+    ///
     /// # Safety
     ///
-    /// The touched bytes can be read, until the last write is next judged.
-    pub(super) unsafe fn judge(&mut self, touch: Touch<'a>, trace: Trace) -> Result<(), Fault> {
-        // It reads its own write, whoever else has made the same.
-        if let Some(LastWrite {
-            touch: Touch { addresses, .. },
-            ..
-        }) = &self.last_write
-            && addresses.start <= touch.addresses.start
-            && touch.addresses.end <= addresses.end
+    /// The accessed bytes must stay readable until the next `check_last_write`.
+    pub(super) unsafe fn check(&mut self, access: Access<'a>, trace: Trace) -> Result<(), Fault> {
+        // The thread reads its own pending write, which is no race even if another thread wrote the
+        // same value.
+        if let Some(last) = &self.last_write
+            && last.access.addresses.start <= access.addresses.start
+            && access.addresses.end <= last.access.addresses.end
         {
             return Ok(());
         }
-        let site = *self
-            .sites
-            .entry(trace)
-            .or_insert_with(|| self.grid.add_site(trace));
-        let stamp = Stamp::new(self.order.tick(), self.order.block, touch.thread, site);
-        let stamp = stamp.doing(self.deed_of(&touch));
-        if touch.event != Event::Write {
-            return self.enter(&touch, stamp);
+        let site = *(self.sites.entry(trace)).or_insert_with(|| self.grid.add_site(trace));
+        let record = Record::new(self.order.advance(), self.order.block, access.thread, site);
+        let record = record.with_kind(self.kind_of(&access));
+        if access.event != Event::Write {
+            return self.add_to_history(&access, record);
         }
         let mut covered = Vec::new();
-        self.visit(&touch, |history, addresses| {
-            if history.deed_of(&stamp) != Deed::Swap && self.is_concurrent(&history.write, &touch) {
-                // SAFETY: the caller vouches for the bytes.
+        self.visit(&access, |history, addresses| {
+            if history.kind_of(&record) != AccessKind::Swap
+                && self.is_concurrent(&history.write, &access)
+            {
+                // SAFETY: these are among the accessed bytes, which the caller guarantees are
+                // readable.
                 covered.extend(
                     addresses.map(|address| (history.write, address, unsafe { byte_at(address) })),
                 );
             }
         });
         self.last_write = Some(LastWrite {
-            touch,
-            stamp,
+            access,
+            record,
             covered,
         });
         Ok(())
     }
 
     /// Compares the access with the history, and adds it.
-    fn enter(&mut self, touch: &Touch<'_>, stamp: Stamp) -> Result<(), Fault> {
-        let (is_shared, mut conflict, mut is_flag) = (touch.place.is_shared(), None, false);
-        self.visit(touch, |history, _| {
-            let deed = match history.deed_of(&stamp) {
-                Deed::Write | Deed::Signal if self.is_concurrent(&history.write, touch) => {
-                    Deed::Echo
+    fn add_to_history(&mut self, access: &Access<'_>, record: Record) -> Result<(), Fault> {
+        let (is_shared, mut conflict, mut is_flag) = (access.place.is_shared(), None, false);
+        self.visit(access, |history, _| {
+            let kind = match history.kind_of(&record) {
+                AccessKind::Write | AccessKind::Handover
+                    if self.is_concurrent(&history.write, access) =>
+                {
+                    AccessKind::Repeat
                 }
-                deed => deed,
+                kind => kind,
             };
-            let History {
-                write,
-                reads,
-                atomics,
-            } = &*history;
+            let (write, reads, atomics) = (&history.write, &history.reads, &history.atomics);
             for earlier in [write, &reads[0], &reads[1], &atomics[0], &atomics[1]] {
                 if earlier.time != 0
-                    && conflicts(earlier.deed(), deed, is_shared)
-                    && self.is_concurrent(earlier, touch)
+                    && conflicts(earlier.kind(), kind, is_shared)
+                    && self.is_concurrent(earlier, access)
                 {
                     conflict.get_or_insert(*earlier);
                 }
             }
             is_flag |= history.is_flag();
-            match touch.event {
-                Event::Write => history.write = stamp.doing(deed),
-                Event::Read => self.remember(&mut history.reads, stamp),
-                _ => self.remember(&mut history.atomics, stamp),
+            match access.event {
+                Event::Write => history.write = record.with_kind(kind),
+                Event::Read => self.remember(&mut history.reads, record),
+                _ => self.remember(&mut history.atomics, record),
             }
         });
         // Kernels also wait for a flag with `__ldcv` and its like, which are plain reads here.
-        if is_flag && touch.event == Event::Read && !is_shared {
-            self.order.note_look(touch.thread as usize);
+        if is_flag && access.event == Event::Read && !is_shared {
+            self.order.note_poll(access.thread as usize);
         }
-        conflict.map_or(Ok(()), |earlier| Err(self.race(touch, &stamp, &earlier)))
+        conflict.map_or(Ok(()), |earlier| Err(self.race(access, &record, &earlier)))
     }
 
     #[cold]
-    fn race(&self, touch: &Touch<'_>, stamp: &Stamp, earlier: &Stamp) -> Fault {
-        let memory = if touch.place.is_shared() {
-            "shared"
-        } else {
-            "global"
+    fn race(&self, access: &Access<'_>, record: &Record, earlier: &Record) -> Fault {
+        let (verb, place) = (verb_of(access.event), &access.place);
+        let memory = match place.is_shared() {
+            true => "shared",
+            false => "global",
         };
-        let what = format!(
-            "has a race on {memory} memory: it {} {}",
-            verb_of(touch.event),
-            touch.place
-        );
-        let deed = match earlier.deed() {
-            Deed::Read | Deed::Look => "read it",
-            Deed::Write | Deed::Signal | Deed::Echo => "wrote it",
-            Deed::Update => "made an atomic update of it",
-            Deed::Swap => "made an atomic or volatile write to it",
+        let what = format!("has a race on {memory} memory: it {verb} {place}");
+        let action = match earlier.kind() {
+            AccessKind::Read | AccessKind::Poll => "read it",
+            AccessKind::Write | AccessKind::Handover | AccessKind::Repeat => "wrote it",
+            AccessKind::Update => "made an atomic update of it",
+            AccessKind::Swap => "made an atomic or volatile write to it",
         };
-        let (deed, advice) = if earlier.block == stamp.block {
+        let (action, advice) = if earlier.block == record.block {
             (
-                deed.into(),
+                action.into(),
                 "no __syncthreads() or __syncwarp() comes between the two",
             )
         } else {
             let ([width, height, _], block) = (self.grid.size, earlier.block);
-            let (x, y, z) = (
-                block % width,
-                block / width % height,
-                block / width / height,
-            );
+            let (x, row) = (block % width, block / width);
+            let (y, z) = (row % height, row / height);
             (
-                format!("of block ({x}, {y}, {z}) {deed}"),
+                format!("of block ({x}, {y}, {z}) {action}"),
                 "no grid sync, or __threadfence() and atomic, comes between the two",
             )
         };
         let traces = lock(&self.grid.traces);
-        Fault::at(touch.thread, what, traces[usize::from(stamp.site)])
-            .and(
-                earlier.thread() as u32,
-                deed,
-                traces[usize::from(earlier.site)],
-            )
-            .advising(advice)
+        let trace_of = |record: &Record| traces[usize::from(record.site)];
+        Fault::at(access.thread, what, trace_of(record))
+            .and(earlier.thread() as u32, action, trace_of(earlier))
+            .with_advice(advice)
     }
 }
 
-/// Whether the two are a race if they are concurrent. Two plain writes are judged by their values.
-fn conflicts(one: Deed, other: Deed, is_shared: bool) -> bool {
-    use Deed::*;
+/// Returns whether two kinds of access race if they are concurrent. Two plain writes are compared
+/// by value instead.
+fn conflicts(one: AccessKind, other: AccessKind, is_shared: bool) -> bool {
+    use AccessKind::*;
     match (one, other) {
-        (Write | Signal, Read) | (Read, Write | Signal) => true,
-        (Write, Look | Update | Swap) | (Look | Update | Swap, Write) => true,
-        // Kernels peek at global memory to spare an atomic. A loop around a swap starts with a peek anywhere.
+        (Write | Handover, Read) | (Read, Write | Handover) => true,
+        (Write, Poll | Update | Swap) | (Poll | Update | Swap, Write) => true,
+        // Kernels often read global memory plainly to avoid an atomic update, so that is allowed. A
+        // plain read never conflicts with a swap, since a compare-and-swap loop starts with one.
         (Update, Read) | (Read, Update) => is_shared,
         _ => false,
     }
@@ -299,10 +293,12 @@ pub(super) fn verb_of(event: Event) -> &'static str {
     }
 }
 
+/// Reads a byte that another block may be writing.
+///
 /// # Safety
 ///
-/// It can be read.
+/// The address must be readable.
 unsafe fn byte_at(address: usize) -> u8 {
-    // SAFETY: the caller vouches for it. Another block may be writing it.
+    // SAFETY: the address is readable, and a byte needs no alignment.
     unsafe { AtomicU8::from_ptr(address as *mut u8) }.load(Ordering::Relaxed)
 }

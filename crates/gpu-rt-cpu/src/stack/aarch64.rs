@@ -1,9 +1,9 @@
-//! Switching stacks on 64-bit Arm. Each function does what its namesake in x86_64.rs does.
+//! Switches stacks on 64-bit Arm. `x86_64.rs` documents the functions of the same names.
 
 use std::arch::naked_asm;
 use std::ffi::c_void;
 
-use super::{Header, STACK_BYTES, STORAGE_OFFSET, Scheduler};
+use super::context::{Header, STACK_BYTES, STORAGE_OFFSET, Scheduler};
 use crate::abi::Request;
 
 macro_rules! push_registers {
@@ -50,7 +50,8 @@ macro_rules! landing_pad {
 
 /// # Safety
 ///
-/// As for [`Stack::run`](super::Stack::run), which has written the header.
+/// `header` must be a stack's header that holds a scheduler of type `S`. Whatever that scheduler
+/// chooses must be sound to run.
 #[unsafe(naked)]
 pub(super) unsafe extern "C" fn enter<S: Scheduler>(header: *mut Header) {
     naked_asm!(
@@ -64,7 +65,7 @@ pub(super) unsafe extern "C" fn enter<S: Scheduler>(header: *mut Header) {
 
 /// # Safety
 ///
-/// The caller runs on the stack whose [`fiber`](super::Top::fiber) this is, under a scheduler of type `S`.
+/// The caller must be running on the stack that `fiber` came from, under a scheduler of type `S`.
 #[unsafe(naked)]
 pub(crate) unsafe extern "C" fn suspend<S: Scheduler>(
     fiber: *const c_void,
@@ -84,7 +85,7 @@ pub(crate) unsafe extern "C" fn suspend<S: Scheduler>(
 pub(super) fn starting<S: Scheduler>(x19_to_x22: [usize; 4]) -> [usize; 20] {
     /// # Safety
     ///
-    /// It is reached only by resuming these registers.
+    /// It may be reached only by resuming the registers below.
     #[unsafe(naked)]
     unsafe extern "C" fn start<S: Scheduler>() {
         naked_asm!(
@@ -100,14 +101,14 @@ pub(super) fn starting<S: Scheduler>(x19_to_x22: [usize; 4]) -> [usize; 20] {
     }
     let mut registers = [0; 20];
     registers[..4].copy_from_slice(&x19_to_x22);
-    // That is x30, the return address.
+    // This slot is x30, the return address.
     registers[11] = start::<S> as *const () as usize;
     registers
 }
 
 /// # Safety
 ///
-/// The caller runs on a [`Stack`](super::Stack).
+/// The caller must be running on a [`Stack`](super::Stack), from whose header the storage is read.
 #[unsafe(naked)]
 pub(crate) unsafe extern "C" fn tls_get_addr() {
     naked_asm!(
@@ -125,7 +126,7 @@ pub(crate) unsafe extern "C" fn tls_get_addr() {
 
 /// # Safety
 ///
-/// As for [`tls_get_addr`].
+/// The caller must be running on a [`Stack`](super::Stack), from whose header the storage is read.
 #[unsafe(naked)]
 pub(crate) unsafe extern "C" fn resolve_tls_descriptor() {
     naked_asm!(

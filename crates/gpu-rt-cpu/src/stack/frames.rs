@@ -1,10 +1,10 @@
-//! The frames of a block's waiting threads, while other threads have the stack.
+//! Holds the stack frames of a block's waiting threads while other threads use the stack.
 
 use std::collections::TryReserveError;
 
 #[cfg(target_arch = "x86_64")]
 use super::arch::Copier;
-use super::{StackPointer, Top};
+use super::{StackPointer, StackTop};
 
 /// The unit of copying. A stack's top is aligned to it.
 #[derive(Clone, Copy)]
@@ -12,12 +12,13 @@ use super::{StackPointer, Top};
 struct Line([u8; LINE_BYTES]);
 const LINE_BYTES: usize = 32;
 
-/// It has a slot for each thread, as long as the deepest that has waited needed.
+/// One slot of saved frames for each thread. Every slot is large enough for the deepest thread that
+/// has waited.
 #[derive(Default)]
 pub(crate) struct SavedFrames {
     lines: Vec<Line>,
     slot_bytes: usize,
-    /// By rank.
+    /// Each thread's saved stack pointer, by rank.
     pointers: Vec<usize>,
     copier: Copier,
 }
@@ -33,18 +34,18 @@ impl SavedFrames {
         self.lines.len() * LINE_BYTES
     }
 
-    /// Makes room for frames that reach down to `pointer`, and gives the lowest pointer that there is room for.
+    /// Grows the slots to hold frames down to `pointer`, and returns the lowest pointer that now
+    /// fits.
     pub(crate) fn make_room(
         &mut self,
-        Top(top): Top,
+        StackTop(top): StackTop,
         pointer: StackPointer,
     ) -> Result<StackPointer, TryReserveError> {
-        let (old, needed) = (
-            self.slot_bytes / LINE_BYTES,
-            (top - pointer.0).div_ceil(LINE_BYTES),
-        );
+        let old = self.slot_bytes / LINE_BYTES;
+        let needed = (top - pointer.0).div_ceil(LINE_BYTES);
         if needed > old {
-            // Growing by half keeps a recursion that waits at every level from moving the slots each time.
+            // Growing by half keeps a recursion that waits at every level from moving the slots
+            // each time.
             let (new, threads) = (needed.max(old + old / 2), self.pointers.len());
             let missing = (threads * new).saturating_sub(self.lines.len());
             self.lines.try_reserve_exact(missing)?;
@@ -57,25 +58,40 @@ impl SavedFrames {
         Ok(StackPointer(top - self.slot_bytes))
     }
 
+    /// Copies a thread's frames from the stack to its slot.
+    ///
     /// # Safety
     ///
-    /// The thread has just stopped at `pointer`, on the stack with that top, and there is room for it.
+    /// The thread must have just stopped at `pointer` on the stack with this top, and `make_room`
+    /// must have made room for that pointer.
     #[inline(always)]
-    pub(crate) unsafe fn save(&mut self, thread: usize, Top(top): Top, pointer: StackPointer) {
+    pub(crate) unsafe fn save(
+        &mut self,
+        thread: usize,
+        StackTop(top): StackTop,
+        pointer: StackPointer,
+    ) {
         self.pointers[thread] = pointer.0;
         let start = pointer.0 & !(LINE_BYTES - 1);
         // SAFETY: the lines are on the stack, and the thread's slot has room for them.
         unsafe { self.copier.copy(start as _, self.slot(thread), top - start) };
     }
 
+    /// Copies a thread's frames back to the stack, and returns its stack pointer.
+    ///
     /// # Safety
     ///
-    /// The thread was saved from the stack with that top, which no thread is using now.
+    /// The thread must have been saved from the stack with this top, and no thread may be using
+    /// that stack.
     #[inline(always)]
-    pub(crate) unsafe fn restore(&mut self, thread: usize, Top(top): Top) -> StackPointer {
+    pub(crate) unsafe fn restore(
+        &mut self,
+        thread: usize,
+        StackTop(top): StackTop,
+    ) -> StackPointer {
         let pointer = self.pointers[thread];
         let start = pointer & !(LINE_BYTES - 1);
-        // SAFETY: these are the lines that `save` copied.
+        // SAFETY: `save` copied these same lines into the slot, and no thread is using the stack.
         unsafe { self.copier.copy(self.slot(thread), start as _, top - start) };
         StackPointer(pointer)
     }
@@ -94,9 +110,9 @@ struct Copier {}
 impl Copier {
     /// # Safety
     ///
-    /// Both have `bytes`, and they do not overlap.
+    /// Both pointers must be valid for `bytes`, and the ranges must not overlap.
     unsafe fn copy(self, from: *const u8, to: *mut u8, bytes: usize) {
-        // SAFETY: the caller vouches for both.
+        // SAFETY: both ranges are valid and do not overlap, and bytes need no alignment.
         unsafe { std::ptr::copy_nonoverlapping(from, to, bytes) }
     }
 }

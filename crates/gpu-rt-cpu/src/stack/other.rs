@@ -3,7 +3,7 @@
 
 use std::ffi::c_void;
 
-use super::{Header, Scheduler};
+use super::context::{Header, Scheduler};
 use crate::abi::Request;
 
 pub(super) unsafe fn enter<S: Scheduler>(_: *mut Header) {}

@@ -1,10 +1,10 @@
-//! Switching stacks on x86-64. A stopped thread has pushed the registers that a call must preserve.
+//! Switches stacks on x86-64. A stopped thread has pushed its callee-saved registers.
 
 use std::arch::{asm, naked_asm};
 use std::ffi::c_void;
 use std::ops::Range;
 
-use super::{Header, STACK_BYTES, STORAGE_OFFSET, Scheduler};
+use super::context::{Header, STACK_BYTES, STORAGE_OFFSET, Scheduler};
 use crate::abi::Request;
 
 macro_rules! push_registers {
@@ -13,9 +13,11 @@ macro_rules! push_registers {
     };
 }
 
-/// With the header in rdi, a request in rsi, and the system thread's stack.
+/// Calls the scheduler, and resumes the thread that it returns. It expects the header in rdi and
+/// the request in rsi, and must run on the system thread's stack.
 ///
-/// It ends in a jump because the processor would predict a return to go where the last thread called from.
+/// It ends in a jump, because the processor would predict that a `ret` goes back to where the
+/// previous thread called from.
 macro_rules! switch_and_resume {
     () => {
         "mov rdi, [rdi + 8]; push rax; call {switch}; mov rsp, rax
@@ -23,9 +25,12 @@ macro_rules! switch_and_resume {
     };
 }
 
+/// Saves the system thread's registers, and runs the scheduler until it leaves.
+///
 /// # Safety
 ///
-/// As for [`Stack::run`](super::Stack::run), which has written the header.
+/// `header` must be a stack's header that holds a scheduler of type `S`. Whatever that scheduler
+/// chooses must be sound to run.
 #[unsafe(naked)]
 pub(super) unsafe extern "C" fn enter<S: Scheduler>(header: *mut Header) {
     naked_asm!(
@@ -36,11 +41,12 @@ pub(super) unsafe extern "C" fn enter<S: Scheduler>(header: *mut Header) {
     )
 }
 
-/// Stops the running thread until the scheduler chooses it again, or for good if the request is null.
+/// Stops the running thread until the scheduler chooses it again, or for good if the request is
+/// null.
 ///
 /// # Safety
 ///
-/// The caller runs on the stack whose [`fiber`](super::Top::fiber) this is, under a scheduler of type `S`.
+/// The caller must be running on the stack that `fiber` came from, under a scheduler of type `S`.
 #[unsafe(naked)]
 pub(crate) unsafe extern "C" fn suspend<S: Scheduler>(
     fiber: *const c_void,
@@ -48,7 +54,8 @@ pub(crate) unsafe extern "C" fn suspend<S: Scheduler>(
 ) {
     naked_asm!(
         push_registers!(),
-        // `fiber` comes from restored frames, for which the next switch would then have to wait.
+        // The header is found from rsp. `fiber` was loaded from frames that were just restored, so
+        // using it would stall the switch until that copy had finished.
         "mov rdx, rsp; mov rdi, rsp; or rdi, {mask}; sub rdi, {below}; mov rsp, [rdi]",
         switch_and_resume!(),
         mask = const STACK_BYTES - 1,
@@ -57,12 +64,13 @@ pub(crate) unsafe extern "C" fn suspend<S: Scheduler>(
     )
 }
 
-/// The registers of a thread that is about to call a function: that, its two arguments, and the header.
+/// Returns the saved registers of a new thread, given the function to call, its two arguments and
+/// the header.
 #[inline]
 pub(super) fn starting<S: Scheduler>([r15, r14, r13, r12]: [usize; 4]) -> [usize; 7] {
     /// # Safety
     ///
-    /// It is reached only by resuming these registers.
+    /// It may be reached only by resuming the registers below.
     #[unsafe(naked)]
     unsafe extern "C" fn start<S: Scheduler>() {
         naked_asm!(
@@ -74,11 +82,12 @@ pub(super) fn starting<S: Scheduler>([r15, r14, r13, r12]: [usize; 4]) -> [usize
     [r15, r14, r13, r12, 0, 0, start::<S> as *const () as usize]
 }
 
-/// Stands for the system's `__tls_get_addr`. Its argument points to a module's number and an offset.
+/// Replaces the system's `__tls_get_addr`, and returns an address in the running block's storage.
+/// Its argument points to a module id and an offset.
 ///
 /// # Safety
 ///
-/// The caller runs on a [`Stack`](super::Stack).
+/// The caller must be running on a [`Stack`](super::Stack), from whose header the storage is read.
 #[unsafe(naked)]
 pub(crate) unsafe extern "C" fn tls_get_addr() {
     naked_asm!(
@@ -88,11 +97,12 @@ pub(crate) unsafe extern "C" fn tls_get_addr() {
     )
 }
 
-/// The same for code that uses descriptors. It gives a distance from the thread pointer, and may change only rax.
+/// Resolves a TLS descriptor to the running block's storage. It returns an offset from the thread
+/// pointer, and may change only rax.
 ///
 /// # Safety
 ///
-/// As for [`tls_get_addr`].
+/// The caller must be running on a [`Stack`](super::Stack), from whose header the storage is read.
 #[unsafe(naked)]
 pub(crate) unsafe extern "C" fn resolve_tls_descriptor() {
     naked_asm!(
@@ -103,7 +113,7 @@ pub(crate) unsafe extern "C" fn resolve_tls_descriptor() {
     )
 }
 
-/// Copies a few lines of frames, in less time than a call would take.
+/// Copies a thread's frames, which are usually so short that calling `memcpy` would cost more.
 #[derive(Clone, Copy)]
 pub(super) struct Copier {
     has_avx: bool,
@@ -119,10 +129,12 @@ impl Default for Copier {
 impl Copier {
     /// # Safety
     ///
-    /// Both are aligned to 32 and have `bytes`, which is a multiple of that and not 0. They do not overlap.
+    /// Both pointers must be aligned to 32 and valid for `bytes`, which is a multiple of 32 and not
+    /// 0. The ranges must not overlap.
     #[inline(always)]
     pub(super) unsafe fn copy(self, from: *const u8, to: *mut u8, bytes: usize) {
-        // SAFETY: the caller vouches for both, and the processor has the instructions.
+        // SAFETY: both loops access exactly `bytes` at each pointer, with the alignment that
+        // `vmovaps` needs. AVX is used only if it was detected.
         unsafe {
             if !self.has_avx {
                 return asm!("rep movsb", inout("rsi") from => _, inout("rdi") to => _, inout("rcx") bytes => _);
@@ -140,26 +152,15 @@ impl Copier {
     }
 }
 
-/// Puts the body of [`tls_get_addr`] in place of calls that ask it for the start of the storage, as linkers do.
+/// Replaces calls that ask [`tls_get_addr`] for offset 0 with that function's body, as a linker's
+/// TLS relaxation does.
 ///
-/// `module` is all of a module's memory, with its references bound.
+/// `module` is all of a module's memory, after relocation, and `code` is the range to search.
 pub(crate) fn inline_tls_calls(module: &mut [u8], code: Range<usize>) {
     let [a, b, c, d] = (STACK_BYTES as u32 - 1).to_le_bytes();
-    let body = [
-        0x48,
-        0x89,
-        0xe0,
-        0x48,
-        0x0d,
-        a,
-        b,
-        c,
-        d,
-        0x48,
-        0x8b,
-        0x40,
-        STORAGE_OFFSET as u8,
-    ];
+    // mov rax, rsp; or rax, mask; mov rax, [rax + storage]
+    #[rustfmt::skip]
+    let body = [0x48, 0x89, 0xe0, 0x48, 0x0d, a, b, c, d, 0x48, 0x8b, 0x40, STORAGE_OFFSET as u8];
     for start in code {
         // lea rdi, [rip + argument]; call [rip + callee]
         let Some(&[0x48, 0x8d, 0x3d, a, b, c, d, 0xff, 0x15, e, f, g, h]) =
@@ -171,10 +172,8 @@ pub(crate) fn inline_tls_calls(module: &mut [u8], code: Range<usize>) {
             let place = base.checked_add_signed(i32::from_le_bytes(displacement) as isize)?;
             Some(usize::from_le_bytes(*module.get(place..)?.first_chunk()?))
         };
-        let (offset, callee) = (
-            word(start + 7 + 8, [a, b, c, d]),
-            word(start + 13, [e, f, g, h]),
-        );
+        let offset = word(start + 7 + 8, [a, b, c, d]);
+        let callee = word(start + 13, [e, f, g, h]);
         if (offset, callee) == (Some(0), Some(tls_get_addr as *const () as usize)) {
             module[start..][..body.len()].copy_from_slice(&body);
         }

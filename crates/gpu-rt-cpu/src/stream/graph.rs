@@ -1,4 +1,6 @@
-//! Graphs: work with edges, and an order in which to run it.
+//! Graphs of work, their capture, and the order in which they run.
+//!
+//! The types are generic over the work `W`, because a graph is itself one kind of work.
 
 use std::collections::BinaryHeap;
 use std::mem::discriminant;
@@ -7,23 +9,21 @@ use std::sync::{Arc, Mutex};
 use gpu_rt_hal::backend::NodeHandle;
 use gpu_rt_hal::sync::lock;
 
-use super::work::Work;
-
 #[derive(Clone)]
-struct Node {
-    work: Work,
+struct Node<W> {
+    work: W,
     arguments: Vec<u8>,
     after: Vec<NodeHandle>,
 }
 
-/// A node's handle is its index.
-#[derive(Clone, Default)]
-pub(super) struct Graph(Vec<Node>);
+/// A graph's nodes. A node's handle is its index.
+#[derive(Clone)]
+pub(crate) struct Graph<W>(Vec<Node<W>>);
 
-impl Graph {
-    pub(super) fn add(
+impl<W> Graph<W> {
+    pub(crate) fn add(
         &mut self,
-        work: Work,
+        work: W,
         arguments: Vec<u8>,
         after: Vec<NodeHandle>,
     ) -> NodeHandle {
@@ -35,41 +35,50 @@ impl Graph {
         NodeHandle(self.0.len() - 1)
     }
 
-    pub(super) fn replace(&mut self, node: NodeHandle, work: Work, arguments: Vec<u8>) {
+    pub(crate) fn replace(&mut self, node: NodeHandle, work: W, arguments: Vec<u8>) {
         let node = &mut self.0[node.0];
         (node.work, node.arguments) = (work, arguments);
     }
 
-    pub(super) fn has_shape_of(&self, other: &Self) -> bool {
-        let is_alike = |(a, b): (&Node, &Node)| {
+    /// Returns whether both graphs have the same edges and the same kind of work at each node.
+    pub(crate) fn has_shape_of(&self, other: &Self) -> bool {
+        let is_alike = |(a, b): (&Node<W>, &Node<W>)| {
             a.after == b.after && discriminant(&a.work) == discriminant(&b.work)
         };
         self.0.len() == other.0.len() && self.0.iter().zip(&other.0).all(is_alike)
     }
 }
 
-#[derive(Default)]
-pub(super) struct Capture {
-    pub(super) graph: Arc<Mutex<Graph>>,
-    pub(super) frontier: Vec<NodeHandle>,
+/// The graph that a capturing stream is building.
+pub(crate) struct Capture<W> {
+    pub(crate) graph: Arc<Mutex<Graph<W>>>,
+    /// The nodes that the next node will depend on.
+    pub(crate) frontier: Vec<NodeHandle>,
 }
 
-impl Capture {
-    pub(super) fn add(&mut self, work: Work, arguments: Vec<u8>) {
+impl<W> Capture<W> {
+    pub(crate) fn new() -> Self {
+        let (graph, frontier) = (Arc::new(Mutex::new(Graph(Vec::new()))), Vec::new());
+        Self { graph, frontier }
+    }
+
+    pub(crate) fn add(&mut self, work: W, arguments: Vec<u8>) {
         let after = std::mem::take(&mut self.frontier);
         self.frontier = vec![lock(&self.graph).add(work, arguments, after)];
     }
 }
 
+/// An instantiated graph, which runs one node at a time.
 #[derive(Clone)]
-pub(super) struct Program {
-    pub(super) graph: Graph,
+pub(crate) struct Runnable<W> {
+    pub(crate) graph: Graph<W>,
     order: Vec<usize>,
 }
 
-impl Program {
-    /// Of the nodes that are ready, the last recorded runs first, so that a missing edge shows.
-    pub(super) fn new(graph: Graph) -> Self {
+impl<W> Runnable<W> {
+    /// Sorts the nodes. Among those that are ready, the last recorded runs first, so that a missing
+    /// edge gives a wrong result.
+    pub(crate) fn new(graph: Graph<W>) -> Self {
         let mut unmet: Vec<usize> = graph.0.iter().map(|node| node.after.len()).collect();
         let mut followers = vec![Vec::new(); unmet.len()];
         for (index, node) in graph.0.iter().enumerate() {
@@ -91,7 +100,8 @@ impl Program {
         Self { graph, order }
     }
 
-    pub(super) fn steps(&self) -> impl Iterator<Item = (&Work, &[u8])> {
+    /// Returns each node's work and packed arguments, in running order.
+    pub(crate) fn steps(&self) -> impl Iterator<Item = (&W, &[u8])> {
         let nodes = self.order.iter().map(|&index| &self.graph.0[index]);
         nodes.map(|node| (&node.work, &node.arguments[..]))
     }

@@ -1,28 +1,43 @@
-//! Arrays, which here are packed rows, and what a kernel is given to sample them.
+//! Arrays, stored as packed rows, and the descriptors through which kernels sample them.
 
 use gpu_rt_hal::backend::{Cuboid, Start};
 use gpu_rt_hal::{
-    Addressing, ArrayShape, ChannelKind, Filter, Format, MemoryKind, Result, Sampling,
+    Addressing, ArrayShape, ChannelKind, Error, Filter, Format, MemoryKind, Result, Sampling,
 };
 
-use super::device::CpuDevice;
-use super::{MAX_TEXTURE_WIDTH, ledger};
+use super::allocations;
+use crate::device::CpuDevice;
+use crate::limits::{MAX_LAYERS, MAX_TEXTURE_WIDTH};
 
 const MAX_LEVELS: usize = MAX_TEXTURE_WIDTH.ilog2() as usize + 1;
 
-/// One level, which owns the smaller ones.
-pub(super) struct Array {
-    pub(super) level: Level,
-    pub(super) format: Format,
+/// One level of an array, which owns the smaller mipmap levels.
+pub(crate) struct Array {
+    pub(crate) level: Level,
+    pub(crate) format: Format,
     smaller: Option<Box<Array>>,
 }
 
 impl Array {
-    pub(super) fn new(device: &CpuDevice, shape: ArrayShape, format: Format) -> Result<Self> {
+    /// Allocates every level. Kernels index by the stored sizes, so a shape whose size overflows,
+    /// is empty, or has more levels than a descriptor holds is refused.
+    pub(crate) fn new(device: &CpuDevice, shape: ArrayShape, format: Format) -> Result<Self> {
+        if let Some(layers) = shape.layer_count().filter(|&layers| layers > MAX_LAYERS) {
+            let message = format!("{layers} layers are past the limit of {MAX_LAYERS}");
+            return Err(Error::invalid(message));
+        }
+        let mut factors = shape.extent().0.into_iter().chain([format.channels]);
+        let bytes = factors.try_fold(format.bits / 8, usize::checked_mul);
+        if matches!(bytes, None | Some(0)) || !(1..=MAX_LEVELS).contains(&shape.level_count()) {
+            return Err(Error::invalid(format!(
+                "no array can have {shape:?} and {format:?}"
+            )));
+        }
         let level = |level, smaller: Option<Self>| -> Result<Self> {
             let size = shape.extent_of_level(level).0;
             let pitch = size[0] * format.bytes();
-            let address = ledger::allocate(device, MemoryKind::Device, pitch * size[1] * size[2])?;
+            let address =
+                allocations::allocate(device, MemoryKind::Device, pitch * size[1] * size[2])?;
             Ok(Self {
                 level: Level {
                     address,
@@ -40,24 +55,27 @@ impl Array {
         )
     }
 
-    pub(super) fn and_smaller(&self) -> impl Iterator<Item = &Self> {
+    /// Returns this level, followed by each smaller one.
+    pub(crate) fn levels(&self) -> impl Iterator<Item = &Self> {
         std::iter::successors(Some(self), |array| array.smaller.as_deref())
     }
 }
 
 impl Drop for Array {
     fn drop(&mut self) {
-        // SAFETY: an array is destroyed only once nothing uses it.
-        let _ = unsafe { ledger::free(self.level.address) };
+        // SAFETY: `destroy_array` requires that no work uses the array, and one that is dropped
+        // while it is being built was never handed out.
+        let _ = unsafe { allocations::free(self.level.address) };
     }
 }
 
-/// The same bytes, by their addresses.
+/// Converts a cuboid in an array to the same bytes in plain memory. Any other cuboid is returned as
+/// it is.
 ///
 /// # Safety
 ///
-/// If it is in an array, that is live.
-pub(super) unsafe fn in_host_memory(cuboid: Cuboid) -> Cuboid {
+/// If the cuboid is in an array, that array must be a live one of this backend.
+pub(crate) unsafe fn in_host_memory(cuboid: Cuboid) -> Cuboid {
     let Start::Array {
         array,
         texel_bytes,
@@ -67,28 +85,25 @@ pub(super) unsafe fn in_host_memory(cuboid: Cuboid) -> Cuboid {
     else {
         return cuboid;
     };
-    // SAFETY: the caller vouches for the handle.
-    let Level {
-        address,
-        size,
-        pitch,
-    } = unsafe { (*array.as_ptr::<Array>()).level };
-    Cuboid::packed(cuboid.home, address, [pitch, size[1], size[2]])
-        .part([x * texel_bytes, y, z], cuboid.size)
+    // SAFETY: a live array handle of this backend points to an `Array`.
+    let level = unsafe { (*array.as_ptr::<Array>()).level };
+    let size = [level.pitch, level.size[1], level.size[2]];
+    Cuboid::packed(cuboid.home, level.address, size).part([x * texel_bytes, y, z], cuboid.size)
 }
 
-// These two mirror their namesakes in textures.h.
+/// Where one level's texels are. It mirrors `gpu_rt_level` in the compiler's `textures.h`.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
-pub(super) struct Level {
-    pub(super) address: usize,
-    pub(super) size: [usize; 3],
-    pub(super) pitch: usize,
+pub(crate) struct Level {
+    pub(crate) address: usize,
+    pub(crate) size: [usize; 3],
+    pub(crate) pitch: usize,
 }
 
-/// A texture or a surface.
+/// What a texture or surface handle points to. It mirrors `gpu_rt_object` in the compiler's
+/// `textures.h`.
 #[repr(C)]
-pub(super) struct Object {
+pub(crate) struct Object {
     levels: [Level; MAX_LEVELS],
     level_count: u32,
     channels: u32,
@@ -105,10 +120,10 @@ pub(super) struct Object {
 }
 
 impl Object {
-    pub(super) fn new(levels: &[Level], format: Format, sampling: &Sampling) -> Self {
+    pub(crate) fn new(levels: &[Level], format: Format, sampling: &Sampling) -> Self {
         let is_signed = format.kind == ChannelKind::Signed;
         let is_half = (format.kind, format.bits) == (ChannelKind::Float, 16);
-        // A GPU keeps the border in the texture's own format.
+        // A GPU stores the border colour in the texture's own format, so round it in the same way.
         let as_stored = |value: f32| {
             let (least, steps) = if is_signed {
                 (-1.0, (1_u64 << (format.bits - 1)) - 1)

@@ -1,7 +1,8 @@
-//! One core's part in a launch: which blocks it holds, and whose turn it is.
+//! Schedules one core's share of a launch's blocks, as a GPU's multiprocessor does.
 //!
-//! It runs one block at a time, to its end. But a block that keeps pausing may be waiting for one that has
-//! not started, so the core then takes on another, and they take turns.
+//! A core normally runs one block at a time, to its end. But a block that keeps pausing may be
+//! waiting for a block that has not started. The core then starts another, and runs its *resident*
+//! blocks in rounds, each until it pauses.
 
 use std::ops::Range;
 use std::sync::Mutex;
@@ -10,33 +11,38 @@ use gpu_rt_hal::sync::lock;
 use gpu_rt_hal::{Error, thread_pool};
 use smallvec::SmallVec;
 
-use super::block::{BlockRunner, Stop, Task, Workspace};
-use super::check::{CheckedLaunch, Checker};
-use super::device::CpuDevice;
-use super::fault::Fault;
-use super::library::{Library, Storage};
-use super::stack::Stack;
+use super::block::{BlockRunner, LaunchInfo, Stop, Workspace};
+use crate::check::{CheckedLaunch, Checker};
+use crate::device::CpuDevice;
+use crate::fault::Fault;
+use crate::module::library::{Library, Storage};
+use crate::stack::Stack;
 
-/// What a multiprocessor says that it holds: at least 64 blocks of 256 threads, even on a machine with one core.
-pub(super) const MAX_BLOCKS: u32 = 64;
-pub(super) const MAX_THREADS: u32 = MAX_BLOCKS * 256;
-pub(super) const SHARED_BYTES: u32 = MAX_BLOCKS * (16 << 10);
+/// The reported capacity of a multiprocessor. Even a machine with one core holds 64 blocks of 256
+/// threads.
+pub(crate) const MAX_BLOCKS: u32 = 64;
+pub(crate) const MAX_THREADS: u32 = MAX_BLOCKS * 256;
+pub(crate) const SHARED_BYTES: u32 = MAX_BLOCKS * (16 << 10);
 
-/// The rounds without a block ending after which another is taken on: if all are idle, and otherwise.
-const IDLE_PATIENCE: u32 = 4;
-const PATIENCE: u32 = 256;
-/// Kernels that only take long must not fill memory with blocks. This is twice what an H100 holds.
+/// How many rounds may pass with no block ending before another is started, if all resident blocks
+/// are idle.
+const MAX_IDLE_ROUNDS: u32 = 4;
+/// How many such rounds may pass if some resident block is busy.
+const MAX_BUSY_ROUNDS: u32 = 256;
+/// Stops kernels that are merely slow from filling memory with blocks. This is twice what an H100
+/// holds.
 const MAX_RESIDENT_THREADS: usize = 1 << 19;
 const MAX_RESIDENT_BLOCKS: usize = 8192;
 const MAX_KEPT_WORKSPACE_BYTES: usize = 4 << 20;
 
-/// What no running block is using, for each core at most.
+/// Stacks and workspaces that are free for reuse, at most one for each core.
 static SPARES: Mutex<Vec<(Stack, Option<Workspace>)>> = Mutex::new(Vec::new());
 
-/// The numbers of the blocks that a core may run, a range at a time.
-pub(super) type Claims<'a> = &'a mut dyn Iterator<Item = Range<u64>>;
+/// Yields ranges of linear block indices for one core to run.
+pub(crate) type BlockRanges<'a> = &'a mut dyn Iterator<Item = Range<u64>>;
 
-pub(super) fn blocks_held(threads: u32, shared_bytes: usize) -> u32 {
+/// Returns how many blocks of this size a multiprocessor is reported to hold.
+pub(crate) fn max_resident_blocks(threads: u32, shared_bytes: usize) -> u32 {
     let by_memory = SHARED_BYTES as usize / shared_bytes.max(1);
     MAX_BLOCKS.min(MAX_THREADS / threads).min(by_memory as u32)
 }
@@ -49,7 +55,7 @@ struct Resident<'a> {
 /// The blocks that this core has claimed and not begun.
 struct Backlog<'a> {
     claimed: Range<u64>,
-    claims: Claims<'a>,
+    claims: BlockRanges<'a>,
     grid: [u64; 3],
 }
 
@@ -61,14 +67,11 @@ impl Backlog<'_> {
         self.claimed.is_empty()
     }
 
-    /// It is not empty.
+    /// Begins the next block. `is_empty` must have just returned false.
     fn begin_next(&mut self, runner: &mut BlockRunner<'_>) {
         let (Range { start, end }, [width, height, _]) = (self.claimed.clone(), self.grid);
-        let index = [
-            start % width,
-            start / width % height,
-            start / width / height,
-        ];
+        let row = start / width;
+        let index = [start % width, row % height, row / height];
         let offered = (end - start).min(width - index[0]);
         runner.begin(index.map(|index| index as u32), offered as u32);
         self.claimed.start += 1;
@@ -83,19 +86,19 @@ fn out_of_memory(cause: Error) -> Fault {
 ///
 /// # Safety
 ///
-/// The task's entry is the library's, and its kernel may run with that geometry and those arguments.
-/// The launch is checked only if it was compiled for that.
-pub(super) unsafe fn run<'a>(
+/// The launch's entry must be in `library`, and sound to run with its geometry and arguments.
+/// `checked` may be `Some` only if the module is checked.
+pub(crate) unsafe fn run<'a>(
     device: &CpuDevice,
     library: &'a Library,
-    task: &'a Task<'a>,
+    launch: &'a LaunchInfo<'a>,
     checked: Option<&'a CheckedLaunch<'a>>,
-    claims: Claims<'_>,
+    claims: BlockRanges<'_>,
 ) -> Result<(), Fault> {
     let mut backlog = Backlog {
         claimed: 0..0,
         claims,
-        grid: task.geometry.grid.map(u64::from),
+        grid: launch.geometry.grid.map(u64::from),
     };
     if backlog.is_empty() {
         return Ok(());
@@ -105,27 +108,28 @@ pub(super) unsafe fn run<'a>(
         Some(spare) => spare,
         None => (Stack::new().map_err(out_of_memory)?, None),
     };
-    let threads = task.geometry.block.iter().product();
-    // The other cores may be busy with other launches, so this one may have to hold all that the device does.
-    let promised = blocks_held(threads, 0) as usize * thread_pool::cores();
+    let threads = launch.geometry.block.iter().product();
+    // The other cores may be busy with other launches, so this core may have to hold as many blocks
+    // as the whole device reports.
+    let reported = max_resident_blocks(threads, 0) as usize * thread_pool::cores();
     let most = (MAX_RESIDENT_THREADS / threads as usize).min(MAX_RESIDENT_BLOCKS);
     let (mut residents, mut rounds, mut are_idle) = (SmallVec::<[_; 1]>::new(), 0, false);
     while !device.is_lost() {
-        let is_due = match residents.len() {
+        let wants_block = match residents.len() {
             0 => true,
-            count if count < promised && are_idle => rounds >= IDLE_PATIENCE,
-            count => rounds >= PATIENCE && count < most.max(promised),
+            count if count < reported && are_idle => rounds >= MAX_IDLE_ROUNDS,
+            count => rounds >= MAX_BUSY_ROUNDS && count < most.max(reported),
         };
-        if is_due && !backlog.is_empty() {
+        if wants_block && !backlog.is_empty() {
             let workspace = spare.take().unwrap_or_else(Workspace::new);
-            let mut runner = BlockRunner::new(task, &stack, workspace, checked.map(Checker::new));
+            let mut runner = BlockRunner::new(launch, &stack, workspace, checked.map(Checker::new));
             let storage = library.storage().map_err(out_of_memory)?;
             backlog.begin_next(&mut runner);
             residents.push(Resident { runner, storage });
             rounds = 0;
         } else if residents.is_empty() {
             break;
-        } else if are_idle && rounds >= IDLE_PATIENCE {
+        } else if are_idle && rounds >= MAX_IDLE_ROUNDS {
             std::thread::yield_now();
         }
 
@@ -134,12 +138,14 @@ pub(super) unsafe fn run<'a>(
         while index < residents.len() {
             let is_alone = residents.len() == 1;
             let Resident { runner, storage } = &mut residents[index];
-            // SAFETY: the caller vouches for the kernel, and the runner has had this stack and storage from the start.
+            // SAFETY: the caller guarantees that the entry is sound to run. The runner was created
+            // with this stack, and owns this storage until its block ends.
             match unsafe { runner.run(&mut stack, storage.addresses()) }? {
                 Stop::Paused { is_idle } => (are_idle, index) = (are_idle && is_idle, index + 1),
                 Stop::Ended(taken) => {
-                    task.grid_barrier.inspect(|barrier| barrier.leave());
-                    // A kernel that takes several blocks never pauses, so they are the next in the backlog.
+                    launch.grid_barrier.inspect(|barrier| barrier.leave());
+                    // A kernel that takes several blocks never pauses, so the blocks that it took
+                    // are still the next in the backlog.
                     backlog.claimed.start += u64::from(taken - 1);
                     rounds = 0;
                     if is_alone && !device.is_lost() && !backlog.is_empty() {

@@ -1,4 +1,4 @@
-//! What a CPU stream can do, and doing it.
+//! The kinds of work that a stream or a graph runs.
 
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -7,14 +7,14 @@ use std::sync::Arc;
 use gpu_rt_hal::backend::{Cuboid, HostFunction, HostTask, Pattern};
 use gpu_rt_hal::process;
 
-use super::check::unwritten;
-use super::device::CpuDevice;
-use super::graph::Program;
-use super::grid::Grid;
-use super::pool::Pool;
+use super::graph::Runnable;
+use crate::device::CpuDevice;
+use crate::launch::grid::Grid;
+use crate::memory::pool::Pool;
+use crate::memory::unwritten;
 
 #[derive(Clone)]
-pub(super) enum Work {
+pub(crate) enum Work {
     Copy {
         from: usize,
         to: usize,
@@ -25,32 +25,37 @@ pub(super) enum Work {
         bytes: usize,
         pattern: Pattern,
     },
-    /// Only on a checked device.
+    /// Marks memory as uninitialised. It is queued only on a checked device.
     Poison(Range<usize>),
     Kernel(Grid),
-    /// Neither is in an array.
+    /// A copy from the first cuboid to the second. Both are in plain memory.
     CuboidCopy(Box<[Cuboid; 2]>),
     CuboidFill(Box<Cuboid>, u8),
     Host(HostTask),
-    /// With the address that it is called with.
+    /// A C function, and the pointer that it is called with.
     Callback(HostFunction, usize),
-    Graph(Arc<Program>),
-    /// Gives the block at this address back, even on a lost device.
+    Graph(Arc<Runnable<Work>>),
+    /// Returns the block at this address to its pool, even on a lost device.
     Free(Arc<Pool>, usize),
 }
 
 impl Work {
+    /// Runs the work on the calling thread. `arguments` are a kernel's packed arguments.
+    ///
     /// # Safety
     ///
-    /// The contract of the [`Backend`](gpu_rt_hal::backend::Backend) method that made it holds.
-    pub(super) unsafe fn run(&self, device: &CpuDevice, arguments: &[u8]) {
+    /// The memory that the work names must be allocated and free of conflicting use. Any kernel or
+    /// callback in it must be sound to run.
+    pub(crate) unsafe fn run(&self, device: &CpuDevice, arguments: &[u8]) {
         if device.is_lost() && !matches!(self, Self::Free(..)) {
             return;
         }
         if device.settings.is_checked {
-            self.note_writes(device);
+            self.record_writes(device);
         }
-        // SAFETY: by that contract the memory is allocated, and nothing else is using it.
+        // SAFETY: the caller guarantees that the memory is allocated and free of conflicting use,
+        // and that kernels and callbacks are sound to run. A graph's steps are part of this work.
+        // `enqueue_fill` requires an aligned address.
         unsafe {
             match *self {
                 Self::Copy { from, to, bytes } => {
@@ -69,7 +74,7 @@ impl Work {
                 Self::Kernel(ref grid) => grid.run(device, arguments),
                 Self::Host(ref task) => {
                     if catch_unwind(AssertUnwindSafe(|| process::run_foreign(&**task))).is_err() {
-                        device.fail("foreign work panicked".into());
+                        device.fail(|| "foreign work panicked".into());
                     }
                 }
                 Self::CuboidCopy(ref sides) => sides[0].copy_on_host(sides[1]),
@@ -79,9 +84,9 @@ impl Work {
                     }
                 }
                 Self::Callback(function, data) => function(data as _),
-                Self::Free(ref pool, address) => pool.give_back(address),
-                Self::Graph(ref program) => {
-                    for (work, arguments) in program.steps() {
+                Self::Free(ref pool, address) => pool.release(address),
+                Self::Graph(ref runnable) => {
+                    for (work, arguments) in runnable.steps() {
                         work.run(device, arguments);
                     }
                 }
@@ -89,8 +94,9 @@ impl Work {
         }
     }
 
-    /// A kernel's writes are noted one by one.
-    fn note_writes(&self, device: &CpuDevice) {
+    /// Tells the checker which memory the work initialises. A kernel reports its own writes, one by
+    /// one.
+    fn record_writes(&self, device: &CpuDevice) {
         let note = |(address, bytes)| unwritten::note_write(&(address..address + bytes));
         let note_rows = |to: &Cuboid| to.rows().filter_map(|row| row.span()).for_each(note);
         match *self {
@@ -108,9 +114,11 @@ impl Work {
     }
 }
 
+/// Fills memory with copies of `value`.
+///
 /// # Safety
 ///
-/// The memory is writable, and aligned for `T`.
+/// The memory must be writable, and aligned for `T`.
 unsafe fn fill<T: Copy>(address: usize, bytes: usize, value: T) {
     for index in 0..bytes / size_of::<T>() {
         // SAFETY: the element lies within the memory.

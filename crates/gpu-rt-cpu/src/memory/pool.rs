@@ -1,4 +1,4 @@
-//! A memory pool. It reuses a block once the stream that freed it has passed the free.
+//! A stream-ordered memory pool. A block is reused once the stream that freed it has run the free.
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Mutex;
@@ -6,21 +6,22 @@ use std::sync::Mutex;
 use gpu_rt_hal::sync::lock;
 use gpu_rt_hal::{MemoryKind, PoolAttribute, Result};
 
-use super::device::CpuDevice;
-use super::ledger;
+use super::allocations;
+use crate::device::CpuDevice;
 
 #[derive(Default)]
-pub(super) struct Pool(Mutex<State>);
+pub(crate) struct Pool(Mutex<State>);
 
 #[derive(Default)]
 struct State {
     /// The size of each block in use, by address.
     taken: HashMap<usize, usize>,
-    /// The size and address of each other one.
+    /// The size and address of each free block.
     spare: BTreeSet<(usize, usize)>,
     used: u64,
     reserved: u64,
-    /// The peaks, the threshold, and the flags, which change nothing here.
+    /// The peaks, the release threshold, and the reuse flags. The flags are stored but have no
+    /// effect.
     values: HashMap<PoolAttribute, u64>,
 }
 
@@ -36,19 +37,22 @@ impl State {
         }
     }
 
+    /// Frees spare blocks, largest first, until at most `keep` bytes are reserved.
     fn trim(&mut self, keep: u64) {
         while self.reserved > keep
             && let Some((bytes, address)) = self.spare.pop_last()
         {
             self.reserved -= bytes as u64;
-            // SAFETY: a spare block is not in use.
-            let _ = unsafe { ledger::free(address) };
+            // SAFETY: a block becomes spare only when its stream runs the free, after all work that
+            // uses it.
+            let _ = unsafe { allocations::free(address) };
         }
     }
 }
 
 impl Pool {
-    pub(super) fn take(&self, device: &CpuDevice, bytes: usize) -> Result<usize> {
+    /// Allocates a block, reusing a spare one that is less than twice the size if there is one.
+    pub(crate) fn take(&self, device: &CpuDevice, bytes: usize) -> Result<usize> {
         let state = &mut *lock(&self.0);
         let fitting = state
             .spare
@@ -57,7 +61,7 @@ impl Pool {
         let (bytes, address) = match fitting.copied() {
             Some(block) => block,
             None => {
-                let allocate = || ledger::allocate(device, MemoryKind::Device, bytes);
+                let allocate = || allocations::allocate(device, MemoryKind::Device, bytes);
                 let address = allocate().or_else(|_| {
                     state.trim(0);
                     allocate()
@@ -78,7 +82,7 @@ impl Pool {
         Ok(address)
     }
 
-    pub(super) fn give_back(&self, address: usize) {
+    pub(crate) fn release(&self, address: usize) {
         let state = &mut *lock(&self.0);
         if let Some(bytes) = state.taken.remove(&address) {
             state.used -= bytes as u64;
@@ -87,15 +91,15 @@ impl Pool {
         }
     }
 
-    pub(super) fn trim(&self, keep_bytes: usize) {
+    pub(crate) fn trim(&self, keep_bytes: usize) {
         lock(&self.0).trim(keep_bytes as u64);
     }
 
-    pub(super) fn attribute(&self, attribute: PoolAttribute) -> u64 {
+    pub(crate) fn attribute(&self, attribute: PoolAttribute) -> u64 {
         lock(&self.0).get(attribute)
     }
 
-    pub(super) fn set_attribute(&self, attribute: PoolAttribute, value: u64) {
+    pub(crate) fn set_attribute(&self, attribute: PoolAttribute, value: u64) {
         let mut state = lock(&self.0);
         let value = match attribute {
             PoolAttribute::PeakUsedBytes => state.used,

@@ -1,8 +1,11 @@
-//! Running one block's threads on one core, with barriers and warp operations.
+//! Runs one block's threads on one core, with barriers and warp operations.
 //!
-//! The threads start one after another, in a loop inside the module. When one has to wait, its frames
-//! are set aside and the loop is entered again. The block is run in passes, in which each warp in turn
-//! goes as far as it can. After a pass in which a thread paused, the block lets other blocks run.
+//! The threads start one after another, in a loop inside the module. When a thread has to wait, its
+//! stack frames are saved and the loop is entered again for the next thread.
+//!
+//! The block runs in *passes*. In a pass, each warp in turn runs until all its lanes are at a
+//! barrier, have paused or have returned. After a pass in which a thread paused, the block yields
+//! its core to other blocks.
 
 use std::cell::UnsafeCell;
 use std::ops::Range;
@@ -10,58 +13,63 @@ use std::ptr::null_mut;
 
 use gpu_rt_hal::backend::Geometry;
 
-use super::abi::{Block, Entry, Pause, Reason, Request};
-use super::check::{self, Checker};
-use super::fault::Fault;
 use super::grid_barrier::GridBarrier;
-use super::lanes::each_lane;
-use super::stack::{self, SavedFrames, Scheduler, Stack, StackPointer, Top};
-use super::trace::Trace;
 use super::warp::{Group, Operation, Position, Warp};
+use crate::abi::{Block, Entry, Pause, Reason, Request};
+use crate::check::{self, Checker};
+use crate::fault::Fault;
+use crate::lanes::each_lane;
+use crate::stack::frames::SavedFrames;
+use crate::stack::{self, Scheduler, Stack, StackPointer, StackTop};
+use crate::trace::Trace;
 
-/// A warp that has done so many operations, or a block so many barriers, may be waiting for another.
+/// A block yields after this many operations of one warp, or this many barriers, since it may be
+/// spinning on another warp or block.
 const TIME_SLICE: u32 = 4096;
 
 /// What all blocks of a launch have in common.
-pub(super) struct Task<'a> {
-    pub(super) entry: Entry,
-    pub(super) geometry: &'a Geometry,
-    pub(super) arguments: &'a [u8],
-    /// Here a warp is a whole wavefront. A module with narrower warps keeps each mask to one half.
-    pub(super) wavefront_size: u32,
-    /// Only in a cooperative launch.
-    pub(super) grid_barrier: Option<&'a GridBarrier>,
+pub(crate) struct LaunchInfo<'a> {
+    pub(crate) entry: Entry,
+    pub(crate) geometry: &'a Geometry,
+    pub(crate) arguments: &'a [u8],
+    /// The size of the warps that are scheduled. A module with warps of 32 on a wavefront of 64
+    /// keeps each mask within one half.
+    pub(crate) wavefront_size: u32,
+    /// Present only in a cooperative launch.
+    pub(crate) grid_barrier: Option<&'a GridBarrier>,
 }
 
-/// Why a block has given its core up.
-pub(super) enum Stop {
-    /// With the number of blocks that it ran as one.
+/// Why a block has stopped running.
+pub(crate) enum Stop {
+    /// The block has ended. The number counts the blocks that the module ran as one loop.
     Ended(u32),
-    /// It is idle if its threads only looked for something that has not happened.
+    /// The block can be resumed. It is idle if its threads did nothing but poll.
     Paused { is_idle: bool },
 }
 
-/// What a block needs while its threads wait. It is kept from launch to launch.
-pub(super) struct Workspace {
-    /// The module uses these two while a thread runs, so no reference to either is kept.
+/// The memory that holds a block's waiting threads. It is reused from launch to launch. The vectors
+/// other than `warps` are indexed by thread rank.
+pub(crate) struct Workspace {
+    /// The module accesses `block` and `posted` while a thread runs, so no reference to either is
+    /// held across a switch.
     block: Box<UnsafeCell<Block>>,
     posted: Box<UnsafeCell<[u64; 64]>>,
     warps: Vec<Warp>,
-    /// The rest are by rank.
     frames: SavedFrames,
     operations: Vec<Operation>,
     values: Vec<u64>,
     /// Empty unless the kernel runs in lockstep.
     positions: Vec<Position>,
-    /// Empty unless it is checked.
+    /// Empty unless the launch is checked.
     traces: Vec<Trace>,
 }
 
-// SAFETY: the block's pointers are set afresh by each runner, and are not used without one.
+// SAFETY: only the raw pointers in `Block` are not `Send`. Each `BlockRunner` sets them afresh, and
+// nothing follows them between runners.
 unsafe impl Send for Workspace {}
 
 impl Workspace {
-    pub(super) fn new() -> Self {
+    pub(crate) fn new() -> Self {
         let block = Block::new(stack::suspend::<BlockRunner<'_>>, check::observe);
         Self {
             block: Box::new(UnsafeCell::new(block)),
@@ -75,44 +83,47 @@ impl Workspace {
         }
     }
 
-    pub(super) fn bytes(&self) -> usize {
+    pub(crate) fn bytes(&self) -> usize {
         self.frames.bytes()
     }
 }
 
 /// Runs blocks of one launch, one after another.
-pub(super) struct BlockRunner<'a> {
-    task: &'a Task<'a>,
-    top: Top,
+pub(crate) struct BlockRunner<'a> {
+    launch: &'a LaunchInfo<'a>,
+    top: StackTop,
     threads: u32,
-    /// The low bits of a thread's rank that are its lane.
+    /// How many low bits of a thread's rank are its lane.
     lane_bits: u32,
     lane_mask: u32,
-    /// A thread that stops no lower needs only to be saved. Until the block has had one such wait, none is.
-    floor: StackPointer,
+    /// The lowest stack pointer at which a waiting thread can take the fast path, which only saves
+    /// its frames. It is `ABOVE_ALL` until an uninstrumented thread has taken the slow path, which
+    /// allocates the room.
+    fast_path_limit: StackPointer,
     space: Workspace,
     checker: Option<Box<UnsafeCell<Checker<'a>>>>,
     progress: Progress,
     outcome: Result<Stop, Fault>,
 }
 
+/// How far the current block has got.
 #[derive(Default)]
 struct Progress {
-    /// The warp whose turn it is, the rank of its first lane, and those of its lanes that go on next.
+    /// The current warp, the rank of its first lane, and the mask of its lanes that resume next.
     warp: usize,
     first: u32,
     ready: u64,
-    /// The rank after its last lane's.
-    startable: u32,
+    /// The rank after that of the current warp's last lane.
+    end: u32,
     operations_done: u32,
     barriers_passed: u32,
-    /// Of the threads at the barrier, and at the last one, how many posted true.
-    ayes: u64,
-    last_ayes: u64,
-    /// Whether the barrier is the whole grid's, and once the block has arrived there, in which round.
+    /// How many threads passed a true predicate to the current barrier, and to the previous one.
+    votes: u64,
+    last_votes: u64,
+    /// Whether the current barrier is a grid sync, and its round once the block has arrived.
     is_at_grid: bool,
     grid_round: Option<u64>,
-    /// Whether a thread has paused in this pass, and whether one that did had been doing work.
+    /// Whether a thread has paused in this pass, and whether any such thread had changed memory.
     has_paused: bool,
     was_busy: bool,
 }
@@ -124,14 +135,14 @@ enum Next {
 }
 
 impl<'a> BlockRunner<'a> {
-    /// A checker is given only if the module was compiled for one.
-    pub(super) fn new(
-        task: &'a Task<'a>,
+    /// Creates a runner for one launch. Pass a checker only if the module is checked.
+    pub(crate) fn new(
+        launch: &'a LaunchInfo<'a>,
         stack: &Stack,
         mut space: Workspace,
         checker: Option<Checker<'a>>,
     ) -> Self {
-        let threads: u32 = task.geometry.block.iter().product();
+        let threads: u32 = launch.geometry.block.iter().product();
         let checker = checker.map(|checker| Box::new(UnsafeCell::new(checker)));
         space.frames.reset(threads as usize);
         (space.operations).resize(threads as usize, Operation::default());
@@ -140,17 +151,17 @@ impl<'a> BlockRunner<'a> {
         let traced = checker.as_ref().map_or(0, |_| threads as usize);
         space.traces.resize(traced, Trace::default());
         let block = space.block.get_mut();
-        (block.size, block.grid) = (task.geometry.block, task.geometry.grid);
+        (block.size, block.grid) = (launch.geometry.block, launch.geometry.grid);
         (block.fiber, block.posted) = (stack.top().fiber(), space.posted.get().cast());
         block.checker = (checker.as_ref()).map_or(null_mut(), |checker| checker.get().cast());
         (block.is_lockstep, block.request) = (0, Request::default());
         Self {
-            task,
+            launch,
             top: stack.top(),
             threads,
-            lane_bits: task.wavefront_size.ilog2(),
-            lane_mask: task.wavefront_size - 1,
-            floor: StackPointer::ABOVE_ALL,
+            lane_bits: launch.wavefront_size.ilog2(),
+            lane_mask: launch.wavefront_size - 1,
+            fast_path_limit: StackPointer::ABOVE_ALL,
             space,
             checker,
             progress: Progress::default(),
@@ -158,37 +169,41 @@ impl<'a> BlockRunner<'a> {
         }
     }
 
-    pub(super) fn into_workspace(self) -> Workspace {
+    pub(crate) fn into_workspace(self) -> Workspace {
         self.space
     }
 
-    /// Prepares to run the block, and perhaps more of the `offered` that follow along x.
-    pub(super) fn begin(&mut self, index: [u32; 3], offered: u32) {
+    /// Prepares to run the block at `index`. The module may run up to `offered` consecutive blocks
+    /// along x in its place.
+    pub(crate) fn begin(&mut self, index: [u32; 3], offered: u32) {
         let block = self.block();
         (block.index, block.offered) = (index, offered);
         (block.taken, block.started, block.is_checking) = (0, 0, 0);
-        let warps = self.threads.div_ceil(self.task.wavefront_size);
+        let warps = self.threads.div_ceil(self.launch.wavefront_size);
         self.space.warps.clear();
         self.space.warps.resize(warps as usize, Warp::default());
-        (self.progress, self.floor) = (Progress::default(), StackPointer::ABOVE_ALL);
+        (self.progress, self.fast_path_limit) = (Progress::default(), StackPointer::ABOVE_ALL);
         if let Some(checker) = &mut self.checker {
             checker.get_mut().begin_block(index);
         }
     }
 
-    /// Runs the block that was begun, from where it last paused.
+    /// Runs the block, from its start or its last pause, until it pauses, ends or faults.
     ///
     /// # Safety
     ///
-    /// The task's entry is loaded, and its kernel may run with that geometry and those arguments. The stack
-    /// is the one that `new` was given. `storage` is the module's, and is this block's until it has ended.
-    pub(super) unsafe fn run(
+    /// The launch's entry must be loaded, and sound to run with its geometry and arguments. `stack`
+    /// must be the one given to `new`. `storage` must be a copy of the module's thread-local
+    /// variables that only this block uses until it ends.
+    pub(crate) unsafe fn run(
         &mut self,
         stack: &mut Stack,
         storage: Range<usize>,
     ) -> Result<Stop, Fault> {
         (self.block().storage_start, self.block().storage_bytes) = (storage.start, storage.len());
-        // SAFETY: `switch` returns only what it has made from this stack's top, and the caller vouches for the kernel.
+        // SAFETY: `switch` makes every pointer that it returns from `self.top`, which is this
+        // stack's. They lead only into the entry, which the caller guarantees is sound to run with
+        // this storage.
         unsafe { stack.run(self, storage.start) };
         let outcome = std::mem::replace(&mut self.outcome, Ok(Stop::Ended(0)));
         outcome.map_err(|fault| fault.in_block(self.block().index))
@@ -196,28 +211,30 @@ impl<'a> BlockRunner<'a> {
 
     #[inline(always)]
     fn block(&mut self) -> &mut Block {
-        // SAFETY: no thread of the block can run while this borrow lasts.
+        // SAFETY: the only other user is the module, and none of its threads can run while `self`
+        // is borrowed.
         unsafe { &mut *self.space.block.get() }
     }
 
+    /// Calls `run` with the checker, if the launch has one.
     #[inline]
     fn check(
         &mut self,
-        look: impl FnOnce(&mut Checker<'_>, &Workspace) -> Result<(), Fault>,
+        run: impl FnOnce(&mut Checker<'_>, &Workspace) -> Result<(), Fault>,
     ) -> Result<(), Fault> {
         // SAFETY: no thread of the block is running, so nothing else is using the checker.
         let checker = (self.checker.as_ref()).map(|checker| unsafe { &mut *checker.get() });
-        checker.map_or(Ok(()), |checker| look(checker, &self.space))
+        checker.map_or(Ok(()), |checker| run(checker, &self.space))
     }
 
-    /// Notes that the running thread waits at a barrier or in a warp operation.
+    /// Records that the running thread waits at a barrier or in a warp operation.
     #[inline(always)]
     fn note_wait(&mut self, thread: u32, request: &Request) {
         let warp = &mut self.space.warps[(thread >> self.lane_bits) as usize];
         let lane = 1 << (thread & self.lane_mask);
         if matches!(request.reason, Reason::AtBarrier | Reason::AtGrid) {
             warp.at_barrier |= lane;
-            self.progress.ayes += request.value;
+            self.progress.votes += request.value;
         } else {
             warp.join(lane, request);
             self.space.values[thread as usize] = request.value;
@@ -225,9 +242,9 @@ impl<'a> BlockRunner<'a> {
         }
     }
 
-    /// Notes what the running thread waits for, and sets its frames aside.
+    /// Records what the running thread waits for, and saves its frames.
     fn park(&mut self, request: &Request, pointer: StackPointer) -> Result<(), Fault> {
-        let (thread, size) = (self.block().thread, self.task.wavefront_size);
+        let (thread, size) = (self.block().thread, self.launch.wavefront_size);
         match request.reason {
             Reason::Trapped => return self.fail(thread, request),
             Reason::Paused => {
@@ -239,19 +256,20 @@ impl<'a> BlockRunner<'a> {
             _ => self.note_wait(thread, request),
         }
         self.progress.is_at_grid |= request.reason == Reason::AtGrid;
-        let floor = (self.space.frames.make_room(self.top, pointer))
+        let fast_path_limit = (self.space.frames.make_room(self.top, pointer))
             .map_err(|_| Fault::new(thread, "found no memory for a thread's local variables"))?;
-        // SAFETY: the thread has just stopped there.
+        // SAFETY: the thread has just stopped at `pointer`, and `make_room` has made its slot large
+        // enough.
         unsafe { self.space.frames.save(thread as usize, self.top, pointer) };
         match request.frames.innermost {
-            0 => self.floor = floor,
-            _ => self.note_place(thread as usize, request)?,
+            0 => self.fast_path_limit = fast_path_limit,
+            _ => self.note_position(thread as usize, request)?,
         }
         Ok(())
     }
 
-    /// Only instrumented code says where it is.
-    fn note_place(&mut self, thread: usize, request: &Request) -> Result<(), Fault> {
+    /// Records where in the code the thread waits. Only instrumented code reports its frames.
+    fn note_position(&mut self, thread: usize, request: &Request) -> Result<(), Fault> {
         if self.block().is_lockstep != 0 {
             let positions = &mut self.space.positions;
             positions.resize_with(self.threads as usize, Position::default);
@@ -262,15 +280,16 @@ impl<'a> BlockRunner<'a> {
             // SAFETY: the thread's frames are still on the stack.
             *trace = unsafe { Trace::of(request.frames) };
         }
-        self.check(|checker, _| checker.judge_last_write())
+        self.check(|checker, _| checker.check_last_write())
     }
 
+    /// Returns the fault of a thread that has trapped.
     #[cold]
     fn fail(&mut self, thread: u32, request: &Request) -> Result<(), Fault> {
         // SAFETY: the request is a trap's, and the thread's frames are still on the stack.
         let fault = unsafe { Fault::of_trap(thread, request) };
         // The checker stops a thread by making it trap.
-        self.check(|checker, _| checker.take_verdict())?;
+        self.check(|checker, _| checker.take_fault())?;
         Err(fault)
     }
 
@@ -280,17 +299,18 @@ impl<'a> BlockRunner<'a> {
         self.progress.ready = ready & (ready - 1);
         let thread = first + ready.trailing_zeros();
         self.block().thread = thread;
-        // SAFETY: a lane is ready only after `park` has saved it, and the last thread has left the stack.
+        // SAFETY: a lane is ready only after `park` has saved it, and the last thread has left the
+        // stack.
         unsafe { self.space.frames.restore(thread as usize, self.top) }
     }
 
-    /// Finds what to do when no lane is ready.
+    /// Decides what runs next when no lane of the current warp is ready.
     fn advance(&mut self) -> Result<Next, Fault> {
-        let size = self.task.wavefront_size;
+        let size = self.launch.wavefront_size;
         loop {
             while self.progress.warp < self.space.warps.len() {
-                self.progress.startable = self.threads.min(self.progress.first + size);
-                if self.block().started < self.progress.startable {
+                self.progress.end = self.threads.min(self.progress.first + size);
+                if self.block().started < self.progress.end {
                     return Ok(Next::Start);
                 }
                 self.progress.ready = self.release_lanes()?;
@@ -308,15 +328,16 @@ impl<'a> BlockRunner<'a> {
         }
     }
 
-    /// Gives the lanes of the present warp that can go on, with the reply to what they waited for.
+    /// Returns the lanes of the current warp that can resume, and writes the result of the
+    /// operation that they waited for into the block.
     #[inline]
     fn release_lanes(&mut self) -> Result<u64, Fault> {
         let (progress, space) = (&mut self.progress, &mut self.space);
         let (warp, first) = (&mut space.warps[progress.warp], progress.first as usize);
-        if warp.due != 0 {
-            let due = std::mem::take(&mut warp.due);
-            self.block().ayes = self.progress.last_ayes;
-            return Ok(due);
+        if warp.runnable != 0 {
+            let runnable = std::mem::take(&mut warp.runnable);
+            self.block().votes = self.progress.last_votes;
+            return Ok(runnable);
         }
         if warp.at_warp == 0 {
             return Ok(0);
@@ -328,25 +349,32 @@ impl<'a> BlockRunner<'a> {
         progress.operations_done += 1;
         let operations = &space.operations[first..];
         let positions = space.positions.get(first..).unwrap_or_default();
-        let Some((Group { lanes, absent }, ayes)) = warp.take_group(operations, positions) else {
+        let Some((Group { lanes, absent }, votes)) = warp.take_group(operations, positions) else {
             return Ok(0);
         };
-        let Operation { mask, is_turn, .. } = operations[lanes.trailing_zeros() as usize];
-        if is_turn {
+        let Operation {
+            mask,
+            is_lockstep_stop,
+            ..
+        } = operations[lanes.trailing_zeros() as usize];
+        if is_lockstep_stop {
             return Ok(lanes);
         }
-        let values = &space.values[first..progress.startable as usize];
-        // SAFETY: no thread of the block is running.
+        let values = &space.values[first..progress.end as usize];
+        // SAFETY: the only other user is the module, and none of its threads is running.
         let posted = unsafe { &mut *space.posted.get() };
         posted[..values.len()].copy_from_slice(values);
-        (self.block().present, self.block().ayes) = (lanes, ayes);
+        (self.block().present, self.block().votes) = (lanes, votes);
         self.check(|checker, space| {
             checker.pass_warp(first as u32, mask, lanes, absent, &space.traces)
         })?;
         Ok(lanes)
     }
 
-    /// Every thread has now paused, is at a barrier or has returned. One that has returned is not waited for.
+    /// Ends a pass, and returns why the block stops, if it does.
+    ///
+    /// Every thread has paused, is at a barrier or has returned. A barrier does not wait for
+    /// threads that have returned.
     fn end_pass(&mut self) -> Result<Option<Stop>, Fault> {
         let progress = &mut self.progress;
         if std::mem::take(&mut progress.has_paused) {
@@ -358,7 +386,7 @@ impl<'a> BlockRunner<'a> {
             return Ok(Some(Stop::Ended(1)));
         }
         if progress.grid_round.is_none() {
-            let size = self.task.wavefront_size as usize;
+            let size = self.launch.wavefront_size as usize;
             self.check(|checker, space| {
                 let warps = space.warps.iter().zip((0..).step_by(size));
                 let threads = warps.flat_map(|(warp, first)| {
@@ -369,7 +397,7 @@ impl<'a> BlockRunner<'a> {
         }
         let progress = &mut self.progress;
         if progress.is_at_grid {
-            let barrier = self.task.grid_barrier.ok_or_else(|| {
+            let barrier = self.launch.grid_barrier.ok_or_else(|| {
                 Fault::new(0, "synchronised its grid, which needs Launch::cooperative")
             })?;
             let round = *progress.grid_round.get_or_insert_with(|| barrier.arrive());
@@ -381,9 +409,9 @@ impl<'a> BlockRunner<'a> {
                 .iter_mut()
                 .for_each(|checker| checker.get_mut().pass_grid());
         }
-        progress.last_ayes = std::mem::take(&mut progress.ayes);
+        progress.last_votes = std::mem::take(&mut progress.votes);
         for warp in &mut self.space.warps {
-            warp.due = std::mem::take(&mut warp.at_barrier);
+            warp.runnable = std::mem::take(&mut warp.at_barrier);
         }
         progress.barriers_passed = (progress.barriers_passed + 1) % TIME_SLICE;
         Ok((progress.barriers_passed == 0).then_some(Stop::Paused { is_idle: false }))
@@ -393,7 +421,7 @@ impl<'a> BlockRunner<'a> {
     fn next_thread(&mut self) -> StackPointer {
         if self.progress.ready != 0 {
             self.resume_next()
-        } else if self.block().started < self.progress.startable {
+        } else if self.block().started < self.progress.end {
             self.start_threads()
         } else {
             self.switch_warps()
@@ -412,12 +440,14 @@ impl<'a> BlockRunner<'a> {
 
     #[inline(always)]
     fn start_threads(&mut self) -> StackPointer {
-        let (block, packed) = (self.space.block.get(), self.task.arguments.as_ptr());
-        // SAFETY: this is the stack's scheduler.
-        unsafe { (self.top).start::<Self>(self.task.entry as usize, [block as _, packed as _]) }
+        let (block, packed) = (self.space.block.get(), self.launch.arguments.as_ptr());
+        // SAFETY: this is reached only from `switch`, so `self` is the running scheduler and no
+        // thread is using the stack.
+        unsafe { (self.top).start::<Self>(self.launch.entry as usize, [block as _, packed as _]) }
     }
 
-    /// The module is running rows of blocks as one loop, in which no thread can be set aside.
+    /// Handles a switch while the module runs a row of blocks as one loop, in which no thread can
+    /// be suspended.
     #[cold]
     fn switch_in_rows(&mut self, waiting: Option<(&Request, StackPointer)>) -> StackPointer {
         const WHAT: &str = "reached a barrier or a warp operation through a function pointer from another \
@@ -434,16 +464,19 @@ impl<'a> BlockRunner<'a> {
         self.leave(outcome)
     }
 
+    /// Handles every switch that the fast path in `switch` does not.
+    ///
     /// # Safety
     ///
-    /// As for [`Scheduler::switch`].
+    /// `request` must be null, or the request of the thread that has just stopped at `pointer`.
     #[inline(never)]
     unsafe extern "C" fn switch_slowly(
         &mut self,
         request: *const Request,
         pointer: StackPointer,
     ) -> StackPointer {
-        // SAFETY: the caller vouches for it.
+        // SAFETY: a request that is not null is valid until another thread's frames are restored,
+        // and it is copied before that.
         let request = unsafe { request.as_ref() }.copied();
         if self.block().taken > 0 {
             return self.switch_in_rows(request.as_ref().map(|request| (request, pointer)));
@@ -457,33 +490,37 @@ impl<'a> BlockRunner<'a> {
     #[cold]
     fn leave(&mut self, outcome: Result<Stop, Fault>) -> StackPointer {
         self.outcome = outcome;
-        // SAFETY: this is the stack's scheduler.
+        // SAFETY: this is reached only from `switch`, so `self` is the running scheduler and no
+        // thread is using the stack.
         unsafe { self.top.leave() }
     }
 }
 
 impl Scheduler for BlockRunner<'_> {
-    /// The usual waits take no call, so that they save no registers.
+    /// Handles barriers and warp operations without a call, so that they need not save registers.
     unsafe extern "C" fn switch(
         &mut self,
         request: *const Request,
         pointer: StackPointer,
     ) -> StackPointer {
         let thread = self.block().thread;
-        // SAFETY: the caller vouches for it. It may lie in the block, which is not borrowed again while it is used.
+        // SAFETY: a request that is not null is valid until `next_thread` restores another thread.
+        // It may lie in the `Block`, which is not borrowed again while the request is in use.
         match unsafe { request.as_ref() } {
             Some(
                 request @ Request {
                     reason: Reason::AtBarrier | Reason::AtWarp,
                     ..
                 },
-            ) if pointer >= self.floor => {
+            ) if pointer >= self.fast_path_limit => {
                 self.note_wait(thread, request);
-                // SAFETY: the thread has just stopped there, and there is room.
+                // SAFETY: the thread has just stopped at `pointer`, and every slot has room for
+                // frames down to `fast_path_limit`.
                 unsafe { self.space.frames.save(thread as usize, self.top, pointer) };
             }
             None if self.block().taken == 0 => {}
-            // SAFETY: the caller vouches for both.
+            // SAFETY: `request` and `pointer` still describe the thread that has just stopped,
+            // since no other has been restored.
             _ => return unsafe { self.switch_slowly(request, pointer) },
         }
         self.next_thread()

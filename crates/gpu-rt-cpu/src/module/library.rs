@@ -1,11 +1,9 @@
-//! A module's shared library, which we load ourselves.
+//! Loads a module's shared library without the system's loader.
 //!
-//! The system's loader would run its initialisers, which safe code must not set off. It also needs a file
-//! that may be executed, slows down with each library that it holds, and keeps thread-local variables for
-//! each system thread. Here those are `__shared__` memory, and each running block has its own.
-
-mod image;
-mod link;
+//! `dlopen` would run the library's initialisers, which safe code must not cause. It also needs an
+//! executable file, slows down with each library that it holds, and keeps thread-local variables
+//! for each system thread. Here thread-local variables are `__shared__` memory, so each running
+//! block has its own copy: its [`Storage`].
 
 use std::ops::Range;
 use std::sync::Mutex;
@@ -16,13 +14,14 @@ use object::NativeEndian;
 use object::elf::{DT_INIT, DT_INIT_ARRAY, DT_INIT_ARRAYSZ, PT_TLS};
 use object::read::elf::ProgramHeader;
 
-use super::abi::Request;
-use super::stack::{Scheduler, Stack, StackPointer, Top};
-pub(super) use image::Image;
+use super::image::{self, Image, invalid_image};
+use super::link;
+use crate::abi::Request;
+use crate::stack::{Scheduler, Stack, StackPointer, StackTop};
 
-pub(super) struct Library {
+pub(crate) struct Library {
     linked: link::Linked,
-    /// Those that have not been run.
+    /// The addresses of the initialisers that have not run yet.
     initialisers: Mutex<Vec<usize>>,
     storage: StorageLayout,
     spare_storage: Mutex<Vec<Vec<u8>>>,
@@ -32,36 +31,32 @@ pub(super) struct Library {
 struct StorageLayout {
     bytes: usize,
     alignment: usize,
-    /// What it starts with. The rest is zeros.
+    /// The initial value of the first bytes. The rest are zeros.
     first_bytes: Vec<u8>,
 }
 
 /// One block's copy of the module's thread-local variables.
-pub(super) struct Storage<'a> {
+pub(crate) struct Storage<'a> {
     library: &'a Library,
     memory: Vec<u8>,
     offset: usize,
 }
 
-fn damaged(cause: impl std::fmt::Display) -> Error {
-    Error::new(
-        ErrorKind::InvalidImage,
-        format!("cannot load the module: {cause}"),
-    )
-}
-
 impl Library {
+    /// Loads an image, without running its initialisers.
+    ///
     /// # Safety
     ///
-    /// The image has no [code](Image::code_run_by_loading) that may not run yet.
-    pub(super) unsafe fn load(image: &Image<'_>) -> Result<Self> {
-        // SAFETY: the caller vouches for what loading runs.
+    /// Any [code that loading runs](Image::code_run_by_loading) must be sound to run.
+    pub(crate) unsafe fn load(image: &Image<'_>) -> Result<Self> {
+        // SAFETY: `link` runs only the code that `code_run_by_loading` describes, which the caller
+        // guarantees is sound.
         let linked = unsafe { link::link(image)? };
         // SAFETY: all of the module's memory can be read, and nothing writes to it yet.
         let memory = unsafe { std::slice::from_raw_parts(linked.base as *const u8, linked.bytes) };
         let part = |start: usize, bytes: usize| {
             let part = memory.get(start..).and_then(|rest| rest.get(..bytes));
-            part.ok_or_else(|| damaged("it refers to memory outside it"))
+            part.ok_or_else(|| invalid_image("it refers to memory outside it"))
         };
         let single = image
             .values(DT_INIT)
@@ -90,12 +85,12 @@ impl Library {
         })
     }
 
-    pub(super) fn base(&self) -> usize {
+    pub(crate) fn base(&self) -> usize {
         self.linked.base
     }
 
-    /// It may have been an earlier block's, and then holds what that left.
-    pub(super) fn storage(&self) -> Result<Storage<'_>> {
+    /// Returns storage for one block. Reused storage still holds what the earlier block left in it.
+    pub(crate) fn storage(&self) -> Result<Storage<'_>> {
         let layout = &self.storage;
         let offset_in =
             |memory: &[u8]| (memory.as_ptr() as usize).wrapping_neg() % layout.alignment.max(1);
@@ -122,22 +117,24 @@ impl Library {
         })
     }
 
-    /// Runs its initialisers, the first time.
+    /// Runs the library's initialisers, unless they have already run.
     ///
     /// # Safety
     ///
-    /// They may run.
-    pub(super) unsafe fn start(&self) -> Result<()> {
+    /// The initialisers must be sound to run.
+    pub(crate) unsafe fn initialise(&self) -> Result<()> {
         let mut initialisers = lock(&self.initialisers);
         if initialisers.is_empty() {
             return Ok(());
         }
         let (mut stack, mut storage) = (Stack::new()?, self.storage()?);
-        let mut calls = Calls(initialisers.iter(), stack.top());
-        // One may change its thread's floating-point mode, as that of `-ffast-math` does.
+        let mut scheduler = Initialisers(initialisers.iter(), stack.top());
+        // They run on a new thread, since an initialiser may change its thread's floating-point
+        // mode, as the one from `-ffast-math` does.
         std::thread::scope(|scope| {
-            // SAFETY: the caller vouches for them.
-            let run = || unsafe { stack.run(&mut calls, storage.addresses().start) };
+            // SAFETY: the scheduler makes its pointers from this stack's top. They lead only to the
+            // initialisers, which the caller guarantees are sound to run.
+            let run = || unsafe { stack.run(&mut scheduler, storage.addresses().start) };
             std::thread::Builder::new()
                 .spawn_scoped(scope, run)
                 .map(drop)
@@ -148,15 +145,17 @@ impl Library {
     }
 }
 
-/// Calls initialisers one after another. None can wait, since it has no block.
-struct Calls<'a>(std::slice::Iter<'a, usize>, Top);
+/// A scheduler that calls initialisers one after another. An initialiser cannot wait, since it has
+/// no block.
+struct Initialisers<'a>(std::slice::Iter<'a, usize>, StackTop);
 
-impl Scheduler for Calls<'_> {
+impl Scheduler for Initialisers<'_> {
     unsafe extern "C" fn switch(&mut self, _: *const Request, _: StackPointer) -> StackPointer {
-        // Each takes a program's arguments and environment, or ignores them.
+        // An initialiser may take `argc`, `argv` and `envp`, so pass it empty lists.
         static EMPTY_LIST: usize = 0;
         let arguments = [0, &raw const EMPTY_LIST as usize];
-        // SAFETY: this is the stack's scheduler.
+        // SAFETY: `switch` is called only on the running scheduler, while no thread is using the
+        // stack.
         unsafe {
             match self.0.next() {
                 Some(&function) => self.1.start::<Self>(function, arguments),
@@ -167,7 +166,7 @@ impl Scheduler for Calls<'_> {
 }
 
 impl Storage<'_> {
-    pub(super) fn addresses(&mut self) -> Range<usize> {
+    pub(crate) fn addresses(&mut self) -> Range<usize> {
         let Range { start, end } = self.memory.as_mut_ptr_range();
         start as usize + self.offset..end as usize
     }

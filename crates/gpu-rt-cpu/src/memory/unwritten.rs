@@ -1,7 +1,8 @@
-//! Memory that nothing has written yet.
+//! Tracks the memory of checked devices that nothing has written yet.
 //!
-//! It is filled with poison, and each write that the backend sees is noted. Others, such as the C
-//! library's or a foreign library's, show by the poison being gone.
+//! New memory is filled with a *poison* pattern, and each write that the backend sees is recorded.
+//! A write that it does not see, by the C library or by foreign work, is recognised because the
+//! poison is gone.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -12,26 +13,31 @@ use gpu_rt_hal::sync::lock;
 
 /// A NaN in floats of every size from 16 bits up, and not one that arithmetic gives.
 const POISON: [u8; 4] = 0x7ff5_ffc9_u32.to_ne_bytes();
-/// A read is judged along with the rest of its line, so that data is not taken for poison by chance.
+/// Memory is tracked in *lines* of this size. A read counts as uninitialised only if the other
+/// unwritten bytes of its line still hold poison too, so that real data is not mistaken for poison.
 const LINE_BYTES: usize = u16::BITS as usize;
 
-/// Devices' memory that was poisoned, by address. No two overlap.
+/// The poisoned device memory, by address. No two ranges overlap.
 static POISONED: Mutex<BTreeMap<usize, Arc<Unwritten>>> = Mutex::new(BTreeMap::new());
 
-pub(super) struct Unwritten {
-    pub(super) range: Range<usize>,
+/// A poisoned range of memory, and which of its bytes have been written since.
+pub(crate) struct Unwritten {
+    pub(crate) range: Range<usize>,
     /// For each line, a bit for each byte that has been written.
     written: Box<[AtomicU16]>,
-    /// Whether foreign work has run since, which may have written a byte or two that look like poison.
-    is_exposed: AtomicBool,
+    /// Whether foreign work has run since the poisoning. It may have written a byte or two that
+    /// happen to equal the poison.
+    has_seen_foreign_work: AtomicBool,
     ordinal: usize,
 }
 
 impl Unwritten {
+    /// Fills the memory with poison, and starts to track it.
+    ///
     /// # Safety
     ///
-    /// The memory can be written, and nothing else is using it.
-    pub(super) unsafe fn poison(range: Range<usize>, ordinal: usize) -> Self {
+    /// The memory must be writable, and nothing else may be using it.
+    pub(crate) unsafe fn poison(range: Range<usize>, ordinal: usize) -> Self {
         let (start, bytes) = (range.start as *mut u8, range.len());
         let mut filled = bytes.min(POISON.len());
         // SAFETY: each copy ends within the memory, and starts past what it copies.
@@ -43,18 +49,19 @@ impl Unwritten {
                 filled += more;
             }
         }
-        // As plain numbers, which come zeroed from the system.
+        // Allocated as plain integers, which the system can supply already zeroed.
         let lines = vec![0_u16; bytes.div_ceil(LINE_BYTES)].into_boxed_slice();
         Self {
             range,
-            // SAFETY: the two types have one layout.
+            // SAFETY: `AtomicU16` has the size, alignment and valid values of `u16`.
             written: unsafe { Box::from_raw(Box::into_raw(lines) as *mut [AtomicU16]) },
-            is_exposed: AtomicBool::new(false),
+            has_seen_foreign_work: AtomicBool::new(false),
             ordinal,
         }
     }
 
-    /// Each line that the addresses touch, with a bit for each of its bytes that they do.
+    /// Returns the index of each line that the addresses overlap, with a mask of the bytes that
+    /// they cover.
     fn lines(&self, addresses: &Range<usize>) -> impl Iterator<Item = (usize, u16)> {
         let Range { start, end } = self.range;
         let offset = |address: usize| address.clamp(start, end) - start;
@@ -66,73 +73,71 @@ impl Unwritten {
         })
     }
 
-    pub(super) fn note_write(&self, addresses: &Range<usize>) {
+    pub(crate) fn note_write(&self, addresses: &Range<usize>) {
         for (line, bits) in self.lines(addresses) {
             self.written[line].fetch_or(bits, Relaxed);
         }
     }
 
-    /// Whether none of the bytes was written. A copy of a struct with padding reads some that were not.
+    /// Returns whether none of the bytes has been written. Reading some unwritten bytes is allowed,
+    /// since a copy of a struct with padding does so.
     ///
     /// # Safety
     ///
-    /// Those of the addresses that are in this memory are not none, and it is still allocated.
-    pub(super) unsafe fn covers(&self, addresses: &Range<usize>) -> bool {
+    /// The addresses must overlap this memory, which must still be allocated.
+    pub(crate) unsafe fn is_unwritten(&self, addresses: &Range<usize>) -> bool {
         let is_untouched = |(line, bits): (usize, u16)| {
-            let (written, start) = (
-                self.written[line].load(Relaxed),
-                self.range.start + line * LINE_BYTES,
-            );
+            let written = self.written[line].load(Relaxed);
+            let start = self.range.start + line * LINE_BYTES;
             written & bits == 0
                 && (0..LINE_BYTES.min(self.range.end - start)).all(|index| {
-                    // SAFETY: the byte is in the memory. Another block may be writing it.
+                    // SAFETY: the byte is in this memory, which is allocated. The read is atomic
+                    // because another block may be writing it.
                     let byte = unsafe { AtomicU8::from_ptr((start + index) as *mut u8) };
                     written >> index & 1 != 0 || byte.load(Relaxed) == POISON[index % POISON.len()]
                 })
         };
         addresses.end <= self.range.end
             && self.lines(addresses).all(is_untouched)
-            && (addresses.len() >= POISON.len() || !self.is_exposed.load(Relaxed))
+            && (addresses.len() >= POISON.len() || !self.has_seen_foreign_work.load(Relaxed))
     }
 }
 
-/// The one that holds the address, in a list that is in order of address.
-pub(super) fn holding(list: &[Arc<Unwritten>], address: usize) -> Option<&Unwritten> {
+/// Returns the entry that contains the address, from a list in address order.
+pub(crate) fn find_containing(list: &[Arc<Unwritten>], address: usize) -> Option<&Unwritten> {
     let before = &list[..list.partition_point(|memory| memory.range.start <= address)];
     let memory = before.last()?;
     (address < memory.range.end).then_some(memory)
 }
 
-pub(super) fn overlapping(addresses: &Range<usize>) -> Vec<Arc<Unwritten>> {
+/// Returns the poisoned device memory that overlaps the addresses.
+pub(crate) fn overlapping(addresses: &Range<usize>) -> Vec<Arc<Unwritten>> {
     let poisoned = lock(&POISONED);
-    let before = poisoned
-        .range(..addresses.end)
-        .rev()
-        .map(|(_, memory)| memory);
-    before
-        .take_while(|memory| memory.range.end > addresses.start)
-        .cloned()
-        .collect()
+    let before = poisoned.range(..addresses.end).rev();
+    let found = before.take_while(|(_, memory)| memory.range.end > addresses.start);
+    found.map(|(_, memory)| Arc::clone(memory)).collect()
 }
 
-/// For memory that is freed, or is about to be poisoned anew.
+/// Stops tracking memory that is freed, or is about to be poisoned again.
 pub(crate) fn forget(addresses: &Range<usize>) {
     for memory in overlapping(addresses) {
         lock(&POISONED).remove(&memory.range.start);
     }
 }
 
+/// Poisons device memory, and tracks it until it is wholly written or freed.
+///
 /// # Safety
 ///
-/// As for [`Unwritten::poison`].
+/// The memory must be writable, and nothing else may be using it.
 pub(crate) unsafe fn poison(addresses: Range<usize>, ordinal: usize) {
     forget(&addresses);
-    // SAFETY: the caller's promise is the one needed.
+    // SAFETY: the caller guarantees that the memory is writable and has no other user.
     let memory = Arc::new(unsafe { Unwritten::poison(addresses, ordinal) });
     lock(&POISONED).insert(memory.range.start, memory);
 }
 
-/// For a copy or a fill.
+/// Records a write by a copy or a fill.
 pub(crate) fn note_write(addresses: &Range<usize>) {
     for memory in overlapping(addresses) {
         if addresses.start <= memory.range.start && memory.range.end <= addresses.end {
@@ -143,11 +148,12 @@ pub(crate) fn note_write(addresses: &Range<usize>) {
     }
 }
 
+/// Records that code which the backend cannot observe may have written the device's memory.
 pub(crate) fn note_foreign_work(ordinal: usize) {
     for memory in lock(&POISONED)
         .values()
         .filter(|memory| memory.ordinal == ordinal)
     {
-        memory.is_exposed.store(true, Relaxed);
+        memory.has_seen_foreign_work.store(true, Relaxed);
     }
 }

@@ -1,34 +1,37 @@
-//! A barrier for the blocks of a cooperative launch. One that has ended is not waited for.
+//! The barrier behind a cooperative launch's grid sync. It does not wait for blocks that have
+//! ended.
 
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use gpu_rt_hal::sync::lock;
 
-pub(super) struct GridBarrier {
+pub(crate) struct GridBarrier {
     /// How many blocks have not ended, and how many of those are waiting.
     counts: Mutex<(u64, u64)>,
+    /// How many times the barrier has opened.
     round: AtomicU64,
 }
 
 impl GridBarrier {
-    pub(super) fn new(blocks: u64) -> Self {
+    pub(crate) fn new(blocks: u64) -> Self {
         Self {
             counts: Mutex::new((blocks, 0)),
             round: AtomicU64::new(0),
         }
     }
 
-    /// Returns the round that the block must wait out.
-    pub(super) fn arrive(&self) -> u64 {
+    /// Counts a block as waiting, and returns the round to poll with `has_passed`.
+    pub(crate) fn arrive(&self) -> u64 {
         self.change(|(live, waiting)| (live, waiting + 1))
     }
 
-    pub(super) fn leave(&self) {
+    /// Counts a block as ended.
+    pub(crate) fn leave(&self) {
         self.change(|(live, waiting)| (live - 1, waiting));
     }
 
-    pub(super) fn has_passed(&self, round: u64) -> bool {
+    pub(crate) fn has_passed(&self, round: u64) -> bool {
         self.round.load(Ordering::Acquire) > round
     }
 

@@ -1,4 +1,4 @@
-//! A CPU stream: a bounded queue, and the thread that works through it.
+//! A stream's bounded queue of commands, and the worker thread that runs them in order.
 
 use std::collections::VecDeque;
 use std::sync::atomic::Ordering;
@@ -8,37 +8,40 @@ use gpu_rt_hal::sync::{lock, wait};
 use gpu_rt_hal::{Error, Result};
 
 use super::delays;
-use super::device::CpuDevice;
-use super::event::{Event, Moment};
 use super::graph::Capture;
+use super::signal::Signal;
 use super::work::Work;
+use crate::device::CpuDevice;
 
-/// As on a GPU, a full queue blocks its caller. Its room is made once, so queueing never allocates.
+/// As on a GPU, a full queue blocks its caller. The capacity is allocated once, so queueing never
+/// allocates.
 const MAX_COMMANDS: usize = 4096;
 const MAX_ARGUMENT_BYTES: usize = 512 << 10;
 
+/// The queues of all devices.
 static QUEUES: Mutex<Vec<Weak<Queue>>> = Mutex::new(Vec::new());
 
 enum Command {
-    /// With the number of argument bytes that are queued for it.
+    /// Runs work, which takes this many bytes from the queued arguments.
     Work(Work, usize),
-    Wait(Moment),
-    /// With the number of this recording of it.
-    Reach(Arc<Event>, u64),
+    Wait(SyncPoint),
+    /// Marks this recording of an event as reached.
+    Signal(Arc<Signal>, u64),
 }
 
-/// The legacy stream and the blocking ones wait for each other's earlier work.
+/// How a stream is ordered with others. The legacy stream and the blocking streams wait for each
+/// other's earlier work.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Role {
+pub(crate) enum StreamKind {
     Independent,
     Blocking,
     Legacy,
 }
 
-pub(super) struct Queue {
-    pub(super) device: &'static CpuDevice,
-    pub(super) role: Role,
-    /// How many its device made before it.
+pub(crate) struct Queue {
+    pub(crate) device: &'static CpuDevice,
+    pub(crate) kind: StreamKind,
+    /// How many queues its device created before this one.
     number: u64,
     state: Mutex<State>,
     has_work: Condvar,
@@ -51,20 +54,45 @@ struct State {
     arguments: VecDeque<u8>,
     submitted: u64,
     finished: u64,
-    /// The first count of finished commands that somebody is waiting for.
+    /// The lowest value of `finished` that a thread is waiting for.
     wake_at: Option<u64>,
     has_worker: bool,
     is_worker_asleep: bool,
     is_closed: bool,
-    capture: Option<Capture>,
+    capture: Option<Capture<Work>>,
+}
+
+/// A point in a stream's work that can be waited for.
+#[derive(Clone)]
+pub(crate) enum SyncPoint {
+    /// Reached when this many of the queue's commands have finished.
+    Queued(Arc<Queue>, u64),
+    /// Reached when any process reaches this recording of a shared event.
+    Shared(Arc<Signal>, u64),
+}
+
+impl SyncPoint {
+    pub(crate) fn is_reached(&self) -> bool {
+        match self {
+            Self::Queued(queue, count) => lock(&queue.state).finished >= *count,
+            Self::Shared(signal, number) => signal.has_reached(*number),
+        }
+    }
+
+    pub(crate) fn wait(&self) {
+        match self {
+            Self::Queued(queue, count) => drop(queue.wait_until(lock(&queue.state), *count)),
+            Self::Shared(signal, number) => signal.wait_for(*number),
+        }
+    }
 }
 
 impl Queue {
-    pub(super) fn new(device: &'static CpuDevice, role: Role) -> Arc<Self> {
+    pub(crate) fn new(device: &'static CpuDevice, kind: StreamKind) -> Arc<Self> {
         let queue = Arc::new(Self {
             device,
-            role,
-            number: device.queues_made.fetch_add(1, Ordering::Relaxed),
+            kind,
+            number: device.queues_created.fetch_add(1, Ordering::Relaxed),
             state: Mutex::default(),
             has_work: Condvar::new(),
             progressed: Condvar::new(),
@@ -75,7 +103,7 @@ impl Queue {
         queue
     }
 
-    pub(super) fn all_of(device: &CpuDevice) -> Vec<Arc<Self>> {
+    pub(crate) fn all_of(device: &CpuDevice) -> Vec<Arc<Self>> {
         let queues = lock(&QUEUES);
         let queues = queues.iter().filter_map(Weak::upgrade);
         queues
@@ -83,44 +111,36 @@ impl Queue {
             .collect()
     }
 
-    /// The moment at which all that is queued has finished.
-    pub(super) fn end(self: &Arc<Self>) -> Moment {
-        Moment::Queued(Arc::clone(self), lock(&self.state).submitted)
+    /// Returns the point at which everything queued so far has finished.
+    pub(crate) fn end(self: &Arc<Self>) -> SyncPoint {
+        SyncPoint::Queued(Arc::clone(self), lock(&self.state).submitted)
     }
 
-    pub(super) fn has_finished(&self, count: u64) -> bool {
-        lock(&self.state).finished >= count
-    }
-
-    pub(super) fn wait_for(&self, count: u64) {
-        drop(self.wait_until(lock(&self.state), count));
-    }
-
-    /// Makes later commands wait for the streams that this one takes turns with.
-    pub(super) fn take_turn(self: &Arc<Self>) -> Result<()> {
-        let others = match self.role {
-            Role::Independent => return Ok(()),
-            Role::Blocking => Role::Legacy,
-            Role::Legacy => Role::Blocking,
+    /// Makes later commands of the legacy stream wait for the blocking streams, and those of a
+    /// blocking stream wait for the legacy stream.
+    pub(crate) fn push_implicit_waits(self: &Arc<Self>) -> Result<()> {
+        let others = match self.kind {
+            StreamKind::Independent => return Ok(()),
+            StreamKind::Blocking => StreamKind::Legacy,
+            StreamKind::Legacy => StreamKind::Blocking,
         };
         let queues = Self::all_of(self.device);
-        let ends = queues
-            .iter()
-            .filter(|queue| queue.role == others)
-            .map(Self::end);
-        ends.filter(|end| !end.is_reached())
-            .try_for_each(|end| self.push_wait(end))
+        let ends = (queues.iter().filter(|queue| queue.kind == others)).map(Self::end);
+        (ends.filter(|end| !end.is_reached())).try_for_each(|end| self.push_wait(end))
     }
 
+    /// Queues work, or adds it to the graph if the stream is capturing.
+    ///
     /// # Safety
     ///
-    /// The work may [run](Work::run) with these arguments, once earlier commands have finished.
-    pub(super) unsafe fn push_work<'a>(
+    /// The work must be sound to [run](Work::run) with these arguments once earlier commands have
+    /// finished.
+    pub(crate) unsafe fn push_work<'a>(
         self: &Arc<Self>,
         work: Work,
         arguments: impl Iterator<Item = &'a [u8]> + Clone,
     ) -> Result<()> {
-        self.take_turn()?;
+        self.push_implicit_waits()?;
         let mut state = lock(&self.state);
         if let Some(capture) = &mut state.capture {
             capture.add(work, arguments.flatten().copied().collect());
@@ -133,37 +153,45 @@ impl Queue {
         Ok(())
     }
 
-    pub(super) fn push_wait(self: &Arc<Self>, moment: Moment) -> Result<()> {
-        self.push(self.make_room(lock(&self.state), 0)?, Command::Wait(moment));
+    pub(crate) fn push_wait(self: &Arc<Self>, point: SyncPoint) -> Result<()> {
+        self.push(self.make_room(lock(&self.state), 0)?, Command::Wait(point));
         Ok(())
     }
 
-    pub(super) fn push_reach(self: &Arc<Self>, event: Arc<Event>, number: u64) -> Result<()> {
-        self.push(
-            self.make_room(lock(&self.state), 0)?,
-            Command::Reach(event, number),
-        );
+    pub(crate) fn push_signal(self: &Arc<Self>, signal: Arc<Signal>, number: u64) -> Result<()> {
+        let state = self.make_room(lock(&self.state), 0)?;
+        self.push(state, Command::Signal(signal, number));
         Ok(())
     }
 
-    pub(super) fn begin_capture(&self) {
-        lock(&self.state).capture = Some(Capture::default());
+    pub(crate) fn begin_capture(&self) {
+        lock(&self.state).capture = Some(Capture::new());
     }
 
-    pub(super) fn with_capture<R>(&self, visit: impl FnOnce(&mut Capture) -> R) -> Option<R> {
+    pub(crate) fn with_capture<R>(&self, visit: impl FnOnce(&mut Capture<Work>) -> R) -> Option<R> {
         lock(&self.state).capture.as_mut().map(visit)
     }
 
-    pub(super) fn end_capture(&self) -> Capture {
-        lock(&self.state).capture.take().unwrap_or_default()
+    pub(crate) fn end_capture(&self) -> Capture<Work> {
+        (lock(&self.state).capture.take()).unwrap_or_else(Capture::new)
     }
 
-    /// The worker ends when it has finished what is queued.
-    pub(super) fn close(&self) {
+    /// Makes the worker thread exit once it has finished what is queued.
+    pub(crate) fn close(&self) {
         lock(&self.state).is_closed = true;
         self.has_work.notify_one();
     }
 
+    /// Closes all of a device's queues if the command that has just run lost it. Its streams can no
+    /// longer be destroyed, and must not keep their worker threads.
+    pub(crate) fn close_if_newly_lost(device: &CpuDevice, was_lost: bool) {
+        if !was_lost && device.is_lost() {
+            Self::all_of(device).iter().for_each(|queue| queue.close());
+        }
+    }
+
+    /// Waits until a command with `bytes` of arguments fits, and starts the worker thread if there
+    /// is none.
     fn make_room<'a>(
         self: &'a Arc<Self>,
         mut state: MutexGuard<'a, State>,
@@ -179,7 +207,7 @@ impl Queue {
             let queue = Arc::clone(self);
             let thread = std::thread::Builder::new().name("gpu-rt-stream".into());
             thread
-                .spawn(move || queue.work())
+                .spawn(move || queue.run_worker())
                 .map_err(|cause| Error::io("start a stream's thread", cause))?;
             state.has_worker = true;
             state.commands.reserve(MAX_COMMANDS);
@@ -210,7 +238,7 @@ impl Queue {
         state
     }
 
-    fn work(&self) {
+    fn run_worker(&self) {
         let mut arguments = Vec::with_capacity(4096);
         let mut state = lock(&self.state);
         loop {
@@ -233,21 +261,25 @@ impl Queue {
             if let (Command::Work(..), Some(seed)) = (&command, self.device.settings.seed) {
                 std::thread::sleep(delays::before(seed, self.number, position));
             }
+            let was_lost = self.device.is_lost();
             match command {
-                // SAFETY: `push_work`'s caller vouched for it, and earlier commands have finished.
+                // SAFETY: `push_work` requires that the work is sound to run once earlier commands
+                // have finished, and they have.
                 Command::Work(work, _) => unsafe { work.run(self.device, &arguments) },
-                Command::Wait(moment) => {
-                    moment.wait();
-                    // What a lost peer was to write may be uninitialised.
-                    if let Moment::Queued(queue, _) = moment
+                Command::Wait(point) => {
+                    point.wait();
+                    // Memory that a lost device was to write may be uninitialised, so the fault
+                    // spreads to this device.
+                    if let SyncPoint::Queued(queue, _) = point
                         && let Err(fault) = queue.device.check()
                     {
                         self.device
-                            .fail(format!("it waited for a device that was lost: {fault}"));
+                            .fail(|| format!("it waited for a device that was lost: {fault}"));
                     }
                 }
-                Command::Reach(event, number) => event.reach(number),
+                Command::Signal(signal, number) => signal.reach(number),
             }
+            Self::close_if_newly_lost(self.device, was_lost);
             state = lock(&self.state);
             state.finished += 1;
             if state.wake_at.is_some_and(|count| count <= state.finished) {

@@ -1,8 +1,8 @@
-//! What a module's file says, before anything of it is loaded.
+//! Reads a module's ELF image without loading it.
 
 use std::ops::Range;
 
-use gpu_rt_hal::Result;
+use gpu_rt_hal::{Error, ErrorKind, Result};
 use object::elf::{
     DT_NEEDED, DT_RPATH, DT_RUNPATH, PF_X, PT_LOAD, ProgramHeader64, R_AARCH64_IRELATIVE,
     R_X86_64_IRELATIVE, STT_GNU_IFUNC,
@@ -12,20 +12,27 @@ use object::{
     NativeEndian, Object, ObjectSection, ObjectSymbol, RelocationFlags, SymbolFlags, SymbolKind,
 };
 
-use super::damaged;
-use crate::pages::page_bytes;
+use crate::memory::pages::page_bytes;
 
-/// How the names of the libraries start that a C++ compiler links unasked.
+/// The name prefixes of the libraries that a C++ compiler links by default.
 #[rustfmt::skip]
 const RUNTIME: [&str; 11] = [
     "libc.", "libm.", "libmvec.", "libpthread.", "libatomic.", "libgcc_s.", "libunwind.", "libstdc++.", "libc++.", "libc++abi.", "ld-",
 ];
 
+/// A parsed shared library.
 pub(crate) struct Image<'a>(pub(super) ElfFile64<'a, NativeEndian>);
 
 pub(super) type Segment = ProgramHeader64<NativeEndian>;
 
-/// Where it lies once loaded, from the start of the module.
+pub(super) fn invalid_image(cause: impl std::fmt::Display) -> Error {
+    Error::new(
+        ErrorKind::InvalidImage,
+        format!("cannot load the module: {cause}"),
+    )
+}
+
+/// Returns the offsets that a segment covers in the loaded module.
 pub(super) fn span_of(segment: &Segment) -> Range<usize> {
     let start = segment.p_vaddr(NativeEndian) as usize;
     start..start.saturating_add(segment.p_memsz(NativeEndian) as usize)
@@ -33,7 +40,7 @@ pub(super) fn span_of(segment: &Segment) -> Range<usize> {
 
 impl<'a> Image<'a> {
     pub(crate) fn parse(bytes: &'a [u8]) -> Result<Self> {
-        ElfFile64::parse(bytes).map(Self).map_err(damaged)
+        ElfFile64::parse(bytes).map(Self).map_err(invalid_image)
     }
 
     fn export(&self, name: &str) -> Option<ElfSymbol64<'a, '_, NativeEndian>> {
@@ -41,7 +48,7 @@ impl<'a> Image<'a> {
             .find(|symbol| symbol.name() == Ok(name) && !symbol.is_undefined())
     }
 
-    /// Where an exported symbol lies, from the start of the module.
+    /// Returns an exported symbol's offset in the loaded module.
     pub(crate) fn offset_of(&self, name: &str) -> Option<usize> {
         Some(self.export(name)?.address() as usize)
     }
@@ -50,7 +57,8 @@ impl<'a> Image<'a> {
         (self.0.elf_program_headers().iter()).filter(move |own| own.p_type(NativeEndian) == kind)
     }
 
-    /// The pages that hold instructions. All others can be written once it is loaded.
+    /// Returns the offsets of the pages that hold instructions. All other pages of a loaded module
+    /// are writable.
     pub(super) fn code(&self) -> impl Iterator<Item = Range<usize>> + use<'a> {
         let segments = self.segments(PT_LOAD);
         let spans = (segments.filter(|own| own.p_flags(NativeEndian) & PF_X != 0)).map(span_of);
@@ -59,7 +67,10 @@ impl<'a> Image<'a> {
             .map(move |span| span.start / page * page..span.end.div_ceil(page).saturating_mul(page))
     }
 
-    /// Where an exported variable lies. Assembly can claim any place and size, so all of it must be among the module's data.
+    /// Returns the offsets that an exported variable covers.
+    ///
+    /// Inline assembly can give a symbol any address and size, so a variable that is not wholly
+    /// within the module's data is refused.
     pub(crate) fn variable(&self, name: &str) -> Option<Range<usize>> {
         let symbol = (self.export(name)).filter(|symbol| symbol.kind() == SymbolKind::Data)?;
         let section = self.0.section_by_index(symbol.section_index()?).ok()?;
@@ -76,7 +87,7 @@ impl<'a> Image<'a> {
         is_data.then_some(own)
     }
 
-    /// The values of the dynamic section's entries with this tag.
+    /// Returns the values of the dynamic section's entries with this tag.
     pub(super) fn values(&self, tag: u32) -> impl Iterator<Item = usize> + use<'a> {
         let table = (self.0.elf_section_table()).dynamic(NativeEndian, self.0.data());
         let entries = table.ok().flatten().map_or(&[][..], |(entries, _)| entries);
@@ -84,15 +95,17 @@ impl<'a> Image<'a> {
         found.map(|entry| entry.d_val(NativeEndian) as usize)
     }
 
-    /// The same, for a tag whose values are texts. One that cannot be read is empty.
-    pub(super) fn texts(&self, tag: u32) -> impl Iterator<Item = &'a str> + use<'a> {
+    /// Returns the strings of the dynamic section's entries with this tag. An unreadable string is
+    /// returned as empty.
+    pub(super) fn strings_of(&self, tag: u32) -> impl Iterator<Item = &'a str> + use<'a> {
         let strings = self.0.elf_dynamic_symbol_table().strings();
         let read = move |offset| str::from_utf8(strings.get(offset as u32).ok()?).ok();
         self.values(tag)
             .map(move |offset| read(offset).unwrap_or_default())
     }
 
-    /// What would have to run as the module is loaded.
+    /// Describes the code that loading the module would run, if there is any. The standard runtime
+    /// libraries do not count.
     pub(crate) fn code_run_by_loading(&self) -> Option<&'static str> {
         if self.has_resolvers() {
             return Some("an ifunc");
@@ -105,15 +118,16 @@ impl<'a> Image<'a> {
             .chain(self.values(DT_RPATH))
             .next()
             .is_some();
-        (has_path || !self.texts(DT_NEEDED).all(is_runtime)).then_some("a library of its own")
+        (has_path || !self.strings_of(DT_NEEDED).all(is_runtime)).then_some("a library of its own")
     }
 
+    /// Returns whether the module has an ifunc, whose resolver function runs during linking.
     fn has_resolvers(&self) -> bool {
         let is_resolved = |flags| matches!(flags, SymbolFlags::Elf { st_info, .. } if st_info & 15 == STT_GNU_IFUNC);
         let by_resolver =
             [R_X86_64_IRELATIVE, R_AARCH64_IRELATIVE].map(|r_type| RelocationFlags::Elf { r_type });
         let mut relocations = self.0.dynamic_relocations().into_iter().flatten();
-        // A hidden one may have no symbol.
+        // A hidden ifunc may have a relocation but no symbol.
         relocations.any(|(_, relocation)| by_resolver.contains(&relocation.flags()))
             || (self.0.dynamic_symbols()).any(|symbol| is_resolved(symbol.flags()))
     }

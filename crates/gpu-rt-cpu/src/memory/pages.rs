@@ -1,4 +1,4 @@
-//! Memory straight from the system: ranges of addresses, and pages that other processes can map.
+//! Memory from `mmap`: reserved address ranges, and pages that other processes can map.
 
 use std::fs::File;
 use std::io;
@@ -30,57 +30,60 @@ fn map(
     }
 }
 
-pub(super) fn reserve(bytes: usize) -> Result<usize> {
-    map(
-        bytes,
-        libc::PROT_NONE,
-        libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE,
-        -1,
-    )
+/// Reserves addresses that cannot be accessed until they are committed.
+pub(crate) fn reserve(bytes: usize) -> Result<usize> {
+    let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
+    map(bytes, libc::PROT_NONE, flags, -1)
 }
 
+/// Makes reserved pages readable and writable.
+///
 /// # Safety
 ///
-/// The range is whole pages from [`reserve`].
-pub(super) unsafe fn open(address: usize, bytes: usize) -> Result<()> {
-    // SAFETY: the caller owns the pages.
+/// The range must be whole pages from [`reserve`] that are still reserved.
+pub(crate) unsafe fn commit(address: usize, bytes: usize) -> Result<()> {
+    // SAFETY: the pages are part of a live reservation, so no other mapping changes.
     match unsafe { libc::mprotect(address as _, bytes, libc::PROT_READ | libc::PROT_WRITE) } {
         0 => Ok(()),
         _ => Err(refused("commit", bytes)),
     }
 }
 
+/// Unmaps a range.
+///
 /// # Safety
 ///
-/// The range is a mapping of ours, which nothing uses any more.
-pub(super) unsafe fn unmap(address: usize, bytes: usize) {
-    // SAFETY: the caller's promise is the one needed.
+/// The range must be a mapping made by this file, and nothing may use it afterwards.
+pub(crate) unsafe fn unmap(address: usize, bytes: usize) {
+    // SAFETY: the range is one of this file's mappings and has no more users, so no reference is
+    // left dangling.
     unsafe { libc::munmap(address as _, bytes) };
 }
 
-/// Addresses that are reserved for as long as it lives. They read as zeros once they are opened.
-pub(super) struct Mapping {
+/// A range of addresses that is unmapped on drop. Its pages read as zeros once `protect` makes them
+/// accessible.
+pub(crate) struct Mapping {
     address: usize,
     bytes: usize,
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Protection {
+pub(crate) enum Protection {
     Data,
     Code,
 }
 
 impl Mapping {
-    pub(super) fn reserve(bytes: usize) -> Result<Self> {
+    pub(crate) fn reserve(bytes: usize) -> Result<Self> {
         reserve(bytes).map(|address| Self { address, bytes })
     }
 
-    pub(super) fn address(&self) -> usize {
+    pub(crate) fn address(&self) -> usize {
         self.address
     }
 
-    /// Applies to each page that has any of these offsets.
-    pub(super) fn protect(&mut self, offsets: Range<usize>, protection: Protection) -> Result<()> {
+    /// Sets the protection of every page that overlaps these offsets.
+    pub(crate) fn protect(&mut self, offsets: Range<usize>, protection: Protection) -> Result<()> {
         assert!(offsets.start <= offsets.end && offsets.end <= self.bytes);
         let (flags, what) = match protection {
             Protection::Data => (libc::PROT_READ | libc::PROT_WRITE, "commit"),
@@ -97,19 +100,19 @@ impl Mapping {
 
 impl Drop for Mapping {
     fn drop(&mut self) {
-        // SAFETY: this owns the mapping.
+        // SAFETY: `self` made this mapping, and its users must not outlive `self`.
         unsafe { unmap(self.address, self.bytes) };
     }
 }
 
-pub(super) fn page_bytes() -> usize {
-    // SAFETY: it has no preconditions.
+pub(crate) fn page_bytes() -> usize {
+    // SAFETY: `sysconf` takes no pointers, and accepts any name.
     unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
 }
 
-/// An anonymous file, which another process of the same user finds under `/proc`. It starts as
-/// zeros, and leaves nothing behind however its processes end.
-pub(super) struct SharedPages {
+/// A mapped anonymous file, which another process of the same user can open through `/proc`. It
+/// starts as zeros, and leaves nothing behind however its processes end.
+pub(crate) struct SharedPages {
     file: File,
     inode: u64,
     address: usize,
@@ -117,7 +120,7 @@ pub(super) struct SharedPages {
 }
 
 impl SharedPages {
-    pub(super) fn create(bytes: usize) -> Result<Self> {
+    pub(crate) fn create(bytes: usize) -> Result<Self> {
         let failed = |cause| Error::io("make shared memory", cause);
         // SAFETY: the name is a C string, and the descriptor is new.
         let file = unsafe {
@@ -128,10 +131,11 @@ impl SharedPages {
         };
         file.set_len(bytes as u64).map_err(failed)?;
         let inode = file.metadata().map_err(failed)?.ino();
-        Self::over(file, inode, bytes)
+        Self::map_file(file, inode, bytes)
     }
 
-    pub(super) fn open(ticket: &Ticket) -> Result<Self> {
+    /// Maps the pages that another process exported.
+    pub(crate) fn open(ticket: &Ticket) -> Result<Self> {
         let [process, descriptor, inode, bytes, ..]: [u64; 8] = bytemuck::cast(*ticket);
         let path = format!("/proc/{process}/fd/{descriptor}");
         // The descriptor's number may have been given to another file since.
@@ -148,20 +152,13 @@ impl SharedPages {
             Err(cause) => return Err(gone(&cause)),
         };
         let file = file.filter(|file| file.metadata().is_ok_and(is_same));
-        Self::over(
-            file.ok_or_else(|| gone(&"another file has its place"))?,
-            inode,
-            bytes as usize,
-        )
+        let file = file.ok_or_else(|| gone(&"another file has its place"))?;
+        Self::map_file(file, inode, bytes as usize)
     }
 
-    fn over(file: File, inode: u64, bytes: usize) -> Result<Self> {
-        let address = map(
-            bytes,
-            libc::PROT_READ | libc::PROT_WRITE,
-            libc::MAP_SHARED,
-            file.as_raw_fd(),
-        )?;
+    fn map_file(file: File, inode: u64, bytes: usize) -> Result<Self> {
+        let protection = libc::PROT_READ | libc::PROT_WRITE;
+        let address = map(bytes, protection, libc::MAP_SHARED, file.as_raw_fd())?;
         Ok(Self {
             file,
             inode,
@@ -170,32 +167,26 @@ impl SharedPages {
         })
     }
 
-    pub(super) fn address(&self) -> usize {
+    pub(crate) fn address(&self) -> usize {
         self.address
     }
 
-    pub(super) fn bytes(&self) -> usize {
+    pub(crate) fn bytes(&self) -> usize {
         self.bytes
     }
 
-    pub(super) fn ticket(&self) -> Ticket {
+    /// Returns what another process needs to open the pages: the process id, descriptor, inode and
+    /// size.
+    pub(crate) fn ticket(&self) -> Ticket {
         let (process, descriptor) = (std::process::id().into(), self.file.as_raw_fd() as u64);
-        bytemuck::cast([
-            process,
-            descriptor,
-            self.inode,
-            self.bytes as u64,
-            0,
-            0,
-            0,
-            0,
-        ])
+        let (inode, bytes) = (self.inode, self.bytes as u64);
+        bytemuck::cast([process, descriptor, inode, bytes, 0, 0, 0, 0])
     }
 }
 
 impl Drop for SharedPages {
     fn drop(&mut self) {
-        // SAFETY: this owns the mapping.
+        // SAFETY: `self` made this mapping, and its users must not outlive `self`.
         unsafe { unmap(self.address, self.bytes) };
     }
 }

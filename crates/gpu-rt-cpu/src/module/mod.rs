@@ -1,4 +1,11 @@
-//! A compiled module, which is loaded when a kernel or a variable is first needed.
+//! Compiled modules and their kernels.
+//!
+//! A module is loaded when one of its kernels or variables is first needed. Its initialisers run at
+//! the first launch, since only a launch is `unsafe` for the user.
+
+mod image;
+pub(crate) mod library;
+mod link;
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -10,56 +17,59 @@ use gpu_rt_hal::backend::{Function, FunctionHandle, LoadedModule};
 use gpu_rt_hal::sync::lock;
 use gpu_rt_hal::{Error, ErrorKind, Result};
 
-use super::MAX_THREADS_PER_BLOCK;
-use super::abi::Entry;
-use super::check::Layout;
-use super::library::{Image, Library};
+use crate::abi::Entry;
+use crate::check::Layout;
+use crate::limits::MAX_THREADS_PER_BLOCK;
+use image::Image;
+use library::Library;
 
-pub(super) struct Module {
+pub(crate) struct Module {
     code: Arc<Code>,
-    /// Shared only so that their addresses, which are their handles, stay put.
+    /// A kernel's handle is its address, which the `Arc` keeps stable.
     kernels: Mutex<HashMap<String, Arc<Kernel>>>,
 }
 
+/// The state that a module shares with its kernels.
 struct Code {
     image: Vec<u8>,
     is_checked: bool,
     library: Mutex<Option<Arc<Library>>>,
-    has_started: AtomicBool,
-    takes_turns: OnceLock<bool>,
+    is_initialised: AtomicBool,
+    can_yield: OnceLock<bool>,
     layout: OnceLock<Option<Arc<Layout>>>,
 }
 
-pub(super) struct Kernel {
+/// What a function handle points to.
+pub(crate) struct Kernel {
     code: Arc<Code>,
     symbol: String,
-    started: OnceLock<Arc<Started>>,
+    loaded: OnceLock<Arc<LoadedKernel>>,
 }
 
 /// A kernel whose module has been loaded and initialised.
-pub(super) struct Started {
+pub(crate) struct LoadedKernel {
     code: Arc<Code>,
-    pub(super) name: String,
-    pub(super) entry: Entry,
-    pub(super) library: Arc<Library>,
-    /// Only if the module is checked.
-    pub(super) layout: Option<Arc<Layout>>,
+    pub(crate) name: String,
+    pub(crate) entry: Entry,
+    pub(crate) library: Arc<Library>,
+    /// Present only if the module is checked.
+    pub(crate) layout: Option<Arc<Layout>>,
 }
 
-impl Started {
-    pub(super) fn image(&self) -> &[u8] {
+impl LoadedKernel {
+    pub(crate) fn image(&self) -> &[u8] {
         &self.code.image
     }
 }
 
 impl Module {
-    pub(super) fn new(image: &[u8], is_checked: bool) -> Self {
+    pub(crate) fn new(image: &[u8], is_checked: bool) -> Self {
         let code = Code {
             image: image.to_vec(),
             is_checked,
             library: Mutex::default(),
-            has_started: AtomicBool::new(false),
-            takes_turns: OnceLock::new(),
+            is_initialised: AtomicBool::new(false),
+            can_yield: OnceLock::new(),
             layout: OnceLock::new(),
         };
         Self {
@@ -91,7 +101,7 @@ impl LoadedModule for Module {
             Arc::new(Kernel {
                 code: Arc::clone(&self.code),
                 symbol: symbol.to_owned(),
-                started: OnceLock::new(),
+                loaded: OnceLock::new(),
             })
         });
         Ok(Function {
@@ -115,7 +125,7 @@ impl LoadedModule for Module {
                 "the module has none by that name",
             )
         })?;
-        if !self.code.has_started.load(Ordering::Acquire)
+        if !self.code.is_initialised.load(Ordering::Acquire)
             && let Some(code) = code.or_else(|| image.code_run_by_loading())
         {
             let message = format!(
@@ -123,7 +133,8 @@ impl LoadedModule for Module {
             );
             return Err(Error::new(ErrorKind::NotAllowed, message));
         }
-        // SAFETY: it is loaded already, or loading it runs no code.
+        // SAFETY: either a launch has already loaded the library, or the check above found that
+        // loading it runs no code.
         let library = unsafe { self.code.library(&image)? };
         Ok((library.base() + span.start, span.len()))
     }
@@ -136,30 +147,34 @@ impl LoadedModule for Module {
 }
 
 impl Kernel {
-    /// Code of ABI 1 does not: a block of it that spins keeps its core.
-    pub(super) fn takes_turns(&self) -> bool {
+    /// Returns whether the kernel's blocks yield their core while they spin. Code compiled for ABI
+    /// version 1 never does.
+    pub(crate) fn can_yield(&self) -> bool {
         let ask = || {
             Image::parse(&self.code.image).is_ok_and(|image| image.offset_of(TAKES_TURNS).is_some())
         };
-        *self.code.takes_turns.get_or_init(ask)
+        *self.code.can_yield.get_or_init(ask)
     }
 
+    /// Loads and initialises the module if this is the first launch, and finds the kernel's entry.
+    ///
     /// # Safety
     ///
-    /// The caller vouches for the module's code, as one who launches it does.
+    /// The module's code, including its initialisers and the libraries that it needs, must be sound
+    /// to run.
     #[inline]
-    pub(super) unsafe fn start(&self) -> Result<Arc<Started>> {
-        if let Some(started) = self.started.get() {
-            return Ok(Arc::clone(started));
+    pub(crate) unsafe fn load(&self) -> Result<Arc<LoadedKernel>> {
+        if let Some(loaded) = self.loaded.get() {
+            return Ok(Arc::clone(loaded));
         }
         let (code, image) = (Arc::clone(&self.code), Image::parse(&self.code.image)?);
         let offset = image.offset_of(&format!("{ENTRY_PREFIX}{}", self.symbol));
         let offset = offset.ok_or_else(only_compiled)?;
-        // SAFETY: the caller vouches for the code.
+        // SAFETY: the caller guarantees that any code which loading runs is sound.
         let library = unsafe { code.library(&image)? };
-        // SAFETY: the caller vouches for the initialisers too.
-        unsafe { library.start()? };
-        code.has_started.store(true, Ordering::Release);
+        // SAFETY: the caller guarantees that the initialisers are sound to run.
+        unsafe { library.initialise()? };
+        code.is_initialised.store(true, Ordering::Release);
         let base = library.base();
         // SAFETY: the compiler gives every symbol of this prefix the type `Entry`.
         let entry = unsafe { std::mem::transmute::<usize, Entry>(base + offset) };
@@ -174,25 +189,29 @@ impl Kernel {
                 )
             })
         });
-        let started = Started {
+        let loaded = LoadedKernel {
             name: probe::source_name(&self.symbol),
             layout: layout.transpose()?,
             code,
             entry,
             library,
         };
-        Ok(Arc::clone(self.started.get_or_init(|| Arc::new(started))))
+        Ok(Arc::clone(self.loaded.get_or_init(|| Arc::new(loaded))))
     }
 }
 
 impl Code {
+    /// Returns the library, loading it on first use.
+    ///
     /// # Safety
     ///
-    /// As for [`Library::load`], unless it is loaded.
+    /// Unless the library is already loaded, any [code that loading
+    /// runs](Image::code_run_by_loading) must be sound to run.
     unsafe fn library(&self, image: &Image<'_>) -> Result<Arc<Library>> {
         Ok(Arc::clone(match &mut *lock(&self.library) {
             Some(library) => library,
-            // SAFETY: the caller vouches for what loading runs.
+            // SAFETY: the library is not loaded yet, so the caller guarantees that any code which
+            // loading runs is sound.
             empty => empty.insert(Arc::new(unsafe { Library::load(image)? })),
         }))
     }

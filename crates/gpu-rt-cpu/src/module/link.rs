@@ -1,4 +1,4 @@
-//! Copying a module into memory, and binding its references.
+//! Copies a module's segments into memory, and applies its relocations.
 
 use std::path::Path;
 use std::sync::LazyLock;
@@ -8,9 +8,8 @@ use object::elf::{self, DT_NEEDED, DT_RPATH, DT_RUNPATH, PT_LOAD};
 use object::read::elf::{ProgramHeader, Rela, SectionHeader, Sym};
 use object::{Architecture, NativeEndian, Object};
 
-use super::damaged;
-use super::image::{Image, span_of};
-use crate::pages::{Mapping, Protection, page_bytes};
+use super::image::{Image, invalid_image, span_of};
+use crate::memory::pages::{Mapping, Protection, page_bytes};
 use crate::stack;
 
 /// The kinds of relocation that ask for a plain address.
@@ -25,6 +24,7 @@ const ADDRESSES: [u32; 8] = [
     elf::R_AARCH64_JUMP_SLOT,
 ];
 
+/// The symbols that the process has already loaded.
 static PROCESS: LazyLock<Option<libloading::Library>> = LazyLock::new(|| {
     #[cfg(unix)]
     return Some(libloading::os::unix::Library::this().into());
@@ -32,6 +32,7 @@ static PROCESS: LazyLock<Option<libloading::Library>> = LazyLock::new(|| {
     None
 });
 
+/// A module in memory, with the libraries that it needs.
 pub(super) struct Linked {
     _mapping: Mapping,
     _libraries: Vec<libloading::Library>,
@@ -39,13 +40,15 @@ pub(super) struct Linked {
     pub(super) bytes: usize,
 }
 
+/// Loads and links an image, without running its initialisers.
+///
 /// # Safety
 ///
-/// The image has no [code](Image::code_run_by_loading) that may not run yet.
+/// Any [code that loading runs](Image::code_run_by_loading) must be sound to run.
 pub(super) unsafe fn link(image: &Image<'_>) -> Result<Linked> {
     match (image.0.architecture(), std::env::consts::ARCH) {
         (Architecture::X86_64, "x86_64") | (Architecture::Aarch64, "aarch64") => {}
-        (other, _) => return Err(damaged(format_args!("it is for {other:?}"))),
+        (other, _) => return Err(invalid_image(format_args!("it is for {other:?}"))),
     }
     let segments = || image.segments(PT_LOAD);
     let bytes = segments().map(|own| span_of(own).end).max().unwrap_or(0);
@@ -56,37 +59,39 @@ pub(super) unsafe fn link(image: &Image<'_>) -> Result<Linked> {
     mapping.protect(0..reserved, Protection::Data)?;
     let base = mapping.address().next_multiple_of(alignment);
     {
-        // SAFETY: these bytes of the new mapping are open, and nothing else refers to them yet.
+        // SAFETY: these bytes lie in the new mapping, which is writable, and nothing else refers to
+        // them yet.
         let memory = unsafe { std::slice::from_raw_parts_mut(base as *mut u8, bytes) };
         for segment in segments() {
-            let cut_short = || damaged("a segment is cut short");
+            let cut_short = || invalid_image("a segment is cut short");
             let from = (segment.data(NativeEndian, image.0.data())).map_err(|()| cut_short())?;
             let to = memory[span_of(segment)].get_mut(..from.len());
             to.ok_or_else(cut_short)?.copy_from_slice(from);
         }
     }
-    let libraries = image.texts(DT_NEEDED).map(|name| {
+    let libraries = image.strings_of(DT_NEEDED).map(|name| {
         let folders = [DT_RUNPATH, DT_RPATH]
             .into_iter()
-            .flat_map(|tag| image.texts(tag));
+            .flat_map(|tag| image.strings_of(tag));
         let mut paths =
             folders.flat_map(|list| list.split(':').map(|folder| Path::new(folder).join(name)));
         let path = paths
             .find(|path| path.is_absolute() && path.is_file())
             .unwrap_or(name.into());
-        // SAFETY: it is part of the C++ runtime, or the caller vouches for it.
-        unsafe { libloading::Library::new(path) }.map_err(damaged)
+        // SAFETY: opening a library runs its initialisers. The library is either a standard runtime
+        // library, or code that the caller guarantees is sound to run.
+        unsafe { libloading::Library::new(path) }.map_err(invalid_image)
     });
-    let binder = Binder {
+    let relocator = Relocator {
         image,
         libraries: libraries.collect::<Result<_>>()?,
         base,
         bytes,
     };
-    let resolvers = binder.relocate()?;
+    let resolvers = relocator.relocate()?;
     #[cfg(target_arch = "x86_64")]
     for code in image.code() {
-        // SAFETY: the bytes are still open, and nothing else is using them.
+        // SAFETY: the mapping is still writable, and nothing else is using it.
         let memory = unsafe { std::slice::from_raw_parts_mut(base as *mut u8, bytes) };
         stack::inline_tls_calls(memory, code.start..code.end.min(bytes));
     }
@@ -98,40 +103,46 @@ pub(super) unsafe fn link(image: &Image<'_>) -> Result<Linked> {
         )?;
     }
     for (place, resolver) in resolvers {
-        // SAFETY: the caller vouches for it. On Arm it takes the processor's features, and none is claimed.
+        // SAFETY: an ifunc resolver has this signature, and the caller guarantees that it is sound
+        // to run. On Arm its argument lists the processor's features, and 0 claims none.
         let chosen =
             unsafe { std::mem::transmute::<usize, extern "C" fn(usize) -> usize>(resolver)(0) };
-        binder.write(place, chosen)?;
+        relocator.write(place, chosen)?;
     }
     Ok(Linked {
         _mapping: mapping,
-        _libraries: binder.libraries,
+        _libraries: relocator.libraries,
         base,
         bytes,
     })
 }
 
-struct Binder<'a> {
+struct Relocator<'a> {
     image: &'a Image<'a>,
     libraries: Vec<libloading::Library>,
-    /// The module's memory, all of which is open for writing until its references are bound.
+    /// The module's memory, all of which is writable during relocation.
     base: usize,
     bytes: usize,
 }
 
-impl Binder<'_> {
-    /// Returns the offsets whose values a function must choose, each with that function.
+impl Relocator<'_> {
+    /// Applies the relocations. Returns those that need an ifunc resolver, as pairs of the offset
+    /// to write and the resolver's address.
     fn relocate(&self) -> Result<Vec<(usize, usize)>> {
         let (file, mut resolvers) = (&self.image.0, Vec::new());
         let symbols = file.elf_dynamic_symbol_table();
         for section in file.elf_section_table().iter() {
-            let packed = section.relr(NativeEndian, file.data()).map_err(damaged)?;
+            let packed = section
+                .relr(NativeEndian, file.data())
+                .map_err(invalid_image)?;
             for place in packed.into_iter().flatten().map(|place| place as usize) {
-                // SAFETY: the word is in the module's memory.
+                // SAFETY: `word` has checked that the word is in the module's memory.
                 let offset = unsafe { self.word(place)?.read_unaligned() };
                 self.write(place, self.base.wrapping_add(offset))?;
             }
-            let listed = section.rela(NativeEndian, file.data()).map_err(damaged)?;
+            let listed = section
+                .rela(NativeEndian, file.data())
+                .map_err(invalid_image)?;
             let listed = listed.filter(|&(_, table)| table == symbols.section());
             for relocation in listed.into_iter().flat_map(|(list, _)| list) {
                 let place = relocation.r_offset(NativeEndian) as usize;
@@ -139,7 +150,7 @@ impl Binder<'_> {
                 let symbol = symbol
                     .map(|index| symbols.symbol(index))
                     .transpose()
-                    .map_err(damaged)?;
+                    .map_err(invalid_image)?;
                 let addend = relocation.r_addend(NativeEndian) as usize;
                 let value = symbol.map_or(0, |own| own.st_value(NativeEndian) as usize);
                 let offset = value.wrapping_add(addend);
@@ -150,7 +161,8 @@ impl Binder<'_> {
                         resolvers.push((place, self.base.wrapping_add(offset)))
                     }
                     (elf::R_X86_64_DTPMOD64 | elf::R_AARCH64_TLS_DTPMOD, _) => {}
-                    // Another library's thread-local variables are not bound. Only host code uses those.
+                    // Another library's thread-local variables are not bound. Only host code uses
+                    // those.
                     (elf::R_X86_64_DTPOFF64 | elf::R_AARCH64_TLS_DTPREL, _) => {
                         self.write(place, offset)?
                     }
@@ -159,13 +171,18 @@ impl Binder<'_> {
                         self.write(place + size_of::<usize>(), offset)?;
                     }
                     _ if !ADDRESSES.contains(&kind) => {
-                        return Err(damaged(format_args!("it has a relocation of type {kind}")));
+                        return Err(invalid_image(format_args!(
+                            "it has a relocation of type {kind}"
+                        )));
                     }
                     (_, Some(own)) if own.is_undefined(NativeEndian) => {
-                        let name = symbols.symbol_name(NativeEndian, own).map_err(damaged)?;
+                        let name = symbols
+                            .symbol_name(NativeEndian, own)
+                            .map_err(invalid_image)?;
                         let address = self.find(name).or(own.is_weak().then_some(0));
-                        let missing =
-                            || damaged(format_args!("no library has {}", name.escape_ascii()));
+                        let missing = || {
+                            invalid_image(format_args!("no library has {}", name.escape_ascii()))
+                        };
                         self.write(place, address.ok_or_else(missing)?.wrapping_add(addend))?;
                     }
                     (_, Some(own)) if own.st_type() == elf::STT_GNU_IFUNC => {
@@ -178,13 +195,15 @@ impl Binder<'_> {
         Ok(resolvers)
     }
 
+    /// Returns the address of a symbol that the module imports.
     fn find(&self, name: &[u8]) -> Option<usize> {
         extern "C" fn never_run() -> std::ffi::c_int {
             0
         }
         match name {
             b"__tls_get_addr" => return Some(stack::tls_get_addr as *const () as usize),
-            // As on a GPU, no variable is destroyed. The C library would do so after the module had gone.
+            // As on a GPU, destructors of variables never run. The C library would run them after
+            // the module had been unmapped.
             b"__cxa_atexit" | b"__cxa_thread_atexit" | b"__cxa_thread_atexit_impl" => {
                 return Some(never_run as *const () as usize);
             }
@@ -192,19 +211,21 @@ impl Binder<'_> {
         }
         // What the process already has comes first, so that a replaced `malloc` stays replaced.
         (PROCESS.iter().chain(&self.libraries))
-            // SAFETY: any symbol's address is a pointer.
+            // SAFETY: the symbol is only read as an address, which is valid whatever its real type.
             .find_map(|library| unsafe { library.get::<*const u8>(name) }.ok())
             .map(|symbol| *symbol as usize)
     }
 
+    /// Returns a pointer to the word at an offset, or an error if it is outside the module.
     fn word(&self, place: usize) -> Result<*mut usize> {
         let is_inside = self.bytes.saturating_sub(place) >= size_of::<usize>();
         (is_inside.then(|| (self.base + place) as *mut usize))
-            .ok_or_else(|| damaged("a relocation lies outside it"))
+            .ok_or_else(|| invalid_image("a relocation lies outside it"))
     }
 
     fn write(&self, place: usize, value: usize) -> Result<()> {
-        // SAFETY: the word is in the module's memory, which none of its code is using.
+        // SAFETY: `word` has checked that the word is in the module's memory, and none of the
+        // module's code is running.
         self.word(place)
             .map(|word| unsafe { word.write_unaligned(value) })
     }

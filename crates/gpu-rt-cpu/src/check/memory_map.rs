@@ -1,4 +1,4 @@
-//! Which memory an access is in, or else which it has just missed.
+//! Finds the variable or buffer that an access falls in, or else describes what it missed.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -9,13 +9,14 @@ use std::sync::{Arc, Mutex};
 use gpu_rt_hal::backend::Reach;
 use gpu_rt_hal::sync::lock;
 
-use super::layout::{Layout, Named};
-use super::unwritten::{self, Unwritten};
+use super::layout::{Layout, Variable};
+use crate::memory::unwritten::{self, Unwritten};
 
 /// An access this near to some memory is taken to have been meant for it.
 const NEAR_BYTES: usize = 1 << 20;
 
-/// Each block from a kernel's own `malloc` or `new`, by address. They outlive launches.
+/// The blocks that kernels have allocated with `malloc` or `new`, by address. They outlive
+/// launches.
 static HEAP: Mutex<BTreeMap<usize, Arc<Unwritten>>> = Mutex::new(BTreeMap::new());
 
 pub(super) fn note_allocation(block: Unwritten) {
@@ -30,18 +31,19 @@ pub(super) fn note_free(address: usize) -> Result<(), String> {
 }
 
 pub(super) enum Memory<'a> {
-    Shared(&'a Named),
+    Shared(&'a Variable),
     Buffer(&'a Reach),
-    Variable(&'a Named),
+    Variable(&'a Variable),
     Heap(Arc<Unwritten>),
 }
 
-pub(super) struct Place<'a> {
+/// Where an access is: a variable, buffer or heap block, and an offset in it.
+pub(super) struct Location<'a> {
     pub(super) memory: Memory<'a>,
     offset: usize,
 }
 
-impl Place<'_> {
+impl Location<'_> {
     pub(super) fn is_shared(&self) -> bool {
         matches!(self.memory, Memory::Shared(_))
     }
@@ -51,28 +53,31 @@ impl Place<'_> {
     }
 }
 
-impl fmt::Display for Place<'_> {
+impl fmt::Display for Location<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "offset {} of ", self.offset)?;
         match self.memory {
-            Memory::Shared(named) | Memory::Variable(named) => write!(f, "`{}`", named.name),
+            Memory::Shared(variable) | Memory::Variable(variable) => {
+                write!(f, "`{}`", variable.name)
+            }
             Memory::Buffer(reach) => f.write_str(&name_of(reach)),
             Memory::Heap(_) => f.write_str("a block of the heap"),
         }
     }
 }
 
-pub(super) struct Places<'a> {
+/// All the memory that one launch may access.
+pub(super) struct MemoryMap<'a> {
     pub(super) layout: &'a Layout,
     reach: &'a [Reach],
-    dynamic_shared: Option<Named>,
-    /// Those of the buffers that may not all be written, in order of address.
+    dynamic_shared: Option<Variable>,
+    /// The parts of the launch's buffers that may have unwritten bytes, in address order.
     pub(super) unwritten: Vec<Arc<Unwritten>>,
 }
 
-impl<'a> Places<'a> {
+impl<'a> MemoryMap<'a> {
     pub(super) fn new(layout: &'a Layout, reach: &'a [Reach], shared_bytes: usize) -> Self {
-        let dynamic_shared = layout.dynamic_shared.map(|start| Named {
+        let dynamic_shared = layout.dynamic_shared.map(|start| Variable {
             name: "extern __shared__".into(),
             range: start..start + shared_bytes,
         });
@@ -88,38 +93,42 @@ impl<'a> Places<'a> {
         }
     }
 
-    /// The addresses of each shared array. `storage` is the block's.
+    /// Returns the addresses of each shared array of the block whose `Block::storage` is `storage`.
     pub(super) fn shared(&self, storage: usize) -> impl Iterator<Item = Range<usize>> {
         let base = storage - self.layout.anchor;
         let arrays = self.layout.shared.iter().chain(&self.dynamic_shared);
-        arrays.map(move |Named { range, .. }| base + range.start..base + range.end)
+        arrays.map(move |Variable { range, .. }| base + range.start..base + range.end)
     }
 
-    /// `storage` is the block's. Constants and the runtime's own variables are no place. The error says
-    /// what the kernel did.
+    /// Finds where an access is, for the block whose `Block::storage` is `storage`.
+    ///
+    /// Returns `None` for constants and the runtime's own variables, which need no more checks. An
+    /// error describes the invalid access.
     pub(super) fn find(
         &self,
         storage: usize,
         address: usize,
         bytes: usize,
         is_write: bool,
-    ) -> Result<Option<Place<'_>>, String> {
+    ) -> Result<Option<Location<'_>>, String> {
         let layout = self.layout;
         let holds = |range: &Range<usize>, start: usize| {
             range.contains(&start) && bytes <= range.end - start
         };
-        let find = |list: &'a [Named], start: usize| {
-            let before = &list[..list.partition_point(|named| named.range.start <= start)];
-            before.last().filter(|named| holds(&named.range, start))
+        let find = |list: &'a [Variable], start: usize| {
+            let before = &list[..list.partition_point(|variable| variable.range.start <= start)];
+            before
+                .last()
+                .filter(|variable| holds(&variable.range, start))
         };
         let storage = storage - layout.anchor;
         let offset = address.wrapping_sub(storage);
         let dynamic = || {
             self.dynamic_shared
                 .as_ref()
-                .filter(|named| holds(&named.range, offset))
+                .filter(|variable| holds(&variable.range, offset))
         };
-        let place = |memory, offset| Ok(Some(Place { memory, offset }));
+        let place = |memory, offset| Ok(Some(Location { memory, offset }));
         if let Some(array) = find(&layout.shared, offset).or_else(dynamic) {
             return place(Memory::Shared(array), offset - array.range.start);
         }
@@ -141,17 +150,18 @@ impl<'a> Places<'a> {
         {
             return place(Memory::Heap(Arc::clone(block)), address - start);
         }
-        let deed = format!("{} {bytes} bytes", if is_write { "wrote" } else { "read" });
+        let action = format!("{} {bytes} bytes", if is_write { "wrote" } else { "read" });
         Err(match given().next() {
             Some(reach) => format!(
-                "{deed} of {}, which it was given only to read",
+                "{action} of {}, which it was given only to read",
                 name_of(reach)
             ),
-            None if is_constant => format!("{deed} of a constant"),
-            None => format!("{deed} {}", self.locate(storage, address)),
+            None if is_constant => format!("{action} of a constant"),
+            None => format!("{action} {}", self.locate(storage, address)),
         })
     }
 
+    /// Describes an out-of-bounds address by the nearest valid memory.
     #[cold]
     fn locate(&self, storage: usize, address: usize) -> String {
         let buffers = self
@@ -159,7 +169,7 @@ impl<'a> Places<'a> {
             .iter()
             .map(|reach| (name_of(reach), range_of(reach)));
         let shared = self.layout.shared.iter().chain(&self.dynamic_shared);
-        let shared = shared.map(|Named { name, range }| {
+        let shared = shared.map(|Variable { name, range }| {
             (
                 format!("the shared array `{name}`"),
                 storage + range.start..storage + range.end,
@@ -171,7 +181,7 @@ impl<'a> Places<'a> {
             .iter()
             .filter(|_| self.layout.image.contains(&address));
         let variables = variables
-            .map(|Named { name, range }| (format!("the variable `{name}`"), range.clone()));
+            .map(|Variable { name, range }| (format!("the variable `{name}`"), range.clone()));
         let heap = lock(&HEAP)
             .clone()
             .into_values()
