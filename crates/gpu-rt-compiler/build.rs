@@ -1,13 +1,14 @@
 //! Gives the compile cache a digest of this crate's source.
 //!
-//! Our options, headers, generated code and reading of the result all shape an entry. A list of
-//! them, or a number to raise by hand, would fall behind.
+//! Our options, headers and generated code all shape a cache entry, and so does the code that reads
+//! the compiler's output. A list of those files, or a version number to raise by hand, would fall
+//! out of date.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
 use std::{fs, io};
 
-/// Covers the names and contents of all that is in a folder, wherever that lies.
+/// Hashes the names and contents of everything in a folder. The folder's own path does not count.
 pub(crate) fn digest(path: &Path) -> io::Result<u64> {
     let mut hasher = DefaultHasher::new();
     if path.is_dir() {

@@ -1,14 +1,16 @@
-//! What must hold of the readers of symbols and source for any text. The property tests and the fuzzer both use it.
+//! Properties that the parsers of symbols and source must have for any input. The property tests
+//! and the fuzzer both check them.
 
 use super::signature::Signature;
-use super::{probe, text};
+use super::{symbol, text};
 
+/// Gives any text to each parser of symbols and source, and panics if one misbehaves.
 pub fn check(input: &str) {
     if let Some((_, signature)) = Signature::from_mangled(input) {
         assert!(signature.parameters.iter().all(|p| p.accepts(p)));
         assert!(signature.to_string().len() <= input.len().max(64 << 10));
     }
-    assert!(probe::source_name(input).len() <= input.len().max(64 << 10));
+    assert!(symbol::source_name(input).len() <= input.len().max(64 << 10));
 
     assert_eq!(text::code_alone(input).len(), input.len());
     let marked = text::mark_bare_returns(input, "m()");
@@ -24,12 +26,9 @@ mod tests {
     use fastrand::Rng;
 
     use super::*;
-    use crate::number::Number;
-    use crate::signature::Class;
-    use crate::signature::Passing;
-    use crate::signature::Type;
+    use crate::signature::{Class, Number, Passing, Type};
 
-    /// As `probe.h` spells it.
+    /// Returns a random signature, mangled as `probe.h` would have it, and its parameters' types.
     fn any_signature(random: &mut Rng) -> (String, Vec<Type>) {
         use {Class::*, Passing::*};
         let (mut codes, mut types) = (String::new(), Vec::new());
@@ -99,7 +98,7 @@ mod tests {
             .chars()
             .map(|last| format!("S_IS{last}_S{last}_E"));
         let symbol = format!("_Z1f1pIiiE{}", doublings.collect::<String>());
-        assert_eq!(probe::source_name(&symbol[..30]), "f");
-        assert_eq!(probe::source_name(&symbol), symbol);
+        assert_eq!(symbol::source_name(&symbol[..30]), "f");
+        assert_eq!(symbol::source_name(&symbol), symbol);
     }
 }

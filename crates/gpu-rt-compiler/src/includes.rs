@@ -7,22 +7,24 @@ use std::path::{Path, PathBuf};
 
 use gpu_rt_hal::{Error, Result};
 
-use super::{Job, dialect, text};
+use super::{Job, standard_headers, text};
 
-/// Of a source and all that it may include, together.
+/// The limit on the total size of a source and all that it may include.
 const MAX_BYTES: usize = 256 << 20;
-/// That of g++ and clang, so that a source which compiles anywhere compiles everywhere.
+/// The limit on nested includes. It is that of g++ and clang, so that every backend accepts the
+/// same sources.
 const MAX_DEPTH: usize = 200;
 
-/// How the options start through which a compiler reads files that the source does not name.
+/// Prefixes of the options that make a compiler read files which the source does not name.
 #[rustfmt::skip]
 const FILE_OPTIONS: &[&str] = &[
     "-i", "--i", "--pre-include", "--prefix", "--sysroot", "--pch", "--config", "--options-file", "-optf", "-specs", "--specs", "-B", "-L", "-T", "--lib", "--for-",
     "-Wa,", "-Wl,", "-Wp,", "-Xassembler", "-Xclang", "-Xlinker", "-Xpreprocessor", "-fplugin", "-fprofile", "-wrapper",
 ];
 
-/// Whether its effect may differ with a file or a machine that the job says nothing of.
-fn looks_elsewhere(option: &str) -> bool {
+/// Returns whether the option's effect may depend on a file or a machine that the job does not
+/// describe.
+fn has_hidden_inputs(option: &str) -> bool {
     let is_library = option.starts_with("-l") && !["-lineinfo", "-lm"].contains(&option);
     !option.starts_with('-')
         || is_library
@@ -30,15 +32,16 @@ fn looks_elsewhere(option: &str) -> bool {
         || FILE_OPTIONS.iter().any(|known| option.starts_with(known))
 }
 
-/// Whether every compiler takes this to mean the file of exactly this name. They differ over escapes,
-/// comments and outer spaces, and a name that was not UTF-8 has lost its bytes.
+/// Returns whether every compiler takes an include to mean the file of exactly this name. Compilers
+/// differ over escapes, comments and outer spaces, and a name that was not UTF-8 has lost its
+/// bytes.
 fn is_literal(name: &str) -> bool {
     name == name.trim_ascii()
         && !name.contains(['\\', '"', text::COMMENT, char::REPLACEMENT_CHARACTER])
 }
 
-/// It stops once the file is too large to be a source, since some never end.
-pub fn read_file(path: &Path) -> io::Result<Vec<u8>> {
+/// Reads a file, but stops just past [`MAX_BYTES`], since a file such as `/dev/zero` never ends.
+pub(crate) fn read_file(path: &Path) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     File::open(path)?
         .take(MAX_BYTES as u64 + 1)
@@ -56,28 +59,28 @@ fn check_limits(what: &Path, bytes: usize, depth: usize) -> Result<()> {
 }
 
 pub(super) struct Includes {
-    /// Every file that an include could mean, in any of the folders. A file that begins to shadow
-    /// another therefore changes the set, whatever the compiler's order of search.
+    /// Every file that an include could mean, in any of the folders. A new file that shadows
+    /// another therefore changes the set, whatever the compiler's search order.
     pub(super) files: BTreeMap<PathBuf, Vec<u8>>,
     /// False if the compiler may read one of the user's files that is not listed.
     pub(super) is_complete: bool,
-    /// Whether any of them started with a byte-order mark, which `files` leaves out.
-    pub(super) has_marks: bool,
-    /// If they are not, the search stopped there.
+    /// Whether any file started with a byte-order mark (BOM). `files` has the contents without it.
+    pub(super) has_boms: bool,
+    /// An error if the files are too large or too deeply nested. The search stopped at that point.
     pub(super) within_limits: Result<()>,
-    /// As they are written, whether or not they were found.
+    /// The included names as they are written, whether or not a file was found.
     names: Vec<String>,
 }
 
 impl Includes {
-    /// Whether the name of an include may have one of these starts.
+    /// Returns whether the job may include a header whose name has one of these prefixes.
     pub(super) fn may_include(&self, starts: &[&str]) -> bool {
         let has = |start: &&str| self.names.iter().any(|name| name.starts_with(start));
         !self.is_complete || starts.iter().any(has)
     }
 }
 
-/// The user's folders, from options too.
+/// Returns the user's include folders, with those of `-I` options.
 pub(super) fn folders(job: &Job) -> Vec<PathBuf> {
     let given = job
         .options
@@ -87,9 +90,9 @@ pub(super) fn folders(job: &Job) -> Vec<PathBuf> {
     job.include_dirs.iter().cloned().chain(given).collect()
 }
 
-/// What of the user's a job may read, besides its source. Where some file cannot be known, the folders
-/// that are searched stand for it. It fails if the job is past the limits.
-pub fn inputs_of(job: &Job) -> Result<Vec<PathBuf>> {
+/// Returns the user's files that a job may read, besides its source. If some cannot be known, the
+/// searched folders are listed too. Fails if the includes are too large or too deep.
+pub(crate) fn inputs_of(job: &Job) -> Result<Vec<PathBuf>> {
     let includes = find(job);
     includes.within_limits?;
     let mut inputs: Vec<PathBuf> = includes.files.into_keys().collect();
@@ -103,16 +106,16 @@ pub fn inputs_of(job: &Job) -> Result<Vec<PathBuf>> {
 
 pub(super) fn find(job: &Job) -> Includes {
     let folders = folders(job);
-    let mut is_complete = !job.options.iter().any(|option| looks_elsewhere(option));
+    let mut is_complete = !job.options.iter().any(|option| has_hidden_inputs(option));
     let mut all_names: Vec<String> = job
         .implicit_includes
         .iter()
         .map(|&name| name.into())
         .collect();
-    // The nearest first, so that each file is met at its least depth.
+    // The search is breadth-first, so that each file is found at its least depth.
     let mut wanted: VecDeque<(PathBuf, usize)> = VecDeque::new();
     wanted.extend(
-        dialect::shadowing_files(job)
+        standard_headers::shadowing_files(&folders)
             .into_iter()
             .map(|path| (path, 1)),
     );
@@ -141,7 +144,7 @@ pub(super) fn find(job: &Job) -> Includes {
             scan(contents, Path::new(".").join(name).parent(), 0, &mut wanted);
         }
     }
-    let (mut files, mut has_marks) = (BTreeMap::new(), false);
+    let (mut files, mut has_boms) = (BTreeMap::new(), false);
     while let Some((path, depth)) = wanted.pop_front() {
         // Only the folder is resolved: a linked header looks for its own includes beside the link.
         let folder = path.parent().and_then(|folder| folder.canonicalize().ok());
@@ -161,7 +164,7 @@ pub(super) fn find(job: &Job) -> Includes {
                 break;
             }
             let unmarked = bytes.strip_prefix("\u{feff}".as_bytes());
-            has_marks |= unmarked.is_some();
+            has_boms |= unmarked.is_some();
             let bytes = unmarked.unwrap_or(&bytes);
             scan(
                 &String::from_utf8_lossy(bytes),
@@ -175,8 +178,24 @@ pub(super) fn find(job: &Job) -> Includes {
     Includes {
         files,
         is_complete,
-        has_marks,
+        has_boms,
         within_limits,
         names: all_names,
     }
+}
+
+/// Applies `read` to the source and to every header that it may include, and joins the results.
+pub(super) fn find_in_all_text(job: &Job, read: fn(&str) -> Vec<String>) -> Vec<String> {
+    let files = find(job).files;
+    let in_memory = job.headers.iter().map(|(_, text)| text).chain([&job.text]);
+    let texts = files.values().map(|bytes| String::from_utf8_lossy(bytes));
+    let texts = texts.chain(in_memory.map(Into::into));
+    texts.flat_map(|text| read(&text)).collect()
+}
+
+/// Returns whether the word occurs in the source or in any header that it may include, even if only
+/// in a comment.
+pub(crate) fn has_word(job: &Job, word: &str) -> bool {
+    let all = find_in_all_text(job, |text| text::words(text).map(String::from).collect());
+    all.iter().any(|own| own == word)
 }

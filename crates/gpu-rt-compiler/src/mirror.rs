@@ -1,4 +1,4 @@
-//! Copies of a job's included files without their byte-order marks, which NVRTC takes for code.
+//! A workaround for NVRTC, which treats a byte-order mark (BOM) in an included file as code.
 
 use std::path::{Component, Path, PathBuf};
 
@@ -7,14 +7,15 @@ use tempfile::TempDir;
 
 use super::{Job, includes};
 
-/// If any has a mark, a job that finds the copies first, and the folder that holds them.
-pub fn without_marks(job: &Job) -> Result<Option<(Job, TempDir)>> {
+/// If an included file has a BOM, copies all included files without BOMs to a temporary folder.
+/// Returns a job that finds the copies first, and the folder.
+pub(crate) fn without_boms(job: &Job) -> Result<Option<(Job, TempDir)>> {
     let includes = includes::find(job);
-    if !includes.has_marks {
+    if !includes.has_boms {
         return Ok(None);
     }
     let copy = || {
-        let root = super::private_folder()?;
+        let root = crate::files::private_folder()?;
         // The whole path is kept, so that relative includes find each other.
         let within = |path: &Path| -> PathBuf {
             let parts = path

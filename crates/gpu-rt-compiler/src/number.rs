@@ -1,17 +1,42 @@
-//! The numbers that a type is made of, and which may stand for which.
+//! The number types that parameters and variables are made of, and which ones are compatible.
 
 use std::any::type_name;
 use std::fmt;
 
-use super::signature::Class;
+/// The kind of a type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Class {
+    /// `void`, a type that is incomplete or has no size, or bytes of which nothing is known.
+    Unknown,
+    /// `bool`.
+    Bool,
+    /// A signed integer.
+    Signed,
+    /// An unsigned integer.
+    Unsigned,
+    /// A floating-point number.
+    Float,
+    /// Plain `char`, whose sign depends on the platform.
+    Char,
+    /// Any other type, such as a struct, an array or a pointer.
+    Opaque,
+    /// `bfloat16`. Only a [`Number`] has this class.
+    BrainFloat,
+    /// A texture or a surface. Only a Rust type has this class.
+    Handle,
+}
 
-/// A known number, alone or as each part of an array or a vector. Its width is in bytes.
+/// A number type: its class, and its width in bytes.
+///
+/// It describes a scalar, or each element of an array or a vector such as `float4`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Number(pub Class, pub u8);
 
 impl Number {
-    /// What `T` is, or is an array of. Only its name can tell, for any length and depth of array.
-    /// The name is a constant, so an optimised build works this out as it compiles.
+    /// Returns the number type that `T` is, or is an array of.
+    ///
+    /// This reads the type's name, since nothing else works for arrays of any length and depth. The
+    /// name is a constant, so an optimised build computes the result at compile time.
     #[inline(always)]
     pub fn of<T>() -> Option<Self> {
         let mut name = type_name::<T>().as_bytes();
@@ -32,7 +57,7 @@ impl Number {
             Unsigned: u8, u16, u32, u64, u128, usize;
             Float: f32, f64;
         }
-        // A program can use these as elements without our feature for them.
+        // These are matched by name, since a program can use them without gpu-rt's feature `half`.
         match () {
             () if is("half::binary16::f16") => Some(Self(Class::Float, 2)),
             () if is("half::bfloat::bf16") => Some(Self(Class::BrainFloat, 2)),
@@ -40,15 +65,16 @@ impl Number {
         }
     }
 
-    /// The inverse of `Display`.
-    pub fn named(name: &str) -> Option<Self> {
+    /// Parses a name that `Display` wrote, such as `f32`.
+    pub(crate) fn named(name: &str) -> Option<Self> {
         use Class::*;
         let classes = [Bool, Char, Signed, Unsigned, Float, BrainFloat].into_iter();
         let mut all = classes.flat_map(|class| [1, 2, 4, 8, 16].map(|bytes| Self(class, bytes)));
         all.find(|number| number.to_string() == name)
     }
 
-    /// Whether a C++ type of `size` bytes that is made of these numbers can be taken as Rust's `given`.
+    /// Returns whether Rust may use elements of type `given` for a C++ type of `size` bytes that is
+    /// made of `self`.
     #[inline]
     pub fn accepts(self, given: Self, size: usize) -> bool {
         use Class::*;
@@ -62,7 +88,8 @@ impl Number {
             // Either language may lack a small float, and then keeps its bits in unsigned integers.
             (Self(Float | BrainFloat, ..=2), Self(Unsigned, _))
             | (Self(Unsigned, _), Self(Float | BrainFloat, ..=2)) => true,
-            // Raw bits are bytes, or one integer for many numbers. One for each is more likely a mistake.
+            // Rust may pass raw bits: as bytes, or as one integer that covers a whole vector. One
+            // integer for each number is more likely a mistake, and is refused.
             (Self(_, own), Self(Unsigned, 1)) => own > 1,
             (Self(_, own), Self(Unsigned, bytes)) => bytes > own && usize::from(bytes) == size,
             _ => false,
@@ -70,7 +97,7 @@ impl Number {
     }
 }
 
-/// As Rust would name it. Precompiled files hold these names.
+/// Writes the name that Rust would use. Precompiled files store these names.
 impl fmt::Display for Number {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let letters = match self.0 {

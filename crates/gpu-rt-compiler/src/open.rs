@@ -5,7 +5,8 @@ use gpu_rt_hal::{BackendKind, CompileTarget, Result, process};
 use crate::platform::Platform;
 use crate::{Compiled, Compiler, CompilerInfo, Job, dialect};
 
-/// Finds the compiler for a device's target, preferring the one that belongs with its runtime.
+/// Finds the compiler for a device's target. The compiler that was installed with the device's
+/// runtime is preferred.
 pub fn open(target: &CompileTarget) -> Result<Box<dyn Compiler>> {
     match target {
         #[cfg(feature = "cuda")]
@@ -27,7 +28,7 @@ pub fn open(target: &CompileTarget) -> Result<Box<dyn Compiler>> {
     }
 }
 
-/// Finds any of a backend's compilers, for the target of that name. No runtime is loaded.
+/// Finds any compiler of a backend, for a target such as `sm_90`. No runtime is loaded.
 #[allow(unused_variables, reason = "only the GPUs' compilers take a target")]
 pub fn open_any(kind: BackendKind, target: &str) -> Result<Box<dyn Compiler>> {
     match kind {
@@ -44,15 +45,18 @@ pub fn open_any(kind: BackendKind, target: &str) -> Result<Box<dyn Compiler>> {
     }
 }
 
-/// Code for a target that this machine need not have.
+/// Code that was compiled ahead of time, for a target that this machine need not have.
 pub(crate) struct Portable {
     pub(crate) compiled: Compiled,
     pub(crate) compiler: CompilerInfo,
-    /// Only for the CPU.
+    /// What CPU code needs of the machine that loads it. `None` for a GPU's code.
     pub(crate) platform: Option<Platform>,
 }
 
-/// The cache is left out: it cannot see the system's headers, and a build should write only its output.
+/// Compiles a job for a precompiled file.
+///
+/// This does not use the cache. The cache cannot see the system's headers, and a build should write
+/// only its output.
 pub(crate) fn compile_ahead(kind: BackendKind, target: &str, mut job: Job) -> Result<Portable> {
     process::check_vendor_allowed()?;
     let platform = (kind == BackendKind::Cpu).then(|| Platform::pin(&mut job.options));

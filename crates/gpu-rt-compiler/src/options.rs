@@ -5,19 +5,21 @@ use std::path::{Component, Path, PathBuf};
 
 use gpu_rt_hal::{BackendKind, Error, Result, WarpSize};
 
-use crate::{Job, dialect};
+use crate::{Job, dialect, includes};
 
 /// What the compiler's messages call source that is not a file.
 const SOURCE_NAME: &str = "source.cu";
 
+/// Kernel source, from a string or a file.
 pub struct Source<'a> {
     name: String,
     text: Cow<'a, str>,
-    /// Absolute.
-    pub file: Option<PathBuf>,
+    /// The absolute path, if the source is a file.
+    pub(crate) file: Option<PathBuf>,
 }
 
 impl<'a> Source<'a> {
+    /// Creates a source from text. The compiler's messages call it `source.cu`.
     pub fn of_text(text: &'a str) -> Self {
         Self {
             name: SOURCE_NAME.into(),
@@ -26,9 +28,10 @@ impl<'a> Source<'a> {
         }
     }
 
+    /// Reads a source file. Bytes that are not UTF-8 are replaced.
     pub fn read(path: &Path) -> Result<Self> {
         let unreadable = |cause| Error::io(format!("read {}", path.display()), cause);
-        let bytes = crate::read_file(path).map_err(unreadable)?;
+        let bytes = includes::read_file(path).map_err(unreadable)?;
         Ok(Self {
             name: path.display().to_string(),
             text: String::from_utf8_lossy(&bytes).into_owned().into(),
@@ -37,7 +40,9 @@ impl<'a> Source<'a> {
     }
 }
 
-/// How to compile, for `Device::compile_with` or `Precompiled`. One value serves any number of devices.
+/// Options for compiling kernel source, for `Device::compile_with` or
+/// [`Precompiled`](crate::precompiled::Precompiled). One value can be used with any number of
+/// devices.
 ///
 /// ```
 /// # use gpu_rt::{CompileOptions, Device};
@@ -59,8 +64,21 @@ pub struct CompileOptions {
     warp_size: Option<WarpSize>,
 }
 
+impl Job {
+    /// Creates the job that compiles a source with these options on one backend.
+    ///
+    /// Fails if a macro's or a header's name is malformed, or if any text holds a NUL byte.
+    pub fn new(
+        source: &Source<'_>,
+        options: &CompileOptions,
+        backend: BackendKind,
+    ) -> Result<Self> {
+        options.for_backend(backend).into_job(backend, source)
+    }
+}
+
 impl CompileOptions {
-    /// The defaults: C++17, optimised, for the device's own architecture.
+    /// Creates the default options: C++17, optimised, for the device's own architecture.
     pub fn new() -> Self {
         Self::default()
     }
@@ -79,8 +97,8 @@ impl CompileOptions {
 
     /// Defines a macro, as `#define name value` would. A later value replaces an earlier one.
     ///
-    /// `__CUDA_ARCH__`, `CUDA_VERSION`, `CUDART_VERSION` and the `__CUDACC_VER_*__` macros are set only
-    /// on HIP and the CPU. On CUDA they keep their true values.
+    /// `__CUDA_ARCH__`, `CUDA_VERSION`, `CUDART_VERSION` and the `__CUDACC_VER_*__` macros can be
+    /// set only on HIP and the CPU. On CUDA they keep their true values.
     pub fn define(mut self, name: impl Into<String>, value: impl ToString) -> Self {
         let name = name.into();
         self.undefines.retain(|other| *other != name);
@@ -88,14 +106,16 @@ impl CompileOptions {
         self
     }
 
-    /// Removes a macro, such as `__CUDA_ARCH__` where a file has a portable branch for its absence. As
-    /// with [`define`](Self::define), CUDA keeps its own.
+    /// Removes a macro. For example, removing `__CUDA_ARCH__` selects the portable branch of a file
+    /// that has one.
+    ///
+    /// On CUDA, the version macros that [`define`](Self::define) lists cannot be removed.
     pub fn undefine(mut self, name: impl Into<String>) -> Self {
         self.undefines.push(name.into());
         self
     }
 
-    /// Passes one argument to the compiler, whichever that is. No shell is involved.
+    /// Passes one argument to the compiler, on every backend. No shell is involved.
     ///
     /// `-D` and `-U` act as [`define`](Self::define) and [`undefine`](Self::undefine) do, unless
     /// another option includes a header.
@@ -110,27 +130,30 @@ impl CompileOptions {
         self
     }
 
-    /// Compiles an instance of a kernel template, such as `scale<float>`, to be looked up by that name.
+    /// Compiles an instance of a kernel template, such as `scale<float>`. The kernel can then be
+    /// looked up by that name.
     ///
-    /// Without this, looking an instance up compiles the source again for it, which a
-    /// `Precompiled` module cannot do.
+    /// Without this, looking up an instance compiles the source again. A module that was loaded
+    /// from a precompiled file cannot do that.
     pub fn instantiate(mut self, name: impl Into<String>) -> Self {
         self.instantiations.push(name.into());
         self
     }
 
-    /// Chooses what kernels take for a warp, where the hardware has wavefronts of 64.
+    /// Chooses the warp size that kernels see on hardware with wavefronts of 64 threads.
     ///
-    /// Without this, a source that includes a `hip/` header gets [`WarpSize::Hardware`], and any other
-    /// gets [`WarpSize::Cuda`]. [`Module::warp_size`] tells the result.
+    /// By default, a source that includes a `hip/` header gets [`WarpSize::Hardware`], and any
+    /// other source gets [`WarpSize::Cuda`]. `Module::warp_size` returns the size that was used.
     pub fn warp_size(mut self, size: WarpSize) -> Self {
         self.warp_size = Some(size);
         self
     }
 
-    /// Keeps one backend's options, and turns each `-D` and `-U` among them into a define or an undefine.
+    /// Keeps one backend's options, and turns each `-D` and `-U` among them into a define or an
+    /// undefine.
     ///
-    /// As options they would also apply to what is built in, and `-DT=float` would break its templates.
+    /// As command-line options they would also apply to the built-in headers, where `-DT=float`
+    /// would break the templates.
     fn for_backend(&self, backend: BackendKind) -> Self {
         let mut own = Self {
             defines: Vec::new(),
@@ -142,7 +165,8 @@ impl CompileOptions {
             |(only, _): &&(Option<BackendKind>, _)| only.is_none_or(|only| only == backend);
         let options = self.options.iter().filter(applies);
         let mut options = options.map(|(_, option)| option);
-        // A header that an option includes comes before the defines, and sees only what options define.
+        // A header that an option includes comes before the defines in the translation unit. It
+        // sees only command-line macros, so `-D` and `-U` must then stay options.
         let keeps_all = options.clone().any(|option| {
             ["-include", "--pre-include", "-imacros"]
                 .iter()
@@ -153,7 +177,7 @@ impl CompileOptions {
                 "" => options.next().cloned().unwrap_or_default(),
                 rest => rest.to_owned(),
             };
-            // On CUDA, `define` would ignore these.
+            // On CUDA, `define` ignores the version macros, so they stay options.
             let is_version = backend == BackendKind::Cuda
                 && (dialect::VERSION_MACROS.iter()).any(|name| option.contains(name));
             own = match option.split_at_checked(2) {
@@ -171,10 +195,6 @@ impl CompileOptions {
         }
         own = (self.defines.iter()).fold(own, |own, (name, value)| own.define(name, value));
         self.undefines.iter().fold(own, Self::undefine)
-    }
-
-    pub fn job(&self, backend: BackendKind, source: &Source<'_>) -> Result<Job> {
-        self.for_backend(backend).into_job(backend, source)
     }
 
     fn into_job(self, backend: BackendKind, source: &Source<'_>) -> Result<Job> {
@@ -218,18 +238,18 @@ impl CompileOptions {
             std::path::absolute(folder)
                 .map_err(|cause| Error::io(format!("find the folder {folder:?}"), cause))
         };
-        let without_mark = |text: &str| text.trim_start_matches('\u{feff}').to_owned();
+        let without_bom = |text: &str| text.trim_start_matches('\u{feff}').to_owned();
         let is_settable = |name: &String| {
             backend != BackendKind::Cuda || !dialect::VERSION_MACROS.contains(&&name[..])
         };
         let job = Job {
-            text: without_mark(&source.text),
+            text: without_bom(&source.text),
             name: source.name.clone(),
             include_dirs: folders.map(absolute).collect::<Result<_>>()?,
             headers: self
                 .headers
                 .iter()
-                .map(|(name, text)| (name.clone(), without_mark(text)))
+                .map(|(name, text)| (name.clone(), without_bom(text)))
                 .collect(),
             defines: self
                 .defines

@@ -1,16 +1,22 @@
-//! What precompiled code needs of the machine and the device that load it.
+//! What precompiled CPU code needs of the machine and the device that load it.
 
 use std::env::consts::{ARCH, OS};
 
 use gpu_rt_hal::{Error, ErrorKind, Result};
 use object::{Architecture, Object};
 
-/// Precompiled files record it. It covers this file, the objects of `array.rs`, how arguments are packed,
-/// and the names of a module's symbols. Any change to those needs a new one, and must still run the old.
+/// The version of the interface between a CPU module and `gpu-rt-cpu`, which precompiled files
+/// record.
 ///
-/// Version 2 added the reasons `Paused` and `AtTurn`, the fields from `Block::is_lockstep` on, and ending with a null request.
+/// It covers the types of `block.h` and `textures.h`, how arguments are packed, and the names of a
+/// module's symbols. A change to any of these needs a new version, and modules of older versions
+/// must still run.
+///
+/// Version 2 added the wait reasons `gpu_rt_paused` and `gpu_rt_at_turn`, the fields of
+/// `gpu_rt_block` from `is_lockstep` on, and ending an entry point with a null request.
 const ABI_VERSION: u32 = 2;
 
+/// The wavefront size that CPU code is precompiled for.
 pub(super) const WARP_SIZE: u32 = 32;
 
 /// The values of `-march` that can be checked at load. Every processor has the first.
@@ -23,13 +29,13 @@ const INSTRUCTION_SETS: &[&str] = if cfg!(target_arch = "x86_64") {
 };
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Platform {
+pub(crate) struct Platform {
     /// The architecture, the operating system and the C library, as in `x86_64-linux-gnu`.
-    pub system: String,
-    pub instruction_set: String,
-    pub abi: u32,
-    /// The hardware's.
-    pub warp_size: u32,
+    pub(crate) system: String,
+    pub(crate) instruction_set: String,
+    pub(crate) abi: u32,
+    /// The wavefront size of the device, which may differ from the warp size that kernels see.
+    pub(crate) warp_size: u32,
 }
 
 fn this_system() -> String {
@@ -63,7 +69,8 @@ fn unsupported(message: String) -> Error {
     Error::new(ErrorKind::Unsupported, message)
 }
 
-/// Cargo sets these for a build script, and so for any program that one runs.
+/// Fails in a cross build. Cargo sets these variables for a build script, and so for any program
+/// that the script runs.
 fn refuse_cross_build() -> Result<()> {
     match ["CARGO_CFG_TARGET_ARCH", "HOST", "TARGET"].map(std::env::var) {
         [Ok(_), Ok(host), Ok(target)] if host != target => Err(unsupported(format!(
@@ -74,7 +81,8 @@ fn refuse_cross_build() -> Result<()> {
     }
 }
 
-/// A cross compiler can be named in place of the system's.
+/// Checks that the image is for this machine's architecture, since `GPU_RT_CXX` may name a cross
+/// compiler.
 pub(crate) fn check_machine(image: &[u8], compiler: &str) -> Result<()> {
     match object::File::parse(image).map_or(Architecture::Unknown, |file| file.architecture()) {
         Architecture::X86_64 if ARCH == "x86_64" => Ok(()),
@@ -86,14 +94,16 @@ pub(crate) fn check_machine(image: &[u8], compiler: &str) -> Result<()> {
 }
 
 impl Platform {
-    /// Makes the options name an instruction set, since a compiler's default may be more than all have.
+    /// Adds an explicit `-march` to the options, and returns the platform that the code will need.
+    ///
+    /// The compiler's default may use instructions that some processors lack.
     pub(crate) fn pin(options: &mut Vec<String>) -> Result<Self> {
         refuse_cross_build()?;
         let mut instruction_set = *(INSTRUCTION_SETS.first())
             .ok_or_else(|| unsupported(format!("cpu code cannot be precompiled on {ARCH}")))?;
         let may_add_instructions = |option: &&String| {
             let adds_none = option.starts_with("-mno-") || option.starts_with("-mtune=");
-            // The last names a file of more options.
+            // `@file` reads more options from a file.
             let starts = ["-m", "--machine", "@"];
             !adds_none && starts.iter().any(|start| option.starts_with(start))
         };
@@ -116,8 +126,8 @@ impl Platform {
         })
     }
 
-    /// Why a CPU device here cannot run such code, if it cannot.
-    pub fn obstacle(&self, warp_size: u32, is_checked: bool) -> Option<String> {
+    /// Returns why a CPU device on this machine cannot run the code, or `None` if it can.
+    pub(crate) fn incompatibility(&self, warp_size: u32, is_checked: bool) -> Option<String> {
         let (here, set) = (this_system(), &self.instruction_set[..]);
         Some(match () {
             () if self.system != here => format!("is for {}, and this is {here}", self.system),

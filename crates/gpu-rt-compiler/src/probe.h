@@ -36,8 +36,8 @@ GPU_RT_NUMBER(__bf16, 7)
 #undef GPU_RT_NUMBER
 
 // These structs may be declared later or never, and a source may use their names for other things.
-// So each is known by the name that a struct has inside itself. Assigning is the one use of that name which
-// NVRTC substitutes, and its result rules out a derived struct.
+// So each is recognised by its injected class name. NVRTC substitutes that name only in a call of
+// `operator=`, whose result type also rules out a derived struct.
 template <class _T> __device__ _T &gpu_rt_reference_to();
 #define GPU_RT_NAMED(name, number) \
     template <class _T> \
@@ -53,7 +53,8 @@ GPU_RT_FP8(e4m3)
 GPU_RT_FP8(e5m2)
 GPU_RT_FP8(e8m0)
 
-// The toolkit's `__half_raw` and its like have no name inside. Each is known as what a small float, which it converts to, converts back to.
+// The toolkit's `__half_raw` and similar structs have no injected class name. Each is recognised as
+// a type that converts to a small float and back.
 #define GPU_RT_RAW_FORM(negate) \
     template <class _T> \
     struct gpu_rt_made_of<_T, decltype(gpu_rt_reference_to<_T>() = negate(gpu_rt_reference_to<_T>()).operator _T())> \

@@ -1,35 +1,42 @@
-//! Asking the compiler for the types of kernels' parameters and of variables.
+//! Finding the types of kernels' parameters and of variables, by asking the C++ compiler.
 //!
-//! A first pass tells which kernels the source has. A second names each of them in C++, after the
-//! source, so that `probe.h` can spell its types. The first is needed because macros make kernels.
-//! A variable is described as a function whose one parameter points to it, or to an array's element.
+//! The source is compiled twice. The first pass lists its kernels, which cannot be read from the
+//! text because macros can define them. The second pass appends a *probe* for each kernel: C++ code
+//! that instantiates a template of `probe.h` with the kernel's address. The mangled name of that
+//! instance encodes the parameter types.
+//!
+//! A variable is probed as a function whose one parameter points to the variable, or to an element
+//! if it is an array.
 
 use std::cell::LazyCell;
 use std::collections::BTreeSet;
 use std::fmt::Write;
 
-use cpp_demangle::{DemangleOptions, Symbol};
 use gpu_rt_hal::{ErrorKind, Result};
 
-use super::signature::Signature;
-use super::{Job, KernelInfo, VariableTypes, includes, text};
+use crate::includes::find_in_all_text;
+use crate::signature::Signature;
+use crate::symbol::address_of;
+pub use crate::symbol::{source_name, variable_symbol};
+use crate::{Job, KernelInfo, VariableTypes, text};
 
-/// Goes before the source in the second pass.
-pub const PRELUDE: &str = include_str!("probe.h");
+/// The header that goes before the source in the second pass.
+pub(crate) const PRELUDE: &str = include_str!("probe.h");
 
 #[derive(Clone)]
-pub struct Probe {
-    /// Its place among the kernels, which the variables follow.
-    pub index: usize,
+pub(crate) struct Probe {
+    /// The index of the kernel. Variables are numbered after the kernels.
+    pub(crate) index: usize,
     /// A C++ expression for the kernel's address.
-    pub address: String,
-    /// What must be in force for the expression to mean the kernel.
+    pub(crate) address: String,
+    /// The `using` directives that `address` needs.
     using: String,
 }
 
 impl Probe {
-    /// Names `gpu_rt_signature` for this kernel, anywhere after its [`scope`](Self::scope).
-    pub fn signature(&self) -> String {
+    /// Returns the C++ name of this kernel's instance of `gpu_rt_signature`. It is valid after the
+    /// text of [`scope`](Self::scope).
+    pub(crate) fn signature(&self) -> String {
         let kernel = format!("gpu_rt_probe_{}::gpu_rt_this", self.index);
         format!(
             "gpu_rt_signature<{}, {kernel}::codes, {kernel}::pointer>",
@@ -37,8 +44,9 @@ impl Probe {
         )
     }
 
-    /// A namespace that describes the kernel, and in which `more` may use its address.
-    pub fn scope(&self, more: &str) -> String {
+    /// Returns a C++ namespace that describes the kernel. It also holds the code `more`, which may
+    /// use the kernel's address.
+    pub(crate) fn scope(&self, more: &str) -> String {
         let Self {
             index,
             address,
@@ -51,73 +59,9 @@ impl Probe {
     }
 }
 
-/// A symbol may repeat its own parts, and so stand for a name of any length.
-struct ShortName(String);
-
-impl Write for ShortName {
-    fn write_str(&mut self, text: &str) -> std::fmt::Result {
-        const MAX_BYTES: usize = 64 << 10;
-        self.0 += text;
-        (self.0.len() <= MAX_BYTES)
-            .then_some(())
-            .ok_or(std::fmt::Error)
-    }
-}
-
-fn demangle(symbol: &str, options: DemangleOptions) -> Option<String> {
-    // A C name such as `f` would otherwise be read as a type.
-    let symbol = symbol
-        .starts_with("_Z")
-        .then(|| Symbol::new(symbol))?
-        .ok()?;
-    let mut name = ShortName(String::new());
-    (symbol.structured_demangle(&mut name, &options.no_return_type())).ok()?;
-    let ShortName(name) = name;
-    Some(name.replace("(anonymous namespace)::", ""))
-}
-
-/// A function's name as the source would write it, such as `blur::rows<float>`.
-pub fn source_name(symbol: &str) -> String {
-    let Some(name) = demangle(symbol, DemangleOptions::new()) else {
-        return symbol.to_owned();
-    };
-    let mut depth = 0;
-    let parameters = name.rfind(|character| {
-        depth += i32::from(character == ')') - i32::from(character == '(');
-        depth == 0
-    });
-    name[..parameters
-        .filter(|_| name.ends_with(')'))
-        .unwrap_or(name.len())]
-        .to_owned()
-}
-
-/// C++ mangles a variable's name only if it is in a namespace.
-pub fn variable_symbol(name: &str) -> String {
-    let name = name.trim_start_matches("::");
-    if !name.contains("::") {
-        return name.to_owned();
-    }
-    let parts: Vec<String> = name
-        .split("::")
-        .map(|part| format!("{}{part}", part.len()))
-        .collect();
-    format!("_ZN{}E", parts.concat())
-}
-
-fn address_of(symbol: &str) -> String {
-    let name = source_name(symbol);
-    let whole = demangle(symbol, DemangleOptions::new());
-    match whole.as_ref().and_then(|whole| whole.strip_prefix(&name)) {
-        // The cast picks one of several overloads.
-        Some(parameters) => format!("static_cast<void (*){parameters}>(&{name})"),
-        None => format!("&{name}"),
-    }
-}
-
-/// Lists the kernels of a first pass, with a probe for each and for the variables.
+/// Lists the kernels that the first pass found, and makes probes for them and for the variables.
 /// `lowered` has the symbol of each of the job's instantiations.
-pub fn list(
+pub(crate) fn list(
     job: &Job,
     symbols: Vec<String>,
     lowered: &[String],
@@ -144,8 +88,10 @@ pub fn list(
     (kernels, probes)
 }
 
-/// A probe that fails costs several more passes, so this leaves out those that are likely to: a
-/// function's own variables, and those in a vendor's namespaces and classes, which are often private.
+/// Makes probes for the variables that the source can name.
+///
+/// A probe that fails to compile costs several more passes. So this skips a function's static
+/// variables, and those in a vendor's namespaces and classes, which are often private.
 fn probes_of_variables(job: &Job, variables: &[String], first_index: usize) -> Vec<Probe> {
     let words = LazyCell::new(|| {
         let distinct = |text: &str| {
@@ -171,20 +117,25 @@ fn probes_of_variables(job: &Job, variables: &[String], first_index: usize) -> V
 }
 
 /// Runs the second pass with as many of the probes as compile, which is nearly always all of them.
-pub fn run<T>(job: &Job, probes: &[Probe], pass: impl Fn(&[Probe]) -> Result<T>) -> Result<T> {
+pub(crate) fn run<T>(
+    job: &Job,
+    probes: &[Probe],
+    pass: impl Fn(&[Probe]) -> Result<T>,
+) -> Result<T> {
     match pass(probes) {
         Err(error) if error.kind() == ErrorKind::Compile && !probes.is_empty() => {}
         result => return result,
     }
-    // A failure that no probe causes, such as a missing function, is not worth searching for.
+    // If the pass also fails with no probes, as for a missing function, no probe is to blame.
     pass(&[])?;
     // The symbol of an `extern "C"` kernel does not say which namespace holds it.
     let using = using_every_namespace(job);
-    pass(&working(probes, &using, &|probes| pass(probes).is_ok()))
+    pass(&compilable(probes, &using, &|probes| pass(probes).is_ok()))
 }
 
-/// Those of `failing`, which do not compile together as they are, that can be made to.
-fn working(failing: &[Probe], using: &str, compiles: &dyn Fn(&[Probe]) -> bool) -> Vec<Probe> {
+/// Returns the probes that compile, out of a set that fails as a whole. It tries adding the `using`
+/// directives, and then bisects the set.
+fn compilable(failing: &[Probe], using: &str, compiles: &dyn Fn(&[Probe]) -> bool) -> Vec<Probe> {
     let widen = |probe: &Probe| Probe {
         using: using.to_owned(),
         ..probe.clone()
@@ -201,33 +152,18 @@ fn working(failing: &[Probe], using: &str, compiles: &dyn Fn(&[Probe]) -> bool) 
         if compiles(half) {
             half.to_vec()
         } else {
-            working(half, using, compiles)
+            compilable(half, using, compiles)
         }
     };
     halves.flat_map(settle).collect()
 }
 
-/// What `read` finds in the source and in all that it may include.
-pub(super) fn find_in_all_text(job: &Job, read: fn(&str) -> Vec<String>) -> Vec<String> {
-    let files = includes::find(job).files;
-    let in_memory = job.headers.iter().map(|(_, text)| text).chain([&job.text]);
-    let texts = files.values().map(|bytes| String::from_utf8_lossy(bytes));
-    let texts = texts.chain(in_memory.map(Into::into));
-    texts.flat_map(|text| read(&text)).collect()
-}
-
-/// Whether the source or anything that it may include has the word, perhaps only in a comment.
-pub fn has_word(job: &Job, word: &str) -> bool {
-    let all = find_in_all_text(job, |text| text::words(text).map(String::from).collect());
-    all.iter().any(|own| own == word)
-}
-
-/// Those of the symbols that are true variables. NVRTC gives plain constants symbols too.
-pub fn without_constants(job: &Job, mut symbols: Vec<String>) -> Vec<String> {
+/// Removes the symbols of plain constants, which NVRTC emits along with the device variables.
+pub(crate) fn without_constants(job: &Job, mut symbols: Vec<String>) -> Vec<String> {
     let constants = find_in_all_text(job, text::constants);
     let is_constant = |symbol: &String| {
         let name = source_name(symbol);
-        // CCCL's are all constant.
+        // Every variable of CCCL (the CUDA C++ core libraries) is a constant.
         name.starts_with("cuda::")
             || constants
                 .iter()
@@ -247,8 +183,9 @@ fn using_every_namespace(job: &Job) -> String {
     })
 }
 
-/// Gives each kernel the signature that is among `symbols`, and returns what they say of the variables.
-pub fn attach<'a>(
+/// Reads the second pass's symbols: stores each kernel's signature, and returns the variables'
+/// types.
+pub(crate) fn attach<'a>(
     kernels: &mut [KernelInfo],
     variables: &[String],
     symbols: impl IntoIterator<Item = &'a str>,
@@ -280,19 +217,5 @@ mod tests {
         let symbols = ["_ZN6vendor1xE", "_ZN3own1xE", "_ZZ1kvE1y", "x.1", "pasted"];
         let probes = probes_of_variables(&job, &symbols.map(String::from), 10);
         assert!(probes.iter().map(|probe| probe.index).eq([11, 14]));
-    }
-
-    #[test]
-    fn symbols_become_source_names_and_addresses() {
-        assert_eq!(source_name("f"), "f");
-        assert_eq!(address_of("saxpy"), "&saxpy");
-        assert_eq!(
-            source_name("_ZN4blur4rowsIfLi3EEEvPT_"),
-            "blur::rows<float, 3>"
-        );
-        assert_eq!(
-            address_of("_Z4copyPKfPf"),
-            "static_cast<void (*)(float const*, float*)>(&copy)"
-        );
     }
 }

@@ -1,9 +1,11 @@
-//! Descriptions of kernels and variables in MessagePack. Precompiled files hold them, so no key or word here may change.
+//! MessagePack records that describe kernels and variables.
+//!
+//! Cache entries and precompiled files both use them. Every later release must read precompiled
+//! files, so no key or string here may change.
 
 use rmpv::Value;
 
-use super::number::Number;
-use super::signature::{Class, Passing, Signature, Type};
+use super::signature::{Class, Number, Passing, Signature, Type};
 use super::{KernelInfo, VariableTypes};
 
 const PASSINGS: [(Passing, &str); 3] = [
@@ -21,26 +23,27 @@ const CLASSES: [(Class, &str); 7] = [
     (Class::Opaque, "opaque"),
 ];
 
-/// Keys whose value is nil are left out.
-pub fn map<const N: usize>(pairs: [(&str, Value); N]) -> Value {
+/// Builds a map, without the keys whose value is nil.
+pub(crate) fn map<const N: usize>(pairs: [(&str, Value); N]) -> Value {
     let present = pairs.into_iter().filter(|(_, value)| !value.is_nil());
     Value::Map(present.map(|(key, value)| (key.into(), value)).collect())
 }
 
-pub fn text(value: &Value) -> Option<String> {
+pub(crate) fn text(value: &Value) -> Option<String> {
     value.as_str().map(str::to_owned)
 }
 
-pub fn number<T: TryFrom<u64>>(value: &Value) -> Option<T> {
+pub(crate) fn number<T: TryFrom<u64>>(value: &Value) -> Option<T> {
     value.as_u64()?.try_into().ok()
 }
 
-pub fn list<T>(value: &Value, read: impl Fn(&Value) -> Option<T>) -> Option<Vec<T>> {
+pub(crate) fn list<T>(value: &Value, read: impl Fn(&Value) -> Option<T>) -> Option<Vec<T>> {
     value.as_array()?.iter().map(read).collect()
 }
 
-/// The outer option is None if the value is there and cannot be read.
-pub fn optional<T>(value: &Value, read: impl Fn(&Value) -> Option<T>) -> Option<Option<T>> {
+/// Reads a value that may be absent. Returns `Some(None)` if it is absent, and `None` if it is
+/// malformed.
+pub(crate) fn optional<T>(value: &Value, read: impl Fn(&Value) -> Option<T>) -> Option<Option<T>> {
     match value {
         Value::Nil => Some(None),
         _ => read(value).map(Some),
@@ -57,7 +60,7 @@ fn meaning_of<T: Copy>(words: &[(T, &str)], word: &Value) -> Option<T> {
     found.map(|&(meaning, _)| meaning)
 }
 
-pub fn of_kernel(kernel: &KernelInfo) -> Value {
+pub(crate) fn of_kernel(kernel: &KernelInfo) -> Value {
     let of_type = |parameter: &Type| {
         Value::Array(vec![
             word_for(&PASSINGS, parameter.passing),
@@ -86,7 +89,7 @@ pub fn of_kernel(kernel: &KernelInfo) -> Value {
     ])
 }
 
-pub fn read_kernel(record: &Value) -> Option<KernelInfo> {
+pub(crate) fn read_kernel(record: &Value) -> Option<KernelInfo> {
     let read_type = |fields: &Value| {
         Some(Type::new(
             meaning_of(&PASSINGS, &fields[0])?,
@@ -115,7 +118,7 @@ pub fn read_kernel(record: &Value) -> Option<KernelInfo> {
     })
 }
 
-pub fn of_variables(types: &VariableTypes) -> Value {
+pub(crate) fn of_variables(types: &VariableTypes) -> Value {
     let pair = |(symbol, &(number, size)): (&String, &(Number, usize))| {
         let element = vec![number.to_string().into(), size.into()];
         (symbol[..].into(), Value::Array(element))
@@ -123,8 +126,8 @@ pub fn of_variables(types: &VariableTypes) -> Value {
     Value::Map(types.iter().map(pair).collect())
 }
 
-/// A number that only a later release knows leaves its variable without a type.
-pub fn read_variables(record: &Value) -> VariableTypes {
+/// Reads the variables' types. A variable whose number type only a later release knows is left out.
+pub(crate) fn read_variables(record: &Value) -> VariableTypes {
     let read = |(symbol, element): &(Value, Value)| {
         let made_of = Number::named(element[0].as_str()?)?;
         Some((text(symbol)?, (made_of, number(&element[1])?)))

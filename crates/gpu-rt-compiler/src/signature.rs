@@ -1,47 +1,38 @@
-//! A kernel's parameters, as its compiler saw them, and whether Rust's side agrees.
+//! A kernel's parameter types as its compiler saw them, and the rules for which Rust types match.
 
 use std::fmt;
 
-use super::number::Number;
+pub use crate::number::{Class, Number};
+use crate::symbol::source_name;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Class {
-    /// `void`, a type that is incomplete or has no size, or bytes of which nothing is known.
-    Unknown,
-    Bool,
-    Signed,
-    Unsigned,
-    Float,
-    /// Plain `char`, whose sign depends on the platform.
-    Char,
-    /// Any other type, such as a struct, an array or a pointer.
-    Opaque,
-    /// Of a [`Number`] only: `bfloat16`.
-    BrainFloat,
-    /// On Rust's side only: a texture or a surface.
-    Handle,
-}
-
+/// How a parameter is passed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Passing {
+    /// By value.
     Value,
+    /// As `const T *`.
     ConstPointer,
+    /// As `T *`.
     MutPointer,
 }
 
-/// A parameter's type. For a pointer, all but `passing` describes what it points to.
+/// A parameter's type. For a pointer, every field but `passing` describes what it points to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Type {
+    /// Whether it is a value or a pointer.
     pub passing: Passing,
+    /// The kind of the type.
     pub class: Class,
+    /// The size in bytes, or 0 if it is unknown.
     pub size: usize,
-    /// Without it, an opaque type is known by its size alone.
+    /// The number type that it is made of, if known. Without this, an opaque type is checked by
+    /// size alone.
     pub number: Option<Number>,
-    /// A power of two. It is 1 if it is unknown, and on Rust's side.
+    /// The alignment in bytes, a power of two. It is 1 if unknown, and for a Rust type.
     pub alignment: u32,
 }
 
-/// The numbers that `probe.h` gives to classes and to ways of passing.
+/// The classes, indexed by the codes that `probe.h` gives them. `PASSINGS` is indexed likewise.
 const CLASSES: [Class; 8] = [
     Class::Unknown,
     Class::Bool,
@@ -55,7 +46,7 @@ const CLASSES: [Class; 8] = [
 const PASSINGS: [Passing; 3] = [Passing::Value, Passing::ConstPointer, Passing::MutPointer];
 
 impl Type {
-    /// With no known number or alignment.
+    /// Creates a type whose number type and alignment are unknown.
     #[inline]
     pub const fn new(passing: Passing, class: Class, size: usize) -> Self {
         Self {
@@ -73,7 +64,7 @@ impl Type {
         let size = usize::try_from(code >> 24).ok()?;
         Some(Self {
             passing,
-            // A struct of no size stands for whatever follows it.
+            // A pointer to an empty struct stands for a pointer to whatever follows the struct.
             class: match (passing, size) {
                 (Passing::ConstPointer | Passing::MutPointer, 0) => Class::Unknown,
                 _ => class_at(0)?,
@@ -87,7 +78,8 @@ impl Type {
         })
     }
 
-    /// How Rust would write it, or what it points to, if that is made of known numbers.
+    /// Returns the Rust spelling of the type, or of what it points to, such as `[f32; 4]`. Returns
+    /// `None` if it is not made of known numbers.
     pub fn rust_name(self) -> Option<String> {
         let number = match self.class {
             Class::Bool if self.passing != Passing::Value => return None,
@@ -102,7 +94,7 @@ impl Type {
         })
     }
 
-    /// The bits that must be clear in the argument.
+    /// Returns the bits that must be zero in an argument for it to be aligned.
     pub fn alignment_mask(self) -> u64 {
         match self.passing {
             Passing::Value => 0,
@@ -110,7 +102,7 @@ impl Type {
         }
     }
 
-    /// The bytes that the parameter itself takes.
+    /// Returns the size of the parameter itself, which for a pointer is that of an address.
     pub fn passed_size(self) -> usize {
         match self.passing {
             Passing::Value => self.size,
@@ -118,7 +110,10 @@ impl Type {
         }
     }
 
-    /// Not zero. A parameter accepts a value or a `*mut` that has its key.
+    /// Returns a summary of the type for quick comparison. It is never zero.
+    ///
+    /// A parameter accepts any value or `*mut` pointer that has the same key. If the keys differ,
+    /// [`accepts`](Self::accepts) decides.
     #[inline(always)]
     pub fn key(&self) -> u64 {
         let number = (self.number).map_or(0, |Number(class, width)| {
@@ -128,23 +123,23 @@ impl Type {
         (self.size as u64) << 24 | number << 8 | (self.class as u64) << 2 | is_value << 1 | 1
     }
 
-    /// Whether this C parameter can be given a Rust value of type `given`.
+    /// Returns whether this C++ parameter can be given a Rust value of type `given`.
     pub fn accepts(&self, given: &Self) -> bool {
         let is_passable = self.passing == given.passing
             || (self.passing, given.passing) == (Passing::ConstPointer, Passing::MutPointer);
         let is_same =
             (self.class, self.size, self.number) == (given.class, given.size, given.number);
-        (is_passable && is_same) || self.accepts_unlike(given)
+        (is_passable && is_same) || self.accepts_different(given)
     }
 
     #[inline(never)]
-    fn accepts_unlike(&self, given: &Self) -> bool {
+    fn accepts_different(&self, given: &Self) -> bool {
         use {Class::*, Passing::*};
         if (given.passing, given.class) == (Value, Unknown) {
             return given.size == self.passed_size();
         }
         if given.class == Handle {
-            // It is an integer to CUDA, and a pointer to a struct to HIP.
+            // A texture or a surface is an integer in CUDA, and a pointer to a struct in HIP.
             return matches!(
                 (self.passing, self.class, self.size),
                 (Value, Unsigned, 8) | (MutPointer, Unknown | Opaque, _)
@@ -162,23 +157,27 @@ impl Type {
             (Opaque, _) | (_, Opaque) => (self.number.zip(given.number))
                 .is_none_or(|(own, number)| own.accepts(number, given.size)),
             (Char, Signed | Unsigned) => true,
-            // Rust's `bool` cannot be an element, since a kernel could store any byte in it.
+            // A `bool *` takes `u8` elements. Rust's `bool` cannot be an element, since a kernel
+            // could store any byte in it.
             (Bool, Unsigned) => self.passing != Value,
             (declared, given) => declared == given,
         }
     }
 }
 
+/// The parameter list of a kernel.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Signature {
     /// The parameter list as C++ spells it.
     pub spelling: String,
+    /// The type of each parameter.
     pub parameters: Vec<Type>,
 }
 
 impl Signature {
-    /// Reads an instance of `gpu_rt_signature<index, gpu_rt_codes<...>, F>`.
-    pub fn from_mangled(mangled: &str) -> Option<(usize, Self)> {
+    /// Parses the symbol of an instance of `gpu_rt_signature<index, gpu_rt_codes<...>, F>` (see
+    /// `probe.h`). Returns the index and the signature.
+    pub(crate) fn from_mangled(mangled: &str) -> Option<(usize, Self)> {
         let (index, rest) = mangled
             .strip_prefix("_Z16gpu_rt_signatureILi")?
             .split_once('E')?;
@@ -192,7 +191,7 @@ impl Signature {
         }
         // Otherwise the list was cut short.
         codes.strip_prefix("EE")?;
-        let name = super::probe::source_name(mangled);
+        let name = source_name(mangled);
         let list = name
             .split_once("void (*)")
             .map(|(_, list)| list.trim_end_matches(['>', ' ']));

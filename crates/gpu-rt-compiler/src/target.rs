@@ -1,22 +1,24 @@
-//! The names of what code is compiled for, and which devices can run the code of each.
+//! Target names such as `sm_90` and `gfx90a`, and which devices can run each target's code.
 
 use gpu_rt_hal::{BackendKind, Error, Result};
 
-/// Of two targets that a device can run, the one with the greater fit suits it better.
+/// How well a target suits a device that can run its code. Greater is better.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Fit {
     is_machine_code: bool,
     capability: u16,
-    /// How much of the device's own the code counts on.
-    narrowness: usize,
+    /// How many features of this particular device the code relies on.
+    specificity: usize,
 }
 
+/// Returns the backend that a target belongs to, or an error if the name is not a target.
 pub(crate) fn backend_of(target: &str) -> Result<BackendKind> {
     match target {
         "cpu" => Ok(BackendKind::Cpu),
         _ if NvidiaTarget::parse(target).is_some() => Ok(BackendKind::Cuda),
         _ if AmdTarget::parse(target).is_some() => Ok(BackendKind::Hip),
-        // Those of ROCm 6.3 and 7.2 find no device library for one, even with code object version 6.
+        // The hipRTC of ROCm 6.3 and 7.2 finds no device library for a generic target, even with
+        // code object version 6.
         _ if target.starts_with("gfx") && target.contains("-generic") => {
             Err(Error::invalid(format!(
                 "{target:?} is a generic target, which is not supported; name each GPU, such as gfx1100"
@@ -28,7 +30,8 @@ pub(crate) fn backend_of(target: &str) -> Result<BackendKind> {
     }
 }
 
-/// None if a GPU of this architecture cannot run the target's code.
+/// Returns how well the target suits a GPU of this architecture, or `None` if the GPU cannot run
+/// its code.
 pub(crate) fn fit(target: &str, architecture: &str) -> Option<Fit> {
     match NvidiaTarget::parse(architecture) {
         Some(device) => NvidiaTarget::parse(target)?.fit(device.capability),
@@ -38,7 +41,7 @@ pub(crate) fn fit(target: &str, architecture: &str) -> Option<Fit> {
 
 pub(super) struct NvidiaTarget {
     is_ptx: bool,
-    /// Ten times the major version, plus the minor.
+    /// The compute capability: ten times the major version, plus the minor.
     pub(super) capability: u16,
     scope: Scope,
 }
@@ -77,15 +80,16 @@ impl NvidiaTarget {
         runs.then_some(Fit {
             is_machine_code: !self.is_ptx,
             capability: self.capability,
-            narrowness: self.scope as usize,
+            specificity: self.scope as usize,
         })
     }
 }
 
 struct AmdTarget<'a> {
-    /// Without its `gfx`.
+    /// The processor's name without `gfx`, such as `90a`.
     processor: &'a str,
-    /// Such as `xnack-`. Code runs with either setting of a feature that it leaves out.
+    /// Settings such as `xnack-`. If the target omits a feature, its code runs with that feature on
+    /// or off.
     features: Vec<&'a str>,
 }
 
@@ -113,7 +117,7 @@ impl<'a> AmdTarget<'a> {
         (self.processor == device.processor && has_features).then_some(Fit {
             is_machine_code: true,
             capability: 0,
-            narrowness: self.features.len(),
+            specificity: self.features.len(),
         })
     }
 }
@@ -122,7 +126,7 @@ impl<'a> AmdTarget<'a> {
 mod tests {
     use super::*;
 
-    /// Those that the device can run, best first.
+    /// Returns the targets that the device can run, best first.
     fn ranked(targets: &str, device: &str) -> String {
         let mut targets: Vec<&str> = targets.split(' ').collect();
         targets.retain(|target| fit(target, device).is_some());

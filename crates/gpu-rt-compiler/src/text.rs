@@ -1,9 +1,9 @@
 //! Just enough reading of C++ to find its includes, namespaces, constants and bare returns.
 
-/// White space that shows where a comment was.
+/// A white-space character that marks where a comment was.
 pub(super) const COMMENT: char = '\x0c';
 
-/// The text with lines spliced and each comment turned into white space.
+/// Returns the text with continued lines joined, and each comment replaced by white space.
 fn without_comments(text: &str) -> String {
     let spliced = text
         .replace("\r\n", "\n")
@@ -33,11 +33,12 @@ fn without_comments(text: &str) -> String {
     kept + rest
 }
 
-/// What [`code_alone`] puts for each byte of a literal, or of any other character that is not ASCII.
+/// What [`code_alone`] puts for each byte of a literal or of a non-ASCII character.
 pub(super) const LITERAL: char = '@';
 
-/// The text with each byte of a comment turned into a space, so that all else keeps its place.
-pub fn code_alone(text: &str) -> String {
+/// Returns the text with comments turned into spaces and literals into [`LITERAL`]. All other bytes
+/// keep their offsets.
+pub(crate) fn code_alone(text: &str) -> String {
     let (mut rest, mut code) = (text, String::with_capacity(text.len()));
     while let Some(start) = rest.find(|c: char| "/\"'".contains(c) || !c.is_ascii()) {
         code += &rest[..start];
@@ -71,7 +72,7 @@ pub(super) fn words(text: &str) -> impl Iterator<Item = &str> {
         .filter(|word| !word.is_empty())
 }
 
-/// What follows each `#define`.
+/// Returns the text that follows each `#define`.
 pub(super) fn definitions(text: &str) -> Vec<String> {
     let text = without_comments(text);
     let definition = |line: &str| {
@@ -86,7 +87,8 @@ pub(super) fn definitions(text: &str) -> Vec<String> {
     text.lines().filter_map(definition).collect()
 }
 
-/// A quote that is not closed on its line, such as a digit separator, is no literal.
+/// Returns the length of the literal that starts the text. A quote that is not closed on its line,
+/// such as a digit separator, has length 1.
 fn literal_length(text: &str) -> usize {
     let mut bytes = text.bytes().enumerate();
     let quote = bytes.next().map(|(_, quote)| quote);
@@ -101,8 +103,8 @@ fn literal_length(text: &str) -> usize {
     1
 }
 
-/// Every header that the text may include or test for, whatever its conditionals decide.
-/// None if a macro names one.
+/// Returns every header that the text may include or test for, ignoring `#if`. Returns `None` if a
+/// macro names a header.
 pub(super) fn included_names(text: &str) -> Option<Vec<String>> {
     let mut names = Vec::new();
     (without_comments(text).lines()).try_for_each(|line| add_included(line, &mut names))?;
@@ -149,7 +151,7 @@ fn add_included(line: &str, names: &mut Vec<String>) -> Option<()> {
     Some(())
 }
 
-/// The full path of each named namespace that the text opens, such as `outer::inner`.
+/// Returns the full path of each named namespace that the text opens, such as `outer::inner`.
 pub(super) fn namespaces(text: &str) -> Vec<String> {
     let text = without_comments(text);
     let mut open: Vec<Option<String>> = Vec::new();
@@ -170,7 +172,8 @@ pub(super) fn namespaces(text: &str) -> Vec<String> {
     found
 }
 
-/// The names that are declared constant, outside any function, and not on the device.
+/// Returns the constants that are declared outside any function, without `__device__` or
+/// `__constant__`.
 pub(super) fn constants(text: &str) -> Vec<String> {
     let text = without_comments(text);
     let (mut in_code, mut found) = (Vec::new(), Vec::new());
@@ -202,17 +205,18 @@ pub(super) fn is_word(character: char) -> bool {
     character.is_alphanumeric() || character == '_'
 }
 
-/// A character for each byte, since a string literal may hold any.
-pub fn from_latin_1(bytes: &[u8]) -> String {
+/// Decodes each byte as one character. Compiler output need not be UTF-8, since a string literal
+/// may hold any byte.
+pub(crate) fn from_latin_1(bytes: &[u8]) -> String {
     bytes.iter().copied().map(char::from).collect()
 }
 
-pub fn to_latin_1(text: &str) -> Vec<u8> {
+pub(crate) fn to_latin_1(text: &str) -> Vec<u8> {
     text.chars().map(|character| character as u8).collect()
 }
 
 /// Puts a call before each `return;` of preprocessed text, and keeps every line where it is.
-pub fn mark_bare_returns(text: &str, call: &str) -> String {
+pub(crate) fn mark_bare_returns(text: &str, call: &str) -> String {
     let (mut rest, mut marked) = (text, String::with_capacity(text.len()));
     while let Some(start) = rest.find(|c| is_word(c) || c == '"' || c == '\'') {
         marked += &rest[..start];

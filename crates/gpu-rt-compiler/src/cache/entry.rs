@@ -1,9 +1,9 @@
-//! An entry's bytes: a SHA-256 of its key and body, then the body in MessagePack.
+//! The format of a cache entry: a SHA-256 of its key and body, then the body in MessagePack.
 
 use rmpv::Value;
 use sha2::{Digest, Sha256};
 
-use super::Hash;
+use super::folder::Hash;
 use crate::{Compiled, record};
 
 fn checksum(key: &Hash, body: &[u8]) -> Hash {

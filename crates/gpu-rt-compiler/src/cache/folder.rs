@@ -1,6 +1,7 @@
-//! The folder of entries, which is private to its user and of a bounded size.
+//! The cache's folder, which is private to its user and limited in size.
 //!
-//! A file is named for its key, and appears by renaming, so no process sees half of one or needs a lock.
+//! Each entry is a file named after its key. It is written under a temporary name and then renamed,
+//! so no process sees half of an entry or needs a lock.
 
 use std::fs::{self, File, Metadata};
 use std::io::{self, Read, Write};
@@ -9,22 +10,24 @@ use std::time::{Duration, SystemTime};
 
 use gpu_rt_hal::{Error, Result};
 
-use super::Hash;
+/// A SHA-256 digest. An entry's key is one.
+pub(super) type Hash = [u8; 32];
 
 const DEFAULT_BYTES: u64 = 1 << 30;
-/// How the name of a file starts, and how it does while the file is being written.
-const WHOLE: &str = "gpu-rt-entry-";
-const PARTIAL: &str = "gpu-rt-partial-";
-/// By this age, its writer has been killed.
+/// The prefix of a finished entry's file name.
+const ENTRY_PREFIX: &str = "gpu-rt-entry-";
+/// The prefix of a file that is still being written.
+const PARTIAL_PREFIX: &str = "gpu-rt-partial-";
+/// A partial file of this age is assumed to have lost its writer.
 const ABANDONED: Duration = Duration::from_secs(600);
 
 #[derive(Clone, Debug)]
 pub(super) struct Folder {
     pub(super) path: PathBuf,
-    pub(super) most_bytes: u64,
+    pub(super) max_bytes: u64,
 }
 
-/// A file that the cache made. The order is that of last use.
+/// A file that the cache made. Files sort by the time of their last use.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct OwnFile {
     used: SystemTime,
@@ -33,7 +36,8 @@ pub(super) struct OwnFile {
     pub(super) path: PathBuf,
 }
 
-/// Entries are code that will run, so nobody else may be able to plant one.
+/// Returns whether only this user can write to the file or folder. Entries are code that will run,
+/// so nobody else may be able to plant one.
 #[cfg(unix)]
 pub(super) fn is_private(metadata: &Metadata) -> bool {
     use std::os::unix::fs::MetadataExt;
@@ -47,14 +51,15 @@ pub(super) fn is_private(_: &Metadata) -> bool {
 }
 
 impl Folder {
-    /// None if the user has no home.
+    /// Returns the folder that the environment selects, or `None` if it names none and the user has
+    /// no home.
     pub(super) fn from_settings() -> Result<Option<Self>> {
         let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty());
-        let most_bytes = variable("GPU_RT_CACHE_SIZE").map_or(Ok(DEFAULT_BYTES), |size| {
+        let max_bytes = variable("GPU_RT_CACHE_SIZE").map_or(Ok(DEFAULT_BYTES), |size| {
             let wrong = |_| format!("GPU_RT_CACHE_SIZE is {size:?}; use a number of bytes");
             size.to_string_lossy().trim().parse().map_err(wrong)
         });
-        let most_bytes = most_bytes.map_err(Error::invalid)?;
+        let max_bytes = max_bytes.map_err(Error::invalid)?;
         let variable = |name| variable(name).map(PathBuf::from);
         let usual = || {
             let base = variable("XDG_CACHE_HOME").or_else(|| variable("LOCALAPPDATA"));
@@ -62,10 +67,10 @@ impl Folder {
             Some(base.join("gpu-rt"))
         };
         let path = variable("GPU_RT_CACHE_DIR").or_else(usual);
-        Ok(path.map(|path| Self { path, most_bytes }))
+        Ok(path.map(|path| Self { path, max_bytes }))
     }
 
-    /// Makes it if need be. The error says why it cannot be used.
+    /// Creates the folder if it is missing. The error says why it cannot be used.
     pub(super) fn prepare(&self) -> Result<(), String> {
         let (mut builder, path) = (fs::DirBuilder::new(), self.path.display());
         #[cfg(unix)]
@@ -80,18 +85,19 @@ impl Folder {
 
     fn path_of(&self, key: &Hash) -> PathBuf {
         let name: String = key.iter().map(|byte| format!("{byte:02x}")).collect();
-        self.path.join(format!("{WHOLE}{name}"))
+        self.path.join(format!("{ENTRY_PREFIX}{name}"))
     }
 
     pub(super) fn read(&self, key: &Hash) -> Option<Vec<u8>> {
         let mut options = File::options();
-        // A pipe would block.
+        // Opening a named pipe would otherwise block.
         #[cfg(unix)]
         std::os::unix::fs::OpenOptionsExt::custom_flags(&mut options, libc::O_NONBLOCK);
         let file = options.read(true).open(self.path_of(key)).ok()?;
-        // The open file is judged, since the folder may have been swapped, or once open to others.
+        // Check the open file itself: the folder may have been swapped, or once been writable by
+        // others.
         let metadata = file.metadata().ok()?;
-        if !metadata.is_file() || !is_private(&metadata) || metadata.len() > self.most_bytes {
+        if !metadata.is_file() || !is_private(&metadata) || metadata.len() > self.max_bytes {
             return None;
         }
         let mut bytes = Vec::new();
@@ -101,24 +107,24 @@ impl Folder {
     }
 
     pub(super) fn write(&self, key: &Hash, bytes: &[u8]) -> io::Result<()> {
-        let Some(room) = self.most_bytes.checked_sub(bytes.len() as u64) else {
+        let Some(room) = self.max_bytes.checked_sub(bytes.len() as u64) else {
             return Ok(());
         };
         self.shrink_to(room)?;
         let mut file = tempfile::Builder::new()
-            .prefix(PARTIAL)
+            .prefix(PARTIAL_PREFIX)
             .tempfile_in(&self.path)?;
         file.write_all(bytes)?;
         file.persist(self.path_of(key))?;
         Ok(())
     }
 
-    /// Files that are not ours are left out, and so left alone.
+    /// Lists the cache's own files. Any other file in the folder is ignored, and so never removed.
     pub(super) fn files(&self) -> io::Result<Vec<OwnFile>> {
         let ours = |file: fs::DirEntry| {
             let name = file.file_name().into_string().ok()?;
-            let is_partial = name.starts_with(PARTIAL);
-            let is_entry = name.starts_with(WHOLE);
+            let is_partial = name.starts_with(PARTIAL_PREFIX);
+            let is_entry = name.starts_with(ENTRY_PREFIX);
             let metadata = (is_partial || is_entry).then(|| file.metadata())?.ok()?;
             (!metadata.is_dir()).then_some(OwnFile {
                 used: metadata.modified().ok()?,
@@ -131,7 +137,8 @@ impl Folder {
         Ok(files.filter_map(ours).collect())
     }
 
-    /// Removes the entries that were used longest ago.
+    /// Removes abandoned files, and the least recently used entries that do not fit in `room`
+    /// bytes.
     fn shrink_to(&self, mut room: u64) -> io::Result<()> {
         let mut files = self.files()?;
         files.sort_unstable();
@@ -140,7 +147,8 @@ impl Folder {
                 file.is_partial && file.used.elapsed().is_ok_and(|age| age > ABANDONED);
             match room.checked_sub(file.bytes) {
                 Some(left) if !is_abandoned => room = left,
-                // Another process may have been quicker, and a writer that loses its file only misses.
+                // Errors are ignored, as another process may have removed the file first. A writer
+                // whose partial file is removed just fails to store its entry.
                 _ => drop(fs::remove_file(file.path)),
             }
         }

@@ -1,4 +1,4 @@
-//! The cache as its user sees it.
+//! The public handle for inspecting and clearing the cache.
 
 use std::io::ErrorKind::NotFound;
 use std::path::Path;
@@ -7,7 +7,7 @@ use gpu_rt_hal::{Error, ErrorKind, Result, during};
 
 use super::folder::{Folder, OwnFile, is_private};
 
-/// The folder in which `Device::compile` keeps its results.
+/// The folder in which `Device::compile` caches compiled code.
 ///
 /// ```
 /// if let Some(cache) = gpu_rt::CompileCache::from_settings()? {
@@ -24,7 +24,7 @@ pub struct CompileCache(Folder);
 pub struct CompileCacheStats {
     /// The number of compiled modules.
     pub entries: usize,
-    /// Their size, with that of any that are half written.
+    /// The size of the entries in bytes, including any that are still being written.
     pub bytes: u64,
 }
 
@@ -38,26 +38,29 @@ impl CompileCacheStats {
 }
 
 impl CompileCache {
-    /// The one that `GPU_RT_CACHE_DIR` and `GPU_RT_CACHE_SIZE` describe. Its folder need not exist.
+    /// Returns the cache that `GPU_RT_CACHE_DIR` and `GPU_RT_CACHE_SIZE` select. Its folder need
+    /// not exist.
     ///
-    /// There is none if no folder is named and the user has no home.
+    /// Returns `None` if no folder is named and the user has no home.
     pub fn from_settings() -> Result<Option<Self>> {
         during("CompileCache::from_settings", || {
             Ok(Folder::from_settings()?.map(Self))
         })
     }
 
-    /// Its folder.
+    /// Returns the cache's folder.
     pub fn path(&self) -> &Path {
         &self.0.path
     }
 
-    /// The most bytes that it keeps. With 0, it is off.
+    /// Returns the cache's size limit in bytes. A limit of 0 turns the cache off.
     pub fn limit(&self) -> u64 {
-        self.0.most_bytes
+        self.0.max_bytes
     }
 
-    /// What it holds now. It is an error if compiling would pass it over, since another user can write to it.
+    /// Returns the number and size of the entries.
+    ///
+    /// Fails if another user can write to the folder, since compiling then ignores the cache.
     pub fn stats(&self) -> Result<CompileCacheStats> {
         during("CompileCache::stats", || {
             let files = self.files()?;
@@ -73,14 +76,16 @@ impl CompileCache {
         })
     }
 
-    /// Removes its entries, and no other file of the folder. Other processes may be using it.
+    /// Removes every entry, and returns what was removed.
+    ///
+    /// Other files in the folder are kept. Other processes may use the cache meanwhile.
     pub fn clear(&self) -> Result<CompileCacheStats> {
         during("CompileCache::clear", || {
             let mut removed = CompileCacheStats::default();
             for file in self.files()? {
                 match std::fs::remove_file(&file.path) {
                     Ok(()) => removed = removed.plus(&file),
-                    // Another process was quicker.
+                    // Another process removed it first.
                     Err(cause) if cause.kind() == NotFound => {}
                     Err(cause) => {
                         return Err(Error::io(format!("remove {}", file.path.display()), cause));

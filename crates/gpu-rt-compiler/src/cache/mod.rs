@@ -1,4 +1,6 @@
-//! Compiled code on disk. The cache is disposable: whatever goes wrong with it is a miss.
+//! The disk cache of compiled code.
+//!
+//! The cache is disposable: any failure to read an entry counts as a miss.
 
 mod entry;
 mod folder;
@@ -10,17 +12,18 @@ use gpu_rt_hal::Result;
 use sha2::{Digest, Sha256};
 
 use super::{Compiled, Compiler, Job, dialect, includes};
-use folder::Folder;
+use folder::{Folder, Hash};
 pub use handle::{CompileCache, CompileCacheStats};
 
-/// Differs whenever this crate's source does. See `build.rs`.
+/// A digest of this crate's source, from `build.rs`.
 const OWN_SOURCE: &str = env!("SOURCE_DIGEST");
+/// The release. It stands for the code in `gpu-rt-hal` that shapes an entry, such as the reader of
+/// AMD's kernel names, since this crate depends on exactly its own version of that one.
+const RELEASE: &str = env!("CARGO_PKG_VERSION");
 
-type Hash = [u8; 32];
-
-/// Compiles, or reads an earlier result. The flag tells whether it was read.
+/// Compiles a job, or reads an earlier result from the cache. The flag is true for a cache hit.
 pub fn compile(compiler: &dyn Compiler, job: &Job) -> Result<(Compiled, bool)> {
-    let folder = Folder::from_settings()?.filter(|folder| folder.most_bytes > 0);
+    let folder = Folder::from_settings()?.filter(|folder| folder.max_bytes > 0);
     compile_in(folder.as_ref(), compiler, job)
 }
 
@@ -49,8 +52,8 @@ fn compile_in(
         return compile_in(Some(folder), compiler, job);
     }
     let compiled = dialect::compile(compiler, job)?;
-    // A signature may have been lost to a passing failure, and a header that was edited meanwhile
-    // would be stored under its old contents.
+    // Two kinds of result are not stored. One that lacks a signature may have met a temporary
+    // failure. One whose header was edited during the compile would be stored under the old key.
     let is_whole = compiled
         .kernels
         .iter()
@@ -64,15 +67,19 @@ fn compile_in(
     Ok((compiled, false))
 }
 
-/// None if the job's inputs cannot all be known. It fails if they are past the limits.
+/// Returns the job's key, or `None` if some file that it reads cannot be known. Fails if its
+/// includes are too large or too deep.
 fn key_of(compiler: &dyn Compiler, job: &Job) -> Result<Option<Hash>> {
     let includes = includes::find(job);
     includes.within_limits?;
     if !includes.is_complete {
         return Ok(None);
     }
-    // `Debug` quotes and escapes every string, so different inputs never read alike.
-    let mut key = Sha256::new_with_prefix(format!("{:?}", (OWN_SOURCE, compiler.identity(), job)));
+    // `Debug` quotes and escapes every string, so different inputs never give the same text.
+    let mut key = Sha256::new_with_prefix(format!(
+        "{:?}",
+        (OWN_SOURCE, RELEASE, compiler.identity(), job)
+    ));
     for (path, bytes) in &includes.files {
         key.update(format!("{:?}", (path, bytes.len())));
         key.update(bytes);

@@ -1,4 +1,4 @@
-//! The cache under mishaps, with a compiler that takes no time, so that each can be tried many times.
+//! The cache under failures. A fake compiler that takes no time lets each be tried many times.
 
 use std::fs::{self, File, Permissions};
 use std::os::unix::fs::{PermissionsExt, chown};
@@ -44,15 +44,15 @@ impl Compiler for Echo {
     }
 }
 
-/// With room for ten entries.
+/// Returns a cache folder with room for ten entries.
 fn folder_at(path: &Path) -> Folder {
     Folder {
         path: path.join("cache"),
-        most_bytes: 11 * IMAGE_BYTES as u64,
+        max_bytes: 11 * IMAGE_BYTES as u64,
     }
 }
 
-/// Whether it was a hit. Either way the code is right.
+/// Compiles a numbered job, checks the code, and returns whether it was a cache hit.
 fn is_hit(folder: &Folder, number: usize) -> bool {
     let job = Job {
         text: format!("{number};"),
@@ -73,12 +73,12 @@ fn age(path: &Path, seconds: u64) {
     File::open(path).unwrap().set_modified(then).unwrap();
 }
 
-/// The folder, if this process is a test's child.
+/// Returns the cache folder if this process is a test's child.
 fn as_child() -> Option<Folder> {
     std::env::var_os(ROLE).map(|root| folder_at(root.as_ref()))
 }
 
-/// It runs the calling test again.
+/// Returns a command that runs the calling test again, in a child process.
 fn child(root: &Path) -> Command {
     let mut command = Command::new(std::env::current_exe().unwrap());
     command.args(["--exact", std::thread::current().name().unwrap()]);
@@ -86,7 +86,8 @@ fn child(root: &Path) -> Command {
     command
 }
 
-/// A write past `bytes` kills it, or if it is to survive, fails as on a full disk.
+/// Limits the size of the child's files. A write past `bytes` kills the child, or, if it is to
+/// survive, fails as on a full disk.
 fn limited_child(root: &Path, bytes: u64, survives: bool) -> Command {
     let mut command = child(root);
     let limit = |most| libc::rlimit {
@@ -211,7 +212,7 @@ fn many_processes_share_a_folder_that_is_too_small_and_keeps_being_deleted() {
     let sizes = files(&folder)
         .into_iter()
         .map(|path| path.metadata().unwrap().len());
-    assert!(sizes.sum::<u64>() <= folder.most_bytes);
+    assert!(sizes.sum::<u64>() <= folder.max_bytes);
 }
 
 #[test]
@@ -235,7 +236,7 @@ fn the_entries_used_longest_ago_make_room_and_no_other_file_does() {
     assert_eq!((gone, notes.exists()), (vec![&entries[1]], true));
 
     let tiny = Folder {
-        most_bytes: 100,
+        max_bytes: 100,
         ..folder_at(&root.path().join("other"))
     };
     assert!(!is_hit(&tiny, 0) && files(&tiny).is_empty());

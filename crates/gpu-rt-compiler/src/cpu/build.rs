@@ -1,4 +1,4 @@
-//! One job's runs of the compiler, in a private folder.
+//! Running the C++ compiler for one job, in a private temporary folder.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -6,12 +6,15 @@ use std::process::Command;
 use gpu_rt_hal::{Error, Result};
 use tempfile::TempDir;
 
+use super::subprocess;
 use super::toolchain::Toolchain;
 use crate::Job;
-use crate::cpu::subprocess;
+use crate::dialect::notes::compile_error;
+use crate::files::private_folder;
 
-/// Includes are looked for beside the source first. From this deep in a private folder, one that
-/// starts with `../` cannot find a stranger's file in the shared temporary folder.
+/// How deeply the source is nested in the temporary folder. Includes are looked for beside the
+/// source first. From this depth, one that starts with `../` cannot reach another user's file in
+/// the shared temporary folder.
 const FOLDER_DEPTH: usize = 32;
 
 pub(super) struct Build<'a> {
@@ -24,7 +27,7 @@ pub(super) struct Build<'a> {
 impl<'a> Build<'a> {
     pub(super) fn new(toolchain: &'a Toolchain, job: &'a Job) -> Result<Self> {
         let private =
-            crate::private_folder().map_err(|cause| Error::io("make a temporary folder", cause))?;
+            private_folder().map_err(|cause| Error::io("make a temporary folder", cause))?;
         Ok(Self {
             toolchain,
             job,
@@ -33,7 +36,7 @@ impl<'a> Build<'a> {
         })
     }
 
-    /// The name is relative, and has no `..`.
+    /// Writes a temporary file, and returns its path. `name` must be relative, with no `..`.
     pub(super) fn write(&self, name: &str, contents: impl AsRef<[u8]>) -> Result<PathBuf> {
         // The prefix keeps a user's own include from finding one of these beside the source.
         let path = self.folder.join(format!("gpu-rt-{name}"));
@@ -43,14 +46,15 @@ impl<'a> Build<'a> {
         Ok(path)
     }
 
-    /// With our options and headers alone.
+    /// Returns a compiler command with our options and headers, and none of the user's.
     pub(super) fn command(&self) -> Command {
         let mut command = self.toolchain.command();
         command.arg("-I").arg(self.folder.join("gpu-rt-include"));
         command
     }
 
-    /// Returns the output and the log.
+    /// Compiles a file with the user's options, then `last_options`. Returns the output file's
+    /// contents and the log.
     pub(super) fn compile(
         &self,
         source: &Path,
@@ -79,7 +83,7 @@ impl<'a> Build<'a> {
             } else {
                 log
             };
-            return Err(self.job.failed(&title, &log));
+            return Err(compile_error(self.job, &title, &log));
         }
         let built = std::fs::read(&output)
             .map_err(|cause| Error::io(format!("read the output of {title}"), cause))?;

@@ -1,8 +1,11 @@
-//! What checked mode adds to the second pass. It takes the sanitizers' instrumentation, and links it to our hooks.
+//! What a checked device adds to the second pass.
+//!
+//! Checked code is compiled with the sanitizers' instrumentation, but linked to our hooks
+//! (`hooks.cpp`) and not to the sanitizers' libraries.
 
 pub(super) mod llvm;
 
-/// hooks.cpp has a `__wrap_` function for each.
+/// The functions whose calls the linker redirects to a `__wrap_` function in `hooks.cpp`.
 pub(super) const WRAPPED: &str =
     "memcpy memmove memset malloc free _Znwm _Znam _ZdlPv _ZdaPv _ZdlPvm _ZdaPvm";
 
@@ -14,7 +17,8 @@ pub(super) fn options(is_clang: bool) -> [&'static str; 4] {
         "-fsanitize=alignment,integer-divide-by-zero,signed-integer-overflow",
         match is_clang {
             true => "-fno-discard-value-names",
-            // Unlike the check of bounds, it goes by the whole object, so `tile[0][n]` may run on into the next row.
+            // Unlike `-fsanitize=bounds`, this checks against the whole object, so `tile[0][n]` may
+            // run on into the next row.
             false => "-fsanitize=object-size",
         },
     ]

@@ -1,19 +1,27 @@
-//! What follows the source in the second pass: entry points, and other names for its variables.
+//! The *epilogue*: generated code that follows the source in the second pass.
+//!
+//! It defines an entry point for each kernel, and the other symbols that `gpu-rt-cpu` looks up.
 
 use std::fmt::Write;
 
 use gpu_rt_hal::CpuTarget;
 
-use super::second_pass::Part;
+use super::part::Part;
 use super::survey::{Kernel, Survey, Variable};
-use crate::probe::{self, Probe};
+use crate::probe::Probe;
+use crate::symbol::source_name;
 
+/// The prefix of a kernel's entry point. The kernel's symbol follows it.
 pub const ENTRY_PREFIX: &str = "gpu_rt_entry_";
+/// The prefix under which a variable is exported.
 pub const VARIABLE_PREFIX: &str = "gpu_rt_variable_";
-/// In its place, for a variable that has its value only once the module's initialisers have run.
+/// Replaces [`VARIABLE_PREFIX`] for a variable that has its value only after the module's
+/// initialisers have run.
 pub const COMPUTED_PREFIX: &str = "gpu_rt_computed_";
-/// Modules export it from ABI 2 on.
+/// A symbol that modules export from ABI 2 on. It shows that a module's threads can pause to let
+/// others run.
 pub const TAKES_TURNS: &str = "gpu_rt_takes_turns";
+/// The thread-local array that every `extern __shared__` array refers to.
 pub const DYNAMIC_SHARED: &str = "gpu_rt_shared";
 /// A symbol whose value is the module's warp size.
 pub const WARP_SIZE: &str = "gpu_rt_warp_size";
@@ -41,8 +49,9 @@ pub(super) fn write(
         let Some(kernel) = survey.kernels.get(probe.index) else {
             let variable = &survey.variables[probe.index - survey.kernels.len()];
             exported.extend((!variable.is_external).then_some(variable));
-            // With its address known outside, it is kept, and the compiler must expect the host to change it.
-            let name = probe::source_name(&variable.symbol);
+            // Letting the address escape keeps the variable, and makes the compiler assume that the
+            // host may change it.
+            let name = source_name(&variable.symbol);
             let escape = format!(
                 "__attribute__((used)) auto *gpu_rt_address = __builtin_addressof({name});"
             );
@@ -70,7 +79,7 @@ pub(super) fn write(
         );
     }
     if part.is_one_of_two {
-        // The linker then makes one of the two, even of those that are `static`.
+        // Weak symbols make the linker merge the two parts' copies, even of `static` variables.
         let mut statics = survey.shared_by_parts();
         statics.retain(|&symbol| survey.locals.contains(symbol));
         statics.extend(INDICES.iter().filter(|_| part.is_main()));
@@ -108,14 +117,16 @@ pub(super) fn write(
     text
 }
 
-/// `address` is an expression with the kernel's name.
+/// Returns the C++ code of a kernel's entry point. `address` is an expression that names the
+/// kernel.
 fn entry(kernel: &Kernel, address: &str, part: Part) -> String {
     let Kernel {
         symbol,
         is_lockstep,
         ..
     } = kernel;
-    // The rows of a plain kernel can then be vectorised. Any other saves a return, which is mispredicted after a wait.
+    // Inlining lets the loop over a plain kernel's threads be vectorised. For other kernels it
+    // saves a return, which the processor mispredicts after a wait.
     let is_inlined = kernel.is_short && !part.is_instrumented();
     let is_plain = kernel.is_plain && is_inlined;
     let enter = |address: &str, number: u32, is_plain: bool| {
@@ -123,17 +134,19 @@ fn entry(kernel: &Kernel, address: &str, part: Part) -> String {
             "gpu_rt_enter<{is_plain}, {is_lockstep}>({address}, gpu_rt_call<{address}, {number}>(), gpu_rt_b, gpu_rt_a);"
         )
     };
-    // A C name may also be that of another function. Declared anew it means the kernel alone, but GCC cannot inline that.
+    // An `extern "C"` kernel may share its name with another function. A new declaration always
+    // means the kernel, but GCC cannot inline through it. So the original name is used if both have
+    // the same address.
     let own = format!("&gpu_rt_c::{symbol}");
-    let (named, anew) = (enter(address, 0, is_plain), enter(&own, 1, false));
+    let (named, redeclared) = (enter(address, 0, is_plain), enter(&own, 1, false));
     let declaration =
         format!("namespace gpu_rt_c {{ extern \"C\" gpu_rt_this::function {symbol}; }}");
     let (declaration, body) = match (symbol.starts_with("_Z"), is_inlined) {
         (true, _) => ("", named),
-        (false, false) => (&*declaration, anew),
+        (false, false) => (&*declaration, redeclared),
         (false, true) => (
             &*declaration,
-            format!("if (gpu_rt_is_same({address}, {own})) {named} else {anew}"),
+            format!("if (gpu_rt_is_same({address}, {own})) {named} else {redeclared}"),
         ),
     };
     let inlines = if is_inlined && !is_plain {
@@ -141,7 +154,7 @@ fn entry(kernel: &Kernel, address: &str, part: Part) -> String {
     } else {
         ""
     };
-    // The C library would hold the text back, where Rust's own output does not pass through it.
+    // Flush the C library's buffer, or the text would appear after later output from Rust.
     let flush = if kernel.prints {
         "gpu_rt_flush(nullptr);"
     } else {

@@ -1,4 +1,4 @@
-//! The first pass, whose objects are only read.
+//! The first pass, which compiles the source to an object file that is inspected and never run.
 
 use std::fmt::Write;
 
@@ -7,13 +7,14 @@ use gpu_rt_hal::Result;
 use super::arithmetic::shifts;
 use super::build::Build;
 use super::survey::{self, INSTANCE_PREFIX, KERNEL_ALIGNMENT, Survey};
-use crate::probe;
+use crate::dialect::notes::compile_error;
+use crate::includes;
 
-/// Without it, GCC works out an initialiser such as `1.0f / 0.0f` at run time.
-/// With it, GCC 12 can give -0 for `float(int(x))`, so it is only for sources that may need it.
+/// An option without which GCC computes an initialiser such as `1.0f / 0.0f` at run time. With it,
+/// GCC 12 can give -0 for `float(int(x))`, so only sources that may need it get it.
 pub(super) const FOLDS_INFINITIES: &str = "-fno-trapping-math";
 
-/// Returns what the source has, and the compiler's log.
+/// Runs the first pass. Returns what it found in the source, and the compiler's log.
 pub(super) fn run(build: &Build<'_>, prelude: &str) -> Result<(Survey, String)> {
     let (job, toolchain) = (build.job, build.toolchain);
     let mut instances = String::new();
@@ -24,10 +25,10 @@ pub(super) fn run(build: &Build<'_>, prelude: &str) -> Result<(Survey, String)> 
     let marker = format!("-DGPU_RT_FIRST_PASS={KERNEL_ALIGNMENT}");
     let options = ["-c", "-ffunction-sections", "-fdata-sections", &marker];
 
-    let volatile = toolchain.tells_volatile_apart();
-    if volatile.is_empty() && probe::has_word(job, "volatile") {
+    let volatile = toolchain.volatile_hook_options();
+    if volatile.is_empty() && includes::has_word(job, "volatile") {
         let log = "a source with `volatile` needs g++ or clang 11 or later, to keep a warp's lanes in step";
-        return Err(job.failed("the cpu backend", log));
+        return Err(compile_error(job, "the cpu backend", log));
     }
     let records = (!toolchain.is_clang()).then_some(shifts::RECORDS_SHIFTS);
     let instrumented = |bounds| {
@@ -40,7 +41,8 @@ pub(super) fn run(build: &Build<'_>, prelude: &str) -> Result<(Survey, String)> 
         )
     };
     let (object, log) = match instrumented("-DGPU_RT_SHOWS_BOUNDS") {
-        // Clang cannot show a bound that depends on a template's parameter.
+        // Launch bounds are passed through this attribute, where clang refuses a value that depends
+        // on a template parameter.
         Err(error) if error.to_string().contains("patchable_function_entry") => {
             instrumented("-UGPU_RT_SHOWS_BOUNDS")
         }

@@ -1,14 +1,18 @@
-//! Kernel source to a shared library, with the system's C++ compiler.
+//! Compiling kernel source to a shared library for the CPU backend, with the system's C++ compiler.
 //!
-//! The first pass makes an object that is only read, to learn the kernels and what they use. The
-//! second adds an entry point for each kernel, and a home for `extern __shared__` arrays.
+//! The first pass makes an object file that is only inspected, to learn which kernels there are and
+//! what they use. The second pass makes the library. It adds an entry point for each kernel, and
+//! the storage for `extern __shared__` arrays.
+//!
+//! The public constants name the symbols that `gpu-rt-cpu` looks up in the library.
 
 mod arithmetic;
 mod build;
 mod checked;
 mod epilogue;
 mod first_pass;
-mod private_part;
+mod lockstep_object;
+mod part;
 mod second_pass;
 mod sections;
 pub mod subprocess;
@@ -18,7 +22,8 @@ mod toolchain;
 use gpu_rt_hal::{CpuTarget, Result};
 use object::{Object, ObjectSymbol};
 
-use crate::dialect::{Headers, Target, embed};
+use crate::dialect::headers::{Headers, Target, embed};
+use crate::dialect::notes::compile_error;
 use crate::{Compiled, Compiler, CompilerInfo, Job, probe};
 use build::Build;
 pub use epilogue::{
@@ -34,7 +39,8 @@ const HEADERS: &[(&str, &str)] = embed![
     "lockstep.h", "maths.h", "polling.h", "prelude.h", "textures.h", "threads.h", "warp.h",
 ];
 
-/// Through these, the compiler finds its own parts and libraries, or takes more options.
+/// Environment variables through which the compiler finds its tools and libraries, or takes more
+/// options. They are part of the cache key.
 const ENVIRONMENT: [&str; 4] = [
     "GCC_EXEC_PREFIX",
     "COMPILER_PATH",
@@ -47,7 +53,7 @@ struct SystemCompiler {
     target: CpuTarget,
 }
 
-/// For a device of the default kind, whatever this process's own settings are.
+/// Opens the compiler for a default CPU device, ignoring this process's device settings.
 pub(crate) fn open_any() -> Result<Box<dyn Compiler>> {
     open(CpuTarget {
         is_checked: false,
@@ -72,7 +78,8 @@ impl Compiler for SystemCompiler {
             std::env::consts::ARCH,
         );
         let environment = ENVIRONMENT.map(std::env::var_os);
-        format!("{:?}", (compiler, environment, is_checked, wavefront_size))
+        let target = (is_checked, wavefront_size, self.target.shared_limits());
+        format!("{:?}", (compiler, environment, target))
     }
 
     fn title(&self) -> String {
@@ -104,7 +111,7 @@ impl Compiler for SystemCompiler {
                 let log = format!(
                     "{name} has {bytes} bytes of static shared memory, and a GPU allows {most}; use `extern __shared__`"
                 );
-                return Err(job.failed("the cpu backend", &log));
+                return Err(compile_error(job, "the cpu backend", &log));
             }
             (kernel.max_threads, kernel.shared_bytes) =
                 (found.max_threads, Some(found.shared_bytes as u32));

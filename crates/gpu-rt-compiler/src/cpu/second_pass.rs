@@ -1,15 +1,17 @@
-//! The second pass, which makes the module.
+//! The second pass, which compiles and links the module's shared library.
 //!
-//! A kernel with volatile accesses runs in lockstep, which needs instrumented code. So that the others keep
-//! their speed, a module with both kinds is compiled twice, and the two parts are linked together.
+//! A kernel with volatile accesses runs in *lockstep*: the lanes of a warp take turns at each such
+//! access, as if they ran together. That needs instrumented code, which is slow. So a module that
+//! also has other kernels is compiled twice, and the two parts are linked together.
 
 use gpu_rt_hal::{CpuTarget, Result};
 
 use super::arithmetic::{clang, shifts};
 use super::build::Build;
 use super::first_pass::FOLDS_INFINITIES;
+use super::part::Part;
 use super::survey::Survey;
-use super::{checked, epilogue, private_part, sections};
+use super::{checked, epilogue, lockstep_object, sections};
 use crate::probe::Probe;
 use crate::text;
 
@@ -22,44 +24,10 @@ const LINK_OPTIONS: &[&str] = &[
     #[cfg(target_arch = "aarch64")]
     "-Wl,-z,separate-code",
 ];
-/// Our headers have a `__wrap_` function for each.
+/// The functions whose calls the linker redirects to a `__wrap_` function in our headers.
 const WRAPPED: &str = "abort __divti3 __udivti3 __modti3 __umodti3 __divmodti4 __udivmodti4";
-/// The hooks follow the chain of frames.
+/// Options that keep the chain of frame pointers, which the hooks walk.
 const KEEPS_FRAMES: &[&str] = &["-fno-omit-frame-pointer", "-fno-optimize-sibling-calls"];
-
-/// One object of a module.
-#[derive(Clone, Copy)]
-pub(super) struct Part {
-    /// Which kernels have their entries in it.
-    pub(super) has_lockstep_kernels: bool,
-    pub(super) has_other_kernels: bool,
-    pub(super) is_one_of_two: bool,
-    pub(super) is_checked: bool,
-}
-
-impl Part {
-    /// Whether its variables and initialisers are the module's.
-    pub(super) fn is_main(self) -> bool {
-        !self.is_one_of_two || self.has_other_kernels
-    }
-
-    pub(super) fn is_instrumented(self) -> bool {
-        self.is_checked || self.has_lockstep_kernels
-    }
-
-    fn defines(self) -> Vec<&'static str> {
-        let defines = [
-            (self.is_checked, "-DGPU_RT_CHECKED"),
-            (self.has_lockstep_kernels, "-DGPU_RT_LOCKSTEP"),
-            (self.is_instrumented(), "-DGPU_RT_INSTRUMENTED"),
-            (self.is_one_of_two, "-DGPU_RT_HAS_TWO_PARTS"),
-        ];
-        defines
-            .into_iter()
-            .filter_map(|(is_set, define)| is_set.then_some(define))
-            .collect()
-    }
-}
 
 pub(super) struct SecondPass<'a> {
     pub(super) build: &'a Build<'a>,
@@ -92,7 +60,7 @@ impl SecondPass<'_> {
                 is_checked,
             });
             objects.push(self.object(main, probes)?);
-            let separate = private_part::separate(
+            let separate = lockstep_object::separate(
                 &self.object(lockstep, probes)?,
                 &self.survey.shared_by_parts(),
             );
@@ -131,7 +99,8 @@ impl SecondPass<'_> {
         let with = |more: &[&'static str]| [&options[..], more].concat();
         let epilogue = epilogue::write(probes, self.survey, self.target, self.warp_size, part);
         let unit = build.write("unit.cpp", build.job.unit(self.prelude, &epilogue))?;
-        // The C library's headers would otherwise put their own checks in place of the calls that the hooks see.
+        // When optimising, the C library's headers replace calls that the hooks must see by
+        // fortified versions.
         let level = part.is_instrumented().then_some("-O0");
         let (source, _) = build.compile(
             &unit,
@@ -164,7 +133,7 @@ impl SecondPass<'_> {
             }
             code += &clang::shift_functions();
             let code = build.write("unit.ll", text::to_latin_1(&code))?;
-            // It has been instrumented already.
+            // The LLVM code is already instrumented.
             let is_done = |option: &&str| option.starts_with("-fsanitize");
             let options: Vec<&str> = with(&["-c"])
                 .into_iter()
@@ -187,12 +156,13 @@ impl SecondPass<'_> {
         let is_clang = toolchain.is_clang();
         options.extend(self.survey.has_initialisers.then_some(FOLDS_INFINITIES));
         if part.is_instrumented() {
-            // At these levels no barrier is copied or merged. GCC does not instrument a struct that is passed to
-            // a function or returned from one, so it must inline them all, which it does not do at -O0.
+            // At these levels no barrier is copied or merged. GCC does not instrument a struct that
+            // is passed to a function or returned from one, so it must inline them all, which it
+            // does not do at -O0.
             options.extend([if is_clang { "-O0" } else { "-Og" }, "-fsanitize=thread"]);
-            options.extend(KEEPS_FRAMES.iter().chain(toolchain.tells_volatile_apart()));
+            options.extend(KEEPS_FRAMES.iter().chain(toolchain.volatile_hook_options()));
             if is_clang {
-                // Or `x += 1` would be only a write.
+                // Without this, the hooks would see `x += 1` as only a write.
                 options.extend(["-mllvm", "-tsan-instrument-read-before-write"]);
             }
         }

@@ -1,12 +1,14 @@
-//! Laying out the variables of an object that has a section for each.
+//! Aligning and spacing the variables of an object file that has one section for each.
 
 use object::NativeEndian;
 use object::elf::{FileHeader64, SHF_WRITE, SHT_NOBITS, SHT_PROGBITS, SectionHeader64};
 use object::read::elf::{FileHeader, SectionHeader};
 
-/// Kernels and the host view a variable as wider elements than its own, up to `float4`.
+/// The least alignment of a variable. Kernels and the host may access one through wider elements,
+/// up to `float4`.
 const VARIABLE_ALIGNMENT: u64 = 16;
-/// In checked mode it is left after each shared array, so that running off its end does not reach the next.
+/// The gap after each shared array in checked mode, so that an overrun does not reach the next
+/// array.
 const GAP_BYTES: u64 = 8192;
 
 pub(super) fn table_of(object: &mut [u8]) -> Option<&mut [SectionHeader64<NativeEndian>]> {
@@ -26,7 +28,7 @@ pub(super) fn space_variables(object: &mut [u8], is_checked: bool) -> Option<()>
             let alignment = section.sh_addralign(NativeEndian).max(VARIABLE_ALIGNMENT);
             section.sh_addralign.set(NativeEndian, alignment);
         }
-        // Such a section is only a size, and its variable's symbol keeps its own.
+        // Such a section has a size and no contents. Its variable's symbol keeps the true size.
         if is_checked && kind == SHT_NOBITS {
             let bytes = section.sh_size(NativeEndian) + GAP_BYTES;
             section.sh_size.set(NativeEndian, bytes);

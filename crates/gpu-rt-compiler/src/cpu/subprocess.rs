@@ -1,9 +1,11 @@
-//! Running a tool to its end, also in a process that ignores SIGCHLD.
+//! Running a child process to completion, even if this process ignores SIGCHLD.
 
 use std::io;
 use std::process::{Command, Output, Stdio};
 
-/// As [`Command::output`], with no input. Only the program, its arguments and its variables may be set.
+/// Runs a command like [`Command::output`], with no standard input.
+///
+/// The command may have only its program, arguments and environment variables set.
 pub fn output(command: &mut Command) -> io::Result<Output> {
     #[cfg(unix)]
     if statuses_are_lost() {
@@ -12,10 +14,12 @@ pub fn output(command: &mut Command) -> io::Result<Output> {
     command.stdin(Stdio::null()).output()
 }
 
-/// The system throws away the exit status of each child of a process that ignores SIGCHLD.
+/// Returns whether this process ignores SIGCHLD, in which case the system discards its children's
+/// exit statuses.
 #[cfg(unix)]
 fn statuses_are_lost() -> bool {
-    // SAFETY: zeros are a valid action, and without a new one the call only reads the present one.
+    // SAFETY: all zeros is a valid `sigaction`. With a null new action, the call only writes the
+    // current one to `action`.
     let action = unsafe {
         let mut action: libc::sigaction = std::mem::zeroed();
         libc::sigaction(libc::SIGCHLD, std::ptr::null(), &mut action);
@@ -24,14 +28,16 @@ fn statuses_are_lost() -> bool {
     action.sa_sigaction == libc::SIG_IGN || action.sa_flags & libc::SA_NOCLDWAIT != 0
 }
 
-/// A shell waits for the tool, and prints its status as the last three characters of the output.
+/// Runs the tool under a shell, which waits for it and prints its status as the last three
+/// characters of the output.
 #[cfg(unix)]
 fn output_through_shell(tool: &Command) -> io::Result<Output> {
     use std::io::{Read, Seek};
     use std::os::unix::process::{CommandExt, ExitStatusExt};
 
     let mut shell = Command::new("/bin/sh");
-    // The tool and its arguments are the script's own arguments, so the shell does not read them as code.
+    // The tool and its arguments are the script's own arguments, so the shell does not read them as
+    // code.
     shell.args(["-c", r#""$0" "$@"; printf %03d $?"#]);
     shell.arg(tool.get_program()).args(tool.get_args());
     for (name, value) in tool.get_envs() {
@@ -40,7 +46,10 @@ fn output_through_shell(tool: &Command) -> io::Result<Output> {
             None => shell.env_remove(name),
         };
     }
-    // SAFETY: `signal` may be called in a forked child. The tool would inherit the setting, and could not wait either.
+    // The tool would inherit the ignored SIGCHLD, and could not wait for its own children.
+    //
+    // SAFETY: the closure calls only `signal`, which is async-signal-safe and so may run in a
+    // forked child.
     unsafe {
         shell.pre_exec(|| {
             libc::signal(libc::SIGCHLD, libc::SIG_DFL);
@@ -57,7 +66,7 @@ fn output_through_shell(tool: &Command) -> io::Result<Output> {
         .stdout
         .take()
         .map(|mut pipe| pipe.read_to_end(&mut stdout));
-    // This fails unless the setting has changed meanwhile, and then it keeps a zombie from staying.
+    // This fails while SIGCHLD is ignored. If that has changed meanwhile, it reaps the zombie.
     let _ = child.wait();
     printed.transpose()?;
     errors.rewind()?;

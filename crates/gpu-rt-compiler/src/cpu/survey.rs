@@ -1,4 +1,4 @@
-//! Reading the first pass's object: its kernels and variables, and what each kernel can reach.
+//! Inspecting the first pass's object file: its kernels and variables, and what each kernel uses.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
@@ -7,31 +7,34 @@ use object::{
     SectionKind, SymbolIndex, SymbolKind,
 };
 
-use crate::probe::{self, Probe};
+use crate::probe::Probe;
+use crate::symbol;
 
-/// In the first pass, the alignment that only kernels have.
+/// The alignment that marks a function as a kernel. In the first pass, `__global__` sets it.
 pub(super) const KERNEL_ALIGNMENT: u64 = 256;
 pub(super) const INSTANCE_PREFIX: &str = "gpu_rt_instance_";
 const NOP_BYTES: u64 = if cfg!(target_arch = "x86_64") { 1 } else { 4 };
 const X86_CALL: u8 = 0xe8;
-/// The loop of a longer kernel costs little beside its body, and is not worth compiling it twice for.
+/// The most code that a plain kernel may have. In a longer kernel the loop over threads costs
+/// little, so a second, vectorised copy is not worth compiling.
 const MAX_PLAIN_CODE_BYTES: u64 = 4096;
 
+/// What the first pass found in the source.
 #[derive(Default)]
 pub(super) struct Survey {
     pub(super) kernels: Vec<Kernel>,
     /// The symbol of each of the job's instantiations.
     pub(super) lowered: Vec<String>,
     pub(super) dynamic_shared: Vec<String>,
-    /// Those that the host might look up.
+    /// The variables that the host might look up.
     pub(super) variables: Vec<Variable>,
-    /// The symbols of all that kernels can write, with a function's own.
+    /// The symbols of all variables that kernels can write, including functions' static variables.
     pub(super) writable: Vec<String>,
-    /// The symbols of all variables that only their own object can name.
+    /// The symbols of the variables that have internal linkage.
     pub(super) locals: HashSet<String>,
-    /// Whether any variable's initialiser runs code, unless the compiler optimises.
+    /// Whether any variable's initialiser runs code in an unoptimised build.
     pub(super) has_initialisers: bool,
-    /// Whether it has a shift that must be rewritten in the source.
+    /// Whether the source has a shift that must be rewritten. See `arithmetic/shifts.rs`.
     pub(super) has_shifts: bool,
     /// Whether a kernel that runs in lockstep takes the address of a function.
     has_function_pointers: bool,
@@ -39,11 +42,13 @@ pub(super) struct Survey {
 
 pub(super) struct Variable {
     pub(super) symbol: String,
-    /// What it is looked up by, which is the symbol that it would have if it were not `static`.
+    /// The name that the host looks up: the symbol that the variable would have if it were not
+    /// `static`.
     pub(super) export: String,
-    /// Any other is in the second pass only if that refers to it.
+    /// Whether its symbol is global and not weak. Other variables exist in the second pass only if
+    /// something refers to them.
     pub(super) is_external: bool,
-    /// Its initialiser runs with the module's first launch.
+    /// Whether its initialiser runs code, which happens at the module's first launch.
     pub(super) is_computed: bool,
 }
 
@@ -51,23 +56,26 @@ pub(super) struct Kernel {
     pub(super) symbol: String,
     pub(super) max_threads: Option<u32>,
     pub(super) shared_bytes: u64,
-    /// It is short, never waits, and has no shared memory.
+    /// Whether it is *plain*: short, with no waits and no shared memory. The loop over such a
+    /// kernel's threads can be vectorised.
     pub(super) is_plain: bool,
-    /// It is short enough to inline in its entry point, with all that it calls.
+    /// Whether it is short enough to inline in its entry point, with all that it calls.
     pub(super) is_short: bool,
-    /// It has volatile accesses, so its warps must move in step.
+    /// Whether it has volatile accesses, so that the lanes of each warp must move in step.
     pub(super) is_lockstep: bool,
     pub(super) prints: bool,
 }
 
-/// Whether a thread-local symbol is the source's, and not the runtime's or the compiler's.
+/// Returns whether a thread-local symbol is a `__shared__` variable of the source. The others
+/// belong to the runtime or the compiler.
 pub fn is_shared_variable(symbol: &str) -> bool {
     !["gpu_rt_", "_ZGV", "__tls_", "_ZL11__tls_"]
         .iter()
         .any(|start| symbol.starts_with(start))
 }
 
-/// The object has a section for each function and variable.
+/// Inspects an object file that has a section for each function and variable. Returns `None` if it
+/// is malformed.
 pub(super) fn read(object: &object::File<'_>, instantiations: usize) -> Option<Survey> {
     let references = references_of(object);
     let mut survey = Survey::default();
@@ -78,7 +86,7 @@ pub(super) fn read(object: &object::File<'_>, instantiations: usize) -> Option<S
             .section_index()
             .and_then(|index| object.section_by_index(index).ok());
         match (symbol.kind(), section) {
-            // That one is the linker's.
+            // This symbol is the linker's own.
             (SymbolKind::Tls, None) if name == "_TLS_MODULE_BASE_" => {}
             (SymbolKind::Tls, None) => survey.dynamic_shared.push(name),
             (SymbolKind::Text, Some(section)) if section.align() == KERNEL_ALIGNMENT => {
@@ -86,8 +94,8 @@ pub(super) fn read(object: &object::File<'_>, instantiations: usize) -> Option<S
                 kernel_sections.push(section.index());
             }
             (SymbolKind::Data, Some(section)) => {
-                let source_name = probe::source_name(&name);
-                // The standard library's own, such as that of <iostream>, are nothing to a kernel.
+                let source_name = symbol::source_name(&name);
+                // Kernels do not use the standard library's variables, such as that of <iostream>.
                 if source_name.starts_with("std::") || name.starts_with(INSTANCE_PREFIX) {
                     continue;
                 }
@@ -101,7 +109,7 @@ pub(super) fn read(object: &object::File<'_>, instantiations: usize) -> Option<S
                 let is_external = symbol.is_global() && !symbol.is_weak();
                 let export = match is_external {
                     true => name.clone(),
-                    false => probe::variable_symbol(&source_name),
+                    false => symbol::variable_symbol(&source_name),
                 };
                 if is_external || is_users_variable(&name, &source_name) {
                     survey.variables.push(Variable {
@@ -127,7 +135,8 @@ pub(super) fn read(object: &object::File<'_>, instantiations: usize) -> Option<S
     }
     let kernels = survey.kernels.iter().filter(|kernel| kernel.is_lockstep);
     let kernels = kernels.filter_map(|kernel| Some(object.symbol_by_name(&kernel.symbol)?.index()));
-    // Two parts would share these, and no compiler can know what they hold.
+    // Function addresses in writable variables do not count: both parts share those variables, and
+    // the compiler cannot assume what they hold.
     let shared: HashSet<&str> = survey.writable.iter().map(String::as_str).collect();
     survey.has_function_pointers = reached_from(object, &references, kernels.collect())
         .iter()
@@ -153,7 +162,8 @@ pub(super) fn read(object: &object::File<'_>, instantiations: usize) -> Option<S
     Some(survey)
 }
 
-/// Whether it is declared outside any function, and not by the compiler or a header of ours.
+/// Returns whether a variable is declared outside any function, and not by the compiler or our
+/// headers.
 fn is_users_variable(symbol: &str, source_name: &str) -> bool {
     !["_ZZ", "_ZG", "_ZT"]
         .iter()
@@ -164,7 +174,7 @@ fn is_users_variable(symbol: &str, source_name: &str) -> bool {
 }
 
 impl Survey {
-    /// Marks the variables that the compiler's own initialisers refer to in this object.
+    /// Sets `is_computed` on the variables that this object's static initialisers refer to.
     pub(super) fn find_computed(&mut self, object: &object::File<'_>) {
         let is_initialiser = |symbol: &object::Symbol<'_, '_>| {
             let name = symbol.name().unwrap_or_default();
@@ -199,8 +209,9 @@ impl Survey {
         }
     }
 
-    /// Whether two objects could share all of its variables. The compiler takes a `static` one for its
-    /// own, unless a probe has let its address out.
+    /// Returns whether the module can be compiled in two parts that share all of its variables. The
+    /// compiler assumes that no other object uses a `static` variable, unless a probe has let its
+    /// address escape.
     pub(super) fn can_be_split(&self, probes: &[Probe]) -> bool {
         // Each object has its own copy of a function, and pointers to the two would differ.
         if self.has_function_pointers {
@@ -214,7 +225,7 @@ impl Survey {
             .all(|symbol| !self.locals.contains(symbol) || probed.contains(symbol))
     }
 
-    /// The symbols of the variables that a module of two parts must have only once.
+    /// Returns the symbols of the variables that the two parts of a module must share.
     pub(super) fn shared_by_parts(&self) -> BTreeSet<&str> {
         let named = self.variables.iter().map(|variable| &variable.symbol);
         named.chain(&self.writable).map(String::as_str).collect()
@@ -230,7 +241,7 @@ fn references_of(object: &object::File<'_>) -> References {
     .collect()
 }
 
-/// With those that it starts from.
+/// Returns the given symbols, and all that they refer to directly or indirectly.
 fn reached_from<'a>(
     object: &'a object::File<'a>,
     references: &References,
@@ -261,7 +272,7 @@ fn targets_of(section: &object::Section<'_, '_>) -> Vec<SymbolIndex> {
     targets.collect()
 }
 
-/// Whether it refers to one of the object's functions other than to call it.
+/// Returns whether the section refers to one of the object's functions other than to call it.
 fn takes_function_address(object: &object::File<'_>, section: &object::Section<'_, '_>) -> bool {
     let function_at = |target| {
         let RelocationTarget::Symbol(symbol) = target else {
@@ -279,7 +290,7 @@ fn takes_function_address(object: &object::File<'_>, section: &object::Section<'
                 bytes.get((offset as usize).wrapping_sub(1)) != Some(&X86_CALL)
             }
             (SectionKind::Text, _) => true,
-            // The table of a `switch` has relative places.
+            // A `switch`'s jump table has relative offsets, which are not function pointers.
             (_, kind) => kind == RelocationKind::Absolute,
         };
         is_address && function_at(relocation.target()).is_some()
@@ -291,13 +302,17 @@ fn is_writable(section: &object::Section<'_, '_>) -> bool {
     (name.starts_with(".data") || name.starts_with(".bss")) && !name.starts_with(".data.rel.ro")
 }
 
-/// Whether it is the hook for a volatile access or an atomic load. One of a byte only guards a function's own variable.
+/// Returns whether a symbol is the hook for a volatile access or an atomic load. A one-byte atomic
+/// load does not count, since the compiler uses it to test whether a function's static variable is
+/// initialised.
 fn needs_lockstep(symbol: &str) -> bool {
     symbol.starts_with("__tsan_")
         && (symbol.contains("volatile")
             || symbol.ends_with("_load") && symbol != "__tsan_atomic8_load")
 }
 
+/// Describes one kernel. The padding before its code encodes its launch bound, at one NOP for each
+/// thread.
 fn kernel(
     object: &object::File<'_>,
     references: &References,
@@ -323,7 +338,7 @@ fn kernel(
                 kernel.is_plain = false;
             }
             SymbolKind::Text => code_bytes += symbol.size(),
-            // That is how a function with internal linkage is referred to.
+            // A function with internal linkage is referred to through its section's symbol.
             SymbolKind::Section => {
                 code_bytes += object
                     .section_by_index(symbol.section_index()?)

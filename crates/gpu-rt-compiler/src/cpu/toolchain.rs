@@ -14,7 +14,7 @@ const OPTIONS: &[&str] = &[
     "-std=c++17",
     "-O3",
     "-fPIC",
-    // The loader can then inline each call that finds thread-local variables.
+    // The CPU backend's loader can then inline each call that finds thread-local variables.
     "-fno-plt",
     "-ftls-model=local-dynamic",
     "-fvisibility=hidden",
@@ -33,13 +33,13 @@ const GCC_OPTIONS: &[&str] = &[
     // GCC would call the missing initialiser of an `extern __shared__` array in a template.
     "-fno-extern-tls-init",
     "-fno-gnu-unique",
-    // Or a division that can be seen to be by zero would become a trap.
+    // Without this, a division whose divisor is known to be zero becomes a trap.
     "-fno-isolate-erroneous-paths-dereference",
 ];
 
 pub(super) struct Toolchain {
     pub(super) program: OsString,
-    /// All that it prints for `--version`.
+    /// The compiler's whole output for `--version`.
     pub(super) version: String,
 }
 
@@ -93,7 +93,7 @@ impl Toolchain {
         self.version.contains("clang")
     }
 
-    /// One whose version cannot be read counts as new.
+    /// Returns the major version. A version that cannot be parsed counts as the newest.
     fn major(&self) -> u32 {
         let version = self.info().version;
         (version.split('.').next())
@@ -101,14 +101,15 @@ impl Toolchain {
             .unwrap_or(u32::MAX)
     }
 
-    /// With the options that every run has.
+    /// Returns a command with the options that every run of the compiler needs.
     pub(super) fn command(&self) -> Command {
         let mut command = Command::new(&self.program);
         command.args(OPTIONS);
         if !self.is_clang() {
             command.args(GCC_OPTIONS);
         } else if self.major() >= 14 {
-            // Kernels shuffle variables that only one lane has set, which clang would take for unreachable code.
+            // Kernels shuffle variables that only one lane has set, which clang would take for
+            // unreachable code.
             let keeps_unset = match self.major() {
                 14 => "-disable-noundef-analysis",
                 _ => "-no-enable-noundef-analysis",
@@ -120,8 +121,9 @@ impl Toolchain {
         command
     }
 
-    /// What gives `volatile` accesses hooks of their own. It is empty if the compiler is too old for that.
-    pub(super) fn tells_volatile_apart(&self) -> &'static [&'static str] {
+    /// Returns the options that give `volatile` accesses their own hooks, or none if the compiler
+    /// is too old.
+    pub(super) fn volatile_hook_options(&self) -> &'static [&'static str] {
         match (self.is_clang(), self.major()) {
             (_, ..11) => &[],
             (true, _) => &["-mllvm", "-tsan-distinguish-volatile"],
@@ -129,7 +131,8 @@ impl Toolchain {
         }
     }
 
-    /// What keeps `static` variables that no kernel uses. GCC keeps them unless it optimises.
+    /// Returns the options that keep `static` variables which no kernel uses. GCC needs none unless
+    /// it optimises.
     pub(super) fn keeps_unused_variables(&self) -> &'static [&'static str] {
         match (self.is_clang(), self.major()) {
             (true, 17..) => &["-fkeep-persistent-storage-variables"],

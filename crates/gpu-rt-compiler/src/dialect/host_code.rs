@@ -1,12 +1,13 @@
-//! Leaving out the host's side of a file that has kernels and the functions that launch them.
+//! Removing the host functions from a file that has both kernels and the code that launches them.
 //!
-//! NVRTC has no preprocessor to lend, so this reads the text as it stands. It is a last resort, for
-//! a file that compiles in no other way. nvcc lets no kernel call the functions that it removes.
+//! NVRTC offers no separate preprocessor, so this reads the unprocessed text. It is a last resort,
+//! for a file that compiles in no other way. Under nvcc, no kernel could call the functions that it
+//! removes.
 
 use std::collections::HashSet;
 use std::ops::Range;
 
-use crate::{Job, probe, text};
+use crate::{Job, includes, text};
 
 const DEVICE_WORDS: [&str; 5] = [
     "__global__",
@@ -15,18 +16,19 @@ const DEVICE_WORDS: [&str; 5] = [
     "constexpr",
     "operator",
 ];
-/// What starts with one is a statement, which shows that the braces have been miscounted.
+/// Keywords that start a statement. Finding one at the top level means that braces were miscounted.
 const STATEMENT_WORDS: [&str; 5] = ["if", "else", "for", "while", "switch"];
 
 struct Source {
     /// The text with its comments and literals blanked, so that each byte keeps its place.
     code: String,
     kept: Vec<u8>,
-    /// With the macros that may stand for one.
+    /// `DEVICE_WORDS`, and the macros that may expand to one of them.
     device_words: HashSet<String>,
 }
 
-/// The job's text with its host functions blanked, if it has any launch and its braces pair up. Every line keeps its number.
+/// Returns the job's text with its host functions blanked and its line numbers unchanged. Returns
+/// `None` if it has no launch, or if its braces do not pair up.
 pub(super) fn removed_from(job: &Job) -> Option<String> {
     let launches = |text: &str| {
         let found = ["<<<", "hipLaunchKernelGGL"]
@@ -34,9 +36,9 @@ pub(super) fn removed_from(job: &Job) -> Option<String> {
             .filter(|launch| text.contains(launch));
         found.map(String::from).collect()
     };
-    probe::find_in_all_text(job, launches).first()?;
+    includes::find_in_all_text(job, launches).first()?;
     let mut device_words = HashSet::from(DEVICE_WORDS.map(String::from));
-    let definitions = probe::find_in_all_text(job, text::definitions);
+    let definitions = includes::find_in_all_text(job, text::definitions);
     let mut known = 0;
     while known < device_words.len() {
         known = device_words.len();
@@ -56,7 +58,7 @@ pub(super) fn removed_from(job: &Job) -> Option<String> {
 }
 
 impl Source {
-    /// From the `#` that starts a directive to the end of its last line.
+    /// Returns the range of the preprocessor directive that starts here, if one does.
     fn directive_at(&self, start: usize) -> Option<Range<usize>> {
         let (before, rest) = self.code.split_at(start);
         let before = rest
@@ -75,7 +77,8 @@ impl Source {
         )
     }
 
-    /// None if the braces do not pair up, as where a macro or a conditional hides one.
+    /// Blanks the host functions in a range. Returns `None` if the braces do not pair up, as when a
+    /// macro or an `#if` hides one.
     fn remove_functions(&mut self, Range { mut start, end }: Range<usize>) -> Option<()> {
         // `depth` counts the brackets that are open within the declaration that began at `start`.
         let (mut at, mut body, mut depth, mut scopes) = (start, start, 0_u32, 0_u32);
@@ -142,7 +145,7 @@ impl Source {
         (depth + scopes == 0).then_some(())
     }
 
-    /// A macro may define a launcher.
+    /// Blanks the host functions that a macro defines, if the macro has a launch.
     fn visit_directive(&mut self, range: Range<usize>) -> Option<()> {
         let line = &self.code[range.clone()];
         match line.find(')') {
@@ -164,7 +167,8 @@ impl Source {
             && !text::words(head).any(|word| self.device_words.contains(word))
     }
 
-    /// Directives and the ends of lines stay, and so do comments, which may reach beyond the range.
+    /// Replaces code by spaces. Directives and line endings stay, and so do comments, which may
+    /// extend beyond the range.
     fn blank(&mut self, Range { mut start, end }: Range<usize>) {
         while start < end {
             if let Some(directive) = self.directive_at(start) {

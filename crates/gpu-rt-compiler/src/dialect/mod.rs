@@ -1,20 +1,20 @@
-//! One CUDA C++ for every backend: our own headers, and what a source may leave unsaid.
+//! The *dialect*: the CUDA C++ that every backend accepts.
+//!
+//! The headers under `include/` give each compiler what it lacks of CUDA and HIP. This module
+//! compiles a job with them, and retries if the source expects includes that it does not name.
 
-mod headers;
+pub(crate) mod headers;
 mod host_code;
-mod notes;
+pub(crate) mod notes;
 
 use gpu_rt_hal::{ErrorKind, Result, WarpSize};
 
 use super::{Compiled, Compiler, Job};
 use headers::WRITTEN_FOR_HIP;
-#[cfg(feature = "cpu")]
-pub(crate) use headers::embed;
-pub use headers::{Headers, Target, shadowing_files};
-pub(super) use notes::notes_on;
 
-/// CUDA's compiler sets these itself. Elsewhere `versions.h` does, unless the user has.
-pub const VERSION_MACROS: [&str; 7] = [
+/// The version macros. NVRTC defines them itself. On other backends `versions.h` does, unless the
+/// user has.
+pub(crate) const VERSION_MACROS: [&str; 7] = [
     "__CUDA_ARCH__",
     "__CUDA_ARCH_LIST__",
     "CUDA_VERSION",
@@ -24,9 +24,11 @@ pub const VERSION_MACROS: [&str; 7] = [
     "__CUDACC_VER_BUILD__",
 ];
 
-/// The first `NVCC_INCLUDES` are what nvcc gives a file unasked, and the rest are what hipRTC adds.
-/// A project may have a `math.h` of its own, but hardly a `cmath`. None starts with `hip/`, which would
-/// mark the source as written for HIP.
+/// Headers that a source may use without including them. nvcc provides the first `NVCC_INCLUDES`,
+/// and hipRTC adds the rest.
+///
+/// The names are like `cmath`, since a project may have a `math.h` of its own. None starts with
+/// `hip/`, which would mark the source as written for HIP.
 const IMPLICIT_INCLUDES: &[&str] = &[
     "gpu_rt/core/alignas.h",
     "cstddef",
@@ -47,11 +49,12 @@ const IMPLICIT_INCLUDES: &[&str] = &[
 ];
 const NVCC_INCLUDES: usize = 11;
 
-/// Compiles the source as it is, or else with what its usual compiler would have included, or without
-/// its host code.
+/// Compiles the source as it is. If that fails, retries with the implicit includes, and then
+/// without the host code.
 ///
-/// No one way would do: a file that was written for NVRTC declares `uint64_t` or `half` itself.
-pub fn compile(compiler: &dyn Compiler, job: &Job) -> Result<Compiled> {
+/// The implicit includes cannot always be added, since a file that was written for NVRTC declares
+/// `uint64_t` or `half` itself.
+pub(crate) fn compile(compiler: &dyn Compiler, job: &Job) -> Result<Compiled> {
     let mut failures = Vec::new();
     let without_host_code = std::iter::once_with(|| host_code::removed_from(job)).flatten();
     for text in [job.text.clone()].into_iter().chain(without_host_code) {
@@ -78,7 +81,7 @@ pub fn compile(compiler: &dyn Compiler, job: &Job) -> Result<Compiled> {
             }
         }
     }
-    // The attempt that suits the source best shows its own mistakes, and no others.
+    // Report the attempt with the fewest errors, which is likeliest to show only real mistakes.
     failures.sort_by_cached_key(|failure| failure.to_string().matches("error").count());
     Err(failures.swap_remove(0))
 }

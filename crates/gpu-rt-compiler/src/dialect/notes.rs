@@ -1,8 +1,11 @@
-//! Naming what is not portable, where a compiler's own message would not.
+//! Compile errors, with notes that explain which construct is not portable.
+
+use gpu_rt_hal::{Error, ErrorKind};
 
 use crate::Job;
 
-/// Each note, after the phrases that call for it in the log of g++, clang, hipRTC or NVRTC.
+/// Pairs of trigger phrases and a note. The note is added if the compiler's log has any of the
+/// phrases.
 const NOTES: [(&[&str], &str); 5] = [
     (
         &[
@@ -45,8 +48,18 @@ const NOTES: [(&[&str], &str); 5] = [
     ),
 ];
 
-pub(crate) fn notes_on(job: &Job, log: &str) -> String {
-    // g++ does not quote the lines of source that is no file.
+/// Returns the error for a job that a compiler refused: the compiler's log, and any notes.
+pub(crate) fn compile_error(job: &Job, compiler: &str, log: &str) -> Error {
+    let (name, notes) = (&job.name, notes_on(job, log));
+    let message = format!(
+        "{compiler} cannot compile {name}:\n{}{notes}",
+        log.trim_end()
+    );
+    Error::new(ErrorKind::Compile, message)
+}
+
+fn notes_on(job: &Job, log: &str) -> String {
+    // g++ does not quote source that is not a file, so the lines that it cites are searched too.
     let cited = log.lines().filter_map(|line| {
         let number = line
             .strip_prefix(&job.name)?

@@ -1,4 +1,5 @@
-//! The bytes of a precompiled file, which `docs/command.md` describes. Every later release must read them.
+//! The format of a precompiled file, which `docs/command.md` describes. Every later release must be
+//! able to read it.
 
 use gpu_rt_hal::Result;
 use gpu_rt_hal::image::invalid;
@@ -10,33 +11,40 @@ use crate::record::{self, list, map, number, optional, text};
 use crate::target::backend_of;
 use crate::{KernelInfo, VariableTypes};
 
-/// A tool that takes the file for text spoils the first byte or the line end.
-pub const MAGIC: &[u8; 8] = b"\x89GPURT\r\n";
+/// The first bytes of a file. A tool that treats the file as text will damage the first byte or the
+/// line ending, which is then noticed.
+pub(crate) const MAGIC: &[u8; 8] = b"\x89GPURT\r\n";
 const VERSION: u32 = 1;
 const HEADER_BYTES: usize = 20;
 const CHECKSUM_BYTES: usize = 32;
-/// Version 1 needs less than half. The limit keeps a forged body from exhausting the stack.
+/// The deepest nesting that is read, so that a forged body cannot exhaust the stack. Version 1
+/// needs less than half of it.
 const MAX_DEPTH: usize = 64;
 
-/// The code for one target.
+/// The code for one target in a precompiled file.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Entry {
-    /// It may be one that only a later release knows.
+    /// The target's name. It may be one that only a later release knows.
     pub target: String,
+    /// The compiler's name and version.
     pub compiler: String,
-    pub platform: Option<Platform>,
-    /// What the kernels see. Without it, that is the hardware's.
+    pub(crate) platform: Option<Platform>,
+    /// The warp size that the kernels see. `None` means the hardware's.
     pub warp_size: Option<u32>,
+    /// The kernels in the code.
     pub kernels: Vec<KernelInfo>,
+    /// The types of the variables in the code.
     pub variable_types: VariableTypes,
+    /// The image to load.
     pub code: Vec<u8>,
 }
 
+/// Returns whether the bytes start as a precompiled file does.
 pub fn has_magic(bytes: &[u8]) -> bool {
     bytes.starts_with(MAGIC)
 }
 
-pub fn encode(entries: &[Entry]) -> Result<Vec<u8>> {
+pub(crate) fn encode(entries: &[Entry]) -> Result<Vec<u8>> {
     if let Some(entry) = entries
         .iter()
         .find(|e| u32::try_from(e.code.len()).is_err())
@@ -54,24 +62,26 @@ pub fn encode(entries: &[Entry]) -> Result<Vec<u8>> {
     Ok(seal(&body))
 }
 
-pub fn seal(body: &[u8]) -> Vec<u8> {
+/// Puts the header before a body, and the checksum after it.
+pub(crate) fn seal(body: &[u8]) -> Vec<u8> {
     let length = (body.len() as u64).to_le_bytes();
     let mut file = [MAGIC, &VERSION.to_le_bytes()[..], &length, body].concat();
     file.extend(Sha256::digest(&file));
     file
 }
 
-pub fn decode(file: &[u8]) -> Result<Vec<Entry>> {
+pub(crate) fn decode(file: &[u8]) -> Result<Vec<Entry>> {
     decode_body(unseal(file)?)
 }
 
-pub fn decode_body(mut body: &[u8]) -> Result<Vec<Entry>> {
+pub(crate) fn decode_body(mut body: &[u8]) -> Result<Vec<Entry>> {
     let contents = rmpv::decode::read_value_with_max_depth(&mut body, MAX_DEPTH).ok();
     (contents.filter(|_| body.is_empty()))
         .and_then(|contents| list(&contents["targets"], read_entry))
         .ok_or_else(|| invalid("the precompiled file's list of targets is malformed"))
 }
 
+/// Checks a file's header and checksum, and returns its body.
 fn unseal(file: &[u8]) -> Result<&[u8]> {
     let rest = (file.strip_prefix(MAGIC)).ok_or_else(|| invalid("it is not a precompiled file"))?;
     let truncated = || invalid("the precompiled file is truncated");

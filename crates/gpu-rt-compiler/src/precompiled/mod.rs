@@ -14,20 +14,22 @@ use std::path::{Path, PathBuf};
 
 use gpu_rt_hal::{Error, Result, during};
 
+use crate::includes::inputs_of;
 use crate::open::{Portable, compile_ahead};
 use crate::options::{CompileOptions, Source};
 use crate::target::backend_of;
-use crate::{KernelInfo, inputs_of};
+use crate::{Job, KernelInfo};
 pub use format::{Entry, has_magic};
 pub use selection::entries_for;
 
-/// One source, compiled for several targets with no GPU. `Device::load_module`
-/// takes its bytes, in this release or any later one, and needs no compiler.
+/// Kernel source that is compiled ahead of time for several targets. Compiling needs no GPU.
+///
+/// `Device::load_module` loads the result with no compiler, in this release or any later one.
 ///
 /// | Target | Runs on |
 /// |---|---|
-/// | `sm_86` | NVIDIA GPUs of that major version, from that minor on. `sm_90a` runs on that one alone |
-/// | `compute_80` | That NVIDIA GPU and all later ones. It is PTX, which their driver compiles |
+/// | `sm_86` | NVIDIA GPUs of compute capability 8.6 and any later 8.x. `sm_90a` runs on 9.0 only |
+/// | `compute_80` | NVIDIA GPUs of compute capability 8.0 or later. The code is PTX, which the driver compiles |
 /// | `gfx90a`, `gfx90a:xnack-` | That AMD GPU, with those features |
 /// | `cpu` | The CPU backend, on this machine's architecture, system and C library |
 ///
@@ -60,7 +62,7 @@ pub use selection::entries_for;
 /// ```
 ///
 /// The program then loads `include_bytes!(concat!(env!("OUT_DIR"), "/kernels.gpurt"))`. In a cross
-/// build, the targets of GPUs work and `cpu` is an error.
+/// build, GPU targets work and the target `cpu` is an error.
 #[derive(Clone)]
 pub struct Precompiled {
     bytes: Vec<u8>,
@@ -80,8 +82,8 @@ pub struct PrecompiledTarget {
 impl Precompiled {
     /// Compiles CUDA C++ for each target, with NVRTC, hipRTC or the system's C++ compiler.
     ///
-    /// It fails if any target does. The compile cache is not used. Instances of templates cannot be
-    /// added later, so name each in [`CompileOptions::instantiate`].
+    /// Fails if any target fails. The compile cache is not used. Template instances cannot be added
+    /// later, so name each one in [`CompileOptions::instantiate`].
     pub fn compile(
         source: &str,
         targets: impl IntoIterator<Item = impl AsRef<str>>,
@@ -109,7 +111,7 @@ impl Precompiled {
         let (mut entries, mut targets) = (Vec::new(), Vec::new());
         for name in names {
             let backend = backend_of(name)?;
-            let job = options.job(backend, source)?;
+            let job = Job::new(source, options, backend)?;
             inputs.extend(inputs_of(&job)?);
             let Portable {
                 compiled,
@@ -141,34 +143,36 @@ impl Precompiled {
         })
     }
 
-    /// The contents of its file.
+    /// Returns the contents of the precompiled file.
     pub fn as_bytes(&self) -> &[u8] {
         &self.bytes
     }
 
-    /// Writes its file, whole or not at all. By custom the name ends in `.gpurt`.
+    /// Writes the precompiled file atomically. By convention its name ends in `.gpurt`.
     ///
-    /// It replaces only a precompiled file or an empty one, and never one of its inputs.
+    /// An existing file is replaced only if it is empty or is a precompiled file. One of the
+    /// [`inputs`](Self::inputs) is never replaced.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
         during("Precompiled::save", || {
             saving::save(&self.bytes, path.as_ref(), &self.inputs)
         })
     }
 
-    /// Its targets, in the order in which they were given.
+    /// Returns the targets, in the order in which they were given.
     pub fn targets(&self) -> &[PrecompiledTarget] {
         &self.targets
     }
 
-    /// The source's file, and each of the user's files that it may include.
+    /// Returns the source file, and each of the user's files that it may include.
     ///
-    /// If a macro names an include, or an option may name a file, the folders that are searched are listed too.
+    /// If a macro names an include, or an option may name a file, the folders that are searched are
+    /// listed too.
     pub fn inputs(&self) -> &[PathBuf] {
         &self.inputs
     }
 }
 
-/// A wrong name is found before any time goes on the others.
+/// Checks the targets' names and removes duplicates, before any time is spent compiling.
 fn distinct(targets: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Vec<String>> {
     let mut names: Vec<String> = Vec::new();
     for target in targets {
@@ -190,22 +194,23 @@ fn signature_of(kernel: &KernelInfo) -> String {
 }
 
 impl PrecompiledTarget {
-    /// Such as `sm_90`.
+    /// Returns the target's name, such as `sm_90`.
     pub fn name(&self) -> &str {
         &self.name
     }
 
-    /// Its compiler's name and version.
+    /// Returns the compiler's name and version.
     pub fn compiler(&self) -> &str {
         &self.compiler
     }
 
-    /// Each kernel, as in `scale<float>(float*, float)`, or its name alone if its types are unknown.
+    /// Returns each kernel's signature, such as `scale<float>(float*, float)`. A kernel whose types
+    /// are unknown has only its name.
     pub fn signatures(&self) -> impl Iterator<Item = &str> {
         self.signatures.iter().map(String::as_str)
     }
 
-    /// The compiler's warnings.
+    /// Returns the compiler's warnings.
     pub fn log(&self) -> &str {
         &self.log
     }

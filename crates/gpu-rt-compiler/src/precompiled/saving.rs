@@ -1,4 +1,4 @@
-//! Writing a precompiled file whole or not at all, and never over the user's own work.
+//! Writing a precompiled file atomically, and never over one of the user's other files.
 
 use std::fs::File;
 use std::io::{self, Read, Write};
@@ -10,7 +10,7 @@ use super::format;
 
 pub(super) fn save(bytes: &[u8], path: &Path, inputs: &[PathBuf]) -> Result<()> {
     let unwritable = |cause| Error::io(format!("write {}", path.display()), cause);
-    // A link keeps pointing where it did.
+    // Write through a symbolic link, and do not replace the link itself.
     let place = path.canonicalize().or_else(|_| std::path::absolute(path));
     let place = place.map_err(unwritable)?;
     let refusal = |why| {
@@ -26,7 +26,7 @@ pub(super) fn save(bytes: &[u8], path: &Path, inputs: &[PathBuf]) -> Result<()> 
     if inputs.iter().any(is_here) {
         return Err(refusal("is an input"));
     }
-    // Not every input can be known, and `-o` may have been given the wrong name.
+    // `inputs` may be incomplete, and the user may have mistyped the output's name.
     if path.exists() && !is_empty_or_precompiled(&place).map_err(unwritable)? {
         return Err(refusal("is not a precompiled file; remove it first"));
     }
@@ -43,7 +43,7 @@ fn is_empty_or_precompiled(path: &Path) -> io::Result<bool> {
 }
 
 fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    // It gets the permissions of any new file, where a temporary one would be private.
+    // `create_new` gives the usual permissions. A temporary file would be private by default.
     let create = |name: &Path| File::create_new(name);
     let mut file = (tempfile::Builder::new().prefix(".gpu-rt-"))
         .make_in(path.parent().unwrap_or(path), create)?;

@@ -8,8 +8,10 @@ use gpu_rt_hal::{BackendKind, CompileTarget, Error, ErrorKind, Result, image};
 use super::format::{self, Entry};
 use crate::target::{self, Fit, backend_of};
 
-/// Decodes a file, and returns its best entry for the target and then the other usable ones, best
-/// first. If none is usable, the error says why, and calls the target by `device_name`.
+/// Decodes a precompiled file, and returns the best entry for the target, then the other usable
+/// entries from better to worse.
+///
+/// If no entry is usable, the error says why, and calls the device `device_name`.
 pub fn entries_for(
     file: &[u8],
     target: &CompileTarget,
@@ -25,7 +27,7 @@ pub fn entries_for(
 }
 
 impl Entry {
-    /// Checks that a GPU's code is whole, and is of the vendor that the entry's target names.
+    /// Checks that GPU code is not truncated, and is for the vendor that the entry's target names.
     pub fn check_code(&self) -> Result<()> {
         let backend = backend_of(&self.target)?;
         if backend != BackendKind::Cpu && image::identify(&self.code)? != backend {
@@ -38,25 +40,28 @@ impl Entry {
 fn fit(target: &CompileTarget, entry: &Entry) -> Option<Fit> {
     match target {
         CompileTarget::Cpu(_) => {
-            (entry.target == "cpu" && obstacle(target, entry).is_none()).then(Fit::default)
+            (entry.target == "cpu" && incompatibility(target, entry).is_none()).then(Fit::default)
         }
         _ => target::fit(&entry.target, target.name()),
     }
 }
 
 /// Says why a CPU target cannot run the entry's CPU code, if it cannot.
-fn obstacle(target: &CompileTarget, entry: &Entry) -> Option<String> {
+fn incompatibility(target: &CompileTarget, entry: &Entry) -> Option<String> {
     let CompileTarget::Cpu(cpu) = target else {
         return None;
     };
-    (entry.platform.as_ref()?).obstacle(cpu.wavefront_size, cpu.is_checked)
+    (entry.platform.as_ref()?).incompatibility(cpu.wavefront_size, cpu.is_checked)
 }
 
 fn nothing_suits(target: &CompileTarget, entries: &[Entry], device: impl Display) -> Error {
     let targets: Vec<&str> = entries.iter().map(|entry| &entry.target[..]).collect();
     let needed = target.name();
-    let why = match entries.iter().find_map(|entry| obstacle(target, entry)) {
-        Some(obstacle) => format!("but its cpu code {obstacle}"),
+    let why = match entries
+        .iter()
+        .find_map(|entry| incompatibility(target, entry))
+    {
+        Some(incompatibility) => format!("but its cpu code {incompatibility}"),
         None => format!("and {device} needs {needed}; compile the source for that target too"),
     };
     let message = format!(

@@ -1,7 +1,4 @@
-//! hipRTC.
-
-// Each unsafe method makes C calls whose requirements are those of the trait's contract.
-#![expect(unsafe_op_in_unsafe_fn)]
+//! hipRTC, AMD's run-time compiler.
 
 use std::ffi::{CStr, c_char, c_int};
 use std::path::Path;
@@ -13,23 +10,28 @@ use gpu_rt_hal::status::{Outcome, c_string, call_error, output, text_in, unavail
 use gpu_rt_hal::{BackendKind, Error, ErrorKind, Result};
 use hip_runtime_sys::hiprtc::{Hiprtc, hiprtcProgram, hiprtcResult};
 
-use crate::dialect::{Headers, Target};
-use crate::rtc::{Rtc, RtcCompiler};
-use crate::{Compiler, CompilerInfo, Job, file_identity};
+use crate::dialect::headers::{Headers, Target};
+use crate::files::file_identity;
+use crate::rtc::{Rtc, RtcCompiler, elf};
+use crate::{Compiler, CompilerInfo, Job};
 
 const OPTIONS: [&str; 5] = [
-    // Kernels shuffle variables that only one lane has set. Clang would take that for unreachable code.
+    // Kernels shuffle variables that only one lane has set. Without this, clang treats that as
+    // unreachable code.
     "-Xclang",
     "-no-enable-noundef-analysis",
-    // Fusing across statements would reach into the intrinsics that round in a stated way.
+    // Fusing operations across statements would change the results of intrinsics with an explicit
+    // rounding mode.
     "-ffp-contract=on",
     // CUDA's compilers accept these.
     "-Wno-c++11-narrowing",
     "-Wno-register",
 ];
 
-/// The dialect's prelude replaces hipRTC's built-in header, whose names and meanings differ from CUDA's and
-/// change with each release. These options leave that out, and keep the two that come with it.
+/// Options that replace hipRTC's built-in header by the dialect's prelude. The built-in header's
+/// names and meanings differ from CUDA's, and change with each release.
+///
+/// `--hiprtc-no-builtin-header` also drops the next two options, so they are given again.
 const WITHOUT_BUILT_IN_HEADER: [&str; 5] = [
     "--hiprtc-no-builtin-header",
     "-D__HIPCC_RTC__",
@@ -38,10 +40,12 @@ const WITHOUT_BUILT_IN_HEADER: [&str; 5] = [
     PRELUDE,
 ];
 const PRELUDE: &str = "gpu_rt/prelude.h";
-/// ROCm 6.2 and earlier have no such option. A header of this name takes the built-in one's place.
+/// The name of the built-in header. ROCm 6.2 and earlier cannot leave it out, but a header of the
+/// same name replaces it.
 const BUILT_IN_HEADER: &str = "hiprtc_runtime.h";
 
-/// hipRTC adds options from these variables, and clang looks for headers and device libraries through them.
+/// hipRTC adds options from these variables, and clang looks for headers and device libraries
+/// through them.
 const ENVIRONMENT: [&str; 8] = [
     MORE_OPTIONS,
     "HIPRTC_LINK_OPTIONS_APPEND",
@@ -57,7 +61,8 @@ const MORE_OPTIONS: &str = "HIPRTC_COMPILE_OPTIONS_APPEND";
 struct HipRtc {
     hiprtc: Hiprtc,
     architecture: String,
-    /// Asked on first need, since a program whose kernels are all cached compiles nothing.
+    /// Whether hipRTC supports the target. It is asked at the first compile, which never happens if
+    /// every kernel is cached.
     knows_target: OnceLock<bool>,
 }
 
@@ -66,13 +71,17 @@ impl HipRtc {
         self.hiprtc.version().major >= 7
     }
 
-    /// ROCm 6 crashes if it does not know the first target of a job. Later ones reach only clang. ROCm 6's
-    /// names each that it does not know, and ROCm 7's stops at the first.
+    /// Returns whether hipRTC supports the target, by reading the log of a compile that is made to
+    /// fail.
+    ///
+    /// ROCm 6 crashes if it does not know a job's first target, but hands later targets straight to
+    /// clang. So the real target goes second, and an invalid one last. ROCm 6's clang then names
+    /// every unknown target, and ROCm 7's stops at the first.
     fn ask_about_target(&self) -> Result<bool> {
         const NO_TARGET: &str = "no-such-target";
         let target = &self.architecture;
         let is_plain = |c: char| c.is_ascii_alphanumeric() || ":+-".contains(c);
-        // clang takes a last colon and a generic target, and then hipRTC ends the process.
+        // Clang accepts a trailing colon and a generic target, but hipRTC then ends the process.
         let is_fatal = target.ends_with(':') || target.contains("generic");
         if !target.starts_with("gfx") || !target.chars().all(is_plain) || is_fatal {
             return Ok(false);
@@ -81,8 +90,10 @@ impl HipRtc {
             ["gfx900", target, NO_TARGET].map(|name| c_string(format!("--offload-arch={name}")));
         let options = options.into_iter().collect::<Result<Vec<_>>>()?;
         let options: Vec<_> = options.iter().map(|option| option.as_ptr()).collect();
-        // It stops early, so the first real compile still has much to set up.
-        // SAFETY: the program is live until it is destroyed, and the options are C strings.
+        // This compile stops early, so it is a different set-up step from the first real compile.
+        //
+        // SAFETY: no headers are passed. The program is live from `create` until `destroy`, its
+        // last use. The options point to C strings that outlive the call.
         let log = exit::set_up(Self::BACKEND, Step::CheckTarget, || unsafe {
             let program = self.create(c"\n", c"target.cu", 0, &[], &[])?;
             let _always_fails = self.compile(program, &options);
@@ -106,19 +117,19 @@ pub(crate) fn open(
     let hiprtc = exit::load_library(BackendKind::Hip, Step::LoadCompiler, || {
         Hiprtc::load_major(major, near).map_err(missing)
     })?;
-    Ok(over(hiprtc, architecture))
+    Ok(compiler_for(hiprtc, architecture))
 }
 
-/// Whichever hipRTC is found first. No device is opened.
+/// Opens the first hipRTC that is found. No device is opened.
 pub(crate) fn open_any(architecture: &str) -> Result<Box<dyn Compiler>> {
     let missing = |cause| unavailable(format!("{cause}\n  or install the hipRTC of ROCm 6 or 7"));
     let hiprtc = exit::load_library(BackendKind::Hip, Step::LoadCompiler, || {
         Hiprtc::load().map_err(missing)
     })?;
-    Ok(over(hiprtc, architecture))
+    Ok(compiler_for(hiprtc, architecture))
 }
 
-fn over(hiprtc: Hiprtc, architecture: &str) -> Box<dyn Compiler> {
+fn compiler_for(hiprtc: Hiprtc, architecture: &str) -> Box<dyn Compiler> {
     Box::new(RtcCompiler(HipRtc {
         hiprtc,
         architecture: architecture.to_owned(),
@@ -185,7 +196,8 @@ impl Rtc for HipRtc {
         Target::Hip
     }
 
-    // GCN and Instinct GPUs have three characters after `gfx`. Later ones have four, and 64 lanes only if asked.
+    // GCN and Instinct GPUs have three characters after `gfx`, and 64 lanes. Later GPUs have four
+    // characters, and 32 lanes unless an option asks for 64.
     fn hardware_warp_size(&self, job: &Job) -> u32 {
         let processor = self.architecture.split(':').next().unwrap_or_default();
         let more = std::env::var(MORE_OPTIONS).unwrap_or_default();
@@ -199,7 +211,7 @@ impl Rtc for HipRtc {
         }
     }
 
-    // As a header, the prelude comes before one that the user's options include.
+    // The prelude becomes a header, so that it precedes any that the user's options include.
     fn adapt(&self, headers: &mut Headers) {
         let name = match self.can_leave_header_out() {
             true => PRELUDE,
@@ -213,6 +225,10 @@ impl Rtc for HipRtc {
         Ok(amd::kernels(image)?.into_keys().collect())
     }
 
+    fn variables_in(&self, image: &[u8]) -> Result<Vec<String>> {
+        elf::variables(image)
+    }
+
     unsafe fn create(
         &self,
         source: &CStr,
@@ -222,56 +238,83 @@ impl Rtc for HipRtc {
         header_names: &[*const c_char],
     ) -> Result<hiprtcProgram> {
         let (texts, names) = (header_texts.as_ptr(), header_names.as_ptr());
-        output(|program| {
-            check(self.hiprtc.hiprtcCreateProgram(
-                program,
-                source.as_ptr(),
-                name.as_ptr(),
-                header_count,
-                texts,
-                names,
-            ))
-        })
+        // SAFETY: the caller guarantees `header_count` C strings in each array. `source` and `name`
+        // are C strings, and `output` gives a valid place for the handle.
+        unsafe {
+            output(|program| {
+                check(self.hiprtc.hiprtcCreateProgram(
+                    program,
+                    source.as_ptr(),
+                    name.as_ptr(),
+                    header_count,
+                    texts,
+                    names,
+                ))
+            })
+        }
     }
 
     unsafe fn destroy(&self, mut program: hiprtcProgram) {
-        let _ = self.hiprtc.hiprtcDestroyProgram(&mut program);
+        // SAFETY: the caller guarantees that the program is live and is not used again. The call
+        // writes only to the local `program`.
+        let _ = unsafe { self.hiprtc.hiprtcDestroyProgram(&mut program) };
     }
 
     unsafe fn add_name(&self, program: hiprtcProgram, name: &CStr) -> Result<()> {
-        check(self.hiprtc.hiprtcAddNameExpression(program, name.as_ptr()))
+        // SAFETY: the caller guarantees that the program is live, and `name` is a C string.
+        unsafe { check(self.hiprtc.hiprtcAddNameExpression(program, name.as_ptr())) }
     }
 
     unsafe fn compile(&self, program: hiprtcProgram, options: &[*const c_char]) -> Result<()> {
-        check(
-            self.hiprtc
-                .hiprtcCompileProgram(program, options.len() as c_int, options.as_ptr()),
-        )
+        // SAFETY: the caller guarantees that the program is live and that each option is a C
+        // string. The count is the length of `options`.
+        unsafe {
+            check(self.hiprtc.hiprtcCompileProgram(
+                program,
+                options.len() as c_int,
+                options.as_ptr(),
+            ))
+        }
     }
 
     unsafe fn lowered_name(&self, program: hiprtcProgram, name: &CStr) -> Result<*const c_char> {
-        output(|lowered| {
-            check(
-                self.hiprtc
-                    .hiprtcGetLoweredName(program, name.as_ptr(), lowered),
-            )
-        })
+        // SAFETY: the caller guarantees that the program is live. `name` is a C string, and
+        // `output` gives a valid place for the result.
+        unsafe {
+            output(|lowered| {
+                check(
+                    self.hiprtc
+                        .hiprtcGetLoweredName(program, name.as_ptr(), lowered),
+                )
+            })
+        }
     }
 
     unsafe fn log(&self, program: hiprtcProgram) -> Result<Vec<c_char>> {
-        let mut log =
-            vec![0; output(|size| check(self.hiprtc.hiprtcGetProgramLogSize(program, size)))? + 1];
-        check(self.hiprtc.hiprtcGetProgramLog(program, log.as_mut_ptr()))?;
-        Ok(log)
+        // SAFETY: the caller guarantees that the program is live. The buffer has the size that the
+        // library has just reported for the log, and a spare byte.
+        unsafe {
+            let mut log =
+                vec![
+                    0;
+                    output(|size| check(self.hiprtc.hiprtcGetProgramLogSize(program, size)))? + 1
+                ];
+            check(self.hiprtc.hiprtcGetProgramLog(program, log.as_mut_ptr()))?;
+            Ok(log)
+        }
     }
 
     unsafe fn image(&self, program: hiprtcProgram) -> Result<Vec<u8>> {
-        let mut image =
-            vec![0_u8; output(|size| check(self.hiprtc.hiprtcGetCodeSize(program, size)))?];
-        check(
-            self.hiprtc
-                .hiprtcGetCode(program, image.as_mut_ptr().cast()),
-        )?;
-        Ok(image)
+        // SAFETY: the caller guarantees that the program is live. The buffer has the size that the
+        // library has just reported for the code.
+        unsafe {
+            let mut image =
+                vec![0_u8; output(|size| check(self.hiprtc.hiprtcGetCodeSize(program, size)))?];
+            check(
+                self.hiprtc
+                    .hiprtcGetCode(program, image.as_mut_ptr().cast()),
+            )?;
+            Ok(image)
+        }
     }
 }

@@ -1,41 +1,46 @@
-//! Compiling with NVRTC or hipRTC, which differ in little but their names.
+//! Compiling with a vendor's run-time compiler (RTC): NVRTC or hipRTC.
+//!
+//! The two have nearly the same API. [`Rtc`] wraps it, and [`RtcCompiler`] has the shared logic.
 
+pub(crate) mod elf;
 #[cfg(feature = "hip")]
 pub(crate) mod hiprtc;
 #[cfg(feature = "cuda")]
 pub(crate) mod nvrtc;
+pub(crate) mod ptx;
 #[cfg(all(test, feature = "cuda", feature = "hip"))]
 mod tests;
 
 use std::ffi::{CStr, CString, c_char, c_int};
 
-use gpu_rt_hal::image::{elf, ptx};
 use gpu_rt_hal::status::{c_string, text_in};
 use gpu_rt_hal::{BackendKind, Result, exit};
 
-use crate::dialect::{Headers, Target};
+use crate::dialect::headers::{Headers, Target};
+use crate::dialect::notes::compile_error;
 use crate::probe::{self, Probe};
 use crate::{Compiled, Compiler, CompilerInfo, Job, mirror};
 
-/// Both compilers look for includes beside the program's name, so it names a folder that is not
-/// there. The user's own name is set with `#line`.
+/// The name given to the compiler for the source. Both compilers look for includes beside it, so
+/// its folder is one that does not exist. Messages show the user's name, set with `#line`.
 const PROGRAM_NAME: &CStr = c"gpu-rt-source/program.cu";
 
-/// A run-time compiler's library, one C call to a method.
+/// A loaded run-time compiler library. Each unsafe method wraps the C function of that purpose.
 pub(super) trait Rtc: Send + Sync {
     type Program: Copy;
 
     const BACKEND: BackendKind;
 
-    /// The compiler's name and version, for messages.
+    /// Returns the compiler's name, version and target, for messages.
     fn title(&self) -> String;
     fn info(&self) -> CompilerInfo;
-    /// The file of the compiler, its target, its options, and where its headers are.
+    /// Describes the library's file, target, options and headers, for the cache key.
     fn identity(&self) -> String;
-    /// The options that go before the user's. With `names_only`, no code is needed.
+    /// Returns the options that go before the user's. With `names_only`, the caller needs only
+    /// lowered (mangled) names, and no code.
     fn options(&self, names_only: bool) -> Vec<String>;
-    /// An option with which source that failed like this may compile.
-    fn remedy_for(&self, _failure: &str) -> Option<&'static str> {
+    /// Returns an option that may fix this failure, if another try is worthwhile.
+    fn retry_option(&self, _failure: &str) -> Option<&'static str> {
         None
     }
     /// Fails for a target that the compiler would crash on, or refuse without saying why.
@@ -43,12 +48,15 @@ pub(super) trait Rtc: Send + Sync {
         Ok(())
     }
     fn target(&self) -> Target<'_>;
-    /// The threads that the job's target runs in step.
+    /// Returns the number of threads that the hardware runs in step for this job.
     fn hardware_warp_size(&self, job: &Job) -> u32;
     /// Adds what this compiler needs to the dialect's headers and prelude.
     fn adapt(&self, _headers: &mut Headers) {}
     fn kernels_in(&self, image: &[u8]) -> Result<Vec<String>>;
+    fn variables_in(&self, image: &[u8]) -> Result<Vec<String>>;
 
+    /// Creates a program from a source and in-memory headers.
+    ///
     /// # Safety
     ///
     /// Each array holds `header_count` C strings.
@@ -60,26 +68,40 @@ pub(super) trait Rtc: Send + Sync {
         header_texts: &[*const c_char],
         header_names: &[*const c_char],
     ) -> Result<Self::Program>;
+    /// Destroys a program.
+    ///
     /// # Safety
     ///
-    /// The program is live, and is not used again.
+    /// The program is live (created by this library and not yet destroyed), and is not used again.
     unsafe fn destroy(&self, program: Self::Program);
+    /// Asks for the mangled name of a C++ expression, which also instantiates a template that it
+    /// names.
+    ///
     /// # Safety
     ///
     /// The program is live.
     unsafe fn add_name(&self, program: Self::Program, name: &CStr) -> Result<()>;
+    /// Compiles a program.
+    ///
     /// # Safety
     ///
     /// The program is live, and each option is a C string.
     unsafe fn compile(&self, program: Self::Program, options: &[*const c_char]) -> Result<()>;
+    /// Returns the mangled name for an expression that was given to `add_name`. The program owns
+    /// it.
+    ///
     /// # Safety
     ///
     /// The program is live, and outlives any use of the result.
     unsafe fn lowered_name(&self, program: Self::Program, name: &CStr) -> Result<*const c_char>;
+    /// Returns the compiler's log, which ends in a NUL.
+    ///
     /// # Safety
     ///
     /// The program is live.
     unsafe fn log(&self, program: Self::Program) -> Result<Vec<c_char>>;
+    /// Returns the compiled code.
+    ///
     /// # Safety
     ///
     /// The program is live.
@@ -95,7 +117,7 @@ struct Program<'a, R: Rtc> {
 
 impl<R: Rtc> Drop for Program<'_, R> {
     fn drop(&mut self) {
-        // SAFETY: this owns the program.
+        // SAFETY: the handle came from `rtc.create`, and only this drop destroys it.
         unsafe { self.rtc.destroy(self.handle) };
     }
 }
@@ -166,8 +188,8 @@ impl<R: Rtc> RtcCompiler<R> {
         options.extend(c_strings(job.options.iter().map(String::as_str))?);
         let names = c_strings(names.iter().map(String::as_str))?;
 
-        // SAFETY: the program lives to the end of this closure, and so do the lowered names that
-        // it owns. The pointers in `options` are to C strings that live as long.
+        // SAFETY: `program` is live until the end of this closure. The lowered names that it owns
+        // are C strings, and are copied before then. `options` outlives the pointers into it.
         exit::set_up(R::BACKEND, exit::Step::Compile, || unsafe {
             let program = self.create(headers, unit)?;
             // hipRTC fails on a name that it is given twice.
@@ -184,7 +206,7 @@ impl<R: Rtc> RtcCompiler<R> {
                 } else {
                     log
                 };
-                let error = job.failed(&rtc.title(), &log);
+                let error = compile_error(job, &rtc.title(), &log);
                 return Err(cause
                     .vendor_code()
                     .into_iter()
@@ -212,7 +234,7 @@ impl<R: Rtc> RtcCompiler<R> {
         let mut headers = Headers::for_job(job, self.0.target(), self.0.hardware_warp_size(job));
         self.0.adapt(&mut headers);
         let mirrored = match self.0.target() {
-            Target::Cuda(_) => mirror::without_marks(job)?,
+            Target::Cuda(_) => mirror::without_boms(job)?,
             _ => None,
         };
         let job = mirrored.as_ref().map_or(job, |(job, _folder)| job);
@@ -224,10 +246,7 @@ impl<R: Rtc> RtcCompiler<R> {
             &job.instantiations,
             false,
         )?;
-        let variables = match ptx::is_ptx(&built.image) {
-            true => ptx::variables(&built.image),
-            false => elf::variables(&built.image)?,
-        };
+        let variables = self.0.variables_in(&built.image)?;
         let variables = probe::without_constants(job, variables);
         let symbols = self.0.kernels_in(&built.image)?;
         let (mut kernels, probes) = probe::list(job, symbols, &built.lowered, &variables);
@@ -272,7 +291,7 @@ impl<R: Rtc> Compiler for RtcCompiler<R> {
             let mut job = job.clone();
             job.options.push(
                 self.0
-                    .remedy_for(&failure.to_string())
+                    .retry_option(&failure.to_string())
                     .ok_or(failure)?
                     .into(),
             );

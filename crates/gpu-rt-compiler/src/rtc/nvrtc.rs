@@ -1,7 +1,4 @@
-//! NVRTC.
-
-// Each unsafe method makes C calls whose requirements are those of the trait's contract.
-#![expect(unsafe_op_in_unsafe_fn)]
+//! NVRTC, NVIDIA's run-time compiler.
 
 use std::ffi::{CStr, c_char, c_int};
 use std::path::{Path, PathBuf};
@@ -10,14 +7,14 @@ use std::sync::OnceLock;
 use cuda_runtime_sys::Version;
 use cuda_runtime_sys::nvrtc::{Nvrtc, nvrtcProgram, nvrtcResult};
 use gpu_rt_hal::exit::{self, Step};
-use gpu_rt_hal::image::{elf, ptx};
 use gpu_rt_hal::status::{Outcome, call_error, output, unavailable};
 use gpu_rt_hal::{BackendKind, CUDA_WARP_SIZE, Error, ErrorKind, Result};
 
-use crate::dialect::Target;
-use crate::rtc::{Rtc, RtcCompiler};
+use crate::dialect::headers::Target;
+use crate::files::file_identity;
+use crate::rtc::{Rtc, RtcCompiler, elf, ptx};
 use crate::target::NvidiaTarget;
-use crate::{Compiled, Compiler, CompilerInfo, Job, file_identity};
+use crate::{Compiled, Compiler, CompilerInfo, Job};
 
 /// The first release that can stop after checking the source, which makes the second pass cheap.
 const SYNTAX_ONLY_SINCE: Version = Version {
@@ -32,17 +29,20 @@ struct CudaRtc {
     toolkit: Vec<PathBuf>,
 }
 
-/// Loading NVRTC takes far longer than reading the compile cache, so it is put off until a miss.
+/// An NVRTC that is not loaded until the compile cache misses, since loading it takes far longer
+/// than reading the cache.
 struct Deferred {
     major: u32,
+    /// The folder of the CUDA runtime, which is searched first.
     near: Option<PathBuf>,
     architecture: String,
-    /// Of the file that is expected to load. If that is broken, another does.
+    /// The identity of the library that is expected to load. If that file is broken, another one
+    /// loads, and the identity changes.
     identity: String,
     loaded: OnceLock<RtcCompiler<CudaRtc>>,
 }
 
-/// Prefers the runtime's own major version, whose code the driver is sure to load.
+/// Opens NVRTC. It prefers the runtime's major version, whose code the driver is sure to load.
 pub(crate) fn open(
     major: u32,
     near: Option<&Path>,
@@ -60,7 +60,7 @@ pub(crate) fn open(
     }))
 }
 
-/// Whichever NVRTC is found first. No driver or runtime is loaded.
+/// Opens the first NVRTC that is found. No driver or runtime is loaded.
 pub(crate) fn open_any(architecture: &str) -> Result<Box<dyn Compiler>> {
     let missing = |cause| unavailable(format!("{cause}\n  or install NVRTC 12 or 13"));
     let nvrtc = exit::load_library(BackendKind::Cuda, Step::LoadCompiler, || {
@@ -88,13 +88,16 @@ fn load(major: u32, near: Option<&Path>, architecture: &str) -> Result<RtcCompil
     }))
 }
 
+/// Returns the folders of the CUDA toolkit's headers that belong with this NVRTC, if any.
 fn toolkit_of(nvrtc: &Path, near: Option<&Path>) -> Vec<PathBuf> {
-    // A toolkit keeps its headers beside its libraries. CUDA 12's wheels keep them with the runtime.
+    // A toolkit keeps its headers beside its libraries. CUDA 12's wheels keep them with the
+    // runtime.
     let include_dir = [nvrtc.parent(), near]
         .into_iter()
         .filter_map(|libraries| Some(libraries?.parent()?.join("include")))
         .find(|folder| folder.join("cuda_fp16.h").is_file());
-    // CUDA 13 keeps CCCL a folder further down. CUDA 12's wheels keep it, and `crt`, in packages of their own.
+    // CUDA 13 keeps CCCL a folder further down. CUDA 12's wheels keep it, and `crt`, in packages of
+    // their own.
     let parts = [
         "",
         "cccl",
@@ -108,7 +111,7 @@ fn toolkit_of(nvrtc: &Path, near: Option<&Path>) -> Vec<PathBuf> {
 }
 
 fn identity(nvrtc: &Path, toolkit: &[PathBuf], architecture: &str) -> String {
-    // A package that is installed again makes its folder of headers anew.
+    // Reinstalling a package recreates its header folder, which changes the folder's identity.
     let toolkit: Vec<String> = toolkit.iter().map(|folder| file_identity(folder)).collect();
     format!(
         "{:?}",
@@ -162,9 +165,10 @@ impl CudaRtc {
         self.architecture.starts_with("compute_")
     }
 
-    /// Such as 90 for `sm_90`.
+    /// Returns the compute capabilities that this NVRTC supports, such as 90 for `sm_90`.
     fn known_capabilities(&self) -> Result<Vec<c_int>> {
-        // SAFETY: the first pointer is to a live `int`, and the second has room for that many.
+        // SAFETY: the first call writes one `int` to `count`. The second writes `count` of them,
+        // and `known` has that length.
         unsafe {
             let count = output(|count| check(self.nvrtc.nvrtcGetNumSupportedArchs(count)))?;
             let mut known = vec![0; count as usize];
@@ -212,9 +216,9 @@ impl Rtc for CudaRtc {
         options
     }
 
-    // Files that were written for nvcc have functions with no `__device__`. This is not the default,
-    // since it makes a variable of each constant too.
-    fn remedy_for(&self, failure: &str) -> Option<&'static str> {
+    // Files written for nvcc may call functions that lack `__device__`, which this option allows.
+    // It is not on by default, since it also turns every constant into a device variable.
+    fn retry_option(&self, failure: &str) -> Option<&'static str> {
         failure.contains("in JIT mode").then_some("-default-device")
     }
 
@@ -247,6 +251,13 @@ impl Rtc for CudaRtc {
         }
     }
 
+    fn variables_in(&self, image: &[u8]) -> Result<Vec<String>> {
+        match self.makes_ptx() {
+            true => Ok(ptx::variables(image)),
+            false => elf::variables(image),
+        }
+    }
+
     unsafe fn create(
         &self,
         source: &CStr,
@@ -256,59 +267,85 @@ impl Rtc for CudaRtc {
         header_names: &[*const c_char],
     ) -> Result<nvrtcProgram> {
         let (texts, names) = (header_texts.as_ptr(), header_names.as_ptr());
-        output(|program| {
-            check(self.nvrtc.nvrtcCreateProgram(
-                program,
-                source.as_ptr(),
-                name.as_ptr(),
-                header_count,
-                texts,
-                names,
-            ))
-        })
+        // SAFETY: the caller guarantees `header_count` C strings in each array. `source` and `name`
+        // are C strings, and `output` gives a valid place for the handle.
+        unsafe {
+            output(|program| {
+                check(self.nvrtc.nvrtcCreateProgram(
+                    program,
+                    source.as_ptr(),
+                    name.as_ptr(),
+                    header_count,
+                    texts,
+                    names,
+                ))
+            })
+        }
     }
 
     unsafe fn destroy(&self, mut program: nvrtcProgram) {
-        let _ = self.nvrtc.nvrtcDestroyProgram(&mut program);
+        // SAFETY: the caller guarantees that the program is live and is not used again. The call
+        // writes only to the local `program`.
+        let _ = unsafe { self.nvrtc.nvrtcDestroyProgram(&mut program) };
     }
 
     unsafe fn add_name(&self, program: nvrtcProgram, name: &CStr) -> Result<()> {
-        check(self.nvrtc.nvrtcAddNameExpression(program, name.as_ptr()))
+        // SAFETY: the caller guarantees that the program is live, and `name` is a C string.
+        unsafe { check(self.nvrtc.nvrtcAddNameExpression(program, name.as_ptr())) }
     }
 
     unsafe fn compile(&self, program: nvrtcProgram, options: &[*const c_char]) -> Result<()> {
-        check(
-            self.nvrtc
-                .nvrtcCompileProgram(program, options.len() as c_int, options.as_ptr()),
-        )
+        // SAFETY: the caller guarantees that the program is live and that each option is a C
+        // string. The count is the length of `options`.
+        unsafe {
+            check(
+                self.nvrtc
+                    .nvrtcCompileProgram(program, options.len() as c_int, options.as_ptr()),
+            )
+        }
     }
 
     unsafe fn lowered_name(&self, program: nvrtcProgram, name: &CStr) -> Result<*const c_char> {
-        output(|lowered| {
-            check(
-                self.nvrtc
-                    .nvrtcGetLoweredName(program, name.as_ptr(), lowered),
-            )
-        })
+        // SAFETY: the caller guarantees that the program is live. `name` is a C string, and
+        // `output` gives a valid place for the result.
+        unsafe {
+            output(|lowered| {
+                check(
+                    self.nvrtc
+                        .nvrtcGetLoweredName(program, name.as_ptr(), lowered),
+                )
+            })
+        }
     }
 
     unsafe fn log(&self, program: nvrtcProgram) -> Result<Vec<c_char>> {
-        let mut log =
-            vec![0; output(|size| check(self.nvrtc.nvrtcGetProgramLogSize(program, size)))? + 1];
-        check(self.nvrtc.nvrtcGetProgramLog(program, log.as_mut_ptr()))?;
-        Ok(log)
+        // SAFETY: the caller guarantees that the program is live. The buffer has the size that the
+        // library has just reported for the log, and a spare byte.
+        unsafe {
+            let mut log =
+                vec![
+                    0;
+                    output(|size| check(self.nvrtc.nvrtcGetProgramLogSize(program, size)))? + 1
+                ];
+            check(self.nvrtc.nvrtcGetProgramLog(program, log.as_mut_ptr()))?;
+            Ok(log)
+        }
     }
 
     unsafe fn image(&self, program: nvrtcProgram) -> Result<Vec<u8>> {
-        if self.makes_ptx() {
-            let mut text =
-                vec![0_u8; output(|size| check(self.nvrtc.nvrtcGetPTXSize(program, size)))?];
-            check(self.nvrtc.nvrtcGetPTX(program, text.as_mut_ptr().cast()))?;
-            return Ok(text);
+        // SAFETY: the caller guarantees that the program is live. The buffer has the size that the
+        // library has just reported for the code.
+        unsafe {
+            if self.makes_ptx() {
+                let mut text =
+                    vec![0_u8; output(|size| check(self.nvrtc.nvrtcGetPTXSize(program, size)))?];
+                check(self.nvrtc.nvrtcGetPTX(program, text.as_mut_ptr().cast()))?;
+                return Ok(text);
+            }
+            let mut image =
+                vec![0_u8; output(|size| check(self.nvrtc.nvrtcGetCUBINSize(program, size)))?];
+            check(self.nvrtc.nvrtcGetCUBIN(program, image.as_mut_ptr().cast()))?;
+            Ok(image)
         }
-        let mut image =
-            vec![0_u8; output(|size| check(self.nvrtc.nvrtcGetCUBINSize(program, size)))?];
-        check(self.nvrtc.nvrtcGetCUBIN(program, image.as_mut_ptr().cast()))?;
-        Ok(image)
     }
 }

@@ -132,7 +132,7 @@ fn check_numbers(compiler: &dyn Compiler) {
     );
 }
 
-/// NVRTC has neither type.
+/// Checks clang's own 16-bit float types, which NVRTC lacks.
 fn check_clangs_small_floats(compiler: &dyn Compiler) {
     let job = Job {
         text: r#"extern "C" __global__ void k(_Float16 *a, __bf16 *b) {}"#.into(),
@@ -172,7 +172,7 @@ fn check_included_marks(compiler: &dyn Compiler) {
     assert!(log.lines().any(is_cited), "{log}");
 }
 
-/// Returns the image.
+/// Runs the checks that both compilers must pass, and returns the compiled image.
 fn check(compiler: &dyn Compiler, backend: BackendKind) -> Vec<u8> {
     use {Class::*, Passing::*};
     check_handles(compiler);
@@ -340,7 +340,7 @@ fn hiprtc_refuses_a_target_that_it_does_not_know() {
     for target in ["gfx1100:xnack-", "gfx90a:xnack", "gfx90a:xnack+:xnack-"] {
         assert!(compile(target).to_string().contains(target));
     }
-    // Each question to hipRTC also names this processor.
+    // The check of a target always names this processor too, which must not confuse it.
     for target in ["gfx900", "gfx900:xnack-"] {
         hiprtc_for(target).compile(&Job::default()).unwrap();
     }

@@ -1,16 +1,12 @@
 //! The ELF files that both vendors keep their machine code in.
 
 use object::LittleEndian as LE;
-use object::elf::{FileHeader64, SHT_NOTE, SHT_SYMTAB, STT_FUNC, STT_OBJECT};
+use object::elf::{FileHeader64, SHT_NOTE, SHT_SYMTAB};
 use object::read::elf::{FileHeader, ProgramHeader, SectionHeader, Sym};
 
 use super::invalid;
 use crate::error::Result;
 
-/// The bit of `st_other` that marks a kernel in a cubin.
-const CUDA_ENTRY: u8 = 0x10;
-/// A symbol type that cubins have for variables.
-const CUDA_OBJECT: u8 = 13;
 /// Section types in which a cubin reserves device memory. Like `SHT_NOBITS`, they have no bytes.
 const CUDA_RESERVATIONS: [u32; 4] = [0x7000_0007, 0x7000_0009, 0x7000_000a, 0x7000_0015];
 
@@ -54,47 +50,6 @@ pub(super) fn check(image: &[u8]) -> Result<u16> {
     is_whole
         .then_some(machine)
         .ok_or_else(|| invalid("the ELF file is truncated or damaged"))
-}
-
-pub fn cubin_kernels(image: &[u8]) -> Result<Vec<String>> {
-    read(image, |header| {
-        let symbols = header.sections(LE, image)?.symbols(LE, image, SHT_SYMTAB)?;
-        let kernels = symbols
-            .iter()
-            .filter(|s| s.st_type() == STT_FUNC && s.st_other() & CUDA_ENTRY != 0);
-        kernels
-            .map(|s| Ok(String::from_utf8_lossy(symbols.symbol_name(LE, s)?).into_owned()))
-            .collect()
-    })
-}
-
-/// The symbols of the variables in device memory, besides those that its compiler made up.
-pub fn variables(image: &[u8]) -> Result<Vec<String>> {
-    read(image, |header| {
-        let mut found = Vec::new();
-        let sections = header.sections(LE, image)?;
-        let symbols = sections.symbols(LE, image, SHT_SYMTAB)?;
-        for (index, symbol) in symbols.enumerate() {
-            let name = symbols.symbol_name(LE, symbol)?;
-            let is_made_up = [&b"$"[..], b".", b"__"]
-                .iter()
-                .any(|start| name.starts_with(start));
-            let is_data = matches!(symbol.st_type(), STT_OBJECT | CUDA_OBJECT);
-            if is_data
-                && !is_made_up
-                && let Some(section) = symbols.symbol_section(LE, symbol, index)?
-            {
-                let section = sections.section_name(LE, sections.section(section)?)?;
-                // AMD's `__constant__` variables lie among its constants, where only they are global.
-                let is_constant =
-                    section == b".rodata" && (symbol.is_local() || name.ends_with(b".kd"));
-                if !is_constant && !section.starts_with(b".nv.shared") {
-                    found.push(String::from_utf8_lossy(name).into_owned());
-                }
-            }
-        }
-        Ok(found)
-    })
 }
 
 /// The contents of each note of this owner and type.

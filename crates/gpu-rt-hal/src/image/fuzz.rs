@@ -1,6 +1,6 @@
 //! What must hold of the image parsers for any bytes. The property tests and the fuzzer both use it.
 
-use super::{ELF_MAGIC, amd, elf, identify, number, ptx, unpack};
+use super::{ELF_MAGIC, amd, identify, number, unpack};
 use crate::error::ErrorKind;
 
 /// Read by hand, and not as the code under test reads it.
@@ -21,7 +21,6 @@ pub fn check(image: &[u8]) {
         Ok(image) => image,
         Err(error) => return assert_eq!(error.kind(), ErrorKind::InvalidImage, "{error}"),
     };
-    assert!(ptx::kernels(image).iter().all(|name| !name.is_empty()));
     let identified = identify(image).map(drop);
     let mut results = vec![identified.clone()];
     if identified.is_ok() {
@@ -32,8 +31,6 @@ pub fn check(image: &[u8]) {
                 .all(tables_are_inside)
         );
         results.push(amd::kernels(image).map(drop));
-        results.push(elf::cubin_kernels(image).map(drop));
-        results.push(elf::variables(image).map(drop));
     }
     for error in results.into_iter().filter_map(Result::err) {
         assert_eq!(error.kind(), ErrorKind::InvalidImage, "{error}");

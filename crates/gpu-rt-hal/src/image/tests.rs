@@ -187,8 +187,7 @@ fn images(random: &mut Rng) -> (Kernels, [(BackendKind, Vec<u8>); 4]) {
 fn whole_images_are_read_and_every_truncation_is_refused() {
     for seed in 0..10 {
         let (kernels, images) = images(&mut Rng::with_seed(seed));
-        let [_, (_, cubin), (_, bundle), (_, code)] = &images;
-        assert!(elf::cubin_kernels(cubin).unwrap().iter().eq(kernels.keys()));
+        let [.., (_, bundle), (_, code)] = &images;
         assert!(
             [bundle, code]
                 .iter()

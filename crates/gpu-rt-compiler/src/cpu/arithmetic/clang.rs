@@ -1,4 +1,5 @@
-//! Replacing instructions in LLVM's text, before it is optimised, by calls that give a GPU's results.
+//! Giving clang's code a GPU's arithmetic. Before the LLVM IR is optimised, shifts, divisions and
+//! casts in its text are replaced by calls.
 //!
 //! The functions for shifts are written here, and the rest are in arithmetic_clang.h.
 
@@ -10,7 +11,7 @@ pub(in crate::cpu) fn make_exact(code: &str) -> String {
     let (mut edited, mut is_ours) = (String::with_capacity(code.len()), false);
     for line in code.lines() {
         if line.starts_with("define ") {
-            // These are what the calls lead to.
+            // The replacement functions themselves must keep their instructions.
             is_ours = line.contains(PREFIX) || line.contains("gpu_rt_to_integer");
         }
         let instruction = line
@@ -26,7 +27,8 @@ pub(in crate::cpu) fn make_exact(code: &str) -> String {
     edited
 }
 
-/// These are not in C++, because clang may pass a function an `__int128` as two halves.
+/// Returns the LLVM IR of the shift functions. They are not written in C++, because clang may pass
+/// an `__int128` as two halves.
 pub(in crate::cpu) fn shift_functions() -> String {
     let mut functions = String::new();
     for bits in [32, 64, 128] {
@@ -78,7 +80,8 @@ fn call_for(operation: &str) -> Option<String> {
         [name @ ("fptosi" | "fptoui"), real, value, "to", integer] => {
             cast(name, real, value, integer)
         }
-        // From 14 on, clang can be asked for these, which it does not fold away when they are constant.
+        // From version 14, clang can emit saturating casts, which it does not fold away when they
+        // are constant.
         ["call", integer, callee, real, value] => {
             let (name, _) = callee.strip_prefix("@llvm.")?.split_once(".sat.")?;
             cast(name, real, value, integer)

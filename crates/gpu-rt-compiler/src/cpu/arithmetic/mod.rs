@@ -1,4 +1,5 @@
-//! Making a source use arithmetic.h, which gives a GPU's results where C++ promises none.
+//! Rewriting code to use `arithmetic.h`, which gives a GPU's results where C++ leaves them
+//! undefined.
 
 pub(super) mod clang;
 pub(super) mod shifts;

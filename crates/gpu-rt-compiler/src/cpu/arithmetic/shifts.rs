@@ -1,8 +1,10 @@
 //! Making the shifts of a preprocessed source go through arithmetic.h.
 //!
-//! GCC needs that for any count that is not a constant. Clang needs it for a constant that is too large,
-//! which it has folded before its code can be edited. Only the compiler knows which `<<` and `>>` those
-//! are. It names their lines, so in a trial every candidate has a line of its own.
+//! GCC needs that for any count that is not a constant. Clang needs it for a constant that is too
+//! large, which it folds before its IR can be edited.
+//!
+//! Only the compiler knows which `<<` and `>>` tokens are such shifts, and it reports them by line.
+//! So a *trial* compile gives every candidate token a line of its own.
 
 use std::collections::BTreeSet;
 use std::ffi::CStr;
@@ -47,7 +49,7 @@ pub(in crate::cpu) fn make_exact(build: &Build<'_>, source: &str) -> Result<Stri
     Ok(candidates.rewritten(&shifts, false))
 }
 
-/// Those of the candidates that a trial's log says `what` of.
+/// Returns the numbers of the candidates whose messages in a trial's log contain `what`.
 fn numbers_in<'a>(log: &'a str, what: &'a str) -> impl Iterator<Item = u32> + 'a {
     let lines = log.lines().filter(move |line| line.contains(what));
     lines.filter_map(|line| {
@@ -59,12 +61,14 @@ fn numbers_in<'a>(log: &'a str, what: &'a str) -> impl Iterator<Item = u32> + 'a
     })
 }
 
-/// Whether an object that was compiled with [`RECORDS_SHIFTS`] has any such shift outside our own headers.
+/// Returns whether an object that was compiled with [`RECORDS_SHIFTS`] has a checked shift outside
+/// our own headers.
 pub(in crate::cpu) fn has_shifts(object: &object::File<'_>) -> bool {
     recorded_places(object).any(|(file, _)| !file.starts_with(b"gpu_rt/"))
 }
 
-/// The file and line of each record. Its section is named for it, and starts with those two.
+/// Returns the file and line of each of the sanitizer's records. Each record has its own section,
+/// and starts with those two fields.
 fn recorded_places<'a>(object: &'a object::File<'_>) -> impl Iterator<Item = (&'a [u8], u32)> {
     let is_record = |section: &object::Section<'_, '_>| {
         section.name().is_ok_and(|name| name.contains("ubsan_data"))
@@ -93,7 +97,8 @@ fn recorded_places<'a>(object: &'a object::File<'_>) -> impl Iterator<Item = (&'
     })
 }
 
-/// Each `<<`, `>>`, `<<=` and `>>=` of a source that is not in a system header, which ours count as.
+/// The `<<`, `>>`, `<<=` and `>>=` tokens of a source, outside system headers. Our headers count as
+/// system headers.
 struct Candidates<'a> {
     source: &'a str,
     tokens: Vec<Range<usize>>,
@@ -130,7 +135,8 @@ impl<'a> Candidates<'a> {
         (self.tokens.get(number as usize - 1)).is_some_and(|token| token.len() == 3)
     }
 
-    /// The source with those shifts made exact. In a trial, a candidate's line is its number, from 1.
+    /// Returns the source with the given shifts rewritten. In a trial, each candidate's line number
+    /// is its index, counted from 1.
     fn rewritten(&self, shifts: &BTreeSet<u32>, is_trial: bool) -> String {
         let (mut edited, mut copied) = (String::with_capacity(self.source.len()), 0);
         for (number, place) in (1..).zip(&self.tokens) {

@@ -1,14 +1,17 @@
-//! Amending clang's instrumented code, as text. At -O0 clang has no check that goes by a whole local array.
+//! Adding bounds checks for local arrays to clang's LLVM IR. At -O0, clang has no check against a
+//! whole local array.
 //!
-//! Each gets a margin on both sides, where the hooks catch a pointer that has strayed. An access whose
-//! address comes straight from the array is checked against its ends, however far it goes.
+//! Each array gets a margin on both sides, in which the hooks catch a stray pointer. An access
+//! whose address is computed directly from the array is checked against the array's ends, however
+//! far it strays.
 //!
 //! Pointers are written with their types, which old versions need and new ones accept.
 
 use std::collections::{HashMap, HashSet};
 
 const MARGIN_BYTES: usize = 64;
-/// These are in hooks.cpp. Declared so, they take pointers of any type.
+/// Declarations of two functions in `hooks.cpp`. They are variadic, so that they take pointers of
+/// any type.
 const DECLARATIONS: &str =
     "declare void @gpu_rt_mark_margins(...)\ndeclare void @gpu_rt_check_index(...)\n";
 
@@ -16,10 +19,10 @@ const DECLARATIONS: &str =
 struct Amended<'a> {
     lines: Vec<String>,
     /// The names of structs that hold an array.
-    holders: HashSet<&'a str>,
-    /// The ends of each array in this function, as arguments.
+    structs_with_arrays: HashSet<&'a str>,
+    /// The start and end of each array in the current function, as call arguments.
     arrays: Vec<String>,
-    /// For each of its values that points into a local array, that array's ends.
+    /// For each value in the current function that points into a local array, that array's ends.
     ends: HashMap<&'a str, String>,
 }
 
@@ -39,9 +42,9 @@ impl<'a> Amended<'a> {
                 if rest.contains('[')
                     || rest
                         .split([' ', ','])
-                        .any(|part| self.holders.contains(part)) =>
+                        .any(|part| self.structs_with_arrays.contains(part)) =>
             {
-                self.holders.insert(name);
+                self.structs_with_arrays.insert(name);
             }
             ("define", _) => {
                 self.arrays.clear();
@@ -63,7 +66,8 @@ impl<'a> Amended<'a> {
                     let place = place.map(|place| format!(", {place}")).unwrap_or_default();
                     let check =
                         format!("call void (...) @gpu_rt_check_index({pointer}, {ends}){place}");
-                    // Before the instrumentation's own call, which would not know what was missed.
+                    // The check goes before the sanitizer's hook, which could not say which array
+                    // was overrun.
                     let is_hooked = self
                         .lines
                         .last()
@@ -82,7 +86,7 @@ impl<'a> Amended<'a> {
     }
 
     fn is_array(&self, kind: &str) -> bool {
-        kind.starts_with('[') && kind.ends_with(']') || self.holders.contains(kind)
+        kind.starts_with('[') && kind.ends_with(']') || self.structs_with_arrays.contains(kind)
     }
 
     fn ends_of(&self, pointer: &str) -> Option<&String> {
@@ -105,7 +109,8 @@ impl<'a> Amended<'a> {
         self.arrays.push(ends);
     }
 
-    /// Setting a bit-field loads its neighbours, which may be uninitialised.
+    /// Removes the hook of the load that setting a bit-field makes, since the neighbouring bits may
+    /// be uninitialised.
     fn hide_read_of_bit_field(&mut self) {
         let load = (self.lines.iter()).rposition(|line| line.trim_start().starts_with("%bf.load"));
         if let Some(hook) = load.and_then(|load| load.checked_sub(1))

@@ -1,5 +1,6 @@
-// A GPU's results where C++ promises none: shifts by the width or more, casts out of range, and division by zero.
-// The compiler's driver makes a source use these. It leaves functions with `gpu_rt_exact` in their names as they are.
+// A GPU's results where C++ promises none: shifts by the width or more, casts out of range, and
+// division by zero. The code in cpu/arithmetic/ rewrites a source to use these. It leaves functions
+// with `gpu_rt_exact` in their names unchanged.
 
 template <class _T> constexpr _T gpu_rt_exact_left(_T value, unsigned count) { return count < 8 * sizeof(_T) ? value << count : 0; }
 template <class _T> constexpr _T gpu_rt_exact_right(_T value, unsigned count) {
@@ -27,7 +28,7 @@ GPU_RT_SHIFT(<<, <<=, gpu_rt_exact_left)
 GPU_RT_SHIFT(>>, >>=, gpu_rt_exact_right)
 #undef GPU_RT_SHIFT
 
-// A narrow type takes the low bits of what saturates to 32.
+// A cast to a narrow type saturates to 32 bits, and then keeps the low bits.
 template <class _Integer, class _Real> inline _Integer gpu_rt_exact_cast(_Real x) {
     if constexpr (sizeof(_Integer) >= 4) return gpu_rt_to_integer<_Integer>(x, cudaRoundZero);
     else if constexpr (_Integer(-1) < 0) return _Integer(gpu_rt_to_integer<int>(x, cudaRoundZero));

@@ -1,7 +1,8 @@
-// GCC has no code between the source and the assembly that could be edited, so each kind is caught where it can be.
+// GCC has no editable form between the source and the assembly, so each kind of operation needs its
+// own trick.
 
-// Division. The assembler takes these macros for the instructions, which would trap. Arm's do not.
-// Behind a prefix that means nothing, a name is the real instruction's.
+// Division. These assembler macros replace x86's instructions, which would trap. Arm's do not trap.
+// Inside a macro, the ignored `ds` prefix selects the real instruction.
 #ifdef __x86_64__
 #define GPU_RT_DIVISION(size, quotient, rest) \
     ".macro div" size " divisor:vararg\n" GPU_RT_BY_ZERO(size, quotient, rest) \

@@ -19,7 +19,7 @@ struct gpu_rt_block {
     unsigned offered, taken;
     unsigned started, thread;
     unsigned is_checking;
-    unsigned long long present, ayes;
+    unsigned long long present, yes_votes;
     const unsigned long long *posted;
     const void *fiber, *outermost_frame, *storage;
     void (*suspend)(const void *fiber, const gpu_rt_request *request);

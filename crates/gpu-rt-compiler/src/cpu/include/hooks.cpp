@@ -28,7 +28,8 @@ static inline bool is_overrun(const gpu_rt_block *block, const char *frame, cons
         if (at < frame + 2 * sizeof(void *)) return true;
         if ((caller = *(const char *const *)frame) <= frame) break;
     }
-    // A mark is raised by the padding in front of its margin, so one word past the access is looked at too.
+    // The padding in front of a margin is added to its mark, so the word after the access is
+    // checked too.
     for (const size_t *word = (const size_t *)(size_t(at) & -sizeof(size_t)); (const char *)(word - 1) < at + bytes; word++) {
         const size_t padding = *word - mark_for(block, word);
         if (padding < sizeof(size_t) && (const char *)word - padding < at + bytes) return true;
@@ -89,7 +90,7 @@ __attribute__((always_inline)) static inline void tell(gpu_rt_event event, const
         return __atomic_load_n(address, __ATOMIC_SEQ_CST); \
     }
 
-// The linker sends calls of `name` to `__wrap_name`. The compiler's driver lists the names.
+// The linker sends calls of `name` to `__wrap_name`. second_pass.rs and checked.rs list the names.
 #define COPY(name) \
     void *name(void *to, const void *from, size_t bytes) { \
         if (bytes > 0) tell(gpu_rt_read, from, bytes), tell(gpu_rt_write, to, bytes); \

@@ -23,7 +23,8 @@ template <class _Kernel, class... _A> GPU_RT_UNWATCHED static inline void gpu_rt
         block->next_index = (x + 1 < block->size[0] ? index : y + 1 < block->size[1] ? index | 1023 : index | 0xfffff) + 1;
         block->thread = block->started++;
 #ifdef GPU_RT_INSTRUMENTED
-        // Any sooner, and the hooks would take this loop for the thread that last waited.
+        // If this were set earlier, the hooks would attribute this loop to the thread that last
+        // waited.
         block->is_checking = block->checker || block->is_lockstep;
 #endif
         GPU_RT_OBSERVE(gpu_rt_begin, nullptr, 0);
@@ -37,9 +38,10 @@ template <class _Kernel, class... _A> GPU_RT_UNWATCHED static inline void gpu_rt
 // For a kernel that neither waits nor has shared memory. It takes all the blocks on offer, a row of
 // threads at a time, which is the order that caches like.
 //
-// The loop is shaped for the vectoriser. It counts in the global index, which the kernel's own sum
-// then cancels down to, and in the kernel's kind of integer. That index is known not to wrap, and to
-// be past any left border, so only the test of the right one remains, and the loop is split there.
+// The loop is shaped for the vectoriser. Its counter is the global thread index, in the kernel's
+// own integer type, so the kernel's index arithmetic simplifies to the counter. The compiler can
+// see that the counter does not wrap and is past any small lower bound. Only the kernel's test of
+// the upper bound remains, and the loop is split there.
 constexpr unsigned gpu_rt_left_border = 16, gpu_rt_index_mask = (1 << 30) - 1;
 template <class _Index, class _Kernel, class... _A>
 __attribute__((flatten, noinline)) static void gpu_rt_run_rows(unsigned blocks, _Kernel kernel, _A... arguments) {
@@ -90,7 +92,7 @@ template <auto _Kernel, int> struct gpu_rt_call {
     template <class... _A> GPU_RT_INLINES_ALL void operator()(_A &...arguments) const { _Kernel(arguments...); }
 };
 
-// The linker answers, since GCC takes two declarations for two functions.
+// Compares the addresses at run time, since GCC assumes that two declarations are two functions.
 template <class _One, class _Other> static inline bool gpu_rt_is_same(_One *one, _Other *other) {
     __asm__("" : "+r"(one));
     return one == other;

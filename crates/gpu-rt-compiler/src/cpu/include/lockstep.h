@@ -1,7 +1,8 @@
 // The part of hooks.cpp that keeps a warp's lanes in step, for a kernel that has volatile accesses.
 //
-// A lane stops at a turn before each such access and after it, and at the end of each round of a loop. The
-// runtime then runs the lanes that are furthest behind, so that those which took other branches catch up.
+// A lane yields to the runtime (a "turn") before and after each such access, and at the end of each
+// loop iteration. The runtime then runs the lanes that are furthest behind, so that those which
+// took other branches catch up.
 
 #define GPU_RT_UNWATCHED
 #include <gpu_rt/cpu/polling.h>
@@ -10,12 +11,14 @@ extern "C" __attribute__((visibility("hidden"))) __thread unsigned gpu_rt_thread
 
 struct frame_record { const frame_record *caller; size_t return_address; };
 
-// A loop that has looked at the same memory so many times in a row, and changed none, waits for another thread.
+// A loop that has polled the same memory this many times in a row, and changed none, is waiting for
+// another thread.
 constexpr unsigned stuck_rounds = 64, most_depth = 32;
 
 struct lane {
     bool is_in_step, follows_volatile;
-    // Of this round of a loop, with a hash of its addresses.
+    // Whether this loop iteration has polled or changed memory. `touched` is a hash of its
+    // addresses.
     bool has_looked, has_changed;
     unsigned repeats;
     size_t touched, touched_before;

@@ -4,7 +4,7 @@
 static __thread unsigned gpu_rt_spent __asm__("gpu_rt_spent");
 static __thread bool gpu_rt_has_changed __asm__("gpu_rt_has_changed");
 
-// A look that changes nothing is the likelier to be waiting, so it costs more.
+// A poll that changes nothing is more likely to be a wait, so it uses more of the budget.
 enum gpu_rt_cost : unsigned { gpu_rt_volatile_cost = 1, gpu_rt_change_cost = 4, gpu_rt_look_cost = 128, gpu_rt_budget = 4096 };
 
 // Tells whether the thread must pause now, and if so, why.

@@ -6,7 +6,8 @@
 #define __constant__
 // Each running block has its own copy of thread-local variables. Kernels cast these arrays to wide vectors, as GPUs align them well.
 #define __shared__ __attribute__((aligned(64))) thread_local
-// Here it would promise that no other thread of the block touches the memory across a barrier.
+// On the CPU, `restrict` would promise that no other thread of the block touches the memory across
+// a barrier.
 #define __restrict__
 #define __restrict
 #define __forceinline__ inline
@@ -15,8 +16,8 @@
 #define __align__(bytes) __attribute__((aligned(bytes)))
 
 #ifdef GPU_RT_FIRST_PASS
-// This object is only read, by survey.rs. A kernel shows by its section's alignment, and its launch
-// bound by the padding in front of it.
+// The first pass's object is only inspected, by survey.rs. A kernel is marked by its section's
+// alignment, and its launch bound by the padding in front of it.
 #define __global__ __attribute__((used, aligned(GPU_RT_FIRST_PASS)))
 #elif defined(GPU_RT_CHECKED) && !defined(__clang__)
 // GCC checks more of what it has inlined, and does not inline a C kernel into its entry point.

@@ -45,7 +45,7 @@ inline gpu_rt_texel gpu_rt_load(const gpu_rt_object &t, const gpu_rt_level &leve
     return texel;
 }
 
-// Only the border's is left out of range.
+// A coordinate stays out of range only in border mode.
 inline long gpu_rt_address(gpu_rt_addressing mode, long index, long size) {
     if (mode == gpu_rt_border) return index;
     if (mode == gpu_rt_clamp) return min(max(index, 0), size - 1);

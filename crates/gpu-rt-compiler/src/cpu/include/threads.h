@@ -11,7 +11,7 @@ GPU_RT_INDEX dim3 blockDim __asm__("gpu_rt_block_size") = {0, 0, 0}, gridDim __a
 __thread gpu_rt_block *gpu_rt_this_block;
 
 #if defined(GPU_RT_HAS_TWO_PARTS) && defined(__clang__)
-// Both parts use them. Without this, clang would make a variable of each member.
+// Both parts of a split module use these. Without this, clang would make a variable of each member.
 __attribute__((used)) static unsigned gpu_rt_keep_whole(int i) { return (&threadIdx.x)[i] + (&blockIdx.x)[i] + (&blockDim.x)[i] + (&gridDim.x)[i]; }
 #endif
 
@@ -23,7 +23,7 @@ __attribute__((used)) static unsigned gpu_rt_keep_whole(int i) { return (&thread
 
 #ifdef GPU_RT_INSTRUMENTED
 #define GPU_RT_FRAME __builtin_frame_address(0)
-// The hooks do nothing while one lives.
+// While one of these objects lives, the hooks do nothing.
 struct gpu_rt_trusted {
     unsigned was_checking;
     GPU_RT_UNWATCHED gpu_rt_trusted() : was_checking(gpu_rt_this_block ? gpu_rt_this_block->is_checking : 0) { set(0); }
@@ -45,7 +45,7 @@ struct gpu_rt_trusted { gpu_rt_trusted() {} };
 
 #ifdef GPU_RT_CHECKED
 #define GPU_RT_OBSERVE(...) gpu_rt_observe(__VA_ARGS__)
-// The compiler's driver puts this in place of each `return;`.
+// second_pass.rs inserts a call of this before each `return;`.
 constexpr void gpu_rt_returning() {
     if (!__builtin_is_constant_evaluated()) gpu_rt_observe(gpu_rt_return, nullptr, 0);
 }
@@ -74,7 +74,7 @@ extern "C" GPU_RT_UNWATCHED inline const gpu_rt_block *gpu_rt_wait(gpu_rt_reason
     return block;
 }
 
-GPU_RT_UNWATCHED inline int __syncthreads_count(int predicate) { return int(gpu_rt_wait(gpu_rt_at_barrier, 0, 0, predicate != 0)->ayes); }
+GPU_RT_UNWATCHED inline int __syncthreads_count(int predicate) { return int(gpu_rt_wait(gpu_rt_at_barrier, 0, 0, predicate != 0)->yes_votes); }
 inline void __syncthreads() { __syncthreads_count(0); }
 inline int __syncthreads_or(int predicate) { return __syncthreads_count(predicate) != 0; }
 inline int __syncthreads_and(int predicate) { return !__syncthreads_or(!predicate); }
@@ -82,11 +82,12 @@ inline void gpu_rt_grid_sync() { gpu_rt_wait(gpu_rt_at_grid, 0, 0, 0); }
 
 #include <gpu_rt/cpu/polling.h>
 
-// Follows whatever a thread might do over and over while it waits for another.
+// Called after each operation that a thread might repeat while it waits for another thread.
 GPU_RT_UNWATCHED inline void gpu_rt_poll(bool has_changed = false) {
     gpu_rt_cost cost = has_changed ? gpu_rt_change_cost : gpu_rt_look_cost;
 #ifdef GPU_RT_LOCKSTEP
-    // Such a lane pauses when it is found to be stuck. Any other pause holds its warp back, which may have a lock.
+    // A lane in lockstep pauses when it is found to be stuck. Any other pause would hold back its
+    // warp, which may hold a lock.
     if (gpu_rt_note_poll(has_changed)) cost = gpu_rt_volatile_cost;
 #endif
     gpu_rt_pause pause;

@@ -8,14 +8,14 @@ template <class _Word> GPU_RT_UNWATCHED inline _Word gpu_rt_exchange(gpu_rt_mask
     return block->present >> source & 1 ? _Word(block->posted[source]) : 0;
 }
 
-template <int = 0> GPU_RT_UNWATCHED inline gpu_rt_votes gpu_rt_vote(gpu_rt_mask mask, bool is_aye) {
-    const gpu_rt_block *block = gpu_rt_meet(mask, is_aye);
-    return {gpu_rt_wavefront_lanes(block->present & mask.lanes), gpu_rt_wavefront_lanes(block->ayes & mask.lanes)};
+template <int = 0> GPU_RT_UNWATCHED inline gpu_rt_votes gpu_rt_vote(gpu_rt_mask mask, bool is_yes) {
+    const gpu_rt_block *block = gpu_rt_meet(mask, is_yes);
+    return {gpu_rt_wavefront_lanes(block->present & mask.lanes), gpu_rt_wavefront_lanes(block->yes_votes & mask.lanes)};
 }
 
 template <class _Word, class _Visit> GPU_RT_UNWATCHED inline void gpu_rt_visit(gpu_rt_mask mask, _Word bits, _Visit visit) {
     const gpu_rt_block *block = gpu_rt_meet(mask, bits);
-    // A turn within the loop would let other lanes post.
+    // Yielding inside the loop would let other lanes overwrite the posted values.
     const gpu_rt_trusted trusted;
     for (gpu_rt_u64 left = block->present & mask.lanes; left != 0; left &= left - 1) {
         const int lane = __builtin_ctzll(left);

@@ -4,7 +4,7 @@ typedef unsigned long long u64;
 struct Request { unsigned reason, line; u64 mask, value; const void *frames[2]; };
 struct Block {
     unsigned index[3], size[3], grid[3], offered, taken, started, thread, is_checking;
-    u64 present, ayes;
+    u64 present, yes_votes;
     const u64 *posted;
     const void *fiber, *outermost_frame, *storage;
     void (*suspend)(const void *fiber, const Request *request);
@@ -32,7 +32,7 @@ void gpu_rt_entry_tally(Block *block, const char *packed) {
         unsigned *own = out + 3 * (block->index[0] * block->size[0] + thread);
         own[0] = gpu_rt_variable_base + block->grid[0];
         wait(block, AT_BARRIER, 0, thread < below);
-        own[1] = block->ayes;
+        own[1] = block->yes_votes;
         wait(block, AT_WARP, 0xffffffff, 100 + thread);
         own[2] = block->posted[(thread ^ 1) % 32];
     }

@@ -74,7 +74,7 @@ fn code_of_abi_1_runs() -> Result<()> {
     Ok(())
 }
 
-/// The suite holds the runtime to the headers, and this holds the headers to ABI 2.
+/// Checks the headers against ABI 2. The rest of the suite checks the runtime against the headers.
 #[test]
 fn new_code_says_which_abi_it_has() -> Result<()> {
     let source = "

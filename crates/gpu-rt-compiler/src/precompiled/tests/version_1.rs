@@ -7,7 +7,7 @@ use crate::number::Number;
 use crate::platform::Platform;
 use crate::signature::{Class, Passing, Signature, Type};
 
-/// Never change these bytes. What is called `later` stands for what a later release may add.
+/// Never change these bytes. Anything named `later` stands for what a later release may add.
 const FILE: &[&[u8]] = &[
     b"\x89GPURT\r\n\x01\x00\x00\x00\x18\x02\x00\x00\x00\x00\x00\x00",
     b"\x82\xa5later\xc3\xa7targets\x93",

@@ -4,16 +4,19 @@ use std::ffi::c_void;
 
 use bytemuck::{NoUninit, Pod};
 
-use super::{ByValue, Passed, for_each_number, for_each_tuple};
+use super::type_lists::{for_each_number, for_each_tuple};
+use super::{ByValue, Passed};
 use crate::api::memory::{Alias, Memory, MemoryMut, PitchedBuffer, ReadOnly};
 use crate::api::texture::{Surface, Texture};
 use crate::runtime::access::Access;
 
-/// An argument, ready for the vendor.
+/// An argument in the form that the backend takes.
 #[derive(Clone, Copy)]
 pub enum Bound<'a> {
+    /// The bytes of a value.
     Bytes(&'a [u8]),
-    /// An address or a handle, with the memory that it is known to lead to. Or a number, whose bytes come first.
+    /// An address or a handle, with the access to its memory if that is known. It may also be a
+    /// number, which is stored in the word's first bytes.
     Word(u64, Option<Access<'a>>),
 }
 
@@ -74,7 +77,7 @@ mod sealed {
     }
 }
 
-/// A value that suits the [`Parameter`](crate::Parameter) `P`. This trait is sealed.
+/// A value that can be passed for the [`Parameter`](crate::Parameter) `P`. This trait is sealed.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be passed for a kernel parameter of type `{P}`",
     note = "`*const T` takes `&buffer`; `*mut T` takes `&mut buffer`, or `buffer.read_only()`",

@@ -15,10 +15,11 @@ impl Device {
         self.compile_with(source, &CompileOptions::new())
     }
 
-    /// Like [`compile`](Self::compile), with includes, defines, options and templates.
+    /// Compiles like [`compile`](Self::compile), with include folders, macros, compiler options and
+    /// template instances.
     pub fn compile_with(&self, source: &str, options: &CompileOptions) -> Result<Module> {
         during("Device::compile", || {
-            self.build(options.job(self.backend(), &Source::of_text(source))?)
+            self.build(Job::new(&Source::of_text(source), options, self.backend())?)
         })
     }
 
@@ -27,21 +28,26 @@ impl Device {
         self.compile_file_with(path, &CompileOptions::new())
     }
 
-    /// Like [`compile_file`](Self::compile_file), with includes, defines, options and templates.
+    /// Compiles a file like [`compile_file`](Self::compile_file), with include folders, macros,
+    /// compiler options and template instances.
     pub fn compile_file_with(
         &self,
         path: impl AsRef<Path>,
         options: &CompileOptions,
     ) -> Result<Module> {
         during("Device::compile_file", || {
-            self.build(options.job(self.backend(), &Source::read(path.as_ref())?)?)
+            self.build(Job::new(
+                &Source::read(path.as_ref())?,
+                options,
+                self.backend(),
+            )?)
         })
     }
 
     pub(super) fn build(&self, job: Job) -> Result<Module> {
         self.context().check()?;
         let compiler = self.0.compiler()?;
-        let _span = trace::span!(DEBUG, "compile", source = job.name, device = %self);
+        let _span = trace::span!(DEBUG, "compile", source = job.name(), device = %self);
         let (compiled, was_cached) = cache::compile(compiler, &job)?;
         trace::event!(
             DEBUG,
@@ -49,9 +55,10 @@ impl Device {
             kernels = compiled.kernels.len(),
             "compiled"
         );
-        // SAFETY: the cache is keyed by the compiler, and checks its entries.
+        // SAFETY: the code is from this device's compiler. A cache entry's key includes that
+        // compiler's identity, and its checksum has been verified.
         let module = unsafe { Module::from_compiled(self, job, compiled, was_cached) };
-        // It may be too new for the driver, whose version the error has.
+        // The compiler may be too new for the driver. The error already has the driver's version.
         module.map_err(|error| {
             error.prefixed(format_args!("cannot load what {} made", compiler.title()))
         })

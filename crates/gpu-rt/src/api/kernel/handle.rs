@@ -1,4 +1,4 @@
-//! Kernels that have been looked up, and the check of their signatures.
+//! Handles to kernels, and checking their signatures against Rust types.
 
 use std::fmt;
 use std::marker::PhantomData;
@@ -9,7 +9,8 @@ use gpu_rt_compiler::signature::{Passing, Type};
 use gpu_rt_hal::{Error, ErrorKind, Result, during};
 
 use super::Parameters;
-use super::module::{LoadedKernel, ModuleState};
+use super::loaded::LoadedKernel;
+use super::module::ModuleState;
 use super::parameters::RustType;
 use crate::api::device::Device;
 use crate::runtime::access::Owner;
@@ -28,13 +29,13 @@ pub struct UntypedKernel {
 }
 
 impl<P> Kernel<P> {
-    /// The same kernel without its signature.
+    /// Returns the same kernel without its Rust signature.
     pub fn untyped(&self) -> &UntypedKernel {
         &self.kernel
     }
 }
 
-/// For its name, limits and occupancy.
+/// Gives access to the kernel's name, limits and occupancy.
 impl<P> Deref for Kernel<P> {
     type Target = UntypedKernel;
 
@@ -44,27 +45,29 @@ impl<P> Deref for Kernel<P> {
 }
 
 impl UntypedKernel {
-    /// Its name in the source.
+    /// Returns the kernel's name in the source.
     pub fn name(&self) -> &str {
         &self.loaded.name
     }
 
-    /// The device that it runs on.
+    /// Returns the device that the kernel runs on.
     pub fn device(&self) -> &Device {
         &self.module.device
     }
 
-    /// The size in bytes of each parameter.
+    /// Returns the size in bytes of each parameter.
     pub fn parameter_sizes(&self) -> &[usize] {
         &self.loaded.sizes
     }
 
-    /// The most threads in a block, which registers or `__launch_bounds__` may set below the device's.
+    /// Returns the most threads that a block can have. Register use or `__launch_bounds__` may put
+    /// this below the device's limit.
     pub fn max_threads_per_block(&self) -> u32 {
         self.loaded.function.max_threads_per_block
     }
 
-    /// Checks it against the Rust signature `P`; see [`Module::kernel`](crate::Module::kernel).
+    /// Checks the kernel against the Rust signature `P`, as
+    /// [`Module::kernel`](crate::Module::kernel) does.
     pub fn typed<P: Parameters>(self) -> Result<Kernel<P>> {
         during("UntypedKernel::typed", || {
             P::with_types(|types| self.check(types.iter()))
@@ -158,7 +161,7 @@ impl UntypedKernel {
     }
 }
 
-/// Its name and parameters, as far as they are known.
+/// Writes the kernel's name and parameters, as far as they are known.
 impl fmt::Display for UntypedKernel {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if let Some(signature) = &self.loaded.signature {

@@ -4,13 +4,13 @@ use std::any::{TypeId, type_name};
 use std::fmt;
 
 use bytemuck::{NoUninit, Pod};
-use gpu_rt_compiler::number::Number;
-use gpu_rt_compiler::signature::{Class, Passing, Type};
+use gpu_rt_compiler::signature::{Class, Number, Passing, Type};
 
-use super::{for_each_number, for_each_tuple};
+use super::type_lists::{for_each_number, for_each_tuple};
 use crate::api::texture::{Surface, Texture};
 
-/// A struct or an array that is passed to a kernel by value. A struct is checked by size, so give it `#[repr(C)]`.
+/// Marks a struct or an array that a kernel takes by value. A struct is checked by size only, so
+/// give it `#[repr(C)]`.
 ///
 /// The argument is the struct itself, with or without this wrapper.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -94,7 +94,7 @@ pub(super) mod sealed {
     }
 }
 
-/// The Rust name of one parameter of a kernel.
+/// A Rust type that stands for one parameter in a kernel's signature.
 ///
 /// | In C++ | In Rust | The argument |
 /// |---|---|---|
@@ -110,9 +110,9 @@ pub(super) mod sealed {
 /// A [`PitchedBuffer`](crate::PitchedBuffer) is passed as a buffer is.
 /// `void *` takes any element, and a pointer to a struct takes any element of that struct's size.
 ///
-/// Numbers, and arrays and vectors of them, must be of the same type on both sides. Raw bits of the
-/// same size are the one way round that: an array of bytes, one unsigned integer for a whole vector,
-/// or unsigned integers on either side for floats of 16 bits or fewer.
+/// Numbers, and arrays and vectors of numbers, must have the same type on both sides. The one
+/// exception is raw bits of the same size: an array of bytes, one unsigned integer for a whole
+/// vector, or unsigned integers on either side for floats of 16 bits or fewer.
 ///
 /// This trait is sealed.
 #[diagnostic::on_unimplemented(

@@ -1,4 +1,4 @@
-//! Checking a launch, and putting it in the vendor's form.
+//! Checking a launch, and converting it to the form that the backend takes.
 
 use std::ffi::c_void;
 use std::mem::MaybeUninit;
@@ -13,16 +13,17 @@ use crate::runtime::graph::Contents;
 
 /// An argument of a typed or an untyped launch.
 pub(crate) trait Passed {
-    /// Where its value is, for as long as `self` stays put.
+    /// Returns a pointer to the argument's value, which is valid until `self` moves.
     fn pointer(&self) -> *const c_void;
-    /// Its value, if it could be an address.
+    /// Returns the value if it could be an address, for the alignment check.
     fn word(&self) -> u64;
-    /// The memory that it is known to lead to.
+    /// Returns the argument's access to memory, if known. `is_declared_const` tells whether the
+    /// kernel's parameter points to `const`.
     fn access(&self, is_declared_const: impl FnOnce() -> bool) -> Option<Access<'_>>;
 }
 
-/// A kernel, arguments of the number and sizes of its parameters, and the accesses that were
-/// declared besides them.
+/// A kernel with its arguments, which match its parameters in number and size. `indirect` has the
+/// accesses that the user declared besides the arguments.
 pub(crate) struct Call<'a, A> {
     pub(crate) kernel: &'a UntypedKernel,
     pub(crate) arguments: &'a [A],
@@ -61,7 +62,7 @@ impl<'a, A: Passed> Accesses<'a> for Call<'a, A> {
 }
 
 impl<A: Passed> Call<'_, A> {
-    /// Hands `take` the launch, or nothing if it has no blocks.
+    /// Checks the launch and passes it to `take`. A launch with no blocks is passed as `None`.
     #[inline(always)]
     pub(crate) fn prepare(
         self,
@@ -91,7 +92,8 @@ impl<A: Passed> Call<'_, A> {
                 access.check_reachable(device)?;
             }
         }
-        // SAFETY: there is one for each argument, and each has been written.
+        // SAFETY: `pointers`, `arguments` and `checks` have the same length, so the loop has
+        // initialised every element. `MaybeUninit<T>` has the layout of `T`.
         let pointers = unsafe { &*(std::ptr::from_ref(pointers) as *const [*const c_void]) };
         if misaligned != 0 {
             self.check_misaligned()?;
@@ -118,7 +120,7 @@ impl<A: Passed> Call<'_, A> {
         }))
     }
 
-    /// What it uses as a step of a graph.
+    /// Returns the memory and the module that a graph must keep alive for this launch.
     pub(crate) fn contents(self) -> Contents {
         let accesses = (0..self.count()).filter_map(|index| self.get(index));
         let kept = [self.kernel.module()];
@@ -127,7 +129,7 @@ impl<A: Passed> Call<'_, A> {
 
     #[cold]
     fn check_misaligned(self) -> Result<()> {
-        // Nothing is reached through an empty view, and a texture's handle is no address.
+        // An empty view is never accessed, and a texture's handle is not an address.
         let is_harmless = |access: Access<'_>| access.region.bytes == 0 || access.owner.is_some();
         let mask = |index: usize| self.kernel.loaded.checks[index].alignment_mask;
         let Some(index) = (0..self.arguments.len()).find(|&index| {
@@ -145,7 +147,8 @@ impl<A: Passed> Call<'_, A> {
         )))
     }
 
-    /// What the kernel may reach by pointer, which leaves out textures and surfaces.
+    /// Returns the memory that the kernel may access through pointers, for a checked device.
+    /// Textures and surfaces are left out.
     #[cold]
     fn reach(self) -> Vec<Reach> {
         let reach = |index| {

@@ -1,10 +1,10 @@
-//! What a kernel needs of a multiprocessor, and how many of its blocks fit on one.
+//! A kernel's resource use and occupancy.
 
 use gpu_rt_hal::{Error, Result, during};
 
 use super::UntypedKernel;
 
-/// What a kernel needs, from [`UntypedKernel::attributes`].
+/// A kernel's resource use and limits, from [`UntypedKernel::attributes`].
 ///
 /// The CPU does not count registers, or constant or local memory, and gives 0 for them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -12,9 +12,10 @@ use super::UntypedKernel;
 pub struct KernelAttributes {
     /// The most threads in a block.
     pub max_threads_per_block: u32,
-    /// The bytes of its `__shared__` variables.
+    /// The bytes of the kernel's `__shared__` variables.
     pub static_shared_bytes: usize,
-    /// The most that [`Launch::shared_bytes`](crate::Launch::shared_bytes) can give it, with no opting in.
+    /// The largest value that [`Launch::shared_bytes`](crate::Launch::shared_bytes) may have. No
+    /// opt-in is needed.
     pub max_dynamic_shared_bytes: usize,
     /// The bytes of `__constant__` variables.
     pub constant_bytes: usize,
@@ -25,7 +26,7 @@ pub struct KernelAttributes {
 }
 
 impl UntypedKernel {
-    /// What it needs, and its limits.
+    /// Returns the kernel's resource use and limits.
     pub fn attributes(&self) -> KernelAttributes {
         let function = &self.loaded.function;
         KernelAttributes {
@@ -38,11 +39,11 @@ impl UntypedKernel {
         }
     }
 
-    /// Its occupancy: how many blocks, of this many threads and bytes of dynamic shared memory, one
-    /// multiprocessor holds at once.
+    /// Returns the kernel's occupancy: how many blocks one multiprocessor holds at once, if each
+    /// has this many threads and bytes of dynamic shared memory.
     ///
-    /// Times the device's `multiprocessor_count`, that is the smallest grid that fills the device,
-    /// and the largest that can be [cooperative](crate::Launch::cooperative).
+    /// Multiplied by the device's `multiprocessor_count`, this is the smallest grid that fills the
+    /// device, and the largest that can be [cooperative](crate::Launch::cooperative).
     pub fn blocks_per_multiprocessor(&self, threads: u32, shared_bytes: usize) -> Result<u32> {
         during("Kernel::blocks_per_multiprocessor", || {
             let (function, limit) = (self.loaded.function.handle, self.max_threads_per_block());
@@ -52,33 +53,36 @@ impl UntypedKernel {
                 )));
             }
             self.loaded.check_shared_bytes(shared_bytes)?;
-            // SAFETY: the kernel keeps its module loaded.
+            // SAFETY: the function's module must be loaded, and `self` keeps it so.
             self.device().context().call(|driver| unsafe {
                 driver.blocks_per_multiprocessor(function, threads, shared_bytes)
             })
         })
     }
 
-    /// The threads in a block that keep the most threads resident, given each block's dynamic shared memory.
+    /// Returns the block size that gives the highest occupancy, if each block has this many bytes
+    /// of dynamic shared memory.
     pub fn suggested_block_size(&self, shared_bytes: usize) -> Result<u32> {
         during("Kernel::suggested_block_size", || {
             let (function, limit) = (self.loaded.function.handle, self.max_threads_per_block());
             self.loaded.check_shared_bytes(shared_bytes)?;
-            // SAFETY: the kernel keeps its module loaded.
+            // SAFETY: the function's module must be loaded, and `self` keeps it so.
             self.device()
                 .context()
                 .call(|driver| unsafe { driver.best_block_size(function, shared_bytes, limit) })
         })
     }
 
-    /// Where shared memory and the level 1 cache are one store, as on NVIDIA's GPUs, asks that this
-    /// share of it be shared memory when the kernel runs. Elsewhere it changes nothing.
+    /// Asks for this percentage of the on-chip memory to be shared memory while the kernel runs.
+    ///
+    /// This matters where shared memory and the L1 cache are one store, as on NVIDIA's GPUs.
+    /// Elsewhere it has no effect.
     pub fn prefer_shared_memory(&self, percent: u32) -> Result<()> {
         during("Kernel::prefer_shared_memory", || {
             if percent > 100 {
                 return Err(Error::invalid(format!("{percent} is not a percentage")));
             }
-            // SAFETY: the kernel keeps its module loaded.
+            // SAFETY: the function's module must be loaded, and `self` keeps it so.
             self.device().context().call(|driver| unsafe {
                 driver.prefer_shared_memory(self.loaded.function.handle, percent)
             })

@@ -1,9 +1,9 @@
-//! The shape of a launch.
+//! The shape of a launch: its grid, blocks and dynamic shared memory.
 
 use gpu_rt_hal::backend::{Geometry, LaunchMode};
 use gpu_rt_hal::{Error, Result};
 
-use super::module::LoadedKernel;
+use super::loaded::LoadedKernel;
 use crate::api::device::DeviceProperties;
 
 const DEFAULT_BLOCK: u32 = 256;
@@ -38,7 +38,7 @@ impl From<(u32, u32, u32)> for Dim {
 
 /// How many threads a kernel runs, and how they are grouped.
 ///
-/// A shape that is past the device's or the kernel's limits makes the launch an error.
+/// A launch fails if its shape exceeds the device's or the kernel's limits.
 ///
 /// ```
 /// # use gpu_rt::Launch;
@@ -63,9 +63,10 @@ enum Extent {
 }
 
 impl Launch {
-    /// At least `threads` threads along x, in blocks of 256, or of the kernel's limit if that is less.
+    /// Creates a launch of at least `threads` threads along x. Blocks have 256 threads, or the
+    /// kernel's limit if that is less.
     ///
-    /// The last block is whole, so the kernel must check its index.
+    /// The count is rounded up to whole blocks, so the kernel must check its index.
     pub fn over(threads: usize) -> Self {
         Self {
             extent: Extent::Threads(threads),
@@ -75,7 +76,7 @@ impl Launch {
         }
     }
 
-    /// A grid of `blocks`, each of `threads`.
+    /// Creates a launch of a grid of `blocks`, each of `threads`.
     pub fn new(blocks: impl Into<Dim>, threads: impl Into<Dim>) -> Self {
         Self {
             extent: Extent::Blocks(blocks.into()),
@@ -85,7 +86,7 @@ impl Launch {
         }
     }
 
-    /// Makes each block one-dimensional, of `threads`, in place of any earlier choice.
+    /// Sets the block size to `threads` along x, replacing any earlier choice.
     pub fn block_size(self, threads: u32) -> Self {
         Self {
             block: Some(threads.into()),
@@ -110,14 +111,14 @@ impl Launch {
         self
     }
 
-    /// Groups the blocks into clusters of this size, which divides the grid. It needs
+    /// Groups the blocks into clusters of this size, which must divide the grid. It needs
     /// [`Feature::ClusterLaunch`](crate::Feature::ClusterLaunch).
     pub fn cluster(mut self, blocks: impl Into<Dim>) -> Self {
         self.mode.cluster = Some(blocks.into().0);
         self
     }
 
-    /// The grid may have no blocks.
+    /// Checks the shape against the limits, and computes the grid. The grid may have no blocks.
     #[inline(always)]
     pub(super) fn resolve(
         &self,
@@ -136,7 +137,7 @@ impl Launch {
             return Err(bad_block(x, y, z, device));
         }
         if threads[0] * threads[1] * threads[2] > limit as usize {
-            return Err(crowded_block(x, y, z, limit));
+            return Err(too_many_threads(x, y, z, limit));
         }
         kernel.check_shared_bytes(self.shared_bytes)?;
         let grid = match self.extent {
@@ -166,7 +167,7 @@ fn bad_block(x: u32, y: u32, z: u32, device: &DeviceProperties) -> Error {
 }
 
 #[cold]
-fn crowded_block(x: u32, y: u32, z: u32, limit: u32) -> Error {
+fn too_many_threads(x: u32, y: u32, z: u32, limit: u32) -> Error {
     Error::invalid(format!(
         "a block of [{x}, {y}, {z}] threads is past this kernel's limit of {limit} in all"
     ))

@@ -7,9 +7,10 @@ use bytemuck::NoUninit;
 use gpu_rt_compiler::signature::{Class, Passing, Type};
 use gpu_rt_hal::Result;
 
-use super::module::ParameterCheck;
+use super::loaded::ParameterCheck;
 use super::parameters::RustType;
-use super::{Bound, Passed, UntypedKernel, for_each_number};
+use super::type_lists::for_each_number;
+use super::{Bound, Passed, UntypedKernel};
 use crate::api::memory::Memory;
 use crate::api::texture::{Surface, Texture};
 use crate::runtime::access::Access;
@@ -21,7 +22,7 @@ use crate::runtime::access::Access;
 pub struct UntypedArgument<'a> {
     rust_type: RustType,
     type_key: u64,
-    /// A buffer's write counts as a read if the kernel declares it `const`.
+    /// A write to a buffer counts as a read if the kernel's parameter is `const`.
     bound: Bound<'a>,
 }
 
@@ -35,14 +36,16 @@ impl<'a> UntypedArgument<'a> {
         }
     }
 
-    /// A buffer or view. It counts as written, unless the parameter is known to be `const`.
+    /// Creates an argument from a buffer or view. It counts as written, unless the parameter is
+    /// known to be `const`.
     #[inline]
     pub fn buffer<M: Memory>(memory: &'a M) -> Self {
         let pointer = RustType::of::<M::Element>(Passing::MutPointer);
         Self::new(pointer, Bound::memory(Access::write(memory)))
     }
 
-    /// A buffer or view that the kernel only reads, whether or not its parameter says so.
+    /// Creates an argument from a buffer or view that the kernel only reads, even if the parameter
+    /// is not `const`.
     #[inline]
     pub fn read_only<M: Memory>(memory: &'a M) -> Self {
         Self {
@@ -51,14 +54,14 @@ impl<'a> UntypedArgument<'a> {
         }
     }
 
-    /// A null pointer, of any type.
+    /// Creates a null pointer, which matches a pointer of any type.
     pub fn null() -> Self {
         let shape = Type::new(Passing::MutPointer, Class::Unknown, 0);
         let name = || "_";
         Self::new(RustType { shape, name }, Bound::NULL)
     }
 
-    /// A struct, by value.
+    /// Creates an argument from a struct that is passed by value.
     #[inline]
     pub fn by_value<T: NoUninit>(value: &'a T) -> Self {
         Self::new(
@@ -67,7 +70,7 @@ impl<'a> UntypedArgument<'a> {
         )
     }
 
-    /// The bytes of a parameter of any type, checked by size alone.
+    /// Creates an argument from raw bytes, for a parameter of any type. Only the size is checked.
     pub fn bytes(bytes: &'a [u8]) -> Self {
         let shape = Type::new(Passing::Value, Class::Unknown, bytes.len());
         let name = || "a value";
@@ -139,11 +142,11 @@ impl UntypedKernel {
         if arguments.len() == checks.len() && arguments.iter().zip(checks).all(is_same) {
             return Ok(());
         }
-        self.check_unlike(arguments)
+        self.check_types(arguments)
     }
 
     #[inline(never)]
-    fn check_unlike(&self, arguments: &[UntypedArgument<'_>]) -> Result<()> {
+    fn check_types(&self, arguments: &[UntypedArgument<'_>]) -> Result<()> {
         self.check(arguments.iter().map(|argument| &argument.rust_type))
     }
 }

@@ -4,8 +4,8 @@ use std::any::type_name;
 use std::sync::Arc;
 
 use bytemuck::Pod;
-use gpu_rt_compiler::number::Number;
 use gpu_rt_compiler::probe;
+use gpu_rt_compiler::signature::Number;
 use gpu_rt_hal::backend::Backend;
 use gpu_rt_hal::sync::lock;
 use gpu_rt_hal::{Error, ErrorKind, MemoryKind, Result, during};
@@ -18,10 +18,12 @@ use crate::runtime::alloc::Allocation;
 impl Module {
     /// Looks up a `__device__` or `__constant__` variable, such as `weights` or `blur::weights`.
     ///
-    /// It has as many elements as fit it exactly: one for a scalar or a struct, and an array's number.
-    /// Numbers are checked by type, as for a [`Parameter`](crate::Parameter), but one integer cannot span
-    /// several elements of a C array. A struct, or a variable of a vendor's prebuilt image, is checked
-    /// by size. It may be `static` or `const`, but kernels need not see a change to one that is `const`.
+    /// The result has as many elements of `T` as fill the variable exactly. The variable may be
+    /// `static` or `const`, but kernels need not see a change to a `const` one.
+    ///
+    /// Numbers are checked by type, as for a [`Parameter`](crate::Parameter), except that one
+    /// integer cannot span several elements of a C array. A struct, or a variable of a vendor's
+    /// prebuilt image, is checked by size only.
     ///
     /// ```
     /// # let device = gpu_rt::Device::any()?;
@@ -60,6 +62,7 @@ impl Module {
 }
 
 impl ModuleState {
+    /// Returns the allocation that tracks the variable at this address, creating it on first use.
     fn variable_at(&self, (address, bytes): (usize, usize)) -> Result<Arc<Allocation>> {
         let mut variables = lock(&self.variables);
         let overlapping = variables.iter().find(|known| {

@@ -11,7 +11,8 @@
 template <gpu_rt_scope _Scope> constexpr int gpu_rt_hip_scope =
     _Scope == gpu_rt_block_scope ? __HIP_MEMORY_SCOPE_WORKGROUP : _Scope == gpu_rt_device_scope ? __HIP_MEMORY_SCOPE_AGENT : __HIP_MEMORY_SCOPE_SYSTEM;
 
-// Every memory takes an integer's atomic that is only for the device, so those keep their quick instructions.
+// Integer atomics of device scope work on every kind of memory, so they keep their fast
+// instructions.
 #define GPU_RT_NATIVE(name, builtin, operand) \
     template <gpu_rt_scope _Scope, class _T> __device__ inline _T gpu_rt_native_##name(_T *address, _T value) { \
         if (_Scope == gpu_rt_system_scope || _T(0.5) != 0) GPU_RT_ANY_MEMORY { \

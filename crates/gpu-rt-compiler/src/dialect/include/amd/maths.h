@@ -66,7 +66,8 @@ GPU_RT_FN double gpu_rt_raise_order(int order, double x, double lower, double up
     }
     return order < 0 ? nan("") : order == 0 ? lower : upper;
 }
-// Past the order x, raising loses all its digits. The ratio of each order to the one below is then found from above.
+// For orders above x, the upward recurrence loses all precision. The ratio of each order to the one
+// below is then computed downwards.
 GPU_RT_FN double gpu_rt_jn(int order, double x) {
     const double zeroth = j0(x), first = j1(x);
     if (order < 2 || !(fabs(x) < order)) return gpu_rt_raise_order(order, x, zeroth, first);

@@ -36,12 +36,12 @@ GPU_RT_FN void __syncthreads() {
 
 // The device library's own sum counts on threads that may have returned.
 GPU_RT_FN int __syncthreads_count(int predicate) {
-    __shared__ int ayes;
-    __hip_atomic_store(&ayes, 0, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_WORKGROUP);
+    __shared__ int yes_votes;
+    __hip_atomic_store(&yes_votes, 0, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_WORKGROUP);
     __syncthreads();
-    if (predicate) __hip_atomic_fetch_add(&ayes, 1, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_WORKGROUP);
+    if (predicate) __hip_atomic_fetch_add(&yes_votes, 1, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_WORKGROUP);
     __syncthreads();
-    const int count = ayes;
+    const int count = yes_votes;
     __syncthreads();
     return count;
 }

@@ -1,10 +1,10 @@
 // What core/warp.h needs. A wavefront runs in lockstep, so a mask only picks among the active lanes.
 
-GPU_RT_FN gpu_rt_wavefront_lanes gpu_rt_ballot_all(bool is_aye) {
+GPU_RT_FN gpu_rt_wavefront_lanes gpu_rt_ballot_all(bool is_yes) {
 #if GPU_RT_HARDWARE_WARP_SIZE == 64
-    return __builtin_amdgcn_ballot_w64(is_aye);
+    return __builtin_amdgcn_ballot_w64(is_yes);
 #else
-    return __builtin_amdgcn_ballot_w32(is_aye);
+    return __builtin_amdgcn_ballot_w32(is_yes);
 #endif
 }
 
@@ -13,8 +13,8 @@ template <class _Word> __device__ inline _Word gpu_rt_exchange(gpu_rt_mask, _Wor
     return _Word(from_source(unsigned(bits)) | (sizeof bits > 4 ? from_source(gpu_rt_u64(bits) >> 32) << 32 : 0));
 }
 
-GPU_RT_FN gpu_rt_votes gpu_rt_vote(gpu_rt_mask mask, bool is_aye) {
-    return {gpu_rt_ballot_all(true) & mask.lanes, gpu_rt_ballot_all(is_aye) & mask.lanes};
+GPU_RT_FN gpu_rt_votes gpu_rt_vote(gpu_rt_mask mask, bool is_yes) {
+    return {gpu_rt_ballot_all(true) & mask.lanes, gpu_rt_ballot_all(is_yes) & mask.lanes};
 }
 
 GPU_RT_FN void gpu_rt_meet(gpu_rt_mask) {

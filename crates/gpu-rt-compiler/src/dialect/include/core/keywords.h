@@ -16,7 +16,7 @@ static constexpr int warpSize = GPU_RT_WARP_SIZE;
 // The first of the arguments of `__launch_bounds__`. A macro would part them at a template's commas too.
 constexpr int gpu_rt_bound(int threads, int = 0, int = 0) { return threads; }
 
-// The threads among which an atomic is one.
+// The scope of an atomic: the threads for which it is indivisible.
 enum gpu_rt_scope { gpu_rt_block_scope, gpu_rt_device_scope, gpu_rt_system_scope };
 
 enum cudaRoundMode { cudaRoundNearest, cudaRoundZero, cudaRoundPosInf, cudaRoundMinInf };

@@ -28,4 +28,4 @@ struct gpu_rt_mask {
 
 GPU_RT_FN gpu_rt_mask gpu_rt_converged(unsigned line = __builtin_LINE()) { return gpu_rt_mask(~gpu_rt_lanes(0), line); }
 
-struct gpu_rt_votes { gpu_rt_wavefront_lanes present, ayes; };
+struct gpu_rt_votes { gpu_rt_wavefront_lanes present, yes_votes; };

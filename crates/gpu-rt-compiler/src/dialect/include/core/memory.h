@@ -40,7 +40,7 @@ GPU_RT_STORE(__stwb) GPU_RT_STORE(__stcg) GPU_RT_STORE(__stcs) GPU_RT_STORE(__st
 #undef GPU_RT_STORE
 #undef GPU_RT_LOAD
 
-// It must read again each time.
+// This load must not be cached in a register.
 template <class _T> __device__ inline _T __ldcv(const _T *address) {
     __threadfence();
     return *address;

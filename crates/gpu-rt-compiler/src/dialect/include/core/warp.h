@@ -29,12 +29,12 @@ template <class _T> __device__ inline _T __shfl_xor_sync(gpu_rt_mask mask, _T va
 }
 
 GPU_RT_FN void __syncwarp(gpu_rt_mask mask = ~gpu_rt_lanes(0)) { gpu_rt_meet(mask); }
-GPU_RT_FN gpu_rt_lanes __ballot_sync(gpu_rt_mask mask, int predicate) { return gpu_rt_in_own_warp(gpu_rt_vote(mask, predicate != 0).ayes); }
+GPU_RT_FN gpu_rt_lanes __ballot_sync(gpu_rt_mask mask, int predicate) { return gpu_rt_in_own_warp(gpu_rt_vote(mask, predicate != 0).yes_votes); }
 GPU_RT_FN int __any_sync(gpu_rt_mask mask, int predicate) { return __ballot_sync(mask, predicate) != 0; }
 GPU_RT_FN int __all_sync(gpu_rt_mask mask, int predicate) { return !__any_sync(mask, !predicate); }
 GPU_RT_FN int __uni_sync(gpu_rt_mask mask, int predicate) {
     const gpu_rt_votes votes = gpu_rt_vote(mask, predicate != 0);
-    return votes.ayes == 0 || votes.ayes == votes.present;
+    return votes.yes_votes == 0 || votes.yes_votes == votes.present;
 }
 GPU_RT_FN gpu_rt_lanes __activemask(gpu_rt_mask here = gpu_rt_converged()) { return __ballot_sync(here, true); }
 

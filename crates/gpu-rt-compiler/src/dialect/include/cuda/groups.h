@@ -176,8 +176,8 @@ template <class _Parent> __device__ inline coalesced_group tiled_partition(const
 }
 
 template <class _Group> __device__ inline coalesced_group binary_partition(const _Group &group, bool side) {
-    const gpu_rt_lanes ayes = __ballot_sync(group.gpu_rt_members, side);
-    return coalesced_group(side ? ayes : group.gpu_rt_members & ~ayes, side, 2);
+    const gpu_rt_lanes yes_votes = __ballot_sync(group.gpu_rt_members, side);
+    return coalesced_group(side ? yes_votes : group.gpu_rt_members & ~yes_votes, side, 2);
 }
 
 template <class _Group, class _Label> __device__ inline coalesced_group labeled_partition(const _Group &group, _Label label) {

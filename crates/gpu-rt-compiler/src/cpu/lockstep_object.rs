@@ -1,6 +1,8 @@
-//! Editing the object of a module's kernels that run in lockstep, so that it links beside that of the others.
+//! Editing the object file of a module's lockstep kernels, so that it can be linked with that of
+//! the other kernels.
 //!
-//! Both are made from the same source. They share its variables, and each keeps its own code.
+//! Both objects are compiled from the same source. They must share its variables, but each must
+//! keep its own copy of the functions.
 
 use std::collections::BTreeSet;
 
@@ -13,7 +15,9 @@ use object::{NativeEndian, slice_from_bytes_mut};
 use super::epilogue::ENTRY_PREFIX;
 use super::sections::table_of;
 
-/// Gives new names to all that it defines, but for its entries and the `variables`. Those give way to the other object's.
+/// Returns a copy of the object in which every defined symbol is renamed, except the entry points,
+/// thread-locals and `variables`. Global variables become weak, so that the other object's are
+/// used.
 pub(super) fn separate(original: &[u8], variables: &BTreeSet<&str>) -> Option<Vec<u8>> {
     let header = FileHeader64::<NativeEndian>::parse(original).ok()?;
     let sections = header.sections(NativeEndian, original).ok()?;
