@@ -125,8 +125,8 @@ impl Stream {
             strides: strides.as_ptr(),
             byte_offset: 0,
         };
-        let (kept, is_guarded) = (KeptMemory::new(memory)?, self.timeline().keeps_stream());
-        let loan = Loan(is_guarded.then(|| (self.clone(), kept.clone())));
+        let (kept, keeps_stream) = (KeptMemory::new(memory)?, self.timeline().keeps_stream());
+        let loan = Loan(keeps_stream.then(|| (self.clone(), kept.clone())));
         Ok(RawTensor::new(
             description,
             !access.write,

@@ -91,7 +91,7 @@ unsafe fn layout_of(description: &Description) -> Result<Layout> {
     let strides: Vec<isize> = read(description.strides)
         .map(|stride| stride as isize)
         .collect();
-    Layout::tight(&shape, &strides)
+    Layout::from_lowest(&shape, &strides)
 }
 
 impl Stream {

@@ -45,7 +45,7 @@ impl Layout {
     }
 
     /// With its lowest element at the buffer's start.
-    pub(super) fn tight(shape: &[usize], strides: &[isize]) -> Result<Self> {
+    pub(super) fn from_lowest(shape: &[usize], strides: &[isize]) -> Result<Self> {
         Self::strided(shape, strides, reach(shape, strides)?.0)
     }
 

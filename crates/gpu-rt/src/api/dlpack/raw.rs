@@ -99,27 +99,23 @@ impl RawTensor {
             // SAFETY: both were boxed below.
             drop(unsafe { Box::from_raw(Box::from_raw(header).manager_ctx.cast::<RawTensor>()) });
         }
-        let refusal = || {
-            Err(Error::invalid(
-                "a read-only tensor needs a consumer of DLPack 1",
-            ))
-        };
-        match during("RawTensor::into_unversioned", || {
-            if self.is_read_only() {
-                refusal()
-            } else {
-                Ok(())
+        let checked = during("RawTensor::into_unversioned", || {
+            match self.is_read_only() {
+                true => Err(Error::invalid(
+                    "a read-only tensor needs a consumer of DLPack 1",
+                )),
+                false => Ok(()),
             }
-        }) {
-            Err(error) => Err(Rejected { error, value: self }),
-            Ok(()) => Ok(Self(Header::Unversioned(Box::into_raw(Box::new(
-                Unversioned {
-                    description: self.description(),
-                    manager_ctx: Box::into_raw(Box::new(self)).cast(),
-                    deleter: Some(delete),
-                },
-            ))))),
+        });
+        if let Err(error) = checked {
+            return Err(Rejected { error, value: self });
         }
+        let header = Box::new(Unversioned {
+            description: self.description(),
+            manager_ctx: Box::into_raw(Box::new(self)).cast(),
+            deleter: Some(delete),
+        });
+        Ok(Self(Header::Unversioned(Box::into_raw(header))))
     }
 
     /// Gives the struct up. Whoever takes it calls its deleter, once.

@@ -9,7 +9,6 @@ use std::sync::Arc;
 use bytemuck::Pod;
 use gpu_rt_hal::{Error, Result, during};
 
-use super::{Memory, MemoryMut, sealed};
 use crate::api::device::Device;
 use crate::runtime::access::Region;
 use crate::runtime::alloc::{Allocation, ELEMENT_ALIGNMENT};
@@ -234,30 +233,6 @@ impl<'a, T: Pod> ViewMut<'a, T> {
         Alias(self.0)
     }
 }
-
-impl<T: Pod> sealed::Sealed for View<'_, T> {
-    #[inline]
-    fn extent(&self) -> (Region<'_>, usize) {
-        (self.region(), self.len)
-    }
-}
-
-impl<T: Pod> sealed::Sealed for ViewMut<'_, T> {
-    #[inline]
-    fn extent(&self) -> (Region<'_>, usize) {
-        self.0.extent()
-    }
-}
-
-impl<T: Pod> Memory for View<'_, T> {
-    type Element = T;
-}
-
-impl<T: Pod> Memory for ViewMut<'_, T> {
-    type Element = T;
-}
-
-impl<T: Pod> MemoryMut for ViewMut<'_, T> {}
 
 impl<T: Pod> fmt::Debug for View<'_, T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

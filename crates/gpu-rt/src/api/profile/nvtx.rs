@@ -6,7 +6,7 @@ use std::ptr::{from_ref, null, null_mut};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicPtr, Ordering};
 
-use super::{Marks, Pop, Push};
+use super::functions::{Pop, Push, RangeFunctions};
 
 const VERSION: u32 = 3;
 /// The tables that a profiler can ask for.
@@ -96,10 +96,10 @@ extern "C" fn table(id: u32) -> *const c_void {
     }
 }
 
-pub(super) fn marks() -> Option<Marks> {
+pub(super) fn functions() -> Option<RangeFunctions> {
     type Start = unsafe extern "C" fn(extern "C" fn(u32) -> *const c_void) -> c_int;
-    static MARKS: OnceLock<Option<Marks>> = OnceLock::new();
-    *MARKS.get_or_init(|| {
+    static FUNCTIONS: OnceLock<Option<RangeFunctions>> = OnceLock::new();
+    *FUNCTIONS.get_or_init(|| {
         let path = std::env::var_os("NVTX_INJECTION64_PATH").filter(|path| !path.is_empty())?;
         let filled = |number: usize| {
             Some(SLOTS[0][number].load(Ordering::Acquire)).filter(|slot| !slot.is_null())
@@ -110,7 +110,7 @@ pub(super) fn marks() -> Option<Marks> {
             let library = ManuallyDrop::new(libloading::Library::new(path).ok()?);
             let start = library.get::<Start>(b"InitializeInjectionNvtx2").ok()?;
             (start(table) != 0).then_some(())?;
-            Some(Marks {
+            Some(RangeFunctions {
                 push: transmute::<*mut c_void, Push>(filled(PUSH)?),
                 pop: transmute::<*mut c_void, Pop>(filled(POP)?),
             })

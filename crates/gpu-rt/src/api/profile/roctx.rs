@@ -6,11 +6,11 @@ use std::sync::OnceLock;
 
 use gpu_rt_hal::backend::Backend;
 
-use super::Marks;
+use super::functions::RangeFunctions;
 
-pub(super) fn marks(hip: &dyn Backend) -> Option<Marks> {
-    static MARKS: OnceLock<Option<Marks>> = OnceLock::new();
-    *MARKS.get_or_init(|| {
+pub(super) fn functions(hip: &dyn Backend) -> Option<RangeFunctions> {
+    static FUNCTIONS: OnceLock<Option<RangeFunctions>> = OnceLock::new();
+    *FUNCTIONS.get_or_init(|| {
         let (runtime, _) = hip.library()?;
         let beside_runtime = hip
             .roctx_libraries()
@@ -24,11 +24,11 @@ pub(super) fn marks(hip: &dyn Backend) -> Option<Marks> {
     })
 }
 
-fn open(file: &Path) -> Option<Marks> {
+fn open(file: &Path) -> Option<RangeFunctions> {
     // SAFETY: a library of this name is AMD's, whose functions have these types. It is never unloaded.
     unsafe {
         let library = ManuallyDrop::new(libloading::Library::new(file).ok()?);
-        Some(Marks {
+        Some(RangeFunctions {
             push: *library.get(b"roctxRangePushA").ok()?,
             pop: *library.get(b"roctxRangePop").ok()?,
         })

@@ -84,7 +84,7 @@ pub struct Texture(Object, Sampling);
 #[derive(Clone)]
 pub struct Surface(Object);
 
-fn empty() -> Error {
+fn no_elements() -> Error {
     Error::invalid("it has no elements for a kernel to sample")
 }
 
@@ -117,8 +117,8 @@ impl Object {
         destroy: impl FnOnce(&dyn Backend) -> Result<()> + Send + Sync + 'static,
         resource: Resource,
         format: Format,
-    ) -> Result<Self> {
-        Ok(Self {
+    ) -> Self {
+        Self {
             handle,
             owner: Arc::new(Destroyer {
                 storage: Arc::clone(region.allocation),
@@ -128,7 +128,7 @@ impl Object {
             range: region.range(),
             resource,
             format,
-        })
+        }
     }
 
     #[inline]
@@ -174,7 +174,7 @@ impl Texture {
             context.require(Feature::VolumeFiltering)?;
         }
         if region.bytes == 0 {
-            return Err(empty());
+            return Err(no_elements());
         }
         let alignment =
             context.call(|driver| driver.query(context.ordinal, Attribute::TextureAlignment))?;
@@ -193,7 +193,7 @@ impl Texture {
         // SAFETY: it runs once nothing uses the handle.
         let destroy = move |driver: &dyn Backend| unsafe { driver.destroy_texture(handle) };
         Ok(Self(
-            Object::new(region, handle, destroy, resource, T::FORMAT)?,
+            Object::new(region, handle, destroy, resource, T::FORMAT),
             sampling,
         ))
     }
@@ -204,7 +204,7 @@ impl Texture {
     }
 }
 
-macro_rules! descriptors {
+macro_rules! object_methods {
     ($($name:ident),*) => {$(
         impl $name {
             /// What it is of.
@@ -231,7 +231,7 @@ macro_rules! descriptors {
         }
     )*};
 }
-descriptors!(Texture, Surface);
+object_methods!(Texture, Surface);
 
 impl<'a> Access<'a> {
     /// The work reads through `texture`.
@@ -251,7 +251,7 @@ impl<T: Texel> Array<T> {
     /// A texture of it, for `tex1D`, `tex2D` or `tex3D`, and their `Layered` and `Lod` forms.
     pub fn texture(&self, sampling: Sampling) -> Result<Texture> {
         during("Array::texture", || {
-            let (array, levels) = (self.raw.ok_or_else(empty)?, self.levels.len());
+            let (array, levels) = (self.raw.ok_or_else(no_elements)?, self.levels.len());
             let storage = TextureStorage::Array { array, levels };
             Texture::new::<T>(
                 Region::first(&self.allocation, levels),
@@ -265,8 +265,8 @@ impl<T: Texel> Array<T> {
     /// A surface of one level, which is 0 unless it is a mipmap, for `surf2Dwrite` and its kin.
     pub fn surface(&self, level: usize) -> Result<Surface> {
         during("Array::surface", || {
-            let region = self.level(level)?.memory.ok_or_else(empty)?;
-            let &array = self.levels.get(level).ok_or_else(empty)?;
+            let region = self.level(level)?.memory.ok_or_else(no_elements)?;
+            let &array = self.levels.get(level).ok_or_else(no_elements)?;
             if self.shape().layer_count().is_some() {
                 self.device.context().require(Feature::LayeredSurfaces)?;
             }
@@ -283,14 +283,9 @@ impl<T: Texel> Array<T> {
                 .call(|driver| unsafe { driver.create_surface(array) })?;
             // SAFETY: it runs once nothing uses the handle.
             let destroy = move |driver: &dyn Backend| unsafe { driver.destroy_surface(handle) };
-            Object::new(
-                region,
-                handle,
-                destroy,
-                Resource::Level(self.shape(), level),
-                T::FORMAT,
-            )
-            .map(Surface)
+            let resource = Resource::Level(self.shape(), level);
+            let object = Object::new(region, handle, destroy, resource, T::FORMAT);
+            Ok(Surface(object))
         })
     }
 }

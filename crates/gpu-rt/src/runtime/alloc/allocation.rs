@@ -4,18 +4,21 @@ use std::sync::{Arc, OnceLock};
 
 use gpu_rt_hal::backend::{Backend, Home};
 use gpu_rt_hal::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use gpu_rt_hal::sync::{Mutex, lock};
+use gpu_rt_hal::sync::{Mutex, is_sole, lock};
 use gpu_rt_hal::{Error, ErrorKind, Feature, MemoryKind, Result, process};
 
-use super::allocation_ref::UniqueRef;
-use super::arena::{Block, Taken};
-use super::{ALIGNMENT, Arena, ELEMENT_ALIGNMENT, Usage, Want};
+use super::arena::{Arena, Block, Taken, Want};
+use super::heap::ALIGNMENT;
+use super::usage::Usage;
 use crate::runtime::context::Context;
 use crate::runtime::hot_lock::{HotGuard, HotLock};
 use crate::runtime::order::{LockFreeReaders, Uses, release_after};
 use crate::runtime::outcome::TaintMap;
 use crate::runtime::reaper::Kind;
 
+/// The most that an element may need: what every vendor promises of its allocations.
+pub(crate) const ELEMENT_ALIGNMENT: usize = 256;
+/// The guard count while a write guard lives.
 const WRITE_GUARD: usize = usize::MAX;
 /// Left after each buffer of a checked device, so that running off its end does not reach the next.
 const CHECKED_GAP: usize = 4096;
@@ -45,7 +48,7 @@ pub(crate) struct Allocation {
     /// In bytes. An array has no address, and counts its levels instead.
     capacity: usize,
     /// Where cached memory goes at the last drop.
-    home: Option<(&'static Arena, Block)>,
+    arena_block: Option<(&'static Arena<UniqueRef>, Block)>,
     /// What becomes of any other, and of the work that may still be using it.
     release: Option<Box<dyn FnOnce(Uses) + Send + Sync>>,
     taints: Mutex<TaintMap>,
@@ -60,7 +63,7 @@ struct Growth {
     furthest_end: Arc<std::sync::atomic::AtomicUsize>,
 }
 
-impl Arena {
+impl Arena<UniqueRef> {
     pub(crate) fn allocate(&'static self, bytes: usize, want: Want) -> Result<Arc<Allocation>> {
         self.pool.context.check()?;
         let (context, kind) = (self.pool.context, self.pool.kind);
@@ -75,11 +78,11 @@ impl Arena {
             earlier,
             spare,
         } = self.pool.allocate(self, bytes + gap, want)?;
-        let mut unique = spare.unwrap_or_else(|| UniqueRef::new(empty()));
+        let mut unique = spare.unwrap_or_else(|| UniqueRef(Arc::new(empty())));
         let allocation = unique.get();
         allocation.host_address = block.address;
         (allocation.address, allocation.capacity) = (block.address, block.bytes - gap);
-        allocation.home = Some((arena, block));
+        allocation.arena_block = Some((arena, block));
         *allocation.guards.get_mut() = 0;
         if std::mem::take(allocation.is_tainted.get_mut()) {
             allocation.taints = Mutex::default();
@@ -91,16 +94,32 @@ impl Arena {
                 .history
                 .inherit(earlier, bytes.next_multiple_of(ALIGNMENT));
         }
-        Ok(unique.share())
+        Ok(unique.0)
     }
 }
 
+/// The only reference to an allocation.
+pub(crate) struct UniqueRef(Arc<Allocation>);
+
 impl UniqueRef {
+    #[inline]
+    pub(super) fn of(allocation: Arc<Allocation>) -> Option<Self> {
+        debug_assert_eq!(Arc::weak_count(&allocation), 0);
+        is_sole(&allocation).then_some(Self(allocation))
+    }
+
+    #[inline]
+    fn get(&mut self) -> &mut Allocation {
+        // SAFETY: no other `Arc` exists, and no `Weak` of an allocation is ever made. So `&mut self`
+        // is the only way to the allocation.
+        unsafe { &mut *Arc::as_ptr(&self.0).cast_mut() }
+    }
+
     /// Drops the memory, and if it is an arena's, leaves the record there for the next block.
     pub(super) fn recycle(mut self) {
         let allocation = self.get();
         if !process::is_forked()
-            && let Some((arena, block)) = allocation.home.take()
+            && let Some((arena, block)) = allocation.arena_block.take()
         {
             let history = &mut allocation.usage.get_mut().history;
             allocation.lock_free.revoke(history, allocation.capacity);
@@ -125,7 +144,7 @@ impl Allocation {
             address,
             host_address: address,
             capacity,
-            home: None,
+            arena_block: None,
             release: None,
             lock_free: LockFreeReaders::default(),
             usage: HotLock::default(),
@@ -354,7 +373,7 @@ impl Drop for Allocation {
             return std::mem::forget(release);
         }
         self.lock_free.revoke(history, self.capacity);
-        if let Some((arena, block)) = self.home {
+        if let Some((arena, block)) = self.arena_block {
             arena.give_back(block, Some(history.take_pending()), None);
         } else if let Some(release) = release {
             release(history.take_pending());

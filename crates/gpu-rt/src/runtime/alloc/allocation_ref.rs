@@ -4,39 +4,11 @@ use std::mem::ManuallyDrop;
 use std::ops::Deref;
 use std::sync::Arc;
 
-use gpu_rt_hal::sync::is_sole;
-
-use super::Allocation;
+use super::allocation::{Allocation, UniqueRef};
 
 /// An `Arc` that, if it is the last, goes back to the arena with its block. The next block takes
 /// it over, and so costs no heap allocation and no atomic count.
 pub(crate) struct AllocationRef(ManuallyDrop<Arc<Allocation>>);
-
-/// The only reference to an allocation.
-pub(super) struct UniqueRef(Arc<Allocation>);
-
-impl UniqueRef {
-    #[inline]
-    pub(super) fn of(allocation: Arc<Allocation>) -> Option<Self> {
-        debug_assert_eq!(Arc::weak_count(&allocation), 0);
-        is_sole(&allocation).then_some(Self(allocation))
-    }
-
-    pub(super) fn new(allocation: Allocation) -> Self {
-        Self(Arc::new(allocation))
-    }
-
-    #[inline]
-    pub(super) fn get(&mut self) -> &mut Allocation {
-        // SAFETY: no other `Arc` exists, and no `Weak` of an allocation is ever made.
-        unsafe { &mut *Arc::as_ptr(&self.0).cast_mut() }
-    }
-
-    #[inline]
-    pub(super) fn share(self) -> Arc<Allocation> {
-        self.0
-    }
-}
 
 impl From<Arc<Allocation>> for AllocationRef {
     #[inline]

@@ -7,9 +7,8 @@ use std::sync::Arc;
 
 use gpu_rt_hal::Result;
 
-use super::allocation_ref::UniqueRef;
 use super::heap::{Heap, Request, Span, SpanId};
-use super::{Pool, Want};
+use super::pool::Pool;
 use crate::runtime::hot_lock::HotLock;
 use crate::runtime::order::{Timeline, Use, Uses, note_latest};
 
@@ -19,6 +18,19 @@ pub(super) const SMALL_SEGMENT: usize = 2 << 20;
 /// Losing this many segments has cost at least as much as asking the vendor for one.
 const LOSSES_WORTH_A_SEGMENT: usize = 64;
 const MAX_SPARES: usize = 256;
+
+/// Which free memory will do. Some is still in use by earlier work on its stream.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Want {
+    /// It will be used on the stream, behind that work.
+    Any,
+    /// It will be used from elsewhere, which would have to wait. Pinned memory is always idle.
+    Idle,
+    /// A loop keeps needing it, so a span will do unless it is vastly too large.
+    Loose,
+    /// The vendor has no more, so any span will do, however much too large.
+    LastResort,
+}
 
 /// Which of an arena's two heaps.
 #[derive(Clone, Copy)]
@@ -47,13 +59,13 @@ pub(super) struct Block {
 }
 
 /// A block that has just been handed out.
-pub(super) struct Taken {
-    pub(super) arena: &'static Arena,
+pub(super) struct Taken<S: 'static> {
+    pub(super) arena: &'static Arena<S>,
     pub(super) block: Block,
     /// The work that its owner must follow, unless that is known to be complete.
     pub(super) earlier: Option<Use>,
     /// An allocation with no memory and no history.
-    pub(super) spare: Option<UniqueRef>,
+    pub(super) spare: Option<S>,
 }
 
 /// A segment on its way back to the vendor: its address, its bytes, and the work that must end first.
@@ -62,26 +74,39 @@ pub(super) type Retired = (usize, usize, Uses);
 /// Arenas are reused and never freed, so that a block need not count references to its own.
 /// Each has cache lines to itself, since threads do not share them.
 #[repr(align(128))]
-pub(crate) struct Arena {
-    pub(super) pool: &'static Pool,
+pub(crate) struct Arena<S: 'static> {
+    pub(super) pool: &'static Pool<S>,
     /// Never held across a vendor call, since drops take it.
-    state: HotLock<State>,
+    state: HotLock<State<S>>,
 }
 
-#[derive(Default)]
-struct State {
+struct State<S> {
     is_open: bool,
     /// With none, every free block is idle, as memory that the host writes must be.
     timeline: Option<Arc<Timeline>>,
     used_bytes: usize,
     heaps: [Heap; 2],
     waiting: Vec<(Block, Uses)>,
-    spares: Vec<UniqueRef>,
+    spares: Vec<S>,
     /// How many free segments have been taken from it since the last trim.
     losses: usize,
 }
 
-impl State {
+impl<S> Default for State<S> {
+    fn default() -> Self {
+        Self {
+            is_open: false,
+            timeline: None,
+            used_bytes: 0,
+            heaps: Default::default(),
+            waiting: Vec::new(),
+            spares: Vec::new(),
+            losses: 0,
+        }
+    }
+}
+
+impl<S> State<S> {
     #[inline]
     fn heap(&mut self, class: Class) -> &mut Heap {
         &mut self.heaps[class as usize]
@@ -128,9 +153,9 @@ impl State {
     }
 }
 
-impl Arena {
+impl<S: Send> Arena<S> {
     /// It is closed.
-    pub(super) fn new(pool: &'static Pool) -> Self {
+    pub(super) fn new(pool: &'static Pool<S>) -> Self {
         Self {
             pool,
             state: HotLock::default(),
@@ -157,9 +182,15 @@ impl Arena {
     }
 
     #[inline]
-    fn request(&self, state: &State, bytes: usize, want: Want) -> Request {
+    fn request(&self, state: &State<S>, bytes: usize, want: Want) -> Request {
         let mut request = Request::any(bytes);
-        request.largest_span = self.pool.largest_span_for(bytes, want);
+        let freely_cut = self.pool.growth_stats.freely_cut();
+        // Cutting a much larger span would let a small, long-lived buffer pin its segment.
+        request.largest_span = match want {
+            Want::Any | Want::Idle => bytes.saturating_mul(2).max(freely_cut),
+            Want::Loose => bytes.saturating_mul(1024).max(freely_cut),
+            Want::LastResort => usize::MAX,
+        };
         if let (Want::Idle, Some(timeline)) = (want, &state.timeline) {
             request.latest_seq = timeline.completed();
         }
@@ -169,10 +200,10 @@ impl Arena {
     #[inline]
     fn hand_out(
         &'static self,
-        state: &mut State,
+        state: &mut State<S>,
         class: Class,
         (id, span): (SpanId, Span),
-    ) -> Taken {
+    ) -> Taken<S> {
         let Span { address, bytes, .. } = span;
         state.used_bytes += bytes;
         Taken {
@@ -189,7 +220,7 @@ impl Arena {
     }
 
     #[inline(always)]
-    fn take_from(&'static self, class: Class, bytes: usize, want: Want) -> Option<Taken> {
+    fn take_from(&'static self, class: Class, bytes: usize, want: Want) -> Option<Taken<S>> {
         let state = &mut *self.state.lock();
         let request = self.request(state, bytes, want);
         let found = state.heap(class).take(request)?;
@@ -197,18 +228,18 @@ impl Arena {
     }
 
     #[inline(always)]
-    pub(super) fn take(&'static self, bytes: usize, want: Want) -> Option<Taken> {
+    pub(super) fn take(&'static self, bytes: usize, want: Want) -> Option<Taken<S>> {
         self.take_from(Class::of(bytes), bytes, want)
     }
 
     /// Like [`take`](Self::take), from segments of either class.
-    pub(super) fn take_anywhere(&'static self, bytes: usize, want: Want) -> Option<Taken> {
+    pub(super) fn take_anywhere(&'static self, bytes: usize, want: Want) -> Option<Taken<S>> {
         let mut classes = [Class::Small, Class::Large].into_iter();
         classes.find_map(|class| self.take_from(class, bytes, want))
     }
 
     /// Adds an idle segment and takes its first `bytes`.
-    pub(super) fn take_from_new(&'static self, segment: Span, bytes: usize) -> Taken {
+    pub(super) fn take_from_new(&'static self, segment: Span, bytes: usize) -> Taken<S> {
         let (state, class) = (&mut *self.state.lock(), Class::of(bytes));
         let added = state
             .heap(class)
@@ -243,15 +274,15 @@ impl Arena {
 
     /// `uses` is none if no work has touched it. `record` is its emptied allocation, to use again.
     #[inline(always)]
-    pub(super) fn give_back(&self, block: Block, uses: Option<Uses>, record: Option<UniqueRef>) {
+    pub(super) fn give_back(&self, block: Block, uses: Option<Uses>, spare: Option<S>) {
         let mut state = self.state.lock();
         state.used_bytes -= block.bytes;
         match uses {
             None => state.heap(block.class).give_back(block.id, 0),
             Some(uses) => state.free_after(block, uses),
         }
-        if let Some(record) = record.filter(|_| state.spares.len() < MAX_SPARES) {
-            state.spares.push(record);
+        if let Some(spare) = spare.filter(|_| state.spares.len() < MAX_SPARES) {
+            state.spares.push(spare);
         }
         drop(state);
         self.pool.enforce_limit();

@@ -3,75 +3,73 @@
 //! It aims to reserve no more than an eighth above the most that was ever in use. It goes past that
 //! where live buffers pin their segments, and where the other way is to stall a stream.
 
-use std::collections::VecDeque;
-
-use gpu_rt_hal::sync::atomic::AtomicUsize;
 use gpu_rt_hal::sync::atomic::Ordering::Relaxed;
-use gpu_rt_hal::sync::{Mutex, lock};
+use gpu_rt_hal::{Error, ErrorKind, MemoryKind, Result};
 
-use super::arena::{SMALL_SEGMENT, Taken};
-use super::pool::used_bytes;
-use super::{Arena, Pool, Want};
+use super::arena::{Arena, SMALL_SEGMENT, Taken, Want};
+use super::heap::{ALIGNMENT, Span};
+use super::pool::{Pool, used_bytes};
+use crate::runtime::reaper::Kind;
 
-const ALWAYS_CUT: usize = 64 << 20;
 /// So that work can overlap, the pool may grow to twice the most that was ever in use, plus this.
 const OVERLAP_SLACK: usize = 64 << 20;
 /// This much, and as much again for each contended arena, is not worth a call to the vendor to save.
 const NEGLIGIBLE: usize = 32 << 20;
 const LARGEST_SHARED_SEGMENT: usize = 64 << 20;
-const MAX_MISSED_SIZES: usize = 128;
-const SMALL_MISSES_PER_SEGMENT: usize = 2048;
 
-/// What a pool has learnt of its program since the last trim.
-#[derive(Default)]
-pub(super) struct GrowthStats {
-    /// A free span of up to this size may be cut for any request.
-    freely_cut: AtomicUsize,
-    /// The latest sizes that nothing cached would do for, when there was no room to grow.
-    missed_sizes: Mutex<VecDeque<usize>>,
-    /// How many small requests have found no room among their own kind.
-    small_misses: AtomicUsize,
-}
-
-impl GrowthStats {
-    /// Whether it was among them already.
-    fn note_miss(&self, bytes: usize) -> bool {
-        let mut missed_sizes = lock(&self.missed_sizes);
-        let is_repeated = missed_sizes.contains(&bytes);
-        if !is_repeated {
-            missed_sizes.truncate(MAX_MISSED_SIZES - 1);
-            missed_sizes.push_front(bytes);
-        }
-        is_repeated
+impl<S: Send> Pool<S> {
+    fn is_caching(&self) -> bool {
+        self.limit.load(Relaxed) > 0
     }
 
-    pub(super) fn forget(&self) {
-        self.freely_cut.store(0, Relaxed);
-        lock(&self.missed_sizes).clear();
-        self.small_misses.store(0, Relaxed);
-    }
-}
-
-impl Pool {
-    /// Cutting a much larger span would let a small, long-lived buffer pin it.
     #[inline]
-    pub(super) fn largest_span_for(&self, bytes: usize, want: Want) -> usize {
-        let freely_cut = self.growth_stats.freely_cut.load(Relaxed).max(ALWAYS_CUT);
-        match want {
-            Want::Any | Want::Idle => bytes.saturating_mul(2).max(freely_cut),
-            Want::Loose => bytes.saturating_mul(1024).max(freely_cut),
-            Want::LastResort => usize::MAX,
+    pub(super) fn allocate(
+        &'static self,
+        arena: &'static Arena<S>,
+        bytes: usize,
+        want: Want,
+    ) -> Result<Taken<S>> {
+        if self.is_caching()
+            && let Some(taken) = arena.take(bytes.next_multiple_of(ALIGNMENT), want)
+        {
+            return Ok(taken);
+        }
+        self.allocate_slowly(arena, bytes, want)
+    }
+
+    #[cold]
+    fn allocate_slowly(
+        &'static self,
+        arena: &'static Arena<S>,
+        mut bytes: usize,
+        want: Want,
+    ) -> Result<Taken<S>> {
+        // With the cache off each buffer is exactly one vendor allocation, as memory checkers need.
+        let mut segment_bytes = bytes;
+        if self.is_caching() {
+            bytes = bytes.next_multiple_of(ALIGNMENT);
+            match self.scavenge(arena, bytes, want) {
+                Ok(taken) => return Ok(taken),
+                Err(needed) => segment_bytes = needed,
+            }
+        }
+        match self.grow(segment_bytes, bytes) {
+            Ok(segment) => Ok(arena.take_from_new(segment, bytes)),
+            Err(error) if error.kind() == ErrorKind::OutOfMemory => {
+                (self.last_resort(arena, bytes)).unwrap_or_else(|| Err(self.explain(error, bytes)))
+            }
+            Err(error) => Err(error),
         }
     }
 
     /// Looks for reserved memory that the arena could not see at a glance. If there is none, it makes
     /// room for a new segment, and gives its size.
-    pub(super) fn scavenge(
+    fn scavenge(
         &'static self,
-        arena: &'static Arena,
+        arena: &'static Arena<S>,
         bytes: usize,
         want: Want,
-    ) -> Result<Taken, usize> {
+    ) -> Result<Taken<S>, usize> {
         arena.refresh();
         if let Some(taken) = arena.take(bytes, want) {
             return Ok(taken);
@@ -79,9 +77,7 @@ impl Pool {
         let arenas = self.arenas();
         let needed = used_bytes(&arenas).saturating_add(bytes);
         let peak_used = self.peak_used.load(Relaxed).max(needed);
-        self.growth_stats
-            .freely_cut
-            .fetch_max(peak_used / 16, Relaxed);
+        self.growth_stats.allow_cutting(peak_used / 16);
         let contended = arenas.iter().filter(|other| other.is_contended()).count();
         let allowance = (peak_used.saturating_add(peak_used / 8)).max(NEGLIGIBLE * (1 + contended));
         // Segments grow with the arena, so that fewer ends are wasted.
@@ -118,9 +114,7 @@ impl Pool {
 
         if bytes <= SMALL_SEGMENT {
             // Having to come this far for a gap in a large segment costs a new segment's price in the end.
-            if self.growth_stats.small_misses.fetch_add(1, Relaxed) % SMALL_MISSES_PER_SEGMENT
-                == SMALL_MISSES_PER_SEGMENT - 1
-            {
+            if self.growth_stats.note_small_miss() {
                 return Err(segment_bytes);
             }
             if let Some(taken) = arena.take_anywhere(bytes, want) {
@@ -132,9 +126,7 @@ impl Pool {
         // that is nearly unused holds nothing for long. Either would pay the vendor over and over.
         let is_repeated = self.growth_stats.note_miss(bytes);
         if is_repeated || needed.saturating_sub(bytes) <= peak_used / 16 {
-            self.growth_stats
-                .freely_cut
-                .fetch_max(self.device_bytes / 64, Relaxed);
+            self.growth_stats.allow_cutting(self.device_bytes / 64);
         }
         // A vendor's free may wait for a busy stream, and segments that are sent after it only pile up.
         let is_piling_up = || self.freeing.load(Relaxed) > allowance;
@@ -154,5 +146,60 @@ impl Pool {
             self.shrink_to(allowance.saturating_sub(segment_bytes));
         }
         Err(segment_bytes)
+    }
+
+    /// It waits for dropped memory that work is still using, and for nothing else.
+    fn last_resort(
+        &'static self,
+        arena: &'static Arena<S>,
+        bytes: usize,
+    ) -> Option<Result<Taken<S>>> {
+        let room = self.device_bytes.saturating_sub(used_bytes(&self.arenas()));
+        if self.kind == MemoryKind::Device && bytes.next_multiple_of(ALIGNMENT) > room + ALIGNMENT {
+            return None;
+        }
+        self.start_trimming();
+        self.context.reaper.retry(Kind::Memory, || {
+            self.release_free_segments();
+            self.context.reaper.flush();
+            // Gaps in other streams' segments will do now. Their pending work is inherited as usual.
+            let rounded = bytes.next_multiple_of(ALIGNMENT);
+            let mut arenas = self.arenas().into_iter();
+            if let Some(gap) = arenas.find_map(|a| a.take_anywhere(rounded, Want::LastResort)) {
+                return Some(Ok(gap));
+            }
+            match self.grow(bytes, bytes) {
+                Err(error) if error.kind() == ErrorKind::OutOfMemory => None,
+                grown => Some(grown.map(|segment| arena.take_from_new(segment, bytes))),
+            }
+        })
+    }
+
+    fn explain(&self, error: Error, bytes: usize) -> Error {
+        let kind = match self.kind {
+            MemoryKind::Pinned => "pinned",
+            _ => "device",
+        };
+        error.prefixed(format_args!(
+            "cannot allocate {bytes} bytes of {kind} memory on {}, with {} in use",
+            self.context,
+            self.stats().used_bytes
+        ))
+    }
+
+    fn grow(&self, bytes: usize, needed: usize) -> Result<Span> {
+        let address = self
+            .context
+            .call(|driver| driver.allocate_memory(self.kind, bytes))?;
+        let reserved = self.reserved.fetch_add(bytes, Relaxed) + bytes;
+        self.peak_reserved.fetch_max(reserved, Relaxed);
+        self.peak_used
+            .fetch_max(used_bytes(&self.arenas()) + needed, Relaxed);
+        self.vendor_allocations.fetch_add(1, Relaxed);
+        Ok(Span {
+            address,
+            bytes,
+            seq: 0,
+        })
     }
 }

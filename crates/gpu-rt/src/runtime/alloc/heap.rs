@@ -3,8 +3,8 @@
 //! Free spans are kept in lists by size, with a bitmap of the lists that are not empty. All of the
 //! bookkeeping is on the host, since the memory itself may be out of reach.
 
-use super::ALIGNMENT;
-
+/// Blocks are multiples of this, so that each is aligned for a texture, as its segment is.
+pub(crate) const ALIGNMENT: usize = 512;
 /// The first node stands for none. It is never free, and what is written to it is never read.
 const NONE: u32 = 0;
 /// Each doubling of size is split into `1 << STEP_BITS` lists.
@@ -349,7 +349,7 @@ mod tests {
     }
 
     #[test]
-    fn blocks_never_overlap_keep_their_ticks_and_join_again() {
+    fn blocks_never_overlap_keep_their_seqs_and_join_again() {
         let mut heap = Heap::default();
         let mut live = Vec::new();
         // For each unit of memory: whether it is taken, and when it was last given back.
@@ -384,7 +384,7 @@ mod tests {
     }
 
     #[test]
-    fn a_span_in_use_after_the_given_tick_is_passed_over() {
+    fn a_span_in_use_after_the_given_seq_is_passed_over() {
         let mut heap = Heap::default();
         let (id, _) = heap.add_segment(segment(0), ALIGNMENT);
         heap.give_back(id, 7);

@@ -2,15 +2,13 @@
 
 use std::sync::Arc;
 
+use gpu_rt_hal::MemoryKind;
 use gpu_rt_hal::sync::atomic::AtomicUsize;
 use gpu_rt_hal::sync::atomic::Ordering::Relaxed;
 use gpu_rt_hal::sync::{Mutex, lock};
-use gpu_rt_hal::{Error, ErrorKind, MemoryKind, Result};
 
-use super::arena::Taken;
-use super::growth::GrowthStats;
-use super::heap::Span;
-use super::{ALIGNMENT, Arena, Want};
+use super::arena::Arena;
+use super::growth_stats::GrowthStats;
 use crate::runtime::context::Context;
 use crate::runtime::order::{Timeline, after, release_after};
 use crate::runtime::reaper::{Kind, Progress};
@@ -32,26 +30,26 @@ pub struct MemoryStats {
     pub vendor_allocations: usize,
 }
 
-pub(crate) struct Pool {
+pub(crate) struct Pool<S: 'static> {
     pub(super) context: &'static Context,
     pub(super) kind: MemoryKind,
     /// All of the device's memory, as a measure of what is large.
     pub(super) device_bytes: usize,
-    arenas: Mutex<Vec<&'static Arena>>,
+    arenas: Mutex<Vec<&'static Arena<S>>>,
     /// The most bytes that may be reserved and not in use.
     pub(super) limit: AtomicUsize,
     /// The bytes of the arenas' segments.
     pub(super) reserved: AtomicUsize,
     /// The bytes that the vendor has yet to get back, on top of those.
     pub(super) freeing: AtomicUsize,
-    peak_reserved: AtomicUsize,
+    pub(super) peak_reserved: AtomicUsize,
     /// Sampled when the pool is about to grow, so that allocating shares no counter.
     pub(super) peak_used: AtomicUsize,
-    vendor_allocations: AtomicUsize,
+    pub(super) vendor_allocations: AtomicUsize,
     pub(super) growth_stats: GrowthStats,
 }
 
-impl Pool {
+impl<S: Send> Pool<S> {
     pub(crate) fn new(
         context: &'static Context,
         kind: MemoryKind,
@@ -74,7 +72,7 @@ impl Pool {
     }
 
     /// The caller keeps the arena until it [is empty](Arena::is_empty), and then closes it.
-    pub(crate) fn open_arena(&'static self, timeline: Option<&Arc<Timeline>>) -> &'static Arena {
+    pub(crate) fn open_arena(&'static self, timeline: Option<&Arc<Timeline>>) -> &'static Arena<S> {
         let mut arenas = lock(&self.arenas);
         loop {
             if let Some(arena) = arenas.iter().rev().find(|arena| arena.open(timeline)) {
@@ -84,103 +82,8 @@ impl Pool {
         }
     }
 
-    pub(super) fn arenas(&self) -> Vec<&'static Arena> {
+    pub(super) fn arenas(&self) -> Vec<&'static Arena<S>> {
         lock(&self.arenas).clone()
-    }
-
-    fn is_caching(&self) -> bool {
-        self.limit.load(Relaxed) > 0
-    }
-
-    #[inline]
-    pub(super) fn allocate(
-        &'static self,
-        arena: &'static Arena,
-        bytes: usize,
-        want: Want,
-    ) -> Result<Taken> {
-        if self.is_caching()
-            && let Some(taken) = arena.take(bytes.next_multiple_of(ALIGNMENT), want)
-        {
-            return Ok(taken);
-        }
-        self.allocate_slowly(arena, bytes, want)
-    }
-
-    #[cold]
-    fn allocate_slowly(
-        &'static self,
-        arena: &'static Arena,
-        mut bytes: usize,
-        want: Want,
-    ) -> Result<Taken> {
-        // With the cache off each buffer is exactly one vendor allocation, as memory checkers need.
-        let mut segment_bytes = bytes;
-        if self.is_caching() {
-            bytes = bytes.next_multiple_of(ALIGNMENT);
-            match self.scavenge(arena, bytes, want) {
-                Ok(taken) => return Ok(taken),
-                Err(needed) => segment_bytes = needed,
-            }
-        }
-        match self.grow(segment_bytes, bytes) {
-            Ok(segment) => Ok(arena.take_from_new(segment, bytes)),
-            Err(error) if error.kind() == ErrorKind::OutOfMemory => {
-                (self.last_resort(arena, bytes)).unwrap_or_else(|| Err(self.explain(error, bytes)))
-            }
-            Err(error) => Err(error),
-        }
-    }
-
-    /// It waits for dropped memory that work is still using, and for nothing else.
-    fn last_resort(&'static self, arena: &'static Arena, bytes: usize) -> Option<Result<Taken>> {
-        let room = self.device_bytes.saturating_sub(used_bytes(&self.arenas()));
-        if self.kind == MemoryKind::Device && bytes.next_multiple_of(ALIGNMENT) > room + ALIGNMENT {
-            return None;
-        }
-        self.start_trimming();
-        self.context.reaper.retry(Kind::Memory, || {
-            self.release_free_segments();
-            self.context.reaper.flush();
-            // Gaps in other streams' segments will do now. Their pending work is inherited as usual.
-            let rounded = bytes.next_multiple_of(ALIGNMENT);
-            let mut arenas = self.arenas().into_iter();
-            if let Some(gap) = arenas.find_map(|a| a.take_anywhere(rounded, Want::LastResort)) {
-                return Some(Ok(gap));
-            }
-            match self.grow(bytes, bytes) {
-                Err(error) if error.kind() == ErrorKind::OutOfMemory => None,
-                grown => Some(grown.map(|segment| arena.take_from_new(segment, bytes))),
-            }
-        })
-    }
-
-    fn explain(&self, error: Error, bytes: usize) -> Error {
-        let kind = match self.kind {
-            MemoryKind::Pinned => "pinned",
-            _ => "device",
-        };
-        error.prefixed(format_args!(
-            "cannot allocate {bytes} bytes of {kind} memory on {}, with {} in use",
-            self.context,
-            self.stats().used_bytes
-        ))
-    }
-
-    fn grow(&self, bytes: usize, needed: usize) -> Result<Span> {
-        let address = self
-            .context
-            .call(|driver| driver.allocate_memory(self.kind, bytes))?;
-        let reserved = self.reserved.fetch_add(bytes, Relaxed) + bytes;
-        self.peak_reserved.fetch_max(reserved, Relaxed);
-        self.peak_used
-            .fetch_max(used_bytes(&self.arenas()) + needed, Relaxed);
-        self.vendor_allocations.fetch_add(1, Relaxed);
-        Ok(Span {
-            address,
-            bytes,
-            seq: 0,
-        })
     }
 
     /// Sends free segments back to the vendor, in the background, until no more than `reserved` bytes are left.
@@ -191,7 +94,7 @@ impl Pool {
     }
 
     /// False if it has no free one.
-    pub(super) fn release_segment_of(&'static self, arena: &Arena) -> bool {
+    pub(super) fn release_segment_of(&'static self, arena: &Arena<S>) -> bool {
         let Some((address, bytes, uses)) = arena.retire_segment() else {
             return false;
         };
@@ -274,6 +177,6 @@ impl Pool {
     }
 }
 
-pub(super) fn used_bytes(arenas: &[&Arena]) -> usize {
+pub(super) fn used_bytes<S: Send>(arenas: &[&Arena<S>]) -> usize {
     arenas.iter().map(|arena| arena.used_bytes()).sum()
 }

@@ -1,53 +1,33 @@
-//! Moving bytes, above all ordinary host memory, which a device cannot be left to use after a call.
+//! Copies, above all those between ordinary (pageable) host memory and a device.
+//!
+//! A call that borrows a slice must be finished with it on return, so a queued copy cannot be left
+//! to use the slice. The bytes pass through pinned memory instead, by one of two routes:
+//!
+//! - A small upload takes a *snapshot*: the slice is copied to pinned memory, and the copy to the
+//!   device is queued from there. The call need not wait for the stream. A stream's *backlog* is
+//!   the pinned memory that its queued snapshots hold, and is bounded.
+//! - A large upload or download is *staged*: several threads pass it in chunks through a *ring* of
+//!   pinned memory, while the device copies other chunks. It is complete when the call returns.
+//!
+//! Each side of a copy is a `Cuboid`: rows and slices of bytes, of which flat memory is the case
+//! with one row. The route is chosen in `api/stream`, which also handles small downloads.
 
 mod backlog;
 mod enqueue;
 mod host_copy;
 #[cfg(all(test, gpu_rt_shuttle))]
 mod interleavings;
+mod host_vec;
 mod snapshot;
 mod staging;
 mod staging_ring;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
-use std::mem::MaybeUninit;
-
 pub(crate) use enqueue::{enqueue_copy, suits_vendor};
+pub(crate) use host_vec::vec_with_room;
 pub(crate) use snapshot::{MIN_PIECE, Snapshot, Snapshots};
 pub(crate) use staging::Staging;
 
-use gpu_rt_hal::{Error, ErrorKind, Result};
-
-/// Up to this size a transfer takes one pinned block and one copy. A larger one is staged.
+/// Transfers up to this size go through a single pinned block. Larger ones are staged.
 pub(crate) const SMALL_BYTES: usize = 1 << 20;
-
-/// An empty `Vec` with room for `len` elements, on huge pages where the system offers them: taking
-/// the faults of small ones costs more than the transfer does.
-pub(crate) fn vec_with_room<T>(len: usize) -> Result<Vec<T>> {
-    let mut values = Vec::new();
-    values.try_reserve_exact(len).map_err(|cause| {
-        Error::new(
-            ErrorKind::OutOfMemory,
-            format!("cannot make a Vec of {len} elements: {cause}"),
-        )
-    })?;
-    advise_huge_pages(values.spare_capacity_mut());
-    Ok(values)
-}
-
-#[cfg(target_os = "linux")]
-fn advise_huge_pages<T>(memory: &mut [MaybeUninit<T>]) {
-    const HUGE_PAGE: usize = 2 << 20;
-    let Some(start) = (memory.as_ptr() as usize).checked_next_multiple_of(HUGE_PAGE) else {
-        return;
-    };
-    let end = (memory.as_ptr() as usize + size_of_val(memory)) / HUGE_PAGE * HUGE_PAGE;
-    if start < end {
-        // SAFETY: the pages lie within `memory`, and the advice does not change their contents.
-        unsafe { libc::madvise(start as _, end - start, libc::MADV_HUGEPAGE) };
-    }
-}
-
-#[cfg(not(target_os = "linux"))]
-fn advise_huge_pages<T>(_memory: &mut [MaybeUninit<T>]) {}

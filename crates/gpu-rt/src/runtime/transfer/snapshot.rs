@@ -7,7 +7,7 @@ use gpu_rt_hal::backend::{Cuboid, Home};
 use gpu_rt_hal::sync::is_sole;
 
 use super::backlog::Backlog;
-use super::enqueue_copy;
+use super::enqueue::enqueue_copy;
 use super::host_copy::{self, Stores};
 use crate::runtime::access::{self, Access, Region};
 use crate::runtime::alloc::{Allocation, Arena, Want};
@@ -61,7 +61,7 @@ impl Snapshots {
     ///
     /// `from` is host memory, which nothing is writing.
     pub(crate) unsafe fn take(&self, from: Cuboid, is_queued: bool) -> Result<Snapshot> {
-        let snapshot = self.room_for(from, is_queued)?;
+        let snapshot = self.reserve(from, is_queued)?;
         // SAFETY: the room is idle host memory, and the caller vouches for `from`.
         unsafe { from.copy_on_host(snapshot.cuboid) };
         Ok(snapshot)
@@ -79,7 +79,7 @@ impl Snapshots {
         to: Cuboid,
         target: Access<'_>,
     ) -> Result<()> {
-        let (snapshot, bytes) = (self.room_for(from, true)?, from.bytes());
+        let (snapshot, bytes) = (self.reserve(from, true)?, from.bytes());
         let address = snapshot.cuboid.contiguous().unwrap_or_default();
         let piece = bytes
             .div_ceil((bytes / MIN_PIECE).clamp(1, MAX_PIECES))
@@ -105,11 +105,11 @@ impl Snapshots {
     }
 
     /// It is idle, and is still to be filled.
-    fn room_for(&self, from: Cuboid, is_queued: bool) -> Result<Snapshot> {
+    fn reserve(&self, from: Cuboid, is_queued: bool) -> Result<Snapshot> {
         self.timeline.context.check()?;
         let bytes = from.bytes();
         let (allocation, offset) = if bytes <= SHARING_LIMIT {
-            self.room_on_page(bytes.next_multiple_of(CACHE_LINE), is_queued)?
+            self.reserve_on_page(bytes.next_multiple_of(CACHE_LINE), is_queued)?
         } else {
             let allocation = self.allocate(bytes, is_queued)?;
             // Its block is reclaimed when an event shows that the copy is done.
@@ -128,7 +128,7 @@ impl Snapshots {
         overflow.unwrap_or(self.pinned).allocate(bytes, Want::Idle)
     }
 
-    fn room_on_page(&self, bytes: usize, is_queued: bool) -> Result<(Arc<Allocation>, usize)> {
+    fn reserve_on_page(&self, bytes: usize, is_queued: bool) -> Result<(Arc<Allocation>, usize)> {
         if let Some((page, used)) = &mut *self.page.lock() {
             // Starting over keeps a program that waits after each upload on the same cache lines.
             if is_sole(page)

@@ -9,7 +9,7 @@ use gpu_rt_hal::sync::{lock, try_lock};
 use gpu_rt_hal::thread_pool::{self, ThreadPool, Waking};
 use gpu_rt_hal::{Result, exit};
 
-use super::enqueue_copy;
+use super::enqueue::enqueue_copy;
 use super::staging_ring::RingTransfer;
 use crate::runtime::access::Access;
 use crate::runtime::alloc::{Allocation, Arena, Want};
@@ -19,7 +19,7 @@ use crate::runtime::order::{Timeline, Use};
 const MAX_THREADS: usize = 16;
 const BYTES_FOR_ONE_THREAD: usize = 64 << 10;
 /// The vendor's own route is the quicker for an upload whose bytes, times our threads, are no more than this.
-const VENDOR_REACH: usize = 24 << 20;
+const MAX_VENDOR_STAGED: usize = 24 << 20;
 /// A large ring has this much for each thread. All of the rings together hold at most 112 MiB.
 const RING_PER_THREAD: usize = 3 << 20;
 const LARGE_RINGS: usize = 2;
@@ -55,7 +55,7 @@ fn threads_for(bytes: usize) -> usize {
 }
 
 /// Makes later work on the memory wait for copies that may have outlasted a failure.
-fn leave_running(access: Access<'_>, copies: Use) {
+fn record_pending(access: Access<'_>, copies: Use) {
     let allocation = access.region.allocation;
     (allocation.usage().history).inherit(copies, allocation.capacity());
 }
@@ -75,7 +75,7 @@ impl Staging {
         let (bytes, threads) = (host.bytes(), threads_for(host.bytes()));
         self.context.driver.stages_uploads()
             && host.contiguous().and(device.contiguous()).is_some()
-            && (threads == 1 || bytes.saturating_mul(threads) <= VENDOR_REACH)
+            && (threads == 1 || bytes.saturating_mul(threads) <= MAX_VENDOR_STAGED)
     }
 
     /// Frees the rings and streams that are not in use.
@@ -109,7 +109,7 @@ impl Staging {
             let room = (ring.memory.address(), ring.memory.capacity());
             // SAFETY: the caller vouches for the host's side, the access for the device's, and the lock
             // for the ring. Copies that outlast a failure are noted in both histories below.
-            let staging_ring = unsafe {
+            let transfer = unsafe {
                 RingTransfer::new(
                     host,
                     device,
@@ -119,12 +119,12 @@ impl Staging {
                     threads_for(host.bytes()),
                 )
             };
-            match staging_ring.run(&THREAD_POOL) {
+            match transfer.run(&THREAD_POOL) {
                 Ok(()) => *slot = Some(ring),
                 Err(error) => {
                     let running = ring.timeline.at(ring.timeline.advance());
                     ring.memory.usage().history.inherit(running.clone(), room.1);
-                    leave_running(access, running);
+                    record_pending(access, running);
                     return Err(error);
                 }
             }
@@ -154,7 +154,7 @@ impl Staging {
         });
         match is_copied {
             Ok(_) => lock(&self.spare_timelines).push(timeline),
-            Err(_) => leave_running(access, timeline.at(timeline.advance())),
+            Err(_) => record_pending(access, timeline.at(timeline.advance())),
         }
         is_copied
     }

@@ -14,7 +14,7 @@ use gpu_rt_hal::thread_pool::ThreadPool;
 use gpu_rt_hal::{Error, Result};
 use smallvec::SmallVec;
 
-use super::enqueue_copy;
+use super::enqueue::enqueue_copy;
 use super::host_copy::{self, Stores};
 use crate::runtime::order::Timeline;
 
@@ -49,12 +49,12 @@ pub(super) struct RingTransfer<'a> {
     copied: [AtomicUsize; MAX_SLOTS],
     /// How many chunks the device has finished with.
     moved: AtomicUsize,
-    link: Mutex<Link>,
+    device_copies: Mutex<DeviceCopies>,
     failure: OnceLock<Error>,
 }
 
 #[derive(Default)]
-struct Link {
+struct DeviceCopies {
     /// How many chunks the host has copied, with no gap.
     copied: usize,
     queued: usize,
@@ -100,7 +100,7 @@ impl<'a> RingTransfer<'a> {
             claimed: AtomicUsize::new(0),
             copied: [const { AtomicUsize::new(0) }; MAX_SLOTS],
             moved: AtomicUsize::new(0),
-            link: Mutex::default(),
+            device_copies: Mutex::default(),
             failure: OnceLock::new(),
         }
     }
@@ -109,7 +109,7 @@ impl<'a> RingTransfer<'a> {
     pub(super) fn run(self, thread_pool: &'static ThreadPool) -> Result<()> {
         self.timeline.context.call(|_| {
             // A download starts while the helpers wake.
-            self.attend()?;
+            self.drive_device()?;
             thread_pool.run(self.threads - 1, &|| {
                 if self.claimed.load(Ordering::Relaxed) < self.chunks
                     && let Err(error) = self.timeline.context.call(|_| self.copy_chunks())
@@ -155,7 +155,7 @@ impl<'a> RingTransfer<'a> {
                 unsafe { host_copy::unpack(address, self.host, range, self.stores) };
             }
             self.copied[chunk % self.slots].store(chunk + 1, Ordering::Release);
-            self.attend()?;
+            self.drive_device()?;
         }
     }
 
@@ -164,51 +164,55 @@ impl<'a> RingTransfer<'a> {
         if is_moved() {
             return Ok(());
         }
-        poll_until(|| self.attend().map(|()| is_moved()))
+        poll_until(|| self.drive_device().map(|()| is_moved()))
     }
 
     /// Notes what the device has moved, and queues what it can move next, unless another thread is doing so.
-    fn attend(&self) -> Result<()> {
-        let Some(mut link) = try_lock(&self.link) else {
+    fn drive_device(&self) -> Result<()> {
+        let Some(mut device_copies) = try_lock(&self.device_copies) else {
             return self.check();
         };
         self.check()?;
         // It is noted under the lock, so that nothing more is queued after it.
-        self.advance(&mut link).inspect_err(|error| {
+        self.advance(&mut device_copies).inspect_err(|error| {
             self.failure.get_or_init(|| error.clone());
         })
     }
 
-    fn advance(&self, link: &mut Link) -> Result<()> {
-        while self.copied[link.copied % self.slots].load(Ordering::Acquire) > link.copied {
-            link.copied += 1;
+    fn advance(&self, device_copies: &mut DeviceCopies) -> Result<()> {
+        while self.copied[device_copies.copied % self.slots].load(Ordering::Acquire)
+            > device_copies.copied
+        {
+            device_copies.copied += 1;
         }
         let ready = match self.is_upload {
-            true => link.copied,
-            false => self.chunks.min(link.copied + self.slots),
+            true => device_copies.copied,
+            false => self.chunks.min(device_copies.copied + self.slots),
         };
         self.timeline.poll()?;
-        while let Some(&(seq, end)) = link.in_flight.first()
+        while let Some(&(seq, end)) = device_copies.in_flight.first()
             && seq <= self.timeline.completed()
         {
             self.moved.store(end, Ordering::Release);
-            link.in_flight.remove(0);
+            device_copies.in_flight.remove(0);
         }
         // With few in flight, an upload's chunks gather into long runs while the link is busy.
         let most_in_flight = if self.is_upload { 2 } else { MAX_IN_FLIGHT };
-        while link.queued < ready && link.in_flight.len() < most_in_flight {
+        while device_copies.queued < ready && device_copies.in_flight.len() < most_in_flight {
             // A download's runs start short, so that the threads soon have work, and stay short enough
             // that they soon finish with the last.
             let run = match self.is_upload {
                 true => self.slots / 8,
-                false => (self.slots.min(self.chunks) / 8).min(link.queued.max(2)),
+                false => (self.slots.min(self.chunks) / 8).min(device_copies.queued.max(2)),
             };
-            let end_of_ring = (link.queued + 1).next_multiple_of(self.slots);
-            let end = ready.min(link.queued + run.max(1)).min(end_of_ring);
-            self.queue(link.queued..end)?;
-            link.in_flight.push((self.timeline.advance(), end));
+            let end_of_ring = (device_copies.queued + 1).next_multiple_of(self.slots);
+            let end = ready
+                .min(device_copies.queued + run.max(1))
+                .min(end_of_ring);
+            self.queue(device_copies.queued..end)?;
+            device_copies.in_flight.push((self.timeline.advance(), end));
             self.timeline.record_fence();
-            link.queued = end;
+            device_copies.queued = end;
         }
         Ok(())
     }
