@@ -1,4 +1,4 @@
-//! Buffers and events that other processes can open.
+//! Buffers and events that other processes can open, as with CUDA's IPC handles.
 
 use std::fmt;
 use std::hash::{BuildHasher, RandomState};
@@ -15,21 +15,23 @@ use crate::api::stream::{Event, Stream};
 use crate::runtime::alloc::Allocation;
 use crate::runtime::graph;
 
-/// A vendor exports the whole block that holds an allocation, so each takes whole blocks.
+/// The vendor exports the whole block of this size that holds an allocation. So an exportable
+/// buffer takes whole blocks, and shares them with nothing else.
 const BLOCK_BYTES: usize = 2 << 20;
-/// A name and a version. The backend's name follows, padded with zeros to 8 bytes, and then as
-/// little-endian `u64`s the exporter's token and a buffer's size, and last the vendor's own 64 bytes.
+/// The start of a serialised handle: a name and a format version. After it come the backend's name
+/// (padded with zeros to 8 bytes), the exporter's token and the buffer's size (each a little-endian
+/// `u64`), and the vendor's own 64 bytes.
 const MAGIC: [u8; 8] = *b"gpu-rt\0\x01";
-/// In place of a size.
+/// Stands in place of the size in an event's handle.
 const EVENT: u64 = u64::MAX;
 
-/// Unlike a process id, it differs between containers too.
+/// A random number that identifies this process. A process id could repeat in another container.
 static PROCESS_TOKEN: LazyLock<u64> =
     LazyLock::new(|| RandomState::new().hash_one(std::process::id()));
 
-/// What another process on this machine needs to import a buffer or an event. Send it any way.
+/// What another process on this machine needs to import a buffer or an event.
 ///
-/// It is valid for as long as what it was made from lives.
+/// Send its bytes by any means. It is valid for as long as the exported buffer or event lives.
 #[derive(Clone, PartialEq, Eq)]
 pub struct ShareHandle {
     backend: BackendKind,
@@ -42,7 +44,7 @@ impl ShareHandle {
     /// The length of [`to_bytes`](Self::to_bytes).
     pub const LEN: usize = 96;
 
-    /// Its bytes, to send.
+    /// Serialises the handle, to send to another process.
     pub fn to_bytes(&self) -> [u8; Self::LEN] {
         let (name, mut bytes) = (self.backend.name().as_bytes(), [0; Self::LEN]);
         bytes[..8].copy_from_slice(&MAGIC);
@@ -53,7 +55,7 @@ impl ShareHandle {
         bytes
     }
 
-    /// Reads what [`to_bytes`](Self::to_bytes) wrote.
+    /// Parses the bytes that [`to_bytes`](Self::to_bytes) returned.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
         let read = || {
             let ([MAGIC, name, process, size], ticket) =
@@ -115,9 +117,11 @@ impl fmt::Debug for ShareHandle {
     }
 }
 
-/// A buffer that other processes can [import](Device::import_buffer), from [`Stream::zeroed_exportable`].
+/// A buffer that other processes can [import](Device::import_buffer), from
+/// [`Stream::zeroed_exportable`].
 ///
-/// It is an allocation of its own, rounded up to 2 MiB, so an importer reaches nothing else.
+/// It is a separate allocation, rounded up to a multiple of 2 MiB, so an importer can reach no
+/// other buffer.
 pub struct ExportableBuffer<T> {
     allocation: Arc<Allocation>,
     len: usize,
@@ -127,7 +131,8 @@ pub struct ExportableBuffer<T> {
 owned_memory!(ExportableBuffer);
 
 impl Stream {
-    /// Like [`zeroed`](Self::zeroed), for a buffer to export. It needs [`Feature::ProcessSharing`].
+    /// Like [`zeroed`](Self::zeroed), but the buffer can be exported to other processes. Needs
+    /// [`Feature::ProcessSharing`].
     pub fn zeroed_exportable<T: Pod>(&self, len: usize) -> Result<ExportableBuffer<T>> {
         during("Stream::zeroed_exportable", || {
             self.context().require(Feature::ProcessSharing)?;
@@ -149,16 +154,19 @@ impl Stream {
 }
 
 impl<T: Pod> ExportableBuffer<T> {
-    /// Waits for queued work that writes it, and gives a handle for any number of other processes.
+    /// Waits for queued work that writes the buffer, and returns a handle that any number of other
+    /// processes can import.
     ///
-    /// Work in different processes is not ordered by memory. Use an [exported event](Event::export).
+    /// Work in different processes is not ordered automatically. Order it with an [exported
+    /// event](Event::export).
     pub fn export(&self) -> Result<ShareHandle> {
         during("ExportableBuffer::export", || {
             let (region, context) = (self.view().region(), self.allocation.context());
             graph::check_host_access(&region.read())?;
             let ticket = region.read().perform_on_host(|| match region.bytes {
                 0 => Ok([0; size_of::<Ticket>()]),
-                // SAFETY: it is the start of a live allocation of the exportable kind.
+                // SAFETY: the address is the start of this buffer, which is live and came from
+                // `allocate_exportable`.
                 _ => context.call(|driver| unsafe { driver.export_memory(region.address()) }),
             })?;
             Ok(ShareHandle {
@@ -172,10 +180,11 @@ impl<T: Pod> ExportableBuffer<T> {
 }
 
 impl Event {
-    /// A handle with which other processes can [import](Device::import_event) it, to record it or wait
-    /// for it. It must be [exportable](crate::EventOptions::exportable).
+    /// Returns a handle with which other processes can [import](Device::import_event) the event, to
+    /// record it or wait for it. The event must be [exportable](crate::EventOptions::exportable).
     ///
-    /// A wait follows the last recording before it, so the processes must tell each other of those.
+    /// A wait applies to the latest recording at the time of the call, so a process must tell the
+    /// others when it has recorded the event.
     pub fn export(&self) -> Result<ShareHandle> {
         during("Event::export", || {
             let event = self.vendor()?;
@@ -184,7 +193,7 @@ impl Event {
                     "the event was not made with EventOptions::exportable",
                 ));
             }
-            // SAFETY: the event is live, and exportable.
+            // SAFETY: `self` keeps the event live, and it was just checked to be exportable.
             let ticket = event
                 .context
                 .call(|driver| unsafe { driver.export_event(event.handle) })?;
@@ -199,13 +208,14 @@ impl Event {
 }
 
 impl Device {
-    /// Opens another process's buffer, on its own device or on one that can have it as a peer.
+    /// Opens another process's buffer. This device must be the buffer's own, or able to have that
+    /// device as a peer.
     ///
     /// # Safety
     ///
-    /// - The handle is as [`ExportableBuffer::export`] made it.
-    /// - That buffer lives until this one is dropped and its work is complete.
-    /// - Work through this buffer never runs at the same time as work through another buffer on the
+    /// - The handle is unchanged from what [`ExportableBuffer::export`] returned.
+    /// - The exported buffer lives until the result is dropped and its work is complete.
+    /// - Work through the result never runs at the same time as work through another buffer on the
     ///   same memory, in any process, unless both only read.
     pub unsafe fn import_buffer<T: Pod>(&self, handle: &ShareHandle) -> Result<Buffer<T>> {
         during("Device::import_buffer", || {
@@ -223,10 +233,12 @@ impl Device {
                     0,
                 ));
             }
-            // SAFETY: the caller vouches for the handle.
+            // SAFETY: the caller promises that the ticket is from `export` and that its buffer is
+            // live. `check_importable` found that it is another process's, on this backend.
             let address = context.call(|driver| unsafe { driver.import_memory(&handle.ticket) });
             let address = address.map_err(|error| error.prefixed("cannot open the buffer"))?;
-            // SAFETY: it runs once the allocation is dropped and no work uses it.
+            // SAFETY: the address came from `import_memory`. The closure runs once, after the
+            // allocation is dropped and its work is complete.
             let close = move |driver: &dyn Backend| unsafe { driver.close_import(address) };
             Ok(Buffer::new(
                 Allocation::new(context, MemoryKind::Device, (address, bytes)).freed_by(close),
@@ -235,16 +247,17 @@ impl Device {
         })
     }
 
-    /// Opens another process's event. It needs [`Feature::EventSharing`].
+    /// Opens another process's event. Needs [`Feature::EventSharing`].
     ///
     /// # Safety
     ///
-    /// The handle is as [`Event::export`] made it, and that event lives until this one is dropped
-    /// and the work that uses it is complete.
+    /// The handle is unchanged from what [`Event::export`] returned. The exported event lives until
+    /// the result is dropped and the work that uses it is complete.
     pub unsafe fn import_event(&self, handle: &ShareHandle) -> Result<Event> {
         during("Device::import_event", || {
             handle.check_importable(self, true)?;
-            // SAFETY: the caller vouches for the handle.
+            // SAFETY: the caller promises that the ticket is from `export` and that its event is
+            // live. `check_importable` found that it is another process's, on this backend.
             let event = self
                 .context()
                 .call(|driver| unsafe { driver.import_event(&handle.ticket) });

@@ -1,10 +1,10 @@
-//! The protocol's structs and numbers.
+//! DLPack's C structs and constants.
 
 use std::ffi::c_void;
 
 use super::DataType;
 
-/// Major and minor. A later minor version only adds numbers.
+/// The major and minor version that we produce. A later minor version only adds enum values.
 pub(super) const VERSION: [u32; 2] = [1, 1];
 pub(super) const READ_ONLY: u64 = 1;
 
@@ -17,7 +17,7 @@ pub(super) struct Description {
     pub(super) rank: i32,
     pub(super) data_type: DataType,
     pub(super) shape: *const i64,
-    /// In elements. Null means contiguous.
+    /// The strides in elements. Null means row-major with no gaps.
     pub(super) strides: *const i64,
     pub(super) byte_offset: u64,
 }

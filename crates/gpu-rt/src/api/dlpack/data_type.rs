@@ -1,4 +1,4 @@
-//! The types of elements.
+//! DLPack's element types, and the Rust types that match them.
 
 use std::fmt;
 
@@ -25,7 +25,8 @@ impl DataType {
     /// One byte that is 0 or 1. Such a tensor can be imported as `u8`.
     pub const BOOL: Self = Self::new(BOOL, 8, 1);
 
-    /// From a `DLDataTypeCode`, the bits in one number, and the numbers in one element.
+    /// Creates a type from a `DLDataTypeCode`, the bits in each lane, and the lanes in each
+    /// element.
     pub const fn new(code: u8, bits: u8, lanes: u16) -> Self {
         Self { code, bits, lanes }
     }
@@ -80,7 +81,7 @@ impl fmt::Debug for DataType {
 /// assert_eq!(Complex::DATA_TYPE.to_string(), "complex64");
 /// ```
 pub trait Element: Pod {
-    /// Its name in DLPack. If that is of another size, imports and exports are errors.
+    /// The matching DLPack type. If its size differs from `Self`'s, imports and exports fail.
     const DATA_TYPE: DataType;
 }
 
@@ -99,6 +100,7 @@ elements!(FLOAT: half::f16);
 #[cfg(feature = "half")]
 elements!(BFLOAT: half::bf16);
 
+/// Returns `T`'s DLPack type. Fails if the two differ in size.
 pub(super) fn checked<T: Element>() -> Result<DataType> {
     let (named, size) = (T::DATA_TYPE, size_of::<T>());
     if size == 0 || named.bits_in_all() != 8 * size {

@@ -13,7 +13,8 @@ use crate::runtime::graph;
 use crate::runtime::order::{SubmitLock, Uses, release_after, release_on_stream};
 use crate::runtime::reaper::Kind;
 
-/// Memory that a consumer uses on a stream, until its drop.
+/// Memory that a consumer uses on a stream. After the drop, the memory stays alive until the work
+/// that is then on the stream is complete. It holds `None` if the stream may be gone by the drop.
 struct Loan(Option<(Stream, KeptMemory)>);
 
 impl Drop for Loan {
@@ -32,7 +33,8 @@ impl Drop for Loan {
                 Ok(())
             });
         };
-        // A deleter may be called where a device may not, and must not wait for a busy stream.
+        // A deleter may run where device calls are not allowed, and must not wait for a busy
+        // stream. In either case, the release is left to the reaper.
         if let Some(submit_lock) = timeline
             .context
             .check()
@@ -49,15 +51,19 @@ impl Drop for Loan {
 }
 
 impl Stream {
-    /// Lends memory to a library that works on this stream, with no copy. The buffer may be dropped.
+    /// Lends memory to a library that works on this stream, with no copy. The buffer may be dropped
+    /// afterwards.
     ///
-    /// The stream waits for earlier work on the memory. So does this call, if the host can see that
-    /// memory, as it can all of the CPU's, or if that work [can fail](crate::Outcome). After the consumer has called the deleter, the memory is kept until
-    /// the work that was then on this stream is complete. A [borrowed](crate::Ownership::Borrowed) stream may
-    /// be gone by then, so on one of those the consumer's work must be complete first.
+    /// The stream waits for earlier work on the memory. This call waits for that work too if the
+    /// work [can fail](crate::Outcome), or if the host can see the memory, as it always can on the
+    /// CPU.
     ///
-    /// Our other streams do not know of the consumer's work. To use the buffer after it,
-    /// [declare](Self::declare) it on this one.
+    /// After the consumer calls the deleter, the memory stays alive until the work that is then on
+    /// this stream is complete. A [borrowed](crate::Ownership::Borrowed) stream may be destroyed by
+    /// then, so on such a stream the consumer must finish its work before it calls the deleter.
+    ///
+    /// This crate's other streams do not know about the consumer's work. To use the buffer on them
+    /// after that work, first [declare](Self::declare) the access on this stream.
     pub fn export_dlpack(
         &self,
         memory: impl MemoryMut<Element: Element>,
@@ -113,7 +119,7 @@ impl Stream {
             .iter()
             .map(|&stride| stride as i64)
             .collect();
-        // Some consumers ignore `byte_offset`.
+        // Some consumers ignore `byte_offset`, so the offset goes into the pointer.
         let first =
             region.allocation.place().1 + region.offset + layout.offset() * size_of::<M::Element>();
         let description = Description {

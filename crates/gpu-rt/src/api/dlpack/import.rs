@@ -1,4 +1,4 @@
-//! Taking another library's tensor over.
+//! Taking ownership of another library's tensor.
 
 use std::fmt;
 use std::sync::Arc;
@@ -13,17 +13,19 @@ use crate::api::memory::{Buffer, View, ViewMut};
 use crate::api::stream::{ForeignMemory, Stream};
 use crate::runtime::access::Owner;
 
-/// Another library's tensor, from [`Stream::import_dlpack`]. It may be dropped while work is queued.
+/// Another library's tensor, from [`Stream::import_dlpack`]. It may be dropped while work on it is
+/// queued.
 ///
-/// Once it is dropped and its work is complete, the next import, export or [`trim`](Device::trim) on its
-/// device calls its deleter. A thread of ours never does, since a deleter may need Python's lock.
+/// Once the tensor is dropped and its work is complete, its deleter is called by the next import,
+/// export or [`trim`](Device::trim) on its device. This crate's background threads never call it,
+/// since a deleter may need Python's global interpreter lock.
 pub struct Tensor<T> {
     buffer: Buffer<T>,
     layout: Layout,
     is_read_only: bool,
 }
 
-/// Its drop leaves the tensor for a thread of the user's.
+/// At its drop, which may be on the reaper, leaves the tensor for a user's thread to delete.
 struct DeferredDrop(Device, Option<Owner>);
 
 impl Drop for DeferredDrop {
@@ -38,23 +40,23 @@ impl<T: Element> Tensor<T> {
         self.buffer.device()
     }
 
-    /// Its shape, and where its elements lie in [`view`](Self::view).
+    /// Returns the tensor's shape, and where its elements lie in [`view`](Self::view).
     pub fn layout(&self) -> &Layout {
         &self.layout
     }
 
-    /// Whether its producer forbids writing it.
+    /// Returns whether the producer forbids writing the tensor.
     pub fn is_read_only(&self) -> bool {
         self.is_read_only
     }
 
-    /// Its memory, from its lowest element to its highest. Unless the layout is
-    /// [contiguous](Layout::is_contiguous), that has gaps or another order.
+    /// Returns a view of the memory from the lowest element to the highest. Unless the layout is
+    /// [contiguous](Layout::is_contiguous), the view has gaps or is not in row-major order.
     pub fn view(&self) -> View<'_, T> {
         self.buffer.view()
     }
 
-    /// The same memory, for writing. It is an error if the tensor is read-only.
+    /// Like [`view`](Self::view), for writing. Fails if the tensor is read-only.
     pub fn view_mut(&mut self) -> Result<ViewMut<'_, T>> {
         during("Tensor::view_mut", || match self.is_read_only {
             true => Err(Error::invalid("the tensor is read-only")),
@@ -69,9 +71,11 @@ impl<T: Element> fmt::Debug for Tensor<T> {
     }
 }
 
+/// Reads and checks a tensor's shape and strides.
+///
 /// # Safety
 ///
-/// The description is a live tensor's.
+/// `shape` and `strides` are each null or point to `rank` numbers, as in a live tensor.
 unsafe fn layout_of(description: &Description) -> Result<Layout> {
     let rank = usize::try_from(description.rank).ok();
     let rank = rank.filter(|&rank| rank == 0 || !description.shape.is_null());
@@ -81,7 +85,7 @@ unsafe fn layout_of(description: &Description) -> Result<Layout> {
             description.rank
         ))
     })?;
-    // SAFETY: the caller vouches that each list that is there has one number for each dimension.
+    // SAFETY: a list is read only if it is not null, and it then has `rank` numbers.
     let read = |list: *const i64| (0..rank).map(move |index| unsafe { list.add(index).read() });
     let shape: Result<Vec<usize>, _> = read(description.shape).map(usize::try_from).collect();
     let shape = shape.map_err(|_| Error::invalid("the tensor has a dimension of negative size"))?;
@@ -95,20 +99,23 @@ unsafe fn layout_of(description: &Description) -> Result<Layout> {
 }
 
 impl Stream {
-    /// Takes a tensor over, with no copy. Work on it, on any stream, follows all that is queued on this one
-    /// so far. A failure gives it back, so that another element type can be tried.
+    /// Takes ownership of a tensor, with no copy. On failure, the error holds the tensor, so that
+    /// another element type can be tried.
     ///
-    /// The producer does not know of our work. Before it uses the memory again, [declare](Self::declare)
-    /// that on its stream, or wait for ours.
+    /// Work on the tensor, on any stream, runs after everything that is queued on this stream so
+    /// far. The producer does not know about that work. Before the producer uses the memory again,
+    /// [declare](Self::declare) the access on the producer's stream, or wait for the work.
     ///
     /// # Safety
     ///
-    /// - The tensor is as it describes itself, and its producer has made it ready for this stream, whose
-    ///   [number](super::stream_number) it was given.
-    /// - Work through the result never runs at the same time as any other use of its memory, unless both
-    ///   only read. That memory is all of its [`view`](Tensor::view): work that touches the gaps between
-    ///   its elements counts, and reads none that is uninitialised.
-    /// - A `bool` tensor that is imported as `u8` holds only 0 and 1 when its producer next uses it.
+    /// - The tensor's description is true. The producer was given this stream's
+    ///   [number](super::stream_number), and has made the tensor ready for this stream.
+    /// - Work through the result never runs at the same time as any other use of its memory, unless
+    ///   both only read. That memory is all of its [`view`](Tensor::view), including the gaps
+    ///   between elements.
+    /// - No work reads a gap that is uninitialised.
+    /// - A `bool` tensor that is imported as `u8` holds only 0 and 1 when its producer next uses
+    ///   it.
     pub unsafe fn import_dlpack<T: Element>(
         &self,
         tensor: RawTensor,
@@ -126,8 +133,9 @@ impl Stream {
         };
         let is_read_only = tensor.is_read_only();
         let manager_ctx = DeferredDrop(self.device().clone(), Some(Arc::new(tensor)));
-        // SAFETY: the tensor keeps the memory, which is not written if it is read-only, and the caller
-        // vouches for the rest.
+        // SAFETY: `manager_ctx` owns the tensor, which keeps the memory alive, and `view_mut`
+        // refuses a read-only one. The caller promises that the memory is ready for this stream,
+        // and that no other use races with ours.
         let allocation = unsafe { memory.take_over(Ownership::KeptBy(Box::new(manager_ctx))) };
         Ok(Tensor {
             buffer: Buffer::new(allocation, layout.end()),
@@ -136,6 +144,7 @@ impl Stream {
         })
     }
 
+    /// Checks that the tensor holds `T` in memory that this stream can use, without taking it.
     fn examine_tensor<T: Element>(&self, tensor: &RawTensor) -> Result<(ForeignMemory, Layout)> {
         self.context().check()?;
         self.device().0.run_deferred_drops();
@@ -154,7 +163,7 @@ impl Stream {
             );
             return Err(Error::new(ErrorKind::WrongDevice, message));
         }
-        // SAFETY: a raw tensor is live.
+        // SAFETY: a `RawTensor` owns a live tensor, whose lists have one number per dimension.
         let layout = unsafe { layout_of(&description)? };
         let start = || match layout.is_empty() {
             true => Some(0),

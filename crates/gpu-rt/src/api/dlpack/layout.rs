@@ -10,12 +10,12 @@ pub struct Layout {
     shape: Vec<usize>,
     strides: Vec<isize>,
     offset: usize,
-    /// The elements that a buffer needs to hold it.
+    /// The length that a buffer needs to hold the tensor.
     end: usize,
 }
 
 impl Layout {
-    /// Row-major with no gaps. A scalar has an empty shape.
+    /// Creates a row-major layout with no gaps. A scalar has an empty shape.
     pub fn contiguous(shape: &[usize]) -> Result<Self> {
         during("Layout::contiguous", || {
             let strides = packed_strides(shape).ok_or_else(|| too_large(shape))?;
@@ -23,7 +23,8 @@ impl Layout {
         })
     }
 
-    /// With strides that may be zero or negative. No element may lie before the buffer's start.
+    /// Creates a layout with the given strides, which may be zero or negative. Fails if any element
+    /// would lie before the start of the buffer.
     pub fn strided(shape: &[usize], strides: &[isize], offset: usize) -> Result<Self> {
         during("Layout::strided", || {
             let (before, after) = reach(shape, strides)?;
@@ -44,37 +45,37 @@ impl Layout {
         })
     }
 
-    /// With its lowest element at the buffer's start.
+    /// Creates a layout whose lowest element is at the start of the buffer.
     pub(super) fn from_lowest(shape: &[usize], strides: &[isize]) -> Result<Self> {
         Self::strided(shape, strides, reach(shape, strides)?.0)
     }
 
-    /// The size of each dimension.
+    /// Returns the size of each dimension.
     pub fn shape(&self) -> &[usize] {
         &self.shape
     }
 
-    /// The step along each dimension.
+    /// Returns the distance between neighbouring elements along each dimension.
     pub fn strides(&self) -> &[isize] {
         &self.strides
     }
 
-    /// Where the element with all indices zero is.
+    /// Returns the position of the element whose indices are all zero.
     pub fn offset(&self) -> usize {
         self.offset
     }
 
-    /// The number of elements.
+    /// Returns the number of elements.
     pub fn len(&self) -> usize {
         self.shape.iter().product()
     }
 
-    /// Whether there are no elements.
+    /// Returns whether there are no elements.
     pub fn is_empty(&self) -> bool {
         self.shape.contains(&0)
     }
 
-    /// Whether the elements follow each other from the offset, row-major with no gaps.
+    /// Returns whether the elements are in row-major order with no gaps, starting at the offset.
     pub fn is_contiguous(&self) -> bool {
         let packed = packed_strides(&self.shape).unwrap_or_default();
         let mut dimensions = self.shape.iter().zip(&self.strides).zip(packed);
@@ -91,7 +92,7 @@ fn too_large(shape: &[usize]) -> Error {
     Error::invalid(format!("the size of a tensor of shape {shape:?} overflows"))
 }
 
-/// None if the product of the sizes that are not zero overflows.
+/// Returns the row-major strides, or `None` if the product of the nonzero sizes overflows.
 fn packed_strides(shape: &[usize]) -> Option<Vec<isize>> {
     let (mut strides, mut step) = (vec![0; shape.len()], 1_isize);
     for (stride, &size) in strides.iter_mut().zip(shape).rev() {
@@ -101,7 +102,8 @@ fn packed_strides(shape: &[usize]) -> Option<Vec<isize>> {
     Some(strides)
 }
 
-/// The elements of the buffer that it spans before its first one, and from that one on.
+/// Returns how many buffer elements the tensor spans before the element whose indices are all zero,
+/// and how many from that element on.
 fn reach(shape: &[usize], strides: &[isize]) -> Result<(usize, usize)> {
     if shape.len() != strides.len() {
         return Err(Error::invalid(format!(

@@ -1,9 +1,12 @@
-//! Exchanging tensors with PyTorch, CuPy, JAX, NumPy and others, with no copy, by DLPack 1.
+//! Exchanging tensors with PyTorch, CuPy, JAX, NumPy and others through DLPack 1, with no copy.
 //!
-//! [`Stream::import_dlpack`](crate::Stream::import_dlpack) takes a tensor over, and
-//! [`Stream::export_dlpack`](crate::Stream::export_dlpack) lends a buffer out. The functions here
-//! translate the numbers of Python's `__dlpack__` and `__dlpack_device__`. The `dlpack` example joins
-//! them up.
+//! [`Stream::import_dlpack`](crate::Stream::import_dlpack) takes ownership of another library's
+//! tensor, and [`Stream::export_dlpack`](crate::Stream::export_dlpack) lends a buffer to another
+//! library. The functions here translate the device and stream numbers of Python's `__dlpack__` and
+//! `__dlpack_device__`. The `dlpack` example shows them working together.
+//!
+//! As in DLPack, the *producer* is the library that owns the memory, and the *consumer* is the one
+//! that borrows it. The consumer calls the tensor's *deleter* when it has finished.
 //!
 //! ```
 //! use gpu_rt::Device;

@@ -8,7 +8,8 @@ use crate::api::device::Device;
 use crate::api::memory::Memory;
 use crate::api::stream::Stream;
 
-/// The type and id of the device that holds `memory`: what `__dlpack_device__` returns.
+/// Returns the DLPack type and id of the device that holds `memory`, for `__dlpack_device__` to
+/// return.
 pub fn device_numbers(memory: impl Memory) -> (i32, i32) {
     let allocation = memory.extent().0.allocation;
     let context = allocation.context();
@@ -22,11 +23,11 @@ pub(super) fn backend_of(device_type: i32) -> Result<BackendKind> {
     })
 }
 
-/// The device that can import a tensor whose `__dlpack_device__` returns this.
+/// Opens the device that can import a tensor, given the result of its `__dlpack_device__`.
 pub fn device_from_numbers((device_type, id): (i32, i32)) -> Result<Device> {
     during("dlpack::device_from_numbers", || {
         let backend = backend_of(device_type)?;
-        // Some producers number the host -1.
+        // Some producers give the host the id -1.
         let id = if backend::load(backend)?.runs_on_host() {
             0
         } else {
@@ -36,21 +37,25 @@ pub fn device_from_numbers((device_type, id): (i32, i32)) -> Result<Device> {
     })
 }
 
-/// What to pass as `stream` to a producer's `__dlpack__`, for an import on this stream.
+/// Returns the `stream` argument to pass to a producer's `__dlpack__`, for an import on this
+/// stream.
 pub fn stream_number(stream: &Stream) -> Option<i64> {
     (!stream.context().driver.runs_on_host()).then(|| stream.as_raw() as i64)
 }
 
-/// Answers a consumer that passed `number` as `stream` to `__dlpack__`. `export` gets the stream to export
-/// on, and the consumer's is made to follow that.
+/// Answers a consumer that passed `number` as the `stream` argument of `__dlpack__`. It calls
+/// `export` with the stream to export on, and makes the consumer's stream wait for that one.
 ///
-/// None is the default stream, and with -1 the consumer does its own ordering. Any stream but a default one
-/// may be destroyed before the tensor, so it is used only now. As with PyTorch's and CuPy's own exports,
-/// the consumer's work there must then be complete before the tensor is deleted.
+/// `None` means the default stream, and -1 means that the consumer does its own ordering.
+///
+/// A stream that is not a default one may be destroyed before the tensor, so it is used only during
+/// this call. The consumer must then finish its work on that stream before it deletes the tensor,
+/// as it must for PyTorch's and CuPy's own exports.
 ///
 /// # Safety
 ///
-/// A number above 2 is a live stream of the device's backend, on which no other thread is launching a graph.
+/// A `number` above 2 is a live stream of the device's backend, on which no other thread is
+/// launching a graph.
 pub unsafe fn export_for<R>(
     device: &Device,
     number: Option<i64>,
@@ -61,7 +66,7 @@ pub unsafe fn export_for<R>(
     let (stream, consumer) = during(CALL, || match number {
         None => Ok((device.legacy_stream()?, None)),
         Some(-1) => Ok((device.thread_stream()?, None)),
-        // The per-thread stream takes turns with the legacy one.
+        // 2 is the per-thread default stream, which synchronises with the legacy one.
         Some(0..=2) if is_gpu => Ok((device.legacy_stream()?, None)),
         Some(handle @ 3..) if is_gpu => {
             Ok((device.thread_stream()?, Some(StreamHandle(handle as usize))))
@@ -72,7 +77,8 @@ pub unsafe fn export_for<R>(
     })?;
     let exported = export(&stream)?;
     if let Some(consumer) = consumer {
-        // SAFETY: the caller's promise is the one needed.
+        // SAFETY: `consumer` is a number above 2, which the caller promises is a live stream on
+        // which no other thread is launching a graph.
         during(CALL, || unsafe { stream.order_before(consumer) })?;
     }
     Ok(exported)

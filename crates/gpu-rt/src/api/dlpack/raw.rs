@@ -1,4 +1,4 @@
-//! A tensor on its way between libraries.
+//! Ownership of DLPack's C struct while it passes between libraries.
 
 use std::ffi::c_void;
 use std::fmt;
@@ -18,9 +18,10 @@ enum Header {
     Unversioned(*mut Unversioned),
 }
 
-// SAFETY: its fields are only read, and its deleter may be called on any thread.
+// SAFETY: the struct is only read, and the constructors require a deleter that may be called on any
+// thread.
 unsafe impl Send for RawTensor {}
-// SAFETY: as for `Send`.
+// SAFETY: methods that take `&self` only read the struct, and nothing else changes it.
 unsafe impl Sync for RawTensor {}
 
 fn non_null<T>(pointer: *mut c_void) -> Result<*mut T> {
@@ -31,18 +32,20 @@ fn non_null<T>(pointer: *mut c_void) -> Result<*mut T> {
 }
 
 impl RawTensor {
-    /// Takes over a `DLManagedTensorVersioned`, which a capsule named `dltensor_versioned` holds.
+    /// Takes ownership of a `DLManagedTensorVersioned`, as held by a Python capsule named
+    /// `dltensor_versioned`.
     ///
-    /// One of another major version is deleted, as the protocol asks, and is an error.
+    /// If its major version is not 1, this deletes the tensor, as DLPack requires, and fails.
     ///
     /// # Safety
     ///
-    /// The pointer is null, or leads to such a struct, which the caller gives up and nothing changes.
-    /// Its deleter may be called on any thread.
+    /// The pointer is null or points to such a struct. The caller gives the struct up, and nothing
+    /// changes it. Its deleter may be called on any thread.
     pub unsafe fn from_raw(pointer: *mut c_void) -> Result<Self> {
         during("RawTensor::from_raw", || {
             let header = non_null::<Versioned>(pointer)?;
-            // SAFETY: every version starts with its number.
+            // SAFETY: the pointer is not null, so it points to a live struct. Every version of the
+            // struct starts with its version number.
             let ([major, minor], tensor) = (
                 unsafe { (*header).version },
                 Self(Header::Versioned(header)),
@@ -56,7 +59,7 @@ impl RawTensor {
         })
     }
 
-    /// Takes over a `DLManagedTensor`, which a capsule named `dltensor` holds.
+    /// Takes ownership of a `DLManagedTensor`, as held by a Python capsule named `dltensor`.
     ///
     /// # Safety
     ///
@@ -67,7 +70,8 @@ impl RawTensor {
         })
     }
 
-    /// The description's pointers stay valid for as long as `manager_ctx` lives, whose drop does not panic.
+    /// Creates a tensor whose deleter drops `manager_ctx`. That value must keep the description's
+    /// pointers valid, and its drop must not panic.
     pub(super) fn new<K: Send>(
         description: Description,
         is_read_only: bool,
@@ -75,9 +79,10 @@ impl RawTensor {
     ) -> Self {
         /// # Safety
         ///
-        /// It is called once, with its own struct.
+        /// The caller is the struct's owner, and calls this once with the struct that holds it.
         unsafe extern "C" fn delete<K>(header: *mut Versioned) {
-            // SAFETY: both were boxed below.
+            // SAFETY: the header and its `manager_ctx` both come from `Box::into_raw` below, with
+            // these types, and this is the only call that frees them.
             drop(unsafe { Box::from_raw(Box::from_raw(header).manager_ctx.cast::<K>()) });
         }
         Self(Header::Versioned(Box::into_raw(Box::new(Versioned {
@@ -89,14 +94,15 @@ impl RawTensor {
         }))))
     }
 
-    /// The same tensor as a `DLManagedTensor`, for a consumer that names no version. That cannot say
-    /// that a tensor is read-only, so such a one is refused.
+    /// Wraps the tensor in a `DLManagedTensor`, for a consumer that names no DLPack version. Fails
+    /// for a read-only tensor, since that struct has no flag for it.
     pub fn into_unversioned(self) -> Result<Self, Rejected<Self>> {
         /// # Safety
         ///
-        /// It is called once, with its own struct.
+        /// The caller is the struct's owner, and calls this once with the struct that holds it.
         unsafe extern "C" fn delete(header: *mut Unversioned) {
-            // SAFETY: both were boxed below.
+            // SAFETY: the header and its `manager_ctx` both come from `Box::into_raw` below, with
+            // these types, and this is the only call that frees them.
             drop(unsafe { Box::from_raw(Box::from_raw(header).manager_ctx.cast::<RawTensor>()) });
         }
         let checked = during("RawTensor::into_unversioned", || {
@@ -118,7 +124,8 @@ impl RawTensor {
         Ok(Self(Header::Unversioned(Box::into_raw(header))))
     }
 
-    /// Gives the struct up. Whoever takes it calls its deleter, once.
+    /// Gives up ownership, and returns the pointer to the struct. The new owner must call its
+    /// deleter exactly once.
     pub fn into_raw(self) -> *mut c_void {
         match ManuallyDrop::new(self).0 {
             Header::Versioned(header) => header.cast(),
@@ -126,23 +133,23 @@ impl RawTensor {
         }
     }
 
-    /// Whether it is a `DLManagedTensorVersioned`, and not a `DLManagedTensor`.
+    /// Returns whether the struct is a `DLManagedTensorVersioned` rather than a `DLManagedTensor`.
     pub fn is_versioned(&self) -> bool {
         matches!(self.0, Header::Versioned(_))
     }
 
-    /// The type of its elements.
+    /// Returns the type of the elements.
     pub fn data_type(&self) -> DataType {
         self.description().data_type
     }
 
-    /// Its device's type and id, for [`device_from_numbers`](super::device_from_numbers).
+    /// Returns the device's type and id, for [`device_from_numbers`](super::device_from_numbers).
     pub fn device_numbers(&self) -> (i32, i32) {
         self.description().device.into()
     }
 
     pub(super) fn description(&self) -> Description {
-        // SAFETY: the struct is live, and of a version whose fields these are.
+        // SAFETY: `self` owns the live struct, and `from_raw` refuses versions with other fields.
         unsafe {
             match self.0 {
                 Header::Versioned(header) => (*header).description,
@@ -152,14 +159,15 @@ impl RawTensor {
     }
 
     pub(super) fn is_read_only(&self) -> bool {
-        // SAFETY: the struct is live.
+        // SAFETY: `self` owns the live struct, and every major version has the flags.
         matches!(self.0, Header::Versioned(header) if unsafe { (*header).flags } & READ_ONLY != 0)
     }
 }
 
 impl Drop for RawTensor {
     fn drop(&mut self) {
-        // SAFETY: this owns the struct, and every version has its deleter in the same place.
+        // SAFETY: `self` owns the struct, so the deleter is called once. Every major version has
+        // the deleter in the same place.
         unsafe {
             match self.0 {
                 Header::Versioned(header) => (*header).deleter.map(|delete| delete(header)),

@@ -10,11 +10,12 @@ use super::{View, ViewMut, owned_memory};
 use crate::runtime::alloc::{Allocation, AllocationRef};
 use crate::runtime::graph::DropNotice;
 
-/// Elements in a device's memory.
+/// An array of elements in a device's memory.
 ///
-/// Make one with [`Stream::upload`](crate::Stream::upload) or
+/// Create one with [`Stream::upload`](crate::Stream::upload) or
 /// [`Stream::zeroed`](crate::Stream::zeroed), then use it on any stream of that device, from any
-/// thread: work on it runs in the order of the calls. It may be dropped while work is queued.
+/// thread. Work on the buffer runs in the order of the calls. The buffer may be dropped while work
+/// on it is queued.
 ///
 /// ```
 /// # let stream = gpu_rt::Device::any()?.stream()?;
@@ -27,13 +28,14 @@ use crate::runtime::graph::DropNotice;
 pub struct Buffer<T> {
     allocation: AllocationRef,
     len: usize,
-    /// Set if it was made in a capture. It is dropped after the allocation.
+    /// Tells a graph capture when a buffer that was made in it is dropped, so that the capture can
+    /// reuse the memory. This field must be dropped after `allocation`.
     pub(crate) notice: Option<Box<DropNotice>>,
     element: PhantomData<fn() -> T>,
 }
 
 impl<T: Pod> Buffer<T> {
-    /// The allocation has room for `len` elements.
+    /// Wraps an allocation that has room for `len` elements.
     #[inline]
     pub(crate) fn new(allocation: Arc<Allocation>, len: usize) -> Self {
         Self {

@@ -12,10 +12,13 @@ use super::{View, ViewMut, owned_memory};
 use crate::api::device::Device;
 use crate::runtime::alloc::Allocation;
 
-/// A buffer whose address stays put as it grows, so graphs and pointer tables that use it stay valid.
-/// Where a recorded launch is given all of it, or its end, that covers what it grows by.
+/// A buffer that grows without moving, so graphs and pointer tables that use it stay valid.
 ///
-/// Make one with [`Device::growable`], and change its length with [`Stream::resize`](crate::Stream::resize).
+/// If a launch in a graph is given a range that reaches the buffer's end, the launch also counts as
+/// using the elements that are added later.
+///
+/// Create one with [`Device::growable`], and change its length with
+/// [`Stream::resize`](crate::Stream::resize).
 pub struct GrowableBuffer<T> {
     allocation: Arc<Allocation>,
     len: usize,
@@ -24,16 +27,17 @@ pub struct GrowableBuffer<T> {
     max_len: usize,
     granularity: usize,
     mapped_bytes: usize,
-    /// Each with its address and size.
+    /// The physical memory behind the buffer: each part's handle, address and size.
     mappings: Arc<Mutex<Vec<(PhysicalHandle, usize, usize)>>>,
 }
 
 owned_memory!(GrowableBuffer);
 
 impl Device {
-    /// An empty buffer that can grow to `max_len` elements. It needs [`Feature::GrowableBuffers`].
+    /// Creates an empty buffer that can grow to `max_len` elements. Needs
+    /// [`Feature::GrowableBuffers`].
     ///
-    /// Only addresses are reserved, so `max_len` may be far more than the device holds.
+    /// Only addresses are reserved, so `max_len` may be far more than the device can hold.
     pub fn growable<T: Pod>(&self, max_len: usize) -> Result<GrowableBuffer<T>> {
         during("Device::growable", || {
             let context = self.context();
@@ -50,11 +54,12 @@ impl Device {
             })?;
             let mappings = Arc::<Mutex<Vec<_>>>::default();
             let kept = Arc::clone(&mappings);
-            // SAFETY: it runs once the allocation is dropped and no work uses it.
+            // SAFETY: the closure runs once, after the allocation is dropped and its work is
+            // complete. It unmaps exactly what `map_for` mapped, before freeing the addresses.
             let free = move |driver: &dyn Backend| unsafe {
                 let unmap =
                     |&(memory, address, bytes): &_| driver.unmap_memory(memory, address, bytes);
-                // One failure does not keep the other parts.
+                // Unmap every part, even if one fails.
                 lock(&kept).iter().map(unmap).fold(Ok(()), Result::and)?;
                 driver.free_addresses(address, bytes)
             };
@@ -76,12 +81,12 @@ impl Device {
 }
 
 impl<T: Pod> GrowableBuffer<T> {
-    /// The most elements that it can grow to.
+    /// Returns the most elements that the buffer can grow to.
     pub fn max_len(&self) -> usize {
         self.max_len
     }
 
-    /// The elements that it has memory for.
+    /// Returns how many elements the buffer can hold without allocating more memory.
     pub fn capacity(&self) -> usize {
         (self
             .mapped_bytes
@@ -90,7 +95,7 @@ impl<T: Pod> GrowableBuffer<T> {
         .min(self.max_len)
     }
 
-    /// `initialise` gives the added elements their contents.
+    /// Changes the length, and calls `initialise` to fill any added elements.
     pub(crate) fn set_len(
         &mut self,
         len: usize,
@@ -111,7 +116,7 @@ impl<T: Pod> GrowableBuffer<T> {
         Ok(())
     }
 
-    /// The length is at most `max_len`.
+    /// Maps enough memory for `len` elements, which must be at most `max_len`.
     fn map_for(&mut self, len: usize) -> Result<()> {
         let bytes = (len * size_of::<T>())
             .next_multiple_of(self.granularity)
@@ -121,7 +126,8 @@ impl<T: Pod> GrowableBuffer<T> {
                 self.device.ordinal(),
                 self.allocation.address() + self.mapped_bytes,
             );
-            // SAFETY: the addresses are reserved, and have no memory yet.
+            // SAFETY: the range is within the reservation, since `len` is at most `max_len`. It
+            // starts at `mapped_bytes`, so nothing is mapped there yet.
             let memory = self.device.0.call_allocating(|driver| unsafe {
                 driver.map_new_memory(ordinal, address, bytes)
             });
@@ -129,7 +135,7 @@ impl<T: Pod> GrowableBuffer<T> {
                 .map_err(|error| error.prefixed(format_args!("cannot grow by {bytes} bytes")))?;
             let mappings = &mut *lock(&self.mappings);
             match mappings.last_mut() {
-                // Each unmapping may wait for the whole device, so there are as few as can be.
+                // Each unmapping may wait for the whole device, so merge parts where possible.
                 Some((last, _, last_bytes)) if *last == memory => *last_bytes += bytes,
                 _ => mappings.push((memory, address, bytes)),
             }

@@ -1,4 +1,5 @@
-//! The guards through which the host sees memory that devices can reach.
+//! The guards through which the host reads and writes memory that devices can reach. Taking a guard
+//! waits for conflicting work, and such work is refused while the guard lives.
 
 use std::fmt;
 use std::marker::PhantomData;
@@ -13,7 +14,8 @@ use crate::runtime::alloc::Allocation;
 use crate::runtime::graph;
 
 impl<T: Pod> View<'_, T> {
-    /// The elements, where the host sees them if it can. They may be in a device's hands.
+    /// Returns the elements at their host address. The pointer is usable only if the host can see
+    /// the memory, and no conflicting work is pending.
     pub(crate) fn on_host(self) -> *mut [T] {
         let region = self.region();
         let address = region.allocation.place().1 + region.offset;
@@ -22,24 +24,28 @@ impl<T: Pod> View<'_, T> {
     }
 }
 
+/// What `ReadGuard` and `WriteGuard` share: one count in the allocation's guards.
 pub(super) struct Guard<'a, T> {
     view: View<'a, T>,
     allocation: &'a Allocation,
     write: bool,
-    /// A guard may cross threads only as references to its elements may.
+    /// Makes a guard `Send` or `Sync` only if references to its elements are.
     elements: PhantomData<(&'a T, &'a mut T)>,
 }
 
 impl<'a, T: Pod> Guard<'a, T> {
+    /// Waits for conflicting work, and takes a guard.
+    ///
     /// # Safety
     ///
-    /// The host can see the memory. For a write, its only buffer is borrowed exclusively.
+    /// The host can see the memory. For a write, only one buffer refers to the memory, and the
+    /// caller has borrowed that buffer exclusively.
     pub(super) unsafe fn take(view: View<'a, T>, write: bool) -> Result<Self> {
         let region = view.region();
         region.allocation.context().check()?;
         let access = region.access(write);
         graph::check_host_access(&access)?;
-        // Work is refused from here on, so what is pending now is all that there will be.
+        // The guard is counted before the wait, so no conflicting work can be queued during it.
         access.take_guard(|| Self {
             view,
             allocation: region.allocation,
@@ -55,17 +61,22 @@ impl<T> Drop for Guard<'_, T> {
     }
 }
 
-/// The elements of a pinned, registered or managed buffer, as a slice.
+/// Lets the host read a pinned, registered or managed buffer as a slice.
+///
+/// While the guard lives, work that would write the buffer is refused.
 pub struct ReadGuard<'a, T>(pub(super) Guard<'a, T>);
 
-/// The elements of a pinned, registered or managed buffer, as a mutable slice.
+/// Lets the host read and write a pinned, registered or managed buffer as a slice.
+///
+/// While the guard lives, all work on the buffer is refused.
 pub struct WriteGuard<'a, T>(pub(super) Guard<'a, T>);
 
 impl<T: Pod> Deref for ReadGuard<'_, T> {
     type Target = [T];
 
     fn deref(&self) -> &[T] {
-        // SAFETY: earlier writes are complete, and later ones are refused while this guard lives.
+        // SAFETY: the host can see the memory, which the borrowed buffer keeps alive. Earlier
+        // writes are complete, and later ones are refused while this guard lives.
         unsafe { &*self.0.view.on_host() }
     }
 }
@@ -74,14 +85,16 @@ impl<T: Pod> Deref for WriteGuard<'_, T> {
     type Target = [T];
 
     fn deref(&self) -> &[T] {
-        // SAFETY: earlier work is complete, and later work is refused while this guard lives.
+        // SAFETY: the host can see the memory, which the borrowed buffer keeps alive. Earlier work
+        // is complete, and later work is refused while this guard lives.
         unsafe { &*self.0.view.on_host() }
     }
 }
 
 impl<T: Pod> DerefMut for WriteGuard<'_, T> {
     fn deref_mut(&mut self) -> &mut [T] {
-        // SAFETY: as for `deref`, and the guard borrows the buffer exclusively.
+        // SAFETY: the memory is live and no work uses it, as in `deref`. The guard borrows the
+        // buffer exclusively, so the host has no other reference to it.
         unsafe { &mut *self.0.view.on_host() }
     }
 }
@@ -98,26 +111,29 @@ impl<T: Pod + fmt::Debug> fmt::Debug for WriteGuard<'_, T> {
     }
 }
 
-/// For a buffer that the host can see, and that is its allocation's only one.
+/// Implements `read` and `write` for a buffer type whose memory the host can see, and that shares
+/// its allocation with no other buffer.
 macro_rules! host_visible {
     ($name:ident) => {
         impl<T: Pod> $name<T> {
             /// Waits for queued work that writes this memory, then lets the host read it.
             ///
-            /// While the guard lives, work that would write the memory is refused. It is an error if
-            /// [failed work](crate::Outcome) has left its mark there.
+            /// While the guard lives, work that would write the memory is refused. Fails if [failed
+            /// work](crate::Outcome) was meant to write the memory, or an input from which it was
+            /// computed.
             pub fn read(&self) -> Result<$crate::ReadGuard<'_, T>> {
-                // SAFETY: the host can see this kind of memory.
+                // SAFETY: this macro is used only for memory that the host can see.
                 let take = || unsafe { super::guard::Guard::take(self.view(), false) };
                 during(concat!(stringify!($name), "::read"), take).map(super::guard::ReadGuard)
             }
 
             /// Waits for all queued work on this memory, then lets the host change it.
             ///
-            /// While the guard lives, all work on the memory is refused, a graph's replay included.
-            /// It can read too, so it fails as [`read`](Self::read) does.
+            /// While the guard lives, all work on the memory is refused, including a graph's
+            /// replay. The guard can also read, so this fails whenever [`read`](Self::read) does.
             pub fn write(&mut self) -> Result<$crate::WriteGuard<'_, T>> {
-                // SAFETY: the host can see this kind of memory, and the buffer is borrowed exclusively.
+                // SAFETY: this macro is used only for memory that the host can see and that has one
+                // buffer, which `&mut self` borrows exclusively.
                 let take = || unsafe { super::guard::Guard::take(self.view(), true) };
                 during(concat!(stringify!($name), "::write"), take).map(super::guard::WriteGuard)
             }
@@ -126,14 +142,16 @@ macro_rules! host_visible {
 }
 pub(super) use host_visible;
 
-/// Gives new memory its first contents: these values, or else zeros.
+/// Fills new memory with `values`, or with zeros if there are none.
 ///
 /// # Safety
 ///
-/// The host can see the memory, nothing else is using it, and any values are as many as it holds.
+/// The host can see the memory, and nothing else is using it. If there are `values`, they have the
+/// view's length.
 pub(super) unsafe fn initialise<T: Pod>(view: View<'_, T>, values: Option<&[T]>) {
     let start = view.on_host().cast::<T>();
-    // SAFETY: the caller's promise is the one needed.
+    // SAFETY: the host can write `view.len()` elements at `start`, and `values` has as many.
+    // Nothing else uses the memory, so `values` does not overlap it.
     unsafe {
         match values {
             Some(values) => start.copy_from_nonoverlapping(values.as_ptr(), view.len()),

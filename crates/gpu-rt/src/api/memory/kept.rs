@@ -1,4 +1,4 @@
-//! A share in the ownership of memory, for a library that holds on to its address.
+//! Shared ownership of memory, for a library that holds on to its address.
 
 use std::fmt;
 use std::sync::Arc;
@@ -10,10 +10,11 @@ use crate::api::device::Device;
 use crate::runtime::access::{Access, Region};
 use crate::runtime::alloc::Allocation;
 
-/// Keeps a buffer or a view from being freed or reused, as a graph does. The buffer stays usable.
+/// Keeps the memory of a buffer or view from being freed or reused, as a graph does. The buffer
+/// stays usable.
 ///
-/// It is for a library that registers memory once and uses it many times. Each use is declared to
-/// [`Stream::foreign`](crate::Stream::foreign), and so ordered with all other work on the buffer.
+/// This is for a library that registers memory once and uses it many times. Declare each use to
+/// [`Stream::foreign`](crate::Stream::foreign), which orders it with all other work on the buffer.
 #[derive(Clone)]
 pub struct KeptMemory {
     allocation: Arc<Allocation>,
@@ -23,7 +24,7 @@ pub struct KeptMemory {
 }
 
 impl KeptMemory {
-    /// Keeps `memory` until this and its clones are dropped.
+    /// Keeps `memory` alive until the result and all of its clones are dropped.
     pub fn new(memory: impl Memory) -> Result<Self> {
         during("KeptMemory::new", || {
             process::check()?;
@@ -45,32 +46,32 @@ impl KeptMemory {
         }
     }
 
-    /// The device on which it was allocated or registered.
+    /// Returns the device on which the memory was allocated or registered.
     pub fn device(&self) -> &Device {
         &self.device
     }
 
-    /// The address that kernels see.
+    /// Returns the address that kernels see.
     pub fn address(&self) -> u64 {
         self.region().address() as u64
     }
 
-    /// Its size in bytes.
+    /// Returns the size in bytes.
     pub fn bytes(&self) -> usize {
         self.bytes
     }
 
-    /// Declares that some work only reads it.
+    /// Declares that work only reads the memory.
     pub fn as_read(&self) -> Access<'_> {
         self.region().read()
     }
 
-    /// Declares that some work may write it.
+    /// Declares that work may write the memory.
     pub fn as_written(&self) -> Access<'_> {
         self.region().written()
     }
 
-    /// Declares that some work [writes all of it, and reads none](Access::overwrite).
+    /// Declares that work [writes all of the memory and reads none](Access::overwrite).
     pub fn as_overwritten(&self) -> Access<'_> {
         self.region().overwritten()
     }

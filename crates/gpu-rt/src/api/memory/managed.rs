@@ -1,4 +1,4 @@
-//! Memory that moves by itself between the host and devices.
+//! Managed (unified) memory, which migrates between the host and devices on demand.
 
 use std::marker::PhantomData;
 use std::ops::RangeBounds;
@@ -13,10 +13,11 @@ use super::{View, ViewMut, owned_memory};
 use crate::api::device::Device;
 use crate::runtime::alloc::Allocation;
 
-/// Memory whose pages move to whoever touches them: the host, or any device of the same backend.
+/// Managed memory, as from `cudaMallocManaged`. Its pages move to whichever processor touches them:
+/// the host, or any device of the same backend.
 ///
-/// Make one with [`Device::zeroed_managed`]. The host sees it through [`read`](Self::read) and
-/// [`write`](Self::write).
+/// Create one with [`Device::zeroed_managed`]. The host accesses it through [`read`](Self::read)
+/// and [`write`](Self::write).
 pub struct ManagedBuffer<T> {
     allocation: Arc<Allocation>,
     len: usize,
@@ -26,29 +27,32 @@ pub struct ManagedBuffer<T> {
 owned_memory!(ManagedBuffer);
 host_visible!(ManagedBuffer);
 
-/// Where managed memory can be.
+/// A place where managed memory can reside.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Location<'a> {
     /// In the host's memory.
     Host,
-    /// In a device's.
+    /// In this device's memory.
     Device(&'a Device),
 }
 
-/// How managed memory will be used. It changes speed, and never results.
+/// A hint about how managed memory will be used, as for `cudaMemAdvise`. It affects speed, and
+/// never results.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Advice<'a> {
     /// Whether each reader should get a copy of its own, which makes writes costly.
     ReadMostly(bool),
-    /// Where it should stay, if anywhere.
+    /// Where the memory should stay. `None` clears the preference.
     PreferredLocation(Option<Location<'a>>),
-    /// Whether to keep it mapped there, wherever it is, so that touching it does not fault.
+    /// Whether to keep the memory mapped for this location wherever it resides, so that access from
+    /// there does not fault.
     AccessedBy(Location<'a>, bool),
 }
 
 impl Location<'_> {
+    /// Converts the location for the backend. Fails if it is a device that cannot reach `memory`.
     pub(crate) fn home_for(self, memory: &Allocation) -> Result<Home> {
         match self {
             Self::Host => Ok(Home::Host),
@@ -60,12 +64,12 @@ impl Location<'_> {
 }
 
 impl Device {
-    /// Allocates managed memory, set to zero. It needs [`Feature::ManagedMemory`].
+    /// Allocates managed memory, set to zero. Needs [`Feature::ManagedMemory`].
     pub fn zeroed_managed<T: Pod>(&self, len: usize) -> Result<ManagedBuffer<T>> {
         during("Device::zeroed_managed", || self.managed(len, None))
     }
 
-    /// Allocates managed memory that holds a copy of `values`. It needs [`Feature::ManagedMemory`].
+    /// Allocates managed memory that holds a copy of `values`. Needs [`Feature::ManagedMemory`].
     pub fn managed_from<T: Pod>(&self, values: &[T]) -> Result<ManagedBuffer<T>> {
         during("Device::managed_from", || {
             self.managed(values.len(), Some(values))
@@ -84,14 +88,16 @@ impl Device {
             len,
             element: PhantomData,
         };
-        // SAFETY: the memory is new, the feature lets the host touch it, and `len` is the values'.
+        // SAFETY: the memory is new, so nothing uses it, and the feature lets the host touch it.
+        // The caller that passes `values` passes their length as `len`.
         unsafe { initialise(buffer.view(), values) };
         Ok(buffer)
     }
 }
 
 impl<T: Pod> ManagedBuffer<T> {
-    /// Gives advice on a range of elements, widened to whole pages. It holds from now on.
+    /// Applies `advice` to a range of elements, widened to whole pages. It takes effect at once,
+    /// and is not ordered with any stream.
     pub fn advise(&self, range: impl RangeBounds<usize>, advice: Advice<'_>) -> Result<()> {
         during("ManagedBuffer::advise", || {
             let (hint, is_on, location) = match advice {
@@ -107,7 +113,7 @@ impl<T: Pod> ManagedBuffer<T> {
             let region = self.slice(range)?.region();
             self.allocation.context().call(|driver| match region.bytes {
                 0 => Ok(()),
-                // SAFETY: the range is live managed memory.
+                // SAFETY: the range is within this buffer, so it is live managed memory.
                 bytes => unsafe { driver.advise(region.address(), bytes, hint, is_on, home) },
             })
         })

@@ -1,15 +1,16 @@
 //! The methods that every flat, owning buffer type has.
 
-/// What flat buffers of every kind have in common. Each has an `allocation` and a `len`.
+/// Implements the common methods and traits for a buffer type with the fields `allocation` and
+/// `len`. The caller imports `Pod`, `Result`, `View` and `ViewMut`.
 macro_rules! owned_memory {
     ($name:ident) => {
         impl<T: Pod> $name<T> {
-            /// The number of elements.
+            /// Returns the number of elements.
             pub fn len(&self) -> usize {
                 self.len
             }
 
-            /// Whether there are no elements.
+            /// Returns whether there are no elements.
             pub fn is_empty(&self) -> bool {
                 self.len == 0
             }
@@ -19,29 +20,29 @@ macro_rules! owned_memory {
                 self.view().device()
             }
 
-            /// The address that kernels see; see [`View::address`].
+            /// Returns the address that kernels see. See [`View::address`].
             pub fn address(&self) -> u64 {
                 self.view().address()
             }
 
-            /// All of it, for reading.
+            /// Returns a view of all of the elements.
             #[inline]
             pub fn view(&self) -> View<'_, T> {
                 View::of(&self.allocation, self.len)
             }
 
-            /// All of it, for writing.
+            /// Returns a writable view of all of the elements.
             #[inline]
             pub fn view_mut(&mut self) -> ViewMut<'_, T> {
                 ViewMut::of(self.view())
             }
 
-            /// A range of elements; see [`View::slice`].
+            /// Returns a view of a range of elements. See [`View::slice`].
             pub fn slice(&self, range: impl std::ops::RangeBounds<usize>) -> Result<View<'_, T>> {
                 self.view().slice(range)
             }
 
-            /// A range of elements, for writing.
+            /// Returns a writable view of a range of elements. See [`View::slice`].
             pub fn slice_mut(
                 &mut self,
                 range: impl std::ops::RangeBounds<usize>,
@@ -49,12 +50,12 @@ macro_rules! owned_memory {
                 self.view_mut().slice_mut(range)
             }
 
-            /// The elements before `middle`, and the rest.
+            /// Returns views of the elements before `middle` and of the rest.
             pub fn split_at(&self, middle: usize) -> Result<(View<'_, T>, View<'_, T>)> {
                 self.view().split_at(middle)
             }
 
-            /// Two parts that different streams can write at the same time.
+            /// Splits at `middle` into two views that different streams can write at the same time.
             pub fn split_at_mut(
                 &mut self,
                 middle: usize,
@@ -62,17 +63,17 @@ macro_rules! owned_memory {
                 self.view_mut().split_at_mut(middle)
             }
 
-            /// The same bytes as another type; see [`View::cast`].
+            /// Views the same bytes as elements of another type. See [`View::cast`].
             pub fn cast<U: Pod>(&self) -> Result<View<'_, U>> {
                 self.view().cast()
             }
 
-            /// The same bytes as another type, for writing.
+            /// Like [`cast`](Self::cast), for writing.
             pub fn cast_mut<U: Pod>(&mut self) -> Result<ViewMut<'_, U>> {
                 self.view_mut().cast_mut()
             }
 
-            /// The same elements as rows and slices; see [`View::shaped`].
+            /// Views the elements as a 1D, 2D or 3D region. See [`View::shaped`].
             pub fn shaped(
                 &self,
                 extent: impl Into<$crate::Extent>,
@@ -80,7 +81,7 @@ macro_rules! owned_memory {
                 self.view().shaped(extent)
             }
 
-            /// The same elements as rows and slices, for writing.
+            /// Like [`shaped`](Self::shaped), for writing.
             pub fn shaped_mut(
                 &mut self,
                 extent: impl Into<$crate::Extent>,
@@ -88,12 +89,14 @@ macro_rules! owned_memory {
                 self.view_mut().shaped_mut(extent)
             }
 
-            /// For a kernel that omits `const`; see [`ReadOnly`](crate::ReadOnly).
+            /// Returns an argument for a kernel that only reads this memory, but does not declare
+            /// its pointer `const`. See [`ReadOnly`](crate::ReadOnly).
             pub fn read_only(&self) -> $crate::ReadOnly<'_, T> {
                 self.view().read_only()
             }
 
-            /// For passing it to one launch several times; see [`Alias`](crate::Alias).
+            /// Returns an argument that can be passed to one launch several times. See
+            /// [`Alias`](crate::Alias).
             pub fn alias(&mut self) -> $crate::Alias<'_, T> {
                 self.view_mut().alias()
             }

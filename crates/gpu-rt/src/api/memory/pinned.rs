@@ -10,11 +10,12 @@ use super::{View, ViewMut, owned_memory};
 use crate::api::device::Device;
 use crate::runtime::alloc::{Allocation, AllocationRef, Want};
 
-/// Page-locked host memory. Copies to and from it are asynchronous and run at the link's full rate.
+/// Page-locked host memory, as from `cudaHostAlloc`. Copies to and from it are asynchronous, and
+/// run at the full speed of the bus.
 ///
-/// Make one with [`Device::zeroed_pinned`]. It is mapped, so every device of the same backend can
-/// copy it and pass it to kernels. The host sees it through [`read`](Self::read) and
-/// [`write`](Self::write).
+/// Create one with [`Device::zeroed_pinned`]. The memory is mapped, so every device of the same
+/// backend can copy it and pass it to kernels. The host accesses it through [`read`](Self::read)
+/// and [`write`](Self::write).
 ///
 /// ```
 /// # let stream = gpu_rt::Device::any()?.stream()?;
@@ -36,7 +37,8 @@ host_visible!(PinnedBuffer);
 impl Device {
     /// Allocates pinned host memory, set to zero.
     pub fn zeroed_pinned<T: Pod>(&self, len: usize) -> Result<PinnedBuffer<T>> {
-        // SAFETY: the memory is new and idle, and is all written here.
+        // SAFETY: new pinned memory is visible to the host and has no pending work. All of it is
+        // written here, before anything can read it.
         during("Device::zeroed_pinned", || unsafe {
             self.uninit_pinned(len)
                 .inspect(|buffer| initialise(buffer.view(), None))
@@ -45,7 +47,8 @@ impl Device {
 
     /// Allocates pinned host memory that holds a copy of `values`.
     pub fn pinned_from<T: Pod>(&self, values: &[T]) -> Result<PinnedBuffer<T>> {
-        // SAFETY: the memory is new and idle, has room for the values, and is all written here.
+        // SAFETY: new pinned memory is visible to the host and has no pending work. It has the
+        // length of `values`, so all of it is written here, before anything can read it.
         during("Device::pinned_from", || unsafe {
             self.uninit_pinned(values.len())
                 .inspect(|buffer| initialise(buffer.view(), Some(values)))
@@ -63,7 +66,8 @@ impl Device {
                 .0
                 .pinned
                 .allocate(Allocation::bytes_for::<T>(len)?, Want::Idle)?;
-            // The host will wait for it, and should not then wait for the rest of a stream's queue.
+            // The host will wait for this memory, and must not then wait for a stream's whole
+            // queue.
             allocation.usage().is_shared = true;
             Ok(PinnedBuffer {
                 allocation: allocation.into(),
@@ -73,9 +77,11 @@ impl Device {
         })
     }
 
-    /// Like [`zeroed_pinned`](Self::zeroed_pinned), for memory that the host only writes.
+    /// Like [`zeroed_pinned`](Self::zeroed_pinned), but allocates write-combined memory, for data
+    /// that the host only writes.
     ///
-    /// It may upload faster, the host reads it very slowly, and it is not cached for reuse.
+    /// Such memory may upload faster, but the host reads it very slowly. It is not cached for
+    /// reuse.
     pub fn zeroed_write_combined<T: Pod>(&self, len: usize) -> Result<PinnedBuffer<T>> {
         during("Device::zeroed_write_combined", || {
             let allocation = self.0.allocate_uncached(
@@ -88,7 +94,7 @@ impl Device {
                 len,
                 element: PhantomData,
             };
-            // SAFETY: it is new host memory.
+            // SAFETY: the memory is pinned, so the host can see it, and new, so nothing uses it.
             unsafe { initialise(buffer.view(), None) };
             Ok(buffer)
         })

@@ -10,13 +10,15 @@ use gpu_rt_hal::{Error, Extent, Origin, Result};
 use super::{Buffer, View, ViewMut, Window, WindowMut};
 use crate::api::device::Device;
 
-/// It suits both vendors' textures, and their widest loads.
+/// The alignment of each row in bytes. It suits both vendors' textures and their widest loads.
 const ROW_ALIGNMENT: usize = 256;
 
-/// Rows and slices in a device's memory, each row padded so that the next is aligned.
+/// A 2D or 3D buffer in a device's memory, with each row padded so that the next is aligned, as
+/// from `cudaMallocPitch`.
 ///
-/// Make one with [`Stream::zeroed_pitched`](crate::Stream::zeroed_pitched). Copies, fills and downloads skip the padding. A kernel
-/// takes it as a pointer, and finds an element at `(z * height + y) * pitch + x`.
+/// Create one with [`Stream::zeroed_pitched`](crate::Stream::zeroed_pitched). Copies, fills and
+/// downloads skip the padding. A kernel takes the buffer as a pointer, and finds an element at
+/// index `(z * height + y) * pitch + x`.
 pub struct PitchedBuffer<T> {
     buffer: Buffer<T>,
     extent: Extent,
@@ -24,7 +26,7 @@ pub struct PitchedBuffer<T> {
 }
 
 impl<T: Pod> PitchedBuffer<T> {
-    /// `allocate` gives a buffer of the length that it is asked for.
+    /// Chooses the pitch, and calls `allocate` for a flat buffer of the padded length.
     pub(crate) fn new(
         extent: Extent,
         allocate: impl FnOnce(usize) -> Result<Buffer<T>>,
@@ -47,27 +49,27 @@ impl<T: Pod> PitchedBuffer<T> {
         self.buffer.device()
     }
 
-    /// Its size, without the padding.
+    /// Returns the size in elements along each axis, without the padding.
     pub fn extent(&self) -> Extent {
         self.extent
     }
 
-    /// The elements from the start of one row to the next.
+    /// Returns the number of elements from the start of one row to the start of the next.
     pub fn pitch(&self) -> usize {
         self.pitch
     }
 
-    /// The same in bytes, which are a multiple of 256.
+    /// Returns the pitch in bytes, which is a multiple of 256.
     pub fn pitch_bytes(&self) -> usize {
         self.pitch * size_of::<T>()
     }
 
-    /// All of its memory as a flat view, padding included.
+    /// Returns a flat view of all of the memory, including the padding.
     pub fn view(&self) -> View<'_, T> {
         self.buffer.view()
     }
 
-    /// All of its memory, padding included, for writing.
+    /// Like [`view`](Self::view), for writing.
     pub fn view_mut(&mut self) -> ViewMut<'_, T> {
         self.buffer.view_mut()
     }
@@ -87,7 +89,7 @@ impl<T: Pod> PitchedBuffer<T> {
         )
     }
 
-    /// A part of it; see [`Window::window`].
+    /// Returns a part of the buffer. See [`Window::window`].
     pub fn window(
         &self,
         origin: impl Into<Origin>,
@@ -96,7 +98,7 @@ impl<T: Pod> PitchedBuffer<T> {
         self.whole().window(origin, extent)
     }
 
-    /// A part of it, for writing.
+    /// Like [`window`](Self::window), for writing.
     pub fn window_mut(
         &mut self,
         origin: impl Into<Origin>,

@@ -11,21 +11,23 @@ use crate::api::device::Device;
 use crate::runtime::access::Owner;
 use crate::runtime::reaper::Kind;
 
-/// One of the vendor's stream-ordered allocators, as behind `cudaMallocAsync`.
+/// One of the vendor's stream-ordered memory pools, which `cudaMallocAsync` allocates from.
 ///
-/// [`Stream::zeroed`](crate::Stream::zeroed) has a faster cache of its own. A pool is for keeping some memory apart, or
-/// for drawing on the same memory as another library. Clones are the same pool, and it lives as
-/// long as any of its buffers. Then it is emptied, to serve as a later new one. All of this needs
+/// [`Stream::zeroed`](crate::Stream::zeroed) has a faster cache of its own. Use a pool to keep some
+/// memory apart, or to share memory with another library that uses pools. Pools need
 /// [`Feature::MemoryPools`].
+///
+/// Clones refer to the same pool, which lives as long as any clone or any of its buffers. A pool
+/// from [`Device::memory_pool`] is then emptied, and a later call reuses it.
 #[derive(Clone)]
 pub struct MemoryPool {
     device: Device,
     pub(crate) handle: PoolHandle,
-    /// None for one that we did not create.
+    /// Resets the pool for reuse at the last drop. It is `None` for a pool that we did not create.
     owner: Option<Owner>,
 }
 
-/// Makes a pool with no buffers as good as new.
+/// Frees the memory of a pool that has no buffers, and restores its default attributes.
 ///
 /// # Safety
 ///
@@ -41,7 +43,8 @@ unsafe fn reset(driver: &dyn Backend, pool: PoolHandle) -> Result<()> {
         ReuseAddsWaits,
     ]
     .into_iter();
-    // SAFETY: the caller vouches for the pool, and each value is the attribute's first.
+    // SAFETY: the caller keeps the pool live. Each attribute is writable, and gets its default
+    // value, which is valid.
     unsafe {
         driver.trim_pool(pool, 0)?;
         attributes.try_for_each(|attribute| {
@@ -51,7 +54,7 @@ unsafe fn reset(driver: &dyn Backend, pool: PoolHandle) -> Result<()> {
 }
 
 impl Device {
-    /// A new, empty pool.
+    /// Creates an empty memory pool.
     pub fn memory_pool(&self) -> Result<MemoryPool> {
         during("Device::memory_pool", || {
             let state = self.0;
@@ -73,16 +76,17 @@ impl Device {
         })
     }
 
-    /// The pool that the device starts with.
+    /// Returns the device's default memory pool.
     pub fn default_memory_pool(&self) -> Result<MemoryPool> {
         during("Device::default_memory_pool", || {
             self.pool_from(|driver| driver.default_pool(self.ordinal()))
         })
     }
 
-    /// The pool that other libraries' stream-ordered allocations come from.
+    /// Returns the pool that other libraries' stream-ordered allocations come from.
     ///
-    /// If another library chose it, that one must keep it for as long as it is used here.
+    /// If another library chose the pool, that library must keep it alive for as long as it is used
+    /// here.
     pub fn current_memory_pool(&self) -> Result<MemoryPool> {
         during("Device::current_memory_pool", || {
             self.context().check()?;
@@ -96,14 +100,14 @@ impl Device {
         })
     }
 
-    /// Chooses the [current pool](Self::current_memory_pool), and keeps it until another is chosen.
+    /// Sets the [current pool](Self::current_memory_pool), and keeps it alive until another is set.
     pub fn set_current_memory_pool(&self, pool: &MemoryPool) -> Result<()> {
         during("Device::set_current_memory_pool", || {
             self.context()
                 .check_owns("the pool", pool.device.context())?;
             self.context().call(|driver| {
                 let mut chosen = lock(&self.0.chosen_pool);
-                // SAFETY: the pool is live, and is kept for as long as it is current.
+                // SAFETY: `pool` keeps the handle live, and `chosen` does so while it is current.
                 unsafe { driver.set_current_pool(self.ordinal(), pool.handle)? };
                 *chosen = Some((pool.handle, pool.owner.clone()));
                 Ok(())
@@ -125,23 +129,25 @@ impl Device {
 }
 
 impl MemoryPool {
-    /// The device whose memory it holds.
+    /// Returns the device whose memory the pool holds.
     pub fn device(&self) -> &Device {
         &self.device
     }
 
-    /// One of its numbers. Dropped buffers are freed in the background, so counts of bytes may lag
-    /// until [`trim_to`](Self::trim_to).
+    /// Returns the value of an attribute.
+    ///
+    /// Dropped buffers are freed in the background, so byte counts may lag until
+    /// [`trim_to`](Self::trim_to) is called.
     pub fn attribute(&self, attribute: PoolAttribute) -> Result<u64> {
         during("MemoryPool::attribute", || {
-            // SAFETY: the pool is live.
+            // SAFETY: the handle is live for as long as `self` is.
             self.device
                 .context()
                 .call(|driver| unsafe { driver.pool_attribute(self.handle, attribute) })
         })
     }
 
-    /// Sets one of its numbers.
+    /// Sets an attribute. Fails if the attribute is read-only or cannot take the value.
     pub fn set_attribute(&self, attribute: PoolAttribute, value: u64) -> Result<()> {
         use PoolAttribute::*;
         during("MemoryPool::set_attribute", || {
@@ -150,7 +156,8 @@ impl MemoryPool {
                 PeakReservedBytes | PeakUsedBytes if value != 0 => "can only be set to 0",
                 _ if attribute.is_flag() && value > 1 => "is 0 or 1",
                 _ => {
-                    // SAFETY: the pool is live, and the attribute can take the value.
+                    // SAFETY: the handle is live for as long as `self` is, and the arms above
+                    // refuse every value that the attribute cannot take.
                     return self.device.context().call(|driver| unsafe {
                         driver.set_pool_attribute(self.handle, attribute, value)
                     });
@@ -162,17 +169,17 @@ impl MemoryPool {
         })
     }
 
-    /// Waits for the device, then gives unused memory back until about `keep_bytes` are reserved.
+    /// Waits for the device, then releases unused memory until about `keep_bytes` are reserved.
     pub fn trim_to(&self, keep_bytes: usize) -> Result<()> {
         during("MemoryPool::trim_to", || {
             let context = self.device.context();
             context.check()?;
-            // The vendor counts memory as used until the host has seen its stream pass the free.
+            // The vendor counts memory as used until the host has synchronised with its free.
             context.reaper.drain(Kind::Handle);
             self.device.synchronize()?;
-            // CUDA rounds it up, and keeps nothing if that wraps.
+            // CUDA rounds the size up, and keeps nothing if that overflows.
             let keep_bytes = keep_bytes.min(isize::MAX as usize);
-            // SAFETY: the pool is live.
+            // SAFETY: the handle is live for as long as `self` is.
             context.call(|driver| unsafe { driver.trim_pool(self.handle, keep_bytes) })
         })
     }

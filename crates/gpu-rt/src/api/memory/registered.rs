@@ -1,4 +1,4 @@
-//! A `Vec` that is pinned where it lies.
+//! Pinning a `Vec` in place.
 
 use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
@@ -15,39 +15,45 @@ use crate::api::device::Device;
 use crate::runtime::alloc::Allocation;
 use crate::runtime::reaper::Kind;
 
-/// A `Vec` that devices can reach as they do a [`PinnedBuffer`](crate::PinnedBuffer), with no copy.
+/// A `Vec` that is pinned in place, as by `cudaHostRegister`. Devices can use it like a
+/// [`PinnedBuffer`](crate::PinnedBuffer), with no copy.
 ///
-/// Make one with [`Device::register`].
+/// Create one with [`Device::register`].
 pub struct RegisteredBuffer<T> {
     allocation: Arc<Allocation>,
     len: usize,
     element: PhantomData<fn() -> T>,
-    /// Never freed while it is registered. It is empty once it is not.
+    /// The `Vec`, which is leaked rather than freed while it is registered. Unregistering leaves an
+    /// empty one here.
     values: Arc<Mutex<ManuallyDrop<Vec<T>>>>,
 }
 
 owned_memory!(RegisteredBuffer);
 host_visible!(RegisteredBuffer);
 
+/// Unregisters the `Vec` and takes it out. A second call finds an empty `Vec`, and does nothing.
+///
 /// # Safety
 ///
-/// No work uses the memory, or will.
+/// No work uses the memory, and none will be queued.
 unsafe fn unregister<T>(
     driver: &dyn Backend,
     values: &Mutex<ManuallyDrop<Vec<T>>>,
 ) -> Result<Vec<T>> {
     let mut values = lock(values);
     if values.len() * size_of::<T>() > 0 {
-        // SAFETY: it is registered for as long as it has bytes, and the caller vouches for the rest.
+        // SAFETY: a `Vec` here that has any bytes is registered, and the caller ensures that no
+        // work uses it.
         unsafe { driver.unregister_memory(values.as_ptr() as usize)? };
     }
     Ok(std::mem::take(&mut **values))
 }
 
 impl Device {
-    /// Pins and maps a `Vec`'s elements. It needs [`Feature::RegisteredMemory`].
+    /// Pins a `Vec`'s elements and maps them for devices. Needs [`Feature::RegisteredMemory`].
     ///
-    /// It takes the `Vec`, since work may outlast any borrow. A failure gives it back.
+    /// This takes ownership of the `Vec`, since queued work may outlast any borrow. On failure, the
+    /// error holds the `Vec`.
     pub fn register<T: Pod + Send>(
         &self,
         mut values: Vec<T>,
@@ -59,7 +65,8 @@ impl Device {
             if bytes == 0 {
                 return Ok(start);
             }
-            // SAFETY: the memory is the `Vec`'s, which is kept until it is unregistered.
+            // SAFETY: the range is the `Vec`'s elements, and the `Vec` is not freed until it is
+            // unregistered. If mapping fails, no work can have used the range.
             self.0.call_allocating(|driver| unsafe {
                 driver.register_memory(start, bytes)?;
                 driver
@@ -78,7 +85,7 @@ impl Device {
         };
         let values = Arc::new(Mutex::new(ManuallyDrop::new(values)));
         let kept = Arc::clone(&values);
-        // SAFETY: it runs once the allocation is dropped and no work uses it.
+        // SAFETY: the closure runs after the allocation is dropped and its work is complete.
         let free = move |driver: &dyn Backend| unsafe { unregister(driver, &kept).map(drop) };
         let allocation = Allocation::new(context, MemoryKind::Pinned, (address, bytes))
             .with_host_address(start)
@@ -93,13 +100,16 @@ impl Device {
 }
 
 impl<T: Pod> RegisteredBuffer<T> {
-    /// Waits for all queued work on it, and gives the `Vec` back. It fails while a graph, a
-    /// texture or a [`KeptMemory`](crate::KeptMemory) holds the memory.
+    /// Waits for all queued work on the buffer, unregisters it, and returns the `Vec`.
+    ///
+    /// Fails while a graph, a texture or a [`KeptMemory`](crate::KeptMemory) holds the memory. The
+    /// error then holds the buffer.
     pub fn into_vec(mut self) -> Result<Vec<T>, Rejected<Self>> {
         let values = during("RegisteredBuffer::into_vec", || {
             let context = self.allocation.context();
             if Arc::get_mut(&mut self.allocation).is_none() {
-                // A holder that was dropped may be letting go in the background.
+                // A graph or texture that was dropped may still be being released in the
+                // background.
                 context.check()?;
                 let is_alone = || (Arc::strong_count(&self.allocation) == 1).then_some(());
                 context.reaper.retry(Kind::Handle, is_alone);

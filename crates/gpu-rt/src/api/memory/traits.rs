@@ -9,7 +9,7 @@ pub(crate) mod sealed {
     use super::Region;
 
     pub trait Sealed {
-        /// The bytes, and the number of elements in them.
+        /// Returns the region of the allocation that this covers, and its number of elements.
         fn extent(&self) -> (Region<'_>, usize);
     }
 }
@@ -18,17 +18,18 @@ pub(crate) mod sealed {
 ///
 /// This trait is sealed.
 pub trait Memory: sealed::Sealed {
-    /// The type of its elements.
+    /// The type of the elements.
     type Element: Pod;
 
-    /// All of it, for generic code that needs its length, its address or a part of it.
+    /// Returns a view of all of the memory, from which generic code can get its length, its address
+    /// or a part of it.
     fn as_view(&self) -> View<'_, Self::Element> {
         let (region, len) = self.extent();
         View::at(region, len)
     }
 }
 
-/// Memory that is handed over for writing: `&mut` of a buffer, or a [`ViewMut`].
+/// Memory that a device may write: a `&mut` reference to a buffer, or a [`ViewMut`].
 ///
 /// This trait is sealed.
 #[diagnostic::on_unimplemented(
@@ -86,20 +87,22 @@ impl<T: Pod> Memory for ViewMut<'_, T> {
 impl<T: Pod> MemoryMut for ViewMut<'_, T> {}
 
 impl<'a> Access<'a> {
-    /// The work only reads `memory`.
+    /// Declares that the work only reads `memory`.
     pub fn read(memory: &'a impl Memory) -> Self {
         memory.extent().0.read()
     }
 
-    /// The work may write `memory`.
+    /// Declares that the work may write `memory`.
     ///
-    /// A shared reference will do, since ordering depends on what is declared, not on borrows.
+    /// A shared reference is enough, since ordering depends on what is declared and not on borrows.
     pub fn write(memory: &'a impl Memory) -> Self {
         memory.extent().0.written()
     }
 
-    /// The work writes all of `memory`, and reads none of it. As a copy or a fill does, that makes
-    /// memory good again which [failed work](crate::Outcome) was to write.
+    /// Declares that the work writes all of `memory` and reads none of it.
+    ///
+    /// Like a copy or a fill, such work makes memory readable again after [failed
+    /// work](crate::Outcome) was meant to write it.
     pub fn overwrite(memory: &'a impl Memory) -> Self {
         memory.extent().0.overwritten()
     }

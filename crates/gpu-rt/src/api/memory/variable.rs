@@ -1,4 +1,4 @@
-//! A module's own memory.
+//! A module's global variables.
 
 use std::marker::PhantomData;
 use std::sync::Arc;
@@ -11,8 +11,9 @@ use crate::runtime::alloc::Allocation;
 
 /// A `__device__` or `__constant__` variable, from [`Module::variable`](crate::Module::variable).
 ///
-/// It is copied, filled and sliced as a buffer is, and keeps its module loaded. Kernels reach it by
-/// name, so a launch that uses it [declares](crate::Stream::launch_declaring) that.
+/// It can be copied, filled and sliced like a buffer, and keeps its module loaded. Kernels reach it
+/// by name and not through an argument, so a launch must [declare](crate::Stream::launch_declaring)
+/// that it uses the variable.
 pub struct Variable<T> {
     allocation: Arc<Allocation>,
     len: usize,
@@ -22,7 +23,7 @@ pub struct Variable<T> {
 owned_memory!(Variable);
 
 impl<T: Pod> Variable<T> {
-    /// Fails unless the allocation is a whole number of aligned `T`.
+    /// Wraps a variable's memory. Fails unless it is a whole number of aligned `T`.
     pub(crate) fn new(allocation: Arc<Allocation>) -> Result<Self> {
         let len = View::<u8>::of(&allocation, allocation.capacity())
             .cast::<T>()?

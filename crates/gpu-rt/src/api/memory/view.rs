@@ -13,7 +13,9 @@ use crate::api::device::Device;
 use crate::runtime::access::Region;
 use crate::runtime::alloc::{Allocation, ELEMENT_ALIGNMENT};
 
-/// A range of a buffer, for reading. Work on ranges that do not overlap can run at the same time.
+/// A borrowed range of a buffer, for reading.
+///
+/// Work on ranges that do not overlap can run at the same time.
 #[derive(Clone, Copy)]
 pub struct View<'a, T> {
     allocation: &'a Arc<Allocation>,
@@ -22,21 +24,22 @@ pub struct View<'a, T> {
     element: PhantomData<fn() -> T>,
 }
 
-/// A range of a buffer, for writing.
+/// A borrowed range of a buffer, for writing.
 ///
-/// Its methods consume it, so that their results last as long as it would have. To keep it, call
-/// them on [`view_mut`](Self::view_mut), or pass `&mut view`.
+/// Most methods consume the view, so that their results can borrow the buffer for just as long. To
+/// keep the view, call them on [`view_mut`](Self::view_mut), or pass `&mut view`.
 pub struct ViewMut<'a, T>(pub(super) View<'a, T>);
 
-/// An exclusive borrow that can be copied, for kernels that work in place.
+/// A writable view that can be copied, so that one launch can take the same memory as both input
+/// and output.
 ///
-/// It suits both `*const T` and `*mut T`, and always counts as a write.
+/// It matches both `*const T` and `*mut T` parameters, and always counts as a write.
 #[derive(Clone, Copy)]
 pub struct Alias<'a, T>(pub(crate) View<'a, T>);
 
-/// A shared borrow that suits a `*mut T` parameter, for kernels that omit `const`.
+/// A read-only view that matches a `*mut T` parameter, for kernels that omit `const`.
 ///
-/// It counts as a read. That the kernel does not write it is part of the launch's contract.
+/// It counts as a read. The launch's safety contract requires that the kernel does not write it.
 #[derive(Clone, Copy)]
 pub struct ReadOnly<'a, T>(pub(crate) View<'a, T>);
 
@@ -51,7 +54,7 @@ impl<'a, T: Pod> View<'a, T> {
         }
     }
 
-    /// The region is `len` aligned elements.
+    /// Views a region that holds `len` aligned elements.
     pub(crate) fn at(region: Region<'a>, len: usize) -> Self {
         Self {
             offset: region.offset,
@@ -78,12 +81,12 @@ impl<'a, T: Pod> View<'a, T> {
         )
     }
 
-    /// The number of elements.
+    /// Returns the number of elements.
     pub fn len(&self) -> usize {
         self.len
     }
 
-    /// Whether there are no elements.
+    /// Returns whether there are no elements.
     pub fn is_empty(&self) -> bool {
         self.len == 0
     }
@@ -96,14 +99,16 @@ impl<'a, T: Pod> View<'a, T> {
         during("device", || Device::of(self.allocation.context()))
     }
 
-    /// The address that kernels see, for pointer tables and structs. An empty buffer's is zero.
+    /// Returns the address that kernels see, for use in pointer tables and structs. An empty
+    /// buffer's address is zero.
     ///
-    /// Work that reaches memory this way must declare an [`Access`](crate::Access) to it.
+    /// Work that reaches the memory through this address must declare an [`Access`](crate::Access)
+    /// to it.
     pub fn address(&self) -> u64 {
         self.region().address() as u64
     }
 
-    /// A range of elements. One that is reversed or out of bounds is an error.
+    /// Returns a view of a range of elements. Fails if the range is reversed or out of bounds.
     pub fn slice(self, range: impl RangeBounds<usize>) -> Result<Self> {
         // Wider than `usize`, so that no bound can overflow.
         let start = match range.start_bound() {
@@ -132,14 +137,16 @@ impl<'a, T: Pod> View<'a, T> {
         })
     }
 
-    /// The elements before `middle`, and the rest.
+    /// Returns views of the elements before `middle` and of the rest. Fails if `middle` is past the
+    /// end.
     pub fn split_at(self, middle: usize) -> Result<(Self, Self)> {
         during("split_at", || {
             Ok((self.slice(..middle)?, self.slice(middle..)?))
         })
     }
 
-    /// The same bytes as another type. They must be a whole number of `U`, and aligned for it.
+    /// Views the same bytes as elements of type `U`. Fails unless the bytes are a whole number of
+    /// `U` and are aligned for it.
     pub fn cast<U: Pod>(self) -> Result<View<'a, U>> {
         let Region {
             allocation,
@@ -170,7 +177,8 @@ impl<'a, T: Pod> View<'a, T> {
         })
     }
 
-    /// For a kernel that omits `const`; see [`ReadOnly`].
+    /// Returns an argument for a kernel that only reads this memory, but does not declare its
+    /// pointer `const`. See [`ReadOnly`].
     pub fn read_only(self) -> ReadOnly<'a, T> {
         ReadOnly(self)
     }
@@ -182,12 +190,12 @@ impl<'a, T: Pod> ViewMut<'a, T> {
         Self(view)
     }
 
-    /// The number of elements.
+    /// Returns the number of elements.
     pub fn len(&self) -> usize {
         self.0.len
     }
 
-    /// Whether there are no elements.
+    /// Returns whether there are no elements.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
@@ -197,38 +205,38 @@ impl<'a, T: Pod> ViewMut<'a, T> {
         self.0.device()
     }
 
-    /// The address that kernels see; see [`View::address`].
+    /// Returns the address that kernels see. See [`View::address`].
     pub fn address(&self) -> u64 {
         self.0.address()
     }
 
-    /// The same range, for reading.
+    /// Returns a read-only view of the same range.
     pub fn view(&self) -> View<'_, T> {
         self.0
     }
 
-    /// The same range, borrowed for a shorter time.
+    /// Reborrows the view, so that it can be used again after a call that consumes the result.
     pub fn view_mut(&mut self) -> ViewMut<'_, T> {
         ViewMut(self.0)
     }
 
-    /// A range of elements; see [`View::slice`].
+    /// Returns a writable view of a range of elements. See [`View::slice`].
     pub fn slice_mut(self, range: impl RangeBounds<usize>) -> Result<Self> {
         self.0.slice(range).map(Self)
     }
 
-    /// Two parts that different streams can write at the same time.
+    /// Splits at `middle` into two views that different streams can write at the same time.
     pub fn split_at_mut(self, middle: usize) -> Result<(Self, Self)> {
         let (before, rest) = self.0.split_at(middle)?;
         Ok((Self(before), Self(rest)))
     }
 
-    /// The same bytes as another type; see [`View::cast`].
+    /// Views the same bytes as elements of another type. See [`View::cast`].
     pub fn cast_mut<U: Pod>(self) -> Result<ViewMut<'a, U>> {
         self.0.cast().map(ViewMut)
     }
 
-    /// For passing it to one launch several times; see [`Alias`].
+    /// Returns an argument that can be passed to one launch several times. See [`Alias`].
     pub fn alias(self) -> Alias<'a, T> {
         Alias(self.0)
     }

@@ -1,4 +1,4 @@
-//! Borrowed boxes of elements, in any kind of memory.
+//! Windows: borrowed 1D, 2D or 3D regions of any kind of memory, for copies and fills.
 
 use std::any::type_name;
 use std::fmt;
@@ -11,7 +11,7 @@ use gpu_rt_hal::{Error, Extent, Origin, Result, during};
 use super::{View, ViewMut};
 use crate::runtime::access::Region;
 
-/// A 1D, 2D or 3D region for a copy to read: of a slice, a flat or pitched buffer, or an array.
+/// A 1D, 2D or 3D region for a copy to read, in a slice, a flat or pitched buffer, or an array.
 ///
 /// ```
 /// # use gpu_rt::{Device, Window};
@@ -26,21 +26,23 @@ use crate::runtime::access::Region;
 #[derive(Clone, Copy)]
 pub struct Window<'a, T> {
     pub(crate) cuboid: Cuboid,
-    /// What work on it is ordered by: from its first byte to its last. None for a slice.
+    /// The range by which work on the window is ordered, from its first byte to its last. It is
+    /// `None` for a slice.
     pub(crate) memory: Option<Region<'a>>,
     extent: Extent,
-    /// It was never given a shape, so in a copy it takes that of the other side.
+    /// Whether the window was never given a shape. In a copy, it then takes the other side's shape.
     pub(crate) is_flat: bool,
     elements: PhantomData<&'a [T]>,
 }
 
 /// A [`Window`] for a copy or a fill to write.
 ///
-/// Its methods consume it. To keep it, call them on [`reborrow`](Self::reborrow), or pass `&mut window`.
+/// [`window_mut`](Self::window_mut) and copies consume it. To keep it, use
+/// [`reborrow`](Self::reborrow), or pass `&mut window`.
 pub struct WindowMut<'a, T>(pub(crate) Window<'a, T>, PhantomData<&'a mut [T]>);
 
 impl<'a, T: Pod> Window<'a, T> {
-    /// The cuboid is `extent` elements, which stay valid for `'a`.
+    /// Creates a window over a cuboid of `extent` elements, which must stay valid for `'a`.
     #[inline]
     pub(crate) fn new(cuboid: Cuboid, memory: Option<Region<'a>>, extent: Extent) -> Self {
         Self {
@@ -65,7 +67,7 @@ impl<'a, T: Pod> Window<'a, T> {
         Self::flat(region.cuboid(), Some(region), len)
     }
 
-    /// The elements stay valid for `'a`.
+    /// Creates a flat window over host memory, which must stay valid for `'a`.
     #[inline]
     pub(crate) fn over_host(values: *const [T]) -> Self {
         let size = [values.len() * size_of::<T>(), 1, 1];
@@ -76,14 +78,15 @@ impl<'a, T: Pod> Window<'a, T> {
         )
     }
 
-    /// A slice as rows and slices with no gaps. It must have exactly that many elements.
+    /// Views a host slice as a region of size `extent`, with no gaps between rows. Fails unless the
+    /// slice has exactly that many elements.
     pub fn from_slice(values: &'a [T], extent: impl Into<Extent>) -> Result<Self> {
         during("Window::from_slice", || {
             Self::over_host(values).shaped(extent.into())
         })
     }
 
-    /// For one that is flat.
+    /// Gives a shape to a flat window.
     pub(crate) fn shaped(self, extent: Extent) -> Result<Self> {
         let (len, count) = (self.len(), extent.count::<T>()?);
         if len != count {
@@ -99,7 +102,7 @@ impl<'a, T: Pod> Window<'a, T> {
         ))
     }
 
-    /// Its size.
+    /// Returns the size in elements along each axis.
     pub fn extent(&self) -> Extent {
         self.extent
     }
@@ -109,7 +112,8 @@ impl<'a, T: Pod> Window<'a, T> {
         self.extent.0.iter().product()
     }
 
-    /// A part of it. One that is not wholly inside is an error, and an empty one is valid.
+    /// Returns the part of size `extent` that starts at `origin`. The part may be empty. Fails
+    /// unless it lies wholly inside this window.
     pub fn window(self, origin: impl Into<Origin>, extent: impl Into<Extent>) -> Result<Self> {
         let (origin, extent): (Origin, Extent) = (origin.into(), extent.into());
         let whole = self.extent;
@@ -136,7 +140,7 @@ impl<'a, T: Pod> Window<'a, T> {
                     bytes,
                     ..region
                 },
-                // All of an array's level is ordered as one.
+                // Work on an array is ordered by whole mipmap levels.
                 None => region,
             });
         Ok(Self::new(cuboid, memory, extent))
@@ -156,7 +160,8 @@ fn in_bytes<T>([x, y, z]: [usize; 3]) -> [usize; 3] {
 }
 
 impl<'a, T: Pod> WindowMut<'a, T> {
-    /// If it is of a slice, its address came from an exclusive borrow for `'a`.
+    /// Makes a window writable. If the window is over a slice, its address must come from an
+    /// exclusive borrow for `'a`.
     #[inline]
     pub(crate) fn of(window: Window<'a, T>) -> Self {
         Self(window, PhantomData)
@@ -171,17 +176,17 @@ impl<'a, T: Pod> WindowMut<'a, T> {
         })
     }
 
-    /// Its size.
+    /// Returns the size in elements along each axis.
     pub fn extent(&self) -> Extent {
         self.0.extent
     }
 
-    /// A part of it; see [`Window::window`].
+    /// Returns a part of the window. See [`Window::window`].
     pub fn window_mut(self, origin: impl Into<Origin>, extent: impl Into<Extent>) -> Result<Self> {
         self.0.window(origin, extent).map(Self::of)
     }
 
-    /// The same window, borrowed for a shorter time.
+    /// Reborrows the window, so that it can be used again after a call that consumes the result.
     pub fn reborrow(&mut self) -> WindowMut<'_, T> {
         WindowMut::of(self.0)
     }
@@ -193,9 +198,10 @@ impl<'a, T: Pod> View<'a, T> {
         Window::of_region(self.region(), self.len())
     }
 
-    /// The same elements as rows and slices with no gaps. There must be exactly that many.
+    /// Views the elements as a region of size `extent`, with no gaps between rows. Fails unless
+    /// there are exactly that many elements.
     ///
-    /// For rows with a pitch, make the pitch the width, and take a [part](Window::window).
+    /// For rows with a pitch, give the pitch as the width, and then take a [part](Window::window).
     pub fn shaped(self, extent: impl Into<Extent>) -> Result<Window<'a, T>> {
         during("shaped", || self.window().shaped(extent.into()))
     }

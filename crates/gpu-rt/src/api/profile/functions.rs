@@ -7,13 +7,15 @@ use gpu_rt_hal::process;
 pub(super) type Push = unsafe extern "C" fn(*const c_char) -> c_int;
 pub(super) type Pop = unsafe extern "C" fn() -> c_int;
 
-/// A profiler's functions. Both may be called on any thread, and the name is copied.
+/// A profiler's functions to open and close a range. Both may be called on any thread, and `push`
+/// copies the name.
 #[derive(Clone, Copy)]
 pub(super) struct RangeFunctions {
     pub(super) push: Push,
     pub(super) pop: Pop,
 }
 
+/// Closes its range when dropped.
 pub(super) struct OpenRange(RangeFunctions);
 
 impl RangeFunctions {
@@ -28,7 +30,7 @@ impl RangeFunctions {
 impl Drop for OpenRange {
     fn drop(&mut self) {
         if !process::is_forked() {
-            // SAFETY: it has no preconditions.
+            // SAFETY: `pop` takes no arguments, and its library is never unloaded.
             unsafe { (self.0.pop)() };
         }
     }

@@ -10,10 +10,12 @@ use crate::api::device::Device;
 use crate::runtime::trace;
 
 impl Device {
-    /// Runs `work` in a named range of this thread, which profilers show over the work that it queues.
+    /// Runs `work` inside a named range on this thread. Profilers show the range over the device
+    /// work that is queued in it.
     ///
-    /// On HIP it is a ROCTx range, for `rocprofv3`, and elsewhere an NVTX one, for Nsight Systems and
-    /// Nsight Compute. With no profiler, it only runs `work`. Ranges nest.
+    /// On HIP this is a ROCTx range, for `rocprofv3`. Elsewhere it is an NVTX range, for Nsight
+    /// Systems and Nsight Compute. With no profiler attached, this only runs `work`. Ranges can
+    /// nest.
     ///
     /// ```
     /// # let device = gpu_rt::Device::any()?;

@@ -1,4 +1,8 @@
-//! NVTX has no library of its own. A profiler names one in a variable, and that fills in a table of ours.
+//! Connecting to an NVTX profiler.
+//!
+//! NVTX has no library to link. A profiler names its own library in `NVTX_INJECTION64_PATH`. We
+//! call that library's initialiser, which asks for our tables of function pointers and fills them
+//! in. NVTX calls each group of functions a *module*.
 
 use std::ffi::{c_int, c_uint, c_void};
 use std::mem::{ManuallyDrop, transmute};
@@ -9,11 +13,13 @@ use std::sync::atomic::{AtomicPtr, Ordering};
 use super::functions::{Pop, Push, RangeFunctions};
 
 const VERSION: u32 = 3;
-/// The tables that a profiler can ask for.
+/// The ids of the tables that a profiler can ask for.
 const CALLBACKS_TABLE: u32 = 1;
 const VERSION_TABLE: u32 = 3;
-/// How many functions each module has, from the first, which is the core. Numbers start at 1.
+/// How many functions each module has, starting with the core module. Both modules and functions
+/// are numbered from 1.
 const FUNCTION_COUNTS: [usize; 6] = [15, 8, 14, 6, 15, 6];
+/// The numbers of `nvtxRangePushA` and `nvtxRangePop` in the core module.
 const PUSH: usize = 9;
 const POP: usize = 11;
 const SLOTS_PER_MODULE: usize = 17;
@@ -38,11 +44,12 @@ struct Version {
     note_profiler_version: extern "C" fn(u32),
 }
 
-/// Profilers expect every module, though only the core's ranges are called.
+/// Gives a profiler the table of slots for one module. Returns 0 if there is no such module.
+/// Profilers expect every module, although we call only two functions of the core one.
 ///
 /// # Safety
 ///
-/// Each pointer is null, or may be written.
+/// Each pointer is null or valid for a write.
 unsafe extern "C" fn functions_of(
     module: c_uint,
     table: *mut *const Option<&'static Slot>,
@@ -65,7 +72,7 @@ unsafe extern "C" fn functions_of(
     else {
         return 0;
     };
-    // SAFETY: the caller vouches for each that is not null.
+    // SAFETY: each pointer is written only if it is not null, and is then valid by contract.
     unsafe {
         if !table.is_null() {
             table.write(tables[index].as_ptr());
@@ -96,6 +103,7 @@ extern "C" fn table(id: u32) -> *const c_void {
     }
 }
 
+/// Returns the profiler's functions, or `None` if no profiler is attached.
 pub(super) fn functions() -> Option<RangeFunctions> {
     type Start = unsafe extern "C" fn(extern "C" fn(u32) -> *const c_void) -> c_int;
     static FUNCTIONS: OnceLock<Option<RangeFunctions>> = OnceLock::new();
@@ -104,8 +112,8 @@ pub(super) fn functions() -> Option<RangeFunctions> {
         let filled = |number: usize| {
             Some(SLOTS[0][number].load(Ordering::Acquire)).filter(|slot| !slot.is_null())
         };
-        // SAFETY: the variable names a profiler's library, whose functions have these types, and which
-        // is never unloaded.
+        // SAFETY: the variable names a profiler's library, so NVTX fixes the types of its
+        // initialiser and of the slots that it fills. The library is never unloaded.
         unsafe {
             let library = ManuallyDrop::new(libloading::Library::new(path).ok()?);
             let start = library.get::<Start>(b"InitializeInjectionNvtx2").ok()?;

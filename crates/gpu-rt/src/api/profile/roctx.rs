@@ -1,4 +1,4 @@
-//! ROCTx is a library that passes ranges on to whichever profiler is running.
+//! Loading ROCTx, AMD's library that passes ranges on to whichever profiler is running.
 
 use std::mem::ManuallyDrop;
 use std::path::Path;
@@ -8,6 +8,7 @@ use gpu_rt_hal::backend::Backend;
 
 use super::functions::RangeFunctions;
 
+/// Returns ROCTx's functions, preferring the library beside the HIP runtime.
 pub(super) fn functions(hip: &dyn Backend) -> Option<RangeFunctions> {
     static FUNCTIONS: OnceLock<Option<RangeFunctions>> = OnceLock::new();
     *FUNCTIONS.get_or_init(|| {
@@ -25,7 +26,8 @@ pub(super) fn functions(hip: &dyn Backend) -> Option<RangeFunctions> {
 }
 
 fn open(file: &Path) -> Option<RangeFunctions> {
-    // SAFETY: a library of this name is AMD's, whose functions have these types. It is never unloaded.
+    // SAFETY: a library of this name is AMD's, whose functions have these types. It is never
+    // unloaded, so the pointers stay valid.
     unsafe {
         let library = ManuallyDrop::new(libloading::Library::new(file).ok()?);
         Some(RangeFunctions {

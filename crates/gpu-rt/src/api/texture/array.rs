@@ -17,23 +17,25 @@ use crate::api::memory::{Window, WindowMut};
 use crate::runtime::access::Region;
 use crate::runtime::alloc::Allocation;
 
-/// A 1D, 2D or 3D array, perhaps layered or mipmapped, in a layout that only the device knows.
+/// A 1D, 2D or 3D array in a layout that only the device knows, like a `cudaArray_t`. It may have
+/// layers or mipmap levels.
 ///
-/// Make one with [`Stream::zeroed_array`](crate::Stream::zeroed_array). Copies, fills and downloads take it or its windows, and
-/// kernels take a [`texture`](Self::texture) or a [`surface`](Self::surface) of it. Where no level
-/// is named, the first is meant.
+/// Create one with [`Stream::zeroed_array`](crate::Stream::zeroed_array). Copies, fills and
+/// downloads take the array or a window of it. Kernels take a [`texture`](Self::texture) or a
+/// [`surface`](Self::surface) of it. A call that names no mipmap level uses level 0.
 pub struct Array<T> {
     pub(super) device: Device,
-    /// Its history counts levels, where a buffer's counts bytes.
+    /// Its ranges are in mipmap levels, where a buffer's are in bytes.
     pub(super) allocation: Arc<Allocation>,
     shape: ArrayShape,
-    /// None if it is empty.
+    /// `None` if the array is empty.
     pub(super) raw: Option<RawArray>,
     pub(super) levels: Vec<ArrayHandle>,
     pub(super) suits_surfaces: bool,
     element: PhantomData<fn() -> T>,
 }
 
+/// Fails unless the device supports textures of this shape.
 pub(super) fn check_shape(device: &Device, shape: ArrayShape) -> Result<()> {
     use Attribute::*;
     let (extent, levels, most_levels) = (shape.extent(), shape.level_count(), shape.most_levels());
@@ -85,7 +87,7 @@ impl<T: Texel> Array<T> {
                 .call_allocating(|driver| driver.create_array(shape, T::FORMAT, for_surfaces))
         };
         let raw = match create(true) {
-            // Surfaces have lower limits than textures, and few arrays need one.
+            // Surfaces have lower size limits than textures, and few arrays need a surface.
             Err(error) if error.kind() == ErrorKind::InvalidArgument => {
                 array.suits_surfaces = false;
                 create(false)
@@ -94,7 +96,8 @@ impl<T: Texel> Array<T> {
         };
         let raw =
             raw.map_err(|error| error.prefixed(format_args!("cannot make an array of {extent}")))?;
-        // SAFETY: it runs once the allocation is dropped and no work uses it.
+        // SAFETY: the closure runs once, after the allocation is dropped and its work is complete.
+        // Textures and surfaces of the array hold the allocation.
         let destroy = move |driver: &dyn Backend| unsafe { driver.destroy_array(raw) };
         array.allocation = Allocation::new(context, MemoryKind::Device, (0, shape.level_count()))
             .freed_by(destroy);
@@ -114,27 +117,27 @@ impl<T: Texel> Array<T> {
         &self.device
     }
 
-    /// Its dimensions, layers and levels.
+    /// Returns the array's dimensions, layers and mipmap levels.
     pub fn shape(&self) -> ArrayShape {
         self.shape
     }
 
-    /// The size of its first level, with the layers as the depth.
+    /// Returns the size of level 0. For a layered array, the depth is the number of layers.
     pub fn extent(&self) -> Extent {
         self.shape.extent()
     }
 
-    /// What each element holds.
+    /// Returns the format of each element.
     pub fn format(&self) -> Format {
         T::FORMAT
     }
 
-    /// Zero if it is empty.
+    /// Returns the number of mipmap levels, or zero if the array is empty.
     pub(crate) fn level_count(&self) -> usize {
         self.levels.len()
     }
 
-    /// The shape has this level.
+    /// Returns all of one level, which must be in the array's shape.
     pub(crate) fn whole(&self, level: usize) -> Window<'_, T> {
         let extent = self.shape.extent_of_level(level);
         let array = self.levels.get(level).copied().unwrap_or(ArrayHandle(0));
@@ -143,7 +146,7 @@ impl<T: Texel> Array<T> {
             start: Start::Array {
                 array,
                 texel_bytes: size_of::<T>(),
-                // No device makes an array with a side that does not fit.
+                // No device can create an array with a side that overflows `u32`.
                 extent: self.shape.vendor_extent().map(|side| side as u32),
                 origin: [0; 3],
                 is_whole: true,
@@ -165,7 +168,7 @@ impl<T: Texel> Array<T> {
         )
     }
 
-    /// All of one level.
+    /// Returns a window of a whole mipmap level. Fails if there is no such level.
     pub fn level(&self, level: usize) -> Result<Window<'_, T>> {
         let count = self.shape.level_count();
         during("Array::level", || match level < count {
@@ -176,12 +179,12 @@ impl<T: Texel> Array<T> {
         })
     }
 
-    /// All of one level, for writing.
+    /// Like [`level`](Self::level), for writing.
     pub fn level_mut(&mut self, level: usize) -> Result<WindowMut<'_, T>> {
         self.level(level).map(WindowMut::of)
     }
 
-    /// A part of it; see [`Window::window`].
+    /// Returns a part of level 0. See [`Window::window`].
     pub fn window(
         &self,
         origin: impl Into<Origin>,
@@ -190,7 +193,7 @@ impl<T: Texel> Array<T> {
         self.whole(0).window(origin, extent)
     }
 
-    /// A part of it, for writing.
+    /// Like [`window`](Self::window), for writing.
     pub fn window_mut(
         &mut self,
         origin: impl Into<Origin>,

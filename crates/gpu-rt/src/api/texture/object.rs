@@ -1,4 +1,4 @@
-//! Textures and surfaces.
+//! Texture and surface objects: the handles through which kernels sample arrays and buffers.
 
 use std::fmt;
 use std::ops::Range;
@@ -19,7 +19,7 @@ use crate::runtime::alloc::Allocation;
 use crate::runtime::order::{Release, release_after};
 use crate::runtime::reaper::Kind;
 
-/// What a texture or surface is of.
+/// The memory that a texture or surface refers to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Resource {
@@ -29,25 +29,27 @@ pub enum Resource {
     Level(ArrayShape, usize),
     /// A 2D [`PitchedBuffer`].
     Pitched {
-        /// Where it starts.
+        /// The address of the first element.
         address: u64,
-        /// Its size.
+        /// The size in elements along each axis.
         extent: Extent,
-        /// The elements from one row to the next.
+        /// The number of elements from the start of one row to the start of the next.
         pitch: usize,
     },
     /// A flat buffer or view.
     Linear {
-        /// Where it starts.
+        /// The address of the first element.
         address: u64,
-        /// Its number of elements.
+        /// The number of elements.
         len: usize,
     },
 }
 
+/// What a texture and a surface have in common.
 #[derive(Clone)]
 struct Object {
     handle: ObjectHandle,
+    /// The handle's `Destroyer`, shared with clones and with graphs that use the handle.
     owner: Owner,
     allocation: Arc<Allocation>,
     range: Range<usize>,
@@ -55,10 +57,11 @@ struct Object {
     format: Format,
 }
 
-/// A way for kernels to read memory, with filtering and addressing: a `cudaTextureObject_t`.
+/// A `cudaTextureObject_t`, through which kernels read memory with filtering and addressing modes.
 ///
-/// In a signature it is `Texture`, and its argument is `&texture`. It keeps its memory alive, and a
-/// launch that takes it counts as a read of that memory, which may be changed between launches.
+/// Write `Texture` in a kernel's signature, and pass `&texture` as the argument. A texture keeps
+/// its memory alive, and a launch that takes it counts as a read of that memory. The memory may be
+/// changed between launches.
 ///
 /// ```
 /// # use gpu_rt::{Device, Filter, Launch, Sampling, Texture};
@@ -77,10 +80,10 @@ struct Object {
 #[derive(Clone)]
 pub struct Texture(Object, Sampling);
 
-/// A way for kernels to read and write one level of an array: a `cudaSurfaceObject_t`.
+/// A `cudaSurfaceObject_t`, through which kernels read and write one mipmap level of an array.
 ///
-/// In a signature it is `Surface`, and its argument is `&surface`. It keeps its array alive, and a
-/// launch that takes it counts as a write of that level.
+/// Write `Surface` in a kernel's signature, and pass `&surface` as the argument. A surface keeps
+/// its array alive, and a launch that takes it counts as a write of that level.
 #[derive(Clone)]
 pub struct Surface(Object);
 
@@ -88,7 +91,8 @@ fn no_elements() -> Error {
     Error::invalid("it has no elements for a kernel to sample")
 }
 
-/// Destroys a handle after the work on its storage, and so before that is freed.
+/// At its drop, has the reaper destroy a handle after the pending work on its storage. The storage
+/// is released only after that is arranged, so the handle is destroyed first.
 struct Destroyer {
     storage: Arc<Allocation>,
     destroy: Option<Release>,
@@ -110,7 +114,7 @@ impl Drop for Destroyer {
 }
 
 impl Object {
-    /// `destroy` runs after every launch that was given the handle.
+    /// Takes ownership of a handle. `destroy` runs after every launch that was given it.
     fn new(
         region: Region<'_>,
         handle: ObjectHandle,
@@ -184,13 +188,14 @@ impl Texture {
                 "a texture must start at a multiple of {alignment} bytes, not at {address:#x}"
             )));
         }
-        // SAFETY: the storage is the region's, which the object keeps.
+        // SAFETY: `storage` describes the region, whose allocation the object keeps alive. The
+        // alignment was checked above.
         let handle =
             context.call(|driver| unsafe { driver.create_texture(storage, T::FORMAT, &resolved) });
         let handle = handle.map_err(|error| {
             error.prefixed(format_args!("cannot make a texture of {resource:?}"))
         })?;
-        // SAFETY: it runs once nothing uses the handle.
+        // SAFETY: `Destroyer` runs the closure once, after all work that uses the handle.
         let destroy = move |driver: &dyn Backend| unsafe { driver.destroy_texture(handle) };
         Ok(Self(
             Object::new(region, handle, destroy, resource, T::FORMAT),
@@ -198,7 +203,7 @@ impl Texture {
         ))
     }
 
-    /// How it is read.
+    /// Returns the texture's filtering and addressing settings.
     pub fn sampling(&self) -> Sampling {
         self.1
     }
@@ -207,18 +212,18 @@ impl Texture {
 macro_rules! object_methods {
     ($($name:ident),*) => {$(
         impl $name {
-            /// What it is of.
+            /// Returns a description of the memory that this refers to.
             pub fn resource(&self) -> Resource {
                 self.0.resource
             }
 
-            /// What each element holds.
+            /// Returns the format of each element.
             pub fn format(&self) -> Format {
                 self.0.format
             }
 
-            /// The value that kernels see, for tables and structs. Work that gets it this way must
-            /// declare an [`Access`] through it.
+            /// Returns the handle that kernels see, for use in tables and structs. Work that gets
+            /// the handle this way must declare an [`Access`] through this object.
             pub fn handle(&self) -> u64 {
                 self.0.handle.0 as u64
             }
@@ -234,13 +239,13 @@ macro_rules! object_methods {
 object_methods!(Texture, Surface);
 
 impl<'a> Access<'a> {
-    /// The work reads through `texture`.
+    /// Declares that the work reads through `texture`.
     #[inline]
     pub fn texture(texture: &'a Texture) -> Self {
         texture.0.access(false)
     }
 
-    /// The work may write through `surface`.
+    /// Declares that the work may write through `surface`.
     #[inline]
     pub fn surface(surface: &'a Surface) -> Self {
         surface.0.access(true)
@@ -248,7 +253,8 @@ impl<'a> Access<'a> {
 }
 
 impl<T: Texel> Array<T> {
-    /// A texture of it, for `tex1D`, `tex2D` or `tex3D`, and their `Layered` and `Lod` forms.
+    /// Creates a texture of the array, for `tex1D`, `tex2D` or `tex3D`, and their `Layered` and
+    /// `Lod` forms.
     pub fn texture(&self, sampling: Sampling) -> Result<Texture> {
         during("Array::texture", || {
             let (array, levels) = (self.raw.ok_or_else(no_elements)?, self.levels.len());
@@ -262,7 +268,8 @@ impl<T: Texel> Array<T> {
         })
     }
 
-    /// A surface of one level, which is 0 unless it is a mipmap, for `surf2Dwrite` and its kin.
+    /// Creates a surface of one mipmap level, for `surf2Dwrite` and the related functions. For an
+    /// array without mipmaps, `level` is 0.
     pub fn surface(&self, level: usize) -> Result<Surface> {
         during("Array::surface", || {
             let region = self.level(level)?.memory.ok_or_else(no_elements)?;
@@ -276,12 +283,12 @@ impl<T: Texel> Array<T> {
                     self.extent()
                 )));
             }
-            // SAFETY: the level is live, and the object keeps it.
+            // SAFETY: the level is live, and the object keeps its allocation alive.
             let handle = self
                 .device
                 .context()
                 .call(|driver| unsafe { driver.create_surface(array) })?;
-            // SAFETY: it runs once nothing uses the handle.
+            // SAFETY: `Destroyer` runs the closure once, after all work that uses the handle.
             let destroy = move |driver: &dyn Backend| unsafe { driver.destroy_surface(handle) };
             let resource = Resource::Level(self.shape(), level);
             let object = Object::new(region, handle, destroy, resource, T::FORMAT);
@@ -291,7 +298,7 @@ impl<T: Texel> Array<T> {
 }
 
 impl<T: Texel> PitchedBuffer<T> {
-    /// A texture of it, for `tex2D`. It must have one slice.
+    /// Creates a texture of the buffer, for `tex2D`. Fails if the buffer is 3D.
     pub fn texture(&self, sampling: Sampling) -> Result<Texture> {
         during("PitchedBuffer::texture", || {
             let (region, extent) = (self.view().region(), self.extent());
@@ -322,9 +329,10 @@ impl<T: Texel> PitchedBuffer<T> {
 }
 
 impl<T: Texel> View<'_, T> {
-    /// A texture of it, for `tex1Dfetch`, on the device that allocated it.
+    /// Creates a texture of the view, for `tex1Dfetch`, on the device that the memory belongs to.
     ///
-    /// It must start at a multiple of [`Attribute::TextureAlignment`], as every [`Buffer`](crate::Buffer) does.
+    /// The view must start at a multiple of [`Attribute::TextureAlignment`], as every
+    /// [`Buffer`](crate::Buffer) does.
     pub fn texture(self, sampling: Sampling) -> Result<Texture> {
         during("View::texture", || {
             let (address, len) = (self.address(), self.len());

@@ -7,11 +7,13 @@ mod sealed {
     pub trait Sealed {}
 }
 
-/// An element of an array or a texture: an integer of up to 32 bits, an `f32`, or 2 or 4 of one.
+/// An element of an array or a texture: an integer of up to 32 bits, an `f32`, or an array of 2 or
+/// 4 of one of those.
 ///
-/// With the feature `half` it may be `f16`, which textures read as `float`. This trait is sealed.
+/// With the feature `half`, a channel may also be `f16`, which textures read as `float`. This trait
+/// is sealed.
 pub trait Texel: Pod + sealed::Sealed {
-    /// Its channels.
+    /// The kind, size and number of the element's channels.
     const FORMAT: Format;
 }
 

@@ -1,4 +1,4 @@
-//! Memory in use, and what is known about who is using it.
+//! The record of one piece of memory in use: where it is, who is using it, and how it is freed.
 
 use std::sync::{Arc, OnceLock};
 
@@ -16,21 +16,25 @@ use crate::runtime::order::{LockFreeReaders, Uses, release_after};
 use crate::runtime::outcome::TaintMap;
 use crate::runtime::reaper::Kind;
 
-/// The most that an element may need: what every vendor promises of its allocations.
+/// The largest alignment that an element type may have. Every vendor's allocations have it.
 pub(crate) const ELEMENT_ALIGNMENT: usize = 256;
 /// The guard count while a write guard lives.
 const WRITE_GUARD: usize = usize::MAX;
-/// Left after each buffer of a checked device, so that running off its end does not reach the next.
+/// The bytes left unused after each buffer on a checked CPU device, so that an overrun is caught
+/// instead of landing in the next buffer.
 const CHECKED_GAP: usize = 4096;
 
-/// Shared by a buffer and the graphs that touch it. Queued work holds no reference: the last drop
-/// hands the history on instead. No `Weak` of one may be made: see [`UniqueRef`].
+/// One piece of memory in use, shared by its buffer and the graphs that touch it.
+///
+/// Queued work holds no reference. Instead, the last drop passes the pending work to whatever frees
+/// the memory. Never make a `Weak` of an allocation: [`UniqueRef`] relies on there being none.
 #[repr(C)]
 pub(crate) struct Allocation {
-    // What a repeated launch reads comes first, on as few cache lines as can be.
+    // The fields that a repeated launch reads come first, to fit the fewest cache lines.
     context: &'static Context,
     address: usize,
-    /// Whether `taints` has any. Both change only under the lock on `usage`, or for a copy by the host.
+    /// Whether `taints` is not empty. Both change only under the lock on `usage`, or during a copy
+    /// by the host.
     is_tainted: AtomicBool,
     /// How the memory may be used. Managed memory counts as device memory on a device without
     /// [`Feature::ManagedMemory`], where the host may not touch it. Never `Unknown`.
@@ -38,32 +42,35 @@ pub(crate) struct Allocation {
     /// Whether enabling peer access opens this device memory to the peer's kernels. It does not
     /// for arrays, vendor pools, variables, growable buffers and imports.
     is_open_to_peers: bool,
+    /// The streams that read this memory without taking the lock on `usage`.
     pub(crate) lock_free: LockFreeReaders,
     usage: HotLock<Usage>,
     /// Where the host sees the memory, if it is pinned.
     host_address: usize,
-    /// The number of read guards, or `WRITE_GUARD`. It is raised and read under the lock on `usage`,
-    /// and lowered without it, since a drop must not wait for another thread.
+    /// The number of read guards, or `WRITE_GUARD`. It is raised and read under the lock on
+    /// `usage`. It is lowered without the lock, since a drop must not wait for another thread.
     guards: AtomicUsize,
-    /// In bytes. An array has no address, and counts its levels instead.
+    /// The size in bytes. An array has no address, and counts its mipmap levels here instead.
     capacity: usize,
-    /// Where cached memory goes at the last drop.
+    /// For cached memory, the block and the arena that gets it back at the last drop.
     arena_block: Option<(&'static Arena<UniqueRef>, Block)>,
-    /// What becomes of any other, and of the work that may still be using it.
+    /// For any other memory, what the last drop calls with the work that may still be using it.
     release: Option<Box<dyn FnOnce(Uses) + Send + Sync>>,
+    /// The ranges that depend on work which may yet fail.
     taints: Mutex<TaintMap>,
     growth: OnceLock<Growth>,
 }
 
-/// How far a growable buffer reaches.
+/// The changing size of a growable buffer.
 #[derive(Default)]
 struct Growth {
     bytes: AtomicUsize,
-    /// The address at which it has ended at its longest.
+    /// The highest end address that the buffer has ever had.
     furthest_end: Arc<std::sync::atomic::AtomicUsize>,
 }
 
 impl Arena<UniqueRef> {
+    /// Allocates at least `bytes` of uninitialised memory, from the cache if possible.
     pub(crate) fn allocate(&'static self, bytes: usize, want: Want) -> Result<Arc<Allocation>> {
         self.pool.context.check()?;
         let (context, kind) = (self.pool.context, self.pool.kind);
@@ -98,10 +105,11 @@ impl Arena<UniqueRef> {
     }
 }
 
-/// The only reference to an allocation.
+/// The only reference to an allocation. Arenas keep these as spares, for later blocks to reuse.
 pub(crate) struct UniqueRef(Arc<Allocation>);
 
 impl UniqueRef {
+    /// Returns the reference if it is the only one, and otherwise drops it.
     #[inline]
     pub(super) fn of(allocation: Arc<Allocation>) -> Option<Self> {
         debug_assert_eq!(Arc::weak_count(&allocation), 0);
@@ -110,12 +118,12 @@ impl UniqueRef {
 
     #[inline]
     fn get(&mut self) -> &mut Allocation {
-        // SAFETY: no other `Arc` exists, and no `Weak` of an allocation is ever made. So `&mut self`
-        // is the only way to the allocation.
+        // SAFETY: no other `Arc` exists, and no `Weak` of an allocation is ever made. So `&mut
+        // self` is the only way to the allocation.
         unsafe { &mut *Arc::as_ptr(&self.0).cast_mut() }
     }
 
-    /// Drops the memory, and if it is an arena's, leaves the record there for the next block.
+    /// Releases the memory. If it is an arena's block, the arena also keeps this record as a spare.
     pub(super) fn recycle(mut self) {
         let allocation = self.get();
         if !process::is_forked()
@@ -193,7 +201,8 @@ impl Allocation {
         Arc::new(self)
     }
 
-    /// The size of `len` elements, if a block can hold and align them.
+    /// Returns the size in bytes of `len` elements. Fails if that overflows, or if `T` needs more
+    /// alignment than buffers have.
     #[inline]
     pub(crate) fn bytes_for<T>(len: usize) -> Result<usize> {
         let name = std::any::type_name::<T>;
@@ -215,13 +224,13 @@ impl Allocation {
             })
     }
 
-    /// As kernels see it. Zero for an empty buffer.
+    /// Returns the address that kernels see, which is zero for an empty buffer.
     #[inline]
     pub(crate) fn address(&self) -> usize {
         self.address
     }
 
-    /// As copies and the host see it.
+    /// Returns whose memory this is, and the address that copies and the host use for it.
     #[inline]
     pub(crate) fn place(&self) -> (Home, usize) {
         match self.kind {
@@ -234,7 +243,7 @@ impl Allocation {
         self.capacity
     }
 
-    /// The bytes that it has now, if it is a growable buffer's.
+    /// Returns the current size in bytes of a growable buffer, and `None` for any other memory.
     pub(crate) fn growing_len(&self) -> Option<usize> {
         Some(self.growth.get()?.bytes.load(Ordering::Relaxed))
     }
@@ -245,11 +254,13 @@ impl Allocation {
         (growth.furthest_end).fetch_max(self.address + bytes, Ordering::Relaxed);
     }
 
+    /// Returns the highest end address that a growable buffer has had, as a value that follows
+    /// later growth. A checked launch uses it as the buffer's bound.
     pub(crate) fn grown_end(&self) -> Option<Arc<std::sync::atomic::AtomicUsize>> {
         Some(Arc::clone(&self.growth.get()?.furthest_end))
     }
 
-    /// Whether work that may have failed has left its mark anywhere in it.
+    /// Returns whether any part of the memory depends on work that has failed or may yet fail.
     #[inline]
     pub(crate) fn is_tainted(&self) -> bool {
         self.is_tainted.load(Ordering::Relaxed)
@@ -293,7 +304,7 @@ impl Allocation {
     fn is_reachable_from_other(&self, device: &Context) -> bool {
         device.kind == self.context.kind
             && match self.kind {
-                // Where the host and a device see it at different addresses, two devices may too.
+                // If the host and one device see it at different addresses, two devices may too.
                 MemoryKind::Pinned => self.host_address == self.address,
                 MemoryKind::Managed => device.supports(Feature::ManagedMemory),
                 _ => self.is_open_to_peers && device.has_peer(self.context),
@@ -310,29 +321,34 @@ impl Allocation {
         self.usage.try_lock()
     }
 
+    /// Makes a new guard for the lock on `usage`, which the caller already holds.
+    ///
     /// # Safety
     ///
-    /// As for [`HotLock::resume`].
+    /// The caller has forgotten this lock's guard, and has not resumed it since.
     #[inline]
     pub(crate) unsafe fn resume_usage(&self) -> HotGuard<'_, Usage> {
-        // SAFETY: the caller's promise is the one needed.
+        // SAFETY: the caller still holds the lock through a forgotten guard, so the new guard is
+        // the only one.
         unsafe { self.usage.resume() }
     }
 
-    /// Completes its history, for a writer or a release. The caller holds the lock.
+    /// Ends lock-free reading and moves those reads into the history, so that a write or a release
+    /// can wait for them. `usage` is this allocation's, and is locked.
     #[inline]
     pub(crate) fn revoke_readers(&self, usage: &mut Usage) {
         self.lock_free.revoke(&mut usage.history, self.capacity);
     }
 
-    /// Like [`usage`](Self::usage), for an access that no host guard may rule out.
+    /// Locks `usage`, and fails if a `ReadGuard` or `WriteGuard` conflicts with the access.
     #[inline]
     pub(crate) fn usage_unguarded(&self, write: bool) -> Result<HotGuard<'_, Usage>> {
         let usage = self.usage();
         self.check_unguarded(write).map(|()| usage)
     }
 
-    /// Fails if a host guard rules the access out. The caller holds the lock on `usage`.
+    /// Fails if a `ReadGuard` or `WriteGuard` conflicts with the access. The caller holds the lock
+    /// on `usage`.
     pub(crate) fn check_unguarded(&self, write: bool) -> Result<()> {
         let guard = match self.guards.load(Ordering::Acquire) {
             WRITE_GUARD => "write",
@@ -343,11 +359,12 @@ impl Allocation {
         Err(Error::new(ErrorKind::HostAccess, message))
     }
 
-    /// Refuses conflicting work from now on.
+    /// Counts a new `ReadGuard` or `WriteGuard`, so that conflicting work is refused.
     ///
-    /// The caller's borrow rules out a conflicting guard, so one that is still counted was forgotten.
+    /// The caller's borrow of the buffer rules out a live guard that conflicts with this one. If
+    /// such a guard is still counted, it was passed to `mem::forget`, so the count is replaced.
     pub(crate) fn add_guard(&self, usage: &mut Usage, write: bool) {
-        // That keeps work from the short way, which looks for no guard.
+        // The fast path for repeated launches does not check guards, but it skips shared memory.
         usage.is_shared = true;
         let _ = self
             .guards

@@ -1,4 +1,4 @@
-//! A buffer's hold on its allocation.
+//! A buffer's reference to its allocation.
 
 use std::mem::ManuallyDrop;
 use std::ops::Deref;
@@ -6,8 +6,9 @@ use std::sync::Arc;
 
 use super::allocation::{Allocation, UniqueRef};
 
-/// An `Arc` that, if it is the last, goes back to the arena with its block. The next block takes
-/// it over, and so costs no heap allocation and no atomic count.
+/// An `Arc<Allocation>` that is recycled: dropping the last one returns it to the arena along with
+/// its block. A later block reuses it, which saves a heap allocation and an atomic update of the
+/// reference count.
 pub(crate) struct AllocationRef(ManuallyDrop<Arc<Allocation>>);
 
 impl From<Arc<Allocation>> for AllocationRef {
@@ -29,7 +30,7 @@ impl Deref for AllocationRef {
 impl Drop for AllocationRef {
     #[inline]
     fn drop(&mut self) {
-        // SAFETY: the field is not used again.
+        // SAFETY: this is the drop, so the field is taken once and never used again.
         let allocation = unsafe { ManuallyDrop::take(&mut self.0) };
         if let Some(unique) = UniqueRef::of(allocation) {
             unique.recycle();

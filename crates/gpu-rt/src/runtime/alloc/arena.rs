@@ -1,7 +1,8 @@
-//! The segments of one stream, and the rule for when a dropped block may be used again.
+//! The segments of one stream, and the rule for when a dropped block may be reused.
 //!
-//! A block whose pending work is all on the arena's own timeline is free at once: its next owner
-//! inherits that work. Any other block waits until its work is complete.
+//! A block whose pending work is all on the arena's own timeline (its stream) is free at once, and
+//! its next owner inherits that work. Any other block is *waiting* until its work is complete. A
+//! free span is *idle* if its last work is known to be complete, and *busy* otherwise.
 
 use std::sync::Arc;
 
@@ -12,27 +13,30 @@ use super::pool::Pool;
 use crate::runtime::hot_lock::HotLock;
 use crate::runtime::order::{Timeline, Use, Uses, note_latest};
 
-/// Requests up to this size share segments, so that a small, long-lived buffer seldom pins a large
-/// one's. Segments are multiples of it.
+/// Requests up to this size share segments of their own, so that a small, long-lived buffer seldom
+/// keeps a large segment from being freed. New segments are normally multiples of this size.
 pub(super) const SMALL_SEGMENT: usize = 2 << 20;
-/// Losing this many segments has cost at least as much as asking the vendor for one.
+/// An arena counts as contended after losing this many segments, which has cost at least as much as
+/// asking the vendor for one.
 const LOSSES_WORTH_A_SEGMENT: usize = 64;
 const MAX_SPARES: usize = 256;
 
-/// Which free memory will do. Some is still in use by earlier work on its stream.
+/// Which free spans suit a request.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Want {
-    /// It will be used on the stream, behind that work.
+    /// The memory will be used on the arena's stream, so a busy span will do.
     Any,
-    /// It will be used from elsewhere, which would have to wait. Pinned memory is always idle.
+    /// The memory will be used by the host or another stream, which would have to wait for a busy
+    /// span. Free pinned memory is always idle.
     Idle,
-    /// A loop keeps needing it, so a span will do unless it is vastly too large.
+    /// Like `Any`, but a span of up to 1,024 times the size may be cut. This is for a size that
+    /// keeps missing the cache.
     Loose,
-    /// The vendor has no more, so any span will do, however much too large.
+    /// Like `Any`, but a span of any size may be cut. This is for when the pool cannot grow.
     LastResort,
 }
 
-/// Which of an arena's two heaps.
+/// Selects one of an arena's two heaps, by the size of the request.
 #[derive(Clone, Copy)]
 enum Class {
     Small,
@@ -62,33 +66,38 @@ pub(super) struct Block {
 pub(super) struct Taken<S: 'static> {
     pub(super) arena: &'static Arena<S>,
     pub(super) block: Block,
-    /// The work that its owner must follow, unless that is known to be complete.
+    /// The work that the block's new owner must follow, unless it is known to be complete.
     pub(super) earlier: Option<Use>,
-    /// An allocation with no memory and no history.
+    /// A record for the new owner to reuse, if the arena has one.
     pub(super) spare: Option<S>,
 }
 
-/// A segment on its way back to the vendor: its address, its bytes, and the work that must end first.
+/// A segment to return to the vendor: its address, its size, and the work that must end first.
 pub(super) type Retired = (usize, usize, Uses);
 
-/// Arenas are reused and never freed, so that a block need not count references to its own.
-/// Each has cache lines to itself, since threads do not share them.
+/// The segments that one stream allocates from. `S` is the type of the spare allocation records
+/// that the arena stores for reuse and never looks into.
+///
+/// Arenas are reused and never freed, so a block needs no reference count on its arena. Each is
+/// aligned to have its own cache lines, since different threads use different arenas.
 #[repr(align(128))]
 pub(crate) struct Arena<S: 'static> {
     pub(super) pool: &'static Pool<S>,
-    /// Never held across a vendor call, since drops take it.
+    /// This lock is never held across a vendor call, since drops take it and must not wait.
     state: HotLock<State<S>>,
 }
 
 struct State<S> {
     is_open: bool,
-    /// With none, every free block is idle, as memory that the host writes must be.
+    /// The arena's stream. Without one, every free span is idle, as memory that the host writes
+    /// must be.
     timeline: Option<Arc<Timeline>>,
     used_bytes: usize,
     heaps: [Heap; 2],
+    /// Dropped blocks that other streams may still be using, oldest first.
     waiting: Vec<(Block, Uses)>,
     spares: Vec<S>,
-    /// How many free segments have been taken from it since the last trim.
+    /// How many free segments have been taken from this arena since the last trim.
     losses: usize,
 }
 
@@ -124,14 +133,16 @@ impl<S> State<S> {
         }
     }
 
-    /// The work that a free span's next owner must follow, unless that is known to be complete.
+    /// Returns the work that a free span's next owner must follow, unless it is known to be
+    /// complete.
     #[inline]
     fn pending(&self, span: Span) -> Option<Use> {
         let timeline = self.timeline.as_ref()?;
         (span.seq > timeline.completed()).then(|| timeline.at(span.seq))
     }
 
-    /// The tick that covers all of `uses`, if no other timeline has any of them pending.
+    /// Returns the sequence number on this arena's timeline that covers all of `uses`, or `None` if
+    /// another timeline has any of them pending.
     #[inline]
     fn own_seq(&self, uses: &Uses) -> Option<u64> {
         let mut pending = uses.iter().filter(|work| !work.is_over());
@@ -140,7 +151,7 @@ impl<S> State<S> {
         })
     }
 
-    /// The oldest waiting block that would do.
+    /// Returns the index of the oldest waiting block that suits the request.
     fn waiting_for(&self, request: Request) -> Option<usize> {
         let sizes = request.bytes..=request.largest_span;
         self.waiting
@@ -148,13 +159,14 @@ impl<S> State<S> {
             .position(|(block, _)| sizes.contains(&block.bytes))
     }
 
+    /// Returns whether there are no segments.
     fn is_empty(&self) -> bool {
         self.heaps.iter().all(Heap::is_empty)
     }
 }
 
 impl<S: Send> Arena<S> {
-    /// It is closed.
+    /// Creates an arena with no stream. Call [`open`](Self::open) before allocating.
     pub(super) fn new(pool: &'static Pool<S>) -> Self {
         Self {
             pool,
@@ -162,7 +174,8 @@ impl<S: Send> Arena<S> {
         }
     }
 
-    /// False if it is open already.
+    /// Assigns the arena to a timeline, or to none. Returns false, and changes nothing, if the
+    /// arena is already open.
     pub(super) fn open(&self, timeline: Option<&Arc<Timeline>>) -> bool {
         let mut state = self.state.lock();
         let was_closed = !std::mem::replace(&mut state.is_open, true);
@@ -172,7 +185,8 @@ impl<S: Send> Arena<S> {
         was_closed
     }
 
-    /// Lets another stream have it, if it is empty. Its owner has done with it.
+    /// Frees the arena for another stream to open, if it has no segments. Its owner must not
+    /// allocate from it again.
     pub(crate) fn close(&self) {
         let mut state = self.state.lock();
         if state.is_empty() {
@@ -227,12 +241,13 @@ impl<S: Send> Arena<S> {
         Some(self.hand_out(state, class, found))
     }
 
+    /// Takes a block from the free spans, without calling the vendor.
     #[inline(always)]
     pub(super) fn take(&'static self, bytes: usize, want: Want) -> Option<Taken<S>> {
         self.take_from(Class::of(bytes), bytes, want)
     }
 
-    /// Like [`take`](Self::take), from segments of either class.
+    /// Like [`take`](Self::take), but searches both the small and the large segments.
     pub(super) fn take_anywhere(&'static self, bytes: usize, want: Want) -> Option<Taken<S>> {
         let mut classes = [Class::Small, Class::Large].into_iter();
         classes.find_map(|class| self.take_from(class, bytes, want))
@@ -247,7 +262,7 @@ impl<S: Send> Arena<S> {
         self.hand_out(state, class, added)
     }
 
-    /// Gives up an idle, wholly free segment that suits a request of `bytes`.
+    /// Removes an idle, wholly free segment that suits a request of `bytes`, for another arena.
     pub(super) fn spare_segment(&self, bytes: usize) -> Option<Span> {
         let mut state = self.state.lock();
         let request = self.request(&state, bytes, Want::Idle);
@@ -256,7 +271,8 @@ impl<S: Send> Arena<S> {
         Some(segment)
     }
 
-    /// Whether it keeps losing segments, as it does when several streams allocate at once.
+    /// Returns whether the arena keeps losing segments, as it does when several streams allocate at
+    /// once.
     pub(super) fn is_contended(&self) -> bool {
         self.state.lock().losses >= LOSSES_WORTH_A_SEGMENT
     }
@@ -265,14 +281,15 @@ impl<S: Send> Arena<S> {
         self.state.lock().losses = 0;
     }
 
-    /// Whether it has a block for `bytes` that earlier work may still be using.
+    /// Returns whether a busy span or a waiting block could hold `bytes`.
     pub(super) fn has_busy_block(&self, bytes: usize) -> bool {
         let mut state = self.state.lock();
         let request = self.request(&state, bytes, Want::Any);
         state.heap(Class::of(bytes)).has(request) || state.waiting_for(request).is_some()
     }
 
-    /// `uses` is none if no work has touched it. `record` is its emptied allocation, to use again.
+    /// Takes back a dropped block. `uses` is its pending work, or `None` if no work has touched it.
+    /// `spare` is its emptied record, for reuse.
     #[inline(always)]
     pub(super) fn give_back(&self, block: Block, uses: Option<Uses>, spare: Option<S>) {
         let mut state = self.state.lock();
@@ -288,7 +305,7 @@ impl<S: Send> Arena<S> {
         self.pool.enforce_limit();
     }
 
-    /// For each timeline, the last work that a waiting block waits for.
+    /// Returns, for each timeline, the last work that any waiting block waits for.
     pub(super) fn awaited(&self) -> Uses {
         let mut latest = Uses::new();
         for work in self.state.lock().waiting.iter().flat_map(|(_, uses)| uses) {
@@ -314,7 +331,8 @@ impl<S: Send> Arena<S> {
         state.waiting = waiting;
     }
 
-    /// Frees the oldest waiting block that holds `bytes`, by making this stream follow its work.
+    /// Frees the oldest waiting block that suits `bytes`, by making the arena's stream wait on the
+    /// device for the block's work.
     pub(super) fn follow_waiting_block(&self, bytes: usize) -> Result<()> {
         let mut state = self.state.lock();
         let index = state.waiting_for(self.request(&state, bytes, Want::Any));
@@ -357,7 +375,7 @@ impl<S: Send> Arena<S> {
         Some((block.address, block.bytes, uses))
     }
 
-    /// Sends its free segments back to the vendor, in the background.
+    /// Returns the arena's free segments to the vendor, in the background.
     pub(crate) fn release_free_segments(&self) {
         self.refresh();
         while self.pool.release_segment_of(self) {}

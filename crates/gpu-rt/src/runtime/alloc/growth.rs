@@ -1,7 +1,9 @@
-//! When a pool may grow, and what it tries first.
+//! Serving a request: from the arena if possible, else from elsewhere in the pool, else from the
+//! vendor.
 //!
-//! It aims to reserve no more than an eighth above the most that was ever in use. It goes past that
-//! where live buffers pin their segments, and where the other way is to stall a stream.
+//! A pool aims to reserve at most an eighth more than its peak use. This is its *allowance*. It
+//! goes past that when live buffers keep their segments from being freed, or when the alternative
+//! is to stall a stream.
 
 use gpu_rt_hal::sync::atomic::Ordering::Relaxed;
 use gpu_rt_hal::{Error, ErrorKind, MemoryKind, Result};
@@ -11,10 +13,12 @@ use super::heap::{ALIGNMENT, Span};
 use super::pool::{Pool, used_bytes};
 use crate::runtime::reaper::Kind;
 
-/// So that work can overlap, the pool may grow to twice the most that was ever in use, plus this.
+/// To avoid waiting for a busy block, a pool may grow to twice its peak use plus this much.
 const OVERLAP_SLACK: usize = 64 << 20;
-/// This much, and as much again for each contended arena, is not worth a call to the vendor to save.
+/// The smallest allowance, to which as much again is added for each contended arena. Saving less
+/// than this is not worth a call to the vendor.
 const NEGLIGIBLE: usize = 32 << 20;
+/// The most that a segment is enlarged to, beyond its request, to leave room for later blocks.
 const LARGEST_SHARED_SEGMENT: usize = 64 << 20;
 
 impl<S: Send> Pool<S> {
@@ -44,7 +48,8 @@ impl<S: Send> Pool<S> {
         mut bytes: usize,
         want: Want,
     ) -> Result<Taken<S>> {
-        // With the cache off each buffer is exactly one vendor allocation, as memory checkers need.
+        // With the cache off, each buffer is exactly one vendor allocation, as memory checkers
+        // need.
         let mut segment_bytes = bytes;
         if self.is_caching() {
             bytes = bytes.next_multiple_of(ALIGNMENT);
@@ -62,8 +67,8 @@ impl<S: Send> Pool<S> {
         }
     }
 
-    /// Looks for reserved memory that the arena could not see at a glance. If there is none, it makes
-    /// room for a new segment, and gives its size.
+    /// Searches the whole pool for memory after the arena's quick lookup has failed. If the pool
+    /// should grow instead, the error is the size of the segment to allocate.
     fn scavenge(
         &'static self,
         arena: &'static Arena<S>,
@@ -80,7 +85,7 @@ impl<S: Send> Pool<S> {
         self.growth_stats.allow_cutting(peak_used / 16);
         let contended = arenas.iter().filter(|other| other.is_contended()).count();
         let allowance = (peak_used.saturating_add(peak_used / 8)).max(NEGLIGIBLE * (1 + contended));
-        // Segments grow with the arena, so that fewer ends are wasted.
+        // Segments grow with the arena's use, so that less is wasted at their ends.
         let shared = (arena.used_bytes() / 32)
             .min(LARGEST_SHARED_SEGMENT)
             .min(self.limit.load(Relaxed) / 4);
@@ -88,7 +93,8 @@ impl<S: Send> Pool<S> {
         let segment_bytes = bytes.next_multiple_of(SMALL_SEGMENT).max(shared);
         let grown = self.reserved.load(Relaxed).saturating_add(segment_bytes);
         for &other in &arenas {
-            // Growing ends the passing of the same few segments back and forth.
+            // Leave a contended arena alone while there is room to grow. Otherwise the same few
+            // segments would pass back and forth between the streams.
             if std::ptr::eq(other, arena) || (grown <= allowance && other.is_contended()) {
                 continue;
             }
@@ -104,7 +110,7 @@ impl<S: Send> Pool<S> {
             if grown <= peak_used.saturating_mul(2).saturating_add(OVERLAP_SLACK) {
                 return Err(segment_bytes);
             }
-            // The host is far ahead of the device. Waiting on the device is now better than growing.
+            // The host is far ahead of the device, so reuse a busy block rather than grow further.
             let taken = arena.take(bytes, Want::Any).or_else(|| {
                 arena.follow_waiting_block(bytes).ok()?;
                 arena.take(bytes, Want::Any)
@@ -113,7 +119,7 @@ impl<S: Send> Pool<S> {
         }
 
         if bytes <= SMALL_SEGMENT {
-            // Having to come this far for a gap in a large segment costs a new segment's price in the end.
+            // Using a gap in a large segment is slow, so every 2,048th time gets a small segment.
             if self.growth_stats.note_small_miss() {
                 return Err(segment_bytes);
             }
@@ -122,13 +128,15 @@ impl<S: Send> Pool<S> {
             }
         }
 
-        // What is cached does not suit. A size that comes round again is a program's loop, and a pool
-        // that is nearly unused holds nothing for long. Either would pay the vendor over and over.
+        // Nothing cached suits. If the size has missed before, the program is probably in a loop.
+        // If the pool is nearly unused, its buffers are short-lived. Either case would keep calling
+        // the vendor, so allow larger spans to be cut.
         let is_repeated = self.growth_stats.note_miss(bytes);
         if is_repeated || needed.saturating_sub(bytes) <= peak_used / 16 {
             self.growth_stats.allow_cutting(self.device_bytes / 64);
         }
-        // A vendor's free may wait for a busy stream, and segments that are sent after it only pile up.
+        // A vendor's free may block on a busy stream, and later frees then pile up behind it. In
+        // that case, cut any span rather than release more segments.
         let is_piling_up = || self.freeing.load(Relaxed) > allowance;
         if is_piling_up() {
             self.context.reaper.flush_briefly();
@@ -148,7 +156,8 @@ impl<S: Send> Pool<S> {
         Err(segment_bytes)
     }
 
-    /// It waits for dropped memory that work is still using, and for nothing else.
+    /// Retries after the vendor has run out of memory, releasing the cache first. It waits for work
+    /// on dropped memory, and for no other work. Returns `None` if there is still no room.
     fn last_resort(
         &'static self,
         arena: &'static Arena<S>,
@@ -162,7 +171,7 @@ impl<S: Send> Pool<S> {
         self.context.reaper.retry(Kind::Memory, || {
             self.release_free_segments();
             self.context.reaper.flush();
-            // Gaps in other streams' segments will do now. Their pending work is inherited as usual.
+            // Accept a gap in any stream's segments. Its pending work is inherited as usual.
             let rounded = bytes.next_multiple_of(ALIGNMENT);
             let mut arenas = self.arenas().into_iter();
             if let Some(gap) = arenas.find_map(|a| a.take_anywhere(rounded, Want::LastResort)) {
@@ -187,6 +196,7 @@ impl<S: Send> Pool<S> {
         ))
     }
 
+    /// Allocates a segment of `bytes` from the vendor, of which `needed` are about to be used.
     fn grow(&self, bytes: usize, needed: usize) -> Result<Span> {
         let address = self
             .context

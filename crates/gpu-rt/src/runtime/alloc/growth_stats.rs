@@ -11,13 +11,13 @@ const ALWAYS_CUT: usize = 64 << 20;
 const MAX_MISSED_SIZES: usize = 128;
 const SMALL_MISSES_PER_SEGMENT: usize = 2048;
 
-/// What a pool has learnt of its program since the last trim.
+/// What a pool has learnt about the program since the last trim.
 #[derive(Default)]
 pub(super) struct GrowthStats {
     freely_cut: AtomicUsize,
-    /// The latest sizes that nothing cached would do for, when there was no room to grow.
+    /// The recent sizes that no cached span suited when there was no room to grow.
     missed_sizes: Mutex<VecDeque<usize>>,
-    /// How many small requests have found no room among their own kind.
+    /// How many small requests have found no room in the small segments.
     small_misses: AtomicUsize,
 }
 

@@ -1,11 +1,13 @@
-//! Cutting segments into blocks and joining them again, in constant time.
+//! Cutting segments into spans and joining free neighbours again, usually in constant time.
 //!
-//! Free spans are kept in lists by size, with a bitmap of the lists that are not empty. All of the
-//! bookkeeping is on the host, since the memory itself may be out of reach.
+//! Free spans are kept in linked lists by size, with a two-level bitmap of the lists that are not
+//! empty, as in a TLSF allocator. All of the bookkeeping is on the host, which may be unable to
+//! touch the memory itself.
 
-/// Blocks are multiples of this, so that each is aligned for a texture, as its segment is.
+/// Cached blocks are multiples of this size, so each is aligned for a texture, as its segment is.
 pub(crate) const ALIGNMENT: usize = 512;
-/// The first node stands for none. It is never free, and what is written to it is never read.
+/// The index that means "no node". Node 0 is a dummy that always counts as taken, so links can be
+/// written to it without a check.
 const NONE: u32 = 0;
 /// Each doubling of size is split into `1 << STEP_BITS` lists.
 const STEP_BITS: u32 = 3;
@@ -13,7 +15,8 @@ const LISTS: usize = 64 << STEP_BITS;
 const TAKEN: u32 = u32::MAX;
 const LATEST: u32 = TAKEN - 1;
 
-/// A stretch of a segment. A free one was last used at `seq` on its arena's timeline.
+/// A range of a segment. For a free span, `seq` is the sequence number of its last use on the
+/// arena's timeline.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) struct Span {
     pub(super) address: usize,
@@ -24,11 +27,12 @@ pub(super) struct Span {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct SpanId(u32);
 
-/// Which free spans will do.
+/// The conditions that a free span must meet to serve a request.
 #[derive(Clone, Copy)]
 pub(super) struct Request {
     pub(super) bytes: usize,
     pub(super) largest_span: usize,
+    /// The span's last use must be no later than this sequence number.
     pub(super) latest_seq: u64,
 }
 
@@ -50,7 +54,7 @@ impl Request {
 #[derive(Clone, Copy)]
 struct Node {
     span: Span,
-    /// The free list that it is in, or `LATEST`, or `TAKEN`.
+    /// The index of the span's free list, or `LATEST`, or `TAKEN`.
     list: u32,
     /// The neighbours in memory, within the segment.
     before: u32,
@@ -64,11 +68,12 @@ pub(super) struct Heap {
     nodes: Vec<Node>,
     spare_nodes: Vec<u32>,
     heads: [u32; LISTS],
+    /// One bit for each list that is not empty.
     occupied: [u64; LISTS / 64],
-    /// Which of those are not zero.
+    /// One bit for each word of `occupied` that is not zero.
     occupied_words: u32,
-    /// The span that was freed or cut last. It is listed only when that is needed, since the next
-    /// request or drop is likely to change it again.
+    /// The free span that was made most recently. It is put in a list only when necessary, since
+    /// the next request or drop is likely to change it again.
     latest: u32,
 }
 
@@ -131,6 +136,7 @@ impl Heap {
         is_segment
     }
 
+    /// Frees a taken span whose last use is at `seq`, and joins it with its free neighbours.
     #[inline(always)]
     pub(super) fn give_back(&mut self, id: SpanId, seq: u64) {
         let mut index = id.0;
@@ -153,6 +159,8 @@ impl Heap {
         self.nodes.len() == 1 + self.spare_nodes.len()
     }
 
+    /// Returns whether the `latest` span suits the request, and no listed span could fit more
+    /// closely.
     #[inline(always)]
     fn is_latest_best(&self, request: Request) -> bool {
         let Node { span, .. } = *self.node(self.latest);
@@ -190,10 +198,10 @@ impl Heap {
         found
     }
 
-    /// The first that is not empty.
+    /// Returns the first list from `list` on that is not empty.
     #[inline]
     fn list_from(&self, list: usize) -> Option<usize> {
-        // No span is large enough for the last list.
+        // No span is large enough for the last list, so the list after a span's is always in range.
         let (word, bit) = (list / 64, list % 64);
         let here = self.occupied[word] & (u64::MAX << bit);
         let words =
@@ -234,14 +242,14 @@ impl Heap {
         self.spare_nodes.push(second);
     }
 
-    /// Makes a span free.
+    /// Marks a span as free, and makes it the `latest`.
     #[inline(always)]
     fn release(&mut self, index: u32) {
         self.list_latest();
         (self.latest, self.node_mut(index).list) = (index, LATEST);
     }
 
-    /// Makes a free span taken.
+    /// Marks a free span as taken, and removes it from its list.
     #[inline(always)]
     fn claim(&mut self, index: u32) {
         match std::mem::replace(&mut self.node_mut(index).list, TAKEN) {
@@ -290,7 +298,7 @@ impl Heap {
             return index;
         }
         self.nodes.push(node);
-        // A span is at least 512 bytes, so the count fits until an arena holds two tebibytes of them.
+        // A span is at least 512 bytes, so the index fits until an arena holds 2 TiB.
         (self.nodes.len() - 1) as u32
     }
 

@@ -1,4 +1,5 @@
-//! One kind of memory of one device: getting it from the vendor, and giving it back.
+//! The arenas for one kind of memory on one device: their statistics, the limit on cached bytes,
+//! and returning segments to the vendor. Getting segments is in `growth`.
 
 use std::sync::Arc;
 
@@ -15,35 +16,40 @@ use crate::runtime::reaper::{Kind, Progress};
 
 const NO_LIMIT: usize = usize::MAX;
 
-/// What an allocator holds. Sizes are rounded up to 512 bytes while the cache is on.
+/// How much memory a device's caching allocator holds.
+///
+/// While the cache is on, each buffer's size is rounded up to a multiple of 512 bytes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct MemoryStats {
     /// Bytes in live buffers, in graphs, and in the library's own transfer buffers.
     pub used_bytes: usize,
-    /// Bytes taken from the vendor: those in use, those cached for reuse, and those that queued work
-    /// keeps from going back.
+    /// Bytes taken from the vendor and not yet returned: memory that is in use, is cached for
+    /// reuse, or cannot be freed until queued work ends.
     pub reserved_bytes: usize,
-    /// The most that was ever in use and cached, or was reported as reserved.
+    /// The peak of the bytes in use plus the bytes cached. It is never less than an earlier
+    /// report's `reserved_bytes`.
     pub peak_reserved_bytes: usize,
-    /// How many times the vendor has been asked for memory and has given it.
+    /// The number of successful calls to the vendor's allocator.
     pub vendor_allocations: usize,
 }
 
+/// The cache for one kind of memory on one device. `S` is as for [`Arena`].
 pub(crate) struct Pool<S: 'static> {
     pub(super) context: &'static Context,
     pub(super) kind: MemoryKind,
-    /// All of the device's memory, as a measure of what is large.
+    /// The size of the device's memory, against which requests are judged to be large.
     pub(super) device_bytes: usize,
     arenas: Mutex<Vec<&'static Arena<S>>>,
-    /// The most bytes that may be reserved and not in use.
+    /// The most bytes that may be cached, that is, reserved and not in use. Zero turns caching off.
     pub(super) limit: AtomicUsize,
-    /// The bytes of the arenas' segments.
+    /// The total size of the arenas' segments.
     pub(super) reserved: AtomicUsize,
-    /// The bytes that the vendor has yet to get back, on top of those.
+    /// The bytes that have left the arenas but that the vendor has not yet freed.
     pub(super) freeing: AtomicUsize,
     pub(super) peak_reserved: AtomicUsize,
-    /// Sampled when the pool is about to grow, so that allocating shares no counter.
+    /// The peak of the bytes in use. It is sampled only when the pool grows, so that cached
+    /// allocations share no counter.
     pub(super) peak_used: AtomicUsize,
     pub(super) vendor_allocations: AtomicUsize,
     pub(super) growth_stats: GrowthStats,
@@ -71,7 +77,8 @@ impl<S: Send> Pool<S> {
         }
     }
 
-    /// The caller keeps the arena until it [is empty](Arena::is_empty), and then closes it.
+    /// Returns an arena for a timeline, reusing a closed one if possible. The caller keeps the
+    /// arena until it [is empty](Arena::is_empty), and then closes it.
     pub(crate) fn open_arena(&'static self, timeline: Option<&Arc<Timeline>>) -> &'static Arena<S> {
         let mut arenas = lock(&self.arenas);
         loop {
@@ -86,14 +93,16 @@ impl<S: Send> Pool<S> {
         lock(&self.arenas).clone()
     }
 
-    /// Sends free segments back to the vendor, in the background, until no more than `reserved` bytes are left.
+    /// Returns free segments to the vendor, in the background, until at most `reserved` bytes are
+    /// left or no segment is free.
     pub(super) fn shrink_to(&'static self, reserved: usize) {
         for arena in self.arenas() {
             while self.reserved.load(Relaxed) > reserved && self.release_segment_of(arena) {}
         }
     }
 
-    /// False if it has no free one.
+    /// Returns one of the arena's free segments to the vendor, in the background. The result is
+    /// false if there is none.
     pub(super) fn release_segment_of(&'static self, arena: &Arena<S>) -> bool {
         let Some((address, bytes, uses)) = arena.retire_segment() else {
             return false;
@@ -101,7 +110,8 @@ impl<S: Send> Pool<S> {
         self.freeing.fetch_add(bytes, Relaxed);
         self.reserved.fetch_sub(bytes, Relaxed);
         release_after(self.context, Kind::Memory, uses, move |driver| {
-            // SAFETY: the segment has left its heap, and `uses` is all that may still touch it.
+            // SAFETY: `grow` allocated the segment with this kind. It has left its heap, so it is
+            // freed once and gets no new work. This runs after `uses`, its last work.
             let freed = unsafe { driver.free_memory(self.kind, address) };
             self.freeing.fetch_sub(bytes, Relaxed);
             freed
@@ -109,6 +119,7 @@ impl<S: Send> Pool<S> {
         true
     }
 
+    /// Releases free segments while more bytes are cached than the limit allows.
     #[inline]
     pub(super) fn enforce_limit(&'static self) {
         match self.limit.load(Relaxed) {
@@ -129,13 +140,17 @@ impl<S: Send> Pool<S> {
         self.enforce_limit();
     }
 
-    /// Sends back, in the background, every segment that holds no block that is live or waiting.
+    /// Returns to the vendor, in the background, every segment that is wholly free or is a single
+    /// waiting block.
     pub(crate) fn release_free_segments(&'static self) {
         self.arenas().into_iter().for_each(Arena::refresh);
         self.shrink_to(0);
     }
 
-    /// Like [`release_free_segments`](Self::release_free_segments), and the waiting blocks follow as their work ends.
+    /// Releases the free segments, and forgets what the pool has learnt about the program.
+    ///
+    /// It also gives the reaper an empty task after each waiting block's work, so that draining the
+    /// reaper waits until those blocks are free too.
     pub(crate) fn start_trimming(&'static self) {
         self.release_free_segments();
         for arena in self.arenas() {
@@ -148,7 +163,8 @@ impl<S: Send> Pool<S> {
         self.peak_used.store(0, Relaxed);
     }
 
-    /// Gives back every segment that holds no live block, and waits until the vendor has it.
+    /// Returns to the vendor every segment that holds no live block, and waits until that is done.
+    /// The first pass waits for the waiting blocks, and the second releases their segments.
     pub(crate) fn trim(&'static self) {
         for _ in 0..2 {
             self.start_trimming();
@@ -156,7 +172,8 @@ impl<S: Send> Pool<S> {
         }
     }
 
-    /// Gives the frees that are under way a moment to end, so that only those that are held up count.
+    /// Returns the statistics after a brief wait for frees that are under way, so that only the
+    /// frees that are blocked count as reserved.
     pub(crate) fn settled_stats(&self) -> MemoryStats {
         if self.freeing.load(Relaxed) > 0 {
             self.context.reaper.flush_briefly();

@@ -1,34 +1,36 @@
-//! What an allocation's lock guards: who has used it, and who is using it.
+//! The part of an allocation that is behind its lock: past and present uses of the memory.
 
 use std::ops::Range;
 
 use crate::runtime::order::History;
 
-/// After this many reads with no write, shared device memory counts as constant.
+/// Device memory that several streams use counts as *constant* after this many reads with no write.
+/// Reads of constant memory record no event, since a writer is unlikely to wait for them.
 const READS_OF_A_CONSTANT: u8 = if cfg!(test) { 2 } else { 64 };
 
-/// What a repeated launch reads comes first.
+/// The fields that a repeated launch reads come first.
 #[derive(Default)]
 #[repr(C)]
 pub(crate) struct Usage {
-    /// Set once anything but the using stream has had to wait for this memory. From then on each
-    /// use records an event, so that the next to wait does not wait for unrelated work too.
+    /// Set once the host or a second stream has had to wait for this memory. Each later use then
+    /// records an event at once, so that the next waiter does not also wait for unrelated work.
     pub(crate) is_shared: bool,
-    /// Counted while several streams use it. Reads of constant memory record no event, since none waits for them.
+    /// Counted only while the memory is shared or several streams use it.
     reads_since_write: u8,
-    /// The ranges that the host is copying, and whether it writes each.
+    /// The ranges that the host is copying, each with whether the host writes it.
     pub(crate) on_host: Vec<(Range<usize>, bool)>,
     pub(crate) history: History,
 }
 
 impl Usage {
-    /// For memory that has just been handed out. Its history is empty.
+    /// Prepares a recycled record for new memory. The history is empty already.
     #[inline]
     pub(super) fn reset(&mut self) {
         (self.is_shared, self.reads_since_write) = (false, 0);
     }
 
-    /// Returns whether it is a read of constant memory.
+    /// Counts a use of memory that several streams share, and returns whether the use is a read of
+    /// constant memory.
     pub(crate) fn note_shared_use(&mut self, is_host_visible: bool, write: bool) -> bool {
         // The host can write memory that it sees, and this record would not know.
         self.reads_since_write = match write || is_host_visible {
@@ -38,6 +40,7 @@ impl Usage {
         self.reads_since_write > READS_OF_A_CONSTANT
     }
 
+    /// Returns whether a copy that the host is making conflicts with an access to `range`.
     #[inline]
     pub(crate) fn conflicts_on_host(&self, range: &Range<usize>, write: bool) -> bool {
         (self.on_host.iter()).any(|(other, writes)| {

@@ -1,4 +1,5 @@
-//! Bounding the pinned memory that one stream's queued uploads hold, and giving it back afterwards.
+//! Bounding the pinned memory that one stream's queued uploads hold (its *backlog*), and returning
+//! that memory to the vendor afterwards.
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
@@ -11,11 +12,11 @@ use crate::runtime::alloc::Arena;
 use crate::runtime::order::{Timeline, after};
 use crate::runtime::reaper::{Kind, Progress};
 
-/// Past this, an upload waits for earlier ones, as a launch does for a full queue.
+/// Past this backlog, an upload waits for earlier ones, as a launch waits for a full queue.
 const MAX_BYTES: usize = 32 << 20;
-/// A backlog of up to this much is not worth a call to the vendor to give back.
+/// A backlog up to this size stays cached, since freeing it is not worth a call to the vendor.
 const KEPT_BYTES: usize = 4 << 20;
-/// A loop that keeps making backlogs keeps their memory, if it pauses for less than this.
+/// A larger backlog's memory is freed after this long without one, so a busy loop keeps it.
 const QUIET: Duration = Duration::from_millis(500);
 
 #[derive(Default)]
@@ -23,15 +24,17 @@ pub(super) struct Backlog(Mutex<State>);
 
 #[derive(Default)]
 struct State {
-    /// The bytes of each block of snapshots, oldest first, with the last tick before it was taken. So a
-    /// block is done with once the next one's tick is complete.
+    /// The blocks of snapshots, oldest first: the last sequence number issued before each was
+    /// allocated, and its size. A block is finished with once the next block's number is complete.
     blocks: VecDeque<(u64, usize)>,
     bytes: usize,
-    /// When it was last seen to be large. Set while a chore waits to give its memory back.
+    /// When the backlog was last seen to exceed `KEPT_BYTES`. It is set while a reaper task waits
+    /// to free the memory.
     last_large: Option<Instant>,
 }
 
 impl State {
+    /// Stops counting the blocks whose copies are complete.
     fn forget_up_to(&mut self, completed: u64, issued: u64) {
         while let Some(&(_, bytes)) = self.blocks.front()
             && self.blocks.get(1).map_or(issued, |&(seq, _)| seq) <= completed
@@ -43,8 +46,10 @@ impl State {
 }
 
 impl Backlog {
-    /// Waits until there is room for a block of this size, and counts it. If the backlog is large,
-    /// returns `overflow`, whose memory is then given back afterwards.
+    /// Waits until the backlog has room for a block of `bytes`, and counts the block.
+    ///
+    /// If the backlog is large, returns `overflow` as the arena to allocate from. That arena's free
+    /// segments go back to the vendor once the backlog has ended.
     pub(super) fn admit(
         self: &Arc<Self>,
         timeline: &Arc<Timeline>,
@@ -82,6 +87,7 @@ impl Backlog {
         Ok((state.bytes > KEPT_BYTES).then_some(overflow))
     }
 
+    /// Returns whether the backlog has been small for `QUIET`, and if so clears `last_large`.
     fn is_quiet(&self, timeline: &Timeline) -> bool {
         let asked = timeline.poll_in_background();
         let mut state = lock(&self.0);

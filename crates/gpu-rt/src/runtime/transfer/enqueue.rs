@@ -3,7 +3,7 @@
 use gpu_rt_hal::Result;
 use gpu_rt_hal::backend::{Backend, Cuboid, Home, Start, StreamHandle};
 
-/// Whether a vendor's 3D calls take its pitches.
+/// Returns whether the cuboid's pitches are small enough for a vendor's 3D calls.
 pub(crate) fn suits_vendor(cuboid: &Cuboid) -> bool {
     match cuboid.start {
         Start::Linear { pitch, rows, .. } => pitch.max(rows) < i32::MAX as usize,
@@ -11,9 +11,13 @@ pub(crate) fn suits_vendor(cuboid: &Cuboid) -> bool {
     }
 }
 
+/// Queues a copy from one cuboid to another.
+///
 /// # Safety
 ///
-/// The two are of one size, which is not empty, and the [`Backend`]'s contract holds for them.
+/// The cuboids have the same size, which is not empty. The stream is live and its device is
+/// current. Both sides stay valid, and free of conflicting use, until the copy is complete. Any
+/// further condition of the [`Backend`]'s copy methods holds for them too.
 #[inline]
 pub(crate) unsafe fn enqueue_copy(
     driver: &dyn Backend,
@@ -21,7 +25,8 @@ pub(crate) unsafe fn enqueue_copy(
     from: &Cuboid,
     to: &Cuboid,
 ) -> Result<()> {
-    // SAFETY: the caller's promise is the one needed.
+    // SAFETY: each call copies exactly the bytes of `from` to `to`, which the caller keeps valid
+    // until the copy is complete. The homes select the call that suits that memory.
     unsafe {
         let Some((source, target)) = from.contiguous().zip(to.contiguous()) else {
             return enqueue_with_gaps(driver, stream, from, to);
@@ -38,6 +43,8 @@ pub(crate) unsafe fn enqueue_copy(
     }
 }
 
+/// Queues a copy in which at least one side is not contiguous.
+///
 /// # Safety
 ///
 /// As for [`enqueue_copy`].
@@ -53,7 +60,8 @@ unsafe fn enqueue_with_gaps(
             Cuboid::packed(side.home, address, side.size)
         })
     });
-    // SAFETY: the caller vouches for the memory, of which each row is a part.
+    // SAFETY: the caller keeps both sides valid until the copy is complete. Each pair of rows is a
+    // part of them, and has one size.
     unsafe {
         if suits_vendor(&from) && suits_vendor(&to) {
             return driver.enqueue_cuboid_copy(stream, &from, &to);

@@ -4,20 +4,22 @@ use std::ops::Range;
 
 use gpu_rt_hal::backend::{Cuboid, Home};
 
-/// How a copy writes. Only x86-64 tells them apart.
+/// How a copy's stores use the processor's caches. They differ only on x86-64.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Stores {
     Cached,
-    /// Past the caches, which spares reading the old contents.
+    /// Bypasses the caches, which saves reading the target's old contents.
     Streaming,
-    /// Cached, and then pushed out to the last level.
+    /// Stores through the caches, then pushes each line out to the last-level cache.
     Demoted,
 }
 
 impl Stores {
-    /// Streaming gets more from each thread, and less from many, for which the last-level cache is the
-    /// quicker way. An upload must not stay in a core's own cache, which a device reads at half its rate,
-    /// but a very long one pushes itself out.
+    /// Returns the fastest kind of store for a transfer.
+    ///
+    /// Streaming is faster for a few threads, and the last-level cache is faster for many. An
+    /// upload must not stay in a core's private cache, which a device reads at half the rate. A
+    /// very long upload evicts itself from there.
     pub(super) fn best_for(bytes: usize, threads: usize, is_upload: bool) -> Self {
         match is_upload {
             true if threads >= 12 && can_demote() => Self::Demoted,
@@ -28,35 +30,42 @@ impl Stores {
     }
 }
 
-/// Copies a range of `host`'s bytes, counted row by row, to `address`.
+/// Copies a range of `host`'s bytes, counted row by row, to contiguous memory at `address`.
 ///
 /// # Safety
 ///
-/// `host` is host memory that nothing is writing, and `address` has room that nothing is using.
+/// `host` is readable host memory that nothing is writing. `address` has room for the range, and
+/// nothing else is using that room.
 pub(super) unsafe fn pack(host: Cuboid, range: Range<usize>, address: usize, stores: Stores) {
     for (part, packed) in host.parts_beside(range, Home::Host, address) {
-        // SAFETY: the caller's promise is the one needed.
+        // SAFETY: `part` lies in `host`, which nothing writes. `packed` lies in the room at
+        // `address`, which nothing else uses, so the two do not overlap.
         unsafe { copy(part, packed, stores) };
     }
 }
 
-/// The reverse of [`pack`].
+/// Copies contiguous bytes at `address` to a range of `host`. This is the reverse of [`pack`].
 ///
 /// # Safety
 ///
-/// Nothing is writing the bytes at `address`, and nothing else is using that range of `host`.
+/// The bytes at `address` are readable, and nothing is writing them. That range of `host` is
+/// writable, and nothing else is using it.
 pub(super) unsafe fn unpack(address: usize, host: Cuboid, range: Range<usize>, stores: Stores) {
     for (part, packed) in host.parts_beside(range, Home::Host, address) {
-        // SAFETY: the caller's promise is the one needed.
+        // SAFETY: `packed` lies in the bytes at `address`, which nothing writes. `part` lies in the
+        // range of `host`, which nothing else uses, so the two do not overlap.
         unsafe { copy(packed, part, stores) };
     }
 }
 
+/// Copies between cuboids in host memory, with the given stores if both are contiguous.
+///
 /// # Safety
 ///
 /// As for [`Cuboid::copy_on_host`], and the two do not overlap.
 unsafe fn copy(from: Cuboid, to: Cuboid, stores: Stores) {
-    // SAFETY: the caller's promise is the one needed.
+    // SAFETY: the caller makes `from` readable and `to` writable, with one size and no overlap. The
+    // x86 routines are used only if both are contiguous, so `from.bytes()` covers each.
     unsafe {
         match (from.contiguous().zip(to.contiguous()), stores) {
             #[cfg(target_arch = "x86_64")]

@@ -4,8 +4,8 @@ use std::mem::MaybeUninit;
 
 use gpu_rt_hal::{Error, ErrorKind, Result};
 
-/// An empty `Vec` with room for `len` elements, on huge pages where the system offers them: taking
-/// the faults of small ones costs more than the transfer does.
+/// Returns an empty `Vec` with room for `len` elements, on huge pages if the system offers them.
+/// Faulting in small pages would take longer than the transfer itself.
 pub(crate) fn vec_with_room<T>(len: usize) -> Result<Vec<T>> {
     let mut values = Vec::new();
     values.try_reserve_exact(len).map_err(|cause| {

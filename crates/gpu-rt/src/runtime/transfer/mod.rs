@@ -15,9 +15,9 @@
 mod backlog;
 mod enqueue;
 mod host_copy;
+mod host_vec;
 #[cfg(all(test, gpu_rt_shuttle))]
 mod interleavings;
-mod host_vec;
 mod snapshot;
 mod staging;
 mod staging_ring;

@@ -1,4 +1,5 @@
-//! Pinned copies of uploaded slices, so that an upload need not wait for its stream.
+//! Snapshots: pinned copies of uploaded slices, which let an upload return without waiting for its
+//! stream.
 
 use std::sync::Arc;
 
@@ -14,32 +15,38 @@ use crate::runtime::alloc::{Allocation, Arena, Want};
 use crate::runtime::hot_lock::HotLock;
 use crate::runtime::order::Timeline;
 
-/// Tiny snapshots share a page, so that one event serves to reclaim many of them.
+/// The size of a *page*: a pinned block that small snapshots share, so that one event is enough to
+/// reclaim many of them.
 const PAGE_BYTES: usize = 128 << 10;
+/// The largest snapshot that goes on a shared page.
 const SHARING_LIMIT: usize = PAGE_BYTES / 4;
-/// A piece costs a call, which is worth it for this many bytes.
+/// The smallest piece into which an upload is split. Each piece costs a call to the vendor.
 pub(crate) const MIN_PIECE: usize = 128 << 10;
 const MAX_PIECES: usize = 4;
 const CACHE_LINE: usize = 64;
 
-/// Bytes in pinned memory that nothing will change while this, or work that reads it, lives.
+/// A copy of a slice in pinned memory. Nothing changes it while this value, or work that reads it,
+/// lives.
 pub(crate) struct Snapshot {
     allocation: Arc<Allocation>,
     pub(crate) cuboid: Cuboid,
 }
 
 impl Snapshot {
-    /// Covers the whole page, so that its history stays one entry long.
+    /// Returns the access by which work reads the snapshot. It covers the whole page, so that the
+    /// page's history stays one entry long.
     pub(crate) fn access(&self) -> Access<'_> {
         Region::first(&self.allocation, self.allocation.capacity()).read()
     }
 }
 
+/// Makes the snapshots for one stream.
 pub(crate) struct Snapshots {
     pinned: &'static Arena,
+    /// The arena to use while the backlog is large.
     overflow: &'static Arena,
     timeline: Arc<Timeline>,
-    /// With the number of its bytes that have been handed out.
+    /// The current page, and how many of its bytes have been handed out.
     page: HotLock<Option<(Arc<Allocation>, usize)>>,
     backlog: Arc<Backlog>,
 }
@@ -55,24 +62,27 @@ impl Snapshots {
         }
     }
 
-    /// One that `is_queued`, and not kept by a graph, counts towards the stream's backlog.
+    /// Copies `from` into a new snapshot. `is_queued` is false if a graph will keep the snapshot,
+    /// which then does not count towards the stream's backlog.
     ///
     /// # Safety
     ///
-    /// `from` is host memory, which nothing is writing.
+    /// `from` is readable host memory that nothing is writing.
     pub(crate) unsafe fn take(&self, from: Cuboid, is_queued: bool) -> Result<Snapshot> {
         let snapshot = self.reserve(from, is_queued)?;
-        // SAFETY: the room is idle host memory, and the caller vouches for `from`.
+        // SAFETY: the reserved room is pinned memory of `from`'s size that nothing else uses. The
+        // caller keeps `from` readable and unwritten.
         unsafe { from.copy_on_host(snapshot.cuboid) };
         Ok(snapshot)
     }
 
-    /// Takes a snapshot and queues its copy to `to`, in pieces, so that the device has the first while
-    /// the host is copying the next. It does not record in a capture.
+    /// Takes a snapshot and queues its copy to `to`. It goes in pieces, so that the device copies
+    /// one while the host copies the next. A graph capture does not record this.
     ///
     /// # Safety
     ///
-    /// As for [`take`](Self::take). `to` is of the same size, and lies within `target`.
+    /// `from` is readable host memory that nothing is writing. `to` has the same size, and lies
+    /// within `target`.
     pub(crate) unsafe fn upload_in_pieces(
         &self,
         from: Cuboid,
@@ -84,7 +94,9 @@ impl Snapshots {
         let piece = bytes
             .div_ceil((bytes / MIN_PIECE).clamp(1, MAX_PIECES))
             .next_multiple_of(4096);
-        // SAFETY: the room is idle, each piece is whole texels, and being declared, both outlive the work.
+        // SAFETY: nothing else uses the reserved room, and the caller keeps `from` unwritten. Each
+        // piece is a multiple of 4 KiB, so it splits no texel. Both sides of the queued copies are
+        // declared as accesses, so they outlive the work.
         access::submit(
             &self.timeline,
             &[snapshot.access(), target],
@@ -104,7 +116,8 @@ impl Snapshots {
         )
     }
 
-    /// It is idle, and is still to be filled.
+    /// Reserves pinned memory for a snapshot of `from`. No work is using it, and the caller fills
+    /// it.
     fn reserve(&self, from: Cuboid, is_queued: bool) -> Result<Snapshot> {
         self.timeline.context.check()?;
         let bytes = from.bytes();
@@ -112,7 +125,7 @@ impl Snapshots {
             self.reserve_on_page(bytes.next_multiple_of(CACHE_LINE), is_queued)?
         } else {
             let allocation = self.allocate(bytes, is_queued)?;
-            // Its block is reclaimed when an event shows that the copy is done.
+            // Shared memory records an event at each use, which shows when the block is free.
             allocation.usage().is_shared = true;
             (allocation, 0)
         };
@@ -128,9 +141,11 @@ impl Snapshots {
         overflow.unwrap_or(self.pinned).allocate(bytes, Want::Idle)
     }
 
+    /// Returns a page and the offset of `bytes` unused bytes in it.
     fn reserve_on_page(&self, bytes: usize, is_queued: bool) -> Result<(Arc<Allocation>, usize)> {
         if let Some((page, used)) = &mut *self.page.lock() {
-            // Starting over keeps a program that waits after each upload on the same cache lines.
+            // Restart an idle page, so that a program that waits after each upload keeps using the
+            // same cache lines.
             if is_sole(page)
                 && page
                     .try_usage()
@@ -149,6 +164,7 @@ impl Snapshots {
         Ok((page, 0))
     }
 
+    /// Lets go of the current page.
     pub(crate) fn release(&self) {
         let _page = self.page.lock().take();
     }

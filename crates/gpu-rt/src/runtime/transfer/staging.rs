@@ -1,6 +1,8 @@
-//! Large transfers of ordinary memory, through a ring of pinned memory and several threads.
+//! Large transfers of pageable memory: choosing a route and a number of threads, and keeping the
+//! rings of pinned memory. `staging_ring` runs each transfer.
 //!
-//! The whole transfer is one operation on the buffer, and is over when the call returns.
+//! For ordering, the whole transfer is one operation by the host on the buffer. It is complete when
+//! the call returns.
 
 use std::sync::{Arc, Mutex, MutexGuard};
 
@@ -18,9 +20,10 @@ use crate::runtime::order::{Timeline, Use};
 
 const MAX_THREADS: usize = 16;
 const BYTES_FOR_ONE_THREAD: usize = 64 << 10;
-/// The vendor's own route is the quicker for an upload whose bytes, times our threads, are no more than this.
+/// The vendor's own staging is faster for an upload whose size, times the threads that we would
+/// use, is at most this.
 const MAX_VENDOR_STAGED: usize = 24 << 20;
-/// A large ring has this much for each thread. All of the rings together hold at most 112 MiB.
+/// The size of a large ring for each thread. All of the rings together hold at most 112 MiB.
 const RING_PER_THREAD: usize = 3 << 20;
 const LARGE_RINGS: usize = 2;
 const SMALL_RING: usize = 4 << 20;
@@ -28,22 +31,25 @@ const SMALL_RINGS: usize = 4;
 
 static THREAD_POOL: ThreadPool = ThreadPool::new("gpu-rt-staging", Waking::AtOnce);
 
+/// The rings and private streams for one device's staged transfers.
 pub(crate) struct Staging {
     context: &'static Context,
     pinned: &'static Arena,
-    /// The large ones come first. Each is made when a transfer first needs it.
+    /// The large rings, then the small ones. Each is made when a transfer first needs it.
     rings: [Mutex<Option<Ring>>; LARGE_RINGS + SMALL_RINGS],
     /// Idle streams, for uploads that need no ring.
     spare_timelines: Mutex<Vec<Arc<Timeline>>>,
 }
 
-/// Idle, unless a transfer holds its lock.
+/// Pinned memory, and the private stream that copies it. Both are idle unless a transfer holds the
+/// lock on their slot.
 struct Ring {
     timeline: Arc<Timeline>,
     memory: Arc<Allocation>,
 }
 
-/// Each costs a wake-up, so their number grows slowly.
+/// Returns how many threads should copy `bytes`. Each costs a wake-up, so the number grows only as
+/// the square root of the size.
 fn threads_for(bytes: usize) -> usize {
     let threads = (bytes / BYTES_FOR_ONE_THREAD).isqrt();
     let most = if exit::is_on_this_thread() {
@@ -54,7 +60,7 @@ fn threads_for(bytes: usize) -> usize {
     threads.clamp(1, thread_pool::cores().min(most))
 }
 
-/// Makes later work on the memory wait for copies that may have outlasted a failure.
+/// Makes later work on the memory wait for `copies`, which may still be running after a failure.
 fn record_pending(access: Access<'_>, copies: Use) {
     let allocation = access.region.allocation;
     (allocation.usage().history).inherit(copies, allocation.capacity());
@@ -70,7 +76,8 @@ impl Staging {
         }
     }
 
-    /// Whether an upload is best left to the vendor's own staging, which has one thread but no wake-ups.
+    /// Returns whether to leave an upload to the vendor's own staging, which has only one thread
+    /// but wakes no others.
     pub(crate) fn is_vendor_quicker(&self, host: &Cuboid, device: &Cuboid) -> bool {
         let (bytes, threads) = (host.bytes(), threads_for(host.bytes()));
         self.context.driver.stages_uploads()
@@ -87,10 +94,14 @@ impl Staging {
         let _timelines = std::mem::take(&mut *lock(&self.spare_timelines));
     }
 
+    /// Uploads `host` to `device` if the access is a write, and otherwise downloads. On success,
+    /// every byte of the target has been written.
+    ///
     /// # Safety
     ///
-    /// The two are of one size, and `device` lies within the access. `host` is ordinary memory: to
-    /// be read if the access is a write, and else to be written, which on success all of it is.
+    /// The cuboids have the same size, which is not empty, and `device` lies within the access.
+    /// `host` is ordinary memory that stays readable for an upload, or writable and otherwise
+    /// unused for a download.
     pub(crate) unsafe fn run(
         &self,
         host: Cuboid,
@@ -100,15 +111,17 @@ impl Staging {
         access.perform_on_host(|| {
             if access.write
                 && self.is_vendor_quicker(&host, &device)
-                // SAFETY: the caller vouches for the host's side, and the access for the device's.
+                // SAFETY: the caller keeps `host` readable, and `perform_on_host` keeps other work
+                // off `device`.
                 && unsafe { self.upload_by_vendor(host, device, access)? }
             {
                 return Ok(());
             }
             let (mut slot, ring) = self.take_ring(host.bytes())?;
             let room = (ring.memory.address(), ring.memory.capacity());
-            // SAFETY: the caller vouches for the host's side, the access for the device's, and the lock
-            // for the ring. Copies that outlast a failure are noted in both histories below.
+            // SAFETY: the caller keeps `host` valid, `perform_on_host` keeps conflicting work off
+            // `device`, and the slot's lock reserves the ring, which is at least 4 MiB. Copies that
+            // outlast a failure are recorded below, in the histories of the ring and the buffer.
             let transfer = unsafe {
                 RingTransfer::new(
                     host,
@@ -132,11 +145,12 @@ impl Staging {
         })
     }
 
-    /// False if the vendor refuses, as it may a slice that is partly registered.
+    /// Uploads through the vendor's own staging, and waits. Returns false if the vendor refuses, as
+    /// it may for a slice that is partly registered.
     ///
     /// # Safety
     ///
-    /// As for [`run`](Self::run), and nothing else is using the device's side.
+    /// As for [`run`](Self::run), and nothing else is using `device`.
     unsafe fn upload_by_vendor(
         &self,
         host: Cuboid,
@@ -146,8 +160,9 @@ impl Staging {
         let spare = lock(&self.spare_timelines).pop();
         let timeline =
             spare.map_or_else(|| Timeline::new(self.context, StreamFlags::default()), Ok)?;
-        // SAFETY: the driver stages uploads. A slice that happens to be pinned is left to the device,
-        // which is waited for, and which has stopped if that fails.
+        // SAFETY: `is_vendor_quicker` found that the backend accepts pageable memory, which it has
+        // read by the time it returns. If the slice happens to be pinned, the device reads it
+        // later, so this waits for the stream. If that wait fails, the device has stopped.
         let is_copied = self.context.call(|driver| unsafe {
             let is_queued = enqueue_copy(driver, timeline.stream, &host, &device).is_ok();
             driver.wait_for_stream(timeline.stream).map(|()| is_queued)
@@ -159,7 +174,8 @@ impl Staging {
         is_copied
     }
 
-    /// A ring, and the place to put it back. A small one will do if no large one can be had.
+    /// Takes a ring, and returns it with the locked slot to put it back in. A large transfer gets a
+    /// small ring if no large one is available.
     fn take_ring(&self, bytes: usize) -> Result<(MutexGuard<'_, Option<Ring>>, Ring)> {
         let (large, small) = self.rings.split_at(LARGE_RINGS);
         if bytes > SMALL_RING

@@ -1,8 +1,11 @@
-//! One staged transfer, in chunks that go round a ring of pinned memory in order.
+//! One staged transfer, in chunks that pass in order through the *slots* of a ring of pinned
+//! memory.
 //!
-//! One thread copies memory far more slowly than the link carries it, so several copy chunks on the
-//! host. Between chunks, whichever finds the link unattended queues the device's copies, each over as
-//! many chunks as are ready. So the copies are few and large, and no two threads meet in the vendor's locks.
+//! One thread copies memory far more slowly than the bus carries it, so several threads copy chunks
+//! between the user's memory and the ring. After each chunk, a thread tries to take the lock on
+//! `DeviceCopies`. If it succeeds, it queues the device's copies, each over a *run* of the chunks
+//! that are ready. So the device's copies are few and large, and no two threads contend for the
+//! vendor's locks.
 
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
@@ -19,11 +22,12 @@ use super::host_copy::{self, Stores};
 use crate::runtime::order::Timeline;
 
 const PAGE: usize = 4096;
-/// With many chunks for each thread, the first copy in and the last copy out cost little.
+/// Nothing overlaps the first chunk's copy into the ring or the last one's copy out. With many
+/// chunks for each thread, those two cost little.
 const CHUNKS_PER_THREAD: usize = 16;
-/// The least and the most bytes.
+/// The smallest and largest size of a chunk, in bytes.
 const UPLOADED_CHUNK: (usize, usize) = (64 << 10, 512 << 10);
-/// The most is a huge page, so that no two threads fault in the same one.
+/// The largest is one huge page, so that no two threads fault in the same page.
 const DOWNLOADED_CHUNK: (usize, usize) = (128 << 10, 2 << 20);
 const MAX_SLOTS: usize = 512;
 const MAX_IN_FLIGHT: usize = 4;
@@ -33,19 +37,22 @@ pub(super) struct RingTransfer<'a> {
     device: Cuboid,
     is_upload: bool,
     timeline: &'a Arc<Timeline>,
+    /// The address of the ring.
     ring: usize,
     threads: usize,
     stores: Stores,
-    /// Whole pages, and so whole texels.
+    /// A multiple of the page size, so that no chunk splits a texel.
     chunk_bytes: usize,
-    /// The first chunk is this much shorter, which aligns the rest in the host's memory.
+    /// The first chunk is this much shorter, which aligns the others in the host's memory.
     skew: usize,
     chunks: usize,
     /// How many chunks the ring holds.
     slots: usize,
 
+    /// How many chunks the threads have taken to copy.
     claimed: AtomicUsize,
-    /// For each slot, one more than the last chunk that the host has copied there.
+    /// For each slot, one more than the number of the last chunk that the host has copied there,
+    /// into the ring or out of it.
     copied: [AtomicUsize; MAX_SLOTS],
     /// How many chunks the device has finished with.
     moved: AtomicUsize,
@@ -53,20 +60,25 @@ pub(super) struct RingTransfer<'a> {
     failure: OnceLock<Error>,
 }
 
+/// The progress of the device's side. Only the thread that holds the lock on it queues copies.
 #[derive(Default)]
 struct DeviceCopies {
-    /// How many chunks the host has copied, with no gap.
+    /// How many chunks from the start the host has copied, with no gap.
     copied: usize,
+    /// How many chunks have been queued for the device.
     queued: usize,
-    /// Each copy's tick, and the chunk after its last.
+    /// For each queued copy, its sequence number and the chunk after its last.
     in_flight: SmallVec<[(u64, usize); MAX_IN_FLIGHT]>,
 }
 
 impl<'a> RingTransfer<'a> {
+    /// Plans a transfer through the ring that has this address and size.
+    ///
     /// # Safety
     ///
-    /// The two sides are of one size, and not empty. The ring, by address and bytes, is at least 128 KiB
-    /// of pinned memory. Nothing else uses the three until the timeline's work is complete, but to read the source.
+    /// `host` and `device` have the same size, which is not empty. The ring is at least 128 KiB of
+    /// pinned memory. Until the timeline's work is complete, all three stay valid, and nothing else
+    /// uses them except to read the source.
     pub(super) unsafe fn new(
         host: Cuboid,
         device: Cuboid,
@@ -105,10 +117,10 @@ impl<'a> RingTransfer<'a> {
         }
     }
 
-    /// On success the timeline is idle again.
+    /// Runs the transfer. On success, the timeline is idle again.
     pub(super) fn run(self, thread_pool: &'static ThreadPool) -> Result<()> {
         self.timeline.context.call(|_| {
-            // A download starts while the helpers wake.
+            // Queue a download's first copies now, to run while the other threads wake.
             self.drive_device()?;
             thread_pool.run(self.threads - 1, &|| {
                 if self.claimed.load(Ordering::Relaxed) < self.chunks
@@ -128,7 +140,8 @@ impl<'a> RingTransfer<'a> {
             .map_or(Ok(()), |error| Err(error.clone()))
     }
 
-    /// Their place among the transfer's bytes, and in the ring. They do not go round its end.
+    /// Returns the range of the transfer's bytes that `chunks` cover, and their address in the
+    /// ring. The chunks must not wrap around the ring's end.
     fn place_of(&self, chunks: Range<usize>) -> (Range<usize>, usize) {
         let start = (chunks.start * self.chunk_bytes).max(self.skew);
         let end = (chunks.end * self.chunk_bytes - self.skew).min(self.host.bytes());
@@ -147,11 +160,13 @@ impl<'a> RingTransfer<'a> {
             let (range, address) = self.place_of(chunk..chunk + 1);
             if self.is_upload {
                 self.wait_until_moved((chunk + 1).saturating_sub(self.slots))?;
-                // SAFETY: the device has finished with the slot's last chunk, and only this thread has this one.
+                // SAFETY: the device has finished with the slot's previous chunk, and only this
+                // thread claimed this one. `new` requires that nothing writes the source.
                 unsafe { host_copy::pack(self.host, range, address, self.stores) };
             } else {
                 self.wait_until_moved(chunk + 1)?;
-                // SAFETY: the chunk has arrived, and only this thread has it.
+                // SAFETY: the chunk has arrived, and its slot is not refilled until `copied` is
+                // stored below. Only this thread claimed this range of the target.
                 unsafe { host_copy::unpack(address, self.host, range, self.stores) };
             }
             self.copied[chunk % self.slots].store(chunk + 1, Ordering::Release);
@@ -159,6 +174,7 @@ impl<'a> RingTransfer<'a> {
         }
     }
 
+    /// Waits until the device has finished with the first `chunks` chunks, and keeps it supplied.
     fn wait_until_moved(&self, chunks: usize) -> Result<()> {
         let is_moved = || self.moved.load(Ordering::Acquire) >= chunks;
         if is_moved() {
@@ -167,13 +183,14 @@ impl<'a> RingTransfer<'a> {
         poll_until(|| self.drive_device().map(|()| is_moved()))
     }
 
-    /// Notes what the device has moved, and queues what it can move next, unless another thread is doing so.
+    /// Notes which copies the device has finished and queues the next ones, unless another thread
+    /// is doing so.
     fn drive_device(&self) -> Result<()> {
         let Some(mut device_copies) = try_lock(&self.device_copies) else {
             return self.check();
         };
         self.check()?;
-        // It is noted under the lock, so that nothing more is queued after it.
+        // A failure is stored under the lock, so that nothing more is queued after it.
         self.advance(&mut device_copies).inspect_err(|error| {
             self.failure.get_or_init(|| error.clone());
         })
@@ -196,11 +213,12 @@ impl<'a> RingTransfer<'a> {
             self.moved.store(end, Ordering::Release);
             device_copies.in_flight.remove(0);
         }
-        // With few in flight, an upload's chunks gather into long runs while the link is busy.
+        // With few copies in flight, an upload's chunks gather into long runs while the bus is
+        // busy.
         let most_in_flight = if self.is_upload { 2 } else { MAX_IN_FLIGHT };
         while device_copies.queued < ready && device_copies.in_flight.len() < most_in_flight {
-            // A download's runs start short, so that the threads soon have work, and stay short enough
-            // that they soon finish with the last.
+            // A download's runs start short, so that the threads soon have work. They stay fairly
+            // short, so that the threads finish soon after the last one arrives.
             let run = match self.is_upload {
                 true => self.slots / 8,
                 false => (self.slots.min(self.chunks) / 8).min(device_copies.queued.max(2)),
@@ -226,8 +244,8 @@ impl<'a> RingTransfer<'a> {
                 } else {
                     (part, packed)
                 };
-                // SAFETY: no thread touches these slots until the copy is seen to be complete, and
-                // the maker of this vouches for the rest.
+                // SAFETY: no thread touches these slots until the copy is seen to be complete.
+                // `new` requires that the ring and `device` stay valid and reserved until then.
                 unsafe { enqueue_copy(driver, self.timeline.stream, &from, &to)? };
             }
             Ok(())

@@ -9,15 +9,15 @@ const PAGE: usize = 4096;
 /// The processor prefetches within each page, so reading several at once keeps more lines coming.
 const BLOCK: usize = 4 * PAGE;
 
-/// Whether `cldemote` does anything. Where it does not, it is a valid instruction all the same.
+/// Whether the processor implements `cldemote`. On others, the instruction is a no-op.
 pub(super) static CAN_DEMOTE: LazyLock<bool> = LazyLock::new(|| {
-    // SAFETY: every x86-64 processor has `cpuid`, which later releases of Rust call safe.
+    // SAFETY: every x86-64 processor has `cpuid`. Later releases of Rust make the call safe.
     #[allow(unused_unsafe)]
     let features = |leaf| unsafe { __cpuid_count(leaf, 0) };
     features(0).eax >= 7 && features(7).ecx & (1 << 25) != 0
 });
 
-/// Writes past the caches.
+/// Copies with non-temporal stores, which bypass the caches.
 ///
 /// # Safety
 ///
@@ -25,8 +25,9 @@ pub(super) static CAN_DEMOTE: LazyLock<bool> = LazyLock::new(|| {
 pub(super) unsafe fn stream(from: *const u8, to: *mut u8, bytes: usize) {
     let head = to.align_offset(LINE).min(bytes);
     let end = head + (bytes - head) / BLOCK * BLOCK;
-    // SAFETY: every offset is below `bytes`, and each line of `to` is aligned. The fence orders the
-    // stores before any later use.
+    // SAFETY: every access lies within the `bytes` that the caller provides on each side. `head`
+    // aligns each line of `to`, as `movntps` needs. The `sfence` orders those stores before any
+    // later use.
     unsafe {
         to.copy_from_nonoverlapping(from, head);
         for start in (head..end).step_by(BLOCK) {
@@ -58,7 +59,7 @@ pub(super) unsafe fn stream(from: *const u8, to: *mut u8, bytes: usize) {
     }
 }
 
-/// Leaves the bytes in the last-level cache.
+/// Copies, then moves the written lines to the last-level cache.
 ///
 /// # Safety
 ///
@@ -66,7 +67,8 @@ pub(super) unsafe fn stream(from: *const u8, to: *mut u8, bytes: usize) {
 pub(super) unsafe fn copy_and_demote(from: *const u8, to: *mut u8, bytes: usize) {
     for start in (0..bytes).step_by(BLOCK) {
         let end = bytes.min(start + BLOCK);
-        // SAFETY: every offset is below `bytes`, and the instruction is only a hint.
+        // SAFETY: every access lies within the `bytes` that the caller provides on each side, and
+        // `cldemote` is only a hint.
         unsafe {
             to.add(start)
                 .copy_from_nonoverlapping(from.add(start), end - start);
@@ -89,7 +91,7 @@ mod tests {
             for bytes in [0, 1, 63, BLOCK - 1, BLOCK, BLOCK + 63, 4 * BLOCK + 64] {
                 for start in 0..=LINE {
                     let (mut to, from) = (vec![7; bytes + 200], &from[start % 5..][..bytes]);
-                    // SAFETY: both have that many bytes.
+                    // SAFETY: the two are separate vectors, with at least `bytes` at each pointer.
                     unsafe { copy(from.as_ptr(), to[start..].as_mut_ptr(), bytes) };
                     assert!(to == [&vec![7; start], from, &vec![7; 200 - start]].concat());
                 }
