@@ -1,7 +1,9 @@
-//! Helper threads that join in a caller's work.
+//! A pool of helper threads that join in a caller's work.
 //!
-//! Unlike in a scoped thread pool, an invitation that no helper has taken is withdrawn. A caller
-//! therefore never waits behind another caller's work, such as a long kernel on another stream.
+//! The caller posts a *job*, a closure that several threads may run at once, and runs it too.
+//! Unlike in a scoped thread pool, the job is withdrawn as soon as the caller's own run ends,
+//! whether or not a helper took it. A caller therefore never waits behind another caller's work,
+//! such as a long kernel on another stream.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::{Duration, Instant};
@@ -9,24 +11,27 @@ use std::time::{Duration, Instant};
 pub use crate::sync::cores;
 use crate::sync::{Condvar, Mutex, lock, spawn_daemon, thread, wait};
 
-/// A caller stays awake this long for its helpers to finish, since waking it would take as long again.
-const LAST_SHARE: Duration = Duration::from_micros(100);
+/// How long a caller yields for its helpers to finish before it sleeps. Waking it takes about as
+/// long.
+const SPIN_TIME: Duration = Duration::from_micros(100);
 
-/// Who wakes the helpers.
+/// How sleeping helpers are woken for a job.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Waking {
-    /// Each other, so that a caller whose work turns out to be short has paid for one wake-up only.
+    /// Helpers wake each other, so a caller whose work turns out to be short pays for only one
+    /// wake-up.
     InTurn,
-    /// The caller, which has them all at work in less than half the time.
+    /// The caller wakes all the helpers, which gets them working in less than half the time.
     AtOnce,
 }
 
+/// Helper threads, which are started on demand and never end.
 pub struct ThreadPool {
     name: &'static str,
     waking: Waking,
     state: Mutex<State>,
     job_posted: Condvar,
-    left: Condvar,
+    job_left: Condvar,
 }
 
 struct State {
@@ -38,11 +43,14 @@ struct State {
 struct Job {
     id: u64,
     work: &'static (dyn Fn() + Sync),
+    /// How many more helpers may join.
     open_slots: usize,
+    /// How many helpers are running `work`.
     running: usize,
 }
 
 impl ThreadPool {
+    /// Creates a pool with no threads yet. Its threads will be called `name`.
     pub const fn new(name: &'static str, waking: Waking) -> Self {
         Self {
             name,
@@ -53,18 +61,23 @@ impl ThreadPool {
                 next_id: 0,
             }),
             job_posted: Condvar::new(),
-            left: Condvar::new(),
+            job_left: Condvar::new(),
         }
     }
 
-    /// Runs `work` on this thread and on up to `helpers` others, and returns when all have left it.
+    /// Runs `work` on this thread and on up to `helpers` others, and returns when all have
+    /// finished.
+    ///
+    /// No helper may come, so each call of `work` must go on until nothing is left to take. A panic
+    /// on a helper aborts the process.
     pub fn run(&'static self, helpers: usize, work: &(dyn Fn() + Sync)) {
         let helpers = helpers.min(cores() - 1);
         if helpers == 0 {
             return work();
         }
-        // SAFETY: only the lifetime changes. `PostedJob` removes the job, once no helper is inside
-        // it, before this function returns or unwinds.
+        // SAFETY: only the lifetime changes, and no helper uses the reference after `work`'s borrow
+        // ends: before this function returns or unwinds, `PostedJob`'s drop waits for every helper
+        // to leave the job, and removes it.
         let shared: &'static (dyn Fn() + Sync) = unsafe { std::mem::transmute(work) };
         let _posted = self.post(helpers, shared);
         work();
@@ -118,20 +131,22 @@ impl ThreadPool {
                 self.job_posted.notify_one();
             }
             if catch_unwind(AssertUnwindSafe(work)).is_err() {
-                // The caller would take a half-done share, perhaps unwritten memory, for finished.
+                // Otherwise the caller would treat this helper's half-done share, perhaps
+                // uninitialised memory, as finished.
                 std::process::abort();
             }
             state = lock(&self.state);
             if let Some(job) = state.jobs.iter_mut().find(|job| job.id == id) {
                 job.running -= 1;
                 if job.running == 0 {
-                    self.left.notify_all();
+                    self.job_left.notify_all();
                 }
             }
         }
     }
 }
 
+/// A job that helpers may join. Dropping it withdraws the job, and waits for its helpers.
 struct PostedJob {
     thread_pool: &'static ThreadPool,
     id: u64,
@@ -144,12 +159,12 @@ impl Drop for PostedJob {
             state.jobs[index].open_slots = 0;
             if state.jobs[index].running == 0 {
                 state.jobs.remove(index);
-            } else if start.elapsed() < LAST_SHARE {
+            } else if start.elapsed() < SPIN_TIME {
                 drop(state);
                 thread::yield_now();
                 state = lock(&self.thread_pool.state);
             } else {
-                state = wait(&self.thread_pool.left, state);
+                state = wait(&self.thread_pool.job_left, state);
             }
         }
     }

@@ -1,4 +1,8 @@
-//! The one way into a device's driver: it checks health, switches devices and notices faults.
+//! The one way to call a device's backend. It checks that the device may be used, makes it current,
+//! and notices faults.
+//!
+//! A device is *lost* once a call has reported a fault. A *binding* is what makes a device current
+//! on a thread: a CUDA context, or an ordinal.
 
 use std::fmt;
 use std::sync::OnceLock;
@@ -10,20 +14,22 @@ use gpu_rt_hal::{BackendKind, Error, ErrorKind, Feature, Result, exit, process};
 
 use crate::runtime::reaper::Reaper;
 
-/// One for each device, for the life of the process.
+/// The state behind all calls to one device. It lives as long as the process.
 pub(crate) struct Context {
     pub(crate) driver: &'static dyn Backend,
     pub(crate) kind: BackendKind,
     pub(crate) ordinal: usize,
     pub(crate) reaper: Reaper,
+    /// Whether the device checks kernels' memory accesses, as the CPU's checked mode does.
     pub(crate) is_checked: bool,
     pub(crate) quirks: Quirks,
-    /// The bits that its timelines have taken, to be standing readers of memory.
+    /// The union of the `Timeline::reader_bit`s that this device's timelines have taken.
     pub(crate) reader_bits: AtomicU64,
-    /// Made on first use, so that listing devices takes none of their memory.
+    /// Created on first use, so that listing devices takes none of their memory.
     binding: OnceLock<Binding>,
     fault: OnceLock<Error>,
-    /// Called once the fault is noted. It may only defer a chore, since any lock may be held.
+    /// Called once, when the device is found to be lost. Any lock may be held then, so it may only
+    /// hand a task to the reaper.
     pub(crate) on_loss: OnceLock<Box<dyn Fn() + Send + Sync>>,
     features: Vec<Feature>,
     /// The ordinals of the devices whose memory kernels here can reach.
@@ -32,7 +38,7 @@ pub(crate) struct Context {
 
 impl Context {
     pub(crate) fn new(driver: &'static dyn Backend, ordinal: usize) -> Self {
-        // A library that is older than a feature refuses the question.
+        // A library that is older than a feature fails the query.
         let has = |&feature: &Feature| driver.has_feature(ordinal, feature).unwrap_or(false);
         Self {
             is_checked: driver.is_checked(ordinal),
@@ -54,7 +60,7 @@ impl Context {
         self.features.contains(&feature)
     }
 
-    /// Like [`check`](Self::check), for a call that needs a feature.
+    /// Like [`check`](Self::check), but also fails if the device lacks `feature`.
     pub(crate) fn require(&self, feature: Feature) -> Result<()> {
         self.check()?;
         if self.supports(feature) {
@@ -64,7 +70,7 @@ impl Context {
         Err(Error::new(ErrorKind::Unsupported, message))
     }
 
-    /// The peer is another device of this backend.
+    /// Lets this device's kernels reach the memory of `peer`, another device of the same backend.
     pub(crate) fn enable_peer(&self, peer: &Self) -> Result<()> {
         self.call(|driver| driver.enable_peer_access(peer.ordinal))?;
         if !self.has_peer(peer) {
@@ -77,28 +83,31 @@ impl Context {
         peer.kind == self.kind && lock(&self.peers).contains(&peer.ordinal)
     }
 
-    /// Fails if the device may not be used from here. Every call does this before it takes a lock.
+    /// Fails if the device is lost, or may not be called from here: in a callback, in foreign work
+    /// or after a fork. Every call does this before it takes a lock.
     #[inline]
     pub(crate) fn check(&self) -> Result<()> {
         process::check()?;
         self.fault.get().map_or(Ok(()), |fault| Err(fault.clone()))
     }
 
-    /// Calls the driver with this device current, and restores the thread's own afterwards.
+    /// Calls the backend with this device current, and restores the thread's binding afterwards.
     #[inline]
     pub(crate) fn call<R>(&self, calls: impl FnOnce(&dyn Backend) -> Result<R>) -> Result<R> {
         self.check()?;
         self.call_even_if_lost(calls)
     }
 
-    /// For a lost device, whether its work has stopped. None if it works, or its vendor cannot tell.
+    /// Returns whether a lost device's work has stopped. Returns `None` if the device is not lost,
+    /// or its backend cannot tell.
     #[inline]
     pub(crate) fn has_stopped(&self) -> Option<bool> {
         self.fault.get()?;
         self.driver.has_stopped(self.ordinal)
     }
 
-    /// Like [`call`](Self::call), for a release. A lost device takes one if it can tell what has stopped.
+    /// Like [`call`](Self::call), for releasing a resource. This also works on a lost device, if
+    /// its backend can tell whether the work has stopped.
     pub(crate) fn call_to_release(
         &self,
         calls: impl FnOnce(&dyn Backend) -> Result<()>,
@@ -109,7 +118,8 @@ impl Context {
         }
     }
 
-    /// For what must be undone whatever has happened since, such as an open capture.
+    /// Like [`call`](Self::call) without the check, for what must be undone whatever has happened
+    /// since, such as an open capture.
     #[inline]
     pub(crate) fn call_even_if_lost<R>(
         &self,
@@ -117,10 +127,11 @@ impl Context {
     ) -> Result<R> {
         let _call = exit::Call::begin()?;
         let result = self.enter().and_then(|_restore| calls(self.driver));
-        result.map_err(|error| self.note(error))
+        result.map_err(|error| self.note_fault(error))
     }
 
-    /// For a call that needs no device to be current, and whose failure tells nothing of a fault.
+    /// Calls the backend without making the device current, and without treating a failure as a
+    /// sign of a fault.
     #[inline(always)]
     pub(crate) fn call_as_is<R>(&self, calls: impl FnOnce(&dyn Backend) -> R) -> Result<R> {
         exit::Call::begin().map(|_call| calls(self.driver))
@@ -137,6 +148,7 @@ impl Context {
         Ok(*self.binding.get_or_init(|| binding))
     }
 
+    /// Makes the device current. Dropping the result restores the thread's binding.
     fn enter(&self) -> Result<Option<Restore>> {
         let ours = match self.binding.get() {
             Some(&binding) => binding,
@@ -146,13 +158,14 @@ impl Context {
         if theirs == ours {
             return Ok(None);
         }
-        // SAFETY: a device's binding is never released.
+        // SAFETY: the binding came from this backend, and is live since it is never released.
         unsafe { self.driver.bind(ours)? };
         Ok(Some(Restore(self.driver, theirs)))
     }
 
+    /// Marks the device as lost if `error` says so, and returns the error to report.
     #[cold]
-    fn note(&self, error: Error) -> Error {
+    fn note_fault(&self, error: Error) -> Error {
         if error.kind() != ErrorKind::DeviceLost {
             return error;
         }
@@ -171,7 +184,7 @@ impl Context {
         fault.clone()
     }
 
-    /// Fails unless `what`, which belongs to `owner`, is this device's.
+    /// Fails unless `owner` is this device. `what` names the owner's object in the message.
     #[inline]
     pub(crate) fn check_owns(&self, what: &str, owner: &Self) -> Result<()> {
         if std::ptr::eq(self, owner) {
@@ -197,8 +210,9 @@ struct Restore(&'static dyn Backend, Binding);
 
 impl Drop for Restore {
     fn drop(&mut self) {
-        // SAFETY: this thread had the binding a moment ago. If its owner has destroyed it since,
-        // the vendor refuses it, and there is nothing left to restore.
+        // SAFETY: the binding came from this backend, and was current on this thread a moment ago.
+        // If its owner has destroyed it since, the vendor refuses it, and there is nothing to
+        // restore.
         let _ = unsafe { self.0.bind(self.1) };
     }
 }

@@ -1,8 +1,8 @@
 //! A lock for the paths that every launch and allocation takes.
 //!
-//! A `Mutex` unlocks with an atomic exchange, to learn for certain whether anyone is asleep. This
-//! unlocks with a plain store, which halves its cost. The price is that a thread that is just
-//! falling asleep can be overlooked, so sleepers also wake by themselves.
+//! A `Mutex` unlocks with an atomic exchange, to learn for certain whether a thread is asleep on
+//! it. `HotLock` unlocks with a plain store, which halves the cost. In return, an unlock can miss a
+//! thread that is just falling asleep, so sleepers also wake after a timeout.
 
 use std::cell::UnsafeCell;
 use std::marker::PhantomData;
@@ -26,12 +26,13 @@ pub(crate) struct HotLock<T> {
     released: Condvar,
 }
 
-// SAFETY: only the one guard reaches the value, and each unlock happens before the next lock.
+// SAFETY: only the holder of the lock reaches the value, so threads use it one at a time, which
+// needs only `T: Send`. Each unlock is a release store, which the next lock acquires.
 unsafe impl<T: Send> Sync for HotLock<T> {}
 // As with the other locks here, no panic leaves the value half changed.
 impl<T> std::panic::RefUnwindSafe for HotLock<T> {}
 
-/// It may cross threads only as `&mut T` may.
+/// A held [`HotLock`]. The marker makes it `Send` and `Sync` only where `&mut T` is.
 pub(crate) struct HotGuard<'a, T>(&'a HotLock<T>, PhantomData<&'a mut T>);
 
 impl<T> HotLock<T> {
@@ -56,9 +57,11 @@ impl<T> HotLock<T> {
         self.try_lock().unwrap_or_else(|| self.wait())
     }
 
+    /// Recreates a lock guard that was forgotten.
+    ///
     /// # Safety
     ///
-    /// The caller has forgotten this lock's guard, and has not resumed it since.
+    /// The caller has locked this lock and forgotten the lock guard, and has not resumed it since.
     #[inline]
     pub(crate) unsafe fn resume(&self) -> HotGuard<'_, T> {
         HotGuard(self, PhantomData)
@@ -103,7 +106,8 @@ impl<T> Deref for HotGuard<'_, T> {
 
     #[inline]
     fn deref(&self) -> &T {
-        // SAFETY: this is the only guard.
+        // SAFETY: `self` holds the lock, so every other reference to the value is borrowed from
+        // `self`, and none is mutable while `self` is shared.
         unsafe { &*self.0.value.get() }
     }
 }
@@ -111,7 +115,8 @@ impl<T> Deref for HotGuard<'_, T> {
 impl<T> DerefMut for HotGuard<'_, T> {
     #[inline]
     fn deref_mut(&mut self) -> &mut T {
-        // SAFETY: this is the only guard, and it is borrowed exclusively.
+        // SAFETY: `self` holds the lock and is borrowed exclusively, so there is no other
+        // reference.
         unsafe { &mut *self.0.value.get() }
     }
 }
@@ -136,10 +141,10 @@ mod tests {
         std::thread::scope(|scope| {
             for _ in 0..8 {
                 scope.spawn(|| {
-                    for submit_lock in 0..20_000 {
+                    for round in 0..20_000 {
                         let mut count = count.lock();
                         let before = *count;
-                        if submit_lock % 1000 == 0 {
+                        if round % 1000 == 0 {
                             std::thread::sleep(Duration::from_micros(200));
                         }
                         *count = std::hint::black_box(before) + 1;

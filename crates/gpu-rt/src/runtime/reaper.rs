@@ -1,7 +1,9 @@
-//! A device's background thread for vendor frees, which can block, so that drops never do.
+//! The *reaper*: a device's background thread for vendor frees. Frees can block, and drops must
+//! not.
 //!
-//! A chore waits only for the work that it names. One that names all that an earlier chore does
-//! runs after that one.
+//! A *task* is a closure with a list of work to wait for. It waits for nothing else. If a task
+//! waits for all that an earlier task does, it runs after that task. The thread works in *passes*:
+//! it polls each timeline that a task waits for, and then runs the tasks that are ready.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, OnceLock};
@@ -10,42 +12,49 @@ use std::time::{Duration, Instant};
 use gpu_rt_hal::sync::{Condvar, Mutex, lock, thread, wait, wait_timeout_while};
 use gpu_rt_hal::{ErrorKind, Result, exit, process};
 
-/// The thread ends after this long with nothing to do, since a process may make thousands of CPU devices.
-const PATIENCE: Duration = Duration::from_secs(2);
-/// It polls, since a vendor's own wait would spin a core and could not be stopped at exit.
+/// The thread ends after this long with nothing to do, since a process may create thousands of CPU
+/// devices.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(2);
+/// The pause between passes, which doubles while nothing happens. The thread polls because a
+/// vendor's own wait would spin a core, and could not be stopped at exit.
 const FIRST_PAUSE: Duration = Duration::from_micros(50);
 const LONGEST_PAUSE: Duration = Duration::from_millis(20);
-/// A pass that takes longer is waiting in the vendor, as a free does for a running kernel.
-const BRIEF: Duration = Duration::from_millis(100);
-/// After this many failures on a device that is not lost, completion counts as unknown.
+/// A pass that takes longer is blocked in the vendor, as a free is by a running kernel.
+const BRIEF_FLUSH_TIMEOUT: Duration = Duration::from_millis(100);
+/// After this many failed polls in a row on a device that is not lost, the work's status is
+/// unknown.
 const MAX_FAILURES: usize = 3;
 
-/// Work that completes in order of its ticks.
+/// A timeline as the reaper sees it: work that completes in the order of its sequence numbers.
 pub(crate) trait Clock: Send + Sync {
-    /// The last tick that is over, without waiting. `wanted` is the first that a chore waits for.
+    /// Returns the last sequence number whose work is over, without waiting. `wanted` is the lowest
+    /// that a task waits for.
     fn reached(&self, wanted: u64) -> Result<u64>;
 }
 
-/// What a chore does. To wait for one kind is to wait for those before it too.
+/// What a task releases. Draining one kind also drains the kinds listed before it.
 #[derive(Clone, Copy)]
 pub(crate) enum Kind {
-    /// It gives memory back, so a request that fails is worth making again.
+    /// Memory, so an allocation that has failed is worth retrying after the task.
     Memory,
+    /// Any other resource, such as a stream, an event or a module.
     Handle,
-    /// It releases nothing, so nobody waits for it.
+    /// Nothing. The task only polls, so nobody waits for it.
     Watch,
 }
 
-/// What became of the work that a chore names.
+/// What became of the work that a task waits for.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum WorkStatus {
     Over,
+    /// The work may still be running, so what it uses must be leaked.
     Unknown,
 }
 
+/// What a task returns.
 pub(crate) enum Progress {
     Done,
-    /// The chore runs again after a pause.
+    /// The task runs again after a pause.
     NotYet,
 }
 
@@ -58,29 +67,30 @@ struct Task {
 #[derive(Default)]
 pub(crate) struct Reaper {
     state: Mutex<State>,
-    has_news: Condvar,
+    wake_up: Condvar,
     has_passed: Condvar,
     first_start: OnceLock<()>,
 }
 
 #[derive(Default)]
 struct State {
-    /// Each with its number, in order.
+    /// The tasks that the thread has not taken yet, each with its number, in order.
     new: Vec<(u64, Task)>,
     next_number: u64,
-    /// By kind, the numbers of the chores that are not done.
+    /// For each `Kind`, the numbers of the tasks that are not done.
     pending: [BTreeSet<u64>; 3],
-    /// How many passes over the chores have begun, and ended.
+    /// How many passes have begun, and how many have ended.
     begun: u64,
     ended: u64,
     passing_since: Option<Instant>,
-    is_hurried: bool,
+    is_pass_requested: bool,
     has_thread: bool,
     is_asleep: bool,
 }
 
 impl Reaper {
-    /// Where no thread can run it, the chore is forgotten and its resource leaks.
+    /// Runs `run` on the reaper's thread once all of `waits` are over. In a forked child, or if no
+    /// thread can be started, the task is forgotten and its resource leaks.
     pub(crate) fn defer(
         &'static self,
         kind: Kind,
@@ -105,43 +115,43 @@ impl Reaper {
         state.next_number += 1;
         state.pending[kind as usize].insert(number);
         state.new.push((number, task));
-        self.hurry(&mut state);
+        self.request_pass(&mut state);
     }
 
-    /// Waits for the chores that have nothing left to wait for.
+    /// Waits for one whole pass, which runs every task whose work is over.
     pub(crate) fn flush(&self) {
         let mut state = lock(&self.state);
         let pass = state.begun + 1;
-        self.hurry(&mut state);
+        self.request_pass(&mut state);
         while state.has_thread && state.ended < pass {
             state = wait(&self.has_passed, state);
         }
     }
 
-    /// Like [`flush`](Self::flush), but it gives up on a pass that the vendor is holding up.
+    /// Like [`flush`](Self::flush), but gives up on a pass that is blocked in the vendor.
     pub(crate) fn flush_briefly(&self) {
         let mut state = lock(&self.state);
         let (pass, start) = (state.begun + 1, Instant::now());
         let since = state.passing_since.unwrap_or(start);
-        self.hurry(&mut state);
+        self.request_pass(&mut state);
         let is_behind = |state: &mut State| state.has_thread && state.ended < pass;
-        let patience = BRIEF.saturating_sub(start.saturating_duration_since(since));
+        let timeout = BRIEF_FLUSH_TIMEOUT.saturating_sub(start.saturating_duration_since(since));
         drop(state);
         drop(wait_timeout_while(
             &self.has_passed,
             &self.state,
-            patience,
+            timeout,
             is_behind,
         ));
     }
 
-    /// Waits for the chores of this kind that were deferred before the call.
+    /// Waits for the tasks of this kind that were deferred before the call.
     pub(crate) fn drain(&self, kind: Kind) {
         self.retry(kind, || None::<()>);
     }
 
-    /// Like [`drain`](Self::drain), but it stops once `ask` has an answer. That is asked at first, and
-    /// whenever some of those chores have been done.
+    /// Like [`drain`](Self::drain), but stops early if `ask` returns `Some`, and returns that.
+    /// `ask` is called after a first pass, and again whenever more of the tasks are done.
     pub(crate) fn retry<R>(&self, kind: Kind, mut ask: impl FnMut() -> Option<R>) -> Option<R> {
         let end = lock(&self.state).next_number;
         let count = |state: &State| -> usize {
@@ -162,10 +172,10 @@ impl Reaper {
         }
     }
 
-    fn hurry(&self, state: &mut State) {
-        state.is_hurried = true;
+    fn request_pass(&self, state: &mut State) {
+        state.is_pass_requested = true;
         if std::mem::take(&mut state.is_asleep) {
-            self.has_news.notify_one();
+            self.wake_up.notify_one();
         }
     }
 
@@ -174,12 +184,12 @@ impl Reaper {
         let mut state = lock(&self.state);
         loop {
             let new = std::mem::take(&mut state.new);
-            (state.begun, state.is_hurried) = (state.begun + 1, false);
+            (state.begun, state.is_pass_requested) = (state.begun + 1, false);
             state.passing_since = Some(Instant::now());
             drop(state);
             let has_new = !new.is_empty();
             (new.into_iter()).for_each(|(number, task)| schedule.add(number, task));
-            schedule.ask_clocks();
+            schedule.poll_clocks();
             let done = schedule.run_ready();
             pause = match has_new || !done.is_empty() {
                 true => FIRST_PAUSE,
@@ -193,12 +203,14 @@ impl Reaper {
             (state.ended, state.passing_since) = (state.begun, None);
             self.has_passed.notify_all();
             let is_idle = schedule.tasks.is_empty();
-            let nap = if is_idle { PATIENCE } else { pause };
+            let timeout = if is_idle { IDLE_TIMEOUT } else { pause };
             state.is_asleep = true;
             drop(state);
-            state = wait_timeout_while(&self.has_news, &self.state, nap, |state| !state.is_hurried);
+            state = wait_timeout_while(&self.wake_up, &self.state, timeout, |state| {
+                !state.is_pass_requested
+            });
             state.is_asleep = false;
-            if is_idle && !state.is_hurried {
+            if is_idle && !state.is_pass_requested {
                 state.has_thread = false;
                 return;
             }
@@ -206,10 +218,11 @@ impl Reaper {
     }
 }
 
-/// The thread's own chores, by number.
+/// The tasks that the thread has taken, by number.
 #[derive(Default)]
 struct Schedule {
     tasks: BTreeMap<u64, Waiting>,
+    /// Keyed by the address of the clock.
     queues: BTreeMap<*const (), WaitQueue>,
     ready: BTreeSet<u64>,
 }
@@ -220,7 +233,7 @@ struct Waiting {
     status: WorkStatus,
 }
 
-/// The chores that wait for one clock, each with its tick first.
+/// The tasks that wait for one clock, as pairs of a sequence number and a task's number.
 struct WaitQueue {
     clock: Arc<dyn Clock>,
     tasks: BTreeSet<(u64, u64)>,
@@ -228,8 +241,9 @@ struct WaitQueue {
 }
 
 impl WaitQueue {
-    /// The last tick that is no longer waited for.
-    fn ask(&mut self) -> (u64, WorkStatus) {
+    /// Polls the clock. Returns the sequence number up to which tasks need wait no longer, and the
+    /// status of that work.
+    fn poll(&mut self) -> (u64, WorkStatus) {
         let wanted = self.tasks.first().map_or(0, |&(seq, _)| seq);
         match exit::unless_begun(|| self.clock.reached(wanted)) {
             Some(Ok(reached)) => {
@@ -251,13 +265,13 @@ impl Schedule {
     fn add(&mut self, number: u64, mut task: Task) {
         let mut queues_left = 0;
         for (clock, seq) in task.waits.drain(..) {
-            let line = self.queues.entry(Arc::as_ptr(&clock).cast());
-            let line = line.or_insert_with(|| WaitQueue {
+            let queue = self.queues.entry(Arc::as_ptr(&clock).cast());
+            let queue = queue.or_insert_with(|| WaitQueue {
                 clock,
                 tasks: BTreeSet::new(),
                 failures: 0,
             });
-            queues_left += usize::from(line.tasks.insert((seq, number)));
+            queues_left += usize::from(queue.tasks.insert((seq, number)));
         }
         if queues_left == 0 {
             self.ready.insert(number);
@@ -270,14 +284,15 @@ impl Schedule {
         self.tasks.insert(number, waiting);
     }
 
-    /// Each is asked once, and before any chore runs, so that no chore overtakes an earlier one.
-    fn ask_clocks(&mut self) {
-        self.queues.retain(|_, line| {
-            let (reached, status) = line.ask();
-            while let Some(&(seq, number)) = line.tasks.first()
+    /// Polls each clock once, and marks tasks as ready. No task runs meanwhile, so none can
+    /// overtake an earlier task that waits for the same work.
+    fn poll_clocks(&mut self) {
+        self.queues.retain(|_, queue| {
+            let (reached, status) = queue.poll();
+            while let Some(&(seq, number)) = queue.tasks.first()
                 && seq <= reached
             {
-                line.tasks.pop_first();
+                queue.tasks.pop_first();
                 let Some(waiting) = self.tasks.get_mut(&number) else {
                     continue;
                 };
@@ -289,11 +304,11 @@ impl Schedule {
                     self.ready.insert(number);
                 }
             }
-            !line.tasks.is_empty()
+            !queue.tasks.is_empty()
         });
     }
 
-    /// Returns those that are done.
+    /// Runs the ready tasks in order, and returns the kind and number of each that is done.
     fn run_ready(&mut self) -> Vec<(Kind, u64)> {
         let mut done = Vec::new();
         self.ready.retain(|&number| {

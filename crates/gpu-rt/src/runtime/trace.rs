@@ -1,6 +1,6 @@
-//! Spans and events for the feature `tracing`. Without it they are nothing.
+//! Spans and events for the feature `tracing`. Without the feature they expand to nothing.
 //!
-//! A subscriber is a user's code, so none is made while a lock is held.
+//! A subscriber is user code, so no span or event may be made while a lock is held.
 
 /// Enters a span until the result is dropped.
 macro_rules! span {
@@ -14,6 +14,7 @@ macro_rules! span {
 }
 pub(crate) use span;
 
+/// Emits an event.
 macro_rules! event {
     ($level:ident, $($fields:tt)*) => {
         #[cfg(feature = "tracing")]

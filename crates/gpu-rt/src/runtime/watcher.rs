@@ -1,8 +1,8 @@
-//! The thread that wakes futures.
+//! The *watcher*: the thread that wakes futures when their events complete.
 //!
-//! It asks the devices, since a vendor's callback would never come after a fault, and would hold up
-//! its stream. A stream's events complete in order, so it asks only about the first of each stream.
-//! Its pauses grow with each wait's age, and with no waits it sleeps.
+//! It polls the devices, because a vendor's callback would never come after a fault, and would hold
+//! up its stream. A stream's events complete in order, so it polls only the first awaited event of
+//! each stream. Its pauses grow with a wait's age, and it sleeps while nothing is awaited.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -15,52 +15,55 @@ use gpu_rt_hal::{Error, Result, exit, process};
 
 use crate::runtime::context::Context;
 
-/// A wait is noticed late by at most this part of its length, within the bounds below.
+/// The pause between polls is the wait's age divided by this, within the bounds below.
 const LATENESS: u32 = 16;
 const SHORTEST_PAUSE: Duration = Duration::from_micros(20);
 const LONGEST_PAUSE: Duration = Duration::from_millis(5);
-/// With very many awaited streams the longest pause is this for each, so that asking stays cheap.
+/// The longest pause is at least this for each awaited stream, so that polling many stays cheap.
 const PAUSE_PER_QUEUE: Duration = Duration::from_micros(100);
 
 /// An event that futures can wait for.
 pub(crate) trait Watched: Send + Sync {
     fn context(&self) -> &'static Context;
+    /// Returns the event's list of waiters.
     fn watch(&self) -> &Watch;
-    /// It never blocks.
+    /// Returns whether the event is complete, without blocking.
     fn is_over(&self) -> Result<bool>;
-    /// Whether it may be recorded without a call of [`Watch::move_to`].
+    /// Returns whether the event may be recorded without a call of [`Watch::move_to`], as another
+    /// library or process can do.
     fn may_move_unseen(&self) -> bool;
 }
 
 /// Where an event was recorded.
 #[derive(Clone, Copy)]
 pub(crate) struct Position {
-    /// An address that stands for the stream.
+    /// An address that identifies the stream.
     pub(crate) queue: usize,
     pub(crate) seq: u64,
 }
 
-/// Who waits for an event.
+/// The waiters of one event.
 #[derive(Default)]
 pub(crate) struct Watch(Mutex<State>);
 
 #[derive(Default)]
 struct State {
     position: Option<Position>,
-    /// By their waiters' ids.
+    /// Keyed by the waiter's id.
     wakers: BTreeMap<u64, Waker>,
-    /// Set while there are wakers. Dropping it cancels the thread's entry.
-    ticket: Option<Arc<Ticket>>,
+    /// Set while there are wakers. The thread holds only a `Weak`, so dropping this cancels the
+    /// polling.
+    registration: Option<Arc<Registration>>,
 }
 
-/// An awaited event, in one position.
-struct Ticket {
+/// A request that the thread poll an event, which was recorded at `position`.
+struct Registration {
     event: Arc<dyn Watched>,
     position: Position,
 }
 
-/// The tickets that the thread has not taken yet. None until it is started.
-static INBOX: Mutex<Option<Vec<Weak<Ticket>>>> = Mutex::new(None);
+/// The registrations that the thread has not taken yet. `None` until the thread is started.
+static INBOX: Mutex<Option<Vec<Weak<Registration>>>> = Mutex::new(None);
 static ARRIVED: Condvar = Condvar::new();
 
 fn next_id() -> u64 {
@@ -79,16 +82,18 @@ fn start_thread() -> Result<()> {
 }
 
 impl State {
-    /// Hands the event to the thread, which has been started. If its position is unknown, it gets a
-    /// queue to itself.
-    fn issue_ticket(&mut self, event: Arc<dyn Watched>) {
+    /// Hands the event to the thread, which must have been started. An event whose position is
+    /// unknown gets a queue to itself.
+    fn register(&mut self, event: Arc<dyn Watched>) {
         let known = self.position.filter(|_| !event.may_move_unseen());
         let position = known.unwrap_or(Position {
             queue: Arc::as_ptr(&event).addr(),
             seq: 0,
         });
-        let ticket = self.ticket.insert(Arc::new(Ticket { event, position }));
-        (lock(&INBOX).get_or_insert_default()).push(Arc::downgrade(ticket));
+        let registration = self
+            .registration
+            .insert(Arc::new(Registration { event, position }));
+        (lock(&INBOX).get_or_insert_default()).push(Arc::downgrade(registration));
         ARRIVED.notify_one();
     }
 }
@@ -98,8 +103,8 @@ impl Watch {
     pub(crate) fn move_to(&self, position: Position) {
         let mut state = lock(&self.0);
         state.position = Some(position);
-        if let Some(old) = state.ticket.take() {
-            state.issue_ticket(Arc::clone(&old.event));
+        if let Some(old) = state.registration.take() {
+            state.register(Arc::clone(&old.event));
         }
     }
 }
@@ -107,7 +112,7 @@ impl Watch {
 /// One wait for an event. Dropping it ends the wait.
 pub(crate) struct Waiter {
     event: Arc<dyn Watched>,
-    /// Given when it first has a waker.
+    /// Assigned when the waiter is first given a waker.
     id: Option<u64>,
 }
 
@@ -122,10 +127,11 @@ impl Waiter {
         let (id, waker) = (*self.id.get_or_insert_with(next_id), waker.clone());
         let mut state = lock(&self.event.watch().0);
         let _earlier = state.wakers.insert(id, waker);
-        if state.ticket.is_none() {
-            state.issue_ticket(Arc::clone(&self.event));
+        if state.registration.is_none() {
+            state.register(Arc::clone(&self.event));
         }
-        // A waker is an executor's code, and may drop a future as it is dropped.
+        // Unlock before the earlier waker is dropped. That runs an executor's code, which may drop
+        // a future.
         drop(state);
         Ok(())
     }
@@ -137,32 +143,35 @@ impl Drop for Waiter {
             let mut state = lock(&self.event.watch().0);
             let _waker = state.wakers.remove(&id);
             if state.wakers.is_empty() {
-                state.ticket = None;
+                state.registration = None;
             }
             drop(state);
         }
     }
 }
 
-/// Wakes the event's waiters if it is over, and gives the ticket back if it is pending.
-fn check(ticket: Arc<Ticket>) -> Option<Arc<Ticket>> {
-    let event = &ticket.event;
+/// Polls an event, and wakes its waiters if it is complete or has failed. Returns the registration
+/// if the event is still pending.
+fn check(registration: Arc<Registration>) -> Option<Arc<Registration>> {
+    let event = &registration.event;
     let answer = exit::unless_begun(|| {
         let _ = (event.context()).call(|driver| driver.ignore_other_captures());
         event.is_over()
     });
     if let Ok(false) = answer? {
-        return Some(ticket);
+        return Some(registration);
     }
     let mut state = lock(&event.watch().0);
-    // If the event has moved meanwhile, its waiters are the new ticket's.
-    state.ticket.take_if(|own| Arc::ptr_eq(own, &ticket))?;
+    // If the event was recorded again meanwhile, its waiters belong to the new registration.
+    state
+        .registration
+        .take_if(|own| Arc::ptr_eq(own, &registration))?;
     let wakers = std::mem::take(&mut state.wakers);
     drop(state);
-    // First, so that the event is released by the time that its future is dropped.
-    drop(ticket);
+    // Drop this before waking, so that the event is released as soon as its future is dropped.
+    drop(registration);
     for waker in wakers.into_values() {
-        // A waker may poll or panic, and dropping what a panic holds could panic again.
+        // A waker may poll the future, or panic. Dropping a panic's payload could panic again.
         std::mem::forget(std::panic::catch_unwind(std::panic::AssertUnwindSafe(
             || waker.wake(),
         )));
@@ -173,48 +182,52 @@ fn check(ticket: Arc<Ticket>) -> Option<Arc<Ticket>> {
 /// The awaited events of one stream. Its times count from the thread's start.
 #[derive(Default)]
 struct Queue {
-    /// By their tick, and an id.
-    tickets: BTreeMap<(u64, u64), Weak<Ticket>>,
-    /// How many were left when the cancelled ones were last cleared out.
+    /// Keyed by sequence number, and then by a unique id.
+    registrations: BTreeMap<(u64, u64), Weak<Registration>>,
+    /// How many registrations were left when the cancelled ones were last removed.
     live_count: usize,
     last_arrival: Duration,
+    /// When to poll next.
     due: Duration,
 }
 
 impl Queue {
-    fn add(&mut self, ticket: &Arc<Ticket>) {
-        if self.tickets.len() > 2 * self.live_count {
-            self.tickets.retain(|_, ticket| ticket.strong_count() > 0);
-            self.live_count = self.tickets.len();
+    fn add(&mut self, registration: &Arc<Registration>) {
+        if self.registrations.len() > 2 * self.live_count {
+            self.registrations
+                .retain(|_, registration| registration.strong_count() > 0);
+            self.live_count = self.registrations.len();
         }
-        let key = (ticket.position.seq, next_id());
-        self.tickets.insert(key, Arc::downgrade(ticket));
+        let key = (registration.position.seq, next_id());
+        self.registrations.insert(key, Arc::downgrade(registration));
     }
 
     fn check(&mut self) {
         let mut next = (0, 0);
-        while let Some((&key, ticket)) = self.tickets.range(next..).next() {
-            match ticket.upgrade().and_then(check) {
-                // It may have left this stream, so it says nothing about the events behind it.
+        while let Some((&key, registration)) = self.registrations.range(next..).next() {
+            match registration.upgrade().and_then(check) {
+                // This event may have been recorded elsewhere, so it says nothing of the later
+                // ones.
                 Some(pending) if pending.event.may_move_unseen() => next = (key.0, key.1 + 1),
                 Some(_) => break,
-                None => drop(self.tickets.remove(&key)),
+                None => drop(self.registrations.remove(&key)),
             }
         }
     }
 }
 
-/// When to ask again about a wait of this age, among so many queues.
+/// Returns when to poll next for a wait of this `age`, while `queues` streams are awaited.
 fn next_due(now: Duration, age: Duration, queues: usize) -> Duration {
     let shared = PAUSE_PER_QUEUE.saturating_mul(queues.try_into().unwrap_or(u32::MAX));
     let pause = (age / LATENESS).clamp(SHORTEST_PAUSE, LONGEST_PAUSE.max(shared));
-    // Times that are multiples of a power of two coincide, so that many queues share one wake-up.
+    // Round to a multiple of a power of two, so that many queues share one wake-up.
     let step = 1 << pause.as_micros().ilog2();
     Duration::from_micros((now.as_micros() as u64 / step + 1) * step)
 }
 
-/// Waits for new tickets, for at most this long.
-fn take_arrivals(pause: Option<Duration>) -> Vec<Weak<Ticket>> {
+/// Takes the new registrations. If there are none, first waits for at most `pause`, or with no
+/// limit if that is `None`.
+fn take_arrivals(pause: Option<Duration>) -> Vec<Weak<Registration>> {
     let mut inbox = lock(&INBOX);
     if inbox.as_ref().is_none_or(Vec::is_empty) {
         inbox = match pause {
@@ -231,15 +244,15 @@ fn take_arrivals(pause: Option<Duration>) -> Vec<Weak<Ticket>> {
 fn run() {
     let start = Instant::now();
     let mut queues = BTreeMap::<usize, Queue>::new();
-    // Each queue once, by when it is due.
+    // One entry for each queue, sorted by when it is due.
     let mut schedule = BTreeSet::<(Duration, usize)>::new();
     loop {
         let pause = (schedule.first()).map(|(due, _)| due.saturating_sub(start.elapsed()));
         let (arrivals, now) = (take_arrivals(pause), start.elapsed());
-        for ticket in arrivals.iter().filter_map(Weak::upgrade) {
-            let id = ticket.position.queue;
+        for registration in arrivals.iter().filter_map(Weak::upgrade) {
+            let id = registration.position.queue;
             let queue = queues.entry(id).or_default();
-            queue.add(&ticket);
+            queue.add(&registration);
             schedule.remove(&(queue.due, id));
             (queue.last_arrival, queue.due) = (now, now);
             schedule.insert((now, id));
@@ -249,7 +262,7 @@ fn run() {
             let count = queues.len();
             let queue = queues.entry(id).or_default();
             queue.check();
-            if queue.tickets.is_empty() {
+            if queue.registrations.is_empty() {
                 queues.remove(&id);
             } else {
                 queue.due = next_due(now, now - queue.last_arrival, count);

@@ -1,4 +1,4 @@
-//! Devices.
+//! [`Device`]: finding one, querying it, and managing its memory caches.
 
 mod foreign;
 mod peers;
@@ -19,10 +19,11 @@ use crate::runtime::reaper::Kind;
 pub use foreign::Ownership;
 pub use query::PointerAttributes;
 
-/// A GPU, or the CPU standing in for one.
+/// A GPU, or the CPU acting as one.
 ///
-/// Handles are cheap to clone, and those of one device are equal. No call depends on, or changes,
-/// the thread's current device. It displays as its address, such as `cuda:0`.
+/// A `Device` is a handle that is cheap to clone, and handles of the same device are equal. No call
+/// depends on, or changes, the thread's current device. A device displays as its address, such as
+/// `cuda:0`.
 ///
 /// ```
 /// for device in gpu_rt::Device::all()? {
@@ -39,28 +40,30 @@ impl Device {
         self.0.context
     }
 
-    /// The backend that drives it.
+    /// Returns the backend that drives the device.
     pub fn backend(&self) -> BackendKind {
         self.context().kind
     }
 
-    /// Its number among that backend's devices.
+    /// Returns the device's number among its backend's devices.
     pub fn ordinal(&self) -> usize {
         self.context().ordinal
     }
 
-    /// Its product name.
+    /// Returns the device's product name.
     pub fn name(&self) -> &str {
         &self.0.properties.name
     }
 
-    /// Its size and limits.
+    /// Returns the device's size and limits.
     pub fn properties(&self) -> &DeviceProperties {
         &self.0.properties
     }
 
-    /// Waits for the work on all of its streams, dropped ones included. On a
-    /// [borrowed](Ownership::Borrowed) one, that is only the work of this crate's calls.
+    /// Waits for the work on all of the device's streams, including dropped streams.
+    ///
+    /// On a [borrowed](Ownership::Borrowed) stream, this waits only for work queued through this
+    /// crate.
     pub fn synchronize(&self) -> Result<()> {
         during("Device::synchronize", || {
             self.context().check()?;
@@ -69,25 +72,26 @@ impl Device {
         })
     }
 
-    /// What the allocator holds of the device's memory.
+    /// Returns how much device memory the allocator holds.
     pub fn memory_stats(&self) -> Result<MemoryStats> {
         during("Device::memory_stats", || {
             process::check().map(|()| self.0.device_pool.settled_stats())
         })
     }
 
-    /// What the allocator holds of pinned host memory.
+    /// Returns how much pinned host memory the allocator holds for this device.
     pub fn pinned_stats(&self) -> Result<MemoryStats> {
         during("Device::pinned_stats", || {
             process::check().map(|()| self.0.pinned_pool.settled_stats())
         })
     }
 
-    /// Bounds the bytes that are cached for reuse: of device memory, and separately of pinned.
+    /// Limits the bytes that are cached for reuse. The limit applies separately to device memory
+    /// and to pinned memory.
     ///
-    /// `None` is no bound, and is the default unless `GPU_RT_MEMORY_CACHE` is set. `Some(0)` turns
-    /// the cache off, so that each buffer is one vendor allocation of exactly its size. Gaps between
-    /// live buffers cannot be given back, so they may exceed the bound.
+    /// `None` means no limit, and is the default unless `GPU_RT_MEMORY_CACHE` is set. `Some(0)`
+    /// turns the cache off, so that each buffer is one vendor allocation of exactly its size. Gaps
+    /// between live buffers cannot be given back, so they may exceed the limit.
     pub fn set_memory_cache_limit(&self, bytes: Option<usize>) -> Result<()> {
         during("Device::set_memory_cache_limit", || {
             self.context().check()?;
@@ -99,11 +103,11 @@ impl Device {
 
     /// Gives cached memory back to the vendor, for another library to use.
     ///
-    /// It returns when everything dropped so far is released, so it may wait for queued work.
+    /// This returns when everything dropped so far is released, so it may wait for queued work.
     pub fn trim(&self) -> Result<()> {
         during("Device::trim", || {
             self.context().check()?;
-            // A tensor that is given back may be one of our own, with cached memory.
+            // Releasing an imported DLPack tensor may drop one of our own buffers into the cache.
             self.context().reaper.drain(Kind::Handle);
             self.0.run_deferred_drops();
             self.0.trim();

@@ -1,11 +1,11 @@
-//! One device reaching another's memory.
+//! Peer access: letting one device use another's memory.
 
 use gpu_rt_hal::{Error, ErrorKind, Result, during};
 
 use super::Device;
 
 impl Device {
-    /// Whether [`enable_peer_access`](Self::enable_peer_access) is possible for another device.
+    /// Returns whether [`enable_peer_access`](Self::enable_peer_access) is possible for `peer`.
     pub fn can_access_peer(&self, peer: &Self) -> Result<bool> {
         self.ask("Device::can_access_peer", |driver| {
             let is_sibling = peer != self && peer.backend() == self.backend();
@@ -13,10 +13,11 @@ impl Device {
         })
     }
 
-    /// Lets this device's streams use the peer's buffers as their own, from now on. Copies between
-    /// devices work without it, though perhaps more slowly.
+    /// Lets work on this device's streams use the buffers of `peer` from now on. Copies between
+    /// devices work without this, though perhaps more slowly.
     ///
-    /// It does not cover arrays, variables, or buffers that are growable, imported or from a pool.
+    /// Peer access does not cover arrays, variables, or buffers that are growable, imported or from
+    /// a [`MemoryPool`](crate::MemoryPool).
     pub fn enable_peer_access(&self, peer: &Self) -> Result<()> {
         during("Device::enable_peer_access", || {
             if !self.can_access_peer(peer)? {

@@ -1,4 +1,4 @@
-//! Asking about a device, and setting its limits.
+//! Querying a device, and setting its limits.
 
 use gpu_rt_hal::backend::Backend;
 use gpu_rt_hal::{Attribute, Feature, Limit, MemoryKind, Result, Uuid, during, process};
@@ -10,18 +10,18 @@ use crate::runtime::graph;
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct PointerAttributes {
-    /// What lies there.
+    /// The kind of memory at the address.
     pub kind: MemoryKind,
-    /// The device on which it was allocated or registered.
+    /// The device on which the memory was allocated or registered.
     pub device: Option<Device>,
-    /// Where the asking device's kernels see it, if they can.
+    /// The address at which the queried device's kernels see the memory, if they can.
     pub device_address: Option<u64>,
-    /// Where the host sees it, if it is known to.
+    /// The address at which the host sees the memory, if it is known to.
     pub host_address: Option<u64>,
 }
 
 impl Device {
-    /// For what needs no context, and so takes none of the device's memory.
+    /// Makes a query that needs no vendor context, and so takes none of the device's memory.
     pub(super) fn ask<R>(
         &self,
         operation: &'static str,
@@ -33,37 +33,39 @@ impl Device {
         })
     }
 
-    /// Whether it has a feature. If not, whatever needs the feature is an
-    /// [`Unsupported`](crate::ErrorKind::Unsupported) error that names it.
+    /// Returns whether the device has a feature. If not, a call that needs the feature fails with
+    /// an [`Unsupported`](crate::ErrorKind::Unsupported) error that names it.
     pub fn supports(&self, feature: Feature) -> bool {
         self.context().supports(feature)
     }
 
-    /// One number that describes it. The commonest are in [`properties`](Self::properties).
+    /// Returns one attribute of the device. The most common are in
+    /// [`properties`](Self::properties).
     pub fn attribute(&self, attribute: Attribute) -> Result<u32> {
         self.ask("Device::attribute", |driver| {
             driver.query(self.ordinal(), attribute)
         })
     }
 
-    /// The major and minor version of the vendor's runtime. The CPU has none.
+    /// Returns the major and minor version of the vendor's runtime, or `None` for the CPU.
     pub fn runtime_version(&self) -> Option<(u32, u32)> {
         self.context().driver.library_version()
     }
 
-    /// The newest runtime that the vendor's driver supports. The CPU has none.
+    /// Returns the newest runtime version that the vendor's driver supports, or `None` for the CPU.
     pub fn driver_version(&self) -> Result<Option<(u32, u32)>> {
         self.ask("Device::driver_version", |driver| driver.driver_version())
     }
 
-    /// What tells it from all other devices, whatever its ordinal in this process.
+    /// Returns the device's UUID, which is the same in every process, whatever the device's
+    /// ordinal.
     pub fn uuid(&self) -> Result<Uuid> {
         self.ask("Device::uuid", |driver| {
             driver.uuid(self.ordinal()).map(Uuid)
         })
     }
 
-    /// Where it is plugged in, such as `0000:3B:00.0`. It needs [`Feature::PciBusId`].
+    /// Returns the device's PCI bus id, such as `0000:3B:00.0`. Needs [`Feature::PciBusId`].
     pub fn pci_bus_id(&self) -> Result<String> {
         self.ask("Device::pci_bus_id", |driver| {
             self.context().require(Feature::PciBusId)?;
@@ -71,14 +73,15 @@ impl Device {
         })
     }
 
-    /// The bytes of its memory that nobody holds. Those in [our cache](Self::memory_stats) are held.
+    /// Returns the bytes of device memory that are free. Memory in [this crate's
+    /// cache](Self::memory_stats) does not count as free.
     pub fn available_memory(&self) -> Result<usize> {
         during("Device::available_memory", || {
             self.context().call(|driver| driver.available_memory())
         })
     }
 
-    /// A limit's value. It needs [`Feature::Limit`].
+    /// Returns the value of a limit. Needs [`Feature::Limit`].
     pub fn limit(&self, limit: Limit) -> Result<usize> {
         during("Device::limit", || {
             self.context().require(Feature::Limit(limit))?;
@@ -86,7 +89,8 @@ impl Device {
         })
     }
 
-    /// Sets a limit, which the vendor may round. It needs [`Feature::Limit`], and may wait for the device.
+    /// Sets a limit, which the vendor may round. Needs [`Feature::Limit`], and may wait for the
+    /// device.
     ///
     /// The sizes of the heap and of `printf`'s buffer are fixed once a kernel has used them.
     pub fn set_limit(&self, limit: Limit, bytes: usize) -> Result<()> {
@@ -98,7 +102,7 @@ impl Device {
         })
     }
 
-    /// What this device's backend knows of any address, such as one from another library.
+    /// Returns what this device's backend knows of any address, such as one from another library.
     pub fn pointer_attributes(&self, address: u64) -> Result<PointerAttributes> {
         during("Device::pointer_attributes", || {
             let found = self

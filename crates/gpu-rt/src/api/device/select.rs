@@ -13,17 +13,19 @@ use crate::runtime::trace;
 
 const GPU_KINDS: [BackendKind; 2] = [BackendKind::Cuda, BackendKind::Hip];
 
+/// Every device that has been listed or opened, so that each has one `DeviceState`.
 static OPENED: Mutex<Vec<Device>> = Mutex::new(Vec::new());
 
 impl Device {
+    /// Returns the device that `context` belongs to.
     pub(crate) fn of(context: &Context) -> Result<Self> {
         get(context.kind, context.ordinal)
     }
 
-    /// The device that `GPU_RT_DEVICE` names, or else the first GPU, or else the CPU.
+    /// Opens the device that `GPU_RT_DEVICE` names, or else the first usable GPU, or else the CPU.
     ///
-    /// The CPU is taken only where there is no GPU. If there are GPUs and none can be used, the
-    /// error says why.
+    /// The CPU is chosen only if the machine has no GPU. If it has GPUs and none can be used, this
+    /// fails with an error that says why.
     pub fn any() -> Result<Self> {
         during("Device::any", || {
             if let Some(named) = with_setting(open) {
@@ -46,33 +48,36 @@ impl Device {
         })
     }
 
-    /// The device for one of several workers on a machine, such as a launcher's local rank.
+    /// Opens the device for one of several workers on a machine. `worker` is its index, such as a
+    /// launcher's local rank.
     ///
-    /// Workers take one backend's devices in turn, and start again at the first if there are fewer.
-    /// The backend is the one that `GPU_RT_DEVICE` names, or else the first with a GPU, or else the CPU.
-    /// Only the worker's own device is started, so it takes no memory of the others, which may be
-    /// reserved for other processes.
+    /// Workers are assigned one backend's devices round-robin. The backend is the one that
+    /// `GPU_RT_DEVICE` names, or else the first with a GPU, or else the CPU. Only the worker's own
+    /// device is initialised, so the worker takes no memory on the others, which may be reserved
+    /// for other processes.
     pub fn for_worker(worker: usize) -> Result<Self> {
         during("Device::for_worker", || {
             let first = with_setting(find).unwrap_or_else(|| Ok(Self::all()?.remove(0)))?;
             let mut devices: Vec<Self> =
                 devices_of(first.backend()).into_iter().flatten().collect();
-            // It is empty if the process has begun to exit since `first` was found.
+            // The list is empty if the process has begun to exit since `first` was found.
             let index = worker.checked_rem(devices.len());
             start(index.map_or(first, |index| devices.swap_remove(index)))
         })
     }
 
-    /// The device at an address such as `cuda:1`, `hip:0` or `cpu`. The number defaults to 0.
+    /// Opens the device at an address such as `cuda:1`, `hip:0` or `cpu`. The number defaults to 0.
     ///
-    /// Once a CPU device is lost, its address gives a fresh one, with the same settings and a new number.
+    /// Once a CPU device is lost, its address opens a new one, with the same settings and a new
+    /// number.
     pub fn open(address: &str) -> Result<Self> {
         during("Device::open", || open(address))
     }
 
-    /// A fresh CPU device, with settings, memory and faults of its own.
+    /// Creates a new CPU device, with its own settings and memory. A fault on it affects no other
+    /// device.
     ///
-    /// It is not among [`all`](Self::all), and any two CPU devices can be peers.
+    /// [`all`](Self::all) does not list it. Any two CPU devices can be peers.
     ///
     /// ```
     /// # use gpu_rt::{CpuOptions, Device, Launch};
@@ -91,7 +96,8 @@ impl Device {
         during("Device::new_cpu", || {
             process::check()?;
             let listed = backend::load(BackendKind::Cpu)?.count_devices()?;
-            // A test suite may make thousands, and a device lives as long as the process.
+            // A test suite may create thousands, and a device is never destroyed. So release what
+            // the earlier, unused ones hold.
             let mut earlier = lock(&OPENED).clone();
             earlier.retain(|device| {
                 device.backend() == BackendKind::Cpu && device.ordinal() >= listed
@@ -103,9 +109,9 @@ impl Device {
         })
     }
 
-    /// Every usable GPU, then the CPU devices. Listing a device takes none of its memory.
+    /// Lists every usable GPU, and then the CPU devices. Listing a device takes none of its memory.
     ///
-    /// If there are GPUs and none can be used, the error says why.
+    /// If the machine has GPUs and none can be used, this fails with an error that says why.
     pub fn all() -> Result<Vec<Self>> {
         during("Device::all", || {
             let gpus: Vec<Result<Self>> = GPU_KINDS.into_iter().flat_map(devices_of).collect();
@@ -120,7 +126,8 @@ impl Device {
         })
     }
 
-    /// The GPU at a PCI bus id: `domain:bus:device.function` in hexadecimal, as in `0000:3b:00.0`.
+    /// Opens the GPU with a PCI bus id: `domain:bus:device.function` in hexadecimal, as in
+    /// `0000:3b:00.0`.
     ///
     /// The domain and the function may be left out.
     pub fn from_pci_bus_id(id: &str) -> Result<Self> {
@@ -163,7 +170,8 @@ fn no_fallback(cause: Error) -> Error {
     }
 }
 
-/// Nothing if the machine has no such GPU, and an error for each that it has and cannot use.
+/// Lists a backend's devices, with an error for each that cannot be used. The list is empty if the
+/// machine has no GPU of that vendor.
 fn devices_of(kind: BackendKind) -> Vec<Result<Device>> {
     match backend::load(kind).and_then(|driver| driver.device_count()) {
         Ok(count) => (0..count).map(|ordinal| listed(kind, ordinal)).collect(),
@@ -172,7 +180,7 @@ fn devices_of(kind: BackendKind) -> Vec<Result<Device>> {
     }
 }
 
-/// Nothing unless `GPU_RT_DEVICE` is set.
+/// Calls `take` with the address in `GPU_RT_DEVICE`, or returns `None` if that is unset or empty.
 fn with_setting(take: fn(&str) -> Result<Device>) -> Option<Result<Device>> {
     let address = std::env::var_os("GPU_RT_DEVICE").filter(|address| !address.is_empty())?;
     let address = address.to_string_lossy();
@@ -196,21 +204,23 @@ fn find(address: &str) -> Result<Device> {
     listed(kind.parse()?, ordinal)
 }
 
-/// Makes its context now, so that a GPU that is full or reserved fails when it is opened.
+/// Creates the device's vendor context now, so that a GPU that is full or reserved fails when it is
+/// opened.
 fn start(device: Device) -> Result<Device> {
     device.context().call(|_| Ok(()))?;
     trace::event!(DEBUG, %device, name = device.name(), runtime = ?device.runtime_version(), "opened a device");
     Ok(device)
 }
 
-/// A lost CPU device gives its place to a fresh one, so that one test's fault does not fail the next.
+/// Returns the device that a backend lists at `ordinal`. A lost CPU device is replaced by a new
+/// one, so that one test's fault does not fail the next.
 fn listed(kind: BackendKind, ordinal: usize) -> Result<Device> {
     let (driver, _call) = (backend::load(kind)?, exit::Call::begin()?);
     driver.check_ordinal(ordinal)?;
     get(kind, driver.replacement_of(ordinal))
 }
 
-/// The backend has a device of this ordinal.
+/// Returns the device with this ordinal, which must exist, and creates its state on first use.
 pub(super) fn get(kind: BackendKind, ordinal: usize) -> Result<Device> {
     let driver = backend::load(kind)?;
     let mut opened = lock(&OPENED);

@@ -1,34 +1,43 @@
-//! How doubts pass through work: from all that it may read to all that it may write.
+//! Carries taints through an operation, from all that it may read to all that it may write.
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use gpu_rt_hal::{Error, ErrorKind};
 
-use super::{Access, Accesses};
+use super::declaration::Access;
 use crate::runtime::order::Use;
 use crate::runtime::outcome::{Outcome, Taint, Taints};
 
-/// A taller window gets doubts on its gaps too, so that it adds only one range.
+/// The most rows of a window that are tainted one by one. A taller window is tainted as one range,
+/// gaps included.
 const MAX_TAINTED_ROWS: usize = 1024;
 
-/// The doubts' way through one operation. It is made while all of that operation's memory is locked,
-/// and so before the operation is known to have been queued.
+/// The changes that one operation makes to taints.
+///
+/// They are made while all of the operation's memory is locked, which is before the work is known
+/// to be queued. So they are provisional: [`confirm`](Self::confirm) keeps them, and a drop without
+/// that restores the taints of what the work was to overwrite.
 pub(crate) struct TaintFlow {
-    /// That its stream gets behind the work which its doubts are about. Set until that is known.
+    /// A taint that fails if the stream cannot be ordered after the conflicting work. `None` if
+    /// there is nothing to wait for, or once it is settled.
     ordering: Option<Taint>,
-    /// The doubts of each thing that it overwrites, and one that stands in for them meanwhile.
+    /// For each overwritten range, its old taints and the placeholder that is there until the work
+    /// is queued.
     replaced: Vec<(Taints, Taint)>,
     outcomes: Vec<Outcome>,
 }
 
-/// Whoever asks about it before it is settled has seen some of the work run.
+/// Creates a taint that the flow settles later. Evaluating it before then gives success, since the
+/// thread that does so has already seen some of the work run.
 fn provisional() -> Taint {
-    Taint::asking(Arc::new(|| Ok(())))
+    Taint::with_check(Arc::new(|| Ok(())))
 }
 
 impl TaintFlow {
-    /// If its stream has waits still to queue and cannot, a reader must not ask about work that is running.
+    /// Creates the flow of one operation. `has_waits` tells whether its stream has waits still to
+    /// queue. If queueing them fails, the inputs' work may still be running when a reader evaluates
+    /// the outputs, and the inputs' checks must not be called then.
     pub(super) fn new(has_waits: bool) -> Self {
         Self {
             ordering: has_waits.then(provisional),
@@ -37,6 +46,7 @@ impl TaintFlow {
         }
     }
 
+    /// Makes `taints` be evaluated only if the stream was ordered after their work.
     fn if_ordered(&self, taints: Taints) -> Taints {
         match &self.ordering {
             Some(ordering) if !taints.is_empty() => taints.only_after(ordering.clone()),
@@ -44,7 +54,8 @@ impl TaintFlow {
         }
     }
 
-    /// No access is empty.
+    /// Propagates taints through one piece of work. An operation has one, except that a graph's
+    /// replay has one for each of its steps. No access may be empty.
     pub(crate) fn step<'a>(
         &mut self,
         accesses: impl Iterator<Item = Access<'a>> + Clone,
@@ -61,15 +72,16 @@ impl TaintFlow {
         for access in accesses.filter(|access| access.write) {
             let replaced = self.if_ordered(access.clear_taints());
             if !replaced.is_empty() {
-                let stand_in = provisional();
-                access.add_taints(&stand_in.clone().into());
-                self.replaced.push((replaced, stand_in));
+                let placeholder = provisional();
+                access.add_taints(&placeholder.clone().into());
+                self.replaced.push((replaced, placeholder));
             }
             access.add_taints(&taints);
         }
     }
 
-    /// `waits` are what its stream was to follow. If it could not, the host waits for them in its place.
+    /// Settles whether the work is ordered after `waits`. If the stream could not be made to wait
+    /// for them (`is_followed` is false), the host waits instead.
     pub(super) fn settle_order(&mut self, is_followed: bool, waits: &[Use]) {
         if let Some(ordering) = self.ordering.take() {
             let is_ordered = is_followed || waits.iter().all(|work| work.wait().is_ok());
@@ -83,60 +95,45 @@ impl TaintFlow {
         }
     }
 
-    /// The work is queued.
+    /// Keeps the changes, once the work has been queued.
     pub(super) fn confirm(&mut self) {
         self.outcomes.clear();
-        (self.replaced.drain(..)).for_each(|(_, stand_in)| stand_in.settle(Ok(())));
+        (self.replaced.drain(..)).for_each(|(_, placeholder)| placeholder.settle(Ok(())));
     }
 }
 
-/// Work that was not queued has overwritten nothing, and has no outcome.
+/// Undoes what was not confirmed: work that was not queued has overwritten nothing, and cannot
+/// fail.
 impl Drop for TaintFlow {
     fn drop(&mut self) {
         self.outcomes.iter().for_each(Outcome::withdraw);
-        (self.replaced.drain(..)).for_each(|(replaced, stand_in)| stand_in.replace_with(replaced));
+        (self.replaced.drain(..))
+            .for_each(|(replaced, placeholder)| placeholder.replace_with(replaced));
     }
 }
 
-/// The accesses of work that can fail after it is queued.
-#[derive(Clone, Copy)]
-pub(crate) struct Fallible<'a>(pub(crate) &'a [Access<'a>], pub(crate) &'a Outcome);
-
-impl<'a> Accesses<'a> for Fallible<'a> {
-    fn count(self) -> usize {
-        self.0.count()
-    }
-
-    fn get(self, index: usize) -> Option<Access<'a>> {
-        Accesses::get(self.0, index)
-    }
-
-    fn is_fallible(self) -> bool {
-        true
-    }
-
-    fn propagate_taints(self, flow: &mut TaintFlow) {
-        flow.step(self.touching(), Some(self.1));
-    }
-}
-
-/// For all of these, the caller holds the allocation's lock, or has the memory to itself.
+/// For all of these methods the caller holds the allocation's lock, or has exclusive use of the
+/// memory.
 impl Access<'_> {
-    /// Its range, less what a growable buffer has not grown to. None if that is empty.
+    /// Returns the access's range, cut to a growable buffer's current length, or `None` if that is
+    /// empty.
     fn live_range(&self) -> Option<Range<usize>> {
         let (range, len) = (self.region.range(), self.region.allocation.growing_len());
         Some(range.start..range.end.min(len.unwrap_or(usize::MAX))).filter(|live| !live.is_empty())
     }
 
-    /// What it covers of its live range: all of it, or a window's rows if they are no more than these.
-    fn pieces(&self, whole: Range<usize>, most_rows: usize) -> impl Iterator<Item = Range<usize>> {
+    /// Returns the ranges that the access covers: a window's rows if there are at most `max_rows`,
+    /// and otherwise `whole`.
+    fn pieces(&self, whole: Range<usize>, max_rows: usize) -> impl Iterator<Item = Range<usize>> {
         let base = self.region.allocation.place().1;
-        let side = (self.rows).filter(|side| side.size[1] * side.size[2] <= most_rows);
+        let side = (self.rows).filter(|side| side.size[1] * side.size[2] <= max_rows);
         let rows = (side.into_iter().flat_map(|side| side.rows())).filter_map(|row| row.span());
         let rows = rows.map(move |(address, bytes)| address - base..address - base + bytes);
         rows.chain(side.is_none().then_some(whole))
     }
 
+    /// Adds the taints of the covered memory to `into`, and removes them from the memory if
+    /// `clears`.
     fn take_taints(&self, into: &mut Taints, clears: bool) {
         let allocation = self.region.allocation;
         let Some(whole) = self.live_range().filter(|_| allocation.is_tainted()) else {
@@ -160,7 +157,7 @@ impl Access<'_> {
         self.take_taints(into, false);
     }
 
-    /// If it overwrites, takes the doubts away, and returns them.
+    /// Removes and returns the memory's taints, if the access overwrites it.
     pub(crate) fn clear_taints(&self) -> Taints {
         let mut cleared = Taints::default();
         if self.overwrites {

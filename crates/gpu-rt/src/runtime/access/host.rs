@@ -1,14 +1,18 @@
-//! The host's own use of memory, in its place among the devices' work.
+//! Orders the host's own reads and writes of memory with the devices' work.
+//!
+//! The host uses memory in two ways. While a user holds a guard, conflicting work is refused. While
+//! the library itself copies on the host, conflicting calls wait for the copy to end.
 
 use gpu_rt_hal::Result;
 use gpu_rt_hal::sync::poll_until;
 
-use super::Access;
+use super::declaration::Access;
 use crate::runtime::alloc::Usage;
 use crate::runtime::order::Uses;
 use crate::runtime::outcome::Taints;
 
-/// While it lives, conflicting work waits before it takes its place.
+/// A copy by the host that is listed in `Usage::on_host`. Conflicting calls wait until it is
+/// dropped.
 struct OnHost<'a>(&'a Access<'a>);
 
 impl Drop for OnHost<'_> {
@@ -23,7 +27,7 @@ impl Drop for OnHost<'_> {
 }
 
 impl Access<'_> {
-    /// The conflicting work that may still be running, which the host is about to wait for.
+    /// Returns the conflicting work that may still be running, which the host is about to wait for.
     fn pending_conflicts(&self, usage: &mut Usage) -> Uses {
         if self.write {
             self.region.allocation.revoke_readers(usage);
@@ -44,7 +48,7 @@ impl Access<'_> {
         pending.iter().try_for_each(|work| work.wait())
     }
 
-    /// Waits for the copies by the host that conflict.
+    /// Waits until the host has no conflicting copy under way.
     pub(super) fn wait_for_host(&self) -> Result<()> {
         let (allocation, range) = (self.region.allocation, self.region.range());
         poll_until(|| Ok(!allocation.usage().conflicts_on_host(&range, self.write)))
@@ -52,7 +56,8 @@ impl Access<'_> {
 
     /// Waits until the host may use the memory, and fails if it would read what failed work left.
     ///
-    /// `exclude` keeps later work away. It is called under the lock, and its result is returned.
+    /// `exclude` must keep later conflicting work away. It is called under the allocation's lock,
+    /// and its result is returned.
     fn admit<T>(&self, exclude: impl Fn(&mut Usage) -> Result<T>) -> Result<T> {
         let (allocation, range) = (self.region.allocation, self.region.range());
         let mut usage = allocation.usage();
@@ -74,7 +79,8 @@ impl Access<'_> {
         Ok(exclusion)
     }
 
-    /// Waits as [`admit`](Self::admit) does, with work refused by a guard, which `guard` stands for.
+    /// Takes a guard on the memory, and waits as [`admit`](Self::admit) does. `guard` creates the
+    /// value whose drop removes the guard.
     pub(crate) fn take_guard<G>(&self, guard: impl Fn() -> G) -> Result<G> {
         self.admit(|usage| {
             self.region.allocation.add_guard(usage, self.write);
@@ -82,9 +88,10 @@ impl Access<'_> {
         })
     }
 
-    /// Runs `work`, which has finished with the memory when it returns, as one operation.
+    /// Runs `work` on the host as one operation. `work` must be finished with the memory when it
+    /// returns.
     pub(crate) fn perform_on_host<R>(&self, work: impl FnOnce() -> Result<R>) -> Result<R> {
-        // The long wait comes first, since other threads' conflicting calls wait for the rest.
+        // Do the long wait first, because other threads' conflicting calls block during `admit`.
         self.wait_for_conflicts()?;
         let allocation = self.region.allocation;
         let _on_host = self.admit(|usage| {

@@ -1,4 +1,4 @@
-//! The long way to a stream, which any work can take.
+//! The general path for queueing work on a stream, which handles conflicts, guards and taints.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -7,12 +7,14 @@ use gpu_rt_hal::Result;
 use gpu_rt_hal::backend::{Backend, StreamHandle};
 use smallvec::SmallVec;
 
-use super::{Access, Accesses, INLINE_ACCESSES, TaintFlow};
+use super::declaration::Access;
+use super::flow::TaintFlow;
+use super::list::{Accesses, INLINE_ACCESSES};
 use crate::runtime::alloc::{Allocation, Usage};
 use crate::runtime::hot_lock::HotGuard;
 use crate::runtime::order::{SubmitLock, Timeline, Use};
 
-/// One access of an operation. Of those to one allocation, the first holds its lock.
+/// One access of an operation. If several name the same allocation, the first holds its lock.
 struct Claim<'a> {
     allocation: &'a Allocation,
     usage: Option<HotGuard<'a, Usage>>,
@@ -20,7 +22,7 @@ struct Claim<'a> {
     write: bool,
 }
 
-/// Those of one operation, and the allocations that it reads as a standing reader, which it does not lock.
+/// The claims of one operation, and the allocations that it reads lock-free.
 #[derive(Default)]
 struct Claims<'a> {
     all: SmallVec<[Claim<'a>; INLINE_ACCESSES]>,
@@ -52,7 +54,8 @@ impl<'a> Claims<'a> {
         }
     }
 
-    /// For when another thread holds a lock, or an allocation is named twice.
+    /// Locks the allocations in order of address, which cannot deadlock. This is needed when
+    /// another thread holds one of the locks, or an allocation is named twice.
     #[cold]
     fn lock_in_order(&mut self) {
         self.unlock();
@@ -67,7 +70,7 @@ impl<'a> Claims<'a> {
         self.all.iter_mut().for_each(|claim| claim.usage = None);
     }
 
-    /// They are locked.
+    /// Visits each claim. The claims are locked.
     #[inline]
     fn for_each(&mut self, mut visit: impl FnMut(&Allocation, &mut Usage, &Range<usize>, bool)) {
         let mut held = None;
@@ -83,8 +86,10 @@ impl<'a> Claims<'a> {
         self.all.iter().any(|claim| claim.allocation.is_tainted())
     }
 
-    /// Locks them, and fails if a guard rules one out. They are to be given up and made again if the
-    /// result is false: the host is in the middle of a copy that conflicts, or a read cannot be a standing one.
+    /// Locks the claims, and fails if a guard forbids one of them.
+    ///
+    /// Returns false, with nothing locked, if the caller must start again: the host is in the
+    /// middle of a conflicting copy, or a read can no longer be lock-free.
     fn lock_if_free(
         &mut self,
         timeline: &Timeline,
@@ -103,7 +108,8 @@ impl<'a> Claims<'a> {
         });
         if guarded.is_ok() && is_free && !self.lock_free.is_empty() {
             let seq = submit_lock.reserve();
-            // Doubts pass only through memory that is locked, or they could be a later writer's.
+            // Taints may be propagated only with all memory locked. Otherwise the work could pick
+            // up a later writer's.
             is_free = !self.is_tainted()
                 && (self.lock_free.iter()).all(|own| own.lock_free.announce(timeline, seq));
         }
@@ -113,7 +119,8 @@ impl<'a> Claims<'a> {
         guarded.map(|()| is_free)
     }
 
-    /// Writes the work into the histories, and puts its stream behind all that conflicts. They are locked.
+    /// Records the work in the histories, unlocks the claims, and makes the stream wait for all
+    /// conflicting work. The claims are locked on entry.
     fn order(
         &mut self,
         timeline: &Arc<Timeline>,
@@ -122,11 +129,11 @@ impl<'a> Claims<'a> {
         flow: &mut Option<TaintFlow>,
     ) -> Result<()> {
         let mut earlier = SmallVec::<[Use; 8]>::new();
-        let (seq, mut takes_over) = (submit_lock.reserve(), false);
+        let (seq, mut supersedes) = (submit_lock.reserve(), false);
         self.for_each(|allocation, usage, range, write| {
             for (other, seq) in usage.history.conflicts(range, write) {
                 if !submit_lock.is_on(other) {
-                    (usage.is_shared, takes_over) = (true, takes_over || write);
+                    (usage.is_shared, supersedes) = (true, supersedes || write);
                     if !submit_lock.follows(other, seq) {
                         earlier.push(other.at(seq));
                     }
@@ -139,7 +146,7 @@ impl<'a> Claims<'a> {
                 }
             }
             if write {
-                // The same work may just have become a standing reader, by another of its accesses.
+                // Another access of this work may just have made the timeline a lock-free reader.
                 allocation.revoke_readers(usage);
             }
             usage.history.record(range, write, timeline, seq);
@@ -155,8 +162,9 @@ impl<'a> Claims<'a> {
             flow.settle_order(followed.is_ok(), &earlier);
         }
         followed?;
-        if takes_over {
-            // Only now, since a failure above leaves those entries to be waited for.
+        if supersedes {
+            // This comes after the waits, because later work still needs these entries if a wait
+            // fails.
             for claim in self.all.iter().filter(|claim| claim.write) {
                 let mut usage = claim.allocation.usage();
                 usage.history.forget_followed(&claim.range, submit_lock);
@@ -166,7 +174,7 @@ impl<'a> Claims<'a> {
     }
 }
 
-/// Lets the timeline's later reads of constant memory do without its lock.
+/// Makes the timeline a lock-free reader of the allocation, if that is safe.
 fn try_add_lock_free_reader(
     allocation: &Allocation,
     usage: &mut Usage,
@@ -181,13 +189,13 @@ fn try_add_lock_free_reader(
         && (usage.history.conflicts(&whole, false))
             .all(|(other, seq)| submit_lock.follows(other, seq))
     {
-        // That keeps its writes from the short way.
+        // This keeps writes off the fast path, which does not revoke readers.
         usage.is_shared = true;
         allocation.lock_free.add(timeline);
     }
 }
 
-/// Queues `work` on the timeline, behind all work that conflicts with `accesses`.
+/// Queues `work` on the timeline, after all work that conflicts with `accesses`.
 #[inline]
 pub(crate) fn submit<R>(
     timeline: &Arc<Timeline>,
@@ -206,19 +214,20 @@ pub(crate) fn submit_general<'a, R>(
 ) -> Result<R> {
     timeline.context.check()?;
     let (mut submit_lock, mut claims) = (timeline.submit_lock(), Claims::default());
-    let mut may_stand = !accesses.is_fallible();
+    let mut may_skip_locks = !accesses.is_fallible();
     loop {
         for access in accesses.touching() {
-            claims.add(access, may_stand && access.is_lock_free(timeline));
+            claims.add(access, may_skip_locks && access.is_lock_free(timeline));
         }
         if claims.lock_if_free(timeline, &mut submit_lock)? {
             break;
         }
         drop(submit_lock);
         (accesses.touching()).try_for_each(|access| access.wait_for_host())?;
-        (submit_lock, claims, may_stand) = (timeline.submit_lock(), Claims::default(), false);
+        (submit_lock, claims, may_skip_locks) = (timeline.submit_lock(), Claims::default(), false);
     }
-    // It ends before the turn, after which others can ask how it did.
+    // Declared after the submit lock, so that it is dropped first. Once the lock is released, other
+    // threads can evaluate the work's taints.
     let mut flow = None;
     claims.order(timeline, &mut submit_lock, accesses, &mut flow)?;
     let result = (timeline.context).call(|driver| work(driver, timeline.stream))?;

@@ -1,20 +1,24 @@
-//! The short way for work that uses memory just as its stream has before, and conflicts with no other's.
+//! The fast path, for work that uses the same ranges as earlier work on its stream, in memory that
+//! nothing else uses or that the stream reads lock-free.
 //!
-//! Such work has nothing to wait for, no event to record and no doubt to pass on, and its histories
-//! keep their shape.
+//! Such work has nothing to wait for, no fence to record and no taint to pass on. It only updates a
+//! sequence number in each history.
 
 use std::sync::Arc;
 
 use gpu_rt_hal::Result;
 use gpu_rt_hal::backend::{Backend, StreamHandle};
 
-use super::{Access, Accesses, submit_general};
+use super::declaration::Access;
+use super::list::Accesses;
+use super::placement::submit_general;
 use crate::runtime::order::Timeline;
 
-/// How far the accesses suit the short way.
+/// How many of an operation's accesses qualify for the fast path.
 struct FastPathCheck {
+    /// The number of leading accesses that qualify.
     count: usize,
-    /// By index, those that are a standing reader's. The others' allocations are locked.
+    /// A bit for each of them that is a lock-free read. The allocations of the others are locked.
     lock_free: u64,
 }
 
@@ -25,8 +29,10 @@ impl FastPathCheck {
     }
 }
 
-/// It never waits, so the order of the locks does not matter. It keeps no guards, since listing them
-/// would cost as much as the rest.
+/// Locks the accesses' allocations, up to the first access that does not qualify.
+///
+/// This never waits, so the order of the locks does not matter. It forgets the lock guards, since
+/// storing them would cost as much as the rest of the path. The caller must resume each.
 #[inline(always)]
 fn lock_repeated<'a>(timeline: &Arc<Timeline>, accesses: impl Accesses<'a>) -> FastPathCheck {
     let mut lock_free = 0;
@@ -58,9 +64,10 @@ fn lock_repeated<'a>(timeline: &Arc<Timeline>, accesses: impl Accesses<'a>) -> F
     FastPathCheck { count, lock_free }
 }
 
-/// Like [`submit`](super::submit), for the work that a program queues over and over.
+/// Like [`submit`](super::submit), but tries the fast path first.
 ///
-/// `try_as_is` may be called first, with any device current. It tells whether it queued the work.
+/// The fast path calls `try_as_is` first, without making the device current. If that returns true
+/// it has queued the work, and `work` is not called.
 #[inline(always)]
 pub(crate) fn submit_repeated<'a>(
     timeline: &Arc<Timeline>,
@@ -74,19 +81,20 @@ pub(crate) fn submit_repeated<'a>(
     }
     timeline.context.check()?;
     let mut submit_lock = timeline.submit_lock();
-    let suited = lock_repeated(timeline, accesses);
-    let mut seq = (suited.count == accesses.count()).then(|| submit_lock.reserve());
-    if suited.lock_free != 0 {
-        let lock_free = (0..suited.count).filter(|&index| suited.is_lock_free(index));
+    let check = lock_repeated(timeline, accesses);
+    let mut seq = (check.count == accesses.count()).then(|| submit_lock.reserve());
+    if check.lock_free != 0 {
+        let lock_free = (0..check.count).filter(|&index| check.is_lock_free(index));
         let mut regions = lock_free.filter_map(|index| accesses.region(index));
         seq =
             seq.filter(|&seq| regions.all(|own| own.allocation.lock_free.announce(timeline, seq)));
     }
-    for index in 0..suited.count {
+    for index in 0..check.count {
         if let Some(Access { region, write, .. }) = accesses.get(index)
-            && !suited.is_lock_free(index)
+            && !check.is_lock_free(index)
         {
-            // SAFETY: `lock_repeated` forgot this allocation's guard, and got it for no other index.
+            // SAFETY: `lock_repeated` locked this allocation for this index and forgot the lock
+            // guard. It cannot have locked it for another index too, so this is the only resume.
             let mut usage = unsafe { region.allocation.resume_usage() };
             if let Some(seq) = seq {
                 usage.history.record_repeat(write, seq);

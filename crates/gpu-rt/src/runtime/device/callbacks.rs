@@ -1,4 +1,5 @@
-//! A user's host code in a vendor's hands, and dropping it if a fault means that it will never run.
+//! Users' callbacks that are queued on a stream. After a fault the vendor never runs them, so they
+//! are dropped from here.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Arc, Mutex, Weak};
@@ -11,11 +12,12 @@ use crate::runtime::outcome::Outcome;
 use crate::runtime::reaper::{Kind, Progress};
 
 pub(crate) struct Callback {
-    /// None once it is dropped.
+    /// The user's closure, or `None` once it has been discarded.
     code: Mutex<Option<Box<dyn FnMut() + Send>>>,
-    /// The stream that hears of a failure.
+    /// The stream that reports the callback's failure.
     pub(crate) stream: Mutex<Weak<Timeline>>,
-    /// If it uses memory, one for each run that is queued. That memory keeps the runs in order.
+    /// One outcome for each queued run, if the callback uses memory. The runs conflict on that
+    /// memory, so they happen in this order.
     pub(crate) outcomes: Mutex<VecDeque<Outcome>>,
 }
 
@@ -41,9 +43,10 @@ impl Callback {
         }
     }
 
-    /// It is not shown what failed work has left.
+    /// Runs the closure, unless its memory holds the results of failed work, and settles its
+    /// outcome.
     pub(crate) fn run(&self) {
-        // Those of replays that were not queued are passed over.
+        // Skip the outcomes of replays that failed to be queued.
         let next = || lock(&self.outcomes).pop_front();
         let outcome = std::iter::from_fn(next).find(Outcome::is_open);
         let inputs = outcome.as_ref().map_or(Ok(()), Outcome::check_inputs);
@@ -56,13 +59,14 @@ impl Callback {
         outcome.inspect(|outcome| outcome.verdict.settle(verdict));
     }
 
-    /// What it captured may run a user's code as it is dropped.
+    /// Drops the closure. That counts as a callback too, since dropping its captures runs user
+    /// code.
     pub(crate) fn discard(&self) {
         let code = lock(&self.code).take();
         self.report(run_user_code(|| drop(code)));
     }
 
-    /// Like [`discard`](Self::discard), unless it is running.
+    /// Like [`discard`](Self::discard), but returns `NotYet` if the closure is running.
     pub(crate) fn try_discard(&self) -> Progress {
         let Some(code) = try_lock(&self.code).map(|mut code| code.take()) else {
             return Progress::NotYet;
@@ -72,13 +76,15 @@ impl Callback {
     }
 }
 
-/// The callbacks that one stream may still run, by address. While there are any, a chore watches it,
-/// since the program may be waiting for one and making no call that would find a fault.
+/// The callbacks that one stream may still run, by address.
+///
+/// While there are any, a reaper task polls the stream for a fault. The program may be waiting for
+/// a callback, and so making no call that would find one.
 #[derive(Default)]
 pub(crate) struct PendingCallbacks(Mutex<BTreeMap<usize, Weak<Callback>>>);
 
 impl PendingCallbacks {
-    /// They have been queued.
+    /// Adds callbacks that have just been queued on `timeline`, and starts polling it if needed.
     pub(crate) fn watch<'a>(
         self: &Arc<Self>,
         timeline: &Arc<Timeline>,
@@ -91,21 +97,22 @@ impl PendingCallbacks {
         if !is_watched && !pending.is_empty() {
             let (own, stream) = (Arc::clone(self), Arc::clone(timeline));
             after(timeline.context, Kind::Watch, None, move |_| {
-                own.look(&stream)
+                own.poll(&stream)
             });
         }
     }
 
-    fn look(&self, timeline: &Timeline) -> Progress {
+    /// Discards the callbacks if the device is lost, and forgets those that can no longer run.
+    fn poll(&self, timeline: &Timeline) -> Progress {
         let context = timeline.context;
-        let asked = timeline.poll_in_background();
+        let polled = timeline.poll_in_background();
         let mut pending = lock(&self.0);
-        if asked.is_err_and(|error| error.kind() == ErrorKind::DeviceLost) {
+        if polled.is_err_and(|error| error.kind() == ErrorKind::DeviceLost) {
             for callback in std::mem::take(&mut *pending)
                 .values()
                 .filter_map(Weak::upgrade)
             {
-                // The vendor still has its address.
+                // The vendor still has the callback's address, so it must never be freed.
                 process::abandon(Arc::clone(&callback));
                 after(context, Kind::Watch, None, move |_| callback.try_discard());
             }

@@ -1,4 +1,4 @@
-//! A vendor's event, which public events and a stream's futures share.
+//! A vendor's event, as used by both the public `Event` and a stream's futures.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
@@ -15,9 +15,11 @@ pub(crate) struct VendorEvent {
     pub(crate) context: &'static Context,
     pub(crate) handle: EventHandle,
     pub(crate) flags: EventFlags,
-    /// Where it was last recorded. HIP reads an event's stream whenever it is asked about the event.
+    /// The timeline on which the event was last recorded. It is kept alive because HIP reads an
+    /// event's stream on every query of the event.
     pub(crate) timeline: Mutex<Option<Arc<Timeline>>>,
-    /// Another library has its handle, so only the vendor knows whether it has been recorded.
+    /// Whether another library has the handle, so that only the vendor knows if it has been
+    /// recorded.
     pub(crate) is_shared: AtomicBool,
     pub(crate) release: Option<Release>,
     pub(crate) watch: Watch,
@@ -25,7 +27,8 @@ pub(crate) struct VendorEvent {
 
 impl VendorEvent {
     pub(crate) fn is_complete(&self) -> Result<bool> {
-        // SAFETY: the event is live.
+        // SAFETY: the event is live, since it is released only after `self` is dropped. Whoever
+        // wraps a borrowed event promises the same.
         self.context
             .call(|driver| unsafe { driver.is_event_complete(self.handle) })
     }

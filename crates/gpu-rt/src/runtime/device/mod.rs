@@ -1,4 +1,4 @@
-//! What all handles of one device share: its allocators, streams and compiler.
+//! The state that all handles of one device share: its allocators, streams and compiler.
 
 mod callbacks;
 mod event;
@@ -31,19 +31,21 @@ pub(crate) struct DeviceState {
     pub(crate) properties: DeviceProperties,
     pub(crate) device_pool: &'static Pool,
     pub(crate) pinned_pool: &'static Pool,
+    /// The arena for pinned buffers.
     pub(crate) pinned: &'static Arena,
     pub(crate) staging: Staging,
-    /// How much of its memory awaited downloads hold.
+    /// The bytes of bounce buffers that this device's asynchronous downloads hold.
     pub(crate) bounce_bytes: AtomicUsize,
     pub(crate) streams: Streams,
-    /// What is no longer in use, and may be dropped only on a thread of the user's.
+    /// Values that work no longer uses, and that may be dropped only on a user's thread.
     pub(crate) deferred_drops: Mutex<Vec<Owner>>,
     compiler: OnceLock<Box<dyn Compiler>>,
-    /// The vendor's current pool, if we chose it, which must then be kept.
+    /// The vendor's current memory pool if it was set through this crate, and what keeps it alive.
     pub(crate) chosen_pool: Mutex<Option<(PoolHandle, Option<Owner>)>>,
-    /// Dropped pools, emptied. Destroying one can crash CUDA's driver (580) in another thread's wait.
+    /// Vendor pools that were dropped and emptied, for reuse. This is a workaround: destroying a
+    /// pool can crash NVIDIA's driver (580) while another thread waits.
     pub(crate) spare_pools: Mutex<Vec<PoolHandle>>,
-    /// Each stream's last free to a vendor's pool.
+    /// Each stream's last free of memory from a vendor pool.
     pub(crate) pool_frees: Mutex<Uses>,
 }
 
@@ -67,7 +69,8 @@ impl Drop for ReleaseOnDrop {
 }
 
 impl DeviceState {
-    /// Devices live as long as the process, as the vendors' primary contexts do.
+    /// Creates a device's state. It lives as long as the process, as a vendor's primary context
+    /// does.
     pub(crate) fn leak(driver: &'static dyn Backend, ordinal: usize) -> Result<&'static Self> {
         let limit = cache_limit()?;
         let properties = DeviceProperties::query(driver, ordinal)?;
@@ -97,7 +100,9 @@ impl DeviceState {
         Ok(state)
     }
 
-    /// For a lost device: what it has cached is freed once its work has stopped, as is all that is dropped later.
+    /// Turns a lost device's caches off and frees them, once its work has stopped. Memory that is
+    /// dropped later is then freed too. Does nothing if the backend cannot tell when work has
+    /// stopped.
     fn stop_caching(&'static self) {
         after(self.context, Kind::Handle, None, |_: WorkStatus| {
             match self.context.has_stopped() {
@@ -113,7 +118,8 @@ impl DeviceState {
         });
     }
 
-    /// A failure is not kept, so installing a compiler helps a program that is already running.
+    /// Returns the device's compiler, loading it on first use. A failure is not cached, so
+    /// installing a compiler helps a program that is already running.
     pub(crate) fn compiler(&self) -> Result<&dyn Compiler> {
         if let Some(compiler) = self.compiler.get() {
             return Ok(&**compiler);
@@ -126,13 +132,14 @@ impl DeviceState {
         (self.context.driver).compile_target(self.context.ordinal, &self.properties.architecture)
     }
 
-    /// No lock may be held.
+    /// Drops the values in `deferred_drops`. That runs user code, so no lock may be held.
     pub(crate) fn run_deferred_drops(&self) {
         let deferred_drops = std::mem::take(&mut *lock(&self.deferred_drops));
         drop(deferred_drops);
     }
 
-    /// For what queued work uses without saying so, which spares launches the bookkeeping.
+    /// Returns a value whose drop frees a resource after all work then pending on the device. Work
+    /// can therefore use the resource without declaring it, which keeps launches cheap.
     pub(crate) fn release_on_drop(
         &'static self,
         free: impl FnOnce(&dyn Backend) -> Result<()> + Send + Sync + 'static,
@@ -140,7 +147,8 @@ impl DeviceState {
         ReleaseOnDrop(self, Some(Box::new(free)))
     }
 
-    /// Makes calls that take memory which is not cached. If there is none, releases the caches first.
+    /// Makes backend calls that allocate memory outside the caches. If memory runs out, releases
+    /// the caches and tries again.
     pub(crate) fn call_allocating<R>(&self, ask: impl Fn(&dyn Backend) -> Result<R>) -> Result<R> {
         self.context.call(&ask).or_else(|error| {
             let again = || (self.context.call(&ask)).map_err(|error| error.prefixed(self.context));
@@ -148,8 +156,9 @@ impl DeviceState {
         })
     }
 
-    /// If memory was lacking, releases the caches and asks again, as long as dropped memory is still
-    /// coming back. It gives any other error back. No lock may be held.
+    /// Retries `ask` after an out-of-memory `error`, and returns any other error unchanged. It
+    /// releases the caches first, and keeps trying while dropped memory is still being freed. No
+    /// lock may be held.
     #[cold]
     pub(crate) fn retry_with_room<R>(
         &self,
@@ -178,7 +187,7 @@ impl DeviceState {
         answer.unwrap_or(Err(error))
     }
 
-    /// Makes one uninitialised allocation past the cache. `allocate` is the backend's call for it.
+    /// Allocates uninitialised memory with the backend call `allocate`, bypassing the cache.
     pub(crate) fn allocate_uncached(
         &self,
         kind: MemoryKind,
@@ -190,13 +199,14 @@ impl DeviceState {
             return Ok(Allocation::empty(self.context, kind).open_to_peers().into());
         }
         let address = self.call_allocating(|driver| allocate(driver, bytes))?;
-        // SAFETY: it is freed once, when nothing uses it.
+        // SAFETY: the address came from an allocation of this kind, and `freed_by` runs this once,
+        // when no work uses the memory.
         let free = move |driver: &dyn Backend| unsafe { driver.free_memory(kind, address) };
         let allocation = Allocation::new(self.context, kind, (address, bytes));
         Ok(allocation.open_to_peers().freed_by(free))
     }
 
-    /// Trims it if it has streams, and all of them are dropped and idle.
+    /// Trims the device if it has streams, and all of them are dropped and idle.
     pub(crate) fn trim_if_abandoned(&self) {
         if self.streams.is_abandoned() {
             self.trim();
@@ -208,19 +218,21 @@ impl DeviceState {
         self.streams.release_snapshots();
     }
 
+    /// Releases cached memory and dropped streams, and waits until the vendor has them back.
     pub(crate) fn trim(&self) {
-        // What is released in the background may let go of cached memory.
+        // A pending release may return memory to the caches, so it goes first.
         self.context.reaper.drain(Kind::Handle);
         self.release_transfer_buffers();
         self.device_pool.trim();
         self.pinned_pool.trim();
         self.streams.destroy_dropped_streams();
         lock(&self.pool_frees).retain(|free| !free.is_complete());
-        // An event's release may be what lets its stream go.
+        // Twice, since releasing an event may drop its timeline, which defers another release.
         (0..2).for_each(|_| self.context.reaper.drain(Kind::Handle));
     }
 }
 
+/// Reads the cache's default limit from `GPU_RT_MEMORY_CACHE`.
 fn cache_limit() -> Result<Option<usize>> {
     let setting = std::env::var_os("GPU_RT_MEMORY_CACHE").unwrap_or_default();
     match setting.to_string_lossy().trim() {

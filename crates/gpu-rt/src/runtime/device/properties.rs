@@ -7,18 +7,19 @@ use gpu_rt_hal::{Attribute, Result};
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct DeviceProperties {
-    /// Its product name.
+    /// The device's product name.
     pub name: String,
-    /// What kernels are compiled for, such as `sm_90`, `gfx90a:sramecc+:xnack-` or `x86_64`.
+    /// The architecture that kernels are compiled for, such as `sm_90`, `gfx90a:sramecc+:xnack-` or
+    /// `x86_64`.
     pub architecture: String,
-    /// Its memory, in bytes.
+    /// The size of the device's memory, in bytes.
     pub total_memory: usize,
     /// The number of multiprocessors, compute units or cores.
     pub multiprocessor_count: u32,
     /// The threads in a warp as CUDA source sees it, which is 32 on every device. A module that was
     /// written for HIP may differ; see [`Module::warp_size`](crate::Module::warp_size).
     pub warp_size: u32,
-    /// The threads that the hardware runs in step: 64 on AMD's Instinct GPUs, and otherwise 32.
+    /// The threads that the hardware runs in lockstep: 64 on AMD's Instinct GPUs, and otherwise 32.
     pub hardware_warp_size: u32,
     /// The most blocks along a grid's x, y and z.
     pub max_grid: [u32; 3],
@@ -30,7 +31,8 @@ pub struct DeviceProperties {
     pub max_threads_per_multiprocessor: u32,
     /// The most blocks that one multiprocessor holds at once.
     pub max_blocks_per_multiprocessor: u32,
-    /// The bytes of shared memory that a block has without asking. All static ones must fit in them.
+    /// The bytes of shared memory that a block gets by default. A kernel's static shared memory
+    /// must fit in this.
     pub shared_memory_per_block: usize,
     /// The most bytes of shared memory, static and dynamic together, in a block.
     pub max_shared_memory_per_block: usize,

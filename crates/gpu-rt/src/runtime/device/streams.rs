@@ -1,4 +1,8 @@
-//! A device's streams. Dropped ones are reused once idle, and destroyed by `trim`.
+//! A device's streams.
+//!
+//! A stream counts as *dropped* when only the device's list refers to it. A dropped stream is
+//! reused once it is idle, and destroyed by `Device::trim`. A *borrowed* stream is another
+//! library's.
 
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex, OnceLock};
@@ -14,36 +18,39 @@ use crate::runtime::context::Context;
 use crate::runtime::order::{Timeline, Uses};
 use crate::runtime::transfer::Snapshots;
 
-/// How many dropped streams are asked whether they are idle, before a new one is made.
+/// How many dropped streams are polled for being idle before a new one is created.
 const MAX_PROBES: usize = 8;
 
 pub(crate) struct Streams {
     context: &'static Context,
     device_pool: &'static Pool,
     snapshot_arenas: [&'static Arena; 2],
-    /// Dropped ones too. Those that were asked longest ago come first.
+    /// Every stream, dropped or not. Those that were polled for reuse longest ago come first.
     all: Mutex<Vec<Arc<StreamState>>>,
-    first: OnceLock<()>,
-    /// Held while another library's stream is looked up, added or retired, so that each has one timeline.
+    first_stream: OnceLock<()>,
+    /// Held while a borrowed stream is looked up, added or retired, so that each has one timeline.
     borrowing: Mutex<()>,
     legacy: OnceLock<Arc<StreamState>>,
-    /// A callback's failure that its stream never reported, for the next wait for the device.
+    /// A callback's failure that its stream never reported. The next wait for the device reports
+    /// it.
     unreported: Mutex<Option<Error>>,
 }
 
+/// The state that all handles of one stream share.
 pub(crate) struct StreamState {
     pub(crate) timeline: Arc<Timeline>,
     pub(crate) arena: &'static Arena,
     pub(crate) snapshots: Snapshots,
     pub(crate) callbacks: Arc<PendingCallbacks>,
     pub(crate) flags: StreamFlags,
-    /// Up to this tick it may be behind work whose memory is not known: an event's, or another library's.
+    /// Up to this sequence number, the stream may be waiting for work whose accesses are unknown:
+    /// the work before an event, or another library's.
     pub(crate) unseen_until: AtomicU64,
-    /// On other devices, for their parts of this stream's relayed copies.
+    /// Timelines on other devices, which run those devices' parts of this stream's relayed copies.
     pub(crate) peer_timelines: Mutex<Vec<Arc<Timeline>>>,
-    /// For a borrowed stream, the one of ours that frees its buffers from pools.
+    /// For a borrowed stream, a stream of our own that frees its buffers from vendor pools.
     pub(crate) stream_for_frees: OnceLock<Arc<StreamState>>,
-    /// That of its latest future, for the next to use again.
+    /// The event of the stream's latest future, which the next future reuses.
     pub(crate) awaited_event: Mutex<Option<Arc<VendorEvent>>>,
     pub(crate) last_wait_was_short: AtomicBool,
 }
@@ -71,13 +78,14 @@ impl Streams {
             device_pool,
             snapshot_arenas,
             all: Mutex::default(),
-            first: OnceLock::new(),
+            first_stream: OnceLock::new(),
             borrowing: Mutex::default(),
             legacy: OnceLock::new(),
             unreported: Mutex::default(),
         }
     }
 
+    /// Returns an idle dropped stream that has these flags, or else creates one.
     pub(crate) fn new_stream(&self, flags: StreamFlags) -> Result<Arc<StreamState>> {
         self.context.check()?;
         let mut busy = Vec::new();
@@ -94,7 +102,8 @@ impl Streams {
         Ok(self.add_stream(Timeline::new(self.context, flags)?, flags))
     }
 
-    /// Nobody else can claim it while the result lives. One that is known to be idle comes first.
+    /// Claims a dropped stream that has these flags, preferring one that is known to be idle. No
+    /// other thread can claim it while the result lives.
     fn claim_dropped_stream(&self, flags: StreamFlags) -> Option<Arc<StreamState>> {
         let mut streams = lock(&self.all);
         let suits = |stream: &Arc<StreamState>| {
@@ -107,7 +116,8 @@ impl Streams {
         streams.last().cloned()
     }
 
-    /// Its next owner must not hear of its last owner's callbacks.
+    /// Moves a stream's unreported callback failure to the device, so that the stream's next owner
+    /// does not get it.
     fn take_unreported_of(&self, stream: &StreamState) {
         if let Err(failure) = stream.timeline.report_panic() {
             lock(&self.unreported).get_or_insert(failure);
@@ -121,7 +131,8 @@ impl Streams {
         }
         let handle = self.context.call(|driver| Ok(driver.legacy_stream()))?;
         let timeline = Timeline::borrowing(self.context, handle);
-        // It lives as long as the process.
+        // The legacy stream lives as long as the process, so it counts as kept and needs no
+        // release.
         timeline.release_with(Box::new(|_| Ok(())));
         let flags = StreamFlags {
             is_blocking: true,
@@ -132,7 +143,7 @@ impl Streams {
         ))
     }
 
-    /// One that we made, or the legacy one.
+    /// Finds the stream with this handle, if this crate created it or it is the legacy stream.
     pub(crate) fn own_stream(&self, handle: StreamHandle) -> Option<Arc<StreamState>> {
         let legacy = self
             .legacy
@@ -142,16 +153,18 @@ impl Streams {
             .or_else(|| self.find_stream(handle, |stream| !stream.timeline.is_borrowed))
     }
 
-    /// Another library's, which keeps its timeline and its cached memory from one loan to the next.
+    /// Wraps another library's stream. Wrapping the same stream again reuses its timeline and its
+    /// cached memory.
     pub(crate) fn borrow_stream(
         &self,
         handle: StreamHandle,
         flags: StreamFlags,
     ) -> Result<Arc<StreamState>> {
-        let alone = lock(&self.borrowing);
+        let borrowing = lock(&self.borrowing);
         if let Some(known) = self.find_stream(handle, |stream| stream.flags == flags) {
-            // This may wait for the stream's turn, which foreign work that borrows a stream holds.
-            drop(alone);
+            // `resume` may wait for the submit lock. Foreign work holds that lock, and may itself
+            // be waiting to borrow a stream.
+            drop(borrowing);
             return known.timeline.resume().map(|()| known);
         }
         self.retire_dropped_streams(|stream| stream.timeline.is_borrowed);
@@ -170,8 +183,8 @@ impl Streams {
     }
 
     fn add_stream(&self, timeline: Arc<Timeline>, flags: StreamFlags) -> Arc<StreamState> {
-        let has_company = timeline.is_borrowed || flags.is_blocking;
-        let unseen_until = if has_company { u64::MAX } else { 0 };
+        let is_externally_ordered = timeline.is_borrowed || flags.is_blocking;
+        let unseen_until = if is_externally_ordered { u64::MAX } else { 0 };
         let stream = Arc::new(StreamState {
             arena: self.device_pool.open_arena(Some(&timeline)),
             snapshots: Snapshots::new(self.snapshot_arenas, &timeline),
@@ -184,30 +197,32 @@ impl Streams {
             awaited_event: Mutex::default(),
             last_wait_was_short: AtomicBool::new(false),
         });
-        // The vendor's runtime has now started in full.
-        self.first.get_or_init(exit::watch);
+        // The vendor's runtime is fully started by now, so this puts our exit handler ahead of its
+        // own.
+        self.first_stream.get_or_init(exit::watch);
         lock(&self.all).push(Arc::clone(&stream));
         stream
     }
 
-    /// Nobody else can claim them while the result lives.
+    /// Claims the dropped streams that `suits` accepts. No other thread can while the result lives.
     fn claim_dropped_streams(&self, suits: impl Fn(&StreamState) -> bool) -> Vec<Arc<StreamState>> {
         let streams = lock(&self.all);
         let dropped = streams.iter().filter(|s| Arc::strong_count(s) == 1);
         dropped.filter(|stream| suits(stream)).cloned().collect()
     }
 
-    /// The caller holds `borrowing`.
-    fn retire_dropped_streams(&self, may_go: impl Fn(&StreamState) -> bool) {
-        let mut unused = self.claim_dropped_streams(may_go);
+    /// Removes the dropped streams that `may_retire` accepts, if they are idle and their arenas are
+    /// empty. The caller holds `borrowing`.
+    fn retire_dropped_streams(&self, may_retire: impl Fn(&StreamState) -> bool) {
+        let mut unused = self.claim_dropped_streams(may_retire);
         unused.retain(|stream| stream.arena.is_empty() && stream.is_idle());
         (unused.iter()).for_each(|stream| self.take_unreported_of(stream));
         lock(&self.all).retain(|stream| !unused.iter().any(|u| Arc::ptr_eq(stream, u)));
     }
 
     pub(super) fn destroy_dropped_streams(&self) {
-        let _alone = lock(&self.borrowing);
-        // First, since each lets its understudy go.
+        let _borrowing = lock(&self.borrowing);
+        // Borrowed streams go first, since each may hold a `stream_for_frees`.
         self.retire_dropped_streams(|stream| stream.timeline.is_borrowed);
         self.retire_dropped_streams(|_| true);
     }
@@ -217,22 +232,24 @@ impl Streams {
         (streams.into_iter()).for_each(|stream| stream.snapshots.release());
     }
 
-    /// Whether it has streams, and all of them are dropped and idle.
+    /// Returns whether there are streams, and all of them are dropped and idle.
     pub(super) fn is_abandoned(&self) -> bool {
         let dropped = self.claim_dropped_streams(|_| true);
         (1..=dropped.len()).contains(&lock(&self.all).len())
             && dropped.iter().all(|stream| stream.is_idle())
     }
 
-    /// The last work of each stream.
+    /// Returns the last work of each stream.
     pub(crate) fn latest_work(&self) -> Uses {
         let streams = lock(&self.all);
         streams.iter().map(|s| s.timeline.latest()).collect()
     }
 
-    /// Waits for each stream, since the vendor's own call would break other threads' captures.
+    /// Waits for each stream in turn, and reports a callback's failure if there was one. The
+    /// vendor's device-wide wait would invalidate other threads' graph captures.
     pub(crate) fn synchronize(&self) -> Result<()> {
-        // Another library's may be gone, or in that library's capture, unless we keep it and use it.
+        // A borrowed stream may be destroyed, or in its owner's capture, unless we keep it alive
+        // and still use it. For such a stream, wait only for our own work's fence.
         let is_ours = |stream: &Arc<StreamState>| {
             !stream.timeline.is_borrowed
                 || stream.timeline.keeps_stream() && Arc::strong_count(stream) > 1
@@ -240,15 +257,15 @@ impl Streams {
         let streams: Vec<_> = (lock(&self.all).iter())
             .map(|stream| (stream.timeline.latest(), is_ours(stream)))
             .collect();
-        let mut heard = Ok(());
+        let mut callbacks = Ok(());
         for (work, is_ours) in streams {
             match is_ours {
                 true => work.timeline.drain()?,
                 false => work.wait()?,
             }
-            heard = heard.and_then(|()| work.timeline.report_panic());
+            callbacks = callbacks.and_then(|()| work.timeline.report_panic());
         }
-        heard?;
+        callbacks?;
         lock(&self.unreported).take().map_or(Ok(()), Err)
     }
 }

@@ -1,15 +1,18 @@
-//! The last writers and readers of one allocation, over a bounded number of ranges.
+//! The history of one allocation: which work last read and wrote each range of it. Its size is
+//! bounded, by merging ranges.
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::{SubmitLock, Timeline, Use, Uses, note_latest};
+use super::submit_lock::SubmitLock;
+use super::timeline::{Timeline, Use, Uses, note_latest};
 
-/// Past this many ranges on one timeline the two oldest merge, which can only add waits.
+/// The most entries of one timeline. Beyond it the two oldest merge, which can only add waits.
 const RANGES_PER_TIMELINE: usize = 4;
 
+/// One timeline's last use and last write of a range of bytes, as sequence numbers.
 struct Entry {
     range: Range<usize>,
     timeline: Arc<Timeline>,
@@ -43,7 +46,7 @@ pub(crate) struct History {
 }
 
 impl History {
-    /// The work that must be complete before `range` is read, or written.
+    /// Returns the work that must be complete before `range` is read or, if `write`, written.
     #[inline]
     pub(crate) fn conflicts(
         &self,
@@ -61,7 +64,7 @@ impl History {
         })
     }
 
-    /// Notes work that is about to be ordered after all of its [`conflicts`](Self::conflicts).
+    /// Records work that is about to be ordered after all of its [`conflicts`](Self::conflicts).
     pub(crate) fn record(
         &mut self,
         range: &Range<usize>,
@@ -86,7 +89,8 @@ impl History {
         }
     }
 
-    /// Notes reads of `range` up to `seq`, which may be earlier than other work that is noted.
+    /// Records reads of `range` that are already queued. They may be older than other recorded
+    /// work.
     pub(crate) fn record_past_reads(&mut self, range: Range<usize>, reads: Use) {
         match (self.entries.iter_mut()).find(|entry| entry.is_of(&range, &reads.timeline)) {
             Some(entry) => entry.last_use = entry.last_use.max(reads.seq),
@@ -94,7 +98,8 @@ impl History {
         }
     }
 
-    /// Forgets what a write of `range` has been put behind: whoever waits for it waits for that too.
+    /// Removes other timelines' entries that a write of `range` covers and is ordered after.
+    /// Whatever waits for the write then waits for their work too.
     pub(crate) fn forget_followed(&mut self, range: &Range<usize>, writer: &SubmitLock<'_>) {
         self.entries.retain(|entry| {
             writer.is_on(&entry.timeline)
@@ -102,8 +107,9 @@ impl History {
         });
     }
 
-    /// Whether only `timeline` has used the memory, and has used this very range. If so, more such
-    /// work has no conflicts on other timelines, and [`record_repeat`](Self::record_repeat) can note it.
+    /// Returns whether only `timeline` has used the memory, and has an entry for exactly `range`.
+    /// If so, new work on that range conflicts with no other timeline. The entry is then first,
+    /// where [`record_repeat`](Self::record_repeat) expects it.
     #[inline]
     pub(crate) fn prepare_repeat(
         &mut self,
@@ -125,6 +131,7 @@ impl History {
                 .all(|entry| Arc::ptr_eq(&entry.timeline, timeline))
     }
 
+    /// Records work for which [`prepare_repeat`](Self::prepare_repeat) has just returned true.
     #[inline]
     pub(crate) fn record_repeat(&mut self, write: bool, seq: u64) {
         self.entries[0].note(write, seq);
@@ -151,14 +158,14 @@ impl History {
         (self.entries.iter()).any(|entry| !Arc::ptr_eq(&entry.timeline, timeline))
     }
 
-    /// Whether all of its work is known to be complete.
+    /// Returns whether all of the recorded work is known to be complete.
     pub(crate) fn is_complete(&self) -> bool {
         self.entries
             .iter()
             .all(|entry| entry.timeline.completed() >= entry.last_use)
     }
 
-    /// The last work of each timeline that may still be running.
+    /// Returns the last work of each timeline that may still be running.
     pub(crate) fn pending(&self) -> Uses {
         let mut pending = Uses::new();
         (self.entries.iter()).for_each(|e| note_latest(&mut pending, &e.timeline, e.last_use));
@@ -191,6 +198,7 @@ impl History {
         self.entries.push(entry);
     }
 
+    /// Merges the timeline's two oldest entries, if it has as many as it may.
     fn make_room_on(&mut self, timeline: &Arc<Timeline>) {
         let mut own: SmallVec<[usize; RANGES_PER_TIMELINE]> = (0..self.entries.len())
             .filter(|&index| Arc::ptr_eq(&self.entries[index].timeline, timeline))
@@ -212,8 +220,8 @@ impl History {
 mod tests {
     use super::*;
 
-    /// Nothing runs, so no tick completes. Each operation waits for what the history names, and a
-    /// vector clock then tells whether that put it behind everything that it conflicts with.
+    /// Nothing runs, so no work completes. Each operation waits for what the history names, and a
+    /// vector clock then tells whether that ordered it after everything that it conflicts with.
     #[test]
     fn waiting_for_the_named_conflicts_orders_every_conflicting_pair() {
         const TIMELINES: usize = 3;
@@ -228,7 +236,8 @@ mod tests {
         };
         for seed in 0..50 {
             let (mut random, mut history) = (fastrand::Rng::with_seed(seed), History::default());
-            // For each timeline and tick, the latest tick of each timeline that it follows.
+            // For each timeline and sequence number, the latest work of each timeline that it
+            // follows.
             let mut clocks = [(); TIMELINES].map(|()| vec![[0_u64; TIMELINES]]);
             let mut done: Vec<(Range<usize>, bool, usize, u64)> = Vec::new();
             for _ in 0..200 {

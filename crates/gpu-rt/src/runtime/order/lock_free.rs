@@ -1,28 +1,32 @@
 //! Reading constant memory, such as a model's weights, from many streams with no lock.
 //!
-//! A standing reader is behind all of the memory's writes. Its reads go into no history. It announces
-//! each one's tick on a cache line of its own, and then checks that it still stands. A writer dismisses all
-//! readers, and then looks at their ticks. So of a read and a write that cross, one sees the other.
+//! A *lock-free reader* is a timeline that is already ordered after all of the memory's writes. Its
+//! reads are not written into the history. Instead it *announces* each read's sequence number on a
+//! cache line of its own, and then checks that it is still a lock-free reader. A writer first
+//! *revokes* all readers, and then loads their sequence numbers. All four steps are sequentially
+//! consistent, so when a read and a write race, at least one sees the other.
 
 use std::sync::{Arc, OnceLock};
 
 use gpu_rt_hal::sync::atomic::{AtomicU64, Ordering};
 use gpu_rt_hal::sync::{Mutex, lock};
 
-use super::{History, Timeline};
+use super::history::History;
+use super::timeline::Timeline;
 
-/// Those of one allocation. They change only under its lock.
+/// The lock-free readers of one allocation. They are added and revoked only under its lock.
 #[derive(Default)]
 pub(crate) struct LockFreeReaders {
+    /// The union of the readers' `Timeline::reader_bit`s.
     bits: AtomicU64,
-    /// Made for the first.
+    /// Allocated when the first reader is added.
     table: OnceLock<Box<Table>>,
 }
 
 struct Table {
-    /// By bit, each reader's last read.
+    /// The sequence number of each reader's last read, indexed by the position of its bit.
     seqs: [PaddedSeq; 64],
-    /// Keeping them keeps their bits from being given to others.
+    /// The readers. Keeping a timeline alive stops its bit from being given to another.
     timelines: Mutex<Vec<Arc<Timeline>>>,
 }
 
@@ -43,16 +47,18 @@ impl LockFreeReaders {
         self.bits.load(Ordering::Relaxed) == 0
     }
 
-    /// The caller has the timeline's turn. Bits mean something only for the memory's own device.
+    /// Returns whether `timeline` is a lock-free reader. The caller holds its submit lock. The
+    /// answer has meaning only for a timeline of the memory's own device.
     #[inline]
     pub(crate) fn include(&self, timeline: &Timeline) -> bool {
         self.bits.load(Ordering::SeqCst) & timeline.reader_bit.load(Ordering::Relaxed) != 0
     }
 
-    /// Notes a read by one that was included, and returns whether it still is. If not, the work may not use this tick.
+    /// Announces a read by a lock-free reader, and returns whether the timeline still is one. If
+    /// not, the work must not use `seq`.
     ///
-    /// The caller holds all the locks that the work needs, so that a writer which waits for this tick is
-    /// not one that the work will wait for.
+    /// The caller already holds all the locks that the work needs. Otherwise the work could come to
+    /// wait for a writer that is itself waiting for `seq`.
     #[inline]
     pub(crate) fn announce(&self, timeline: &Timeline, seq: u64) -> bool {
         self.table.get().is_some_and(|table| {
@@ -61,7 +67,8 @@ impl LockFreeReaders {
         })
     }
 
-    /// A device has room for 64.
+    /// Makes `timeline` a lock-free reader, unless 64 other timelines of its device have all the
+    /// bits.
     pub(crate) fn add(&self, timeline: &Arc<Timeline>) {
         let mut bit = timeline.reader_bit.load(Ordering::Relaxed);
         if bit == 0 {
@@ -85,7 +92,7 @@ impl LockFreeReaders {
         }
     }
 
-    /// Ends their standing, and puts what they may have read of the `bytes` into the history.
+    /// Revokes all readers, and records their pending reads in `history`, as reads of all `bytes`.
     #[inline]
     pub(crate) fn revoke(&self, history: &mut History, bytes: usize) {
         if !self.is_empty() {

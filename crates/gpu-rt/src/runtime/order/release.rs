@@ -1,4 +1,4 @@
-//! Giving things back in the background, once no work uses them.
+//! Releasing resources on the reaper's thread, once no work uses them.
 
 use std::sync::Arc;
 
@@ -6,34 +6,11 @@ use gpu_rt_hal::backend::Backend;
 use gpu_rt_hal::sync::{Mutex, lock};
 use gpu_rt_hal::{Result, process};
 
-use super::{SubmitLock, Timeline, Use, Uses, note_latest};
+use super::attempts::{Attempts, Release, release_task};
+use super::submit_lock::SubmitLock;
+use super::timeline::{Timeline, Use, Uses, note_latest};
 use crate::runtime::context::Context;
 use crate::runtime::reaper::{Clock, Kind, Progress, WorkStatus};
-
-/// What gives something back to the vendor, or to the library that lent it.
-pub(crate) type Release = Box<dyn FnOnce(&dyn Backend) -> Result<()> + Send + Sync>;
-
-/// After this many failures to make the device current, a release is given up.
-const MAX_FAILURES: usize = 3;
-
-/// Its value leaks, unless it is taken.
-pub(crate) struct NeverDropped<F: Send + 'static>(Option<F>);
-
-impl<F: Send> NeverDropped<F> {
-    pub(crate) fn new(value: F) -> Self {
-        Self(Some(value))
-    }
-
-    pub(crate) fn take(&mut self) -> Option<F> {
-        self.0.take()
-    }
-}
-
-impl<F: Send> Drop for NeverDropped<F> {
-    fn drop(&mut self) {
-        self.take().into_iter().for_each(process::abandon);
-    }
-}
 
 impl Clock for Timeline {
     fn reached(&self, wanted: u64) -> Result<u64> {
@@ -48,7 +25,7 @@ impl Clock for Timeline {
     }
 }
 
-/// Runs a chore in the background once all of `uses` are over, or cannot be known to be.
+/// Runs `task` on the reaper's thread once all of `uses` are over, or their status cannot be known.
 pub(crate) fn after(
     context: &'static Context,
     kind: Kind,
@@ -70,13 +47,11 @@ pub(crate) fn release_after(
     uses: impl IntoIterator<Item = Use>,
     free: impl FnOnce(&dyn Backend) -> Result<()> + Send + 'static,
 ) {
-    let mut attempts = Attempts::new(context, free);
-    after(context, kind, uses, move |status| {
-        attempts.make(status, |free, driver| free(driver))
-    });
+    after(context, kind, uses, release_task(context, free));
 }
 
-/// Like [`release_after`], for memory whose release is a stream's work. It never waits for the turn.
+/// Like [`release_after`], for memory that is freed by work on a stream. `free` runs under the
+/// timeline's submit lock. If another thread holds that lock, the reaper tries again later.
 pub(crate) fn release_on_stream(
     timeline: Arc<Timeline>,
     uses: Uses,
@@ -91,43 +66,7 @@ pub(crate) fn release_on_stream(
     });
 }
 
-struct Attempts<F: Send + 'static> {
-    context: &'static Context,
-    free: NeverDropped<F>,
-    made: usize,
-}
-
-impl<F: Send> Attempts<F> {
-    fn new(context: &'static Context, free: F) -> Self {
-        Self {
-            context,
-            free: NeverDropped::new(free),
-            made: 0,
-        }
-    }
-
-    fn make(
-        &mut self,
-        status: WorkStatus,
-        run: impl FnOnce(F, &dyn Backend) -> Result<()>,
-    ) -> Progress {
-        if status == WorkStatus::Unknown {
-            return Progress::Done;
-        }
-        let _ = self.context.call_to_release(|driver| {
-            let _ = driver.ignore_other_captures();
-            // A free that fails may have half happened, so it is not made again.
-            self.free.take().map_or(Ok(()), |free| run(free, driver))
-        });
-        self.made += 1;
-        match self.free.0.is_some() && self.made < MAX_FAILURES {
-            true => Progress::NotYet,
-            false => Progress::Done,
-        }
-    }
-}
-
-/// Releases a handle once it is dropped and the work that it was told of is over.
+/// Releases a handle after this value is dropped and all the noted work is over.
 pub(crate) struct ReleaseAfterUses {
     context: &'static Context,
     uses: Mutex<Uses>,
@@ -146,6 +85,7 @@ impl ReleaseAfterUses {
         }
     }
 
+    /// Notes work that uses the handle.
     pub(crate) fn note(&self, timeline: &Arc<Timeline>, seq: u64) {
         note_latest(&mut lock(&self.uses), timeline, seq);
     }

@@ -1,8 +1,9 @@
-//! One thread's turn to queue work on a timeline.
+//! The submit lock, which one thread holds while it queues work on a timeline.
 //!
-//! The work's tick is known from the start, so it can be written into histories before the vendor is
-//! called, and no allocation stays locked while a full queue blocks that call. Turns also keep a
-//! stream's waits and replays apart: NVIDIA's driver can lose a wait that meets a graph's launch.
+//! The holder knows its work's sequence number in advance. It can therefore write the number into
+//! histories before it calls the vendor, and no allocation stays locked while a full queue blocks
+//! that call. The lock also keeps a stream's event waits and graph replays from being queued at
+//! once: NVIDIA's driver can lose a wait that races with a graph's launch.
 
 use std::sync::Arc;
 
@@ -10,21 +11,20 @@ use gpu_rt_hal::Result;
 use gpu_rt_hal::backend::Backend;
 use gpu_rt_hal::sync::atomic::Ordering;
 
-use super::Timeline;
 use super::fences::Fence;
+use super::timeline::{MAX_FOLLOWED, Timeline};
 use crate::runtime::hot_lock::HotGuard;
 
-/// Past this many, the note of what has been waited for starts afresh, at the cost of a few waits.
-pub(super) const MAX_FOLLOWED: usize = 32;
-/// Enough to find a gap between the launches of a thread that is not blocked.
+/// Enough tries to get the lock between two launches of a thread that is not blocked.
 const SUBMIT_LOCK_TRIES: usize = 2000;
 
+/// A held submit lock. Dropping it publishes the reserved sequence number as issued.
 pub(crate) struct SubmitLock<'a> {
     timeline: &'a Timeline,
     followed: HotGuard<'a, Vec<(u64, u64)>>,
-    /// Zero until it is reserved.
+    /// The sequence number of the work being queued, or zero until one is reserved.
     seq: u64,
-    /// Whether the work gets an event at once.
+    /// Whether a fence is recorded right after the work.
     pub(crate) is_fenced: bool,
 }
 
@@ -34,7 +34,8 @@ impl Timeline {
         SubmitLock::holding(self, self.followed.lock())
     }
 
-    /// None if another thread keeps it, as one does that a full queue blocks.
+    /// Takes the submit lock, or returns `None` if another thread holds it for long, as one does
+    /// that is blocked by a full queue.
     pub(crate) fn try_submit_lock(&self) -> Option<SubmitLock<'_>> {
         let followed = (0..SUBMIT_LOCK_TRIES).find_map(|_| {
             std::hint::spin_loop();
@@ -43,34 +44,51 @@ impl Timeline {
         followed.map(|followed| SubmitLock::holding(self, followed))
     }
 
-    /// The tick of the work that is being queued. The caller has the turn.
+    /// Returns the sequence number of the work being queued. The caller holds the submit lock.
     #[inline(always)]
     pub(crate) fn next_seq(&self) -> u64 {
-        self.issued.load(Ordering::Relaxed) + 1
+        self.counters.issued.load(Ordering::Relaxed) + 1
     }
 
-    /// Gives a tick to all that has been queued so far.
+    /// Issues a sequence number that covers everything on the stream so far, and returns it.
     pub(crate) fn advance(&self) -> u64 {
         self.submit_lock().reserve()
     }
 
-    /// Puts later work behind the work so far, even if the handle has come to mean a new stream.
+    /// Orders later work after the work so far, for a stream that is borrowed again. Its handle may
+    /// have been reused for a new stream meanwhile.
     pub(crate) fn resume(&self) -> Result<()> {
         let mut submit_lock = self.submit_lock();
-        // A call that failed may have left a wait which no tick covers.
+        // A failed call may have noted a wait that no sequence number covers.
         submit_lock.followed.clear();
         (self.fence_for(self.issued())?).map_or(Ok(()), |fence| self.wait_on_device(fence))
     }
 
-    /// Makes `follower` wait for all that is on this stream, with a tick or not. The caller has the
-    /// turns of both.
+    /// Makes `follower` wait for everything on this stream, including work that has no sequence
+    /// number. The caller holds both submit locks.
     pub(crate) fn order_before(&self, follower: &Self) -> Result<()> {
-        follower.wait_on_device(self.fences.add(self)?)
+        follower.wait_on_device(self.fences.add(&self.counters)?)
     }
 
-    /// The caller has its turn, and keeps the marker's timeline.
+    /// Polls from a background thread, and makes sure that a later poll can tell when `seq` is
+    /// complete.
+    pub(crate) fn query(&self, seq: u64) -> Result<()> {
+        self.poll_in_background()?;
+        // Without a fence, work on a stream that is never idle would never be seen to end.
+        if self.completed() < seq && self.fences.find(seq).is_none() {
+            match self.try_submit_lock() {
+                Some(_submit_lock) => drop(self.fence_for(seq)?),
+                None => self.wants_fence.store(true, Ordering::Relaxed),
+            }
+        }
+        Ok(())
+    }
+
+    /// Makes this stream wait for a fence. The caller holds this timeline's submit lock, and keeps
+    /// the fence's timeline alive.
     fn wait_on_device(&self, fence: Fence) -> Result<()> {
-        // SAFETY: each handle lives as long as its timeline.
+        // SAFETY: both handles are live. The stream is live whenever work is queued on it, and the
+        // event lives as long as its timeline, which the caller keeps.
         let wait = |driver: &dyn Backend| unsafe { driver.enqueue_wait(self.stream, fence.event) };
         self.context.call(wait)
     }
@@ -87,7 +105,8 @@ impl<'a> SubmitLock<'a> {
         }
     }
 
-    /// The tick of what is queued in this turn. Whoever waits for it first waits for the turn to end.
+    /// Reserves and returns the sequence number of the work queued under this lock. A thread that
+    /// waits for that number first waits for the lock to be dropped.
     #[inline(always)]
     pub(crate) fn reserve(&mut self) -> u64 {
         self.seq = self.timeline.next_seq();
@@ -98,14 +117,14 @@ impl<'a> SubmitLock<'a> {
         timeline.id == self.timeline.id
     }
 
-    /// Whether later work is known to come after that tick.
+    /// Returns whether later work on this timeline is already ordered after `seq` of `other`.
     pub(crate) fn follows(&self, other: &Arc<Timeline>, seq: u64) -> bool {
         self.is_on(other)
             || other.completed() >= seq
             || (self.followed.iter()).any(|&(id, t)| id == other.id && t >= seq)
     }
 
-    /// Makes later work wait, on the device, for a tick of `other`.
+    /// Makes later work on this timeline wait, on the device, for `seq` of `other`.
     pub(crate) fn follow(&mut self, other: &Arc<Timeline>, seq: u64) -> Result<()> {
         if self.follows(other, seq) {
             return Ok(());
@@ -124,13 +143,14 @@ impl<'a> SubmitLock<'a> {
     }
 }
 
-/// The tick counts as queued even after a call that failed or panicked, which may have queued a part.
+/// The sequence number is issued even if the call failed or panicked, since a part of the work may
+/// have been queued.
 impl Drop for SubmitLock<'_> {
     #[inline(always)]
     fn drop(&mut self) {
         if self.seq > 0 {
             let timeline = self.timeline;
-            timeline.issued.store(self.seq, Ordering::Release);
+            timeline.counters.issued.store(self.seq, Ordering::Release);
             if self.is_fenced || timeline.wants_fence.load(Ordering::Relaxed) {
                 timeline.record_fence();
             }

@@ -1,19 +1,19 @@
-//! The doubts on one allocation, by range.
+//! The taints on one allocation, by range of bytes.
 
 use std::ops::Range;
 
 use rangemap::RangeMap;
 
-use super::Taints;
+use super::taint::Taints;
 
-/// With up to this many ranges, every use looks for cleared ones, so that the memory is soon free of all.
-const FEW: usize = 4;
+/// With up to this many ranges, every use sweeps the map, so that the memory is soon untainted.
+const MAX_EAGER_RANGES: usize = 4;
 
-/// Each range that it is given is not empty.
+/// Maps ranges of bytes to their taints. No range that is passed in may be empty.
 #[derive(Default)]
 pub(crate) struct TaintMap {
     ranges: RangeMap<usize, Taints>,
-    /// With more, so many uses pass between two looks.
+    /// Counts down to the next sweep, when there are more than `MAX_EAGER_RANGES` ranges.
     uses_until_sweep: usize,
 }
 
@@ -26,10 +26,12 @@ impl TaintMap {
         self.ranges.overlaps(range)
     }
 
+    /// Adds the taints of every range that overlaps `range` to `into`.
     pub(crate) fn gather(&self, range: &Range<usize>, into: &mut Taints) {
         (self.ranges.overlapping(range)).for_each(|(_, taints)| into.add(taints));
     }
 
+    /// Adds `taints` to those that `range` already has.
     pub(crate) fn add(&mut self, range: Range<usize>, taints: &Taints) {
         let join = |(known, earlier): (&Range<usize>, &Taints)| {
             let mut both = Taints::default();
@@ -46,10 +48,11 @@ impl TaintMap {
         self.ranges.remove(range);
     }
 
-    /// Forgets the cleared ones, now and then.
+    /// Removes the ranges whose taints are all cleared. A large map does so only once in as many
+    /// calls as it has ranges, which keeps the average cost constant.
     pub(crate) fn sweep(&mut self) {
         self.uses_until_sweep = self.uses_until_sweep.saturating_sub(1);
-        if self.uses_until_sweep == 0 || self.ranges.len() <= FEW {
+        if self.uses_until_sweep == 0 || self.ranges.len() <= MAX_EAGER_RANGES {
             let cleared = self.ranges.iter().filter(|(_, taints)| taints.is_cleared());
             let cleared: Vec<_> = cleared.map(|(range, _)| range.clone()).collect();
             cleared.into_iter().for_each(|range| self.remove(range));

@@ -1,7 +1,17 @@
-//! Work that can fail after it is queued, and the doubt that this casts on memory.
+//! Keeps the host from reading the results of work that failed after it was queued.
 //!
-//! What such work writes is in doubt, and so is all that is computed from that, until the work is known
-//! to have succeeded or the memory is overwritten. Memory with no doubt costs work one test of a flag.
+//! - An *outcome* ([`Outcome`]) belongs to one piece of such work, such as a callback or a
+//!   collective.
+//! - A *taint* ([`Taint`]) is a mark on memory that depends on work which may yet fail. The work
+//!   taints what it writes, and each later operation passes the taints of its inputs to its
+//!   outputs.
+//! - A taint's *verdict* is success or an error. To *evaluate* a taint is to find its verdict,
+//!   which is possible once the work is complete.
+//! - A *check* is a closure that tells whether one piece of work succeeded.
+//!
+//! The host evaluates the taints of memory before reading it, and gets an error if one has failed.
+//! A taint is *cleared* when its verdict is success, and removed when the memory is overwritten.
+//! For memory with no taints, an operation only tests one flag.
 
 mod map;
 mod taint;
@@ -15,15 +25,15 @@ pub(crate) use taint::{Taint, Taints};
 
 use gpu_rt_hal::{Error, ErrorKind, Result, process};
 
-/// Whether one piece of [foreign work](crate::Stream::foreign_fallible) succeeded.
+/// Tells whether one piece of [foreign work](crate::Stream::foreign_fallible) succeeded.
 ///
-/// If it did not, the host cannot read what it was to write, or anything that is computed from that.
-/// Clones are the same outcome.
+/// If the work failed, the host gets an error when it reads what the work was to write, or anything
+/// computed from that. Clones refer to the same outcome.
 #[derive(Clone)]
 pub struct Outcome {
-    /// Those of the memory that the work reads.
+    /// Inherits the taints of the memory that the work reads.
     inputs: Taint,
-    /// Its own, and those of its inputs.
+    /// The taint on what the work writes. It fails if the work or `inputs` does.
     pub(crate) verdict: Taint,
     progress: Arc<Progress>,
 }
@@ -34,7 +44,8 @@ struct Progress {
     has_started: AtomicBool,
 }
 
-/// A user's closure. Its drop is their code too, on a thread that must neither unwind nor wait for itself.
+/// A user's closure that is dropped as a callback. Its drop is user code too, and may run on a
+/// thread that must neither unwind nor wait for itself.
 struct UserClosure<F>(Option<F>);
 
 impl<F> Drop for UserClosure<F> {
@@ -44,13 +55,14 @@ impl<F> Drop for UserClosure<F> {
 }
 
 impl Outcome {
-    /// `check` tells whether the work succeeded. It is asked only once that is complete.
+    /// Creates an outcome. `check` tells whether the work succeeded, and is called only once the
+    /// work is complete.
     ///
-    /// It may be asked more than once, on any thread, so it should be quick. Calls to a device through
-    /// this crate fail inside it, and a panic counts as a failure.
+    /// `check` may be called more than once, on any thread, so it should be quick. Calls to a
+    /// device through this crate fail inside it, and a panic counts as a failure.
     pub fn new<E: fmt::Display>(check: impl Fn() -> Result<(), E> + Send + Sync + 'static) -> Self {
         let check = UserClosure(Some(check));
-        Self::of(Taint::asking(Arc::new(move || {
+        Self::of(Taint::with_check(Arc::new(move || {
             let (UserClosure(check), mut failure) = (&check, None);
             let ask = || {
                 failure = check
@@ -65,9 +77,10 @@ impl Outcome {
         })))
     }
 
-    /// For work that settles its own verdict.
+    /// Creates an outcome for a callback, which settles the verdict as it runs. If it never runs,
+    /// the outcome is a failure.
     pub(crate) fn reported() -> Self {
-        Self::of(Taint::asking(Arc::new(|| {
+        Self::of(Taint::with_check(Arc::new(|| {
             Err(Error::new(ErrorKind::FailedWork, "a callback did not run"))
         })))
     }
@@ -82,15 +95,17 @@ impl Outcome {
         }
     }
 
-    /// Makes this fail too if what `other` reads comes from failed work. It is for work that computes
-    /// from another's inputs, as a collective does from those of its peers.
+    /// Makes this outcome fail too if the work of `other` reads the results of failed work. Use it
+    /// for work that computes from another's inputs, as a collective does from its peers'.
     ///
-    /// Call it before this work can complete, and only if that cannot succeed before `other` has started.
+    /// Call it before this outcome's work can complete, and only if that work cannot succeed before
+    /// the work of `other` has started.
     pub fn include_inputs_of(&self, other: &Self) {
         self.verdict.inherit(other.inputs.clone().into());
     }
 
-    /// Fails if other work has it, whose verdict this work would get.
+    /// Reserves the outcome for one piece of work. Fails if it was used before, since the new work
+    /// would get the old verdict.
     pub(crate) fn claim(&self) -> Result<()> {
         match self.progress.is_claimed.swap(true, Ordering::Relaxed) {
             true => Err(Error::invalid(
@@ -100,30 +115,31 @@ impl Outcome {
         }
     }
 
-    /// Some of the work may be queued from here on, even if its call panics.
+    /// Notes that some of the work may be queued from here on, even if its call panics.
     pub(crate) fn start(&self) {
         self.progress.has_started.store(true, Ordering::Relaxed);
     }
 
-    /// Its call has failed. Unless the work had started, only its inputs count.
+    /// Notes that the call which was to queue the work has failed. Unless the work had started, the
+    /// check is dropped and only the inputs decide the verdict.
     pub(crate) fn withdraw(&self) {
         if !self.progress.has_started.load(Ordering::Relaxed) {
             self.verdict.drop_check();
         }
     }
 
-    /// Whether it is neither withdrawn nor known.
+    /// Returns whether the outcome still has its check, and so is neither withdrawn nor known.
     pub(crate) fn is_open(&self) -> bool {
         self.verdict.has_check()
     }
 
-    /// Takes on the doubts of what the work reads, and gives those of what it writes.
+    /// Inherits the taints of what the work reads, and returns the taints for what it writes.
     pub(crate) fn begin(&self, inputs: Taints) -> Taints {
         self.inputs.inherit(inputs);
         self.verdict.clone().into()
     }
 
-    /// Fails if what the work reads comes from failed work. The work has started.
+    /// Fails if the work reads the results of failed work. Call it only once the work is running.
     pub(crate) fn check_inputs(&self) -> Result<()> {
         self.inputs.evaluate()
     }

@@ -1,4 +1,7 @@
-//! Open questions about work, and sets of them.
+//! Taints, and sets of them.
+//!
+//! Taints form a graph. Each has an optional check, and *inherits* from the taints of its work's
+//! inputs. It succeeds if its check and all that it inherits do.
 
 use std::sync::{Arc, OnceLock};
 
@@ -6,12 +9,13 @@ use gpu_rt_hal::Result;
 use gpu_rt_hal::sync::{Mutex, lock};
 use smallvec::{SmallVec, smallvec};
 
-/// A larger set becomes one doubt, so that what an operation costs does not grow with the backlog.
+/// The most taints in a set. A full set is folded into one taint, so that an operation's cost does
+/// not grow with the amount of queued work.
 const MAX_TAINTS: usize = 8;
 
 type Check = Arc<dyn Fn() -> Result<()> + Send + Sync>;
 
-/// Whether some work succeeded, and all that it computes from did.
+/// Stands for the question whether some work, and all work that it computes from, succeeded.
 #[derive(Clone)]
 pub(crate) struct Taint(Arc<Node>);
 
@@ -21,9 +25,10 @@ struct Node {
     open: Mutex<Open>,
 }
 
+/// What a taint's verdict still depends on.
 #[derive(Default)]
 struct Open {
-    /// To be asked once the work is complete. With none, only what it inherits is left.
+    /// To be called once the work is complete. If `None`, only `inherited` decides the verdict.
     check: Option<Check>,
     inherited: Vec<Taint>,
 }
@@ -36,7 +41,7 @@ impl Taint {
         }))
     }
 
-    pub(crate) fn asking(check: Check) -> Self {
+    pub(crate) fn with_check(check: Check) -> Self {
         let (check, inherited) = (Some(check), Vec::new());
         Self::new(Open { check, inherited })
     }
@@ -50,7 +55,7 @@ impl Taint {
         lock(&self.0.open).inherited.extend(taints.0);
     }
 
-    /// From now on, only these count.
+    /// Drops the check and inherits `taints`, which then decide the verdict of a placeholder.
     pub(crate) fn replace_with(&self, taints: Taints) {
         self.inherit(taints);
         self.drop_check();
@@ -60,29 +65,32 @@ impl Taint {
         lock(&self.0.open).check.is_some()
     }
 
-    /// From now on, only what it inherits counts.
+    /// Drops the check, so that only the inherited taints decide the verdict.
     pub(super) fn drop_check(&self) {
         let _check = lock(&self.0.open).check.take();
     }
 
-    /// Only the first verdict counts.
+    /// Sets the verdict, unless there is one already.
     pub(crate) fn settle(&self, verdict: Result<()>) {
         let _ = self.0.verdict.set(verdict);
         let _open = std::mem::take(&mut *lock(&self.0.open));
     }
 
-    /// The verdict. The work is complete, and no lock is held, since this may run a user's code.
+    /// Returns the verdict. The work must be complete. No lock may be held, since checks are user
+    /// code.
     pub(crate) fn evaluate(&self) -> Result<()> {
         self.resolve(true).cloned().unwrap_or(Ok(()))
     }
 
-    /// The verdict, if that takes no check.
+    /// Returns the verdict, if it can be found without calling a check.
     fn known(&self) -> Option<&Result<()>> {
         self.0.verdict.get().or_else(|| self.resolve(false))
     }
 
-    /// A chain is as long as a stream's backlog, so this does not recurse.
-    fn resolve(&self, may_ask: bool) -> Option<&Result<()>> {
+    /// Finds the verdict, or returns `None` if that needs a check and `may_check` is false.
+    ///
+    /// A chain of taints can be as long as a stream's queue, so this does not recurse.
+    fn resolve(&self, may_check: bool) -> Option<&Result<()>> {
         let mut path: SmallVec<[Self; 4]> = smallvec![self.clone()];
         while let Some(taint) = path.last() {
             let mut open = lock(&taint.0.open);
@@ -90,14 +98,14 @@ impl Taint {
                 drop(open);
                 path.pop();
             } else if let Some(check) = &open.check {
-                let check = may_ask.then(|| Arc::clone(check))?;
+                let check = may_check.then(|| Arc::clone(check))?;
                 drop(open);
                 match check() {
                     Ok(()) => taint.drop_check(),
                     failure => taint.settle(failure),
                 }
             } else {
-                // The newest comes first, being the likeliest to be open.
+                // Look at the newest first, since it is the likeliest to have no verdict yet.
                 let is_cleared = |last: &mut Self| matches!(last.0.verdict.get(), Some(Ok(())));
                 while open.inherited.pop_if(is_cleared).is_some() {}
                 let next = open.inherited.last().cloned();
@@ -113,6 +121,7 @@ impl Taint {
     }
 }
 
+/// Drops a chain in a loop, since recursion could overflow the stack.
 impl Drop for Open {
     fn drop(&mut self) {
         while let Some(taint) = self.inherited.pop() {
@@ -131,7 +140,7 @@ impl PartialEq for Taint {
 
 impl Eq for Taint {}
 
-/// Memory is good if all of its doubts are cleared.
+/// A set of taints. The host may read memory if all of its taints succeed.
 #[derive(Clone, Default, PartialEq, Eq)]
 pub(crate) struct Taints(SmallVec<[Taint; 2]>);
 
@@ -146,7 +155,7 @@ impl Taints {
         self.0.is_empty()
     }
 
-    /// Those that are not known to be cleared.
+    /// Returns the taints that are not known to be cleared.
     fn remaining(&self) -> impl Iterator<Item = &Taint> {
         (self.0.iter()).filter(|taint| !matches!(taint.known(), Some(Ok(()))))
     }
@@ -155,9 +164,10 @@ impl Taints {
         self.remaining().next().is_none()
     }
 
+    /// Adds the taints of `more` that are not known to be cleared.
     pub(crate) fn add(&mut self, more: &Self) {
         for taint in more.remaining() {
-            // One failure is enough, and makes the rest needless.
+            // One failure decides the whole set, so the other taints are not needed.
             if matches!(
                 self.0.first().map(|own| own.0.verdict.get()),
                 Some(Some(Err(_)))
@@ -173,13 +183,14 @@ impl Taints {
         }
     }
 
-    /// The same, where `first` is judged first. If it fails, the rest are never asked.
+    /// Returns a set that evaluates `first` before these taints. If `first` fails, their checks are
+    /// never called.
     pub(crate) fn only_after(mut self, first: Taint) -> Self {
         self.0.push(first);
         Taint::inheriting(self).into()
     }
 
-    /// As for [`Taint::evaluate`].
+    /// Returns the first failure, under the same conditions as [`Taint::evaluate`].
     pub(crate) fn evaluate(&self) -> Result<()> {
         self.0.iter().try_for_each(Taint::evaluate)
     }
