@@ -2,12 +2,10 @@
 
 use std::error::Error;
 use std::ffi::{c_int, c_void};
-use std::mem::ManuallyDrop;
 use std::ptr::null_mut;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
-use gpu_rt::{Access, BackendKind, Buffer, Device, Stream, View, ViewMut, backend};
-use libloading::Library;
+use gpu_rt::{Access, BackendKind, Buffer, Device, DropLater, Stream, View, ViewMut};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 type Raw = *mut c_void;
@@ -39,10 +37,24 @@ struct Functions {
     untransposed: c_int,
 }
 
-struct Vendor {
+struct Handle {
     functions: Functions,
-    /// It keeps a stream and a workspace between calls.
-    handle: Mutex<usize>,
+    /// Locked during a product, since the handle holds a stream and a workspace between calls.
+    raw: Mutex<usize>,
+}
+
+impl Drop for Handle {
+    fn drop(&mut self) {
+        if let Ok(raw) = self.raw.get_mut() {
+            // SAFETY: nothing else has the handle, and `DropLater` has waited for its work.
+            unsafe { (self.functions.destroy)(*raw as Raw) };
+        }
+    }
+}
+
+struct Vendor {
+    /// Shared with the graphs that have recorded a product.
+    handle: Arc<DropLater<Handle>>,
     /// Being ours, it is ordered between streams, and kept by graphs.
     workspace: Buffer<u8>,
 }
@@ -60,31 +72,23 @@ fn check(function: &str, status: c_int) -> Result<()> {
     }
 }
 
-/// Looks beside the runtime, then on the system's path.
-fn open(device: &Device, file: &str) -> Result<ManuallyDrop<Library>> {
-    let runtime = backend::get(device.backend())?
-        .library_path()
-        .unwrap_or_default();
-    // SAFETY: a library of this name is the vendor's. It is never unloaded.
-    let library =
-        unsafe { Library::new(runtime.with_file_name(file)).or_else(|_| Library::new(file)) };
-    Ok(ManuallyDrop::new(
-        library.map_err(|cause| format!("cannot load {file}: {cause}"))?,
-    ))
-}
-
 impl Blas {
     pub fn new(stream: &Stream) -> Result<Self> {
         let device = stream.device().clone();
-        let (file, prefix, suffix, untransposed) =
+        let (stem, major, create, prefix, suffix, untransposed) =
             match (device.backend(), device.runtime_version()) {
                 (BackendKind::Cuda, Some((major, _))) => {
-                    (format!("libcublas.so.{major}"), "cublas", "_v2", 0)
+                    ("libcublas.so", major, "cublasCreate_v2", "cublas", "_v2", 0)
                 }
                 // ROCm 6 has hipBLAS 2, and ROCm 7 has hipBLAS 3.
-                (BackendKind::Hip, Some((major, _))) => {
-                    (format!("libhipblas.so.{}", major - 4), "hipblas", "", 111)
-                }
+                (BackendKind::Hip, Some((major, _))) => (
+                    "libhipblas.so",
+                    major - 4,
+                    "hipblasCreate",
+                    "hipblas",
+                    "",
+                    111,
+                ),
                 _ => {
                     return Ok(Self {
                         device,
@@ -92,29 +96,29 @@ impl Blas {
                     });
                 }
             };
-        let (library, workspace) = (open(&device, &file)?, stream.zeroed(WORKSPACE_BYTES)?);
-        let (name, mut handle) = (
-            |stem| format!("{prefix}{stem}{suffix}").into_bytes(),
-            null_mut(),
-        );
-        // SAFETY: these are the functions' types, and the pointer is to a live handle.
+        // SAFETY: a library of this name is the vendor's, and so is sound to load.
+        let library = unsafe { device.open_library(stem, major, create)? };
+        let workspace = stream.zeroed(WORKSPACE_BYTES)?;
+        let (name, mut raw) = (|stem| format!("{prefix}{stem}{suffix}"), null_mut());
+        // SAFETY: these are the functions' types, and `create` writes only to `raw`.
         let functions = unsafe {
             let functions = Functions {
-                destroy: *library.get(&name("Destroy"))?,
-                set_stream: *library.get(&name("SetStream"))?,
-                set_workspace: library.get(&name("SetWorkspace")).ok().map(|found| *found),
-                multiply: *library.get(format!("{prefix}SgemmStridedBatched").as_bytes())?,
+                destroy: library.function(&name("Destroy"))?,
+                set_stream: library.function(&name("SetStream"))?,
+                set_workspace: library.function(&name("SetWorkspace")).ok(),
+                multiply: library.function(&format!("{prefix}SgemmStridedBatched"))?,
                 untransposed,
             };
-            let create = library.get::<unsafe extern "C" fn(&mut Raw) -> c_int>(&name("Create"))?;
-            check("Create", device.while_current(|| create(&mut handle))?)?;
+            let create = library.function::<unsafe extern "C" fn(&mut Raw) -> c_int>(create)?;
+            check("Create", device.while_current(|| create(&mut raw))?)?;
             functions
         };
-        let vendor = Some(Vendor {
+        let handle = Handle {
             functions,
-            handle: Mutex::new(handle as usize),
-            workspace,
-        });
+            raw: Mutex::new(raw as usize),
+        };
+        let handle = Arc::new(DropLater::new(Some(&device), handle));
+        let vendor = Some(Vendor { handle, workspace });
         Ok(Self { device, vendor })
     }
 
@@ -126,8 +130,7 @@ impl Blas {
         }
     }
 
-    /// Queues `c = a * b` for each matrix of the batch, or records it in a capture. A graph that has it
-    /// must not be replayed after `self` is dropped.
+    /// Queues `c = a * b` for each matrix of the batch, or records it in a capture.
     pub fn multiply(
         &self,
         stream: &Stream,
@@ -170,13 +173,10 @@ impl Blas {
             return Ok(queued?);
         };
         accesses.push(Access::write(&vendor.workspace));
-        let (f, handle) = (
-            vendor.functions,
-            vendor
-                .handle
-                .lock()
-                .map_err(|_| "an earlier product panicked")?,
-        );
+        // `DropLater` covers queued work. This also covers a graph's later replays.
+        stream.keep_alive(Arc::clone(&vendor.handle))?;
+        let f = vendor.handle.functions;
+        let handle = (vendor.handle.raw.lock()).map_err(|_| "an earlier product panicked")?;
         let [batch, m, n, k] = [shape.batch, shape.m, shape.n, shape.k].map(c_int::from);
         let ([a_step, b_step, c_step], handle, plain) = (
             strides.map(|stride| stride as i64),
@@ -210,22 +210,6 @@ fn multiply_on_cpu(shape: Shape, strides: Strides, [a, b]: [&[f32]; 2], c: &mut 
             sums.iter_mut()
                 .zip(terms)
                 .for_each(|(sum, term)| *sum += factor * term);
-        }
-    }
-}
-
-impl Drop for Blas {
-    fn drop(&mut self) {
-        if let Some(Vendor {
-            functions, handle, ..
-        }) = self.vendor.take()
-        {
-            let handle = handle
-                .into_inner()
-                .unwrap_or_else(|poisoned| poisoned.into_inner());
-            // SAFETY: by then the handle's work is complete, and nothing else has it.
-            let destroy = move || _ = unsafe { (functions.destroy)(handle as Raw) };
-            self.device.release_later(destroy);
         }
     }
 }

@@ -69,6 +69,8 @@ fn run() -> Result<(), Box<dyn Error>> {
         unsafe { s.launch(&relu, Launch::over(len), (&mut c, len as u32))? };
         Ok(())
     })?;
+    // The graph keeps the library's handle.
+    drop(blas);
     for replay in 1..=3 {
         let host_a = small_numbers(a.len());
         other.copy(&host_a, &mut a)?;

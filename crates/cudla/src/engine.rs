@@ -1,4 +1,8 @@
 //! A device's handle, and what can be asked of it in either mode.
+//!
+//! A mapping holds its loaded module, which holds its device's handle, and each is released as it is
+//! dropped. So the order is always unregister, unload, destroy. Public types hold all three inside a
+//! [`DropLater`], so these drops happen in the background, after the tasks.
 
 use std::fmt;
 use std::ptr::null_mut;
@@ -9,18 +13,18 @@ use cudla_sys::CallError;
 use cudla_sys::v1::{
     Cudla, cudlaDevAttribute, cudlaDevAttributeType, cudlaDevHandle, cudlaMode, cudlaStatus,
 };
+use gpu_rt::{DropLater, host};
 
-use crate::error::{Error, ErrorKind, Result, check, during};
+use crate::error::{Error, ErrorKind, Result, check, during, invalid};
 use crate::library;
-use crate::release::{self, Deferred};
 
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(1000);
 
 pub(crate) struct Handle {
     pub(crate) library: &'static Cudla,
     pub(crate) raw: cudlaDevHandle,
-    /// Current during its calls: its GPU or, in standalone mode, [`release::host`].
-    pub(crate) home: gpu_rt::Device,
+    /// The GPU that is current during the handle's calls. Standalone mode has none.
+    pub(crate) gpu: Option<gpu_rt::Device>,
     ordinal: usize,
 }
 
@@ -29,12 +33,20 @@ unsafe impl Send for Handle {}
 // SAFETY: cuDLA locks around its calls, unless it is asked not to, and it never is.
 unsafe impl Sync for Handle {}
 
+/// Runs calls to cuDLA with the GPU current, if there is one. Fails in a callback or a forked child.
+fn while_current<R>(gpu: Option<&gpu_rt::Device>, calls: impl FnOnce() -> R) -> Result<R> {
+    Ok(match gpu {
+        Some(gpu) => gpu.while_current(calls)?,
+        None => host::call(calls)?,
+    })
+}
+
 impl Handle {
     pub(crate) fn call(
         &self,
         call: impl FnOnce(&Cudla) -> Result<(), CallError<cudlaStatus>>,
     ) -> Result<()> {
-        check(self.home.while_current(|| call(self.library))?)
+        check(while_current(self.gpu.as_ref(), || call(self.library))?)
     }
 
     /// It needs no GPU, since a failed task may have taken that with it.
@@ -55,10 +67,14 @@ impl Drop for Handle {
 /// The attributes, timeout and error state of a device, in either mode.
 ///
 /// A device and then its module give it out, through their `engine` methods.
-pub struct Engine(pub(crate) Deferred<Arc<Handle>>);
+pub struct Engine(pub(crate) DropLater<Arc<Handle>>);
 
 impl Engine {
-    pub(crate) fn create(ordinal: usize, mode: cudlaMode, home: &gpu_rt::Device) -> Result<Self> {
+    pub(crate) fn create(
+        ordinal: usize,
+        mode: cudlaMode,
+        gpu: Option<&gpu_rt::Device>,
+    ) -> Result<Self> {
         let count = library::device_count()?;
         if ordinal >= count {
             let message = format!("there is no DLA {ordinal}; this machine has {count}");
@@ -68,13 +84,13 @@ impl Engine {
         let mut create = || {
             // SAFETY: the pointer is to a live handle.
             let call = || unsafe { library.cudlaCreateDevice(ordinal as u64, &mut raw, mode.0) };
-            check(home.while_current(call)?)
+            check(while_current(gpu, call)?)
         };
         let created = match create() {
             // Dropped handles count against the limit until they are released.
             Err(error) if error.kind() == ErrorKind::OutOfResources => {
-                release::host()?.trim()?;
-                home.trim()?;
+                host::wait_for_releases()?;
+                gpu.map_or(Ok(()), gpu_rt::Device::wait_for_releases)?;
                 create()
             }
             created => created,
@@ -83,10 +99,10 @@ impl Engine {
         let handle = Handle {
             library,
             raw,
-            home: home.clone(),
+            gpu: gpu.cloned(),
             ordinal,
         };
-        Ok(Self(Deferred::new(home, Arc::new(handle))))
+        Ok(Self(DropLater::new(gpu, Arc::new(handle))))
     }
 
     /// The number of its accelerator.
@@ -127,7 +143,7 @@ impl Engine {
     pub fn set_task_timeout(&self, timeout: Duration) -> Result<()> {
         during("Engine::set_task_timeout", || {
             if timeout.is_zero() || timeout > LONGEST_TIMEOUT {
-                return Err(Error::invalid(format!(
+                return Err(invalid(format!(
                     "the timeout is {timeout:?}, and must be above zero and at most {LONGEST_TIMEOUT:?}"
                 )));
             }

@@ -1,6 +1,4 @@
-//! The one error type, and what cuDLA's statuses mean.
-
-use std::fmt;
+//! The kinds of error, and what cuDLA's statuses mean.
 
 use cudla_sys::CallError;
 use cudla_sys::v1::cudlaStatus;
@@ -32,90 +30,36 @@ pub enum ErrorKind {
     TaskFailed,
     /// A standalone task may still be running, so its tensors are out of reach for good.
     CompletionUnknown,
-    /// A call to `gpu-rt` failed; see [`Error::gpu_error`].
+    /// A call to `gpu-rt` failed; see [`gpu_error`](gpu_rt::Error::gpu_error).
     Gpu,
-    /// Any other failure of cuDLA; see [`Error::vendor_code`].
+    /// Any other failure of cuDLA; see [`vendor_code`](gpu_rt::Error::vendor_code).
     Vendor,
 }
 
-/// A failure: its kind, the operation, the values at fault and cuDLA's own code.
-///
-/// `?` turns a [`gpu_rt::Error`] into one, so a function can use both crates.
-#[derive(Clone)]
-pub struct Error(Box<Details>);
-
-#[derive(Clone)]
-struct Details {
-    kind: ErrorKind,
-    operation: &'static str,
-    message: String,
-    vendor_code: Option<i64>,
-    gpu_error: Option<gpu_rt::Error>,
+impl gpu_rt::LibraryErrorKind for ErrorKind {
+    const GPU: Self = Self::Gpu;
 }
 
-impl Error {
-    #[cold]
-    pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self(Box::new(Details {
-            kind,
-            operation: "",
-            message: message.into(),
-            vendor_code: None,
-            gpu_error: None,
-        }))
-    }
+/// A failure: its [`ErrorKind`], the operation, the values at fault and the vendor's own code.
+///
+/// `?` turns a [`gpu_rt::Error`] into one, so a function can use both crates.
+pub type Error = gpu_rt::Error<ErrorKind>;
 
-    pub(crate) fn invalid(message: impl Into<String>) -> Self {
-        Self::new(ErrorKind::InvalidArgument, message)
-    }
-
-    pub(crate) fn with_kind(mut self, kind: ErrorKind) -> Self {
-        self.0.kind = kind;
-        self
-    }
-
-    /// Puts what the caller knows in front of the cause.
-    pub(crate) fn prefixed(mut self, context: impl fmt::Display) -> Self {
-        self.0.message = format!("{context}: {}", self.0.message);
-        self
-    }
-
-    /// What kind of failure this is.
-    pub fn kind(&self) -> ErrorKind {
-        self.0.kind
-    }
-
-    /// The call that failed, such as `"Task::submit"`. It is empty if that was a call to `gpu-rt`.
-    pub fn operation(&self) -> &str {
-        self.0.operation
-    }
-
-    /// The `cudlaStatus`, if cuDLA was the one to fail. The message holds its name.
-    pub fn vendor_code(&self) -> Option<i64> {
-        self.0.vendor_code
-    }
-
-    /// The cause of an [`ErrorKind::Gpu`] error, such as a lost GPU or a host guard.
-    pub fn gpu_error(&self) -> Option<&gpu_rt::Error> {
-        self.0.gpu_error.as_ref()
-    }
+pub(crate) fn invalid(message: impl Into<String>) -> Error {
+    Error::new(ErrorKind::InvalidArgument, message)
 }
 
 /// Runs the body of a public call, and names that call in its error.
 pub(crate) fn during<T>(operation: &'static str, body: impl FnOnce() -> Result<T>) -> Result<T> {
-    body().map_err(|mut error| {
-        error.0.operation = operation;
-        error
-    })
+    body().map_err(|error| error.with_operation(operation))
 }
 
 pub(crate) fn check(outcome: Result<(), CallError<cudlaStatus>>) -> Result<()> {
     outcome.map_err(|failure| {
         let CallError::Failed { status, .. } = failure else {
-            return Error::new(ErrorKind::Unsupported, failure.to_string());
+            return Error::from_source(ErrorKind::Unsupported, failure);
         };
-        let mut error = Error::new(kind_of(status), failure.to_string());
-        error.0.vendor_code = Some(status.0.into());
+        let error = Error::from_source(kind_of(status), failure).with_vendor_code(status.0.into());
         match status {
             cudlaStatus::cudlaErrorDriverNotFound => error.prefixed(
                 "cuDLA is installed but finds no DLA driver, which comes with a Jetson or DRIVE board's system",
@@ -149,29 +93,3 @@ fn kind_of(status: cudlaStatus) -> ErrorKind {
         _ => ErrorKind::Vendor,
     }
 }
-
-impl From<gpu_rt::Error> for Error {
-    fn from(cause: gpu_rt::Error) -> Self {
-        let mut error = Self::new(ErrorKind::Gpu, cause.to_string());
-        error.0.gpu_error = Some(cause);
-        error
-    }
-}
-
-impl fmt::Display for Error {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if !self.0.operation.is_empty() {
-            write!(f, "{}: ", self.0.operation)?;
-        }
-        f.write_str(&self.0.message)
-    }
-}
-
-// `unwrap` and `main` print this form.
-impl fmt::Debug for Error {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{self} [{:?}]", self.0.kind)
-    }
-}
-
-impl std::error::Error for Error {}

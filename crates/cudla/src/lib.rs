@@ -7,8 +7,8 @@ mod hybrid;
 mod layout;
 mod library;
 mod loaded;
-mod release;
 pub mod standalone;
+mod sync;
 
 pub use descriptor::TensorDescriptor;
 pub use engine::Engine;

@@ -6,7 +6,6 @@ use cudla_sys::CallError;
 use cudla_sys::v1::{Cudla, cudlaStatus};
 
 use crate::error::{Error, ErrorKind, Result, check, during};
-use crate::release;
 
 /// A failure is not kept, so installing cuDLA helps a program that is already running.
 pub(crate) fn load() -> Result<&'static Cudla> {
@@ -15,13 +14,13 @@ pub(crate) fn load() -> Result<&'static Cudla> {
         return Ok(library);
     }
     let library =
-        Cudla::load().map_err(|cause| Error::new(ErrorKind::Unavailable, cause.to_string()))?;
+        Cudla::load().map_err(|cause| Error::from_source(ErrorKind::Unavailable, cause))?;
     Ok(LIBRARY.get_or_init(|| library))
 }
 
 /// Makes a call that needs no device, unless this is a callback or a forked child.
 pub(crate) fn call(call: impl FnOnce(&Cudla) -> Result<(), CallError<cudlaStatus>>) -> Result<()> {
-    release::host()?.while_current(|| check(call(load()?)))?
+    gpu_rt::host::call(|| check(call(load()?)))?
 }
 
 /// The major, minor and patch version of the installed cuDLA. It needs the driver.

@@ -8,12 +8,12 @@ use cudla_sys::v1::{
     cudlaModule, cudlaModuleAttribute, cudlaModuleAttributeType as Attribute, cudlaModuleLoadFlags,
     cudlaModuleTensorDescriptor, cudlaSignalEvents, cudlaTask,
 };
+use gpu_rt::DropLater;
 
 use crate::ALIGNMENT;
 use crate::descriptor::TensorDescriptor;
 use crate::engine::{Engine, Handle};
-use crate::error::{Error, ErrorKind, Result, check};
-use crate::release::Deferred;
+use crate::error::{Error, ErrorKind, Result, check, invalid};
 
 pub(crate) struct Loaded {
     pub(crate) handle: Arc<Handle>,
@@ -56,7 +56,7 @@ impl Loaded {
 
     /// # Safety
     ///
-    /// The handle's home is current. The addresses are mappings of this device that have passed
+    /// The handle's GPU, if any, is current. The addresses are mappings of this device that have passed
     /// [`check_tensors`], and they and the module are kept, and used by nothing that conflicts, until
     /// the task is complete. The stream and the signals suit the device's mode.
     pub(crate) unsafe fn submit(
@@ -84,7 +84,7 @@ impl Loaded {
     ///
     /// # Safety
     ///
-    /// The call was given a null mapping to fill, and the handle's home is current.
+    /// The call was given a null mapping to fill, and the handle's GPU, if any, is current.
     pub(crate) unsafe fn undo(&self, error: &Error, mapping: usize) -> bool {
         // SAFETY: the mapping is new, so no task uses it.
         error.kind() != ErrorKind::TaskFailed || mapping == 0 || unsafe { self.unregister(mapping) }
@@ -94,7 +94,7 @@ impl Loaded {
     ///
     /// # Safety
     ///
-    /// It is a live mapping of this device that no task uses, and the handle's home is current.
+    /// It is a live mapping of this device that no task uses, and the handle's GPU, if any, is current.
     pub(crate) unsafe fn unregister(&self, mapping: usize) -> bool {
         let Handle { library, raw, .. } = *self.handle;
         // SAFETY: the caller's promise is the one needed.
@@ -113,7 +113,7 @@ impl Drop for Loaded {
 
 /// What the modules of both modes hold.
 pub(crate) struct Network {
-    pub(crate) loaded: Deferred<Arc<Loaded>>,
+    pub(crate) loaded: DropLater<Arc<Loaded>>,
     pub(crate) engine: Engine,
     pub(crate) inputs: Vec<TensorDescriptor>,
     pub(crate) outputs: Vec<TensorDescriptor>,
@@ -148,7 +148,7 @@ impl Network {
             raw,
             loadable,
         };
-        let loaded = Deferred::new(&handle.home, Arc::new(loaded));
+        let loaded = DropLater::new(handle.gpu.as_ref(), Arc::new(loaded));
         let network = Self {
             inputs: loaded.describe(
                 Attribute::CUDLA_NUM_INPUT_TENSORS,
@@ -178,7 +178,7 @@ impl Network {
     ) -> Result<()> {
         if given.len() != wanted.len() {
             let names: Vec<_> = wanted.iter().map(TensorDescriptor::name).collect();
-            return Err(Error::invalid(format!(
+            return Err(invalid(format!(
                 "the module has {} {role} tensors, {names:?}, and the task has {}",
                 wanted.len(),
                 given.len()
@@ -191,7 +191,7 @@ impl Network {
                 return Err(Error::new(ErrorKind::WrongDevice, message));
             }
             if bytes != wanted.bytes() {
-                return Err(Error::invalid(format!(
+                return Err(invalid(format!(
                     "{} takes {} bytes, and its tensor has {bytes}",
                     tensor(),
                     wanted.bytes()
@@ -205,11 +205,11 @@ impl Network {
 /// cuDLA does not check alignment, and its behaviour without it is undefined.
 pub(crate) fn check_memory(address: usize, bytes: usize) -> Result<()> {
     if bytes == 0 {
-        return Err(Error::invalid("the memory is empty, and no tensor is"));
+        return Err(invalid("the memory is empty, and no tensor is"));
     }
     match address % ALIGNMENT {
         0 => Ok(()),
-        past => Err(Error::invalid(format!(
+        past => Err(invalid(format!(
             "the memory at {address:#x} is not aligned to {ALIGNMENT} bytes: it starts {past} past that"
         ))),
     }

@@ -3,27 +3,29 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 
+#[derive(Debug, thiserror::Error)]
 pub enum Failure {
+    #[error("{0}")]
     Failed(String),
+    #[error("{0}")]
     WrongArguments(String),
+    #[error("{}", message_of(.0))]
+    Gpu(#[from] gpu_rt::Error),
+    #[error("cannot write JSON: {0}")]
+    Json(#[from] serde_json::Error),
+    #[error("cannot write to standard output: {0}")]
+    Output(#[source] io::Error),
 }
 
 pub type Outcome = Result<(), Failure>;
 
 impl Failure {
     pub fn report(self) -> ExitCode {
-        let (status, message) = match self {
-            Self::Failed(message) => (1, message),
-            Self::WrongArguments(message) => (2, message),
-        };
-        complain(&format!("error: {message}"));
-        ExitCode::from(status)
-    }
-}
-
-impl From<gpu_rt::Error> for Failure {
-    fn from(error: gpu_rt::Error) -> Self {
-        Self::Failed(message_of(&error))
+        complain(&format!("error: {self}"));
+        ExitCode::from(match self {
+            Self::WrongArguments(_) => 2,
+            _ => 1,
+        })
     }
 }
 
@@ -35,8 +37,7 @@ pub fn message_of(error: &gpu_rt::Error) -> String {
 
 pub fn print(text: &str) -> Outcome {
     let mut out = io::stdout().lock();
-    (writeln!(out, "{}", text.trim_end()).and_then(|()| out.flush()))
-        .map_err(|cause| Failure::Failed(format!("cannot write to standard output: {cause}")))
+    (writeln!(out, "{}", text.trim_end()).and_then(|()| out.flush())).map_err(Failure::Output)
 }
 
 pub fn complain(text: &str) {

@@ -1,6 +1,9 @@
 //! The one error type of the safe API.
 
 use std::fmt;
+use std::ops::Deref;
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
 
 /// The result of a call into this crate.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -52,72 +55,133 @@ pub enum ErrorKind {
 }
 
 /// A failure: its kind, the operation, the values at fault and the vendor's own code.
-pub struct Error(Box<Details>);
+///
+/// The message is complete by itself. If another error caused this one, such as an I/O error,
+/// [`source`](std::error::Error::source) returns that error too.
+///
+/// # Reporting another library's failure
+///
+/// A crate that wraps a library starts from [`new`](Self::new) or
+/// [`from_source`](Self::from_source), and adds what it knows with the `with_` methods:
+///
+/// ```
+/// use gpu_rt::{Error, ErrorKind};
+///
+/// let error = Error::new(ErrorKind::Vendor, "cublasSgemm failed")
+///     .with_vendor_code(13)
+///     .with_operation("Blas::multiply");
+/// assert_eq!(error.to_string(), "Blas::multiply: cublasSgemm failed");
+/// ```
+///
+/// A crate that needs kinds of its own passes them as `K`; see [`LibraryErrorKind`].
+#[derive(thiserror::Error)]
+#[error(transparent)]
+pub struct Error<K = ErrorKind>(Box<Details<K>>);
 
-impl Clone for Error {
-    #[cold]
-    #[inline(never)]
-    fn clone(&self) -> Self {
-        Self(self.0.clone())
-    }
-}
-
-#[derive(Clone)]
-struct Details {
-    kind: ErrorKind,
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{operation}{}{message}", if .operation.is_empty() { "" } else { ": " })]
+struct Details<K> {
+    kind: K,
     operation: &'static str,
     message: String,
     vendor_code: Option<i64>,
+    source: Option<Source>,
 }
 
-impl Error {
+type AnyError = dyn std::error::Error + Send + Sync;
+
+/// A cause that clones of an error share. It is only ever read, so a panic cannot damage it.
+#[derive(Debug)]
+struct Source(AssertUnwindSafe<Arc<AnyError>>);
+
+impl Clone for Source {
+    fn clone(&self) -> Self {
+        Self(AssertUnwindSafe(Arc::clone(&self.0)))
+    }
+}
+
+// `source` must return the cause and not its `Arc`, or callers could not downcast it.
+impl Deref for Source {
+    type Target = AnyError;
+
+    fn deref(&self) -> &AnyError {
+        &**self.0
+    }
+}
+
+impl<K> Error<K> {
+    /// Creates an error with a kind and a message.
     #[cold]
-    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+    pub fn new(kind: K, message: impl Into<String>) -> Self {
         Self(Box::new(Details {
             kind,
             operation: "",
             message: message.into(),
             vendor_code: None,
+            source: None,
         }))
     }
 
+    /// Creates an error from another library's error, which gives the message and is the source.
+    ///
+    /// ```
+    /// use std::error::Error as _;
+    /// use gpu_rt::{Error, ErrorKind};
+    ///
+    /// let cause = "many".parse::<u32>().unwrap_err();
+    /// let error = Error::from_source(ErrorKind::InvalidArgument, cause).prefixed("bad rank");
+    /// assert_eq!(error.to_string(), "bad rank: invalid digit found in string");
+    /// assert!(error.source().unwrap().is::<std::num::ParseIntError>());
+    /// ```
     #[cold]
-    pub fn invalid(message: impl Into<String>) -> Self {
-        Self::new(ErrorKind::InvalidArgument, message)
+    pub fn from_source(kind: K, source: impl std::error::Error + Send + Sync + 'static) -> Self {
+        Self::new(kind, source.to_string()).with_source(source)
     }
 
-    #[cold]
-    pub fn io(what: impl fmt::Display, cause: std::io::Error) -> Self {
-        Self::new(ErrorKind::Io, format!("cannot {what}: {cause}"))
+    /// Sets the error that [`source`](std::error::Error::source) returns. The message is unchanged.
+    pub fn with_source(mut self, source: impl std::error::Error + Send + Sync + 'static) -> Self {
+        self.0.source = Some(Source(AssertUnwindSafe(Arc::new(source))));
+        self
     }
 
+    /// Sets the status that the vendor's library returned.
     pub fn with_vendor_code(mut self, code: i64) -> Self {
         self.0.vendor_code = Some(code);
         self
     }
 
-    pub fn with_kind(mut self, kind: ErrorKind) -> Self {
+    /// Sets the name of the public call that failed, which is displayed before the message.
+    pub fn with_operation(mut self, operation: &'static str) -> Self {
+        self.0.operation = operation;
+        self
+    }
+
+    /// Replaces the kind.
+    pub fn with_kind(mut self, kind: K) -> Self {
         self.0.kind = kind;
         self
     }
 
-    /// Puts what the caller knows in front of the cause.
+    /// Puts `context` and a colon in front of the message.
     pub fn prefixed(mut self, context: impl fmt::Display) -> Self {
         self.0.message = format!("{context}: {}", self.0.message);
         self
     }
 
-    /// What kind of failure this is.
-    pub fn kind(&self) -> ErrorKind {
+    /// Returns what kind of failure this is.
+    pub fn kind(&self) -> K
+    where
+        K: Copy,
+    {
         self.0.kind
     }
 
-    /// The call that failed, such as `"Stream::launch"`.
+    /// Returns the name of the call that failed, such as `"Stream::launch"`.
     pub fn operation(&self) -> &str {
         self.0.operation
     }
 
-    /// The status that the vendor's library returned, if it was the one to fail.
+    /// Returns the status that the vendor's library returned, if that library failed.
     ///
     /// The numbers differ between vendors; the message holds the status's name.
     pub fn vendor_code(&self) -> Option<i64> {
@@ -125,46 +189,106 @@ impl Error {
     }
 }
 
-/// Runs the body of a public call, and names that call in its error.
-#[inline]
-pub fn during<T>(operation: &'static str, body: impl FnOnce() -> Result<T>) -> Result<T> {
-    body().map_err(|mut error| {
-        error.0.operation = operation;
-        error
-    })
+impl Error {
+    /// Creates an [`ErrorKind::InvalidArgument`] error.
+    #[cold]
+    pub fn invalid(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::InvalidArgument, message)
+    }
+
+    /// Creates an [`ErrorKind::Io`] error that reads "cannot `what`: `cause`".
+    #[cold]
+    pub fn io(what: impl fmt::Display, cause: std::io::Error) -> Self {
+        Self::from_source(ErrorKind::Io, cause).prefixed(format_args!("cannot {what}"))
+    }
 }
 
-impl fmt::Display for Error {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if !self.0.operation.is_empty() {
-            write!(f, "{}: ", self.0.operation)?;
-        }
-        f.write_str(&self.0.message)
+impl<K: Clone> Clone for Error<K> {
+    #[cold]
+    #[inline(never)]
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
     }
 }
 
 // `unwrap` and `main` print this form, so a compiler's log must keep its line breaks.
-impl fmt::Debug for Error {
+impl<K: fmt::Debug> fmt::Debug for Error<K> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{self} [{:?}]", self.0.kind)
+        write!(f, "{} [{:?}]", self.0, self.0.kind)
     }
 }
 
-impl std::error::Error for Error {}
+/// Runs the body of a public call, and names that call in its error.
+#[inline]
+pub fn during<T>(operation: &'static str, body: impl FnOnce() -> Result<T>) -> Result<T> {
+    body().map_err(|error| error.with_operation(operation))
+}
+
+/// The error kinds of a crate that is built on `gpu-rt` and has failures of its own.
+///
+/// That crate's error type is `Error<K>`, and `?` converts `gpu-rt`'s errors to it.
+///
+/// ```
+/// use gpu_rt::{Device, Error, ErrorKind, LibraryErrorKind};
+///
+/// #[derive(Clone, Copy, Debug, PartialEq)]
+/// enum SolverKind {
+///     Diverged,
+///     Gpu,
+/// }
+///
+/// impl LibraryErrorKind for SolverKind {
+///     const GPU: Self = Self::Gpu;
+/// }
+///
+/// fn solve(device: &str) -> Result<(), Error<SolverKind>> {
+///     Device::open(device)?;
+///     Err(Error::new(SolverKind::Diverged, "no solution after 100 steps"))
+/// }
+///
+/// let error = solve("cpu:999").unwrap_err();
+/// assert_eq!(error.kind(), SolverKind::Gpu);
+/// assert_eq!(error.gpu_error().unwrap().kind(), ErrorKind::NoDevice);
+/// ```
+pub trait LibraryErrorKind: Copy + fmt::Debug {
+    /// The kind that a failed call to `gpu-rt` gets.
+    const GPU: Self;
+}
+
+impl<K: LibraryErrorKind> From<Error> for Error<K> {
+    fn from(cause: Error) -> Self {
+        Self::from_source(K::GPU, cause)
+    }
+}
+
+impl<K: LibraryErrorKind> Error<K> {
+    /// Returns `gpu-rt`'s error, if a failed call to `gpu-rt` caused this one.
+    pub fn gpu_error(&self) -> Option<&Error> {
+        self.0.source.as_deref()?.downcast_ref()
+    }
+}
 
 /// The failure of a call that takes a value, with that value. `?` turns it into its [`Error`].
+#[derive(thiserror::Error)]
+#[error("{error}")]
 pub struct Rejected<T> {
-    pub error: Error,
-    pub value: T,
+    #[source]
+    error: Error,
+    value: T,
 }
 
 impl<T> Rejected<T> {
-    /// What went wrong.
+    /// Creates a failure that gives `value` back to the caller.
+    pub fn new(error: Error, value: T) -> Self {
+        Self { error, value }
+    }
+
+    /// Returns what went wrong.
     pub fn error(&self) -> &Error {
         &self.error
     }
 
-    /// The value, as it was.
+    /// Returns the value, unchanged.
     pub fn into_inner(self) -> T {
         self.value
     }
@@ -176,16 +300,8 @@ impl<T> From<Rejected<T>> for Error {
     }
 }
 
-impl<T> fmt::Display for Rejected<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(&self.error, f)
-    }
-}
-
 impl<T> fmt::Debug for Rejected<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Debug::fmt(&self.error, f)
     }
 }
-
-impl<T> std::error::Error for Rejected<T> {}

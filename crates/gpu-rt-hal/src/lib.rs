@@ -19,7 +19,7 @@ pub mod sync;
 pub mod thread_pool;
 mod types;
 
-pub use error::{Error, ErrorKind, Rejected, Result, during};
+pub use error::{Error, ErrorKind, LibraryErrorKind, Rejected, Result, during};
 pub use types::{
     Addressing, ArrayShape, Attribute, BackendKind, CUDA_WARP_SIZE, ChannelKind, CompileTarget,
     CpuTarget, Extent, Feature, Filter, Format, GpuTarget, Limit, MemoryKind, Origin,

@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 use gpu_rt::Outcome;
 
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, invalid};
 use crate::exposed::Exposed;
 use crate::id::UniqueId;
 use crate::member::Member;
@@ -69,7 +69,7 @@ impl Agreement {
         });
         let ranks = &mut lock(&agreement.state).ranks;
         if ranks.contains(&rank) {
-            return Err(Error::invalid(format!(
+            return Err(invalid(format!(
                 "this process is already joining as rank {rank} with this id; with NCCL_COMM_ID \
                  set, make one communicator at a time"
             )));
@@ -159,7 +159,7 @@ impl State {
                         theirs.take_inputs_of(&ours);
                         calls.pop_front();
                     }
-                    Some(theirs) => return Err(Error::invalid(format!("{ours}, but {theirs}"))),
+                    Some(theirs) => return Err(invalid(format!("{ours}, but {theirs}"))),
                 }
             }
         }
@@ -225,7 +225,7 @@ mod tests {
         first.complete();
         let second = join(0);
         assert!(!Arc::ptr_eq(&first, &second));
-        second.break_off(&Error::invalid("it failed while joining"));
+        second.break_off(&invalid("it failed while joining"));
         assert!(join(0).check_unbroken().is_ok());
     }
 

@@ -7,7 +7,7 @@ use std::{fmt, slice};
 
 use gpu_rt::Device;
 
-use crate::error::{Error, ErrorKind, Result, during};
+use crate::error::{Error, ErrorKind, Result, during, invalid};
 use crate::member::{Member, wait_until_ended};
 use crate::sync::poll;
 use crate::{CommunicatorOptions, UniqueId, watchdog};
@@ -69,11 +69,11 @@ impl Communicator {
         during("Communicator::for_devices", || {
             let timeout = options.checked_timeout()?;
             let Some(first) = devices.first() else {
-                return Err(Error::invalid("a communicator needs at least one device"));
+                return Err(invalid("a communicator needs at least one device"));
             };
             for (index, device) in devices.iter().enumerate() {
                 if devices[..index].contains(device) {
-                    return Err(Error::invalid(format!("{device} is listed twice")));
+                    return Err(invalid(format!("{device} is listed twice")));
                 }
                 if device.backend() != first.backend() {
                     let message = format!("{first} and {device} are of different backends");

@@ -1,4 +1,4 @@
-//! The one error type.
+//! The kinds of error.
 
 use std::{fmt, io};
 
@@ -27,109 +27,30 @@ pub enum ErrorKind {
     Aborted,
     /// A socket could not be opened, or a thread could not be started.
     Io,
-    /// A call to `gpu-rt` failed; see [`Error::gpu_error`].
+    /// A call to `gpu-rt` failed; see [`gpu_error`](gpu_rt::Error::gpu_error).
     Gpu,
-    /// Any other failure of NCCL or RCCL; see [`Error::vendor_code`].
+    /// Any other failure of NCCL or RCCL; see [`vendor_code`](gpu_rt::Error::vendor_code).
     Vendor,
 }
 
-/// A failure: its kind, the operation, the values at fault and the vendor's own code.
-///
-/// `?` turns a [`gpu_rt::Error`] into one, so a function can use both crates.
-#[derive(Clone)]
-pub struct Error(Box<Details>);
-
-#[derive(Clone)]
-struct Details {
-    kind: ErrorKind,
-    operation: &'static str,
-    message: String,
-    vendor_code: Option<i64>,
-    gpu_error: Option<gpu_rt::Error>,
+impl gpu_rt::LibraryErrorKind for ErrorKind {
+    const GPU: Self = Self::Gpu;
 }
 
-impl Error {
-    #[cold]
-    pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self(Box::new(Details {
-            kind,
-            operation: "",
-            message: message.into(),
-            vendor_code: None,
-            gpu_error: None,
-        }))
-    }
+/// A failure: its [`ErrorKind`], the operation, the values at fault and the vendor's own code.
+///
+/// `?` turns a [`gpu_rt::Error`] into one, so a function can use both crates.
+pub type Error = gpu_rt::Error<ErrorKind>;
 
-    pub(crate) fn invalid(message: impl Into<String>) -> Self {
-        Self::new(ErrorKind::InvalidArgument, message)
-    }
-
-    pub(crate) fn io(what: impl fmt::Display, cause: io::Error) -> Self {
-        Self::new(ErrorKind::Io, format!("cannot {what}: {cause}"))
-    }
-
-    pub(crate) fn with_vendor_code(mut self, code: i64) -> Self {
-        self.0.vendor_code = Some(code);
-        self
-    }
-
-    /// Puts what the caller knows in front of the cause.
-    pub(crate) fn prefixed(mut self, context: impl fmt::Display) -> Self {
-        self.0.message = format!("{context}: {}", self.0.message);
-        self
-    }
-
-    /// What kind of failure this is.
-    pub fn kind(&self) -> ErrorKind {
-        self.0.kind
-    }
-
-    /// The call that failed, such as `"Group::submit"`. It is empty if that was a call to `gpu-rt`.
-    pub fn operation(&self) -> &str {
-        self.0.operation
-    }
-
-    /// The `ncclResult_t`, if NCCL or RCCL was the one to fail. The message holds its name.
-    pub fn vendor_code(&self) -> Option<i64> {
-        self.0.vendor_code
-    }
-
-    /// The cause of an [`ErrorKind::Gpu`] error, such as a lost GPU or a host guard.
-    pub fn gpu_error(&self) -> Option<&gpu_rt::Error> {
-        self.0.gpu_error.as_ref()
-    }
+pub(crate) fn invalid(message: impl Into<String>) -> Error {
+    Error::new(ErrorKind::InvalidArgument, message)
 }
 
 /// Runs the body of a public call, and names that call in its error.
 pub(crate) fn during<T>(operation: &'static str, body: impl FnOnce() -> Result<T>) -> Result<T> {
-    body().map_err(|mut error| {
-        error.0.operation = operation;
-        error
-    })
+    body().map_err(|error| error.with_operation(operation))
 }
 
-impl From<gpu_rt::Error> for Error {
-    fn from(cause: gpu_rt::Error) -> Self {
-        let mut error = Self::new(ErrorKind::Gpu, cause.to_string());
-        error.0.gpu_error = Some(cause);
-        error
-    }
+pub(crate) fn io_error(what: impl fmt::Display, cause: io::Error) -> Error {
+    Error::from_source(ErrorKind::Io, cause).prefixed(format_args!("cannot {what}"))
 }
-
-impl fmt::Display for Error {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if !self.0.operation.is_empty() {
-            write!(f, "{}: ", self.0.operation)?;
-        }
-        f.write_str(&self.0.message)
-    }
-}
-
-// `unwrap` and `main` print this form.
-impl fmt::Debug for Error {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{self} [{:?}]", self.0.kind)
-    }
-}
-
-impl std::error::Error for Error {}

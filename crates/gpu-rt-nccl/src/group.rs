@@ -5,7 +5,7 @@ use std::{fmt, panic, thread};
 
 use gpu_rt::Stream;
 
-use crate::error::{Error, Result, during};
+use crate::error::{Result, during, io_error};
 use crate::launch::Batch;
 use crate::member::Member;
 use crate::operation::Operation;
@@ -106,7 +106,7 @@ fn launch_side_by_side(devices: &[Vec<&Batch<'_>>]) -> Result<()> {
         for batches in others {
             let thread = thread::Builder::new().name("gpu-rt-nccl-launch".into());
             let thread = thread.spawn_scoped(scope, || launch(batches));
-            threads.push(thread.map_err(|cause| Error::io("start a thread", cause))?);
+            threads.push(thread.map_err(|cause| io_error("start a thread", cause))?);
         }
         let own = launch(own);
         let others = (threads.into_iter()).map(|thread| {

@@ -4,7 +4,7 @@ use std::fmt;
 
 use gpu_rt::Device;
 
-use crate::error::{Error, Result, during};
+use crate::error::{Result, during, invalid};
 use crate::vendor;
 
 pub(crate) const ID_BYTES: usize = 128;
@@ -32,8 +32,7 @@ impl UniqueId {
     /// The id whose [`to_bytes`](Self::to_bytes) these are. Only their number can be checked.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
         during("UniqueId::from_bytes", || {
-            let wrong =
-                |_| Error::invalid(format!("an id has {ID_BYTES} bytes, not {}", bytes.len()));
+            let wrong = |_| invalid(format!("an id has {ID_BYTES} bytes, not {}", bytes.len()));
             bytes.try_into().map(Self).map_err(wrong)
         })
     }

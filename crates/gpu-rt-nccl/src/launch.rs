@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::SeqCst;
 
 use gpu_rt::{Access, BackendKind, CaptureStatus, Outcome, Stream};
 
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result, invalid};
 use crate::exit;
 use crate::member::Member;
 use crate::operation::{Action, Operation};
@@ -70,7 +70,7 @@ impl<'a> Batch<'a> {
         };
         let rank = self.member.rank;
         if !sizes(Action::Send(rank)).eq(sizes(Action::Receive(rank))) {
-            return Err(Error::invalid(format!(
+            return Err(invalid(format!(
                 "what rank {rank} sends to itself it must receive in the same group, at the same length"
             )));
         }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use gpu_rt::{Device, Stream};
 
 use crate::agreement::Agreement;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result, invalid};
 use crate::id::UniqueId;
 use crate::progress::{Count, Progress};
 use crate::sync::{lock, poll};
@@ -52,7 +52,7 @@ impl Member {
         timeout: Duration,
     ) -> Result<Self> {
         if rank >= size || i32::try_from(size).is_err() {
-            return Err(Error::invalid(format!(
+            return Err(invalid(format!(
                 "there is no rank {rank} in a communicator of size {size}, or no such size"
             )));
         }
@@ -148,9 +148,7 @@ impl Member {
         self.check()?;
         match &mut *lock(&self.handle) {
             Some(handle) => call(handle),
-            None => self
-                .check()
-                .and(Err(Error::invalid("the communicator is closed"))),
+            None => self.check().and(Err(invalid("the communicator is closed"))),
         }
     }
 
@@ -175,7 +173,7 @@ impl Member {
         if rank < self.size {
             return Ok(());
         }
-        Err(Error::invalid(format!(
+        Err(invalid(format!(
             "the {what} is rank {rank}, and the communicator has ranks 0 to {}",
             self.size - 1
         )))

@@ -2,7 +2,7 @@
 
 use gpu_rt::{Access, KeptMemory, Memory, MemoryMut};
 
-use crate::error::{Error, Result};
+use crate::error::{Result, invalid};
 use crate::member::Member;
 use crate::reduction::{Number, Reducible, Reduction};
 
@@ -52,7 +52,7 @@ fn check_same(input: usize, output: usize) -> Result<()> {
     if input == output {
         return Ok(());
     }
-    Err(Error::invalid(format!(
+    Err(invalid(format!(
         "the input has {input} elements, and the output {output}"
     )))
 }
@@ -62,7 +62,7 @@ fn check_shares(member: &Member, (what, len): (&str, usize), share: usize) -> Re
     if share.checked_mul(size) == Some(len) {
         return Ok(());
     }
-    Err(Error::invalid(format!(
+    Err(invalid(format!(
         "the {what} has {len} elements, not {share} for each of {size} ranks"
     )))
 }
@@ -71,7 +71,7 @@ fn check_shares(member: &Member, (what, len): (&str, usize), share: usize) -> Re
 fn own_share(member: &Member, whole: &KeptMemory, len: usize) -> Result<(usize, u64)> {
     let size = member.size;
     if !len.is_multiple_of(size) {
-        return Err(Error::invalid(format!(
+        return Err(invalid(format!(
             "{len} elements cannot be shared equally among {size} ranks"
         )));
     }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::error::{Error, Result};
+use crate::error::{Result, invalid};
 
 /// How to make a [`Communicator`](crate::Communicator).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,7 +36,7 @@ impl CommunicatorOptions {
 
     pub(crate) fn checked_timeout(self) -> Result<Duration> {
         if self.timeout.is_zero() {
-            return Err(Error::invalid(
+            return Err(invalid(
                 "the timeout is zero; for no limit, use Duration::MAX",
             ));
         }

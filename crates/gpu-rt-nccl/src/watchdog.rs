@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use crate::error::{Error, Result};
+use crate::error::{Result, io_error};
 use crate::exit;
 use crate::id::UniqueId;
 use crate::member::Member;
@@ -25,7 +25,7 @@ pub(crate) fn start(member: &Arc<Member>, id: &UniqueId) -> Result<()> {
     let (own, id) = (Arc::clone(member), id.clone());
     let thread = thread::Builder::new().name("gpu-rt-nccl".into());
     let thread = thread.spawn(move || run(&own, &id));
-    let thread = thread.map_err(|cause| Error::io("start a thread", cause))?;
+    let thread = thread.map_err(|cause| io_error("start a thread", cause))?;
     member.watchdog.get_or_init(|| thread.thread().clone());
     Ok(())
 }

@@ -73,18 +73,20 @@ pub use api::kernel::{
     ArgumentFor, Arguments, ByValue, Dim, Kernel, KernelAttributes, Launch, Module, Parameter,
     Parameters, UntypedArgument, UntypedKernel,
 };
+pub use api::library::Library;
 pub use api::memory::{
     Advice, Alias, Buffer, GrowableBuffer, KeptMemory, Location, ManagedBuffer, Memory, MemoryMut,
     MemoryPool, PinnedBuffer, PitchedBuffer, ReadGuard, ReadOnly, RegisteredBuffer, Variable, View,
     ViewMut, Window, WindowMut, WriteGuard,
 };
+pub use api::release::DropLater;
 pub use api::sharing::{ExportableBuffer, ShareHandle};
 pub use api::stream::{
     Completion, CopySource, CopyTarget, Download, Event, EventOptions, RawStream, Stream,
     StreamOptions,
 };
 pub use api::texture::{Array, Resource, Surface, Texel, Texture};
-pub use api::{backend, dlpack};
+pub use api::{backend, dlpack, host};
 pub use gpu_rt_compiler::CompileOptions;
 pub use gpu_rt_compiler::cache::{CompileCache, CompileCacheStats};
 pub use gpu_rt_compiler::precompiled::{Precompiled, PrecompiledTarget};
@@ -94,7 +96,7 @@ pub use gpu_rt_hal::{
     Addressing, ArrayShape, Attribute, BackendKind, ChannelKind, Extent, Feature, Filter, Format,
     Limit, MemoryKind, Origin, PoolAttribute, Sampling, Uuid, WarpSize,
 };
-pub use gpu_rt_hal::{Error, ErrorKind, Rejected, Result};
+pub use gpu_rt_hal::{Error, ErrorKind, LibraryErrorKind, Rejected, Result};
 pub use runtime::access::Access;
 pub use runtime::alloc::MemoryStats;
 pub use runtime::graph::GraphNode;

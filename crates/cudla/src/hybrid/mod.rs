@@ -31,7 +31,10 @@ use tensor::Registry;
 /// # }
 /// ```
 #[derive(Debug)]
-pub struct Device(Engine);
+pub struct Device {
+    engine: Engine,
+    gpu: gpu_rt::Device,
+}
 
 impl Device {
     /// Opens accelerator `ordinal` for use with `gpu`, which is the board's integrated CUDA device.
@@ -45,8 +48,12 @@ impl Device {
                 );
                 return Err(Error::new(ErrorKind::WrongDevice, message));
             }
-            let engine = Engine::create(ordinal, cudlaMode::CUDLA_CUDA_DLA, gpu);
-            engine.map(Self).map_err(|error| match error.kind() {
+            let engine = Engine::create(ordinal, cudlaMode::CUDLA_CUDA_DLA, Some(gpu));
+            let device = engine.map(|engine| Self {
+                engine,
+                gpu: gpu.clone(),
+            });
+            device.map_err(|error| match error.kind() {
                 ErrorKind::Unsupported => error.prefixed(format_args!(
                     "hybrid mode needs an integrated GPU, and {gpu} is {}",
                     gpu.name()
@@ -58,7 +65,7 @@ impl Device {
 
     /// Its attributes and timeout.
     pub fn engine(&self) -> &Engine {
-        &self.0
+        &self.engine
     }
 
     /// Loads a network, such as TensorRT builds with `--buildDLAStandalone`.
@@ -71,10 +78,11 @@ impl Device {
     pub unsafe fn load(self, loadable: impl Into<Vec<u8>>) -> Result<Module> {
         during("Device::load", || {
             // SAFETY: the caller's promise is the one needed.
-            let network = unsafe { Network::load(self.0, loadable.into()) }?;
+            let network = unsafe { Network::load(self.engine, loadable.into()) }?;
             Ok(Module {
                 network: Arc::new(network),
                 registry: Arc::default(),
+                gpu: self.gpu,
             })
         })
     }
@@ -87,6 +95,7 @@ impl Device {
 pub struct Module {
     network: Arc<Network>,
     registry: Arc<Registry>,
+    gpu: gpu_rt::Device,
 }
 
 impl Module {
@@ -97,7 +106,7 @@ impl Module {
 
     /// The GPU whose buffers and streams it takes.
     pub fn gpu(&self) -> &gpu_rt::Device {
-        &self.engine().0.home
+        &self.gpu
     }
 
     /// What a task reads, in order.

@@ -7,7 +7,7 @@ use gpu_rt::{CaptureStatus, Stream};
 use super::verdict::Verdict;
 use super::{Module, Tensor};
 use crate::descriptor::TensorDescriptor;
-use crate::error::{Error, ErrorKind, Result, during};
+use crate::error::{Error, ErrorKind, Result, during, invalid};
 
 /// One run of a module on given tensors, to be [submitted](Self::submit) any number of times.
 ///
@@ -70,14 +70,14 @@ impl Module {
         ] {
             for (index, &tensor) in group.iter().enumerate() {
                 if tensor.0.is_for_statistics != is_for_statistics {
-                    return Err(Error::invalid(format!(
+                    return Err(invalid(format!(
                         "{role} {index} is of the wrong kind: statistics, and only they, come from \
                          register_statistics"
                     )));
                 }
                 // Tensors of one module are the same memory or apart.
                 if is_written && mappings.contains(&tensor.0.mapping) {
-                    return Err(Error::invalid(format!(
+                    return Err(invalid(format!(
                         "{role} {index} is written, and shares its memory with another tensor of the task"
                     )));
                 }
@@ -124,7 +124,7 @@ impl Task {
                 .collect();
             let (loaded, mappings) = (&self.module.network.loaded, &self.mappings);
             let verdict = Verdict::new(&self.module.network);
-            let outcome = verdict.outcome()?;
+            let outcome = verdict.outcome();
             // SAFETY: the task goes on the given stream, and touches only its checked tensors, as they
             // are declared. They and the module are released only after the GPU's queued work.
             unsafe {

@@ -6,12 +6,12 @@ use std::ptr::null_mut;
 use std::sync::{Arc, Mutex};
 
 use cudla_sys::v1::cudlaAccessPermissionFlags as Flags;
-use gpu_rt::{KeptMemory, MemoryMut};
+use gpu_rt::{DropLater, KeptMemory, MemoryMut};
 
 use super::Module;
-use crate::error::{Error, Result, check, during};
+use crate::error::{Result, check, during, invalid};
 use crate::loaded::{Loaded, check_memory};
-use crate::release::{Deferred, lock};
+use crate::sync::lock;
 
 /// What one device has registered, by address. cuDLA refuses a second registration, and a dropped
 /// tensor's lasts for a while, so tensors of the same memory share one.
@@ -53,7 +53,7 @@ impl Drop for Registration {
 ///
 /// It keeps the memory alive and does not borrow it: go on using the buffer for kernels and copies.
 #[derive(Clone)]
-pub struct Tensor(pub(super) Arc<Deferred<Registration>>);
+pub struct Tensor(pub(super) Arc<DropLater<Registration>>);
 
 impl Tensor {
     /// Its size in bytes.
@@ -95,11 +95,11 @@ impl Module {
         let hold = || gpu.while_current(|| self.hold_mapping(&memory, flags));
         let mut mapping = hold()??;
         if mapping.is_none() {
-            gpu.trim()?;
+            gpu.wait_for_releases()?;
             mapping = hold()??;
         }
         let mapping = mapping.ok_or_else(|| {
-            Error::invalid(format!(
+            invalid(format!(
                 "the {bytes} bytes at {address:#x} overlap a tensor of this module that has another \
                  range or purpose; drop that and its tasks first"
             ))
@@ -111,7 +111,7 @@ impl Module {
             loaded: Arc::clone(&self.network.loaded),
             registry: Arc::clone(&self.registry),
         };
-        Ok(Tensor(Arc::new(Deferred::new(gpu, registration))))
+        Ok(Tensor(Arc::new(DropLater::new(Some(gpu), registration))))
     }
 
     /// `None` if a different registration is in the way.

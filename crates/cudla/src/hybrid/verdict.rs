@@ -3,11 +3,11 @@
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::Duration;
 
-use gpu_rt::{Outcome, Stream};
+use gpu_rt::{Outcome, Stream, host};
 
 use crate::error::{Error, ErrorKind, Result, check};
 use crate::loaded::Network;
-use crate::release::{self, lock};
+use crate::sync::lock;
 
 /// The stream waits this long for the answer. A submission that waits for the stream may hold cuDLA's lock.
 const STREAMS_PATIENCE: Duration = Duration::from_millis(100);
@@ -43,31 +43,28 @@ impl Verdict {
     }
 
     /// The task has ended. Another thread asks, since cuDLA may call CUDA, which a callback's may not.
-    fn hear(self: &Arc<Self>, host: &gpu_rt::Device, patience: Duration) -> Option<Result<()>> {
+    fn hear(self: &Arc<Self>, patience: Duration) -> Option<Result<()>> {
         if let State::Known(verdict) = &*lock(&self.0) {
             return Some(verdict.clone());
         }
         let (own, (answered, answer)) = (Arc::clone(self), mpsc::channel());
-        host.release_later(move || drop(answered.send(own.ask())));
+        host::release_later(move || drop(answered.send(own.ask())));
         answer.recv_timeout(patience).ok()
     }
 
-    pub(super) fn outcome(self: &Arc<Self>) -> Result<Outcome> {
-        let (own, host) = (Arc::clone(self), release::host()?);
+    pub(super) fn outcome(self: &Arc<Self>) -> Outcome {
+        let own = Arc::clone(self);
         let silence = || {
             Error::new(
                 ErrorKind::CompletionUnknown,
                 "cuDLA did not say how a task ended",
             )
         };
-        Ok(Outcome::new(move || {
-            (own.hear(host, READERS_PATIENCE)).unwrap_or_else(|| Err(silence()))
-        }))
+        Outcome::new(move || own.hear(READERS_PATIENCE).unwrap_or_else(|| Err(silence())))
     }
 
     /// Has it asked before the stream goes on to another task.
     pub(super) fn ask_in_turn(self: Arc<Self>, stream: &Stream) -> Result<()> {
-        let host = release::host()?;
-        Ok(stream.callback_once(move || drop(self.hear(host, STREAMS_PATIENCE)))?)
+        Ok(stream.callback_once(move || drop(self.hear(STREAMS_PATIENCE)))?)
     }
 }

@@ -30,6 +30,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use cudla_sys::v1::cudlaMode;
+use gpu_rt::DropLater;
 
 pub use sci::{SciBuffer, SciFence, SciSync, fill_signal_attributes};
 pub use tensor::Tensor;
@@ -38,7 +39,6 @@ use crate::descriptor::TensorDescriptor;
 use crate::engine::Engine;
 use crate::error::{Result, during};
 use crate::loaded::Network;
-use crate::release::{self, Deferred};
 use run::{Run, Semaphore};
 
 /// An accelerator in standalone mode, with no module yet.
@@ -52,7 +52,7 @@ impl Device {
     /// to be released.
     pub fn new(ordinal: usize) -> Result<Self> {
         during("standalone::Device::new", || {
-            Engine::create(ordinal, cudlaMode::CUDLA_STANDALONE, release::host()?).map(Self)
+            Engine::create(ordinal, cudlaMode::CUDLA_STANDALONE, None).map(Self)
         })
     }
 
@@ -77,7 +77,7 @@ impl Device {
             // SAFETY: the caller vouches for the object.
             let semaphore = unsafe { Semaphore::import(&network.loaded, Arc::new(sync)) }?;
             Ok(Module {
-                semaphore: Arc::new(Deferred::new(&network.engine.0.home, Arc::new(semaphore))),
+                semaphore: Arc::new(DropLater::new(None, Arc::new(semaphore))),
                 network: Arc::new(network),
             })
         })
@@ -88,7 +88,7 @@ impl Device {
 #[derive(Clone)]
 pub struct Module {
     network: Arc<Network>,
-    semaphore: Arc<Deferred<Arc<Semaphore>>>,
+    semaphore: Arc<DropLater<Arc<Semaphore>>>,
 }
 
 impl Module {

@@ -8,9 +8,9 @@ use cudla_sys::v1::{
 };
 
 use super::{SciFence, SciSync};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result, invalid};
 use crate::loaded::Loaded;
-use crate::release::lock;
+use crate::sync::lock;
 
 pub(super) struct Semaphore {
     owner: Arc<dyn SciSync>,
@@ -28,7 +28,7 @@ impl Semaphore {
             extSyncObject: owner.object(),
         };
         if description.extSyncObject.is_null() {
-            return Err(Error::invalid("the NvSciSync object is null"));
+            return Err(invalid("the NvSciSync object is null"));
         }
         // SAFETY: the object is live, and is kept until it is unregistered.
         handle.call(|library| unsafe {
@@ -82,7 +82,7 @@ impl Run {
         };
         // SAFETY: standalone mode takes no stream, and the tensors keep the semaphore and the module.
         let submit = || unsafe { loaded.submit(mappings, null_mut(), &mut signals) };
-        let outcome = loaded.handle.home.while_current(submit)?;
+        let outcome = gpu_rt::host::call(submit)?;
         let ending = match &outcome {
             Ok(()) => OnceLock::new(),
             Err(error) if is_refusal(error) => return Err(error.clone()),
@@ -99,8 +99,8 @@ impl Run {
     pub(super) fn wait(&self) -> Result<()> {
         let wait = || {
             lock(&self.fence).wait().map_err(|cause| {
-                let message = format!("waiting for its fence failed: {cause}");
-                unknown(Error::new(ErrorKind::Vendor, message))
+                let error = Error::from_source(ErrorKind::Vendor, cause);
+                unknown(error.prefixed("waiting for its fence failed"))
             })
         };
         self.ending.get_or_init(wait).clone()

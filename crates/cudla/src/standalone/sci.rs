@@ -6,7 +6,7 @@ use std::ptr::NonNull;
 
 use cudla_sys::v1::cudlaNvSciSyncAttributes;
 
-use crate::error::{Error, Result, during};
+use crate::error::{Result, during, invalid};
 use crate::library;
 
 /// The owner of an `NvSciBufObj` that the host can see. It is dropped once cuDLA has let go of it.
@@ -56,7 +56,7 @@ pub trait SciFence: Send {
 pub unsafe fn fill_signal_attributes(list: *mut c_void) -> Result<()> {
     during("standalone::fill_signal_attributes", || {
         if list.is_null() {
-            return Err(Error::invalid("the attribute list is null"));
+            return Err(invalid("the attribute list is null"));
         }
         let flags = cudlaNvSciSyncAttributes::CUDLA_NVSCISYNC_ATTR_SIGNAL.0;
         // SAFETY: the caller's promise is the one needed.

@@ -6,12 +6,13 @@ use std::ptr::null_mut;
 use std::sync::{Arc, Mutex};
 
 use cudla_sys::v1::{cudlaAccessPermissionFlags, cudlaExternalMemoryHandleDesc};
+use gpu_rt::DropLater;
 
 use super::run::{Run, Semaphore};
 use super::{Module, SciBuffer};
-use crate::error::{Error, ErrorKind, Result, during};
+use crate::error::{Error, ErrorKind, Result, during, invalid};
 use crate::loaded::check_memory;
-use crate::release::{Deferred, lock};
+use crate::sync::lock;
 
 /// Each with whether it writes the memory.
 type Runs = Vec<(Arc<Run>, bool)>;
@@ -32,7 +33,7 @@ impl Import {
     pub(super) fn wait_for_conflicts(&self, will_write: bool) -> Result<Option<Result<()>>> {
         let handle = &self.semaphore.loaded.handle;
         // This refuses a forked child or a callback, where a wait could last for ever.
-        handle.home.while_current(|| ())?;
+        gpu_rt::host::call(|| ())?;
         let (runs, mut written) = (lock(&self.runs).clone(), None);
         for (run, writes) in runs.iter().filter(|(_, writes)| *writes || will_write) {
             run.wait()?;
@@ -57,8 +58,8 @@ impl Import {
 
     pub(super) fn flush(&self) -> Result<()> {
         self.owner.flush().map_err(|cause| {
-            let message = format!("cannot flush the host's cache of the tensor: {cause}");
-            Error::new(ErrorKind::Vendor, message)
+            let error = Error::from_source(ErrorKind::Vendor, cause);
+            error.prefixed("cannot flush the host's cache of the tensor")
         })
     }
 }
@@ -81,7 +82,7 @@ impl Drop for Import {
 }
 
 /// Host memory that is imported into a [`Module`]. The host sees it only when no task conflicts.
-pub struct Tensor(pub(super) Deferred<Import>);
+pub struct Tensor(pub(super) DropLater<Import>);
 
 impl Module {
     /// Takes over host memory, as an input or an output of any number of tasks. It must be
@@ -100,7 +101,7 @@ impl Module {
             let (object, memory) = (owner.object(), owner.host_memory());
             let (address, bytes) = (memory.cast::<u8>().as_ptr() as usize, memory.len());
             if object.is_null() {
-                return Err(Error::invalid("the NvSciBuf object is null"));
+                return Err(invalid("the NvSciBuf object is null"));
             }
             check_memory(address, bytes)?;
             let description = cudlaExternalMemoryHandleDesc {
@@ -128,7 +129,7 @@ impl Module {
                 runs: ManuallyDrop::default(),
                 semaphore: ManuallyDrop::new(Arc::clone(&**self.semaphore)),
             };
-            Ok(Tensor(Deferred::new(&handle.home, import)))
+            Ok(Tensor(DropLater::new(None, import)))
         })
     }
 }

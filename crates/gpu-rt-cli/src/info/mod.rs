@@ -16,8 +16,7 @@ pub struct Args {
 pub fn run(args: &Args) -> Outcome {
     let report = survey::report();
     print(&match args.json {
-        true => serde_json::to_string_pretty(&report)
-            .map_err(|cause| Failure::Failed(format!("cannot write JSON: {cause}")))?,
+        true => serde_json::to_string_pretty(&report)?,
         false => text::lines(&report).join("\n"),
     })?;
     match &report.unusable()[..] {

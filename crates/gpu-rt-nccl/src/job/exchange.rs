@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use super::handshake::{self, Answer, Hello, REFUSAL, Request, Tag};
 use super::meeting::Meeting;
 use super::token::TOKEN;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result, invalid};
 use crate::id::UniqueId;
 use crate::sync::poll;
 
@@ -102,7 +102,7 @@ impl Meeting {
             let cause = match self.ask(&token, rank, patience.min(timeout)) {
                 Ok(Some(id)) => return Ok(id),
                 Ok(None) => {
-                    return Err(Error::invalid(format!(
+                    return Err(invalid(format!(
                         "rank 0, at {self}, does not share {}; set {TOKEN} to one secret for every rank",
                         self.token
                     )));
@@ -110,8 +110,8 @@ impl Meeting {
                 Err(cause) => cause,
             };
             if start.elapsed() > timeout {
-                let message = format!("rank 0 gave no id at {self}, within {timeout:?}: {cause}");
-                return Err(Error::new(ErrorKind::Timeout, message));
+                let message = format!("rank 0 gave no id at {self}, within {timeout:?}");
+                return Err(Error::from_source(ErrorKind::Timeout, cause).prefixed(message));
             }
             thread::sleep(PAUSE);
         }

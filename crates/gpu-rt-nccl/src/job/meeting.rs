@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use super::handshake::{Hello, Tag};
 use super::token::Token;
-use crate::error::{Error, Result};
+use crate::error::{Result, io_error};
 
 pub(super) const PORT: &str = "GPU_RT_NCCL_PORT";
 /// Below the ports that PyTorch's launchers use, and those that Linux gives to outgoing connections.
@@ -76,7 +76,7 @@ impl Meeting {
                 }
                 _ => format!("{PORT} picks another"),
             };
-            Error::io(format!("listen at {self} ({advice})"), cause)
+            io_error(format!("listen at {self} ({advice})"), cause)
         })
     }
 

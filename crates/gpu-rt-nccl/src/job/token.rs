@@ -7,7 +7,7 @@ use std::path::Path;
 
 use tempfile::NamedTempFile;
 
-use crate::error::{Error, Result};
+use crate::error::{Result, io_error};
 
 pub(super) const TOKEN: &str = "GPU_RT_NCCL_TOKEN";
 const FILE: &str = ".gpu-rt-nccl-token";
@@ -34,7 +34,7 @@ impl Token {
         };
         read.map_err(|cause| {
             let what = format!("use {self} (or set {TOKEN} to one secret for every rank)");
-            Error::io(what, cause)
+            io_error(what, cause)
         })
     }
 }

@@ -7,7 +7,7 @@ use std::str::FromStr;
 use super::meeting::{Meeting, PORT};
 use super::token::{TOKEN, Token};
 use super::{Job, handshake, proxy};
-use crate::error::{Error, Result};
+use crate::error::{Result, invalid};
 
 type Environment<'a> = &'a dyn Fn(&str) -> Option<String>;
 
@@ -72,7 +72,7 @@ pub(super) fn read(environment: Environment<'_>) -> Result<Job> {
             continue;
         };
         if rank >= size {
-            return Err(Error::invalid(format!(
+            return Err(invalid(format!(
                 "{rank_name} is {rank}, which is not below the {size} of {size_name}"
             )));
         }
@@ -92,20 +92,20 @@ pub(super) fn read(environment: Environment<'_>) -> Result<Job> {
             (None, Some(rank)) if rank.trim() != "0" => (launcher.rank, launcher.size),
             _ => continue,
         };
-        return Err(Error::invalid(format!("{set} is set, but not {missing}")));
+        return Err(invalid(format!("{set} is set, but not {missing}")));
     }
     Ok(Job {
         rank: 0,
         size: 1,
         local_rank: 0,
-        meeting: Err(Error::invalid("no launcher started this process")),
+        meeting: Err(invalid("no launcher started this process")),
     })
 }
 
 fn number<T: FromStr>(variable: Environment<'_>, name: &str) -> Result<Option<T>> {
     let parse = |text: String| {
         let wrong = |_| {
-            Error::invalid(format!(
+            invalid(format!(
                 "{name} is {text:?}, which is not a number in range"
             ))
         };
@@ -131,9 +131,7 @@ fn meeting(variable: Environment<'_>, launcher: &Launcher, size: usize) -> Resul
         host => host.or_else(|| variable("SLURM_STEP_NODELIST").map(|nodes| first_node(&nodes))),
     };
     let host = host.ok_or_else(|| {
-        Error::invalid(
-            "set MASTER_ADDR, for every rank, to the name or address of rank 0's machine",
-        )
+        invalid("set MASTER_ADDR, for every rank, to the name or address of rank 0's machine")
     })?;
     let port = number::<NonZeroU16>(variable, PORT)?.map(NonZeroU16::get);
     // Unless it is given a name, `torchrun`'s own port is all that tells its jobs apart.

@@ -18,4 +18,5 @@ pub(crate) mod outcome;
 pub(crate) mod reaper;
 pub(crate) mod trace;
 pub(crate) mod transfer;
+pub(crate) mod user_release;
 pub(crate) mod watcher;

@@ -1,16 +1,13 @@
 //! Making and releasing another library's handles, which belong to a device and to no stream.
 
 use std::any::{Any, TypeId};
-use std::collections::BTreeSet;
-use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Mutex;
 
 use gpu_rt_hal::backend::Backend;
-use gpu_rt_hal::sync::lock;
-use gpu_rt_hal::{Result, during, exit, process};
+use gpu_rt_hal::{Result, during, process};
 
 use super::Device;
 use crate::runtime::order::Release;
+use crate::runtime::user_release::foreign_release;
 
 /// Who releases a stream, an event or memory that another library made, once it is wrapped here.
 ///
@@ -72,25 +69,5 @@ impl Device {
             self.0
                 .release_on_drop(foreign_release(TypeId::of::<F>(), release)),
         );
-    }
-}
-
-fn foreign_release(kind: TypeId, release: impl FnOnce() + Send + 'static) -> Release {
-    stop_before_teardown(kind);
-    let release = Mutex::new(Some(release));
-    Box::new(move |_| {
-        let run = || lock(&release).take().map(|release| release());
-        // The panic hook has reported it, and dropping its value could panic again.
-        std::mem::forget(process::run_foreign(|| catch_unwind(AssertUnwindSafe(run))));
-        Ok(())
-    })
-}
-
-/// A new kind of release may call a library that was loaded after our last exit handler was set, and
-/// so would be torn down while releases still run.
-fn stop_before_teardown(kind: TypeId) {
-    static SEEN: Mutex<BTreeSet<TypeId>> = Mutex::new(BTreeSet::new());
-    if lock(&SEEN).insert(kind) {
-        exit::watch();
     }
 }

@@ -125,10 +125,7 @@ impl Stream {
         }) {
             Ok(checked) => checked,
             Err(error) => {
-                return Err(Rejected {
-                    error,
-                    value: tensor,
-                });
+                return Err(Rejected::new(error, tensor));
             }
         };
         let is_read_only = tensor.is_read_only();

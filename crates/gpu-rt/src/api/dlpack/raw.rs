@@ -114,7 +114,7 @@ impl RawTensor {
             }
         });
         if let Err(error) = checked {
-            return Err(Rejected { error, value: self });
+            return Err(Rejected::new(error, self));
         }
         let header = Box::new(Unversioned {
             description: self.description(),

@@ -143,6 +143,26 @@ impl Stream {
         after: &[GraphNode],
         record: impl FnOnce(&Self) -> Result<()>,
     ) -> Result<GraphNode> {
+        self.node_returning(after, record).map(|(node, ())| node)
+    }
+
+    /// Like [`node`](Self::node), for a closure with a value and an error of its own.
+    ///
+    /// ```
+    /// # let stream = gpu_rt::Device::any()?.stream()?;
+    /// type Failure = Box<dyn std::error::Error>;
+    /// let (graph, (_node, numbers)) = stream.capture_returning(|s| {
+    ///     s.node_returning(&[], |s| Ok::<_, Failure>(s.upload(&["7".parse::<u32>()?])?))
+    /// })?;
+    /// stream.replay(&graph)?;
+    /// assert_eq!(stream.download(&numbers)?, [7]);
+    /// # Ok::<(), Failure>(())
+    /// ```
+    pub fn node_returning<T, E: From<Error>>(
+        &self,
+        after: &[GraphNode],
+        record: impl FnOnce(&Self) -> Result<T, E>,
+    ) -> Result<(GraphNode, T), E> {
         let recording = during("Stream::node", || {
             let recording = self.recording()?;
             recording.check_has(after).map(|()| recording)

@@ -17,7 +17,7 @@ use gpu_rt_hal::{Error, ErrorKind, Result};
 
 use crate::api::device::Device;
 use crate::api::stream::{KeptCallback, Stream};
-use crate::runtime::graph::{Contents, Plan};
+use crate::runtime::graph::{Contents, KeptValue, Plan};
 use crate::runtime::order::ReleaseAfterUses;
 
 /// Recorded work, from [`Stream::capture`].
@@ -57,6 +57,7 @@ struct Runnable {
 struct Summary {
     contents: Contents,
     callbacks: Vec<Arc<KeptCallback>>,
+    values: Vec<Arc<KeptValue>>,
 }
 
 impl Graph {
@@ -102,14 +103,10 @@ impl Graph {
     fn summary(&self) -> &Summary {
         self.summary.get_or_init(|| {
             let contents = self.plan.summary();
-            let callbacks = contents
-                .owners
-                .iter()
-                .filter_map(|owner| Arc::clone(owner).downcast().ok())
-                .collect();
             Summary {
+                callbacks: contents.owners_of_type(),
+                values: contents.owners_of_type(),
                 contents,
-                callbacks,
             }
         })
     }

@@ -98,6 +98,9 @@ impl Stream {
                     for callback in &summary.callbacks {
                         callback.note_replay(timeline, timeline.next_seq());
                     }
+                    for value in &summary.values {
+                        value.0.note(timeline, timeline.next_seq());
+                    }
                     // SAFETY: all that the graph owns is released after this work, and its memory is declared.
                     graph.queue_on(driver, timeline, |runnable| unsafe {
                         driver.enqueue_graph(stream, runnable)

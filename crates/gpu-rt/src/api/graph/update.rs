@@ -34,12 +34,34 @@ impl Stream {
         graph: &mut Graph,
         record: impl FnOnce(&Self) -> Result<()>,
     ) -> Result<GraphUpdate> {
+        (self.recapture_returning(graph, record)).map(|(update, ())| update)
+    }
+
+    /// Like [`recapture`](Self::recapture), for a closure with a value and an error of its own.
+    ///
+    /// ```
+    /// # let stream = gpu_rt::Device::any()?.stream()?;
+    /// type Failure = Box<dyn std::error::Error>;
+    /// let mut numbers = stream.zeroed::<u32>(1)?;
+    /// let mut graph = stream.capture(|s| s.fill(&mut numbers, 1))?;
+    /// stream.recapture_returning(&mut graph, |s| {
+    ///     Ok::<_, Failure>(s.fill(&mut numbers, "2".parse()?)?)
+    /// })?;
+    /// stream.replay(&graph)?;
+    /// assert_eq!(stream.download(&numbers)?, [2]);
+    /// # Ok::<(), Failure>(())
+    /// ```
+    pub fn recapture_returning<T, E: From<Error>>(
+        &self,
+        graph: &mut Graph,
+        record: impl FnOnce(&Self) -> Result<T, E>,
+    ) -> Result<(GraphUpdate, T), E> {
         during("Stream::recapture", || {
             self.context()
                 .check_owns("the graph", graph.device.context())
         })?;
-        let (mut new, ()) = self.record_graph(record)?;
-        during("Stream::recapture", || {
+        let (mut new, value) = self.record_graph(record)?;
+        let update = during("Stream::recapture", || {
             *new.runnable() = graph.runnable().take();
             let template = new.template;
             let is_in_place = new.update(|driver, runnable| {
@@ -53,7 +75,8 @@ impl Stream {
                 true => GraphUpdate::InPlace,
                 false => GraphUpdate::Rebuilt,
             })
-        })
+        })?;
+        Ok((update, value))
     }
 }
 

@@ -77,10 +77,7 @@ impl Device {
         let address = match mapped {
             Ok(address) => address,
             Err(error) => {
-                return Err(Rejected {
-                    error,
-                    value: values,
-                });
+                return Err(Rejected::new(error, values));
             }
         };
         let values = Arc::new(Mutex::new(ManuallyDrop::new(values)));
@@ -123,6 +120,6 @@ impl<T: Pod> RegisteredBuffer<T> {
             // SAFETY: all work is complete, and nothing else holds the memory to queue more.
             context.call(|driver| unsafe { unregister(driver, &self.values) })
         });
-        values.map_err(|error| Rejected { error, value: self })
+        values.map_err(|error| Rejected::new(error, self))
     }
 }

@@ -78,8 +78,9 @@ impl Stream {
     /// - For a texture or a surface, it uses the handle, and not the pointer.
     /// - `queue` does not destroy the stream, begin or end a capture on it, leave another device
     ///   current, or wait for a thread that is using this stream or the same buffers.
-    /// - Whatever else the work uses outlives it, and in a capture every replay. One that is released
-    ///   by [`release_later`](crate::Device::release_later) is dropped after this returns, not in `queue`.
+    /// - Whatever else the work uses outlives it, and in a capture every replay. To ensure that, pass
+    ///   it to [`keep_alive`](Self::keep_alive) after this returns. A value that is released by
+    ///   [`release_later`](crate::Device::release_later) is dropped after this returns, not in `queue`.
     pub unsafe fn foreign<R>(
         &self,
         accesses: &[Access<'_>],

@@ -9,6 +9,10 @@ use gpu_rt_hal::backend::Cuboid;
 use super::plan::{Plan, Step};
 use crate::runtime::access::{Access, Owner, Region};
 use crate::runtime::alloc::Allocation;
+use crate::runtime::order::ReleaseAfterUses;
+
+/// A value from `Stream::keep_alive`. Each replay of a graph that owns it counts as a use.
+pub(crate) struct KeptValue(pub(crate) ReleaseAfterUses);
 
 /// An access that keeps its memory.
 #[derive(Clone)]
@@ -80,6 +84,11 @@ impl Contents {
         }
     }
 
+    pub(crate) fn owners_of_type<T: Send + Sync + 'static>(&self) -> Vec<Arc<T>> {
+        let owners = self.owners.iter().cloned();
+        owners.filter_map(|owner| owner.downcast().ok()).collect()
+    }
+
     /// The allocations that a replay makes afresh just before this.
     pub(crate) fn fresh(&self) -> impl Iterator<Item = &Arc<Allocation>> {
         let fresh = self.owned_accesses.iter().filter(|touch| touch.is_fresh);
@@ -128,7 +137,7 @@ impl Plan {
         Contents {
             label: format!("graph of {} steps", self.steps.len()),
             owned_accesses,
-            owners: owners.into_values().cloned().collect(),
+            owners: (owners.into_values().chain(&self.kept).cloned()).collect(),
             steps: None,
         }
     }

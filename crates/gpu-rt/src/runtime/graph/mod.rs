@@ -12,7 +12,7 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::sync::Arc;
 
-pub(crate) use contents::Contents;
+pub(crate) use contents::{Contents, KeptValue};
 pub use plan::GraphNode;
 pub(crate) use plan::Plan;
 pub(crate) use recorder::Recording;

@@ -10,6 +10,7 @@ use gpu_rt_hal::{Error, ErrorKind, Result};
 use super::Contents;
 use super::races::AccessIndex;
 use super::step_sets::{StepSet, StepSets};
+use crate::runtime::access::Owner;
 
 /// How much work may go into noting what steps follow: this at first, and more for each edge. Only
 /// hundreds of branches that keep crossing use it up. Some implied edges then stay, which is harmless.
@@ -57,6 +58,8 @@ pub(crate) struct Plan {
     pub(super) id: u64,
     /// In the order of recording, so every edge points forwards.
     pub(crate) steps: Vec<Step>,
+    /// Values that the graph keeps whatever becomes of its steps.
+    pub(super) kept: Vec<Owner>,
     pub(super) sets: StepSets,
     /// Made when a step is first changed.
     pub(super) access_index: OnceLock<AccessIndex>,
@@ -74,6 +77,7 @@ impl Default for Plan {
         Self {
             id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
             steps: Vec::new(),
+            kept: Vec::new(),
             sets: StepSets::default(),
             access_index: OnceLock::new(),
             leaves: BTreeSet::new(),

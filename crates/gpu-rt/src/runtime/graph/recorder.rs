@@ -7,14 +7,14 @@ use std::sync::Arc;
 use gpu_rt_hal::backend::{Backend, Frontier, GraphHandle, LaunchMode, NodeHandle, StreamHandle};
 use gpu_rt_hal::{Error, ErrorKind, Result};
 
-use super::contents::Contents;
+use super::contents::{Contents, KeptValue};
 use super::plan::{GraphNode, Place, Plan};
 use super::range_tree::RangeTree;
 use super::reuse::{DropNotice, MadeBuffers};
 use super::step_sets::StepSet;
 use crate::runtime::access::{Access, Owner};
 use crate::runtime::alloc::Allocation;
-use crate::runtime::order::Timeline;
+use crate::runtime::order::{Release, ReleaseAfterUses, Timeline};
 
 /// What the steps so far have done to one allocation.
 #[derive(Default)]
@@ -142,6 +142,12 @@ impl Recording {
         self.state.borrow_mut().kept.push(stream);
     }
 
+    /// Runs `release` once the graph is dropped and its replays are complete.
+    pub(crate) fn keep_in_graph(&self, release: Release) {
+        let kept = KeptValue(ReleaseAfterUses::new(self.private.context, release));
+        self.state.borrow_mut().plan.kept.push(Arc::new(kept));
+    }
+
     /// Makes the stream a lane if it is none, and its later work follow these nodes too.
     pub(crate) fn join(&self, timeline: &Arc<Timeline>, nodes: &[GraphNode]) -> Result<()> {
         let state = &mut *self.state.borrow_mut();
@@ -163,12 +169,12 @@ impl Recording {
 
     /// Runs `record` on a lane that follows only these nodes. Afterwards the lane follows both that
     /// work and its own earlier work.
-    pub(crate) fn branch(
+    pub(crate) fn branch<T, E: From<Error>>(
         &self,
         timeline: &Arc<Timeline>,
         after: &[GraphNode],
-        record: impl FnOnce() -> Result<()>,
-    ) -> Result<GraphNode> {
+        record: impl FnOnce() -> Result<T, E>,
+    ) -> Result<(GraphNode, T), E> {
         struct Rejoin<'a>(&'a Recording, &'a Arc<Timeline>, Place);
         impl Drop for Rejoin<'_> {
             fn drop(&mut self) {
@@ -181,7 +187,7 @@ impl Recording {
         let trunk = std::mem::take(self.state.borrow_mut().lane(timeline));
         let _rejoin = Rejoin(self, timeline, trunk);
         self.join(timeline, after)?;
-        record().map(|()| self.node(timeline))
+        record().map(|value| (self.node(timeline), value))
     }
 
     /// Notes which of the vendor's nodes end the last step. Doing it only now covers a step that

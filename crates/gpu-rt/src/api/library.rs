@@ -1,0 +1,130 @@
+//! Opening a vendor's other libraries, such as cuBLAS, by the search that finds its runtime.
+
+use std::mem::ManuallyDrop;
+use std::path::{Path, PathBuf};
+
+use gpu_rt_hal::{BackendKind, Error, ErrorKind, Result, during, exit};
+use gpu_rt_loader::{FileName, Spec, Table, Vendor, VersionQuery};
+
+use crate::api::device::Device;
+
+/// A library from [`Device::open_library`].
+///
+/// It is never unloaded, since vendors' libraries start threads and set exit handlers. So its
+/// functions stay valid after this is dropped.
+#[derive(Debug)]
+pub struct Library {
+    handle: ManuallyDrop<libloading::Library>,
+    path: PathBuf,
+}
+
+impl Library {
+    /// Returns the file that was opened, with links resolved.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Looks a function up. A missing one is an [`Unsupported`](ErrorKind::Unsupported) error.
+    ///
+    /// # Safety
+    ///
+    /// `F` is an `extern "C"` function pointer type that matches the function's declaration.
+    pub unsafe fn function<F: Copy>(&self, name: &str) -> Result<F> {
+        // SAFETY: the symbol must have the type `F`, which the caller guarantees. The copy stays
+        // valid because the library is never unloaded.
+        let found = unsafe { self.handle.get::<F>(name.as_bytes()) };
+        found.map(|function| *function).map_err(|cause| {
+            let message = format!("{} has no function {name}", self.path.display());
+            let error = Error::new(ErrorKind::Unsupported, message).with_source(cause);
+            error.with_operation("Library::function")
+        })
+    }
+}
+
+impl Device {
+    /// Finds and opens one major version of a library that goes with this device's runtime.
+    ///
+    /// `stem` is the file's name up to the major version: `"libcublas.so"` for `libcublas.so.13`,
+    /// or on Windows `"cublas64_"` for `cublas64_13.dll`. A file that lacks `required_function` is
+    /// passed over.
+    ///
+    /// `GPU_RT_LIBRARY_PATH` and a copy that the process has already loaded come first. The search
+    /// then looks beside the runtime in use, and then wherever it looks for a runtime. If it fails,
+    /// the [`Unavailable`](ErrorKind::Unavailable) error lists what was tried.
+    ///
+    /// ```no_run
+    /// # let device = gpu_rt::Device::open("cuda")?;
+    /// let (major, _) = device.runtime_version().unwrap();
+    /// // SAFETY: a library of this name is NVIDIA's, and this is the function's type.
+    /// let version = unsafe {
+    ///     let cublas = device.open_library("libcublas.so", major, "cublasCreate_v2")?;
+    ///     cublas.function::<extern "C" fn() -> usize>("cublasGetCudartVersion")?
+    /// };
+    /// println!("cuBLAS was built for CUDA {}", version());
+    /// # Ok::<(), gpu_rt::Error>(())
+    /// ```
+    ///
+    /// # Safety
+    ///
+    /// Loading a library runs its code. Every file with this stem that the search can find is sound
+    /// to load.
+    pub unsafe fn open_library(
+        &self,
+        stem: &'static str,
+        major: u32,
+        required_function: &'static str,
+    ) -> Result<Library> {
+        let spec = Spec {
+            title: "the library",
+            vendor: install_locations(self.backend()),
+            file: match cfg!(windows) {
+                true => FileName::Around(stem, ".dll"),
+                false => FileName::Dotted(stem),
+            },
+            majors: &[],
+            known_majors: &[],
+            version_symbol: required_function,
+            version_query: VersionQuery::FileName,
+            companion: None,
+            linked: None,
+        };
+        let open = || {
+            let runtime = self.context().driver.library_path();
+            let near = runtime.as_deref().and_then(Path::parent);
+            // SAFETY: the caller guarantees that the files are sound to load. The version comes
+            // from the file's name, so the search calls no function.
+            let table = unsafe { Table::search(&spec, &[], Some(major), near) };
+            let table = table.map_err(|cause| Error::from_source(ErrorKind::Unavailable, cause))?;
+            let path = table.path().to_owned();
+            // SAFETY: the search has loaded this file for good, so no initialiser runs.
+            let handle = unsafe { libloading::Library::new(&path) };
+            let handle = handle.map_err(|cause| Error::from_source(ErrorKind::Unavailable, cause));
+            let handle = ManuallyDrop::new(handle?);
+            Ok(Library { handle, path })
+        };
+        during("Device::open_library", || {
+            gpu_rt_hal::process::check_vendor_allowed()?;
+            let library = exit::set_up(self.backend(), exit::Step::LoadRuntime, open)?;
+            // Handlers run newest first, and ours must run before the library's teardown.
+            exit::watch();
+            Ok(library)
+        })
+    }
+}
+
+/// Returns where a backend's vendor installs libraries, in any of its Python wheels too.
+fn install_locations(backend: BackendKind) -> &'static Vendor {
+    match backend {
+        BackendKind::Cuda => &Vendor {
+            wheels: &["nvidia/cu13", "nvidia/cuda_runtime", "nvidia/*"],
+            ..Vendor::NVIDIA
+        },
+        // RCCL is installed with ROCm's other libraries.
+        BackendKind::Hip => &Vendor::RCCL,
+        _ => &Vendor {
+            variables: &[],
+            installations: &[],
+            wheels: &[],
+        },
+    }
+}
