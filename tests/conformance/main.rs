@@ -18,6 +18,7 @@ mod dialect;
 mod dlpack;
 mod events;
 mod exits;
+mod extending;
 mod failed_work;
 mod failures;
 mod foreign;
@@ -87,6 +88,7 @@ const FILES: &[&[harness::Case]] = &[
     dlpack::CASES,
     events::CASES,
     exits::CASES,
+    extending::CASES,
     failed_work::CASES,
     failures::CASES,
     foreign::CASES,
