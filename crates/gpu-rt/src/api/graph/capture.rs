@@ -8,7 +8,7 @@ use gpu_rt_hal::{Error, ErrorKind, Result, during, process};
 use super::Graph;
 use crate::api::device::Device;
 use crate::api::stream::Stream;
-use crate::runtime::graph::{self, GraphNode, Open, Recording};
+use crate::runtime::graph::{self, GraphNode, Open, RecordedGraph, Recording};
 use crate::runtime::trace;
 
 /// Whether this thread's work on a stream is being recorded.
@@ -37,7 +37,10 @@ impl Capture<'_> {
             self.has_ended = true;
             self.open.0.finish(driver)
         })?;
-        Ok(Graph::new(self.device, template, plan))
+        Ok(Graph {
+            device: self.device.clone(),
+            recorded: RecordedGraph::new(self.device.0, template, plan),
+        })
     }
 }
 
@@ -73,7 +76,7 @@ impl Stream {
         record: impl FnOnce(&Self) -> Result<T, E>,
     ) -> Result<(Graph, T), E> {
         let (graph, value) = self.record_graph(record)?;
-        during("Stream::capture", || graph.instantiate())?;
+        during("Stream::capture", || graph.recorded.instantiate())?;
         Ok((graph, value))
     }
 

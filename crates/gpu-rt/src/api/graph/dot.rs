@@ -10,7 +10,7 @@ impl Graph {
     /// Steps are numbered in the order of recording. Edges that others imply are left out.
     pub fn to_dot(&self) -> String {
         let mut dot = String::from("digraph {\n");
-        for (index, step) in self.plan.steps.iter().enumerate() {
+        for (index, step) in self.recorded.plan.steps.iter().enumerate() {
             let label = step
                 .contents
                 .label

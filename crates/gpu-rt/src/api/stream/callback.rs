@@ -1,22 +1,19 @@
 //! Host code as a stream's work.
 
 use std::ffi::c_void;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use bytemuck::Pod;
 use gpu_rt_hal::backend::Backend;
 use gpu_rt_hal::sync::lock;
-use gpu_rt_hal::{Error, Result, during, process};
+use gpu_rt_hal::{Error, Result, during};
 
 use super::Stream;
 use crate::api::memory::{Memory, MemoryMut, View};
 use crate::runtime::access::{self, Access, Fallible, Owner};
-use crate::runtime::context::Context;
 use crate::runtime::device::Callback;
-use crate::runtime::graph::{self, Contents};
-use crate::runtime::order::{NeverDropped, Timeline, Uses, after, note_latest};
+use crate::runtime::graph::{self, Contents, KeptCallback};
 use crate::runtime::outcome::Outcome;
-use crate::runtime::reaper::{Kind, WorkStatus};
 
 /// # Safety
 ///
@@ -34,39 +31,6 @@ unsafe extern "C" fn run_once(data: *mut c_void) {
 unsafe extern "C" fn run_again(data: *mut c_void) {
     // SAFETY: the caller's promise is the one needed.
     unsafe { &*data.cast::<Callback>() }.run();
-}
-
-/// A graph's callback, which lives until the graph's last replay has ended.
-pub(crate) struct KeptCallback {
-    pub(crate) callback: Arc<Callback>,
-    context: &'static Context,
-    replays: Mutex<Uses>,
-}
-
-impl KeptCallback {
-    /// A replay that has it is about to be queued.
-    pub(crate) fn note_replay(&self, timeline: &Arc<Timeline>, seq: u64) {
-        *lock(&self.callback.stream) = Arc::downgrade(timeline);
-        note_latest(&mut lock(&self.replays), timeline, seq);
-    }
-}
-
-impl Drop for KeptCallback {
-    fn drop(&mut self) {
-        let callback = Arc::clone(&self.callback);
-        if process::is_forked() {
-            return std::mem::forget(callback);
-        }
-        let replays = std::mem::take(&mut *lock(&self.replays));
-        // The vendor may use its address until they are known to be over.
-        let mut kept = NeverDropped::new(Arc::clone(&callback));
-        after(self.context, Kind::Handle, replays, move |status| {
-            if status == WorkStatus::Over {
-                kept.take();
-            }
-            callback.try_discard()
-        });
-    }
 }
 
 impl Stream {
@@ -155,11 +119,7 @@ impl Stream {
             return self.queue_once(accesses, &callback);
         };
         let data = Arc::as_ptr(&callback);
-        let owner: Owner = Arc::new(KeptCallback {
-            callback,
-            context: self.context(),
-            replays: Mutex::default(),
-        });
+        let owner: Owner = Arc::new(KeptCallback::new(callback, self.context()));
         // SAFETY: every graph that has the step keeps the callback until its replays have ended.
         recording.record(
             self.timeline(),

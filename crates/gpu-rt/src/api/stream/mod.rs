@@ -22,7 +22,6 @@ mod slices;
 use std::fmt;
 use std::sync::Arc;
 
-pub(crate) use callback::KeptCallback;
 pub use create::StreamOptions;
 pub use download::Download;
 pub use event::{Event, EventOptions};

@@ -9,10 +9,6 @@ use gpu_rt_hal::backend::Cuboid;
 use super::plan::{Plan, Step};
 use crate::runtime::access::{Access, Owner, Region};
 use crate::runtime::alloc::Allocation;
-use crate::runtime::order::ReleaseAfterUses;
-
-/// A value from `Stream::keep_alive`. Each replay of a graph that owns it counts as a use.
-pub(crate) struct KeptValue(pub(crate) ReleaseAfterUses);
 
 /// An access that keeps its memory.
 #[derive(Clone)]

@@ -1,20 +1,25 @@
 //! The captures that this thread has open.
 
 mod contents;
+mod kept;
 mod plan;
 mod races;
 mod range_tree;
+mod recorded;
 mod recorder;
+mod replay;
 mod reuse;
 mod step_sets;
+mod update;
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::sync::Arc;
 
-pub(crate) use contents::{Contents, KeptValue};
+pub(crate) use contents::Contents;
+pub(crate) use kept::KeptCallback;
 pub use plan::GraphNode;
-pub(crate) use plan::Plan;
+pub(crate) use recorded::RecordedGraph;
 pub(crate) use recorder::Recording;
 pub(crate) use reuse::DropNotice;
 

@@ -7,7 +7,8 @@ use std::sync::Arc;
 use gpu_rt_hal::backend::{Backend, Frontier, GraphHandle, LaunchMode, NodeHandle, StreamHandle};
 use gpu_rt_hal::{Error, ErrorKind, Result};
 
-use super::contents::{Contents, KeptValue};
+use super::contents::Contents;
+use super::kept::KeptValue;
 use super::plan::{GraphNode, Place, Plan};
 use super::range_tree::RangeTree;
 use super::reuse::{DropNotice, MadeBuffers};
