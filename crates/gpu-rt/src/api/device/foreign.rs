@@ -9,23 +9,28 @@ use super::Device;
 use crate::runtime::order::Release;
 use crate::runtime::user_release::foreign_release;
 
-/// Who releases a stream, an event or memory that another library made, once it is wrapped here.
+/// Says who releases another library's stream, event or memory after this crate has wrapped it.
 ///
-/// If wrapping fails, an owned handle is still the caller's, and a keeper is dropped. A stream that
-/// is ours, or is owned or kept already, stays so, and a second keeper is dropped at once.
+/// If wrapping fails, an `Owned` handle still belongs to the caller, and a `KeptBy` value is
+/// dropped. If this crate created a stream, or already owns or keeps it, wrapping the stream again
+/// does not change that, and the new `KeptBy` value is dropped at once.
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum Ownership {
-    /// Its maker does, no earlier than the wrapping call allows.
+    /// The other library releases the handle. The wrapping function says how long it must stay
+    /// alive.
     Borrowed,
-    /// This crate does, with the vendor's plain call, such as `cudaStreamDestroy` or `cudaFree`.
+    /// This crate releases the handle with the vendor's plain call, such as `cudaStreamDestroy` or
+    /// `cudaFree`.
     Owned,
-    /// It lives as long as this value, such as another crate's handle or an `Arc` of one. The value is
-    /// dropped when nothing uses it any more, in the manner of [`Device::release_later`].
+    /// The handle lives as long as this value, such as another crate's wrapper or an `Arc` of one.
+    /// This crate drops the value once nothing uses the handle, in the way that
+    /// [`Device::release_later`] runs a closure.
     KeptBy(Box<dyn Any + Send + Sync>),
 }
 
 impl Ownership {
+    /// Returns the call that releases the handle, if any. `destroy` is the vendor's call for it.
     pub(crate) fn into_release(
         self,
         destroy: impl FnOnce(&dyn Backend) -> Result<()> + Send + Sync + 'static,
@@ -40,11 +45,11 @@ impl Ownership {
 
 impl Device {
     /// Runs another library's calls, such as `cublasCreate`, with this device current, and restores
-    /// the thread's own afterwards.
+    /// the thread's current device afterwards.
     ///
-    /// Nothing is ordered or captured: for queueing work there is
-    /// [`Stream::foreign`](crate::Stream::foreign). Calls to a device through this crate's safe API
-    /// fail inside it.
+    /// The calls are neither ordered with any stream nor captured. To queue work, use
+    /// [`Stream::foreign`](crate::Stream::foreign). Inside `calls`, this crate's safe API fails if
+    /// it needs a device.
     pub fn while_current<R>(&self, calls: impl FnOnce() -> R) -> Result<R> {
         during("Device::while_current", || {
             self.context().call(|_| Ok(process::run_foreign(calls)))
@@ -54,13 +59,14 @@ impl Device {
     /// Runs `release`, such as a `cublasDestroy`, once the work on this device's streams is
     /// complete. This returns at once and cannot fail, so it suits a `Drop`.
     ///
-    /// That is the work of this crate's calls that have returned. It includes neither a
-    /// [`Stream::foreign`](crate::Stream::foreign) that is under way, nor another library's streams.
+    /// `release` waits for the work of this crate's calls that have already returned. It does not
+    /// wait for a [`Stream::foreign`](crate::Stream::foreign) call that is under way, for another
+    /// library's streams, or for a graph's later replays.
     ///
-    /// Releases run in order on a background thread, as if in [`while_current`](Self::while_current),
-    /// and [`trim`](Self::trim) waits for them. One that blocks holds up the rest. After a GPU's fault, in
-    /// a forked child and at exit, `release` is neither run nor dropped. It does not wait for a
-    /// graph's later replays.
+    /// Releases run in order on a background thread, as if in
+    /// [`while_current`](Self::while_current), and [`trim`](Self::trim) waits for them. A release
+    /// that blocks holds up the rest. After a GPU's fault, in a forked child and at exit, `release`
+    /// is neither run nor dropped.
     pub fn release_later<F: FnOnce() + Send + 'static>(&self, release: F) {
         if process::is_forked() {
             return std::mem::forget(release);

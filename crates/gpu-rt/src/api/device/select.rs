@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 
 use gpu_rt_hal::sync::lock;
-use gpu_rt_hal::{BackendKind, Error, ErrorKind, Feature, Result, during, exit, process};
+use gpu_rt_hal::{BackendKind, Error, ErrorKind, Feature, Result, during, exit};
 
 use super::Device;
 use crate::api::backend;
@@ -94,7 +94,7 @@ impl Device {
     #[cfg(feature = "cpu")]
     pub fn new_cpu(options: gpu_rt_cpu::CpuOptions) -> Result<Self> {
         during("Device::new_cpu", || {
-            process::check()?;
+            gpu_rt_hal::process::check()?;
             let listed = backend::load(BackendKind::Cpu)?.count_devices()?;
             // A test suite may create thousands, and a device is never destroyed. So release what
             // the earlier, unused ones hold.

@@ -34,7 +34,7 @@ pub(crate) struct DeviceState {
     /// The arena for pinned buffers.
     pub(crate) pinned: &'static Arena,
     pub(crate) staging: Staging,
-    /// The bytes of bounce buffers that this device's asynchronous downloads hold.
+    /// The bytes of device memory that awaited downloads hold as bounce buffers.
     pub(crate) bounce_bytes: AtomicUsize,
     pub(crate) streams: Streams,
     /// Values that work no longer uses, and that may be dropped only on a user's thread.
@@ -207,6 +207,7 @@ impl DeviceState {
     }
 
     /// Trims the device if it has streams, and all of them are dropped and idle.
+    #[cfg(feature = "cpu")]
     pub(crate) fn trim_if_abandoned(&self) {
         if self.streams.is_abandoned() {
             self.trim();

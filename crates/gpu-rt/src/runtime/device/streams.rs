@@ -233,6 +233,7 @@ impl Streams {
     }
 
     /// Returns whether there are streams, and all of them are dropped and idle.
+    #[cfg(feature = "cpu")]
     pub(super) fn is_abandoned(&self) -> bool {
         let dropped = self.claim_dropped_streams(|_| true);
         (1..=dropped.len()).contains(&lock(&self.all).len())
