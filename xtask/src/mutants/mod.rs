@@ -59,17 +59,26 @@ fn mutated(text: &str, mutant: &Mutant) -> Result<String> {
     Ok(text.replace(code, &replacement.replace("CODE", code)))
 }
 
-/// How the test failed, if it did.
-fn failure_of(test: &Path, filter: &str, mutant: &str) -> Result<Option<String>> {
-    let mut command = Command::new(test);
+/// Returns the command that builds and runs the interleaving tests, which need flags of their own.
+fn interleavings(workspace: &Path, folder: &str) -> Command {
+    let mut command = Command::new(std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
     command
-        .arg(filter)
+        .current_dir(workspace)
+        .env("RUSTFLAGS", "--cfg gpu_rt_shuttle")
+        .args(["test", "-p", "gpu-rt", "--lib", "--no-default-features"])
+        .args([&format!("{folder}/shuttle"), "interleavings"]);
+    command
+}
+
+/// How the test failed, if it did.
+fn failure_of(mut command: Command, mutant: &str) -> Result<Option<String>> {
+    command
         .env(VARIABLE, mutant)
         .env("GPU_RT_TEST_OPERATIONS", "300000")
         .env("RUST_BACKTRACE", "0");
     let output = command
         .output()
-        .with_context(|| format!("cannot run {}", test.display()))?;
+        .with_context(|| format!("cannot run {command:?}"))?;
     let printed = String::from_utf8_lossy(&output.stdout);
     let after = |start: &str, end| Some(printed.split_once(start)?.1.split_once(end)?.0);
     let found = after("the model, after ", ':').zip(after("shrunk from ", ':'));
@@ -87,19 +96,21 @@ pub fn run(root: &Path) -> Result<()> {
         fs::write(&path, mutated(&fs::read_to_string(&path)?, mutant)?)?;
     }
     let folder = format!("--target-dir={}", root.join("target").display());
-    let programs = [("--test", "model"), ("--test", "interleavings")];
-    let tests = cargo::build(copy.path(), &["--quiet", &folder], &programs)?;
+    let built = cargo::build(copy.path(), &["--quiet", &folder], &[("--test", "model")])?;
+    let model = || {
+        let mut command = Command::new(&built[0]);
+        command.arg("cpu::programs");
+        command
+    };
+    let interleavings = || interleavings(copy.path(), &folder);
+    let tests: [(&(dyn Fn() -> Command + Sync), _); 2] = [(&model, WAITS), (&interleavings, LOCKS)];
 
     let mut survivors = Vec::new();
-    for (test, filter, mutants) in [(&tests[0], "cpu::programs", WAITS), (&tests[1], "", LOCKS)] {
-        let failure = failure_of(test, filter, "")?;
-        ensure!(
-            failure.is_none(),
-            "{} fails with nothing removed",
-            test.display()
-        );
+    for (test, mutants) in tests {
+        let failure = failure_of(test(), "")?;
+        ensure!(failure.is_none(), "{:?} fails with nothing removed", test());
         for batch in mutants.chunks(SIDE_BY_SIDE) {
-            let failures = in_parallel(batch, |mutant| failure_of(test, filter, mutant.name))?;
+            let failures = in_parallel(batch, |mutant| failure_of(test(), mutant.name))?;
             for (Mutant { name, .. }, failure) in batch.iter().zip(failures) {
                 match failure {
                     Some(how) => println!("{name}: its removal was caught {how}"),
