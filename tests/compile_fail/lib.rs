@@ -1,6 +1,7 @@
-//! What gpu-rt's types promise, as code that must not compile.
+//! Tests that gpu-rt's types reject unsound code at compile time.
 //!
-//! Each case has a twin that differs only in the fault and must compile, so none fails for a slip of its own.
+//! Each case becomes two doctests. The first must fail with the given error code. The second (after
+//! `but`) differs only in the mistake and must compile, so that no case passes because of a typo.
 
 macro_rules! cases {
     ($($name:ident: $code:ident { $($refused:tt)* } but { $($allowed:tt)* })*) => {$(
@@ -22,7 +23,7 @@ macro_rules! cases {
     };
 }
 
-/// Safe code never sees a value that is invalid.
+/// Safe code cannot produce an invalid element value.
 pub mod elements {
     cases! {
         a_bool_is_no_element: E0277 { s.zeroed::<bool>(1) } but { s.zeroed::<u8>(1) }
@@ -36,7 +37,7 @@ pub mod elements {
     }
 }
 
-/// What the library cannot check is the caller's to vouch for.
+/// A call whose conditions gpu-rt cannot check needs `unsafe`.
 pub mod needs_unsafe {
     cases! {
         launching: E0133 { s.launch(&k, shape, (1.0, &x, &mut y)) } but { unsafe { s.launch(&k, shape, (1.0, &x, &mut y)) } }
@@ -55,7 +56,7 @@ pub mod needs_unsafe {
     }
 }
 
-/// A typed launch takes what its signature says.
+/// A typed launch accepts only arguments that match the kernel's signature.
 pub mod arguments {
     cases! {
         a_number_keeps_its_type: E0277
@@ -101,7 +102,7 @@ pub mod views {
     }
 }
 
-/// The host sees memory that devices reach only through a guard.
+/// The host can access memory that devices also use only through a `ReadGuard` or `WriteGuard`.
 pub mod guards {
     cases! {
         device_memory_has_none: E0599 { x.read() } but { pinned.read() }
@@ -124,7 +125,7 @@ pub mod guards {
     }
 }
 
-/// What runs later borrows nothing, and keeps nothing that it was lent.
+/// Code that runs later cannot borrow from its caller, or keep a reference that is passed to it.
 pub mod later_work {
     cases! {
         a_callback_borrows_nothing: E0373
@@ -147,7 +148,7 @@ pub mod later_work {
     }
 }
 
-/// The library trusts these traits' methods, so nobody else may write them.
+/// gpu-rt trusts these traits' methods, so other crates cannot implement them.
 pub mod sealed {
     cases! {
         memory: E0277 { struct Mine; impl Memory for Mine { type Element = u8; } } but { fn take(_: impl Memory<Element = u8>) {} }

@@ -1,3 +1,5 @@
+//! Tests the caching allocator: reuse, trimming, cache limits and statistics.
+
 use gpu_rt::{ErrorKind, Result};
 
 use crate::harness::{Outcome, cases};
@@ -98,7 +100,7 @@ fn idle_memory_moves_between_streams(f: &Fixture) -> Outcome {
 fn growing_sizes_do_not_pile_up(f: &Fixture) -> Outcome {
     f.device.set_memory_cache_limit(None)?;
     for size in 1..=50 {
-        // SAFETY: it is never read.
+        // SAFETY: the buffer is never read.
         drop(unsafe { f.stream.uninit::<u8>(size * 4 * MIB)? });
     }
     assert!(f.device.memory_stats()?.peak_reserved_bytes <= 3 * 200 * MIB);
@@ -126,7 +128,7 @@ fn a_limit_bounds_the_cache(f: &Fixture) -> Outcome {
             .map(|_| f.stream.zeroed::<u8>(4 * MIB))
             .collect::<Result<Vec<_>>>()?,
     );
-    // Until they are zeroed, they count as reserved.
+    // The dropped buffers count as reserved until their queued zeroing has run.
     f.stream.synchronize()?;
     assert_eq!(f.device.memory_stats()?.reserved_bytes, 8 * MIB);
     f.device.set_memory_cache_limit(Some(0))?;
@@ -159,8 +161,8 @@ fn staging_takes_pinned_memory_only_when_needed(f: &Fixture) -> Outcome {
         for _ in 0..1000 {
             f.stream.upload(&[1_u8; 500])?;
         }
-        // Each upload that is still queued needs its memory, and a slow device can be far behind.
-        // A callback lets it catch up, and the library must still notice that by itself.
+        // Each queued upload holds pinned memory, and a slow device can be far behind. Wait for it
+        // with a callback, not `synchronize`, so that gpu-rt must notice the progress by itself.
         let (sender, has_caught_up) = std::sync::mpsc::channel();
         f.stream.callback_once(move || sender.send(()).unwrap())?;
         has_caught_up.recv()?;
@@ -174,7 +176,7 @@ fn staging_takes_pinned_memory_only_when_needed(f: &Fixture) -> Outcome {
 
 fn a_small_buffer_does_not_pin_a_large_segment(f: &Fixture) -> Outcome {
     f.device.set_memory_cache_limit(None)?;
-    // SAFETY: it is never read.
+    // SAFETY: the buffer is never read.
     drop(unsafe { f.stream.uninit::<u8>(1024 * MIB)? });
     let _small = (
         f.stream.zeroed::<u8>(3 * MIB)?,

@@ -1,3 +1,5 @@
+// Kernels for arguments.rs.
+
 struct Affine { double scale; int offset; unsigned char shift; unsigned char padding[3]; };
 struct Table { const int *rows[2]; };
 

@@ -1,3 +1,6 @@
+//! Tests kernel arguments: how each kind is passed, and how it is checked against the kernel's
+//! signature.
+
 use bytemuck::{Pod, Zeroable};
 use gpu_rt::ErrorKind::{InvalidArgument, SignatureMismatch};
 use gpu_rt::half::{bf16, f16};
@@ -270,7 +273,7 @@ fn untyped_arguments_are_checked_at_each_launch(f: &Fixture) -> Outcome {
             "parameter 3",
         ),
     ] {
-        // SAFETY: nothing is launched.
+        // SAFETY: the arguments are refused, so nothing is launched.
         assert_fails(
             unsafe { f.stream.launch_untyped(&add, one(), arguments, &[]) },
             SignatureMismatch,
@@ -285,7 +288,8 @@ fn small_floats_vectors_and_arrays_are_checked_by_type(f: &Fixture) -> Outcome {
     #[repr(C)]
     struct Own([i32; 4]);
 
-    /// A C++ type, the Rust types that it takes, and those that it refuses.
+    /// Each row has a C++ type, the Rust types that match it, and the Rust types that must be
+    /// refused.
     macro_rules! table {
         ($($name:ident $declared:literal: [$($good:ty),*] but not [$($bad:ty),*];)*) => {
             let mut source = String::from(
@@ -307,7 +311,8 @@ fn small_floats_vectors_and_arrays_are_checked_by_type(f: &Fixture) -> Outcome {
             )*
         };
     }
-    /// By value and through each pointer. An untyped launch must agree with a signature.
+    /// Returns whether the kernel accepts `T` by value and through each of its two pointers. Also
+    /// checks that typed and untyped launches agree.
     fn takes<T: Pod>(f: &Fixture, module: &Module, name: &str) -> [bool; 3] {
         let kernel = module.untyped_kernel(name).unwrap();
         let (value, buffer) = (T::zeroed(), f.stream.zeroed::<T>(1).unwrap());
@@ -367,7 +372,7 @@ fn the_compilers_own_small_floats_are_checked_by_type(f: &Fixture) -> Outcome {
         assert_fails(module.kernel::<(*mut i16,)>("k"), SignatureMismatch, &[]);
         Ok(())
     }
-    // The negation leaves out compilers that can only store the type.
+    // The kernel negates the value, to skip compilers for which the type is storage-only.
     let compile = |name: &str| {
         let source = format!("extern \"C\" __global__ void k({name} *x) {{ *x = -*x; }}");
         f.device.compile(&source).ok()
@@ -442,7 +447,7 @@ fn a_misaligned_pointer_is_refused_by_every_kind_of_launch(f: &Fixture) -> Outco
             refused(graph.set_launch_untyped(node, &kernel, one(), &arguments, &declared));
         }
         s.replay(&graph)?;
-        // Nothing is reached through an empty view, wherever it starts.
+        // An empty view is never accessed, so it may start at any address.
         s.launch(&kernel, one(), (0, bad.slice(..0)?, out))?;
     }
     assert_eq!(s.download(to.slice(8..12)?)?, values[4..8]);
@@ -455,7 +460,7 @@ fn an_untyped_buffer_counts_as_written_unless_known_to_be_read(f: &Fixture) -> O
         f.device.pinned_from(&[4])?,
         f.stream.zeroed::<i32>(1)?,
     );
-    // While the host is reading, only work that counts as a read is let through.
+    // While the host holds a read guard, only work that counts as a read is accepted.
     let _reading = pinned.read()?;
     // SAFETY: the kernel reads one element of `a` and `b`, unless null, and writes one of `out`.
     let launch = |a, b| unsafe {

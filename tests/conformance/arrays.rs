@@ -1,3 +1,5 @@
+//! Tests arrays, the opaque memory behind textures and surfaces: their shapes, levels and copies.
+
 use gpu_rt::ErrorKind::InvalidArgument;
 use gpu_rt::{ArrayShape, Feature};
 

@@ -1,3 +1,5 @@
+//! Tests the disk cache of compiled kernels: when it hits, and that any changed input misses.
+
 use std::fs;
 use std::path::PathBuf;
 
@@ -84,7 +86,7 @@ fn an_include_that_cannot_be_followed_is_never_cached(f: &Fixture) -> Outcome {
     let options = CompileOptions::new()
         .include_dir(folder.path())
         .define("HEADER", "\"a.h\"");
-    // The second seems to start a comment.
+    // The second prefix has `/*` in a raw string, which must not be taken for a comment.
     for start in ["", "static_assert(true, R\"(\nall/*.h\n)\");\n"] {
         let source = format!("{start}#include HEADER\n__global__ void k(int *out) {{ *out = A; }}");
         for value in [1, 2] {
@@ -146,7 +148,7 @@ fn a_header_that_replaces_one_of_ours_is_followed(f: &Fixture) -> Outcome {
     let folder = tempfile::tempdir()?;
     let options = CompileOptions::new().include_dir(folder.path());
     fs::write(folder.path().join("cuda_fp16.h"), "#include <a.h>\n")?;
-    // Only our own header names it.
+    // The source reaches the replaced `cuda_fp16.h` only through gpu-rt's own `hip_fp16.h`.
     let source = "#include <hip/hip_fp16.h>\n__global__ void k(int *out) { *out = A; }";
     for value in [1, 2] {
         fs::write(folder.path().join("a.h"), format!("#define A {value}\n"))?;

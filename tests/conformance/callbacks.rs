@@ -1,3 +1,5 @@
+//! Tests host callbacks on streams and in graphs: their order, memory access and panics.
+
 use std::sync::{Arc, mpsc};
 
 use gpu_rt::{BackendKind, Device, ErrorKind, backend};
@@ -84,7 +86,7 @@ fn calls_inside_are_errors_and_drops_are_fine(f: &Fixture) -> Outcome {
 }
 
 fn a_panic_is_reported_once_by_its_own_stream(f: &Fixture) -> Outcome {
-    // It prints nothing.
+    // Unlike `panic!`, this prints nothing.
     let fail = || std::panic::resume_unwind(Box::new("out of cheese"));
     let (other, mut x) = (f.device.stream()?, f.stream.zeroed(1)?);
     f.stream.callback(fail)?;

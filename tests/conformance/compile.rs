@@ -1,3 +1,5 @@
+//! Tests compiling source at run time: options, headers, templates and error messages.
+
 use std::fs;
 
 use gpu_rt::ErrorKind::{
@@ -27,7 +29,7 @@ cases! {
     a_stray_header_in_the_temporary_folder_is_not_read,
 }
 
-/// What a kernel of signature `(int *)` writes.
+/// Runs a kernel whose signature is `(int *)`, and returns the value that it writes.
 pub fn value_of(f: &Fixture, module: &Module, name: &str) -> Result<i32> {
     let mut out = f.stream.zeroed(1)?;
     // SAFETY: these kernels write one element.
@@ -130,7 +132,7 @@ fn a_template_is_instantiated_when_it_is_looked_up(f: &Fixture) -> Outcome {
         &["helper<int>"],
     );
 
-    // It would have variables of its own.
+    // A template instantiated at lookup would get its own copy of the module's variables.
     for variable in [
         "__device__ int v;",
         "__constant__ int v = 1;",
@@ -370,7 +372,7 @@ fn source_that_is_too_large_or_too_deep_is_explained(f: &Fixture) -> Outcome {
 }
 
 fn no_define_option_or_path_meets_a_shell(f: &Fixture) -> Outcome {
-    // A shell would split, expand or run some part of each.
+    // A shell would split, expand or run parts of this text.
     const WORDS: &str = "a $HOME;$(false) `false` & '*'";
     let root = tempfile::tempdir()?;
     let [own, included] =

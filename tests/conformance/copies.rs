@@ -1,3 +1,5 @@
+//! Tests uploads, downloads and copies of every size, between every kind of flat memory.
+
 use gpu_rt::ErrorKind::InvalidArgument;
 
 use crate::harness::{Outcome, cases};

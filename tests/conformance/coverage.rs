@@ -1,3 +1,5 @@
+//! Checks that each case that `docs/coverage.md` names exists.
+
 use crate::harness::{Outcome, cases};
 use crate::support::Fixture;
 

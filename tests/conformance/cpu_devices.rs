@@ -1,4 +1,4 @@
-//! What can be chosen about a CPU device, and how it runs a grid.
+//! Tests the options of a CPU device, and how it runs a grid.
 
 use gpu_rt::ErrorKind::{DeviceLost, InvalidArgument, OutOfMemory};
 use gpu_rt::{CpuOptions, Device, Launch, Result};
@@ -61,7 +61,7 @@ fn memory_names_the_device_that_it_belongs_to(f: &Fixture) -> Outcome {
 }
 
 fn a_memory_limit_is_the_devices_own(f: &Fixture) -> Outcome {
-    // The smaller is less than the allocator asks for at a time.
+    // The smaller limit is less than the allocator's usual request to the backend.
     for limit in [100_000, 10 * MIB] {
         let small = f.fresh_cpu(CpuOptions::new().memory_limit(limit))?;
         assert_eq!(small.device.properties().total_memory, limit);
@@ -99,7 +99,7 @@ fn a_seeded_schedule_shows_a_missing_order(f: &Fixture) -> Outcome {
             if is_ordered {
                 other.wait_event(&f.stream.record_event()?)?;
             }
-            // Undelayed, this is time enough for the first stream to finish.
+            // Without the seed's random delays, this is long enough for the first stream to finish.
             std::thread::sleep(std::time::Duration::from_millis(1));
             other.launch(&get, Launch::new(1, 1), (&mut out,))?;
         }
@@ -258,14 +258,15 @@ fn compiling_works_with_sigchld_ignored(f: &Fixture) -> Outcome {
 
     f.need_cpu()?;
     for (handler, flags) in [(libc::SIG_IGN, 0), (libc::SIG_DFL, libc::SA_NOCLDWAIT)] {
-        // SAFETY: zeros are a valid action, neither handler is a function, and the process is the case's own.
+        // SAFETY: zeros are a valid action, neither handler is a function, and the process is the
+        // case's own.
         unsafe {
             let mut action: libc::sigaction = std::mem::zeroed();
             (action.sa_sigaction, action.sa_flags) = (handler, flags);
             libc::sigaction(libc::SIGCHLD, &action, std::ptr::null_mut());
         }
         let f = f.fresh_cpu(CpuOptions::new())?;
-        // No cache has this source.
+        // The random value keeps this source out of the compile cache.
         let value = fastrand::i32(0..);
         let source = format!("__global__ void k(int *out) {{ *out = {value}; }}");
         assert_eq!(
@@ -300,7 +301,7 @@ fn mapped_bytes() -> Result<usize, Box<dyn std::error::Error>> {
 
 fn large_blocks_on_many_streams_map_little(f: &Fixture) -> Outcome {
     f.need_cpu()?;
-    // The blocks meet, so every stream's is running at once.
+    // The blocks wait for each other, so all the streams' blocks run at the same time.
     let source = "__device__ int arrived;
         __global__ void k(int streams) {
             if (threadIdx.x == 1023) for (atomicAdd(&arrived, 1); atomicAdd(&arrived, 0) % streams != 0;) {}

@@ -1,3 +1,5 @@
+//! Tests listing, opening and choosing devices, and their properties and contexts.
+
 use gpu_rt::{BackendKind, Device, ErrorKind, Launch};
 
 use crate::harness::{Outcome, cases, skip};

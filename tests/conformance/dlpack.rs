@@ -1,3 +1,5 @@
+//! Tests exporting and importing tensors through DLPack.
+
 use std::ffi::c_void;
 use std::ptr::null;
 use std::sync::{Arc, Mutex};
@@ -26,7 +28,7 @@ cases! {
 #[repr(C)]
 struct Managed {
     version: [u32; 2],
-    keeper: *mut c_void,
+    manager_ctx: *mut c_void,
     deleter: unsafe extern "C" fn(*mut Managed),
     flags: u64,
     data: u64,
@@ -40,7 +42,8 @@ struct Managed {
 
 type Deletions = Arc<Mutex<Vec<ThreadId>>>;
 
-/// A tensor of `u32` in the buffer, which outlives it. It notes the thread of each deletion.
+/// Creates a tensor of `u32` over the buffer, which must outlive it. The tensor's deleter records
+/// the thread that calls it.
 fn produce(
     buffer: &Buffer<u32>,
     shape: &'static [i64],
@@ -48,16 +51,17 @@ fn produce(
 ) -> (Result<RawTensor>, Deletions) {
     /// # Safety
     ///
-    /// It is called once, with its own struct.
+    /// `managed` was made by `produce`, and is deleted only once.
     unsafe extern "C" fn delete(managed: *mut Managed) {
-        // SAFETY: both were boxed below.
-        let deletions = unsafe { Box::from_raw(Box::from_raw(managed).keeper.cast::<Deletions>()) };
+        // SAFETY: `produce` boxed both the struct and its list of deletions.
+        let deletions =
+            unsafe { Box::from_raw(Box::from_raw(managed).manager_ctx.cast::<Deletions>()) };
         deletions.lock().unwrap().push(std::thread::current().id());
     }
     let deletions = Deletions::default();
     let mut managed = Box::new(Managed {
         version: [1, 7],
-        keeper: Box::into_raw(Box::new(Arc::clone(&deletions))).cast(),
+        manager_ctx: Box::into_raw(Box::new(Arc::clone(&deletions))).cast(),
         deleter: delete,
         flags: 0,
         data: buffer.address(),
@@ -69,7 +73,7 @@ fn produce(
         byte_offset: 0,
     });
     change(&mut managed);
-    // SAFETY: it is given up.
+    // SAFETY: the struct is a valid tensor, and its ownership passes to the result.
     (
         unsafe { RawTensor::from_raw(Box::into_raw(managed).cast()) },
         deletions,
@@ -77,7 +81,8 @@ fn produce(
 }
 
 fn import(f: &Fixture, tensor: Result<RawTensor>) -> Result<Tensor<u32>> {
-    // SAFETY: each case's memory is ready for this stream, and is not used meanwhile. Or it is refused.
+    // SAFETY: each case's memory is ready for this stream and is not used meanwhile, or else the
+    // import is refused.
     Ok(unsafe { f.stream.import_dlpack(tensor?)? })
 }
 
@@ -134,7 +139,7 @@ fn an_export_describes_its_memory(f: &Fixture) -> Outcome {
         BackendKind::Hip => [10, f.device.ordinal() as i32],
         _ => [1, 0],
     };
-    // SAFETY: it is such a struct, with two dimensions, and is deleted last.
+    // SAFETY: the export is a `Managed` with two dimensions, and is deleted only after these reads.
     unsafe {
         let found = &*raw.cast::<Managed>();
         assert_eq!(
@@ -270,7 +275,7 @@ fn read_only_stays_so(f: &Fixture) -> Outcome {
         .export_dlpack(&mut buffer, &layout)?
         .into_unversioned()?
         .into_raw();
-    // SAFETY: it is such a struct, and is given up.
+    // SAFETY: `old` is a valid unversioned tensor, and its ownership passes to the result.
     let mut tensor = import(f, unsafe { RawTensor::from_raw_unversioned(old) })?;
     f.stream.fill(tensor.view_mut()?, 5)?;
     assert_eq!(f.stream.download(&buffer)?, [5, 5]);
@@ -291,7 +296,7 @@ fn numbers_name_devices_and_streams(f: &Fixture) -> Outcome {
         (pinned, 0)
     );
     assert_eq!(dlpack::stream_number(&legacy), default);
-    // SAFETY: each is a live stream of ours, or no stream.
+    // SAFETY: each number names a live stream of gpu-rt's, or no stream.
     let stream =
         |number| unsafe { dlpack::export_for(&f.device, number, |stream| Ok(stream.clone())) };
     assert_eq!(
@@ -353,7 +358,8 @@ fn an_export_is_ready_for_its_stream(f: &Fixture) -> Outcome {
             .export_dlpack(&mut pinned, &layout)
             .unwrap()
             .into_raw();
-        // SAFETY: it is such a struct, of four elements that the host can see, and is then given up.
+        // SAFETY: the export is a valid tensor of four elements that the host can access. It is not
+        // used after its ownership is passed on.
         unsafe {
             (
                 *((*raw.cast::<Managed>()).data as *const [u32; 4]),

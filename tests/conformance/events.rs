@@ -1,3 +1,5 @@
+//! Tests events: recording, waiting and timing.
+
 use std::time::Duration;
 
 use gpu_rt::{ErrorKind, EventOptions};
@@ -25,7 +27,7 @@ fn an_event_completes_with_its_work_and_times_it(f: &Fixture) -> Outcome {
     gate.open();
     let elapsed = end.elapsed_since(&start)?;
     assert!(end.is_complete()?);
-    // The gate stays shut for 50 ms, and for 20 s at the most: the bounds check the unit.
+    // The gate stays shut for 50 ms to 20 s. These loose bounds catch a wrong unit of time.
     assert!(
         Duration::from_millis(40) < elapsed && elapsed < Duration::from_secs(30),
         "{elapsed:?}"

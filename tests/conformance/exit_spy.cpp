@@ -1,5 +1,6 @@
-// Preloaded, it counts the exit handlers that the program sets, and those that its libraries do.
-// It can hold up the thread that sets a given one, so that exit comes just then.
+// A library for LD_PRELOAD that counts the exit handlers registered by the program, and by its
+// libraries. It can pause the thread that registers a chosen handler, so that a test can exit at
+// exactly that moment.
 
 #include <dlfcn.h>
 #include <sys/auxv.h>

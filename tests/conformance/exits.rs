@@ -1,4 +1,5 @@
-//! The ends of threads and of the process. The harness checks that each process succeeds and prints nothing.
+//! Tests thread and process exit while gpu-rt is in use. The harness checks that each process
+//! succeeds and prints no error.
 
 use std::cell::RefCell;
 use std::ffi::{CStr, OsString};
@@ -68,7 +69,7 @@ fn exit_is_quiet_with_futures_and_callbacks_pending(f: &Fixture) -> Outcome {
 
 fn exit_is_quiet_while_other_threads_work(f: &Fixture) -> Outcome {
     let Some(role) = f.role() else {
-        // It is a race, so it is run again and again.
+        // The bug would be a race, so each role runs several times.
         for role in ["cached", "uncached", "compiling"].repeat(3) {
             f.rerun(role, &[]);
         }
@@ -133,7 +134,7 @@ fn exit_waits_for_a_call_and_then_turns_other_threads_away(f: &Fixture) -> Outco
     }
     static OUTCOME: Mutex<Option<mpsc::Receiver<Result<()>>>> = Mutex::new(None);
     static IS_IN_CALL: AtomicBool = AtomicBool::new(false);
-    // It stands for the vendor's teardown, and runs after the library's own handlers.
+    // This handler imitates the vendor's teardown, and runs after gpu-rt's own handlers.
     extern "C" fn handler() {
         assert!(!IS_IN_CALL.load(SeqCst));
         let ended = OUTCOME.lock().unwrap().take().unwrap().recv().unwrap();
@@ -141,12 +142,12 @@ fn exit_waits_for_a_call_and_then_turns_other_threads_away(f: &Fixture) -> Outco
     }
     // SAFETY: the handler touches only statics that are never destroyed.
     unsafe { libc::atexit(handler) };
-    // The first release of its kind sets a new handler.
+    // The first `release_later` makes gpu-rt register a new exit handler.
     f.device.release_later(|| ());
     let (device, (sender, has_started)) = (f.device.clone(), mpsc::channel());
     let (outcome, outcomes) = mpsc::channel();
     *OUTCOME.lock().unwrap() = Some(outcomes);
-    // It works as it is destroyed, which is after all of the library's own thread-locals are.
+    // `LAST` calls gpu-rt from its destructor, after gpu-rt's own thread-locals are destroyed.
     std::thread::spawn(move || {
         let own = device.clone();
         LAST.set(Some(OnDrop(Box::new(move || {
@@ -171,7 +172,7 @@ fn use_the_device(stream: &Stream) -> Result<()> {
     assert_eq!(pollster::block_on(stream.download_async(&buffer))?, [1, 2]);
     let large = stream.download_async(&stream.zeroed::<u8>(2 * MIB)?);
     assert!(pollster::block_on(large)? == vec![0; 2 * MIB]);
-    // These two keep lists in the thread, which may be gone.
+    // Captures and thread streams need thread-locals, which may already be destroyed.
     let graph = stream.capture(|s| s.fill(&mut buffer, 3));
     for result in [graph.map(drop), stream.device().thread_stream().map(drop)] {
         assert!(
@@ -196,7 +197,7 @@ fn a_thread_local_can_use_the_device_as_it_is_destroyed(f: &Fixture) -> Outcome 
         static AFTER: RefCell<Option<User>> = const { RefCell::new(None) };
     }
     let (stream, (sender, results)) = (f.stream.clone(), mpsc::channel());
-    // One is destroyed before the library's own, and one after.
+    // One thread-local is destroyed before gpu-rt's own, and one after.
     std::thread::spawn(move || {
         BEFORE.set(Some(User(stream.clone(), sender.clone())));
         use_the_device(&stream).unwrap();
@@ -211,13 +212,14 @@ fn an_exit_handler_can_use_the_device(f: &Fixture) -> Outcome {
     extern "C" fn handler() {
         use_the_device(STREAM.wait()).unwrap();
     }
-    // It runs after the library's own handlers, which are set later.
+    // This handler runs after gpu-rt's own, which are registered later.
     // SAFETY: the handler touches only a static that is never destroyed.
     unsafe { libc::atexit(handler) };
     Ok(use_the_device(STREAM.get_or_init(|| f.stream.clone()))?)
 }
 
-/// A target for each vendor whose compiler is installed. It needs no GPU, so the CPU's case is the only one.
+/// Returns a target for each vendor whose compiler is installed. Compiling needs no GPU, so the
+/// case is skipped on all but the CPU device.
 fn vendors_targets(f: &Fixture) -> Result<Vec<&'static str>, Skip> {
     f.need_cpu()?;
     let all = [(BackendKind::Cuda, "sm_80"), (BackendKind::Hip, "gfx90a")];
@@ -239,7 +241,7 @@ fn fail_to_compile_for(target: &str) {
     assert_fails(broken, ErrorKind::Compile, &[]);
 }
 
-/// Builds `exit_spy.cpp`, and gives the `LD_PRELOAD` for it.
+/// Builds `exit_spy.cpp`, and returns the value of `LD_PRELOAD` that loads it.
 fn build_spy(folder: &std::path::Path) -> std::io::Result<OsString> {
     std::fs::write(folder.join("spy.cpp"), include_str!("exit_spy.cpp"))?;
     let mut compiler = Command::new("c++");
@@ -284,7 +286,7 @@ fn exit_is_quiet_while_a_vendors_library_first_loads_or_compiles(f: &Fixture) ->
     let [target, past, thread, moment] = role.leak().split(' ').collect::<Vec<_>>()[..] else {
         return Err("the role has four words".into());
     };
-    // It stops early, so the next compile still has much to set up.
+    // A failed compile stops early, so the next one still has much to initialise.
     if past == "failed" {
         fail_to_compile_for(target);
     }
@@ -300,7 +302,7 @@ fn exit_is_quiet_while_a_vendors_library_first_loads_or_compiles(f: &Fixture) ->
     }
     // SAFETY: the handler only prints.
     unsafe { libc::atexit(handler) };
-    // The process exits once the libraries have set so many destructors.
+    // The process exits once the libraries have registered `moment` destructors.
     let moment: i32 = moment.parse()?;
     spied(c"pause_at").store(moment, SeqCst);
     let worker =

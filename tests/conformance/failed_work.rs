@@ -1,4 +1,5 @@
-//! What a callback that panicked was to write is never read as a result. None of these prints anything.
+//! Tests taints: memory that a panicking callback was to write, and anything computed from it, can
+//! never be read as a valid result. The panics here print nothing.
 
 use std::panic::resume_unwind;
 use std::sync::Arc;
@@ -31,7 +32,7 @@ fn midway(values: &mut [u32]) {
     resume_unwind(Box::new("midway"))
 }
 
-/// The stream has reported the panic, so only the memory remembers.
+/// Taints `memory`, and consumes the stream's report of the panic, so that only the taint remains.
 fn spoil(stream: &Stream, memory: impl MemoryMut<Element = u32>) -> Result<()> {
     stream.callback_writing(memory, midway)?;
     assert_fails(stream.synchronize(), ErrorKind::Callback, &["midway"]);
@@ -65,7 +66,7 @@ fn so_does_all_that_is_computed_from_it(f: &Fixture) -> Outcome {
         let mut pinned = f.device.zeroed_pinned::<u32>(len)?;
         let (mut copy, mut result) = (second.zeroed(len)?, third.zeroed(len)?);
         let (good, mut beside) = (second.upload(&[5])?, second.zeroed(1)?);
-        // The second round takes the short way, if it may.
+        // The second round takes the fast path for repeated launches, if gpu-rt allows it.
         for is_failing in [false, true] {
             f.stream.callback_writing(&mut pinned, move |values| {
                 if is_failing {
@@ -80,7 +81,7 @@ fn so_does_all_that_is_computed_from_it(f: &Fixture) -> Outcome {
         assert_spoiled(second.download(&result));
         assert_spoiled(pollster::block_on(third.download_async(&result)));
         assert_eq!(second.download(&beside)?, [16]);
-        // A kernel may have left any of it as it was.
+        // A kernel need not write all of its output, so it does not clear the taint.
         step.run(&third, &good, &mut result, 1, 1)?;
         assert_spoiled(third.download(result.slice(1..)?));
         assert!(f.stream.synchronize().is_err());
@@ -173,7 +174,7 @@ fn a_callback_is_not_shown_it(f: &Fixture) -> Outcome {
     Ok(())
 }
 
-/// A callback that fails while the flag is set, and else writes 5.
+/// Returns a callback that panics while the flag is set, and otherwise writes 5.
 fn unreliable(is_failing: &Arc<AtomicBool>) -> impl FnMut(&mut [u32]) + use<> {
     let is_failing = Arc::clone(is_failing);
     move |values| match is_failing.load(SeqCst) {
@@ -208,7 +209,7 @@ fn a_graph_passes_it_on_step_by_step(f: &Fixture) -> Outcome {
         }
     }
 
-    // One with no callback of its own, whose second replay takes the short way if it may.
+    // A graph with no callback, whose second replay takes the fast path if gpu-rt allows it.
     let (mut input, mut output) = (other.zeroed(2)?, other.zeroed(2)?);
     let plain = other.capture(|s| step.run(s, &input, &mut output, 1, 2))?;
     other.replay(&plain)?;
@@ -225,7 +226,7 @@ fn a_graphs_own_buffers_start_each_replay_afresh(f: &Fixture) -> Outcome {
     let graph = f.stream.capture(|s| {
         s.fill(&mut pinned, 0)?;
         s.callback_writing(&mut pinned, unreliable(&is_failing))?;
-        // SAFETY: the kernel writes all of it.
+        // SAFETY: the kernel writes the whole buffer before it is read.
         let mut scratch = unsafe { s.uninit(2)? };
         step.run(s, &pinned, &mut scratch, 1, 2)?;
         s.copy(&scratch, &mut result)

@@ -1,3 +1,5 @@
+//! Tests running out of memory, kernel faults, and the vendor's last-error slot.
+
 use gpu_rt::{ErrorKind, Launch, backend};
 
 use crate::harness::{Outcome, cases, skip};
@@ -22,9 +24,9 @@ fn out_of_memory_is_an_error_and_the_device_still_works(f: &Fixture) -> Outcome 
 }
 
 fn out_of_memory_releases_the_cache_first(f: &Fixture) -> Outcome {
-    // The two do not fit together, and the second does not fit in the first.
+    // The two buffers do not fit together, and the second cannot reuse the first one's block.
     let tenth = f.device.properties().total_memory / 10;
-    // SAFETY: neither is read.
+    // SAFETY: neither buffer is read.
     unsafe {
         if f.stream.uninit::<u8>(6 * tenth).is_err() {
             return skip("most of the memory is in other hands");

@@ -1,3 +1,6 @@
+//! Tests `Stream::foreign` and related calls, with which another library's work is ordered with
+//! gpu-rt's.
+
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc::{self, TryRecvError};
 
@@ -18,11 +21,11 @@ cases! {
     it_is_ordered_like_other_work_even_if_it_panics,
 }
 
-/// Queues a copy as another library would, past gpu-rt.
+/// Queues a copy directly with the vendor, as another library would.
 ///
 /// # Safety
 ///
-/// The stream is live, and both pointers lead to that many bytes until the copy is done.
+/// The stream is live, and both pointers are valid for `bytes` bytes until the copy is done.
 unsafe fn vendor_copy(
     backend: BackendKind,
     raw: &RawStream<'_>,
@@ -64,7 +67,7 @@ fn foreign_copy(
     then: impl FnOnce(),
 ) -> Result<()> {
     assert_eq!(from.len(), to.len());
-    // SAFETY: the copy keeps to the two buffers, as they are declared.
+    // SAFETY: the copy accesses only the two buffers, as declared.
     unsafe {
         stream.foreign(&[Access::read(from), Access::write(to)], |raw, pointers| {
             vendor_copy(
@@ -169,9 +172,9 @@ fn kept_memory_outlives_its_buffer_and_is_ordered_with_it(f: &Fixture) -> Outcom
     let gate = f.gate(&f.stream)?;
     f.stream.fill(&mut from, 6)?;
     drop(from);
-    // This would get the dropped buffer's memory, if that were not kept.
+    // This buffer would reuse the dropped buffer's memory, if that were not kept alive.
     let _next = f.stream.zeroed::<u32>(10)?;
-    // SAFETY: the copy keeps to the two ranges, as they are declared.
+    // SAFETY: the copy accesses only the two ranges, as declared.
     unsafe {
         middle.foreign(&[source.as_read(), target.as_written()], |raw, pointers| {
             let (from, to) = (pointers[0] as usize, pointers[1] as usize);

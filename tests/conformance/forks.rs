@@ -1,3 +1,6 @@
+//! Tests that a forked child gets errors from gpu-rt, and can drop objects and exit without
+//! hanging.
+
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use gpu_rt::{Device, ErrorKind, Result};
@@ -17,9 +20,10 @@ fn is_refused<T>(result: Result<T>) -> bool {
     result.is_err_and(|error| error.kind() == ErrorKind::NotAllowed)
 }
 
-/// Zero in the child, which is ended if it hangs.
+/// Forks, and returns 0 in the child. The child is killed if it hangs.
 fn fork() -> i32 {
-    // SAFETY: a child only calls the library, which is what is being tested, and then exits.
+    // SAFETY: the child only calls gpu-rt, whose behaviour after a fork is under test, and then
+    // exits.
     unsafe {
         let child = libc::fork();
         if child == 0 {
@@ -29,7 +33,8 @@ fn fork() -> i32 {
     }
 }
 
-/// The child ends here, and the parent checks how.
+/// In the child, exits with the result of `has_passed`. In the parent, checks the child's exit
+/// status.
 fn join(child: i32, has_passed: impl FnOnce() -> bool) {
     let mut status = -1;
     // SAFETY: the pointer is to a live `int`.

@@ -1,3 +1,5 @@
+//! Tests awaiting streams, events and downloads.
+
 use std::pin::{Pin, pin};
 use std::sync::{Arc, OnceLock, mpsc};
 use std::task::{Context, Poll, Wake, Waker};
@@ -37,7 +39,8 @@ impl Wake for Bell {
     }
 }
 
-/// Checks that it is not ready, and gives what rings when it is woken.
+/// Checks that the future is pending, and returns a channel that receives a message when it is
+/// woken.
 #[track_caller]
 fn assert_pending(future: &mut (impl Future + Unpin)) -> mpsc::Receiver<()> {
     let (sender, rung) = mpsc::channel();
@@ -150,7 +153,7 @@ fn only_the_latest_waker_is_woken_and_only_when_it_is_over(f: &Fixture) -> Outco
     let gate = f.gate(&f.stream)?;
     let (mut stream, mut event) = (f.stream.completion(), f.stream.record_event()?.completion());
     let later = f.gate_behind(&gate, &f.stream)?;
-    // Each of these marks its place on the stream, and they are more than a stream keeps.
+    // Each fill records a fence, and there are more of them than a stream keeps.
     let mut pinned = f.device.zeroed_pinned(1)?;
     (0..200).try_for_each(|value| f.stream.fill(&mut pinned, value as u8))?;
     let [stale, for_stream, for_event] = [
@@ -176,7 +179,7 @@ fn an_awaited_event_can_be_moved_to_another_stream(f: &Fixture) -> Outcome {
     other.record(&event)?;
     when_woken(&rung[1], moved)?;
     assert!(rung[0].try_recv().is_err() && rung[2].try_recv().is_err());
-    // A future that is dropped holds up none of those behind it.
+    // A dropped future does not delay the futures behind it.
     drop(ahead);
     gate.open();
     Ok(when_woken(&rung[2], behind)?)
@@ -227,7 +230,8 @@ fn many_downloads_pin_little(f: &Fixture) -> Outcome {
     let (mut x, mut downloads) = (f.stream.zeroed::<u8>(MIB)?, Vec::new());
     for value in 0..100 {
         f.stream.fill(&mut x, value)?;
-        // The tiny ones take the same way as the others, once those have used the budget up.
+        // Once the large downloads have used up the budget of pinned memory, the tiny ones take the
+        // same fallback path.
         for len in [MIB, usize::from(value)] {
             downloads.push((f.stream.download_async(x.slice(..len)?), value, len));
         }
@@ -309,7 +313,7 @@ fn dropping_or_forgetting_a_future_is_harmless(f: &Fixture) -> Outcome {
     let (mut dropped, mut forgotten) = (f.stream.download_async(&x), f.stream.download_async(&x));
     let (unheard, _) = (assert_pending(&mut dropped), assert_pending(&mut forgotten));
     drop((dropped, f.stream.completion(), x));
-    // Its address is kept, so that a leak checker lets it be.
+    // Keep its address, so that a leak checker does not report it.
     static FORGOTTEN: OnceLock<usize> = OnceLock::new();
     FORGOTTEN.get_or_init(|| Box::into_raw(Box::new(forgotten)) as usize);
     let bystander = f.device.zeroed_pinned::<u8>(1000)?;

@@ -1,3 +1,5 @@
+//! Tests the structure of captured graphs: branches, edges, explicit nodes and child graphs.
+
 use std::collections::BTreeSet;
 use std::ops::Range;
 
@@ -232,7 +234,7 @@ fn a_capture_that_foreign_work_invalidates_fails_cleanly(f: &Fixture) -> Outcome
     };
     let mut x = f.stream.zeroed(1)?;
     let failed = f.stream.capture(|s| {
-        // SAFETY: it queues nothing.
+        // SAFETY: the closure queues no work.
         assert!(unsafe { s.foreign(&[], |raw, _| is_wait_refused(raw.as_raw()))? }.unwrap());
         assert_eq!(s.capture_status()?, CaptureStatus::Invalidated);
         assert_fails(s.fill(&mut x, 1_u8), Capture, &["invalidated"]);
@@ -448,7 +450,8 @@ fn a_graphs_memory_is_in_step_with_its_size(f: &Fixture) -> Outcome {
             },
         ),
         ("parallel nodes, then a chain", |s, x| {
-            // A fill may keep a seed as long as its target, which would grow with the chain.
+            // A fill may keep a host copy of its pattern as long as its target, which would grow
+            // with the chain. So the chain is made of copies.
             let y = s.zeroed(x.len())?;
             fan_out(s, x)?;
             (0..x.len()).try_for_each(|_| s.copy(&y, &mut *x))
@@ -474,7 +477,8 @@ fn a_graphs_memory_is_in_step_with_its_size(f: &Fixture) -> Outcome {
             let (bytes, graph) = bytes_taken_by(|| f.stream.capture(|s| shape(s, &mut x)));
             graph.map(|_| bytes)
         };
-        // Vectors double, so the sizes differ by a power of two. The bound leaves room for deeper trees.
+        // Vectors double, so the sizes differ by a power of two. The bound leaves room for deeper
+        // trees.
         let (small, large) = (bytes_for(250)?, bytes_for(8 * 250)?);
         assert!(large <= 12 * small, "{name}: {small} bytes, then {large}");
     }

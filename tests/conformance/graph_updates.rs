@@ -1,3 +1,5 @@
+//! Tests updating a graph, by recapturing it or by changing one launch.
+
 use gpu_rt::ErrorKind::{Capture, InvalidArgument, SignatureMismatch};
 use gpu_rt::{BackendKind, Buffer, Graph, GraphNode, GraphUpdate, Launch, Result, UntypedArgument};
 
@@ -25,7 +27,7 @@ fn set_step(
     add: u32,
 ) -> Result<()> {
     let len = from.len().min(to.len());
-    // SAFETY: both have at least `len` elements.
+    // SAFETY: both buffers have at least `len` elements.
     unsafe {
         graph.set_launch(
             node,
@@ -183,7 +185,7 @@ fn one_launch_gets_new_arguments(f: &Fixture) -> Outcome {
             UntypedArgument::buffer(&floats),
             2_u32.into(),
         ];
-        // SAFETY: both have two elements or more.
+        // SAFETY: both buffers have two elements or more.
         unsafe {
             assert_fails(
                 graph.set_launch_untyped(
@@ -247,7 +249,7 @@ fn an_update_that_would_race_or_misses_a_launch_is_refused(f: &Fixture) -> Outco
         &["no blocks"],
     );
     if f.device.supports(gpu_rt::Feature::CooperativeLaunch) {
-        // SAFETY: it is refused.
+        // SAFETY: the update is refused, so the arguments are never used.
         let result = unsafe {
             graph.set_launch(
                 launch,

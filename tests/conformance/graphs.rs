@@ -1,3 +1,5 @@
+//! Tests capturing and replaying graphs, and what a graph keeps alive.
+
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use gpu_rt::ErrorKind::Capture;

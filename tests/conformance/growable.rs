@@ -1,3 +1,5 @@
+//! Tests growable buffers, which keep their address as they grow and shrink.
+
 use gpu_rt::{CpuOptions, ErrorKind, Feature, Launch};
 
 use crate::harness::{Outcome, cases};

@@ -1,3 +1,5 @@
+//! Tests `f16` and `bf16` as elements, kernel parameters and texels.
+
 use gpu_rt::half::{bf16, f16};
 use gpu_rt::{ErrorKind, Feature, Launch, Sampling, Texture, UntypedArgument};
 
@@ -33,7 +35,7 @@ fn they_are_elements_and_parameters(f: &Fixture) -> Outcome {
         UntypedArgument::buffer(&x),
         UntypedArgument::buffer(&y),
     ];
-    // SAFETY: as above.
+    // SAFETY: each of two threads touches its own element.
     unsafe { f.stream.launch_untyped(&mix, shape, &arguments, &[])? };
     assert_eq!(f.stream.download(&y)?, [1.25, 6.5].map(bf16::from_f32));
     let wide = module.kernel::<(f32, bf16, *const f16, *mut bf16)>("mix");

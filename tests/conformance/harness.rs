@@ -1,4 +1,8 @@
-//! Turns each case into one test for each device.
+//! The suite's test runner, which turns each case into one test for each device.
+//!
+//! A case is a function of a [`Fixture`], listed in its file's `cases!`. Its test is named after
+//! the device, such as `cuda:0::copies::lengths_must_match`. A case that runs "alone" gets a
+//! process of its own: the runner starts this program again with [`ALONE`] set.
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
@@ -10,13 +14,14 @@ use libtest_mimic::{Arguments, Completion, Failed, Trial};
 
 use crate::support::Fixture;
 
-/// Set in a process that runs one case alone, to `device name`.
+/// The variable that makes this process run a single case. Its value is `DEVICE CASE`.
 pub const ALONE: &str = "GPU_RT_TEST_ALONE";
-/// What such a process prints before its reason to skip. A case or a vendor may print other things.
+/// What a single-case process prints before its reason to skip, to set it apart from other output.
 const SKIPPED: &str = "skipped: ";
-/// If it is set, every case has a process of its own, so that a crash or a hang loses only that one.
+/// If this variable is set, every case runs alone, so that a crash or a hang fails only that case.
 const ISOLATE: &str = "GPU_RT_TEST_ISOLATE";
-/// If it is set, a case ends by giving back all that the library holds, for a leak checker to see.
+/// If this variable is set, each case ends with `Device::trim`, so that a leak checker does not
+/// report cached memory.
 pub const SANITIZED: &str = "GPU_RT_TEST_SANITIZED";
 #[cfg(unix)]
 const PATIENCE_SECONDS: u32 = 600;
@@ -37,7 +42,7 @@ pub type Outcome = Result<(), Box<dyn std::error::Error>>;
 pub struct Case {
     pub name: &'static str,
     pub run: fn(&Fixture) -> Outcome,
-    /// Whether it needs a process of its own: to count memory, to fault, or to hold a stream up.
+    /// Whether the case needs its own process: to count memory, to fault, or to block a stream.
     pub is_alone: bool,
 }
 
@@ -59,7 +64,7 @@ macro_rules! cases {
 }
 pub(crate) use cases;
 
-/// The error with which a case says that it does not apply.
+/// The error that a case returns to be reported as skipped, with the reason.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct Skip(pub String);
@@ -72,7 +77,7 @@ pub fn run(files: &[&'static [Case]]) -> ExitCode {
     let cases: Vec<&Case> = files.iter().copied().flatten().collect();
     if let Ok(wanted) = std::env::var(ALONE) {
         #[cfg(unix)]
-        // SAFETY: it has no preconditions.
+        // SAFETY: `alarm` has no preconditions. Its signal ends the process if the case hangs.
         unsafe {
             libc::alarm(PATIENCE_SECONDS)
         };
@@ -93,7 +98,8 @@ pub fn run(files: &[&'static [Case]]) -> ExitCode {
     unsafe {
         std::env::set_var("GPU_RT_CACHE_DIR", cache.path().join("cache"));
         std::env::set_var("GPU_RT_CPU_DEVICES", "2");
-        // By default AMD's streams share four queues, and a gate would hold up its queue's others.
+        // By default AMD's streams share four hardware queues, so a `Gate` would also block the
+        // other streams on its queue.
         std::env::set_var("GPU_MAX_HW_QUEUES", "16");
     }
     let required = std::env::var("GPU_RT_REQUIRE").unwrap_or_default();
@@ -114,11 +120,11 @@ pub fn run(files: &[&'static [Case]]) -> ExitCode {
         let count = backend::get(kind)
             .and_then(|backend| backend.device_count())
             .unwrap_or(0);
-        // With no device, opening the first one says why.
+        // A backend with no device is skipped only for `NoDevice`. Any other error fails its tests.
         let is_absent = count == 0
             && !required.contains(&kind)
             && Device::open(kind.name()).is_err_and(|e| e.kind() == ErrorKind::NoDevice);
-        // The second CPU device is the same as the first, and is there to be its peer.
+        // The second CPU device exists only to be a peer of the first, so it gets no tests.
         let count = if kind == BackendKind::Cpu { 1 } else { count };
         for address in (0..count.max(1)).map(|ordinal| format!("{kind}:{ordinal}")) {
             trials.extend(
@@ -129,7 +135,7 @@ pub fn run(files: &[&'static [Case]]) -> ExitCode {
         }
     }
     let mut arguments = Arguments::from_args();
-    // Cases share their device, so side by side they would wait for each other's work.
+    // Cases share their device, so in parallel they would wait for each other's work.
     arguments.test_threads.get_or_insert(1);
     let conclusion = libtest_mimic::run(&arguments, trials);
     for (
@@ -180,7 +186,7 @@ fn run_here(case: &'static Case, address: &str) -> Result<Completion, Failed> {
     let device = Device::open(address)?;
     let outcome = (case.run)(&Fixture::new(device.clone(), case.name)?);
     if std::env::var_os(SANITIZED).is_some() {
-        // A device that the case has lost gives nothing back.
+        // `trim` fails if the case has lost the device, which is not a test failure.
         let _ = device.trim();
     }
     match outcome {
@@ -194,12 +200,12 @@ fn run_here(case: &'static Case, address: &str) -> Result<Completion, Failed> {
 #[derive(Debug)]
 pub struct Printed {
     pub output: String,
-    /// Vendors' runtimes write warnings here.
+    /// Standard error, where vendors' runtimes also write warnings.
     pub errors: String,
 }
 
-/// Runs a case in a new process, which must succeed, and in which no thread may panic. Those about
-/// exits must be quiet too.
+/// Runs a case in a new process, and returns its output. Fails if the process fails or any thread
+/// panics. A case of `exits.rs` must also leave standard error empty.
 pub fn run_alone(
     name: &str,
     address: &str,

@@ -1,4 +1,4 @@
-//! Counts each thread's heap allocations, and their bytes.
+//! A global allocator that counts each thread's heap allocations and their bytes.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
@@ -13,17 +13,17 @@ struct Counting;
 #[global_allocator]
 static ALLOCATOR: Counting = Counting;
 
-// SAFETY: it passes every call on to the system's allocator.
+// SAFETY: every call goes unchanged to `System`, which meets `GlobalAlloc`'s contract.
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         COUNT.set(COUNT.get() + 1);
         BYTES.set(BYTES.get().wrapping_add(layout.size()));
-        // SAFETY: the caller's promise is the one needed.
+        // SAFETY: `GlobalAlloc::alloc` requires of our caller that `layout` has a non-zero size.
         unsafe { System.alloc(layout) }
     }
 
     unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
-        // SAFETY: the caller's promise is the one needed.
+        // SAFETY: our caller got `pointer` from `alloc` with this layout, so it came from `System`.
         unsafe { System.dealloc(pointer, layout) }
     }
 }
@@ -32,7 +32,8 @@ pub fn allocations_so_far() -> usize {
     COUNT.get()
 }
 
-/// The bytes that `work` allocates on this thread, whether or not it frees them.
+/// Runs `work`, and returns how many bytes it allocated on this thread, freed or not, and its
+/// result.
 pub fn bytes_taken_by<T>(work: impl FnOnce() -> T) -> (usize, T) {
     let before = BYTES.get();
     let result = work();

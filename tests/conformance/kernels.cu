@@ -1,3 +1,4 @@
+// Kernels for kernels.rs.
 #define INDEX (blockIdx.x * blockDim.x + threadIdx.x)
 
 extern "C" __global__ void block_sums(const unsigned *values, unsigned *sums, unsigned n) {

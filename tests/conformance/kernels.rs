@@ -1,3 +1,5 @@
+//! Tests the basics of kernel execution: shared memory, barriers, atomics, warps and variables.
+
 use gpu_rt::{Kernel, Launch, Parameters, Result};
 
 use crate::harness::{Outcome, cases};

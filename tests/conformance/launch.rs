@@ -1,3 +1,5 @@
+//! Tests launch shapes and their limits, and that a repeated launch does not allocate.
+
 use gpu_rt::ErrorKind::InvalidArgument;
 use gpu_rt::{Launch, UntypedArgument};
 
@@ -129,7 +131,7 @@ fn a_launch_makes_no_heap_allocation(f: &Fixture) -> Outcome {
         }
         Ok(allocations_so_far() - before)
     };
-    // The first loads the code.
+    // The first launch loads the code.
     launches(1)?;
     assert_eq!(launches(5000)?, 0);
     let before = allocations_so_far();

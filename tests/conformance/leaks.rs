@@ -1,4 +1,4 @@
-//! What is dropped comes back.
+//! Tests that dropped objects are released, even after their device is lost.
 
 use std::collections::HashSet;
 use std::sync::mpsc::{self, RecvTimeoutError};
@@ -51,7 +51,7 @@ fn a_callback_that_a_fault_keeps_from_running_is_dropped(f: &Fixture) -> Outcome
         .capture(|s| s.callback(move || unused.send(()).unwrap()))?;
     let flag = f.device.zeroed_pinned::<u32>(1)?;
     let hold = f.module()?.kernel::<(*const u32,)>("hold")?;
-    // SAFETY: the first reads the flag, which outlives it, and the second touches no memory.
+    // SAFETY: the first kernel reads the flag, which outlives it, and the second touches no memory.
     unsafe {
         (f.stream).launch(&hold, Launch::new(1, 1), (flag.address() as *const u32,))?;
         f.stream.launch(&fail, Launch::new(1, 1), ())?;
@@ -61,7 +61,7 @@ fn a_callback_that_a_fault_keeps_from_running_is_dropped(f: &Fixture) -> Outcome
     // SAFETY: the flag is live, and the kernel only reads it.
     unsafe { (flag.address() as *mut u32).write_volatile(1) };
     drop((sender, never_replayed));
-    // No call is made that could find the fault.
+    // gpu-rt must notice the fault by itself: the test makes no call that could report it.
     let heard = heard.recv_timeout(Duration::from_secs(20));
     assert_eq!(heard, Err(RecvTimeoutError::Disconnected));
     assert_fails(f.stream.synchronize(), ErrorKind::DeviceLost, &[]);
@@ -70,7 +70,7 @@ fn a_callback_that_a_fault_keeps_from_running_is_dropped(f: &Fixture) -> Outcome
 
 fn a_lost_cpu_device_gives_all_of_its_memory_back(f: &Fixture) -> Outcome {
     f.need_cpu()?;
-    // It tells how much is left of what all CPU devices share.
+    // All CPU devices share the host's memory, so this device also sees what the others hold.
     let before = f.device.available_memory()?;
     for drops_first in [false, true] {
         let lost = f.fresh_cpu(CpuOptions::new())?;

@@ -1,4 +1,5 @@
-//! One suite for every backend: each case runs on each device, and expects what plain Rust gives.
+//! The conformance suite: each case runs on each device of each backend, and must give the results
+//! that plain Rust gives. `harness.rs` runs the cases, and `support.rs` has their helpers.
 //!
 //! A backend with no device shows as skipped, unless `GPU_RT_REQUIRE` lists it (`cuda,hip`).
 

@@ -1,3 +1,5 @@
+//! Tests managed (unified) memory: host guards, and hints to the driver.
+
 use cuda_runtime_sys::driver::{CUmem_range_attribute, Driver};
 use gpu_rt::{Advice, BackendKind, ErrorKind, Feature, Location};
 
@@ -105,7 +107,7 @@ fn hints_reach_the_driver(f: &Fixture) -> Outcome {
     f.need(Feature::ManagedMemory)?;
     let (driver, managed) = (Driver::load()?, f.device.zeroed_managed::<u8>(4 * MIB)?);
     let (here, ordinal) = (Location::Device(&f.device), f.device.ordinal() as i32);
-    // Of each half.
+    // Queries an attribute of each half of the buffer.
     let ask = |attribute| {
         let ask = |offset: usize| {
             let mut value = 0_i32;
@@ -123,7 +125,7 @@ fn hints_reach_the_driver(f: &Fixture) -> Outcome {
             };
             value
         };
-        // SAFETY: it queues nothing. It is here for the context.
+        // SAFETY: the closure queues no work. `foreign` only serves to make the context current.
         unsafe { f.stream.foreign(&[], |_, _| [0, 2 * MIB].map(ask)).unwrap() }
     };
     use CUmem_range_attribute as A;

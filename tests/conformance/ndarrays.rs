@@ -1,3 +1,5 @@
+//! Tests transfers to and from `ndarray` views with any strides.
+
 use gpu_rt::ErrorKind;
 use gpu_rt::ndarray::{Array, ArrayD, ArrayViewMutD, Axis, Slice, arr0, array, s};
 

@@ -1,3 +1,5 @@
+//! Tests that gpu-rt orders work across streams and threads by the memory that it accesses.
+
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
@@ -133,7 +135,8 @@ fn operations_from_many_threads_are_atomic(f: &Fixture) -> Outcome {
     Ok(())
 }
 
-/// NVIDIA's driver 580 loses about one such wait in a thousand, unless the two calls take turns.
+/// NVIDIA's driver 580 loses about one such wait in a thousand, unless gpu-rt serialises the two
+/// calls.
 fn no_wait_is_lost_to_a_replay_from_another_thread(f: &Fixture) -> Outcome {
     let (step, producer, end) = (f.step()?, f.device.stream()?, Instant::now() + RACE_TIME);
     let turns = || (1..).take_while(move |_| Instant::now() < end);
@@ -256,13 +259,14 @@ fn many_ranges_stay_ordered(f: &Fixture) -> Outcome {
 
 fn reused_memory_does_not_overtake_another_stream(f: &Fixture) -> Outcome {
     let (step, other) = (f.step()?, f.device.stream()?);
-    // The next owner is first on the stream that allocated it, then on the one that used it last.
+    // The memory is reused first on the stream that allocated it, then on the one that used it
+    // last.
     for (home, next_user) in [(&f.stream, &f.stream), (&other, &f.stream)] {
         let (x, mut y) = (home.upload(&[2; 100])?, other.zeroed(100)?);
         let gate = f.gate(&other)?;
         step.run(&other, &x, &mut y, 0, 100)?;
         drop(x);
-        // SAFETY: it is filled before it is read.
+        // SAFETY: the buffer is filled before it is read.
         let mut next = unsafe { home.uninit::<u32>(100)? };
         next_user.fill(&mut next, 9)?;
         gate.open();
@@ -279,7 +283,7 @@ fn a_dropped_streams_work_is_seen(f: &Fixture) -> Outcome {
     let gate = f.gate(&other)?;
     other.fill(&mut x, 4)?;
     drop(other);
-    // A new stream is not the dropped one, still held up, under another name.
+    // A new stream must not reuse the dropped one, which is still blocked.
     f.device.stream()?.synchronize()?;
     assert_eq!(gate.open_during(|| f.stream.download(&x))?, [4; 100]);
     Ok(())

@@ -1,4 +1,4 @@
-//! Another library's work that can fail after it is queued.
+//! Tests `Stream::foreign_fallible`: another library's work that can fail after it is queued.
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
@@ -30,7 +30,7 @@ fn bad() -> gpu_rt::Outcome {
 }
 
 fn queue(stream: &Stream, accesses: &[Access<'_>], outcome: &gpu_rt::Outcome) -> Result<()> {
-    // SAFETY: it queues nothing.
+    // SAFETY: the closure queues no work.
     unsafe { stream.foreign_fallible(accesses, outcome, |_, _| ()) }
 }
 
@@ -154,7 +154,7 @@ fn a_call_that_fails_has_overwritten_nothing(f: &Fixture) -> Outcome {
     let mut output = f.stream.zeroed::<u8>(1)?;
     queue(&f.stream, &[Access::write(&output)], &bad())?;
     let twice = [Access::overwrite(&output); 2];
-    // SAFETY: it queues nothing.
+    // SAFETY: the closure queues no work.
     let call = || unsafe { f.stream.foreign(&twice, |_, _| resume_unwind(Box::new(()))) };
     assert!(catch_unwind::<_, Result<()>>(AssertUnwindSafe(call)).is_err());
     assert_fails(f.stream.download(&output), FailedWork, &["it diverged"]);

@@ -1,4 +1,4 @@
-//! Panics in users' code that the library runs. None of these prints anything.
+//! Tests panics in user code that gpu-rt runs. The panics here print nothing.
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::pin::pin;
@@ -19,7 +19,8 @@ cases! {
     a_waker_that_panics_stops_no_other_future,
 }
 
-/// Dropping it panics with another. It has no size, so forgetting one leaks nothing.
+/// A value whose drop panics, with another `Bomb` as the payload. It has no size, so forgetting one
+/// leaks nothing.
 struct Bomb;
 
 impl Drop for Bomb {

@@ -1,3 +1,5 @@
+//! Tests copies and access between two devices of one backend.
+
 use gpu_rt::{BackendKind, Device, ErrorKind, Feature, Launch, Sampling, backend};
 
 use crate::harness::{Outcome, cases, skip};
@@ -197,7 +199,7 @@ fn peer_access_lets_kernels_use_a_peers_buffers(f: &Fixture) -> Outcome {
     );
     f.need(Feature::Textures)?;
     let texture = theirs.view().texture(Sampling::new())?;
-    // SAFETY: it queues nothing.
+    // SAFETY: the closure queues no work.
     assert_fails(
         unsafe {
             f.stream

@@ -1,3 +1,5 @@
+//! Tests pinned host memory and its guards.
+
 use cuda_runtime_sys::driver::{CU_MEMHOSTALLOC_WRITECOMBINED, Driver};
 use gpu_rt::BackendKind;
 use gpu_rt::ErrorKind::HostAccess;

@@ -1,3 +1,5 @@
+//! Tests memory pools, the vendors' stream-ordered allocators.
+
 use gpu_rt::PoolAttribute::*;
 use gpu_rt::{CpuOptions, ErrorKind, Feature};
 
@@ -25,7 +27,7 @@ fn its_buffers_are_ordinary_and_keep_it_alive(f: &Fixture) -> Outcome {
         for pool in [f.device.memory_pool()?, f.device.default_memory_pool()?] {
             f.stream.fill(f.stream.zeroed_in(&pool, len)?, u32::MAX)?;
             pool.trim_to(usize::MAX)?;
-            // SAFETY: it is written before it is read.
+            // SAFETY: the buffer is written before it is read.
             let (zeros, mut buffer) = (f.stream.zeroed_in::<u32>(&pool, len)?, unsafe {
                 f.stream.uninit_in(&pool, len)?
             });
@@ -213,7 +215,7 @@ fn memory_is_not_given_to_another_stream_while_its_own_reads_it(f: &Fixture) -> 
     f.need(Feature::MemoryPools)?;
     let (pool, other) = (f.device.memory_pool()?, f.device.stream()?);
     pool.set_attribute(ReleaseThreshold, u64::MAX)?;
-    // With this, the other stream could rightly wait for the gate.
+    // With `ReuseAddsWaits` on, the other stream could rightly wait for the gate.
     pool.set_attribute(ReuseAddsWaits, 0)?;
     let (mut buffer, mut result) = (f.stream.zeroed_in(&pool, 1000)?, f.stream.zeroed(1000)?);
     let first_gate = f.gate(&f.stream)?;

@@ -1,3 +1,5 @@
+//! Tests loading code that a vendor's compiler built: PTX, cubins, code objects and bundles.
+
 use std::process::Command;
 
 use gpu_rt::ErrorKind::{InvalidImage, KernelNotFound, SignatureMismatch};
@@ -39,7 +41,8 @@ namespace ops { __global__ void mangled(int *out) {
 "#;
 
 fn load(f: &Fixture, image: impl AsRef<[u8]>) -> gpu_rt::Result<gpu_rt::Module> {
-    // SAFETY: the cases pass text, a compiler's output, or what is refused by its outline.
+    // SAFETY: the cases pass text, a compiler's output, or bytes that gpu-rt's format check
+    // refuses.
     unsafe { f.device.load_module(image) }
 }
 

@@ -1,4 +1,4 @@
-//! Code that is compiled ahead of time, for the device under test and for the CPU.
+//! Tests code that gpu-rt compiles ahead of time, for the device under test and for the CPU.
 
 use gpu_rt::ErrorKind::{InvalidArgument, InvalidImage, KernelNotFound, SignatureMismatch};
 use gpu_rt::{
@@ -44,7 +44,7 @@ fn precompile(targets: &[&str]) -> Result<Precompiled> {
 }
 
 fn load(device: &Device, bytes: &[u8]) -> Result<Module> {
-    // SAFETY: the cases pass what was compiled, as it is.
+    // SAFETY: the cases pass the compiler's output unchanged.
     unsafe { device.load_module(bytes) }
 }
 
@@ -71,7 +71,7 @@ fn check(device: &Device, bytes: &[u8]) -> Outcome {
             .launch(&reverse, Launch::new(1, 128), (&input, &mut out))
     };
     assert_fails(too_wide, InvalidArgument, &["64"]);
-    // These have the right sizes.
+    // These wrong signatures have the right sizes, so only the recorded types can expose them.
     let shown = ["reverse(int const*, int*)"];
     assert_fails(
         module.kernel::<(*const f32, *mut i32)>("reverse"),

@@ -1,4 +1,4 @@
-// A profiler that prints each range, by NVTX's way and by ROCTx's.
+// A mock profiler that prints each range that it gets through NVTX or ROCTx.
 
 #include <stdio.h>
 
@@ -13,7 +13,7 @@ struct Callbacks {
     int (*functions_of)(int module, void ****table, unsigned *count);
 };
 
-// As real ones do, it fills in every function of every module.
+// Like a real profiler, this fills in every function of every NVTX module.
 int InitializeInjectionNvtx2(const void *(*table_of)(unsigned)) {
     const auto *callbacks = static_cast<const Callbacks *>(table_of(1));
     for (int module = 1; module <= 6; module++) {

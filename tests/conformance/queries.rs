@@ -1,3 +1,5 @@
+//! Tests queries about devices and addresses: versions, attributes, identifiers and features.
+
 use gpu_rt::{
     Addressing, ArrayShape, Attribute, BackendKind, Device, ErrorKind, EventOptions, Feature,
     Filter, Launch, Limit, MemoryKind, Result, Sampling, StreamOptions, backend,
@@ -247,7 +249,7 @@ fn a_feature_works_exactly_if_it_is_supported(f: &Fixture) -> Outcome {
 fn available_memory_follows_allocations(f: &Fixture) -> Outcome {
     let before = f.device.available_memory()?;
     assert!(before <= f.device.properties().total_memory);
-    // SAFETY: it is never read.
+    // SAFETY: the buffer is never read.
     let buffer = unsafe { f.stream.uninit::<u8>(256 * MIB)? };
     let during = f.device.available_memory()?;
     drop(buffer);

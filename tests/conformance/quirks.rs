@@ -1,4 +1,4 @@
-//! Other files' cases again, on CPU devices that take every route round a vendor's faults.
+//! Reruns other files' cases on CPU devices that enable every workaround for the vendors' bugs.
 
 use std::ffi::OsStr;
 

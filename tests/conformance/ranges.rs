@@ -1,3 +1,5 @@
+//! Tests the named ranges that profilers show.
+
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::process::Command;
 

@@ -1,3 +1,5 @@
+//! Tests wrapping raw streams, events and memory that another library created.
+
 use std::ptr::null_mut;
 use std::sync::Arc;
 
@@ -28,7 +30,7 @@ fn vendor(f: &Fixture) -> Result<Vendor, Skip> {
 
 fn our_own_and_the_default_streams_come_back_as_themselves(f: &Fixture) -> Outcome {
     let legacy = f.device.legacy_stream()?;
-    // SAFETY: each is live, and none is destroyed, since they are ours or the vendor's.
+    // SAFETY: each stream is live. gpu-rt destroys none, since each is its own or a default stream.
     let wrap = |raw| unsafe { f.device.stream_from_raw(raw, Ownership::Owned) };
     assert_eq!(wrap(f.stream.as_raw())?, f.stream);
     for raw in [null_mut(), 1 as _, 2 as _, legacy.as_raw()] {
@@ -41,17 +43,17 @@ fn our_own_and_the_default_streams_come_back_as_themselves(f: &Fixture) -> Outco
 
 fn a_foreign_stream_is_one_stream_with_its_own_flags(f: &Fixture) -> Outcome {
     let urgent = *f.device.stream_priorities()?.start();
-    let (raw, keeper) = (vendor(f)?.stream(urgent).unwrap(), Arc::new(()));
-    // SAFETY: the stream is live, and is given up.
+    let (raw, owner) = (vendor(f)?.stream(urgent).unwrap(), Arc::new(()));
+    // SAFETY: the stream is live, and its ownership passes to gpu-rt.
     let [first, second] = unsafe {
         [
             Ownership::Owned,
-            Ownership::KeptBy(Box::new(Arc::clone(&keeper))),
+            Ownership::KeptBy(Box::new(Arc::clone(&owner))),
         ]
         .map(|ownership| f.device.stream_from_raw(raw, ownership).unwrap())
     };
     assert_eq!(
-        (&first, first.as_raw(), Arc::strong_count(&keeper)),
+        (&first, first.as_raw(), Arc::strong_count(&owner)),
         (&second, raw, 1)
     );
     assert_eq!((first.priority(), first.is_blocking()), (urgent, false));
@@ -71,7 +73,7 @@ fn a_capture_has_no_raw_handles(f: &Fixture) -> Outcome {
     // SAFETY: each stream is live.
     let wrap = |raw| unsafe { f.device.stream_from_raw(raw, Ownership::Borrowed) };
     f.stream.capture(|s| {
-        // SAFETY: it queues nothing.
+        // SAFETY: the closure queues no work.
         let capturing = unsafe { s.foreign(&[], |raw, _| raw.as_raw())? };
         assert_fails(wrap(capturing), ErrorKind::Capture, &["captured"]);
         assert_fails(s.declare(&[]), ErrorKind::Capture, &["Stream::foreign"]);
@@ -105,7 +107,7 @@ fn another_devices_stream_and_memory_are_refused(f: &Fixture) -> Outcome {
 fn memory_that_is_not_there_is_refused(f: &Fixture) -> Outcome {
     let (buffer, mut host) = (f.stream.zeroed::<u32>(4)?, [0_u32; 4]);
     let (start, invalid) = (buffer.address() as usize, ErrorKind::InvalidArgument);
-    // SAFETY: each is refused, or empty.
+    // SAFETY: each range is refused or empty, so no memory is accessed.
     let wrap = |address: usize, len, ownership| unsafe {
         f.stream
             .buffer_from_raw(address as *mut u32, len, ownership)
@@ -136,7 +138,7 @@ fn memory_that_is_not_there_is_refused(f: &Fixture) -> Outcome {
             .download(&wrap(0, 0, Ownership::Owned)?)?
             .is_empty()
     );
-    // SAFETY: it is refused.
+    // SAFETY: a null handle is refused.
     assert_fails(
         unsafe { f.device.event_from_raw(null_mut(), Ownership::Owned) },
         invalid,
@@ -148,7 +150,7 @@ fn memory_that_is_not_there_is_refused(f: &Fixture) -> Outcome {
 fn pinned_memory_stays_visible_to_the_host(f: &Fixture) -> Outcome {
     let pinned = f.device.pinned_from(&[1_u32, 2, 3])?;
     let pointer = (pinned.address() + 4) as *mut u32;
-    // SAFETY: it leads to two elements, which nothing else can reach any more.
+    // SAFETY: the pointer is to two elements, which nothing else can reach any more.
     let mut buffer = unsafe {
         f.stream
             .buffer_from_raw(pointer, 2, Ownership::KeptBy(Box::new(pinned)))?
@@ -159,22 +161,22 @@ fn pinned_memory_stays_visible_to_the_host(f: &Fixture) -> Outcome {
 }
 
 fn a_foreign_streams_work_is_ordered_after_its_loan_has_ended(f: &Fixture) -> Outcome {
-    let (vendor, mut buffer, keeper) = (vendor(f)?, f.stream.zeroed::<u32>(10)?, Arc::new(()));
+    let (vendor, mut buffer, owner) = (vendor(f)?, f.stream.zeroed::<u32>(10)?, Arc::new(()));
     let (raw, kept) = (
         vendor.stream(0).unwrap(),
-        Ownership::KeptBy(Box::new(Arc::clone(&keeper))),
+        Ownership::KeptBy(Box::new(Arc::clone(&owner))),
     );
-    // SAFETY: the stream is destroyed only after its keeper is dropped.
+    // SAFETY: the stream is destroyed only after gpu-rt has dropped the value in `KeptBy`.
     let theirs = unsafe { f.device.stream_from_raw(raw, kept)? };
     let gate = f.gate(&theirs)?;
     theirs.fill(&mut buffer, 6)?;
     drop((theirs.completion(), theirs));
     assert_eq!(gate.open_during(|| f.stream.download(&buffer))?, [6; 10]);
-    assert_eq!(Arc::strong_count(&keeper), 2);
+    assert_eq!(Arc::strong_count(&owner), 2);
     drop(buffer);
     f.device.trim()?;
-    assert_eq!(Arc::strong_count(&keeper), 1);
-    // SAFETY: nothing uses it.
+    assert_eq!(Arc::strong_count(&owner), 1);
+    // SAFETY: nothing uses the stream any more.
     assert!(unsafe { vendor.call("StreamDestroy", &[raw as usize]) });
     Ok(())
 }
@@ -186,7 +188,7 @@ fn declared_work_on_the_raw_stream_is_ordered_both_ways(f: &Fixture) -> Outcome 
     f.stream.fill(&mut buffer, 1)?;
     shared.declare(&[Access::write(&buffer)])?;
     let second = f.gate_behind(&gate, &shared)?;
-    // SAFETY: it writes two of the buffer's bytes, between the two declarations.
+    // SAFETY: the call writes two of the buffer's bytes, between the two declarations of a write.
     assert!(unsafe {
         vendor.call(
             "MemsetAsync",
@@ -221,7 +223,7 @@ fn events_carry_order_both_ways(f: &Fixture) -> Outcome {
         return Ok(());
     };
     let (raw, gate) = (vendor.event().unwrap(), f.gate(&f.stream)?);
-    // SAFETY: both handles are live, and the event is then given up.
+    // SAFETY: both handles are live, and the event's ownership then passes to gpu-rt.
     let theirs = unsafe {
         assert!(vendor.call("EventRecord", &[raw as usize, f.stream.as_raw() as usize]));
         f.device.event_from_raw(raw, Ownership::Owned)?
@@ -241,7 +243,7 @@ fn foreign_memory_follows_its_stream_and_is_kept_until_its_work_ends(f: &Fixture
     let gate = f.gate(&f.stream)?;
     f.stream.fill(&mut theirs, 6)?;
     let (pointer, theirs) = ((theirs.address() + 8) as *mut u32, Arc::new(theirs));
-    // SAFETY: it leads to four elements, which are used only through the result from now on.
+    // SAFETY: the pointer is to four elements, which are used only through the result from now on.
     let buffer = unsafe {
         f.stream
             .buffer_from_raw(pointer, 4, Ownership::KeptBy(Box::new(Arc::clone(&theirs))))?
@@ -268,7 +270,7 @@ fn owned_memory_is_freed_and_borrowed_memory_is_not(f: &Fixture) -> Outcome {
             .map(|found| found.device.is_some())
     };
     for (ownership, survives) in [(Ownership::Borrowed, true), (Ownership::Owned, false)] {
-        // SAFETY: it is live, has room, and is written before it is read.
+        // SAFETY: the memory is live, has room, and is written before it is read.
         let mut buffer = unsafe { f.stream.buffer_from_raw(pointer, 1000, ownership)? };
         f.stream.fill(&mut buffer, 9)?;
         assert_eq!(f.stream.download(&buffer)?, [9; 1000]);

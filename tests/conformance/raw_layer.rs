@@ -1,3 +1,5 @@
+//! Tests the raw layer (`gpu_rt::backend`), which works on bare pointers and device ordinals.
+
 use gpu_rt::backend::{self, CopyDirection};
 use gpu_rt::{Attribute, ErrorKind};
 

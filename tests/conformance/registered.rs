@@ -1,3 +1,5 @@
+//! Tests registering (pinning) host memory that the user allocated.
+
 use gpu_rt::{ErrorKind, Feature, KeptMemory, MemoryKind};
 
 use crate::harness::{Outcome, cases};
@@ -50,7 +52,7 @@ fn neighbours_on_one_page_are_independent(f: &Fixture) -> Outcome {
 
 fn a_failure_loses_nothing(f: &Fixture) -> Outcome {
     f.need(Feature::RegisteredMemory)?;
-    // SAFETY: it queues nothing.
+    // SAFETY: the closure queues no work.
     let rejected = unsafe {
         f.stream
             .foreign(&[], |_, _| f.device.register(vec![1_u32, 2]))?

@@ -1,8 +1,10 @@
+// Kernels for resources.rs.
+
 __constant__ unsigned table[100];
 
 extern "C" __global__ void __launch_bounds__(128) hungry(unsigned *x) {
     __shared__ unsigned tile[1000];
-    // It is indexed by data, so it cannot be kept in registers.
+    // The array is indexed by data, so it cannot be kept in registers.
     unsigned own[64] = {};
     for (unsigned i = 0; i < x[68]; i++) own[x[i]] += i;
     tile[x[64]] = own[x[65]];

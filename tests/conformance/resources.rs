@@ -1,3 +1,5 @@
+//! Tests kernel attributes, occupancy, large shared memory, cooperative launches and clusters.
+
 use gpu_rt::ErrorKind::InvalidArgument;
 use gpu_rt::{Attribute, BackendKind, Feature, Launch, Module, Result};
 

@@ -1,4 +1,4 @@
-//! Every way of sampling, against exact arithmetic and against the CPU.
+//! Tests every mode of texture sampling, against exact arithmetic and against the CPU backend.
 
 use gpu_rt::{
     Addressing, ArrayShape, BackendKind, Device, Feature, Filter, Launch, Module, Result, Sampling,
@@ -15,9 +15,9 @@ cases! {
 }
 
 const PLACES: usize = 200;
-/// A GPU's weights are multiples of this.
+/// A GPU's interpolation weights are multiples of this.
 const WEIGHT_STEP: f32 = 1.0 / 256.0;
-/// Each is a whole number of steps in every format.
+/// The border colour. Every format represents each channel exactly.
 const BORDER: [f32; 4] = [1.0, 0.0, 1.0, 1.0];
 
 /// An element whose channels a normalised read gives as these numbers.
@@ -295,7 +295,7 @@ fn trials<T: Readable>(f: &Fixture, with_levels: bool) -> Vec<Trial<T>> {
     trials
 }
 
-/// Checks every trial against a second device, or with none against arithmetic.
+/// Checks every trial against the device `judge`, or against exact arithmetic if there is none.
 fn compare(f: &Fixture, with_levels: bool, judge: Option<&Fixture>) -> Outcome {
     fn each<T: Readable>(
         (f, module): (&Fixture, &Module),

@@ -1,3 +1,5 @@
+//! Tests sharing buffers and events between processes.
+
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -73,7 +75,7 @@ fn another_process_reads_and_writes_a_buffer(f: &Fixture) -> Outcome {
             assert!(f.stream.download(&buffer)? == random::<u32>(len, 1));
             f.step()?.in_place(&f.stream, buffer.view_mut(), 1)?;
         }
-        // It waits for the work, and closes the buffers.
+        // `trim` waits for the work, and closes the imported buffers.
         return Ok(f.device.trim()?);
     }
     let (folder, mut buffers) = (tempfile::tempdir()?, Vec::new());
@@ -114,7 +116,7 @@ fn wrong_handles_are_refused(f: &Fixture) -> Outcome {
         &["exportable"],
     );
     assert_fails(
-        // SAFETY: it is refused.
+        // SAFETY: the handle is refused.
         unsafe { f.device.import_buffer::<u8>(&of_buffer) },
         InvalidArgument,
         &["this process"],
@@ -127,7 +129,7 @@ fn wrong_handles_of_events_are_refused(f: &Fixture) -> Outcome {
     let buffer = f.stream.zeroed_exportable::<u8>(1)?;
     let event = f.device.event_with(EventOptions::new().exportable())?;
     let (of_buffer, of_event) = (buffer.export()?, event.export()?);
-    // SAFETY: each is refused.
+    // SAFETY: each handle is refused.
     unsafe {
         assert_fails(
             f.device.import_buffer::<u8>(&of_event),
@@ -161,7 +163,7 @@ fn a_dropped_buffer_cannot_be_imported(f: &Fixture) -> Outcome {
         return skip("vendors leave it undefined");
     }
     if let Some(mailbox) = f.role().map(Mailbox::of) {
-        // SAFETY: the CPU checks that the buffer lives.
+        // SAFETY: the CPU backend checks that the exported buffer is still live.
         assert_fails(
             unsafe { f.device.import_buffer::<u8>(&mailbox.handle("gone")) },
             InvalidArgument,
@@ -185,7 +187,8 @@ fn events_order_two_processes_both_ways(f: &Fixture) -> Outcome {
     f.need(Feature::EventSharing)?;
     let step = f.step()?;
     if let Some(mailbox) = f.role().map(Mailbox::of) {
-        // SAFETY: the parent keeps all three until this process ends, and the events order the work.
+        // SAFETY: the parent keeps all three until this process ends, and the events order the
+        // work.
         let (mut buffer, filled, done) = unsafe {
             let import = |name| f.device.import_event(&mailbox.handle(name));
             (

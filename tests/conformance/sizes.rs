@@ -1,4 +1,4 @@
-//! Sizes at which arithmetic wraps.
+//! Tests sizes and offsets that are large enough to overflow arithmetic.
 
 use gpu_rt::{ArrayShape, BackendKind, ErrorKind, Launch, Result, Window};
 
@@ -98,7 +98,7 @@ fn memory_past_4_gib_is_copied_filled_and_viewed(f: &Fixture) -> Outcome {
     let (mut buffer, other) = (f.stream.upload(&host)?, f.device.stream()?);
     assert_eq!(other.download(buffer.slice(WRAP - 1..=WRAP)?)?, [3, 4]);
 
-    // Each would land on the start, if its offset wrapped.
+    // Each write below would land near the start of the buffer if its offset wrapped.
     let (near, far) = buffer.split_at_mut(WRAP)?;
     let mut words = far.cast_mut::<u32>()?;
     other.copy(

@@ -1,4 +1,4 @@
-//! A busy stream holds up nothing that does not conflict with it.
+//! Tests that a busy stream blocks no call that does not conflict with its work.
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::mpsc;
@@ -35,7 +35,7 @@ fn with_full_queue(
     );
     std::thread::scope(|scope| {
         let filler = scope.spawn(|| -> Result<()> {
-            // A runtime whose queue has no end gets a long one.
+            // If the runtime's queue is unbounded, stop once it is long.
             while !is_over.load(SeqCst) && queued.fetch_add(1, SeqCst) < 100_000 {
                 queue()?;
             }
@@ -77,7 +77,7 @@ fn nor_does_foreign_work_that_is_slow_to_queue(f: &Fixture) -> Outcome {
     f.stream.synchronize()?;
     std::thread::scope(|scope| {
         let read = [Access::read(&weights)];
-        // SAFETY: it queues nothing, and its wait for the other thread has an end.
+        // SAFETY: the closure queues no work, and its wait for the other thread is bounded.
         let slow = scope.spawn(move || unsafe {
             f.stream.foreign(&read, |_, _| {
                 entered.send(()).unwrap();
@@ -91,7 +91,7 @@ fn nor_does_foreign_work_that_is_slow_to_queue(f: &Fixture) -> Outcome {
     })
 }
 
-/// A GPU's own frees wait for its kernels, so these use a CPU device, of this many MiB.
+/// Returns a CPU device with this much memory. A GPU would not do: its frees wait for its kernels.
 fn small_device(f: &Fixture, mebibytes: usize) -> Result<Fixture, Box<dyn std::error::Error>> {
     f.fresh_cpu(CpuOptions::new().memory_limit(mebibytes * MIB))
 }
@@ -112,7 +112,7 @@ fn a_full_queue_holds_up_no_release(f: &Fixture) -> Outcome {
         f,
         || f.stream.fill(&mut byte, 1_u8),
         || {
-            // These have work on the full queue to mark, or to add to it.
+            // Releasing these needs a fence, or more work, on the stream whose queue is full.
             drop((module, pooled));
             idle.fill(&mut { managed }, 1)?;
             assert!(comes_true(
@@ -161,7 +161,7 @@ fn running_out_of_memory_waits_for_no_unrelated_work(f: &Fixture) -> Outcome {
     let graph = idle.capture(|s| s.fill(&mut byte, 1))?;
     let (gate, all) = (f.gate(&f.stream)?, f.device.properties().total_memory);
     drop((graph, f.stream.zeroed::<u8>(1)?));
-    // A GPU's driver may hold every call up while it unloads one.
+    // A GPU's driver may block every call while it unloads a module, so keep it loaded there.
     let _module = f.need_cpu().is_err().then_some(module);
     assert_fails(idle.zeroed::<u8>(2 * all), ErrorKind::OutOfMemory, &[]);
     gate.open();
@@ -221,7 +221,7 @@ fn weights_are_changed_and_freed_only_after_their_readers(f: &Fixture) -> Outcom
     Ok(())
 }
 
-/// A buffer of ones, which the stream has read so often that it counts as constant.
+/// Returns a buffer of ones that `reader` has read so often that gpu-rt treats it as constant.
 fn weights_of(f: &Fixture, reader: &Stream) -> Result<Buffer<u32>> {
     let (weights, mut sink) = (f.stream.upload(&[1; 4])?, reader.zeroed(4)?);
     (0..100).try_for_each(|_| reader.copy(&weights, &mut sink))?;

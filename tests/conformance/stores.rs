@@ -1,4 +1,4 @@
-//! Each kind of memory behind one trait, and a model of copies between them.
+//! Helpers for tests of 2D and 3D copies. A "store" is any kind of memory, behind one trait.
 
 use std::fmt::Debug;
 
@@ -15,7 +15,7 @@ pub type Size = (usize, usize, usize);
 
 pub const SOURCE: Size = (37, 11, 5);
 pub const TARGET: Size = (70, 9, 6);
-/// Where it is read, where it is written, and its size.
+/// The regions to copy: the origin in the source, the origin in the target, and the size.
 pub const REGIONS: [(Size, Size, Size); 7] = [
     ((3, 2, 1), (41, 1, 2), (29, 7, 3)),
     ((0, 0, 0), (0, 0, 0), (37, 9, 1)),
@@ -113,7 +113,8 @@ pub fn indices(whole: Size, origin: Size, size: Size) -> impl Iterator<Item = us
     rows.flat_map(move |row| (origin.0..origin.0 + size.0).map(move |x| row * whole.0 + x))
 }
 
-/// Each set of stores comes with the stream that fills and reads it.
+/// Copies from every source to every target, and checks the results. Each set of stores comes with
+/// the stream that fills and reads it.
 pub fn copy_between_all<T: Pod + PartialEq>(
     stream: &Stream,
     (left, mut sources): (&Stream, Stores<T>),

@@ -1,4 +1,5 @@
-//! Copies of slices and waits keep their place on a stream, behind work whose memory is not declared.
+//! Tests that waits and copies of host slices stay in stream order, even behind work whose memory
+//! accesses were not declared.
 
 use gpu_rt::{Launch, Result, Stream, StreamOptions};
 
@@ -18,7 +19,7 @@ cases! {
 
 const LENS: [usize; 5] = [1, 50_000, MIB / 4, MIB / 4 + 1, 5 * MIB];
 
-/// Reads the element at `address`, which the library is not told of.
+/// Launches a kernel that reads the element at `address`, without declaring that read to gpu-rt.
 fn peek(step: &Step, stream: &Stream, address: u64, to: &mut gpu_rt::Buffer<u32>) -> Result<()> {
     // SAFETY: the cases keep the memory, and order its next write by an event.
     unsafe {
@@ -50,7 +51,7 @@ fn a_copy_from_a_slice_follows_an_event_at_every_size(f: &Fixture) -> Outcome {
 }
 
 fn so_does_an_upload_into_memory_that_was_just_dropped(f: &Fixture) -> Outcome {
-    // Only cached memory is still there to be peeked at.
+    // The kernel reads a dropped buffer, which is valid only while the cache keeps its memory.
     f.device.set_memory_cache_limit(None)?;
     let (step, reader, mut seen) = (f.step()?, f.device.stream()?, f.stream.zeroed(1)?);
     for len in LENS {
@@ -72,7 +73,7 @@ fn a_blocking_streams_upload_follows_the_legacy_stream(f: &Fixture) -> Outcome {
     let (step, legacy) = (f.step()?, f.device.legacy_stream()?);
     let blocking = f.device.stream_with(StreamOptions::new().blocking())?;
     let (mut seen, mut target) = (f.stream.zeroed(1)?, f.stream.upload(&vec![1; MIB])?);
-    // So that no memory need be asked for behind the gate.
+    // Fill the cache first, so that nothing needs to allocate while the gate is shut.
     drop(blocking.upload(&vec![0_u32; MIB])?);
     f.device.synchronize()?;
     let gate = f.gate(&legacy)?;
@@ -131,7 +132,7 @@ fn a_wait_for_the_device_covers_work_on_a_raw_handle(f: &Fixture) -> Outcome {
         // SAFETY: these are a stream, a host function and its data.
         assert!(unsafe { vendor.call("LaunchHostFunc", &arguments) });
         f.device.synchronize()?;
-        // SAFETY: it is a live local.
+        // SAFETY: `flag` is a live local.
         let seen = unsafe { (&raw const flag).read_volatile() };
         stream.synchronize()?;
         assert_eq!(seen, 1);

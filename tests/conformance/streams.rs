@@ -1,3 +1,5 @@
+//! Tests the kinds of stream, their priorities and their flags.
+
 use gpu_rt::{BackendKind, ErrorKind, Feature, Stream, StreamOptions};
 
 use crate::harness::{Outcome, cases, skip};
@@ -74,7 +76,7 @@ fn the_driver_gets_the_priority_and_flags(f: &Fixture) -> Outcome {
         (StreamOptions::new().blocking(), (0, 0)),
     ] {
         let mut found = (9, 9);
-        // SAFETY: it queues nothing, and the pointers are to live values.
+        // SAFETY: the closure queues no work, and the pointers are to live values.
         unsafe {
             f.device.stream_with(options)?.foreign(&[], |raw, _| {
                 driver.cuStreamGetPriority(raw.as_raw().cast(), &mut found.0)?;

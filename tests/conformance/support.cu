@@ -1,3 +1,4 @@
+// The kernels of `Fixture::module` in support.rs.
 #define INDEX (blockIdx.x * blockDim.x + threadIdx.x)
 
 extern "C" __global__ void saxpy(float a, const float *x, float *y, unsigned n) {

@@ -1,4 +1,8 @@
-//! What cases share: a device, a few kernels, and a way to hold a stream up.
+//! Helpers for the conformance cases.
+//!
+//! [`Fixture`] is the device and stream under test. [`Gate`] blocks a stream, so that a case can
+//! check what waits for that stream and what does not. [`Step`] is a kernel whose result shows the
+//! order in which its launches ran.
 
 use std::ffi::OsStr;
 use std::process::Command;
@@ -17,6 +21,7 @@ use crate::harness::{self, Printed, Skip};
 pub const MIB: usize = 1 << 20;
 const ROLE: &str = "GPU_RT_TEST_ROLE";
 
+/// The device that a case runs on, and a new stream on that device.
 pub struct Fixture {
     pub device: Device,
     pub stream: Stream,
@@ -32,7 +37,7 @@ impl Fixture {
         })
     }
 
-    /// The same device, with another stream.
+    /// Returns a fixture with the same device and a new stream.
     pub fn again(&self) -> Result<Self> {
         Self::new(self.device.clone(), self.case)
     }
@@ -41,7 +46,7 @@ impl Fixture {
         self.device.backend() == backend
     }
 
-    /// Skips the rest of the case unless the device has this.
+    /// Skips the rest of the case unless the device supports `feature`.
     pub fn need(&self, feature: Feature) -> Result<(), Skip> {
         let lacking = || Skip(format!("the device lacks {feature:?}"));
         self.device
@@ -50,7 +55,7 @@ impl Fixture {
             .ok_or_else(lacking)
     }
 
-    /// Another device of the same backend. With none, it skips the case.
+    /// Returns a fixture on another device of the same backend, or skips the case if there is none.
     pub fn peer(&self) -> Result<Self, Box<dyn std::error::Error>> {
         let mut others = Device::all()?
             .into_iter()
@@ -62,7 +67,10 @@ impl Fixture {
         )?)
     }
 
-    /// ROCm 6 ends the process at a fault, and on AMD's cards one can reset the display too.
+    /// Skips the case on HIP, unless `GPU_RT_TEST_HIP_FAULTS` is set and ROCm is 7 or later.
+    ///
+    /// ROCm 6 ends the process when a kernel faults, and on AMD's cards a fault can reset the
+    /// display.
     pub fn need_harmless_faults(&self) -> Result<(), Skip> {
         let is_allowed = std::env::var_os("GPU_RT_TEST_HIP_FAULTS").is_some()
             && self.device.runtime_version() >= Some((7, 0));
@@ -78,7 +86,7 @@ impl Fixture {
             .ok_or_else(|| Skip("it is about the CPU backend".into()))
     }
 
-    /// On any other backend, it skips the case.
+    /// Returns a fixture on a new CPU device. Skips the case on any other backend.
     pub fn fresh_cpu(&self, options: CpuOptions) -> Result<Self, Box<dyn std::error::Error>> {
         self.need_cpu()?;
         Ok(Self::new(Device::new_cpu(options)?, self.case)?)
@@ -92,7 +100,8 @@ impl Fixture {
         self.module()?.kernel("step").map(Step)
     }
 
-    /// Runs this case again in a new process with these variables, where `role` tells which it is.
+    /// Runs this case again in a new process with these environment variables, and checks that it
+    /// passes and prints nothing. In that process, [`role`](Self::role) returns `role`.
     #[track_caller]
     pub fn rerun(&self, role: &str, variables: &[(&str, &OsStr)]) {
         match self.try_rerun(role, variables) {
@@ -106,27 +115,32 @@ impl Fixture {
         harness::run_alone(self.case, &self.device.to_string(), &variables)
     }
 
-    /// Makes a tool's command run this case again, as [`rerun`](Self::rerun) does.
+    /// Sets `tool`, such as a profiler, up to run this case as [`rerun`](Self::rerun) does.
     pub fn command_as<'a>(&self, role: &str, tool: &'a mut Command) -> &'a mut Command {
         tool.arg(std::env::current_exe().unwrap())
             .env(harness::ALONE, format!("{} {}", self.device, self.case))
             .env(ROLE, role)
     }
 
+    /// Returns the role given to [`rerun`](Self::rerun), or `None` in the case's first process.
     pub fn role(&self) -> Option<String> {
         std::env::var(ROLE).ok()
     }
 
-    /// Holds `stream` up until the gate is opened. Look kernels up first: on CUDA that may wait.
+    /// Blocks `stream` until the gate is opened.
+    ///
+    /// Look kernels up before calling this, because on CUDA a lookup may wait for the device.
     pub fn gate(&self, stream: &Stream) -> Result<Gate> {
         if std::env::var_os(harness::SANITIZED).is_some() {
-            // The sanitizer holds every call up while a release in the background waits for a kernel.
+            // The sanitizer blocks every call while a background release waits for a kernel, so
+            // finish the releases first.
             self.device.trim()?;
         }
         self.gate_with(stream, self.module()?.kernel("hold")?)
     }
 
-    /// A second gate, which does not wait for the first to load its kernel.
+    /// Like [`gate`](Self::gate), but reuses the kernel of `first`. Loading the kernel again could
+    /// wait for `first` to open.
     pub fn gate_behind(&self, first: &Gate, stream: &Stream) -> Result<Gate> {
         self.gate_with(stream, first.hold.clone())
     }
@@ -136,18 +150,20 @@ impl Fixture {
         let address = flag.address() as usize;
         let ((open, opened), (recorded, passed)) =
             (mpsc::channel(), mpsc::channel::<gpu_rt::Event>());
-        let keeper = std::thread::spawn(move || {
-            // A call that wrongly waits for the stream then fails its case, and does not hang.
+        let opener = std::thread::spawn(move || {
+            // The timeout turns a call that wrongly waits for the stream into a failure, not a
+            // hang.
             let was_forced =
                 opened.recv_timeout(Duration::from_secs(20)) == Err(RecvTimeoutError::Timeout);
-            // SAFETY: the flag is live, and the kernel only reads it.
+            // SAFETY: the gate frees the flag only after joining this thread, and the kernel only
+            // reads it.
             unsafe { AtomicU32::from_ptr(address as *mut u32) }.store(1, Ordering::SeqCst);
             passed.iter().for_each(|event| event.synchronize().unwrap());
             was_forced
         });
         let gate = Gate {
             open,
-            keeper: Some(keeper),
+            opener: Some(opener),
             _flag: flag,
             hold,
         };
@@ -161,30 +177,32 @@ impl Fixture {
     }
 }
 
+/// Blocks a stream with a kernel that spins on a flag in pinned memory. Dropping the gate opens it.
 pub struct Gate {
     open: mpsc::Sender<()>,
-    keeper: Option<JoinHandle<bool>>,
+    opener: Option<JoinHandle<bool>>,
     _flag: PinnedBuffer<u32>,
     hold: Kernel<(*const u32,)>,
 }
 
-/// Long enough for work that is wrongly free to run to have done so.
+/// Sleeps long enough for work that should be blocked, but is not, to run.
 pub fn pause() {
     std::thread::sleep(Duration::from_millis(50));
 }
 
 impl Gate {
-    /// Also checks that nothing so far has waited for the stream.
+    /// Unblocks the stream after a [`pause`]. Panics if the gate had timed out, which means that
+    /// some call waited for the blocked stream.
     pub fn open(mut self) {
         pause();
         let _ = self.open.send(());
         assert!(
-            !self.keeper.take().unwrap().join().unwrap(),
+            !self.opener.take().unwrap().join().unwrap(),
             "a call waited for the held stream"
         );
     }
 
-    /// Opens it a moment after `wait` has begun.
+    /// Calls `wait`, and opens the gate from another thread shortly after.
     pub fn open_during<T>(self, wait: impl FnOnce() -> T) -> T {
         std::thread::scope(|scope| {
             scope.spawn(|| self.open());
@@ -196,7 +214,7 @@ impl Gate {
 impl Drop for Gate {
     fn drop(&mut self) {
         let _ = self.open.send(());
-        self.keeper.take().map(JoinHandle::join);
+        self.opener.take().map(JoinHandle::join);
     }
 }
 
@@ -243,7 +261,8 @@ pub fn random<T: bytemuck::Pod>(len: usize, seed: u64) -> Vec<T> {
     values
 }
 
-/// SplitMix64, written out because recorded results must outlive any crate's version.
+/// Returns the next SplitMix64 number. It is written out here because recorded results must not
+/// depend on a crate's version.
 pub fn split_mix(state: &mut u64) -> u64 {
     *state = state.wrapping_add(0x9e37_79b9_7f4a_7c15);
     let mixed = (*state ^ *state >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
@@ -264,7 +283,7 @@ pub fn assert_fails<T>(result: Result<T>, kind: ErrorKind, parts: &[&str]) {
     }
 }
 
-/// Whether it comes true within a time that only a fault would use up.
+/// Polls `condition` for up to 10 seconds, and returns whether it became true.
 pub fn comes_true(mut condition: impl FnMut() -> bool) -> bool {
     let start = Instant::now();
     while !condition() {

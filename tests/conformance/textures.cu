@@ -1,3 +1,4 @@
+// Kernels that sample textures and access surfaces.
 #define INDEX (blockIdx.x * blockDim.x + threadIdx.x)
 
 // Each place is x, y, z or the layer, and the level.
@@ -34,7 +35,7 @@ extern "C" __global__ void look_up_by_table(const cudaTextureObject_t *table, un
     values[threadIdx.x] = tex2D<unsigned>(table[threadIdx.x], 0.5f, 0.5f);
 }
 
-// Each makes its element 3 times itself, plus its index. A surface's x is in bytes.
+// Each kernel triples its element and adds its index. A surface's x is in bytes.
 #define STEPPER(name, function, ...) \
     extern "C" __global__ void name(cudaSurfaceObject_t s) { \
         unsigned value; \

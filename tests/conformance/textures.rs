@@ -1,3 +1,5 @@
+//! Tests creating textures and surfaces, using them in kernels, and their ordering.
+
 use gpu_rt::ErrorKind::{InvalidArgument, SignatureMismatch};
 use gpu_rt::{
     Access, Addressing, ArrayShape, BackendKind, ChannelKind, ErrorKind, Feature, Filter, Kernel,
@@ -350,7 +352,7 @@ fn they_keep_their_storage_alive_and_ordered(f: &Fixture) -> Outcome {
         last.launch(&step, Launch::new(1, 2), (&surface,))?;
     }
     drop((texture, surface));
-    // Last first, so that any that is free to overtake does.
+    // Open the last gate first, so that any work that is wrongly unordered overtakes.
     before_read.open();
     before_write.open();
     before_copy.open();

@@ -1,3 +1,5 @@
+//! Tests access to a module's `__device__` and `__constant__` variables.
+
 use gpu_rt::{
     Access, BackendKind, CompileOptions, ErrorKind, Kernel, Launch, Module, Result, Stream,
 };
@@ -120,7 +122,7 @@ fn an_upload_outlasts_any_initialiser(f: &Fixture) -> Outcome {
         ("float c[1] = {-1.0f / 0.0f}", f32::NEG_INFINITY),
         ("Empty c[1]", 0.0),
     ];
-    // With the toolkit's headers, NVRTC takes this for no constant.
+    // With the toolkit's headers, NVRTC does not accept `CUDART_INF_F` as a constant.
     declarations.extend(
         f.is(BackendKind::Cpu)
             .then_some(("float c[1] = {CUDART_INF_F}", f32::INFINITY)),

@@ -1,4 +1,4 @@
-//! Another library in the same process, which makes and uses handles past gpu-rt.
+//! Imitates another library in the same process, which calls CUDA or HIP directly.
 
 use std::ffi::c_void;
 use std::mem::ManuallyDrop;
@@ -8,16 +8,17 @@ use gpu_rt::{Device, backend};
 
 pub type Raw = *mut c_void;
 
+/// The vendor's runtime library, and the device on which to call it.
 pub struct Vendor {
     device: Device,
     library: ManuallyDrop<libloading::Library>,
 }
 
 impl Vendor {
-    /// None on the CPU.
+    /// Opens the runtime library that `device` uses. Returns `None` for a CPU device.
     pub fn of(device: &Device) -> Option<Self> {
         let path = backend::get(device.backend()).ok()?.library_path()?;
-        // SAFETY: gpu-rt has opened it already.
+        // SAFETY: gpu-rt has already loaded the library, so no initialiser runs.
         let library = ManuallyDrop::new(unsafe { libloading::Library::new(path) }.unwrap());
         Some(Self {
             device: device.clone(),
@@ -25,15 +26,17 @@ impl Vendor {
         })
     }
 
-    /// Calls a function that CUDA and HIP name alike, and tells whether it succeeded.
+    /// Calls the function `name`, with `cuda` or `hip` as its prefix, and returns whether it
+    /// succeeded.
     ///
     /// # Safety
     ///
-    /// Its parameters are up to four integers and pointers, for which these will do.
+    /// The function takes at most four integers or pointers, and `arguments` are valid for it.
     pub unsafe fn call(&self, name: &str, arguments: &[usize]) -> bool {
         type Function = unsafe extern "C" fn(usize, usize, usize, usize) -> i32;
         let [a, b, c, d] = std::array::from_fn(|index| arguments.get(index).copied().unwrap_or(0));
-        // SAFETY: the caller vouches for the arguments, and those left over are in spare registers.
+        // SAFETY: the caller guarantees valid arguments. The function ignores the extra ones, which
+        // are passed in registers.
         let call = |name: &str| unsafe {
             let symbol = format!("{}{name}", self.device.backend());
             self.library.get::<Function>(symbol.as_bytes()).unwrap()(a, b, c, d) == 0
@@ -48,23 +51,26 @@ impl Vendor {
         self.device.while_current(tidily).unwrap_or(false)
     }
 
+    /// Calls a function that creates a handle, and returns the handle.
+    ///
     /// # Safety
     ///
-    /// The function writes one handle, and then takes up to two numbers.
+    /// The function takes a pointer for the new handle, and then at most two integers.
     pub unsafe fn make(&self, name: &str, [first, second]: [usize; 2]) -> Option<Raw> {
         let mut made: Raw = null_mut();
-        // SAFETY: the caller's promise is the one needed.
+        // SAFETY: the caller guarantees that the function takes an output pointer and two integers
+        // at most. `made` has room for the handle.
         unsafe { self.call(name, &[&raw mut made as usize, first, second]) }.then_some(made)
     }
 
-    /// One that is not blocking.
+    /// Creates a non-blocking stream.
     pub fn stream(&self, priority: i32) -> Option<Raw> {
-        // SAFETY: it takes flags and a priority.
+        // SAFETY: after the output pointer, the function takes flags and a priority.
         unsafe { self.make("StreamCreateWithPriority", [1, priority as usize]) }
     }
 
     pub fn event(&self) -> Option<Raw> {
-        // SAFETY: it takes flags.
+        // SAFETY: after the output pointer, the function takes flags.
         unsafe { self.make("EventCreateWithFlags", [0; 2]) }
     }
 }

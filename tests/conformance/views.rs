@@ -1,3 +1,5 @@
+//! Tests slicing, splitting and casting views of buffers.
+
 use gpu_rt::ErrorKind::InvalidArgument;
 
 use crate::harness::{Outcome, cases};

@@ -1,3 +1,5 @@
+//! Tests windows, which are 2D and 3D regions of memory: copies, fills and pitches.
+
 use std::fmt::Debug;
 
 use bytemuck::Pod;
@@ -224,7 +226,7 @@ fn kernels_find_elements_by_the_pitch(f: &Fixture) -> Outcome {
         (256, 768, SOURCE.into(), 256 * 55)
     );
     f.stream.fill(&mut from, [100, 0, 0])?;
-    // SAFETY: there is one thread for each element of both.
+    // SAFETY: there is one thread for each element of both buffers.
     unsafe {
         f.stream
             .launch(&mark, Launch::new((11, 5), 37), (&from, &mut to, pitch))?

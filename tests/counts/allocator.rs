@@ -1,3 +1,5 @@
+//! Counts the vendor calls that allocations make, once the caching allocator has warmed up.
+
 use gpu_rt::{Result, Stream};
 use idle_cuda::trace::TRACES;
 
@@ -21,7 +23,7 @@ fn an_allocation_is_no_call(f: &mut Fixture) -> Result<()> {
     Cost::of_repeating(|| f.uninit(sizes.next().unwrap())).assert_each(&[], 0);
     let cost = Cost::of_repeating(|| f.stream.zeroed::<u8>(sizes.next().unwrap()));
     cost.assert_each(&[(WHICH_DEVICE, 1), ("cudaMemsetAsync", 1)], 0);
-    // SAFETY: it is never read.
+    // SAFETY: the memory is never read.
     Cost::of_repeating(|| unsafe { f.idle.device.uninit_pinned::<u8>(4 * MIB) })
         .assert_each(&[], 0);
     Ok(())
@@ -33,17 +35,17 @@ fn streams_that_allocate_in_turn_stop_calling_the_vendor(f: &mut Fixture) -> Res
         .collect::<Result<Vec<_>>>()?;
     let mut random = fastrand::Rng::with_seed(1);
     let cost = Cost::of_repeating(|| {
-        // SAFETY: it is never read.
+        // SAFETY: the memory is never read.
         let allocate =
             |stream: &Stream| unsafe { stream.uninit::<u8>(256 << random.usize(..=16)) }.map(drop);
         streams.iter().try_for_each(allocate)
     });
-    // Taking a segment from another stream would show on the heap.
+    // Taking a segment from another stream would show as a heap allocation.
     cost.assert_each(&[], 0);
     Ok(())
 }
 
-/// Holds each phase's buffers, by number and MiB, and then drops them.
+/// For each phase `(count, MiB)`, allocates that many buffers and then drops them.
 fn go_through(f: &Fixture, phases: &[(usize, usize)]) -> Result<()> {
     for &(count, mebibytes) in phases {
         (0..count)

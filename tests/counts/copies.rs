@@ -1,3 +1,5 @@
+//! Counts the vendor calls and heap allocations of copies, uploads and downloads.
+
 use gpu_rt::{Launch, Result, UntypedArgument as Argument};
 
 use crate::meter::{Cost, TIMES};

@@ -1,3 +1,5 @@
+//! Counts the vendor calls that pending futures cause.
+
 use std::collections::BTreeSet;
 use std::pin::Pin;
 use std::sync::{Mutex, mpsc};
@@ -15,7 +17,7 @@ cases! {
     a_large_download_leaves_one_copy_to_the_executor,
 }
 
-/// The events of the next `count` queries.
+/// Returns the events that the next `count` queries ask about.
 fn queried_events(f: &Fixture, count: usize) -> BTreeSet<usize> {
     static QUERIES: Mutex<Option<mpsc::Sender<usize>>> = Mutex::new(None);
     extern "C" fn note(event: usize) {

@@ -1,3 +1,5 @@
+//! Counts the vendor calls and heap allocations of launches and graph replays.
+
 use std::pin::pin;
 use std::task::{Context, Poll, Waker};
 
@@ -85,7 +87,7 @@ fn a_replay_over_many_buffers_is_one_call(f: &mut Fixture) -> Result<()> {
     let mut buffers = (0..100)
         .map(|_| f.stream.zeroed(64))
         .collect::<Result<Vec<_>>>()?;
-    // Each is written, and then read by the next kernel.
+    // Each buffer is written by one kernel and read by the next.
     let graph = f.stream.capture(|stream| {
         let mut earlier = &f.buffers[0];
         for sums in &mut buffers {

@@ -1,6 +1,7 @@
-//! What each call costs, in vendor calls and heap allocations, over a CUDA that does nothing.
+//! Counts the vendor calls and heap allocations that each gpu-rt call makes, over a mock CUDA that
+//! does nothing (`tests/doubles/idle`).
 //!
-//! It needs no GPU and no clock. A count that changes is a change in speed, so each is exact where it can be.
+//! This catches slowdowns with no GPU and no clock, so each count is exact where it can be.
 
 mod allocator;
 mod copies;
@@ -16,7 +17,7 @@ use libtest_mimic::{Arguments, Trial};
 
 const MIB: usize = 1 << 20;
 const LAUNCH: (&str, usize) = ("cuLaunchKernel", 1);
-/// It costs nanoseconds, and precedes nearly every other call.
+/// The query for the current context, which takes nanoseconds and precedes nearly every other call.
 const WHICH_DEVICE: &str = "cuCtxGetCurrent";
 
 struct Fixture {
@@ -27,7 +28,7 @@ struct Fixture {
 }
 
 impl Fixture {
-    /// The device has finished nothing that was not waited for.
+    /// Creates a fixture on which work stays pending until something waits for it.
     fn new(idle: &'static IdleCuda, add: Kernel<Add>) -> Result<Self> {
         idle.stall(false);
         idle.device.trim()?;
@@ -52,7 +53,7 @@ impl Fixture {
     }
 
     fn uninit(&self, bytes: usize) -> Result<Buffer<u8>> {
-        // SAFETY: it is never read.
+        // SAFETY: the memory is never read.
         unsafe { self.stream.uninit(bytes) }
     }
 }
@@ -79,7 +80,7 @@ fn main() {
         Trial::test(name, move || Ok(case(&mut Fixture::new(idle, add)?)?))
     };
     let mut arguments = Arguments::from_args();
-    // All cases share one device, and one count.
+    // All cases share one device and one call counter.
     arguments.test_threads = Some(1);
     let cases = [
         launches::CASES,

@@ -1,4 +1,4 @@
-//! Counting what a piece of work asks of the vendor and of the heap.
+//! Measures the vendor calls and heap allocations that a closure makes.
 
 use std::collections::BTreeMap;
 use std::ffi::{CStr, c_char};
@@ -7,25 +7,26 @@ use std::sync::Mutex;
 use crate::heap_counter::allocations_so_far;
 
 const ROOM: usize = 1 << 18;
-/// Enough to wrap every ring of events and snapshots.
+/// How often a measured call is repeated: enough to wrap every ring of events and snapshots.
 pub const TIMES: usize = 5000;
 
-/// While a measurement runs. It never grows, so noting a call takes nothing from the heap.
+/// The calls of the current measurement. The capacity is reserved up front, so that recording a
+/// call does not allocate.
 static CALLS: Mutex<Option<Vec<&'static CStr>>> = Mutex::new(None);
 
 pub extern "C" fn note(name: *const c_char) {
     if let Some(calls) = &mut *CALLS.lock().unwrap() {
         assert!(calls.len() < ROOM, "too many calls");
-        // SAFETY: an observer is given a C string that lives for good.
+        // SAFETY: the mock passes its observer a static C string.
         calls.push(unsafe { CStr::from_ptr(name) });
     }
 }
 
 #[derive(Debug, PartialEq)]
 pub struct Cost {
-    /// On all threads, by name.
+    /// The number of calls to each vendor function, on all threads.
     pub calls: BTreeMap<&'static str, usize>,
-    /// On this thread.
+    /// The number of heap allocations on this thread.
     pub heap_allocations: usize,
 }
 
@@ -45,14 +46,14 @@ impl Cost {
         }
     }
 
-    /// Of `TIMES` calls, after as many that warm up.
+    /// Measures `TIMES` calls of `work`, after as many calls to warm up.
     pub fn of_repeating<T>(mut work: impl FnMut() -> gpu_rt::Result<T>) -> Self {
         let mut repeat = || (0..TIMES).for_each(|_| drop(work().unwrap()));
         repeat();
         Self::of(repeat)
     }
 
-    /// Each of `TIMES` calls made exactly these.
+    /// Checks that the cost is exactly `TIMES` times these vendor calls and allocations.
     #[track_caller]
     pub fn assert_each(&self, calls: &[(&'static str, usize)], heap_allocations: usize) {
         let expected = Self {
@@ -62,7 +63,7 @@ impl Cost {
         assert_eq!(*self, expected);
     }
 
-    /// Removes these calls, and gives their number.
+    /// Removes the calls to `name`, and returns their number.
     pub fn take(&mut self, name: &str) -> usize {
         self.calls.remove(name).unwrap_or(0)
     }

@@ -1,4 +1,4 @@
-//! What is the same in both modes. None of it needs CUDA.
+//! Tests what is the same in hybrid and standalone mode. These cases do not need CUDA.
 
 use std::time::Duration;
 
@@ -90,7 +90,7 @@ fn handles_run_out_only_while_they_are_held() -> Outcome {
     let mut last = sci::Rig::with(network::loadable_taking(200))?;
     assert_fails(Device::new(0), ErrorKind::OutOfResources, &["DLA 0"]);
     Device::new(1)?;
-    // Its task keeps the last handle for a while after this drop.
+    // The queued task keeps the device's last handle alive for a while after this drop.
     last.submit()?;
     drop(last);
     Device::new(0)?;

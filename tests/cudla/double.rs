@@ -1,4 +1,4 @@
-//! What the double offers besides cuDLA's own calls.
+//! The extra functions of the cuDLA test double, with which a case controls and inspects it.
 
 use std::ffi::{CStr, c_char};
 use std::sync::LazyLock;
@@ -14,6 +14,8 @@ pub static CUDLA: LazyLock<Cudla> = LazyLock::new(|| {
     cudla
 });
 
+/// Looks up one of the double's functions.
+///
 /// # Safety
 ///
 /// `F` is the function's type.
@@ -27,32 +29,34 @@ pub unsafe fn function<F: Copy>(name: &str) -> F {
     }
 }
 
+/// Returns the oldest misuse that the double has recorded, if any.
 pub fn take_complaint() -> Option<&'static str> {
-    // SAFETY: that is its type, and it gives null or a literal.
+    // SAFETY: the signature matches the double's definition, which returns null or a string
+    // literal.
     unsafe {
         let text = function::<extern "C" fn() -> *const c_char>("cudlaDoubleTakeComplaint")();
         (!text.is_null()).then(|| CStr::from_ptr(text).to_str().unwrap())
     }
 }
 
-/// Devices, modules, mappings and NvSci objects.
+/// Returns the number of live devices, modules, mappings and NvSci objects.
 pub fn live_objects() -> usize {
-    // SAFETY: that is its type.
+    // SAFETY: the signature matches the double's definition.
     unsafe { function::<extern "C" fn() -> usize>("cudlaDoubleCountLive")() }
 }
 
-/// Keeps standalone tasks from starting.
+/// Keeps standalone tasks from starting while `is_held` is set.
 pub fn hold(is_held: bool) {
-    // SAFETY: that is its type.
+    // SAFETY: the signature matches the double's definition.
     unsafe { function::<extern "C" fn(bool)>("cudlaDoubleHold")(is_held) }
 }
 
 pub fn fail_next_submission(status: cudlaStatus) {
-    // SAFETY: that is its type.
+    // SAFETY: the signature matches the double's definition.
     unsafe { function::<extern "C" fn(cudlaStatus)>("cudlaDoubleFailNextSubmission")(status) }
 }
 
-/// Long enough for what is wrongly free to happen to have done so.
+/// Sleeps long enough for work that should be blocked, but is not, to run.
 pub fn pause() {
     std::thread::sleep(Duration::from_millis(50));
 }

@@ -1,4 +1,5 @@
-//! Hybrid mode: values, and the order of tasks among other work.
+//! Tests hybrid mode, where tasks run on a CUDA stream: their results, and their order among other
+//! work.
 
 use std::time::Duration;
 
@@ -60,7 +61,7 @@ fn a_task_follows_earlier_work_on_other_streams() -> Outcome {
     gate.open();
     assert_eq!(rig.stream.download(&rig.scores)?, expected(1));
 
-    // It also waits for those that read what it will write.
+    // A task also waits for earlier readers of the memory that it writes.
     rig.stream.copy(&network::image(2)[..], &mut rig.image)?;
     let gate = Gate::new(&other)?;
     other.copy(&rig.scores, &mut copy)?;
@@ -173,7 +174,7 @@ fn a_task_past_its_timeout_is_the_last_error() -> Outcome {
     let spare = rig.module.register(rig.stream.zeroed::<u8>(32)?);
     assert_fails(spare, ErrorKind::TaskFailed, &["register", "Timeout"]);
 
-    // Unregistering now reports the failure too, so it is not known to have worked.
+    // Unregistering also reports the task's failure, so the crate cannot know that it worked.
     let (gpu, address) = (rig.gpu.clone(), rig.image.address());
     let stream = rig.stream.clone();
     drop((rig, task));
@@ -188,7 +189,7 @@ fn a_failed_task_that_loses_the_gpu_is_still_explained() -> Outcome {
     let cuda = gpu_rt::backend::get(gpu_rt::BackendKind::Cuda)?;
     // SAFETY: the library is loaded already.
     let cuda = unsafe { libloading::Library::new(cuda.library_path().unwrap())? };
-    // SAFETY: that is its type.
+    // SAFETY: the signature matches the definition in the CUDA double.
     let Ok(fail_waits) = (unsafe { cuda.get::<extern "C" fn()>(b"cudaDoubleFailWaits") }) else {
         print!("{}it needs the double of CUDA", crate::SKIPPED);
         return Ok(());

@@ -1,4 +1,4 @@
-//! Hybrid mode: dropping, forgetting and exiting.
+//! Tests dropping, forgetting and exiting in hybrid mode.
 
 use std::any::Any;
 

@@ -1,4 +1,4 @@
-//! Hybrid mode: mistakes, none of which may reach cuDLA.
+//! Tests that mistakes in hybrid mode are refused before they reach cuDLA.
 
 use cudla::ErrorKind::{Capture, Gpu, InvalidArgument, OutOfResources, WrongDevice};
 use cudla_sys::v1::cudlaStatus;

@@ -1,8 +1,8 @@
-//! The `cudla` crate, against the double in `tests/doubles/cudla`.
+//! Tests the `cudla` crate against the "double", a mock cuDLA library in `tests/doubles/cudla`.
 //!
-//! Every case is ignored unless asked for, and then needs the double on `GPU_RT_LIBRARY_PATH`. Hybrid
-//! cases also need an NVIDIA GPU, or the stand-in of `tests/doubles/cuda` on that path. Each case has a
-//! process of its own, and must leave the double with no complaint.
+//! Every case is ignored by default, and needs the double on `GPU_RT_LIBRARY_PATH`. Hybrid cases
+//! also need an NVIDIA GPU, or the mock CUDA of `tests/doubles/cuda` on that path. Each case runs
+//! in its own process, and fails if the double records a "complaint" (a misuse of cuDLA).
 
 mod devices;
 mod double;
@@ -21,11 +21,12 @@ use std::time::Duration;
 
 use libtest_mimic::{Arguments, Completion, Failed, Trial};
 
-/// Set in a case's own process, to its name.
+/// Set to a case's name in the process that runs it.
 const CASE: &str = "GPU_RT_TEST_ALONE";
-/// A case that does not apply prints this, and why.
+/// What a skipped case prints before its reason.
 const SKIPPED: &str = "skipped: ";
-/// A call that wrongly waits for a held task then fails its case, and does not hang the run.
+/// The time limit of a case, so that a call that wrongly waits for a held task does not hang the
+/// run.
 const PATIENCE: Duration = Duration::from_secs(40);
 
 type Outcome = Result<(), Box<dyn std::error::Error>>;

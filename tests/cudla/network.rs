@@ -1,4 +1,4 @@
-//! The double's network, in plain Rust.
+//! The small neural network that the double runs, in plain Rust, to compute expected results.
 
 use std::iter::repeat_with;
 
@@ -14,13 +14,13 @@ fn weights() -> Vec<i8> {
     small_numbers(0).take(16 * 64).collect()
 }
 
-/// One whose tasks take this long.
+/// Returns a loadable (a compiled network) whose tasks take this long.
 pub fn loadable_taking(milliseconds: u32) -> Vec<u8> {
     let (time, weights) = (milliseconds.to_ne_bytes(), weights());
     [b"DLADOUBL", &time[..], bytemuck::cast_slice(&weights)].concat()
 }
 
-/// Slow enough that work which does not wait for a task overtakes it.
+/// Returns a loadable that is slow enough for work that does not wait for a task to overtake it.
 pub fn loadable() -> Vec<u8> {
     loadable_taking(5)
 }

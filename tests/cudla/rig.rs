@@ -1,4 +1,4 @@
-//! What hybrid cases share: a module with its buffers, and a way to hold a stream up.
+//! Helpers for hybrid cases: a module with its buffers, and a gate that blocks a stream.
 
 use std::sync::mpsc::{self, Sender};
 use std::time::Duration;
@@ -56,8 +56,8 @@ impl Rig {
         self.module.task(&[&image, &bias], &[&scores, &best])
     }
 
-    /// A task that has run once, and left zeros. On a GPU, the first use of anything may wait for the
-    /// device, so it must not be behind a [`Gate`].
+    /// Returns a task that has run once, with its outputs reset to zeros. On a GPU, the first use
+    /// of anything may wait for the device, so it must not be behind a [`Gate`].
     pub fn warm_task(&mut self) -> Result<Task> {
         let task = self.task()?;
         task.submit(&self.stream)?;
@@ -73,13 +73,13 @@ pub fn expected(seed: u64) -> Vec<i16> {
     network::scores(&network::image(seed), &network::bias())
 }
 
-/// Holds a stream up until it is opened.
+/// Blocks a stream until the gate is opened.
 pub struct Gate(Sender<()>);
 
 impl Gate {
     pub fn new(stream: &Stream) -> Result<Self> {
         let (open, opened) = mpsc::channel();
-        // A call that wrongly waits for the stream then fails its case, and does not hang.
+        // The timeout turns a call that wrongly waits for the stream into a failure, not a hang.
         stream.callback_once(move || _ = opened.recv_timeout(Duration::from_secs(20)))?;
         Ok(Self(open))
     }

@@ -1,4 +1,4 @@
-//! What standalone cases share: the double's NvSci objects, and a module with its tensors.
+//! Helpers for standalone cases: the double's NvSci objects, and a module with its tensors.
 
 use std::ffi::c_void;
 use std::io;
@@ -21,7 +21,8 @@ pub struct Object(pub usize);
 impl Object {
     pub fn sync() -> Self {
         let mut list = 0_u64;
-        // SAFETY: the double's attribute list is one word, and that is the function's type.
+        // SAFETY: the double's attribute list is one word, and the signature matches the double's
+        // definition.
         unsafe {
             standalone::fill_signal_attributes((&raw mut list).cast()).unwrap();
             Self(function::<extern "C" fn(u64) -> usize>("sciDoubleNewSync")(
@@ -33,7 +34,8 @@ impl Object {
 
 impl Drop for Object {
     fn drop(&mut self) {
-        // SAFETY: that is its type. A failure is a complaint too.
+        // SAFETY: the signature matches the double's definition. The double records a failure as a
+        // complaint, so the status is not needed.
         unsafe { function::<extern "C" fn(usize) -> u32>("sciDoubleFree")(self.0) };
     }
 }
@@ -65,7 +67,7 @@ impl SciFence for Fence {
     }
 
     fn wait(&mut self) -> io::Result<()> {
-        // SAFETY: that is its type.
+        // SAFETY: the signature matches the double's definition.
         let wait = unsafe { function::<extern "C" fn(u64) -> bool>("sciDoubleWait") };
         let is_reached = !WAITS_FAIL.load(SeqCst) && wait(self.0);
         is_reached
@@ -74,7 +76,8 @@ impl SciFence for Fence {
     }
 }
 
-/// Its memory is never freed, so a task that is wrongly still running gives a complaint, not a crash.
+/// A buffer whose memory is never freed, so that a task that is wrongly still running gives a
+/// complaint, not a crash.
 pub struct HostBuffer {
     pub object: Object,
     address: usize,
@@ -85,7 +88,7 @@ impl HostBuffer {
     pub fn new(bytes: usize, misalignment: usize) -> Self {
         let room = vec![0_u8; bytes + 64].leak().as_mut_ptr() as usize;
         let address = room.next_multiple_of(32) + misalignment;
-        // SAFETY: that is its type.
+        // SAFETY: the signature matches the double's definition.
         let new = unsafe { function::<extern "C" fn(usize, usize) -> usize>("sciDoubleNewBuffer") };
         Self {
             object: Object(new(address, bytes)),

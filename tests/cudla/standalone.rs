@@ -1,4 +1,4 @@
-//! Standalone mode. None of it needs CUDA.
+//! Tests standalone mode, which uses NvSci objects and does not need CUDA.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::Ordering::SeqCst;
@@ -79,7 +79,7 @@ fn a_task_follows_those_that_it_conflicts_with() -> Outcome {
     let (mut twice, mut best_of_twice) = (import(32)?, import(48)?);
     double::hold(true);
     rig.submit()?;
-    // This shares only inputs with the first, so it does not wait.
+    // This task shares only inputs with the first, so it does not wait.
     let (module, image) = (&rig.module, &rig.image);
     module.submit(&[image, &rig.bias], &mut [&mut scores, &mut best])?;
     let outputs = &mut [&mut twice, &mut best_of_twice];
@@ -124,7 +124,7 @@ fn mistakes_are_refused_before_submitting() -> Outcome {
         let loaded = Device::new(0)?.load(network::loadable(), Object(0));
         assert_fails(loaded, InvalidArgument, &["null"]);
     }
-    // That is about our own null object, as it is freed.
+    // The double complains when the test's own null object is freed.
     let complaint = double::take_complaint();
     assert_eq!(complaint, Some("the NvSci object is not live"));
     Ok(())
@@ -177,7 +177,7 @@ fn what_a_failed_task_wrote_is_refused_until_it_is_written_again() -> Outcome {
 
 fn a_fence_that_panics_when_dropped_leaves_no_task_unknown() -> Outcome {
     let mut rig = Rig::new()?;
-    // The third submission is the one to let go of the first's fence.
+    // The third submission releases the first one's fence.
     rig.submit()?;
     rig.submit()?;
     rig.scores.write()?.fill(0);

@@ -1,4 +1,4 @@
-//! The double can fail: each mistake, made through the raw bindings, gets its complaint.
+//! Tests the double itself: each misuse, made through the raw bindings, must get its complaint.
 
 use std::ffi::c_void;
 use std::ptr::null_mut;
@@ -51,7 +51,7 @@ impl Raw {
         unsafe { CUDLA.cudlaModuleLoadFromMemory(self.device, bytes, len, &mut self.module, flags) }
     }
 
-    /// The first two tensors are inputs.
+    /// Submits a task whose first two tensors are its inputs.
     fn submit(
         &self,
         tensors: &[*mut u64],
@@ -222,7 +222,7 @@ fn hybrid_calls_and_releases_must_be_in_order() -> Outcome {
         Ok(())
     })??;
 
-    // SAFETY: the task keeps to the buffer, which outlives it.
+    // SAFETY: the task accesses only the buffer, which outlives it.
     let submit = |stream: &gpu_rt::Stream, signals| unsafe {
         stream.foreign(&[], |on, _| raw.submit(&tensors, on.as_raw(), signals))
     };

@@ -1,3 +1,5 @@
+//! Fault-injection scenarios for capturing, replaying and updating graphs.
+
 use gpu_rt::{Error, Launch};
 
 use crate::rig::{Outcome, Rig, numbers, step, stepped, twice};
@@ -25,7 +27,7 @@ fn captures_and_replays(rig: &Rig) -> Outcome {
     Ok(())
 }
 
-/// The closure carries on after an error, so a step may be half recorded.
+/// The capture's closure continues after an error, so a step may be half recorded.
 fn child_graphs_and_branches(rig: &Rig) -> Outcome {
     let [a, b] = rig.streams()?;
     let mut pinned = twice!(rig, rig.device.pinned_from(&[1_u32, 2]));

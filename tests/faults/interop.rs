@@ -1,3 +1,5 @@
+//! Fault-injection scenarios for handles and tensors that are shared with another library.
+
 use gpu_rt::dlpack::Layout;
 use gpu_rt::{BackendKind, Ownership, Result};
 
@@ -12,7 +14,7 @@ scenarios! {
     tensors,
 }
 
-/// The other library's calls are failed too.
+/// Creates a handle as another library would. The spy can fail these calls too.
 fn made(rig: &Rig, make: impl Fn(&Vendor) -> Option<Raw>) -> Result<Raw> {
     loop {
         if let Some(raw) = make(&Vendor::of(&rig.device).unwrap()) {
@@ -27,7 +29,8 @@ fn made(rig: &Rig, make: impl Fn(&Vendor) -> Option<Raw>) -> Result<Raw> {
 /// The stream is live, and is not used again.
 unsafe fn destroy(rig: &Rig, stream: Raw) -> Result<Raw> {
     made(rig, |vendor| {
-        // SAFETY: the caller's promise is the one needed, and a call that is failed does nothing.
+        // SAFETY: the caller guarantees a live stream that is not used again. A call that the spy
+        // fails destroys nothing, so a retry is not a double free.
         unsafe { vendor.call("StreamDestroy", &[stream as usize]) }.then_some(stream)
     })
 }
@@ -103,9 +106,10 @@ fn handles_that_are_handed_over(rig: &Rig) -> Outcome {
         made(rig, |vendor| vendor.stream(0))?,
         made(rig, Vendor::event)?,
     );
-    // SAFETY: it takes a size.
+    // SAFETY: after the output pointer, `Malloc` takes a size.
     let memory = made(rig, |vendor| unsafe { vendor.make("Malloc", [400, 0]) })?;
-    // SAFETY: each is new, and is given up. The memory is written before it is read.
+    // SAFETY: each handle is new, and its ownership passes to gpu-rt. The memory is written before
+    // it is read.
     let (stream, event, mut buffer) = unsafe {
         let stream = twice!(rig, rig.device.stream_from_raw(stream, Ownership::Owned));
         let event = twice!(rig, rig.device.event_from_raw(event, Ownership::Owned));
@@ -125,14 +129,14 @@ fn handles_that_are_handed_over(rig: &Rig) -> Outcome {
 fn tensors(rig: &Rig) -> Outcome {
     let ([a, b], values, layout) = (rig.streams()?, numbers(100, 1), Layout::contiguous(&[100])?);
     let mut buffer = twice!(rig, a.upload(&values));
-    // SAFETY: it was exported for this stream, and the buffer is not used again.
+    // SAFETY: the tensor was exported for this stream, and the buffer is not used again.
     let mut exchange =
         || Ok(unsafe { b.import_dlpack::<u32>(b.export_dlpack(&mut buffer, &layout)?)? });
     let tensor = twice!(rig, exchange());
     drop(buffer);
     assert_eq!(twice!(rig, a.download(tensor.view())), values);
     drop(tensor);
-    // The first gives the tensor back, which lets the memory go.
+    // This first `trim` runs the tensor's deleter, so that the next can free the memory.
     twice!(rig, rig.device.trim());
     Ok(())
 }

@@ -1,6 +1,10 @@
-//! Fails each vendor call that each kind of operation makes, one at a time.
+//! Fault injection: fails each vendor call that each kind of operation makes, one at a time.
 //!
-//! It runs over the lazy CUDA, or with `GPU_RT_TEST_FAULTS=cuda` or `hip` over that real library.
+//! A "scenario" is a short program that uses gpu-rt. `verdict.rs` runs it once for each call that
+//! it makes, with the spy (`tests/doubles/spy`) failing that call.
+//!
+//! The calls go to the spy's mock, the lazy CUDA. Set `GPU_RT_TEST_FAULTS` to `cuda` or `hip` to
+//! use that real library instead.
 
 mod graphs;
 mod interop;
@@ -46,7 +50,7 @@ fn main() -> Result<ExitCode, Box<dyn std::error::Error>> {
         })
     };
     let mut arguments = Arguments::from_args();
-    // All share the one spy.
+    // All tests share the process's one spy.
     arguments.test_threads = Some(1);
     let mut trials: Vec<_> = files.concat().iter().map(trial).collect();
     let name = "code_that_the_driver_refuses_names_both_versions";

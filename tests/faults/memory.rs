@@ -1,3 +1,5 @@
+//! Fault-injection scenarios for allocating and releasing each kind of memory, and modules.
+
 use gpu_rt::{Advice, Feature, Location, Rejected, Sampling};
 
 use crate::rig::{KIB, Outcome, Rig, numbers, step, stepped, twice};
@@ -47,7 +49,7 @@ fn pinned_memory(rig: &Rig) -> Outcome {
     twice!(rig, a.copy(&values, &mut pinned));
     let mut buffer = twice!(rig, a.zeroed(100));
     twice!(rig, a.copy(&pinned, &mut buffer));
-    // A guard that fails must leave no trace.
+    // A failed attempt to take a guard must not leave the buffer locked.
     twice!(rig, pinned.write().map(|mut guard| guard.fill(0)));
     twice!(rig, b.copy(&buffer, &mut pinned));
     assert!(*twice!(rig, pinned.read()) == values);

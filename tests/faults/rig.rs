@@ -1,4 +1,4 @@
-//! What scenarios share.
+//! Helpers for the fault-injection scenarios.
 
 use std::cell::RefCell;
 
@@ -20,15 +20,16 @@ impl From<Error> for Stop {
 
 pub type Outcome = Result<(), Stop>;
 
+/// The devices that a scenario runs on, and the errors that it has met.
 pub struct Rig {
     pub device: Device,
     pub peer: Option<Device>,
-    /// Those that were met by a second try.
+    /// The errors after which `twice!` retried a call.
     pub errors: RefCell<Vec<Error>>,
 }
 
-/// Makes a call, and if that fails makes it again. So a scenario goes on with the very things that
-/// the failure has touched, and its results show whether they were harmed.
+/// Makes a call, and retries it once if it fails. The scenario then continues with the same
+/// objects, so its results show whether the failure damaged them.
 macro_rules! twice {
     ($rig:expr, $call:expr) => {
         match $call {

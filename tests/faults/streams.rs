@@ -1,3 +1,5 @@
+//! Fault-injection scenarios for launches, callbacks and other work on streams.
+
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 
@@ -18,7 +20,7 @@ fn launches(rig: &Rig) -> Outcome {
     let ([a, b], kernel, values) = (rig.streams()?, rig.kernel()?, numbers(100, 1));
     let mut x = twice!(rig, a.upload(&values));
     let (mut y, mut z) = (twice!(rig, a.zeroed(100)), twice!(rig, b.zeroed(100)));
-    // The first takes the short way, and the second crosses streams.
+    // The first launch takes the fast path, and the second must wait for another stream.
     twice!(rig, step(&a, &kernel, &x, &mut y, 100));
     twice!(rig, step(&b, &kernel, &y, &mut z, 100));
     twice!(rig, step(&a, &kernel, &x, &mut y, 100));
@@ -60,7 +62,7 @@ fn callbacks(rig: &Rig) -> Outcome {
     twice!(rig, a.callback_once(add.clone()));
     twice!(rig, rig.device.synchronize());
     assert_eq!(*twice!(rig, pinned.read()), [20, 1]);
-    // One that was refused has been dropped, and has not run.
+    // A callback that failed to be queued has been dropped without running.
     assert_eq!((count.load(SeqCst), Arc::strong_count(&count)), (1, 2));
     Ok(())
 }
@@ -82,7 +84,7 @@ fn futures(rig: &Rig) -> Outcome {
 fn foreign_work(rig: &Rig) -> Outcome {
     let ([a, b], (count, add)) = (rig.streams()?, counter());
     let buffer = twice!(rig, a.upload(&[1_u32]));
-    // SAFETY: it queues nothing.
+    // SAFETY: the closure queues no work.
     twice!(rig, unsafe {
         b.foreign(&[Access::write(&buffer)], |_, _| add())
     });

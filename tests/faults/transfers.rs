@@ -1,3 +1,5 @@
+//! Fault-injection scenarios for uploads, downloads and copies between devices.
+
 use gpu_rt::Window;
 
 use crate::rig::{KIB, Outcome, Rig, Stop, numbers, twice};
@@ -35,11 +37,11 @@ fn transfers_left_to_the_vendor(rig: &Rig) -> Outcome {
 }
 
 fn staged_transfers(rig: &Rig) -> Outcome {
-    // With gaps, neither way is left to the vendor.
+    // The rows have gaps, so gpu-rt stages both directions itself.
     let ([a, b], size) = (rig.streams()?, (4 * KIB + 1, 65));
     let (stale, values) = (numbers(size.0 * size.1, 1), numbers(size.0 * size.1, 2));
     let mut buffer = twice!(rig, a.zeroed_pitched(size));
-    // What a failed transfer leaves running must not land on top of the next.
+    // Copies that a failed transfer left queued must not overwrite the next transfer's data.
     if let Err(error) = b.copy(&stale, &mut buffer) {
         rig.errors.borrow_mut().push(error);
     }

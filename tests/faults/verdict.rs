@@ -1,4 +1,7 @@
-//! Running a scenario with one call failed, and judging what came of it.
+//! Runs a scenario once for each vendor call, with that call failing, and checks the outcome.
+//!
+//! gpu-rt must recover or report the injected error, a retry must succeed, and no handle may leak.
+//! After an injected kernel fault, every call must return `DeviceLost`.
 
 use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -12,10 +15,11 @@ use vendor_spy::{Call, Failure, Handle, Report, Spy};
 
 use crate::rig::{Outcome, Rig, Stop};
 
-/// Of each function, on a real device, where a wait may be thousands of queries.
+/// How many calls of each function are failed on a real device, where one wait may poll thousands
+/// of times.
 const MOST_REAL_CALLS: usize = 40;
-/// A lack of memory in these must be met by releasing the caches and trying again.
-/// A graph's launch is not among them, since a second try could repeat its first steps.
+/// The functions whose out-of-memory error gpu-rt must handle by releasing its caches and retrying.
+/// A graph launch is not listed, since a retry could repeat its first steps.
 const MEMORY_TAKERS: [&str; 12] = [
     "Malloc",
     "MallocManaged",
@@ -40,7 +44,7 @@ struct Tally {
 }
 
 static TALLY: Mutex<Option<Tally>> = Mutex::new(None);
-/// The lazy CUDA's devices before this one are lost.
+/// The ordinal of the first device of the lazy CUDA that is not lost.
 static FIRST_WORKING: AtomicUsize = AtomicUsize::new(0);
 
 pub fn tally() -> String {
@@ -63,7 +67,7 @@ struct Run {
     devices: Vec<Device>,
 }
 
-/// The `index`th of those that are not lost.
+/// Opens the `index`th device that is not lost.
 pub fn open(backend: BackendKind, index: usize) -> gpu_rt::Result<Device> {
     Device::open(&format!(
         "{backend}:{}",
@@ -90,7 +94,8 @@ fn run(
     let trim = || devices.iter().for_each(|device| drop(device.trim()));
     spy.start(doomed);
     let outcome = catch_unwind(AssertUnwindSafe(|| scenario(&rig)));
-    // The releases are among the calls to fail. What a failed query keeps from one trim, the next gets.
+    // The first `trim` exposes releases to failure too. The second frees what a failed query made
+    // the first one keep.
     trim();
     let report = spy.stop();
     trim();
@@ -119,12 +124,12 @@ fn judge_survival(spy: &Spy, run: &Run, doomed: Option<(Call, Failure)>) -> Resu
             format!("the error hides its cause: {first}")
         })?;
     }
-    // What may still be mapped cannot be released.
+    // If unmapping failed, the memory may still be mapped, so gpu-rt cannot release it.
     let is_unmapping = |name: &str| name.ends_with("MemUnmap") || name.ends_with("MemRelease");
     let may_be_mapped = doomed.is_some_and(|(call, _)| is_unmapping(call.function));
     let is_excused =
         |kind: &Handle| may_be_mapped && matches!(kind, Handle::PhysicalMemory | Handle::Addresses);
-    // The thread that watches futures may be the last to let go of a stream.
+    // The thread that watches futures may drop the last reference to a stream, so allow it time.
     let start = Instant::now();
     let leaked = loop {
         let mut live = spy.live_handles();
@@ -183,11 +188,11 @@ fn judge(spy: &Spy, run: &Run, doomed: Option<(Call, Failure)>) -> Result<(), St
 }
 
 fn failures_of(spy: &Spy, function: &str, clean: &Report) -> impl Iterator<Item = Failure> {
-    // A launch that is only recorded takes none of the device's memory.
+    // A captured launch allocates no device memory.
     let is_recorded = function.ends_with("LaunchKernel")
         && (clean.calls.keys()).any(|name| name.ends_with("BeginCapture"));
     let takes_memory = !is_recorded && MEMORY_TAKERS.iter().any(|name| function.ends_with(name));
-    // Those that only switch contexts know nothing of faults.
+    // The calls that only switch contexts never report a kernel's fault.
     let can_fault = spy.is_lazy() && !function.starts_with("cuCtx");
     [Failure::Unknown]
         .into_iter()

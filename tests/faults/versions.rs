@@ -1,4 +1,4 @@
-//! A compiler that is too new for the driver.
+//! Tests the error for code from a compiler that is too new for the driver.
 
 use gpu_rt::{BackendKind, ErrorKind};
 use libtest_mimic::{Completion, Failed};

@@ -1,4 +1,4 @@
-//! libFuzzer's way into gpu-rt's parsers.
+//! The libFuzzer entry point for gpu-rt's parsers.
 
 #![cfg_attr(fuzzing, no_main)]
 

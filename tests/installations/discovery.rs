@@ -1,4 +1,4 @@
-//! Libraries in awkward places, and files that only look like them.
+//! Tests the search for libraries in unusual places, and among files that only look like libraries.
 
 use gpu_rt::BackendKind::{Cuda, Hip};
 use gpu_rt_loader::{FileName, Spec, Table, Vendor, VersionQuery};
@@ -83,7 +83,7 @@ fn the_newest_core_folder_of_rocm_is_found() {
         .library("opt/rocm/core-7.9/lib/libamdhip64.so.7", &hip(7, 9))
         .library("opt/rocm/core-10.0/lib/libamdhip64.so.7", &hip(7, 15))
         .check(|root| {
-            // No test may write to `/opt`, so AMD's places are moved into this machine's folder.
+            // No test may write to `/opt`, so AMD's search folders are moved under the test's own.
             let moved = |place| &*format!("{}{place}", root.display()).leak();
             let vendor = Vendor {
                 installations: Vec::leak(Vendor::AMD.installations.iter().map(moved).collect()),

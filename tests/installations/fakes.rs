@@ -1,4 +1,4 @@
-//! C source for stand-ins of the vendors' libraries, and what the cases share.
+//! C source for mock vendor libraries, and helpers for the cases.
 
 use cuda_runtime_sys::LoadError;
 use gpu_rt::backend::{self, Backend};
@@ -37,7 +37,8 @@ pub fn driver(major: u32) -> String {
     )
 }
 
-/// It counts as many devices as its major, so that a call shows which library answered.
+/// Returns the source of a mock CUDA runtime. Its device count is its major version, so that a call
+/// shows which library answered.
 pub fn cuda(major: u32, minor: u32) -> String {
     format!(
         "int cudaRuntimeGetVersion(int *version) {{ *version = {major} * 1000 + {minor} * 10; return 0; }}
@@ -45,7 +46,7 @@ pub fn cuda(major: u32, minor: u32) -> String {
     )
 }
 
-/// Like [`cuda`].
+/// Returns the source of a mock HIP runtime, like [`cuda`].
 pub fn hip(major: u32, minor: u32) -> String {
     format!(
         "int hipRuntimeGetVersion(int *version) {{

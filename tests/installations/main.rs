@@ -1,6 +1,7 @@
-//! gpu-rt and the sys crates on machines with various things installed, played by small libraries.
+//! Tests gpu-rt and the sys crates against various installations, imitated by small mock libraries.
 //!
-//! A real installation would be found too, so the cases that it would upset show as skipped there.
+//! A real installation would be found too, so the cases that it would disturb are skipped on a
+//! machine that has one.
 
 #[cfg(target_os = "linux")]
 mod discovery;

@@ -1,4 +1,4 @@
-//! What the HIP backend does on releases and at moments that no other test can reach.
+//! Tests the HIP backend against mocks of ROCm releases and failures that no other test can reach.
 
 use std::ffi::c_int;
 use std::time::Duration;
@@ -19,7 +19,7 @@ cases! {
     the_default_stream_is_made_before_a_pool_on_7: Nothing,
 }
 
-/// Enough to open a device. After a fault, every call gives `fault`.
+/// The source of a mock that can open a device. After a fault, every call returns `fault`.
 const DEVICE: &str = "
     int fault;
     int hipGetDevicePropertiesR0600(char *name, int device) { return 0; }
@@ -48,7 +48,8 @@ fn variable(name: &str) -> c_int {
 }
 
 fn a_lasting_lack_of_resources_loses_the_device() {
-    // 701 is `hipErrorLaunchOutOfResources`. The first refuses one call, and the second stays.
+    // 701 is `hipErrorLaunchOutOfResources`. The first time it fails one call, and the second time
+    // it persists.
     let failing = "int hipStreamCreateWithPriority() {
         static int calls;
         if (++calls == 2) fault = 701;

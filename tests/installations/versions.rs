@@ -1,4 +1,4 @@
-//! Libraries that are older, newer or other than the bindings' own.
+//! Tests libraries that are older or newer than the bindings, or are not the expected library.
 
 use gpu_rt::BackendKind::{Cpu, Cuda, Hip};
 use gpu_rt::{Device, ErrorKind};

@@ -7,7 +7,8 @@ use std::{env, fs};
 
 use tempfile::TempDir;
 
-/// Shows the program what a build script gets, and lets it find the shared library.
+/// A build script that passes the SDK's details on to the program, and lets it find the shared
+/// library.
 const BUILD_SCRIPT: &str = r#"fn main() {
     for (name, value) in std::env::vars().filter(|(name, _)| name.starts_with("DEP_")) {
         let key = name.rsplit('_').next().unwrap();
@@ -21,20 +22,21 @@ const BUILD_SCRIPT: &str = r#"fn main() {
 pub struct Consumer {
     root: TempDir,
     variables: Vec<(&'static str, PathBuf)>,
-    /// Every test builds in one folder, so that cargo compiles the dependencies once.
-    _turn: MutexGuard<'static, ()>,
+    /// A lock on the build folder, which all tests share so that cargo compiles the dependencies
+    /// once.
+    _build_lock: MutexGuard<'static, ()>,
 }
 
 impl Consumer {
     pub fn of(dependency: &str, feature: &str) -> Self {
-        static TURN: Mutex<()> = Mutex::new(());
+        static BUILD_LOCK: Mutex<()> = Mutex::new(());
         let consumer = Self {
             root: tempfile::Builder::new()
                 .prefix("my sdk é")
                 .tempdir()
                 .unwrap(),
             variables: Vec::new(),
-            _turn: TURN.lock().unwrap_or_else(PoisonError::into_inner),
+            _build_lock: BUILD_LOCK.lock().unwrap_or_else(PoisonError::into_inner),
         };
         let workspace = Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap();
         let path = workspace.join("crates").join(dependency);
@@ -83,7 +85,8 @@ impl Consumer {
         }
     }
 
-    /// An empty `relative` makes the variable empty.
+    /// Sets an environment variable to a path in the test's folder, or to nothing if `relative` is
+    /// empty.
     pub fn set(&mut self, variable: &'static str, relative: &str) {
         let path = (!relative.is_empty()).then(|| self.path(relative));
         self.variables.push((variable, path.unwrap_or_default()));

@@ -1,4 +1,4 @@
-//! The features `link` and `link-static`, as a user's build meets them.
+//! Tests the features `link` and `link-static` by building a user's crate with them.
 #![cfg(target_os = "linux")]
 
 mod consumer;

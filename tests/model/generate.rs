@@ -1,20 +1,20 @@
-//! A program from a seed.
+//! Generates a random program from a seed.
 //!
-//! Each has a character of its own, and leaves some operations out. One that seldom waits, or that
-//! only allocates and drops, goes where an even mixture would not.
+//! Each program has its own weights for the operations, and leaves some out. A program that seldom
+//! waits, or that only allocates and drops, reaches states that an even mixture would not.
 
 use fastrand::Rng;
 
 use crate::program::*;
 
-/// In elements. It is more than the smallest of staging's large rings.
+/// The longest buffer, in elements. It exceeds the smallest of the large staging rings.
 pub const LONGEST: usize = 2 << 20;
 /// The most elements of a launch or a callback, which the model works through one by one.
 pub const LONGEST_COMPUTED: usize = 20_000;
 
 type Maker = fn(&mut Generator) -> Op;
 
-/// Each with its usual weight, and whether it can be captured.
+/// Each kind of operation, with its usual weight and whether it can be captured.
 #[rustfmt::skip]
 const MAKERS: &[(usize, bool, Maker)] = &[
     (60, true, |g| { let slot = g.slot(); g.allocate(slot) }),
@@ -67,17 +67,18 @@ struct Generator {
     slots: usize,
     streams: usize,
     longest: usize,
-    /// One span in this many is a part of its memory.
+    /// One span in this many covers only part of its buffer.
     parts_rarity: usize,
     lens: [usize; SLOTS],
 }
 
-/// A tidy one leaves nothing behind: it forgets nothing that it owns, and does not use the legacy stream.
+/// Generates a program. A tidy program leaks nothing: it forgets nothing that it owns, and does not
+/// use the legacy stream.
 pub fn program(seed: u64, threads: Option<usize>, is_tidy: bool) -> Program {
     use Kind::*;
     let mut random = Rng::with_seed(seed);
     let threads = threads.unwrap_or([1, 1, 1, 2, 4][random.usize(..5)]);
-    // Each size has a route of its own.
+    // Transfers of each of these sizes take a different path.
     let (longest, ops) = match random.usize(..20) {
         0 => (LONGEST, 15),
         1..3 => (400_000, 30),
@@ -144,7 +145,7 @@ impl Generator {
     }
 
     fn allocate(&mut self, slot: usize) -> Op {
-        // Sizes repeat, so that a dropped block suits the next.
+        // Sizes repeat, so that a dropped block can be reused.
         let len = self.longest / self.pick(&[1, 1, 1, 2, 7]) - self.random.usize(..2);
         self.lens[slot] = len;
         let (data, filled) = (
@@ -199,7 +200,7 @@ impl Generator {
     }
 
     fn value(&mut self) -> u32 {
-        // Each has a call of its own to fill with.
+        // Each of these patterns is filled by a different vendor call.
         let value = self.random.u32(..);
         self.pick(&[
             value,

@@ -1,6 +1,13 @@
-//! Seeded random programs, which must do on devices what they do in a sequential model.
+//! The model test: seeded random programs must give the same results on devices as in a sequential
+//! model made of plain `Vec`s.
 //!
-//! `GPU_RT_TEST_OPERATIONS` is how many operations each case makes, and `GPU_RT_TEST_SEED` its first seed.
+//! `generate` makes a `program`, and `player` runs it on the devices and on the model (`shadow`).
+//! `search` repeats this, and `shrink` minimises a program that fails. `soak` checks for leaks.
+//! Each runs on the CPU backend, on the lazy CUDA (a mock in `tests/doubles/spy`), and on real
+//! GPUs.
+//!
+//! `GPU_RT_TEST_OPERATIONS` is how many operations each case makes, and `GPU_RT_TEST_SEED` is its
+//! first seed.
 
 mod generate;
 mod player;
@@ -20,7 +27,8 @@ use player::Verdict;
 use program::{Op, Program};
 use vendor_spy::Spy;
 
-/// Set in a case's own process, to its name. A spy and a count of memory are the whole process's.
+/// Set to a case's name in the process that runs it. Each case needs its own process, because the
+/// spy and the memory counts are process-wide.
 const ALONE: &str = "GPU_RT_TEST_ALONE";
 const PLACES: [&str; 4] = ["cpu", "lazy", "cuda", "hip"];
 const SEARCH: &str = "programs_match_the_model";
@@ -44,7 +52,8 @@ fn delayed_cpu(seed: usize) -> gpu_rt::Result<Device> {
     Device::new_cpu(CpuOptions::new().schedule_seed(seed as u64))
 }
 
-/// A lone GPU has a CPU device beside it, whose memory it must refuse.
+/// Opens two peer devices. A GPU with no peer is paired with a CPU device, whose memory it must
+/// refuse.
 fn pair(place: &str, worker: usize) -> gpu_rt::Result<[Device; 2]> {
     let open = |ordinal| match place {
         "cpu" => delayed_cpu(2 * worker + ordinal),

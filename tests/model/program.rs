@@ -1,12 +1,13 @@
-//! A random program, as plain values.
+//! The operations of a random program, as plain data.
 //!
-//! Any part of one is a program too, which lets it shrink: an operation on an empty slot does nothing,
-//! and a range is cut to fit.
+//! A thread keeps its buffers, graphs and futures in numbered slots. Any subset of a program is a
+//! valid program, which makes shrinking possible: an operation on an empty slot does nothing, and a
+//! range is clamped to its buffer.
 
 use std::fmt;
 use std::ops::Range;
 
-/// All threads share the streams. The last is on the second device.
+/// The number of streams, which all threads share. The last is on the second device.
 pub const STREAMS: usize = 5;
 /// Each thread has this many slots for memory, as many for graphs, and as many for futures.
 pub const SLOTS: usize = 6;
@@ -18,14 +19,14 @@ pub enum Kind {
     Managed,
     Registered,
     Pooled,
-    /// It starts at half of its most.
+    /// A growable buffer, which starts at half of its maximum length.
     Growable,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub enum Contents {
     Zeros,
-    /// From this place among the random numbers.
+    /// The values at this offset in `shadow::data`.
     Data(usize),
     /// Uninitialised, until this stream fills it.
     FilledOn(usize),
@@ -45,7 +46,7 @@ pub enum Waiting {
     Future,
     Event,
     Device,
-    /// For another stream, which waits for an event.
+    /// Waits for this other stream, after making it wait for an event.
     Through(usize),
 }
 
@@ -65,6 +66,7 @@ pub enum Thing {
     Kernels,
 }
 
+/// A range of the memory in a slot.
 #[derive(Clone, Copy)]
 pub struct Span {
     pub slot: usize,
@@ -78,50 +80,51 @@ impl Span {
     }
 }
 
-/// `on` is a stream.
+/// One operation. The field `on` is the index of its stream.
 #[rustfmt::skip]
 #[derive(Clone, Debug)]
 pub enum Op {
     Allocate { on: usize, slot: usize, kind: Kind, len: usize, contents: Contents },
     Upload { on: usize, to: Span, data: usize },
-    /// Through a stream that is made for it and dropped.
+    /// Uploads on a temporary stream.
     UploadOnNewStream { on: usize, to: Span, data: usize },
-    /// First `reader` computes `copy` from that memory without declaring it, and only an event keeps the order.
+    /// `reader` first computes `copy` from `to` without declaring the read, so only an event orders
+    /// the upload after it.
     UploadAfterEvent { on: usize, to: Span, data: usize, reader: usize, copy: Span },
     Download { on: usize, from: Span },
     Copy { on: usize, from: Span, to: Span },
-    /// A wide one repeats three elements, which no vendor's call can.
+    /// Fills a span. A wide fill repeats a pattern of three elements, which no vendor call can do.
     Fill { on: usize, to: Span, value: u32, is_wide: bool },
-    /// In place, if both are of one slot.
+    /// Launches `to = 3 * from + add`, in place if both spans are in one slot.
     Launch { on: usize, from: Span, to: Span, add: u32, is_slow: bool },
-    /// In a capture, over all that a growable buffer will have.
+    /// Captures a launch over a growable buffer's maximum length, before it has grown.
     LaunchAhead { on: usize, slot: usize, add: u32 },
-    /// To its most.
+    /// Grows a buffer to its maximum length.
     Grow { on: usize, slot: usize },
-    /// So many reads that the memory counts as constant, as weights do.
+    /// Reads a span so often that gpu-rt treats it as constant memory, like a model's weights.
     Reread { on: usize, of: Span },
     /// Adds to the one buffer that all threads share.
     Accumulate { on: usize, add: u32 },
-    /// It checks or changes the elements through a guard, and tries a replay meanwhile.
+    /// Checks or changes the elements through a guard, and tries a replay while holding the guard.
     Guard { of: Span, writes: bool, replay: Option<(usize, usize)>, forgets: bool },
     Callback { on: usize, of: Span, writes: bool },
-    /// It panics when it has written a part.
+    /// Queues a callback that writes part of the span and then panics.
     FailingCallback { on: usize, of: Span },
-    /// Operations that are branches follow only their memory.
+    /// Captures `ops`. With `are_branches`, only the memory that they access orders them.
     Capture { on: usize, ops: Vec<Op>, are_branches: bool, ending: Ending },
     Replay { on: usize, graph: usize },
     StartDownload { on: usize, from: Span, future: usize },
     Await { future: usize },
     Wait { on: usize, how: Waiting },
     ReplaceStream { on: usize, kind: StreamKind },
-    /// A future is polled first, and so cancelled.
+    /// Drops an object. A future is polled first, so that the drop cancels it.
     Drop(Thing),
     Forget(Thing),
     Trim,
     OnNewThread(Box<Op>),
 }
 
-/// One list for each thread.
+/// A list of operations for each thread.
 #[derive(Clone)]
 pub struct Program(pub Vec<Vec<Op>>);
 
@@ -142,7 +145,7 @@ impl fmt::Display for Program {
 }
 
 impl Program {
-    /// With those in captures.
+    /// Returns the number of operations, including those inside captures.
     pub fn size(&self) -> usize {
         let size = |op: &Op| match op {
             Op::Capture { ops, .. } => 1 + ops.len(),

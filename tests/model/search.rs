@@ -1,4 +1,4 @@
-//! Playing programs until enough operations have matched, or one has not.
+//! Runs random programs until enough operations have matched the model, or one program fails.
 
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -10,13 +10,13 @@ use crate::player::{Count, Verdict, play};
 use crate::program::Program;
 use crate::{Length, generate, shrink};
 
-/// Programs that run side by side. Most of each one's time is spent waiting.
+/// How many programs run in parallel. Each spends most of its time waiting.
 pub const WORKERS: usize = 8;
-/// A race may not show every time.
+/// How often a program is tried, since a race may not show every time.
 const TRIES: usize = 3;
 const SHRINKING_TIME: Duration = Duration::from_secs(20);
 
-/// Each worker has one of the pairs.
+/// Runs the search, with one worker thread for each pair of devices.
 pub fn search(pairs: &[[Device; 2]], length: Length) -> Verdict {
     let (next_seed, start) = (AtomicU64::new(length.first_seed), Instant::now());
     let (count, failure) = (Mutex::new(Count::default()), Mutex::new(None));

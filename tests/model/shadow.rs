@@ -1,4 +1,5 @@
-//! The sequential model: plain `Vec`s, to which each call happens at once.
+//! The sequential model. Each buffer has a "shadow", a plain `Vec` to which each operation is
+//! applied immediately.
 
 use std::ops::Range;
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard};
@@ -16,22 +17,23 @@ pub fn data(start: usize, len: usize) -> &'static [u32] {
     &NUMBERS[start..][..len]
 }
 
-/// What the host does to elements that it may write. Its order with all else shows.
+/// The change that host code makes to elements. It does not commute with the other operations, so a
+/// wrong order shows.
 pub fn stir(values: &mut [u32]) {
     values.reverse();
     values.iter_mut().take(1).for_each(|first| *first ^= 0x55);
 }
 
 pub struct State {
-    /// A growable buffer has all that it may grow to.
+    /// The elements. For a growable buffer, this has the maximum length.
     pub values: Vec<u32>,
-    /// For each element that it has now, whether failed work has left it.
+    /// For each element of the current length, whether it is tainted: it depends on failed work.
     pub is_spoiled: Vec<bool>,
-    /// Of a guard that is held or was forgotten, whether it is for writing.
+    /// If a guard is held or was forgotten, whether it is a write guard.
     pub guard: Option<bool>,
 }
 
-/// Graphs share it, as they share the memory.
+/// The model of one buffer. Graphs share it, as they share the buffer's memory.
 #[derive(Clone)]
 pub struct Shadow(Arc<Mutex<State>>);
 
@@ -49,6 +51,7 @@ impl Shadow {
     }
 }
 
+/// A range of a shadow.
 #[derive(Clone)]
 pub struct Part(pub Shadow, pub Range<usize>);
 
@@ -69,7 +72,7 @@ impl Part {
         self.0.state().is_spoiled[self.1.clone()].fill(is_spoiled);
     }
 
-    /// What the host's reading it gives, if no guard is in the way.
+    /// Returns the error that a host read should give, if no guard conflicts with the read.
     pub fn failure(&self) -> Option<ErrorKind> {
         self.is_spoiled().then_some(ErrorKind::Callback)
     }
@@ -79,21 +82,23 @@ impl Part {
         Self(self.0.clone(), self.1.start..end.unwrap_or(self.1.end))
     }
 
+    /// Returns the error that an access should give because of a guard.
     pub fn refusal(&self, writes: bool) -> Option<ErrorKind> {
         let is_guarded = self.0.state().guard.is_some_and(|write| write || writes);
         (is_guarded && !self.1.is_empty()).then_some(ErrorKind::HostAccess)
     }
 }
 
-/// What a reading callback was shown, each time that it ran.
+/// The values that a reading callback saw, each time that it ran.
 pub type Sightings = Arc<Mutex<Vec<Vec<u32>>>>;
 
+/// What an operation does to the model. A graph is modelled as a list of effects.
 #[derive(Clone)]
 pub enum Effect {
     Set(Part, &'static [u32]),
     Fill(Part, Vec<u32>),
     Copy(Part, Part),
-    /// `to = 3 * from + add`, and for each side whether it covers what its buffer grows by.
+    /// `to = 3 * from + add`. The flags say whether each side extends as its buffer grows.
     Step(Part, Part, u32, [bool; 2]),
     Stir(Part),
     Fail(Part),
@@ -113,7 +118,7 @@ impl Effect {
         }
     }
 
-    /// Whether it would run past what a growable buffer has now.
+    /// Returns whether the effect reaches past a growable buffer's current length.
     pub fn is_premature(&self) -> bool {
         matches!(self, Self::Step(_, to, ..) if to.1.end > to.0.state().is_spoiled.len())
     }

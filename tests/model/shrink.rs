@@ -1,4 +1,4 @@
-//! Cutting a failing program down to what makes it fail.
+//! Reduces a failing program to the operations that make it fail.
 
 use crate::program::{Op, Program};
 
@@ -32,7 +32,7 @@ fn captured(op: &mut Op) -> Option<&mut Vec<Op>> {
     }
 }
 
-/// The result failed when it was last tried, and with any one operation less it did not.
+/// Returns a program that failed when last tried, and that passed with any one operation removed.
 pub fn shrink(mut program: Program, mut fails: impl FnMut(&Program) -> bool) -> Program {
     loop {
         let size = program.size();

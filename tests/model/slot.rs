@@ -1,4 +1,4 @@
-//! Memory of any kind, beside its shadow.
+//! The contents of a slot: a buffer of any kind, paired with its shadow in the model.
 
 use gpu_rt::{
     Buffer, Device, GrowableBuffer, ManagedBuffer, PinnedBuffer, ReadGuard, RegisteredBuffer,
@@ -56,13 +56,14 @@ impl Slot {
         self.whole_mut().slice_mut(part.1.clone())
     }
 
-    /// Devices of one backend are peers here.
+    /// Returns whether `device` can access this memory. In this test, devices of one backend are
+    /// peers.
     pub fn is_reached_by(&self, device: &Device) -> bool {
         let is_open = !matches!(self.memory, Memory::Pooled(_) | Memory::Growable(_));
         self.device == *device || is_open && self.device.backend() == device.backend()
     }
 
-    /// Whether a recorded launch on this part covers what the buffer grows by.
+    /// Returns whether a captured launch on `part` also covers what the buffer later grows by.
     pub fn grows_with(&self, part: &Part) -> bool {
         matches!(self.memory, Memory::Growable(_)) && part.1.end == self.len()
     }

@@ -1,4 +1,5 @@
-//! Many threads at once, after which the process holds what it did before.
+//! The soak test: runs programs on many threads, and checks that the process's memory, threads and
+//! vendor handles return to where they started.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::fs;
@@ -12,13 +13,16 @@ use crate::player::{Count, Verdict, play};
 use crate::{Length, generate};
 
 const THREADS: usize = 16;
-/// Helper threads, and the vendor's own tables, are made on first need.
+/// Sets the length of the warm-up, in which helper threads and the vendor's tables are first
+/// created.
 const WARMING_SHARE: usize = 4;
-/// A device keeps a record for each of the most streams that it ever had at once.
+/// The allowed growth of the heap. A device keeps a record for each stream, up to the most that it
+/// ever had at once.
 const HEAP_ALLOWANCE: usize = 1 << 20;
-/// For the vendor's and the C library's own caches.
+/// The allowed growth of resident memory, for the vendor's and the C library's own caches.
 const RESIDENT_ALLOWANCE: usize = 64 << 20;
-/// For a real driver's tables, which grow by pages of 2 MiB. Allocations are among the handles.
+/// The allowed growth of a real driver's tables, which grow by pages of 2 MiB. Leaked allocations
+/// are caught by the count of handles instead.
 const DRIVER_ALLOWANCE: usize = 16 << 20;
 const DEVICE_PAGE: usize = 2 << 20;
 const THREADS_ENDING: Duration = Duration::from_secs(5);
@@ -30,17 +34,17 @@ struct Counting;
 #[global_allocator]
 static ALLOCATOR: Counting = Counting;
 
-// SAFETY: it passes every call on to the system's allocator.
+// SAFETY: every call goes unchanged to `System`, which meets `GlobalAlloc`'s contract.
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         HEAP_BYTES.fetch_add(layout.size(), Relaxed);
-        // SAFETY: the caller's promise is the one needed.
+        // SAFETY: `GlobalAlloc::alloc` requires of our caller that `layout` has a non-zero size.
         unsafe { System.alloc(layout) }
     }
 
     unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
         HEAP_BYTES.fetch_sub(layout.size(), Relaxed);
-        // SAFETY: the caller's promise is the one needed.
+        // SAFETY: our caller got `pointer` from `alloc` with this layout, so it came from `System`.
         unsafe { System.dealloc(pointer, layout) }
     }
 }
@@ -57,7 +61,8 @@ struct Holdings {
     files: usize,
 }
 
-/// A real driver keeps the memory of destroyed graphs and managed buffers until it runs short.
+/// Runs the device out of memory. Until then, a real driver keeps the memory of destroyed graphs
+/// and managed buffers.
 fn exhaust(device: &Device) -> Verdict {
     let (stream, mut held) = (device.stream()?, Vec::new());
     let mut bytes = device.available_memory()?.next_power_of_two() / 2;
@@ -71,7 +76,8 @@ fn exhaust(device: &Device) -> Verdict {
     Ok(stream.synchronize()?)
 }
 
-/// These start whenever they are first needed, which timing decides. Any past their number are not counted.
+/// Counts the shared helper threads, up to the number that may exist. Timing decides when they
+/// start.
 fn shared_helpers_among(names: &[String]) -> Verdict<usize> {
     let crew = std::thread::available_parallelism()?.get() - 1;
     let kinds = [
@@ -98,7 +104,7 @@ impl Holdings {
                 device.memory_stats()?.reserved_bytes + device.pinned_stats()?.reserved_bytes;
         }
         #[cfg(target_env = "gnu")]
-        // SAFETY: it has no preconditions.
+        // SAFETY: `malloc_trim` has no preconditions.
         unsafe {
             libc::malloc_trim(0)
         };
@@ -137,7 +143,8 @@ impl Holdings {
 
 pub fn soak(devices: &[Device; 2], spy: Option<&Spy>, is_real: bool, length: Length) -> Verdict {
     #[cfg(target_env = "gnu")]
-    // SAFETY: it has no preconditions. Left alone, glibc keeps up to 64 MiB of freed memory for each thread.
+    // SAFETY: `mallopt` has no preconditions. By default, glibc keeps up to 64 MiB of freed memory
+    // for each thread.
     unsafe {
         libc::mallopt(libc::M_TRIM_THRESHOLD, 128 << 10)
     };

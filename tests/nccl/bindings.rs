@@ -1,4 +1,4 @@
-//! What only the double can show.
+//! Tests of the bindings and version checks that only the mock NCCL makes possible.
 
 use std::fmt::Debug;
 use std::path::Path;

@@ -1,4 +1,4 @@
-//! Several ranks in one process.
+//! Tests several ranks in one process.
 
 use std::panic::resume_unwind;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};

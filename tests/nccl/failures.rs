@@ -1,4 +1,4 @@
-//! Peers that are absent, silent, dead or only slow.
+//! Tests peers that are absent, silent, dead or only slow.
 
 use std::thread;
 use std::time::Instant;
@@ -51,7 +51,8 @@ fn a_peer_that_stalls_times_out_and_frees_the_stream(rank: &Rank) -> Outcome {
         let (mut copy, start) = (spare.zeroed(4)?, Instant::now());
         (0..3).try_for_each(|_| world.all_reduce_in_place(stream, &mut data, Sum))?;
         world.check()?;
-        // Freeing memory waits in the driver for the stuck kernel, and must not hold the watchdog up.
+        // Freeing memory waits in the driver for the stuck kernel, and must not hold the watchdog
+        // up.
         rank.device.trim()?;
         stream.synchronize()?;
         assert_took_one_timeout(rank, start);
@@ -143,13 +144,13 @@ fn a_killed_peer_is_an_error(rank: &Rank) -> Outcome {
     rank.meet("under-way")?;
     if rank.number == 1 {
         println!("{}", launcher::DYING);
-        // SAFETY: it ends the process, with no handlers and no goodbye to the peer.
+        // SAFETY: `_exit` has no preconditions. It runs no handlers, so the peer gets no notice.
         unsafe { libc::_exit(9) };
     }
     let start = Instant::now();
     stream.synchronize()?;
     assert!(start.elapsed() < rank.timeout * 2);
-    // Which it is depends on whether the library's transport notices.
+    // The error's kind depends on whether the library's transport notices the death.
     let error = world.check().unwrap_err();
     assert!(
         [PeerLost, Timeout, Vendor].contains(&error.kind()),

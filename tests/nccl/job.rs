@@ -1,4 +1,4 @@
-//! What a launcher's process takes of its machine.
+//! Tests that a rank started by a launcher initialises only its own GPU.
 
 use cuda_runtime_sys::driver::Driver;
 use gpu_rt::{BackendKind, Device};

@@ -1,4 +1,4 @@
-//! Starting a case's processes, as `torchrun` would.
+//! Starts one process for each rank of a case, as `torchrun` would.
 
 use std::fs::{self, File};
 use std::net::TcpListener;
@@ -14,7 +14,7 @@ use crate::Case;
 
 /// Set in a rank's process, to its case's name.
 pub const CASE: &str = "GPU_RT_TEST_CASE";
-/// A case that does not apply prints this, and why.
+/// What a skipped case prints before its reason.
 pub const SKIPPED: &str = "skipped: ";
 /// A rank prints this if it is about to be killed on purpose.
 pub const DYING: &str = "dying";

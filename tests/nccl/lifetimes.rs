@@ -1,4 +1,4 @@
-//! Drops, idleness, forks and exits.
+//! Tests communicators that are dropped or idle, and forks and exits while they exist.
 
 use std::io::Read;
 use std::net::{TcpListener, TcpStream};
@@ -79,7 +79,7 @@ fn a_fork_and_an_exit_with_stuck_work_are_quiet(rank: &Rank) -> Outcome {
         assert!(!stream.is_idle()?);
     }
     std::mem::forget(world);
-    // Rank 1 stays until rank 0 has gone, since its own exit would set rank 0 free.
+    // Rank 1 stays until rank 0 has gone, since its own exit would unblock rank 0.
     let lifeline = env::temp_dir().join("lifeline");
     if rank.number == 0 {
         let listener = TcpListener::bind("127.0.0.1:0")?;

@@ -1,4 +1,5 @@
-//! `gpu-rt-nccl`, on a GPU with its vendor's library, or on the double in `tests/doubles/nccl`.
+//! Tests `gpu-rt-nccl` on a GPU with its vendor's library, or on the "double", a mock NCCL in
+//! `tests/doubles/nccl`.
 //!
 //! Each rank of a case is this program, started again. With no GPU or no library the cases show as
 //! skipped, though an absent GPU fails them if `GPU_RT_REQUIRE` is set.

@@ -1,4 +1,4 @@
-//! Operations take their place among other work, with no events.
+//! Tests that collective operations are ordered with other work by their memory, with no events.
 
 use std::thread;
 use std::time::Duration;
@@ -15,7 +15,7 @@ cases! {
 const DELAY: Duration = Duration::from_millis(200);
 const LEN: usize = 1000;
 
-/// They share one case because joining is slow.
+/// Runs several checks as one case, because creating a communicator is slow.
 fn work_follows_the_program_across_streams_threads_and_communicators(rank: &Rank) -> Outcome {
     let (world, second) = (rank.join()?, rank.join()?);
     rank.exercise(&world)?;
@@ -54,7 +54,7 @@ fn other_streams_wait_and_are_waited_for(rank: &Rank, world: &Communicator) -> O
 fn a_group_takes_its_place_when_it_is_submitted(rank: &Rank, world: &Communicator) -> Outcome {
     let (sender, receiver, peer) = (&rank.stream, rank.device.stream()?, 1 - rank.number);
     let (mut outgoing, mut incoming) = (sender.zeroed::<u32>(LEN)?, receiver.zeroed::<u32>(LEN)?);
-    // A graph can write what the group has borrowed. The stand-in for CUDA has no graphs.
+    // A graph can write memory that the group has borrowed. The mock CUDA has no graphs.
     let capture = || receiver.capture(|stream| stream.fill(&mut outgoing, 7));
     let late_write = (!rank.is_on_double).then(capture).transpose()?;
     if late_write.is_none() {

@@ -1,4 +1,4 @@
-//! What each process of a case starts with.
+//! The fixture of an NCCL case: one rank's device, stream and place in the job.
 
 use std::time::Duration;
 use std::{env, fs, thread};
@@ -13,7 +13,7 @@ pub struct Rank {
     pub size: usize,
     pub device: Device,
     pub stream: Stream,
-    /// Short, but with room for joining on a busy machine.
+    /// A timeout that is short, but allows for joining on a busy machine.
     pub timeout: Duration,
     pub is_on_double: bool,
     job: Job,
@@ -22,7 +22,7 @@ pub struct Rank {
 pub fn gpus() -> gpu_rt::Result<Vec<Device>> {
     let (backend, mut devices) = (Device::any()?.backend(), Device::all()?);
     devices.retain(|device| device.backend() == backend);
-    // The double of HIP plays two devices on one GPU, which the NCCL behind it can tell.
+    // The HIP double shows one GPU as two devices, which the real NCCL behind it would detect.
     if env::var_os("HIP_DOUBLE_SM").is_some() {
         devices.truncate(1);
     }
@@ -63,13 +63,14 @@ impl Rank {
         CommunicatorOptions::new().timeout(self.timeout)
     }
 
-    /// The library starts slowly, so it is started by a patient communicator first.
+    /// Joins with the short timeout. The library starts slowly, so a communicator with the default
+    /// timeout starts it first.
     pub fn join_impatiently(&self) -> Outcome<Communicator> {
         self.join()?.close()?;
         Ok(self.job.join(&self.device, self.impatient())?)
     }
 
-    /// Checks that it works, which also makes its connections.
+    /// Checks that the communicator works, which also makes its connections.
     pub fn exercise(&self, world: &Communicator) -> Outcome {
         let mut ones = self.stream.upload(&[1_u32; 4])?;
         world.all_reduce_in_place(&self.stream, &mut ones, Reduction::Sum)?;
@@ -77,7 +78,7 @@ impl Rank {
         Ok(world.check()?)
     }
 
-    /// Waits for the other processes to come to the same place, without the library.
+    /// Waits until every rank has called this with the same `place`. Uses files, not NCCL.
     pub fn meet(&self, place: &str) -> Outcome {
         let file = |rank| env::temp_dir().join(format!("{place}-{rank}"));
         fs::write(file(self.number), "")?;

@@ -1,4 +1,4 @@
-//! Mistakes are errors that leave the communicator working.
+//! Tests that mistakes are errors that leave the communicator working.
 
 use std::sync::{Arc, mpsc};
 use std::time::Duration;

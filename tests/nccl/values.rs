@@ -1,4 +1,4 @@
-//! Every operation, type and reduction, against plain Rust.
+//! Tests every operation, type and reduction against plain Rust.
 
 use std::fmt::Debug;
 
@@ -88,13 +88,14 @@ fn every_operation_gives_what_plain_rust_does(rank: &Rank) -> Outcome {
     }
     assert_eq!(*pinned.read()?, [me as u64 % 2; 2]);
 
-    // No other rank is needed for nothing.
+    // An empty operation needs no other rank.
     world.broadcast(stream, &mut stream.zeroed::<u8>(0)?, me)?;
     assert!(stream.download(&input)? == all[me]);
     Ok(world.close()?)
 }
 
-/// `extreme` tells a type from another of its size: it is negative, or has its top bit set.
+/// Checks one element type. `extreme` is negative or has its top bit set, to tell the type from
+/// another of its size.
 fn check_type<T>(rank: &Rank, world: &Communicator, from: fn(u8) -> T, extreme: T) -> Outcome
 where
     T: Reducible + PartialOrd + Debug,

@@ -50,7 +50,7 @@ def each_advanced(values, steps):
 
 
 class Unversioned:
-    """A producer or a consumer from before DLPack 1."""
+    """A producer or a consumer that predates DLPack 1."""
 
     def __init__(self, tensor):
         self.tensor, self.__dlpack_device__ = tensor, tensor.__dlpack_device__
@@ -60,7 +60,7 @@ class Unversioned:
 
 
 class Framework:
-    """What holds for every framework."""
+    """The tests that every framework must pass."""
 
     def test_strided_views_are_read_where_they_lie(self):
         cube = self.numbers(60).reshape(3, 4, 5)
@@ -137,7 +137,7 @@ class NumPy(Framework, unittest.TestCase):
 
 
 class OnGpu(Framework):
-    """Each side is slow in turn, so that the other would overtake it if nothing were handed over.
+    """Tests stream handover: each side is slowed in turn, so a missing wait gives wrong values.
 
     The last of the streams is not a default one.
     """

@@ -1,4 +1,4 @@
-//! What is asked of every library.
+//! Checks of the bindings that apply to every vendor library.
 
 use std::collections::BTreeSet;
 use std::ffi::{CStr, c_char};
@@ -7,8 +7,8 @@ use std::path::Path;
 
 use object::Object;
 
-/// A bound symbol resolves exactly if the file exports it. Every export that starts with `prefix`
-/// is bound, unless its name has a part of `unbound`.
+/// Checks that a bound symbol resolves exactly if the file exports it, and that every export that
+/// starts with `prefix` is bound, unless its name contains an entry of `unbound`.
 pub fn exports(
     file: &Path,
     bound: &[&str],
@@ -46,17 +46,18 @@ pub fn exports(
     );
 }
 
-/// The library gives each status the name that the bindings do, unless it is too old to know it.
+/// Checks that the library and the bindings name each status alike, unless the library is too old
+/// to know it.
 ///
 /// # Safety
 ///
-/// `library_name` gives C strings.
+/// `library_name` returns valid C strings.
 pub unsafe fn status_names(
     our_name: impl Fn(u32) -> Option<&'static str>,
     library_name: impl Fn(u32) -> *const c_char,
 ) {
     let library_name = |number| {
-        // SAFETY: the caller's duty.
+        // SAFETY: the caller guarantees that `library_name` returns a valid C string.
         let name = unsafe { CStr::from_ptr(library_name(number)) };
         name.to_str().unwrap()
     };

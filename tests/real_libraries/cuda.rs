@@ -1,4 +1,4 @@
-//! NVIDIA's runtimes and compiler.
+//! Checks the bindings against NVIDIA's real runtimes and compiler.
 
 use std::ptr::null_mut;
 

@@ -1,4 +1,4 @@
-//! AMD's runtimes and compiler.
+//! Checks the bindings against AMD's real runtimes and compiler.
 
 use hip_runtime_sys::CallError;
 use hip_runtime_sys::hiprtc::Hiprtc;

@@ -1,4 +1,5 @@
-//! The vendors' real libraries, as far as they go with no GPU. `.ci/libraries` fetches them.
+//! Tests against the vendors' real libraries, as far as they work with no GPU. `.ci/libraries`
+//! fetches them.
 #![cfg(target_os = "linux")]
 
 mod backend;

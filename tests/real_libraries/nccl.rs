@@ -1,4 +1,4 @@
-//! NCCL and RCCL.
+//! Checks the bindings against the real NCCL and RCCL.
 
 use std::ffi::CStr;
 
@@ -57,7 +57,7 @@ fn rccl_resolves_and_leads_to_its_own_hip() {
     // SAFETY: the pointer is to a live integer, and the file is loaded already.
     unsafe {
         library.ncclGetVersion(&mut release).unwrap();
-        // This is how `gpu-rt-nccl` tells which ROCm it is of.
+        // This is how `gpu-rt-nccl` finds out which ROCm the library belongs to.
         assert_eq!(
             v7::Runtime::load_from(library.path())
                 .unwrap()

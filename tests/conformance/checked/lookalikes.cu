@@ -177,7 +177,7 @@ KERNEL(the_last_block_sums) {
     if (is_last && t == 50) tickets = 0;
 }
 
-// A warp works under the lock, which a plain write opens.
+// A whole warp works under the lock, which is released by a plain write.
 __device__ int door;
 KERNEL(a_lock_for_the_grid) {
     __syncthreads();

@@ -1,4 +1,5 @@
-//! Checked mode, on fresh CPU devices.
+//! Tests the CPU backend's checked mode. Each bug in `bugs.cu` must be reported, and the similar
+//! but correct kernels in `lookalikes.cu` must pass.
 
 pub mod uninitialised;
 
@@ -23,7 +24,7 @@ cases! {
 }
 
 const BUGS: &str = include_str!("bugs.cu");
-/// What the report of each must say, besides the kernel and the line.
+/// What each kernel's report must say, besides the kernel's name and the line.
 #[rustfmt::skip]
 const REPORTS: &[(&str, &[&str])] = &[
     ("off_by_one", &["wrote 4 bytes out of bounds, at offset 800 of argument 2, which has 800 bytes", "block (1, 0, 0), thread (72, 0, 0)"]),
@@ -82,7 +83,7 @@ fn checked() -> CpuOptions {
     CpuOptions::new().checked(true).warp_size(32)
 }
 
-/// Returns the first element of the kernel's output.
+/// Runs a kernel, and returns the first element of its output.
 fn run(device: &Device, source: &str, name: &str) -> Result<f32> {
     let (stream, kernel) = (
         device.stream()?,
@@ -91,7 +92,7 @@ fn run(device: &Device, source: &str, name: &str) -> Result<f32> {
             .kernel::<(*const f32, *mut f32, i32)>(name)?,
     );
     let (input, mut output) = (stream.zeroed(200)?, stream.zeroed(200)?);
-    // SAFETY: the device is checked, and stops a thread before it does harm.
+    // SAFETY: checked mode stops a thread before it makes an invalid access.
     unsafe {
         stream.launch(
             &kernel,
@@ -203,7 +204,7 @@ fn a_view_ends_where_it_ends(f: &Fixture) -> Outcome {
         f.device.compile(FILL)?.kernel::<(*mut i32,)>("fill")?,
         f.stream.zeroed(100)?,
     );
-    // SAFETY: the device is checked.
+    // SAFETY: checked mode stops a thread before it makes an invalid access.
     unsafe {
         f.stream
             .launch(&fill, Launch::new(1, (4, 3)), (buffer.slice_mut(10..20)?,))?
@@ -226,7 +227,7 @@ fn memory_reached_by_address_must_be_declared(f: &Fixture) -> Outcome {
         f.stream.zeroed::<i32>(4)?,
     );
     let address = buffer.address() as *mut i32;
-    // SAFETY: the device is checked.
+    // SAFETY: checked mode stops a thread before it makes an invalid access.
     unsafe {
         f.stream.launch_declaring(
             &fill,
@@ -247,9 +248,9 @@ fn a_replay_is_checked(f: &Fixture) -> Outcome {
         f.device.compile(FILL)?.kernel::<(*mut i32,)>("fill")?,
         f.stream.zeroed(128)?,
     );
-    // It would lie right behind the first, were no gap left.
+    // This buffer would directly follow the first if checked mode left no gap between them.
     let _neighbour = f.stream.zeroed::<i32>(128)?;
-    // SAFETY: the device is checked.
+    // SAFETY: checked mode stops a thread before it makes an invalid access.
     let graph = f
         .stream
         .capture(|s| unsafe { s.launch(&fill, Launch::new(1, 129), (&mut buffer,)) })?;
@@ -279,7 +280,7 @@ fn only_a_grid_sync_orders_blocks(f: &Fixture) -> Outcome {
             .compile(source)?
             .kernel::<(*mut i32, i32)>("swap")?;
         let mut x = f.stream.zeroed(4)?;
-        // SAFETY: the device is checked.
+        // SAFETY: checked mode stops a thread before it makes an invalid access.
         unsafe {
             f.stream
                 .launch(&swap, Launch::new(2, 1).cooperative(), (&mut x, syncs))?

@@ -1,4 +1,4 @@
-//! Reads of uninitialised device memory.
+//! Tests that checked mode reports reads of uninitialised device memory.
 
 use gpu_rt::ErrorKind::DeviceLost;
 use gpu_rt::{Access, Buffer, Launch, Ownership, Result, Stream};
@@ -20,14 +20,14 @@ const KERNELS: &str = "
 __global__ void sum(const unsigned char *in, unsigned *total) { atomicAdd(total, in[threadIdx.x]); }
 __global__ void set(unsigned char *out, unsigned char value) { out[threadIdx.x] = value; }";
 
-/// Of the first `count` bytes.
+/// Launches a kernel that sums the first `count` bytes.
 fn launch_sum(stream: &Stream, bytes: &Buffer<u8>, count: u32) -> Result<Buffer<u32>> {
     let module = stream.device().compile(KERNELS)?;
     let (sum, mut total) = (
         module.kernel::<(*const u8, *mut u32)>("sum")?,
         stream.zeroed(1)?,
     );
-    // SAFETY: the device is checked.
+    // SAFETY: checked mode stops a thread before it makes an invalid access.
     unsafe { stream.launch(&sum, Launch::new(1, count), (bytes, &mut total))? };
     Ok(total)
 }
@@ -42,12 +42,12 @@ fn set(stream: &Stream, bytes: &mut Buffer<u8>, count: u32, value: u8) -> Result
         .device()
         .compile(KERNELS)?
         .kernel::<(*mut u8, u8)>("set")?;
-    // SAFETY: the device is checked.
+    // SAFETY: checked mode stops a thread before it makes an invalid access.
     unsafe { stream.launch(&set, Launch::new(1, count), (bytes, value)) }
 }
 
 fn uninit(stream: &Stream) -> Result<Buffer<u8>> {
-    // SAFETY: the device is checked.
+    // SAFETY: checked mode reports a read of these bytes before they are written.
     unsafe { stream.uninit(100) }
 }
 
@@ -71,13 +71,13 @@ fn reused_and_pooled_memory_is_uninitialised(f: &Fixture) -> Outcome {
     let stream = f.fresh_cpu(checked())?.stream;
     let pool = stream.device().default_memory_pool()?;
     assert_eq!(sum(&stream, &stream.zeroed_in(&pool, 100)?, 100)?, 0);
-    // SAFETY: the device is checked.
+    // SAFETY: checked mode reports a read of these bytes before they are written.
     let pooled = unsafe { stream.uninit_in(&pool, 100)? };
     assert_reported(sum(&stream, &pooled, 100), 0);
     Ok(())
 }
 
-// The raw layer knows only the listed devices.
+// The raw layer can use only the listed devices, not one made by `Device::new_cpu`.
 fn a_raw_allocation_is_uninitialised(f: &Fixture) -> Outcome {
     f.need_cpu()?;
     if f.role().is_none() {
@@ -87,7 +87,7 @@ fn a_raw_allocation_is_uninitialised(f: &Fixture) -> Outcome {
     let backend = gpu_rt::backend::get(f.device.backend())?;
     backend.set_device(f.device.ordinal())?;
     let pointer = backend.allocate(100)?.cast();
-    // SAFETY: the device is checked, and the memory is the buffer's alone.
+    // SAFETY: only the buffer uses the memory, and checked mode reports uninitialised reads.
     let raw = unsafe { f.stream.buffer_from_raw(pointer, 100, Ownership::Owned)? };
     assert_reported(sum(&f.stream, &raw, 100), 0);
     Ok(())
@@ -133,7 +133,7 @@ fn unseen_writers_are_not_reported(f: &Fixture) -> Outcome {
     let stream = f.fresh_cpu(checked())?.stream;
     let bytes = uninit(&stream)?;
     let first = stream.download(&bytes)?[0];
-    // SAFETY: the memory is the host's, and the stream is idle.
+    // SAFETY: a CPU device's memory is host memory, and the stream is idle.
     unsafe { (bytes.address() as *mut u8).write_bytes(first, 100) };
     assert_eq!(sum(&stream, &bytes, 100)?, 100 * u32::from(first));
 

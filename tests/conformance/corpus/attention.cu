@@ -1,3 +1,4 @@
+// Rotary position embedding and tiled attention.
 #include <cuda/std/limits>
 #include <cuda/std/type_traits>
 #include <cuda_bf16.h>

@@ -1,3 +1,5 @@
+//! Checks the rotary embedding and attention kernels of `attention.cu`.
+
 use gpu_rt::Launch;
 use half::{bf16, f16};
 

@@ -1,4 +1,4 @@
-// What several families share. Blocks that use it are one-dimensional, and made of whole warps.
+// Helpers for the corpus's kernels. Blocks must be one-dimensional, and made of whole warps.
 #pragma once
 
 #include <cuda_runtime.h>

@@ -1,4 +1,4 @@
-// As it is written for AMD's GPUs: no masks on warp operations, and ballots of 64 bits.
+// Kernels in the style of AMD's GPUs: no masks on warp operations, and ballots of 64 bits.
 #include <hip/hip_fp16.h>
 #include <hip/hip_runtime.h>
 

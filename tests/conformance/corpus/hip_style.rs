@@ -1,3 +1,5 @@
+//! Checks the kernels of `hip_style.cu`, which are written for AMD's GPUs.
+
 use gpu_rt::Launch;
 use half::f16;
 

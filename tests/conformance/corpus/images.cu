@@ -1,4 +1,4 @@
-// No includes: this is what the compiler gives unasked.
+// Image processing. With no includes, this uses only what the compiler provides by default.
 
 typedef unsigned char uchar;
 

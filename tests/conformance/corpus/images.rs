@@ -1,3 +1,5 @@
+//! Checks the image-processing kernels of `images.cu`.
+
 use gpu_rt::Launch;
 
 use super::Kernels;

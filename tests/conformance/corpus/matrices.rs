@@ -1,3 +1,5 @@
+//! Checks the matrix products and the transpose of `matrices.cu`.
+
 use gpu_rt::Launch;
 
 use super::{Kernels, assert_close, integers, reals};
@@ -13,7 +15,7 @@ cases! {
 
 const SOURCE: &str = include_str!("matrices.cu");
 
-/// Of a matrix with `depth` columns by one with `depth` rows.
+/// Returns the product of a matrix with `depth` columns and a matrix with `depth` rows.
 fn product(a: &[f32], b: &[f32], depth: usize) -> Vec<f64> {
     let cols = b.len() / depth;
     let entry = |row: &[f32], col: usize| {

@@ -34,7 +34,7 @@ pub const FAMILIES: &[&[Case]] = &[
     simulation::CASES,
 ];
 
-/// One family's kernels, and the stream that they run on.
+/// The compiled kernels of one `.cu` file, and the stream that they run on.
 struct Kernels<'a> {
     module: Module,
     stream: &'a Stream,
@@ -49,6 +49,8 @@ impl<'a> Kernels<'a> {
         })
     }
 
+    /// Looks up the kernel `name` and launches it.
+    ///
     /// # Safety
     ///
     /// As for [`Stream::launch`].
@@ -59,16 +61,17 @@ impl<'a> Kernels<'a> {
         arguments: impl Arguments<P>,
     ) -> Result<()> {
         let kernel = self.module.kernel::<P>(name)?;
-        // SAFETY: the caller's promise is the one needed.
+        // SAFETY: the caller guarantees the conditions of `launch` for this kernel, shape and
+        // arguments.
         unsafe { self.stream.launch(&kernel, shape, arguments) }
     }
 }
 
 /// A floating-point element.
 trait Real: Pod + Into<f64> {
-    /// How the names of kernels for this type end.
+    /// The suffix of the names of the kernels for this type.
     const SUFFIX: &str;
-    /// The most that rounding to this type changes a normal number, relative to it.
+    /// The largest relative error of rounding a normal number to this type.
     const ROUNDING: f64;
     fn nearest(value: f64) -> Self;
 }
@@ -117,7 +120,8 @@ fn softmax(scores: &[f64]) -> Vec<f64> {
     scores.iter().map(|score| score.exp() / total).collect()
 }
 
-/// Each value may be off by `relative` times the expected one, plus `absolute`. A NaN never passes.
+/// Checks that each value is within `relative` times the expected value, plus `absolute`. A NaN
+/// never passes.
 #[track_caller]
 fn assert_close<T: Real>(found: &[T], expected: &[f64], relative: f64, absolute: f64) {
     assert_eq!(found.len(), expected.len());

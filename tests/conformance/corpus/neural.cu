@@ -1,3 +1,4 @@
+// Neural-network layers: softmax, normalisation and activations.
 #include <cmath>
 #include <cuda.h>
 #include <cuda_bf16.h>

@@ -1,3 +1,5 @@
+//! Checks the softmax, normalisation and activation kernels of `neural.cu`.
+
 use std::f64::consts::{FRAC_2_PI, FRAC_2_SQRT_PI, SQRT_2};
 
 use gpu_rt::{ByValue, Launch};
@@ -18,7 +20,7 @@ cases! {
 const SOURCE: &str = include_str!("neural.cu");
 const ROWS: usize = 7;
 const COLS: usize = 334;
-/// Large enough to show if it is left out.
+/// The normalisations' epsilon, large enough that omitting it changes the result.
 const EPS: f32 = 0.01;
 
 fn by_rows() -> Launch {
@@ -27,7 +29,7 @@ fn by_rows() -> Launch {
 
 fn softmax_is_stable_in_three_types(f: &Fixture) -> Outcome {
     fn check<T: Real>(k: &Kernels) -> Outcome {
-        // Their exponentials overflow an f32 unless the peak is taken off.
+        // The exponentials of these logits overflow an f32 unless the maximum is subtracted.
         let (s, mut logits) = (k.stream, reals::<T>(ROWS * COLS, 95.0..100.0, 1));
         logits[COLS + 5..COLS + 150].fill(T::nearest(f64::NEG_INFINITY));
         let (name, mut out) = (format!("softmax_{}", T::SUFFIX), s.zeroed(ROWS * COLS)?);
@@ -88,7 +90,7 @@ fn rms_norm_works_on_pairs_of_halves(f: &Fixture) -> Outcome {
         let rms = (dot(row, row) / COLS as f64 + f64::from(EPS)).sqrt();
         expected.extend(row.iter().zip(&weights).map(|(x, w)| x / rms * w.to_f64()));
     }
-    // It rounds to half before the weight, and after.
+    // The kernel rounds to half twice: before and after it applies the weight.
     assert_close(&s.download(&out)?, &expected, 2.01 * f16::ROUNDING, 1e-7);
     Ok(())
 }
@@ -101,7 +103,7 @@ struct Layout {
     rank: i64,
 }
 
-/// By its Taylor series, which is good to 1e-12 up to 3.
+/// Computes erf by its Taylor series, which is accurate to 1e-12 for `x` up to 3.
 fn erf(x: f64) -> f64 {
     let (mut power, mut sum) = (x, 0.0);
     for n in (0..60).map(f64::from) {

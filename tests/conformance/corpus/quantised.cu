@@ -1,3 +1,4 @@
+// Quantisation to 8 bits, 4 bits and fp8, and products with quantised weights.
 #include <cuda_fp16.h>
 #include <cuda_fp8.h>
 #include <math.h>

@@ -1,3 +1,5 @@
+//! Checks the quantisation kernels of `quantised.cu`.
+
 use bytemuck::{Pod, Zeroable};
 use gpu_rt::Launch;
 use half::f16;
@@ -159,7 +161,7 @@ fn fp8_rounds_to_even_and_saturates(f: &Fixture) -> Outcome {
             format!("dequantise_{kind}"),
             (&packed, &mut restored, SCALE, n as i32),
         );
-        // SAFETY: as above.
+        // SAFETY: both buffers have n elements.
         unsafe { k.run::<(*const u8, *mut f32, f32, i32)>(&name, shape, arguments)? };
         assert_close(&s.download(&restored)?, &widened(&levels), 0.0, 0.0);
     }

@@ -1,3 +1,4 @@
+// Reductions with shared memory, shuffles, atomics and cooperative groups.
 #include <assert.h>
 #include <cooperative_groups.h>
 #include <cooperative_groups/reduce.h>
@@ -76,7 +77,7 @@ extern "C" __global__ void single_pass_sum(const uint32_t *__restrict__ in, vola
     if (threadIdx.x == 0) {
         posted[blockIdx.x] = sum;
         __threadfence();
-        // It wraps to zero, ready for the next launch.
+        // The counter wraps to zero, ready for the next launch.
         is_last = atomicInc(&blocks_done, gridDim.x - 1) == gridDim.x - 1;
         __threadfence();
     }

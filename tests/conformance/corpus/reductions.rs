@@ -1,3 +1,5 @@
+//! Checks the reduction kernels of `reductions.cu`.
+
 use gpu_rt::{Feature, Launch};
 
 use super::{Kernels, assert_close, dot, integers, reals, widened};
@@ -33,7 +35,7 @@ fn a_tree_in_shared_memory_sums(f: &Fixture) -> Outcome {
 
     let values = reals::<f64>(N, 0.0..1.0, 2);
     let (x, mut sums) = (s.upload(&values)?, s.zeroed(blocks)?);
-    // SAFETY: as above.
+    // SAFETY: there are N values, and a sum for each block.
     unsafe {
         k.run::<(*const f64, *mut f64, u32)>("tree_sum<double>", shape, (&x, &mut sums, N as u32))?
     };
@@ -103,7 +105,7 @@ fn argmax_takes_the_first_of_equals(f: &Fixture) -> Outcome {
     const ROWS: usize = 11;
     const COLS: usize = 1013;
     let (k, s) = (Kernels::compile(f, SOURCE)?, &f.stream);
-    // All are negative, and each occurs about three times in a row.
+    // All values are negative, and each occurs about three times per row.
     let levels = integers(ROWS * COLS, -300..0, 1);
     let logits: Vec<f32> = levels.iter().map(|&level| level as f32 / 8.0).collect();
     let mut chosen = s.zeroed(ROWS)?;

@@ -1,3 +1,4 @@
+// Prefix sums, stream compaction and sorts.
 #include <assert.h>
 #include <limits>
 
@@ -57,7 +58,7 @@ extern "C" __global__ void cumulative_rows(const int *__restrict__ in, long long
     }
 }
 
-// One atomic a warp claims room for all its survivors, so warps land in any order.
+// Each warp claims room for its kept values with one atomic, so warps write in any order.
 extern "C" __global__ void compact_above(const float *__restrict__ scores, float threshold, int *__restrict__ kept,
                                          int *count, int n) {
     const int i = blockIdx.x * blockDim.x + threadIdx.x;

@@ -1,3 +1,5 @@
+//! Checks the prefix sums, compaction and sorts of `scans_and_sorts.cu`.
+
 use gpu_rt::{Buffer, Launch, Result};
 
 use super::{Kernels, integers, reals};

@@ -1,3 +1,4 @@
+// Simulations: n-body, stencils and Monte Carlo.
 #include <cuda_runtime.h>
 #include <math.h>
 #include <stdint.h>

@@ -1,3 +1,5 @@
+//! Checks the n-body, stencil and Monte Carlo kernels of `simulation.cu`.
+
 use gpu_rt::{Access, ByValue, Launch};
 
 use super::{Kernels, assert_close, dot, reals, widened};

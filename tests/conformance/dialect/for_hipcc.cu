@@ -1,4 +1,4 @@
-// HIP's own names and habits.
+// HIP's own names and idioms, as source for hipcc uses them.
 #include <hip/hip_bf16.h>
 #include <hip/hip_bfloat16.h>
 #include <hip/hip_cooperative_groups.h>

@@ -1,4 +1,5 @@
-//! The kinds of source that every backend takes, and what it says of the rest.
+//! Tests that every backend accepts source written for nvcc, NVRTC, hipcc or hipRTC, and explains
+//! what it cannot compile.
 
 use gpu_rt::ErrorKind::{Compile, DeviceLost};
 use gpu_rt::{BackendKind, CompileOptions, Launch, Result};
@@ -198,7 +199,7 @@ fn maths_functions_have_cudas_types(f: &Fixture) -> Outcome {
         "",
         "#include <cmath>\n#define HAS_HEADER",
         "#include <math.h>\n#define HAS_HEADER",
-        // With no header this is ambiguous, so the next try includes one.
+        // With no header this is ambiguous, so gpu-rt retries the compile with one included.
         "__device__ double root(float x) { return pow(x, 0.5); }\n#define HAS_HEADER",
     ] {
         passes_its_checks(f, &format!("{start}\n{}", include_str!("maths_types.cu")))?;

@@ -1,4 +1,4 @@
-// It is only compiled. AMD's MI300 has no textures.
+// This file is compiled but not run. AMD's MI300 has no textures.
 #if !__HIP_NO_IMAGE_SUPPORT
 extern "C" __global__ void vectors(cudaTextureObject_t texture, cudaSurfaceObject_t surface, float4 *out) {
     const char2 pair = tex1Dfetch<char2>(texture, 0);

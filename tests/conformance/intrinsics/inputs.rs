@@ -1,4 +1,4 @@
-//! Edge values and seeded ones, as the bits of each kind of number.
+//! Inputs for the intrinsics: edge values and seeded random values, as the bits of each type.
 
 use crate::support::split_mix;
 
@@ -9,7 +9,7 @@ pub enum Kind {
     Integer {
         bits: u32,
     },
-    /// A word of `parts` such numbers.
+    /// A word that packs `parts` floating-point numbers.
     Real {
         exponent: u32,
         fraction: u32,
@@ -86,7 +86,8 @@ impl Kind {
             Self::Real {
                 exponent, fraction, ..
             } => {
-                // Most are of everyday size, and some are short, so that they round to ties.
+                // Most values have a moderate exponent. Some have few significant bits, to give
+                // rounding ties.
                 let spread = [2, 8, 32, 1 << exponent][choice as usize % 4].min(1 << exponent);
                 let field = (1 << (exponent - 1)) - spread / 2 + (choice >> 8) % spread;
                 let dropped = if choice >> 32 & 3 == 0 {
@@ -100,7 +101,7 @@ impl Kind {
         }
     }
 
-    /// `COUNT` triples: every pair of edge values, and then seeded ones.
+    /// Returns `COUNT` triples: every pair of edge values, and then seeded random ones.
     pub fn inputs(self) -> Vec<u64> {
         let (edges, mut state) = (self.edges(), 5);
         let pairs = edges

@@ -1,3 +1,4 @@
+// The table of integer intrinsics. table.cuh explains the macros.
 #include "table.cuh"
 
 #define PACKED(name, ...) EXACT(name##2(__VA_ARGS__)) EXACT(name##4(__VA_ARGS__))

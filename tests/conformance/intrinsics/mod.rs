@@ -1,7 +1,8 @@
-//! Every intrinsic, on edge values and seeded ones. A GPU's results are compared with the CPU's.
+//! Tests every intrinsic on edge values and seeded random ones, by comparing a GPU's results with
+//! the CPU backend's.
 //!
-//! With no GPU, the CPU's exact results are compared with digests of an NVIDIA GPU's. A run on such a
-//! GPU writes those to the file that `GPU_RT_TEST_RECORD` names.
+//! With no GPU, the CPU's exact results are compared with recorded digests of an NVIDIA GPU's. A
+//! run on such a GPU writes the digests to the file that `GPU_RT_TEST_RECORD` names.
 
 mod inputs;
 
@@ -56,7 +57,7 @@ const TABLES: [(&str, &[(&str, Kind)]); 4] = [
     (include_str!("warps.cu"), &[("of_lanes", WORD)]),
 ];
 
-/// It mirrors its namesake in table.cuh.
+/// Describes one expression of a table. Must match `Row` in `table.cuh`.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct Row {

@@ -1,3 +1,4 @@
+// The tables of floating-point intrinsics and maths functions. table.cuh explains the macros.
 #include <math.h>
 
 #include "table.cuh"
@@ -10,8 +11,9 @@
     EXACT(__nv_cvt_##from(value, __NV_NOSAT, __NV_E4M3)) EXACT(__nv_cvt_##from(value, __NV_SATFINITE, __NV_E4M3)) \
     EXACT(__nv_cvt_##from(value, __NV_NOSAT, __NV_E5M2)) EXACT(__nv_cvt_##from(value, __NV_SATFINITE, __NV_E5M2))
 
-// Each bound is NVIDIA's own for the function, and one more for the C library's. Where NVIDIA bounds the
-// absolute error, the inputs are kept to the range for which it does. Its jn gives NaN near 0.
+// Each bound, in ulps, is NVIDIA's own for the function, plus one for the C library's error. Where
+// NVIDIA bounds the absolute error, the inputs stay in the range for which it does. NVIDIA's jn
+// gives NaN near 0.
 #define MATHS(T, f, fine) \
     EXACT(ceil##f(x)) EXACT(floor##f(x)) EXACT(trunc##f(x)) EXACT(rint##f(x)) EXACT(nearbyint##f(x)) EXACT(round##f(x)) \
     EXACT(lrint##f(x)) EXACT(llrint##f(x)) EXACT(lround##f(x)) EXACT(llround##f(x)) \
@@ -38,7 +40,7 @@
     WITHIN(10, fine, y0##f(x)) WITHIN(10, fine, y1##f(x)) WITHIN(10, fine, yn##f(3, fabs(x))) \
     EXACT(__half(x)) EXACT(__nv_bfloat16(x)) EXACT(__nv_fp8_e4m3(x).__x) EXACT(__nv_fp8_e5m2(x).__x)
 
-// For the result that is not wanted.
+// Output space for a function with two results, when only the other one is being tested.
 __device__ float unwanted_floats[4096];
 __device__ double unwanted_doubles[4096];
 #define sparef unwanted_floats[index]
@@ -56,7 +58,7 @@ TABLE(of_f32, float)
     WITHIN(0, 21, __sinf(fmodf(x, 3))) WITHIN(0, 21, __cosf(fmodf(x, 3))) WITHIN(16, 20, __tanf(fmodf(x, 1))) WITHIN(0, 10, __tanhf(x))
     WITHIN(0, 21, __sincosf(fmodf(x, 3), cell, &sparef), *cell) WITHIN(0, 21, __sincosf(fmodf(x, 3), &sparef, cell), *cell)
     NEAR(100, __powf(1 + fminf(fabsf(x), 9), fminf(fabsf(y), 8) - 4)) NEAR(3, __fdividef(x, fmodf(y, 1e30f)))
-    // A GPU's atomic sum takes subnormal floats for zero.
+    // A GPU's atomicAdd flushes subnormal floats to zero.
     EXACT(*cell = x, atomicAdd(cell, y)) WITHIN(2, 124, *cell = x, atomicAdd(cell, y), *cell) ATOMIC(atomicExch, y)
 END
 
@@ -65,6 +67,6 @@ TABLE(of_f64, double)
     EXACT(__double_as_longlong(x)) EXACT(__double2hiint(x)) EXACT(__double2loint(x)) EXACT(min(float(x), y))
     EXACT(__double2half(x)) EXACT(__double2bfloat16(x)) TO_FP8(double_to_fp8, x) TO_FP8(double2_to_fp8x2, make_double2(x, y))
     EXACT(__nv_fp8x2_e5m2(make_double2(x, y)).__x) ATOMIC(atomicAdd, y)
-    // The sum nearly cancels, so its rounding turns on the product's lowest bits.
+    // The sum nearly cancels, so its rounding depends on the product's lowest bits.
     MODES(__fma, x, y, -__dmul_rn(x, y))
 END

@@ -1,3 +1,4 @@
+// The tables of intrinsics for the small floating-point types. table.cuh explains the macros.
 #include "table.cuh"
 
 #define FORMS(name) EXACT(name(x, y)) EXACT(name##_rn(x, y)) EXACT(name##_sat(x, y))

@@ -1,4 +1,5 @@
-// A kernel here is a table of expressions. A launch works one of them out for many inputs, and says which it was.
+// Macros that turn a table of expressions into a kernel. Each launch evaluates one row for many
+// inputs, and describes that row in a `Row`.
 #pragma once
 
 #include <cuda_bf16.h>
@@ -7,7 +8,7 @@
 
 typedef unsigned long long u64;
 
-// It mirrors its namesake in mod.rs. A result's format is 0 bits of fraction for an integer.
+// Must match `Row` in mod.rs. For an integer result, `fraction_bits` is 0.
 struct Row {
     unsigned fraction_bits, part_bits, ulps, floor;
     char text[240];

@@ -1,3 +1,4 @@
+// The table of warp intrinsics. table.cuh explains the macros.
 #include <cooperative_groups.h>
 #include <cooperative_groups/reduce.h>
 #include <cooperative_groups/scan.h>

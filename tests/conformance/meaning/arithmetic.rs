@@ -1,4 +1,4 @@
-//! Casts, shifts and divisions with operands that are out of range.
+//! Tests casts, shifts and divisions with operands that are out of range.
 
 use gpu_rt::ErrorKind::DeviceLost;
 use gpu_rt::{BackendKind, CpuOptions, Device, Launch, backend};
@@ -7,7 +7,8 @@ use super::need_nvidias_rules;
 use crate::harness::Outcome;
 use crate::support::{Fixture, assert_fails};
 
-/// Works out one expression from `a` and `b`. They are read at run time.
+/// Evaluates expression number `which`. `a` and `b` are kernel arguments, so the compiler cannot
+/// fold them.
 fn evaluate(device: &Device, source: &str, which: usize, [a, b]: [i64; 2]) -> gpu_rt::Result<i64> {
     let kernel = (device.compile(source)?).kernel::<(i32, i64, i64, *mut i64)>("k")?;
     let stream = device.stream()?;
@@ -29,7 +30,8 @@ fn source_of<'a>(helpers: &str, expressions: impl Iterator<Item = &'a str>) -> S
 }
 const FIRST_LINE: usize = 2;
 
-/// With whether it compiles with g++, which stops a kernel where it cannot give a GPU's value.
+/// Returns a device that the case may lose, and whether it compiles with g++. With g++, a kernel is
+/// stopped where it cannot give a GPU's value.
 fn device_to_lose(f: &Fixture) -> gpu_rt::Result<(Device, bool)> {
     if !f.is(BackendKind::Cpu) {
         return Ok((f.device.clone(), false));
@@ -44,7 +46,7 @@ pub fn casts_saturate(f: &Fixture) -> Outcome {
         template <class T> __device__ T implied(T x) { return x; }
         template <class T> __device__ T added(float x) { T sum = 0; return sum += x; }";
     let is_x86 = cfg!(target_arch = "x86_64");
-    // The last says whether g++ gives it too. Otherwise it may give an error.
+    // The last column says whether g++ must give the value too. If not, it may give an error.
     #[rustfmt::skip]
     let casts: &[(&str, f64, i64, bool)] = &[
         ("(int)F", -2.9, -2, true),

@@ -60,7 +60,7 @@ KERNEL(last_lane_first) {
     RESULT = place;
 }
 
-// It shares variables and a function with a kernel that has no volatile access.
+// This kernel shares variables and a function with one that has no volatile access.
 static __device__ int rounds = 5;
 __device__ int offsets[2] = {10, 20};
 __device__ __noinline__ int own_rank() { return t; }

@@ -1,4 +1,5 @@
-//! Kernels whose meaning C++ leaves open, and NVIDIA's GPUs do not. The expected values are what those give.
+//! Tests kernels whose behaviour C++ leaves undefined but NVIDIA's GPUs do not. The expected values
+//! are what those GPUs give.
 
 mod arithmetic;
 
@@ -60,7 +61,7 @@ fn checked(f: &Fixture) -> Result<Fixture, Box<dyn Error>> {
 
 fn lanes_keep_in_step_through_volatile_memory(f: &Fixture) -> Outcome {
     need_nvidias_rules(f)?;
-    /// Of the inputs of a warp's first lanes.
+    /// Returns the sum of the inputs of the first `lanes` lanes in `thread`'s warp.
     fn sum(thread: i32, lanes: i32) -> i32 {
         (1..=lanes).map(|lane| thread / 32 * 32 + lane).sum()
     }
@@ -141,7 +142,7 @@ fn spinning_threads_and_blocks_finish(f: &Fixture) -> Outcome {
             .kernel::<(*mut i32,)>(name)?
             .blocks_per_multiprocessor(64, 0)?;
         assert!(each * multiprocessors >= 64, "{name}");
-        // A GPU holds thousands, whose threads would take long to pass one lock.
+        // A GPU holds thousands of blocks, whose threads would take long to pass one lock.
         let blocks = (each * multiprocessors).min(256);
         let out = run(f, &module, name, Launch::new(blocks, 64), 2)?;
         assert_eq!(out[0] as u32, blocks * 64, "{name}");

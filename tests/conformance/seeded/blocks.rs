@@ -1,4 +1,4 @@
-//! Barriers and shared memory, and the branches and loops that a whole block takes.
+//! Generates barriers, shared memory, and the branches and loops that a whole block takes.
 
 use super::types::{F32, I32, Type, U32, U64};
 use super::writer::{Company, Place, Writer, emit};
@@ -31,7 +31,7 @@ impl Writer {
         }
     }
 
-    /// One with an element for each thread.
+    /// Picks a shared array, which has an element for each thread.
     pub fn shared_array(&mut self) -> (&'static str, Type) {
         self.random
             .pick(&[("tile", U32), ("real_tile", F32), ("dynamic", U64)])

@@ -1,4 +1,5 @@
-//! Arithmetic and conversions. Each expression has exactly the type asked for, and no side effect.
+//! Generates arithmetic and conversions. Each expression has exactly the requested type, and no
+//! side effect.
 
 use super::types::{F32, F64, I32, I64, NARROW, Type, U32, U64, WIDE};
 use super::writer::Writer;
@@ -95,7 +96,7 @@ impl Writer {
             ),
             3 => format!("({kind})({})", self.random.pick(&self.indices)),
             _ => {
-                // A second draw makes one that needs no conversion likelier.
+                // Drawing twice makes a variable that needs no conversion likelier.
                 let drawn = [self.variable(), self.variable()];
                 match drawn
                     .iter()
@@ -139,7 +140,7 @@ impl Writer {
         }
     }
 
-    /// It may have a wider type than `kind`.
+    /// Returns an integer expression, whose type may be wider than `kind`.
     fn integer(&mut self, kind: Type, depth: u32) -> String {
         let wrapping = kind.wrapping();
         let choice = self.random.below(14);
@@ -215,7 +216,8 @@ impl Writer {
         }
     }
 
-    /// Out of range at times, if `CASTS_OUT_OF_RANGE` is defined. Inputs hide that from the compiler.
+    /// Returns a cast that may be out of range if `CASTS_OUT_OF_RANGE` is defined. Run-time inputs
+    /// hide the range from the compiler.
     fn cast_of_any_size(&mut self, kind: Type, depth: u32) -> String {
         let from = self.random.pick(&[F32, F64]);
         let value = format!("{} * {}", self.value(from, depth), self.input(from));

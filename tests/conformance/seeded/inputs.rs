@@ -1,4 +1,4 @@
-//! The numbers that kernels load, which no compiler can know.
+//! The numbers that generated kernels load at run time, so that no compiler can fold them.
 
 use std::array::from_fn;
 
@@ -6,14 +6,14 @@ use bytemuck::{Pod, Zeroable};
 
 use super::random::Random;
 
-/// It mirrors its namesake in common.cuh.
+/// Must match `Inputs` in `common.cuh`.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub struct Inputs {
     words: [u64; 256],
     doubles: [f64; 256],
     floats: [f32; 256],
-    /// For shifts.
+    /// Shift counts.
     counts: [u32; 256],
 }
 
@@ -54,7 +54,7 @@ fn real(random: &mut Random) -> f64 {
             f64::INFINITY,
             f64::NAN,
         ]),
-        // These round to ties.
+        // These values give rounding ties.
         1 => f64::from(random.below(64)) / 2.0,
         _ => f64::from_bits(u64::from(1015 + random.below(24)) << 52 | random.word() >> 12),
     };

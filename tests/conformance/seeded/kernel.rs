@@ -1,4 +1,4 @@
-//! A whole kernel, with its helper functions and the shape of its launch.
+//! Generates a whole kernel, with its helper functions and the shape of its launch.
 
 use super::types::{F32, F64, U32};
 use super::writer::{Company, Helper, Place, Writer, emit};

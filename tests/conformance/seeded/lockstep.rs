@@ -1,14 +1,16 @@
-//! Reductions and scans through `volatile` shared memory, which count on a warp's lanes moving in step.
+//! Generates reductions and scans through `volatile` shared memory, which rely on a warp's lanes
+//! running in lockstep.
 
 use super::types::{F32, U32, U64};
 use super::writer::{Writer, emit};
 
 impl Writer {
-    /// It needs every thread of the block.
+    /// Writes one reduction or scan. Every thread of the block must reach it.
     pub fn lockstep(&mut self) {
         let kind = self.random.pick(&[U32, U32, F32, U64]);
         let (rows, row) = (self.name("rows"), self.name("row"));
-        // Each warp has a row, with 16 zeros at either end for the lanes that no guard stops.
+        // Each warp has a row, padded with 16 zeros at either end for lanes that have no bounds
+        // check.
         emit!(self, "__shared__ {kind} {rows}[(threads + 31) / 32 * 64];");
         emit!(
             self,
@@ -77,7 +79,8 @@ impl Writer {
             }
         }
         self.line("}");
-        // While lanes loop over volatile memory, a GPU lets those that passed them by run on.
+        // While some lanes loop over volatile memory, a GPU lets the lanes that skipped the loop
+        // run ahead.
         if is_loop && opening != "{" {
             self.line("__syncwarp(live);");
         }

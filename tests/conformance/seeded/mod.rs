@@ -1,8 +1,10 @@
-//! Seeded kernels that mix arithmetic, divergence, warp operations and barriers. Each is right on an
-//! NVIDIA GPU, and has one result there, with which the CPU's is compared.
+//! Generates random kernels from seeds, and compares the CPU backend's results with an NVIDIA
+//! GPU's. The kernels mix arithmetic, divergence, warp operations and barriers. Each has exactly
+//! one valid result on such a GPU.
 //!
-//! With no GPU, the CPU's results are compared with digests of one's. A run on a GPU writes those to the
-//! file that `GPU_RT_TEST_RECORD` names. `GPU_RT_TEST_KERNELS` is how many kernels are compared.
+//! With no GPU, the CPU's results are compared with recorded digests. A run on a GPU writes the
+//! digests to the file that `GPU_RT_TEST_RECORD` names. `GPU_RT_TEST_KERNELS` is how many kernels
+//! are compared.
 
 mod blocks;
 mod expressions;
@@ -34,7 +36,8 @@ cases! {
 const RECORDED_KERNELS: usize = 1000;
 const USUAL_KERNELS: usize = 200;
 const KERNELS_IN_A_MODULE: usize = 50;
-/// Compilers get these wrong. In 140, g++ 12 takes `0.0f - i` for `-i`, which makes a zero negative.
+/// Compilers get these wrong. In 140, g++ 12 takes `0.0f - i` for `-i`, which makes a zero
+/// negative.
 /// In 665, CUDA 13.0's ptxas gives the CPU's result at `-O0`, and another from `-O1` on.
 const MISCOMPILED_SEEDS: [usize; 2] = [140, 665];
 const COMMON: &str = include_str!("common.cuh");
@@ -43,7 +46,8 @@ const COMMON: &str = include_str!("common.cuh");
 type Totals = [u64; 7];
 const NO_TOTALS: Totals = [0, 0, 0, 0, 0, u32::MAX as u64, 0];
 
-/// Whether floats are cast to integers that cannot hold them. It is a column of the record.
+/// Whether floats are cast to integers that cannot hold them. The value is a column's index in
+/// `recorded.txt`.
 #[derive(Clone, Copy, PartialEq)]
 enum Casts {
     InRange = 1,
@@ -51,7 +55,7 @@ enum Casts {
 }
 
 impl Casts {
-    /// With g++, one that is out of range is an error.
+    /// Returns the casts that this device supports. With g++, an out-of-range cast is an error.
     fn allowed_on(cpu: &Fixture) -> Result<Self> {
         let is_clang = value_of(cpu, &cpu.device.compile(IS_CLANG)?, "k")? == 1;
         Ok(if is_clang {
@@ -98,7 +102,8 @@ fn run_module(device: &Device, kernels: &[Generated], casts: Casts) -> Result<Ve
     kernels.iter().map(run).collect()
 }
 
-/// Compiling takes nearly all of the time, so each core has a module.
+/// Runs the kernels. Compiling takes nearly all of the time, so they are split into one module per
+/// core.
 fn run(device: &Device, kernels: &[Generated], casts: Casts) -> Result<Vec<Vec<u64>>> {
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let mut results = Vec::new();
@@ -117,7 +122,7 @@ fn run(device: &Device, kernels: &[Generated], casts: Casts) -> Result<Vec<Vec<u
     Ok(results)
 }
 
-/// FNV-1a.
+/// Returns the FNV-1a hash of `bytes`.
 fn digest(bytes: &[u8]) -> String {
     let hash = bytes.iter().fold(0x811c_9dc5_u32, |hash, &byte| {
         (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193)

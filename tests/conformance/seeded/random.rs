@@ -1,4 +1,5 @@
-//! Seeded choices, which never change.
+//! The generator's random choices, which must never change, because recorded results depend on
+//! them.
 
 use crate::support::split_mix;
 

@@ -1,4 +1,4 @@
-//! What a thread does on its own: assignments, branches, loops, calls and atomics.
+//! Generates what a thread does on its own: assignments, branches, loops, calls and atomics.
 
 use super::types::{F32, F64, I32, Type, U32, U64};
 use super::writer::{Company, Place, Writer, emit};
@@ -14,7 +14,7 @@ impl Writer {
         }
     }
 
-    /// The inside of a branch or a loop.
+    /// Writes the body of a branch or a loop.
     pub fn body(&mut self, place: &Place) {
         let count = 1 + self.random.below(3);
         self.statements(place, count);
@@ -98,7 +98,7 @@ impl Writer {
         self.keep_whole(&call, helper.parameters[0]);
     }
 
-    /// A compound assignment, which converts there and back.
+    /// Writes a compound assignment, which converts to the common type and back.
     fn update(&mut self) {
         let (name, kind) = self.variable();
         let (operator, other) = match kind {
@@ -125,7 +125,8 @@ impl Writer {
         self.keep_whole(&element, kind);
     }
 
-    /// What it returns depends on the order, and is not used.
+    /// Writes an atomic operation. Its return value depends on the threads' order, so it is not
+    /// used.
     fn atomic(&mut self) {
         let totals = self.random.pick(&["totals->", "block_totals."]);
         let (function, member, kind) = self.random.pick(&[

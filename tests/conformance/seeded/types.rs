@@ -1,4 +1,4 @@
-//! The types of numbers, which print as common.cuh names them.
+//! The numeric types of generated kernels, which print as `common.cuh` names them.
 
 use std::fmt::{self, Display, Formatter};
 
@@ -22,7 +22,7 @@ pub const NARROW: [Type; 4] = [
     Type::Signed(16),
     Type::Unsigned(16),
 ];
-/// Those that arithmetic does not promote.
+/// The types that C++ arithmetic does not promote.
 pub const WIDE: [Type; 6] = [I32, U32, I64, U64, F32, F64];
 
 impl Type {
@@ -35,7 +35,7 @@ impl Type {
         matches!(self, Self::Real(_))
     }
 
-    /// The type in which its arithmetic wraps, and is never undefined.
+    /// Returns the type in which this type's arithmetic wraps, and so is never undefined.
     pub fn wrapping(self) -> Self {
         Self::Unsigned(self.bits().max(32))
     }

@@ -1,4 +1,4 @@
-//! Warp operations, and the branches and loops that keep track of a mask for them.
+//! Generates warp operations, and the branches and loops that keep track of a mask for them.
 
 use super::types::{F32, F64, I32, I64, U32, U64, WIDE};
 use super::writer::{Company, Place, Writer, emit};

@@ -1,4 +1,4 @@
-//! The source so far, and what the next statement may use.
+//! The generator's state: the source so far, and what the next statement may use.
 
 use super::random::Random;
 use super::types::Type;
@@ -6,7 +6,7 @@ use super::types::Type;
 /// The threads that are sure to reach a statement together.
 #[derive(Clone)]
 pub enum Company {
-    /// All that have not returned. The variable `live` has their lanes.
+    /// All threads of the block that have not returned. The kernel's variable `live` is their mask.
     Block,
     /// The lanes of this mask.
     Lanes(String),
@@ -54,7 +54,8 @@ pub struct Writer {
     /// Unsigned values that may be read but not changed, such as loops' counters.
     pub indices: Vec<String>,
     pub helpers: Vec<Helper>,
-    /// Shared memory and the totals are known only there.
+    /// Whether this is the kernel's own body. Helper functions cannot use shared memory or the
+    /// totals.
     pub is_in_kernel: bool,
     indent: usize,
     names: u32,
@@ -98,14 +99,15 @@ impl Writer {
         self.random.pick(&self.variables)
     }
 
-    /// Gives a variable this value, by an implied conversion.
+    /// Assigns `value` to a variable, with an implicit conversion.
     pub fn keep(&mut self, value: &str, kind: Type) {
         let (name, to) = self.variable();
         emit!(self, "{name} = {};", self.convertible(value, kind, to));
         emit!(self, "SEE({name});");
     }
 
-    /// Keeps a value that must be worked out once, and of which no bit may go unseen.
+    /// Like `keep`, for a value that must be evaluated exactly once, and whose every bit must
+    /// affect the result.
     pub fn keep_whole(&mut self, value: &str, kind: Type) {
         let name = self.name("got");
         emit!(self, "const {kind} {name} = {value};");

@@ -1,4 +1,5 @@
-//! CUDA source sees warps of 32 on every device, and source for HIP sees the hardware's.
+//! Tests warp sizes: CUDA source sees warps of 32 on every device, and HIP source sees the
+//! hardware's.
 
 use std::error::Error;
 
@@ -18,7 +19,8 @@ cases! {
     nothing_spans_a_wavefront_with_warps_of_32,
 }
 
-/// A kernel of idioms.cu, and what a lane gets, from the values of its warp.
+/// The name of a kernel in `idioms.cu`, and a function that computes a lane's result from its
+/// warp's values.
 type Idiom = (&'static str, fn(&[u64], usize, usize) -> u64);
 
 #[rustfmt::skip]
@@ -71,7 +73,8 @@ fn count(values: &[u64], vote: impl Fn(u64) -> bool) -> u64 {
     ballot(values, vote).count_ones().into()
 }
 
-/// A GPU as it is. The CPU plays both widths, and the wider one checked too.
+/// Returns the devices to test: a GPU itself, or CPU devices of both widths, with the wider also in
+/// checked mode.
 fn devices(f: &Fixture) -> Result<Vec<Fixture>, Box<dyn Error>> {
     if f.need_cpu().is_err() {
         return Ok(vec![f.again()?]);
@@ -220,7 +223,7 @@ fn a_source_for_hip_keeps_the_hardwares_width(f: &Fixture) -> Outcome {
                 None,
                 32,
             ),
-            // It needs all that is included unasked.
+            // This source compiles only with all the headers that gpu-rt can include automatically.
             ("__device__ int unused() { return __ballot(1); }", None, 32),
             (HIP, Some(WarpSize::Cuda), 32),
             ("", Some(WarpSize::Hardware), hardware),

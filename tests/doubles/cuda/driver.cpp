@@ -1,4 +1,4 @@
-// libcuda.so.1: streams, memory and the driver's calls.
+// The mock libcuda.so.1: streams, memory and the driver API. See machine.h.
 #include <cstdlib>
 #include <cstring>
 #include <map>

@@ -1,5 +1,5 @@
-// A stand-in for CUDA over host memory, with only the calls that the cuDLA tests reach. It runs no
-// kernels. Each stream is a thread, so work that is not ordered really does overtake.
+// A mock CUDA over host memory, with only the calls that the cuDLA tests reach. It runs no kernels.
+// Each stream is a thread, so unordered work really does run out of order.
 #pragma once
 
 #include <cuda.h>
@@ -13,7 +13,8 @@
 // Streams are never freed, since their threads may outlive `main`.
 struct CUstream_st {
     CUstream_st();
-    // The result is ready once the work has run. A capture refuses all work, and gives an empty one.
+    // Returns a future that is ready once the work has run. During a capture, refuses the work and
+    // returns an empty future.
     std::shared_future<void> enqueue(std::function<void()> work);
     std::shared_future<void> latest();
 
@@ -26,7 +27,7 @@ private:
     std::shared_future<void> last;
 };
 
-// The default streams are one ordinary stream here.
+// Returns the stream behind a handle. All default streams are one ordinary stream here.
 CUstream_st &resolve(CUstream stream);
 
 // New memory is filled with a pattern, and so is freed memory, which is never reused.

@@ -1,4 +1,4 @@
-// libcudart.so.13, over the stand-in for the driver.
+// The mock libcudart.so.13, built on the mock driver. See machine.h.
 #include <cuda_runtime_api.h>
 
 #include "machine.h"
@@ -15,13 +15,13 @@ struct CUevent_st {
 
 template <class T, class U> static cudaError_t give(T *place, U value) { return *place = value, cudaSuccess; }
 
-// The statuses that the stand-in gives have the same numbers in both APIs.
+// The statuses that the mock returns have the same numbers in both APIs.
 static cudaError_t from_driver(CUresult status) { return static_cast<cudaError_t>(status); }
 static CUdeviceptr address_of(const void *memory) { return reinterpret_cast<CUdeviceptr>(memory); }
 
 static std::atomic<cudaError_t> fault{cudaSuccess};
 
-// On a board, this follows a failed task.
+// Makes waits fail, as they do on real hardware after a cuDLA task fails.
 extern "C" void cudaDoubleFailWaits() { fault = cudaErrorExternalDevice; }
 
 static cudaError_t wait(std::shared_future<void> work) {
@@ -37,7 +37,7 @@ static cudaError_t query(std::shared_future<void> work) {
 cudaError_t cudaRuntimeGetVersion(int *version) { return give(version, CUDART_VERSION); }
 cudaError_t cudaDriverGetVersion(int *version) { return from_driver(cuDriverGetVersion(version)); }
 cudaError_t cudaGetDeviceCount(int *count) { return from_driver(cuDeviceGetCount(count)); }
-// It has no optional feature, and no room for a kernel.
+// Every attribute is 0: the device has no optional feature, and cannot run a kernel.
 cudaError_t cudaDeviceGetAttribute(int *value, cudaDeviceAttr, int) { return give(value, 0); }
 
 cudaError_t cudaMalloc(void **memory, size_t bytes) {

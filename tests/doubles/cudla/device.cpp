@@ -1,4 +1,4 @@
-// Devices, and what the tests ask of the double itself.
+// The cuDLA double's devices, and the functions with which tests inspect it. See state.h.
 #include <dlfcn.h>
 
 #include "state.h"
@@ -47,7 +47,7 @@ bool is_in_context(cudlaDevHandle device) { return !device->context || device->c
 EXPORT cudlaStatus cudlaGetVersion(uint64_t *version) {
     LOCK;
     REQUIRE(version, InvalidParam, "the pointer is null");
-    // No part is zero or like another, so that a wrong division shows.
+    // The three parts are distinct and non-zero, so that decoding them wrongly shows.
     *version = 1000000 * CUDLA_VER_MAJOR + 1000 * 23 + 456;
     return cudlaSuccess;
 }
@@ -98,7 +98,7 @@ EXPORT cudlaStatus cudlaGetLastError(cudlaDevHandle device) {
     return device->last_error;
 }
 
-// Nothing that was given out is freed, so a stale handle is never taken for a new one.
+// Destroyed objects are never freed, so a stale handle cannot be mistaken for a new one.
 EXPORT cudlaStatus cudlaDestroyDevice(cudlaDevHandle device) {
     ENTER(device);
     REQUIRE(is_in_context(device), Cuda, "the device's GPU is not current");
@@ -109,7 +109,7 @@ EXPORT cudlaStatus cudlaDestroyDevice(cudlaDevHandle device) {
     return cudlaSuccess;
 }
 
-// The oldest complaint that has not been taken, or null.
+// Returns the oldest complaint that has not been taken, or null.
 EXPORT const char *cudlaDoubleTakeComplaint() {
     LOCK;
     auto &complaints = state().complaints;
@@ -119,7 +119,7 @@ EXPORT const char *cudlaDoubleTakeComplaint() {
     return oldest;
 }
 
-// Devices, modules, mappings and NvSci objects.
+// Counts the live devices, modules, mappings and NvSci objects.
 EXPORT size_t cudlaDoubleCountLive() {
     LOCK;
     size_t count = state().devices.size() + state().modules.size() + state().sci_objects.size();

@@ -1,4 +1,4 @@
-// Registering and importing, and the stand-ins for NvSci's objects.
+// The cuDLA double's registering and importing of memory, and its mock NvSci objects.
 #include "state.h"
 
 static cudlaStatus map(cudlaDevHandle device, Mapping *mapping, uint64_t **pointer) {
@@ -82,7 +82,7 @@ static SciObject *track(SciObject *object) {
     return object;
 }
 
-// Null unless the list lets the accelerator signal.
+// Returns null unless the list lets the accelerator signal.
 EXPORT SciObject *sciDoubleNewSync(uint64_t list) {
     return list & CUDLA_NVSCISYNC_ATTR_SIGNAL ? track(new SciObject{SciObject::SYNC}) : nullptr;
 }

@@ -1,4 +1,4 @@
-// Loading, describing and computing the network.
+// The cuDLA double's modules: loading, describing and computing the network.
 #include <algorithm>
 #include <cstring>
 #include <thread>
@@ -23,7 +23,8 @@ cudlaStatus infer(const Loadable &loadable, uint32_t timeout, Tensors &tensors) 
     return cudlaSuccess;
 }
 
-// The statistics have a name with no end, and values that the header lacks, as a later cuDLA's might.
+// The statistics tensor has an unterminated name, and enum values that the header lacks, as a later
+// cuDLA's might.
 static void describe(cudlaModuleTensorDescriptor *list, uint32_t first, uint32_t count) {
     const cudlaModuleTensorDescriptor all[] = {
         {"image", SLOTS[0].bytes, 1, 4, 2, 8, CUDLA_DATA_FORMAT_NHWC, CUDLA_DATA_TYPE_INT8, CUDLA_DATA_CATEGORY_IMAGE,

@@ -1,5 +1,6 @@
-// A test double of cuDLA. It holds its callers to the rules of cudla.h, and to the order of release
-// that NVIDIA's samples keep: memory, module, device. Each breach is refused, and noted for the tests.
+// A test double (mock library) of cuDLA. It enforces the rules of cudla.h, and the order of release
+// in NVIDIA's samples: memory, module, device. Each violation is refused, and recorded as a
+// "complaint" for the tests.
 #pragma once
 
 #include <cuda.h>
@@ -57,7 +58,7 @@ struct Mapping {
 
 struct cudlaModule_t {
     cudlaDevHandle device;
-    // The caller's own bytes, so that freeing them early gives wrong values.
+    // Points into the caller's bytes, so that freeing them early gives wrong values.
     const Loadable *loadable;
 };
 
@@ -68,7 +69,7 @@ struct cudlaDevHandle_t {
     bool has_loaded = false;
     cudlaModule module = nullptr;
     uint32_t timeout = 30000;
-    // By the pointers that are given out, which are never the memory's own addresses.
+    // The pointers that callers get, which are never the memory's own addresses.
     std::set<Mapping *> mappings{};
     std::atomic<int> tasks{0};
     std::atomic<cudlaStatus> last_error{cudlaSuccess};
@@ -82,10 +83,10 @@ struct State {
     std::vector<const char *> complaints;
 };
 
-// It is never destroyed, since tasks may outlive `main`.
+// The state is never destroyed, since tasks may outlive `main`.
 State &state();
 
-// The caller holds the lock.
+// Records the complaint and returns `status`. The caller must hold the lock.
 cudlaStatus refuse(cudlaStatus status, const char *complaint);
 
 #define LOCK std::lock_guard<std::mutex> locked(state().mutex)

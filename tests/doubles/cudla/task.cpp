@@ -1,4 +1,4 @@
-// Checking and running tasks. None has run when it is submitted.
+// The cuDLA double's tasks: checks them, and runs each only after it has been submitted.
 #include <algorithm>
 #include <cstring>
 #include <thread>
@@ -40,7 +40,7 @@ void wait_until(const std::atomic<bool> &flag, bool value) {
     while (flag != value) std::this_thread::sleep_for(std::chrono::microseconds(200));
 }
 
-// Each task has a thread of its own, so only the caller keeps two of them in order.
+// Each task has its own thread, so nothing orders two tasks unless the caller does.
 cudlaStatus run_standalone(Job job, uint64_t *fence) {
     auto reached = new Reached{false};
     if (fence) *fence = reinterpret_cast<uintptr_t>(reached);
@@ -59,8 +59,8 @@ cudlaStatus run_standalone(Job job, uint64_t *fence) {
     return cudlaSuccess;
 }
 
-// The stream copies the inputs to pinned memory, calls the host, and copies the outputs back. The host
-// functions take no lock, since this holds one while it calls CUDA.
+// Queues on the stream: a copy of the inputs to pinned memory, a host function, and a copy of the
+// outputs back. The host functions take no lock, since this function holds it while it calls CUDA.
 cudlaStatus run_hybrid(Job job, CUstream stream) {
     constexpr size_t MOST_PENDING = 1024;
     static void *pinned;
@@ -155,7 +155,7 @@ EXPORT void cudlaDoubleHold(bool hold) { is_held = hold; }
 // Makes the next valid submission queue nothing, and return this.
 EXPORT void cudlaDoubleFailNextSubmission(cudlaStatus status) { next_status = status; }
 
-// False for a fence that no task has filled.
+// Waits for the fence. Returns false if no task has filled it in.
 EXPORT bool sciDoubleWait(uint64_t fence) {
     if (fence) wait_until(*reinterpret_cast<Reached *>(fence), true);
     return fence;

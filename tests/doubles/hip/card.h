@@ -1,4 +1,5 @@
-// The cards that the double can play. Each has NVIDIA's warps of 32, whatever the real one has.
+// The AMD cards that the HIP double can imitate. The double is a mock of AMD's libraries that
+// forwards to CUDA, so each card has NVIDIA's warps of 32, whatever the real one has.
 #pragma once
 
 #include <cstdlib>
@@ -15,7 +16,8 @@ enum Lack {
     COOPERATION = 1 << 5,
     PEER_ACCESS = 1 << 6,
     SERIAL_NUMBER = 1 << 7,
-    // It claims these two, and loses data in them: in pools on ROCm 7 only.
+    // A card that lacks one of these claims the feature but loses data in it (in pools, only on
+    // ROCm 7).
     SOUND_POOLS = 1 << 8,
     SOUND_MAPPING = 1 << 9,
 };
@@ -43,7 +45,7 @@ inline const Card *find_card(std::string_view target) {
     return nullptr;
 }
 
-// The one that HIP_DOUBLE_CARD names, or the first.
+// Returns the card that HIP_DOUBLE_CARD names, or else the first.
 inline const Card &card() {
     static const Card *const chosen = getenv("HIP_DOUBLE_CARD") ? find_card(getenv("HIP_DOUBLE_CARD")) : CARDS;
     if (!chosen) refuse("HIP_DOUBLE_CARD names no card");

@@ -1,4 +1,5 @@
-// A cubin inside the outline of an AMD code object: its machine number, metadata note and symbols.
+// The HIP double's code objects: a cubin wrapped in an ELF file that has an AMD code object's
+// machine number, metadata note and symbols.
 #pragma once
 
 #include <string>

@@ -1,4 +1,5 @@
-// `hipcc --genco [OPTION...] FILE -o OUTPUT`, over the double's hipRTC. It writes an offload bundle, which it never compresses.
+// A mock of `hipcc --genco [OPTION...] FILE -o OUTPUT`, built on the mock hipRTC. It writes an
+// offload bundle, which it never compresses.
 
 #include <hip/hiprtc.h>
 
@@ -13,7 +14,7 @@ int main(int count, char **arguments) {
     for (int i = 1; i < count; i++) {
         const std::string argument = arguments[i];
         if (argument.rfind("--offload-arch=", 0) == 0) target = argument.substr(argument.find('=') + 1);
-        // What NVRTC has built in stands for the one that is asked for.
+        // Skip the forced header: NVRTC's built-in declarations replace it.
         if (argument == "-include") i++;
         else if (argument == "-o" && i + 1 < count) output = arguments[++i];
         else if (argument[0] != '-') input = argument;

@@ -1,4 +1,4 @@
-// The record of a run: which functions were reached, and what was refused.
+// The HIP double's log of which functions were called, and which calls were refused.
 #pragma once
 
 #include <fcntl.h>

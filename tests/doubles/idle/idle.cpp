@@ -1,5 +1,6 @@
-// Both libcuda.so.1 and libcudart.so.13, doing nothing. It needs no vendor header, so it builds anywhere.
-// Device memory is only addresses, and every module has one kernel, `add`, of three pointers and a count.
+// A mock of both libcuda.so.1 and libcudart.so.13 whose calls do nothing. It needs no vendor
+// header, so it builds anywhere. Device memory is only addresses, and every module has one kernel,
+// `add`, which takes three pointers and a count.
 #include <atomic>
 #include <cstdint>
 #include <cstdlib>

@@ -1,4 +1,5 @@
-//! A CUDA that does nothing, to count gpu-rt's calls and to time its own share of them.
+//! The idle CUDA: a mock whose calls do nothing. It is used to count gpu-rt's vendor calls, and to
+//! time gpu-rt's own overhead.
 
 pub mod trace;
 
@@ -13,12 +14,12 @@ use libloading::Library;
 /// The signature of every module's one kernel, `add`.
 pub type Add = (*const u32, *const u32, *mut u32, u32);
 
-/// It is handed each call's name, as a C string that lives for good.
+/// A function that receives each call's name, as a static C string.
 pub type Observer = extern "C" fn(*const c_char);
 
 const PATH_VARIABLE: &str = "GPU_RT_LIBRARY_PATH";
 
-/// The libraries, and their one device.
+/// The loaded mock libraries, and their one device.
 pub struct IdleCuda {
     /// `cuda:0`.
     pub device: Device,
@@ -61,28 +62,30 @@ impl IdleCuda {
         })
     }
 
-    /// A module whose signatures are known by size alone.
+    /// Returns a prebuilt module, for which gpu-rt knows only the sizes of the kernel's parameters.
     pub fn prebuilt_module(&self) -> gpu_rt::Result<Module> {
-        // SAFETY: this driver does not read the image.
+        // SAFETY: the mock does not read the image.
         unsafe { self.device.load_module(".version .target") }
     }
 
-    /// Makes the device's context current on this thread or not, as a program's other CUDA code may.
+    /// Makes the device's context current on this thread or not, as a program's other CUDA code
+    /// may.
     pub fn set_current(&self, is_current: bool) {
         self.call(c"cuCtxSetCurrent", usize::from(is_current));
     }
 
-    /// While it is stalled, every query finds the work pending. Waits still end.
+    /// While stalled, the mock reports all work as pending when queried. Blocking waits still
+    /// return.
     pub fn stall(&self, is_stalled: bool) {
         self.call(c"idleStall", is_stalled);
     }
 
-    /// Makes it refuse a launch on a thread where its context is not current.
+    /// Makes the mock refuse a launch on a thread where its context is not current.
     pub fn demand_context(&self, demands: bool) {
         self.call(c"idleDemandContext", demands);
     }
 
-    /// Makes it refuse uploads from this address, and from no other.
+    /// Makes the mock refuse uploads from this address, and from no other.
     pub fn refuse_source(&self, address: *const u8) {
         self.call(c"idleRefuseSource", address);
     }
@@ -101,14 +104,16 @@ impl IdleCuda {
         self.call(c"idleObserveQueries", observer);
     }
 
-    /// For one that is never dropped. The libraries stay loaded.
+    /// Deletes the library files, for an `IdleCuda` that is never dropped. The libraries stay
+    /// loaded.
     pub fn remove_files(&self) {
         let _ = fs::remove_dir_all(self.folder.path());
     }
 
     fn call<T: Copy>(&self, name: &CStr, argument: T) {
         for library in &self.libraries {
-            // SAFETY: each caller passes the function's one parameter, and needs no result.
+            // SAFETY: each caller names a function of `idle.cpp` whose one parameter is a `T`, and
+            // needs no result.
             let function = unsafe { library.get::<extern "C" fn(T)>(name.to_bytes_with_nul()) };
             function.expect("idle.cpp has the function")(argument);
         }

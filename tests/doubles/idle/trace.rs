@@ -7,13 +7,13 @@ use gpu_rt::{Result, Stream};
 
 const STEPS: usize = 20_000;
 
-/// The sizes and lifetimes of a trace. Each is as likely to be in one doubling as in another.
+/// The ranges from which a trace draws sizes and lifetimes, uniformly on a logarithmic scale.
 pub struct Trace {
-    /// What reports call it.
+    /// The trace's name in reports.
     pub name: &'static str,
-    /// In bytes, as powers of two.
+    /// The base-2 logarithm of an allocation's bytes.
     pub sizes: Range<f64>,
-    /// In allocations, as powers of two.
+    /// The base-2 logarithm of an allocation's lifetime, counted in later allocations.
     pub lifetimes: Range<f64>,
 }
 
@@ -44,14 +44,14 @@ pub const TRACES: [Trace; 4] = [
 /// What a trace cost.
 #[derive(Debug)]
 pub struct Outcome {
-    /// The most bytes that were reserved, over the most that the trace had asked for at once.
+    /// The peak of reserved bytes, divided by the peak of bytes in use.
     pub reserved_per_used: f64,
-    /// The part of the allocations that went to the vendor.
+    /// The fraction of the allocations that called the vendor.
     pub vendor_share: f64,
 }
 
 impl Trace {
-    /// Runs it on a device that holds nothing else.
+    /// Runs the trace. The stream's device must have no other allocations.
     pub fn run(&self, stream: &Stream, seed: u64) -> Result<Outcome> {
         let device = stream.device();
         device.trim()?;
@@ -60,7 +60,7 @@ impl Trace {
         let mut draw = |powers: &Range<f64>| {
             (powers.start + random.f64() * (powers.end - powers.start)).exp2() as usize
         };
-        // By the step at which each is dropped.
+        // The live buffers, by the step at which each is dropped.
         let mut live = BTreeMap::new();
         let (mut used, mut peak_used, mut peak_reserved) = (0, 0, 0);
         for step in 0..STEPS {

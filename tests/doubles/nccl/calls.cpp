@@ -1,5 +1,6 @@
-// libnccl.so.2, for non-blocking communicators. It ends the process at any misuse, and queues each
-// group late and from another thread, so that whatever does not wait for that moment goes wrong.
+// A test double (mock library) of libnccl.so.2, for non-blocking communicators. It ends the process
+// at any misuse. It queues each group late and from another thread, so that a caller that does not
+// wait for the queueing gets wrong results.
 #include <cuda.h>
 
 #include <functional>
@@ -11,7 +12,7 @@
 
 #include "kernel.h"
 
-// Never freed, so that a use after its end is seen.
+// Never freed, so that a use after destruction is detected.
 struct ncclComm {
     Wire wire;
     CUcontext context;
@@ -43,7 +44,8 @@ static ncclResult_t in_background(ncclComm_t comm, std::function<void()> work) {
     return ncclInProgress;
 }
 
-// The real library's teardown waits for its kernels, and pulls CUDA from under its threads.
+// The real library's teardown waits for its kernels, and shuts CUDA down while its threads use it.
+// So every communicator must be released first.
 static std::atomic<int> unreleased{0};
 static void tear_down() { require(!unreleased, "a communicator outlives the library"); }
 

@@ -1,4 +1,4 @@
-// libcuda.so.1: the stand-in for CUDA, widened to several GPUs.
+// libcuda.so.1: the mock CUDA of tests/doubles/cuda, extended to several GPUs.
 #include <cuda.h>
 #include <cuda_runtime_api.h>
 
@@ -23,7 +23,7 @@ CUresult cuDeviceGet(CUdevice *device, int ordinal) { return ordinal < GPUS ? gi
 CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) { return give(context, start(device)); }
 CUresult cuDevicePrimaryCtxGetState(CUdevice device, unsigned *flags, int *active) { return *flags = 0, give(active, int(is_started[device])); }
 
-// It is found here, through the runtime's library, which lacks it.
+// The mock libcudart lacks this function, so a lookup through that library finds it here.
 cudaError_t cudaSetDevice(int device) { return current = start(device), cudaSuccess; }
 
 template <class T> static CUresult fill(CUdeviceptr to, T value, size_t count, CUstream stream) {

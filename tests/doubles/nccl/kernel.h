@@ -1,4 +1,4 @@
-// What the double does on a stream, in place of a kernel.
+// The host code that the NCCL double runs on a stream, in place of a kernel.
 #pragma once
 
 // CUDA's small floats need headers that are not pinned, and nccl.h uses nothing of them.
@@ -26,7 +26,7 @@ struct Operation {
     ncclDataType_t type;
     ncclRedOp_t how;
     int root_or_peer;
-    // Set as it is queued: the name of its files.
+    // The name of the operation's message files, set when it is queued.
     std::string name = {};
 };
 

@@ -1,5 +1,5 @@
-// librccl.so.1, which has only RCCL's initialisers. Linked to the double of HIP, whose streams are
-// CUDA's, and to the real NCCL, it hands out NCCL's functions as its own.
+// A mock librccl.so.1, which defines only RCCL's initialisers. It is linked to the HIP double,
+// whose streams are CUDA's, and to the real NCCL, whose functions it exposes as its own.
 #include "../../../headers/wrappers/rccl.h"
 
 extern "C" {

@@ -1,4 +1,5 @@
-// How the double's ranks talk, in one process or several: each message is a file in the id's folder.
+// The NCCL double's transport between ranks, in one process or several. Each message is a file in a
+// folder named by the communicator's unique id.
 #pragma once
 
 #include <fcntl.h>

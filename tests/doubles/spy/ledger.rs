@@ -1,11 +1,11 @@
-//! The vendor's handles that are live, as seen from the calls that make and release them.
+//! Tracks which vendor handles are live, by watching the calls that create and release them.
 
 use std::collections::BTreeSet;
 
 use crate::Failure;
 use crate::thunks::Arguments;
 
-/// A kind of thing that must be released. Pools are left out, since gpu-rt keeps them for reuse.
+/// A kind of handle that must be released. Pools are left out, since gpu-rt keeps them for reuse.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[expect(missing_docs)]
 pub enum Handle {
@@ -27,16 +27,18 @@ pub enum Handle {
     RunnableGraph,
 }
 
-/// Without `cuda`, `cu` or `hip`.
+/// Returns the function's name without its prefix `cuda`, `cu` or `hip`.
 fn stem(function: &str) -> &str {
     let mut prefixes = ["cuda", "cu", "hip"].into_iter();
     let stem = prefixes.find_map(|prefix| function.strip_prefix(prefix));
     stem.unwrap_or(function)
 }
 
+/// Returns the handle that a call created, if any.
+///
 /// # Safety
 ///
-/// The call has just succeeded.
+/// `function` has just succeeded with these arguments.
 unsafe fn made_by(function: &str, arguments: &Arguments) -> Option<(Handle, usize)> {
     let (kind, output) = match stem(function) {
         "HostRegister" => return Some((Handle::Registration, arguments.0[0])),
@@ -57,7 +59,7 @@ unsafe fn made_by(function: &str, arguments: &Arguments) -> Option<(Handle, usiz
         "GraphInstantiateWithFlags" => (Handle::RunnableGraph, 0),
         _ => return None,
     };
-    // SAFETY: the call has written a handle there.
+    // SAFETY: the call succeeded, so it wrote a handle through this output pointer.
     Some((kind, unsafe { *arguments.output(output) }))
 }
 
@@ -87,13 +89,15 @@ fn released_by(function: &str, arguments: &Arguments) -> Option<(Handle, usize)>
 #[derive(Default)]
 pub(crate) struct Ledger {
     live: BTreeSet<(Handle, usize)>,
-    /// Live too, through no fault of gpu-rt's.
+    /// Handles that are live but do not count as leaks: the spy failed their release, or a test
+    /// wrote them off.
     written_off: BTreeSet<(Handle, usize)>,
     pub(crate) complaints: Vec<String>,
 }
 
 impl Ledger {
-    /// A release is noted first, since its handle may be another thread's by the time that it returns.
+    /// Records a release before the call is made. Once the call returns, the vendor may already
+    /// have given the same handle to another thread.
     pub(crate) fn before(&mut self, function: &str, arguments: &Arguments, will_fail: bool) {
         let Some(handle) = released_by(function, arguments) else {
             return;
@@ -108,10 +112,10 @@ impl Ledger {
 
     /// # Safety
     ///
-    /// The call has just returned this status.
+    /// `function` has just returned `status` for these arguments.
     pub(crate) unsafe fn after(&mut self, function: &str, arguments: &Arguments, status: u32) {
         if status == 0 {
-            // SAFETY: the caller's promise is the one needed.
+            // SAFETY: the status is 0, so the call has just succeeded.
             self.live.extend(unsafe { made_by(function, arguments) });
         } else if status != Failure::Fault as u32 && released_by(function, arguments).is_some() {
             self.complaints

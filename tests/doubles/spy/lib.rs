@@ -1,6 +1,10 @@
-//! Stands between gpu-rt and a vendor's library, to count its handles and to fail its calls.
+//! The spy: a layer between gpu-rt and a vendor's library that counts calls, tracks live handles,
+//! and can make one chosen call fail.
 //!
-//! That library is the machine's own, or a CUDA that needs no GPU.
+//! gpu-rt loads generated libraries (`thunks.rs`) that pass every call to the spy. The spy forwards
+//! the call either to the machine's real CUDA or HIP, or to the "lazy CUDA" (`lazy/`), a mock that
+//! needs no GPU. A "complaint" is a description of a misuse, such as a double free, which a test
+//! collects afterwards.
 
 mod lazy;
 mod ledger;
@@ -17,23 +21,23 @@ pub use ledger::Handle;
 use ledger::Ledger;
 use thunks::{Arguments, Function};
 
-/// The signature of the kernel `step`: `(from, to, times, add, n, dawdle)`.
+/// The signature of the kernel `step`: `(from, to, times, add, n, dawdle)`. `dawdle` is a delay.
 pub type Step = (*const u32, *mut u32, u32, u32, u32, u32);
 
-/// The numbers are the same in CUDA's two APIs and in HIP.
+/// A status that the spy can inject. The numbers are the same in CUDA's two APIs and in HIP.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Failure {
-    /// One that means nothing in particular.
+    /// A generic error, with no particular cause.
     Unknown = 999,
-    /// The device has no room.
+    /// The device is out of memory.
     OutOfMemory = 2,
     /// The driver cannot read the code.
     InvalidImage = 200,
-    /// A kernel has faulted. Only the lazy CUDA plays this, by losing every device in use.
+    /// A kernel has faulted. Only the lazy CUDA supports this: it loses every device in use.
     Fault = 700,
 }
 
-/// One call: that of this function which has this many before it.
+/// Identifies a call by its function, and by the number of earlier calls to that function.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[expect(missing_docs)]
 pub struct Call {
@@ -44,12 +48,13 @@ pub struct Call {
 /// What has happened since [`Spy::start`].
 #[derive(Default)]
 pub struct Report {
-    /// By function. Those that only read an error are left out.
+    /// The number of calls to each function, except those that only read the last error.
     pub calls: BTreeMap<&'static str, usize>,
-    /// Whether the call that was to fail was made.
+    /// Whether the call chosen to fail was reached.
     pub has_failed: bool,
 }
 
+/// The library to which the spy forwards calls.
 enum Behind {
     Lazy,
     Real(HashMap<String, Function>),
@@ -71,14 +76,14 @@ pub struct Spy {
 static SPY: OnceLock<Spy> = OnceLock::new();
 
 thread_local! {
-    /// The runtime's last-error slot, for errors that the library behind never saw.
+    /// The runtime's last-error slot for injected failures, which the library behind never saw.
     static LAST_ERROR: Cell<u32> = const { Cell::new(0) };
 }
 
 type Installed = Result<&'static Spy, Box<dyn Error>>;
 
 impl Spy {
-    /// Makes the lazy CUDA this process's.
+    /// Installs the spy over the lazy CUDA, as this process's CUDA.
     ///
     /// # Safety
     ///
@@ -86,11 +91,11 @@ impl Spy {
     pub unsafe fn over_lazy_cuda() -> Installed {
         let names = lazy::names().map(String::from).collect();
         let files = ["libcuda.so.1", "libcudart.so.13"].map(String::from);
-        // SAFETY: the caller's promise is the one needed.
+        // SAFETY: the caller guarantees that no other thread reads the environment.
         unsafe { Self::install(Behind::Lazy, names, &files, None) }
     }
 
-    /// Stands before this machine's CUDA or HIP.
+    /// Installs the spy over this machine's real CUDA or HIP.
     ///
     /// # Safety
     ///
@@ -110,9 +115,9 @@ impl Spy {
         }
         let functions = thunks::functions_of(&paths)?;
         let names = functions.keys().cloned().collect();
-        // The compiler lies beside the runtime.
+        // gpu-rt must still find the compiler library, which is in the real runtime's folder.
         let beside = paths.last().and_then(|runtime| runtime.parent());
-        // SAFETY: the caller's promise is the one needed.
+        // SAFETY: the caller guarantees that no other thread reads the environment.
         unsafe { Self::install(Behind::Real(functions), names, &files, beside) }
     }
 
@@ -128,40 +133,44 @@ impl Spy {
         let state = Mutex::default();
         let installed = SPY.set(Self { behind, state });
         installed.map_err(|_| "this process has a spy already")?;
-        // SAFETY: the caller's promise is the one needed.
+        // SAFETY: the caller guarantees that no other thread reads the environment.
         unsafe { thunks::install(&names, files, also)? };
         Ok(SPY.wait())
     }
 
-    /// Whether the lazy CUDA is behind it.
+    /// Returns whether calls go to the lazy CUDA.
     pub fn is_lazy(&self) -> bool {
         matches!(self.behind, Behind::Lazy)
     }
 
-    /// Counts calls afresh, and fails this one in place of making it.
+    /// Resets the call counts. The call `doomed`, if any, will return its failure instead of being
+    /// forwarded.
     pub fn start(&self, doomed: Option<(Call, Failure)>) {
         let mut state = self.state();
         (state.doomed, state.report) = (doomed, Report::default());
     }
 
-    /// No call fails after this.
+    /// Stops injecting failures, and returns the calls made since [`start`](Self::start).
     pub fn stop(&self) -> Report {
         let mut state = self.state();
         state.doomed = None;
         std::mem::take(&mut state.report)
     }
 
-    /// The handles that have been made and not released, but for those whose release was failed.
+    /// Returns the handles that were created and not released, except those whose release the spy
+    /// failed.
     pub fn live_handles(&self) -> Vec<(Handle, usize)> {
         self.state().ledger.live()
     }
 
-    /// Counts none of those from now on.
+    /// Excludes the handles that are live now from later results of
+    /// [`live_handles`](Self::live_handles).
     pub fn write_off_handles(&self) {
         self.state().ledger.write_off();
     }
 
-    /// Each misuse since the last time. The lazy CUDA first runs all its work, to see what that touches.
+    /// Returns the misuses found since the last call. The lazy CUDA first runs all queued work, to
+    /// check the memory that it accesses.
     pub fn take_complaints(&self) -> Vec<String> {
         let mut complaints = std::mem::take(&mut self.state().ledger.complaints);
         complaints.extend(lazy::finish_and_complain());
@@ -179,9 +188,10 @@ impl Spy {
 
     /// # Safety
     ///
-    /// The arguments are right for the function.
+    /// `arguments` are valid for `function`.
     unsafe fn forward(&self, function: &str, arguments: &Arguments) -> usize {
-        // SAFETY: the caller's promise is the one needed.
+        // SAFETY: the caller guarantees that `arguments` are valid for `function`, and both
+        // branches call the function of that name.
         unsafe {
             match &self.behind {
                 Behind::Lazy => lazy::call(function, arguments) as usize,
@@ -190,13 +200,16 @@ impl Spy {
         }
     }
 
+    /// Counts one call from gpu-rt, and then fails or forwards it.
+    ///
     /// # Safety
     ///
-    /// As for `forward`.
+    /// `arguments` are valid for `function`.
     unsafe fn intercept(&self, function: &'static str, arguments: &Arguments) -> usize {
         let is_take = function.ends_with("GetLastError");
         let reads_error = is_take || function.ends_with("PeekAtLastError");
-        // SAFETY: the caller's promise is the one needed.
+        // SAFETY: the caller guarantees valid `arguments`, as `forward` and `fail` need. `after`
+        // gets the status that the call has just returned.
         unsafe {
             match LAST_ERROR.get() {
                 0 if reads_error => return self.forward(function, arguments),
@@ -229,13 +242,16 @@ impl Spy {
         doomed.map(|(_, failure)| failure)
     }
 
+    /// Imitates the side effects that the call would have if it really failed.
+    ///
     /// # Safety
     ///
-    /// As for `forward`.
+    /// `arguments` are valid for `function`.
     unsafe fn fail(&self, function: &str, arguments: &Arguments, failure: Failure) {
-        // A capture ends even if this fails.
+        // A real `StreamEndCapture` ends the capture even when it fails.
         if let Some(prefix) = function.strip_suffix("StreamEndCapture") {
-            // SAFETY: the second argument is where the graph goes.
+            // SAFETY: the caller guarantees valid `arguments`, so the second points to a graph
+            // handle. `GraphDestroy` takes only that handle.
             unsafe {
                 self.forward(function, arguments);
                 let graph = arguments.output::<usize>(1).replace(0);
@@ -251,11 +267,12 @@ impl Spy {
     }
 }
 
-/// Has the kernel [`Step`], and `table`, a variable of 16 `u32`. The lazy CUDA runs no other.
+/// Returns a module with the kernel [`Step`] and `table`, a variable of 16 `u32`. It is the only
+/// module that the lazy CUDA can run.
 pub fn module(device: &Device) -> gpu_rt::Result<Module> {
     if device.name() != lazy::NAME {
         return device.compile(include_str!("step.cu"));
     }
-    // SAFETY: this driver does not read the image.
+    // SAFETY: the lazy CUDA does not read the image.
     unsafe { device.load_module(".version .target") }
 }

@@ -1,4 +1,5 @@
-//! Libraries, built on the spot, in which every function hands its name and arguments to the spy.
+//! Generates and compiles the libraries that gpu-rt loads in place of the vendor's. Each function
+//! in them is a thunk that passes its name and arguments to the spy.
 
 use std::collections::HashMap;
 use std::error::Error;
@@ -12,8 +13,9 @@ use libloading::Library;
 use object::{Object, ObjectSymbol, SymbolKind};
 
 const PATH_VARIABLE: &str = "GPU_RT_LIBRARY_PATH";
-/// No function that gpu-rt calls takes a float or more than this many words, in registers and on the
-/// stack. So one signature forwards them all, and the words that a function lacks are never used.
+/// No function that gpu-rt calls takes a float or more than this many words, in registers and on
+/// the stack. So one signature forwards them all, and the words that a function lacks are never
+/// used.
 const WORDS: usize = 20;
 
 #[rustfmt::skip]
@@ -33,26 +35,27 @@ impl Arguments {
 
 /// # Safety
 ///
-/// The arguments are right for the function.
+/// The leading words are valid arguments for `function`.
 #[rustfmt::skip]
 pub(crate) unsafe fn call(function: Function, Arguments(words): &Arguments) -> usize {
     let [a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q, r, s, t] = *words;
-    // SAFETY: the caller's promise is the one needed.
+    // SAFETY: the caller guarantees valid arguments, and the C calling convention lets the function
+    // ignore the extra words.
     unsafe { function(a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q, r, s, t) }
 }
 
-/// All that these vendors' libraries export under their usual prefixes.
+/// Returns every function that these libraries export with the prefix `cu` or `hip`.
 pub(crate) fn functions_of(paths: &[PathBuf]) -> Result<HashMap<String, Function>, Box<dyn Error>> {
     let mut functions = HashMap::new();
     for path in paths {
-        // SAFETY: it is loaded already.
+        // SAFETY: the caller has already loaded the library, so no initialiser runs.
         let (library, image) = (unsafe { Library::new(path)? }, fs::read(path)?);
         for symbol in object::File::parse(&image[..])?.dynamic_symbols() {
             let name = symbol.name()?;
             if symbol.kind() == SymbolKind::Text
                 && symbol.is_definition()
                 && (name.starts_with("cu") || name.starts_with("hip"))
-                // SAFETY: see `WORDS`.
+                // SAFETY: `Function` can call every function that gpu-rt uses, as `WORDS` explains.
                 && let Ok(function) = unsafe { library.get::<Function>(name.as_bytes()) }
             {
                 functions.insert(name.to_owned(), *function);
@@ -62,18 +65,22 @@ pub(crate) fn functions_of(paths: &[PathBuf]) -> Result<HashMap<String, Function
     Ok(functions)
 }
 
+/// The function that every thunk calls.
+///
 /// # Safety
 ///
-/// The name lives for good, and the arguments are right for that function.
+/// `name` is a static C string, and `arguments` are valid for the function of that name.
 unsafe extern "C" fn hook(name: *const c_char, arguments: &Arguments) -> usize {
-    // SAFETY: the caller's promise is the one needed.
+    // SAFETY: each thunk passes its own name as a string literal, and the arguments with which it
+    // was called.
     unsafe {
         let name = CStr::from_ptr(name).to_str().unwrap();
         crate::SPY.wait().intercept(name, arguments)
     }
 }
 
-/// Puts files of these names, and then the folder `also`, first where gpu-rt looks.
+/// Builds a library with a thunk for each of `names`, and copies it to each name in `files`. Puts
+/// the copies, and then the folder `also`, at the front of gpu-rt's library search path.
 ///
 /// # Safety
 ///
@@ -115,7 +122,7 @@ pub(crate) unsafe fn install(
     }
     places.extend(also.map(Path::to_owned));
     places.extend(env::var_os(PATH_VARIABLE).iter().flat_map(env::split_paths));
-    // SAFETY: the caller's promise is the one needed.
+    // SAFETY: the caller guarantees that no other thread reads the environment.
     unsafe { env::set_var(PATH_VARIABLE, env::join_paths(places)?) };
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! Captures and replays.
+//! Plays captures and replays.
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
@@ -36,7 +36,7 @@ impl Player<'_> {
             match ending {
                 Ending::Graph(_) => Ok(()),
                 Ending::Error => Err(ON_PURPOSE.into()),
-                // It prints nothing.
+                // Unlike `panic!`, this prints nothing.
                 Ending::Panic => resume_unwind(Box::new(Ending::Panic)),
             }
         };

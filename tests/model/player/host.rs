@@ -1,11 +1,14 @@
-//! Operations in which the host sees memory, or waits.
+//! Plays the operations in which the host accesses memory or waits.
 
 use std::panic::resume_unwind;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::Duration;
 
-use super::{Fate, Player, Verdict, compare, expect, heeding, is_news, or_skip, unless};
+use super::{
+    Fate, Player, Verdict, compare, expect, is_callback_report, or_skip, past_callback_reports,
+    unless,
+};
 use crate::program::{Span, Waiting};
 use crate::shadow::{self, Effect, Part, Sightings};
 
@@ -16,7 +19,7 @@ impl Player<'_> {
         let refusal = unless(slot.is_reached_by(stream.device())).or(part.refusal(false));
         let view = slot.view(&part)?;
         match expect(
-            heeding(|| stream.download(view)),
+            past_callback_reports(|| stream.download(view)),
             refusal.or(part.failure()),
         )? {
             Some(values) => compare("the download", &values, &part.values()).map(|()| Fate::Done),
@@ -28,7 +31,8 @@ impl Player<'_> {
         let (stream, slot) = (self.stream(on)?, or_skip!(&self.slots[from.slot]));
         let part = slot.part(from);
         let download = stream.download_async(slot.view(&part)?);
-        // It is a copy to the stream's own pinned memory, which a peer's pool can be the source of.
+        // The download is a copy to the stream's own pinned memory, so its source may be in a
+        // peer's pool.
         match unless(slot.device.backend() == stream.device().backend()).or(part.refusal(false)) {
             None => self.futures[future] = Some((download, part.values(), part.failure())),
             refusal => return expect(pollster::block_on(download), refusal).map(|_| Fate::Refused),
@@ -39,7 +43,7 @@ impl Player<'_> {
     pub(super) fn await_download(&mut self, future: usize) -> Verdict<Fate> {
         let (download, expected, failure) = or_skip!(self.futures[future].take());
         match pollster::block_on(download) {
-            Err(error) if is_news(&error) => Ok(Fate::Skipped),
+            Err(error) if is_callback_report(&error) => Ok(Fate::Skipped),
             result => match expect(result, failure)? {
                 Some(values) => compare("the future", &values, &expected).map(|()| Fate::Done),
                 None => Ok(Fate::Refused),
@@ -56,7 +60,7 @@ impl Player<'_> {
     ) -> Verdict<Fate> {
         let mut slot = or_skip!(self.slots[of.slot].take_if(|slot| slot.is_seen_by_host()));
         let part = slot.part(of);
-        // Only a guard for writing ends the refusals of one for reading that was forgotten.
+        // After a read guard is forgotten, writes are refused until a write guard is taken.
         let earlier = part
             .0
             .state()
@@ -122,7 +126,7 @@ impl Player<'_> {
         let result = stream.callback_writing(slot.view_mut(&part)?, |values| {
             let half = values.len() / 2;
             values[..half].fill(0xbad);
-            // It prints nothing.
+            // Unlike `panic!`, this prints nothing.
             resume_unwind(Box::new("on purpose"))
         });
         self.settle(result, is_reached, &[Effect::Fail(part)])
@@ -136,17 +140,17 @@ impl Player<'_> {
             flag.store(true, SeqCst);
         })?;
         match how {
-            Waiting::Stream => heeding(|| stream.synchronize())?,
-            Waiting::Future => heeding(|| pollster::block_on(stream.completion()))?,
+            Waiting::Stream => past_callback_reports(|| stream.synchronize())?,
+            Waiting::Future => past_callback_reports(|| pollster::block_on(stream.completion()))?,
             Waiting::Event => stream.record_event()?.synchronize()?,
-            Waiting::Device => heeding(|| stream.device().synchronize())?,
+            Waiting::Device => past_callback_reports(|| stream.device().synchronize())?,
             Waiting::Through(other) => {
                 let other = self.stream(other)?;
                 let refusal = unless(other.device().backend() == stream.device().backend());
                 if expect(other.wait_event(&stream.record_event()?), refusal)?.is_none() {
                     return Ok(Fate::Refused);
                 }
-                heeding(|| other.synchronize())?;
+                past_callback_reports(|| other.synchronize())?;
             }
         }
         match has_run.load(SeqCst) {

@@ -1,4 +1,4 @@
-//! Playing a program on devices and on the model side by side.
+//! Runs ("plays") a program on devices and on the model together, and compares the results.
 
 mod graphs;
 mod host;
@@ -21,14 +21,14 @@ const TOTAL_LEN: usize = 300;
 #[cfg(unix)]
 const PATIENCE_SECONDS: u32 = 120;
 
-/// The error says how the devices and the model differ.
+/// A result whose error says how the devices and the model differ.
 pub type Verdict<T = ()> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
 #[derive(Clone, Copy, Default)]
 pub struct Count {
-    /// Those that did their work, on a device of the first one's backend.
+    /// The operations that ran, on a device of the same backend as the first device.
     pub done: usize,
-    /// Those that were refused, as the model said that they would be.
+    /// The operations that failed with the error that the model predicted.
     pub refused: usize,
 }
 
@@ -43,7 +43,7 @@ impl std::ops::AddAssign for Count {
 enum Fate {
     Done,
     Refused,
-    /// It names an empty slot, or makes no sense for what is in one.
+    /// The operation names an empty slot, or does not apply to what the slot holds.
     Skipped,
 }
 
@@ -69,19 +69,19 @@ struct Player<'a> {
     graphs: [Option<(Graph, Vec<Effect>)>; SLOTS],
     futures: [Option<Started>; SLOTS],
     kernels: [Option<Kernel<Step>>; 2],
-    /// What each callback has seen, and what it should have.
+    /// For each callback, the values that it saw and the values that the model expects.
     sightings: Vec<[Sightings; 2]>,
-    /// The stream that is being captured, and what its graph will do.
+    /// The stream that is being captured, and the effects of its graph so far.
     capture: Option<(Stream, Vec<Effect>)>,
-    /// The device that the current operation is about.
+    /// The device on which the current operation runs.
     device: Device,
     count: Count,
 }
 
-/// The devices are peers, or are of two backends.
+/// Runs a program and checks its results. The devices are peers, or belong to different backends.
 pub fn play(program: &Program, devices: &[Device; 2]) -> Verdict<Count> {
     #[cfg(unix)]
-    // SAFETY: it has no preconditions.
+    // SAFETY: `alarm` has no preconditions.
     unsafe {
         libc::alarm(PATIENCE_SECONDS)
     };
@@ -107,7 +107,7 @@ pub fn play(program: &Program, devices: &[Device; 2]) -> Verdict<Count> {
     let expected = [stage.expected_total.load(Relaxed); TOTAL_LEN];
     compare(
         "the total",
-        &heeding(|| first.download(&stage.total))?,
+        &past_callback_reports(|| first.download(&stage.total))?,
         &expected,
     )?;
     Ok(count)
@@ -124,7 +124,7 @@ fn compare(what: &str, found: &[u32], expected: &[u32]) -> Verdict {
     Err(format!("{what} has {found:x?} at {at}, and the model {expected:x?}").into())
 }
 
-/// The value, unless the call was to be refused and was.
+/// Checks a result against the predicted error. Returns `None` if the call failed as predicted.
 fn expect<T>(result: Result<T>, refusal: Option<ErrorKind>) -> Verdict<Option<T>> {
     match (result, refusal) {
         (Ok(value), None) => Ok(Some(value)),
@@ -134,18 +134,19 @@ fn expect<T>(result: Result<T>, refusal: Option<ErrorKind>) -> Verdict<Option<T>
     }
 }
 
-/// Whether it is a stream's word of a callback, which any thread that waits may be the one to hear.
-fn is_news(error: &gpu_rt::Error) -> bool {
+/// Returns whether `error` is a stream's one-time report of a callback's panic. Any thread that
+/// waits for the stream may receive that report.
+fn is_callback_report(error: &gpu_rt::Error) -> bool {
     let said = error.to_string();
     error.kind() == ErrorKind::Callback
         && said.starts_with(&format!("{}: a callback", error.operation()))
 }
 
-/// Makes a call that waits until it has no such news.
-fn heeding<T>(mut wait: impl FnMut() -> Result<T>) -> Result<T> {
+/// Calls `wait` until it returns something other than a report of a callback's panic.
+fn past_callback_reports<T>(mut wait: impl FnMut() -> Result<T>) -> Result<T> {
     loop {
         match wait() {
-            Err(error) if is_news(&error) => {}
+            Err(error) if is_callback_report(&error) => {}
             result => return result,
         }
     }
@@ -196,7 +197,7 @@ impl<'a> Player<'a> {
         self.stage
             .devices
             .iter()
-            .try_for_each(|device| heeding(|| device.synchronize()))?;
+            .try_for_each(|device| past_callback_reports(|| device.synchronize()))?;
         for [found, expected] in &self.sightings {
             let [found, expected] = [found, expected].map(|seen| seen.lock().unwrap().concat());
             compare("what a callback saw", &found, &expected)?;
@@ -243,7 +244,7 @@ impl<'a> Player<'a> {
         Ok(())
     }
 
-    /// In a capture, it is a part of that.
+    /// Returns the stream `on`. During a capture, the returned stream is part of the capture.
     fn stream(&mut self, on: usize) -> Result<Stream> {
         let mut stream = self.stage.streams[on].lock().unwrap().clone();
         match &self.capture {
@@ -255,7 +256,8 @@ impl<'a> Player<'a> {
         Ok(stream)
     }
 
-    /// Checks a call that should have had these effects, and gives the model them.
+    /// Checks a call's result against the model. If the call succeeded, applies `effects` to the
+    /// model, or adds them to the current capture.
     fn settle(
         &mut self,
         result: Result<()>,
@@ -275,7 +277,7 @@ impl<'a> Player<'a> {
     }
 }
 
-/// The contents of a slot, or else the operation is skipped.
+/// Unwraps a slot, or skips the operation if the slot is empty.
 macro_rules! or_skip {
     ($slot:expr) => {
         match $slot {

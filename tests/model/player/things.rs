@@ -1,4 +1,4 @@
-//! Making things, and letting them go.
+//! Plays the operations that create, drop and forget objects.
 
 use std::pin::Pin;
 use std::task::{Context, Waker};
@@ -19,7 +19,7 @@ impl Player<'_> {
         len: usize,
         contents: Contents,
     ) -> Verdict<Fate> {
-        // First, so that its memory may be the new one's.
+        // Drop the old buffer first, so that the new one may reuse its memory.
         self.slots[slot] = None;
         let stream = self.stream(on)?;
         if kind == Kind::Growable {
@@ -55,9 +55,9 @@ impl Player<'_> {
             _ => None,
         };
         let memory = match (kind, contents, filler) {
-            // SAFETY: it is filled below.
+            // SAFETY: the buffer is filled below, before anything reads it.
             (Kind::Device, _, Some(_)) => Memory::Device(unsafe { stream.uninit(len)? }),
-            // SAFETY: it is filled below.
+            // SAFETY: the buffer is filled below, before anything reads it.
             (Kind::Pooled, _, Some(_)) => Memory::Pooled(unsafe { stream.uninit_in(pool, len)? }),
             (Kind::Device, Contents::Data(_), _) => Memory::Device(stream.upload(&values)?),
             (Kind::Device | Kind::Growable, ..) => Memory::Device(stream.zeroed(len)?),
@@ -72,7 +72,7 @@ impl Player<'_> {
             device,
             shadow,
         });
-        // What a stream makes in a capture has its contents now, and again at each replay.
+        // A buffer that a stream creates in a capture is initialised now, and again at each replay.
         first.apply();
         if let (Some((_, recorded)), false) = (&mut self.capture, made.is_seen_by_host()) {
             recorded.push(first);

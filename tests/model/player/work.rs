@@ -1,17 +1,17 @@
-//! Work that is only queued.
+//! Plays the operations that queue work without waiting for it.
 
 use std::sync::atomic::Ordering::Relaxed;
 
 use gpu_rt::{Access, BackendKind, Kernel, Launch, Result, Stream};
 use vendor_spy::Step;
 
-use super::{Fate, Player, TOTAL_LEN, Verdict, heeding, or_skip};
+use super::{Fate, Player, TOTAL_LEN, Verdict, or_skip, past_callback_reports};
 use crate::generate::LONGEST_COMPUTED;
 use crate::program::Span;
 use crate::shadow::{self, Effect, Part};
 use crate::slot::Memory;
 
-/// About 0.2 ms on a GPU. The CPU has delays of its own.
+/// The delay of a slow kernel: about 0.2 ms on a GPU. The CPU devices add delays of their own.
 const DAWDLE: u32 = 10_000;
 
 fn dawdle(stream: &Stream, is_slow: bool) -> u32 {
@@ -29,7 +29,7 @@ impl Player<'_> {
         }
     }
 
-    /// Both are cut to the shorter one's length.
+    /// Returns the model's parts for both spans, cut to the shorter one's length.
     fn parts(&self, from: Span, to: Span) -> Option<(Part, Part)> {
         let (source, target) = (
             self.slots[from.slot].as_ref()?,
@@ -46,7 +46,7 @@ impl Player<'_> {
         let slot = or_skip!(&mut self.slots[to.slot]);
         let (part, is_reached) = (slot.part(to), slot.is_reached_by(stream.device()));
         let values = shadow::data(data, part.1.len());
-        // The slice is the caller's again on return.
+        // The caller may reuse the slice as soon as `copy` returns.
         let mut lent = values.to_vec();
         let result = stream.copy(&lent, slot.view_mut(&part)?);
         bytemuck::cast_slice_mut::<_, u8>(std::hint::black_box(&mut lent)).fill(0xee);
@@ -81,7 +81,7 @@ impl Player<'_> {
         let (from, len) = (source.view(&read)?, read.1.len());
         reader.declare(&[Access::read(&from)])?;
         // After this the library knows of no work on the memory.
-        heeding(|| reader.synchronize())?;
+        past_callback_reports(|| reader.synchronize())?;
         let (from, to_read) = (from.address() as *const u32, target.view_mut(&written)?);
         // SAFETY: the source is next used by the upload, which follows the event.
         unsafe {
@@ -213,7 +213,8 @@ impl Player<'_> {
         Ok(Fate::Done)
     }
 
-    /// The sum is the same in any order, so long as no two overlap.
+    /// Adds to the buffer that all threads share. The sum is the same in any order, provided that
+    /// no two additions run at the same time.
     pub(super) fn accumulate(&mut self, on: usize, add: u32) -> Verdict<Fate> {
         let (stream, total) = (self.stream(on)?, &self.stage.total);
         let (kernel, address) = (self.kernel(&stream)?, total.address());

@@ -1,4 +1,4 @@
-// Writing code objects, in the format of LLVM's AMDGPU guide.
+// Writes the HIP double's code objects, in the format of LLVM's AMDGPU guide.
 
 #include "../code_object.h"
 

@@ -1,4 +1,4 @@
-// libhiprtc's functions.
+// A mock libhiprtc, which compiles with NVRTC.
 
 #include <hip/hip_version.h>
 #include <hip/hiprtc.h>
@@ -33,7 +33,8 @@ hiprtcResult fail(_hiprtcProgram &program, const std::string &message) {
     return HIPRTC_ERROR_COMPILATION;
 }
 
-// NVRTC has none of AMD's built-ins, so the prelude is made to ask for the dialect as CUDA has it.
+// NVRTC has none of AMD's built-ins, so this switches gpu-rt's prelude to the CUDA form of the
+// dialect.
 Source as_cuda(Source source) {
     std::string prelude = source.headers[HIP_VERSION_MAJOR < 7 ? "hiprtc_runtime.h" : "gpu_rt/prelude.h"];
     for (const auto &[from, to] : std::map<std::string, std::string>{{"GPU_RT_HIP", "GPU_RT_CUDA"},

@@ -1,4 +1,4 @@
-// Compiling a source, and reading what it defines.
+// Compiles a source with NVRTC, and reads which kernels and variables it defines.
 
 #include "nvrtc.h"
 
@@ -57,7 +57,7 @@ void describe(const std::string &ptx, CodeObject &code) {
 }
 
 size_t shared_bytes_of(const std::string &kernel, const char *cubin) {
-    // The section also has what CUDA keeps for itself.
+    // The section's size includes the shared memory that CUDA reserves for itself.
     constexpr size_t RESERVED_BYTES = 1024;
     const auto &header = *reinterpret_cast<const Elf64_Ehdr *>(cubin);
     const auto *sections = reinterpret_cast<const Elf64_Shdr *>(cubin + header.e_shoff);

@@ -1,4 +1,4 @@
-// Compiling for NVIDIA's GPU what was meant for AMD's.
+// Compiles source that was meant for an AMD GPU for an NVIDIA GPU instead.
 #pragma once
 
 #include <map>
@@ -13,6 +13,7 @@ struct Source {
     std::map<std::string, std::string> headers;
 };
 
-// It fills in the lowered name of each expression. If it fails, it gives nothing, and the log says why.
+// Also fills in the lowered name of each expression. On failure, returns nothing, and `log` says
+// why.
 std::optional<CodeObject> compile_with_nvrtc(const Source &source, std::vector<std::string> options,
                                              std::map<std::string, std::string> &lowered_names, std::string &log);

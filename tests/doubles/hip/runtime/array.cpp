@@ -1,4 +1,4 @@
-// Arrays, textures and surfaces.
+// The HIP double's arrays, textures and surfaces.
 
 #include <tuple>
 

@@ -1,4 +1,5 @@
-// What each of the runtime's functions is made of.
+// Helpers for the mock HIP runtime, whose functions check their arguments as AMD's do and then
+// forward to CUDA.
 #pragma once
 
 #include <hip/hip_runtime_api.h>
@@ -23,7 +24,7 @@
 constexpr int DEVICE_COUNT = 2;
 extern thread_local int current_device;
 
-// These throw the status that the function gives.
+// These helpers throw the status that the HIP function is to return.
 inline void require(bool condition, hipError_t otherwise = hipErrorInvalidValue) {
     if (!condition) throw otherwise;
 }
@@ -31,9 +32,9 @@ inline void require_device(int device) { require(device >= 0 && device < DEVICE_
 void forward(cudaError_t status);
 void forward(CUresult status);
 
-// After a kernel's fault, it throws that.
+// Starts a call. After a kernel has faulted, throws the fault's status.
 void enter();
-// Applies the major's rule for the last error.
+// Ends a call, and updates the last error as this ROCm major version does.
 hipError_t leave(hipError_t status);
 
 template <class Body> hipError_t answer(const char *function, Body body) try {
@@ -54,7 +55,7 @@ template <class Body> hipError_t answer(const char *function, Body body) try {
 #define SAME(name) case hip##name: return cuda##name
 #define UNKNOWN(value) default: refuse(#value " is " + std::to_string(value))
 
-// Each pair is a bit of HIP's and CUDA's bit for it.
+// Each pair in `known` is a HIP flag and the matching CUDA flag.
 inline unsigned translate_flags(unsigned flags, std::initializer_list<std::pair<unsigned, unsigned>> known) {
     unsigned translated = 0;
     for (const auto &[hip, cuda] : known) {

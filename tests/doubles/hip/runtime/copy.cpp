@@ -1,4 +1,4 @@
-// Copies and fills.
+// The HIP double's copies and fills.
 
 #include <algorithm>
 #include <climits>
@@ -14,7 +14,7 @@ cudaMemcpyKind kind_of(hipMemcpyKind kind) {
     }
 }
 
-// What a copy's side lies in. Pageable memory lies in nothing.
+// The allocation that holds a copy's source or target. Pageable memory has none.
 struct Side {
     std::optional<Allocation> memory;
 
@@ -32,7 +32,7 @@ bool check_sides(const Side &from, const Side &to, hipStream_t stream) {
     return crosses;
 }
 
-// Managed memory is the host's to AMD.
+// Blocks wherever AMD's copy would. AMD treats managed memory as host memory.
 void block_if_amd_does(const Side &from, const Side &to, bool crosses, hipStream_t stream) {
     const bool blocks = (!from.is_on_device() && !to.is_on_device()) || (crosses && card_lacks(PEER_ACCESS));
     if (blocks && !is_capturing(stream)) forward(cudaStreamSynchronize(twin(stream)));
@@ -50,7 +50,7 @@ void check_linear(const hipPitchedPtr &linear, const hipPos &at, hipExtent bytes
     require(linear.pitch < INT_MAX && linear.ysize >= bytes.height);
     const char *start = static_cast<const char *>(linear.ptr);
     const char *end = start + ((bytes.depth - 1) * linear.ysize + bytes.height - 1) * linear.pitch + bytes.width;
-    // Unlike a flat copy, it cannot go on into the next mapping.
+    // Unlike a flat copy, a pitched copy cannot continue into the next mapping.
     if (const std::optional<Allocation> memory = allocation_at(start)) require(end <= memory->start + memory->bytes);
     if (linear.xsize != 0) refuse("AMD would want room for whole slices of that width");
     if (uintptr_t(start) % std::min<size_t>(texel_bytes, 4)) refuse("AMD would round the address down");

@@ -1,4 +1,4 @@
-// Describing devices, and making one current.
+// The HIP double's device queries, and its current device.
 
 #include <atomic>
 
@@ -92,7 +92,7 @@ hipError_t hipDeviceGetAttribute(int *value, hipDeviceAttribute_t attribute, int
     });
 }
 
-// AMD's is its serial number as text, or "XX".
+// AMD's UUID is the card's serial number as text, or "XX".
 hipError_t hipDeviceGetUuid(hipUUID *uuid, hipDevice_t device) {
     HIP({
         require_device(device);

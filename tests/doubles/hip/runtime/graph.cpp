@@ -1,4 +1,4 @@
-// Captures and graphs. Nodes are CUDA's own, unchecked.
+// The HIP double's captures and graphs. Node handles are CUDA's own, and are not checked.
 
 #include <pthread.h>
 
@@ -30,7 +30,8 @@ hipStreamCaptureStatus capture_status_of(hipStream_t stream) {
     return capture_status_of(status);
 }
 
-// In any other graph, AMD's scheduler can drop an edge. Returns the length.
+// Refuses a graph with branches, in which AMD's scheduler can drop an edge. Returns the number of
+// nodes.
 size_t check_is_chain(cudaGraph_t graph) {
     size_t count, roots;
     forward(cudaGraphGetNodes(graph, nullptr, &count));

@@ -1,4 +1,4 @@
-// Modules and launches.
+// The HIP double's modules and launches.
 
 #include <elf.h>
 
@@ -14,7 +14,7 @@ const char *section(const char *elf, int index) {
     return elf + sections[index].sh_offset;
 }
 
-// Code that leaves a feature unsaid runs with either setting of it.
+// Code whose target omits a feature runs with either setting of that feature.
 bool suits_card(std::string_view target) { return target == card().target || target == processor_of(card().target); }
 
 const char *code_for_card(const char *image) {
@@ -62,7 +62,7 @@ void check_stream(hipFunction_t function, hipStream_t stream) {
 void check_launch(CUfunction function, dim3 grid, dim3 block, unsigned shared_bytes) {
     const uint64_t block_threads = uint64_t(block.x) * block.y * block.z;
     require(block_threads <= 1024 && shared_bytes <= SHARED_BYTES && grid.y <= 65536 && grid.z <= 65536);
-    // It is a refusal, although a fault has the same status.
+    // This only refuses the launch, although a kernel's fault has the same status.
     require(int(block_threads) <= attribute(function, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK), hipErrorLaunchFailure);
     // The hardware counts threads in 32 bits, and ROCm 6 lets them wrap.
     for (uint64_t threads : {uint64_t(grid.x) * block.x, uint64_t(grid.y) * block.y, uint64_t(grid.z) * block.z}) {
@@ -86,7 +86,7 @@ hipError_t hipModuleUnload(hipModule_t module) {
 hipError_t hipModuleGetFunction(hipFunction_t *function, hipModule_t module, const char *symbol) {
     HIP({
         create(function, [&](auto made) { return cuModuleGetFunction(made, twin(module), symbol); }, owner(module));
-        // On AMD, there is no opting in.
+        // On AMD, a kernel can use all shared memory without opting in.
         const int dynamic_bytes = SHARED_BYTES - attribute(twin(*function), CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
         forward(cuFuncSetAttribute(twin(*function), CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, dynamic_bytes));
     });

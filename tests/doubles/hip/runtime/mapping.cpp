@@ -1,4 +1,4 @@
-// Virtual memory.
+// The HIP double's virtual memory management.
 
 #include "objects.h"
 

@@ -1,4 +1,4 @@
-// Getting memory, describing it, and giving it back.
+// The HIP double's allocation, pointer queries and frees.
 
 #include "objects.h"
 

@@ -1,3 +1,4 @@
+// The HIP double's tables of live handles and allocations. See objects.h.
 #include "objects.h"
 
 #include <map>
@@ -10,7 +11,7 @@ struct Objects {
     std::map<std::pair<std::string, const void *>, int> owners;
     std::map<const char *, Allocation> allocations;
 };
-// It is never destroyed, since threads may call during exit.
+// The tables are never destroyed, since threads may call during exit.
 Objects &objects = *new Objects;
 
 }  // namespace

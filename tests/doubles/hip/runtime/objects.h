@@ -1,4 +1,5 @@
-// Handles and memory that are live, and whose they are. A handle is CUDA's own under HIP's type.
+// Tracks the HIP double's live handles and memory, and the device of each. A handle is a CUDA
+// handle cast to HIP's type.
 #pragma once
 
 #include <optional>
@@ -40,7 +41,7 @@ template <class Hip> typename Twin<Hip>::type twin(Hip handle) {
     return reinterpret_cast<typename Twin<Hip>::type>(handle);
 }
 
-// Sets `*handle` to what `make` puts behind the pointer that it is given.
+// Calls `make` with an output pointer, and stores the handle that it creates in `*handle`.
 template <class Hip, class Make> void create(Hip *handle, Make make, int device = current_device) {
     require(handle);
     typename Twin<Hip>::type made;
@@ -67,7 +68,7 @@ struct Allocation {
 
 void add_allocation(const void *start, size_t bytes, Origin origin, int device = current_device);
 std::optional<Allocation> allocation_at(const void *address);
-// It refuses any address but the start of an allocation of one of these origins.
+// Refuses any address but the start of an allocation of one of these origins.
 Allocation remove_allocation(const void *start, std::initializer_list<Origin> origins);
 
 struct ArrayShape {

@@ -1,4 +1,4 @@
-// Stream-ordered allocators.
+// The HIP double's memory pools (stream-ordered allocators).
 
 #include <atomic>
 #include <mutex>
@@ -88,7 +88,8 @@ hipError_t hipMallocFromPoolAsync(void **pointer, size_t bytes, hipMemPool_t poo
     });
 }
 
-// AMD can give the memory to another stream before this one has reached the free. Here it always can.
+// AMD may give the memory to another stream before this stream reaches the free. The double always
+// allows that.
 hipError_t hipFreeAsync(void *pointer, hipStream_t stream) {
     HIP({
         static const cudaStream_t idle = [] {

@@ -1,4 +1,4 @@
-// Statuses, and each thread's last error.
+// Translates CUDA's statuses to HIP's, and keeps each thread's last error.
 
 #include <atomic>
 #include <utility>
@@ -34,7 +34,7 @@ hipError_t status_of(cudaError_t status) {
 
 void forward(cudaError_t status) {
     if (status == cudaSuccess) return;
-    // The program may use CUDA too.
+    // Clear CUDA's last error, since the program may use CUDA too.
     cudaGetLastError();
     const hipError_t translated = status_of(status);
     // A kernel's fault ends the process on ROCm 6. On ROCm 7 every later call gives it, on any device.

@@ -1,4 +1,4 @@
-// Streams and events.
+// The HIP double's streams and events.
 
 #include <algorithm>
 
@@ -7,7 +7,7 @@
 hipError_t hipStreamCreateWithPriority(hipStream_t *stream, unsigned flags, int priority) {
     HIP({
         const unsigned translated = translate_flags(flags, {{hipStreamNonBlocking, cudaStreamNonBlocking}});
-        // HIP's least urgent is 1, and CUDA's 0.
+        // HIP's lowest priority is 1, and CUDA's is 0.
         create(stream, [&](auto made) { return cudaStreamCreateWithPriority(made, translated, std::clamp(priority, -1, 1) - 1); });
     });
 }

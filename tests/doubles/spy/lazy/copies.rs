@@ -1,4 +1,4 @@
-//! Copies and fills.
+//! The lazy CUDA's copies and fills.
 
 use cuda_runtime_sys::v13::{cudaArray_t, cudaMemcpy3DParms, cudaPitchedPtr, cudaPos};
 
@@ -7,19 +7,19 @@ use super::{Functions, Given, Machine, Status};
 impl Machine {
     fn copy(&mut self, from: usize, to: usize, bytes: usize) {
         if self.may_touch(from, bytes) && self.may_touch(to, bytes) {
-            // SAFETY: both are live.
+            // SAFETY: `may_touch` has checked that both ranges are in live allocations.
             unsafe { std::ptr::copy(from as *const u8, to as *mut u8, bytes) };
         }
     }
 
     fn write(&mut self, to: usize, bytes: &[u8]) {
         if self.may_touch(to, bytes.len()) {
-            // SAFETY: it is live.
+            // SAFETY: `may_touch` has checked that the target is in a live allocation.
             unsafe { std::ptr::copy(bytes.as_ptr(), to as *mut u8, bytes.len()) };
         }
     }
 
-    /// The first byte of one side of a 3D copy, and the bytes from row to row and from slice to slice.
+    /// Returns the first address, row pitch and slice pitch of one side of a 3D copy.
     fn side(&self, array: cudaArray_t, at: cudaPos, linear: cudaPitchedPtr) -> [usize; 3] {
         let (start, texel, pitch, rows) = match self.arrays.get(&(array as usize)) {
             Some(&[texel, width, height]) => (array as usize, texel, texel * width, height),
@@ -56,8 +56,8 @@ pub(super) const FUNCTIONS: Functions = &[
         if machine.knows(from, bytes) {
             return copy(machine, words);
         }
-        // Ordinary memory is read before the call returns.
-        // SAFETY: the caller has vouched for it.
+        // Pageable memory is read before the call returns.
+        // SAFETY: the CUDA call requires `from` to be readable for `bytes` bytes.
         let staged = unsafe { std::slice::from_raw_parts(from as *const u8, bytes) }.to_vec();
         machine.enqueue(stream, move |machine| machine.write(to, &staged))
     }),

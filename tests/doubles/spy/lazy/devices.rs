@@ -1,4 +1,4 @@
-//! Describing devices, and making one current.
+//! The lazy CUDA's device queries and contexts.
 
 use std::cell::Cell;
 
@@ -17,7 +17,7 @@ pub(super) fn current() -> usize {
     CONTEXT.get()
 }
 
-/// These go on working on a lost device.
+/// The functions that need no context, and so still work on a lost device.
 pub(super) const WITHOUT_CONTEXT: Functions = &[
     ("cuCtxGetCurrent", |_, given| given.give(0, current())),
     ("cuCtxSetCurrent", |_, given| {

@@ -1,4 +1,4 @@
-//! Graphs. A runnable one is a copy of its graph.
+//! The lazy CUDA's graphs. An instantiated graph is a copy of the graph that it was made from.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -7,7 +7,7 @@ use cuda_runtime_sys::driver::CUDA_KERNEL_NODE_PARAMS;
 
 use super::{Functions, Given, INVALID_VALUE, Machine, Status, Work, kernels};
 
-/// Each node's work and what it follows, by handle, and so in the order of recording.
+/// Each node's work and dependencies, by handle. Handles increase in the order of recording.
 pub(super) type Graph = BTreeMap<usize, (Work, Vec<usize>)>;
 
 impl Machine {
@@ -35,7 +35,8 @@ impl Machine {
         Ok(node)
     }
 
-    /// The last node first, after only what it follows, so that a missing edge shows.
+    /// Runs later nodes first, as far as the edges allow, so that a missing edge gives a wrong
+    /// result.
     fn run_graph(&mut self, graph: &Graph) {
         fn run(machine: &mut Machine, graph: &Graph, node: usize, done: &mut BTreeSet<usize>) {
             if done.insert(node) {
@@ -55,7 +56,7 @@ fn destroy(machine: &mut Machine, given: Given<'_>) -> Status {
 }
 
 fn set_launch(graph: &mut Graph, node: usize, asked: CUDA_KERNEL_NODE_PARAMS) -> Status {
-    // SAFETY: the caller has vouched for the table.
+    // SAFETY: the CUDA call requires `kernelParams` to point to each of the kernel's arguments.
     let work = unsafe { kernels::step(asked.func as usize, *asked.kernelParams.cast()) };
     graph.get_mut(&node).ok_or(INVALID_VALUE)?.0 = Arc::new(work);
     Ok(())
@@ -103,7 +104,8 @@ pub(super) const FUNCTIONS: Functions = &[
         Ok(())
     }),
     ("cuGraphKernelNodeSetParams_v2", |machine, given| {
-        // A graph is older than the runnable ones that share its nodes.
+        // Instantiated copies share node handles with their graph. The graph is older, so it is
+        // found first.
         let mut graphs = machine.graphs.values_mut();
         let graph = graphs.find(|graph| graph.contains_key(&given.word(0)));
         set_launch(graph.ok_or(INVALID_VALUE)?, given.word(0), given.read(1))

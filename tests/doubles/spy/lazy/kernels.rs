@@ -1,18 +1,22 @@
-//! Modules, each of which is `step.cu`. A module's handle, and its kernel's, is its variable's address.
+//! The lazy CUDA's modules and launches. Every module acts as `step.cu`. The address of its one
+//! variable serves as the handle of both the module and its kernel.
 
 use super::{Functions, INVALID_VALUE, Machine};
 
 const PARAMETER_BYTES: [usize; 6] = [8, 8, 4, 4, 4, 4];
 const VARIABLE_BYTES: usize = 64;
 
+/// Reads a launch's arguments, and returns the work that the kernel would do.
+///
 /// # Safety
 ///
-/// The table leads to each of the kernel's arguments.
+/// Each entry of `table` points to the kernel's argument at that position.
 pub(super) unsafe fn step(
     module: usize,
     table: [usize; 6],
 ) -> impl Fn(&mut Machine) + Send + Sync + 'static {
-    // SAFETY: the caller's promise is the one needed.
+    // SAFETY: the caller guarantees that the entries point to `step`'s arguments, which are two
+    // pointers and then `u32`s.
     let ([from, to], [times, add, len]) = unsafe {
         (
             [0, 1].map(|index| *(table[index] as *const usize)),
@@ -25,7 +29,7 @@ pub(super) unsafe fn step(
             machine.refuse("the module", module);
         } else if machine.may_touch(from, 4 * len) && machine.may_touch(to, 4 * len) {
             for index in 0..len {
-                // SAFETY: both are live.
+                // SAFETY: `may_touch` has checked that both ranges hold `len` live elements.
                 unsafe {
                     let value = *(from as *const u32).add(index);
                     *(to as *mut u32).add(index) = value.wrapping_mul(times).wrapping_add(add);
@@ -62,7 +66,8 @@ pub(super) const FUNCTIONS: Functions = &[
     ("cuFuncGetAttribute", |_, given| given.give(0, 1024_u32)),
     ("cuFuncSetAttribute", |_, _| Ok(())),
     ("cuLaunchKernel", |machine, given| {
-        // SAFETY: the caller has vouched for the table.
+        // SAFETY: `cuLaunchKernel` requires `kernelParams` to point to each of the kernel's
+        // arguments.
         machine.enqueue(given.word(8), unsafe { step(given.word(0), given.read(9)) })
     }),
 ];

@@ -1,4 +1,5 @@
-//! Memory of every kind. No address is used twice, and the host faults on one that was freed.
+//! The lazy CUDA's memory of every kind. No address is reused, and a host access to freed memory
+//! faults.
 
 use cuda_runtime_sys::v13::{cudaChannelFormatDesc, cudaMemoryType, cudaPointerAttributes};
 
@@ -6,11 +7,11 @@ use super::{Functions, Given, Machine, Status, devices};
 
 const PAGE: usize = 4096;
 
-/// Replaces what is at `address`, or with zero finds a place.
+/// Maps pages at `address`, replacing any that are there. If `address` is 0, the system chooses.
 fn map(address: usize, bytes: usize, protection: libc::c_int) -> usize {
     let place = if address == 0 { 0 } else { libc::MAP_FIXED };
     let flags = place | libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
-    // SAFETY: any pages that it replaces came from here.
+    // SAFETY: only pages that this function mapped earlier are ever replaced.
     let mapped = unsafe { libc::mmap(address as _, bytes, protection, flags, -1, 0) };
     assert_ne!(mapped, libc::MAP_FAILED);
     mapped as usize
@@ -36,7 +37,7 @@ impl Machine {
 
     pub(super) fn knows(&self, mut address: usize, bytes: usize) -> bool {
         let end = address + bytes;
-        // A growable buffer is in several pieces.
+        // A growable buffer consists of several adjacent ranges.
         while let Some((start, bytes)) = self.memory.range(..=address).next_back()
             && address < end.min(start + bytes)
         {
@@ -45,7 +46,7 @@ impl Machine {
         address >= end
     }
 
-    /// Complains unless work may touch these bytes now.
+    /// Returns whether work may access these bytes now, and records a complaint if not.
     pub(super) fn may_touch(&mut self, address: usize, bytes: usize) -> bool {
         let is_known = self.knows(address, bytes);
         if !is_known {
@@ -74,7 +75,7 @@ pub(super) const FUNCTIONS: Functions = &[
     ("cudaHostAlloc", allocate),
     ("cudaFree", free),
     ("cudaFreeHost", free),
-    // It keeps no note of kinds or devices.
+    // The mock does not record which kind of memory an address is, or on which device.
     ("cudaPointerGetAttributes", |machine, given| {
         let mut found = cudaPointerAttributes::default();
         if machine.knows(given.word(1), 1) {

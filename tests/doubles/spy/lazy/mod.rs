@@ -1,7 +1,9 @@
-//! A CUDA that does each piece of work as late as it may: only when the host has asked after it.
+//! The lazy CUDA: a mock of CUDA's driver and runtime over host memory. It runs queued work as late
+//! as possible, only when the host waits for that work or polls it.
 //!
-//! So work that was not ordered runs in the wrong order, and what was freed early is gone when its
-//! work runs, every time. It has a great many devices, so that a test can lose some.
+//! Ordering bugs therefore show on every run: unordered work runs in the wrong order, and memory
+//! that was freed early is gone when its work runs. The mock has many devices, so that a test can
+//! lose some and go on with others.
 
 mod copies;
 mod devices;
@@ -24,15 +26,17 @@ type Status = Result<(), u32>;
 type Work = Arc<dyn Fn(&mut Machine) + Send + Sync>;
 type Functions = &'static [(&'static str, fn(&mut Machine, Given<'_>) -> Status)];
 
+/// All of the mock's state.
 #[derive(Default)]
 struct Machine {
     handles_made: usize,
-    /// A context is one more than its device's ordinal. Those up to this one are lost.
+    /// The highest context that is lost. A context's handle is its device's ordinal plus one.
     last_lost: usize,
     last_retained: usize,
-    /// The size of all that work may touch, by address.
+    /// The size of each range that work may access, by its address.
     memory: BTreeMap<usize, usize>,
-    /// The bytes in each one's texel, and its width and height. A handle is the address of its texels.
+    /// Each array's bytes per texel, width and height. An array's handle is the address of its
+    /// texels.
     arrays: BTreeMap<usize, [usize; 3]>,
     modules: BTreeSet<usize>,
     streams: BTreeMap<usize, streams::Stream>,
@@ -41,7 +45,7 @@ struct Machine {
     complaints: Vec<String>,
 }
 
-/// A call's arguments, which are right for its function.
+/// A call's arguments, which are valid for its function.
 #[derive(Clone, Copy)]
 struct Given<'a>(&'a Arguments);
 
@@ -50,14 +54,15 @@ impl Given<'_> {
         self.0.0[index]
     }
 
-    /// The rest of its word may hold anything.
+    /// Returns a 32-bit argument. The upper half of its word may hold anything.
     fn int(self, index: usize) -> u32 {
         self.word(index) as u32
     }
 
-    /// What the pointer at `index` leads to.
+    /// Reads `len` values through the pointer argument at `index`.
     fn list<T: Copy>(self, index: usize, len: usize) -> Vec<T> {
-        // SAFETY: each function reads as much as its caller has promised.
+        // SAFETY: the arguments are valid, and each mock function reads only what the real one
+        // would.
         let read = |at| unsafe { *self.0.output::<T>(index).add(at) };
         (0..len).map(read).collect()
     }
@@ -67,7 +72,8 @@ impl Given<'_> {
     }
 
     fn give<T>(self, index: usize, value: T) -> Status {
-        // SAFETY: each function writes the type that its caller has promised room for.
+        // SAFETY: the arguments are valid, and each mock function writes the type that the real one
+        // would.
         unsafe { self.0.output::<T>(index).write(value) };
         Ok(())
     }
@@ -114,7 +120,7 @@ pub(crate) fn names() -> impl Iterator<Item = &'static str> {
 
 /// # Safety
 ///
-/// The arguments are right for the function.
+/// `arguments` are valid for the function `name`.
 pub(crate) unsafe fn call(name: &str, arguments: &Arguments) -> u32 {
     static BY_NAME: LazyLock<HashMap<&str, (usize, usize)>> = LazyLock::new(|| {
         let places = |topic: usize| (0..TOPICS[topic].len()).map(move |index| (topic, index));
@@ -127,7 +133,7 @@ pub(crate) unsafe fn call(name: &str, arguments: &Arguments) -> u32 {
     status.err().unwrap_or(0)
 }
 
-/// Those that have been opened so far. Their work never runs.
+/// Marks every device opened so far as lost. Their queued work never runs.
 pub(crate) fn lose_devices() {
     let mut machine = machine();
     machine.last_lost = machine.last_retained;

@@ -1,4 +1,4 @@
-//! Streams and events.
+//! The lazy CUDA's streams and events.
 
 use std::collections::VecDeque;
 use std::ffi::c_void;
@@ -8,10 +8,10 @@ use cuda_runtime_sys::v13::cudaStreamLegacy;
 
 use super::{Functions, Machine, NOT_READY, Status, Work, devices};
 
-/// A stream does nothing until it has been asked about this many times.
+/// How many times a stream must be polled before it runs any work.
 const QUERIES_BEFORE_WORK: usize = 4;
 
-/// A stream, and how much of its work has to be done.
+/// A position on a stream: its handle, and how much of its work must have run to get there.
 pub(super) type Place = (usize, usize);
 
 #[derive(Default)]
@@ -23,7 +23,7 @@ pub(super) struct Stream {
     done: usize,
     queries: usize,
     is_destroyed: bool,
-    /// Its graph, and the nodes that the next will follow.
+    /// During a capture: the graph, and the nodes on which the next node will depend.
     pub(super) capture: Option<(usize, Vec<usize>)>,
 }
 
@@ -148,7 +148,8 @@ pub(super) const FUNCTIONS: Functions = &[
     }),
     ("cudaLaunchHostFunc", |machine, given| {
         let (function, data) = (given.word(1), given.word(2));
-        // SAFETY: the caller has vouched for the function and its data.
+        // SAFETY: the CUDA call requires a host function of this type, and data that is valid for
+        // it.
         machine.enqueue(given.word(0), move |_| unsafe {
             std::mem::transmute::<usize, unsafe extern "C" fn(*mut c_void)>(function)(data as _)
         })
