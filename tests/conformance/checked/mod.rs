@@ -119,17 +119,6 @@ fn each_planted_bug_is_reported(f: &Fixture) -> Outcome {
             .unwrap();
         let (kernel, place) = (format!("kernel {name} "), format!("source.cu:{line}"));
         let result = run(&Device::new_cpu(checked())?, BUGS, name);
-        if std::env::var("SHOW").is_ok() {
-            let s = format!("{result:?}");
-            if ![&[&kernel[..], &place], parts]
-                .concat()
-                .iter()
-                .all(|p| s.contains(p))
-            {
-                eprintln!("MISS {name} {place} {s}");
-            }
-            continue;
-        } //TMP
         assert!(result.is_err(), "{name} was not caught");
         assert_fails(
             result,
@@ -151,13 +140,6 @@ fn correct_lookalikes_are_not(f: &Fixture) -> Outcome {
         source.matches("\nKERNEL(").count()
     );
     for name in module.kernel_names() {
-        if std::env::var("SHOW").is_ok() {
-            let r = run(&Device::new_cpu(checked())?, source, name);
-            if !matches!(r, Ok(7.0)) {
-                eprintln!("FALSE {name} {r:?}");
-            }
-            continue;
-        } //TMP
         assert_eq!(run(&device, source, name)?, 7.0, "{name}");
     }
     Ok(())
