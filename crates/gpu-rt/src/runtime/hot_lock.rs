@@ -32,7 +32,7 @@ unsafe impl<T: Send> Sync for HotLock<T> {}
 // As with the other locks here, no panic leaves the value half changed.
 impl<T> std::panic::RefUnwindSafe for HotLock<T> {}
 
-/// A held [`HotLock`]. The marker makes it `Send` and `Sync` only where `&mut T` is.
+/// A held [`HotLock`]. `PhantomData` makes it `Send` and `Sync` only if `&mut T` is.
 pub(crate) struct HotGuard<'a, T>(&'a HotLock<T>, PhantomData<&'a mut T>);
 
 impl<T> HotLock<T> {

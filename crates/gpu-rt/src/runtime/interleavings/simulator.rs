@@ -1,5 +1,5 @@
-//! A backend that runs no work. It keeps vector clocks, and panics if two conflicting uses of memory
-//! are not ordered. Another thread may run before each of its calls.
+//! A backend that runs no kernels. It keeps vector clocks, and panics if two conflicting uses of
+//! memory are not ordered. Another thread may run before each of its calls.
 
 use std::ffi::c_void;
 use std::ops::{Range, RangeInclusive};

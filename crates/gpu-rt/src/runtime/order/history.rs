@@ -216,16 +216,17 @@ impl History {
     }
 }
 
-#[cfg(test)]
+#[cfg(all(test, feature = "cpu"))]
 mod tests {
     use super::*;
+    use crate::runtime::context::Context;
 
     /// Nothing runs, so no work completes. Each operation waits for what the history names, and a
     /// vector clock then tells whether that ordered it after everything that it conflicts with.
     #[test]
     fn waiting_for_the_named_conflicts_orders_every_conflicting_pair() {
         const TIMELINES: usize = 3;
-        let context = crate::Device::open("cpu").unwrap().context();
+        let context = &*Box::leak(Box::new(Context::new(gpu_rt_cpu::load().unwrap(), 0)));
         let timelines =
             [(); TIMELINES].map(|()| Timeline::new(context, Default::default()).unwrap());
         let index_of = |timeline| {

@@ -1,4 +1,5 @@
-//! Interleaving tests of staged transfers through a small ring. The device copies as late as it may.
+//! Interleaving tests of staged transfers through a small ring. The device copies as late as it
+//! may.
 
 use gpu_rt_hal::backend::{Cuboid, Home};
 
