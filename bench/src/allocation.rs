@@ -1,4 +1,5 @@
-//! Allocating uninitialised memory, and dropping it.
+//! Times allocating and dropping uninitialised device and pinned memory, and measures how much
+//! memory the cache reserves.
 
 use std::collections::VecDeque;
 use std::hint::black_box;
@@ -8,14 +9,15 @@ use std::time::{Duration, Instant};
 use gpu_rt::Stream;
 use idle_cuda::trace::TRACES;
 
+use crate::apis::Apis;
 use crate::measure::{Target, Unit, compare, repeat, report, verify};
-use crate::rivals::Rivals;
 use crate::{MIB, Result};
 
 const CALLS: usize = 20_000;
 const THREADS: usize = 8;
 
-/// From 256 bytes to 16 MiB, as many in each doubling.
+/// Returns a generator of random sizes from 256 bytes to 16 MiB. Each power-of-two range is equally
+/// likely.
 pub fn mixed_sizes() -> impl FnMut() -> usize + Clone + Send + Sync {
     let size = |_| {
         let most = 512 << fastrand::usize(..16);
@@ -33,15 +35,15 @@ pub fn allocate_and_drop(stream: &Stream, bytes: usize) -> Result<()> {
     verify(buffer.len() == bytes, "a buffer's length")
 }
 
-pub fn run(rivals: &Rivals) -> Result<()> {
-    device_memory(rivals)?;
-    among_live_buffers(rivals)?;
-    threads(rivals)?;
-    pinned_memory(rivals)?;
+pub fn run(apis: &Apis) -> Result<()> {
+    device_memory(apis)?;
+    among_live_buffers(apis)?;
+    threads(apis)?;
+    pinned_memory(apis)?;
 
     println!("Seeded traces of sizes and lifetimes");
     for trace in TRACES {
-        let outcome = trace.run(&rivals.stream, 1)?;
+        let outcome = trace.run(&apis.stream, 1)?;
         let what = format!("{}, most reserved over most in use", trace.name);
         report(&what, outcome.reserved_per_used, Target::AtMost(1.25));
         report(
@@ -54,13 +56,13 @@ pub fn run(rivals: &Rivals) -> Result<()> {
 }
 
 fn device_memory(
-    Rivals {
+    Apis {
         stream,
         c,
         c_stream,
         cudarc,
         ..
-    }: &Rivals,
+    }: &Apis,
 ) -> Result<()> {
     let sizes = mixed_sizes();
     let [mut our_sizes, mut c_sizes, mut cudarc_sizes] = [(); 3].map(|()| sizes.clone());
@@ -91,14 +93,14 @@ fn device_memory(
     Ok(())
 }
 
-/// Each new buffer takes the place of the oldest.
+/// Times allocation while 64 buffers are live. Each new buffer replaces the oldest.
 fn among_live_buffers(
-    Rivals {
+    Apis {
         stream,
         c,
         c_stream,
         ..
-    }: &Rivals,
+    }: &Apis,
 ) -> Result<()> {
     const LIVE: usize = 64;
     let sizes = mixed_sizes();
@@ -113,7 +115,7 @@ fn among_live_buffers(
     let mut bare = || {
         addresses.push_front(c.allocate_on(*c_stream, c_sizes())?);
         let oldest = addresses.remove(LIVE);
-        // SAFETY: the memory is never used.
+        // SAFETY: the address came from `allocate_on`, is freed once, and no work uses it.
         oldest.map_or(Ok(()), |oldest| unsafe { c.free_on(*c_stream, oldest) })
     };
     let [ours, bare] = compare(
@@ -126,24 +128,25 @@ fn among_live_buffers(
         ],
     )?;
     ours.speed_over(&bare, 15.0);
-    // SAFETY: the memory is never used.
+    // SAFETY: the address came from `allocate_on`, is freed once, and no work uses it.
     addresses
         .into_iter()
         .try_for_each(|address| unsafe { c.free_on(*c_stream, address) })
 }
 
-fn threads(rivals: &Rivals) -> Result<()> {
-    const SPELL: Duration = Duration::from_millis(50);
-    let streams = (0..THREADS).map(|_| rivals.device.stream());
+fn threads(apis: &Apis) -> Result<()> {
+    const ROUND_TIME: Duration = Duration::from_millis(50);
+    let streams = (0..THREADS).map(|_| apis.device.stream());
     let (streams, sizes) = (streams.collect::<gpu_rt::Result<Vec<_>>>()?, mixed_sizes());
-    // All threads work until the same moment. This gives the seconds for each call that they made between them.
+    // Runs a thread for each stream until a common deadline. Returns the elapsed seconds divided by
+    // the number of calls that all threads made.
     let on = |streams: &[Stream]| -> Result<f64> {
         let (ready, start) = (Barrier::new(streams.len()), OnceLock::new());
         let work = |stream: &Stream| -> Result<usize> {
             let (mut sizes, mut calls) = (sizes.clone(), 0);
             ready.wait();
             let start = start.get_or_init(Instant::now);
-            while start.elapsed() < SPELL {
+            while start.elapsed() < ROUND_TIME {
                 repeat(1000, || allocate_and_drop(stream, sizes()))?;
                 calls += 1000;
             }
@@ -159,7 +162,7 @@ fn threads(rivals: &Rivals) -> Result<()> {
                 .map(|thread| thread.join().map_err(|_| "a thread panicked")?);
             calls.sum::<Result<usize>>()
         })?;
-        Ok(SPELL.as_secs_f64() / calls as f64)
+        Ok(ROUND_TIME.as_secs_f64() / calls as f64)
     };
     let [eight, one] = compare(
         "The same, with a stream for each thread",
@@ -175,9 +178,9 @@ fn threads(rivals: &Rivals) -> Result<()> {
 }
 
 fn pinned_memory(
-    Rivals {
+    Apis {
         device, c, cudarc, ..
-    }: &Rivals,
+    }: &Apis,
 ) -> Result<()> {
     const BYTES: usize = 4 * MIB;
     const CALLS: usize = 20;

@@ -1,5 +1,5 @@
-//! Clean release builds: of one small program on gpu-rt and on cudarc, and of the README's first
-//! command.
+//! Times clean release builds: one small program written for gpu-rt and for cudarc, and the `edges`
+//! example, which is the README's first command.
 
 use std::fs;
 use std::path::Path;
@@ -82,7 +82,7 @@ fn project(root: &Path, dependency: &str, main: &str) -> Result<tempfile::TempDi
         folder.path().join("Cargo.toml"),
         format!("{package}\n[dependencies]\n{dependency}\n"),
     )?;
-    let source = crate::rivals::SOURCE;
+    let source = crate::apis::SOURCE;
     fs::write(
         folder.path().join("main.rs"),
         format!("const SOURCE: &str = {source:?};{main}"),

@@ -1,6 +1,8 @@
-//! The plain CUDA calls, from the same libraries that gpu-rt is using.
+//! Thin wrappers of the plain CUDA calls, which are the benchmark's "C" baseline. They use the same
+//! libraries that gpu-rt has loaded.
 //!
-//! What is made here lasts until the process ends, so its handles are always live.
+//! Streams, events, modules and graphs made here are never destroyed, so their handles are always
+//! live.
 
 use std::ffi::{CStr, CString, c_void};
 use std::ptr::null_mut;
@@ -39,17 +41,18 @@ pub struct CApi {
     driver: Driver,
 }
 
-/// One entry of a launch's table of arguments.
+/// Returns a pointer to `value`, as an entry of the argument array of `cuLaunchKernel`.
 pub fn argument<T>(value: &T) -> *mut c_void {
     std::ptr::from_ref(value).cast_mut().cast()
 }
 
-/// Compiles to native code as a C program would, with nothing kept from an earlier run.
+/// Compiles `source` to a cubin with NVRTC, as a C program would. This function caches nothing.
 pub fn compile(source: &str, architecture: &str) -> Result<Vec<u8>> {
     let (nvrtc, source) = (Nvrtc::load()?, CString::new(source)?);
     let option = CString::new(format!("--gpu-architecture={architecture}"))?;
     let (mut program, mut bytes, none) = (null_mut(), 0, std::ptr::null());
-    // SAFETY: each pointer is to a live value or a C string, and the image has the room that is needed.
+    // SAFETY: each pointer is to a live value or a C string, and `image` has the size that
+    // `nvrtcGetCUBINSize` gave.
     unsafe {
         nvrtc.nvrtcCreateProgram(
             &mut program,
@@ -69,7 +72,7 @@ pub fn compile(source: &str, architecture: &str) -> Result<Vec<u8>> {
 }
 
 impl CApi {
-    /// Leaves the device current on this thread, as any CUDA program does.
+    /// Loads the libraries, and leaves `device` current on this thread, as any CUDA program does.
     pub fn on(device: &Device) -> Result<Self> {
         backend::get(BackendKind::Cuda)?.set_device(device.ordinal())?;
         Self::load()
@@ -84,7 +87,7 @@ impl CApi {
 
     pub fn stream(&self) -> Result<CUstream> {
         let mut stream = null_mut();
-        // SAFETY: the pointer is to a live handle.
+        // SAFETY: the call writes only its output, which is a live local.
         unsafe {
             call!(self, |c, sys| c.cudaStreamCreateWithFlags(
                 &mut stream,
@@ -102,7 +105,7 @@ impl CApi {
 
     pub fn event(&self) -> Result<CUevent> {
         let mut event = null_mut();
-        // SAFETY: the pointer is to a live handle.
+        // SAFETY: the call writes only its output, which is a live local.
         unsafe {
             call!(self, |c, sys| c.cudaEventCreateWithFlags(
                 &mut event,
@@ -126,7 +129,7 @@ impl CApi {
 
     pub fn allocate(&self, bytes: usize) -> Result<u64> {
         let mut memory = null_mut();
-        // SAFETY: the pointer is to a live pointer.
+        // SAFETY: the call writes only its output, which is a live local.
         unsafe { call!(self, |c, sys| c.cudaMalloc(&mut memory, bytes)) };
         Ok(memory as u64)
     }
@@ -138,18 +141,20 @@ impl CApi {
         Ok(memory as u64)
     }
 
+    /// Frees memory in stream order, with `cudaFreeAsync`.
+    ///
     /// # Safety
     ///
-    /// The memory came from [`allocate_on`](Self::allocate_on), and no later work uses it.
+    /// `memory` came from [`allocate_on`](Self::allocate_on), and no later work uses it.
     pub unsafe fn free_on(&self, stream: CUstream, memory: u64) -> Result<()> {
-        // SAFETY: the caller's promise is the one needed.
+        // SAFETY: the caller guarantees that `allocate_on` made the memory, and nothing uses it.
         unsafe { call!(self, |c, sys| c.cudaFreeAsync(memory as _, stream)) };
         Ok(())
     }
 
     pub fn pinned<T>(&self, len: usize) -> Result<*mut T> {
         let mut memory = null_mut();
-        // SAFETY: the pointer is to a live pointer.
+        // SAFETY: the call writes only its output, which is a live local.
         unsafe {
             call!(self, |c, sys| c
                 .cudaMallocHost(&mut memory, len * size_of::<T>()))
@@ -159,7 +164,8 @@ impl CApi {
 
     pub fn zeroed_pinned<T: gpu_rt::bytemuck::Pod>(&self, len: usize) -> Result<&'static mut [T]> {
         let memory = self.pinned::<T>(len)?;
-        // SAFETY: the memory has that room, zeros are a valid `Pod`, and it is never freed.
+        // SAFETY: the allocation holds `len` elements, zeros are a valid `Pod`, and it is never
+        // freed.
         unsafe {
             memory.write_bytes(0, len);
             Ok(std::slice::from_raw_parts_mut(memory, len))
@@ -168,17 +174,21 @@ impl CApi {
 
     pub fn pin_and_free(&self, bytes: usize) -> Result<()> {
         let memory = self.pinned::<u8>(bytes)?;
-        // SAFETY: it was just allocated.
+        // SAFETY: the memory was just allocated by `cudaMallocHost`, and nothing uses it.
         unsafe { call!(self, |c, sys| c.cudaFreeHost(memory.cast())) };
         Ok(())
     }
 
+    /// Queues a copy from host memory to the device address `to`.
+    ///
     /// # Safety
     ///
-    /// `to` has room for `from`. If that is pinned, it stays as it is until the copy is complete.
+    /// `to` has room for `from`. If `from` is pinned, it stays unchanged until the copy is
+    /// complete.
     pub unsafe fn upload<T>(&self, stream: CUstream, from: &[T], to: u64) -> Result<()> {
         let (source, bytes) = (from.as_ptr().cast(), size_of_val(from));
-        // SAFETY: the caller's promise is the one needed.
+        // SAFETY: `source` holds `bytes` bytes. The caller guarantees room at `to`, and leaves
+        // pinned memory unchanged until the copy is complete.
         unsafe {
             call!(self, |c, sys| c.cudaMemcpyAsync(
                 to as _,
@@ -191,14 +201,17 @@ impl CApi {
         Ok(())
     }
 
-    /// Into ordinary memory, the copy is complete when this returns.
+    /// Copies from the device address `from` to host memory. If `to` is pageable, the copy is
+    /// complete when this returns.
     ///
     /// # Safety
     ///
-    /// `from` has as much as `to`. If that is pinned, it is left alone until the copy is complete.
+    /// `from` holds at least as many bytes as `to`. If `to` is pinned, nothing uses it until the
+    /// copy is complete.
     pub unsafe fn download<T>(&self, stream: CUstream, from: u64, to: &mut [T]) -> Result<()> {
         let (target, bytes) = (to.as_mut_ptr().cast(), size_of_val(to));
-        // SAFETY: the caller's promise is the one needed.
+        // SAFETY: `target` has room for `bytes` bytes. The caller guarantees that many at `from`,
+        // and leaves pinned memory alone until the copy is complete.
         unsafe {
             call!(self, |c, sys| c.cudaMemcpyAsync(
                 target,
@@ -211,17 +224,19 @@ impl CApi {
         Ok(())
     }
 
-    /// New memory that holds `values`.
+    /// Allocates device memory, copies `values` to it, and returns its address.
     pub fn buffer<T>(&self, stream: CUstream, values: &[T]) -> Result<u64> {
         let memory = self.allocate(size_of_val(values))?;
-        // SAFETY: it has room for the values, and the copy is waited for.
+        // SAFETY: the allocation has the size of `values`, and the next line waits for the copy.
         unsafe { self.upload(stream, values, memory)? };
         self.synchronize(stream).map(|()| memory)
     }
 
+    /// Downloads `len` elements into a new vector.
+    ///
     /// # Safety
     ///
-    /// `from` has `len` elements.
+    /// `from` is the address of at least `len` elements.
     pub unsafe fn to_vec<T: Clone + Default>(
         &self,
         stream: CUstream,
@@ -229,7 +244,8 @@ impl CApi {
         len: usize,
     ) -> Result<Vec<T>> {
         let mut values = vec![T::default(); len];
-        // SAFETY: the caller vouches for `from`, and a `Vec` is ordinary memory.
+        // SAFETY: the caller guarantees `len` elements at `from`. A `Vec` is pageable, so the copy
+        // is complete on return.
         unsafe { self.download(stream, from, &mut values)? };
         Ok(values)
     }
@@ -237,7 +253,7 @@ impl CApi {
     pub fn module(&self, source: &str, device: &Device) -> Result<CUmodule> {
         let image = compile(source, &device.properties().architecture)?;
         let mut module = null_mut();
-        // SAFETY: the image is the compiler's own.
+        // SAFETY: the image is a whole cubin that NVRTC has just produced.
         unsafe {
             self.driver
                 .cuModuleLoadData(&mut module, image.as_ptr().cast())?
@@ -255,9 +271,12 @@ impl CApi {
         Ok(function)
     }
 
+    /// Launches `threads` threads, rounded up to whole blocks of [`BLOCK`].
+    ///
     /// # Safety
     ///
-    /// The arguments suit the kernel, and the memory that it touches with so many threads is allocated.
+    /// `arguments` match the kernel's parameters, and all memory that those threads touch is
+    /// allocated.
     #[inline]
     pub unsafe fn launch(
         &self,
@@ -267,7 +286,8 @@ impl CApi {
         arguments: &mut [*mut c_void],
     ) -> Result<()> {
         let (blocks, table) = (threads.div_ceil(BLOCK), arguments.as_mut_ptr());
-        // SAFETY: the caller's promise is the one needed.
+        // SAFETY: the handles are live. The caller guarantees that the arguments match the kernel
+        // and that its memory is allocated.
         Ok(unsafe {
             self.driver.cuLaunchKernel(
                 function,
@@ -303,11 +323,13 @@ impl CApi {
         Ok(runnable)
     }
 
+    /// Launches a captured graph.
+    ///
     /// # Safety
     ///
     /// The memory that the graph touches is still allocated.
     pub unsafe fn replay(&self, stream: CUstream, graph: CUgraphExec) -> Result<()> {
-        // SAFETY: the caller's promise is the one needed.
+        // SAFETY: the handles are live, and the caller keeps the graph's memory allocated.
         Ok(unsafe { self.driver.cuGraphLaunch(graph, stream) }?)
     }
 }

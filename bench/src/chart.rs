@@ -1,4 +1,4 @@
-//! The chart of transfer rate against size.
+//! Draws the SVG chart of transfer rate against size.
 
 use std::path::Path;
 
@@ -7,7 +7,7 @@ use plotters::prelude::*;
 use crate::Result;
 use crate::sweep::size_name;
 
-/// They stay apart for readers who confuse red and green.
+/// The curves' colours, chosen to be distinct for readers with red-green colour blindness.
 const COLOURS: [RGBColor; 4] = [
     RGBColor(0, 114, 178),
     RGBColor(213, 94, 0),
@@ -18,11 +18,11 @@ const FONT: &str = "sans-serif";
 
 pub struct Curve {
     pub name: &'static str,
-    /// Bytes, and GB/s.
+    /// Each transfer size in bytes, with its rate in GB/s.
     pub rates: Vec<(usize, f64)>,
 }
 
-/// Uploads on the left, and downloads on the right.
+/// Writes the chart to `path`, with uploads on the left and downloads on the right.
 pub fn draw(path: &Path, machine: &str, ways: &[Vec<Curve>; 2]) -> Result<()> {
     let points = || ways.iter().flatten().flat_map(|curve| &curve.rates);
     let last_power = points().map(|&(bytes, _)| bytes.ilog2()).max().unwrap_or(0);

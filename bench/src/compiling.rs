@@ -1,4 +1,5 @@
-//! From source to a kernel that is ready to launch, in a process that is not the first to do it.
+//! Times the way from source to a kernel that is ready to launch. Each round is a new process, and
+//! finds the disk caches that the first round filled.
 
 use std::env;
 use std::process::{Command, Stdio};
@@ -8,10 +9,10 @@ use cudarc::driver::PushKernelArg;
 use gpu_rt::{Device, Launch};
 
 use crate::Result;
+use crate::apis::{Apis, SOURCE, cudarc_shape, random};
 use crate::c_api::argument;
 use crate::launches::{LEN, N, advanced};
 use crate::measure::{Unit, compare, seconds, verify};
-use crate::rivals::{Rivals, SOURCE, cudarc_shape, random};
 
 pub fn run() -> Result<()> {
     let cache = tempfile::tempdir()?;
@@ -45,15 +46,15 @@ pub fn run() -> Result<()> {
     Ok(())
 }
 
-/// Prints the seconds, which start once the device is open.
+/// Runs one round in a child process, and prints its seconds. Opening the device is not timed.
 pub fn run_child(contestant: &str) -> Result<()> {
-    let Rivals {
+    let Apis {
         device,
         stream,
         c,
         c_stream,
         cudarc,
-    } = Rivals::on(Device::any()?)?;
+    } = Apis::on(Device::any()?)?;
     let start = random::<u32>(LEN);
     // SAFETY: each buffer has `N` elements.
     let (time, result) = unsafe {

@@ -1,4 +1,5 @@
-// One module, so that saxpy and the stencil show it if they pay for what the sums need.
+// The kernels of the CPU benchmarks. They share one module, so that saxpy and the stencil get
+// slower if support for the sums' barriers costs them anything.
 
 template <class Index> __global__ void saxpy(float a, const float *x, float *y, Index n) {
     Index i = blockIdx.x * blockDim.x + threadIdx.x;
@@ -13,7 +14,8 @@ template <class Index> __global__ void stencil(const float *in, float *out, Inde
     }
 }
 
-// Each of these sums blocks of 256, and makes every thread wait 8 times.
+// This kernel and the next each sum blocks of 256 values. In both, every thread waits 8 times, at
+// barriers or shuffles.
 __global__ void sum_with_barriers(const unsigned *in, unsigned *sums) {
     __shared__ unsigned partial[256];
     partial[threadIdx.x] = in[blockIdx.x * 256 + threadIdx.x];

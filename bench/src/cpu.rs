@@ -1,4 +1,4 @@
-//! Kernels on the CPU backend, beside parallel Rust loops that the compiler vectorises.
+//! Compares kernels on the CPU backend with parallel Rust loops that the compiler vectorises.
 
 use std::ops::Mul;
 
@@ -14,7 +14,8 @@ const LEN: usize = SIDE * SIDE;
 pub const ROUNDS: usize = 9;
 const MOST_TIME_OVER_RUST: f64 = 2.0;
 
-/// Kernels count in either, and only `int` tells the compiler that no index wraps.
+/// A kernel's index type, `int` or `unsigned`. Both are measured, because only `int` lets the
+/// compiler assume that no index wraps.
 trait Index: Parameter + ArgumentFor<Self> + From<u16> + Mul<Output = Self> + Copy {}
 impl Index for i32 {}
 impl Index for u32 {}
@@ -34,7 +35,7 @@ pub fn run() -> Result<()> {
     cpu_sums::run_volatile(&device)
 }
 
-/// `launch` queues our kernel.
+/// Times the kernel that `launch` queues against the function `rust`, and reports the ratio.
 fn beside_rust(
     title: &str,
     stream: &Stream,

@@ -1,4 +1,5 @@
-//! The kernels of the `edges` example on the CPU backend, beside its one-thread Rust reference.
+//! Compares the kernels of the `edges` example, on the CPU backend, with the example's
+//! single-threaded Rust reference.
 
 #[path = "../../examples/edges/reference.rs"]
 mod reference;
@@ -14,7 +15,8 @@ const TILE: u32 = 16;
 const WIDTH: i32 = 1920;
 const HEIGHT: i32 = 1080;
 const PIXELS: usize = (WIDTH * HEIGHT) as usize;
-/// The reference adds in another order, which can tip a pixel's rounding.
+/// How far a pixel may be from the reference, which adds in another order and so may round
+/// differently.
 const TOLERANCE: u8 = 1;
 const MOST_TIME_OVER_RUST: f64 = 1.0;
 
@@ -32,7 +34,8 @@ fn tiles() -> Launch {
     Launch::new((across, down), (TILE, TILE))
 }
 
-/// The reference has no such stage.
+/// Times the `render` kernel, and returns its picture. The reference has no such stage to compare
+/// with.
 fn render(stream: &Stream, module: &Module) -> Result<Buffer<Colour>> {
     let render = module.kernel::<(*mut Colour, i32, i32)>("render")?;
     let mut colours = stream.zeroed(PIXELS)?;

@@ -1,4 +1,4 @@
-//! Whether a module takes longer to load on the CPU backend when thousands are live.
+//! Measures whether loading a module on the CPU backend gets slower when thousands are live.
 
 use gpu_rt::{CompileOptions, Device, Launch, Precompiled};
 
@@ -9,7 +9,7 @@ const SOURCE: &str = "__device__ unsigned launches;
     __global__ void count(unsigned *first_launches) { *first_launches += ++launches == 1; }";
 const FEW: usize = 100;
 const MANY: usize = 9000;
-/// A figure is the median of the loads that are this near.
+/// Each figure is the median of this many loads on either side of `FEW` or `MANY`.
 const NEAR: usize = 50;
 const MOST_SLOWDOWN: f64 = 2.0;
 
@@ -18,10 +18,10 @@ pub fn run(device: &Device) -> Result<()> {
     let stream = device.stream()?;
     let mut first_launches = stream.zeroed::<u32>(1)?;
     let mut load_and_launch = || {
-        // SAFETY: the file is as it was compiled.
+        // SAFETY: the bytes are the unchanged output of `Precompiled::compile`.
         let module = unsafe { device.load_module(file.as_bytes())? };
         let count = module.kernel::<(*mut u32,)>("count")?;
-        // SAFETY: the kernel touches one element.
+        // SAFETY: the kernel touches one element, and the buffer has one.
         unsafe { stream.launch(&count, Launch::new(1, 1), (&mut first_launches,))? };
         stream.synchronize()?;
         Ok(module)

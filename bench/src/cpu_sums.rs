@@ -1,4 +1,5 @@
-//! What it costs threads on the CPU backend to wait for each other, shown by sums of blocks.
+//! Measures the cost of barriers and warp shuffles on the CPU backend, with kernels that sum
+//! blocks.
 
 use gpu_rt::{Buffer, Device, Kernel, Launch, Stream};
 use rayon::prelude::*;
@@ -64,12 +65,13 @@ impl Sums {
         })
     }
 
-    /// Interleaves our kernel with a rival, which is given the values. Checks only our sums.
+    /// Times the kernel against `baseline`, which is given the same values. Checks only the
+    /// kernel's sums.
     fn beside(
         &mut self,
         title: &str,
         name: &'static str,
-        mut rival: impl FnMut(&[u32]) -> Result<()>,
+        mut baseline: impl FnMut(&[u32]) -> Result<()>,
     ) -> Result<[Times; 2]> {
         let shape = Launch::over(SUMMED).block_size(BLOCK as u32);
         let mut ours = || {
@@ -81,7 +83,7 @@ impl Sums {
                 Ok(self.stream.synchronize()?)
             })
         };
-        let mut theirs = || repeat(1, || rival(&self.values));
+        let mut theirs = || repeat(1, || baseline(&self.values));
         let times = compare(
             title,
             Unit::Each(1),
@@ -95,7 +97,8 @@ impl Sums {
         Ok(times)
     }
 
-    /// Rust has nothing to wait for, so the ratio has no target. Gives our times.
+    /// Times the kernel against plain Rust, and returns the kernel's times. The Rust loop has no
+    /// barriers, so the ratio has no target.
     fn beside_rust(&mut self, title: &str) -> Result<Times> {
         let [ours, _] = self.beside(title, "Rust", |values| {
             std::hint::black_box(sums_in_rust(values));

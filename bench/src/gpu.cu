@@ -1,3 +1,5 @@
+// The kernels of the GPU benchmarks.
+
 #define EACH(i, n) unsigned i = blockIdx.x * blockDim.x + threadIdx.x; if (i < n)
 
 // Each launch adds to `sums`, so the result tells how many ran.
@@ -13,7 +15,7 @@ extern "C" __global__ void increment(unsigned *values, unsigned n) {
     EACH(i, n) values[i] += 1;
 }
 
-// `scrambled` in rivals.rs is the same in Rust.
+// Does an adjustable amount of arithmetic. `scrambled` in apis.rs computes the same in Rust.
 extern "C" __global__ void scramble(const unsigned *in, unsigned *out, unsigned rounds, unsigned n) {
     EACH(i, n) {
         unsigned value = in[i];

@@ -1,4 +1,4 @@
-//! Whether ten times the work takes about ten times the time and memory.
+//! Checks that ten times the work takes about ten times the time and memory.
 
 use std::pin::Pin;
 use std::sync::mpsc;
@@ -7,16 +7,18 @@ use std::time::{Duration, Instant};
 
 use gpu_rt::{Buffer, Completion, Device, Stream};
 
+use crate::apis::{are_equal, random};
 use crate::measure::{Target, Unit, interleave, quantile, report, seconds, show, verify};
-use crate::rivals::{are_equal, random};
 use crate::{MIB, Result, machine};
 
 const ROUNDS: usize = 5;
 const NAMES: [&str; 2] = ["N", "10 N"];
 const FACTORS: [usize; 2] = [1, 10];
-/// Ten, and some room for the processor's caches, which the larger size outgrows.
+/// The largest allowed ratio of times: ten, plus a margin because the larger size outgrows the
+/// processor's caches.
 const MOST_GROWTH: f64 = 15.0;
-/// A vector that has just doubled has twice the room that it needs.
+/// The largest allowed ratio of heap use. It is twice ten, because a vector that has just grown has
+/// twice the capacity that it needs.
 const MOST_HEAP_GROWTH: f64 = 20.0;
 
 /// Records work that leaves every element at 1.
@@ -93,7 +95,8 @@ fn futures(
     println!("Percent of a core that the process uses, with futures of {awaited} pending");
     for count in [1, 1000, 10_000] {
         let (hold, held) = mpsc::channel::<()>();
-        // It gives up in time, since a vendor's queue may fill and block the calls that follow.
+        // The callback holds up the stream, so that the futures stay pending. It has a timeout,
+        // because a vendor's queue may fill and block the calls that follow.
         stream.callback_once(move || _ = held.recv_timeout(Duration::from_secs(10)))?;
         let (mut futures, task) = (
             make(stream, count)?,

@@ -1,35 +1,36 @@
-//! Whole jobs: a pipeline over three streams, and one from `Vec` to `Vec`.
+//! Times two whole jobs: one from a `Vec` to a `Vec`, and a pipeline over three streams.
 
 use cudarc::driver::PushKernelArg;
 use gpu_rt::Launch;
 
+use crate::apis::{Apis, are_equal, cudarc_shape, random, scrambled};
 use crate::c_api::argument;
 use crate::measure::{Unit, compare, repeat, seconds, verify};
-use crate::rivals::{Rivals, are_equal, cudarc_shape, random, scrambled};
 use crate::{MIB, Result};
 
 const LEN: usize = 256 * MIB / size_of::<u32>();
 
 type Scramble = (*const u32, *mut u32, u32, u32);
 
-pub fn run(rivals: &Rivals) -> Result<()> {
+pub fn run(apis: &Apis) -> Result<()> {
     let input = random(LEN);
-    whole_job(rivals, &input)?;
-    pipeline(rivals, &input)
+    whole_job(apis, &input)?;
+    pipeline(apis, &input)
 }
 
-/// It allocates all that it needs, and frees all but its result.
-fn whole_job(rivals: &Rivals, input: &[u32]) -> Result<()> {
+/// Times an upload, three kernels and a download. The time includes allocating every buffer, and
+/// freeing all but the result.
+fn whole_job(apis: &Apis, input: &[u32]) -> Result<()> {
     const PASSES: [u32; 3] = [1, 2, 3];
     const N: u32 = LEN as u32;
-    let Rivals {
+    let Apis {
         stream,
         c,
         c_stream,
         cudarc,
         ..
-    } = rivals;
-    let (module, c_module, cudarc_module) = rivals.modules()?;
+    } = apis;
+    let (module, c_module, cudarc_module) = apis.modules()?;
     let scramble = module.kernel::<Scramble>("scramble")?;
     let (c_scramble, cudarc_scramble) = (
         c.function(c_module, c"scramble")?,
@@ -57,7 +58,8 @@ fn whole_job(rivals: &Rivals, input: &[u32]) -> Result<()> {
         }
         Ok(stream.download(&values)?)
     };
-    // SAFETY: as above, and each buffer is freed after its last use.
+    // SAFETY: each kernel reads `N` elements of one buffer and writes `N` of another, and every
+    // buffer has `N`. Each is freed after its last use.
     let bare = || unsafe {
         let mut values = c.allocate_on(*c_stream, size_of_val(input))?;
         c.upload(*c_stream, input, values)?;
@@ -79,7 +81,8 @@ fn whole_job(rivals: &Rivals, input: &[u32]) -> Result<()> {
         let result = c.to_vec(*c_stream, values, LEN)?;
         c.free_on(*c_stream, values).map(|()| result)
     };
-    // SAFETY: as above.
+    // SAFETY: each kernel reads all `N` elements of one buffer, and writes all `N` of a new one
+    // before anything reads it.
     let other = || unsafe {
         let mut values = cudarc.clone_htod(input)?;
         for rounds in PASSES {
@@ -110,14 +113,16 @@ fn whole_job(rivals: &Rivals, input: &[u32]) -> Result<()> {
     Ok(())
 }
 
-/// Batches go from pinned memory through one of two pairs of buffers, and back to pinned memory.
-fn pipeline(rivals: &Rivals, input: &[u32]) -> Result<()> {
+/// Times a pipeline in which batches go from pinned memory, through one of two pairs of device
+/// buffers, and back to pinned memory.
+fn pipeline(apis: &Apis, input: &[u32]) -> Result<()> {
     const BATCH: usize = 4 * MIB / size_of::<u32>();
     const N: u32 = BATCH as u32;
-    /// On an H200, the kernel then takes about as long as either copy.
+    /// The rounds of `scramble`. On an H200, this makes the kernel take about as long as either
+    /// copy.
     const WORK: u32 = 400;
-    let Rivals { device, c, .. } = rivals;
-    let (module, c_module, _) = rivals.modules()?;
+    let Apis { device, c, .. } = apis;
+    let (module, c_module, _) = apis.modules()?;
     let expected = scrambled(input, WORK);
     let batches = || {
         (0..LEN)
@@ -167,7 +172,8 @@ fn pipeline(rivals: &Rivals, input: &[u32]) -> Result<()> {
     let slots = [slot()?, slot()?];
     let mut bare = || {
         target.fill(0);
-        // SAFETY: the buffers have `N` elements, events order each one's uses, and the last copy is waited for.
+        // SAFETY: the buffers have `N` elements, events order the uses of each buffer, and the
+        // round waits for the last copy.
         let time = repeat(1, || unsafe {
             for (batch, turn) in batches() {
                 let ([input, output], [uploaded, computed, downloaded]) = slots[turn];

@@ -1,4 +1,4 @@
-//! Launches, a tensor library's small operation, and graphs.
+//! Times kernel launches, a small operation as a tensor library would run it, and graph replays.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,32 +9,33 @@ use gpu_rt::{Buffer, Launch, Module, Stream, UntypedArgument as Argument};
 use idle_cuda::Add;
 
 use crate::Result;
+use crate::apis::{Apis, cudarc_shape, random};
 use crate::c_api::argument;
 use crate::measure::{Target, Unit, compare, repeat, report, seconds, verify};
-use crate::rivals::{Rivals, cudarc_shape, random};
 
 pub const LEN: usize = 256;
 pub const N: u32 = LEN as u32;
-/// Few enough that the vendor's queue never fills.
+/// The launches in one round: few enough that the vendor's queue never fills.
 const CALLS: usize = 200;
 const ROUNDS: usize = 401;
 
 type Modules = (Module, CUmodule, Arc<CudaModule>);
 
-pub fn run(rivals: &Rivals) -> Result<()> {
-    let modules = rivals.modules()?;
-    // A library that tracks order may take a short cut while there is one stream.
+pub fn run(apis: &Apis) -> Result<()> {
+    let modules = apis.modules()?;
+    // Keep other streams alive, because a library may skip its ordering work while there is only
+    // one.
     let mut others = Vec::new();
     for _ in 0..3 {
-        let stream = rivals.device.stream()?;
-        others.push((stream.upload(&[1_u32])?, stream, rivals.cudarc.fork()?));
+        let stream = apis.device.stream()?;
+        others.push((stream.upload(&[1_u32])?, stream, apis.cudarc.fork()?));
     }
-    launch(rivals, &modules)?;
-    small_operations(rivals, &modules)?;
-    graph(rivals, &modules)
+    launch(apis, &modules)?;
+    small_operations(apis, &modules)?;
+    graph(apis, &modules)
 }
 
-/// `start`, with `step` added `times` times.
+/// Returns `start` with `step` added `times` times. `step` repeats if it is shorter than `start`.
 pub fn advanced(start: &[u32], step: &[u32], times: usize) -> Vec<u32> {
     let pairs = start.iter().zip(step.iter().cycle());
     pairs
@@ -42,15 +43,15 @@ pub fn advanced(start: &[u32], step: &[u32], times: usize) -> Vec<u32> {
         .collect()
 }
 
-/// Only the calls are timed, and not the wait for their kernels.
-fn launch(rivals: &Rivals, (module, c_module, cudarc_module): &Modules) -> Result<()> {
-    let Rivals {
+/// Times the launch calls alone, without the wait for their kernels.
+fn launch(apis: &Apis, (module, c_module, cudarc_module): &Modules) -> Result<()> {
+    let Apis {
         stream,
         c,
         c_stream,
         cudarc,
         ..
-    } = rivals;
+    } = apis;
     let values: [Vec<u32>; 3] = [random(LEN), random(LEN), random(LEN)];
     let add = module.kernel::<Add>("add")?;
     let (a, b) = (stream.upload(&values[0])?, stream.upload(&values[1])?);
@@ -124,7 +125,7 @@ fn launch(rivals: &Rivals, (module, c_module, cudarc_module): &Modules) -> Resul
     let results = [
         stream.download(&typed_sums)?,
         stream.download(&untyped_sums)?,
-        // SAFETY: it has `LEN` elements.
+        // SAFETY: the allocation has `LEN` elements.
         unsafe { c.to_vec(*c_stream, c_buffers[2], LEN)? },
         cudarc.clone_dtoh(&cudarc_sums)?,
     ];
@@ -146,7 +147,8 @@ fn small_operation(
     tensor: &mut Buffer<u32>,
     shape: &[u32],
 ) -> Result<()> {
-    // SAFETY: the kernel writes all `N` elements of the output, and reads the input's and 16 of the shape.
+    // SAFETY: the kernel writes all `N` elements of the output. It reads `N` of the input and 16 of
+    // the shape, which have that many.
     unsafe {
         let (output, shape) = (stream.uninit::<u32>(LEN)?, stream.upload(shape)?);
         let kernel = module.untyped_kernel("offset")?;
@@ -162,23 +164,23 @@ fn small_operation(
     Ok(())
 }
 
-/// The rate is of whole chains of operations, to completion.
-fn small_operations(rivals: &Rivals, (module, c_module, cudarc_module): &Modules) -> Result<()> {
+/// Times chains of small operations, including the wait for each chain to finish.
+fn small_operations(apis: &Apis, (module, c_module, cudarc_module): &Modules) -> Result<()> {
     const ROUNDS: usize = 51;
     const CALLS: usize = 1000;
     const BEHIND: usize = 100;
     const RUNNING: Duration = Duration::from_millis(200);
-    let Rivals {
+    let Apis {
         stream,
         c,
         c_stream,
         cudarc,
         ..
-    } = rivals;
+    } = apis;
     let (start, shape) = (random::<u32>(LEN), random::<u32>(16));
     let (mut tensor, mut cudarc_tensor) = (stream.upload(&start)?, cudarc.clone_htod(&start)?);
     let mut c_tensor = c.allocate_on(*c_stream, 4 * LEN)?;
-    // SAFETY: it has room for the values, which are not pinned.
+    // SAFETY: `c_tensor` has room for the `LEN` values, which are not pinned.
     unsafe { c.upload(*c_stream, &start, c_tensor)? };
 
     let [ours, bare, other] = compare(
@@ -193,7 +195,8 @@ fn small_operations(rivals: &Rivals, (module, c_module, cudarc_module): &Modules
                 Ok(queued + repeat(1, || Ok(stream.synchronize()?))?)
             }),
             ("C", &mut || {
-                // SAFETY: as in `small_operation`, and each buffer is freed after its last use.
+                // SAFETY: the input and output have `N` elements and the shape has 16, as the
+                // kernel needs. Each buffer is freed after its last use.
                 let queued = repeat(CALLS, || unsafe {
                     let (output, on_device) = (
                         c.allocate_on(*c_stream, 4 * LEN)?,
@@ -213,7 +216,8 @@ fn small_operations(rivals: &Rivals, (module, c_module, cudarc_module): &Modules
                 Ok(queued + repeat(1, || c.synchronize(*c_stream))?)
             }),
             ("cudarc", &mut || {
-                // SAFETY: as in `small_operation`.
+                // SAFETY: the input and output have `N` elements and the shape has 16, as the
+                // kernel needs. The kernel writes the whole output.
                 let queued = repeat(CALLS, || unsafe {
                     let (mut output, shape) =
                         (cudarc.alloc::<u32>(LEN)?, cudarc.clone_htod(&shape)?);
@@ -234,7 +238,7 @@ fn small_operations(rivals: &Rivals, (module, c_module, cudarc_module): &Modules
     )?;
     ours.speed_over(&other, 1.5);
     ours.speed_over(&bare, None);
-    // SAFETY: it has `LEN` elements.
+    // SAFETY: the allocation has `LEN` elements.
     let c_result = unsafe { c.to_vec(*c_stream, c_tensor, LEN)? };
     let results = [
         stream.download(&tensor)?,
@@ -261,15 +265,15 @@ fn small_operations(rivals: &Rivals, (module, c_module, cudarc_module): &Modules
     )
 }
 
-fn graph(rivals: &Rivals, (module, c_module, _): &Modules) -> Result<()> {
+fn graph(apis: &Apis, (module, c_module, _): &Modules) -> Result<()> {
     const KERNELS: usize = 100;
     const ROUNDS: usize = 1001;
-    let Rivals {
+    let Apis {
         stream,
         c,
         c_stream,
         ..
-    } = rivals;
+    } = apis;
     let start = random::<u32>(LEN);
     let increment = module.kernel::<(*mut u32, u32)>("increment")?;
     let c_increment = c.function(*c_module, c"increment")?;
@@ -307,7 +311,7 @@ fn graph(rivals: &Rivals, (module, c_module, _): &Modules) -> Result<()> {
                 Ok(seconds(|| Ok(stream.replay(&graph).and_then(|()| stream.synchronize())?))?.0)
             }),
             ("C", &mut || {
-                // SAFETY: its buffers are never freed.
+                // SAFETY: the graph's buffers are never freed.
                 repeat(1, || unsafe {
                     c.replay(*c_stream, c_graph)
                         .and_then(|()| c.synchronize(*c_stream))
@@ -318,7 +322,7 @@ fn graph(rivals: &Rivals, (module, c_module, _): &Modules) -> Result<()> {
     ours.time_over(&bare, 1.03);
     let expected = advanced(&start, &[1], ROUNDS + 1);
     for (buffer, &c_buffer) in buffers.iter().zip(&c_buffers) {
-        // SAFETY: it has `LEN` elements.
+        // SAFETY: the allocation has `LEN` elements.
         let results = [stream.download(buffer)?, unsafe {
             c.to_vec(*c_stream, c_buffer, LEN)?
         }];

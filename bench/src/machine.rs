@@ -1,4 +1,4 @@
-//! What the operating system knows about the machine and this process. It has to be Linux.
+//! Asks Linux about the machine and this process: processor, memory and CPU time.
 
 use std::fs;
 use std::time::Duration;
@@ -50,10 +50,11 @@ pub fn resident_bytes() -> Result<usize> {
     bytes_in("/proc/self/status", "VmRSS")
 }
 
-/// What this process has taken from the C library's heap and not freed, a vendor's share included.
+/// Returns the bytes that this process has allocated from the C library's heap, including those of
+/// vendor libraries.
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 pub fn heap_bytes() -> Result<usize> {
-    // SAFETY: it has no preconditions.
+    // SAFETY: `mallinfo2` has no preconditions.
     let heap = unsafe { libc::mallinfo2() };
     Ok(heap.uordblks + heap.hblkhd)
 }
@@ -63,7 +64,7 @@ pub fn heap_bytes() -> Result<usize> {
     Err("measuring the heap needs glibc".into())
 }
 
-/// Of all of this process's threads.
+/// Returns the CPU time that all of this process's threads have used.
 #[cfg(target_os = "linux")]
 pub fn cpu_time() -> Result<Duration> {
     let mut time = libc::timespec {
@@ -75,7 +76,7 @@ pub fn cpu_time() -> Result<Duration> {
     Ok(Duration::new(time.tv_sec as u64, time.tv_nsec as u32))
 }
 
-/// Confines this thread, and those that it starts, to the first of its cores.
+/// Confines this thread, and those that it starts, to the first `count` of its allowed cores.
 #[cfg(target_os = "linux")]
 pub fn keep_cores(count: usize) -> Result<()> {
     // SAFETY: zeros are an empty set, its size is given, and each index is within it.

@@ -1,6 +1,11 @@
-//! Measures gpu-rt beside its rivals, interleaved in one run on random data.
+//! The benchmark. It compares gpu-rt with the plain CUDA calls and cudarc, interleaved in one run
+//! on random data.
+//!
+//! Each [`Part`] has a module. [`measure`] does the timing and checks each figure against its
+//! target.
 
 mod allocation;
+mod apis;
 mod build_time;
 mod c_api;
 mod chart;
@@ -16,7 +21,6 @@ mod machine;
 mod measure;
 mod overhead;
 mod pocl;
-mod rivals;
 mod sweep;
 mod threads;
 mod transfers;
@@ -28,7 +32,7 @@ use std::process::{Command, ExitCode};
 use clap::{Parser, ValueEnum};
 use gpu_rt::{BackendKind, Device};
 
-use rivals::Rivals;
+use apis::Apis;
 
 type Error = Box<dyn std::error::Error + Send + Sync>;
 type Result<T> = std::result::Result<T, Error>;
@@ -89,12 +93,12 @@ fn main() -> ExitCode {
     let args = Args::parse();
     let result = match (&args.compile_as, &args.parts[..]) {
         (Some(contestant), _) => compiling::run_child(contestant).map(|()| ExitCode::SUCCESS),
-        (_, []) => run_apart(Part::value_variants(), &args),
+        (_, []) => run_in_child_processes(Part::value_variants(), &args),
         (_, &[part]) => run(part, &args).map(|()| match measure::has_missed() {
             true => MISSED.into(),
             false => ExitCode::SUCCESS,
         }),
-        (_, parts) => run_apart(parts, &args),
+        (_, parts) => run_in_child_processes(parts, &args),
     };
     result.unwrap_or_else(|error| {
         eprintln!("error: {error}");
@@ -102,8 +106,8 @@ fn main() -> ExitCode {
     })
 }
 
-/// Each part has a process of its own, so that its first calls are really the first.
-fn run_apart(parts: &[Part], args: &Args) -> Result<ExitCode> {
+/// Runs each part in a process of its own, so that no part finds anything warmed up by another.
+fn run_in_child_processes(parts: &[Part], args: &Args) -> Result<ExitCode> {
     println!("{}", machine::describe()?);
     println!("{}", measure::LEGEND);
     let (mut missed, mut failed) = (Vec::new(), Vec::new());
@@ -132,10 +136,10 @@ fn run(part: Part, args: &Args) -> Result<()> {
     let largest = args.largest.saturating_mul(MIB);
     match part {
         Part::Transfers => on_cuda(transfers::run),
-        Part::Sweep => on_cuda(|rivals| sweep::run(rivals, largest, Some(&args.chart))),
+        Part::Sweep => on_cuda(|apis| sweep::run(apis, largest, Some(&args.chart))),
         Part::SweepOnTwoCores => {
             machine::keep_cores(2)?;
-            on_cuda(|rivals| sweep::run(rivals, largest, None))
+            on_cuda(|apis| sweep::run(apis, largest, None))
         }
         Part::Launches => on_cuda(launches::run),
         Part::Threads => on_cuda(threads::run),
@@ -151,11 +155,11 @@ fn run(part: Part, args: &Args) -> Result<()> {
     }
 }
 
-fn on_cuda(part: impl FnOnce(&Rivals) -> Result<()>) -> Result<()> {
+fn on_cuda(part: impl FnOnce(&Apis) -> Result<()>) -> Result<()> {
     let device = Device::any()?;
     if device.backend() != BackendKind::Cuda {
         println!("skipped: it needs CUDA, and the device is {device}");
         return Ok(());
     }
-    part(&Rivals::on(device)?)
+    part(&Apis::on(device)?)
 }

@@ -1,4 +1,7 @@
-//! Timing several ways to do one job, and printing how they compare.
+//! Times several ways to do one job, and prints how they compare.
+//!
+//! Each way is a *contestant*, and one run of the job is a *round*. A *target* is a bound on a
+//! figure. Missing a target changes the exit status, and does not stop the run.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
@@ -10,14 +13,15 @@ pub const LEGEND: &str = "Each figure is a median, with its quartiles, and then 
 
 static HAS_MISSED: AtomicBool = AtomicBool::new(false);
 
-/// One way to do the job, by name. It does one round, checks the result, and gives the seconds that count.
+/// A name, and a function that runs one round, checks its result, and returns the measured seconds.
 pub type Contestant<'a> = (&'static str, &'a mut dyn FnMut() -> Result<f64>);
 
+/// How the time of a round is shown.
 #[derive(Clone, Copy)]
 pub enum Unit {
-    /// The rate at which a round moves this many bytes.
+    /// As a rate, where a round moves this many bytes.
     Rate(usize),
-    /// The time of each of a round's operations, which are this many.
+    /// As the time of one operation, where a round has this many.
     Each(usize),
 }
 
@@ -41,7 +45,7 @@ pub fn seconds<T>(work: impl FnOnce() -> Result<T>) -> Result<(f64, T)> {
     Ok((start.elapsed().as_secs_f64(), result))
 }
 
-/// The seconds that `count` calls take.
+/// Calls `work` `count` times, and returns the total seconds.
 #[inline]
 pub fn repeat(count: usize, mut work: impl FnMut() -> Result<()>) -> Result<f64> {
     Ok(seconds(|| (0..count).try_for_each(|_| work()))?.0)
@@ -53,9 +57,11 @@ pub fn verify(is_right: bool, what: &str) -> Result<()> {
         .ok_or_else(|| format!("{what} is wrong").into())
 }
 
-/// Runs one round to warm up, and `rounds` more, and gives the times of each of a round's `STAGES`.
+/// Runs each contestant once to warm up, then `rounds` more times. Returns the times by stage, then
+/// by contestant.
 ///
-/// Each round has a new order, so that no contestant always follows the same other.
+/// `round` takes a contestant's index, and returns the seconds of each of its `STAGES`. The order
+/// is shuffled in each round, so that no contestant always follows the same one.
 pub fn interleave<const STAGES: usize>(
     rounds: usize,
     names: &[&'static str],
@@ -95,7 +101,7 @@ pub fn compare<const N: usize>(
     Ok(show(title, unit, times))
 }
 
-/// Prints the times, of which there are `N`.
+/// Prints the times of `N` contestants, and returns them as an array.
 pub fn show<const N: usize>(title: &str, unit: Unit, times: Vec<Times>) -> [Times; N] {
     println!("{title}");
     for times in &times {
@@ -111,7 +117,8 @@ pub fn show<const N: usize>(title: &str, unit: Unit, times: Vec<Times>) -> [Time
 }
 
 impl Unit {
-    /// How to show a round's seconds, where they are typically `typical`.
+    /// Returns a function that converts a round's seconds for display, and the symbol of its unit.
+    /// The unit suits a round of `typical` seconds.
     fn scale(self, typical: f64) -> (impl Fn(f64) -> f64, &'static str) {
         let (factor, symbol) = match self {
             Self::Rate(_) => (1e-9, "GB/s"),
@@ -135,13 +142,13 @@ impl Times {
         quantile(self.rounds.clone(), 0.5)
     }
 
-    /// Its time, as a multiple of the other's.
+    /// Returns this contestant's time as a multiple of `other`'s: the median of the rounds' ratios.
     pub fn over(&self, other: &Self) -> f64 {
         let pairs = self.rounds.iter().zip(&other.rounds);
         quantile(pairs.map(|(own, other)| own / other).collect(), 0.5)
     }
 
-    /// Prints its speed as a multiple of the other's.
+    /// Prints this contestant's speed as a multiple of `other`'s.
     pub fn speed_over(&self, other: &Self, at_least: impl Into<Option<f64>>) {
         let what = format!("speed of {} over {}", self.name, other.name);
         report(
@@ -151,7 +158,7 @@ impl Times {
         );
     }
 
-    /// Prints its time as a multiple of the other's.
+    /// Prints this contestant's time as a multiple of `other`'s.
     pub fn time_over(&self, other: &Self, at_most: f64) {
         let what = format!("time of {} over {}", self.name, other.name);
         report(&what, self.over(other), Target::AtMost(at_most));
@@ -165,6 +172,7 @@ pub fn quantile(mut values: Vec<f64>, at: f64) -> f64 {
     below + (above - below) * place.fract()
 }
 
+/// Prints a figure with its target, if it has one, and records a miss for [`has_missed`].
 pub fn report(what: &str, value: f64, target: impl Into<Option<Target>>) {
     let (is_met, wanted) = match target.into() {
         None => return println!("  {what}: {value:.3}"),

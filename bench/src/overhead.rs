@@ -1,4 +1,5 @@
-//! gpu-rt's own share of each call, over a CUDA that does nothing and never seems to finish.
+//! Measures the time that gpu-rt itself adds to each call. It runs on a mock CUDA library, whose
+//! calls do nothing and whose work never appears to finish.
 
 use std::cell::RefCell;
 use std::hint::black_box;
@@ -9,10 +10,10 @@ use idle_cuda::trace::{TRACES, Trace};
 use idle_cuda::{Add, IdleCuda};
 
 use crate::allocation::{allocate_and_drop, mixed_sizes};
+use crate::apis::SOURCE;
 use crate::c_api::{CApi, argument};
 use crate::launches::{LEN, N};
 use crate::measure::{Target, Unit, compare, interleave, quantile, repeat, report, show};
-use crate::rivals::SOURCE;
 use crate::{Result, machine};
 
 const CALLS: usize = 20_000;
@@ -20,11 +21,14 @@ const ROUNDS: usize = 41;
 /// How much a cost may grow with ten times the load, and still count as flat.
 const FLAT: f64 = 1.2;
 
+/// Installs the mock library, and runs the measurements.
+///
 /// # Safety
 ///
 /// The process has one thread, and has not used CUDA.
 pub unsafe fn run() -> Result<()> {
-    // SAFETY: the caller's promise is the one needed.
+    // SAFETY: `install` needs a process that has one thread and has not used CUDA, which the caller
+    // guarantees.
     let idle = unsafe { IdleCuda::install() }.map_err(|error| error.to_string())?;
     let module = match idle.device.compile(SOURCE) {
         Err(error) if error.kind() == ErrorKind::Unavailable => {
@@ -41,7 +45,8 @@ pub unsafe fn run() -> Result<()> {
     traces(&stream)
 }
 
-/// The target is for one seed, in `allocation`. This shows how far others stray.
+/// Prints how the ratio of reserved to used memory varies over 20 seeds. The `allocation` part
+/// checks the target, with one seed.
 fn traces(stream: &Stream) -> Result<()> {
     let few = Trace {
         name: "256 B to 64 MiB, few at once",
@@ -69,7 +74,7 @@ fn operands(stream: &Stream) -> Result<[Buffer<u32>; 3]> {
 
 #[inline]
 fn launch(stream: &Stream, add: &Kernel<Add>, [a, b, sums]: &mut [Buffer<u32>; 3]) -> Result<()> {
-    // SAFETY: no kernel runs.
+    // SAFETY: the mock library runs no kernel.
     Ok(unsafe { stream.launch(add, Launch::over(black_box(LEN)), (&*a, &*b, sums, N)) }?)
 }
 
@@ -97,7 +102,7 @@ fn launches(idle: &IdleCuda, stream: &Stream, add: &Kernel<Add>) -> Result<()> {
                         Argument::buffer(sums),
                         N.into(),
                     ];
-                    // SAFETY: no kernel runs.
+                    // SAFETY: the mock library runs no kernel.
                     Ok(unsafe {
                         stream.launch_untyped(add, Launch::over(black_box(LEN)), &arguments, &[])
                     }?)
@@ -105,7 +110,7 @@ fn launches(idle: &IdleCuda, stream: &Stream, add: &Kernel<Add>) -> Result<()> {
             }),
             ("typed, not current", &mut || typed(false)),
             ("cuLaunchKernel", &mut || {
-                // SAFETY: no kernel runs.
+                // SAFETY: the mock library runs no kernel.
                 repeat(CALLS, || unsafe {
                     c.launch(null_mut(), null_mut(), N, &mut [argument(&N); 4])
                 })
@@ -164,7 +169,7 @@ fn loads(idle: &IdleCuda, stream: &Stream, add: &Kernel<Add>) -> Result<()> {
                 }
             }
             if kind == 0 {
-                // Dropping half of them leaves the free memory in pieces.
+                // Dropping half of the buffers fragments the free memory.
                 live.retain(|_| fastrand::bool());
                 stream.synchronize()?;
             }

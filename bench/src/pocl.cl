@@ -1,4 +1,4 @@
-// The kernel of this name in cpu.cu, in OpenCL C.
+// `sum_with_barriers` of cpu.cu, in OpenCL C.
 __kernel void sum_with_barriers(__global const unsigned *in, __global unsigned *sums) {
     __local unsigned partial[256];
     const unsigned thread = get_local_id(0), block = get_group_id(0);

@@ -1,4 +1,5 @@
-//! The sum with barriers through PoCL, which also runs GPU kernels on the processor.
+//! Runs the sum with barriers on PoCL, an OpenCL implementation for CPUs, as a baseline for the CPU
+//! backend.
 
 use opencl3::command_queue::CommandQueue;
 use opencl3::context::Context;
@@ -21,7 +22,7 @@ pub struct PoclSums {
     sums: Buffer<u32>,
 }
 
-/// Nothing without OpenCL, or without PoCL among its platforms.
+/// Returns PoCL's CPU device, or `None` if OpenCL or PoCL is not installed.
 fn find_device() -> Option<Device> {
     let mut platforms = get_platforms().ok()?.into_iter();
     let pocl = platforms.find(|platform| platform.name().is_ok_and(|name| name == PLATFORM))?;
@@ -30,7 +31,7 @@ fn find_device() -> Option<Device> {
 }
 
 impl PoclSums {
-    /// Nothing if PoCL is not installed.
+    /// Builds the kernel and uploads `values`. Returns `None` if PoCL is not installed.
     pub fn of(values: &[u32]) -> Result<Option<Self>> {
         let Some(device) = find_device() else {
             return Ok(None);
@@ -38,11 +39,11 @@ impl PoclSums {
         let context = Context::from_device(&device)?;
         let queue = CommandQueue::create_default(&context, 0)?;
         let program = Program::create_and_build_from_source(&context, include_str!("pocl.cl"), "")?;
-        // SAFETY: no host memory is lent.
+        // SAFETY: the host pointer is null, and the flags ask for none.
         let buffer =
             |len| unsafe { Buffer::create(&context, CL_MEM_READ_WRITE, len, std::ptr::null_mut()) };
         let (mut input, sums) = (buffer(SUMMED)?, buffer(SUMMED / BLOCK)?);
-        // SAFETY: the call is done with the values when it returns.
+        // SAFETY: the write is blocking, so it does not use `values` after it returns.
         unsafe { queue.enqueue_write_buffer(&mut input, CL_BLOCKING, 0, values, &[])? };
         Ok(Some(Self {
             kernel: Kernel::create(&program, "sum_with_barriers")?,
@@ -68,7 +69,7 @@ impl PoclSums {
 
     pub fn download(&self) -> Result<Vec<u32>> {
         let mut sums = vec![0; SUMMED / BLOCK];
-        // SAFETY: the call is done with the vector when it returns.
+        // SAFETY: the read is blocking, so it does not use `sums` after it returns.
         unsafe { (self.queue).enqueue_read_buffer(&self.sums, CL_BLOCKING, 0, &mut sums, &[])? };
         Ok(sums)
     }

@@ -1,15 +1,16 @@
-//! Transfers of every size, aligned and not.
+//! Times transfers from 4 bytes to 4 GiB, aligned and unaligned.
 
 use std::path::Path;
 
+use crate::apis::Apis;
 use crate::chart::{self, Curve};
 use crate::measure::{Target, Times, interleave, report};
-use crate::rivals::Rivals;
-use crate::transfers::{CONTESTANTS, Course, Shape};
+use crate::transfers::{CONTESTANTS, Shape, TransferMemory};
 use crate::{MIB, Result, machine};
 
 const MOST_TIME_OVER_C: f64 = 1.1;
-/// Past this the pinned rate is flat, and the sizes go up in fours.
+/// The largest size that is measured with pinned memory. Above it the pinned rate is flat, and each
+/// size is four times the last.
 const LARGEST_PINNED: usize = 256 * MIB;
 
 pub fn size_name(bytes: usize) -> String {
@@ -21,9 +22,10 @@ pub fn size_name(bytes: usize) -> String {
     )
 }
 
-/// With a chart to draw, cudarc and pinned memory take part too.
-pub fn run(rivals: &Rivals, wanted: usize, chart: Option<&Path>) -> Result<()> {
-    let room = (machine::available_bytes()? / 3).min(rivals.device.available_memory()? / 4);
+/// Prints the times for sizes up to `wanted` bytes. With a `chart` to draw, also measures cudarc
+/// and pinned memory.
+pub fn run(apis: &Apis, wanted: usize, chart: Option<&Path>) -> Result<()> {
+    let room = (machine::available_bytes()? / 3).min(apis.device.available_memory()? / 4);
     if room < wanted {
         println!(
             "skipped: sizes above {} MiB, for lack of memory",
@@ -36,8 +38,8 @@ pub fn run(rivals: &Rivals, wanted: usize, chart: Option<&Path>) -> Result<()> {
         .filter(|&bytes| bytes <= wanted.min(room))
         .collect();
     let &largest = sizes.last().ok_or("no size is small enough")?;
-    let course = Course::new(rivals, largest)?;
-    let pinned = rivals.c.zeroed_pinned(2 * LARGEST_PINNED.min(largest))?;
+    let memory = TransferMemory::new(apis, largest)?;
+    let pinned = apis.c.zeroed_pinned(2 * LARGEST_PINNED.min(largest))?;
 
     println!(
         "Microseconds, and gpu-rt's time over C's. Unaligned, the size is 3 bytes more, and starts 1 byte"
@@ -62,7 +64,7 @@ pub fn run(rivals: &Rivals, wanted: usize, chart: Option<&Path>) -> Result<()> {
                 true => 3 + usize::from(bytes <= LARGEST_PINNED),
                 false => 2,
             };
-            let trip = |index| course.round_trip_of(index, shape, pinned);
+            let trip = |index| memory.round_trip_of(index, shape, pinned);
             let ways = interleave(rounds, &CONTESTANTS[..count], trip)?;
             for (times, curves) in ways.iter().zip(&mut curves) {
                 let [ours, c] = [0, 1].map(|index| times[index].median() * 1e6);

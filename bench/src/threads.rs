@@ -1,4 +1,4 @@
-//! Many threads, each with a stream of its own, as a server has them.
+//! Times many threads that each have a stream of their own, as in a server.
 
 use std::collections::HashSet;
 use std::sync::Barrier;
@@ -6,22 +6,23 @@ use std::sync::Barrier;
 use gpu_rt::{Buffer, Device, Launch, Stream};
 use idle_cuda::Add;
 
+use crate::apis::{Apis, random};
 use crate::launches::{LEN, N, advanced};
 use crate::measure::{Target, Unit, compare, repeat, report, verify};
-use crate::rivals::{Rivals, random};
 use crate::{MIB, Result};
 
 const THREADS: usize = 16;
 
-/// Its sums, its stream and its weights.
+/// One thread's output buffer, stream and weights.
 type Worker<'a> = (Buffer<u32>, Stream, &'a [Buffer<u32>; 2]);
 
-pub fn run(rivals: &Rivals) -> Result<()> {
-    shared_weights(rivals)?;
-    short_lived_streams(&rivals.device)
+pub fn run(apis: &Apis) -> Result<()> {
+    shared_weights(apis)?;
+    short_lived_streams(&apis.device)
 }
 
-/// The time of the slowest thread. They start together.
+/// Runs `work` on a thread for each state, all starting together. Returns the seconds of the
+/// slowest.
 fn side_by_side<S: Send>(
     states: &mut [S],
     work: impl Fn(&mut S) -> Result<()> + Sync,
@@ -42,24 +43,22 @@ fn side_by_side<S: Send>(
     })
 }
 
-fn shared_weights(rivals: &Rivals) -> Result<()> {
+fn shared_weights(apis: &Apis) -> Result<()> {
     const CALLS: usize = 2000;
     const ROUNDS: usize = 15;
-    /// Enough that they are staged, as real ones are. The kernel reads the first few.
+    /// The number of weights: enough that their upload is staged through pinned memory, as for real
+    /// weights. The kernel reads only the first few.
     const WEIGHTS: usize = MIB;
-    let (add, values) = (rivals.modules()?.0.kernel::<Add>("add")?, random(WEIGHTS));
+    let (add, values) = (apis.modules()?.0.kernel::<Add>("add")?, random(WEIGHTS));
     let pair = || -> Result<[Buffer<u32>; 2]> {
-        Ok([
-            rivals.stream.upload(&values)?,
-            rivals.stream.upload(&values)?,
-        ])
+        Ok([apis.stream.upload(&values)?, apis.stream.upload(&values)?])
     };
     let (shared, own) = (
         pair()?,
         (0..THREADS).map(|_| pair()).collect::<Result<Vec<_>>>()?,
     );
     let worker = |weights| {
-        let stream = rivals.device.stream()?;
+        let stream = apis.device.stream()?;
         Ok((stream.zeroed::<u32>(LEN)?, stream, weights))
     };
     let mut sharing = ([&shared; THREADS].into_iter().map(worker)).collect::<Result<Vec<_>>>()?;

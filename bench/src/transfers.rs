@@ -1,4 +1,4 @@
-//! Large transfers of ordinary memory, beside the same of pinned memory.
+//! Compares large transfers of pageable memory with those of pinned memory.
 
 use std::cell::{Cell, RefCell};
 use std::sync::Barrier;
@@ -6,11 +6,12 @@ use std::sync::Barrier;
 use cudarc::driver::CudaSlice;
 use gpu_rt::Buffer;
 
+use crate::apis::{Apis, are_equal, random};
 use crate::measure::{Target, Unit, compare, interleave, report, seconds, show, verify};
-use crate::rivals::{Rivals, are_equal, random};
 use crate::{MIB, Result, machine};
 
-/// How far a transfer's data can move along the random bytes, and in what steps.
+/// Each transfer starts `STEP` bytes further into the random data than the last, and wraps around
+/// at `SLACK`.
 const SLACK: usize = MIB;
 const STEP: usize = 64;
 
@@ -31,12 +32,13 @@ pub struct Shape {
     pub device_skew: usize,
 }
 
-/// Memory for transfers. Each one moves other data than the last, so a copy that is left out shows.
-pub struct Course<'a> {
-    rivals: &'a Rivals,
+/// Host and device memory for transfers. Each transfer moves different data from the last, so a
+/// skipped copy fails the check.
+pub struct TransferMemory<'a> {
+    apis: &'a Apis,
     data: Vec<u8>,
     start: Cell<usize>,
-    landing: RefCell<Vec<u8>>,
+    received: RefCell<Vec<u8>>,
     ours: RefCell<Buffer<u8>>,
     c_memory: u64,
     cudarc: RefCell<CudaSlice<u8>>,
@@ -52,18 +54,18 @@ impl Shape {
     }
 }
 
-impl<'a> Course<'a> {
-    /// For shapes of up to a few bytes more than `largest`.
-    pub fn new(rivals: &'a Rivals, largest: usize) -> Result<Self> {
+impl<'a> TransferMemory<'a> {
+    /// Allocates memory for transfers of up to `largest` bytes, plus a few for unaligned shapes.
+    pub fn new(apis: &'a Apis, largest: usize) -> Result<Self> {
         let room = largest + STEP;
         Ok(Self {
-            rivals,
+            apis,
             data: random(room + SLACK),
             start: Cell::new(0),
-            landing: RefCell::new(random(room)),
-            ours: RefCell::new(rivals.stream.zeroed(room)?),
-            c_memory: rivals.c.allocate(room)?,
-            cudarc: RefCell::new(rivals.cudarc.alloc_zeros(room)?),
+            received: RefCell::new(random(room)),
+            ours: RefCell::new(apis.stream.zeroed(room)?),
+            c_memory: apis.c.allocate(room)?,
+            cudarc: RefCell::new(apis.cudarc.alloc_zeros(room)?),
         })
     }
 
@@ -72,15 +74,15 @@ impl<'a> Course<'a> {
         &self.data[self.start.get() + shape.host_skew..][..shape.bytes]
     }
 
-    /// Until the device has it.
+    /// Uploads `from` to byte offset `at`, and waits until the device has the data.
     fn upload(&self, who: Who, from: &[u8], at: usize) -> Result<()> {
-        let Rivals {
+        let Apis {
             stream,
             c,
             c_stream,
             cudarc,
             ..
-        } = self.rivals;
+        } = self.apis;
         let range = at..at + from.len();
         match who {
             Who::GpuRt => {
@@ -99,25 +101,28 @@ impl<'a> Course<'a> {
         }
     }
 
-    /// C's call only queues a copy into pinned memory.
+    /// Downloads from byte offset `at` into `to`. If `to` is pinned, the C call only queues the
+    /// copy, and the caller must wait for it.
     fn download(&self, who: Who, at: usize, to: &mut [u8]) -> Result<()> {
-        let Rivals {
+        let Apis {
             stream,
             c,
             c_stream,
             cudarc,
             ..
-        } = self.rivals;
+        } = self.apis;
         let range = at..at + to.len();
         match who {
             Who::GpuRt => Ok(stream.copy(self.ours.borrow().slice(range)?, to)?),
-            // SAFETY: the memory has room for every shape, and whoever passes pinned memory waits.
+            // SAFETY: `c_memory` has room for every shape. The one caller that passes pinned memory
+            // waits for the copy.
             Who::C => unsafe { c.download(*c_stream, self.c_memory + at as u64, to) },
             Who::Cudarc => Ok(cudarc.memcpy_dtoh(&self.cudarc.borrow().slice(range), to)?),
         }
     }
 
-    /// The seconds up and down of one of the [`CONTESTANTS`]. `pinned` has room for the shape twice, if it is used.
+    /// Returns the upload and download seconds of the contestant at `index` of [`CONTESTANTS`]. For
+    /// the pinned contestant, `pinned` must hold twice the shape's bytes.
     pub fn round_trip_of(&self, index: usize, shape: Shape, pinned: &mut [u8]) -> Result<[f64; 2]> {
         match [Who::GpuRt, Who::C, Who::Cudarc].get(index) {
             Some(&who) => self.round_trip(who, shape),
@@ -127,37 +132,37 @@ impl<'a> Course<'a> {
 
     fn round_trip(&self, who: Who, shape: Shape) -> Result<[f64; 2]> {
         let data = self.fresh_data(shape);
-        let landing = &mut self.landing.borrow_mut()[shape.host_skew..][..shape.bytes];
+        let received = &mut self.received.borrow_mut()[shape.host_skew..][..shape.bytes];
         let (up, ()) = seconds(|| self.upload(who, data, shape.device_skew))?;
-        let (down, ()) = seconds(|| self.download(who, shape.device_skew, landing))?;
-        verify(are_equal(data, landing), "a round trip's data").map(|()| [up, down])
+        let (down, ()) = seconds(|| self.download(who, shape.device_skew, received))?;
+        verify(are_equal(data, received), "a round trip's data").map(|()| [up, down])
     }
 
-    /// C's round trip between two halves of pinned memory.
+    /// Times the C API's upload from one half of `pinned`, and its download into the other half.
     fn pinned_round_trip(&self, pinned: &mut [u8], bytes: usize) -> Result<[f64; 2]> {
-        let (data, landing) = pinned[..2 * bytes].split_at_mut(bytes);
+        let (data, received) = pinned[..2 * bytes].split_at_mut(bytes);
         data.copy_from_slice(self.fresh_data(Shape::aligned(bytes)));
         let (up, ()) = seconds(|| self.upload(Who::C, data, 0))?;
         let (down, ()) = seconds(|| {
-            self.download(Who::C, 0, landing)?;
-            self.rivals.c.synchronize(self.rivals.c_stream)
+            self.download(Who::C, 0, received)?;
+            self.apis.c.synchronize(self.apis.c_stream)
         })?;
-        verify(are_equal(data, landing), "a round trip's data").map(|()| [up, down])
+        verify(are_equal(data, received), "a round trip's data").map(|()| [up, down])
     }
 
     fn down_to_new_vec(&self, who: Who, bytes: usize) -> Result<f64> {
-        let Rivals {
+        let Apis {
             stream,
             c,
             c_stream,
             cudarc,
             ..
-        } = self.rivals;
+        } = self.apis;
         let data = self.fresh_data(Shape::aligned(bytes));
         self.upload(who, data, 0)?;
         let (down, new) = seconds(|| match who {
             Who::GpuRt => Ok(stream.download(self.ours.borrow().slice(..bytes)?)?),
-            // SAFETY: the memory has that many bytes.
+            // SAFETY: `c_memory` holds at least `bytes` bytes, which were just uploaded.
             Who::C => unsafe { c.to_vec(*c_stream, self.c_memory, bytes) },
             Who::Cudarc => Ok(cudarc.clone_dtoh(&self.cudarc.borrow().slice(..bytes))?),
         })?;
@@ -165,8 +170,8 @@ impl<'a> Course<'a> {
     }
 }
 
-fn at_once(rivals: &Rivals, data: &[u8]) -> Result<()> {
-    let (device, start) = (&rivals.device, Barrier::new(8));
+fn at_once(apis: &Apis, data: &[u8]) -> Result<()> {
+    let (device, start) = (&apis.device, Barrier::new(8));
     let round_trip = || {
         start.wait();
         let stream = device.stream()?;
@@ -181,19 +186,19 @@ fn at_once(rivals: &Rivals, data: &[u8]) -> Result<()> {
     })
 }
 
-pub fn run(rivals: &Rivals) -> Result<()> {
+pub fn run(apis: &Apis) -> Result<()> {
     const LARGE: usize = 512 * MIB;
-    let course = Course::new(rivals, LARGE)?;
-    let pinned = rivals.c.zeroed_pinned(2 * LARGE)?;
+    let memory = TransferMemory::new(apis, LARGE)?;
+    let pinned = apis.c.zeroed_pinned(2 * LARGE)?;
     let pinned_mib = || -> Result<f64> {
-        Ok(rivals.device.pinned_stats()?.peak_reserved_bytes as f64 / MIB as f64)
+        Ok(apis.device.pinned_stats()?.peak_reserved_bytes as f64 / MIB as f64)
     };
-    course.round_trip(Who::GpuRt, Shape::aligned(4096))?;
+    memory.round_trip(Who::GpuRt, Shape::aligned(4096))?;
     println!("After small copies, which share one segment of 2 MiB and take no ring");
     report("MiB of pinned memory", pinned_mib()?, Target::AtMost(2.0));
 
     for (bytes, rounds) in [(LARGE, 9), (16 * MIB, 41)] {
-        let trip = |index| course.round_trip_of(index, Shape::aligned(bytes), pinned);
+        let trip = |index| memory.round_trip_of(index, Shape::aligned(bytes), pinned);
         for (times, way) in interleave(rounds, &CONTESTANTS, trip)?
             .into_iter()
             .zip(["up", "down"])
@@ -211,15 +216,15 @@ pub fn run(rivals: &Rivals) -> Result<()> {
         Unit::Rate(LARGE),
         5,
         [
-            ("gpu-rt", &mut || course.down_to_new_vec(Who::GpuRt, LARGE)),
-            ("C", &mut || course.down_to_new_vec(Who::C, LARGE)),
-            ("cudarc", &mut || course.down_to_new_vec(Who::Cudarc, LARGE)),
+            ("gpu-rt", &mut || memory.down_to_new_vec(Who::GpuRt, LARGE)),
+            ("C", &mut || memory.down_to_new_vec(Who::C, LARGE)),
+            ("cudarc", &mut || memory.down_to_new_vec(Who::Cudarc, LARGE)),
         ],
     )?;
     ours.speed_over(&c, machine::offers_huge_pages().then_some(12.0));
     ours.speed_over(&cudarc, None);
 
-    at_once(rivals, &course.data[..64 * MIB])?;
+    at_once(apis, &memory.data[..64 * MIB])?;
     println!("After them all, and after eight round trips at once");
     report("MiB of pinned memory", pinned_mib()?, Target::AtMost(128.0));
     Ok(())

@@ -1,27 +1,27 @@
-//! `.await` beside a blocking wait, and the CPU time that waiting and idling take.
+//! Compares `.await` with a blocking wait, and measures the CPU time of waiting and idling.
 
 use std::cell::RefCell;
 use std::time::Duration;
 
 use gpu_rt::Launch;
 
+use crate::apis::{Apis, random};
 use crate::c_api::argument;
 use crate::launches::{LEN, N, advanced};
 use crate::measure::{Target, Unit, compare, repeat, report, seconds, verify};
-use crate::rivals::{Rivals, random};
 use crate::{MIB, Result, machine};
 
 const ROUNDS: usize = 2001;
 const LONG: Duration = Duration::from_secs(1);
 
-pub fn run(rivals: &Rivals) -> Result<()> {
-    let Rivals {
+pub fn run(apis: &Apis) -> Result<()> {
+    let Apis {
         stream,
         c,
         c_stream,
         ..
-    } = rivals;
-    let (module, c_module, _) = rivals.modules()?;
+    } = apis;
+    let (module, c_module, _) = apis.modules()?;
     let start = random::<u32>(LEN);
     let (increment, values) = (
         module.kernel::<(*mut u32, u32)>("increment")?,
@@ -118,9 +118,10 @@ pub fn run(rivals: &Rivals) -> Result<()> {
         None,
     );
 
-    // Every kind of helper thread has now had work.
+    // After this large upload, every kind of background thread has had work, so the idle figure
+    // covers them all.
     drop(stream.upload(&vec![1_u8; 64 * MIB])?);
-    rivals.device.trim()?;
+    apis.device.trim()?;
     let idle = percent(&|| {
         std::thread::sleep(LONG);
         Ok(())

@@ -1,4 +1,4 @@
-//! What the examples share that has nothing to do with a GPU.
+//! Support code for the examples: command lines and picture files. None of it uses a GPU.
 
 pub mod command_line;
 pub mod pictures;

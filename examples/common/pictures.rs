@@ -12,7 +12,7 @@ use zune_jpeg::zune_core::bytestream::ZCursor;
 use zune_jpeg::zune_core::colorspace::ColorSpace;
 use zune_jpeg::zune_core::options::DecoderOptions;
 
-/// Keeps a damaged header from asking for all of the machine's memory.
+/// The most pixels that a picture may have, so that a damaged header cannot exhaust memory.
 const MAX_PIXELS: u64 = 1 << 29;
 
 /// A picture with 8 bits each of red, green, blue and alpha.

@@ -9,7 +9,8 @@ import sys
 from ctypes import byref, c_bool, c_char_p, c_int, c_int32, c_int64, c_size_t, c_uint32, c_uint64, c_void_p, py_object
 from typing import Any
 
-# A capsule keeps a pointer to its name, so these live for good.
+# A capsule's name before and after a consumer takes its tensor, by whether it is versioned. A
+# capsule keeps a pointer to its name, so these strings must never be freed.
 FRESH = {True: b"dltensor_versioned", False: b"dltensor"}
 USED = {True: b"used_dltensor_versioned", False: b"used_dltensor"}
 NO_STREAM = -2
@@ -32,7 +33,7 @@ def check(message: bytes | None) -> None:
 
 class Library:
     def __init__(self, path: str) -> None:
-        # Python's lock is held during each call, which keeps two threads from sharing an output.
+        # PyDLL holds the GIL during each call, so two threads never use an output at once.
         self.rust = ctypes.PyDLL(path)
         for name in ["stream_for", "advance", "export", "trim"]:
             getattr(self.rust, name).restype = c_char_p
@@ -55,14 +56,14 @@ class Library:
         return Output(self.rust, handle)
 
     def trim(self, device: tuple[int, int]) -> int:
-        """Gives finished inputs back, and returns the bytes that are still in use."""
+        """Releases the inputs of finished kernels, and returns the bytes that are still in use."""
         used = c_size_t()
         check(self.rust.trim(*map(c_int32, device), byref(used)))
         return used.value
 
 
 class Output:
-    """For any framework's from_dlpack."""
+    """A result of Library.advance, which any framework's from_dlpack accepts."""
 
     def __init__(self, rust: ctypes.CDLL, handle: c_void_p) -> None:
         self.rust, self.handle = rust, handle

@@ -1,6 +1,11 @@
-//! A library for Python that takes any DLPack tensor, and returns ones that any framework takes.
+//! A shared library that exchanges tensors with Python frameworks through DLPack, without copying.
 //!
-//! `bridge.py` loads it through `ctypes`. With PyO3, the same calls go inside `#[pyfunction]`s.
+//! [`advance`] imports a `uint32` tensor from any framework and runs a kernel on it. [`export`]
+//! hands the result to any framework. Functions that can fail return null on success, or an error
+//! message.
+//!
+//! `bridge.py` loads this library through `ctypes`. With PyO3, the same calls go inside
+//! `#[pyfunction]`s.
 
 #![cfg(target_os = "linux")]
 
@@ -25,7 +30,8 @@ type Advance = (
     u64,
 );
 
-/// Takes each element, whatever the strides, some steps along a linear congruential generator.
+/// A kernel that advances each element by `steps` steps of a linear congruential generator. The
+/// input may have any strides, and the output is contiguous.
 const SOURCE: &str = r#"
 extern "C" __global__ void advance(const unsigned *from, unsigned *to, const long long *shape, const long long *strides,
                                    int rank, long long at, unsigned steps, unsigned long long n) {
@@ -38,18 +44,20 @@ extern "C" __global__ void advance(const unsigned *from, unsigned *to, const lon
     to[i] = x;
 }"#;
 
+/// The stream and the compiled kernel for one device.
 struct Worker {
     stream: Stream,
     advance: Kernel<Advance>,
 }
 
-/// What Python holds of a result.
+/// A result of [`advance`]. Python holds a pointer to it until it calls [`release`].
 pub struct Output {
     device: Device,
     buffer: Buffer<u32>,
     layout: Layout,
 }
 
+/// Returns the worker for a DLPack device type and id, and creates it on first use.
 fn worker(device_numbers: (i32, i32)) -> Result<Arc<Worker>> {
     static WORKERS: LazyLock<Mutex<HashMap<Device, Arc<Worker>>>> = LazyLock::new(Mutex::default);
     let device = dlpack::device_from_numbers(device_numbers)?;
@@ -65,7 +73,8 @@ thread_local! {
     static ERROR: RefCell<CString> = RefCell::default();
 }
 
-/// Null, or the message of a failure, which lasts until this thread's next.
+/// Runs `body`, and returns null or the message of its error. The message stays valid until the
+/// next error on this thread.
 fn report(body: impl FnOnce() -> Result<()>) -> *const c_char {
     body().err().map_or(std::ptr::null(), |error| {
         ERROR.set(CString::new(error.to_string()).unwrap_or_default());
@@ -73,11 +82,14 @@ fn report(body: impl FnOnce() -> Result<()>) -> *const c_char {
     })
 }
 
+/// Takes ownership of a DLPack tensor.
+///
 /// # Safety
 ///
-/// It is a tensor that the caller gives up.
+/// `tensor` points to a valid `DLManagedTensorVersioned` if `is_versioned`, and to a valid
+/// `DLManagedTensor` otherwise. The caller does not use or delete it afterwards.
 unsafe fn take(tensor: *mut c_void, is_versioned: bool) -> gpu_rt::Result<RawTensor> {
-    // SAFETY: the caller's promise is the one needed.
+    // SAFETY: the caller gives up a valid tensor, and `is_versioned` picks its constructor.
     unsafe {
         if is_versioned {
             RawTensor::from_raw(tensor)
@@ -87,7 +99,8 @@ unsafe fn take(tensor: *mut c_void, is_versioned: bool) -> gpu_rt::Result<RawTen
     }
 }
 
-/// What to pass to `__dlpack__` as `stream`. It is left as it is for None.
+/// Writes to `number` the `stream` argument for the producer's `__dlpack__`. Leaves `number`
+/// unchanged if the argument should be `None`.
 #[unsafe(no_mangle)]
 pub extern "C" fn stream_for(device_type: i32, id: i32, number: &mut i64) -> *const c_char {
     report(|| {
@@ -96,12 +109,14 @@ pub extern "C" fn stream_for(device_type: i32, id: i32, number: &mut i64) -> *co
     })
 }
 
-/// Queues the kernel, and does not wait for it.
+/// Queues the kernel on `tensor`, and writes a pointer to the result to `output`. Does not wait for
+/// the kernel.
 ///
 /// # Safety
 ///
-/// The tensor was made for [`stream_for`]'s stream and is given up, and nothing writes it until the
-/// output has been used.
+/// `tensor` is a valid DLPack tensor of the kind that `is_versioned` says, and was exported for the
+/// stream that [`stream_for`] gave. The caller gives up its ownership. Nothing writes the tensor's
+/// elements until the output has been used.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn advance(
     tensor: *mut c_void,
@@ -110,10 +125,11 @@ pub unsafe extern "C" fn advance(
     output: &mut *mut Output,
 ) -> *const c_char {
     report(|| {
-        // SAFETY: the caller gives it up.
+        // SAFETY: the caller passes a valid tensor of this kind, and gives up its ownership.
         let tensor = unsafe { take(tensor, is_versioned)? };
         let Worker { stream, advance } = &*worker(tensor.device_numbers())?;
-        // SAFETY: the caller vouches for the tensor, and the kernel reads only its elements.
+        // SAFETY: the tensor was exported for this stream, so the producer's writes come first. The
+        // caller rules out later writes, and the kernel reads only the tensor's own elements.
         let input = unsafe { stream.import_dlpack::<u32>(tensor)? };
         let (from, len) = (input.layout(), input.layout().len());
         let shape = stream.upload(&Vec::from_iter(
@@ -133,7 +149,8 @@ pub unsafe extern "C" fn advance(
             steps,
             len as u64,
         );
-        // SAFETY: the layout keeps to the view, and the output has an element for each thread.
+        // SAFETY: the shape, strides and offset come from the input's layout, so every read is
+        // inside its view. The kernel writes only the `len` elements of the output.
         unsafe { stream.launch(advance, Launch::over(len), arguments)? };
         let (device, layout) = (stream.device().clone(), Layout::contiguous(from.shape())?);
         *output = Box::into_raw(Box::new(Output {
@@ -145,18 +162,20 @@ pub unsafe extern "C" fn advance(
     })
 }
 
-/// Writes what `__dlpack_device__` returns, and gives the address of the elements.
+/// Returns the address of the output's elements, and writes its DLPack device type and id, which
+/// are the result of `__dlpack_device__`.
 #[unsafe(no_mangle)]
 pub extern "C" fn locate(output: &Output, device_numbers: &mut [i32; 2]) -> u64 {
     *device_numbers = dlpack::device_numbers(&output.buffer).into();
     output.buffer.address()
 }
 
-/// Makes the tensor for `__dlpack__`'s capsule.
+/// Exports `output` as a DLPack tensor, for `__dlpack__` to wrap in a capsule.
 ///
 /// # Safety
 ///
-/// The stream is the consumer's, and is live.
+/// `stream` is the `stream` argument that the consumer passed to `__dlpack__`. Any stream that it
+/// names is live.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn export(
     output: &mut Output,
@@ -166,7 +185,7 @@ pub unsafe extern "C" fn export(
 ) -> *const c_char {
     report(|| {
         let export = |on: &Stream| on.export_dlpack(&mut output.buffer, &output.layout);
-        // SAFETY: the caller's promise is the one needed.
+        // SAFETY: the caller guarantees that the number names the consumer's live stream, if any.
         let exported = unsafe { dlpack::export_for(&output.device, stream.copied(), export)? };
         *tensor = if is_versioned {
             exported
@@ -178,21 +197,23 @@ pub unsafe extern "C" fn export(
     })
 }
 
-// The interpreter that loads this library has these.
+// The Python interpreter that loads this library provides these functions.
 unsafe extern "C" {
     fn PyCapsule_IsValid(capsule: *mut c_void, name: *const c_char) -> c_int;
     fn PyCapsule_GetPointer(capsule: *mut c_void, name: *const c_char) -> *mut c_void;
 }
 
-/// Deletes the tensor in a capsule that nobody took. A consumer that takes one renames it.
+/// Deletes a capsule's tensor, unless a consumer has taken it. A consumer renames the capsule when
+/// it takes the tensor.
 ///
 /// # Safety
 ///
-/// Python calls it, as it destroys a capsule of [`export`]'s.
+/// Only Python calls this, as the destructor of a capsule that holds a tensor from [`export`].
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn capsule_destructor(capsule: *mut c_void) {
     for (name, is_versioned) in [(c"dltensor_versioned", true), (c"dltensor", false)] {
-        // SAFETY: this thread holds Python's lock, and a capsule that has its first name owns its tensor.
+        // SAFETY: Python holds the GIL while it runs a destructor. A capsule that still has its
+        // original name owns its tensor, and the name tells which kind of tensor it is.
         unsafe {
             if PyCapsule_IsValid(capsule, name.as_ptr()) != 0 {
                 drop(take(
@@ -208,7 +229,8 @@ pub unsafe extern "C" fn capsule_destructor(capsule: *mut c_void) {
 #[unsafe(no_mangle)]
 pub extern "C" fn release(_: Box<Output>) {}
 
-/// Gives finished inputs back, and writes the bytes that are still in use.
+/// Releases the input tensors whose kernels have finished, and writes how many bytes are still in
+/// use on the device.
 #[unsafe(no_mangle)]
 pub extern "C" fn trim(device_type: i32, id: i32, used_bytes: &mut usize) -> *const c_char {
     report(|| {

@@ -1,13 +1,13 @@
-// TILE, the side of a block in pixels, is defined by the program.
+// The kernels of the `edges` example. main.rs defines TILE, the side of a block in pixels.
 #define RADIUS 2
 #define SIDE (TILE + 2 * RADIUS)
 
-// The pixel nearest to (x, y) that is inside the picture.
+// Returns the pixel nearest to (x, y) that is inside the picture.
 __device__ float nearest(const float *picture, int x, int y, int width, int height) {
     return picture[(size_t)min(max(y, 0), height - 1) * width + min(max(x, 0), width - 1)];
 }
 
-// The Mandelbrot set, for when there is no image to read.
+// Draws the Mandelbrot set, which is the input when no image is given.
 extern "C" __global__ void render(uchar4 *colours, int width, int height) {
     int x = blockIdx.x * TILE + threadIdx.x, y = blockIdx.y * TILE + threadIdx.y;
     if (x >= width || y >= height) return;
@@ -23,7 +23,7 @@ extern "C" __global__ void render(uchar4 *colours, int width, int height) {
     colours[(size_t)y * width + x] = make_uchar4(shade, shade, shade / 2, 255);
 }
 
-// Brightness, over a white background.
+// Converts colours to brightness, blending transparent pixels with a white background.
 extern "C" __global__ void grey(const uchar4 *colours, float *picture, int width, int height) {
     int x = blockIdx.x * TILE + threadIdx.x, y = blockIdx.y * TILE + threadIdx.y;
     if (x >= width || y >= height) return;
@@ -32,7 +32,8 @@ extern "C" __global__ void grey(const uchar4 *colours, float *picture, int width
     picture[(size_t)y * width + x] = 255 + (brightness - 255) * colour.w / 255;
 }
 
-// A 5 x 5 binomial blur. Each block reads its pixels and their border once, into shared memory.
+// Applies a 5 x 5 binomial blur. Each block reads its pixels and their border once, into shared
+// memory.
 extern "C" __global__ void blur(const float *picture, float *blurred, int width, int height) {
     __shared__ float tile[SIDE][SIDE];
     int left = blockIdx.x * TILE, top = blockIdx.y * TILE;
@@ -50,7 +51,7 @@ extern "C" __global__ void blur(const float *picture, float *blurred, int width,
     blurred[(size_t)y * width + x] = sum / 256;
 }
 
-// The size of the Sobel gradient.
+// Computes the magnitude of the Sobel gradient, which is the strength of the edge at each pixel.
 extern "C" __global__ void sobel(const float *picture, unsigned char *edges, int width, int height) {
     int x = blockIdx.x * TILE + threadIdx.x, y = blockIdx.y * TILE + threadIdx.y;
     if (x >= width || y >= height) return;
@@ -63,7 +64,8 @@ extern "C" __global__ void sobel(const float *picture, unsigned char *edges, int
     edges[(size_t)y * width + x] = (unsigned char)min(sqrtf(across * across + down * down) + 0.5f, 255.0f);
 }
 
-// Each block counts in shared memory, then adds its counts to the total.
+// Counts the pixels of each strength. Each block counts in shared memory, then adds its counts to
+// `bins`.
 extern "C" __global__ void histogram(const unsigned char *edges, size_t pixels, unsigned *bins) {
     __shared__ unsigned counts[256];
     for (int bin = threadIdx.x; bin < 256; bin += blockDim.x) counts[bin] = 0;

@@ -1,4 +1,8 @@
 //! Finds the edges in a picture, on whatever device the machine has.
+//!
+//! Start with this example. It shows how to compile CUDA source at run time, look up kernels by
+//! name and type, upload, launch, time work with events, and download. The result is checked
+//! against plain Rust.
 
 mod reference;
 
@@ -11,9 +15,11 @@ use gpu_rt::{CompileOptions, Device, Launch};
 use gpu_rt_examples::{command_line, pictures};
 use lexopt::prelude::*;
 
+/// The side of a block of threads, in pixels. The kernels get it as a macro.
 const TILE: u32 = 16;
 const RENDERED_SIZE: (u32, u32) = (1920, 1080);
-/// Devices may fuse a multiplication with an addition, which can tip a pixel's rounding.
+/// How far a pixel may be from the reference. Devices may fuse a multiplication with an addition,
+/// which can change a pixel's rounding.
 const TOLERANCE: u8 = 1;
 
 type Colour = [u8; 4];
@@ -54,6 +60,7 @@ fn report(stage: &str, time: Duration) {
     println!("  {stage:<18}{:>10.3} ms", time.as_secs_f64() * 1e3);
 }
 
+/// Runs `work`, and prints how long it took on the host's clock.
 fn timed<T>(stage: &str, work: impl FnOnce() -> T) -> T {
     let start = Instant::now();
     let result = work();
@@ -78,13 +85,15 @@ fn run(arguments: &Arguments) -> Result<(), Box<dyn Error>> {
     let module = timed("compile", || {
         device.compile_with(include_str!("kernels.cu"), &options)
     })?;
+    // The type argument lists the kernel's parameters. Each launch's arguments must match it.
     let render = module.kernel::<(*mut Colour, i32, i32)>("render")?;
     let grey = module.kernel::<(*const Colour, *mut f32, i32, i32)>("grey")?;
     let blur = module.kernel::<(*const f32, *mut f32, i32, i32)>("blur")?;
     let sobel = module.kernel::<(*const f32, *mut u8, i32, i32)>("sobel")?;
     let histogram = module.kernel::<(*const u8, usize, *mut u32)>("histogram")?;
 
-    // Each of these stages is timed on the device, between two events.
+    // A launch returns before its kernel has run, so kernels are timed on the device, between two
+    // events.
     let stage = |name: &str, work: &mut dyn FnMut() -> gpu_rt::Result<()>| {
         let start = stream.record_event()?;
         work()?;
@@ -125,6 +134,7 @@ fn run(arguments: &Arguments) -> Result<(), Box<dyn Error>> {
             stream.launch(&histogram, strided, (&edges, pixels, &mut bins))
         })?;
     }
+    // `download` waits for the kernels that write the buffer.
     let edges = timed("download", || stream.download(&edges))?;
     let bins = stream.download(&bins)?;
     timed("write", || {
@@ -148,6 +158,8 @@ fn run(arguments: &Arguments) -> Result<(), Box<dyn Error>> {
     compare(&edges, &expected, &bins)
 }
 
+/// Prints how the device's results differ from the reference, and fails if rounding does not
+/// explain it.
 fn compare(edges: &[u8], expected: &[u8], bins: &[u32]) -> Result<(), Box<dyn Error>> {
     let differences = || {
         edges

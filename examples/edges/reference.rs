@@ -1,4 +1,4 @@
-//! The same stages in plain Rust, to check the device against.
+//! The stages of `kernels.cu` in plain Rust, to check the device's results against.
 
 struct Picture {
     pixels: Vec<f32>,
@@ -7,7 +7,7 @@ struct Picture {
 }
 
 impl Picture {
-    /// The pixel nearest to `(x + dx, y + dy)` that is inside the picture.
+    /// Returns the pixel nearest to `(x + dx, y + dy)` that is inside the picture.
     fn nearest(&self, (x, y): (usize, usize), dx: isize, dy: isize) -> f32 {
         let x = x.saturating_add_signed(dx).min(self.width - 1);
         let y = y.saturating_add_signed(dy).min(self.height - 1);
@@ -20,6 +20,7 @@ impl Picture {
     }
 }
 
+/// Returns each pixel's edge strength, as the kernels `grey`, `blur` and `sobel` compute it.
 pub fn edges(colours: &[[u8; 4]], width: usize, height: usize) -> Vec<u8> {
     let brightness = |colour: &[u8; 4]| {
         let [red, green, blue, alpha] = colour.map(f32::from);

@@ -1,4 +1,5 @@
-// One step of heat flow. The faces of the box are insulated, so no heat is lost.
+// Computes one step of heat flow. The faces of the box are insulated, so no heat is lost. `pitch`
+// is the distance between rows, in elements.
 extern "C" __global__ void diffuse(const float *from, float *to, size_t pitch, int width, int height, int depth, float rate) {
     const int x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y * blockDim.y + threadIdx.y, z = blockIdx.z;
     if (x >= width || y >= height) return;

@@ -1,4 +1,7 @@
-//! Heat spreading through a 3D box: a stencil on pitched memory, recorded once and replayed.
+//! Simulates heat spreading through a 3D box.
+//!
+//! Shows pitched buffers (whose rows are padded for alignment), windows into them, and capturing a
+//! run of launches as a graph that is replayed many times.
 
 use std::error::Error;
 use std::num::NonZeroU16;
@@ -9,13 +12,16 @@ use gpu_rt::{Device, Launch, PitchedBuffer, Stream};
 use gpu_rt_examples::command_line;
 use lexopt::prelude::*;
 
-/// The share of each difference that flows in a step. Above 1/6 the method is unstable.
+/// The fraction of the temperature difference between two neighbours that flows in one step. Above
+/// 1/6 the method is unstable.
 const RATE: f32 = 0.125;
 const HOT: f32 = 100.0;
 const BLOCK: (u32, u32) = (32, 8);
-/// It is even, so that each replay ends in the buffer that it began with.
+/// The number of steps in the graph. Each step swaps the two buffers, so the number must be even
+/// for a replay to end in the buffer that it began with.
 const STEPS_PER_GRAPH: u32 = 20;
-/// Devices may fuse a multiplication with an addition.
+/// How far a temperature may be from the reference. Devices may fuse a multiplication with an
+/// addition, which changes the rounding.
 const TOLERANCE: f32 = 1e-3;
 
 type Size = (usize, usize, usize);
@@ -71,6 +77,7 @@ fn run(arguments: &Arguments) -> Result<(), Box<dyn Error>> {
     let pitch = field.pitch();
     println!("device: {device} ({})", device.name());
     println!("box: {} cells, with a pitch of {pitch}", field.extent());
+    // Heat one block of cells, through a window into the buffer.
     let corner = (size.0 / 4, size.1 / 3, size.2 / 3);
     let block = (size.0.div_ceil(4), size.1.div_ceil(3), size.2.div_ceil(3));
     stream.fill(field.window_mut(corner, block)?, HOT)?;
@@ -87,7 +94,8 @@ fn run(arguments: &Arguments) -> Result<(), Box<dyn Error>> {
     let advance =
         |s: &Stream, field: &mut PitchedBuffer<f32>, spare: &mut PitchedBuffer<f32>, steps| {
             for _ in 0..steps {
-                // SAFETY: the kernel stays within the size and the pitch, which both buffers have.
+                // SAFETY: the kernel touches only the w x h x d cells of each buffer, at the pitch
+                // that it is given. Both buffers have that size and that pitch.
                 unsafe {
                     s.launch(
                         &diffuse,
@@ -107,6 +115,8 @@ fn run(arguments: &Arguments) -> Result<(), Box<dyn Error>> {
             }
             Ok(())
         };
+    // Capturing records the launches without running them. Uploading the graph keeps its setup cost
+    // out of the first replay.
     let graph = stream.capture(|s| advance(s, &mut field, &mut spare, STEPS_PER_GRAPH))?;
     stream.upload_graph(&graph)?;
     stream.synchronize()?;
@@ -147,7 +157,7 @@ fn run(arguments: &Arguments) -> Result<(), Box<dyn Error>> {
     Ok(())
 }
 
-/// One step, in plain Rust.
+/// Returns the cells after one step, computed in plain Rust.
 fn diffused(cells: &[f32], (width, height, depth): Size) -> Vec<f32> {
     let mut next = Vec::with_capacity(cells.len());
     for (row, (y, z)) in (0..depth)

@@ -1,6 +1,9 @@
+// The Base64 encoder of the `pipeline` example.
+
 __constant__ char alphabet[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
 
-// Each thread turns three bytes into four letters. The last may have fewer bytes, and pads.
+// Each thread encodes three bytes as four letters. The last group may have fewer bytes, and is
+// padded with '='.
 extern "C" __global__ void encode(const unsigned char *bytes, size_t len, uchar4 *letters) {
     const size_t group = blockIdx.x * (size_t)blockDim.x + threadIdx.x, first = 3 * group;
     if (first >= len) return;

@@ -1,7 +1,11 @@
-//! Encodes a file of any size as Base64, through two small sets of buffers.
+//! Encodes a file of any size as Base64, in chunks, through two small sets of buffers.
 //!
-//! While one chunk is uploaded, encoded and downloaded, each on a stream of its own, the host reads
-//! the next and writes the last. There are no events: the memory that each call names orders it all.
+//! Shows pinned memory and overlapping work on three streams: one uploads, one encodes and one
+//! downloads. While the device works on one chunk, the host writes out the previous chunk and reads
+//! the next.
+//!
+//! The program records no events. gpu-rt orders work across streams by the buffers that each call
+//! reads and writes.
 
 use std::error::Error;
 use std::fs::File;
@@ -55,13 +59,14 @@ fn parse(parser: &mut lexopt::Parser) -> Result<Arguments, lexopt::Error> {
     Ok(arguments)
 }
 
-/// One chunk at each stage of its way.
+/// The buffers that one chunk passes through, in order: pinned input, device input, device output
+/// and pinned output.
 struct Slot {
     read: PinnedBuffer<u8>,
     bytes: Buffer<u8>,
     letters: Buffer<[u8; 4]>,
     to_write: PinnedBuffer<[u8; 4]>,
-    /// The bytes that are on their way.
+    /// The number of input bytes in the chunk, or 0 if the slot is empty.
     len: usize,
 }
 
@@ -69,6 +74,7 @@ pub(crate) fn main() -> ExitCode {
     command_line::run(HELP, parse, run)
 }
 
+/// Returns a temporary file of random bytes.
 fn noise() -> io::Result<File> {
     let (mut file, mut bytes) = (tempfile::tempfile()?, vec![0; GENERATED_BYTES]);
     fastrand::fill(&mut bytes);
@@ -76,7 +82,8 @@ fn noise() -> io::Result<File> {
     file.rewind().map(|()| file)
 }
 
-/// The result gets its name only once it is whole.
+/// Creates a temporary file beside `out`, or fails if `out` exists. The file is renamed to `out`
+/// once it is complete, so a failed run leaves no partial result.
 fn draft_for(out: &Path) -> io::Result<NamedTempFile> {
     if out.exists() {
         return Err(io::ErrorKind::AlreadyExists.into());
@@ -84,7 +91,7 @@ fn draft_for(out: &Path) -> io::Result<NamedTempFile> {
     tempfile::Builder::new().make_in(out.parent().unwrap_or(out), |path| File::create_new(path))
 }
 
-/// Fills the buffer, unless the input ends first.
+/// Reads until `buffer` is full or the input ends, and returns the number of bytes read.
 fn read_chunk(input: &mut File, buffer: &mut [u8]) -> io::Result<usize> {
     let mut len = 0;
     while len < buffer.len() {
@@ -139,7 +146,8 @@ fn run(arguments: &Arguments) -> Result<(), Box<dyn Error>> {
 
     let (began, mut total, mut chunks, mut has_ended) = (Instant::now(), 0, 0, false);
     for turn in [0, 1].into_iter().cycle() {
-        // This waits for the chunk before last, and leaves the last one running.
+        // Write out the chunk that this slot holds. `read` waits for that chunk's download, while
+        // the other slot's chunk keeps running.
         let slot = &mut slots[turn];
         let done = slot.to_write.read()?;
         let text = done[..slot.len.div_ceil(3)].as_flattened();
@@ -156,6 +164,7 @@ fn run(arguments: &Arguments) -> Result<(), Box<dyn Error>> {
             .map_err(unwritable)?;
         drop(done);
 
+        // Refill the slot, and queue its upload, kernel and download.
         slot.len = if has_ended {
             0
         } else {
@@ -163,7 +172,8 @@ fn run(arguments: &Arguments) -> Result<(), Box<dyn Error>> {
         };
         let (len, used) = (slot.len, slot.len.div_ceil(3));
         up.copy(slot.read.slice(..len)?, slot.bytes.slice_mut(..len)?)?;
-        // SAFETY: the kernel reads `len` bytes, and writes one element for each three.
+        // SAFETY: the kernel reads `len` bytes and writes `used` elements. The buffers have room
+        // for a whole chunk, and `len` is at most that.
         unsafe {
             compute.launch(
                 &encode,

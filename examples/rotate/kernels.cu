@@ -1,4 +1,5 @@
-// Each pixel of the result looks up where it was before the turn, and the texture blends its neighbours.
+// Rotates a picture. Each thread finds where its pixel was before the rotation and samples the
+// texture there, which blends the four nearest pixels. `pitch` is in pixels.
 extern "C" __global__ void rotate(cudaTextureObject_t picture, float centre_x, float centre_y, float cosine, float sine,
                                   uchar4 *result, size_t pitch, int width, int height) {
     const int x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y * blockDim.y + threadIdx.y;

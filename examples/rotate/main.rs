@@ -1,4 +1,8 @@
-//! Turns a picture by any angle, with a texture to blend pixels and to supply the background.
+//! Rotates a picture by any angle.
+//!
+//! Shows how to copy a picture into an array and sample it through a texture. Linear filtering
+//! blends neighbouring pixels, and border addressing makes everything outside the picture
+//! transparent.
 
 use std::error::Error;
 use std::path::PathBuf;
@@ -10,7 +14,8 @@ use gpu_rt_examples::pictures::{self, Picture};
 use lexopt::prelude::*;
 
 const TILE: u32 = 16;
-/// Of 255: a weight along each axis may be off by 1/256, and the result is rounded.
+/// How far a channel, from 0 to 255, may be from the reference. The texture's blending weight along
+/// each axis may be off by 1/256, and the result is rounded.
 const TOLERANCE: f32 = 3.0;
 
 type Colour = [u8; 4];
@@ -66,7 +71,8 @@ fn run(arguments: &Arguments) -> Result<(), Box<dyn Error>> {
         .unwrap_or_else(chessboard);
     let (sine, cosine) = arguments.degrees.to_radians().sin_cos();
     let (old_width, old_height) = (picture.width, picture.height);
-    // Less a little, so that a right angle's rounding adds no row.
+    // The result is the bounding box of the rotated picture. Subtracting 1e-6 keeps the rounding
+    // error of a right angle's sine or cosine from adding a row or column.
     let side = |along: u32, across: u32| {
         (f64::from(along) * cosine.abs() + f64::from(across) * sine.abs() - 1e-6).ceil() as u32
     };
@@ -104,7 +110,8 @@ fn run(arguments: &Arguments) -> Result<(), Box<dyn Error>> {
         i32::try_from(height)?,
         stream.record_event()?,
     );
-    // SAFETY: the kernel reads a 2D texture as floats, and stays within the result's size and pitch.
+    // SAFETY: the kernel samples a 2D texture as floats, which matches the 2D array and
+    // `normalized_reads`. It writes only the w x h pixels of `result`, at that buffer's pitch.
     unsafe {
         stream.launch(
             &rotate,
@@ -156,7 +163,8 @@ fn run(arguments: &Arguments) -> Result<(), Box<dyn Error>> {
         });
     }
     println!("reference: channels differ by at most {worst:.2} of 255");
-    // In a large picture, an `f32` coordinate is itself coarser than a weight.
+    // The tolerance grows with the picture, because the rounding error of a large `f32` coordinate
+    // exceeds that of a blending weight.
     if worst > TOLERANCE + 2.0 * 255.0 * f32::EPSILON * width.max(height) as f32 {
         return Err("the picture differs from the Rust reference by more than rounding".into());
     }
@@ -164,7 +172,7 @@ fn run(arguments: &Arguments) -> Result<(), Box<dyn Error>> {
     Ok(())
 }
 
-/// What the texture gives, in plain Rust and from 0 to 255.
+/// Returns what the texture gives at `(x, y)`, computed in plain Rust, with channels from 0 to 255.
 fn blended(picture: &Picture, x: f32, y: f32) -> [f32; 4] {
     let neighbours = |at: f32| {
         [0.0, 1.0]

@@ -1,4 +1,7 @@
-//! A program that is half way from cudarc to gpu-rt: both work on one stream and the same buffers.
+//! Uses cudarc and gpu-rt in one program, as during a gradual move from one to the other.
+//!
+//! Shows how to wrap a cudarc stream (`stream_from_raw`), take over a cudarc allocation
+//! (`buffer_from_raw`), and lend gpu-rt buffers to cudarc code (`foreign`).
 
 use std::error::Error;
 use std::mem::ManuallyDrop;
@@ -8,10 +11,11 @@ use cudarc::driver::{CudaContext, DevicePtr, LaunchConfig, PushKernelArg};
 use gpu_rt::{Access, BackendKind, Device, Launch, Ownership};
 
 const LEN: u32 = 1 << 22;
-/// What test runners take to mean that nothing was tried.
+/// The exit status that test runners take to mean "skipped".
 const SKIPPED: u8 = 77;
 
-/// Each call is slow, and its result shows its place among the others.
+/// A slow kernel whose result depends on the order of its launches, so that an ordering mistake
+/// shows.
 const SOURCE: &str = r#"
 extern "C" __global__ void mix(const unsigned *from, unsigned *to, unsigned salt, unsigned n) {
     unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
@@ -21,6 +25,7 @@ extern "C" __global__ void mix(const unsigned *from, unsigned *to, unsigned salt
     to[i] = x;
 }"#;
 
+/// Returns what the kernel `mix` computes for one element.
 fn mixed(x: u32, salt: u32) -> u32 {
     (0..200).fold(x, |x, _| {
         (x ^ x >> 13).wrapping_mul(1_664_525).wrapping_add(salt)
@@ -63,14 +68,15 @@ fn run(device: &Device) -> Result<(), Box<dyn Error>> {
     let mix = device
         .compile(SOURCE)?
         .kernel::<(*const u32, *mut u32, u32, u32)>("mix")?;
-    let keeper = Ownership::KeptBy(Box::new(old_stream.clone()));
-    // SAFETY: the stream lives as long as its keeper, and cudarc does not capture it.
-    let shared = unsafe { device.stream_from_raw(old_stream.cu_stream().cast(), keeper)? };
+    let ownership = Ownership::KeptBy(Box::new(old_stream.clone()));
+    // SAFETY: `ownership` holds a reference to cudarc's stream, which keeps the handle valid.
+    // cudarc does not capture the stream.
+    let shared = unsafe { device.stream_from_raw(old_stream.cu_stream().cast(), ownership)? };
     let (new_stream, mut ours) = (device.stream()?, shared.zeroed::<u32>(len)?);
 
-    // 1. cudarc works as it always did.
+    // 1. Launch a kernel with cudarc alone.
     let mut launch = old_stream.launch_builder(&old_mix);
-    // SAFETY: the kernel touches only the first LEN elements of each.
+    // SAFETY: the kernel touches only the first `LEN` elements of each buffer, and both have `LEN`.
     unsafe {
         launch
             .arg(&input)
@@ -80,17 +86,19 @@ fn run(device: &Device) -> Result<(), Box<dyn Error>> {
             .launch(old_shape)?
     };
 
-    // 2. Its slice becomes a buffer, which any stream of ours can use with no event.
+    // 2. Turn cudarc's slice into a gpu-rt buffer. Any gpu-rt stream can then use it with no event.
     let pointer = theirs.device_ptr(&old_stream).0 as *mut u32;
-    // SAFETY: the slice's work is all on this stream, and it is given up.
+    // SAFETY: the pointer is to `len` elements, and all earlier work on them is on this stream. The
+    // slice moves into the buffer, so it stays allocated and cudarc cannot use it again.
     let mut theirs =
         unsafe { shared.buffer_from_raw(pointer, len, Ownership::KeptBy(Box::new(theirs)))? };
-    // SAFETY: the kernel touches only the first LEN elements of each.
+    // SAFETY: the kernel touches only the first `LEN` elements of each buffer, and both have `LEN`.
     unsafe { new_stream.launch(&mix, Launch::over(len), (&theirs, &mut ours, 2, LEN))? };
 
-    // 3. Code that takes cudarc's slices gets our buffers.
+    // 3. Lend gpu-rt buffers to code that takes cudarc's slices.
     let accesses = [Access::read(&ours), Access::write(&theirs)];
-    // SAFETY: the kernel is queued on this stream, and keeps to the accesses. The slices free nothing.
+    // SAFETY: the kernel is queued on this stream. It reads `ours` and writes `theirs`, as
+    // `accesses` declares. The temporary slices are never dropped, so they free nothing.
     unsafe {
         shared.foreign(&accesses, |_, pointers| {
             let slice = |index: usize| {
@@ -104,7 +112,7 @@ fn run(device: &Device) -> Result<(), Box<dyn Error>> {
                 .arg(&3_u32)
                 .arg(&LEN)
                 .launch(old_shape);
-            // This releases what a slice holds besides its memory.
+            // `leak` releases everything that a slice holds except its device memory.
             for slice in [from, to] {
                 ManuallyDrop::into_inner(slice).leak();
             }
@@ -112,7 +120,7 @@ fn run(device: &Device) -> Result<(), Box<dyn Error>> {
         })??;
     }
 
-    // 4. Ours follow that too.
+    // 4. Launch with gpu-rt again, on another stream. gpu-rt orders this after step 3.
     let in_place = theirs.alias();
     // SAFETY: each thread touches only its own element.
     unsafe { new_stream.launch(&mix, Launch::over(len), (in_place, in_place, 4, LEN))? };

@@ -1,4 +1,5 @@
-//! One device, as gpu-rt, the C API and cudarc each see it, and the data that they all work on.
+//! Opens one device through each of the three APIs that are compared: gpu-rt, the C API and cudarc.
+//! Also makes and checks the data that they work on.
 
 use std::sync::Arc;
 
@@ -13,8 +14,8 @@ use crate::{MIB, Result};
 
 pub const SOURCE: &str = include_str!("gpu.cu");
 
-/// Each has a stream of its own.
-pub struct Rivals {
+/// One device, with a stream for each of the three APIs.
+pub struct Apis {
     pub device: Device,
     pub stream: Stream,
     pub c: CApi,
@@ -22,7 +23,7 @@ pub struct Rivals {
     pub cudarc: Arc<CudaStream>,
 }
 
-impl Rivals {
+impl Apis {
     pub fn on(device: Device) -> Result<Self> {
         let c = CApi::on(&device)?;
         Ok(Self {
@@ -34,7 +35,7 @@ impl Rivals {
         })
     }
 
-    /// [`SOURCE`], as each compiles it.
+    /// Compiles [`SOURCE`] with gpu-rt, the C API and cudarc.
     pub fn modules(&self) -> Result<(Module, CUmodule, Arc<CudaModule>)> {
         Ok((
             self.device.compile(SOURCE)?,
@@ -44,7 +45,7 @@ impl Rivals {
     }
 }
 
-/// The shape that `Launch::over` gives.
+/// Returns cudarc's equivalent of `Launch::over(threads)`.
 pub fn cudarc_shape(threads: u32) -> LaunchConfig {
     LaunchConfig {
         grid_dim: (threads.div_ceil(BLOCK), 1, 1),
@@ -60,7 +61,8 @@ pub fn random<T: Pod + Send>(len: usize) -> Vec<T> {
     values
 }
 
-/// Small slices are compared on this thread, so that no other is still spinning in the next round.
+/// Returns whether two slices are equal. Small slices are compared on this thread, so that no rayon
+/// thread is still spinning in the next round.
 pub fn are_equal<T: PartialEq + Sync>(a: &[T], b: &[T]) -> bool {
     if size_of_val(a) < 128 * MIB || a.len() != b.len() {
         return a == b;
@@ -68,7 +70,7 @@ pub fn are_equal<T: PartialEq + Sync>(a: &[T], b: &[T]) -> bool {
     (a.par_chunks(MIB).zip(b.par_chunks(MIB))).all(|(a, b)| a == b)
 }
 
-/// What the kernel `scramble` gives.
+/// Returns what the kernel `scramble` computes.
 pub fn scrambled(values: &[u32], rounds: u32) -> Vec<u32> {
     let step = |value: u32, round| {
         (value ^ (value >> 15))
