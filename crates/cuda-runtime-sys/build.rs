@@ -1,4 +1,4 @@
-//! With the feature `link`, finds the SDK. Otherwise it looks at nothing.
+//! With the feature `link`, finds the CUDA SDK and links its runtime. Otherwise no SDK is needed.
 
 fn main() -> std::io::Result<()> {
     println!("cargo::rerun-if-changed=build.rs");
@@ -39,7 +39,7 @@ mod link {
             majors: &[13, 12],
             header: "cuda_runtime_api.h",
             version_macro: ("CUDART_VERSION", 1000),
-            // CUDA 13 gave this function back its plain name.
+            // Only CUDA 12 exports this symbol. CUDA 13 dropped the `_v2` suffix.
             can_be: |major, symbols| {
                 (major == 12) == symbols.contains("cudaGetDeviceProperties_v2")
             },
@@ -49,7 +49,8 @@ mod link {
         fs::write(out.join("linked.rs"), function_list(&sdk.link()?))
     }
 
-    /// An older SDK lacks some of the bound functions, and naming one would fail the link.
+    /// Returns the code of a table of the linked functions. It leaves out those that this SDK
+    /// lacks, since naming one would fail the link.
     fn function_list(Linkage { major, symbols }: &Linkage) -> String {
         let bound: &[&str] = match major {
             12 => &v12::SYMBOLS,

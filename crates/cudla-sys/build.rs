@@ -1,4 +1,4 @@
-//! With the feature `link`, finds the SDK. Otherwise it looks at nothing.
+//! With the feature `link`, finds cuDLA and links it. Otherwise no SDK is needed.
 
 fn main() -> std::io::Result<()> {
     println!("cargo::rerun-if-changed=build.rs");
@@ -12,7 +12,7 @@ fn main() -> std::io::Result<()> {
         majors: &[1],
         header: "cudla.h",
         version_macro: ("CUDLA_VER_MAJOR", 1),
-        // It has no static or import library.
+        // cuDLA has no static or import library to identify.
         can_be: |_, _| false,
         archive: None,
     }

@@ -1,4 +1,4 @@
-//! With the feature `link`, finds the SDK. Otherwise it looks at nothing.
+//! With the feature `link`, finds the HIP SDK and links its runtime. Otherwise no SDK is needed.
 
 fn main() -> std::io::Result<()> {
     println!("cargo::rerun-if-changed=build.rs");
@@ -12,7 +12,7 @@ fn main() -> std::io::Result<()> {
         majors: &[7, 6],
         header: "hip/hip_version.h",
         version_macro: ("HIP_VERSION_MAJOR", 1),
-        // An import library names its DLL.
+        // A Windows import library has a symbol that names its DLL, and so its major version.
         can_be: |major, symbols| symbols.contains(&format!("__IMPORT_DESCRIPTOR_amdhip64_{major}")),
         archive: None,
     }

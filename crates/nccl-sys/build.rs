@@ -1,4 +1,4 @@
-//! With the feature `link`, finds NCCL. Otherwise it looks at nothing.
+//! With the feature `link`, finds NCCL and links it. Otherwise no SDK is needed.
 
 fn main() -> std::io::Result<()> {
     println!("cargo::rerun-if-changed=build.rs");
@@ -8,7 +8,8 @@ fn main() -> std::io::Result<()> {
     gpu_rt_loader::link::Sdk {
         title: "NCCL",
         vendor: &gpu_rt_loader::Vendor {
-            // A variable that is set ends the search, and most CUDA toolkits have no NCCL.
+            // Leave out CUDA's variables: the search ends at the first that is set, and most CUDA
+            // toolkits have no NCCL.
             variables: &["NCCL_HOME", "NCCL_ROOT"],
             ..gpu_rt_loader::Vendor::NCCL
         },

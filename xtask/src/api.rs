@@ -12,7 +12,8 @@ use serde::Deserialize;
 
 use crate::process::output_of;
 
-/// Nobody relies on these, and they would be a third of the listing.
+/// Trait implementations that are left out. Nobody relies on them, and they would be a third of the
+/// listing.
 const UNLISTED_TRAITS: [&str; 3] = ["Freeze for", "UnsafeUnpin for", "StructuralPartialEq for"];
 const STANDARD_MODULES: [&str; 3] = ["core", "alloc", "std"];
 
@@ -121,7 +122,7 @@ fn listing(package: &Package, json: &Path) -> Result<String> {
             .and_then(|item| item.span.as_ref());
         !span.is_some_and(is_generated)
     });
-    // The standard library moves its private modules between releases.
+    // Strip the standard library's module paths, since its private modules move between releases.
     let standard_path = regex::Regex::new(&format!(
         r"\b(?:{})(?:::[a-z_0-9]+)+::",
         STANDARD_MODULES.join("|")

@@ -1,4 +1,5 @@
-//! `cargo xtask bundle`: programs and one script, for a GPU machine that has no Rust.
+//! `cargo xtask bundle`: builds the tests, examples and benchmark into one folder, with a script
+//! that runs them on a GPU machine that has no Rust.
 
 use std::ffi::OsStr;
 use std::fs;
@@ -12,7 +13,8 @@ use crate::process::output_of;
 
 const SCRIPT: &str = include_str!("bundle.sh");
 const MAX_BYTES: u64 = 40 << 20;
-/// They are one program, since each would have its own copy of the library.
+/// The examples. They are linked into one program, `all_examples`, so that the bundle holds one
+/// copy of the library for them all.
 const EXAMPLES: [&str; 6] = [
     "edges",
     "heat",
@@ -110,7 +112,8 @@ mod tests {
             .chain(["test_dlpack.py"])
     }
 
-    /// Gives whether the script succeeded, and its report.
+    /// Runs the bundle's script over fake programs, of which `program` runs `script`. Returns
+    /// whether the run succeeded, and its report.
     fn run_with(program: &str, script: &str) -> (bool, String) {
         let [bundle, current] = [(); 2].map(|()| tempfile::tempdir().unwrap());
         for name in steps() {

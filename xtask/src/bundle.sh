@@ -25,7 +25,8 @@ step() {
     printf '\n== %s\n' "$name"
     timeout --foreground "$seconds" "$here/$name" "$@" || {
         status=$?
-        # The benchmark's results were right, and it has named the targets that this machine misses.
+        # These are not failures: the benchmark exits with 3 if it only missed speed targets, and
+        # with_cudarc with 77 if it was skipped.
         [ "$name:$status" = gpu-rt-bench:3 ] && return
         [ "$name:$status" = with_cudarc:77 ] && return
         echo "$name ended with status $status"
@@ -41,7 +42,8 @@ run_all() {
     export GPU_RT_TEST_ISOLATE=1
     step 0 conformance
     step 1200 model
-    # With no vendor named, it fails the calls of a stand-in.
+    # The fault test injects failures into this vendor's calls, or into a mock library's if no
+    # vendor is named.
     export GPU_RT_TEST_FAULTS="${GPU_RT_REQUIRE%%,*}"
     step 1200 faults
     step 1200 nccl

@@ -1,4 +1,4 @@
-//! Having cargo build programs, and finding them.
+//! Builds programs with cargo, and finds the files that it wrote.
 
 use std::env::consts::DLL_EXTENSION;
 use std::path::{Path, PathBuf};
@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
-/// Cargo's flag for its kind of target, and its name.
+/// A cargo target: the flag for its kind, such as `--test`, and its name.
 pub type Program = (&'static str, &'static str);
 
 /// The parts of one of cargo's JSON messages that tell where a program is.
@@ -24,7 +24,7 @@ struct Target {
     name: String,
 }
 
-/// Gives the path of each.
+/// Builds `programs`, and returns their paths in the same order.
 pub fn build(workspace: &Path, options: &[&str], programs: &[Program]) -> Result<Vec<PathBuf>> {
     let output = Command::new(std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into()))
         .current_dir(workspace)

@@ -1,4 +1,5 @@
-//! `cargo xtask doubles`: the test doubles of `tests/doubles/`, built against the vendors' headers.
+//! `cargo xtask doubles`: builds the mock libraries of `tests/doubles/` against the vendors'
+//! headers. Tests load these "doubles" in place of the real libraries.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -68,7 +69,8 @@ fn compiler(root: &Path, double: &str, releases: &[&str]) -> Command {
     command
 }
 
-/// The files are one unit, so that the vendors' headers are read once.
+/// Builds a shared library. The sources form one translation unit, so that the vendors' headers are
+/// parsed once.
 fn build_library(mut compiler: Command, sources: &[PathBuf], library: &Path) -> Result<()> {
     let name = library.file_name().context("a library has a name")?;
     compiler.args(["-shared", "-fPIC", "-Wl,-Bsymbolic-functions"]);
@@ -85,7 +87,7 @@ fn new_folder(out: &Path, name: &str) -> Result<PathBuf> {
     Ok(folder)
 }
 
-/// With the stand-in for CUDA, on which its hybrid mode runs where there is no GPU.
+/// Builds the mock cuDLA, and the mock CUDA on which its hybrid mode runs where there is no GPU.
 fn build_cudla(root: &Path, out: &Path) -> Result<()> {
     let compiler = || compiler(root, "cuda", &["cuda-13"]);
     let (cudla, cuda) = (new_folder(out, "cudla")?, new_folder(out, "cuda")?);
@@ -99,7 +101,7 @@ fn build_cudla(root: &Path, out: &Path) -> Result<()> {
     build_library(over_driver, &["runtime.cpp".into()], &runtime)
 }
 
-/// With the stand-in for CUDA again, as three GPUs.
+/// Builds the mock NCCL and RCCL, and a mock CUDA that has three GPUs.
 fn build_nccl(root: &Path, out: &Path) -> Result<()> {
     let folder = new_folder(out, "nccl")?;
     let compiler = || compiler(root, "nccl", &["cuda-13", "nccl-2"]);
@@ -128,7 +130,8 @@ fn build_rccl(root: &Path, needed: &[&Path], library: &Path) -> Result<()> {
 fn build_hip(root: &Path, out: &Path, major: u32, called: &BTreeSet<String>) -> Result<()> {
     let folder = new_folder(out, &format!("hip{major}"))?;
     let empty_libraries = tempfile::tempdir()?;
-    // Linking to an empty library of the same name makes the double ask for NVIDIA's at run time.
+    // The mock HIP runs on NVIDIA's libraries. Linking to empty libraries of the same names makes
+    // it load the real ones at run time, without needing them to build.
     let needing = |libraries: &[&str]| -> Result<Command> {
         let mut command = compiler(root, "hip", &[&format!("hip-{major}"), "cuda-13"]);
         command.args(["-D__HIP_PLATFORM_AMD__", "-Wl,--no-as-needed"]);

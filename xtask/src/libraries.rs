@@ -1,4 +1,4 @@
-//! What is bound. Another library is one more entry in [`LIBRARIES`].
+//! The vendor libraries that have bindings. To bind another, add an entry to [`LIBRARIES`].
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -14,7 +14,7 @@ pub struct Library {
     pub wrapper: &'static str,
     /// The real library's file on Linux.
     pub soname: &'static str,
-    /// The Rust type that gets one method for each function.
+    /// The name of the function table: the Rust type that has one method for each C function.
     pub table: &'static str,
     /// The C enum in which the library reports failure. Zero is success.
     pub status: &'static str,

@@ -82,7 +82,7 @@ unsafe fn forget_compiler_settings() {
             || text.contains("CFLAGS")
             || ["CPATH", "C_INCLUDE_PATH"].contains(&&*text)
         {
-            // SAFETY: the caller's duty.
+            // SAFETY: the caller guarantees that no other thread reads or writes the environment.
             unsafe { env::remove_var(&name) };
         }
     }

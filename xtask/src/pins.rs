@@ -1,4 +1,5 @@
-//! Which packages the headers come from (`headers/pins.toml`), and their checksums (`pins.lock`).
+//! Reads the pins, which name the exact packages that the headers come from (`headers/pins.toml`).
+//! Also reads and writes their checksums (`headers/pins.lock`).
 
 use std::collections::BTreeMap;
 use std::path::{Component, Path, PathBuf};
@@ -17,7 +18,7 @@ struct Pins {
     package: Vec<Package>,
 }
 
-/// One pinned package. The file's own comment explains the fields.
+/// One pinned package. The comment in `headers/pins.toml` explains the fields.
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Package {
@@ -46,9 +47,9 @@ pub type Lock = BTreeMap<String, Checksums>;
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 pub struct Checksums {
-    /// Of the package file.
+    /// The checksum of the package file.
     pub sha256: String,
-    /// Of each file under the package's include folder.
+    /// The checksum of each file under the package's include folder.
     pub headers: BTreeMap<String, String>,
 }
 
@@ -90,7 +91,8 @@ fn read_toml<T: DeserializeOwned>(path: &Path) -> Result<T> {
     toml::from_str(&text).with_context(|| format!("{} is not valid", path.display()))
 }
 
-/// Keeps a name from leading out of the folder that it is unpacked to.
+/// Fails unless `name` is a plain relative path, which cannot lead out of the folder that it is
+/// unpacked to.
 pub fn require_plain(name: &str) -> Result<()> {
     let mut parts = Path::new(name).components();
     ensure!(
@@ -100,7 +102,7 @@ pub fn require_plain(name: &str) -> Result<()> {
     Ok(())
 }
 
-/// The folder that holds a release's headers once they are vendored.
+/// Returns the folder that holds a release's headers once they are vendored.
 pub fn vendored_folder(root: &Path, release: &str) -> PathBuf {
     root.join("headers/vendor").join(release)
 }

@@ -1,11 +1,12 @@
-//! Running other programs, and work on several threads.
+//! Runs other programs, and runs work on several threads.
 
 use std::process::Command;
 use std::{panic, thread};
 
 use anyhow::{Context, Result, ensure};
 
-/// The program's standard output. A failure carries its standard error.
+/// Runs a program, and returns its standard output. If it fails, the error holds its standard
+/// error.
 pub fn output_of(command: &mut Command) -> Result<Vec<u8>> {
     let program = command.get_program().to_string_lossy().into_owned();
     let output = command

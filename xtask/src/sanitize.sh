@@ -7,15 +7,15 @@ suite=$(dirname "$0")/conformance
 logs=gpu-rt-sanitized
 export GPU_RT_REQUIRE=cuda
 
-# These fault on purpose.
+# Cases that fault on purpose.
 faulting='a_failed_assert_loses|a_fault_loses|a_fault_resolves|a_surfaces_edge'
-# These need two kernels to run at once, and the sanitizer runs one at a time.
+# Cases that need two kernels to run at once. The sanitizer runs one at a time.
 concurrent='reads_and_disjoint_writes|only_blocking_streams'
-# These run under a profiler of their own, to which the sanitizer would add its ranges.
+# Cases that run under a profiler of their own, to which the sanitizer would add its ranges.
 profiled=::ranges::
-# These leak on purpose, so they get memcheck alone.
+# Cases that leak on purpose, and so get memcheck alone.
 leaking='::exits::|the_exit_handlers|forgetting_a_future'
-# These fill or measure the card's memory, so nothing runs beside them.
+# Cases that fill or measure the GPU's memory, so nothing may run beside them.
 greedy='out_of_memory|a_full_pool|available_memory|only_its_length|4_gib'
 
 matches() { echo "$1" | grep -Eq "$2"; }
@@ -41,7 +41,7 @@ if [ "${1-}" = --case ]; then
 fi
 
 mkdir -p $logs || exit
-# With the cache on and never trimmed, there must be a leak to report.
+# Make sure that the leak check works: with the cache on and never trimmed, this case must leak.
 canary=cuda:0::launch::saxpy_matches_rust
 check $canary full
 grep -q Leaked $logs/$canary || { cat $logs/$canary; echo 'The leak check does not work here.'; exit 1; }

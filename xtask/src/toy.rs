@@ -1,4 +1,5 @@
-//! A small library with one of each thing that the vendors' headers hold, for tests.
+//! A small made-up library for testing `regen` and `check-abi`. Its header has one of each
+//! construct that the vendors' headers use.
 
 use std::fs;
 use std::path::Path;
@@ -92,7 +93,8 @@ impl Toy {
         edit(&self.root().join("headers/vendor/toy-1/toy.h"), from, to);
     }
 
-    /// `from` has single spaces where the file has any white space.
+    /// Replaces `from` with `to` in a generated file. Write `from` with a single space wherever the
+    /// file has white space.
     pub fn edit_rust(&self, file: &str, from: &str, to: &str) {
         let path = self
             .root()

@@ -1,4 +1,4 @@
-//! A library's headers as one C translation unit, and what clang says about it.
+//! Runs clang on a library's headers, as one C translation unit.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -15,7 +15,8 @@ use crate::{pins, process};
 /// they suit the others too.
 pub const MAIN_TARGET: &str = "x86_64-unknown-linux-gnu";
 
-/// Only clang has every target, Windows' layout rules included, in one program.
+/// The path of clang, the only compiler that has every target, Windows' layout rules included, in
+/// one program.
 static CLANG: LazyLock<Option<PathBuf>> =
     LazyLock::new(|| Some(clang_sys::support::Clang::find(None, &[])?.path));
 
@@ -37,7 +38,8 @@ impl<'a> Unit<'a> {
         }
     }
 
-    /// The same headers, set to declare the per-thread-stream functions, if that takes a setting.
+    /// Returns this unit with the macro that declares the per-thread-stream functions, or `None` if
+    /// the library has no such macro.
     pub fn per_thread(self) -> Option<Self> {
         let define = Some(self.library.per_thread_macro?);
         Some(Self { define, ..self })
@@ -48,7 +50,7 @@ impl<'a> Unit<'a> {
         wrappers.join(self.library.wrapper)
     }
 
-    /// Flags that leave nothing to the host.
+    /// Returns clang's flags. They fix the target and exclude this machine's own headers.
     pub fn flags(&self) -> Vec<String> {
         let mut flags = vec![format!("--target={}", self.target)];
         flags.extend(["-xc", "-std=gnu11", "-nostdinc", "-w"].map(String::from));
@@ -89,7 +91,8 @@ impl<'a> Unit<'a> {
         Ok(compiler.to_command())
     }
 
-    /// The macros that stand for a value, a type or a function, each with its full expansion.
+    /// Returns the macros that stand for a value, a type or a function, each with its full
+    /// expansion.
     pub fn macros(&self) -> Result<BTreeMap<String, String>> {
         const MARK: &str = "@expansion ";
         let names = self.macro_names()?;
@@ -100,16 +103,17 @@ impl<'a> Unit<'a> {
 
         let pairs = names.into_iter().zip(expansions);
         let meaningful = pairs.filter(|(name, expansion)| {
-            // Include guards, attributes, and names that stand for themselves.
+            // Skip include guards, attributes, and names that expand to themselves.
             let is_empty =
                 expansion.is_empty() || expansion.starts_with("__attribute__") || name == expansion;
-            // The initialisers of NCCL's versioned structs, which `nccl-sys` writes out.
+            // Also skip the initialisers of NCCL's versioned structs, which `nccl-sys` writes by
+            // hand.
             !is_empty && !expansion.starts_with("{ sizeof(nccl")
         });
         Ok(meaningful.map(|(name, text)| (name, text.into())).collect())
     }
 
-    /// The public object-like macros that the vendor's headers leave defined.
+    /// Returns the public object-like macros that the vendor's headers leave defined.
     fn macro_names(&self) -> Result<BTreeSet<String>> {
         let text = String::from_utf8(self.run(&["-E", "-dD"], "")?)?;
         let mut names = BTreeSet::new();
@@ -130,6 +134,6 @@ impl<'a> Unit<'a> {
 }
 
 fn is_public_macro(name: &str) -> bool {
-    // The last is the text of a compiler warning.
+    // `HIP_DEPRECATED_MSG` is only the text of a compiler warning.
     !name.starts_with('_') && !name.contains('(') && name != "HIP_DEPRECATED_MSG"
 }

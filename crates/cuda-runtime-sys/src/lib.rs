@@ -9,7 +9,8 @@ pub mod v12;
 pub mod v13;
 
 gpu_rt_loader::generated! {
-    /// The types behind handles, so that a handle from one module suits every other.
+    /// The types that handles point to. All modules share them, so a handle can pass between
+    /// modules.
     pub mod handles = "handles.rs";
 }
 gpu_rt_loader::require_sdk!();
@@ -17,16 +18,18 @@ gpu_rt_loader::require_sdk!();
 use gpu_rt_loader::VersionQuery;
 pub use gpu_rt_loader::{CallError, LoadError, MissingSymbol, Version};
 pub use runtime::AnyRuntime;
-/// The module of the major that the build linked, which alone has `extern "C"` functions.
+/// The bindings of the major version that the build linked. Only this module has `extern "C"`
+/// functions.
 #[cfg(linked_major = "12")]
 #[doc(no_inline)]
 pub use v12 as linked;
-/// The module of the major that the build linked, which alone has `extern "C"` functions.
+/// The bindings of the major version that the build linked. Only this module has `extern "C"`
+/// functions.
 #[cfg(linked_major = "13")]
 #[doc(no_inline)]
 pub use v13 as linked;
 
-/// The majors that have bindings, best first.
+/// The major versions that have bindings, in order of preference.
 const MAJORS: &[u32] = &[13, 12];
 
 /// The runtime and the driver both report 12.9 as 12090.

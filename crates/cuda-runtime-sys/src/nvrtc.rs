@@ -42,10 +42,10 @@ impl Nvrtc {
         unsafe { Table::search(&SPEC, &symbols::SYMBOLS, Some(major), near) }.map(Self)
     }
 
-    /// The file that [`load_major`](Self::load_major) would try first, if that is known without
-    /// loading it, which takes milliseconds.
+    /// Returns the file that [`load_major`](Self::load_major) would try first, if that is known
+    /// without loading it. Loading takes milliseconds.
     pub fn locate(major: u32, near: Option<&Path>) -> Option<PathBuf> {
-        // SAFETY: as for `load_major`.
+        // SAFETY: `SPEC` gives the vendor's file names, and the version function of its header.
         unsafe { Table::<0>::locate(&SPEC, major, near) }
     }
 }

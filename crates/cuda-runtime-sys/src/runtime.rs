@@ -1,4 +1,5 @@
-//! How to find the runtime, whichever major is wanted, and the driver that limits the choice.
+//! Finds and loads the CUDA runtime, and the driver, whose version limits which runtime can be
+//! used.
 
 use std::path::Path;
 
@@ -37,7 +38,8 @@ pub(crate) const DRIVER: Spec = Spec {
     } else {
         "libcuda.so.1"
     }),
-    // The driver gives a changed function a new symbol, so an older one lacks it and misreads nothing.
+    // Any version is accepted. A changed function gets a new symbol, so an older driver reports it
+    // as missing and never misreads its arguments.
     majors: &[],
     known_majors: &[],
     version_symbol: "cuDriverGetVersion",
@@ -76,7 +78,7 @@ impl AnyRuntime {
         })
     }
 
-    /// The library's file, with links resolved.
+    /// Returns the path of the library's file, with links resolved.
     pub fn path(&self) -> &Path {
         match self {
             Self::V12(runtime) => runtime.path(),
@@ -84,7 +86,7 @@ impl AnyRuntime {
         }
     }
 
-    /// The library's version.
+    /// Returns the library's version.
     pub fn version(&self) -> Version {
         match self {
             Self::V12(runtime) => runtime.version(),

@@ -1,4 +1,4 @@
-//! The generated tables against small stand-ins for NVIDIA's libraries.
+//! Tests the generated function tables against small mocks of NVIDIA's libraries.
 #![cfg(target_os = "linux")]
 
 use std::path::PathBuf;
@@ -18,7 +18,8 @@ const RUNTIME_12: &str = r#"
 macro_rules! load {
     ($table:ty, $path:expr) => {{
         let path = $path;
-        // SAFETY: the file is one of the stand-ins, whose version functions are the vendor's.
+        // SAFETY: the file is one of the mocks, whose version functions have the vendor's
+        // signatures.
         unsafe { <$table>::load_from(path) }
     }};
 }
@@ -54,7 +55,7 @@ fn calls_give_values_statuses_and_missing_symbols() {
     let folder = tempdir().unwrap();
     let cuda = load!(v12::Runtime, build(&folder, "libcudart.so.12", RUNTIME_12)).unwrap();
     let mut count = 0;
-    // SAFETY: the stand-in writes only `count`.
+    // SAFETY: the mock writes only `count`.
     unsafe {
         assert_eq!(cuda.cudaGetDeviceCount(&mut count), Ok(()));
         assert_eq!(
@@ -84,7 +85,7 @@ fn a_macro_name_means_the_symbol_behind_it() {
     let folder = tempdir().unwrap();
     let cuda = load!(v12::Runtime, build(&folder, "libcudart.so.12", source)).unwrap();
     let mut properties = v12::cudaDeviceProp::default();
-    // SAFETY: the stand-in writes only the first byte.
+    // SAFETY: the mock writes only the first byte of `properties`.
     unsafe { cuda.cudaGetDeviceProperties(&mut properties, 0) }.unwrap();
     assert_eq!(properties.name[0].to_ne_bytes(), *b"x");
     assert!(cuda.has("cudaGetDeviceProperties") && !cuda.has("cudaStreamGetCaptureInfo"));
@@ -167,7 +168,7 @@ fn nvrtc_finds_its_builtins_by_bare_name() {
     "#;
     let library = build(&folder, "libnvrtc.so.13", source);
     let nvrtc = load!(cuda_runtime_sys::nvrtc::Nvrtc, library).unwrap();
-    // SAFETY: the stand-in ignores its arguments.
+    // SAFETY: the mock ignores its arguments.
     let compiled = unsafe { nvrtc.nvrtcCompileProgram(ptr::null_mut(), 0, ptr::null()) };
     assert_eq!(compiled, Ok(()));
 }

@@ -1,4 +1,4 @@
-//! NVIDIA's real cuDLA library, on a machine with no driver for it.
+//! Tests NVIDIA's real cuDLA library, on a machine with no driver for it.
 
 use cudla_sys::CallError;
 use cudla_sys::v1::{Cudla, cudlaStatus};

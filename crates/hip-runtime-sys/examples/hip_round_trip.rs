@@ -10,7 +10,7 @@ use std::ffi::CStr;
 use std::process::ExitCode;
 use std::ptr::null_mut;
 
-/// Calls a linked function, or a table's method.
+/// Makes a runtime call: directly with the feature `link`, and through the loaded table otherwise.
 #[cfg(feature = "link")]
 macro_rules! call {
     ($sys:ident, $table:expr, $($call:tt)+) => { hip_runtime_sys::$sys::$($call)+.result()? };
@@ -20,7 +20,8 @@ macro_rules! call {
     ($sys:ident, $table:expr, $($call:tt)+) => { $table.$($call)+? };
 }
 
-/// A macro, because each major has types of its own.
+/// Uploads numbers, downloads them and compares. This is a macro because each major version has its
+/// own types.
 macro_rules! round_trip {
     ($sys:ident, $table:expr) => {{
         use hip_runtime_sys::$sys::{hipDeviceProp_t, hipMemcpyKind, hipStreamPerThread};

@@ -1,4 +1,4 @@
-//! How to find the runtime library, whichever major is wanted.
+//! Finds and loads the HIP runtime, of one major version or of any.
 
 use std::path::Path;
 
@@ -51,7 +51,7 @@ impl AnyRuntime {
         })
     }
 
-    /// The library's file, with links resolved.
+    /// Returns the path of the library's file, with links resolved.
     pub fn path(&self) -> &Path {
         match self {
             Self::V6(runtime) => runtime.path(),
@@ -59,7 +59,7 @@ impl AnyRuntime {
         }
     }
 
-    /// The library's version.
+    /// Returns the library's version.
     pub fn version(&self) -> Version {
         match self {
             Self::V6(runtime) => runtime.version(),

@@ -1,4 +1,4 @@
-//! The generated tables against small stand-ins for AMD's libraries.
+//! Tests the generated function tables against small mocks of AMD's libraries.
 #![cfg(target_os = "linux")]
 
 use std::any::TypeId;
@@ -14,7 +14,8 @@ const RUNTIME_7: &str = "int hipRuntimeGetVersion(int *version) { *version = 714
 macro_rules! load {
     ($table:ty, $path:expr) => {{
         let path = $path;
-        // SAFETY: the file is one of the stand-ins, whose version functions are the vendor's.
+        // SAFETY: the file is one of the mocks, whose version functions have the vendor's
+        // signatures.
         unsafe { <$table>::load_from(path) }
     }};
 }

@@ -5,14 +5,15 @@ pub mod rccl;
 pub mod v2;
 
 gpu_rt_loader::generated! {
-    /// The types behind handles. A handle suits only the library that made it.
+    /// The types that handles point to. A handle is valid only in the library that made it.
     pub mod handles = "handles.rs";
 }
 gpu_rt_loader::require_sdk!();
 
 pub use gpu_rt_loader::{CallError, LoadError, MissingSymbol, Version};
 
-/// The module of the major that the build linked, which alone has `extern "C"` functions.
+/// The bindings of the major version that the build linked. Only this module has `extern "C"`
+/// functions.
 #[cfg(linked_major = "2")]
 #[doc(no_inline)]
 pub use v2 as linked;

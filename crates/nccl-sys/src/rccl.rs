@@ -1,4 +1,5 @@
-//! AMD's RCCL, of ROCm 6 and 7. It has NCCL's names, a header of its own, and HIP's streams.
+//! AMD's RCCL, of ROCm 6 and 7. RCCL uses NCCL's function names, but has its own header and takes
+//! HIP streams.
 
 use std::path::Path;
 use std::ptr::null;
@@ -26,15 +27,17 @@ gpu_rt_loader::table! {
 }
 
 impl Rccl {
-    /// Like [`load`](Self::load), but tries the folder `near`, an absolute path, before the vendor's
-    /// usual places. Name the HIP runtime's, since an RCCL works only with the HIP it was built for.
+    /// Like [`load`](Self::load), but tries the folder `near`, an absolute path, before the
+    /// vendor's usual places. Pass the HIP runtime's folder, since RCCL works only with the HIP
+    /// that it was built for.
     pub fn load_near(near: &Path) -> Result<Self, LoadError> {
         // SAFETY: `SPEC` gives the vendor's file name, and the version function of its header.
         unsafe { Table::search(&SPEC, &symbols::SYMBOLS, None, Some(near)) }.map(Self)
     }
 }
 
-/// What a [`ncclConfig_t`] must start as. An older library reads only the fields that it knows.
+/// The required initial value of a [`ncclConfig_t`]. An older library reads only the fields that it
+/// knows.
 pub const NCCL_CONFIG_INITIALIZER: ncclConfig_t = ncclConfig_t {
     size: size_of::<ncclConfig_t>(),
     magic: 0xcafe_beef,
@@ -53,7 +56,7 @@ pub const NCCL_CONFIG_INITIALIZER: ncclConfig_t = ncclConfig_t {
     nvlsCTAs: NCCL_CONFIG_UNDEF_INT,
 };
 
-/// What a [`ncclSimInfo_t`] must start as.
+/// The required initial value of a [`ncclSimInfo_t`].
 pub const NCCL_SIM_INFO_INITIALIZER: ncclSimInfo_t = ncclSimInfo_t {
     size: size_of::<ncclSimInfo_t>(),
     magic: 0x7468_5283,

@@ -11,7 +11,7 @@ const SPEC: Spec = Spec {
     majors: &[2],
     known_majors: &[2],
     version_symbol: "ncclGetVersion",
-    // Releases before 2.9 pack it otherwise, and are refused as of major 0.
+    // Releases before 2.9 encode the version differently. They read as major 0, and are refused.
     version_query: VersionQuery::Packed {
         per_major: 10_000,
         per_minor: 100,
@@ -27,7 +27,8 @@ gpu_rt_loader::table! {
 
 gpu_rt_loader::externs!("v2", "2");
 
-/// What a [`ncclConfig_t`] must start as. An older library reads only the fields that it knows.
+/// The required initial value of a [`ncclConfig_t`]. An older library reads only the fields that it
+/// knows.
 pub const NCCL_CONFIG_INITIALIZER: ncclConfig_t = ncclConfig_t {
     size: size_of::<ncclConfig_t>(),
     magic: NCCL_API_MAGIC,
@@ -57,7 +58,7 @@ pub const NCCL_CONFIG_INITIALIZER: ncclConfig_t = ncclConfig_t {
     nvlsHostMode: NCCL_CONFIG_UNDEF_INT,
 };
 
-/// What a [`ncclCollConfig_t`] must start as.
+/// The required initial value of a [`ncclCollConfig_t`].
 pub const NCCL_COLLCONFIG_INITIALIZER: ncclCollConfig_t = ncclCollConfig_t {
     size: size_of::<ncclCollConfig_t>(),
     magic: NCCL_API_MAGIC,
@@ -74,7 +75,7 @@ pub const NCCL_COLLCONFIG_INITIALIZER: ncclCollConfig_t = ncclCollConfig_t {
     launchCompletionEvent: null_mut(),
 };
 
-/// What a [`ncclEncryptionConfig_t`] must start as.
+/// The required initial value of a [`ncclEncryptionConfig_t`].
 pub const NCCL_ENCRYPTION_CONFIG_INITIALIZER: ncclEncryptionConfig_t = ncclEncryptionConfig_t {
     size: size_of::<ncclEncryptionConfig_t>(),
     magic: NCCL_API_MAGIC,
@@ -85,7 +86,7 @@ pub const NCCL_ENCRYPTION_CONFIG_INITIALIZER: ncclEncryptionConfig_t = ncclEncry
     psk: null(),
 };
 
-/// What a [`ncclSimInfo_t`] must start as.
+/// The required initial value of a [`ncclSimInfo_t`].
 pub const NCCL_SIM_INFO_INITIALIZER: ncclSimInfo_t = ncclSimInfo_t {
     size: size_of::<ncclSimInfo_t>(),
     magic: 0x7468_5283,

@@ -1,4 +1,5 @@
-//! Reading back a table's methods, its lists of symbols, and the `extern` declarations.
+//! Parses the generated functions: a table's methods, its lists of symbols, and the `extern`
+//! declarations.
 
 use anyhow::{Result, bail};
 use syn::visit::{self, Visit};
@@ -11,14 +12,14 @@ use super::text_of;
 
 pub struct Function {
     pub name: String,
-    /// What it calls.
+    /// The C symbol that the function calls.
     pub symbol: String,
     pub is_extern: bool,
     /// The calling convention, as Rust writes it.
     pub abi: String,
     pub parameters: Vec<Type>,
     pub output: ReturnType,
-    /// For a method, the arguments that it passes on, and the ones that it takes.
+    /// For a method, the arguments that it passes to C, and the names of its own parameters.
     pub forwarding: Option<(String, String)>,
 }
 
@@ -29,7 +30,7 @@ impl Function {
     }
 }
 
-/// The strings in the static called `name`.
+/// Returns the string literals in the static called `name`.
 pub fn strings_in(items: &[Item], name: &str) -> Vec<String> {
     struct Strings(Vec<String>);
     impl Visit<'_> for Strings {
@@ -46,7 +47,8 @@ pub fn strings_in(items: &[Item], name: &str) -> Vec<String> {
     strings.0
 }
 
-/// The entry that a method takes from its table, the type that it gives it, and how it calls it.
+/// What a method's body does: which entry of the table it takes, which function pointer type it
+/// gives that entry, and which arguments it passes.
 #[derive(Default)]
 struct Call<'a> {
     index: Option<usize>,

@@ -1,4 +1,5 @@
-//! One module of bindings, read back from its generated files.
+//! Parses one module of generated bindings, for `check-abi` to verify and for `regen` to report
+//! changes.
 
 mod functions;
 
@@ -19,7 +20,7 @@ use crate::libraries::Library;
 pub use functions::Function;
 use functions::{called_by, declared_by, strings_in};
 
-/// With a number, the name of a field that stands for an anonymous C member.
+/// The prefix of a field that stands for an anonymous C member. bindgen appends a number.
 pub const ANONYMOUS_MEMBER: &str = "anonymous";
 
 #[derive(Default)]
@@ -32,7 +33,7 @@ pub struct Bindings {
     pub constants: BTreeMap<String, (Type, Expr)>,
     /// The table's methods, then the `extern` declarations.
     pub functions: Vec<Function>,
-    /// The symbol that a table's `has` asks for in place of each name.
+    /// The symbol behind each macro name, which a table's `has` looks up in place of that name.
     pub aliases: BTreeMap<String, String>,
 }
 
@@ -40,7 +41,7 @@ pub struct Bindings {
 pub struct Record {
     pub is_union: bool,
     pub repr: String,
-    /// Without the fields that only pad, align or store bitfields.
+    /// The fields, except those that only pad, align or store bitfields.
     pub fields: Vec<(String, Type)>,
     pub bitfields: Vec<BitfieldAccessor>,
 }
@@ -48,7 +49,7 @@ pub struct Record {
 pub struct BitfieldAccessor {
     pub name: String,
     pub is_setter: bool,
-    /// The field that stores it.
+    /// The field that stores the bits.
     pub storage: String,
     pub start: u64,
     pub width: u64,
@@ -122,7 +123,7 @@ impl Bindings {
 
     fn add_type(&mut self, item: Item) {
         match item {
-            // bindgen's own helper for bitfields.
+            // Skip bindgen's generic helper type for bitfields.
             Item::Struct(item) if !item.generics.params.is_empty() => {}
             Item::Struct(item) => {
                 let name = item.ident.to_string();
@@ -207,7 +208,8 @@ fn bitfield_accessor(method: &ImplItemFn) -> Option<BitfieldAccessor> {
     })
 }
 
-/// bindgen writes `type alias = target`, or `use self::target as alias` for an enum.
+/// Returns the name and target of a typedef, or `None` for any other item. bindgen writes `type
+/// alias = target`, or `use self::target as alias` for an enum.
 pub fn typedef(item: &Item) -> Option<(String, Type)> {
     match item {
         Item::Type(item) => Some((item.ident.to_string(), (*item.ty).clone())),
@@ -225,7 +227,7 @@ pub fn typedef(item: &Item) -> Option<(String, Type)> {
     }
 }
 
-/// Code as a person would write it, with `core::ffi` and the prelude in scope.
+/// Formats code with normal spacing, and without the paths of `core::ffi` and `core::option`.
 pub fn text_of(code: &impl ToTokens) -> String {
     let tokens = code.to_token_stream().to_string();
     let tokens = (tokens.replace(":: core :: ffi ::", "")).replace(":: core :: option ::", "");
@@ -241,7 +243,7 @@ pub fn text_of(code: &impl ToTokens) -> String {
         }
         text += word;
     }
-    // The formatter adds a last comma to whatever it breaks over lines.
+    // Remove the trailing commas that the formatter adds where it breaks a line.
     text.replace(", )", ")")
         .replace(",)", ")")
         .replace(", >", ">")

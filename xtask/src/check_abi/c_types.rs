@@ -1,4 +1,4 @@
-//! Writing a Rust type in C, for the compiler to compare with the headers' own.
+//! Translates Rust types to C, so that clang can compare them with the types in the headers.
 
 use syn::{GenericArgument, PathArguments, PointerMutability, ReturnType, Type};
 
@@ -7,7 +7,7 @@ use crate::bindings::text_of;
 
 pub const C_ABI: &str = r#"extern "C""#;
 
-/// Rust's name and C's.
+/// The Rust and C names of each primitive type.
 pub const PRIMITIVES: &[(&str, &str)] = &[
     ("bool", "_Bool"),
     ("c_char", "char"),
@@ -38,7 +38,8 @@ pub const PRIMITIVES: &[(&str, &str)] = &[
     ("usize", "uintptr_t"),
 ];
 
-/// `None` if C has no such type. `__typeof__` lets each part nest without C's declarator syntax.
+/// Returns a Rust type written in C, or `None` if C has no such type. `__typeof__` lets each part
+/// nest without C's declarator syntax.
 pub fn in_c(of: &Type, c: &Declarations) -> Option<String> {
     Some(match of {
         Type::Ptr(pointer) => match pointer.mutability {
@@ -82,7 +83,7 @@ pub fn function_in_c<'a>(
 ) -> Option<String> {
     let mut list = Vec::new();
     for parameter in parameters {
-        // C would take an array for a pointer to it. Rust passes its elements.
+        // An array parameter never matches: C passes a pointer, and Rust passes the elements.
         if matches!(parameter, Type::Array(_)) {
             return None;
         }

@@ -1,4 +1,4 @@
-//! What the headers declare, according to clang's syntax tree.
+//! Reads what the headers declare from clang's syntax tree.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -9,15 +9,15 @@ use crate::unit::Unit;
 
 #[derive(Default)]
 pub struct Declarations {
-    /// `struct`, `union` or `enum`, by tag.
+    /// The keyword of each tag: `struct`, `union` or `enum`.
     pub tags: BTreeMap<String, String>,
-    /// Types as C writes them, by name.
+    /// The target of each typedef, as C writes it.
     pub typedefs: BTreeMap<String, String>,
-    /// The same by path: `cudaResourceDesc.res.linear.devPtr`.
+    /// The C type of each field, by a path such as `cudaResourceDesc.res.linear.devPtr`.
     pub fields: BTreeMap<String, String>,
     pub enumerators: BTreeSet<String>,
     pub functions: BTreeMap<String, Function>,
-    /// Expansions, by name.
+    /// The full expansion of each macro.
     pub macros: BTreeMap<String, String>,
 }
 
@@ -129,7 +129,7 @@ impl Declarations {
         self.enumerators.contains(name) || self.macros.contains_key(name)
     }
 
-    /// How C writes the type that Rust calls `name`.
+    /// Returns how C writes the type that Rust calls `name`.
     pub fn spelling(&self, name: &str) -> Option<String> {
         if self.typedefs.contains_key(name) || self.macros.contains_key(name) {
             return Some(name.to_owned());

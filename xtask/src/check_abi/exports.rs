@@ -1,4 +1,5 @@
-//! Which declared functions the real libraries lack. That is no fault: such a call is an error value.
+//! Lists the bound functions that a real library does not export. This is for information only,
+//! since calling a missing function returns an error.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -11,7 +12,7 @@ use walkdir::WalkDir;
 use crate::bindings::Bindings;
 use crate::libraries::Library;
 
-/// One line for each copy of the library under `folders`.
+/// Returns a line of the report for each copy of the library under `folders`.
 pub fn describe(
     library: &Library,
     bindings: &Bindings,

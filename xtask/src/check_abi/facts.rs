@@ -1,4 +1,7 @@
-//! The questions to put to the two compilers, and the items that only one side has.
+//! Lists the facts on which rustc and clang must agree, and finds items that only one language has.
+//!
+//! A *fact* is one property of one item, such as a struct's size or a field's offset. A *record* is
+//! a struct or a union.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -26,7 +29,8 @@ pub enum Question {
         rust: String,
         c: String,
     },
-    /// Where a bitfield lies. `c` is the type and initialiser of a value with only its bits set.
+    /// The position and width of a bitfield. `c` is the type and initialiser of a value in which
+    /// only that bitfield's bits are set.
     Bits {
         rust_start: String,
         rust_width: u64,
@@ -34,17 +38,19 @@ pub enum Question {
     },
 }
 
+/// The result of matching every Rust item with its C declaration.
 pub struct Survey<'a> {
     rust: &'a Bindings,
     c: &'a Declarations,
     pub facts: Vec<Fact>,
-    /// Faults that take no compiler to see.
+    /// The mismatches that were found without a compiler.
     pub mismatches: Vec<Mismatch>,
     pub items: BTreeMap<Kind, BTreeSet<String>>,
     nested_records: BTreeSet<String>,
 }
 
-/// A record as each language names it, and the fields that lead from it to an anonymous member.
+/// A record's name in each language. Inside an anonymous member, `rust_prefix` is the path of Rust
+/// fields that leads to that member.
 #[derive(Clone)]
 struct Place {
     item: String,
@@ -83,7 +89,7 @@ impl<'a> Survey<'a> {
         survey
     }
 
-    /// Counts a Rust item, and reports it unless C has it too.
+    /// Counts a Rust item, and records a mismatch if C lacks it. Returns `is_in_c`.
     fn note(&mut self, kind: Kind, item: &str, is_in_c: bool) -> bool {
         if self.items.entry(kind).or_default().insert(item.into()) && !is_in_c {
             (self.mismatches).push(Mismatch::new(item, "declaration", "present", "absent"));
@@ -105,7 +111,8 @@ impl<'a> Survey<'a> {
         self.ask(item, aspect, Question::Number { rust, c });
     }
 
-    /// `subject` is a C type or expression, which the headers write as `shown`.
+    /// Adds the fact that `of` is the type of `subject`, a C type or expression. `shown` is how the
+    /// headers write that type, for the report.
     fn ask_type(&mut self, item: &str, of: &Type, subject: &str, shown: &str) {
         let test = same_type(subject, in_c(of, self.c));
         let (rust, c) = (text_of(of), shown.into());
@@ -151,7 +158,7 @@ impl<'a> Survey<'a> {
     }
 
     fn members(&mut self, place: &Place, record: &Record) {
-        // Without it, the layout that rustc reports today is no promise.
+        // Without `repr(C)`, the layout that rustc reports is not guaranteed.
         if !record.repr.contains("repr(C") {
             (self.mismatches).push(Mismatch::new(&place.item, "layout", "not repr(C)", "C"));
         }
@@ -177,7 +184,8 @@ impl<'a> Survey<'a> {
         }
     }
 
-    /// A member's path and its name in C. bindgen adds `_` to a name that Rust reserves.
+    /// Counts a member, and returns its path and its name in C, if C has it. bindgen appends `_` to
+    /// a name that Rust reserves.
     fn member(&mut self, kind: Kind, place: &Place, name: &str) -> Option<(String, String)> {
         let path = |name| format!("{}.{name}", place.item);
         let mut spellings = [name].into_iter().chain(name.strip_suffix('_'));
@@ -276,7 +284,8 @@ impl<'a> Survey<'a> {
             return self.ask(name, "value", Question::Condition { test, rust, c });
         }
         let mut number = name.to_owned();
-        // A cast states its type. A plain number takes the type of whatever it is passed to.
+        // Only a cast has a type to check. A plain number takes the type of whatever it is passed
+        // to.
         if let Expr::Cast(_) = value {
             self.ask_type(name, of, name, shown);
             if self.is_pointer(of) {
@@ -321,6 +330,7 @@ impl<'a> Survey<'a> {
         self.ask(name, aspect, Question::Condition { test, rust, c });
     }
 
+    /// Records a mismatch for each C declaration that the bindings lack.
     fn find_unbound(&mut self) {
         let c = self.c;
         let has = |kinds: &[Kind], name: &str| {

@@ -1,6 +1,7 @@
-//! `cargo xtask check-abi`: a C compiler judges the committed bindings against the headers.
+//! `cargo xtask check-abi`: checks the committed bindings against the vendors' headers.
 //!
-//! Nothing here comes from bindgen. rustc answers for the committed Rust, and clang for the headers.
+//! The check is independent of bindgen. rustc computes sizes, offsets and values from the committed
+//! Rust, and clang computes them from the headers, and also compares the types.
 
 mod c_types;
 mod declarations;

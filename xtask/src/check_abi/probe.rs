@@ -1,4 +1,5 @@
-//! Getting answers from the compilers. Each writes them into an object file, so nothing runs.
+//! Evaluates facts with rustc and clang. Each compiles a *probe*: a source file with an array of
+//! the answers. The array is read from the object file, so no code has to run on the target.
 
 use std::fmt::Write;
 use std::process::Command;
@@ -12,7 +13,7 @@ use super::report::Mismatch;
 use crate::process::output_of;
 use crate::unit::Unit;
 
-/// The facts on which the compilers disagree.
+/// Returns the facts on which the compilers disagree.
 pub fn judge(unit: &Unit<'_>, facts: &[Fact]) -> Result<Vec<Mismatch>> {
     let (per_thread, plain): (Vec<_>, Vec<_>) = facts.iter().partition(|fact| fact.is_per_thread);
     let mut mismatches = judge_in(unit, &plain)?;

@@ -1,4 +1,4 @@
-//! What a check counted and found.
+//! The results of `check-abi`: the kinds of item that it counts, and the mismatches that it finds.
 
 use std::fmt;
 

@@ -1,4 +1,5 @@
-//! Each kind of fault is put into good bindings, and must be named with both sides' values.
+//! Tests `check-abi` by putting each kind of mistake into correct bindings. The report must name
+//! the mistake, with its values in Rust and in C.
 
 use std::fs;
 use std::process::Command;

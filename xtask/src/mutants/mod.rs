@@ -1,6 +1,7 @@
-//! `cargo xtask mutants`: shows that the model test and the interleaving test can fail.
+//! `cargo xtask mutants`: checks that the model test and the interleaving test catch ordering bugs.
 //!
-//! A copy of the workspace gets every mutant at once, each behind a variable, so it is built only once.
+//! A *mutant* is a small edit that removes one wait or lock from gpu-rt. All mutants go into one
+//! copy of the workspace, which is built once. An environment variable turns on one at a time.
 
 mod list;
 
@@ -25,7 +26,7 @@ const COPIED: [&str; 7] = [
     "tests",
     "xtask",
 ];
-/// The model test mostly sleeps.
+/// How many mutants are tested at once. The model test mostly sleeps, so this may exceed the cores.
 const SIDE_BY_SIDE: usize = 4;
 
 fn copy_workspace(root: &Path, copy: &Path) -> Result<()> {
@@ -37,7 +38,8 @@ fn copy_workspace(root: &Path, copy: &Path) -> Result<()> {
             false => drop(fs::copy(entry.path(), target)?),
         }
     }
-    // Under another version it can share the build folder, and never be taken for the real thing.
+    // A different version lets the copy share the build folder, without cargo mistaking its outputs
+    // for the real workspace's.
     let manifest = fs::read_to_string(copy.join("Cargo.toml"))?;
     let version = format!("\nversion = \"{}", env!("CARGO_PKG_VERSION"));
     ensure!(manifest.contains(&version), "the workspace has no version");
@@ -70,7 +72,7 @@ fn interleavings(workspace: &Path, folder: &str) -> Command {
     command
 }
 
-/// How the test failed, if it did.
+/// Runs a test with `mutant` turned on. Returns how it failed, or `None` if it passed.
 fn failure_of(mut command: Command, mutant: &str) -> Result<Option<String>> {
     command
         .env(VARIABLE, mutant)

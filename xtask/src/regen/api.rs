@@ -1,4 +1,4 @@
-//! bindgen's output, sorted into the parts that are emitted separately.
+//! Sorts bindgen's output into the parts that are emitted separately.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -10,14 +10,14 @@ use crate::bindings::{text_of, typedef};
 
 #[derive(Default)]
 pub struct Api {
-    /// Structs that the headers declare and never define, and the untyped handles with the type
-    /// that each wraps.
+    /// The handle types. A struct that the headers declare and never define has `None`. An untyped
+    /// handle has the type that it wraps.
     pub handles: BTreeMap<String, Option<String>>,
     /// Every other type and constant, in header order.
     pub items: Vec<Item>,
-    /// By symbol.
+    /// The functions, by symbol.
     pub functions: BTreeMap<String, Signature>,
-    /// The symbol that each macro over a function stands for.
+    /// The symbol behind each macro that renames a function.
     pub aliases: BTreeMap<String, String>,
 }
 
@@ -46,7 +46,8 @@ impl Api {
         Ok(api)
     }
 
-    /// `name` and its typedefs. C declares a type before its aliases, so one pass finds them all.
+    /// Returns `name` and all of its typedefs. C declares a type before its aliases, so one pass
+    /// finds them all.
     pub fn names_of(&self, name: &str) -> BTreeSet<String> {
         let mut names = BTreeSet::from([name.to_owned()]);
         for (alias, target) in self.items.iter().filter_map(typedef) {
@@ -57,7 +58,8 @@ impl Api {
         names
     }
 
-    /// Looks through typedefs, which the crate's shared `handles` module cannot name.
+    /// Returns a type with its typedefs resolved, since the crate's shared `handles` module cannot
+    /// name them.
     fn underlying(&self, of: &Type) -> String {
         let name = text_of(of);
         let mut typedefs = self.items.iter().filter_map(typedef);

@@ -1,13 +1,13 @@
-//! What differs in ABI between two generations of a module.
+//! Lists the ABI differences between the old and new bindings of a module.
 
 use std::collections::BTreeMap;
 
 use crate::bindings::{Bindings, text_of};
 
-/// One line for each item that was added, removed or changed.
+/// Returns one line for each item that was added, removed or changed.
 pub fn between(old: &Bindings, new: &Bindings) -> Vec<String> {
     let (old, new) = (describe(old), describe(new));
-    // A new or removed type speaks for its members.
+    // The members of an added or removed type are not listed separately.
     let is_news = |item: &str| {
         let parent = item.split_once(['.', ':']).map(|(parent, _)| parent);
         parent.is_none_or(|parent| old.contains_key(parent) && new.contains_key(parent))
@@ -28,7 +28,7 @@ pub fn between(old: &Bindings, new: &Bindings) -> Vec<String> {
     lines
 }
 
-/// Every item, with a text that changes when its ABI does.
+/// Returns every item, with a description that changes when its ABI does.
 fn describe(bindings: &Bindings) -> BTreeMap<String, String> {
     let mut items = BTreeMap::new();
     for name in &bindings.opaque {

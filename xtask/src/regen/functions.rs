@@ -1,4 +1,4 @@
-//! Emitting the list of symbols, a table's method for each, and their `extern` declarations.
+//! Emits a library's list of symbols, its table's method for each, and their `extern` declarations.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -51,7 +51,8 @@ pub fn externs(api: &Api) -> TokenStream {
     }
 }
 
-/// Each function, with its place in the list of symbols, under its symbol and under each alias.
+/// Returns each function and its index in the list of symbols, keyed by its symbol and by each
+/// alias.
 fn by_name(api: &Api) -> BTreeMap<&str, (usize, &Signature)> {
     let mut functions: BTreeMap<_, _> = (api.functions.iter().enumerate())
         .map(|(index, (symbol, function))| (symbol.as_str(), (index, function)))

@@ -1,4 +1,4 @@
-//! The macros that bindgen drops or gets wrong: other names for things, casts, and `~0u`.
+//! Translates the macros that bindgen drops or gets wrong: aliases, casts, and `~0u`.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -9,12 +9,14 @@ use syn::{ImplItem, Item};
 use super::api::Api;
 use crate::bindings::{text_of, typedef};
 
-/// Gives each of `macros`, a name with its full expansion, a Rust item, or fails.
+/// Adds a Rust item for each of `macros`, which maps names to full expansions. Fails if no rule
+/// translates one.
 pub fn add(api: &mut Api, macros: &BTreeMap<String, String>) -> Result<()> {
     let cast = Regex::new(r"^\(\((\w+) ?(\*?)\) ?(-?(?:0x[0-9a-fA-F]+|\d+))\)$")?;
     let complement = Regex::new(r"^\(~(\d+)[uU]\)$")?;
 
-    // What is left of bindgen's constants is right. The rest are private, or undefined again.
+    // Keep only those of bindgen's constants that are right. Drop complements, which are redone
+    // below, and macros that are private or that the headers undefine.
     api.items.retain(|item| match item {
         Item::Const(constant) if text_of(&constant.ty).starts_with("_bindgen_ty_") => true,
         Item::Const(constant) => (macros.get(&constant.ident.to_string()))

@@ -1,7 +1,7 @@
-//! Naming the structs and unions that C leaves nameless.
+//! Names the structs and unions that C leaves nameless.
 //!
-//! bindgen numbers them, so a member added in a later release would rename the ones after it.
-//! Here each takes the name of its parent and its field: `cudaResourceDesc_res_linear`.
+//! bindgen numbers them, so a member added in a later release would rename the ones after it. Here
+//! each takes the name of its parent and its field: `cudaResourceDesc_res_linear`.
 
 use std::collections::HashMap;
 

@@ -1,4 +1,4 @@
-//! The generated files, and how they compare with the ones on disk.
+//! Holds the generated files in memory, and writes them or compares them with those on disk.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -43,7 +43,8 @@ impl Output {
         Ok(())
     }
 
-    /// Leaves current files untouched, so that cargo does not rebuild them.
+    /// Writes the files that changed, and removes stray ones. Current files are left untouched, so
+    /// that cargo does not rebuild them.
     pub fn write(&self, root: &Path) -> Result<()> {
         for path in self.strays(root)? {
             fs::remove_file(root.join(&path))
@@ -66,7 +67,8 @@ impl Output {
         })
     }
 
-    /// Covers every crate, to catch what a removed library left behind.
+    /// Returns the files in `generated/` folders that are not part of this output. Searches every
+    /// crate, to catch what a removed library left behind.
     fn strays(&self, root: &Path) -> Result<Vec<PathBuf>> {
         let mut folders = Vec::new();
         for entry in fs::read_dir(root.join("crates")).context("cannot list crates/")? {

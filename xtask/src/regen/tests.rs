@@ -1,4 +1,4 @@
-//! `regen`'s parts, and the whole of it on a toy library.
+//! Tests the parts of `regen`, and the whole of it on the toy library.
 
 use std::fs;
 use std::path::Path;

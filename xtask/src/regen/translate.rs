@@ -1,4 +1,4 @@
-//! Running bindgen, with settings that leave nothing to the host.
+//! Runs bindgen, with settings that make its output the same on every machine.
 
 use std::panic;
 
@@ -41,7 +41,7 @@ pub fn to_rust(unit: &Unit<'_>) -> Result<String> {
     Ok(bindings.to_string())
 }
 
-/// bindgen reports a missing libclang by panicking.
+/// Fails with advice if libclang cannot be loaded. bindgen itself would panic.
 pub fn require_libclang() -> Result<()> {
     let hook = panic::take_hook();
     panic::set_hook(Box::new(|_| {}));

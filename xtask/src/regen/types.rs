@@ -1,4 +1,4 @@
-//! Emitting types and constants, the shared handle types, and what a status can do.
+//! Emits types and constants, the shared handle types, and the methods of a library's status enum.
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -11,7 +11,7 @@ use super::api::Api;
 use crate::bindings::text_of;
 use crate::libraries::Library;
 
-/// One library's types and constants.
+/// Returns the code of one library's types and constants.
 pub fn module(api: &Api, library: &Library) -> Result<TokenStream> {
     let handles = api.handles.keys().map(|name| format_ident!("{name}"));
     let items = (api.items.iter().cloned()).filter_map(|item| adjusted(item, library));
@@ -32,7 +32,7 @@ fn adjusted(mut item: Item, library: &Library) -> Option<Item> {
             item.ty = parse_quote!(::core::ffi::c_uint);
         }
         Item::Struct(item) if matches!(item.fields, Fields::Unnamed(_)) => {
-            // A status has a `Debug` of its own.
+            // The status enum gets its `Debug` from `status_methods`.
             let debug = (item.ident != library.status).then(|| quote!(Debug,));
             item.attrs.retain(|attribute| !starts(attribute, "derive"));
             let traits = quote!(#debug Default, Copy, Clone, Hash, PartialEq, Eq);
@@ -63,7 +63,7 @@ fn adjusted(mut item: Item, library: &Library) -> Option<Item> {
     Some(item)
 }
 
-/// The handle types of a whole crate.
+/// Returns the code of a crate's `handles.rs`, which all of its modules share.
 pub fn handles(handles: &BTreeMap<String, Option<String>>) -> Result<TokenStream> {
     let mut code = TokenStream::new();
     for (name, inner) in handles {
@@ -132,7 +132,8 @@ fn status_methods(api: &Api, status: &str) -> Result<TokenStream> {
     })
 }
 
-/// An enum's constants. Of several with one value the first is kept: later ones are old spellings.
+/// Returns an enum's constants. Of several with one value the first is kept, since later ones are
+/// old spellings.
 fn distinct_constants<'a>(api: &'a Api, name: &str) -> Vec<&'a Ident> {
     let mut values = HashSet::new();
     let mut constants = Vec::new();
