@@ -141,7 +141,7 @@ pub(crate) struct Block {
     pub(crate) present: u64,
     /// After a warp operation, the lanes that posted a value other than 0. After a barrier, the
     /// number of threads that did.
-    pub(crate) votes: u64,
+    pub(crate) yes_votes: u64,
     /// After a warp operation, the value that each lane posted for the others.
     pub(crate) posted: *const u64,
     /// The first argument of `suspend`.
@@ -182,7 +182,7 @@ impl Block {
             thread: 0,
             is_checking: 0,
             present: 0,
-            votes: 0,
+            yes_votes: 0,
             posted: std::ptr::null(),
             fiber: std::ptr::null(),
             outermost_frame: 0,

@@ -40,7 +40,7 @@ unsafe fn to_runnable(graph: GraphHandle) -> Arc<Runnable<Work>> {
 }
 
 impl GraphCalls for Cpu {
-    // Captures here never affect each other.
+    // On the CPU one capture cannot disturb another, so there is nothing to ignore.
     fn ignore_other_captures(&self) -> Result<()> {
         Ok(())
     }

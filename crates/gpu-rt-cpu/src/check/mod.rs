@@ -156,7 +156,8 @@ impl<'a> Checker<'a> {
         if self.device.is_lost() {
             return Err(Fault::new(thread, "was stopped"));
         }
-        // A copy announces its write, then its read, and only then makes both.
+        // A struct copy reports its write, then its read, and only then makes both. So at a read,
+        // the last write may not have been made yet.
         if event != Event::Read {
             self.check_last_write()?;
         }
@@ -321,7 +322,8 @@ impl<'a> Checker<'a> {
             );
             return Err(Fault::at(first + lane, what, place_of(first + lane)));
         }
-        // HIP's warps of 64 do not wait for the lanes of a mask, so there this is no mistake.
+        // HIP's warps of 64 do not wait for the lanes of a mask, so an absent lane is an error only
+        // in warps of 32.
         if let Some(lane) = each_lane(absent).next().filter(|_| self.warp_size == 32) {
             let what =
                 format!("has a warp operation that only part of its mask, {written:#x}, reaches");

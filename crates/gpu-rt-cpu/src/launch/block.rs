@@ -118,8 +118,8 @@ struct Progress {
     operations_done: u32,
     barriers_passed: u32,
     /// How many threads passed a true predicate to the current barrier, and to the previous one.
-    votes: u64,
-    last_votes: u64,
+    yes_votes: u64,
+    last_yes_votes: u64,
     /// Whether the current barrier is a grid sync, and its round once the block has arrived.
     is_at_grid: bool,
     grid_round: Option<u64>,
@@ -234,7 +234,7 @@ impl<'a> BlockRunner<'a> {
         let lane = 1 << (thread & self.lane_mask);
         if matches!(request.reason, Reason::AtBarrier | Reason::AtGrid) {
             warp.at_barrier |= lane;
-            self.progress.votes += request.value;
+            self.progress.yes_votes += request.value;
         } else {
             warp.join(lane, request);
             self.space.values[thread as usize] = request.value;
@@ -336,7 +336,7 @@ impl<'a> BlockRunner<'a> {
         let (warp, first) = (&mut space.warps[progress.warp], progress.first as usize);
         if warp.runnable != 0 {
             let runnable = std::mem::take(&mut warp.runnable);
-            self.block().votes = self.progress.last_votes;
+            self.block().yes_votes = self.progress.last_yes_votes;
             return Ok(runnable);
         }
         if warp.at_warp == 0 {
@@ -349,7 +349,8 @@ impl<'a> BlockRunner<'a> {
         progress.operations_done += 1;
         let operations = &space.operations[first..];
         let positions = space.positions.get(first..).unwrap_or_default();
-        let Some((Group { lanes, absent }, votes)) = warp.take_group(operations, positions) else {
+        let Some((Group { lanes, absent }, yes_votes)) = warp.take_group(operations, positions)
+        else {
             return Ok(0);
         };
         let Operation {
@@ -364,7 +365,7 @@ impl<'a> BlockRunner<'a> {
         // SAFETY: the only other user is the module, and none of its threads is running.
         let posted = unsafe { &mut *space.posted.get() };
         posted[..values.len()].copy_from_slice(values);
-        (self.block().present, self.block().votes) = (lanes, votes);
+        (self.block().present, self.block().yes_votes) = (lanes, yes_votes);
         self.check(|checker, space| {
             checker.pass_warp(first as u32, mask, lanes, absent, &space.traces)
         })?;
@@ -409,7 +410,7 @@ impl<'a> BlockRunner<'a> {
                 .iter_mut()
                 .for_each(|checker| checker.get_mut().pass_grid());
         }
-        progress.last_votes = std::mem::take(&mut progress.votes);
+        progress.last_yes_votes = std::mem::take(&mut progress.yes_votes);
         for warp in &mut self.space.warps {
             warp.runnable = std::mem::take(&mut warp.at_barrier);
         }

@@ -21,7 +21,7 @@ pub(crate) struct Warp {
     /// Lanes that can resume, after a barrier or a pause.
     pub(crate) runnable: u64,
     /// The lanes of `at_warp` that posted a value other than 0.
-    votes: u64,
+    yes_votes: u64,
     /// The mask of the latest operation.
     mask: u64,
     /// Zero while every lane of `at_warp` has given `mask` and no line, so that they form one
@@ -88,7 +88,7 @@ impl Warp {
     #[inline(always)]
     pub(crate) fn join(&mut self, lane: u64, request: &Request) {
         self.at_warp |= lane;
-        self.votes |= if request.value != 0 { lane } else { 0 };
+        self.yes_votes |= if request.value != 0 { lane } else { 0 };
         self.mismatch |= (self.mask ^ request.mask) | u64::from(request.line);
         self.mask = request.mask;
     }
@@ -126,15 +126,15 @@ impl Warp {
             },
             _ => self.next_group(operations, positions)?,
         };
-        let votes = self.votes & group.lanes;
-        (self.at_warp, self.votes) = (self.at_warp & !group.lanes, self.votes & !votes);
+        let yes_votes = self.yes_votes & group.lanes;
+        (self.at_warp, self.yes_votes) = (self.at_warp & !group.lanes, self.yes_votes & !yes_votes);
         if self.at_warp == 0 {
             self.mismatch = 0;
         }
         if self.at_warp | self.paused == 0 {
             self.blocked_passes = 0;
         }
-        Some((group, votes))
+        Some((group, yes_votes))
     }
 
     #[inline(never)]

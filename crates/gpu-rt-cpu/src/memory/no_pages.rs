@@ -15,10 +15,16 @@ pub(crate) fn reserve(_bytes: usize) -> Result<usize> {
     unsupported()
 }
 
+/// # Safety
+///
+/// There is no requirement, since this only returns an error.
 pub(crate) unsafe fn commit(_address: usize, _bytes: usize) -> Result<()> {
     unsupported()
 }
 
+/// # Safety
+///
+/// There is no requirement, since this does nothing.
 pub(crate) unsafe fn unmap(_address: usize, _bytes: usize) {}
 
 pub(crate) enum Mapping {}

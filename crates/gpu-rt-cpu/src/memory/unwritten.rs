@@ -11,7 +11,8 @@ use std::sync::{Arc, Mutex};
 
 use gpu_rt_hal::sync::lock;
 
-/// A NaN in floats of every size from 16 bits up, and not one that arithmetic gives.
+/// This pattern is a NaN in floats of every size from 16 bits up, and is not a NaN that arithmetic
+/// produces.
 const POISON: [u8; 4] = 0x7ff5_ffc9_u32.to_ne_bytes();
 /// Memory is tracked in *lines* of this size. A read counts as uninitialised only if the other
 /// unwritten bytes of its line still hold poison too, so that real data is not mistaken for poison.

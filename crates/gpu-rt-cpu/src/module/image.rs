@@ -112,7 +112,7 @@ impl<'a> Image<'a> {
         }
         let is_runtime =
             |name: &str| RUNTIME.iter().any(|start| name.starts_with(start)) && !name.contains('/');
-        // A search path could put any file under one of those names.
+        // A search path could put any file under a runtime library's name.
         let has_path = self
             .values(DT_RUNPATH)
             .chain(self.values(DT_RPATH))

@@ -18,7 +18,8 @@ pub(super) struct Header {
     pub(super) storage: usize,
 }
 
-/// Added to a stack pointer whose low bits are all set, it gives the address of `Header::storage`.
+/// The offset of `Header::storage` from a stack's last byte, whose address is any pointer into the
+/// stack with its low bits set.
 pub(super) const STORAGE_OFFSET: isize =
     1 + std::mem::offset_of!(Header, storage) as isize - size_of::<Header>() as isize;
 
