@@ -140,7 +140,8 @@ pub(super) fn find(job: &Job) -> Includes {
     if within_limits.is_ok() {
         scan(&job.text, None, 0, &mut wanted);
         for (name, contents) in &job.headers {
-            // NVRTC takes such a header to lie in the current directory, and looks beside it.
+            // NVRTC treats an in-memory header as a file in the current directory, and looks for
+            // includes beside it.
             scan(contents, Path::new(".").join(name).parent(), 0, &mut wanted);
         }
     }

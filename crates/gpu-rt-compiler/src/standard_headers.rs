@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 #[derive(Clone, Copy)]
 pub(crate) enum Provider {
     Nobody,
-    /// The CPU's compiler has the real standard library.
+    /// The system's standard library, which only the CPU's compiler has.
     System,
-    /// CUDA's toolkit, if it also has these files, which some of its packages lack.
+    /// CUDA's toolkit, provided that it also has the listed files. Some of its packages lack them.
     Toolkit(&'static [&'static str]),
 }
 
@@ -28,7 +28,7 @@ pub(crate) const NAMES: &[(&[&str], &[&str], Provider)] = &[
     (&["limits"], &["gpu_rt/std/numeric_limits.h"], Provider::System),
     (&["type_traits"], &["gpu_rt/std/type_traits.h"], Provider::System),
     (&["utility", "algorithm", "array", "initializer_list", "new"], &["gpu_rt/std/utility.h"], Provider::System),
-    // These serve host code, and are empty.
+    // Only host code uses these, so our versions are empty.
     (
         &[
             "chrono", "fstream", "functional", "iomanip", "iostream", "map", "memory", "mutex", "numeric", "optional", "random", "set",

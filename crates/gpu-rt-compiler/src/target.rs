@@ -49,9 +49,9 @@ pub(super) struct NvidiaTarget {
 #[derive(Clone, Copy)]
 enum Scope {
     Portable,
-    /// The suffix `f`.
+    /// The suffix `f`: the code runs on one family of GPUs.
     Family,
-    /// The suffix `a`.
+    /// The suffix `a`: the code runs on exactly one architecture.
     Architecture,
 }
 

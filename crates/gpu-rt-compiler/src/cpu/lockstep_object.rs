@@ -51,7 +51,7 @@ pub(super) fn separate(original: &[u8], variables: &BTreeSet<&str>) -> Option<Ve
     }
 
     let table = table_of(&mut object)?;
-    // The other object's initialisers serve both.
+    // Drop this object's initialisers, since the other object's set up the shared variables.
     for section in table
         .iter_mut()
         .filter(|section| section.sh_type(NativeEndian) == SHT_INIT_ARRAY)

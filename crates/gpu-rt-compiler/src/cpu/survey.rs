@@ -123,7 +123,8 @@ pub(super) fn read(object: &object::File<'_>, instantiations: usize) -> Option<S
             _ => {}
         }
     }
-    // Any kernel may call a virtual function, or one in a table.
+    // Any kernel may call a virtual function or one in a table. If such a function needs lockstep,
+    // every kernel does.
     let reached = reached_from(object, &references, data);
     if reached
         .iter()

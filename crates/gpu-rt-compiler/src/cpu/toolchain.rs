@@ -22,7 +22,7 @@ const OPTIONS: &[&str] = &[
     // Kernels pun types freely.
     "-fno-strict-aliasing",
     "-fno-math-errno",
-    // So that every processor gives the same results.
+    // No fused multiply-add, so that every processor gives the same results.
     "-ffp-contract=off",
     "-fstack-clash-protection",
     // CUDA's compilers accept these.
@@ -30,7 +30,8 @@ const OPTIONS: &[&str] = &[
     "-Wno-narrowing",
 ];
 const GCC_OPTIONS: &[&str] = &[
-    // GCC would call the missing initialiser of an `extern __shared__` array in a template.
+    // Without this, GCC calls the missing initialiser of an `extern __shared__` array in a
+    // template.
     "-fno-extern-tls-init",
     "-fno-gnu-unique",
     // Without this, a division whose divisor is known to be zero becomes a trap.

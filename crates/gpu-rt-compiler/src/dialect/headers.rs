@@ -98,7 +98,7 @@ impl Headers {
                 }
         };
 
-        let (name, folder, heading, own_files) = match target {
+        let (name, folder, heading, backend_files) = match target {
             Target::Cuda(_) => ("CUDA", "cuda", "", &[][..]),
             Target::Hip => ("HIP", "amd", SYSTEM_HEADER, &[][..]),
             Target::Cpu(files) => ("CPU", "cpu", SYSTEM_HEADER, files),
@@ -111,7 +111,7 @@ impl Headers {
         for (name, text) in &job.headers {
             add(name, "", text);
         }
-        for (folder, list) in [("gpu_rt", FILES), ("gpu_rt/cpu", own_files)] {
+        for (folder, list) in [("gpu_rt", FILES), ("gpu_rt/cpu", backend_files)] {
             list.iter()
                 .for_each(|(name, text)| add(&format!("{folder}/{name}"), heading, text));
         }
@@ -127,7 +127,7 @@ impl Headers {
         }
 
         if matches!(target, Target::Cpu(_)) && !is_elsewhere("cmath", Provider::Nobody) {
-            // The system's <math.h> includes it too.
+            // Wrap the system's <cmath>, which its <math.h> also includes, to add our overloads.
             let text = "#include_next <cmath>\n#include <gpu_rt/std/math.h>";
             add("cmath", heading, text);
         }

@@ -294,11 +294,8 @@ impl Rtc for HipRtc {
         // SAFETY: the caller guarantees that the program is live. The buffer has the size that the
         // library has just reported for the log, and a spare byte.
         unsafe {
-            let mut log =
-                vec![
-                    0;
-                    output(|size| check(self.hiprtc.hiprtcGetProgramLogSize(program, size)))? + 1
-                ];
+            let size = output(|size| check(self.hiprtc.hiprtcGetProgramLogSize(program, size)))?;
+            let mut log = vec![0; size + 1];
             check(self.hiprtc.hiprtcGetProgramLog(program, log.as_mut_ptr()))?;
             Ok(log)
         }
@@ -308,8 +305,8 @@ impl Rtc for HipRtc {
         // SAFETY: the caller guarantees that the program is live. The buffer has the size that the
         // library has just reported for the code.
         unsafe {
-            let mut image =
-                vec![0_u8; output(|size| check(self.hiprtc.hiprtcGetCodeSize(program, size)))?];
+            let size = output(|size| check(self.hiprtc.hiprtcGetCodeSize(program, size)))?;
+            let mut image = vec![0_u8; size];
             check(
                 self.hiprtc
                     .hiprtcGetCode(program, image.as_mut_ptr().cast()),

@@ -141,7 +141,8 @@ impl<R: Rtc> RtcCompiler<R> {
         let names = c_strings(headers.files.iter().map(|header| &header.0[..]))?;
         let texts = c_strings(headers.files.iter().map(|header| &header.1[..]))?;
         let (unit, count) = (c_string(unit)?, names.len() as c_int);
-        // SAFETY: both arrays hold `count` C strings, which the compiler copies.
+        // SAFETY: `count` is the length of both arrays. They point to the C strings in `texts` and
+        // `names`, which outlive the call, and the compiler copies them.
         let handle = unsafe {
             self.0.create(
                 &unit,

@@ -16,7 +16,7 @@ use crate::rtc::{Rtc, RtcCompiler, elf, ptx};
 use crate::target::NvidiaTarget;
 use crate::{Compiled, Compiler, CompilerInfo, Job};
 
-/// The first release that can stop after checking the source, which makes the second pass cheap.
+/// The first release with `--fdevice-syntax-only`, which makes the second pass of `probe` cheap.
 const SYNTAX_ONLY_SINCE: Version = Version {
     major: 12,
     minor: 4,
@@ -322,11 +322,8 @@ impl Rtc for CudaRtc {
         // SAFETY: the caller guarantees that the program is live. The buffer has the size that the
         // library has just reported for the log, and a spare byte.
         unsafe {
-            let mut log =
-                vec![
-                    0;
-                    output(|size| check(self.nvrtc.nvrtcGetProgramLogSize(program, size)))? + 1
-                ];
+            let size = output(|size| check(self.nvrtc.nvrtcGetProgramLogSize(program, size)))?;
+            let mut log = vec![0; size + 1];
             check(self.nvrtc.nvrtcGetProgramLog(program, log.as_mut_ptr()))?;
             Ok(log)
         }
@@ -337,13 +334,13 @@ impl Rtc for CudaRtc {
         // library has just reported for the code.
         unsafe {
             if self.makes_ptx() {
-                let mut text =
-                    vec![0_u8; output(|size| check(self.nvrtc.nvrtcGetPTXSize(program, size)))?];
+                let size = output(|size| check(self.nvrtc.nvrtcGetPTXSize(program, size)))?;
+                let mut text = vec![0_u8; size];
                 check(self.nvrtc.nvrtcGetPTX(program, text.as_mut_ptr().cast()))?;
                 return Ok(text);
             }
-            let mut image =
-                vec![0_u8; output(|size| check(self.nvrtc.nvrtcGetCUBINSize(program, size)))?];
+            let size = output(|size| check(self.nvrtc.nvrtcGetCUBINSize(program, size)))?;
+            let mut image = vec![0_u8; size];
             check(self.nvrtc.nvrtcGetCUBIN(program, image.as_mut_ptr().cast()))?;
             Ok(image)
         }

@@ -5,7 +5,7 @@
 //! whose address is computed directly from the array is checked against the array's ends, however
 //! far it strays.
 //!
-//! Pointers are written with their types, which old versions need and new ones accept.
+//! The added IR uses typed pointers, which old versions of LLVM need and new ones accept.
 
 use std::collections::{HashMap, HashSet};
 

@@ -31,7 +31,7 @@ pub(super) struct ParameterCheck {
 impl LoadedKernel {
     /// Looks the kernel up in `code`, which must be loaded on the device.
     pub(super) fn new(device: &Device, code: &dyn LoadedModule, info: &KernelInfo) -> Result<Self> {
-        // CUDA puts a kernel's code on the device only now.
+        // CUDA loads a kernel's code on first use, so this can run out of device memory.
         device.0.call_allocating(|driver| {
             let sizes: Vec<usize> = match &info.signature {
                 Some(signature) => signature

@@ -156,7 +156,7 @@ impl Launch {
     }
 }
 
-// These take numbers, and not arrays, so that a launch can keep its shape in registers.
+// These functions take numbers and not arrays, so that a launch can keep its shape in registers.
 
 #[cold]
 fn bad_block(x: u32, y: u32, z: u32, device: &DeviceProperties) -> Error {
