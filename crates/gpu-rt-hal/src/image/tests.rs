@@ -228,7 +228,7 @@ fn damaged_images_are_read_or_refused_and_never_panic() {
                     let start = random.usize(..image.len() - width);
                     image[start..][..width].copy_from_slice(&value.to_le_bytes()[..width]);
                 }
-                crate::fuzz(&image);
+                super::fuzz::check(&image);
                 *identify(&image).map_or(&mut refused, |_| &mut accepted) += 1;
             }
         }
@@ -313,7 +313,7 @@ fn damaged_compressed_bundles_never_panic() {
         for _ in 0..2000 {
             let mut image = whole.clone();
             image[random.usize(..whole.len())] = random.u8(..);
-            crate::fuzz(&image);
+            super::fuzz::check(&image);
         }
     }
 }
