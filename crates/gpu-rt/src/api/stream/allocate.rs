@@ -1,4 +1,4 @@
-//! Getting memory whose first contents are a stream's work.
+//! Allocating buffers and arrays on a stream, which also queues their initialisation.
 
 use bytemuck::Pod;
 use gpu_rt_hal::{ArrayShape, Extent, Result, during};
@@ -10,7 +10,7 @@ use crate::runtime::alloc::{Allocation, Want};
 use crate::runtime::{graph, trace};
 
 impl Stream {
-    /// Allocates a buffer and sets it to zero.
+    /// Allocates a buffer of `len` elements, and queues setting it to zero.
     pub fn zeroed<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
         during("Stream::zeroed", || {
             let buffer = self.allocate(len, Want::Any)?;
@@ -19,12 +19,12 @@ impl Stream {
         })
     }
 
-    /// Allocates a buffer without initialising it.
+    /// Allocates a buffer of `len` elements without initialising it.
     ///
     /// # Safety
     ///
-    /// No element is read, by a kernel or a copy, before it is written. If the buffer is made in a
-    /// capture, each replay leaves it uninitialised again, except for what that replay writes.
+    /// No kernel or copy may read an element before it is written. If the buffer is allocated in a
+    /// capture, each replay makes it uninitialised again, except for what that replay writes.
     #[inline]
     pub unsafe fn uninit<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
         during("Stream::uninit", || {
@@ -36,20 +36,24 @@ impl Stream {
         })
     }
 
-    /// Lets a checked device report reads of a new buffer that come before its writes.
+    /// Marks a new buffer as uninitialised, so that a checked device reports a read that comes
+    /// before a write.
     #[cold]
     pub(super) fn poison<T: Pod>(&self, new: &Buffer<T>) -> Result<()> {
         let region = new.view().region();
         if region.bytes == 0 {
             return Ok(());
         }
-        // SAFETY: being declared, the region outlives the work.
+        // SAFETY: the region is declared, so it stays allocated until the work is complete.
         self.submit("poison", &[region.overwritten()], |driver, stream| unsafe {
             driver.enqueue_poison(stream, region.address(), region.bytes)
         })
     }
 
-    /// The caller must not hand the buffer to safe code before it is initialised.
+    /// Allocates an uninitialised buffer from the stream's arena. In a capture, it may reuse a
+    /// buffer that was dropped there.
+    ///
+    /// The caller must initialise the buffer before safe code can read it.
     #[inline]
     pub(super) fn allocate<T: Pod>(&self, len: usize, want: Want) -> Result<Buffer<T>> {
         let bytes = Allocation::bytes_for::<T>(len)?;
@@ -67,15 +71,19 @@ impl Stream {
         }
     }
 
-    /// Allocates a pitched buffer, such as of `(width, height)` elements, and sets it to zero.
+    /// Allocates a buffer with padded rows, and queues setting it to zero.
+    ///
+    /// `extent` is in elements, such as `(width, height)` or `(width, height, depth)`.
     pub fn zeroed_pitched<T: Pod>(&self, extent: impl Into<Extent>) -> Result<PitchedBuffer<T>> {
         during("Stream::zeroed_pitched", || {
             PitchedBuffer::new(extent.into(), |len| self.zeroed(len))
         })
     }
 
-    /// Allocates an array and sets it to zero. It needs [`Feature::Textures`](crate::Feature::Textures), and with several
-    /// levels [`Feature::Mipmaps`](crate::Feature::Mipmaps).
+    /// Allocates an [`Array`], and queues setting all of its levels to zero.
+    ///
+    /// Needs [`Feature::Textures`](crate::Feature::Textures), and
+    /// [`Feature::Mipmaps`](crate::Feature::Mipmaps) if there are several levels.
     pub fn zeroed_array<T: Texel>(&self, shape: impl Into<ArrayShape>) -> Result<Array<T>> {
         during("Stream::zeroed_array", || {
             let array = Array::uninit(self.device(), shape.into())?;
@@ -84,10 +92,11 @@ impl Stream {
         })
     }
 
-    /// Changes a buffer's length. Its elements stay where they are, and new ones are zero.
+    /// Changes a growable buffer's length to `len` elements. Existing elements keep their addresses
+    /// and values, and new ones are zero.
     ///
-    /// Shrinking gives no memory back, since a graph may still use it. A failure leaves the length
-    /// and the elements as they were.
+    /// Shrinking frees no memory, since a graph may still use it. After a failure, the length and
+    /// the elements are unchanged. This cannot be called in a capture.
     pub fn resize<T: Pod>(&self, buffer: &mut GrowableBuffer<T>, len: usize) -> Result<()> {
         during("Stream::resize", || {
             self.context().check()?;

@@ -1,5 +1,5 @@
-//! Jobs that take too long for an executor's thread, and the threads that run them. Each thread ends
-//! when it is idle.
+//! A small thread pool for downloads that would block an executor's thread for too long. Each
+//! thread ends when there is nothing left to run.
 
 use std::any::Any;
 use std::collections::VecDeque;
@@ -16,9 +16,10 @@ const MAX_THREADS: usize = 4;
 pub(super) type Output = Result<Box<dyn Any + Send>>;
 pub(super) type Work = Box<dyn FnOnce() -> Output + Send>;
 
-/// Work that starts in the background when it is woken, unless it has been dropped by then.
+/// Work that starts on a background thread when the job is woken as a [`Waker`]. A job that has
+/// been dropped by then never runs.
 pub(super) struct Job {
-    /// Locked while it runs.
+    /// Stays locked while the work runs, so that a second thread waits for the first.
     work: Mutex<Option<Work>>,
     state: Mutex<State>,
 }
@@ -50,6 +51,7 @@ impl Job {
         waker.into_iter().for_each(Waker::wake);
     }
 
+    /// Returns `Ready` if the output is there. Otherwise `waker` is woken when it is.
     pub(super) fn poll_done(&self, waker: &Waker) -> Poll<()> {
         let waker = waker.clone();
         let mut state = lock(&self.state);
@@ -57,12 +59,13 @@ impl Job {
             return Poll::Ready(());
         }
         let _earlier = state.waker.replace(waker);
-        // A waker is an executor's code, so it is dropped without the lock.
+        // Dropping the earlier waker runs an executor's code, so unlock first.
         drop(state);
         Poll::Pending
     }
 
-    /// Takes the output. It blocks unless the job is done.
+    /// Takes the output, or returns `None` if it has been taken. If the job is not done, this runs
+    /// it or waits for it.
     pub(super) fn finish(&self) -> Option<Output> {
         self.run();
         lock(&self.state).output.take()
@@ -81,7 +84,7 @@ impl Drop for Job {
         if !process::is_forked()
             && let Some(Ok(output)) = lock(&self.state).output.take()
         {
-            // Giving a large output's pages back to the system is slow too.
+            // Freeing a large output is slow too, so keep that off the executor's thread.
             spawn(move || drop(output));
         }
     }
@@ -97,7 +100,7 @@ static POOL: Mutex<Pool> = Mutex::new(Pool {
     threads: 0,
 });
 
-/// If the system gives no thread, the caller's runs the task.
+/// Runs `task` on a background thread, or on this thread if none can be started.
 fn spawn(task: impl FnOnce() + Send + 'static) {
     let mut pool = lock(&POOL);
     pool.tasks.push_back(Box::new(task));
@@ -120,7 +123,8 @@ fn run_tasks() {
         task
     };
     while let Some(task) = next() {
-        // A task may call an executor's waker, and dropping what a panic holds could panic again.
+        // A task may call an executor's waker, which may panic. Dropping the panic's payload could
+        // panic again.
         std::mem::forget(catch_unwind(AssertUnwindSafe(task)));
     }
 }

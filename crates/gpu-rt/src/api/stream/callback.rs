@@ -1,4 +1,4 @@
-//! Host code as a stream's work.
+//! Queueing host closures on a stream, as `cudaLaunchHostFunc` does.
 
 use std::ffi::c_void;
 use std::sync::Arc;
@@ -15,40 +15,48 @@ use crate::runtime::device::Callback;
 use crate::runtime::graph::{self, Contents, KeptCallback};
 use crate::runtime::outcome::Outcome;
 
+/// Runs a callback and then drops its closure. The vendor calls this outside a graph.
+///
 /// # Safety
 ///
 /// `data` came from `Arc::into_raw` of a `Callback`, and is not used again.
 unsafe extern "C" fn run_once(data: *mut c_void) {
-    // SAFETY: the caller's promise is the one needed.
+    // SAFETY: the caller passes a pointer from `Arc::into_raw`, and gives up its reference.
     let callback = unsafe { Arc::from_raw(data.cast::<Callback>()) };
     callback.run();
     callback.discard();
 }
 
+/// Runs a callback and keeps its closure. The vendor calls this at each replay of a graph.
+///
 /// # Safety
 ///
-/// `data` leads to a live `Callback`.
+/// `data` points to a live `Callback`.
 unsafe extern "C" fn run_again(data: *mut c_void) {
-    // SAFETY: the caller's promise is the one needed.
+    // SAFETY: the caller guarantees that the callback is live, and it is only ever shared.
     unsafe { &*data.cast::<Callback>() }.run();
 }
 
 impl Stream {
-    /// Queues host code. It runs after the stream's earlier work, and later work waits for it.
+    /// Queues a closure to run on the host. It runs after the stream's earlier work, and the
+    /// stream's later work waits for it.
     ///
-    /// It runs on a thread of the vendor's: once, or in a capture at each replay. Calls to a device
-    /// fail inside it, though anything may be dropped there. If it panics, the next wait for the
-    /// stream is an [`ErrorKind::Callback`](crate::ErrorKind::Callback) error.
+    /// The closure runs on one of the vendor's threads: once, or at each replay if it is captured.
+    /// Calls to a device fail inside it, though anything may be dropped there. If it panics, the
+    /// next wait for the stream returns an [`ErrorKind::Callback`](crate::ErrorKind::Callback)
+    /// error.
     ///
-    /// It must not wait for later work on a device. What it holds is dropped on a thread that
-    /// others wait for, so must not block there. After a fault it is dropped without running.
+    /// The closure must not wait for later work on a device, which would deadlock. The values that
+    /// it holds must not block when they are dropped, since other work waits for the thread that
+    /// drops them. After a device's fault, the closure is dropped without running.
     pub fn callback(&self, code: impl FnMut() + Send + 'static) -> Result<()> {
         during("Stream::callback", || {
             self.queue_callback(&[], Box::new(code))
         })
     }
 
-    /// Like [`callback`](Self::callback), for code that can run only once, and so cannot be captured.
+    /// Like [`callback`](Self::callback), but takes an `FnOnce`. This cannot be called in a
+    /// capture, since a graph may be replayed many times.
     pub fn callback_once(&self, code: impl FnOnce() + Send + 'static) -> Result<()> {
         during("Stream::callback_once", || {
             graph::refuse_in_capture(self.timeline(), "a callback that can run only once")?;
@@ -57,9 +65,12 @@ impl Stream {
         })
     }
 
-    /// Like [`callback`](Self::callback), for code that reads pinned, registered or managed memory.
-    /// It is ordered as any other read of that memory. If [failed work](crate::Outcome) has left its
-    /// mark there, it is skipped, and the next wait for the stream says so.
+    /// Like [`callback`](Self::callback), but passes the closure the elements of `memory`, which
+    /// must be pinned, registered or managed.
+    ///
+    /// The callback is ordered like any other read of that memory. If the memory holds the results
+    /// of [failed work](crate::Outcome), the callback is skipped, and the next wait for the stream
+    /// returns an error.
     pub fn callback_reading<M: Memory<Element: Sync>>(
         &self,
         memory: M,
@@ -67,16 +78,19 @@ impl Stream {
     ) -> Result<()> {
         during("Stream::callback_reading", || {
             self.queue_callback_on(Access::read(&memory), memory.extent().1, move |elements| {
-                // SAFETY: work that would write the elements waits for this, and a write guard does too.
+                // SAFETY: the elements are live and aligned while this runs. The callback is
+                // declared as a read, so work that writes them waits for it, as does a
+                // `WriteGuard`.
                 code(unsafe { &*elements })
             })
         })
     }
 
-    /// Like [`callback_reading`](Self::callback_reading), for code that writes the memory.
+    /// Like [`callback_reading`](Self::callback_reading), but the closure may also write the
+    /// elements.
     ///
-    /// If it panics, the host cannot read the memory, or what is computed from it, until a copy or a
-    /// fill has replaced that.
+    /// If the closure panics, the memory counts as the result of failed work. The host then cannot
+    /// read it, or anything computed from it, until a copy or a fill has overwritten that data.
     pub fn callback_writing<M: MemoryMut<Element: Send>>(
         &self,
         memory: M,
@@ -84,13 +98,15 @@ impl Stream {
     ) -> Result<()> {
         during("Stream::callback_writing", || {
             self.queue_callback_on(Access::write(&memory), memory.extent().1, move |elements| {
-                // SAFETY: all other work on the elements waits for this, and every guard does too.
+                // SAFETY: the elements are live and aligned while this runs. The callback is
+                // declared as a write, so all other work on them waits for it, as does every guard.
                 code(unsafe { &mut *elements })
             })
         })
     }
 
-    /// `code` gets the `len` elements of the access, which are live and aligned while it runs.
+    /// Queues a callback that makes `access`. `code` gets a pointer to the `len` elements, which
+    /// are live and aligned while it runs.
     fn queue_callback_on<T: Pod>(
         &self,
         access: Access<'_>,
@@ -112,6 +128,8 @@ impl Stream {
         )
     }
 
+    /// Queues a callback that makes `accesses`, or records it if this thread is capturing the
+    /// stream.
     fn queue_callback(&self, accesses: &[Access<'_>], code: Box<dyn FnMut() + Send>) -> Result<()> {
         self.context().check()?;
         let callback = Callback::new(code, self.timeline());
@@ -120,7 +138,8 @@ impl Stream {
         };
         let data = Arc::as_ptr(&callback);
         let owner: Owner = Arc::new(KeptCallback::new(callback, self.context()));
-        // SAFETY: every graph that has the step keeps the callback until its replays have ended.
+        // SAFETY: `run_again` needs a live callback. Every graph that has this step holds `owner`,
+        // which keeps the callback until the replays are complete. `Callback::run` catches panics.
         recording.record(
             self.timeline(),
             Contents::new("callback", accesses.iter().copied(), &[owner]),
@@ -131,10 +150,13 @@ impl Stream {
         )
     }
 
+    /// Queues a callback outside a capture.
     fn queue_once(&self, accesses: &[Access<'_>], callback: &Arc<Callback>) -> Result<()> {
         let queue = |driver: &dyn Backend, stream| {
             let data = Arc::into_raw(Arc::clone(callback));
-            // SAFETY: if it is queued, the function runs at most once. If not, the count is still ours.
+            // SAFETY: if the call succeeds, the vendor runs `run_once` at most once, which takes
+            // over the reference and catches panics. If it fails, `run_once` never runs, so the
+            // reference is released here.
             unsafe {
                 (driver.enqueue_callback(stream, run_once, data.cast_mut().cast()))
                     .inspect_err(|_| Arc::decrement_strong_count(data))
@@ -151,7 +173,8 @@ impl Stream {
         Ok(())
     }
 
-    /// They have been queued here, and are dropped if a fault keeps them from running.
+    /// Watches callbacks that were just queued on this stream, so that they are dropped if a fault
+    /// keeps them from running.
     pub(crate) fn watch_callbacks<'a>(&self, queued: impl IntoIterator<Item = &'a Arc<Callback>>) {
         self.state.callbacks.watch(self.timeline(), queued);
     }

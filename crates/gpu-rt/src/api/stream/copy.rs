@@ -1,4 +1,5 @@
-//! Copies.
+//! Uploads, downloads, copies and prefetches. A copy is checked here, and then sent down the route
+//! that suits its two sides.
 
 use std::sync::Arc;
 
@@ -13,21 +14,23 @@ use crate::runtime::alloc::Want;
 use crate::runtime::transfer::{self, SMALL_BYTES};
 use crate::runtime::{graph, trace};
 
-/// Some bytes, and the region of an allocation that they lie in.
+/// One side of a copy: its bytes, and the region of the allocation that contains them.
 pub(super) type Placed<'a> = (Cuboid, Region<'a>);
 
 impl Stream {
-    /// Copies `values` into a new buffer. The slice is free again when this returns.
+    /// Allocates a buffer and copies `values` into it. The slice is not used after this returns.
     ///
-    /// It takes its place on the stream at any size, and seldom waits for the stream's work: only when
-    /// 32 MiB of smaller uploads are queued there, or a larger one would need much more memory.
+    /// The upload is ordered with the stream's other work, but seldom waits for that work. An
+    /// upload of up to 1 MiB waits if 32 MiB of such uploads are already queued on the stream. A
+    /// larger one may wait if it is over 256 MiB, or the device has no room for a temporary copy of
+    /// it.
     pub fn upload<T: Pod>(&self, values: &[T]) -> Result<Buffer<T>> {
         during("Stream::upload", || {
             self.upload_window(Window::over_host(values))
         })
     }
 
-    /// The window is of the host's memory.
+    /// Like [`upload`](Self::upload), for a window over ordinary host memory.
     #[inline]
     pub(super) fn upload_window<T: Pod>(&self, from: Window<'_, T>) -> Result<Buffer<T>> {
         let want = match from.cuboid.bytes() > SMALL_BYTES {
@@ -35,18 +38,23 @@ impl Stream {
             false => Want::Any,
         };
         let buffer = self.allocate(from.len(), want)?;
-        // SAFETY: the destination is not a slice.
+        // SAFETY: `copy_windows` has a condition only for a slice as the destination, and this is a
+        // buffer.
         unsafe { self.copy_windows(from, buffer.view().window(), Purpose::Initialise)? };
         Ok(buffer)
     }
 
-    /// Waits for the stream, and copies elements into a new `Vec`, row after row with no gaps.
+    /// Copies the elements of `from` into a new `Vec`, row after row with no gaps.
+    ///
+    /// This waits for the stream's earlier work, so it cannot be called in a capture.
+    /// [`download_async`](Self::download_async) does not block.
     pub fn download<T: Pod>(&self, from: impl CopySource<T>) -> Result<Vec<T>> {
         during("Stream::download", || {
             let from = from.source();
             let mut values = transfer::vec_with_room::<T>(from.len())?;
             let room = std::ptr::slice_from_raw_parts_mut(values.as_mut_ptr(), from.len());
-            // SAFETY: the `Vec` has that room, the copy writes all of it, and any bytes are a valid `Pod`.
+            // SAFETY: `room` is within the new `Vec`'s capacity, which nothing else uses. A copy
+            // that succeeds writes all of it, and any bytes are a valid `Pod`.
             unsafe {
                 self.copy_windows(from, Window::over_host(room), Purpose::Ordinary)?;
                 values.set_len(from.len());
@@ -55,24 +63,33 @@ impl Stream {
         })
     }
 
-    /// Copies between any two of buffers, views, windows, arrays and slices.
+    /// Copies the elements of `from` to `to`. Each may be a buffer, a view, a window, an array or a
+    /// slice.
     ///
-    /// Two sides that have an extent must have the same one. A flat side must have as many elements
-    /// as the other, and holds them row after row.
+    /// If both sides have a shape, their extents must be equal. A flat side, such as a buffer or a
+    /// slice, must have as many elements as the other side, and holds them row after row.
     ///
-    /// A copy that has a slice on either side is finished with that slice when this returns, so it
-    /// may wait: see [`upload`](Self::upload) and [`download`](Self::download). Any other is only
-    /// queued, and one of its sides may be on another device of the same backend. The exceptions
-    /// are the vendors': both wait for a copy from pinned memory to pinned memory, and HIP counts
-    /// managed memory as pinned, and waits for a copy between devices that cannot be peers.
+    /// A slice on either side is not used after this returns, so such a copy may wait: see
+    /// [`upload`](Self::upload) and [`download`](Self::download). Any other copy is only queued,
+    /// and one of its sides may be on another device of the same backend.
+    ///
+    /// The vendors block the caller in these further cases:
+    ///
+    /// - CUDA and HIP wait for a copy from pinned memory to pinned memory. HIP counts managed
+    ///   memory as pinned.
+    /// - HIP waits for a copy between devices that cannot be peers.
     pub fn copy<T: Pod>(&self, from: impl CopySource<T>, mut to: impl CopyTarget<T>) -> Result<()> {
-        // SAFETY: a target may be written.
+        // SAFETY: if the target is a slice, `to` borrows it exclusively for this call.
         during("Stream::copy", || unsafe {
             self.copy_windows(from.source(), to.target().0, Purpose::Ordinary)
         })
     }
 
-    /// Queues moving managed memory, so that its next user takes no faults. It counts as a read.
+    /// Queues moving managed memory to the host or to a device, so that its next use there takes no
+    /// page faults.
+    ///
+    /// The prefetch is ordered like a read of the memory. It fails for any other kind of memory,
+    /// and cannot be called in a capture.
     pub fn prefetch(&self, memory: impl Memory, to: Location<'_>) -> Result<()> {
         during("Stream::prefetch", || {
             graph::refuse_in_capture(self.timeline(), "a prefetch")?;
@@ -85,16 +102,20 @@ impl Stream {
             if region.bytes == 0 {
                 return self.context().check();
             }
-            // SAFETY: it is managed memory, and being declared, it outlives the work.
+            // SAFETY: the region was checked to be managed memory. It is declared, so it stays
+            // allocated until the work is complete.
             self.submit("prefetch", &[region.read()], |driver, stream| unsafe {
                 driver.enqueue_prefetch(stream, region.address(), region.bytes, home)
             })
         })
     }
 
+    /// Checks that two windows match, and copies one to the other. On success, all of `to` is
+    /// written, or the write is queued.
+    ///
     /// # Safety
     ///
-    /// If `to` is of a slice, that is ours to write. On success, all of it is written.
+    /// If `to` is over a slice, that memory is writable and nothing else is using it.
     #[inline]
     unsafe fn copy_windows<T: Pod>(
         &self,
@@ -122,7 +143,9 @@ impl Stream {
         }
         self.context().check()?;
         let _span = trace::span!(TRACE, "copy", stream = ?self, bytes = to.cuboid.bytes(), from = ?from.cuboid.home, to = ?to.cuboid.home);
-        // SAFETY: the two are of one size, a window's slice is borrowed, and the caller vouches for `to`.
+        // SAFETY: the two sides have the same size by now, and each lies within its region. A
+        // source slice is borrowed by its window, so nothing writes it. The caller guarantees that
+        // a destination slice is writable and unshared.
         unsafe {
             match (from.memory, to.memory) {
                 (Some(source), Some(target)) => {
@@ -144,14 +167,14 @@ impl Stream {
         }
     }
 
-    /// The two are of one size.
+    /// Queues a copy between two allocations. The two sides must have the same size.
     pub(super) fn copy_memory(
         &self,
         (from, source): Placed<'_>,
         (to, target): Placed<'_>,
     ) -> Result<()> {
         let device = self.context();
-        // In a peer copy, one side is enough.
+        // In a copy between devices of one backend, this device need reach only one side.
         let is_one_backend = source.allocation.context().kind == target.allocation.context().kind;
         match (
             source.allocation.check_reachable(device),
@@ -163,7 +186,7 @@ impl Stream {
         if from.bytes() == 0 {
             return Ok(());
         }
-        // Borrows keep all else apart, but a variable can be looked up twice.
+        // Borrows rule out most overlaps, but a module's variable can be looked up twice.
         if Arc::ptr_eq(source.allocation, target.allocation)
             && source.offset < target.range().end
             && target.offset < source.range().end
@@ -173,7 +196,8 @@ impl Stream {
         if device.quirks.needs_relayed_copies && self.needs_relay((from, source), (to, target))? {
             return self.relay((from, source), (to, target));
         }
-        // SAFETY: being declared, both outlive the work.
+        // SAFETY: the sides have the same non-zero size. Both are declared, so they stay allocated
+        // and free of conflicting use until the work is complete.
         self.submit(
             "copy",
             &[

@@ -1,4 +1,4 @@
-//! The kinds of stream that a device has.
+//! Creating streams, and getting a device's legacy and per-thread streams.
 
 use std::cell::RefCell;
 use std::ops::RangeInclusive;
@@ -10,27 +10,32 @@ use super::Stream;
 use crate::api::device::Device;
 
 thread_local! {
+    /// This thread's streams from `Device::thread_stream`, one for each device.
     static THREAD_STREAMS: RefCell<Vec<Stream>> = const { RefCell::new(Vec::new()) };
 }
 
-/// How to make a stream, for [`Device::stream_with`].
+/// Options for creating a stream with [`Device::stream_with`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[must_use]
 pub struct StreamOptions(StreamFlags);
 
 impl StreamOptions {
-    /// The defaults: priority 0, and not blocking.
+    /// Returns the default options: priority 0, and not blocking.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// One of the device's [priorities](Device::stream_priorities). A lower number is more urgent.
+    /// Sets the stream's priority. A lower number is more urgent.
+    ///
+    /// It must be one of the device's [priorities](Device::stream_priorities). Any but 0 needs
+    /// [`Feature::StreamPriorities`].
     pub fn priority(mut self, priority: i32) -> Self {
         self.0.priority = priority;
         self
     }
 
-    /// Makes it take turns with the [legacy stream](Device::legacy_stream), as C's streams do by default.
+    /// Makes the stream synchronise with the [legacy stream](Device::legacy_stream), as one from
+    /// `cudaStreamCreate` does. Each then waits for the other's earlier work.
     pub fn blocking(mut self) -> Self {
         self.0.is_blocking = true;
         self
@@ -38,17 +43,17 @@ impl StreamOptions {
 }
 
 impl Device {
-    /// A new stream, which never waits for the [legacy stream](Self::legacy_stream).
+    /// Creates a stream. It does not synchronise with the [legacy stream](Self::legacy_stream).
     pub fn stream(&self) -> Result<Stream> {
         during("Device::stream", || self.stream_with(StreamOptions::new()))
     }
 
-    /// A new stream, with a priority or flags.
+    /// Creates a stream with the given options.
     pub fn stream_with(&self, StreamOptions(flags): StreamOptions) -> Result<Stream> {
         during("Device::stream_with", || {
             if flags.priority != 0 {
                 self.context().require(Feature::StreamPriorities)?;
-                // The vendor would clamp it, and say nothing.
+                // The vendor would silently clamp a priority that is out of range.
                 let (priority, valid) = (flags.priority, self.stream_priorities()?);
                 if !valid.contains(&priority) {
                     return Err(Error::invalid(format!(
@@ -63,17 +68,17 @@ impl Device {
         })
     }
 
-    /// The priorities that streams can have, from the most urgent to the least. They include 0.
+    /// Returns the range of stream priorities, from the most urgent to the least. It includes 0.
     pub fn stream_priorities(&self) -> Result<RangeInclusive<i32>> {
         during("Device::stream_priorities", || {
             self.context().call(|driver| driver.stream_priorities())
         })
     }
 
-    /// The vendor's default stream, on which libraries work unless they are given another.
+    /// Returns the vendor's default stream, which libraries use unless they are given another.
     ///
-    /// Its work waits for the earlier work of all [blocking](StreamOptions::blocking) streams, and
-    /// theirs for its.
+    /// Work on this stream waits for the earlier work of all [blocking](StreamOptions::blocking)
+    /// streams. Work on those streams waits for this stream's earlier work.
     pub fn legacy_stream(&self) -> Result<Stream> {
         during("Device::legacy_stream", || {
             Ok(Stream {
@@ -83,9 +88,10 @@ impl Device {
         })
     }
 
-    /// The calling thread's stream on this device, made on first use.
+    /// Returns the calling thread's stream on this device, creating it on first use.
     ///
-    /// It is an ordinary stream, and not the vendor's per-thread one, so it may be sent to other threads.
+    /// It is an ordinary stream, not the vendor's per-thread stream, so it may be sent to other
+    /// threads.
     pub fn thread_stream(&self) -> Result<Stream> {
         during("Device::thread_stream", || {
             self.context().check()?;
@@ -107,12 +113,13 @@ impl Device {
 }
 
 impl Stream {
-    /// Its [priority](StreamOptions::priority).
+    /// Returns the stream's [priority](StreamOptions::priority).
     pub fn priority(&self) -> i32 {
         self.state.flags.priority
     }
 
-    /// Whether it is [blocking](StreamOptions::blocking), or the legacy stream.
+    /// Returns whether the stream is [blocking](StreamOptions::blocking). The legacy stream counts
+    /// as blocking.
     pub fn is_blocking(&self) -> bool {
         self.state.flags.is_blocking
     }

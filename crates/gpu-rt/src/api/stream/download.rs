@@ -1,7 +1,8 @@
-//! Downloads that are awaited.
+//! Asynchronous downloads.
 //!
-//! The source is copied to a landing buffer, in its place on the stream. A small landing is pinned, and
-//! the last poll reads it. Any other is on the device, and a background thread downloads it.
+//! The stream copies the source to a *bounce buffer*, in order with its other work. A small bounce
+//! buffer is pinned, and the future's last poll copies it into the `Vec`. A large one is on the
+//! device if there is room, and a background thread downloads it.
 
 use std::fmt;
 use std::future::Future;
@@ -28,41 +29,47 @@ use crate::runtime::transfer::{self, SMALL_BYTES};
 use crate::runtime::watcher::Waiter;
 
 const OPERATION: &str = "Stream::download_async";
-/// The most that the small landings of all futures may pin together.
+/// The most pinned memory that the small bounce buffers of all futures may take together.
 const PINNED_BUDGET: usize = 16 << 20;
-/// The landings on a device may together take one of this many parts of its memory.
+/// The bounce buffers on a device may together take its total memory divided by this.
 const DEVICE_PARTS: usize = 16;
 
+/// How much of `PINNED_BUDGET` is in use.
 static PINNED_BYTES: AtomicUsize = AtomicUsize::new(0);
 
-/// The future of [`Stream::download_async`].
+/// The future that [`Stream::download_async`] returns. It resolves to the downloaded elements.
+///
+/// It works under any executor, and borrows nothing.
 #[must_use = "futures do nothing unless they are awaited"]
 pub struct Download<T> {
     completion: Completion,
-    /// None once it has given its result, or if the call failed.
+    /// `None` once the future has returned its result, or if the download could not be queued.
     reader: Option<Reader>,
     element: PhantomData<fn() -> T>,
 }
 
-/// What makes the `Vec` from the landing.
+/// Where the bounce buffer is copied into the `Vec`.
 enum Reader {
+    /// In the poll that finds the copy to the bounce buffer complete.
     LastPoll {
         /// The lock only makes the future `Sync`.
         work: Mutex<Work>,
         _share: Share,
     },
+    /// On a background thread.
     Background {
         job: Arc<Job>,
         context: &'static Context,
-        /// Wakes the job once the landing is complete.
+        /// Starts the job once the copy to the bounce buffer is complete.
         _starter: Waiter,
     },
 }
 
-/// Some bytes of a budget.
+/// A number of bytes that count against a budget until this is dropped.
 struct Share(&'static AtomicUsize, usize);
 
 impl Share {
+    /// Adds `bytes` to `used`, or returns `None` if that would exceed `budget`.
     fn take(used: &'static AtomicUsize, budget: usize, bytes: usize) -> Option<Self> {
         let add = |used| (bytes <= budget - used).then(|| used + bytes);
         let is_taken = used.fetch_update(Relaxed, Relaxed, add).is_ok();
@@ -76,7 +83,10 @@ impl Drop for Share {
     }
 }
 
-/// A dropped future's landing stays until the copy to it is done, and so must its share of the device.
+/// A [`Share`] that is returned only once some work is complete.
+///
+/// A dropped future's bounce buffer stays allocated until the copy to it is complete, so it must
+/// count against the device's budget for as long.
 struct ShareUntil(Option<Share>, Use);
 
 impl Drop for ShareUntil {
@@ -92,18 +102,21 @@ impl Drop for ShareUntil {
     }
 }
 
+/// A `Vec` that the background thread can return even if `T` is not `Send`.
 struct Elements<T: Pod>(Vec<T>);
 
 // SAFETY: a `Pod` is only its bytes, which safe code can already cast to `u8` and send.
 unsafe impl<T: Pod> Send for Elements<T> {}
 
+/// Waits for the copy to the bounce buffer, and copies the buffer into a new `Vec`.
 fn read<T: Pod>(device: &Device, bounce: &Buffer<T>) -> Output {
     let mut values = transfer::vec_with_room::<T>(bounce.len())?;
     let region = bounce.view().region();
     let from = region.cuboid();
     let to = Cuboid::packed(Home::Host, values.as_mut_ptr() as usize, from.size);
-    // SAFETY: the `Vec` has room for the landing. Either route waits for the copy that wrote all of that,
-    // and on success writes all of the room. Any bytes are a valid `Pod`.
+    // SAFETY: `to` is the new `Vec`'s capacity, and has the bounce buffer's size. Both routes first
+    // wait for the copy that filled the bounce buffer, and on success write every element. Any
+    // bytes are a valid `Pod`.
     unsafe {
         match from.home {
             _ if region.bytes == 0 => {}
@@ -119,13 +132,20 @@ fn read<T: Pod>(device: &Device, bounce: &Buffer<T>) -> Output {
 }
 
 impl Stream {
-    /// Queues a download now, in its place among other work, and gives a future of the `Vec`.
+    /// Queues a download, and returns a future that resolves to the elements in a new `Vec`.
     ///
-    /// The source may be changed or dropped at once, since the future holds a copy. Up to 1 MiB that is
-    /// in pinned memory, of which all futures together take at most 16 MiB. Otherwise it is on the
-    /// device, and a background thread makes the `Vec`. All futures together take at most a sixteenth
-    /// of a device's memory, and none over half of what is free. A copy beyond that is pinned until the
-    /// download is over, which makes this call slow.
+    /// The download takes its place on the stream at this call, not when the future is first
+    /// polled. The future holds its own copy of the data, so the source may be changed or dropped
+    /// at once. Awaiting the future reports any error. This cannot be called in a capture.
+    ///
+    /// Where the future keeps its copy depends on the size:
+    ///
+    /// - Up to 1 MiB is kept in pinned memory, of which all futures together take at most 16 MiB.
+    /// - Otherwise the copy is kept on the device, and a background thread fills the `Vec`. All
+    ///   futures together take at most a sixteenth of the device's memory, and none takes more than
+    ///   half of what is free.
+    /// - Beyond those limits, pinned memory is allocated for just this download, which makes the
+    ///   call slow.
     pub fn download_async<T: Pod>(&self, from: impl CopySource<T>) -> Download<T> {
         (self.start_download(from.source())).unwrap_or_else(|error| Download {
             completion: Completion::new(OPERATION, Err(error), None),
@@ -154,12 +174,13 @@ impl Stream {
                 _share,
             },
             None => {
-                let (mut _starter, landed) = (awaited.waiter(), awaited.clone());
+                let (mut _starter, copied) = (awaited.waiter(), awaited.clone());
                 let job = Job::new(Box::new(move || {
                     let _share = device_share;
                     context.call(|driver| driver.ignore_other_captures())?;
-                    // This tells the timeline, so that the read does not wait for the stream's later work.
-                    landed.is_over()?;
+                    // This marks the copy as complete on its timeline, so that `read` does not wait
+                    // for the stream's later work.
+                    copied.is_over()?;
                     read(&device, &bounce)
                 }));
                 _starter.wake_when_over(&Waker::from(Arc::clone(&job)))?;
@@ -177,15 +198,17 @@ impl Stream {
         })
     }
 
-    /// No landing is initialised.
+    /// Allocates an uninitialised bounce buffer from the cache of pinned memory.
     fn small_bounce<T: Pod>(&self, len: usize, bytes: usize) -> Result<Buffer<T>> {
         let allocation = self.device.0.pinned.allocate(bytes, Want::Idle)?;
-        // Its block is reclaimed when an event shows that the copy is done.
+        // This makes the copy record an event, by which the block is later reclaimed.
         allocation.usage().is_shared = true;
         Ok(Buffer::new(allocation, len))
     }
 
-    /// It has a share if it is on the device.
+    /// Allocates an uninitialised bounce buffer on the device, and returns it with its share of the
+    /// device's budget. If there is no room, allocates uncached pinned memory, which needs no
+    /// share.
     fn large_bounce<T: Pod>(&self, len: usize, bytes: usize) -> Result<(Buffer<T>, Option<Share>)> {
         let device = self.device.0;
         let (stats, total) = (device.device_pool.stats(), device.properties.total_memory);
@@ -207,6 +230,7 @@ impl Stream {
 }
 
 impl Reader {
+    /// Returns the download's result, doing the read on this thread if no other has begun it.
     fn finish(self) -> Option<Output> {
         match self {
             Self::LastPoll { work, _share } => {
@@ -221,7 +245,7 @@ impl<T: Pod> Future for Download<T> {
     type Output = Result<Vec<T>>;
 
     fn poll(mut self: Pin<&mut Self>, task: &mut task::Context<'_>) -> Poll<Result<Vec<T>>> {
-        // In an exit handler no other thread works any more, so this one runs the job.
+        // Other threads have stopped working in an exit handler, so `finish` runs the job there.
         if let Some(Reader::Background { job, context, .. }) = &self.reader
             && !exit::is_on_this_thread()
         {

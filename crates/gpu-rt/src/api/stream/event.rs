@@ -1,4 +1,4 @@
-//! Events, for timing and for ordering that memory alone does not give.
+//! Events, for timing work and for ordering work that shares no memory.
 
 use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -17,10 +17,10 @@ use crate::runtime::device::VendorEvent;
 use crate::runtime::graph::{self, GraphNode};
 use crate::runtime::watcher::{Position, Watch};
 
-/// A place in a stream, which is complete when all work before it is. `&event` can be awaited.
+/// A marker in a stream, which is complete once all work before it is. `&event` can be awaited.
 ///
-/// Work on the same memory is ordered without events, so they are mostly for timing. One that has
-/// never been recorded is complete.
+/// Work on the same memory is ordered without events, so they are mostly needed for timing. An
+/// event that has never been recorded counts as complete.
 ///
 /// ```
 /// # let stream = gpu_rt::Device::any()?.stream()?;
@@ -33,11 +33,12 @@ pub struct Event(Kind);
 
 enum Kind {
     Vendor(Arc<VendorEvent>),
-    /// It was recorded in a capture, where it is only an edge.
+    /// An event that was recorded in a capture. It has no handle, and waiting for it adds an edge
+    /// to the graph.
     Captured(GraphNode),
 }
 
-/// How to make an event, for [`Device::event_with`].
+/// Options for creating an event with [`Device::event_with`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[must_use]
 pub struct EventOptions(EventFlags);
@@ -52,24 +53,25 @@ impl Default for EventOptions {
 }
 
 impl EventOptions {
-    /// The defaults: it has timing, and a thread that waits for it may spin.
+    /// Returns the default options: the event has timing, and a thread that waits for it may spin.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// Makes it cheaper, and of no use to [`Event::elapsed_since`].
+    /// Turns timing off. The event is then cheaper, but [`Event::elapsed_since`] refuses it.
     pub fn without_timing(mut self) -> Self {
         self.0.has_timing = false;
         self
     }
 
-    /// Makes a thread that waits for it sleep, which frees a core and wakes later.
+    /// Makes a thread that waits for the event sleep instead of spinning. That frees a core, but
+    /// the thread takes longer to wake.
     pub fn sleeping(mut self) -> Self {
         self.0.sleeps = true;
         self
     }
 
-    /// Lets other processes [import](Event::export) it, and takes its timing away. It needs
+    /// Lets the event be [exported](Event::export) to other processes, and turns timing off. Needs
     /// [`Feature::EventSharing`].
     pub fn exportable(mut self) -> Self {
         self.0.is_exportable = true;
@@ -78,12 +80,12 @@ impl EventOptions {
 }
 
 impl Device {
-    /// An event to [record](Stream::record) any number of times.
+    /// Creates an event, which can be [recorded](Stream::record) any number of times.
     pub fn event(&self) -> Result<Event> {
         during("Device::event", || self.event_with(EventOptions::new()))
     }
 
-    /// Like [`event`](Self::event), for one that has no timing, sleeps or can be exported.
+    /// Creates an event with the given options.
     pub fn event_with(&self, EventOptions(flags): EventOptions) -> Result<Event> {
         during("Device::event_with", || {
             if flags.is_exportable {
@@ -96,9 +98,10 @@ impl Device {
 }
 
 impl Stream {
-    /// Marks the place behind all work that is queued so far, with a new event.
+    /// Creates an event, and records it after all work that is queued on this stream so far.
     ///
-    /// One that is recorded in a capture can only be [waited for](Self::wait_event) there.
+    /// An event that is recorded in a capture can only be passed to
+    /// [`wait_event`](Self::wait_event), and only during that capture.
     pub fn record_event(&self) -> Result<Event> {
         during("Stream::record_event", || {
             if let Some(recording) = graph::of(self.timeline()) {
@@ -112,8 +115,10 @@ impl Stream {
         })
     }
 
-    /// Moves an event of this device to the place behind all work that is queued so far. Waits that
-    /// are already queued keep to its earlier place.
+    /// Records an existing event after all work that is queued on this stream so far.
+    ///
+    /// The event must belong to this stream's device. Waits that are already queued still apply to
+    /// its earlier recording. This cannot be called in a capture.
     pub fn record(&self, event: &Event) -> Result<()> {
         during("Stream::record", || {
             graph::refuse_in_capture(self.timeline(), "moving an event")?;
@@ -123,11 +128,13 @@ impl Stream {
         })
     }
 
-    /// The event is this device's, and this thread is not capturing.
+    /// Records a vendor's event, and tells the watcher where it is. The event must belong to this
+    /// device, and this thread must not be capturing the stream.
     pub(super) fn record_vendor(&self, event: &VendorEvent) -> Result<()> {
         access::submit(self.timeline(), &[], |driver, stream| {
             let mut timeline = lock(&event.timeline);
-            // SAFETY: both handles are live.
+            // SAFETY: `submit` passes a live stream, and `event` keeps its handle live. The callers
+            // pass only events of this device.
             unsafe { driver.record_event(stream, event.handle)? };
             event.watch.move_to(Position {
                 queue: Arc::as_ptr(self.timeline()).addr(),
@@ -138,10 +145,11 @@ impl Stream {
         })
     }
 
-    /// Makes later work on this stream wait for `event`, of any device of the same backend.
+    /// Makes later work on this stream wait for `event`. The host does not wait.
     ///
-    /// The host does not wait. An event from a capture that is still open brings this stream into
-    /// that capture.
+    /// The event may belong to any device of the same backend. If it was recorded in a capture that
+    /// is still open, this stream joins that capture. A stream in a capture cannot wait for an
+    /// event from outside it.
     pub fn wait_event(&self, event: &Event) -> Result<()> {
         during("Stream::wait_event", || {
             if let Kind::Captured(node) = event.0
@@ -155,7 +163,8 @@ impl Stream {
                 self.context().check_owns("the event", event.context)?;
             }
             event.context.check()?;
-            // SAFETY: both handles are live, and the event may be destroyed once the wait is queued.
+            // SAFETY: `submit` passes a live stream, and `event` keeps its handle live for the
+            // call. The vendors allow destroying an event once the wait is queued.
             access::submit(self.timeline(), &[], |driver, stream| unsafe {
                 let seq = self.timeline().next_seq();
                 self.state.unseen_until.fetch_max(seq, Ordering::Relaxed);
@@ -166,13 +175,15 @@ impl Stream {
 }
 
 impl Event {
+    /// Wraps a vendor's event. `ownership` decides what happens to the handle after the drop.
     pub(crate) fn new(
         context: &'static Context,
         handle: EventHandle,
         flags: EventFlags,
         ownership: Ownership,
     ) -> Self {
-        // SAFETY: it runs once nothing holds the event, and every backend keeps one that work still needs.
+        // SAFETY: this runs once, after the last reference to the event is gone. Every backend
+        // defers destroying an event that queued work still needs.
         let destroy = move |driver: &dyn Backend| unsafe { driver.destroy_event(handle) };
         Self(Kind::Vendor(Arc::new(VendorEvent {
             context,
@@ -185,6 +196,7 @@ impl Event {
         })))
     }
 
+    /// Returns the vendor's event. Fails for an event that was recorded in a capture.
     pub(crate) fn vendor(&self) -> Result<&Arc<VendorEvent>> {
         match &self.0 {
             Kind::Vendor(event) => Ok(event),
@@ -195,25 +207,28 @@ impl Event {
         }
     }
 
-    /// Waits until it is complete. If another thread records it meanwhile, the later recording may count.
+    /// Waits until the event is complete.
+    ///
+    /// If another thread records the event meanwhile, this may wait for the later recording.
     pub fn synchronize(&self) -> Result<()> {
         during("Event::synchronize", || {
             let event = self.vendor()?;
-            // SAFETY: the event is live.
+            // SAFETY: `self` keeps the event live.
             event
                 .context
                 .call(|driver| unsafe { driver.wait_for_event(event.handle) })
         })
     }
 
-    /// Whether it is complete, without waiting.
+    /// Returns whether the event is complete, without waiting.
     pub fn is_complete(&self) -> Result<bool> {
         during("Event::is_complete", || self.vendor()?.is_complete())
     }
 
-    /// Waits for both events, and gives the device's time from `start` to this one.
+    /// Waits for both events, and returns the time on the device from `start` to this event.
     ///
-    /// It is an error if this one came first, or if they are of different devices.
+    /// Both events must have timing, have been recorded, and belong to the same device. It is an
+    /// error if this event came before `start`.
     pub fn elapsed_since(&self, start: &Self) -> Result<Duration> {
         during("Event::elapsed_since", || {
             let (start, end) = (start.vendor()?, self.vendor()?);
@@ -231,7 +246,7 @@ impl Event {
                     "both events must have timing, and have been recorded",
                 ));
             }
-            // SAFETY: both events are live, and they are complete once waited for.
+            // SAFETY: the two `Event`s are borrowed, which keeps both handles live.
             let seconds = end.context.call(|driver| unsafe {
                 driver.wait_for_event(start.handle)?;
                 driver.wait_for_event(end.handle)?;

@@ -1,4 +1,8 @@
 //! Setting every element to one value.
+//!
+//! The vendors fill only with a pattern of 1, 2 or 4 bytes. For any other value, a short run of
+//! elements (the *seed*) is uploaded and then doubled by copies on the device. Where the vendor
+//! cannot fill the destination, a temporary flat buffer (the *stamp*) is filled and copied over it.
 
 use bytemuck::Pod;
 use gpu_rt_hal::backend::{Cuboid, Home, Pattern};
@@ -12,13 +16,16 @@ use crate::runtime::alloc::Want;
 use crate::runtime::graph;
 use crate::runtime::transfer::{enqueue_copy, suits_vendor};
 
-/// How much of a fill that has no short pattern is uploaded, before it is doubled on the device.
+/// The largest seed, before it is rounded up to whole elements.
 const SEED_BYTES: usize = 4096;
-/// The most that is filled in a flat buffer, to be copied over what the vendor cannot fill.
+/// The largest stamp, before it is rounded up to whole elements.
 const STAMP_BYTES: usize = 16 << 20;
 
 impl Stream {
     /// Sets every element of a buffer, a view, a window or an array to `value`.
+    ///
+    /// The fill is queued on the stream. The exception is a slice or a `Vec`, which is filled at
+    /// once, and so is refused in a capture.
     pub fn fill<T: Pod>(&self, mut to: impl CopyTarget<T>, value: T) -> Result<()> {
         during("Stream::fill", || {
             let to = to.target().0;
@@ -32,7 +39,8 @@ impl Stream {
             graph::refuse_in_capture(self.timeline(), "a fill of a slice")?;
             if to.cuboid.bytes() > 0 {
                 for (address, bytes) in to.cuboid.rows().filter_map(|row| row.span()) {
-                    // SAFETY: each row is whole elements of a slice that is borrowed exclusively.
+                    // SAFETY: each row is a run of whole, aligned elements in a slice that the
+                    // target borrows exclusively.
                     unsafe {
                         std::slice::from_raw_parts_mut(address as *mut T, bytes / size_of::<T>())
                     }
@@ -43,14 +51,14 @@ impl Stream {
         })
     }
 
-    /// Gives new memory its first contents.
+    /// Zeroes newly allocated memory. In a capture, the fill is recorded and also runs at once.
     pub(crate) fn zero_new<T: Pod>(&self, new: Window<'_, T>) -> Result<()> {
         new.memory.map_or(Ok(()), |region| {
             self.fill_memory((new.cuboid, region), &[0], Purpose::Initialise)
         })
     }
 
-    /// Each row is a whole number of elements.
+    /// Queues a fill of memory of any shape. Each row must be a whole number of elements.
     fn fill_memory(
         &self,
         (to, region): Placed<'_>,
@@ -73,7 +81,8 @@ impl Stream {
             && to.span().is_some()
             && suits_vendor(&to);
         if let (true, Some(Pattern::Byte(byte))) = (is_fillable, pattern_of(element, 0)) {
-            // SAFETY: the cuboid suits the call, and being declared, it outlives the work.
+            // SAFETY: the cuboid is not empty, and `is_fillable` checked the call's other
+            // conditions. It is declared, so it stays allocated until the work is complete.
             return self.submit_for(purpose, "fill", &[target], |driver, stream| unsafe {
                 driver.enqueue_cuboid_fill(stream, &to, byte)
             });
@@ -85,7 +94,9 @@ impl Stream {
         let stamp = stamp.view().region();
         self.fill_region(stamp, element, purpose)?;
         let (home, address) = stamp.allocation.place();
-        // SAFETY: each part is whole elements and fits the stamp. Being declared, both outlive the work.
+        // SAFETY: `parts_beside` pairs each part of the target with as many bytes of the stamp, and
+        // no range is longer than the stamp. Both are declared, so they stay allocated until the
+        // work is complete.
         self.submit_for(
             purpose,
             "fill",
@@ -100,13 +111,14 @@ impl Stream {
         )
     }
 
-    /// The region is a whole number of elements, and not none.
+    /// Queues a fill of contiguous memory. The region must be one or more whole elements.
     fn fill_region(&self, region: Region<'_>, element: &[u8], purpose: Purpose) -> Result<()> {
         let (address, bytes) = (region.address(), region.bytes);
         let would_be_forgotten =
             self.context().quirks.forgets_captured_fills && graph::of(self.timeline()).is_some();
         if let Some(pattern) = pattern_of(element, address).filter(|_| !would_be_forgotten) {
-            // SAFETY: the pattern suits the address, and being declared, the region outlives the work.
+            // SAFETY: `pattern_of` checked the address's alignment. The region is declared, so it
+            // stays allocated until the work is complete.
             return self.submit_for(
                 purpose,
                 "fill",
@@ -115,11 +127,12 @@ impl Stream {
             );
         }
         let seed = element.repeat(SEED_BYTES.min(bytes).div_ceil(element.len()));
-        // SAFETY: the seed is a live `Vec`.
+        // SAFETY: the seed is a local `Vec`, which nothing else writes.
         let snapshot = unsafe { self.snapshot_of(Window::over_host(&seed[..]).cuboid)? };
         let part = |start, bytes| -> Cuboid { region.cuboid().part([start, 0, 0], [bytes, 1, 1]) };
-        // SAFETY: the seed fits the region, and each later copy goes from its filled part to the
-        // rest. Being declared, both outlive the work.
+        // SAFETY: the seed is no longer than the region, and each later copy goes from the region's
+        // filled part to its unfilled part. The snapshot and the region are declared, so they stay
+        // allocated until the work is complete.
         self.submit_for(
             purpose,
             "fill",
@@ -138,6 +151,7 @@ impl Stream {
     }
 }
 
+/// Returns a pattern that repeats to form `element`, if there is one that `address` is aligned for.
 fn pattern_of(element: &[u8], address: usize) -> Option<Pattern> {
     fn repeated<const N: usize>(element: &[u8], address: usize) -> Option<[u8; N]> {
         let (pieces, rest) = element.as_chunks::<N>();

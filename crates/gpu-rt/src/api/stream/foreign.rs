@@ -1,4 +1,4 @@
-//! Work that another library queues, ordered like our own.
+//! *Foreign work*: work that another library queues on a stream, ordered by its declared accesses.
 
 use std::ffi::c_void;
 use std::fmt;
@@ -15,27 +15,29 @@ use crate::runtime::order::after;
 use crate::runtime::outcome::Outcome;
 use crate::runtime::reaper::{Kind, Progress, WorkStatus};
 
-/// The vendor's stream, lent to a closure of [`Stream::foreign`].
+/// The vendor's stream, as passed to the closure of [`Stream::foreign`].
 pub struct RawStream<'a> {
     driver: &'a dyn Backend,
     handle: StreamHandle,
 }
 
 impl RawStream<'_> {
-    /// The `cudaStream_t` or `hipStream_t`. In a capture it is not the stream's usual one.
+    /// Returns the `cudaStream_t` or `hipStream_t`. In a capture, this differs from the handle that
+    /// [`Stream::as_raw`] returns.
     ///
-    /// On the CPU it means something only to the [raw layer](crate::api::backend).
+    /// On the CPU, only the [raw layer](crate::api::backend) can use the handle.
     pub fn as_raw(&self) -> *mut c_void {
         self.handle.as_ptr()
     }
 
-    /// On the CPU, queues Rust code as a GPU library would queue a kernel.
+    /// Queues a Rust closure on a CPU stream, as a GPU library would queue a kernel.
     ///
     /// The task runs on the stream's thread, and again on each replay if it is captured. It cannot
     /// call a device, and if it panics the device is lost. On a GPU this is an
     /// [`Unsupported`](crate::ErrorKind::Unsupported) error.
     pub fn enqueue_on_cpu(&self, task: impl Fn() + Send + Sync + 'static) -> Result<()> {
-        // SAFETY: the stream is live for as long as it is lent.
+        // SAFETY: a `RawStream` exists only inside `Stream::foreign` and `foreign_fallible`, which
+        // keep the stream live.
         during("RawStream::enqueue_on_cpu", || unsafe {
             self.driver.enqueue_host_task(self.handle, Arc::new(task))
         })
@@ -49,11 +51,13 @@ impl fmt::Debug for RawStream<'_> {
 }
 
 impl Stream {
-    /// Lets another library, such as cuBLAS, queue work on this stream and these buffers.
+    /// Lets another library, such as cuBLAS, queue work on this stream that uses this crate's
+    /// buffers.
     ///
-    /// With the device current, `queue` gets the vendor's stream and the device pointer of each
-    /// access, in order. What it queues is ordered like any other work, and is recorded in a
-    /// capture. Calls to a device through this crate's safe API fail inside it.
+    /// This calls `queue` with the device current, and returns its result. `queue` gets the
+    /// vendor's stream, and the device pointer of each of the `accesses` in the same order. The
+    /// work that it queues is ordered like any other work, and is recorded in a capture. Calls to a
+    /// device through this crate's safe API fail inside `queue`.
     ///
     /// ```
     /// # use gpu_rt::{Access, Device};
@@ -73,38 +77,45 @@ impl Stream {
     ///
     /// # Safety
     ///
-    /// - The pointers are used only by work that `queue` puts on the given stream, or joins back to
-    ///   it, and that work keeps to the declared accesses. Earlier work may not have run yet.
-    /// - For a texture or a surface, it uses the handle, and not the pointer.
+    /// - The pointers are used only by work that `queue` puts on the given stream, or on streams
+    ///   that it joins back to that stream. `queue` itself does not use the memory, since earlier
+    ///   work may not have run yet.
+    /// - The work reads and writes only as `accesses` declares.
+    /// - The work reaches a texture or a surface through its handle, not through the pointer.
     /// - `queue` does not destroy the stream, begin or end a capture on it, leave another device
     ///   current, or wait for a thread that is using this stream or the same buffers.
-    /// - Whatever else the work uses outlives it, and in a capture every replay. To ensure that, pass
-    ///   it to [`keep_alive`](Self::keep_alive) after this returns. A value that is released by
-    ///   [`release_later`](crate::Device::release_later) is dropped after this returns, not in `queue`.
+    /// - Everything else that the work uses outlives the work, and in a capture every replay. To
+    ///   ensure that, pass it to [`keep_alive`](Self::keep_alive) after this returns. A value that
+    ///   is released by [`release_later`](crate::Device::release_later) must be dropped after this
+    ///   returns, not in `queue`.
     pub unsafe fn foreign<R>(
         &self,
         accesses: &[Access<'_>],
         queue: impl FnOnce(&RawStream<'_>, &[*mut c_void]) -> R,
     ) -> Result<R> {
         during("Stream::foreign", || {
-            let lend = self.lending(accesses, queue)?;
+            let run_queue = self.foreign_work(accesses, queue)?;
             let Some(recording) = graph::of(self.timeline()) else {
-                return access::submit(self.timeline(), accesses, lend);
+                return access::submit(self.timeline(), accesses, run_queue);
             };
             let growing = accesses.iter().map(|access| access.with_growth());
             let contents = Contents::new("foreign work", growing, &[]);
             recording.record(self.timeline(), contents, None, |driver, stream, _| {
-                lend(driver, stream)
+                run_queue(driver, stream)
             })
         })
     }
 
-    /// Like [`foreign`](Self::foreign), for work that can fail after it is queued, as a collective can.
+    /// Like [`foreign`](Self::foreign), but for work that can fail after it is queued, such as a
+    /// collective operation.
     ///
-    /// Once it is complete, the outcome is asked. If it failed, then what it was to write, and whatever
-    /// declared work computes from that, is an [`ErrorKind::FailedWork`](crate::ErrorKind::FailedWork)
-    /// error to read on the host, until that is [overwritten](Access::overwrite). An outcome serves
-    /// one call, which cannot be captured.
+    /// Once the work is complete, `outcome` is asked whether it succeeded. If it failed, the memory
+    /// that it was to write is invalid, as is anything that declared work computes from that
+    /// memory. Reading such memory on the host is an
+    /// [`ErrorKind::FailedWork`](crate::ErrorKind::FailedWork) error, until it is
+    /// [overwritten](Access::overwrite).
+    ///
+    /// An outcome can be used for only one call. This cannot be called in a capture.
     ///
     /// ```
     /// # use gpu_rt::{Access, Device, ErrorKind, Outcome};
@@ -121,7 +132,7 @@ impl Stream {
     ///
     /// # Safety
     ///
-    /// As for [`foreign`](Self::foreign).
+    /// The conditions of [`foreign`](Self::foreign) apply.
     pub unsafe fn foreign_fallible<R>(
         &self,
         accesses: &[Access<'_>],
@@ -130,11 +141,12 @@ impl Stream {
     ) -> Result<R> {
         during("Stream::foreign_fallible", || {
             graph::refuse_in_capture(self.timeline(), "foreign work that can fail")?;
-            let (lend, timeline) = (self.lending(accesses, queue)?, self.timeline());
+            let (run_queue, timeline) = (self.foreign_work(accesses, queue)?, self.timeline());
             outcome.claim()?;
             let queued =
                 access::submit_general(timeline, Fallible(accesses, outcome), |driver, raw| {
-                    // Asking in the background frees the memory of its doubt, even if nobody reads it.
+                    // Evaluate the outcome in the background, so that a success clears the memory's
+                    // taint even if the host never reads it.
                     let (verdict, work) =
                         (outcome.verdict.clone(), timeline.at(timeline.next_seq()));
                     after(self.context(), Kind::Watch, [work], move |status| {
@@ -147,14 +159,14 @@ impl Stream {
                         Progress::Done
                     });
                     outcome.start();
-                    lend(driver, raw)
+                    run_queue(driver, raw)
                 });
             queued.inspect_err(|_| outcome.withdraw())
         })
     }
 
-    /// `queue` as a stream's work. It fails if the device cannot reach the memory.
-    fn lending<R, Q: FnOnce(&RawStream<'_>, &[*mut c_void]) -> R>(
+    /// Wraps `queue` as work to submit. Fails if this device cannot reach the accessed memory.
+    fn foreign_work<R, Q: FnOnce(&RawStream<'_>, &[*mut c_void]) -> R>(
         &self,
         accesses: &[Access<'_>],
         queue: Q,
@@ -169,11 +181,12 @@ impl Stream {
         })
     }
 
-    /// Orders the stream for work that another library queues on its [raw handle](Self::as_raw),
-    /// where a closure for [`foreign`](Self::foreign) will not do. Call it before that work and after.
+    /// Declares the accesses of work that another library queues on this stream's [raw
+    /// handle](Self::as_raw). Use this where a closure for [`foreign`](Self::foreign) does not fit.
     ///
-    /// The stream waits for earlier work that conflicts with the accesses, and all that is queued on it
-    /// so far counts as making them.
+    /// Call it both before and after that work is queued. Each call makes the stream wait for
+    /// earlier work that conflicts with `accesses`, and counts everything queued on the stream so
+    /// far as making those accesses. This cannot be called in a capture.
     pub fn declare(&self, accesses: &[Access<'_>]) -> Result<()> {
         during("Stream::declare", || {
             graph::refuse_in_capture(

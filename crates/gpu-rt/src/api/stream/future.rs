@@ -1,4 +1,4 @@
-//! Waiting without blocking a thread, under any executor.
+//! Futures for streams and events, which wait without blocking a thread, under any executor.
 
 use std::fmt;
 use std::future::{Future, IntoFuture};
@@ -17,20 +17,22 @@ use crate::runtime::graph;
 use crate::runtime::order::Use;
 use crate::runtime::watcher::Waiter;
 
-/// The first poll asks for this long, since a short kernel ends sooner than a thread wakes.
-const EAGERNESS: Duration = Duration::from_micros(30);
-/// Or for this long, if the stream's last wait took less than twice that.
-const EAGERNESS_AFTER_SHORT_WAIT: Duration = Duration::from_micros(150);
+/// How long a future's first poll spins, since a short kernel ends sooner than a thread can wake.
+const SPIN_TIME: Duration = Duration::from_micros(30);
+/// How long it spins if the stream's last wait took less than twice this.
+const SPIN_TIME_AFTER_SHORT_WAIT: Duration = Duration::from_micros(150);
 
-/// The future of a stream's work or of an event: what `(&stream).await` and `(&event).await` wait for.
+/// A future that resolves when a stream's work or an event is complete.
 ///
-/// It works under any executor, borrows nothing, and resolves to an error if the device is lost.
-/// Dropping or forgetting it does not affect the work.
+/// [`Stream::completion`] and [`Event::completion`] return it, and awaiting a `&Stream` or an event
+/// uses it. It works under any executor, borrows nothing, and resolves to an error if the device is
+/// lost. Dropping or forgetting it does not affect the work.
 #[must_use = "futures do nothing unless they are awaited"]
 pub struct Completion {
     operation: &'static str,
+    /// What to wait for, or the error to return if the wait could not be set up.
     wait: Result<(Awaited, Waiter)>,
-    /// The stream whose callbacks' panics it reports.
+    /// The awaited stream, whose callbacks' panics the future reports. `None` for an event.
     stream: Option<Stream>,
     first_poll: Option<Instant>,
 }
@@ -43,7 +45,8 @@ pub(super) struct Awaited {
 }
 
 impl Awaited {
-    /// It never blocks.
+    /// Returns whether the event is complete, without blocking. If it is, marks the work as
+    /// complete on its timeline.
     pub(super) fn is_over(&self) -> Result<bool> {
         let Self { event, work } = self;
         let is_complete = event.is_complete()?;
@@ -59,7 +62,8 @@ impl Awaited {
 }
 
 impl Stream {
-    /// A future of all work that is queued so far, and of none that is queued later.
+    /// Returns a future that resolves when all work queued on this stream so far is complete. It
+    /// does not wait for work that is queued later.
     ///
     /// ```
     /// # async fn example(stream: gpu_rt::Stream) -> gpu_rt::Result<()> {
@@ -73,7 +77,9 @@ impl Stream {
         Completion::new("Stream::completion", self.awaited(), Some(self))
     }
 
-    /// A future has an event to itself, since the timeline's are moved on when it has too many.
+    /// Returns an event that no other future uses, reusing the last one if it is free.
+    ///
+    /// A future cannot use the timeline's events, which are recorded again when there are too many.
     fn event_for_future(&self) -> Result<Arc<VendorEvent>> {
         let mut last = lock(&self.state.awaited_event);
         if let Some(unused) = last.as_ref().filter(|event| Arc::strong_count(event) == 1) {
@@ -85,7 +91,7 @@ impl Stream {
         Ok(Arc::clone(last.insert(Arc::clone(event.vendor()?))))
     }
 
-    /// Marks the place behind all work that is queued so far.
+    /// Records an event after all work that is queued so far, for a future to wait for.
     pub(super) fn awaited(&self) -> Result<Awaited> {
         graph::refuse_in_capture(self.timeline(), "waiting for the stream")?;
         self.context().check()?;
@@ -105,7 +111,9 @@ impl IntoFuture for &Stream {
 }
 
 impl Event {
-    /// A future of its being complete. If it is recorded again meanwhile, that place counts.
+    /// Returns a future that resolves when the event is complete.
+    ///
+    /// If the event is recorded again meanwhile, the future waits for the new recording.
     pub fn completion(&self) -> Completion {
         let awaited = self
             .vendor()
@@ -150,6 +158,10 @@ impl Completion {
         }
     }
 
+    /// Returns whether the wait is over, and if not, arranges for `waker` to be woken.
+    ///
+    /// The first poll spins briefly. A poll in an exit handler spins to the end, since the watcher
+    /// has stopped by then.
     fn is_over(&mut self, waker: &task::Waker) -> Result<bool> {
         let (awaited, waiter) = self.wait.as_mut().map_err(|error| error.clone())?;
         let is_new = self.first_poll.is_none();
@@ -158,19 +170,19 @@ impl Completion {
             .stream
             .as_ref()
             .map(|stream| &stream.state.last_wait_was_short);
-        let eagerness = match was_short.is_some_and(|was_short| was_short.load(Relaxed)) {
-            true => EAGERNESS_AFTER_SHORT_WAIT,
-            false => EAGERNESS,
+        let spin_time = match was_short.is_some_and(|was_short| was_short.load(Relaxed)) {
+            true => SPIN_TIME_AFTER_SHORT_WAIT,
+            false => SPIN_TIME,
         };
         let note = |is_short| was_short.inspect(|was_short| was_short.store(is_short, Relaxed));
         while !awaited.is_over()? {
-            if (!is_new || first_poll.elapsed() >= eagerness) && !exit::is_on_this_thread() {
+            if (!is_new || first_poll.elapsed() >= spin_time) && !exit::is_on_this_thread() {
                 note(false);
                 return waiter.wake_when_over(waker).map(|()| false);
             }
             std::hint::spin_loop();
         }
-        note(first_poll.elapsed() < 2 * EAGERNESS_AFTER_SHORT_WAIT);
+        note(first_poll.elapsed() < 2 * SPIN_TIME_AFTER_SHORT_WAIT);
         self.stream
             .as_ref()
             .map_or(Ok(()), |stream| stream.timeline().report_panic())

@@ -12,25 +12,29 @@ use crate::runtime::graph::{self, Recording};
 use crate::runtime::trace;
 
 impl Stream {
-    /// Queues a kernel. The arguments are a tuple; [`Parameter`](crate::Parameter) lists what each
-    /// kind of parameter takes. A launch of no blocks does nothing.
+    /// Queues a launch of `kernel`, with the grid and block sizes in `shape`.
+    ///
+    /// `arguments` is a tuple, and [`Parameter`](crate::Parameter) lists what each kind of
+    /// parameter accepts. A launch of no blocks does nothing. For a kernel that reaches other
+    /// memory by address, use [`launch_declaring`](Self::launch_declaring).
     ///
     /// # Safety
     ///
     /// With this shape and these arguments, the kernel:
     ///
-    /// - touches only its own local and shared memory, those of its module's variables that are not
-    ///   in use as a [`Variable`](crate::Variable), and the elements of the buffers and views that
-    ///   it is given;
-    /// - reads and writes each texture and surface by its own dimensions and element type;
-    /// - writes only those that count as written, and reads none that is uninitialised;
+    /// - touches only the elements of the buffers and views that it is given, its own local and
+    ///   shared memory, and those of its module's variables that are not in use as a
+    ///   [`Variable`](crate::Variable);
+    /// - reads and writes each texture and surface with that object's dimensions and element type;
+    /// - writes only the arguments that count as written, as `Parameter` describes;
+    /// - reads no uninitialised element;
     /// - is correct C++, with pointers aligned for their types.
     ///
-    /// Only on the CPU can a module have initialisers. They run during its first launch call, so
-    /// they must be correct too, and touch no variable that queued work uses.
+    /// Sharing a module's variable does not order two launches.
     ///
-    /// Launches that share a module's variables are not ordered by them. For memory that the kernel
-    /// reaches by address, use [`launch_declaring`](Self::launch_declaring).
+    /// On the CPU only, a module can have initialisers. They run during the call that first
+    /// launches one of its kernels. They must be correct too, and touch no variable that queued
+    /// work uses.
     #[inline]
     pub unsafe fn launch<P: Parameters>(
         &self,
@@ -38,16 +42,20 @@ impl Stream {
         shape: Launch,
         arguments: impl Arguments<P>,
     ) -> Result<()> {
-        // SAFETY: the caller's promise is the one needed.
+        // SAFETY: with no indirect accesses, `launch_declaring` has the same conditions as this
+        // function.
         unsafe { self.launch_declaring(kernel, shape, arguments, &[]) }
     }
 
     /// Like [`launch`](Self::launch), for a kernel that also reaches memory by address: through a
     /// pointer table, a struct, a raw pointer or a module's variable.
     ///
+    /// `indirect` lists that memory, so that it is ordered and kept alive like an argument.
+    ///
     /// # Safety
     ///
-    /// As for [`launch`](Self::launch), where the kernel may also make the accesses in `indirect`.
+    /// The conditions of [`launch`](Self::launch) apply, except that the kernel may also make the
+    /// accesses in `indirect`.
     #[inline]
     pub unsafe fn launch_declaring<P: Parameters>(
         &self,
@@ -57,16 +65,18 @@ impl Stream {
         indirect: &[Access<'_>],
     ) -> Result<()> {
         during("Stream::launch", || {
-            // SAFETY: `P` was checked against the kernel, and the caller vouches for the rest.
+            // SAFETY: `P` was checked against the kernel when it was looked up, so the arguments
+            // match its parameters. The caller guarantees what the kernel does with them.
             arguments.bind(|bound| unsafe { self.launch_bound(kernel, &shape, bound, indirect) })
         })
     }
 
-    /// Queues a kernel that was chosen at run time. The arguments are checked on each call.
+    /// Queues a launch of a kernel whose parameter types are known only at run time. Each call
+    /// checks the arguments against the kernel's parameters.
     ///
     /// # Safety
     ///
-    /// As for [`launch_declaring`](Self::launch_declaring).
+    /// The conditions of [`launch_declaring`](Self::launch_declaring) apply.
     pub unsafe fn launch_untyped(
         &self,
         kernel: &UntypedKernel,
@@ -76,7 +86,8 @@ impl Stream {
     ) -> Result<()> {
         during("Stream::launch_untyped", || {
             kernel.check_arguments(arguments)?;
-            // SAFETY: the arguments were just checked, and the caller vouches for the rest.
+            // SAFETY: the arguments were just checked against the parameters. The caller guarantees
+            // what the kernel does with them.
             unsafe {
                 self.launch_call(
                     Call {
@@ -90,7 +101,8 @@ impl Stream {
         })
     }
 
-    /// Not generic, so that a program has one copy of it.
+    /// Launches a kernel with typed arguments. This is not generic, so that a program has only one
+    /// copy of the launch path.
     ///
     /// # Safety
     ///
@@ -102,7 +114,8 @@ impl Stream {
         arguments: &[Bound<'_>],
         indirect: &[Access<'_>],
     ) -> Result<()> {
-        // SAFETY: the caller's promise is the one needed.
+        // SAFETY: the caller meets `launch_call`'s conditions for this kernel, these arguments and
+        // this shape, which are passed on unchanged.
         unsafe {
             self.launch_call(
                 Call {
@@ -115,9 +128,12 @@ impl Stream {
         }
     }
 
+    /// Checks a launch against the device's limits, and queues or records it.
+    ///
     /// # Safety
     ///
-    /// As for `launch_declaring`, and the arguments have the number and sizes of the parameters.
+    /// As for `launch_declaring`. The arguments also match the kernel's parameters in number and
+    /// size.
     #[inline(always)]
     unsafe fn launch_call(&self, call: Call<'_, impl Passed>, shape: &Launch) -> Result<()> {
         call.prepare(self.context(), shape, |launch| {
@@ -125,8 +141,9 @@ impl Stream {
                 return self.context().check();
             };
             let _span = trace::span!(TRACE, "launch", stream = ?self, kernel = call.kernel.name(), grid = ?launch.geometry.grid, block = ?launch.geometry.block);
-            // SAFETY: the shape is within the limits, a module is released after all pending work,
-            // and the caller vouches that the kernel keeps to the declared memory.
+            // SAFETY: `prepare` built the launch from `call` and checked its shape. The caller
+            // guarantees that the kernel uses only the declared memory, which outlives the work. So
+            // does the module, which is released only after all pending work.
             unsafe {
                 match graph::of(self.timeline()) {
                     Some(recording) => self.record_launch(&recording, call, launch),
@@ -140,9 +157,12 @@ impl Stream {
         })
     }
 
+    /// Records a launch as a step of a capture.
+    ///
     /// # Safety
     ///
-    /// The launch is the call's, and keeps to its memory.
+    /// `launch` was prepared from `call`, and meets the conditions of `launch_declaring` at each
+    /// replay.
     #[cold]
     unsafe fn record_launch(
         &self,
@@ -157,7 +177,8 @@ impl Stream {
             self.timeline(),
             call.contents(),
             Some(launch.geometry.mode),
-            // SAFETY: the caller vouches for the launch, and the graph keeps its module and memory.
+            // SAFETY: the caller guarantees that the launch is sound. The step's contents keep its
+            // module and memory alive for every replay.
             |driver, stream, _| unsafe { driver.enqueue_kernel(stream, launch) },
         )
     }

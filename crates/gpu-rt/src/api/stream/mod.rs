@@ -1,4 +1,11 @@
-//! Streams. Each kind of work that they take has a file of its own here.
+//! [`Stream`], and the functions through which it queues work or records it in a capture. Each kind
+//! of work has its own file here.
+//!
+//! Work *declares* the memory that it uses by passing accesses to [`Stream::submit`]. The work is
+//! then ordered after all conflicting work, and the memory stays allocated until the work is
+//! complete, or for as long as a graph that recorded it needs. `submit` also makes the device
+//! current and passes a live stream handle. The `SAFETY` comments in these files rely on all of
+//! that.
 
 mod allocate;
 mod background;
@@ -43,9 +50,11 @@ use crate::runtime::trace;
 
 /// A queue of work on one device.
 ///
-/// Work on one stream runs in order. Work on different streams runs at the same time, except that
-/// work on the same memory always runs in the order of the calls, with no events needed. Clones are
-/// the same stream, and equal. Dropping the last one neither waits for its work nor cancels it.
+/// Work on one stream runs in order. Work on different streams can run at the same time, except
+/// that work on the same memory always runs in the order of the calls, with no events needed.
+///
+/// Clones refer to the same stream, and compare equal. Dropping the last clone neither waits for
+/// the stream's work nor cancels it.
 ///
 /// ```
 /// let device = gpu_rt::Device::any()?;
@@ -61,21 +70,25 @@ pub struct Stream {
     state: Arc<StreamState>,
 }
 
-/// In a capture, whether work is only recorded.
+/// Why work is queued. In a capture, this decides whether the work also runs at once.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Purpose {
+    /// The work is only recorded.
     Ordinary,
-    /// It gives a new buffer its contents, so it also runs now: the buffer is valid before any replay.
+    /// The work gives a new buffer its first contents. It is recorded and also runs at once, so
+    /// that the buffer is valid before any replay.
     Initialise,
 }
 
 impl Stream {
-    /// The device that it runs on.
+    /// Returns the device that the stream runs on.
     pub fn device(&self) -> &Device {
         &self.device
     }
 
-    /// Waits for all of its work. A kernel's fault is usually reported here first.
+    /// Waits for all work on the stream. A kernel's fault is usually reported here first.
+    ///
+    /// This cannot be called in a capture.
     pub fn synchronize(&self) -> Result<()> {
         during("Stream::synchronize", || {
             graph::refuse_in_capture(self.timeline(), "waiting for the stream")?;
@@ -84,11 +97,13 @@ impl Stream {
         })
     }
 
-    /// Whether all of its work is complete, without waiting.
+    /// Returns whether all work on the stream is complete, without waiting.
+    ///
+    /// This cannot be called in a capture.
     pub fn is_idle(&self) -> Result<bool> {
         during("Stream::is_idle", || {
             graph::refuse_in_capture(self.timeline(), "asking whether the stream is idle")?;
-            // SAFETY: the stream lives as long as its timeline.
+            // SAFETY: the handle is live for as long as this `Stream` is.
             self.context()
                 .call(|driver| unsafe { driver.is_stream_idle(self.timeline().stream) })
         })
@@ -104,7 +119,8 @@ impl Stream {
         &self.state.timeline
     }
 
-    /// Queues work, or records it under `label` if this thread is capturing.
+    /// Queues `work` after all work that conflicts with `accesses`. If this thread is capturing the
+    /// stream, records it as a step named `label` instead.
     #[inline]
     pub(crate) fn submit<R>(
         &self,
@@ -123,7 +139,10 @@ impl Stream {
         }
     }
 
-    /// Queues a launch, which may need memory of the vendor's: for stacks, or for code.
+    /// Queues a launch, by the fast path if it can. The stream must not be in a capture.
+    ///
+    /// The vendor may allocate stacks or code for a launch, so this releases the caches and tries
+    /// again if memory runs out.
     #[inline(always)]
     pub(crate) fn submit_repeated<'a>(
         &self,
@@ -147,6 +166,8 @@ impl Stream {
         self.device.0.retry_with_room(error, again)
     }
 
+    /// Like [`submit`](Self::submit), but in a capture also runs work that initialises a new
+    /// buffer.
     fn submit_for(
         &self,
         purpose: Purpose,

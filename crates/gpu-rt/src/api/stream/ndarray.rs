@@ -9,9 +9,11 @@ use super::{CopySource, CopyTarget, Stream};
 use crate::api::memory::{Buffer, Window, WindowMut};
 use crate::runtime::transfer;
 
-/// The array where it lies, if it is rows and slices that a copy can take as they are.
+/// Returns a window over the array's own memory, or `None` if its strides do not fit a 1D, 2D or 3D
+/// copy.
 ///
-/// `first` is its first element, from a borrow that allows what will be done with the window.
+/// `first` points to the array's first element. It must come from a mutable borrow if the window
+/// will be written.
 fn window_of<'a, T: Pod, D: Dimension>(
     array: &'a ArrayRef<T, D>,
     first: *const T,
@@ -44,7 +46,7 @@ fn window_of<'a, T: Pod, D: Dimension>(
     (pitch >= width && rows >= height).then(|| Window::new(cuboid, None, Extent(extent)))
 }
 
-/// Whether a copy can take both, which it cannot if they have different extents.
+/// Returns whether one copy can join the two windows: one is flat, or their extents are equal.
 fn suits<T: Pod>(window: &Window<'_, T>, other: &Window<'_, T>) -> bool {
     window.is_flat || other.is_flat || window.extent() == other.extent()
 }
@@ -58,8 +60,10 @@ fn check_lengths(from: usize, to: usize) -> Result<()> {
     }
 }
 
-/// These need the feature `ndarray`. On the device an array's elements are row-major with no gaps,
-/// whatever its strides are. Each call is finished with the array when it returns.
+/// Copies to and from `ndarray` arrays and views. These need the feature `ndarray`.
+///
+/// On the device, an array's elements are in row-major order with no gaps, whatever its strides are
+/// on the host. No method uses the array after it returns.
 ///
 /// ```
 /// use gpu_rt::ndarray::{array, s};
@@ -73,7 +77,7 @@ fn check_lengths(from: usize, to: usize) -> Result<()> {
 /// # Ok::<(), gpu_rt::Error>(())
 /// ```
 impl Stream {
-    /// Like [`upload`](Self::upload), for an array or a view.
+    /// Like [`upload`](Self::upload), but copies an `ndarray` array or view into the new buffer.
     pub fn upload_ndarray<T: Pod, D: Dimension>(
         &self,
         array: &ArrayRef<T, D>,
@@ -86,7 +90,8 @@ impl Stream {
         })
     }
 
-    /// Like [`download`](Self::download), into a new array. The shape must have as many elements as the source.
+    /// Like [`download`](Self::download), but returns a new `ndarray` array. `shape` must have as
+    /// many elements as the source.
     pub fn download_ndarray<T: Pod, S: IntoDimension>(
         &self,
         from: impl CopySource<T>,
@@ -103,7 +108,8 @@ impl Stream {
         })
     }
 
-    /// Like [`copy`](Self::copy), from an array or a view with as many elements as the destination.
+    /// Like [`copy`](Self::copy), but from an `ndarray` array or view, which must have as many
+    /// elements as the destination.
     pub fn copy_from_ndarray<T: Pod, D: Dimension>(
         &self,
         from: &ArrayRef<T, D>,
@@ -119,7 +125,8 @@ impl Stream {
         })
     }
 
-    /// Like [`copy`](Self::copy), into an array or a view with as many elements as the source.
+    /// Like [`copy`](Self::copy), but into an `ndarray` array or view, which must have as many
+    /// elements as the source.
     pub fn copy_to_ndarray<T: Pod, D: Dimension>(
         &self,
         from: impl CopySource<T>,
@@ -140,6 +147,7 @@ impl Stream {
     }
 }
 
+/// Collects an array's elements in row-major order.
 fn packed<T: Pod, D: Dimension>(array: &ArrayRef<T, D>) -> Result<Vec<T>> {
     let mut values = transfer::vec_with_room(array.len())?;
     array.iter().for_each(|&value| values.push(value));

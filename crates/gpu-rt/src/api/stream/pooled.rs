@@ -1,4 +1,4 @@
-//! Buffers from the vendors' stream-ordered allocators.
+//! Allocating buffers from a [`MemoryPool`], which is the vendor's stream-ordered allocator.
 
 use std::sync::Arc;
 
@@ -14,21 +14,23 @@ use crate::runtime::alloc::Allocation;
 use crate::runtime::order::{SubmitLock, Use, Uses, note_latest, release_on_stream};
 
 impl Stream {
-    /// Like [`zeroed`](Self::zeroed), from a pool.
+    /// Like [`zeroed`](Self::zeroed), but allocates from `pool`, which must belong to this stream's
+    /// device.
     pub fn zeroed_in<T: Pod>(&self, pool: &MemoryPool, len: usize) -> Result<Buffer<T>> {
         during("Stream::zeroed_in", || {
-            // SAFETY: it is all written here.
+            // SAFETY: the next line zeroes the whole buffer before anything can read it.
             let buffer = unsafe { self.uninit_in(pool, len)? };
             self.zero_new(buffer.view().window())?;
             Ok(buffer)
         })
     }
 
-    /// Like [`uninit`](Self::uninit), from a pool.
+    /// Like [`uninit`](Self::uninit), but allocates from `pool`, which must belong to this stream's
+    /// device.
     ///
     /// # Safety
     ///
-    /// No element is read, by a kernel or a copy, before it is written.
+    /// No kernel or copy may read an element before it is written.
     pub unsafe fn uninit_in<T: Pod>(&self, pool: &MemoryPool, len: usize) -> Result<Buffer<T>> {
         during("Stream::uninit_in", || {
             let (context, bytes) = (self.context(), Allocation::bytes_for::<T>(len)?);
@@ -56,17 +58,21 @@ impl Stream {
         })
     }
 
-    /// It is never captured, so a graph's buffer is valid before a replay and stays put.
+    /// Queues an allocation from `pool`, and returns its address.
+    ///
+    /// A capture never records this, so a graph's buffer is valid before any replay and keeps its
+    /// address.
     fn allocate_from(&self, pool: &MemoryPool, bytes: usize) -> Result<usize> {
         let state = self.device().0;
         let allocate = |_: &dyn Backend| {
-            // SAFETY: both handles are live.
+            // SAFETY: `submit` passes a live stream, and `pool` keeps its handle live.
             access::submit(self.timeline(), &[], |driver, stream| unsafe {
                 driver.enqueue_allocation(stream, pool.handle, bytes)
             })
         };
         match state.call_allocating(allocate) {
-            // By now dropped buffers' frees are queued, each behind its stream's work.
+            // Dropped buffers' frees are queued by now, but each runs only after its stream's
+            // earlier work. Wait for them, and try again.
             Err(error) if error.kind() == ErrorKind::OutOfMemory => {
                 let frees = lock(&state.pool_frees).clone();
                 frees.iter().try_for_each(Use::wait)?;
@@ -76,7 +82,10 @@ impl Stream {
         }
     }
 
-    /// Itself, unless it is borrowed, and so may be gone by the time of a free.
+    /// Returns the stream on which to free this stream's pool buffers.
+    ///
+    /// That is this stream, unless it is borrowed. A borrowed stream may be destroyed before its
+    /// buffers are dropped, so a separate stream frees them.
     fn for_frees(&self) -> Result<Self> {
         if !self.timeline().is_borrowed {
             return Ok(self.clone());
@@ -94,7 +103,11 @@ impl Stream {
         })
     }
 
-    /// The free follows this stream's own work without waiting for it, so the pool can reuse early.
+    /// Queues a free of `address` on this stream, once the buffer's `uses` on other streams are
+    /// complete.
+    ///
+    /// The free is ordered after this stream's own uses anyway. Not waiting for those lets the pool
+    /// reuse the memory sooner.
     fn free_to(self, pool: MemoryPool, address: usize, mut uses: Uses) {
         if !self.context().quirks.reuses_pool_memory_early {
             uses.retain(|work| !Arc::ptr_eq(&work.timeline, self.timeline()));
@@ -104,9 +117,11 @@ impl Stream {
             let timeline = self.timeline();
             let frees = &self.device.0.pool_frees;
             note_latest(&mut lock(frees), timeline, submit_lock.reserve());
-            // SAFETY: other streams are done with the memory, and this one's work comes first.
+            // SAFETY: the memory came from this pool, and `self` keeps the stream live. Other
+            // streams' uses are complete, and this stream's run before the free.
             let freed = unsafe { driver.enqueue_free(timeline.stream, pool.handle, address) };
-            // The pool is reset after the work that is queued when it is dropped.
+            // Dropping the pool resets it after the work queued so far, which must include this
+            // free.
             drop((submit_lock, pool));
             freed
         };

@@ -1,4 +1,5 @@
-//! The vendor's streams, events and pointers: ours for other libraries, and theirs for us.
+//! Exchanging raw handles with other libraries: giving out the vendor's streams and events, and
+//! wrapping another library's streams, events and memory.
 
 use std::any::type_name;
 use std::ffi::c_void;
@@ -16,7 +17,7 @@ use crate::runtime::access;
 use crate::runtime::alloc::Allocation;
 use crate::runtime::order::Use;
 
-/// Null, the legacy stream and the per-thread stream are 0, 1 and 2 to both vendors.
+/// Both vendors use the handles 0, 1 and 2 for the null, legacy and per-thread streams.
 const LAST_DEFAULT_STREAM: usize = 2;
 
 fn being_captured() -> Error {
@@ -24,17 +25,21 @@ fn being_captured() -> Error {
 }
 
 impl Device {
-    /// Another library's `cudaStream_t` or `hipStream_t`, as a stream like any other.
+    /// Wraps another library's `cudaStream_t` or `hipStream_t` as a [`Stream`].
     ///
-    /// A handle that is wrapped twice, or that came from [`Stream::as_raw`], gives the same stream. Each
-    /// of the vendor's default streams gives the [legacy stream](Self::legacy_stream), which takes
-    /// turns with them all. Every call on a wrapped stream also records an event.
+    /// Wrapping a handle twice, or wrapping one from [`Stream::as_raw`], returns the same stream.
+    /// Any of the vendor's default streams gives the [legacy stream](Self::legacy_stream), which
+    /// synchronises with them all. Each call on a wrapped stream also records an event, which adds
+    /// to its cost.
+    ///
+    /// This fails if the stream belongs to another device or context, or is being captured.
     ///
     /// # Safety
     ///
-    /// - The stream is live. If it is borrowed, it stays so until the result and its clones are
-    ///   dropped, though their work may still be queued. On HIP, whose events read their stream, a
-    ///   borrowed one is never destroyed.
+    /// - `raw` is a live stream.
+    /// - A borrowed stream stays live until the result and its clones are dropped. Their work may
+    ///   still be queued then. On HIP a borrowed stream must never be destroyed, because HIP's
+    ///   events read the stream that recorded them.
     /// - While the result is in use, the other library does not capture the stream, and launches no
     ///   graph on it from another thread.
     pub unsafe fn stream_from_raw(&self, raw: *mut c_void, ownership: Ownership) -> Result<Stream> {
@@ -51,7 +56,7 @@ impl Device {
             if let Some(own) = self.0.streams.own_stream(handle) {
                 return Ok(stream(own));
             }
-            // SAFETY: the caller vouches for the handle.
+            // SAFETY: the caller promises a live stream, and default streams have returned above.
             let flags =
                 context.call(|driver| match unsafe { driver.describe_stream(handle)? } {
                     Some((flags, binding)) if binding == driver.current_binding()? => Ok(flags),
@@ -62,7 +67,8 @@ impl Device {
                     None => Err(being_captured()),
                 })?;
             let state = self.0.streams.borrow_stream(handle, flags)?;
-            // SAFETY: the caller gave the stream up, and it runs once nothing here uses it.
+            // SAFETY: this runs only if the caller passed ownership of the stream, and only once
+            // nothing in this crate uses it.
             let destroy = move |driver: &dyn Backend| unsafe { driver.destroy_stream(handle) };
             if let Some(release) = ownership.into_release(destroy) {
                 state.timeline.release_with(release);
@@ -71,21 +77,24 @@ impl Device {
         })
     }
 
-    /// Another library's `cudaEvent_t` or `hipEvent_t`, which either side may record and wait for.
+    /// Wraps another library's `cudaEvent_t` or `hipEvent_t` as an [`Event`]. Both libraries may
+    /// record it and wait for it.
     ///
     /// # Safety
     ///
-    /// - The event is live, and is this device's. If it is borrowed, it stays live until the result is
-    ///   dropped, and it is not awaited, since a future's thread may outlast that.
-    /// - On HIP, whose events read their stream, it is used only while the stream on which it was last
-    ///   recorded lives. The result keeps any of ours on which it records it.
+    /// - `raw` is a live event of this device.
+    /// - A borrowed event stays live until the result is dropped. It must not be awaited, since the
+    ///   thread that polls for futures may use it after that.
+    /// - On HIP, the event is used only while the stream that last recorded it is live, because
+    ///   HIP's events read their stream. [`Stream::record`] keeps a stream of this crate's alive
+    ///   for that.
     pub unsafe fn event_from_raw(&self, raw: *mut c_void, ownership: Ownership) -> Result<Event> {
         during("Device::event_from_raw", || {
             self.context().check()?;
             if raw.is_null() {
                 return Err(Error::invalid("the event is null"));
             }
-            // If it has none, the vendor says so when it is asked for a time.
+            // Assume that it has timing. If it does not, the vendor refuses to give a time.
             let flags = EventFlags {
                 has_timing: true,
                 ..EventFlags::default()
@@ -97,8 +106,11 @@ impl Device {
 }
 
 impl Event {
-    /// Its `cudaEvent_t` or `hipEvent_t`, for another library to record or wait for. It is valid until
-    /// this is dropped. An event from a capture has none.
+    /// Returns the event's `cudaEvent_t` or `hipEvent_t`, for another library to record or wait
+    /// for.
+    ///
+    /// The handle is valid until the event is dropped. This fails for an event that was recorded in
+    /// a capture, which has no handle.
     pub fn as_raw(&self) -> Result<*mut c_void> {
         during("Event::as_raw", || {
             let event = self.vendor()?;
@@ -114,27 +126,33 @@ pub(crate) struct ForeignMemory {
     bytes: usize,
     kind: MemoryKind,
     host_address: usize,
-    /// None if the vendor does not know it.
+    /// The kind to free the memory as, or `None` if the vendor does not know the memory.
     owned_as: Option<MemoryKind>,
+    /// The stream's work so far, which all uses of the memory must follow.
     earlier: Use,
 }
 
 impl Stream {
-    /// Its `cudaStream_t` or `hipStream_t`, valid until this and its clones are dropped. On the CPU it
-    /// means something only to this crate. On HIP, an event that is recorded on it must not outlast it.
+    /// Returns the stream's `cudaStream_t` or `hipStream_t`.
     ///
-    /// Work that is queued on it runs in turn with ours, but is never captured, and other streams do not
-    /// know what it touches unless that is [declared](Self::declare). [`foreign`](Self::foreign) does both.
+    /// The handle is valid until this stream and its clones are dropped. On HIP, an event that is
+    /// recorded on the handle must not outlive it. On the CPU, only this crate can use it.
+    ///
+    /// Work that is queued on the handle runs in order with the stream's other work. However, a
+    /// capture never records it, and other streams are not ordered with it unless its accesses are
+    /// [declared](Self::declare). [`foreign`](Self::foreign) has neither limit.
     pub fn as_raw(&self) -> *mut c_void {
         self.state.unseen_until.store(u64::MAX, Ordering::Relaxed);
         self.timeline().stream.as_ptr()
     }
 
-    /// Another library's memory as a buffer, with no copy: device, pinned or managed memory, and on
-    /// the CPU any.
+    /// Wraps another library's memory as a buffer of `len` elements, without copying it.
     ///
-    /// Work on it, on any stream, follows all that is queued on this one so far. To hand it back for a
-    /// while, use [`foreign`](Self::foreign) or [`declare`](Self::declare).
+    /// The memory may be device, pinned or managed memory. On the CPU, it may be any memory.
+    ///
+    /// Work on the buffer, on any stream, follows everything that is queued on this stream so far.
+    /// To let the other library use the memory again for a while, use [`foreign`](Self::foreign) or
+    /// [`declare`](Self::declare).
     ///
     /// ```
     /// # use gpu_rt::{Device, Ownership};
@@ -148,12 +166,13 @@ impl Stream {
     ///
     /// # Safety
     ///
-    /// - `pointer` leads to `len` elements that may be read and written, and that are initialised by
+    /// - `pointer` points to `len` elements that may be read and written. They are initialised by
     ///   the time that this stream's work so far is complete.
-    /// - Work through the buffer never runs at the same time as any other use of that memory, through
-    ///   another buffer included, unless both only read.
-    /// - If it is borrowed, it lives until the buffer, and each graph or texture that holds it, is
-    ///   dropped and their work is complete. If it is owned, it is the start of an allocation.
+    /// - Work through the buffer never runs at the same time as any other use of that memory, even
+    ///   through another buffer, unless both only read.
+    /// - Borrowed memory stays allocated until the buffer, and each graph or texture that holds it,
+    ///   is dropped and their work is complete.
+    /// - For owned memory, `pointer` is the start of an allocation.
     pub unsafe fn buffer_from_raw<T: Pod>(
         &self,
         pointer: *mut T,
@@ -171,20 +190,23 @@ impl Stream {
                     self.device.backend()
                 )));
             }
-            // SAFETY: the caller's promise is the one needed.
+            // SAFETY: `memory` describes the caller's pointer and length, for which the caller
+            // meets this function's conditions. `take_over` has the same ones.
             Ok(Buffer::new(unsafe { memory.take_over(ownership) }, len))
         })
     }
 
-    /// Makes another library's stream wait for this one's work so far, and records nothing there.
+    /// Makes another library's stream wait for this stream's work so far. No event is recorded on
+    /// that stream.
     ///
     /// # Safety
     ///
-    /// That stream is live, and no other thread is launching a graph on it.
+    /// `follower` is live, and no other thread is launching a graph on it.
     pub(crate) unsafe fn order_before(&self, follower: StreamHandle) -> Result<()> {
         let event = self.record_event()?;
         let event = event.vendor()?;
-        // SAFETY: both handles are live, and the event may be destroyed once the wait is queued.
+        // SAFETY: the caller promises that `follower` is live, and `event` keeps its handle live
+        // for the call. The vendors allow destroying an event once the wait is queued.
         self.context().call(|driver| unsafe {
             driver
                 .describe_stream(follower)?
@@ -193,12 +215,15 @@ impl Stream {
         })
     }
 
-    /// All that is queued on it so far, by other libraries too.
+    /// Returns a `Use` that covers everything queued on this stream so far, even by other
+    /// libraries. It submits an empty operation to get a sequence number after that work.
     pub(crate) fn all_queued_work(&self) -> Result<Use> {
         access::submit(self.timeline(), &[], |_, _| Ok(()))?;
         Ok(self.timeline().latest())
     }
 
+    /// Checks that this device can use `len` elements at `address`, and finds what kind of memory
+    /// they are in.
     pub(crate) fn examine<T>(&self, address: usize, len: usize) -> Result<ForeignMemory> {
         let (context, bytes) = (self.context(), Allocation::bytes_for::<T>(len)?);
         let refused = |why: &str| {
@@ -216,7 +241,7 @@ impl Stream {
                 );
                 return Err(Error::new(ErrorKind::WrongDevice, message));
             }
-            // It may be a pool's, which peers cannot reach.
+            // This is not opened to peers, since it may come from a pool that they cannot reach.
             MemoryKind::Device => (MemoryKind::Device, Some(MemoryKind::Device)),
             MemoryKind::Pinned if found.device_address == address && found.host_address != 0 => {
                 (MemoryKind::Pinned, Some(MemoryKind::Pinned))
@@ -247,9 +272,11 @@ impl Stream {
 }
 
 impl ForeignMemory {
+    /// Wraps the memory in an allocation, which releases it as `ownership` says.
+    ///
     /// # Safety
     ///
-    /// As for [`Stream::buffer_from_raw`].
+    /// The memory and `ownership` meet the conditions of [`Stream::buffer_from_raw`].
     pub(crate) unsafe fn take_over(self, ownership: Ownership) -> Arc<Allocation> {
         let Self {
             address,
@@ -258,7 +285,8 @@ impl ForeignMemory {
             ..
         } = self;
         let release = ownership.into_release(move |driver| {
-            // SAFETY: the caller gave the allocation up, and it runs once no work uses it.
+            // SAFETY: this runs only if the caller passed ownership, so the address starts an
+            // allocation of this kind. It runs once, when no work uses the memory.
             owned_as.map_or(Ok(()), |owned_as| unsafe {
                 driver.free_memory(owned_as, address)
             })

@@ -1,4 +1,9 @@
-//! Copies that a vendor would get wrong, made in two steps, each by its side's own device.
+//! A workaround for copies that HIP refuses or gets wrong: some between devices, and some of
+//! arrays.
+//!
+//! A *relayed* copy usually takes two steps: from the source to a temporary buffer (the *chunk*),
+//! and from there to the destination. Each step runs on the device that owns its side. A step on
+//! another device is queued on a *peer timeline*, a private stream that this stream keeps there.
 
 use std::sync::Arc;
 
@@ -15,15 +20,17 @@ use crate::runtime::graph;
 use crate::runtime::order::Timeline;
 use crate::runtime::transfer::enqueue_copy;
 
-/// The most memory that one copy takes. It is whole texels of any format.
+/// The largest chunk. It is a whole number of texels in every format.
 const CHUNK_BYTES: usize = 16 << 20;
 
+/// Queues one step of a copy on the given stream.
 type Step<'a> = &'a dyn Fn(&dyn Backend, StreamHandle) -> Result<()>;
 
-/// Whether even one device cannot make the copy in one step.
+/// Returns whether the copy needs two steps even within one device.
 ///
-/// AMD may round the address of a linear side down to the other's texels. Between arrays of two
-/// shapes it may take layers for rows, and 7.15 refuses the copy.
+/// In a copy between an array and linear memory, HIP may round the linear address down to a whole
+/// texel. Between arrays of different shapes, it may mistake layers for rows, and version 7.15
+/// refuses the copy.
 fn is_indirect(from: &Cuboid, to: &Cuboid) -> bool {
     if let Some((from, to)) = from.array_extent().zip(to.array_extent()) {
         return from != to;
@@ -35,16 +42,19 @@ fn is_indirect(from: &Cuboid, to: &Cuboid) -> bool {
     (texel_bytes.zip(span)).is_some_and(|(bytes, (address, _))| !address.is_multiple_of(bytes))
 }
 
-/// None for memory that every device reaches alike.
+/// Returns the device that owns a side, or `None` for host-visible memory, which every device can
+/// reach.
 fn owner_of((_, region): Placed<'_>) -> Option<&'static Context> {
     (!region.allocation.is_host_visible()).then(|| region.allocation.context())
 }
 
 impl Stream {
+    /// Returns the device that owns a side, unless that is this stream's device.
     fn other_owner_of(&self, side: Placed<'_>) -> Option<&'static Context> {
         owner_of(side).filter(|owner| owner.ordinal != self.context().ordinal)
     }
 
+    /// Returns whether the vendor cannot be trusted to make this copy directly.
     pub(super) fn needs_relay(&self, from: Placed<'_>, to: Placed<'_>) -> Result<bool> {
         if is_indirect(&from.0, &to.0) {
             return Ok(true);
@@ -54,9 +64,9 @@ impl Stream {
             (Some(_), Some(_)) => return Ok(true),
             (Some(peer), None) | (None, Some(peer)) => peer,
         };
-        // One device would touch memory that the other has not opened to it.
+        // In a direct copy, one device would touch memory that the other has not opened to peers.
         let is_closed = |side: Region<'_>| side.allocation.is_closed_to_peers();
-        // Without peer access, a window would overrun the runtime's own buffer.
+        // Without peer access, a copy with gaps would overrun the vendor's own staging buffer.
         let has_gaps = from.0.contiguous().and(to.0.contiguous()).is_none();
         let context = self.context();
         Ok(is_closed(from.1)
@@ -65,10 +75,12 @@ impl Stream {
                 && !context.call(|driver| driver.can_access_peer(context.ordinal, peer.ordinal))?)
     }
 
-    /// It is one operation of this stream. The two are of one size, which is not empty, and apart.
+    /// Queues a relayed copy, as one operation on this stream. The two sides must have the same
+    /// size, be non-empty and not overlap.
     pub(super) fn relay(&self, from: Placed<'_>, to: Placed<'_>) -> Result<()> {
         let (first, second) = (self.peer_timeline_for(from)?, self.peer_timeline_for(to)?);
-        // A step from pinned to pinned memory would make the host wait.
+        // Skip the chunk if only one device owns a side. A step from pinned memory to a pinned
+        // chunk would make the host wait.
         let owners = owner_of(from).zip(owner_of(to));
         let has_one_owner = owners.is_none_or(|(from, to)| from.ordinal == to.ordinal);
         let is_direct = has_one_owner && !is_indirect(&from.0, &to.0);
@@ -93,7 +105,9 @@ impl Stream {
                     (memory.iter()).for_each(|&memory| std::mem::forget(Arc::clone(memory)))
                 }),
             };
-            // SAFETY: each pair is of one size and apart. Being declared, all outlive the work.
+            // SAFETY: each pair has the same non-zero size, and `step` makes its stream's device
+            // current. Both sides and the chunk are declared, and this stream waits for a peer's
+            // step, so they stay allocated until every step is complete.
             let copy = |driver: &dyn Backend, stream, from, to| unsafe {
                 enqueue_copy(driver, stream, &from, &to)
             };
@@ -117,19 +131,21 @@ impl Stream {
         })
     }
 
-    /// The memory between the two steps. It is pinned if another device has to reach it.
+    /// Allocates the chunk. It is device memory if both steps run on this device, and otherwise
+    /// pinned memory, which both devices can reach.
     fn chunk(&self, bytes: usize, is_local: bool) -> Result<Arc<Allocation>> {
         if is_local {
             let buffer = self.allocate::<u8>(bytes, Want::Any)?;
             return Ok(Arc::clone(buffer.view().region().allocation));
         }
         let chunk = self.device.0.pinned.allocate(bytes, Want::Idle)?;
-        // Its block is reclaimed when an event shows that the copy is done.
+        // This makes the copy record an event, by which the block is later reclaimed.
         chunk.usage().is_shared = true;
         Ok(chunk)
     }
 
-    /// The timeline that works for this stream on the side's device, if that is another.
+    /// Returns this stream's peer timeline on the device that owns a side, creating it on first
+    /// use. Returns `None` if no other device owns the side.
     fn peer_timeline_for(&self, side: Placed<'_>) -> Result<Option<Arc<Timeline>>> {
         let Some(owner) = self.other_owner_of(side) else {
             return Ok(None);
@@ -146,7 +162,11 @@ impl Stream {
         Ok(peer_timelines.last().cloned())
     }
 
-    /// Queues `work` on the deputy, between this stream's earlier and later work. The caller has its turn.
+    /// Queues `work` on a peer timeline, ordered between this stream's earlier and later work. The
+    /// caller holds this stream's submit lock.
+    ///
+    /// If the work's completion cannot be established, this calls `leak`, which must keep the
+    /// work's memory allocated for ever.
     fn queue_on_peer(
         &self,
         peer_timeline: &Arc<Timeline>,
@@ -160,7 +180,7 @@ impl Stream {
         let queued = peer_timeline
             .context
             .call(|driver| work(driver, peer_timeline.stream));
-        // No history names the deputy, so nothing else would wait for it.
+        // The peer timeline is in no allocation's history, so only this wait protects the memory.
         (peer_timeline.order_before(own))
             .or_else(|_| peer_timeline.synchronize())
             .inspect_err(|_| leak())?;

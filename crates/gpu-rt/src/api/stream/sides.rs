@@ -1,4 +1,4 @@
-//! What a copy can read, and what a copy or a fill can write.
+//! The traits for the two sides of a copy. Each turns its value into a [`Window`].
 
 use bytemuck::Pod;
 
@@ -17,15 +17,19 @@ mod sealed {
     }
 }
 
-/// What [`Stream::copy`](crate::Stream::copy) reads: any [`Memory`], a [`Window`], or a reference
-/// to a [`PitchedBuffer`], an [`Array`], a slice, a Rust array or a `Vec`.
+/// A source for [`Stream::copy`](crate::Stream::copy) and for downloads.
+///
+/// It is implemented for any [`Memory`], for a [`Window`], and for a reference to a [`WindowMut`],
+/// a [`PitchedBuffer`], an [`Array`], a slice, a Rust array or a `Vec`.
 ///
 /// This trait is sealed.
 pub trait CopySource<T>: sealed::Source<T> {}
 
-/// What [`Stream::copy`](crate::Stream::copy) and [`fill`](crate::Stream::fill) write: any
-/// [`MemoryMut`], a [`WindowMut`], or `&mut` of a [`PitchedBuffer`], an [`Array`], a slice, a Rust
-/// array or a `Vec`.
+/// A destination for [`Stream::copy`](crate::Stream::copy) and
+/// [`Stream::fill`](crate::Stream::fill).
+///
+/// It is implemented for any [`MemoryMut`], for a [`WindowMut`], and for a mutable reference to a
+/// `WindowMut`, a [`PitchedBuffer`], an [`Array`], a slice, a Rust array or a `Vec`.
 ///
 /// This trait is sealed.
 pub trait CopyTarget<T>: sealed::Target<T> {}

@@ -1,4 +1,7 @@
-//! The routes to and from ordinary host memory, which a device cannot be left to use after a call.
+//! Choosing the route for a copy to or from a slice. A *slice* here is any ordinary (pageable) host
+//! memory, which the device must not use after the call returns.
+//!
+//! [`transfer`] describes the routes: snapshots for small uploads, and staging for large copies.
 
 use std::sync::atomic::Ordering;
 
@@ -12,22 +15,29 @@ use crate::runtime::alloc::{AllocationRef, Want};
 use crate::runtime::graph;
 use crate::runtime::transfer::{self, MIN_PIECE, SMALL_BYTES, Snapshot};
 
-/// The largest upload that takes device memory for a second copy, so as not to wait for its stream.
+/// The largest upload that goes through a temporary device buffer to avoid waiting for its stream.
 const MAX_TEMPORARY_BYTES: usize = 256 << 20;
 
 impl Stream {
+    /// Copies `from` to pinned memory, from which a copy can be queued or recorded.
+    ///
     /// # Safety
     ///
-    /// `from` is host memory, which nothing is writing.
+    /// `from` is readable host memory that nothing is writing.
     pub(super) unsafe fn snapshot_of(&self, from: Cuboid) -> Result<Snapshot> {
         let is_queued = graph::of(self.timeline()).is_none();
-        // SAFETY: the caller's promise is the one needed.
+        // SAFETY: `take` needs readable host memory that nothing is writing, as the caller
+        // promises.
         unsafe { self.state.snapshots.take(from, is_queued) }
     }
 
+    /// Uploads a slice, in order with the stream's other work. The slice is not used after this
+    /// returns.
+    ///
     /// # Safety
     ///
-    /// The two are of one size, and `from` is host memory that nothing is writing.
+    /// `from` is readable host memory that nothing is writing. `to` has the same size, and lies
+    /// within `region`.
     pub(super) unsafe fn copy_from_slice(
         &self,
         from: Cuboid,
@@ -39,8 +49,9 @@ impl Stream {
         if bytes == 0 {
             return Ok(());
         }
-        // SAFETY: the caller vouches for the slice. The host's routes have the target to themselves,
-        // and a snapshot and a target that are declared outlive the work.
+        // SAFETY: each route needs a readable, unchanging source of the target's size, which the
+        // caller promises. For the queued copy, the snapshot and the target are declared, so they
+        // stay allocated until it is complete.
         unsafe {
             if graph::of(self.timeline()).is_none() {
                 if to.home == Home::Host || bytes > SMALL_BYTES {
@@ -63,13 +74,16 @@ impl Stream {
         }
     }
 
-    /// Writes the target now, after the work that uses it, and whatever else is on the stream.
+    /// Writes the target before returning, without using this stream. It waits for work that
+    /// conflicts with the target, but not for the stream's other work.
     ///
     /// # Safety
     ///
-    /// As for `copy_from_slice`, and `to` lies within the target.
+    /// As for `copy_from_slice`, where `to` is not empty and lies within `target`.
     unsafe fn write_on_host(&self, from: Cuboid, to: Cuboid, target: Access<'_>) -> Result<()> {
-        // SAFETY: the caller vouches for the slice, and either route has the target to itself.
+        // SAFETY: the caller promises a readable, unchanging source of the target's size. Both
+        // `run` and `perform_on_host` keep all other users away from the target while they write
+        // it.
         unsafe {
             if to.home != Home::Host {
                 return self.device.0.staging.run(from, to, target);
@@ -81,12 +95,15 @@ impl Stream {
         }
     }
 
-    /// Like `write_on_host`, in its place on the stream. If that is busy, the bytes are parked on the
-    /// device and copied from there in their turn, so that the transfer overlaps the stream's work.
+    /// Like `write_on_host`, but in order with the stream's other work.
+    ///
+    /// If the stream is busy, the bytes are uploaded to a temporary device buffer, and a copy from
+    /// there is queued. The upload then overlaps the stream's work. If there is no room for that
+    /// buffer, this waits for the stream.
     ///
     /// # Safety
     ///
-    /// As for `copy_from_slice`.
+    /// As for `copy_from_slice`, where `from` is not empty.
     unsafe fn write_in_order(
         &self,
         from: Cuboid,
@@ -95,7 +112,7 @@ impl Stream {
     ) -> Result<()> {
         let (bytes, target) = (from.bytes(), region.overwritten().within(&to));
         target.wait_for_conflicts()?;
-        // Only work that was never declared could tell when a new buffer is written.
+        // A new buffer can be written out of order, unless undeclared work could notice.
         let is_unobserved = purpose == Purpose::Initialise && !self.may_follow_unseen_work();
         if !is_unobserved && !self.is_clear()? {
             let want = if bytes > SMALL_BYTES {
@@ -104,26 +121,32 @@ impl Stream {
                 Want::Any
             };
             match (bytes <= MAX_TEMPORARY_BYTES).then(|| self.allocate::<u8>(bytes, want)) {
-                Some(Ok(parked)) => {
-                    let parked = parked.view().region();
-                    let packed = Cuboid::packed(parked.cuboid().home, parked.address(), from.size);
-                    // SAFETY: the caller vouches for the slice, and the new buffer is of its size.
-                    unsafe { self.upload_via_temporary(from, (packed, parked))? };
-                    return self.copy_memory((packed, parked), (to, region));
+                Some(Ok(temporary)) => {
+                    let temporary = temporary.view().region();
+                    let packed =
+                        Cuboid::packed(temporary.cuboid().home, temporary.address(), from.size);
+                    // SAFETY: the caller promises a readable, unchanging source. `packed` has the
+                    // same size, and covers the new device buffer.
+                    unsafe { self.upload_via_temporary(from, (packed, temporary))? };
+                    return self.copy_memory((packed, temporary), (to, region));
                 }
                 Some(Err(error)) if error.kind() != ErrorKind::OutOfMemory => return Err(error),
                 _ => self.all_queued_work()?.wait()?,
             }
         }
-        // SAFETY: the caller's promise is the one needed.
+        // SAFETY: the caller promises a readable, unchanging source of the size of `to`, and
+        // `target` was made to cover `to`.
         unsafe { self.write_on_host(from, to, target) }
     }
 
+    /// Uploads a slice into the temporary buffer of `write_in_order`.
+    ///
     /// # Safety
     ///
-    /// As for `copy_from_slice`, where the target is new device memory.
+    /// As for `copy_from_slice`, where the target is new device memory and is not empty.
     unsafe fn upload_via_temporary(&self, from: Cuboid, (to, region): Placed<'_>) -> Result<()> {
-        // SAFETY: the caller's promise is the one needed.
+        // SAFETY: both routes need a readable, unchanging source, and a `to` of its size within
+        // `region`. The caller promises those.
         unsafe {
             match from.bytes() > SMALL_BYTES {
                 true => self.write_on_host(from, to, region.overwritten()),
@@ -132,22 +155,27 @@ impl Stream {
         }
     }
 
+    /// Returns whether the stream may still be waiting for work whose accesses are unknown: the
+    /// work before an event, or another library's.
     fn may_follow_unseen_work(&self) -> bool {
         self.timeline().completed() < self.state.unseen_until.load(Ordering::Relaxed)
     }
 
-    /// Whether work that is queued now has nothing to follow.
+    /// Returns whether work that is queued now would have nothing to wait for on this stream.
     fn is_clear(&self) -> Result<bool> {
         let timeline = self.timeline();
         if !self.may_follow_unseen_work() && timeline.completed() >= timeline.issued() {
             return Ok(true);
         }
-        // One that takes turns with others can be idle, and still have to wait for them.
+        // A blocking stream can be idle and still have to wait for the streams that it synchronises
+        // with.
         Ok(!self.is_blocking() && self.is_idle()?)
     }
 
-    /// Whether a small upload has nothing to follow, and is too large for a core's cache to hold it
-    /// and its snapshot with ease.
+    /// Returns whether a small upload is quicker staged than through a snapshot.
+    ///
+    /// It is when the upload has nothing to wait for, and is too large for a core's cache to hold
+    /// both the slice and its snapshot easily.
     fn is_quicker_staged(&self, from: &Cuboid, (to, target): (&Cuboid, Region<'_>)) -> bool {
         from.bytes() > 3 * MIN_PIECE
             && self.device.0.staging.is_vendor_quicker(from, to)
@@ -156,11 +184,12 @@ impl Stream {
             && (target.allocation.try_usage()).is_some_and(|usage| usage.history.is_complete())
     }
 
-    /// It waits for the stream, whatever it copies.
+    /// Downloads into a slice. This waits for the stream, even if there are no bytes to copy.
     ///
     /// # Safety
     ///
-    /// The two are of one size, and `to` is host memory that is ours to write.
+    /// `to` is writable host memory that nothing else is using. `from` has the same size, and lies
+    /// within `region`.
     pub(super) unsafe fn copy_to_slice(
         &self,
         (from, region): Placed<'_>,
@@ -169,16 +198,18 @@ impl Stream {
         graph::refuse_in_capture(self.timeline(), "a download into a slice or a Vec")?;
         region.allocation.check_reachable(self.context())?;
         let (bytes, source) = (to.bytes(), region.read().within(&from));
-        // SAFETY: the caller vouches for the slice, and each route reads only once writing is done.
+        // SAFETY: the caller promises a writable, unshared `to` of the source's size. The bounce
+        // buffer is read only after the stream has filled it, and the other two routes wait for
+        // work that writes the source.
         unsafe {
             if from.home != Home::Host && (1..=SMALL_BYTES).contains(&bytes) {
                 let bounce = AllocationRef::from(self.device.0.pinned.allocate(bytes, Want::Idle)?);
                 let packed = Cuboid::packed(Home::Host, bounce.address(), to.size);
-                let landed = Region::first(&bounce, bytes);
-                self.copy_memory((from, region), (packed, landed))?;
+                let bounce_region = Region::first(&bounce, bytes);
+                self.copy_memory((from, region), (packed, bounce_region))?;
                 self.timeline().synchronize()?;
                 if bounce.is_tainted() {
-                    landed.read().perform_on_host(|| Ok(()))?;
+                    bounce_region.read().perform_on_host(|| Ok(()))?;
                 }
                 packed.copy_on_host(to);
                 return Ok(());
