@@ -1,7 +1,7 @@
 //! One safe, fast runtime API for NVIDIA GPUs, AMD GPUs and the CPU.
 //!
-//! Building needs no SDK. A program loads CUDA 12 or 13, or ROCm 6 or 7, when it runs, and where
-//! there is no GPU it runs the same kernels on the CPU.
+//! Building needs no SDK. A program loads CUDA 12 or 13, or ROCm 6 or 7, at run time. Where there
+//! is no GPU, it runs the same kernels on the CPU.
 //!
 //! ```
 //! use gpu_rt::{Device, Launch};
@@ -28,9 +28,10 @@
 //!
 //! - Work on the same memory runs in the order of the calls, on any streams and threads.
 //! - Anything may be dropped or forgotten at any time, on any thread. No drop waits for a device.
-//! - Only launching, other libraries' work and handles, prebuilt code, imports and uninitialised
-//!   memory are `unsafe`.
-//! - A mistake, or a lack of memory, is an [`Error`], and the device works afterwards.
+//! - `unsafe` is needed only to launch kernels, use other libraries' work and handles, load
+//!   prebuilt code, import from other processes, and allocate uninitialised memory.
+//! - Misuse of the API, or running out of memory, returns an [`Error`], and the device still works
+//!   afterwards.
 //!
 //! Start at [`Device`] and [`Stream`]. [`Device::supports`] tells which [`Feature`]s a device has.
 //!
@@ -47,16 +48,19 @@
 mod api;
 mod runtime;
 
-/// The crate whose `Pod` and `NoUninit` traits elements and structs must have.
+/// Provides the traits that data needs: `Pod` for a buffer's elements, and `NoUninit` for a struct
+/// that a kernel takes by value.
 pub use bytemuck;
-/// With the feature `half`, its `f16` and `bf16` are elements, kernel parameters and tensors' elements.
+/// Provides `f16` and `bf16`, which the feature `half` allows as buffer elements, kernel parameters
+/// and DLPack tensor elements.
 #[cfg(feature = "half")]
 pub use half;
-/// With the feature `ndarray`, streams copy to and from its arrays.
+/// Provides the arrays that a [`Stream`] can copy to and from, with the feature `ndarray`.
 #[cfg(feature = "ndarray")]
 pub use ndarray;
 
-/// Gives any bytes to each parser of this crate and those under it, and panics if one misbehaves.
+/// Passes arbitrary bytes to each parser in this crate and the crates that it is built on. Panics
+/// if one misbehaves.
 #[cfg(fuzzing)]
 pub fn fuzz(bytes: &[u8]) {
     gpu_rt_hal::image::fuzz::check(bytes);

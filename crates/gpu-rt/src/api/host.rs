@@ -1,8 +1,8 @@
 //! Calling and releasing another library's objects that belong to no device.
 //!
 //! These functions are the counterparts of [`Device::while_current`], [`Device::release_later`] and
-//! [`Device::wait_for_releases`]. They follow the same rules for forks, callbacks and exit, and need
-//! no backend.
+//! [`Device::wait_for_releases`]. They follow the same rules for forks, callbacks and exit, and
+//! need no backend.
 //!
 //! ```
 //! use gpu_rt::host;
@@ -36,10 +36,11 @@ pub fn call<R>(calls: impl FnOnce() -> R) -> Result<R> {
     })
 }
 
-/// Runs `release` on a background thread. This returns at once and cannot fail, so it suits a `Drop`.
+/// Runs `release` on a background thread. This returns at once and cannot fail, so it suits a
+/// `Drop`.
 ///
-/// Releases run in order, as if in [`call`], so one that blocks holds up the rest. In a forked child
-/// and at exit, `release` is neither run nor dropped.
+/// Releases run in order, as if in [`call`], so one that blocks holds up later ones. In a forked
+/// child and at exit, `release` is neither run nor dropped.
 pub fn release_later(release: impl FnOnce() + Send + 'static) {
     if process::is_forked() {
         return std::mem::forget(release);

@@ -24,8 +24,8 @@ impl Stream {
     /// vendor or this crate. A drop that blocks holds up the device's other kept values.
     /// [`Device::wait_for_releases`] waits for the drop, and [`Device::trim`] does not.
     ///
-    /// If the work's completion cannot be known, the value leaks. That happens when this call fails,
-    /// after a GPU's fault, in a forked child and at exit.
+    /// If the work's completion cannot be known, the value leaks. That happens when this call
+    /// fails, after a GPU's fault, in a forked child and at exit.
     ///
     /// ```
     /// # use std::sync::Arc;

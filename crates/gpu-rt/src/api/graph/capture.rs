@@ -1,4 +1,4 @@
-//! Building a graph.
+//! Building a graph by capturing a stream's work.
 
 use std::rc::Rc;
 use std::sync::Arc;
@@ -11,19 +11,21 @@ use crate::api::stream::Stream;
 use crate::runtime::graph::{self, GraphNode, Open, RecordedGraph, Recording};
 use crate::runtime::trace;
 
-/// Whether this thread's work on a stream is being recorded.
+/// Whether this thread is capturing a stream. [`Stream::capture_status`] returns it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum CaptureStatus {
-    /// It runs.
+    /// This thread is not capturing the stream, so its work runs as usual.
     None,
-    /// It is recorded.
+    /// This thread's work on the stream is being recorded.
     Active,
-    /// A vendor's call failed, or foreign work made one that cannot be captured, so the capture will fail.
+    /// The capture is still open, but will fail. A call to the vendor failed, or foreign work made
+    /// a call that cannot be captured.
     Invalidated,
 }
 
-/// Ends the vendor's capture, however the closure ends.
+/// An open capture. Dropping it ends the vendor's capture, even if the user's closure has failed or
+/// panicked.
 struct Capture<'a> {
     device: &'a Device,
     open: Open,
@@ -46,7 +48,7 @@ impl Capture<'_> {
 
 impl Drop for Capture<'_> {
     fn drop(&mut self) {
-        // The first try may fail before it reaches the capture.
+        // Try twice, since `end` can fail before it calls the vendor.
         for _ in 0..2 {
             if !self.has_ended {
                 drop(self.end());
@@ -56,21 +58,23 @@ impl Drop for Capture<'_> {
 }
 
 impl Stream {
-    /// Records the work that `record` puts on this stream, without running it.
+    /// Calls `record`, and returns a graph of the work that it queues on this stream. The work does
+    /// not run until the graph is [replayed](Self::replay).
     ///
     /// Only this thread's work is recorded, through any clone of the stream. Uploaded slices are
-    /// copied into the graph. Downloads and waits are refused.
+    /// copied into the graph. Downloads and waits fail with [`ErrorKind::Capture`].
     ///
-    /// A buffer that is made in the capture has its contents at once, and each replay makes it
-    /// afresh. One that is also dropped there lends its memory to those that follow.
+    /// A buffer that is created in the capture gets its initial contents at once, and again at each
+    /// replay. If it is also dropped in the capture, later buffers there may reuse its memory.
     ///
-    /// For work that may overlap, use [`node`](Self::node), or [include](Self::include_in_capture)
-    /// more streams.
+    /// The recorded work runs in order. For work that may overlap, use [`node`](Self::node), or
+    /// [include](Self::include_in_capture) more streams.
     pub fn capture(&self, record: impl FnOnce(&Self) -> Result<()>) -> Result<Graph> {
         self.capture_returning(record).map(|(graph, ())| graph)
     }
 
-    /// Like [`capture`](Self::capture), for a closure with a value and an error of its own.
+    /// Like [`capture`](Self::capture), but the closure can return a value, and use its own error
+    /// type. Returns the graph and that value.
     pub fn capture_returning<T, E: From<Error>>(
         &self,
         record: impl FnOnce(&Self) -> Result<T, E>,
@@ -80,6 +84,7 @@ impl Stream {
         Ok((graph, value))
     }
 
+    /// Captures `record`'s work into a graph that is not instantiated yet.
     pub(super) fn record_graph<T, E: From<Error>>(
         &self,
         record: impl FnOnce(&Self) -> Result<T, E>,
@@ -91,7 +96,8 @@ impl Stream {
             open.0.join(self.timeline(), &[])?;
             let stream = open.0.private.stream;
             self.context()
-                // SAFETY: the stream is new, and lives as long as the recording.
+                // SAFETY: the private stream lives as long as the recording, and no other thread
+                // has its handle.
                 .call(|driver| unsafe { driver.begin_capture(stream) })?;
             Ok(Capture {
                 device: self.device(),
@@ -103,7 +109,8 @@ impl Stream {
         Ok((during("Stream::capture", || capture.end())?, value))
     }
 
-    /// Whether this thread is capturing it.
+    /// Returns whether this thread is capturing the stream, and whether that capture is still
+    /// valid.
     pub fn capture_status(&self) -> Result<CaptureStatus> {
         during("Stream::capture_status", || {
             let is_valid = graph::of(self.timeline()).map(|recording| recording.is_valid());
@@ -115,19 +122,28 @@ impl Stream {
         })
     }
 
-    /// In a capture, records this thread's work on another stream of the device too, until the
-    /// capture ends. So does making that stream wait for an event that was recorded in the capture.
+    /// Adds `other`, another stream of the same device, to this stream's capture. This thread's
+    /// work on `other` is then recorded too, until the capture ends.
     ///
-    /// The streams become branches, which meet where they use the same memory or wait for each
-    /// other's events. They need not be joined at the end.
+    /// Making a stream wait for an event that was recorded in the capture also adds it.
+    ///
+    /// The streams become parallel branches of the graph. Branches are ordered only where they use
+    /// the same memory or wait for each other's events. They need not be joined before the capture
+    /// ends.
+    ///
+    /// This fails if this thread is not capturing this stream, or has `other` in another capture.
     pub fn include_in_capture(&self, other: &Self) -> Result<()> {
         during("Stream::include_in_capture", || {
             other.join(&self.recording()?, &[])
         })
     }
 
-    /// In a capture, records work that follows only the nodes in `after`, and whatever earlier work
-    /// it shares memory with. Work outside any node still follows all before it on the stream.
+    /// Records `record`'s work as a branch of the open capture, and returns a node that stands for
+    /// that work.
+    ///
+    /// The branch depends only on the nodes in `after`, and on earlier work that conflicts with it
+    /// in memory. Work outside any node still follows everything recorded before it on the stream.
+    /// This fails if this thread is not capturing the stream.
     ///
     /// ```
     /// # let stream = gpu_rt::Device::any()?.stream()?;
@@ -149,7 +165,8 @@ impl Stream {
         self.node_returning(after, record).map(|(node, ())| node)
     }
 
-    /// Like [`node`](Self::node), for a closure with a value and an error of its own.
+    /// Like [`node`](Self::node), but the closure can return a value, and use its own error type.
+    /// Returns the node and that value.
     ///
     /// ```
     /// # let stream = gpu_rt::Device::any()?.stream()?;
@@ -173,14 +190,18 @@ impl Stream {
         recording.branch(self.timeline(), after, || record(self))
     }
 
-    /// In a capture, the place behind this stream's work so far: for a later [`node`](Self::node) to
-    /// follow or, right after a launch, for [`Graph::set_launch`].
+    /// Returns a node that stands for the work recorded on this stream so far.
+    ///
+    /// A later [`node`](Self::node) can depend on it. If it is taken right after a launch, it also
+    /// identifies that launch for [`Graph::set_launch`]. This fails if this thread is not capturing
+    /// the stream.
     pub fn last_node(&self) -> Result<GraphNode> {
         during("Stream::last_node", || {
             Ok(self.recording()?.node(self.timeline()))
         })
     }
 
+    /// Returns the recording that this thread's work on the stream goes to. Fails if there is none.
     fn recording(&self) -> Result<Rc<Recording>> {
         self.context().check()?;
         graph::of(self.timeline()).ok_or_else(|| {
@@ -191,7 +212,8 @@ impl Stream {
         })
     }
 
-    /// Makes this stream a part of a capture, with its later work behind these nodes.
+    /// Adds this stream to a capture if it is not in it yet, and makes its later work follow
+    /// `nodes`.
     pub(crate) fn join(&self, recording: &Rc<Recording>, nodes: &[GraphNode]) -> Result<()> {
         self.context().check()?;
         self.context()

@@ -1,4 +1,5 @@
-//! Recording work once, and replaying it with one call.
+//! [`Graph`]: recording work once, and replaying it with one call. This is the public side, and
+//! `runtime::graph` does the recording.
 
 mod capture;
 mod dot;
@@ -16,10 +17,10 @@ use crate::api::device::Device;
 use crate::api::stream::Stream;
 use crate::runtime::graph::RecordedGraph;
 
-/// Recorded work, from [`Stream::capture`].
+/// A graph of recorded work. [`Stream::capture`] creates it, and [`Stream::replay`] runs it.
 ///
-/// It keeps alive every buffer, module, texture and callback that it uses, so those may be dropped
-/// first. It may itself be dropped or changed while a replay is running.
+/// A graph keeps alive every buffer, module, texture and callback that it uses, so those may be
+/// dropped first. The graph itself may be dropped or changed while a replay is running.
 ///
 /// ```
 /// # let stream = gpu_rt::Device::any()?.stream()?;
@@ -36,19 +37,19 @@ pub struct Graph {
 }
 
 impl Graph {
-    /// The device that it runs on.
+    /// Returns the device that the graph runs on.
     pub fn device(&self) -> &Device {
         &self.device
     }
 
-    /// The number of operations that were recorded. A child graph is one.
+    /// Returns the number of recorded operations. A child graph counts as one.
     pub fn step_count(&self) -> usize {
         self.recorded.plan.steps.len()
     }
 
     fn check_usable_on(&self, stream: &Stream) -> Result<()> {
         (stream.context()).check_owns("the graph", self.device.context())?;
-        self.recorded.check_whole()
+        self.recorded.check_undamaged()
     }
 }
 

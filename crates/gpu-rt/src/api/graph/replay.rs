@@ -1,4 +1,4 @@
-//! Queueing a graph.
+//! Queueing a graph on a stream.
 
 use gpu_rt_hal::{Result, during};
 
@@ -7,10 +7,12 @@ use crate::api::stream::Stream;
 use crate::runtime::{graph, trace};
 
 impl Stream {
-    /// Queues a graph's work, on any stream of the device that recorded it.
+    /// Queues one run of a graph's work, as `cudaGraphLaunch` does. Any stream of the device that
+    /// recorded the graph can replay it.
     ///
-    /// It is ordered like any other work, by all the memory that it reads and writes. In a capture,
-    /// it adds a copy of the graph as it is now: a child graph.
+    /// The replay is ordered like any other work, by all the memory that the graph reads and
+    /// writes. In a capture, this instead records a copy of the graph in its current state, as a
+    /// *child graph*.
     pub fn replay(&self, graph: &Graph) -> Result<()> {
         during("Stream::replay", || {
             self.context().check()?;
@@ -21,7 +23,8 @@ impl Stream {
                 return recorded.record_as_child(&recording, timeline);
             }
             if let Err(error) = recorded.replay(timeline) {
-                // Some of its steps may have been queued, so only the caller can try again.
+                // If memory ran out, release the caches but do not replay again. Some of the steps
+                // may have been queued, so only the caller can decide to retry.
                 let lack = || Err(error.clone());
                 return self.device().0.retry_with_room(error.clone(), lack);
             }
@@ -34,7 +37,9 @@ impl Stream {
     }
 
     /// Queues sending a graph to the device without running it, so that its first replay is as
-    /// quick as the rest.
+    /// quick as later ones.
+    ///
+    /// This is optional, and cannot be called in a capture.
     pub fn upload_graph(&self, graph: &Graph) -> Result<()> {
         during("Stream::upload_graph", || {
             graph::refuse_in_capture(self.timeline(), "uploading a graph")?;

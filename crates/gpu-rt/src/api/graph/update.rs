@@ -1,4 +1,4 @@
-//! Changing a graph without paying to instantiate it again.
+//! Changing a graph, if possible without the cost of instantiating it again.
 
 use gpu_rt_hal::{Error, Result, during};
 
@@ -10,22 +10,25 @@ use crate::api::stream::Stream;
 use crate::runtime::access::Access;
 use crate::runtime::graph::GraphNode;
 
-/// How [`Stream::recapture`] went. Either way the graph now does the new work.
+/// How [`Stream::recapture`] updated a graph. In either case, later replays do the new work.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum GraphUpdate {
-    /// The vendor changed the instantiated graph, which is cheap.
+    /// The vendor updated the instantiated graph in place, which is cheap.
     InPlace,
-    /// The new work differs too much, such as in its steps or edges, and was instantiated anew.
-    /// On HIP it always is.
+    /// The graph was instantiated again, because the new work differs too much, such as in its
+    /// steps or edges. This is always the result on HIP.
     Rebuilt,
 }
 
 impl Stream {
-    /// Replaces a graph's work with a new [capture](Self::capture), in place if only arguments,
-    /// shapes and addresses differ. Replays that are queued do the old work.
+    /// Replaces a graph's work with a new [capture](Self::capture) of `record`.
     ///
-    /// If the capture fails the graph is as it was. Otherwise its earlier nodes lose their meaning.
+    /// The graph is updated in place if only arguments, launch shapes and addresses differ. Replays
+    /// that are already queued do the old work.
+    ///
+    /// If the capture fails, the graph is unchanged. Otherwise the [`GraphNode`]s from its earlier
+    /// capture are no longer valid.
     pub fn recapture(
         &self,
         graph: &mut Graph,
@@ -34,7 +37,8 @@ impl Stream {
         (self.recapture_returning(graph, record)).map(|(update, ())| update)
     }
 
-    /// Like [`recapture`](Self::recapture), for a closure with a value and an error of its own.
+    /// Like [`recapture`](Self::recapture), but the closure can return a value, and use its own
+    /// error type. Returns how the graph was updated, and that value.
     ///
     /// ```
     /// # let stream = gpu_rt::Device::any()?.stream()?;
@@ -71,15 +75,19 @@ impl Stream {
 }
 
 impl Graph {
-    /// Gives one recorded launch another shape, other arguments or another kernel, for later replays.
+    /// Changes the kernel, shape and arguments of one recorded launch, for later replays.
     ///
-    /// The node ends in that launch; see [`Stream::last_node`]. The graph keeps the new memory and
-    /// lets go of the old. Its edges stay, so memory that a parallel branch also uses is refused,
-    /// as is a change of cluster or cooperation. On HIP, the next replay instantiates the graph anew.
+    /// The last work in `node` must be that launch; see [`Stream::last_node`]. The graph keeps the
+    /// new arguments' memory alive, and releases the old. On HIP, the next replay instantiates the
+    /// graph again.
+    ///
+    /// The graph's edges do not change, so this fails if the new launch would conflict in memory
+    /// with a parallel branch. It also fails if the launch has no blocks, or changes its cluster
+    /// size or whether it is cooperative.
     ///
     /// # Safety
     ///
-    /// As for [`Stream::launch_declaring`], at each replay.
+    /// The conditions of [`Stream::launch_declaring`] apply at each replay.
     pub unsafe fn set_launch<P: Parameters>(
         &mut self,
         node: GraphNode,
@@ -89,7 +97,8 @@ impl Graph {
         indirect: &[Access<'_>],
     ) -> Result<()> {
         during("Graph::set_launch", || {
-            // SAFETY: `P` was checked against the kernel, and the caller vouches for the rest.
+            // SAFETY: `P` was checked against the kernel when it was looked up, so the arguments
+            // match its parameters. The caller guarantees what the kernel does with them.
             arguments.bind(|arguments| unsafe {
                 self.set_call(
                     node,
@@ -104,11 +113,12 @@ impl Graph {
         })
     }
 
-    /// Like [`set_launch`](Self::set_launch), for a kernel that was chosen at run time.
+    /// Like [`set_launch`](Self::set_launch), for a kernel whose parameter types are known only at
+    /// run time.
     ///
     /// # Safety
     ///
-    /// As for [`Stream::launch_declaring`], at each replay.
+    /// The conditions of [`Stream::launch_declaring`] apply at each replay.
     pub unsafe fn set_launch_untyped(
         &mut self,
         node: GraphNode,
@@ -119,7 +129,8 @@ impl Graph {
     ) -> Result<()> {
         during("Graph::set_launch_untyped", || {
             kernel.check_arguments(arguments)?;
-            // SAFETY: the arguments were just checked, and the caller vouches for the rest.
+            // SAFETY: the arguments were just checked against the parameters. The caller guarantees
+            // what the kernel does with them.
             unsafe {
                 self.set_call(
                     node,
@@ -134,16 +145,19 @@ impl Graph {
         })
     }
 
+    /// Checks a launch against the device's limits, and puts it in place of the launch at `node`.
+    ///
     /// # Safety
     ///
-    /// As for `set_launch`, and the arguments have the number and sizes of the parameters.
+    /// As for `set_launch`. The arguments also match the kernel's parameters in number and size.
     unsafe fn set_call(
         &mut self,
         node: GraphNode,
         call: Call<'_, impl Passed>,
         shape: &Launch,
     ) -> Result<()> {
-        // SAFETY: the caller's promise is the one needed.
+        // SAFETY: the caller guarantees that the launch is sound at each replay, and uses only the
+        // memory that `call` declares. `contents` lists exactly that memory.
         call.prepare(self.device.context(), shape, |launch| unsafe {
             self.recorded.replace_launch(node, launch, call.contents())
         })

@@ -158,8 +158,10 @@ impl Stream {
     /// # use gpu_rt::{Device, Ownership};
     /// let stream = Device::open("cpu")?.stream()?;
     /// let mut theirs = vec![1.0_f32, 2.0];
-    /// // SAFETY: the `Vec` has two elements, and nothing else can reach them once it is given away.
-    /// let buffer = unsafe { stream.buffer_from_raw(theirs.as_mut_ptr(), 2, Ownership::KeptBy(Box::new(theirs)))? };
+    /// // SAFETY: the `Vec` has two elements, and only the buffer can reach them from here on.
+    /// let buffer = unsafe {
+    ///     stream.buffer_from_raw(theirs.as_mut_ptr(), 2, Ownership::KeptBy(Box::new(theirs)))?
+    /// };
     /// assert_eq!(stream.download(&buffer)?, [1.0, 2.0]);
     /// # Ok::<(), gpu_rt::Error>(())
     /// ```

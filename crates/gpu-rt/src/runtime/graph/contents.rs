@@ -1,4 +1,4 @@
-//! What recorded work uses, and so what its graph keeps.
+//! The memory and other values that recorded work uses, which its graph must keep alive.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -10,7 +10,7 @@ use super::plan::{Plan, Step};
 use crate::runtime::access::{Access, Owner, Region};
 use crate::runtime::alloc::Allocation;
 
-/// An access that keeps its memory.
+/// An [`Access`] that keeps its allocation alive.
 #[derive(Clone)]
 pub(crate) struct OwnedAccess {
     pub(super) allocation: Arc<Allocation>,
@@ -18,7 +18,8 @@ pub(crate) struct OwnedAccess {
     pub(super) write: bool,
     overwrites: bool,
     rows: Option<Box<Cuboid>>,
-    /// It is the first use of a buffer that each replay makes afresh.
+    /// Whether this is the first use of a buffer that was created in the capture. Each replay
+    /// starts such a buffer anew, so its taints are cleared here.
     pub(super) is_fresh: bool,
 }
 
@@ -42,18 +43,19 @@ pub(super) fn overlap(a: &Range<usize>, b: &Range<usize>) -> bool {
     a.start < b.end && b.start < a.end
 }
 
-/// What some work is called, and all that it needs kept.
+/// The label of a step or a whole graph, and everything that it needs kept alive.
 #[derive(Clone)]
 pub(crate) struct Contents {
     pub(crate) label: String,
     pub(crate) owned_accesses: Vec<OwnedAccess>,
+    /// Values other than memory, such as modules, textures and callbacks.
     pub(crate) owners: Vec<Owner>,
-    /// For a child graph, those of its steps.
+    /// For a child graph, the contents of each of its steps.
     pub(crate) steps: Option<Arc<[Contents]>>,
 }
 
 impl Contents {
-    /// Accesses of no bytes are left out.
+    /// Creates the contents of one step, leaving out accesses of no bytes.
     pub(crate) fn new<'a>(
         label: &str,
         accesses: impl IntoIterator<Item = Access<'a>>,
@@ -85,36 +87,38 @@ impl Contents {
         owners.filter_map(|owner| owner.downcast().ok()).collect()
     }
 
-    /// The allocations that a replay makes afresh just before this.
+    /// Returns the allocations of the buffers that were created in the capture and that this step
+    /// is the first to use.
     pub(crate) fn fresh(&self) -> impl Iterator<Item = &Arc<Allocation>> {
-        let fresh = self.owned_accesses.iter().filter(|touch| touch.is_fresh);
-        fresh.map(|touch| &touch.allocation)
+        let fresh = self.owned_accesses.iter().filter(|access| access.is_fresh);
+        fresh.map(|access| &access.allocation)
     }
 
-    /// For contents that take the place of `old`.
+    /// Marks as fresh the accesses to allocations that are fresh in `old`, which these contents are
+    /// about to replace.
     pub(crate) fn keep_fresh_of(&mut self, old: &Self) {
-        for touch in &mut self.owned_accesses {
-            touch.is_fresh = old.fresh().any(|own| Arc::ptr_eq(own, &touch.allocation));
+        for access in &mut self.owned_accesses {
+            access.is_fresh = old.fresh().any(|own| Arc::ptr_eq(own, &access.allocation));
         }
     }
 }
 
 impl Plan {
-    /// The whole as one piece of work: for each allocation, the span that is read and the span that
-    /// is written.
+    /// Merges all steps into the contents of one operation. For each allocation, that has at most
+    /// one range that covers all reads, and one that covers all writes.
     pub(crate) fn summary(&self) -> Contents {
         let (mut owned_accesses, mut owners) = (BTreeMap::<_, OwnedAccess>::new(), BTreeMap::new());
         for Step { contents, .. } in &self.steps {
-            for touch in &contents.owned_accesses {
-                let key = (Arc::as_ptr(&touch.allocation), touch.write);
+            for access in &contents.owned_accesses {
+                let key = (Arc::as_ptr(&access.allocation), access.write);
                 let first = || OwnedAccess {
                     overwrites: false,
                     rows: None,
                     is_fresh: false,
-                    ..touch.clone()
+                    ..access.clone()
                 };
                 let span = &mut owned_accesses.entry(key).or_insert_with(first).range;
-                *span = span.start.min(touch.range.start)..span.end.max(touch.range.end);
+                *span = span.start.min(access.range.start)..span.end.max(access.range.end);
             }
             owners.extend(
                 contents
@@ -124,7 +128,8 @@ impl Plan {
             );
         }
         let mut owned_accesses: Vec<OwnedAccess> = owned_accesses.into_values().rev().collect();
-        // A read within the written span adds nothing, and would keep a replay from the short way.
+        // A read within the written range adds no ordering, and a second access to one allocation
+        // would keep the replay off the fast path.
         owned_accesses.dedup_by(|read, write| {
             Arc::ptr_eq(&read.allocation, &write.allocation)
                 && write.range.start <= read.range.start

@@ -13,7 +13,7 @@ use crate::runtime::reaper::{Kind, WorkStatus};
 /// A value from `Stream::keep_alive`. Each replay of a graph that owns it counts as a use.
 pub(super) struct KeptValue(pub(super) ReleaseAfterUses);
 
-/// A graph's callback, which lives until the graph's last replay has ended.
+/// A callback in a graph, which is kept until the graph's last replay is complete.
 pub(crate) struct KeptCallback {
     pub(crate) callback: Arc<Callback>,
     context: &'static Context,
@@ -29,7 +29,8 @@ impl KeptCallback {
         }
     }
 
-    /// A replay that has it is about to be queued.
+    /// Notes a replay that is about to be queued with this sequence number. Its stream will report
+    /// the callback's failure.
     pub(super) fn note_replay(&self, timeline: &Arc<Timeline>, seq: u64) {
         *lock(&self.callback.stream) = Arc::downgrade(timeline);
         note_latest(&mut lock(&self.replays), timeline, seq);
@@ -43,7 +44,8 @@ impl Drop for KeptCallback {
             return std::mem::forget(callback);
         }
         let replays = std::mem::take(&mut *lock(&self.replays));
-        // The vendor may use its address until they are known to be over.
+        // The vendor may use the callback's address until the replays are over. If that cannot be
+        // established, this reference leaks.
         let mut kept = NeverDropped::new(Arc::clone(&callback));
         after(self.context, Kind::Handle, replays, move |status| {
             if status == WorkStatus::Over {

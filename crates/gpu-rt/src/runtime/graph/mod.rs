@@ -1,4 +1,12 @@
-//! The captures that this thread has open.
+//! Recording work as a graph, and replaying and updating it. This file tracks the captures that the
+//! current thread has open.
+//!
+//! - A [`Recording`] is one open capture. Each stream in it is a *lane*. The vendor records all
+//!   lanes on one private stream, so other threads can go on using the real streams.
+//! - A *step* is one recorded operation, which may be any number of the vendor's nodes. Its
+//!   [`Contents`] are the memory and other values that it uses.
+//! - The *plan* is this crate's own copy of the steps and the edges between them.
+//! - A [`RecordedGraph`] is a finished capture: the plan, and the vendor's handles.
 
 mod contents;
 mod kept;
@@ -31,12 +39,14 @@ use crate::runtime::context::Context;
 use crate::runtime::order::Timeline;
 
 thread_local! {
-    /// The length of `OPEN`, which can be read cheaply, and while the thread is ending.
+    /// The length of `OPEN`. Unlike `OPEN`, this is cheap to read, and can be read while the thread
+    /// is ending.
     static OPEN_COUNT: Cell<usize> = const { Cell::new(0) };
     static OPEN: RefCell<Vec<Rc<Recording>>> = const { RefCell::new(Vec::new()) };
 }
 
-/// While it lives, this thread's work on the recording's lanes goes to it.
+/// Registers a recording as open on this thread. Until this is dropped, the thread's work on the
+/// recording's lanes is recorded.
 pub(crate) struct Open(pub(crate) Rc<Recording>);
 
 impl Open {
@@ -64,11 +74,12 @@ impl Drop for Open {
     }
 }
 
+/// Returns the first recording that is open on this thread and `matches`.
 #[inline(always)]
 fn find(matches: impl Fn(&Recording) -> bool) -> Option<Rc<Recording>> {
     #[cold]
     fn search(matches: &dyn Fn(&Recording) -> bool) -> Option<Rc<Recording>> {
-        // Exiting from inside a capture destroys the list without closing it.
+        // If the process exits inside a capture, `OPEN` is destroyed while the count is not zero.
         let found = OPEN.try_with(|open| open.borrow().iter().find(|r| matches(r)).cloned());
         found.ok().flatten()
     }
@@ -78,12 +89,13 @@ fn find(matches: impl Fn(&Recording) -> bool) -> Option<Rc<Recording>> {
     }
 }
 
-/// The recording that this thread's work on `timeline` goes to.
+/// Returns the recording that this thread's work on `timeline` goes to, if there is one.
 #[inline(always)]
 pub(crate) fn of(timeline: &Arc<Timeline>) -> Option<Rc<Recording>> {
     find(|recording| recording.has_lane(timeline))
 }
 
+/// Returns the recording that `node` came from, if it is open on this thread.
 pub(crate) fn with_node(node: GraphNode) -> Option<Rc<Recording>> {
     find(|recording| recording.has_node(node))
 }
@@ -94,10 +106,12 @@ fn refuse(recording: Option<Rc<Recording>>, what: &str) -> Result<()> {
     recording.map_or(Ok(()), |_| Err(Error::new(ErrorKind::Capture, message())))
 }
 
+/// Fails if this thread is capturing `timeline`. `what` names the operation in the message.
 pub(crate) fn refuse_in_capture(timeline: &Arc<Timeline>, what: &str) -> Result<()> {
     refuse(of(timeline), what)
 }
 
+/// Fails if this thread is capturing any stream of `device`.
 pub(crate) fn refuse_in_any_capture(device: &Context, what: &str) -> Result<()> {
     refuse(
         find(|recording| std::ptr::eq(recording.private.context, device)),
@@ -105,7 +119,9 @@ pub(crate) fn refuse_in_any_capture(device: &Context, what: &str) -> Result<()> 
     )
 }
 
-/// Recorded work has not run, so the host cannot wait for it as the program's order would need.
+/// Fails if an access by the host conflicts with work that this thread is recording.
+///
+/// Program order says that the host should wait for that work, but it does not run until a replay.
 pub(crate) fn check_host_access(access: &Access<'_>) -> Result<()> {
     refuse(
         find(|recording| recording.conflicts_with(access)),

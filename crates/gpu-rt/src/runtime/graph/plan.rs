@@ -1,4 +1,8 @@
-//! A graph as the library sees it: steps, the edges between them, and what each one uses.
+//! The *plan*: this crate's own copy of a graph, with its steps, their edges and what each step
+//! uses.
+//!
+//! Each step stores its *reach*, the set of steps that it follows. That lets a new step leave out
+//! the edges that other edges imply.
 
 use std::collections::BTreeSet;
 use std::sync::OnceLock;
@@ -12,43 +16,46 @@ use super::races::AccessIndex;
 use super::step_sets::{StepSet, StepSets};
 use crate::runtime::access::Owner;
 
-/// How much work may go into noting what steps follow: this at first, and more for each edge. Only
-/// hundreds of branches that keep crossing use it up. Some implied edges then stay, which is harmless.
+/// The budget for computing reaches, in visited trie branches: its initial value, and what each
+/// edge adds. Only hundreds of parallel paths that keep crossing can use it up. Some implied edges
+/// then stay in the graph, which is harmless.
 const FIRST_BUDGET: usize = 4096;
 const BUDGET_PER_EDGE: usize = 16;
 
-/// A place in a capture: some recorded work, with all that it follows.
+/// A point in a capture, which stands for some recorded work and everything that the work follows.
 ///
-/// It comes from [`Stream::node`](crate::Stream::node) or [`last_node`](crate::Stream::last_node),
-/// and means something only to that capture and its graph.
+/// [`Stream::node`](crate::Stream::node) and [`Stream::last_node`](crate::Stream::last_node) return
+/// one. It is valid only for that capture and the graph that results.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct GraphNode {
     pub(super) plan: u64,
     index: usize,
 }
 
-/// What a [`GraphNode`] stands for, and where a stream has got to in a capture.
+/// A point in a capture: what a [`GraphNode`] refers to, or how far a lane has got.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Place {
-    /// The steps that whatever comes next must follow.
+    /// The steps that the next work must follow.
     pub(super) steps: StepSet,
-    /// The step that was recorded last, on the way here.
+    /// The step that was recorded last before this point. `Graph::set_launch` changes this step.
     pub(crate) last: Option<usize>,
 }
 
+/// One recorded operation.
 pub(crate) struct Step {
     pub(crate) contents: Contents,
-    /// In order. None of these is known to follow another of them.
+    /// The steps that have an edge to this one, in ascending order. None of them is known to follow
+    /// another.
     pub(crate) after: Vec<usize>,
-    /// The vendor's nodes that end it.
+    /// The vendor's frontier after this step: the nodes that a later step must follow.
     pub(crate) nodes: Vec<NodeHandle>,
-    /// Set if it is a launch, and so one node.
+    /// The launch's mode, if the step is a launch. A launch is exactly one of the vendor's nodes.
     pub(crate) launch: Option<LaunchMode>,
-    /// Itself, and the steps that it is known to follow.
+    /// This step, and the steps that it is known to follow.
     reach: StepSet,
 }
 
-/// The edges into a step.
+/// The edges into a new step, and the steps that it follows through them.
 pub(super) struct Edges {
     pub(super) after: Vec<usize>,
     reach: StepSet,
@@ -58,16 +65,17 @@ pub(crate) struct Plan {
     pub(super) id: u64,
     /// In the order of recording, so every edge points forwards.
     pub(crate) steps: Vec<Step>,
-    /// Values that the graph keeps whatever becomes of its steps.
+    /// Values from `Stream::keep_alive`, which stay even if steps are replaced.
     pub(super) kept: Vec<Owner>,
     pub(super) sets: StepSets,
-    /// Made when a step is first changed.
+    /// Built when a step is first changed.
     pub(super) access_index: OnceLock<AccessIndex>,
     /// The steps that no other follows.
     leaves: BTreeSet<usize>,
+    /// The place of each [`GraphNode`], by its index.
     places: Vec<Place>,
     budget: usize,
-    /// Set once the budget has run out, after which a step's reach may lack some that it follows.
+    /// Set once the budget has run out. A step's reach may then lack some steps that it follows.
     has_gaps: bool,
 }
 
@@ -89,7 +97,7 @@ impl Default for Plan {
 }
 
 impl Plan {
-    /// Whether `later` is `earlier`, or a path of edges leads to it from there.
+    /// Returns whether `later` is `earlier`, or a path of edges leads from `earlier` to `later`.
     pub(super) fn precedes(&self, earlier: usize, later: usize) -> bool {
         let mut unvisited = BTreeSet::from([later]);
         while let Some(step) = unvisited.pop_last() {
@@ -104,9 +112,9 @@ impl Plan {
         false
     }
 
-    /// Edges that put a step behind all of `steps`, but for those that others imply. A GPU runs a
-    /// plain chain fastest.
-    pub(super) fn fewest(&mut self, steps: StepSet) -> Edges {
+    /// Returns the edges that put a new step after all of `steps`, leaving out those that other
+    /// edges imply. Fewer edges matter because a GPU runs a plain chain fastest.
+    pub(super) fn minimal_edges(&mut self, steps: StepSet) -> Edges {
         let (mut after, mut reach) = (Vec::new(), StepSet::EMPTY);
         while let Some(step) = self.sets.latest_outside(steps, reach) {
             after.push(step);
@@ -121,6 +129,7 @@ impl Plan {
         Edges { after, reach }
     }
 
+    /// Adds a step, and returns its index.
     pub(super) fn push(&mut self, contents: Contents, Edges { after, reach }: Edges) -> usize {
         let index = self.steps.len();
         self.sets.add_step(reach);
@@ -140,7 +149,8 @@ impl Plan {
         self.leaves.iter().copied().collect()
     }
 
-    /// Whether `steps` is the only leaf, so that whatever follows it follows every step.
+    /// Returns whether `steps` is exactly the plan's only leaf, so that whatever follows it follows
+    /// every step.
     pub(super) fn ends_in(&self, steps: StepSet) -> bool {
         self.leaves
             .iter()
@@ -148,7 +158,8 @@ impl Plan {
             .eq([steps])
     }
 
-    pub(super) fn name(&mut self, place: Place) -> GraphNode {
+    /// Stores a place, and returns a node that refers to it.
+    pub(super) fn add_node(&mut self, place: Place) -> GraphNode {
         self.places.push(place);
         GraphNode {
             plan: self.id,
@@ -156,6 +167,7 @@ impl Plan {
         }
     }
 
+    /// Returns the place that `node` refers to. Fails if the node came from another capture.
     pub(crate) fn place(&self, node: GraphNode) -> Result<&Place> {
         let place = self.places.get(node.index).filter(|_| node.plan == self.id);
         place.ok_or_else(|| Error::new(ErrorKind::Capture, "the node belongs to another capture"))
@@ -166,7 +178,8 @@ impl Plan {
 mod tests {
     use super::*;
 
-    /// A plan whose steps each ask to follow a few at random, and for each step those that it must follow.
+    /// Builds a plan in which each step follows a few random earlier ones. Also returns each step's
+    /// ancestors, itself included. `is_starved` empties the budget before each step.
     fn random_plan(seed: u64, steps: usize, is_starved: bool) -> (Plan, Vec<BTreeSet<usize>>) {
         let (mut random, mut plan) = (fastrand::Rng::with_seed(seed), Plan::default());
         let mut ancestors: Vec<BTreeSet<usize>> = Vec::new();
@@ -181,7 +194,7 @@ mod tests {
             if is_starved {
                 plan.budget = 0;
             }
-            let edges = plan.fewest(wanted);
+            let edges = plan.minimal_edges(wanted);
             plan.push(Contents::new("", [], &[]), edges);
         }
         (plan, ancestors)

@@ -1,4 +1,7 @@
-//! Finding the steps that a changed step would race with.
+//! Checking that a step with new contents would not race with a parallel step.
+//!
+//! Changing a launch cannot add edges, so every step that conflicts with the new launch must
+//! already be ordered with it. [`step_sets`](super::step_sets) defines *chains*.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -6,23 +9,26 @@ use std::sync::Arc;
 use super::contents::{Contents, OwnedAccess, overlap};
 use super::plan::{Plan, Step};
 
-/// An allocation's address, whether it is written, and the leading zeros of the range's length.
+/// A group of accesses: the allocation's address, whether they write, and the leading zeros of
+/// their length. The bound on the length limits how far before a range an overlapping one can
+/// start.
 type Class = (usize, bool, u32);
 
-/// Every touch of a plan: by class, then by the start and end of its range, its chain and step.
+/// An index of all accesses in a plan. It maps a class and a range's start and end to the steps
+/// that make such an access, each as `(chain, step)`.
 #[derive(Default)]
 pub(super) struct AccessIndex(BTreeMap<(Class, usize, usize), BTreeSet<(usize, usize)>>);
 
-fn key(touch: &OwnedAccess) -> (Class, usize, usize) {
-    let (allocation, range) = (Arc::as_ptr(&touch.allocation).addr(), &touch.range);
-    let class = (allocation, touch.write, range.len().leading_zeros());
+fn key(access: &OwnedAccess) -> (Class, usize, usize) {
+    let (allocation, range) = (Arc::as_ptr(&access.allocation).addr(), &access.range);
+    let class = (allocation, access.write, range.len().leading_zeros());
     (class, range.start, range.end)
 }
 
 impl AccessIndex {
     fn insert(&mut self, contents: &Contents, place: (usize, usize)) {
-        for touch in &contents.owned_accesses {
-            self.0.entry(key(touch)).or_default().insert(place);
+        for access in &contents.owned_accesses {
+            self.0.entry(key(access)).or_default().insert(place);
         }
     }
 
@@ -35,9 +41,9 @@ impl AccessIndex {
         }
     }
 
-    /// The steps that conflict with `touch`, in one set for each range.
-    fn conflicts(&self, touch: &OwnedAccess) -> impl Iterator<Item = &BTreeSet<(usize, usize)>> {
-        let (((allocation, ..), start, end), write) = (key(touch), touch.write);
+    /// Returns the steps that conflict with `access`, as one set for each distinct range.
+    fn conflicts(&self, access: &OwnedAccess) -> impl Iterator<Item = &BTreeSet<(usize, usize)>> {
+        let (((allocation, ..), start, end), write) = (key(access), access.write);
         let class_from = move |class: Class| {
             let (&(class, ..), _) = self.0.range((class, 0, 0)..).next()?;
             (class.0 == allocation).then_some(class)
@@ -55,7 +61,8 @@ impl AccessIndex {
     }
 }
 
-/// Of each chain, the steps next before and after `step`. If those are ordered with it, so are the rest.
+/// Returns, for each chain in `places`, the steps just before and just after `step`. If those are
+/// ordered with `step`, so are the chain's other steps.
 fn nearest(places: &BTreeSet<(usize, usize)>, step: usize) -> impl Iterator<Item = usize> {
     let chain_from = |chain| places.range((chain, 0)..).next().map(|place| place.0);
     let chains = std::iter::successors(chain_from(0), move |chain| chain_from(chain + 1));
@@ -67,7 +74,8 @@ fn nearest(places: &BTreeSet<(usize, usize)>, step: usize) -> impl Iterator<Item
 }
 
 impl Plan {
-    /// A step that may run at the same time as `step`, and would race with these contents there.
+    /// Returns a step that conflicts with `contents` and may run at the same time as `step`, if
+    /// there is one.
     pub(crate) fn racing_step(&self, step: usize, contents: &Contents) -> Option<&Step> {
         // In a single chain nothing is parallel.
         if self.sets.chain_count() == 1 {
@@ -80,7 +88,7 @@ impl Plan {
             }
             index
         });
-        // The graph has no race now, so what the step already does needs no check.
+        // The graph has no race as it is, so an access that the step already makes needs no check.
         let is_new = |new: &&OwnedAccess| {
             !self.steps[step].contents.owned_accesses.iter().any(|old| {
                 Arc::ptr_eq(&old.allocation, &new.allocation)
@@ -90,13 +98,14 @@ impl Plan {
             })
         };
         (contents.owned_accesses.iter().filter(is_new))
-            .flat_map(|touch| index.conflicts(touch))
+            .flat_map(|access| index.conflicts(access))
             .flat_map(|places| nearest(places, step))
             .find(|&other| !self.precedes(step.min(other), step.max(other)))
             .map(|other| &self.steps[other])
     }
 
-    /// Gives a step new contents, which have no [rival](Self::racing_step), and returns the old.
+    /// Gives a step new contents, and returns the old. The caller has checked that the new contents
+    /// have no [racing step](Self::racing_step).
     pub(crate) fn replace(&mut self, step: usize, contents: Contents) -> Contents {
         if let Some(index) = self.access_index.get_mut() {
             let place = (self.sets.chain_of(step), step);

@@ -1,4 +1,4 @@
-//! Which steps have used which ranges of one allocation.
+//! An interval tree that finds the steps which have used a range of one allocation.
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::ops::Range;
@@ -8,8 +8,10 @@ use smallvec::SmallVec;
 use super::contents::overlap;
 use super::step_sets::{StepSet, StepSets};
 
-/// A treap for each power of two of the lengths. Among ranges of like length, those that overlap any
-/// one range lie in a few runs.
+/// Maps ranges to the steps that used them.
+///
+/// It has one treap for each power of two of the ranges' lengths. Among ranges of similar length,
+/// those that overlap a given range lie in a few contiguous runs, so a query visits few nodes.
 #[derive(Default)]
 pub(super) struct RangeTree(SmallVec<[(u32, Treap); 1]>);
 
@@ -25,7 +27,7 @@ impl RangeTree {
         self.0[at].1.insert(range, step);
     }
 
-    /// The steps whose ranges overlap this one.
+    /// Returns the steps whose ranges overlap `range`.
     pub(super) fn overlapping(&mut self, range: &Range<usize>, sets: &mut StepSets) -> StepSet {
         let mut steps = StepSet::EMPTY;
         for (_, treap) in self.0.iter_mut().rev() {
@@ -36,27 +38,32 @@ impl RangeTree {
     }
 }
 
-/// It has a node for each distinct range. A subtree remembers the union of its steps, so an
-/// access that overlaps many ranges need not visit each.
+/// A treap with one node for each distinct range, sorted by start and then by end.
+///
+/// Each subtree caches the union of its steps, so a query that overlaps many ranges need not visit
+/// each one.
 #[derive(Default)]
 struct Treap(Option<Box<Node>>);
 
 struct Node {
     range: Range<usize>,
     steps: StepSet,
-    /// They join `steps` when asked for, which the readers of weights never are.
+    /// Steps that the next query merges into `steps`. Memory that is only read, such as a model's
+    /// weights, is never queried and so never pays for the merge.
     new_steps: SmallVec<[usize; 2]>,
     priority: u64,
     children: [Treap; 2],
-    /// From the subtree's first start to its last end.
+    /// From the lowest start in the subtree to the highest end.
     outer: Range<usize>,
-    /// From its last start to its first end, which may be backwards. What overlaps this overlaps all.
+    /// From the highest start in the subtree to the lowest end, which may be backwards. A range
+    /// that overlaps this overlaps every range in the subtree.
     inner: Range<usize>,
-    /// The steps of the whole subtree, if they have been asked for since it changed.
+    /// The cached steps of the whole subtree. It is cleared when the subtree changes.
     all_steps: Option<StepSet>,
 }
 
 impl Node {
+    /// Recomputes the bounds after the subtree has changed, and clears the cached steps.
     fn refresh(&mut self) {
         let (mut outer, mut inner) = (self.range.clone(), self.range.clone());
         for child in self.children.iter().flat_map(|child| &child.0) {

@@ -17,24 +17,29 @@ use crate::runtime::order::ReleaseAfterUses;
 
 pub(crate) struct RecordedGraph {
     pub(super) device: &'static DeviceState,
-    /// The vendor's nodes, which say what the plan does unless they are damaged.
+    /// The vendor's graph. It matches the plan unless `is_damaged` is set.
     pub(super) template: GraphHandle,
+    /// Set if a failed update may have left the template half changed.
     pub(super) is_damaged: bool,
+    /// Destroys the template once this is dropped and its replays are complete.
     pub(super) release: ReleaseAfterUses,
     pub(crate) plan: Plan,
+    /// Computed on first use, and cleared when a step changes.
     pub(super) summary: OnceLock<Summary>,
-    /// None after an update that could not be made in place. Its lock keeps two threads from giving the vendor either
-    /// handle at once.
+    /// `None` until the graph is instantiated, and after an update that could not be made in place.
+    /// The lock also keeps two threads from passing either handle to the vendor at once.
     pub(super) runnable: Mutex<Option<Runnable>>,
 }
 
 pub(super) struct Runnable {
     pub(super) handle: RunnableHandle,
     pub(super) release: ReleaseAfterUses,
-    /// Whether it was instantiated from the template, and not updated to it.
+    /// Whether it was instantiated from the current template, so that the template's node handles
+    /// apply to it. This is false if it was taken from an older graph and updated.
     pub(super) knows_nodes: bool,
 }
 
+/// Everything that a replay uses, merged over all steps.
 pub(super) struct Summary {
     pub(super) contents: Contents,
     pub(super) callbacks: Vec<Arc<KeptCallback>>,
@@ -42,13 +47,14 @@ pub(super) struct Summary {
 }
 
 impl RecordedGraph {
-    /// It takes over the template, and is not instantiated yet.
+    /// Creates a graph that owns `template`. It is not instantiated yet.
     pub(crate) fn new(device: &'static DeviceState, template: GraphHandle, plan: Plan) -> Self {
         Self {
             device,
             template,
             is_damaged: false,
-            // SAFETY: the graph owns the template.
+            // SAFETY: this graph owns the template. The release runs once, after the graph is
+            // dropped and its replays are complete.
             release: ReleaseAfterUses::new(device.context, move |driver| unsafe {
                 driver.destroy_graph(template)
             }),
@@ -58,7 +64,8 @@ impl RecordedGraph {
         }
     }
 
-    pub(crate) fn check_whole(&self) -> Result<()> {
+    /// Fails if a failed update has left the graph half changed.
+    pub(crate) fn check_undamaged(&self) -> Result<()> {
         if self.is_damaged {
             let message = "a failed update left the graph half changed; use Stream::recapture";
             return Err(Error::new(ErrorKind::Capture, message));
@@ -77,7 +84,7 @@ impl RecordedGraph {
         })
     }
 
-    /// Instantiates it first, if that is still to be done.
+    /// Calls `call` with the runnable locked, instantiating the graph first if needed.
     pub(super) fn with_runnable(
         &self,
         driver: &dyn Backend,
@@ -87,9 +94,10 @@ impl RecordedGraph {
         if let Some(runnable) = &*runnable {
             return call(runnable);
         }
-        // SAFETY: the template is live, and locked.
+        // SAFETY: `self` keeps the template live, and the lock keeps other threads from using it.
         let handle = unsafe { driver.instantiate(self.template)? };
-        // SAFETY: the release is told of every replay and upload.
+        // SAFETY: `queue_on` notes every replay and upload in this release, so none is pending when
+        // it runs.
         let release = ReleaseAfterUses::new(self.device.context, move |driver| unsafe {
             driver.destroy_runnable(handle)
         });

@@ -1,4 +1,8 @@
-//! One capture: turning calls into steps, with the edges that their streams and their memory need.
+//! An open capture, which turns each operation into a step.
+//!
+//! A step follows the earlier work of its lane, and every earlier step that conflicts with it in
+//! memory. Before the vendor records a step, its *frontier* (the nodes that its next node will
+//! depend on) is set to the nodes of those steps.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -17,12 +21,12 @@ use crate::runtime::access::{Access, Owner};
 use crate::runtime::alloc::Allocation;
 use crate::runtime::order::{Release, ReleaseAfterUses, Timeline};
 
-/// What the steps so far have done to one allocation.
+/// How the steps so far have used one allocation.
 #[derive(Default)]
 struct Tracked {
-    /// How many references to it they hold.
+    /// How many `Arc` references to the allocation the steps hold.
     references: usize,
-    /// It is a new buffer, which no step has used yet.
+    /// Whether the allocation is a new buffer that no step has used yet.
     is_fresh: bool,
     reads: RangeTree,
     writes: RangeTree,
@@ -31,24 +35,28 @@ struct Tracked {
 #[derive(Default)]
 struct State {
     plan: Plan,
-    /// The streams whose work is recorded.
+    /// The streams whose work is recorded, each with the place that it has reached.
     lanes: BTreeMap<*const Timeline, (Arc<Timeline>, Place)>,
-    /// Those streams, so that none is dropped and handed out as a new one meanwhile.
+    /// Keeps those streams alive, so that none is dropped and reused as a new stream during the
+    /// capture.
     kept: Vec<Owner>,
     memory: BTreeMap<*const Allocation, Tracked>,
     made: MadeBuffers<Arc<Allocation>>,
-    /// That of a step which the vendor may have half recorded, and with edges that the plan lacks.
+    /// The error of a step that failed, which invalidates the capture. The vendor may have recorded
+    /// part of that step, with edges that the plan lacks.
     failure: Option<Error>,
 }
 
+/// One open capture. Only the thread that began it uses it.
 pub(crate) struct Recording {
-    /// The vendor's stream that records all lanes, which no other thread knows.
+    /// The stream on which the vendor records all lanes. No other thread has its handle.
     pub(crate) private: Arc<Timeline>,
     /// Never borrowed while a user's code runs.
     state: RefCell<State>,
 }
 
 impl State {
+    /// Returns the place that a lane has reached, adding the lane if it is new.
     fn lane(&mut self, timeline: &Arc<Timeline>) -> &mut Place {
         let lane = self.lanes.entry(Arc::as_ptr(timeline));
         &mut lane
@@ -62,47 +70,49 @@ impl State {
         self.lane(timeline).steps = self.plan.sets.union(steps, own);
     }
 
+    /// Returns the vendor's nodes in which these steps end, without duplicates.
     fn nodes_of(&self, steps: &[usize]) -> Vec<NodeHandle> {
         let mut nodes: Vec<_> = steps
             .iter()
             .flat_map(|&step| &self.plan.steps[step].nodes)
             .copied()
             .collect();
-        // A step that queued nothing ends in the nodes that it follows.
+        // A step that queued nothing ends in its predecessors' nodes, so a node can repeat.
         let mut seen = std::collections::BTreeSet::new();
         nodes.retain(|&node| seen.insert(node));
         nodes
     }
 
-    /// The steps that share memory with these contents, where either writes.
+    /// Returns the steps that use memory which `contents` also uses, where either side writes.
     fn conflicts(&mut self, contents: &Contents) -> StepSet {
         let (sets, mut steps) = (&mut self.plan.sets, StepSet::EMPTY);
-        for touch in &contents.owned_accesses {
-            let Some(tracked) = self.memory.get_mut(&Arc::as_ptr(&touch.allocation)) else {
+        for access in &contents.owned_accesses {
+            let Some(tracked) = self.memory.get_mut(&Arc::as_ptr(&access.allocation)) else {
                 continue;
             };
-            let reads = touch.write.then_some(&mut tracked.reads);
+            let reads = access.write.then_some(&mut tracked.reads);
             for accesses in reads.into_iter().chain([&mut tracked.writes]) {
-                let more = accesses.overlapping(&touch.range, sets);
+                let more = accesses.overlapping(&access.range, sets);
                 steps = sets.union(steps, more);
             }
         }
         steps
     }
 
+    /// Adds a new step's accesses to `memory`, and marks each that is a new buffer's first.
     fn track(&mut self, step: usize) {
-        for touch in &mut self.plan.steps[step].contents.owned_accesses {
+        for access in &mut self.plan.steps[step].contents.owned_accesses {
             let tracked = self
                 .memory
-                .entry(Arc::as_ptr(&touch.allocation))
+                .entry(Arc::as_ptr(&access.allocation))
                 .or_default();
-            let accesses = match touch.write {
+            let accesses = match access.write {
                 true => &mut tracked.writes,
                 false => &mut tracked.reads,
             };
-            accesses.insert(&touch.range, step);
+            accesses.insert(&access.range, step);
             tracked.references += 1;
-            touch.is_fresh = std::mem::take(&mut tracked.is_fresh);
+            access.is_fresh = std::mem::take(&mut tracked.is_fresh);
         }
     }
 }
@@ -126,19 +136,22 @@ impl Recording {
         self.state.borrow().plan.id == node.plan
     }
 
+    /// Fails unless all of `nodes` came from this capture.
     pub(crate) fn check_has(&self, nodes: &[GraphNode]) -> Result<()> {
         nodes
             .iter()
             .try_for_each(|&node| self.state.borrow().plan.place(node).map(drop))
     }
 
-    /// Whether the host would have to wait for recorded work.
+    /// Returns whether `access` conflicts with a recorded step. Any two ranges of one allocation
+    /// count as overlapping.
     pub(super) fn conflicts_with(&self, access: &Access<'_>) -> bool {
         let state = self.state.borrow();
         let tracked = state.memory.get(&Arc::as_ptr(access.region.allocation));
         tracked.is_some_and(|t| access.write && t.references > 0 || !t.writes.is_empty())
     }
 
+    /// Keeps a stream alive until the capture ends.
     pub(crate) fn keep(&self, stream: Owner) {
         self.state.borrow_mut().kept.push(stream);
     }
@@ -149,7 +162,8 @@ impl Recording {
         self.state.borrow_mut().plan.kept.push(Arc::new(kept));
     }
 
-    /// Makes the stream a lane if it is none, and its later work follow these nodes too.
+    /// Adds the stream as a lane if it is not one yet, and makes its later work also follow
+    /// `nodes`.
     pub(crate) fn join(&self, timeline: &Arc<Timeline>, nodes: &[GraphNode]) -> Result<()> {
         let state = &mut *self.state.borrow_mut();
         let mut steps = StepSet::EMPTY;
@@ -161,15 +175,17 @@ impl Recording {
         Ok(())
     }
 
-    /// Where a lane has got to.
+    /// Returns a node for the place that a lane has reached.
     pub(crate) fn node(&self, timeline: &Arc<Timeline>) -> GraphNode {
         let state = &mut *self.state.borrow_mut();
         let place = *state.lane(timeline);
-        state.plan.name(place)
+        state.plan.add_node(place)
     }
 
-    /// Runs `record` on a lane that follows only these nodes. Afterwards the lane follows both that
-    /// work and its own earlier work.
+    /// Runs `record` with the lane reset to follow only `after`, and returns a node for its work.
+    ///
+    /// Afterwards the lane follows both that work and its own earlier work, even if `record` fails
+    /// or panics.
     pub(crate) fn branch<T, E: From<Error>>(
         &self,
         timeline: &Arc<Timeline>,
@@ -191,14 +207,18 @@ impl Recording {
         record().map(|value| (self.node(timeline), value))
     }
 
-    /// Notes which of the vendor's nodes end the last step. Doing it only now covers a step that
-    /// panicked midway.
-    fn settle(&self, driver: &dyn Backend) -> Result<Frontier> {
+    /// Returns the vendor's frontier, and stores it as the last step's nodes. Fails if the capture
+    /// has been invalidated.
+    ///
+    /// This runs before the next step, not right after the last one, so that it also covers a step
+    /// that panicked midway.
+    fn read_frontier(&self, driver: &dyn Backend) -> Result<Frontier> {
         if let Some(failure) = self.state.borrow().failure.clone() {
             let failure = failure.with_kind(ErrorKind::Capture);
             return Err(failure.prefixed("an earlier call has invalidated the capture"));
         }
-        // SAFETY: the stream is live and capturing, and only this thread knows it.
+        // SAFETY: the private stream captures until `finish` ends that, and only this thread has
+        // its handle.
         let frontier = unsafe { driver.frontier(self.private.stream)? };
         let frontier = frontier.ok_or_else(|| {
             Error::new(
@@ -212,22 +232,26 @@ impl Recording {
         Ok(frontier)
     }
 
-    /// Makes the vendor's next node follow exactly these steps, or all steps if it would lose edges.
+    /// Makes the vendor's next node follow exactly these steps, and returns the new frontier.
+    ///
+    /// A vendor that loses edges keeps its frontier, so its graph is one chain in recording order.
     fn move_to(&self, driver: &dyn Backend, steps: &[usize]) -> Result<Frontier> {
-        let mut frontier = self.settle(driver)?;
+        let mut frontier = self.read_frontier(driver)?;
         if self.private.context.quirks.loses_graph_edges {
             return Ok(frontier);
         }
         let nodes = self.state.borrow().nodes_of(steps);
         if nodes != frontier.nodes {
-            // SAFETY: the stream is capturing, and the nodes are its graph's.
+            // SAFETY: `read_frontier` has just found the stream capturing, and every step's nodes
+            // came from this capture's frontier.
             unsafe { driver.set_frontier(self.private.stream, &nodes)? };
             frontier.nodes = nodes;
         }
         Ok(frontier)
     }
 
-    /// Adds a step to a lane. `queue` records it on the stream that it is given.
+    /// Adds a step to a lane. `queue` queues the step's work on the capturing stream that it is
+    /// given. `launch` is the launch's mode, if the step is one.
     pub(crate) fn record<R>(
         &self,
         timeline: &Arc<Timeline>,
@@ -243,7 +267,7 @@ impl Recording {
                     let conflicts = state.conflicts(&contents);
                     steps = state.plan.sets.union(conflicts, steps);
                 }
-                state.plan.fewest(steps)
+                state.plan.minimal_edges(steps)
             };
             let frontier = self.move_to(driver, &edges.after)?;
             let step = {
@@ -264,9 +288,11 @@ impl Recording {
         })
     }
 
-    /// Reuses a buffer that was made and dropped in this capture, or else makes one.
+    /// Reuses the memory of a buffer that was created and dropped in this capture, or else calls
+    /// `make`.
     ///
-    /// It is the same allocation, so the new owner's work gets an edge from the old owner's.
+    /// A reused buffer has the same `Allocation`, so its steps conflict with the old buffer's and
+    /// are ordered after them.
     pub(crate) fn allocate(
         &self,
         bytes: usize,
@@ -285,20 +311,24 @@ impl Recording {
         Ok((allocation, notice))
     }
 
+    /// Returns whether the capture can still succeed.
     pub(crate) fn is_valid(&self) -> Result<bool> {
         self.private.context.call(|driver| {
-            // SAFETY: the stream is live and capturing.
+            // SAFETY: the recording is open, so its private stream is capturing.
             let frontier = unsafe { driver.frontier(self.private.stream)? };
             Ok(frontier.is_some() && self.state.borrow().failure.is_none())
         })
     }
 
-    /// Ends the vendor's capture, even on failure. The caller owns the graph.
+    /// Ends the vendor's capture, even on failure. Returns the vendor's graph, which the caller
+    /// must destroy, and the plan.
     pub(crate) fn finish(&self, driver: &dyn Backend) -> Result<(GraphHandle, Plan)> {
-        // A vendor may take a branch that the stream has left for one that was never joined.
+        // Put every leaf in the frontier, or the vendor may refuse the graph for having a branch
+        // that was never joined.
         let leaves = self.state.borrow().plan.leaves();
         let joined = self.move_to(driver, &leaves);
-        // SAFETY: the stream is live and capturing, and a graph that is not returned is not used.
+        // SAFETY: the private stream is capturing, since only this call ends that. The graph is
+        // destroyed only if it is not returned.
         unsafe {
             let graph = driver.end_capture(self.private.stream)?;
             joined.inspect_err(|_| _ = driver.destroy_graph(graph))?;

@@ -14,7 +14,8 @@ use crate::runtime::access::{self, Access, Accesses, TaintFlow};
 use crate::runtime::order::Timeline;
 use crate::runtime::outcome::{Outcome, TaintMap};
 
-/// One replay. It is ordered as a whole, and doubts pass through it step by step.
+/// The accesses of one replay. The replay is ordered as a single operation, but taints pass through
+/// it step by step.
 #[derive(Clone, Copy)]
 struct Replay<'a> {
     graph: &'a RecordedGraph,
@@ -38,18 +39,22 @@ impl<'a> Accesses<'a> for Replay<'a> {
     }
 
     fn propagate_taints(self, flow: &mut TaintFlow) {
-        (self.graph.plan.steps.iter()).for_each(|step| pass_through(&step.contents, flow));
+        (self.graph.plan.steps.iter()).for_each(|step| propagate_step_taints(&step.contents, flow));
     }
 }
 
-fn pass_through(step: &Contents, flow: &mut TaintFlow) {
+/// Carries taints from a step's inputs to its outputs. For a callback that uses memory, this also
+/// queues the outcome that its next run will settle.
+fn propagate_step_taints(step: &Contents, flow: &mut TaintFlow) {
     for allocation in step.fresh().filter(|allocation| allocation.is_tainted()) {
         allocation.with_taints(|taints| *taints = TaintMap::default());
     }
     if let Some(steps) = &step.steps {
-        return steps.iter().for_each(|step| pass_through(step, flow));
+        return steps
+            .iter()
+            .for_each(|step| propagate_step_taints(step, flow));
     }
-    let accesses = step.owned_accesses.iter().map(|touch| touch.access());
+    let accesses = step.owned_accesses.iter().map(|owned| owned.access());
     let kept = (step.owners.first()).and_then(|owner| owner.downcast_ref::<KeptCallback>());
     let Some(KeptCallback { callback, .. }) = kept.filter(|_| !step.owned_accesses.is_empty())
     else {
@@ -61,7 +66,8 @@ fn pass_through(step: &Contents, flow: &mut TaintFlow) {
 }
 
 impl RecordedGraph {
-    /// Runs `queue`, whose work the vendor's handles then outlive. The caller has the timeline's turn.
+    /// Calls `queue` with the runnable, and keeps both of the vendor's handles alive until the work
+    /// that it queues is complete. The caller holds the timeline's submit lock.
     fn queue_on(
         &self,
         driver: &dyn Backend,
@@ -93,7 +99,9 @@ impl RecordedGraph {
                 for value in &summary.values {
                     value.0.note(timeline, timeline.next_seq());
                 }
-                // SAFETY: all that the graph owns is released after this work, and its memory is declared.
+                // SAFETY: everything that the graph uses outlives the replay. Its memory, which
+                // includes its textures' storage, is declared. Its handles, callbacks and kept
+                // values note this work. Its modules are released only after all pending work.
                 self.queue_on(driver, timeline, |runnable| unsafe {
                     driver.enqueue_graph(stream, runnable)
                 })
@@ -117,14 +125,15 @@ impl RecordedGraph {
             steps: Some(steps.collect()),
             ..self.summary().contents.clone()
         };
-        // SAFETY: the stream is capturing, the template is live and locked, and the new graph
-        // keeps all that this one does.
+        // SAFETY: `record` passes the capturing stream and its frontier. `self` keeps the template
+        // live, and the lock keeps other threads from using it. `contents` makes the new graph keep
+        // everything that this one uses.
         recording.record(
             timeline,
             contents,
             None,
             |driver, stream, frontier| unsafe {
-                // ROCm 6.3 miscounts its streams for a child with no nodes, and aborts.
+                // Workaround: ROCm 6.3 miscounts its streams for a child with no nodes, and aborts.
                 if self.plan.steps.iter().all(|step| step.nodes.is_empty()) {
                     return Ok(());
                 }
@@ -134,10 +143,12 @@ impl RecordedGraph {
         )
     }
 
+    /// Queues sending the runnable to the device, without running it.
     pub(crate) fn upload(&self, timeline: &Arc<Timeline>) -> Result<()> {
         self.device.call_allocating(|_| {
             access::submit(timeline, &[], |driver, stream| {
-                // SAFETY: the graph is released after this work.
+                // SAFETY: `submit` passes a live stream, and `queue_on` keeps the runnable live
+                // until the upload is complete.
                 self.queue_on(driver, timeline, |runnable| unsafe {
                     driver.enqueue_graph_upload(stream, runnable)
                 })

@@ -1,4 +1,4 @@
-//! The buffers that were made in a capture, and which of them can be handed out again.
+//! Reusing the memory of buffers that are created and dropped within one capture.
 
 use std::collections::{BTreeSet, VecDeque};
 use std::sync::mpsc::{self, Receiver, Sender};
@@ -7,10 +7,11 @@ use gpu_rt_hal::process;
 
 use crate::runtime::alloc::ALIGNMENT;
 
-/// How many of the allocations that outlived their buffers are looked at again for each request.
+/// How many of the `held` allocations each request checks again.
 const RECHECKS: usize = 8;
 
-/// Kept by a buffer that was made in a capture, to tell the capture of its drop, on any thread.
+/// Tells a capture that a buffer created in it was dropped. The buffer holds this, and may be
+/// dropped on any thread.
 pub(crate) struct DropNotice {
     index: usize,
     capture: Sender<usize>,
@@ -25,13 +26,15 @@ impl Drop for DropNotice {
     }
 }
 
+/// The allocations that were made in one capture. `A` is a parameter only for the tests.
 pub(super) struct MadeBuffers<A> {
     /// Each allocation, with its capacity.
     all: Vec<(A, usize)>,
     notices: (Sender<usize>, Receiver<usize>),
-    /// The capacity and index of each whose buffer is dropped.
+    /// The capacity and index of each allocation whose buffer has been dropped.
     dropped: BTreeSet<(usize, usize)>,
-    /// Those that something else, such as a texture, still held when they were wanted. It gives no notice.
+    /// Allocations whose buffer was dropped, but that something else, such as a texture, still held
+    /// when they were checked. Such a holder sends no notice, so these are checked again in turn.
     held: VecDeque<usize>,
 }
 
@@ -52,7 +55,8 @@ impl<A: Clone> MadeBuffers<A> {
         self.hand_out(self.all.len() - 1)
     }
 
-    /// The smallest that fits, of those that are free: only the capture holds them.
+    /// Returns the smallest dropped allocation that fits `bytes` and that `is_free` accepts. An
+    /// allocation is free if only the capture holds it.
     pub(super) fn reuse(
         &mut self,
         bytes: usize,
@@ -61,7 +65,8 @@ impl<A: Clone> MadeBuffers<A> {
         let rechecked = self.held.drain(..self.held.len().min(RECHECKS));
         let indices = self.notices.1.try_iter().chain(rechecked);
         (self.dropped).extend(indices.map(|index| (self.all[index].1, index)));
-        // A small buffer that outlives the capture must not take a large one out of circulation.
+        // Accept at most twice the size, so that a small buffer that outlives the capture cannot
+        // tie up a large allocation.
         let fitting = (bytes, 0)..=(bytes.saturating_mul(2).max(ALIGNMENT), usize::MAX);
         loop {
             let (capacity, index) = *self.dropped.range(fitting.clone()).next()?;

@@ -1,16 +1,20 @@
-//! Sets of steps that share their storage, so that a wide graph costs no more for each step than a
-//! narrow one.
+//! Sets of steps that share their storage, so that recording a step costs no more in a wide graph
+//! than in a narrow one.
 //!
-//! Steps are strung into chains, in which each follows the one before. A set holds at most one step of
-//! each chain, which stands for the earlier ones too. It is an immutable trie over the chain's number.
-//! Results are remembered for each pair of branches, so an operation costs only what is new in its sets.
+//! Every step belongs to one *chain*: a sequence in which each step follows the one before. A set
+//! stores at most one step of each chain, which stands for the chain's earlier steps too.
+//!
+//! A set is an immutable trie, keyed by the digits of the chain's number. A *branch* is an inner
+//! node of that trie. Results are cached for each pair of branches, so an operation visits only the
+//! parts of its sets that it has not seen before.
 
 use std::collections::HashMap;
 
 const DIGIT_BITS: usize = 3;
 const WIDTH: usize = 1 << DIGIT_BITS;
 
-/// Zero is the empty set, an odd number one step, and an even number a branch.
+/// A handle to a set in [`StepSets`]. Zero is the empty set, an odd number encodes one step, and
+/// any other even number encodes a branch.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub(super) struct StepSet(u32);
 
@@ -38,10 +42,12 @@ impl StepSet {
 
 struct Branch {
     children: [StepSet; WIDTH],
-    /// Cleared once none of its steps is found to end a chain. None ever will again.
+    /// Cleared once a search finds that no step under this branch is the last of its chain. Chains
+    /// only grow, so that stays true.
     may_end_chain: bool,
 }
 
+/// The storage for all sets of one plan.
 #[derive(Default)]
 pub(super) struct StepSets {
     /// For each step, its chain.
@@ -49,13 +55,16 @@ pub(super) struct StepSets {
     /// For each chain, its last step.
     ends: Vec<usize>,
     branches: Vec<Branch>,
-    /// By the operands and their depth, which a single step does not imply.
+    /// Cached unions, keyed by the operands and their depth in the trie. A set of one step can
+    /// occur at any depth, so the operands alone do not give it.
     unions: HashMap<(StepSet, StepSet, u8), StepSet>,
+    /// Cached results of `latest_outside`.
     latest_outside: HashMap<(StepSet, StepSet), Option<usize>>,
 }
 
 impl StepSets {
-    /// Puts the next step in a chain. It follows all of `earlier`.
+    /// Assigns the next step, which follows all of `earlier`, to a chain. It extends a chain that
+    /// ends in `earlier` if there is one, and otherwise starts a new chain.
     pub(super) fn add_step(&mut self, earlier: StepSet) {
         let step = self.chains.len();
         let chain = self.open_chain(earlier).unwrap_or_else(|| {
@@ -66,7 +75,7 @@ impl StepSets {
         self.chains.push(chain);
     }
 
-    /// A chain whose last step is in the set.
+    /// Returns a chain whose last step is in `set`, if there is one.
     fn open_chain(&mut self, set: StepSet) -> Option<usize> {
         if let Some(step) = set.step() {
             return Some(self.chains[step]).filter(|&chain| self.ends[chain] == step);
@@ -90,6 +99,7 @@ impl StepSets {
         (self.chains[step] >> (usize::from(depth) * DIGIT_BITS)) % WIDTH
     }
 
+    /// Returns a set's children at `depth`, treating a single step as a branch with one child.
     fn children(&self, set: StepSet, depth: u8) -> [StepSet; WIDTH] {
         let mut children = [StepSet::EMPTY; WIDTH];
         if let Some(branch) = set.branch() {
@@ -120,7 +130,8 @@ impl StepSets {
         self.union_within(a, b, &mut { usize::MAX })
     }
 
-    /// Takes the branches that it visits from `budget`. If that comes to zero, steps of `b` may be missing.
+    /// Like `union`, but subtracts from `budget` for each pair of branches that it visits. If the
+    /// budget reaches zero, the result may lack steps of `b`.
     pub(super) fn union_within(&mut self, a: StepSet, b: StepSet, budget: &mut usize) -> StepSet {
         self.union_at(a, b, 0, budget)
     }
@@ -134,11 +145,11 @@ impl StepSets {
         {
             return StepSet::of(a.max(b));
         }
-        // Equal operands must give the same branch, or all that is built on it would count as new.
+        // Equal operands must give the same branch, or every set built on it would miss the cache.
         if let Some(&known) = self.unions.get(&(a, b, depth)) {
             return known;
         }
-        // With a single step there is only one path to take.
+        // Adding a single step walks only one path, so only a pair of branches is charged.
         if a.branch().and(b.branch()).is_some() {
             let Some(left) = budget.checked_sub(1) else {
                 return a;
@@ -165,7 +176,7 @@ impl StepSets {
         union
     }
 
-    /// The latest step of `set` that `other` lacks.
+    /// Returns the latest step that is in `set` but not in `other`.
     pub(super) fn latest_outside(&mut self, set: StepSet, other: StepSet) -> Option<usize> {
         self.latest_outside_at(set, other, 0)
     }
@@ -185,7 +196,7 @@ impl StepSets {
         latest
     }
 
-    /// Frees the remembered results, for when no more steps will come.
+    /// Frees the cached results. Call this once no more steps will be added.
     pub(super) fn shrink(&mut self) {
         (self.unions, self.latest_outside) = Default::default();
     }

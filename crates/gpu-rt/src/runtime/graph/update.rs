@@ -1,4 +1,4 @@
-//! Changing a recorded graph, and the vendor's instantiated form of it where the vendor can.
+//! Changing a recorded graph, and updating its runnable in place where the vendor can.
 
 use std::sync::PoisonError;
 
@@ -17,7 +17,8 @@ impl RecordedGraph {
         let template = self.template;
         let is_in_place = self.update(|driver, runnable| {
             runnable.knows_nodes = false;
-            // SAFETY: both handles are live, and borrowed exclusively.
+            // SAFETY: `self` owns both handles, so they are live. It is borrowed exclusively, so no
+            // other thread is using them.
             unsafe { driver.update_runnable(runnable.handle, template) }
         });
         self.instantiate()?;
@@ -28,14 +29,14 @@ impl RecordedGraph {
     ///
     /// # Safety
     ///
-    /// The launch may run at each replay, and keeps to the contents.
+    /// The launch is sound to run at each replay, and uses only the memory in `contents`.
     pub(crate) unsafe fn replace_launch(
         &mut self,
         node: GraphNode,
         launch: Option<&RawLaunch<'_>>,
         mut contents: Contents,
     ) -> Result<()> {
-        self.check_whole()?;
+        self.check_undamaged()?;
         let refused = |message: &str| Error::new(ErrorKind::Capture, message);
         let launch = launch.ok_or_else(|| {
             Error::invalid("a recorded launch cannot be changed to one of no blocks")
@@ -62,20 +63,25 @@ impl RecordedGraph {
         let template = self.template;
         self.device
             .context
-            // SAFETY: the node is the template's launch, and the caller vouches for the new one.
+            // SAFETY: `self` keeps the template live, and `handle` is the node of one of its
+            // launches. The caller guarantees that the new launch is sound.
             .call(|driver| unsafe { driver.set_launch(template, handle, launch) })
             .inspect_err(|error| self.is_damaged |= error.kind() == ErrorKind::Capture)?;
-        // The runnable graph names the old kernel until it is updated.
+        // The runnable refers to the old kernel until it is updated, so keep the old contents until
+        // then.
         let _old = self.plan.replace(index, contents);
         self.summary.take();
-        // SAFETY: as above, and the handles are borrowed exclusively.
+        // SAFETY: `self` owns the template and the runnable, and is borrowed exclusively. `handle`
+        // is used only if the runnable was instantiated from this template. The caller guarantees
+        // that the new launch is sound.
         let update = |driver: &dyn Backend, runnable: &mut Runnable| unsafe {
             match runnable.knows_nodes {
                 true => driver.update_launch(runnable.handle, handle, launch),
                 false => driver.update_runnable(runnable.handle, template),
             }
         };
-        // Otherwise the next replay instantiates it, once for any number of changes.
+        // If this fails, the next replay instantiates the graph again, once for any number of
+        // changes.
         self.update(update);
         Ok(())
     }
@@ -86,7 +92,8 @@ impl RecordedGraph {
             .unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Brings the runnable graph into line with the template. If `change` fails, there is none left.
+    /// Applies `change` to the runnable, and drops the runnable if that fails. Returns whether
+    /// there is an up-to-date runnable.
     fn update(&mut self, change: impl FnOnce(&dyn Backend, &mut Runnable) -> Result<()>) -> bool {
         let (context, runnable) = (self.device.context, self.runnable());
         runnable.take_if(|runnable| context.call(|driver| change(driver, runnable)).is_err());
