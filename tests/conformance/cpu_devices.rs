@@ -43,19 +43,20 @@ fn memory_names_the_device_that_it_belongs_to(f: &Fixture) -> Outcome {
         other
             .stream
             .copy(&other.stream.upload(&[3, 4])?, &mut buffer)?;
+        let array = stream.zeroed_array::<f32>(2)?;
         let owners = [
-            buffer.device()?,
-            buffer.slice(1..)?.device()?,
-            buffer.view_mut().device()?,
-            stream.zeroed::<u8>(0)?.device()?,
-            stream.zeroed_pitched::<u8>((2, 2))?.device()?,
-            stream.zeroed_array::<f32>(2)?.device().clone(),
-            device.zeroed_pinned::<u8>(1)?.device()?,
-            device.zeroed_managed::<u8>(1)?.device()?,
-            device.register(vec![0_u8; 1])?.device()?,
-            device.growable::<u8>(1)?.device()?,
+            buffer.device(),
+            buffer.slice(1..)?.device(),
+            buffer.view_mut().device(),
+            stream.zeroed::<u8>(0)?.device(),
+            stream.zeroed_pitched::<u8>((2, 2))?.device(),
+            array.device(),
+            device.zeroed_pinned::<u8>(1)?.device(),
+            device.zeroed_managed::<u8>(1)?.device(),
+            device.register(vec![0_u8; 1])?.device(),
+            device.growable::<u8>(1)?.device(),
         ];
-        assert!(owners.iter().all(|owner| owner == device), "{owners:?}");
+        assert!(owners.iter().all(|&owner| owner == device), "{owners:?}");
     }
     Ok(())
 }

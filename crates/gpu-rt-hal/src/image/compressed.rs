@@ -2,24 +2,19 @@
 //!
 //! We unpack a bundle to list its kernels, and give the runtime those same unpacked bytes.
 
-use std::borrow::Cow;
 use std::io::Read;
 
 use super::{amd, invalid, number};
 use crate::error::Result;
 
-const MAGIC: &[u8] = b"CCOB";
 const ZLIB: usize = 0;
 const ZSTD: usize = 1;
 /// The largest bundle that is unpacked, since a few kilobytes can expand to any size. Below this,
 /// memory is allocated only as bytes are produced.
 const MAX_UNPACKED_BYTES: usize = 2 << 30;
 
-/// Returns the bundle inside a compressed one. Any other image is returned unchanged.
-pub fn unpack(image: &[u8]) -> Result<Cow<'_, [u8]>> {
-    if !image.starts_with(MAGIC) {
-        return Ok(image.into());
-    }
+/// Returns the bundle inside a compressed one.
+pub(super) fn unpack(image: &[u8]) -> Result<Vec<u8>> {
     let damaged = || invalid("the compressed bundle is truncated or damaged");
     let unknown = |what: &str, value: usize| {
         invalid(format!(
@@ -46,7 +41,7 @@ pub fn unpack(image: &[u8]) -> Result<Cow<'_, [u8]>> {
         method => return Err(unknown("method of compression", method)),
     };
     let bundle = bundle.filter(|bundle| bundle.len() == bytes && amd::is_bundle(bundle));
-    bundle.map(Cow::Owned).ok_or_else(damaged)
+    bundle.ok_or_else(damaged)
 }
 
 /// Decompresses at most one byte more than `bytes`, which is enough to tell that the stated size

@@ -3,7 +3,7 @@
 use super::{ELF_MAGIC, amd, identify, number, unpack};
 use crate::error::ErrorKind;
 
-/// Read by hand, and not as the code under test reads it.
+/// Returns whether an ELF file's header tables lie inside it. This shares no code with the parsers.
 fn tables_are_inside(elf: &[u8]) -> bool {
     // Where the header has each table's offset, entry size and count.
     [[32, 54, 56], [40, 58, 60]]
@@ -16,6 +16,7 @@ fn tables_are_inside(elf: &[u8]) -> bool {
         })
 }
 
+/// Gives `image` to each parser, and panics if one accepts a damaged image or fails wrongly.
 pub fn check(image: &[u8]) {
     let image = &*match unpack(image) {
         Ok(image) => image,

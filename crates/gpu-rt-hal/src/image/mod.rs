@@ -4,6 +4,7 @@
 //! image. So every image is checked here before a loader sees it.
 
 pub mod amd;
+#[cfg(feature = "hip")]
 mod compressed;
 pub mod elf;
 #[cfg(any(test, fuzzing))]
@@ -12,14 +13,27 @@ pub mod ptx;
 #[cfg(test)]
 mod tests;
 
+use std::borrow::Cow;
+
 use object::elf::{EM_AMDGPU, EM_CUDA};
 
-pub use self::compressed::unpack;
 use crate::error::{Error, ErrorKind, Result};
 use crate::types::BackendKind;
 
 const ELF_MAGIC: &[u8] = b"\x7fELF";
+const COMPRESSED_MAGIC: &[u8] = b"CCOB";
 const FATBIN_MAGIC: &[u8] = &[0x50, 0xed, 0x55, 0xba];
+
+/// Returns the bundle inside a compressed AMD bundle. Any other image is returned unchanged.
+pub fn unpack(image: &[u8]) -> Result<Cow<'_, [u8]>> {
+    if !image.starts_with(COMPRESSED_MAGIC) {
+        return Ok(image.into());
+    }
+    #[cfg(feature = "hip")]
+    return compressed::unpack(image).map(Cow::Owned);
+    #[cfg(not(feature = "hip"))]
+    Err(invalid("it is AMD code, and gpu-rt's feature `hip` is off"))
+}
 
 /// Checks that nothing in the image's headers points past its end, and returns the backend that it
 /// is for. Pass an image that may be compressed through [`unpack`] first.

@@ -1,12 +1,7 @@
 //! PTX, which is text up to its first NUL.
 
-use std::borrow::Cow;
-
-fn text_of(image: &[u8]) -> Cow<'_, str> {
-    String::from_utf8_lossy(image.split(|&byte| byte == 0).next().unwrap_or_default())
-}
-
+/// Returns whether the image has the two directives that every PTX module starts with.
 pub fn is_ptx(image: &[u8]) -> bool {
-    let text = text_of(image);
+    let text = String::from_utf8_lossy(image.split(|&byte| byte == 0).next().unwrap_or_default());
     text.contains(".version") && text.contains(".target")
 }

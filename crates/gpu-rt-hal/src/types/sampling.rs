@@ -1,8 +1,5 @@
 //! How a texture turns coordinates into values.
 
-use super::{ChannelKind, Format};
-use crate::error::{Error, Result};
-
 /// What a texture reads outside its edges.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -103,43 +100,5 @@ impl Sampling {
     pub fn normalized_reads(mut self) -> Self {
         self.normalized_reads = true;
         self
-    }
-
-    /// Refuses what a vendor would refuse or silently change, and gives what the vendor is told.
-    ///
-    /// With no `dimensions`, the texture is on a plain buffer.
-    pub fn resolve(mut self, format: Format, dimensions: usize, levels: usize) -> Result<Self> {
-        let is_integer = format.kind != ChannelKind::Float;
-        let reads_integers = is_integer && !self.normalized_reads;
-        let repeats = |mode: &Addressing| matches!(mode, Addressing::Wrap | Addressing::Mirror);
-        let by_index = Self {
-            normalized_reads: self.normalized_reads,
-            ..Self::default()
-        };
-        let problem = if dimensions == 0 && self != by_index {
-            "a texture on a plain buffer is read by index, so only normalized_reads can be set"
-        } else if self.normalized_reads && (!is_integer || format.bits > 16) {
-            "normalized_reads needs 8- or 16-bit integers"
-        } else if reads_integers && [self.filter, self.level_filter].contains(&Filter::Linear) {
-            "Filter::Linear needs floats, or normalized_reads"
-        } else if reads_integers && self.border != [0.0; 4] {
-            "a border other than zero needs floats, or normalized_reads"
-        } else if !self.normalized_coordinates && self.addressing[..dimensions].iter().any(repeats)
-        {
-            "Addressing::Wrap and Mirror need normalized_coordinates"
-        } else if !self.normalized_coordinates && levels > 1 {
-            "a mipmap needs normalized_coordinates"
-        } else if !self.level_bias.is_finite() {
-            "level_bias must be finite"
-        } else {
-            // NVIDIA reads a 1D array as a 2D one, and would blend in the border above its one row.
-            self.addressing[dimensions..].fill(Addressing::Clamp);
-            // With one level a bias means nothing, and AMD refuses it.
-            if levels == 1 {
-                self.level_bias = 0.0;
-            }
-            return Ok(self);
-        };
-        Err(Error::invalid(problem))
     }
 }

@@ -270,3 +270,23 @@ impl Device {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn damaged_handles_are_refused_or_survive_a_round_trip() {
+        let (mut random, mut parsed) = (fastrand::Rng::with_seed(1), 0);
+        for _ in 0..2000 {
+            let mut bytes = [&MAGIC[..], b"cuda", &[0; ShareHandle::LEN - 12]].concat();
+            bytes[random.usize(..ShareHandle::LEN)] = random.u8(..);
+            bytes.resize(random.choice([0, 31, 95, 96, 96, 97]).unwrap(), 0);
+            if let Ok(handle) = ShareHandle::from_bytes(&bytes) {
+                assert_eq!(ShareHandle::from_bytes(&handle.to_bytes()).unwrap(), handle);
+                parsed += 1;
+            }
+        }
+        assert!((1..1000).contains(&parsed), "{parsed}");
+    }
+}

@@ -4,6 +4,7 @@
 //! A device is *lost* once a call has reported a fault. A *binding* is what makes a device current
 //! on a thread: a CUDA context, or an ordinal.
 
+use std::any::Any;
 use std::fmt;
 use std::sync::OnceLock;
 
@@ -31,6 +32,8 @@ pub(crate) struct Context {
     /// Called once, when the device is found to be lost. Any lock may be held then, so it may only
     /// hand a task to the reaper.
     pub(crate) on_loss: OnceLock<Box<dyn Fn() + Send + Sync>>,
+    /// The public `Device`, whose type this layer does not know.
+    pub(crate) owner: OnceLock<Box<dyn Any + Send + Sync>>,
     features: Vec<Feature>,
     /// The ordinals of the devices whose memory kernels here can reach.
     peers: Mutex<Vec<usize>>,
@@ -51,6 +54,7 @@ impl Context {
             binding: OnceLock::new(),
             fault: OnceLock::new(),
             on_loss: OnceLock::new(),
+            owner: OnceLock::new(),
             features: Feature::ALL.iter().copied().filter(has).collect(),
             peers: Mutex::default(),
         }

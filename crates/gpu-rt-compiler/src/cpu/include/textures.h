@@ -5,7 +5,7 @@
 typedef unsigned long long cudaTextureObject_t, cudaSurfaceObject_t;
 enum cudaSurfaceBoundaryMode { cudaBoundaryModeZero, cudaBoundaryModeClamp, cudaBoundaryModeTrap };
 
-// These mirror their namesakes in array.rs.
+// These mirror their namesakes in gpu-rt-cpu's memory/array.rs.
 enum gpu_rt_addressing : unsigned { gpu_rt_clamp, gpu_rt_border, gpu_rt_wrap, gpu_rt_mirror };
 struct gpu_rt_level { char *address; long size[3], pitch; };
 struct gpu_rt_object {

@@ -18,8 +18,9 @@ static OPENED: Mutex<Vec<Device>> = Mutex::new(Vec::new());
 
 impl Device {
     /// Returns the device that `context` belongs to.
-    pub(crate) fn of(context: &Context) -> Result<Self> {
-        get(context.kind, context.ordinal)
+    pub(crate) fn of(context: &'static Context) -> &'static Self {
+        let owner = context.owner.get().and_then(|owner| owner.downcast_ref());
+        owner.expect("`get` sets the owner before it hands out a device")
     }
 
     /// Opens the device that `GPU_RT_DEVICE` names, or else the first usable GPU, or else the CPU.
@@ -231,6 +232,7 @@ pub(super) fn get(kind: BackendKind, ordinal: usize) -> Result<Device> {
         return Ok(device.clone());
     }
     let device = Device(DeviceState::leak(driver, ordinal)?);
+    (device.context().owner).get_or_init(|| Box::new(device.clone()));
     opened.push(device.clone());
     Ok(device)
 }

@@ -36,7 +36,7 @@ impl Drop for DeferredDrop {
 
 impl<T: Element> Tensor<T> {
     /// Returns the device that the memory belongs to. See [`View::device`].
-    pub fn device(&self) -> Result<Device> {
+    pub fn device(&self) -> &'static Device {
         self.buffer.device()
     }
 

@@ -20,7 +20,6 @@ pub struct KeptMemory {
     allocation: Arc<Allocation>,
     offset: usize,
     bytes: usize,
-    device: Device,
 }
 
 impl KeptMemory {
@@ -30,7 +29,6 @@ impl KeptMemory {
             process::check()?;
             let region = memory.extent().0;
             Ok(Self {
-                device: Device::of(region.allocation.context())?,
                 allocation: Arc::clone(region.allocation),
                 offset: region.offset,
                 bytes: region.bytes,
@@ -48,7 +46,7 @@ impl KeptMemory {
 
     /// Returns the device on which the memory was allocated or registered.
     pub fn device(&self) -> &Device {
-        &self.device
+        Device::of(self.allocation.context())
     }
 
     /// Returns the address that kernels see.
@@ -79,6 +77,6 @@ impl KeptMemory {
 
 impl fmt::Debug for KeptMemory {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "KeptMemory({} bytes on {})", self.bytes, self.device)
+        write!(f, "KeptMemory({} bytes on {})", self.bytes, self.device())
     }
 }

@@ -16,7 +16,7 @@ macro_rules! owned_memory {
             }
 
             /// Returns the device that the memory belongs to. See [`View::device`].
-            pub fn device(&self) -> Result<$crate::Device> {
+            pub fn device(&self) -> &'static $crate::Device {
                 self.view().device()
             }
 

@@ -45,7 +45,7 @@ impl<T: Pod> PitchedBuffer<T> {
     }
 
     /// Returns the device that the memory belongs to. See [`View::device`].
-    pub fn device(&self) -> Result<Device> {
+    pub fn device(&self) -> &'static Device {
         self.buffer.device()
     }
 

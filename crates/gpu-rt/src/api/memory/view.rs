@@ -92,11 +92,8 @@ impl<'a, T: Pod> View<'a, T> {
     }
 
     /// Returns the device on which the memory was allocated, registered or imported.
-    ///
-    /// This fails only where no device may be used: in a callback, in a forked child, or while the
-    /// process exits.
-    pub fn device(&self) -> Result<Device> {
-        during("device", || Device::of(self.allocation.context()))
+    pub fn device(&self) -> &'static Device {
+        Device::of(self.allocation.context())
     }
 
     /// Returns the address that kernels see, for use in pointer tables and structs. An empty
@@ -201,7 +198,7 @@ impl<'a, T: Pod> ViewMut<'a, T> {
     }
 
     /// Returns the device that the memory belongs to. See [`View::device`].
-    pub fn device(&self) -> Result<Device> {
+    pub fn device(&self) -> &'static Device {
         self.0.device()
     }
 

@@ -2,6 +2,7 @@
 
 mod array;
 mod object;
+mod sampling;
 mod texel;
 
 pub use array::Array;

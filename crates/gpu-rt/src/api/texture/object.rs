@@ -11,7 +11,7 @@ use gpu_rt_hal::{
 };
 
 use super::array::check_shape;
-use super::{Array, Texel};
+use super::{Array, Texel, sampling};
 use crate::api::device::Device;
 use crate::api::memory::{PitchedBuffer, View};
 use crate::runtime::access::{Access, Owner, Region};
@@ -165,7 +165,7 @@ impl Texture {
             Resource::Pitched { .. } => (2, 1),
             Resource::Linear { .. } => (0, 1),
         };
-        let resolved = sampling.resolve(T::FORMAT, dimensions, levels)?;
+        let resolved = sampling::resolve(sampling, T::FORMAT, dimensions, levels)?;
         if sampling.border != [0.0; 4] {
             context.require(Feature::BorderColors)?;
         }
@@ -309,7 +309,7 @@ impl<T: Texel> PitchedBuffer<T> {
                 )));
             }
             check_shape(
-                &Device::of(region.allocation.context())?,
+                Device::of(region.allocation.context()),
                 (width, height).into(),
             )?;
             let storage = TextureStorage::Pitched {
