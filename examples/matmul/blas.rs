@@ -1,4 +1,5 @@
-//! One function of cuBLAS or hipBLAS, loaded at run time, with a plain loop for the CPU.
+//! Strided batched SGEMM through cuBLAS or hipBLAS, loaded at run time, with a plain loop for the
+//! CPU.
 
 use std::error::Error;
 use std::ffi::{c_int, c_void};
@@ -10,7 +11,7 @@ use gpu_rt::{Access, BackendKind, Buffer, Device, DropLater, Stream, View, ViewM
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 type Raw = *mut c_void;
 
-/// What cuBLAS recommends for its newest cards.
+/// The workspace size that cuBLAS recommends for the newest GPUs.
 const WORKSPACE_BYTES: usize = 32 << 20;
 
 /// `batch` products of an `m` by `k` and a `k` by `n` matrix. All are row-major.
@@ -22,21 +23,23 @@ pub struct Shape {
     pub k: u16,
 }
 
-/// The elements from one matrix of a batch to the next, in `a`, `b` and `c`.
+/// The distance in elements from one matrix of a batch to the next, in `a`, `b` and `c`.
 pub type Strides = [usize; 3];
 
-/// Both vendors give these the same types.
+/// The BLAS functions in use, which have the same types in cuBLAS and hipBLAS.
 #[derive(Clone, Copy)]
 struct Functions {
     destroy: unsafe extern "C" fn(Raw) -> c_int,
     set_stream: unsafe extern "C" fn(Raw, Raw) -> c_int,
-    /// Older hipBLAS lacks it.
+    /// Older versions of hipBLAS lack this function.
     set_workspace: Option<unsafe extern "C" fn(Raw, Raw, usize) -> c_int>,
     #[rustfmt::skip]
     multiply: unsafe extern "C" fn(Raw, c_int, c_int, c_int, c_int, c_int, &f32, Raw, c_int, i64, Raw, c_int, i64, &f32, Raw, c_int, i64, c_int) -> c_int,
+    /// The value of `CUBLAS_OP_N` or `HIPBLAS_OP_N`.
     untransposed: c_int,
 }
 
+/// An owned `cublasHandle_t` or `hipblasHandle_t`.
 struct Handle {
     functions: Functions,
     /// Locked during a product, since the handle holds a stream and a workspace between calls.
@@ -46,7 +49,8 @@ struct Handle {
 impl Drop for Handle {
     fn drop(&mut self) {
         if let Ok(raw) = self.raw.get_mut() {
-            // SAFETY: nothing else has the handle, and `DropLater` has waited for its work.
+            // SAFETY: this is the handle's only owner, and `DropLater` has waited for its queued
+            // work.
             unsafe { (self.functions.destroy)(*raw as Raw) };
         }
     }
@@ -55,13 +59,13 @@ impl Drop for Handle {
 struct Vendor {
     /// Shared with the graphs that have recorded a product.
     handle: Arc<DropLater<Handle>>,
-    /// Being ours, it is ordered between streams, and kept by graphs.
+    /// A `gpu-rt` buffer, so its uses are ordered between streams, and graphs keep it alive.
     workspace: Buffer<u8>,
 }
 
 pub struct Blas {
     device: Device,
-    /// None on the CPU.
+    /// `None` on the CPU.
     vendor: Option<Vendor>,
 }
 
@@ -72,35 +76,26 @@ fn check(function: &str, status: c_int) -> Result<()> {
     }
 }
 
-impl Blas {
-    pub fn new(stream: &Stream) -> Result<Self> {
-        let device = stream.device().clone();
-        let (stem, major, create, prefix, suffix, untransposed) =
-            match (device.backend(), device.runtime_version()) {
-                (BackendKind::Cuda, Some((major, _))) => {
-                    ("libcublas.so", major, "cublasCreate_v2", "cublas", "_v2", 0)
-                }
-                // ROCm 6 has hipBLAS 2, and ROCm 7 has hipBLAS 3.
-                (BackendKind::Hip, Some((major, _))) => (
-                    "libhipblas.so",
-                    major - 4,
-                    "hipblasCreate",
-                    "hipblas",
-                    "",
-                    111,
-                ),
-                _ => {
-                    return Ok(Self {
-                        device,
-                        vendor: None,
-                    });
-                }
-            };
+impl Vendor {
+    /// Loads the BLAS library for the stream's device and creates a handle. The CPU has none.
+    fn load(stream: &Stream) -> Result<Option<Self>> {
+        let device = stream.device();
+        let major = device.runtime_version().map_or(0, |(major, _)| major);
+        let (stem, major, create) = match device.backend() {
+            BackendKind::Cuda => ("libcublas.so", major, "cublasCreate_v2"),
+            // ROCm 6 has hipBLAS 2, and ROCm 7 has hipBLAS 3.
+            BackendKind::Hip => ("libhipblas.so", major.saturating_sub(4), "hipblasCreate"),
+            _ => return Ok(None),
+        };
+        let (prefix, suffix, untransposed) = match device.backend() {
+            BackendKind::Cuda => ("cublas", "_v2", 0),
+            _ => ("hipblas", "", 111),
+        };
         // SAFETY: a library of this name is the vendor's, and so is sound to load.
         let library = unsafe { device.open_library(stem, major, create)? };
         let workspace = stream.zeroed(WORKSPACE_BYTES)?;
         let (name, mut raw) = (|stem| format!("{prefix}{stem}{suffix}"), null_mut());
-        // SAFETY: these are the functions' types, and `create` writes only to `raw`.
+        // SAFETY: the types match the vendors' declarations, and `create` writes only to `raw`.
         let functions = unsafe {
             let functions = Functions {
                 destroy: library.function(&name("Destroy"))?,
@@ -117,8 +112,14 @@ impl Blas {
             functions,
             raw: Mutex::new(raw as usize),
         };
-        let handle = Arc::new(DropLater::new(Some(&device), handle));
-        let vendor = Some(Vendor { handle, workspace });
+        let handle = Arc::new(DropLater::new(Some(device), handle));
+        Ok(Some(Self { handle, workspace }))
+    }
+}
+
+impl Blas {
+    pub fn new(stream: &Stream) -> Result<Self> {
+        let (device, vendor) = (stream.device().clone(), Vendor::load(stream)?);
         Ok(Self { device, vendor })
     }
 
@@ -158,7 +159,8 @@ impl Blas {
         }
         let mut accesses = vec![Access::read(&a), Access::read(&b), Access::write(&c)];
         let Some(vendor) = &self.vendor else {
-            // SAFETY: the task keeps to the three buffers, which were checked above, as they are declared.
+            // SAFETY: the closure touches only the three buffers, within their lengths and as
+            // `accesses` declares. `c` is borrowed exclusively, so it overlaps neither input.
             let queued = unsafe {
                 stream.foreign(&accesses, |raw, pointers| {
                     let [a, b, c] = [0, 1, 2].map(|i| pointers[i] as usize);
@@ -173,17 +175,16 @@ impl Blas {
             return Ok(queued?);
         };
         accesses.push(Access::write(&vendor.workspace));
-        // `DropLater` covers queued work. This also covers a graph's later replays.
+        // `DropLater` waits only for queued work. This also keeps the handle for a graph's later
+        // replays.
         stream.keep_alive(Arc::clone(&vendor.handle))?;
         let f = vendor.handle.functions;
         let handle = (vendor.handle.raw.lock()).map_err(|_| "an earlier product panicked")?;
         let [batch, m, n, k] = [shape.batch, shape.m, shape.n, shape.k].map(c_int::from);
-        let ([a_step, b_step, c_step], handle, plain) = (
-            strides.map(|stride| stride as i64),
-            *handle as Raw,
-            f.untransposed,
-        );
-        // SAFETY: the product keeps to the buffers, which were checked above, as they are declared.
+        let [a_step, b_step, c_step] = strides.map(|stride| stride as i64);
+        let (handle, op_n) = (*handle as Raw, f.untransposed);
+        // SAFETY: the product is queued on the given stream, and touches only the buffers that
+        // `accesses` declares. The matrices were checked above to fit them.
         unsafe {
             stream.foreign(&accesses, |raw, pointers| {
                 let [a, b, c, workspace] = [0, 1, 2, 3].map(|i| pointers[i]);
@@ -193,7 +194,7 @@ impl Blas {
                 }
                 // BLAS is column-major, so it sees each matrix transposed, and the factors swap.
                 #[rustfmt::skip]
-                let status = (f.multiply)(handle, plain, plain, n, m, k, &1.0, b, n, b_step, a, k, a_step, &0.0, c, n, c_step, batch);
+                let status = (f.multiply)(handle, op_n, op_n, n, m, k, &1.0, b, n, b_step, a, k, a_step, &0.0, c, n, c_step, batch);
                 check("SgemmStridedBatched", status)
             })?
         }

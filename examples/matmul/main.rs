@@ -1,5 +1,6 @@
-//! A strided, batched matrix product on our buffers, through cuBLAS, hipBLAS or a plain loop: on its
-//! own, and then between other work in a graph. Set GPU_RT_DEVICE to choose the device.
+//! A strided, batched matrix product on `gpu-rt` buffers, through cuBLAS, hipBLAS or a plain loop.
+//! It runs once by itself, and then with a kernel in a graph. Set GPU_RT_DEVICE to choose the
+//! device.
 
 mod blas;
 
@@ -17,7 +18,7 @@ const SHAPE: Shape = Shape {
 };
 /// Matrices of `a` and `c` have gaps between them, and the whole batch shares one `b`.
 const STRIDES: Strides = [70 * 90 + 20, 0, 70 * 50 + 12];
-/// The gaps in `c` must keep it. Being positive, it passes through `relu`.
+/// The value that the gaps in `c` must keep. It is positive, so `relu` leaves it unchanged.
 const UNTOUCHED: f32 = 0.5;
 
 const RELU: &str = r#"
@@ -48,12 +49,10 @@ fn run() -> Result<(), Box<dyn Error>> {
     );
 
     let [batch, n, k] = [SHAPE.batch, SHAPE.n, SHAPE.k].map(usize::from);
-    let (host_a, host_b, len) = (
-        small_numbers(batch * STRIDES[0]),
-        small_numbers(k * n),
-        batch * STRIDES[2],
-    );
-    // These are queued on another stream, and the product follows them with no event.
+    let host_a = small_numbers(batch * STRIDES[0]);
+    let host_b = small_numbers(k * n);
+    let len = batch * STRIDES[2];
+    // The uploads are on another stream. The product waits for them without an explicit event.
     let (mut a, b) = (other.upload(&host_a)?, other.upload(&host_b)?);
     let mut c = other.upload(&vec![UNTOUCHED; len])?;
     blas.multiply(&stream, SHAPE, STRIDES, [a.view(), b.view()], c.view_mut())?;
@@ -81,19 +80,17 @@ fn run() -> Result<(), Box<dyn Error>> {
     Ok(())
 }
 
-/// Their sums are exact in any order.
+/// Returns small random integers, whose products sum exactly in any order.
 fn small_numbers(len: usize) -> Vec<f32> {
     (0..len).map(|_| fastrand::i8(-8..=8).into()).collect()
 }
 
+/// Computes the expected contents of `c`, gaps included, on the host.
 fn reference(a: &[f32], b: &[f32]) -> impl Iterator<Item = f32> {
     let [batch, m, n, k] = [SHAPE.batch, SHAPE.m, SHAPE.n, SHAPE.k].map(usize::from);
     (0..batch * STRIDES[2]).map(move |index| {
-        let (matrix, row, column) = (
-            index / STRIDES[2],
-            index % STRIDES[2] / n,
-            index % STRIDES[2] % n,
-        );
+        let (matrix, offset) = (index / STRIDES[2], index % STRIDES[2]);
+        let (row, column) = (offset / n, offset % n);
         let term = |step| a[matrix * STRIDES[0] + row * k + step] * b[step * n + column];
         if row < m {
             (0..k).map(term).sum()

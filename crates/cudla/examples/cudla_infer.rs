@@ -1,7 +1,7 @@
 //! Runs a network once on DLA 0, and compares each output with a file, byte for byte.
 //!
-//! The files hold raw tensors in the loadable's layout: one for each input, then one for each output.
-//! With too few, it lists the tensors.
+//! The files hold raw tensors in the loadable's layout: one for each input, then one for each
+//! output. If the number of files is wrong, the program lists the tensors and stops.
 
 use std::error::Error;
 use std::path::{Path, PathBuf};
@@ -32,7 +32,8 @@ pub(crate) fn infer(arguments: &[PathBuf]) -> Result<(), Box<dyn Error>> {
 
     let gpu = gpu_rt::Device::open("cuda")?;
     let stream = gpu.stream()?;
-    // SAFETY: whoever runs this trusts the loadable as they would a program.
+    // SAFETY: `load` needs an unaltered loadable. The user chose this file, and must trust it as
+    // they would an executable.
     let module = unsafe { cudla::Device::new(0, &gpu)?.load(read(loadable)?)? };
     let described: Vec<_> = module.inputs().iter().chain(module.outputs()).collect();
     for tensor in &described {

@@ -1,4 +1,4 @@
-//! What a module says of each of its tensors.
+//! Descriptions of a module's input, output and statistics tensors.
 
 use cudla_sys::v1::cudlaModuleTensorDescriptor;
 
@@ -24,7 +24,8 @@ impl TensorDescriptor {
         let name = name.split(|&byte| byte == 0).next().unwrap_or_default();
         Self {
             name: String::from_utf8_lossy(name).into_owned(),
-            // No memory has the largest size, so a task is then refused.
+            // No buffer has `usize::MAX` bytes, so a size that overflows fails the task's size
+            // check.
             bytes: raw.size.try_into().unwrap_or(usize::MAX),
             shape: [raw.n, raw.c, raw.h, raw.w],
             strides: raw.stride,
@@ -36,47 +37,48 @@ impl TensorDescriptor {
         }
     }
 
-    /// Its name in the network.
+    /// Returns the tensor's name in the network.
     pub fn name(&self) -> &str {
         &self.name
     }
 
-    /// The size that its memory must have. With padding, that is more than the shape implies.
+    /// Returns the size that the tensor's memory must have. Padding can make this larger than the
+    /// shape implies.
     pub fn bytes(&self) -> usize {
         self.bytes
     }
 
-    /// The batch size, channels, height and width.
+    /// Returns the batch size, channels, height and width.
     pub fn shape(&self) -> [u64; 4] {
         self.shape
     }
 
-    /// The strides, as the loadable gives them.
+    /// Returns the strides, as the loadable gives them.
     pub fn strides(&self) -> [u32; 8] {
         self.strides
     }
 
-    /// The order of its dimensions in memory.
+    /// Returns the order of the dimensions in memory.
     pub fn data_format(&self) -> DataFormat {
         self.data_format
     }
 
-    /// The type of its elements.
+    /// Returns the element type.
     pub fn data_type(&self) -> DataType {
         self.data_type
     }
 
-    /// What it holds.
+    /// Returns what the tensor holds, such as an image or weights.
     pub fn category(&self) -> Category {
         self.category
     }
 
-    /// The channels of a pixel, if it is an image.
+    /// Returns the channels of a pixel. This is meaningful only for an image.
     pub fn pixel_format(&self) -> PixelFormat {
         self.pixel_format
     }
 
-    /// How its pixels lie in memory.
+    /// Returns how the pixels are laid out in memory.
     pub fn pixel_mapping(&self) -> PixelMapping {
         self.pixel_mapping
     }

@@ -1,8 +1,8 @@
-//! A device's handle, and what can be asked of it in either mode.
+//! The cuDLA device handle, and the queries that hybrid and standalone mode share.
 //!
-//! A mapping holds its loaded module, which holds its device's handle, and each is released as it is
-//! dropped. So the order is always unregister, unload, destroy. Public types hold all three inside a
-//! [`DropLater`], so these drops happen in the background, after the tasks.
+//! Registered memory holds its loaded module, and the module holds its device handle. Each is
+//! released when it is dropped, so the order is always unregister, unload, destroy. Public types
+//! hold all three inside a [`DropLater`], so the drops run in the background, after the tasks.
 
 use std::fmt;
 use std::ptr::null_mut;
@@ -18,8 +18,9 @@ use gpu_rt::{DropLater, host};
 use crate::error::{Error, ErrorKind, Result, check, during, invalid};
 use crate::library;
 
-const LONGEST_TIMEOUT: Duration = Duration::from_secs(1000);
+const MAX_TIMEOUT: Duration = Duration::from_secs(1000);
 
+/// An owned `cudlaDevHandle`.
 pub(crate) struct Handle {
     pub(crate) library: &'static Cudla,
     pub(crate) raw: cudlaDevHandle,
@@ -28,12 +29,12 @@ pub(crate) struct Handle {
     ordinal: usize,
 }
 
-// SAFETY: a handle belongs to no thread.
+// SAFETY: cuDLA does not tie a device handle to the thread that created it.
 unsafe impl Send for Handle {}
-// SAFETY: cuDLA locks around its calls, unless it is asked not to, and it never is.
+// SAFETY: cuDLA serialises its calls with a lock of its own, which this crate never turns off.
 unsafe impl Sync for Handle {}
 
-/// Runs calls to cuDLA with the GPU current, if there is one. Fails in a callback or a forked child.
+/// Runs cuDLA calls with the GPU current, if there is one. Fails in a callback or a forked child.
 fn while_current<R>(gpu: Option<&gpu_rt::Device>, calls: impl FnOnce() -> R) -> Result<R> {
     Ok(match gpu {
         Some(gpu) => gpu.while_current(calls)?,
@@ -42,6 +43,7 @@ fn while_current<R>(gpu: Option<&gpu_rt::Device>, calls: impl FnOnce() -> R) -> 
 }
 
 impl Handle {
+    /// Makes one cuDLA call with the handle's GPU current, and converts its status.
     pub(crate) fn call(
         &self,
         call: impl FnOnce(&Cudla) -> Result<(), CallError<cudlaStatus>>,
@@ -49,27 +51,29 @@ impl Handle {
         check(while_current(self.gpu.as_ref(), || call(self.library))?)
     }
 
-    /// It needs no GPU, since a failed task may have taken that with it.
+    /// Returns the error of the device's latest task. This does not make the GPU current, since a
+    /// failed task may have left the GPU lost.
     pub(crate) fn last_error(&self) -> Result<()> {
-        // SAFETY: the handle is live.
+        // SAFETY: `self` keeps the device handle alive.
         library::call(|library| unsafe { library.cudlaGetLastError(self.raw) })
     }
 }
 
 impl Drop for Handle {
     fn drop(&mut self) {
-        // SAFETY: whatever submitted a task held the handle until that was complete. A failure has
-        // nobody to report to, and only leaks.
+        // SAFETY: no task may be running. Whatever submitted a task held the handle until the task
+        // was complete. A failure here cannot be reported, and only leaks the handle.
         let _ = unsafe { self.library.cudlaDestroyDevice(self.raw) };
     }
 }
 
 /// The attributes, timeout and error state of a device, in either mode.
 ///
-/// A device and then its module give it out, through their `engine` methods.
+/// Get one from the `engine` method of a device or a module.
 pub struct Engine(pub(crate) DropLater<Arc<Handle>>);
 
 impl Engine {
+    /// Opens accelerator `ordinal` in the given mode. Hybrid mode needs a `gpu`.
     pub(crate) fn create(
         ordinal: usize,
         mode: cudlaMode,
@@ -82,7 +86,7 @@ impl Engine {
         }
         let (library, mut raw) = (library::load()?, null_mut());
         let mut create = || {
-            // SAFETY: the pointer is to a live handle.
+            // SAFETY: the call writes only to `raw`, which outlives it.
             let call = || unsafe { library.cudlaCreateDevice(ordinal as u64, &mut raw, mode.0) };
             check(while_current(gpu, call)?)
         };
@@ -105,59 +109,61 @@ impl Engine {
         Ok(Self(DropLater::new(gpu, Arc::new(handle))))
     }
 
-    /// The number of its accelerator.
+    /// Returns the accelerator's number.
     pub fn ordinal(&self) -> usize {
         self.0.ordinal
     }
 
     fn attribute(&self, which: cudlaDevAttributeType) -> Result<cudlaDevAttribute> {
         let mut value = cudlaDevAttribute::default();
-        // SAFETY: the handle is live, and the pointer is to a live union.
+        // SAFETY: `self` keeps the device handle alive, and the call writes only to `value`.
         self.0.call(|library| unsafe {
             library.cudlaDeviceGetAttribute(self.0.raw, which, &mut value)
         })?;
         Ok(value)
     }
 
-    /// The version of the hardware, as cuDLA numbers it. Xavier's is the first, and Orin's the second.
+    /// Returns the hardware version, as cuDLA numbers it. Xavier has the first version, and Orin
+    /// the second.
     pub fn hardware_version(&self) -> Result<u32> {
         during("Engine::hardware_version", || {
             let value = self.attribute(cudlaDevAttributeType::CUDLA_DEVICE_VERSION)?;
-            // SAFETY: the union began as zeros, and any bits are an integer.
+            // SAFETY: the union was zero-initialised, and any bits are a valid integer.
             Ok(unsafe { value.deviceVersion })
         })
     }
 
-    /// Whether the accelerator and CUDA see memory at the same addresses.
+    /// Returns whether the accelerator and CUDA see memory at the same addresses.
     pub fn has_unified_addressing(&self) -> Result<bool> {
         during("Engine::has_unified_addressing", || {
             let value = self.attribute(cudlaDevAttributeType::CUDLA_UNIFIED_ADDRESSING)?;
-            // SAFETY: the union began as zeros, and any bits are an integer.
+            // SAFETY: the union was zero-initialised, and any bits are a valid integer.
             Ok(unsafe { value.unifiedAddressingSupported } != 0)
         })
     }
 
-    /// Sets how long a task may run before it fails: above zero, and up to 1000 seconds.
+    /// Sets how long a task may run before it fails. The default is 30 seconds.
     ///
-    /// It is rounded up to whole milliseconds, and starts at 30 seconds.
+    /// The timeout must be above zero and at most 1000 seconds. It is rounded up to whole
+    /// milliseconds.
     pub fn set_task_timeout(&self, timeout: Duration) -> Result<()> {
         during("Engine::set_task_timeout", || {
-            if timeout.is_zero() || timeout > LONGEST_TIMEOUT {
+            if timeout.is_zero() || timeout > MAX_TIMEOUT {
                 return Err(invalid(format!(
-                    "the timeout is {timeout:?}, and must be above zero and at most {LONGEST_TIMEOUT:?}"
+                    "the timeout is {timeout:?}, and must be above zero and at most {MAX_TIMEOUT:?}"
                 )));
             }
             let milliseconds = timeout.as_nanos().div_ceil(1_000_000) as u32;
-            // SAFETY: the handle is live.
+            // SAFETY: `self` keeps the device handle alive.
             self.0.call(|library| unsafe {
                 library.cudlaSetTaskTimeoutInMs(self.0.raw, milliseconds)
             })
         })
     }
 
-    /// Fails if the latest task to have run did, with [`ErrorKind::TaskFailed`].
+    /// Returns an [`ErrorKind::TaskFailed`] error if the latest task to run has failed.
     ///
-    /// It does not wait, so wait for the task first. It works even when the GPU is lost.
+    /// This does not wait, so wait for the task first. It works even when the GPU is lost.
     pub fn last_error(&self) -> Result<()> {
         during("Engine::last_error", || self.0.last_error())
     }

@@ -1,4 +1,4 @@
-//! The kinds of error, and what cuDLA's statuses mean.
+//! This crate's error kinds, and how cuDLA's statuses map to them.
 
 use cudla_sys::CallError;
 use cudla_sys::v1::cudlaStatus;
@@ -14,13 +14,13 @@ pub enum ErrorKind {
     Unavailable,
     /// There is no accelerator of that number.
     NoDevice,
-    /// This board, or the installed cuDLA, cannot do this.
+    /// The board, or the installed cuDLA, does not support the request.
     Unsupported,
     /// A count, size, address or setting is wrong.
     InvalidArgument,
     /// A GPU, stream, buffer or tensor is not one that this device can use.
     WrongDevice,
-    /// The loadable was refused.
+    /// The loadable is empty or has no outputs, or cuDLA refused it.
     InvalidLoadable,
     /// Memory or handles have run out. An accelerator has 16 handles.
     OutOfResources,
@@ -28,7 +28,7 @@ pub enum ErrorKind {
     Capture,
     /// A task failed on the accelerator. Any later call on its device may report this.
     TaskFailed,
-    /// A standalone task may still be running, so its tensors are out of reach for good.
+    /// A standalone task may still be running, so its tensors can never be used again.
     CompletionUnknown,
     /// A call to `gpu-rt` failed; see [`gpu_error`](gpu_rt::Error::gpu_error).
     Gpu,
@@ -42,7 +42,7 @@ impl gpu_rt::LibraryErrorKind for ErrorKind {
 
 /// A failure: its [`ErrorKind`], the operation, the values at fault and the vendor's own code.
 ///
-/// `?` turns a [`gpu_rt::Error`] into one, so a function can use both crates.
+/// `?` converts a [`gpu_rt::Error`] to this type, so a function can use both crates.
 pub type Error = gpu_rt::Error<ErrorKind>;
 
 pub(crate) fn invalid(message: impl Into<String>) -> Error {
@@ -54,6 +54,7 @@ pub(crate) fn during<T>(operation: &'static str, body: impl FnOnce() -> Result<T
     body().map_err(|error| error.with_operation(operation))
 }
 
+/// Converts the result of a cuDLA call to this crate's error type.
 pub(crate) fn check(outcome: Result<(), CallError<cudlaStatus>>) -> Result<()> {
     outcome.map_err(|failure| {
         let CallError::Failed { status, .. } = failure else {

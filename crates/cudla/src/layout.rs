@@ -1,4 +1,4 @@
-//! The enums of a tensor's descriptor, each variant beside its C name.
+//! The enums in a tensor descriptor. Each variant is listed beside its C constant.
 
 use cudla_sys::v1 as sys;
 
@@ -9,7 +9,7 @@ macro_rules! named_values {
         #[non_exhaustive]
         pub enum $name {
             $(#[doc = concat!("`", stringify!($constant), "`.")] $variant,)*
-            /// A number that cuDLA's header had no name for when this crate was made.
+            /// A value that the cuDLA header behind this crate's bindings does not name.
             Other(u8),
         }
 
@@ -59,7 +59,7 @@ named_values! {
 }
 
 named_values! {
-    /// How an image's pixels lie in memory.
+    /// How an image's pixels are laid out in memory.
     PixelMapping {
         PitchLinear = CUDLA_PIXEL_MAPPING_PITCH_LINEAR,
         BlockLinear = CUDLA_PIXEL_MAPPING_BLOCK_LINEAR,
@@ -67,7 +67,7 @@ named_values! {
 }
 
 named_values! {
-    /// The channels of a pixel, each with its bits.
+    /// The channels of a pixel, and the number of bits in each.
     PixelFormat {
         R8 = CUDLA_PIXEL_FORMAT_R8,
         R10 = CUDLA_PIXEL_FORMAT_R10,

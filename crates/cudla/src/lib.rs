@@ -17,5 +17,6 @@ pub use hybrid::{Device, Module, Task, Tensor};
 pub use layout::{Category, DataFormat, DataType, PixelFormat, PixelMapping};
 pub use library::{device_count, version};
 
-/// What a tensor's address must be a multiple of. Every whole `gpu-rt` buffer in device memory is.
+/// The alignment, in bytes, that a tensor's address must have. Every whole `gpu-rt` buffer in
+/// device memory has it.
 pub const ALIGNMENT: usize = 32;

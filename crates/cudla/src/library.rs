@@ -7,7 +7,8 @@ use cudla_sys::v1::{Cudla, cudlaStatus};
 
 use crate::error::{Error, ErrorKind, Result, check, during};
 
-/// A failure is not kept, so installing cuDLA helps a program that is already running.
+/// Loads cuDLA on first use. A failure is not cached, so a running program finds a library that is
+/// installed later.
 pub(crate) fn load() -> Result<&'static Cudla> {
     static LIBRARY: OnceLock<Cudla> = OnceLock::new();
     if let Some(library) = LIBRARY.get() {
@@ -18,27 +19,27 @@ pub(crate) fn load() -> Result<&'static Cudla> {
     Ok(LIBRARY.get_or_init(|| library))
 }
 
-/// Makes a call that needs no device, unless this is a callback or a forked child.
+/// Makes a cuDLA call that needs no GPU. Fails in a callback or a forked child.
 pub(crate) fn call(call: impl FnOnce(&Cudla) -> Result<(), CallError<cudlaStatus>>) -> Result<()> {
     gpu_rt::host::call(|| check(call(load()?)))?
 }
 
-/// The major, minor and patch version of the installed cuDLA. It needs the driver.
+/// Returns the major, minor and patch version of the installed cuDLA. This needs the DLA driver.
 pub fn version() -> Result<(u32, u32, u32)> {
     during("cudla::version", || {
         let mut packed = 0;
-        // SAFETY: the pointer is to a live integer.
+        // SAFETY: the call writes one integer, to a local variable.
         call(|library| unsafe { library.cudlaGetVersion(&mut packed) })?;
         let parts = [packed / 1_000_000, packed / 1000 % 1000, packed % 1000];
         Ok(parts.map(|part| part as u32).into())
     })
 }
 
-/// The number of accelerators.
+/// Returns the number of accelerators.
 pub fn device_count() -> Result<usize> {
     during("cudla::device_count", || {
         let mut count = 0;
-        // SAFETY: the pointer is to a live integer.
+        // SAFETY: the call writes one integer, to a local variable.
         call(|library| unsafe { library.cudlaDeviceGetCount(&mut count) })?;
         Ok(count as usize)
     })

@@ -15,31 +15,35 @@ use crate::descriptor::TensorDescriptor;
 use crate::engine::{Engine, Handle};
 use crate::error::{Error, ErrorKind, Result, check, invalid};
 
-pub(crate) struct Loaded {
+/// An owned `cudlaModule`.
+pub(crate) struct LoadedModule {
     pub(crate) handle: Arc<Handle>,
     raw: cudlaModule,
-    /// cuDLA does not promise to have copied it.
+    /// Kept until the module is unloaded, since cuDLA does not promise to copy it.
     loadable: Vec<u8>,
 }
 
-// SAFETY: a module belongs to no thread.
-unsafe impl Send for Loaded {}
-// SAFETY: cuDLA locks around its calls, unless it is asked not to, and it never is.
-unsafe impl Sync for Loaded {}
+// SAFETY: cuDLA does not tie a module to the thread that loaded it.
+unsafe impl Send for LoadedModule {}
+// SAFETY: cuDLA serialises its calls with a lock of its own, which this crate never turns off.
+unsafe impl Sync for LoadedModule {}
 
-impl Loaded {
+impl LoadedModule {
+    /// Returns one list of tensor descriptors, given the attributes for its length and its
+    /// contents.
     fn describe(&self, count: Attribute, list: Attribute) -> Result<Vec<TensorDescriptor>> {
         let mut value = cudlaModuleAttribute::default();
-        // SAFETY: the module is live, and the pointer is to a live union.
+        // SAFETY: `self` keeps the module loaded, and a count query writes only to `value`.
         self.handle.call(|library| unsafe {
             library.cudlaModuleGetAttributes(self.raw, count, &mut value)
         })?;
-        // SAFETY: the union began as zeros. All counts have one place in it, and so do all lists.
+        // SAFETY: the union was zero-initialised, and any bits are a valid integer. All its members
+        // are at offset 0, so the output fields serve for inputs and statistics too.
         let count = unsafe { value.numOutputTensors } as usize;
         let mut raw = vec![cudlaModuleTensorDescriptor::default(); count];
         if count > 0 {
             value.outputTensorDesc = raw.as_mut_ptr();
-            // SAFETY: the list has room for as many descriptors as the module has.
+            // SAFETY: `raw` has room for the `count` descriptors that cuDLA writes.
             self.handle.call(|library| unsafe {
                 library.cudlaModuleGetAttributes(self.raw, list, &mut value)
             })?;
@@ -54,11 +58,16 @@ impl Loaded {
         )
     }
 
+    /// Submits one task.
+    ///
     /// # Safety
     ///
-    /// The handle's GPU, if any, is current. The addresses are mappings of this device that have passed
-    /// [`check_tensors`], and they and the module are kept, and used by nothing that conflicts, until
-    /// the task is complete. The stream and the signals suit the device's mode.
+    /// - The handle's GPU, if it has one, is current.
+    /// - `inputs` and `outputs` are this device's mappings of tensors that have passed
+    ///   [`Network::check_tensors`].
+    /// - Until the task is complete, the tensors and the module stay alive, and nothing else uses
+    ///   the tensors in a way that conflicts.
+    /// - `stream` and `signals` are valid for the device's mode.
     pub(crate) unsafe fn submit(
         &self,
         (inputs, outputs): (&[usize], &[usize]),
@@ -75,45 +84,51 @@ impl Loaded {
             signalEvents: signals,
         };
         let Handle { library, raw, .. } = *self.handle;
-        // SAFETY: the lists are as long as is stated, and the rest is the caller's promise.
+        // SAFETY: each count is its list's length. The caller guarantees that the mappings, the
+        // stream and the signals are valid, and that the memory outlives the task.
         check(unsafe { library.cudlaSubmitTask(raw, &task, 1, stream, 0) })
     }
 
-    /// Whether a failed call is known to have left no mapping. One that reports an earlier task's
-    /// failure may have done its own work.
+    /// Cleans up after a failed register or import call, and returns whether no mapping is left. A
+    /// call that reports an earlier task's failure may still have created its mapping.
     ///
     /// # Safety
     ///
-    /// The call was given a null mapping to fill, and the handle's GPU, if any, is current.
-    pub(crate) unsafe fn undo(&self, error: &Error, mapping: usize) -> bool {
-        // SAFETY: the mapping is new, so no task uses it.
+    /// `error` and `mapping` come from one call, and `mapping` was null before it. The handle's
+    /// GPU, if it has one, is current.
+    pub(crate) unsafe fn undo_mapping(&self, error: &Error, mapping: usize) -> bool {
+        // SAFETY: the failed call created the mapping, so no task uses it. The caller has made the
+        // GPU current.
         error.kind() != ErrorKind::TaskFailed || mapping == 0 || unsafe { self.unregister(mapping) }
     }
 
-    /// Whether the mapping is known to be gone. If it is not, its memory must leak.
+    /// Unregisters a mapping, and returns whether that succeeded. If not, the caller must leak the
+    /// memory.
     ///
     /// # Safety
     ///
-    /// It is a live mapping of this device that no task uses, and the handle's GPU, if any, is current.
+    /// `mapping` is a live mapping of this device that no task uses. The handle's GPU, if it has
+    /// one, is current.
     pub(crate) unsafe fn unregister(&self, mapping: usize) -> bool {
         let Handle { library, raw, .. } = *self.handle;
-        // SAFETY: the caller's promise is the one needed.
+        // SAFETY: the caller guarantees that the mapping is this device's, and is not in use.
         unsafe { library.cudlaMemUnregister(raw, mapping as _) }.is_ok()
     }
 }
 
-impl Drop for Loaded {
+impl Drop for LoadedModule {
     fn drop(&mut self) {
-        // SAFETY: whatever submitted a task held the module until that was complete.
+        // SAFETY: no task may be running. Whatever submitted a task held the module until the task
+        // was complete.
         if unsafe { self.handle.library.cudlaModuleUnload(self.raw, 0) }.is_err() {
             std::mem::take(&mut self.loadable).leak();
         }
     }
 }
 
-/// What the modules of both modes hold.
+/// A loaded module with its device and tensor descriptors. The `Module` of each mode holds one.
 pub(crate) struct Network {
-    pub(crate) loaded: DropLater<Arc<Loaded>>,
+    pub(crate) loaded: DropLater<Arc<LoadedModule>>,
     pub(crate) engine: Engine,
     pub(crate) inputs: Vec<TensorDescriptor>,
     pub(crate) outputs: Vec<TensorDescriptor>,
@@ -122,7 +137,7 @@ pub(crate) struct Network {
 impl Network {
     /// # Safety
     ///
-    /// As for [`Device::load`](crate::Device::load).
+    /// The loadable is complete and unaltered, as [`Device::load`](crate::Device::load) requires.
     pub(crate) unsafe fn load(engine: Engine, loadable: Vec<u8>) -> Result<Self> {
         let (handle, bytes, mut raw) = (&*engine.0, loadable.len(), null_mut());
         if bytes == 0 {
@@ -130,7 +145,8 @@ impl Network {
             return Err(Error::new(ErrorKind::InvalidLoadable, message));
         }
         let flags = cudlaModuleLoadFlags::CUDLA_MODULE_DEFAULT.0;
-        // SAFETY: the bytes stay put until the module is unloaded, and the caller vouches for them.
+        // SAFETY: the caller guarantees that the loadable is unaltered. `LoadedModule` keeps its
+        // bytes at this address until the module is unloaded.
         let outcome = handle.call(|library| unsafe {
             library.cudlaModuleLoadFromMemory(handle.raw, loadable.as_ptr(), bytes, &mut raw, flags)
         });
@@ -143,7 +159,7 @@ impl Network {
                 _ => error,
             }
         })?;
-        let loaded = Loaded {
+        let loaded = LoadedModule {
             handle: Arc::clone(handle),
             raw,
             loadable,
@@ -161,7 +177,7 @@ impl Network {
             loaded,
             engine,
         };
-        // A standalone task is kept track of through its tensors, so it must have one.
+        // Standalone mode tracks a task through its tensors, so a task needs at least one.
         if network.outputs.is_empty() {
             let message = "the loadable has no outputs";
             return Err(Error::new(ErrorKind::InvalidLoadable, message));
@@ -169,12 +185,13 @@ impl Network {
         Ok(network)
     }
 
-    /// Each of `given` is a tensor's module and its size in bytes.
+    /// Checks that the tensors match `wanted` in number and size, and belong to this module. Each
+    /// item of `given` is a tensor's module and its size in bytes.
     pub(crate) fn check_tensors<'a>(
         &self,
         role: &str,
         wanted: &[TensorDescriptor],
-        given: impl ExactSizeIterator<Item = (&'a Arc<Loaded>, usize)>,
+        given: impl ExactSizeIterator<Item = (&'a Arc<LoadedModule>, usize)>,
     ) -> Result<()> {
         if given.len() != wanted.len() {
             let names: Vec<_> = wanted.iter().map(TensorDescriptor::name).collect();
@@ -202,7 +219,8 @@ impl Network {
     }
 }
 
-/// cuDLA does not check alignment, and its behaviour without it is undefined.
+/// Checks that memory is aligned and not empty. cuDLA does not check alignment, and misaligned
+/// memory is undefined behaviour.
 pub(crate) fn check_memory(address: usize, bytes: usize) -> Result<()> {
     if bytes == 0 {
         return Err(invalid("the memory is empty, and no tensor is"));

@@ -14,9 +14,9 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Action {
-    /// Show its folder, what it holds and its limit (the default)
+    /// Show the cache's folder, contents and size limit (the default)
     Show,
-    /// Remove its entries, and no other file
+    /// Remove the cache's entries, and no other file
     Clear,
 }
 
@@ -25,8 +25,8 @@ pub fn run(args: &Args) -> Outcome {
     let path = cache.path().display();
     match args.action {
         None | Some(Action::Show) => {
-            let held = cache.stats()?;
-            let summary = summary(held.entries, held.bytes, cache.limit());
+            let stats = cache.stats()?;
+            let summary = summary(stats.entries, stats.bytes, cache.limit());
             print(&format!("{path}: {summary}"))
         }
         Some(Action::Clear) => {
@@ -41,6 +41,7 @@ fn contents(entries: usize, bytes: u64) -> String {
     format!("{}, {}", count(entries, "entry", "entries"), size(bytes))
 }
 
+/// Describes the cache's contents and limit in one line.
 pub fn summary(entries: usize, bytes: u64, limit: u64) -> String {
     let contents = contents(entries, bytes);
     match limit {

@@ -4,14 +4,15 @@ use std::path::{Path, PathBuf};
 
 use gpu_rt::{BackendKind, CompileOptions, ErrorKind, Precompiled, WarpSize};
 
-use crate::output::{Failure, Outcome, complain, count, message_of, print, size};
+use crate::output::{Failure, Outcome, count, message_of, print, print_error, size};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The CUDA C++ source. Several are compiled one by one, and cannot have an output
+    /// The CUDA C++ source. Several files are compiled one by one, and cannot be used with --output
     #[arg(value_name = "FILE", required = true)]
     files: Vec<PathBuf>,
-    /// Such as sm_90, compute_80, gfx90a, gfx942:xnack- or cpu. Repeat it, or use commas
+    /// What to compile for, such as sm_90, compute_80, gfx90a, gfx942:xnack- or cpu. Repeat the
+    /// option, or use commas
     #[arg(
         short,
         long = "target",
@@ -35,7 +36,8 @@ pub struct Args {
     /// Compile an instance of a kernel template, such as 'scale<float>'
     #[arg(long = "instantiate", value_name = "KERNEL")]
     instances: Vec<String>,
-    /// What kernels take for a warp. Without this, it is the hardware's only in a source that includes a hip/ header
+    /// The warp size that kernels see. The default is 32, or hardware for a source that includes a
+    /// hip/ header
     #[arg(long, value_name = "32|hardware", value_parser = parse_warp_size)]
     warp_size: Option<WarpSize>,
     /// Pass one argument to one backend's compiler, as in cuda=--use_fast_math
@@ -83,12 +85,12 @@ pub fn run(args: &Args) -> Outcome {
     let (options, mut failures) = (args.compile_options(), 0);
     for file in &args.files {
         match Precompiled::compile_file(file, &args.targets, &options) {
-            Ok(precompiled) => finish(file, &precompiled, args.output.as_deref())?,
-            // Any other failure would be the same for each file.
+            Ok(precompiled) => save_and_list(file, &precompiled, args.output.as_deref())?,
+            // Go on to the next file. Any other kind of error would be the same for every file.
             Err(error)
                 if files > 1 && matches!(error.kind(), ErrorKind::Compile | ErrorKind::Io) =>
             {
-                complain(&format!("error: {}", message_of(&error)));
+                print_error(&format!("error: {}", message_of(&error)));
                 failures += 1;
             }
             Err(error) => return Err(failure_of(error)),
@@ -102,6 +104,7 @@ pub fn run(args: &Args) -> Outcome {
     }
 }
 
+/// Converts an error, treating an invalid argument as a mistake on the command line.
 fn failure_of(error: gpu_rt::Error) -> Failure {
     match error.kind() {
         ErrorKind::InvalidArgument => Failure::WrongArguments(message_of(&error)),
@@ -109,18 +112,19 @@ fn failure_of(error: gpu_rt::Error) -> Failure {
     }
 }
 
-fn finish(file: &Path, precompiled: &Precompiled, output: Option<&Path>) -> Outcome {
+/// Saves the output file if there is one, and prints the compiler's log and the kernels.
+fn save_and_list(file: &Path, precompiled: &Precompiled, output: Option<&Path>) -> Outcome {
     let mut lines = Vec::new();
     for target in precompiled.targets() {
         let heading = format!("{} for {}", file.display(), target.name());
         if !target.log().trim().is_empty() {
-            complain(&format!("{heading}:\n{}", target.log()));
+            print_error(&format!("{heading}:\n{}", target.log()));
         }
         let kernels = count(target.signatures().count(), "kernel", "kernels");
         lines.push(format!("{heading}: {kernels}, by {}", target.compiler()));
         lines.extend(target.signatures().map(|kernel| format!("  {kernel}")));
     }
-    // The file comes first, so that it does not depend on who reads the list.
+    // Save before printing the list, so that a closed pipe does not lose the file.
     if let Some(output) = output {
         precompiled.save(output).map_err(failure_of)?;
         let bytes = size(precompiled.as_bytes().len() as u64);

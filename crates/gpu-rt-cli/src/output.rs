@@ -1,4 +1,4 @@
-//! Printing, which never panics, and how a command fails.
+//! Printing that never panics, and the command's error type.
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -20,8 +20,9 @@ pub enum Failure {
 pub type Outcome = Result<(), Failure>;
 
 impl Failure {
+    /// Prints the failure, and returns the exit status for it.
     pub fn report(self) -> ExitCode {
-        complain(&format!("error: {self}"));
+        print_error(&format!("error: {self}"));
         ExitCode::from(match self {
             Self::WrongArguments(_) => 2,
             _ => 1,
@@ -29,7 +30,8 @@ impl Failure {
     }
 }
 
-/// Without the name of the Rust function, which the command's user did not call.
+/// Returns an error's message without the name of the Rust function, which the command's user did
+/// not call.
 pub fn message_of(error: &gpu_rt::Error) -> String {
     let (message, call) = (error.to_string(), format!("{}: ", error.operation()));
     message.strip_prefix(&call).unwrap_or(&message).to_owned()
@@ -40,11 +42,12 @@ pub fn print(text: &str) -> Outcome {
     (writeln!(out, "{}", text.trim_end()).and_then(|()| out.flush())).map_err(Failure::Output)
 }
 
-pub fn complain(text: &str) {
-    // There is nowhere left to say that this failed.
+pub fn print_error(text: &str) {
+    // A failure to write to standard error cannot be reported.
     let _ = writeln!(io::stderr(), "{}", text.trim_end());
 }
 
+/// Formats a number of bytes, such as "1.5 MiB".
 pub fn size(bytes: u64) -> String {
     let units = [(30, "GiB"), (20, "MiB"), (10, "KiB")];
     match units.into_iter().find(|(shift, _)| bytes >> shift > 0) {
@@ -53,6 +56,7 @@ pub fn size(bytes: u64) -> String {
     }
 }
 
+/// Formats a number with its singular or plural noun.
 pub fn count(number: usize, one: &str, many: &str) -> String {
     format!("{number} {}", if number == 1 { one } else { many })
 }

@@ -27,7 +27,7 @@ pub(crate) fn run() -> Result<(), Box<dyn Error>> {
     let input = stream.upload(&values)?;
     let mut output = stream.zeroed::<u32>(values.len())?;
 
-    // The first round makes the connections.
+    // The first round sets up the connections, so it is not timed.
     world.all_reduce(&stream, &input, &mut output, Reduction::Sum)?;
     world.synchronize()?;
     let start = Instant::now();

@@ -1,4 +1,4 @@
-//! One rank of a communicator: making it, hearing of its failure, and ending it.
+//! Creating, checking and closing one rank of a communicator.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
@@ -12,11 +12,11 @@ use crate::member::{Member, wait_until_ended};
 use crate::sync::poll;
 use crate::{CommunicatorOptions, UniqueId, watchdog};
 
-/// One device's place, its *rank*, among devices that work together.
+/// One *rank* of a communicator: a device, and its number among the devices that work together.
 ///
-/// Its operations are queued on a stream, and ordered like any other work on their memory. Every rank
-/// must make the same collective calls, in the same order and with the same lengths. A call can wait
-/// for other ranks while it makes connections, so a thread that has several ranks needs a
+/// Operations are queued on a stream, and ordered like any other work on their memory. Every rank
+/// must make the same collective calls, in the same order and with the same lengths. A call can
+/// wait for other ranks while it sets up connections, so a thread that drives several ranks needs a
 /// [`Group`](crate::Group). Operations run in the order of the calls, on any streams and threads.
 ///
 /// ```no_run
@@ -40,12 +40,12 @@ use crate::{CommunicatorOptions, UniqueId, watchdog};
 ///
 /// # Failure
 ///
-/// An operation that outlasts the [timeout](CommunicatorOptions::timeout), or loses a peer, is
-/// aborted. Its stream goes on, and its output, with all that is computed from it, is a
-/// [`FailedWork`](gpu_rt::ErrorKind::FailedWork) error to read on the host. Every later call fails too.
+/// An operation that exceeds the [timeout](CommunicatorOptions::timeout), or loses a peer, is
+/// aborted, and its stream continues. Reading its output on the host, or anything computed from
+/// that, is a [`FailedWork`](gpu_rt::ErrorKind::FailedWork) error. Every later call fails too.
 ///
-/// A drop does not wait. Queued operations still run and are still timed.
-pub struct Communicator(Arc<Member>);
+/// Dropping a communicator does not wait. Queued operations still run, under the same timeout.
+pub struct Communicator(pub(crate) Arc<Member>);
 
 impl Communicator {
     /// Joins as `rank` of `size` ranks, and waits until all have joined with the same id.
@@ -64,7 +64,7 @@ impl Communicator {
         })
     }
 
-    /// Makes all the ranks of a communicator in this process, one for each device, in order.
+    /// Creates all the ranks of a communicator in this process, one for each device, in order.
     pub fn for_devices(devices: &[Device], options: CommunicatorOptions) -> Result<Vec<Self>> {
         during("Communicator::for_devices", || {
             let timeout = options.checked_timeout()?;
@@ -82,15 +82,12 @@ impl Communicator {
             }
             let id = UniqueId::new(first)?;
             let begin = |(rank, device)| Self::begin(device, &id, (rank, devices.len()), timeout);
-            let ranks: Vec<_> = devices
-                .iter()
-                .enumerate()
-                .map(begin)
-                .collect::<Result<_>>()?;
+            let ranks: Vec<_> = (0..).zip(devices).map(begin).collect::<Result<_>>()?;
             wait_until_joined(&ranks).map(|()| ranks)
         })
     }
 
+    /// Starts joining, without waiting for the other ranks.
     fn begin(
         device: &Device,
         id: &UniqueId,
@@ -101,34 +98,34 @@ impl Communicator {
         watchdog::start(&member, id).map(|()| Self(member))
     }
 
-    pub(crate) fn member(&self) -> &Arc<Member> {
-        &self.0
-    }
-
-    /// The device whose streams and memory it takes.
+    /// Returns the device whose streams and memory the operations must use.
     pub fn device(&self) -> &Device {
         &self.0.device
     }
 
-    /// Its own number, from 0.
+    /// Returns this rank's number, counting from 0.
     pub fn rank(&self) -> usize {
         self.0.rank
     }
 
-    /// The number of ranks.
+    /// Returns the number of ranks.
     pub fn size(&self) -> usize {
         self.0.size
     }
 
-    /// Fails if the communicator has. If not, no operation that has ended here was aborted, unless by a
-    /// launch that is failing on another thread.
+    /// Returns the communicator's error, if it has failed.
     ///
-    /// It neither waits nor calls the device, so it also suits a stream's callback.
+    /// `Ok` means that no operation that has ended on this rank was aborted. The exception is a
+    /// launch that is failing on another thread, which can end running operations before its error
+    /// is recorded.
+    ///
+    /// This neither waits nor calls the device, so a stream callback may use it.
     pub fn check(&self) -> Result<()> {
         during("Communicator::check", || self.0.check())
     }
 
-    /// Waits for its operations so far, on all streams, and then [checks](Self::check).
+    /// Waits for the operations queued so far, on all streams, and then [checks](Self::check) the
+    /// communicator.
     pub fn synchronize(&self) -> Result<()> {
         during("Communicator::synchronize", || {
             self.0.progress.wait()?;
@@ -136,18 +133,22 @@ impl Communicator {
         })
     }
 
-    /// Gives up its operations, as a timeout would. It returns at once, and any thread may call it.
+    /// Aborts the communicator's operations, as a timeout would. This returns at once, and any
+    /// thread may call it.
     ///
-    /// Other ranks find out when they next need this one, and those of this process at once.
+    /// Ranks in this process fail at once. Ranks in other processes fail when they next need this
+    /// one.
     pub fn abort(&self) {
         self.0
             .fail(Error::new(ErrorKind::Aborted, "it was aborted"));
     }
 
-    /// Waits for its operations and for what it still has to send, and releases it.
+    /// Waits for queued operations and for data that is still being sent, then releases the
+    /// communicator.
     ///
-    /// Call it before the process ends, since exit gives a communicator only two seconds for that. It
-    /// can wait for other ranks to close or drop theirs, so a thread that has several should drop them.
+    /// Call this before the process ends, since exit gives a communicator only two seconds to
+    /// close. It can wait for other ranks to be closed or dropped, so a thread that has several
+    /// ranks should drop them instead.
     pub fn close(self) -> Result<()> {
         during("Communicator::close", || {
             let member = Arc::clone(&self.0);
@@ -161,7 +162,8 @@ impl Communicator {
     }
 }
 
-/// The watchdogs keep the time. If one fails, the others have nothing to wait for.
+/// Waits until all of `ranks` have joined. Their watchdogs enforce the timeout. If one rank fails,
+/// all are aborted, since the others could never finish joining.
 fn wait_until_joined(ranks: &[Communicator]) -> Result<()> {
     let members: Vec<_> = ranks.iter().map(|rank| Arc::clone(&rank.0)).collect();
     let outcome = poll(
@@ -173,13 +175,13 @@ fn wait_until_joined(ranks: &[Communicator]) -> Result<()> {
     outcome.inspect_err(|cause| Member::abort_all(&members, cause))
 }
 
-// Once it has joined this takes no lock, so it is also safe in a forked child.
+// After the rank has joined, this drop takes no lock, so it is also safe in a forked child.
 impl Drop for Communicator {
     fn drop(&mut self) {
         if !self.0.has_joined.load(SeqCst) {
             self.abort();
         }
-        self.0.leave();
+        self.0.request_close();
     }
 }
 

@@ -1,4 +1,4 @@
-//! The kinds of error.
+//! This crate's error kinds.
 
 use std::{fmt, io};
 
@@ -11,15 +11,16 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub enum ErrorKind {
     /// NCCL or RCCL is missing, broken or too old.
     Unavailable,
-    /// The device has no collectives: it is the CPU.
+    /// The device has no collectives: it is the CPU, or a HIP device in a build without the `hip`
+    /// feature.
     Unsupported,
-    /// A length, rank, id, setting or launcher's variable is wrong.
+    /// A length, rank, id, setting or environment variable of the launcher is wrong.
     InvalidArgument,
-    /// A stream or a buffer is not of the communicator's device.
+    /// A stream or a buffer does not belong to the communicator's device.
     WrongDevice,
     /// The stream is being captured, and an operation cannot be part of a graph.
     Capture,
-    /// Another rank did not take its part in time. It may be dead, absent or only slow.
+    /// Another rank did not take part in time. It may be dead, absent or only slow.
     Timeout,
     /// The connection to another rank broke.
     PeerLost,
@@ -39,7 +40,7 @@ impl gpu_rt::LibraryErrorKind for ErrorKind {
 
 /// A failure: its [`ErrorKind`], the operation, the values at fault and the vendor's own code.
 ///
-/// `?` turns a [`gpu_rt::Error`] into one, so a function can use both crates.
+/// `?` converts a [`gpu_rt::Error`] to this type, so a function can use both crates.
 pub type Error = gpu_rt::Error<ErrorKind>;
 
 pub(crate) fn invalid(message: impl Into<String>) -> Error {

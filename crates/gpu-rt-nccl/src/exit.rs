@@ -1,6 +1,7 @@
-//! Ending every communicator before exit tears the vendor's library down.
+//! Closing every communicator before exit tears the vendor's library down.
 //!
-//! The teardown would wait for ever for a kernel that is stuck, and crash a thread that is closing.
+//! The teardown would wait for ever for a stuck kernel, and would crash a thread that is still
+//! closing a communicator.
 
 use std::process;
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
@@ -11,38 +12,41 @@ use crate::error::{Error, ErrorKind};
 use crate::member::{Member, wait_until_ended};
 use crate::sync::lock;
 
-/// How long operations and closing may go on before they are aborted.
-const PATIENCE: Duration = Duration::from_secs(2);
+/// How long exit lets communicators finish and close before it aborts them.
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
 
 static MEMBERS: Mutex<Vec<Weak<Member>>> = Mutex::new(Vec::new());
-/// A forked child has the handler, but none of the threads.
-static OWNER: AtomicU32 = AtomicU32::new(0);
+/// The process that owns `MEMBERS`. A forked child inherits the exit handler, but no watchdogs.
+static OWNER_PID: AtomicU32 = AtomicU32::new(0);
 
-pub(crate) fn enrol(member: &Arc<Member>) {
-    OWNER.store(process::id(), SeqCst);
+/// Adds a communicator to those that are closed at exit.
+pub(crate) fn register(member: &Arc<Member>) {
+    OWNER_PID.store(process::id(), SeqCst);
     let mut members = lock(&MEMBERS);
     members.retain(|member| member.strong_count() > 0);
     members.push(Arc::downgrade(member));
 }
 
-/// Handlers run newest first, so this puts ours ahead of all that the library has set so far.
-pub(crate) fn watch() {
-    // SAFETY: the handler touches only statics that are never destroyed.
+/// Installs the exit handler. Handlers run newest first, so each call puts this one ahead of all
+/// that the vendor's library has installed so far.
+pub(crate) fn install_handler() {
+    // SAFETY: the handler may run at any point of exit, since it uses only statics that are never
+    // destroyed.
     unsafe { libc::atexit(at_exit) };
 }
 
-pub(crate) fn refusal() -> Error {
+pub(crate) fn exiting_error() -> Error {
     Error::new(ErrorKind::Aborted, "the process is exiting")
 }
 
 extern "C" fn at_exit() {
-    if OWNER.load(SeqCst) != process::id() {
+    if OWNER_PID.load(SeqCst) != process::id() {
         return;
     }
     let members = std::mem::take(&mut *lock(&MEMBERS));
     let members: Vec<_> = members.iter().filter_map(Weak::upgrade).collect();
-    members.iter().for_each(|member| member.leave());
-    if !wait_until_ended(&members, PATIENCE) {
-        Member::abort_all(&members, &refusal());
+    members.iter().for_each(|member| member.request_close());
+    if !wait_until_ended(&members, CLOSE_TIMEOUT) {
+        Member::abort_all(&members, &exiting_error());
     }
 }

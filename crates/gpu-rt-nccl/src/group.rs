@@ -1,4 +1,4 @@
-//! Operations that go on at the same time.
+//! Submitting several operations as one group.
 
 use std::sync::Arc;
 use std::{fmt, panic, thread};
@@ -10,11 +10,11 @@ use crate::launch::Batch;
 use crate::member::Member;
 use crate::operation::Operation;
 
-/// Operations that go on at the same time, on any communicators and devices.
+/// A set of operations that run concurrently, on any communicators and devices.
 ///
 /// A group is needed where one operation would wait for another: when ranks send to each other, or
-/// one thread drives several ranks. It also makes many small operations cheaper. Nothing runs before
-/// [`submit`](Self::submit), and a group that is dropped does nothing.
+/// one thread drives several ranks. It also makes many small operations cheaper. Nothing runs
+/// before [`submit`](Self::submit), and a group that is dropped does nothing.
 ///
 /// ```no_run
 /// # use gpu_rt_nccl::{Communicator, Group};
@@ -30,7 +30,7 @@ use crate::operation::Operation;
 /// # Ok(()) }
 /// ```
 ///
-/// It borrows its memory, so one operation cannot write what another uses:
+/// A group borrows its operations' memory, so one operation cannot write what another uses:
 ///
 /// ```compile_fail,E0502
 /// # use gpu_rt_nccl::{Communicator, Group};
@@ -45,12 +45,12 @@ use crate::operation::Operation;
 #[derive(Default)]
 #[must_use = "a group does nothing until it is submitted"]
 pub struct Group<'a> {
-    /// One for each communicator, in order of first use.
+    /// One batch for each communicator, in order of first use.
     batches: Vec<Batch<'a>>,
 }
 
 impl<'a> Group<'a> {
-    /// A group with no operations.
+    /// Creates an empty group.
     pub fn new() -> Self {
         Self::default()
     }
@@ -73,10 +73,12 @@ impl<'a> Group<'a> {
         Ok(())
     }
 
-    /// Queues the operations. In the order of work, they all take their place now.
+    /// Queues the operations. They are ordered with other work as of this call, not as of when they
+    /// were added.
     ///
-    /// Those of one communicator follow the earlier work of all their streams, and hold up all the
-    /// later. Communicators of one device start in order of first use, which their ranks must share.
+    /// A communicator's operations wait for the earlier work on all the streams that they were
+    /// given, and later work on those streams waits for them. Communicators on one device are
+    /// launched in order of first use, so all their ranks must use the same order.
     pub fn submit(self) -> Result<()> {
         during("Group::submit", || {
             self.batches.iter().try_for_each(Batch::check)?;
@@ -89,14 +91,15 @@ impl<'a> Group<'a> {
                     None => devices.push(vec![batch]),
                 }
             }
-            launch_side_by_side(&devices)
+            launch_concurrently(&devices)
         })
     }
 }
 
-/// A launch can wait for another device's, and holds its own stream meanwhile, so each has a thread.
-fn launch_side_by_side(devices: &[Vec<&Batch<'_>>]) -> Result<()> {
-    // A failure does not stop the rest, whose peers are waiting.
+/// Launches each device's batches on a thread of its own. One device's launch can wait for
+/// another's, and keeps its own stream locked meanwhile.
+fn launch_concurrently(devices: &[Vec<&Batch<'_>>]) -> Result<()> {
+    // Launch the remaining batches even after a failure, since their peers are waiting.
     let launch = |batches: &[&Batch<'_>]| first_failure(batches.iter().map(|batch| batch.launch()));
     let Some((own, others)) = devices.split_first() else {
         return Ok(());
@@ -118,13 +121,14 @@ fn launch_side_by_side(devices: &[Vec<&Batch<'_>>]) -> Result<()> {
     })
 }
 
+/// Consumes every result, and returns the first error.
 fn first_failure(outcomes: impl Iterator<Item = Result<()>>) -> Result<()> {
     outcomes.reduce(Result::and).unwrap_or(Ok(()))
 }
 
 impl fmt::Debug for Group<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let count: usize = self.batches.iter().map(Batch::len).sum();
+        let count: usize = self.batches.iter().map(|b| b.operations.len()).sum();
         write!(f, "Group({count} operations)")
     }
 }

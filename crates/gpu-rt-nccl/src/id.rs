@@ -1,4 +1,4 @@
-//! What ranks share in order to find each other.
+//! The id by which ranks find each other.
 
 use std::fmt;
 
@@ -9,27 +9,29 @@ use crate::vendor;
 
 pub(crate) const ID_BYTES: usize = 128;
 
-/// Names one communicator that is about to be made. One rank makes it, and sends it to the others.
+/// The id of a communicator that is about to be created. One rank creates the id, and sends it to
+/// the others.
 ///
-/// It serves once. Its bytes are a plain `ncclUniqueId`, and hold the address of a socket in the
-/// process that made it, which must live until all ranks have joined.
+/// An id can be used for only one communicator. Its bytes are a plain `ncclUniqueId`. They hold the
+/// address of a socket in the process that created the id, so that process must live until all
+/// ranks have joined.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct UniqueId(pub(crate) [u8; ID_BYTES]);
 
 impl UniqueId {
-    /// A new id, for devices of the same backend as this one.
+    /// Creates an id for devices of the same backend as `device`.
     pub fn new(device: &Device) -> Result<Self> {
         during("UniqueId::new", || {
             device.while_current(|| vendor::load(device)?.unique_id().map(Self))?
         })
     }
 
-    /// Its 128 bytes, to send by any means.
+    /// Returns the id's 128 bytes, to send to the other ranks by any means.
     pub fn to_bytes(&self) -> Vec<u8> {
         self.0.to_vec()
     }
 
-    /// The id whose [`to_bytes`](Self::to_bytes) these are. Only their number can be checked.
+    /// Rebuilds an id from the result of [`to_bytes`](Self::to_bytes). Only the length is checked.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
         during("UniqueId::from_bytes", || {
             let wrong = |_| invalid(format!("an id has {ID_BYTES} bytes, not {}", bytes.len()));

@@ -1,10 +1,10 @@
-//! Putting one communicator's operations on a stream.
+//! Queueing one communicator's operations on a stream.
 
 use std::ffi::c_void;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 
-use gpu_rt::{Access, BackendKind, CaptureStatus, Outcome, Stream};
+use gpu_rt::{BackendKind, CaptureStatus, Outcome, Stream};
 
 use crate::error::{Error, ErrorKind, Result, invalid};
 use crate::exit;
@@ -15,10 +15,11 @@ use crate::sync::{lock, poll};
 /// The operations of one group on one communicator.
 pub(crate) struct Batch<'a> {
     pub(crate) member: &'a Arc<Member>,
-    /// All of them are queued here.
+    /// The first operation's stream, on which the whole batch is queued.
     stream: Stream,
+    /// The other operations' streams, which are synchronised with `stream` before and after.
     other_streams: Vec<Stream>,
-    operations: Vec<Operation>,
+    pub(crate) operations: Vec<Operation>,
 }
 
 impl<'a> Batch<'a> {
@@ -38,18 +39,8 @@ impl<'a> Batch<'a> {
         self.operations.push(operation);
     }
 
-    pub(crate) fn len(&self) -> usize {
-        self.operations.len()
-    }
-
-    fn accesses(&self) -> Vec<Access<'_>> {
-        self.operations
-            .iter()
-            .flat_map(Operation::accesses)
-            .collect()
-    }
-
-    /// It is called on the user's thread, whose captures these are.
+    /// Checks that the batch can be launched. This must run on the user's thread, since the check
+    /// for a capture depends on the calling thread.
     pub(crate) fn check(&self) -> Result<()> {
         self.member.check()?;
         for stream in self.other_streams.iter().chain([&self.stream]) {
@@ -77,14 +68,15 @@ impl<'a> Batch<'a> {
         Ok(())
     }
 
-    /// Makes the stream wait for all that the operations follow, so that this is not timed. Whatever
-    /// `gpu-rt` refuses, it refuses here, where no harm is done.
+    /// Makes the stream wait for all the work that the operations depend on, so that the wait does
+    /// not count against the timeout. Any access that `gpu-rt` refuses fails here, while the
+    /// communicator is still usable.
     pub(crate) fn prepare(&self) -> Result<()> {
-        // Apart, since nothing is computed from anything yet.
+        // Declare each access separately, so that no output inherits an input's taint yet.
         for access in self
             .operations
             .iter()
-            .flat_map(Operation::possible_accesses)
+            .flat_map(Operation::tentative_accesses)
         {
             self.stream.declare(&[access])?;
         }
@@ -94,25 +86,27 @@ impl<'a> Batch<'a> {
         Ok(())
     }
 
-    /// Any failure from here on leaves the ranks out of step, so it ends the communicator.
+    /// Queues the operations. A failure leaves the ranks out of step, so it fails the communicator.
     pub(crate) fn launch(&self) -> Result<()> {
         let member = self.member;
         let launched = member.progress.timed(&self.stream, |end| {
-            // The watchdog seldom finds a loop between two launches.
+            // Release memory here too. In a tight loop, the watchdog seldom runs between two
+            // launches.
             member.release_ended()?;
-            if member.is_leaving.load(SeqCst) {
-                return Err(exit::refusal());
+            if member.is_closing.load(SeqCst) {
+                return Err(exit::exiting_error());
             }
             member.wake_watchdog();
             let own = Arc::clone(member);
-            let outcome = Outcome::new(move || own.judge(end));
-            (member.agreement).admit(member.rank, &self.operations, end, &outcome)?;
-            // SAFETY: the operations use only what they declare, and `queue` returns only once the
-            // vendor has queued them or never will. The watchdog keeps the handle until they end.
+            let outcome = Outcome::new(move || own.launch_result(end));
+            (member.peers).record_launch(member.rank, &self.operations, end, &outcome)?;
+            let accesses = Vec::from_iter(self.operations.iter().flat_map(Operation::accesses));
+            // SAFETY: the operations touch only the memory that `accesses` declares. `queue`
+            // returns only once the vendor has queued them on this stream, or never will. The
+            // watchdog keeps the vendor's handle alive until they end.
             unsafe {
-                (self.stream).foreign_fallible(&self.accesses(), &outcome, |raw, _| {
-                    self.queue(raw.as_raw())
-                })
+                (self.stream)
+                    .foreign_fallible(&accesses, &outcome, |raw, _| self.queue(raw.as_raw()))
             }?
         });
         launched.map_err(|cause| member.fail(cause))?;
@@ -125,7 +119,7 @@ impl<'a> Batch<'a> {
 
     /// # Safety
     ///
-    /// This is foreign work on `stream`, with the operations' accesses declared.
+    /// The caller is inside foreign work on `stream`, and has declared the operations' accesses.
     unsafe fn queue(&self, stream: *mut c_void) -> Result<()> {
         let member = self.member;
         let library = member.library;
@@ -135,15 +129,17 @@ impl<'a> Batch<'a> {
             lock(&member.last_hip_streams)[usize::from(has_message)].replace(self.stream.clone())
         });
         member.launch_steps.fetch_add(1, SeqCst);
-        // SAFETY: every launch ends settled or aborted, as this one does below, before the stream
-        // and the memory are let go.
+        // SAFETY: the handle has no call in progress, since every launch waits until it is queued
+        // or aborted, as this one does below. The caller holds the stream and the memory until
+        // then.
         let begun = member.with_handle(|handle| unsafe {
             library.begin_launch(handle, stream, &self.operations)
         });
         // If a peer never connects, the watchdog ends this wait.
-        let queued = begun.and_then(|()| poll(|_| member.settled()));
+        let queued = begun.and_then(|()| poll(|_| member.poll_last_call()));
         if let Err(cause) = queued {
             let failure = member.fail(cause);
+            // Wait for the watchdog's abort, after which the vendor can queue nothing more.
             poll(|_| lock(&member.handle).is_none().then_some(()));
             return Err(failure);
         }

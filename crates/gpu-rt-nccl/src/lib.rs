@@ -1,20 +1,20 @@
 #![doc = include_str!("../README.md")]
 
-mod agreement;
 mod communicator;
 mod error;
 mod exit;
-mod exposed;
 mod group;
 mod id;
 mod job;
 mod launch;
+mod local_peers;
 mod member;
 mod methods;
 mod operation;
 mod options;
 mod progress;
 mod reduction;
+mod retained;
 mod sync;
 mod vendor;
 mod watchdog;

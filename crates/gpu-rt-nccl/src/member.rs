@@ -7,40 +7,47 @@ use std::time::Duration;
 
 use gpu_rt::{Device, Stream};
 
-use crate::agreement::Agreement;
 use crate::error::{Error, ErrorKind, Result, invalid};
 use crate::id::UniqueId;
+use crate::local_peers::LocalPeers;
 use crate::progress::{Count, Progress};
 use crate::sync::{lock, poll};
 use crate::vendor::{self, Handle, Library};
 
-/// How long an abort is waited for, where the vendor's threads should not outlive the caller.
-const GRACE: Duration = Duration::from_secs(5);
-/// How long a verdict waits to hear that a later launch has not failed. That launch may itself be
-/// waiting for a peer that needs the result first.
-const LAUNCH_PATIENCE: Duration = Duration::from_millis(50);
+/// How long `abort_all` waits for the aborts, so that the vendor's threads do not outlive its
+/// caller.
+const ABORT_TIMEOUT: Duration = Duration::from_secs(5);
+/// How long `launch_result` waits to learn whether a launch in progress fails. The wait is bounded
+/// because that launch may be waiting for a peer that needs this result first.
+const LAUNCH_RESULT_TIMEOUT: Duration = Duration::from_millis(50);
 
+/// One rank of a communicator.
 pub(crate) struct Member {
     pub(crate) device: Device,
     pub(crate) rank: usize,
     pub(crate) size: usize,
     pub(crate) timeout: Duration,
     pub(crate) library: &'static dyn Library,
-    /// Only the watchdog puts or takes it. Nobody else holds the lock across a call that waits.
+    /// The vendor's communicator. Only the watchdog sets or takes it, and no other thread holds the
+    /// lock across a call that waits.
     pub(crate) handle: Mutex<Option<Handle>>,
     pub(crate) progress: Progress,
-    pub(crate) agreement: Arc<Agreement>,
-    /// RCCL waits for an event of its last launch, and a HIP event reads its stream.
-    /// A lone rank's collectives may launch nothing, so the last stream with a message is kept apart.
+    pub(crate) peers: Arc<LocalPeers>,
+    /// The streams of the last launch without and with a send or receive, kept alive as a
+    /// workaround. RCCL waits for an event of its last launch, and a HIP event reads its stream.
+    /// There are two because a lone rank's collectives may launch nothing.
     pub(crate) last_hip_streams: Mutex<[Option<Stream>; 2]>,
     pub(crate) watchdog: OnceLock<Thread>,
     pub(crate) has_joined: AtomicBool,
-    /// Odd while a launch has begun and has not succeeded. One that fails can end the running kernels first.
+    /// Incremented when a launch begins and when it succeeds, so it is odd in between. A launch
+    /// that fails can end the running kernels before its error is recorded.
     pub(crate) launch_steps: AtomicU64,
-    /// It has been dropped, or the process is exiting.
-    pub(crate) is_leaving: AtomicBool,
+    /// Whether the `Communicator` has been dropped, or the process is exiting.
+    pub(crate) is_closing: AtomicBool,
+    /// Whether the watchdog has finished.
     pub(crate) has_ended: AtomicBool,
-    /// It is set before the abort, so whoever sees aborted work end can see this too.
+    /// This rank's first failure. It is set before the abort, so a thread that sees aborted work
+    /// end also sees the failure.
     failure: OnceLock<Error>,
 }
 
@@ -64,68 +71,72 @@ impl Member {
             timeout,
             handle: Mutex::default(),
             progress: Progress::new(device)?,
-            agreement: Agreement::join(id, rank)?,
+            peers: LocalPeers::join(id, rank)?,
             last_hip_streams: Mutex::default(),
             watchdog: OnceLock::new(),
             has_joined: AtomicBool::new(false),
             launch_steps: AtomicU64::new(0),
-            is_leaving: AtomicBool::new(false),
+            is_closing: AtomicBool::new(false),
             has_ended: AtomicBool::new(false),
             failure: OnceLock::new(),
         })
     }
 
+    /// Fails if this rank, or a peer in this process, has failed.
     pub(crate) fn check(&self) -> Result<()> {
         match self.failure.get() {
             Some(failure) => Err(failure.clone()),
-            None => self.agreement.check_unbroken(),
+            None => self.peers.check(),
         }
     }
 
-    /// Lets go of the memory of the operations that have ended, and says how far they came.
+    /// Releases the memory of the operations that have succeeded, and returns the progress counter.
     pub(crate) fn release_ended(&self) -> Result<Count> {
-        // An abort follows a failure or a launch, so with neither after this reading, they ended well.
+        // Only a failure or a launch in progress can abort an operation. If there is neither after
+        // the counter is read, every operation up to that count has succeeded.
         let count = self.progress.count();
         let is_launching = self.launch_steps.load(SeqCst) % 2 == 1;
         self.check()?;
         if !is_launching {
             self.progress.note_success(count);
-            self.agreement.exposed.release(self.rank, count);
+            self.peers.retained.release(self.rank, count);
         }
         Ok(count)
     }
 
-    /// Whether the launch that ends at this count succeeded. Its kernels have ended.
-    pub(crate) fn judge(&self, end: Count) -> Result<()> {
+    /// Returns the result of the launch that ends at count `end`. Its kernels must have ended.
+    pub(crate) fn launch_result(&self, end: Count) -> Result<()> {
         let steps = self.launch_steps.load(SeqCst);
         let is_launching = || steps % 2 == 1 && self.launch_steps.load(SeqCst) == steps;
         poll(|waited| match self.check() {
             _ if self.progress.has_succeeded(end) => Some(Ok(())),
-            Ok(()) if is_launching() && waited < LAUNCH_PATIENCE => None,
-            verdict => Some(verdict.and_then(|()| self.check())),
+            Ok(()) if is_launching() && waited < LAUNCH_RESULT_TIMEOUT => None,
+            result => Some(result.and_then(|()| self.check())),
         })
     }
 
-    /// Has the watchdogs of this process's ranks abort, and gives the first cause.
+    /// Records a failure, which makes the watchdogs abort this process's ranks. Returns this rank's
+    /// first failure.
     pub(crate) fn fail(&self, cause: Error) -> Error {
         let (rank, size) = (self.rank, self.size);
         let named = || cause.prefixed(format_args!("rank {rank} of {size} has stopped"));
-        self.agreement.note_progress();
+        self.peers.note_progress();
         let first = self.failure.get_or_init(named).clone();
-        self.agreement.break_off(&first);
+        self.peers.fail(&first);
         first
     }
 
+    /// Fails all of `members`, and waits a limited time for their aborts.
     pub(crate) fn abort_all(members: &[Arc<Self>], cause: &Error) {
-        members
-            .iter()
-            .for_each(|member| drop(member.fail(cause.clone())));
-        wait_until_ended(members, GRACE);
+        for member in members {
+            member.fail(cause.clone());
+        }
+        wait_until_ended(members, ABORT_TIMEOUT);
     }
 
-    /// Has the watchdog close it once it is idle.
-    pub(crate) fn leave(&self) {
-        self.is_leaving.store(true, SeqCst);
+    /// Tells the watchdog to close the communicator once it is idle.
+    pub(crate) fn request_close(&self) {
+        self.is_closing.store(true, SeqCst);
         self.wake_watchdog();
     }
 
@@ -143,7 +154,8 @@ impl Member {
         Error::new(ErrorKind::Timeout, message)
     }
 
-    /// The device is current.
+    /// Runs `call` on the vendor's handle, unless the communicator has failed or closed. The device
+    /// must be current.
     pub(crate) fn with_handle<T>(&self, call: impl FnOnce(&mut Handle) -> Result<T>) -> Result<T> {
         self.check()?;
         match &mut *lock(&self.handle) {
@@ -152,11 +164,10 @@ impl Member {
         }
     }
 
-    /// How the vendor's last call ended, if it has. The device is current.
-    pub(crate) fn settled(&self) -> Option<Result<()>> {
-        let is_settled = self.with_handle(|handle| self.library.is_settled(handle));
-        is_settled
-            .map(|is_settled| is_settled.then_some(()))
+    /// Returns the result of the vendor's last call, or `None` while it is in progress. The device
+    /// must be current.
+    pub(crate) fn poll_last_call(&self) -> Option<Result<()>> {
+        self.with_handle(|handle| self.library.poll_last_call(handle))
             .transpose()
     }
 
@@ -180,10 +191,10 @@ impl Member {
     }
 }
 
-/// Whether their watchdogs all ended in time.
-pub(crate) fn wait_until_ended(members: &[Arc<Member>], patience: Duration) -> bool {
+/// Waits for the members' watchdogs to finish, and returns whether all did so in time.
+pub(crate) fn wait_until_ended(members: &[Arc<Member>], timeout: Duration) -> bool {
     poll(|waited| {
         let have_ended = members.iter().all(|member| member.has_ended.load(SeqCst));
-        (have_ended || waited > patience).then_some(have_ended)
+        (have_ended || waited > timeout).then_some(have_ended)
     })
 }

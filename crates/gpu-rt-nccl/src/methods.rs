@@ -38,7 +38,7 @@ macro_rules! operations {
                 $($($value: $type,)+)?
             ) -> Result<()> {
                 during(concat!("Group::", stringify!($name)), || {
-                    let member = communicator.member();
+                    let member = &communicator.0;
                     let operation = Operation::$name(member, $($memory,)+ $($($value,)+)?)?;
                     self.add(member, stream, operation)
                 })
@@ -51,7 +51,7 @@ operations! {
     /// Combines all ranks' inputs, element by element, into every rank's output of the same length.
     fn all_reduce<T: Reducible>(input: Memory, output: MemoryMut; reduction: Reduction);
 
-    /// Like [`all_reduce`](Self::all_reduce), with the result in place of the input.
+    /// Performs an [`all_reduce`](Self::all_reduce) whose result replaces the input.
     fn all_reduce_in_place<T: Reducible>(data: MemoryMut; reduction: Reduction);
 
     /// Combines all ranks' inputs into the output of the rank `root`.
@@ -59,7 +59,7 @@ operations! {
     /// On other ranks the output is left alone, and may be empty.
     fn reduce<T: Reducible>(input: Memory, output: MemoryMut; reduction: Reduction, root: usize);
 
-    /// Like [`reduce`](Self::reduce), with the result in place of the root's input.
+    /// Performs a [`reduce`](Self::reduce) whose result replaces the root's input.
     fn reduce_in_place<T: Reducible>(data: MemoryMut; reduction: Reduction, root: usize);
 
     /// Combines all ranks' inputs, and gives each rank its share of the result, in order of rank.
@@ -67,11 +67,11 @@ operations! {
     /// The input is [`size`](Self::size) times as long as the output.
     fn reduce_scatter<T: Reducible>(input: Memory, output: MemoryMut; reduction: Reduction);
 
-    /// Like [`reduce_scatter`](Self::reduce_scatter), with the result in place of this rank's share
+    /// Performs a [`reduce_scatter`](Self::reduce_scatter) whose result replaces this rank's share
     /// of the input.
     fn reduce_scatter_in_place<T: Reducible>(data: MemoryMut; reduction: Reduction);
 
-    /// Copies the data of the rank `root` over that of every other rank.
+    /// Copies the data of the rank `root` to every other rank.
     fn broadcast<T: Pod>(data: MemoryMut; root: usize);
 
     /// Puts all ranks' inputs, in order of rank, into every rank's output.
@@ -79,14 +79,16 @@ operations! {
     /// The output is [`size`](Self::size) times as long as the input.
     fn all_gather<T: Pod>(input: Memory, output: MemoryMut);
 
-    /// Like [`all_gather`](Self::all_gather), for an input that is already in its share of the output.
+    /// Performs an [`all_gather`](Self::all_gather) whose input is already in this rank's share of
+    /// the output.
     fn all_gather_in_place<T: Pod>(data: MemoryMut);
 
     /// Sends to the rank `to`, which must [`receive`](Self::receive) as many bytes.
     ///
-    /// It may hold up the stream until then, so ranks that send to each other need a [`Group`].
+    /// The stream may block until the peer receives, so ranks that send to each other need a
+    /// [`Group`].
     fn send<T: Pod>(data: Memory; to: usize);
 
-    /// Receives the next thing that the rank `from` [sends](Self::send) to this one.
+    /// Receives the next message that the rank `from` [sends](Self::send) to this one.
     fn receive<T: Pod>(data: MemoryMut; from: usize);
 }

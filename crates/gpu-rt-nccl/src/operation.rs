@@ -4,9 +4,9 @@ use gpu_rt::{Access, KeptMemory, Memory, MemoryMut};
 
 use crate::error::{Result, invalid};
 use crate::member::Member;
-use crate::reduction::{Number, Reducible, Reduction};
+use crate::reduction::{ElementType, Reducible, Reduction};
 
-/// With the root or the peer, where there is one.
+/// The kind of an operation. A `usize` is the rank of the root or the peer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Action {
     AllReduce(Reduction),
@@ -24,23 +24,24 @@ impl Action {
     }
 }
 
-/// What the vendor is told. Whatever is only moved goes as bytes.
+/// The arguments of one call to the vendor. An operation that only moves data passes it as bytes.
 pub(crate) struct Operation {
     pub(crate) action: Action,
-    pub(crate) number: Number,
-    /// Of one rank's share, in a gather or a scatter.
+    pub(crate) element_type: ElementType,
+    /// The number of elements. In a gather or a scatter, this counts one rank's share.
     pub(crate) count: usize,
     pub(crate) input: u64,
     pub(crate) output: u64,
     read: Option<KeptMemory>,
     written: Option<KeptMemory>,
-    /// It writes all of that, and reads none.
+    /// Whether the operation writes all of `written` and reads none of it.
     overwrites: bool,
 }
 
-/// Memory of the communicator's device, and its number of elements.
+/// Keeps `memory` alive, and returns it with its number of elements.
 ///
-/// No allocation is then used by two devices, whose operations would each wait for the other.
+/// The memory must belong to the communicator's device. If two devices used one allocation, their
+/// operations would each wait for the other.
 fn keep<M: Memory>(member: &Member, what: &str, memory: M) -> Result<(KeptMemory, usize)> {
     let kept = KeptMemory::new(memory)?;
     member.check_device(what, kept.device())?;
@@ -67,7 +68,7 @@ fn check_shares(member: &Member, (what, len): (&str, usize), share: usize) -> Re
     )))
 }
 
-/// The length of each rank's share, and the address of this rank's.
+/// Returns the length of each rank's share of `whole`, and the address of this rank's share.
 fn own_share(member: &Member, whole: &KeptMemory, len: usize) -> Result<(usize, u64)> {
     let size = member.size;
     if !len.is_multiple_of(size) {
@@ -80,17 +81,17 @@ fn own_share(member: &Member, whole: &KeptMemory, len: usize) -> Result<(usize, 
 }
 
 impl Operation {
-    /// With nothing to read, it reads what it writes.
+    /// Creates an operation. If `read` is `None`, the input address is that of `written`.
     fn new(
         action: Action,
-        (number, count): (Number, usize),
+        (element_type, count): (ElementType, usize),
         read: Option<KeptMemory>,
         written: Option<KeptMemory>,
     ) -> Self {
         let output = written.as_ref().map_or(0, KeptMemory::address);
         Self {
             action,
-            number,
+            element_type,
             count,
             input: read.as_ref().map_or(output, KeptMemory::address),
             output,
@@ -112,8 +113,9 @@ impl Operation {
         self.read.iter().map(KeptMemory::as_read).chain(written)
     }
 
-    /// For work that may yet be refused, and so overwrites nothing.
-    pub(crate) fn possible_accesses(&self) -> impl Iterator<Item = Access<'_>> {
+    /// Returns the accesses with no overwrite declared. This suits work that may still be refused,
+    /// which must not clear its output's taint.
+    pub(crate) fn tentative_accesses(&self) -> impl Iterator<Item = Access<'_>> {
         let written = self.written.iter().map(KeptMemory::as_written);
         self.read.iter().map(KeptMemory::as_read).chain(written)
     }
@@ -128,12 +130,7 @@ impl Operation {
         let (output, output_len) = keep(member, "output", output)?;
         check_same(len, output_len)?;
         let action = Action::AllReduce(reduction);
-        Ok(Self::new(
-            action,
-            (T::NUMBER, len),
-            Some(input),
-            Some(output),
-        ))
+        Ok(Self::new(action, (T::TYPE, len), Some(input), Some(output)))
     }
 
     pub(crate) fn all_reduce_in_place<T: Reducible>(
@@ -143,7 +140,7 @@ impl Operation {
     ) -> Result<Self> {
         let (data, len) = keep(member, "buffer", data)?;
         let action = Action::AllReduce(reduction);
-        Ok(Self::new(action, (T::NUMBER, len), None, Some(data)))
+        Ok(Self::new(action, (T::TYPE, len), None, Some(data)))
     }
 
     pub(crate) fn reduce<T: Reducible>(
@@ -161,7 +158,7 @@ impl Operation {
             check_same(len, output_len)?;
         }
         let action = Action::Reduce(reduction, root);
-        Ok(Self::new(action, (T::NUMBER, len), Some(input), output))
+        Ok(Self::new(action, (T::TYPE, len), Some(input), output))
     }
 
     pub(crate) fn reduce_in_place<T: Reducible>(
@@ -173,7 +170,7 @@ impl Operation {
         member.check_rank("root", root)?;
         let (data, len) = keep(member, "buffer", data)?;
         let action = Action::Reduce(reduction, root);
-        Ok(Self::new(action, (T::NUMBER, len), None, Some(data)))
+        Ok(Self::new(action, (T::TYPE, len), None, Some(data)))
     }
 
     pub(crate) fn reduce_scatter<T: Reducible>(
@@ -188,7 +185,7 @@ impl Operation {
         let action = Action::ReduceScatter(reduction);
         Ok(Self::new(
             action,
-            (T::NUMBER, share),
+            (T::TYPE, share),
             Some(input),
             Some(output),
         ))
@@ -202,14 +199,14 @@ impl Operation {
         let (data, len) = keep(member, "buffer", data)?;
         let (share, output) = own_share(member, &data, len)?;
         let action = Action::ReduceScatter(reduction);
-        let whole = Self::new(action, (T::NUMBER, share), None, Some(data));
+        let whole = Self::new(action, (T::TYPE, share), None, Some(data));
         Ok(Self { output, ..whole })
     }
 
     pub(crate) fn broadcast(member: &Member, data: impl MemoryMut, root: usize) -> Result<Self> {
         member.check_rank("root", root)?;
         let (data, _) = keep(member, "buffer", data)?;
-        let bytes = (Number::U8, data.bytes());
+        let bytes = (ElementType::U8, data.bytes());
         Ok(Self {
             overwrites: root != member.rank,
             ..Self::new(Action::Broadcast(root), bytes, None, Some(data))
@@ -224,7 +221,7 @@ impl Operation {
         let (input, share) = keep(member, "input", input)?;
         let (output, len) = keep(member, "output", output)?;
         check_shares(member, ("output", len), share)?;
-        let bytes = (Number::U8, input.bytes());
+        let bytes = (ElementType::U8, input.bytes());
         Ok(Self::new(
             Action::AllGather,
             bytes,
@@ -236,7 +233,7 @@ impl Operation {
     pub(crate) fn all_gather_in_place(member: &Member, data: impl MemoryMut) -> Result<Self> {
         let (data, len) = keep(member, "buffer", data)?;
         let (_, input) = own_share(member, &data, len)?;
-        let bytes = (Number::U8, data.bytes() / member.size);
+        let bytes = (ElementType::U8, data.bytes() / member.size);
         let whole = Self::new(Action::AllGather, bytes, None, Some(data));
         Ok(Self { input, ..whole })
     }
@@ -244,14 +241,14 @@ impl Operation {
     pub(crate) fn send(member: &Member, data: impl Memory, to: usize) -> Result<Self> {
         member.check_rank("receiver", to)?;
         let (data, _) = keep(member, "buffer", data)?;
-        let bytes = (Number::U8, data.bytes());
+        let bytes = (ElementType::U8, data.bytes());
         Ok(Self::new(Action::Send(to), bytes, Some(data), None))
     }
 
     pub(crate) fn receive(member: &Member, data: impl MemoryMut, from: usize) -> Result<Self> {
         member.check_rank("sender", from)?;
         let (data, _) = keep(member, "buffer", data)?;
-        let bytes = (Number::U8, data.bytes());
+        let bytes = (ElementType::U8, data.bytes());
         Ok(Self::new(Action::Receive(from), bytes, None, Some(data)))
     }
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::error::{Result, invalid};
 
-/// How to make a [`Communicator`](crate::Communicator).
+/// The settings for creating a [`Communicator`](crate::Communicator).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[must_use]
 pub struct CommunicatorOptions {
@@ -20,15 +20,16 @@ impl Default for CommunicatorOptions {
 }
 
 impl CommunicatorOptions {
-    /// The defaults: a timeout of ten minutes.
+    /// Returns the default settings, with a timeout of ten minutes.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// How long joining, closing, and each operation or group may take. `Duration::MAX` is no limit.
+    /// Sets how long joining, closing, and each operation or group may take. `Duration::MAX` means
+    /// no limit.
     ///
-    /// An operation's time starts when this rank's device reaches it, so earlier work of this rank
-    /// does not count. That of other ranks does.
+    /// An operation's time starts when this rank's device reaches it, so this rank's earlier work
+    /// does not count. Waiting for other ranks' earlier work does count.
     pub fn timeout(mut self, timeout: Duration) -> Self {
         self.timeout = timeout;
         self

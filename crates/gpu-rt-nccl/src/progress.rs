@@ -1,8 +1,9 @@
-//! How far the device has come with a communicator's operations.
+//! Tracking the device's progress through a communicator's operations.
 //!
-//! The device counts in pinned memory, before and after each launch. Reading that takes no call to the
-//! driver, which could be held up by a thread that is waiting for the very kernel that is stuck.
-//! Since each launch writes the counter, `gpu-rt` also keeps them in order across streams.
+//! The device increments a counter in pinned memory before and after each launch. Reading the
+//! counter needs no driver call. Such a call could be blocked by a thread that is waiting for the
+//! stuck kernel. Since each launch writes the counter, `gpu-rt` also orders launches across
+//! streams.
 
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -13,13 +14,14 @@ use crate::error::Result;
 use crate::sync::lock;
 
 pub(crate) struct Progress {
-    /// Its lock is one launch's turn.
+    /// Locked for the whole of a launch, which serialises launches.
     counter: Mutex<PinnedBuffer<u32>>,
     kept: KeptMemory,
-    on_host: usize,
-    /// What the counter will be once every launch so far has run.
-    goal: AtomicU32,
-    /// How far it is known to have come with no failure.
+    /// The counter's host address.
+    host_address: usize,
+    /// The counter's value once every launch so far has run.
+    final_count: AtomicU32,
+    /// The count up to which every launch is known to have succeeded.
     succeeded: AtomicU32,
 }
 
@@ -36,34 +38,34 @@ impl Count {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Stage {
     Idle,
-    /// The next launch is behind other work of this rank.
+    /// The next launch is waiting for other work of this rank.
     Queued,
-    /// The device is in the launch of this number.
+    /// The device is running a launch. The counter's value identifies it.
     Running(u32),
 }
 
 impl Progress {
     pub(crate) fn new(device: &Device) -> Result<Self> {
         let mut counter = device.zeroed_pinned::<u32>(1)?;
-        let on_host = counter.write()?.as_mut_ptr() as usize;
+        let host_address = counter.write()?.as_mut_ptr() as usize;
         Ok(Self {
             kept: KeptMemory::new(&counter)?,
             counter: Mutex::new(counter),
-            on_host,
-            goal: AtomicU32::new(0),
+            host_address,
+            final_count: AtomicU32::new(0),
             succeeded: AtomicU32::new(0),
         })
     }
 
-    /// Runs `launch`, which queues work on the stream, between two counts and in its turn. It is given
-    /// the second.
+    /// Runs `launch`, which queues work on `stream`, between two increments of the counter.
+    /// `launch` is given the count that marks its end.
     pub(crate) fn timed(
         &self,
         stream: &Stream,
         launch: impl FnOnce(Count) -> Result<()>,
     ) -> Result<()> {
         let counter = &mut *lock(&self.counter);
-        let before = self.goal.fetch_add(2, Ordering::SeqCst);
+        let before = self.final_count.fetch_add(2, Ordering::SeqCst);
         let end = Count(before.wrapping_add(2));
         stream.fill(&mut *counter, before.wrapping_add(1))?;
         launch(end)?;
@@ -71,8 +73,9 @@ impl Progress {
     }
 
     pub(crate) fn count(&self) -> Count {
-        // SAFETY: `self` keeps the word, which only the device writes, whole.
-        let counter = unsafe { AtomicU32::from_ptr(self.on_host as *mut u32) };
+        // SAFETY: `self` keeps the aligned counter alive. Only the device writes it, a whole word
+        // at a time.
+        let counter = unsafe { AtomicU32::from_ptr(self.host_address as *mut u32) };
         Count(counter.load(Ordering::SeqCst))
     }
 
@@ -87,13 +90,13 @@ impl Progress {
 
     pub(crate) fn stage_at(&self, count: Count) -> Stage {
         match count.0 {
-            count if count == self.goal.load(Ordering::SeqCst) => Stage::Idle,
+            count if count == self.final_count.load(Ordering::SeqCst) => Stage::Idle,
             count if count % 2 == 1 => Stage::Running(count),
             _ => Stage::Queued,
         }
     }
 
-    /// Waits for the launches that have returned.
+    /// Waits for the device to finish every launch whose call has returned.
     pub(crate) fn wait(&self) -> Result<()> {
         let stream = self.kept.device().stream()?;
         stream.declare(&[self.kept.as_read()])?;

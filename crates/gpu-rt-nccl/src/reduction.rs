@@ -1,22 +1,22 @@
-//! How elements are combined, and which can be.
+//! Reduction operators, and the element types that they accept.
 
 use gpu_rt::bytemuck::Pod;
 
-/// How the ranks' elements at one index become one.
+/// The operator that combines the ranks' elements at each index.
 ///
-/// The order is the vendor's choice, so floating-point results can differ from a loop's.
+/// The vendor chooses the order, so floating-point results can differ from those of a loop.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Reduction {
-    /// Their sum.
+    /// The sum.
     Sum,
-    /// Their product.
+    /// The product.
     Product,
-    /// The least.
+    /// The minimum.
     Min,
-    /// The greatest.
+    /// The maximum.
     Max,
-    /// Their sum, divided by the number of ranks. Integers lose the fraction.
+    /// The sum, divided by the number of ranks. Integers lose the fraction.
     Mean,
 }
 
@@ -31,11 +31,11 @@ pub enum Reduction {
 pub trait Reducible: Pod + Sealed {}
 
 pub trait Sealed {
-    const NUMBER: Number;
+    const TYPE: ElementType;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Number {
+pub enum ElementType {
     I8,
     U8,
     I32,
@@ -51,9 +51,9 @@ pub enum Number {
 }
 
 macro_rules! reducible {
-    ($($element:ty => $number:ident),*) => {$(
+    ($($element:ty => $kind:ident),*) => {$(
         impl Sealed for $element {
-            const NUMBER: Number = Number::$number;
+            const TYPE: ElementType = ElementType::$kind;
         }
 
         impl Reducible for $element {}

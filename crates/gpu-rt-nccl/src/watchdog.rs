@@ -1,7 +1,8 @@
-//! Each communicator's thread. It joins, times the operations, and releases the vendor's handle.
+//! The watchdog: a thread for each rank that joins the communicator, enforces the timeout, and
+//! releases the vendor's handle.
 //!
-//! One thread cannot serve two communicators: an abort can wait for all of the device's kernels, and
-//! another communicator's may be stuck too.
+//! One thread cannot serve two communicators. An abort can wait for all of the device's kernels,
+//! and the other communicator's kernel may be stuck too.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
@@ -15,13 +16,13 @@ use crate::member::Member;
 use crate::progress::Stage;
 use crate::sync::{lock, poll};
 
-/// Between looks while there is work. With none, the thread sleeps until it is woken.
-const PAUSE: Duration = Duration::from_millis(10);
-/// After this long with no progress, the device may have been lost.
-const SUSPICIOUS: Duration = Duration::from_secs(1);
+/// The time between checks while there is work. With no work, the thread parks until it is woken.
+const CHECK_INTERVAL: Duration = Duration::from_millis(10);
+/// After this long with no progress, the watchdog checks whether the device is lost.
+const DEVICE_CHECK_DELAY: Duration = Duration::from_secs(1);
 
 pub(crate) fn start(member: &Arc<Member>, id: &UniqueId) -> Result<()> {
-    exit::enrol(member);
+    exit::register(member);
     let (own, id) = (Arc::clone(member), id.clone());
     let thread = thread::Builder::new().name("gpu-rt-nccl".into());
     let thread = thread.spawn(move || run(&own, &id));
@@ -32,14 +33,15 @@ pub(crate) fn start(member: &Arc<Member>, id: &UniqueId) -> Result<()> {
 
 fn run(member: &Arc<Member>, id: &UniqueId) {
     member.watchdog.get_or_init(thread::current);
-    member.agreement.enlist(member);
-    let life = join(member, id).and_then(|()| watch(member));
-    if let Err(cause) = life.and_then(|()| leave(member)) {
+    member.peers.add_member(member);
+    let result = join(member, id).and_then(|()| watch(member));
+    if let Err(cause) = result.and_then(|()| close(member)) {
         member.fail(cause);
-        // A launch takes an empty place to mean that the abort is over, so the lock is held throughout.
-        let mut place = lock(&member.handle);
-        if let Some(handle) = place.take() {
-            // There is nobody to tell, and nothing else to try.
+        // Hold the lock during the abort. A launch takes `None` to mean that the abort has
+        // finished.
+        let mut slot = lock(&member.handle);
+        if let Some(handle) = slot.take() {
+            // A failed abort cannot be reported or retried.
             let _ = member.library.abort(handle);
         }
     }
@@ -47,57 +49,61 @@ fn run(member: &Arc<Member>, id: &UniqueId) {
 }
 
 fn join(member: &Member, id: &UniqueId) -> Result<()> {
-    // It stays current, since `while_current` is refused at exit, when there is still work to do here.
+    // Make the device current for the life of the thread. `while_current` is refused at exit, when
+    // the watchdog still has to close the communicator.
     gpu_rt::backend::get(member.device.backend())?.set_device(member.device.ordinal())?;
     let handle = (member.library).begin_joining(&id.0, member.rank, member.size)?;
     *lock(&member.handle) = Some(handle);
-    exit::watch();
-    settle(member, "not every rank joined")?;
-    exit::watch();
-    member.agreement.complete();
+    exit::install_handler();
+    wait_for_call(member, "not every rank joined")?;
+    exit::install_handler();
+    member.peers.mark_joined();
     member.has_joined.store(true, SeqCst);
     Ok(())
 }
 
-fn settle(member: &Member, what: &str) -> Result<()> {
+/// Waits for the vendor's last call to complete. `what` starts the message if that times out.
+fn wait_for_call(member: &Member, what: &str) -> Result<()> {
     poll(|waited| {
         let timed_out = || (waited > member.timeout).then(|| Err(member.timed_out(what)));
-        member.settled().or_else(timed_out)
+        member.poll_last_call().or_else(timed_out)
     })
 }
 
-/// It returns once the communicator is leaving and idle, or has failed.
+/// Enforces the timeout on operations. Returns once the communicator is closing and idle, or has
+/// failed.
 fn watch(member: &Member) -> Result<()> {
     let (mut last, mut since) = (Stage::Idle, Instant::now());
     loop {
-        // A launch reads this after it has changed the stage, so one of the two sees the other.
-        let is_leaving = member.is_leaving.load(SeqCst);
-        member.settled().transpose()?;
+        // Read this flag before the stage. A launch changes the stage before it reads the flag, so
+        // at least one of the two threads sees the other's write.
+        let is_closing = member.is_closing.load(SeqCst);
+        member.poll_last_call().transpose()?;
         let stage = member.progress.stage_at(member.release_ended()?);
         if stage != last {
             (last, since) = (stage, Instant::now());
         }
         match stage {
-            Stage::Idle if is_leaving => return Ok(()),
+            Stage::Idle if is_closing => return Ok(()),
             Stage::Idle => thread::park(),
             Stage::Running(_) if since.elapsed() > member.timeout => {
                 return Err(member.timed_out("an operation did not end"));
             }
             _ => {
-                if since.elapsed() > SUSPICIOUS {
+                if since.elapsed() > DEVICE_CHECK_DELAY {
                     member.device.while_current(|| ())?;
                 }
-                thread::sleep(PAUSE);
+                thread::sleep(CHECK_INTERVAL);
             }
         }
     }
 }
 
-/// Lets what is still on its way to other ranks arrive.
-fn leave(member: &Member) -> Result<()> {
+/// Lets data in flight reach the other ranks, then destroys the vendor's handle.
+fn close(member: &Member) -> Result<()> {
     let library = member.library;
     member.with_handle(|handle| library.begin_finalizing(handle))?;
-    settle(member, "the communicator did not close")?;
+    wait_for_call(member, "the communicator did not close")?;
     let handle = lock(&member.handle).take();
     handle.map_or(Ok(()), |handle| library.destroy(handle))
 }

@@ -1,8 +1,8 @@
 //! Hybrid mode: tasks are work on a CUDA stream, and tensors are `gpu-rt` buffers.
 
 mod task;
+mod task_result;
 mod tensor;
-mod verdict;
 
 use std::fmt;
 use std::sync::Arc;
@@ -21,8 +21,8 @@ use tensor::Registry;
 
 /// An accelerator in hybrid mode, tied to a GPU, with no module yet.
 ///
-/// A device loads one module in its life, so [`load`](Self::load) consumes it. For another network,
-/// make another device: each accelerator has room for 16.
+/// A device can load only one module, so [`load`](Self::load) consumes it. For another network,
+/// create another device. Each accelerator has room for 16.
 ///
 /// ```compile_fail,E0382
 /// # fn twice(device: cudla::Device, loadable: &[u8]) {
@@ -49,35 +49,34 @@ impl Device {
                 return Err(Error::new(ErrorKind::WrongDevice, message));
             }
             let engine = Engine::create(ordinal, cudlaMode::CUDLA_CUDA_DLA, Some(gpu));
-            let device = engine.map(|engine| Self {
-                engine,
-                gpu: gpu.clone(),
-            });
-            device.map_err(|error| match error.kind() {
+            let engine = engine.map_err(|error| match error.kind() {
                 ErrorKind::Unsupported => error.prefixed(format_args!(
                     "hybrid mode needs an integrated GPU, and {gpu} is {}",
                     gpu.name()
                 )),
                 _ => error,
-            })
+            })?;
+            let gpu = gpu.clone();
+            Ok(Self { engine, gpu })
         })
     }
 
-    /// Its attributes and timeout.
+    /// Returns the device's attributes and timeout.
     pub fn engine(&self) -> &Engine {
         &self.engine
     }
 
-    /// Loads a network, such as TensorRT builds with `--buildDLAStandalone`.
+    /// Loads a network from a *loadable*, the file that TensorRT builds with
+    /// `--buildDLAStandalone`.
     ///
     /// # Safety
     ///
-    /// The loadable is whole, and has not been altered since NVIDIA's compiler made it. Its format
-    /// is not public, so nothing can be checked here. cuDLA parses it inside this process, and the
-    /// sizes that it declares are all that keeps a task within its tensors.
+    /// The loadable is complete, and has not been altered since NVIDIA's compiler made it. Its
+    /// format is not public, so this crate cannot check it. cuDLA parses it inside this process,
+    /// and only the sizes that it declares keep a task within its tensors.
     pub unsafe fn load(self, loadable: impl Into<Vec<u8>>) -> Result<Module> {
         during("Device::load", || {
-            // SAFETY: the caller's promise is the one needed.
+            // SAFETY: the caller guarantees that the loadable is complete and unaltered.
             let network = unsafe { Network::load(self.engine, loadable.into()) }?;
             Ok(Module {
                 network: Arc::new(network),
@@ -88,9 +87,10 @@ impl Device {
     }
 }
 
-/// A network on an accelerator in hybrid mode. Clones are the same module.
+/// A network loaded on an accelerator in hybrid mode. Clones refer to the same module.
 ///
-/// [Register](Self::register) a buffer for each tensor, and make a [task](Self::task) of them.
+/// [Register](Self::register) a buffer for each tensor, then create a [task](Self::task) from the
+/// tensors.
 #[derive(Clone)]
 pub struct Module {
     network: Arc<Network>,
@@ -99,27 +99,28 @@ pub struct Module {
 }
 
 impl Module {
-    /// Its device's attributes, timeout and last error.
+    /// Returns the device's attributes, timeout and last error.
     pub fn engine(&self) -> &Engine {
         &self.network.engine
     }
 
-    /// The GPU whose buffers and streams it takes.
+    /// Returns the GPU whose buffers and streams the module accepts.
     pub fn gpu(&self) -> &gpu_rt::Device {
         &self.gpu
     }
 
-    /// What a task reads, in order.
+    /// Returns the descriptors of the input tensors, in order.
     pub fn inputs(&self) -> &[TensorDescriptor] {
         &self.network.inputs
     }
 
-    /// What a task writes, in order.
+    /// Returns the descriptors of the output tensors, in order.
     pub fn outputs(&self) -> &[TensorDescriptor] {
         &self.network.outputs
     }
 
-    /// Where a [profiled task](Self::profiled_task) writes its layers' statistics, in order.
+    /// Returns the descriptors of the tensors to which a [profiled task](Self::profiled_task)
+    /// writes per-layer statistics, in order.
     pub fn statistics(&self) -> Result<Vec<TensorDescriptor>> {
         during("Module::statistics", || self.network.loaded.statistics())
     }

@@ -4,34 +4,35 @@ use std::ptr::null_mut;
 
 use gpu_rt::{CaptureStatus, Stream};
 
-use super::verdict::Verdict;
+use super::task_result::TaskResult;
 use super::{Module, Tensor};
 use crate::descriptor::TensorDescriptor;
 use crate::error::{Error, ErrorKind, Result, during, invalid};
 
 /// One run of a module on given tensors, to be [submitted](Self::submit) any number of times.
 ///
-/// It keeps its module and its memory, also if it is dropped while submissions are queued.
+/// A task keeps its module and its memory alive. It may be dropped while submissions are queued.
 #[derive(Clone, Debug)]
 pub struct Task {
     module: Module,
-    /// The inputs, then all that is written.
+    /// The inputs, then the outputs, then any statistics.
     tensors: Vec<Tensor>,
-    /// Their addresses, as cuDLA knows them.
+    /// cuDLA's address for each of `tensors`.
     mappings: Vec<usize>,
 }
 
 impl Module {
-    /// A task with one tensor for each of the module's [inputs](Self::inputs) and
+    /// Creates a task. It takes one tensor for each of the module's [inputs](Self::inputs) and
     /// [outputs](Self::outputs), in order and of exactly their sizes.
     ///
-    /// The memory of an output can be neither an input nor another output.
+    /// An output must not share memory with an input or with another output.
     pub fn task(&self, inputs: &[&Tensor], outputs: &[&Tensor]) -> Result<Task> {
-        during("Module::task", || self.task_of(inputs, outputs, &[]))
+        during("Module::task", || self.build_task(inputs, outputs, &[]))
     }
 
-    /// Like [`task`](Self::task), for one that also writes the module's
-    /// [`statistics`](Self::statistics), to [tensors for that](Self::register_statistics).
+    /// Creates a [`task`](Self::task) that also writes the module's
+    /// [`statistics`](Self::statistics), to tensors from
+    /// [`register_statistics`](Self::register_statistics).
     pub fn profiled_task(
         &self,
         inputs: &[&Tensor],
@@ -40,7 +41,7 @@ impl Module {
     ) -> Result<Task> {
         during("Module::profiled_task", || {
             self.check_tensors("statistics", &self.statistics()?, statistics)?;
-            self.task_of(inputs, outputs, statistics)
+            self.build_task(inputs, outputs, statistics)
         })
     }
 
@@ -54,7 +55,7 @@ impl Module {
         self.network.check_tensors(role, wanted, given)
     }
 
-    fn task_of(
+    fn build_task(
         &self,
         inputs: &[&Tensor],
         outputs: &[&Tensor],
@@ -75,7 +76,7 @@ impl Module {
                          register_statistics"
                     )));
                 }
-                // Tensors of one module are the same memory or apart.
+                // A module's tensors never overlap partly, so comparing addresses is enough.
                 if is_written && mappings.contains(&tensor.0.mapping) {
                     return Err(invalid(format!(
                         "{role} {index} is written, and shares its memory with another tensor of the task"
@@ -94,16 +95,16 @@ impl Module {
 }
 
 impl Task {
-    /// The module that it runs.
+    /// Returns the module that the task runs.
     pub fn module(&self) -> &Module {
         &self.module
     }
 
-    /// Queues it on a stream of the module's GPU, and does not wait.
+    /// Queues the task on a stream of the module's GPU, without waiting for it.
     ///
-    /// It is ordered as a kernel would be: in its stream, and with work on its buffers on any other.
-    /// It cannot be captured. If it fails, its outputs, and all that is computed from them, are an
-    /// error to read on the host.
+    /// The task is ordered as a kernel is: within its stream, and with other streams' work on its
+    /// buffers. It cannot be captured in a graph. If it fails, the host gets an error when it reads
+    /// the outputs, or anything computed from them.
     pub fn submit(&self, stream: &Stream) -> Result<()> {
         during("Task::submit", || {
             self.module.check_gpu("stream", stream.device())?;
@@ -115,25 +116,22 @@ impl Task {
             }
             let input_count = self.module.inputs().len();
             let (inputs, outputs) = self.tensors.split_at(input_count);
-            let accesses: Vec<_> = (inputs.iter().map(|input| input.0.memory.as_read()))
-                .chain(
-                    outputs
-                        .iter()
-                        .map(|output| output.0.memory.as_overwritten()),
-                )
-                .collect();
+            let reads = inputs.iter().map(|input| input.0.memory.as_read());
+            let writes = outputs.iter().map(|out| out.0.memory.as_overwritten());
+            let accesses: Vec<_> = reads.chain(writes).collect();
             let (loaded, mappings) = (&self.module.network.loaded, &self.mappings);
-            let verdict = Verdict::new(&self.module.network);
-            let outcome = verdict.outcome();
-            // SAFETY: the task goes on the given stream, and touches only its checked tensors, as they
-            // are declared. They and the module are released only after the GPU's queued work.
+            let result = TaskResult::new(&self.module.network);
+            let outcome = result.outcome();
+            // SAFETY: the task is queued on the given stream. It touches only its tensors, whose
+            // sizes were checked and which `accesses` declares. `DropLater` releases the tensors
+            // and the module only after the GPU's queued work.
             unsafe {
                 stream.foreign_fallible(&accesses, &outcome, |raw, _| {
                     (loaded.submit(mappings.split_at(input_count), raw.as_raw(), null_mut()))
-                        .inspect_err(|error| verdict.set(Err(error.clone())))
+                        .inspect_err(|error| result.set(Err(error.clone())))
                 })??;
             }
-            verdict.ask_in_turn(stream)
+            result.query_before_next_task(stream)
         })
     }
 }

@@ -1,4 +1,4 @@
-//! Registering buffers.
+//! Registering `gpu-rt` buffers with cuDLA as tensors.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -10,13 +10,16 @@ use gpu_rt::{DropLater, KeptMemory, MemoryMut};
 
 use super::Module;
 use crate::error::{Result, check, during, invalid};
-use crate::loaded::{Loaded, check_memory};
+use crate::loaded::{LoadedModule, check_memory};
 use crate::sync::lock;
 
-/// What one device has registered, by address. cuDLA refuses a second registration, and a dropped
-/// tensor's lasts for a while, so tensors of the same memory share one.
+/// The memory that one device has registered, by address.
+///
+/// Tensors of the same memory share an entry. cuDLA refuses to register memory twice, and a dropped
+/// tensor stays registered until its background release.
 pub(super) type Registry = Mutex<BTreeMap<usize, Entry>>;
 
+/// One registered range, and the number of `Registration`s that refer to it.
 pub(super) struct Entry {
     bytes: usize,
     flags: Flags,
@@ -24,13 +27,13 @@ pub(super) struct Entry {
     holders: usize,
 }
 
-/// One holder of an entry.
+/// A counted reference to an `Entry`. Dropping the last one unregisters the memory.
 pub(super) struct Registration {
     pub(super) memory: KeptMemory,
-    /// The address by which cuDLA knows the memory.
+    /// cuDLA's address for the memory.
     pub(super) mapping: usize,
     pub(super) is_for_statistics: bool,
-    pub(super) loaded: Arc<Loaded>,
+    pub(super) loaded: Arc<LoadedModule>,
     registry: Arc<Registry>,
 }
 
@@ -42,21 +45,23 @@ impl Drop for Registration {
             return;
         }
         registry.remove(&address);
-        // SAFETY: this is the last holder, and each was dropped in the background, after its tasks.
+        // SAFETY: no task uses the mapping. This is its last holder, and `DropLater` drops each
+        // holder after its tasks, with the GPU current.
         if !unsafe { self.loaded.unregister(self.mapping) } {
             std::mem::forget(self.memory.clone());
         }
     }
 }
 
-/// A buffer, or a part of one, that is registered with a [`Module`]. Clones are the same tensor.
+/// A buffer or a view that is registered with a [`Module`]. Clones refer to the same tensor.
 ///
-/// It keeps the memory alive and does not borrow it: go on using the buffer for kernels and copies.
+/// A tensor keeps the memory alive without borrowing it, so kernels and copies can still use the
+/// buffer.
 #[derive(Clone)]
 pub struct Tensor(pub(super) Arc<DropLater<Registration>>);
 
 impl Tensor {
-    /// Its size in bytes.
+    /// Returns the tensor's size in bytes.
     pub fn bytes(&self) -> usize {
         self.0.memory.bytes()
     }
@@ -70,18 +75,21 @@ impl fmt::Debug for Tensor {
 }
 
 impl Module {
-    /// Lets the accelerator reach a buffer or a view, as an input or an output of any number of tasks.
+    /// Registers a buffer or a view with the accelerator, as an input or an output of any number of
+    /// tasks.
     ///
-    /// The memory is of this module's GPU, and [aligned](crate::ALIGNMENT). It may be registered
-    /// again, and with other modules, but may not partly overlap another tensor of this one. If it
-    /// does, this waits for dropped tensors to be released before it gives up.
+    /// The memory must belong to this module's GPU, and be [aligned](crate::ALIGNMENT). It may be
+    /// registered again, with this module or others. It must not partly overlap another tensor of
+    /// this module. If it does, this call waits for dropped tensors to be released and tries once
+    /// more.
     pub fn register(&self, memory: impl MemoryMut) -> Result<Tensor> {
         during("Module::register", || {
             self.register_as(KeptMemory::new(memory)?, Flags::CUDLA_READ_WRITE_PERM)
         })
     }
 
-    /// Like [`register`](Self::register), for the statistics of a [profiled task](Self::profiled_task).
+    /// Registers memory for the statistics of a [profiled task](Self::profiled_task), by the rules
+    /// of [`register`](Self::register).
     pub fn register_statistics(&self, memory: impl MemoryMut) -> Result<Tensor> {
         during("Module::register_statistics", || {
             self.register_as(KeptMemory::new(memory)?, Flags::CUDLA_TASK_STATISTICS)
@@ -92,7 +100,7 @@ impl Module {
         let (gpu, address, bytes) = (self.gpu(), memory.address() as usize, memory.bytes());
         self.check_gpu("buffer", memory.device())?;
         check_memory(address, bytes)?;
-        let hold = || gpu.while_current(|| self.hold_mapping(&memory, flags));
+        let hold = || gpu.while_current(|| self.acquire_mapping(&memory, flags));
         let mut mapping = hold()??;
         if mapping.is_none() {
             gpu.wait_for_releases()?;
@@ -114,8 +122,9 @@ impl Module {
         Ok(Tensor(Arc::new(DropLater::new(Some(gpu), registration))))
     }
 
-    /// `None` if a different registration is in the way.
-    fn hold_mapping(&self, memory: &KeptMemory, flags: Flags) -> Result<Option<usize>> {
+    /// Registers the memory, or adds a holder to an identical registration, and returns its
+    /// mapping. Returns `None` if a different registration overlaps it. The GPU must be current.
+    fn acquire_mapping(&self, memory: &KeptMemory, flags: Flags) -> Result<Option<usize>> {
         let (address, bytes) = (memory.address() as usize, memory.bytes());
         let mut registry = lock(&self.registry);
         if let Some((&start, entry)) = registry.range_mut(..address + bytes).next_back()
@@ -126,7 +135,8 @@ impl Module {
             return Ok(is_same.then_some(entry.mapping));
         }
         let (handle, mut mapping) = (&self.network.loaded.handle, null_mut());
-        // SAFETY: the range is aligned CUDA memory, which is kept until it is unregistered.
+        // SAFETY: `register_as` checked that the range is aligned memory of this GPU. The
+        // `Registration` keeps it alive until it is unregistered.
         check(unsafe {
             (handle.library).cudlaMemRegister(
                 handle.raw,
@@ -137,8 +147,8 @@ impl Module {
             )
         })
         .map_err(|error| {
-            // SAFETY: they are the outcome of one call, and the GPU is current.
-            if !unsafe { self.network.loaded.undo(&error, mapping as usize) } {
+            // SAFETY: the error and the mapping come from the call above, and the GPU is current.
+            if !unsafe { self.network.loaded.undo_mapping(&error, mapping as usize) } {
                 std::mem::forget(memory.clone());
             }
             error.prefixed(format_args!("{bytes} bytes at {address:#x}"))

@@ -1,8 +1,8 @@
 //! Standalone mode: tensors are host memory, and there is no GPU and no stream.
 //!
-//! cuDLA takes that memory only as NvSciBuf objects, and tells of a task's end only through an
-//! NvSciSync object. The program makes those, and hands them over through [`SciBuffer`] and
-//! [`SciSync`]. All that follows is safe.
+//! cuDLA accepts host memory only as NvSciBuf objects, and signals a task's end only through an
+//! NvSciSync object. Your program creates these objects, and hands them over through [`SciBuffer`]
+//! and [`SciSync`]. Everything after that is safe code.
 //!
 //! ```no_run
 //! use cudla::standalone::{Device, SciBuffer, SciSync};
@@ -43,38 +43,40 @@ use run::{Run, Semaphore};
 
 /// An accelerator in standalone mode, with no module yet.
 ///
-/// A device loads one module in its life, so [`load`](Self::load) consumes it.
+/// A device can load only one module, so [`load`](Self::load) consumes it.
 #[derive(Debug)]
 pub struct Device(Engine);
 
 impl Device {
-    /// Opens accelerator `ordinal`. If it has no handle left, this waits for dropped standalone ones
-    /// to be released.
+    /// Opens accelerator `ordinal`. If it has no handle left, this waits for dropped standalone
+    /// devices to be released.
     pub fn new(ordinal: usize) -> Result<Self> {
         during("standalone::Device::new", || {
             Engine::create(ordinal, cudlaMode::CUDLA_STANDALONE, None).map(Self)
         })
     }
 
-    /// Its attributes and timeout.
+    /// Returns the device's attributes and timeout.
     pub fn engine(&self) -> &Engine {
         &self.0
     }
 
-    /// Loads a network, and imports the object that its tasks signal as they end.
+    /// Loads a network, and imports the NvSciSync object that each task signals when it ends.
     ///
     /// # Safety
     ///
-    /// - The loadable is as [hybrid mode's `load`](crate::Device::load) requires.
-    /// - The object lives until `sync` is dropped, was made from [`fill_signal_attributes`], and is
-    ///   signalled by nothing else.
-    /// - Each of its fences gives a pointer to an empty `NvSciSyncFence` of its own, and a wait for
-    ///   one succeeds only once that is reached.
+    /// - The loadable is complete and unaltered, as [hybrid mode's `load`](crate::Device::load)
+    ///   requires.
+    /// - The NvSciSync object lives until `sync` is dropped, was made from
+    ///   [`fill_signal_attributes`], and is signalled by nothing else.
+    /// - Each fence from `sync` points to an empty `NvSciSyncFence` of its own, and its `wait`
+    ///   succeeds only once that fence is reached.
     pub unsafe fn load(self, loadable: impl Into<Vec<u8>>, sync: impl SciSync) -> Result<Module> {
         during("standalone::Device::load", || {
-            // SAFETY: the caller vouches for the loadable.
+            // SAFETY: the caller guarantees that the loadable is complete and unaltered.
             let network = unsafe { Network::load(self.0, loadable.into()) }?;
-            // SAFETY: the caller vouches for the object.
+            // SAFETY: the caller guarantees that the object lives as long as `sync`, and that only
+            // this device signals it.
             let semaphore = unsafe { Semaphore::import(&network.loaded, Arc::new(sync)) }?;
             Ok(Module {
                 semaphore: Arc::new(DropLater::new(None, Arc::new(semaphore))),
@@ -84,7 +86,7 @@ impl Device {
     }
 }
 
-/// A network on an accelerator in standalone mode. Clones are the same module.
+/// A network loaded on an accelerator in standalone mode. Clones refer to the same module.
 #[derive(Clone)]
 pub struct Module {
     network: Arc<Network>,
@@ -92,17 +94,17 @@ pub struct Module {
 }
 
 impl Module {
-    /// Its device's attributes, timeout and last error.
+    /// Returns the device's attributes, timeout and last error.
     pub fn engine(&self) -> &Engine {
         &self.network.engine
     }
 
-    /// What a task reads, in order.
+    /// Returns the descriptors of the input tensors, in order.
     pub fn inputs(&self) -> &[TensorDescriptor] {
         &self.network.inputs
     }
 
-    /// What a task writes, in order.
+    /// Returns the descriptors of the output tensors, in order.
     pub fn outputs(&self) -> &[TensorDescriptor] {
         &self.network.outputs
     }
@@ -110,11 +112,11 @@ impl Module {
     /// Starts a task, with one tensor for each of the module's [inputs](Self::inputs) and
     /// [outputs](Self::outputs), in order and of exactly their sizes.
     ///
-    /// It first waits for earlier tasks that write its inputs or use its outputs. It does not wait
-    /// for this one, which keeps its module and its memory until it has ended. It refuses an input
-    /// that [`Tensor::read`] would.
+    /// This first waits for earlier tasks that write the inputs or use the outputs. It does not
+    /// wait for the new task, which keeps its module and its memory alive until it ends. It fails
+    /// if [`Tensor::read`] would fail for an input.
     ///
-    /// No task can write what the host is looking at:
+    /// A task cannot write a tensor whose bytes the host has borrowed:
     ///
     /// ```compile_fail,E0502
     /// # use cudla::standalone::{Module, Tensor};
@@ -139,8 +141,8 @@ impl Module {
             }
             for (_, _, given, is_written) in groups {
                 for tensor in given {
-                    let verdict = tensor.0.wait_for_conflicts(is_written)?;
-                    verdict.filter(|_| !is_written).transpose()?;
+                    let result = tensor.0.wait_for_conflicts(is_written)?;
+                    result.filter(|_| !is_written).transpose()?;
                     tensor.0.flush()?;
                 }
             }
@@ -148,12 +150,13 @@ impl Module {
                 let mappings = group.iter().map(|tensor| tensor.0.mapping);
                 mappings.collect::<Vec<_>>()
             });
-            // SAFETY: the tensors are checked, and no earlier task conflicts. The borrows keep the host
-            // away until they know of the run, which they then wait for before any use or release.
+            // SAFETY: the tensors passed `check_tensors`, and every conflicting task has ended. The
+            // borrows keep the host away until the loop below records the run in each tensor. From
+            // then on, a tensor waits for the run before a conflicting use or its release.
             let (run, outcome) = unsafe { Run::start(&self.semaphore, (&read, &written)) }?;
             for (_, _, given, is_written) in groups {
                 for tensor in given {
-                    tensor.0.note(&run, is_written);
+                    tensor.0.add_run(&run, is_written);
                 }
             }
             outcome

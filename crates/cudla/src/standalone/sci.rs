@@ -1,4 +1,4 @@
-//! What standalone mode needs of NvSci, whose objects the program makes and owns.
+//! The traits through which a program hands its NvSci objects to standalone mode.
 
 use std::ffi::c_void;
 use std::io;
@@ -9,36 +9,37 @@ use cudla_sys::v1::cudlaNvSciSyncAttributes;
 use crate::error::{Result, during, invalid};
 use crate::library;
 
-/// The owner of an `NvSciBufObj` that the host can see. It is dropped once cuDLA has let go of it.
+/// The owner of an `NvSciBufObj` that the host can access. It is dropped after cuDLA has
+/// unregistered the object.
 ///
-/// Its duties are stated where it is [imported](super::Module::import).
+/// [`Module::import`](super::Module::import) states what an implementation must guarantee.
 pub trait SciBuffer: Send + Sync + 'static {
-    /// The `NvSciBufObj`.
+    /// Returns the `NvSciBufObj`.
     fn object(&self) -> *const c_void;
 
-    /// Its bytes, from `NvSciBufObjGetCpuPtr`.
+    /// Returns the object's bytes, from `NvSciBufObjGetCpuPtr`.
     fn host_memory(&self) -> NonNull<[u8]>;
 
-    /// Calls `NvSciBufObjFlushCpuCacheRange` on all of it, if the host caches it. This runs before
-    /// each task, and before the host sees what a task wrote.
+    /// Calls `NvSciBufObjFlushCpuCacheRange` on the whole buffer, if the host caches it. This runs
+    /// before each task, and before the host reads what a task wrote.
     fn flush(&self) -> io::Result<()>;
 }
 
-/// The owner of an `NvSciSyncObj` that the accelerator signals and the host waits for. It is dropped
-/// once cuDLA has let go of it.
+/// The owner of an `NvSciSyncObj` that the accelerator signals and the host waits for. It is
+/// dropped after cuDLA has unregistered the object.
 ///
-/// Its duties are stated where it is [imported](super::Device::load).
+/// [`Device::load`](super::Device::load) states what an implementation must guarantee.
 pub trait SciSync: Send + Sync + 'static {
-    /// The `NvSciSyncObj`.
+    /// Returns the `NvSciSyncObj`.
     fn object(&self) -> *const c_void;
 
-    /// An empty fence, for one task.
+    /// Creates an empty fence for one task.
     fn new_fence(&self) -> Box<dyn SciFence>;
 }
 
 /// The owner of an `NvSciSyncFence`. It is dropped before its [`SciSync`].
 pub trait SciFence: Send {
-    /// The `NvSciSyncFence`, for cuDLA to fill.
+    /// Returns a pointer to the `NvSciSyncFence`, for cuDLA to fill.
     fn as_mut_ptr(&mut self) -> *mut c_void;
 
     /// Calls `NvSciSyncFenceWait`. Fences may be waited for on several threads at once.
@@ -47,19 +48,20 @@ pub trait SciFence: Send {
     fn wait(&mut self) -> io::Result<()>;
 }
 
-/// Puts what the accelerator needs of a [`SciSync`] into an attribute list, to be reconciled with the
-/// host's list as a waiter.
+/// Adds the accelerator's requirements as a signaller to an attribute list. Reconcile that list
+/// with the host's list of waiter attributes to create a [`SciSync`].
 ///
 /// # Safety
 ///
-/// `list` is a live `NvSciSyncAttrList`, not yet reconciled. What this sets is not changed afterwards.
+/// `list` is a live `NvSciSyncAttrList` that is not yet reconciled. The attributes that this call
+/// sets are not changed afterwards.
 pub unsafe fn fill_signal_attributes(list: *mut c_void) -> Result<()> {
     during("standalone::fill_signal_attributes", || {
         if list.is_null() {
             return Err(invalid("the attribute list is null"));
         }
         let flags = cudlaNvSciSyncAttributes::CUDLA_NVSCISYNC_ATTR_SIGNAL.0;
-        // SAFETY: the caller's promise is the one needed.
+        // SAFETY: the caller guarantees that `list` is a live, unreconciled attribute list.
         library::call(|library| unsafe { library.cudlaGetNvSciSyncAttributes(list.cast(), flags) })
     })
 }

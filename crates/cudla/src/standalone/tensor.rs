@@ -14,35 +14,39 @@ use crate::error::{Error, ErrorKind, Result, during, invalid};
 use crate::loaded::check_memory;
 use crate::sync::lock;
 
-/// Each with whether it writes the memory.
+/// The tasks that use some memory, each with whether it writes that memory.
 type Runs = Vec<(Arc<Run>, bool)>;
 
+/// An NvSciBuf object that is imported into cuDLA.
 pub(super) struct Import {
     owner: ManuallyDrop<Box<dyn SciBuffer>>,
     address: usize,
     bytes: usize,
-    /// The address by which cuDLA knows the memory.
+    /// cuDLA's address for the memory.
     pub(super) mapping: usize,
     runs: ManuallyDrop<Mutex<Runs>>,
-    /// It holds the module, and so the device.
+    /// Also keeps the module and the device alive.
     pub(super) semaphore: ManuallyDrop<Arc<Semaphore>>,
 }
 
 impl Import {
-    /// Gives how the task ended that wrote the memory, if one has since it was handed out for writing.
+    /// Waits for the tasks that write the memory and, if `will_write`, for those that read it.
+    ///
+    /// Returns the result of the last task to write the memory, or `None` if no task has written it
+    /// since the last [`Tensor::write`].
     pub(super) fn wait_for_conflicts(&self, will_write: bool) -> Result<Option<Result<()>>> {
         let handle = &self.semaphore.loaded.handle;
-        // This refuses a forked child or a callback, where a wait could last for ever.
+        // Fail in a forked child or a callback, where the wait could last for ever.
         gpu_rt::host::call(|| ())?;
         let (runs, mut written) = (lock(&self.runs).clone(), None);
         for (run, writes) in runs.iter().filter(|(_, writes)| *writes || will_write) {
             run.wait()?;
-            let verdict = run.verdict.get_or_init(|| handle.last_error());
+            let result = run.result.get_or_init(|| handle.last_error());
             if *writes {
-                written = Some(verdict.clone());
+                written = Some(result.clone());
             }
         }
-        // The last writer stays for its verdict, since the task to replace it may yet be refused.
+        // Keep the last writer for its result, since the task that replaces it may yet be refused.
         let last_writer = runs.iter().rfind(|(_, writes)| *writes);
         lock(&self.runs).retain(|(run, _)| {
             !run.is_known_to_have_ended()
@@ -51,8 +55,9 @@ impl Import {
         Ok(written)
     }
 
-    /// The task is running, so this must not unwind, as dropping a user's fence could.
-    pub(super) fn note(&self, run: &Arc<Run>, writes: bool) {
+    /// Records a task that uses the memory. The task is already running, so this must not unwind.
+    /// It therefore drops no old runs, whose fences are user code.
+    pub(super) fn add_run(&self, run: &Arc<Run>, writes: bool) {
         lock(&self.runs).push((Arc::clone(run), writes));
     }
 
@@ -64,13 +69,14 @@ impl Import {
     }
 }
 
-// Unless every task is known to have ended, all of it leaks.
+// If any task may still be running, every field leaks.
 impl Drop for Import {
     fn drop(&mut self) {
         if lock(&self.runs).iter().any(|(run, _)| run.wait().is_err()) {
             return;
         }
-        // SAFETY: its tasks have ended, this is the background thread, and no field is used again.
+        // SAFETY: every task has ended, so none uses the mapping. Standalone mode has no GPU to
+        // make current. Each field is dropped once, and is not used again.
         unsafe {
             ManuallyDrop::drop(&mut self.runs);
             if self.semaphore.loaded.unregister(self.mapping) {
@@ -81,22 +87,23 @@ impl Drop for Import {
     }
 }
 
-/// Host memory that is imported into a [`Module`]. The host sees it only when no task conflicts.
+/// Host memory that is imported into a [`Module`]. The host can access it only while no task
+/// conflicts.
 pub struct Tensor(pub(super) DropLater<Import>);
 
 impl Module {
-    /// Takes over host memory, as an input or an output of any number of tasks. It must be
+    /// Imports host memory, as an input or an output of any number of tasks. The memory must be
     /// [aligned](crate::ALIGNMENT).
     ///
     /// # Safety
     ///
-    /// - The object is a raw buffer or a tensor that allows reading and writing, and the host memory
-    ///   is its bytes, all initialised. Both stay valid until `buffer` is dropped.
+    /// - The object is a raw buffer or a tensor that allows reading and writing. `host_memory`
+    ///   returns its bytes, all initialised. Both stay valid until `buffer` is dropped.
     /// - Until then nothing else touches the memory, not even another import of it.
-    /// - `flush` makes the host and the accelerator agree on the bytes.
+    /// - After `flush`, the host and the accelerator see the same bytes.
     pub unsafe fn import(&self, buffer: impl SciBuffer) -> Result<Tensor> {
         during("standalone::Module::import", || {
-            // It is asked only once it has stopped moving.
+            // Box the owner first, since the pointers that it returns may point into it.
             let owner: Box<dyn SciBuffer> = Box::new(buffer);
             let (object, memory) = (owner.object(), owner.host_memory());
             let (address, bytes) = (memory.cast::<u8>().as_ptr() as usize, memory.len());
@@ -110,13 +117,15 @@ impl Module {
             };
             let (handle, mut mapping) = (&self.network.loaded.handle, null_mut());
             let flags = cudlaAccessPermissionFlags::CUDLA_READ_WRITE_PERM.0;
-            // SAFETY: the caller vouches for the object, which is kept until it is unregistered.
+            // SAFETY: the caller guarantees that the object is valid until its owner is dropped,
+            // and `Import` keeps the owner until the object is unregistered.
             let imported = handle.call(|library| unsafe {
                 library.cudlaImportExternalMemory(handle.raw, &description, &mut mapping, flags)
             });
             if let Err(error) = imported {
-                // SAFETY: they are the outcome of one call, and the host needs no making current.
-                if !unsafe { self.network.loaded.undo(&error, mapping as usize) } {
+                // SAFETY: the error and the mapping come from the call above. Standalone mode has
+                // no GPU to make current.
+                if !unsafe { self.network.loaded.undo_mapping(&error, mapping as usize) } {
                     std::mem::forget(owner);
                 }
                 return Err(error);
@@ -135,36 +144,39 @@ impl Module {
 }
 
 impl Tensor {
-    /// Its size in bytes.
+    /// Returns the tensor's size in bytes.
     pub fn bytes(&self) -> usize {
         self.0.bytes
     }
 
-    /// Waits for the task that writes it, if any, and gives its bytes.
+    /// Waits for any task that writes the tensor, and returns its bytes.
     ///
-    /// It fails if the device had a [last error](crate::Engine::last_error) when that task was first
-    /// waited for. To be sure whose error that is, wait for each task before submitting the next.
+    /// This fails if the device had a [last error](crate::Engine::last_error) when that task was
+    /// first waited for. To be sure which task caused an error, wait for each task before
+    /// submitting the next.
     pub fn read(&self) -> Result<&[u8]> {
         during("standalone::Tensor::read", || {
-            if let Some(verdict) = self.0.wait_for_conflicts(false)? {
-                verdict?;
+            if let Some(result) = self.0.wait_for_conflicts(false)? {
+                result?;
                 self.0.flush()?;
             }
-            // SAFETY: the bytes are ours and initialised. No task writes them now, and starting one
-            // that does takes an exclusive borrow.
+            // SAFETY: `import`'s caller guarantees that the bytes are initialised, and that only
+            // this tensor accesses them. No task is writing them, and submitting one that does
+            // needs `&mut self`.
             Ok(unsafe { std::slice::from_raw_parts(self.0.address as _, self.0.bytes) })
         })
     }
 
-    /// Waits for all tasks that use it, and gives its bytes for writing.
+    /// Waits for all tasks that use the tensor, and returns its bytes for writing.
     pub fn write(&mut self) -> Result<&mut [u8]> {
         during("standalone::Tensor::write", || {
             if self.0.wait_for_conflicts(true)?.is_some() {
                 self.0.flush()?;
             }
             lock(&self.0.runs).clear();
-            // SAFETY: the bytes are ours and initialised. No task uses them now, and starting one
-            // takes a borrow.
+            // SAFETY: `import`'s caller guarantees that the bytes are initialised, and that only
+            // this tensor accesses them. No task is using them, and submitting one needs to borrow
+            // `self`.
             Ok(unsafe { std::slice::from_raw_parts_mut(self.0.address as _, self.0.bytes) })
         })
     }

@@ -1,7 +1,7 @@
 //! `gpu-rt info`.
 
+mod collect;
 mod report;
-mod survey;
 mod text;
 
 use crate::output::{Failure, Outcome, print};
@@ -14,7 +14,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Outcome {
-    let report = survey::report();
+    let report = collect::report();
     print(&match args.json {
         true => serde_json::to_string_pretty(&report)?,
         false => text::lines(&report).join("\n"),

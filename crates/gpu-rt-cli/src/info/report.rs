@@ -1,4 +1,5 @@
-//! What `info` finds. Each field is a key of its JSON, so none may be renamed, retyped or removed.
+//! The report of `gpu-rt info`. Each field is a key of its JSON, so none may be renamed, retyped or
+//! removed.
 
 use std::collections::BTreeMap;
 
@@ -13,16 +14,17 @@ pub struct Report {
     pub settings: BTreeMap<String, String>,
 }
 
-#[derive(Clone, Copy, PartialEq, Serialize)]
+#[derive(Clone, Copy, Default, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
+    #[default]
     Usable,
     /// The machine has no such GPU.
     Absent,
     Unusable,
 }
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub struct Backend {
     pub name: &'static str,
     pub status: Status,
@@ -53,7 +55,7 @@ pub struct Device {
 pub struct Properties {
     pub name: String,
     pub architecture: String,
-    /// What `compile --target` takes for it.
+    /// The value of `compile --target` for this device.
     pub target: String,
     pub total_memory: usize,
     pub multiprocessor_count: u32,
@@ -72,6 +74,7 @@ pub struct DefaultDevice {
     pub reason: Option<Reason>,
 }
 
+/// Why a device is the default one.
 #[derive(Clone, Copy, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Reason {
@@ -87,13 +90,15 @@ pub struct Cache {
     pub limit: Option<u64>,
     pub entries: Option<usize>,
     pub bytes: Option<u64>,
-    /// A wrong setting fails every compilation, where a folder that cannot be used only slows them.
+    /// Whether the error is a wrong setting, which fails every compilation. An unusable folder only
+    /// makes compiling slower.
     #[serde(skip)]
     pub stops_compiling: bool,
 }
 
 impl Report {
-    /// A missing compiler is not among them, since precompiled code needs none.
+    /// Returns the names of the broken parts. A missing compiler does not count, since precompiled
+    /// code needs none.
     pub fn unusable(&self) -> Vec<&str> {
         let mut parts = Vec::new();
         for backend in &self.backends {

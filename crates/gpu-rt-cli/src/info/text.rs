@@ -1,4 +1,4 @@
-//! The report for people to read.
+//! Formatting the report as text.
 
 use super::report::{Backend, Cache, Compiler, DefaultDevice, Device, Reason, Report, Status};
 use crate::cache;

@@ -1,4 +1,4 @@
-//! The manual's build script, under cargo.
+//! Tests that run the manual's build script under cargo.
 
 use std::path::Path;
 use std::process::Command;
@@ -10,13 +10,14 @@ mod recipe {
     include!("recipe.rs");
 
     pub fn run() {
-        // The harness may have left a line open.
+        // Cargo's directives must start a line, and the test harness may have left one unfinished.
         println!();
         main().unwrap();
     }
 }
 
-/// It hands the job to the test that runs cargo, which spares building gpu-rt again.
+/// A build script that runs the recipe inside this test program, which avoids building gpu-rt
+/// again.
 const DELEGATING_SCRIPT: &str = r#"fn main() {
     let arguments = ["--nocapture", "build_script::cargo_compiles_again"];
     assert!(std::process::Command::new(env!("TESTS")).args(arguments).status().unwrap().success());
@@ -68,7 +69,7 @@ fn cargo_compiles_again_when_an_included_file_changes_and_only_then() {
     }
     let program = r#"fn main() { print!("{}/kernels.gpurt", env!("OUT_DIR")) }"#;
     let machine = with_crate("", DELEGATING_SCRIPT, program);
-    let build = || cargo(&machine, "run").prints(&[]).output.clone();
+    let build = || cargo(&machine, "run").prints(&[]).stdout.clone();
     let written = |file: &str| fs::metadata(file).unwrap().modified().unwrap();
     let file = build();
     let first = written(&file);
@@ -79,7 +80,7 @@ fn cargo_compiles_again_when_an_included_file_changes_and_only_then() {
     machine.write("shared/b.h", "#define NAME \"c.h\"\n#include NAME");
     machine.write("shared/c.h", "#define VALUE 2");
     assert_eq!(machine.value_of(build(), "k"), 2);
-    // Only a macro names this one.
+    // This header is included only through a macro.
     machine.write("shared/c.h", "#define VALUE 3");
     assert_eq!(machine.value_of(build(), "k"), 3);
 }

@@ -35,8 +35,8 @@ fn every_option_reaches_the_file_and_its_kernels_are_listed() {
     );
     let listed = "\n  sum(int*)\n  scale<float>(float const*, float)\nwrote k.gpurt";
     ended.prints(&["k.cu for cpu: 2 kernels, by ", listed]);
-    assert_eq!(ended.output.lines().count(), 4);
-    assert_has(&ended.complaints, &["k.cu:5", "take care"]);
+    assert_eq!(ended.stdout.lines().count(), 4);
+    assert_has(&ended.stderr, &["k.cu:5", "take care"]);
     assert_eq!(machine.value_of("k.gpurt", "sum"), 1231);
     assert_eq!(machine.files(""), ["include", "k.cu", "k.gpurt"]);
     let mode = |name| machine.path(name).metadata().unwrap().permissions().mode();
@@ -49,7 +49,7 @@ fn with_no_output_each_file_is_tried_and_nothing_is_written() {
     machine.write("bad.cu", "\n__global__ void k() { missing(); }");
     let ended = machine.run("compile bad.cu absent.cu k.cu -t cpu");
     ended.fails(1, &["bad.cu:2", "cannot read absent.cu", "2 of 3 files"]);
-    assert_has(&ended.output, &["k.cu for cpu: 1 kernel,", "k(int*)"]);
+    assert_has(&ended.stdout, &["k.cu for cpu: 1 kernel,", "k(int*)"]);
     assert_eq!(machine.files(""), ["bad.cu", "k.cu", "value.h"]);
 }
 
@@ -114,7 +114,8 @@ fn an_earlier_output_is_replaced_whole_or_left_alone() {
     finish(no_compiler.env("GPU_RT_CXX", "absent")).fails(1, &["needs a C++ compiler"]);
     assert_eq!(machine.value_of("k.gpurt", "k"), 1);
 
-    // A full disk is played by a limit on the size of files, which the compiler sets once it is done.
+    // Simulate a full disk: once the compiler has finished, its wrapper limits the command's file
+    // size.
     let limiting = "#!/bin/sh\nc++ \"$@\" || exit\n\
                     case \"$*\" in *-shared*) prlimit --pid $PPID --fsize=1000;; esac";
     machine.write("limiting", limiting);

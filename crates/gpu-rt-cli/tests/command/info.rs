@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 
 use crate::machine::{Ended, Machine, assert_has, finish};
 
-/// The driver has a GPU, the runtime can only count it, and the compiler can only say its version.
+/// A stub CUDA. Its driver reports a GPU, its runtime can only count devices, and its compiler can
+/// only report a version.
 const BROKEN_CUDA: &str = "
     int cuDriverGetVersion(int *version) { *version = 13000; return 0; }
     int cuInit(unsigned flags) { return 0; }
@@ -16,10 +17,10 @@ const BROKEN_CUDA: &str = "
     int nvrtcVersion(int *major, int *minor) { *major = 13, *minor = 1; return 0; }";
 
 fn parse(ended: &Ended) -> Value {
-    serde_json::from_str(&ended.output).unwrap()
+    serde_json::from_str(&ended.stdout).unwrap()
 }
 
-/// Fails unless `found` has every key of `kept`, with a value of the same type.
+/// Asserts that `found` has every key of `kept`, with a value of the same type.
 #[track_caller]
 fn assert_keeps(found: &Value, kept: &Value) {
     assert_eq!(
@@ -84,7 +85,7 @@ fn the_json_has_every_key_of_the_first_release() {
     let chosen = json!({"error": null, "address": "cpu:1", "reason": "setting"});
     assert_eq!(report["default_device"], chosen);
     assert_eq!(report["settings"].as_object().unwrap().len(), 4);
-    let version = finish(Command::new("c++").arg("-dumpversion")).output;
+    let version = finish(Command::new("c++").arg("-dumpversion")).stdout;
     assert!(
         cpu["compiler"]["version"]
             .as_str()
@@ -117,11 +118,14 @@ fn it_agrees_with_the_library_on_the_default_device_and_needs_no_compiler() {
 #[test]
 fn a_broken_backend_is_explained_and_the_others_are_still_shown() {
     let machine = Machine::new();
-    machine.write("lib/cuda.c", BROKEN_CUDA);
-    for name in ["libcuda.so.1", "libcudart.so.13", "libnvrtc.so.13"] {
+    let build = |source: &str, name| {
+        machine.write("lib/cuda.c", source);
         let mut cc = Command::new("cc");
         cc.args(["-shared", "-fPIC", "cuda.c", "-o", name]);
         finish(cc.current_dir(machine.path("lib"))).prints(&[]);
+    };
+    for name in ["libcuda.so.1", "libcudart.so.13", "libnvrtc.so.13"] {
+        build(BROKEN_CUDA, name);
     }
     let run = |arguments| {
         finish(
@@ -157,14 +161,11 @@ fn a_broken_backend_is_explained_and_the_others_are_still_shown() {
         "cpu:0",
         "GPU_RT_LIBRARY_PATH=/",
     ];
-    assert_has(&run("info").fails(1, &[]).output, &shown);
+    assert_has(&run("info").fails(1, &[]).stdout, &shown);
 
-    machine.write("lib/cuda.c", &BROKEN_CUDA.replace("13000", "11080"));
-    let mut cc = Command::new("cc");
-    cc.args(["-shared", "-fPIC", "cuda.c", "-o", "libcuda.so.1"]);
-    finish(cc.current_dir(machine.path("lib"))).prints(&[]);
+    build(&BROKEN_CUDA.replace("13000", "11080"), "libcuda.so.1");
     assert_has(
-        &run("info").fails(1, &["cuda"]).output,
+        &run("info").fails(1, &["cuda"]).stdout,
         &["CUDA 11.8; update it", "cpu:0"],
     );
 }
@@ -183,6 +184,6 @@ fn a_wrong_setting_is_named() {
             &format!("{name} is \"{value}\"")[..],
             &format!("{name}={value}"),
         ];
-        assert_has(&ended.fails(1, &["unusable"]).output, &parts);
+        assert_has(&ended.fails(1, &["unusable"]).stdout, &parts);
     }
 }

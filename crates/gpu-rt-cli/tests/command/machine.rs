@@ -1,4 +1,4 @@
-//! A folder and an environment of a test's own, in which to run the command.
+//! A temporary folder and a clean environment in which a test runs the command.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -10,8 +10,8 @@ pub struct Machine(tempfile::TempDir);
 
 pub struct Ended {
     pub status: Option<i32>,
-    pub output: String,
-    pub complaints: String,
+    pub stdout: String,
+    pub stderr: String,
 }
 
 impl Machine {
@@ -41,7 +41,8 @@ impl Machine {
         names
     }
 
-    /// The arguments are split at spaces. Of this process's variables, only `PATH` is kept.
+    /// Builds a `gpu-rt` command from arguments that are separated by spaces. It inherits only
+    /// `PATH` from this process.
     pub fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_gpu-rt"));
         command
@@ -60,16 +61,16 @@ impl Machine {
 
     pub fn load(&self, name: impl AsRef<Path>) -> Module {
         let bytes = fs::read(self.path(name)).unwrap();
-        // SAFETY: the command wrote it.
+        // SAFETY: the file is the unaltered output of `gpu-rt compile`.
         unsafe { Device::open("cpu").unwrap().load_module(bytes) }.unwrap()
     }
 
-    /// What a kernel of a precompiled file stores through its one `int *`.
+    /// Runs a kernel of a precompiled file, and returns what it stores through its `int *`.
     pub fn value_of(&self, file: impl AsRef<Path>, kernel: &str) -> i32 {
         let kernel = self.load(file).kernel::<(*mut i32,)>(kernel).unwrap();
         let stream = Device::open("cpu").unwrap().stream().unwrap();
         let mut out = stream.zeroed(1).unwrap();
-        // SAFETY: these kernels write one element.
+        // SAFETY: the tests' kernels write one `int`, and `out` holds one.
         unsafe { stream.launch(&kernel, Launch::new(1, 1), (&mut out,)) }.unwrap();
         stream.download(&out).unwrap()[0]
     }
@@ -79,8 +80,8 @@ pub fn finish(command: &mut Command) -> Ended {
     let ended = command.output().unwrap();
     Ended {
         status: ended.status.code(),
-        output: String::from_utf8_lossy(&ended.stdout).into(),
-        complaints: String::from_utf8_lossy(&ended.stderr).into(),
+        stdout: String::from_utf8_lossy(&ended.stdout).into(),
+        stderr: String::from_utf8_lossy(&ended.stderr).into(),
     }
 }
 
@@ -94,15 +95,15 @@ pub fn assert_has(text: &str, parts: &[&str]) {
 impl Ended {
     #[track_caller]
     pub fn prints(&self, parts: &[&str]) -> &Self {
-        assert_eq!(self.status, Some(0), "{}", self.complaints);
-        assert_has(&self.output, parts);
+        assert_eq!(self.status, Some(0), "{}", self.stderr);
+        assert_has(&self.stdout, parts);
         self
     }
 
     #[track_caller]
     pub fn fails(&self, status: i32, parts: &[&str]) -> &Self {
-        assert_eq!(self.status, Some(status), "{}", self.complaints);
-        assert_has(&self.complaints, parts);
+        assert_eq!(self.status, Some(status), "{}", self.stderr);
+        assert_has(&self.stderr, parts);
         self
     }
 }

@@ -47,7 +47,8 @@ fn a_closed_pipe_is_an_error_and_loses_no_output_file() {
     machine.write("k.cu", "");
     let (reader, closed) = std::io::pipe().unwrap();
     drop(reader);
-    // The slowest is first, since another test's new process holds the reader for a moment.
+    // Run the slowest command first. A process that another test forks holds the read end open for
+    // a moment.
     for arguments in [
         "compile k.cu -t cpu -o k.gpurt",
         "info",

@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 
 use crate::machine::{Ended, Machine, finish};
 
-/// The header is in a folder whose name is not UTF-8.
+/// Compiles a source whose header is in a folder with a name that is not UTF-8.
 fn compile(machine: &Machine, targets: &str) -> Ended {
     let header = "template <class T> __global__ void scale(T *x, T by) { *x *= by; }";
     machine.write(OsStr::from_bytes(b"\xff/scale.h"), header);
@@ -34,18 +34,18 @@ fn check(targets: &[&str], compiler: &str, unknown: &[&str]) {
         ended.prints(&[&format!("k.cu for {target}: 2 kernels, by {compiler}")]);
     }
     for signature in ["  k(int*)\n", "  scale<float>(float*, float)\n"] {
-        assert_eq!(ended.output.matches(signature).count(), targets.len());
+        assert_eq!(ended.stdout.matches(signature).count(), targets.len());
     }
     let (file, cpu) = (
         std::fs::read(machine.path("k.gpurt")),
         gpu_rt::Device::open("cpu"),
     );
-    // SAFETY: the command wrote it.
+    // SAFETY: the file is the unaltered output of `gpu-rt compile`.
     let refusal = unsafe { cpu.unwrap().load_module(file.unwrap()) }.unwrap_err();
     let has = format!("has code for [{}], and cpu:0 needs cpu", targets.join(", "));
     assert!(refusal.to_string().contains(&has), "{refusal}");
 
-    // A GPU's code is the same whatever the program is built for.
+    // A cross build is allowed, since GPU code does not depend on the host's architecture.
     let cross = [
         ("CARGO_CFG_TARGET_ARCH", "arm"),
         ("HOST", "one"),

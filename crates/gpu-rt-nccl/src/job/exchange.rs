@@ -1,4 +1,4 @@
-//! Getting the id from rank 0 to the others, over TCP.
+//! Sending the id from rank 0 to the other ranks, over TCP.
 
 use std::collections::BTreeSet;
 use std::io::{self, Read, Write};
@@ -7,28 +7,30 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::handshake::{self, Answer, Hello, REFUSAL, Request, Tag};
-use super::meeting::Meeting;
+use super::rendezvous::Rendezvous;
 use super::token::TOKEN;
 use crate::error::{Error, ErrorKind, Result, invalid};
 use crate::id::UniqueId;
 use crate::sync::poll;
 
-/// For one try, so that an address that drops packets does not use up the whole timeout.
-const PATIENCE: Duration = Duration::from_secs(5);
-/// Among several ports the first tries are shorter, so that a silent program on one costs little.
-const FIRST_PATIENCE: Duration = Duration::from_millis(200);
-const PAUSE: Duration = Duration::from_millis(50);
+/// The timeout of one attempt, so that an address that drops packets does not use up the job's
+/// timeout.
+const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(5);
+/// The timeout of the first attempts when there are several ports to try. It is short, so that a
+/// silent program on one port costs little.
+const FIRST_ATTEMPT_TIMEOUT: Duration = Duration::from_millis(200);
+const RETRY_DELAY: Duration = Duration::from_millis(50);
 
-/// A connection whose request may not be whole yet.
-struct Caller {
+/// Rank 0's end of a connection whose request may still be incomplete.
+struct Client {
     socket: TcpStream,
     since: Instant,
     hello: Hello,
     request: Request,
-    heard: usize,
+    received: usize,
 }
 
-impl Caller {
+impl Client {
     fn greet(mut socket: TcpStream, tag: &Tag) -> io::Result<Self> {
         let hello = handshake::hello(tag)?;
         socket.set_nonblocking(true)?;
@@ -38,41 +40,43 @@ impl Caller {
             since: Instant::now(),
             hello,
             request: [0; size_of::<Request>()],
-            heard: 0,
+            received: 0,
         })
     }
 
-    /// Whether the request is whole. It does not block, so a silent caller holds nobody up.
-    fn hear(&mut self) -> io::Result<bool> {
-        match self.socket.read(&mut self.request[self.heard..]) {
+    /// Reads what has arrived, and returns whether the request is complete. This does not block, so
+    /// a silent client delays no other.
+    fn read_request(&mut self) -> io::Result<bool> {
+        match self.socket.read(&mut self.request[self.received..]) {
             Ok(0) => return Err(io::ErrorKind::UnexpectedEof.into()),
-            Ok(count) => self.heard += count,
-            // Silent callers would otherwise use up the process's files.
+            Ok(count) => self.received += count,
+            // Silent clients time out, or they would use up the process's file descriptors.
             Err(cause)
-                if cause.kind() == io::ErrorKind::WouldBlock && self.since.elapsed() < PATIENCE => {
-            }
+                if cause.kind() == io::ErrorKind::WouldBlock
+                    && self.since.elapsed() < ATTEMPT_TIMEOUT => {}
             Err(cause) => return Err(cause),
         }
-        Ok(self.heard == self.request.len())
+        Ok(self.received == self.request.len())
     }
 }
 
-impl Meeting {
-    pub(super) fn hand_out(&self, id: &UniqueId, timeout: Duration) -> Result<()> {
+impl Rendezvous {
+    /// Runs on rank 0, and sends `id` to each rank that asks, until all ranks have it.
+    pub(super) fn serve_id(&self, id: &UniqueId, timeout: Duration) -> Result<()> {
         let (token, listener, size) = (self.token()?, self.listen()?, self.size);
-        let (mut callers, mut served, mut has_refused) = (Vec::new(), BTreeSet::from([0]), false);
+        let (mut clients, mut served, mut has_refused) = (Vec::new(), BTreeSet::from([0]), false);
         poll(|waited| {
             let sockets = listener.incoming().map_while(io::Result::ok);
-            callers.extend(sockets.flat_map(|socket| Caller::greet(socket, &self.tag)));
-            callers.retain_mut(|caller| match caller.hear() {
+            clients.extend(sockets.flat_map(|socket| Client::greet(socket, &self.tag)));
+            clients.retain_mut(|client| match client.read_request() {
                 Ok(true) => {
-                    let accepted = handshake::answer(&token, &caller.hello, &caller.request, id);
+                    let accepted = handshake::answer(&token, &client.hello, &client.request, id);
                     has_refused |= accepted.is_none();
                     let (rank, answer) = accepted.unwrap_or((0, REFUSAL));
-                    served.extend(caller.socket.write_all(&answer).map(|()| rank));
+                    served.extend(client.socket.write_all(&answer).map(|()| rank));
                     false
                 }
-                heard => heard.is_ok(),
+                received => received.is_ok(),
             });
             let Some(missing) = (0..size).find(|rank| !served.contains(rank)) else {
                 return Some(Ok(()));
@@ -91,15 +95,18 @@ impl Meeting {
         })
     }
 
-    /// Rank 0 may start later, and in a cluster even its name may appear later.
-    pub(super) fn fetch(&self, rank: usize, timeout: Duration) -> Result<UniqueId> {
+    /// Gets the id from rank 0. This retries until the timeout, since rank 0 may start later, and
+    /// in a cluster its host name may not resolve at first.
+    pub(super) fn fetch_id(&self, rank: usize, timeout: Duration) -> Result<UniqueId> {
         let (token, start) = (self.token()?, Instant::now());
         loop {
-            let patience = match self.port {
-                Some(_) => PATIENCE,
-                None => start.elapsed().clamp(FIRST_PATIENCE, PATIENCE),
+            let limit = match self.port {
+                Some(_) => ATTEMPT_TIMEOUT,
+                None => start
+                    .elapsed()
+                    .clamp(FIRST_ATTEMPT_TIMEOUT, ATTEMPT_TIMEOUT),
             };
-            let cause = match self.ask(&token, rank, patience.min(timeout)) {
+            let cause = match self.try_fetch_id(&token, rank, limit.min(timeout)) {
                 Ok(Some(id)) => return Ok(id),
                 Ok(None) => {
                     return Err(invalid(format!(
@@ -113,28 +120,35 @@ impl Meeting {
                 let message = format!("rank 0 gave no id at {self}, within {timeout:?}");
                 return Err(Error::from_source(ErrorKind::Timeout, cause).prefixed(message));
             }
-            thread::sleep(PAUSE);
+            thread::sleep(RETRY_DELAY);
         }
     }
 
-    /// Nothing if rank 0 has another token.
-    fn ask(&self, token: &[u8], rank: usize, patience: Duration) -> io::Result<Option<UniqueId>> {
-        let (mut socket, hello) = self.find(patience)?;
-        // Rank 0 counts a rank once it has answered, so this wait is not cut short.
-        socket.set_read_timeout(Some(PATIENCE))?;
+    /// Makes one attempt to get the id. Returns `None` if rank 0 has a different token.
+    fn try_fetch_id(
+        &self,
+        token: &[u8],
+        rank: usize,
+        limit: Duration,
+    ) -> io::Result<Option<UniqueId>> {
+        let (mut socket, hello) = self.connect_to_rank_0(limit)?;
+        // Always wait the full time here. Rank 0 counts a rank as served once it has sent the
+        // answer.
+        socket.set_read_timeout(Some(ATTEMPT_TIMEOUT))?;
         let request = handshake::request(token, &hello, rank)?;
         socket.write_all(&request)?;
         let mut answer = [0; size_of::<Answer>()];
         socket.read_exact(&mut answer)?;
-        Ok(handshake::open(token, &hello, &request, &answer))
+        Ok(handshake::read_answer(token, &hello, &request, &answer))
     }
 
-    /// The error is that of the first port and address, where rank 0 usually is.
-    fn find(&self, patience: Duration) -> io::Result<(TcpStream, Hello)> {
+    /// Connects to rank 0, trying each port and address. On failure, returns the error of the
+    /// first, where rank 0 usually is.
+    fn connect_to_rank_0(&self, limit: Duration) -> io::Result<(TcpStream, Hello)> {
         let (addresses, mut first_cause) = (self.addresses()?, None);
         for port in self.ports() {
             for &address in &addresses {
-                match self.call((address, port).into(), patience) {
+                match self.connect((address, port).into(), limit) {
                     Ok(found) => return Ok(found),
                     Err(cause) => first_cause = first_cause.or(Some(cause)),
                 }

@@ -6,9 +6,9 @@
 //! | Request | The other rank | A nonce, its rank, and a MAC |
 //! | Answer | Rank 0 | The encrypted id, and a MAC |
 //!
-//! Rank 0 speaks first, so that a rank sends nothing to another program that has the port. Each MAC
-//! covers both nonces, so a message is of no use on another connection. The id is encrypted so that
-//! a program that passes the messages on does not learn it.
+//! Rank 0 speaks first, so that a rank sends nothing to an unrelated program on the port. Each MAC
+//! covers both nonces, so a message cannot be replayed on another connection. The id is encrypted,
+//! so a program that relays the messages does not learn it.
 
 use std::io;
 
@@ -19,15 +19,16 @@ use crate::id::{ID_BYTES, UniqueId};
 
 const HASH_BYTES: usize = 32;
 const NONCE_BYTES: usize = 16;
-/// The nonce and the rank.
+/// The size of a request before its MAC: the nonce and the rank.
 const CLAIM_BYTES: usize = NONCE_BYTES + size_of::<u64>();
 
-/// Tells jobs apart, and is no secret.
+/// A hash that identifies a job. It is not secret.
 pub(super) type Tag = [u8; HASH_BYTES];
 pub(super) type Hello = [u8; HASH_BYTES + NONCE_BYTES];
 pub(super) type Request = [u8; CLAIM_BYTES + HASH_BYTES];
 pub(super) type Answer = [u8; ID_BYTES + HASH_BYTES];
 
+/// The answer to a request whose MAC is wrong.
 pub(super) const REFUSAL: Answer = [0; ID_BYTES + HASH_BYTES];
 
 pub(super) fn tag(job: &str, size: usize) -> Tag {
@@ -50,7 +51,8 @@ pub(super) fn request(token: &[u8], hello: &Hello, rank: usize) -> io::Result<Re
     Ok(request)
 }
 
-/// The rank that asks, and the answer to it. Nothing if it has another token.
+/// Verifies a request, and returns its rank and the answer to send. Returns `None` if the sender
+/// has a different token.
 pub(super) fn answer(
     token: &[u8],
     hello: &Hello,
@@ -68,27 +70,26 @@ pub(super) fn answer(
     Some((rank, answer))
 }
 
-/// Nothing if rank 0 has another token.
-pub(super) fn open(
+/// Verifies an answer, and decrypts the id. Returns `None` if rank 0 has a different token.
+pub(super) fn read_answer(
     token: &[u8],
     hello: &Hello,
     request: &Request,
     answer: &Answer,
 ) -> Option<UniqueId> {
-    let (session, (sealed, proof)) = (
-        Session::new(token, hello, request),
-        answer.split_first_chunk()?,
-    );
+    let session = Session::new(token, hello, request);
+    let (sealed, proof) = answer.split_first_chunk()?;
     session.mac(b"seal", sealed).verify_slice(proof).ok()?;
     Some(UniqueId(session.toggle_encryption(*sealed)))
 }
 
-/// A MAC that is keyed by the token, and has taken in one connection's tag, nonces and rank.
+/// An HMAC that is keyed by the token, and already covers one connection's tag, nonces and rank.
 struct Session(Hmac<Sha256>);
 
 impl Session {
     fn new(token: &[u8], hello: &Hello, request: &Request) -> Self {
-        // A token has any length, and this digest has that of a key.
+        // A token may have any length. Its SHA-512 digest has exactly the length of an HMAC-SHA256
+        // key.
         let mac = Hmac::<Sha256>::new(&Sha512::digest(token));
         Self(
             mac.chain_update(hello)
@@ -100,7 +101,7 @@ impl Session {
         self.0.clone().chain_update(purpose).chain_update(data)
     }
 
-    /// The MAC in counter mode is the key stream.
+    /// Encrypts or decrypts an id. The key stream is the MAC in counter mode.
     fn toggle_encryption(&self, mut id: [u8; ID_BYTES]) -> [u8; ID_BYTES] {
         let stream = (0..).flat_map(|block| self.mac(b"mask", &[block]).finalize().into_bytes());
         id.iter_mut()

@@ -1,8 +1,9 @@
-//! MPICH names no job, but it starts a job's ranks on each machine from one proxy process.
+//! Identifying an MPICH job. MPICH gives a job no name, but one proxy process starts all its ranks
+//! on each machine.
 
 use std::ffi::c_int;
 
-/// The proxy's process id, from the socket that it leaves open in each rank.
+/// Returns the proxy's process id, from the socket that the proxy leaves open in each rank.
 #[cfg(target_os = "linux")]
 pub(super) fn process_id(socket: c_int) -> Option<u32> {
     let mut peer = libc::ucred {
@@ -12,7 +13,8 @@ pub(super) fn process_id(socket: c_int) -> Option<u32> {
     };
     let mut size = size_of_val(&peer) as libc::socklen_t;
     let place = (&raw mut peer).cast();
-    // SAFETY: `peer` has `size` bytes. The call changes no descriptor, and fails for a wrong one.
+    // SAFETY: the call writes at most `size` bytes, which is the size of `peer`. It changes no
+    // descriptor, and fails if `socket` is not one.
     let status = unsafe {
         libc::getsockopt(
             socket,
@@ -22,7 +24,8 @@ pub(super) fn process_id(socket: c_int) -> Option<u32> {
             &mut size,
         )
     };
-    // If a wrapper has closed the socket, its number may now belong to one of this process's own.
+    // If a wrapper script has closed the socket, this process may have reused the descriptor for a
+    // socket of its own.
     let id = u32::try_from(peer.pid).ok()?;
     (status == 0 && id != 0 && id != std::process::id()).then_some(id)
 }

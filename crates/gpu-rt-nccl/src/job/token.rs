@@ -12,20 +12,22 @@ use crate::error::{Result, io_error};
 pub(super) const TOKEN: &str = "GPU_RT_NCCL_TOKEN";
 const FILE: &str = ".gpu-rt-nccl-token";
 
+/// Where the token comes from.
 #[derive(Clone)]
 pub(super) enum Token {
     Variable {
         name: &'static str,
         value: String,
     },
-    /// Most launchers have no secret, but a cluster's machines usually share their users' homes.
+    /// A file in the home folder. Most launchers provide no secret, but a cluster's machines
+    /// usually share home folders.
     File {
         home: Option<String>,
     },
 }
 
 impl Token {
-    /// Makes the file if there is none yet.
+    /// Returns the secret. Creates the token file if it is needed and does not exist.
     pub(super) fn read(&self) -> Result<Vec<u8>> {
         let read = match self {
             Self::Variable { value, .. } => Ok(value.clone().into_bytes()),
@@ -42,7 +44,8 @@ impl Token {
 fn read_or_create(home: &Path) -> io::Result<Vec<u8>> {
     let path = home.join(FILE);
     if !path.try_exists()? {
-        // Ranks race to make it. It is private from the start, and appears whole and only once.
+        // Ranks race to create the file. A temporary file is private from the start, and
+        // `persist_noclobber` publishes exactly one rank's complete copy.
         let mut file = NamedTempFile::with_prefix_in(FILE, home)?;
         let text = format!("{:016x}{:016x}\n", getrandom::u64()?, getrandom::u64()?);
         file.write_all(text.as_bytes())?;
@@ -68,7 +71,7 @@ fn read_or_create(home: &Path) -> io::Result<Vec<u8>> {
     }
 }
 
-/// Says where the token is, and never what it is.
+/// Shows where the token comes from, and never its value.
 impl fmt::Display for Token {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

@@ -1,28 +1,30 @@
-//! What each launcher tells its processes.
+//! Reading a job from the environment variables that its launcher sets.
 
 use std::iter;
 use std::num::NonZeroU16;
 use std::str::FromStr;
 
-use super::meeting::{Meeting, PORT};
+use super::rendezvous::{PORT, Rendezvous};
 use super::token::{TOKEN, Token};
 use super::{Job, handshake, proxy};
 use crate::error::{Result, invalid};
 
 type Environment<'a> = &'a dyn Fn(&str) -> Option<String>;
 
+/// The names of one launcher's environment variables.
 struct Launcher {
     rank: &'static str,
     size: &'static str,
     local_rank: &'static [&'static str],
     local_size: &'static str,
-    /// What tells one job from another, and is the same for all its ranks.
+    /// Variables that identify the job, and are the same for all its ranks.
     name: &'static [&'static str],
-    /// A random number for each job, which only some versions and plugins set.
+    /// A variable with a random secret for each job. Only some versions and plugins set it.
     token: Option<&'static str>,
 }
 
-/// An earlier one is often started by a later one, whose variables it passes on.
+/// The launchers, in order of precedence. An earlier one is often started by a later one, and
+/// passes that launcher's variables on.
 const LAUNCHERS: [Launcher; 4] = [
     Launcher {
         rank: "RANK",
@@ -30,7 +32,7 @@ const LAUNCHERS: [Launcher; 4] = [
         local_rank: &["LOCAL_RANK"],
         local_size: "LOCAL_WORLD_SIZE",
         name: &["TORCHELASTIC_RUN_ID"],
-        // Across machines, the run's id is `none` or a name that the user chose.
+        // The run id is no secret: across machines it is `none`, or a name that the user chose.
         token: None,
     },
     Launcher {
@@ -82,13 +84,13 @@ pub(super) fn read(environment: Environment<'_>) -> Result<Job> {
             rank,
             size,
             local_rank: local_rank.transpose()?.unwrap_or(rank),
-            meeting: meeting(variable, launcher, size),
+            rendezvous: rendezvous(variable, launcher, size),
         });
     }
     for launcher in &LAUNCHERS {
         let (set, missing) = match (variable(launcher.size), variable(launcher.rank)) {
             (Some(_), _) => (launcher.size, launcher.rank),
-            // Rank 0 of no size is how a batch script looks.
+            // A Slurm batch script has rank 0 and no size, and is a single process.
             (None, Some(rank)) if rank.trim() != "0" => (launcher.rank, launcher.size),
             _ => continue,
         };
@@ -98,7 +100,7 @@ pub(super) fn read(environment: Environment<'_>) -> Result<Job> {
         rank: 0,
         size: 1,
         local_rank: 0,
-        meeting: Err(invalid("no launcher started this process")),
+        rendezvous: Err(invalid("no launcher started this process")),
     })
 }
 
@@ -114,9 +116,10 @@ fn number<T: FromStr>(variable: Environment<'_>, name: &str) -> Result<Option<T>
     variable(name).map(parse).transpose()
 }
 
-fn meeting(variable: Environment<'_>, launcher: &Launcher, size: usize) -> Result<Meeting> {
-    // A script may rename a launcher's variables. One that started another number of processes
-    // only started this job's launchers, and says nothing of its ranks.
+fn rendezvous(variable: Environment<'_>, launcher: &Launcher, size: usize) -> Result<Rendezvous> {
+    // Consider every launcher of the same size, since a script may copy one launcher's variables to
+    // another's names. A launcher of another size only started this job's launchers, and says
+    // nothing about its ranks.
     let is_size = |value: String| value.trim().parse() == Ok(size);
     let launchers = || {
         LAUNCHERS
@@ -134,7 +137,7 @@ fn meeting(variable: Environment<'_>, launcher: &Launcher, size: usize) -> Resul
         invalid("set MASTER_ADDR, for every rank, to the name or address of rank 0's machine")
     })?;
     let port = number::<NonZeroU16>(variable, PORT)?.map(NonZeroU16::get);
-    // Unless it is given a name, `torchrun`'s own port is all that tells its jobs apart.
+    // `MASTER_PORT` is all that tells `torchrun`'s jobs apart, unless the user names them.
     let name = launcher.name.iter().chain(&["MASTER_PORT"]);
     let mut name: Vec<_> = name.filter_map(|name| variable(name)).collect();
     if variable("MPI_LOCALNRANKS").is_some_and(is_size) {
@@ -144,7 +147,7 @@ fn meeting(variable: Environment<'_>, launcher: &Launcher, size: usize) -> Resul
     let token = iter::once(TOKEN)
         .chain(launchers().filter_map(|each| each.token))
         .find_map(|name| variable(name).map(|value| Token::Variable { name, value }));
-    Ok(Meeting {
+    Ok(Rendezvous {
         host,
         port,
         size,
@@ -155,7 +158,7 @@ fn meeting(variable: Environment<'_>, launcher: &Launcher, size: usize) -> Resul
     })
 }
 
-/// Slurm abbreviates: `rack[2-3]-gpu[07,09],login` starts with `rack2-gpu07`.
+/// Returns the first node of a Slurm node list: `rack2-gpu07` for `rack[2-3]-gpu[07,09],login`.
 fn first_node(nodes: &str) -> String {
     let (mut name, mut rest) = (String::new(), nodes);
     loop {
@@ -186,7 +189,7 @@ pub(super) mod tests {
     fn summary(variables: &str) -> Result<String> {
         let job = job(variables)?;
         let (rank, size, local) = (job.rank, job.size, job.local_rank);
-        let Meeting { host, port, .. } = job.meeting?;
+        let Rendezvous { host, port, .. } = job.rendezvous?;
         Ok(format!("{rank}/{size} {local} {host} {port:?}"))
     }
 
@@ -207,7 +210,7 @@ pub(super) mod tests {
             (mpich.into(), "2/4 0 a Some(9)", ""),
         ] {
             assert_eq!(summary(&variables).unwrap(), expected);
-            let Meeting { tag, size, .. } = job(&variables).unwrap().meeting.unwrap();
+            let Rendezvous { tag, size, .. } = job(&variables).unwrap().rendezvous.unwrap();
             assert_eq!(tag, handshake::tag(name, size), "{variables}");
         }
     }
@@ -224,7 +227,7 @@ pub(super) mod tests {
             let job = job(&format!(
                 "{mpich} PMI_FD={socket} MPI_LOCALNRANKS={local_ranks}"
             ));
-            job.unwrap().meeting.unwrap().tag == handshake::tag(name, 2)
+            job.unwrap().rendezvous.unwrap().tag == handshake::tag(name, 2)
         };
         if std::env::var_os("IS_RANK").is_some() {
             assert!(is_named(0, 2, &parent_id().to_string()));
@@ -254,7 +257,7 @@ pub(super) mod tests {
             ("WORLD_SIZE=2 GPU_RT_NCCL_TOKEN=t", TOKEN),
         ] {
             let job = job(&format!("{outer} {inner}")).unwrap();
-            let Meeting { host, token, .. } = job.meeting.unwrap();
+            let Rendezvous { host, token, .. } = job.rendezvous.unwrap();
             assert!(
                 format!("{host}, {token}").contains(expected),
                 "{inner}: {host}, {token}"

@@ -1,4 +1,4 @@
-//! Where a job's ranks meet.
+//! The address at which rank 0 listens, and the other ranks connect.
 
 use std::fmt;
 use std::io::{self, Read};
@@ -11,25 +11,29 @@ use super::token::Token;
 use crate::error::{Result, io_error};
 
 pub(super) const PORT: &str = "GPU_RT_NCCL_PORT";
-/// Below the ports that PyTorch's launchers use, and those that Linux gives to outgoing connections.
+/// The range of default ports. It is below the ports of PyTorch's launchers, and below Linux's
+/// ephemeral ports.
 const DEFAULT_PORTS: Range<u16> = 20_000..29_000;
-/// Rank 0 passes over a default port that is taken.
+/// How many further ports rank 0 tries if its default port is taken.
 const SPARE_PORTS: u16 = 3;
-/// How long rank 0 waits to hear who has a port. Most other servers say nothing.
-const PROBE: Duration = Duration::from_secs(3);
+/// How long rank 0 waits for a hello from whatever holds a taken port. Most other servers send
+/// nothing.
+const PROBE_TIMEOUT: Duration = Duration::from_secs(3);
 
+/// What the ranks of a job need in order to find and authenticate each other.
 #[derive(Clone, Debug)]
-pub(super) struct Meeting {
+pub(super) struct Rendezvous {
     pub(super) host: String,
-    /// The one that the user chose.
+    /// The port from `GPU_RT_NCCL_PORT`, if that is set.
     pub(super) port: Option<u16>,
     pub(super) size: usize,
     pub(super) tag: Tag,
     pub(super) token: Token,
 }
 
-impl Meeting {
-    /// By default they follow from the tag, so jobs that share a machine seldom want the same.
+impl Rendezvous {
+    /// Returns the ports to try. The default ones are derived from the tag, so jobs that share a
+    /// machine seldom collide.
     pub(super) fn ports(&self) -> RangeInclusive<u16> {
         let choices = DEFAULT_PORTS.end - DEFAULT_PORTS.start - SPARE_PORTS;
         let first = DEFAULT_PORTS.start + u16::from_le_bytes([self.tag[0], self.tag[1]]) % choices;
@@ -37,17 +41,12 @@ impl Meeting {
             .map_or(first..=first + SPARE_PORTS, |port| port..=port)
     }
 
-    /// A job on loopback goes without a token if it has none, as in a container with no home.
+    /// Reads the token. If that fails, a job on loopback uses an empty one, so that it works in a
+    /// container with no home folder.
     pub(super) fn token(&self) -> Result<Vec<u8>> {
+        let is_loopback = self.host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback());
         match self.token.read() {
-            Err(_)
-                if self
-                    .host
-                    .parse()
-                    .is_ok_and(|host: IpAddr| host.is_loopback()) =>
-            {
-                Ok(Vec::new())
-            }
+            Err(_) if is_loopback => Ok(Vec::new()),
             token => token,
         }
     }
@@ -57,11 +56,12 @@ impl Meeting {
         Ok(found.map(|address| address.ip()).collect())
     }
 
-    /// A name can lead to another interface on each machine, and often to loopback on its own. So
-    /// only a number narrows where rank 0 listens.
-    fn own_address(&self) -> io::Result<IpAddr> {
+    /// Returns the address on which rank 0 listens: the host if that is an IP address, and
+    /// otherwise every interface. A host name can resolve to a different interface on each machine,
+    /// and often to loopback on its own.
+    fn listen_address(&self) -> io::Result<IpAddr> {
         Ok(match self.host.parse() {
-            Ok(number) => number,
+            Ok(ip) => ip,
             _ if self.addresses()?.iter().any(IpAddr::is_ipv4) => Ipv4Addr::UNSPECIFIED.into(),
             _ => Ipv6Addr::UNSPECIFIED.into(),
         })
@@ -81,14 +81,16 @@ impl Meeting {
     }
 
     fn bind(&self) -> io::Result<TcpListener> {
-        let address = self.own_address()?;
+        let address = self.listen_address()?;
         for port in self.ports() {
             match TcpListener::bind((address, port)) {
                 Ok(listener) => return listener.set_nonblocking(true).map(|()| listener),
                 Err(cause) if cause.kind() != io::ErrorKind::AddrInUse => return Err(cause),
-                // On a later port, this job would lose its ranks to that one.
+                // Do not move to a later port if a job with the same tag has this one. This job's
+                // ranks would connect to that job first.
                 Err(_)
-                    if self.port.is_none() && self.call((address, port).into(), PROBE).is_ok() =>
+                    if self.port.is_none()
+                        && self.connect((address, port).into(), PROBE_TIMEOUT).is_ok() =>
                 {
                     return Err(io::Error::other(
                         "a job of the same name and size is meeting there",
@@ -100,14 +102,14 @@ impl Meeting {
         Err(io::ErrorKind::AddrInUse.into())
     }
 
-    /// Connects, if what listens there is rank 0 of this job.
-    pub(super) fn call(
+    /// Connects to `address` and reads the hello. Fails unless the hello has this job's tag.
+    pub(super) fn connect(
         &self,
         address: SocketAddr,
-        patience: Duration,
+        timeout: Duration,
     ) -> io::Result<(TcpStream, Hello)> {
-        let mut socket = TcpStream::connect_timeout(&address, patience)?;
-        socket.set_read_timeout(Some(patience))?;
+        let mut socket = TcpStream::connect_timeout(&address, timeout)?;
+        socket.set_read_timeout(Some(timeout))?;
         let mut hello = [0; size_of::<Hello>()];
         match socket.read_exact(&mut hello) {
             Ok(()) if hello.starts_with(&self.tag) => Ok((socket, hello)),
@@ -118,7 +120,7 @@ impl Meeting {
     }
 }
 
-impl fmt::Display for Meeting {
+impl fmt::Display for Rendezvous {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.ports().into_inner() {
             (first, last) if first == last => write!(f, "{}, port {first}", self.host),

@@ -1,4 +1,4 @@
-//! Trying each part of the installation, whatever became of the others.
+//! Building the report. Each part of the installation is tried, even if another has failed.
 
 use std::collections::BTreeMap;
 use std::env;
@@ -28,13 +28,7 @@ fn dotted((major, minor): (u32, u32)) -> String {
 fn backend(kind: BackendKind) -> Backend {
     let mut found = Backend {
         name: kind.name(),
-        status: Status::Usable,
-        error: None,
-        library_path: None,
-        library_version: None,
-        driver_version: None,
-        compiler: Compiler::default(),
-        devices: Vec::new(),
+        ..Backend::default()
     };
     match add_devices(kind, &mut found) {
         Err(error) => {
@@ -62,7 +56,7 @@ fn add_devices(kind: BackendKind, found: &mut Backend) -> gpu_rt::Result<()> {
     found.library_version = backend.library_version().map(dotted);
     let count = backend.device_count()?;
     if count == 0 {
-        // Opening the first one says why there is none.
+        // Try to open a device anyway, since the error says why there is none.
         gpu_rt::Device::open(kind.name())?;
     }
     for address in (0..count).map(|ordinal| format!("{kind}:{ordinal}")) {
@@ -141,13 +135,13 @@ fn cache() -> Cache {
         Ok(None) => return missing(NO_FOLDER.into(), false),
         Err(error) => return missing(message_of(&error), true),
     };
-    let held = cache.stats();
+    let stats = cache.stats();
     Cache {
-        error: held.as_ref().err().map(message_of),
+        error: stats.as_ref().err().map(message_of),
         path: Some(cache.path().display().to_string()),
         limit: Some(cache.limit()),
-        entries: held.as_ref().ok().map(|held| held.entries),
-        bytes: held.as_ref().ok().map(|held| held.bytes),
+        entries: stats.as_ref().ok().map(|stats| stats.entries),
+        bytes: stats.as_ref().ok().map(|stats| stats.bytes),
         stops_compiling: false,
     }
 }

@@ -1,11 +1,11 @@
-//! Jobs that meet on this machine's loopback addresses, from their variables on.
+//! Tests of the rendezvous on loopback addresses, starting from each job's environment variables.
 
 use std::io::{Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::thread;
 use std::time::Duration;
 
-use super::meeting::Meeting;
+use super::rendezvous::Rendezvous;
 use super::variables::tests::job;
 use crate::error::{ErrorKind, Result};
 use crate::id::{ID_BYTES, UniqueId};
@@ -13,12 +13,13 @@ use crate::id::{ID_BYTES, UniqueId};
 const LONG: Duration = Duration::from_secs(20);
 const SHORT: Duration = Duration::from_millis(300);
 const ID: UniqueId = UniqueId([7; ID_BYTES]);
-/// Only the resolver reads this as 127.0.1.1, so it stands for a machine's own name on Debian.
+/// A host that is not an IP address to Rust, but resolves to 127.0.1.1. It stands for a machine's
+/// own name on Debian.
 const OWN_NAME: &str = "127.0.257";
 const PAIR: &str = "RANK=0 WORLD_SIZE=2";
 
-fn meeting(variables: &str) -> Meeting {
-    job(variables).unwrap().meeting.unwrap()
+fn rendezvous(variables: &str) -> Rendezvous {
+    job(variables).unwrap().rendezvous.unwrap()
 }
 
 fn occupy(port: u16) -> Option<TcpListener> {
@@ -29,14 +30,14 @@ fn free_port() -> u16 {
     occupy(0).unwrap().local_addr().unwrap().port()
 }
 
-fn has_free_ports(meeting: &Meeting) -> bool {
-    meeting.ports().all(|port| occupy(port).is_some())
+fn has_free_ports(rendezvous: &Rendezvous) -> bool {
+    rendezvous.ports().all(|port| occupy(port).is_some())
 }
 
-/// A job of two on this machine, with the ports that its name gives it.
-fn local_job() -> Meeting {
+/// Returns a local job of two ranks whose default ports are free.
+fn local_job() -> Rendezvous {
     let named = |_| {
-        meeting(&format!(
+        rendezvous(&format!(
             "{PAIR} MASTER_ADDR=localhost MASTER_PORT={}",
             free_port()
         ))
@@ -44,10 +45,10 @@ fn local_job() -> Meeting {
     (0..100).map(named).find(has_free_ports).unwrap()
 }
 
-/// Runs the other ranks' part while rank 0 of two hands out the id.
-fn while_handing_out(first: &Meeting, id: &UniqueId, others: impl FnOnce()) {
+/// Runs `others` while `first`, as rank 0 of two, serves the id.
+fn while_serving(first: &Rendezvous, id: &UniqueId, others: impl FnOnce()) {
     thread::scope(|scope| {
-        let first = scope.spawn(|| first.hand_out(id, LONG));
+        let first = scope.spawn(|| first.serve_id(id, LONG));
         others();
         first.join().unwrap().unwrap();
     });
@@ -79,7 +80,7 @@ fn ranks_of_one_machine_meet_on_loopback_alone() {
     ] {
         for host in [OWN_NAME, "192.0.2.1"] {
             let port = free_port();
-            let ours = meeting(&format!(
+            let ours = rendezvous(&format!(
                 "{launcher} MASTER_ADDR={host} GPU_RT_NCCL_PORT={port}"
             ));
             let address = ours.listen().unwrap().local_addr().unwrap();
@@ -94,19 +95,12 @@ fn a_number_is_the_only_address_that_is_listened_on() {
         "{PAIR} GPU_RT_NCCL_TOKEN=t GPU_RT_NCCL_PORT={}",
         free_port()
     );
-    let listen = |host| meeting(&format!("{common} MASTER_ADDR={host}")).listen();
-    let address = listen("127.0.0.2").unwrap().local_addr().unwrap();
-    assert_eq!(address.ip().to_string(), "127.0.0.2");
+    let listen = |host| rendezvous(&format!("{common} MASTER_ADDR={host}")).listen();
+    let address = |host| listen(host).unwrap().local_addr().unwrap().ip();
+    assert_eq!(address("127.0.0.2").to_string(), "127.0.0.2");
     // No machine has this address, which is reserved for documentation.
     assert_fails(listen("192.0.2.1"), "set MASTER_ADDR to 0.0.0.0");
-    assert!(
-        listen("0.0.0.0")
-            .unwrap()
-            .local_addr()
-            .unwrap()
-            .ip()
-            .is_unspecified()
-    );
+    assert!(address("0.0.0.0").is_unspecified());
 }
 
 #[test]
@@ -122,13 +116,13 @@ fn only_a_holder_of_the_token_gets_the_id_on_any_interface() {
     ] {
         let common = format!("{launcher} GPU_RT_NCCL_PORT={}", free_port());
         let rank =
-            |host, value| meeting(&format!("{common} MASTER_ADDR={host} {variable}={value}"));
-        while_handing_out(&rank(OWN_NAME, our_home), &ID, || {
+            |host, value| rendezvous(&format!("{common} MASTER_ADDR={host} {variable}={value}"));
+        while_serving(&rank(OWN_NAME, our_home), &ID, || {
             assert_fails(
-                rank("127.0.0.2", their_home).fetch(1, LONG),
+                rank("127.0.0.2", their_home).fetch_id(1, LONG),
                 "GPU_RT_NCCL_TOKEN",
             );
-            assert_eq!(rank("127.0.0.2", our_home).fetch(1, LONG).unwrap(), ID);
+            assert_eq!(rank("127.0.0.2", our_home).fetch_id(1, LONG).unwrap(), ID);
         });
     }
 }
@@ -137,7 +131,7 @@ fn only_a_holder_of_the_token_gets_the_id_on_any_interface() {
 fn the_wire_shows_no_secret_and_what_was_overheard_is_useless() {
     const TOKEN: &str = "open-sesame";
     let at = |port| {
-        meeting(&format!(
+        rendezvous(&format!(
             "{PAIR} MASTER_ADDR=localhost GPU_RT_NCCL_TOKEN={TOKEN} GPU_RT_NCCL_PORT={port}"
         ))
     };
@@ -156,10 +150,10 @@ fn the_wire_shows_no_secret_and_what_was_overheard_is_useless() {
         heard
     };
     let (mut asked, mut answered) = (Vec::new(), Vec::new());
-    while_handing_out(&at(port), &ID, || {
+    while_serving(&at(port), &ID, || {
         let first = connect(port);
         thread::scope(|scope| {
-            scope.spawn(|| assert_eq!(relayed.fetch(1, LONG).unwrap(), ID));
+            scope.spawn(|| assert_eq!(relayed.fetch_id(1, LONG).unwrap(), ID));
             let second = relay.accept().unwrap().0;
             thread::scope(|scope| {
                 scope.spawn(|| asked = pass_on(&second, &first));
@@ -173,15 +167,15 @@ fn the_wire_shows_no_secret_and_what_was_overheard_is_useless() {
     }
     assert!(!format!("{relayed:?}").contains(TOKEN));
 
-    // Rank 0 would stop listening if it took the old request for rank 1's.
-    while_handing_out(&at(port), &ID, || {
+    // Replay the recorded request. If rank 0 accepted it as rank 1's, it would stop listening.
+    while_serving(&at(port), &ID, || {
         let mut socket = connect(port);
         socket.write_all(&asked).unwrap();
         socket.read_to_end(&mut Vec::new()).unwrap();
-        assert_eq!(at(port).fetch(1, LONG).unwrap(), ID);
+        assert_eq!(at(port).fetch_id(1, LONG).unwrap(), ID);
     });
     thread::scope(|scope| {
-        scope.spawn(|| assert_fails(relayed.fetch(1, LONG), "token"));
+        scope.spawn(|| assert_fails(relayed.fetch_id(1, LONG), "token"));
         let mut socket = relay.accept().unwrap().0;
         socket.write_all(&answered).unwrap();
         socket.read_to_end(&mut Vec::new()).unwrap();
@@ -191,7 +185,7 @@ fn the_wire_shows_no_secret_and_what_was_overheard_is_useless() {
 #[test]
 fn torchruns_on_neighbouring_ports_keep_apart_in_either_order() {
     let torchrun = |port| {
-        meeting(&format!(
+        rendezvous(&format!(
             "{PAIR} LOCAL_WORLD_SIZE=2 TORCHELASTIC_RUN_ID=none MASTER_ADDR=127.0.0.1 MASTER_PORT={port}"
         ))
     };
@@ -206,11 +200,11 @@ fn torchruns_on_neighbouring_ports_keep_apart_in_either_order() {
         let listening = torchrun(early).listen().unwrap();
         let _late_store = occupy(late).expect("the first job has the second torchrun's port");
         drop(listening);
-        while_handing_out(&torchrun(early), &ID, || {
-            while_handing_out(&torchrun(late), &other_id, || {
-                assert_eq!(torchrun(late).fetch(1, LONG).unwrap(), other_id);
+        while_serving(&torchrun(early), &ID, || {
+            while_serving(&torchrun(late), &other_id, || {
+                assert_eq!(torchrun(late).fetch_id(1, LONG).unwrap(), other_id);
             });
-            assert_eq!(torchrun(early).fetch(1, LONG).unwrap(), ID);
+            assert_eq!(torchrun(early).fetch_id(1, LONG).unwrap(), ID);
         });
     }
 }
@@ -221,8 +215,8 @@ fn jobs_that_differ_in_port_name_or_size_never_mix() {
         "RANK=0 MASTER_ADDR=localhost GPU_RT_NCCL_PORT={}",
         free_port()
     );
-    let ours = meeting(&format!("{common} WORLD_SIZE=2 MASTER_PORT=1"));
-    while_handing_out(&ours, &ID, || {
+    let ours = rendezvous(&format!("{common} WORLD_SIZE=2 MASTER_PORT=1"));
+    while_serving(&ours, &ID, || {
         let _silent = connect(*ours.ports().start());
         connect(*ours.ports().start()).write_all(&[b'x'; 4096]).ok();
         for (theirs, size) in [
@@ -230,23 +224,23 @@ fn jobs_that_differ_in_port_name_or_size_never_mix() {
             ("MASTER_PORT=1 TORCHELASTIC_RUN_ID=x", 2),
             ("MASTER_PORT=1", 3),
         ] {
-            let theirs = meeting(&format!("{common} {theirs} WORLD_SIZE={size}"));
+            let theirs = rendezvous(&format!("{common} {theirs} WORLD_SIZE={size}"));
             assert_eq!(
-                theirs.fetch(1, SHORT).unwrap_err().kind(),
+                theirs.fetch_id(1, SHORT).unwrap_err().kind(),
                 ErrorKind::Timeout
             );
         }
-        assert_eq!(ours.fetch(1, LONG).unwrap(), ID);
+        assert_eq!(ours.fetch_id(1, LONG).unwrap(), ID);
     });
 }
 
 #[test]
 fn a_silent_caller_is_hung_up_on() {
     let ours = local_job();
-    while_handing_out(&ours, &ID, || {
+    while_serving(&ours, &ID, || {
         let mut silent = connect(*ours.ports().start());
         silent.read_to_end(&mut Vec::new()).unwrap();
-        assert_eq!(ours.fetch(1, LONG).unwrap(), ID);
+        assert_eq!(ours.fetch_id(1, LONG).unwrap(), ID);
     });
 }
 
@@ -254,30 +248,32 @@ fn a_silent_caller_is_hung_up_on() {
 fn a_port_that_another_program_has_is_passed_over() {
     let ours = local_job();
     let _silent = occupy(*ours.ports().start()).unwrap();
-    while_handing_out(&ours, &ID, || assert_eq!(ours.fetch(1, LONG).unwrap(), ID));
+    while_serving(&ours, &ID, || {
+        assert_eq!(ours.fetch_id(1, LONG).unwrap(), ID)
+    });
 }
 
 #[test]
 fn a_second_job_that_cannot_be_told_apart_is_refused() {
     let ours = local_job();
-    while_handing_out(&ours, &ID, || {
+    while_serving(&ours, &ID, || {
         connect(*ours.ports().start());
-        assert_fails(ours.hand_out(&ID, LONG), "GPU_RT_NCCL_PORT");
-        assert_eq!(ours.fetch(1, LONG).unwrap(), ID);
+        assert_fails(ours.serve_id(&ID, LONG), "GPU_RT_NCCL_PORT");
+        assert_eq!(ours.fetch_id(1, LONG).unwrap(), ID);
     });
 }
 
 #[test]
 fn an_absent_rank_or_a_taken_port_is_named() {
     let port = free_port();
-    let ours = meeting(&format!(
+    let ours = rendezvous(&format!(
         "{PAIR} MASTER_ADDR=localhost GPU_RT_NCCL_PORT={port}"
     ));
-    assert_fails(ours.hand_out(&ID, SHORT), "missing is rank 1");
+    assert_fails(ours.serve_id(&ID, SHORT), "missing is rank 1");
     let _taken = occupy(port).unwrap();
-    assert_fails(ours.hand_out(&ID, SHORT), "GPU_RT_NCCL_PORT");
+    assert_fails(ours.serve_id(&ID, SHORT), "GPU_RT_NCCL_PORT");
     assert_fails(
-        ours.fetch(1, SHORT),
+        ours.fetch_id(1, SHORT),
         &format!("another job or program listens at 127.0.0.1:{port}"),
     );
 }
@@ -285,17 +281,17 @@ fn an_absent_rank_or_a_taken_port_is_named() {
 #[test]
 fn only_loopback_goes_without_a_token() {
     let common = format!("{PAIR} GPU_RT_NCCL_PORT={}", free_port());
-    let homeless = |host| meeting(&format!("{common} MASTER_ADDR={host}"));
-    assert_fails(homeless(OWN_NAME).hand_out(&ID, SHORT), "GPU_RT_NCCL_TOKEN");
-    assert_fails(homeless(OWN_NAME).fetch(1, SHORT), "HOME is not set");
+    let homeless = |host| rendezvous(&format!("{common} MASTER_ADDR={host}"));
+    assert_fails(homeless(OWN_NAME).serve_id(&ID, SHORT), "GPU_RT_NCCL_TOKEN");
+    assert_fails(homeless(OWN_NAME).fetch_id(1, SHORT), "HOME is not set");
 
     let home = tempfile::tempdir().unwrap();
-    let ours = meeting(&format!(
+    let ours = rendezvous(&format!(
         "{common} MASTER_ADDR=localhost HOME={}",
         home.path().display()
     ));
-    while_handing_out(&ours, &ID, || {
-        assert_fails(homeless("localhost").fetch(1, LONG), "does not share");
-        assert_eq!(ours.fetch(1, LONG).unwrap(), ID);
+    while_serving(&ours, &ID, || {
+        assert_fails(homeless("localhost").fetch_id(1, LONG), "does not share");
+        assert_eq!(ours.fetch_id(1, LONG).unwrap(), ID);
     });
 }

@@ -1,7 +1,8 @@
-//! Comparing the calls of ranks that are in this process.
+//! State shared by the ranks of one communicator that are in this process.
 //!
-//! Such ranks may write straight into each other's buffers, so one with a greater length could write
-//! past another's end. Ranks in other processes reach only the vendor's own buffers.
+//! These ranks may write straight into each other's buffers, so a rank that passes a greater length
+//! could write past the end of a peer's buffer. Their calls are therefore compared before they are
+//! launched, and they fail together. Ranks in other processes reach only the vendor's own buffers.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::fmt;
@@ -11,33 +12,33 @@ use std::sync::{Arc, Mutex, OnceLock, Weak};
 use gpu_rt::Outcome;
 
 use crate::error::{Error, Result, invalid};
-use crate::exposed::Exposed;
 use crate::id::UniqueId;
 use crate::member::Member;
 use crate::operation::{Action, Operation};
 use crate::progress::Count;
-use crate::reduction::Number;
+use crate::reduction::ElementType;
+use crate::retained::RetainedMemory;
 use crate::sync::lock;
 
-/// One for each communicator.
+/// The ranks of one communicator that are in this process.
 #[derive(Default)]
-pub(crate) struct Agreement {
+pub(crate) struct LocalPeers {
     state: Mutex<State>,
-    /// The first failure of any of its ranks, after which the others' calls have nothing to match.
-    breach: OnceLock<Error>,
+    /// The first failure of any of these ranks. After it, the other ranks' calls cannot be matched.
+    failure: OnceLock<Error>,
     members: Mutex<Vec<Weak<Member>>>,
-    is_complete: AtomicBool,
-    pub(crate) exposed: Exposed,
+    have_joined: AtomicBool,
+    pub(crate) retained: RetainedMemory,
 }
 
 #[derive(Default)]
 struct State {
     ranks: Vec<usize>,
-    /// The calls of whichever of two ranks is ahead.
+    /// For each channel, the calls that one rank has made and the other has not yet.
     unmatched: BTreeMap<Channel, VecDeque<Call>>,
 }
 
-/// Calls that are matched in order.
+/// A sequence of calls that two ranks must make in the same order.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Channel {
     Collectives { lower: usize, higher: usize },
@@ -47,27 +48,30 @@ enum Channel {
 struct Call {
     rank: usize,
     action: Action,
-    number: Number,
+    element_type: ElementType,
     count: usize,
-    /// That of its launch.
+    /// The outcome of the launch that the call is part of.
     outcome: Outcome,
 }
 
-impl Agreement {
-    /// No rank can launch before all have joined, so none misses a call.
+impl LocalPeers {
+    /// Adds `rank` to the peers that are joining with `id`, and returns their shared state.
+    ///
+    /// No rank can launch before all have joined, so no call goes uncompared.
     pub(crate) fn join(id: &UniqueId, rank: usize) -> Result<Arc<Self>> {
-        static ALL: Mutex<Vec<(UniqueId, Weak<Agreement>)>> = Mutex::new(Vec::new());
+        static ALL: Mutex<Vec<(UniqueId, Weak<LocalPeers>)>> = Mutex::new(Vec::new());
         let mut all = lock(&ALL);
-        // With `NCCL_COMM_ID` set, one communicator after another has the same id.
-        all.retain(|(_, agreement)| agreement.upgrade().is_some_and(|own| own.awaits_ranks()));
+        // Forget communicators that have finished joining. With `NCCL_COMM_ID` set, the next
+        // communicator has the same id.
+        all.retain(|(_, peers)| peers.upgrade().is_some_and(|own| own.is_joining()));
         let mut known = all.iter().filter(|(known, _)| known == id);
-        let known = known.find_map(|(_, agreement)| agreement.upgrade());
-        let agreement = known.unwrap_or_else(|| {
+        let known = known.find_map(|(_, peers)| peers.upgrade());
+        let peers = known.unwrap_or_else(|| {
             let new = Arc::default();
             all.push((id.clone(), Arc::downgrade(&new)));
             new
         });
-        let ranks = &mut lock(&agreement.state).ranks;
+        let ranks = &mut lock(&peers.state).ranks;
         if ranks.contains(&rank) {
             return Err(invalid(format!(
                 "this process is already joining as rank {rank} with this id; with NCCL_COMM_ID \
@@ -75,25 +79,27 @@ impl Agreement {
             )));
         }
         ranks.push(rank);
-        Ok(Arc::clone(&agreement))
+        Ok(Arc::clone(&peers))
     }
 
-    /// Has any later failure wake its watchdog. NCCL frees a process's ranks only once all are aborted.
-    pub(crate) fn enlist(&self, member: &Arc<Member>) {
+    /// Registers a member, so that any peer's failure wakes its watchdog. NCCL frees a process's
+    /// ranks only once all of them are aborted.
+    pub(crate) fn add_member(&self, member: &Arc<Member>) {
         lock(&self.members).push(Arc::downgrade(member));
     }
 
-    /// Every rank has joined.
-    pub(crate) fn complete(&self) {
-        self.is_complete.store(true, SeqCst);
+    /// Records that every rank has joined.
+    pub(crate) fn mark_joined(&self) {
+        self.have_joined.store(true, SeqCst);
     }
 
-    fn awaits_ranks(&self) -> bool {
-        !self.is_complete.load(SeqCst) && self.breach.get().is_none()
+    fn is_joining(&self) -> bool {
+        !self.have_joined.load(SeqCst) && self.failure.get().is_none()
     }
 
-    /// Fails if another rank has failed, or has already made a call that does not match.
-    pub(crate) fn admit(
+    /// Compares a launch with the peers' calls, and retains its memory until the counter reaches
+    /// `end`. Fails if a peer has failed, or has already made a call that does not match.
+    pub(crate) fn record_launch(
         &self,
         rank: usize,
         operations: &[Operation],
@@ -101,28 +107,30 @@ impl Agreement {
         outcome: &Outcome,
     ) -> Result<()> {
         let state = &mut *lock(&self.state);
-        self.check_unbroken()?;
+        self.check()?;
         if let Err(cause) = state.compare(rank, operations, outcome) {
-            // An outcome that is never asked keeps its rank, and so this.
+            // Break a reference cycle: an outcome that is never evaluated holds its `Member`, which
+            // holds `self`.
             state.unmatched.clear();
-            self.break_off(&cause);
+            self.fail(&cause);
             return Err(cause);
         }
         if state.ranks.len() > 1 {
             let memory = operations.iter().flat_map(Operation::memory).cloned();
-            self.exposed.keep(rank, end, memory.collect());
+            self.retained.keep(rank, end, memory.collect());
         }
         Ok(())
     }
 
-    /// Notes what has ended well on each rank, before a failure leaves that in doubt.
+    /// Records which operations have succeeded on each rank. After a failure that cannot be told.
     pub(crate) fn note_progress(&self) {
         (self.members().iter()).for_each(|member| drop(member.release_ended()));
     }
 
-    pub(crate) fn break_off(&self, cause: &Error) {
+    /// Fails every rank, and wakes their watchdogs to abort them. The first cause is kept.
+    pub(crate) fn fail(&self, cause: &Error) {
         self.note_progress();
-        if self.breach.set(cause.clone()).is_ok() {
+        if self.failure.set(cause.clone()).is_ok() {
             (self.members().iter()).for_each(|member| member.wake_watchdog());
         }
     }
@@ -131,12 +139,13 @@ impl Agreement {
         (lock(&self.members).iter().filter_map(Weak::upgrade)).collect()
     }
 
-    pub(crate) fn check_unbroken(&self) -> Result<()> {
-        self.breach.get().cloned().map_or(Ok(()), Err)
+    pub(crate) fn check(&self) -> Result<()> {
+        self.failure.get().cloned().map_or(Ok(()), Err)
     }
 }
 
 impl State {
+    /// Matches each operation with each peer's oldest unmatched call, or queues it for that peer.
     fn compare(&mut self, rank: usize, operations: &[Operation], outcome: &Outcome) -> Result<()> {
         let Self { ranks, unmatched } = self;
         for &other in ranks.iter().filter(|&&other| other != rank) {
@@ -147,7 +156,7 @@ impl State {
                 let ours = Call {
                     rank,
                     action: operation.action,
-                    number: operation.number,
+                    element_type: operation.element_type,
                     count: operation.count,
                     outcome: outcome.clone(),
                 };
@@ -155,8 +164,8 @@ impl State {
                 match calls.front().filter(|theirs| theirs.rank == other) {
                     None => calls.push_back(ours),
                     Some(theirs) if theirs.matches(&ours) => {
-                        ours.take_inputs_of(theirs);
-                        theirs.take_inputs_of(&ours);
+                        ours.inherit_input_taints(theirs);
+                        theirs.inherit_input_taints(&ours);
                         calls.pop_front();
                     }
                     Some(theirs) => return Err(invalid(format!("{ours}, but {theirs}"))),
@@ -168,6 +177,7 @@ impl State {
 }
 
 impl Channel {
+    /// Returns the channel on which `rank`'s action involves `other`, if it does.
     fn of(action: Action, rank: usize, other: usize) -> Option<Self> {
         match action {
             Action::Send(to) => (to == other).then_some(Self::Messages { from: rank, to }),
@@ -181,8 +191,9 @@ impl Channel {
 }
 
 impl Call {
-    /// Has it fail with the other's inputs, if its result is computed from them. The two match.
-    fn take_inputs_of(&self, other: &Self) {
+    /// Makes this call inherit the taints of `other`'s inputs, if its result is computed from them.
+    /// The two calls must match.
+    fn inherit_input_taints(&self, other: &Self) {
         let is_computed_from_them = match self.action {
             Action::Reduce(_, root) => self.rank == root,
             Action::Broadcast(root) => other.rank == root,
@@ -194,10 +205,10 @@ impl Call {
         }
     }
 
-    /// Both are of one channel.
+    /// Returns whether two calls on the same channel agree.
     fn matches(&self, other: &Self) -> bool {
         (self.action.is_message() || self.action == other.action)
-            && (self.number, self.count) == (other.number, other.count)
+            && (self.element_type, self.count) == (other.element_type, other.count)
     }
 }
 
@@ -207,7 +218,7 @@ impl fmt::Display for Call {
         write!(
             f,
             "rank {rank} calls {:?} on {count} of {:?}",
-            self.action, self.number
+            self.action, self.element_type
         )
     }
 }
@@ -219,22 +230,22 @@ mod tests {
 
     #[test]
     fn an_id_that_is_used_again_names_a_new_communicator() {
-        let join = |rank| Agreement::join(&UniqueId([7; ID_BYTES]), rank).unwrap();
+        let join = |rank| LocalPeers::join(&UniqueId([7; ID_BYTES]), rank).unwrap();
         let first = join(0);
         assert!(Arc::ptr_eq(&first, &join(1)));
-        first.complete();
+        first.mark_joined();
         let second = join(0);
         assert!(!Arc::ptr_eq(&first, &second));
-        second.break_off(&invalid("it failed while joining"));
-        assert!(join(0).check_unbroken().is_ok());
+        second.fail(&invalid("it failed while joining"));
+        assert!(join(0).check().is_ok());
     }
 
     #[test]
     fn a_rank_cannot_join_twice_at_once() {
         let id = UniqueId([8; ID_BYTES]);
-        let first = Agreement::join(&id, 0).unwrap();
-        let refusal = Agreement::join(&id, 0).map(drop).unwrap_err();
-        assert!(refusal.to_string().contains("already joining as rank 0"));
-        assert!(Arc::ptr_eq(&first, &Agreement::join(&id, 1).unwrap()));
+        let first = LocalPeers::join(&id, 0).unwrap();
+        let error = LocalPeers::join(&id, 0).map(drop).unwrap_err();
+        assert!(error.to_string().contains("already joining as rank 0"));
+        assert!(Arc::ptr_eq(&first, &LocalPeers::join(&id, 1).unwrap()));
     }
 }
