@@ -111,6 +111,12 @@ pub fn run_callback(code: impl FnOnce()) -> Result<(), String> {
     })
 }
 
+/// Runs a user's code on a background thread that must outlive a panic. The panic hook reports it.
+pub fn ignore_panic<R>(code: impl FnOnce() -> R) {
+    // Dropping a panic's payload could panic again.
+    std::mem::forget(catch_unwind(AssertUnwindSafe(code)));
+}
+
 fn run_as<R>(running: Running, code: impl FnOnce() -> R) -> R {
     struct Restore(Running);
     impl Drop for Restore {

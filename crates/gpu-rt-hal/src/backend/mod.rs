@@ -36,7 +36,7 @@ pub use stream::{EventFlags, HostFunction, HostTask, StreamCalls, StreamFlags};
 macro_rules! handles {
     ($($(#[$doc:meta])* $name:ident),* $(,)?) => {$(
         $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         pub struct $name(pub usize);
 
         impl $name {

@@ -21,6 +21,8 @@ pub(crate) struct Context {
     pub(crate) kind: BackendKind,
     pub(crate) ordinal: usize,
     pub(crate) reaper: Reaper,
+    /// Drops the user's kept values, which may call this crate and so cannot run on `reaper`.
+    pub(crate) drop_thread: Reaper,
     /// Whether the device checks kernels' memory accesses, as the CPU's checked mode does.
     pub(crate) is_checked: bool,
     pub(crate) quirks: Quirks,
@@ -50,6 +52,7 @@ impl Context {
             kind: driver.kind(),
             ordinal,
             reaper: Reaper::default(),
+            drop_thread: Reaper::default(),
             reader_bits: AtomicU64::new(0),
             binding: OnceLock::new(),
             fault: OnceLock::new(),

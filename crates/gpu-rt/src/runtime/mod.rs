@@ -2,8 +2,9 @@
 //!
 //! From the bottom up: `reaper` is a device's background thread, and `context` the way into its
 //! backend. `order` tracks the work on each stream, and `outcome` the work that may fail. `alloc`
-//! holds memory, and `access` orders work by the memory that it uses. `transfer` and `graph` build
-//! on those, and `device` holds one device's share of it all. `watcher` wakes futures.
+//! holds memory, and `access` orders work by the memory that it uses. `transfer` builds on those,
+//! `device` holds one device's share of it all, and `graph` records and replays a device's work.
+//! `watcher` wakes futures.
 
 pub(crate) mod access;
 pub(crate) mod alloc;

@@ -5,7 +5,7 @@
 //! waits for all that an earlier task does, it runs after that task. The thread works in *passes*:
 //! it polls each timeline that a task waits for, and then runs the tasks that are ready.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
@@ -98,7 +98,10 @@ impl Reaper {
         run: impl FnMut(WorkStatus) -> Progress + Send + 'static,
     ) {
         let run = Box::new(run);
-        let task = Task { kind, waits, run };
+        self.add(Task { kind, waits, run });
+    }
+
+    fn add(&'static self, task: Task) {
         if process::is_forked() {
             return std::mem::forget(task);
         }
@@ -113,7 +116,7 @@ impl Reaper {
         }
         let number = state.next_number;
         state.next_number += 1;
-        state.pending[kind as usize].insert(number);
+        state.pending[task.kind as usize].insert(number);
         state.new.push((number, task));
         self.request_pass(&mut state);
     }
@@ -147,12 +150,21 @@ impl Reaper {
 
     /// Waits for the tasks of this kind that were deferred before the call.
     pub(crate) fn drain(&self, kind: Kind) {
-        self.retry(kind, || None::<()>);
+        self.drain_until(kind, &mut || false);
     }
 
     /// Like [`drain`](Self::drain), but stops early if `ask` returns `Some`, and returns that.
     /// `ask` is called after a first pass, and again whenever more of the tasks are done.
     pub(crate) fn retry<R>(&self, kind: Kind, mut ask: impl FnMut() -> Option<R>) -> Option<R> {
+        let mut answer = None;
+        self.drain_until(kind, &mut || {
+            answer = ask();
+            answer.is_some()
+        });
+        answer
+    }
+
+    fn drain_until(&self, kind: Kind, is_enough: &mut dyn FnMut() -> bool) {
         let end = lock(&self.state).next_number;
         let count = |state: &State| -> usize {
             let kinds = state.pending[..=kind as usize].iter();
@@ -161,9 +173,8 @@ impl Reaper {
         self.flush();
         loop {
             let left = count(&lock(&self.state));
-            let answer = ask();
-            if answer.is_some() || left == 0 {
-                return answer;
+            if is_enough() || left == 0 {
+                return;
             }
             let mut state = lock(&self.state);
             while count(&state) == left {
@@ -221,9 +232,9 @@ impl Reaper {
 /// The tasks that the thread has taken, by number.
 #[derive(Default)]
 struct Schedule {
-    tasks: BTreeMap<u64, Waiting>,
+    tasks: HashMap<u64, Waiting>,
     /// Keyed by the address of the clock.
-    queues: BTreeMap<*const (), WaitQueue>,
+    queues: HashMap<*const (), WaitQueue>,
     ready: BTreeSet<u64>,
 }
 

@@ -7,8 +7,6 @@
 
 use std::any::TypeId;
 use std::cell::Cell;
-use std::collections::{BTreeMap, BTreeSet};
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{LazyLock, Mutex};
 
 use gpu_rt_hal::sync::lock;
@@ -30,7 +28,7 @@ pub(crate) fn foreign_release(kind: TypeId, release: impl FnOnce() + Send + 'sta
     stop_before_teardown(kind);
     let release = Mutex::new(release);
     Box::new(move |_| {
-        process::run_foreign(|| catching_panics(|| release.into_inner().map(|run| run())));
+        process::run_foreign(|| process::ignore_panic(|| release.into_inner().map(|run| run())));
         Ok(())
     })
 }
@@ -40,7 +38,7 @@ pub(crate) fn release_on_host<F: FnOnce() + Send + 'static>(release: F) {
     stop_before_teardown(TypeId::of::<F>());
     let mut release = NeverDropped::new(release);
     HOST_REAPER.defer(Kind::Handle, Vec::new(), move |_| {
-        process::run_foreign(|| catching_panics(|| release.take().map(|run| run())));
+        process::run_foreign(|| process::ignore_panic(|| release.take().map(|run| run())));
         Progress::Done
     });
 }
@@ -56,16 +54,18 @@ pub(crate) fn dropping<T: Send + 'static>(context: &'static Context, value: T) -
     // The lock only makes the release `Sync`.
     let mut value = NeverDropped::new(Mutex::new(value));
     Box::new(move |_| {
-        drop_thread(context).defer(Kind::Handle, Vec::new(), move |_| {
-            IS_DROP_THREAD.set(true);
-            // If the device cannot be made current, the value leaks.
-            let _ = context.call_to_release(|driver| {
-                let _ = driver.ignore_other_captures();
-                catching_panics(|| drop(value.take()));
-                Ok(())
+        context
+            .drop_thread
+            .defer(Kind::Handle, Vec::new(), move |_| {
+                IS_DROP_THREAD.set(true);
+                // If the device cannot be made current, the value leaks.
+                let _ = context.call_to_release(|driver| {
+                    let _ = driver.ignore_other_captures();
+                    process::ignore_panic(|| drop(value.take()));
+                    Ok(())
+                });
+                Progress::Done
             });
-            Progress::Done
-        });
         Ok(())
     })
 }
@@ -77,21 +77,9 @@ pub(crate) fn wait_for_device(context: &Context) -> Result<()> {
         return Err(Error::new(ErrorKind::NotAllowed, message));
     }
     context.reaper.drain(Kind::Handle);
-    drop_thread(context).drain(Kind::Handle);
+    context.drop_thread.drain(Kind::Handle);
     context.reaper.drain(Kind::Handle);
     Ok(())
-}
-
-/// Each device has its own, so that a slow drop holds up no other device's.
-fn drop_thread(context: &Context) -> &'static Reaper {
-    static BY_CONTEXT: Mutex<BTreeMap<usize, &Reaper>> = Mutex::new(BTreeMap::new());
-    let address = std::ptr::from_ref(context).addr();
-    (lock(&BY_CONTEXT).entry(address)).or_insert_with(|| Box::leak(Box::default()))
-}
-
-fn catching_panics<R>(code: impl FnOnce() -> R) {
-    // The panic hook has reported the panic, and dropping its payload could panic again.
-    std::mem::forget(catch_unwind(AssertUnwindSafe(code)));
 }
 
 /// Sets our exit handler again for each new type of release.
@@ -99,8 +87,11 @@ fn catching_panics<R>(code: impl FnOnce() -> R) {
 /// The release may call a library that was loaded after our last handler was set. Handlers run
 /// newest first, so that library would be torn down while releases still run.
 fn stop_before_teardown(kind: TypeId) {
-    static SEEN: Mutex<BTreeSet<TypeId>> = Mutex::new(BTreeSet::new());
-    if lock(&SEEN).insert(kind) {
+    static SEEN: Mutex<Vec<TypeId>> = Mutex::new(Vec::new());
+    let mut seen = lock(&SEEN);
+    if !seen.contains(&kind) {
+        seen.push(kind);
+        drop(seen);
         exit::watch();
     }
 }

@@ -4,7 +4,7 @@
 //! up its stream. A stream's events complete in order, so it polls only the first awaited event of
 //! each stream. Its pauses grow with a wait's age, and it sleeps while nothing is awaited.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, PoisonError, Weak};
 use std::task::Waker;
@@ -50,7 +50,7 @@ pub(crate) struct Watch(Mutex<State>);
 struct State {
     position: Option<Position>,
     /// Keyed by the waiter's id.
-    wakers: BTreeMap<u64, Waker>,
+    wakers: HashMap<u64, Waker>,
     /// Set while there are wakers. The thread holds only a `Weak`, so dropping this cancels the
     /// polling.
     registration: Option<Arc<Registration>>,
@@ -171,10 +171,8 @@ fn check(registration: Arc<Registration>) -> Option<Arc<Registration>> {
     // Drop this before waking, so that the event is released as soon as its future is dropped.
     drop(registration);
     for waker in wakers.into_values() {
-        // A waker may poll the future, or panic. Dropping a panic's payload could panic again.
-        std::mem::forget(std::panic::catch_unwind(std::panic::AssertUnwindSafe(
-            || waker.wake(),
-        )));
+        // A waker may poll the future, or panic.
+        process::ignore_panic(|| waker.wake());
     }
     None
 }
@@ -243,7 +241,7 @@ fn take_arrivals(pause: Option<Duration>) -> Vec<Weak<Registration>> {
 
 fn run() {
     let start = Instant::now();
-    let mut queues = BTreeMap::<usize, Queue>::new();
+    let mut queues = HashMap::<usize, Queue>::new();
     // One entry for each queue, sorted by when it is due.
     let mut schedule = BTreeSet::<(Duration, usize)>::new();
     loop {

@@ -3,7 +3,6 @@
 
 use std::any::Any;
 use std::collections::VecDeque;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex};
 use std::task::{Poll, Wake, Waker};
 
@@ -123,8 +122,7 @@ fn run_tasks() {
         task
     };
     while let Some(task) = next() {
-        // A task may call an executor's waker, which may panic. Dropping the panic's payload could
-        // panic again.
-        std::mem::forget(catch_unwind(AssertUnwindSafe(task)));
+        // A task may call an executor's waker, which may panic.
+        process::ignore_panic(task);
     }
 }

@@ -127,7 +127,14 @@ impl Stream {
                         Cuboid::packed(temporary.cuboid().home, temporary.address(), from.size);
                     // SAFETY: the caller promises a readable, unchanging source. `packed` has the
                     // same size, and covers the new device buffer.
-                    unsafe { self.upload_via_temporary(from, (packed, temporary))? };
+                    unsafe {
+                        match bytes > SMALL_BYTES {
+                            true => self.write_on_host(from, packed, temporary.overwritten())?,
+                            false => {
+                                self.copy_from_slice(from, (packed, temporary), Purpose::Ordinary)?
+                            }
+                        }
+                    }
                     return self.copy_memory((packed, temporary), (to, region));
                 }
                 Some(Err(error)) if error.kind() != ErrorKind::OutOfMemory => return Err(error),
@@ -137,22 +144,6 @@ impl Stream {
         // SAFETY: the caller promises a readable, unchanging source of the size of `to`, and
         // `target` was made to cover `to`.
         unsafe { self.write_on_host(from, to, target) }
-    }
-
-    /// Uploads a slice into the temporary buffer of `write_in_order`.
-    ///
-    /// # Safety
-    ///
-    /// As for `copy_from_slice`, where the target is new device memory and is not empty.
-    unsafe fn upload_via_temporary(&self, from: Cuboid, (to, region): Placed<'_>) -> Result<()> {
-        // SAFETY: both routes need a readable, unchanging source, and a `to` of its size within
-        // `region`. The caller promises those.
-        unsafe {
-            match from.bytes() > SMALL_BYTES {
-                true => self.write_on_host(from, to, region.overwritten()),
-                false => self.copy_from_slice(from, (to, region), Purpose::Ordinary),
-            }
-        }
     }
 
     /// Returns whether the stream may still be waiting for work whose accesses are unknown: the

@@ -212,6 +212,26 @@ pub(crate) fn submit_general<'a, R>(
     accesses: impl Accesses<'a>,
     work: impl FnOnce(&dyn Backend, StreamHandle) -> Result<R>,
 ) -> Result<R> {
+    let mut placement = place(timeline, accesses)?;
+    let result = (timeline.context).call(|driver| work(driver, timeline.stream))?;
+    if let Some(flow) = &mut placement.flow {
+        flow.confirm();
+    }
+    Ok(result)
+}
+
+/// A reserved place on a timeline, behind all conflicting work.
+struct Placement<'t> {
+    /// Declared before the lock, so that it is dropped first. Once the lock is released, other
+    /// threads can evaluate the work's taints.
+    flow: Option<TaintFlow>,
+    submit_lock: SubmitLock<'t>,
+}
+
+fn place<'t, 'a>(
+    timeline: &'t Arc<Timeline>,
+    accesses: impl Accesses<'a>,
+) -> Result<Placement<'t>> {
     timeline.context.check()?;
     let (mut submit_lock, mut claims) = (timeline.submit_lock(), Claims::default());
     let mut may_skip_locks = !accesses.is_fallible();
@@ -226,13 +246,15 @@ pub(crate) fn submit_general<'a, R>(
         (accesses.touching()).try_for_each(|access| access.wait_for_host())?;
         (submit_lock, claims, may_skip_locks) = (timeline.submit_lock(), Claims::default(), false);
     }
-    // Declared after the submit lock, so that it is dropped first. Once the lock is released, other
-    // threads can evaluate the work's taints.
-    let mut flow = None;
-    claims.order(timeline, &mut submit_lock, accesses, &mut flow)?;
-    let result = (timeline.context).call(|driver| work(driver, timeline.stream))?;
-    if let Some(flow) = &mut flow {
-        flow.confirm();
-    }
-    Ok(result)
+    let mut placed = Placement {
+        flow: None,
+        submit_lock,
+    };
+    claims.order(
+        timeline,
+        &mut placed.submit_lock,
+        accesses,
+        &mut placed.flow,
+    )?;
+    Ok(placed)
 }

@@ -1,7 +1,7 @@
 //! Users' callbacks that are queued on a stream. After a fault the vendor never runs them, so they
 //! are dropped from here.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, Mutex, Weak};
 
 use gpu_rt_hal::sync::{lock, try_lock};
@@ -81,7 +81,7 @@ impl Callback {
 /// While there are any, a reaper task polls the stream for a fault. The program may be waiting for
 /// a callback, and so making no call that would find one.
 #[derive(Default)]
-pub(crate) struct PendingCallbacks(Mutex<BTreeMap<usize, Weak<Callback>>>);
+pub(crate) struct PendingCallbacks(Mutex<HashMap<usize, Weak<Callback>>>);
 
 impl PendingCallbacks {
     /// Adds callbacks that have just been queued on `timeline`, and starts polling it if needed.

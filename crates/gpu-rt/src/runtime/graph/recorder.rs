@@ -5,7 +5,7 @@
 //! depend on) is set to the nodes of those steps.
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use gpu_rt_hal::backend::{Backend, Frontier, GraphHandle, LaunchMode, NodeHandle, StreamHandle};
@@ -36,11 +36,11 @@ struct Tracked {
 struct State {
     plan: Plan,
     /// The streams whose work is recorded, each with the place that it has reached.
-    lanes: BTreeMap<*const Timeline, (Arc<Timeline>, Place)>,
+    lanes: HashMap<*const Timeline, (Arc<Timeline>, Place)>,
     /// Keeps those streams alive, so that none is dropped and reused as a new stream during the
     /// capture.
     kept: Vec<Owner>,
-    memory: BTreeMap<*const Allocation, Tracked>,
+    memory: HashMap<*const Allocation, Tracked>,
     made: MadeBuffers<Arc<Allocation>>,
     /// The error of a step that failed, which invalidates the capture. The vendor may have recorded
     /// part of that step, with edges that the plan lacks.
@@ -78,7 +78,7 @@ impl State {
             .copied()
             .collect();
         // A step that queued nothing ends in its predecessors' nodes, so a node can repeat.
-        let mut seen = std::collections::BTreeSet::new();
+        let mut seen = std::collections::HashSet::new();
         nodes.retain(|&node| seen.insert(node));
         nodes
     }
@@ -213,19 +213,14 @@ impl Recording {
     /// This runs before the next step, not right after the last one, so that it also covers a step
     /// that panicked midway.
     fn read_frontier(&self, driver: &dyn Backend) -> Result<Frontier> {
+        const INVALIDATED: &str = "an earlier call has invalidated the capture";
         if let Some(failure) = self.state.borrow().failure.clone() {
-            let failure = failure.with_kind(ErrorKind::Capture);
-            return Err(failure.prefixed("an earlier call has invalidated the capture"));
+            return Err(failure.with_kind(ErrorKind::Capture).prefixed(INVALIDATED));
         }
         // SAFETY: the private stream captures until `finish` ends that, and only this thread has
         // its handle.
         let frontier = unsafe { driver.frontier(self.private.stream)? };
-        let frontier = frontier.ok_or_else(|| {
-            Error::new(
-                ErrorKind::Capture,
-                "an earlier call has invalidated the capture",
-            )
-        })?;
+        let frontier = frontier.ok_or_else(|| Error::new(ErrorKind::Capture, INVALIDATED))?;
         if let Some(step) = self.state.borrow_mut().plan.steps.last_mut() {
             step.nodes.clone_from(&frontier.nodes);
         }

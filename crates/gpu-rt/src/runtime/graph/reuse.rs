@@ -1,9 +1,10 @@
 //! Reusing the memory of buffers that are created and dropped within one capture.
 
 use std::collections::{BTreeSet, VecDeque};
-use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::{Arc, Mutex};
 
 use gpu_rt_hal::process;
+use gpu_rt_hal::sync::lock;
 
 use crate::runtime::alloc::ALIGNMENT;
 
@@ -14,14 +15,13 @@ const RECHECKS: usize = 8;
 /// dropped on any thread.
 pub(crate) struct DropNotice {
     index: usize,
-    capture: Sender<usize>,
+    notices: Arc<Mutex<Vec<usize>>>,
 }
 
 impl Drop for DropNotice {
     fn drop(&mut self) {
         if !process::is_forked() {
-            // The capture may have ended.
-            let _ = self.capture.send(self.index);
+            lock(&self.notices).push(self.index);
         }
     }
 }
@@ -30,7 +30,8 @@ impl Drop for DropNotice {
 pub(super) struct MadeBuffers<A> {
     /// Each allocation, with its capacity.
     all: Vec<(A, usize)>,
-    notices: (Sender<usize>, Receiver<usize>),
+    /// The indices of the buffers that were dropped since the last request.
+    notices: Arc<Mutex<Vec<usize>>>,
     /// The capacity and index of each allocation whose buffer has been dropped.
     dropped: BTreeSet<(usize, usize)>,
     /// Allocations whose buffer was dropped, but that something else, such as a texture, still held
@@ -42,7 +43,7 @@ impl<A> Default for MadeBuffers<A> {
     fn default() -> Self {
         Self {
             all: Vec::new(),
-            notices: mpsc::channel(),
+            notices: Arc::default(),
             dropped: BTreeSet::new(),
             held: VecDeque::new(),
         }
@@ -63,7 +64,9 @@ impl<A: Clone> MadeBuffers<A> {
         is_free: impl Fn(&A) -> bool,
     ) -> Option<(A, DropNotice)> {
         let rechecked = self.held.drain(..self.held.len().min(RECHECKS));
-        let indices = self.notices.1.try_iter().chain(rechecked);
+        let indices = std::mem::take(&mut *lock(&self.notices))
+            .into_iter()
+            .chain(rechecked);
         (self.dropped).extend(indices.map(|index| (self.all[index].1, index)));
         // Accept at most twice the size, so that a small buffer that outlives the capture cannot
         // tie up a large allocation.
@@ -79,8 +82,8 @@ impl<A: Clone> MadeBuffers<A> {
     }
 
     fn hand_out(&self, index: usize) -> (A, DropNotice) {
-        let capture = self.notices.0.clone();
-        (self.all[index].0.clone(), DropNotice { index, capture })
+        let notices = Arc::clone(&self.notices);
+        (self.all[index].0.clone(), DropNotice { index, notices })
     }
 }
 
