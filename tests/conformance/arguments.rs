@@ -2,12 +2,12 @@
 //! signature.
 
 use bytemuck::{Pod, Zeroable};
-use gpu_rt::ErrorKind::{InvalidArgument, SignatureMismatch};
+use gpu_rt::ErrorKind::SignatureMismatch;
 use gpu_rt::half::{bf16, f16};
 use gpu_rt::{Access, Buffer, ByValue, Launch, Module, Result, UntypedArgument};
 
 use crate::harness::{Outcome, cases, skip};
-use crate::support::{Fixture, assert_fails};
+use crate::support::{Fixture, assert_fails, assert_invalid};
 
 cases! {
     numbers_and_bool_arrive_intact,
@@ -390,11 +390,8 @@ fn a_pointer_to_a_struct_of_no_size_takes_any_element(f: &Fixture) -> Outcome {
     f.need_cpu()?;
     let source = "struct Z { float data[0]; };
         __global__ void k(Z *z) { z->data[1] = 2; }";
-    let kernel = f.device.compile(source)?.kernel::<(*mut f32,)>("k")?;
-    let mut x = f.stream.zeroed::<f32>(2)?;
-    // SAFETY: the kernel writes the second element.
-    unsafe { f.stream.launch(&kernel, one(), (&mut x,))? };
-    assert_eq!(f.stream.download(&x)?, [0.0, 2.0]);
+    let module = f.device.compile(source)?;
+    assert_eq!(f.output::<f32>(&module, "k", one(), 2)?, [0.0, 2.0]);
     Ok(())
 }
 
@@ -411,13 +408,13 @@ fn a_misaligned_pointer_is_refused_by_every_kind_of_launch(f: &Fixture) -> Outco
     let (good, bad) = (from.slice(4..8)?.cast()?, from.slice(1..5)?.cast()?);
     let refused = |result: Result<()>| {
         let parts = ["parameter 2", "aligned to 16 bytes", "move(int, float4"];
-        assert_fails(result, InvalidArgument, &parts);
+        assert_invalid(result, &parts);
     };
     // SAFETY: the kernel reads one element and writes half of one, unless the count is 0.
     unsafe {
         let wide = to.slice_mut(4..12)?.cast_mut()?;
         let result = s.launch(&kernel, one(), (1, good, wide));
-        assert_fails(result, InvalidArgument, &["parameter 3", "32 bytes"]);
+        assert_invalid(result, &["parameter 3", "32 bytes"]);
 
         let out = to.slice_mut(8..)?.cast_mut()?.alias();
         refused(s.launch(&kernel, one(), (1, bad, out)));

@@ -1,10 +1,9 @@
 //! Tests arrays, the opaque memory behind textures and surfaces: their shapes, levels and copies.
 
-use gpu_rt::ErrorKind::InvalidArgument;
 use gpu_rt::{ArrayShape, Feature};
 
 use crate::harness::{Outcome, cases};
-use crate::support::{Fixture, assert_fails, random};
+use crate::support::{Fixture, assert_invalid, random};
 
 cases! {
     every_shape_starts_as_zeros_and_holds_its_levels,
@@ -57,7 +56,7 @@ fn every_shape_starts_as_zeros_and_holds_its_levels(f: &Fixture) -> Outcome {
             f.stream.download(array.window(34, 3)?)?,
             [values(0)[34], [1; 4], [2; 4]]
         );
-        assert_fails(array.level(levels), InvalidArgument, &["no level"]);
+        assert_invalid(array.level(levels), &["no level"]);
     }
     assert_eq!(
         [volume, plane.layers(5)].map(|shape| shape.extent_of_level(2)),
@@ -77,11 +76,7 @@ fn bad_shapes_are_refused(f: &Fixture) -> Outcome {
         (ArrayShape::from(4).levels(0), "not 0"),
         (ArrayShape::from(4).layers(usize::MAX), "overflows"),
     ] {
-        assert_fails(
-            f.stream.zeroed_array::<f32>(shape),
-            InvalidArgument,
-            &[part],
-        );
+        assert_invalid(f.stream.zeroed_array::<f32>(shape), &[part]);
     }
     assert!(
         f.stream

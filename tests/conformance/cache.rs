@@ -1,13 +1,12 @@
 //! Tests the disk cache of compiled kernels: when it hits, and that any changed input misses.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use gpu_rt::{CompileOptions, ErrorKind};
+use gpu_rt::{CompileOptions, Result};
 
-use crate::compile::value_of;
 use crate::harness::{Outcome, cases};
-use crate::support::{Fixture, assert_fails};
+use crate::support::{Fixture, assert_invalid};
 
 cases! {
     a_second_process_hits,
@@ -25,11 +24,23 @@ cases! {
 
 const SOURCE: &str = "__global__ void k(int *out) { *out = 42; }";
 
+/// Compiles `source`. Returns whether the cache had it, and the value of its kernel `k`.
+fn hit_and_value(f: &Fixture, source: &str, options: &CompileOptions) -> Result<(bool, i32)> {
+    let module = f.device.compile_with(source, options)?;
+    Ok((module.was_cached(), f.value_of(&module, "k")?))
+}
+
+/// Runs this case again in a new process, whose cache is in `folder`.
+#[track_caller]
+fn rerun_in(f: &Fixture, role: &str, folder: impl AsRef<Path>) {
+    f.rerun(role, &[("GPU_RT_CACHE_DIR", folder.as_ref().as_ref())]);
+}
+
 fn a_second_process_hits(f: &Fixture) -> Outcome {
     if let Some(role) = f.role() {
         let module = f.device.compile(SOURCE)?;
         assert_eq!(
-            (module.was_cached(), value_of(f, &module, "k")?),
+            (module.was_cached(), f.value_of(&module, "k")?),
             (role == "second", 42)
         );
         assert!(
@@ -40,10 +51,7 @@ fn a_second_process_hits(f: &Fixture) -> Outcome {
     }
     let root = tempfile::tempdir()?;
     for role in ["first", "second"] {
-        f.rerun(
-            role,
-            &[("GPU_RT_CACHE_DIR", root.path().join("new/folder").as_ref())],
-        );
+        rerun_in(f, role, root.path().join("new/folder"));
     }
     Ok(())
 }
@@ -60,11 +68,8 @@ fn a_changed_source_header_define_or_option_misses(f: &Fixture) -> Outcome {
         .define("B", 10);
     let misses_then_hits = |source: &str, options: &CompileOptions, expected| {
         for was_cached in [false, true] {
-            let module = f.device.compile_with(source, options).unwrap();
-            assert_eq!(
-                (module.was_cached(), value_of(f, &module, "k").unwrap()),
-                (was_cached, expected)
-            );
+            let found = hit_and_value(f, source, options).unwrap();
+            assert_eq!(found, (was_cached, expected));
         }
     };
     misses_then_hits(&source, &options, 11);
@@ -91,8 +96,7 @@ fn an_include_that_cannot_be_followed_is_never_cached(f: &Fixture) -> Outcome {
         let source = format!("{start}#include HEADER\n__global__ void k(int *out) {{ *out = A; }}");
         for value in [1, 2] {
             fs::write(folder.path().join("a.h"), format!("#define A {value}\n"))?;
-            let module = f.device.compile_with(&source, &options)?;
-            assert_eq!(value_of(f, &module, "k")?, value);
+            assert_eq!(f.evaluate_with(&source, &options)?, value);
         }
     }
     Ok(())
@@ -136,7 +140,7 @@ fn an_edited_header_is_seen_however_it_is_named(f: &Fixture) -> Outcome {
             continue;
         }
         assert!(!is_portable || compile(1)?.was_cached(), "{name:?}");
-        if value_of(f, &compile(2)?, "k")? != 2 {
+        if f.value_of(&compile(2)?, "k")? != 2 {
             stale.push(outer.escape_ascii().to_string());
         }
     }
@@ -152,44 +156,29 @@ fn a_header_that_replaces_one_of_ours_is_followed(f: &Fixture) -> Outcome {
     let source = "#include <hip/hip_fp16.h>\n__global__ void k(int *out) { *out = A; }";
     for value in [1, 2] {
         fs::write(folder.path().join("a.h"), format!("#define A {value}\n"))?;
-        let module = f.device.compile_with(source, &options)?;
-        assert_eq!(value_of(f, &module, "k")?, value);
+        assert_eq!(f.evaluate_with(source, &options)?, value);
     }
     Ok(())
 }
 
 fn a_damaged_or_foreign_entry_is_a_miss(f: &Fixture) -> Outcome {
     if f.role().is_none() {
-        f.rerun(
-            "own folder",
-            &[(
-                "GPU_RT_CACHE_DIR",
-                tempfile::tempdir()?.path().join("cache").as_ref(),
-            )],
-        );
+        rerun_in(f, "own folder", tempfile::tempdir()?.path().join("cache"));
         return Ok(());
     }
     let folder = PathBuf::from(std::env::var_os("GPU_RT_CACHE_DIR").unwrap());
-    let only_entry = || {
-        fs::read_dir(&folder)
-            .unwrap()
-            .next()
-            .unwrap()
-            .unwrap()
-            .path()
-    };
+    let only_entry = || folder.read_dir()?.next().unwrap().map(|entry| entry.path());
     f.device.compile(&SOURCE.replace("42", "7"))?;
-    let foreign = fs::read(only_entry())?;
-    fs::remove_file(only_entry())?;
+    let foreign = fs::read(only_entry()?)?;
+    fs::remove_file(only_entry()?)?;
     f.device.compile(SOURCE)?;
-    let good = fs::read(only_entry())?;
+    let good = fs::read(only_entry()?)?;
     let mut flipped = good.clone();
     flipped[good.len() / 2] ^= 1;
     for bad in [&good[..good.len() / 2], &flipped, &foreign, &[]] {
-        fs::write(only_entry(), bad)?;
-        let module = f.device.compile(SOURCE)?;
+        fs::write(only_entry()?, bad)?;
         assert_eq!(
-            (module.was_cached(), value_of(f, &module, "k")?),
+            hit_and_value(f, SOURCE, &CompileOptions::new())?,
             (false, 42)
         );
     }
@@ -202,27 +191,18 @@ fn an_unusable_folder_only_loses_the_cache(f: &Fixture) -> Outcome {
         f.device.compile(SOURCE)?;
         let module = f.device.compile(SOURCE)?;
         assert_eq!(
-            (module.was_cached(), value_of(f, &module, "k")?),
+            (module.was_cached(), f.value_of(&module, "k")?),
             (false, 42)
         );
         assert!(module.log().contains("the compile cache is not used"));
         return Ok(());
     }
-    f.rerun(
-        "a file",
-        &[(
-            "GPU_RT_CACHE_DIR",
-            tempfile::NamedTempFile::new()?.path().as_ref(),
-        )],
-    );
+    rerun_in(f, "a file", tempfile::NamedTempFile::new()?);
     #[cfg(unix)]
     {
         let shared = tempfile::tempdir()?;
         fs::set_permissions(&shared, std::os::unix::fs::PermissionsExt::from_mode(0o777))?;
-        f.rerun(
-            "open to others",
-            &[("GPU_RT_CACHE_DIR", shared.path().as_ref())],
-        );
+        rerun_in(f, "open to others", &shared);
     }
     Ok(())
 }
@@ -268,12 +248,8 @@ fn another_compiler_misses(f: &Fixture) -> Outcome {
 
 fn the_size_is_a_setting(f: &Fixture) -> Outcome {
     match f.role().as_deref() {
-        Some("much") => assert_fails(
-            f.device.compile(SOURCE),
-            ErrorKind::InvalidArgument,
-            &["GPU_RT_CACHE_SIZE", "much"],
-        ),
-        Some(_) => assert_eq!(value_of(f, &f.device.compile(SOURCE)?, "k")?, 42),
+        Some("much") => assert_invalid(f.device.compile(SOURCE), &["GPU_RT_CACHE_SIZE", "much"]),
+        Some(_) => assert_eq!(f.evaluate(SOURCE)?, 42),
         None => {
             for (size, entries) in [("0", 0), ("100", 0), ("1000000", 1), ("much", 0)] {
                 let folder = tempfile::tempdir()?;
@@ -300,7 +276,7 @@ fn processes_that_start_together_all_get_the_right_kernel(f: &Fixture) -> Outcom
     if let Some(value) = f.role() {
         for _ in 0..3 {
             let module = f.device.compile(&SOURCE.replace("42", &value))?;
-            assert_eq!(value_of(f, &module, "k")?.to_string(), value);
+            assert_eq!(f.value_of(&module, "k")?.to_string(), value);
         }
         return Ok(());
     }
@@ -308,7 +284,7 @@ fn processes_that_start_together_all_get_the_right_kernel(f: &Fixture) -> Outcom
     let cache = &root.path().join("cache");
     std::thread::scope(|scope| {
         for value in ["1", "2"].repeat(3) {
-            scope.spawn(move || f.rerun(value, &[("GPU_RT_CACHE_DIR", cache.as_ref())]));
+            scope.spawn(move || rerun_in(f, value, cache));
         }
     });
     assert_eq!(fs::read_dir(cache)?.count(), 2);

@@ -5,7 +5,7 @@ use std::sync::{Arc, mpsc};
 use gpu_rt::{BackendKind, Device, ErrorKind, backend};
 
 use crate::harness::{Outcome, cases};
-use crate::support::{Fixture, assert_fails, pause};
+use crate::support::{Fixture, assert_fails, assert_invalid, pause};
 
 cases! {
     they_read_and_write_host_memory_in_order,
@@ -42,9 +42,8 @@ fn they_read_and_write_host_memory_in_order(f: &Fixture) -> Outcome {
     drop(guard);
     f.stream.replay(&graph)?;
     assert_eq!(*pinned.read()?, [1, 0, 0]);
-    assert_fails(
+    assert_invalid(
         f.stream.callback_reading(f.stream.zeroed::<u8>(1)?, |_| ()),
-        ErrorKind::InvalidArgument,
         &["pinned"],
     );
     Ok(())

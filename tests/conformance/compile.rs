@@ -2,13 +2,11 @@
 
 use std::fs;
 
-use gpu_rt::ErrorKind::{
-    Compile, InvalidArgument, Io, KernelNotFound, SignatureMismatch, Unavailable,
-};
-use gpu_rt::{BackendKind, CompileOptions, Launch, Module, Result};
+use gpu_rt::ErrorKind::{Compile, Io, KernelNotFound, SignatureMismatch, Unavailable};
+use gpu_rt::{BackendKind, CompileOptions};
 
-use crate::harness::{Outcome, cases, skip};
-use crate::support::{Fixture, assert_fails};
+use crate::harness::{Outcome, cases};
+use crate::support::{Fixture, assert_fails, assert_invalid};
 
 cases! {
     defines_options_and_headers_reach_the_compiler,
@@ -29,18 +27,14 @@ cases! {
     a_stray_header_in_the_temporary_folder_is_not_read,
 }
 
-/// Runs a kernel whose signature is `(int *)`, and returns the value that it writes.
-pub fn value_of(f: &Fixture, module: &Module, name: &str) -> Result<i32> {
-    let mut out = f.stream.zeroed(1)?;
-    // SAFETY: these kernels write one element.
-    unsafe {
-        f.stream.launch(
-            &module.kernel::<(*mut i32,)>(name)?,
-            Launch::new(1, 1),
-            (&mut out,),
-        )?
-    };
-    Ok(f.stream.download(&out)?[0])
+/// Checks that a compiler's message names this line of this file, in any compiler's notation.
+#[track_caller]
+pub fn assert_points_at(message: &str, file: &str, line: u32) {
+    let has = |place: String| message.contains(&place);
+    assert!(
+        has(format!("{file}:{line}")) || has(format!("{file}({line})")),
+        "{message}"
+    );
 }
 
 fn defines_options_and_headers_reach_the_compiler(f: &Fixture) -> Outcome {
@@ -55,10 +49,7 @@ fn defines_options_and_headers_reach_the_compiler(f: &Fixture) -> Outcome {
         .option("-DC=300")
         .option_for(f.device.backend(), "-DD=4000")
         .option_for(*elsewhere, "--no-such-option");
-    assert_eq!(
-        value_of(f, &f.device.compile_with(source, &options)?, "k")?,
-        4321
-    );
+    assert_eq!(f.evaluate_with(source, &options)?, 4321);
     Ok(())
 }
 
@@ -78,7 +69,7 @@ fn a_file_includes_from_its_folder_and_from_others(f: &Fixture) -> Outcome {
     let module = f
         .device
         .compile_file_with(own.join("k.cu"), &CompileOptions::new().include_dir(other))?;
-    assert_eq!(value_of(f, &module, "k")?, 321);
+    assert_eq!(f.value_of(&module, "k")?, 321);
     assert_fails(
         f.device.compile_file(own.join("k.cu")),
         Compile,
@@ -94,10 +85,10 @@ fn templates_are_instantiated_by_name(f: &Fixture) -> Outcome {
         .instantiate("ops::set<int, 2 + 1>")
         .instantiate("ops::set<unsigned, 5>");
     let module = f.device.compile_with(source, &options)?;
-    assert_eq!(value_of(f, &module, "ops::set<int, 2 + 1>")?, 12);
-    assert_eq!(value_of(f, &module, "ops::set<int,3>")?, 12);
+    assert_eq!(f.value_of(&module, "ops::set<int, 2 + 1>")?, 12);
+    assert_eq!(f.value_of(&module, "ops::set<int,3>")?, 12);
     assert_fails(
-        value_of(f, &module, "ops::set<unsigned, 5>"),
+        f.value_of(&module, "ops::set<unsigned, 5>"),
         SignatureMismatch,
         &["unsigned int*"],
     );
@@ -119,15 +110,15 @@ fn a_template_is_instantiated_when_it_is_looked_up(f: &Fixture) -> Outcome {
         template <int N> __global__ void set(int *out) { assert(out); *out = N * unit; }
         __global__ void other(float *x) { __shared__ float s[2]; s[1] = sinf(*x); __syncthreads(); printf("%f", s[threadIdx.x]); }"#;
     let module = f.device.compile(source)?;
-    assert_eq!(value_of(f, &module, "set<4>")?, 4);
-    assert_eq!(value_of(f, &module, "set< 2 + 3 >")?, 5);
+    assert_eq!(f.value_of(&module, "set<4>")?, 4);
+    assert_eq!(f.value_of(&module, "set< 2 + 3 >")?, 5);
     assert_fails(
-        value_of(f, &module, "set<float>"),
+        f.value_of(&module, "set<float>"),
         KernelNotFound,
         &["set<float>", "error"],
     );
     assert_fails(
-        value_of(f, &module, "helper<int>"),
+        f.value_of(&module, "helper<int>"),
         KernelNotFound,
         &["helper<int>"],
     );
@@ -143,7 +134,7 @@ fn a_template_is_instantiated_when_it_is_looked_up(f: &Fixture) -> Outcome {
              template <int N> __global__ void get(int *out) {{ *out = v; }}"
         );
         assert_fails(
-            value_of(f, &f.device.compile(&source)?, "get<1>"),
+            f.value_of(&f.device.compile(&source)?, "get<1>"),
             KernelNotFound,
             &["variables", "instantiate"],
         );
@@ -174,7 +165,7 @@ fn kernels_are_found_by_their_names_in_the_source(f: &Fixture) -> Outcome {
     .into_iter()
     .zip(1..)
     {
-        assert_eq!(value_of(f, &module, name)?, value);
+        assert_eq!(f.value_of(&module, name)?, value);
         assert_fails(
             module.kernel::<(*mut u32,)>(name),
             SignatureMismatch,
@@ -203,11 +194,8 @@ fn an_error_points_at_the_users_line(f: &Fixture) -> Outcome {
         .unwrap_err();
     let message = error.to_string();
     assert_eq!(error.kind(), Compile);
-    assert!(
-        message.contains("missing")
-            && (message.contains("source.cu(3)") || message.contains("source.cu:3")),
-        "{message}"
-    );
+    assert!(message.contains("missing"), "{message}");
+    assert_points_at(&message, "source.cu", 3);
     assert_fails(
         f.device
             .compile_with("", &options.option("--no-such-option")),
@@ -231,31 +219,23 @@ fn bad_input_is_explained(f: &Fixture) -> Outcome {
         Io,
         &["no/such/file.cu"],
     );
-    assert_fails(f.device.compile("a\0b"), InvalidArgument, &["NUL"]);
+    assert_invalid(f.device.compile("a\0b"), &["NUL"]);
     for (options, part) in [
         (CompileOptions::new().define("1st", 1), "1st"),
         (CompileOptions::new().define("A", "1\n2"), "one line"),
         (CompileOptions::new().header("../a.h", ""), "../a.h"),
         (CompileOptions::new().option("a\0b"), "NUL"),
     ] {
-        assert_fails(
-            f.device.compile_with("", &options),
-            InvalidArgument,
-            &[part],
-        );
+        assert_invalid(f.device.compile_with("", &options), &[part]);
     }
     Ok(())
 }
 
 fn options_from_the_environment_are_not_hidden_by_the_cache(f: &Fixture) -> Outcome {
-    if !f.is(BackendKind::Hip) {
-        return skip("only hipRTC reads options there");
-    }
+    f.need_backend(BackendKind::Hip, "only hipRTC reads options there")?;
     if let Some(value) = f.role() {
-        let module = f
-            .device
-            .compile("__global__ void k(int *out) { *out = VALUE; }")?;
-        assert_eq!(value_of(f, &module, "k")?.to_string(), value);
+        let source = "__global__ void k(int *out) { *out = VALUE; }";
+        assert_eq!(f.evaluate(source)?.to_string(), value);
         return Ok(());
     }
     for value in ["1", "2"] {
@@ -266,9 +246,7 @@ fn options_from_the_environment_are_not_hidden_by_the_cache(f: &Fixture) -> Outc
 }
 
 fn a_missing_cxx_compiler_says_what_to_install(f: &Fixture) -> Outcome {
-    if !f.is(BackendKind::Cpu) {
-        return skip("only the CPU needs one");
-    }
+    f.need_backend(BackendKind::Cpu, "only the CPU needs one")?;
     if f.role().is_none() {
         f.rerun(
             "bare",
@@ -285,9 +263,10 @@ fn a_missing_cxx_compiler_says_what_to_install(f: &Fixture) -> Outcome {
 }
 
 fn no_code_runs_before_a_launch(f: &Fixture) -> Outcome {
-    if !f.is(BackendKind::Cpu) {
-        return skip("only on the CPU can a module have initialisers");
-    }
+    f.need_backend(
+        BackendKind::Cpu,
+        "only on the CPU can a module have initialisers",
+    )?;
     let flag = f.device.zeroed_pinned::<i32>(1)?;
     let options = CompileOptions::new().define("FLAG", format!("(*(int *){}ull)", flag.address()));
     let module = f.device.compile_with(
@@ -296,7 +275,7 @@ fn no_code_runs_before_a_launch(f: &Fixture) -> Outcome {
     )?;
     module.kernel::<(*mut i32,)>("k")?;
     assert_eq!(*flag.read()?, [0]);
-    assert_eq!(value_of(f, &module, "k")?, 1);
+    assert_eq!(f.value_of(&module, "k")?, 1);
     Ok(())
 }
 
@@ -315,16 +294,14 @@ fn a_stray_header_in_the_temporary_folder_is_not_read(f: &Fixture) -> Outcome {
         &file,
         "#include \"../common.h\"\n__global__ void k(int *out) { *out = A; }",
     )?;
-    assert_eq!(value_of(f, &f.device.compile_file(file)?, "k")?, 1);
+    assert_eq!(f.value_of(&f.device.compile_file(file)?, "k")?, 1);
     Ok(())
 }
 
 fn fast_maths_leaves_the_hosts_arithmetic_alone(f: &Fixture) -> Outcome {
     let options = CompileOptions::new().option_for(BackendKind::Cpu, "-ffast-math");
-    let module = f
-        .device
-        .compile_with("__global__ void k(int *out) { *out = 1; }", &options)?;
-    assert_eq!(value_of(f, &module, "k")?, 1);
+    let source = "__global__ void k(int *out) { *out = 1; }";
+    assert_eq!(f.evaluate_with(source, &options)?, 1);
     assert_ne!((std::hint::black_box(f32::MIN_POSITIVE) / 2.0).to_bits(), 0);
     Ok(())
 }
@@ -333,7 +310,7 @@ fn a_namesake_is_never_run_in_a_kernels_place(f: &Fixture) -> Outcome {
     let source = r#"
         __device__ void k(int *out) { *out = 666; }
         namespace inner { extern "C" __global__ void k(int *out) { *out = 1; } }"#;
-    assert_eq!(value_of(f, &f.device.compile(source)?, "k")?, 1);
+    assert_eq!(f.evaluate(source)?, 1);
     Ok(())
 }
 
@@ -345,7 +322,7 @@ fn source_that_is_too_large_or_too_deep_is_explained(f: &Fixture) -> Outcome {
             .compile_with(&format!("#include <{name}>"), &options)
     };
     fs::File::create(folder.path().join("vast.h"))?.set_len(1 << 29)?;
-    assert_fails(including("vast.h"), InvalidArgument, &["vast.h", "256 MiB"]);
+    assert_invalid(including("vast.h"), &["vast.h", "256 MiB"]);
 
     for depth in 1..=201 {
         let text = format!(
@@ -354,20 +331,12 @@ fn source_that_is_too_large_or_too_deep_is_explained(f: &Fixture) -> Outcome {
         );
         fs::write(folder.path().join(format!("{depth}.h")), text)?;
     }
-    assert_fails(
-        including("1.h"),
-        InvalidArgument,
-        &["201.h", "200 includes"],
-    );
+    assert_invalid(including("1.h"), &["201.h", "200 includes"]);
     including("20.h")?;
     fs::write(folder.path().join("self.h"), "#include <self.h>\n")?;
     assert_fails(including("self.h"), Compile, &["self.h"]);
     #[cfg(unix)]
-    assert_fails(
-        f.device.compile_file("/dev/zero"),
-        InvalidArgument,
-        &["/dev/zero"],
-    );
+    assert_invalid(f.device.compile_file("/dev/zero"), &["/dev/zero"]);
     Ok(())
 }
 
@@ -389,7 +358,7 @@ fn no_define_option_or_path_meets_a_shell(f: &Fixture) -> Outcome {
         .option("-DB=\"$HOME;$(false)`false`*\"");
     let module = f.device.compile_file_with(&file, &options)?;
     assert_eq!(
-        value_of(f, &module, "k")?,
+        f.value_of(&module, "k")?,
         3 + 100 * (WORDS.len() as i32 + 1) + 23 * 10000
     );
     Ok(())

@@ -1,9 +1,7 @@
 //! Tests uploads, downloads and copies of every size, between every kind of flat memory.
 
-use gpu_rt::ErrorKind::InvalidArgument;
-
 use crate::harness::{Outcome, cases};
-use crate::support::{Fixture, MIB, assert_fails, random};
+use crate::support::{Fixture, MIB, assert_invalid, random};
 
 cases! {
     every_size_goes_up_and_comes_down,
@@ -98,19 +96,13 @@ fn empty_is_valid_and_does_nothing(f: &Fixture) -> Outcome {
 
 fn lengths_must_match(f: &Fixture) -> Outcome {
     let (mut buffer, mut host) = (f.stream.upload(&[1, 2, 3])?, [9; 4]);
-    assert_fails(
+    assert_invalid(
         f.stream.copy(&buffer, &mut host),
-        InvalidArgument,
         &["Stream::copy", "3", "4"],
     );
-    assert_fails(
-        f.stream.copy(&host, &mut buffer),
-        InvalidArgument,
-        &["3", "4"],
-    );
-    assert_fails(
+    assert_invalid(f.stream.copy(&host, &mut buffer), &["3", "4"]);
+    assert_invalid(
         f.stream.copy(&f.stream.zeroed(2)?, &mut buffer),
-        InvalidArgument,
         &["2", "3"],
     );
     assert_eq!((f.stream.download(&buffer)?, host), (vec![1, 2, 3], [9; 4]));
@@ -119,16 +111,8 @@ fn lengths_must_match(f: &Fixture) -> Outcome {
 
 fn sizes_that_overflow_are_errors(f: &Fixture) -> Outcome {
     for len in [usize::MAX, usize::MAX / 8 + 2, usize::MAX / 8] {
-        assert_fails(
-            f.stream.zeroed::<u64>(len),
-            InvalidArgument,
-            &["overflows", "u64"],
-        );
-        assert_fails(
-            f.device.zeroed_pinned::<u64>(len),
-            InvalidArgument,
-            &["overflows"],
-        );
+        assert_invalid(f.stream.zeroed::<u64>(len), &["overflows", "u64"]);
+        assert_invalid(f.device.zeroed_pinned::<u64>(len), &["overflows"]);
     }
     Ok(())
 }

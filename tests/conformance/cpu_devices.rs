@@ -1,10 +1,10 @@
 //! Tests the options of a CPU device, and how it runs a grid.
 
-use gpu_rt::ErrorKind::{DeviceLost, InvalidArgument, OutOfMemory};
+use gpu_rt::ErrorKind::{DeviceLost, OutOfMemory};
 use gpu_rt::{CpuOptions, Device, Launch, Result};
 
 use crate::harness::{Outcome, cases};
-use crate::support::{Fixture, MIB, assert_fails};
+use crate::support::{Fixture, MIB, assert_fails, assert_invalid};
 
 cases! {
     a_fresh_device_is_unlisted_and_can_be_a_peer,
@@ -64,7 +64,7 @@ fn memory_names_the_device_that_it_belongs_to(f: &Fixture) -> Outcome {
 fn a_memory_limit_is_the_devices_own(f: &Fixture) -> Outcome {
     // The smaller limit is less than the allocator's usual request to the backend.
     for limit in [100_000, 10 * MIB] {
-        let small = f.fresh_cpu(CpuOptions::new().memory_limit(limit))?;
+        let small = f.small_cpu(limit)?;
         assert_eq!(small.device.properties().total_memory, limit);
         let most = small.stream.upload(&vec![1_u8; limit / 10 * 7])?;
         assert_fails(
@@ -141,9 +141,8 @@ fn variables_set_the_defaults(f: &Fixture) -> Outcome {
 
 fn bad_settings_are_explained(f: &Fixture) -> Outcome {
     f.need_cpu()?;
-    assert_fails(
+    assert_invalid(
         Device::new_cpu(CpuOptions::new().warp_size(48)),
-        InvalidArgument,
         &["48", "32 or 64"],
     );
     for name in [
@@ -167,7 +166,7 @@ fn every_thread_of_a_plain_kernel_runs_once(f: &Fixture) -> Outcome {
         const unsigned rank = ((block * blockDim.z + threadIdx.z) * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x;
         out[rank] += base + rank;
     }";
-    let kernel = f.device.compile(source)?.kernel::<(*mut u32, i32)>("k")?;
+    let kernel = f.kernel::<(*mut u32, i32)>(source, "k")?;
     for (grid, block) in [
         ((301, 1, 1), (1, 1, 1)),
         ((97, 3, 2), (5, 3, 2)),
@@ -194,10 +193,7 @@ fn meet_the_grid(f: &Fixture, shape: Launch) -> Result<()> {
             for (;;) cooperative_groups::this_grid().sync();
         }";
     // SAFETY: the kernel touches no memory.
-    unsafe {
-        f.stream
-            .launch(&f.device.compile(source)?.kernel::<()>("k")?, shape, ())?
-    };
+    unsafe { f.run::<()>(&f.device.compile(source)?, "k", shape, ())? };
     f.stream.synchronize()
 }
 
@@ -270,10 +266,7 @@ fn compiling_works_with_sigchld_ignored(f: &Fixture) -> Outcome {
         // The random value keeps this source out of the compile cache.
         let value = fastrand::i32(0..);
         let source = format!("__global__ void k(int *out) {{ *out = {value}; }}");
-        assert_eq!(
-            crate::compile::value_of(&f, &f.device.compile(&source)?, "k")?,
-            value
-        );
+        assert_eq!(f.evaluate(&source)?, value);
         let bad = f
             .device
             .compile("__global__ void k() { never_declared(); }");
@@ -308,7 +301,7 @@ fn large_blocks_on_many_streams_map_little(f: &Fixture) -> Outcome {
             if (threadIdx.x == 1023) for (atomicAdd(&arrived, 1); atomicAdd(&arrived, 0) % streams != 0;) {}
             __syncthreads();
         }";
-    let kernel = f.device.compile(source)?.kernel::<(i32,)>("k")?;
+    let kernel = f.kernel::<(i32,)>(source, "k")?;
     let streams = Result::<Vec<_>>::from_iter((0..8).map(|_| f.device.stream()))?;
     // The first round gives each stream its thread, and the C library gives each of those a heap.
     let mut mapped = Vec::new();
@@ -331,10 +324,7 @@ fn the_temporary_folder_need_not_allow_execution(f: &Fixture) -> Outcome {
             "__global__ void k(int *out) {{ *out = 7; }} // {}",
             fastrand::u64(..)
         );
-        assert_eq!(
-            crate::compile::value_of(f, &f.device.compile(&source)?, "k")?,
-            7
-        );
+        assert_eq!(f.evaluate(&source)?, 7);
         return Ok(());
     }
     let folder = tempfile::tempdir()?;

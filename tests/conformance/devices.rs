@@ -2,8 +2,8 @@
 
 use gpu_rt::{BackendKind, Device, ErrorKind, Launch};
 
-use crate::harness::{Outcome, cases, skip};
-use crate::support::{Fixture, assert_fails, random, stepped};
+use crate::harness::{Outcome, Skip, cases, skip};
+use crate::support::{Fixture, assert_fails, assert_invalid, build_library, random, stepped};
 
 cases! {
     properties_are_plausible,
@@ -49,16 +49,8 @@ fn a_bad_address_is_explained(f: &Fixture) -> Outcome {
         ErrorKind::NoDevice,
         &[":99", "only"],
     );
-    assert_fails(
-        Device::open(&format!("{kind}:-1")),
-        ErrorKind::InvalidArgument,
-        &["cuda:0"],
-    );
-    assert_fails(
-        Device::open("metal"),
-        ErrorKind::InvalidArgument,
-        &["metal", "hip"],
-    );
+    assert_invalid(Device::open(&format!("{kind}:-1")), &["cuda:0"]);
+    assert_invalid(Device::open("metal"), &["metal", "hip"]);
     assert_eq!(Device::open("").unwrap_err().operation(), "Device::open");
     Ok(())
 }
@@ -135,15 +127,7 @@ fn any_does_not_hide_an_unusable_gpu_behind_the_cpu(f: &Fixture) -> Outcome {
         return skip("it runs once, where there is no AMD GPU to take instead");
     }
     let folder = tempfile::tempdir()?;
-    std::fs::write(folder.path().join("driver.cpp"), OLD_DRIVER)?;
-    let arguments = ["-shared", "-fPIC", "driver.cpp", "-o", "libcuda.so.1"];
-    assert!(
-        std::process::Command::new("c++")
-            .current_dir(&folder)
-            .args(arguments)
-            .status()?
-            .success()
-    );
+    build_library(OLD_DRIVER, &folder.path().join("libcuda.so.1"))?;
     f.rerun(
         "old driver",
         &[
@@ -215,17 +199,16 @@ fn public_types_are_send_and_sync(f: &Fixture) -> Outcome {
     Ok(())
 }
 
-fn other_device(f: &Fixture) -> Result<Option<Fixture>, gpu_rt::Error> {
+fn other_device(f: &Fixture) -> Result<Fixture, Box<dyn std::error::Error>> {
     let other = Device::all()?
         .into_iter()
-        .find(|other| other.backend() != f.device.backend());
-    other.map(|other| Fixture::new(other, "")).transpose()
+        .find(|other| !f.is(other.backend()));
+    let other = other.ok_or(Skip("there is one backend".into()))?;
+    Ok(Fixture::new(other, "")?)
 }
 
 fn two_devices_interleave_on_one_thread(f: &Fixture) -> Outcome {
-    let Some(other) = other_device(f)? else {
-        return skip("there is one backend");
-    };
+    let other = other_device(f)?;
     let mut expected = random(1000, 1);
     let mut sides = Vec::new();
     for side in [f, &other] {
@@ -244,9 +227,7 @@ fn two_devices_interleave_on_one_thread(f: &Fixture) -> Outcome {
 }
 
 fn another_devices_things_are_refused(f: &Fixture) -> Outcome {
-    let Some(other) = other_device(f)? else {
-        return skip("there is one backend");
-    };
+    let other = other_device(f)?;
     let names = [f.device.to_string(), other.device.to_string()];
     let refused =
         |result| assert_fails::<()>(result, ErrorKind::WrongDevice, &[&names[0], &names[1]]);
@@ -271,9 +252,7 @@ fn another_devices_things_are_refused(f: &Fixture) -> Outcome {
 }
 
 fn a_call_leaves_the_threads_context_as_it_was(f: &Fixture) -> Outcome {
-    if !f.is(BackendKind::Cuda) {
-        return skip("only CUDA has contexts");
-    }
+    f.need_backend(BackendKind::Cuda, "only CUDA has contexts")?;
     let driver = cuda_runtime_sys::driver::Driver::load()?;
     let work_in = |expected| {
         let mut buffer = f.stream.upload(&[1_u32; 4]).unwrap();

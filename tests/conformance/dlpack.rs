@@ -9,7 +9,7 @@ use gpu_rt::dlpack::{self, DataType, Layout, RawTensor, Tensor};
 use gpu_rt::{BackendKind, Buffer, ErrorKind, Result, Stream};
 
 use crate::harness::{Outcome, cases};
-use crate::support::{Fixture, assert_fails, pause};
+use crate::support::{Fixture, assert_fails, assert_invalid, pause};
 
 cases! {
     layouts_are_checked,
@@ -87,7 +87,6 @@ fn import(f: &Fixture, tensor: Result<RawTensor>) -> Result<Tensor<u32>> {
 }
 
 fn layouts_are_checked(f: &Fixture) -> Outcome {
-    let invalid = ErrorKind::InvalidArgument;
     assert_eq!(Layout::contiguous(&[2, 0, 3])?.strides(), [3, 3, 1]);
     assert_eq!(
         (
@@ -98,26 +97,17 @@ fn layouts_are_checked(f: &Fixture) -> Outcome {
     );
     assert!(Layout::strided(&[1, 3], &[99, 1], 5)?.is_contiguous());
     assert!(!Layout::strided(&[2, 3], &[1, 2], 0)?.is_contiguous());
-    assert_fails(
-        Layout::contiguous(&[usize::MAX, 2, 0]),
-        invalid,
-        &["overflows"],
-    );
-    assert_fails(
-        Layout::strided(&[3], &[isize::MAX], 0),
-        invalid,
-        &["overflows"],
-    );
-    assert_fails(Layout::strided(&[3], &[-2], 3), invalid, &["go back 4"]);
-    assert_fails(Layout::strided(&[3], &[], 0), invalid, &["differ"]);
+    assert_invalid(Layout::contiguous(&[usize::MAX, 2, 0]), &["overflows"]);
+    assert_invalid(Layout::strided(&[3], &[isize::MAX], 0), &["overflows"]);
+    assert_invalid(Layout::strided(&[3], &[-2], 3), &["go back 4"]);
+    assert_invalid(Layout::strided(&[3], &[], 0), &["differ"]);
 
     let (mut buffer, layout) = (
         f.stream.zeroed::<f32>(6)?,
         Layout::strided(&[2, 3], &[3, 1], 1)?,
     );
-    assert_fails(
+    assert_invalid(
         f.stream.export_dlpack(&mut buffer, &layout),
-        invalid,
         &["needs 7", "are 6"],
     );
     let captured = f
@@ -264,11 +254,7 @@ fn read_only_stays_so(f: &Fixture) -> Outcome {
     assert!(refused.to_string().contains("read-only"));
     let mut tensor = import(f, Ok(refused.into_inner()))?;
     assert!(tensor.is_read_only());
-    assert_fails(
-        tensor.view_mut(),
-        ErrorKind::InvalidArgument,
-        &["read-only"],
-    );
+    assert_invalid(tensor.view_mut(), &["read-only"]);
 
     let old = f
         .stream
@@ -304,9 +290,9 @@ fn numbers_name_devices_and_streams(f: &Fixture) -> Outcome {
         (legacy.clone(), legacy.clone())
     );
     assert_ne!(stream(Some(-1))?, legacy);
-    assert_fails(stream(Some(-2)), ErrorKind::InvalidArgument, &["-2"]);
+    assert_invalid(stream(Some(-2)), &["-2"]);
     match dlpack::stream_number(&f.stream) {
-        None => assert_fails(stream(Some(3)), ErrorKind::InvalidArgument, &["cpu"]),
+        None => assert_invalid(stream(Some(3)), &["cpu"]),
         number => assert_eq!(number, Some(f.stream.as_raw() as i64)),
     }
     Ok(())

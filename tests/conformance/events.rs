@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use gpu_rt::{ErrorKind, EventOptions};
+use gpu_rt::EventOptions;
 
 use crate::harness::{Outcome, cases};
-use crate::support::{Fixture, assert_fails, pause};
+use crate::support::{Fixture, assert_invalid, pause};
 
 cases! {
     an_event_without_a_time_gives_none,
@@ -32,11 +32,7 @@ fn an_event_completes_with_its_work_and_times_it(f: &Fixture) -> Outcome {
         Duration::from_millis(40) < elapsed && elapsed < Duration::from_secs(30),
         "{elapsed:?}"
     );
-    assert_fails(
-        start.elapsed_since(&end),
-        ErrorKind::InvalidArgument,
-        &["after"],
-    );
+    assert_invalid(start.elapsed_since(&end), &["after"]);
     Ok(())
 }
 
@@ -80,11 +76,7 @@ fn an_event_without_a_time_gives_none(f: &Fixture) -> Outcome {
     unrecorded.synchronize()?;
     assert!(unrecorded.is_complete()?);
     for event in [&untimed, &unrecorded] {
-        assert_fails(
-            event.elapsed_since(&timed),
-            ErrorKind::InvalidArgument,
-            &["timing", "recorded"],
-        );
+        assert_invalid(event.elapsed_since(&timed), &["timing", "recorded"]);
     }
     f.stream.record(&unrecorded)?;
     unrecorded.elapsed_since(&timed)?;

@@ -3,7 +3,6 @@
 
 use std::cell::RefCell;
 use std::ffi::{CStr, OsString};
-use std::process::Command;
 use std::sync::atomic::{AtomicBool, AtomicI32, Ordering::SeqCst};
 use std::sync::{Mutex, OnceLock, mpsc};
 
@@ -12,7 +11,7 @@ use gpu_rt::{
 };
 
 use crate::harness::{Outcome, Skip, cases};
-use crate::support::{Fixture, MIB, assert_fails, pause};
+use crate::support::{Fixture, MIB, OnDrop, assert_fails, build_library, pause};
 
 cases! {
     ; alone:
@@ -123,14 +122,9 @@ fn exit_keeps_its_status_and_output_while_another_thread_waits_for_ever(f: &Fixt
 }
 
 fn exit_waits_for_a_call_and_then_turns_other_threads_away(f: &Fixture) -> Outcome {
-    struct OnDrop(Box<dyn FnMut()>);
-    impl Drop for OnDrop {
-        fn drop(&mut self) {
-            self.0();
-        }
-    }
+    type Last = OnDrop<Box<dyn FnMut()>>;
     thread_local! {
-        static LAST: RefCell<Option<OnDrop>> = const { RefCell::new(None) };
+        static LAST: RefCell<Option<Last>> = const { RefCell::new(None) };
     }
     static OUTCOME: Mutex<Option<mpsc::Receiver<Result<()>>>> = Mutex::new(None);
     static IS_IN_CALL: AtomicBool = AtomicBool::new(false);
@@ -243,11 +237,8 @@ fn fail_to_compile_for(target: &str) {
 
 /// Builds `exit_spy.cpp`, and returns the value of `LD_PRELOAD` that loads it.
 fn build_spy(folder: &std::path::Path) -> std::io::Result<OsString> {
-    std::fs::write(folder.join("spy.cpp"), include_str!("exit_spy.cpp"))?;
-    let mut compiler = Command::new("c++");
-    compiler.args(["-shared", "-fPIC", "spy.cpp", "-o", "spy.so"]);
-    assert!(compiler.current_dir(folder).status()?.success());
-    Ok(folder.join("spy.so").into())
+    let library = folder.join("spy.so");
+    build_library(include_str!("exit_spy.cpp"), &library).map(|()| library.into())
 }
 
 fn spied(name: &CStr) -> &'static AtomicI32 {

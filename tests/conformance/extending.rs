@@ -9,7 +9,7 @@ use gpu_rt::{CpuOptions, DropLater, Error, ErrorKind, Launch, Rejected, backend,
 use gpu_rt_loader::LoadError;
 
 use crate::harness::{Outcome, cases, skip};
-use crate::support::{Fixture, assert_fails, comes_true, pause};
+use crate::support::{Fixture, OnDrop, assert_fails, comes_true, pause};
 
 cases! {
     an_error_gives_its_real_cause,
@@ -33,14 +33,6 @@ const _: () = {
     is_plain::<Error>();
     assert!(size_of::<Result<(), Error>>() == size_of::<usize>());
 };
-
-struct OnDrop<F: FnMut()>(F);
-
-impl<F: FnMut()> Drop for OnDrop<F> {
-    fn drop(&mut self) {
-        self.0();
-    }
-}
 
 /// Returns a value, and a function that tells whether the value is still alive.
 fn tracked() -> (Arc<()>, impl Fn() -> bool) {

@@ -72,10 +72,7 @@ fn a_fault_loses_the_device_and_drops_are_quiet(f: &Fixture) -> Outcome {
     let (pinned, event) = (f.device.zeroed_pinned::<u8>(4)?, other.record_event()?);
     let graph = other.capture(|s| s.fill(&mut buffer, 1))?;
     // SAFETY: the kernel touches no memory.
-    unsafe {
-        f.stream
-            .launch(&module.kernel::<()>("fail")?, Launch::over(1000), ())?
-    };
+    unsafe { f.run::<()>(&module, "fail", Launch::over(1000), ())? };
 
     let lost = |result| {
         assert_fails::<()>(

@@ -5,11 +5,11 @@ use std::sync::{Arc, OnceLock, mpsc};
 use std::task::{Context, Poll, Wake, Waker};
 use std::time::Duration;
 
-use gpu_rt::{CpuOptions, ErrorKind, Launch};
+use gpu_rt::{ErrorKind, Launch};
 
 use crate::harness::{Outcome, cases, skip};
 use crate::heap_counter::bytes_taken_by;
-use crate::support::{Fixture, MIB, assert_fails, pause, random, stepped};
+use crate::support::{Fixture, MIB, assert_fails, assert_invalid, pause, random, stepped};
 
 cases! {
     streams_events_and_downloads_are_awaited,
@@ -140,11 +140,7 @@ fn a_mistake_is_the_futures_result(f: &Fixture) -> Outcome {
     assert_eq!(graph.step_count(), 0);
     let mut download = f.stream.download_async(&x);
     assert_eq!(pollster::block_on(&mut download)?, [1]);
-    assert_fails(
-        pollster::block_on(download),
-        ErrorKind::InvalidArgument,
-        &["already"],
-    );
+    assert_invalid(pollster::block_on(download), &["already"]);
     Ok(())
 }
 
@@ -245,7 +241,7 @@ fn many_downloads_pin_little(f: &Fixture) -> Outcome {
 }
 
 fn a_download_needs_no_room_on_the_device(f: &Fixture) -> Outcome {
-    let f = f.fresh_cpu(CpuOptions::new().memory_limit(10 * MIB))?;
+    let f = f.small_cpu(10 * MIB)?;
     let values = random::<u8>(8 * MIB, 1);
     let mut x = f.stream.upload(&values)?;
     let download = f.stream.download_async(&x);
@@ -255,7 +251,7 @@ fn a_download_needs_no_room_on_the_device(f: &Fixture) -> Outcome {
 }
 
 fn pending_downloads_leave_the_device_to_the_program(f: &Fixture) -> Outcome {
-    let f = f.fresh_cpu(CpuOptions::new().memory_limit(256 * MIB))?;
+    let f = f.small_cpu(256 * MIB)?;
     let (other, x) = (f.device.stream()?, f.stream.zeroed::<u8>(64 * MIB)?);
     let gate = f.gate(&f.stream)?;
     let downloads = [(); 2].map(|()| f.stream.download_async(&x));
@@ -268,7 +264,7 @@ fn pending_downloads_leave_the_device_to_the_program(f: &Fixture) -> Outcome {
 }
 
 fn downloads_share_a_budget_until_their_copies_are_done(f: &Fixture) -> Outcome {
-    let f = f.fresh_cpu(CpuOptions::new().memory_limit(256 * MIB))?;
+    let f = f.small_cpu(256 * MIB)?;
     let mut x = f.stream.zeroed::<u8>(16 * MIB)?;
     let streams = [f.device.stream()?, f.device.stream()?];
     let stats = || f.device.memory_stats().unwrap();
@@ -327,7 +323,7 @@ fn dropping_or_forgetting_a_future_is_harmless(f: &Fixture) -> Outcome {
 fn a_fault_resolves_pending_futures(f: &Fixture) -> Outcome {
     f.need_harmless_faults()?;
     let source = "__global__ void fail(const volatile int *go) { while (!*go) {} __trap(); }";
-    let fail = f.device.compile(source)?.kernel::<(*const i32,)>("fail")?;
+    let fail = f.kernel::<(*const i32,)>(source, "fail")?;
     let (go, x, (sender, called)) = (
         f.device.zeroed_pinned::<i32>(1)?,
         f.stream.zeroed::<u8>(2 * MIB)?,

@@ -1,10 +1,10 @@
 //! Tests updating a graph, by recapturing it or by changing one launch.
 
-use gpu_rt::ErrorKind::{Capture, InvalidArgument, SignatureMismatch};
+use gpu_rt::ErrorKind::{Capture, SignatureMismatch};
 use gpu_rt::{BackendKind, Buffer, Graph, GraphNode, GraphUpdate, Launch, Result, UntypedArgument};
 
 use crate::harness::{Outcome, cases};
-use crate::support::{Fixture, MIB, Step, assert_fails};
+use crate::support::{Fixture, MIB, Step, assert_fails, assert_invalid};
 
 cases! {
     a_recapture_is_in_place_unless_the_shape_changes,
@@ -236,7 +236,7 @@ fn an_update_that_would_race_or_misses_a_launch_is_refused(f: &Fixture) -> Outco
             &["not end in a launch"],
         );
     }
-    assert_fails(
+    assert_invalid(
         set_step(
             &mut graph,
             launch,
@@ -245,7 +245,6 @@ fn an_update_that_would_race_or_misses_a_launch_is_refused(f: &Fixture) -> Outco
             &mut left,
             0,
         ),
-        InvalidArgument,
         &["no blocks"],
     );
     if f.device.supports(gpu_rt::Feature::CooperativeLaunch) {

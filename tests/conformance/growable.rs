@@ -4,7 +4,7 @@ use gpu_rt::{CpuOptions, ErrorKind, Feature, Launch};
 
 use crate::harness::{Outcome, cases};
 use crate::stores::{Size, count, indices};
-use crate::support::{Fixture, MIB, assert_fails, random, stepped};
+use crate::support::{Fixture, MIB, assert_fails, assert_invalid, random, stepped};
 
 cases! {
     it_keeps_its_address_and_elements_and_adds_zeros,
@@ -37,17 +37,12 @@ fn it_keeps_its_address_and_elements_and_adds_zeros(f: &Fixture) -> Outcome {
     }
     let values = random(buffer.len(), 1);
     f.stream.copy(&values, &mut buffer)?;
-    assert_fails(
+    assert_invalid(
         f.stream.resize(&mut buffer, 2 * MIB + 2),
-        ErrorKind::InvalidArgument,
         &["2097154", "2097153"],
     );
     assert!(f.stream.download(&buffer)? == values);
-    assert_fails(
-        f.device.growable::<u32>(usize::MAX),
-        ErrorKind::InvalidArgument,
-        &["overflows"],
-    );
+    assert_invalid(f.device.growable::<u32>(usize::MAX), &["overflows"]);
     f.stream.resize(&mut f.device.growable::<u8>(0)?, 0)?;
     Ok(())
 }

@@ -49,10 +49,7 @@ fn a_texture_widens_every_half(f: &Fixture) -> Outcome {
         const int i = blockIdx.x * blockDim.x + threadIdx.x;
         x[i] = tex1Dfetch<float>(t, i);
     }";
-    let widen = f
-        .device
-        .compile(source)?
-        .kernel::<(Texture, *mut f32)>("widen")?;
+    let widen = f.kernel::<(Texture, *mut f32)>(source, "widen")?;
     let halves: Vec<f16> = (0..=u16::MAX).map(f16::from_bits).collect();
     let texture = f.stream.upload(&halves)?.view().texture(Sampling::new())?;
     let mut wide = f.stream.zeroed(halves.len())?;

@@ -138,16 +138,9 @@ pub fn run(files: &[&'static [Case]]) -> ExitCode {
     // Cases share their device, so in parallel they would wait for each other's work.
     arguments.test_threads.get_or_insert(1);
     let conclusion = libtest_mimic::run(&arguments, trials);
-    for (
-        address,
-        Tally {
-            started,
-            passed,
-            skipped,
-        },
-    ) in TALLIES.lock().unwrap().iter()
-    {
-        let failed = started - passed - skipped;
+    for (address, tally) in TALLIES.lock().unwrap().iter() {
+        let (passed, skipped) = (tally.passed, tally.skipped);
+        let failed = tally.started - passed - skipped;
         println!("{address}: {passed} passed, {skipped} skipped, {failed} failed");
     }
     conclusion.exit_code()

@@ -1,6 +1,6 @@
 //! Tests the basics of kernel execution: shared memory, barriers, atomics, warps and variables.
 
-use gpu_rt::{Kernel, Launch, Parameters, Result};
+use gpu_rt::{Launch, Module, Result};
 
 use crate::harness::{Outcome, cases};
 use crate::support::{Fixture, random};
@@ -15,8 +15,8 @@ cases! {
     each_module_has_its_own_variables,
 }
 
-fn kernel<P: Parameters>(f: &Fixture, name: &str) -> Result<Kernel<P>> {
-    f.device.compile(include_str!("kernels.cu"))?.kernel(name)
+fn module(f: &Fixture) -> Result<Module> {
+    f.device.compile(include_str!("kernels.cu"))
 }
 
 fn wrapping_sum(values: &[u32]) -> u32 {
@@ -24,22 +24,14 @@ fn wrapping_sum(values: &[u32]) -> u32 {
 }
 
 fn a_reduction_uses_shared_memory_and_barriers(f: &Fixture) -> Outcome {
-    let block_sums = kernel::<(*const u32, *mut u32, u32)>(f, "block_sums")?;
-    let values = random(20_001, 1);
+    let (module, values) = (module(f)?, random(20_001, 1));
     for block in [1, 64, 1024] {
         let expected: Vec<u32> = values.chunks(block).map(wrapping_sum).collect();
-        let (shape, mut sums) = (
-            Launch::over(values.len()).block_size(block as u32),
-            f.stream.zeroed(expected.len())?,
-        );
+        let shape = Launch::over(values.len()).block_size(block as u32);
+        let mut sums = f.stream.zeroed(expected.len())?;
+        let arguments = (&f.stream.upload(&values)?, &mut sums, 20_001);
         // SAFETY: the kernel reads n values, and writes one sum for each block.
-        unsafe {
-            f.stream.launch(
-                &block_sums,
-                shape,
-                (&f.stream.upload(&values)?, &mut sums, 20_001),
-            )?
-        };
+        unsafe { f.run::<(*const u32, *mut u32, u32)>(&module, "block_sums", shape, arguments)? };
         assert_eq!(f.stream.download(&sums)?, expected);
     }
     Ok(())
@@ -47,36 +39,21 @@ fn a_reduction_uses_shared_memory_and_barriers(f: &Fixture) -> Outcome {
 
 fn dynamic_shared_arrays_are_one_memory(f: &Fixture) -> Outcome {
     let mut values: Vec<u32> = random(7 * 100, 1);
-    let (reverse, mut buffer) = (
-        kernel::<(*mut u32,)>(f, "reverse_blocks")?,
-        f.stream.upload(&values)?,
-    );
+    let mut buffer = f.stream.upload(&values)?;
+    let shape = Launch::new(7, 100).shared_bytes(400);
     // SAFETY: there is an element, and a word of shared memory, for each thread.
-    unsafe {
-        f.stream.launch(
-            &reverse,
-            Launch::new(7, 100).shared_bytes(400),
-            (&mut buffer,),
-        )?
-    };
+    unsafe { f.run::<(*mut u32,)>(&module(f)?, "reverse_blocks", shape, (&mut buffer,))? };
     values.chunks_mut(100).for_each(<[u32]>::reverse);
     assert_eq!(f.stream.download(&buffer)?, values);
     Ok(())
 }
 
 fn a_barrier_does_not_wait_for_threads_that_returned(f: &Fixture) -> Outcome {
-    let (count_odd, values) = (
-        kernel::<(*const u32, *mut i32)>(f, "count_odd")?,
-        random(3 * 128, 1),
-    );
-    let mut counts = f.stream.zeroed(3)?;
+    let (values, mut counts) = (random(3 * 128, 1), f.stream.zeroed(3)?);
+    let (shape, input) = (Launch::new(3, 128), f.stream.upload(&values)?);
     // SAFETY: there is a value for each thread, and a count for each block.
     unsafe {
-        f.stream.launch(
-            &count_odd,
-            Launch::new(3, 128),
-            (&f.stream.upload(&values)?, &mut counts),
-        )?
+        f.run::<(*const u32, *mut i32)>(&module(f)?, "count_odd", shape, (&input, &mut counts))?
     };
     let expected = values
         .chunks(128)
@@ -87,17 +64,12 @@ fn a_barrier_does_not_wait_for_threads_that_returned(f: &Fixture) -> Outcome {
 
 fn atomics_are_atomic_across_blocks(f: &Fixture) -> Outcome {
     const N: usize = 64 * 256;
-    let atomics = kernel::<(*const u32, *mut u32, *mut u64, *mut f32)>(f, "atomics")?;
+    type Signature = (*const u32, *mut u32, *mut u64, *mut f32);
     let (s, values) = (&f.stream, random::<u32>(N, 1));
     let (mut words, mut sum, mut halves) = (s.zeroed(7)?, s.zeroed(1)?, s.zeroed(1)?);
+    let arguments = (&s.upload(&values)?, &mut words, &mut sum, &mut halves);
     // SAFETY: there is a value for each thread, and the kernel writes 7 words and two totals.
-    unsafe {
-        s.launch(
-            &atomics,
-            Launch::over(N),
-            (&s.upload(&values)?, &mut words, &mut sum, &mut halves),
-        )?
-    };
+    unsafe { f.run::<Signature>(&module(f)?, "atomics", Launch::over(N), arguments)? };
     let mut expected = [0, 0, 0, 0, 0, 0, 3 * N as u32];
     for &value in &values {
         expected[value as usize % 4] += 1;
@@ -113,25 +85,12 @@ fn atomics_are_atomic_across_blocks(f: &Fixture) -> Outcome {
 }
 
 fn warps_shuffle_and_vote(f: &Fixture) -> Outcome {
-    let (warps, values) = (
-        kernel::<(*const u32, *mut u32)>(f, "warps")?,
-        random(192, 1),
-    );
-    let mut out = f.stream.zeroed(4 * 192)?;
+    let (values, mut out) = (random(192, 1), f.stream.zeroed(4 * 192)?);
+    let (shape, input) = (Launch::new(2, 96), f.stream.upload(&values)?);
     // SAFETY: there are a value and four results for each thread.
-    unsafe {
-        f.stream.launch(
-            &warps,
-            Launch::new(2, 96),
-            (&f.stream.upload(&values)?, &mut out),
-        )?
-    };
+    unsafe { f.run::<(*const u32, *mut u32)>(&module(f)?, "warps", shape, (&input, &mut out))? };
     let expected = values.chunks(32).flat_map(|warp| {
-        let odd = warp
-            .iter()
-            .enumerate()
-            .map(|(lane, value)| (value & 1) << lane)
-            .sum();
+        let odd = (0..32).map(|lane| (warp[lane] & 1) << lane).sum();
         let next = |lane: usize| {
             if lane < 16 && lane % 8 != 7 {
                 lane + 1
@@ -146,36 +105,20 @@ fn warps_shuffle_and_vote(f: &Fixture) -> Outcome {
 }
 
 fn each_module_has_its_own_variables(f: &Fixture) -> Outcome {
-    let [first, second] = [(); 2].map(|()| kernel::<(*mut [f32; 2],)>(f, "globals").unwrap());
-    let mut out = f.stream.zeroed(3)?;
-    for (index, kernel) in [&first, &first, &second].into_iter().enumerate() {
-        // SAFETY: the kernel writes one element.
-        unsafe {
-            f.stream
-                .launch(kernel, Launch::new(1, 1), (out.slice_mut(index..)?,))?
-        };
+    let (first, second) = (module(f)?, module(f)?);
+    for (module, count) in [(&first, 10.0), (&first, 11.0), (&second, 10.0)] {
+        let out = f.output::<[f32; 2]>(module, "globals", Launch::new(1, 1), 1)?;
+        assert_eq!(out, [[count, 2.0]]);
     }
-    assert_eq!(
-        f.stream.download(&out)?,
-        [[10.0, 2.0], [11.0, 2.0], [10.0, 2.0]]
-    );
     Ok(())
 }
 
 fn barriers_hold_in_templates_and_through_restrict(f: &Fixture) -> Outcome {
-    let (swap_and_sum, mut values) = (
-        kernel::<(*mut u32, *mut u32)>(f, "swap_and_sum")?,
-        random(64, 1),
-    );
+    let (mut values, shape) = (random(64, 1), Launch::new(1, 64).shared_bytes(256));
     let (mut buffer, mut sums) = (f.stream.upload(&values)?, f.stream.zeroed(64)?);
+    let arguments = (&mut buffer, &mut sums);
     // SAFETY: there are a value, a sum and a word of shared memory for each thread.
-    unsafe {
-        f.stream.launch(
-            &swap_and_sum,
-            Launch::new(1, 64).shared_bytes(256),
-            (&mut buffer, &mut sums),
-        )?
-    };
+    unsafe { f.run::<(*mut u32, *mut u32)>(&module(f)?, "swap_and_sum", shape, arguments)? };
     values.chunks_mut(2).for_each(<[u32]>::reverse);
     assert_eq!(f.stream.download(&buffer)?, values);
     assert_eq!(

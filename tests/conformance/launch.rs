@@ -1,11 +1,10 @@
 //! Tests launch shapes and their limits, and that a repeated launch does not allocate.
 
-use gpu_rt::ErrorKind::InvalidArgument;
 use gpu_rt::{Launch, UntypedArgument};
 
 use crate::harness::{Outcome, cases};
 use crate::heap_counter::allocations_so_far;
-use crate::support::{Fixture, assert_fails};
+use crate::support::{Fixture, assert_invalid};
 
 cases! {
     saxpy_matches_rust,
@@ -30,18 +29,11 @@ extern "C" __global__ void __launch_bounds__(64) bounded(unsigned *shape) { tell
 fn saxpy_matches_rust(f: &Fixture) -> Outcome {
     let xs: Vec<f32> = (0..100_003).map(|i| i as f32).collect();
     let ys: Vec<f32> = xs.iter().map(|x| 7.0 - x / 4.0).collect();
-    let saxpy = f
-        .module()?
-        .kernel::<(f32, *const f32, *mut f32, u32)>("saxpy")?;
+    type Saxpy = (f32, *const f32, *mut f32, u32);
     let (x, mut y) = (f.stream.upload(&xs)?, f.stream.upload(&ys)?);
+    let arguments = (2.0, &x, &mut y, xs.len() as u32);
     // SAFETY: the kernel touches only the first n elements of x and y.
-    unsafe {
-        f.stream.launch(
-            &saxpy,
-            Launch::over(xs.len()),
-            (2.0, &x, &mut y, xs.len() as u32),
-        )?
-    };
+    unsafe { f.run::<Saxpy>(&f.module()?, "saxpy", Launch::over(xs.len()), arguments)? };
     assert!(
         f.stream
             .download(&y)?
@@ -52,18 +44,10 @@ fn saxpy_matches_rust(f: &Fixture) -> Outcome {
 }
 
 fn every_thread_of_a_three_dimensional_grid_runs_once(f: &Fixture) -> Outcome {
-    let visit = f.device.compile(SHAPES)?.kernel::<(*mut u32,)>("visit")?;
+    let (module, shape) = (f.device.compile(SHAPES)?, Launch::new((3, 5, 7), (4, 3, 2)));
     let threads = (3 * 5 * 7) * (4 * 3 * 2);
-    let mut counts = f.stream.zeroed(threads as usize)?;
-    // SAFETY: there is an element for each thread.
-    unsafe {
-        f.stream
-            .launch(&visit, Launch::new((3, 5, 7), (4, 3, 2)), (&mut counts,))?
-    };
-    assert_eq!(
-        f.stream.download(&counts)?,
-        (1..=threads).collect::<Vec<_>>()
-    );
+    let counts = f.output::<u32>(&module, "visit", shape, threads as usize)?;
+    assert_eq!(counts, Vec::from_iter(1..=threads));
     Ok(())
 }
 
@@ -76,19 +60,13 @@ fn over_rounds_up_to_the_kernels_block(f: &Fixture) -> Outcome {
         ("unbounded", Launch::over(0), [0, 0]),
         ("unbounded", Launch::new((4, 0), 32), [0, 0]),
     ] {
-        let mut shape = f.stream.zeroed(2)?;
-        // SAFETY: the kernel writes two elements.
-        unsafe {
-            f.stream
-                .launch(&module.kernel::<(*mut u32,)>(name)?, launch, (&mut shape,))?
-        };
-        assert_eq!(f.stream.download(&shape)?, expected);
+        assert_eq!(f.output::<u32>(&module, name, launch, 2)?, expected);
     }
     Ok(())
 }
 
 fn shapes_past_the_limits_are_errors(f: &Fixture) -> Outcome {
-    let bounded = f.device.compile(SHAPES)?.kernel::<(*mut u32,)>("bounded")?;
+    let bounded = f.kernel::<(*mut u32,)>(SHAPES, "bounded")?;
     let mut shape = f.stream.zeroed(2)?;
     for (launch, part) in [
         (Launch::new(1, 65), "limit of 64"),
@@ -100,9 +78,8 @@ fn shapes_past_the_limits_are_errors(f: &Fixture) -> Outcome {
         (Launch::over(1).shared_bytes(1 << 32), "shared memory"),
     ] {
         // SAFETY: the kernel writes two elements.
-        assert_fails(
+        assert_invalid(
             unsafe { f.stream.launch(&bounded, launch, (&mut shape,)) },
-            InvalidArgument,
             &[part],
         );
     }

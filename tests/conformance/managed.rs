@@ -3,8 +3,8 @@
 use cuda_runtime_sys::driver::{CUmem_range_attribute, Driver};
 use gpu_rt::{Advice, BackendKind, ErrorKind, Feature, Location};
 
-use crate::harness::{Outcome, cases, skip};
-use crate::support::{Fixture, MIB, assert_fails, random, stepped};
+use crate::harness::{Outcome, cases};
+use crate::support::{Fixture, MIB, assert_fails, assert_invalid, random, stepped};
 
 cases! {
     the_host_and_kernels_take_turns,
@@ -34,11 +34,7 @@ fn the_host_and_kernels_take_turns(f: &Fixture) -> Outcome {
         f.stream.copy(&expected, &mut zeros)?;
         assert!(*zeros.read()? == expected);
     }
-    assert_fails(
-        f.device.zeroed_managed::<u64>(usize::MAX),
-        ErrorKind::InvalidArgument,
-        &["overflows"],
-    );
+    assert_invalid(f.device.zeroed_managed::<u64>(usize::MAX), &["overflows"]);
     Ok(())
 }
 
@@ -80,14 +76,12 @@ fn hints_change_no_value_and_check_their_ranges(f: &Fixture) -> Outcome {
         expected = stepped(&expected, 1);
         assert!(*managed.read()? == expected);
     }
-    assert_fails(
+    assert_invalid(
         managed.advise(..10_002, Advice::ReadMostly(true)),
-        ErrorKind::InvalidArgument,
         &["advise", "10002"],
     );
-    assert_fails(
+    assert_invalid(
         f.stream.prefetch(&f.stream.zeroed::<u8>(1)?, here),
-        ErrorKind::InvalidArgument,
         &["managed"],
     );
     assert_fails(
@@ -101,9 +95,7 @@ fn hints_change_no_value_and_check_their_ranges(f: &Fixture) -> Outcome {
 fn hints_reach_the_driver(f: &Fixture) -> Outcome {
     const HOST: i32 = -1;
     const NOWHERE: i32 = -2;
-    if !f.is(BackendKind::Cuda) {
-        return skip("it asks CUDA's driver");
-    }
+    f.need_backend(BackendKind::Cuda, "it asks CUDA's driver")?;
     f.need(Feature::ManagedMemory)?;
     let (driver, managed) = (Driver::load()?, f.device.zeroed_managed::<u8>(4 * MIB)?);
     let (here, ordinal) = (Location::Device(&f.device), f.device.ordinal() as i32);
@@ -128,44 +120,22 @@ fn hints_reach_the_driver(f: &Fixture) -> Outcome {
         // SAFETY: the closure queues no work. `foreign` only serves to make the context current.
         unsafe { f.stream.foreign(&[], |_, _| [0, 2 * MIB].map(ask)).unwrap() }
     };
+    use Advice::{AccessedBy, PreferredLocation, ReadMostly};
     use CUmem_range_attribute as A;
-    for (advice, attribute, expected) in [
-        (
-            Advice::ReadMostly(true),
-            A::CU_MEM_RANGE_ATTRIBUTE_READ_MOSTLY,
-            [0, 1],
-        ),
-        (
-            Advice::ReadMostly(false),
-            A::CU_MEM_RANGE_ATTRIBUTE_READ_MOSTLY,
-            [0, 0],
-        ),
-        (
-            Advice::PreferredLocation(Some(here)),
-            A::CU_MEM_RANGE_ATTRIBUTE_PREFERRED_LOCATION,
-            [NOWHERE, ordinal],
-        ),
-        (
-            Advice::PreferredLocation(Some(Location::Host)),
-            A::CU_MEM_RANGE_ATTRIBUTE_PREFERRED_LOCATION,
-            [NOWHERE, HOST],
-        ),
-        (
-            Advice::PreferredLocation(None),
-            A::CU_MEM_RANGE_ATTRIBUTE_PREFERRED_LOCATION,
-            [NOWHERE; 2],
-        ),
-        (
-            Advice::AccessedBy(here, true),
-            A::CU_MEM_RANGE_ATTRIBUTE_ACCESSED_BY,
-            [NOWHERE, ordinal],
-        ),
-        (
-            Advice::AccessedBy(here, false),
-            A::CU_MEM_RANGE_ATTRIBUTE_ACCESSED_BY,
-            [NOWHERE; 2],
-        ),
+    for (advice, expected) in [
+        (ReadMostly(true), [0, 1]),
+        (ReadMostly(false), [0, 0]),
+        (PreferredLocation(Some(here)), [NOWHERE, ordinal]),
+        (PreferredLocation(Some(Location::Host)), [NOWHERE, HOST]),
+        (PreferredLocation(None), [NOWHERE; 2]),
+        (AccessedBy(here, true), [NOWHERE, ordinal]),
+        (AccessedBy(here, false), [NOWHERE; 2]),
     ] {
+        let attribute = match advice {
+            ReadMostly(_) => A::CU_MEM_RANGE_ATTRIBUTE_READ_MOSTLY,
+            PreferredLocation(_) => A::CU_MEM_RANGE_ATTRIBUTE_PREFERRED_LOCATION,
+            _ => A::CU_MEM_RANGE_ATTRIBUTE_ACCESSED_BY,
+        };
         managed.advise(2 * MIB.., advice)?;
         assert_eq!(ask(attribute), expected, "{advice:?}");
     }

@@ -1,10 +1,9 @@
 //! Tests transfers to and from `ndarray` views with any strides.
 
-use gpu_rt::ErrorKind;
 use gpu_rt::ndarray::{Array, ArrayD, ArrayViewMutD, Axis, Slice, arr0, array, s};
 
 use crate::harness::{Outcome, cases};
-use crate::support::{Fixture, assert_fails, random};
+use crate::support::{Fixture, assert_invalid, random};
 
 cases! {
     any_strides_go_up_and_down_and_the_gaps_are_left_alone,
@@ -93,25 +92,21 @@ fn broadcasts_scalars_and_windows_work(f: &Fixture) -> Outcome {
 
 fn lengths_must_match(f: &Fixture) -> Outcome {
     let (mut buffer, mut matrix) = (f.stream.zeroed::<u8>(5)?, array![[1, 2], [3, 4]]);
-    let (s, invalid) = (&f.stream, ErrorKind::InvalidArgument);
-    assert_fails(
+    let s = &f.stream;
+    assert_invalid(
         s.copy_from_ndarray(&matrix.t(), &mut buffer),
-        invalid,
         &["4 elements", "5"],
     );
-    assert_fails(
+    assert_invalid(
         s.copy_to_ndarray(&buffer, &mut matrix.view_mut().reversed_axes()),
-        invalid,
         &["5 elements", "4"],
     );
-    assert_fails(
+    assert_invalid(
         s.download_ndarray(&buffer, (2, 3)),
-        invalid,
         &["5 elements", "[2, 3]"],
     );
-    assert_fails(
+    assert_invalid(
         s.download_ndarray(&buffer, (usize::MAX, 2)),
-        invalid,
         &["5 elements"],
     );
     assert_eq!(matrix, array![[1, 2], [3, 4]]);

@@ -4,11 +4,11 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
-use gpu_rt::ErrorKind::{Capture, FailedWork, InvalidArgument};
-use gpu_rt::{Access, CpuOptions, Device, Launch, Result, Stream};
+use gpu_rt::ErrorKind::{Capture, FailedWork};
+use gpu_rt::{Access, CpuOptions, Device, Result, Stream};
 
 use crate::harness::{Outcome, cases};
-use crate::support::{Fixture, assert_fails, comes_true};
+use crate::support::{Fixture, assert_fails, assert_invalid, comes_true};
 
 cases! {
     a_failure_reaches_what_is_written_until_that_is_overwritten,
@@ -87,11 +87,7 @@ fn an_outcome_serves_one_call_outside_a_capture(f: &Fixture) -> Outcome {
     let captured = f.stream.capture(|s| queue(s, &[], &outcome));
     assert_fails(captured, Capture, &["can fail"]);
     queue(&f.stream, &[], &outcome)?;
-    assert_fails(
-        queue(&f.stream, &[], &outcome),
-        InvalidArgument,
-        &["each call"],
-    );
+    assert_invalid(queue(&f.stream, &[], &outcome), &["each call"]);
     Ok(())
 }
 
@@ -115,15 +111,8 @@ fn a_call_that_fails_to_follow_it_does_not_have_it_asked_early(f: &Fixture) -> O
     let lost = f.fresh_cpu(CpuOptions::new())?;
     let (other, mut orphan) = (f.device.stream()?, f.device.zeroed_pinned::<u32>(1)?);
     let (output, target) = (f.stream.zeroed::<u32>(1)?, f.stream.zeroed::<u32>(1)?);
-    let fail = lost
-        .device
-        .compile("__global__ void fail() { __trap(); }")?;
     lost.stream.fill(&mut orphan, 1)?;
-    // SAFETY: the kernel touches no memory.
-    unsafe {
-        lost.stream
-            .launch(&fail.kernel::<()>("fail")?, Launch::new(1, 1), ())?
-    };
+    lost.trap()?;
     assert!(lost.stream.synchronize().is_err());
 
     let (gate, has_run) = (f.gate(&other)?, Arc::new(AtomicBool::new(false)));

@@ -1,10 +1,10 @@
 //! Tests copies and access between two devices of one backend.
 
-use gpu_rt::{BackendKind, Device, ErrorKind, Feature, Launch, Sampling, backend};
+use gpu_rt::{BackendKind, Device, ErrorKind, Feature, Sampling, backend};
 
 use crate::harness::{Outcome, cases, skip};
 use crate::stores;
-use crate::support::{Fixture, assert_fails, random, stepped};
+use crate::support::{Fixture, assert_fails, assert_invalid, random, stepped};
 
 cases! {
     peers_copy_between_each_other_and_share_pinned_memory,
@@ -36,11 +36,7 @@ fn peers_copy_between_each_other_and_share_pinned_memory(f: &Fixture) -> Outcome
         f.stream.download(ours.slice(..5)?)?,
         [0, 7, 8, 9, 4].map(|index| values[index])
     );
-    assert_fails(
-        f.stream.copy(&theirs, ours.slice_mut(1..)?),
-        ErrorKind::InvalidArgument,
-        &["100001"],
-    );
+    assert_invalid(f.stream.copy(&theirs, ours.slice_mut(1..)?), &["100001"]);
     assert_fails(f.stream.fill(&mut theirs, 0), ErrorKind::WrongDevice, &[]);
     Ok(())
 }
@@ -148,9 +144,7 @@ fn each_thread_has_its_own_raw_device(f: &Fixture) -> Outcome {
 }
 
 fn the_number_of_cpu_devices_is_a_setting(f: &Fixture) -> Outcome {
-    if !f.is(BackendKind::Cpu) {
-        return skip("it is the CPU's setting");
-    }
+    f.need_backend(BackendKind::Cpu, "it is the CPU's setting")?;
     if let Some(count) = f.role() {
         assert_eq!(
             Device::all()?
@@ -230,16 +224,9 @@ fn a_peer_copy_is_queued_and_ordered_on_both_devices(f: &Fixture) -> Outcome {
 }
 
 fn a_fault_spares_a_peer_that_does_not_wait_for_it(f: &Fixture) -> Outcome {
-    if !f.is(BackendKind::Cpu) {
-        return skip("a vendor may give up on every device");
-    }
+    f.need_backend(BackendKind::Cpu, "a vendor may give up on every device")?;
     let peer = f.peer()?;
-    let fail = peer
-        .device
-        .compile("__global__ void fail() { __trap(); }")?
-        .kernel::<()>("fail")?;
-    // SAFETY: the kernel touches no memory.
-    unsafe { peer.stream.launch(&fail, Launch::new(1, 1), ())? };
+    peer.trap()?;
     assert_fails(
         peer.stream.synchronize(),
         ErrorKind::DeviceLost,

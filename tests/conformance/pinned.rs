@@ -4,7 +4,7 @@ use cuda_runtime_sys::driver::{CU_MEMHOSTALLOC_WRITECOMBINED, Driver};
 use gpu_rt::BackendKind;
 use gpu_rt::ErrorKind::HostAccess;
 
-use crate::harness::{Outcome, cases, skip};
+use crate::harness::{Outcome, cases};
 use crate::support::{Fixture, MIB, assert_fails, random, stepped};
 
 cases! {
@@ -110,9 +110,7 @@ fn dropped_memory_is_not_reused_while_a_copy_is_queued(f: &Fixture) -> Outcome {
 }
 
 fn write_combining_is_only_for_those_who_ask(f: &Fixture) -> Outcome {
-    if !f.is(BackendKind::Cuda) {
-        return skip("it asks CUDA's driver");
-    }
+    f.need_backend(BackendKind::Cuda, "it asks CUDA's driver")?;
     let driver = Driver::load()?;
     for (pinned, is_combined) in [
         (f.device.zeroed_write_combined::<u8>(1)?, true),

@@ -1,10 +1,10 @@
 //! Tests memory pools, the vendors' stream-ordered allocators.
 
 use gpu_rt::PoolAttribute::*;
-use gpu_rt::{CpuOptions, ErrorKind, Feature};
+use gpu_rt::{ErrorKind, Feature};
 
 use crate::harness::{Outcome, cases};
-use crate::support::{Fixture, MIB, assert_fails, random, stepped};
+use crate::support::{Fixture, MIB, assert_fails, assert_invalid, random, stepped};
 
 cases! {
     its_buffers_are_ordinary_and_keep_it_alive,
@@ -88,9 +88,8 @@ fn attributes_read_back_and_bad_values_are_refused(f: &Fixture) -> Outcome {
         (PeakUsedBytes, 1),
         (ReuseAddsWaits, 2),
     ] {
-        assert_fails(
+        assert_invalid(
             pool.set_attribute(attribute, value),
-            ErrorKind::InvalidArgument,
             &[&format!("{attribute:?}")],
         );
     }
@@ -201,7 +200,7 @@ fn out_of_memory_is_an_error(f: &Fixture) -> Outcome {
 }
 
 fn a_full_pool_waits_for_a_free_on_another_stream(f: &Fixture) -> Outcome {
-    let f = f.fresh_cpu(CpuOptions::new().memory_limit(10 * MIB))?;
+    let f = f.small_cpu(10 * MIB)?;
     let (pool, other) = (f.device.memory_pool()?, f.device.stream()?);
     let first = f.stream.zeroed_in::<u8>(&pool, 6 * MIB)?;
     let gate = f.gate(&f.stream)?;

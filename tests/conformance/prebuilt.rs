@@ -5,7 +5,6 @@ use std::process::Command;
 use gpu_rt::ErrorKind::{InvalidImage, KernelNotFound, SignatureMismatch};
 use gpu_rt::{BackendKind, Launch};
 
-use crate::compile::value_of;
 use crate::harness::{Outcome, cases, skip};
 use crate::support::{Fixture, assert_fails};
 
@@ -57,13 +56,7 @@ fn ptx_loads_on_cuda_and_nowhere_else(f: &Fixture) -> Outcome {
     }
     let (module, mut out) = (load(f, PTX)?, f.stream.zeroed(1)?);
     // SAFETY: the kernel writes one element.
-    unsafe {
-        f.stream.launch(
-            &module.kernel::<(u32, *mut u32)>("store")?,
-            Launch::new(1, 1),
-            (9, &mut out),
-        )?
-    };
+    unsafe { f.run::<(u32, *mut u32)>(&module, "store", Launch::new(1, 1), (9, &mut out))? };
     assert_eq!(f.stream.download(&out)?, [9]);
     assert_fails(
         module.kernel::<(u64, *mut u32)>("store"),
@@ -110,15 +103,13 @@ fn what_the_vendors_compiler_builds_runs(f: &Fixture) -> Outcome {
     let folder = tempfile::tempdir()?;
     let (source, output) = (folder.path().join("k.cu"), folder.path().join("k.out"));
     std::fs::write(&source, SOURCE)?;
+    let build = |form: &[&str], target: &str| {
+        let mut command = Command::new(compiler);
+        command.args(form).arg(target).arg(&source);
+        command.arg("-o").arg(&output).status()
+    };
     for &form in forms {
-        match Command::new(compiler)
-            .args(form)
-            .arg(&target)
-            .arg(&source)
-            .arg("-o")
-            .arg(&output)
-            .status()
-        {
+        match build(form, &target) {
             Ok(status) => assert!(status.success()),
             Err(_) => return skip("the vendor's compiler is not on the PATH"),
         }
@@ -126,8 +117,8 @@ fn what_the_vendors_compiler_builds_runs(f: &Fixture) -> Outcome {
         let module = load(f, &image)?;
         assert_eq!(
             (
-                value_of(f, &module, "plain")?,
-                value_of(f, &module, "ops::mangled")?
+                f.value_of(&module, "plain")?,
+                f.value_of(&module, "ops::mangled")?
             ),
             (1, 2)
         );
@@ -142,16 +133,7 @@ fn what_the_vendors_compiler_builds_runs(f: &Fixture) -> Outcome {
     }
     if f.is(BackendKind::Hip) {
         let other = ["gfx908", "gfx90a"][usize::from(architecture.starts_with("gfx908"))];
-        let mut hipcc = Command::new(compiler);
-        hipcc.args(forms[0]).arg(format!("--offload-arch={other}"));
-        assert!(
-            hipcc
-                .arg(&source)
-                .arg("-o")
-                .arg(&output)
-                .status()?
-                .success()
-        );
+        assert!(build(forms[0], &format!("--offload-arch={other}"))?.success());
         assert_fails(load(f, std::fs::read(&output)?), InvalidImage, &[]);
     }
     Ok(())

@@ -1,13 +1,12 @@
 //! Tests code that gpu-rt compiles ahead of time, for the device under test and for the CPU.
 
-use gpu_rt::ErrorKind::{InvalidArgument, InvalidImage, KernelNotFound, SignatureMismatch};
+use gpu_rt::ErrorKind::{InvalidImage, KernelNotFound, SignatureMismatch};
 use gpu_rt::{
     BackendKind, CompileOptions, CpuOptions, Device, Launch, Module, Precompiled, Result,
 };
 
-use crate::compile::value_of;
 use crate::harness::{Outcome, cases, skip};
-use crate::support::{Fixture, assert_fails};
+use crate::support::{Fixture, assert_fails, assert_invalid};
 
 cases! {
     one_file_runs_on_the_device_and_on_the_cpu,
@@ -62,15 +61,15 @@ fn check(device: &Device, bytes: &[u8]) -> Outcome {
     let expected: Vec<i32> = values.iter().rev().map(|value| value * 3 + 5).collect();
     assert_eq!(f.stream.download(&out)?, expected);
     assert_eq!(f.stream.download(&module.variable::<i32>("bias")?)?, [5]);
-    assert_eq!(value_of(f, &module, "constant<7>")?, 7);
-    assert_eq!(value_of(f, &module, "unnamed")?, 2);
+    assert_eq!(f.value_of(&module, "constant<7>")?, 7);
+    assert_eq!(f.value_of(&module, "unnamed")?, 2);
 
     // SAFETY: the launch is refused.
     let too_wide = unsafe {
         f.stream
             .launch(&reverse, Launch::new(1, 128), (&input, &mut out))
     };
-    assert_fails(too_wide, InvalidArgument, &["64"]);
+    assert_invalid(too_wide, &["64"]);
     // These wrong signatures have the right sizes, so only the recorded types can expose them.
     let shown = ["reverse(int const*, int*)"];
     assert_fails(
@@ -101,9 +100,7 @@ fn one_file_runs_on_the_device_and_on_the_cpu(f: &Fixture) -> Outcome {
 }
 
 fn ptx_keeps_its_signatures_and_variables(f: &Fixture) -> Outcome {
-    if !f.is(BackendKind::Cuda) {
-        return skip("only CUDA has PTX");
-    }
+    f.need_backend(BackendKind::Cuda, "only CUDA has PTX")?;
     let precompiled = precompile(&[&own_target(f).replace("sm_", "compute_")])?;
     let refusal = load(&Device::open("cpu")?, precompiled.as_bytes());
     assert_fails(refusal, InvalidImage, &["[compute_", "needs cpu"]);
@@ -143,16 +140,14 @@ fn loading_opens_no_compiler(f: &Fixture) -> Outcome {
 }
 
 fn an_nvidia_gpu_gets_the_nearest_code_that_it_can_run(f: &Fixture) -> Outcome {
-    if !f.is(BackendKind::Cuda) {
-        return skip("it is about NVIDIA's targets");
-    }
+    f.need_backend(BackendKind::Cuda, "it is about NVIDIA's targets")?;
     let own: i32 = own_target(f)["sm_".len()..].parse()?;
     if own < 80 {
         return skip("NVRTC 13 has no older major version to try");
     }
     let which = |source: &str, targets: &[&str]| {
         let precompiled = Precompiled::compile(source, targets, &CompileOptions::new())?;
-        value_of(f, &load(&f.device, precompiled.as_bytes())?, "which")
+        f.value_of(&load(&f.device, precompiled.as_bytes())?, "which")
     };
     let source = "__global__ void which(int *out) { *out = __CUDA_ARCH__ / 10; }";
     let chosen = |targets: &[&str]| which(source, targets);
@@ -183,9 +178,7 @@ fn an_nvidia_gpu_gets_the_nearest_code_that_it_can_run(f: &Fixture) -> Outcome {
 }
 
 fn an_amd_gpu_gets_code_for_its_processor_and_features(f: &Fixture) -> Outcome {
-    if !f.is(BackendKind::Hip) {
-        return skip("it is about AMD's targets");
-    }
+    f.need_backend(BackendKind::Hip, "it is about AMD's targets")?;
     let own = own_target(f);
     let processor = own.split(':').next().unwrap();
     let mut unsuited = vec![["gfx908", "gfx90a"][usize::from(processor == "gfx908")].to_owned()];
@@ -233,7 +226,7 @@ fn a_module_keeps_its_warp_size(f: &Fixture) -> Outcome {
         let source = format!("{head}\n__global__ void k(int *out) {{ *out = warpSize; }}");
         let file = Precompiled::compile(&source, [own_target(f)], &CompileOptions::new())?;
         let module = load(&f.device, file.as_bytes())?;
-        let seen = value_of(f, &module, "k")? as u32;
+        let seen = f.value_of(&module, "k")? as u32;
         assert_eq!([seen, module.warp_size()], [expected; 2]);
     }
     Ok(())

@@ -5,8 +5,8 @@ use gpu_rt::{
     Filter, Launch, Limit, MemoryKind, Result, Sampling, StreamOptions, backend,
 };
 
-use crate::harness::{Outcome, cases, skip};
-use crate::support::{Fixture, MIB, assert_fails};
+use crate::harness::{Outcome, cases};
+use crate::support::{Fixture, MIB, assert_fails, assert_invalid};
 
 cases! {
     versions_are_those_of_the_libraries_in_use,
@@ -127,11 +127,7 @@ fn a_gpu_is_found_by_its_bus_id(f: &Fixture) -> Outcome {
 
 fn a_bad_bus_id_is_explained(_: &Fixture) -> Outcome {
     for id in ["", "3b", "0:0:0:0", "zz:00.0"] {
-        assert_fails(
-            Device::from_pci_bus_id(id),
-            ErrorKind::InvalidArgument,
-            &["0000:3b:00.0"],
-        );
+        assert_invalid(Device::from_pci_bus_id(id), &["0000:3b:00.0"]);
     }
     assert_fails(
         Device::from_pci_bus_id("ffff:ff:1f.7"),
@@ -283,9 +279,7 @@ fn limits_read_back(f: &Fixture) -> Outcome {
 }
 
 fn a_larger_heap_serves_a_larger_malloc(f: &Fixture) -> Outcome {
-    if !f.is(BackendKind::Cuda) {
-        return skip("only CUDA's heap has a known default");
-    }
+    f.need_backend(BackendKind::Cuda, "only CUDA's heap has a known default")?;
     if f.role().is_none() {
         f.rerun("default", &[]);
         f.device.set_limit(Limit::MallocHeapSize, 128 * MIB)?;
@@ -293,15 +287,7 @@ fn a_larger_heap_serves_a_larger_malloc(f: &Fixture) -> Outcome {
     let module = f.device.compile(
         "__global__ void ask(size_t *got) { free((void *)(*got = (size_t)malloc(64 << 20))); }",
     )?;
-    let mut got = f.stream.zeroed::<usize>(1)?;
-    // SAFETY: the kernel writes one element.
-    unsafe {
-        f.stream.launch(
-            &module.kernel::<(*mut usize,)>("ask")?,
-            Launch::new(1, 1),
-            (&mut got,),
-        )?
-    };
-    assert_eq!(f.stream.download(&got)? != [0], f.role().is_none());
+    let got = f.output::<usize>(&module, "ask", Launch::new(1, 1), 1)?;
+    assert_eq!(got != [0], f.role().is_none());
     Ok(())
 }

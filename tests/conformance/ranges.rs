@@ -6,7 +6,7 @@ use std::process::Command;
 use gpu_rt::{BackendKind, backend};
 
 use crate::harness::{Outcome, cases, skip};
-use crate::support::Fixture;
+use crate::support::{Fixture, build_library};
 
 cases! {
     they_nest_and_end_at_a_panic,
@@ -34,16 +34,8 @@ fn they_nest_and_end_at_a_panic(f: &Fixture) -> Outcome {
     );
 
     let folder = tempfile::tempdir()?;
-    let [source, library] =
-        ["profiler.cpp", "librocprofiler-sdk-roctx.so.1"].map(|name| folder.path().join(name));
-    std::fs::write(&source, include_str!("profiler.cpp"))?;
-    assert!(
-        Command::new("c++")
-            .args(["-shared", "-fPIC", "-o"])
-            .args([&library, &source])
-            .status()?
-            .success()
-    );
+    let library = folder.path().join("librocprofiler-sdk-roctx.so.1");
+    build_library(include_str!("profiler.cpp"), &library)?;
     let mut search_path = folder.path().as_os_str().to_owned();
     search_path.extend(
         std::env::var_os("LD_LIBRARY_PATH")

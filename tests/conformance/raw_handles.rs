@@ -6,7 +6,7 @@ use std::sync::Arc;
 use gpu_rt::{Access, BackendKind, ErrorKind, Ownership, backend};
 
 use crate::harness::{Outcome, Skip, cases};
-use crate::support::{Fixture, assert_fails, pause};
+use crate::support::{Fixture, assert_fails, assert_invalid, pause};
 use crate::vendor::Vendor;
 
 cases! {
@@ -106,31 +106,22 @@ fn another_devices_stream_and_memory_are_refused(f: &Fixture) -> Outcome {
 
 fn memory_that_is_not_there_is_refused(f: &Fixture) -> Outcome {
     let (buffer, mut host) = (f.stream.zeroed::<u32>(4)?, [0_u32; 4]);
-    let (start, invalid) = (buffer.address() as usize, ErrorKind::InvalidArgument);
+    let start = buffer.address() as usize;
     // SAFETY: each range is refused or empty, so no memory is accessed.
     let wrap = |address: usize, len, ownership| unsafe {
         f.stream
             .buffer_from_raw(address as *mut u32, len, ownership)
     };
-    assert_fails(wrap(0, 1, Ownership::Borrowed), invalid, &["0x0"]);
-    assert_fails(
-        wrap(start + 1, 1, Ownership::Borrowed),
-        invalid,
-        &["aligned"],
-    );
-    assert_fails(
-        wrap(start, usize::MAX, Ownership::Borrowed),
-        invalid,
-        &["overflows"],
-    );
+    assert_invalid(wrap(0, 1, Ownership::Borrowed), &["0x0"]);
+    assert_invalid(wrap(start + 1, 1, Ownership::Borrowed), &["aligned"]);
+    assert_invalid(wrap(start, usize::MAX, Ownership::Borrowed), &["overflows"]);
     let cause = if f.is(BackendKind::Cpu) {
         "KeptBy"
     } else {
         "no memory there"
     };
-    assert_fails(
+    assert_invalid(
         wrap(host.as_mut_ptr() as usize, 4, Ownership::Owned),
-        invalid,
         &[cause],
     );
     assert!(
@@ -139,9 +130,8 @@ fn memory_that_is_not_there_is_refused(f: &Fixture) -> Outcome {
             .is_empty()
     );
     // SAFETY: a null handle is refused.
-    assert_fails(
+    assert_invalid(
         unsafe { f.device.event_from_raw(null_mut(), Ownership::Owned) },
-        invalid,
         &["null"],
     );
     Ok(())

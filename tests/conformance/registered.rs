@@ -1,9 +1,9 @@
 //! Tests registering (pinning) host memory that the user allocated.
 
-use gpu_rt::{ErrorKind, Feature, KeptMemory, MemoryKind};
+use gpu_rt::{BackendKind, ErrorKind, Feature, KeptMemory, MemoryKind};
 
 use crate::harness::{Outcome, cases};
-use crate::support::{Fixture, MIB, assert_fails, random, stepped};
+use crate::support::{Fixture, MIB, assert_invalid, random, stepped};
 
 cases! {
     a_slice_that_another_library_has_partly_registered_is_uploaded,
@@ -65,11 +65,7 @@ fn a_failure_loses_nothing(f: &Fixture) -> Outcome {
         .stream
         .capture(|s| s.fill(registered.slice_mut(1..)?, 5))?;
     let rejected = registered.into_vec().unwrap_err();
-    assert_fails::<()>(
-        Err(rejected.error().clone()),
-        ErrorKind::InvalidArgument,
-        &["into_vec", "graph"],
-    );
+    assert_invalid::<()>(Err(rejected.error().clone()), &["into_vec", "graph"]);
     f.stream.replay(&graph)?;
     drop(graph);
     assert_eq!(rejected.into_inner().into_vec()?, [1, 5]);
@@ -108,9 +104,7 @@ fn it_outlives_queued_work(f: &Fixture) -> Outcome {
 }
 
 fn a_slice_that_another_library_has_partly_registered_is_uploaded(f: &Fixture) -> Outcome {
-    if !f.is(gpu_rt::BackendKind::Cuda) {
-        return crate::harness::skip("only CUDA is handed slices");
-    }
+    f.need_backend(BackendKind::Cuda, "only CUDA is handed slices")?;
     let driver = cuda_runtime_sys::driver::Driver::load()?;
     gpu_rt::backend::get(f.device.backend())?.set_device(f.device.ordinal())?;
     let mut values = random::<u8>(2 << 20, 1);

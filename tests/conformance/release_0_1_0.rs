@@ -38,15 +38,12 @@ fn scattered(len: u32) -> Vec<u32> {
 
 fn a_plain_kernel_runs(f: &Fixture) -> Outcome {
     let (f, module) = load(f)?;
-    let saxpy = module.kernel::<(f32, *const f32, *mut f32, i32)>("saxpy")?;
+    type Saxpy = (f32, *const f32, *mut f32, i32);
     let values: Vec<f32> = (0..100_003).map(|i| i as f32).collect();
     let (x, mut y) = (f.stream.upload(&values)?, f.stream.upload(&values)?);
     let arguments = (2.0, &x, &mut y, values.len() as i32);
     // SAFETY: the kernel is given the length of both.
-    unsafe {
-        f.stream
-            .launch(&saxpy, Launch::over(values.len()), arguments)?
-    };
+    unsafe { f.run::<Saxpy>(&module, "saxpy", Launch::over(values.len()), arguments)? };
     assert!(
         f.stream
             .download(&y)?
@@ -58,12 +55,11 @@ fn a_plain_kernel_runs(f: &Fixture) -> Outcome {
 
 fn barriers_and_shared_memory_work(f: &Fixture) -> Outcome {
     let (f, module) = load(f)?;
-    let trade = module.kernel::<(*mut u32,)>("trade")?;
     let values = scattered(200 * 64);
     let mut traded = f.stream.upload(&values)?;
     let shape = Launch::new(200, 64).shared_bytes(64 * size_of::<u32>());
     // SAFETY: each thread has a value, and an element of shared memory.
-    unsafe { f.stream.launch(&trade, shape, (&mut traded,))? };
+    unsafe { f.run::<(*mut u32,)>(&module, "trade", shape, (&mut traded,))? };
     let expected =
         (values.chunks(64)).flat_map(|block| (0..64).map(|i| block[63 - i] + block[(i + 1) % 64]));
     assert!(f.stream.download(&traded)?.into_iter().eq(expected));
@@ -100,28 +96,17 @@ fn atomics_add_an_uploaded_constant(f: &Fixture) -> Outcome {
     let mut weights = module.variable::<u32>("weights")?;
     assert_eq!(f.stream.download(&weights)?, [1; 4]);
     f.stream.copy(&[2, 3, 5, 7][..], &mut weights)?;
-    let (tally, mut totals) = (module.kernel::<(*mut u32,)>("tally")?, f.stream.zeroed(4)?);
-    // SAFETY: the kernel touches four totals, and the stream has the upload before it.
-    unsafe {
-        f.stream
-            .launch(&tally, Launch::new(1000, 40), (&mut totals,))?
-    };
-    assert_eq!(
-        f.stream.download(&totals)?,
-        [20_000, 30_000, 50_000, 70_000]
-    );
+    let totals = f.output::<u32>(&module, "tally", Launch::new(1000, 40), 4)?;
+    assert_eq!(totals, [20_000, 30_000, 50_000, 70_000]);
     Ok(())
 }
 
 fn the_maths_library_is_found(f: &Fixture) -> Outcome {
     let (f, module) = load(f)?;
     let values = [0.25_f32, 1.0, 2.5, 4.0];
-    let (maths, mut out) = (
-        module.kernel::<(*mut f32,)>("maths")?,
-        f.stream.upload(&values)?,
-    );
+    let mut out = f.stream.upload(&values)?;
     // SAFETY: each thread has a value.
-    unsafe { f.stream.launch(&maths, Launch::new(1, 4), (&mut out,))? };
+    unsafe { f.run::<(*mut f32,)>(&module, "maths", Launch::new(1, 4), (&mut out,))? };
     for (x, got) in values.into_iter().zip(f.stream.download(&out)?) {
         let expected = x.sin() + (-x).exp() + x.powf(1.5);
         assert!((got - expected).abs() < 1e-5, "{got} for {expected}");
@@ -131,9 +116,8 @@ fn the_maths_library_is_found(f: &Fixture) -> Outcome {
 
 fn a_failed_assertion_is_reported(f: &Fixture) -> Outcome {
     let (f, module) = load(f)?;
-    let insist = module.kernel::<(u32,)>("insist")?;
     // SAFETY: the kernel touches no memory.
-    unsafe { f.stream.launch(&insist, Launch::new(1, 64), (37,))? };
+    unsafe { f.run::<(u32,)>(&module, "insist", Launch::new(1, 64), (37,))? };
     assert_fails(
         f.stream.synchronize(),
         ErrorKind::DeviceLost,

@@ -1,10 +1,9 @@
 //! Tests kernel attributes, occupancy, large shared memory, cooperative launches and clusters.
 
-use gpu_rt::ErrorKind::InvalidArgument;
 use gpu_rt::{Attribute, BackendKind, Feature, Launch, Module, Result};
 
 use crate::harness::{Outcome, cases};
-use crate::support::{Fixture, assert_fails, random};
+use crate::support::{Fixture, assert_invalid, random};
 
 cases! {
     attributes_show_what_a_kernel_uses,
@@ -87,18 +86,13 @@ fn occupancy_falls_as_blocks_grow(f: &Fixture) -> Outcome {
         assert!(with(0)? < with(100)?);
     }
     for threads in [0, 129] {
-        assert_fails(
-            hungry.blocks_per_multiprocessor(threads, 0),
-            InvalidArgument,
-            &["128"],
-        );
+        assert_invalid(hungry.blocks_per_multiprocessor(threads, 0), &["128"]);
     }
-    assert_fails(
+    assert_invalid(
         reverse.suggested_block_size(most_shared + 1),
-        InvalidArgument,
         &["shared memory"],
     );
-    assert_fails(reverse.prefer_shared_memory(101), InvalidArgument, &["101"]);
+    assert_invalid(reverse.prefer_shared_memory(101), &["101"]);
     Ok(())
 }
 
@@ -121,7 +115,7 @@ fn all_shared_memory_can_be_used_without_asking(f: &Fixture) -> Outcome {
         reverse.prefer_shared_memory(percent)?;
         launch(bytes)?;
     }
-    assert_fails(launch(bytes + 1), InvalidArgument, &[&bytes.to_string()]);
+    assert_invalid(launch(bytes + 1), &[&bytes.to_string()]);
     values.reverse();
     assert!(f.stream.download(&x)? == values);
     Ok(())
@@ -156,9 +150,8 @@ fn cooperative_blocks_wait_for_each_other(f: &Fixture) -> Outcome {
             expected(blocks)
         );
     }
-    assert_fails(
+    assert_invalid(
         run(&f.stream, most + 1),
-        InvalidArgument,
         &["cooperative", &most.to_string()],
     );
     f.need(Feature::CooperativeCapture)?;
@@ -176,9 +169,7 @@ fn blocks_know_their_cluster(f: &Fixture) -> Outcome {
         ranks[blockIdx.y * gridDim.x + blockIdx.x] = rank + add;
     }"#;
     let (rank, mut ranks) = (
-        f.device
-            .compile(source)?
-            .kernel::<(*mut u32, u32)>("rank")?,
+        f.kernel::<(*mut u32, u32)>(source, "rank")?,
         f.stream.zeroed(32)?,
     );
     let grid = Launch::new((16, 2), 1);
@@ -199,10 +190,9 @@ fn blocks_know_their_cluster(f: &Fixture) -> Outcome {
             assert!(f.stream.download(&ranks)?.into_iter().eq(ranked(2)));
         }
         for cluster in [(3, 1), (0, 1), (1, 4)] {
-            assert_fails(
+            assert_invalid(
                 f.stream
                     .launch(&rank, grid.cluster(cluster), (&mut ranks, 0)),
-                InvalidArgument,
                 &["clusters"],
             );
         }

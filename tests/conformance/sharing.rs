@@ -1,13 +1,12 @@
 //! Tests sharing buffers and events between processes.
 
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use gpu_rt::ErrorKind::InvalidArgument;
 use gpu_rt::{BackendKind, EventOptions, Feature, ShareHandle};
 
-use crate::harness::{Outcome, cases, skip};
-use crate::support::{Fixture, assert_fails, pause, random, stepped};
+use crate::harness::{Outcome, cases};
+use crate::support::{Fixture, assert_fails, assert_invalid, holds_within, pause, random, stepped};
 
 cases! {
     another_process_reads_and_writes_a_buffer,
@@ -35,14 +34,8 @@ impl Mailbox {
     }
 
     fn receive(&self, name: &str) -> Vec<u8> {
-        let start = Instant::now();
-        while !self.0.join(name).exists() {
-            assert!(
-                start.elapsed() < Duration::from_secs(30),
-                "{name} never came"
-            );
-            std::thread::sleep(Duration::from_millis(5));
-        }
+        let has_come = holds_within(Duration::from_secs(30), || self.0.join(name).exists());
+        assert!(has_come, "{name} never came");
         std::fs::read(self.0.join(name)).unwrap()
     }
 
@@ -64,11 +57,7 @@ fn another_process_reads_and_writes_a_buffer(f: &Fixture) -> Outcome {
             // SAFETY: the parent keeps the buffer, and leaves it alone until this process ends.
             let mut buffer = unsafe {
                 if len > 0 {
-                    assert_fails(
-                        f.device.import_buffer::<u64>(&handle),
-                        InvalidArgument,
-                        &["whole number"],
-                    );
+                    assert_invalid(f.device.import_buffer::<u64>(&handle), &["whole number"]);
                 }
                 f.device.import_buffer::<u32>(&handle)?
             };
@@ -104,21 +93,12 @@ fn wrong_handles_are_refused(f: &Fixture) -> Outcome {
         .map(|len| bytes[..len].to_vec())
         .chain([vec![0; 96], [&bytes[..], &[0]].concat()])
     {
-        assert_fails(
-            ShareHandle::from_bytes(&wrong),
-            InvalidArgument,
-            &["handle"],
-        );
+        assert_invalid(ShareHandle::from_bytes(&wrong), &["handle"]);
     }
-    assert_fails(
-        f.stream.record_event()?.export(),
-        InvalidArgument,
-        &["exportable"],
-    );
-    assert_fails(
+    assert_invalid(f.stream.record_event()?.export(), &["exportable"]);
+    assert_invalid(
         // SAFETY: the handle is refused.
         unsafe { f.device.import_buffer::<u8>(&of_buffer) },
-        InvalidArgument,
         &["this process"],
     );
     Ok(())
@@ -131,21 +111,9 @@ fn wrong_handles_of_events_are_refused(f: &Fixture) -> Outcome {
     let (of_buffer, of_event) = (buffer.export()?, event.export()?);
     // SAFETY: each handle is refused.
     unsafe {
-        assert_fails(
-            f.device.import_buffer::<u8>(&of_event),
-            InvalidArgument,
-            &["an event's"],
-        );
-        assert_fails(
-            f.device.import_event(&of_buffer),
-            InvalidArgument,
-            &["a buffer's"],
-        );
-        assert_fails(
-            f.device.import_event(&of_event),
-            InvalidArgument,
-            &["this process"],
-        );
+        assert_invalid(f.device.import_buffer::<u8>(&of_event), &["an event's"]);
+        assert_invalid(f.device.import_event(&of_buffer), &["a buffer's"]);
+        assert_invalid(f.device.import_event(&of_event), &["this process"]);
         if !f.is(BackendKind::Cpu) {
             assert_fails(
                 gpu_rt::Device::open("cpu")?.import_event(&of_event),
@@ -159,14 +127,11 @@ fn wrong_handles_of_events_are_refused(f: &Fixture) -> Outcome {
 
 fn a_dropped_buffer_cannot_be_imported(f: &Fixture) -> Outcome {
     f.need(Feature::ProcessSharing)?;
-    if !f.is(BackendKind::Cpu) {
-        return skip("vendors leave it undefined");
-    }
+    f.need_backend(BackendKind::Cpu, "vendors leave it undefined")?;
     if let Some(mailbox) = f.role().map(Mailbox::of) {
         // SAFETY: the CPU backend checks that the exported buffer is still live.
-        assert_fails(
+        assert_invalid(
             unsafe { f.device.import_buffer::<u8>(&mailbox.handle("gone")) },
-            InvalidArgument,
             &["dropped"],
         );
         return Ok(());

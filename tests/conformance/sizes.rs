@@ -129,10 +129,7 @@ fn a_gpu_fills_and_launches_over_more_than_4_gib(f: &Fixture) -> Outcome {
         size_t i = blockIdx.x * size_t(blockDim.x) + threadIdx.x;
         if (i < n) x[i] += 1;
     }";
-    let count = f
-        .device
-        .compile(source)?
-        .kernel::<(*mut u8, usize)>("count")?;
+    let count = f.kernel::<(*mut u8, usize)>(source, "count")?;
     let (mut x, mut y) = (f.stream.zeroed::<u8>(LEN)?, f.stream.zeroed::<u8>(LEN)?);
     let ends = |buffer: &gpu_rt::Buffer<u8>| -> Result<_> {
         Ok([

@@ -1,10 +1,12 @@
 //! Tests that a busy stream blocks no call that does not conflict with its work.
+//!
+//! The cases that fill a device use a small CPU device, as a GPU's frees wait for its kernels.
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::mpsc;
 use std::time::Duration;
 
-use gpu_rt::{Access, Buffer, CpuOptions, ErrorKind, Result, Stream};
+use gpu_rt::{Access, Buffer, ErrorKind, Result, Stream};
 
 use crate::harness::{Outcome, cases};
 use crate::support::{Fixture, MIB, assert_fails, comes_true, pause};
@@ -91,13 +93,8 @@ fn nor_does_foreign_work_that_is_slow_to_queue(f: &Fixture) -> Outcome {
     })
 }
 
-/// Returns a CPU device with this much memory. A GPU would not do: its frees wait for its kernels.
-fn small_device(f: &Fixture, mebibytes: usize) -> Result<Fixture, Box<dyn std::error::Error>> {
-    f.fresh_cpu(CpuOptions::new().memory_limit(mebibytes * MIB))
-}
-
 fn a_full_queue_holds_up_no_release(f: &Fixture) -> Outcome {
-    let f = &small_device(f, 64)?;
+    let f = &f.small_cpu(64 * MIB)?;
     let (idle, mut byte, pool) = (
         f.device.stream()?,
         f.stream.zeroed(1)?,
@@ -124,7 +121,7 @@ fn a_full_queue_holds_up_no_release(f: &Fixture) -> Outcome {
 }
 
 fn what_is_dropped_beside_a_busy_stream_holds_nothing_else(f: &Fixture) -> Outcome {
-    let f = &small_device(f, 256)?;
+    let f = &f.small_cpu(256 * MIB)?;
     let (idle, (kept, dropped)) = (f.device.stream()?, mpsc::channel::<()>());
     let (module, mut array) = (f.module()?, idle.zeroed_array::<u8>(16 * 1024)?);
     let graph = idle.capture(|s| s.callback(move || _ = &kept).and(s.fill(&mut array, 1)))?;
@@ -166,7 +163,7 @@ fn running_out_of_memory_waits_for_no_unrelated_work(f: &Fixture) -> Outcome {
     assert_fails(idle.zeroed::<u8>(2 * all), ErrorKind::OutOfMemory, &[]);
     gate.open();
 
-    let f = &small_device(f, 64)?;
+    let f = &f.small_cpu(64 * MIB)?;
     let (idle, module, gate) = (f.device.stream()?, f.module()?, f.gate(&f.stream)?);
     let _kept = f.device.zeroed_managed::<u8>(40 * MIB)?;
     drop(module);
@@ -186,7 +183,7 @@ fn running_out_of_memory_waits_for_no_unrelated_work(f: &Fixture) -> Outcome {
 }
 
 fn running_out_waits_for_just_the_memory_that_it_needs(f: &Fixture) -> Outcome {
-    let f = &small_device(f, 64)?;
+    let f = &f.small_cpu(64 * MIB)?;
     let (slow, idle) = (f.device.stream()?, f.device.stream()?);
     let stuck = f.gate(&f.stream)?;
     let soon = f.gate_behind(&stuck, &slow)?;

@@ -58,6 +58,16 @@ stores! {
 
 pub type Stores<T> = Vec<Box<dyn Store<T>>>;
 
+/// Appends each kind of memory that the host can read to `stores`.
+fn with_host<T: Pod + Debug>(f: &Fixture, size: Size, mut stores: Stores<T>) -> Result<Stores<T>> {
+    stores.push(Box::new((vec![T::zeroed(); count(size)], size)));
+    stores.push(Box::new((f.device.zeroed_pinned(count(size))?, size)));
+    if f.device.supports(Feature::ManagedMemory) {
+        stores.push(Box::new((f.device.zeroed_managed(count(size))?, size)));
+    }
+    Ok(stores)
+}
+
 pub fn count((width, height, depth): Size) -> usize {
     width * height * depth
 }
@@ -67,17 +77,6 @@ fn flat_or_pitched<T: Pod + Debug>(f: &Fixture, size: Size) -> Result<Stores<T>>
         Box::new((f.stream.zeroed(count(size))?, size)),
         Box::new(f.stream.zeroed_pitched(size)?),
     ])
-}
-
-fn on_host<T: Pod + Debug>(f: &Fixture, size: Size) -> Result<Stores<T>> {
-    let mut stores: Stores<T> = vec![
-        Box::new((vec![T::zeroed(); count(size)], size)),
-        Box::new((f.device.zeroed_pinned(count(size))?, size)),
-    ];
-    if f.device.supports(Feature::ManagedMemory) {
-        stores.push(Box::new((f.device.zeroed_managed(count(size))?, size)));
-    }
-    Ok(stores)
 }
 
 pub fn on_device<T: Texel + Debug>(f: &Fixture, size: Size) -> Result<Stores<T>> {
@@ -93,17 +92,11 @@ pub fn on_device<T: Texel + Debug>(f: &Fixture, size: Size) -> Result<Stores<T>>
 }
 
 pub fn everywhere<T: Texel + Debug>(f: &Fixture, size: Size) -> Result<Stores<T>> {
-    Ok(on_device(f, size)?
-        .into_iter()
-        .chain(on_host(f, size)?)
-        .collect())
+    with_host(f, size, on_device(f, size)?)
 }
 
 pub fn except_arrays<T: Pod + Debug>(f: &Fixture, size: Size) -> Result<Stores<T>> {
-    Ok(flat_or_pitched(f, size)?
-        .into_iter()
-        .chain(on_host(f, size)?)
-        .collect())
+    with_host(f, size, flat_or_pitched(f, size)?)
 }
 
 /// The index of each element of a region.

@@ -1,9 +1,9 @@
 //! Tests the kinds of stream, their priorities and their flags.
 
-use gpu_rt::{BackendKind, ErrorKind, Feature, Stream, StreamOptions};
+use gpu_rt::{BackendKind, Feature, Stream, StreamOptions};
 
-use crate::harness::{Outcome, cases, skip};
-use crate::support::{Fixture, assert_fails, pause};
+use crate::harness::{Outcome, cases};
+use crate::support::{Fixture, assert_invalid, pause};
 
 cases! {
     every_kind_of_stream_works_and_is_ordered_by_memory,
@@ -56,10 +56,9 @@ fn priorities_are_checked_and_survive_reuse(f: &Fixture) -> Outcome {
     }
     f.need(Feature::StreamPriorities)?;
     for priority in [valid.start() - 1, valid.end() + 1] {
-        assert_fails(
+        assert_invalid(
             f.device
                 .stream_with(StreamOptions::new().priority(priority)),
-            ErrorKind::InvalidArgument,
             &[&format!("{valid:?}")],
         );
     }
@@ -67,9 +66,7 @@ fn priorities_are_checked_and_survive_reuse(f: &Fixture) -> Outcome {
 }
 
 fn the_driver_gets_the_priority_and_flags(f: &Fixture) -> Outcome {
-    if !f.is(BackendKind::Cuda) {
-        return skip("it asks CUDA's driver");
-    }
+    f.need_backend(BackendKind::Cuda, "it asks CUDA's driver")?;
     let driver = cuda_runtime_sys::driver::Driver::load()?;
     for (options, expected) in [
         (StreamOptions::new().priority(-2), (-2, 1)),

@@ -5,15 +5,17 @@
 //! order in which its launches ran.
 
 use std::ffi::OsStr;
+use std::path::Path;
 use std::process::Command;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
+use bytemuck::Pod;
 use gpu_rt::{
-    BackendKind, CpuOptions, Device, ErrorKind, Feature, Kernel, Launch, Memory, MemoryMut, Module,
-    PinnedBuffer, Result, Stream,
+    Arguments, BackendKind, CompileOptions, CpuOptions, Device, ErrorKind, Feature, Kernel, Launch,
+    Memory, MemoryMut, Module, Parameters, PinnedBuffer, Result, Stream,
 };
 
 use crate::harness::{self, Printed, Skip};
@@ -79,11 +81,14 @@ impl Fixture {
             .ok_or_else(|| Skip("on HIP a fault may end the process".into()))
     }
 
+    /// Skips the rest of the case, for this reason, unless the device is of `backend`.
+    pub fn need_backend(&self, backend: BackendKind, reason: &str) -> Result<(), Skip> {
+        self.is(backend).then_some(()).ok_or(Skip(reason.into()))
+    }
+
     /// Skips the rest of the case unless the device is the CPU.
     pub fn need_cpu(&self) -> Result<(), Skip> {
-        self.is(BackendKind::Cpu)
-            .then_some(())
-            .ok_or_else(|| Skip("it is about the CPU backend".into()))
+        self.need_backend(BackendKind::Cpu, "it is about the CPU backend")
     }
 
     /// Returns a fixture on a new CPU device. Skips the case on any other backend.
@@ -92,12 +97,78 @@ impl Fixture {
         Ok(Self::new(Device::new_cpu(options)?, self.case)?)
     }
 
+    /// Returns a fixture on a new CPU device that has only `bytes` of memory.
+    pub fn small_cpu(&self, bytes: usize) -> Result<Self, Box<dyn std::error::Error>> {
+        self.fresh_cpu(CpuOptions::new().memory_limit(bytes))
+    }
+
     pub fn module(&self) -> Result<Module> {
         self.device.compile(include_str!("support.cu"))
     }
 
     pub fn step(&self) -> Result<Step> {
         self.module()?.kernel("step").map(Step)
+    }
+
+    /// Compiles `source`, and looks up its kernel `name`.
+    pub fn kernel<P: Parameters>(&self, source: &str, name: &str) -> Result<Kernel<P>> {
+        self.device.compile(source)?.kernel(name)
+    }
+
+    /// Looks up the kernel `name` with the signature `P`, and launches it on the fixture's stream.
+    ///
+    /// # Safety
+    ///
+    /// The launch must meet the conditions of [`Stream::launch`].
+    pub unsafe fn run<P: Parameters>(
+        &self,
+        module: &Module,
+        name: &str,
+        shape: Launch,
+        arguments: impl Arguments<P>,
+    ) -> Result<()> {
+        // SAFETY: the caller meets the conditions of `launch`.
+        unsafe { self.stream.launch(&module.kernel(name)?, shape, arguments) }
+    }
+
+    /// Runs a kernel whose only parameter is its output, on `len` zeros, and returns that output.
+    ///
+    /// The kernel must stay within those elements and the shared memory that `shape` gives it.
+    pub fn output<T: Pod>(
+        &self,
+        module: &Module,
+        name: &str,
+        shape: Launch,
+        len: usize,
+    ) -> Result<Vec<T>> {
+        let mut out = self.stream.zeroed(len)?;
+        // SAFETY: the cases pass kernels that touch at most `len` elements of their output.
+        unsafe { self.run::<(*mut T,)>(module, name, shape, (&mut out,))? };
+        self.stream.download(&out)
+    }
+
+    /// Runs one thread of the kernel `name(int *out)`, and returns what it leaves in `*out`.
+    pub fn value_of(&self, module: &Module, name: &str) -> Result<i32> {
+        Ok(self.output(module, name, Launch::new(1, 1), 1)?[0])
+    }
+
+    /// Compiles `source`, and returns the [`value_of`](Self::value_of) its kernel `k`.
+    pub fn evaluate(&self, source: &str) -> Result<i32> {
+        self.evaluate_with(source, &CompileOptions::new())
+    }
+
+    /// Does the same as [`evaluate`](Self::evaluate), with these options.
+    pub fn evaluate_with(&self, source: &str, options: &CompileOptions) -> Result<i32> {
+        self.value_of(&self.device.compile_with(source, options)?, "k")
+    }
+
+    /// Queues a kernel that traps, which loses the device.
+    pub fn trap(&self) -> Result<()> {
+        let module = self
+            .device
+            .compile("__global__ void fail() { __trap(); }")?;
+        // SAFETY: the kernel touches no memory.
+        unsafe { self.run::<()>(&module, "fail", Launch::new(1, 1), ()) }
     }
 
     /// Runs this case again in a new process with these environment variables, and checks that it
@@ -254,7 +325,7 @@ pub fn stepped(values: &[u32], add: u32) -> Vec<u32> {
         .collect()
 }
 
-pub fn random<T: bytemuck::Pod>(len: usize, seed: u64) -> Vec<T> {
+pub fn random<T: Pod>(len: usize, seed: u64) -> Vec<T> {
     let mut values = vec![T::zeroed(); len];
     fastrand::Rng::with_seed(seed)
         .fill(bytemuck::try_cast_slice_mut(&mut values).unwrap_or_default());
@@ -270,6 +341,34 @@ pub fn split_mix(state: &mut u64) -> u64 {
     mixed ^ mixed >> 31
 }
 
+/// Returns the 32-bit FNV-1a hash of `bytes`, in hexadecimal, as the recorded results hold it.
+pub fn digest(bytes: &[u8]) -> String {
+    let hash = bytes.iter().fold(0x811c_9dc5_u32, |hash, &byte| {
+        (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193)
+    });
+    format!("{hash:08x}")
+}
+
+/// Compiles C++ to the shared library `path`, and leaves the source beside it.
+pub fn build_library(source: &str, path: &Path) -> std::io::Result<()> {
+    let file = path.with_extension("cpp");
+    std::fs::write(&file, source)?;
+    let mut compiler = Command::new("c++");
+    compiler
+        .args(["-shared", "-fPIC", "-o"])
+        .args([path, &file]);
+    compiler.status().map(|status| assert!(status.success()))
+}
+
+/// Calls its closure when it is dropped.
+pub struct OnDrop<F: FnMut()>(pub F);
+
+impl<F: FnMut()> Drop for OnDrop<F> {
+    fn drop(&mut self) {
+        self.0();
+    }
+}
+
 /// Checks that a call failed with this kind, and that its message has each of these parts.
 #[track_caller]
 pub fn assert_fails<T>(result: Result<T>, kind: ErrorKind, parts: &[&str]) {
@@ -283,11 +382,22 @@ pub fn assert_fails<T>(result: Result<T>, kind: ErrorKind, parts: &[&str]) {
     }
 }
 
+/// Checks that a call failed with `InvalidArgument`, and that its message has each of these parts.
+#[track_caller]
+pub fn assert_invalid<T>(result: Result<T>, parts: &[&str]) {
+    assert_fails(result, ErrorKind::InvalidArgument, parts);
+}
+
 /// Polls `condition` for up to 10 seconds, and returns whether it became true.
-pub fn comes_true(mut condition: impl FnMut() -> bool) -> bool {
+pub fn comes_true(condition: impl FnMut() -> bool) -> bool {
+    holds_within(Duration::from_secs(10), condition)
+}
+
+/// Polls `condition` for up to `patience`, and returns whether it became true.
+pub fn holds_within(patience: Duration, mut condition: impl FnMut() -> bool) -> bool {
     let start = Instant::now();
     while !condition() {
-        if start.elapsed() > Duration::from_secs(10) {
+        if start.elapsed() > patience {
             return false;
         }
         std::thread::sleep(Duration::from_millis(2));

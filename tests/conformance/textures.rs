@@ -1,13 +1,14 @@
 //! Tests creating textures and surfaces, using them in kernels, and their ordering.
 
-use gpu_rt::ErrorKind::{InvalidArgument, SignatureMismatch};
+use bytemuck::Pod;
+use gpu_rt::ErrorKind::SignatureMismatch;
 use gpu_rt::{
-    Access, Addressing, ArrayShape, BackendKind, ChannelKind, ErrorKind, Feature, Filter, Kernel,
-    Launch, Module, Resource, Result, Sampling, Surface, Texture, UntypedArgument,
+    Access, Addressing, ArrayShape, BackendKind, ChannelKind, ErrorKind, Feature, Filter, Launch,
+    Module, Resource, Result, Sampling, Surface, Texture, UntypedArgument,
 };
 
 use crate::harness::{Outcome, cases, skip};
-use crate::support::{Fixture, assert_fails, random};
+use crate::support::{Fixture, assert_fails, assert_invalid, random};
 
 cases! {
     flat_buffers_are_fetched_by_index,
@@ -28,29 +29,25 @@ fn module(f: &Fixture) -> std::result::Result<Module, Box<dyn std::error::Error>
     Ok(f.device.compile(include_str!("textures.cu"))?)
 }
 
-/// Runs a kernel that has a thread for each of `len` values.
-fn read<T: bytemuck::Pod>(
-    stream: &gpu_rt::Stream,
-    kernel: &Kernel<(Texture, *mut T)>,
+/// Runs `len` threads of a kernel that each read one value from `texture`, and returns the values.
+fn read<T: Pod>(
+    f: &Fixture,
+    module: &Module,
+    name: &str,
     texture: &Texture,
     len: u32,
-) -> Result<gpu_rt::Buffer<T>> {
-    let mut values = stream.zeroed(len as usize)?;
-    // SAFETY: the cases pass a kernel that suits the texture.
-    unsafe { stream.launch(kernel, Launch::new(1, len), (texture, &mut values))? };
-    Ok(values)
+) -> Result<Vec<T>> {
+    let (shape, mut values) = (Launch::new(1, len), f.stream.zeroed(len as usize)?);
+    // SAFETY: the cases pass a kernel that suits the texture and writes one value for each thread.
+    unsafe { f.run::<(Texture, *mut T)>(module, name, shape, (texture, &mut values))? };
+    f.stream.download(&values)
 }
 
 fn flat_buffers_are_fetched_by_index(f: &Fixture) -> Outcome {
     let (module, values) = (module(f)?, random::<[i16; 2]>(128 + 37, 1));
     let (_odd_neighbour, buffer) = (f.stream.zeroed::<u8>(1)?, f.stream.upload(&values)?);
     let texture = buffer.slice(128..)?.texture(Sampling::new())?;
-    let fetched = f.stream.download(read::<[i16; 2]>(
-        &f.stream,
-        &module.kernel("fetch")?,
-        &texture,
-        38,
-    )?)?;
+    let fetched = read::<[i16; 2]>(f, &module, "fetch", &texture, 38)?;
     assert_eq!(fetched, [&values[128..], &[[0, 0]]].concat());
 
     let texture = f
@@ -58,33 +55,20 @@ fn flat_buffers_are_fetched_by_index(f: &Fixture) -> Outcome {
         .upload(&[-128_i8, -127, 0, 127])?
         .view()
         .texture(Sampling::new().normalized_reads())?;
-    assert_eq!(
-        f.stream.download(read::<f32>(
-            &f.stream,
-            &module.kernel("fetch_normalized")?,
-            &texture,
-            4
-        )?)?,
-        [-1.0, -1.0, 0.0, 1.0]
-    );
+    let fetched = read::<f32>(f, &module, "fetch_normalized", &texture, 4)?;
+    assert_eq!(fetched, [-1.0, -1.0, 0.0, 1.0]);
     Ok(())
 }
 
 fn integers_are_read_exactly(f: &Fixture) -> Outcome {
-    let (look_up, mut array) = (
-        module(f)?.kernel::<(Texture, *mut u32)>("look_up")?,
-        f.stream.zeroed_array((2, 1))?,
-    );
+    let (module, mut array) = (module(f)?, f.stream.zeroed_array((2, 1))?);
     f.stream.copy(&[u32::MAX - 1, 7], &mut array)?;
     for (addressing, expected) in [
         (Addressing::Clamp, [u32::MAX - 1, u32::MAX - 1, 7, 7]),
         (Addressing::Border, [0, u32::MAX - 1, 7, 0]),
     ] {
         let texture = array.texture(Sampling::new().addressing(addressing))?;
-        assert_eq!(
-            f.stream.download(read(&f.stream, &look_up, &texture, 4)?)?,
-            expected
-        );
+        assert_eq!(read::<u32>(f, &module, "look_up", &texture, 4)?, expected);
     }
     Ok(())
 }
@@ -109,14 +93,9 @@ fn surfaces_read_and_write_every_shape(f: &Fixture) -> Outcome {
             [extent.width(), extent.height(), extent.depth()].map(|side| side as u32);
         let values: Vec<u32> = random((width * height * depth) as usize, 1);
         f.stream.copy(&values, array.level_mut(level)?)?;
+        let grid = Launch::new((height, depth), width);
         // SAFETY: the kernel suits the surface, and there is one thread for each element.
-        unsafe {
-            f.stream.launch(
-                &module.kernel::<(Surface,)>(name)?,
-                Launch::new((height, depth), width),
-                (&array.surface(level)?,),
-            )?
-        };
+        unsafe { f.run::<(Surface,)>(&module, name, grid, (&array.surface(level)?,))? };
         let expected = (0..)
             .zip(values)
             .map(|(index, value)| value.wrapping_mul(3).wrapping_add(index));
@@ -220,12 +199,11 @@ fn what_a_vendor_would_change_or_refuse_is_refused(f: &Fixture) -> Outcome {
             "MaxTexture2DWidth",
         ),
     ] {
-        assert_fails(result, InvalidArgument, &[part]);
+        assert_invalid(result, &[part]);
     }
-    assert_fails(words.surface(1), InvalidArgument, &["no level 1"]);
-    assert_fails(
+    assert_invalid(words.surface(1), &["no level 1"]);
+    assert_invalid(
         f.stream.zeroed_array::<f32>(0)?.surface(0),
-        InvalidArgument,
         &["no elements"],
     );
     Ok(())
@@ -233,11 +211,10 @@ fn what_a_vendor_would_change_or_refuse_is_refused(f: &Fixture) -> Outcome {
 
 fn mipmaps_need_normalized_coordinates(f: &Fixture) -> Outcome {
     f.need(Feature::Mipmaps)?;
-    assert_fails(
+    assert_invalid(
         f.stream
             .zeroed_array::<f32>(ArrayShape::from(4).levels(2))?
             .texture(Sampling::new()),
-        InvalidArgument,
         &["mipmap"],
     );
     Ok(())
@@ -379,22 +356,13 @@ fn a_surfaces_edge_gives_zero_clamps_or_traps(f: &Fixture) -> Outcome {
     f.stream.copy(&[1, 2, 3, 4], &mut array)?;
     let (surface, one) = (array.surface(0)?, Launch::new(1, 1));
     // SAFETY: the kernel writes three elements, and a surface checks its bounds.
-    unsafe {
-        f.stream.launch(
-            &module.kernel::<(Surface, *mut i32)>("edges")?,
-            one,
-            (&surface, &mut out),
-        )?
-    };
+    unsafe { f.run::<(Surface, *mut i32)>(&module, "edges", one, (&surface, &mut out))? };
     assert_eq!(
         (f.stream.download(&out)?, f.stream.download(&array)?),
         (vec![0, 4, 3], vec![1, 2, 3, 4])
     );
     // SAFETY: a surface checks its bounds.
-    unsafe {
-        f.stream
-            .launch(&module.kernel::<(Surface,)>("past")?, one, (&surface,))?
-    };
+    unsafe { f.run::<(Surface,)>(&module, "past", one, (&surface,))? };
     assert_fails(f.stream.synchronize(), ErrorKind::DeviceLost, &[]);
     Ok(())
 }

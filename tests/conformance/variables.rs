@@ -4,9 +4,8 @@ use gpu_rt::{
     Access, BackendKind, CompileOptions, ErrorKind, Kernel, Launch, Module, Result, Stream,
 };
 
-use crate::compile::value_of;
 use crate::harness::{Outcome, cases, skip};
-use crate::support::{Fixture, assert_fails};
+use crate::support::{Fixture, assert_fails, assert_invalid, build_library};
 
 cases! {
     kernels_and_copies_see_the_same_variables,
@@ -68,11 +67,7 @@ fn kernels_and_copies_see_the_same_variables(f: &Fixture) -> Outcome {
             [expected]
         );
     }
-    assert_fails(
-        f.stream.copy(&[0; 4], &mut weights),
-        ErrorKind::InvalidArgument,
-        &["4", "3"],
-    );
+    assert_invalid(f.stream.copy(&[0; 4], &mut weights), &["4", "3"]);
     Ok(())
 }
 
@@ -99,7 +94,7 @@ fn static_and_const_variables_can_be_looked_up(f: &Fixture) -> Outcome {
         .copy(&[3000], module.variable("shared_by_files")?)?;
     f.stream.copy(&[8], module.variable("fixed")?)?;
     f.stream.synchronize()?;
-    assert_eq!(value_of(f, &module, "k")?, 3215);
+    assert_eq!(f.value_of(&module, "k")?, 3215);
     assert_eq!((values("written")?, values("fixed")?), (vec![9], vec![8]));
     assert_fails(
         module.variable::<f32>("read"),
@@ -132,7 +127,7 @@ fn an_upload_outlasts_any_initialiser(f: &Fixture) -> Outcome {
         let mut variable = module.variable::<f32>("c")?;
         assert_eq!(f.stream.download(&variable)?, [first], "{declaration}");
         f.stream.copy(&[6.0], &mut variable)?;
-        assert_eq!(value_of(f, &module, "k")?, 6, "{declaration}");
+        assert_eq!(f.value_of(&module, "k")?, 6, "{declaration}");
     }
     if f.is(BackendKind::Cpu) {
         // A GPU's compiler refuses this one.
@@ -142,9 +137,9 @@ fn an_upload_outlasts_any_initialiser(f: &Fixture) -> Outcome {
             ErrorKind::NotAllowed,
             &["not a constant"],
         );
-        assert_eq!(value_of(f, &module, "k")?, 1);
+        assert_eq!(f.value_of(&module, "k")?, 1);
         f.stream.copy(&[6.0_f32], module.variable("c")?)?;
-        assert_eq!(value_of(f, &module, "k")?, 6);
+        assert_eq!(f.value_of(&module, "k")?, 6);
     }
     Ok(())
 }
@@ -166,18 +161,16 @@ fn a_wrong_name_or_size_is_refused(f: &Fixture) -> Outcome {
             &[name],
         );
     }
-    assert_fails(
+    assert_invalid(
         module.variable::<u64>("weights"),
-        ErrorKind::InvalidArgument,
         &["weights", "12 bytes", "u64"],
     );
     let (first, mut second) = (
         module.variable::<u32>("weights")?,
         module.variable::<u32>("weights")?,
     );
-    assert_fails(
+    assert_invalid(
         f.stream.copy(first.slice(..2)?, second.slice_mut(1..)?),
-        ErrorKind::InvalidArgument,
         &["overlap"],
     );
     assert!(module.variable::<u8>("").is_err() && module.variable::<u8>("a\0").is_err());
@@ -241,9 +234,10 @@ fn a_variable_and_a_graph_keep_the_module(f: &Fixture) -> Outcome {
 }
 
 fn the_cpu_offers_only_what_can_be_written_without_running_code(f: &Fixture) -> Outcome {
-    if !f.is(BackendKind::Cpu) {
-        return skip("a GPU's variables are all writable, and have no initialisers");
-    }
+    f.need_backend(
+        BackendKind::Cpu,
+        "a GPU's variables are all writable, and have no initialisers",
+    )?;
     let module = f.device.compile("__shared__ int shared;")?;
     assert_fails(
         module.variable::<u8>("shared"),
@@ -325,30 +319,16 @@ fn no_source_makes_a_variable_of_other_memory(f: &Fixture) -> Outcome {
         );
     }
     module.variable::<i32>("whole")?;
-    assert_fails(
-        module.variable::<i32>("part"),
-        ErrorKind::InvalidArgument,
-        &["part", "overlaps"],
-    );
+    assert_invalid(module.variable::<i32>("part"), &["part", "overlaps"]);
     Ok(())
 }
 
 fn looking_a_variable_up_loads_no_library_of_the_users(f: &Fixture) -> Outcome {
     f.need_cpu()?;
     let folder = tempfile::tempdir()?;
-    let [source, library] = ["trap.cpp", "libtrap.so"].map(|name| folder.path().join(name));
-    std::fs::write(
-        &source,
-        "__attribute__((constructor)) void early() { __builtin_trap(); }",
-    )?;
-    let mut compiler = std::process::Command::new("c++");
-    assert!(
-        compiler
-            .args(["-shared", "-fPIC", "-o"])
-            .args([&library, &source])
-            .status()?
-            .success()
-    );
+    let library = folder.path().join("libtrap.so");
+    let source = "__attribute__((constructor)) void early() { __builtin_trap(); }";
+    build_library(source, &library)?;
     let options = CompileOptions::new().option(format!("-Wl,--no-as-needed,{}", library.display()));
     let module = f.device.compile_with("int x;", &options)?;
     assert_fails(

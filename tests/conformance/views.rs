@@ -1,9 +1,7 @@
 //! Tests slicing, splitting and casting views of buffers.
 
-use gpu_rt::ErrorKind::InvalidArgument;
-
 use crate::harness::{Outcome, cases};
-use crate::support::{Fixture, assert_fails};
+use crate::support::{Fixture, assert_invalid};
 
 cases! {
     ranges_select_elements,
@@ -28,23 +26,11 @@ fn ranges_select_elements(f: &Fixture) -> Outcome {
 
 fn bad_ranges_are_errors(f: &Fixture) -> Outcome {
     let (mut buffer, six) = (f.stream.zeroed::<u16>(10)?, 6);
-    assert_fails(
-        buffer.slice(5..11),
-        InvalidArgument,
-        &["5..11", "10 elements"],
-    );
-    assert_fails(buffer.slice(six..5), InvalidArgument, &["6..5"]);
-    assert_fails(buffer.slice_mut(..=usize::MAX), InvalidArgument, &[]);
-    assert_fails(
-        buffer.slice(..5)?.slice(..6),
-        InvalidArgument,
-        &["5 elements"],
-    );
-    assert_fails(
-        buffer.split_at_mut(11),
-        InvalidArgument,
-        &["split_at", "11"],
-    );
+    assert_invalid(buffer.slice(5..11), &["5..11", "10 elements"]);
+    assert_invalid(buffer.slice(six..5), &["6..5"]);
+    assert_invalid(buffer.slice_mut(..=usize::MAX), &[]);
+    assert_invalid(buffer.slice(..5)?.slice(..6), &["5 elements"]);
+    assert_invalid(buffer.split_at_mut(11), &["split_at", "11"]);
     Ok(())
 }
 
@@ -73,12 +59,8 @@ fn casts_keep_the_bytes(f: &Fixture) -> Outcome {
 
 fn bad_casts_are_errors(f: &Fixture) -> Outcome {
     let buffer = f.stream.zeroed::<u8>(10)?;
-    assert_fails(buffer.cast::<u32>(), InvalidArgument, &["u32", "10 bytes"]);
-    assert_fails(
-        buffer.slice(2..)?.cast::<u32>(),
-        InvalidArgument,
-        &["aligned"],
-    );
-    assert_fails(buffer.cast::<()>(), InvalidArgument, &[]);
+    assert_invalid(buffer.cast::<u32>(), &["u32", "10 bytes"]);
+    assert_invalid(buffer.slice(2..)?.cast::<u32>(), &["aligned"]);
+    assert_invalid(buffer.cast::<()>(), &[]);
     Ok(())
 }

@@ -3,7 +3,6 @@
 use std::fmt::Debug;
 
 use bytemuck::Pod;
-use gpu_rt::ErrorKind::InvalidArgument;
 use gpu_rt::{Launch, Result, Texel, Window, WindowMut};
 
 use crate::harness::{Outcome, cases};
@@ -11,7 +10,7 @@ use crate::stores::{
     REGIONS, SOURCE, Size, Stores, TARGET, copy_between_all, count, everywhere, except_arrays,
     indices, on_device,
 };
-use crate::support::{Fixture, MIB, assert_fails, random};
+use crate::support::{Fixture, MIB, assert_invalid, random};
 
 cases! {
     every_kind_of_memory_copies_to_every_other,
@@ -155,53 +154,27 @@ fn what_is_out_of_range_or_of_another_size_is_refused(f: &Fixture) -> Outcome {
             ((HUGE, 0, 0), (2, 1, 1)),
             ((0, 2, 0), (0, HUGE, 1)),
         ] {
-            assert_fails(
+            assert_invalid(
                 store.all().window(origin, size),
-                InvalidArgument,
                 &[&format!("{origin:?}"), "37 x 11 x 5"],
             );
-            assert_fails(
-                store.all_mut().window_mut(origin, size),
-                InvalidArgument,
-                &[],
-            );
+            assert_invalid(store.all_mut().window_mut(origin, size), &[]);
         }
-        assert_fails(
-            store.all().window(1, (3, 2))?.window(1, 3),
-            InvalidArgument,
-            &["3 x 2 x 1"],
-        );
+        assert_invalid(store.all().window(1, (3, 2))?.window(1, 3), &["3 x 2 x 1"]);
         let (part, mut other) = (
             store.all().window(0, (3, 2))?,
             f.stream.zeroed_pitched((2, 3))?,
         );
-        assert_fails(
-            f.stream.copy(part, &mut other),
-            InvalidArgument,
-            &["3 x 2 x 1", "2 x 3 x 1"],
-        );
-        assert_fails(
-            f.stream.copy(part, &mut [0; 7]),
-            InvalidArgument,
-            &["6", "7"],
-        );
+        assert_invalid(f.stream.copy(part, &mut other), &["3 x 2 x 1", "2 x 3 x 1"]);
+        assert_invalid(f.stream.copy(part, &mut [0; 7]), &["6", "7"]);
     }
-    assert_fails(
-        Window::from_slice(&[0; 5], (3, 2)),
-        InvalidArgument,
-        &["6", "5"],
-    );
-    assert_fails(
+    assert_invalid(Window::from_slice(&[0; 5], (3, 2)), &["6", "5"]);
+    assert_invalid(
         Window::from_slice(&[0_u16; 0], (HUGE, HUGE, 0)),
-        InvalidArgument,
         &["overflows"],
     );
     for size in [(HUGE, 1, 1), (1 << 32, 1 << 32, 1), (1, HUGE, 0)] {
-        assert_fails(
-            f.stream.zeroed_pitched::<u8>(size),
-            InvalidArgument,
-            &["overflows"],
-        );
+        assert_invalid(f.stream.zeroed_pitched::<u8>(size), &["overflows"]);
     }
     Ok(())
 }
@@ -212,10 +185,7 @@ fn kernels_find_elements_by_the_pitch(f: &Fixture) -> Outcome {
             const size_t index = (blockIdx.y * gridDim.x + blockIdx.x) * pitch + threadIdx.x;
             to[index] = Rgb{(unsigned char)(from[index].r + threadIdx.x), (unsigned char)blockIdx.x, (unsigned char)blockIdx.y};
         }";
-    let mark = f
-        .device
-        .compile(source)?
-        .kernel::<(*const [u8; 3], *mut [u8; 3], usize)>("mark")?;
+    let mark = f.kernel::<(*const [u8; 3], *mut [u8; 3], usize)>(source, "mark")?;
     let (mut from, mut to) = (
         f.stream.zeroed_pitched(SOURCE)?,
         f.stream.zeroed_pitched(SOURCE)?,

@@ -84,22 +84,12 @@ fn checked() -> CpuOptions {
 }
 
 /// Runs a kernel, and returns the first element of its output.
-fn run(device: &Device, source: &str, name: &str) -> Result<f32> {
-    let (stream, kernel) = (
-        device.stream()?,
-        device
-            .compile(source)?
-            .kernel::<(*const f32, *mut f32, i32)>(name)?,
-    );
+fn run(f: &Fixture, source: &str, name: &str) -> Result<f32> {
+    let kernel = f.kernel::<(*const f32, *mut f32, i32)>(source, name)?;
+    let (stream, shape) = (&f.stream, Launch::new(2, 128).shared_bytes(512));
     let (input, mut output) = (stream.zeroed(200)?, stream.zeroed(200)?);
     // SAFETY: checked mode stops a thread before it makes an invalid access.
-    unsafe {
-        stream.launch(
-            &kernel,
-            Launch::new(2, 128).shared_bytes(512),
-            (&input, &mut output, 200),
-        )?
-    };
+    unsafe { stream.launch(&kernel, shape, (&input, &mut output, 200))? };
     Ok(stream.download(&output)?[0])
 }
 
@@ -118,7 +108,7 @@ fn each_planted_bug_is_reported(f: &Fixture) -> Outcome {
             .position(|line| line.ends_with(&format!("// {name}")))
             .unwrap();
         let (kernel, place) = (format!("kernel {name} "), format!("source.cu:{line}"));
-        let result = run(&Device::new_cpu(checked())?, BUGS, name);
+        let result = run(&f.fresh_cpu(checked())?, BUGS, name);
         assert!(result.is_err(), "{name} was not caught");
         assert_fails(
             result,
@@ -130,17 +120,14 @@ fn each_planted_bug_is_reported(f: &Fixture) -> Outcome {
 }
 
 fn correct_lookalikes_are_not(f: &Fixture) -> Outcome {
-    let (device, source) = (
-        f.fresh_cpu(checked())?.device,
-        include_str!("lookalikes.cu"),
-    );
-    let module = device.compile(source)?;
+    let (f, source) = (f.fresh_cpu(checked())?, include_str!("lookalikes.cu"));
+    let module = f.device.compile(source)?;
     assert_eq!(
         module.kernel_names().count(),
         source.matches("\nKERNEL(").count()
     );
     for name in module.kernel_names() {
-        assert_eq!(run(&device, source, name)?, 7.0, "{name}");
+        assert_eq!(run(&f, source, name)?, 7.0, "{name}");
     }
     Ok(())
 }
@@ -161,7 +148,6 @@ fn the_corpus_is_right_on_wavefronts_of_64(f: &Fixture) -> Outcome {
 }
 
 fn a_wrong_mask_is_reported_as_it_was_written(f: &Fixture) -> Outcome {
-    f.need_cpu()?;
     let source = "__global__ void k(const float *, float *, int) {
         if (threadIdx.x == 36) __syncwarp(0xf);
     }";
@@ -171,8 +157,8 @@ fn a_wrong_mask_is_reported_as_it_was_written(f: &Fixture) -> Outcome {
         "thread (36, 0, 0), at source.cu:2",
     ];
     for size in [32, 64] {
-        let device = Device::new_cpu(checked().warp_size(size))?;
-        assert_fails(run(&device, source, "k"), DeviceLost, &parts);
+        let f = f.fresh_cpu(checked().warp_size(size))?;
+        assert_fails(run(&f, source, "k"), DeviceLost, &parts);
     }
     Ok(())
 }
@@ -182,10 +168,8 @@ const FILL: &str =
 
 fn a_view_ends_where_it_ends(f: &Fixture) -> Outcome {
     let f = f.fresh_cpu(checked())?;
-    let (fill, mut buffer) = (
-        f.device.compile(FILL)?.kernel::<(*mut i32,)>("fill")?,
-        f.stream.zeroed(100)?,
-    );
+    let fill = f.kernel::<(*mut i32,)>(FILL, "fill")?;
+    let mut buffer = f.stream.zeroed(100)?;
     // SAFETY: checked mode stops a thread before it makes an invalid access.
     unsafe {
         f.stream
@@ -204,10 +188,8 @@ fn a_view_ends_where_it_ends(f: &Fixture) -> Outcome {
 
 fn memory_reached_by_address_must_be_declared(f: &Fixture) -> Outcome {
     let f = f.fresh_cpu(checked())?;
-    let (fill, buffer) = (
-        f.device.compile(FILL)?.kernel::<(*mut i32,)>("fill")?,
-        f.stream.zeroed::<i32>(4)?,
-    );
+    let fill = f.kernel::<(*mut i32,)>(FILL, "fill")?;
+    let buffer = f.stream.zeroed::<i32>(4)?;
     let address = buffer.address() as *mut i32;
     // SAFETY: checked mode stops a thread before it makes an invalid access.
     unsafe {
@@ -226,10 +208,8 @@ fn memory_reached_by_address_must_be_declared(f: &Fixture) -> Outcome {
 
 fn a_replay_is_checked(f: &Fixture) -> Outcome {
     let f = f.fresh_cpu(checked())?;
-    let (fill, mut buffer) = (
-        f.device.compile(FILL)?.kernel::<(*mut i32,)>("fill")?,
-        f.stream.zeroed(128)?,
-    );
+    let fill = f.kernel::<(*mut i32,)>(FILL, "fill")?;
+    let mut buffer = f.stream.zeroed(128)?;
     // This buffer would directly follow the first if checked mode left no gap between them.
     let _neighbour = f.stream.zeroed::<i32>(128)?;
     // SAFETY: checked mode stops a thread before it makes an invalid access.
@@ -257,10 +237,7 @@ fn only_a_grid_sync_orders_blocks(f: &Fixture) -> Outcome {
         }
     }";
     let run = |f: Fixture, syncs| {
-        let swap = f
-            .device
-            .compile(source)?
-            .kernel::<(*mut i32, i32)>("swap")?;
+        let swap = f.kernel::<(*mut i32, i32)>(source, "swap")?;
         let mut x = f.stream.zeroed(4)?;
         // SAFETY: checked mode stops a thread before it makes an invalid access.
         unsafe {
@@ -285,22 +262,12 @@ fn the_variable_turns_it_on_and_the_next_device_is_fresh(f: &Fixture) -> Outcome
         return Ok(());
     }
     for _ in 0..2 {
-        let device = Device::open("cpu")?;
-        assert_eq!(
-            run(
-                &device,
-                "__global__ void k(const float *, float *out, int) { *out = 7; }",
-                "k"
-            )?,
-            7.0
-        );
-        assert_fails(
-            run(&device, BUGS, "off_by_one"),
-            DeviceLost,
-            &["out of bounds"],
-        );
-        assert_fails(device.stream(), DeviceLost, &["out of bounds"]);
-        assert!(!Device::all()?.contains(&device));
+        let f = Fixture::new(Device::open("cpu")?, "")?;
+        let source = "__global__ void k(const float *, float *out, int) { *out = 7; }";
+        assert_eq!(run(&f, source, "k")?, 7.0);
+        assert_fails(run(&f, BUGS, "off_by_one"), DeviceLost, &["out of bounds"]);
+        assert_fails(f.device.stream(), DeviceLost, &["out of bounds"]);
+        assert!(!Device::all()?.contains(&f.device));
     }
     Ok(())
 }

@@ -32,14 +32,16 @@ fn tiles(rows: usize, cols: usize, side: usize) -> (u32, u32) {
     (cols.div_ceil(side) as u32, rows.div_ceil(side) as u32)
 }
 
+/// Returns random matrices whose product has `m` rows and `n` columns.
+fn factors(m: usize, n: usize, depth: usize) -> [Vec<f32>; 2] {
+    [(m * depth, 1), (depth * n, 2)].map(|(len, seed)| reals(len, -1.0..1.0, seed))
+}
+
 fn tiles_in_shared_memory_multiply(f: &Fixture) -> Outcome {
     type Signature = (*const f32, *const f32, *mut f32, i32, i32, i32);
     let (k, s) = (Kernels::compile(f, SOURCE)?, &f.stream);
     let (m, n, depth) = (45, 27, 53);
-    let (a, b) = (
-        reals(m * depth, -1.0..1.0, 1),
-        reals(depth * n, -1.0..1.0, 2),
-    );
+    let [a, b] = factors(m, n, depth);
     let (shape, mut c) = (Launch::new(tiles(m, n, 16), (16, 16)), s.zeroed(m * n)?);
     let arguments = (
         &s.upload(&a)?,
@@ -59,10 +61,7 @@ fn patches_in_registers_multiply_and_add(f: &Fixture) -> Outcome {
     type Signature = (*const f32, *const f32, *mut f32, i32, i32, i32, f32, f32);
     let (k, s) = (Kernels::compile(f, SOURCE)?, &f.stream);
     let (m, n, depth) = (67, 44, 28);
-    let (a, b) = (
-        reals(m * depth, -1.0..1.0, 1),
-        reals(depth * n, -1.0..1.0, 2),
-    );
+    let [a, b] = factors(m, n, depth);
     let old = reals::<f32>(m * n, -1.0..1.0, 3);
     let (shape, mut c) = (Launch::new(tiles(m, n, 32), 64), s.upload(&old)?);
     let arguments = (

@@ -4,7 +4,7 @@
 use gpu_rt::ErrorKind::{Compile, DeviceLost};
 use gpu_rt::{BackendKind, CompileOptions, Launch, Result};
 
-use crate::compile::value_of;
+use crate::compile::assert_points_at;
 use crate::harness::{Outcome, cases, skip};
 use crate::support::{Fixture, assert_fails};
 
@@ -40,16 +40,10 @@ fn options() -> CompileOptions {
 }
 
 fn passes_its_checks(f: &Fixture, source: &str) -> Outcome {
-    let kernel = f
-        .device
-        .compile_with(source, &options())?
-        .kernel::<(*mut i32, f32)>("checks")?;
+    let module = f.device.compile_with(source, &options())?;
     let mut failed = f.stream.zeroed(1)?;
     // SAFETY: the kernel writes one element.
-    unsafe {
-        f.stream
-            .launch(&kernel, Launch::new(1, 1), (&mut failed, 2.0))?
-    };
+    unsafe { f.run::<(*mut i32, f32)>(&module, "checks", Launch::new(1, 1), (&mut failed, 2.0))? };
     assert_eq!(
         f.stream.download(&failed)?,
         [0],
@@ -68,7 +62,7 @@ fn a_file_for_nvcc_compiles(f: &Fixture) -> Outcome {
         .device
         .compile_with(source, &options())?
         .untyped_kernel("bounded<32>")?;
-    let is_clang = f.is(BackendKind::Cpu) && value_of(f, &f.device.compile(IS_CLANG)?, "k")? == 1;
+    let is_clang = f.is(BackendKind::Cpu) && f.evaluate(IS_CLANG)? == 1;
     assert_eq!(
         bounded.max_threads_per_block(),
         if is_clang { 1024 } else { 64 }
@@ -97,7 +91,7 @@ fn launchers_beside_kernels_are_left_out(f: &Fixture) -> Outcome {
         ("made_two", 2),
         ("last", 55),
     ] {
-        assert_eq!(value_of(f, &module, name)?, value);
+        assert_eq!(f.value_of(&module, name)?, value);
     }
     let broken = f.device.compile(&source.replace("__LINE__", "missing"));
     assert_fails(broken, Compile, &["missing", "55"]);
@@ -123,14 +117,7 @@ fn short_macros_do_not_disturb_the_headers(f: &Fixture) -> Outcome {
         .fold(CompileOptions::new(), |options, name| {
             options.define(*name, 6)
         });
-    assert_eq!(
-        value_of(
-            f,
-            &f.device.compile_with(source, &options.define("T", "int"))?,
-            "k"
-        )?,
-        6
-    );
+    assert_eq!(f.evaluate_with(source, &options.define("T", "int"))?, 6);
     Ok(())
 }
 
@@ -148,7 +135,7 @@ fn short_macros_can_be_options(f: &Fixture) -> Outcome {
     ];
     let options = (options.into_iter()).fold(CompileOptions::new(), CompileOptions::option);
     let module = f.device.compile_with(source, &options)?;
-    assert_eq!((value_of(f, &module, "k")?, module.log()), (16, ""));
+    assert_eq!((f.value_of(&module, "k")?, module.log()), (16, ""));
     Ok(())
 }
 
@@ -170,10 +157,7 @@ fn a_header_that_an_option_includes_sees_the_other_options(f: &Fixture) -> Outco
         _ => options.option("-include").option(header.to_str().unwrap()),
     };
     let source = "__global__ void k(int *out) { *out = count(); }";
-    assert_eq!(
-        value_of(f, &f.device.compile_with(source, &options)?, "k")?,
-        4
-    );
+    assert_eq!(f.evaluate_with(source, &options)?, 4);
     Ok(())
 }
 
@@ -190,7 +174,7 @@ fn maths_functions_are_plain_functions(f: &Fixture) -> Outcome {
             const float x = *out;
             *out = apply(fmaxf, x) + sqrt(Wrapped()) + isnan(x) + __isnanf(x) + rsqrt(x + 1);
         }";
-    assert_eq!(value_of(f, &f.device.compile(source)?, "k")?, 8);
+    assert_eq!(f.evaluate(source)?, 8);
     Ok(())
 }
 
@@ -215,11 +199,11 @@ fn dynamic_shared_memory_is_aligned_for_vectors(f: &Fixture) -> Outcome {
             const volatile size_t address = size_t(bytes);
             *out = address % 16 + __syncthreads_count(one);
         }";
-    let kernel = f.device.compile(source)?.kernel::<(*mut i32,)>("k")?;
-    let mut out = f.stream.zeroed(1)?;
-    // SAFETY: the kernel writes one element.
-    unsafe { (f.stream).launch(&kernel, Launch::new(1, 1).shared_bytes(16), (&mut out,))? };
-    assert_eq!(f.stream.download(&out)?, [1]);
+    let (module, shape) = (
+        f.device.compile(source)?,
+        Launch::new(1, 1).shared_bytes(16),
+    );
+    assert_eq!(f.output::<i32>(&module, "k", shape, 1)?, [1]);
     Ok(())
 }
 
@@ -238,10 +222,7 @@ fn a_users_header_beats_ours_and_an_sdks_does_not(f: &Fixture) -> Outcome {
         .include_dir(own.path())
         .include_dir(sdk.path());
     let expected = if f.is(BackendKind::Cuda) { 11 } else { 1 };
-    assert_eq!(
-        value_of(f, &f.device.compile_with(source, &options)?, "k")?,
-        expected
-    );
+    assert_eq!(f.evaluate_with(source, &options)?, expected);
     Ok(())
 }
 
@@ -258,7 +239,7 @@ fn version_macros_are_recent_and_can_be_set(f: &Fixture) -> Outcome {
         let module = f.device.compile_with(source, &options)?;
         ["arch", "runtime", "driver", "compiler"]
             .iter()
-            .map(|name| value_of(f, &module, name))
+            .map(|name| f.value_of(&module, name))
             .collect()
     };
     let defaults = values(CompileOptions::new())?;
@@ -292,7 +273,7 @@ fn what_is_not_portable_is_named(f: &Fixture) -> Outcome {
             .device
             .compile(&format!("__global__ void k(int *out) {{\n{statement}\n}}"));
         match f.device.backend() {
-            BackendKind::Cuda => assert_eq!(value_of(f, &module?, "k")?, 7),
+            BackendKind::Cuda => assert_eq!(f.value_of(&module?, "k")?, 7),
             _ => assert_fails(module, Compile, &["inline PTX", "source.cu:2"]),
         }
     }
@@ -312,7 +293,7 @@ fn what_is_not_portable_is_named(f: &Fixture) -> Outcome {
         Err(_) if f.is(BackendKind::Cuda) && !has_whole_toolkit()? => {
             return skip("the toolkit's mma.h is not installed");
         }
-        module if f.is(BackendKind::Cuda) => assert_eq!(value_of(f, &module?, "k")?, 7),
+        module if f.is(BackendKind::Cuda) => assert_eq!(f.value_of(&module?, "k")?, 7),
         module => assert_fails(module, Compile, &["tensor-core", "source.cu:4"]),
     }
     Ok(())
@@ -333,12 +314,7 @@ fn an_error_in_a_header_points_at_it(f: &Fixture) -> Outcome {
         .compile_with("#include \"lib/a.h\"", &options)
         .unwrap_err()
         .to_string();
-    assert!(
-        ["\nlib/a.h:2", "\nlib/a.h(2)"]
-            .iter()
-            .any(|place| message.contains(place)),
-        "{message}"
-    );
+    assert_points_at(&message, "\nlib/a.h", 2);
     // nvcc would have known INFINITY, so that is not the user's mistake.
     let errors: Vec<&str> = message
         .lines()
@@ -373,19 +349,14 @@ fn headers_are_read_as_editors_save_them(f: &Fixture) -> Outcome {
         ]
         .concat(),
     )?;
-    assert_eq!(value_of(f, &f.device.compile_file(&file)?, "k")?, 3);
+    assert_eq!(f.value_of(&f.device.compile_file(&file)?, "k")?, 3);
 
     std::fs::write(
         &file,
         [&head[..], b"__global__ void k() { missing(); } // \xe9\r\n"].concat(),
     )?;
     let message = f.device.compile_file(&file).unwrap_err().to_string();
-    assert!(
-        ["mon noyau à.cu:3", "mon noyau à.cu(3)"]
-            .iter()
-            .any(|place| message.contains(place)),
-        "{message}"
-    );
+    assert_points_at(&message, "mon noyau à.cu", 3);
     Ok(())
 }
 
@@ -421,10 +392,7 @@ fn printf_reaches_standard_output(f: &Fixture) -> Outcome {
     }
     let module = f.device.compile(r#"__global__ void k() { if (threadIdx.x == 2) printf("thread %u has %.2f\n", threadIdx.x, 1.5f); }"#)?;
     // SAFETY: the kernel touches no memory.
-    unsafe {
-        f.stream
-            .launch(&module.kernel::<()>("k")?, Launch::new(1, 4), ())?
-    };
+    unsafe { f.run::<()>(&module, "k", Launch::new(1, 4), ())? };
     f.stream.synchronize()?;
     println!("after");
     Ok(())
@@ -435,19 +403,16 @@ fn a_failed_assert_loses_the_device(f: &Fixture) -> Outcome {
     let source =
         "#include <assert.h>\n__global__ void k(int *out) {\nassert(*out == 1); *out = 2; }";
     let options = CompileOptions::new().define("NDEBUG", "");
-    assert_eq!(
-        value_of(f, &f.device.compile_with(source, &options)?, "k")?,
-        2
-    );
+    assert_eq!(f.evaluate_with(source, &options)?, 2);
     if f.is(BackendKind::Cpu) {
         assert_fails(
-            value_of(f, &f.device.compile(source)?, "k"),
+            f.evaluate(source),
             DeviceLost,
             &["kernel k failed assert(*out == 1) of source.cu:3"],
         );
     } else if f.role().is_some() {
         assert_fails(
-            value_of(f, &f.device.compile(source)?, "k"),
+            f.evaluate(source),
             DeviceLost,
             // HIP has one status for a trap and an assertion.
             &[if f.is(BackendKind::Hip) {

@@ -12,7 +12,7 @@ use bytemuck::{Pod, Zeroable};
 use gpu_rt::{BackendKind, CompileOptions, CpuOptions, Device, Launch, Result};
 
 use crate::harness::{Outcome, cases, skip};
-use crate::support::Fixture;
+use crate::support::{Fixture, digest};
 use inputs::{COUNT, Kind};
 
 cases! {
@@ -161,10 +161,7 @@ fn digests(all: &[Evaluated]) -> String {
         for Evaluated { row, results, .. } in table.iter().filter(|each| each.row.is_exact()) {
             let parts = results.iter().flat_map(|&result| row.parts(result));
             let bytes = parts.flat_map(|part| part.unwrap_or(u64::MAX).to_le_bytes());
-            let digest = bytes.fold(0x811c_9dc5_u32, |hash, byte| {
-                (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193)
-            });
-            write!(text, " {digest:08x}").unwrap();
+            write!(text, " {}", digest(&Vec::from_iter(bytes))).unwrap();
         }
         text += "\n";
     }

@@ -6,7 +6,7 @@ mod arithmetic;
 use std::error::Error;
 
 use gpu_rt::ErrorKind::DeviceLost;
-use gpu_rt::{BackendKind, CpuOptions, Launch, Module};
+use gpu_rt::{BackendKind, CpuOptions, Launch};
 
 use crate::harness::{Outcome, Skip, cases};
 use crate::support::{Fixture, assert_fails};
@@ -39,22 +39,6 @@ fn need_nvidias_rules(f: &Fixture) -> Result<(), Skip> {
         .ok_or_else(|| Skip("AMD's GPUs have rules of their own".into()))
 }
 
-fn run(
-    f: &Fixture,
-    module: &Module,
-    name: &str,
-    shape: Launch,
-    len: usize,
-) -> gpu_rt::Result<Vec<i32>> {
-    let mut out = f.stream.zeroed(len)?;
-    // SAFETY: each caller gives as many elements as its kernel uses.
-    unsafe {
-        f.stream
-            .launch(&module.kernel::<(*mut i32,)>(name)?, shape, (&mut out,))?
-    };
-    f.stream.download(&out)
-}
-
 fn checked(f: &Fixture) -> Result<Fixture, Box<dyn Error>> {
     f.fresh_cpu(CpuOptions::new().checked(true))
 }
@@ -77,7 +61,7 @@ fn lanes_keep_in_step_through_volatile_memory(f: &Fixture) -> Outcome {
     ];
     let module = f.device.compile(include_str!("lockstep.cu"))?;
     for (name, expected) in kernels {
-        let results = run(f, &module, name, Launch::new(3, 128).shared_bytes(512), 384)?;
+        let results = f.output::<i32>(&module, name, Launch::new(3, 128).shared_bytes(512), 384)?;
         let expected = Vec::from_iter((0..384).map(|thread| expected(thread % 128)));
         assert_eq!(results, expected, "{name}");
     }
@@ -94,8 +78,8 @@ fn kernels_with_and_without_volatile_share_statics(f: &Fixture) -> Outcome {
         __global__ void set(int *out) { counter() = 7; }
         __global__ void get(int *out) { *(volatile int *)out = counter(); }",
     )?;
-    run(f, &module, "set", Launch::new(1, 1), 1)?;
-    assert_eq!(run(f, &module, "get", Launch::new(1, 1), 1)?, [7]);
+    f.value_of(&module, "set")?;
+    assert_eq!(f.value_of(&module, "get")?, 7);
     Ok(())
 }
 
@@ -113,9 +97,8 @@ fn kernels_with_and_without_volatile_agree_on_addresses(f: &Fixture) -> Outcome 
             __global__ void set(int *out) {{ int first = 0; *(volatile int *)out = 0; chosen = {address}; }}
             __global__ void get(int *out) {{ *out = chosen == one; }}"
         ))?;
-        run(f, &module, "set", Launch::new(1, 1), 1)?;
-        let is_equal = run(f, &module, "get", Launch::new(1, 1), 1)?;
-        assert_eq!(is_equal, [1], "{linkage} {address}");
+        f.value_of(&module, "set")?;
+        assert_eq!(f.value_of(&module, "get")?, 1, "{linkage} {address}");
     }
     Ok(())
 }
@@ -128,8 +111,8 @@ fn a_virtual_function_may_spin(f: &Fixture) -> Outcome {
         __global__ void make(int *) { waiter = new Waiter; }
         __global__ void use(int *out) { if (threadIdx.x == 0) waiter->wait(out), delete waiter; else *out = 1; }",
     )?;
-    run(f, &module, "make", Launch::new(1, 1), 1)?;
-    assert_eq!(run(f, &module, "use", Launch::new(1, 64), 1)?, [1]);
+    f.value_of(&module, "make")?;
+    assert_eq!(f.output::<i32>(&module, "use", Launch::new(1, 64), 1)?, [1]);
     Ok(())
 }
 
@@ -144,7 +127,7 @@ fn spinning_threads_and_blocks_finish(f: &Fixture) -> Outcome {
         assert!(each * multiprocessors >= 64, "{name}");
         // A GPU holds thousands of blocks, whose threads would take long to pass one lock.
         let blocks = (each * multiprocessors).min(256);
-        let out = run(f, &module, name, Launch::new(blocks, 64), 2)?;
+        let out = f.output::<i32>(&module, name, Launch::new(blocks, 64), 2)?;
         assert_eq!(out[0] as u32, blocks * 64, "{name}");
     }
     Ok(())
@@ -162,11 +145,8 @@ fn a_block_that_spins_on_a_trapped_one_ends(f: &Fixture) -> Outcome {
                 "__global__ void k(int *out) {{ if (blockIdx.x == {trapping}) __trap(); while (!{look}) {{}} }}"
             ))?;
             let block = format!("block ({trapping}, 0, 0)");
-            assert_fails(
-                run(&f, &module, "k", Launch::new(40, 32), 1),
-                DeviceLost,
-                &["trapped", &block],
-            );
+            let result = f.output::<i32>(&module, "k", Launch::new(40, 32), 1);
+            assert_fails(result, DeviceLost, &["trapped", &block]);
         }
     }
     Ok(())

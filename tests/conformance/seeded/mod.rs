@@ -21,10 +21,9 @@ use std::error::Error;
 
 use gpu_rt::{BackendKind, CompileOptions, CpuOptions, Device, Launch, Result};
 
-use crate::compile::value_of;
 use crate::dialect::IS_CLANG;
-use crate::harness::{Outcome, cases, skip};
-use crate::support::Fixture;
+use crate::harness::{Outcome, cases};
+use crate::support::{Fixture, digest};
 use inputs::Inputs;
 use kernel::{Generated, volume};
 
@@ -57,7 +56,7 @@ enum Casts {
 impl Casts {
     /// Returns the casts that this device supports. With g++, an out-of-range cast is an error.
     fn allowed_on(cpu: &Fixture) -> Result<Self> {
-        let is_clang = value_of(cpu, &cpu.device.compile(IS_CLANG)?, "k")? == 1;
+        let is_clang = cpu.evaluate(IS_CLANG)? == 1;
         Ok(if is_clang {
             Self::OutOfRange
         } else {
@@ -122,14 +121,6 @@ fn run(device: &Device, kernels: &[Generated], casts: Casts) -> Result<Vec<Vec<u
     Ok(results)
 }
 
-/// Returns the FNV-1a hash of `bytes`.
-fn digest(bytes: &[u8]) -> String {
-    let hash = bytes.iter().fold(0x811c_9dc5_u32, |hash, &byte| {
-        (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193)
-    });
-    format!("{hash:08x}")
-}
-
 /// A line for each kernel, with digests of its source and of its results for both kinds of casts.
 fn record(gpu: &Device) -> Result<String> {
     let kernels = generate(RECORDED_KERNELS);
@@ -158,9 +149,7 @@ fn expect_none(unlike: &[(&Generated, String)]) {
 }
 
 fn a_gpu_agrees_with_the_cpu(f: &Fixture) -> Outcome {
-    if !f.is(BackendKind::Cuda) {
-        return skip("it needs an NVIDIA GPU");
-    }
+    f.need_backend(BackendKind::Cuda, "it needs an NVIDIA GPU")?;
     if let Some(path) = std::env::var_os("GPU_RT_TEST_RECORD") {
         std::fs::write(path, record(&f.device)?)?;
     }

@@ -6,7 +6,6 @@ use std::error::Error;
 use gpu_rt::ErrorKind::Compile;
 use gpu_rt::{BackendKind, CompileOptions, CpuOptions, Launch, Module, WarpSize};
 
-use crate::compile::value_of;
 use crate::harness::{Outcome, Skip, cases};
 use crate::support::{Fixture, assert_fails, random};
 
@@ -198,7 +197,7 @@ fn one_warp_works_while_the_others_wait(f: &Fixture) -> Outcome {
             out[threadIdx.x] = 1000 * total + odd;
         }";
     for f in devices(f)? {
-        let kernel = f.device.compile(source)?.kernel::<(*mut i32, i32)>("k")?;
+        let kernel = f.kernel::<(*mut i32, i32)>(source, "k")?;
         for summer in 0..3 {
             let mut out = f.stream.zeroed(90)?;
             // SAFETY: 90 threads write an element each.
@@ -234,7 +233,7 @@ fn a_source_for_hip_keeps_the_hardwares_width(f: &Fixture) -> Outcome {
             let options = (chosen.into_iter()).fold(options.clone(), CompileOptions::warp_size);
             let [module, cached] = [(); 2].map(|()| f.device.compile_with(&source, &options));
             let (module, cached) = (module?, cached?);
-            let seen = value_of(f, &module, "k<0>")? as u32;
+            let seen = f.value_of(&module, "k<0>")? as u32;
             assert_eq!(
                 [seen, module.warp_size(), cached.warp_size()],
                 [expected; 3],
@@ -269,12 +268,8 @@ fn nothing_spans_a_wavefront_with_warps_of_32(f: &Fixture) -> Outcome {
     let source = "__global__ void k(int *out) {
         out[threadIdx.x] = __shfl_down_sync(~0u, threadIdx.x, 16, 64);
     }";
-    let kernel = f.device.compile(source)?.kernel::<(*mut i32,)>("k")?;
-    let mut out = f.stream.zeroed(64)?;
-    // SAFETY: the kernel writes an element for each thread.
-    unsafe { f.stream.launch(&kernel, Launch::new(1, 64), (&mut out,))? };
-    let expected: Vec<i32> = (0..64).map(|thread| thread | 16).collect();
-    assert_eq!(f.stream.download(&out)?, expected);
+    let out = f.output::<i32>(&f.device.compile(source)?, "k", Launch::new(1, 64), 64)?;
+    assert_eq!(out, Vec::from_iter((0..64).map(|thread| thread | 16)));
     if f.is(BackendKind::Hip) {
         let source = "#include <hip/hip_runtime.h>\n__global__ void k() { __ballot64(1); }";
         let options = CompileOptions::new().warp_size(WarpSize::Cuda);
