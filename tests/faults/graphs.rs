@@ -52,6 +52,8 @@ fn child_graphs_and_branches(rig: &Rig) -> Outcome {
     Ok(())
 }
 
+/// The closure returns `Err(None)` to abandon the capture. The buffer that it made must stay
+/// usable.
 fn abandoned_captures(rig: &Rig) -> Outcome {
     let (stream, mut made) = (twice!(rig, rig.device.stream()), None);
     let mut abandon = || {
@@ -93,7 +95,7 @@ fn changed_launches(rig: &Rig) -> Outcome {
         rig,
         stream.capture_returning(|s| s.node(&[], |s| step(s, &kernel, &old, &mut result, 1)))
     );
-    // SAFETY: the kernel touches one element of each.
+    // SAFETY: the kernel touches one element of each buffer.
     twice!(rig, unsafe {
         graph.set_launch(
             node,

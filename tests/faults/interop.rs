@@ -14,23 +14,27 @@ scenarios! {
     tensors,
 }
 
-/// Creates a handle as another library would. The spy can fail these calls too.
-fn made(rig: &Rig, make: impl Fn(&Vendor) -> Option<Raw>) -> Result<Raw> {
+/// Calls the vendor directly, as another library would, and retries until `make` succeeds, since
+/// errors are injected into these calls too.
+fn call_vendor(rig: &Rig, make: impl Fn(&Vendor) -> Option<Raw>) -> Result<Raw> {
     loop {
         if let Some(raw) = make(&Vendor::of(&rig.device).unwrap()) {
             return Ok(raw);
         }
+        // Leave the loop if the device is lost, since `make` would then fail for ever.
         twice!(rig, rig.device.available_memory());
     }
 }
 
+/// Destroys a stream, as the library that owns it would.
+///
 /// # Safety
 ///
-/// The stream is live, and is not used again.
+/// The stream must be live, and the caller must not use it again.
 unsafe fn destroy(rig: &Rig, stream: Raw) -> Result<Raw> {
-    made(rig, |vendor| {
-        // SAFETY: the caller guarantees a live stream that is not used again. A call that the spy
-        // fails destroys nothing, so a retry is not a double free.
+    call_vendor(rig, |vendor| {
+        // SAFETY: the caller guarantees a live stream that is not used again. A call with an
+        // injected error destroys nothing, so a retry is not a double free.
         unsafe { vendor.call("StreamDestroy", &[stream as usize]) }.then_some(stream)
     })
 }
@@ -44,13 +48,14 @@ fn need_cuda(rig: &Rig) -> Outcome {
     }
 }
 
+/// A "busy block" is cached memory that another stream's queued work still uses.
 fn a_borrowed_stream_whose_last_call_takes_a_busy_block(rig: &Rig) -> Outcome {
     need_cuda(rig)?;
     let (ours, raw) = (
         twice!(rig, rig.device.stream()),
-        made(rig, |vendor| vendor.stream(0))?,
+        call_vendor(rig, |vendor| vendor.stream(0))?,
     );
-    // SAFETY: the stream is live until the result is dropped, and no buffer is read.
+    // SAFETY: the stream is live until `theirs` is dropped, and no buffer is read.
     unsafe {
         let theirs = twice!(rig, rig.device.stream_from_raw(raw, Ownership::Borrowed));
         for _ in 0..5 {
@@ -77,8 +82,8 @@ fn a_borrowed_stream_that_is_destroyed_with_work_queued(rig: &Rig) -> Outcome {
         twice!(rig, ours.zeroed(100)),
     );
     let pool = twice!(rig, rig.device.memory_pool());
-    let raw = made(rig, |vendor| vendor.stream(0))?;
-    // SAFETY: the stream is live until each result is dropped.
+    let raw = call_vendor(rig, |vendor| vendor.stream(0))?;
+    // SAFETY: the stream is live until each `Stream` that borrows it is dropped.
     let borrow = || unsafe { rig.device.stream_from_raw(raw, Ownership::Borrowed) };
 
     let theirs = twice!(rig, borrow());
@@ -91,7 +96,7 @@ fn a_borrowed_stream_that_is_destroyed_with_work_queued(rig: &Rig) -> Outcome {
     let (mut lent, layout) = (twice!(rig, ours.zeroed::<u8>(1)), Layout::contiguous(&[1])?);
     let tensor = twice!(rig, theirs.export_dlpack(&mut lent, &layout));
     drop(theirs);
-    // SAFETY: nothing holds the stream.
+    // SAFETY: the stream is live, and every `Stream` that borrowed it has been dropped.
     unsafe { destroy(rig, raw)? };
 
     drop((x, pooled, tensor));
@@ -103,11 +108,11 @@ fn a_borrowed_stream_that_is_destroyed_with_work_queued(rig: &Rig) -> Outcome {
 fn handles_that_are_handed_over(rig: &Rig) -> Outcome {
     let (ours, values) = (twice!(rig, rig.device.stream()), numbers(100, 1));
     let (stream, event) = (
-        made(rig, |vendor| vendor.stream(0))?,
-        made(rig, Vendor::event)?,
+        call_vendor(rig, |vendor| vendor.stream(0))?,
+        call_vendor(rig, Vendor::event)?,
     );
     // SAFETY: after the output pointer, `Malloc` takes a size.
-    let memory = made(rig, |vendor| unsafe { vendor.make("Malloc", [400, 0]) })?;
+    let memory = call_vendor(rig, |vendor| unsafe { vendor.make("Malloc", [400, 0]) })?;
     // SAFETY: each handle is new, and its ownership passes to gpu-rt. The memory is written before
     // it is read.
     let (stream, event, mut buffer) = unsafe {
@@ -136,7 +141,7 @@ fn tensors(rig: &Rig) -> Outcome {
     drop(buffer);
     assert_eq!(twice!(rig, a.download(tensor.view())), values);
     drop(tensor);
-    // This first `trim` runs the tensor's deleter, so that the next can free the memory.
+    // Run the tensor's deleter now, so that the `trim` after the scenario can free the memory.
     twice!(rig, rig.device.trim());
     Ok(())
 }

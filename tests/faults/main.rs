@@ -1,10 +1,12 @@
-//! Fault injection: fails each vendor call that each kind of operation makes, one at a time.
+//! Fault injection: checks how gpu-rt behaves when a call to CUDA or HIP returns an error.
 //!
-//! A "scenario" is a short program that uses gpu-rt. `verdict.rs` runs it once for each call that
-//! it makes, with the spy (`tests/doubles/spy`) failing that call.
+//! A "scenario" is a short program that uses gpu-rt. `verdict.rs` runs it many times, and each time
+//! one of its vendor calls is made to return an error. The errors come from the "spy"
+//! (`tests/doubles/spy`), a library that gpu-rt loads in place of the vendor's.
 //!
-//! The calls go to the spy's mock, the lazy CUDA. Set `GPU_RT_TEST_FAULTS` to `cuda` or `hip` to
-//! use that real library instead.
+//! By default the spy forwards all other calls to the "lazy CUDA", a mock that needs no GPU and
+//! runs queued work as late as possible. Set `GPU_RT_TEST_FAULTS` to `cuda` or `hip` to forward
+//! them to that real library instead.
 
 mod graphs;
 mod interop;
@@ -24,6 +26,7 @@ use vendor_spy::Spy;
 
 type Scenario = (&'static str, fn(&rig::Rig) -> rig::Outcome);
 
+/// Defines `SCENARIOS`, a module's list of scenarios with their names.
 macro_rules! scenarios {
     ($($scenario:ident),* $(,)?) => {
         pub const SCENARIOS: &[$crate::Scenario] = &[$((stringify!($scenario), $scenario)),*];
@@ -35,7 +38,9 @@ fn main() -> Result<ExitCode, Box<dyn std::error::Error>> {
     let real = std::env::var("GPU_RT_TEST_FAULTS").ok();
     let real = real.filter(|name| !name.is_empty());
     let backend = real.as_deref().unwrap_or("cuda").parse()?;
-    // SAFETY: this is the only thread, and it has not used a device.
+    // SAFETY: installing the spy sets an environment variable, and no other thread exists to read
+    // the environment meanwhile. No device has been opened, so gpu-rt has not loaded a vendor
+    // library.
     let spy = unsafe { real.map_or_else(|| Spy::over_lazy_cuda(), |_| Spy::over(backend))? };
     let files = [
         graphs::SCENARIOS,

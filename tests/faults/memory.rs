@@ -18,8 +18,8 @@ scenarios! {
     modules_and_variables,
 }
 
-/// Each buffer is dropped while another stream has still to read it.
-fn hand_over(rig: &Rig) -> Outcome {
+/// Drops each batch while another stream's read of it is still queued.
+fn drop_while_in_use(rig: &Rig) -> Outcome {
     let [a, b] = rig.streams()?;
     let mut results = twice!(rig, b.zeroed::<u32>(2));
     for index in 0..2 {
@@ -33,12 +33,12 @@ fn hand_over(rig: &Rig) -> Outcome {
 }
 
 fn cached_memory_is_reused(rig: &Rig) -> Outcome {
-    hand_over(rig)
+    drop_while_in_use(rig)
 }
 
 fn uncached_memory_is_freed(rig: &Rig) -> Outcome {
     rig.device.set_memory_cache_limit(Some(0))?;
-    let outcome = hand_over(rig);
+    let outcome = drop_while_in_use(rig);
     rig.device.set_memory_cache_limit(None)?;
     outcome
 }
@@ -68,8 +68,8 @@ fn managed_memory(rig: &Rig) -> Outcome {
     Ok(())
 }
 
-/// Like `twice`, for a call that gives its argument back.
-fn with_value<T, U>(
+/// Like `twice!`, for a call that takes a value and returns it inside the error on failure.
+fn twice_with<T, U>(
     rig: &Rig,
     value: T,
     call: impl Fn(T) -> Result<U, Rejected<T>>,
@@ -84,11 +84,11 @@ fn registered_memory(rig: &Rig) -> Outcome {
     rig.need(Feature::RegisteredMemory)?;
     let (stream, buffer) = (twice!(rig, rig.device.stream()), vec![0_u32; 100]);
     let ones = twice!(rig, stream.upload(&[1; 100]));
-    let mut registered = with_value(rig, buffer, |values| rig.device.register(values))?;
+    let mut registered = twice_with(rig, buffer, |values| rig.device.register(values))?;
     twice!(rig, stream.copy(&ones, &mut registered));
-    let values = with_value(rig, registered, |registered| registered.into_vec())?;
+    let values = twice_with(rig, registered, |registered| registered.into_vec())?;
     assert_eq!(values, [1; 100]);
-    let mut dropped = with_value(rig, values, |values| rig.device.register(values))?;
+    let mut dropped = twice_with(rig, values, |values| rig.device.register(values))?;
     twice!(rig, stream.copy(&ones, &mut dropped));
     Ok(())
 }

@@ -1,4 +1,5 @@
-//! Helpers for the fault-injection scenarios.
+//! Helpers for the fault-injection scenarios: short programs that are run many times, each time
+//! with a different vendor call failing. See `main.rs`.
 
 use std::cell::RefCell;
 
@@ -7,6 +8,7 @@ use vendor_spy::Step;
 
 pub const KIB: usize = 1 << 10;
 
+/// Why a scenario ended early.
 pub enum Stop {
     Failed(Error),
     Skipped(String),
@@ -23,8 +25,9 @@ pub type Outcome = Result<(), Stop>;
 /// The devices that a scenario runs on, and the errors that it has met.
 pub struct Rig {
     pub device: Device,
+    /// A second device of the same backend, if there is one.
     pub peer: Option<Device>,
-    /// The errors after which `twice!` retried a call.
+    /// The errors after which the scenario continued, usually by a retry in `twice!`.
     pub errors: RefCell<Vec<Error>>,
 }
 
@@ -44,6 +47,7 @@ macro_rules! twice {
 pub(crate) use twice;
 
 impl Rig {
+    /// Skips the scenario if the device lacks `feature`.
     pub fn need(&self, feature: Feature) -> Outcome {
         let lacking = || Stop::Skipped(format!("the device lacks {feature:?}"));
         self.device
@@ -59,12 +63,15 @@ impl Rig {
         ])
     }
 
+    /// Loads the kernel that [`step`] launches.
     pub fn kernel(&self) -> Result<Kernel<Step>> {
         let module = twice!(self, vendor_spy::module(&self.device));
         Ok(twice!(self, module.kernel("step")))
     }
 }
 
+/// Returns `len` seeded random numbers. They repeat with a prime period, so that data copied to a
+/// wrong offset is unlikely to match.
 pub fn numbers(len: usize, seed: u64) -> Vec<u32> {
     let mut block = [0; 1021];
     fastrand::Rng::with_seed(seed).fill(bytemuck::cast_slice_mut(&mut block));
@@ -73,6 +80,7 @@ pub fn numbers(len: usize, seed: u64) -> Vec<u32> {
     numbers
 }
 
+/// Launches a kernel that sets `to[i] = 3 * from[i] + 1` for each `i` below `len`.
 pub fn step(
     stream: &Stream,
     kernel: &Kernel<Step>,

@@ -29,6 +29,7 @@ fn launches(rig: &Rig) -> Outcome {
     Ok(())
 }
 
+/// Returns a counter, and a closure that increments it.
 fn counter() -> (Arc<AtomicU32>, impl Fn() + Clone + Send + 'static) {
     let count = Arc::new(AtomicU32::new(0));
     (Arc::clone(&count), move || _ = count.fetch_add(1, SeqCst))

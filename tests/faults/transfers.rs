@@ -15,7 +15,8 @@ scenarios! {
     peer_copies,
 }
 
-/// The upload follows one stream's work, and the download the other's.
+/// Alternates between two streams, so that the upload and the download must each wait for the other
+/// stream.
 fn round_trip(rig: &Rig, len: usize) -> Outcome {
     let ([a, b], values) = (rig.streams()?, numbers(len, 1));
     let mut buffer = twice!(rig, a.zeroed(len));
@@ -79,7 +80,8 @@ fn peer_copies(rig: &Rig) -> Outcome {
     let peer = peer.ok_or(Stop::Skipped("the backend has one device".into()))?;
     let (near, far) = (twice!(rig, rig.device.stream()), twice!(rig, peer.stream()));
     let (pool, values) = (twice!(rig, peer.memory_pool()), numbers(100, 1));
-    // HIP relays a copy to a pool's memory.
+    // On HIP, gpu-rt copies to another device's pool memory through a temporary buffer, so use a
+    // pool to reach that path.
     let mut there = twice!(rig, far.zeroed_in(&pool, 100));
     let mut here = twice!(rig, near.upload(&values));
     twice!(rig, near.copy(&here, &mut there));

@@ -1,7 +1,16 @@
-//! Runs a scenario once for each vendor call, with that call failing, and checks the outcome.
+//! Runs a scenario (see `main.rs`) once for each vendor call that it makes, with an error injected
+//! into that call, and checks each run.
 //!
-//! gpu-rt must recover or report the injected error, a retry must succeed, and no handle may leak.
-//! After an injected kernel fault, every call must return `DeviceLost`.
+//! The spy (`tests/doubles/spy`) injects the errors and tracks vendor handles. What gpu-rt must do
+//! depends on the error:
+//!
+//! - `Unknown`: either handle it, or return an error that carries its code. The scenario then
+//!   repeats the gpu-rt call (see `twice!`), and that retry must succeed.
+//! - `OutOfMemory`: release its caches and retry by itself, so that the scenario sees no error.
+//! - `Fault`, an imitated kernel fault: report `DeviceLost`, and no other error, from then on.
+//!
+//! In every run the scenario's assertions must hold, and the spy must find no misuse, such as a
+//! double free. No handle may leak, except on a lost device or when unmapping its memory failed.
 
 use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -15,12 +24,12 @@ use vendor_spy::{Call, Failure, Handle, Report, Spy};
 
 use crate::rig::{Outcome, Rig, Stop};
 
-/// How many calls of each function are failed on a real device, where one wait may poll thousands
-/// of times.
-const MOST_REAL_CALLS: usize = 40;
+/// The most calls of one function that get an injected error on a real device, where one wait may
+/// poll thousands of times.
+const MAX_REAL_CALLS: usize = 40;
 /// The functions whose out-of-memory error gpu-rt must handle by releasing its caches and retrying.
 /// A graph launch is not listed, since a retry could repeat its first steps.
-const MEMORY_TAKERS: [&str; 12] = [
+const ALLOCATORS: [&str; 12] = [
     "Malloc",
     "MallocManaged",
     "Malloc3DArray",
@@ -35,33 +44,43 @@ const MEMORY_TAKERS: [&str; 12] = [
     "LaunchKernel",
 ];
 
+/// Totals over all scenarios, for the summary line. Each injected error is counted once.
 #[derive(Default)]
 struct Tally {
+    /// The vendor functions into which an error was injected.
     functions: BTreeSet<&'static str>,
+    /// Errors that gpu-rt returned to the scenario.
     reported: usize,
-    made_good: usize,
+    /// Errors that gpu-rt recovered from, or had no caller to return to, as in a `drop`.
+    unreported: usize,
+    /// Kernel faults, each of which lost the devices.
     lost: usize,
 }
 
 static TALLY: Mutex<Option<Tally>> = Mutex::new(None);
-/// The ordinal of the first device of the lazy CUDA that is not lost.
-static FIRST_WORKING: AtomicUsize = AtomicUsize::new(0);
+/// How many of the mock CUDA's devices have been lost. A lost device never recovers, so later runs
+/// open the ordinals from this one up. It stays 0 on real devices, where no kernel fault is
+/// injected.
+static LOST_DEVICES: AtomicUsize = AtomicUsize::new(0);
 
+/// Returns the summary line, and resets the totals.
 pub fn tally() -> String {
     let tally = TALLY.lock().unwrap().take().unwrap_or_default();
     format!(
-        "{} failed calls of {} functions: {} were reported, {} were made good or had nobody to \
-         report to, and {} lost the device",
-        tally.reported + tally.made_good + tally.lost,
+        "{} failed calls of {} functions: {} were reported, {} were handled without an \
+         error, and {} lost the device",
+        tally.reported + tally.unreported + tally.lost,
         tally.functions.len(),
         tally.reported,
-        tally.made_good,
+        tally.unreported,
         tally.lost
     )
 }
 
+/// What happened in one run of a scenario.
 struct Run {
     outcome: Outcome,
+    /// The errors that gpu-rt returned, and after which the scenario continued.
     errors: Vec<Error>,
     report: Report,
     devices: Vec<Device>,
@@ -69,17 +88,15 @@ struct Run {
 
 /// Opens the `index`th device that is not lost.
 pub fn open(backend: BackendKind, index: usize) -> gpu_rt::Result<Device> {
-    Device::open(&format!(
-        "{backend}:{}",
-        FIRST_WORKING.load(Relaxed) + index
-    ))
+    Device::open(&format!("{backend}:{}", LOST_DEVICES.load(Relaxed) + index))
 }
 
+/// Runs the scenario once. `injection` is the vendor call that is to fail, and its error.
 fn run(
     spy: &Spy,
     backend: BackendKind,
     scenario: fn(&Rig) -> Outcome,
-    doomed: Option<(Call, Failure)>,
+    injection: Option<(Call, Failure)>,
 ) -> Result<Run, String> {
     let rig = Rig {
         device: open(backend, 0).map_err(|error| error.to_string())?,
@@ -92,12 +109,14 @@ fn run(
         .cloned()
         .collect();
     let trim = || devices.iter().for_each(|device| drop(device.trim()));
-    spy.start(doomed);
+    spy.start(injection);
     let outcome = catch_unwind(AssertUnwindSafe(|| scenario(&rig)));
-    // The first `trim` exposes releases to failure too. The second frees what a failed query made
-    // the first one keep.
+    // Release the cached memory before stopping the spy, so that errors are injected into those
+    // releases too.
     trim();
     let report = spy.stop();
+    // If the error hit a query, the first `trim` could not tell that some memory was idle, and kept
+    // it. Release that memory now, so that it does not count as a leak.
     trim();
     Ok(Run {
         outcome: outcome.map_err(|_| "the scenario panicked")?,
@@ -107,16 +126,18 @@ fn run(
     })
 }
 
-fn ensure(is_so: bool, otherwise: impl FnOnce() -> String) -> Result<(), String> {
-    is_so.then_some(()).ok_or_else(otherwise)
+fn ensure(condition: bool, message: impl FnOnce() -> String) -> Result<(), String> {
+    condition.then_some(()).ok_or_else(message)
 }
 
-fn judge_survival(spy: &Spy, run: &Run, doomed: Option<(Call, Failure)>) -> Result<(), String> {
+/// Checks a run that did not lose the device: the scenario finished, gpu-rt returned no error but
+/// an injected `Unknown`, no handle leaked, and the vendor's last-error slot is clear.
+fn check_recovery(spy: &Spy, run: &Run, injection: Option<(Call, Failure)>) -> Result<(), String> {
     if let Err(Stop::Failed(error)) = &run.outcome {
-        return Err(format!("a second try failed too: {error}"));
+        return Err(format!("the scenario's retry failed too: {error}"));
     }
     if let Some(first) = run.errors.first() {
-        let code = doomed.map(|(_, failure)| failure as i64);
+        let code = injection.map(|(_, failure)| failure as i64);
         ensure(code == Some(Failure::Unknown as i64), || {
             format!("there should be no error: {first}")
         })?;
@@ -126,10 +147,11 @@ fn judge_survival(spy: &Spy, run: &Run, doomed: Option<(Call, Failure)>) -> Resu
     }
     // If unmapping failed, the memory may still be mapped, so gpu-rt cannot release it.
     let is_unmapping = |name: &str| name.ends_with("MemUnmap") || name.ends_with("MemRelease");
-    let may_be_mapped = doomed.is_some_and(|(call, _)| is_unmapping(call.function));
+    let may_be_mapped = injection.is_some_and(|(call, _)| is_unmapping(call.function));
     let is_excused =
         |kind: &Handle| may_be_mapped && matches!(kind, Handle::PhysicalMemory | Handle::Addresses);
-    // The thread that watches futures may drop the last reference to a stream, so allow it time.
+    // gpu-rt's background thread that wakes futures may hold the last reference to a stream, so
+    // wait up to a second for the handles to be released.
     let start = Instant::now();
     let leaked = loop {
         let mut live = spy.live_handles();
@@ -145,7 +167,9 @@ fn judge_survival(spy: &Spy, run: &Run, doomed: Option<(Call, Failure)>) -> Resu
     })
 }
 
-fn judge_loss(run: &Run) -> Result<(), String> {
+/// Checks a run that had a kernel fault: every error that the scenario saw is `DeviceLost`, and new
+/// calls on each device fail with it too.
+fn check_loss(run: &Run) -> Result<(), String> {
     let later: Vec<_> = (run.devices.iter())
         .flat_map(|device| [device.available_memory().err(), device.stream().err()])
         .collect();
@@ -163,74 +187,84 @@ fn judge_loss(run: &Run) -> Result<(), String> {
     Ok(())
 }
 
-fn judge(spy: &Spy, run: &Run, doomed: Option<(Call, Failure)>) -> Result<(), String> {
-    let is_lost = run.report.has_failed && doomed.is_some_and(|(_, how)| how == Failure::Fault);
+/// Checks a run by the rules in this module's docs, adds it to the tally, and resets the spy.
+fn check_run(spy: &Spy, run: &Run, injection: Option<(Call, Failure)>) -> Result<(), String> {
+    let is_lost = run.report.was_injected && matches!(injection, Some((_, Failure::Fault)));
     let verdict = if is_lost {
-        FIRST_WORKING.fetch_add(run.devices.len(), Relaxed);
-        judge_loss(run)
+        LOST_DEVICES.fetch_add(run.devices.len(), Relaxed);
+        check_loss(run)
     } else {
-        judge_survival(spy, run, doomed)
+        check_recovery(spy, run, injection)
     };
-    spy.write_off_handles();
+    // Keep this run's leaks and last error from failing the next run.
+    spy.ignore_live_handles();
     spy.take_last_error();
-    if let Some((call, _)) = doomed.filter(|_| run.report.has_failed) {
+    if let Some((call, _)) = injection.filter(|_| run.report.was_injected) {
         let mut tally = TALLY.lock().unwrap();
         let tally = tally.get_or_insert_default();
         tally.functions.insert(call.function);
         match run.errors.is_empty() {
             _ if is_lost => tally.lost += 1,
-            true => tally.made_good += 1,
+            true => tally.unreported += 1,
             false => tally.reported += 1,
         }
     }
-    let complaints = spy.take_complaints();
-    verdict.and(ensure(complaints.is_empty(), || complaints.join("; ")))
+    let misuses = spy.take_complaints();
+    verdict.and(ensure(misuses.is_empty(), || misuses.join("; ")))
 }
 
-fn failures_of(spy: &Spy, function: &str, clean: &Report) -> impl Iterator<Item = Failure> {
-    // A captured launch allocates no device memory.
-    let is_recorded = function.ends_with("LaunchKernel")
-        && (clean.calls.keys()).any(|name| name.ends_with("BeginCapture"));
-    let takes_memory = !is_recorded && MEMORY_TAKERS.iter().any(|name| function.ends_with(name));
-    // The calls that only switch contexts never report a kernel's fault.
+/// Returns the errors to inject into each call of `function`. `baseline` lists the calls of a run
+/// with no injection.
+fn failures_for(spy: &Spy, function: &str, baseline: &Report) -> impl Iterator<Item = Failure> {
+    // A captured launch allocates no device memory, so scenarios that capture get no `OutOfMemory`
+    // at a launch.
+    let is_captured = function.ends_with("LaunchKernel")
+        && (baseline.calls.keys()).any(|name| name.ends_with("BeginCapture"));
+    let allocates = !is_captured && ALLOCATORS.iter().any(|name| function.ends_with(name));
+    // Only the mock CUDA can imitate a kernel fault. CUDA's `cuCtx` calls, which gpu-rt uses only
+    // to get and set the current context, never report one.
     let can_fault = spy.is_lazy() && !function.starts_with("cuCtx");
     [Failure::Unknown]
         .into_iter()
-        .chain(takes_memory.then_some(Failure::OutOfMemory))
+        .chain(allocates.then_some(Failure::OutOfMemory))
         .chain(can_fault.then_some(Failure::Fault))
 }
 
+/// Tests one scenario. A baseline run with no injection shows which vendor functions it calls. Each
+/// call of each of those functions then gets one run for each error.
 pub fn fail_each_call(
     spy: &Spy,
     backend: BackendKind,
     scenario: fn(&Rig) -> Outcome,
 ) -> Result<Completion, String> {
-    let clean = run(spy, backend, scenario, None)?;
-    if let Err(Stop::Skipped(reason)) = clean.outcome {
+    let baseline = run(spy, backend, scenario, None)?;
+    if let Err(Stop::Skipped(reason)) = baseline.outcome {
         return Ok(Completion::ignored_with(reason));
     }
-    judge(spy, &clean, None)?;
-    let (mut faults, mut has_reported) = (Vec::new(), false);
-    for &function in clean.report.calls.keys() {
-        for failure in failures_of(spy, function, &clean.report) {
-            let most = if spy.is_lazy() {
+    check_run(spy, &baseline, None)?;
+    let (mut violations, mut has_reported) = (Vec::new(), false);
+    for &function in baseline.report.calls.keys() {
+        for failure in failures_for(spy, function, &baseline.report) {
+            let limit = if spy.is_lazy() {
                 usize::MAX
             } else {
-                MOST_REAL_CALLS
+                MAX_REAL_CALLS
             };
-            for call in (0..most).map(|number| Call { function, number }) {
-                let doomed = Some((call, failure));
-                let describe = |fault| format!("{failure:?} at {call:?}: {fault}");
-                let run = run(spy, backend, scenario, doomed).map_err(describe)?;
-                faults.extend(judge(spy, &run, doomed).map_err(describe).err());
+            for call in (0..limit).map(|number| Call { function, number }) {
+                let injection = Some((call, failure));
+                let describe = |why| format!("{failure:?} at {call:?}: {why}");
+                let run = run(spy, backend, scenario, injection).map_err(describe)?;
+                violations.extend(check_run(spy, &run, injection).map_err(describe).err());
                 has_reported |= !run.errors.is_empty();
-                if !run.report.has_failed {
+                // The scenario did not call the function this many times, so every call is covered.
+                if !run.report.was_injected {
                     break;
                 }
             }
         }
     }
-    ensure(faults.is_empty(), || faults.join("\n"))?;
-    ensure(has_reported, || "no failure was ever reported".into())?;
+    ensure(violations.is_empty(), || violations.join("\n"))?;
+    // A scenario that never sees an error has not tested any retry.
+    ensure(has_reported, || "no injected error was reported".into())?;
     Ok(Completion::Completed)
 }

@@ -4,9 +4,11 @@ use gpu_rt::{BackendKind, ErrorKind};
 use libtest_mimic::{Completion, Failed};
 use vendor_spy::{Call, Failure, Spy};
 
+/// Makes the driver reject a compiled module, and checks that the error names both NVRTC's version
+/// and the driver's.
 pub fn are_named(spy: &Spy, backend: BackendKind) -> Result<Completion, Failed> {
     if backend != BackendKind::Cuda {
-        return Ok(Completion::ignored_with("it is about CUDA"));
+        return Ok(Completion::ignored_with("the test needs CUDA"));
     }
     let device = crate::verdict::open(backend, 0)?;
     let (function, number) = ("cuModuleLoadDataEx", 0);

@@ -38,7 +38,7 @@ fn stem(function: &str) -> &str {
 ///
 /// # Safety
 ///
-/// `function` has just succeeded with these arguments.
+/// `function` must have just succeeded with these arguments, since this reads its output pointer.
 unsafe fn made_by(function: &str, arguments: &Arguments) -> Option<(Handle, usize)> {
     let (kind, output) = match stem(function) {
         "HostRegister" => return Some((Handle::Registration, arguments.0[0])),
@@ -63,6 +63,7 @@ unsafe fn made_by(function: &str, arguments: &Arguments) -> Option<(Handle, usiz
     Some((kind, unsafe { *arguments.output(output) }))
 }
 
+/// Returns the handle that a call releases, if any.
 fn released_by(function: &str, arguments: &Arguments) -> Option<(Handle, usize)> {
     let kind = match stem(function) {
         "Free" => Handle::Memory,
@@ -89,9 +90,10 @@ fn released_by(function: &str, arguments: &Arguments) -> Option<(Handle, usize)>
 #[derive(Default)]
 pub(crate) struct Ledger {
     live: BTreeSet<(Handle, usize)>,
-    /// Handles that are live but do not count as leaks: the spy failed their release, or a test
-    /// wrote them off.
-    written_off: BTreeSet<(Handle, usize)>,
+    /// Handles that are live but do not count as leaks: an error was injected into their release,
+    /// or they were live at a call of `ignore_live`.
+    ignored: BTreeSet<(Handle, usize)>,
+    /// A description of each misuse found, such as a double free.
     pub(crate) complaints: Vec<String>,
 }
 
@@ -102,17 +104,20 @@ impl Ledger {
         let Some(handle) = released_by(function, arguments) else {
             return;
         };
-        if !self.live.remove(&handle) && !self.written_off.remove(&handle) {
+        if !self.live.remove(&handle) && !self.ignored.remove(&handle) {
             self.complaints.push(format!(
                 "{function} was given {handle:x?}, which is not live"
             ));
         }
-        self.written_off.extend(will_fail.then_some(handle));
+        self.ignored.extend(will_fail.then_some(handle));
     }
 
+    /// Records the handle that a call created. A release that the library rejected is a misuse,
+    /// unless a kernel fault caused that.
+    ///
     /// # Safety
     ///
-    /// `function` has just returned `status` for these arguments.
+    /// `function` must have just returned `status` for these arguments.
     pub(crate) unsafe fn after(&mut self, function: &str, arguments: &Arguments, status: u32) {
         if status == 0 {
             // SAFETY: the status is 0, so the call has just succeeded.
@@ -127,7 +132,7 @@ impl Ledger {
         self.live.iter().copied().collect()
     }
 
-    pub(crate) fn write_off(&mut self) {
-        self.written_off.append(&mut self.live);
+    pub(crate) fn ignore_live(&mut self) {
+        self.ignored.append(&mut self.live);
     }
 }

@@ -21,7 +21,8 @@ pub use ledger::Handle;
 use ledger::Ledger;
 use thunks::{Arguments, Function};
 
-/// The signature of the kernel `step`: `(from, to, times, add, n, dawdle)`. `dawdle` is a delay.
+/// The signature of the kernel `step`: `(from, to, times, add, n, dawdle)`. Each of `n` threads
+/// spins `dawdle` times, then sets `to[i] = times * from[i] + add`.
 pub type Step = (*const u32, *mut u32, u32, u32, u32, u32);
 
 /// A status that the spy can inject. The numbers are the same in CUDA's two APIs and in HIP.
@@ -33,7 +34,7 @@ pub enum Failure {
     OutOfMemory = 2,
     /// The driver cannot read the code.
     InvalidImage = 200,
-    /// A kernel has faulted. Only the lazy CUDA supports this: it loses every device in use.
+    /// A kernel has faulted. Only the lazy CUDA supports this: every device opened so far is lost.
     Fault = 700,
 }
 
@@ -50,33 +51,35 @@ pub struct Call {
 pub struct Report {
     /// The number of calls to each function, except those that only read the last error.
     pub calls: BTreeMap<&'static str, usize>,
-    /// Whether the call chosen to fail was reached.
-    pub has_failed: bool,
+    /// Whether the call chosen to fail was reached, so that its error was injected.
+    pub was_injected: bool,
 }
 
 /// The library to which the spy forwards calls.
-enum Behind {
+enum Target {
     Lazy,
     Real(HashMap<String, Function>),
 }
 
 #[derive(Default)]
 struct State {
-    doomed: Option<(Call, Failure)>,
+    /// The call that is to fail, and the error that it returns.
+    injection: Option<(Call, Failure)>,
     report: Report,
     ledger: Ledger,
 }
 
 /// The one spy of this process.
 pub struct Spy {
-    behind: Behind,
+    target: Target,
     state: Mutex<State>,
 }
 
 static SPY: OnceLock<Spy> = OnceLock::new();
 
 thread_local! {
-    /// The runtime's last-error slot for injected failures, which the library behind never saw.
+    /// The spy's own last-error slot, as `cudaGetLastError` reads it. It holds injected errors,
+    /// which the library that the spy forwards to never saw.
     static LAST_ERROR: Cell<u32> = const { Cell::new(0) };
 }
 
@@ -87,19 +90,22 @@ impl Spy {
     ///
     /// # Safety
     ///
-    /// No other thread reads the environment, and gpu-rt has not looked for CUDA.
+    /// No other thread may be reading the environment, since this sets `GPU_RT_LIBRARY_PATH`.
+    /// gpu-rt must not have looked for CUDA yet, since it keeps the libraries that it first loads.
     pub unsafe fn over_lazy_cuda() -> Installed {
         let names = lazy::names().map(String::from).collect();
         let files = ["libcuda.so.1", "libcudart.so.13"].map(String::from);
         // SAFETY: the caller guarantees that no other thread reads the environment.
-        unsafe { Self::install(Behind::Lazy, names, &files, None) }
+        unsafe { Self::install(Target::Lazy, names, &files, None) }
     }
 
     /// Installs the spy over this machine's real CUDA or HIP.
     ///
     /// # Safety
     ///
-    /// No other thread reads the environment, and gpu-rt has not looked for that backend.
+    /// No other thread may be reading the environment, since this sets `GPU_RT_LIBRARY_PATH`.
+    /// gpu-rt must not have looked for that backend yet, since it keeps the libraries that it first
+    /// loads.
     pub unsafe fn over(backend: BackendKind) -> Installed {
         let (mut paths, mut files) = (Vec::new(), Vec::new());
         if backend == BackendKind::Cuda {
@@ -118,66 +124,69 @@ impl Spy {
         // gpu-rt must still find the compiler library, which is in the real runtime's folder.
         let beside = paths.last().and_then(|runtime| runtime.parent());
         // SAFETY: the caller guarantees that no other thread reads the environment.
-        unsafe { Self::install(Behind::Real(functions), names, &files, beside) }
+        unsafe { Self::install(Target::Real(functions), names, &files, beside) }
     }
 
+    /// Creates the spy, and the libraries that pass their calls to it. See [`thunks::install`].
+    ///
     /// # Safety
     ///
-    /// No other thread reads the environment.
+    /// No other thread may be reading the environment, since this sets `GPU_RT_LIBRARY_PATH`.
     unsafe fn install(
-        behind: Behind,
+        target: Target,
         names: Vec<String>,
         files: &[String],
-        also: Option<&Path>,
+        extra_folder: Option<&Path>,
     ) -> Installed {
         let state = Mutex::default();
-        let installed = SPY.set(Self { behind, state });
+        let installed = SPY.set(Self { target, state });
         installed.map_err(|_| "this process has a spy already")?;
         // SAFETY: the caller guarantees that no other thread reads the environment.
-        unsafe { thunks::install(&names, files, also)? };
+        unsafe { thunks::install(&names, files, extra_folder)? };
         Ok(SPY.wait())
     }
 
     /// Returns whether calls go to the lazy CUDA.
     pub fn is_lazy(&self) -> bool {
-        matches!(self.behind, Behind::Lazy)
+        matches!(self.target, Target::Lazy)
     }
 
-    /// Resets the call counts. The call `doomed`, if any, will return its failure instead of being
-    /// forwarded.
-    pub fn start(&self, doomed: Option<(Call, Failure)>) {
+    /// Resets the call counts. The call in `injection`, if any, will return its error instead of
+    /// being forwarded.
+    pub fn start(&self, injection: Option<(Call, Failure)>) {
         let mut state = self.state();
-        (state.doomed, state.report) = (doomed, Report::default());
+        (state.injection, state.report) = (injection, Report::default());
     }
 
     /// Stops injecting failures, and returns the calls made since [`start`](Self::start).
     pub fn stop(&self) -> Report {
         let mut state = self.state();
-        state.doomed = None;
+        state.injection = None;
         std::mem::take(&mut state.report)
     }
 
-    /// Returns the handles that were created and not released, except those whose release the spy
-    /// failed.
+    /// Returns the handles that were created and not released. A release counts even if an error
+    /// was injected into it, since the caller did try.
     pub fn live_handles(&self) -> Vec<(Handle, usize)> {
         self.state().ledger.live()
     }
 
     /// Excludes the handles that are live now from later results of
     /// [`live_handles`](Self::live_handles).
-    pub fn write_off_handles(&self) {
-        self.state().ledger.write_off();
+    pub fn ignore_live_handles(&self) {
+        self.state().ledger.ignore_live();
     }
 
     /// Returns the misuses found since the last call. The lazy CUDA first runs all queued work, to
     /// check the memory that it accesses.
     pub fn take_complaints(&self) -> Vec<String> {
         let mut complaints = std::mem::take(&mut self.state().ledger.complaints);
-        complaints.extend(lazy::finish_and_complain());
+        complaints.extend(lazy::finish_and_take_complaints());
         complaints
     }
 
-    /// Reads and clears this thread's last-error slot, as another library would.
+    /// Returns and clears the injected error in this thread's last-error slot, or returns 0.
+    /// Another library that called `cudaGetLastError` would see that error.
     pub fn take_last_error(&self) -> u32 {
         LAST_ERROR.take()
     }
@@ -186,34 +195,38 @@ impl Spy {
         self.state.lock().unwrap()
     }
 
+    /// Calls `function` in the lazy CUDA or the real library.
+    ///
     /// # Safety
     ///
-    /// `arguments` are valid for `function`.
+    /// `arguments` must be valid for `function`.
     unsafe fn forward(&self, function: &str, arguments: &Arguments) -> usize {
         // SAFETY: the caller guarantees that `arguments` are valid for `function`, and both
         // branches call the function of that name.
         unsafe {
-            match &self.behind {
-                Behind::Lazy => lazy::call(function, arguments) as usize,
-                Behind::Real(functions) => thunks::call(functions[function], arguments),
+            match &self.target {
+                Target::Lazy => lazy::call(function, arguments) as usize,
+                Target::Real(functions) => thunks::call(functions[function], arguments),
             }
         }
     }
 
-    /// Counts one call from gpu-rt, and then fails or forwards it.
+    /// Counts one call from gpu-rt, and then either injects an error or forwards it.
     ///
     /// # Safety
     ///
-    /// `arguments` are valid for `function`.
+    /// `arguments` must be valid for `function`.
     unsafe fn intercept(&self, function: &'static str, arguments: &Arguments) -> usize {
-        let is_take = function.ends_with("GetLastError");
-        let reads_error = is_take || function.ends_with("PeekAtLastError");
+        let clears_error = function.ends_with("GetLastError");
+        let reads_error = clears_error || function.ends_with("PeekAtLastError");
         // SAFETY: the caller guarantees valid `arguments`, as `forward` and `fail` need. `after`
         // gets the status that the call has just returned.
         unsafe {
+            // Calls that read the last error are never counted or made to fail. They return the
+            // injected error, if there is one.
             match LAST_ERROR.get() {
                 0 if reads_error => return self.forward(function, arguments),
-                _ if is_take => return LAST_ERROR.take() as usize,
+                _ if clears_error => return LAST_ERROR.take() as usize,
                 status if reads_error => return status as usize,
                 _ => {}
             }
@@ -229,6 +242,7 @@ impl Spy {
         }
     }
 
+    /// Records a call that is about to be made, and returns the error to inject into it, if any.
     fn count(&self, function: &'static str, arguments: &Arguments) -> Option<Failure> {
         let state = &mut *self.state();
         let count = state.report.calls.entry(function).or_default();
@@ -236,17 +250,17 @@ impl Spy {
             function,
             number: std::mem::replace(count, *count + 1),
         };
-        let doomed = state.doomed.filter(|(doomed, _)| *doomed == call);
-        state.report.has_failed |= doomed.is_some();
-        state.ledger.before(function, arguments, doomed.is_some());
-        doomed.map(|(_, failure)| failure)
+        let hit = state.injection.filter(|(chosen, _)| *chosen == call);
+        state.report.was_injected |= hit.is_some();
+        state.ledger.before(function, arguments, hit.is_some());
+        hit.map(|(_, failure)| failure)
     }
 
     /// Imitates the side effects that the call would have if it really failed.
     ///
     /// # Safety
     ///
-    /// `arguments` are valid for `function`.
+    /// `arguments` must be valid for `function`.
     unsafe fn fail(&self, function: &str, arguments: &Arguments, failure: Failure) {
         // A real `StreamEndCapture` ends the capture even when it fails.
         if let Some(prefix) = function.strip_suffix("StreamEndCapture") {

@@ -1,5 +1,5 @@
-// to = times * from + add, after a delay of `dawdle`. The result shows the order in which several
-// launches ran.
+// to = times * from + add, after `dawdle` turns of a delay loop. The result shows the order in
+// which several launches ran.
 extern "C" __global__ void step(const unsigned *from, unsigned *to, unsigned times, unsigned add, unsigned n, unsigned dawdle) {
     unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
     if (i >= n) return;

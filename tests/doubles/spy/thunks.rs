@@ -1,5 +1,5 @@
 //! Generates and compiles the libraries that gpu-rt loads in place of the vendor's. Each function
-//! in them is a thunk that passes its name and arguments to the spy.
+//! in them is a thunk that passes its name and arguments to the spy (`lib.rs`).
 
 use std::collections::HashMap;
 use std::error::Error;
@@ -13,9 +13,9 @@ use libloading::Library;
 use object::{Object, ObjectSymbol, SymbolKind};
 
 const PATH_VARIABLE: &str = "GPU_RT_LIBRARY_PATH";
-/// No function that gpu-rt calls takes a float or more than this many words, in registers and on
-/// the stack. So one signature forwards them all, and the words that a function lacks are never
-/// used.
+/// The number of machine words that every thunk takes and forwards. No function that gpu-rt calls
+/// takes a float or more words than this, in registers and on the stack, so one signature fits them
+/// all. A function with fewer parameters ignores the extra words.
 const WORDS: usize = 20;
 
 #[rustfmt::skip]
@@ -24,18 +24,22 @@ pub(crate) type Function = unsafe extern "C" fn(
     usize, usize, usize, usize, usize, usize, usize, usize, usize, usize,
 ) -> usize;
 
+/// A call's arguments as machine words. Words past the function's last parameter hold garbage.
 #[repr(transparent)]
 pub(crate) struct Arguments(pub(crate) [usize; WORDS]);
 
 impl Arguments {
+    /// Returns the argument at `index` as a pointer.
     pub(crate) fn output<T>(&self, index: usize) -> *mut T {
         self.0[index] as *mut T
     }
 }
 
+/// Calls a function of the real library.
+///
 /// # Safety
 ///
-/// The leading words are valid arguments for `function`.
+/// The leading words must be valid arguments for `function`.
 #[rustfmt::skip]
 pub(crate) unsafe fn call(function: Function, Arguments(words): &Arguments) -> usize {
     let [a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q, r, s, t] = *words;
@@ -69,7 +73,7 @@ pub(crate) fn functions_of(paths: &[PathBuf]) -> Result<HashMap<String, Function
 ///
 /// # Safety
 ///
-/// `name` is a static C string, and `arguments` are valid for the function of that name.
+/// `name` must be a static C string, and `arguments` must be valid for the function of that name.
 unsafe extern "C" fn hook(name: *const c_char, arguments: &Arguments) -> usize {
     // SAFETY: each thunk passes its own name as a string literal, and the arguments with which it
     // was called.
@@ -80,20 +84,21 @@ unsafe extern "C" fn hook(name: *const c_char, arguments: &Arguments) -> usize {
 }
 
 /// Builds a library with a thunk for each of `names`, and copies it to each name in `files`. Puts
-/// the copies, and then the folder `also`, at the front of gpu-rt's library search path.
+/// the copies, and then `extra_folder`, at the front of gpu-rt's library search path.
 ///
 /// # Safety
 ///
-/// No other thread reads the environment.
+/// No other thread may be reading the environment, since this sets `GPU_RT_LIBRARY_PATH`.
 pub(crate) unsafe fn install(
     names: &[String],
     files: &[String],
-    also: Option<&Path>,
+    extra_folder: Option<&Path>,
 ) -> Result<(), Box<dyn Error>> {
     let list = |prefix| {
         let words: Vec<_> = (0..WORDS).map(|index| format!("{prefix}{index}")).collect();
         words.join(", ")
     };
+    // The C++ source has `hook`'s address as a literal, so the library works only in this process.
     let mut source = format!(
         "using W = unsigned long;\n\
          #define THUNK(name) extern \"C\" W name({}) {{ W words[] = {{{}}}; \\\n\
@@ -120,7 +125,7 @@ pub(crate) unsafe fn install(
     for file in &places {
         fs::copy(&library, file)?;
     }
-    places.extend(also.map(Path::to_owned));
+    places.extend(extra_folder.map(Path::to_owned));
     places.extend(env::var_os(PATH_VARIABLE).iter().flat_map(env::split_paths));
     // SAFETY: the caller guarantees that no other thread reads the environment.
     unsafe { env::set_var(PATH_VARIABLE, env::join_paths(places)?) };

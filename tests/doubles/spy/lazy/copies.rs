@@ -1,4 +1,4 @@
-//! The lazy CUDA's copies and fills.
+//! Copies and fills in the mock CUDA. See `mod.rs`.
 
 use cuda_runtime_sys::v13::{cudaArray_t, cudaMemcpy3DParms, cudaPitchedPtr, cudaPos};
 
@@ -30,6 +30,7 @@ impl Machine {
     }
 }
 
+/// Queues a fill whose elements have `width` bytes.
 fn fill(machine: &mut Machine, given: Given<'_>, width: usize) -> Status {
     let (to, value, count) = (given.word(0), given.int(1).to_le_bytes(), given.word(2));
     machine.enqueue(given.word(3), move |machine| {
@@ -53,7 +54,7 @@ pub(super) const FUNCTIONS: Functions = &[
     }),
     ("cuMemcpyHtoDAsync_v2", |machine, given| {
         let words @ [to, from, bytes, stream] = [0, 1, 2, 3].map(|index| given.word(index));
-        if machine.knows(from, bytes) {
+        if machine.is_live(from, bytes) {
             return copy(machine, words);
         }
         // Pageable memory is read before the call returns.

@@ -1,4 +1,4 @@
-//! The lazy CUDA's device queries and contexts.
+//! Device queries and contexts in the mock CUDA. See `mod.rs`.
 
 use std::cell::Cell;
 

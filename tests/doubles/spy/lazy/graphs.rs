@@ -1,4 +1,5 @@
-//! The lazy CUDA's graphs. An instantiated graph is a copy of the graph that it was made from.
+//! Graphs in the mock CUDA (see `mod.rs`). An instantiated graph is a copy of the graph that it was
+//! made from.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;

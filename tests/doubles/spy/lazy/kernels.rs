@@ -1,5 +1,5 @@
-//! The lazy CUDA's modules and launches. Every module acts as `step.cu`. The address of its one
-//! variable serves as the handle of both the module and its kernel.
+//! Modules and launches in the mock CUDA (see `mod.rs`). Every module behaves like `../step.cu`.
+//! The address of the module's one variable is also the handle of the module and of its kernel.
 
 use super::{Functions, INVALID_VALUE, Machine};
 
@@ -10,7 +10,7 @@ const VARIABLE_BYTES: usize = 64;
 ///
 /// # Safety
 ///
-/// Each entry of `table` points to the kernel's argument at that position.
+/// Each entry of `table` must point to the kernel's argument at that position.
 pub(super) unsafe fn step(
     module: usize,
     table: [usize; 6],

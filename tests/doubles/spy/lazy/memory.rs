@@ -1,5 +1,5 @@
-//! The lazy CUDA's memory of every kind. No address is reused, and a host access to freed memory
-//! faults.
+//! Every kind of memory in the mock CUDA (see `mod.rs`). No address is reused, and a host access to
+//! freed memory is a segmentation fault.
 
 use cuda_runtime_sys::v13::{cudaChannelFormatDesc, cudaMemoryType, cudaPointerAttributes};
 
@@ -35,7 +35,8 @@ impl Machine {
         Ok(())
     }
 
-    pub(super) fn knows(&self, mut address: usize, bytes: usize) -> bool {
+    /// Returns whether all of these bytes are in live allocations.
+    pub(super) fn is_live(&self, mut address: usize, bytes: usize) -> bool {
         let end = address + bytes;
         // A growable buffer consists of several adjacent ranges.
         while let Some((start, bytes)) = self.memory.range(..=address).next_back()
@@ -46,13 +47,13 @@ impl Machine {
         address >= end
     }
 
-    /// Returns whether work may access these bytes now, and records a complaint if not.
+    /// Returns whether work may access these bytes now, and records a misuse if not.
     pub(super) fn may_touch(&mut self, address: usize, bytes: usize) -> bool {
-        let is_known = self.knows(address, bytes);
-        if !is_known {
+        let is_live = self.is_live(address, bytes);
+        if !is_live {
             self.refuse("the memory at", address);
         }
-        is_known
+        is_live
     }
 }
 
@@ -78,7 +79,7 @@ pub(super) const FUNCTIONS: Functions = &[
     // The mock does not record which kind of memory an address is, or on which device.
     ("cudaPointerGetAttributes", |machine, given| {
         let mut found = cudaPointerAttributes::default();
-        if machine.knows(given.word(1), 1) {
+        if machine.is_live(given.word(1), 1) {
             found.type_ = cudaMemoryType::cudaMemoryTypeDevice;
             (found.device, found.devicePointer) =
                 (devices::current() as i32 - 1, given.word(1) as _);
@@ -125,7 +126,8 @@ pub(super) const FUNCTIONS: Functions = &[
     ("cudaMalloc3DArray", |machine, given| {
         let format: cudaChannelFormatDesc = given.read(1);
         let texel = (format.x + format.y + format.z + format.w) as usize / 8;
-        // The extent is passed by value: on the stack, after six registers, or else by address.
+        // The extent is a struct passed by value. x86-64 puts it on the stack, which starts at word
+        // 6, after the six argument registers. Arm64 passes a pointer to it.
         let extent = match cfg!(target_arch = "x86_64") {
             true => [6, 7, 8].map(|index| given.word(index)),
             false => given.read(2),

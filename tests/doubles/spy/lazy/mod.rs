@@ -23,15 +23,19 @@ const INVALID_VALUE: u32 = 1;
 const NOT_READY: u32 = 600;
 
 type Status = Result<(), u32>;
+/// One queued operation, such as a copy or a launch.
 type Work = Arc<dyn Fn(&mut Machine) + Send + Sync>;
+/// A table of mock functions, by C name.
 type Functions = &'static [(&'static str, fn(&mut Machine, Given<'_>) -> Status)];
 
 /// All of the mock's state.
 #[derive(Default)]
 struct Machine {
     handles_made: usize,
-    /// The highest context that is lost. A context's handle is its device's ordinal plus one.
+    /// Every context from 1 up to this one is lost. A context's handle is its device's ordinal plus
+    /// one.
     last_lost: usize,
+    /// The highest context that has been opened.
     last_retained: usize,
     /// The size of each range that work may access, by its address.
     memory: BTreeMap<usize, usize>,
@@ -40,8 +44,10 @@ struct Machine {
     arrays: BTreeMap<usize, [usize; 3]>,
     modules: BTreeSet<usize>,
     streams: BTreeMap<usize, streams::Stream>,
+    /// The stream position at which each event was last recorded, if any.
     events: BTreeMap<usize, Option<streams::Place>>,
     graphs: BTreeMap<usize, graphs::Graph>,
+    /// A description of each misuse found, such as a use after free.
     complaints: Vec<String>,
 }
 
@@ -71,6 +77,7 @@ impl Given<'_> {
         self.list(index, 1)[0]
     }
 
+    /// Writes `value` through the output pointer at `index`, and returns success.
     fn give<T>(self, index: usize, value: T) -> Status {
         // SAFETY: the arguments are valid, and each mock function writes the type that the real one
         // would.
@@ -85,12 +92,14 @@ impl Machine {
         self.handles_made << 8
     }
 
+    /// Records the use of a handle that is not live, and returns the status for it.
     fn refuse(&mut self, what: &str, handle: usize) -> u32 {
-        let complaint = format!("{what} {handle:#x} is used, and is not live");
+        let complaint = format!("{what} {handle:#x} was used, but is not live");
         self.complaints.push(complaint);
         INVALID_VALUE
     }
 
+    /// Fails with a kernel fault's status if the context is lost.
     fn check_context(&self, context: usize) -> Status {
         match (1..=self.last_lost).contains(&context) {
             true => Err(Failure::Fault as u32),
@@ -104,7 +113,7 @@ fn machine() -> MutexGuard<'static, Machine> {
     MACHINE.lock().unwrap()
 }
 
-const TOPICS: [Functions; 7] = [
+const TABLES: [Functions; 7] = [
     devices::WITHOUT_CONTEXT,
     devices::FUNCTIONS,
     copies::FUNCTIONS,
@@ -115,21 +124,24 @@ const TOPICS: [Functions; 7] = [
 ];
 
 pub(crate) fn names() -> impl Iterator<Item = &'static str> {
-    TOPICS.into_iter().flatten().map(|(name, _)| *name)
+    TABLES.into_iter().flatten().map(|(name, _)| *name)
 }
 
+/// Runs the mock function `name`, and returns its status.
+///
 /// # Safety
 ///
-/// `arguments` are valid for the function `name`.
+/// `arguments` must be valid for the function `name`.
 pub(crate) unsafe fn call(name: &str, arguments: &Arguments) -> u32 {
     static BY_NAME: LazyLock<HashMap<&str, (usize, usize)>> = LazyLock::new(|| {
-        let places = |topic: usize| (0..TOPICS[topic].len()).map(move |index| (topic, index));
-        names().zip((0..TOPICS.len()).flat_map(places)).collect()
+        let places = |table: usize| (0..TABLES[table].len()).map(move |index| (table, index));
+        names().zip((0..TABLES.len()).flat_map(places)).collect()
     });
-    let ((topic, index), machine) = (BY_NAME[name], &mut *machine());
-    let context = if topic == 0 { 0 } else { devices::current() };
+    let ((table, index), machine) = (BY_NAME[name], &mut *machine());
+    // Table 0 is `WITHOUT_CONTEXT`, and context 0 is never lost.
+    let context = if table == 0 { 0 } else { devices::current() };
     let checked = machine.check_context(context);
-    let status = checked.and_then(|()| TOPICS[topic][index].1(machine, Given(arguments)));
+    let status = checked.and_then(|()| TABLES[table][index].1(machine, Given(arguments)));
     status.err().unwrap_or(0)
 }
 
@@ -140,7 +152,8 @@ pub(crate) fn lose_devices() {
     machine.streams.values_mut().for_each(streams::Stream::halt);
 }
 
-pub(crate) fn finish_and_complain() -> Vec<String> {
+/// Runs all queued work, and then returns the misuses found since the last call.
+pub(crate) fn finish_and_take_complaints() -> Vec<String> {
     let mut machine = machine();
     machine.finish_all();
     std::mem::take(&mut machine.complaints)

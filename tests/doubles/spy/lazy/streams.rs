@@ -1,4 +1,4 @@
-//! The lazy CUDA's streams and events.
+//! Streams and events in the mock CUDA. See `mod.rs`.
 
 use std::collections::VecDeque;
 use std::ffi::c_void;
@@ -8,7 +8,8 @@ use cuda_runtime_sys::v13::cudaStreamLegacy;
 
 use super::{Functions, Machine, NOT_READY, Status, Work, devices};
 
-/// How many times a stream must be polled before it runs any work.
+/// Of every this many polls of a stream's pending work, only the last runs the work. The earlier
+/// ones return "not ready".
 const QUERIES_BEFORE_WORK: usize = 4;
 
 /// A position on a stream: its handle, and how much of its work must have run to get there.
@@ -20,6 +21,7 @@ pub(super) struct Stream {
     flags: u32,
     priority: u32,
     queue: VecDeque<Work>,
+    /// How many operations have been taken off the queue to run.
     done: usize,
     queries: usize,
     is_destroyed: bool,
@@ -28,12 +30,14 @@ pub(super) struct Stream {
 }
 
 impl Stream {
+    /// Discards the queued work.
     pub(super) fn halt(&mut self) {
         self.queue.clear();
     }
 }
 
 impl Machine {
+    /// Returns the stream, or fails if it is not live or its device is lost.
     pub(super) fn stream(&mut self, handle: usize) -> Result<&mut Stream, u32> {
         if handle == cudaStreamLegacy as usize {
             return Ok(self.streams.entry(handle).or_default());
@@ -59,6 +63,7 @@ impl Machine {
         Ok((handle, stream.done + stream.queue.len()))
     }
 
+    /// Queues `work`, or adds it to the graph if the stream is capturing.
     pub(super) fn enqueue(
         &mut self,
         handle: usize,
@@ -74,6 +79,7 @@ impl Machine {
         Ok(())
     }
 
+    /// Runs a stream's queued work up to this position.
     fn run_to(&mut self, (handle, count): Place) {
         while let Some(stream) = self.streams.get_mut(&handle)
             && stream.done < count
@@ -87,6 +93,7 @@ impl Machine {
         }
     }
 
+    /// Polls whether a stream has reached this position. See [`QUERIES_BEFORE_WORK`].
     fn query(&mut self, (handle, count): Place) -> Status {
         let Some(stream) = self.streams.get_mut(&handle).filter(|s| s.done < count) else {
             return Ok(());
