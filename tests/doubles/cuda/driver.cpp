@@ -60,6 +60,7 @@ struct CUctx_st {};
 static CUctx_st primary;
 static thread_local CUcontext current;
 
+// Writes an output parameter, and returns success.
 template <class T, class U> static CUresult give(T *place, U value) { return *place = value, CUDA_SUCCESS; }
 
 static CUresult submit(CUstream stream, std::function<void()> work) {

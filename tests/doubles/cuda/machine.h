@@ -16,6 +16,7 @@ struct CUstream_st {
     // Returns a future that is ready once the work has run. During a capture, refuses the work and
     // returns an empty future.
     std::shared_future<void> enqueue(std::function<void()> work);
+    // Returns the future of the last work queued, or an empty future if there has been none.
     std::shared_future<void> latest();
 
     std::atomic<bool> is_capturing{false};
@@ -30,6 +31,7 @@ private:
 // Returns the stream behind a handle. All default streams are one ordinary stream here.
 CUstream_st &resolve(CUstream stream);
 
-// New memory is filled with a pattern, and so is freed memory, which is never reused.
+// New memory is filled with 0xa5. Freed memory is filled with 0xdd and never reused, so that a read
+// after the free gives wrong values.
 void *allocate(size_t bytes);
 bool release(void *memory);

@@ -13,6 +13,7 @@ struct CUevent_st {
     }
 };
 
+// Writes an output parameter, and returns success.
 template <class T, class U> static cudaError_t give(T *place, U value) { return *place = value, cudaSuccess; }
 
 // The statuses that the mock returns have the same numbers in both APIs.

@@ -1,10 +1,10 @@
-// The cuDLA double's devices, and the functions with which tests inspect it. See state.h.
+// The mock cuDLA's devices, and the functions with which tests inspect the mock. See state.h.
 #include <dlfcn.h>
 
 #include "state.h"
 
 constexpr uint64_t ACCELERATORS = 2;
-constexpr int HANDLES_EACH = 16;
+constexpr int HANDLES_PER_ACCELERATOR = 16;
 
 State &state() {
     static State *const state = new State;
@@ -21,10 +21,10 @@ const Cuda *cuda() {
         void *driver = dlopen("libcuda.so.1", RTLD_NOW);
         if (!driver) return nullptr;
         auto calls = new Cuda;
-        bool is_whole = true;
+        bool has_all = true;
         auto find = [&](auto *&call, const char *symbol) {
             call = reinterpret_cast<decltype(+call)>(dlsym(driver, symbol));
-            is_whole = is_whole && call;
+            has_all = has_all && call;
         };
         find(calls->get_context, "cuCtxGetCurrent");
         find(calls->get_range, "cuMemGetAddressRange_v2");
@@ -32,7 +32,7 @@ const Cuda *cuda() {
         find(calls->copy, "cuMemcpyAsync");
         find(calls->call, "cuLaunchHostFunc");
         find(calls->is_capturing, "cuStreamIsCapturing");
-        return is_whole ? calls : nullptr;
+        return has_all ? calls : nullptr;
     }();
     return calls;
 }
@@ -47,7 +47,8 @@ bool is_in_context(cudlaDevHandle device) { return !device->context || device->c
 EXPORT cudlaStatus cudlaGetVersion(uint64_t *version) {
     LOCK;
     REQUIRE(version, InvalidParam, "the pointer is null");
-    // The three parts are distinct and non-zero, so that decoding them wrongly shows.
+    // The major, minor and patch numbers are distinct and non-zero, so that a test notices if they
+    // are decoded wrongly.
     *version = 1000000 * CUDLA_VER_MAJOR + 1000 * 23 + 456;
     return cudlaSuccess;
 }
@@ -69,7 +70,7 @@ EXPORT cudlaStatus cudlaCreateDevice(uint64_t number, cudlaDevHandle *device, ui
     REQUIRE(flags & CUDLA_STANDALONE || context, Cuda, "no GPU is current");
     int handles = 0;
     for (auto other : state().devices) handles += other->number == number;
-    if (handles == HANDLES_EACH) return cudlaErrorOutOfResources;
+    if (handles == HANDLES_PER_ACCELERATOR) return cudlaErrorOutOfResources;
     state().devices.insert(*device = new cudlaDevHandle_t{number, context});
     return cudlaSuccess;
 }
@@ -78,7 +79,8 @@ EXPORT cudlaStatus cudlaDeviceGetAttribute(cudlaDevHandle device, cudlaDevAttrib
     ENTER(device);
     REQUIRE(value, InvalidParam, "the pointer is null");
     switch (type) {
-    // The two accelerators differ, so that a mix-up shows.
+    // The two accelerators report different values, so that a test notices a query of the wrong
+    // one.
     case CUDLA_UNIFIED_ADDRESSING: value->unifiedAddressingSupported = device->number == 0; return cudlaSuccess;
     case CUDLA_DEVICE_VERSION: value->deviceVersion = 2 - device->number; return cudlaSuccess;
     }

@@ -1,11 +1,11 @@
-// The cuDLA double's registering and importing of memory, and its mock NvSci objects.
+// The mock cuDLA's memory registration and import, and its mock NvSci objects. See state.h.
 #include "state.h"
 
 static cudlaStatus map(cudlaDevHandle device, Mapping *mapping, uint64_t **pointer) {
     device->mappings.insert(mapping);
     if (mapping->object) mapping->object->imports++;
     *pointer = reinterpret_cast<uint64_t *>(mapping);
-    // The header lets any call report an earlier task's failure, even one that has worked.
+    // cudla.h lets any call return an earlier task's error, even if the call itself succeeded.
     return device->last_error;
 }
 
@@ -82,12 +82,12 @@ static SciObject *track(SciObject *object) {
     return object;
 }
 
-// Returns null unless the list lets the accelerator signal.
+// Creates a sync object. Returns null unless the attribute list lets the accelerator signal it.
 EXPORT SciObject *sciDoubleNewSync(uint64_t list) {
     return list & CUDLA_NVSCISYNC_ATTR_SIGNAL ? track(new SciObject{SciObject::SYNC}) : nullptr;
 }
 
-// The memory stays the caller's.
+// Wraps memory in a buffer object. The caller still owns the memory.
 EXPORT SciObject *sciDoubleNewBuffer(char *memory, size_t bytes) {
     return track(new SciObject{SciObject::BUFFER, memory, bytes});
 }

@@ -1,14 +1,14 @@
-// The cuDLA double's modules: loading, describing and computing the network.
+// The mock cuDLA's modules: loading, describing and computing the network. See state.h.
 #include <algorithm>
 #include <cstring>
 #include <thread>
 
 #include "state.h"
 
-static bool is_whole(const Loadable &loadable) { return !memcmp(loadable.magic, "DLADOUBL", sizeof loadable.magic); }
+static bool has_magic(const Loadable &loadable) { return !memcmp(loadable.magic, "DLADOUBL", sizeof loadable.magic); }
 
 cudlaStatus infer(const Loadable &loadable, uint32_t timeout, Tensors &tensors) {
-    if (!is_whole(loadable)) return cudlaErrorDlaErrInvalidInput;
+    if (!has_magic(loadable)) return cudlaErrorDlaErrInvalidInput;
     std::this_thread::sleep_for(std::chrono::milliseconds(std::min(loadable.milliseconds, timeout)));
     if (loadable.milliseconds > timeout) return cudlaErrorDlaErrEngineTimeout;
     for (int i = 0; i < CLASSES; i++) {
@@ -23,8 +23,9 @@ cudlaStatus infer(const Loadable &loadable, uint32_t timeout, Tensors &tensors) 
     return cudlaSuccess;
 }
 
-// The statistics tensor has an unterminated name, and enum values that the header lacks, as a later
-// cuDLA's might.
+// Writes the descriptors of `count` tensors, from index `first`. The statistics tensor has an
+// unterminated name, and enum values that the header lacks, as it might in a later version of
+// cuDLA.
 static void describe(cudlaModuleTensorDescriptor *list, uint32_t first, uint32_t count) {
     const cudlaModuleTensorDescriptor all[] = {
         {"image", SLOTS[0].bytes, 1, 4, 2, 8, CUDLA_DATA_FORMAT_NHWC, CUDLA_DATA_TYPE_INT8, CUDLA_DATA_CATEGORY_IMAGE,
@@ -50,7 +51,7 @@ EXPORT cudlaStatus cudlaModuleLoadFromMemory(cudlaDevHandle device, const uint8_
     REQUIRE(bytes && size && module, InvalidParam, "the pointer is null");
     REQUIRE(!device->has_loaded, UnsupportedOperation, "the device has had its module");
     auto loadable = reinterpret_cast<const Loadable *>(bytes);
-    if (size != sizeof(Loadable) || !is_whole(*loadable)) return cudlaErrorUmd;
+    if (size != sizeof(Loadable) || !has_magic(*loadable)) return cudlaErrorUmd;
     device->has_loaded = true;
     state().modules.insert(*module = device->module = new cudlaModule_t{device, loadable});
     return cudlaSuccess;
@@ -82,7 +83,7 @@ EXPORT cudlaStatus cudlaModuleUnload(cudlaModule module, uint32_t flags) {
     REQUIRE(flags == 0, InvalidParam, "the flags are unknown");
     REQUIRE(module->device->tasks == 0, Umd, "a task is pending");
     REQUIRE(module->device->mappings.empty(), Umd, "memory is still registered");
-    REQUIRE(is_whole(*module->loadable), Umd, "the loadable was freed");
+    REQUIRE(has_magic(*module->loadable), Umd, "the loadable was freed");
     module->device->module = nullptr;
     state().modules.erase(module);
     return cudlaSuccess;

@@ -19,8 +19,10 @@
 // Its statistics are the number of scores that are zero, then zeros.
 constexpr int PIXELS = 64, CLASSES = 16;
 
+// The mock's format for a "loadable", cuDLA's term for a compiled network.
 struct Loadable {
     char magic[8];
+    // How long one inference takes.
     uint32_t milliseconds;
     int8_t weights[CLASSES][PIXELS];
 };
@@ -33,6 +35,7 @@ struct Tensors {
     uint32_t statistics[24];
 };
 
+// The position of one tensor in `Tensors`.
 struct Slot {
     size_t offset, bytes;
 };
@@ -40,7 +43,8 @@ constexpr uint32_t INPUTS = 2, OUTPUTS = 2, STATISTICS = 1;
 #define SLOT(name) {offsetof(Tensors, name), sizeof(Tensors::name)}
 constexpr Slot SLOTS[] = {SLOT(image), SLOT(bias), SLOT(scores), SLOT(best), SLOT(statistics)};
 
-// Stand-ins for NvSci's objects, which the tests make.
+// A mock buffer or sync object of NvSci, NVIDIA's library for sharing them between engines. Tests
+// create these.
 struct SciObject {
     enum Kind { BUFFER, SYNC } kind;
     char *memory = nullptr;
@@ -48,6 +52,8 @@ struct SciObject {
     int imports = 0;
 };
 
+// Memory or a semaphore that is registered with a device. `tasks` counts the pending tasks that use
+// it.
 struct Mapping {
     uintptr_t address;
     size_t bytes;
@@ -64,12 +70,13 @@ struct cudlaModule_t {
 
 struct cudlaDevHandle_t {
     uint64_t number;
-    // Null in standalone mode.
+    // The CUDA context in hybrid mode, where tasks run on CUDA streams. Null in standalone mode,
+    // which uses no CUDA.
     CUcontext context;
     bool has_loaded = false;
     cudlaModule module = nullptr;
     uint32_t timeout = 30000;
-    // The pointers that callers get, which are never the memory's own addresses.
+    // A caller's device pointer is the address of a `Mapping`, never that of the memory itself.
     std::set<Mapping *> mappings{};
     std::atomic<int> tasks{0};
     std::atomic<cudlaStatus> last_error{cudlaSuccess};
@@ -89,6 +96,8 @@ State &state();
 // Records the complaint and returns `status`. The caller must hold the lock.
 cudlaStatus refuse(cudlaStatus status, const char *complaint);
 
+// REQUIRE returns from the calling function with a complaint unless the condition holds. ENTER
+// takes the lock, and requires a live device.
 #define LOCK std::lock_guard<std::mutex> locked(state().mutex)
 #define REQUIRE(condition, status, complaint) \
     if (!(condition)) return refuse(cudlaError##status, complaint)
@@ -96,7 +105,8 @@ cudlaStatus refuse(cudlaStatus status, const char *complaint);
     LOCK;             \
     REQUIRE(state().devices.count(device), InvalidDevice, "the device is not live")
 
-// Sleeps for the loadable's time, then computes, unless that is past the timeout.
+// Sleeps for the loadable's time, then computes the outputs. If that time exceeds `timeout` (in
+// milliseconds), returns a timeout error instead.
 cudlaStatus infer(const Loadable &loadable, uint32_t timeout, Tensors &tensors);
 
 // The calls of CUDA's driver that hybrid mode makes. Null if there is no driver.

@@ -1,4 +1,4 @@
-// The cuDLA double's tasks: checks them, and runs each only after it has been submitted.
+// The mock cuDLA's tasks. Each is checked at submission, and runs asynchronously. See state.h.
 #include <algorithm>
 #include <cstring>
 #include <thread>
@@ -14,11 +14,14 @@ struct Job {
     // The inputs, then the outputs.
     std::vector<Mapping *> tensors{};
     Mapping *semaphore = nullptr;
+    // The task's working copy of its tensors. In hybrid mode it is a slot of pinned memory, and
+    // `is_staged` marks that slot as taken.
     Tensors *staged = nullptr;
     std::atomic<bool> *is_staged = nullptr;
 
     char *place(size_t index) const { return reinterpret_cast<char *>(staged) + SLOTS[index].offset; }
 
+    // Adds `change` to the number of pending tasks of the device and of each mapping used.
     void count(int change) const {
         for (auto tensor : tensors) tensor->tasks += change;
         if (semaphore) semaphore->tasks += change;
@@ -31,7 +34,7 @@ struct Job {
     }
 };
 
-// A fence is one word here, which points to this.
+// A fence is one word here: a pointer to this flag, which is set when the task ends.
 using Reached = std::atomic<bool>;
 std::atomic<bool> is_held{false};
 std::atomic<cudlaStatus> next_status{cudlaSuccess};
@@ -62,13 +65,13 @@ cudlaStatus run_standalone(Job job, uint64_t *fence) {
 // Queues on the stream: a copy of the inputs to pinned memory, a host function, and a copy of the
 // outputs back. The host functions take no lock, since this function holds it while it calls CUDA.
 cudlaStatus run_hybrid(Job job, CUstream stream) {
-    constexpr size_t MOST_PENDING = 1024;
+    constexpr size_t MAX_PENDING = 1024;
     static void *pinned;
-    static std::atomic<bool> is_taken[MOST_PENDING];
-    if (!pinned && cuda()->allocate_pinned(&pinned, MOST_PENDING * sizeof(Tensors), CU_MEMHOSTALLOC_PORTABLE))
+    static std::atomic<bool> is_taken[MAX_PENDING];
+    if (!pinned && cuda()->allocate_pinned(&pinned, MAX_PENDING * sizeof(Tensors), CU_MEMHOSTALLOC_PORTABLE))
         return refuse(cudlaErrorCuda, "CUDA gave no pinned memory");
-    job.is_staged = std::find(is_taken, is_taken + MOST_PENDING, false);
-    if (job.is_staged == is_taken + MOST_PENDING) return cudlaErrorOutOfResources;
+    job.is_staged = std::find(is_taken, is_taken + MAX_PENDING, false);
+    if (job.is_staged == is_taken + MAX_PENDING) return cudlaErrorOutOfResources;
     *job.is_staged = true;
     job.staged = static_cast<Tensors *>(pinned) + (job.is_staged - is_taken);
     job.count(1);
@@ -97,6 +100,7 @@ Mapping *find(cudlaDevHandle device, const uint64_t *pointer) {
     return device->mappings.count(mapping) ? mapping : nullptr;
 }
 
+// Checks the task's tensors, and appends their mappings to `job.tensors`.
 cudlaStatus gather_tensors(Job &job, const cudlaTask &task) {
     REQUIRE(task.inputTensor && task.outputTensor, UnsupportedOperation, "the task has no tensors");
     REQUIRE(task.numInputTensors == INPUTS && (task.numOutputTensors == OUTPUTS || task.numOutputTensors == OUTPUTS + STATISTICS),
@@ -149,10 +153,10 @@ EXPORT cudlaStatus cudlaSubmitTask(cudlaDevHandle device, const cudlaTask *task,
     return device->context ? submit_hybrid(job, *task, static_cast<CUstream>(stream)) : submit_standalone(job, *task, stream);
 }
 
-// Keeps standalone tasks from starting.
+// While `hold` is true, standalone tasks wait before they start.
 EXPORT void cudlaDoubleHold(bool hold) { is_held = hold; }
 
-// Makes the next valid submission queue nothing, and return this.
+// Makes the next valid submission queue nothing, and return `status`.
 EXPORT void cudlaDoubleFailNextSubmission(cudlaStatus status) { next_status = status; }
 
 // Waits for the fence. Returns false if no task has filled it in.

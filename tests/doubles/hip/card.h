@@ -7,6 +7,7 @@
 
 #include "log.h"
 
+// The features that a card can lack, as bits of `Card::lacks`.
 enum Lack {
     IMAGES = 1 << 0,
     VOLUME_FILTERING = 1 << 1,
@@ -16,8 +17,8 @@ enum Lack {
     COOPERATION = 1 << 5,
     PEER_ACCESS = 1 << 6,
     SERIAL_NUMBER = 1 << 7,
-    // A card that lacks one of these claims the feature but loses data in it (in pools, only on
-    // ROCm 7).
+    // A card that lacks SOUND_POOLS or SOUND_MAPPING reports support for pools or virtual memory,
+    // but loses data in that memory. The pool bug is only on ROCm 7.
     SOUND_POOLS = 1 << 8,
     SOUND_MAPPING = 1 << 9,
 };
@@ -37,6 +38,7 @@ constexpr Card CARDS[] = {
 
 constexpr int SHARED_BYTES = 64 << 10;
 
+// Strips the feature flags from a target: `gfx900:xnack-` gives `gfx900`.
 inline std::string_view processor_of(std::string_view target) { return target.substr(0, target.find(':')); }
 
 inline const Card *find_card(std::string_view target) {
@@ -45,7 +47,7 @@ inline const Card *find_card(std::string_view target) {
     return nullptr;
 }
 
-// Returns the card that HIP_DOUBLE_CARD names, or else the first.
+// Returns the card that HIP_DOUBLE_CARD names, or the first of CARDS if it is not set.
 inline const Card &card() {
     static const Card *const chosen = getenv("HIP_DOUBLE_CARD") ? find_card(getenv("HIP_DOUBLE_CARD")) : CARDS;
     if (!chosen) refuse("HIP_DOUBLE_CARD names no card");

@@ -19,7 +19,7 @@ struct CodeObject {
     std::string cubin;
 };
 
-// The runtime finds these two by their places among the sections.
+// The mock runtime finds the target name and the cubin by these ELF section indices.
 constexpr int TARGET_SECTION = 1, CUBIN_SECTION = 2;
 constexpr char BUNDLE_MAGIC[] = "__CLANG_OFFLOAD_BUNDLE__";
 constexpr char TARGET_PREFIX[] = "amdgcn-amd-amdhsa--";

@@ -14,7 +14,7 @@ int main(int count, char **arguments) {
     for (int i = 1; i < count; i++) {
         const std::string argument = arguments[i];
         if (argument.rfind("--offload-arch=", 0) == 0) target = argument.substr(argument.find('=') + 1);
-        // Skip the forced header: NVRTC's built-in declarations replace it.
+        // Skip `-include` and its header: NVRTC's built-in declarations replace that header.
         if (argument == "-include") i++;
         else if (argument == "-o" && i + 1 < count) output = arguments[++i];
         else if (argument[0] != '-') input = argument;
@@ -36,6 +36,8 @@ int main(int count, char **arguments) {
     std::string code(size, '\0');
     hiprtcGetCode(program, code.data());
 
+    // The bundle has an empty host entry and one device entry. Each is an offset, a size and a
+    // name.
     constexpr uint64_t CODE_OFFSET = 4096;
     const auto entry = [&](uint64_t bytes, const std::string &name) { return bytes_of(CODE_OFFSET) + bytes_of(bytes) + bytes_of(name.size()) + name; };
     std::string bundle = BUNDLE_MAGIC + bytes_of(uint64_t(2)) + entry(0, "host-x86_64-unknown-linux-gnu-") +

@@ -18,8 +18,8 @@ inline void log_line(const std::string &line) {
     close(file);
 }
 
-// A use that the double does not know, or that AMD leaves undefined. It fails the run, even if the
-// caller drops the status.
+// Thrown for a use that the mock does not implement, or that AMD's runtime leaves undefined or gets
+// wrong. The `run` script fails if the log has a refusal, even if the caller ignored the status.
 struct Refusal {
     std::string reason;
 
@@ -31,4 +31,5 @@ struct Refusal {
 
 [[noreturn]] inline void refuse(const std::string &reason) { throw Refusal{reason}; }
 
+// Logs the first call of the enclosing function.
 #define LOG_REACHED() [[maybe_unused]] static const bool is_logged = (log_line(std::string("reached ") + __func__), true)

@@ -16,16 +16,21 @@ static std::atomic<void (*)(Word)> query_observer;
 static std::atomic<Word> refused_source, next_address{Word{1} << 40};
 static thread_local Word context __attribute__((tls_model("initial-exec")));
 
+// Writes an output parameter, and returns success.
 template <class T, class U> static int give(T *place, U value) { return *place = value, 0; }
+// Returns an unused address, which also serves as a handle.
 static Word fresh(size_t bytes = 1) { return next_address.fetch_add((bytes + 511) / 512 * 512); }
 
+// Controls for tests. lib.rs describes each one.
 extern "C" void idleObserve(void (*function)(const char *)) { observer = function; }
 extern "C" void idleObserveQueries(void (*function)(Word)) { query_observer = function; }
 extern "C" void idleRefuseSource(Word address) { refused_source = address; }
 extern "C" void idleStall(bool stalls) { is_stalled = stalls; }
 extern "C" void idleDemandContext(bool demands) { demands_context = demands; }
 
-// Parameters after the last that is read are left out, which C's calling conventions allow.
+// Defines a function that reports its name to the observer, and then evaluates the remaining macro
+// arguments to get its status. Trailing parameters that it does not use are left out, which C's
+// calling conventions allow.
 #define CALL(name, parameters, ...) \
     extern "C" int name parameters { return observer ? observer(#name) : void(), __VA_ARGS__; }
 

@@ -32,7 +32,8 @@ impl IdleCuda {
     ///
     /// # Safety
     ///
-    /// The process has one thread, and has not used CUDA.
+    /// The process must have only one thread, since this sets `GPU_RT_LIBRARY_PATH`. It must not
+    /// have used CUDA yet, since gpu-rt keeps the libraries that it first loads.
     pub unsafe fn install() -> Result<Self, Box<dyn Error>> {
         let folder = tempfile::tempdir()?;
         let [source, driver, runtime] =
@@ -68,8 +69,7 @@ impl IdleCuda {
         unsafe { self.device.load_module(".version .target") }
     }
 
-    /// Makes the device's context current on this thread or not, as a program's other CUDA code
-    /// may.
+    /// Sets or clears this thread's current context, as other CUDA code in a program might.
     pub fn set_current(&self, is_current: bool) {
         self.call(c"cuCtxSetCurrent", usize::from(is_current));
     }
@@ -90,16 +90,16 @@ impl IdleCuda {
         self.call(c"idleRefuseSource", address);
     }
 
-    /// Reports every later call, on any thread.
+    /// Passes the name of every later call, on any thread, to `observer`.
     ///
     /// # Safety
     ///
-    /// No other thread is in a call.
+    /// No other thread may be calling the mock, which stores `observer` without synchronization.
     pub unsafe fn observe(&self, observer: Observer) {
         self.call(c"idleObserve", observer);
     }
 
-    /// Reports the event of every later query, on any thread.
+    /// Passes the event handle of every later `cudaEventQuery`, on any thread, to `observer`.
     pub fn observe_queries(&self, observer: extern "C" fn(usize)) {
         self.call(c"idleObserveQueries", observer);
     }
@@ -110,6 +110,7 @@ impl IdleCuda {
         let _ = fs::remove_dir_all(self.folder.path());
     }
 
+    /// Calls a function in both libraries, since each has its own copy of the mock's state.
     fn call<T: Copy>(&self, name: &CStr, argument: T) {
         for library in &self.libraries {
             // SAFETY: each caller names a function of `idle.cpp` whose one parameter is a `T`, and

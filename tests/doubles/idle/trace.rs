@@ -17,7 +17,7 @@ pub struct Trace {
     pub lifetimes: Range<f64>,
 }
 
-/// From many small buffers to a few large ones.
+/// The standard traces, ordered from many small buffers to a few large ones.
 pub const TRACES: [Trace; 4] = [
     Trace {
         name: "256 B to 4 MiB",
@@ -41,7 +41,7 @@ pub const TRACES: [Trace; 4] = [
     },
 ];
 
-/// What a trace cost.
+/// The allocator's overhead on a trace. Lower is better for both fields.
 #[derive(Debug)]
 pub struct Outcome {
     /// The peak of reserved bytes, divided by the peak of bytes in use.
@@ -51,7 +51,8 @@ pub struct Outcome {
 }
 
 impl Trace {
-    /// Runs the trace. The stream's device must have no other allocations.
+    /// Runs the trace. The stream's device must have no other allocations, since they would count
+    /// as reserved bytes.
     pub fn run(&self, stream: &Stream, seed: u64) -> Result<Outcome> {
         let device = stream.device();
         device.trim()?;

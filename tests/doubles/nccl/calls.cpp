@@ -16,13 +16,18 @@
 struct ncclComm {
     Wire wire;
     CUcontext context;
+    // Held during each call, to detect calls from two threads at once.
     std::mutex caller;
     std::atomic<bool> is_in_progress{false};
+    // How many groups are queued or running on a stream.
     std::atomic<int> kernels{0};
     bool is_connected = false, is_finalized = false, has_ended = false;
+    // The number of operations so far on each channel: to a peer, from a peer, or collective.
     std::map<std::string, int> sequence;
 };
 
+// Checks that the communicator may be used now, and locks it. With `must_be_settled`, its last
+// non-blocking call must have finished.
 static std::unique_lock<std::mutex> enter(ncclComm_t comm, bool must_be_settled = true) {
     std::unique_lock lock(comm->caller, std::try_to_lock);
     require(lock.owns_lock(), "two threads are using one communicator");
@@ -33,6 +38,7 @@ static std::unique_lock<std::mutex> enter(ncclComm_t comm, bool must_be_settled 
     return lock;
 }
 
+// Runs `work` on a new thread after a delay. The communicator is "in progress" until that ends.
 static ncclResult_t in_background(ncclComm_t comm, std::function<void()> work) {
     comm->is_in_progress = true;
     std::thread([=] {
@@ -44,16 +50,18 @@ static ncclResult_t in_background(ncclComm_t comm, std::function<void()> work) {
     return ncclInProgress;
 }
 
-// The real library's teardown waits for its kernels, and shuts CUDA down while its threads use it.
-// So every communicator must be released first.
+// At exit, the real library waits for its kernels, and CUDA shuts down while the library's threads
+// still use it. So every communicator must be released before exit.
 static std::atomic<int> unreleased{0};
 static void tear_down() { require(!unreleased, "a communicator outlives the library"); }
 
 extern "C" {
+// The header's initialisers as C++ evaluates them, for tests to compare with the Rust bindings.
 ncclConfig_t ncclDoubleConfig = NCCL_CONFIG_INITIALIZER;
 ncclCollConfig_t ncclDoubleCollConfig = NCCL_COLLCONFIG_INITIALIZER;
 ncclEncryptionConfig_t ncclDoubleEncryptionConfig = NCCL_ENCRYPTION_CONFIG_INITIALIZER;
 ncclSimInfo_t ncclDoubleSimInfo = NCCL_SIM_INFO_INITIALIZER;
+// A test sets this to make the next group fail as if a peer could not be reached.
 std::atomic<bool> ncclDoubleFailsNextLaunch{false};
 }
 
@@ -121,6 +129,7 @@ static void require_allocated(const void *memory, size_t bytes) {
     require(!cuMemGetAddressRange(&start, &room, address) && address + bytes <= start + room, "memory that is not allocated");
 }
 
+// Checks an operation, and appends it to this thread's open group.
 static ncclResult_t add(ncclComm_t comm, cudaStream_t stream, Operation operation) {
     auto lock = enter(comm);
     require(group && (!group->comm || (group->comm == comm && group->stream == stream)), "not one communicator and stream in a group");
@@ -151,7 +160,7 @@ ncclResult_t ncclGroupEnd() {
             comm->wire.is_aborted = true, usleep(200'000), comm->wire.has_lost_peer = true;
             return;
         }
-        // The first launch waits on the host for the other ranks' first.
+        // A rank's first launch waits on the host until every other rank makes its first launch.
         if (!comm->is_connected && !(comm->is_connected = comm->wire.meet_all("connected"))) return;
         comm->kernels++;
         auto kernel = [](void *data) {

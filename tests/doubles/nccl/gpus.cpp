@@ -2,6 +2,7 @@
 #include <cuda.h>
 #include <cuda_runtime_api.h>
 
+// Rename the single-GPU versions of these functions, so that this file can define its own.
 #define cuDeviceGetCount single_device_count
 #define cuDeviceGet single_device
 #define cuDevicePrimaryCtxRetain single_context
@@ -23,7 +24,8 @@ CUresult cuDeviceGet(CUdevice *device, int ordinal) { return ordinal < GPUS ? gi
 CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) { return give(context, start(device)); }
 CUresult cuDevicePrimaryCtxGetState(CUdevice device, unsigned *flags, int *active) { return *flags = 0, give(active, int(is_started[device])); }
 
-// The mock libcudart lacks this function, so a lookup through that library finds it here.
+// The mock libcudart lacks this function. It links to this library, so a symbol lookup in it finds
+// this definition.
 cudaError_t cudaSetDevice(int device) { return current = start(device), cudaSuccess; }
 
 template <class T> static CUresult fill(CUdeviceptr to, T value, size_t count, CUstream stream) {

@@ -1,7 +1,8 @@
-// The host code that the NCCL double runs on a stream, in place of a kernel.
+// The host code that the mock NCCL (calls.cpp) runs on a stream, in place of a kernel.
 #pragma once
 
-// CUDA's small floats need headers that are not pinned, and nccl.h uses nothing of them.
+// Skip CUDA's 16-bit and 8-bit float headers. They include headers that this project does not
+// download, and nccl.h uses nothing from them.
 #define __CUDA_FP16_H__
 #define __CUDA_BF16_H__
 #define __CUDA_FP8_H__
@@ -37,6 +38,7 @@ struct Bfloat16 {
     operator float() const { return __builtin_bit_cast(float, uint32_t{bits} << 16); }
 };
 
+// Calls `visit` with a zero of the C++ type that `type` names.
 template <class Visit> auto with_type(ncclDataType_t type, Visit visit) {
     switch (type) {
     case ncclInt8: return visit(int8_t{});
@@ -56,6 +58,7 @@ inline size_t bytes_of(const Operation &operation) {
     return operation.count * with_type(operation.type, [](auto zero) { return sizeof zero; });
 }
 
+// Reduces the ranks' inputs element by element, from element `start`, into the operation's output.
 inline void reduce(const Operation &operation, const std::vector<std::string> &inputs, size_t start) {
     with_type(operation.type, [&](auto zero) {
         using T = decltype(zero);
@@ -74,7 +77,9 @@ inline void reduce(const Operation &operation, const std::vector<std::string> &i
     });
 }
 
-// In a collective, every rank sends its whole input to every rank. A send ends once it is received.
+// Runs one group on this rank: sends every input, then receives and computes every output, then
+// waits until each point-to-point send has been received. In a collective, every rank sends its
+// whole input to every rank.
 inline void run(Wire &wire, const std::vector<Operation> &operations) {
     auto involves = [](const Operation &operation, int peer, Kind one_way) {
         bool is_message = operation.kind == Kind::Send || operation.kind == Kind::Receive;

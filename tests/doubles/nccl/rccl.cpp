@@ -1,5 +1,6 @@
-// A mock librccl.so.1, which defines only RCCL's initialisers. It is linked to the HIP double,
-// whose streams are CUDA's, and to the real NCCL, whose functions it exposes as its own.
+// A mock librccl.so.1, which defines only RCCL's initialisers. It links to the mock HIP (../hip)
+// and to the real NCCL, so a lookup of an NCCL function in it finds the real one. That works
+// because the mock HIP's streams are CUDA streams.
 #include "../../../headers/wrappers/rccl.h"
 
 extern "C" {

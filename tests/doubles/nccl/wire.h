@@ -1,4 +1,4 @@
-// The NCCL double's transport between ranks, in one process or several. Each message is a file in a
+// The mock NCCL's transport between ranks, in one process or several. Each message is a file in a
 // folder named by the communicator's unique id.
 #pragma once
 
@@ -23,6 +23,7 @@ struct Wire {
 
     static bool exists(const std::string &path) { return !access(path.c_str(), F_OK); }
 
+    // Writes a message. The rename keeps a reader from seeing a partial file.
     static void put(const std::string &path, const void *bytes = "", size_t count = 0) {
         std::ofstream(path + ".part").write(static_cast<const char *>(bytes), count);
         rename((path + ".part").c_str(), path.c_str());
@@ -35,7 +36,8 @@ struct Wire {
         return bytes.str();
     }
 
-    // A rank holds a lock for as long as its process lives.
+    // Marks this rank as joined. It locks a file for as long as its process lives, so that peers
+    // can detect its death.
     void announce() const {
         flock(open(path("alive", rank).c_str(), O_CREAT | O_RDONLY, 0600), LOCK_EX);
         put(path("joined", rank));
@@ -48,7 +50,8 @@ struct Wire {
         return close(file), is_free;
     }
 
-    // As in NCCL, a lost peer is reported, and only an abort ends the wait.
+    // Waits until `path` exists, or until it is gone if `until_exists` is false. Returns false
+    // after an abort. As in NCCL, a dead peer is only reported, and does not end the wait.
     bool wait(int peer, const std::string &path, bool until_exists = true) {
         for (; !is_aborted; usleep(200)) {
             bool was_dead = is_dead(peer);
@@ -58,6 +61,7 @@ struct Wire {
         return false;
     }
 
+    // A barrier across all ranks. Returns false after an abort.
     bool meet_all(const std::string &name) {
         put(path(name, rank));
         for (int peer = 0; peer < size; peer++)

@@ -27,6 +27,8 @@ std::string packed_map(const std::vector<std::pair<std::string, std::string>> &e
     return all;
 }
 
+// Returns the contents of the metadata note: the target, and each kernel's name and parameter
+// sizes.
 std::string metadata_of(const CodeObject &code) {
     const auto argument = [](size_t size, const char *kind) {
         return packed_map({{".size", packed_number(size)}, {".value_kind", packed_text(kind)}});
@@ -44,7 +46,7 @@ std::string metadata_of(const CodeObject &code) {
 
 std::string padded(std::string bytes, size_t multiple) { return bytes.append(-bytes.size() % multiple, '\0'); }
 
-// Returns where the name lies in the table.
+// Appends a name to a string table, and returns its offset.
 uint32_t add_name(std::string &table, const std::string &name) {
     table += name + '\0';
     return table.size() - name.size() - 1;
@@ -78,7 +80,7 @@ std::string to_elf(const CodeObject &code) {
     add_section(VARIABLES, ".bss", SHT_NOBITS, "");
     add_section(NOTE, ".note", SHT_NOTE, bytes_of(note) + padded(owner, 4) + padded(metadata, 4));
     add_section(SYMBOLS, ".symtab", SHT_SYMTAB, symbols);
-    // This reads the table after its own name has been added.
+    // `names` is passed by reference, so the section's contents include its own name.
     add_section(NAMES, ".strtab", SHT_STRTAB, names);
     sections[SYMBOLS].sh_link = NAMES;
     sections[SYMBOLS].sh_info = 1;

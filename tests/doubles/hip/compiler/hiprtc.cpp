@@ -16,6 +16,8 @@ struct _hiprtcProgram {
 
 namespace {
 
+// HIPRTC({ ... }) is the body of an exported function. It logs the call, and turns a `Refusal` (see
+// log.h) into an error status.
 template <class Body> hiprtcResult answer(const char *function, Body body) try {
     return body();
 } catch (const Refusal &refusal) {
@@ -33,8 +35,8 @@ hiprtcResult fail(_hiprtcProgram &program, const std::string &message) {
     return HIPRTC_ERROR_COMPILATION;
 }
 
-// NVRTC has none of AMD's built-ins, so this switches gpu-rt's prelude to the CUDA form of the
-// dialect.
+// Prepends gpu-rt's prelude (the header that it includes before every kernel), switched from its
+// AMD form to its CUDA form, since NVRTC has none of AMD's built-ins.
 Source as_cuda(Source source) {
     std::string prelude = source.headers[HIP_VERSION_MAJOR < 7 ? "hiprtc_runtime.h" : "gpu_rt/prelude.h"];
     for (const auto &[from, to] : std::map<std::string, std::string>{{"GPU_RT_HIP", "GPU_RT_CUDA"},
@@ -45,6 +47,8 @@ Source as_cuda(Source source) {
     return source;
 }
 
+// Checks the target options as this ROCm version does, compiles with NVRTC, and wraps the cubin as
+// an AMD code object.
 hiprtcResult compile(_hiprtcProgram &program, const std::vector<std::string> &options) {
     std::string target;
     std::vector<std::string> for_nvrtc;

@@ -24,7 +24,7 @@ std::string output_of(nvrtcProgram program, nvrtcResult (*size_of)(nvrtcProgram,
     return bytes;
 }
 
-// A declaration such as `.param .align 8 .b8 name[16],`.
+// The name and size in a PTX declaration such as `.param .align 8 .b8 name[16],`.
 struct Declaration {
     std::string name;
     size_t bytes = 0;
@@ -39,6 +39,7 @@ struct Declaration {
     }
 };
 
+// Adds the kernels, their parameter sizes and the variables that the PTX declares to `code`.
 void describe(const std::string &ptx, CodeObject &code) {
     std::istringstream lines(ptx);
     bool is_in_parameters = false;
@@ -56,6 +57,7 @@ void describe(const std::string &ptx, CodeObject &code) {
     }
 }
 
+// Returns the size of the kernel's static shared memory.
 size_t shared_bytes_of(const std::string &kernel, const char *cubin) {
     // The section's size includes the shared memory that CUDA reserves for itself.
     constexpr size_t RESERVED_BYTES = 1024;
@@ -78,7 +80,8 @@ std::optional<CodeObject> compile_with_nvrtc(const Source &source, std::vector<s
     const std::unique_ptr<nvrtcProgram, nvrtcResult (*)(nvrtcProgram *)> owner(&program, nvrtcDestroyProgram);
     for (const auto &[expression, _] : lowered_names) must(nvrtcAddNameExpression(program, expression.c_str()));
 
-    // Only a target with an `a` may have as much static shared memory as AMD allows.
+    // Only an architecture-specific target, such as sm_90a, may have as much static shared memory
+    // as AMD allows.
     const char *architecture = getenv("HIP_DOUBLE_SM");
     options.push_back(std::string("--gpu-architecture=sm_") + (architecture ? architecture : "90") + 'a');
     options.insert(options.end(), {"--device-int128", "--builtin-move-forward=false", "--builtin-initializer-list=false"});

@@ -1,4 +1,4 @@
-// Compiles source that was meant for an AMD GPU for an NVIDIA GPU instead.
+// Takes source that was written for an AMD GPU, and compiles it for an NVIDIA GPU.
 #pragma once
 
 #include <map>
@@ -13,7 +13,7 @@ struct Source {
     std::map<std::string, std::string> headers;
 };
 
-// Also fills in the lowered name of each expression. On failure, returns nothing, and `log` says
-// why.
+// Compiles `source`, and sets the value of each name expression in `lowered_names` to its mangled
+// name. On failure, returns nothing, and `log` says why.
 std::optional<CodeObject> compile_with_nvrtc(const Source &source, std::vector<std::string> options,
                                              std::map<std::string, std::string> &lowered_names, std::string &log);

@@ -4,7 +4,8 @@
 
 #include <hip/hip_runtime_api.h>
 
-// HIP has declared these types already, with the same layouts.
+// Skip CUDA's vector types and host macros. HIP has declared the types already, with the same
+// layouts.
 #define __VECTOR_TYPES_H__
 #define __HOST_DEFINES_H__
 #define __device_builtin__
@@ -24,7 +25,8 @@
 constexpr int DEVICE_COUNT = 2;
 extern thread_local int current_device;
 
-// These helpers throw the status that the HIP function is to return.
+// On failure, the `require` and `forward` helpers throw the status that the HIP function is to
+// return. `forward` translates it from CUDA's status.
 inline void require(bool condition, hipError_t otherwise = hipErrorInvalidValue) {
     if (!condition) throw otherwise;
 }
@@ -37,6 +39,8 @@ void enter();
 // Ends a call, and updates the last error as this ROCm major version does.
 hipError_t leave(hipError_t status);
 
+// HIP({ ... }) is the body of an exported function. It logs the call, and returns the status that
+// the body throws, or else success. A `Refusal` (see log.h) is reported, and becomes an error.
 template <class Body> hipError_t answer(const char *function, Body body) try {
     enter();
     body();
@@ -51,11 +55,13 @@ template <class Body> hipError_t answer(const char *function, Body body) try {
     LOG_REACHED(); \
     return answer(__func__, [&] __VA_ARGS__)
 
-// For a `switch` over an enum whose values the two vendors spell alike.
+// Cases for a `switch` that translates a HIP enum. SAME maps `hipX` to `cudaX`, and UNKNOWN refuses
+// every other value.
 #define SAME(name) case hip##name: return cuda##name
 #define UNKNOWN(value) default: refuse(#value " is " + std::to_string(value))
 
-// Each pair in `known` is a HIP flag and the matching CUDA flag.
+// Translates HIP flags to CUDA's. Each pair in `known` is a HIP flag and the matching CUDA flag,
+// and any other flag is refused.
 inline unsigned translate_flags(unsigned flags, std::initializer_list<std::pair<unsigned, unsigned>> known) {
     unsigned translated = 0;
     for (const auto &[hip, cuda] : known) {

@@ -25,7 +25,8 @@ struct Side {
     bool is_mapped() const { return is(Origin::Mapping) || (is(Origin::Pool) && HIP_VERSION_MAJOR >= 7); }
 };
 
-// Returns whether a side is another device's.
+// Returns whether the source or target is on a device other than the stream's. Refuses such a copy
+// if either side is mapped virtual memory.
 bool check_sides(const Side &from, const Side &to, hipStream_t stream) {
     const bool crosses = from.is_foreign_to(stream) || to.is_foreign_to(stream);
     if (crosses && (from.is_mapped() || to.is_mapped())) refuse("a device would touch another's mapping, and fault");
@@ -45,6 +46,7 @@ void copy_flat(void *to, const void *from, size_t bytes, cudaMemcpyKind kind, hi
     block_if_amd_does(source, target, crosses, stream);
 }
 
+// Checks a side of a 3D copy that is not an array.
 void check_linear(const hipPitchedPtr &linear, const hipPos &at, hipExtent bytes, size_t texel_bytes) {
     if (at.x || at.y || at.z) refuse("a position in linear memory");
     require(linear.pitch < INT_MAX && linear.ysize >= bytes.height);
@@ -56,6 +58,7 @@ void check_linear(const hipPitchedPtr &linear, const hipPos &at, hipExtent bytes
     if (uintptr_t(start) % std::min<size_t>(texel_bytes, 4)) refuse("AMD would round the address down");
 }
 
+// Checks a fill's target. Before ROCm 7.2, also refuses the fills that AMD gets wrong.
 void check_fill(const void *to, hipStream_t stream) {
     const Side target(to);
     require(target.memory.has_value());

@@ -15,6 +15,7 @@ int cuda_value(cudaDeviceAttr attribute) {
 }
 
 int value_of(hipDeviceAttribute_t attribute) {
+// AS reads the real GPU's value of the named CUDA attribute. ALIKE is for one with the same name.
 #define AS(name, cuda) case hipDeviceAttribute##name: return cuda_value(cudaDevAttr##cuda)
 #define ALIKE(name) AS(name, name)
     switch (attribute) {

@@ -46,7 +46,7 @@ size_t check_is_chain(cudaGraph_t graph) {
     return count;
 }
 
-// AMD recurses once for each node.
+// AMD's instantiation recurses once for each node, so a long graph can overflow the thread's stack.
 void check_stack_holds(size_t nodes) {
     constexpr size_t FRAME_BYTES = 128;
     pthread_attr_t thread;
@@ -142,5 +142,6 @@ hipError_t hipGraphLaunch(hipGraphExec_t runnable, hipStream_t stream) {
 }
 
 hipError_t hipGraphUpload(hipGraphExec_t runnable, hipStream_t stream) {
+    // Only check that both handles are live.
     HIP({ owner(runnable), owner(stream); });
 }

@@ -17,6 +17,8 @@ const char *section(const char *elf, int index) {
 // Code whose target omits a feature runs with either setting of that feature.
 bool suits_card(std::string_view target) { return target == card().target || target == processor_of(card().target); }
 
+// Returns the code object in `image`, an ELF file or an offload bundle, that suits the imitated
+// card. Returns null if there is none.
 const char *code_for_card(const char *image) {
     if (memcmp(image, ELFMAG, SELFMAG) == 0) {
         require(reinterpret_cast<const Elf64_Ehdr *>(image)->e_machine == EM_AMDGPU, hipErrorInvalidImage);
@@ -62,7 +64,7 @@ void check_stream(hipFunction_t function, hipStream_t stream) {
 void check_launch(CUfunction function, dim3 grid, dim3 block, unsigned shared_bytes) {
     const uint64_t block_threads = uint64_t(block.x) * block.y * block.z;
     require(block_threads <= 1024 && shared_bytes <= SHARED_BYTES && grid.y <= 65536 && grid.z <= 65536);
-    // This only refuses the launch, although a kernel's fault has the same status.
+    // AMD returns a kernel fault's status here, although the launch is only rejected.
     require(int(block_threads) <= attribute(function, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK), hipErrorLaunchFailure);
     // The hardware counts threads in 32 bits, and ROCm 6 lets them wrap.
     for (uint64_t threads : {uint64_t(grid.x) * block.x, uint64_t(grid.y) * block.y, uint64_t(grid.z) * block.z}) {
@@ -102,6 +104,7 @@ hipError_t hipModuleGetGlobal(hipDeviceptr_t *pointer, size_t *bytes, hipModule_
 }
 
 hipError_t hipFuncGetAttribute(int *value, hipFunction_attribute name, hipFunction_t function) {
+    // AMD's runtime subtracts one from the size of constant memory.
     HIP({ *value = attribute(twin(function), attribute_of(name)) - (name == HIP_FUNC_ATTRIBUTE_CONST_SIZE_BYTES); });
 }
 

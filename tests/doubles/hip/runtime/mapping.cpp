@@ -77,7 +77,8 @@ hipError_t hipMemSetAccess(void *pointer, size_t bytes, const hipMemAccessDesc *
     HIP({
         if (count != 1 || access->flags != hipMemAccessFlagsProtReadWrite) refuse("the access is not one device's, to read and write");
         const std::optional<Allocation> before = allocation_at(static_cast<char *>(pointer) - 1);
-        // ROCm 7 compares the size with that of the reservation's first mappings.
+        // ROCm 7 checks `bytes` against the first mappings of the reservation, and not against this
+        // one. So fail if the mapping just before this one has a different size.
         require(HIP_VERSION_MAJOR < 7 || !before || before->origin != Origin::Mapping || before->bytes == bytes);
         const CUmemAccessDesc translated = {location_of(access->location), CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
         forward(cuMemSetAccess(CUdeviceptr(pointer), bytes, &translated, 1));

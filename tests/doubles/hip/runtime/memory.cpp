@@ -4,7 +4,7 @@
 
 namespace {
 
-// AMD gives a null pointer for no bytes.
+// AMD returns a null pointer for an allocation of zero bytes.
 template <class Allocate> void allocate(void **pointer, size_t bytes, Origin origin, Allocate with) {
     *pointer = nullptr;
     if (bytes == 0) return;

@@ -36,7 +36,7 @@ void remove_handle(const char *type, const void *handle) {
 void add_allocation(const void *start, size_t bytes, Origin origin, int device) {
     const std::lock_guard lock(objects.mutex);
     const Allocation allocation = {static_cast<const char *>(start), bytes, origin, device};
-    // A module's variables stay listed after it is unloaded.
+    // A module's variables stay listed after it is unloaded, so remove stale entries in this range.
     auto &all = objects.allocations;
     all.erase(all.lower_bound(allocation.start), all.lower_bound(allocation.start + bytes));
     all.emplace(allocation.start, allocation);

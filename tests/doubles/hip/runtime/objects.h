@@ -6,6 +6,7 @@
 
 #include "calls.h"
 
+// Maps a HIP handle type to its "twin", the matching CUDA handle type.
 template <class> struct Twin;
 #define TWIN(Hip, Cuda) \
     template <> struct Twin<Hip> { \
@@ -26,16 +27,18 @@ TWIN(hipMemGenericAllocationHandle_t, CUmemGenericAllocationHandle);
 #undef TWIN
 
 void add_handle(const char *type, const void *handle, int device);
-// These two refuse a handle that is not live.
+// `owner_of_handle` and `remove_handle` refuse a handle that is not live (see `Refusal` in log.h).
 int owner_of_handle(const char *type, const void *handle);
 void remove_handle(const char *type, const void *handle);
 
+// Returns the device that a handle belongs to.
 template <class Hip> int owner(Hip handle) { return owner_of_handle(Twin<Hip>::name, handle); }
 template <> inline int owner(hipStream_t stream) {
     const bool is_default = !stream || (HIP_VERSION_MAJOR >= 7 && stream == hipStreamLegacy);
     return is_default ? current_device : owner_of_handle(Twin<hipStream_t>::name, stream);
 }
 
+// Checks that a handle is live, and returns it as a CUDA handle.
 template <class Hip> typename Twin<Hip>::type twin(Hip handle) {
     owner(handle);
     return reinterpret_cast<typename Twin<Hip>::type>(handle);
@@ -49,12 +52,14 @@ template <class Hip, class Make> void create(Hip *handle, Make make, int device 
     add_handle(Twin<Hip>::name, *handle = reinterpret_cast<Hip>(made), device);
 }
 
-// CUDA may reuse a handle at once, so it is forgotten before it is destroyed.
+// Removes a handle from the live set, and returns it as a CUDA handle to destroy. The removal comes
+// first because CUDA may reuse the handle at once.
 template <class Hip> typename Twin<Hip>::type take(Hip handle) {
     remove_handle(Twin<Hip>::name, handle);
     return reinterpret_cast<typename Twin<Hip>::type>(handle);
 }
 
+// How an allocation was made.
 enum class Origin { Device, Pool, Mapping, Import, Variable, Pinned, Registered, Managed };
 
 struct Allocation {

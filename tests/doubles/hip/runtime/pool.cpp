@@ -88,8 +88,8 @@ hipError_t hipMallocFromPoolAsync(void **pointer, size_t bytes, hipMemPool_t poo
     });
 }
 
-// AMD may give the memory to another stream before this stream reaches the free. The double always
-// allows that.
+// AMD may give the memory to another stream before this stream reaches the free. To imitate the
+// worst case, the double frees it at once, on an idle stream.
 hipError_t hipFreeAsync(void *pointer, hipStream_t stream) {
     HIP({
         static const cudaStream_t idle = [] {

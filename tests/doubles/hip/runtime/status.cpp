@@ -37,7 +37,8 @@ void forward(cudaError_t status) {
     // Clear CUDA's last error, since the program may use CUDA too.
     cudaGetLastError();
     const hipError_t translated = status_of(status);
-    // A kernel's fault ends the process on ROCm 6. On ROCm 7 every later call gives it, on any device.
+    // A kernel's fault ends the process on ROCm 6. On ROCm 7 every later call, on any device,
+    // returns the fault's status.
     if (translated == hipErrorLaunchFailure || translated == hipErrorIllegalAddress) {
         if (HIP_VERSION_MAJOR < 7) abort();
         fault.store(translated);
@@ -45,7 +46,7 @@ void forward(cudaError_t status) {
     throw translated;
 }
 
-// NVIDIA gives the driver's statuses the runtime's numbers.
+// NVIDIA's driver and runtime use the same numbers for their statuses.
 void forward(CUresult status) { forward(cudaError_t(status)); }
 
 void enter() {
@@ -54,7 +55,7 @@ void enter() {
     if (cuCtxGetCurrent(&context) != CUDA_SUCCESS || !context) forward(cudaSetDevice(0));
 }
 
-// ROCm 6 keeps the status of the last call, and ROCm 7 the last failure until it is read.
+// ROCm 6 keeps the status of the last call. ROCm 7 keeps the last failure until it is read.
 hipError_t leave(hipError_t status) {
     if (HIP_VERSION_MAJOR < 7 || (status != hipSuccess && status != hipErrorNotReady)) last_error = status;
     return status;
