@@ -1,4 +1,5 @@
-//! Sorts bindgen's output into the parts that are emitted separately.
+//! Splits bindgen's output into handle types, functions and other items, which are emitted
+//! separately.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -8,20 +9,26 @@ use syn::{ForeignItem, Item, ItemStruct, Signature, Type};
 
 use crate::bindings::{text_of, typedef};
 
+/// The declarations of one C library.
 #[derive(Default)]
 pub struct Api {
-    /// The handle types. A struct that the headers declare and never define has `None`. An untyped
-    /// handle has the type that it wraps.
+    /// The handle types, by name. The value is:
+    ///
+    /// - `None` for an opaque struct, which the headers declare and never define.
+    /// - The underlying Rust type for an "untyped handle": a typedef of an integer or `void *`,
+    ///   such as `cudaTextureObject_t`, which the bindings turn into a newtype.
     pub handles: BTreeMap<String, Option<String>>,
     /// Every other type and constant, in header order.
     pub items: Vec<Item>,
     /// The functions, by symbol.
     pub functions: BTreeMap<String, Signature>,
-    /// The symbol behind each macro that renames a function.
+    /// The macros that rename a function, as a map from macro to exported symbol, such as
+    /// `cuMemAlloc` to `cuMemAlloc_v2`. `parse` leaves this empty, and `macros.rs` fills it.
     pub aliases: BTreeMap<String, String>,
 }
 
 impl Api {
+    /// Parses bindgen's output. `untyped_handles` names the typedefs to treat as handles.
     pub fn parse(bindings: &str, untyped_handles: &[&str]) -> Result<Self> {
         let file = syn::parse_file(bindings).context("bindgen's output is not Rust")?;
         let mut api = Self::default();
@@ -58,8 +65,9 @@ impl Api {
         names
     }
 
-    /// Returns a type with its typedefs resolved, since the crate's shared `handles` module cannot
-    /// name them.
+    /// Follows typedefs down to the type that `of` stands for. The generated `handles` module is
+    /// shared by all versions of a library, so it cannot use typedefs that each version's module
+    /// defines.
     fn underlying(&self, of: &Type) -> String {
         let name = text_of(of);
         let mut typedefs = self.items.iter().filter_map(typedef);
@@ -70,19 +78,22 @@ impl Api {
     }
 }
 
+/// bindgen gives a struct that has no definition a single field, `_unused`.
 fn is_opaque(item: &ItemStruct) -> bool {
     let mut names = item.fields.iter().filter_map(|field| field.ident.as_ref());
     item.fields.len() == 1 && names.any(|name| name == "_unused")
 }
 
+/// Returns the signature of a function in an `extern` block. The bindings look up each function by
+/// name at run time and wrap it in a method, so this rejects any item for which that cannot work.
 fn signature(item: ForeignItem) -> Result<Signature> {
     let ForeignItem::Fn(function) = item else {
-        bail!("a table holds only functions, not `{}`", text_of(&item));
+        bail!("only functions can be loaded, not `{}`", text_of(&item));
     };
     let name = &function.sig.ident;
     ensure!(
         function.sig.variadic.is_none(),
-        "a method cannot forward the variadic `{name}`"
+        "`{name}` is variadic, so a Rust method cannot forward its arguments"
     );
     ensure!(
         !function
