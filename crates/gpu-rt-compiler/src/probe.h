@@ -1,10 +1,15 @@
-// Spells a kernel's parameter types as numbers in a template's name, which signature.rs reads.
-// A code is size << 24 | log2(alignment) << 18 | number << 8 | passing << 4 | class.
-// A number is bytes << 4 | class, of the numbers that the type is made of, or 0 if they are unknown.
+// Encodes a kernel's parameter types as integers in a template's mangled name, which signature.rs
+// decodes. Each parameter has one code:
+//
+// size << 24 | log2(alignment) << 18 | number << 8 | passing << 4 | class
+//
+// `class` and `passing` are indices into CLASSES and PASSINGS in signature.rs. `number` describes
+// the scalars that the type is made of, as `bytes << 4 | class`, or is 0 if they are unknown.
 
 template <unsigned long long...> struct gpu_rt_codes {};
 template <unsigned long long _Value> struct gpu_rt_constant { static const unsigned long long value = _Value; };
 
+// `gpu_rt_class` gives a type's `class`, and `gpu_rt_made_of` gives its `number`.
 template <class _T> struct gpu_rt_class : gpu_rt_constant<6> {};
 template <class _T, class = _T &> struct gpu_rt_made_of : gpu_rt_constant<0> {};
 #define GPU_RT_NUMBER(_T, class_) template <> struct gpu_rt_made_of<_T> : gpu_rt_constant<sizeof(_T) << 4 | class_> {};
@@ -27,7 +32,7 @@ GPU_RT_NUMBER(__uint128_t, 3)
 #if defined(__FLT16_MAX__) && (defined(__clang__) || __GNUC__ >= 13 || defined(__x86_64__))
 GPU_RT_NUMBER(_Float16, 4)
 #endif
-// Clang has no macro for this one.
+// Clang has no macro that shows whether it supports `__bf16`.
 #if defined(__BFLT16_MAX__) || (__clang_major__ >= 17 && (defined(__x86_64__) || defined(__aarch64__) || defined(__AMDGCN__)))
 GPU_RT_NUMBER(__bf16, 7)
 #endif
@@ -103,7 +108,7 @@ GPU_RT_POINTER(, 2)
 GPU_RT_POINTER(volatile, 2)
 #undef GPU_RT_POINTER
 
-// From a pointer to an array of any depth, a pointer to one element.
+// Converts a pointer to an array of any depth into a pointer to one element.
 template <class _P> struct gpu_rt_innermost { typedef _P type; };
 template <class _T, size_t _N> struct gpu_rt_innermost<_T (*)[_N]> : gpu_rt_innermost<_T *> {};
 

@@ -1,6 +1,6 @@
-// A GPU's results where C++ promises none: shifts by the width or more, casts out of range, and
-// division by zero. The code in cpu/arithmetic/ rewrites a source to use these. It leaves functions
-// with `gpu_rt_exact` in their names unchanged.
+// Functions that give a GPU's results where C++ leaves them undefined: shifts by the width or more,
+// casts out of range, and division by zero. The code in cpu/arithmetic/ rewrites a source to use
+// these. It leaves functions with `gpu_rt_exact` in their names unchanged.
 
 template <class _T> constexpr _T gpu_rt_exact_left(_T value, unsigned count) { return count < 8 * sizeof(_T) ? value << count : 0; }
 template <class _T> constexpr _T gpu_rt_exact_right(_T value, unsigned count) {
@@ -36,16 +36,16 @@ template <class _Integer, class _Real> inline _Integer gpu_rt_exact_cast(_Real x
 }
 
 #ifndef GPU_RT_FIRST_PASS
-// The linker sends the compilers' own routines for 128 bits here.
+// The linker redirects calls of the compiler's 128-bit division routines to these wrappers.
 #define GPU_RT_WIDE_DIVISION(T, sign) \
     extern "C" T __real___##sign##divti3(T, T); \
-    extern "C" GPU_RT_UNWATCHED T __wrap___##sign##divti3(T a, T b) { return b == 0 ? -1 : __real___##sign##divti3(a, b); } \
-    extern "C" GPU_RT_UNWATCHED T __wrap___##sign##divmodti4(T a, T b, T *rest) { \
+    extern "C" GPU_RT_NO_HOOKS T __wrap___##sign##divti3(T a, T b) { return b == 0 ? -1 : __real___##sign##divti3(a, b); } \
+    extern "C" GPU_RT_NO_HOOKS T __wrap___##sign##divmodti4(T a, T b, T *rest) { \
         const T quotient = __wrap___##sign##divti3(a, b); \
         *rest = b == 0 ? -1 : __uint128_t(a) - __uint128_t(quotient) * b; \
         return quotient; \
     } \
-    extern "C" GPU_RT_UNWATCHED T __wrap___##sign##modti3(T a, T b) { return __wrap___##sign##divmodti4(a, b, &a), a; }
+    extern "C" GPU_RT_NO_HOOKS T __wrap___##sign##modti3(T a, T b) { return __wrap___##sign##divmodti4(a, b, &a), a; }
 GPU_RT_WIDE_DIVISION(__int128_t, )
 GPU_RT_WIDE_DIVISION(__uint128_t, u)
 #undef GPU_RT_WIDE_DIVISION

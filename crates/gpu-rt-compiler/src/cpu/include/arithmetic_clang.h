@@ -1,4 +1,5 @@
-// Calls of these take the place of LLVM's instructions. Each is named for the instruction and its types.
+// arithmetic/clang.rs replaces LLVM's division and cast instructions by calls of these functions,
+// which give a GPU's results. Each is named after the instruction and its types.
 
 #define GPU_RT_EXACT(T, name) extern "C" __attribute__((used, always_inline, no_sanitize("undefined"))) inline T gpu_rt_exact_##name
 

@@ -1,5 +1,5 @@
-// GCC has no editable form between the source and the assembly, so each kind of operation needs its
-// own trick.
+// Gives GCC's code a GPU's results for division, casts and shifts. Unlike clang, GCC has no
+// intermediate form that can be edited, so each kind of operation needs its own technique.
 
 // Division. These assembler macros replace x86's instructions, which would trap. Arm's do not trap.
 // Inside a macro, the ignored `ds` prefix selects the real instruction.
@@ -18,17 +18,20 @@ __asm__(GPU_RT_DIVISION("b", "%al", "%ah") GPU_RT_DIVISION("w", "%ax", "%dx") GP
 #undef GPU_RT_DIVISION
 #endif
 
-// Casts. The sanitizer calls this before one that is out of range, and cannot be made to change its result.
-// So the kernel goes on only if this processor happens to give what a GPU does.
+// Casts. The sanitizer calls `gpu_rt_judge_cast` before a cast that is out of range, but that call
+// cannot change the result. So the kernel traps, unless this processor happens to give the same
+// result as a GPU.
 struct gpu_rt_type { unsigned short kind, info; char name[1]; };
 struct gpu_rt_place { const char *file; unsigned line, column; };
 struct gpu_rt_cast { gpu_rt_place place; const gpu_rt_type *from, *to; };
 
-// Our own headers follow a GPU's rules by other means.
-GPU_RT_UNWATCHED inline bool gpu_rt_is_users(const gpu_rt_place &place) {
+// Returns whether a kernel is running and the place is in the user's source. Our own headers get a
+// GPU's results by other means.
+GPU_RT_NO_HOOKS inline bool gpu_rt_is_users(const gpu_rt_place &place) {
     return gpu_rt_this_block && __builtin_strncmp(place.file, "gpu_rt/", 7) != 0;
 }
 
+// Returns whether this processor's cast gives the same result as a GPU's.
 template <class _Integer, class _Real> __attribute__((no_sanitize("float-cast-overflow", "thread"), noinline)) inline bool gpu_rt_is_exact(_Real x) {
     return _Integer(x) == gpu_rt_exact_cast<_Integer>(x);
 }
@@ -41,7 +44,7 @@ template <class _Real> inline bool gpu_rt_is_exact(_Real x, unsigned info) {
 }
 
 extern "C" void gpu_rt_judge_cast(const gpu_rt_cast *, gpu_rt_u64) __asm__("__ubsan_handle_float_cast_overflow");
-extern "C" __attribute__((cold)) GPU_RT_UNWATCHED void gpu_rt_judge_cast(const gpu_rt_cast *cast, gpu_rt_u64 bits) {
+extern "C" __attribute__((cold)) GPU_RT_NO_HOOKS void gpu_rt_judge_cast(const gpu_rt_cast *cast, gpu_rt_u64 bits) {
     const unsigned from = cast->from->info, to = cast->to->info;
     if (!gpu_rt_is_users(cast->place)) return;
     {
@@ -52,10 +55,11 @@ extern "C" __attribute__((cold)) GPU_RT_UNWATCHED void gpu_rt_judge_cast(const g
     gpu_rt_fail(&place, gpu_rt_cast_out_of_range);
 }
 
-// Shifts. The sanitizer calls this before one whose count is too large, if it could not be rewritten in the source.
+// Shifts. If a shift could not be rewritten in the source (see arithmetic/shifts.rs) and its count
+// is too large, the sanitizer calls `gpu_rt_refuse_shift`, which traps.
 struct gpu_rt_wide_shift { gpu_rt_place place; const gpu_rt_type *value; };
 extern "C" void gpu_rt_refuse_shift(const gpu_rt_wide_shift *) __asm__("__ubsan_handle_shift_out_of_bounds");
-extern "C" __attribute__((cold)) GPU_RT_UNWATCHED void gpu_rt_refuse_shift(const gpu_rt_wide_shift *shift) {
+extern "C" __attribute__((cold)) GPU_RT_NO_HOOKS void gpu_rt_refuse_shift(const gpu_rt_wide_shift *shift) {
     if (!gpu_rt_is_users(shift->place)) return;
     const gpu_rt_assertion place = {shift->value->name, shift->place.file, shift->place.line};
     gpu_rt_fail(&place, gpu_rt_shift_out_of_range);

@@ -1,6 +1,9 @@
-// What core/memory.h needs. Each returns the old value and, as on a GPU, orders no other memory.
+// The CPU's atomics, on which core/memory.h builds CUDA's. Each returns the old value and, as on a
+// GPU, is relaxed.
 
-// A block's threads have one core, so its shared memory needs no lock. The hooks must still see an atomic.
+// Returns whether the address is in the block's shared memory. A block's threads run on one core,
+// so that memory needs no atomic instruction. Instrumented code always gets false, since the hooks
+// in hooks.cpp must see each atomic.
 inline bool gpu_rt_is_blocks_own(const void *address) {
 #if defined(GPU_RT_INSTRUMENTED) || defined(GPU_RT_FIRST_PASS)
     return false;
@@ -10,8 +13,10 @@ inline bool gpu_rt_is_blocks_own(const void *address) {
 #endif
 }
 
+// Atomically replaces the value by `change(value)`, and returns the old value.
 template <class _T, class _Change> inline _T gpu_rt_update(_T *address, _Change change) {
-    // To the checker, a swap would look like a lock.
+    // Report one update and hide the loop below, whose compare-and-swap the race checker would
+    // mistake for a lock.
     GPU_RT_OBSERVE(gpu_rt_atomic_update, address, sizeof(_T));
     _T old, next;
     bool has_changed;
@@ -20,7 +25,8 @@ template <class _T, class _Change> inline _T gpu_rt_update(_T *address, _Change 
         has_changed = __builtin_memcmp(&old, &next, sizeof old) != 0;
     } else {
         const gpu_rt_trusted trusted;
-        // An atomic load that the first pass sees makes a kernel run in lockstep, since it may be polling.
+        // Hide this load from the first pass, which would take it for polling and make the kernel
+        // run in lockstep.
 #ifndef GPU_RT_FIRST_PASS
         __atomic_load(address, &old, __ATOMIC_RELAXED);
 #endif
@@ -32,7 +38,7 @@ template <class _T, class _Change> inline _T gpu_rt_update(_T *address, _Change 
     return old;
 }
 
-// Every scope is the whole system.
+// The scope is ignored: every atomic has system scope.
 #define GPU_RT_ATOMIC template <gpu_rt_scope, class _T> inline _T
 #define GPU_RT_NATIVE(name, builtin, next) \
     GPU_RT_ATOMIC gpu_rt_native_##name(_T *address, _T value) { \

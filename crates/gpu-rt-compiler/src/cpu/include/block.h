@@ -1,4 +1,5 @@
-// What a module shares with the runtime. Each type mirrors its namesake in gpu-rt-cpu's abi.rs.
+// The types that a compiled module shares with the runtime, gpu-rt-cpu. That crate's abi.rs has the
+// same types, and documents their fields.
 
 enum gpu_rt_reason : unsigned { gpu_rt_at_barrier, gpu_rt_at_grid, gpu_rt_at_warp, gpu_rt_trapped, gpu_rt_paused, gpu_rt_at_turn };
 enum gpu_rt_pause : unsigned { gpu_rt_busy, gpu_rt_idle, gpu_rt_stuck };

@@ -1,5 +1,7 @@
-// What instrumented code is linked with, in place of the sanitizers' own libraries. The compiler's
-// instrumentation calls these, and they keep warps in step and tell any checker. Nothing here is instrumented.
+// The hooks: functions that the compiler's sanitizer instrumentation calls, such as before each
+// memory access. They are linked in place of the sanitizers' libraries. They keep a warp's lanes in
+// step (lockstep.h), and report events to gpu-rt-cpu's checker if the device is checked. This file
+// is not itself instrumented.
 
 #include <gpu_rt/cpu/block.h>
 
@@ -9,8 +11,9 @@ typedef __SIZE_TYPE__ size_t;
 #include <gpu_rt/cpu/lockstep.h>
 #endif
 
-// Clang's local arrays have a margin on each side, which llvm.rs adds. Its words hold a mark while the array
-// lives. Marks that another thread or a stopped kernel left on the stack are different ones.
+// With clang, checked/llvm.rs adds a margin on each side of a local array. While the array is live,
+// each word of its margins holds a mark. The mark depends on the module, block and thread, so stale
+// marks that another thread or a stopped kernel left on the stack do not match.
 extern "C" int clock_gettime(int, long *);
 static const size_t module_salt = [] {
     long time[2] = {};
@@ -37,8 +40,11 @@ static inline bool is_overrun(const gpu_rt_block *block, const char *frame, cons
     return false;
 }
 
-// It is inlined, so that the frame is the hook's, whose caller is the code that is being checked.
-__attribute__((always_inline)) static inline void tell(gpu_rt_event event, const volatile void *address, size_t bytes) {
+// Handles one event: yields if the warp is in lockstep, passes the event to the checker, and traps
+// if the checker objects. Accesses to the thread's own stack are skipped, unless they overrun an
+// array.
+// It must be inlined, so that `frame` is the hook's, whose caller is the code being checked.
+__attribute__((always_inline)) static inline void report(gpu_rt_event event, const volatile void *address, size_t bytes) {
     gpu_rt_block *block = gpu_rt_this_block;
     if (!block || !block->is_checking) return;
     const char *frame = (const char *)__builtin_frame_address(0), *end = (const char *)block->outermost_frame, *at = (const char *)address;
@@ -54,25 +60,25 @@ __attribute__((always_inline)) static inline void tell(gpu_rt_event event, const
     for (;;) block->suspend(block->fiber, &request);
 }
 
-#define ACCESS(name, event, bytes) void __tsan_##name(const void *address) { tell(event, address, bytes); }
+#define ACCESS(name, event, bytes) void __tsan_##name(const void *address) { report(event, address, bytes); }
 #define SIZED(name, event, bytes) ACCESS(name##bytes, event, bytes) ACCESS(unaligned_##name##bytes, event, bytes)
 #define ACCESSES(bytes) \
     SIZED(read, gpu_rt_read, bytes) SIZED(volatile_read, gpu_rt_volatile_read, bytes) \
     SIZED(write, gpu_rt_write, bytes) SIZED(volatile_write, gpu_rt_volatile_write, bytes)
 
-// CUDA's own atomics are relaxed. One that releases is as good as a fence.
-#define RELEASE(order) if (((order) & 7) >= __ATOMIC_RELEASE) tell(gpu_rt_fence, nullptr, 0)
+// CUDA's atomics are relaxed. An atomic with release order or stronger is also reported as a fence.
+#define RELEASE(order) if (((order) & 7) >= __ATOMIC_RELEASE) report(gpu_rt_fence, nullptr, 0)
 #define UPDATE(bits, T, name, event, builtin) \
     T __tsan_atomic##bits##_##name(volatile T *address, T value, int order) { \
         RELEASE(order); \
-        tell(event, address, sizeof(T)); \
+        report(event, address, sizeof(T)); \
         return builtin(address, value, __ATOMIC_SEQ_CST); \
     }
 #define FETCH(bits, T, name) UPDATE(bits, T, fetch_##name, gpu_rt_atomic_update, __atomic_fetch_##name)
 #define COMPARE(bits, T, strength) \
     int __tsan_atomic##bits##_compare_exchange_##strength(volatile T *address, T *expected, T value, int order, int) { \
         RELEASE(order); \
-        tell(gpu_rt_atomic_swap, address, sizeof(T)); \
+        report(gpu_rt_atomic_swap, address, sizeof(T)); \
         return __atomic_compare_exchange_n(address, expected, value, false, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST); \
     }
 #define ATOMICS(bits, T) \
@@ -82,34 +88,34 @@ __attribute__((always_inline)) static inline void tell(gpu_rt_event event, const
     COMPARE(bits, T, strong) COMPARE(bits, T, weak) \
     T __tsan_atomic##bits##_compare_exchange_val(volatile T *address, T expected, T value, int order, int) { \
         RELEASE(order); \
-        tell(gpu_rt_atomic_swap, address, sizeof(T)); \
+        report(gpu_rt_atomic_swap, address, sizeof(T)); \
         return __sync_val_compare_and_swap(address, expected, value); \
     } \
     T __tsan_atomic##bits##_load(const volatile T *address, int) { \
-        tell(gpu_rt_atomic_read, address, sizeof(T)); \
+        report(gpu_rt_atomic_read, address, sizeof(T)); \
         return __atomic_load_n(address, __ATOMIC_SEQ_CST); \
     }
 
 // The linker sends calls of `name` to `__wrap_name`. second_pass.rs and checked.rs list the names.
 #define COPY(name) \
     void *name(void *to, const void *from, size_t bytes) { \
-        if (bytes > 0) tell(gpu_rt_read, from, bytes), tell(gpu_rt_write, to, bytes); \
+        if (bytes > 0) report(gpu_rt_read, from, bytes), report(gpu_rt_write, to, bytes); \
         return __real_memmove(to, from, bytes); \
     }
 #define SET(name) \
     void *name(void *to, int byte, size_t bytes) { \
-        if (bytes > 0) tell(gpu_rt_write, to, bytes); \
+        if (bytes > 0) report(gpu_rt_write, to, bytes); \
         return __real_memset(to, byte, bytes); \
     }
 #define ALLOCATE(name) \
     void *__wrap_##name(size_t bytes) { \
         void *address = __real_malloc(bytes); \
-        tell(gpu_rt_allocate, address, bytes); \
+        report(gpu_rt_allocate, address, bytes); \
         return address; \
     }
 #define FREE(name) \
     void __wrap_##name(void *address) { \
-        tell(gpu_rt_free, address, 0); \
+        report(gpu_rt_free, address, 0); \
         __real_free(address); \
     }
 
@@ -128,20 +134,20 @@ void *__real_memset(void *, int, size_t);
 void *__real_malloc(size_t);
 void __real_free(void *);
 
-void gpu_rt_observe(gpu_rt_event event, const void *address, size_t bytes) { tell(event, address, bytes); }
+void gpu_rt_observe(gpu_rt_event event, const void *address, size_t bytes) { report(event, address, bytes); }
 
 void __tsan_init() {}
 void __tsan_func_entry(void *) {}
 void __tsan_func_exit() {}
 ACCESSES(1) ACCESSES(2) ACCESSES(4) ACCESSES(8) ACCESSES(16)
 ACCESS(vptr_read, gpu_rt_read, 8) ACCESS(vptr_update, gpu_rt_write, 8)
-void __tsan_read_range(const void *address, size_t bytes) { tell(gpu_rt_read, address, bytes); }
-void __tsan_write_range(const void *address, size_t bytes) { tell(gpu_rt_write, address, bytes); }
+void __tsan_read_range(const void *address, size_t bytes) { report(gpu_rt_read, address, bytes); }
+void __tsan_write_range(const void *address, size_t bytes) { report(gpu_rt_write, address, bytes); }
 
 ATOMICS(8, unsigned char) ATOMICS(16, unsigned short) ATOMICS(32, unsigned) ATOMICS(64, unsigned long long)
 void __tsan_atomic_signal_fence(int) {}
 void __tsan_atomic_thread_fence(int) {
-    tell(gpu_rt_fence, nullptr, 0);
+    report(gpu_rt_fence, nullptr, 0);
     __atomic_thread_fence(__ATOMIC_SEQ_CST);
 }
 
@@ -149,10 +155,11 @@ COPY(__tsan_memcpy) COPY(__tsan_memmove) SET(__tsan_memset)
 
 #ifdef GPU_RT_CHECKED
 COPY(__wrap_memcpy) COPY(__wrap_memmove) SET(__wrap_memset)
-// With the forms of `new` and `delete`.
+// The mangled names are the forms of `new` and `delete`.
 ALLOCATE(malloc) ALLOCATE(_Znwm) ALLOCATE(_Znam)
 FREE(free) FREE(_ZdlPv) FREE(_ZdaPv) FREE(_ZdlPvm) FREE(_ZdaPvm)
 
+// Writes or clears the marks around a local array. checked/llvm.rs inserts the calls.
 void gpu_rt_mark_margins(size_t *start, size_t end, size_t bytes, int is_live) {
     const gpu_rt_block *block = gpu_rt_this_block;
     if (!block) return;
@@ -164,22 +171,24 @@ void gpu_rt_mark_margins(size_t *start, size_t end, size_t bytes, int is_live) {
     }
 }
 void gpu_rt_check_index(const char *address, const char *start, const char *end) {
-    if (address < start || address >= end) tell(gpu_rt_overrun, nullptr, 0);
+    if (address < start || address >= end) report(gpu_rt_overrun, nullptr, 0);
 }
 
-// GCC also calls this for an access past the end of an object that it knows. Other hooks judge those that are not local.
+// Called for a misaligned access. GCC also calls it for an access past the end of an object whose
+// size it knows. Only overruns on the stack are reported here, since other hooks check the rest.
 void __ubsan_handle_type_mismatch_v1(const type_mismatch *data, const char *address) {
     const size_t alignment = size_t(1) << data->alignment_power;
     const gpu_rt_block *block = gpu_rt_this_block;
-    if (size_t(address) % alignment != 0) tell(gpu_rt_misalign, address, alignment);
-    else if (block && address >= __builtin_frame_address(0) && address < block->outermost_frame) tell(gpu_rt_overrun, nullptr, 0);
+    if (size_t(address) % alignment != 0) report(gpu_rt_misalign, address, alignment);
+    else if (block && address >= __builtin_frame_address(0) && address < block->outermost_frame) report(gpu_rt_overrun, nullptr, 0);
 }
-// A divisor that is wider than a pointer comes by its address.
+// A divisor that is wider than a pointer is passed by address.
 void __ubsan_handle_divrem_overflow(const overflow *data, size_t, size_t divisor) {
     const bool is_zero = (data->type->bits_power > 6 ? *(const size_t *)divisor : divisor) == 0;
-    tell(is_zero ? gpu_rt_divide_by_zero : gpu_rt_division_overflow, nullptr, 0);
+    report(is_zero ? gpu_rt_divide_by_zero : gpu_rt_division_overflow, nullptr, 0);
 }
-// These come with the check of division. They wrap around, as on a GPU.
+// The option that checks division overflow also calls these. They report nothing, since these
+// operations wrap around on a GPU.
 void __ubsan_handle_add_overflow() {}
 void __ubsan_handle_sub_overflow() {}
 void __ubsan_handle_mul_overflow() {}

@@ -1,5 +1,6 @@
-// What a kernel's entry point does: it runs threads in a loop, until one of them waits. The runtime
-// then enters again, and the loop carries on with the next thread.
+// The body of a kernel's entry point, which epilogue.rs generates. It runs a block's threads in a
+// loop, until a thread has to wait. The runtime then calls the entry point again, and the loop
+// continues with the next thread.
 
 // Arguments arrive packed, with no padding between them.
 template <class _T> static inline _T gpu_rt_argument(const char *&packed) {
@@ -15,8 +16,9 @@ template <class _T> static inline _T gpu_rt_argument(const char *&packed) {
 #define GPU_RT_KEEP_IN_STEP(is_in_step)
 #endif
 
-template <class _Kernel, class... _A> GPU_RT_UNWATCHED static inline void gpu_rt_run_threads(gpu_rt_block *block, _Kernel kernel, _A &...arguments) {
-    // Each part has 10 bits, which also tells the compiler that sums of them do not wrap.
+template <class _Kernel, class... _A> GPU_RT_NO_HOOKS static inline void gpu_rt_run_threads(gpu_rt_block *block, _Kernel kernel, _A &...arguments) {
+    // `next_index` packs x, y and z in 10 bits each. That also tells the compiler that sums of them
+    // do not wrap.
     for (unsigned index; (index = block->next_index) >> 20 < block->size[2];) {
         const unsigned x = index & 1023, y = index >> 10 & 1023;
         threadIdx.x = x, threadIdx.y = y, threadIdx.z = index >> 20;
@@ -35,8 +37,8 @@ template <class _Kernel, class... _A> GPU_RT_UNWATCHED static inline void gpu_rt
     }
 }
 
-// For a kernel that neither waits nor has shared memory. It takes all the blocks on offer, a row of
-// threads at a time, which is the order that caches like.
+// The fast loop, for a kernel that neither waits nor has shared memory. It runs all the consecutive
+// blocks that the runtime has offered, a row of threads at a time, for cache locality.
 //
 // The loop is shaped for the vectoriser. Its counter is the global thread index, in the kernel's
 // own integer type, so the kernel's index arithmetic simplifies to the counter. The compiler can
@@ -54,7 +56,7 @@ __attribute__((flatten, noinline)) static void gpu_rt_run_rows(unsigned blocks, 
                 _Index start = first & gpu_rt_index_mask;
                 start = start < gpu_rt_left_border ? gpu_rt_left_border : start;
                 const _Index end = start + (width & 0xffff);
-                // Threads do not depend on each other, short of a race.
+                // The iterations are independent, unless the kernel has a data race.
 #ifndef __clang__
 #pragma GCC ivdep
 #endif
@@ -63,17 +65,19 @@ __attribute__((flatten, noinline)) static void gpu_rt_run_rows(unsigned blocks, 
                     kernel(arguments...);
                 }
             }
-    // Nothing then needs their last values, which frees registers.
+    // Overwriting the indices means that the loop need not keep their last values in registers.
     threadIdx = blockIdx = {};
 }
 
+// Guesses the type of the kernel's index arithmetic: `int` if any parameter is an `int`.
 template <class... _A> struct gpu_rt_index { typedef unsigned type; };
 template <class _First, class... _A> struct gpu_rt_index<_First, _A...> : gpu_rt_index<_A...> {};
 template <class... _A> struct gpu_rt_index<int, _A...> { typedef int type; };
 
-// A constructor, because braces make the arguments unpack from left to right.
-template <bool _IsPlain> struct gpu_rt_loop {
-    template <class _Kernel, class... _A> GPU_RT_UNWATCHED gpu_rt_loop(gpu_rt_block *block, _Kernel kernel, _A... arguments) {
+// Chooses the loop over threads. This is a constructor, because only a braced list guarantees that
+// the arguments are unpacked from left to right.
+template <bool _IsVectorisable> struct gpu_rt_loop {
+    template <class _Kernel, class... _A> GPU_RT_NO_HOOKS gpu_rt_loop(gpu_rt_block *block, _Kernel kernel, _A... arguments) {
         gpu_rt_run_threads(block, kernel, arguments...);
     }
 };
@@ -87,7 +91,7 @@ template <> struct gpu_rt_loop<true> {
     }
 };
 
-// The number keeps apart the symbols for two declarations of one C name.
+// Calls the kernel. The `int` gives different symbols to two declarations of one `extern "C"` name.
 template <auto _Kernel, int> struct gpu_rt_call {
     template <class... _A> GPU_RT_INLINES_ALL void operator()(_A &...arguments) const { _Kernel(arguments...); }
 };
@@ -98,8 +102,9 @@ template <class _One, class _Other> static inline bool gpu_rt_is_same(_One *one,
     return one == other;
 }
 
-template <bool _IsPlain, bool _IsLockstep, class _Kernel, class... _A>
-GPU_RT_UNWATCHED static inline void gpu_rt_enter(void (*)(_A...), _Kernel kernel, gpu_rt_block *block, const char *packed) {
+// Sets up the block on the first entry, then unpacks the arguments and runs threads.
+template <bool _IsVectorisable, bool _IsLockstep, class _Kernel, class... _A>
+GPU_RT_NO_HOOKS static inline void gpu_rt_enter(void (*)(_A...), _Kernel kernel, gpu_rt_block *block, const char *packed) {
     block->is_checking = 0;
     if (block->started == 0) {
         gpu_rt_this_block = block;
@@ -112,11 +117,12 @@ GPU_RT_UNWATCHED static inline void gpu_rt_enter(void (*)(_A...), _Kernel kernel
         blockDim.x = block->size[0], blockDim.y = block->size[1], blockDim.z = block->size[2];
         gridDim.x = block->grid[0], gridDim.y = block->grid[1], gridDim.z = block->grid[2];
     }
-    gpu_rt_loop<_IsPlain>{block, kernel, gpu_rt_argument<_A>(packed)...};
+    gpu_rt_loop<_IsVectorisable>{block, kernel, gpu_rt_argument<_A>(packed)...};
 }
 
-// After a wait, the processor would mispredict a return.
-[[noreturn]] GPU_RT_UNWATCHED static inline void gpu_rt_leave(gpu_rt_block *block) {
+// Tells the runtime that no threads are left. It does not return, since after a wait the processor
+// would mispredict the return.
+[[noreturn]] GPU_RT_NO_HOOKS static inline void gpu_rt_leave(gpu_rt_block *block) {
     block->suspend(block->fiber, nullptr);
     __builtin_unreachable();
 }

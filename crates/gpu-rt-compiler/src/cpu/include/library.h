@@ -10,7 +10,8 @@ int gpu_rt_flush(void *) __asm__("fflush");
 GPU_RT_FN void *malloc(size_t bytes) { return __builtin_malloc(bytes); }
 GPU_RT_FN void free(void *address) { __builtin_free(address); }
 
-// The linker shows the checker every call of these two, but a built-in may be expanded in place.
+// The checker sees calls of `memcpy` and `memset` through the wrappers in hooks.cpp. Checked code
+// calls those directly, since the compiler may expand a built-in inline.
 #ifdef GPU_RT_CHECKED
 extern "C" void *gpu_rt_copy(void *, const void *, size_t) __asm__("__wrap_memcpy");
 extern "C" void *gpu_rt_set(void *, int, size_t) __asm__("__wrap_memset");

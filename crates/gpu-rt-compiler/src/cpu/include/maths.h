@@ -1,4 +1,5 @@
-// The part of core/maths.h that is the CPU's own.
+// The maths functions that need a definition specific to the CPU. core/maths.h includes this file,
+// and explains its macros.
 
 GPU_RT_UNARY(ilogb) GPU_RT_UNARY(tgamma)
 GPU_RT_FROM_LIBRARY(scalbln, GPU_RT_LONG_SCALE, (x, y))
@@ -8,7 +9,8 @@ GPU_RT_FROM_LIBRARY(remquo, GPU_RT_QUOTIENT, (x, y, z))
 GPU_RT_FORMS(rsqrt, GPU_RT_ONE, (x), 1 / sqrt(x), 1 / sqrtf(x))
 GPU_RT_FN float pow(float x, int y) { return pow(double(x), y); }
 
-// The forms for floats in `std` call these, which would go round the functions that core/maths.h replaces.
+// The float overloads in `std` call these built-ins, which would bypass the replacements in
+// core/maths.h. So the built-ins are redirected, except in constant expressions.
 #define GPU_RT_AT_RUN_TIME(name, ...) (__builtin_is_constant_evaluated() ? __builtin_##name(__VA_ARGS__) : ::name(__VA_ARGS__))
 #define __builtin_fminf(x, y) GPU_RT_AT_RUN_TIME(fminf, x, y)
 #define __builtin_fmaxf(x, y) GPU_RT_AT_RUN_TIME(fmaxf, x, y)
@@ -17,7 +19,7 @@ GPU_RT_FN float pow(float x, int y) { return pow(double(x), y); }
 #define __builtin_llrintf(x) GPU_RT_AT_RUN_TIME(llrintf, x)
 #define __builtin_llroundf(x) GPU_RT_AT_RUN_TIME(llroundf, x)
 
-// The rest are worked out in a wider type than they are asked for.
+// The remaining functions are computed in a wider type than they return.
 typedef long double gpu_rt_wide;
 constexpr gpu_rt_wide gpu_rt_pi = 3.14159265358979323846264338328L, gpu_rt_root_pi = 1.77245385090551602729816748334L;
 
@@ -95,7 +97,8 @@ GPU_RT_DERIVED(exp10, GPU_RT_ONE, (x), gpu_rt_exp10(x))
 GPU_RT_BESSEL(j)
 GPU_RT_BESSEL(y)
 
-// The C library declares these names for its own use. Through the macros, it declares ours once more.
+// The fast intrinsics, such as `__expf`. The C library's headers declare the same names for
+// internal use. The macros turn those declarations into harmless redeclarations of our functions.
 #define GPU_RT_FAST(name) extern "C" inline float gpu_rt_##name(float x) noexcept { return name(x); }
 GPU_RT_FAST(expf) GPU_RT_FAST(exp10f) GPU_RT_FAST(logf) GPU_RT_FAST(log2f) GPU_RT_FAST(log10f)
 GPU_RT_FAST(sinf) GPU_RT_FAST(cosf) GPU_RT_FAST(tanf) GPU_RT_FAST(tanhf)

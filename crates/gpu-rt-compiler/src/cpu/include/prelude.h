@@ -1,10 +1,19 @@
-// CUDA C++ on the CPU. It includes no header of the system's, so every name that those take is free
-// until the source asks for them.
+// The prelude for the CPU, which defines CUDA C++ and is included before every source. It includes
+// no system header, so a source may use those headers' names unless it includes them itself.
+//
+// cpu/mod.rs describes the two passes. They select variants of the headers with these macros:
+// - GPU_RT_FIRST_PASS: the object file will only be inspected.
+// - GPU_RT_SHOWS_BOUNDS: the first pass records each kernel's `__launch_bounds__`.
+// - GPU_RT_CHECKED: the code reports its accesses to gpu-rt-cpu's checker.
+// - GPU_RT_LOCKSTEP: the code can keep a warp's lanes in step (lockstep.h).
+// - GPU_RT_INSTRUMENTED: the code is checked or lockstep, so it calls the hooks in hooks.cpp.
+// - GPU_RT_HAS_TWO_PARTS: the lockstep kernels are in a separate object file (part.rs).
 
 #define __host__
 #define __device__
 #define __constant__
-// Each running block has its own copy of thread-local variables. Kernels cast these arrays to wide vectors, as GPUs align them well.
+// Each running block has its own copy of thread-local variables. Kernels cast shared arrays to wide
+// vectors, relying on the alignment that GPUs give them.
 #define __shared__ __attribute__((aligned(64))) thread_local
 // On the CPU, `restrict` would promise that no other thread of the block touches the memory across
 // a barrier.

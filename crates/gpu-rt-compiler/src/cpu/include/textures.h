@@ -5,7 +5,7 @@
 typedef unsigned long long cudaTextureObject_t, cudaSurfaceObject_t;
 enum cudaSurfaceBoundaryMode { cudaBoundaryModeZero, cudaBoundaryModeClamp, cudaBoundaryModeTrap };
 
-// These mirror their namesakes in gpu-rt-cpu's memory/array.rs.
+// These must match the types of the same names in gpu-rt-cpu's memory/array.rs.
 enum gpu_rt_addressing : unsigned { gpu_rt_clamp, gpu_rt_border, gpu_rt_wrap, gpu_rt_mirror };
 struct gpu_rt_level { char *address; long size[3], pitch; };
 struct gpu_rt_object {
@@ -45,7 +45,7 @@ inline gpu_rt_texel gpu_rt_load(const gpu_rt_object &t, const gpu_rt_level &leve
     return texel;
 }
 
-// A coordinate stays out of range only in border mode.
+// Applies the addressing mode to a coordinate. The result can be out of range only in border mode.
 inline long gpu_rt_address(gpu_rt_addressing mode, long index, long size) {
     if (mode == gpu_rt_border) return index;
     if (mode == gpu_rt_clamp) return min(max(index, 0), size - 1);
@@ -53,7 +53,7 @@ inline long gpu_rt_address(gpu_rt_addressing mode, long index, long size) {
     return turn < size ? turn : period - 1 - turn;
 }
 
-// A weight has 8 bits after the point.
+// Rounds an interpolation weight to 8 fractional bits, as NVIDIA's hardware does.
 inline float gpu_rt_weight(double fraction) { return float(floor(fraction * 256 + 0.5) / 256); }
 
 inline void gpu_rt_blend(gpu_rt_texel &sum, const gpu_rt_texel &texel, float weight) {
@@ -120,7 +120,8 @@ GPU_RT_TEXTURES(tex3D, (float x, float y, float z), (x, y, z), 3, {x, y, z}, 0)
 GPU_RT_TEXTURES(tex1DLayered, (float x, int layer), (x, layer), 1, {x, 0, 0}, layer)
 GPU_RT_TEXTURES(tex2DLayered, (float x, float y, int layer), (x, y, layer), 2, {x, y, 0}, layer)
 
-// x is in bytes. The result is null where the access is to do nothing.
+// Returns the address of a surface's element, or null if the access is to be skipped. x is in
+// bytes.
 inline char *gpu_rt_locate(cudaSurfaceObject_t surface, long bytes, long x, long y, long z, cudaSurfaceBoundaryMode mode) {
     const gpu_rt_level &level = gpu_rt_open(surface).levels[0];
     long at[3] = {x, y, z};

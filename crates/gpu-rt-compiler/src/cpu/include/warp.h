@@ -1,19 +1,20 @@
-// What core/warp.h needs. The lanes of a mask each post a value, and the reply says which of them did.
+// The CPU's warp primitives, which core/warp.h lists and builds on. Each lane of a mask posts a
+// value and waits. The runtime then stores in the block which lanes took part, and their values.
 
 GPU_RT_FN const gpu_rt_block *gpu_rt_meet(gpu_rt_mask mask, gpu_rt_u64 value = 0) { return gpu_rt_wait(gpu_rt_at_warp, mask.line, mask.lanes, value); }
 
-// A lane that takes no part gives 0, which is what the GPUs do, though they do not promise it.
-template <class _Word> GPU_RT_UNWATCHED inline _Word gpu_rt_exchange(gpu_rt_mask mask, _Word bits, int source) {
+// Reading from a lane that takes no part gives 0. GPUs do the same, though they do not promise it.
+template <class _Word> GPU_RT_NO_HOOKS inline _Word gpu_rt_exchange(gpu_rt_mask mask, _Word bits, int source) {
     const gpu_rt_block *block = gpu_rt_meet(mask, bits);
     return block->present >> source & 1 ? _Word(block->posted[source]) : 0;
 }
 
-template <int = 0> GPU_RT_UNWATCHED inline gpu_rt_votes gpu_rt_vote(gpu_rt_mask mask, bool is_yes) {
+template <int = 0> GPU_RT_NO_HOOKS inline gpu_rt_votes gpu_rt_vote(gpu_rt_mask mask, bool is_yes) {
     const gpu_rt_block *block = gpu_rt_meet(mask, is_yes);
     return {gpu_rt_wavefront_lanes(block->present & mask.lanes), gpu_rt_wavefront_lanes(block->yes_votes & mask.lanes)};
 }
 
-template <class _Word, class _Visit> GPU_RT_UNWATCHED inline void gpu_rt_visit(gpu_rt_mask mask, _Word bits, _Visit visit) {
+template <class _Word, class _Visit> GPU_RT_NO_HOOKS inline void gpu_rt_visit(gpu_rt_mask mask, _Word bits, _Visit visit) {
     const gpu_rt_block *block = gpu_rt_meet(mask, bits);
     // Yielding inside the loop would let other lanes overwrite the posted values.
     const gpu_rt_trusted trusted;

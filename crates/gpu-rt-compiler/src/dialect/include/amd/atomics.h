@@ -1,7 +1,7 @@
-// What core/memory.h needs. Each returns the old value, and orders no other memory.
+// AMD's atomics, on which core/memory.h builds CUDA's. Each is relaxed, and returns the old value.
 
-// From LLVM 21 on, clang assumes that an atomic's memory is the device's own, and may pick an instruction
-// that does nothing elsewhere.
+// From LLVM 21 on, clang assumes that an atomic's memory is the device's own, and may pick an
+// instruction that does nothing on other memory.
 #if __has_extension(clang_atomic_attributes)
 #define GPU_RT_ANY_MEMORY [[clang::atomic(fine_grained_memory, remote_memory)]]
 #else
@@ -12,7 +12,7 @@ template <gpu_rt_scope _Scope> constexpr int gpu_rt_hip_scope =
     _Scope == gpu_rt_block_scope ? __HIP_MEMORY_SCOPE_WORKGROUP : _Scope == gpu_rt_device_scope ? __HIP_MEMORY_SCOPE_AGENT : __HIP_MEMORY_SCOPE_SYSTEM;
 
 // Integer atomics of device scope work on every kind of memory, so they keep their fast
-// instructions.
+// instructions. `_T(0.5) != 0` tests for a floating-point type.
 #define GPU_RT_NATIVE(name, builtin, operand) \
     template <gpu_rt_scope _Scope, class _T> __device__ inline _T gpu_rt_native_##name(_T *address, _T value) { \
         if (_Scope == gpu_rt_system_scope || _T(0.5) != 0) GPU_RT_ANY_MEMORY { \

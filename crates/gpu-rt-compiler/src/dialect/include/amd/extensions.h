@@ -5,7 +5,8 @@ GPU_RT_FN long long wall_clock64() { return __ockl_steadyctr_u64(); }
 GPU_RT_FN long long __clock64() { return clock64(); }
 GPU_RT_FN long long __clock() { return clock64(); }
 
-// These count the lanes of a wavefront.
+// These functions number the lanes of a whole wavefront, so they are unavailable if a warp is
+// smaller.
 #if GPU_RT_WARP_SIZE == GPU_RT_HARDWARE_WARP_SIZE
 #define GPU_RT_OF_WAVEFRONT GPU_RT_FN
 #else

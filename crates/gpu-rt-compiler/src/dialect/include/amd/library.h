@@ -7,12 +7,12 @@ __device__ void __ockl_dm_dealloc(gpu_rt_u64 address);
 __device__ gpu_rt_u64 __ockl_fprintf_stderr_begin();
 __device__ gpu_rt_u64 __ockl_fprintf_append_string_n(gpu_rt_u64 message, const char *text, gpu_rt_u64 bytes, unsigned is_last);
 
-// The tables of virtual functions name these.
+// Virtual function tables refer to these.
 __device__ __attribute__((weak)) void __cxa_pure_virtual() { __builtin_trap(); }
 __device__ __attribute__((weak)) void __cxa_deleted_virtual() { __builtin_trap(); }
 
-GPU_RT_PLAIN void *malloc(size_t bytes) { return (void *)__ockl_dm_alloc(bytes); }
-GPU_RT_PLAIN void free(void *address) { __ockl_dm_dealloc(gpu_rt_u64(address)); }
+GPU_RT_STATIC_FN void *malloc(size_t bytes) { return (void *)__ockl_dm_alloc(bytes); }
+GPU_RT_STATIC_FN void free(void *address) { __ockl_dm_dealloc(gpu_rt_u64(address)); }
 }
 
 GPU_RT_FN void *memcpy(void *to, const void *from, size_t bytes) { return __builtin_memcpy(to, from, bytes); }
@@ -20,7 +20,7 @@ GPU_RT_FN void *memset(void *to, int byte, size_t bytes) { return __builtin_mems
 
 GPU_RT_FN long long clock64() { return __builtin_readcyclecounter(); }
 GPU_RT_FN clock_t clock() { return clock64(); }
-// A step is 64 clocks.
+// Each `s_sleep(1)` lasts 64 clock cycles.
 GPU_RT_FN void __nanosleep(unsigned nanoseconds) {
     for (unsigned step = 0; step <= umin(nanoseconds, 1000000) / 64; step++) __builtin_amdgcn_s_sleep(1);
 }

@@ -1,4 +1,5 @@
-// Textures and surfaces. A handle is the address of an image's descriptor, which its sampler's follows.
+// Textures and surfaces. A handle is the address of an image descriptor. A texture's sampler
+// descriptor comes directly after it.
 
 #include <gpu_rt/core/texels.h>
 
@@ -51,7 +52,8 @@ GPU_RT_FN gpu_rt_reals4 gpu_rt_gather(cudaTextureObject_t texture, gpu_rt_reals2
 }
 GPU_RT_READ(tex2Dgather, cudaTextureObject_t, (float x, float y, int channel = 0), gpu_rt_gather(image, gpu_rt_reals2{x, y}, channel))
 
-// A surface's x is in bytes, and the hardware's is in texels. The numbers are HSA's channel types and orders.
+// Converts a surface's x from bytes to texels, which the hardware takes. The constants are HSA's
+// codes for channel types and channel orders.
 extern "C" __device__ int __ockl_image_channel_data_type_2D(gpu_rt_descriptor), __ockl_image_channel_order_2D(gpu_rt_descriptor);
 GPU_RT_FN int gpu_rt_column(cudaSurfaceObject_t surface, int x) {
     const int type = __ockl_image_channel_data_type_2D((gpu_rt_descriptor)surface), order = __ockl_image_channel_order_2D((gpu_rt_descriptor)surface);

@@ -34,7 +34,7 @@ GPU_RT_FN void __syncthreads() {
     __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "workgroup");
 }
 
-// The device library's own sum counts on threads that may have returned.
+// The device library's reduction is not used: it needs every thread, and some may have returned.
 GPU_RT_FN int __syncthreads_count(int predicate) {
     __shared__ int yes_votes;
     __hip_atomic_store(&yes_votes, 0, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_WORKGROUP);

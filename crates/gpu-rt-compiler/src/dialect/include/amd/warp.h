@@ -1,4 +1,5 @@
-// What core/warp.h needs. A wavefront runs in lockstep, so a mask only picks among the active lanes.
+// AMD's warp primitives, which core/warp.h lists and builds on. A wavefront runs in lockstep, so a
+// mask only selects among the active lanes.
 
 GPU_RT_FN gpu_rt_wavefront_lanes gpu_rt_ballot_all(bool is_yes) {
 #if GPU_RT_HARDWARE_WARP_SIZE == 64
@@ -23,7 +24,7 @@ GPU_RT_FN void gpu_rt_meet(gpu_rt_mask) {
     __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "wavefront");
 }
 
-// Every active lane takes each turn, since one that had left the loop could not be read.
+// Every active lane runs every iteration, since a lane that had left the loop could not be read.
 template <class _Word, class _Visit> __device__ inline void gpu_rt_visit(gpu_rt_mask mask, _Word bits, _Visit visit) {
     for (gpu_rt_u64 left = gpu_rt_ballot_all(true); left != 0; left &= left - 1) {
         const int lane = __builtin_ctzll(left);

@@ -5,7 +5,7 @@
     GPU_RT_FN T gpu_rt_min(T a, T b) { return __builtin_fmin##suffix(a, b); } \
     GPU_RT_FN T gpu_rt_max(T a, T b) { return __builtin_fmax##suffix(a, b); }
 #else
-// A NaN loses to a number, and -0 is less than +0.
+// If only one operand is NaN, the result is the other operand. -0 is less than +0.
 #define GPU_RT_FLOAT_EXTREMES(T, Bits, suffix) \
     GPU_RT_FN T gpu_rt_min(T a, T b) { \
         return a == b ? gpu_rt_bits<T>(gpu_rt_bits<Bits>(a) | gpu_rt_bits<Bits>(b)) : b < a || a != a ? b : a; \
@@ -34,7 +34,8 @@ template <class _A, class _B> __device__ inline auto max(_A a, _B b) -> typename
     return gpu_rt_max(decltype(a + b)(a), decltype(a + b)(b));
 }
 
-// As CUDA's do, these beat a user's template, and take whatever converts, such as a half.
+// As in CUDA, these overloads are preferred to a user's template. They also take any type that
+// converts implicitly, such as a half.
 #define GPU_RT_EXACT_EXTREMES(T) \
     GPU_RT_FN T min(T a, T b) { return gpu_rt_min(a, b); } \
     GPU_RT_FN T max(T a, T b) { return gpu_rt_max(a, b); }

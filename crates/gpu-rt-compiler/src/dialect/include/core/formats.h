@@ -6,8 +6,8 @@
     each(_rn, cudaRoundNearest, __VA_ARGS__) each(_rz, cudaRoundZero, __VA_ARGS__) \
     each(_ru, cudaRoundPosInf, __VA_ARGS__) each(_rd, cudaRoundMinInf, __VA_ARGS__)
 
-// The bits of a number's magnitude in a format with so many bits of exponent and of fraction. A
-// result past `largest` has overflowed.
+// Rounds the magnitude of `x` to a format with `_Exponent` exponent bits and `_Fraction` fraction
+// bits, and returns its bits. A result above `largest` means overflow.
 template <int _Exponent, int _Fraction> __device__ inline unsigned gpu_rt_round_magnitude(double x, cudaRoundMode mode, unsigned largest) {
     const gpu_rt_u64 bits = gpu_rt_bits<gpu_rt_u64>(x), magnitude = bits << 1 >> 1;
     const bool is_outward = mode == (bits >> 63 ? cudaRoundMinInf : cudaRoundPosInf);
@@ -21,14 +21,14 @@ template <int _Exponent, int _Fraction> __device__ inline unsigned gpu_rt_round_
     return rounded <= largest ? unsigned(rounded) : largest + (mode == cudaRoundNearest || is_outward || magnitude >> 52 == 2047);
 }
 
-// The same with its sign, for a format that has infinities.
+// Rounds `x`, with its sign, to a format that has infinities, and returns its bits.
 template <int _Exponent, int _Fraction> __device__ inline unsigned gpu_rt_narrow(double x, cudaRoundMode mode) {
     const unsigned sign = 1u << (_Exponent + _Fraction), infinity = sign - (1u << _Fraction);
     if (x != x) return sign - 1;
     return (gpu_rt_bits<long long>(x) < 0 ? sign : 0) | gpu_rt_round_magnitude<_Exponent, _Fraction>(x, mode, infinity - 1);
 }
 
-// The value of a format's bits, as if its largest exponent were like any other.
+// Converts a format's bits to a float. The largest exponent is not treated as infinity or NaN.
 template <int _Exponent, int _Fraction> __device__ inline float gpu_rt_widen_finite(unsigned bits) {
     const int bias = (1 << (_Exponent - 1)) - 1;
     const unsigned magnitude = bits & (1u << (_Exponent + _Fraction)) - 1;
@@ -37,7 +37,8 @@ template <int _Exponent, int _Fraction> __device__ inline float gpu_rt_widen_fin
     return gpu_rt_bits<float>(gpu_rt_bits<unsigned>(value) | bits >> (_Exponent + _Fraction) << 31);
 }
 
-// A double that rounds to any narrower format as the integer would: a low bit stands for those lost.
+// Converts an integer to a double by rounding to odd: if any bits are lost, the lowest kept bit is
+// set. The result then rounds to any narrower format as the integer itself would.
 template <class _Integer> __device__ inline double gpu_rt_to_odd(_Integer x) {
     if (sizeof x < 8) return double(x);
     const bool is_negative = x < _Integer(1) && x != 0;
@@ -52,7 +53,7 @@ GPU_RT_FN double gpu_rt_sum_error(double a, double b) {
     return (a - (sum - part)) + (b - part);
 }
 
-// Saturates, as a GPU does.
+// Rounds to an integer. As on a GPU, a value out of range saturates.
 template <class _Integer, class _Real> __device__ inline _Integer gpu_rt_to_integer(_Real x, cudaRoundMode mode) {
     const bool is_signed = _Integer(-1) < _Integer(1);
     const _Integer top_bit = _Integer(1ull << (8 * sizeof(_Integer) - 1)), least = is_signed ? top_bit : 0, most = _Integer(~least);

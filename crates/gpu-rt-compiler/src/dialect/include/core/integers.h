@@ -27,7 +27,8 @@ GPU_RT_FN unsigned __funnelshift_rc(unsigned low, unsigned high, unsigned by) { 
 GPU_RT_FN unsigned __funnelshift_l(unsigned low, unsigned high, unsigned by) { return __funnelshift_lc(low, high, by & 31); }
 GPU_RT_FN unsigned __funnelshift_r(unsigned low, unsigned high, unsigned by) { return __funnelshift_rc(low, high, by & 31); }
 
-// The place of the offset-th set bit, counting from base, upwards or downwards.
+// Returns the position of the `offset`-th set bit, counting from bit `base`. A negative `offset`
+// counts downwards.
 GPU_RT_FN unsigned __fns(unsigned mask, unsigned base, int offset) {
     if (offset == 0) return base < 32 && mask >> base & 1 ? base : ~0u;
     const int step = offset > 0 ? 1 : -1;
@@ -49,6 +50,7 @@ GPU_RT_FN unsigned __urhadd(unsigned x, unsigned y) { return unsigned((gpu_rt_u6
 GPU_RT_FN unsigned __sad(int x, int y, unsigned sum) { return sum + (unsigned(max(x, y)) - min(x, y)); }
 GPU_RT_FN unsigned __usad(unsigned x, unsigned y, unsigned sum) { return sum + (max(x, y) - min(x, y)); }
 
+// Extracts one of the 8-bit or 16-bit numbers (the parts) that are packed in a word.
 template <class _Part> __device__ inline int gpu_rt_part(unsigned word, unsigned index) {
     return _Part(word >> 8 * sizeof(_Part) * index);
 }
@@ -58,7 +60,7 @@ template <class _Part> __device__ inline int gpu_rt_saturate(int x) {
     return x < least ? least : x > most ? most : x;
 }
 
-// The parts of `a` times as many bytes of `b`, from its `first`, added to `sum`.
+// Adds to `sum` the dot product of the parts of `a` and the bytes of `b` from index `first`.
 template <class _Part, class _Byte> __device__ inline unsigned gpu_rt_dot(unsigned a, unsigned b, unsigned first, unsigned sum) {
     for (unsigned i = 0; i < 4 / sizeof(_Part); i++) sum += gpu_rt_part<_Part>(a, i) * gpu_rt_part<_Byte>(b, first + i);
     return sum;
@@ -85,8 +87,9 @@ GPU_RT_DOTS(int, short, signed char, short2, char4)
 GPU_RT_DOTS(unsigned, unsigned short, unsigned char, ushort2, uchar4)
 #undef GPU_RT_DOTS
 
-// `each` makes a part of the result from the parts x and y. With a `spread` of 0, they are summed.
-// LLVM 19 miscompiles a distance that picks between two differences.
+// Defines a SIMD intrinsic. `each` computes one part of the result from x and y, the operands'
+// parts. With a `spread` of 1 the results are packed in a word, and with 0 they are summed.
+// `distance` uses max and min, because LLVM 19 miscompiles a choice between two differences.
 #define GPU_RT_PACKED_AS(name, Part, spread, each) \
     GPU_RT_FN unsigned name(unsigned a, unsigned b = 0) { \
         typedef Part P; \

@@ -9,12 +9,13 @@ typedef gpu_rt_word<GPU_RT_HARDWARE_WARP_SIZE == 64>::type gpu_rt_wavefront_lane
 
 GPU_RT_FN int gpu_rt_lane() { return gpu_rt_wavefront_lane() & (GPU_RT_WARP_SIZE - 1); }
 GPU_RT_FN int gpu_rt_warp_start() { return GPU_RT_WARP_SIZE == GPU_RT_HARDWARE_WARP_SIZE ? 0 : gpu_rt_wavefront_lane() & GPU_RT_WARP_SIZE; }
+// Converts a mask of the wavefront's lanes into a mask of the lanes of the caller's warp.
 GPU_RT_FN gpu_rt_lanes gpu_rt_in_own_warp(gpu_rt_wavefront_lanes lanes) { return gpu_rt_lanes(lanes >> gpu_rt_warp_start()); }
 
 // The lanes that take part in a warp operation. They are all in the caller's warp.
 struct gpu_rt_mask {
     gpu_rt_wavefront_lanes lanes;
-    // Where not 0, they are whichever lanes reach this line together.
+    // If not 0, the operation involves whichever of the lanes reach this source line together.
     unsigned line;
 
     template <class _T, class = typename gpu_rt_if<(sizeof(_T) > 4 || GPU_RT_WARP_SIZE == 32), decltype(gpu_rt_lanes(_T()))>::type>
@@ -26,6 +27,7 @@ struct gpu_rt_mask {
 #endif
 };
 
+// Returns a mask that stands for the lanes that reach the caller's line together.
 GPU_RT_FN gpu_rt_mask gpu_rt_converged(unsigned line = __builtin_LINE()) { return gpu_rt_mask(~gpu_rt_lanes(0), line); }
 
 struct gpu_rt_votes { gpu_rt_wavefront_lanes present, yes_votes; };

@@ -1,11 +1,21 @@
-// The functions of <math.h>, and CUDA's others. The backend's maths.h has those that it must work out itself.
+// The functions of <math.h>, and CUDA's additional ones, for HIP and the CPU. Functions whose
+// definitions differ between those backends are in amd/maths.h and cpu/maths.h.
 
-// A name takes doubles, its `f` form takes floats, and a float picks the second by either name.
-// The overloads are NVRTC's, so that a call has the same type everywhere. One that they make ambiguous,
-// such as pow(float, double), is settled by std/math.h, which the next try includes.
+// Most functions have three forms, such as `sin(double)`, `sinf(float)` and `sin(float)`. The
+// overloads match NVRTC's, so that a call has the same type on every backend. A call that they
+// leave ambiguous, such as `pow(float, double)`, needs std/math.h, which is included when the
+// failed compile is retried.
+//
+// These macros define the forms:
+// - GPU_RT_C_FORM: one function with a C name.
+// - GPU_RT_FORMS: all three forms, from an expression for doubles and an expression for floats.
+// - GPU_RT_DERIVED: all three forms, from one expression.
+// - GPU_RT_FROM_LIBRARY: all three forms, from the C library, or AMD's maths library (OCML).
+// - GPU_RT_REPLACED: all three forms, from an expression that replaces the library's function.
 #ifdef GPU_RT_HIP
-// C's names are plain functions, as CUDA's are, and a user's own overload for floats wins.
-#define GPU_RT_C_FORM(name, parameters, value) extern "C" { GPU_RT_PLAIN auto name parameters -> decltype(value) { return value; } }
+// As in CUDA, the C names are not templates. The overload for floats is a template, so a user's own
+// overload is preferred to it.
+#define GPU_RT_C_FORM(name, parameters, value) extern "C" { GPU_RT_STATIC_FN auto name parameters -> decltype(value) { return value; } }
 #define GPU_RT_REPLACED(Double, Float, name, parameters, arguments, ...) GPU_RT_FORMS(name, parameters, arguments, Double(__VA_ARGS__), Float(__VA_ARGS__))
 #define GPU_RT_OCML(function, parameters) \
     extern "C" __device__ double __ocml_##function##_f64 parameters(double); \
@@ -14,9 +24,11 @@
     GPU_RT_OCML(function, parameters) GPU_RT_FORMS(name, parameters, arguments, __ocml_##function##_f64 arguments, __ocml_##function##_f32 arguments)
 #define GPU_RT_FROM_LIBRARY(name, ...) GPU_RT_FROM_OCML(name, name, __VA_ARGS__)
 #else
-// They give way to the C library's once that is included, except for those that replace it.
+// These are templates, so the C library's functions are preferred once its header is included.
+// Functions from GPU_RT_REPLACED are not templates, and are always used.
 #define GPU_RT_C_FORM(name, parameters, value) GPU_RT_FN auto name parameters { return value; }
-// Without symbols of their own, clang would take them for the library's, and expand them its own way.
+// These get their own symbols. Otherwise clang would treat them as the C library's functions, and
+// substitute its built-in versions.
 #define GPU_RT_REPLACED(Double, Float, name, parameters, arguments, ...) \
     extern "C" inline Double name parameters(double) noexcept __asm__("gpu_rt_own_" #name); \
     extern "C" inline Float name##f parameters(float) noexcept __asm__("gpu_rt_own_" #name "f"); \
@@ -26,13 +38,14 @@
 #define GPU_RT_FROM_LIBRARY(name, parameters, arguments) \
     GPU_RT_FORMS(name, parameters, arguments, __builtin_##name arguments, __builtin_##name##f arguments)
 #endif
-// For the few names that take only doubles unless they end in `f`.
+// Defines only `name(double)` and `namef(float)`, for the few functions with no float overload.
 #define GPU_RT_C_FORMS(name, parameters, of_doubles, of_floats) \
     GPU_RT_C_FORM(name, parameters(double), of_doubles) GPU_RT_C_FORM(name##f, parameters(float), of_floats)
 #define GPU_RT_FORMS(name, parameters, arguments, of_doubles, of_floats) \
     GPU_RT_C_FORMS(name, parameters, of_doubles, of_floats) GPU_RT_FN auto name parameters(float) { return name##f arguments; }
-#define GPU_RT_TEST(name) GPU_RT_C_FORM(name, (double x), bool(__builtin_##name(x))) GPU_RT_FN bool name(float x) { return __builtin_##name(x); }
+#define GPU_RT_PREDICATE(name) GPU_RT_C_FORM(name, (double x), bool(__builtin_##name(x))) GPU_RT_FN bool name(float x) { return __builtin_##name(x); }
 #define GPU_RT_DERIVED(name, parameters, arguments, ...) GPU_RT_FORMS(name, parameters, arguments, double(__VA_ARGS__), float(__VA_ARGS__))
+// Parameter lists, to pass as `parameters` to the macros above.
 #define GPU_RT_ONE(T) (T x)
 #define GPU_RT_TWO(T) (T x, T y)
 #define GPU_RT_THREE(T) (T x, T y, T z)
@@ -64,10 +77,10 @@ GPU_RT_FN double pow(double x, int y) { return pow(x, double(y)); }
 GPU_RT_C_FORMS(fdivide, GPU_RT_TWO, x / y, x / y)
 GPU_RT_FN float __fdividef(float x, float y) { return x / y; }
 
-// It rounds with the functions above.
+// formats.h uses the rounding functions above.
 #include <gpu_rt/core/formats.h>
 
-// The libraries' own differ from CUDA's on zeros, NaNs and numbers out of range.
+// The libraries' versions of these differ from CUDA's on zeros, NaNs and numbers out of range.
 #define GPU_RT_TO_INTEGER(T, name, whole) GPU_RT_REPLACED(T, T, name, GPU_RT_ONE, (x), gpu_rt_to_integer<T>(whole(x), cudaRoundZero))
 GPU_RT_TO_INTEGER(long, lrint, rint)
 GPU_RT_TO_INTEGER(long, lround, round)
@@ -88,7 +101,7 @@ GPU_RT_FN double abs(double x) { return __builtin_fabs(x); }
 GPU_RT_FN double nan(const char *) { return __builtin_nan(""); }
 GPU_RT_FN float nanf(const char *) { return __builtin_nanf(""); }
 
-GPU_RT_TEST(isfinite) GPU_RT_TEST(isinf) GPU_RT_TEST(isnan) GPU_RT_TEST(signbit)
+GPU_RT_PREDICATE(isfinite) GPU_RT_PREDICATE(isinf) GPU_RT_PREDICATE(isnan) GPU_RT_PREDICATE(signbit)
 
 #ifdef GPU_RT_HIP
 #include <gpu_rt/amd/maths.h>
@@ -97,16 +110,16 @@ GPU_RT_TEST(isfinite) GPU_RT_TEST(isinf) GPU_RT_TEST(isnan) GPU_RT_TEST(signbit)
 #endif
 
 #define GPU_RT_SINE_AND_COSINE(name, T, sine_of, cosine_of) GPU_RT_FN void name(T x, T *sine, T *cosine) { *sine = sine_of(x), *cosine = cosine_of(x); }
-#define GPU_RT_BOTH(suffix) \
+#define GPU_RT_SINCOS_FORMS(suffix) \
     GPU_RT_SINE_AND_COSINE(sincos##suffix, double, sin##suffix, cos##suffix) \
     GPU_RT_SINE_AND_COSINE(sincos##suffix, float, sin##suffix, cos##suffix) \
     GPU_RT_SINE_AND_COSINE(sincos##suffix##f, float, sin##suffix, cos##suffix)
-GPU_RT_BOTH()
-GPU_RT_BOTH(pi)
+GPU_RT_SINCOS_FORMS()
+GPU_RT_SINCOS_FORMS(pi)
 
-#undef GPU_RT_BOTH
+#undef GPU_RT_SINCOS_FORMS
 #undef GPU_RT_SINE_AND_COSINE
-#undef GPU_RT_TEST
+#undef GPU_RT_PREDICATE
 #undef GPU_RT_TO_INTEGER
 #undef GPU_RT_REPLACED
 #undef GPU_RT_BINARY

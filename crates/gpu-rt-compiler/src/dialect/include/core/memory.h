@@ -1,5 +1,7 @@
-// Atomics over the backend's own, and loads and stores whose cache hints mean nothing here.
+// CUDA's atomics, built on the `gpu_rt_native_` functions in the backend's atomics.h. Also the
+// loads and stores with cache hints, which HIP and the CPU treat as ordinary accesses.
 
+// Defines an atomic and its `_block` and `_system` variants.
 #define GPU_RT_SCOPES(T, name, parameters, arguments) \
     GPU_RT_FN T name parameters { return (T)gpu_rt_native_##name<gpu_rt_device_scope> arguments; } \
     GPU_RT_FN T name##_block parameters { return (T)gpu_rt_native_##name<gpu_rt_block_scope> arguments; } \

@@ -11,7 +11,8 @@ GPU_RT_FN int __double2loint(double x) { return int(gpu_rt_bits<long long>(x)); 
 GPU_RT_FN double __hiloint2double(int high, int low) { return gpu_rt_bits<double>(gpu_rt_join(low, high)); }
 GPU_RT_FN float __saturatef(float x) { return x > 1 ? 1 : x > 0 ? x : 0; }
 
-// Turns the nearest result into that of another mode. `error` has the sign of the exact result less the nearest.
+// Turns a result that was rounded to nearest into the result for `mode`. `error` must have the sign
+// of the exact result minus `nearest`.
 GPU_RT_FN double gpu_rt_direct(double nearest, double error, cudaRoundMode mode) {
     const long long bits = gpu_rt_bits<long long>(nearest);
     const bool is_up = mode == cudaRoundPosInf || (mode == cudaRoundZero && bits < 0);
@@ -19,7 +20,8 @@ GPU_RT_FN double gpu_rt_direct(double nearest, double error, cudaRoundMode mode)
     return gpu_rt_bits<double>(bits + (is_up == (bits >= 0) ? 1 : -1));
 }
 
-// These three find their errors with the operands scaled to near 1, where no error underflows.
+// `gpu_rt_fma`, `gpu_rt_divide` and `gpu_rt_sqrt` compute the rounding error with their operands
+// scaled to near 1, so that the error does not underflow.
 GPU_RT_FN double gpu_rt_fma(double a, double b, double c, cudaRoundMode mode) {
     const double nearest = fma(a, b, c);
     if (mode == cudaRoundNearest || !isfinite(a) || !isfinite(b) || !isfinite(c)) return nearest;
@@ -53,14 +55,16 @@ GPU_RT_FN double gpu_rt_sqrt(double a, cudaRoundMode mode) {
 GPU_RT_FN double gpu_rt_multiply(double a, double b, cudaRoundMode mode) { return gpu_rt_fma(a, b, mode == cudaRoundMinInf ? 0.0 : -0.0, mode); }
 GPU_RT_FN float gpu_rt_to_float(double x, cudaRoundMode mode) { return mode == cudaRoundNearest ? float(x) : gpu_rt_bits<float>(gpu_rt_narrow<8, 23>(x, mode)); }
 
-// These are never fused with their neighbours, even if an option fuses across statements.
+// The intrinsics below must never be fused with neighbouring operations, even if an option allows
+// fusing across statements.
 #ifdef GPU_RT_HIP
 #define GPU_RT_UNFUSED _Pragma("clang fp contract(off)")
 #else
 #define GPU_RT_UNFUSED
 #endif
 
-// Two roundings in one direction give what one would, so floats go through doubles.
+// Defines an intrinsic for floats and for doubles. Floats are computed as doubles, since rounding
+// twice in one direction gives the same result as rounding once.
 #define GPU_RT_ARITHMETIC(suffix, mode, float_name, double_name, parameters, nearest, directed) \
     GPU_RT_FN float float_name##suffix parameters(float) { GPU_RT_UNFUSED return mode == cudaRoundNearest ? nearest : gpu_rt_to_float(directed(mode), mode); } \
     GPU_RT_FN double double_name##suffix parameters(double) { GPU_RT_UNFUSED return mode == cudaRoundNearest ? nearest : directed(mode); }

@@ -1,4 +1,5 @@
-// What stands for CUDA's versions on other backends. It follows the user's defines, which it keeps.
+// Defaults for CUDA's version macros on HIP and the CPU. This header is included after the user's
+// defines, and keeps any value that they set.
 #pragma once
 
 #ifndef __CUDA_ARCH__

@@ -1,4 +1,9 @@
-// Shuffles, votes and reductions, over the backend's gpu_rt_exchange, gpu_rt_vote, gpu_rt_visit, gpu_rt_reduce and gpu_rt_meet.
+// CUDA's shuffles, votes and reductions. They are built on five functions in the backend's warp.h:
+// - gpu_rt_meet waits for the lanes of a mask.
+// - gpu_rt_exchange returns another lane's value.
+// - gpu_rt_vote returns the lanes that took part, and those that voted yes.
+// - gpu_rt_visit calls a function with each lane and its value.
+// - gpu_rt_reduce combines the values of all the lanes.
 
 template <class _T> __device__ inline _T gpu_rt_shuffle(gpu_rt_mask mask, _T value, int source) {
     static_assert(sizeof(_T) <= 8, "a shuffle moves at most 8 bytes");

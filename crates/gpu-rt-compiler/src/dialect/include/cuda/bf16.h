@@ -5,6 +5,7 @@
 
 #define __CUDA_BF16_TYPES_EXIST__
 
+// Conversions for float16.h, with the same functions as `gpu_rt_half` in fp16.h.
 struct gpu_rt_bfloat16 {
     __device__ static unsigned short round(double x, cudaRoundMode mode) { return (unsigned short)gpu_rt_narrow<8, 7>(x, mode); }
     __device__ static unsigned short nearest(float x) {
@@ -20,23 +21,23 @@ struct gpu_rt_bfloat16 {
 #endif
         const double product = double(a) * b, error = gpu_rt_sum_error(product, c);
         long long sum = gpu_rt_bits<long long>(product + c);
-        // What the sum lost must still break a tie.
+        // If the sum was inexact, make its last bit odd, so that it is not then rounded as a tie.
         if ((error > 0 || error < 0) && sum % 2 == 0) sum += (error > 0) == (sum >= 0) ? 1 : -1;
         return round(gpu_rt_bits<double>(sum), cudaRoundNearest);
     }
 };
 
 #define GPU_RT_NAME bfloat16
-#define GPU_RT_ONE __nv_bfloat16
-#define GPU_RT_OTHER __half
+#define GPU_RT_SCALAR __nv_bfloat16
+#define GPU_RT_OTHER_SCALAR __half
 #ifndef __CUDA_NO_BFLOAT16_CONVERSIONS__
-#define GPU_RT_CONVERTS
+#define GPU_RT_HAS_CONVERSIONS
 #endif
 #ifndef __CUDA_NO_BFLOAT16_OPERATORS__
-#define GPU_RT_OPERATES
+#define GPU_RT_HAS_OPERATORS
 #endif
 #ifndef __CUDA_NO_BFLOAT162_OPERATORS__
-#define GPU_RT_PAIR_OPERATES
+#define GPU_RT_HAS_PAIR_OPERATORS
 #endif
 #include <gpu_rt/cuda/float16.h>
 

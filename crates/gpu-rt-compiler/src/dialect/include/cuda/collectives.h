@@ -39,7 +39,7 @@ __device__ inline _T reduce(const thread_block_tile<_Size, _Parent> &tile, _T va
     return value;
 }
 
-// The copy is over on return, so waiting is only a barrier.
+// The copy has finished when this returns, so `wait` is only a barrier.
 template <class _Group, class _T, class _Bytes> __device__ inline void memcpy_async(const _Group &group, _T *to, const _T *from, const _Bytes &bytes) {
     for (size_t i = group.thread_rank(); i < size_t(bytes); i += group.size()) ((char *)to)[i] = ((const char *)from)[i];
 }

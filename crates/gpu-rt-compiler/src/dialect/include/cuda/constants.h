@@ -1,7 +1,8 @@
 // math_constants.h.
 #pragma once
 
-// They are constants, so that they can initialise a variable. NVRTC lacks these built-ins, and gets what its toolkit has.
+// These two are constant expressions, so that they can initialise a variable. NVRTC lacks the
+// built-ins for that, so it gets the toolkit's definitions.
 #ifdef GPU_RT_CUDA
 #define CUDART_INF_F __int_as_float(0x7f800000)
 #define CUDART_NAN_F __int_as_float(0x7fffffff)

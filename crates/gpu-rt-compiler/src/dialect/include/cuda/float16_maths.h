@@ -1,24 +1,28 @@
-// The arithmetic of float16.h's types. A float has bits enough that rounding twice changes no sum,
-// product or quotient.
+// The arithmetic of the types in float16.h, which explains GPU_RT_SCALAR and GPU_RT_PAIR.
+//
+// Operations are computed in float and then rounded to 16 bits. A float is precise enough that
+// rounding twice changes no sum, product or quotient.
 
-// Each `result` is of the floats x, y and z.
+// Each macro defines a function for a scalar (`one`) and for a pair (`two`). `result` is an
+// expression in x and y, the operands as floats. In GPU_RT_FUSED it is an expression in `sum`.
 #define GPU_RT_UNARY(one, two, result) \
-    GPU_RT_FN GPU_RT_ONE one(GPU_RT_ONE a) { const float x = a.gpu_rt_value(); return GPU_RT_FROM_FLOAT(result); } \
-    GPU_RT_FN GPU_RT_TWO two(GPU_RT_TWO a) { return {one(a.x), one(a.y)}; }
+    GPU_RT_FN GPU_RT_SCALAR one(GPU_RT_SCALAR a) { const float x = a.gpu_rt_value(); return GPU_RT_FROM_FLOAT(result); } \
+    GPU_RT_FN GPU_RT_PAIR two(GPU_RT_PAIR a) { return {one(a.x), one(a.y)}; }
 #define GPU_RT_BINARY(one, two, result) \
-    GPU_RT_FN GPU_RT_ONE one(GPU_RT_ONE a, GPU_RT_ONE b) { \
+    GPU_RT_FN GPU_RT_SCALAR one(GPU_RT_SCALAR a, GPU_RT_SCALAR b) { \
         const float x = a.gpu_rt_value(), y = b.gpu_rt_value(); \
         return GPU_RT_FROM_FLOAT(result); \
     } \
-    GPU_RT_FN GPU_RT_TWO two(GPU_RT_TWO a, GPU_RT_TWO b) { return {one(a.x, b.x), one(a.y, b.y)}; }
+    GPU_RT_FN GPU_RT_PAIR two(GPU_RT_PAIR a, GPU_RT_PAIR b) { return {one(a.x, b.x), one(a.y, b.y)}; }
 #define GPU_RT_FUSED(suffix, result) \
-    GPU_RT_FN GPU_RT_ONE __hfma##suffix(GPU_RT_ONE a, GPU_RT_ONE b, GPU_RT_ONE c) { \
-        const GPU_RT_ONE sum = GPU_RT_FROM_BITS(GPU_RT_FORMAT::fused(a.gpu_rt_value(), b.gpu_rt_value(), c.gpu_rt_value())); \
+    GPU_RT_FN GPU_RT_SCALAR __hfma##suffix(GPU_RT_SCALAR a, GPU_RT_SCALAR b, GPU_RT_SCALAR c) { \
+        const GPU_RT_SCALAR sum = GPU_RT_FROM_BITS(GPU_RT_FORMAT::fused(a.gpu_rt_value(), b.gpu_rt_value(), c.gpu_rt_value())); \
         return result; \
     } \
-    GPU_RT_FN GPU_RT_TWO __hfma2##suffix(GPU_RT_TWO a, GPU_RT_TWO b, GPU_RT_TWO c) { \
+    GPU_RT_FN GPU_RT_PAIR __hfma2##suffix(GPU_RT_PAIR a, GPU_RT_PAIR b, GPU_RT_PAIR c) { \
         return {__hfma##suffix(a.x, b.x, c.x), __hfma##suffix(a.y, b.y, c.y)}; \
     }
+// Defines an operation and its `_rn` and `_sat` variants.
 #define GPU_RT_FORMS(name, result) \
     GPU_RT_BINARY(name, name##2, result) GPU_RT_BINARY(name##_rn, name##2_rn, result) GPU_RT_BINARY(name##_sat, name##2_sat, __saturatef(result))
 #define GPU_RT_MATHS(name, result) GPU_RT_UNARY(h##name, h2##name, result)
@@ -43,24 +47,25 @@ GPU_RT_MATHS(log, logf(x)) GPU_RT_MATHS(log2, log2f(x)) GPU_RT_MATHS(log10, log1
 GPU_RT_MATHS(sin, sinf(x)) GPU_RT_MATHS(cos, cosf(x)) GPU_RT_MATHS(tanh, tanhf(x)) GPU_RT_MATHS(tanh_approx, tanhf(x))
 
 // a * b + c, as complex numbers.
-GPU_RT_FN GPU_RT_TWO __hcmadd(GPU_RT_TWO a, GPU_RT_TWO b, GPU_RT_TWO c) {
+GPU_RT_FN GPU_RT_PAIR __hcmadd(GPU_RT_PAIR a, GPU_RT_PAIR b, GPU_RT_PAIR c) {
     return {__hfma(__hneg(a.y), b.y, __hfma(a.x, b.x, c.x)), __hfma(a.y, b.x, __hfma(a.x, b.y, c.y))};
 }
 
-GPU_RT_FN bool __hisnan(GPU_RT_ONE a) { return a.gpu_rt_value() != a.gpu_rt_value(); }
-GPU_RT_FN GPU_RT_TWO __hisnan2(GPU_RT_TWO a) { return {GPU_RT_FROM_FLOAT(__hisnan(a.x)), GPU_RT_FROM_FLOAT(__hisnan(a.y))}; }
-GPU_RT_FN int __hisinf(GPU_RT_ONE a) { return !isinf(a.gpu_rt_value()) ? 0 : a.__x >> 15 ? -1 : 1; }
+GPU_RT_FN bool __hisnan(GPU_RT_SCALAR a) { return a.gpu_rt_value() != a.gpu_rt_value(); }
+GPU_RT_FN GPU_RT_PAIR __hisnan2(GPU_RT_PAIR a) { return {GPU_RT_FROM_FLOAT(__hisnan(a.x)), GPU_RT_FROM_FLOAT(__hisnan(a.y))}; }
+GPU_RT_FN int __hisinf(GPU_RT_SCALAR a) { return !isinf(a.gpu_rt_value()) ? 0 : a.__x >> 15 ? -1 : 1; }
 
-#define GPU_RT_TEST(name, test) \
-    GPU_RT_FN bool __h##name(GPU_RT_ONE a, GPU_RT_ONE b) { const float x = a.gpu_rt_value(), y = b.gpu_rt_value(); return test; } \
-    GPU_RT_FN bool __hb##name##2(GPU_RT_TWO a, GPU_RT_TWO b) { return __h##name(a.x, b.x) && __h##name(a.y, b.y); } \
-    GPU_RT_FN unsigned __h##name##2_mask(GPU_RT_TWO a, GPU_RT_TWO b) { return 0xffffu * __h##name(a.x, b.x) | 0xffff0000u * __h##name(a.y, b.y); } \
-    GPU_RT_FN GPU_RT_TWO __h##name##2(GPU_RT_TWO a, GPU_RT_TWO b) { \
+#define GPU_RT_COMPARE(name, test) \
+    GPU_RT_FN bool __h##name(GPU_RT_SCALAR a, GPU_RT_SCALAR b) { const float x = a.gpu_rt_value(), y = b.gpu_rt_value(); return test; } \
+    GPU_RT_FN bool __hb##name##2(GPU_RT_PAIR a, GPU_RT_PAIR b) { return __h##name(a.x, b.x) && __h##name(a.y, b.y); } \
+    GPU_RT_FN unsigned __h##name##2_mask(GPU_RT_PAIR a, GPU_RT_PAIR b) { return 0xffffu * __h##name(a.x, b.x) | 0xffff0000u * __h##name(a.y, b.y); } \
+    GPU_RT_FN GPU_RT_PAIR __h##name##2(GPU_RT_PAIR a, GPU_RT_PAIR b) { \
         return {GPU_RT_FROM_FLOAT(__h##name(a.x, b.x)), GPU_RT_FROM_FLOAT(__h##name(a.y, b.y))}; \
     }
-#define GPU_RT_TESTS(name, test) GPU_RT_TEST(name, test) GPU_RT_TEST(name##u, test || x != x || y != y)
-GPU_RT_TESTS(eq, x == y) GPU_RT_TESTS(ne, x < y || x > y)
-GPU_RT_TESTS(lt, x < y) GPU_RT_TESTS(le, x <= y) GPU_RT_TESTS(gt, x > y) GPU_RT_TESTS(ge, x >= y)
+// Defines a comparison and its unordered variant (suffix `u`), which is true if an operand is NaN.
+#define GPU_RT_COMPARES(name, test) GPU_RT_COMPARE(name, test) GPU_RT_COMPARE(name##u, test || x != x || y != y)
+GPU_RT_COMPARES(eq, x == y) GPU_RT_COMPARES(ne, x < y || x > y)
+GPU_RT_COMPARES(lt, x < y) GPU_RT_COMPARES(le, x <= y) GPU_RT_COMPARES(gt, x > y) GPU_RT_COMPARES(ge, x >= y)
 
 #define GPU_RT_OPERATOR(T, sign, function) \
     GPU_RT_FN T operator sign(const T &a, const T &b) { return function(a, b); } \
@@ -76,16 +81,16 @@ GPU_RT_TESTS(lt, x < y) GPU_RT_TESTS(le, x <= y) GPU_RT_TESTS(gt, x > y) GPU_RT_
     GPU_RT_FN T operator-(const T &a) { return __hneg##two(a); } \
     GPU_RT_COMPARISON(T, ==, test##eq##two) GPU_RT_COMPARISON(T, !=, test##neu##two) GPU_RT_COMPARISON(T, <, test##lt##two) \
     GPU_RT_COMPARISON(T, <=, test##le##two) GPU_RT_COMPARISON(T, >, test##gt##two) GPU_RT_COMPARISON(T, >=, test##ge##two)
-#ifdef GPU_RT_OPERATES
-GPU_RT_OPERATORS(GPU_RT_ONE, __h, , __hdiv, GPU_RT_FROM_FLOAT(1))
+#ifdef GPU_RT_HAS_OPERATORS
+GPU_RT_OPERATORS(GPU_RT_SCALAR, __h, , __hdiv, GPU_RT_FROM_FLOAT(1))
 #endif
-#ifdef GPU_RT_PAIR_OPERATES
-GPU_RT_OPERATORS(GPU_RT_TWO, __hb, 2, __h2div, GPU_RT_NAMED(__float2, 2_rn)(1))
+#ifdef GPU_RT_HAS_PAIR_OPERATORS
+GPU_RT_OPERATORS(GPU_RT_PAIR, __hb, 2, __h2div, GPU_RT_NAMED(__float2, 2_rn)(1))
 #endif
 
 #ifdef GPU_RT_CPU
-GPU_RT_FN GPU_RT_ONE atomicAdd(GPU_RT_ONE *address, GPU_RT_ONE value) { return gpu_rt_update(address, [=](GPU_RT_ONE old) { return __hadd(old, value); }); }
-GPU_RT_FN GPU_RT_TWO atomicAdd(GPU_RT_TWO *address, GPU_RT_TWO value) { return gpu_rt_update(address, [=](GPU_RT_TWO old) { return __hadd2(old, value); }); }
+GPU_RT_FN GPU_RT_SCALAR atomicAdd(GPU_RT_SCALAR *address, GPU_RT_SCALAR value) { return gpu_rt_update(address, [=](GPU_RT_SCALAR old) { return __hadd(old, value); }); }
+GPU_RT_FN GPU_RT_PAIR atomicAdd(GPU_RT_PAIR *address, GPU_RT_PAIR value) { return gpu_rt_update(address, [=](GPU_RT_PAIR old) { return __hadd2(old, value); }); }
 #else
 #define GPU_RT_ATOMIC_ADD(T, Bits, add) \
     GPU_RT_FN T atomicAdd(T *address, T value) { \
@@ -94,12 +99,12 @@ GPU_RT_FN GPU_RT_TWO atomicAdd(GPU_RT_TWO *address, GPU_RT_TWO value) { return g
         while (seen != old); \
         return gpu_rt_bits<T>(old); \
     }
-GPU_RT_ATOMIC_ADD(GPU_RT_ONE, unsigned short, __hadd)
-GPU_RT_ATOMIC_ADD(GPU_RT_TWO, unsigned, __hadd2)
+GPU_RT_ATOMIC_ADD(GPU_RT_SCALAR, unsigned short, __hadd)
+GPU_RT_ATOMIC_ADD(GPU_RT_PAIR, unsigned, __hadd2)
 #undef GPU_RT_ATOMIC_ADD
 #endif
 
-// Elsewhere these are templates that take any type.
+// On HIP and the CPU, shuffles, loads and stores are templates that already take these types.
 #ifdef GPU_RT_CUDA
 #define GPU_RT_SHUFFLE(T, Bits, name) \
     template <class _T, typename gpu_rt_if<gpu_rt_same<_T, T>::value, int>::type = 0> \
@@ -112,8 +117,8 @@ GPU_RT_ATOMIC_ADD(GPU_RT_TWO, unsigned, __hadd2)
     GPU_RT_LOAD(__VA_ARGS__, __ldg) GPU_RT_LOAD(__VA_ARGS__, __ldca) GPU_RT_LOAD(__VA_ARGS__, __ldcg) \
     GPU_RT_LOAD(__VA_ARGS__, __ldcs) GPU_RT_LOAD(__VA_ARGS__, __ldlu) GPU_RT_LOAD(__VA_ARGS__, __ldcv) \
     GPU_RT_STORE(__VA_ARGS__, __stwb) GPU_RT_STORE(__VA_ARGS__, __stcg) GPU_RT_STORE(__VA_ARGS__, __stcs) GPU_RT_STORE(__VA_ARGS__, __stwt)
-GPU_RT_AS_BITS(GPU_RT_ONE, unsigned short)
-GPU_RT_AS_BITS(GPU_RT_TWO, unsigned)
+GPU_RT_AS_BITS(GPU_RT_SCALAR, unsigned short)
+GPU_RT_AS_BITS(GPU_RT_PAIR, unsigned)
 #undef GPU_RT_AS_BITS
 #undef GPU_RT_STORE
 #undef GPU_RT_LOAD
@@ -124,8 +129,8 @@ GPU_RT_AS_BITS(GPU_RT_TWO, unsigned)
 #undef GPU_RT_COMPARISON
 #undef GPU_RT_STEP
 #undef GPU_RT_OPERATOR
-#undef GPU_RT_TESTS
-#undef GPU_RT_TEST
+#undef GPU_RT_COMPARES
+#undef GPU_RT_COMPARE
 #undef GPU_RT_MATHS
 #undef GPU_RT_FORMS
 #undef GPU_RT_FUSED

@@ -5,6 +5,8 @@
 
 #define __CUDA_FP16_TYPES_EXIST__
 
+// Conversions for float16.h. `round` and `nearest` return a number's bits in this format, `value`
+// converts bits to a float, and `fused` returns the bits of `a * b + c`, rounded once.
 struct gpu_rt_half {
     __device__ static unsigned short round(double x, cudaRoundMode mode) { return (unsigned short)gpu_rt_narrow<5, 10>(x, mode); }
 #if defined(GPU_RT_HIP)
@@ -32,23 +34,23 @@ struct gpu_rt_half {
         return gpu_rt_bits<float>(bits & 0x3ff ? 0x7fffffffu : unsigned(bits >> 15) << 31 | 0x7f800000);
     }
 #endif
-    // A double loses nothing here that could decide a tie.
+    // Computing in double first cannot change which way the result rounds.
     __device__ static unsigned short fused(float a, float b, float c) { return round(double(a) * b + c, cudaRoundNearest); }
 #endif
 };
 
 struct __nv_bfloat16;
 #define GPU_RT_NAME half
-#define GPU_RT_ONE __half
-#define GPU_RT_OTHER __nv_bfloat16
+#define GPU_RT_SCALAR __half
+#define GPU_RT_OTHER_SCALAR __nv_bfloat16
 #if !defined(__CUDA_NO_HALF_CONVERSIONS__) && !defined(__HIP_NO_HALF_CONVERSIONS__)
-#define GPU_RT_CONVERTS
+#define GPU_RT_HAS_CONVERSIONS
 #endif
 #if !defined(__CUDA_NO_HALF_OPERATORS__) && !defined(__HIP_NO_HALF_OPERATORS__)
-#define GPU_RT_OPERATES
+#define GPU_RT_HAS_OPERATORS
 #endif
 #if !defined(__CUDA_NO_HALF2_OPERATORS__) && !defined(__HIP_NO_HALF_OPERATORS__)
-#define GPU_RT_PAIR_OPERATES
+#define GPU_RT_HAS_PAIR_OPERATORS
 #endif
 #include <gpu_rt/cuda/float16.h>
 

@@ -11,7 +11,7 @@ typedef unsigned __nv_fp8x4_storage_t;
 enum __nv_saturation_t { __NV_NOSAT, __NV_SATFINITE };
 enum __nv_fp8_interpretation_t { __NV_E4M3, __NV_E5M2 };
 
-// Past its largest number, E4M3 has NaN, and E5M2 has infinity.
+// Without saturation, an overflow gives NaN in E4M3, and infinity in E5M2.
 GPU_RT_FN __nv_fp8_storage_t __nv_cvt_double_to_fp8(double x, __nv_saturation_t saturation, __nv_fp8_interpretation_t kind) {
     const unsigned sign = gpu_rt_bits<long long>(x) < 0 ? 0x80 : 0;
     if (x != x) return sign | (kind == __NV_E4M3 ? 0x7f : 0x7e | (gpu_rt_bits<gpu_rt_u64>(x) >> 50 & 1));
@@ -30,7 +30,7 @@ GPU_RT_FN __half2_raw __nv_cvt_fp8x2_to_halfraw2(__nv_fp8x2_storage_t bits, __nv
     return {__nv_cvt_fp8_to_halfraw(bits & 255, kind).x, __nv_cvt_fp8_to_halfraw(bits >> 8, kind).x};
 }
 
-// A power of two, as block scales are stored.
+// E8M0 holds only an exponent, so its values are powers of two. It is used for block scales.
 GPU_RT_FN __nv_bfloat16_raw __nv_cvt_e8m0_to_bf16raw(__nv_fp8_storage_t bits) {
     return {(unsigned short)(bits == 255 ? 0x7fff : bits == 0 ? 0x40 : bits << 7)};
 }
@@ -62,6 +62,7 @@ GPU_RT_FROM_TWO(bfloat16raw, __nv_bfloat162_raw)
 
 #define GPU_RT_TO(T) __device__ explicit operator T() const { return gpu_rt_to_integer<T>(float(*this), cudaRoundZero); }
 #define GPU_RT_BOTH_WAYS(One, T) GPU_RT_TO(T) __device__ explicit One(T x) : One(double(x)) {}
+// Defines a format's types of one, two and four numbers.
 #define GPU_RT_FP8(One, Two, Four, kind) \
     struct __align__(1) One { \
         __nv_fp8_storage_t __x; \

@@ -5,8 +5,8 @@
 typedef unsigned gpu_rt_lanes;
 GPU_RT_FN int gpu_rt_lane() { return ((threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x) % 32; }
 
-// A cooperative launch leaves the address of a counter in two registers. The blocks add 2^31 to it
-// between them, so its top bit turns when the last one arrives.
+// A cooperative launch passes the address of a counter in two registers. Together, the blocks add
+// 2^31 to the counter, so its top bit flips when the last block arrives.
 GPU_RT_FN void gpu_rt_grid_sync() {
     __syncthreads();
     if (threadIdx.x + threadIdx.y + threadIdx.z == 0) {
@@ -22,6 +22,8 @@ GPU_RT_FN void gpu_rt_grid_sync() {
     }
     __syncthreads();
 }
+// GPU_RT_ACTIVE gives the active lanes. On HIP and the CPU it needs the caller's source line, which
+// the default argument GPU_RT_HERE captures.
 #define GPU_RT_HERE
 #define GPU_RT_ACTIVE __activemask()
 #else
@@ -31,7 +33,7 @@ GPU_RT_FN void gpu_rt_grid_sync() {
 
 namespace cooperative_groups {
 
-// Any group. Those within a warp are a set of its lanes.
+// The base of every group. A group within a warp is described by a mask of its lanes.
 class thread_group {
 public:
     enum gpu_rt_kinds { gpu_rt_in_warp, gpu_rt_block, gpu_rt_grid } gpu_rt_kind;
@@ -83,7 +85,8 @@ public:
     __device__ static dim3 group_dim() { return gridDim; }
 };
 
-// With a `_Size`, its lanes are that many in a row, which spares searching for them.
+// A group within a warp. If `_Size` is not 0, the group is that many consecutive lanes, so a rank's
+// lane is found without searching the mask.
 template <unsigned _Size> class gpu_rt_warp_group : public thread_group {
     unsigned meta_rank, meta_size;
 
@@ -94,7 +97,7 @@ template <unsigned _Size> class gpu_rt_warp_group : public thread_group {
         for (; rank > 0; rank--) rest &= rest - 1;
         return __ffsll(rest) - 1;
     }
-    // From a bit for each lane to a bit for each rank.
+    // Converts a mask indexed by lane into one indexed by rank in the group.
     __device__ gpu_rt_lanes by_rank(gpu_rt_lanes lanes) const {
         if (_Size) return (lanes & gpu_rt_members) >> first();
         gpu_rt_lanes ranks = 0, rest = gpu_rt_members;

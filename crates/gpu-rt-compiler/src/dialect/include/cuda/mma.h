@@ -1,4 +1,5 @@
-// mma.h, where the toolkit's is not to be had. Including it is harmless, and using it is an error.
+// A stub for mma.h, used when the toolkit's header is unavailable. Including it is harmless, and
+// using a fragment is a compile error.
 #pragma once
 
 #include <cuda_bf16.h>

@@ -1,9 +1,10 @@
-// What NVRTC lacks of the dialect.
+// The prelude for NVRTC, which is included before every source. NVRTC has most of CUDA C++ built
+// in.
 
-// It refuses functions that are for the host alone, which shared headers have.
+// NVRTC refuses host-only functions, which occur in headers that host and device code share.
 #undef __host__
 #define __host__
-// C++17 dropped it, and older kernels have it.
+// C++17 removed this keyword, but older kernels use it.
 #define register
 
 #include <gpu_rt/core/base.h>

@@ -1,4 +1,4 @@
-// The namespace of the cuda/std headers, which here is the standard one with limits for 16-bit floats.
+// The namespace `cuda::std`. Ours is `std`, plus `numeric_limits` for the 16-bit floats.
 #pragma once
 
 #include <limits>

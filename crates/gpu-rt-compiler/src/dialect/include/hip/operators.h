@@ -1,7 +1,7 @@
 // HIP's arithmetic on vector types: member by member, with a number standing for all members.
 #pragma once
 
-// CUDA 13 has deprecated the widest.
+// CUDA 13 deprecates the widest vector types, such as `double4`. 1444 is that warning.
 #ifdef GPU_RT_CUDA
 #pragma nv_diagnostic push
 #pragma nv_diag_suppress 1444

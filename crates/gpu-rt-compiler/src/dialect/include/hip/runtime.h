@@ -41,7 +41,8 @@ typedef unsigned long ulong;
 GPU_RT_FN void abort() { __trap(); }
 #endif
 
-// These act on whichever lanes reach them together.
+// HIP's warp functions take no mask. They act on whichever lanes reach the call together, which the
+// default argument GPU_RT_HERE captures.
 #ifdef GPU_RT_CUDA
 #define GPU_RT_HERE unsigned here = __activemask()
 #else
@@ -52,7 +53,7 @@ GPU_RT_FN void abort() { __trap(); }
         return name##_sync(here, value, lane, width); \
     }
 GPU_RT_SHUFFLE(__shfl) GPU_RT_SHUFFLE(__shfl_up) GPU_RT_SHUFFLE(__shfl_down) GPU_RT_SHUFFLE(__shfl_xor)
-// NVRTC declares the three that follow, and refuses them for today's GPUs.
+// NVRTC declares these three names but refuses them for current GPUs, so macros rename ours.
 #define __ballot gpu_rt_ballot
 #define __any gpu_rt_any
 #define __all gpu_rt_all
@@ -94,6 +95,7 @@ typedef gpu_rt_of_size<sizeof(long)>::type gpu_rt_long_bits;
 GPU_RT_ATOMICS()
 GPU_RT_ATOMICS(_system)
 
+// HIP's `safeAtomic` and `unsafeAtomic` functions are both the ordinary atomic here.
 #define GPU_RT_EITHER_SAFETY(T, name) \
     GPU_RT_FN T safeAtomic##name(T *address, T value) { return atomic##name(address, value); } \
     GPU_RT_FN T unsafeAtomic##name(T *address, T value) { return atomic##name(address, value); }

@@ -1,4 +1,4 @@
-// assert.h. Each inclusion follows NDEBUG afresh.
+// assert.h. As in C, each inclusion redefines `assert` according to NDEBUG.
 
 #if defined(GPU_RT_CPU)
 #define GPU_RT_ASSERT_FAILED(text) gpu_rt_assert_fail(text, __FILE__, __LINE__)

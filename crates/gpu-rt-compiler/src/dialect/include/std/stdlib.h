@@ -1,4 +1,5 @@
-// stdlib.h, stdio.h and string.h. Their functions that a GPU has are built in.
+// stdlib.h, stdio.h and string.h. The functions that a GPU supports need no include, so this adds
+// only some types and the names in `std`.
 #pragma once
 
 #include <gpu_rt/std/stddef.h>

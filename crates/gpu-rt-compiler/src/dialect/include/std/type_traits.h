@@ -24,6 +24,7 @@ template <bool, class _Then, class> struct conditional { typedef _Then type; };
 template <class _Then, class _Else> struct conditional<false, _Then, _Else> { typedef _Else type; };
 template <bool _If, class _Then, class _Else> using conditional_t = typename conditional<_If, _Then, _Else>::type;
 
+// GPU_RT_CHANGE defines a trait that transforms a type. GPU_RT_CHANGE_OF specialises it.
 #define GPU_RT_CHANGE(name, ...) \
     template <class _T> struct name { typedef __VA_ARGS__ type; }; \
     template <class _T> using name##_t = typename name<_T>::type;
@@ -55,11 +56,13 @@ template <class _T> __device__ _T &&declval() noexcept;
 template <class _T> __device__ void gpu_rt_accept(_T);
 template <class _From, class _To, class = void> struct gpu_rt_converts : false_type {};
 template <class _From, class _To> struct gpu_rt_converts<_From, _To, decltype(gpu_rt_accept<_To>(declval<_From>()))> : true_type {};
+// Whether `_T`, without const and volatile, is one of the other types.
 template <class _T, class... _Any> struct gpu_rt_among : false_type {};
 template <class _T, class _First, class... _Rest>
 struct gpu_rt_among<_T, _First, _Rest...> : bool_constant<gpu_rt_same<remove_cv_t<_T>, _First>::value || gpu_rt_among<_T, _Rest...>::value> {};
 
-#define GPU_RT_TEST(name, ...) \
+// GPU_RT_TRAIT defines a boolean trait of one type, and GPU_RT_RELATION a trait of two types.
+#define GPU_RT_TRAIT(name, ...) \
     template <class _T> struct name : bool_constant<(__VA_ARGS__)> {}; \
     template <class _T> constexpr bool name##_v = name<_T>::value;
 #define GPU_RT_RELATION(name, ...) \
@@ -69,34 +72,34 @@ struct gpu_rt_among<_T, _First, _Rest...> : bool_constant<gpu_rt_same<remove_cv_
 GPU_RT_RELATION(is_same, gpu_rt_same<_A, _B>::value)
 GPU_RT_RELATION(is_base_of, __is_base_of(_A, _B))
 GPU_RT_RELATION(is_convertible, gpu_rt_converts<_A, _B>::value)
-GPU_RT_TEST(is_void, gpu_rt_among<_T, void>::value)
-GPU_RT_TEST(is_floating_point, gpu_rt_among<_T, float, double, long double>::value)
-GPU_RT_TEST(is_integral, gpu_rt_among<_T, bool, char, wchar_t, char16_t, char32_t, signed char, unsigned char, short, unsigned short,
-                                      int, unsigned, long, unsigned long, long long, unsigned long long>::value)
-GPU_RT_TEST(is_arithmetic, is_integral<_T>::value || is_floating_point<_T>::value)
-GPU_RT_TEST(is_fundamental, is_arithmetic<_T>::value || gpu_rt_among<_T, void, nullptr_t>::value)
-GPU_RT_TEST(is_signed, is_floating_point<_T>::value || gpu_rt_among<_T, signed char, short, int, long, long long>::value ||
-                           (gpu_rt_among<_T, char>::value && '\xff' < 0))
-GPU_RT_TEST(is_unsigned, is_integral<_T>::value && !is_signed<_T>::value)
-GPU_RT_TEST(is_const, GPU_RT_CHANGED_BY(remove_const_t))
-GPU_RT_TEST(is_volatile, GPU_RT_CHANGED_BY(remove_volatile_t))
-GPU_RT_TEST(is_pointer, GPU_RT_CHANGED_BY(remove_pointer_t))
-GPU_RT_TEST(is_array, GPU_RT_CHANGED_BY(remove_extent_t))
-GPU_RT_TEST(is_reference, GPU_RT_CHANGED_BY(remove_reference_t))
-GPU_RT_TEST(is_lvalue_reference, gpu_rt_same<_T, remove_reference_t<_T> &>::value)
-GPU_RT_TEST(is_rvalue_reference, gpu_rt_same<_T, remove_reference_t<_T> &&>::value)
-GPU_RT_TEST(is_function, !is_const<const _T>::value && !is_reference<_T>::value)
-GPU_RT_TEST(is_enum, __is_enum(_T))
-GPU_RT_TEST(is_class, __is_class(_T))
-GPU_RT_TEST(is_union, __is_union(_T))
-GPU_RT_TEST(is_empty, __is_empty(_T))
-GPU_RT_TEST(is_pod, __is_pod(_T))
-GPU_RT_TEST(is_trivial, __is_trivial(_T))
-GPU_RT_TEST(is_trivially_copyable, __is_trivially_copyable(_T))
-GPU_RT_TEST(is_standard_layout, __is_standard_layout(_T))
-GPU_RT_TEST(is_default_constructible, __is_constructible(_T))
-GPU_RT_TEST(is_scalar, is_arithmetic<_T>::value || is_enum<_T>::value || is_pointer<_T>::value)
-GPU_RT_TEST(negation, !_T::value)
+GPU_RT_TRAIT(is_void, gpu_rt_among<_T, void>::value)
+GPU_RT_TRAIT(is_floating_point, gpu_rt_among<_T, float, double, long double>::value)
+GPU_RT_TRAIT(is_integral, gpu_rt_among<_T, bool, char, wchar_t, char16_t, char32_t, signed char, unsigned char, short, unsigned short,
+                                       int, unsigned, long, unsigned long, long long, unsigned long long>::value)
+GPU_RT_TRAIT(is_arithmetic, is_integral<_T>::value || is_floating_point<_T>::value)
+GPU_RT_TRAIT(is_fundamental, is_arithmetic<_T>::value || gpu_rt_among<_T, void, nullptr_t>::value)
+GPU_RT_TRAIT(is_signed, is_floating_point<_T>::value || gpu_rt_among<_T, signed char, short, int, long, long long>::value ||
+                            (gpu_rt_among<_T, char>::value && '\xff' < 0))
+GPU_RT_TRAIT(is_unsigned, is_integral<_T>::value && !is_signed<_T>::value)
+GPU_RT_TRAIT(is_const, GPU_RT_CHANGED_BY(remove_const_t))
+GPU_RT_TRAIT(is_volatile, GPU_RT_CHANGED_BY(remove_volatile_t))
+GPU_RT_TRAIT(is_pointer, GPU_RT_CHANGED_BY(remove_pointer_t))
+GPU_RT_TRAIT(is_array, GPU_RT_CHANGED_BY(remove_extent_t))
+GPU_RT_TRAIT(is_reference, GPU_RT_CHANGED_BY(remove_reference_t))
+GPU_RT_TRAIT(is_lvalue_reference, gpu_rt_same<_T, remove_reference_t<_T> &>::value)
+GPU_RT_TRAIT(is_rvalue_reference, gpu_rt_same<_T, remove_reference_t<_T> &&>::value)
+GPU_RT_TRAIT(is_function, !is_const<const _T>::value && !is_reference<_T>::value)
+GPU_RT_TRAIT(is_enum, __is_enum(_T))
+GPU_RT_TRAIT(is_class, __is_class(_T))
+GPU_RT_TRAIT(is_union, __is_union(_T))
+GPU_RT_TRAIT(is_empty, __is_empty(_T))
+GPU_RT_TRAIT(is_pod, __is_pod(_T))
+GPU_RT_TRAIT(is_trivial, __is_trivial(_T))
+GPU_RT_TRAIT(is_trivially_copyable, __is_trivially_copyable(_T))
+GPU_RT_TRAIT(is_standard_layout, __is_standard_layout(_T))
+GPU_RT_TRAIT(is_default_constructible, __is_constructible(_T))
+GPU_RT_TRAIT(is_scalar, is_arithmetic<_T>::value || is_enum<_T>::value || is_pointer<_T>::value)
+GPU_RT_TRAIT(negation, !_T::value)
 template <class _T, class... _A> struct is_constructible : bool_constant<__is_constructible(_T, _A...)> {};
 template <class _T, class... _A> constexpr bool is_constructible_v = is_constructible<_T, _A...>::value;
 template <class _T> struct alignment_of : integral_constant<size_t, alignof(_T)> {};
@@ -125,7 +128,7 @@ template <class _F, class... _A> struct invoke_result { typedef invoke_result_t<
 #undef GPU_RT_LOGIC
 #undef GPU_RT_CHANGED_BY
 #undef GPU_RT_RELATION
-#undef GPU_RT_TEST
+#undef GPU_RT_TRAIT
 #undef GPU_RT_BOTH_SIGNS
 #undef GPU_RT_SIGNS
 #undef GPU_RT_CHANGE_OF

@@ -11,7 +11,7 @@ namespace std {
 template <class _T> constexpr remove_reference_t<_T> &&move(_T &&x) noexcept { return static_cast<remove_reference_t<_T> &&>(x); }
 template <class _T> constexpr _T &&forward(remove_reference_t<_T> &x) noexcept { return static_cast<_T &&>(x); }
 
-// The compiler fills it in.
+// The compiler sets the members itself, and relies on this layout.
 template <class _T> class initializer_list {
     const _T *first = nullptr;
     size_t count = 0;
