@@ -14,7 +14,8 @@ pub struct Compiled {
     pub log: String,
     /// The kernels in the image.
     pub kernels: Vec<KernelInfo>,
-    /// Whether the image has device variables, which a second module would not share.
+    /// Whether the image has device variables other than plain constants. A second module of the
+    /// same source would have separate copies of them.
     pub has_variables: bool,
     /// The types of the variables, where they are known.
     pub variable_types: VariableTypes,

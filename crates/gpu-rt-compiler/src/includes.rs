@@ -104,6 +104,7 @@ pub(crate) fn inputs_of(job: &Job) -> Result<Vec<PathBuf>> {
     Ok(inputs)
 }
 
+/// Follows the job's includes, ignoring `#if`, and reads every file that they could name.
 pub(super) fn find(job: &Job) -> Includes {
     let folders = folders(job);
     let mut is_complete = !job.options.iter().any(|option| has_hidden_inputs(option));
@@ -198,5 +199,5 @@ pub(super) fn find_in_all_text(job: &Job, read: fn(&str) -> Vec<String>) -> Vec<
 /// in a comment.
 pub(crate) fn has_word(job: &Job, word: &str) -> bool {
     let all = find_in_all_text(job, |text| text::words(text).map(String::from).collect());
-    all.iter().any(|own| own == word)
+    all.iter().any(|other| other == word)
 }

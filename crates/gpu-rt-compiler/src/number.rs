@@ -43,7 +43,7 @@ impl Number {
         while let [b'[', inner @ ..] = name {
             name = inner;
         }
-        let is = |own: &str| matches!(name.strip_prefix(own.as_bytes()), Some([] | [b';', ..]));
+        let is = |ty: &str| matches!(name.strip_prefix(ty.as_bytes()), Some([] | [b';', ..]));
         macro_rules! find {
             ($($class:ident: $($type:ty),*;)*) => {$($(
                 if is(type_name::<$type>()) {
@@ -80,7 +80,8 @@ impl Number {
         use Class::*;
         match (self, given) {
             _ if self == given => true,
-            // One of Rust's numbers would span several elements of an array.
+            // A Rust number that is wider than the C++ type would span several elements of an
+            // array.
             (_, Self(_, bytes)) if usize::from(bytes) > size => false,
             (Self(Char, _), Self(Signed | Unsigned, 1)) | (Self(Bool, _), Self(Unsigned, 1)) => {
                 true
@@ -90,8 +91,8 @@ impl Number {
             | (Self(Unsigned, _), Self(Float | BrainFloat, ..=2)) => true,
             // Rust may pass raw bits: as bytes, or as one integer that covers a whole vector. One
             // integer for each number is more likely a mistake, and is refused.
-            (Self(_, own), Self(Unsigned, 1)) => own > 1,
-            (Self(_, own), Self(Unsigned, bytes)) => bytes > own && usize::from(bytes) == size,
+            (Self(_, width), Self(Unsigned, 1)) => width > 1,
+            (Self(_, width), Self(Unsigned, bytes)) => bytes > width && usize::from(bytes) == size,
             _ => false,
         }
     }

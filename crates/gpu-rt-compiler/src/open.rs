@@ -28,7 +28,8 @@ pub fn open(target: &CompileTarget) -> Result<Box<dyn Compiler>> {
     }
 }
 
-/// Finds any compiler of a backend, for a target such as `sm_90`. No runtime is loaded.
+/// Finds a backend's compiler with no device to match, for a target such as `sm_90`. The first one
+/// that is found is used, and no runtime is loaded.
 #[allow(unused_variables, reason = "only the GPUs' compilers take a target")]
 pub fn open_any(kind: BackendKind, target: &str) -> Result<Box<dyn Compiler>> {
     match kind {
@@ -37,7 +38,7 @@ pub fn open_any(kind: BackendKind, target: &str) -> Result<Box<dyn Compiler>> {
         #[cfg(feature = "hip")]
         BackendKind::Hip => crate::rtc::hiprtc::open_any(target),
         #[cfg(feature = "cpu")]
-        BackendKind::Cpu => crate::cpu::open_any(),
+        BackendKind::Cpu => crate::cpu::open_default(),
         _ => Err(gpu_rt_hal::status::left_out(
             kind,
             gpu_rt_hal::ErrorKind::Unsupported,

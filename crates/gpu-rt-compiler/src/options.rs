@@ -117,8 +117,9 @@ impl CompileOptions {
 
     /// Passes one argument to the compiler, on every backend. No shell is involved.
     ///
-    /// `-D` and `-U` act as [`define`](Self::define) and [`undefine`](Self::undefine) do, unless
-    /// another option includes a header.
+    /// `-D` and `-U` act as [`define`](Self::define) and [`undefine`](Self::undefine) do. If
+    /// another option includes a header, as `-include` does, they are passed on unchanged so that
+    /// the header sees them. They then also apply to gpu-rt's built-in headers.
     pub fn option(mut self, option: impl Into<String>) -> Self {
         self.options.push((None, option.into()));
         self
@@ -155,7 +156,7 @@ impl CompileOptions {
     /// As command-line options they would also apply to the built-in headers, where `-DT=float`
     /// would break the templates.
     fn for_backend(&self, backend: BackendKind) -> Self {
-        let mut own = Self {
+        let mut new = Self {
             defines: Vec::new(),
             undefines: Vec::new(),
             options: Vec::new(),
@@ -180,23 +181,24 @@ impl CompileOptions {
             // On CUDA, `define` ignores the version macros, so they stay options.
             let is_version = backend == BackendKind::Cuda
                 && (dialect::VERSION_MACROS.iter()).any(|name| option.contains(name));
-            own = match option.split_at_checked(2) {
-                _ if keeps_all || is_version => own.option(option),
+            new = match option.split_at_checked(2) {
+                _ if keeps_all || is_version => new.option(option),
                 Some(("-D", rest)) => {
                     let define = operand(rest);
                     let (name, value) = define.split_once('=').unwrap_or((&define, "1"));
-                    own.define(name, value)
+                    new.define(name, value)
                 }
-                Some(("-U", rest)) => own.undefine(operand(rest)),
+                Some(("-U", rest)) => new.undefine(operand(rest)),
                 // The next option is meant for one of the compiler's tools.
-                Some(("-X", tool)) if !tool.contains('=') => own.option(option).option(operand("")),
-                _ => own.option(option),
+                Some(("-X", tool)) if !tool.contains('=') => new.option(option).option(operand("")),
+                _ => new.option(option),
             };
         }
-        own = (self.defines.iter()).fold(own, |own, (name, value)| own.define(name, value));
-        self.undefines.iter().fold(own, Self::undefine)
+        new = (self.defines.iter()).fold(new, |new, (name, value)| new.define(name, value));
+        self.undefines.iter().fold(new, Self::undefine)
     }
 
+    /// Checks the names of macros and headers, makes the folders absolute, and builds the job.
     fn into_job(self, backend: BackendKind, source: &Source<'_>) -> Result<Job> {
         let no_value = String::new();
         let undefined = self.undefines.iter().map(|name| (name, &no_value));

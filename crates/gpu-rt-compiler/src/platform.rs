@@ -19,7 +19,7 @@ const ABI_VERSION: u32 = 2;
 /// The wavefront size that CPU code is precompiled for.
 pub(super) const WARP_SIZE: u32 = 32;
 
-/// The values of `-march` that can be checked at load. Every processor has the first.
+/// The values of `-march` that can be checked at load. Every processor supports the first value.
 const INSTRUCTION_SETS: &[&str] = if cfg!(target_arch = "x86_64") {
     &["x86-64", "x86-64-v2", "x86-64-v3", "x86-64-v4"]
 } else if cfg!(target_arch = "aarch64") {

@@ -44,8 +44,8 @@ impl Probe {
         )
     }
 
-    /// Returns a C++ namespace that describes the kernel. It also holds the code `more`, which may
-    /// use the kernel's address.
+    /// Returns a C++ namespace that describes the kernel. The namespace also holds the code `more`,
+    /// which may use the kernel's address.
     pub(crate) fn scope(&self, more: &str) -> String {
         let Self {
             index,
@@ -104,8 +104,8 @@ fn probes_of_variables(job: &Job, variables: &[String], first_index: usize) -> V
     let probe = |(index, symbol): (usize, &String)| {
         let name = source_name(symbol);
         let mut parts = name.rsplit("::");
-        let is_plain = !name.starts_with("_Z") && parts.next()?.chars().all(text::is_word);
-        (is_plain && parts.all(|scope| words.contains(scope))).then(|| Probe {
+        let is_simple = !name.starts_with("_Z") && parts.next()?.chars().all(text::is_word);
+        (is_simple && parts.all(|scope| words.contains(scope))).then(|| Probe {
             index,
             address: format!(
                 "static_cast<void (*)(gpu_rt_innermost<decltype(&{name})>::type)>(nullptr)"
@@ -196,7 +196,7 @@ pub(crate) fn attach<'a>(
             kernel.signature = Some(signature);
         } else {
             let element = signature.parameters.first();
-            let element = element.and_then(|own| Some((own.number?, own.size)));
+            let element = element.and_then(|ty| Some((ty.number?, ty.size)));
             types.extend(variables.get(index - kernels.len()).cloned().zip(element));
         }
     }

@@ -51,12 +51,12 @@ pub(crate) fn optional<T>(value: &Value, read: impl Fn(&Value) -> Option<T>) -> 
 }
 
 fn word_for<T: PartialEq>(words: &[(T, &str)], meaning: T) -> Value {
-    let found = words.iter().find(|(own, _)| *own == meaning);
+    let found = words.iter().find(|(known, _)| *known == meaning);
     found.map_or(Value::Nil, |&(_, word)| word.into())
 }
 
 fn meaning_of<T: Copy>(words: &[(T, &str)], word: &Value) -> Option<T> {
-    let found = words.iter().find(|(_, own)| word.as_str() == Some(own));
+    let found = words.iter().find(|(_, known)| word.as_str() == Some(known));
     found.map(|&(meaning, _)| meaning)
 }
 
@@ -70,12 +70,12 @@ pub(crate) fn of_kernel(kernel: &KernelInfo) -> Value {
     };
     let of_signature = |signature: &Signature| {
         let types = || signature.parameters.iter();
-        let of_number = |own: &Type| own.number.map_or(Value::Nil, |n| n.to_string().into());
+        let of_number = |ty: &Type| ty.number.map_or(Value::Nil, |n| n.to_string().into());
         map([
             ("spelling", signature.spelling[..].into()),
             ("types", types().map(of_type).collect()),
             ("numbers", types().map(of_number).collect()),
-            ("alignments", types().map(|own| own.alignment).collect()),
+            ("alignments", types().map(|ty| ty.alignment).collect()),
         ])
     };
     let signature = kernel.signature.as_ref().map_or(Value::Nil, of_signature);
@@ -99,10 +99,10 @@ pub(crate) fn read_kernel(record: &Value) -> Option<KernelInfo> {
     };
     let read_signature = |signature: &Value| {
         let mut parameters = list(&signature["types"], read_type)?;
-        for (index, own) in parameters.iter_mut().enumerate() {
-            own.number = signature["numbers"][index].as_str().and_then(Number::named);
-            own.alignment = optional(&signature["alignments"][index], number)?.unwrap_or(1);
-            own.alignment.is_power_of_two().then_some(())?;
+        for (index, ty) in parameters.iter_mut().enumerate() {
+            ty.number = signature["numbers"][index].as_str().and_then(Number::named);
+            ty.alignment = optional(&signature["alignments"][index], number)?.unwrap_or(1);
+            ty.alignment.is_power_of_two().then_some(())?;
         }
         Some(Signature {
             spelling: text(&signature["spelling"])?,

@@ -58,6 +58,7 @@ impl Type {
         }
     }
 
+    /// Decodes a parameter's code, whose layout `probe.h` gives.
     fn from_code(code: u64) -> Option<Self> {
         let class_at = |shift: u32| CLASSES.get((code >> shift & 15) as usize).copied();
         let passing = *PASSINGS.get((code >> 4 & 15) as usize)?;
@@ -132,6 +133,7 @@ impl Type {
         (is_passable && is_same) || self.accepts_different(given)
     }
 
+    /// The slow path of [`accepts`](Self::accepts), for types that are not identical.
     #[inline(never)]
     fn accepts_different(&self, given: &Self) -> bool {
         use {Class::*, Passing::*};
@@ -155,7 +157,7 @@ impl Type {
             (Unknown, _) | (_, Unknown) => true,
             _ if self.size != given.size => false,
             (Opaque, _) | (_, Opaque) => (self.number.zip(given.number))
-                .is_none_or(|(own, number)| own.accepts(number, given.size)),
+                .is_none_or(|(wanted, number)| wanted.accepts(number, given.size)),
             (Char, Signed | Unsigned) => true,
             // A `bool *` takes `u8` elements. Rust's `bool` cannot be an element, since a kernel
             // could store any byte in it.
@@ -189,7 +191,7 @@ impl Signature {
             parameters.push(Type::from_code(code.parse().ok()?)?);
             codes = rest;
         }
-        // Otherwise the list was cut short.
+        // Without this ending, the list was cut short.
         codes.strip_prefix("EE")?;
         let name = source_name(mangled);
         let list = name

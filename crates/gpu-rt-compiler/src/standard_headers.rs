@@ -5,10 +5,12 @@ use std::path::{Path, PathBuf};
 /// Where the real version of a header may be found. If it is found, ours is not used.
 #[derive(Clone, Copy)]
 pub(crate) enum Provider {
+    /// Nowhere: ours is used, unless the user has a header of that name.
     Nobody,
     /// The system's standard library, which only the CPU's compiler has.
     System,
-    /// CUDA's toolkit, provided that it also has the listed files. Some of its packages lack them.
+    /// CUDA's toolkit, if it also has the listed files, which the real header needs. Some of the
+    /// toolkit's packages lack them, and ours is then used.
     Toolkit(&'static [&'static str]),
 }
 
@@ -87,8 +89,8 @@ pub(crate) fn is_sdk(folder: &Path) -> bool {
 /// Returns the files in the user's include folders that replace one of our standard headers. Our
 /// own headers may include them.
 pub(crate) fn shadowing_files(folders: &[PathBuf]) -> Vec<PathBuf> {
-    let own = folders.iter().filter(|folder| !is_sdk(folder));
-    let paths = own.flat_map(|folder| {
+    let users = folders.iter().filter(|folder| !is_sdk(folder));
+    let paths = users.flat_map(|folder| {
         NAMES
             .iter()
             .flat_map(|entry| entry.0)

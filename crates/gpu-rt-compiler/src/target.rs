@@ -2,12 +2,15 @@
 
 use gpu_rt_hal::{BackendKind, Error, Result};
 
-/// How well a target suits a device that can run its code. Greater is better.
+/// How well a target suits a device that can run its code. Greater is better. The fields are
+/// compared in order.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Fit {
     is_machine_code: bool,
+    /// The target's compute capability, or 0 for AMD.
     capability: u16,
-    /// How many features of this particular device the code relies on.
+    /// How specific the code is to the device. For NVIDIA it is 0 with no suffix, 1 for `f` and 2
+    /// for `a`. For AMD it is the number of features that the target names.
     specificity: usize,
 }
 
@@ -46,8 +49,10 @@ pub(super) struct NvidiaTarget {
     scope: Scope,
 }
 
+/// Which GPUs can run an NVIDIA target's code, as its suffix says.
 #[derive(Clone, Copy)]
 enum Scope {
+    /// No suffix: machine code also runs on later minor versions, and PTX on any later GPU.
     Portable,
     /// The suffix `f`: the code runs on one family of GPUs.
     Family,
@@ -63,8 +68,9 @@ impl NvidiaTarget {
             (_, Some(digits)) => (digits, Scope::Family),
             _ => (version, Scope::Portable),
         };
-        let is_plain = digits.starts_with(|first| matches!(first, '1'..='9'));
-        (is_plain && matches!(kind, "sm" | "compute")).then_some(Self {
+        // `parse` alone would accept a leading zero or a plus sign.
+        let is_canonical = digits.starts_with(|first| matches!(first, '1'..='9'));
+        (is_canonical && matches!(kind, "sm" | "compute")).then_some(Self {
             is_ptx: kind == "compute",
             capability: digits.parse().ok()?,
             scope,
@@ -94,6 +100,7 @@ struct AmdTarget<'a> {
 }
 
 impl<'a> AmdTarget<'a> {
+    /// Splits a name without validating it, as suits a name that a device reported.
     fn split(name: &'a str) -> Option<Self> {
         let mut parts = name.strip_prefix("gfx")?.split(':');
         Some(Self {
@@ -102,10 +109,11 @@ impl<'a> AmdTarget<'a> {
         })
     }
 
+    /// Splits and validates a name that came from a user or a file.
     fn parse(name: &'a str) -> Option<Self> {
         let is_word = |word: &str| {
-            let is_plain = |byte: u8| byte.is_ascii_digit() || byte.is_ascii_lowercase();
-            !word.is_empty() && word.bytes().all(is_plain)
+            let is_valid = |byte: u8| byte.is_ascii_digit() || byte.is_ascii_lowercase();
+            !word.is_empty() && word.bytes().all(is_valid)
         };
         let is_feature = |feature: &&str| feature.strip_suffix(['+', '-']).is_some_and(is_word);
         Self::split(name)
@@ -135,7 +143,7 @@ mod tests {
     }
 
     #[test]
-    fn nvidia_gpus_take_their_own_code_then_their_majors_then_ptx() {
+    fn nvidia_gpus_prefer_exact_code_then_the_same_major_version_then_ptx() {
         let targets = "cpu gfx90a compute_75 compute_90 compute_90a compute_100f sm_80 sm_86 sm_90 sm_90a sm_100a sm_100f";
         for (device, expected) in [
             ("sm_70", ""),

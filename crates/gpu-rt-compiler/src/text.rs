@@ -62,6 +62,7 @@ pub(crate) fn code_alone(text: &str) -> String {
     code + rest
 }
 
+/// Returns whether the code ends in a number, so that a `'` after it is a digit separator.
 fn ends_in_number(code: &str) -> bool {
     let last_word = code.rsplit(|c: char| !is_word(c)).next();
     last_word.is_some_and(|word| word.starts_with(|c: char| c.is_ascii_digit()))
@@ -120,6 +121,7 @@ pub(super) fn included_names(text: &str) -> Option<Vec<String>> {
     Some(names)
 }
 
+/// Adds the headers that one line includes or tests for. Returns `None` if a macro names one.
 fn add_included(line: &str, names: &mut Vec<String>) -> Option<()> {
     let header_name = |operand: &str| {
         let operand = operand.trim_start();
@@ -176,6 +178,7 @@ pub(super) fn namespaces(text: &str) -> Vec<String> {
 /// `__constant__`.
 pub(super) fn constants(text: &str) -> Vec<String> {
     let text = without_comments(text);
+    // For each open brace, `in_code` says whether it starts a function body or an initialiser.
     let (mut in_code, mut found) = (Vec::new(), Vec::new());
     for piece in text.split_inclusive(['{', '}', ';']) {
         let (head, value) = piece.split_once(['=', '[']).unzip();

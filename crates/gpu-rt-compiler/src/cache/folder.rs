@@ -29,7 +29,7 @@ pub(super) struct Folder {
 
 /// A file that the cache made. Files sort by the time of their last use.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct OwnFile {
+pub(super) struct CacheFile {
     used: SystemTime,
     pub(super) bytes: u64,
     pub(super) is_partial: bool,
@@ -120,13 +120,13 @@ impl Folder {
     }
 
     /// Lists the cache's own files. Any other file in the folder is ignored, and so never removed.
-    pub(super) fn files(&self) -> io::Result<Vec<OwnFile>> {
+    pub(super) fn files(&self) -> io::Result<Vec<CacheFile>> {
         let ours = |file: fs::DirEntry| {
             let name = file.file_name().into_string().ok()?;
             let is_partial = name.starts_with(PARTIAL_PREFIX);
             let is_entry = name.starts_with(ENTRY_PREFIX);
             let metadata = (is_partial || is_entry).then(|| file.metadata())?.ok()?;
-            (!metadata.is_dir()).then_some(OwnFile {
+            (!metadata.is_dir()).then_some(CacheFile {
                 used: metadata.modified().ok()?,
                 bytes: metadata.len(),
                 is_partial,

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use gpu_rt_hal::{Error, ErrorKind, Result, during};
 
-use super::folder::{Folder, OwnFile, is_private};
+use super::folder::{CacheFile, Folder, is_private};
 
 /// The folder in which `Device::compile` caches compiled code.
 ///
@@ -29,7 +29,7 @@ pub struct CompileCacheStats {
 }
 
 impl CompileCacheStats {
-    fn plus(self, file: &OwnFile) -> Self {
+    fn plus(self, file: &CacheFile) -> Self {
         Self {
             entries: self.entries + usize::from(!file.is_partial),
             bytes: self.bytes.saturating_add(file.bytes),
@@ -64,7 +64,7 @@ impl CompileCache {
     pub fn stats(&self) -> Result<CompileCacheStats> {
         during("CompileCache::stats", || {
             let files = self.files()?;
-            if self.path().metadata().is_ok_and(|own| !is_private(&own)) {
+            if self.path().metadata().is_ok_and(|dir| !is_private(&dir)) {
                 let path = self.path().display();
                 let message =
                     format!("the cache is not used, since another user can write to {path}");
@@ -96,7 +96,7 @@ impl CompileCache {
         })
     }
 
-    fn files(&self) -> Result<Vec<OwnFile>> {
+    fn files(&self) -> Result<Vec<CacheFile>> {
         match self.0.files() {
             Err(cause) if cause.kind() == NotFound => Ok(Vec::new()),
             files => {

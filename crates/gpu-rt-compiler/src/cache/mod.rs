@@ -17,8 +17,9 @@ pub use handle::{CompileCache, CompileCacheStats};
 
 /// A digest of this crate's source, from `build.rs`.
 const OWN_SOURCE: &str = env!("SOURCE_DIGEST");
-/// The release. It stands for the code in `gpu-rt-hal` that shapes an entry, such as the reader of
-/// AMD's kernel names, since this crate depends on exactly its own version of that one.
+/// The crate's version, which is part of the key because code in `gpu-rt-hal` also shapes an entry
+/// (such as the reader of AMD's kernel names). This crate requires the same version of
+/// `gpu-rt-hal`.
 const RELEASE: &str = env!("CARGO_PKG_VERSION");
 
 /// Compiles a job, or reads an earlier result from the cache. The flag is true for a cache hit.
@@ -46,6 +47,7 @@ fn compile_in(
     {
         return Ok((compiled, true));
     }
+    // Loading may find a different library than expected, which needs a different key.
     let expected = compiler.identity();
     compiler.load()?;
     if compiler.identity() != expected {
@@ -54,11 +56,11 @@ fn compile_in(
     let compiled = dialect::compile(compiler, job)?;
     // Two kinds of result are not stored. One that lacks a signature may have met a temporary
     // failure. One whose header was edited during the compile would be stored under the old key.
-    let is_whole = compiled
+    let has_signatures = compiled
         .kernels
         .iter()
         .all(|kernel| kernel.signature.is_some());
-    if is_whole
+    if has_signatures
         && key_of(compiler, job).is_ok_and(|now| now == Some(key))
         && let Some(bytes) = entry::encode(&key, &compiled)
     {

@@ -71,6 +71,7 @@ impl<'a> Build<'a> {
         self.run(command)
     }
 
+    /// Runs a compiler command. Returns the output file's contents and the log.
     pub(super) fn run(&self, mut command: Command) -> Result<(Vec<u8>, String)> {
         let (output, title) = (self.folder.join("gpu-rt-output"), self.toolchain.title());
         let finished = subprocess::output(command.arg("-o").arg(&output));

@@ -1,4 +1,5 @@
-//! What a checked device adds to the second pass.
+//! The options that the second pass adds for a *checked* device: one that looks for errors such as
+//! races and out-of-bounds accesses while kernels run.
 //!
 //! Checked code is compiled with the sanitizers' instrumentation, but linked to our hooks
 //! (`hooks.cpp`) and not to the sanitizers' libraries.

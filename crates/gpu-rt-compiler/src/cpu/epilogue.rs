@@ -19,7 +19,7 @@ pub const VARIABLE_PREFIX: &str = "gpu_rt_variable_";
 /// initialisers have run.
 pub const COMPUTED_PREFIX: &str = "gpu_rt_computed_";
 /// A symbol that modules export from ABI 2 on. It shows that a module's threads can pause to let
-/// others run.
+/// others run. Modules of ABI 1 lack it, and their threads never pause.
 pub const TAKES_TURNS: &str = "gpu_rt_takes_turns";
 /// The thread-local array that every `extern __shared__` array refers to.
 pub const DYNAMIC_SHARED: &str = "gpu_rt_shared";
@@ -34,6 +34,8 @@ const INDICES: [&str; 4] = [
     "gpu_rt_grid_size",
 ];
 
+/// Returns the epilogue for one object file ([`Part`]) of the module. `survey` is what the first
+/// pass found, and each probe names one kernel or variable.
 pub(super) fn write(
     probes: &[Probe],
     survey: &Survey,
@@ -42,7 +44,8 @@ pub(super) fn write(
     part: Part,
 ) -> String {
     let mut text = String::new();
-    let mut exported = Vec::from_iter(survey.variables.iter().filter(|own| own.is_external));
+    let mut exported = Vec::from_iter(survey.variables.iter().filter(|v| v.is_external));
+    // Emit each probe, and an entry point for each kernel that belongs in this object file.
     for probe in probes {
         let signature = probe.signature();
         let keep = format!("__attribute__((used)) void (*gpu_rt_keep)() = &{signature};");
@@ -87,6 +90,7 @@ pub(super) fn write(
             let _ = writeln!(text, r#"asm(".weak {symbol}\n.hidden {symbol}");"#);
         }
     }
+    // Export the variables, and the symbols that describe the module.
     if part.is_main() {
         for Variable {
             symbol,
@@ -125,20 +129,20 @@ fn entry(kernel: &Kernel, address: &str, part: Part) -> String {
         is_lockstep,
         ..
     } = kernel;
-    // Inlining lets the loop over a plain kernel's threads be vectorised. For other kernels it
-    // saves a return, which the processor mispredicts after a wait.
+    // Inlining lets the loop over a vectorisable kernel's threads be vectorised. For other kernels
+    // it saves a return, which the processor mispredicts after a wait.
     let is_inlined = kernel.is_short && !part.is_instrumented();
-    let is_plain = kernel.is_plain && is_inlined;
-    let enter = |address: &str, number: u32, is_plain: bool| {
+    let vectorise = kernel.is_vectorisable && is_inlined;
+    let enter = |address: &str, number: u32, vectorise: bool| {
         format!(
-            "gpu_rt_enter<{is_plain}, {is_lockstep}>({address}, gpu_rt_call<{address}, {number}>(), gpu_rt_b, gpu_rt_a);"
+            "gpu_rt_enter<{vectorise}, {is_lockstep}>({address}, gpu_rt_call<{address}, {number}>(), gpu_rt_b, gpu_rt_a);"
         )
     };
     // An `extern "C"` kernel may share its name with another function. A new declaration always
     // means the kernel, but GCC cannot inline through it. So the original name is used if both have
     // the same address.
-    let own = format!("&gpu_rt_c::{symbol}");
-    let (named, redeclared) = (enter(address, 0, is_plain), enter(&own, 1, false));
+    let c_name = format!("&gpu_rt_c::{symbol}");
+    let (named, redeclared) = (enter(address, 0, vectorise), enter(&c_name, 1, false));
     let declaration =
         format!("namespace gpu_rt_c {{ extern \"C\" gpu_rt_this::function {symbol}; }}");
     let (declaration, body) = match (symbol.starts_with("_Z"), is_inlined) {
@@ -146,10 +150,10 @@ fn entry(kernel: &Kernel, address: &str, part: Part) -> String {
         (false, false) => (&*declaration, redeclared),
         (false, true) => (
             &*declaration,
-            format!("if (gpu_rt_is_same({address}, {own})) {named} else {redeclared}"),
+            format!("if (gpu_rt_is_same({address}, {c_name})) {named} else {redeclared}"),
         ),
     };
-    let inlines = if is_inlined && !is_plain {
+    let inlines = if is_inlined && !vectorise {
         ", flatten"
     } else {
         ""

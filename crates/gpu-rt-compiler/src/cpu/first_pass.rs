@@ -11,12 +11,14 @@ use crate::dialect::notes::compile_error;
 use crate::includes;
 
 /// An option without which GCC computes an initialiser such as `1.0f / 0.0f` at run time. With it,
-/// GCC 12 can give -0 for `float(int(x))`, so only sources that may need it get it.
+/// GCC 12 can give -0 for `float(int(x))`, so it is used only for sources that have run-time
+/// initialisers.
 pub(super) const FOLDS_INFINITIES: &str = "-fno-trapping-math";
 
 /// Runs the first pass. Returns what it found in the source, and the compiler's log.
 pub(super) fn run(build: &Build<'_>, prelude: &str) -> Result<(Survey, String)> {
     let (job, toolchain) = (build.job, build.toolchain);
+    // Taking a template instance's address makes the compiler emit the instance.
     let mut instances = String::new();
     for (index, name) in job.instantiations.iter().enumerate() {
         let _ = writeln!(instances, "auto {INSTANCE_PREFIX}{index} = &{name};");
@@ -25,6 +27,7 @@ pub(super) fn run(build: &Build<'_>, prelude: &str) -> Result<(Survey, String)> 
     let marker = format!("-DGPU_RT_FIRST_PASS={KERNEL_ALIGNMENT}");
     let options = ["-c", "-ffunction-sections", "-fdata-sections", &marker];
 
+    // The object is instrumented, so that calls of hooks show which kernels have volatile accesses.
     let volatile = toolchain.volatile_hook_options();
     if volatile.is_empty() && includes::has_word(job, "volatile") {
         let log = "a source with `volatile` needs g++ or clang 11 or later, to keep a warp's lanes in step";
@@ -33,16 +36,16 @@ pub(super) fn run(build: &Build<'_>, prelude: &str) -> Result<(Survey, String)> 
     let records = (!toolchain.is_clang()).then_some(shifts::RECORDS_SHIFTS);
     let instrumented = |bounds| {
         // Without `-fplt`, a call would look like taking the function's address.
-        let own = ["-O0", "-fplt", "-fsanitize=thread", bounds];
+        let extra = ["-O0", "-fplt", "-fsanitize=thread", bounds];
         let keeps = toolchain.keeps_unused_variables();
         build.compile(
             &source,
-            &[&options, &own[..], volatile, keeps, records.as_slice()].concat(),
+            &[&options, &extra[..], volatile, keeps, records.as_slice()].concat(),
         )
     };
     let (object, log) = match instrumented("-DGPU_RT_SHOWS_BOUNDS") {
         // Launch bounds are passed through this attribute, where clang refuses a value that depends
-        // on a template parameter.
+        // on a template parameter. The bounds are then left out.
         Err(error) if error.to_string().contains("patchable_function_entry") => {
             instrumented("-UGPU_RT_SHOWS_BOUNDS")
         }
@@ -57,8 +60,8 @@ pub(super) fn run(build: &Build<'_>, prelude: &str) -> Result<(Survey, String)> 
     survey.find_computed(&object);
     if survey.variables.iter().any(|variable| variable.is_computed) {
         // Only an optimised object shows that a constructor does nothing.
-        let own = ["-O1", "-w", FOLDS_INFINITIES];
-        let (object, _) = build.compile(&source, &[&options[..], &own].concat())?;
+        let extra = ["-O1", "-w", FOLDS_INFINITIES];
+        let (object, _) = build.compile(&source, &[&options[..], &extra].concat())?;
         survey.has_initialisers = true;
         survey.find_computed(&build.parse(&object)?);
     }

@@ -1,5 +1,5 @@
-//! Editing the object file of a module's lockstep kernels, so that it can be linked with that of
-//! the other kernels.
+//! Editing the object file of a module's lockstep kernels (see [`super::second_pass`]), so that it
+//! can be linked with that of the other kernels.
 //!
 //! Both objects are compiled from the same source. They must share its variables, but each must
 //! keep its own copy of the functions.
@@ -51,7 +51,8 @@ pub(super) fn separate(original: &[u8], variables: &BTreeSet<&str>) -> Option<Ve
     }
 
     let table = table_of(&mut object)?;
-    // Drop this object's initialisers, since the other object's set up the shared variables.
+    // Drop this object's initialisers, since the other object's initialisers set up the shared
+    // variables.
     for section in table
         .iter_mut()
         .filter(|section| section.sh_type(NativeEndian) == SHT_INIT_ARRAY)

@@ -1,8 +1,9 @@
 //! Compiling kernel source to a shared library for the CPU backend, with the system's C++ compiler.
 //!
 //! The first pass makes an object file that is only inspected, to learn which kernels there are and
-//! what they use. The second pass makes the library. It adds an entry point for each kernel, and
-//! the storage for `extern __shared__` arrays.
+//! what they use. The result is the *survey*. The second pass makes the library. It appends the
+//! *epilogue* to the source: an entry point for each kernel, and the storage for
+//! `extern __shared__` arrays.
 //!
 //! The public constants name the symbols that `gpu-rt-cpu` looks up in the library.
 
@@ -54,7 +55,7 @@ struct SystemCompiler {
 }
 
 /// Opens the compiler for a default CPU device, ignoring this process's device settings.
-pub(crate) fn open_any() -> Result<Box<dyn Compiler>> {
+pub(crate) fn open_default() -> Result<Box<dyn Compiler>> {
     open(CpuTarget {
         is_checked: false,
         wavefront_size: super::platform::WARP_SIZE,
@@ -91,6 +92,7 @@ impl Compiler for SystemCompiler {
     }
 
     fn compile(&self, job: &Job) -> Result<Compiled> {
+        // Write our headers and the user's in-memory headers to a temporary folder.
         let build = Build::new(&self.toolchain, job)?;
         let headers = Headers::for_job(job, Target::Cpu(HEADERS), self.target.wavefront_size);
         for (name, text) in &headers.files {
@@ -98,18 +100,21 @@ impl Compiler for SystemCompiler {
         }
         let (prelude, warp_size) = (headers.prelude, headers.warp_size);
 
+        // First pass: find the kernels and variables.
         let (survey, log) = first_pass::run(&build, &prelude)?;
 
+        // Make a probe for each kernel and variable: C++ code whose symbol will encode its types.
         let symbols = survey.kernels.iter().map(|kernel| kernel.symbol.clone());
-        let variables = Vec::from_iter(survey.variables.iter().map(|own| own.symbol.clone()));
+        let variables = Vec::from_iter(survey.variables.iter().map(|v| v.symbol.clone()));
         let (mut kernels, probes) =
             probe::list(job, symbols.collect(), &survey.lowered, &variables);
-        let (most, _) = self.target.shared_limits();
+        // Record each kernel's launch bound and static shared memory, which must fit a GPU's limit.
+        let (limit, _) = self.target.shared_limits();
         for (kernel, found) in kernels.iter_mut().zip(&survey.kernels) {
-            if found.shared_bytes > most.into() {
+            if found.shared_bytes > limit.into() {
                 let (name, bytes) = (&kernel.names[0], found.shared_bytes);
                 let log = format!(
-                    "{name} has {bytes} bytes of static shared memory, and a GPU allows {most}; use `extern __shared__`"
+                    "{name} has {bytes} bytes of static shared memory, and a GPU allows {limit}; use `extern __shared__`"
                 );
                 return Err(compile_error(job, "the cpu backend", &log));
             }
@@ -117,6 +122,7 @@ impl Compiler for SystemCompiler {
                 (found.max_threads, Some(found.shared_bytes as u32));
         }
 
+        // Second pass: build the library, leaving out any probe that does not compile.
         let second_pass = SecondPass {
             build: &build,
             survey: &survey,
@@ -125,9 +131,10 @@ impl Compiler for SystemCompiler {
             warp_size,
         };
         let image = probe::run(job, &probes, |probes| second_pass.run(probes))?;
+        // Read the types from the probes' symbols in the library.
         let library = build.parse(&image)?;
         let symbols = library.symbols().filter_map(|symbol| symbol.name().ok());
-        let variables = Vec::from_iter(survey.variables.iter().map(|own| own.export.clone()));
+        let variables = Vec::from_iter(survey.variables.iter().map(|v| v.export.clone()));
         let variable_types = probe::attach(&mut kernels, &variables, symbols);
         Ok(Compiled {
             image,

@@ -26,7 +26,7 @@ const LINK_OPTIONS: &[&str] = &[
 ];
 /// The functions whose calls the linker redirects to a `__wrap_` function in our headers.
 const WRAPPED: &str = "abort __divti3 __udivti3 __modti3 __umodti3 __divmodti4 __udivmodti4";
-/// Options that keep the chain of frame pointers, which the hooks walk.
+/// Options that keep the chain of frame pointers, which the hooks in `hooks.cpp` walk.
 const KEEPS_FRAMES: &[&str] = &["-fno-omit-frame-pointer", "-fno-optimize-sibling-calls"];
 
 pub(super) struct SecondPass<'a> {
@@ -38,6 +38,7 @@ pub(super) struct SecondPass<'a> {
 }
 
 impl SecondPass<'_> {
+    /// Builds the shared library with these probes, and returns its contents.
     pub(super) fn run(&self, probes: &[Probe]) -> Result<Vec<u8>> {
         let (build, kernels, is_checked) =
             (self.build, &self.survey.kernels, self.target.is_checked);
@@ -47,6 +48,7 @@ impl SecondPass<'_> {
             is_one_of_two: false,
             is_checked,
         };
+        // Compile the source, as two object files if that spares some kernels the instrumentation.
         let mut objects = Vec::new();
         if whole.has_lockstep_kernels
             && whole.has_other_kernels
@@ -68,6 +70,7 @@ impl SecondPass<'_> {
         } else {
             objects.push(self.object(whole, probes)?);
         }
+        // Compile the hooks that instrumented code calls.
         if whole.is_instrumented() {
             let mut command = build.command();
             command
@@ -93,6 +96,8 @@ impl SecondPass<'_> {
         Ok(build.run(command)?.0)
     }
 
+    /// Compiles one object file. The source is preprocessed first, so that its text can be
+    /// rewritten. With clang, the LLVM IR is rewritten too.
     fn object(&self, part: Part, probes: &[Probe]) -> Result<Vec<u8>> {
         let (build, is_clang) = (self.build, self.build.toolchain.is_clang());
         let options = [&["-w"], &self.options(part)[..]].concat();
@@ -134,10 +139,10 @@ impl SecondPass<'_> {
             code += &clang::shift_functions();
             let code = build.write("unit.ll", text::to_latin_1(&code))?;
             // The LLVM code is already instrumented.
-            let is_done = |option: &&str| option.starts_with("-fsanitize");
+            let is_sanitizer = |option: &&str| option.starts_with("-fsanitize");
             let options: Vec<&str> = with(&["-c"])
                 .into_iter()
-                .filter(|option| !is_done(option))
+                .filter(|option| !is_sanitizer(option))
                 .collect();
             build.compile(&code, &options)?.0
         } else {
@@ -156,9 +161,9 @@ impl SecondPass<'_> {
         let is_clang = toolchain.is_clang();
         options.extend(self.survey.has_initialisers.then_some(FOLDS_INFINITIES));
         if part.is_instrumented() {
-            // At these levels no barrier is copied or merged. GCC does not instrument a struct that
-            // is passed to a function or returned from one, so it must inline them all, which it
-            // does not do at -O0.
+            // At these optimisation levels no barrier is copied or merged. GCC does not instrument
+            // a struct that is passed to a function or returned from one, so it must inline every
+            // call, which it does not do at -O0.
             options.extend([if is_clang { "-O0" } else { "-Og" }, "-fsanitize=thread"]);
             options.extend(KEEPS_FRAMES.iter().chain(toolchain.volatile_hook_options()));
             if is_clang {

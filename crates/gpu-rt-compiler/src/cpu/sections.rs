@@ -11,6 +11,7 @@ const VARIABLE_ALIGNMENT: u64 = 16;
 /// array.
 const GAP_BYTES: u64 = 8192;
 
+/// Returns the object file's section headers, for editing.
 pub(super) fn table_of(object: &mut [u8]) -> Option<&mut [SectionHeader64<NativeEndian>]> {
     let header = *FileHeader64::<NativeEndian>::parse(&*object).ok()?;
     let count = header.shnum(NativeEndian, &*object).ok()?;
@@ -18,6 +19,8 @@ pub(super) fn table_of(object: &mut [u8]) -> Option<&mut [SectionHeader64<Native
     Some(object::slice_from_bytes_mut(table, count).ok()?.0)
 }
 
+/// Aligns each writable section. In checked mode, also adds a gap after each zero-filled section.
+/// Returns `None` if the object file is malformed.
 pub(super) fn space_variables(object: &mut [u8], is_checked: bool) -> Option<()> {
     for section in table_of(object)? {
         let (kind, flags) = (
@@ -28,7 +31,8 @@ pub(super) fn space_variables(object: &mut [u8], is_checked: bool) -> Option<()>
             let alignment = section.sh_addralign(NativeEndian).max(VARIABLE_ALIGNMENT);
             section.sh_addralign.set(NativeEndian, alignment);
         }
-        // Such a section has a size and no contents. Its variable's symbol keeps the true size.
+        // A `NOBITS` section has a size and no contents, so it can grow in place. Its variable's
+        // symbol keeps the true size.
         if is_checked && kind == SHT_NOBITS {
             let bytes = section.sh_size(NativeEndian) + GAP_BYTES;
             section.sh_size.set(NativeEndian, bytes);

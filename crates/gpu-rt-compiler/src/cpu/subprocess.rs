@@ -5,7 +5,8 @@ use std::process::{Command, Output, Stdio};
 
 /// Runs a command like [`Command::output`], with no standard input.
 ///
-/// The command may have only its program, arguments and environment variables set.
+/// Set only the command's program, arguments and environment variables. Other settings, such as its
+/// working directory, are lost if it has to run through a shell.
 pub fn output(command: &mut Command) -> io::Result<Output> {
     #[cfg(unix)]
     if statuses_are_lost() {

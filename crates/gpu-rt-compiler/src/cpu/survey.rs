@@ -12,12 +12,13 @@ use crate::symbol;
 
 /// The alignment that marks a function as a kernel. In the first pass, `__global__` sets it.
 pub(super) const KERNEL_ALIGNMENT: u64 = 256;
+/// The prefix of the first pass's pointers to the requested template instances.
 pub(super) const INSTANCE_PREFIX: &str = "gpu_rt_instance_";
 const NOP_BYTES: u64 = if cfg!(target_arch = "x86_64") { 1 } else { 4 };
 const X86_CALL: u8 = 0xe8;
-/// The most code that a plain kernel may have. In a longer kernel the loop over threads costs
-/// little, so a second, vectorised copy is not worth compiling.
-const MAX_PLAIN_CODE_BYTES: u64 = 4096;
+/// The most code that a vectorisable kernel may have. In a longer kernel the loop over threads
+/// costs little, so a second, vectorised copy is not worth compiling.
+const MAX_VECTORISED_BYTES: u64 = 4096;
 
 /// What the first pass found in the source.
 #[derive(Default)]
@@ -25,6 +26,7 @@ pub(super) struct Survey {
     pub(super) kernels: Vec<Kernel>,
     /// The symbol of each of the job's instantiations.
     pub(super) lowered: Vec<String>,
+    /// The symbols of the `extern __shared__` arrays.
     pub(super) dynamic_shared: Vec<String>,
     /// The variables that the host might look up.
     pub(super) variables: Vec<Variable>,
@@ -56,9 +58,9 @@ pub(super) struct Kernel {
     pub(super) symbol: String,
     pub(super) max_threads: Option<u32>,
     pub(super) shared_bytes: u64,
-    /// Whether it is *plain*: short, with no waits and no shared memory. The loop over such a
-    /// kernel's threads can be vectorised.
-    pub(super) is_plain: bool,
+    /// Whether the loop over its threads can be vectorised: it is short, never waits, and has no
+    /// shared memory.
+    pub(super) is_vectorisable: bool,
     /// Whether it is short enough to inline in its entry point, with all that it calls.
     pub(super) is_short: bool,
     /// Whether it has volatile accesses, so that the lanes of each warp must move in step.
@@ -80,6 +82,7 @@ pub(super) fn read(object: &object::File<'_>, instantiations: usize) -> Option<S
     let references = references_of(object);
     let mut survey = Survey::default();
     let (mut kernel_sections, mut data) = (Vec::new(), Vec::new());
+    // Sort the symbols into kernels, variables and `extern __shared__` arrays.
     for symbol in object.symbols() {
         let name = symbol.name().ok()?.to_owned();
         let section = symbol
@@ -131,13 +134,13 @@ pub(super) fn read(object: &object::File<'_>, instantiations: usize) -> Option<S
         .any(|symbol| symbol.name().is_ok_and(needs_lockstep))
     {
         for kernel in &mut survey.kernels {
-            (kernel.is_lockstep, kernel.is_plain) = (true, false);
+            (kernel.is_lockstep, kernel.is_vectorisable) = (true, false);
         }
     }
     let kernels = survey.kernels.iter().filter(|kernel| kernel.is_lockstep);
     let kernels = kernels.filter_map(|kernel| Some(object.symbol_by_name(&kernel.symbol)?.index()));
-    // Function addresses in writable variables do not count: both parts share those variables, and
-    // the compiler cannot assume what they hold.
+    // Function addresses in writable variables do not count: both object files of a split module
+    // share those variables, and the compiler cannot assume what they hold.
     let shared: HashSet<&str> = survey.writable.iter().map(String::as_str).collect();
     survey.has_function_pointers = reached_from(object, &references, kernels.collect())
         .iter()
@@ -146,6 +149,7 @@ pub(super) fn read(object: &object::File<'_>, instantiations: usize) -> Option<S
         .any(|section| takes_function_address(object, &section));
     let mut exports = HashSet::new();
     (survey.variables).retain(|variable| exports.insert(variable.export.clone()));
+    // Find the kernel that each requested instance's pointer refers to.
     for index in 0..instantiations {
         let pointer = object.symbol_by_name(&format!("{INSTANCE_PREFIX}{index}"))?;
         let target = references.get(&pointer.section_index()?)?.first();
@@ -197,22 +201,22 @@ impl Survey {
             section.is_some_and(|index| {
                 object
                     .section_by_index(index)
-                    .is_ok_and(|own| is_writable(&own))
+                    .is_ok_and(|section| is_writable(&section))
             })
         };
         let set: HashSet<_> = object
             .symbols()
             .filter(is_set)
-            .filter_map(|own| own.name().ok())
+            .filter_map(|symbol| symbol.name().ok())
             .collect();
         for variable in &mut self.variables {
             variable.is_computed = set.contains(&variable.symbol[..]);
         }
     }
 
-    /// Returns whether the module can be compiled in two parts that share all of its variables. The
-    /// compiler assumes that no other object uses a `static` variable, unless a probe has let its
-    /// address escape.
+    /// Returns whether the module can be compiled as two object files (see `part.rs`) that share
+    /// all of its variables. The compiler assumes that no other object uses a `static` variable,
+    /// unless a probe has let its address escape.
     pub(super) fn can_be_split(&self, probes: &[Probe]) -> bool {
         // Each object has its own copy of a function, and pointers to the two would differ.
         if self.has_function_pointers {
@@ -233,6 +237,7 @@ impl Survey {
     }
 }
 
+/// For each section, the symbols that its relocations refer to.
 type References = HashMap<SectionIndex, Vec<SymbolIndex>>;
 
 fn references_of(object: &object::File<'_>) -> References {
@@ -280,7 +285,7 @@ fn takes_function_address(object: &object::File<'_>, section: &object::Section<'
             return None;
         };
         let index = object.symbol_by_index(symbol).ok()?.section_index()?;
-        (object.section_by_index(index).ok()).filter(|own| own.kind() == SectionKind::Text)
+        (object.section_by_index(index).ok()).filter(|s| s.kind() == SectionKind::Text)
     };
     let bytes = section.data().unwrap_or_default();
     section.relocations().any(|(offset, relocation)| {
@@ -317,26 +322,26 @@ fn needs_lockstep(symbol: &str) -> bool {
 fn kernel(
     object: &object::File<'_>,
     references: &References,
-    own: &object::Symbol<'_, '_>,
+    entry: &object::Symbol<'_, '_>,
 ) -> Option<Kernel> {
     let mut kernel = Kernel {
-        symbol: own.name().ok()?.to_owned(),
-        max_threads: u32::try_from(own.address() / NOP_BYTES)
+        symbol: entry.name().ok()?.to_owned(),
+        max_threads: u32::try_from(entry.address() / NOP_BYTES)
             .ok()
             .filter(|&threads| threads > 0),
         shared_bytes: 0,
-        is_plain: true,
+        is_vectorisable: true,
         is_short: false,
         is_lockstep: false,
         prints: false,
     };
     let mut code_bytes = 0;
-    for symbol in reached_from(object, references, vec![own.index()]) {
+    for symbol in reached_from(object, references, vec![entry.index()]) {
         let name = symbol.name().ok()?;
         match symbol.kind() {
             SymbolKind::Tls if is_shared_variable(name) => {
                 kernel.shared_bytes += symbol.size();
-                kernel.is_plain = false;
+                kernel.is_vectorisable = false;
             }
             SymbolKind::Text => code_bytes += symbol.size(),
             // A function with internal linkage is referred to through its section's symbol.
@@ -348,11 +353,11 @@ fn kernel(
             }
             _ => {}
         }
-        kernel.is_plain &= name != "gpu_rt_wait";
+        kernel.is_vectorisable &= name != "gpu_rt_wait";
         kernel.prints |= matches!(name, "printf" | "puts" | "putchar");
         kernel.is_lockstep |= needs_lockstep(name);
     }
-    kernel.is_plain &= !kernel.is_lockstep && code_bytes <= MAX_PLAIN_CODE_BYTES;
-    kernel.is_short = code_bytes <= 4 * MAX_PLAIN_CODE_BYTES;
+    kernel.is_vectorisable &= !kernel.is_lockstep && code_bytes <= MAX_VECTORISED_BYTES;
+    kernel.is_short = code_bytes <= 4 * MAX_VECTORISED_BYTES;
     Some(kernel)
 }

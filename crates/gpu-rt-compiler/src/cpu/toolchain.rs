@@ -142,6 +142,7 @@ impl Toolchain {
         }
     }
 
+    /// Returns the error for compiler output that cannot be parsed.
     pub(super) fn unreadable(&self) -> Error {
         let message = format!(
             "{} did not make an ELF file with symbols, which the cpu backend needs",

@@ -73,13 +73,14 @@ pub(crate) struct Headers {
 }
 
 impl Headers {
+    /// Chooses the headers, the prelude and the warp size for a job.
     pub(crate) fn for_job(job: &Job, target: Target<'_>, hardware_warp_size: u32) -> Self {
         let warp_size = match job.warp_size {
             Some(WarpSize::Hardware) => hardware_warp_size,
             _ => CUDA_WARP_SIZE,
         };
         let stops_at_hip = job.warp_size.is_none() && warp_size != hardware_warp_size;
-        let (sdks, own): (Vec<_>, Vec<_>) =
+        let (sdks, users): (Vec<_>, Vec<_>) =
             includes::folders(job).into_iter().partition(|f| is_sdk(f));
         let toolkit = match target {
             Target::Cuda(installed) => [installed, &sdks].concat(),
@@ -88,8 +89,9 @@ impl Headers {
         let is_in =
             |folders: &[PathBuf], name: &str| folders.iter().any(|f| f.join(name).is_file());
         let toolkit_has = |names: &[&str]| names.iter().all(|name| is_in(&toolkit, name));
+        // Whether the user, the system or the toolkit provides a header, so that ours is not used.
         let is_elsewhere = |name: &str, provider| {
-            is_in(&own, name)
+            is_in(&users, name)
                 || job.headers.iter().any(|(given, _)| given == name)
                 || match provider {
                     Provider::Nobody => false,
@@ -115,6 +117,7 @@ impl Headers {
             list.iter()
                 .for_each(|(name, text)| add(&format!("{folder}/{name}"), heading, text));
         }
+        // Each remaining standard name becomes a small header that includes our version.
         for &(names, included, provider) in NAMES {
             for name in names.iter().filter(|name| !is_elsewhere(name, provider)) {
                 let included = match stops_at_hip && name.starts_with("hip/") {

@@ -9,6 +9,7 @@ use std::ops::Range;
 
 use crate::{Job, includes, text};
 
+/// A function whose declaration has one of these words may be device code, so it is kept.
 const DEVICE_WORDS: [&str; 5] = [
     "__global__",
     "__device__",
@@ -22,6 +23,7 @@ const STATEMENT_WORDS: [&str; 5] = ["if", "else", "for", "while", "switch"];
 struct Source {
     /// The text with its comments and literals blanked, so that each byte keeps its place.
     code: String,
+    /// The output: the original text, with the host functions found so far blanked.
     kept: Vec<u8>,
     /// `DEVICE_WORDS`, and the macros that may expand to one of them.
     device_words: HashSet<String>,
@@ -39,6 +41,7 @@ pub(super) fn removed_from(job: &Job) -> Option<String> {
     includes::find_in_all_text(job, launches).first()?;
     let mut device_words = HashSet::from(DEVICE_WORDS.map(String::from));
     let definitions = includes::find_in_all_text(job, text::definitions);
+    // Add each macro whose definition has a device word, until no more are found.
     let mut known = 0;
     while known < device_words.len() {
         known = device_words.len();
@@ -81,6 +84,8 @@ impl Source {
     /// macro or an `#if` hides one.
     fn remove_functions(&mut self, Range { mut start, end }: Range<usize>) -> Option<()> {
         // `depth` counts the brackets that are open within the declaration that began at `start`.
+        // `body` is where its latest outermost bracket opened, and `scopes` counts the open
+        // namespaces and `extern "C"` blocks.
         let (mut at, mut body, mut depth, mut scopes) = (start, start, 0_u32, 0_u32);
         let mut has_head = false;
         while at < end {
@@ -190,6 +195,7 @@ fn ends_line(text: &str) -> bool {
         .is_some_and(|line| !line.trim_end_matches('\r').ends_with('\\'))
 }
 
+/// Returns whether a brace after this text opens a namespace or an `extern "C"` block.
 fn opens_scope(head: &str) -> bool {
     text::words(head).any(|word| word == "namespace") || head.trim_end().ends_with(text::LITERAL)
 }

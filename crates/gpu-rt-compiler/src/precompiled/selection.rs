@@ -20,7 +20,7 @@ pub fn entries_for(
     let (mut usable, unusable): (Vec<Entry>, Vec<Entry>) =
         (format::decode(file)?.into_iter()).partition(|entry| fit(target, entry).is_some());
     if usable.is_empty() {
-        return Err(nothing_suits(target, &unusable, device_name));
+        return Err(no_usable_entry(target, &unusable, device_name));
     }
     usable.sort_by_key(|entry| Reverse(fit(target, entry)));
     Ok((usable.remove(0), usable))
@@ -54,7 +54,7 @@ fn incompatibility(target: &CompileTarget, entry: &Entry) -> Option<String> {
     (entry.platform.as_ref()?).incompatibility(cpu.wavefront_size, cpu.is_checked)
 }
 
-fn nothing_suits(target: &CompileTarget, entries: &[Entry], device: impl Display) -> Error {
+fn no_usable_entry(target: &CompileTarget, entries: &[Entry], device: impl Display) -> Error {
     let targets: Vec<&str> = entries.iter().map(|entry| &entry.target[..]).collect();
     let needed = target.name();
     let why = match entries

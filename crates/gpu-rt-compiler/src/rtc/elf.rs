@@ -39,17 +39,17 @@ pub(crate) fn variables(image: &[u8]) -> Result<Vec<String>> {
         let symbols = sections.symbols(LE, image, SHT_SYMTAB)?;
         for (index, symbol) in symbols.enumerate() {
             let name = symbols.symbol_name(LE, symbol)?;
-            let is_made_up = [&b"$"[..], b".", b"__"]
+            let is_generated = [&b"$"[..], b".", b"__"]
                 .iter()
                 .any(|start| name.starts_with(start));
             let is_data = matches!(symbol.st_type(), STT_OBJECT | CUDA_OBJECT);
             if is_data
-                && !is_made_up
+                && !is_generated
                 && let Some(section) = symbols.symbol_section(LE, symbol, index)?
             {
                 let section = sections.section_name(LE, sections.section(section)?)?;
-                // AMD's `__constant__` variables lie among its constants, where only they are
-                // global.
+                // AMD puts `__constant__` variables in `.rodata`, with plain constants and kernel
+                // descriptors (`.kd`). The plain constants are the local symbols.
                 let is_constant =
                     section == b".rodata" && (symbol.is_local() || name.ends_with(b".kd"));
                 if !is_constant && !section.starts_with(b".nv.shared") {

@@ -80,17 +80,18 @@ impl HipRtc {
     fn ask_about_target(&self) -> Result<bool> {
         const NO_TARGET: &str = "no-such-target";
         let target = &self.architecture;
-        let is_plain = |c: char| c.is_ascii_alphanumeric() || ":+-".contains(c);
+        let is_valid = |c: char| c.is_ascii_alphanumeric() || ":+-".contains(c);
         // Clang accepts a trailing colon and a generic target, but hipRTC then ends the process.
         let is_fatal = target.ends_with(':') || target.contains("generic");
-        if !target.starts_with("gfx") || !target.chars().all(is_plain) || is_fatal {
+        if !target.starts_with("gfx") || !target.chars().all(is_valid) || is_fatal {
             return Ok(false);
         }
         let options =
             ["gfx900", target, NO_TARGET].map(|name| c_string(format!("--offload-arch={name}")));
         let options = options.into_iter().collect::<Result<Vec<_>>>()?;
         let options: Vec<_> = options.iter().map(|option| option.as_ptr()).collect();
-        // This compile stops early, so it is a different set-up step from the first real compile.
+        // `set_up` tracks each step's first run. This compile stops early, so it must not count as
+        // the first real compile.
         //
         // SAFETY: no headers are passed. The program is live from `create` until `destroy`, its
         // last use. The options point to C strings that outlive the call.

@@ -59,7 +59,7 @@ pub(super) trait Rtc: Send + Sync {
     ///
     /// # Safety
     ///
-    /// Each array holds `header_count` C strings.
+    /// Each array must hold `header_count` pointers to C strings.
     unsafe fn create(
         &self,
         source: &CStr,
@@ -72,39 +72,40 @@ pub(super) trait Rtc: Send + Sync {
     ///
     /// # Safety
     ///
-    /// The program is live (created by this library and not yet destroyed), and is not used again.
+    /// The program must be live (created by this library and not yet destroyed), and must not be
+    /// used again.
     unsafe fn destroy(&self, program: Self::Program);
     /// Asks for the mangled name of a C++ expression, which also instantiates a template that it
     /// names.
     ///
     /// # Safety
     ///
-    /// The program is live.
+    /// The program must be live.
     unsafe fn add_name(&self, program: Self::Program, name: &CStr) -> Result<()>;
     /// Compiles a program.
     ///
     /// # Safety
     ///
-    /// The program is live, and each option is a C string.
+    /// The program must be live, and each option must point to a C string.
     unsafe fn compile(&self, program: Self::Program, options: &[*const c_char]) -> Result<()>;
     /// Returns the mangled name for an expression that was given to `add_name`. The program owns
     /// it.
     ///
     /// # Safety
     ///
-    /// The program is live, and outlives any use of the result.
+    /// The program must be live, and must outlive any use of the result.
     unsafe fn lowered_name(&self, program: Self::Program, name: &CStr) -> Result<*const c_char>;
     /// Returns the compiler's log, which ends in a NUL.
     ///
     /// # Safety
     ///
-    /// The program is live.
+    /// The program must be live.
     unsafe fn log(&self, program: Self::Program) -> Result<Vec<c_char>>;
     /// Returns the compiled code.
     ///
     /// # Safety
     ///
-    /// The program is live.
+    /// The program must be live.
     unsafe fn image(&self, program: Self::Program) -> Result<Vec<u8>>;
 }
 
@@ -125,6 +126,7 @@ impl<R: Rtc> Drop for Program<'_, R> {
 struct Output {
     image: Vec<u8>,
     log: String,
+    /// The mangled name of each requested expression.
     lowered: Vec<String>,
 }
 
@@ -158,6 +160,8 @@ impl<R: Rtc> RtcCompiler<R> {
         })
     }
 
+    /// Compiles one translation unit, and gets the mangled name of each expression in `names`. With
+    /// `names_only`, the output has no image.
     fn run(
         &self,
         job: &Job,
@@ -230,6 +234,7 @@ impl<R: Rtc> RtcCompiler<R> {
         })
     }
 
+    /// Compiles the job in two passes: one for the code, and one for the types (see [`probe`]).
     fn build(&self, job: &Job) -> Result<Compiled> {
         self.0.check_target()?;
         let mut headers = Headers::for_job(job, self.0.target(), self.0.hardware_warp_size(job));

@@ -66,6 +66,7 @@ pub(crate) fn open_any(architecture: &str) -> Result<Box<dyn Compiler>> {
     let nvrtc = exit::load_library(BackendKind::Cuda, Step::LoadCompiler, || {
         Nvrtc::load().map_err(missing)
     })?;
+    // If NVRTC came from a CUDA 12 Python wheel, the headers are in the runtime's wheel beside it.
     let runtimes_wheel =
         (nvrtc.path().ancestors().nth(3)).map(|packages| packages.join("cuda_runtime").join("lib"));
     Ok(Box::new(RtcCompiler(CudaRtc {

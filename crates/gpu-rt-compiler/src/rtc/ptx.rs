@@ -32,8 +32,8 @@ pub(crate) fn variables(image: &[u8]) -> Vec<String> {
         let mut words = line.split(['[', '=', ';']).next()?.split_whitespace();
         let space = words.find(|word| ![".visible", ".weak"].contains(word))?;
         let symbol = words.last()?;
-        let is_made_up = symbol.starts_with('$') || symbol.starts_with("__");
-        (matches!(space, ".global" | ".const") && !is_made_up).then(|| symbol.to_owned())
+        let is_generated = symbol.starts_with('$') || symbol.starts_with("__");
+        (matches!(space, ".global" | ".const") && !is_generated).then(|| symbol.to_owned())
     };
     text_of(image).lines().filter_map(symbol_in).collect()
 }

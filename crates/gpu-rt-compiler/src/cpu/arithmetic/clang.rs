@@ -7,16 +7,17 @@ use std::ops::Range;
 
 const PREFIX: &str = "gpu_rt_exact_";
 
+/// Returns the LLVM IR with each instruction that could differ from a GPU's replaced by a call.
 pub(in crate::cpu) fn make_exact(code: &str) -> String {
-    let (mut edited, mut is_ours) = (String::with_capacity(code.len()), false);
+    let (mut edited, mut is_helper) = (String::with_capacity(code.len()), false);
     for line in code.lines() {
         if line.starts_with("define ") {
             // The replacement functions themselves must keep their instructions.
-            is_ours = line.contains(PREFIX) || line.contains("gpu_rt_to_integer");
+            is_helper = line.contains(PREFIX) || line.contains("gpu_rt_to_integer");
         }
         let instruction = line
             .split_once(" = ")
-            .filter(|_| !is_ours && line.starts_with("  %"));
+            .filter(|_| !is_helper && line.starts_with("  %"));
         let call = instruction.and_then(|(result, rest)| {
             // Metadata, such as the source's line, stays with the call.
             let (operation, metadata) = rest.split_at(rest.find(", !").unwrap_or(rest.len()));
@@ -33,13 +34,13 @@ pub(in crate::cpu) fn shift_functions() -> String {
     let mut functions = String::new();
     for bits in [32, 64, 128] {
         for (name, too_far) in [("shl", "0"), ("lshr", "0"), ("ashr", "%shifted")] {
-            let (integer, most) = (format!("i{bits}"), bits - 1);
+            let (integer, max) = (format!("i{bits}"), bits - 1);
             // A GPU reads only the low 32 bits of a count.
             functions += &format!(
                 "define internal {integer} @{PREFIX}{name}_{integer}({integer} %value, {integer} %count) alwaysinline {{
   %low = and {integer} %count, 4294967295
-  %fits = icmp ule {integer} %low, {most}
-  %clamped = select i1 %fits, {integer} %low, {integer} {most}
+  %fits = icmp ule {integer} %low, {max}
+  %clamped = select i1 %fits, {integer} %low, {integer} {max}
   %shifted = {name} {integer} %value, %clamped
   %result = select i1 %fits, {integer} %shifted, {integer} {too_far}
   ret {integer} %result
@@ -51,6 +52,7 @@ pub(in crate::cpu) fn shift_functions() -> String {
     functions
 }
 
+/// Returns the call that replaces an instruction, or `None` if the instruction can stay.
 fn call_for(operation: &str) -> Option<String> {
     let words = operation.split([' ', ',', '(', ')']);
     let is_flag = |word: &&str| ["", "nuw", "nsw", "exact", "noundef"].contains(word);

@@ -16,10 +16,13 @@ use object::{Object, ObjectSection, ObjectSymbol, RelocationTarget};
 use crate::cpu::build::Build;
 use crate::text;
 
+/// The option that makes GCC record the file and line of each shift whose count may be too large.
 pub(in crate::cpu) const RECORDS_SHIFTS: &str = "-fsanitize=shift-exponent";
+/// The name of clang's warnings about a constant count that is out of range.
 pub(in crate::cpu) const WARNING: &str = "-Wshift-count";
 const TRIAL_FILE: &str = "gpu_rt_shift";
 
+/// Returns the source with those shifts rewritten whose results could differ from a GPU's.
 pub(in crate::cpu) fn make_exact(build: &Build<'_>, source: &str) -> Result<String> {
     let candidates = Candidates::find(source);
     let compile_trial = |shifts: &BTreeSet<u32>, options: &[&str]| {
@@ -131,6 +134,7 @@ impl<'a> Candidates<'a> {
         Self { source, tokens }
     }
 
+    /// Returns whether the candidate is `<<=` or `>>=`.
     fn assigns(&self, number: u32) -> bool {
         (self.tokens.get(number as usize - 1)).is_some_and(|token| token.len() == 3)
     }

@@ -26,6 +26,7 @@ struct Amended<'a> {
     ends: HashMap<&'a str, String>,
 }
 
+/// Returns the LLVM IR with the margins and bounds checks added.
 pub(in crate::cpu) fn amend(code: &str) -> String {
     let mut amended = Amended::default();
     code.lines().for_each(|line| amended.add(line));
@@ -33,6 +34,7 @@ pub(in crate::cpu) fn amend(code: &str) -> String {
 }
 
 impl<'a> Amended<'a> {
+    /// Copies one line of IR to the output, with any checks that it needs.
     fn add(&mut self, line: &'a str) {
         let text = line.trim_start();
         let (name, instruction) = text.split_once(" = ").unwrap_or(("", text));
@@ -93,16 +95,17 @@ impl<'a> Amended<'a> {
         pointer.split(' ').find_map(|word| self.ends.get(word))
     }
 
+    /// Replaces an array's `alloca` by that of a struct which has the array between two margins.
     fn add_array(&mut self, name: &'a str, kind: &str, alignment: usize) {
-        let own = format!("%gpu_rt.{}", self.arrays.len());
+        let slot = format!("%gpu_rt.{}", self.arrays.len());
         let margin = |bytes: usize| format!("[{} x i64]", bytes / 8);
         let (before, after) = (margin(MARGIN_BYTES.max(alignment)), margin(MARGIN_BYTES));
         let whole = format!("{{ {before}, {kind}, {after} }}");
-        let ends = format!("{kind}* {name}, {kind}* {own}.end");
+        let ends = format!("{kind}* {name}, {kind}* {slot}.end");
         self.lines.extend([
-            format!("{own} = alloca {whole}, align {}", alignment.max(8)),
-            format!("{name} = getelementptr {whole}, {whole}* {own}, i32 0, i32 1"),
-            format!("{own}.end = getelementptr {kind}, {kind}* {name}, i32 1"),
+            format!("{slot} = alloca {whole}, align {}", alignment.max(8)),
+            format!("{name} = getelementptr {whole}, {whole}* {slot}, i32 0, i32 1"),
+            format!("{slot}.end = getelementptr {kind}, {kind}* {name}, i32 1"),
             mark_margins(&ends, true),
         ]);
         self.ends.insert(name, ends.clone());
