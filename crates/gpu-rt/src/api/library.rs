@@ -28,7 +28,7 @@ impl Library {
     ///
     /// # Safety
     ///
-    /// `F` is an `extern "C"` function pointer type that matches the function's declaration.
+    /// `F` must be an `extern "C"` function pointer type that matches the function's declaration.
     pub unsafe fn function<F: Copy>(&self, name: &str) -> Result<F> {
         // SAFETY: the symbol must have the type `F`, which the caller guarantees. The copy stays
         // valid because the library is never unloaded.
@@ -66,8 +66,8 @@ impl Device {
     ///
     /// # Safety
     ///
-    /// Loading a library runs its code. Every file with this stem that the search can find is sound
-    /// to load.
+    /// Every file with this stem that the search can find must be sound to load, since loading a
+    /// library runs its code.
     pub unsafe fn open_library(
         &self,
         stem: &'static str,

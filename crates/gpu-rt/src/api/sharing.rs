@@ -213,10 +213,11 @@ impl Device {
     ///
     /// # Safety
     ///
-    /// - The handle is unchanged from what [`ExportableBuffer::export`] returned.
-    /// - The exported buffer lives until the result is dropped and its work is complete.
-    /// - Work through the result never runs at the same time as work through another buffer on the
-    ///   same memory, in any process, unless both only read.
+    /// - The handle must be unchanged from what [`ExportableBuffer::export`] returned.
+    /// - The exported buffer must live until the result is dropped and its work is complete.
+    /// - Work through the result must not run at the same time as work through another buffer on
+    ///   the same memory, in any process, unless both only read. This crate does not order the two
+    ///   buffers' work.
     pub unsafe fn import_buffer<T: Pod>(&self, handle: &ShareHandle) -> Result<Buffer<T>> {
         during("Device::import_buffer", || {
             handle.check_importable(self, false)?;
@@ -251,8 +252,9 @@ impl Device {
     ///
     /// # Safety
     ///
-    /// The handle is unchanged from what [`Event::export`] returned. The exported event lives until
-    /// the result is dropped and the work that uses it is complete.
+    /// - The handle must be unchanged from what [`Event::export`] returned.
+    /// - The exported event must live until the result is dropped and the work that uses it is
+    ///   complete.
     pub unsafe fn import_event(&self, handle: &ShareHandle) -> Result<Event> {
         during("Device::import_event", || {
             handle.check_importable(self, true)?;

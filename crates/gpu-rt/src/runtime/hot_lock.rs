@@ -61,7 +61,8 @@ impl<T> HotLock<T> {
     ///
     /// # Safety
     ///
-    /// The caller has locked this lock and forgotten the lock guard, and has not resumed it since.
+    /// The caller must have taken this lock and passed the lock guard to `mem::forget`. It may
+    /// resume each forgotten guard only once, or two guards would give mutable access to the value.
     #[inline]
     pub(crate) unsafe fn resume(&self) -> HotGuard<'_, T> {
         HotGuard(self, PhantomData)

@@ -75,7 +75,7 @@ impl<T: Element> fmt::Debug for Tensor<T> {
 ///
 /// # Safety
 ///
-/// `shape` and `strides` are each null or point to `rank` numbers, as in a live tensor.
+/// `shape` and `strides` must each be null or point to `rank` numbers, as in a live tensor.
 unsafe fn layout_of(description: &Description) -> Result<Layout> {
     let rank = usize::try_from(description.rank).ok();
     let rank = rank.filter(|&rank| rank == 0 || !description.shape.is_null());
@@ -108,14 +108,15 @@ impl Stream {
     ///
     /// # Safety
     ///
-    /// - The tensor's description is true. The producer was given this stream's
-    ///   [number](super::stream_number), and has made the tensor ready for this stream.
-    /// - Work through the result never runs at the same time as any other use of its memory, unless
-    ///   both only read. That memory is all of its [`view`](Tensor::view), including the gaps
-    ///   between elements.
-    /// - No work reads a gap that is uninitialised.
-    /// - A `bool` tensor that is imported as `u8` holds only 0 and 1 when its producer next uses
-    ///   it.
+    /// - The tensor's description must be true.
+    /// - The producer must have been given this stream's [number](super::stream_number), and must
+    ///   have made the tensor ready for this stream.
+    /// - Work through the result must not run at the same time as any other use of its memory,
+    ///   unless both only read. That memory is all of its [`view`](Tensor::view), including the
+    ///   gaps between elements.
+    /// - Work must not read a gap that is uninitialised.
+    /// - A `bool` tensor that is imported as `u8` must hold only 0 and 1 when its producer next
+    ///   uses it.
     pub unsafe fn import_dlpack<T: Element>(
         &self,
         tensor: RawTensor,

@@ -54,8 +54,11 @@ pub fn stream_number(stream: &Stream) -> Option<i64> {
 ///
 /// # Safety
 ///
-/// A `number` above 2 is a live stream of the device's backend, on which no other thread is
-/// launching a graph.
+/// A `number` above 2 must be the handle of a live stream of the device's backend.
+///
+/// No other thread may launch a graph on that stream during this call. This call queues a wait
+/// there, and NVIDIA's driver can lose a wait that races with a graph's launch. The consumer could
+/// then use the tensor before it is ready.
 pub unsafe fn export_for<R>(
     device: &Device,
     number: Option<i64>,

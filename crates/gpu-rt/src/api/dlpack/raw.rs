@@ -39,8 +39,9 @@ impl RawTensor {
     ///
     /// # Safety
     ///
-    /// The pointer is null or points to such a struct. The caller gives the struct up, and nothing
-    /// changes it. Its deleter may be called on any thread.
+    /// - `pointer` must be null or point to such a struct.
+    /// - The caller must own the struct, and must not delete it afterwards. Nothing may change it.
+    /// - Its deleter must be safe to call on any thread, since a `RawTensor` is `Send`.
     pub unsafe fn from_raw(pointer: *mut c_void) -> Result<Self> {
         during("RawTensor::from_raw", || {
             let header = non_null::<Versioned>(pointer)?;
@@ -63,7 +64,8 @@ impl RawTensor {
     ///
     /// # Safety
     ///
-    /// As for [`from_raw`](Self::from_raw).
+    /// The caller must meet the conditions of [`from_raw`](Self::from_raw), for a
+    /// `DLManagedTensor`.
     pub unsafe fn from_raw_unversioned(pointer: *mut c_void) -> Result<Self> {
         during("RawTensor::from_raw_unversioned", || {
             Ok(Self(Header::Unversioned(non_null(pointer)?)))
@@ -79,7 +81,8 @@ impl RawTensor {
     ) -> Self {
         /// # Safety
         ///
-        /// The caller is the struct's owner, and calls this once with the struct that holds it.
+        /// `header` must be the struct that has this deleter. The caller must own it, and must not
+        /// use it again.
         unsafe extern "C" fn delete<K>(header: *mut Versioned) {
             // SAFETY: the header and its `manager_ctx` both come from `Box::into_raw` below, with
             // these types, and this is the only call that frees them.
@@ -99,7 +102,8 @@ impl RawTensor {
     pub fn into_unversioned(self) -> Result<Self, Rejected<Self>> {
         /// # Safety
         ///
-        /// The caller is the struct's owner, and calls this once with the struct that holds it.
+        /// `header` must be the struct that has this deleter. The caller must own it, and must not
+        /// use it again.
         unsafe extern "C" fn delete(header: *mut Unversioned) {
             // SAFETY: the header and its `manager_ctx` both come from `Box::into_raw` below, with
             // these types, and this is the only call that frees them.

@@ -87,7 +87,7 @@ impl Graph {
     ///
     /// # Safety
     ///
-    /// The conditions of [`Stream::launch_declaring`] apply at each replay.
+    /// The new launch must meet the conditions of [`Stream::launch_declaring`] at each replay.
     pub unsafe fn set_launch<P: Parameters>(
         &mut self,
         node: GraphNode,
@@ -118,7 +118,7 @@ impl Graph {
     ///
     /// # Safety
     ///
-    /// The conditions of [`Stream::launch_declaring`] apply at each replay.
+    /// The new launch must meet the conditions of [`Stream::launch_declaring`] at each replay.
     pub unsafe fn set_launch_untyped(
         &mut self,
         node: GraphNode,
@@ -149,7 +149,8 @@ impl Graph {
     ///
     /// # Safety
     ///
-    /// As for `set_launch`. The arguments also match the kernel's parameters in number and size.
+    /// The caller must meet the conditions of `set_launch`. The arguments must also match the
+    /// kernel's parameters in number and size.
     unsafe fn set_call(
         &mut self,
         node: GraphNode,

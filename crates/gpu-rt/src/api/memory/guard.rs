@@ -38,8 +38,9 @@ impl<'a, T: Pod> Guard<'a, T> {
     ///
     /// # Safety
     ///
-    /// The host can see the memory. For a write, only one buffer refers to the memory, and the
-    /// caller has borrowed that buffer exclusively.
+    /// The memory must be visible to the host. For a write, only one buffer may refer to the
+    /// memory, and the caller must have borrowed that buffer exclusively, since the guard hands out
+    /// `&mut [T]`.
     pub(super) unsafe fn take(view: View<'a, T>, write: bool) -> Result<Self> {
         let region = view.region();
         region.allocation.context().check()?;
@@ -146,8 +147,8 @@ pub(super) use host_visible;
 ///
 /// # Safety
 ///
-/// The host can see the memory, and nothing else is using it. If there are `values`, they have the
-/// view's length.
+/// The memory must be visible to the host, and nothing else may be using it. Any `values` must have
+/// the view's length.
 pub(super) unsafe fn initialise<T: Pod>(view: View<'_, T>, values: Option<&[T]>) {
     let start = view.on_host().cast::<T>();
     // SAFETY: the host can write `view.len()` elements at `start`, and `values` has as many.

@@ -59,7 +59,7 @@ impl Device {
     ///
     /// # Safety
     ///
-    /// No element is read, by the host or a device, before it is written.
+    /// Neither the host nor a device may read an element before it is written.
     pub unsafe fn uninit_pinned<T: Pod>(&self, len: usize) -> Result<PinnedBuffer<T>> {
         during("Device::uninit_pinned", || {
             let allocation = self

@@ -31,7 +31,7 @@ pub struct MemoryPool {
 ///
 /// # Safety
 ///
-/// The pool is live.
+/// `pool` must be live.
 unsafe fn reset(driver: &dyn Backend, pool: PoolHandle) -> Result<()> {
     use PoolAttribute::*;
     let mut attributes = [

@@ -35,7 +35,7 @@ host_visible!(RegisteredBuffer);
 ///
 /// # Safety
 ///
-/// No work uses the memory, and none will be queued.
+/// All work on the memory must be complete, and no more may be queued.
 unsafe fn unregister<T>(
     driver: &dyn Backend,
     values: &Mutex<ManuallyDrop<Vec<T>>>,

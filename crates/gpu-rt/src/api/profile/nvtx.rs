@@ -49,7 +49,7 @@ struct Version {
 ///
 /// # Safety
 ///
-/// Each pointer is null or valid for a write.
+/// `table` and `size` must each be null or valid for a write.
 unsafe extern "C" fn functions_of(
     module: c_uint,
     table: *mut *const Option<&'static Slot>,

@@ -19,7 +19,8 @@ use crate::runtime::outcome::Outcome;
 ///
 /// # Safety
 ///
-/// `data` came from `Arc::into_raw` of a `Callback`, and is not used again.
+/// `data` must come from `Arc::into_raw` of a `Callback`. This takes over that reference, so the
+/// caller must not use `data` again.
 unsafe extern "C" fn run_once(data: *mut c_void) {
     // SAFETY: the caller passes a pointer from `Arc::into_raw`, and gives up its reference.
     let callback = unsafe { Arc::from_raw(data.cast::<Callback>()) };
@@ -31,7 +32,7 @@ unsafe extern "C" fn run_once(data: *mut c_void) {
 ///
 /// # Safety
 ///
-/// `data` points to a live `Callback`.
+/// `data` must point to a `Callback` that stays live during the call.
 unsafe extern "C" fn run_again(data: *mut c_void) {
     // SAFETY: the caller guarantees that the callback is live, and it is only ever shared.
     unsafe { &*data.cast::<Callback>() }.run();

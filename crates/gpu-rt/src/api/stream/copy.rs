@@ -115,7 +115,7 @@ impl Stream {
     ///
     /// # Safety
     ///
-    /// If `to` is over a slice, that memory is writable and nothing else is using it.
+    /// If `to` is over a slice, that memory must be writable, and nothing else may be using it.
     #[inline]
     unsafe fn copy_windows<T: Pod>(
         &self,

@@ -77,17 +77,19 @@ impl Stream {
     ///
     /// # Safety
     ///
-    /// - The pointers are used only by work that `queue` puts on the given stream, or on streams
-    ///   that it joins back to that stream. `queue` itself does not use the memory, since earlier
-    ///   work may not have run yet.
-    /// - The work reads and writes only as `accesses` declares.
-    /// - The work reaches a texture or a surface through its handle, not through the pointer.
-    /// - `queue` does not destroy the stream, begin or end a capture on it, leave another device
-    ///   current, or wait for a thread that is using this stream or the same buffers.
-    /// - Everything else that the work uses outlives the work, and in a capture every replay. To
-    ///   ensure that, pass it to [`keep_alive`](Self::keep_alive) after this returns. A value that
-    ///   is released by [`release_later`](crate::Device::release_later) must be dropped after this
-    ///   returns, not in `queue`.
+    /// - The pointers must be used only by work that `queue` puts on the given stream, or on
+    ///   streams that it joins back to that stream. `queue` itself must not use the memory, since
+    ///   earlier work may not have run yet.
+    /// - The work must read and write only as `accesses` declares.
+    /// - The work must reach a texture or a surface through its handle, not through the pointer.
+    /// - `queue` must not destroy the stream, begin or end a capture on it, or leave another device
+    ///   current.
+    /// - `queue` must not wait for a thread that is using this stream or the same buffers, since
+    ///   that thread may be waiting for `queue` to return.
+    /// - Everything else that the work uses must outlive the work, and in a capture every replay.
+    ///   To ensure that, pass it to [`keep_alive`](Self::keep_alive) after this returns. A value
+    ///   that is released by [`release_later`](crate::Device::release_later) must be dropped after
+    ///   this returns, not in `queue`.
     pub unsafe fn foreign<R>(
         &self,
         accesses: &[Access<'_>],
@@ -132,7 +134,7 @@ impl Stream {
     ///
     /// # Safety
     ///
-    /// The conditions of [`foreign`](Self::foreign) apply.
+    /// The caller must meet the conditions of [`foreign`](Self::foreign).
     pub unsafe fn foreign_fallible<R>(
         &self,
         accesses: &[Access<'_>],

@@ -20,17 +20,18 @@ impl Stream {
     ///
     /// # Safety
     ///
-    /// With this shape and these arguments, the kernel:
+    /// With this shape and these arguments, the kernel must:
     ///
-    /// - touches only the elements of the buffers and views that it is given, its own local and
+    /// - touch only the elements of the buffers and views that it is given, its own local and
     ///   shared memory, and those of its module's variables that are not in use as a
     ///   [`Variable`](crate::Variable);
-    /// - reads and writes each texture and surface with that object's dimensions and element type;
-    /// - writes only the arguments that count as written, as `Parameter` describes;
-    /// - reads no uninitialised element;
-    /// - is correct C++, with pointers aligned for their types.
+    /// - read and write each texture and surface with that object's dimensions and element type;
+    /// - write only the arguments that count as written, as `Parameter` describes;
+    /// - read no uninitialised element;
+    /// - be correct C++, with pointers aligned for their types.
     ///
-    /// Sharing a module's variable does not order two launches.
+    /// Sharing a module's variable does not order two launches, so the caller must keep launches on
+    /// different streams from racing on it.
     ///
     /// On the CPU only, a module can have initialisers. They run during the call that first
     /// launches one of its kernels. They must be correct too, and touch no variable that queued
@@ -54,8 +55,8 @@ impl Stream {
     ///
     /// # Safety
     ///
-    /// The conditions of [`launch`](Self::launch) apply, except that the kernel may also make the
-    /// accesses in `indirect`.
+    /// The caller must meet the conditions of [`launch`](Self::launch), except that the kernel may
+    /// also make the accesses in `indirect`.
     #[inline]
     pub unsafe fn launch_declaring<P: Parameters>(
         &self,
@@ -76,7 +77,7 @@ impl Stream {
     ///
     /// # Safety
     ///
-    /// The conditions of [`launch_declaring`](Self::launch_declaring) apply.
+    /// The caller must meet the conditions of [`launch_declaring`](Self::launch_declaring).
     pub unsafe fn launch_untyped(
         &self,
         kernel: &UntypedKernel,
@@ -106,7 +107,7 @@ impl Stream {
     ///
     /// # Safety
     ///
-    /// As for `launch_call`.
+    /// The caller must meet the conditions of `launch_call`.
     unsafe fn launch_bound(
         &self,
         kernel: &UntypedKernel,
@@ -132,8 +133,8 @@ impl Stream {
     ///
     /// # Safety
     ///
-    /// As for `launch_declaring`. The arguments also match the kernel's parameters in number and
-    /// size.
+    /// The caller must meet the conditions of `launch_declaring`. The arguments must also match the
+    /// kernel's parameters in number and size.
     #[inline(always)]
     unsafe fn launch_call(&self, call: Call<'_, impl Passed>, shape: &Launch) -> Result<()> {
         call.prepare(self.context(), shape, |launch| {
@@ -161,8 +162,8 @@ impl Stream {
     ///
     /// # Safety
     ///
-    /// `launch` was prepared from `call`, and meets the conditions of `launch_declaring` at each
-    /// replay.
+    /// `launch` must have been prepared from `call`, and must meet the conditions of
+    /// `launch_declaring` at each replay.
     #[cold]
     unsafe fn record_launch(
         &self,

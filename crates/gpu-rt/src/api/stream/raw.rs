@@ -36,12 +36,13 @@ impl Device {
     ///
     /// # Safety
     ///
-    /// - `raw` is a live stream.
-    /// - A borrowed stream stays live until the result and its clones are dropped. Their work may
-    ///   still be queued then. On HIP a borrowed stream must never be destroyed, because HIP's
-    ///   events read the stream that recorded them.
-    /// - While the result is in use, the other library does not capture the stream, and launches no
-    ///   graph on it from another thread.
+    /// - `raw` must be a live stream.
+    /// - A borrowed stream must stay live until the result and its clones are dropped. Their work
+    ///   need not be complete by then. On HIP a borrowed stream must never be destroyed, because
+    ///   HIP's events read the stream that recorded them.
+    /// - While the result is in use, the other library must not capture the stream.
+    /// - Nor may it launch a graph on the stream from another thread, because NVIDIA's driver can
+    ///   lose a wait that races with a graph's launch.
     pub unsafe fn stream_from_raw(&self, raw: *mut c_void, ownership: Ownership) -> Result<Stream> {
         during("Device::stream_from_raw", || {
             let (context, handle) = (self.context(), StreamHandle::from_ptr(raw));
@@ -82,12 +83,12 @@ impl Device {
     ///
     /// # Safety
     ///
-    /// - `raw` is a live event of this device.
-    /// - A borrowed event stays live until the result is dropped. It must not be awaited, since the
-    ///   thread that polls for futures may use it after that.
-    /// - On HIP, the event is used only while the stream that last recorded it is live, because
-    ///   HIP's events read their stream. [`Stream::record`] keeps a stream of this crate's alive
-    ///   for that.
+    /// - `raw` must be a live event of this device.
+    /// - A borrowed event must stay live until the result is dropped. It must not be awaited, since
+    ///   the thread that polls for futures may still use it after that drop.
+    /// - On HIP, the event must be used only while the stream that last recorded it is live,
+    ///   because HIP's events read their stream. [`Stream::record`] keeps one of this crate's
+    ///   streams alive for that long.
     pub unsafe fn event_from_raw(&self, raw: *mut c_void, ownership: Ownership) -> Result<Event> {
         during("Device::event_from_raw", || {
             self.context().check()?;
@@ -168,13 +169,14 @@ impl Stream {
     ///
     /// # Safety
     ///
-    /// - `pointer` points to `len` elements that may be read and written. They are initialised by
-    ///   the time that this stream's work so far is complete.
-    /// - Work through the buffer never runs at the same time as any other use of that memory, even
-    ///   through another buffer, unless both only read.
-    /// - Borrowed memory stays allocated until the buffer, and each graph or texture that holds it,
-    ///   is dropped and their work is complete.
-    /// - For owned memory, `pointer` is the start of an allocation.
+    /// - `pointer` must point to `len` elements that may be read and written. They must be
+    ///   initialised by the time that this stream's work so far is complete.
+    /// - Work through the buffer must not run at the same time as any other use of that memory,
+    ///   even through another buffer, unless both only read.
+    /// - Borrowed memory must stay allocated until the buffer, and each graph or texture that holds
+    ///   it, is dropped and their work is complete.
+    /// - For owned memory, `pointer` must be the start of an allocation, since it is passed to the
+    ///   vendor's free.
     pub unsafe fn buffer_from_raw<T: Pod>(
         &self,
         pointer: *mut T,
@@ -203,7 +205,8 @@ impl Stream {
     ///
     /// # Safety
     ///
-    /// `follower` is live, and no other thread is launching a graph on it.
+    /// `follower` must be live. No other thread may launch a graph on it during this call, because
+    /// NVIDIA's driver could then lose the wait.
     pub(crate) unsafe fn order_before(&self, follower: StreamHandle) -> Result<()> {
         let event = self.record_event()?;
         let event = event.vendor()?;
@@ -278,7 +281,7 @@ impl ForeignMemory {
     ///
     /// # Safety
     ///
-    /// The memory and `ownership` meet the conditions of [`Stream::buffer_from_raw`].
+    /// The memory and `ownership` must meet the conditions of [`Stream::buffer_from_raw`].
     pub(crate) unsafe fn take_over(self, ownership: Ownership) -> Arc<Allocation> {
         let Self {
             address,

@@ -23,7 +23,7 @@ impl Stream {
     ///
     /// # Safety
     ///
-    /// `from` is readable host memory that nothing is writing.
+    /// `from` must be readable host memory, and nothing may write it during the call.
     pub(super) unsafe fn snapshot_of(&self, from: Cuboid) -> Result<Snapshot> {
         let is_queued = graph::of(self.timeline()).is_none();
         // SAFETY: `take` needs readable host memory that nothing is writing, as the caller
@@ -36,8 +36,8 @@ impl Stream {
     ///
     /// # Safety
     ///
-    /// `from` is readable host memory that nothing is writing. `to` has the same size, and lies
-    /// within `region`.
+    /// `from` must be readable host memory, and nothing may write it during the call. `to` must
+    /// have the same size, and lie within `region`.
     pub(super) unsafe fn copy_from_slice(
         &self,
         from: Cuboid,
@@ -79,7 +79,8 @@ impl Stream {
     ///
     /// # Safety
     ///
-    /// As for `copy_from_slice`, where `to` is not empty and lies within `target`.
+    /// `from` must be readable host memory, and nothing may write it during the call. `to` must
+    /// have the same size, must not be empty, and must lie within `target`.
     unsafe fn write_on_host(&self, from: Cuboid, to: Cuboid, target: Access<'_>) -> Result<()> {
         // SAFETY: the caller promises a readable, unchanging source of the target's size. Both
         // `run` and `perform_on_host` keep all other users away from the target while they write
@@ -103,7 +104,7 @@ impl Stream {
     ///
     /// # Safety
     ///
-    /// As for `copy_from_slice`, where `from` is not empty.
+    /// The caller must meet the conditions of `copy_from_slice`, and `from` must not be empty.
     unsafe fn write_in_order(
         &self,
         from: Cuboid,
@@ -179,8 +180,8 @@ impl Stream {
     ///
     /// # Safety
     ///
-    /// `to` is writable host memory that nothing else is using. `from` has the same size, and lies
-    /// within `region`.
+    /// `to` must be writable host memory, and nothing else may use it during the call. `from` must
+    /// have the same size, and lie within `region`.
     pub(super) unsafe fn copy_to_slice(
         &self,
         (from, region): Placed<'_>,

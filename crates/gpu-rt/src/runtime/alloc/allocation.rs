@@ -325,7 +325,8 @@ impl Allocation {
     ///
     /// # Safety
     ///
-    /// The caller has forgotten this lock's guard, and has not resumed it since.
+    /// The caller must have locked `usage` and passed the lock guard to `mem::forget`. It may
+    /// resume each forgotten guard only once.
     #[inline]
     pub(crate) unsafe fn resume_usage(&self) -> HotGuard<'_, Usage> {
         // SAFETY: the caller still holds the lock through a forgotten guard, so the new guard is

@@ -29,7 +29,7 @@ impl RecordedGraph {
     ///
     /// # Safety
     ///
-    /// The launch is sound to run at each replay, and uses only the memory in `contents`.
+    /// The launch must be sound to run at each replay, and must use only the memory in `contents`.
     pub(crate) unsafe fn replace_launch(
         &mut self,
         node: GraphNode,

@@ -15,9 +15,10 @@ pub(crate) fn suits_vendor(cuboid: &Cuboid) -> bool {
 ///
 /// # Safety
 ///
-/// The cuboids have the same size, which is not empty. The stream is live and its device is
-/// current. Both sides stay valid, and free of conflicting use, until the copy is complete. Any
-/// further condition of the [`Backend`]'s copy methods holds for them too.
+/// - The cuboids must have the same size, and must not be empty.
+/// - The stream must be live, and its device current.
+/// - Both sides must stay valid, and free of conflicting use, until the copy is complete.
+/// - Both sides must meet any further condition of the [`Backend`]'s copy methods.
 #[inline]
 pub(crate) unsafe fn enqueue_copy(
     driver: &dyn Backend,
@@ -47,7 +48,7 @@ pub(crate) unsafe fn enqueue_copy(
 ///
 /// # Safety
 ///
-/// As for [`enqueue_copy`].
+/// The caller must meet the conditions of [`enqueue_copy`].
 unsafe fn enqueue_with_gaps(
     driver: &dyn Backend,
     stream: StreamHandle,

@@ -34,8 +34,8 @@ impl Stores {
 ///
 /// # Safety
 ///
-/// `host` is readable host memory that nothing is writing. `address` has room for the range, and
-/// nothing else is using that room.
+/// `host` must be readable host memory, and nothing may write it during the call. `address` must
+/// have room for the range, and nothing else may use that room.
 pub(super) unsafe fn pack(host: Cuboid, range: Range<usize>, address: usize, stores: Stores) {
     for (part, packed) in host.parts_beside(range, Home::Host, address) {
         // SAFETY: `part` lies in `host`, which nothing writes. `packed` lies in the room at
@@ -48,8 +48,8 @@ pub(super) unsafe fn pack(host: Cuboid, range: Range<usize>, address: usize, sto
 ///
 /// # Safety
 ///
-/// The bytes at `address` are readable, and nothing is writing them. That range of `host` is
-/// writable, and nothing else is using it.
+/// The bytes at `address` must be readable, and nothing may write them during the call. That range
+/// of `host` must be writable, and nothing else may use it.
 pub(super) unsafe fn unpack(address: usize, host: Cuboid, range: Range<usize>, stores: Stores) {
     for (part, packed) in host.parts_beside(range, Home::Host, address) {
         // SAFETY: `packed` lies in the bytes at `address`, which nothing writes. `part` lies in the
@@ -62,7 +62,8 @@ pub(super) unsafe fn unpack(address: usize, host: Cuboid, range: Range<usize>, s
 ///
 /// # Safety
 ///
-/// As for [`Cuboid::copy_on_host`], and the two do not overlap.
+/// The caller must meet the conditions of [`Cuboid::copy_on_host`], and `from` and `to` must not
+/// overlap.
 unsafe fn copy(from: Cuboid, to: Cuboid, stores: Stores) {
     // SAFETY: the caller makes `from` readable and `to` writable, with one size and no overlap. The
     // x86 routines are used only if both are contiguous, so `from.bytes()` covers each.

@@ -67,7 +67,7 @@ impl Snapshots {
     ///
     /// # Safety
     ///
-    /// `from` is readable host memory that nothing is writing.
+    /// `from` must be readable host memory, and nothing may write it during the call.
     pub(crate) unsafe fn take(&self, from: Cuboid, is_queued: bool) -> Result<Snapshot> {
         let snapshot = self.reserve(from, is_queued)?;
         // SAFETY: the reserved room is pinned memory of `from`'s size that nothing else uses. The
@@ -81,8 +81,8 @@ impl Snapshots {
     ///
     /// # Safety
     ///
-    /// `from` is readable host memory that nothing is writing. `to` has the same size, and lies
-    /// within `target`.
+    /// `from` must be readable host memory, and nothing may write it during the call. `to` must
+    /// have the same size, and lie within `target`.
     pub(crate) unsafe fn upload_in_pieces(
         &self,
         from: Cuboid,

@@ -99,9 +99,10 @@ impl Staging {
     ///
     /// # Safety
     ///
-    /// The cuboids have the same size, which is not empty, and `device` lies within the access.
-    /// `host` is ordinary memory that stays readable for an upload, or writable and otherwise
-    /// unused for a download.
+    /// - The cuboids must have the same size, and must not be empty.
+    /// - `device` must lie within the access.
+    /// - `host` must be ordinary host memory. During the call it must stay readable for an upload,
+    ///   or writable and otherwise unused for a download.
     pub(crate) unsafe fn run(
         &self,
         host: Cuboid,
@@ -150,7 +151,8 @@ impl Staging {
     ///
     /// # Safety
     ///
-    /// As for [`run`](Self::run), and nothing else is using `device`.
+    /// The caller must meet the conditions of [`run`](Self::run), and nothing else may be using
+    /// `device`.
     unsafe fn upload_by_vendor(
         &self,
         host: Cuboid,

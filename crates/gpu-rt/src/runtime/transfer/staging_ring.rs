@@ -76,9 +76,10 @@ impl<'a> RingTransfer<'a> {
     ///
     /// # Safety
     ///
-    /// `host` and `device` have the same size, which is not empty. The ring is at least 128 KiB of
-    /// pinned memory. Until the timeline's work is complete, all three stay valid, and nothing else
-    /// uses them except to read the source.
+    /// - `host` and `device` must have the same size, and must not be empty.
+    /// - The ring must be at least 128 KiB of pinned memory.
+    /// - `host`, `device` and the ring must stay valid until the timeline's work is complete. Until
+    ///   then nothing else may use them, except to read the source.
     pub(super) unsafe fn new(
         host: Cuboid,
         device: Cuboid,

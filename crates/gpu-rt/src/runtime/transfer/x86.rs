@@ -21,7 +21,7 @@ pub(super) static CAN_DEMOTE: LazyLock<bool> = LazyLock::new(|| {
 ///
 /// # Safety
 ///
-/// As for [`std::ptr::copy_nonoverlapping`].
+/// The caller must meet the conditions of [`std::ptr::copy_nonoverlapping`].
 pub(super) unsafe fn stream(from: *const u8, to: *mut u8, bytes: usize) {
     let head = to.align_offset(LINE).min(bytes);
     let end = head + (bytes - head) / BLOCK * BLOCK;
@@ -63,7 +63,7 @@ pub(super) unsafe fn stream(from: *const u8, to: *mut u8, bytes: usize) {
 ///
 /// # Safety
 ///
-/// As for [`std::ptr::copy_nonoverlapping`].
+/// The caller must meet the conditions of [`std::ptr::copy_nonoverlapping`].
 pub(super) unsafe fn copy_and_demote(from: *const u8, to: *mut u8, bytes: usize) {
     for start in (0..bytes).step_by(BLOCK) {
         let end = bytes.min(start + BLOCK);
