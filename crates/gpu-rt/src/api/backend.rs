@@ -29,8 +29,8 @@ pub fn get(kind: BackendKind) -> Result<&'static dyn Backend> {
     during("backend::get", || load(kind))
 }
 
-/// Finds and loads a backend's compiler. That is the one that its devices use, or if the backend
-/// cannot be loaded, the one that [`Precompiled`](crate::Precompiled) uses.
+/// Finds and loads a backend's compiler. That is the compiler that the backend's devices use. If
+/// the backend cannot be loaded, it is the compiler that [`Precompiled`](crate::Precompiled) uses.
 ///
 /// If there is none, the error lists what was tried.
 ///

@@ -24,7 +24,7 @@ impl Library {
         &self.path
     }
 
-    /// Looks a function up. A missing one is an [`Unsupported`](ErrorKind::Unsupported) error.
+    /// Looks a function up. A missing function is an [`Unsupported`](ErrorKind::Unsupported) error.
     ///
     /// # Safety
     ///
@@ -46,7 +46,7 @@ impl Device {
     ///
     /// `stem` is the file's name up to the major version: `"libcublas.so"` for `libcublas.so.13`,
     /// or on Windows `"cublas64_"` for `cublas64_13.dll`. A file that lacks `required_function` is
-    /// passed over.
+    /// skipped.
     ///
     /// `GPU_RT_LIBRARY_PATH` and a copy that the process has already loaded come first. The search
     /// then looks beside the runtime in use, and then wherever it looks for a runtime. If it fails,

@@ -17,8 +17,8 @@ impl Stream {
     /// Keeps `value` alive until the work queued on this stream so far is complete, then drops it.
     ///
     /// Call this right after queueing work that uses the value. In a capture, the graph keeps the
-    /// value instead: until the graph is dropped or [recaptured](Self::recapture), every graph that
-    /// has it as a child is too, and all of their replays are complete.
+    /// value instead: until that graph and every graph that has it as a child are dropped or
+    /// [recaptured](Self::recapture), and all of their replays are complete.
     ///
     /// The value is dropped on a background thread, with the device current. Its drop may call the
     /// vendor or this crate. A drop that blocks holds up the device's other kept values.
@@ -88,7 +88,7 @@ impl Device {
 
 /// A wrapper that drops its value in the background, so that its own drop never waits.
 ///
-/// It suits another library's handle, whose destruction may block or must follow queued work.
+/// It suits another library's handle, whose destruction may block or must wait for queued work.
 ///
 /// ```
 /// # let device = gpu_rt::Device::any()?;

@@ -85,6 +85,7 @@ impl ShareHandle {
         })
     }
 
+    /// Fails unless the handle is of the wanted kind, from another process, and for this backend.
     fn check_importable(&self, device: &Device, wants_event: bool) -> Result<()> {
         device.context().require(match wants_event {
             true => Feature::EventSharing,
@@ -184,7 +185,7 @@ impl Event {
     /// record it or wait for it. The event must be [exportable](crate::EventOptions::exportable).
     ///
     /// A wait applies to the latest recording at the time of the call, so a process must tell the
-    /// others when it has recorded the event.
+    /// other processes when it has recorded the event.
     pub fn export(&self) -> Result<ShareHandle> {
         during("Event::export", || {
             let event = self.vendor()?;

@@ -144,6 +144,7 @@ impl Context {
         exit::Call::begin().map(|_call| calls(self.driver))
     }
 
+    /// Creates the device's binding on first use, which on a GPU starts its vendor context.
     #[cold]
     fn first_binding(&self) -> Result<Binding> {
         let bind = || self.driver.binding_of(self.ordinal);
@@ -213,6 +214,7 @@ impl fmt::Display for Context {
     }
 }
 
+/// Makes a thread's earlier binding current again when dropped.
 struct Restore(&'static dyn Backend, Binding);
 
 impl Drop for Restore {

@@ -19,7 +19,8 @@ const IDLE_TIMEOUT: Duration = Duration::from_secs(2);
 /// vendor's own wait would spin a core, and could not be stopped at exit.
 const FIRST_PAUSE: Duration = Duration::from_micros(50);
 const LONGEST_PAUSE: Duration = Duration::from_millis(20);
-/// A pass that takes longer is blocked in the vendor, as a free is by a running kernel.
+/// A pass that takes longer than this is taken to be blocked in the vendor, such as by a free that
+/// waits for a running kernel.
 const BRIEF_FLUSH_TIMEOUT: Duration = Duration::from_millis(100);
 /// After this many failed polls in a row on a device that is not lost, the work's status is
 /// unknown.
@@ -164,6 +165,7 @@ impl Reaper {
         answer
     }
 
+    /// Waits until the tasks of this kind that exist now are done, or `is_enough` returns true.
     fn drain_until(&self, kind: Kind, is_enough: &mut dyn FnMut() -> bool) {
         let end = lock(&self.state).next_number;
         let count = |state: &State| -> usize {
@@ -190,6 +192,7 @@ impl Reaper {
         }
     }
 
+    /// The thread's loop: makes a pass, then sleeps until a pause ends or a pass is requested.
     fn run(&self) {
         let (mut schedule, mut pause) = (Schedule::default(), FIRST_PAUSE);
         let mut state = lock(&self.state);

@@ -1,9 +1,9 @@
 //! Running a user's releases and drops in the background.
 //!
 //! A device's reaper must not run code that calls this crate, since some of those calls wait for
-//! the reaper. So when the work behind a kept value is complete, the reaper hands the value to the
-//! device's *drop thread*, where any call is allowed. The drop thread is a second [`Reaper`], whose
-//! tasks wait for nothing.
+//! the reaper. So when the work that uses a value from `Stream::keep_alive` is complete, the reaper
+//! hands the value to the device's *drop thread*, where any call is allowed. The drop thread is a
+//! second [`Reaper`], whose tasks wait for nothing.
 
 use std::any::TypeId;
 use std::cell::Cell;

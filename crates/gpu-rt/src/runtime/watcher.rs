@@ -190,6 +190,7 @@ struct Queue {
 }
 
 impl Queue {
+    /// Adds a registration. Cancelled ones are removed whenever the queue has doubled.
     fn add(&mut self, registration: &Arc<Registration>) {
         if self.registrations.len() > 2 * self.live_count {
             self.registrations
@@ -200,12 +201,13 @@ impl Queue {
         self.registrations.insert(key, Arc::downgrade(registration));
     }
 
+    /// Polls the events in order and wakes their waiters, up to the first that is still pending.
     fn check(&mut self) {
         let mut next = (0, 0);
         while let Some((&key, registration)) = self.registrations.range(next..).next() {
             match registration.upgrade().and_then(check) {
-                // This event may have been recorded elsewhere, so it says nothing of the later
-                // ones.
+                // This event may have been recorded elsewhere, so later events may be complete
+                // although it is not.
                 Some(pending) if pending.event.may_move_unseen() => next = (key.0, key.1 + 1),
                 Some(_) => break,
                 None => drop(self.registrations.remove(&key)),
@@ -239,6 +241,7 @@ fn take_arrivals(pause: Option<Duration>) -> Vec<Weak<Registration>> {
     std::mem::take(inbox.get_or_insert_default())
 }
 
+/// The thread's loop: takes new registrations, and polls each queue that is due.
 fn run() {
     let start = Instant::now();
     let mut queues = HashMap::<usize, Queue>::new();

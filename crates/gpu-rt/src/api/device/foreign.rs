@@ -65,8 +65,8 @@ impl Device {
     ///
     /// Releases run in order on a background thread, as if in
     /// [`while_current`](Self::while_current), and [`trim`](Self::trim) waits for them. A release
-    /// that blocks holds up the rest. After a GPU's fault, in a forked child and at exit, `release`
-    /// is neither run nor dropped.
+    /// that blocks holds up later releases. After a GPU's fault, in a forked child and at exit,
+    /// `release` is neither run nor dropped.
     pub fn release_later<F: FnOnce() + Send + 'static>(&self, release: F) {
         if process::is_forked() {
             return std::mem::forget(release);

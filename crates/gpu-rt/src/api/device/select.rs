@@ -33,7 +33,8 @@ impl Device {
                 return named;
             }
             let mut unusable = None;
-            // One backend at a time, so that the other's libraries are not loaded for nothing.
+            // One backend at a time, so that the other vendor's libraries are not loaded for
+            // nothing.
             for kind in GPU_KINDS {
                 for gpu in devices_of(kind) {
                     match gpu.and_then(start) {
@@ -54,7 +55,7 @@ impl Device {
     ///
     /// Workers are assigned one backend's devices round-robin. The backend is the one that
     /// `GPU_RT_DEVICE` names, or else the first with a GPU, or else the CPU. Only the worker's own
-    /// device is initialised, so the worker takes no memory on the others, which may be reserved
+    /// device is initialised, so the worker takes no memory on other devices, which may be reserved
     /// for other processes.
     pub fn for_worker(worker: usize) -> Result<Self> {
         during("Device::for_worker", || {
@@ -97,8 +98,8 @@ impl Device {
         during("Device::new_cpu", || {
             gpu_rt_hal::process::check()?;
             let listed = backend::load(BackendKind::Cpu)?.count_devices()?;
-            // A test suite may create thousands, and a device is never destroyed. So release what
-            // the earlier, unused ones hold.
+            // A test suite may create thousands of devices, and a device is never destroyed. So
+            // release the memory of earlier CPU devices that are no longer used.
             let mut earlier = lock(&OPENED).clone();
             earlier.retain(|device| {
                 device.backend() == BackendKind::Cpu && device.ordinal() >= listed
@@ -164,6 +165,7 @@ fn parse_bus_id(id: &str) -> Option<[u32; 4]> {
     Some([domain?, bus?, device?, function?])
 }
 
+/// Explains why a machine with an unusable GPU does not get the CPU instead.
 fn no_fallback(cause: Error) -> Error {
     match cause.kind() {
         ErrorKind::NotAllowed => cause,
@@ -192,6 +194,7 @@ fn open(address: &str) -> Result<Device> {
     find(address).and_then(start)
 }
 
+/// Returns the device at an address, without creating its vendor context.
 fn find(address: &str) -> Result<Device> {
     let (kind, ordinal) = address
         .trim()

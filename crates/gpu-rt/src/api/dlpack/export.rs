@@ -34,7 +34,7 @@ impl Drop for Loan {
             });
         };
         // A deleter may run where device calls are not allowed, and must not wait for a busy
-        // stream. In either case, the release is left to the reaper.
+        // stream. In either case, the release is left to the device's background thread.
         if let Some(submit_lock) = timeline
             .context
             .check()
@@ -85,6 +85,8 @@ impl Stream {
         })
     }
 
+    /// Checks the layout, orders this stream after conflicting work, and builds a tensor that keeps
+    /// the memory alive.
     fn lend<M: Memory<Element: Element>>(
         &self,
         memory: &M,
@@ -104,6 +106,8 @@ impl Stream {
         let rank = i32::try_from(layout.shape().len())
             .map_err(|_| Error::invalid("the layout has too many dimensions"))?;
         access.check_reachable(self.context())?;
+        // Wait here if the consumer may read the memory on the host, or if the work that wrote it
+        // may yet fail.
         if self.context().driver.runs_on_host()
             || region.allocation.is_tainted()
             || region.allocation.is_host_visible()

@@ -25,7 +25,8 @@ pub struct Tensor<T> {
     is_read_only: bool,
 }
 
-/// At its drop, which may be on the reaper, leaves the tensor for a user's thread to delete.
+/// At its drop, which may be on the device's background thread, leaves the tensor for a user's
+/// thread to delete.
 struct DeferredDrop(Device, Option<Owner>);
 
 impl Drop for DeferredDrop {

@@ -1,4 +1,5 @@
-//! The numbers by which Python's side of the protocol names devices and streams.
+//! Converting devices and streams to and from the integers that stand for them in Python's
+//! `__dlpack__` and `__dlpack_device__` methods.
 
 use gpu_rt_hal::backend::StreamHandle;
 use gpu_rt_hal::{BackendKind, Error, ErrorKind, Result, dlpack, during};
@@ -43,13 +44,15 @@ pub fn stream_number(stream: &Stream) -> Option<i64> {
     (!stream.context().driver.runs_on_host()).then(|| stream.as_raw() as i64)
 }
 
-/// Answers a consumer that passed `number` as the `stream` argument of `__dlpack__`. It calls
-/// `export` with the stream to export on, and makes the consumer's stream wait for that one.
+/// Implements the stream handling of a producer's `__dlpack__`. `number` is the `stream` argument
+/// that the consumer passed. This calls `export` with the stream to export on, and makes the
+/// consumer's stream wait for the export's stream.
 ///
-/// `None` means the default stream, and -1 means that the consumer does its own ordering.
+/// `None` means the default stream, as do 0, 1 and 2 on a GPU. -1 means that the consumer does its
+/// own ordering. On a GPU, a larger number is the consumer's `cudaStream_t` or `hipStream_t`.
 ///
-/// A stream that is not a default one may be destroyed before the tensor, so it is used only during
-/// this call. The consumer must then finish its work on that stream before it deletes the tensor,
+/// The consumer may destroy such a stream before it deletes the tensor, so only this call uses the
+/// stream. The consumer must therefore finish its work on that stream before it deletes the tensor,
 /// as it must for PyTorch's and CuPy's own exports.
 ///
 /// # Safety

@@ -142,8 +142,8 @@ impl Stream {
     /// that work.
     ///
     /// The branch depends only on the nodes in `after`, and on earlier work that conflicts with it
-    /// in memory. Work outside any node still follows everything recorded before it on the stream.
-    /// This fails if this thread is not capturing the stream.
+    /// in memory. Work outside any node still depends on everything recorded before it on the
+    /// stream. This fails if this thread is not capturing the stream.
     ///
     /// ```
     /// # let stream = gpu_rt::Device::any()?.stream()?;
@@ -212,7 +212,7 @@ impl Stream {
         })
     }
 
-    /// Adds this stream to a capture if it is not in it yet, and makes its later work follow
+    /// Adds this stream to a capture if it is not in it yet, and makes its later work depend on
     /// `nodes`.
     pub(crate) fn join(&self, recording: &Rc<Recording>, nodes: &[GraphNode]) -> Result<()> {
         self.context().check()?;

@@ -91,6 +91,7 @@ pub trait ArgumentFor<P>: sealed::Argument<P> {}
 )]
 pub trait Arguments<P>: sealed::Arguments<P> {}
 
+/// Lets `$argument` be passed for `$parameter`. The closure converts it to a [`Bound`].
 macro_rules! argument {
     ([$($generics:tt)*] $argument:ty => $parameter:ty, |$value:ident| $bound:expr) => {
         impl<$($generics)*> sealed::Argument<$parameter> for $argument {
@@ -122,6 +123,7 @@ argument!([T: Pod] &mut PitchedBuffer<T> => *mut T, |pitched| Bound::memory(Acce
 argument!([] &Texture => Texture, |texture| Bound::texture(texture));
 argument!([] &Surface => Surface, |surface| Bound::surface(surface));
 
+/// Implements the arguments that match both `*const T` and `*mut T`.
 macro_rules! for_either_pointer {
     ($($pointer:ty),*) => {$(
         argument!([T: Pod] Alias<'_, T> => $pointer, |alias| Bound::memory(Access::write(&alias.0)));

@@ -44,6 +44,7 @@ impl Device {
         })
     }
 
+    /// Compiles a job, or takes its code from the cache, and loads the code as a module.
     pub(super) fn build(&self, job: Job) -> Result<Module> {
         self.context().check()?;
         let compiler = self.0.compiler()?;

@@ -87,6 +87,8 @@ impl UntypedKernel {
         self.loaded.checks[index].is_const
     }
 
+    /// Fails unless the Rust types match the kernel's parameters. A kernel with no known signature
+    /// is checked by size only.
     #[inline]
     pub(super) fn check<'a>(
         &self,
@@ -107,6 +109,8 @@ impl UntypedKernel {
         Err(self.refusal(&given.copied().collect::<Vec<_>>(), differing))
     }
 
+    /// Builds the error for a failed `check`. `differing` is the first parameter that does not
+    /// match.
     #[cold]
     fn refusal(&self, given: &[RustType], differing: Option<usize>) -> Error {
         let LoadedKernel {

@@ -132,8 +132,8 @@ impl Module {
     ///
     /// It is 32 for CUDA source. It is the device's
     /// [`hardware_warp_size`](crate::DeviceProperties::hardware_warp_size) for source that was
-    /// written for HIP. [`CompileOptions::warp_size`](crate::CompileOptions::warp_size) chooses
-    /// either. A vendor's prebuilt image has the width that it was built for.
+    /// written for HIP. [`CompileOptions::warp_size`](crate::CompileOptions::warp_size) overrides
+    /// that choice. A vendor's prebuilt image has the warp size that it was built for.
     pub fn warp_size(&self) -> u32 {
         self.0.warp_size
     }
@@ -192,6 +192,7 @@ impl ModuleState {
         Module(Arc::new(self))
     }
 
+    /// Stores the module's kernels, and indexes them by name and by symbol.
     fn list(&mut self, kernels: impl IntoIterator<Item = KernelInfo>) {
         for (index, info) in kernels.into_iter().enumerate() {
             for name in &info.names {

@@ -128,6 +128,7 @@ pub trait Parameter: sealed::Parameter {}
 )]
 pub trait Parameters: sealed::Parameters {}
 
+/// Makes a type a [`Parameter`], given its element and how it is passed, or its whole `RustType`.
 macro_rules! parameter {
     ([$($generics:tt)*] $parameter:ty, $element:ty, $passing:ident) => {
         parameter!([$($generics)*] $parameter => RustType::of::<$element>(Passing::$passing));

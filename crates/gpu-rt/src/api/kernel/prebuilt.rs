@@ -12,8 +12,8 @@ impl Device {
     /// - From a [`Precompiled`](crate::Precompiled) file, it loads the target that suits this
     ///   device best, on any backend. Signatures are checked as for source.
     /// - CUDA also takes PTX, a cubin or a fatbin. HIP takes a code object or a bundle, which may
-    ///   be compressed. Only the number and sizes of their kernels' parameters are checked. On CUDA
-    ///   that needs a driver for 12.4 or later.
+    ///   be compressed. Only the number and sizes of their kernels' parameters are checked. On
+    ///   CUDA, that check needs a driver for 12.4 or later.
     ///
     /// A truncated image, one with no code for this device, or any other kind of file is an error.
     ///
@@ -58,8 +58,8 @@ unsafe fn load_precompiled(device: &Device, file: &[u8]) -> Result<Module> {
         let context = format!("cannot load what {compiler} made for {target}");
         let loaded = entry.check_code().and_then(|()| {
             let (kernels, types) = (entry.kernels, entry.variable_types);
-            // SAFETY: the entry is for this device, a GPU's image has been found whole, and the
-            // caller promises that the code inside is unchanged.
+            // SAFETY: the entry is for this device, `check_code` has found a GPU's image to be
+            // complete, and the caller promises that the code inside is unchanged.
             unsafe {
                 Module::from_precompiled(device, &entry.code, kernels, types, entry.warp_size)
             }

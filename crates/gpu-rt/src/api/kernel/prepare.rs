@@ -23,7 +23,7 @@ pub(crate) trait Passed {
 }
 
 /// A kernel with its arguments, which match its parameters in number and size. `indirect` has the
-/// accesses that the user declared besides the arguments.
+/// accesses that the user listed besides the arguments.
 pub(crate) struct Call<'a, A> {
     pub(crate) kernel: &'a UntypedKernel,
     pub(crate) arguments: &'a [A],
@@ -76,6 +76,7 @@ impl<A: Passed> Call<'_, A> {
             indirect,
         } = self;
         device.check_owns("the kernel", kernel.device().context())?;
+        // Collect a pointer to each argument, on the stack if they fit.
         let (mut inline, mut spilled) = ([MaybeUninit::uninit(); INLINE_ACCESSES], Vec::new());
         let pointers = match inline.get_mut(..arguments.len()) {
             Some(pointers) => pointers,
@@ -127,6 +128,7 @@ impl<A: Passed> Call<'_, A> {
         Contents::new(self.kernel.name(), accesses.map(Access::with_growth), &kept)
     }
 
+    /// Finds the argument that failed the quick alignment test, and fails unless it is harmless.
     #[cold]
     fn check_misaligned(self) -> Result<()> {
         // An empty view is never accessed, and a texture's handle is not an address.
@@ -166,6 +168,7 @@ impl<A: Passed> Call<'_, A> {
 }
 
 impl UntypedKernel {
+    /// Fails unless the device supports a cluster or cooperative launch of this grid.
     #[cold]
     fn check_mode(
         &self,

@@ -133,6 +133,8 @@ impl Passed for UntypedArgument<'_> {
 }
 
 impl UntypedKernel {
+    /// Fails unless the arguments match the parameters. Identical types pass by a comparison of
+    /// keys, and anything else gets the full check.
     #[inline]
     pub(crate) fn check_arguments(&self, arguments: &[UntypedArgument<'_>]) -> Result<()> {
         let checks = &self.loaded.checks;

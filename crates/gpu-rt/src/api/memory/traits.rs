@@ -1,4 +1,4 @@
-//! The traits by which calls accept any flat buffer or view, and declaring access to one.
+//! The traits that let a call accept any flat buffer or view, and the constructors of [`Access`].
 
 use bytemuck::Pod;
 

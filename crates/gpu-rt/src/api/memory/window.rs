@@ -26,8 +26,8 @@ use crate::runtime::access::Region;
 #[derive(Clone, Copy)]
 pub struct Window<'a, T> {
     pub(crate) cuboid: Cuboid,
-    /// The range by which work on the window is ordered, from its first byte to its last. It is
-    /// `None` for a slice.
+    /// The range that work on the window declares as its access, from its first byte to its last.
+    /// It is `None` for a slice.
     pub(crate) memory: Option<Region<'a>>,
     extent: Extent,
     /// Whether the window was never given a shape. In a copy, it then takes the other side's shape.

@@ -1,4 +1,4 @@
-//! The pair of C functions by which NVTX and ROCTx open and close a range.
+//! The pair of C functions that open and close a range in NVTX and ROCTx.
 
 use std::ffi::{CString, c_char, c_int};
 

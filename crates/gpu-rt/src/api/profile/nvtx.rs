@@ -84,6 +84,7 @@ unsafe extern "C" fn functions_of(
     1
 }
 
+/// Returns the table with this id, or null. The profiler's initialiser calls this.
 extern "C" fn table(id: u32) -> *const c_void {
     extern "C" fn ignore(_: u32) {}
     static CALLBACKS: Callbacks = Callbacks {

@@ -154,6 +154,7 @@ impl Stream {
         })
     }
 
+    /// Queues the copy to a bounce buffer, and chooses which thread will read that buffer.
     fn start_download<T: Pod>(&self, from: Window<'_, T>) -> Result<Download<T>> {
         graph::refuse_in_capture(self.timeline(), "a download")?;
         let (len, bytes) = (from.len(), Allocation::bytes_for::<T>(from.len())?);
@@ -201,7 +202,7 @@ impl Stream {
     /// Allocates an uninitialised bounce buffer from the cache of pinned memory.
     fn small_bounce<T: Pod>(&self, len: usize, bytes: usize) -> Result<Buffer<T>> {
         let allocation = self.device.0.pinned.allocate(bytes, Want::Idle)?;
-        // This makes the copy record an event, by which the block is later reclaimed.
+        // This makes the copy record an event, which later shows when the block can be reused.
         allocation.usage().is_shared = true;
         Ok(Buffer::new(allocation, len))
     }
@@ -245,7 +246,8 @@ impl<T: Pod> Future for Download<T> {
     type Output = Result<Vec<T>>;
 
     fn poll(mut self: Pin<&mut Self>, task: &mut task::Context<'_>) -> Poll<Result<Vec<T>>> {
-        // Other threads have stopped working in an exit handler, so `finish` runs the job there.
+        // In an exit handler the background threads have stopped, so `finish` runs the job on this
+        // thread.
         if let Some(Reader::Background { job, context, .. }) = &self.reader
             && !exit::is_on_this_thread()
         {

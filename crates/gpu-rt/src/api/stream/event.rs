@@ -128,8 +128,8 @@ impl Stream {
         })
     }
 
-    /// Records a vendor's event, and tells the watcher where it is. The event must belong to this
-    /// device, and this thread must not be capturing the stream.
+    /// Records a vendor's event, and tells the thread that wakes futures where the event now is.
+    /// The event must belong to this device, and this thread must not be capturing the stream.
     pub(super) fn record_vendor(&self, event: &VendorEvent) -> Result<()> {
         access::submit(self.timeline(), &[], |driver, stream| {
             let mut timeline = lock(&event.timeline);

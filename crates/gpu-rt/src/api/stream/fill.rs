@@ -71,6 +71,7 @@ impl Stream {
         if bytes == 0 {
             return Ok(());
         }
+        // Try a flat fill, then the vendor's 3D fill, which takes only a byte, and then a stamp.
         let (quirks, is_on_host) = (self.context().quirks, to.home == Home::Host);
         if to.contiguous().is_some() && !(quirks.blocks_on_host_fills && is_on_host) {
             return self.fill_region(Region { bytes, ..region }, element, purpose);

@@ -19,7 +19,7 @@ use crate::runtime::watcher::Waiter;
 
 /// How long a future's first poll spins, since a short kernel ends sooner than a thread can wake.
 const SPIN_TIME: Duration = Duration::from_micros(30);
-/// How long it spins if the stream's last wait took less than twice this.
+/// How long the first poll spins if the stream's last wait took less than twice this time.
 const SPIN_TIME_AFTER_SHORT_WAIT: Duration = Duration::from_micros(150);
 
 /// A future that resolves when a stream's work or an event is complete.
@@ -160,8 +160,8 @@ impl Completion {
 
     /// Returns whether the wait is over, and if not, arranges for `waker` to be woken.
     ///
-    /// The first poll spins briefly. A poll in an exit handler spins to the end, since the watcher
-    /// has stopped by then.
+    /// The first poll spins briefly. A poll in an exit handler spins to the end, since the thread
+    /// that wakes futures has stopped by then.
     fn is_over(&mut self, waker: &task::Waker) -> Result<bool> {
         let (awaited, waiter) = self.wait.as_mut().map_err(|error| error.clone())?;
         let is_new = self.first_poll.is_none();

@@ -101,6 +101,7 @@ impl Device {
                 ..EventFlags::default()
             };
             let event = Event::new(self.context(), EventHandle::from_ptr(raw), flags, ownership);
+            // `as_raw` marks the event as one that another library may record.
             event.as_raw().map(|_| event)
         })
     }
@@ -129,7 +130,7 @@ pub(crate) struct ForeignMemory {
     host_address: usize,
     /// The kind to free the memory as, or `None` if the vendor does not know the memory.
     owned_as: Option<MemoryKind>,
-    /// The stream's work so far, which all uses of the memory must follow.
+    /// The stream's work so far, which all uses of the memory must wait for.
     earlier: Use,
 }
 
@@ -151,9 +152,9 @@ impl Stream {
     ///
     /// The memory may be device, pinned or managed memory. On the CPU, it may be any memory.
     ///
-    /// Work on the buffer, on any stream, follows everything that is queued on this stream so far.
-    /// To let the other library use the memory again for a while, use [`foreign`](Self::foreign) or
-    /// [`declare`](Self::declare).
+    /// Work on the buffer, on any stream, runs after everything that is queued on this stream so
+    /// far. To let the other library use the memory again for a while, use
+    /// [`foreign`](Self::foreign) or [`declare`](Self::declare).
     ///
     /// ```
     /// # use gpu_rt::{Device, Ownership};
@@ -246,7 +247,7 @@ impl Stream {
                 );
                 return Err(Error::new(ErrorKind::WrongDevice, message));
             }
-            // This is not opened to peers, since it may come from a pool that they cannot reach.
+            // This is not opened to peers, since it may come from a pool that peers cannot reach.
             MemoryKind::Device => (MemoryKind::Device, Some(MemoryKind::Device)),
             MemoryKind::Pinned if found.device_address == address && found.host_address != 0 => {
                 (MemoryKind::Pinned, Some(MemoryKind::Pinned))

@@ -99,6 +99,8 @@ impl Stream {
         let memory: Vec<_> = (accesses.iter().map(|access| access.region.allocation)).collect();
 
         self.submit("copy", &accesses, |driver, stream| {
+            // Queues one step on this stream or on a peer timeline. If a peer's step cannot be
+            // waited for, the memory is leaked.
             let step = |peer_timeline: Option<&Arc<Timeline>>, work: Step<'_>| match peer_timeline {
                 None => work(driver, stream),
                 Some(peer_timeline) => self.queue_on_peer(peer_timeline, work, || {
@@ -139,7 +141,7 @@ impl Stream {
             return Ok(Arc::clone(buffer.view().region().allocation));
         }
         let chunk = self.device.0.pinned.allocate(bytes, Want::Idle)?;
-        // This makes the copy record an event, by which the block is later reclaimed.
+        // This makes the copy record an event, which later shows when the block can be reused.
         chunk.usage().is_shared = true;
         Ok(chunk)
     }

@@ -37,6 +37,7 @@ pub trait CopyTarget<T>: sealed::Target<T> {}
 impl<T, S: sealed::Source<T>> CopySource<T> for S {}
 impl<T, S: sealed::Target<T>> CopyTarget<T> for S {}
 
+/// Makes each listed type a [`CopySource`]. The closure converts it to a window.
 macro_rules! sources {
     ($([$($generics:tt)*] $source:ty => $element:ty, |$value:ident| $window:expr;)*) => {$(
         impl<$($generics)*> sealed::Source<$element> for $source {
@@ -49,6 +50,7 @@ macro_rules! sources {
     )*};
 }
 
+/// Makes each listed type a [`CopyTarget`]. The closure converts it to a window.
 macro_rules! targets {
     ($([$($generics:tt)*] $target:ty => $element:ty, |$value:ident| $window:expr;)*) => {$(
         impl<$($generics)*> sealed::Target<$element> for $target {

@@ -113,7 +113,8 @@ impl Stream {
     ) -> Result<()> {
         let (bytes, target) = (from.bytes(), region.overwritten().within(&to));
         target.wait_for_conflicts()?;
-        // A new buffer can be written out of order, unless undeclared work could notice.
+        // A new buffer can be written out of order, unless the stream may be waiting for work whose
+        // accesses are unknown.
         let is_unobserved = purpose == Purpose::Initialise && !self.may_follow_unseen_work();
         if !is_unobserved && !self.is_clear()? {
             let want = if bytes > SMALL_BYTES {
@@ -166,8 +167,8 @@ impl Stream {
 
     /// Returns whether a small upload is quicker staged than through a snapshot.
     ///
-    /// It is when the upload has nothing to wait for, and is too large for a core's cache to hold
-    /// both the slice and its snapshot easily.
+    /// Staging is quicker when the upload has nothing to wait for, and is too large for a core's
+    /// cache to hold both the slice and its snapshot easily.
     fn is_quicker_staged(&self, from: &Cuboid, (to, target): (&Cuboid, Region<'_>)) -> bool {
         from.bytes() > 3 * MIN_PIECE
             && self.device.0.staging.is_vendor_quicker(from, to)
@@ -201,6 +202,7 @@ impl Stream {
                 self.copy_memory((from, region), (packed, bounce_region))?;
                 self.timeline().synchronize()?;
                 if bounce.is_tainted() {
+                    // Fail here if the source came from work that failed.
                     bounce_region.read().perform_on_host(|| Ok(()))?;
                 }
                 packed.copy_on_host(to);

@@ -66,6 +66,7 @@ pub(super) fn check_shape(device: &Device, shape: ArrayShape) -> Result<()> {
 }
 
 impl<T: Texel> Array<T> {
+    /// Allocates an array. The caller must initialise it before safe code can read it.
     pub(crate) fn uninit(device: &Device, shape: ArrayShape) -> Result<Self> {
         check_shape(device, shape)?;
         let (context, extent) = (device.context(), shape.extent());

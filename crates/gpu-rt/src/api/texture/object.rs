@@ -91,8 +91,8 @@ fn no_elements() -> Error {
     Error::invalid("it has no elements for a kernel to sample")
 }
 
-/// At its drop, has the reaper destroy a handle after the pending work on its storage. The storage
-/// is released only after that is arranged, so the handle is destroyed first.
+/// At its drop, has the device's background thread destroy a handle after the pending work on its
+/// storage. The storage is released only after that is arranged, so the handle is destroyed first.
 struct Destroyer {
     storage: Arc<Allocation>,
     destroy: Option<Release>,
@@ -150,6 +150,7 @@ impl Object {
 }
 
 impl Texture {
+    /// Checks the sampling and the alignment against the device, and creates the vendor's texture.
     fn new<T: Texel>(
         region: Region<'_>,
         storage: TextureStorage,

@@ -95,8 +95,8 @@ pub struct Access<'a> {
     pub(crate) write: bool,
     /// Whether the work writes all that the access covers, and reads none of it.
     pub(crate) overwrites: bool,
-    /// The rows that the access covers, if there are gaps between them. Only taints use this: the
-    /// work is ordered by the whole region.
+    /// The rows that the access covers, if there are gaps between them. Only
+    /// [taints](crate::runtime::outcome) use this: the work is ordered by the whole region.
     pub(crate) rows: Option<&'a Cuboid>,
     /// The texture or surface through which the work reaches the memory.
     pub(crate) owner: Option<&'a Owner>,
@@ -155,6 +155,7 @@ impl<'a> Access<'a> {
         self
     }
 
+    /// Returns whether this is a direct access that ends at a growable buffer's current end.
     fn can_grow(&self) -> bool {
         self.owner.is_none()
             && self.region.allocation.growing_len() == Some(self.region.range().end)
@@ -172,7 +173,8 @@ impl<'a> Access<'a> {
     }
 
     /// Returns the furthest address to which the buffer has grown, if the access reaches the end of
-    /// a growable buffer. A checked launch uses it as the access's bound.
+    /// a growable buffer. A device that checks kernels' memory accesses uses it as the access's
+    /// bound.
     pub(crate) fn grown_end(&self) -> Option<Arc<AtomicUsize>> {
         self.can_grow()
             .then(|| self.region.allocation.grown_end())?

@@ -1,4 +1,7 @@
 //! Carries taints through an operation, from all that it may read to all that it may write.
+//!
+//! A *taint* marks memory that depends on work which may yet fail.
+//! [`outcome`](crate::runtime::outcome) defines the related terms.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -16,8 +19,8 @@ const MAX_TAINTED_ROWS: usize = 1024;
 /// The changes that one operation makes to taints.
 ///
 /// They are made while all of the operation's memory is locked, which is before the work is known
-/// to be queued. So they are provisional: [`confirm`](Self::confirm) keeps them, and a drop without
-/// that restores the taints of what the work was to overwrite.
+/// to be queued. So they are provisional: [`confirm`](Self::confirm) keeps them, and dropping an
+/// unconfirmed flow restores the taints of what the work was to overwrite.
 pub(crate) struct TaintFlow {
     /// A taint that fails if the stream cannot be ordered after the conflicting work. `None` if
     /// there is nothing to wait for, or once it is settled.
@@ -46,7 +49,7 @@ impl TaintFlow {
         }
     }
 
-    /// Makes `taints` be evaluated only if the stream was ordered after their work.
+    /// Wraps `taints` so that their checks run only if the stream was ordered after their work.
     fn if_ordered(&self, taints: Taints) -> Taints {
         match &self.ordering {
             Some(ordering) if !taints.is_empty() => taints.only_after(ordering.clone()),
@@ -54,8 +57,8 @@ impl TaintFlow {
         }
     }
 
-    /// Propagates taints through one piece of work. An operation has one, except that a graph's
-    /// replay has one for each of its steps. No access may be empty.
+    /// Propagates taints through one piece of work. An operation calls this once, except that a
+    /// graph's replay calls it for each step. No access may be empty.
     pub(crate) fn step<'a>(
         &mut self,
         accesses: impl Iterator<Item = Access<'a>> + Clone,
@@ -112,8 +115,8 @@ impl Drop for TaintFlow {
     }
 }
 
-/// For all of these methods the caller holds the allocation's lock, or has exclusive use of the
-/// memory.
+/// For all of these methods the caller must hold the allocation's lock, or have exclusive use of
+/// the memory.
 impl Access<'_> {
     /// Returns the access's range, cut to a growable buffer's current length, or `None` if that is
     /// empty.

@@ -1,7 +1,8 @@
 //! Orders the host's own reads and writes of memory with the devices' work.
 //!
-//! The host uses memory in two ways. While a user holds a guard, conflicting work is refused. While
-//! the library itself copies on the host, conflicting calls wait for the copy to end.
+//! The host uses memory in two ways. While a user holds a guard (a `ReadGuard` or `WriteGuard`),
+//! conflicting work is refused. While the library itself copies on the host, conflicting calls wait
+//! for the copy to end.
 
 use gpu_rt_hal::Result;
 use gpu_rt_hal::sync::poll_until;

@@ -5,7 +5,8 @@ use super::declaration::{Access, Region};
 use super::flow::TaintFlow;
 use crate::runtime::outcome::Outcome;
 
-/// How many accesses are held without allocating: a kernel's parameters, and some declared besides.
+/// How many accesses are held without allocating: enough for a kernel's parameters and a few
+/// indirect accesses.
 pub(crate) const INLINE_ACCESSES: usize = 32;
 
 /// The accesses of one operation, by index. An index must give the same answer every time.

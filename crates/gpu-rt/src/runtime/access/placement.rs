@@ -1,4 +1,7 @@
 //! The general path for queueing work on a stream, which handles conflicts, guards and taints.
+//!
+//! [`access`](super) describes the path, and [`order`](crate::runtime::order) defines timelines,
+//! histories and lock-free readers.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -70,7 +73,7 @@ impl<'a> Claims<'a> {
         self.all.iter_mut().for_each(|claim| claim.usage = None);
     }
 
-    /// Visits each claim. The claims are locked.
+    /// Visits each claim with its allocation's `Usage`. The claims must be locked.
     #[inline]
     fn for_each(&mut self, mut visit: impl FnMut(&Allocation, &mut Usage, &Range<usize>, bool)) {
         let mut held = None;
@@ -120,7 +123,7 @@ impl<'a> Claims<'a> {
     }
 
     /// Records the work in the histories, unlocks the claims, and makes the stream wait for all
-    /// conflicting work. The claims are locked on entry.
+    /// conflicting work. The claims must be locked on entry.
     fn order(
         &mut self,
         timeline: &Arc<Timeline>,
@@ -128,6 +131,8 @@ impl<'a> Claims<'a> {
         accesses: impl Accesses<'a>,
         flow: &mut Option<TaintFlow>,
     ) -> Result<()> {
+        // `earlier` collects the other streams' work to wait for. `supersedes` is set if a write
+        // conflicts with any, whose history entries may then be removed below.
         let mut earlier = SmallVec::<[Use; 8]>::new();
         let (seq, mut supersedes) = (submit_lock.reserve(), false);
         self.for_each(|allocation, usage, range, write| {
@@ -139,6 +144,8 @@ impl<'a> Claims<'a> {
                     }
                 }
             }
+            // Memory that is only ever read becomes lock-free. Other shared memory gets a fence
+            // after this work, so that a later wait does not cover unrelated work.
             if usage.is_shared || usage.history.has_other_than(timeline) {
                 match usage.note_shared_use(allocation.is_host_visible(), write) {
                     true => try_add_lock_free_reader(allocation, usage, timeline, submit_lock),
@@ -228,6 +235,9 @@ struct Placement<'t> {
     submit_lock: SubmitLock<'t>,
 }
 
+/// Takes the submit lock, and orders the timeline after all work that conflicts with `accesses`. If
+/// the allocations cannot be claimed, it unlocks, waits for any copy by the host, and tries again
+/// without lock-free reads.
 fn place<'t, 'a>(
     timeline: &'t Arc<Timeline>,
     accesses: impl Accesses<'a>,

@@ -3,6 +3,8 @@
 //!
 //! Such work has nothing to wait for, no fence to record and no taint to pass on. It only updates a
 //! sequence number in each history.
+//!
+//! [`order`](crate::runtime::order) defines histories, fences and lock-free reads.
 
 use std::sync::Arc;
 
@@ -18,7 +20,8 @@ use crate::runtime::order::Timeline;
 struct FastPathCheck {
     /// The number of leading accesses that qualify.
     count: usize,
-    /// A bit for each of them that is a lock-free read. The allocations of the others are locked.
+    /// A bit for each qualifying access that is a lock-free read. The other qualifying accesses
+    /// have their allocations locked.
     lock_free: u64,
 }
 
@@ -32,7 +35,8 @@ impl FastPathCheck {
 /// Locks the accesses' allocations, up to the first access that does not qualify.
 ///
 /// This never waits, so the order of the locks does not matter. It forgets the lock guards, since
-/// storing them would cost as much as the rest of the path. The caller must resume each.
+/// storing them would cost as much as the rest of the path. The caller must unlock each allocation
+/// through `resume_usage`.
 #[inline(always)]
 fn lock_repeated<'a>(timeline: &Arc<Timeline>, accesses: impl Accesses<'a>) -> FastPathCheck {
     let mut lock_free = 0;
@@ -82,6 +86,7 @@ pub(crate) fn submit_repeated<'a>(
     timeline.context.check()?;
     let mut submit_lock = timeline.submit_lock();
     let check = lock_repeated(timeline, accesses);
+    // `seq` ends up as `None` if any access does not qualify, or a lock-free read was revoked.
     let mut seq = (check.count == accesses.count()).then(|| submit_lock.reserve());
     if check.lock_free != 0 {
         let lock_free = (0..check.count).filter(|&index| check.is_lock_free(index));
@@ -89,6 +94,7 @@ pub(crate) fn submit_repeated<'a>(
         seq =
             seq.filter(|&seq| regions.all(|own| own.allocation.lock_free.announce(timeline, seq)));
     }
+    // Unlock the allocations either way, and record the work if it takes this path.
     for index in 0..check.count {
         if let Some(Access { region, write, .. }) = accesses.get(index)
             && !check.is_lock_free(index)

@@ -1,4 +1,7 @@
 //! The record of one piece of memory in use: where it is, who is using it, and how it is freed.
+//!
+//! [`alloc`](super) defines arenas, blocks and histories. A *guard* here is a user's `ReadGuard` or
+//! `WriteGuard`, except where it is said to guard the lock on `usage`.
 
 use std::sync::{Arc, OnceLock};
 
@@ -138,8 +141,8 @@ impl UniqueRef {
 }
 
 impl Allocation {
-    /// Describes `capacity` bytes at `address`. The host, if it can see them, does so at the same
-    /// address, and device memory starts closed to peers. Nothing frees the memory yet.
+    /// Describes `capacity` bytes at `address`. Host-visible memory starts with the same address on
+    /// the host, and device memory starts closed to peers. Nothing frees the memory yet.
     pub(crate) fn new(
         context: &'static Context,
         kind: MemoryKind,
@@ -254,8 +257,8 @@ impl Allocation {
         (growth.furthest_end).fetch_max(self.address + bytes, Ordering::Relaxed);
     }
 
-    /// Returns the highest end address that a growable buffer has had, as a value that follows
-    /// later growth. A checked launch uses it as the buffer's bound.
+    /// Returns the highest end address that a growable buffer has had, as a shared value that later
+    /// growth updates. A device that checks kernels' memory accesses uses it as the buffer's bound.
     pub(crate) fn grown_end(&self) -> Option<Arc<std::sync::atomic::AtomicUsize>> {
         Some(Arc::clone(&self.growth.get()?.furthest_end))
     }
@@ -365,7 +368,8 @@ impl Allocation {
     /// The caller's borrow of the buffer rules out a live guard that conflicts with this one. If
     /// such a guard is still counted, it was passed to `mem::forget`, so the count is replaced.
     pub(crate) fn add_guard(&self, usage: &mut Usage, write: bool) {
-        // The fast path for repeated launches does not check guards, but it skips shared memory.
+        // The fast path for repeated launches does not check guards, but it is never taken for
+        // memory that is marked as shared.
         usage.is_shared = true;
         let _ = self
             .guards

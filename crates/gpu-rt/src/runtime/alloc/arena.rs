@@ -3,6 +3,8 @@
 //! A block whose pending work is all on the arena's own timeline (its stream) is free at once, and
 //! its next owner inherits that work. Any other block is *waiting* until its work is complete. A
 //! free span is *idle* if its last work is known to be complete, and *busy* otherwise.
+//!
+//! [`alloc`](super) defines segments, spans and blocks.
 
 use std::sync::Arc;
 
@@ -16,15 +18,15 @@ use crate::runtime::order::{Timeline, Use, Uses, note_latest};
 /// Requests up to this size share segments of their own, so that a small, long-lived buffer seldom
 /// keeps a large segment from being freed. New segments are normally multiples of this size.
 pub(super) const SMALL_SEGMENT: usize = 2 << 20;
-/// An arena counts as contended after losing this many segments, which has cost at least as much as
-/// asking the vendor for one.
+/// An arena counts as contended once this many free segments have been taken from it. Those losses
+/// have cost at least as much as asking the vendor for a new segment.
 const LOSSES_WORTH_A_SEGMENT: usize = 64;
 const MAX_SPARES: usize = 256;
 
 /// Which free spans suit a request.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Want {
-    /// The memory will be used on the arena's stream, so a busy span will do.
+    /// The memory will be used on the arena's stream, so a busy span is acceptable.
     Any,
     /// The memory will be used by the host or another stream, which would have to wait for a busy
     /// span. Free pinned memory is always idle.
@@ -66,7 +68,7 @@ pub(super) struct Block {
 pub(super) struct Taken<S: 'static> {
     pub(super) arena: &'static Arena<S>,
     pub(super) block: Block,
-    /// The work that the block's new owner must follow, unless it is known to be complete.
+    /// The work that the block's new owner must wait for, unless it is known to be complete.
     pub(super) earlier: Option<Use>,
     /// A record for the new owner to reuse, if the arena has one.
     pub(super) spare: Option<S>,
@@ -125,6 +127,8 @@ impl<S> State<S> {
         self.heap(block.class).give_back(block.id, seq);
     }
 
+    /// Frees a block at once if all of its pending work is on the arena's stream, and otherwise
+    /// adds it to the waiting blocks.
     #[inline(never)]
     fn free_after(&mut self, block: Block, uses: Uses) {
         match self.own_seq(&uses) {
@@ -133,7 +137,7 @@ impl<S> State<S> {
         }
     }
 
-    /// Returns the work that a free span's next owner must follow, unless it is known to be
+    /// Returns the work that a free span's next owner must wait for, unless it is known to be
     /// complete.
     #[inline]
     fn pending(&self, span: Span) -> Option<Use> {
@@ -142,7 +146,7 @@ impl<S> State<S> {
     }
 
     /// Returns the sequence number on this arena's timeline that covers all of `uses`, or `None` if
-    /// another timeline has any of them pending.
+    /// any is still pending on another timeline.
     #[inline]
     fn own_seq(&self, uses: &Uses) -> Option<u64> {
         let mut pending = uses.iter().filter(|work| !work.is_over());
@@ -195,6 +199,7 @@ impl<S: Send> Arena<S> {
         }
     }
 
+    /// Turns `want` into the limits that a free span must meet.
     #[inline]
     fn request(&self, state: &State<S>, bytes: usize, want: Want) -> Request {
         let mut request = Request::any(bytes);

@@ -1,9 +1,11 @@
 //! Serving a request: from the arena if possible, else from elsewhere in the pool, else from the
 //! vendor.
 //!
-//! A pool aims to reserve at most an eighth more than its peak use. This is its *allowance*. It
-//! goes past that when live buffers keep their segments from being freed, or when the alternative
-//! is to stall a stream.
+//! A pool aims to reserve at most an eighth more than its peak use. This is its *allowance*. The
+//! pool exceeds its allowance when live buffers keep their segments from being freed, or when the
+//! alternative is to stall a stream.
+//!
+//! [`alloc`](super) defines pools, arenas, segments, spans and blocks.
 
 use gpu_rt_hal::sync::atomic::Ordering::Relaxed;
 use gpu_rt_hal::{Error, ErrorKind, MemoryKind, Result};
@@ -15,10 +17,10 @@ use crate::runtime::reaper::Kind;
 
 /// To avoid waiting for a busy block, a pool may grow to twice its peak use plus this much.
 const OVERLAP_SLACK: usize = 64 << 20;
-/// The smallest allowance, to which as much again is added for each contended arena. Saving less
-/// than this is not worth a call to the vendor.
+/// The smallest allowance, in bytes. Each contended arena raises that minimum by the same amount.
+/// Saving less than this is not worth a call to the vendor.
 const NEGLIGIBLE: usize = 32 << 20;
-/// The most that a segment is enlarged to, beyond its request, to leave room for later blocks.
+/// A new segment may be larger than its request, up to this size, to leave room for later blocks.
 const LARGEST_SHARED_SEGMENT: usize = 64 << 20;
 
 impl<S: Send> Pool<S> {
@@ -79,6 +81,7 @@ impl<S: Send> Pool<S> {
         if let Some(taken) = arena.take(bytes, want) {
             return Ok(taken);
         }
+        // Work out the allowance, and how large the pool would be with a new segment.
         let arenas = self.arenas();
         let needed = used_bytes(&arenas).saturating_add(bytes);
         let peak_used = self.peak_used.load(Relaxed).max(needed);
@@ -92,6 +95,7 @@ impl<S: Send> Pool<S> {
         let shared = shared / SMALL_SEGMENT * SMALL_SEGMENT;
         let segment_bytes = bytes.next_multiple_of(SMALL_SEGMENT).max(shared);
         let grown = self.reserved.load(Relaxed).saturating_add(segment_bytes);
+        // Prefer an idle segment of another arena to growing.
         for &other in &arenas {
             // Leave a contended arena alone while there is room to grow. Otherwise the same few
             // segments would pass back and forth between the streams.
@@ -106,6 +110,8 @@ impl<S: Send> Pool<S> {
         if grown <= allowance {
             return Err(segment_bytes);
         }
+        // Growing would exceed the allowance. Reusing a busy block could stall a stream, so the
+        // pool may still grow, up to a higher limit.
         if arena.has_busy_block(bytes) {
             if grown <= peak_used.saturating_mul(2).saturating_add(OVERLAP_SLACK) {
                 return Err(segment_bytes);
@@ -184,6 +190,7 @@ impl<S: Send> Pool<S> {
         })
     }
 
+    /// Adds the request's size and the pool's use to an out-of-memory error.
     fn explain(&self, error: Error, bytes: usize) -> Error {
         let kind = match self.kind {
             MemoryKind::Pinned => "pinned",

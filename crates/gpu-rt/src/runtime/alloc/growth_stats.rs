@@ -1,4 +1,7 @@
 //! What a pool remembers of the program's recent requests, to decide when to grow.
+//!
+//! To *cut* a free span is to split it and hand out its first bytes. [`alloc`](super) defines the
+//! other terms.
 
 use std::collections::VecDeque;
 

@@ -3,6 +3,8 @@
 //! Free spans are kept in linked lists by size, with a two-level bitmap of the lists that are not
 //! empty, as in a TLSF allocator. All of the bookkeeping is on the host, which may be unable to
 //! touch the memory itself.
+//!
+//! A *segment* is one allocation from the vendor, and a *span* is a range of one.
 
 /// Cached blocks are multiples of this size, so each is aligned for a texture, as its segment is.
 pub(crate) const ALIGNMENT: usize = 512;
@@ -12,6 +14,7 @@ const NONE: u32 = 0;
 /// Each doubling of size is split into `1 << STEP_BITS` lists.
 const STEP_BITS: u32 = 3;
 const LISTS: usize = 64 << STEP_BITS;
+/// Values of `Node::list` for a span in no free list: one that is in use, and `Heap::latest`.
 const TAKEN: u32 = u32::MAX;
 const LATEST: u32 = TAKEN - 1;
 
@@ -90,6 +93,7 @@ impl Default for Heap {
     }
 }
 
+/// Returns the index of the free list for spans of this size.
 #[inline]
 fn list_of(bytes: usize) -> usize {
     let units = bytes / ALIGNMENT;
@@ -171,6 +175,8 @@ impl Heap {
         self.latest != NONE && request.is_met_by(span) && (self.occupied_words == 0 || is_closest())
     }
 
+    /// Returns a free span that meets the request, searching from the list of the closest size
+    /// upwards. With `must_be_segment`, only a wholly free segment counts.
     #[inline]
     fn find(&mut self, request: Request, must_be_segment: bool) -> Option<u32> {
         self.list_latest();
@@ -231,6 +237,7 @@ impl Heap {
         (SpanId(index), Span { bytes, ..span })
     }
 
+    /// Merges the span `second` into `first`, which lies just before it. Neither may be in a list.
     #[inline(always)]
     fn join(&mut self, first: u32, second: u32) {
         let Node { span, after, .. } = *self.node(second);
@@ -258,6 +265,7 @@ impl Heap {
         }
     }
 
+    /// Moves the `latest` span, if there is one, into its free list.
     #[inline(always)]
     fn list_latest(&mut self) {
         if self.latest != NONE {

@@ -1,5 +1,7 @@
 //! The arenas for one kind of memory on one device: their statistics, the limit on cached bytes,
 //! and returning segments to the vendor. Getting segments is in `growth`.
+//!
+//! [`alloc`](super) defines arenas, segments, blocks and the reaper.
 
 use std::sync::Arc;
 
@@ -128,6 +130,7 @@ impl<S: Send> Pool<S> {
         }
     }
 
+    /// Releases free segments until at most `bytes` are cached, or no segment is free.
     fn keep_cached(&'static self, bytes: usize) {
         self.shrink_to(match bytes {
             0 => 0,

@@ -8,7 +8,8 @@ use crate::runtime::order::History;
 /// Reads of constant memory record no event, since a writer is unlikely to wait for them.
 const READS_OF_A_CONSTANT: u8 = if cfg!(test) { 2 } else { 64 };
 
-/// The fields that a repeated launch reads come first.
+/// How one allocation is being used. The fields that a repeated launch reads come first, to fit the
+/// fewest cache lines.
 #[derive(Default)]
 #[repr(C)]
 pub(crate) struct Usage {

@@ -35,6 +35,7 @@ impl Callback {
         })
     }
 
+    /// Stores a failure on the callback's stream, for the next wait to return.
     fn report(&self, result: Result<()>) {
         if let Err(failure) = result
             && let Some(timeline) = lock(&self.stream).upgrade()
@@ -79,7 +80,7 @@ impl Callback {
 /// The callbacks that one stream may still run, by address.
 ///
 /// While there are any, a reaper task polls the stream for a fault. The program may be waiting for
-/// a callback, and so making no call that would find one.
+/// a callback, and so making no call that would notice the fault.
 #[derive(Default)]
 pub(crate) struct PendingCallbacks(Mutex<HashMap<usize, Weak<Callback>>>);
 

@@ -34,7 +34,7 @@ pub(crate) struct DeviceState {
     /// The arena for pinned buffers.
     pub(crate) pinned: &'static Arena,
     pub(crate) staging: Staging,
-    /// The bytes of device memory that awaited downloads hold as bounce buffers.
+    /// The bytes of device memory in which asynchronous downloads hold copies of their sources.
     pub(crate) bounce_bytes: AtomicUsize,
     pub(crate) streams: Streams,
     /// Values that work no longer uses, and that may be dropped only on a user's thread.

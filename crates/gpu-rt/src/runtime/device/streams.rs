@@ -27,6 +27,7 @@ pub(crate) struct Streams {
     snapshot_arenas: [&'static Arena; 2],
     /// Every stream, dropped or not. Those that were polled for reuse longest ago come first.
     all: Mutex<Vec<Arc<StreamState>>>,
+    /// Set once the first stream has registered the exit handler.
     first_stream: OnceLock<()>,
     /// Held while a borrowed stream is looked up, added or retired, so that each has one timeline.
     borrowing: Mutex<()>,
@@ -46,12 +47,14 @@ pub(crate) struct StreamState {
     /// Up to this sequence number, the stream may be waiting for work whose accesses are unknown:
     /// the work before an event, or another library's.
     pub(crate) unseen_until: AtomicU64,
-    /// Timelines on other devices, which run those devices' parts of this stream's relayed copies.
+    /// Timelines on other devices, which run those devices' steps of this stream's copies. See
+    /// `api::stream::relay`.
     pub(crate) peer_timelines: Mutex<Vec<Arc<Timeline>>>,
     /// For a borrowed stream, a stream of our own that frees its buffers from vendor pools.
     pub(crate) stream_for_frees: OnceLock<Arc<StreamState>>,
     /// The event of the stream's latest future, which the next future reuses.
     pub(crate) awaited_event: Mutex<Option<Arc<VendorEvent>>>,
+    /// Whether the stream's last future was soon ready. If so, the next one spins for longer.
     pub(crate) last_wait_was_short: AtomicBool,
 }
 
@@ -131,8 +134,8 @@ impl Streams {
         }
         let handle = self.context.call(|driver| Ok(driver.legacy_stream()))?;
         let timeline = Timeline::borrowing(self.context, handle);
-        // The legacy stream lives as long as the process, so it counts as kept and needs no
-        // release.
+        // The legacy stream lives as long as the process, so an empty release is enough to make
+        // `keeps_stream` true.
         timeline.release_with(Box::new(|_| Ok(())));
         let flags = StreamFlags {
             is_blocking: true,
@@ -197,14 +200,15 @@ impl Streams {
             awaited_event: Mutex::default(),
             last_wait_was_short: AtomicBool::new(false),
         });
-        // The vendor's runtime is fully started by now, so this puts our exit handler ahead of its
-        // own.
+        // The vendor's runtime is fully started by now, so this puts our exit handler ahead of the
+        // vendor's.
         self.first_stream.get_or_init(exit::watch);
         lock(&self.all).push(Arc::clone(&stream));
         stream
     }
 
-    /// Claims the dropped streams that `suits` accepts. No other thread can while the result lives.
+    /// Claims the dropped streams that `suits` accepts. No other thread can claim them while the
+    /// result lives.
     fn claim_dropped_streams(&self, suits: impl Fn(&StreamState) -> bool) -> Vec<Arc<StreamState>> {
         let streams = lock(&self.all);
         let dropped = streams.iter().filter(|s| Arc::strong_count(s) == 1);

@@ -104,8 +104,8 @@ impl Contents {
 }
 
 impl Plan {
-    /// Merges all steps into the contents of one operation. For each allocation, that has at most
-    /// one range that covers all reads, and one that covers all writes.
+    /// Merges all steps into the contents of one operation. For each allocation, the result has at
+    /// most one range that covers all reads, and one that covers all writes.
     pub(crate) fn summary(&self) -> Contents {
         let (mut owned_accesses, mut owners) = (BTreeMap::<_, OwnedAccess>::new(), BTreeMap::new());
         for Step { contents, .. } in &self.steps {

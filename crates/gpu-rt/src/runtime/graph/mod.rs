@@ -1,8 +1,8 @@
 //! Recording work as a graph, and replaying and updating it. This file tracks the captures that the
 //! current thread has open.
 //!
-//! - A [`Recording`] is one open capture. Each stream in it is a *lane*. The vendor records all
-//!   lanes on one private stream, so other threads can go on using the real streams.
+//! - A [`Recording`] is one open capture. Each stream in the capture is a *lane*. The vendor
+//!   records all lanes on one private stream, so other threads can go on using the real streams.
 //! - A *step* is one recorded operation, which may be any number of the vendor's nodes. Its
 //!   [`Contents`] are the memory and other values that it uses.
 //! - The *plan* is this crate's own copy of the steps and the edges between them.

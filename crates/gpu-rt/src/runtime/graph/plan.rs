@@ -1,8 +1,9 @@
 //! The *plan*: this crate's own copy of a graph, with its steps, their edges and what each step
 //! uses.
 //!
-//! Each step stores its *reach*, the set of steps that it follows. That lets a new step leave out
-//! the edges that other edges imply.
+//! A *step* is one recorded operation. It *follows* another step if a path of edges leads to it
+//! from that step. Each step stores its *reach*, the set of steps that it follows. That lets a new
+//! step leave out the edges that other edges imply.
 
 use std::collections::BTreeSet;
 use std::sync::OnceLock;
@@ -22,7 +23,8 @@ use crate::runtime::access::Owner;
 const FIRST_BUDGET: usize = 4096;
 const BUDGET_PER_EDGE: usize = 16;
 
-/// A point in a capture, which stands for some recorded work and everything that the work follows.
+/// A point in a capture, which stands for some recorded work and everything that the work depends
+/// on.
 ///
 /// [`Stream::node`](crate::Stream::node) and [`Stream::last_node`](crate::Stream::last_node) return
 /// one. It is valid only for that capture and the graph that results.
@@ -32,7 +34,7 @@ pub struct GraphNode {
     index: usize,
 }
 
-/// A point in a capture: what a [`GraphNode`] refers to, or how far a lane has got.
+/// A point in a capture: what a [`GraphNode`] refers to, or how far one captured stream has got.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Place {
     /// The steps that the next work must follow.

@@ -19,6 +19,7 @@ type Class = (usize, bool, u32);
 #[derive(Default)]
 pub(super) struct AccessIndex(BTreeMap<(Class, usize, usize), BTreeSet<(usize, usize)>>);
 
+/// Returns the access's key in an [`AccessIndex`].
 fn key(access: &OwnedAccess) -> (Class, usize, usize) {
     let (allocation, range) = (Arc::as_ptr(&access.allocation).addr(), &access.range);
     let class = (allocation, access.write, range.len().leading_zeros());
@@ -44,6 +45,8 @@ impl AccessIndex {
     /// Returns the steps that conflict with `access`, as one set for each distinct range.
     fn conflicts(&self, access: &OwnedAccess) -> impl Iterator<Item = &BTreeSet<(usize, usize)>> {
         let (((allocation, ..), start, end), write) = (key(access), access.write);
+        // Visit each class of this allocation that can conflict. Reads sort before writes, so a
+        // read starts at the writes.
         let class_from = move |class: Class| {
             let (&(class, ..), _) = self.0.range((class, 0, 0)..).next()?;
             (class.0 == allocation).then_some(class)

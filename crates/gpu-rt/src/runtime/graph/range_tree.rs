@@ -94,6 +94,7 @@ impl Treap {
             let side = usize::from((range.start, range.end) > (node.range.start, node.range.end));
             let (priority, child) = (node.priority, &mut node.children[side]);
             child.insert(range, step);
+            // Rotate the child above this node if it has the higher priority.
             if let Some(mut risen) = child.0.take_if(|child| child.priority > priority) {
                 *child = std::mem::take(&mut risen.children[1 - side]);
                 node.refresh();

@@ -1,8 +1,8 @@
 //! An open capture, which turns each operation into a step.
 //!
-//! A step follows the earlier work of its lane, and every earlier step that conflicts with it in
-//! memory. Before the vendor records a step, its *frontier* (the nodes that its next node will
-//! depend on) is set to the nodes of those steps.
+//! A *lane* is one stream in the capture. A step depends on (*follows*) the earlier work of its
+//! lane, and every earlier step that conflicts with it in memory. Before the vendor records a step,
+//! its *frontier* (the nodes that its next node will depend on) is set to the nodes of those steps.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -229,7 +229,8 @@ impl Recording {
 
     /// Makes the vendor's next node follow exactly these steps, and returns the new frontier.
     ///
-    /// A vendor that loses edges keeps its frontier, so its graph is one chain in recording order.
+    /// With the quirk `loses_graph_edges` the frontier is left as it is, so the vendor's graph is
+    /// one chain in recording order.
     fn move_to(&self, driver: &dyn Backend, steps: &[usize]) -> Result<Frontier> {
         let mut frontier = self.read_frontier(driver)?;
         if self.private.context.quirks.loses_graph_edges {
@@ -258,6 +259,7 @@ impl Recording {
             let edges = {
                 let state = &mut *self.state.borrow_mut();
                 let mut steps = state.lane(timeline).steps;
+                // A lane that already follows every step needs no search for conflicts.
                 if !state.plan.ends_in(steps) {
                     let conflicts = state.conflicts(&contents);
                     steps = state.plan.sets.union(conflicts, steps);
@@ -294,6 +296,7 @@ impl Recording {
         make: impl FnOnce() -> Result<Arc<Allocation>>,
     ) -> Result<(Arc<Allocation>, DropNotice)> {
         let State { memory, made, .. } = &mut *self.state.borrow_mut();
+        // Memory is free if only `made` and the recorded steps refer to it.
         let is_free = |allocation: &Arc<Allocation>| {
             let tracked = memory.get(&Arc::as_ptr(allocation));
             Arc::strong_count(allocation) == 1 + tracked.map_or(0, |tracked| tracked.references)

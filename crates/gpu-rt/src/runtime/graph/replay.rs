@@ -1,4 +1,6 @@
 //! Queueing a recorded graph: as a replay, as an upload, or as a child of another graph.
+//!
+//! [`recorded`](super::recorded) defines the *template* and the *runnable*.
 
 use std::sync::Arc;
 
@@ -101,7 +103,8 @@ impl RecordedGraph {
                 }
                 // SAFETY: everything that the graph uses outlives the replay. Its memory, which
                 // includes its textures' storage, is declared. Its handles, callbacks and kept
-                // values note this work. Its modules are released only after all pending work.
+                // values are released only after this work. Its modules are released only after all
+                // pending work.
                 self.queue_on(driver, timeline, |runnable| unsafe {
                     driver.enqueue_graph(stream, runnable)
                 })

@@ -1,8 +1,8 @@
 //! Sets of steps that share their storage, so that recording a step costs no more in a wide graph
 //! than in a narrow one.
 //!
-//! Every step belongs to one *chain*: a sequence in which each step follows the one before. A set
-//! stores at most one step of each chain, which stands for the chain's earlier steps too.
+//! Every step belongs to one *chain*: a sequence in which each step depends on the one before. A
+//! set stores at most one step of each chain, which stands for the chain's earlier steps too.
 //!
 //! A set is an immutable trie, keyed by the digits of the chain's number. A *branch* is an inner
 //! node of that trie. Results are cached for each pair of branches, so an operation visits only the
@@ -95,6 +95,7 @@ impl StepSets {
         self.ends.len()
     }
 
+    /// Returns the child index for a step at this depth of the trie.
     fn digit(&self, step: usize, depth: u8) -> usize {
         (self.chains[step] >> (usize::from(depth) * DIGIT_BITS)) % WIDTH
     }

@@ -1,4 +1,5 @@
-//! Changing a recorded graph, and updating its runnable in place where the vendor can.
+//! Changing a recorded graph, and updating its runnable (the instantiated graph) in place where the
+//! vendor can.
 
 use std::sync::PoisonError;
 
@@ -25,7 +26,8 @@ impl RecordedGraph {
         Ok(is_in_place)
     }
 
-    /// Replaces the launch in which `node` ends. `launch` is `None` for a grid of no blocks.
+    /// Replaces the launch that was recorded last before `node`. `launch` is `None` for a grid of
+    /// no blocks.
     ///
     /// # Safety
     ///

@@ -157,7 +157,8 @@ fn the_host_reads_nothing_that_failed_work_left() {
         let (context, _) = Simulator::open();
         let timelines = timelines(context);
         let memory = allocations(context);
-        // Conflicting work is queued in the order in which it runs, so these track the contents.
+        // Conflicting work is queued in the order in which it runs, so these flags track whether
+        // each allocation holds what failed work left.
         let is_spoiled = [(); 2].map(|()| AtomicBool::new(false));
         on_each_thread(3, || {
             let (timeline, to) = (&timelines[below(2)], below(2));

@@ -45,6 +45,7 @@ fn join(clock: &mut Clock, other: Clock) {
 }
 
 impl State {
+    /// Panics if a use of memory at `clock` conflicts with work that is not ordered before it.
     fn check(&self, mut clock: Clock, (range, writes): &Touch) {
         join(&mut clock, self.known);
         for work in self
@@ -59,6 +60,7 @@ impl State {
         }
     }
 
+    /// Tells the host that the work up to `clock` is complete, and runs that work's effects.
     fn complete(&mut self, clock: Clock) {
         join(&mut self.known, clock);
         let done = self
@@ -69,6 +71,7 @@ impl State {
             .for_each(|effect| effect());
     }
 
+    /// Returns whether the work up to `clock` is complete. Pending work completes at random.
     fn query(&mut self, clock: Clock) -> bool {
         let is_complete =
             (0..STREAMS).all(|stream| clock[stream] <= self.known[stream]) || below(2) == 0;

@@ -47,8 +47,8 @@ impl<F: Send> Attempts<F> {
         }
     }
 
-    /// Passes the release to `run` with the device current. If it is unknown whether work still
-    /// uses the resource, the release is leaked instead.
+    /// Makes one attempt: passes the release to `run` with the device current. If it is unknown
+    /// whether work still uses the resource, the release is leaked instead.
     pub(super) fn make(
         &mut self,
         status: WorkStatus,

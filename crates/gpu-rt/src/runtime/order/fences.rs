@@ -1,4 +1,6 @@
 //! Fences: the recorded events through which a timeline's sequence numbers are waited for.
+//!
+//! [`order`](crate::runtime::order) defines timelines and sequence numbers.
 
 use std::collections::VecDeque;
 
@@ -9,8 +11,8 @@ use gpu_rt_hal::sync::{Mutex, MutexGuard, lock, try_lock};
 
 use crate::runtime::context::Context;
 
-/// The most fences of one timeline. Beyond it, an old fence's event is recorded again. That loses
-/// nothing, since a later fence covers all that an earlier one did.
+/// The most fences that one timeline has. Beyond this number, an old fence's event is recorded
+/// again. That loses nothing, since a later fence covers all that an earlier one did.
 const MAX_FENCES: usize = 128;
 
 /// How far a timeline has come, in sequence numbers.

@@ -9,7 +9,8 @@ use smallvec::SmallVec;
 use super::submit_lock::SubmitLock;
 use super::timeline::{Timeline, Use, Uses, note_latest};
 
-/// The most entries of one timeline. Beyond it the two oldest merge, which can only add waits.
+/// The most entries that one timeline has in a history. Beyond this number its two oldest merge,
+/// which can only add waits.
 const RANGES_PER_TIMELINE: usize = 4;
 
 /// One timeline's last use and last write of a range of bytes, as sequence numbers.
@@ -122,6 +123,7 @@ impl History {
         }
     }
 
+    /// The case of `prepare_repeat` for a history that does not have exactly one entry.
     fn move_to_front(&mut self, start: usize, end: usize, timeline: &Arc<Timeline>) -> bool {
         let entries = &mut self.entries[..];
         let same = entries.iter().position(|entry| entry.range == (start..end));
@@ -190,6 +192,8 @@ impl History {
         pending
     }
 
+    /// Adds an entry. A history that is getting long first drops complete entries and merges old
+    /// ones.
     fn push(&mut self, entry: Entry) {
         if self.entries.len() >= RANGES_PER_TIMELINE {
             self.entries.retain(|e| e.timeline.completed() < e.last_use);
@@ -198,7 +202,7 @@ impl History {
         self.entries.push(entry);
     }
 
-    /// Merges the timeline's two oldest entries, if it has as many as it may.
+    /// Merges the timeline's two oldest entries, if it has `RANGES_PER_TIMELINE` of them.
     fn make_room_on(&mut self, timeline: &Arc<Timeline>) {
         let mut own: SmallVec<[usize; RANGES_PER_TIMELINE]> = (0..self.entries.len())
             .filter(|&index| Arc::ptr_eq(&self.entries[index].timeline, timeline))

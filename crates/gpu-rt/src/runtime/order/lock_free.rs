@@ -68,7 +68,7 @@ impl LockFreeReaders {
     }
 
     /// Makes `timeline` a lock-free reader, unless 64 other timelines of its device have all the
-    /// bits.
+    /// bits. In that case its reads go on taking the lock.
     pub(crate) fn add(&self, timeline: &Arc<Timeline>) {
         let mut bit = timeline.reader_bit.load(Ordering::Relaxed);
         if bit == 0 {

@@ -1,4 +1,4 @@
-//! Releasing resources on the reaper's thread, once no work uses them.
+//! Releasing resources on the reaper (a device's background thread), once no work uses them.
 
 use std::sync::Arc;
 
@@ -16,6 +16,7 @@ impl Clock for Timeline {
     fn reached(&self, wanted: u64) -> Result<u64> {
         match self.query(wanted) {
             Ok(()) => Ok(self.completed()),
+            // Once a lost device has stopped, all of its work counts as over.
             Err(error) => match self.context.has_stopped() {
                 Some(true) => Ok(u64::MAX),
                 Some(false) => Ok(self.completed()),

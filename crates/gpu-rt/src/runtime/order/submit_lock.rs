@@ -34,8 +34,8 @@ impl Timeline {
         SubmitLock::holding(self, self.followed.lock())
     }
 
-    /// Takes the submit lock, or returns `None` if another thread holds it for long, as one does
-    /// that is blocked by a full queue.
+    /// Takes the submit lock, or returns `None` if another thread holds it for long, such as a
+    /// thread that is blocked by a full queue.
     pub(crate) fn try_submit_lock(&self) -> Option<SubmitLock<'_>> {
         let followed = (0..SUBMIT_LOCK_TRIES).find_map(|_| {
             std::hint::spin_loop();

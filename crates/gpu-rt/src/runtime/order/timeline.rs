@@ -1,5 +1,6 @@
 //! A vendor stream with a counter. Each piece of work gets a sequence number, which can be waited
-//! for. `submit_lock.rs` has the methods that queue work.
+//! for. `submit_lock.rs` has the methods that queue work, and [`order`](crate::runtime::order)
+//! defines the terms.
 
 use std::sync::Arc;
 
@@ -62,8 +63,8 @@ pub(crate) struct Timeline {
     pub(crate) context: &'static Context,
     pub(crate) stream: StreamHandle,
     /// Whether other libraries queue work on the stream too. If so, each piece of our work gets a
-    /// fence at once. Waiting for our work then never waits for their later work, and the stream
-    /// has to be alive only during the calls that queue work on it.
+    /// fence at once. Waiting for our work then never waits for those libraries' later work, and
+    /// the stream has to be alive only during the calls that queue work on it.
     pub(crate) is_borrowed: bool,
     /// Releases the stream after the last drop. `None` if nothing here keeps the stream alive.
     release: Mutex<Option<Release>>,
@@ -220,8 +221,8 @@ impl Timeline {
     /// Waits for everything on the stream, including work that has no sequence number.
     pub(crate) fn drain(&self) -> Result<()> {
         self.context.check()?;
-        // SAFETY: the stream is live. Our own lives as long as `self`, and a borrowed one is
-        // drained only while its owner has promised to keep it alive.
+        // SAFETY: the stream is live. A stream of our own lives as long as `self`, and a borrowed
+        // one is drained only while its owner has promised to keep it alive.
         let wait = |driver: &dyn Backend| unsafe { driver.wait_for_stream(self.stream) };
         let seq = self.issued();
         let is_fenced = || self.fences.last_seq() == Some(seq);

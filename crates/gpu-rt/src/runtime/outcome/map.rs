@@ -1,4 +1,4 @@
-//! The taints on one allocation, by range of bytes.
+//! The taints on one allocation, by range of bytes. [`outcome`](super) defines taints.
 
 use std::ops::Range;
 

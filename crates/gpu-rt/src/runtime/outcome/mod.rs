@@ -96,10 +96,11 @@ impl Outcome {
     }
 
     /// Makes this outcome fail too if the work of `other` reads the results of failed work. Use it
-    /// for work that computes from another's inputs, as a collective does from its peers'.
+    /// for work that computes from other work's inputs, as a collective computes from its peers'
+    /// inputs.
     ///
     /// Call it before this outcome's work can complete, and only if that work cannot succeed before
-    /// the work of `other` has started.
+    /// the work of `other` has started. Otherwise the inputs of `other` could be judged too early.
     pub fn include_inputs_of(&self, other: &Self) {
         self.verdict.inherit(other.inputs.clone().into());
     }

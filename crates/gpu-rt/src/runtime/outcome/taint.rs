@@ -1,4 +1,4 @@
-//! Taints, and sets of them.
+//! Taints, and sets of them. [`outcome`](super) defines taints, checks and verdicts.
 //!
 //! Taints form a graph. Each has an optional check, and *inherits* from the taints of its work's
 //! inputs. It succeeds if its check and all that it inherits do.

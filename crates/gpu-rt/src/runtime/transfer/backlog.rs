@@ -16,7 +16,8 @@ use crate::runtime::reaper::{Kind, Progress};
 const MAX_BYTES: usize = 32 << 20;
 /// A backlog up to this size stays cached, since freeing it is not worth a call to the vendor.
 const KEPT_BYTES: usize = 4 << 20;
-/// A larger backlog's memory is freed after this long without one, so a busy loop keeps it.
+/// A larger backlog's memory is freed once the backlog has been small for this long, so a busy loop
+/// keeps its memory.
 const QUIET: Duration = Duration::from_millis(500);
 
 #[derive(Default)]
@@ -24,8 +25,9 @@ pub(super) struct Backlog(Mutex<State>);
 
 #[derive(Default)]
 struct State {
-    /// The blocks of snapshots, oldest first: the last sequence number issued before each was
-    /// allocated, and its size. A block is finished with once the next block's number is complete.
+    /// The pinned blocks that hold queued uploads, oldest first: the last sequence number issued
+    /// before each was allocated, and its size. A block is no longer in use once the next block's
+    /// number is complete.
     blocks: VecDeque<(u64, usize)>,
     bytes: usize,
     /// When the backlog was last seen to exceed `KEPT_BYTES`. It is set while a reaper task waits
@@ -73,6 +75,7 @@ impl Backlog {
         }
         state.blocks.push_back((timeline.issued(), bytes));
         state.bytes += bytes;
+        // When the backlog first becomes large, start the task that frees its memory afterwards.
         if state.bytes > KEPT_BYTES && state.last_large.replace(Instant::now()).is_none() {
             let (own, stream) = (Arc::clone(self), Arc::downgrade(timeline));
             after(timeline.context, Kind::Watch, None, move |_| {

@@ -1,4 +1,5 @@
-//! Queueing a copy of any shape, by the simplest call that can make it.
+//! Queueing a copy of any shape, with the simplest call that can make it. Each side is a
+//! [`Cuboid`]: rows and slices of bytes, with a *home* on the host or a device.
 
 use gpu_rt_hal::Result;
 use gpu_rt_hal::backend::{Backend, Cuboid, Home, Start, StreamHandle};

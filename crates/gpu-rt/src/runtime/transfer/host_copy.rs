@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use gpu_rt_hal::backend::{Cuboid, Home};
 
-/// How a copy's stores use the processor's caches. They differ only on x86-64.
+/// How a copy's stores use the processor's caches. The choices differ only on x86-64.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Stores {
     Cached,
@@ -19,7 +19,7 @@ impl Stores {
     ///
     /// Streaming is faster for a few threads, and the last-level cache is faster for many. An
     /// upload must not stay in a core's private cache, which a device reads at half the rate. A
-    /// very long upload evicts itself from there.
+    /// very long upload overflows that cache anyway.
     pub(super) fn best_for(bytes: usize, threads: usize, is_upload: bool) -> Self {
         match is_upload {
             true if threads >= 12 && can_demote() => Self::Demoted,

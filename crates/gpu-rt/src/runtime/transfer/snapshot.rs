@@ -33,8 +33,8 @@ pub(crate) struct Snapshot {
 }
 
 impl Snapshot {
-    /// Returns the access by which work reads the snapshot. It covers the whole page, so that the
-    /// page's history stays one entry long.
+    /// Returns the access that work must declare to read the snapshot. It covers the whole page, so
+    /// that the page's history stays one entry long.
     pub(crate) fn access(&self) -> Access<'_> {
         Region::first(&self.allocation, self.allocation.capacity()).read()
     }
@@ -76,8 +76,8 @@ impl Snapshots {
         Ok(snapshot)
     }
 
-    /// Takes a snapshot and queues its copy to `to`. It goes in pieces, so that the device copies
-    /// one while the host copies the next. A graph capture does not record this.
+    /// Takes a snapshot and queues its copy to `to`. The upload goes in pieces, so that the device
+    /// copies one piece while the host copies the next. A graph capture does not record this.
     ///
     /// # Safety
     ///
@@ -125,7 +125,8 @@ impl Snapshots {
             self.reserve_on_page(bytes.next_multiple_of(CACHE_LINE), is_queued)?
         } else {
             let allocation = self.allocate(bytes, is_queued)?;
-            // Shared memory records an event at each use, which shows when the block is free.
+            // Memory that is marked as shared gets an event at each use, which shows when the block
+            // is free.
             allocation.usage().is_shared = true;
             (allocation, 0)
         };
@@ -158,6 +159,7 @@ impl Snapshots {
                 return Ok((Arc::clone(page), *used - bytes));
             }
         }
+        // The page is full or missing. An event now shows when a full page can be reused.
         self.timeline.record_fence();
         let page = self.allocate(PAGE_BYTES, is_queued)?;
         let _full = self.page.lock().replace((Arc::clone(&page), bytes));

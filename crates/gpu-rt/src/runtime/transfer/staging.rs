@@ -19,6 +19,7 @@ use crate::runtime::context::Context;
 use crate::runtime::order::{Timeline, Use};
 
 const MAX_THREADS: usize = 16;
+/// A transfer of `n * n` times this many bytes gets `n` threads.
 const BYTES_FOR_ONE_THREAD: usize = 64 << 10;
 /// The vendor's own staging is faster for an upload whose size, times the threads that we would
 /// use, is at most this.

@@ -23,7 +23,7 @@ use crate::runtime::order::Timeline;
 
 const PAGE: usize = 4096;
 /// Nothing overlaps the first chunk's copy into the ring or the last one's copy out. With many
-/// chunks for each thread, those two cost little.
+/// chunks for each thread, those two copies cost little.
 const CHUNKS_PER_THREAD: usize = 16;
 /// The smallest and largest size of a chunk, in bytes.
 const UPLOADED_CHUNK: (usize, usize) = (64 << 10, 512 << 10);
@@ -152,6 +152,8 @@ impl<'a> RingTransfer<'a> {
         )
     }
 
+    /// One thread's loop: claims the next chunk, waits until its slot is ready, and copies it into
+    /// or out of the ring.
     fn copy_chunks(&self) -> Result<()> {
         loop {
             let chunk = self.claimed.fetch_add(1, Ordering::Relaxed);
@@ -175,7 +177,8 @@ impl<'a> RingTransfer<'a> {
         }
     }
 
-    /// Waits until the device has finished with the first `chunks` chunks, and keeps it supplied.
+    /// Waits until the device has finished with the first `chunks` chunks, and queues more copies
+    /// meanwhile.
     fn wait_until_moved(&self, chunks: usize) -> Result<()> {
         let is_moved = || self.moved.load(Ordering::Acquire) >= chunks;
         if is_moved() {
@@ -197,12 +200,15 @@ impl<'a> RingTransfer<'a> {
         })
     }
 
+    /// Does the work of `drive_device`, with the lock held.
     fn advance(&self, device_copies: &mut DeviceCopies) -> Result<()> {
         while self.copied[device_copies.copied % self.slots].load(Ordering::Acquire)
             > device_copies.copied
         {
             device_copies.copied += 1;
         }
+        // The device can upload the chunks that the host has filled, or download into the slots
+        // that the host has emptied.
         let ready = match self.is_upload {
             true => device_copies.copied,
             false => self.chunks.min(device_copies.copied + self.slots),
@@ -236,6 +242,7 @@ impl<'a> RingTransfer<'a> {
         Ok(())
     }
 
+    /// Queues the device's copy of a run of chunks, which must not wrap around the ring's end.
     fn queue(&self, chunks: Range<usize>) -> Result<()> {
         let (range, address) = self.place_of(chunks);
         self.timeline.context.call(|driver| {
