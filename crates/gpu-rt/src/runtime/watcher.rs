@@ -16,7 +16,7 @@ use gpu_rt_hal::{Error, Result, exit, process};
 use crate::runtime::context::Context;
 
 /// The pause between polls is the wait's age divided by this, within the bounds below.
-const LATENESS: u32 = 16;
+const AGE_PER_PAUSE: u32 = 16;
 const SHORTEST_PAUSE: Duration = Duration::from_micros(20);
 const LONGEST_PAUSE: Duration = Duration::from_millis(5);
 /// The longest pause is at least this for each awaited stream, so that polling many stays cheap.
@@ -165,7 +165,7 @@ fn check(registration: Arc<Registration>) -> Option<Arc<Registration>> {
     // If the event was recorded again meanwhile, its waiters belong to the new registration.
     state
         .registration
-        .take_if(|own| Arc::ptr_eq(own, &registration))?;
+        .take_if(|current| Arc::ptr_eq(current, &registration))?;
     let wakers = std::mem::take(&mut state.wakers);
     drop(state);
     // Drop this before waking, so that the event is released as soon as its future is dropped.
@@ -219,7 +219,7 @@ impl Queue {
 /// Returns when to poll next for a wait of this `age`, while `queues` streams are awaited.
 fn next_due(now: Duration, age: Duration, queues: usize) -> Duration {
     let shared = PAUSE_PER_QUEUE.saturating_mul(queues.try_into().unwrap_or(u32::MAX));
-    let pause = (age / LATENESS).clamp(SHORTEST_PAUSE, LONGEST_PAUSE.max(shared));
+    let pause = (age / AGE_PER_PAUSE).clamp(SHORTEST_PAUSE, LONGEST_PAUSE.max(shared));
     // Round to a multiple of a power of two, so that many queues share one wake-up.
     let step = 1 << pause.as_micros().ilog2();
     Duration::from_micros((now.as_micros() as u64 / step + 1) * step)

@@ -144,11 +144,11 @@ impl Device {
                 .into_iter()
                 .filter(|device| device.supports(Feature::PciBusId))
             {
-                let own = gpu.pci_bus_id()?;
-                if parse_bus_id(&own) == Some(wanted) {
+                let gpu_id = gpu.pci_bus_id()?;
+                if parse_bus_id(&gpu_id) == Some(wanted) {
                     return start(gpu);
                 }
-                seen.push(own);
+                seen.push(gpu_id);
             }
             let message = format!("there is no GPU at {id}, among [{}]", seen.join(", "));
             Err(Error::new(ErrorKind::NoDevice, message))

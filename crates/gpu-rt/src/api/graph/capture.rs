@@ -220,7 +220,7 @@ impl Stream {
             .check_owns("the capture", recording.private.context)?;
         match graph::of(self.timeline()) {
             None => recording.keep(Arc::new(self.clone())),
-            Some(own) if Rc::ptr_eq(&own, recording) => {}
+            Some(current) if Rc::ptr_eq(&current, recording) => {}
             Some(_) => {
                 return Err(Error::new(
                     ErrorKind::Capture,

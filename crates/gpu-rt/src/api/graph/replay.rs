@@ -25,8 +25,8 @@ impl Stream {
             if let Err(error) = recorded.replay(timeline) {
                 // If memory ran out, release the caches but do not replay again. Some of the steps
                 // may have been queued, so only the caller can decide to retry.
-                let lack = || Err(error.clone());
-                return self.device().0.retry_with_room(error.clone(), lack);
+                let fail_again = || Err(error.clone());
+                return self.device().0.retry_with_room(error.clone(), fail_again);
             }
             let callbacks = recorded.callbacks();
             if !callbacks.is_empty() {

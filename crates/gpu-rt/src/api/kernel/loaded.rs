@@ -47,9 +47,9 @@ impl LoadedKernel {
                 .min(info.max_threads.unwrap_or(u32::MAX));
             function.static_shared_bytes =
                 info.shared_bytes.unwrap_or(function.static_shared_bytes);
-            let most = device.properties().max_shared_memory_per_block;
+            let limit = device.properties().max_shared_memory_per_block;
             let max_dynamic_shared_bytes =
-                most.saturating_sub(function.static_shared_bytes as usize);
+                limit.saturating_sub(function.static_shared_bytes as usize);
             // Always allow the maximum, so that users need not opt in. Launches that use less are
             // not slowed.
             //

@@ -35,7 +35,7 @@ impl Module {
             let (info, slot) = match (self.find(name), &self.0.instances) {
                 (Ok(index), _) => &self.0.kernels[index],
                 (Err(missing), Some(instances))
-                    if name.trim_end().ends_with('>') && !self.has(name) =>
+                    if name.trim_end().ends_with('>') && !self.has_kernel(name) =>
                 {
                     return self
                         .instance(instances, name, missing)?
@@ -57,7 +57,7 @@ impl Module {
         })
     }
 
-    fn has(&self, name: &str) -> bool {
+    fn has_kernel(&self, name: &str) -> bool {
         self.0.by_name.contains_key(&without_spaces(name))
     }
 
@@ -107,7 +107,7 @@ impl Module {
             ErrorKind::Compile => refused(&error),
             _ => error,
         })?;
-        if !module.has(name) {
+        if !module.has_kernel(name) {
             return Err(refused(&"it is not a kernel template"));
         }
         // If another thread stored a module first, this one is dropped after the lock is released.

@@ -69,7 +69,7 @@ impl Module {
         // SAFETY: `load` accepts an identified and unaltered image, which the caller guarantees.
         let mut module = unsafe { ModuleState::load(device, image)? };
         let symbols = device.0.call_allocating(|_| module.code.symbols())?;
-        module.list(symbols.into_iter().map(KernelInfo::from_symbol));
+        module.add_kernels(symbols.into_iter().map(KernelInfo::from_symbol));
         Ok(Self(Arc::new(module)))
     }
 
@@ -188,12 +188,12 @@ impl ModuleState {
         self.variable_types = variable_types;
         self.log
             .extend(kernels.iter().filter_map(KernelInfo::warning));
-        self.list(kernels);
+        self.add_kernels(kernels);
         Module(Arc::new(self))
     }
 
     /// Stores the module's kernels, and indexes them by name and by symbol.
-    fn list(&mut self, kernels: impl IntoIterator<Item = KernelInfo>) {
+    fn add_kernels(&mut self, kernels: impl IntoIterator<Item = KernelInfo>) {
         for (index, info) in kernels.into_iter().enumerate() {
             for name in &info.names {
                 let found = self.by_name.entry(without_spaces(name)).or_default();

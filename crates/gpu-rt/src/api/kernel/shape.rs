@@ -160,9 +160,9 @@ impl Launch {
 
 #[cold]
 fn bad_block(x: u32, y: u32, z: u32, device: &DeviceProperties) -> Error {
-    let most = device.max_block;
+    let limit = device.max_block;
     Error::invalid(format!(
-        "a block of [{x}, {y}, {z}] threads is not between [1, 1, 1] and the device's {most:?}"
+        "a block of [{x}, {y}, {z}] threads is not between [1, 1, 1] and the device's {limit:?}"
     ))
 }
 
@@ -175,8 +175,8 @@ fn too_many_threads(x: u32, y: u32, z: u32, limit: u32) -> Error {
 
 #[cold]
 fn bad_grid(x: usize, y: usize, z: usize, device: &DeviceProperties) -> Error {
-    let most = device.max_grid;
+    let limit = device.max_grid;
     Error::invalid(format!(
-        "a grid of [{x}, {y}, {z}] blocks is past the device's {most:?}"
+        "a grid of [{x}, {y}, {z}] blocks is past the device's {limit:?}"
     ))
 }

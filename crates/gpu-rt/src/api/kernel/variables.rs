@@ -48,10 +48,10 @@ impl Module {
             let variable = (module.variable_at(memory).and_then(Variable::new))
                 .map_err(|error| error.prefixed(name))?;
             match module.variable_types.get(&symbol).zip(Number::of::<T>()) {
-                Some((&(own, size), given)) if !own.accepts(given, size) => Err(Error::new(
+                Some((&(actual, size), given)) if !actual.accepts(given, size) => Err(Error::new(
                     ErrorKind::SignatureMismatch,
                     format!(
-                        "{name} is made of {own}, so its elements cannot be {}",
+                        "{name} is made of {actual}, so its elements cannot be {}",
                         type_name::<T>()
                     ),
                 )),

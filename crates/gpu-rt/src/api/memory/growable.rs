@@ -102,9 +102,9 @@ impl<T: Pod> GrowableBuffer<T> {
         initialise: impl FnOnce(ViewMut<'_, T>) -> Result<()>,
     ) -> Result<()> {
         if len > self.max_len {
-            let most = self.max_len;
+            let max_len = self.max_len;
             return Err(Error::invalid(format!(
-                "{len} elements are more than the {most} that were reserved"
+                "{len} elements are more than the {max_len} that were reserved"
             )));
         }
         self.map_for(len)?;

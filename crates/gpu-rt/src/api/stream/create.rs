@@ -95,14 +95,14 @@ impl Device {
     pub fn thread_stream(&self) -> Result<Stream> {
         during("Device::thread_stream", || {
             self.context().check()?;
-            let own = THREAD_STREAMS.try_with(|streams| {
+            let found = THREAD_STREAMS.try_with(|streams| {
                 let mut streams = streams.borrow_mut();
                 if let Some(stream) = streams.iter().find(|stream| stream.device == *self) {
                     return Ok(stream.clone());
                 }
                 self.stream().inspect(|stream| streams.push(stream.clone()))
             });
-            own.unwrap_or_else(|_| {
+            found.unwrap_or_else(|_| {
                 Err(Error::new(
                     ErrorKind::NotAllowed,
                     "a thread that is ending has no stream",

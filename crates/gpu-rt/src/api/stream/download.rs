@@ -32,7 +32,7 @@ const OPERATION: &str = "Stream::download_async";
 /// The most pinned memory that the small bounce buffers of all futures may take together.
 const PINNED_BUDGET: usize = 16 << 20;
 /// The bounce buffers on a device may together take its total memory divided by this.
-const DEVICE_PARTS: usize = 16;
+const BUDGET_DIVISOR: usize = 16;
 
 /// How much of `PINNED_BUDGET` is in use.
 static PINNED_BYTES: AtomicUsize = AtomicUsize::new(0);
@@ -215,7 +215,7 @@ impl Stream {
         let (stats, total) = (device.device_pool.stats(), device.properties.total_memory);
         let cached = stats.reserved_bytes.saturating_sub(stats.used_bytes);
         // The program needs room for its own buffers, even on a device that is nearly full.
-        if let Some(share) = Share::take(&device.bounce_bytes, total / DEVICE_PARTS, bytes)
+        if let Some(share) = Share::take(&device.bounce_bytes, total / BUDGET_DIVISOR, bytes)
             && (bytes <= cached || bytes <= (cached + self.device.available_memory()?) / 2)
         {
             match self.allocate(len, Want::Any) {

@@ -185,7 +185,7 @@ impl Completion {
         note(first_poll.elapsed() < 2 * SPIN_TIME_AFTER_SHORT_WAIT);
         self.stream
             .as_ref()
-            .map_or(Ok(()), |stream| stream.timeline().report_panic())
+            .map_or(Ok(()), |stream| stream.timeline().take_failure())
             .map(|()| true)
     }
 }

@@ -31,7 +31,7 @@ type Step<'a> = &'a dyn Fn(&dyn Backend, StreamHandle) -> Result<()>;
 /// In a copy between an array and linear memory, HIP may round the linear address down to a whole
 /// texel. Between arrays of different shapes, it may mistake layers for rows, and version 7.15
 /// refuses the copy.
-fn is_indirect(from: &Cuboid, to: &Cuboid) -> bool {
+fn needs_two_steps(from: &Cuboid, to: &Cuboid) -> bool {
     if let Some((from, to)) = from.array_extent().zip(to.array_extent()) {
         return from != to;
     }
@@ -56,7 +56,7 @@ impl Stream {
 
     /// Returns whether the vendor cannot be trusted to make this copy directly.
     pub(super) fn needs_relay(&self, from: Placed<'_>, to: Placed<'_>) -> Result<bool> {
-        if is_indirect(&from.0, &to.0) {
+        if needs_two_steps(&from.0, &to.0) {
             return Ok(true);
         }
         let peer = match (self.other_owner_of(from), self.other_owner_of(to)) {
@@ -83,7 +83,7 @@ impl Stream {
         // chunk would make the host wait.
         let owners = owner_of(from).zip(owner_of(to));
         let has_one_owner = owners.is_none_or(|(from, to)| from.ordinal == to.ordinal);
-        let is_direct = has_one_owner && !is_indirect(&from.0, &to.0);
+        let is_direct = has_one_owner && !needs_two_steps(&from.0, &to.0);
         let ((from, source), (to, target), bytes) = (from, to, from.0.bytes());
         let chunk_bytes = bytes.min(CHUNK_BYTES);
         let is_local = first.is_none() && second.is_none();

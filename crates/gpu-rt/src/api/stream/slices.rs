@@ -116,7 +116,7 @@ impl Stream {
         // A new buffer can be written out of order, unless the stream may be waiting for work whose
         // accesses are unknown.
         let is_unobserved = purpose == Purpose::Initialise && !self.may_follow_unseen_work();
-        if !is_unobserved && !self.is_clear()? {
+        if !is_unobserved && !self.has_nothing_ahead()? {
             let want = if bytes > SMALL_BYTES {
                 Want::Idle
             } else {
@@ -155,7 +155,7 @@ impl Stream {
     }
 
     /// Returns whether work that is queued now would have nothing to wait for on this stream.
-    fn is_clear(&self) -> Result<bool> {
+    fn has_nothing_ahead(&self) -> Result<bool> {
         let timeline = self.timeline();
         if !self.may_follow_unseen_work() && timeline.completed() >= timeline.issued() {
             return Ok(true);
@@ -173,7 +173,7 @@ impl Stream {
         from.bytes() > 3 * MIN_PIECE
             && self.device.0.staging.is_vendor_quicker(from, to)
             && self.timeline().latest().is_complete()
-            && self.is_clear().unwrap_or(false)
+            && self.has_nothing_ahead().unwrap_or(false)
             && (target.allocation.try_usage()).is_some_and(|usage| usage.history.is_complete())
     }
 

@@ -134,7 +134,7 @@ impl<'a> Access<'a> {
     pub(super) fn is_lock_free(&self, timeline: &Timeline) -> bool {
         let allocation = self.region.allocation;
         !self.write
-            && allocation.lock_free.include(timeline)
+            && allocation.lock_free.contains(timeline)
             && std::ptr::eq(allocation.context(), timeline.context)
     }
 

@@ -172,7 +172,7 @@ impl Access<'_> {
     fn add_taints(&self, taints: &Taints) {
         if let Some(whole) = self.live_range().filter(|_| !taints.is_empty()) {
             let pieces = self.pieces(whole, MAX_TAINTED_ROWS);
-            (self.region.allocation).with_taints(|map| pieces.for_each(|own| map.add(own, taints)));
+            (self.region.allocation).with_taints(|map| pieces.for_each(|row| map.add(row, taints)));
         }
     }
 }

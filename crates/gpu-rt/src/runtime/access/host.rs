@@ -20,10 +20,10 @@ impl Drop for OnHost<'_> {
     fn drop(&mut self) {
         let Access { region, write, .. } = *self.0;
         let on_host = &mut region.allocation.usage().on_host;
-        let own = on_host
+        let index = on_host
             .iter()
-            .position(|own| *own == (region.range(), write));
-        own.map(|index| on_host.swap_remove(index));
+            .position(|copy| *copy == (region.range(), write));
+        index.map(|index| on_host.swap_remove(index));
     }
 }
 

@@ -114,7 +114,7 @@ impl<'a> Claims<'a> {
             // Taints may be propagated only with all memory locked. Otherwise the work could pick
             // up a later writer's.
             is_free = !self.is_tainted()
-                && (self.lock_free.iter()).all(|own| own.lock_free.announce(timeline, seq));
+                && (self.lock_free.iter()).all(|memory| memory.lock_free.announce(timeline, seq));
         }
         if !is_free || guarded.is_err() {
             self.unlock();
@@ -144,8 +144,9 @@ impl<'a> Claims<'a> {
                     }
                 }
             }
-            // Memory that is only ever read becomes lock-free. Other shared memory gets a fence
-            // after this work, so that a later wait does not cover unrelated work.
+            // Memory that has had many reads and no write may be read lock-free from here on. Other
+            // shared memory gets a fence after this work, so that a later wait does not cover
+            // unrelated work.
             if usage.is_shared || usage.history.has_other_than(timeline) {
                 match usage.note_shared_use(allocation.is_host_visible(), write) {
                     true => try_add_lock_free_reader(allocation, usage, timeline, submit_lock),

@@ -290,7 +290,7 @@ impl<S: Send> Arena<S> {
     pub(super) fn has_busy_block(&self, bytes: usize) -> bool {
         let mut state = self.state.lock();
         let request = self.request(&state, bytes, Want::Any);
-        state.heap(Class::of(bytes)).has(request) || state.waiting_for(request).is_some()
+        state.heap(Class::of(bytes)).can_serve(request) || state.waiting_for(request).is_some()
     }
 
     /// Takes back a dropped block. `uses` is its pending work, or `None` if no work has touched it.

@@ -119,7 +119,7 @@ impl Heap {
         Some(self.cut(index, request.bytes))
     }
 
-    pub(super) fn has(&mut self, request: Request) -> bool {
+    pub(super) fn can_serve(&mut self, request: Request) -> bool {
         self.find(request, false).is_some()
     }
 
@@ -193,11 +193,11 @@ impl Heap {
         };
         // The request's own list also holds spans that are too small, so it is walked in full only
         // when nothing else is left.
-        let own = list_of(request.bytes);
-        let (mut found, mut list) = (first_fit(own, 2), own);
+        let closest = list_of(request.bytes);
+        let (mut found, mut list) = (first_fit(closest, 2), closest);
         while found.is_none() {
             let Some(above) = self.list_from(list + 1) else {
-                return first_fit(own, usize::MAX);
+                return first_fit(closest, usize::MAX);
             };
             (found, list) = (first_fit(above, usize::MAX), above);
         }

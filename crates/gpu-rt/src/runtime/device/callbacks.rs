@@ -96,9 +96,9 @@ impl PendingCallbacks {
         let entry = |callback| (Arc::as_ptr(callback) as usize, Arc::downgrade(callback));
         pending.extend(callbacks.into_iter().map(entry));
         if !is_watched && !pending.is_empty() {
-            let (own, stream) = (Arc::clone(self), Arc::clone(timeline));
+            let (this, stream) = (Arc::clone(self), Arc::clone(timeline));
             after(timeline.context, Kind::Watch, None, move |_| {
-                own.poll(&stream)
+                this.poll(&stream)
             });
         }
     }

@@ -177,8 +177,8 @@ impl DeviceState {
             self.streams.destroy_dropped_streams();
             reaper.flush();
             match ask() {
-                Err(lack) if lack.kind() == ErrorKind::OutOfMemory => {
-                    error = lack;
+                Err(latest) if latest.kind() == ErrorKind::OutOfMemory => {
+                    error = latest;
                     None
                 }
                 answer => Some(answer),

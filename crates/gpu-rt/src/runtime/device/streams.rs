@@ -122,7 +122,7 @@ impl Streams {
     /// Moves a stream's unreported callback failure to the device, so that the stream's next owner
     /// does not get it.
     fn take_unreported_of(&self, stream: &StreamState) {
-        if let Err(failure) = stream.timeline.report_panic() {
+        if let Err(failure) = stream.timeline.take_failure() {
             lock(&self.unreported).get_or_insert(failure);
         }
     }
@@ -268,7 +268,7 @@ impl Streams {
                 true => work.timeline.drain()?,
                 false => work.wait()?,
             }
-            callbacks = callbacks.and_then(|()| work.timeline.report_panic());
+            callbacks = callbacks.and_then(|()| work.timeline.take_failure());
         }
         callbacks?;
         lock(&self.unreported).take().map_or(Ok(()), Err)

@@ -207,8 +207,8 @@ mod tests {
         const STEPS: usize = 200;
         for seed in 0..10 {
             let (plan, ancestors) = random_plan(seed, STEPS, false);
-            for (later, own) in ancestors.iter().enumerate() {
-                assert!((0..STEPS).all(|step| plan.precedes(step, later) == own.contains(&step)));
+            for (later, all) in ancestors.iter().enumerate() {
+                assert!((0..STEPS).all(|step| plan.precedes(step, later) == all.contains(&step)));
                 let after = &plan.steps[later].after;
                 let is_implied = |a| after.iter().any(|b| a != b && ancestors[*b].contains(a));
                 assert!(!after.iter().any(is_implied));
@@ -223,8 +223,8 @@ mod tests {
     fn no_order_is_lost_when_the_budget_runs_out() {
         const STEPS: usize = 2000;
         let (plan, ancestors) = random_plan(0, STEPS, true);
-        let lacks_some = |(step, own): (&Step, &BTreeSet<usize>)| {
-            (own.iter()).any(|&earlier| !plan.sets.contains(step.reach, earlier))
+        let lacks_some = |(step, all): (&Step, &BTreeSet<usize>)| {
+            (all.iter()).any(|&earlier| !plan.sets.contains(step.reach, earlier))
         };
         assert!(
             plan.steps
@@ -233,8 +233,8 @@ mod tests {
                 .skip(STEPS - 30)
                 .any(lacks_some)
         );
-        for (later, own) in ancestors.iter().enumerate().skip(STEPS - 30) {
-            assert!((0..STEPS).all(|step| plan.precedes(step, later) == own.contains(&step)));
+        for (later, all) in ancestors.iter().enumerate().skip(STEPS - 30) {
+            assert!((0..STEPS).all(|step| plan.precedes(step, later) == all.contains(&step)));
         }
     }
 }

@@ -121,9 +121,8 @@ impl StepSets {
                 let child = self.branches[branch].children[self.digit(step, depth)];
                 self.contains_at(child, step, depth + 1)
             }
-            None => {
-                (set.step()).is_some_and(|own| self.chains[own] == self.chains[step] && own >= step)
-            }
+            None => (set.step())
+                .is_some_and(|last| self.chains[last] == self.chains[step] && last >= step),
         }
     }
 

@@ -131,7 +131,7 @@ fn lock_free_reads_are_ordered_with_writes() {
             queue(device, &timelines[round % 2], &whole.map(Region::read));
         }
         let is_lock_free =
-            |own: &Arc<Allocation>| timelines.iter().all(|t| own.lock_free.include(t));
+            |own: &Arc<Allocation>| timelines.iter().all(|t| own.lock_free.contains(t));
         assert!(memory.iter().all(is_lock_free));
         on_each_thread(2, || {
             let (timeline, first) = (&timelines[below(2)], below(2));

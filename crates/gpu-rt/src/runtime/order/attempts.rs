@@ -35,7 +35,7 @@ impl<F: Send> Drop for NeverDropped<F> {
 pub(super) struct Attempts<F: Send + 'static> {
     context: &'static Context,
     free: NeverDropped<F>,
-    made: usize,
+    count: usize,
 }
 
 impl<F: Send> Attempts<F> {
@@ -43,7 +43,7 @@ impl<F: Send> Attempts<F> {
         Self {
             context,
             free: NeverDropped::new(free),
-            made: 0,
+            count: 0,
         }
     }
 
@@ -62,8 +62,8 @@ impl<F: Send> Attempts<F> {
             // A free that fails may have partly happened, so it is never repeated.
             self.free.take().map_or(Ok(()), |free| run(free, driver))
         });
-        self.made += 1;
-        match self.free.0.is_some() && self.made < MAX_FAILURES {
+        self.count += 1;
+        match self.free.0.is_some() && self.count < MAX_FAILURES {
             true => Progress::NotYet,
             false => Progress::Done,
         }

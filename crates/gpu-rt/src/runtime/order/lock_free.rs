@@ -50,7 +50,7 @@ impl LockFreeReaders {
     /// Returns whether `timeline` is a lock-free reader. The caller holds its submit lock. The
     /// answer has meaning only for a timeline of the memory's own device.
     #[inline]
-    pub(crate) fn include(&self, timeline: &Timeline) -> bool {
+    pub(crate) fn contains(&self, timeline: &Timeline) -> bool {
         self.bits.load(Ordering::SeqCst) & timeline.reader_bit.load(Ordering::Relaxed) != 0
     }
 
@@ -63,7 +63,7 @@ impl LockFreeReaders {
     pub(crate) fn announce(&self, timeline: &Timeline, seq: u64) -> bool {
         self.table.get().is_some_and(|table| {
             table.seq_of(timeline).store(seq, Ordering::SeqCst);
-            self.include(timeline)
+            self.contains(timeline)
         })
     }
 
@@ -79,7 +79,7 @@ impl LockFreeReaders {
                 .map_or(0, lowest_free);
             timeline.reader_bit.store(bit, Ordering::Relaxed);
         }
-        if bit != 0 && !self.include(timeline) {
+        if bit != 0 && !self.contains(timeline) {
             let table = self.table.get_or_init(|| {
                 Box::new(Table {
                     seqs: std::array::from_fn(|_| PaddedSeq::default()),

@@ -108,9 +108,9 @@ impl Timeline {
 
     /// Sets the release that runs after the last drop, unless one is set already.
     pub(crate) fn release_with(&self, release: Release) {
-        let mut own = lock(&self.release);
-        if own.is_none() {
-            *own = Some(release);
+        let mut slot = lock(&self.release);
+        if slot.is_none() {
+            *slot = Some(release);
         }
     }
 
@@ -142,7 +142,7 @@ impl Timeline {
     }
 
     /// Returns the stored failure of a callback, if there is one, and clears it.
-    pub(crate) fn report_panic(&self) -> Result<()> {
+    pub(crate) fn take_failure(&self) -> Result<()> {
         self.failure.lock().take().map_or(Ok(()), Err)
     }
 
@@ -215,7 +215,7 @@ impl Timeline {
 
     /// Waits for the stream, and then reports a callback's failure if there was one.
     pub(crate) fn synchronize(&self) -> Result<()> {
-        self.drain().and_then(|()| self.report_panic())
+        self.drain().and_then(|()| self.take_failure())
     }
 
     /// Waits for everything on the stream, including work that has no sequence number.

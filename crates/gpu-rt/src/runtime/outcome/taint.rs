@@ -169,7 +169,7 @@ impl Taints {
         for taint in more.remaining() {
             // One failure decides the whole set, so the other taints are not needed.
             if matches!(
-                self.0.first().map(|own| own.0.verdict.get()),
+                self.0.first().map(|first| first.0.verdict.get()),
                 Some(Some(Err(_)))
             ) {
                 return self.0.truncate(1);

@@ -77,9 +77,9 @@ impl Backlog {
         state.bytes += bytes;
         // When the backlog first becomes large, start the task that frees its memory afterwards.
         if state.bytes > KEPT_BYTES && state.last_large.replace(Instant::now()).is_none() {
-            let (own, stream) = (Arc::clone(self), Arc::downgrade(timeline));
+            let (backlog, stream) = (Arc::clone(self), Arc::downgrade(timeline));
             after(timeline.context, Kind::Watch, None, move |_| {
-                let is_quiet = (stream.upgrade()).is_none_or(|stream| own.is_quiet(&stream));
+                let is_quiet = (stream.upgrade()).is_none_or(|stream| backlog.is_quiet(&stream));
                 if !is_quiet {
                     return Progress::NotYet;
                 }

@@ -53,12 +53,12 @@ struct Ring {
 /// the square root of the size.
 fn threads_for(bytes: usize) -> usize {
     let threads = (bytes / BYTES_FOR_ONE_THREAD).isqrt();
-    let most = if exit::is_on_this_thread() {
+    let limit = if exit::is_on_this_thread() {
         1
     } else {
         MAX_THREADS
     };
-    threads.clamp(1, thread_pool::cores().min(most))
+    threads.clamp(1, thread_pool::cores().min(limit))
 }
 
 /// Makes later work on the memory wait for `copies`, which may still be running after a failure.
