@@ -113,8 +113,7 @@ impl Stream {
     ///
     /// Once the work is complete, `outcome` is asked whether it succeeded. If it failed, the memory
     /// that it was to write is invalid, as is anything that declared work computes from that
-    /// memory. Reading such memory on the host is an
-    /// [`ErrorKind::FailedWork`](crate::ErrorKind::FailedWork) error, until it is
+    /// memory. Reading such memory on the host is an [`ErrorKind::FailedWork`] error, until it is
     /// [overwritten](Access::overwrite).
     ///
     /// An outcome can be used for only one call. This cannot be called in a capture.
