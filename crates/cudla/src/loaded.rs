@@ -62,12 +62,12 @@ impl LoadedModule {
     ///
     /// # Safety
     ///
-    /// - The handle's GPU, if it has one, is current.
-    /// - `inputs` and `outputs` are this device's mappings of tensors that have passed
+    /// - The handle's GPU, if it has one, must be current.
+    /// - `inputs` and `outputs` must be this device's mappings of tensors that have passed
     ///   [`Network::check_tensors`].
-    /// - Until the task is complete, the tensors and the module stay alive, and nothing else uses
-    ///   the tensors in a way that conflicts.
-    /// - `stream` and `signals` are valid for the device's mode.
+    /// - Until the task is complete, the tensors and the module must stay alive. Meanwhile nothing
+    ///   else may write the inputs or use the outputs.
+    /// - `stream` and `signals` must be valid for the device's mode.
     pub(crate) unsafe fn submit(
         &self,
         (inputs, outputs): (&[usize], &[usize]),
@@ -94,8 +94,8 @@ impl LoadedModule {
     ///
     /// # Safety
     ///
-    /// `error` and `mapping` come from one call, and `mapping` was null before it. The handle's
-    /// GPU, if it has one, is current.
+    /// `error` and `mapping` must come from one call, and `mapping` must have been null before that
+    /// call. The handle's GPU, if it has one, must be current.
     pub(crate) unsafe fn undo_mapping(&self, error: &Error, mapping: usize) -> bool {
         // SAFETY: the failed call created the mapping, so no task uses it. The caller has made the
         // GPU current.
@@ -107,8 +107,8 @@ impl LoadedModule {
     ///
     /// # Safety
     ///
-    /// `mapping` is a live mapping of this device that no task uses. The handle's GPU, if it has
-    /// one, is current.
+    /// `mapping` must be a live mapping of this device that no task uses. The handle's GPU, if it
+    /// has one, must be current.
     pub(crate) unsafe fn unregister(&self, mapping: usize) -> bool {
         let Handle { library, raw, .. } = *self.handle;
         // SAFETY: the caller guarantees that the mapping is this device's, and is not in use.
@@ -137,7 +137,8 @@ pub(crate) struct Network {
 impl Network {
     /// # Safety
     ///
-    /// The loadable is complete and unaltered, as [`Device::load`](crate::Device::load) requires.
+    /// The loadable must be complete and unaltered, as [`Device::load`](crate::Device::load)
+    /// requires.
     pub(crate) unsafe fn load(engine: Engine, loadable: Vec<u8>) -> Result<Self> {
         let (handle, bytes, mut raw) = (&*engine.0, loadable.len(), null_mut());
         if bytes == 0 {

@@ -119,7 +119,8 @@ impl<'a> Batch<'a> {
 
     /// # Safety
     ///
-    /// The caller is inside foreign work on `stream`, and has declared the operations' accesses.
+    /// The caller must be inside a closure of `Stream::foreign_fallible` that declares the
+    /// operations' accesses, and `stream` must be the raw stream that the closure was given.
     unsafe fn queue(&self, stream: *mut c_void) -> Result<()> {
         let member = self.member;
         let library = member.library;

@@ -71,9 +71,9 @@ impl Device {
     ///
     /// # Safety
     ///
-    /// The loadable is complete, and has not been altered since NVIDIA's compiler made it. Its
-    /// format is not public, so this crate cannot check it. cuDLA parses it inside this process,
-    /// and only the sizes that it declares keep a task within its tensors.
+    /// The loadable must be complete, and exactly as NVIDIA's compiler made it. Its format is not
+    /// public, so this crate cannot check it. cuDLA parses it inside this process, and only the
+    /// sizes that the loadable declares keep a task within its tensors.
     pub unsafe fn load(self, loadable: impl Into<Vec<u8>>) -> Result<Module> {
         during("Device::load", || {
             // SAFETY: the caller guarantees that the loadable is complete and unaltered.

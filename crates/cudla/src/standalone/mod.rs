@@ -65,12 +65,13 @@ impl Device {
     ///
     /// # Safety
     ///
-    /// - The loadable is complete and unaltered, as [hybrid mode's `load`](crate::Device::load)
-    ///   requires.
-    /// - The NvSciSync object lives until `sync` is dropped, was made from
-    ///   [`fill_signal_attributes`], and is signalled by nothing else.
-    /// - Each fence from `sync` points to an empty `NvSciSyncFence` of its own, and its `wait`
-    ///   succeeds only once that fence is reached.
+    /// - The loadable must be complete and unaltered, as [hybrid mode's
+    ///   `load`](crate::Device::load) requires.
+    /// - The NvSciSync object must have been made with [`fill_signal_attributes`], and must live
+    ///   until `sync` is dropped. Nothing else may signal it.
+    /// - Each fence from `sync` must point to an empty `NvSciSyncFence` of its own, and its `wait`
+    ///   must not succeed before that fence is reached. Otherwise the host could access or free a
+    ///   tensor that a task is still using.
     pub unsafe fn load(self, loadable: impl Into<Vec<u8>>, sync: impl SciSync) -> Result<Module> {
         during("standalone::Device::load", || {
             // SAFETY: the caller guarantees that the loadable is complete and unaltered.

@@ -22,7 +22,7 @@ pub(super) struct Semaphore {
 impl Semaphore {
     /// # Safety
     ///
-    /// `owner` meets the conditions that [`Device::load`](super::Device::load) sets for `sync`.
+    /// `owner` must meet the conditions that [`Device::load`](super::Device::load) sets for `sync`.
     pub(super) unsafe fn import(
         loaded: &Arc<LoadedModule>,
         owner: Arc<dyn SciSync>,
@@ -73,7 +73,7 @@ impl Run {
     ///
     /// # Safety
     ///
-    /// The mappings meet the conditions of [`LoadedModule::submit`] until [`wait`](Self::wait)
+    /// The mappings must meet the conditions of [`LoadedModule::submit`] until [`wait`](Self::wait)
     /// succeeds.
     pub(super) unsafe fn start(
         semaphore: &Semaphore,

@@ -53,8 +53,8 @@ pub trait SciFence: Send {
 ///
 /// # Safety
 ///
-/// `list` is a live `NvSciSyncAttrList` that is not yet reconciled. The attributes that this call
-/// sets are not changed afterwards.
+/// `list` must be a live `NvSciSyncAttrList` that is not yet reconciled. The caller must not change
+/// the attributes that this call sets.
 pub unsafe fn fill_signal_attributes(list: *mut c_void) -> Result<()> {
     during("standalone::fill_signal_attributes", || {
         if list.is_null() {

@@ -97,10 +97,12 @@ impl Module {
     ///
     /// # Safety
     ///
-    /// - The object is a raw buffer or a tensor that allows reading and writing. `host_memory`
-    ///   returns its bytes, all initialised. Both stay valid until `buffer` is dropped.
-    /// - Until then nothing else touches the memory, not even another import of it.
-    /// - After `flush`, the host and the accelerator see the same bytes.
+    /// - The NvSciBuf object must be a raw buffer or a tensor that allows reading and writing.
+    ///   `host_memory` must return the object's bytes, all initialised. The object and its bytes
+    ///   must stay valid until `buffer` is dropped.
+    /// - Until then nothing else may touch the memory, not even another import of it, because the
+    ///   [`Tensor`] lends it out as a slice.
+    /// - After `flush`, the host and the accelerator must see the same bytes.
     pub unsafe fn import(&self, buffer: impl SciBuffer) -> Result<Tensor> {
         during("standalone::Module::import", || {
             // Box the owner first, since the pointers that it returns may point into it.

@@ -58,20 +58,20 @@ pub trait ArrayCalls {
     ///
     /// # Safety
     ///
-    /// The array is live, and no work, texture or surface uses it.
+    /// The array must be live, and no work, texture or surface may use it.
     unsafe fn destroy_array(&self, array: RawArray) -> Result<()>;
     /// Returns one level of a mipmap. The handle lives as long as the mipmap.
     ///
     /// # Safety
     ///
-    /// The mipmap is live, and has this level.
+    /// The mipmap must be live, and must have this level.
     unsafe fn mipmap_level(&self, mipmap: MipmapHandle, level: usize) -> Result<ArrayHandle>;
 
     /// Creates a texture object.
     ///
     /// # Safety
     ///
-    /// The storage outlives the texture.
+    /// The storage must outlive the texture.
     unsafe fn create_texture(
         &self,
         storage: TextureStorage,
@@ -82,18 +82,18 @@ pub trait ArrayCalls {
     ///
     /// # Safety
     ///
-    /// The texture is live, and no work uses it.
+    /// The texture must be live, and no work may use it.
     unsafe fn destroy_texture(&self, texture: ObjectHandle) -> Result<()>;
     /// Creates a surface object.
     ///
     /// # Safety
     ///
-    /// The array outlives the surface.
+    /// The array must outlive the surface.
     unsafe fn create_surface(&self, array: ArrayHandle) -> Result<ObjectHandle>;
     /// Destroys a surface object.
     ///
     /// # Safety
     ///
-    /// The surface is live, and no work uses it.
+    /// The surface must be live, and no work may use it.
     unsafe fn destroy_surface(&self, surface: ObjectHandle) -> Result<()>;
 }

@@ -35,7 +35,7 @@ pub trait CopyCalls {
     ///
     /// # Safety
     ///
-    /// The stream is live, and the memory stays allocated until the work is complete.
+    /// The stream must be live, and the memory must stay allocated until the work is complete.
     unsafe fn enqueue_poison(
         &self,
         _stream: StreamHandle,
@@ -54,8 +54,8 @@ pub trait CopyCalls {
     ///
     /// # Safety
     ///
-    /// The stream is live, and the memory stays allocated until the work is complete. If the
-    /// backend [stages uploads](Self::stages_uploads), a pageable source need only outlive the
+    /// The stream must be live, and the memory must stay allocated until the work is complete. If
+    /// the backend [stages uploads](Self::stages_uploads), a pageable source need only outlive the
     /// call.
     unsafe fn enqueue_upload(
         &self,
@@ -72,7 +72,7 @@ pub trait CopyCalls {
     ///
     /// # Safety
     ///
-    /// The stream is live, and the memory stays allocated until the work is complete.
+    /// The stream must be live, and the memory must stay allocated until the work is complete.
     unsafe fn enqueue_copy(
         &self,
         stream: StreamHandle,
@@ -86,7 +86,7 @@ pub trait CopyCalls {
     ///
     /// # Safety
     ///
-    /// The stream is live, and the memory stays allocated until the work is complete.
+    /// The stream must be live, and the memory must stay allocated until the work is complete.
     unsafe fn enqueue_peer_copy(
         &self,
         stream: StreamHandle,
@@ -98,7 +98,7 @@ pub trait CopyCalls {
     ///
     /// # Safety
     ///
-    /// The stream is live, and the memory stays allocated until the work is complete.
+    /// The stream must be live, and the memory must stay allocated until the work is complete.
     unsafe fn enqueue_fill(
         &self,
         stream: StreamHandle,
@@ -111,7 +111,7 @@ pub trait CopyCalls {
     ///
     /// # Safety
     ///
-    /// The stream is live, and the memory stays allocated until the work is complete.
+    /// The stream must be live, and the memory must stay allocated until the work is complete.
     unsafe fn enqueue_cuboid_copy(
         &self,
         stream: StreamHandle,
@@ -123,7 +123,7 @@ pub trait CopyCalls {
     ///
     /// # Safety
     ///
-    /// The stream is live, and the memory stays allocated until the work is complete.
+    /// The stream must be live, and the memory must stay allocated until the work is complete.
     unsafe fn enqueue_cuboid_fill(&self, stream: StreamHandle, to: &Cuboid, byte: u8)
     -> Result<()>;
 }

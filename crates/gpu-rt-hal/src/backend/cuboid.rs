@@ -195,8 +195,8 @@ impl Cuboid {
     ///
     /// # Safety
     ///
-    /// The host can read `self` and write `to`, and neither is in an array. During the call nothing
-    /// else writes `self` or uses `to`.
+    /// The host must be able to read `self` and write `to`, and neither may be in an array. During
+    /// the call nothing else may write `self` or use `to`.
     #[inline]
     pub unsafe fn copy_on_host(self, to: Self) {
         let copy = |from: Self, to: Self| {

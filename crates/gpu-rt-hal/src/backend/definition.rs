@@ -120,7 +120,8 @@ pub trait Backend:
     ///
     /// # Safety
     ///
-    /// `pointer` came from this backend's [`allocate`](Self::allocate) and is not used again.
+    /// `pointer` must come from this backend's [`allocate`](Self::allocate), and must not be used
+    /// again.
     unsafe fn free(&self, pointer: *mut c_void) -> Result<()> {
         raw("Backend::free", || match pointer as usize {
             0 => Ok(()),
@@ -133,7 +134,7 @@ pub trait Backend:
     ///
     /// # Safety
     ///
-    /// `pointer` leads to `bytes` of device memory that nothing else is using.
+    /// `pointer` must point to `bytes` of device memory that nothing else is using.
     unsafe fn fill(&self, pointer: *mut c_void, value: u8, bytes: usize) -> Result<()> {
         raw("Backend::fill", || match bytes {
             0 => Ok(()),
@@ -155,8 +156,8 @@ pub trait Backend:
     ///
     /// # Safety
     ///
-    /// Each pointer leads to `bytes` of the kind of memory that `direction` names. The two do not
-    /// overlap, nothing writes to `from`, and nothing uses `to`.
+    /// Each pointer must point to `bytes` of the kind of memory that `direction` names, and the
+    /// ranges must not overlap. During the call nothing else may write `from` or use `to`.
     unsafe fn copy(
         &self,
         from: *const c_void,
@@ -187,7 +188,7 @@ pub trait Backend:
     ///
     /// # Safety
     ///
-    /// `stream` is a live stream of this backend, or null for the default stream.
+    /// `stream` must be a live stream of this backend, or null for the default stream.
     unsafe fn synchronize_stream(&self, stream: *mut c_void) -> Result<()> {
         raw("Backend::synchronize_stream", || {
             process::check()?;

@@ -67,7 +67,7 @@ pub trait DeviceCalls {
     ///
     /// # Safety
     ///
-    /// The binding came from this backend, and is live.
+    /// The binding must come from this backend, and must be live.
     unsafe fn bind(&self, binding: Binding) -> Result<()>;
 
     /// Waits for all work on the device.

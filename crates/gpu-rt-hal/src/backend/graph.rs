@@ -21,37 +21,37 @@ pub trait GraphCalls {
     ///
     /// # Safety
     ///
-    /// The stream is live, and no other thread uses it.
+    /// The stream must be live, and no other thread may use it.
     unsafe fn begin_capture(&self, stream: StreamHandle) -> Result<()>;
     /// Returns the point that a capture has reached, or `None` if the capture has failed.
     ///
     /// # Safety
     ///
-    /// The stream is capturing.
+    /// The stream must be capturing.
     unsafe fn frontier(&self, stream: StreamHandle) -> Result<Option<Frontier>>;
     /// Sets the nodes that the next captured node will depend on.
     ///
     /// # Safety
     ///
-    /// The stream is capturing, and the nodes belong to its graph.
+    /// The stream must be capturing, and the nodes must belong to its graph.
     unsafe fn set_frontier(&self, stream: StreamHandle, nodes: &[NodeHandle]) -> Result<()>;
     /// Adds a copy of `child` as a node that depends on the frontier. The frontier does not move.
     ///
     /// # Safety
     ///
-    /// The frontier is that of a capture that is still open, and the child is live.
+    /// The frontier's capture must still be open, and the child must be live.
     unsafe fn add_child(&self, after: &Frontier, child: GraphHandle) -> Result<NodeHandle>;
     /// Ends a capture and returns its graph. The capture is ended even if this fails.
     ///
     /// # Safety
     ///
-    /// The stream is capturing.
+    /// The stream must be capturing.
     unsafe fn end_capture(&self, stream: StreamHandle) -> Result<GraphHandle>;
     /// Destroys a graph.
     ///
     /// # Safety
     ///
-    /// The graph is live, and is not used again.
+    /// The graph must be live, and must not be used again.
     unsafe fn destroy_graph(&self, graph: GraphHandle) -> Result<()>;
     /// Replaces the launch in a kernel node with another of the same [mode](super::LaunchMode).
     ///
@@ -60,7 +60,8 @@ pub trait GraphCalls {
     ///
     /// # Safety
     ///
-    /// The graph is live, the node belongs to it, and running the launch at each replay is sound.
+    /// The graph must be live, the node must belong to it, and the launch must be sound to run at
+    /// each replay.
     unsafe fn set_launch(
         &self,
         graph: GraphHandle,
@@ -72,25 +73,25 @@ pub trait GraphCalls {
     ///
     /// # Safety
     ///
-    /// The graph is live.
+    /// The graph must be live.
     unsafe fn instantiate(&self, graph: GraphHandle) -> Result<RunnableHandle>;
     /// Destroys an instantiated graph.
     ///
     /// # Safety
     ///
-    /// The handle is live, and no replay of it is pending.
+    /// The handle must be live, and no replay of it may be pending.
     unsafe fn destroy_runnable(&self, runnable: RunnableHandle) -> Result<()>;
     /// Queues a replay of an instantiated graph.
     ///
     /// # Safety
     ///
-    /// Both handles are live, and everything that the graph uses outlives the replay.
+    /// Both handles must be live, and everything that the graph uses must outlive the replay.
     unsafe fn enqueue_graph(&self, stream: StreamHandle, runnable: RunnableHandle) -> Result<()>;
     /// Queues an upload of an instantiated graph, which makes its first replay quicker.
     ///
     /// # Safety
     ///
-    /// Both handles stay live until the upload is complete.
+    /// Both handles must stay live until the upload is complete.
     unsafe fn enqueue_graph_upload(
         &self,
         stream: StreamHandle,
@@ -101,14 +102,15 @@ pub trait GraphCalls {
     ///
     /// # Safety
     ///
-    /// Both handles are live.
+    /// Both handles must be live.
     unsafe fn update_runnable(&self, runnable: RunnableHandle, graph: GraphHandle) -> Result<()>;
     /// Replaces one launch in an instantiated graph. `node` belongs to the graph that it was
     /// instantiated from.
     ///
     /// # Safety
     ///
-    /// Both handles and that graph are live, and running the launch at each replay is sound.
+    /// `runnable`, `node` and the node's graph must be live, and the launch must be sound to run at
+    /// each replay.
     unsafe fn update_launch(
         &self,
         runnable: RunnableHandle,

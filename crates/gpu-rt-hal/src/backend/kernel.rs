@@ -98,15 +98,17 @@ pub trait KernelCalls {
     ///
     /// # Safety
     ///
-    /// The image was compiled for this backend's [target](super::DeviceCalls::compile_target), or
-    /// [`image::identify`](crate::image::identify) found it whole and of this backend.
+    /// The image must have been compiled for this backend's
+    /// [target](super::DeviceCalls::compile_target), or [`image::identify`](crate::image::identify)
+    /// must have accepted it for this backend. The vendors' loaders would read past the end of a
+    /// truncated image.
     unsafe fn load_module(&self, image: &[u8]) -> Result<Box<dyn LoadedModule>>;
     /// Queues a launch.
     ///
     /// # Safety
     ///
-    /// The stream is live, running the kernel with these arguments is sound, and its module and
-    /// memory outlive the run.
+    /// The stream must be live, and the kernel must be sound to run with these arguments. The
+    /// kernel's module and memory must outlive the run.
     unsafe fn enqueue_kernel(&self, stream: StreamHandle, launch: &RawLaunch<'_>) -> Result<()>;
     /// Tries to queue a launch without the stream's device being current, which saves switching
     /// devices. Returns false, having queued nothing, if the vendor cannot take the device from the
@@ -114,8 +116,8 @@ pub trait KernelCalls {
     ///
     /// # Safety
     ///
-    /// The stream is live, running the kernel with these arguments is sound, and its module and
-    /// memory outlive the run.
+    /// The stream must be live, and the kernel must be sound to run with these arguments. The
+    /// kernel's module and memory must outlive the run.
     unsafe fn enqueue_kernel_by_stream(
         &self,
         _stream: StreamHandle,
@@ -127,19 +129,19 @@ pub trait KernelCalls {
     ///
     /// # Safety
     ///
-    /// The function's module is loaded.
+    /// The function's module must be loaded.
     unsafe fn allow_shared_bytes(&self, function: FunctionHandle, bytes: usize) -> Result<()>;
     /// Sets the percentage of the L1 cache that a kernel would like as shared memory.
     ///
     /// # Safety
     ///
-    /// The function's module is loaded.
+    /// The function's module must be loaded.
     unsafe fn prefer_shared_memory(&self, function: FunctionHandle, percent: u32) -> Result<()>;
     /// Returns how many blocks of this size fit on one multiprocessor at once.
     ///
     /// # Safety
     ///
-    /// The function's module is loaded.
+    /// The function's module must be loaded.
     unsafe fn blocks_per_multiprocessor(
         &self,
         function: FunctionHandle,
@@ -150,7 +152,7 @@ pub trait KernelCalls {
     ///
     /// # Safety
     ///
-    /// The function's module is loaded.
+    /// The function's module must be loaded.
     unsafe fn best_block_size(
         &self,
         function: FunctionHandle,
@@ -178,6 +180,7 @@ pub trait LoadedModule: Send + Sync {
     ///
     /// # Safety
     ///
-    /// None of its kernels is running or queued, and the module is not used again.
+    /// None of the module's kernels may be running or queued, and the module must not be used
+    /// again.
     unsafe fn unload(&self) -> Result<()>;
 }

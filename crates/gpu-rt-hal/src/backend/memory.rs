@@ -46,7 +46,7 @@ pub trait MemoryCalls {
     ///
     /// # Safety
     ///
-    /// The address is the start of a live allocation of this kind, and nothing uses it.
+    /// The address must be the start of a live allocation of this kind, and nothing may use it.
     unsafe fn free_memory(&self, kind: MemoryKind, address: usize) -> Result<()>;
     /// Returns what is at an address. An address that the backend does not know is not an error.
     fn describe_pointer(&self, address: usize) -> Result<RawPointer>;
@@ -55,26 +55,26 @@ pub trait MemoryCalls {
     ///
     /// # Safety
     ///
-    /// The memory stays allocated until it is unregistered.
+    /// The memory must stay allocated until it is unregistered.
     unsafe fn register_memory(&self, address: usize, bytes: usize) -> Result<()>;
     /// Returns the address at which the device sees registered memory.
     ///
     /// # Safety
     ///
-    /// The memory is registered.
+    /// The memory must be registered.
     unsafe fn mapped_address(&self, address: usize) -> Result<usize>;
     /// Unpins registered memory.
     ///
     /// # Safety
     ///
-    /// The memory is registered, and no work uses it.
+    /// The memory must be registered, and no work may use it.
     unsafe fn unregister_memory(&self, address: usize) -> Result<()>;
 
     /// Sets or unsets advice on managed memory. `home` is the processor that the advice is about.
     ///
     /// # Safety
     ///
-    /// The range is live managed memory.
+    /// The range must be live managed memory.
     unsafe fn advise(
         &self,
         address: usize,
@@ -87,7 +87,7 @@ pub trait MemoryCalls {
     ///
     /// # Safety
     ///
-    /// The stream is live, and the memory stays allocated until the work is complete.
+    /// The stream must be live, and the memory must stay allocated until the work is complete.
     unsafe fn enqueue_prefetch(
         &self,
         stream: StreamHandle,
@@ -100,20 +100,21 @@ pub trait MemoryCalls {
     ///
     /// # Safety
     ///
-    /// The address is the start of live memory from
+    /// The address must be the start of live memory from
     /// [`allocate_exportable`](Self::allocate_exportable).
     unsafe fn export_memory(&self, address: usize) -> Result<Ticket>;
     /// Maps another process's allocation, and returns its address here.
     ///
     /// # Safety
     ///
-    /// The ticket is for live memory of another process.
+    /// The ticket must be for live memory of another process.
     unsafe fn import_memory(&self, ticket: &Ticket) -> Result<usize>;
     /// Unmaps imported memory.
     ///
     /// # Safety
     ///
-    /// The memory was imported, and nothing uses it.
+    /// The address must come from [`import_memory`](Self::import_memory), and nothing may use the
+    /// memory.
     unsafe fn close_import(&self, address: usize) -> Result<()>;
 
     /// Returns the number of bytes that reservations and mappings must be a multiple of, in both
@@ -125,14 +126,14 @@ pub trait MemoryCalls {
     ///
     /// # Safety
     ///
-    /// The range is one whole reservation, with nothing mapped in it.
+    /// The range must be one whole reservation, with nothing mapped in it.
     unsafe fn free_addresses(&self, address: usize, bytes: usize) -> Result<()>;
     /// Allocates physical memory on a device and maps it at reserved addresses. A failure changes
     /// nothing.
     ///
     /// # Safety
     ///
-    /// The addresses are reserved, and nothing is mapped at them.
+    /// The addresses must be reserved, with nothing mapped at them.
     unsafe fn map_new_memory(
         &self,
         ordinal: usize,
@@ -143,8 +144,8 @@ pub trait MemoryCalls {
     ///
     /// # Safety
     ///
-    /// The range is one mapping, or adjacent mappings for which the same handle was returned.
-    /// Nothing uses it.
+    /// The range must be one mapping, or adjacent mappings for which the same handle was returned.
+    /// Nothing may use it.
     unsafe fn unmap_memory(
         &self,
         memory: PhysicalHandle,

@@ -17,19 +17,19 @@ pub trait PoolCalls {
     ///
     /// # Safety
     ///
-    /// The pool belongs to this device, and stays live while it is current.
+    /// The pool must belong to this device, and must stay live while it is current.
     unsafe fn set_current_pool(&self, ordinal: usize, pool: PoolHandle) -> Result<()>;
     /// Returns one attribute of a pool.
     ///
     /// # Safety
     ///
-    /// The pool is live.
+    /// The pool must be live.
     unsafe fn pool_attribute(&self, pool: PoolHandle, attribute: PoolAttribute) -> Result<u64>;
     /// Sets one attribute of a pool. The caller has checked that the attribute can take the value.
     ///
     /// # Safety
     ///
-    /// The pool is live.
+    /// The pool must be live.
     unsafe fn set_pool_attribute(
         &self,
         pool: PoolHandle,
@@ -40,13 +40,13 @@ pub trait PoolCalls {
     ///
     /// # Safety
     ///
-    /// The pool is live.
+    /// The pool must be live.
     unsafe fn trim_pool(&self, pool: PoolHandle, keep_bytes: usize) -> Result<()>;
     /// Queues an allocation and returns its address. Later work on the stream may use the memory.
     ///
     /// # Safety
     ///
-    /// Both handles are live.
+    /// Both handles must be live.
     unsafe fn enqueue_allocation(
         &self,
         stream: StreamHandle,
@@ -57,8 +57,8 @@ pub trait PoolCalls {
     ///
     /// # Safety
     ///
-    /// The stream is live, the memory came from this pool, and only the stream's earlier work still
-    /// uses it.
+    /// The stream must be live, and the memory must come from this pool. Only the stream's earlier
+    /// work may still use the memory.
     unsafe fn enqueue_free(
         &self,
         stream: StreamHandle,

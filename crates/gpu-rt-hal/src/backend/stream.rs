@@ -42,7 +42,7 @@ pub trait StreamCalls {
     ///
     /// # Safety
     ///
-    /// The stream is live, and is not a default stream.
+    /// The stream must be live, and must not be a default stream.
     unsafe fn describe_stream(
         &self,
         stream: StreamHandle,
@@ -51,32 +51,32 @@ pub trait StreamCalls {
     ///
     /// # Safety
     ///
-    /// The stream is live, and is not used again.
+    /// The stream must be live, and must not be used again.
     unsafe fn destroy_stream(&self, stream: StreamHandle) -> Result<()>;
     /// Blocks until all of a stream's work is complete.
     ///
     /// # Safety
     ///
-    /// The stream is live.
+    /// The stream must be live.
     unsafe fn wait_for_stream(&self, stream: StreamHandle) -> Result<()>;
     /// Returns whether all of a stream's work is complete.
     ///
     /// # Safety
     ///
-    /// The stream is live.
+    /// The stream must be live.
     unsafe fn is_stream_idle(&self, stream: StreamHandle) -> Result<bool>;
     /// Makes a stream's later work wait for the latest recording of an event.
     ///
     /// # Safety
     ///
-    /// Both handles are live.
+    /// Both handles must be live.
     unsafe fn enqueue_wait(&self, stream: StreamHandle, event: EventHandle) -> Result<()>;
     /// Queues a call of `function(data)`, which may run on any thread. It runs once, or in a
     /// capture once at each replay.
     ///
     /// # Safety
     ///
-    /// The stream is live, and each of those calls is sound and does not unwind.
+    /// The stream must be live. Each call of `function(data)` must be sound, and must not unwind.
     unsafe fn enqueue_callback(
         &self,
         stream: StreamHandle,
@@ -88,7 +88,7 @@ pub trait StreamCalls {
     ///
     /// # Safety
     ///
-    /// The stream is live.
+    /// The stream must be live.
     unsafe fn enqueue_host_task(&self, _stream: StreamHandle, _task: HostTask) -> Result<()> {
         let message = "only the cpu backend runs Rust code as work, and this is a GPU";
         Err(Error::new(ErrorKind::Unsupported, message))
@@ -100,43 +100,43 @@ pub trait StreamCalls {
     ///
     /// # Safety
     ///
-    /// The event is live, and is not used again.
+    /// The event must be live, and must not be used again.
     unsafe fn destroy_event(&self, event: EventHandle) -> Result<()>;
     /// Records an event after a stream's work so far.
     ///
     /// # Safety
     ///
-    /// Both handles are live, and belong to the same device.
+    /// Both handles must be live, and must belong to the same device.
     unsafe fn record_event(&self, stream: StreamHandle, event: EventHandle) -> Result<()>;
     /// Blocks until an event is complete.
     ///
     /// # Safety
     ///
-    /// The event is live.
+    /// The event must be live.
     unsafe fn wait_for_event(&self, event: EventHandle) -> Result<()>;
     /// Returns whether an event is complete.
     ///
     /// # Safety
     ///
-    /// The event is live.
+    /// The event must be live.
     unsafe fn is_event_complete(&self, event: EventHandle) -> Result<bool>;
     /// Returns the time between two complete events, which may be negative. Fails if either has no
     /// timing.
     ///
     /// # Safety
     ///
-    /// Both events are live.
+    /// Both events must be live.
     unsafe fn seconds_between(&self, start: EventHandle, end: EventHandle) -> Result<f64>;
     /// Returns a ticket with which another process can import an event.
     ///
     /// # Safety
     ///
-    /// The event is live, and exportable.
+    /// The event must be live, and exportable.
     unsafe fn export_event(&self, event: EventHandle) -> Result<Ticket>;
     /// Opens another process's event.
     ///
     /// # Safety
     ///
-    /// The ticket is for a live event of another process.
+    /// The ticket must be for a live event of another process.
     unsafe fn import_event(&self, ticket: &Ticket) -> Result<EventHandle>;
 }

@@ -27,7 +27,8 @@ unsafe impl Sync for Module {}
 ///
 /// # Safety
 ///
-/// None of the image's headers points past its end.
+/// No header of the image may point past the image's end, because the vendor's loader is given no
+/// length.
 pub(super) unsafe fn load(driver: &'static Driver, image: &[u8]) -> Result<Box<dyn LoadedModule>> {
     let image = image::for_loader(image);
     let mut log: [c_char; 4096] = [0; 4096];

@@ -30,7 +30,7 @@ pub(crate) fn managed_location(home: Home) -> sys::cudaMemLocation {
 
 /// # Safety
 ///
-/// The stream is live, and the memory stays allocated until the prefetch is complete.
+/// The stream must be live, and the memory must stay allocated until the prefetch is complete.
 pub(crate) unsafe fn prefetch(
     runtime: &sys::Runtime,
     stream: StreamHandle,
@@ -47,7 +47,7 @@ pub(crate) unsafe fn prefetch(
 ///
 /// # Safety
 ///
-/// The stream is live.
+/// The stream must be live.
 pub(crate) unsafe fn capture_info(
     runtime: &sys::Runtime,
     stream: StreamHandle,
@@ -66,7 +66,7 @@ pub(crate) unsafe fn capture_info(
 ///
 /// # Safety
 ///
-/// The stream is capturing, and the nodes belong to its graph.
+/// The stream must be capturing, and the nodes must belong to its graph.
 pub(crate) unsafe fn set_dependencies(
     runtime: &sys::Runtime,
     stream: StreamHandle,

@@ -15,7 +15,7 @@ impl GpuBackend {
     ///
     /// # Safety
     ///
-    /// The stream is live.
+    /// The stream must be live.
     pub(crate) unsafe fn is_capturing(&self, stream: StreamHandle) -> Result<bool> {
         // SAFETY: the caller passes a live stream, and the pointer is to a live value.
         let status = output(|status| unsafe {
