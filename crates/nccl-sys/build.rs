@@ -8,8 +8,8 @@ fn main() -> std::io::Result<()> {
     gpu_rt_loader::link::Sdk {
         title: "NCCL",
         vendor: &gpu_rt_loader::Vendor {
-            // Leave out CUDA's variables: the search ends at the first that is set, and most CUDA
-            // toolkits have no NCCL.
+            // Leave out CUDA's variables: if any of these variables is set, no other place is
+            // searched, and most CUDA toolkits have no NCCL.
             variables: &["NCCL_HOME", "NCCL_ROOT"],
             ..gpu_rt_loader::Vendor::NCCL
         },

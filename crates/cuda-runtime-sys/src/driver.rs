@@ -4,6 +4,7 @@
 //! `cuMemAlloc_v2`, as it does in C.
 
 gpu_rt_loader::table! {
-    /// The functions of the loaded driver, whose `version` is the newest CUDA that it supports.
+    /// The functions of the loaded driver, whose `version` is the newest CUDA that the driver
+    /// supports.
     pub struct Driver in "driver" = unsafe crate::runtime::DRIVER;
 }

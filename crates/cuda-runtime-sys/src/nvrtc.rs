@@ -20,6 +20,7 @@ const SPEC: Spec = Spec {
     linked: None,
 };
 
+/// Returns the name of the library of built-ins that NVRTC opens when it compiles.
 fn builtins_file(Version { major, minor }: Version) -> String {
     if cfg!(windows) {
         format!("nvrtc-builtins64_{major}{minor}.dll")

@@ -7,6 +7,7 @@ use gpu_rt_loader::{FileName, Linked, LoadError, Spec, Table, Vendor, Version};
 
 use crate::{v12, v13};
 
+/// Tells the loader how to find a CUDA runtime of one of these major versions.
 pub(crate) const fn spec(majors: &'static [u32]) -> Spec {
     Spec {
         title: "the CUDA runtime",
@@ -64,7 +65,8 @@ impl AnyRuntime {
     /// Trying each major's `load` in turn would let a newer runtime anywhere on the machine win
     /// over the one that `GPU_RT_LIBRARY_PATH` names, or that the process already has.
     ///
-    /// Where the driver supports only CUDA 12, runtime 13 is passed over.
+    /// If the driver supports only CUDA 12, runtime 13 is skipped, since it cannot run on that
+    /// driver.
     pub fn load() -> Result<Self, LoadError> {
         // SAFETY: both specs give the vendor's file names, and the version functions of its headers.
         let found = unsafe {

@@ -17,7 +17,7 @@ const SPEC: Spec = Spec {
 gpu_rt_loader::table! {
     /// The functions of a loaded cuDLA.
     ///
-    /// Its `version` is the one in the file's name, with minor 0 if that gives none, because
+    /// Its `version` is the one in the file's name, with minor 0 if the name has none, because
     /// `cudlaGetVersion` fails where there is no driver.
     pub struct Cudla in "v1" = unsafe SPEC;
 }

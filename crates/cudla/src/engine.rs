@@ -2,7 +2,8 @@
 //!
 //! Registered memory holds its loaded module, and the module holds its device handle. Each is
 //! released when it is dropped, so the order is always unregister, unload, destroy. Public types
-//! hold all three inside a [`DropLater`], so the drops run in the background, after the tasks.
+//! hold the memory, the module and the handle inside a [`DropLater`], so the drops run in the
+//! background, after the tasks.
 
 use std::fmt;
 use std::ptr::null_mut;
@@ -91,7 +92,7 @@ impl Engine {
             check(while_current(gpu, call)?)
         };
         let created = match create() {
-            // Dropped handles count against the limit until they are released.
+            // An accelerator has 16 handles, and a dropped one counts until its background release.
             Err(error) if error.kind() == ErrorKind::OutOfResources => {
                 host::wait_for_releases()?;
                 gpu.map_or(Ok(()), gpu_rt::Device::wait_for_releases)?;

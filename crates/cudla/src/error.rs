@@ -28,7 +28,8 @@ pub enum ErrorKind {
     Capture,
     /// A task failed on the accelerator. Any later call on its device may report this.
     TaskFailed,
-    /// A standalone task may still be running, so its tensors can never be used again.
+    /// How a task ended is unknown. In standalone mode the task may still be running, so its
+    /// tensors can never be used again.
     CompletionUnknown,
     /// A call to `gpu-rt` failed; see [`gpu_error`](gpu_rt::Error::gpu_error).
     Gpu,

@@ -1,4 +1,6 @@
-//! A loaded module, and the checks on a task that both modes share.
+//! A loaded module, and the checks on a task that hybrid and standalone mode share.
+//!
+//! A *mapping* is cuDLA's own address for registered memory, or for an imported NvSci object.
 
 use std::ffi::c_void;
 use std::ptr::{null, null_mut};
@@ -103,7 +105,7 @@ impl LoadedModule {
     }
 
     /// Unregisters a mapping, and returns whether that succeeded. If not, the caller must leak the
-    /// memory.
+    /// memory, since the accelerator still has it mapped.
     ///
     /// # Safety
     ///
@@ -135,6 +137,8 @@ pub(crate) struct Network {
 }
 
 impl Network {
+    /// Loads a module on `engine`, and reads the descriptors of its inputs and outputs.
+    ///
     /// # Safety
     ///
     /// The loadable must be complete and unaltered, as [`Device::load`](crate::Device::load)

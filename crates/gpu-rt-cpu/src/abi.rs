@@ -3,6 +3,7 @@
 //!
 //! A module exports one [`Entry`] for each kernel. The entry reads its [`Block`], and calls back
 //! with a [`Request`] whenever a thread has to wait. A checked module also reports each [`Event`].
+//! The [crate's documentation](crate#terms) defines *rank*, *storage*, *pause* and *lockstep*.
 //!
 //! Precompiled files depend on these layouts. A change needs a new ABI version in
 //! `gpu-rt-compiler`, and code of the old versions must still run.
@@ -20,11 +21,13 @@ pub(crate) type Entry = unsafe extern "C" fn(*mut Block, *const u8);
 pub(crate) enum Reason {
     #[default]
     AtBarrier,
+    /// The thread waits at a grid sync.
     AtGrid,
+    /// The thread waits in a warp operation, such as a shuffle or a vote.
     AtWarp,
     Trapped,
-    /// The thread may be spinning on another thread, which must be given time to run. The request's
-    /// value is a [`Pause`].
+    /// The thread may be in a spin loop, so it yields to let other threads run. The request's value
+    /// is a [`Pause`].
     Paused,
     /// The thread runs in lockstep, and continues with the lanes that reach the same instruction.
     /// The request's value is the address of that instruction.

@@ -1,5 +1,5 @@
-//! A CPU device's identity, settings and fault. Devices share the machine's cores and memory, but
-//! each is lost on its own.
+//! A CPU device's identity, settings and fault. Devices share the machine's cores and memory, but a
+//! fault loses only the device that it happened on.
 
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicU64;

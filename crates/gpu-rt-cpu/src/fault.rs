@@ -5,7 +5,7 @@ use std::ffi::CStr;
 use crate::abi::{Assertion, CAST_OUT_OF_RANGE, Request, SHIFT_OUT_OF_RANGE};
 use crate::trace::Trace;
 
-/// A kernel's failure, which loses its device. It is boxed to keep a `Result` small on the
+/// A kernel's failure, after which its device is lost. It is boxed to keep a `Result` small on the
 /// scheduler's hot path.
 pub(crate) struct Fault(Box<Details>);
 

@@ -98,12 +98,12 @@ fn place_of_group<'a>(mount: &str, groups: &'a str) -> Option<(String, &'a Path)
 }
 
 fn limit_of_group(folder: &Path) -> Option<usize> {
-    let own = ["memory.max", "memory.limit_in_bytes"].map(|name| read(folder.join(name)));
+    let local = ["memory.max", "memory.limit_in_bytes"].map(|name| read(folder.join(name)));
     // In cgroups v1, this entry also covers ancestors that are not mounted.
     let statistics = read(folder.join("memory.stat")).unwrap_or_default();
     let inherited =
         (statistics.lines()).find_map(|line| line.strip_prefix("hierarchical_memory_limit "));
-    let limits = own
+    let limits = local
         .iter()
         .flatten()
         .map(|text| text.trim())
@@ -172,14 +172,14 @@ mod tests {
             VERSION_2,
         ]
         .join("\n");
-        let own = "my memory/job/memory.limit_in_bytes";
-        let unlimited = (own, "9223372036854771712");
+        let local = "my memory/job/memory.limit_in_bytes";
+        let unlimited = (local, "9223372036854771712");
         let hidden = (
             "my memory/job/memory.stat",
             "rss 1\nhierarchical_memory_limit 6000",
         );
         let memory = |files: &[_]| memory(groups, &mounts, files);
-        assert_eq!(memory(&[(own, "7000")]), (7000, "container"));
+        assert_eq!(memory(&[(local, "7000")]), (7000, "container"));
         assert_eq!(memory(&[unlimited, hidden]), (6000, "container"));
         assert_eq!(memory(&[unlimited]), MACHINE);
     }

@@ -19,9 +19,9 @@
 //! A *checked* device runs modules that report each memory access before making it. The checker
 //! (`check/`) finds out-of-bounds accesses, uninitialised reads, races and misused barriers.
 //!
-//! Devices share the cores and one table of allocations (`memory/`), but each is lost to a fault on
-//! its own. `calls/` implements the backend trait on top of these parts, and `abi.rs` holds the
-//! types that are shared with modules.
+//! Devices share the cores and one table of allocations (`memory/`), but a kernel's fault loses
+//! only its own device. `calls/` implements the backend trait on top of these parts, and `abi.rs`
+//! holds the types that are shared with modules.
 //!
 //! # Terms
 //!

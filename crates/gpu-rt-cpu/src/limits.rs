@@ -1,5 +1,5 @@
-//! What a CPU device supports. The limits are those of recent NVIDIA GPUs, so that a shape which
-//! works here works there.
+//! What a CPU device supports. The limits are those of recent NVIDIA GPUs, so that a block or array
+//! size that works on the CPU also works on those GPUs.
 
 use gpu_rt_hal::{Error, ErrorKind};
 

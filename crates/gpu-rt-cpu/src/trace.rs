@@ -45,8 +45,8 @@ impl Trace {
         let mut trace = Self::default();
         // SAFETY: the frames are on a live stack, and the iterator is used up before their thread
         // runs again.
-        for (own, address) in trace.0.iter_mut().zip(unsafe { return_addresses(frames) }) {
-            *own = address;
+        for (slot, address) in trace.0.iter_mut().zip(unsafe { return_addresses(frames) }) {
+            *slot = address;
         }
         trace
     }

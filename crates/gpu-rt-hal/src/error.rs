@@ -40,11 +40,12 @@ pub enum ErrorKind {
     Capture,
     /// The call is not allowed here: in a forked child, or inside foreign work or a callback.
     NotAllowed,
-    /// A callback panicked. The next wait for its stream says so, as does each read of memory that it
-    /// was to write, or that was computed from that. The stream still works.
+    /// A callback panicked. The next wait for its stream returns this error. So does each read of
+    /// memory that the callback was to write, or of results computed from that memory. The stream
+    /// still works.
     Callback,
-    /// The memory was to be written by work that failed, such as an aborted
-    /// collective, or was computed from such memory. A copy or a fill makes it good again.
+    /// The memory was to be written by work that failed, such as an aborted collective, or was
+    /// computed from such memory. Overwriting the memory with a copy or a fill clears the error.
     FailedWork,
     /// A kernel faulted. Every later call on the device fails the same way.
     DeviceLost,

@@ -23,7 +23,9 @@ const TIME_LIMIT: Duration = Duration::from_secs(2);
 /// handler may join the thread.
 const REFUSAL_DELAY: Duration = Duration::from_secs(1);
 
+/// Whether the process has begun to exit, after which other threads' new calls are refused.
 static HAS_BEGUN: AtomicBool = AtomicBool::new(false);
+/// Whether a vendor's library has been loaded, and so may have exit handlers.
 static HAS_VENDOR: AtomicBool = AtomicBool::new(false);
 /// The number of [`set_up`] calls under way. `FIRST_SETUPS` counts those whose backend and [`Step`]
 /// have not succeeded before.
@@ -81,6 +83,8 @@ pub struct Call {
 }
 
 impl Call {
+    /// Starts a call, or returns `None` if the process is exiting. A nested call, and any call on
+    /// the exiting thread, is still allowed.
     #[inline]
     fn try_begin() -> Option<Self> {
         let flag = OWN_FLAG.get().unwrap_or_else(take_flag);
@@ -155,6 +159,7 @@ pub fn set_up<T>(backend: BackendKind, step: Step, call: impl FnOnce() -> Result
     result.inspect(|_| _ = SUCCEEDED.fetch_or(kind, Ordering::SeqCst))
 }
 
+/// Counts in `SETUPS`, and perhaps in `FIRST_SETUPS`, until it is dropped.
 struct Setup {
     /// Whether no setup of this kind had succeeded before. A failed one may have stopped early, so
     /// it does not count.
@@ -168,6 +173,7 @@ impl Drop for Setup {
     }
 }
 
+/// Gives this thread a spare flag, or a new one.
 #[cold]
 fn take_flag() -> &'static Flag {
     let Flags { all, spare } = &mut *lock(&FLAGS);
@@ -191,8 +197,8 @@ pub fn unless_begun<R>(calls: impl FnOnce() -> R) -> Option<R> {
     Call::try_begin().map(|_call| calls())
 }
 
-/// Returns whether this thread is running the exit handlers. Background threads no longer do any
-/// work for it.
+/// Returns whether this thread is running the exit handlers. If so, it must not wait for background
+/// threads, whose calls are refused.
 pub fn is_on_this_thread() -> bool {
     IS_EXITING.get()
 }
@@ -285,16 +291,14 @@ pub fn watch() {
     unsafe { libc::atexit(at_exit) };
 }
 
-/// `exit` destroys its caller's thread-locals before it runs any handler, and nothing else destroys the
-/// main thread's. That thread may never call this crate, so its thread-local is made as the program starts.
-#[cfg(all(target_os = "linux", target_env = "gnu"))]
-#[used]
-// SAFETY: the section holds pointers to C functions, and this one needs nothing of Rust's `main`.
 /// Gives the main thread a thread-local whose destructor waits for setups under way.
 ///
 /// `exit` destroys its caller's thread-locals before it runs any handler, and nothing else destroys
 /// the main thread's. The main thread may never call this crate, so the thread-local is created as
 /// the program starts.
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+#[used]
+// SAFETY: the section holds pointers to C functions, and this one needs nothing of Rust's `main`.
 #[unsafe(link_section = ".init_array")]
 static WATCH_MAIN_THREAD: extern "C" fn() = {
     struct EndOfMain;

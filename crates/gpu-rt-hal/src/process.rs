@@ -35,7 +35,8 @@ pub fn check() -> Result<()> {
     }
 }
 
-/// Fails in a forked child and in a callback, where not even the raw layer may call the vendor.
+/// Fails in a forked child and in a callback, where not even the raw layer (the C-style methods of
+/// `Backend`) may call the vendor. Unlike [`check`], this allows foreign work.
 pub fn check_vendor_allowed() -> Result<()> {
     match RUNNING.get() {
         Running::Callback => Err(refusal(Running::Callback)),

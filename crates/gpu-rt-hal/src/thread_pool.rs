@@ -11,8 +11,8 @@ use std::time::{Duration, Instant};
 pub use crate::sync::cores;
 use crate::sync::{Condvar, Mutex, lock, spawn_daemon, thread, wait};
 
-/// How long a caller yields for its helpers to finish before it sleeps. Waking it takes about as
-/// long.
+/// How long a caller yields for its helpers to finish before it sleeps. Waking a sleeping caller
+/// takes about this long.
 const SPIN_TIME: Duration = Duration::from_micros(100);
 
 /// How sleeping helpers are woken for a job.
@@ -21,7 +21,8 @@ pub enum Waking {
     /// Helpers wake each other, so a caller whose work turns out to be short pays for only one
     /// wake-up.
     InTurn,
-    /// The caller wakes all the helpers, which gets them working in less than half the time.
+    /// The caller wakes all the helpers, which gets them working in less than half the time that
+    /// `InTurn` takes.
     AtOnce,
 }
 
@@ -68,8 +69,8 @@ impl ThreadPool {
     /// Runs `work` on this thread and on up to `helpers` others, and returns when all have
     /// finished.
     ///
-    /// No helper may come, so each call of `work` must go on until nothing is left to take. A panic
-    /// on a helper aborts the process.
+    /// It is possible that no helper joins, so each call of `work` must continue until all the work
+    /// has been claimed. A panic on a helper aborts the process.
     pub fn run(&'static self, helpers: usize, work: &(dyn Fn() + Sync)) {
         let helpers = helpers.min(cores() - 1);
         if helpers == 0 {
@@ -83,6 +84,8 @@ impl ThreadPool {
         work();
     }
 
+    /// Posts a job for up to `helpers` threads, starts any that are missing, and wakes sleeping
+    /// ones.
     fn post(&'static self, helpers: usize, work: &'static (dyn Fn() + Sync)) -> PostedJob {
         let mut state = lock(&self.state);
         let wanted: usize = state.jobs.iter().map(|j| j.open_slots + j.running).sum();
@@ -114,6 +117,7 @@ impl ThreadPool {
         }
     }
 
+    /// Runs on each helper thread for ever: joins any job with an open slot, or sleeps.
     fn help(&self) {
         let mut state = lock(&self.state);
         loop {

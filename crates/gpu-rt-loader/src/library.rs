@@ -28,14 +28,16 @@ impl Library {
     /// # Safety
     ///
     /// If the library exports the spec's version function, that function must have the signature
-    /// that the spec describes. The spec's companion file must be sound to load.
+    /// that the spec describes. The spec's [companion](crate::Spec::companion) file, if any, must
+    /// be sound to load.
     pub unsafe fn confirm(
         handle: os::Handle,
         opened_as: &Path,
         wanted: Wanted<'_>,
     ) -> Result<Self, (PathBuf, String)> {
-        // A stub is closed again on the early returns. Left open, it would answer every later
-        // request for its name, the vendor's own included, and hide the real library.
+        // A stub (an SDK's placeholder library, meant only for linking) is closed again on the
+        // early returns. Left open, it would answer every later request for its name, the vendor's
+        // own included, and hide the real library.
         let symbol = wanted.spec.version_symbol;
         let Some(function) = address(&handle, symbol) else {
             return Err((opened_as.to_owned(), format!("it has no function {symbol}")));

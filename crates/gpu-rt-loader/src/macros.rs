@@ -100,7 +100,7 @@ macro_rules! generated {
 /// Fails the build if the build script found no SDK, and shows what was tried.
 ///
 /// The assembler raises the error, so `cargo doc` and `cargo check`, which run none, need no SDK.
-/// That holds for dependent crates too, as it would not with `compile_error!`.
+/// With `compile_error!` they would fail, for dependent crates too.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! require_sdk {

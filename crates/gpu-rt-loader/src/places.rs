@@ -26,6 +26,7 @@ pub(crate) enum Place {
     System,
 }
 
+/// Returns every place to search, in order. `near` is the caller's extra folder.
 pub(crate) fn in_order(vendor: &Vendor, near: Option<&Path>) -> Vec<Place> {
     let mut places = Vec::new();
     places.extend(from_variable(OVERRIDE, Place::Named));
@@ -83,6 +84,7 @@ impl Platform<'_> {
         arch: ARCH,
     };
 
+    /// Returns the folders in which an installation at `root` may keep its shared libraries.
     pub fn library_folders(self, root: &Path) -> Vec<PathBuf> {
         if self.is_windows {
             let folders = [
@@ -125,6 +127,8 @@ pub(crate) fn entries(variable: &str) -> Vec<PathBuf> {
     list.map_or_else(Vec::new, |list| env::split_paths(&list).collect())
 }
 
+/// Makes a `place` of each absolute entry of a path-list variable, and a [`Place::Relative`] of
+/// each relative one.
 fn from_variable(
     variable: &'static str,
     place: fn(PathBuf) -> Place,
@@ -156,6 +160,7 @@ fn python_root() -> Option<PathBuf> {
     folder.parent().map(Path::to_owned)
 }
 
+/// Returns the vendor's pip wheels that are installed in the Python environment at `root`.
 fn wheels_in_environment(vendor: &Vendor, root: &Path) -> Vec<Place> {
     let pythons = expand(&under(
         root,
@@ -179,8 +184,8 @@ fn wheels(vendor: &Vendor, site_packages: &Path) -> Vec<Place> {
 /// Returns the vendor's wheels beside the one that holds `near`. CUDA 12 has a wheel per library.
 fn neighbouring_wheels(vendor: &Vendor, near: &Path) -> Vec<Place> {
     let site_packages = near.ancestors().find_map(|root| {
-        let own = vendor.wheels.iter().find(|wheel| root.ends_with(wheel))?;
-        root.ancestors().nth(own.split('/').count())
+        let wheel = vendor.wheels.iter().find(|wheel| root.ends_with(wheel))?;
+        root.ancestors().nth(wheel.split('/').count())
     });
     site_packages.map_or_else(Vec::new, |folder| wheels(vendor, folder))
 }

@@ -34,6 +34,7 @@ impl<'a> Search<'a> {
         }
     }
 
+    /// Tries every place in the crate's search order, and returns the first usable library.
     pub fn everywhere(mut self, near: Option<&Path>) -> Result<Library, LoadError> {
         let places = places::in_order(self.wanted.spec.vendor, near);
         let library = places.iter().find_map(|place| self.try_place(place));
@@ -73,6 +74,7 @@ impl<'a> Search<'a> {
         library.ok_or_else(|| self.into_error(String::new()))
     }
 
+    /// Tries one place. If it has no file of the library, usable or not, it is recorded as absent.
     fn try_place(&mut self, place: &Place) -> Option<Library> {
         let refused_before = self.refused.len();
         let (library, shown) = match place {
@@ -114,6 +116,7 @@ impl<'a> Search<'a> {
         library
     }
 
+    /// Tries a statically linked copy, and then any copy that the process has already loaded.
     fn try_process(&mut self) -> Option<Library> {
         let wanted = self.wanted;
         if let Some(linked) = wanted
@@ -131,6 +134,8 @@ impl<'a> Search<'a> {
         (names.iter()).find_map(|name| self.confirm(os::already_loaded(name)?, Path::new(name)))
     }
 
+    /// Lets the system's loader search for `name`, unless a relative entry of its search path could
+    /// make it load a file from under the current directory.
     fn try_system(&mut self, name: &str) -> Option<Library> {
         let entries = places::entries(os::SEARCH_VARIABLE);
         if entries
@@ -183,6 +188,8 @@ impl<'a> Search<'a> {
             .or_else(|| wanted.version_named_by(&real))
         {
             Some(named) if !wanted.accepts(named.major) => {
+                // A major that has other bindings is not a broken installation, so it is not
+                // reported.
                 if wanted.spec.known_majors.contains(&named.major) {
                     return None;
                 }
@@ -216,6 +223,8 @@ impl<'a> Search<'a> {
         }
     }
 
+    /// Records why a file is unusable. It returns `None`, as `note` does, so that callers can
+    /// return its result.
     fn refuse(&mut self, path: &Path, why: String) -> Option<Library> {
         let real = path
             .is_absolute()

@@ -42,7 +42,8 @@ use crate::{CommunicatorOptions, UniqueId, watchdog};
 ///
 /// An operation that exceeds the [timeout](CommunicatorOptions::timeout), or loses a peer, is
 /// aborted, and its stream continues. Reading its output on the host, or anything computed from
-/// that, is a [`FailedWork`](gpu_rt::ErrorKind::FailedWork) error. Every later call fails too.
+/// that output, is a [`FailedWork`](gpu_rt::ErrorKind::FailedWork) error. Every later call fails
+/// too.
 ///
 /// Dropping a communicator does not wait. Queued operations still run, under the same timeout.
 pub struct Communicator(pub(crate) Arc<Member>);
@@ -147,8 +148,8 @@ impl Communicator {
     /// communicator.
     ///
     /// Call this before the process ends, since exit gives a communicator only two seconds to
-    /// close. It can wait for other ranks to be closed or dropped, so a thread that has several
-    /// ranks should drop them instead.
+    /// close. This call can wait for other ranks to be closed or dropped. A thread that has several
+    /// ranks should therefore drop them instead, or its first `close` may time out.
     pub fn close(self) -> Result<()> {
         during("Communicator::close", || {
             let member = Arc::clone(&self.0);

@@ -101,7 +101,7 @@ impl<'a> Group<'a> {
 fn launch_concurrently(devices: &[Vec<&Batch<'_>>]) -> Result<()> {
     // Launch the remaining batches even after a failure, since their peers are waiting.
     let launch = |batches: &[&Batch<'_>]| first_failure(batches.iter().map(|batch| batch.launch()));
-    let Some((own, others)) = devices.split_first() else {
+    let Some((first, others)) = devices.split_first() else {
         return Ok(());
     };
     thread::scope(|scope| {
@@ -111,13 +111,13 @@ fn launch_concurrently(devices: &[Vec<&Batch<'_>>]) -> Result<()> {
             let thread = thread.spawn_scoped(scope, || launch(batches));
             threads.push(thread.map_err(|cause| io_error("start a thread", cause))?);
         }
-        let own = launch(own);
+        let first = launch(first);
         let others = (threads.into_iter()).map(|thread| {
             thread
                 .join()
                 .unwrap_or_else(|panic| panic::resume_unwind(panic))
         });
-        own.and(first_failure(others))
+        first.and(first_failure(others))
     })
 }
 

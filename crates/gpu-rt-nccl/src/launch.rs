@@ -53,10 +53,7 @@ impl<'a> Batch<'a> {
             }
         }
         let sizes = |action| {
-            let operations = self
-                .operations
-                .iter()
-                .filter(move |own| own.action == action);
+            let operations = self.operations.iter().filter(move |op| op.action == action);
             operations.map(|operation| operation.count)
         };
         let rank = self.member.rank;
@@ -72,7 +69,8 @@ impl<'a> Batch<'a> {
     /// not count against the timeout. Any access that `gpu-rt` refuses fails here, while the
     /// communicator is still usable.
     pub(crate) fn prepare(&self) -> Result<()> {
-        // Declare each access separately, so that no output inherits an input's taint yet.
+        // Declare each access separately, so that no output inherits an input's *taint* yet. A
+        // taint is `gpu-rt`'s mark on memory that depends on work which may have failed.
         for access in self
             .operations
             .iter()
@@ -89,7 +87,7 @@ impl<'a> Batch<'a> {
     /// Queues the operations. A failure leaves the ranks out of step, so it fails the communicator.
     pub(crate) fn launch(&self) -> Result<()> {
         let member = self.member;
-        let launched = member.progress.timed(&self.stream, |end| {
+        let launched = member.progress.counted(&self.stream, |end| {
             // Release memory here too. In a tight loop, the watchdog seldom runs between two
             // launches.
             member.release_ended()?;
@@ -97,8 +95,8 @@ impl<'a> Batch<'a> {
                 return Err(exit::exiting_error());
             }
             member.wake_watchdog();
-            let own = Arc::clone(member);
-            let outcome = Outcome::new(move || own.launch_result(end));
+            let shared = Arc::clone(member);
+            let outcome = Outcome::new(move || shared.launch_result(end));
             (member.peers).record_launch(member.rank, &self.operations, end, &outcome)?;
             let accesses = Vec::from_iter(self.operations.iter().flat_map(Operation::accesses));
             // SAFETY: the operations touch only the memory that `accesses` declares. `queue`
@@ -117,6 +115,9 @@ impl<'a> Batch<'a> {
         Ok(())
     }
 
+    /// Gives the operations to NCCL or RCCL, and returns once it has queued them or has been
+    /// aborted.
+    ///
     /// # Safety
     ///
     /// The caller must be inside a closure of `Stream::foreign_fallible` that declares the
@@ -125,8 +126,9 @@ impl<'a> Batch<'a> {
         let member = self.member;
         let library = member.library;
         let is_hip = member.device.backend() == BackendKind::Hip;
+        // Keep this stream alive for RCCL; see `Member::last_hip_streams`.
         let _previous = is_hip.then(|| {
-            let has_message = self.operations.iter().any(|own| own.action.is_message());
+            let has_message = self.operations.iter().any(|op| op.action.is_message());
             lock(&member.last_hip_streams)[usize::from(has_message)].replace(self.stream.clone())
         });
         member.launch_steps.fetch_add(1, SeqCst);

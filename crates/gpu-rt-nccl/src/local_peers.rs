@@ -63,7 +63,7 @@ impl LocalPeers {
         let mut all = lock(&ALL);
         // Forget communicators that have finished joining. With `NCCL_COMM_ID` set, the next
         // communicator has the same id.
-        all.retain(|(_, peers)| peers.upgrade().is_some_and(|own| own.is_joining()));
+        all.retain(|(_, peers)| peers.upgrade().is_some_and(|live| live.is_joining()));
         let mut known = all.iter().filter(|(known, _)| known == id);
         let known = known.find_map(|(_, peers)| peers.upgrade());
         let peers = known.unwrap_or_else(|| {
@@ -97,8 +97,9 @@ impl LocalPeers {
         !self.have_joined.load(SeqCst) && self.failure.get().is_none()
     }
 
-    /// Compares a launch with the peers' calls, and retains its memory until the counter reaches
-    /// `end`. Fails if a peer has failed, or has already made a call that does not match.
+    /// Compares a launch with the peers' calls, and retains its memory until the rank's progress
+    /// counter reaches `end`. Fails if a peer has failed, or has already made a call that does not
+    /// match.
     pub(crate) fn record_launch(
         &self,
         rank: usize,
@@ -122,7 +123,8 @@ impl LocalPeers {
         Ok(())
     }
 
-    /// Records which operations have succeeded on each rank. After a failure that cannot be told.
+    /// Records which operations have succeeded on each rank. Call it before recording a failure,
+    /// after which an operation that succeeded cannot be told from one that was aborted.
     pub(crate) fn note_progress(&self) {
         (self.members().iter()).for_each(|member| drop(member.release_ended()));
     }
@@ -191,8 +193,9 @@ impl Channel {
 }
 
 impl Call {
-    /// Makes this call inherit the taints of `other`'s inputs, if its result is computed from them.
-    /// The two calls must match.
+    /// Makes this call's result count as failed if it is computed from `other`'s inputs and those
+    /// came from failed work. `gpu-rt` tracks that with marks on memory called *taints*. The two
+    /// calls must match.
     fn inherit_input_taints(&self, other: &Self) {
         let is_computed_from_them = match self.action {
             Action::Reduce(_, root) => self.rank == root,

@@ -1,4 +1,5 @@
-//! One rank's state, which its [`Communicator`](crate::Communicator) shares with its watchdog.
+//! One rank's state, which its [`Communicator`](crate::Communicator) shares with its watchdog, the
+//! thread that enforces the timeout.
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, OnceLock};
@@ -33,9 +34,9 @@ pub(crate) struct Member {
     pub(crate) handle: Mutex<Option<Handle>>,
     pub(crate) progress: Progress,
     pub(crate) peers: Arc<LocalPeers>,
-    /// The streams of the last launch without and with a send or receive, kept alive as a
-    /// workaround. RCCL waits for an event of its last launch, and a HIP event reads its stream.
-    /// There are two because a lone rank's collectives may launch nothing.
+    /// The streams of the last launch without and with a send or receive, at index 0 and 1, kept
+    /// alive as a workaround. RCCL waits for an event of its last launch, and a HIP event reads its
+    /// stream. There are two because a lone rank's collectives may launch nothing.
     pub(crate) last_hip_streams: Mutex<[Option<Stream>; 2]>,
     pub(crate) watchdog: OnceLock<Thread>,
     pub(crate) has_joined: AtomicBool,

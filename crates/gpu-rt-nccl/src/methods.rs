@@ -7,6 +7,9 @@ use crate::error::{Result, during};
 use crate::operation::Operation;
 use crate::{Communicator, Group, Reducible, Reduction};
 
+/// Defines each operation twice: a `Group` method that adds it, and a `Communicator` method that
+/// submits it as a group of one. Both use the `Operation` constructor of the same name. Parameters
+/// before the `;` are memory, and those after it are plain values.
 macro_rules! operations {
     ($(
         $(#[$doc:meta])*

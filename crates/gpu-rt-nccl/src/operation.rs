@@ -58,6 +58,7 @@ fn check_same(input: usize, output: usize) -> Result<()> {
     )))
 }
 
+/// Checks that a buffer of `len` elements holds exactly `share` elements for each rank.
 fn check_shares(member: &Member, (what, len): (&str, usize), share: usize) -> Result<()> {
     let size = member.size;
     if share.checked_mul(size) == Some(len) {
@@ -114,7 +115,8 @@ impl Operation {
     }
 
     /// Returns the accesses with no overwrite declared. This suits work that may still be refused,
-    /// which must not clear its output's taint.
+    /// because declaring an overwrite would clear any error that failed work has left on the
+    /// output.
     pub(crate) fn tentative_accesses(&self) -> impl Iterator<Item = Access<'_>> {
         let written = self.written.iter().map(KeptMemory::as_written);
         self.read.iter().map(KeptMemory::as_read).chain(written)

@@ -1,7 +1,7 @@
 //! Tracking the device's progress through a communicator's operations.
 //!
 //! The device increments a counter in pinned memory before and after each launch. Reading the
-//! counter needs no driver call. Such a call could be blocked by a thread that is waiting for the
+//! counter needs no driver call. A driver call could be blocked by a thread that is waiting for a
 //! stuck kernel. Since each launch writes the counter, `gpu-rt` also orders launches across
 //! streams.
 
@@ -16,6 +16,7 @@ use crate::sync::lock;
 pub(crate) struct Progress {
     /// Locked for the whole of a launch, which serialises launches.
     counter: Mutex<PinnedBuffer<u32>>,
+    /// The counter's memory again, which `wait` can use without the lock.
     kept: KeptMemory,
     /// The counter's host address.
     host_address: usize,
@@ -59,7 +60,7 @@ impl Progress {
 
     /// Runs `launch`, which queues work on `stream`, between two increments of the counter.
     /// `launch` is given the count that marks its end.
-    pub(crate) fn timed(
+    pub(crate) fn counted(
         &self,
         stream: &Stream,
         launch: impl FnOnce(Count) -> Result<()>,
@@ -88,6 +89,7 @@ impl Progress {
         Count(self.succeeded.load(Ordering::SeqCst)).is_at_least(end)
     }
 
+    /// Returns what the device is doing when the counter reads `count`. It is odd during a launch.
     pub(crate) fn stage_at(&self, count: Count) -> Stage {
         match count.0 {
             count if count == self.final_count.load(Ordering::SeqCst) => Stage::Idle,

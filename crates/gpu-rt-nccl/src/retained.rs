@@ -16,7 +16,7 @@ use crate::sync::lock;
 #[derive(Default)]
 pub(crate) struct RetainedMemory(Mutex<BTreeMap<usize, VecDeque<Launch>>>);
 
-/// The count at which a launch ends, and the memory that it uses.
+/// The value of the progress counter at which a launch ends, and the memory that it uses.
 type Launch = (Count, Vec<KeptMemory>);
 
 impl RetainedMemory {

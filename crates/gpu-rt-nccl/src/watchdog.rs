@@ -1,4 +1,4 @@
-//! The watchdog: a thread for each rank that joins the communicator, enforces the timeout, and
+//! The watchdog: a thread for each rank. It joins the communicator, enforces the timeout, and
 //! releases the vendor's handle.
 //!
 //! One thread cannot serve two communicators. An abort can wait for all of the device's kernels,
@@ -23,14 +23,16 @@ const DEVICE_CHECK_DELAY: Duration = Duration::from_secs(1);
 
 pub(crate) fn start(member: &Arc<Member>, id: &UniqueId) -> Result<()> {
     exit::register(member);
-    let (own, id) = (Arc::clone(member), id.clone());
+    let (shared, id) = (Arc::clone(member), id.clone());
     let thread = thread::Builder::new().name("gpu-rt-nccl".into());
-    let thread = thread.spawn(move || run(&own, &id));
+    let thread = thread.spawn(move || run(&shared, &id));
     let thread = thread.map_err(|cause| io_error("start a thread", cause))?;
     member.watchdog.get_or_init(|| thread.thread().clone());
     Ok(())
 }
 
+/// The watchdog's body: joins, watches and closes the communicator, and aborts it if any step
+/// fails.
 fn run(member: &Arc<Member>, id: &UniqueId) {
     member.watchdog.get_or_init(thread::current);
     member.peers.add_member(member);
@@ -48,6 +50,7 @@ fn run(member: &Arc<Member>, id: &UniqueId) {
     member.has_ended.store(true, SeqCst);
 }
 
+/// Creates the vendor's communicator, and waits until every rank has joined.
 fn join(member: &Member, id: &UniqueId) -> Result<()> {
     // Make the device current for the life of the thread. `while_current` is refused at exit, when
     // the watchdog still has to close the communicator.

@@ -23,7 +23,7 @@ const SPEC: Spec = Spec {
 gpu_rt_loader::table! {
     /// The functions of a loaded hipRTC of ROCm 7 or 6.
     ///
-    /// Its `version` is the one in the file's name, with minor 0 if that gives none, because
+    /// Its `version` is the one in the file's name, with minor 0 if the name has none, because
     /// `hiprtcVersion` is unrelated to the release: ROCm 6.3 answers 9.0.
     pub struct Hiprtc in "hiprtc" = unsafe SPEC;
 }

@@ -6,6 +6,7 @@ use gpu_rt_loader::{FileName, LoadError, Spec, Table, Vendor, Version, VersionQu
 
 use crate::{v6, v7};
 
+/// Tells the loader how to find a HIP runtime of one of these major versions.
 pub(crate) const fn spec(majors: &'static [u32]) -> Spec {
     Spec {
         title: "the HIP runtime",

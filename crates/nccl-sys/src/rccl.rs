@@ -22,7 +22,7 @@ gpu_rt_loader::table! {
     /// The functions of a loaded RCCL.
     ///
     /// Its `version` is the one in the file's name, 1.0 in every ROCm. `ncclGetVersion` gives the
-    /// release of NCCL that it follows.
+    /// release of NCCL that this RCCL is based on.
     pub struct Rccl in "rccl" = unsafe SPEC;
 }
 

@@ -22,7 +22,7 @@ use tensor::Registry;
 /// An accelerator in hybrid mode, tied to a GPU, with no module yet.
 ///
 /// A device can load only one module, so [`load`](Self::load) consumes it. For another network,
-/// create another device. Each accelerator has room for 16.
+/// create another device. Each accelerator has room for 16 devices.
 ///
 /// ```compile_fail,E0382
 /// # fn twice(device: cudla::Device, loadable: &[u8]) {

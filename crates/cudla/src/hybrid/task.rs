@@ -55,6 +55,7 @@ impl Module {
         self.network.check_tensors(role, wanted, given)
     }
 
+    /// Checks the tensors' sizes and kinds, and that no written tensor shares memory with another.
     fn build_task(
         &self,
         inputs: &[&Tensor],

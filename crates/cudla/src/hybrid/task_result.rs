@@ -1,6 +1,7 @@
 //! Finding out whether one submission of a task succeeded.
 //!
-//! cuDLA reports only on a device's latest task, so it is queried before the stream runs the next.
+//! cuDLA reports only on a device's latest task, so each task's result is fetched before the stream
+//! runs the next task.
 
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::Duration;
@@ -60,7 +61,8 @@ impl TaskResult {
         receiver.recv_timeout(timeout).ok()
     }
 
-    /// Returns the `Outcome` through which `gpu-rt` asks for the result.
+    /// Returns the `Outcome` through which `gpu-rt` asks for the result before the host reads the
+    /// task's outputs.
     pub(super) fn outcome(self: &Arc<Self>) -> Outcome {
         let this = Arc::clone(self);
         let no_answer = || {

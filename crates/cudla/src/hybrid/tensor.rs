@@ -80,8 +80,8 @@ impl Module {
     ///
     /// The memory must belong to this module's GPU, and be [aligned](crate::ALIGNMENT). It may be
     /// registered again, with this module or others. It must not partly overlap another tensor of
-    /// this module. If it does, this call waits for dropped tensors to be released and tries once
-    /// more.
+    /// this module. On such an overlap, this call waits for dropped tensors to be released, and
+    /// fails if the overlap remains.
     pub fn register(&self, memory: impl MemoryMut) -> Result<Tensor> {
         during("Module::register", || {
             self.register_as(KeptMemory::new(memory)?, Flags::CUDLA_READ_WRITE_PERM)
@@ -96,6 +96,7 @@ impl Module {
         })
     }
 
+    /// Checks and registers memory. `flags` says whether it is for statistics.
     fn register_as(&self, memory: KeptMemory, flags: Flags) -> Result<Tensor> {
         let (gpu, address, bytes) = (self.gpu(), memory.address() as usize, memory.bytes());
         self.check_gpu("buffer", memory.device())?;

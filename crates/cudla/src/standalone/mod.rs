@@ -142,6 +142,8 @@ impl Module {
             }
             for (_, _, given, is_written) in groups {
                 for tensor in given {
+                    // A failed earlier task matters only for an input, since an output is
+                    // overwritten.
                     let result = tensor.0.wait_for_conflicts(is_written)?;
                     result.filter(|_| !is_written).transpose()?;
                     tensor.0.flush()?;

@@ -20,6 +20,8 @@ pub(super) struct Semaphore {
 }
 
 impl Semaphore {
+    /// Imports `owner`'s NvSciSync object into the module's device.
+    ///
     /// # Safety
     ///
     /// `owner` must meet the conditions that [`Device::load`](super::Device::load) sets for `sync`.

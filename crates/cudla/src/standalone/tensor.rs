@@ -46,7 +46,8 @@ impl Import {
                 written = Some(result.clone());
             }
         }
-        // Keep the last writer for its result, since the task that replaces it may yet be refused.
+        // Keep the last writer for its result, since the submission that would overwrite the memory
+        // may still fail.
         let last_writer = runs.iter().rfind(|(_, writes)| *writes);
         lock(&self.runs).retain(|(run, _)| {
             !run.is_known_to_have_ended()
@@ -87,8 +88,8 @@ impl Drop for Import {
     }
 }
 
-/// Host memory that is imported into a [`Module`]. The host can access it only while no task
-/// conflicts.
+/// Host memory that is imported into a [`Module`]. The host's reads wait for tasks that write it,
+/// and the host's writes wait for all tasks that use it.
 pub struct Tensor(pub(super) DropLater<Import>);
 
 impl Module {

@@ -25,6 +25,8 @@ fn dotted((major, minor): (u32, u32)) -> String {
     format!("{major}.{minor}")
 }
 
+/// Describes one backend. It is absent if the machine has none of its devices, and unusable after
+/// any other failure or if no device opens.
 fn backend(kind: BackendKind) -> Backend {
     let mut found = Backend {
         name: kind.name(),
@@ -48,6 +50,8 @@ fn backend(kind: BackendKind) -> Backend {
     found
 }
 
+/// Fills in the backend's library, driver and devices. After an error, `found` keeps what was
+/// learnt before it.
 fn add_devices(kind: BackendKind, found: &mut Backend) -> gpu_rt::Result<()> {
     let backend = backend::get(kind)?;
     found.library_path = backend
@@ -74,21 +78,21 @@ fn add_devices(kind: BackendKind, found: &mut Backend) -> gpu_rt::Result<()> {
 }
 
 fn properties(device: &gpu_rt::Device) -> Properties {
-    let own = device.properties();
+    let info = device.properties();
     let lacking = Feature::ALL.iter().filter(|&&f| !device.supports(f));
     Properties {
-        name: own.name.clone(),
-        architecture: own.architecture.clone(),
+        name: info.name.clone(),
+        architecture: info.architecture.clone(),
         target: match device.backend() {
             BackendKind::Cpu => "cpu".into(),
-            _ => own.architecture.clone(),
+            _ => info.architecture.clone(),
         },
-        total_memory: own.total_memory,
-        multiprocessor_count: own.multiprocessor_count,
-        warp_size: own.warp_size,
-        hardware_warp_size: own.hardware_warp_size,
-        max_threads_per_block: own.max_threads_per_block,
-        max_shared_memory_per_block: own.max_shared_memory_per_block,
+        total_memory: info.total_memory,
+        multiprocessor_count: info.multiprocessor_count,
+        warp_size: info.warp_size,
+        hardware_warp_size: info.hardware_warp_size,
+        max_threads_per_block: info.max_threads_per_block,
+        max_shared_memory_per_block: info.max_shared_memory_per_block,
         pci_bus_id: device.pci_bus_id().ok(),
         lacks: lacking.map(|feature| format!("{feature:?}")).collect(),
     }
@@ -146,6 +150,7 @@ fn cache() -> Cache {
     }
 }
 
+/// Returns the `GPU_RT_` environment variables that are set and not empty.
 fn settings() -> BTreeMap<String, String> {
     env::vars_os()
         .map(|(name, value)| (name.display().to_string(), value.display().to_string()))

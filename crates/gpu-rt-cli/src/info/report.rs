@@ -64,6 +64,7 @@ pub struct Properties {
     pub max_threads_per_block: u32,
     pub max_shared_memory_per_block: usize,
     pub pci_bus_id: Option<String>,
+    /// The names of the features that the device does not support.
     pub lacks: Vec<String>,
 }
 
@@ -78,6 +79,7 @@ pub struct DefaultDevice {
 #[derive(Clone, Copy, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Reason {
+    /// `GPU_RT_DEVICE` names it.
     Setting,
     FirstGpu,
     NoGpu,

@@ -23,6 +23,8 @@ pub fn lines(report: &Report) -> Vec<String> {
     lines
 }
 
+/// Formats a label and its text as two columns. Further lines of the text stay in the second
+/// column.
 fn row(label: &str, text: &str) -> String {
     format!("{label:11} {}", text.replace('\n', &format!("\n{:12}", "")))
 }
@@ -58,25 +60,25 @@ fn compiler(found: &Compiler) -> String {
 
 fn device(found: &Device) -> String {
     let label = format!("  {}", found.address);
-    let Some(own) = &found.properties else {
+    let Some(info) = &found.properties else {
         let error = found.error.as_deref().unwrap_or_default();
         return row(&label, &format!("UNUSABLE: {error}"));
     };
-    let mut text = format!("{}, target {}", own.name, own.target);
-    text.extend(own.pci_bus_id.iter().map(|id| format!(", at {id}")));
-    let mut warps = format!("warps of {}", own.warp_size);
-    if own.hardware_warp_size != own.warp_size {
-        warps += &format!(" in wavefronts of {}", own.hardware_warp_size);
+    let mut text = format!("{}, target {}", info.name, info.target);
+    text.extend(info.pci_bus_id.iter().map(|id| format!(", at {id}")));
+    let mut warps = format!("warps of {}", info.warp_size);
+    if info.hardware_warp_size != info.warp_size {
+        warps += &format!(" in wavefronts of {}", info.hardware_warp_size);
     }
     text += &format!(
         "\n{}, {} multiprocessors, {warps}, blocks of up to {} threads and {} of shared memory",
-        size(own.total_memory as u64),
-        own.multiprocessor_count,
-        own.max_threads_per_block,
-        size(own.max_shared_memory_per_block as u64),
+        size(info.total_memory as u64),
+        info.multiprocessor_count,
+        info.max_threads_per_block,
+        size(info.max_shared_memory_per_block as u64),
     );
-    if !own.lacks.is_empty() {
-        text += &format!("\nlacks {}", own.lacks.join(", "));
+    if !info.lacks.is_empty() {
+        text += &format!("\nlacks {}", info.lacks.join(", "));
     }
     row(&label, &text)
 }

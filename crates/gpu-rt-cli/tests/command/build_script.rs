@@ -16,8 +16,8 @@ mod recipe {
     }
 }
 
-/// A build script that runs the recipe inside this test program, which avoids building gpu-rt
-/// again.
+/// A build script that runs the manual's script, `recipe.rs`, inside this test program, which
+/// avoids building gpu-rt again.
 const DELEGATING_SCRIPT: &str = r#"fn main() {
     let arguments = ["--nocapture", "build_script::cargo_compiles_again"];
     assert!(std::process::Command::new(env!("TESTS")).args(arguments).status().unwrap().success());
@@ -32,6 +32,7 @@ const PROGRAM: &str = r#"fn main() -> gpu_rt::Result<()> {
     Ok(println!("{:?}", stream.download(&out)?))
 }"#;
 
+/// Creates a crate with this build script and `main.rs`, and a kernel that includes two headers.
 fn with_crate(dependencies: &str, script: &str, program: &str) -> Machine {
     let machine = Machine::new();
     let package = "package = { name = \"user\", edition = \"2024\" }";
@@ -64,6 +65,7 @@ fn cargo(machine: &Machine, arguments: &str) -> Ended {
 
 #[test]
 fn cargo_compiles_again_when_an_included_file_changes_and_only_then() {
+    // Cargo sets this variable for build scripts, so `DELEGATING_SCRIPT` started this process.
     if env::var_os("CARGO_CFG_TARGET_ARCH").is_some() {
         return recipe::run();
     }

@@ -8,6 +8,7 @@ use gpu_rt::{Device, Launch, Module};
 
 pub struct Machine(tempfile::TempDir);
 
+/// The exit status and the output of a finished command.
 pub struct Ended {
     pub status: Option<i32>,
     pub stdout: String,
@@ -76,6 +77,7 @@ impl Machine {
     }
 }
 
+/// Runs a command to its end.
 pub fn finish(command: &mut Command) -> Ended {
     let ended = command.output().unwrap();
     Ended {
@@ -93,6 +95,7 @@ pub fn assert_has(text: &str, parts: &[&str]) {
 }
 
 impl Ended {
+    /// Asserts that the command succeeded, and that its standard output has each of `parts`.
     #[track_caller]
     pub fn prints(&self, parts: &[&str]) -> &Self {
         assert_eq!(self.status, Some(0), "{}", self.stderr);
@@ -100,6 +103,7 @@ impl Ended {
         self
     }
 
+    /// Asserts the exit status, and that the standard error has each of `parts`.
     #[track_caller]
     pub fn fails(&self, status: i32, parts: &[&str]) -> &Self {
         assert_eq!(self.status, Some(status), "{}", self.stderr);

@@ -22,6 +22,8 @@ fn compile(machine: &Machine, targets: &str) -> Ended {
     )
 }
 
+/// Checks that `compiler` refuses each `unknown` target and compiles for all of `targets`, and that
+/// a CPU device refuses the resulting file.
 fn check(targets: &[&str], compiler: &str, unknown: &[&str]) {
     let machine = Machine::new();
     for target in unknown {

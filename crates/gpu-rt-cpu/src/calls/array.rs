@@ -16,6 +16,7 @@ fn pointer_to(array: RawArray) -> *mut Array {
     }
 }
 
+/// Leaks a texture or a surface, whose address is then its handle.
 fn handle_of(object: Object) -> ObjectHandle {
     ObjectHandle::from_ptr(Box::into_raw(Box::new(object)))
 }

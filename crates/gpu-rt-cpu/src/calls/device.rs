@@ -86,7 +86,8 @@ impl DeviceCalls for Cpu {
     }
 
     fn compile_target(&self, ordinal: usize, _architecture: &str) -> CompileTarget {
-        // This cannot fail. For an unknown ordinal, the calls that would run the code do.
+        // This method cannot return an error, so an unknown ordinal gets the current device's
+        // target. The calls that would run the code refuse that ordinal.
         CompileTarget::Cpu(device_at(ordinal).unwrap_or(current()).settings.target())
     }
 

@@ -9,7 +9,7 @@ use crate::launch::multiprocessor;
 use crate::module::{Kernel, Module};
 use crate::stream::work::Work;
 
-/// Returns a launch as work, with the bytes of each argument. It loads the module on its first
+/// Returns a launch as work, with the bytes of each argument. The module is loaded at its first
 /// launch.
 ///
 /// # Safety

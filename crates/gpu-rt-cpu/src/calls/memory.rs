@@ -50,7 +50,8 @@ impl MemoryCalls for Cpu {
     }
 
     unsafe fn unregister_memory(&self, address: usize) -> Result<()> {
-        // SAFETY: registered memory is external, so only its entry goes, and no work uses it.
+        // SAFETY: no work uses the memory. It is `Source::External`, so this only removes its
+        // entry.
         unsafe { allocations::free(address) }
     }
 
@@ -116,7 +117,8 @@ impl MemoryCalls for Cpu {
         _address: usize,
         _bytes: usize,
     ) -> Result<()> {
-        // SAFETY: mapped memory is external, so only its entry goes, and nothing uses it.
+        // SAFETY: nothing uses the memory. It is `Source::External`, so this only removes its
+        // entry.
         unsafe { allocations::free(memory.0) }
     }
 }

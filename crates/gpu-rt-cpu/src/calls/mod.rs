@@ -33,7 +33,10 @@ thread_local! {
 }
 
 struct Cpu {
+    /// The number of devices that `count_devices` reports. Devices that are added later are not
+    /// listed.
     listed_devices: usize,
+    /// Whether the backend claims every vendor bug, so that tests can run the workarounds.
     has_quirks: bool,
 }
 

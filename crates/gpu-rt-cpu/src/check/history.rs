@@ -38,15 +38,15 @@ pub(super) enum AccessKind {
 pub(super) struct Record {
     pub(super) time: u64,
     pub(super) block: u32,
-    /// An index into the launch's traces.
+    /// Where in the kernel the access was made, as an index into the launch's stack traces.
     pub(super) site: u16,
     /// The thread's rank and the kind of access, packed because each word of memory has several
     /// records.
     thread_and_kind: u16,
 }
 
-/// The latest accesses to one piece of memory. The two in each pair are by different threads, so at
-/// least one is not by the thread being checked.
+/// The latest accesses to one piece of memory. The two records in `reads`, and the two in
+/// `atomics`, are by different threads, so at least one is not by the thread being checked.
 #[derive(Clone, Copy, Default)]
 pub(super) struct History {
     pub(super) write: Record,
@@ -124,6 +124,8 @@ impl Histories {
             let (base, mut shard) = (page * PAGE_BYTES, lock(&self.shards[page % SHARDS]));
             let start = range.start.saturating_sub(base);
             let end = PAGE_BYTES.min(range.end - base);
+            // The number of pieces that the page needs for both ends of the access to lie between
+            // pieces.
             let wanted = PAGE_BYTES >> (start | end).trailing_zeros();
             let is_full = self.bytes.load(Ordering::Relaxed) > MAX_BYTES;
             if is_full && shard.get(&page).is_none_or(|pieces| pieces.len() < wanted) {

@@ -1,4 +1,7 @@
 //! Finds a checked module's variables from its symbol table.
+//!
+//! A block's *storage* is its copy of the module's thread-local variables, which include the
+//! `__shared__` ones.
 
 use std::ops::Range;
 

@@ -1,4 +1,4 @@
-//! Finds the variable or buffer that an access falls in, or else describes what it missed.
+//! Finds the variable or buffer that an access falls in, or else describes the invalid access.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -19,10 +19,12 @@ const NEAR_BYTES: usize = 1 << 20;
 /// launches.
 static HEAP: Mutex<BTreeMap<usize, Arc<Unwritten>>> = Mutex::new(BTreeMap::new());
 
+/// Records a kernel's `malloc` or `new`.
 pub(super) fn note_allocation(block: Unwritten) {
     lock(&HEAP).insert(block.range.start, Arc::new(block));
 }
 
+/// Records a kernel's `free` or `delete`. The error describes a free of an unknown address.
 pub(super) fn note_free(address: usize) -> Result<(), String> {
     let is_known = address == 0 || lock(&HEAP).remove(&address).is_some();
     is_known
@@ -69,6 +71,7 @@ impl fmt::Display for Location<'_> {
 /// All the memory that one launch may access.
 pub(super) struct MemoryMap<'a> {
     pub(super) layout: &'a Layout,
+    /// The buffers that the launch was given, as arguments or by declaration.
     reach: &'a [Reach],
     dynamic_shared: Option<Variable>,
     /// The parts of the launch's buffers that may have unwritten bytes, in address order.
@@ -133,6 +136,8 @@ impl<'a> MemoryMap<'a> {
             return place(Memory::Shared(array), offset - array.range.start);
         }
         let given = || (self.reach.iter()).filter(|reach| holds(&range_of(reach), address));
+        // Ranges may overlap. A writable one allows any access, and a read-only one allows only
+        // reads.
         let written = given().find(|reach| reach.is_written);
         if let Some(reach) = written.or_else(|| given().find(|_| !is_write)) {
             return place(Memory::Buffer(reach), address - reach.address);
@@ -209,6 +214,8 @@ impl<'a> MemoryMap<'a> {
     }
 }
 
+/// Returns a buffer's addresses, including any that a growable buffer has gained since the launch
+/// was queued.
 fn range_of(reach: &Reach) -> Range<usize> {
     let grown_end = (reach.grown_end.as_ref()).map_or(0, |end| end.load(Ordering::Relaxed));
     reach.address..grown_end.max(reach.address + reach.bytes)

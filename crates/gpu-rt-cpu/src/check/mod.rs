@@ -143,6 +143,8 @@ impl<'a> Checker<'a> {
         self.races.check_last_write()
     }
 
+    /// Checks one event of the running thread, and updates the checker's records. `trace` returns
+    /// the thread's stack trace.
     fn check(
         &mut self,
         block: &Block,
@@ -209,6 +211,8 @@ impl<'a> Checker<'a> {
         Ok(())
     }
 
+    /// Checks a memory access: first its bounds, then for a read of uninitialised memory, then for
+    /// races.
     fn check_access(
         &mut self,
         block: &Block,
@@ -300,8 +304,8 @@ impl<'a> Checker<'a> {
 
     /// Checks a warp operation's mask, and records that it orders the lanes in `group`.
     ///
-    /// `group` and `absent` are masks of waiting lanes, in the wavefront whose first thread has the
-    /// rank `first`.
+    /// `group` holds the lanes that complete the operation. `absent` holds those that `mask` names
+    /// but that wait elsewhere. Lane 0 is the thread of rank `first`.
     pub(crate) fn pass_warp(
         &mut self,
         first: u32,

@@ -36,8 +36,8 @@ pub(super) struct Order<'a> {
     lanes: Vec<u64>,
     /// For each thread, the time up to which a fence has published its accesses.
     published: Vec<u64>,
-    /// For each thread, the time of its latest poll, or that of a lane which it has synchronised
-    /// with.
+    /// For each thread, the time of the latest poll by that thread, or by a lane that it has
+    /// synchronised with.
     polled: Vec<u64>,
     /// The time of the first poll by any thread of the block.
     first_poll: u64,
@@ -65,6 +65,7 @@ impl<'a> Order<'a> {
         self.pass_barrier();
     }
 
+    /// Ticks the clock, and returns the new time.
     pub(super) fn advance(&mut self) -> u64 {
         self.now += 1;
         self.now
@@ -74,6 +75,7 @@ impl<'a> Order<'a> {
         self.barrier = self.now;
     }
 
+    /// Records a grid sync, which orders all earlier accesses of every block before all later ones.
     pub(super) fn pass_grid(&mut self) {
         self.now = (self.now / GRID_SYNC_PERIOD + 1) * GRID_SYNC_PERIOD;
         // What other blocks publish after the grid sync needs a new poll.

@@ -30,8 +30,9 @@ pub(super) struct GridHistory {
     traces: Mutex<Vec<Trace>>,
 }
 
-/// A plain write that has been announced. It is added to the history only once it has been made, so
-/// that another core which finds it there also sees its value.
+/// A plain write that the module has reported, and may not have made yet. It is added to the
+/// history only once it has been made, so that another core which finds the record also sees the
+/// written value.
 struct LastWrite<'a> {
     access: Access<'a>,
     record: Record,
@@ -103,6 +104,7 @@ impl<'a> Races<'a> {
         }
     }
 
+    /// Returns whether nothing orders `earlier` before `access`.
     fn is_concurrent(&self, earlier: &Record, access: &Access<'_>) -> bool {
         let thread = access.thread as usize;
         if earlier.time == 0 {
@@ -111,14 +113,16 @@ impl<'a> Races<'a> {
         if access.place.is_shared() {
             return self.order.is_concurrent_in_block(earlier, thread, true);
         }
-        // Kernels need no fence after a read or an atomic, since it has completed by the time that
-        // they signal.
+        // Kernels need no fence after a read or an atomic, since that access has completed by the
+        // time that the thread signals another.
         use AccessKind::{Handover, Repeat, Write};
         let needs_fence = matches!(earlier.kind(), Write | Handover | Repeat);
         self.order
             .is_concurrent_in_grid(earlier, thread, needs_fence)
     }
 
+    /// Classifies an access. A plain write counts as part of a handover (see `order.rs`) if its
+    /// thread has fenced, or for global memory has polled.
     fn kind_of(&self, access: &Access<'_>) -> AccessKind {
         let (order, thread) = (&self.order, access.thread as usize);
         match access.event {
@@ -134,8 +138,8 @@ impl<'a> Races<'a> {
         }
     }
 
-    /// Adds an access to a pair. The second slot prefers a thread of another warp, since no warp
-    /// operation can order that thread's access.
+    /// Adds an access to a history's pair of reads or of atomics. The second slot prefers a thread
+    /// of another warp, since no warp operation can order that thread's access.
     fn remember(&self, [latest, second]: &mut [Record; 2], record: Record) {
         let is_near = |other: &Record| self.order.are_in_one_warp(other, &record);
         let is_same = (latest.block, latest.thread()) == (record.block, record.thread());
@@ -228,13 +232,16 @@ impl<'a> Races<'a> {
                 _ => self.remember(&mut history.atomics, record),
             }
         });
-        // Kernels also wait for a flag with `__ldcv` and its like, which are plain reads here.
+        // Kernels also wait for a flag with cache-hint loads such as `__ldcv`, which are plain
+        // reads here.
         if is_flag && access.event == Event::Read && !is_shared {
             self.order.note_poll(access.thread as usize);
         }
         conflict.map_or(Ok(()), |earlier| Err(self.race(access, &record, &earlier)))
     }
 
+    /// Builds the fault that reports a race between `access`, whose record is `record`, and
+    /// `earlier`.
     #[cold]
     fn race(&self, access: &Access<'_>, record: &Record, earlier: &Record) -> Fault {
         let (verb, place) = (verb_of(access.event), &access.place);

@@ -6,6 +6,8 @@
 //! The block runs in *passes*. In a pass, each warp in turn runs until all its lanes are at a
 //! barrier, have paused or have returned. After a pass in which a thread paused, the block yields
 //! its core to other blocks.
+//!
+//! The [crate's documentation](crate#terms) defines *rank*, *storage*, *pause* and *lockstep*.
 
 use std::cell::UnsafeCell;
 use std::ops::Range;
@@ -41,7 +43,8 @@ pub(crate) struct LaunchInfo<'a> {
 
 /// Why a block has stopped running.
 pub(crate) enum Stop {
-    /// The block has ended. The number counts the blocks that the module ran as one loop.
+    /// The block has ended. The number is how many blocks ended: more than 1 if the module ran a
+    /// row of blocks as one loop.
     Ended(u32),
     /// The block can be resumed. It is idle if its threads did nothing but poll.
     Paused { is_idle: bool },
@@ -65,7 +68,7 @@ pub(crate) struct Workspace {
 }
 
 // SAFETY: only the raw pointers in `Block` are not `Send`. Each `BlockRunner` sets them afresh, and
-// nothing follows them between runners.
+// nothing dereferences them between runners.
 unsafe impl Send for Workspace {}
 
 impl Workspace {
@@ -128,6 +131,7 @@ struct Progress {
     was_busy: bool,
 }
 
+/// What the scheduler does next: start new threads, resume a waiting one, or stop the block.
 enum Next {
     Start,
     Resume,
@@ -293,6 +297,7 @@ impl<'a> BlockRunner<'a> {
         Err(fault)
     }
 
+    /// Restores the frames of the lowest ready lane, and returns its stack pointer.
     #[inline(always)]
     fn resume_next(&mut self) -> StackPointer {
         let Progress { first, ready, .. } = self.progress;
@@ -386,6 +391,8 @@ impl<'a> BlockRunner<'a> {
         if self.space.warps.iter().all(|warp| warp.at_barrier == 0) {
             return Ok(Some(Stop::Ended(1)));
         }
+        // Every remaining thread is at the barrier. Check that only once, though a grid sync comes
+        // here at each poll.
         if progress.grid_round.is_none() {
             let size = self.launch.wavefront_size as usize;
             self.check(|checker, space| {
@@ -418,6 +425,8 @@ impl<'a> BlockRunner<'a> {
         Ok((progress.barriers_passed == 0).then_some(Stop::Paused { is_idle: false }))
     }
 
+    /// Chooses the next thread: a ready lane of the current warp, else a lane of it that has not
+    /// started, else whatever `switch_warps` finds.
     #[inline(always)]
     fn next_thread(&mut self) -> StackPointer {
         if self.progress.ready != 0 {
@@ -429,6 +438,8 @@ impl<'a> BlockRunner<'a> {
         }
     }
 
+    /// Returns the stack pointer for whatever `advance` decides. It is out of line to keep `switch`
+    /// small.
     #[inline(never)]
     extern "C" fn switch_warps(&mut self) -> StackPointer {
         match self.advance() {
@@ -439,6 +450,7 @@ impl<'a> BlockRunner<'a> {
         }
     }
 
+    /// Prepares a call of the kernel's entry, which runs the threads that have not started.
     #[inline(always)]
     fn start_threads(&mut self) -> StackPointer {
         let (block, packed) = (self.space.block.get(), self.launch.arguments.as_ptr());
@@ -488,6 +500,7 @@ impl<'a> BlockRunner<'a> {
         }
     }
 
+    /// Stores the outcome, and returns the stack pointer that makes `run` return it.
     #[cold]
     fn leave(&mut self, outcome: Result<Stop, Fault>) -> StackPointer {
         self.outcome = outcome;

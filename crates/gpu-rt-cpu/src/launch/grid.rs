@@ -77,6 +77,8 @@ impl Grid {
     }
 }
 
+/// Calls `run` with each index below `count`, each on a new system thread, and waits for all. If a
+/// thread cannot start, the device is lost.
 fn on_new_threads(device: &CpuDevice, count: u64, run: &(dyn Fn(u64) + Sync)) {
     std::thread::scope(|scope| {
         for index in 0..count {

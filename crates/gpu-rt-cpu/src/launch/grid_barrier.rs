@@ -35,6 +35,8 @@ impl GridBarrier {
         self.round.load(Ordering::Acquire) > round
     }
 
+    /// Updates the counts, and opens the barrier if every live block is now waiting. Returns the
+    /// round before any opening.
     fn change(&self, change: impl FnOnce((u64, u64)) -> (u64, u64)) -> u64 {
         let mut counts = lock(&self.counts);
         let (live, waiting) = change(*counts);

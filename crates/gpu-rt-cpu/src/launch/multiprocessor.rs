@@ -24,10 +24,10 @@ pub(crate) const MAX_BLOCKS: u32 = 64;
 pub(crate) const MAX_THREADS: u32 = MAX_BLOCKS * 256;
 pub(crate) const SHARED_BYTES: u32 = MAX_BLOCKS * (16 << 10);
 
-/// How many rounds may pass with no block ending before another is started, if all resident blocks
-/// are idle.
+/// Another block is started after this many rounds in which no block ends, if all resident blocks
+/// are *idle*: their threads only poll.
 const MAX_IDLE_ROUNDS: u32 = 4;
-/// How many such rounds may pass if some resident block is busy.
+/// Replaces `MAX_IDLE_ROUNDS` if some resident block is not idle.
 const MAX_BUSY_ROUNDS: u32 = 256;
 /// Stops kernels that are merely slow from filling memory with blocks. This is twice what an H100
 /// holds.
@@ -47,6 +47,7 @@ pub(crate) fn max_resident_blocks(threads: u32, shared_bytes: usize) -> u32 {
     MAX_BLOCKS.min(MAX_THREADS / threads).min(by_memory as u32)
 }
 
+/// A block that has started on this core and has not ended.
 struct Resident<'a> {
     runner: BlockRunner<'a>,
     storage: Storage<'a>,
@@ -112,13 +113,15 @@ pub(crate) unsafe fn run<'a>(
     // The other cores may be busy with other launches, so this core may have to hold as many blocks
     // as the whole device reports.
     let reported = max_resident_blocks(threads, 0) as usize * thread_pool::cores();
-    let most = (MAX_RESIDENT_THREADS / threads as usize).min(MAX_RESIDENT_BLOCKS);
+    let cap = (MAX_RESIDENT_THREADS / threads as usize).min(MAX_RESIDENT_BLOCKS);
     let (mut residents, mut rounds, mut are_idle) = (SmallVec::<[_; 1]>::new(), 0, false);
     while !device.is_lost() {
+        // Start a block if none is resident, or if the resident ones seem to be waiting for
+        // another.
         let wants_block = match residents.len() {
             0 => true,
             count if count < reported && are_idle => rounds >= MAX_IDLE_ROUNDS,
-            count => rounds >= MAX_BUSY_ROUNDS && count < most.max(reported),
+            count => rounds >= MAX_BUSY_ROUNDS && count < cap.max(reported),
         };
         if wants_block && !backlog.is_empty() {
             let workspace = spare.take().unwrap_or_else(Workspace::new);
@@ -134,6 +137,7 @@ pub(crate) unsafe fn run<'a>(
         }
 
         (rounds, are_idle) = (rounds.saturating_add(1), true);
+        // One round: run each resident block until it pauses or ends.
         let mut index = 0;
         while index < residents.len() {
             let is_alone = residents.len() == 1;

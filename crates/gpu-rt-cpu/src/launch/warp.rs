@@ -1,4 +1,6 @@
 //! Decides which of a warp's waiting lanes resume together, and when.
+//!
+//! The [crate's documentation](crate#terms) defines *pause* and *lockstep*.
 
 use smallvec::SmallVec;
 
@@ -7,7 +9,8 @@ use crate::lanes::each_lane;
 use crate::trace::return_addresses;
 
 /// After this many passes in which paused lanes have held up a warp operation, they are assumed to
-/// be spinning on the lanes in it, which then go ahead.
+/// be waiting for the lanes in the operation, and the operation completes without them. A *pass*
+/// runs each warp of the block once.
 const MAX_BLOCKED_PASSES: u32 = 64;
 
 /// The lanes of a warp, as one mask for each thing that a lane can wait for.
@@ -29,6 +32,7 @@ pub(crate) struct Warp {
     mismatch: u64,
     /// The paused lanes that are in a loop which only another thread can end.
     stuck: u64,
+    /// The number of passes in which paused lanes have held up a warp operation.
     blocked_passes: u32,
 }
 
@@ -137,6 +141,9 @@ impl Warp {
         Some((group, yes_votes))
     }
 
+    /// Splits `at_warp` into groups that asked for the same operation, and picks one. An operation
+    /// that every waiting lane of its mask has reached goes first. Next comes the earliest of those
+    /// that are matched by source line. An operation that lacks lanes of its mask goes last.
     #[inline(never)]
     fn next_group(&self, operations: &[Operation], positions: &[Position]) -> Option<Group> {
         let place = |lane: u32| (positions.get(lane as usize), operations[lane as usize].line);

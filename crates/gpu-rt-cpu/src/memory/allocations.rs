@@ -54,6 +54,7 @@ impl Table {
 }
 
 impl Entry {
+    /// Returns the bytes that count against the device's limit, which pinned memory does not.
     fn device_bytes(&self) -> usize {
         match self.kind {
             MemoryKind::Pinned => 0,

@@ -9,6 +9,7 @@ use std::os::unix::fs::MetadataExt;
 use gpu_rt_hal::backend::Ticket;
 use gpu_rt_hal::{Error, ErrorKind, Result};
 
+/// Returns the error for the system call that has just failed, from `errno`.
 fn refused(what: &str, bytes: usize) -> Error {
     let cause = io::Error::last_os_error();
     Error::new(
@@ -138,7 +139,7 @@ impl SharedPages {
     pub(crate) fn open(ticket: &Ticket) -> Result<Self> {
         let [process, descriptor, inode, bytes, ..]: [u64; 8] = bytemuck::cast(*ticket);
         let path = format!("/proc/{process}/fd/{descriptor}");
-        // The descriptor's number may have been given to another file since.
+        // The descriptor's number may have been given to another file since the export.
         let is_same = |found: std::fs::Metadata| (found.ino(), found.len()) == (inode, bytes);
         let gone = |cause: &dyn std::fmt::Display| {
             Error::invalid(format!(

@@ -1,8 +1,8 @@
 //! Tracks the memory of checked devices that nothing has written yet.
 //!
 //! New memory is filled with a *poison* pattern, and each write that the backend sees is recorded.
-//! A write that it does not see, by the C library or by foreign work, is recognised because the
-//! poison is gone.
+//! A write that it does not see, by the C library or by *foreign work* (Rust code that a program
+//! queues on a stream), is recognised because the poison is gone.
 
 use std::collections::BTreeMap;
 use std::ops::Range;

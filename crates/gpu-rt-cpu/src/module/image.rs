@@ -54,14 +54,14 @@ impl<'a> Image<'a> {
     }
 
     pub(super) fn segments(&self, kind: u32) -> impl Iterator<Item = &'a Segment> + use<'a> {
-        (self.0.elf_program_headers().iter()).filter(move |own| own.p_type(NativeEndian) == kind)
+        (self.0.elf_program_headers().iter()).filter(move |seg| seg.p_type(NativeEndian) == kind)
     }
 
     /// Returns the offsets of the pages that hold instructions. All other pages of a loaded module
     /// are writable.
     pub(super) fn code(&self) -> impl Iterator<Item = Range<usize>> + use<'a> {
         let segments = self.segments(PT_LOAD);
-        let spans = (segments.filter(|own| own.p_flags(NativeEndian) & PF_X != 0)).map(span_of);
+        let spans = (segments.filter(|seg| seg.p_flags(NativeEndian) & PF_X != 0)).map(span_of);
         let page = page_bytes();
         spans
             .map(move |span| span.start / page * page..span.end.div_ceil(page).saturating_mul(page))
@@ -76,15 +76,15 @@ impl<'a> Image<'a> {
         let section = self.0.section_by_index(symbol.section_index()?).ok()?;
         let span =
             |start: u64, bytes: u64| Some(start as usize..start.checked_add(bytes)? as usize);
-        let own = span(symbol.address(), symbol.size())?;
-        let holds = |outer: Range<usize>| outer.start <= own.start && own.end <= outer.end;
+        let range = span(symbol.address(), symbol.size())?;
+        let holds = |outer: Range<usize>| outer.start <= range.start && range.end <= outer.end;
         let is_data = matches!(
             section.name(),
             Ok(".data" | ".bss" | ".rodata" | ".data.rel.ro")
         ) && holds(span(section.address(), section.size())?)
             && self.segments(PT_LOAD).map(span_of).any(holds)
-            && (self.code()).all(|code| own.end <= code.start || code.end <= own.start);
-        is_data.then_some(own)
+            && (self.code()).all(|code| range.end <= code.start || code.end <= range.start);
+        is_data.then_some(range)
     }
 
     /// Returns the values of the dynamic section's entries with this tag.

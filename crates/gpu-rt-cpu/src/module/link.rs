@@ -50,9 +50,10 @@ pub(super) unsafe fn link(image: &Image<'_>) -> Result<Linked> {
         (Architecture::X86_64, "x86_64") | (Architecture::Aarch64, "aarch64") => {}
         (other, _) => return Err(invalid_image(format_args!("it is for {other:?}"))),
     }
+    // Map room for every segment, and copy them in.
     let segments = || image.segments(PT_LOAD);
-    let bytes = segments().map(|own| span_of(own).end).max().unwrap_or(0);
-    let alignments = segments().map(|own| own.p_align(NativeEndian) as usize);
+    let bytes = segments().map(|load| span_of(load).end).max().unwrap_or(0);
+    let alignments = segments().map(|load| load.p_align(NativeEndian) as usize);
     let alignment = alignments.fold(page_bytes(), usize::max);
     let reserved = bytes.saturating_add(alignment);
     let mut mapping = Mapping::reserve(reserved)?;
@@ -69,6 +70,7 @@ pub(super) unsafe fn link(image: &Image<'_>) -> Result<Linked> {
             to.ok_or_else(cut_short)?.copy_from_slice(from);
         }
     }
+    // Open the needed libraries, looking in the module's own search path first.
     let libraries = image.strings_of(DT_NEEDED).map(|name| {
         let folders = [DT_RUNPATH, DT_RPATH]
             .into_iter()
@@ -95,6 +97,7 @@ pub(super) unsafe fn link(image: &Image<'_>) -> Result<Linked> {
         let memory = unsafe { std::slice::from_raw_parts_mut(base as *mut u8, bytes) };
         stack::inline_tls_calls(memory, code.start..code.end.min(bytes));
     }
+    // Make the code executable. Only then can the ifunc resolvers run.
     let skipped = base - mapping.address();
     for code in image.code() {
         mapping.protect(
@@ -152,7 +155,7 @@ impl Relocator<'_> {
                     .transpose()
                     .map_err(invalid_image)?;
                 let addend = relocation.r_addend(NativeEndian) as usize;
-                let value = symbol.map_or(0, |own| own.st_value(NativeEndian) as usize);
+                let value = symbol.map_or(0, |sym| sym.st_value(NativeEndian) as usize);
                 let offset = value.wrapping_add(addend);
                 let kind = relocation.r_type(NativeEndian, false);
                 match (kind, symbol) {
@@ -162,7 +165,7 @@ impl Relocator<'_> {
                     }
                     (elf::R_X86_64_DTPMOD64 | elf::R_AARCH64_TLS_DTPMOD, _) => {}
                     // Another library's thread-local variables are not bound. Only host code uses
-                    // those.
+                    // such variables, and kernels do not.
                     (elf::R_X86_64_DTPOFF64 | elf::R_AARCH64_TLS_DTPREL, _) => {
                         self.write(place, offset)?
                     }
@@ -175,17 +178,17 @@ impl Relocator<'_> {
                             "it has a relocation of type {kind}"
                         )));
                     }
-                    (_, Some(own)) if own.is_undefined(NativeEndian) => {
+                    (_, Some(sym)) if sym.is_undefined(NativeEndian) => {
                         let name = symbols
-                            .symbol_name(NativeEndian, own)
+                            .symbol_name(NativeEndian, sym)
                             .map_err(invalid_image)?;
-                        let address = self.find(name).or(own.is_weak().then_some(0));
+                        let address = self.find(name).or(sym.is_weak().then_some(0));
                         let missing = || {
                             invalid_image(format_args!("no library has {}", name.escape_ascii()))
                         };
                         self.write(place, address.ok_or_else(missing)?.wrapping_add(addend))?;
                     }
-                    (_, Some(own)) if own.st_type() == elf::STT_GNU_IFUNC => {
+                    (_, Some(sym)) if sym.st_type() == elf::STT_GNU_IFUNC => {
                         resolvers.push((place, self.base.wrapping_add(value)))
                     }
                     _ => self.write(place, self.base.wrapping_add(offset))?,

@@ -79,6 +79,7 @@ impl Module {
     }
 }
 
+/// Returns the error for listing a module's kernels, or for a kernel that has no entry point.
 fn only_compiled() -> Error {
     Error::new(
         ErrorKind::Unsupported,
@@ -117,6 +118,8 @@ impl LoadedModule for Module {
     fn variable(&self, symbol: &str) -> Result<(usize, usize)> {
         let image = Image::parse(&self.code.image)?;
         let find = |prefix| image.variable(&format!("{prefix}{symbol}"));
+        // A variable with a non-constant initialiser has no value until the initialisers have run,
+        // and this safe method must run none of the module's code.
         let computed = find(COMPUTED_PREFIX);
         let code = (computed.as_ref()).map(|_| "an initialiser for it that is not a constant");
         let span = computed.or_else(|| find(VARIABLE_PREFIX)).ok_or_else(|| {

@@ -85,7 +85,8 @@ pub(crate) unsafe extern "C" fn suspend<S: Scheduler>(
 pub(super) fn starting<S: Scheduler>(x19_to_x22: [usize; 4]) -> [usize; 20] {
     /// # Safety
     ///
-    /// It may be reached only by resuming the registers below.
+    /// Nothing may call this. It must be entered only by resuming the registers that `starting`
+    /// returns.
     #[unsafe(naked)]
     unsafe extern "C" fn start<S: Scheduler>() {
         naked_asm!(

@@ -7,6 +7,7 @@ use std::ops::Range;
 use super::context::{Header, STACK_BYTES, STORAGE_OFFSET, Scheduler};
 use crate::abi::Request;
 
+/// Saves the callee-saved registers on the current stack.
 macro_rules! push_registers {
     () => {
         "push rbp; push rbx; push r12; push r13; push r14; push r15"
@@ -68,9 +69,12 @@ pub(crate) unsafe extern "C" fn suspend<S: Scheduler>(
 /// the header.
 #[inline]
 pub(super) fn starting<S: Scheduler>([r15, r14, r13, r12]: [usize; 4]) -> [usize; 7] {
+    /// Calls a new thread's function, and stops the thread for good when the function returns.
+    ///
     /// # Safety
     ///
-    /// It may be reached only by resuming the registers below.
+    /// Nothing may call this. It must be entered only by resuming the registers that `starting`
+    /// returns.
     #[unsafe(naked)]
     unsafe extern "C" fn start<S: Scheduler>() {
         naked_asm!(

@@ -42,6 +42,7 @@ impl Event {
         self.signal.pages.as_ref().map(SharedPages::ticket)
     }
 
+    /// Queues a recording of the event after the queue's work so far.
     pub(crate) fn record(&self, queue: &Arc<Queue>) -> Result<()> {
         queue.push_implicit_waits()?;
         let push = |number| queue.push_signal(Arc::clone(&self.signal), number);

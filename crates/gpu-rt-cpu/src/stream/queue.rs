@@ -182,8 +182,9 @@ impl Queue {
         self.has_work.notify_one();
     }
 
-    /// Closes all of a device's queues if the command that has just run lost it. Its streams can no
-    /// longer be destroyed, and must not keep their worker threads.
+    /// Closes all of a device's queues if the command that has just run caused the device's first
+    /// fault. A lost device's streams can no longer be destroyed, and must not keep their worker
+    /// threads.
     pub(crate) fn close_if_newly_lost(device: &CpuDevice, was_lost: bool) {
         if !was_lost && device.is_lost() {
             Self::all_of(device).iter().for_each(|queue| queue.close());
@@ -226,6 +227,7 @@ impl Queue {
         }
     }
 
+    /// Blocks until `count` commands have finished, releasing the lock meanwhile.
     fn wait_until<'a>(
         &self,
         mut state: MutexGuard<'a, State>,
@@ -238,6 +240,7 @@ impl Queue {
         state
     }
 
+    /// Runs the commands in order, without holding the lock, until the queue is closed and empty.
     fn run_worker(&self) {
         let mut arguments = Vec::with_capacity(4096);
         let mut state = lock(&self.state);

@@ -1,7 +1,8 @@
 //! The part of an event that a stream writes when it reaches a recording.
 //!
-//! For an event within one process, that is the time. For a *shared* event, which is exportable or
-//! imported, it is a set of counters in shared memory, and its recordings are numbered from 1.
+//! For an event within one process, the stream writes the time. For a *shared* event, which is
+//! exportable or imported, the stream updates counters in shared memory. A shared event's
+//! recordings are numbered from 1.
 
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -52,6 +53,7 @@ impl Signal {
         Some(unsafe { &*(self.pages.as_ref()?.address() as *const Counters) })
     }
 
+    /// Marks recording `number` as reached. An event that is not shared stores the time instead.
     pub(super) fn reach(&self, number: u64) {
         match self.counters() {
             Some(counters) => _ = counters.slot(number).fetch_max(number, Ordering::AcqRel),

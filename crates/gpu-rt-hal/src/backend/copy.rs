@@ -50,7 +50,7 @@ pub trait CopyCalls {
         false
     }
     /// Queues a copy from the host to the device. Override this if the vendor has a quicker call
-    /// than that of [`enqueue_copy`](Self::enqueue_copy).
+    /// than the one that [`enqueue_copy`](Self::enqueue_copy) makes.
     ///
     /// # Safety
     ///
@@ -119,7 +119,8 @@ pub trait CopyCalls {
         to: &Cuboid,
     ) -> Result<()>;
     /// Queues a 2D or 3D fill. The cuboid is not empty or in an array, and its pitch fits in 31
-    /// bits. A fill that the backend's [quirks](super::Quirks) rule out is never asked for.
+    /// bits. The caller never asks for a fill that the backend's [quirks](super::Quirks) say it
+    /// gets wrong.
     ///
     /// # Safety
     ///

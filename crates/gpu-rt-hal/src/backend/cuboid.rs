@@ -159,8 +159,9 @@ impl Cuboid {
             .map(move |row| self.part([0, row % height, row / height], [width, 1, 1]))
     }
 
-    /// Splits a range of the cuboid's bytes, counted row by row, into at most five cuboids. Each is
-    /// paired with the place that it has in a packed copy of the range at `address`.
+    /// Splits a range of the cuboid's bytes, counted row by row, into at most five cuboids. Each
+    /// part is paired with its place in a staging buffer that holds the range with no gaps. That
+    /// buffer starts at `address`, in the memory of `home`.
     pub fn parts_beside(
         self,
         mut range: Range<usize>,

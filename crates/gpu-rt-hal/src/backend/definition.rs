@@ -22,11 +22,12 @@ use crate::{exit, process};
 /// # Implementing a backend
 ///
 /// The other methods, and all methods of the supertraits, are what `gpu-rt` calls. **They are not
-/// yet stable**, and programs should not call them. A backend implements those and `kind`, and gets
-/// the rest of the raw layer for free.
+/// yet stable**, and programs should not call them. A backend implements the unstable methods and
+/// `kind`, and gets the rest of the raw layer for free.
 ///
 /// A method that takes no ordinal acts on the calling thread's current device. The caller has
-/// checked its arguments, and that the device has any [`Feature`](crate::Feature) that it needs.
+/// checked its arguments, and that the device has any [`Feature`](crate::Feature) that the method
+/// needs.
 ///
 /// In the safety contracts, a *live* handle is one that this backend returned and that has not been
 /// destroyed. Every range of addresses must lie in memory that the device can reach.
@@ -216,7 +217,8 @@ pub trait Backend:
         Quirks::default()
     }
 
-    /// Fails unless the backend has a device of this ordinal. The error names those that it has.
+    /// Fails unless the backend has a device of this ordinal. The error names the devices that
+    /// exist.
     fn check_ordinal(&self, ordinal: usize) -> Result<()> {
         let count = self.count_devices()?;
         if ordinal < count {
@@ -243,7 +245,8 @@ const DEFAULT_STREAM: StreamHandle = StreamHandle(0);
 /// exiting.
 fn raw<T>(operation: &'static str, body: impl FnOnce() -> Result<T>) -> Result<T> {
     during(operation, || {
-        // Foreign work may call the raw layer, which takes none of our locks. Only the waits refuse it.
+        // Foreign work may call the raw layer, which takes none of our locks. Only the
+        // `synchronize` methods refuse foreign work.
         process::check_vendor_allowed()?;
         let _call = exit::Call::begin()?;
         body()

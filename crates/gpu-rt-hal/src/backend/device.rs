@@ -38,8 +38,8 @@ pub trait DeviceCalls {
     /// Returns what a device's code must be compiled for. `architecture` is its
     /// [`Identity::architecture`].
     fn compile_target(&self, ordinal: usize, architecture: &str) -> CompileTarget;
-    /// Returns the ordinal of the device that answers to a listed device's address. A backend that
-    /// can replace a lost device returns the replacement's.
+    /// Returns the ordinal of the device to open for an address such as `cpu:0`. That is `ordinal`
+    /// itself, unless the device was lost and the backend has replaced it.
     fn replacement_of(&self, ordinal: usize) -> usize {
         ordinal
     }

@@ -1,4 +1,5 @@
-//! Graphs. Every graph is built by capture, with the edges of each node set beforehand.
+//! Graphs. Every graph is built by stream capture. The caller gives a node its edges by setting the
+//! capture's [`Frontier`] before it queues the node's work.
 
 use super::{GraphHandle, NodeHandle, RawLaunch, RunnableHandle, StreamHandle};
 use crate::error::Result;

@@ -16,7 +16,7 @@ pub struct Quirks {
     /// In a graph that branches, a node may run before a node that it depends on.
     pub loses_graph_edges: bool,
     /// Once a stream has waited for any event of another stream, a pool may give it memory that the
-    /// other has freed but is still using.
+    /// other stream has freed but is still using.
     pub reuses_pool_memory_early: bool,
     /// A wait for an event polls it. If the event is recorded again meanwhile, the wait can miss
     /// the completion that it was waiting for.

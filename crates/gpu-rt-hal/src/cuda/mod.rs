@@ -18,7 +18,7 @@ use crate::backend::Backend;
 use crate::error::{Error, ErrorKind, Result};
 use crate::status::{check, output, unavailable, unusable};
 
-/// Calls CUDA's function, given both vendors' names for it. `gpu_calls` explains the syntax.
+/// Calls CUDA's function, given both vendors' names for it. `gpu_calls/mod.rs` explains the syntax.
 macro_rules! raw_call {
     ($backend:ident.($cuda:ident | $hip:ident)($($argument:expr),*)) => {
         $backend.runtime.$cuda($($argument),*)
@@ -57,6 +57,7 @@ pub fn load() -> Result<&'static dyn Backend> {
     load_runtime(driver).map_err(|cause| unusable("NVIDIA", true, cause))
 }
 
+/// Loads and initialises the driver. Fails if it reports no device.
 fn start_driver() -> Result<&'static Driver> {
     let driver = Driver::load().map_err(unavailable)?;
     let name = |cause: Error| cause.prefixed(driver.path().display());
@@ -73,6 +74,7 @@ fn start_driver() -> Result<&'static Driver> {
     Ok(DRIVER.get_or_init(|| driver))
 }
 
+/// Loads a runtime that the driver supports, and returns the backend for its major version.
 fn load_runtime(driver: &'static Driver) -> Result<&'static dyn Backend> {
     let supported = driver.version();
     if supported.major < 12 {

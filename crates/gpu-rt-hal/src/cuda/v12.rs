@@ -38,7 +38,7 @@ pub(crate) unsafe fn prefetch(
     unsafe { runtime.cudaMemPrefetchAsync(address as _, bytes, to, stream) }
 }
 
-/// Reads a capture's status, its graph, and the nodes that the next captured work will follow.
+/// Reads a capture's status, its graph, and the nodes that the next captured work will depend on.
 ///
 /// # Safety
 ///
@@ -56,7 +56,7 @@ pub(crate) unsafe fn capture_info(
     unsafe { runtime.cudaStreamGetCaptureInfo(stream, status, id, graph, nodes, len) }
 }
 
-/// Replaces the nodes that the next captured work will follow.
+/// Replaces the nodes that the next captured work will depend on.
 ///
 /// # Safety
 ///

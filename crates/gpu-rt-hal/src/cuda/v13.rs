@@ -43,7 +43,7 @@ pub(crate) unsafe fn prefetch(
     unsafe { runtime.cudaMemPrefetchAsync(address as _, bytes, to, 0, stream) }
 }
 
-/// Reads a capture's status, its graph, and the nodes that the next captured work will follow.
+/// Reads a capture's status, its graph, and the nodes that the next captured work will depend on.
 ///
 /// # Safety
 ///
@@ -62,7 +62,7 @@ pub(crate) unsafe fn capture_info(
     unsafe { runtime.cudaStreamGetCaptureInfo(stream, status, id, graph, nodes, edges, len) }
 }
 
-/// Replaces the nodes that the next captured work will follow.
+/// Replaces the nodes that the next captured work will depend on.
 ///
 /// # Safety
 ///

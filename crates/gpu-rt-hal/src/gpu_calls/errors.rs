@@ -17,7 +17,8 @@ impl GpuBackend {
         outcome.map_err(|failure| self.error_of(failure))
     }
 
-    /// Like `check`, but returns `false` for `expected`, a status that is an answer and no failure.
+    /// Like `check`, but returns `false` for `expected`, a status such as "not ready" that is not a
+    /// real failure. Success returns `true`.
     pub(crate) fn succeeded(
         &self,
         outcome: Outcome<RuntimeStatus>,
@@ -45,6 +46,8 @@ impl GpuBackend {
         }
     }
 
+    /// Clears the thread's last error and converts the failure. A kernel's fault becomes
+    /// `DeviceLost`, even where the vendor reports it with a general status.
     #[cold]
     #[inline(never)]
     fn error_of(&self, failure: CallError<RuntimeStatus>) -> Error {

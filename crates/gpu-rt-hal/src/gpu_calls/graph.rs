@@ -25,7 +25,8 @@ impl GraphCalls for GpuBackend {
         }
     }
 
-    // In the stricter modes, an allocation would end the capture.
+    // The mode is relaxed because, in the stricter modes, an allocation would invalidate the
+    // capture.
     unsafe fn begin_capture(&self, stream: StreamHandle) -> Result<()> {
         let (stream, mode) = (stream.as_ptr(), names::CAPTURE_RELAXED);
         // SAFETY: the caller passes a live stream that no other thread uses.

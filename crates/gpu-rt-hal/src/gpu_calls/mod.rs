@@ -6,7 +6,8 @@
 //! - The module `vendor`. Its `names` gives the vendor's types and constants the names used here.
 //!   Its other files, named after the same topics, hold whatever the vendors do differently.
 //! - The macro `raw_call!`. Rust cannot import a method under another name, so a call spells out
-//!   both C names: `raw_call!(self.(cudaFree | hipFree)(pointer))`. The macro calls its vendor's.
+//!   both C names: `raw_call!(self.(cudaFree | hipFree)(pointer))`. The macro calls the function of
+//!   its own vendor.
 //!
 //! The two vendors' launches and modules share no logic, so `vendor` implements `KernelCalls`.
 

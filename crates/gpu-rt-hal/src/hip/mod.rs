@@ -11,7 +11,7 @@ use crate::backend::Backend;
 use crate::error::Result;
 use crate::status::{unavailable, unusable};
 
-/// Calls HIP's function, given both vendors' names for it. `gpu_calls` explains the syntax.
+/// Calls HIP's function, given both vendors' names for it. `gpu_calls/mod.rs` explains the syntax.
 macro_rules! raw_call {
     ($backend:ident.($cuda:ident | $hip:ident)($($argument:expr),*)) => {
         $backend.runtime.$hip($($argument),*)
@@ -34,7 +34,8 @@ mod v7 {
     pub(super) mod vendor;
 }
 
-/// The file through which HIP reaches the kernel's driver. It exists if that found an AMD GPU.
+/// The file through which HIP reaches the kernel's driver. It exists if that driver found an AMD
+/// GPU.
 const DEVICE_FILE: &str = "/dev/kfd";
 
 /// Loads the HIP runtime, and returns the backend.
@@ -45,6 +46,7 @@ pub fn load() -> Result<&'static dyn Backend> {
     load_runtime().map_err(|cause| unusable("AMD", has_gpu, cause))
 }
 
+/// Loads the runtime, and returns the backend for its major version.
 fn load_runtime() -> Result<&'static dyn Backend> {
     let backend = match AnyRuntime::load() {
         Ok(AnyRuntime::V6(runtime)) => {

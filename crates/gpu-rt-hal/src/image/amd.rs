@@ -86,7 +86,8 @@ pub fn wavefront_size(image: &[u8], target: &str) -> Option<u32> {
             triple.split(':').next().is_some_and(|t| t.contains(name))
         })
     };
-    // Failing that, the runtime takes the code for the family, such as `gfx11-generic`.
+    // If the processor has no code of its own, the runtime takes the code for the family, such as
+    // `gfx11-generic`.
     let family = format!("{}-", processor.get(..processor.len().checked_sub(2)?)?);
     let metadata = is_for(processor).or_else(|| is_for(&family))?;
     let lanes = metadata["amdhsa.kernels"][0][".wavefront_size"].as_u64()?;
@@ -98,7 +99,7 @@ pub fn kernels(image: &[u8]) -> Result<BTreeMap<String, Vec<usize>>> {
     let mut kernels = BTreeMap::new();
     for metadata in metadata(image)? {
         for (name, sizes) in listed_in(&metadata).ok_or_else(|| invalid(DAMAGED_METADATA))? {
-            // Only the runtime knows which target it will load.
+            // Only the runtime knows which target it will load, so all targets must agree.
             if *kernels.entry(name.clone()).or_insert(sizes.clone()) != sizes {
                 let cause = format!("its targets disagree on the parameters of {name}");
                 return Err(invalid(cause));
@@ -108,6 +109,8 @@ pub fn kernels(image: &[u8]) -> Result<BTreeMap<String, Vec<usize>>> {
     Ok(kernels)
 }
 
+/// Returns the name and parameter sizes of each kernel in one metadata note, without the hidden
+/// parameters that the compiler adds. Returns `None` if the note is damaged.
 fn listed_in(metadata: &Value) -> Option<Vec<(String, Vec<usize>)>> {
     let describe = |kernel: &Value| {
         let is_hidden = |p: &Value| {

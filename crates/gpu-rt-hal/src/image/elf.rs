@@ -10,6 +10,7 @@ use crate::error::Result;
 /// Section types in which a cubin reserves device memory. Like `SHT_NOBITS`, they have no bytes.
 const CUDA_RESERVATIONS: [u32; 4] = [0x7000_0007, 0x7000_0009, 0x7000_000a, 0x7000_0015];
 
+/// Parses the ELF header and calls `reader` with it. Any failure becomes an `InvalidImage` error.
 fn read<'a, T>(
     image: &'a [u8],
     reader: impl FnOnce(&'a FileHeader64<LE>) -> object::Result<T>,
@@ -18,14 +19,16 @@ fn read<'a, T>(
     result.map_err(|cause| invalid(format!("the ELF file is truncated or damaged ({cause})")))
 }
 
-/// Checks that every table, section, segment and name lies within the image, and returns its machine.
+/// Checks that every table, section, segment and name lies within the image, and returns its
+/// `e_machine`.
 ///
 /// Notes must not overlap, so that reading them all takes time in proportion to the image's size.
 pub(super) fn check(image: &[u8]) -> Result<u16> {
     let (machine, is_whole) = read(image, |header| {
         let sections = header.sections(LE, image)?;
         let symbols = sections.symbols(LE, image, SHT_SYMTAB)?;
-        // Reading each name would go over the same bytes again and again.
+        // Check only the name at the highest offset: if it ends within the table, so do all others.
+        // Reading each name could take quadratic time.
         let has_names = |table, last: Option<u32>| match last {
             Some(last) => (sections.strings(LE, image, table)).map(|names| names.get(last).is_ok()),
             None => Ok(true),
@@ -52,7 +55,7 @@ pub(super) fn check(image: &[u8]) -> Result<u16> {
         .ok_or_else(|| invalid("the ELF file is truncated or damaged"))
 }
 
-/// The contents of each note of this owner and type.
+/// Returns the contents of each note of this owner and type.
 pub(super) fn notes<'a>(image: &'a [u8], owner: &[u8], kind: u32) -> Result<Vec<&'a [u8]>> {
     read(image, |header| {
         let mut found = Vec::new();

@@ -1,4 +1,5 @@
-//! What must hold of the image parsers for any bytes. The property tests and the fuzzer both use it.
+//! Checks that the image parsers behave for any bytes. The property tests and the fuzzer both use
+//! this.
 
 use super::{ELF_MAGIC, amd, identify, number, unpack};
 use crate::error::ErrorKind;
@@ -11,12 +12,13 @@ fn tables_are_inside(elf: &[u8]) -> bool {
         .all(|[start, size, count]| {
             let [size, count] = [size, count].map(|at| number(elf, at, 2).unwrap());
             let start = number(elf, start, 8).unwrap();
-            // The largest count means that the true one is elsewhere.
+            // A count of 0xffff means that the real count is stored in the first section header.
             start == 0 || count == 0 || count == 0xffff || start + size * count <= elf.len()
         })
 }
 
-/// Gives `image` to each parser, and panics if one accepts a damaged image or fails wrongly.
+/// Gives `image` to each parser, and panics if one accepts a damaged image or fails with a kind
+/// other than `InvalidImage`.
 pub fn check(image: &[u8]) {
     let image = &*match unpack(image) {
         Ok(image) => image,

@@ -10,7 +10,7 @@ use super::*;
 
 type Kernels = BTreeMap<String, Vec<usize>>;
 
-/// Each is a value and its width.
+/// Encodes little-endian fields, each given as a value and its width in bytes.
 fn fields(fields: &[(usize, usize)]) -> Vec<u8> {
     let bytes = |&(value, width): &(usize, usize)| (value as u64).to_le_bytes()[..width].to_vec();
     fields.iter().flat_map(bytes).collect()
@@ -57,7 +57,8 @@ fn metadata_note(kernels: &Kernels) -> Vec<u8> {
     note
 }
 
-/// It lists the kernels both as NVIDIA does and as AMD does. Its table of sections comes last.
+/// Builds an ELF file that lists the kernels both as symbols, as NVIDIA does, and in a note, as AMD
+/// does. Its table of sections comes last.
 fn elf_of(machine: u16, kernels: &Kernels) -> Vec<u8> {
     let (mut names, mut symbols) = (vec![0], vec![0; 24]);
     for name in kernels.keys() {
@@ -120,7 +121,7 @@ fn fatbin_of(code: &[u8]) -> Vec<u8> {
     .concat()
 }
 
-/// Every entry is the same bytes.
+/// Builds an offload bundle whose `targets` entries all point to `code`.
 fn bundle_of(code: &[u8], targets: usize) -> Vec<u8> {
     let entry = [
         fields(&[(32 + 27 * targets, 8), (code.len(), 8), (3, 8)]),
@@ -136,7 +137,7 @@ fn bundle_of(code: &[u8], targets: usize) -> Vec<u8> {
     .concat()
 }
 
-/// Method 0 is zlib, and 1 is zstd.
+/// Builds a compressed bundle with a header of this version. Method 0 is zlib, and 1 is zstd.
 fn compressed(bundle: &[u8], version: usize, method: usize) -> Vec<u8> {
     use ruzstd::encoding::{CompressionLevel, compress_to_vec};
     let packed = match method {
@@ -160,6 +161,8 @@ fn assert_refused(image: &[u8], part: &str) {
     assert!(error.to_string().contains(part), "{error}");
 }
 
+/// Returns random kernels, and four images of them: a fatbin, a cubin, an AMD bundle and an AMD
+/// code object.
 fn images(random: &mut Rng) -> (Kernels, [(BackendKind, Vec<u8>); 4]) {
     let kernel = |_| {
         let name = (0..random.usize(1..20))

@@ -8,8 +8,8 @@ use std::time::Duration;
 pub use shuttle::sync::{Condvar, Mutex, MutexGuard, atomic};
 pub use shuttle::thread;
 
-/// Either library's mutex. Code that the tests do not explore keeps the standard one, and so must
-/// code that runs outside shuttle's threads, such as an exit handler.
+/// A mutex of either `shuttle` or the standard library. Code that the tests do not explore keeps
+/// the standard one, and so must code that runs outside shuttle's threads, such as an exit handler.
 pub trait Lock<'a> {
     type Guard;
     fn acquire(&'a self) -> LockResult<Self::Guard>;
@@ -39,7 +39,7 @@ pub fn try_lock<'a, L: Lock<'a>>(mutex: &'a L) -> Option<L::Guard> {
     mutex.try_acquire().ok()
 }
 
-/// Times out as soon as other threads have had a chance to run. Shuttle's own wait never does.
+/// Times out as soon as other threads have had a chance to run. Shuttle's own wait never times out.
 pub fn wait_timeout_while<'a, T>(
     _: &Condvar,
     mutex: &'a Mutex<T>,

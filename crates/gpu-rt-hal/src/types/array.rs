@@ -40,8 +40,8 @@ impl ArrayShape {
         }
     }
 
-    /// Makes the shape a mipmap of this many levels. Each is half the size of the last, rounded
-    /// down to at least 1.
+    /// Makes the shape a mipmap of this many levels. Each is half the size of the one before,
+    /// rounded down to at least 1.
     pub fn levels(self, levels: usize) -> Self {
         Self { levels, ..self }
     }

@@ -13,12 +13,14 @@ use crate::file_name::dotted_version;
 use crate::places::{Platform, names_in, under};
 use crate::spec::list_majors;
 
+/// A place that may hold an SDK.
 pub struct Candidate {
     pub root: PathBuf,
     pub library_folders: Vec<PathBuf>,
     pub include_folders: Vec<PathBuf>,
 }
 
+/// A usable SDK. `symbols` is empty unless `library` is a static or import library.
 pub struct Found {
     pub root: PathBuf,
     pub library: PathBuf,
@@ -139,6 +141,8 @@ impl Candidate {
         }
     }
 
+    /// Returns the static or import library. Its file name has no version, so its major is
+    /// `stated`, the one in the headers.
     fn unversioned_library(
         &self,
         sdk: &Sdk,
@@ -161,8 +165,9 @@ impl Candidate {
 
 /// Resolves the links in a path, except on Windows.
 ///
-/// `/usr/local/cuda` can be pointed at another release without cargo noticing, so the build keeps
-/// to the one that was examined. Windows' resolved paths are in a form that compilers refuse.
+/// `/usr/local/cuda` can be pointed at another release without cargo noticing, so the build uses
+/// the real path of the release that was examined. Windows' resolved paths are in a form that
+/// compilers refuse.
 fn resolved(folder: &Path) -> PathBuf {
     let real = folder.canonicalize().ok().filter(|_| !cfg!(windows));
     real.unwrap_or_else(|| folder.to_owned())

@@ -1,8 +1,8 @@
 //! Finds an SDK at build time, for the build scripts of the sys crates' feature `link`.
 //!
 //! The order is: the vendor's variables, pkg-config, standard installations, the active conda or
-//! pip environment, and `/usr`. The first folder with a library of a supported major wins.
-//! If the vendor's variables are set, only they count.
+//! pip environment, and `/usr`. The first folder with a library of a supported major wins. If any
+//! of the vendor's variables is set, no other place is searched.
 
 mod candidate;
 mod packages;
@@ -65,7 +65,7 @@ impl Sdk {
     ///
     /// # Errors
     ///
-    /// If this is no build script, or `OUT_DIR` cannot be written.
+    /// If the caller is not a build script, or `OUT_DIR` cannot be written.
     pub fn link(&self) -> io::Result<Linkage> {
         let arch = cargo_variable("CARGO_CFG_TARGET_ARCH")?;
         let platform = Platform {
@@ -118,10 +118,12 @@ impl Sdk {
         Err(tried)
     }
 
+    /// Prints the cargo instructions that link `found`. A library whose name has no version is
+    /// first copied to `out`, under a name that has one.
     fn emit(&self, found: Found, platform: Platform<'_>, out: &Path) -> io::Result<Linkage> {
         let folder = found.library.parent().unwrap_or(&found.root).display();
         // The linker looks the library up again, in every crate's folders. A name that holds the
-        // major cannot lead it to another.
+        // major version cannot match a library of another major.
         if self.is_unversioned(platform) {
             let kind = if self.archive.is_some() {
                 "static"
@@ -169,6 +171,8 @@ impl Sdk {
         self.archive.is_some() || platform.is_windows
     }
 
+    /// Handles a missing SDK without failing the build script, so that `cargo check` and
+    /// `cargo doc` work. It writes the assembly with which `require_sdk!` fails a real build.
     fn defer_failure(&self, tried: &[String], out: &Path) -> io::Result<Linkage> {
         let message = format!(
             "cannot find {} {} to link{}. Tried:\n  {}\nSet {} to the root of its SDK.",

@@ -40,6 +40,8 @@ pub fn known_to_pkg_config(sdk: &Sdk) -> Result<Vec<Candidate>, String> {
     Ok(candidates)
 }
 
+/// Converts a package to a candidate. The root is the parent of its include or library folder, or
+/// the toolkit's root if that folder is under CUDA's `targets/`.
 fn candidate(name: &str, library: Library) -> Candidate {
     let inside = library.include_paths.first().or(library.link_paths.first());
     let mut root = inside.and_then(|folder| folder.parent());

@@ -1,4 +1,4 @@
-//! The system's dynamic loader. Both files offer the same items.
+//! The system's dynamic loader. `unix.rs` and `windows.rs` offer the same items.
 
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]

@@ -13,7 +13,8 @@ pub use libloading::os::unix::Library as Handle;
 
 pub const SEARCH_VARIABLE: &str = "LD_LIBRARY_PATH";
 
-/// Binding at once makes an unresolved import an error here, where it would later end the process.
+/// With `RTLD_NOW`, an unresolved import is an error from `dlopen`. With lazy binding it would end
+/// the process at its first call.
 const FLAGS: i32 = libc::RTLD_NOW | libc::RTLD_LOCAL;
 
 pub fn system_folders() -> Vec<PathBuf> {

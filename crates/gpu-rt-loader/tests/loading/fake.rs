@@ -1,4 +1,5 @@
-//! An imaginary vendor's library: bindings suit majors 3 and 2, and 1 has a table of its own.
+//! An imaginary vendor's library: these bindings suit major versions 3 and 2. Major 1 is known, as
+//! if it had other bindings.
 
 use std::path::{Path, PathBuf};
 

@@ -9,6 +9,8 @@ use tempfile::TempDir;
 /// Set in the child process, where the files already exist and only the check runs.
 pub const INSIDE: &str = "LOADER_TEST_INSIDE";
 
+/// A test runs twice. In the parent process this holds the folder and the child's command, and
+/// `check` starts the child. In the child it holds `None`, so the setup methods do nothing.
 pub struct Machine(Option<(TempDir, Command)>);
 
 impl Machine {
@@ -69,6 +71,8 @@ impl Machine {
         );
     }
 
+    /// Returns the full path of a file to create, and creates its folder. Returns `None` in the
+    /// child.
     fn place(&self, path: &str) -> Option<PathBuf> {
         let file = self.0.as_ref()?.0.path().join(path);
         fs::create_dir_all(file.parent().unwrap()).unwrap();

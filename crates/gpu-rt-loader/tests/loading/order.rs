@@ -5,7 +5,8 @@ use std::fs;
 use crate::fake::{self, release, version};
 use crate::machine::Machine;
 
-/// Every place from the `first` on holds a copy, whose minor is that place's rank.
+/// Puts a copy in the place of index `first` and in each later one, and checks that the first copy
+/// is loaded. A copy's minor version is its place's index.
 fn place_wins_over_later_ones(first: u32) {
     let places = [
         ("GPU_RT_LIBRARY_PATH", "@/override", "override"),
@@ -207,7 +208,7 @@ fn a_library_is_located_without_loading_it_unless_the_system_would_choose() {
             let near = root.join("near");
             assert_eq!(fake::locate(Some(&near)), Some(near.join("libfake.so.3")));
             assert_eq!(fake::locate(None), None);
-            // A copy that had been loaded would win now, as this one then does.
+            // If `locate` had loaded the nearby copy, that copy would win here.
             assert_eq!(version(fake::load()), "3.1");
             assert_eq!(fake::locate(Some(&near)), None);
         });

@@ -31,6 +31,7 @@ struct Client {
 }
 
 impl Client {
+    /// Sends rank 0's hello on a new connection, and makes the connection non-blocking.
     fn greet(mut socket: TcpStream, tag: &Tag) -> io::Result<Self> {
         let hello = handshake::hello(tag)?;
         socket.set_nonblocking(true)?;
@@ -132,8 +133,8 @@ impl Rendezvous {
         limit: Duration,
     ) -> io::Result<Option<UniqueId>> {
         let (mut socket, hello) = self.connect_to_rank_0(limit)?;
-        // Always wait the full time here. Rank 0 counts a rank as served once it has sent the
-        // answer.
+        // Wait for the full `ATTEMPT_TIMEOUT`, even if `limit` is shorter. Rank 0 counts this rank
+        // as served once it has sent the answer, and may not be listening for a retry.
         socket.set_read_timeout(Some(ATTEMPT_TIMEOUT))?;
         let request = handshake::request(token, &hello, rank)?;
         socket.write_all(&request)?;
@@ -142,8 +143,8 @@ impl Rendezvous {
         Ok(handshake::read_answer(token, &hello, &request, &answer))
     }
 
-    /// Connects to rank 0, trying each port and address. On failure, returns the error of the
-    /// first, where rank 0 usually is.
+    /// Connects to rank 0, trying each port and address. On failure, returns the error of the first
+    /// attempt, since rank 0 usually has the first port.
     fn connect_to_rank_0(&self, limit: Duration) -> io::Result<(TcpStream, Hello)> {
         let (addresses, mut first_cause) = (self.addresses()?, None);
         for port in self.ports() {

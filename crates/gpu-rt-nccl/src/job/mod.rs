@@ -29,10 +29,10 @@ use rendezvous::Rendezvous;
 /// Rank 0 sends the communicator's id over TCP to the ranks that have the job's secret token.
 /// NCCL's own traffic is not encrypted.
 ///
-/// | What | Is the first of |
+/// | Setting | Sources, in order of precedence |
 /// |---|---|
 /// | Host | The loopback address, if all ranks are on one machine; `MASTER_ADDR`; the first node of Slurm's step |
-/// | Port | `GPU_RT_NCCL_PORT`; one from 20000 to 28999, which follows from the job's name, size and `MASTER_PORT` |
+/// | Port | `GPU_RT_NCCL_PORT`; one from 20000 to 28999, derived from the job's name, size and `MASTER_PORT` |
 /// | Token | `GPU_RT_NCCL_TOKEN`; the launcher's, if it has one; the file `~/.gpu-rt-nccl-token`, which is made on first use |
 ///
 /// If the machines do not share a home folder, set `GPU_RT_NCCL_TOKEN` to the same secret for every

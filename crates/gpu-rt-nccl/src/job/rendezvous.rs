@@ -58,7 +58,7 @@ impl Rendezvous {
 
     /// Returns the address on which rank 0 listens: the host if that is an IP address, and
     /// otherwise every interface. A host name can resolve to a different interface on each machine,
-    /// and often to loopback on its own.
+    /// and on the machine that it names it often resolves to loopback.
     fn listen_address(&self) -> io::Result<IpAddr> {
         Ok(match self.host.parse() {
             Ok(ip) => ip,
@@ -80,6 +80,7 @@ impl Rendezvous {
         })
     }
 
+    /// Listens on the first free port of [`ports`](Self::ports), without blocking.
     fn bind(&self) -> io::Result<TcpListener> {
         let address = self.listen_address()?;
         for port in self.ports() {

@@ -62,6 +62,8 @@ const LAUNCHERS: [Launcher; 4] = [
     },
 ];
 
+/// Reads the job from the first launcher whose rank and size are both set. With no launcher, the
+/// job is this process alone.
 pub(super) fn read(environment: Environment<'_>) -> Result<Job> {
     let variable = &|name: &str| environment(name).filter(|value| !value.is_empty());
     for launcher in &LAUNCHERS {
@@ -116,10 +118,11 @@ fn number<T: FromStr>(variable: Environment<'_>, name: &str) -> Result<Option<T>
     variable(name).map(parse).transpose()
 }
 
+/// Works out rank 0's host and port, the job's tag, and where the token comes from.
 fn rendezvous(variable: Environment<'_>, launcher: &Launcher, size: usize) -> Result<Rendezvous> {
     // Consider every launcher of the same size, since a script may copy one launcher's variables to
     // another's names. A launcher of another size only started this job's launchers, and says
-    // nothing about its ranks.
+    // nothing about this job's ranks.
     let is_size = |value: String| value.trim().parse() == Ok(size);
     let launchers = || {
         LAUNCHERS
