@@ -50,6 +50,9 @@ pub mod needs_unsafe {
         uninitialised_pinned_memory: E0133 { device.uninit_pinned::<u8>(1) } but { unsafe { device.uninit_pinned::<u8>(1) } }
         prebuilt_code: E0133 { device.load_module("") } but { unsafe { device.load_module("") } }
         importing: E0133 { device.import_buffer::<u8>(&handle) } but { unsafe { device.import_buffer::<u8>(&handle) } }
+        a_backends_unchecked_methods: E0599
+            { backend::get(device.backend())?.wait_for_device() }
+            but { backend::get(device.backend())?.synchronize_device() }
         raw_pointers: E0133
             { backend::get(device.backend())?.free(std::ptr::null_mut()) }
             but { unsafe { backend::get(device.backend())?.free(std::ptr::null_mut()) } }

@@ -9,7 +9,7 @@ use gpu_rt::dlpack::{self, DataType, Layout, RawTensor, Tensor};
 use gpu_rt::{BackendKind, Buffer, ErrorKind, Result, Stream};
 
 use crate::harness::{Outcome, cases};
-use crate::support::{Fixture, assert_fails, assert_invalid, pause};
+use crate::support::{Fixture, OnDrop, assert_fails, assert_invalid, pause};
 
 cases! {
     layouts_are_checked,
@@ -310,6 +310,11 @@ fn an_import_is_deleted_after_its_work_on_a_thread_of_the_users(f: &Fixture) -> 
     assert_eq!(*deletions.lock().unwrap(), []);
     gate.open();
     other.synchronize()?;
+    pause();
+    // A kept value is dropped on a background thread, so its `trim` must not call the deleter.
+    let device = f.device.clone();
+    f.stream
+        .keep_alive(OnDrop(move || device.trim().unwrap()))?;
     pause();
     assert_eq!(*deletions.lock().unwrap(), []);
     for _ in 0..200 {

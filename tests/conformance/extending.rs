@@ -18,6 +18,7 @@ cases! {
     a_kept_values_drop_may_call_the_device_and_may_panic,
     a_value_leaks_if_it_cannot_be_kept,
     a_failed_capture_drops_its_values,
+    a_wait_covers_the_releases_that_releases_defer,
     a_faulted_cpu_drops_a_value_once_it_has_stopped,
     host_calls_and_releases_need_no_device,
     ; alone:
@@ -139,6 +140,21 @@ fn a_value_leaks_if_it_cannot_be_kept(f: &Fixture) -> Outcome {
     assert_fails(kept, ErrorKind::NotAllowed, &["Stream::keep_alive"]);
     f.device.wait_for_releases()?;
     assert!(is_alive());
+    Ok(())
+}
+
+fn a_wait_covers_the_releases_that_releases_defer(f: &Fixture) -> Outcome {
+    let (value, is_alive) = tracked();
+    let graph = f.stream.capture(|s| s.keep_alive((OnDrop(pause), value)))?;
+    f.stream.keep_alive((OnDrop(pause), graph))?;
+    f.device.wait_for_releases()?;
+    assert!(!is_alive());
+
+    let (value, is_alive) = tracked();
+    let inner = DropLater::new(None, (OnDrop(pause), value));
+    drop(DropLater::new(None, (OnDrop(pause), inner)));
+    host::wait_for_releases()?;
+    assert!(!is_alive());
     Ok(())
 }
 

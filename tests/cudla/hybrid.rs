@@ -11,6 +11,7 @@ use crate::{Outcome, assert_fails, cases, double, network};
 
 cases! {
     a_task_computes_the_network_each_time,
+    a_blocked_release_does_not_hold_up_a_tasks_result,
     views_of_one_buffer_are_tensors,
     a_task_follows_earlier_work_on_other_streams,
     later_work_on_other_streams_follows_a_task,
@@ -33,6 +34,15 @@ fn a_task_computes_the_network_each_time() -> Outcome {
         assert_eq!(stream.download(&rig.best)?, network::best(&expected(seed)));
         task.module().engine().last_error()?;
     }
+    Ok(())
+}
+
+fn a_blocked_release_does_not_hold_up_a_tasks_result() -> Outcome {
+    let mut rig = Rig::new()?;
+    let (task, (_unblock, blocked)) = (rig.task()?, std::sync::mpsc::channel::<()>());
+    gpu_rt::host::release_later(move || _ = blocked.recv());
+    task.submit(&rig.stream)?;
+    assert_eq!(rig.stream.download(&rig.scores)?, expected(0));
     Ok(())
 }
 

@@ -20,7 +20,12 @@ pub struct CompilerInfo {
 }
 
 /// Turns source into native code for one target.
-pub trait Compiler: Send + Sync {
+///
+/// # Safety
+///
+/// Safe code loads what is in the compile cache without checking it. So `compile` must return a
+/// whole, valid image with its kernels' true signatures, and `identity` must be as described.
+pub unsafe trait Compiler: Send + Sync {
     /// Returns this compiler's part of the cache key. It must differ whenever the same job could
     /// give different code, unless the cause is a change to this crate's source.
     fn identity(&self) -> String;

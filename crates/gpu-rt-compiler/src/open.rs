@@ -1,9 +1,8 @@
 //! Finding the compiler for a target.
 
-use gpu_rt_hal::{BackendKind, CompileTarget, Result, process};
+use gpu_rt_hal::{BackendKind, CompileTarget, Result};
 
-use crate::platform::Platform;
-use crate::{Compiled, Compiler, CompilerInfo, Job, dialect};
+use crate::Compiler;
 
 /// Finds the compiler for a device's target. The compiler that was installed with the device's
 /// runtime is preferred.
@@ -44,32 +43,4 @@ pub fn open_any(kind: BackendKind, target: &str) -> Result<Box<dyn Compiler>> {
             gpu_rt_hal::ErrorKind::Unsupported,
         )),
     }
-}
-
-/// Code that was compiled ahead of time, for a target that this machine need not have.
-pub(crate) struct Portable {
-    pub(crate) compiled: Compiled,
-    pub(crate) compiler: CompilerInfo,
-    /// What CPU code needs of the machine that loads it. `None` for a GPU's code.
-    pub(crate) platform: Option<Platform>,
-}
-
-/// Compiles a job for a precompiled file.
-///
-/// This does not use the cache. The cache cannot see the system's headers, and a build should write
-/// only its output.
-pub(crate) fn compile_ahead(kind: BackendKind, target: &str, mut job: Job) -> Result<Portable> {
-    process::check_vendor_allowed()?;
-    let platform = (kind == BackendKind::Cpu).then(|| Platform::pin(&mut job.options));
-    let platform = platform.transpose()?;
-    let compiler = open_any(kind, target)?;
-    let compiled = dialect::compile(&*compiler, &job)?;
-    if platform.is_some() {
-        crate::platform::check_machine(&compiled.image, &compiler.title())?;
-    }
-    Ok(Portable {
-        compiled,
-        compiler: compiler.info()?,
-        platform,
-    })
 }

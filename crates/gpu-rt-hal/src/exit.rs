@@ -205,7 +205,8 @@ pub fn is_on_this_thread() -> bool {
 
 /// Registers a function that exit runs after the last call has returned, within the same time
 /// limit.
-pub fn wait_with(wait: impl Fn() + Send + Sync + 'static) {
+#[cfg(feature = "hip")]
+pub(crate) fn wait_with(wait: impl Fn() + Send + Sync + 'static) {
     LAST_WAIT.get_or_init(|| Box::new(wait));
 }
 

@@ -129,7 +129,12 @@ impl<const N: usize> Table<N> {
 
     /// Returns whether the library exports `symbol`, which need not be in this table.
     pub fn has(&self, symbol: &str) -> bool {
-        self.library.address(symbol).is_some()
+        self.address(symbol).is_some()
+    }
+
+    /// Looks up the address of `symbol`, which need not be in this table.
+    pub fn address(&self, symbol: &str) -> Option<NonNull<c_void>> {
+        self.library.address(symbol)
     }
 
     /// Returns the function at `index` in the list of symbols.

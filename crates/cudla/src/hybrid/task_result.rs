@@ -50,14 +50,16 @@ impl TaskResult {
 
     /// Returns the result of a task that has ended, or `None` on timeout.
     ///
-    /// A background thread makes the query, since cuDLA may call CUDA, which is not allowed in a
-    /// stream callback.
+    /// A new thread makes the query, since cuDLA may call CUDA, which is not allowed in a stream
+    /// callback. The thread for releases would not do, because a user's release may block it.
     fn query_in_background(self: &Arc<Self>, timeout: Duration) -> Option<Result<()>> {
         if let State::Known(result) = &*lock(&self.0) {
             return Some(result.clone());
         }
         let (this, (sender, receiver)) = (Arc::clone(self), mpsc::channel());
-        host::release_later(move || drop(sender.send(this.query())));
+        let query = move || host::call(move || this.query())?;
+        let thread = std::thread::Builder::new().name("cudla-result".into());
+        thread.spawn(move || sender.send(query())).ok()?;
         receiver.recv_timeout(timeout).ok()
     }
 

@@ -19,7 +19,8 @@ const NOBODY: u32 = 65534;
 
 struct Echo;
 
-impl Compiler for Echo {
+// SAFETY: the tests use a cache of their own, and load nothing from it as code.
+unsafe impl Compiler for Echo {
     fn identity(&self) -> String {
         "echo".into()
     }

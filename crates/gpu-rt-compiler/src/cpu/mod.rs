@@ -67,7 +67,9 @@ pub(crate) fn open(target: CpuTarget) -> Result<Box<dyn Compiler>> {
     Ok(Box::new(SystemCompiler { toolchain, target }))
 }
 
-impl Compiler for SystemCompiler {
+// SAFETY: the image and the signatures are the compiler's own output, and the identity names the
+// compiler and its settings.
+unsafe impl Compiler for SystemCompiler {
     fn identity(&self) -> String {
         let CpuTarget {
             is_checked,

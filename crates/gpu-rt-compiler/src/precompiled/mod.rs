@@ -12,13 +12,13 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use gpu_rt_hal::{Error, Result, during};
+use gpu_rt_hal::{BackendKind, Error, Result, during, process};
 
 use crate::includes::inputs_of;
-use crate::open::{Portable, compile_ahead};
 use crate::options::{CompileOptions, Source};
+use crate::platform::{Platform, check_machine};
 use crate::target::backend_of;
-use crate::{Job, KernelInfo};
+use crate::{Job, KernelInfo, dialect, open_any};
 pub use format::{Entry, has_magic};
 pub use selection::entries_for;
 
@@ -111,13 +111,19 @@ impl Precompiled {
         let (mut entries, mut targets) = (Vec::new(), Vec::new());
         for name in names {
             let backend = backend_of(name)?;
-            let job = Job::new(source, options, backend)?;
+            let mut job = Job::new(source, options, backend)?;
             inputs.extend(inputs_of(&job)?);
-            let Portable {
-                compiled,
-                compiler,
-                platform,
-            } = compile_ahead(backend, name, job)?;
+            process::check_vendor_allowed()?;
+            let platform = (backend == BackendKind::Cpu).then(|| Platform::pin(&mut job.options));
+            let platform = platform.transpose()?;
+            let compiler = open_any(backend, name)?;
+            // The cache is not used. It cannot see the system's headers, and a build should write
+            // only its output.
+            let compiled = dialect::compile(&*compiler, &job)?;
+            if platform.is_some() {
+                check_machine(&compiled.image, &compiler.title())?;
+            }
+            let compiler = compiler.info()?;
             let compiler = format!("{} {}", compiler.name, compiler.version);
             let warnings = compiled.kernels.iter().filter_map(KernelInfo::warning);
             targets.push(PrecompiledTarget {

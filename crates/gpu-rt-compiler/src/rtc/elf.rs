@@ -1,23 +1,15 @@
 //! Listing the kernels and variables in the ELF files that NVRTC and hipRTC produce.
 
 use gpu_rt_hal::Result;
-use gpu_rt_hal::image::invalid;
+use gpu_rt_hal::image::elf::read;
 use object::LittleEndian as LE;
-use object::elf::{FileHeader64, SHT_SYMTAB, STT_FUNC, STT_OBJECT};
+use object::elf::{SHT_SYMTAB, STT_FUNC, STT_OBJECT};
 use object::read::elf::{FileHeader, Sym};
 
 /// The bit of `st_other` that marks a kernel in a cubin.
 const CUDA_ENTRY: u8 = 0x10;
 /// A symbol type that cubins have for variables.
 const CUDA_OBJECT: u8 = 13;
-
-fn read<'a, T>(
-    image: &'a [u8],
-    reader: impl FnOnce(&'a FileHeader64<LE>) -> object::Result<T>,
-) -> Result<T> {
-    let result = FileHeader64::parse(image).and_then(reader);
-    result.map_err(|cause| invalid(format!("the ELF file is truncated or damaged ({cause})")))
-}
 
 pub(crate) fn cubin_kernels(image: &[u8]) -> Result<Vec<String>> {
     read(image, |header| {

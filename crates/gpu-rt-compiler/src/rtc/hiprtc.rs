@@ -230,76 +230,15 @@ impl Rtc for HipRtc {
         elf::variables(image)
     }
 
-    unsafe fn create(
-        &self,
-        source: &CStr,
-        name: &CStr,
-        header_count: c_int,
-        header_texts: &[*const c_char],
-        header_names: &[*const c_char],
-    ) -> Result<hiprtcProgram> {
-        let (texts, names) = (header_texts.as_ptr(), header_names.as_ptr());
-        // SAFETY: the caller guarantees `header_count` C strings in each array. `source` and `name`
-        // are C strings, and `output` gives a valid place for the handle.
-        unsafe {
-            output(|program| {
-                check(self.hiprtc.hiprtcCreateProgram(
-                    program,
-                    source.as_ptr(),
-                    name.as_ptr(),
-                    header_count,
-                    texts,
-                    names,
-                ))
-            })
-        }
-    }
-
-    unsafe fn destroy(&self, mut program: hiprtcProgram) {
-        // SAFETY: the caller guarantees that the program is live and is not used again. The call
-        // writes only to the local `program`.
-        let _ = unsafe { self.hiprtc.hiprtcDestroyProgram(&mut program) };
-    }
-
-    unsafe fn add_name(&self, program: hiprtcProgram, name: &CStr) -> Result<()> {
-        // SAFETY: the caller guarantees that the program is live, and `name` is a C string.
-        unsafe { check(self.hiprtc.hiprtcAddNameExpression(program, name.as_ptr())) }
-    }
-
-    unsafe fn compile(&self, program: hiprtcProgram, options: &[*const c_char]) -> Result<()> {
-        // SAFETY: the caller guarantees that the program is live and that each option is a C
-        // string. The count is the length of `options`.
-        unsafe {
-            check(self.hiprtc.hiprtcCompileProgram(
-                program,
-                options.len() as c_int,
-                options.as_ptr(),
-            ))
-        }
-    }
-
-    unsafe fn lowered_name(&self, program: hiprtcProgram, name: &CStr) -> Result<*const c_char> {
-        // SAFETY: the caller guarantees that the program is live. `name` is a C string, and
-        // `output` gives a valid place for the result.
-        unsafe {
-            output(|lowered| {
-                check(
-                    self.hiprtc
-                        .hiprtcGetLoweredName(program, name.as_ptr(), lowered),
-                )
-            })
-        }
-    }
-
-    unsafe fn log(&self, program: hiprtcProgram) -> Result<Vec<c_char>> {
-        // SAFETY: the caller guarantees that the program is live. The buffer has the size that the
-        // library has just reported for the log, and a spare byte.
-        unsafe {
-            let size = output(|size| check(self.hiprtc.hiprtcGetProgramLogSize(program, size)))?;
-            let mut log = vec![0; size + 1];
-            check(self.hiprtc.hiprtcGetProgramLog(program, log.as_mut_ptr()))?;
-            Ok(log)
-        }
+    program_calls! {
+        hiprtc:
+        hiprtcCreateProgram,
+        hiprtcDestroyProgram,
+        hiprtcAddNameExpression,
+        hiprtcCompileProgram,
+        hiprtcGetLoweredName,
+        hiprtcGetProgramLogSize,
+        hiprtcGetProgramLog,
     }
 
     unsafe fn image(&self, program: hiprtcProgram) -> Result<Vec<u8>> {

@@ -2,6 +2,9 @@
 //!
 //! The two have nearly the same API. [`Rtc`] wraps it, and [`RtcCompiler`] has the shared logic.
 
+#[macro_use]
+mod program_calls;
+
 pub(crate) mod elf;
 #[cfg(feature = "hip")]
 pub(crate) mod hiprtc;
@@ -279,7 +282,9 @@ impl<R: Rtc> RtcCompiler<R> {
     }
 }
 
-impl<R: Rtc> Compiler for RtcCompiler<R> {
+// SAFETY: the image and the signatures are the library's own output, and the identity names the
+// library and its settings.
+unsafe impl<R: Rtc> Compiler for RtcCompiler<R> {
     fn identity(&self) -> String {
         self.0.identity()
     }

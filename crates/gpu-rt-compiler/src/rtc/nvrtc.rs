@@ -136,7 +136,9 @@ impl Deferred {
     }
 }
 
-impl Compiler for Deferred {
+// SAFETY: this forwards to NVRTC's `RtcCompiler`. Until that is loaded, the identity names the
+// file that will be.
+unsafe impl Compiler for Deferred {
     fn identity(&self) -> String {
         self.loaded
             .get()
@@ -259,75 +261,15 @@ impl Rtc for CudaRtc {
         }
     }
 
-    unsafe fn create(
-        &self,
-        source: &CStr,
-        name: &CStr,
-        header_count: c_int,
-        header_texts: &[*const c_char],
-        header_names: &[*const c_char],
-    ) -> Result<nvrtcProgram> {
-        let (texts, names) = (header_texts.as_ptr(), header_names.as_ptr());
-        // SAFETY: the caller guarantees `header_count` C strings in each array. `source` and `name`
-        // are C strings, and `output` gives a valid place for the handle.
-        unsafe {
-            output(|program| {
-                check(self.nvrtc.nvrtcCreateProgram(
-                    program,
-                    source.as_ptr(),
-                    name.as_ptr(),
-                    header_count,
-                    texts,
-                    names,
-                ))
-            })
-        }
-    }
-
-    unsafe fn destroy(&self, mut program: nvrtcProgram) {
-        // SAFETY: the caller guarantees that the program is live and is not used again. The call
-        // writes only to the local `program`.
-        let _ = unsafe { self.nvrtc.nvrtcDestroyProgram(&mut program) };
-    }
-
-    unsafe fn add_name(&self, program: nvrtcProgram, name: &CStr) -> Result<()> {
-        // SAFETY: the caller guarantees that the program is live, and `name` is a C string.
-        unsafe { check(self.nvrtc.nvrtcAddNameExpression(program, name.as_ptr())) }
-    }
-
-    unsafe fn compile(&self, program: nvrtcProgram, options: &[*const c_char]) -> Result<()> {
-        // SAFETY: the caller guarantees that the program is live and that each option is a C
-        // string. The count is the length of `options`.
-        unsafe {
-            check(
-                self.nvrtc
-                    .nvrtcCompileProgram(program, options.len() as c_int, options.as_ptr()),
-            )
-        }
-    }
-
-    unsafe fn lowered_name(&self, program: nvrtcProgram, name: &CStr) -> Result<*const c_char> {
-        // SAFETY: the caller guarantees that the program is live. `name` is a C string, and
-        // `output` gives a valid place for the result.
-        unsafe {
-            output(|lowered| {
-                check(
-                    self.nvrtc
-                        .nvrtcGetLoweredName(program, name.as_ptr(), lowered),
-                )
-            })
-        }
-    }
-
-    unsafe fn log(&self, program: nvrtcProgram) -> Result<Vec<c_char>> {
-        // SAFETY: the caller guarantees that the program is live. The buffer has the size that the
-        // library has just reported for the log, and a spare byte.
-        unsafe {
-            let size = output(|size| check(self.nvrtc.nvrtcGetProgramLogSize(program, size)))?;
-            let mut log = vec![0; size + 1];
-            check(self.nvrtc.nvrtcGetProgramLog(program, log.as_mut_ptr()))?;
-            Ok(log)
-        }
+    program_calls! {
+        nvrtc:
+        nvrtcCreateProgram,
+        nvrtcDestroyProgram,
+        nvrtcAddNameExpression,
+        nvrtcCompileProgram,
+        nvrtcGetLoweredName,
+        nvrtcGetProgramLogSize,
+        nvrtcGetProgramLog,
     }
 
     unsafe fn image(&self, program: nvrtcProgram) -> Result<Vec<u8>> {

@@ -133,7 +133,8 @@ pub trait MemoryCalls {
     ///
     /// # Safety
     ///
-    /// The addresses must be reserved, with nothing mapped at them.
+    /// The addresses must be reserved, with nothing mapped at them. The address and the size must
+    /// be multiples of the [granularity](Self::mapping_granularity).
     unsafe fn map_new_memory(
         &self,
         ordinal: usize,

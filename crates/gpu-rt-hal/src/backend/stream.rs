@@ -51,7 +51,7 @@ pub trait StreamCalls {
     ///
     /// # Safety
     ///
-    /// The stream must be live, and must not be used again.
+    /// The stream must be live, must not be the legacy stream, and must not be used again.
     unsafe fn destroy_stream(&self, stream: StreamHandle) -> Result<()>;
     /// Blocks until all of a stream's work is complete.
     ///

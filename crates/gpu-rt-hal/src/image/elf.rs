@@ -11,7 +11,7 @@ use crate::error::Result;
 const CUDA_RESERVATIONS: [u32; 4] = [0x7000_0007, 0x7000_0009, 0x7000_000a, 0x7000_0015];
 
 /// Parses the ELF header and calls `reader` with it. Any failure becomes an `InvalidImage` error.
-fn read<'a, T>(
+pub fn read<'a, T>(
     image: &'a [u8],
     reader: impl FnOnce(&'a FileHeader64<LE>) -> object::Result<T>,
 ) -> Result<T> {

@@ -74,11 +74,13 @@ impl ArrayShape {
     }
 
     /// Returns the largest number of levels that a mipmap of this size can have.
+    #[doc(hidden)]
     pub fn most_levels(self) -> usize {
         self.size.0.into_iter().fold(1, usize::max).ilog2() as usize + 1
     }
 
     /// Returns the size as a `cudaExtent` gives it, with 0 for a dimension that the shape lacks.
+    #[doc(hidden)]
     pub fn vendor_extent(self) -> [usize; 3] {
         let side = |axis| {
             if axis < self.dimensions {
@@ -117,6 +119,7 @@ pub struct Format {
 
 impl Format {
     /// Describes an element of `channels` channels, each of this kind and number of bits.
+    #[doc(hidden)]
     pub const fn new(kind: ChannelKind, bits: usize, channels: usize) -> Self {
         Self {
             kind,
@@ -126,11 +129,13 @@ impl Format {
     }
 
     /// Returns the size of one element.
+    #[doc(hidden)]
     pub fn bytes(self) -> usize {
         self.bits / 8 * self.channels
     }
 
     /// Returns the bits of x, y, z and w, with 0 for a channel that the format lacks.
+    #[doc(hidden)]
     pub fn channel_bits(self) -> [i32; 4] {
         std::array::from_fn(|channel| {
             if channel < self.channels {

@@ -165,7 +165,7 @@ impl Feature {
 /// A device's unique id, which is the same in every process. It displays as five groups of
 /// hexadecimal digits.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Uuid(pub [u8; 16]);
+pub struct Uuid(#[doc(hidden)] pub [u8; 16]);
 
 impl Uuid {
     /// Returns the id's bytes.

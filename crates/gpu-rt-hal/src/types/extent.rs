@@ -7,11 +7,11 @@ use crate::error::{Error, Result};
 /// A width, height and depth in elements. Convert a `usize` or a tuple; a side that is left out is
 /// 1.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Extent(pub [usize; 3]);
+pub struct Extent(#[doc(hidden)] pub [usize; 3]);
 
 /// A position in elements. Convert a `usize` or a tuple; a coordinate that is left out is 0.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
-pub struct Origin(pub [usize; 3]);
+pub struct Origin(#[doc(hidden)] pub [usize; 3]);
 
 macro_rules! from_numbers {
     ($name:ident, $rest:literal) => {
@@ -60,6 +60,7 @@ impl Extent {
 
     /// Returns the number of elements. Fails if the size in bytes of that many `T` overflows. A
     /// side of 0 counts as 1 for that check, so that no pitch can overflow either.
+    #[doc(hidden)]
     pub fn count<T>(self) -> Result<usize> {
         let mut sides = self.0.iter().map(|&side| side.max(1));
         let bytes = sides.try_fold(size_of::<T>().max(1), usize::checked_mul);

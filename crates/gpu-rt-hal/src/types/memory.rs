@@ -41,6 +41,7 @@ pub enum PoolAttribute {
 
 impl PoolAttribute {
     /// Returns whether the attribute's only values are 0 and 1.
+    #[doc(hidden)]
     pub fn is_flag(self) -> bool {
         matches!(
             self,

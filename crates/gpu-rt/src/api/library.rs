@@ -1,7 +1,6 @@
 //! Opening a vendor's other libraries, such as cuBLAS, by the search that finds its runtime.
 
-use std::mem::ManuallyDrop;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use gpu_rt_hal::{BackendKind, Error, ErrorKind, Result, during, exit};
 use gpu_rt_loader::{FileName, Spec, Table, Vendor, VersionQuery};
@@ -13,15 +12,12 @@ use crate::api::device::Device;
 /// It is never unloaded, since vendors' libraries start threads and set exit handlers. So its
 /// functions stay valid after this is dropped.
 #[derive(Debug)]
-pub struct Library {
-    handle: ManuallyDrop<libloading::Library>,
-    path: PathBuf,
-}
+pub struct Library(Table<0>);
 
 impl Library {
     /// Returns the file that was opened, with links resolved.
     pub fn path(&self) -> &Path {
-        &self.path
+        self.0.path()
     }
 
     /// Looks a function up. A missing function is an [`Unsupported`](ErrorKind::Unsupported) error.
@@ -30,14 +26,14 @@ impl Library {
     ///
     /// `F` must be an `extern "C"` function pointer type that matches the function's declaration.
     pub unsafe fn function<F: Copy>(&self, name: &str) -> Result<F> {
-        // SAFETY: the symbol must have the type `F`, which the caller guarantees. The copy stays
+        const { assert!(size_of::<F>() == size_of::<usize>()) };
+        let address = self.0.address(name).ok_or_else(|| {
+            let message = format!("{} has no function {name}", self.path().display());
+            Error::new(ErrorKind::Unsupported, message).with_operation("Library::function")
+        })?;
+        // SAFETY: the caller guarantees that `F` is this function's pointer type. The address stays
         // valid because the library is never unloaded.
-        let found = unsafe { self.handle.get::<F>(name.as_bytes()) };
-        found.map(|function| *function).map_err(|cause| {
-            let message = format!("{} has no function {name}", self.path.display());
-            let error = Error::new(ErrorKind::Unsupported, message).with_source(cause);
-            error.with_operation("Library::function")
-        })
+        Ok(unsafe { std::mem::transmute_copy(&address) })
     }
 }
 
@@ -89,25 +85,19 @@ impl Device {
             linked: None,
         };
         let open = || {
-            let runtime = self.context().driver.library_path();
-            let near = runtime.as_deref().and_then(Path::parent);
+            let runtime = self.context().driver.library();
+            let near = runtime.as_ref().and_then(|(path, _)| path.parent());
             // SAFETY: the caller guarantees that the files are sound to load. The version comes
             // from the file's name, so the search calls no function.
             let table = unsafe { Table::search(&spec, &[], Some(major), near) };
-            let table = table.map_err(|cause| Error::from_source(ErrorKind::Unavailable, cause))?;
-            let path = table.path().to_owned();
-            // SAFETY: the search has loaded this file for good, so no initialiser runs.
-            let handle = unsafe { libloading::Library::new(&path) };
-            let handle = handle.map_err(|cause| Error::from_source(ErrorKind::Unavailable, cause));
-            let handle = ManuallyDrop::new(handle?);
-            Ok(Library { handle, path })
+            table.map_err(|cause| Error::from_source(ErrorKind::Unavailable, cause))
         };
         during("Device::open_library", || {
             gpu_rt_hal::process::check_vendor_allowed()?;
-            let library = exit::set_up(self.backend(), exit::Step::LoadRuntime, open)?;
+            let table = exit::set_up(self.backend(), exit::Step::LoadRuntime, open)?;
             // Handlers run newest first, and ours must run before the library's teardown.
             exit::watch();
-            Ok(library)
+            Ok(Library(table))
         })
     }
 }

@@ -24,6 +24,9 @@ impl Stream {
     /// vendor or this crate. A drop that blocks holds up the device's other kept values.
     /// [`Device::wait_for_releases`] waits for the drop, and [`Device::trim`] does not.
     ///
+    /// Buffers that the work declares need no `keep_alive`. An allocation that runs out of memory
+    /// waits for dropped buffers, but not for buffers inside a kept value.
+    ///
     /// If the work's completion cannot be known, the value leaks. That happens when this call
     /// fails, after a GPU's fault, in a forked child and at exit.
     ///
@@ -67,6 +70,9 @@ impl Device {
     /// That includes the closures of [`release_later`](Self::release_later), and the values of
     /// [`Stream::keep_alive`] that no live graph keeps. So this may wait for queued work. Unlike
     /// [`trim`](Self::trim), it leaves cached memory alone. It fails inside a release.
+    ///
+    /// A release may defer another, as when a kept graph keeps a value. This waits for four levels
+    /// of that.
     ///
     /// ```
     /// # let device = gpu_rt::Device::any()?;

@@ -19,8 +19,12 @@ use crate::runtime::reaper::{Kind, Progress, Reaper};
 /// Runs the releases that belong to no device.
 static HOST_REAPER: LazyLock<Reaper> = LazyLock::new(Reaper::default);
 
+/// How many times a wait drains the releases. A release may defer another, as when a kept graph
+/// keeps a value. Draining until none is left might never end, since other threads add more.
+const ROUNDS: usize = 4;
+
 thread_local! {
-    static IS_DROP_THREAD: Cell<bool> = const { Cell::new(false) };
+    pub(crate) static IS_DROP_THREAD: Cell<bool> = const { Cell::new(false) };
 }
 
 /// Wraps a user's release for a device's reaper. Calls to a device fail inside it.
@@ -45,7 +49,7 @@ pub(crate) fn release_on_host<F: FnOnce() + Send + 'static>(release: F) {
 
 /// Waits for the earlier calls of [`release_on_host`] to run.
 pub(crate) fn wait_for_host() {
-    HOST_REAPER.drain(Kind::Handle);
+    (0..ROUNDS).for_each(|_| HOST_REAPER.drain(Kind::Handle));
 }
 
 /// Returns a release that hands `value` to the device's drop thread.
@@ -77,8 +81,10 @@ pub(crate) fn wait_for_device(context: &Context) -> Result<()> {
         return Err(Error::new(ErrorKind::NotAllowed, message));
     }
     context.reaper.drain(Kind::Handle);
-    context.drop_thread.drain(Kind::Handle);
-    context.reaper.drain(Kind::Handle);
+    for _ in 0..ROUNDS {
+        context.drop_thread.drain(Kind::Handle);
+        context.reaper.drain(Kind::Handle);
+    }
     Ok(())
 }
 

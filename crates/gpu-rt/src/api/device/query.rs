@@ -49,7 +49,7 @@ impl Device {
 
     /// Returns the major and minor version of the vendor's runtime, or `None` for the CPU.
     pub fn runtime_version(&self) -> Option<(u32, u32)> {
-        self.context().driver.library_version()
+        self.context().driver.library().map(|(_, version)| version)
     }
 
     /// Returns the newest runtime version that the vendor's driver supports, or `None` for the CPU.

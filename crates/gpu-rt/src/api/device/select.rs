@@ -43,10 +43,7 @@ impl Device {
                     }
                 }
             }
-            unusable.map_or_else(
-                || listed(BackendKind::Cpu, 0),
-                |cause| Err(no_fallback(cause)),
-            )
+            unusable.map_or_else(fall_back_to_cpu, |cause| Err(no_fallback(cause)))
         })
     }
 
@@ -59,7 +56,13 @@ impl Device {
     /// for other processes.
     pub fn for_worker(worker: usize) -> Result<Self> {
         during("Device::for_worker", || {
-            let first = with_setting(find).unwrap_or_else(|| Ok(Self::all()?.remove(0)))?;
+            let first_listed = || {
+                Self::all()?
+                    .first()
+                    .cloned()
+                    .map_or_else(fall_back_to_cpu, Ok)
+            };
+            let first = with_setting(find).unwrap_or_else(first_listed)?;
             let mut devices: Vec<Self> =
                 devices_of(first.backend()).into_iter().flatten().collect();
             // The list is empty if the process has begun to exit since `first` was found.
@@ -165,6 +168,14 @@ fn parse_bus_id(id: &str) -> Option<[u32; 4]> {
     Some([domain?, bus?, device?, function?])
 }
 
+/// Returns the device for a machine with no GPU. This fails in a build without the feature `cpu`.
+fn fall_back_to_cpu() -> Result<Device> {
+    listed(BackendKind::Cpu, 0).map_err(|cause| match cause.kind() {
+        ErrorKind::NoDevice => cause.prefixed("no GPU was found"),
+        _ => cause,
+    })
+}
+
 /// Explains why a machine with an unusable GPU does not get the CPU instead.
 fn no_fallback(cause: Error) -> Error {
     match cause.kind() {
@@ -176,7 +187,7 @@ fn no_fallback(cause: Error) -> Error {
 /// Lists a backend's devices, with an error for each that cannot be used. The list is empty if the
 /// machine has no GPU of that vendor.
 fn devices_of(kind: BackendKind) -> Vec<Result<Device>> {
-    match backend::load(kind).and_then(|driver| driver.device_count()) {
+    match backend::get(kind).and_then(|backend| backend.device_count()) {
         Ok(count) => (0..count).map(|ordinal| listed(kind, ordinal)).collect(),
         Err(cause) if cause.kind() == ErrorKind::NoDevice => Vec::new(),
         Err(cause) => vec![Err(cause)],
@@ -234,7 +245,7 @@ pub(super) fn get(kind: BackendKind, ordinal: usize) -> Result<Device> {
     {
         return Ok(device.clone());
     }
-    let device = Device(DeviceState::leak(driver, ordinal)?);
+    let device = Device(DeviceState::leak(*driver, ordinal)?);
     (device.context().owner).get_or_init(|| Box::new(device.clone()));
     opened.push(device.clone());
     Ok(device)

@@ -100,15 +100,7 @@ impl Graph {
             // SAFETY: `P` was checked against the kernel when it was looked up, so the arguments
             // match its parameters. The caller guarantees what the kernel does with them.
             arguments.bind(|arguments| unsafe {
-                self.set_call(
-                    node,
-                    Call {
-                        kernel,
-                        arguments,
-                        indirect,
-                    },
-                    &shape,
-                )
+                self.set_call(node, Call::new(kernel, arguments, indirect), &shape)
             })
         })
     }
@@ -131,17 +123,7 @@ impl Graph {
             kernel.check_arguments(arguments)?;
             // SAFETY: the arguments were just checked against the parameters. The caller guarantees
             // what the kernel does with them.
-            unsafe {
-                self.set_call(
-                    node,
-                    Call {
-                        kernel,
-                        arguments,
-                        indirect,
-                    },
-                    &shape,
-                )
-            }
+            unsafe { self.set_call(node, Call::new(kernel, arguments, indirect), &shape) }
         })
     }
 

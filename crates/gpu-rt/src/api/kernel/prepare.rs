@@ -30,6 +30,21 @@ pub(crate) struct Call<'a, A> {
     pub(crate) indirect: &'a [Access<'a>],
 }
 
+impl<'a, A> Call<'a, A> {
+    #[inline(always)]
+    pub(crate) fn new(
+        kernel: &'a UntypedKernel,
+        arguments: &'a [A],
+        indirect: &'a [Access<'a>],
+    ) -> Self {
+        Self {
+            kernel,
+            arguments,
+            indirect,
+        }
+    }
+}
+
 impl<A> Clone for Call<'_, A> {
     fn clone(&self) -> Self {
         *self

@@ -8,7 +8,7 @@ use gpu_rt_hal::{MemoryKind, Result, during};
 use super::guard::{host_visible, initialise};
 use super::{View, ViewMut, owned_memory};
 use crate::api::device::Device;
-use crate::runtime::alloc::{Allocation, AllocationRef, Want};
+use crate::runtime::alloc::{Allocation, AllocationRef};
 
 /// Page-locked host memory, as from `cudaHostAlloc`. Copies to and from it are asynchronous, and
 /// run at the full speed of the bus.
@@ -62,13 +62,7 @@ impl Device {
     /// Neither the host nor a device may read an element before it is written.
     pub unsafe fn uninit_pinned<T: Pod>(&self, len: usize) -> Result<PinnedBuffer<T>> {
         during("Device::uninit_pinned", || {
-            let allocation = self
-                .0
-                .pinned
-                .allocate(Allocation::bytes_for::<T>(len)?, Want::Idle)?;
-            // The host will wait for this memory, and must not then wait for a stream's whole
-            // queue.
-            allocation.usage().is_shared = true;
+            let allocation = self.0.allocate_pinned(Allocation::bytes_for::<T>(len)?)?;
             Ok(PinnedBuffer {
                 allocation: allocation.into(),
                 len,

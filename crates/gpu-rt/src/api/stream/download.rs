@@ -114,18 +114,11 @@ fn read<T: Pod>(device: &Device, bounce: &Buffer<T>) -> Output {
     let region = bounce.view().region();
     let from = region.cuboid();
     let to = Cuboid::packed(Home::Host, values.as_mut_ptr() as usize, from.size);
-    // SAFETY: `to` is the new `Vec`'s capacity, and has the bounce buffer's size. Both routes first
-    // wait for the copy that filled the bounce buffer, and on success write every element. Any
+    // SAFETY: `to` is the new `Vec`'s capacity, and has the bounce buffer's size. `run` first
+    // waits for the copy that filled the bounce buffer, and on success writes every element. Any
     // bytes are a valid `Pod`.
     unsafe {
-        match from.home {
-            _ if region.bytes == 0 => {}
-            Home::Host => region.read().perform_on_host(|| {
-                from.copy_on_host(to);
-                Ok(())
-            })?,
-            _ => device.0.staging.run(to, from, region.read())?,
-        }
+        device.0.staging.run(to, from, region.read())?;
         values.set_len(bounce.len());
     }
     Ok(Box::new(Elements(values)))
@@ -162,7 +155,10 @@ impl Stream {
             .then(|| Share::take(&PINNED_BYTES, PINNED_BUDGET, bytes))
             .flatten();
         let (mut bounce, device_share) = match share {
-            Some(_) => (self.small_bounce(len, bytes)?, None),
+            Some(_) => (
+                Buffer::new(self.device.0.allocate_pinned(bytes)?, len),
+                None,
+            ),
             None => self.large_bounce(len, bytes)?,
         };
         self.copy(from, &mut bounce)?;
@@ -197,14 +193,6 @@ impl Stream {
             reader: Some(reader),
             element: PhantomData,
         })
-    }
-
-    /// Allocates an uninitialised bounce buffer from the cache of pinned memory.
-    fn small_bounce<T: Pod>(&self, len: usize, bytes: usize) -> Result<Buffer<T>> {
-        let allocation = self.device.0.pinned.allocate(bytes, Want::Idle)?;
-        // This makes the copy record an event, which later shows when the block can be reused.
-        allocation.usage().is_shared = true;
-        Ok(Buffer::new(allocation, len))
     }
 
     /// Allocates an uninitialised bounce buffer on the device, and returns it with its share of the

@@ -89,16 +89,7 @@ impl Stream {
             kernel.check_arguments(arguments)?;
             // SAFETY: the arguments were just checked against the parameters. The caller guarantees
             // what the kernel does with them.
-            unsafe {
-                self.launch_call(
-                    Call {
-                        kernel,
-                        arguments,
-                        indirect,
-                    },
-                    &shape,
-                )
-            }
+            unsafe { self.launch_call(Call::new(kernel, arguments, indirect), &shape) }
         })
     }
 
@@ -117,16 +108,7 @@ impl Stream {
     ) -> Result<()> {
         // SAFETY: the caller meets `launch_call`'s conditions for this kernel, these arguments and
         // this shape, which are passed on unchanged.
-        unsafe {
-            self.launch_call(
-                Call {
-                    kernel,
-                    arguments,
-                    indirect,
-                },
-                shape,
-            )
-        }
+        unsafe { self.launch_call(Call::new(kernel, arguments, indirect), shape) }
     }
 
     /// Checks a launch against the device's limits, and queues or records it.

@@ -140,10 +140,7 @@ impl Stream {
             let buffer = self.allocate::<u8>(bytes, Want::Any)?;
             return Ok(Arc::clone(buffer.view().region().allocation));
         }
-        let chunk = self.device.0.pinned.allocate(bytes, Want::Idle)?;
-        // This makes the copy record an event, which later shows when the block can be reused.
-        chunk.usage().is_shared = true;
-        Ok(chunk)
+        self.device.0.allocate_pinned(bytes)
     }
 
     /// Returns this stream's peer timeline on the device that owns a side, creating it on first

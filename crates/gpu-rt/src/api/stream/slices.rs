@@ -10,7 +10,7 @@ use gpu_rt_hal::{ErrorKind, Result};
 
 use super::copy::Placed;
 use super::{Purpose, Stream};
-use crate::runtime::access::{Access, Region};
+use crate::runtime::access::Region;
 use crate::runtime::alloc::{AllocationRef, Want};
 use crate::runtime::graph;
 use crate::runtime::transfer::{self, MIN_PIECE, SMALL_BYTES, Snapshot};
@@ -58,7 +58,7 @@ impl Stream {
                     return self.write_in_order(from, (to, region), purpose);
                 }
                 if self.is_quicker_staged(&from, (&to, region)) {
-                    return self.write_on_host(from, to, target);
+                    return self.device.0.staging.run(from, to, target);
                 }
                 if bytes >= 2 * MIN_PIECE {
                     return self.state.snapshots.upload_in_pieces(from, to, target);
@@ -74,29 +74,7 @@ impl Stream {
         }
     }
 
-    /// Writes the target before returning, without using this stream. It waits for work that
-    /// conflicts with the target, but not for the stream's other work.
-    ///
-    /// # Safety
-    ///
-    /// `from` must be readable host memory, and nothing may write it during the call. `to` must
-    /// have the same size, must not be empty, and must lie within `target`.
-    unsafe fn write_on_host(&self, from: Cuboid, to: Cuboid, target: Access<'_>) -> Result<()> {
-        // SAFETY: the caller promises a readable, unchanging source of the target's size. Both
-        // `run` and `perform_on_host` keep all other users away from the target while they write
-        // it.
-        unsafe {
-            if to.home != Home::Host {
-                return self.device.0.staging.run(from, to, target);
-            }
-            target.perform_on_host(|| {
-                from.copy_on_host(to);
-                Ok(())
-            })
-        }
-    }
-
-    /// Like `write_on_host`, but in order with the stream's other work.
+    /// Uploads through staging, in order with the stream's other work.
     ///
     /// If the stream is busy, the bytes are uploaded to a temporary device buffer, and a copy from
     /// there is queued. The upload then overlaps the stream's work. If there is no room for that
@@ -131,7 +109,12 @@ impl Stream {
                     // same size, and covers the new device buffer.
                     unsafe {
                         match bytes > SMALL_BYTES {
-                            true => self.write_on_host(from, packed, temporary.overwritten())?,
+                            true => {
+                                self.device
+                                    .0
+                                    .staging
+                                    .run(from, packed, temporary.overwritten())?
+                            }
                             false => {
                                 self.copy_from_slice(from, (packed, temporary), Purpose::Ordinary)?
                             }
@@ -145,7 +128,7 @@ impl Stream {
         }
         // SAFETY: the caller promises a readable, unchanging source of the size of `to`, and
         // `target` was made to cover `to`.
-        unsafe { self.write_on_host(from, to, target) }
+        unsafe { self.device.0.staging.run(from, to, target) }
     }
 
     /// Returns whether the stream may still be waiting for work whose accesses are unknown: the
@@ -192,7 +175,7 @@ impl Stream {
         region.allocation.check_reachable(self.context())?;
         let (bytes, source) = (to.bytes(), region.read().within(&from));
         // SAFETY: the caller promises a writable, unshared `to` of the source's size. The bounce
-        // buffer is read only after the stream has filled it, and the other two routes wait for
+        // buffer is read only after the stream has filled it, and `run` waits for
         // work that writes the source.
         unsafe {
             if from.home != Home::Host && (1..=SMALL_BYTES).contains(&bytes) {
@@ -209,14 +192,7 @@ impl Stream {
                 return Ok(());
             }
             self.timeline().synchronize()?;
-            match from.home {
-                _ if bytes == 0 => Ok(()),
-                Home::Host => source.perform_on_host(|| {
-                    from.copy_on_host(to);
-                    Ok(())
-                }),
-                Home::Device(_) => self.device.0.staging.run(to, from, source),
-            }
+            self.device.0.staging.run(to, from, source)
         }
     }
 }

@@ -14,12 +14,12 @@ use gpu_rt_hal::sync::lock;
 use gpu_rt_hal::{Error, ErrorKind, MemoryKind, Result, process};
 
 use crate::runtime::access::Owner;
-use crate::runtime::alloc::{Allocation, Arena, Pool};
+use crate::runtime::alloc::{Allocation, Arena, Pool, Want};
 use crate::runtime::context::Context;
 use crate::runtime::order::{Release, Uses, after, release_after};
 use crate::runtime::reaper::{Kind, Progress, WorkStatus};
-use crate::runtime::trace;
 use crate::runtime::transfer::Staging;
+use crate::runtime::{trace, user_release};
 pub(crate) use callbacks::Callback;
 pub(crate) use event::VendorEvent;
 pub use properties::DeviceProperties;
@@ -134,8 +134,11 @@ impl DeviceState {
 
     /// Drops the values in `deferred_drops`. That runs user code, so no lock may be held.
     pub(crate) fn run_deferred_drops(&self) {
-        let deferred_drops = std::mem::take(&mut *lock(&self.deferred_drops));
-        drop(deferred_drops);
+        // A deleter may need a lock that a thread holds while it waits for the drop thread.
+        if !user_release::IS_DROP_THREAD.get() {
+            let deferred_drops = std::mem::take(&mut *lock(&self.deferred_drops));
+            drop(deferred_drops);
+        }
     }
 
     /// Returns a value whose drop frees a resource after all work then pending on the device. Work
@@ -185,6 +188,14 @@ impl DeviceState {
             }
         });
         answer.unwrap_or(Err(error))
+    }
+
+    /// Allocates uninitialised pinned memory from the cache. Each use of it records an event, so
+    /// that waiting for the memory does not mean waiting for a stream's whole queue.
+    pub(crate) fn allocate_pinned(&self, bytes: usize) -> Result<Arc<Allocation>> {
+        let allocation = self.pinned.allocate(bytes, Want::Idle)?;
+        allocation.usage().is_shared = true;
+        Ok(allocation)
     }
 
     /// Allocates uninitialised memory with the backend call `allocate`, bypassing the cache.

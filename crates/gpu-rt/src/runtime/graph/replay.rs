@@ -79,6 +79,9 @@ impl RecordedGraph {
         self.with_runnable(driver, |runnable| {
             self.release.note(timeline, timeline.next_seq());
             runnable.release.note(timeline, timeline.next_seq());
+            for value in &self.summary().values {
+                value.0.note(timeline, timeline.next_seq());
+            }
             queue(runnable.handle)
         })
     }
@@ -97,9 +100,6 @@ impl RecordedGraph {
             |driver, stream| {
                 for callback in &summary.callbacks {
                     callback.note_replay(timeline, timeline.next_seq());
-                }
-                for value in &summary.values {
-                    value.0.note(timeline, timeline.next_seq());
                 }
                 // SAFETY: everything that the graph uses outlives the replay. Its memory, which
                 // includes its textures' storage, is declared. Its handles, callbacks and kept

@@ -6,7 +6,7 @@
 
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use gpu_rt_hal::backend::{Cuboid, StreamFlags};
+use gpu_rt_hal::backend::{Cuboid, Home, StreamFlags};
 use gpu_rt_hal::sync::{lock, try_lock};
 use gpu_rt_hal::thread_pool::{self, ThreadPool, Waking};
 use gpu_rt_hal::{Result, exit};
@@ -98,9 +98,12 @@ impl Staging {
     /// Uploads `host` to `device` if the access is a write, and otherwise downloads. On success,
     /// every byte of the target has been written.
     ///
+    /// This waits for work that conflicts with the access, and uses none of the program's streams.
+    /// If `device` is pinned memory, the host copies it directly.
+    ///
     /// # Safety
     ///
-    /// - The cuboids must have the same size, and must not be empty.
+    /// - The cuboids must have the same size.
     /// - `device` must lie within the access.
     /// - `host` must be ordinary host memory. During the call it must stay readable for an upload,
     ///   or writable and otherwise unused for a download.
@@ -110,7 +113,21 @@ impl Staging {
         device: Cuboid,
         access: Access<'_>,
     ) -> Result<()> {
+        if host.bytes() == 0 {
+            return Ok(());
+        }
         access.perform_on_host(|| {
+            if device.home == Home::Host {
+                let (from, to) = if access.write {
+                    (host, device)
+                } else {
+                    (device, host)
+                };
+                // SAFETY: both sides are host memory of one size. The caller keeps `host` valid,
+                // and `perform_on_host` keeps conflicting work off `device`.
+                unsafe { from.copy_on_host(to) };
+                return Ok(());
+            }
             if access.write
                 && self.is_vendor_quicker(&host, &device)
                 // SAFETY: the caller keeps `host` readable, and `perform_on_host` keeps other work

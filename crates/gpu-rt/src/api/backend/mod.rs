@@ -13,12 +13,18 @@
 //! # Ok::<(), gpu_rt::Error>(())
 //! ```
 
+mod raw;
+
 use std::sync::OnceLock;
 
 pub use gpu_rt_compiler::CompilerInfo;
-pub use gpu_rt_hal::backend::{Backend, CopyDirection};
+pub use gpu_rt_hal::backend::CopyDirection;
+pub use raw::Backend;
 
 use gpu_rt_hal::{BackendKind, ErrorKind, Result, during, exit, process};
+
+/// A backend with all of its methods, most of which programs must not call.
+type Driver = &'static dyn gpu_rt_hal::backend::Backend;
 
 /// Looks a backend up, and loads its libraries on the first call.
 ///
@@ -26,7 +32,7 @@ use gpu_rt_hal::{BackendKind, ErrorKind, Result, during, exit, process};
 /// [`Unavailable`](crate::ErrorKind::Unavailable) if the machine has a GPU of that vendor, and
 /// [`NoDevice`](crate::ErrorKind::NoDevice) if not.
 pub fn get(kind: BackendKind) -> Result<&'static dyn Backend> {
-    during("backend::get", || load(kind))
+    during("backend::get", || Ok(load(kind)? as &dyn Backend))
 }
 
 /// Finds and loads a backend's compiler. That is the compiler that the backend's devices use. If
@@ -53,10 +59,9 @@ pub fn compiler(kind: BackendKind) -> Result<CompilerInfo> {
 }
 
 /// Returns a backend, which is loaded once. A failure to load is kept too.
-pub(crate) fn load(kind: BackendKind) -> Result<&'static dyn Backend> {
+pub(crate) fn load(kind: BackendKind) -> Result<&'static Driver> {
     const KINDS: usize = BackendKind::ALL.len();
-    static LOADED: [OnceLock<Result<&'static dyn Backend>>; KINDS] =
-        [const { OnceLock::new() }; KINDS];
+    static LOADED: [OnceLock<Result<Driver>>; KINDS] = [const { OnceLock::new() }; KINDS];
 
     process::check_vendor_allowed()?;
     process::watch_for_fork();
@@ -74,5 +79,6 @@ pub(crate) fn load(kind: BackendKind) -> Result<&'static dyn Backend> {
         BackendKind::Cpu => gpu_rt_cpu::load(),
         _ => Err(gpu_rt_hal::status::left_out(kind, ErrorKind::NoDevice)),
     };
-    LOADED[kind as usize].get_or_init(load).clone()
+    let loaded = LOADED[kind as usize].get_or_init(load);
+    loaded.as_ref().map_err(Clone::clone)
 }
