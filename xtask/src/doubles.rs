@@ -43,9 +43,10 @@ fn files_in(folder: &Path, extension: &str) -> Result<Vec<PathBuf>> {
     Ok(files)
 }
 
-/// Returns the C functions that the HIP backend calls. Its source spells out each one as a method.
+/// Returns the C functions that the HIP backend calls. Its source spells out each one: as a method,
+/// in `call!`, or on a line of its own in `program_calls!`.
 fn called_by_hip_backend(root: &Path) -> Result<BTreeSet<String>> {
-    let call = Regex::new(r"\.(hip(?:rtc)?[A-Z]\w*)\(")?;
+    let call = Regex::new(r"(?m)(?:\.|\| |^ +)(hip(?:rtc)?[A-Z]\w*)(?:\(|\)\(|,$)")?;
     let mut called = BTreeSet::new();
     for folder in HIP_CALLERS {
         let before = called.len();

@@ -23,7 +23,7 @@ use crate::types::BackendKind;
 /// - A *live* handle is one that this backend returned, or that belongs to another user of its
 ///   runtime, and that has not been destroyed.
 /// - The default stream, which is zero, counts as live only for copies, fills, poisoning and
-///   [`wait_for_stream`](StreamCalls::wait_for_stream).
+///   [`wait_for_stream`](StreamCalls::wait_for_stream), unless it is the backend's legacy stream.
 /// - Every range of addresses must lie in memory that the device can reach.
 /// - The caller must order queued work with every other use of its memory, unless both only read.
 pub trait Backend:

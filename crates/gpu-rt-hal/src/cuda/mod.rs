@@ -25,6 +25,16 @@ macro_rules! raw_call {
     };
 }
 
+macro_rules! cuda_only {
+    ($what:literal, $code:expr) => {
+        $code
+    };
+}
+
+macro_rules! hip_only {
+    ($code:expr) => {};
+}
+
 // The major versions have the same names but different types, so each compiles the same files.
 #[path = "."]
 mod v12 {

@@ -34,7 +34,16 @@ impl ArrayCalls for GpuBackend {
                 call!(self.(cudaMalloc3DArray | hipMalloc3DArray)(array, &format, extent, flags))
             })
             .map(|array| RawArray::Plain(ArrayHandle::from_ptr(array))),
-            levels => vendor::create_mipmap(self, &format, extent, levels, flags),
+            // SAFETY: both pointers are to live values, and the runtime checks the extent.
+            levels => cuda_only!("mipmaps", unsafe {
+                let runtime = &self.runtime;
+                let mipmap = output(|new| {
+                    self.check(
+                        runtime.cudaMallocMipmappedArray(new, &format, extent, levels, flags),
+                    )
+                });
+                mipmap.map(|mipmap| RawArray::Mipmap(MipmapHandle::from_ptr(mipmap)))
+            }),
         };
         // The shape is valid, so this status means that it is past the device's limits.
         invalid_argument_if(array, names::INVALID_VALUE)
@@ -47,14 +56,21 @@ impl ArrayCalls for GpuBackend {
                 RawArray::Plain(array) => {
                     call!(self.(cudaFreeArray | hipFreeArray)(array.as_ptr()))
                 }
-                RawArray::Mipmap(mipmap) => vendor::destroy_mipmap(self, mipmap),
+                RawArray::Mipmap(mipmap) => cuda_only!(
+                    "mipmaps",
+                    self.check(self.runtime.cudaFreeMipmappedArray(mipmap.as_ptr()))
+                ),
             }
         }
     }
 
     unsafe fn mipmap_level(&self, mipmap: MipmapHandle, level: usize) -> Result<ArrayHandle> {
-        // SAFETY: the caller passes a live mipmap.
-        unsafe { vendor::mipmap_level(self, mipmap, level) }
+        // SAFETY: the caller passes a live mipmap, and the other pointer is to a live value.
+        cuda_only!("mipmaps", unsafe {
+            let (runtime, mipmap, level) = (&self.runtime, mipmap.as_ptr(), level as u32);
+            output(|array| self.check(runtime.cudaGetMipmappedArrayLevel(array, mipmap, level)))
+                .map(|array| ArrayHandle::from_ptr(array))
+        })
     }
 
     unsafe fn create_texture(
@@ -126,7 +142,9 @@ fn resource_of(storage: TextureStorage, format: Format) -> Result<names::Resourc
     match storage {
         TextureStorage::Array { array, .. } => match array {
             RawArray::Plain(array) => resource = array_resource(array),
-            RawArray::Mipmap(mipmap) => resource = vendor::mipmap_resource(mipmap)?,
+            RawArray::Mipmap(mipmap) => {
+                return cuda_only!("mipmaps", Ok(vendor::mipmap_resource(mipmap)));
+            }
         },
         TextureStorage::Linear { address, len } => {
             resource.resType = names::RESOURCE_LINEAR;

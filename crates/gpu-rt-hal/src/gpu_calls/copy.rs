@@ -106,7 +106,10 @@ impl CopyCalls for GpuBackend {
         let (pointer, extent) = (copy_side(to).2, extent_of(to.size, None));
         // SAFETY: the pointer and the extent describe the cuboid. The caller passes a live stream,
         // and keeps the cuboid until the fill is complete.
-        unsafe { vendor::fill_3d(self, stream, pointer, extent, byte) }
+        cuda_only!("a fill that has gaps", unsafe {
+            let (runtime, stream) = (&self.runtime, stream.as_ptr());
+            self.check(runtime.cudaMemset3DAsync(pointer, byte.into(), extent, stream))
+        })
     }
 }
 

@@ -3,7 +3,7 @@
 use std::ffi::c_int;
 use std::ops::RangeInclusive;
 
-use super::vendor::{device as vendor, features, stream::flush_printed_text};
+use super::vendor::{device as vendor, features};
 use super::{GpuBackend, names};
 use crate::backend::{Binding, DeviceCalls, Identity};
 use crate::error::Result;
@@ -101,7 +101,7 @@ impl DeviceCalls for GpuBackend {
     fn wait_for_device(&self) -> Result<()> {
         // SAFETY: the call has no parameters or preconditions.
         let result = unsafe { call!(self.(cudaDeviceSynchronize | hipDeviceSynchronize)()) };
-        flush_printed_text();
+        hip_only!(super::vendor::stream::flush_printed_text());
         result
     }
 

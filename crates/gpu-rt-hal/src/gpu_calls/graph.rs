@@ -135,8 +135,13 @@ impl GraphCalls for GpuBackend {
     }
 
     unsafe fn update_runnable(&self, runnable: RunnableHandle, graph: GraphHandle) -> Result<()> {
-        // SAFETY: the caller passes two live handles.
-        unsafe { vendor::update_runnable(self, runnable, graph) }
+        // HIP's update counts edges without comparing them, and can keep a child graph's old work.
+        // SAFETY: the caller passes two live handles, and the other pointer is to a live struct.
+        cuda_only!("updating a whole graph", unsafe {
+            let (runnable, graph, info) =
+                (runnable.as_ptr(), graph.as_ptr(), &mut Default::default());
+            self.check(self.runtime.cudaGraphExecUpdate(runnable, graph, info))
+        })
     }
 
     unsafe fn update_launch(
@@ -145,7 +150,15 @@ impl GraphCalls for GpuBackend {
         node: NodeHandle,
         launch: &RawLaunch<'_>,
     ) -> Result<()> {
-        // SAFETY: the caller passes two live handles, and a launch that may run at each replay.
-        unsafe { vendor::update_launch(self, runnable, node, launch) }
+        // HIP's update leaks at each call, and does not flush the new arguments.
+        // SAFETY: the caller passes two live handles, and a launch that may run at each replay. The
+        // driver copies the arguments during the call, while `launch` borrows them.
+        cuda_only!("updating a launch", unsafe {
+            let (runnable, node) = (runnable.as_ptr(), node.as_ptr());
+            let (driver, parameters) = (self.driver, &vendor::parameters_of(launch));
+            crate::status::check(
+                driver.cuGraphExecKernelNodeSetParams_v2(runnable, node, parameters),
+            )
+        })
     }
 }

@@ -2,8 +2,7 @@
 
 use std::ffi::c_int;
 
-use super::vendor::{memory::device_location, pool as vendor};
-use super::{GpuBackend, names};
+use super::{GpuBackend, names, vendor};
 use crate::backend::{PoolCalls, PoolHandle, StreamHandle};
 use crate::error::Result;
 use crate::status::output;
@@ -11,10 +10,10 @@ use crate::types::PoolAttribute;
 
 impl PoolCalls for GpuBackend {
     fn create_pool(&self, ordinal: usize) -> Result<PoolHandle> {
-        vendor::prepare_for_pools(self)?;
+        hip_only!(vendor::pool::prepare_for_pools(self)?);
         let properties = names::PoolProperties {
             allocType: names::ALLOCATION_PINNED,
-            location: device_location(ordinal),
+            location: vendor::memory::device_location(ordinal),
             ..Default::default()
         };
         // SAFETY: both pointers are to live values.
@@ -25,7 +24,7 @@ impl PoolCalls for GpuBackend {
     }
 
     fn default_pool(&self, ordinal: usize) -> Result<PoolHandle> {
-        vendor::prepare_for_pools(self)?;
+        hip_only!(vendor::pool::prepare_for_pools(self)?);
         let device = ordinal as c_int;
         // SAFETY: the pointer is to a live value, and the runtime checks the ordinal.
         let pool = output(|pool| unsafe {
@@ -35,7 +34,7 @@ impl PoolCalls for GpuBackend {
     }
 
     fn current_pool(&self, ordinal: usize) -> Result<PoolHandle> {
-        vendor::prepare_for_pools(self)?;
+        hip_only!(vendor::pool::prepare_for_pools(self)?);
         // SAFETY: the pointer is to a live value, and the runtime checks the ordinal.
         let pool = output(|pool| unsafe {
             call!(self.(cudaDeviceGetMemPool | hipDeviceGetMemPool)(pool, ordinal as c_int))
@@ -89,7 +88,7 @@ impl PoolCalls for GpuBackend {
     ) -> Result<usize> {
         // SAFETY: the caller passes a live stream and a live pool. The pointer is to a live value.
         let address = output(|address| unsafe {
-            vendor::prepare_allocation(self, pool, bytes)?;
+            hip_only!(vendor::pool::prepare_allocation(self, pool, bytes)?);
             call!(self.(cudaMallocFromPoolAsync | hipMallocFromPoolAsync)(
                 address, bytes, pool.as_ptr(), stream.as_ptr()
             ))

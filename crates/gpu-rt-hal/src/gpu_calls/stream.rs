@@ -75,7 +75,7 @@ impl StreamCalls for GpuBackend {
         let stream = stream.as_ptr();
         // SAFETY: the caller passes a live stream.
         let result = unsafe { call!(self.(cudaStreamSynchronize | hipStreamSynchronize)(stream)) };
-        vendor::flush_printed_text();
+        hip_only!(vendor::flush_printed_text());
         result
     }
 
@@ -144,12 +144,22 @@ impl StreamCalls for GpuBackend {
     }
 
     unsafe fn export_event(&self, event: EventHandle) -> Result<Ticket> {
-        // SAFETY: the caller passes a live, exportable event.
-        unsafe { vendor::export_event(self, event) }
+        // SAFETY: the caller passes a live, exportable event, and the other pointer is to a live
+        // struct.
+        cuda_only!("shared events", unsafe {
+            output(|handle| self.check(self.runtime.cudaIpcGetEventHandle(handle, event.as_ptr())))
+                .map(|handle| bytemuck::cast(handle.reserved))
+        })
     }
 
     unsafe fn import_event(&self, ticket: &Ticket) -> Result<EventHandle> {
-        // SAFETY: the caller passes a ticket for another process's live event.
-        unsafe { vendor::import_event(self, ticket) }
+        // SAFETY: the caller passes a ticket for another process's live event, and the pointer is
+        // to a live value.
+        cuda_only!("shared events", unsafe {
+            let reserved = bytemuck::cast(*ticket);
+            let handle = names::IpcEventHandle { reserved };
+            output(|event| self.check(self.runtime.cudaIpcOpenEventHandle(event, handle)))
+                .map(|event| EventHandle::from_ptr(event))
+        })
     }
 }

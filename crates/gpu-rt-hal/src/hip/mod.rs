@@ -18,11 +18,27 @@ macro_rules! raw_call {
     };
 }
 
+macro_rules! cuda_only {
+    ($what:literal, $code:expr) => {
+        super::vendor::unreliable($what)
+    };
+}
+
+macro_rules! hip_only {
+    ($code:expr) => {
+        $code
+    };
+}
+
 // The major versions have the same names but different types, so each compiles the same files.
 #[path = "."]
 mod v6 {
     use hip_runtime_sys::v6 as sys;
     #[path = "../gpu_calls/mod.rs"]
+    #[expect(
+        unused_variables,
+        reason = "`cuda_only!` leaves out the code that uses them"
+    )]
     mod gpu_calls;
     pub(super) mod vendor;
 }
@@ -30,6 +46,10 @@ mod v6 {
 mod v7 {
     use hip_runtime_sys::v7 as sys;
     #[path = "../gpu_calls/mod.rs"]
+    #[expect(
+        unused_variables,
+        reason = "`cuda_only!` leaves out the code that uses them"
+    )]
     mod gpu_calls;
     pub(super) mod vendor;
 }
