@@ -55,15 +55,8 @@ pub fn run(apis: &Apis) -> Result<()> {
     Ok(())
 }
 
-fn device_memory(
-    Apis {
-        stream,
-        c,
-        c_stream,
-        cudarc,
-        ..
-    }: &Apis,
-) -> Result<()> {
+fn device_memory(apis: &Apis) -> Result<()> {
+    let (stream, c, c_stream, cudarc) = apis.streams();
     let sizes = mixed_sizes();
     let [mut our_sizes, mut c_sizes, mut cudarc_sizes] = [(); 3].map(|()| sizes.clone());
     let [ours, bare, other] = compare(
@@ -77,7 +70,7 @@ fn device_memory(
             ("cudaMallocAsync", &mut || {
                 // SAFETY: the memory was just allocated, and is never used.
                 repeat(CALLS, || unsafe {
-                    c.free_on(*c_stream, c.allocate_on(*c_stream, c_sizes())?)
+                    c.free_on(c_stream, c.allocate_on(c_stream, c_sizes())?)
                 })
             }),
             ("cudarc", &mut || {
@@ -94,15 +87,9 @@ fn device_memory(
 }
 
 /// Times allocation while 64 buffers are live. Each new buffer replaces the oldest.
-fn among_live_buffers(
-    Apis {
-        stream,
-        c,
-        c_stream,
-        ..
-    }: &Apis,
-) -> Result<()> {
+fn among_live_buffers(apis: &Apis) -> Result<()> {
     const LIVE: usize = 64;
+    let (stream, c, c_stream, _) = apis.streams();
     let sizes = mixed_sizes();
     let [mut our_sizes, mut c_sizes] = [(); 2].map(|()| sizes.clone());
     let (mut buffers, mut addresses) = (VecDeque::new(), VecDeque::new());
@@ -113,10 +100,10 @@ fn among_live_buffers(
         Ok(())
     };
     let mut bare = || {
-        addresses.push_front(c.allocate_on(*c_stream, c_sizes())?);
+        addresses.push_front(c.allocate_on(c_stream, c_sizes())?);
         let oldest = addresses.remove(LIVE);
         // SAFETY: the address came from `allocate_on`, is freed once, and no work uses it.
-        oldest.map_or(Ok(()), |oldest| unsafe { c.free_on(*c_stream, oldest) })
+        oldest.map_or(Ok(()), |oldest| unsafe { c.free_on(c_stream, oldest) })
     };
     let [ours, bare] = compare(
         &format!("The same, among {LIVE} live buffers"),
@@ -131,7 +118,7 @@ fn among_live_buffers(
     // SAFETY: the address came from `allocate_on`, is freed once, and no work uses it.
     addresses
         .into_iter()
-        .try_for_each(|address| unsafe { c.free_on(*c_stream, address) })
+        .try_for_each(|address| unsafe { c.free_on(c_stream, address) })
 }
 
 fn threads(apis: &Apis) -> Result<()> {

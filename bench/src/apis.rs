@@ -35,6 +35,11 @@ impl Apis {
         })
     }
 
+    /// Returns gpu-rt's stream, the C API with its stream, and cudarc's stream.
+    pub fn streams(&self) -> (&Stream, &CApi, CUstream, &Arc<CudaStream>) {
+        (&self.stream, &self.c, self.c_stream, &self.cudarc)
+    }
+
     /// Compiles [`SOURCE`] with gpu-rt, the C API and cudarc.
     pub fn modules(&self) -> Result<(Module, CUmodule, Arc<CudaModule>)> {
         Ok((

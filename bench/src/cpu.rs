@@ -5,13 +5,13 @@ use std::ops::Mul;
 use gpu_rt::{ArgumentFor, CpuOptions, Device, Launch, Module, Parameter, Stream};
 use rayon::prelude::*;
 
-use crate::measure::{Unit, compare, repeat, verify};
+use crate::measure::{Contestant, Times, Unit, compare, repeat, verify};
 use crate::{Result, cpu_edges, cpu_modules, cpu_sums};
 
 pub const SOURCE: &str = include_str!("cpu.cu");
 const SIDE: usize = 4000;
 const LEN: usize = SIDE * SIDE;
-pub const ROUNDS: usize = 9;
+const ROUNDS: usize = 9;
 const MOST_TIME_OVER_RUST: f64 = 2.0;
 
 /// A kernel's index type, `int` or `unsigned`. Both are measured, because only `int` lets the
@@ -35,6 +35,11 @@ pub fn run() -> Result<()> {
     cpu_sums::run_volatile(&device)
 }
 
+/// Compares contestants for [`ROUNDS`] rounds, each of which is one operation.
+pub fn compare_runs<const N: usize>(title: &str, all: [Contestant<'_>; N]) -> Result<[Times; N]> {
+    compare(title, Unit::Each(1), ROUNDS, all)
+}
+
 /// Times the kernel that `launch` queues against the function `rust`, and reports the ratio.
 fn beside_rust(
     title: &str,
@@ -49,12 +54,7 @@ fn beside_rust(
             Ok(())
         })
     };
-    let [ours, theirs] = compare(
-        title,
-        Unit::Each(1),
-        ROUNDS,
-        [("gpu-rt", &mut ours), ("Rust", &mut theirs)],
-    )?;
+    let [ours, theirs] = compare_runs(title, [("gpu-rt", &mut ours), ("Rust", &mut theirs)])?;
     ours.time_over(&theirs, MOST_TIME_OVER_RUST);
     Ok(())
 }

@@ -7,8 +7,8 @@ mod reference;
 use gpu_rt::{Buffer, CompileOptions, Device, Launch, Module, Stream};
 
 use crate::Result;
-use crate::cpu::ROUNDS;
-use crate::measure::{Unit, compare, repeat, verify};
+use crate::cpu::compare_runs;
+use crate::measure::{repeat, verify};
 
 const SOURCE: &str = include_str!("../../examples/edges/kernels.cu");
 const TILE: u32 = 16;
@@ -46,12 +46,7 @@ fn render(stream: &Stream, module: &Module) -> Result<Buffer<Colour>> {
             Ok(stream.synchronize()?)
         })
     };
-    compare(
-        "edges: render",
-        Unit::Each(1),
-        ROUNDS,
-        [("gpu-rt", &mut ours)],
-    )?;
+    compare_runs("edges: render", [("gpu-rt", &mut ours)])?;
     Ok(colours)
 }
 
@@ -84,10 +79,8 @@ fn find_edges(stream: &Stream, module: &Module, colours: &Buffer<Colour>) -> Res
             Ok(())
         })
     };
-    let [ours, theirs] = compare(
+    let [ours, theirs] = compare_runs(
         "edges: grey, blur, sobel and histogram",
-        Unit::Each(1),
-        ROUNDS,
         [("gpu-rt", &mut ours), ("one thread of Rust", &mut theirs)],
     )?;
     ours.time_over(&theirs, MOST_TIME_OVER_RUST);

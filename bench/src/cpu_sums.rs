@@ -5,8 +5,8 @@ use gpu_rt::{Buffer, Device, Kernel, Launch, Stream};
 use rayon::prelude::*;
 
 use crate::Result;
-use crate::cpu::{ROUNDS, SOURCE};
-use crate::measure::{Target, Times, Unit, compare, repeat, report, verify};
+use crate::cpu::{SOURCE, compare_runs};
+use crate::measure::{Target, Times, repeat, report, verify};
 use crate::pocl::PoclSums;
 
 pub const SUMMED: usize = 1 << 20;
@@ -84,12 +84,7 @@ impl Sums {
             })
         };
         let mut theirs = || repeat(1, || baseline(&self.values));
-        let times = compare(
-            title,
-            Unit::Each(1),
-            ROUNDS,
-            [("gpu-rt", &mut ours), (name, &mut theirs)],
-        )?;
+        let times = compare_runs(title, [("gpu-rt", &mut ours), (name, &mut theirs)])?;
         verify(
             self.stream.download(&self.sums)? == sums_in_rust(&self.values),
             "a sum",

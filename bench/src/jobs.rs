@@ -1,5 +1,7 @@
 //! Times two whole jobs: one from a `Vec` to a `Vec`, and a pipeline over three streams.
 
+use std::ffi::c_void;
+
 use cudarc::driver::PushKernelArg;
 use gpu_rt::Launch;
 
@@ -12,6 +14,11 @@ const LEN: usize = 256 * MIB / size_of::<u32>();
 
 type Scramble = (*const u32, *mut u32, u32, u32);
 
+/// Returns the arguments of the kernel `scramble`, in the form that `cuLaunchKernel` takes.
+fn scramble_arguments(from: &u64, to: &u64, rounds: &u32, n: &u32) -> [*mut c_void; 4] {
+    [argument(from), argument(to), argument(rounds), argument(n)]
+}
+
 pub fn run(apis: &Apis) -> Result<()> {
     let input = random(LEN);
     whole_job(apis, &input)?;
@@ -23,13 +30,7 @@ pub fn run(apis: &Apis) -> Result<()> {
 fn whole_job(apis: &Apis, input: &[u32]) -> Result<()> {
     const PASSES: [u32; 3] = [1, 2, 3];
     const N: u32 = LEN as u32;
-    let Apis {
-        stream,
-        c,
-        c_stream,
-        cudarc,
-        ..
-    } = apis;
+    let (stream, c, c_stream, cudarc) = apis.streams();
     let (module, c_module, cudarc_module) = apis.modules()?;
     let scramble = module.kernel::<Scramble>("scramble")?;
     let (c_scramble, cudarc_scramble) = (
@@ -61,25 +62,16 @@ fn whole_job(apis: &Apis, input: &[u32]) -> Result<()> {
     // SAFETY: each kernel reads `N` elements of one buffer and writes `N` of another, and every
     // buffer has `N`. Each is freed after its last use.
     let bare = || unsafe {
-        let mut values = c.allocate_on(*c_stream, size_of_val(input))?;
-        c.upload(*c_stream, input, values)?;
+        let mut values = c.allocate_on(c_stream, size_of_val(input))?;
+        c.upload(c_stream, input, values)?;
         for rounds in PASSES {
-            let next = c.allocate_on(*c_stream, size_of_val(input))?;
-            c.launch(
-                *c_stream,
-                c_scramble,
-                N,
-                &mut [
-                    argument(&values),
-                    argument(&next),
-                    argument(&rounds),
-                    argument(&N),
-                ],
-            )?;
-            c.free_on(*c_stream, std::mem::replace(&mut values, next))?;
+            let next = c.allocate_on(c_stream, size_of_val(input))?;
+            let mut arguments = scramble_arguments(&values, &next, &rounds, &N);
+            c.launch(c_stream, c_scramble, N, &mut arguments)?;
+            c.free_on(c_stream, std::mem::replace(&mut values, next))?;
         }
-        let result = c.to_vec(*c_stream, values, LEN)?;
-        c.free_on(*c_stream, values).map(|()| result)
+        let result = c.to_vec(c_stream, values, LEN)?;
+        c.free_on(c_stream, values).map(|()| result)
     };
     // SAFETY: each kernel reads all `N` elements of one buffer, and writes all `N` of a new one
     // before anything reads it.
@@ -182,17 +174,8 @@ fn pipeline(apis: &Apis, input: &[u32]) -> Result<()> {
                 c.record(up, uploaded)?;
                 c.wait(compute, uploaded)?;
                 c.wait(compute, downloaded)?;
-                c.launch(
-                    compute,
-                    scramble,
-                    N,
-                    &mut [
-                        argument(&input),
-                        argument(&output),
-                        argument(&WORK),
-                        argument(&N),
-                    ],
-                )?;
+                let mut arguments = scramble_arguments(&input, &output, &WORK, &N);
+                c.launch(compute, scramble, N, &mut arguments)?;
                 c.record(compute, computed)?;
                 c.wait(down, computed)?;
                 c.download(down, output, &mut target[batch])?;

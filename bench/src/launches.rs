@@ -45,13 +45,7 @@ pub fn advanced(start: &[u32], step: &[u32], times: usize) -> Vec<u32> {
 
 /// Times the launch calls alone, without the wait for their kernels.
 fn launch(apis: &Apis, (module, c_module, cudarc_module): &Modules) -> Result<()> {
-    let Apis {
-        stream,
-        c,
-        c_stream,
-        cudarc,
-        ..
-    } = apis;
+    let (stream, c, c_stream, cudarc) = apis.streams();
     let values: [Vec<u32>; 3] = [random(LEN), random(LEN), random(LEN)];
     let add = module.kernel::<Add>("add")?;
     let (a, b) = (stream.upload(&values[0])?, stream.upload(&values[1])?);
@@ -59,7 +53,7 @@ fn launch(apis: &Apis, (module, c_module, cudarc_module): &Modules) -> Result<()
     let c_add = c.function(*c_module, c"add")?;
     let c_buffers: Vec<u64> = values
         .iter()
-        .map(|values| c.buffer(*c_stream, values))
+        .map(|values| c.buffer(c_stream, values))
         .collect::<Result<_>>()?;
     let cudarc_add = cudarc_module.load_function("add")?;
     let (cudarc_a, cudarc_b) = (
@@ -99,9 +93,9 @@ fn launch(apis: &Apis, (module, c_module, cudarc_module): &Modules) -> Result<()
                 let time = repeat(CALLS, || {
                     let [a, b, sums] = [0, 1, 2].map(|index| argument(&c_buffers[index]));
                     // SAFETY: each buffer has `N` elements.
-                    unsafe { c.launch(*c_stream, c_add, N, &mut [a, b, sums, argument(&N)]) }
+                    unsafe { c.launch(c_stream, c_add, N, &mut [a, b, sums, argument(&N)]) }
                 })?;
-                c.synchronize(*c_stream).map(|()| time)
+                c.synchronize(c_stream).map(|()| time)
             }),
             ("cudarc", &mut || {
                 let time = repeat(CALLS, || {
@@ -126,7 +120,7 @@ fn launch(apis: &Apis, (module, c_module, cudarc_module): &Modules) -> Result<()
         stream.download(&typed_sums)?,
         stream.download(&untyped_sums)?,
         // SAFETY: the allocation has `LEN` elements.
-        unsafe { c.to_vec(*c_stream, c_buffers[2], LEN)? },
+        unsafe { c.to_vec(c_stream, c_buffers[2], LEN)? },
         cudarc.clone_dtoh(&cudarc_sums)?,
     ];
     let expected = advanced(
@@ -170,18 +164,12 @@ fn small_operations(apis: &Apis, (module, c_module, cudarc_module): &Modules) ->
     const CALLS: usize = 1000;
     const BEHIND: usize = 100;
     const RUNNING: Duration = Duration::from_millis(200);
-    let Apis {
-        stream,
-        c,
-        c_stream,
-        cudarc,
-        ..
-    } = apis;
+    let (stream, c, c_stream, cudarc) = apis.streams();
     let (start, shape) = (random::<u32>(LEN), random::<u32>(16));
     let (mut tensor, mut cudarc_tensor) = (stream.upload(&start)?, cudarc.clone_htod(&start)?);
-    let mut c_tensor = c.allocate_on(*c_stream, 4 * LEN)?;
+    let mut c_tensor = c.allocate_on(c_stream, 4 * LEN)?;
     // SAFETY: `c_tensor` has room for the `LEN` values, which are not pinned.
-    unsafe { c.upload(*c_stream, &start, c_tensor)? };
+    unsafe { c.upload(c_stream, &start, c_tensor)? };
 
     let [ours, bare, other] = compare(
         "A tensor library's small operation",
@@ -199,21 +187,21 @@ fn small_operations(apis: &Apis, (module, c_module, cudarc_module): &Modules) ->
                 // kernel needs. Each buffer is freed after its last use.
                 let queued = repeat(CALLS, || unsafe {
                     let (output, on_device) = (
-                        c.allocate_on(*c_stream, 4 * LEN)?,
-                        c.allocate_on(*c_stream, 64)?,
+                        c.allocate_on(c_stream, 4 * LEN)?,
+                        c.allocate_on(c_stream, 64)?,
                     );
-                    c.upload(*c_stream, &shape, on_device)?;
+                    c.upload(c_stream, &shape, on_device)?;
                     let arguments = &mut [
                         argument(&c_tensor),
                         argument(&on_device),
                         argument(&output),
                         argument(&N),
                     ];
-                    c.launch(*c_stream, c.function(*c_module, c"offset")?, N, arguments)?;
-                    c.free_on(*c_stream, on_device)?;
-                    c.free_on(*c_stream, std::mem::replace(&mut c_tensor, output))
+                    c.launch(c_stream, c.function(*c_module, c"offset")?, N, arguments)?;
+                    c.free_on(c_stream, on_device)?;
+                    c.free_on(c_stream, std::mem::replace(&mut c_tensor, output))
                 })?;
-                Ok(queued + repeat(1, || c.synchronize(*c_stream))?)
+                Ok(queued + repeat(1, || c.synchronize(c_stream))?)
             }),
             ("cudarc", &mut || {
                 // SAFETY: the input and output have `N` elements and the shape has 16, as the
@@ -239,7 +227,7 @@ fn small_operations(apis: &Apis, (module, c_module, cudarc_module): &Modules) ->
     ours.speed_over(&other, 1.5);
     ours.speed_over(&bare, None);
     // SAFETY: the allocation has `LEN` elements.
-    let c_result = unsafe { c.to_vec(*c_stream, c_tensor, LEN)? };
+    let c_result = unsafe { c.to_vec(c_stream, c_tensor, LEN)? };
     let results = [
         stream.download(&tensor)?,
         c_result,
@@ -268,19 +256,14 @@ fn small_operations(apis: &Apis, (module, c_module, cudarc_module): &Modules) ->
 fn graph(apis: &Apis, (module, c_module, _): &Modules) -> Result<()> {
     const KERNELS: usize = 100;
     const ROUNDS: usize = 1001;
-    let Apis {
-        stream,
-        c,
-        c_stream,
-        ..
-    } = apis;
+    let (stream, c, c_stream, _) = apis.streams();
     let start = random::<u32>(LEN);
     let increment = module.kernel::<(*mut u32, u32)>("increment")?;
     let c_increment = c.function(*c_module, c"increment")?;
     let (mut buffers, mut c_buffers) = (Vec::new(), Vec::new());
     for _ in 0..KERNELS {
         buffers.push(stream.upload(&start)?);
-        c_buffers.push(c.buffer(*c_stream, &start)?);
+        c_buffers.push(c.buffer(c_stream, &start)?);
     }
     let graph = stream.capture(|stream| {
         // SAFETY: each buffer has `N` elements.
@@ -289,11 +272,11 @@ fn graph(apis: &Apis, (module, c_module, _): &Modules) -> Result<()> {
         };
         buffers.iter_mut().try_for_each(launch)
     })?;
-    let c_graph = c.capture(*c_stream, || {
+    let c_graph = c.capture(c_stream, || {
         // SAFETY: each buffer has `N` elements.
         let launch = |buffer| unsafe {
             c.launch(
-                *c_stream,
+                c_stream,
                 c_increment,
                 N,
                 &mut [argument(buffer), argument(&N)],
@@ -313,8 +296,8 @@ fn graph(apis: &Apis, (module, c_module, _): &Modules) -> Result<()> {
             ("C", &mut || {
                 // SAFETY: the graph's buffers are never freed.
                 repeat(1, || unsafe {
-                    c.replay(*c_stream, c_graph)
-                        .and_then(|()| c.synchronize(*c_stream))
+                    c.replay(c_stream, c_graph)
+                        .and_then(|()| c.synchronize(c_stream))
                 })
             }),
         ],
@@ -324,7 +307,7 @@ fn graph(apis: &Apis, (module, c_module, _): &Modules) -> Result<()> {
     for (buffer, &c_buffer) in buffers.iter().zip(&c_buffers) {
         // SAFETY: the allocation has `LEN` elements.
         let results = [stream.download(buffer)?, unsafe {
-            c.to_vec(*c_stream, c_buffer, LEN)?
+            c.to_vec(c_stream, c_buffer, LEN)?
         }];
         verify(
             results.iter().all(|result| *result == expected),

@@ -76,13 +76,7 @@ impl<'a> TransferMemory<'a> {
 
     /// Uploads `from` to byte offset `at`, and waits until the device has the data.
     fn upload(&self, who: Who, from: &[u8], at: usize) -> Result<()> {
-        let Apis {
-            stream,
-            c,
-            c_stream,
-            cudarc,
-            ..
-        } = self.apis;
+        let (stream, c, c_stream, cudarc) = self.apis.streams();
         let range = at..at + from.len();
         match who {
             Who::GpuRt => {
@@ -91,8 +85,8 @@ impl<'a> TransferMemory<'a> {
             }
             Who::C => {
                 // SAFETY: the memory has room for every shape, and the copy is waited for.
-                unsafe { c.upload(*c_stream, from, self.c_memory + at as u64)? };
-                c.synchronize(*c_stream)
+                unsafe { c.upload(c_stream, from, self.c_memory + at as u64)? };
+                c.synchronize(c_stream)
             }
             Who::Cudarc => {
                 cudarc.memcpy_htod(from, &mut self.cudarc.borrow_mut().slice_mut(range))?;
@@ -104,19 +98,13 @@ impl<'a> TransferMemory<'a> {
     /// Downloads from byte offset `at` into `to`. If `to` is pinned, the C call only queues the
     /// copy, and the caller must wait for it.
     fn download(&self, who: Who, at: usize, to: &mut [u8]) -> Result<()> {
-        let Apis {
-            stream,
-            c,
-            c_stream,
-            cudarc,
-            ..
-        } = self.apis;
+        let (stream, c, c_stream, cudarc) = self.apis.streams();
         let range = at..at + to.len();
         match who {
             Who::GpuRt => Ok(stream.copy(self.ours.borrow().slice(range)?, to)?),
             // SAFETY: `c_memory` has room for every shape. The one caller that passes pinned memory
             // waits for the copy.
-            Who::C => unsafe { c.download(*c_stream, self.c_memory + at as u64, to) },
+            Who::C => unsafe { c.download(c_stream, self.c_memory + at as u64, to) },
             Who::Cudarc => Ok(cudarc.memcpy_dtoh(&self.cudarc.borrow().slice(range), to)?),
         }
     }
@@ -151,19 +139,13 @@ impl<'a> TransferMemory<'a> {
     }
 
     fn down_to_new_vec(&self, who: Who, bytes: usize) -> Result<f64> {
-        let Apis {
-            stream,
-            c,
-            c_stream,
-            cudarc,
-            ..
-        } = self.apis;
+        let (stream, c, c_stream, cudarc) = self.apis.streams();
         let data = self.fresh_data(Shape::aligned(bytes));
         self.upload(who, data, 0)?;
         let (down, new) = seconds(|| match who {
             Who::GpuRt => Ok(stream.download(self.ours.borrow().slice(..bytes)?)?),
             // SAFETY: `c_memory` holds at least `bytes` bytes, which were just uploaded.
-            Who::C => unsafe { c.to_vec(*c_stream, self.c_memory, bytes) },
+            Who::C => unsafe { c.to_vec(c_stream, self.c_memory, bytes) },
             Who::Cudarc => Ok(cudarc.clone_dtoh(&self.cudarc.borrow().slice(..bytes))?),
         })?;
         verify(are_equal(data, &new), "a new Vec").map(|()| down)

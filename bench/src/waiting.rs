@@ -15,12 +15,7 @@ const ROUNDS: usize = 2001;
 const LONG: Duration = Duration::from_secs(1);
 
 pub fn run(apis: &Apis) -> Result<()> {
-    let Apis {
-        stream,
-        c,
-        c_stream,
-        ..
-    } = apis;
+    let (stream, c, c_stream, _) = apis.streams();
     let (module, c_module, _) = apis.modules()?;
     let start = random::<u32>(LEN);
     let (increment, values) = (
@@ -29,7 +24,7 @@ pub fn run(apis: &Apis) -> Result<()> {
     );
     let (c_increment, c_values) = (
         c.function(c_module, c"increment")?,
-        c.buffer(*c_stream, &start)?,
+        c.buffer(c_stream, &start)?,
     );
     // SAFETY: the buffer has `N` elements.
     let launch = || unsafe {
@@ -59,13 +54,13 @@ pub fn run(apis: &Apis) -> Result<()> {
                     // SAFETY: the buffer has `N` elements.
                     unsafe {
                         c.launch(
-                            *c_stream,
+                            c_stream,
                             c_increment,
                             N,
                             &mut [argument(&c_values), argument(&N)],
                         )?
                     };
-                    c.synchronize(*c_stream)
+                    c.synchronize(c_stream)
                 })
             }),
         ],

@@ -7,7 +7,7 @@ use gpu_rt::half::{bf16, f16};
 use gpu_rt::{Access, Buffer, ByValue, Launch, Module, Result, UntypedArgument};
 
 use crate::harness::{Outcome, cases, skip};
-use crate::support::{Fixture, assert_fails, assert_invalid};
+use crate::support::{Fixture, assert_fails, assert_invalid, assert_mismatch};
 
 cases! {
     numbers_and_bool_arrive_intact,
@@ -162,13 +162,9 @@ fn pointers_take_null_options_aliases_and_read_only_views(f: &Fixture) -> Outcom
 }
 
 fn void_pointers_take_any_element(f: &Fixture) -> Outcome {
-    let untyped = module(f)?.kernel::<(*const f32, *mut u8)>("untyped")?;
-    let mut bytes = f.stream.zeroed(4)?;
+    let (float, mut bytes) = (f.stream.upload(&[1.5])?, f.stream.zeroed(4)?);
     // SAFETY: the kernel copies four bytes.
-    unsafe {
-        f.stream
-            .launch(&untyped, one(), (&f.stream.upload(&[1.5])?, &mut bytes))?
-    };
+    unsafe { f.run::<(*const f32, *mut u8)>(&module(f)?, "untyped", one(), (&float, &mut bytes))? };
     assert_eq!(f.stream.download(&bytes)?, 1.5_f32.to_ne_bytes());
     Ok(())
 }
@@ -188,71 +184,28 @@ fn twenty_four_parameters_are_allowed(f: &Fixture) -> Outcome {
 
 fn a_wrong_signature_is_refused_with_both_shown(f: &Fixture) -> Outcome {
     let (shared, own) = (f.module()?, module(f)?);
+    /// Each row has a kernel, a wrong signature for it, and the parts of the expected message.
     macro_rules! refused {
-        ($module:ident, $name:literal, $signature:ty, $($part:literal),*) => {
-            assert_fails($module.kernel::<$signature>($name), SignatureMismatch, &[$($part),*])
+        ($($module:ident $name:literal $signature:ty: $($part:literal),*;)*) => {
+            $(assert_mismatch($module.kernel::<$signature>($name), &[$($part),*]);)*
         };
     }
-    refused!(
-        shared,
-        "saxpy",
-        (f64, *const f32, *mut f32, u32),
-        "parameter 1",
-        "saxpy(float, float const*, float*, unsigned int)",
-        "saxpy(f64, *const f32, *mut f32, u32)"
-    );
-    refused!(
-        shared,
-        "saxpy",
-        (f32, *const f32, *mut f32),
-        "4 parameters, not 3"
-    );
-    refused!(
-        shared,
-        "saxpy",
-        (f32, *const f32, *const f32, u32),
-        "parameter 3",
-        "read_only"
-    );
-    refused!(
-        shared,
-        "saxpy",
-        (u32, *const f32, *mut f32, u32),
-        "parameter 1 cannot be u32: the kernel takes f32"
-    );
-    refused!(
-        shared,
-        "saxpy",
-        (f32, *const f32, *mut f32, i32),
-        "parameter 4"
-    );
-    refused!(
-        shared,
-        "saxpy",
-        (f32, *const u32, *mut f32, u32),
-        "parameter 2"
-    );
-    refused!(
-        shared,
-        "saxpy",
-        (f32, u64, *mut f32, u32),
-        "parameter 2",
-        "pointer"
-    );
-    refused!(
-        own,
-        "affine",
-        (i8, ByValue<[u32; 3]>, *const Affine, *mut f64),
-        "12 bytes",
-        "16 bytes"
-    );
-    refused!(
-        own,
-        "affine",
-        (i8, ByValue<Affine>, *const f64, *mut f64),
-        "parameter 3"
-    );
-    refused!(own, "untyped", (*const u8, *const u8), "parameter 2");
+    refused! {
+        shared "saxpy" (f64, *const f32, *mut f32, u32):
+            "parameter 1",
+            "saxpy(float, float const*, float*, unsigned int)",
+            "saxpy(f64, *const f32, *mut f32, u32)";
+        shared "saxpy" (f32, *const f32, *mut f32): "4 parameters, not 3";
+        shared "saxpy" (f32, *const f32, *const f32, u32): "parameter 3", "read_only";
+        shared "saxpy" (u32, *const f32, *mut f32, u32):
+            "parameter 1 cannot be u32: the kernel takes f32";
+        shared "saxpy" (f32, *const f32, *mut f32, i32): "parameter 4";
+        shared "saxpy" (f32, *const u32, *mut f32, u32): "parameter 2";
+        shared "saxpy" (f32, u64, *mut f32, u32): "parameter 2", "pointer";
+        own "affine" (i8, ByValue<[u32; 3]>, *const Affine, *mut f64): "12 bytes", "16 bytes";
+        own "affine" (i8, ByValue<Affine>, *const f64, *mut f64): "parameter 3";
+        own "untyped" (*const u8, *const u8): "parameter 2";
+    }
     Ok(())
 }
 
@@ -274,9 +227,8 @@ fn untyped_arguments_are_checked_at_each_launch(f: &Fixture) -> Outcome {
         ),
     ] {
         // SAFETY: the arguments are refused, so nothing is launched.
-        assert_fails(
+        assert_mismatch(
             unsafe { f.stream.launch_untyped(&add, one(), arguments, &[]) },
-            SignatureMismatch,
             &[part],
         );
     }
@@ -368,8 +320,8 @@ fn the_compilers_own_small_floats_are_checked_by_type(f: &Fixture) -> Outcome {
     fn check<Own: Pod, Other: Pod>(module: &Module) -> Result<()> {
         module.kernel::<(*mut Own,)>("k")?;
         module.kernel::<(*mut u16,)>("k")?;
-        assert_fails(module.kernel::<(*mut Other,)>("k"), SignatureMismatch, &[]);
-        assert_fails(module.kernel::<(*mut i16,)>("k"), SignatureMismatch, &[]);
+        assert_mismatch(module.kernel::<(*mut Other,)>("k"), &[]);
+        assert_mismatch(module.kernel::<(*mut i16,)>("k"), &[]);
         Ok(())
     }
     // The kernel negates the value, to skip compilers for which the type is storage-only.

@@ -5,7 +5,7 @@ use std::sync::{Arc, mpsc};
 use gpu_rt::{BackendKind, Device, ErrorKind, backend};
 
 use crate::harness::{Outcome, cases};
-use crate::support::{Fixture, assert_fails, assert_invalid, pause};
+use crate::support::{Fixture, assert_capture_error, assert_fails, assert_invalid, pause};
 
 cases! {
     they_read_and_write_host_memory_in_order,
@@ -87,24 +87,17 @@ fn calls_inside_are_errors_and_drops_are_fine(f: &Fixture) -> Outcome {
 fn a_panic_is_reported_once_by_its_own_stream(f: &Fixture) -> Outcome {
     // Unlike `panic!`, this prints nothing.
     let fail = || std::panic::resume_unwind(Box::new("out of cheese"));
+    let reported = |result| assert_fails::<()>(result, ErrorKind::Callback, &["out of cheese"]);
     let (other, mut x) = (f.device.stream()?, f.stream.zeroed(1)?);
     f.stream.callback(fail)?;
     f.stream.fill(&mut x, 7_u8)?;
     assert_eq!(other.download(&x)?, [7]);
-    assert_fails(
-        f.stream.synchronize(),
-        ErrorKind::Callback,
-        &["out of cheese"],
-    );
+    reported(f.stream.synchronize());
     f.stream.synchronize()?;
 
     let graph = f.stream.capture(|s| s.callback(fail))?;
     other.replay(&graph)?;
-    assert_fails(
-        pollster::block_on(other.completion()),
-        ErrorKind::Callback,
-        &["out of cheese"],
-    );
+    reported(pollster::block_on(other.completion()));
     f.stream.synchronize()?;
     other.replay(&graph)?;
     assert_fails(f.device.synchronize(), ErrorKind::Callback, &[]);
@@ -122,7 +115,7 @@ fn a_graph_runs_its_callback_at_each_replay_and_then_drops_it(f: &Fixture) -> Ou
     let (alive, (sender, counts), mut count) = (Arc::new(()), mpsc::channel(), 0);
     let held = Arc::clone(&alive);
     let child = f.stream.capture(|s| {
-        assert_fails(s.callback_once(|| ()), ErrorKind::Capture, &["only once"]);
+        assert_capture_error(s.callback_once(|| ()), &["only once"]);
         s.callback(move || {
             pause();
             count += Arc::strong_count(&held) - 1;

@@ -2,11 +2,11 @@
 
 use std::fs;
 
-use gpu_rt::ErrorKind::{Compile, Io, KernelNotFound, SignatureMismatch, Unavailable};
+use gpu_rt::ErrorKind::{Compile, Io, KernelNotFound, Unavailable};
 use gpu_rt::{BackendKind, CompileOptions};
 
 use crate::harness::{Outcome, cases};
-use crate::support::{Fixture, assert_fails, assert_invalid};
+use crate::support::{Fixture, assert_fails, assert_invalid, assert_mismatch};
 
 cases! {
     defines_options_and_headers_reach_the_compiler,
@@ -87,9 +87,8 @@ fn templates_are_instantiated_by_name(f: &Fixture) -> Outcome {
     let module = f.device.compile_with(source, &options)?;
     assert_eq!(f.value_of(&module, "ops::set<int, 2 + 1>")?, 12);
     assert_eq!(f.value_of(&module, "ops::set<int,3>")?, 12);
-    assert_fails(
+    assert_mismatch(
         f.value_of(&module, "ops::set<unsigned, 5>"),
-        SignatureMismatch,
         &["unsigned int*"],
     );
     assert_fails(
@@ -166,11 +165,7 @@ fn kernels_are_found_by_their_names_in_the_source(f: &Fixture) -> Outcome {
     .zip(1..)
     {
         assert_eq!(f.value_of(&module, name)?, value);
-        assert_fails(
-            module.kernel::<(*mut u32,)>(name),
-            SignatureMismatch,
-            &["(int*)"],
-        );
+        assert_mismatch(module.kernel::<(*mut u32,)>(name), &["(int*)"]);
     }
     assert_fails(
         module.untyped_kernel("twin"),

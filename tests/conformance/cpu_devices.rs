@@ -1,10 +1,10 @@
 //! Tests the options of a CPU device, and how it runs a grid.
 
-use gpu_rt::ErrorKind::{DeviceLost, OutOfMemory};
+use gpu_rt::ErrorKind::OutOfMemory;
 use gpu_rt::{CpuOptions, Device, Launch, Result};
 
 use crate::harness::{Outcome, cases};
-use crate::support::{Fixture, MIB, assert_fails, assert_invalid};
+use crate::support::{Fixture, MIB, assert_fails, assert_invalid, assert_lost};
 
 cases! {
     a_fresh_device_is_unlisted_and_can_be_a_peer,
@@ -198,9 +198,8 @@ fn meet_the_grid(f: &Fixture, shape: Launch) -> Result<()> {
 }
 
 fn a_grid_barrier_needs_a_cooperative_launch(f: &Fixture) -> Outcome {
-    assert_fails(
+    assert_lost(
         meet_the_grid(&f.fresh_cpu(CpuOptions::new())?, Launch::new(2, 8)),
-        DeviceLost,
         &["Launch::cooperative"],
     );
     Ok(())
@@ -209,9 +208,8 @@ fn a_grid_barrier_needs_a_cooperative_launch(f: &Fixture) -> Outcome {
 fn a_trap_frees_the_blocks_at_a_grid_barrier(f: &Fixture) -> Outcome {
     let f = f.fresh_cpu(CpuOptions::new())?;
     let shape = Launch::new(f.device.properties().multiprocessor_count, 8).cooperative();
-    assert_fails(
+    assert_lost(
         meet_the_grid(&f, shape),
-        DeviceLost,
         &["kernel k trapped", "thread (3, 0, 0)"],
     );
     Ok(())
@@ -232,7 +230,7 @@ fn abandoned_devices_give_their_threads_and_memory_back(f: &Fixture) -> Outcome 
         assert_eq!(f.stream.download(&f.stream.upload(&[round])?)?, [round]);
         match round % 2 {
             0 => devices.push(f.device),
-            _ => assert_fails(meet_the_grid(&f, Launch::new(1, 1)), DeviceLost, &[]),
+            _ => assert_lost(meet_the_grid(&f, Launch::new(1, 1)), &[]),
         }
     }
     assert!(

@@ -5,11 +5,12 @@ use std::ptr::null;
 use std::sync::{Arc, Mutex};
 use std::thread::ThreadId;
 
+use gpu_rt::ErrorKind::InvalidArgument;
 use gpu_rt::dlpack::{self, DataType, Layout, RawTensor, Tensor};
 use gpu_rt::{BackendKind, Buffer, ErrorKind, Result, Stream};
 
 use crate::harness::{Outcome, cases};
-use crate::support::{Fixture, OnDrop, assert_fails, assert_invalid, pause};
+use crate::support::{Fixture, OnDrop, assert_capture_error, assert_fails, assert_invalid, pause};
 
 cases! {
     layouts_are_checked,
@@ -113,7 +114,7 @@ fn layouts_are_checked(f: &Fixture) -> Outcome {
     let captured = f
         .stream
         .capture(|s| s.export_dlpack(&mut buffer, &layout).map(drop));
-    assert_fails(captured, ErrorKind::Capture, &["exporting"]);
+    assert_capture_error(captured, &["exporting"]);
     Ok(())
 }
 
@@ -182,52 +183,27 @@ fn an_import_spans_its_elements_whatever_their_strides(f: &Fixture) -> Outcome {
 }
 
 fn a_tensor_that_makes_no_sense_is_given_back(f: &Fixture) -> Outcome {
-    let (buffer, invalid) = (
-        f.stream.upload(&[0x0100_0001_u32])?,
-        ErrorKind::InvalidArgument,
-    );
+    let buffer = f.stream.upload(&[0x0100_0001_u32])?;
     let refused = |shape, change: fn(&mut Managed), kind, cause| {
         let (tensor, deletions) = produce(&buffer, shape, change);
         assert_fails(import(f, tensor), kind, &[cause]);
         assert_eq!(deletions.lock().unwrap().len(), 1);
     };
-    refused(
-        &[1],
-        |t| t.version = [2, 0],
-        ErrorKind::Unsupported,
-        "DLPack 2.0",
-    );
-    refused(
-        &[1],
-        |t| t.device[0] = 8,
-        ErrorKind::Unsupported,
-        "device type 8",
-    );
-    refused(
-        &[1],
-        |t| t.device[0] = if t.device[0] == 1 { 2 } else { 1 },
-        ErrorKind::WrongDevice,
-        "memory",
-    );
-    refused(
-        &[1],
-        |t| t.data_type = [2, 32, 1, 0],
-        invalid,
-        "holds float32, not uint32",
-    );
-    refused(&[1], |t| t.data_type[2] = 4, invalid, "uint32 x 4");
-    refused(&[1], |t| t.rank = -1, invalid, "-1 dimensions");
-    refused(&[1], |t| t.shape = null(), invalid, "no shape");
-    refused(&[-1], |_| (), invalid, "negative");
-    refused(&[i64::MAX, 3], |_| (), invalid, "overflows");
-    refused(&[1], |t| t.byte_offset = 1, invalid, "aligned");
-    refused(
-        &[1],
-        |t| t.byte_offset = u64::MAX,
-        invalid,
-        "ends of memory",
-    );
-    refused(&[1], |t| t.data = 0, invalid, "0x0");
+    let unsupported = |change, cause| refused(&[1], change, ErrorKind::Unsupported, cause);
+    let invalid = |change, cause| refused(&[1], change, InvalidArgument, cause);
+    unsupported(|t| t.version = [2, 0], "DLPack 2.0");
+    unsupported(|t| t.device[0] = 8, "device type 8");
+    let elsewhere = |t: &mut Managed| t.device[0] = if t.device[0] == 1 { 2 } else { 1 };
+    refused(&[1], elsewhere, ErrorKind::WrongDevice, "memory");
+    invalid(|t| t.data_type = [2, 32, 1, 0], "holds float32, not uint32");
+    invalid(|t| t.data_type[2] = 4, "uint32 x 4");
+    invalid(|t| t.rank = -1, "-1 dimensions");
+    invalid(|t| t.shape = null(), "no shape");
+    refused(&[-1], |_| (), InvalidArgument, "negative");
+    refused(&[i64::MAX, 3], |_| (), InvalidArgument, "overflows");
+    invalid(|t| t.byte_offset = 1, "aligned");
+    invalid(|t| t.byte_offset = u64::MAX, "ends of memory");
+    invalid(|t| t.data = 0, "0x0");
 
     let flags = produce(&buffer, &[4], |tensor| tensor.data_type = [6, 8, 1, 0]).0?;
     // SAFETY: the memory is ready for this stream, and is only read.

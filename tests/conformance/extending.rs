@@ -5,11 +5,15 @@ use std::num::ParseIntError;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::{Arc, mpsc};
 
-use gpu_rt::{CpuOptions, DropLater, Error, ErrorKind, Launch, Rejected, backend, host};
+use gpu_rt::{
+    CpuOptions, DropLater, Error, ErrorKind, Graph, Launch, Rejected, Stream, backend, host,
+};
 use gpu_rt_loader::LoadError;
 
 use crate::harness::{Outcome, cases, skip};
-use crate::support::{Fixture, OnDrop, assert_fails, comes_true, pause};
+use crate::support::{
+    Fixture, OnDrop, assert_capture_error, assert_fails, assert_lost, comes_true, pause,
+};
 
 cases! {
     an_error_gives_its_real_cause,
@@ -97,7 +101,7 @@ fn a_library_is_opened_or_the_error_lists_what_was_tried(f: &Fixture) -> Outcome
 fn a_callers_error_passes_through_recapture_and_node(f: &Fixture) -> Outcome {
     let mut numbers = f.stream.zeroed::<u32>(1)?;
     let mut graph = f.stream.capture(|s| s.fill(&mut numbers, 1))?;
-    let mut record = |s: &gpu_rt::Stream, text: &str| {
+    let mut record = |s: &Stream, text: &str| {
         let node = s.node_returning(&[], |s| -> Result<u32, Box<dyn std::error::Error>> {
             s.fill(&mut numbers, 2)?;
             Ok(text.parse()?)
@@ -163,7 +167,7 @@ fn a_failed_capture_drops_its_values(f: &Fixture) -> Outcome {
     let captured = f
         .stream
         .capture(|s| s.keep_alive(value).and(s.synchronize()));
-    assert_fails(captured, ErrorKind::Capture, &[]);
+    assert_capture_error(captured, &[]);
     f.device.wait_for_releases()?;
     assert!(!is_alive());
     Ok(())
@@ -178,7 +182,7 @@ fn a_faulted_cpu_drops_a_value_once_it_has_stopped(f: &Fixture) -> Outcome {
         f.stream
             .foreign(&[], |raw, _| raw.enqueue_on_cpu(fault))??;
     }
-    assert_fails(f.stream.synchronize(), ErrorKind::DeviceLost, &[]);
+    assert_lost(f.stream.synchronize(), &[]);
     assert!(is_alive());
     drop(graph);
     assert!(comes_true(|| !is_alive()));
@@ -224,6 +228,24 @@ fn queued_work_keeps_a_value(f: &Fixture) -> Outcome {
     Ok(())
 }
 
+/// Replays `graph` and drops it. Checks that its value lives until that replay ends, and no longer.
+fn assert_last_replay_keeps(
+    f: &Fixture,
+    on: &Stream,
+    graph: Graph,
+    is_alive: impl Fn() -> bool,
+) -> Outcome {
+    let gate = f.gate(on)?;
+    on.replay(&graph)?;
+    drop(graph);
+    pause();
+    assert!(is_alive());
+    gate.open();
+    f.device.wait_for_releases()?;
+    assert!(!is_alive());
+    Ok(())
+}
+
 fn a_graph_keeps_a_value_through_updates_and_its_last_replay(f: &Fixture) -> Outcome {
     let (step, (value, is_alive), mut node) = (f.step()?, tracked(), None);
     let (from, mut to) = (f.stream.zeroed::<u32>(1)?, f.stream.zeroed::<u32>(1)?);
@@ -243,16 +265,7 @@ fn a_graph_keeps_a_value_through_updates_and_its_last_replay(f: &Fixture) -> Out
     f.device.wait_for_releases()?;
     assert!(is_alive());
 
-    let other = f.device.stream()?;
-    let gate = f.gate(&other)?;
-    other.replay(&graph)?;
-    drop(graph);
-    pause();
-    assert!(is_alive());
-    gate.open();
-    f.device.wait_for_releases()?;
-    assert!(!is_alive());
-    Ok(())
+    assert_last_replay_keeps(f, &f.device.stream()?, graph, is_alive)
 }
 
 fn a_parent_graph_keeps_its_childs_value(f: &Fixture) -> Outcome {
@@ -261,21 +274,13 @@ fn a_parent_graph_keeps_its_childs_value(f: &Fixture) -> Outcome {
     let parent = f.stream.capture(|s| s.replay(&child))?;
     drop(child);
     f.device.wait_for_releases()?;
-    let gate = f.gate(&f.stream)?;
-    f.stream.replay(&parent)?;
-    drop(parent);
-    pause();
-    assert!(is_alive());
-    gate.open();
-    f.device.wait_for_releases()?;
-    assert!(!is_alive());
-    Ok(())
+    assert_last_replay_keeps(f, &f.stream, parent, is_alive)
 }
 
 fn a_recapture_keeps_the_old_value_for_queued_replays(f: &Fixture) -> Outcome {
     let ((old, is_old_alive), (new, is_new_alive)) = (tracked(), tracked());
     let mut numbers = f.stream.zeroed::<u32>(1)?;
-    let mut record = |s: &gpu_rt::Stream, value| s.fill(&mut numbers, 1).and(s.keep_alive(value));
+    let mut record = |s: &Stream, value| s.fill(&mut numbers, 1).and(s.keep_alive(value));
     let mut graph = f.stream.capture(|s| record(s, old))?;
     let gate = f.gate(&f.stream)?;
     f.stream.replay(&graph)?;

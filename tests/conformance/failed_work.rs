@@ -153,22 +153,15 @@ fn a_callback_is_not_shown_it(f: &Fixture) -> Outcome {
     spoil(&f.stream, pinned.slice_mut(..2)?)?;
     let runs = Arc::new(AtomicUsize::new(0));
     let [reads, writes, beside] = [(); 3].map(|()| Arc::clone(&runs));
+    let skipped = |result| assert_fails::<()>(result, ErrorKind::Callback, &["skipped", "midway"]);
     other.callback_reading(&pinned, move |_| _ = reads.fetch_add(1, SeqCst))?;
-    assert_fails(
-        other.synchronize(),
-        ErrorKind::Callback,
-        &["skipped", "midway"],
-    );
+    skipped(other.synchronize());
     other.callback_reading(pinned.slice(2..)?, move |_| {
         _ = beside.fetch_add(10, SeqCst)
     })?;
     other.synchronize()?;
     other.callback_writing(&mut pinned, move |_| _ = writes.fetch_add(100, SeqCst))?;
-    assert_fails(
-        other.synchronize(),
-        ErrorKind::Callback,
-        &["skipped", "midway"],
-    );
+    skipped(other.synchronize());
     assert_spoiled(other.download(pinned.slice(2..)?));
     assert_eq!((runs.load(SeqCst), Arc::strong_count(&runs)), (10, 1));
     Ok(())

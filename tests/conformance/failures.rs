@@ -3,7 +3,7 @@
 use gpu_rt::{ErrorKind, Launch, backend};
 
 use crate::harness::{Outcome, cases, skip};
-use crate::support::{Fixture, MIB, assert_fails};
+use crate::support::{Fixture, MIB, assert_fails, assert_lost};
 
 cases! {
     ; alone:
@@ -74,13 +74,7 @@ fn a_fault_loses_the_device_and_drops_are_quiet(f: &Fixture) -> Outcome {
     // SAFETY: the kernel touches no memory.
     unsafe { f.run::<()>(&module, "fail", Launch::over(1000), ())? };
 
-    let lost = |result| {
-        assert_fails::<()>(
-            result,
-            ErrorKind::DeviceLost,
-            &[&f.device.to_string(), "lost"],
-        )
-    };
+    let lost = |result| assert_lost::<()>(result, &[&f.device.to_string(), "lost"]);
     lost(f.stream.synchronize());
     lost(other.download(&buffer).map(drop));
     lost(other.zeroed::<u8>(1).map(drop));

@@ -1,12 +1,15 @@
 //! Tests `Stream::foreign` and related calls, with which another library's work is ordered with
 //! gpu-rt's.
 
+use std::ffi::c_void;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc::{self, TryRecvError};
 
+use cuda_runtime_sys::driver::Driver;
 use gpu_rt::{
     Access, BackendKind, Buffer, ErrorKind, KeptMemory, RawStream, Result, Stream, backend,
 };
+use hip_runtime_sys::{v6, v7};
 
 use crate::harness::{Outcome, cases};
 use crate::support::{Fixture, assert_fails, pause};
@@ -21,7 +24,8 @@ cases! {
     it_is_ordered_like_other_work_even_if_it_panics,
 }
 
-/// Queues a copy directly with the vendor, as another library would.
+/// Queues a copy from the first of `pointers` to the second directly with the vendor, as another
+/// library would.
 ///
 /// # Safety
 ///
@@ -29,35 +33,28 @@ cases! {
 unsafe fn vendor_copy(
     backend: BackendKind,
     raw: &RawStream<'_>,
-    from: usize,
-    to: usize,
+    pointers: &[*mut c_void],
     bytes: usize,
-) {
-    let major = backend::get(backend)
-        .unwrap()
-        .library_version()
-        .map(|version| version.0);
-    let stream = raw.as_raw();
+) -> Outcome {
+    let (from, to, stream) = (pointers[0] as usize, pointers[1] as usize, raw.as_raw());
     // SAFETY: the caller passes two device ranges of `bytes`, and the stream is live.
     unsafe {
-        match major {
-            None => raw
-                .enqueue_on_cpu(move || std::ptr::copy(from as *const u8, to as *mut u8, bytes))
-                .unwrap(),
-            Some(6) => hip_runtime_sys::v6::Runtime::load()
-                .unwrap()
-                .hipMemcpyDtoDAsync(to as _, from as _, bytes, stream.cast())
-                .unwrap(),
-            Some(7) => hip_runtime_sys::v7::Runtime::load()
-                .unwrap()
-                .hipMemcpyDtoDAsync(to as _, from as _, bytes, stream.cast())
-                .unwrap(),
-            Some(_) => cuda_runtime_sys::driver::Driver::load()
-                .unwrap()
-                .cuMemcpyDtoDAsync_v2(to as _, from as _, bytes, stream.cast())
-                .unwrap(),
+        match backend::get(backend)?.library_version() {
+            None => {
+                raw.enqueue_on_cpu(move || std::ptr::copy(from as *const u8, to as *mut u8, bytes))?
+            }
+            Some((6, _)) => {
+                v6::Runtime::load()?.hipMemcpyDtoDAsync(to as _, from as _, bytes, stream.cast())?
+            }
+            Some((7, _)) => {
+                v7::Runtime::load()?.hipMemcpyDtoDAsync(to as _, from as _, bytes, stream.cast())?
+            }
+            Some(_) => {
+                Driver::load()?.cuMemcpyDtoDAsync_v2(to as _, from as _, bytes, stream.cast())?
+            }
         }
     }
+    Ok(())
 }
 
 fn foreign_copy(
@@ -70,13 +67,7 @@ fn foreign_copy(
     // SAFETY: the copy accesses only the two buffers, as declared.
     unsafe {
         stream.foreign(&[Access::read(from), Access::write(to)], |raw, pointers| {
-            vendor_copy(
-                stream.device().backend(),
-                raw,
-                pointers[0] as usize,
-                pointers[1] as usize,
-                4 * from.len(),
-            );
+            vendor_copy(stream.device().backend(), raw, pointers, 4 * from.len()).unwrap();
             then();
         })
     }
@@ -177,8 +168,7 @@ fn kept_memory_outlives_its_buffer_and_is_ordered_with_it(f: &Fixture) -> Outcom
     // SAFETY: the copy accesses only the two ranges, as declared.
     unsafe {
         middle.foreign(&[source.as_read(), target.as_written()], |raw, pointers| {
-            let (from, to) = (pointers[0] as usize, pointers[1] as usize);
-            vendor_copy(f.device.backend(), raw, from, to, 16);
+            vendor_copy(f.device.backend(), raw, pointers, 16).unwrap();
         })?;
     }
     assert_eq!(gate.open_during(|| last.download(&to))?, [6; 4]);

@@ -5,11 +5,14 @@ use std::sync::{Arc, OnceLock, mpsc};
 use std::task::{Context, Poll, Wake, Waker};
 use std::time::Duration;
 
-use gpu_rt::{ErrorKind, Launch};
+use gpu_rt::Launch;
+use pollster::block_on;
 
 use crate::harness::{Outcome, cases, skip};
 use crate::heap_counter::bytes_taken_by;
-use crate::support::{Fixture, MIB, assert_fails, assert_invalid, pause, random, stepped};
+use crate::support::{
+    Fixture, MIB, assert_capture_error, assert_invalid, assert_lost, pause, random, stepped,
+};
 
 cases! {
     streams_events_and_downloads_are_awaited,
@@ -64,7 +67,7 @@ fn when_woken<F: Future>(rung: &mpsc::Receiver<()>, future: F) -> F::Output {
 }
 
 fn streams_events_and_downloads_are_awaited(f: &Fixture) -> Outcome {
-    pollster::block_on(async {
+    block_on(async {
         let step = f.step()?;
         for len in [0, 1, 1001, MIB + 1] {
             let values = random(len, 1);
@@ -120,27 +123,18 @@ fn many_tasks_share_a_multithreaded_executor(f: &Fixture) -> Outcome {
 fn a_mistake_is_the_futures_result(f: &Fixture) -> Outcome {
     let x = f.stream.upload(&[1_u8])?;
     let graph = f.stream.capture(|s| {
-        assert_fails(
-            pollster::block_on(s.completion()),
-            ErrorKind::Capture,
-            &["Stream::completion"],
-        );
-        assert_fails(
-            pollster::block_on(s.download_async(&x)),
-            ErrorKind::Capture,
-            &["Stream::download_async"],
-        );
-        assert_fails(
-            pollster::block_on(s.record_event()?.completion()),
-            ErrorKind::Capture,
+        assert_capture_error(block_on(s.completion()), &["Stream::completion"]);
+        assert_capture_error(block_on(s.download_async(&x)), &["Stream::download_async"]);
+        assert_capture_error(
+            block_on(s.record_event()?.completion()),
             &["Event::completion"],
         );
         Ok(())
     })?;
     assert_eq!(graph.step_count(), 0);
     let mut download = f.stream.download_async(&x);
-    assert_eq!(pollster::block_on(&mut download)?, [1]);
-    assert_invalid(pollster::block_on(download), &["already"]);
+    assert_eq!(block_on(&mut download)?, [1]);
+    assert_invalid(block_on(download), &["already"]);
     Ok(())
 }
 
@@ -184,7 +178,7 @@ fn an_awaited_event_can_be_moved_to_another_stream(f: &Fixture) -> Outcome {
 fn a_download_takes_its_place_when_it_is_made(f: &Fixture) -> Outcome {
     let (other, mut x) = (f.device.stream()?, f.stream.zeroed(MIB)?);
     // Pinning new memory may wait for the device.
-    pollster::block_on(other.download_async(&x))?;
+    block_on(other.download_async(&x))?;
     let gate = f.gate(&f.stream)?;
     f.stream.fill(&mut x, 1_u32)?;
     let mut download = other.download_async(&x);
@@ -199,7 +193,7 @@ fn a_large_download_does_not_wait_for_later_work(f: &Fixture) -> Outcome {
     let values = random::<u32>(MIB, 1);
     let x = f.stream.upload(&values)?;
     // Pinning new memory may wait for the device.
-    pollster::block_on(f.stream.download_async(&x))?;
+    block_on(f.stream.download_async(&x))?;
     let gate = f.gate(&f.stream)?;
     let mut download = f.stream.download_async(&x);
     let later = f.gate_behind(&gate, &f.stream)?;
@@ -215,7 +209,7 @@ fn a_large_download_is_not_made_by_its_polls(f: &Fixture) -> Outcome {
     let (mut x, end) = (f.stream.zeroed::<u8>(BYTES)?, random(1000, 1));
     f.stream.copy(&end, x.slice_mut(BYTES - 1000..)?)?;
     let download = f.stream.download_async(&x);
-    let (bytes, values) = bytes_taken_by(|| pollster::block_on(download));
+    let (bytes, values) = bytes_taken_by(|| block_on(download));
     assert!(values? == [vec![0; BYTES - 1000], end].concat());
     assert!(bytes < MIB, "the polls allocated {bytes} bytes");
     assert!(f.device.pinned_stats()?.reserved_bytes < BYTES / 2);
@@ -233,7 +227,7 @@ fn many_downloads_pin_little(f: &Fixture) -> Outcome {
         }
     }
     for (download, value, len) in downloads {
-        assert!(pollster::block_on(download)? == vec![value; len]);
+        assert!(block_on(download)? == vec![value; len]);
     }
     let pinned = f.device.pinned_stats()?.reserved_bytes;
     assert!(pinned <= 48 * MIB, "{pinned} bytes are pinned");
@@ -246,7 +240,7 @@ fn a_download_needs_no_room_on_the_device(f: &Fixture) -> Outcome {
     let mut x = f.stream.upload(&values)?;
     let download = f.stream.download_async(&x);
     f.stream.fill(&mut x, 0)?;
-    assert!(pollster::block_on(download)? == values);
+    assert!(block_on(download)? == values);
     Ok(())
 }
 
@@ -258,7 +252,7 @@ fn pending_downloads_leave_the_device_to_the_program(f: &Fixture) -> Outcome {
     other.zeroed::<u8>(160 * MIB)?;
     gate.open();
     for download in downloads {
-        assert!(pollster::block_on(download)? == vec![0; 64 * MIB]);
+        assert!(block_on(download)? == vec![0; 64 * MIB]);
     }
     Ok(())
 }
@@ -281,7 +275,7 @@ fn downloads_share_a_budget_until_their_copies_are_done(f: &Fixture) -> Outcome 
         assert_eq!(stats().reserved_bytes, one.reserved_bytes);
         gate.open();
         for download in first.into_iter().chain([second]) {
-            assert!(pollster::block_on(download)? == vec![7; 16 * MIB]);
+            assert!(block_on(download)? == vec![7; 16 * MIB]);
         }
     }
     Ok(())
@@ -289,7 +283,7 @@ fn downloads_share_a_budget_until_their_copies_are_done(f: &Fixture) -> Outcome 
 
 fn a_dropped_download_gives_its_memory_back(f: &Fixture) -> Outcome {
     let x = f.stream.zeroed::<u32>(MIB)?;
-    pollster::block_on(f.stream.download_async(&x))?;
+    block_on(f.stream.download_async(&x))?;
     let gate = f.gate(&f.stream)?;
     let [mut early, mut late] = [(); 2].map(|()| f.stream.download_async(&x));
     let [unheard, rung] = [&mut early, &mut late].map(assert_pending);
@@ -314,7 +308,7 @@ fn dropping_or_forgetting_a_future_is_harmless(f: &Fixture) -> Outcome {
     FORGOTTEN.get_or_init(|| Box::into_raw(Box::new(forgotten)) as usize);
     let bystander = f.device.zeroed_pinned::<u8>(1000)?;
     gate.open();
-    pollster::block_on(f.stream.completion())?;
+    block_on(f.stream.completion())?;
     assert_eq!(*bystander.read()?, [0; 1000]);
     assert_eq!(unheard.try_recv(), Err(mpsc::TryRecvError::Disconnected));
     Ok(())
@@ -350,10 +344,10 @@ fn a_fault_resolves_pending_futures(f: &Fixture) -> Outcome {
     // SAFETY: the flag is live.
     unsafe { std::sync::atomic::AtomicI32::from_ptr(go.address() as _) }
         .store(1, std::sync::atomic::Ordering::SeqCst);
-    assert_fails(when_woken(&rung[0], stream), ErrorKind::DeviceLost, &[]);
-    assert_fails(when_woken(&rung[1], event), ErrorKind::DeviceLost, &[]);
-    assert_fails(when_woken(&rung[2], download), ErrorKind::DeviceLost, &[]);
-    assert_fails(when_woken(&rung[3], large), ErrorKind::DeviceLost, &[]);
+    assert_lost(when_woken(&rung[0], stream), &[]);
+    assert_lost(when_woken(&rung[1], event), &[]);
+    assert_lost(when_woken(&rung[2], download), &[]);
+    assert_lost(when_woken(&rung[3], large), &[]);
     assert!(called.try_recv().is_err());
     Ok(())
 }

@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use gpu_rt::ErrorKind::{Capture, WrongDevice};
+use gpu_rt::ErrorKind::WrongDevice;
 use gpu_rt::{Access, Buffer, CaptureStatus, Graph, Launch, Result, Stream, View};
 
 use crate::harness::{Outcome, cases, skip};
 use crate::heap_counter::bytes_taken_by;
-use crate::support::{Fixture, MIB, assert_fails, random, stepped};
+use crate::support::{Fixture, MIB, assert_capture_error, assert_fails, random, stepped};
 
 cases! {
     streams_become_branches_that_meet_at_shared_memory,
@@ -191,9 +191,8 @@ fn an_uploaded_graph_has_not_run(f: &Fixture) -> Outcome {
     assert_eq!(f.stream.download(&x)?, [1]);
     f.device.stream()?.replay(&graph)?;
     assert_eq!(f.stream.download(&x)?, [4]);
-    assert_fails(
+    assert_capture_error(
         f.stream.capture(|s| s.upload_graph(&graph)),
-        Capture,
         &["uploading a graph"],
     );
     Ok(())
@@ -237,10 +236,10 @@ fn a_capture_that_foreign_work_invalidates_fails_cleanly(f: &Fixture) -> Outcome
         // SAFETY: the closure queues no work.
         assert!(unsafe { s.foreign(&[], |raw, _| is_wait_refused(raw.as_raw()))? }.unwrap());
         assert_eq!(s.capture_status()?, CaptureStatus::Invalidated);
-        assert_fails(s.fill(&mut x, 1_u8), Capture, &["invalidated"]);
+        assert_capture_error(s.fill(&mut x, 1_u8), &["invalidated"]);
         Ok(())
     });
-    assert_fails(failed, Capture, &[]);
+    assert_capture_error(failed, &[]);
     f.stream.replay(&f.stream.capture(|s| s.fill(&mut x, 2))?)?;
     assert_eq!(f.stream.download(&x)?, [2]);
     Ok(())
@@ -251,31 +250,18 @@ fn things_from_another_capture_are_refused(f: &Fixture) -> Outcome {
     let (_, (node, event)) = f
         .stream
         .capture_returning(|s| Ok::<_, gpu_rt::Error>((s.last_node()?, s.record_event()?)))?;
-    assert_fails(f.stream.node(&[], |_| Ok(())), Capture, &["not capturing"]);
-    assert_fails(
-        f.stream.include_in_capture(&side),
-        Capture,
-        &["not capturing"],
-    );
-    assert_fails(
-        f.stream.wait_event(&event),
-        Capture,
-        &["recorded in a capture"],
-    );
-    assert_fails(event.synchronize(), Capture, &["recorded in a capture"]);
+    assert_capture_error(f.stream.node(&[], |_| Ok(())), &["not capturing"]);
+    assert_capture_error(f.stream.include_in_capture(&side), &["not capturing"]);
+    assert_capture_error(f.stream.wait_event(&event), &["recorded in a capture"]);
+    assert_capture_error(event.synchronize(), &["recorded in a capture"]);
     f.stream.capture(|s| {
-        assert_fails(
+        assert_capture_error(
             s.node(&[node], |_| Ok(())),
-            Capture,
             &["Stream::node", "another capture"],
         );
         side.capture(|side| {
-            assert_fails(s.include_in_capture(side), Capture, &["another capture"]);
-            assert_fails(
-                side.wait_event(&s.record_event()?),
-                Capture,
-                &["another capture"],
-            );
+            assert_capture_error(s.include_in_capture(side), &["another capture"]);
+            assert_capture_error(side.wait_event(&s.record_event()?), &["another capture"]);
             Ok(())
         })
         .map(drop)
@@ -406,7 +392,7 @@ fn edges_and_refused_updates_are_exactly_the_conflicts(f: &Fixture) -> Outcome {
             )
         };
         if races {
-            assert_fails(result, Capture, &["in parallel"]);
+            assert_capture_error(result, &["in parallel"]);
             refusals += 1;
         } else {
             result?;

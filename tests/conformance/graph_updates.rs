@@ -1,10 +1,9 @@
 //! Tests updating a graph, by recapturing it or by changing one launch.
 
-use gpu_rt::ErrorKind::{Capture, SignatureMismatch};
 use gpu_rt::{BackendKind, Buffer, Graph, GraphNode, GraphUpdate, Launch, Result, UntypedArgument};
 
 use crate::harness::{Outcome, cases};
-use crate::support::{Fixture, MIB, Step, assert_fails, assert_invalid};
+use crate::support::{Fixture, MIB, Step, assert_capture_error, assert_invalid, assert_mismatch};
 
 cases! {
     a_recapture_is_in_place_unless_the_shape_changes,
@@ -119,11 +118,10 @@ fn a_recapture_follows_a_moved_edge_and_a_changed_child(f: &Fixture) -> Outcome 
 fn a_failed_recapture_leaves_the_graph_as_it_was(f: &Fixture) -> Outcome {
     let (step, x, mut y) = (f.step()?, f.stream.upload(&[1])?, f.stream.zeroed(1)?);
     let (mut graph, node) = capture_step(f, &step, &x, &mut y)?;
-    assert_fails(
+    assert_capture_error(
         f.stream.recapture(&mut graph, |s| {
             s.fill(&mut y, 0).and_then(|()| s.synchronize())
         }),
-        Capture,
         &["synchronize"],
     );
     f.stream.replay(&graph)?;
@@ -131,9 +129,8 @@ fn a_failed_recapture_leaves_the_graph_as_it_was(f: &Fixture) -> Outcome {
     set_step(&mut graph, node, &step, &x, &mut y, 2)?;
     f.stream
         .recapture(&mut graph, |s| step.run(s, &x, &mut y, 3, 1))?;
-    assert_fails(
+    assert_capture_error(
         set_step(&mut graph, node, &step, &x, &mut y, 2),
-        Capture,
         &["another capture"],
     );
     Ok(())
@@ -186,20 +183,11 @@ fn one_launch_gets_new_arguments(f: &Fixture) -> Outcome {
             2_u32.into(),
         ];
         // SAFETY: both buffers have two elements or more.
-        unsafe {
-            assert_fails(
-                graph.set_launch_untyped(
-                    node.unwrap(),
-                    &saxpy,
-                    Launch::over(2),
-                    &arguments[1..],
-                    &[],
-                ),
-                SignatureMismatch,
-                &[],
-            );
-            graph.set_launch_untyped(node.unwrap(), &saxpy, Launch::over(2), &arguments, &[])?;
-        }
+        let mut update = |arguments| unsafe {
+            graph.set_launch_untyped(node.unwrap(), &saxpy, Launch::over(2), arguments, &[])
+        };
+        assert_mismatch(update(&arguments[1..]), &[]);
+        update(&arguments)?;
         f.stream.replay(&graph)?;
         assert_eq!(f.stream.download(floats.slice(..3)?)?, [2.0, 2.0, 0.0]);
         assert!(graph.to_dot().contains("1 [label=\"saxpy\"]"));
@@ -219,34 +207,14 @@ fn an_update_that_would_race_or_misses_a_launch_is_refused(f: &Fixture) -> Outco
             s.node(&[launch], |_| Ok(()))?,
         ])
     })?;
-    assert_fails(
-        set_step(&mut graph, launch, &step, &right, &mut left, 0),
-        Capture,
-        &["`step`", "parallel"],
-    );
-    assert_fails(
-        set_step(&mut graph, launch, &step, &x, &mut right, 0),
-        Capture,
-        &["parallel"],
-    );
+    let mut update = |node, from: &_, to: &mut _| set_step(&mut graph, node, &step, from, to, 0);
+    assert_capture_error(update(launch, &right, &mut left), &["`step`", "parallel"]);
+    assert_capture_error(update(launch, &x, &mut right), &["parallel"]);
     for node in [fill, nothing] {
-        assert_fails(
-            set_step(&mut graph, node, &step, &x, &mut left, 0),
-            Capture,
-            &["not end in a launch"],
-        );
+        assert_capture_error(update(node, &x, &mut left), &["not end in a launch"]);
     }
-    assert_invalid(
-        set_step(
-            &mut graph,
-            launch,
-            &step,
-            &f.stream.zeroed(0)?,
-            &mut left,
-            0,
-        ),
-        &["no blocks"],
-    );
+    let empty = f.stream.zeroed(0)?;
+    assert_invalid(update(launch, &empty, &mut left), &["no blocks"]);
     if f.device.supports(gpu_rt::Feature::CooperativeLaunch) {
         // SAFETY: the update is refused, so the arguments are never used.
         let result = unsafe {
@@ -258,7 +226,7 @@ fn an_update_that_would_race_or_misses_a_launch_is_refused(f: &Fixture) -> Outco
                 &[],
             )
         };
-        assert_fails(result, Capture, &["cooperative"]);
+        assert_capture_error(result, &["cooperative"]);
     }
     f.stream.replay(&graph)?;
     assert_eq!(

@@ -2,10 +2,8 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use gpu_rt::ErrorKind::Capture;
-
 use crate::harness::{Outcome, cases};
-use crate::support::{Fixture, MIB, assert_fails, random, stepped};
+use crate::support::{Fixture, MIB, assert_capture_error, random, stepped};
 
 cases! {
     work_runs_at_each_replay_and_not_before,
@@ -90,16 +88,16 @@ fn what_cannot_be_captured_is_refused_by_name(f: &Fixture) -> Outcome {
     let event = f.stream.record_event()?;
     let graph = f.stream.capture(|s| {
         s.fill(&mut x, 3)?;
-        assert_fails(s.download(&x), Capture, &["Stream::download"]);
-        assert_fails(s.copy(&x, &mut [0; 4]), Capture, &["download"]);
-        assert_fails(s.synchronize(), Capture, &["Stream::synchronize"]);
-        assert_fails(f.device.synchronize(), Capture, &["Device::synchronize"]);
-        assert_fails(s.record(&event), Capture, &["event"]);
-        assert_fails(s.wait_event(&event), Capture, &["event"]);
-        assert_fails(s.is_idle(), Capture, &["Stream::is_idle"]);
-        assert_fails(s.capture(|_| Ok(())), Capture, &["another capture"]);
+        assert_capture_error(s.download(&x), &["Stream::download"]);
+        assert_capture_error(s.copy(&x, &mut [0; 4]), &["download"]);
+        assert_capture_error(s.synchronize(), &["Stream::synchronize"]);
+        assert_capture_error(f.device.synchronize(), &["Device::synchronize"]);
+        assert_capture_error(s.record(&event), &["event"]);
+        assert_capture_error(s.wait_event(&event), &["event"]);
+        assert_capture_error(s.is_idle(), &["Stream::is_idle"]);
+        assert_capture_error(s.capture(|_| Ok(())), &["another capture"]);
         s.copy(&x, &mut pinned)?;
-        assert_fails(pinned.read(), Capture, &["pinned"]);
+        assert_capture_error(pinned.read(), &["pinned"]);
         Ok(())
     })?;
     f.stream.replay(&graph)?;

@@ -4,7 +4,9 @@ use gpu_rt::{CpuOptions, ErrorKind, Feature, Launch};
 
 use crate::harness::{Outcome, cases};
 use crate::stores::{Size, count, indices};
-use crate::support::{Fixture, MIB, assert_fails, assert_invalid, random, stepped};
+use crate::support::{
+    Fixture, MIB, assert_capture_error, assert_fails, assert_invalid, assert_lost, random, stepped,
+};
 
 cases! {
     it_keeps_its_address_and_elements_and_adds_zeros,
@@ -53,7 +55,7 @@ fn a_graph_stays_valid_as_it_grows_shrinks_and_is_dropped(f: &Fixture) -> Outcom
         (f.step()?, f.device.growable(4 * MIB)?, f.stream.zeroed(3)?);
     f.stream.resize(&mut buffer, 3)?;
     let graph = f.stream.capture(|s| {
-        assert_fails(s.resize(&mut buffer, 4), ErrorKind::Capture, &["resizing"]);
+        assert_capture_error(s.resize(&mut buffer, 4), &["resizing"]);
         step.in_place(s, buffer.view_mut(), 1)?;
         s.copy(&buffer, &mut result)
     })?;
@@ -93,6 +95,13 @@ fn only_its_length_takes_memory_and_a_failure_changes_nothing(f: &Fixture) -> Ou
     Ok(())
 }
 
+/// Returns a volume of zeros that has `values` in the window with this origin and size.
+fn zeros_around(whole: Size, (origin, size): (Size, Size), values: &[u32]) -> Vec<u32> {
+    let mut volume = vec![0; count(whole)];
+    (indices(whole, origin, size).zip(values)).for_each(|(index, &value)| volume[index] = value);
+    volume
+}
+
 fn windows_reach_across_all_that_it_has_grown_by(f: &Fixture) -> Outcome {
     const SIZE: Size = (1001, 701, 3);
     const PART: (Size, Size) = ((1, 2, 0), (999, 698, 3));
@@ -102,18 +111,10 @@ fn windows_reach_across_all_that_it_has_grown_by(f: &Fixture) -> Outcome {
         f.stream.resize(&mut buffer, len)?;
     }
     let values = random::<u32>(count(PART.1), 1);
-    let mut expected = vec![0; count(SIZE)];
-    for (index, &value) in indices(SIZE, PART.0, PART.1).zip(&values) {
-        expected[index] = value;
-    }
-    f.stream.fill(
-        buffer.shaped_mut(SIZE)?.window_mut(PART.0, PART.1)?,
-        u32::MAX,
-    )?;
-    f.stream.copy(
-        &f.stream.upload(&values)?,
-        buffer.shaped_mut(SIZE)?.window_mut(PART.0, PART.1)?,
-    )?;
+    let expected = zeros_around(SIZE, PART, &values);
+    let mut window = buffer.shaped_mut(SIZE)?.window_mut(PART.0, PART.1)?;
+    f.stream.fill(&mut window, u32::MAX)?;
+    f.stream.copy(&f.stream.upload(&values)?, window)?;
     assert!(f.stream.download(&buffer)? == expected);
     f.need(Feature::Textures)?;
     let mut array = f.stream.zeroed_array(SIZE)?;
@@ -128,10 +129,7 @@ fn a_window_may_be_of_slices_that_are_larger_than_a_mapping(f: &Fixture) -> Outc
     f.need(Feature::GrowableBuffers)?;
     let (mut buffer, values) = (f.device.growable(count(SIZE))?, random::<u32>(1200, 1));
     f.stream.resize(&mut buffer, count(SIZE))?;
-    let mut expected = vec![0; count(SIZE)];
-    for (index, &value) in indices(SIZE, PART.0, PART.1).zip(&values) {
-        expected[index] = value;
-    }
+    let expected = zeros_around(SIZE, PART, &values);
     let window = buffer.shaped_mut(SIZE)?.window_mut(PART.0, PART.1)?;
     f.stream.copy(&values, window)?;
     assert!(f.stream.download(&buffer)? == expected);
@@ -189,10 +187,6 @@ fn a_checked_replay_may_use_what_its_buffer_has_grown_by(f: &Fixture) -> Outcome
     f.stream.replay(&within?)?;
     assert_eq!(f.stream.download(&cache)?, [7; 4]);
     f.stream.replay(&beyond?)?;
-    assert_fails(
-        f.stream.synchronize(),
-        ErrorKind::DeviceLost,
-        &["out of bounds"],
-    );
+    assert_lost(f.stream.synchronize(), &["out of bounds"]);
     Ok(())
 }

@@ -1,10 +1,10 @@
 //! Tests `f16` and `bf16` as elements, kernel parameters and texels.
 
 use gpu_rt::half::{bf16, f16};
-use gpu_rt::{ErrorKind, Feature, Launch, Sampling, Texture, UntypedArgument};
+use gpu_rt::{Feature, Launch, Sampling, Texture, UntypedArgument};
 
 use crate::harness::{Outcome, cases};
-use crate::support::{Fixture, assert_fails};
+use crate::support::{Fixture, assert_mismatch};
 
 cases! {
     they_are_elements_and_parameters,
@@ -39,7 +39,7 @@ fn they_are_elements_and_parameters(f: &Fixture) -> Outcome {
     unsafe { f.stream.launch_untyped(&mix, shape, &arguments, &[])? };
     assert_eq!(f.stream.download(&y)?, [1.25, 6.5].map(bf16::from_f32));
     let wide = module.kernel::<(f32, bf16, *const f16, *mut bf16)>("mix");
-    assert_fails(wide, ErrorKind::SignatureMismatch, &["parameter 1"]);
+    assert_mismatch(wide, &["parameter 1"]);
     Ok(())
 }
 

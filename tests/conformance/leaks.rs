@@ -4,10 +4,10 @@ use std::collections::HashSet;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
-use gpu_rt::{CpuOptions, ErrorKind, Launch, Result};
+use gpu_rt::{CpuOptions, Launch, Result};
 
 use crate::harness::{Outcome, cases};
-use crate::support::{Fixture, MIB, assert_fails, comes_true};
+use crate::support::{Fixture, MIB, assert_lost, comes_true};
 
 cases! {
     ; alone:
@@ -40,8 +40,7 @@ fn threads_that_make_and_drop_streams_need_one_each(f: &Fixture) -> Outcome {
 
 fn a_callback_that_a_fault_keeps_from_running_is_dropped(f: &Fixture) -> Outcome {
     f.need_harmless_faults()?;
-    let module = f.device.compile("__global__ void fail() { __trap(); }")?;
-    let (fail, (sender, heard)) = (module.kernel::<()>("fail")?, mpsc::channel());
+    let (fail, (sender, heard)) = (f.trap_kernel()?, mpsc::channel());
     let [once, recorded, unused] = [(); 3].map(|()| sender.clone());
     let graph = f
         .stream
@@ -64,7 +63,7 @@ fn a_callback_that_a_fault_keeps_from_running_is_dropped(f: &Fixture) -> Outcome
     // gpu-rt must notice the fault by itself: the test makes no call that could report it.
     let heard = heard.recv_timeout(Duration::from_secs(20));
     assert_eq!(heard, Err(RecvTimeoutError::Disconnected));
-    assert_fails(f.stream.synchronize(), ErrorKind::DeviceLost, &[]);
+    assert_lost(f.stream.synchronize(), &[]);
     Ok(())
 }
 
@@ -75,9 +74,7 @@ fn a_lost_cpu_device_gives_all_of_its_memory_back(f: &Fixture) -> Outcome {
     for drops_first in [false, true] {
         let lost = f.fresh_cpu(CpuOptions::new())?;
         let (device, stream) = (&lost.device, &lost.stream);
-        let fail = device
-            .compile("__global__ void fail() { __trap(); }")?
-            .kernel::<()>("fail")?;
+        let fail = lost.trap_kernel()?;
         drop((stream.upload(&vec![1_u8; 8 * MIB])?, stream.upload(&[1])?));
         let (mut pinned, mut growable) =
             (device.zeroed_pinned::<u8>(8)?, device.growable::<u8>(MIB)?);
@@ -94,7 +91,7 @@ fn a_lost_cpu_device_gives_all_of_its_memory_back(f: &Fixture) -> Outcome {
         unsafe { stream.launch(&fail, Launch::new(1, 1), ())? };
         let _ = stream.fill(&mut pinned, 1);
         drop((pinned, held.take_if(|_| drops_first)));
-        assert_fails(stream.synchronize(), ErrorKind::DeviceLost, &[]);
+        assert_lost(stream.synchronize(), &[]);
         drop(held);
         assert!(comes_true(|| f.device.available_memory().unwrap() == before));
     }

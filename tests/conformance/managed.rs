@@ -4,7 +4,9 @@ use cuda_runtime_sys::driver::{CUmem_range_attribute, Driver};
 use gpu_rt::{Advice, BackendKind, ErrorKind, Feature, Location};
 
 use crate::harness::{Outcome, cases};
-use crate::support::{Fixture, MIB, assert_fails, assert_invalid, random, stepped};
+use crate::support::{
+    Fixture, MIB, assert_capture_error, assert_fails, assert_invalid, random, stepped,
+};
 
 cases! {
     the_host_and_kernels_take_turns,
@@ -84,9 +86,8 @@ fn hints_change_no_value_and_check_their_ranges(f: &Fixture) -> Outcome {
         f.stream.prefetch(&f.stream.zeroed::<u8>(1)?, here),
         &["managed"],
     );
-    assert_fails(
+    assert_capture_error(
         f.stream.capture(|s| s.prefetch(&managed, here)),
-        ErrorKind::Capture,
         &["prefetch"],
     );
     Ok(())

@@ -4,11 +4,11 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
-use gpu_rt::ErrorKind::{Capture, FailedWork};
+use gpu_rt::ErrorKind::FailedWork;
 use gpu_rt::{Access, CpuOptions, Device, Result, Stream};
 
 use crate::harness::{Outcome, cases};
-use crate::support::{Fixture, assert_fails, assert_invalid, comes_true};
+use crate::support::{Fixture, assert_capture_error, assert_fails, assert_invalid, comes_true};
 
 cases! {
     a_failure_reaches_what_is_written_until_that_is_overwritten,
@@ -85,7 +85,7 @@ fn work_can_depend_on_the_inputs_of_other_work(f: &Fixture) -> Outcome {
 fn an_outcome_serves_one_call_outside_a_capture(f: &Fixture) -> Outcome {
     let outcome = good();
     let captured = f.stream.capture(|s| queue(s, &[], &outcome));
-    assert_fails(captured, Capture, &["can fail"]);
+    assert_capture_error(captured, &["can fail"]);
     queue(&f.stream, &[], &outcome)?;
     assert_invalid(queue(&f.stream, &[], &outcome), &["each call"]);
     Ok(())

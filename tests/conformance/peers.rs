@@ -4,7 +4,9 @@ use gpu_rt::{BackendKind, Device, ErrorKind, Feature, Sampling, backend};
 
 use crate::harness::{Outcome, cases, skip};
 use crate::stores;
-use crate::support::{Fixture, assert_fails, assert_invalid, random, stepped};
+use crate::support::{
+    Fixture, assert_capture_error, assert_fails, assert_invalid, assert_lost, random, stepped,
+};
 
 cases! {
     peers_copy_between_each_other_and_share_pinned_memory,
@@ -92,7 +94,7 @@ fn a_peer_copy_is_captured(f: &Fixture) -> Outcome {
     let (mut ours, mut theirs) = (f.stream.zeroed_pitched((2, 2))?, peer.stream.zeroed(5)?);
     if f.is(BackendKind::Hip) && !f.device.can_access_peer(&peer.device)? {
         let refused = f.stream.capture(|s| s.copy(theirs.slice(1..)?, &mut ours));
-        assert_fails(refused, ErrorKind::Capture, &["between devices"]);
+        assert_capture_error(refused, &["between devices"]);
         return Ok(());
     }
     let graph = f.stream.capture(|s| {
@@ -227,11 +229,7 @@ fn a_fault_spares_a_peer_that_does_not_wait_for_it(f: &Fixture) -> Outcome {
     f.need_backend(BackendKind::Cpu, "a vendor may give up on every device")?;
     let peer = f.peer()?;
     peer.trap()?;
-    assert_fails(
-        peer.stream.synchronize(),
-        ErrorKind::DeviceLost,
-        &[&peer.device.to_string()],
-    );
+    assert_lost(peer.stream.synchronize(), &[&peer.device.to_string()]);
     assert_eq!(f.stream.download(&f.stream.upload(&[1, 2])?)?, [1, 2]);
     Ok(())
 }

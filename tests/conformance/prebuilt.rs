@@ -2,11 +2,11 @@
 
 use std::process::Command;
 
-use gpu_rt::ErrorKind::{InvalidImage, KernelNotFound, SignatureMismatch};
+use gpu_rt::ErrorKind::{InvalidImage, KernelNotFound};
 use gpu_rt::{BackendKind, Launch};
 
 use crate::harness::{Outcome, cases, skip};
-use crate::support::{Fixture, assert_fails};
+use crate::support::{Fixture, assert_fails, assert_mismatch};
 
 cases! {
     ptx_loads_on_cuda_and_nowhere_else,
@@ -58,16 +58,11 @@ fn ptx_loads_on_cuda_and_nowhere_else(f: &Fixture) -> Outcome {
     // SAFETY: the kernel writes one element.
     unsafe { f.run::<(u32, *mut u32)>(&module, "store", Launch::new(1, 1), (9, &mut out))? };
     assert_eq!(f.stream.download(&out)?, [9]);
-    assert_fails(
+    assert_mismatch(
         module.kernel::<(u64, *mut u32)>("store"),
-        SignatureMismatch,
         &["store(4 bytes, 8 bytes)"],
     );
-    assert_fails(
-        module.kernel::<(u32,)>("store"),
-        SignatureMismatch,
-        &["2 parameters"],
-    );
+    assert_mismatch(module.kernel::<(u32,)>("store"), &["2 parameters"]);
     assert_fails(module.untyped_kernel("load"), KernelNotFound, &["store"]);
     assert_fails(
         load(f, PTX.replace("ret;", "nonsense;")),
@@ -122,11 +117,7 @@ fn what_the_vendors_compiler_builds_runs(f: &Fixture) -> Outcome {
             ),
             (1, 2)
         );
-        assert_fails(
-            module.kernel::<(u32,)>("plain"),
-            SignatureMismatch,
-            &["8 bytes"],
-        );
+        assert_mismatch(module.kernel::<(u32,)>("plain"), &["8 bytes"]);
         for length in [10, image.len() * 9 / 10] {
             assert_fails(load(f, &image[..length]), InvalidImage, &[]);
         }

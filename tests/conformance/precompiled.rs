@@ -1,12 +1,12 @@
 //! Tests code that gpu-rt compiles ahead of time, for the device under test and for the CPU.
 
-use gpu_rt::ErrorKind::{InvalidImage, KernelNotFound, SignatureMismatch};
+use gpu_rt::ErrorKind::{InvalidImage, KernelNotFound};
 use gpu_rt::{
     BackendKind, CompileOptions, CpuOptions, Device, Launch, Module, Precompiled, Result,
 };
 
 use crate::harness::{Outcome, cases, skip};
-use crate::support::{Fixture, assert_fails, assert_invalid};
+use crate::support::{Fixture, assert_fails, assert_invalid, assert_mismatch};
 
 cases! {
     one_file_runs_on_the_device_and_on_the_cpu,
@@ -72,19 +72,11 @@ fn check(device: &Device, bytes: &[u8]) -> Outcome {
     assert_invalid(too_wide, &["64"]);
     // These wrong signatures have the right sizes, so only the recorded types can expose them.
     let shown = ["reverse(int const*, int*)"];
-    assert_fails(
-        module.kernel::<(*const f32, *mut i32)>("reverse"),
-        SignatureMismatch,
-        &shown,
-    );
-    assert_fails(
-        module.kernel::<(*const i32, *const i32)>("reverse"),
-        SignatureMismatch,
-        &shown,
-    );
+    assert_mismatch(module.kernel::<(*const f32, *mut i32)>("reverse"), &shown);
+    assert_mismatch(module.kernel::<(*const i32, *const i32)>("reverse"), &shown);
     let wrapped = module.kernel::<(*const [f32; 1], *mut i32)>("reverse");
-    assert_fails(wrapped, SignatureMismatch, &shown);
-    assert_fails(module.variable::<f32>("bias"), SignatureMismatch, &["i32"]);
+    assert_mismatch(wrapped, &shown);
+    assert_mismatch(module.variable::<f32>("bias"), &["i32"]);
     assert_fails(
         module.untyped_kernel("constant<8>"),
         KernelNotFound,

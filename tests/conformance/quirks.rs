@@ -2,10 +2,8 @@
 
 use std::ffi::OsStr;
 
-use gpu_rt::ErrorKind;
-
 use crate::harness::{Case, Outcome, cases, run_alone};
-use crate::support::{Fixture, assert_fails};
+use crate::support::{Fixture, assert_capture_error};
 use crate::{
     arrays, copies, events, graph_shapes, graphs, ordering, peers, pinned, pools, windows,
 };
@@ -39,7 +37,7 @@ fn the_setting_changes_the_route(f: &Fixture) -> Outcome {
     let ours = f.stream.zeroed(4)?;
     let captured = f.stream.capture(|s| s.copy(&ours, &mut theirs));
     if f.role().is_some() {
-        assert_fails(captured, ErrorKind::Capture, &["between devices"]);
+        assert_capture_error(captured, &["between devices"]);
     } else {
         captured?;
         f.rerun("quirky", &setting());

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use gpu_rt::{Access, BackendKind, ErrorKind, Ownership, backend};
 
 use crate::harness::{Outcome, Skip, cases};
-use crate::support::{Fixture, assert_fails, assert_invalid, pause};
+use crate::support::{Fixture, assert_capture_error, assert_fails, assert_invalid, pause};
 use crate::vendor::Vendor;
 
 cases! {
@@ -75,9 +75,9 @@ fn a_capture_has_no_raw_handles(f: &Fixture) -> Outcome {
     f.stream.capture(|s| {
         // SAFETY: the closure queues no work.
         let capturing = unsafe { s.foreign(&[], |raw, _| raw.as_raw())? };
-        assert_fails(wrap(capturing), ErrorKind::Capture, &["captured"]);
-        assert_fails(s.declare(&[]), ErrorKind::Capture, &["Stream::foreign"]);
-        assert_fails(s.record_event()?.as_raw(), ErrorKind::Capture, &[]);
+        assert_capture_error(wrap(capturing), &["captured"]);
+        assert_capture_error(s.declare(&[]), &["Stream::foreign"]);
+        assert_capture_error(s.record_event()?.as_raw(), &[]);
         Ok(())
     })?;
     Ok(())

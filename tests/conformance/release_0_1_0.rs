@@ -1,9 +1,9 @@
 //! A file that release 0.1.0 precompiled for the CPU still runs. Its source tells how it was made.
 
-use gpu_rt::{CpuOptions, ErrorKind, Launch, Module};
+use gpu_rt::{CpuOptions, Launch, Module};
 
 use crate::harness::{Outcome, Skip, cases};
-use crate::support::{Fixture, assert_fails};
+use crate::support::{Fixture, assert_lost};
 
 cases! {
     a_plain_kernel_runs,
@@ -68,17 +68,13 @@ fn barriers_and_shared_memory_work(f: &Fixture) -> Outcome {
 
 fn shuffles_and_votes_work(f: &Fixture) -> Outcome {
     let (f, module) = load(f)?;
-    let poll = module.kernel::<(*const u32, *mut u32)>("poll")?;
-    let values = scattered(20 * 96);
+    let (values, shape) = (scattered(20 * 96), Launch::new(20, 96));
     let (input, mut out) = (
         f.stream.upload(&values)?,
         f.stream.zeroed(3 * values.len())?,
     );
     // SAFETY: each thread has a value, and three results.
-    unsafe {
-        f.stream
-            .launch(&poll, Launch::new(20, 96), (&input, &mut out))?
-    };
+    unsafe { f.run::<(*const u32, *mut u32)>(&module, "poll", shape, (&input, &mut out))? };
     let mut expected = Vec::new();
     for block in values.chunks(96) {
         let odd_threads = block.iter().map(|value| value % 2).sum();
@@ -118,9 +114,8 @@ fn a_failed_assertion_is_reported(f: &Fixture) -> Outcome {
     let (f, module) = load(f)?;
     // SAFETY: the kernel touches no memory.
     unsafe { f.run::<(u32,)>(&module, "insist", Launch::new(1, 64), (37,))? };
-    assert_fails(
+    assert_lost(
         f.stream.synchronize(),
-        ErrorKind::DeviceLost,
         &[
             "assert(threadIdx.x != culprit)",
             "release_0_1_0.cu:45",

@@ -162,13 +162,16 @@ impl Fixture {
         self.value_of(&self.device.compile_with(source, options)?, "k")
     }
 
-    /// Queues a kernel that traps, which loses the device.
+    /// Returns a kernel that traps, which loses the device.
+    pub fn trap_kernel(&self) -> Result<Kernel<()>> {
+        self.kernel("__global__ void fail() { __trap(); }", "fail")
+    }
+
+    /// Queues the [`trap_kernel`](Self::trap_kernel).
     pub fn trap(&self) -> Result<()> {
-        let module = self
-            .device
-            .compile("__global__ void fail() { __trap(); }")?;
+        let fail = self.trap_kernel()?;
         // SAFETY: the kernel touches no memory.
-        unsafe { self.run::<()>(&module, "fail", Launch::new(1, 1), ()) }
+        unsafe { self.stream.launch(&fail, Launch::new(1, 1), ()) }
     }
 
     /// Runs this case again in a new process with these environment variables, and checks that it
@@ -386,6 +389,25 @@ pub fn assert_fails<T>(result: Result<T>, kind: ErrorKind, parts: &[&str]) {
 #[track_caller]
 pub fn assert_invalid<T>(result: Result<T>, parts: &[&str]) {
     assert_fails(result, ErrorKind::InvalidArgument, parts);
+}
+
+/// Checks that a call failed with `DeviceLost`, and that its message has each of these parts.
+#[track_caller]
+pub fn assert_lost<T>(result: Result<T>, parts: &[&str]) {
+    assert_fails(result, ErrorKind::DeviceLost, parts);
+}
+
+/// Checks that a call failed with `Capture`, and that its message has each of these parts.
+#[track_caller]
+pub fn assert_capture_error<T>(result: Result<T>, parts: &[&str]) {
+    assert_fails(result, ErrorKind::Capture, parts);
+}
+
+/// Checks that a call failed with `SignatureMismatch`, and that its message has each of these
+/// parts.
+#[track_caller]
+pub fn assert_mismatch<T>(result: Result<T>, parts: &[&str]) {
+    assert_fails(result, ErrorKind::SignatureMismatch, parts);
 }
 
 /// Polls `condition` for up to 10 seconds, and returns whether it became true.

@@ -1,14 +1,13 @@
 //! Tests creating textures and surfaces, using them in kernels, and their ordering.
 
 use bytemuck::Pod;
-use gpu_rt::ErrorKind::SignatureMismatch;
 use gpu_rt::{
-    Access, Addressing, ArrayShape, BackendKind, ChannelKind, ErrorKind, Feature, Filter, Launch,
-    Module, Resource, Result, Sampling, Surface, Texture, UntypedArgument,
+    Access, Addressing, ArrayShape, BackendKind, ChannelKind, Feature, Filter, Launch, Module,
+    Resource, Result, Sampling, Surface, Texture, UntypedArgument,
 };
 
 use crate::harness::{Outcome, cases, skip};
-use crate::support::{Fixture, assert_fails, assert_invalid, random};
+use crate::support::{Fixture, assert_invalid, assert_lost, assert_mismatch, random};
 
 cases! {
     flat_buffers_are_fetched_by_index,
@@ -222,16 +221,11 @@ fn mipmaps_need_normalized_coordinates(f: &Fixture) -> Outcome {
 
 fn handles_are_checked_against_the_signature(f: &Fixture) -> Outcome {
     let (module, mut array) = (module(f)?, f.stream.zeroed_array((1, 1))?);
-    assert_fails(
+    assert_mismatch(
         module.kernel::<(Texture, Texture)>("look_up"),
-        SignatureMismatch,
         &["parameter 2 cannot be Texture"],
     );
-    assert_fails(
-        module.kernel::<(*const f32,)>("step_1"),
-        SignatureMismatch,
-        &[],
-    );
+    assert_mismatch(module.kernel::<(*const f32,)>("step_1"), &[]);
 
     f.stream.fill(&mut array, 2_u32)?;
     let (texture, surface, values) = (
@@ -246,10 +240,9 @@ fn handles_are_checked_against_the_signature(f: &Fixture) -> Outcome {
     );
     // SAFETY: the kernels suit the array, and touch one element.
     unsafe {
-        assert_fails(
+        assert_mismatch(
             f.stream
                 .launch_untyped(&look_up, one, &[(&texture).into(), (&texture).into()], &[]),
-            SignatureMismatch,
             &[],
         );
         f.stream
@@ -363,6 +356,6 @@ fn a_surfaces_edge_gives_zero_clamps_or_traps(f: &Fixture) -> Outcome {
     );
     // SAFETY: a surface checks its bounds.
     unsafe { f.run::<(Surface,)>(&module, "past", one, (&surface,))? };
-    assert_fails(f.stream.synchronize(), ErrorKind::DeviceLost, &[]);
+    assert_lost(f.stream.synchronize(), &[]);
     Ok(())
 }

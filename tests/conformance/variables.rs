@@ -5,7 +5,7 @@ use gpu_rt::{
 };
 
 use crate::harness::{Outcome, cases, skip};
-use crate::support::{Fixture, assert_fails, assert_invalid, build_library};
+use crate::support::{Fixture, assert_fails, assert_invalid, assert_mismatch, build_library};
 
 cases! {
     kernels_and_copies_see_the_same_variables,
@@ -96,11 +96,7 @@ fn static_and_const_variables_can_be_looked_up(f: &Fixture) -> Outcome {
     f.stream.synchronize()?;
     assert_eq!(f.value_of(&module, "k")?, 3215);
     assert_eq!((values("written")?, values("fixed")?), (vec![9], vec![8]));
-    assert_fails(
-        module.variable::<f32>("read"),
-        ErrorKind::SignatureMismatch,
-        &["i32"],
-    );
+    assert_mismatch(module.variable::<f32>("read"), &["i32"]);
     Ok(())
 }
 
@@ -203,7 +199,7 @@ fn numbers_and_arrays_of_them_are_checked_by_type(f: &Fixture) -> Outcome {
         macro_rules! check {
             ($name:literal is $declared:literal: [$($good:ty),*] but not [$($bad:ty),*]) => {
                 $(module.variable::<$good>($name)?;)*
-                $(assert_fails(module.variable::<$bad>($name), ErrorKind::SignatureMismatch, &[$name, $declared]);)*
+                $(assert_mismatch(module.variable::<$bad>($name), &[$name, $declared]);)*
             };
         }
         check!("count" is "i32": [i32, u8] but not [f32, u32, i16]);

@@ -4,7 +4,7 @@ use gpu_rt::{Result, Stream};
 use idle_cuda::trace::TRACES;
 
 use crate::meter::Cost;
-use crate::{Fixture, MIB, WHICH_DEVICE, cases};
+use crate::{Fixture, MIB, WHICH_DEVICE, cases, many};
 
 cases! {
     an_allocation_is_no_call,
@@ -30,9 +30,7 @@ fn an_allocation_is_no_call(f: &mut Fixture) -> Result<()> {
 }
 
 fn streams_that_allocate_in_turn_stop_calling_the_vendor(f: &mut Fixture) -> Result<()> {
-    let streams = (0..8)
-        .map(|_| f.idle.device.stream())
-        .collect::<Result<Vec<_>>>()?;
+    let streams = many(8, || f.idle.device.stream())?;
     let mut random = fastrand::Rng::with_seed(1);
     let cost = Cost::of_repeating(|| {
         // SAFETY: the memory is never read.
@@ -48,9 +46,7 @@ fn streams_that_allocate_in_turn_stop_calling_the_vendor(f: &mut Fixture) -> Res
 /// For each phase `(count, MiB)`, allocates that many buffers and then drops them.
 fn go_through(f: &Fixture, phases: &[(usize, usize)]) -> Result<()> {
     for &(count, mebibytes) in phases {
-        (0..count)
-            .map(|_| f.uninit(mebibytes * MIB))
-            .collect::<Result<Vec<_>>>()?;
+        many(count, || f.uninit(mebibytes * MIB))?;
     }
     Ok(())
 }
@@ -90,9 +86,7 @@ fn a_batch_of_larger_buffers_displaces_the_smaller(f: &mut Fixture) -> Result<()
 
 fn a_small_buffer_that_keeps_borrowing_a_gap_gets_a_segment(f: &mut Fixture) -> Result<()> {
     // The pool is past its allowance, with gaps that no large request can use.
-    let mut large = (0..40)
-        .map(|_| f.uninit(3 * MIB))
-        .collect::<Result<Vec<_>>>()?;
+    let mut large = many(40, || f.uninit(3 * MIB))?;
     large.pop();
     let before = f.idle.device.memory_stats()?.vendor_allocations;
     drop(f.uninit(2 * MIB)?);
@@ -114,9 +108,7 @@ fn a_small_buffer_never_pins_a_large_part_of_the_device(f: &mut Fixture) -> Resu
 
 fn a_large_pool_does_not_give_each_stream_a_large_segment(f: &mut Fixture) -> Result<()> {
     let _weights = f.uninit(2048 * MIB)?;
-    let streams = (0..16)
-        .map(|_| f.idle.device.stream())
-        .collect::<Result<Vec<_>>>()?;
+    let streams = many(16, || f.idle.device.stream())?;
     let _small = streams
         .iter()
         .map(|stream| stream.zeroed::<u8>(4))

@@ -6,7 +6,7 @@ use std::task::{Context, Poll, Waker};
 use gpu_rt::{Launch, Result, UntypedArgument as Argument};
 
 use crate::meter::Cost;
-use crate::{Fixture, LAUNCH, WHICH_DEVICE, cases};
+use crate::{Fixture, LAUNCH, WHICH_DEVICE, cases, many};
 
 cases! {
     a_launch_is_one_call_among_any_streams_and_on_any_context,
@@ -84,9 +84,7 @@ fn a_launch_that_crosses_streams_adds_one_wait_and_one_event(f: &mut Fixture) ->
 }
 
 fn a_replay_over_many_buffers_is_one_call(f: &mut Fixture) -> Result<()> {
-    let mut buffers = (0..100)
-        .map(|_| f.stream.zeroed(64))
-        .collect::<Result<Vec<_>>>()?;
+    let mut buffers = many(100, || f.stream.zeroed(64))?;
     // Each buffer is written by one kernel and read by the next.
     let graph = f.stream.capture(|stream| {
         let mut earlier = &f.buffers[0];

@@ -58,6 +58,11 @@ impl Fixture {
     }
 }
 
+/// Calls `make` `count` times, and returns all that it made.
+fn many<T>(count: usize, mut make: impl FnMut() -> Result<T>) -> Result<Vec<T>> {
+    (0..count).map(|_| make()).collect()
+}
+
 type Case = (&'static str, fn(&mut Fixture) -> Result<()>);
 
 macro_rules! cases {

@@ -7,7 +7,7 @@ use gpu_rt_nccl::{ErrorKind, UniqueId};
 use nccl_sys::rccl;
 use nccl_sys::v2::{self, Nccl};
 
-use crate::rank::skip;
+use crate::rank::Skip;
 use crate::{Outcome, Rank, assert_fails, cases};
 
 cases! {
@@ -15,10 +15,12 @@ cases! {
     a_library_that_is_too_old_is_refused_by_name: 1,
 }
 
-pub fn double() -> Option<Nccl> {
-    Nccl::load()
+/// Returns the mock NCCL, or skips the case.
+pub fn double() -> Result<Nccl, Skip> {
+    let double = Nccl::load()
         .ok()
-        .filter(|nccl| nccl.has("ncclDoubleConfig"))
+        .filter(|nccl| nccl.has("ncclDoubleConfig"));
+    double.ok_or(Skip("it needs the double"))
 }
 
 fn compare<T: Debug>(file: &Path, symbol: &str, ours: T) -> Outcome {
@@ -32,9 +34,7 @@ fn compare<T: Debug>(file: &Path, symbol: &str, ours: T) -> Outcome {
 }
 
 fn the_initialisers_are_those_of_the_headers(_: &Rank) -> Outcome {
-    let Some(double) = double() else {
-        return skip("it needs the double");
-    };
+    let double = double()?;
     let file = double.path();
     compare(file, "ncclDoubleConfig", v2::NCCL_CONFIG_INITIALIZER)?;
     compare(
@@ -54,9 +54,7 @@ fn the_initialisers_are_those_of_the_headers(_: &Rank) -> Outcome {
 }
 
 fn a_library_that_is_too_old_is_refused_by_name(rank: &Rank) -> Outcome {
-    if double().is_none() {
-        return skip("it needs the double");
-    }
+    double()?;
     // SAFETY: no other thread reads the environment.
     unsafe { std::env::set_var("NCCL_DOUBLE_VERSION", "22605") };
     assert_fails(

@@ -2,8 +2,8 @@
 
 use std::panic::resume_unwind;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::thread;
 use std::time::{Duration, Instant};
-use std::{fs, thread};
 
 use gpu_rt::{Buffer, Stream};
 use gpu_rt_nccl::ErrorKind::{Aborted, InvalidArgument, PeerLost, WrongDevice};
@@ -11,7 +11,8 @@ use gpu_rt_nccl::Reduction::Sum;
 use gpu_rt_nccl::{Communicator, CommunicatorOptions, Group};
 
 use crate::bindings::double;
-use crate::rank::{gpus, hold_up, skip};
+use crate::lifetimes::watchdogs;
+use crate::rank::{gpus, hold_up, two_gpus};
 use crate::{Outcome, Rank, assert_fails, cases};
 
 cases! {
@@ -57,14 +58,11 @@ fn one_thread_drives_every_gpu(_: &Rank) -> Outcome {
 }
 
 fn ranks_of_one_process_cannot_disagree_on_a_length(rank: &Rank) -> Outcome {
-    let devices = gpus()?;
-    let Some(devices) = devices.get(..2) else {
-        return skip("it needs two GPUs");
-    };
+    let devices = two_gpus()?;
     let streams = [devices[0].stream()?, devices[1].stream()?];
     let (mut long, mut short) = (streams[0].zeroed::<u8>(9)?, streams[1].zeroed::<u8>(8)?);
     for is_collective in [true, false] {
-        let ranks = Communicator::for_devices(devices, rank.impatient())?;
+        let ranks = Communicator::for_devices(&devices, rank.impatient())?;
         assert_fails(
             ranks[0].send(&streams[0], &short, 1),
             WrongDevice,
@@ -94,26 +92,25 @@ struct Pair {
 impl Pair {
     const BYTES: usize = 1 << 20;
 
-    fn new() -> Outcome<Option<Self>> {
-        let devices = gpus()?;
-        let Some(devices) = devices.get(..2) else {
-            return Ok(None);
-        };
+    fn new() -> Outcome<Self> {
+        let devices = two_gpus()?;
         let streams = [devices[0].stream()?, devices[1].stream()?];
-        Ok(Some(Self {
-            ranks: Communicator::for_devices(devices, CommunicatorOptions::new())?,
+        Ok(Self {
+            ranks: Communicator::for_devices(&devices, CommunicatorOptions::new())?,
             sent: streams[1].zeroed(Self::BYTES)?,
             used_at_first: devices[0].memory_stats()?.used_bytes,
             streams,
-        }))
+        })
     }
 
-    fn receive_and_drop(&self) -> Outcome {
+    /// Queues a transfer into a new buffer, and returns that buffer.
+    fn receive(&self) -> Outcome<Buffer<u8>> {
         let mut received = self.streams[0].zeroed::<u8>(Self::BYTES)?;
         let mut group = Group::new();
         group.receive(&self.ranks[0], &self.streams[0], &mut received, 1)?;
         group.send(&self.ranks[1], &self.streams[1], &self.sent, 0)?;
-        Ok(group.submit()?)
+        group.submit()?;
+        Ok(received)
     }
 
     fn is_freed_within(&self, patience: Duration) -> bool {
@@ -131,18 +128,16 @@ fn holds_within(patience: Duration, holds: impl Fn() -> bool) -> bool {
 }
 
 fn ranks_of_one_process_fail_together_and_keep_what_a_peer_may_reach(rank: &Rank) -> Outcome {
-    let Some(mut pair) = Pair::new()? else {
-        return skip("it needs two GPUs");
-    };
+    let mut pair = Pair::new()?;
     let (ranks, streams) = (&pair.ranks, &pair.streams);
-    pair.receive_and_drop()?;
+    drop(pair.receive()?);
     assert!(pair.is_freed_within(rank.timeout * 10));
-    pair.receive_and_drop()?;
+    drop(pair.receive()?);
     ranks[0].synchronize()?;
     assert!(pair.is_freed_within(Duration::ZERO));
 
     hold_up(&streams[1], rank.timeout / 2)?;
-    pair.receive_and_drop()?;
+    drop(pair.receive()?);
     ranks[0].abort();
     assert_fails(ranks[1].check(), Aborted, "rank 0 of 2 has stopped");
     streams[0].synchronize()?;
@@ -155,12 +150,10 @@ fn ranks_of_one_process_fail_together_and_keep_what_a_peer_may_reach(rank: &Rank
 }
 
 fn a_launch_that_fails_keeps_the_memory_of_the_operations_that_it_ends(rank: &Rank) -> Outcome {
-    let (Some(double), Some(pair)) = (double(), Pair::new()?) else {
-        return skip("it needs the double");
-    };
+    let (double, pair) = (double()?, Pair::new()?);
     let small = pair.streams[0].zeroed::<u8>(1)?;
     hold_up(&pair.streams[1], rank.timeout / 2)?;
-    pair.receive_and_drop()?;
+    drop(pair.receive()?);
     // SAFETY: the file is the double, which is loaded, and the symbol is its atomic flag.
     unsafe {
         let library = libloading::Library::new(double.path())?;
@@ -176,26 +169,19 @@ fn a_launch_that_fails_keeps_the_memory_of_the_operations_that_it_ends(rank: &Ra
 
 /// NCCL frees a process's ranks only when the last of them is aborted.
 fn an_idle_rank_is_aborted_with_its_neighbour(rank: &Rank) -> Outcome {
-    let (Some(_), Some(pair)) = (double(), Pair::new()?) else {
-        return skip("it needs the double, whose threads do not linger under our name");
-    };
-    let watchdogs = || {
-        let tasks = fs::read_dir("/proc/self/task").unwrap().flatten();
-        let names = tasks.flat_map(|task| fs::read_to_string(task.path().join("comm")));
-        names.filter(|name| name.trim() == "gpu-rt-nccl").count()
-    };
-    assert!(!holds_within(rank.timeout / 10, || watchdogs() < 2));
+    // The real library's threads linger under our name.
+    double()?;
+    let pair = Pair::new()?;
+    assert!(!holds_within(rank.timeout / 10, || watchdogs().len() < 2));
     pair.ranks[0].abort();
-    assert!(holds_within(rank.timeout * 2, || watchdogs() == 0));
+    assert!(holds_within(rank.timeout * 2, || watchdogs().is_empty()));
     Ok(())
 }
 
 fn a_loop_lets_go_of_what_has_ended_well(_: &Rank) -> Outcome {
-    let Some(pair) = Pair::new()? else {
-        return skip("it needs two GPUs");
-    };
+    let pair = Pair::new()?;
     for _ in 0..50 {
-        pair.receive_and_drop()?;
+        drop(pair.receive()?);
         let in_use = pair.streams[0].device().memory_stats()?.used_bytes;
         assert!(in_use <= pair.used_at_first + Pair::BYTES);
         pair.streams.iter().try_for_each(Stream::synchronize)?;
@@ -204,37 +190,21 @@ fn a_loop_lets_go_of_what_has_ended_well(_: &Rank) -> Outcome {
 }
 
 fn an_abort_spoils_only_what_had_not_ended(rank: &Rank) -> Outcome {
-    let Some(Pair {
-        ranks,
-        streams,
-        sent,
-        ..
-    }) = Pair::new()?
-    else {
-        return skip("it needs two GPUs");
-    };
-    let receive = || -> Outcome<Buffer<u8>> {
-        let (mut received, mut group) = (streams[0].zeroed(Pair::BYTES)?, Group::new());
-        group.receive(&ranks[0], &streams[0], &mut received, 1)?;
-        group.send(&ranks[1], &streams[1], &sent, 0)?;
-        group.submit()?;
-        Ok(received)
-    };
-    let ended = receive()?;
+    let pair = Pair::new()?;
+    let (ranks, streams) = (&pair.ranks, &pair.streams);
+    let ended = pair.receive()?;
     streams[0].synchronize()?;
     hold_up(&streams[1], rank.timeout / 2)?;
-    let aborted = receive()?;
+    let aborted = pair.receive()?;
     ranks[1].abort();
     let error = streams[0].download(&aborted).unwrap_err();
     assert!(error.to_string().contains("it was aborted"), "{error}");
-    assert!(streams[0].download(&ended)? == streams[1].download(&sent)?);
+    assert!(streams[0].download(&ended)? == streams[1].download(&pair.sent)?);
     Ok(())
 }
 
 fn a_failed_input_spoils_the_ranks_that_compute_from_it(_: &Rank) -> Outcome {
-    let Some(Pair { ranks, streams, .. }) = Pair::new()? else {
-        return skip("it needs two GPUs");
-    };
+    let Pair { ranks, streams, .. } = Pair::new()?;
     let mut failed = streams[1].device().zeroed_pinned::<u32>(1)?;
     streams[1].callback_writing(&mut failed, |_| resume_unwind(Box::new(())))?;
     assert!(streams[1].synchronize().is_err());

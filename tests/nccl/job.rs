@@ -3,7 +3,7 @@
 use cuda_runtime_sys::driver::Driver;
 use gpu_rt::{BackendKind, Device};
 
-use crate::rank::skip;
+use crate::rank::Skip;
 use crate::{Outcome, Rank, cases};
 
 cases! {
@@ -14,7 +14,7 @@ fn a_rank_starts_its_own_gpu_and_no_other(rank: &Rank) -> Outcome {
     let mut gpus = Device::all()?;
     gpus.retain(|gpu| gpu.backend() == BackendKind::Cuda);
     if rank.device.backend() != BackendKind::Cuda || gpus.len() < 2 {
-        return skip("it needs two of CUDA's GPUs");
+        return Err(Skip("it needs two of CUDA's GPUs").into());
     }
     rank.exercise(&rank.join()?)?;
 

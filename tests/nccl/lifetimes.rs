@@ -15,7 +15,7 @@ cases! {
 }
 
 /// For each watchdog, the lines that count how often it has slept.
-fn watchdogs() -> Vec<String> {
+pub fn watchdogs() -> Vec<String> {
     let threads = fs::read_dir("/proc/self/task").unwrap().flatten();
     let statuses = threads.filter_map(|task| fs::read_to_string(task.path().join("status")).ok());
     let ours = statuses.filter(|status| status.starts_with("Name:\tgpu-rt-nccl\n"));

@@ -23,7 +23,7 @@ use std::process::ExitCode;
 use gpu_rt_nccl::ErrorKind;
 use libtest_mimic::{Arguments, Trial};
 
-use rank::Rank;
+use rank::{Rank, Skip};
 
 type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
 
@@ -59,7 +59,10 @@ fn main() -> ExitCode {
     let mut cases = files.into_iter().flatten();
     if let Ok(wanted) = std::env::var(launcher::CASE) {
         let case = cases.find(|case| case.name == wanted).unwrap();
-        (case.run)(&Rank::of_this_process().unwrap()).unwrap();
+        match (case.run)(&Rank::of_this_process().unwrap()) {
+            Err(why) if why.is::<Skip>() => println!("{}{why}", launcher::SKIPPED),
+            outcome => outcome.unwrap(),
+        }
         return ExitCode::SUCCESS;
     }
     let trials = cases.map(|case| Trial::ignorable_test(case.name, || launcher::run(case)));

@@ -29,9 +29,17 @@ pub fn gpus() -> gpu_rt::Result<Vec<Device>> {
     Ok(devices)
 }
 
-pub fn skip(why: &str) -> Outcome {
-    println!("{}{why}", crate::launcher::SKIPPED);
-    Ok(())
+/// The error with which a case says why it cannot run here.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Skip(pub &'static str);
+
+/// Returns the first two GPUs, or skips the case.
+pub fn two_gpus() -> Outcome<[Device; 2]> {
+    Ok(gpus()?
+        .first_chunk()
+        .ok_or(Skip("it needs two GPUs"))?
+        .clone())
 }
 
 /// Delays the stream's later work.

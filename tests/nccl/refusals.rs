@@ -15,48 +15,49 @@ cases! {
     wrong_communicators_are_refused: 1,
 }
 
+#[track_caller]
+fn assert_invalid<T>(result: gpu_rt_nccl::Result<T>, part: &str) {
+    assert_fails(result, InvalidArgument, part);
+}
+
 fn wrong_operations_are_refused(rank: &Rank) -> Outcome {
     let (world, stream, me) = (Arc::new(rank.join()?), &rank.stream, rank.number);
     let (four, mut three) = (stream.zeroed::<f32>(4)?, stream.zeroed::<f32>(3)?);
-    for (result, part) in [
-        (
-            world.all_reduce(stream, &four, &mut three, Sum),
-            "has 4 elements, and the output 3",
-        ),
-        (
-            world.reduce(stream, &four, &mut three, Sum, me),
-            "has 4 elements, and the output 3",
-        ),
-        (
-            world.reduce_scatter(stream, &four, &mut three, Sum),
-            "not 3 for each of 2 ranks",
-        ),
-        (
-            world.all_gather(stream, &four, &mut three),
-            "not 4 for each of 2 ranks",
-        ),
-        (
-            world.reduce_scatter_in_place(stream, &mut three, Sum),
-            "shared equally",
-        ),
-        (
-            world.all_gather_in_place(stream, &mut three),
-            "shared equally",
-        ),
-        (
-            world.reduce_in_place(stream, &mut three, Sum, 2),
-            "root is rank 2",
-        ),
-        (
-            world.broadcast(stream, &mut three, usize::MAX),
-            "Communicator::broadcast: the root",
-        ),
-        (world.send(stream, &four, 2), "receiver is rank 2"),
-        (world.receive(stream, &mut three, 2), "sender is rank 2"),
-        (world.send(stream, &four, me), "in the same group"),
-    ] {
-        assert_fails(result, InvalidArgument, part);
-    }
+    assert_invalid(
+        world.all_reduce(stream, &four, &mut three, Sum),
+        "has 4 elements, and the output 3",
+    );
+    assert_invalid(
+        world.reduce(stream, &four, &mut three, Sum, me),
+        "has 4 elements, and the output 3",
+    );
+    assert_invalid(
+        world.reduce_scatter(stream, &four, &mut three, Sum),
+        "not 3 for each of 2 ranks",
+    );
+    assert_invalid(
+        world.all_gather(stream, &four, &mut three),
+        "not 4 for each of 2 ranks",
+    );
+    assert_invalid(
+        world.reduce_scatter_in_place(stream, &mut three, Sum),
+        "shared equally",
+    );
+    assert_invalid(
+        world.all_gather_in_place(stream, &mut three),
+        "shared equally",
+    );
+    assert_invalid(
+        world.reduce_in_place(stream, &mut three, Sum, 2),
+        "root is rank 2",
+    );
+    assert_invalid(
+        world.broadcast(stream, &mut three, usize::MAX),
+        "Communicator::broadcast: the root",
+    );
+    assert_invalid(world.send(stream, &four, 2), "receiver is rank 2");
+    assert_invalid(world.receive(stream, &mut three, 2), "sender is rank 2");
+    assert_invalid(world.send(stream, &four, me), "in the same group");
 
     let cpu = Device::open("cpu")?.stream()?;
     assert_fails(
@@ -104,11 +105,7 @@ fn wrong_communicators_are_refused(rank: &Rank) -> Outcome {
         CommunicatorOptions::new(),
     );
     assert_fails(UniqueId::new(&cpu), Unsupported, "cpu:0 is neither");
-    assert_fails(
-        UniqueId::from_bytes(&[0; 127]),
-        InvalidArgument,
-        "128 bytes, not 127",
-    );
+    assert_invalid(UniqueId::from_bytes(&[0; 127]), "128 bytes, not 127");
 
     let id = UniqueId::from_bytes(&UniqueId::new(gpu)?.to_bytes())?;
     assert_fails(
@@ -117,21 +114,13 @@ fn wrong_communicators_are_refused(rank: &Rank) -> Outcome {
         "cpu:0",
     );
     for (number, size) in [(0, 0), (2, 2), (0, usize::MAX)] {
-        assert_fails(
-            Communicator::new(gpu, &id, number, size, options),
-            InvalidArgument,
-            "rank",
-        );
+        assert_invalid(Communicator::new(gpu, &id, number, size, options), "rank");
     }
     let hasty = options.timeout(Duration::ZERO);
-    assert_fails(
-        Communicator::new(gpu, &id, 0, 1, hasty),
-        InvalidArgument,
-        "zero",
-    );
+    assert_invalid(Communicator::new(gpu, &id, 0, 1, hasty), "zero");
     let of = |devices: &[Device]| Communicator::for_devices(devices, options);
-    assert_fails(of(&[]), InvalidArgument, "at least one");
-    assert_fails(of(&[gpu.clone(), gpu.clone()]), InvalidArgument, "twice");
+    assert_invalid(of(&[]), "at least one");
+    assert_invalid(of(&[gpu.clone(), gpu.clone()]), "twice");
     assert_fails(of(&[gpu.clone(), cpu]), WrongDevice, "different backends");
 
     let alone = Communicator::new(gpu, &id, 0, 1, options.timeout(Duration::MAX))?;

@@ -46,6 +46,15 @@ pub fn exports(
     );
 }
 
+/// Calls [`exports`] for a loaded table of functions, whose type is `$bindings`.
+macro_rules! exports_of {
+    ($table:ident: $bindings:ty, $prefix:literal, $unbound:expr) => {
+        let has = |name: &str| $table.has(name);
+        $crate::checks::exports($table.path(), <$bindings>::SYMBOLS, has, $prefix, $unbound)
+    };
+}
+pub(crate) use exports_of;
+
 /// Checks that the library and the bindings name each status alike, unless the library is too old
 /// to know it.
 ///

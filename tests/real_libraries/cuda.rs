@@ -17,13 +17,7 @@ macro_rules! check_runtime {
 
         let cuda = Runtime::load().unwrap();
         let unbound = [&INTEROP[..], &$unbound].concat();
-        checks::exports(
-            cuda.path(),
-            Runtime::SYMBOLS,
-            |name| cuda.has(name),
-            "cuda",
-            &unbound,
-        );
+        checks::exports_of!(cuda: Runtime, "cuda", &unbound);
 
         let (mut runtime, mut driver, mut count) = (0, -1, 0);
         let float = cudaChannelFormatKind::cudaChannelFormatKindFloat;
@@ -80,11 +74,5 @@ fn runtime_13_resolves_and_answers() {
 #[ignore = "needs NVRTC"]
 fn nvrtc_resolves() {
     let nvrtc = Nvrtc::load().unwrap();
-    checks::exports(
-        nvrtc.path(),
-        Nvrtc::SYMBOLS,
-        |name| nvrtc.has(name),
-        "nvrtc",
-        &[],
-    );
+    checks::exports_of!(nvrtc: Nvrtc, "nvrtc", &[]);
 }

@@ -20,21 +20,9 @@ macro_rules! check_rocm {
         use hip_runtime_sys::$sys::{Runtime, hipChannelFormatKind, hipError_t};
 
         let hip = Runtime::load().unwrap();
-        checks::exports(
-            hip.path(),
-            Runtime::SYMBOLS,
-            |name| hip.has(name),
-            "hip",
-            &UNBOUND,
-        );
+        checks::exports_of!(hip: Runtime, "hip", &UNBOUND);
         let hiprtc = Hiprtc::load_major($major, hip.path().parent()).unwrap();
-        checks::exports(
-            hiprtc.path(),
-            Hiprtc::SYMBOLS,
-            |name| hiprtc.has(name),
-            "hiprtc",
-            &[],
-        );
+        checks::exports_of!(hiprtc: Hiprtc, "hiprtc", &[]);
 
         let (mut version, mut count, mut properties) = (0, 0, Default::default());
         let float = hipChannelFormatKind::hipChannelFormatKindFloat;

@@ -12,7 +12,6 @@ use crate::checks;
 #[ignore = "needs libnccl.so.2 of the bindings' release"]
 fn nccl_resolves_and_tells_its_release() {
     let nccl = Nccl::load().unwrap();
-    let has = |name: &str| nccl.has(name);
     // The first is deprecated, and the rest belong to the device API, whose header is C++.
     let unbound = [
         "ResetDebugInit",
@@ -23,7 +22,7 @@ fn nccl_resolves_and_tells_its_release() {
         "LLA2A",
         "QueryProperties",
     ];
-    checks::exports(nccl.path(), Nccl::SYMBOLS, has, "nccl", &unbound);
+    checks::exports_of!(nccl: Nccl, "nccl", &unbound);
 
     let mut release = 0;
     // SAFETY: the pointer is to a live integer, and the text is a static C string.

@@ -3,12 +3,11 @@
 
 pub mod uninitialised;
 
-use gpu_rt::ErrorKind::DeviceLost;
 use gpu_rt::{Access, CpuOptions, Device, Launch, Result};
 
 use crate::corpus;
 use crate::harness::{Outcome, cases};
-use crate::support::{Fixture, assert_fails};
+use crate::support::{Fixture, assert_lost};
 
 cases! {
     each_planted_bug_is_reported,
@@ -110,11 +109,7 @@ fn each_planted_bug_is_reported(f: &Fixture) -> Outcome {
         let (kernel, place) = (format!("kernel {name} "), format!("source.cu:{line}"));
         let result = run(&f.fresh_cpu(checked())?, BUGS, name);
         assert!(result.is_err(), "{name} was not caught");
-        assert_fails(
-            result,
-            DeviceLost,
-            &[&[&kernel[..], &place], parts].concat(),
-        );
+        assert_lost(result, &[&[&kernel[..], &place], parts].concat());
     }
     Ok(())
 }
@@ -158,7 +153,7 @@ fn a_wrong_mask_is_reported_as_it_was_written(f: &Fixture) -> Outcome {
     ];
     for size in [32, 64] {
         let f = f.fresh_cpu(checked().warp_size(size))?;
-        assert_fails(run(&f, source, "k"), DeviceLost, &parts);
+        assert_lost(run(&f, source, "k"), &parts);
     }
     Ok(())
 }
@@ -175,9 +170,8 @@ fn a_view_ends_where_it_ends(f: &Fixture) -> Outcome {
         f.stream
             .launch(&fill, Launch::new(1, (4, 3)), (buffer.slice_mut(10..20)?,))?
     };
-    assert_fails(
+    assert_lost(
         f.stream.synchronize(),
-        DeviceLost,
         &[
             "offset 40 of argument 1, which has 40 bytes",
             "thread (2, 2, 0)",
@@ -202,7 +196,7 @@ fn memory_reached_by_address_must_be_declared(f: &Fixture) -> Outcome {
         assert_eq!(f.stream.download(&buffer)?, [1; 4]);
         f.stream.launch(&fill, Launch::new(1, 4), (address,))?;
     }
-    assert_fails(f.stream.synchronize(), DeviceLost, &["launch_declaring"]);
+    assert_lost(f.stream.synchronize(), &["launch_declaring"]);
     Ok(())
 }
 
@@ -217,11 +211,7 @@ fn a_replay_is_checked(f: &Fixture) -> Outcome {
         .stream
         .capture(|s| unsafe { s.launch(&fill, Launch::new(1, 129), (&mut buffer,)) })?;
     f.stream.replay(&graph)?;
-    assert_fails(
-        f.stream.synchronize(),
-        DeviceLost,
-        &["offset 512 of argument 1"],
-    );
+    assert_lost(f.stream.synchronize(), &["offset 512 of argument 1"]);
     Ok(())
 }
 
@@ -247,11 +237,7 @@ fn only_a_grid_sync_orders_blocks(f: &Fixture) -> Outcome {
         f.stream.download(&x)
     };
     assert_eq!(run(f.fresh_cpu(checked())?, 5)?, [3, 3, 6, 6]);
-    assert_fails(
-        run(f.fresh_cpu(checked())?, 2),
-        DeviceLost,
-        &["race on global memory"],
-    );
+    assert_lost(run(f.fresh_cpu(checked())?, 2), &["race on global memory"]);
     Ok(())
 }
 
@@ -265,8 +251,8 @@ fn the_variable_turns_it_on_and_the_next_device_is_fresh(f: &Fixture) -> Outcome
         let f = Fixture::new(Device::open("cpu")?, "")?;
         let source = "__global__ void k(const float *, float *out, int) { *out = 7; }";
         assert_eq!(run(&f, source, "k")?, 7.0);
-        assert_fails(run(&f, BUGS, "off_by_one"), DeviceLost, &["out of bounds"]);
-        assert_fails(f.device.stream(), DeviceLost, &["out of bounds"]);
+        assert_lost(run(&f, BUGS, "off_by_one"), &["out of bounds"]);
+        assert_lost(f.device.stream(), &["out of bounds"]);
         assert!(!Device::all()?.contains(&f.device));
     }
     Ok(())

@@ -1,11 +1,10 @@
 //! Tests that checked mode reports reads of uninitialised device memory.
 
-use gpu_rt::ErrorKind::DeviceLost;
-use gpu_rt::{Access, Buffer, Launch, Ownership, Result, Stream};
+use gpu_rt::{Access, Buffer, Kernel, Launch, Ownership, Parameters, Result, Stream};
 
 use super::checked;
 use crate::harness::{Outcome, cases};
-use crate::support::{Fixture, assert_fails};
+use crate::support::{Fixture, assert_lost};
 
 cases! {
     reused_and_pooled_memory_is_uninitialised,
@@ -20,28 +19,22 @@ const KERNELS: &str = "
 __global__ void sum(const unsigned char *in, unsigned *total) { atomicAdd(total, in[threadIdx.x]); }
 __global__ void set(unsigned char *out, unsigned char value) { out[threadIdx.x] = value; }";
 
-/// Launches a kernel that sums the first `count` bytes.
-fn launch_sum(stream: &Stream, bytes: &Buffer<u8>, count: u32) -> Result<Buffer<u32>> {
-    let module = stream.device().compile(KERNELS)?;
-    let (sum, mut total) = (
-        module.kernel::<(*const u8, *mut u32)>("sum")?,
-        stream.zeroed(1)?,
-    );
-    // SAFETY: checked mode stops a thread before it makes an invalid access.
-    unsafe { stream.launch(&sum, Launch::new(1, count), (bytes, &mut total))? };
-    Ok(total)
+fn kernel<P: Parameters>(stream: &Stream, name: &str) -> Result<Kernel<P>> {
+    stream.device().compile(KERNELS)?.kernel(name)
 }
 
+/// Sums the first `count` bytes, with a kernel.
 fn sum(stream: &Stream, bytes: &Buffer<u8>, count: u32) -> Result<u32> {
-    Ok(stream.download(&launch_sum(stream, bytes, count)?)?[0])
+    let sum = kernel::<(*const u8, *mut u32)>(stream, "sum")?;
+    let mut total = stream.zeroed(1)?;
+    // SAFETY: checked mode stops a thread before it makes an invalid access.
+    unsafe { stream.launch(&sum, Launch::new(1, count), (bytes, &mut total))? };
+    Ok(stream.download(&total)?[0])
 }
 
 /// Sets the first `count` bytes, with a kernel.
 fn set(stream: &Stream, bytes: &mut Buffer<u8>, count: u32, value: u8) -> Result<()> {
-    let set = stream
-        .device()
-        .compile(KERNELS)?
-        .kernel::<(*mut u8, u8)>("set")?;
+    let set = kernel::<(*mut u8, u8)>(stream, "set")?;
     // SAFETY: checked mode stops a thread before it makes an invalid access.
     unsafe { stream.launch(&set, Launch::new(1, count), (bytes, value)) }
 }
@@ -54,9 +47,8 @@ fn uninit(stream: &Stream) -> Result<Buffer<u8>> {
 #[track_caller]
 fn assert_reported<T: std::fmt::Debug>(result: Result<T>, offset: usize) {
     let place = format!("read offset {offset} of argument 1");
-    assert_fails(
+    assert_lost(
         result,
-        DeviceLost,
         &["uninitialised device memory", &place, "source.cu:2"],
     );
 }

@@ -1,12 +1,12 @@
 //! Tests that every backend accepts source written for nvcc, NVRTC, hipcc or hipRTC, and explains
 //! what it cannot compile.
 
-use gpu_rt::ErrorKind::{Compile, DeviceLost};
+use gpu_rt::ErrorKind::Compile;
 use gpu_rt::{BackendKind, CompileOptions, Launch, Result};
 
 use crate::compile::assert_points_at;
 use crate::harness::{Outcome, cases, skip};
-use crate::support::{Fixture, assert_fails};
+use crate::support::{Fixture, assert_fails, assert_lost};
 
 cases! {
     the_usual_headers_need_no_flags,
@@ -405,15 +405,13 @@ fn a_failed_assert_loses_the_device(f: &Fixture) -> Outcome {
     let options = CompileOptions::new().define("NDEBUG", "");
     assert_eq!(f.evaluate_with(source, &options)?, 2);
     if f.is(BackendKind::Cpu) {
-        assert_fails(
+        assert_lost(
             f.evaluate(source),
-            DeviceLost,
             &["kernel k failed assert(*out == 1) of source.cu:3"],
         );
     } else if f.role().is_some() {
-        assert_fails(
+        assert_lost(
             f.evaluate(source),
-            DeviceLost,
             // HIP has one status for a trap and an assertion.
             &[if f.is(BackendKind::Hip) {
                 "LaunchFailure"

@@ -1,11 +1,10 @@
 //! Tests casts, shifts and divisions with operands that are out of range.
 
-use gpu_rt::ErrorKind::DeviceLost;
 use gpu_rt::{BackendKind, CpuOptions, Device, Launch, backend};
 
 use super::need_nvidias_rules;
 use crate::harness::Outcome;
-use crate::support::{Fixture, assert_fails};
+use crate::support::{Fixture, assert_lost};
 
 /// Evaluates expression number `which`. `a` and `b` are kernel arguments, so the compiler cannot
 /// fold them.
@@ -84,9 +83,8 @@ pub fn casts_saturate(f: &Fixture) -> Outcome {
                 } else {
                     which + FIRST_LINE
                 };
-                assert_fails::<()>(
+                assert_lost::<()>(
                     Err(error),
-                    DeviceLost,
                     &["out of range", &format!("source.cu:{line}\n")],
                 );
             }
@@ -161,7 +159,7 @@ pub fn shifts_that_gcc_cannot_clamp_are_errors(f: &Fixture) -> Outcome {
         assert_eq!(evaluate(&device, &source, which, [0, fits])?, shifted);
         let result = evaluate(&device, &source, which, [0, too_far]);
         match may_refuse {
-            true => assert_fails(result, DeviceLost, &["shifted", "source.cu:1\n"]),
+            true => assert_lost(result, &["shifted", "source.cu:1\n"]),
             false => assert_eq!(result?, clamped, "{}", cases[which]),
         }
     }

@@ -5,11 +5,10 @@ mod arithmetic;
 
 use std::error::Error;
 
-use gpu_rt::ErrorKind::DeviceLost;
 use gpu_rt::{BackendKind, CpuOptions, Launch};
 
 use crate::harness::{Outcome, Skip, cases};
-use crate::support::{Fixture, assert_fails};
+use crate::support::{Fixture, assert_lost};
 use arithmetic::{
     casts_saturate, dividing_by_zero_goes_on, shifts_are_clamped, shifts_of_128_bits_are_clamped,
     shifts_that_gcc_cannot_clamp_are_errors, tables_of_floats_keep_their_values,
@@ -146,7 +145,7 @@ fn a_block_that_spins_on_a_trapped_one_ends(f: &Fixture) -> Outcome {
             ))?;
             let block = format!("block ({trapping}, 0, 0)");
             let result = f.output::<i32>(&module, "k", Launch::new(40, 32), 1);
-            assert_fails(result, DeviceLost, &["trapped", &block]);
+            assert_lost(result, &["trapped", &block]);
         }
     }
     Ok(())

@@ -171,16 +171,10 @@ impl Player<'_> {
         let (stream, (read, written)) = (self.stream(on)?, or_skip!(self.parts(from, to)));
         let (kernel, dawdle) = (self.kernel(&stream)?, dawdle(&stream, is_slow));
         let (shape, len) = (Launch::over(read.1.len()), read.1.len() as u32);
-        let is_reached = |span: &Span| {
-            self.slots[span.slot]
-                .as_ref()
-                .unwrap()
-                .is_reached_by(stream.device())
-        };
-        let is_reached = [from, to].iter().all(is_reached);
-        let grow = [(from, &read), (to, &written)].map(|(span, part)| {
-            self.capture.is_some() && self.slots[span.slot].as_ref().unwrap().grows_with(part)
-        });
+        let slots = [from, to].map(|span| self.slots[span.slot].as_ref().unwrap());
+        let is_reached = slots.iter().all(|slot| slot.is_reached_by(stream.device()));
+        let grow = [(slots[0], &read), (slots[1], &written)]
+            .map(|(slot, part)| self.capture.is_some() && slot.grows_with(part));
         // SAFETY: each thread touches only its own element of each view.
         let result = unsafe {
             match self.slots.get_disjoint_mut([from.slot, to.slot]) {
