@@ -121,6 +121,7 @@ fn among_live_buffers(apis: &Apis) -> Result<()> {
         .try_for_each(|address| unsafe { c.free_on(c_stream, address) })
 }
 
+/// Compares the allocation rate of eight threads, each on its own stream, with that of one thread.
 fn threads(apis: &Apis) -> Result<()> {
     const ROUND_TIME: Duration = Duration::from_millis(50);
     let streams = (0..THREADS).map(|_| apis.device.stream());

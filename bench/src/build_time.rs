@@ -75,6 +75,8 @@ fn build(project: &Path, options: &[&str]) -> Result<f64> {
     repeat(1, || cargo(project, &arguments))
 }
 
+/// Creates a temporary crate with one dependency and this `main`, and downloads what it needs to
+/// build offline.
 fn project(root: &Path, dependency: &str, main: &str) -> Result<tempfile::TempDir> {
     let folder = tempfile::tempdir()?;
     let package = "[package]\nname = \"program\"\nedition = \"2024\"\n[[bin]]\nname = \"program\"\npath = \"main.rs\"";

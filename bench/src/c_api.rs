@@ -145,7 +145,8 @@ impl CApi {
     ///
     /// # Safety
     ///
-    /// `memory` came from [`allocate_on`](Self::allocate_on), and no later work uses it.
+    /// `memory` must come from [`allocate_on`](Self::allocate_on), and must not be used or freed
+    /// again by later work.
     pub unsafe fn free_on(&self, stream: CUstream, memory: u64) -> Result<()> {
         // SAFETY: the caller guarantees that `allocate_on` made the memory, and nothing uses it.
         unsafe { call!(self, |c, sys| c.cudaFreeAsync(memory as _, stream)) };
@@ -183,8 +184,8 @@ impl CApi {
     ///
     /// # Safety
     ///
-    /// `to` has room for `from`. If `from` is pinned, it stays unchanged until the copy is
-    /// complete.
+    /// `to` must have room for `from`. If `from` is pinned, the caller must keep it unchanged until
+    /// the copy is complete.
     pub unsafe fn upload<T>(&self, stream: CUstream, from: &[T], to: u64) -> Result<()> {
         let (source, bytes) = (from.as_ptr().cast(), size_of_val(from));
         // SAFETY: `source` holds `bytes` bytes. The caller guarantees room at `to`, and leaves
@@ -206,8 +207,8 @@ impl CApi {
     ///
     /// # Safety
     ///
-    /// `from` holds at least as many bytes as `to`. If `to` is pinned, nothing uses it until the
-    /// copy is complete.
+    /// `from` must hold at least as many bytes as `to`. If `to` is pinned, the caller must not use
+    /// it until the copy is complete.
     pub unsafe fn download<T>(&self, stream: CUstream, from: u64, to: &mut [T]) -> Result<()> {
         let (target, bytes) = (to.as_mut_ptr().cast(), size_of_val(to));
         // SAFETY: `target` has room for `bytes` bytes. The caller guarantees that many at `from`,
@@ -236,7 +237,7 @@ impl CApi {
     ///
     /// # Safety
     ///
-    /// `from` is the address of at least `len` elements.
+    /// `from` must be the device address of at least `len` elements.
     pub unsafe fn to_vec<T: Clone + Default>(
         &self,
         stream: CUstream,
@@ -275,8 +276,8 @@ impl CApi {
     ///
     /// # Safety
     ///
-    /// `arguments` match the kernel's parameters, and all memory that those threads touch is
-    /// allocated.
+    /// `arguments` must match the kernel's parameters, and all memory that the threads access must
+    /// stay allocated until the kernel ends.
     #[inline]
     pub unsafe fn launch(
         &self,
@@ -305,6 +306,7 @@ impl CApi {
         }?)
     }
 
+    /// Captures what `work` queues on `stream`, and instantiates the graph.
     pub fn capture(
         &self,
         stream: CUstream,
@@ -327,7 +329,7 @@ impl CApi {
     ///
     /// # Safety
     ///
-    /// The memory that the graph touches is still allocated.
+    /// The memory that the graph accesses must stay allocated until the replay ends.
     pub unsafe fn replay(&self, stream: CUstream, graph: CUgraphExec) -> Result<()> {
         // SAFETY: the handles are live, and the caller keeps the graph's memory allocated.
         Ok(unsafe { self.driver.cuGraphLaunch(graph, stream) }?)

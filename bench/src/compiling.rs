@@ -1,5 +1,5 @@
-//! Times the way from source to a kernel that is ready to launch. Each round is a new process, and
-//! finds the disk caches that the first round filled.
+//! Times compiling source and loading a kernel from it. Each round is a new process, and finds the
+//! disk caches that the first round filled.
 
 use std::env;
 use std::process::{Command, Stdio};

@@ -12,6 +12,7 @@ pub const SOURCE: &str = include_str!("cpu.cu");
 const SIDE: usize = 4000;
 const LEN: usize = SIDE * SIDE;
 const ROUNDS: usize = 9;
+/// The target: a kernel may take at most this many times as long as the Rust loop.
 const MOST_TIME_OVER_RUST: f64 = 2.0;
 
 /// A kernel's index type, `int` or `unsigned`. Both are measured, because only `int` lets the

@@ -18,6 +18,7 @@ const PIXELS: usize = (WIDTH * HEIGHT) as usize;
 /// How far a pixel may be from the reference, which adds in another order and so may round
 /// differently.
 const TOLERANCE: u8 = 1;
+/// The target: the kernels may take at most this many times as long as the Rust reference.
 const MOST_TIME_OVER_RUST: f64 = 1.0;
 
 type Colour = [u8; 4];

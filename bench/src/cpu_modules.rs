@@ -11,6 +11,8 @@ const FEW: usize = 100;
 const MANY: usize = 9000;
 /// Each figure is the median of this many loads on either side of `FEW` or `MANY`.
 const NEAR: usize = 50;
+/// The target: a load with `MANY` modules live may take at most this many times as long as with
+/// `FEW`.
 const MOST_SLOWDOWN: f64 = 2.0;
 
 pub fn run(device: &Device) -> Result<()> {

@@ -11,8 +11,10 @@ use crate::pocl::PoclSums;
 
 pub const SUMMED: usize = 1 << 20;
 pub const BLOCK: usize = 256;
+/// How many barriers or shuffles each kernel thread passes. Each counts as one "wait".
 const WAITS_PER_THREAD: usize = 8;
 const MOST_NS_FOR_A_WAIT: Target = Target::AtMost(20.0);
+/// The target: the kernel may take at most this many times as long as on PoCL.
 const MOST_TIME_OVER_POCL: f64 = 12.0;
 
 pub fn run(device: &Device, checked: &Device) -> Result<()> {
@@ -33,6 +35,7 @@ pub fn run_volatile(device: &Device) -> Result<()> {
     Ok(())
 }
 
+/// Prints the CPU time, in nanoseconds, that one kernel thread takes for each barrier or shuffle.
 fn report_waits(device: &Device, times: &Times, target: Option<Target>) {
     let cores = f64::from(device.properties().multiprocessor_count);
     let each = times.median() * 1e9 * cores / (SUMMED * WAITS_PER_THREAD) as f64;

@@ -50,6 +50,8 @@ pub fn run(device: &Device) -> Result<()> {
     })
 }
 
+/// Measures the time and heap memory of capturing `shape` on buffers of `size` and of ten times
+/// `size` elements.
 fn capture(stream: &Stream, title: &str, size: usize, shape: Shape) -> Result<()> {
     let mut heap = [Vec::new(), Vec::new()];
     let [recording, rest] = interleave(ROUNDS, &NAMES, |index| {
@@ -87,6 +89,7 @@ fn capture(stream: &Stream, title: &str, size: usize, shape: Shape) -> Result<()
     Ok(())
 }
 
+/// Measures the process's CPU use while 1, 1,000 and 10,000 futures from `make` are pending.
 fn futures(
     stream: &Stream,
     awaited: &str,
@@ -119,6 +122,8 @@ fn futures(
     Ok(())
 }
 
+/// Times awaited and blocking downloads of a tenth of a GiB and of 1 GiB. Also checks that neither
+/// the call nor any poll blocks the executor for long.
 fn download(stream: &Stream) -> Result<()> {
     const BYTES: usize = 1024 * MIB / 10;
     let values = random::<u8>(10 * BYTES);

@@ -253,6 +253,7 @@ fn small_operations(apis: &Apis, (module, c_module, cudarc_module): &Modules) ->
     )
 }
 
+/// Times replaying a graph of 100 kernels and waiting for it, against the C API.
 fn graph(apis: &Apis, (module, c_module, _): &Modules) -> Result<()> {
     const KERNELS: usize = 100;
     const ROUNDS: usize = 1001;

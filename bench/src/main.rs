@@ -54,7 +54,7 @@ struct Args {
     /// The largest size of the sweeps.
     #[arg(long, value_name = "MIB", default_value_t = 4096)]
     largest: usize,
-    /// Times one contestant's way from source to kernel, for `compiling`.
+    /// Times one API's compiling and loading of a kernel, for `compiling`.
     #[arg(long, hide = true)]
     compile_as: Option<String>,
 }
@@ -65,7 +65,7 @@ enum Part {
     Transfers,
     /// Transfers of every size.
     Sweep,
-    /// The same on two cores.
+    /// Transfers of every size, on two cores.
     SweepOnTwoCores,
     /// Launches, a tensor library's small operation, and graphs.
     Launches,
@@ -81,7 +81,7 @@ enum Part {
     Jobs,
     /// Captures, pending futures and awaited downloads, at one size and at ten times that. It runs on any device.
     Growth,
-    /// gpu-rt's own share, over a CUDA that does nothing. It needs no GPU.
+    /// The time that gpu-rt adds to a call, on a mock CUDA. It needs no GPU.
     Overhead,
     /// The CPU backend beside plain Rust, and beside PoCL if that is installed. It needs no GPU.
     Cpu,
@@ -155,6 +155,7 @@ fn run(part: Part, args: &Args) -> Result<()> {
     }
 }
 
+/// Runs `part` on the default device, or skips it if that is not a CUDA device.
 fn on_cuda(part: impl FnOnce(&Apis) -> Result<()>) -> Result<()> {
     let device = Device::any()?;
     if device.backend() != BackendKind::Cuda {

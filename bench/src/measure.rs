@@ -35,6 +35,7 @@ pub enum Target {
 #[derive(Default)]
 pub struct Times {
     pub name: &'static str,
+    /// The warm-up round, which is not in `rounds`.
     first: f64,
     rounds: Vec<f64>,
 }

@@ -18,14 +18,15 @@ use crate::{Result, machine};
 
 const CALLS: usize = 20_000;
 const ROUNDS: usize = 41;
-/// How much a cost may grow with ten times the load, and still count as flat.
+/// The target: under ten times the load, a call may take at most this many times as long.
 const FLAT: f64 = 1.2;
 
 /// Installs the mock library, and runs the measurements.
 ///
 /// # Safety
 ///
-/// The process has one thread, and has not used CUDA.
+/// The process must have only one thread, since this sets an environment variable. It must not have
+/// used CUDA yet, since gpu-rt keeps the libraries that it first loads.
 pub unsafe fn run() -> Result<()> {
     // SAFETY: `install` needs a process that has one thread and has not used CUDA, which the caller
     // guarantees.
@@ -78,6 +79,8 @@ fn launch(stream: &Stream, add: &Kernel<Add>, [a, b, sums]: &mut [Buffer<u32>; 3
     Ok(unsafe { stream.launch(add, Launch::over(black_box(LEN)), (&*a, &*b, sums, N)) }?)
 }
 
+/// Prints the nanoseconds that gpu-rt adds to `cuLaunchKernel`: for typed and untyped launches, and
+/// when the device's context is not current.
 fn launches(idle: &IdleCuda, stream: &Stream, add: &Kernel<Add>) -> Result<()> {
     let _others = [idle.device.stream()?, idle.device.stream()?];
     let (c, buffers) = (CApi::load()?, RefCell::new(operands(stream)?));
@@ -129,6 +132,7 @@ fn launches(idle: &IdleCuda, stream: &Stream, add: &Kernel<Add>) -> Result<()> {
     Ok(())
 }
 
+/// Checks that resident memory stays flat over ten million launches that are never waited for.
 fn host_memory(stream: &Stream, add: &Kernel<Add>) -> Result<()> {
     println!("Ten million launches with no wait");
     let mut buffers = operands(stream)?;

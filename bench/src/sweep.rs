@@ -8,6 +8,7 @@ use crate::measure::{Target, Times, interleave, report};
 use crate::transfers::{CONTESTANTS, Shape, TransferMemory};
 use crate::{MIB, Result, machine};
 
+/// The target: at every size, gpu-rt may take at most this many times as long as the C API.
 const MOST_TIME_OVER_C: f64 = 1.1;
 /// The largest size that is measured with pinned memory. Above it the pinned rate is flat, and each
 /// size is four times the last.
@@ -87,6 +88,7 @@ pub fn run(apis: &Apis, wanted: usize, chart: Option<&Path>) -> Result<()> {
     })
 }
 
+/// Adds each contestant's rate at this size to its curve.
 fn extend(curves: &mut Vec<Curve>, times: &[Times], bytes: usize) {
     for (index, times) in times.iter().enumerate() {
         if index == curves.len() {

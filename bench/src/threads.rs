@@ -43,6 +43,8 @@ fn side_by_side<S: Send>(
     })
 }
 
+/// Compares launches by threads that all read the same two buffers with launches by threads that
+/// each read their own copies.
 fn shared_weights(apis: &Apis) -> Result<()> {
     const CALLS: usize = 2000;
     const ROUNDS: usize = 15;
@@ -87,6 +89,8 @@ fn shared_weights(apis: &Apis) -> Result<()> {
         .try_for_each(|(sums, stream, _)| verify(stream.download(sums)? == expected, "a sum"))
 }
 
+/// Checks that creating and dropping streams does not slow down over time, and reuses a few vendor
+/// streams.
 fn short_lived_streams(device: &Device) -> Result<()> {
     const CALLS: usize = 2000;
     const ROUNDS: usize = 10;

@@ -152,6 +152,7 @@ impl<'a> TransferMemory<'a> {
     }
 }
 
+/// Uploads and downloads `data` on eight threads at once, to raise the peak use of pinned memory.
 fn at_once(apis: &Apis, data: &[u8]) -> Result<()> {
     let (device, start) = (&apis.device, Barrier::new(8));
     let round_trip = || {

@@ -86,8 +86,8 @@ fn report(body: impl FnOnce() -> Result<()>) -> *const c_char {
 ///
 /// # Safety
 ///
-/// `tensor` points to a valid `DLManagedTensorVersioned` if `is_versioned`, and to a valid
-/// `DLManagedTensor` otherwise. The caller does not use or delete it afterwards.
+/// `tensor` must point to a valid `DLManagedTensorVersioned` if `is_versioned`, and to a valid
+/// `DLManagedTensor` otherwise. The caller must not use or delete it afterwards.
 unsafe fn take(tensor: *mut c_void, is_versioned: bool) -> gpu_rt::Result<RawTensor> {
     // SAFETY: the caller gives up a valid tensor, and `is_versioned` picks its constructor.
     unsafe {
@@ -114,9 +114,10 @@ pub extern "C" fn stream_for(device_type: i32, id: i32, number: &mut i64) -> *co
 ///
 /// # Safety
 ///
-/// `tensor` is a valid DLPack tensor of the kind that `is_versioned` says, and was exported for the
-/// stream that [`stream_for`] gave. The caller gives up its ownership. Nothing writes the tensor's
-/// elements until the output has been used.
+/// `tensor` must be a valid DLPack tensor of the kind that `is_versioned` says, exported for the
+/// stream that [`stream_for`] gave. The caller must not use or delete it afterwards. Nothing may
+/// write the tensor's elements until the output has been used, since the kernel may still be
+/// reading them.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn advance(
     tensor: *mut c_void,
@@ -174,8 +175,8 @@ pub extern "C" fn locate(output: &Output, device_numbers: &mut [i32; 2]) -> u64 
 ///
 /// # Safety
 ///
-/// `stream` is the `stream` argument that the consumer passed to `__dlpack__`. Any stream that it
-/// names is live.
+/// `stream` must be the `stream` argument that the consumer passed to `__dlpack__`. Any stream that
+/// it names must be live.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn export(
     output: &mut Output,
@@ -208,7 +209,7 @@ unsafe extern "C" {
 ///
 /// # Safety
 ///
-/// Only Python calls this, as the destructor of a capsule that holds a tensor from [`export`].
+/// Only Python may call this, as the destructor of a capsule that holds a tensor from [`export`].
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn capsule_destructor(capsule: *mut c_void) {
     for (name, is_versioned) in [(c"dltensor_versioned", true), (c"dltensor", false)] {

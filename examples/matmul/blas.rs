@@ -175,8 +175,8 @@ impl Blas {
             return Ok(queued?);
         };
         accesses.push(Access::write(&vendor.workspace));
-        // `DropLater` waits only for queued work. This also keeps the handle for a graph's later
-        // replays.
+        // `DropLater` waits only for queued work. `keep_alive` also keeps the handle for a graph's
+        // later replays.
         stream.keep_alive(Arc::clone(&vendor.handle))?;
         let f = vendor.handle.functions;
         let handle = (vendor.handle.raw.lock()).map_err(|_| "an earlier product panicked")?;

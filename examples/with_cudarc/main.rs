@@ -120,7 +120,8 @@ fn run(device: &Device) -> Result<(), Box<dyn Error>> {
         })??;
     }
 
-    // 4. Launch with gpu-rt again, on another stream. gpu-rt orders this after step 3.
+    // 4. Launch with gpu-rt again, on another stream. gpu-rt orders this after step 3. `alias` lets
+    // one buffer be both the input and the output.
     let in_place = theirs.alias();
     // SAFETY: each thread touches only its own element.
     unsafe { new_stream.launch(&mix, Launch::over(len), (in_place, in_place, 4, LEN))? };

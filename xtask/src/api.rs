@@ -142,6 +142,8 @@ fn listing(package: &Package, json: &Path) -> Result<String> {
     Ok(features.chain(items).map(|line| line + "\n").collect())
 }
 
+/// Returns the lines that only `old` has, marked `-`, and then those that only `new` has, marked
+/// `+`.
 fn compare(old: &str, new: &str) -> Vec<String> {
     let [old, new] = [old, new].map(|text| text.lines().collect::<BTreeSet<_>>());
     let removed = old.difference(&new).map(|line| format!("- {line}"));

@@ -112,8 +112,8 @@ mod tests {
             .chain(["test_dlpack.py"])
     }
 
-    /// Runs the bundle's script over fake programs, of which `program` runs `script`. Returns
-    /// whether the run succeeded, and its report.
+    /// Runs the bundle's `run` script with fake programs. The one named `program` also runs the
+    /// shell code `script`. Returns whether the run succeeded, and its report.
     fn run_with(program: &str, script: &str) -> (bool, String) {
         let [bundle, current] = [(); 2].map(|()| tempfile::tempdir().unwrap());
         for name in steps() {

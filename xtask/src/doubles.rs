@@ -59,6 +59,8 @@ fn called_by_hip_backend(root: &Path) -> Result<BTreeSet<String>> {
     Ok(called)
 }
 
+/// Returns a g++ command that runs in the folder of the mock `double`, with the headers of these
+/// pinned releases.
 fn compiler(root: &Path, double: &str, releases: &[&str]) -> Command {
     let mut command = Command::new("g++");
     command.current_dir(root.join("tests/doubles").join(double));
@@ -128,6 +130,8 @@ fn build_rccl(root: &Path, needed: &[&Path], library: &Path) -> Result<()> {
     build_library(compiler, &["rccl.cpp".into()], library)
 }
 
+/// Builds the mock HIP runtime, hipRTC, RCCL and hipcc of one ROCm major version. Fails if the
+/// runtime and hipRTC lack a function in `called`.
 fn build_hip(root: &Path, out: &Path, major: u32, called: &BTreeSet<String>) -> Result<()> {
     let folder = new_folder(out, &format!("hip{major}"))?;
     let empty_libraries = tempfile::tempdir()?;

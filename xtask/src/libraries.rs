@@ -18,13 +18,14 @@ pub struct Library {
     pub table: &'static str,
     /// The C enum in which the library reports failure. Zero is success.
     pub status: &'static str,
-    /// Whether the feature `link` declares its functions.
+    /// Whether the Cargo feature `link` adds `extern` declarations of the library's functions.
     pub is_linkable: bool,
     /// The macro under which the headers declare the per-thread-stream functions.
     pub per_thread_macro: Option<&'static str>,
     /// Handles that C declares as plain integers or `void *`. Each becomes a type of its own.
     pub untyped_handles: &'static [&'static str],
-    /// Structs that are aligned to 8 on Windows, where `long` is narrower.
+    /// Structs of two `long`s. They are aligned to 8 bytes on Windows, where `long` is narrower,
+    /// and to 16 elsewhere.
     pub long_pairs: &'static [&'static str],
 }
 

@@ -74,7 +74,7 @@ fn main() -> ExitCode {
 ///
 /// # Safety
 ///
-/// No other thread uses the environment.
+/// No other thread may read or write the environment during the call.
 unsafe fn forget_compiler_settings() {
     for (name, _) in env::vars_os() {
         let text = name.to_string_lossy();

@@ -11,8 +11,8 @@ use anyhow::{Context, Result, ensure};
 use crate::libraries::Library;
 use crate::{pins, process};
 
-/// The bindings are generated for this target. Types keep their C names (`c_long`, `usize`), so
-/// they suit the others too.
+/// The bindings are generated for this target. Types keep their C names (`c_long`, `usize`), so the
+/// bindings suit the other targets too.
 pub const MAIN_TARGET: &str = "x86_64-unknown-linux-gnu";
 
 /// The path of clang, the only compiler that has every target, Windows' layout rules included, in
@@ -20,11 +20,13 @@ pub const MAIN_TARGET: &str = "x86_64-unknown-linux-gnu";
 static CLANG: LazyLock<Option<PathBuf>> =
     LazyLock::new(|| Some(clang_sys::support::Clang::find(None, &[])?.path));
 
+/// One library's headers, and the target that clang compiles them for.
 #[derive(Clone, Copy)]
 pub struct Unit<'a> {
     pub root: &'a Path,
     pub library: &'a Library,
     pub target: &'a str,
+    /// An extra macro to define.
     pub define: Option<&'a str>,
 }
 
@@ -45,6 +47,7 @@ impl<'a> Unit<'a> {
         Some(Self { define, ..self })
     }
 
+    /// Returns the path of our header that includes the library's headers.
     pub fn wrapper(&self) -> PathBuf {
         let wrappers = self.root.join("headers/wrappers");
         wrappers.join(self.library.wrapper)

@@ -1,5 +1,6 @@
 //! Parses the generated functions: a table's methods, its lists of symbols, and the `extern`
-//! declarations.
+//! declarations. A *table* is the Rust type that has one method for each function of a library
+//! loaded at run time.
 
 use anyhow::{Result, bail};
 use syn::visit::{self, Visit};
@@ -76,6 +77,7 @@ impl<'a> Visit<'a> for Call<'a> {
     }
 }
 
+/// Returns the C function that a table's method calls, or `None` if the body has no such call.
 pub fn called_by(method: &ImplItemFn, symbols: &[String]) -> Option<Function> {
     let mut call = Call::default();
     call.visit_block(&method.block);
@@ -94,6 +96,7 @@ pub fn called_by(method: &ImplItemFn, symbols: &[String]) -> Option<Function> {
     })
 }
 
+/// Returns the C function that an item of an `extern` block declares.
 pub fn declared_by(item: &ForeignItem, abi: &Abi) -> Result<Function> {
     let ForeignItem::Fn(function) = item else {
         bail!("`{}` is no function", text_of(item));

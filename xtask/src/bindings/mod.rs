@@ -25,15 +25,17 @@ pub const ANONYMOUS_MEMBER: &str = "anonymous";
 
 #[derive(Default)]
 pub struct Bindings {
+    /// Structs that the headers declare and never define.
     pub opaque: BTreeSet<String>,
     pub records: BTreeMap<String, Record>,
     /// Enums, and handles that wrap a plain value.
     pub newtypes: BTreeMap<String, Newtype>,
     pub typedefs: BTreeMap<String, Type>,
     pub constants: BTreeMap<String, (Type, Expr)>,
-    /// The table's methods, then the `extern` declarations.
+    /// The methods of the library's function table, then the `extern` declarations.
     pub functions: Vec<Function>,
-    /// The symbol behind each macro name, which a table's `has` looks up in place of that name.
+    /// The exported symbol for each macro that renames a function. Given the macro's name, the
+    /// function table's `has` looks up this symbol.
     pub aliases: BTreeMap<String, String>,
 }
 
@@ -62,6 +64,8 @@ pub struct Newtype {
 }
 
 impl Bindings {
+    /// Parses the library's generated files. Of the crate's shared handle types, keeps those that
+    /// this module imports.
     pub fn read(root: &Path, library: &Library) -> Result<Self> {
         let parse = |file: &str| -> Result<Vec<Item>> {
             let path = library.generated_folder().join(file);
@@ -155,6 +159,7 @@ impl Bindings {
         }
     }
 
+    /// Adds an `impl` block's constants to its enum, or its bitfield accessors to its record.
     fn add_members(&mut self, block: &ItemImpl) {
         let owner = text_of(&block.self_ty);
         for item in &block.items {
@@ -190,6 +195,8 @@ fn repr(attributes: &[Attribute]) -> String {
     repr.join(" ")
 }
 
+/// Reads a bitfield's position from bindgen's getter or setter. Returns `None` for any other
+/// method.
 fn bitfield_accessor(method: &ImplItemFn) -> Option<BitfieldAccessor> {
     static ACCESS: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"self\.(_bitfield_\d+)\.([gs])et_const::<(\d+)usize, (\d+)u8").unwrap()

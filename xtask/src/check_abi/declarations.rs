@@ -24,7 +24,8 @@ pub struct Declarations {
 pub struct Function {
     pub signature: String,
     pub parameter_count: usize,
-    /// Whether the headers declare it only when set for per-thread streams.
+    /// Whether the headers declare the function only when the per-thread default stream macro is
+    /// defined.
     pub is_per_thread: bool,
 }
 
@@ -91,6 +92,8 @@ impl Declarations {
         }
     }
 
+    /// Records the type of each field of `record` under `path`, including the fields of nested
+    /// structs and unions that have no name.
     fn add_fields(&mut self, record: &Node, path: &str) {
         let mut last_nameless = None;
         for node in &record.inner {

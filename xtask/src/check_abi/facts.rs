@@ -16,10 +16,11 @@ pub struct Fact {
     pub item: String,
     pub aspect: &'static str,
     pub question: Question,
-    /// Whether C needs the headers set for per-thread streams.
+    /// Whether the C side must be compiled with the per-thread default stream macro defined.
     pub is_per_thread: bool,
 }
 
+/// How the compilers check a fact.
 pub enum Question {
     /// Two constant expressions that must be equal.
     Number { rust: String, c: String },
@@ -97,6 +98,7 @@ impl<'a> Survey<'a> {
         is_in_c
     }
 
+    /// Adds a fact for the compilers to check.
     fn ask(&mut self, item: &str, aspect: &'static str, question: Question) {
         let function = self.c.functions.get(item);
         self.facts.push(Fact {
@@ -130,6 +132,8 @@ impl<'a> Survey<'a> {
         self.ask_number(item, "alignment", alignments.0, alignments.1);
     }
 
+    /// Checks each record that has a name in C. A nameless one is checked through the field that
+    /// holds it, and is a mismatch if no field does.
     fn records(&mut self) {
         let mut nameless_in_c = Vec::new();
         for (name, record) in &self.rust.records {
@@ -157,6 +161,7 @@ impl<'a> Survey<'a> {
         self.members(&place, record);
     }
 
+    /// Adds the facts about each field and bitfield of `record`.
     fn members(&mut self, place: &Place, record: &Record) {
         // Without `repr(C)`, the layout that rustc reports is not guaranteed.
         if !record.repr.contains("repr(C") {
@@ -195,6 +200,8 @@ impl<'a> Survey<'a> {
         Some((item, found?.into()))
     }
 
+    /// Adds the facts about one field: its offset, size and type. If its type is a nameless record,
+    /// checks that record's members instead of the type.
     fn field(&mut self, place: &Place, name: &str, of: &Type) {
         let (mut element, mut indices) = (of, String::new());
         while let Type::Array(array) = element {
@@ -248,6 +255,8 @@ impl<'a> Survey<'a> {
         }
     }
 
+    /// Adds the facts about an enum and its values. A newtype with no values is a handle, and is
+    /// checked as a typedef.
     fn newtype(&mut self, name: &str, newtype: &Newtype) {
         if !newtype.is_transparent {
             (self.mismatches).push(Mismatch::new(name, "layout", "not transparent", "scalar"));
@@ -269,6 +278,7 @@ impl<'a> Survey<'a> {
         }
     }
 
+    /// Adds the facts about a string or numeric constant.
     fn constant(&mut self, name: &str, of: &Type, value: &Expr) {
         if !self.note(Kind::Constant, name, self.c.has_value(name)) {
             return;
@@ -300,6 +310,8 @@ impl<'a> Survey<'a> {
         target.map_or(matches!(of, Type::Ptr(_)), |target| self.is_pointer(target))
     }
 
+    /// Checks a function's symbol, calling convention and argument order, and adds the fact that
+    /// its signature matches C's.
     fn function(&mut self, function: &Function) {
         let name = &function.name;
         let symbol = self.c.macros.get(name).unwrap_or(name);
@@ -353,6 +365,8 @@ impl<'a> Survey<'a> {
     }
 }
 
+/// Returns a C expression that is true if `subject` has the type `written`. It is false if
+/// `written` is `None`, which means that the Rust type has no C equivalent.
 fn same_type(subject: &str, written: Option<String>) -> String {
     written.map_or("0".into(), |written| {
         format!("__builtin_types_compatible_p(__typeof__({subject}), {written})")

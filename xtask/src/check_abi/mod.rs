@@ -84,6 +84,8 @@ pub fn run(root: &Path, args: &Args) -> Result<()> {
     Ok(())
 }
 
+/// Checks one library on each target, and compares its symbols with the exports of the real
+/// libraries under `folders`.
 fn check(
     root: &Path,
     library: &Library,

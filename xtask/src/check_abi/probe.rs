@@ -23,6 +23,7 @@ pub fn judge(unit: &Unit<'_>, facts: &[Fact]) -> Result<Vec<Mismatch>> {
     Ok(mismatches)
 }
 
+/// Compiles one C probe and one Rust probe for `facts`, and compares their answers.
 fn judge_in(unit: &Unit<'_>, facts: &[&Fact]) -> Result<Vec<Mismatch>> {
     let (mut rust, mut c, mut c_values) = (Vec::new(), Vec::new(), String::new());
     for (index, fact) in facts.iter().enumerate() {
@@ -69,6 +70,7 @@ fn judge_in(unit: &Unit<'_>, facts: &[&Fact]) -> Result<Vec<Mismatch>> {
     Ok(mismatches)
 }
 
+/// Returns the object file of a Rust probe whose `ANSWERS` array holds `expressions`.
 fn compile_rust(unit: &Unit<'_>, expressions: &[String]) -> Result<Vec<u8>> {
     let generated = unit.root.join(unit.library.generated_folder());
     let handles = generated.join("handles.rs");
@@ -120,6 +122,7 @@ fn answers(object: &[u8], count: usize) -> Result<Vec<i64>> {
     Ok(numbers.iter().copied().map(i64::from_le_bytes).collect())
 }
 
+/// Returns the first `size` bytes of the symbol `name` in an object file.
 fn contents<'a>(object: &'a [u8], name: &str, size: usize) -> Result<&'a [u8]> {
     let file = object::File::parse(object)?;
     let read = || {

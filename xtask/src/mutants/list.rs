@@ -1,13 +1,15 @@
-//! The waits and locks that can be removed from `gpu-rt`, and the test that must notice each.
+//! The waits and locks that can be removed from `gpu-rt`, in two lists, by the test that must
+//! notice the removal.
 
 pub struct Mutant {
-    /// What no longer happens.
+    /// The guarantee that the mutant breaks.
     pub name: &'static str,
-    /// Under `crates/gpu-rt/src`.
+    /// The file to edit, relative to `crates/gpu-rt/src`.
     pub file: &'static str,
-    /// It occurs once in the file.
+    /// The text to replace, which must occur exactly once in the file.
     pub code: &'static str,
-    /// `CODE` stands for that, and `REMOVED` for whether this mutant is the one to run.
+    /// The new text. `CODE` expands to `code`, and `REMOVED` to a condition that is true when this
+    /// mutant is turned on.
     pub replacement: &'static str,
 }
 
@@ -20,8 +22,10 @@ const fn mutant(name: &'static str, [file, code, replacement]: [&'static str; 3]
     }
 }
 
+/// A replacement that skips the whole statement.
 const SKIPPED: &str = "if !REMOVED { CODE }";
 
+/// The mutants that the model test (`tests/model`) must catch.
 #[rustfmt::skip]
 pub const WAITS: &[Mutant] = &[
     mutant("a read waits for another stream's write",
@@ -74,6 +78,7 @@ pub const WAITS: &[Mutant] = &[
         ["runtime/device/streams.rs", "true => work.timeline.drain()?,", "true if REMOVED => {} CODE"]),
 ];
 
+/// The mutants that gpu-rt's interleaving tests must catch.
 #[rustfmt::skip]
 pub const LOCKS: &[Mutant] = &[
     mutant("a hot lock is taken in one step",

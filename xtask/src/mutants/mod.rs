@@ -47,6 +47,7 @@ fn copy_workspace(root: &Path, copy: &Path) -> Result<()> {
     Ok(fs::write(copy.join("Cargo.toml"), manifest)?)
 }
 
+/// Returns the source `text` with the mutant's replacement in it.
 fn mutated(text: &str, mutant: &Mutant) -> Result<String> {
     let Mutant {
         name, file, code, ..

@@ -7,7 +7,8 @@ use crate::bindings::{Bindings, text_of};
 /// Returns one line for each item that was added, removed or changed.
 pub fn between(old: &Bindings, new: &Bindings) -> Vec<String> {
     let (old, new) = (describe(old), describe(new));
-    // The members of an added or removed type are not listed separately.
+    // `is_news` is false for the members of an added or removed type, so that only the type is
+    // listed.
     let is_news = |item: &str| {
         let parent = item.split_once(['.', ':']).map(|(parent, _)| parent);
         parent.is_none_or(|parent| old.contains_key(parent) && new.contains_key(parent))

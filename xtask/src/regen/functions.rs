@@ -1,4 +1,5 @@
-//! Emits a library's list of symbols, its table's method for each, and their `extern` declarations.
+//! Emits a library's list of symbols, a method of its function table for each symbol, and their
+//! `extern` declarations.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -63,6 +64,8 @@ fn by_name(api: &Api) -> BTreeMap<&str, (usize, &Signature)> {
     functions
 }
 
+/// Returns a method that looks up the symbol at `index` and calls it. If the function returns one
+/// of the types in `statuses`, a status other than zero becomes an error.
 fn method(
     name: &str,
     index: usize,

@@ -55,10 +55,12 @@ pub fn add(api: &mut Api, macros: &BTreeMap<String, String>) -> Result<()> {
     Ok(())
 }
 
+/// The names that the bindings define, which a macro's expansion may refer to.
 #[derive(Default)]
 struct Names {
     constants: BTreeSet<String>,
     types: BTreeSet<String>,
+    /// The enum that each enumerator belongs to.
     enum_of: BTreeMap<String, String>,
 }
 

@@ -59,6 +59,7 @@ pub fn run(root: &Path, args: &Args) -> Result<()> {
     check_abi::run(root, &args.check_abi)
 }
 
+/// Generates every file of the bindings in memory.
 pub fn generate(root: &Path, libraries: &[Library]) -> Result<Output> {
     let mut output = Output::default();
     let mut handles = BTreeMap::<_, BTreeMap<_, _>>::new();
@@ -77,6 +78,8 @@ pub fn generate(root: &Path, libraries: &[Library]) -> Result<Output> {
     Ok(output)
 }
 
+/// Adds one library's module to `output`. Returns its declarations, from which the caller collects
+/// the handle types that a crate's modules share.
 fn add_library(root: &Path, library: &Library, output: &mut Output) -> Result<Api> {
     let unit = Unit::new(root, library);
     let bindings = naming::name_nested_types(&translate::to_rust(&unit)?)?;

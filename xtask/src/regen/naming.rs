@@ -11,6 +11,7 @@ use syn::Item;
 
 use crate::bindings::text_of;
 
+/// Returns bindgen's output with each numbered type renamed.
 pub fn name_nested_types(bindings: &str) -> Result<String> {
     let numbered = Regex::new(r"\b\w+__bindgen_ty_\d+\b")?;
     let file = syn::parse_file(bindings).context("bindgen's output is not Rust")?;

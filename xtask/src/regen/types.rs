@@ -23,6 +23,8 @@ pub fn module(api: &Api, library: &Library) -> Result<TokenStream> {
     })
 }
 
+/// Corrects the type, derives, alignment or methods of one of bindgen's items. Returns `None` to
+/// leave the item out.
 fn adjusted(mut item: Item, library: &Library) -> Option<Item> {
     let is_anonymous_enum = |name: String| name.starts_with("_bindgen_ty_");
     let starts = |attribute: &Attribute, text| text_of(&attribute.meta).starts_with(text);
@@ -90,6 +92,7 @@ pub fn handles(handles: &BTreeMap<String, Option<String>>) -> Result<TokenStream
     Ok(code)
 }
 
+/// Returns `name`, `result` and the formatting and `Error` impls of the enum `status`.
 fn status_methods(api: &Api, status: &str) -> Result<TokenStream> {
     let constants = distinct_constants(api, status);
     ensure!(!constants.is_empty(), "the headers have no enum `{status}`");
