@@ -185,6 +185,8 @@ fn every_thread_of_a_plain_kernel_runs_once(f: &Fixture) -> Outcome {
     Ok(())
 }
 
+/// Runs a kernel that passes a grid barrier, after which one thread traps while the rest keep
+/// waiting at more barriers.
 fn meet_the_grid(f: &Fixture, shape: Launch) -> Result<()> {
     let source = "#include <cooperative_groups.h>
         __global__ void k() {

@@ -52,7 +52,7 @@ fn produce(
 ) -> (Result<RawTensor>, Deletions) {
     /// # Safety
     ///
-    /// `managed` was made by `produce`, and is deleted only once.
+    /// `managed` must come from `produce`, and must not be used or deleted again.
     unsafe extern "C" fn delete(managed: *mut Managed) {
         // SAFETY: `produce` boxed both the struct and its list of deletions.
         let deletions =

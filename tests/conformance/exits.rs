@@ -241,6 +241,7 @@ fn build_spy(folder: &std::path::Path) -> std::io::Result<OsString> {
     build_library(include_str!("exit_spy.cpp"), &library).map(|()| library.into())
 }
 
+/// Returns a variable of the preloaded `exit_spy.cpp`.
 fn spied(name: &CStr) -> &'static AtomicI32 {
     // SAFETY: the spy is preloaded, and all its variables are atomic `int`s.
     unsafe { &*libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()).cast() }

@@ -1,4 +1,5 @@
-//! The API for crates above gpu-rt: errors, libraries, kept values and deferred releases.
+//! Tests the API for crates that build on gpu-rt: errors, libraries, kept values and deferred
+//! releases.
 
 use std::error::Error as _;
 use std::num::ParseIntError;

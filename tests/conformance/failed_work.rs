@@ -27,6 +27,7 @@ cases! {
     a_long_backlog_of_work_that_may_fail_is_judged_whole,
 }
 
+/// A callback that writes one element and then panics.
 fn midway(values: &mut [u32]) {
     values[0] = 1;
     resume_unwind(Box::new("midway"))
@@ -39,6 +40,7 @@ fn spoil(stream: &Stream, memory: impl MemoryMut<Element = u32>) -> Result<()> {
     Ok(())
 }
 
+/// Checks that a read failed because [`midway`] tainted the memory.
 #[track_caller]
 fn assert_spoiled<T>(read: Result<T>) {
     assert_fails(read, ErrorKind::Callback, &["work that failed", "midway"]);

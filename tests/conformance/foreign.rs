@@ -1,5 +1,4 @@
-//! Tests `Stream::foreign` and related calls, with which another library's work is ordered with
-//! gpu-rt's.
+//! Tests `Stream::foreign` and related calls, which order another library's work with gpu-rt's.
 
 use std::ffi::c_void;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -29,7 +28,8 @@ cases! {
 ///
 /// # Safety
 ///
-/// The stream is live, and both pointers are valid for `bytes` bytes until the copy is done.
+/// The stream must be live, and both pointers must stay valid for `bytes` bytes until the copy is
+/// done.
 unsafe fn vendor_copy(
     backend: BackendKind,
     raw: &RawStream<'_>,

@@ -34,6 +34,7 @@ cases! {
     the_waking_thread_sleeps_when_nothing_is_awaited,
 }
 
+/// A waker that sends a message each time it is woken.
 struct Bell(mpsc::Sender<()>);
 
 impl Wake for Bell {
@@ -56,6 +57,7 @@ fn assert_pending(future: &mut (impl Future + Unpin)) -> mpsc::Receiver<()> {
     rung
 }
 
+/// Waits for a message on `rung`, then polls the future once. It must be ready.
 #[track_caller]
 fn when_woken<F: Future>(rung: &mpsc::Receiver<()>, future: F) -> F::Output {
     rung.recv_timeout(Duration::from_secs(20))

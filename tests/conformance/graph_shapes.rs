@@ -463,8 +463,8 @@ fn a_graphs_memory_is_in_step_with_its_size(f: &Fixture) -> Outcome {
             let (bytes, graph) = bytes_taken_by(|| f.stream.capture(|s| shape(s, &mut x)));
             graph.map(|_| bytes)
         };
-        // Vectors double, so the sizes differ by a power of two. The bound leaves room for deeper
-        // trees.
+        // A `Vec` grows by doubling, so the two sizes differ by a power of two. The bound of 12
+        // times, for 8 times the steps, leaves room for deeper trees.
         let (small, large) = (bytes_for(250)?, bytes_for(8 * 250)?);
         assert!(large <= 12 * small, "{name}: {small} bytes, then {large}");
     }

@@ -23,6 +23,7 @@ const ISOLATE: &str = "GPU_RT_TEST_ISOLATE";
 /// If this variable is set, each case ends with `Device::trim`, so that a leak checker does not
 /// report cached memory.
 pub const SANITIZED: &str = "GPU_RT_TEST_SANITIZED";
+/// The time limit of a case that runs alone.
 #[cfg(unix)]
 const PATIENCE_SECONDS: u32 = 600;
 
@@ -73,6 +74,7 @@ pub fn skip(reason: &'static str) -> Outcome {
     Err(Skip(reason.into()).into())
 }
 
+/// Runs the suite, or only the case that [`ALONE`] names if that variable is set.
 pub fn run(files: &[&'static [Case]]) -> ExitCode {
     let cases: Vec<&Case> = files.iter().copied().flatten().collect();
     if let Ok(wanted) = std::env::var(ALONE) {
@@ -146,6 +148,7 @@ pub fn run(files: &[&'static [Case]]) -> ExitCode {
     conclusion.exit_code()
 }
 
+/// Returns the test of one case on one device, which also records its result in [`TALLIES`].
 fn trial(case: &'static Case, address: String, is_absent: bool) -> Trial {
     let name = case.name.replacen("conformance", &address, 1);
     Trial::ignorable_test(name, move || {

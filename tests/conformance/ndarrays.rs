@@ -12,7 +12,8 @@ cases! {
     lengths_must_match,
 }
 
-/// Checks each of the four calls against `ndarray`'s own order, on the view that `select` takes.
+/// Checks `upload_ndarray`, `download_ndarray`, `copy_from_ndarray` and `copy_to_ndarray` against
+/// `ndarray`'s own element order, on the view that `select` returns.
 fn round_trip(
     f: &Fixture,
     shape: &[usize],

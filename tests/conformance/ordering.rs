@@ -135,8 +135,8 @@ fn operations_from_many_threads_are_atomic(f: &Fixture) -> Outcome {
     Ok(())
 }
 
-/// NVIDIA's driver 580 loses about one such wait in a thousand, unless gpu-rt serialises the two
-/// calls.
+/// If one thread makes a stream wait for an event while another replays a graph on that stream,
+/// NVIDIA's driver 580 loses about one wait in a thousand. So gpu-rt must serialise the two calls.
 fn no_wait_is_lost_to_a_replay_from_another_thread(f: &Fixture) -> Outcome {
     let (step, producer, end) = (f.step()?, f.device.stream()?, Instant::now() + RACE_TIME);
     let turns = || (1..).take_while(move |_| Instant::now() < end);

@@ -47,6 +47,7 @@ fn load(device: &Device, bytes: &[u8]) -> Result<Module> {
     unsafe { device.load_module(bytes) }
 }
 
+/// Loads a precompiled `SOURCE` on `device`, and checks its kernels, variable and signatures.
 fn check(device: &Device, bytes: &[u8]) -> Outcome {
     let f = &Fixture::new(device.clone(), "")?;
     let module = load(device, bytes)?;

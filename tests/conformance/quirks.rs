@@ -20,6 +20,7 @@ fn setting() -> [(&'static str, &'static OsStr); 1] {
     [("GPU_RT_TEST_QUIRKS", "1".as_ref())]
 }
 
+/// Runs each case of `files` in a process of its own, with the workarounds on.
 fn run_all(f: &Fixture, files: &[&[Case]]) -> Outcome {
     f.need_cpu()?;
     let run = |case: &Case| {

@@ -1,4 +1,5 @@
-//! A file that release 0.1.0 precompiled for the CPU still runs. Its source tells how it was made.
+//! Tests that a file that release 0.1.0 precompiled for the CPU still runs. `release_0_1_0.cu` says
+//! how it was made.
 
 use gpu_rt::{CpuOptions, Launch, Module};
 
@@ -125,7 +126,8 @@ fn a_failed_assertion_is_reported(f: &Fixture) -> Outcome {
     Ok(())
 }
 
-/// Spinning in that release's code gives the runtime no turn. A hang ends with the process's alarm.
+/// A spin loop compiled by release 0.1.0 never yields to the runtime, so all blocks must really run
+/// at once. If they hang, the harness's time limit ends the process.
 fn as_many_blocks_as_the_device_holds_can_meet(f: &Fixture) -> Outcome {
     let (f, module) = load(f)?;
     for name in [

@@ -20,7 +20,7 @@ const WEIGHT_STEP: f32 = 1.0 / 256.0;
 /// The border colour. Every format represents each channel exactly.
 const BORDER: [f32; 4] = [1.0, 0.0, 1.0, 1.0];
 
-/// An element whose channels a normalised read gives as these numbers.
+/// A texel type. `read` returns the channels that a normalised texture read should give.
 trait Readable: Texel {
     fn random(random: &mut fastrand::Rng) -> Self;
     fn read(self) -> Vec<f32>;
@@ -50,6 +50,8 @@ readable! {
     i16, i16, |random| random.i16(..), 32767.0;
 }
 
+/// A texture to test: its shape, sampling mode and texels, and the coordinates (`places`) to
+/// sample.
 struct Trial<T> {
     shape: ArrayShape,
     is_pitched: bool,
@@ -238,6 +240,7 @@ fn blend(x: f32, filter: Filter) -> Vec<(i64, f32)> {
     }
 }
 
+/// Returns the combinations of shape and sampling mode to test on this device.
 fn trials<T: Readable>(f: &Fixture, with_levels: bool) -> Vec<Trial<T>> {
     use Addressing::*;
     let (line, plane) = (ArrayShape::from(13), ArrayShape::from((13, 7)));

@@ -112,7 +112,7 @@ fn a_download_waits_whatever_it_copies(f: &Fixture) -> Outcome {
 fn a_wait_for_the_device_covers_work_on_a_raw_handle(f: &Fixture) -> Outcome {
     /// # Safety
     ///
-    /// The flag is live, and nothing else is using it.
+    /// `flag` must be valid for writes, and no other thread may access it during the call.
     unsafe extern "C" fn set_late(flag: *mut u8) {
         (0..4).for_each(|_| pause());
         // SAFETY: the case keeps the flag until it has waited for the stream.

@@ -184,12 +184,13 @@ impl Fixture {
         }
     }
 
+    /// Like [`rerun`](Self::rerun), but returns what the process printed, or its failure.
     pub fn try_rerun(&self, role: &str, variables: &[(&str, &OsStr)]) -> Result<Printed, String> {
         let variables = [variables, &[(ROLE, role.as_ref())]].concat();
         harness::run_alone(self.case, &self.device.to_string(), &variables)
     }
 
-    /// Sets `tool`, such as a profiler, up to run this case as [`rerun`](Self::rerun) does.
+    /// Sets up `tool`, such as a profiler, to run this case as [`rerun`](Self::rerun) does.
     pub fn command_as<'a>(&self, role: &str, tool: &'a mut Command) -> &'a mut Command {
         tool.arg(std::env::current_exe().unwrap())
             .env(harness::ALONE, format!("{} {}", self.device, self.case))

@@ -31,7 +31,8 @@ impl Vendor {
     ///
     /// # Safety
     ///
-    /// The function takes at most four integers or pointers, and `arguments` are valid for it.
+    /// The function must take at most four integers or pointers, and `arguments` must be valid for
+    /// it.
     pub unsafe fn call(&self, name: &str, arguments: &[usize]) -> bool {
         type Function = unsafe extern "C" fn(usize, usize, usize, usize) -> i32;
         let [a, b, c, d] = std::array::from_fn(|index| arguments.get(index).copied().unwrap_or(0));
@@ -55,7 +56,7 @@ impl Vendor {
     ///
     /// # Safety
     ///
-    /// The function takes a pointer for the new handle, and then at most two integers.
+    /// The function must take a pointer for the new handle, and then at most two integers.
     pub unsafe fn make(&self, name: &str, [first, second]: [usize; 2]) -> Option<Raw> {
         let mut made: Raw = null_mut();
         // SAFETY: the caller guarantees that the function takes an output pointer and two integers

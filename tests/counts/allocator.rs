@@ -85,7 +85,8 @@ fn a_batch_of_larger_buffers_displaces_the_smaller(f: &mut Fixture) -> Result<()
 }
 
 fn a_small_buffer_that_keeps_borrowing_a_gap_gets_a_segment(f: &mut Fixture) -> Result<()> {
-    // The pool is past its allowance, with gaps that no large request can use.
+    // The pool has already reserved more than it aims to (its "allowance"), and has gaps that no
+    // large request can use.
     let mut large = many(40, || f.uninit(3 * MIB))?;
     large.pop();
     let before = f.idle.device.memory_stats()?.vendor_allocations;

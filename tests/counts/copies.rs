@@ -26,7 +26,9 @@ fn a_copy_between_buffers_is_one_call(f: &mut Fixture) -> Result<()> {
     Ok(())
 }
 
-/// Takes out the calls with which a full page of snapshots is replaced.
+/// Removes from `cost` the occasional calls and allocations that replace a full page of snapshots,
+/// and checks that they are few. A snapshot is the pinned copy that a small upload makes of its
+/// data.
 fn without_page_turns(mut cost: Cost) -> Cost {
     let turns = cost.take("cudaEventRecord");
     assert!(turns <= TIMES / 500, "{turns} events");
@@ -63,7 +65,7 @@ fn a_middling_upload_is_left_to_the_vendor(f: &mut Fixture) -> Result<()> {
     }
     assert_eq!(f.idle.device.pinned_stats()?.reserved_bytes, 0);
 
-    // Behind pending work, the smaller one must be queued instead.
+    // Behind pending work, the 1 MiB upload must be queued instead, with no wait.
     let (values, mut buffer) = (vec![1; MIB], f.stream.zeroed::<u8>(MIB)?);
     let mut cost = Cost::of(|| f.stream.copy(&values, &mut buffer).unwrap());
     assert_eq!(cost.take(UPLOAD.0), 4);

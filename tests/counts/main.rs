@@ -46,6 +46,7 @@ impl Fixture {
         })
     }
 
+    /// Launches the kernel on `other`, or on the fixture's stream if that is `None`.
     fn launch_on(&mut self, other: Option<&Stream>) -> Result<()> {
         let ([a, b, sums], stream) = (&mut self.buffers, other.unwrap_or(&self.stream));
         // SAFETY: no kernel runs.

@@ -6,6 +6,7 @@ use std::sync::Mutex;
 
 use crate::heap_counter::allocations_so_far;
 
+/// The most vendor calls that one measurement can record.
 const ROOM: usize = 1 << 18;
 /// How often a measured call is repeated: enough to wrap every ring of events and snapshots.
 pub const TIMES: usize = 5000;
@@ -14,6 +15,7 @@ pub const TIMES: usize = 5000;
 /// call does not allocate.
 static CALLS: Mutex<Option<Vec<&'static CStr>>> = Mutex::new(None);
 
+/// Records a vendor call. The mock CUDA calls this with the name of each function that is called.
 pub extern "C" fn note(name: *const c_char) {
     if let Some(calls) = &mut *CALLS.lock().unwrap() {
         assert!(calls.len() < ROOM, "too many calls");

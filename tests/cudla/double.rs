@@ -1,4 +1,5 @@
-//! The extra functions of the cuDLA test double, with which a case controls and inspects it.
+//! Controls and inspects the "double", the mock cuDLA in `tests/doubles/cudla`, through functions
+//! that only the mock exports.
 
 use std::ffi::{CStr, c_char};
 use std::sync::LazyLock;
@@ -18,7 +19,7 @@ pub static CUDLA: LazyLock<Cudla> = LazyLock::new(|| {
 ///
 /// # Safety
 ///
-/// `F` is the function's type.
+/// `F` must be the function pointer type that matches the double's definition of `name`.
 pub unsafe fn function<F: Copy>(name: &str) -> F {
     // SAFETY: the library is loaded already, and never unloaded.
     unsafe {
@@ -61,7 +62,7 @@ pub fn pause() {
     std::thread::sleep(Duration::from_millis(50));
 }
 
-/// Waits for background releases to leave this many objects, and checks that they go no further.
+/// Waits for background releases to leave this many objects, and checks that no more are released.
 #[track_caller]
 pub fn assert_settles_at(count: usize) {
     let start = Instant::now();

@@ -1,4 +1,4 @@
-//! Runs the crate's example on files for the double's network.
+//! Runs the crate's example on files for the network that the mock cuDLA runs.
 
 #[expect(dead_code, reason = "its `main` is not ours")]
 #[path = "../../crates/cudla/examples/cudla_infer.rs"]

@@ -14,7 +14,8 @@ cases! {
     forgetting_and_exiting_with_work_queued_is_quiet,
 }
 
-/// A device, a module and four mappings.
+/// The number of live objects in the mock cuDLA for one `Rig`: a device, a module and four
+/// mappings.
 const OBJECTS: usize = 6;
 
 fn a_queued_task_keeps_its_module_and_memory() -> Outcome {

@@ -72,6 +72,7 @@ fn main() -> ExitCode {
     libtest_mimic::run(&arguments, trials.collect()).exit_code()
 }
 
+/// Runs a case in a new process. Fails if the process fails or writes to standard error.
 fn run_alone(name: &str) -> Result<Completion, Failed> {
     let output = Command::new(std::env::current_exe()?)
         .env(CASE, name)

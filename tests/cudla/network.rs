@@ -1,4 +1,4 @@
-//! The small neural network that the double runs, in plain Rust, to compute expected results.
+//! The small neural network that the mock cuDLA runs, in plain Rust, to compute expected results.
 
 use std::iter::repeat_with;
 
@@ -42,6 +42,7 @@ pub fn scores(image: &[i8], bias: &[i16]) -> Vec<i16> {
     weights().chunks(64).zip(bias).map(score).collect()
 }
 
+/// Returns the network's second output: the index of the highest score, that score, and zeros.
 pub fn best(scores: &[i16]) -> Vec<i32> {
     let top = *scores.iter().max().unwrap();
     let mut best = vec![0; 12];

@@ -9,10 +9,12 @@ use gpu_rt::{Buffer, Stream};
 use crate::{double, network};
 
 pub fn load(ordinal: usize, gpu: &gpu_rt::Device, loadable: Vec<u8>) -> Result<Module> {
-    // SAFETY: the double checks its loadables.
+    // SAFETY: the mock cuDLA validates the loadable, so a bad one is only an error.
     unsafe { cudla::Device::new(ordinal, gpu)?.load(loadable) }
 }
 
+/// A loaded network, with a GPU buffer for each input (`image`, `bias`) and output (`scores`,
+/// `best`).
 pub struct Rig {
     pub gpu: gpu_rt::Device,
     pub stream: Stream,

@@ -1,4 +1,5 @@
-//! Helpers for standalone cases: the double's NvSci objects, and a module with its tensors.
+//! Helpers for standalone cases: the NvSci objects of the "double" (the mock cuDLA), and a module
+//! with its tensors.
 
 use std::ffi::c_void;
 use std::io;
@@ -16,6 +17,7 @@ pub static WAITS_FAIL: AtomicBool = AtomicBool::new(false);
 pub static NEXT_FENCE_DROP_PANICS: AtomicBool = AtomicBool::new(false);
 pub static FLUSHES: AtomicUsize = AtomicUsize::new(0);
 
+/// An owned handle to one of the double's NvSci buffers or sync objects.
 pub struct Object(pub usize);
 
 impl Object {
@@ -76,8 +78,8 @@ impl SciFence for Fence {
     }
 }
 
-/// A buffer whose memory is never freed, so that a task that is wrongly still running gives a
-/// complaint, not a crash.
+/// A buffer whose memory is never freed, so that a task that is wrongly still running makes the
+/// double record a misuse, and does not crash.
 pub struct HostBuffer {
     pub object: Object,
     address: usize,
@@ -132,7 +134,8 @@ pub struct Rig {
 }
 
 impl Rig {
-    /// A device and a module, and five NvSci objects with their mappings.
+    /// The number of live objects in the double for one rig: a device, a module, and five NvSci
+    /// objects with their mappings.
     pub const OBJECTS: usize = 12;
 
     pub fn new() -> Result<Self> {

@@ -33,7 +33,7 @@ fn values(tensor: &Tensor) -> cudla::Result<Vec<i16>> {
     Ok(cast_slice(tensor.read()?).to_vec())
 }
 
-/// Lets held tasks go a moment after `wait` has begun.
+/// Calls `wait`, and shortly after lets the tasks that `double::hold` is blocking start.
 fn release_during<T>(wait: impl FnOnce() -> T) -> T {
     std::thread::scope(|scope| {
         scope.spawn(|| {

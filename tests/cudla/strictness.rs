@@ -1,4 +1,5 @@
-//! Tests the double itself: each misuse, made through the raw bindings, must get its complaint.
+//! Tests the "double" (the mock cuDLA) itself. Each misuse, made through the raw bindings, must
+//! make it record the right "complaint", a description of the misuse.
 
 use std::ffi::c_void;
 use std::ptr::null_mut;
@@ -20,6 +21,7 @@ cases! {
 
 type Call = Result<(), CallError<cudlaStatus>>;
 
+/// Checks that the call failed, and that the double's complaint contains `part`.
 #[track_caller]
 fn refused(call: Call, part: &str) {
     assert!(call.is_err());
@@ -27,6 +29,7 @@ fn refused(call: Call, part: &str) {
     assert!(complaint.contains(part), "{part:?} is not in: {complaint}");
 }
 
+/// A device and a module, managed through the raw bindings.
 struct Raw {
     device: cudlaDevHandle,
     module: cudlaModule,

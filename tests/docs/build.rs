@@ -8,6 +8,7 @@ use std::fmt::Write;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
+/// Returns a page's snippets and hidden code, joined into the body of one function.
 fn code_of(page: &str) -> Result<String, Box<dyn Error>> {
     let (mut code, mut rest) = (String::new(), page);
     while let Some(start) = ["<!-- rust", "```rust"]

@@ -1,4 +1,4 @@
-//! The manual, held to the code.
+//! Checks the documentation against the code: its snippets must run, and what it names must exist.
 
 mod names;
 mod situations;
@@ -23,7 +23,7 @@ fn root() -> &'static Path {
         .unwrap()
 }
 
-/// Each with its text. `folder` may be a file.
+/// Returns the path and contents of each text file under `folder`, which may itself be a file.
 fn files_under(folder: impl AsRef<Path>) -> Vec<(PathBuf, String)> {
     let path = root().join(folder);
     match fs::read_dir(&path) {

@@ -1,4 +1,4 @@
-//! What the pages name exists: links, Rust items and variables.
+//! Checks that the links, Rust items and environment variables in the documentation exist.
 
 use std::collections::BTreeSet;
 
@@ -6,6 +6,7 @@ use regex::Regex;
 
 use crate::{files_under, pages};
 
+/// Returns the first capture group of every match of `pattern`.
 fn all(pattern: &str, text: &str) -> BTreeSet<String> {
     let pattern = Regex::new(pattern).unwrap();
     pattern

@@ -1,4 +1,4 @@
-//! What the docs say of the tests.
+//! Checks that each test in the table of situations in `docs/testing.md` exists.
 
 use std::fs;
 

@@ -19,6 +19,8 @@ cases! {
     the_runtime_that_the_process_has_wins_over_a_second_copy: Nothing,
 }
 
+/// Returns an imitated machine with a mock CUDA 13 driver. In a variable's value, `@` stands for
+/// the test's folder.
 fn with_system_driver() -> Machine {
     Machine::new()
         .library("driver/libcuda.so.1", &driver(13))
@@ -103,7 +105,7 @@ fn the_newest_core_folder_of_rocm_is_found() {
                 companion: None,
                 linked: None,
             };
-            // SAFETY: the stand-ins' version function takes one `int *`.
+            // SAFETY: the mocks' version function takes one `int *`.
             let found = unsafe { Table::search(&spec, &[], None, None) }.unwrap();
             assert_eq!(found.version().to_string(), "7.15");
         });

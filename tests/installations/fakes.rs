@@ -4,6 +4,8 @@ use cuda_runtime_sys::LoadError;
 use gpu_rt::backend::{self, Backend};
 use gpu_rt::{BackendKind, Error};
 
+/// What a case needs of the machine. With `NoRealLibraries`, it is skipped where CUDA or HIP is
+/// installed.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Needs {
     Nothing,
@@ -29,6 +31,7 @@ pub fn has_real_libraries() -> bool {
     !(failures.iter()).all(|failure| failure.as_ref().is_some_and(LoadError::found_nothing))
 }
 
+/// Returns the source of a mock NVIDIA driver that supports this major version of CUDA.
 pub fn driver(major: u32) -> String {
     format!(
         "int cuDriverGetVersion(int *version) {{ *version = {major} * 1000; return 0; }}
@@ -57,6 +60,7 @@ pub fn hip(major: u32, minor: u32) -> String {
     )
 }
 
+/// Checks that the backend loads the mock of this version, and returns the backend.
 #[track_caller]
 pub fn working(kind: BackendKind, version: (u32, u32)) -> &'static dyn Backend {
     let backend = backend::get(kind).unwrap();
@@ -65,6 +69,7 @@ pub fn working(kind: BackendKind, version: (u32, u32)) -> &'static dyn Backend {
     backend
 }
 
+/// Checks that the backend fails to load, with each of `parts` in its message.
 #[track_caller]
 pub fn refused(kind: BackendKind, parts: &[&str]) -> Error {
     let error = backend::get(kind).err().unwrap();

@@ -28,7 +28,7 @@ fn main() -> std::process::ExitCode {
     let has_real = std::env::var_os(machine::INSIDE).is_none() && fakes::has_real_libraries();
     let cases = [versions::CASES, discovery::CASES, rocm::CASES].concat();
     let trials = cases.into_iter().map(|(name, run, needs)| {
-        // `Machine` knows its case by the thread's name.
+        // `Machine` reruns the case in a new process, and takes the case's name from the thread's.
         let thread = std::thread::Builder::new().name(name.into());
         Trial::test(name, move || {
             thread.spawn(run)?.join().map_err(|_| "it panicked".into())

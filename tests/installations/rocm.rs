@@ -28,6 +28,8 @@ const DEVICE: &str = "
     int hipDeviceGetAttribute(int *value, int attribute, int device) { *value = 64; return 0; }
 ";
 
+/// Calls `check` with a device of a mock HIP of this release. `more` is extra C source for the
+/// mock.
 fn on_rocm((major, minor): (u32, u32), more: &str, check: impl FnOnce(Device)) {
     let source = hip(major, minor) + DEVICE + more;
     Machine::new()
@@ -36,7 +38,7 @@ fn on_rocm((major, minor): (u32, u32), more: &str, check: impl FnOnce(Device)) {
         .check(|_| check(Device::open("hip:0").unwrap()));
 }
 
-/// Reads one of the stand-in's variables.
+/// Reads one of the mock's variables.
 fn variable(name: &str) -> c_int {
     let path = backend::get(BackendKind::Hip).unwrap().library_path();
     // SAFETY: the library is loaded already, and the cases name only an `int` of its own.
@@ -61,7 +63,8 @@ fn a_lasting_lack_of_resources_loses_the_device() {
     });
 }
 
-/// Grows a buffer twice, to 10 MiB in all, and drops it.
+/// Grows a buffer twice, to 10 MiB in all, and drops it. Checks that `expected` calls of
+/// `hipMemUnmap` unmap it all.
 fn count_unmaps(release: (u32, u32), expected: c_int) {
     let mut mapping = "
         int unmaps, unmapped_bytes;

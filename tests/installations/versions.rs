@@ -21,6 +21,7 @@ cases! {
     runtime_13_is_used_where_the_driver_has_it: Nothing,
 }
 
+/// Returns an imitated machine that searches `lib` in the test's folder, which `@` stands for.
 fn machine() -> Machine {
     Machine::new().env("GPU_RT_LIBRARY_PATH", "@/lib")
 }
@@ -111,7 +112,7 @@ fn the_current_generation_of_hip_device_properties_is_called() {
         .library("lib/libamdhip64.so.7", &(hip(7, 0) + both))
         .check(|_| {
             let (mut six, mut seven) = Default::default();
-            // SAFETY: the stand-ins write four bytes at the start of each struct.
+            // SAFETY: the mocks write four bytes at the start of each struct.
             unsafe {
                 v6::Runtime::load()
                     .unwrap()

@@ -28,6 +28,8 @@ pub struct Consumer {
 }
 
 impl Consumer {
+    /// Creates a crate that depends on the workspace's crate `dependency`, with `feature` on. Its
+    /// folder's name has spaces and an accent, to test unusual paths.
     pub fn of(dependency: &str, feature: &str) -> Self {
         static BUILD_LOCK: Mutex<()> = Mutex::new(());
         let consumer = Self {
@@ -129,7 +131,8 @@ impl Consumer {
         }
     }
 
-    /// What the program prints, with `@` for the test's folder.
+    /// Builds and runs a program with this `main`. Returns what it prints, with `@` for the test's
+    /// folder.
     #[track_caller]
     pub fn run(&self, main: &str) -> String {
         self.cargo("run", main)

@@ -8,6 +8,8 @@ use std::os::unix::fs::symlink;
 
 use consumer::Consumer;
 
+/// A `main` that prints the linked runtime's version, and the SDK's major version, root and include
+/// folder.
 const SHOW_SDK: &str = r#"
     let mut version = 0;
     unsafe { cuda_runtime_sys::linked::cudaRuntimeGetVersion(&mut version) }.result()?;
@@ -22,6 +24,7 @@ fn cuda_source(major: u32) -> String {
     )
 }
 
+/// Lays out a mock CUDA SDK at `root`. `headers` and `libraries` are the major versions of each.
 fn install_cuda(consumer: &Consumer, root: &str, headers: u32, libraries: u32) {
     let header = format!("#define CUDART_VERSION  {headers}010\r\n");
     consumer.write(&format!("{root}/include/cuda_runtime_api.h"), header);
@@ -95,7 +98,7 @@ fn with_no_usable_sdk_the_build_says_what_was_tried_and_documentation_builds() {
     consumer.assert_build_fails(main, &tried);
     consumer.cargo("doc", main).unwrap();
 
-    // No variable changes, and no `cargo clean` is needed.
+    // Repairing the SDK must be enough, with no changed variable and no `cargo clean`.
     install_cuda(&consumer, "mixed", 13, 13);
     assert_eq!(consumer.run(SHOW_SDK), "13010 13 @/mixed @/mixed/include");
 }
@@ -121,7 +124,7 @@ fn the_static_library_that_was_examined_is_the_one_linked() {
     let current = consumer.path("current");
     symlink("thirteen", &current).unwrap();
     consumer.set("CUDA_PATH", "current");
-    // Every crate's build gets this folder ahead of ours.
+    // These flags put CUDA 12's folder on the linker's search path, ahead of the chosen SDK's.
     let flags = format!(
         "build.rustflags = ['-L', '{}']",
         consumer.path("twelve/lib64").display()

@@ -7,7 +7,8 @@ use fastrand::Rng;
 
 use crate::program::*;
 
-/// The longest buffer, in elements. It exceeds the smallest of the large staging rings.
+/// The longest buffer, in elements. It exceeds the smallest of the large staging rings, the pinned
+/// buffers that large transfers pass through.
 pub const LONGEST: usize = 2 << 20;
 /// The most elements of a launch or a callback, which the model works through one by one.
 pub const LONGEST_COMPUTED: usize = 20_000;
@@ -69,6 +70,7 @@ struct Generator {
     longest: usize,
     /// One span in this many covers only part of its buffer.
     parts_rarity: usize,
+    /// The length of the buffer that was last allocated in each slot.
     lens: [usize; SLOTS],
 }
 
@@ -114,6 +116,8 @@ pub fn program(seed: u64, threads: Option<usize>, is_tidy: bool) -> Program {
 }
 
 impl Generator {
+    /// Returns one thread's operations: an allocation for each slot, then `len` random operations.
+    /// A buffer that is dropped or forgotten is replaced at once.
     fn script(&mut self, len: usize) -> Vec<Op> {
         let mut ops: Vec<Op> = (0..self.slots).map(|slot| self.allocate(slot)).collect();
         for _ in 0..len {
@@ -131,6 +135,8 @@ impl Generator {
         ops
     }
 
+    /// Picks an operation by weight. With `is_captured`, picks only from those that can be
+    /// captured.
     fn op(&mut self, is_captured: bool) -> Op {
         let weight =
             |index: usize| usize::from(MAKERS[index].1 || !is_captured) * self.weights[index];

@@ -3,8 +3,11 @@
 //!
 //! `generate` makes a `program`, and `player` runs it on the devices and on the model (`shadow`).
 //! `search` repeats this, and `shrink` minimises a program that fails. `soak` checks for leaks.
-//! Each runs on the CPU backend, on the lazy CUDA (a mock in `tests/doubles/spy`), and on real
-//! GPUs.
+//! Each runs on the CPU backend, on the "lazy CUDA", and on real GPUs.
+//!
+//! The lazy CUDA is a mock that runs work as late as CUDA's rules allow, so that a missing wait
+//! shows. The "spy" (`tests/doubles/spy`) sits between gpu-rt and that mock or a real library. It
+//! tracks live handles and records misuses, which it calls "complaints".
 //!
 //! `GPU_RT_TEST_OPERATIONS` is how many operations each case makes, and `GPU_RT_TEST_SEED` is its
 //! first seed.
@@ -30,10 +33,12 @@ use vendor_spy::Spy;
 /// Set to a case's name in the process that runs it. Each case needs its own process, because the
 /// spy and the memory counts are process-wide.
 const ALONE: &str = "GPU_RT_TEST_ALONE";
+/// Where the cases run: a backend, or the lazy CUDA.
 const PLACES: [&str; 4] = ["cpu", "lazy", "cuda", "hip"];
 const SEARCH: &str = "programs_match_the_model";
 const SOAK: &str = "a_soak_ends_where_it_began";
 
+/// Which seed a case starts at, and how many operations it must run.
 #[derive(Clone, Copy)]
 struct Length {
     first_seed: u64,
@@ -48,6 +53,7 @@ fn setting<T: std::str::FromStr>(name: &str, default: T) -> Verdict<T> {
     env::var(name).map_or(Ok(default), parse)
 }
 
+/// Returns a CPU device that delays its work at random, so that a missing wait shows.
 fn delayed_cpu(seed: usize) -> gpu_rt::Result<Device> {
     Device::new_cpu(CpuOptions::new().schedule_seed(seed as u64))
 }
@@ -70,6 +76,7 @@ fn pair(place: &str, worker: usize) -> gpu_rt::Result<[Device; 2]> {
     Ok([first, second.or_else(|_| delayed_cpu(worker))?])
 }
 
+/// Runs a case in this process. Also fails if the spy has recorded a misuse.
 fn run_here(place: &str, case: &str) -> Verdict {
     // SAFETY: this is the only thread, and it has not used a device.
     let spy = unsafe {
@@ -104,6 +111,8 @@ fn run_here(place: &str, case: &str) -> Verdict {
     }
 }
 
+/// Runs a case in a new process. Skips it if there is no such device, unless `GPU_RT_REQUIRE` lists
+/// the backend.
 fn run_alone(place: &str, name: &str) -> Result<Completion, Failed> {
     let is_required = env::var("GPU_RT_REQUIRE").is_ok_and(|required| required.contains(place));
     if !is_required && Device::open(place).is_err_and(|error| error.kind() == ErrorKind::NoDevice) {

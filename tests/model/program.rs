@@ -50,6 +50,8 @@ pub enum Waiting {
     Through(usize),
 }
 
+/// How a capture's closure ends: with a graph to store in this slot, with an error, or with a
+/// panic.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Ending {
     Graph(usize),
@@ -57,6 +59,7 @@ pub enum Ending {
     Panic,
 }
 
+/// An object to drop or forget, by its slot or stream index.
 #[derive(Clone, Copy, Debug)]
 pub enum Thing {
     Memory(usize),

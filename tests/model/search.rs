@@ -59,6 +59,7 @@ pub fn search(pairs: &[[Device; 2]], length: Length) -> Verdict {
     .into())
 }
 
+/// Shrinks a failing program for up to `SHRINKING_TIME`, and returns its listing and its error.
 fn explain(program: Program, devices: &[Device; 2], mut error: String) -> String {
     let (size, start) = (program.size(), Instant::now());
     let small = shrink::shrink(program, |program| {

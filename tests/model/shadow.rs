@@ -8,6 +8,7 @@ use gpu_rt::ErrorKind;
 
 use crate::generate::LONGEST;
 
+/// Returns a range of one fixed sequence of random numbers.
 pub fn data(start: usize, len: usize) -> &'static [u32] {
     static NUMBERS: LazyLock<Vec<u32>> = LazyLock::new(|| {
         let mut numbers = vec![0; LONGEST + 1000];
@@ -28,7 +29,7 @@ pub struct State {
     /// The elements. For a growable buffer, this has the maximum length.
     pub values: Vec<u32>,
     /// For each element of the current length, whether it is tainted: it depends on failed work.
-    pub is_spoiled: Vec<bool>,
+    pub is_tainted: Vec<bool>,
     /// If a guard is held or was forgotten, whether it is a write guard.
     pub guard: Option<bool>,
 }
@@ -41,7 +42,7 @@ impl Shadow {
     pub fn new(len: usize) -> Self {
         Self(Arc::new(Mutex::new(State {
             values: vec![0; len],
-            is_spoiled: vec![false; len],
+            is_tainted: vec![false; len],
             guard: None,
         })))
     }
@@ -64,21 +65,22 @@ impl Part {
         change(&mut self.0.state().values[self.1.clone()]);
     }
 
-    pub fn is_spoiled(&self) -> bool {
-        self.0.state().is_spoiled[self.1.clone()].contains(&true)
+    pub fn is_tainted(&self) -> bool {
+        self.0.state().is_tainted[self.1.clone()].contains(&true)
     }
 
-    fn spoil(&self, is_spoiled: bool) {
-        self.0.state().is_spoiled[self.1.clone()].fill(is_spoiled);
+    fn set_tainted(&self, is_tainted: bool) {
+        self.0.state().is_tainted[self.1.clone()].fill(is_tainted);
     }
 
     /// Returns the error that a host read should give, if no guard conflicts with the read.
     pub fn failure(&self) -> Option<ErrorKind> {
-        self.is_spoiled().then_some(ErrorKind::Callback)
+        self.is_tainted().then_some(ErrorKind::Callback)
     }
 
+    /// Returns this range, extended to the buffer's current end if `has_grown`.
     fn grown(&self, has_grown: bool) -> Self {
-        let end = has_grown.then(|| self.0.state().is_spoiled.len());
+        let end = has_grown.then(|| self.0.state().is_tainted.len());
         Self(self.0.clone(), self.1.start..end.unwrap_or(self.1.end))
     }
 
@@ -100,12 +102,16 @@ pub enum Effect {
     Copy(Part, Part),
     /// `to = 3 * from + add`. The flags say whether each side extends as its buffer grows.
     Step(Part, Part, u32, [bool; 2]),
+    /// The host changes the elements with [`stir`].
     Stir(Part),
+    /// A callback that was to write the elements panics, which taints them.
     Fail(Part),
+    /// A callback reads the elements, and records them.
     Look(Part, Sightings),
 }
 
 impl Effect {
+    /// Returns the error that the operation should give because the host holds a conflicting guard.
     pub fn refusal(&self) -> Option<ErrorKind> {
         match self {
             Self::Set(to, _) | Self::Fill(to, _) | Self::Stir(to) | Self::Fail(to) => {
@@ -120,20 +126,22 @@ impl Effect {
 
     /// Returns whether the effect reaches past a growable buffer's current length.
     pub fn is_premature(&self) -> bool {
-        matches!(self, Self::Step(_, to, ..) if to.1.end > to.0.state().is_spoiled.len())
+        matches!(self, Self::Step(_, to, ..) if to.1.end > to.0.state().is_tainted.len())
     }
 
+    /// Updates which elements are tainted. A kernel need not write all of its output, so `Step`
+    /// never clears a taint.
     fn pass_failures_on(&self) {
         match self {
-            Self::Set(to, _) | Self::Fill(to, _) => to.spoil(false),
-            Self::Copy(from, to) => to.spoil(from.is_spoiled()),
+            Self::Set(to, _) | Self::Fill(to, _) => to.set_tainted(false),
+            Self::Copy(from, to) => to.set_tainted(from.is_tainted()),
             Self::Step(_, to, ..) if to.1.is_empty() => {}
             Self::Step(from, to, _, grow) => {
                 let (from, to) = (from.grown(grow[0]), to.grown(grow[1]));
-                to.spoil(from.is_spoiled() || to.is_spoiled());
+                to.set_tainted(from.is_tainted() || to.is_tainted());
             }
-            Self::Stir(to) => to.spoil(to.is_spoiled()),
-            Self::Fail(to) => to.spoil(true),
+            Self::Stir(to) => to.set_tainted(to.is_tainted()),
+            Self::Fail(to) => to.set_tainted(true),
             Self::Look(..) => {}
         }
     }
@@ -151,7 +159,7 @@ impl Effect {
             }
             Self::Stir(to) => to.change(stir),
             Self::Fail(_) => {}
-            Self::Look(from, _) if from.is_spoiled() => {}
+            Self::Look(from, _) if from.is_tainted() => {}
             Self::Look(from, sightings) => sightings.lock().unwrap().push(from.values()),
         }
     }

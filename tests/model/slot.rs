@@ -68,6 +68,7 @@ impl Slot {
         matches!(self.memory, Memory::Growable(_)) && part.1.end == self.len()
     }
 
+    /// Returns whether the host can access this memory directly, through a guard or a callback.
     pub fn is_seen_by_host(&self) -> bool {
         !matches!(
             self.memory,

@@ -13,8 +13,8 @@ use crate::player::{Count, Verdict, play};
 use crate::{Length, generate};
 
 const THREADS: usize = 16;
-/// Sets the length of the warm-up, in which helper threads and the vendor's tables are first
-/// created.
+/// The warm-up runs the requested number of operations divided by this. It creates the helper
+/// threads and the vendor's tables, so that they do not count as growth.
 const WARMING_SHARE: usize = 4;
 /// The allowed growth of the heap. A device keeps a record for each stream, up to the most that it
 /// ever had at once.
@@ -25,6 +25,7 @@ const RESIDENT_ALLOWANCE: usize = 64 << 20;
 /// are caught by the count of handles instead.
 const DRIVER_ALLOWANCE: usize = 16 << 20;
 const DEVICE_PAGE: usize = 2 << 20;
+/// How long to wait at the end for threads to exit and memory to be released.
 const THREADS_ENDING: Duration = Duration::from_secs(5);
 
 static HEAP_BYTES: AtomicUsize = AtomicUsize::new(0);
@@ -49,6 +50,7 @@ unsafe impl GlobalAlloc for Counting {
     }
 }
 
+/// The resources that the process holds at one moment.
 #[derive(Debug)]
 struct Holdings {
     device_bytes: usize,
@@ -79,17 +81,18 @@ fn exhaust(device: &Device) -> Verdict {
 /// Counts the shared helper threads, up to the number that may exist. Timing decides when they
 /// start.
 fn shared_helpers_among(names: &[String]) -> Verdict<usize> {
-    let crew = std::thread::available_parallelism()?.get() - 1;
+    let pool_size = std::thread::available_parallelism()?.get() - 1;
     let kinds = [
         ("gpu-rt-watcher", 1),
-        ("gpu-rt-staging", crew),
-        ("gpu-rt-cpu", crew),
+        ("gpu-rt-staging", pool_size),
+        ("gpu-rt-cpu", pool_size),
     ];
     let count = |kind| names.iter().filter(|name| name.trim_end() == kind).count();
     Ok(kinds.map(|(kind, most)| count(kind).min(most)).iter().sum())
 }
 
 impl Holdings {
+    /// Releases all cached memory, then measures. `is_real` says that the device is a real GPU.
     fn after_trimming(devices: &[Device; 2], spy: Option<&Spy>, is_real: bool) -> Verdict<Self> {
         if is_real {
             exhaust(&devices[0])?;

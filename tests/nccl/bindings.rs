@@ -23,6 +23,8 @@ pub fn double() -> Result<Nccl, Skip> {
     double.ok_or(Skip("it needs the double"))
 }
 
+/// Checks that `ours` equals the static `symbol` in a mock library, which was compiled against the
+/// vendor's header.
 fn compare<T: Debug>(file: &Path, symbol: &str, ours: T) -> Outcome {
     // SAFETY: the file is a double, in which the symbol is a static of this type.
     let theirs = unsafe {

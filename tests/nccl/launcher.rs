@@ -25,7 +25,9 @@ enum Machine {
     Lacks(String),
 }
 
-fn survey() -> Result<Machine, String> {
+/// Counts the GPUs, or finds what the machine lacks to run the cases. A broken library, or an
+/// absent GPU that `GPU_RT_REQUIRE` asks for, is an error.
+fn inspect_machine() -> Result<Machine, String> {
     let device = Device::any().map_err(|error| error.to_string())?;
     let absent = match device.backend() {
         BackendKind::Cuda => nccl_sys::v2::Nccl::load().err(),
@@ -48,8 +50,10 @@ fn survey() -> Result<Machine, String> {
     }
 }
 
+/// Runs a case's ranks and waits for them. Fails if a rank hangs, writes to standard error, or
+/// fails without first printing [`DYING`].
 pub fn run(case: &Case) -> Result<Completion, Failed> {
-    static MACHINE: LazyLock<Result<Machine, String>> = LazyLock::new(survey);
+    static MACHINE: LazyLock<Result<Machine, String>> = LazyLock::new(inspect_machine);
     let gpus = match MACHINE.as_ref()? {
         Machine::Gpus(count) => *count,
         Machine::Lacks(what) => return Ok(Completion::ignored_with(what)),

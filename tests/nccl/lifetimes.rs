@@ -14,7 +14,8 @@ cases! {
     a_fork_and_an_exit_with_stuck_work_are_quiet: 2,
 }
 
-/// For each watchdog, the lines that count how often it has slept.
+/// Returns the voluntary context switch count, as a line of `/proc`, of each watchdog thread (named
+/// `gpu-rt-nccl`). A count that stays the same shows that the thread has not woken.
 pub fn watchdogs() -> Vec<String> {
     let threads = fs::read_dir("/proc/self/task").unwrap().flatten();
     let statuses = threads.filter_map(|task| fs::read_to_string(task.path().join("status")).ok());

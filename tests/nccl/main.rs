@@ -33,6 +33,7 @@ struct Case {
     run: fn(&Rank) -> Outcome,
 }
 
+/// Lists a file's cases, each with the number of processes to start for it.
 macro_rules! cases {
     ($($case:ident: $processes:literal,)*) => {
         pub const CASES: &[$crate::Case] = &[$($crate::Case {

@@ -85,7 +85,8 @@ fn a_group_takes_its_place_when_it_is_submitted(rank: &Rank, world: &Communicato
     Ok(())
 }
 
-/// Ranks may pair any thread's call with any other's, so all calls are alike.
+/// One rank's call may be matched with a call from any thread of the other rank, so every thread
+/// makes the same call.
 fn threads_share_a_communicator(rank: &Rank, world: &Communicator) -> Outcome {
     let work = || -> gpu_rt_nccl::Result<()> {
         let stream = rank.device.stream()?;

@@ -15,6 +15,7 @@ pub struct Rank {
     pub stream: Stream,
     /// A timeout that is short, but allows for joining on a busy machine.
     pub timeout: Duration,
+    /// Whether the device is a mock GPU, from `tests/doubles`.
     pub is_on_double: bool,
     job: Job,
 }
@@ -22,7 +23,7 @@ pub struct Rank {
 pub fn gpus() -> gpu_rt::Result<Vec<Device>> {
     let (backend, mut devices) = (Device::any()?.backend(), Device::all()?);
     devices.retain(|device| device.backend() == backend);
-    // The HIP double shows one GPU as two devices, which the real NCCL behind it would detect.
+    // The mock HIP shows one GPU as two devices, which the real NCCL behind it would detect.
     if env::var_os("HIP_DOUBLE_SM").is_some() {
         devices.truncate(1);
     }
@@ -67,6 +68,7 @@ impl Rank {
         Ok(self.job.join(&self.device, CommunicatorOptions::new())?)
     }
 
+    /// Returns options with the short timeout.
     pub fn impatient(&self) -> CommunicatorOptions {
         CommunicatorOptions::new().timeout(self.timeout)
     }

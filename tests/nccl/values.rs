@@ -13,7 +13,7 @@ cases! {
     the_example_runs: 2,
 }
 
-/// Not a multiple of any vector's width.
+/// The number of elements for each rank. It is not a multiple of any vector's width.
 const SHARE: usize = 100_003;
 
 fn values_of(rank: usize, len: usize) -> Vec<i32> {

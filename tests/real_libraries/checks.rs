@@ -60,7 +60,8 @@ pub(crate) use exports_of;
 ///
 /// # Safety
 ///
-/// `library_name` returns valid C strings.
+/// `library_name` must return a valid C string for any number, and the strings must stay valid
+/// until this returns.
 pub unsafe fn status_names(
     our_name: impl Fn(u32) -> Option<&'static str>,
     library_name: impl Fn(u32) -> *const c_char,

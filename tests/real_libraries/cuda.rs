@@ -8,9 +8,12 @@ use cuda_runtime_sys::nvrtc::Nvrtc;
 
 use crate::checks;
 
-/// These need the headers of other SDKs.
+/// Parts of the names of exports that have no bindings, because they need the headers of other
+/// SDKs.
 const INTEROP: [&str; 3] = ["EGL", "Egl", "VDPAU"];
 
+/// Checks the `Runtime` in scope against the real library: its exports, its status names, and a few
+/// calls that need no GPU.
 macro_rules! check_runtime {
     ($sys:ident, $unbound:expr) => {{
         use cuda_runtime_sys::$sys::{Runtime, cudaChannelFormatKind, cudaError};
@@ -54,7 +57,8 @@ macro_rules! check_runtime {
 #[test]
 #[ignore = "needs the CUDA 12 runtime"]
 fn runtime_12_resolves_and_answers() {
-    // CUDA 11's forms of these, which the headers hide behind macros.
+    // The library also exports CUDA 11's forms of these functions, which the headers hide behind
+    // macros.
     let older = [
         "ExternalSemaphoresAsync",
         "GetCaptureInfo",

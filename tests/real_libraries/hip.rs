@@ -5,7 +5,8 @@ use hip_runtime_sys::hiprtc::Hiprtc;
 
 use crate::checks;
 
-/// ROCm 5's forms of two functions, hipRTC, symbol versions, and hooks for AMD's own profiler.
+/// Parts of the names of exports that have no bindings: ROCm 5's forms of two functions, hipRTC,
+/// symbol versions, and hooks for AMD's own profiler.
 const UNBOUND: [&str; 6] = [
     "hipChooseDevice",
     "hipGetDeviceProperties",
@@ -15,6 +16,8 @@ const UNBOUND: [&str; 6] = [
     "hipRegisterTracerCallback",
 ];
 
+/// Checks the `Runtime` in scope and hipRTC against the real libraries: their exports, the status
+/// names, and a few calls that need no GPU.
 macro_rules! check_rocm {
     ($sys:ident, $major:literal) => {{
         use hip_runtime_sys::$sys::{Runtime, hipChannelFormatKind, hipError_t};

@@ -12,7 +12,8 @@ use crate::checks;
 #[ignore = "needs libnccl.so.2 of the bindings' release"]
 fn nccl_resolves_and_tells_its_release() {
     let nccl = Nccl::load().unwrap();
-    // The first is deprecated, and the rest belong to the device API, whose header is C++.
+    // These exports have no bindings. The first is deprecated, and the rest belong to the device
+    // API, whose header is C++.
     let unbound = [
         "ResetDebugInit",
         "DevComm",

@@ -53,7 +53,7 @@ impl<'a> Kernels<'a> {
     ///
     /// # Safety
     ///
-    /// As for [`Stream::launch`].
+    /// The launch must meet the conditions of [`Stream::launch`].
     unsafe fn run<P: Parameters>(
         &self,
         name: &str,

@@ -39,6 +39,7 @@ fn options() -> CompileOptions {
     CompileOptions::new().header("check.cuh", include_str!("check.cuh"))
 }
 
+/// Runs the kernel `checks` of `source`, and fails with the line of any `CHECK` that was false.
 fn passes_its_checks(f: &Fixture, source: &str) -> Outcome {
     let module = f.device.compile_with(source, &options())?;
     let mut failed = f.stream.zeroed(1)?;
@@ -299,6 +300,7 @@ fn what_is_not_portable_is_named(f: &Fixture) -> Outcome {
     Ok(())
 }
 
+/// Returns whether the CUDA toolkit's headers are installed beside the runtime.
 fn has_whole_toolkit() -> Result<bool> {
     let runtime = gpu_rt::backend::get(BackendKind::Cuda)?.library_path();
     Ok(runtime.is_some_and(|path| path.with_file_name("../include/crt/mma.h").exists()))

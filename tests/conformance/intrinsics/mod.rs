@@ -68,6 +68,7 @@ struct Row {
     text: [[u8; 16]; 15],
 }
 
+/// One expression of a table, with one device's result for each input.
 struct Evaluated {
     table: &'static str,
     kind: Kind,

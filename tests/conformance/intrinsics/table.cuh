@@ -43,10 +43,11 @@ template <class T> __device__ void put(T value, u64 *result, Row *row, unsigned 
     describe(row, Format<T>::fraction, Format<T>::part, ulps, floor, text);
 }
 
-// Two devices' results may be this many units in the last place apart, or 2^-floor.
+// A row whose results on two devices may differ by `ulps` units in the last place, or by 2^-floor.
 #define WITHIN(ulps, floor, ...) if (which == rows++) return put((__VA_ARGS__), result, row, ulps, floor, #__VA_ARGS__);
 #define NEAR(ulps, ...) WITHIN(ulps, 0, __VA_ARGS__)
 #define EXACT(...) NEAR(0, __VA_ARGS__)
+// A row for each of the four rounding modes of an intrinsic.
 #define MODES(name, ...) EXACT(name##_rn(__VA_ARGS__)) EXACT(name##_rz(__VA_ARGS__)) EXACT(name##_ru(__VA_ARGS__)) EXACT(name##_rd(__VA_ARGS__))
 // What an atomic returns, and what it leaves in a cell that held x.
 #define ATOMIC(name, ...) EXACT(*cell = x, name(cell, __VA_ARGS__)) EXACT(*cell = x, name(cell, __VA_ARGS__), *cell)

@@ -32,6 +32,7 @@ cases! {
     a_block_that_spins_on_a_trapped_one_ends,
 }
 
+/// Skips the case on HIP, since AMD's GPUs need not give NVIDIA's results.
 fn need_nvidias_rules(f: &Fixture) -> Result<(), Skip> {
     (!f.is(BackendKind::Hip))
         .then_some(())

@@ -4,6 +4,7 @@ use super::types::{F32, I32, Type, U32, U64};
 use super::writer::{Company, Place, Writer, emit};
 
 impl Writer {
+    /// Writes a random statement that all of the block's remaining threads reach together.
     pub fn block_statement(&mut self, place: &Place) {
         match self.random.below(10) {
             0 if place.depth > 0 => {
@@ -37,9 +38,11 @@ impl Writer {
             .pick(&[("tile", U32), ("real_tile", F32), ("dynamic", U64)])
     }
 
+    /// Returns a call of `__syncthreads_count`, `__syncthreads_and` or `__syncthreads_or`.
     fn counting_barrier(&mut self) -> String {
         let condition = self.condition(1);
-        // Few threads decide the last two, so that either answer is likely.
+        // Only a few threads' conditions count in `_and` and `_or`, so that either answer is
+        // likely.
         let few = format!("rank % 64 == {}", self.random.below(8));
         match self.random.below(3) {
             0 => format!("__syncthreads_count({condition})"),
@@ -48,6 +51,7 @@ impl Writer {
         }
     }
 
+    /// Writes a return for some threads, and removes their lanes from the mask `live`.
     fn early_return(&mut self) {
         let leaves = self.name("leaves");
         let who = match self.random.below(3) {
@@ -69,6 +73,7 @@ impl Writer {
         self.line("__syncthreads();");
     }
 
+    /// Writes a tree reduction in shared memory.
     fn tree(&mut self) {
         let (array, kind) = self.shared_array();
         emit!(self, "{array}[rank] = {};", self.value(kind, 1));
@@ -84,6 +89,7 @@ impl Writer {
         self.line("__syncthreads();");
     }
 
+    /// Mixes the results of the block's atomics into each thread's result.
     pub fn read_totals(&mut self) {
         self.line("__syncthreads();");
         self.line("SEE(digest(block_totals));");

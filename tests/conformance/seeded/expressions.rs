@@ -19,6 +19,7 @@ impl Writer {
         }
     }
 
+    /// Returns a random expression of type `kind`, nested at most about `depth` deep.
     pub fn value(&mut self, kind: Type, depth: u32) -> String {
         let Some(depth) = depth.checked_sub(1) else {
             return self.leaf(kind);
@@ -83,6 +84,7 @@ impl Writer {
         std::array::from_fn(|_| self.value(kind, depth))
     }
 
+    /// Returns an input, a constant, an index or a variable, converted to `kind`.
     fn leaf(&mut self, kind: Type) -> String {
         match self.random.below(10) {
             0 | 1 => self.input(kind),

@@ -44,6 +44,7 @@ impl Generated {
 }
 
 impl Writer {
+    /// Writes a `__device__` function that later code may call.
     fn helper(&mut self, name: String) {
         let (a, b, takes_mask) = (self.any_type(), self.any_type(), self.random.one_in(2));
         let (mask, company, jumps) = match takes_mask {
@@ -106,6 +107,7 @@ impl Writer {
         self.line("}");
     }
 
+    /// Writes the start of a kernel: the indices, arrays and variables that its statements use.
     fn declarations(&mut self, threads: usize) {
         emit!(self, "constexpr u32 threads = {threads};");
         for line in [

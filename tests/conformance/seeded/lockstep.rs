@@ -37,6 +37,7 @@ impl Writer {
         self.line("}");
     }
 
+    /// Writes the five steps of a scan or a reduction over `row`, as a loop or unrolled.
     fn steps(&mut self, row: &str) {
         let is_scan = self.random.one_in(2);
         let (other, guard, steps, header) = match is_scan {

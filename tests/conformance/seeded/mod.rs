@@ -35,14 +35,15 @@ cases! {
 const RECORDED_KERNELS: usize = 1000;
 const USUAL_KERNELS: usize = 200;
 const KERNELS_IN_A_MODULE: usize = 50;
-/// Compilers get these wrong. In 140, g++ 12 takes `0.0f - i` for `-i`, which makes a zero
-/// negative.
-/// In 665, CUDA 13.0's ptxas gives the CPU's result at `-O0`, and another from `-O1` on.
+/// Seeds that are skipped, because a compiler miscompiles their kernels. In 140, g++ 12 takes
+/// `0.0f - i` for `-i`, which makes a zero negative. In 665, CUDA 13.0's ptxas gives the CPU's
+/// result at `-O0`, and another from `-O1` on.
 const MISCOMPILED_SEEDS: [usize; 2] = [140, 665];
 const COMMON: &str = include_str!("common.cuh");
 
-/// `Totals` of common.cuh, with every bit of `all` set.
+/// The bits of the struct `Totals` in `common.cuh`.
 type Totals = [u64; 7];
+/// The totals before any atomic: zeros, except that every bit of the member `all` is set.
 const NO_TOTALS: Totals = [0, 0, 0, 0, 0, u32::MAX as u64, 0];
 
 /// Whether floats are cast to integers that cannot hold them. The value is a column's index in
@@ -77,7 +78,8 @@ fn wanted_kernels() -> Result<Vec<Generated>, Box<dyn Error>> {
     ))
 }
 
-/// For each kernel, each thread's result and then the totals.
+/// Compiles the kernels as one module and runs them. For each kernel, returns every thread's result
+/// followed by the totals.
 fn run_module(device: &Device, kernels: &[Generated], casts: Casts) -> Result<Vec<Vec<u64>>> {
     let mut options = CompileOptions::new()
         .header("common.cuh", COMMON)
@@ -121,7 +123,8 @@ fn run(device: &Device, kernels: &[Generated], casts: Casts) -> Result<Vec<Vec<u
     Ok(results)
 }
 
-/// A line for each kernel, with digests of its source and of its results for both kinds of casts.
+/// Returns the contents of `recorded.txt`: a line for each kernel, with digests of its source and
+/// of its results for both kinds of casts.
 fn record(gpu: &Device) -> Result<String> {
     let kernels = generate(RECORDED_KERNELS);
     let (in_range, out_of_range) = (

@@ -4,6 +4,8 @@ use super::types::{F32, F64, I32, Type, U32, U64};
 use super::writer::{Company, Place, Writer, emit};
 
 impl Writer {
+    /// Writes `count` random statements. Barriers and warp operations appear only where `place`
+    /// says that the threads they need arrive together.
     pub fn statements(&mut self, place: &Place, count: u32) {
         for _ in 0..count {
             match (self.random.below(10), place.mask()) {

@@ -17,22 +17,25 @@ impl Writer {
         }
     }
 
+    /// Writes an `if` whose branches get their lane masks from a ballot of its condition.
     fn branch_by_ballot(&mut self, place: &Place, mask: &str) {
-        let (is_taken, ayes) = (self.name("is_taken"), self.name("mask"));
+        let (is_taken, takers) = (self.name("is_taken"), self.name("mask"));
         emit!(self, "const bool {is_taken} = {};", self.condition(1));
         emit!(
             self,
-            "const u32 {ayes} = __ballot_sync({mask}, {is_taken});"
+            "const u32 {takers} = __ballot_sync({mask}, {is_taken});"
         );
         emit!(self, "if ({is_taken}) {{");
-        self.body(&place.inner(Company::Lanes(ayes.clone())));
+        self.body(&place.inner(Company::Lanes(takers.clone())));
         if self.random.one_in(2) {
             self.line("} else {");
-            self.body(&place.inner(Company::Lanes(format!("({mask} & ~{ayes})"))));
+            self.body(&place.inner(Company::Lanes(format!("({mask} & ~{takers})"))));
         }
         self.line("}");
     }
 
+    /// Writes a loop whose trip count differs by lane. A ballot keeps the mask of the lanes that
+    /// remain.
     fn loop_by_ballot(&mut self, place: &Place, mask: &str) {
         let (index, left) = (self.name("index"), self.name("mask"));
         emit!(

@@ -10,9 +10,11 @@ pub enum Company {
     Block,
     /// The lanes of this mask.
     Lanes(String),
+    /// No other thread, so barriers and warp operations with other lanes are not allowed.
     Alone,
 }
 
+/// What a statement may do at one point of the generated code.
 #[derive(Clone)]
 pub struct Place {
     pub company: Company,
@@ -40,6 +42,7 @@ impl Place {
     }
 }
 
+/// A generated `__device__` function.
 #[derive(Clone)]
 pub struct Helper {
     pub name: String,
@@ -90,6 +93,7 @@ impl Writer {
         self.indent += usize::from(line.ends_with('{'));
     }
 
+    /// Returns a new, unique identifier that starts with `stem`.
     pub fn name(&mut self, stem: &str) -> String {
         self.names += 1;
         format!("{stem}{}", self.names)
@@ -99,7 +103,8 @@ impl Writer {
         self.random.pick(&self.variables)
     }
 
-    /// Assigns `value` to a variable, with an implicit conversion.
+    /// Assigns `value` to a random variable, with an implicit conversion. `SEE` (in `common.cuh`)
+    /// then mixes the variable into the thread's result.
     pub fn keep(&mut self, value: &str, kind: Type) {
         let (name, to) = self.variable();
         emit!(self, "{name} = {};", self.convertible(value, kind, to));

@@ -11,6 +11,8 @@ use crate::shadow::Effect;
 const ON_PURPOSE: &str = "the capture was abandoned";
 
 impl Player<'_> {
+    /// Captures `ops`, and ends the capture as `ending` says. A graph is stored with its effects on
+    /// the model, which each replay applies.
     pub(super) fn record(
         &mut self,
         on: usize,
@@ -55,6 +57,7 @@ impl Player<'_> {
         Ok(Fate::Done)
     }
 
+    /// Replays the graph in a slot. During a capture, this adds it as a child graph.
     pub(super) fn replay(&mut self, on: usize, graph: usize) -> Verdict<Fate> {
         // Graphs that keep taking each other as children would grow without bound.
         const MOST_IN_A_CHILD: usize = 20;

@@ -51,6 +51,9 @@ impl Player<'_> {
         }
     }
 
+    /// Takes a read or write guard on memory that the host can access, and compares the span with
+    /// the model. `replay` is a stream and a graph to replay while the guard is held. With
+    /// `forgets`, the guard is leaked.
     pub(super) fn guard(
         &mut self,
         of: Span,
@@ -100,6 +103,8 @@ impl Player<'_> {
         Ok(Fate::Done)
     }
 
+    /// Queues a callback that changes the span, or one that records what it reads for `check_all`
+    /// to compare.
     pub(super) fn callback(&mut self, on: usize, of: Span, writes: bool) -> Verdict<Fate> {
         let stream = self.stream(on)?;
         let slot = or_skip!(
@@ -132,6 +137,8 @@ impl Player<'_> {
         self.settle(result, is_reached, &[Effect::Fail(part)])
     }
 
+    /// Queues a slow callback, waits in the way that `how` says, and checks that the callback has
+    /// run.
     pub(super) fn wait(&mut self, on: usize, how: Waiting) -> Verdict<Fate> {
         let (stream, has_run) = (self.stream(on)?, Arc::new(AtomicBool::new(false)));
         let flag = Arc::clone(&has_run);

@@ -16,6 +16,7 @@ use crate::program::{Op, Program, SLOTS, STREAMS, Span};
 use crate::shadow::{Effect, Sightings};
 use crate::slot::Slot;
 
+/// The length of `Stage::total`.
 const TOTAL_LEN: usize = 300;
 /// If no program starts for this long, one has hung, and the process is ended.
 #[cfg(unix)]
@@ -39,6 +40,7 @@ impl std::ops::AddAssign for Count {
     }
 }
 
+/// How an operation ended, when the devices and the model agree.
 #[derive(PartialEq)]
 enum Fate {
     Done,
@@ -52,10 +54,12 @@ struct Stage<'a> {
     devices: &'a [Device; 2],
     streams: [Mutex<Stream>; STREAMS],
     pools: [MemoryPool; 2],
+    /// The buffer that every thread's `Op::Accumulate` adds to.
     total: Buffer<u32>,
     expected_total: AtomicU32,
 }
 
+/// Returns the index of the device that a stream is on.
 fn device_of(stream: usize) -> usize {
     usize::from(stream == STREAMS - 1)
 }
@@ -63,6 +67,7 @@ fn device_of(stream: usize) -> usize {
 /// A download, and the values or the failure that it should give.
 type Started = (Download<u32>, Vec<u32>, Option<ErrorKind>);
 
+/// One thread's buffers, graphs and futures, each paired with what the model expects of it.
 struct Player<'a> {
     stage: &'a Stage<'a>,
     slots: [Option<Slot>; SLOTS],
@@ -152,6 +157,7 @@ fn past_callback_reports<T>(mut wait: impl FnMut() -> Result<T>) -> Result<T> {
     }
 }
 
+/// Returns the error to expect, `WrongDevice`, unless the stream's device can access the memory.
 fn unless(is_reached: bool) -> Option<ErrorKind> {
     (!is_reached).then_some(ErrorKind::WrongDevice)
 }
@@ -180,6 +186,8 @@ impl<'a> Player<'a> {
         Ok(self.count)
     }
 
+    /// Ends a thread's program: compares every pending download, every buffer, and what each
+    /// callback saw with the model.
     fn check_all(&mut self) -> Verdict {
         for slot in 0..SLOTS {
             self.await_download(slot)?;

@@ -11,6 +11,8 @@ use crate::shadow::{self, Effect, Part, Shadow};
 use crate::slot::{Memory, Slot};
 
 impl Player<'_> {
+    /// Replaces the buffer in `slot`. A growable buffer becomes an ordinary one during a capture,
+    /// or on a device that lacks the feature.
     pub(super) fn allocate(
         &mut self,
         on: usize,
@@ -29,7 +31,7 @@ impl Player<'_> {
             let (device, shadow) = (stream.device().clone(), Shadow::new(len));
             let mut buffer = device.growable(len)?;
             stream.resize(&mut buffer, len / 2)?;
-            shadow.state().is_spoiled.truncate(len / 2);
+            shadow.state().is_tainted.truncate(len / 2);
             self.slots[slot] = Some(Slot {
                 memory: Memory::Growable(buffer),
                 device,
@@ -99,7 +101,7 @@ impl Player<'_> {
             return Ok(Fate::Skipped);
         };
         stream.resize(buffer, buffer.max_len())?;
-        slot.shadow.state().is_spoiled.resize(buffer.len(), false);
+        slot.shadow.state().is_tainted.resize(buffer.len(), false);
         Ok(Fate::Done)
     }
 
@@ -115,6 +117,7 @@ impl Player<'_> {
         Ok(Fate::Done)
     }
 
+    /// Drops an object, or leaks it if `forgets`.
     pub(super) fn let_go(&mut self, thing: Thing, forgets: bool) -> Verdict<Fate> {
         let thing: Box<dyn Send> = match thing {
             Thing::Memory(slot) => {

@@ -1,4 +1,5 @@
-//! Plays the operations that queue work without waiting for it.
+//! Plays the operations that queue work without waiting for it. `Op` in `program.rs` describes
+//! each.
 
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -14,6 +15,7 @@ use crate::slot::Memory;
 /// The delay of a slow kernel: about 0.2 ms on a GPU. The CPU devices add delays of their own.
 const DAWDLE: u32 = 10_000;
 
+/// Returns the kernel argument that sets its delay.
 fn dawdle(stream: &Stream, is_slow: bool) -> u32 {
     u32::from(is_slow && stream.device().backend() != BackendKind::Cpu) * DAWDLE
 }
@@ -80,7 +82,8 @@ impl Player<'_> {
         }
         let (from, len) = (source.view(&read)?, read.1.len());
         reader.declare(&[Access::read(&from)])?;
-        // After this the library knows of no work on the memory.
+        // After this wait, gpu-rt knows of no pending work on the memory. The launch below reads it
+        // by raw address, so only the event orders the upload after that read.
         past_callback_reports(|| reader.synchronize())?;
         let (from, to_read) = (from.address() as *const u32, target.view_mut(&written)?);
         // SAFETY: the source is next used by the upload, which follows the event.
@@ -207,8 +210,8 @@ impl Player<'_> {
         Ok(Fate::Done)
     }
 
-    /// Adds to the buffer that all threads share. The sum is the same in any order, provided that
-    /// no two additions run at the same time.
+    /// Adds to the buffer that all threads share. The sum is the same in any order. The additions
+    /// are not atomic, so if gpu-rt lets two run at once, one can be lost and the sum is wrong.
     pub(super) fn accumulate(&mut self, on: usize, add: u32) -> Verdict<Fate> {
         let (stream, total) = (self.stream(on)?, &self.stage.total);
         let (kernel, address) = (self.kernel(&stream)?, total.address());
