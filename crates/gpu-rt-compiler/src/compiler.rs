@@ -24,7 +24,8 @@ pub struct CompilerInfo {
 /// # Safety
 ///
 /// Safe code loads what is in the compile cache without checking it. So `compile` must return a
-/// whole, valid image with its kernels' true signatures, and `identity` must be as described.
+/// whole, valid image with its kernels' true signatures. Compilers with the same `identity` must
+/// make code that is valid for the same devices.
 pub unsafe trait Compiler: Send + Sync {
     /// Returns this compiler's part of the cache key. It must differ whenever the same job could
     /// give different code, unless the cause is a change to this crate's source.

@@ -37,6 +37,10 @@ impl TaskResult {
 
     /// Returns the result, and calls cuDLA on this thread if the result is not known yet.
     fn query(&self) -> Result<()> {
+        // Only the first query may ask cuDLA, since a later one could get the next task's result.
+        // The state's own lock cannot be held for this long, because a stream callback takes it.
+        static QUERYING: Mutex<()> = Mutex::new(());
+        let _one_at_a_time = lock(&QUERYING);
         let network = match &*lock(&self.0) {
             State::Known(result) => return result.clone(),
             State::Pending(network) => Arc::clone(network),

@@ -136,8 +136,8 @@ impl Deferred {
     }
 }
 
-// SAFETY: this forwards to NVRTC's `RtcCompiler`. Until that is loaded, the identity names the
-// file that will be.
+// SAFETY: this forwards to NVRTC's `RtcCompiler`. The identity is a guess until `load`, which the
+// cache calls before it stores anything.
 unsafe impl Compiler for Deferred {
     fn identity(&self) -> String {
         self.loaded

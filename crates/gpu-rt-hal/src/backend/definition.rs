@@ -24,7 +24,8 @@ use crate::types::BackendKind;
 ///   runtime, and that has not been destroyed.
 /// - The default stream, which is zero, counts as live only for copies, fills, poisoning and
 ///   [`wait_for_stream`](StreamCalls::wait_for_stream), unless it is the backend's legacy stream.
-/// - Every range of addresses must lie in memory that the device can reach.
+/// - Queued work must use only memory that the device can reach, unless its method says otherwise.
+///   The host's side of a copy on the default stream may be pageable.
 /// - The caller must order queued work with every other use of its memory, unless both only read.
 pub trait Backend:
     Send

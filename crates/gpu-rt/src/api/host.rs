@@ -49,7 +49,8 @@ pub fn release_later(release: impl FnOnce() + Send + 'static) {
     user_release::release_on_host(release);
 }
 
-/// Waits until everything that was given to [`release_later`] so far has run.
+/// Waits until everything that was given to [`release_later`] so far has run, and three levels of
+/// the releases that those give it in turn.
 pub fn wait_for_releases() -> Result<()> {
     during("host::wait_for_releases", || {
         process::check().map(|()| user_release::wait_for_host())

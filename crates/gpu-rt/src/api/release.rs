@@ -72,7 +72,7 @@ impl Device {
     /// [`trim`](Self::trim), it leaves cached memory alone. It fails inside a release.
     ///
     /// A release may defer another, as when a kept graph keeps a value. This waits for four levels
-    /// of that.
+    /// of that, on this device.
     ///
     /// ```
     /// # let device = gpu_rt::Device::any()?;
