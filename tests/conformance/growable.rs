@@ -102,6 +102,8 @@ fn zeros_around(whole: Size, (origin, size): (Size, Size), values: &[u32]) -> Ve
     volume
 }
 
+/// Each growth maps another piece of physical memory. Fills and copies of a 3D window must work
+/// across the boundaries between those pieces.
 fn windows_reach_across_all_that_it_has_grown_by(f: &Fixture) -> Outcome {
     const SIZE: Size = (1001, 701, 3);
     const PART: (Size, Size) = ((1, 2, 0), (999, 698, 3));
@@ -123,6 +125,9 @@ fn windows_reach_across_all_that_it_has_grown_by(f: &Fixture) -> Outcome {
     Ok(())
 }
 
+/// A slice is one z plane of a volume, here 4 MiB. A mapping is one piece of a growable buffer's
+/// physical memory, 2 MiB on some ROCm versions. Copies of a small window must work even though its
+/// plane does not fit in one mapping.
 fn a_window_may_be_of_slices_that_are_larger_than_a_mapping(f: &Fixture) -> Outcome {
     const SIZE: Size = (1024, 1024, 1);
     const PART: (Size, Size) = ((3, 5, 0), (600, 2, 1));
@@ -138,6 +143,9 @@ fn a_window_may_be_of_slices_that_are_larger_than_a_mapping(f: &Fixture) -> Outc
     Ok(())
 }
 
+/// A launch is recorded while its buffer is short, and replayed after the buffer has grown. The
+/// replay must count as writing the added elements too, so another stream's download of them must
+/// wait for it. With `is_changed_later`, the launch gets the buffer from `set_launch`.
 fn a_recorded_launch_covers_what_its_buffer_grows_by(f: &Fixture) -> Outcome {
     f.need(Feature::GrowableBuffers)?;
     let (step, other, ones) = (f.step()?, f.device.stream()?, f.stream.upload(&[1; 4])?);

@@ -207,8 +207,8 @@ impl Fixture {
     /// Look kernels up before calling this, because on CUDA a lookup may wait for the device.
     pub fn gate(&self, stream: &Stream) -> Result<Gate> {
         if std::env::var_os(harness::SANITIZED).is_some() {
-            // The sanitizer blocks every call while a background release waits for a kernel, so
-            // finish the releases first.
+            // Under NVIDIA's compute-sanitizer, every call blocks while a background release waits
+            // for a kernel. The gate's kernel would cause that, so finish the releases first.
             self.device.trim()?;
         }
         self.gate_with(stream, self.module()?.kernel("hold")?)
@@ -223,6 +223,9 @@ impl Fixture {
     fn gate_with(&self, stream: &Stream, hold: Kernel<(*const u32,)>) -> Result<Gate> {
         let flag = self.device.zeroed_pinned::<u32>(1)?;
         let address = flag.address() as usize;
+        // `open` tells the opener thread to set the flag. `recorded` sends that thread an event
+        // that follows the kernel. It waits for the event, so once it is joined the flag can be
+        // freed.
         let ((open, opened), (recorded, passed)) =
             (mpsc::channel(), mpsc::channel::<gpu_rt::Event>());
         let opener = std::thread::spawn(move || {

@@ -53,17 +53,22 @@ const MAKERS: &[(usize, bool, Maker)] = &[
     }),
     (6, false, |g| {
         let kinds = [StreamKind::Ordinary, StreamKind::Ordinary, StreamKind::Blocking, StreamKind::OfThread, StreamKind::Legacy];
+        // A tidy program leaves out the last kind, the legacy stream.
         Op::ReplaceStream { on: g.stream(), kind: g.pick(&kinds[..kinds.len() - usize::from(g.is_tidy)]) }
     }),
     (20, true, |g| Op::Drop(g.thing())),
+    // Only programs with small buffers forget things, so that the leaks stay small.
     (1, false, |g| if g.is_tidy || g.longest > 1000 { Op::Drop(g.thing()) } else { Op::Forget(g.thing()) }),
     (1, false, |_| Op::Trim),
 ];
 
 struct Generator {
     random: Rng,
+    /// Whether the program must leak nothing, as the soak test needs.
     is_tidy: bool,
+    /// This program's weight for each entry of `MAKERS`.
     weights: Vec<usize>,
+    /// The kinds of memory to pick from. A kind that is repeated is picked more often.
     kinds: Vec<Kind>,
     slots: usize,
     streams: usize,
@@ -80,7 +85,8 @@ pub fn program(seed: u64, threads: Option<usize>, is_tidy: bool) -> Program {
     use Kind::*;
     let mut random = Rng::with_seed(seed);
     let threads = threads.unwrap_or([1, 1, 1, 2, 4][random.usize(..5)]);
-    // Transfers of each of these sizes take a different path.
+    // The longest buffer and the number of operations per thread. Transfers of each of these sizes
+    // take a different path, and programs with large buffers are shorter to save time.
     let (longest, ops) = match random.usize(..20) {
         0 => (LONGEST, 15),
         1..3 => (400_000, 30),
@@ -206,7 +212,8 @@ impl Generator {
     }
 
     fn value(&mut self) -> u32 {
-        // Each of these patterns is filled by a different vendor call.
+        // A value may be any 4 bytes, a repeated 2 bytes or a repeated byte. Each of those is
+        // filled by a different vendor call.
         let value = self.random.u32(..);
         self.pick(&[
             value,

@@ -67,6 +67,7 @@ fn pair(place: &str, worker: usize) -> gpu_rt::Result<[Device; 2]> {
         _ => Device::open(&format!("{place}:{ordinal}")),
     };
     let (first, second) = (open(0)?, open(1));
+    // Enables peer access in both directions.
     let befriend = |second: &Device| {
         first
             .enable_peer_access(second)
@@ -130,6 +131,8 @@ fn run_alone(place: &str, name: &str) -> Result<Completion, Failed> {
     }
 }
 
+/// Tests the shrinker with a made-up failure: a thread has both a fill and a captured copy. The
+/// smallest such program is one thread with three operations: the fill, the capture and the copy.
 fn shrinking_leaves_only_what_fails() -> Result<(), Failed> {
     let is_captured_copy = |op: &Op| match op {
         Op::Capture { ops, .. } => ops.iter().any(|op| matches!(op, Op::Copy { .. })),
@@ -172,6 +175,7 @@ fn main() -> ExitCode {
         }));
     }
     let mut arguments = Arguments::from_args();
+    // One case at a time, since the soak test measures the memory of the whole GPU.
     arguments.test_threads.get_or_insert(1);
     libtest_mimic::run(&arguments, trials).exit_code()
 }

@@ -23,6 +23,7 @@ pub enum Kind {
     Growable,
 }
 
+/// What a new buffer starts with.
 #[derive(Clone, Copy, Debug)]
 pub enum Contents {
     Zeros,
@@ -40,6 +41,7 @@ pub enum StreamKind {
     OfThread,
 }
 
+/// What `Op::Wait` waits on.
 #[derive(Clone, Copy, Debug)]
 pub enum Waiting {
     Stream,
@@ -91,8 +93,9 @@ pub enum Op {
     Upload { on: usize, to: Span, data: usize },
     /// Uploads on a temporary stream.
     UploadOnNewStream { on: usize, to: Span, data: usize },
-    /// `reader` first computes `copy` from `to` without declaring the read, so only an event orders
-    /// the upload after it.
+    /// An upload that only an event orders. First the stream `reader` launches a slow kernel that
+    /// reads `to` without declaring it, and writes `copy`. The stream `on` waits for an event after
+    /// that kernel, and then uploads to `to`. If the upload runs early, `copy` is wrong.
     UploadAfterEvent { on: usize, to: Span, data: usize, reader: usize, copy: Span },
     Download { on: usize, from: Span },
     Copy { on: usize, from: Span, to: Span },
@@ -108,7 +111,8 @@ pub enum Op {
     Reread { on: usize, of: Span },
     /// Adds to the one buffer that all threads share.
     Accumulate { on: usize, add: u32 },
-    /// Checks or changes the elements through a guard, and tries a replay while holding the guard.
+    /// Checks or changes the elements through a `ReadGuard` or `WriteGuard`. `replay` is a stream
+    /// and a graph to replay while the guard is held. With `forgets`, the guard is leaked.
     Guard { of: Span, writes: bool, replay: Option<(usize, usize)>, forgets: bool },
     Callback { on: usize, of: Span, writes: bool },
     /// Queues a callback that writes part of the span and then panics.

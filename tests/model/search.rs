@@ -63,6 +63,7 @@ pub fn search(pairs: &[[Device; 2]], length: Length) -> Verdict {
 fn explain(program: Program, devices: &[Device; 2], mut error: String) -> String {
     let (size, start) = (program.size(), Instant::now());
     let small = shrink::shrink(program, |program| {
+        // Once the time is up, every candidate counts as passing, which ends the shrinking.
         let tries = if start.elapsed() < SHRINKING_TIME {
             TRIES
         } else {

@@ -28,7 +28,8 @@ pub fn stir(values: &mut [u32]) {
 pub struct State {
     /// The elements. For a growable buffer, this has the maximum length.
     pub values: Vec<u32>,
-    /// For each element of the current length, whether it is tainted: it depends on failed work.
+    /// For each element, whether it is tainted: it depends on failed work. This vector's length is
+    /// the buffer's current length.
     pub is_tainted: Vec<bool>,
     /// If a guard is held or was forgotten, whether it is a write guard.
     pub guard: Option<bool>,
@@ -100,7 +101,8 @@ pub enum Effect {
     Set(Part, &'static [u32]),
     Fill(Part, Vec<u32>),
     Copy(Part, Part),
-    /// `to = 3 * from + add`. The flags say whether each side extends as its buffer grows.
+    /// The kernel `to = 3 * from + add`. The flags, for `from` and `to`, say whether the range
+    /// extends to a growable buffer's current end. That affects only taints, and not values.
     Step(Part, Part, u32, [bool; 2]),
     /// The host changes the elements with [`stir`].
     Stir(Part),
@@ -140,12 +142,14 @@ impl Effect {
                 let (from, to) = (from.grown(grow[0]), to.grown(grow[1]));
                 to.set_tainted(from.is_tainted() || to.is_tainted());
             }
+            // Taints are passed on for a whole access, so one tainted element taints the range.
             Self::Stir(to) => to.set_tainted(to.is_tainted()),
             Self::Fail(to) => to.set_tainted(true),
             Self::Look(..) => {}
         }
     }
 
+    /// Applies the effect to the model's taints and values.
     pub fn apply(&self) {
         self.pass_failures_on();
         let set = |to: &Part, values: &[u32]| to.change(|old| old.copy_from_slice(values));
@@ -159,6 +163,7 @@ impl Effect {
             }
             Self::Stir(to) => to.change(stir),
             Self::Fail(_) => {}
+            // gpu-rt skips a callback whose memory is tainted.
             Self::Look(from, _) if from.is_tainted() => {}
             Self::Look(from, sightings) => sightings.lock().unwrap().push(from.values()),
         }

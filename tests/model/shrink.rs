@@ -2,7 +2,9 @@
 
 use crate::program::{Op, Program};
 
-/// Removes ever shorter runs of the list that `list` finds, for as long as the program still fails.
+/// Shortens one of the program's lists, which `list` selects: its threads, a thread's operations or
+/// a capture's. Tries removing chunks of ever smaller size, and keeps each removal after which the
+/// program still fails.
 fn shorten<T>(
     program: &mut Program,
     list: impl Fn(&mut Program) -> Option<&mut Vec<T>>,
@@ -24,6 +26,7 @@ fn shorten<T>(
     }
 }
 
+/// Returns the operations inside `op`, if it is a capture.
 fn captured(op: &mut Op) -> Option<&mut Vec<Op>> {
     match op {
         Op::Capture { ops, .. } => Some(ops),

@@ -23,6 +23,7 @@ pub struct Slot {
     pub shadow: Shadow,
 }
 
+/// Evaluates `$result` with `$buffer` bound to the buffer, whichever type it has.
 macro_rules! with_any {
     ($memory:expr, $buffer:ident => $result:expr) => {
         match $memory {
@@ -40,6 +41,7 @@ impl Slot {
         with_any!(&self.memory, buffer => buffer.len())
     }
 
+    /// Returns the model's range for `span`, clamped to the buffer's current length.
     pub fn part(&self, span: Span) -> Part {
         Part(self.shadow.clone(), span.within(self.len()))
     }
@@ -59,11 +61,13 @@ impl Slot {
     /// Returns whether `device` can access this memory. In this test, devices of one backend are
     /// peers.
     pub fn is_reached_by(&self, device: &Device) -> bool {
+        // Peer access does not extend to pools or growable buffers.
         let is_open = !matches!(self.memory, Memory::Pooled(_) | Memory::Growable(_));
         self.device == *device || is_open && self.device.backend() == device.backend()
     }
 
-    /// Returns whether a captured launch on `part` also covers what the buffer later grows by.
+    /// Returns whether a captured launch on `part` also counts as using the elements that the
+    /// buffer gains later. It does if `part` ends at a growable buffer's end.
     pub fn grows_with(&self, part: &Part) -> bool {
         matches!(self.memory, Memory::Growable(_)) && part.1.end == self.len()
     }
@@ -76,6 +80,7 @@ impl Slot {
         )
     }
 
+    /// Takes a read guard, or returns `None` if the host cannot access this memory.
     pub fn read(&self) -> Option<Result<ReadGuard<'_, u32>>> {
         match &self.memory {
             Memory::Device(_) | Memory::Pooled(_) | Memory::Growable(_) => None,

@@ -30,6 +30,7 @@ const THREADS_ENDING: Duration = Duration::from_secs(5);
 
 static HEAP_BYTES: AtomicUsize = AtomicUsize::new(0);
 
+/// The system's allocator, with a count of the live bytes in `HEAP_BYTES`.
 struct Counting;
 
 #[global_allocator]
@@ -59,6 +60,7 @@ struct Holdings {
     heap_bytes: usize,
     resident_bytes: usize,
     threads: usize,
+    /// How many of `threads` are gpu-rt's process-wide helpers, which may start at any time.
     shared_helpers: usize,
     files: usize,
 }
@@ -78,8 +80,9 @@ fn exhaust(device: &Device) -> Verdict {
     Ok(stream.synchronize()?)
 }
 
-/// Counts the shared helper threads, up to the number that may exist. Timing decides when they
-/// start.
+/// Counts gpu-rt's process-wide helper threads among these thread names. Timing decides when they
+/// start, so they are not leaks. Any beyond a kind's limit are left uncounted, and so do show as
+/// leaks.
 fn shared_helpers_among(names: &[String]) -> Verdict<usize> {
     let pool_size = std::thread::available_parallelism()?.get() - 1;
     let kinds = [
@@ -98,7 +101,7 @@ impl Holdings {
             exhaust(&devices[0])?;
         }
         let mut cached_bytes = 0;
-        // One device's releases may hold another's memory.
+        // Trim each device twice, since one device's pending releases may hold the other's memory.
         for device in devices.iter().chain(devices) {
             device.trim()?;
         }
@@ -134,6 +137,7 @@ impl Holdings {
         })
     }
 
+    /// Returns whether nothing has grown since `before` by more than its allowance.
     fn is_back_to(&self, before: &Self, is_real: bool) -> bool {
         (self.handles, self.cached_bytes) == (0, 0)
             && self.device_bytes <= before.device_bytes + usize::from(is_real) * DRIVER_ALLOWANCE

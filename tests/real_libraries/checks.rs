@@ -32,6 +32,8 @@ pub fn exports(
         "{shown}: {resolved} of {} symbols resolve; absent: {absent:?}",
         bound.len()
     );
+    // An older release lacks some symbols. The quarter is a loose bound, to catch a wrong file or a
+    // lookup that finds nothing, either of which would pass the loop above.
     assert!(absent.len() < bound.len() / 4);
 
     let mut unexplained = exported;
@@ -71,9 +73,11 @@ pub unsafe fn status_names(
         let name = unsafe { CStr::from_ptr(library_name(number)) };
         name.to_str().unwrap()
     };
+    // No status has this number, so this is the library's text for an unknown status.
     let unknown = library_name(54321);
     let known = (0..=10_000).filter_map(|number| Some((our_name(number)?, library_name(number))));
     let known: Vec<_> = known.filter(|(_, theirs)| *theirs != unknown).collect();
+    // A loose bound, so that the loop below cannot pass by comparing almost nothing.
     assert!(known.len() > 50);
     for (ours, theirs) in known {
         assert_eq!(ours, theirs);

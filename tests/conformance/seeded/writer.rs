@@ -57,8 +57,8 @@ pub struct Writer {
     /// Unsigned values that may be read but not changed, such as loops' counters.
     pub indices: Vec<String>,
     pub helpers: Vec<Helper>,
-    /// Whether this is the kernel's own body. Helper functions cannot use shared memory or the
-    /// totals.
+    /// Whether this is the kernel's own body. Helper functions cannot use shared memory, or the
+    /// kernel's `Totals` argument, which all threads update with atomics (see `common.cuh`).
     pub is_in_kernel: bool,
     indent: usize,
     names: u32,

@@ -26,6 +26,7 @@ impl Player<'_> {
             for op in ops {
                 let mut verdict = Ok(());
                 if are_branches {
+                    // A node with no explicit edges, so only memory conflicts order it.
                     stream.node(&[], |_| {
                         verdict = self.play(op);
                         Ok(())
@@ -45,6 +46,7 @@ impl Player<'_> {
         let captured = catch_unwind(AssertUnwindSafe(|| stream.capture_returning(&mut record)));
         let (_, effects) = self.capture.take().unwrap();
         self.device = stream.device().clone();
+        // The capture must end as planned. Any other error or panic is a real failure.
         match (captured, ending) {
             (Ok(Ok((graph, ()))), Ending::Graph(slot)) => {
                 self.graphs[slot] = Some((graph, effects))
@@ -65,6 +67,7 @@ impl Player<'_> {
         if self.capture.is_some() && effects.len().max(graph.step_count()) > MOST_IN_A_CHILD {
             return Ok(Fate::Skipped);
         }
+        // An `Op::LaunchAhead` would run out of bounds until its buffer has grown.
         if effects.iter().any(Effect::is_premature) {
             return Ok(Fate::Skipped);
         }

@@ -43,6 +43,7 @@ impl Player<'_> {
     pub(super) fn await_download(&mut self, future: usize) -> Verdict<Fate> {
         let (download, expected, failure) = or_skip!(self.futures[future].take());
         match pollster::block_on(download) {
+            // The future received the report of some callback's panic, and cannot be awaited again.
             Err(error) if is_callback_report(&error) => Ok(Fate::Skipped),
             result => match expect(result, failure)? {
                 Some(values) => compare("the future", &values, &expected).map(|()| Fate::Done),
@@ -63,13 +64,15 @@ impl Player<'_> {
     ) -> Verdict<Fate> {
         let mut slot = or_skip!(self.slots[of.slot].take_if(|slot| slot.is_seen_by_host()));
         let part = slot.part(of);
-        // After a read guard is forgotten, writes are refused until a write guard is taken.
+        // Note the guard in the model. `earlier` is the state to restore when it is dropped: a
+        // forgotten read guard goes on refusing writes, until a write guard is taken.
         let earlier = part
             .0
             .state()
             .guard
             .replace(writes)
             .filter(|write| !write && !writes);
+        // A guard is for the whole buffer, so a taint anywhere in the buffer makes it fail.
         if let Some(failure) = Part(part.0.clone(), 0..slot.len()).failure() {
             let guard = match writes {
                 true => slot.write().unwrap().map(drop),

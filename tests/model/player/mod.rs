@@ -22,12 +22,15 @@ const TOTAL_LEN: usize = 300;
 #[cfg(unix)]
 const PATIENCE_SECONDS: u32 = 120;
 
-/// A result whose error says how the devices and the model differ.
+/// A result whose error fails the test: the devices and the model differ, or a call failed
+/// unexpectedly.
 pub type Verdict<T = ()> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
+/// How many operations a run has checked.
 #[derive(Clone, Copy, Default)]
 pub struct Count {
-    /// The operations that ran, on a device of the same backend as the first device.
+    /// The operations that ran. Those on a CPU device that is paired with a GPU are left out, so
+    /// that the count is of the backend under test.
     pub done: usize,
     /// The operations that failed with the error that the model predicted.
     pub refused: usize,
@@ -73,12 +76,14 @@ struct Player<'a> {
     slots: [Option<Slot>; SLOTS],
     graphs: [Option<(Graph, Vec<Effect>)>; SLOTS],
     futures: [Option<Started>; SLOTS],
+    /// The kernel of each device, loaded on first use.
     kernels: [Option<Kernel<Step>>; 2],
     /// For each callback, the values that it saw and the values that the model expects.
     sightings: Vec<[Sightings; 2]>,
     /// The stream that is being captured, and the effects of its graph so far.
     capture: Option<(Stream, Vec<Effect>)>,
-    /// The device on which the current operation runs.
+    /// The device on which the current operation runs. It decides whether the operation counts in
+    /// `Count::done`.
     device: Device,
     count: Count,
 }
@@ -118,6 +123,7 @@ pub fn play(program: &Program, devices: &[Device; 2]) -> Verdict<Count> {
     Ok(count)
 }
 
+/// Fails at the first element that differs. `what` names the values in the error.
 fn compare(what: &str, found: &[u32], expected: &[u32]) -> Verdict {
     if found == expected {
         return Ok(());
@@ -213,6 +219,7 @@ impl<'a> Player<'a> {
         Ok(())
     }
 
+    /// Runs one operation on the devices and on the model, and counts it.
     #[rustfmt::skip]
     fn play(&mut self, op: &Op) -> Verdict {
         self.device = self.stage.devices[0].clone();
@@ -252,7 +259,9 @@ impl<'a> Player<'a> {
         Ok(())
     }
 
-    /// Returns the stream `on`. During a capture, the returned stream is part of the capture.
+    /// Returns the stream `on`, and makes its device `self.device`. During a capture, the stream
+    /// joins the capture. A capture has only one device, so the capture's first stream stands in
+    /// for a stream of the other device.
     fn stream(&mut self, on: usize) -> Result<Stream> {
         let mut stream = self.stage.streams[on].lock().unwrap().clone();
         match &self.capture {
@@ -265,7 +274,8 @@ impl<'a> Player<'a> {
     }
 
     /// Checks a call's result against the model. If the call succeeded, applies `effects` to the
-    /// model, or adds them to the current capture.
+    /// model, or adds them to the current capture. `is_reached` says whether the stream's device
+    /// can access the memory. If not, the call must have been refused.
     fn settle(
         &mut self,
         result: Result<()>,
@@ -273,6 +283,7 @@ impl<'a> Player<'a> {
         effects: &[Effect],
     ) -> Verdict<Fate> {
         let guarded = effects.iter().find_map(Effect::refusal);
+        // A captured call does not run yet, so a guard refuses only its replay.
         let refusal = unless(is_reached).or(guarded.filter(|_| self.capture.is_none()));
         if expect(result, refusal)?.is_none() {
             return Ok(Fate::Refused);

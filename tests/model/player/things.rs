@@ -1,4 +1,7 @@
 //! Plays the operations that create, drop and forget objects.
+//!
+//! Each returns a [`Verdict`]: an error if the devices and the model differ, and otherwise a
+//! [`Fate`], which says whether the operation ran, was rightly refused or was skipped.
 
 use std::pin::Pin;
 use std::task::{Context, Waker};
@@ -31,6 +34,8 @@ impl Player<'_> {
             let (device, shadow) = (stream.device().clone(), Shadow::new(len));
             let mut buffer = device.growable(len)?;
             stream.resize(&mut buffer, len / 2)?;
+            // The model's `values` always has the maximum length. `is_tainted` has one flag for
+            // each current element, so its length is the model's record of the buffer's length.
             shadow.state().is_tainted.truncate(len / 2);
             self.slots[slot] = Some(Slot {
                 memory: Memory::Growable(buffer),
@@ -41,6 +46,7 @@ impl Player<'_> {
         }
         let (device, whole) = (stream.device(), Part(Shadow::new(len), 0..len));
         let pool = &self.stage.pools[usize::from(*device != self.stage.devices[0])];
+        // The initial contents, as an effect on the model and as values for the device.
         let (first, values) = match contents {
             Contents::Data(start) if kind != Kind::Pooled => (
                 Effect::Set(whole.clone(), shadow::data(start, len)),
@@ -48,6 +54,8 @@ impl Player<'_> {
             ),
             _ => (Effect::Fill(whole.clone(), vec![0]), vec![0; len]),
         };
+        // The stream that fills an uninitialised buffer, if it is on the same device and no capture
+        // is in progress. Otherwise the buffer just starts as zeros.
         let filler = match contents {
             Contents::FilledOn(other)
                 if self.capture.is_none() && device_of(other) == device_of(on) =>
@@ -80,6 +88,8 @@ impl Player<'_> {
             recorded.push(first);
         }
         match filler {
+            // The length is just a convenient non-zero fill value. `false` asks for a fill of one
+            // element, and not of a wide pattern.
             Some(other) => self.fill(
                 other,
                 Span {
@@ -101,11 +111,13 @@ impl Player<'_> {
             return Ok(Fate::Skipped);
         };
         stream.resize(buffer, buffer.max_len())?;
+        // Record the new length. `values` already has zeros for the added elements.
         slot.shadow.state().is_tainted.resize(buffer.len(), false);
         Ok(Fate::Done)
     }
 
     pub(super) fn replace_stream(&mut self, on: usize, kind: StreamKind) -> Verdict<Fate> {
+        // `play` counts the operation by this device. `self.stream` usually sets it.
         self.device = self.stage.devices[device_of(on)].clone();
         let stream = match kind {
             StreamKind::Ordinary => self.device.stream(),
@@ -117,7 +129,8 @@ impl Player<'_> {
         Ok(Fate::Done)
     }
 
-    /// Drops an object, or leaks it if `forgets`.
+    /// Drops an object, or leaks it if `forgets`. Sets `self.device` to the object's device, by
+    /// which `play` counts the operation.
     pub(super) fn let_go(&mut self, thing: Thing, forgets: bool) -> Verdict<Fate> {
         let thing: Box<dyn Send> = match thing {
             Thing::Memory(slot) => {
@@ -132,6 +145,7 @@ impl Player<'_> {
             }
             Thing::Future(slot) => {
                 let (mut download, ..) = or_skip!(self.futures[slot].take());
+                // One poll registers a waker, so that the drop has a pending wait to cancel.
                 let _ = Pin::new(&mut download).poll(&mut Context::from_waker(Waker::noop()));
                 Box::new(download)
             }

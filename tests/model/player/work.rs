@@ -21,6 +21,9 @@ fn dawdle(stream: &Stream, is_slow: bool) -> u32 {
 }
 
 impl Player<'_> {
+    /// Returns the stream's device's `step` kernel. With the arguments
+    /// `(from, to, times, add, len, dawdle)`, it computes `to = times * from + add` after `dawdle`
+    /// turns of a delay loop.
     fn kernel(&mut self, stream: &Stream) -> Result<Kernel<Step>> {
         let kernel = &mut self.kernels[usize::from(*stream.device() != self.stage.devices[0])];
         match kernel {
@@ -48,7 +51,8 @@ impl Player<'_> {
         let slot = or_skip!(&mut self.slots[to.slot]);
         let (part, is_reached) = (slot.part(to), slot.is_reached_by(stream.device()));
         let values = shadow::data(data, part.1.len());
-        // The caller may reuse the slice as soon as `copy` returns.
+        // The caller may reuse the slice as soon as `copy` returns. So it is overwritten below,
+        // which shows if the upload reads it late.
         let mut lent = values.to_vec();
         let result = stream.copy(&lent, slot.view_mut(&part)?);
         bytemuck::cast_slice_mut::<_, u8>(std::hint::black_box(&mut lent)).fill(0xee);
@@ -70,6 +74,8 @@ impl Player<'_> {
             return Ok(Fate::Skipped);
         };
         let effect = Effect::Step(read.clone(), written.clone(), 1, [false; 2]);
+        // The undeclared read bypasses gpu-rt's checks, so skip any case that they would refuse or
+        // taint.
         let is_local = [reader.device(), &source.device, &target.device] == [stream.device(); 3];
         if !is_local
             || effect
@@ -81,6 +87,7 @@ impl Player<'_> {
             return Ok(Fate::Skipped);
         }
         let (from, len) = (source.view(&read)?, read.1.len());
+        // Make `reader` wait for earlier writes to the source.
         reader.declare(&[Access::read(&from)])?;
         // After this wait, gpu-rt knows of no pending work on the memory. The launch below reads it
         // by raw address, so only the event orders the upload after that read.
@@ -126,6 +133,7 @@ impl Player<'_> {
     ) -> Verdict<Fate> {
         let (stream, slot) = (self.stream(on)?, or_skip!(&mut self.slots[to.slot]));
         let pattern = [value, !value, 7][..if is_wide { 3 } else { 1 }].to_vec();
+        // Round the span down to a whole number of patterns.
         to.len = slot.part(to).1.len() / pattern.len() * pattern.len();
         let (part, is_reached) = (slot.part(to), slot.is_reached_by(stream.device()));
         let result = match pattern[..] {
@@ -138,6 +146,7 @@ impl Player<'_> {
     pub(super) fn copy(&mut self, on: usize, from: Span, to: Span) -> Verdict<Fate> {
         let (stream, (read, written)) = (self.stream(on)?, or_skip!(self.parts(from, to)));
         let [source, target] = [from, to].map(|span| self.slots[span.slot].as_ref().unwrap());
+        // A copy between peers needs the stream's device to access only one of its sides.
         let reached = [source, target].map(|slot| slot.is_reached_by(stream.device()));
         let is_reached =
             reached.contains(&true) && source.device.backend() == target.device.backend();
@@ -149,6 +158,7 @@ impl Player<'_> {
             Ok([Some(source), Some(target)]) => {
                 stream.copy(source.view(&read)?, target.view_mut(&written)?)
             }
+            // Both spans are in one buffer, which can be split if the source comes first.
             _ if read.1.end <= written.1.start => {
                 let whole = or_skip!(&mut self.slots[to.slot]).whole_mut();
                 let (front, back) = whole.split_at_mut(written.1.start)?;
@@ -176,6 +186,7 @@ impl Player<'_> {
         let (shape, len) = (Launch::over(read.1.len()), read.1.len() as u32);
         let slots = [from, to].map(|span| self.slots[span.slot].as_ref().unwrap());
         let is_reached = slots.iter().all(|slot| slot.is_reached_by(stream.device()));
+        // For each side, whether replays also count as using elements that the buffer gains later.
         let grow = [(slots[0], &read), (slots[1], &written)]
             .map(|(slot, part)| self.capture.is_some() && slot.grows_with(part));
         // SAFETY: each thread touches only its own element of each view.
@@ -206,6 +217,7 @@ impl Player<'_> {
             return Ok(Fate::Skipped);
         }
         let view = slot.view(&slot.part(of))?;
+        // Memory that several streams use counts as constant after 64 reads with no write.
         (0..70).try_for_each(|_| stream.declare(&[Access::read(&view)]))?;
         Ok(Fate::Done)
     }

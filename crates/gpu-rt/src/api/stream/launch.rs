@@ -23,8 +23,9 @@ impl Stream {
     /// With this shape and these arguments, the kernel must:
     ///
     /// - touch only the elements of the buffers and views that it is given, its own local and
-    ///   shared memory, and those of its module's variables that are not in use as a
-    ///   [`Variable`](crate::Variable);
+    ///   shared memory, and those of its module's variables for which the program holds no
+    ///   [`Variable`](crate::Variable) (a launch must [declare](Self::launch_declaring) the others,
+    ///   or it could race with work on the `Variable`);
     /// - read and write each texture and surface with that object's dimensions and element type;
     /// - write only the arguments that count as written, as `Parameter` describes;
     /// - read no uninitialised element;
@@ -132,7 +133,9 @@ impl Stream {
                     Some(recording) => self.record_launch(&recording, call, launch),
                     None => self.submit_repeated(
                         call,
+                        // The fast path tries this first, without making the device current.
                         |driver, stream| driver.enqueue_kernel_by_stream(stream, launch),
+                        // Otherwise, or if that queued nothing, this runs with the device current.
                         |driver, stream| driver.enqueue_kernel(stream, launch),
                     ),
                 }
