@@ -52,8 +52,6 @@ pub const WAITS: &[Mutant] = &[
         ["runtime/alloc/arena.rs", "None => self.waiting.push((block, uses)),", "None if REMOVED => self.free(block, 0), CODE"]),
     mutant("a free waits for work",
         ["runtime/alloc/allocation.rs", "release(history.take_pending());", "release(if REMOVED { Uses::new() } else { history.take_pending() });"]),
-    mutant("unloading a module waits for work",
-        ["runtime/device/mod.rs", "self.0.streams.latest_work()", "if REMOVED { Uses::new() } else { CODE }"]),
     mutant("dropping a graph's callback waits for its replays",
         ["runtime/graph/kept.rs", "note_latest(&mut lock(&self.replays), timeline, seq);", SKIPPED]),
     mutant("a page of snapshots is reused only after its uploads",
@@ -99,4 +97,11 @@ pub const LOCKS: &[Mutant] = &[
         ["../../gpu-rt-hal/src/thread_pool.rs", "if state.jobs[index].running == 0", "CODE || REMOVED"]),
     mutant("a chunk is announced after it is copied",
         ["runtime/transfer/staging_ring.rs", "let (range, address) = self.place_of(chunk..chunk + 1);", "CODE if REMOVED && chunk < self.slots { self.copied[chunk].store(chunk + 1, Ordering::Release); }"]),
+];
+
+/// Waits that only the lazy CUDA needs. On the CPU, a queued launch keeps its module loaded.
+#[rustfmt::skip]
+pub const GPU_WAITS: &[Mutant] = &[
+    mutant("unloading a module waits for work",
+        ["runtime/device/mod.rs", "self.0.streams.latest_work()", "if REMOVED { Uses::new() } else { CODE }"]),
 ];

@@ -14,7 +14,7 @@ use walkdir::WalkDir;
 
 use crate::cargo;
 use crate::process::in_parallel;
-use list::{LOCKS, Mutant, WAITS};
+use list::{GPU_WAITS, LOCKS, Mutant, WAITS};
 
 const VARIABLE: &str = "GPU_RT_MUTANT";
 const COPIED: [&str; 7] = [
@@ -94,19 +94,23 @@ fn failure_of(mut command: Command, mutant: &str) -> Result<Option<String>> {
 pub fn run(root: &Path) -> Result<()> {
     let copy = tempfile::tempdir()?;
     copy_workspace(root, copy.path()).context("cannot copy the workspace")?;
-    for mutant in WAITS.iter().chain(LOCKS) {
+    for mutant in WAITS.iter().chain(GPU_WAITS).chain(LOCKS) {
         let path = copy.path().join("crates/gpu-rt/src").join(mutant.file);
         fs::write(&path, mutated(&fs::read_to_string(&path)?, mutant)?)?;
     }
     let folder = format!("--target-dir={}", root.join("target").display());
     let built = cargo::build(copy.path(), &["--quiet", &folder], &[("--test", "model")])?;
-    let model = || {
+    let model = |cases| {
         let mut command = Command::new(&built[0]);
-        command.arg("cpu::programs");
+        command.arg(cases);
         command
     };
     let interleavings = || interleavings(copy.path(), &folder);
-    let tests: [(&(dyn Fn() -> Command + Sync), _); 2] = [(&model, WAITS), (&interleavings, LOCKS)];
+    let tests: [(&(dyn Fn() -> Command + Sync), _); 3] = [
+        (&|| model("lazy::programs"), GPU_WAITS),
+        (&|| model("cpu::programs"), WAITS),
+        (&interleavings, LOCKS),
+    ];
 
     let mut survivors = Vec::new();
     for (test, mutants) in tests {
@@ -135,7 +139,7 @@ mod tests {
 
     #[test]
     fn each_mutant_fits_the_source() {
-        for mutant in WAITS.iter().chain(LOCKS) {
+        for mutant in WAITS.iter().chain(GPU_WAITS).chain(LOCKS) {
             let path = crate::workspace_root().join("crates/gpu-rt/src");
             let text = fs::read_to_string(path.join(mutant.file)).unwrap();
             assert!(mutated(&text, mutant).unwrap().contains(mutant.name));
