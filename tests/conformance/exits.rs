@@ -25,6 +25,7 @@ cases! {
     an_exit_handler_can_use_the_device,
     exit_is_quiet_while_a_vendors_library_first_loads_or_compiles,
     compiling_again_and_again_sets_few_exit_handlers,
+    opening_a_library_again_and_again_sets_few_exit_handlers,
 }
 
 fn exit_is_quiet_with_work_queued_and_handles_in_statics(f: &Fixture) -> Outcome {
@@ -330,5 +331,25 @@ fn compiling_again_and_again_sets_few_exit_handlers(f: &Fixture) -> Outcome {
         }
         assert!(counts[11] - counts[3] <= 2, "{counts:?}");
     }
+    Ok(())
+}
+
+fn opening_a_library_again_and_again_sets_few_exit_handlers(f: &Fixture) -> Outcome {
+    if !cfg!(all(target_os = "linux", target_env = "gnu")) {
+        return Err(Skip("it opens glibc's libm".into()).into());
+    }
+    if f.role().is_none() {
+        let folder = tempfile::tempdir()?;
+        f.rerun("spied on", &[("LD_PRELOAD", &*build_spy(folder.path())?)]);
+        return Ok(());
+    }
+    let count = || spied(c"handlers_of_program").load(SeqCst);
+    let start = count();
+    for _ in 0..1000 {
+        // SAFETY: the only file of this name is the system's maths library.
+        unsafe { f.device.open_library("libm.so", 6, "cos") }?;
+    }
+    let added = count() - start;
+    assert!((1..20).contains(&added), "{added} handlers were added");
     Ok(())
 }

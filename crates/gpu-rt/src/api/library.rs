@@ -1,11 +1,13 @@
 //! Opening a vendor's other libraries, such as cuBLAS, by the search that finds its runtime.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
 use gpu_rt_hal::{BackendKind, Error, ErrorKind, Result, during, exit};
 use gpu_rt_loader::{FileName, Spec, Table, Vendor, VersionQuery};
 
 use crate::api::device::Device;
+use crate::runtime::user_release::watch_exit_once;
 
 /// A library from [`Device::open_library`].
 ///
@@ -96,7 +98,8 @@ impl Device {
             gpu_rt_hal::process::check_vendor_allowed()?;
             let table = exit::set_up(self.backend(), exit::Step::LoadRuntime, open)?;
             // Handlers run newest first, and ours must run before the library's teardown.
-            exit::watch();
+            static OPENED: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+            watch_exit_once(&OPENED, table.path().to_owned());
             Ok(Library(table))
         })
     }

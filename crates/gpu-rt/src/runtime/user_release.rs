@@ -94,9 +94,15 @@ pub(crate) fn wait_for_device(context: &Context) -> Result<()> {
 /// newest first, so that library would be torn down while releases still run.
 fn stop_before_teardown(kind: TypeId) {
     static SEEN: Mutex<Vec<TypeId>> = Mutex::new(Vec::new());
-    let mut seen = lock(&SEEN);
-    if !seen.contains(&kind) {
-        seen.push(kind);
+    watch_exit_once(&SEEN, kind);
+}
+
+/// Sets our exit handler again, unless `key` is already in `seen`. Handlers cannot be removed, so
+/// setting one at every call would leak.
+pub(crate) fn watch_exit_once<K: PartialEq>(seen: &Mutex<Vec<K>>, key: K) {
+    let mut seen = lock(seen);
+    if !seen.contains(&key) {
+        seen.push(key);
         drop(seen);
         exit::watch();
     }
