@@ -4,9 +4,11 @@ use std::path::PathBuf;
 
 use gpu_rt_hal::{CUDA_WARP_SIZE, WarpSize};
 
-use crate::standard_headers::{CCCL, NAMES, Provider, is_sdk};
+use super::catalog::{CCCL, FILES, KNOWN, Provider};
+use crate::standard_headers::is_sdk;
 use crate::{Job, includes};
 
+#[cfg(feature = "cpu")]
 /// Embeds files of the `include` folder beside the calling file, as pairs of name and text.
 macro_rules! embed {
     ($($name:literal),* $(,)?) => {
@@ -15,19 +17,6 @@ macro_rules! embed {
 }
 #[cfg(feature = "cpu")]
 pub(crate) use embed;
-
-/// The dialect's headers. Each is included as `<gpu_rt/NAME>`, which no user's header shadows.
-#[rustfmt::skip]
-const FILES: &[(&str, &str)] = embed![
-    "amd/atomics.h", "amd/extensions.h", "amd/library.h", "amd/maths.h", "amd/prelude.h", "amd/textures.h", "amd/threads.h", "amd/warp.h",
-    "core/alignas.h", "core/base.h", "core/complex.h", "core/extremes.h", "core/formats.h", "core/integers.h", "core/keywords.h",
-    "core/lanes.h", "core/maths.h", "core/memory.h", "core/rounding.h", "core/texels.h", "core/vectors.h", "core/versions.h", "core/warp.h",
-    "cuda/bf16.h", "cuda/collectives.h", "cuda/complex.h", "cuda/constants.h", "cuda/float16.h", "cuda/float16_maths.h",
-    "cuda/fp16.h", "cuda/fp8.h", "cuda/groups.h", "cuda/mma.h", "cuda/prelude.h", "cuda/std.h",
-    "hip/bf16.h", "hip/complex.h", "hip/fp8.h", "hip/operators.h", "hip/runtime.h",
-    "std/assert.h", "std/limits.h", "std/math.h", "std/numeric_limits.h", "std/stddef.h", "std/stdint.h", "std/stdlib.h",
-    "std/type_traits.h", "std/utility.h",
-];
 
 /// The first line of our headers, which exempts them from the user's warning options.
 const SYSTEM_HEADER: &str = "#pragma GCC system_header\n";
@@ -118,14 +107,17 @@ impl Headers {
                 .for_each(|(name, text)| add(&format!("{folder}/{name}"), heading, text));
         }
         // Each remaining standard name becomes a small header that includes our version.
-        for &(names, included, provider) in NAMES {
-            for name in names.iter().filter(|name| !is_elsewhere(name, provider)) {
-                let included = match stops_at_hip && name.starts_with("hip/") {
-                    true => &[WRITTEN_FOR_HIP],
-                    false => included,
-                };
-                let lines = included.iter().flat_map(|name| ["#include <", name, ">\n"]);
-                add(name, "", &lines.collect::<String>());
+        for (name, known) in KNOWN.iter() {
+            if stops_at_hip && name.starts_with("hip/") && !is_elsewhere(name, known.provider) {
+                add(name, "", &format!("#include <{WRITTEN_FOR_HIP}>"));
+            } else if !is_elsewhere(name, known.provider) {
+                add(name, "", &known.text);
+            }
+        }
+        let host_only = "chrono fstream functional iomanip iostream map memory mutex numeric optional random set sstream stdexcept string tuple unordered_map vector ctime time.h sys/time.h unistd.h";
+        for name in host_only.split(' ') {
+            if !KNOWN.contains_key(name) && !is_elsewhere(name, Provider::System) {
+                add(name, "", "");
             }
         }
 

@@ -3,6 +3,7 @@
 //! The headers under `include/` give each compiler what it lacks of CUDA and HIP. This module
 //! compiles a job with them, and retries if the source expects includes that it does not name.
 
+pub(crate) mod catalog;
 pub(crate) mod headers;
 mod host_code;
 pub(crate) mod notes;

@@ -1,7 +1,7 @@
 // cooperative_groups/reduce.h, scan.h and memcpy_async.h.
 #pragma once
 
-#include <gpu_rt/cuda/groups.h>
+#include <gpu_rt/groups/groups.h>
 
 namespace cooperative_groups {
 

@@ -1,0 +1,63 @@
+//! The dialect's header files, and the standard and vendor header names that they stand in for.
+//!
+//! `build.rs` embeds every file under `include/`. A header is included as `<gpu_rt/PATH>`, which no
+//! user's header shadows. Each `names.txt` is a table, with rows of the form
+//!
+//! ```text
+//! provider | names that a source may include | what our version of them includes
+//! ```
+//!
+//! The [`Provider`] says when the real header is used instead of ours.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+/// The path under `include/` and the text of each file.
+pub(crate) static FILES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/dialect.rs"));
+
+/// Files that show that the toolkit has CCCL, the CUDA C++ core libraries.
+pub(crate) const CCCL: &[&str] = &["nv/target", "cuda/std/type_traits"];
+
+/// Where the real version of a header may be found. If it is found, ours is not used.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Provider {
+    /// `ours`: nowhere.
+    Nobody,
+    /// `system`: the system's standard library, which only the CPU's compiler has.
+    System,
+    /// `toolkit`, `crt` or `cccl`: CUDA's toolkit, if it also has the listed files, which the real
+    /// header needs. Some of the toolkit's packages lack them.
+    Toolkit(&'static [&'static str]),
+}
+
+/// A header name for which the dialect has a version of its own.
+pub(crate) struct KnownHeader {
+    pub(crate) provider: Provider,
+    /// The text of our version, which only includes other headers.
+    pub(crate) text: String,
+}
+
+pub(crate) static KNOWN: LazyLock<BTreeMap<&str, KnownHeader>> = LazyLock::new(|| {
+    let tables = FILES.iter().filter(|(path, _)| path.ends_with("names.txt"));
+    let rows = tables.flat_map(|(_, table)| table.lines());
+    let mut known = BTreeMap::new();
+    for row in rows.filter(|row| !row.is_empty() && !row.starts_with('#')) {
+        let [provider, names, included] = Vec::from_iter(row.split('|'))[..] else {
+            unreachable!("{row:?} lacks a column");
+        };
+        let provider = match provider.trim() {
+            "ours" => Provider::Nobody,
+            "system" => Provider::System,
+            "toolkit" => Provider::Toolkit(&[]),
+            "crt" => Provider::Toolkit(&["crt/host_defines.h"]),
+            "cccl" => Provider::Toolkit(CCCL),
+            other => unreachable!("{other:?} is not a provider"),
+        };
+        for name in names.split_whitespace() {
+            let lines = included.split_whitespace();
+            let text = lines.flat_map(|name| ["#include <", name, ">\n"]).collect();
+            known.insert(name, KnownHeader { provider, text });
+        }
+    }
+    known
+});
