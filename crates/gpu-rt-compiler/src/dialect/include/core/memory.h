@@ -47,3 +47,28 @@ template <class _T> __device__ inline _T __ldcv(const _T *address) {
     __threadfence();
     return *address;
 }
+
+// An address in shared memory's own space is the low 32 bits of the pointer, as on NVIDIA's GPUs.
+GPU_RT_FN size_t __cvta_generic_to_shared(const volatile void *pointer) { return unsigned(size_t(pointer)); }
+#ifdef GPU_RT_HIP
+GPU_RT_FN void *__cvta_shared_to_generic(size_t address) { return (void *)(__attribute__((address_space(3))) char *)size_t(unsigned(address)); }
+GPU_RT_FN unsigned __isShared(const void *pointer) { return __builtin_amdgcn_is_shared((const __attribute__((address_space(0))) void *)pointer); }
+#else
+// Shared memory is thread-local, so it is near any other thread-local variable of the module.
+GPU_RT_FN void *__cvta_shared_to_generic(size_t address) {
+    size_t near = size_t(&gpu_rt_this_block);
+    // Without this, the compiler could assume that the result points into that variable.
+    __asm__("" : "+r"(near));
+    return (void *)(near + int(unsigned(address - near)));
+}
+template <int = 0> GPU_RT_NO_HOOKS inline unsigned __isShared(const void *pointer) {
+    return size_t(pointer) - gpu_rt_this_block->storage_start < gpu_rt_this_block->storage_bytes;
+}
+#endif
+
+// Addresses in the other spaces are whole pointers.
+#define GPU_RT_SPACE(name) \
+    GPU_RT_FN size_t __cvta_generic_to_##name(const void *pointer) { return size_t(pointer); } \
+    GPU_RT_FN void *__cvta_##name##_to_generic(size_t address) { return (void *)address; }
+GPU_RT_SPACE(global) GPU_RT_SPACE(constant) GPU_RT_SPACE(local)
+#undef GPU_RT_SPACE
