@@ -1,5 +1,7 @@
-// cooperative_groups.h: the grid, the block, and groups within a warp.
+// cooperative_groups.h: the grid, the block, tiles, and other groups within a warp.
 #pragma once
+
+#include <cuda/atomic>
 
 #ifdef GPU_RT_CUDA
 typedef unsigned gpu_rt_lanes;
@@ -31,6 +33,8 @@ GPU_RT_FN void gpu_rt_grid_sync() {
 #define GPU_RT_ACTIVE __activemask(here)
 #endif
 
+#include <gpu_rt/groups/large_tiles.h>
+
 namespace cooperative_groups {
 
 // The base of every group. A group within a warp is described by a mask of its lanes.
@@ -38,6 +42,7 @@ class thread_group {
 public:
     enum gpu_rt_kinds { gpu_rt_in_warp, gpu_rt_block, gpu_rt_grid } gpu_rt_kind;
     gpu_rt_lanes gpu_rt_members;
+    static constexpr cuda::thread_scope thread_scope = cuda::thread_scope_device;
 
     __device__ thread_group(gpu_rt_kinds kind, gpu_rt_lanes members = 0) : gpu_rt_kind(kind), gpu_rt_members(members) {}
     __device__ static unsigned gpu_rt_block_rank() { return (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x; }
@@ -63,8 +68,12 @@ public:
 
 class thread_block : public thread_group {
 public:
+    static constexpr cuda::thread_scope thread_scope = cuda::thread_scope_block;
+    struct arrival_token {};
     __device__ thread_block() : thread_group(gpu_rt_block) {}
     __device__ static void sync() { __syncthreads(); }
+    __device__ static arrival_token barrier_arrive() { return {}; }
+    __device__ static void barrier_wait(arrival_token) { __syncthreads(); }
     __device__ static unsigned thread_rank() { return gpu_rt_block_rank(); }
     __device__ static unsigned num_threads() { return gpu_rt_block_size(); }
     __device__ static unsigned size() { return num_threads(); }
@@ -78,6 +87,18 @@ class grid_group : public thread_group {
 public:
     __device__ grid_group() : thread_group(gpu_rt_grid) {}
     __device__ static void sync() { gpu_rt_grid_sync(); }
+    // The backends' barriers cannot be split. Arriving is what waits, since every block must
+    // arrive, but need not call `barrier_wait`.
+    typedef unsigned arrival_token;
+    __device__ static arrival_token barrier_arrive() { return gpu_rt_grid_sync(), 0; }
+    __device__ static void barrier_wait(arrival_token) { __syncthreads(); }
+    __device__ static gpu_rt_u64 thread_rank() { return gpu_rt_grid_rank() * gpu_rt_block_size() + gpu_rt_block_rank(); }
+    __device__ static gpu_rt_u64 num_threads() { return gpu_rt_grid_size() * gpu_rt_block_size(); }
+    __device__ static gpu_rt_u64 size() { return num_threads(); }
+    __device__ static dim3 dim_threads() { return dim3(gridDim.x * blockDim.x, gridDim.y * blockDim.y, gridDim.z * blockDim.z); }
+    __device__ static dim3 thread_index() {
+        return dim3(blockIdx.x * blockDim.x + threadIdx.x, blockIdx.y * blockDim.y + threadIdx.y, blockIdx.z * blockDim.z + threadIdx.z);
+    }
     __device__ static gpu_rt_u64 block_rank() { return gpu_rt_grid_rank(); }
     __device__ static gpu_rt_u64 num_blocks() { return gpu_rt_grid_size(); }
     __device__ static dim3 block_index() { return blockIdx; }
@@ -106,6 +127,7 @@ template <unsigned _Size> class gpu_rt_warp_group : public thread_group {
     }
 
 public:
+    static constexpr cuda::thread_scope thread_scope = cuda::thread_scope_block;
     __device__ gpu_rt_warp_group(gpu_rt_lanes members, unsigned rank, unsigned size)
         : thread_group(gpu_rt_in_warp, members), meta_rank(rank), meta_size(size) {}
     __device__ unsigned thread_rank() const { return _Size ? gpu_rt_lane() - first() : unsigned(thread_group::thread_rank()); }
@@ -148,24 +170,35 @@ public:
     __device__ explicit coalesced_group(gpu_rt_lanes members, unsigned rank = 0, unsigned size = 1) : gpu_rt_warp_group<0>(members, rank, size) {}
 };
 
-template <unsigned _Size, class _Parent = void> class thread_block_tile : public gpu_rt_warp_group<_Size> {
-    static_assert(_Size > 0 && _Size <= GPU_RT_WARP_SIZE && (_Size & (_Size - 1)) == 0,
-                  "a tile's size must be a power of two, and a tile larger than a warp needs CUDA and its toolkit's headers");
+template <unsigned _Size, bool _IsInWarp = _Size <= GPU_RT_WARP_SIZE> struct gpu_rt_tile : gpu_rt_warp_group<_Size> {
+    __device__ gpu_rt_tile(unsigned rank, unsigned size)
+        : gpu_rt_warp_group<_Size>(~gpu_rt_lanes(0) >> (GPU_RT_WARP_SIZE - _Size) << (gpu_rt_lane() & -int(_Size)), rank, size) {}
+};
+template <unsigned _Size> struct gpu_rt_tile<_Size, false> : gpu_rt_large_tile<_Size> {
+    __device__ gpu_rt_tile(unsigned rank, unsigned size) : gpu_rt_large_tile<_Size>(rank, size) {}
+};
+
+template <unsigned _Size, class _Parent = void> class thread_block_tile : public gpu_rt_tile<_Size> {
+    static_assert(_Size > 0 && _Size <= 1024 && (_Size & (_Size - 1)) == 0, "a tile's size must be a power of two, up to 1024");
 
 public:
-    __device__ thread_block_tile(unsigned rank, unsigned size)
-        : gpu_rt_warp_group<_Size>(~gpu_rt_lanes(0) >> (GPU_RT_WARP_SIZE - _Size) << (gpu_rt_lane() & -int(_Size)), rank, size) {}
-    template <class _Other> __device__ thread_block_tile(const thread_block_tile<_Size, _Other> &other) : gpu_rt_warp_group<_Size>(other) {}
+    __device__ thread_block_tile(unsigned rank, unsigned size) : gpu_rt_tile<_Size>(rank, size) {}
+    template <class _Other> __device__ thread_block_tile(const thread_block_tile<_Size, _Other> &other) : gpu_rt_tile<_Size>(other) {}
     __device__ static constexpr unsigned num_threads() { return _Size; }
     __device__ static constexpr unsigned size() { return _Size; }
 };
 
+// Tiles have shared memory of their own, so this holds nothing, as on NVIDIA's GPUs from sm_80 on.
+template <unsigned _MaxBlockSize = 1024> struct block_tile_memory {};
+
 GPU_RT_FN grid_group this_grid() { return grid_group(); }
 GPU_RT_FN thread_block this_thread_block() { return thread_block(); }
+template <unsigned _MaxBlockSize> __device__ inline thread_block this_thread_block(block_tile_memory<_MaxBlockSize> &) { return thread_block(); }
 GPU_RT_FN thread_block_tile<1> this_thread() { return {thread_block::thread_rank(), thread_block::size()}; }
 GPU_RT_FN coalesced_group coalesced_threads(GPU_RT_HERE) { return coalesced_group(GPU_RT_ACTIVE); }
 
 template <unsigned _Size, class _Parent> __device__ inline thread_block_tile<_Size, _Parent> tiled_partition(const _Parent &parent) {
+    if constexpr (_Size > GPU_RT_WARP_SIZE) gpu_rt_large_tile<_Size>::gpu_rt_prepare(parent);
     return {unsigned(parent.thread_rank() / _Size), unsigned((parent.size() + _Size - 1) / _Size)};
 }
 
@@ -187,6 +220,15 @@ template <class _Group, class _Label> __device__ inline coalesced_group labeled_
     const gpu_rt_lanes same = __match_any_sync(group.gpu_rt_members, label), first = same & (0 - same);
     const gpu_rt_lanes firsts = __ballot_sync(group.gpu_rt_members, first >> gpu_rt_lane() == 1);
     return coalesced_group(same, __popcll(firsts & (first - 1)), __popcll(firsts));
+}
+
+template <class _Group, class _F, class... _A> __device__ inline void invoke_one(const _Group &group, _F &&function, _A &&...arguments) {
+    if (group.thread_rank() == 0) static_cast<_F &&>(function)(static_cast<_A &&>(arguments)...);
+}
+
+template <class _Group, class _F, class... _A> __device__ inline auto invoke_one_broadcast(const _Group &group, _F &&function, _A &&...arguments) {
+    const auto call = [&] { return static_cast<_F &&>(function)(static_cast<_A &&>(arguments)...); };
+    return group.shfl(group.thread_rank() == 0 ? call() : decltype(call())(), 0);
 }
 
 template <class _Group> __device__ inline void sync(const _Group &group) { group.sync(); }
