@@ -2,6 +2,7 @@
 #pragma once
 
 #include <gpu_rt/cuda/bf16.h>
+#include <gpu_rt/cuda/minifloat.h>
 
 #define __CUDA_FP8_TYPES_EXIST__
 
@@ -30,11 +31,6 @@ GPU_RT_FN __half2_raw __nv_cvt_fp8x2_to_halfraw2(__nv_fp8x2_storage_t bits, __nv
     return {__nv_cvt_fp8_to_halfraw(bits & 255, kind).x, __nv_cvt_fp8_to_halfraw(bits >> 8, kind).x};
 }
 
-// E8M0 holds only an exponent, so its values are powers of two. It is used for block scales.
-GPU_RT_FN __nv_bfloat16_raw __nv_cvt_e8m0_to_bf16raw(__nv_fp8_storage_t bits) {
-    return {(unsigned short)(bits == 255 ? 0x7fff : bits == 0 ? 0x40 : bits << 7)};
-}
-
 #define GPU_RT_PARAMETERS __nv_saturation_t saturation, __nv_fp8_interpretation_t kind
 #define GPU_RT_FROM_ONE(name, T, value) \
     GPU_RT_FN __nv_fp8_storage_t __nv_cvt_##name##_to_fp8(T x, GPU_RT_PARAMETERS) { \
@@ -60,51 +56,63 @@ GPU_RT_FROM_TWO(bfloat16raw, __nv_bfloat162_raw)
 #undef GPU_RT_FROM_ONE
 #undef GPU_RT_PARAMETERS
 
-#define GPU_RT_TO(T) __device__ explicit operator T() const { return gpu_rt_to_integer<T>(float(*this), cudaRoundZero); }
-#define GPU_RT_BOTH_WAYS(One, T) GPU_RT_TO(T) __device__ explicit One(T x) : One(double(x)) {}
-// Defines a format's types of one, two and four numbers.
-#define GPU_RT_FP8(One, Two, Four, kind) \
-    struct __align__(1) One { \
-        __nv_fp8_storage_t __x; \
-        One() = default; \
-        __device__ explicit One(double x) : __x(__nv_cvt_double_to_fp8(x, __NV_SATFINITE, kind)) {} \
-        __device__ explicit One(float x) : __x(__nv_cvt_float_to_fp8(x, __NV_SATFINITE, kind)) {} \
-        __device__ explicit One(__half x) : One(x.gpu_rt_value()) {} \
-        __device__ explicit One(__nv_bfloat16 x) : One(x.gpu_rt_value()) {} \
-        __device__ explicit operator __half() const { return __nv_cvt_fp8_to_halfraw(__x, kind); } \
-        __device__ explicit operator float() const { return gpu_rt_half::value(__nv_cvt_fp8_to_halfraw(__x, kind).x); } \
-        __device__ explicit operator double() const { return float(*this); } \
-        __device__ explicit operator __nv_bfloat16() const { return __float2bfloat16(float(*this)); } \
-        __device__ explicit operator bool() const { return (__x & 0x7f) != 0; } \
-        GPU_RT_TO(char) GPU_RT_TO(signed char) GPU_RT_TO(unsigned char) \
-        GPU_RT_BOTH_WAYS(One, short) GPU_RT_BOTH_WAYS(One, unsigned short) GPU_RT_BOTH_WAYS(One, int) GPU_RT_BOTH_WAYS(One, unsigned) \
-        GPU_RT_BOTH_WAYS(One, long) GPU_RT_BOTH_WAYS(One, unsigned long) GPU_RT_BOTH_WAYS(One, long long) GPU_RT_BOTH_WAYS(One, gpu_rt_u64) \
-    }; \
-    struct __align__(2) Two { \
-        __nv_fp8x2_storage_t __x; \
-        Two() = default; \
-        __device__ explicit Two(double2 v) : __x(__nv_cvt_double2_to_fp8x2(v, __NV_SATFINITE, kind)) {} \
-        __device__ explicit Two(float2 v) : __x(__nv_cvt_float2_to_fp8x2(v, __NV_SATFINITE, kind)) {} \
-        __device__ explicit Two(__half2 v) : Two(__half22float2(v)) {} \
-        __device__ explicit Two(__nv_bfloat162 v) : Two(__bfloat1622float2(v)) {} \
-        __device__ explicit operator __half2() const { return __nv_cvt_fp8x2_to_halfraw2(__x, kind); } \
-        __device__ explicit operator float2() const { return __half22float2(__nv_cvt_fp8x2_to_halfraw2(__x, kind)); } \
-    }; \
-    struct __align__(4) Four { \
-        __nv_fp8x4_storage_t __x; \
-        Four() = default; \
-        __device__ explicit Four(__half2 low, __half2 high) : __x(Two(low).__x | unsigned(Two(high).__x) << 16) {} \
-        __device__ explicit Four(__nv_bfloat162 low, __nv_bfloat162 high) : __x(Two(low).__x | unsigned(Two(high).__x) << 16) {} \
-        template <class _T, class = decltype(_T::w)> \
-        __device__ explicit Four(_T v) : __x(One(v.x).__x | One(v.y).__x << 8 | One(v.z).__x << 16 | unsigned(One(v.w).__x) << 24) {} \
-        __device__ explicit operator float4() const { \
-            const float2 low = __half22float2(__nv_cvt_fp8x2_to_halfraw2(__x & 0xffff, kind)); \
-            const float2 high = __half22float2(__nv_cvt_fp8x2_to_halfraw2(__x >> 16, kind)); \
-            return {low.x, low.y, high.x, high.y}; \
-        } \
-    };
-GPU_RT_FP8(__nv_fp8_e4m3, __nv_fp8x2_e4m3, __nv_fp8x4_e4m3, __NV_E4M3)
-GPU_RT_FP8(__nv_fp8_e5m2, __nv_fp8x2_e5m2, __nv_fp8x4_e5m2, __NV_E5M2)
-#undef GPU_RT_FP8
-#undef GPU_RT_BOTH_WAYS
-#undef GPU_RT_TO
+template <__nv_fp8_interpretation_t _Kind> struct gpu_rt_fp8_format {
+    static constexpr int stride = 8;
+    __device__ static unsigned char encode(double x) { return __nv_cvt_double_to_fp8(x, __NV_SATFINITE, _Kind); }
+    __device__ static unsigned char encode(float x) { return __nv_cvt_float_to_fp8(x, __NV_SATFINITE, _Kind); }
+    __device__ static float value(unsigned char bits) { return __half2float(as_half(bits)); }
+    __device__ static __half as_half(unsigned char bits) { return __nv_cvt_fp8_to_halfraw(bits, _Kind); }
+};
+
+struct __nv_fp8_e4m3 : gpu_rt_minifloat<gpu_rt_fp8_format<__NV_E4M3>> { using gpu_rt_minifloat::gpu_rt_minifloat; };
+struct __nv_fp8x2_e4m3 : gpu_rt_minifloat2<gpu_rt_fp8_format<__NV_E4M3>> { using gpu_rt_minifloat2::gpu_rt_minifloat2; };
+struct __nv_fp8x4_e4m3 : gpu_rt_minifloat4<gpu_rt_fp8_format<__NV_E4M3>> { using gpu_rt_minifloat4::gpu_rt_minifloat4; };
+struct __nv_fp8_e5m2 : gpu_rt_minifloat<gpu_rt_fp8_format<__NV_E5M2>> { using gpu_rt_minifloat::gpu_rt_minifloat; };
+struct __nv_fp8x2_e5m2 : gpu_rt_minifloat2<gpu_rt_fp8_format<__NV_E5M2>> { using gpu_rt_minifloat2::gpu_rt_minifloat2; };
+struct __nv_fp8x4_e5m2 : gpu_rt_minifloat4<gpu_rt_fp8_format<__NV_E5M2>> { using gpu_rt_minifloat4::gpu_rt_minifloat4; };
+
+// E8M0 holds only an exponent, so its values are powers of two. It is used for block scales.
+GPU_RT_FN __nv_fp8_storage_t __nv_cvt_double_to_e8m0(double x, __nv_saturation_t saturation, cudaRoundMode mode) {
+    // The toolkit asserts the same.
+    if (mode != cudaRoundZero && mode != cudaRoundPosInf) __trap();
+    if (x != x) return 255;
+    const gpu_rt_u64 magnitude = gpu_rt_bits<gpu_rt_u64>(x) << 1 >> 1;
+    const int exponent = int(magnitude >> 52) - 1023 + 127 + (mode == cudaRoundPosInf && magnitude << 12 != 0);
+    const int most = saturation == __NV_NOSAT && (mode == cudaRoundPosInf || magnitude >> 52 == 2047) ? 255 : 254;
+    return exponent < 0 ? 0 : exponent > most ? most : exponent;
+}
+
+#define GPU_RT_PARAMETERS __nv_saturation_t saturation, cudaRoundMode mode
+GPU_RT_FN __nv_fp8_storage_t __nv_cvt_float_to_e8m0(float x, GPU_RT_PARAMETERS) { return __nv_cvt_double_to_e8m0(x, saturation, mode); }
+GPU_RT_FN __nv_fp8_storage_t __nv_cvt_bfloat16raw_to_e8m0(__nv_bfloat16_raw x, GPU_RT_PARAMETERS) {
+    return __nv_cvt_double_to_e8m0(__bfloat162float(x), saturation, mode);
+}
+GPU_RT_FN __nv_fp8x2_storage_t __nv_cvt_double2_to_e8m0x2(double2 v, GPU_RT_PARAMETERS) {
+    return __nv_cvt_double_to_e8m0(v.x, saturation, mode) | __nv_cvt_double_to_e8m0(v.y, saturation, mode) << 8;
+}
+GPU_RT_FN __nv_fp8x2_storage_t __nv_cvt_float2_to_e8m0x2(float2 v, GPU_RT_PARAMETERS) { return __nv_cvt_double2_to_e8m0x2({v.x, v.y}, saturation, mode); }
+GPU_RT_FN __nv_fp8x2_storage_t __nv_cvt_bfloat162raw_to_e8m0x2(__nv_bfloat162_raw v, GPU_RT_PARAMETERS) {
+    return __nv_cvt_float2_to_e8m0x2(__bfloat1622float2(__nv_bfloat162(v)), saturation, mode);
+}
+#undef GPU_RT_PARAMETERS
+
+GPU_RT_FN __nv_bfloat16_raw __nv_cvt_e8m0_to_bf16raw(__nv_fp8_storage_t bits) {
+    return {(unsigned short)(bits == 255 ? 0x7fff : bits == 0 ? 0x40 : bits << 7)};
+}
+GPU_RT_FN __nv_bfloat162_raw __nv_cvt_e8m0x2_to_bf162raw(__nv_fp8x2_storage_t bits) {
+    return {__nv_cvt_e8m0_to_bf16raw(bits & 255).x, __nv_cvt_e8m0_to_bf16raw(bits >> 8).x};
+}
+
+struct gpu_rt_e8m0_format {
+    static constexpr int stride = 8;
+    __device__ static unsigned char encode(double x) { return __nv_cvt_double_to_e8m0(x, __NV_SATFINITE, cudaRoundPosInf); }
+    __device__ static float value(unsigned char bits) { return __bfloat162float(__nv_cvt_e8m0_to_bf16raw(bits)); }
+    __device__ static __half as_half(unsigned char bits) { return __float2half(value(bits)); }
+};
+
+struct __nv_fp8_e8m0 : gpu_rt_minifloat<gpu_rt_e8m0_format> { using gpu_rt_minifloat::gpu_rt_minifloat; };
+struct __nv_fp8x2_e8m0 : gpu_rt_minifloat2<gpu_rt_e8m0_format> {
+    using gpu_rt_minifloat2::gpu_rt_minifloat2;
+    __device__ explicit operator __nv_bfloat162() const { return __nv_cvt_e8m0x2_to_bf162raw(__x); }
+};
+struct __nv_fp8x4_e8m0 : gpu_rt_minifloat4<gpu_rt_e8m0_format> { using gpu_rt_minifloat4::gpu_rt_minifloat4; };
