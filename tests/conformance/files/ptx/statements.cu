@@ -43,7 +43,7 @@ __global__ void k(int *out) {
 
     // Each operand is evaluated once.
     int values[3] = {1, 2, 3}, *from = values, *to = values + 2;
-    asm("mad.lo.s32 %0, %1, %1, %0;" : "+r"(*to--) : "r"(*++from));
+    asm("mad.lo.s32 %0, %1, %1, 3;" : "=r"(*to--) : "r"(*++from));
     CHECK(values[2] == 7 && from == values + 1 && to == values + 1);
 
     asm("add.u32 %0, %1, %2;" : "=r"(x) : "r"(t), "n"(-3));
@@ -78,6 +78,10 @@ __global__ void k(int *out) {
     CHECK(wide == (0x1234567800000000 | t) && low == 0x5678 && high == 0x1234);
     asm("{ .reg .b8 b<4>; mov.b32 {b0, b1, b2, b3}, %1; mov.b32 %0, {b3, b2, b1, b0}; }" : "=r"(x) : "r"(0x01020300 + t));
     CHECK(x == (t << 24 | 0x030201));
+
+    // A comparison into a float gives 1.0.
+    asm("set.lt.f32.f32 %0, %2, 4.5; set.gt.f16.f16 %1, %3, %4;" : "=&f"(g), "=h"(low) : "f"(float(t)), "h"(short(t)), "h"(short(9)));
+    CHECK(g == (t < 5 ? 1 : 0) && low == (t > 9 ? 0x3c00 : 0));
 
     asm volatile("// only a comment" : "+f"(f), "+r"(x), "+l"(wide));
     CHECK(f == 1.5f && x == (t << 24 | 0x030201));

@@ -52,7 +52,7 @@ template <class _T> __device__ inline _T __ldcv(const _T *address) {
 GPU_RT_FN size_t __cvta_generic_to_shared(const volatile void *pointer) { return unsigned(size_t(pointer)); }
 #ifdef GPU_RT_HIP
 GPU_RT_FN void *__cvta_shared_to_generic(size_t address) { return (void *)(__attribute__((address_space(3))) char *)size_t(unsigned(address)); }
-GPU_RT_FN unsigned __isShared(const void *pointer) { return __builtin_amdgcn_is_shared((const __attribute__((address_space(0))) void *)pointer); }
+GPU_RT_FN unsigned __isShared(const void *pointer) { return __cvta_shared_to_generic(size_t(pointer)) == pointer; }
 #else
 // Shared memory is thread-local, so it is near any other thread-local variable of the module.
 GPU_RT_FN void *__cvta_shared_to_generic(size_t address) {

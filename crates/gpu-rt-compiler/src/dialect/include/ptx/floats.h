@@ -27,7 +27,7 @@ template <class _T> __device__ inline float gpu_rt_ptx_widen(_T x) {
         const unsigned sign = gpu_rt_ptx_sign_bit<_T>, magnitude = x.bits & (sign - 1), infinity = sign - gpu_rt_ptx_least_normal<_T>;
         // E4M3 has no infinity, and only one NaN.
         if (magnitude < (_T::exponent == 4 ? sign - 1 : infinity)) return gpu_rt_widen_finite<_T::exponent, _T::fraction>(x.bits);
-        return gpu_rt_bits<float>(magnitude != infinity ? 0x7fffffffu : x.bits & sign ? 0xff800000u : 0x7f800000u);
+        return gpu_rt_bits<float>((x.bits & sign ? 1u << 31 : 0) | (magnitude == infinity ? 0x7f800000u : 0x7fffffffu));
     }
 }
 
@@ -89,7 +89,7 @@ template <class _M, class _Real> __device__ inline _Real gpu_rt_ptx_real_extreme
 }
 
 // Computes an instruction's result for operands of type `_T`, before its last rounding.
-template <class _M, class _T, class _Real> __device__ inline auto gpu_rt_ptx_compute(_Real a, _Real b = 0, _Real c = 0) {
+template <class _M, class _T, class _Real> __device__ inline auto gpu_rt_ptx_compute(_Real a, [[maybe_unused]] _Real b, [[maybe_unused]] _Real c) {
 #ifdef GPU_RT_HIP
 #pragma clang fp contract(off)
 #endif
@@ -122,9 +122,22 @@ template <class _M, class _T, class _Real> __device__ inline auto gpu_rt_ptx_com
     else return gpu_rt_ptx_real_extreme<_M>(a, b);
 }
 
+template <class _M, class _T, class _Real> __device__ inline _T gpu_rt_ptx_result(_Real a, _Real b = 0, _Real c = 0) {
+    const _T result = gpu_rt_ptx_round<_M, _T>(gpu_rt_ptx_compute<_M, _T>(a, b, c));
+    // `.ftz` also flushes a result that is normal only because subnormal numbers round more
+    // coarsely. Twice the result shows whether that happened.
+    if constexpr (_M::has("ftz") && (_M::is("mul") || _M::is("fma") || _M::is("mad") || _M::is("div"))) {
+        const gpu_rt_u64 sign = gpu_rt_ptx_bits(result) & gpu_rt_ptx_sign_bit<_T>, least = gpu_rt_ptx_least_normal<_T>;
+        if (gpu_rt_ptx_bits(result) != sign + least) return result;
+        const _T twice = gpu_rt_ptx_round<_M, _T>(gpu_rt_ptx_compute<_M, _T>(2 * a, b, 2 * c));
+        if (gpu_rt_ptx_bits(twice) < sign + 2 * least) return gpu_rt_ptx_as<_T>(sign);
+    }
+    return result;
+}
+
 template <class _M, class _T, class... _Rest> __device__ inline _T gpu_rt_ptx_real(_T a, _Rest... rest) {
     if constexpr (gpu_rt_ptx_is_pair<_T>) return {gpu_rt_ptx_real<_M>(a.low, rest.low...), gpu_rt_ptx_real<_M>(a.high, rest.high...)};
-    else return gpu_rt_ptx_round<_M, _T>(gpu_rt_ptx_compute<_M, _T>(gpu_rt_ptx_value<_M>(a), gpu_rt_ptx_value<_M>(rest)...));
+    else return gpu_rt_ptx_result<_M, _T>(gpu_rt_ptx_value<_M>(a), gpu_rt_ptx_value<_M>(rest)...);
 }
 
 template <class _M, class _T, class _From> __device__ inline _T gpu_rt_ptx_to_integer(_From x) {
@@ -132,7 +145,8 @@ template <class _M, class _T, class _From> __device__ inline _T gpu_rt_ptx_to_in
 }
 
 template <class _M, class _T, class _From> __device__ inline _T gpu_rt_ptx_convert(_From from) {
-    const auto x = gpu_rt_ptx_value<_M>(from);
+    // NVIDIA's GPUs ignore `.ftz` in a conversion to f16.
+    const auto x = gpu_rt_same<_T, gpu_rt_ptx_f16>::value ? gpu_rt_ptx_value<gpu_rt_ptx_plain>(from) : gpu_rt_ptx_value<_M>(from);
     constexpr cudaRoundMode mode = gpu_rt_ptx_mode<_M>;
     if constexpr (_M::has("rni")) return gpu_rt_ptx_round<_M, _T>(rint(x));
     else if constexpr (_M::has("rzi")) return gpu_rt_ptx_round<_M, _T>(trunc(x));

@@ -43,35 +43,34 @@ template <class _M, class _Word> __device__ inline void gpu_rt_ptx_relaxed_store
 // A vector moves as one word, since kernels rely on its parts arriving together. No atomic is wider
 // than 8 bytes, so a wider word is volatile.
 template <class _M, class _T, int _Count> __device__ inline gpu_rt_ptx_list<_T, _Count> gpu_rt_ptx_load(const void *address) {
-    typedef gpu_rt_ptx_unsigned<gpu_rt_ptx_list<_T, _Count>> _Word;
+    typedef gpu_rt_ptx_unsigned<gpu_rt_ptx_list<_T, _Count>> __attribute__((may_alias)) _Word;
     _Word word;
     if constexpr (_M::has("volatile") || (gpu_rt_ptx_is_strong<_M> && sizeof word > 8)) word = *(const volatile _Word *)address;
     else if constexpr (gpu_rt_ptx_is_strong<_M>) word = gpu_rt_ptx_relaxed_load<_M>((const _Word *)address);
-    else __builtin_memcpy(&word, (const _Word *)address, sizeof word);
+    else word = *(const _Word *)address;
     gpu_rt_ptx_after_access<_M>();
     return gpu_rt_bits<gpu_rt_ptx_list<_T, _Count>>(word);
 }
 
 template <class _M, class _List> __device__ inline void gpu_rt_ptx_store(void *address, const _List &values) {
-    typedef gpu_rt_ptx_unsigned<_List> _Word;
+    typedef gpu_rt_ptx_unsigned<_List> __attribute__((may_alias)) _Word;
     const _Word word = gpu_rt_bits<_Word>(values);
     gpu_rt_ptx_before_access<_M>();
     if constexpr (_M::has("volatile") || (gpu_rt_ptx_is_strong<_M> && sizeof word > 8)) *(volatile _Word *)address = word;
     else if constexpr (gpu_rt_ptx_is_strong<_M>) gpu_rt_ptx_relaxed_store<_M>((_Word *)address, word);
-    else __builtin_memcpy((_Word *)address, &word, sizeof word);
+    else *(_Word *)address = word;
 }
 
 // `cp.async`. It reads `present` bytes, and fills the rest of `bytes` with zeros.
 GPU_RT_FN void gpu_rt_ptx_copy(void *to, const void *from, unsigned bytes, unsigned present) {
-    typedef gpu_rt_ptx_name<0> _Plain;
     if (present < bytes) {
         for (unsigned i = 0; i < bytes; i++) ((char *)to)[i] = i < present ? ((const char *)from)[i] : 0;
     } else if (bytes == 16) {
-        gpu_rt_ptx_store<_Plain>(to, gpu_rt_ptx_load<_Plain, unsigned, 4>(from));
+        gpu_rt_ptx_store<gpu_rt_ptx_plain>(to, gpu_rt_ptx_load<gpu_rt_ptx_plain, unsigned, 4>(from));
     } else if (bytes == 8) {
-        gpu_rt_ptx_store<_Plain>(to, gpu_rt_ptx_load<_Plain, unsigned, 2>(from));
+        gpu_rt_ptx_store<gpu_rt_ptx_plain>(to, gpu_rt_ptx_load<gpu_rt_ptx_plain, unsigned, 2>(from));
     } else {
-        gpu_rt_ptx_store<_Plain>(to, gpu_rt_ptx_load<_Plain, unsigned, 1>(from));
+        gpu_rt_ptx_store<gpu_rt_ptx_plain>(to, gpu_rt_ptx_load<gpu_rt_ptx_plain, unsigned, 1>(from));
     }
 }
 

@@ -73,3 +73,5 @@ template <gpu_rt_u64 _Opcode, gpu_rt_u64... _Modifiers> struct gpu_rt_ptx_name {
     __device__ static constexpr bool is(const char *opcode) { return _Opcode == gpu_rt_ptx_word(opcode); }
     __device__ static constexpr bool has([[maybe_unused]] const char *modifier) { return (false || ... || (_Modifiers == gpu_rt_ptx_word(modifier))); }
 };
+// A name that has no modifiers.
+typedef gpu_rt_ptx_name<0> gpu_rt_ptx_plain;

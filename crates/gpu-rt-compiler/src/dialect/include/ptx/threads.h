@@ -45,9 +45,8 @@ template <class _T> __device__ inline gpu_rt_lanes gpu_rt_ptx_lanes(_T mask) {
 
 template <class _M> __device__ inline unsigned gpu_rt_ptx_lane_mask() {
     const unsigned own = 1u << gpu_rt_lane(), below = own - 1;
-    const auto mask = _M::is("%lanemask_eq") ? own : _M::is("%lanemask_lt") ? below : _M::is("%lanemask_le") ? below | own
-                    : _M::is("%lanemask_ge") ? ~below : ~(below | own);
-    return unsigned(gpu_rt_ptx_lanes<typename gpu_rt_if<sizeof(_M) != 0, unsigned>::type>(mask));
+    return gpu_rt_ptx_lanes(_M::is("%lanemask_eq") ? own : _M::is("%lanemask_lt") ? below : _M::is("%lanemask_le") ? below | own
+                            : _M::is("%lanemask_ge") ? ~below : ~(below | own));
 }
 
 // `limits` has the last lane of a segment in its low byte, and in its next byte the bits of a lane's
