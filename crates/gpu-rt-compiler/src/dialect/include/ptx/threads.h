@@ -49,8 +49,8 @@ template <class _M> __device__ inline unsigned gpu_rt_ptx_lane_mask() {
                             : _M::is("%lanemask_ge") ? ~below : ~(below | own));
 }
 
-// `limits` has the last lane of a segment in its low byte, and in its next byte the bits of a lane's
-// number that select the segment. Returns the value, and whether its lane was in range.
+// The low byte of `limits` is the last lane of a segment, and the next byte masks the bits of a
+// lane's number that select the segment. Returns the value, and whether its lane was in range.
 template <class _M> __device__ inline gpu_rt_ptx_list<unsigned, 2> gpu_rt_ptx_shuffle(unsigned value, unsigned b, unsigned limits, gpu_rt_lanes mask) {
     const int lane = gpu_rt_lane(), step = b & 31, segment = limits >> 8 & 31, first = lane & segment, bound = first | (limits & 31 & ~segment);
     const int source = _M::has("up") ? lane - step : _M::has("down") ? lane + step : _M::has("bfly") ? lane ^ step : first | (step & ~segment);
