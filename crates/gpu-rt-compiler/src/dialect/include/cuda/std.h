@@ -1,7 +1,20 @@
-// The namespace `cuda::std`. Ours is `std`, plus `numeric_limits` for the 16-bit floats.
+// The namespace `cuda::std`. Ours is `std`, plus the names of later standards and `numeric_limits`
+// for the 16-bit floats.
 #pragma once
 
+#ifdef GPU_RT_CCCL
+// The toolkit has `cuda::std`, but lacks the header that was asked for. Its names take precedence.
+#include <cuda/std/type_traits>
+#if __has_include(<cuda/std/__algorithm_>)
+#include <cuda/std/__algorithm_>
+#endif
+namespace cuda { namespace std { using namespace ::std; } }
+#else
+#include <cstddef>
 #include <limits>
+#include <nv/target>
+#include <gpu_rt/std/cuda_version.h>
+#include <gpu_rt/std/newer.h>
 
 struct __half;
 struct __nv_bfloat16;
@@ -22,8 +35,11 @@ template <class _T, int _Fraction> struct gpu_rt_float16_limits {
 namespace cuda {
 namespace std {
 using namespace ::std;
+using namespace ::gpu_rt_newer;
 template <class _T> struct numeric_limits : ::std::numeric_limits<_T> {};
+template <class _T> struct numeric_limits<const _T> : numeric_limits<_T> {};
 template <> struct numeric_limits<__half> : gpu_rt_float16_limits<__half, 10> {};
 template <> struct numeric_limits<__nv_bfloat16> : gpu_rt_float16_limits<__nv_bfloat16, 7> {};
 } // namespace std
 } // namespace cuda
+#endif

@@ -8,8 +8,8 @@
 #include <cuda/std/cstdint>
 #else
 #define GPU_RT_INTEGERS(bits, T) \
-    typedef signed T int##bits##_t, int_least##bits##_t, int_fast##bits##_t; \
-    typedef unsigned T uint##bits##_t, uint_least##bits##_t, uint_fast##bits##_t;
+    typedef signed T int##bits##_t, int_least##bits##_t; \
+    typedef unsigned T uint##bits##_t, uint_least##bits##_t;
 GPU_RT_INTEGERS(8, char)
 GPU_RT_INTEGERS(16, short)
 GPU_RT_INTEGERS(32, int)
@@ -19,8 +19,10 @@ GPU_RT_INTEGERS(64, long)
 GPU_RT_INTEGERS(64, long long)
 #endif
 #undef GPU_RT_INTEGERS
-typedef int64_t intptr_t, intmax_t;
-typedef uint64_t uintptr_t, uintmax_t;
+typedef int8_t int_fast8_t;
+typedef uint8_t uint_fast8_t;
+typedef int64_t int_fast16_t, int_fast32_t, int_fast64_t, intptr_t, intmax_t;
+typedef uint64_t uint_fast16_t, uint_fast32_t, uint_fast64_t, uintptr_t, uintmax_t;
 
 #define INT8_C(x) x
 #define INT16_C(x) x
@@ -52,6 +54,37 @@ typedef uint64_t uintptr_t, uintmax_t;
 #define UINTPTR_MAX UINT64_MAX
 #define PTRDIFF_MAX INT64_MAX
 #define SIZE_MAX UINT64_MAX
+#define INTPTR_MIN INT64_MIN
+#define PTRDIFF_MIN INT64_MIN
+#define INTMAX_MIN INT64_MIN
+#define INTMAX_MAX INT64_MAX
+#define UINTMAX_MAX UINT64_MAX
+#define INTMAX_C(x) INT64_C(x)
+#define UINTMAX_C(x) UINT64_C(x)
+#define INT_LEAST8_MIN INT8_MIN
+#define INT_LEAST8_MAX INT8_MAX
+#define UINT_LEAST8_MAX UINT8_MAX
+#define INT_LEAST16_MIN INT16_MIN
+#define INT_LEAST16_MAX INT16_MAX
+#define UINT_LEAST16_MAX UINT16_MAX
+#define INT_LEAST32_MIN INT32_MIN
+#define INT_LEAST32_MAX INT32_MAX
+#define UINT_LEAST32_MAX UINT32_MAX
+#define INT_LEAST64_MIN INT64_MIN
+#define INT_LEAST64_MAX INT64_MAX
+#define UINT_LEAST64_MAX UINT64_MAX
+#define INT_FAST8_MIN INT8_MIN
+#define INT_FAST8_MAX INT8_MAX
+#define UINT_FAST8_MAX UINT8_MAX
+#define INT_FAST16_MIN INT64_MIN
+#define INT_FAST16_MAX INT64_MAX
+#define UINT_FAST16_MAX UINT64_MAX
+#define INT_FAST32_MIN INT64_MIN
+#define INT_FAST32_MAX INT64_MAX
+#define UINT_FAST32_MAX UINT64_MAX
+#define INT_FAST64_MIN INT64_MIN
+#define INT_FAST64_MAX INT64_MAX
+#define UINT_FAST64_MAX UINT64_MAX
 #endif
 
 namespace std {
