@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use crate::files::Stamps;
 use crate::signature::{Number, Signature};
 use crate::symbol::source_name;
 
@@ -14,13 +15,14 @@ pub struct Compiled {
     pub log: String,
     /// The kernels in the image.
     pub kernels: Vec<KernelInfo>,
-    /// Whether the image has device variables other than plain constants. A second module of the
-    /// same source would have separate copies of them.
-    pub has_variables: bool,
+    /// Whether this is a template instance whose [`VARIABLE_TABLE`](crate::VARIABLE_TABLE) must be
+    /// filled from its module's before any launch.
+    pub uses_table: bool,
     /// The types of the variables, where they are known.
     pub variable_types: VariableTypes,
     /// The warp size that the kernels see.
     pub warp_size: u32,
+    pub(crate) library_files: Stamps,
 }
 
 /// Maps a variable's symbol to the number type that it is made of, and a size in bytes.

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use gpu_rt_hal::Result;
 
-use crate::{Compiled, Job};
+use crate::{Compiled, Target, Unit};
 
 /// A description of the compiler that a backend uses, from `backend::compiler`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -27,7 +27,7 @@ pub struct CompilerInfo {
 /// whole, valid image with its kernels' true signatures. Compilers with the same `identity` must
 /// make code that is valid for the same devices.
 pub unsafe trait Compiler: Send + Sync {
-    /// Returns this compiler's part of the cache key. It must differ whenever the same job could
+    /// Returns this compiler's part of the cache key. It must differ whenever the same unit could
     /// give different code, unless the cause is a change to this crate's source.
     fn identity(&self) -> String;
     /// Returns a short description of the compiler, for messages.
@@ -39,7 +39,13 @@ pub unsafe trait Compiler: Send + Sync {
     fn load(&self) -> Result<()> {
         Ok(())
     }
-    /// Compiles the job exactly as given. [`cache::compile`](crate::cache::compile) adds the cache,
-    /// and retries with implicit includes.
-    fn compile(&self, job: &Job) -> Result<Compiled>;
+    /// Returns the backend and its headers. This does not load the compiler.
+    fn target(&self) -> Target<'_>;
+    /// Returns the number of threads that the hardware runs in step, given these options.
+    fn hardware_warp_size(&self, options: &[String]) -> u32;
+    /// Returns the compiler's messages for a text that is made to fail, with none of our headers.
+    fn diagnose(&self, text: &str, options: &[String]) -> Result<String>;
+    /// Compiles a source's device code. [`cache::compile`](crate::cache::compile) extracts that
+    /// code, and adds the cache.
+    fn compile(&self, unit: &Unit) -> Result<Compiled>;
 }

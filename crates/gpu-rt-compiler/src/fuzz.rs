@@ -15,10 +15,8 @@ pub fn check(input: &str) {
     assert_eq!(text::code_alone(input).len(), input.len());
     let marked = text::mark_bare_returns(input, "m()");
     assert_eq!(marked.matches('\n').count(), input.matches('\n').count());
-    text::included_names(input);
-    for read in [text::definitions, text::namespaces, text::constants] {
-        read(input);
-    }
+    crate::inline_ptx::check(input);
+    crate::front_end::fuzz::check(input);
 }
 
 #[cfg(test)]

@@ -1,32 +1,57 @@
-//! The input of a compiler.
+//! A source, with all that shapes how it compiles.
 
-use std::fmt::Write;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use gpu_rt_hal::WarpSize;
 
-/// The file name that messages and debug information give to the code we add after the source.
+use crate::files::Stamps;
+use crate::front_end::files::Snapshot;
+use crate::front_end::quoted;
+
+/// The file name that messages and debug information give to the code that we add to the source.
 pub const GENERATED: &str = "<generated>";
 
-/// One source file, and everything that shapes how it compiles. No field holds a NUL.
+/// One source file and its options. No field holds a NUL.
+///
+/// Once compiled, it also holds the text of every file that the source included.
 #[derive(Clone, Debug, Default)]
 pub struct Job {
-    pub(crate) text: String,
-    /// What the compiler's messages call the source.
+    pub(crate) text: Arc<str>,
+    /// What messages call the source.
     pub(crate) name: String,
+    /// The source's absolute path, if it is a file.
+    pub(crate) file: Option<PathBuf>,
+    /// That path with its links resolved.
+    pub(crate) file_identity: PathBuf,
     /// Absolute paths, in the order in which they are searched.
     pub(crate) include_dirs: Vec<PathBuf>,
+    /// Those of `include_dirs` that hold a vendor's headers.
+    pub(crate) sdk_dirs: Vec<PathBuf>,
     /// Names and contents of headers that are not files.
-    pub(crate) headers: Vec<(String, String)>,
+    pub(crate) headers: Vec<(String, Arc<str>)>,
+    /// The headers that options such as `-include` name.
+    pub(crate) pre_includes: Vec<String>,
     pub(crate) defines: Vec<(String, String)>,
     /// Macros to remove, after the defaults have been set.
     pub(crate) undefines: Vec<String>,
+    /// The options that are the compiler's, and not the front end's.
     pub(crate) options: Vec<String>,
     pub(crate) instantiations: Vec<String>,
     /// `None` lets the source decide, by whether it includes a `hip/` header.
     pub(crate) warp_size: Option<WarpSize>,
-    /// The headers to include before the source.
-    pub(crate) implicit_includes: &'static [&'static str],
+    pub(crate) snapshot: Snapshot,
+    /// Set once the job has been compiled. Compiling it again gives only a template instance.
+    pub(crate) module: Option<ModuleFacts>,
+}
+
+/// What a later template instance must have in common with its module.
+#[derive(Clone, Debug)]
+pub(crate) struct ModuleFacts {
+    pub(crate) architecture: u32,
+    /// The variables in the module's table. See `front_end/sharing.rs`.
+    pub(crate) table: Vec<String>,
+    pub(crate) library_files: Stamps,
 }
 
 impl Job {
@@ -35,7 +60,7 @@ impl Job {
         &self.name
     }
 
-    /// Returns a job that compiles one template instance, in place of those that this job names.
+    /// Returns a job that compiles one template instance of this job, which has been compiled.
     pub fn for_instance(&self, name: &str) -> Self {
         Self {
             instantiations: vec![name.to_owned()],
@@ -43,29 +68,8 @@ impl Job {
         }
     }
 
-    /// Returns the whole translation unit. Defines follow the prelude, so they cannot disturb it.
-    pub(crate) fn unit(&self, prelude: &str, epilogue: &str) -> String {
-        let mut unit = format!("{prelude}\n#line 1 \"<defines>\"\n");
-        for (name, value) in &self.defines {
-            let _ = writeln!(unit, "#define {name} {value}");
-        }
-        unit += "#ifndef GPU_RT_CUDA\n#include <gpu_rt/core/versions.h>\n#endif\n";
-        // The prelude's `assert` did not see the defines.
-        unit += "#ifdef NDEBUG\n#include <gpu_rt/std/assert.h>\n#endif\n";
-        for name in &self.undefines {
-            let _ = writeln!(unit, "#undef {name}");
-        }
-        for name in self.implicit_includes {
-            let _ = writeln!(unit, "#include <{name}>");
-        }
-        let _ = write!(unit, "{}{}\n\n", Self::first_line_of(&self.name), self.text);
-        let _ = writeln!(unit, "{}{epilogue}", Self::first_line_of(GENERATED));
-        unit
-    }
-
     /// Returns a `#line` directive, so that messages show this name and not a temporary file's.
     pub(crate) fn first_line_of(name: &str) -> String {
-        let name = name.replace('\\', "\\\\").replace('"', "\\\"");
-        format!("#line 1 \"{}\"\n", name.replace(['\n', '\r'], " "))
+        format!("#line 1 {}\n", quoted(name))
     }
 }

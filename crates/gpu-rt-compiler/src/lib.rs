@@ -8,7 +8,8 @@
 //!
 //! 1. [`open()`] finds the [`Compiler`] for a target.
 //! 2. [`Job::new`] combines a [`Source`] with [`CompileOptions`].
-//! 3. [`cache::compile`] returns the [`Compiled`] code, with the [`signature`] of each kernel.
+//! 3. [`cache::compile`] extracts the device code as a [`Unit`], and returns it [`Compiled`], with the
+//!    [`signature`] of each kernel.
 //!
 //! [`precompiled`] compiles for several targets ahead of time.
 //!
@@ -34,11 +35,11 @@ mod compiler;
 pub mod cpu;
 mod dialect;
 mod files;
+mod front_end;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
-mod includes;
+mod inline_ptx;
 mod job;
-mod mirror;
 mod number;
 mod open;
 mod options;
@@ -49,13 +50,16 @@ mod record;
 #[cfg(any(feature = "cuda", feature = "hip"))]
 mod rtc;
 pub mod signature;
-mod standard_headers;
 mod symbol;
 mod target;
 mod text;
+mod unit;
 
 pub use compiled::{Compiled, KernelInfo, VariableTypes};
 pub use compiler::{Compiler, CompilerInfo};
+pub use dialect::headers::Target;
+pub use front_end::VARIABLE_TABLE;
 pub use job::{GENERATED, Job};
 pub use open::{open, open_any};
 pub use options::{CompileOptions, Source};
+pub use unit::Unit;

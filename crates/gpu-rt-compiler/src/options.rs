@@ -5,7 +5,11 @@ use std::path::{Component, Path, PathBuf};
 
 use gpu_rt_hal::{BackendKind, Error, Result, WarpSize};
 
-use crate::{Job, dialect, includes};
+use crate::front_end::files;
+use crate::{Job, dialect};
+
+/// The environment variable from which hipRTC takes more options.
+pub(crate) const HIPRTC_OPTIONS: &str = "HIPRTC_COMPILE_OPTIONS_APPEND";
 
 /// What the compiler's messages call source that is not a file.
 const SOURCE_NAME: &str = "source.cu";
@@ -28,13 +32,12 @@ impl<'a> Source<'a> {
         }
     }
 
-    /// Reads a source file. Bytes that are not UTF-8 are replaced.
+    /// Reads a source file. It may be UTF-8, Latin-1, or UTF-16 with a byte-order mark.
     pub fn read(path: &Path) -> Result<Self> {
         let unreadable = |cause| Error::io(format!("read {}", path.display()), cause);
-        let bytes = includes::read_file(path).map_err(unreadable)?;
         Ok(Self {
             name: path.display().to_string(),
-            text: String::from_utf8_lossy(&bytes).into_owned().into(),
+            text: files::read(path)?.to_string().into(),
             file: Some(std::path::absolute(path).map_err(unreadable)?),
         })
     }
@@ -62,7 +65,36 @@ pub struct CompileOptions {
     options: Vec<(Option<BackendKind>, String)>,
     instantiations: Vec<String>,
     warp_size: Option<WarpSize>,
+    /// The headers that options such as `-include` name.
+    pre_includes: Vec<String>,
 }
+
+/// What an option is to the front end.
+enum Role {
+    Define,
+    Undefine,
+    Folder,
+    Header,
+    Standard,
+    /// It asks for code that is linked later. A module is one source, and is always linked whole.
+    Linking {
+        has_operand: bool,
+    },
+    /// The next option is meant for one of the compiler's tools.
+    ForTool,
+}
+
+/// The starts of options, as NVRTC, clang and g++ spell them.
+#[rustfmt::skip]
+const ROLES: &[(&str, Role)] = &[
+    ("-D", Role::Define), ("--define-macro", Role::Define), ("-U", Role::Undefine), ("--undefine-macro", Role::Undefine),
+    ("-I", Role::Folder), ("--include-path", Role::Folder), ("-isystem", Role::Folder), ("-iquote", Role::Folder), ("-idirafter", Role::Folder),
+    ("-include", Role::Header), ("--pre-include", Role::Header), ("-imacros", Role::Header),
+    ("-std", Role::Standard), ("--std", Role::Standard),
+    ("-rdc", Role::Linking { has_operand: true }), ("--relocatable-device-code", Role::Linking { has_operand: true }),
+    ("-dc", Role::Linking { has_operand: false }), ("--device-c", Role::Linking { has_operand: false }), ("-fgpu-rdc", Role::Linking { has_operand: false }),
+    ("-X", Role::ForTool),
+];
 
 impl Job {
     /// Creates the job that compiles a source with these options on one backend.
@@ -117,9 +149,8 @@ impl CompileOptions {
 
     /// Passes one argument to the compiler, on every backend. No shell is involved.
     ///
-    /// `-D` and `-U` act as [`define`](Self::define) and [`undefine`](Self::undefine) do. If
-    /// another option includes a header, as `-include` does, they are passed on unchanged so that
-    /// the header sees them. They then also apply to gpu-rt's built-in headers.
+    /// `-D`, `-U` and `-I` act as [`define`](Self::define), [`undefine`](Self::undefine) and
+    /// [`include_dir`](Self::include_dir) do. `-include` and `-std` work on every backend.
     pub fn option(mut self, option: impl Into<String>) -> Self {
         self.options.push((None, option.into()));
         self
@@ -150,11 +181,7 @@ impl CompileOptions {
         self
     }
 
-    /// Keeps one backend's options, and turns each `-D` and `-U` among them into a define or an
-    /// undefine.
-    ///
-    /// As command-line options they would also apply to the built-in headers, where `-DT=float`
-    /// would break the templates.
+    /// Keeps one backend's options, and applies those that are for the front end.
     fn for_backend(&self, backend: BackendKind) -> Self {
         let mut new = Self {
             defines: Vec::new(),
@@ -164,34 +191,61 @@ impl CompileOptions {
         };
         let applies =
             |(only, _): &&(Option<BackendKind>, _)| only.is_none_or(|only| only == backend);
-        let options = self.options.iter().filter(applies);
-        let mut options = options.map(|(_, option)| option);
-        // A header that an option includes comes before the defines in the translation unit. It
-        // sees only command-line macros, so `-D` and `-U` must then stay options.
-        let keeps_all = options.clone().any(|option| {
-            ["-include", "--pre-include", "-imacros"]
-                .iter()
-                .any(|start| option.starts_with(start))
-        });
+        let given = self
+            .options
+            .iter()
+            .filter(applies)
+            .map(|(_, option)| &option[..]);
+        // hipRTC reads these itself, but the front end must see their macros.
+        let more = std::env::var(HIPRTC_OPTIONS)
+            .ok()
+            .filter(|_| backend == BackendKind::Hip);
+        let macros = more.iter().flat_map(|more| more.split_whitespace());
+        let mut options =
+            given.chain(macros.filter(|option| option.len() > 2 && option.starts_with("-D")));
         while let Some(option) = options.next() {
-            let mut operand = |rest: &str| match rest.trim_start() {
-                "" => options.next().cloned().unwrap_or_default(),
-                rest => rest.to_owned(),
+            let Some((role, rest)) = ROLES
+                .iter()
+                .find_map(|(start, role)| Some((role, option.strip_prefix(start)?)))
+            else {
+                new = new.option(option);
+                continue;
             };
-            // On CUDA, `define` ignores the version macros, so they stay options.
-            let is_version = backend == BackendKind::Cuda
-                && (dialect::VERSION_MACROS.iter()).any(|name| option.contains(name));
-            new = match option.split_at_checked(2) {
-                _ if keeps_all || is_version => new.option(option),
-                Some(("-D", rest)) => {
-                    let define = operand(rest);
-                    let (name, value) = define.split_once('=').unwrap_or((&define, "1"));
+            let mut operand = || match rest.strip_prefix('=').unwrap_or(rest).trim_start() {
+                "" => options.next().unwrap_or_default(),
+                rest => rest,
+            };
+            new = match role {
+                Role::Define => {
+                    let define = operand();
+                    let (name, value) = define.split_once('=').unwrap_or((define, "1"));
                     new.define(name, value)
                 }
-                Some(("-U", rest)) => new.undefine(operand(rest)),
-                // The next option is meant for one of the compiler's tools.
-                Some(("-X", tool)) if !tool.contains('=') => new.option(option).option(operand("")),
-                _ => new.option(option),
+                Role::Undefine => new.undefine(operand()),
+                Role::Folder => new.include_dir(operand()),
+                Role::Header => {
+                    // As for a compiler, a relative name is first a file in the current directory.
+                    let name = operand();
+                    let file = std::path::absolute(name).ok().filter(|path| path.is_file());
+                    new.pre_includes
+                        .push(file.map_or(name.into(), |path| path.display().to_string()));
+                    new
+                }
+                // Our headers need C++17, so an older standard only sets the macro.
+                Role::Standard => match operand() {
+                    "c++03" | "c++98" => new.define("__cplusplus", "199711L"),
+                    "c++11" | "gnu++11" => new.define("__cplusplus", "201103L"),
+                    "c++14" | "gnu++14" => new.define("__cplusplus", "201402L"),
+                    standard => new.option(format!("-std={standard}")),
+                },
+                Role::Linking { has_operand } => {
+                    has_operand.then(operand);
+                    new
+                }
+                Role::ForTool if rest.contains('=') => new.option(option),
+                Role::ForTool => new
+                    .option(option)
+                    .option(options.next().unwrap_or_default()),
             };
         }
         new = (self.defines.iter()).fold(new, |new, (name, value)| new.define(name, value));
@@ -240,19 +294,29 @@ impl CompileOptions {
             std::path::absolute(folder)
                 .map_err(|cause| Error::io(format!("find the folder {folder:?}"), cause))
         };
-        let without_bom = |text: &str| text.trim_start_matches('\u{feff}').to_owned();
+        let include_dirs: Vec<PathBuf> = folders.map(absolute).collect::<Result<_>>()?;
+        let header =
+            |(name, text): &(String, String)| Ok((name.clone(), files::checked(name, text)?));
         let is_settable = |name: &String| {
             backend != BackendKind::Cuda || !dialect::VERSION_MACROS.contains(&&name[..])
         };
         let job = Job {
-            text: without_bom(&source.text),
+            text: files::checked(&source.name, &source.text)?,
             name: source.name.clone(),
-            include_dirs: folders.map(absolute).collect::<Result<_>>()?,
-            headers: self
-                .headers
+            file: source.file.clone(),
+            file_identity: (source
+                .file
+                .as_ref()
+                .and_then(|file| file.canonicalize().ok()))
+            .unwrap_or_default(),
+            sdk_dirs: include_dirs
                 .iter()
-                .map(|(name, text)| (name.clone(), without_bom(text)))
+                .filter(|folder| is_sdk(folder))
+                .cloned()
                 .collect(),
+            include_dirs,
+            headers: self.headers.iter().map(header).collect::<Result<_>>()?,
+            pre_includes: self.pre_includes,
             defines: self
                 .defines
                 .iter()
@@ -268,11 +332,18 @@ impl CompileOptions {
             options: self.options.into_iter().map(|(_, option)| option).collect(),
             instantiations: self.instantiations,
             warp_size: self.warp_size,
-            implicit_includes: &[],
+            ..Job::default()
         };
         check_no_nul(&job)?;
         Ok(job)
     }
+}
+
+/// Returns whether this is a vendor's include folder. Users pass one out of habit, but its headers
+/// suit only that vendor's compiler.
+fn is_sdk(folder: &Path) -> bool {
+    let marks = ["cuda_runtime_api.h", "nv/target", "hip/hip_runtime_api.h"];
+    marks.iter().any(|mark| folder.join(mark).is_file())
 }
 
 fn set(pairs: &mut Vec<(String, String)>, name: String, value: String) {
@@ -281,19 +352,10 @@ fn set(pairs: &mut Vec<(String, String)>, name: String, value: String) {
 }
 
 fn check_no_nul(job: &Job) -> Result<()> {
-    if job.text.contains('\0') {
-        return Err(Error::invalid(format!(
-            "{} holds a NUL byte; is it UTF-16, or not text?",
-            job.name
-        )));
-    }
-    let pairs = job
-        .headers
-        .iter()
-        .chain(&job.defines)
-        .flat_map(|(name, value)| [name, value]);
-    let mut texts = pairs
+    let defines = job.defines.iter().flat_map(|(name, value)| [name, value]);
+    let mut texts = defines
         .chain(&job.undefines)
+        .chain(&job.pre_includes)
         .chain(&job.options)
         .chain(&job.instantiations);
     match texts.find(|text| text.contains('\0')) {

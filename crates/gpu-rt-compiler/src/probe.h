@@ -119,4 +119,4 @@ template <class... _A> struct gpu_rt_kernel {
 };
 template <class... _A> __device__ gpu_rt_kernel<_A...> gpu_rt_describe(void (*)(_A...));
 
-template <int _Index, class _Codes, class _F> __global__ void gpu_rt_signature() {}
+template <int _Index, class _Codes, class _F> __device__ char gpu_rt_signature;

@@ -1,26 +1,23 @@
 //! Finding the types of kernels' parameters and of variables, by asking the C++ compiler.
 //!
-//! The source is compiled twice. The first pass lists its kernels, which cannot be read from the
-//! text because macros can define them. The second pass appends a *probe* for each kernel: C++ code
-//! that instantiates a template of `probe.h` with the kernel's address. The mangled name of that
-//! instance encodes the parameter types.
+//! A *probe* is C++ code that instantiates a template of `probe.h` with a kernel's type. The mangled
+//! name of that instance encodes the parameter types.
+//!
+//! On a GPU, most kernels are probed in the compile that makes their code, since the front end
+//! foresees them. The others, such as overloads, are known only once the compiler has listed them,
+//! and take a second pass. The CPU always has two passes.
 //!
 //! A variable is probed as a function whose one parameter points to the variable, or to an element
 //! if it is an array.
 
-use std::cell::LazyCell;
-use std::collections::BTreeSet;
-use std::fmt::Write;
-
 use gpu_rt_hal::{ErrorKind, Result};
 
-use crate::includes::find_in_all_text;
 use crate::signature::Signature;
 use crate::symbol::address_of;
 pub use crate::symbol::{source_name, variable_symbol};
-use crate::{Job, KernelInfo, VariableTypes, text};
+use crate::{KernelInfo, Unit, VariableTypes, text};
 
-/// The header that goes before the source in the second pass.
+/// The header that goes before the source, if there are probes.
 pub(crate) const PRELUDE: &str = include_str!("probe.h");
 
 #[derive(Clone)]
@@ -34,12 +31,20 @@ pub(crate) struct Probe {
 }
 
 impl Probe {
-    /// Returns the C++ name of this kernel's instance of `gpu_rt_signature`. It is valid after the
+    pub(crate) fn new(index: usize, address: String) -> Self {
+        Self {
+            index,
+            address,
+            using: String::new(),
+        }
+    }
+
+    /// Returns the address of this kernel's instance of `gpu_rt_signature`. It is valid after the
     /// text of [`scope`](Self::scope).
     pub(crate) fn signature(&self) -> String {
         let kernel = format!("gpu_rt_probe_{}::gpu_rt_this", self.index);
         format!(
-            "gpu_rt_signature<{}, {kernel}::codes, {kernel}::pointer>",
+            "&gpu_rt_signature<{}, {kernel}::codes, {kernel}::pointer>",
             self.index
         )
     }
@@ -60,9 +65,9 @@ impl Probe {
 }
 
 /// Lists the kernels that the first pass found, and makes probes for them and for the variables.
-/// `lowered` has the symbol of each of the job's instantiations.
+/// `lowered` has the symbol of each of the unit's instantiations.
 pub(crate) fn list(
-    job: &Job,
+    unit: &Unit,
     symbols: Vec<String>,
     lowered: &[String],
     variables: &[String],
@@ -70,21 +75,19 @@ pub(crate) fn list(
     let mut kernels: Vec<KernelInfo> = symbols.into_iter().map(KernelInfo::from_symbol).collect();
     let mut probes = Vec::new();
     for (index, kernel) in kernels.iter_mut().enumerate() {
-        let requests = job.instantiations.iter().zip(lowered);
+        let requests = unit.instantiations.iter().zip(lowered);
         let requests = requests.filter(|(_, symbol)| **symbol == kernel.symbol);
-        let requests: Vec<String> = requests.map(|(name, _)| name.clone()).collect();
+        let requests = Vec::from_iter(requests.map(|(request, _)| request));
         let address = match requests.first() {
-            Some(name) => format!("&{name}"),
+            Some((_, expression)) => format!("&{expression}"),
             None => address_of(&kernel.symbol),
         };
-        kernel.names.splice(..0, requests);
-        probes.push(Probe {
-            index,
-            address,
-            using: String::new(),
-        });
+        kernel
+            .names
+            .splice(..0, requests.iter().map(|(name, _)| name.clone()));
+        probes.push(Probe::new(index, address));
     }
-    probes.extend(probes_of_variables(job, variables, kernels.len()));
+    probes.extend(probes_of_variables(unit, variables, kernels.len()));
     (kernels, probes)
 }
 
@@ -92,33 +95,24 @@ pub(crate) fn list(
 ///
 /// A probe that fails to compile costs several more passes. So this skips a function's static
 /// variables, and those in a vendor's namespaces and classes, which are often private.
-fn probes_of_variables(job: &Job, variables: &[String], first_index: usize) -> Vec<Probe> {
-    let words = LazyCell::new(|| {
-        let distinct = |text: &str| {
-            let words = BTreeSet::from_iter(text::words(text));
-            Vec::from_iter(words.into_iter().map(String::from))
-        };
-        let defined = job.defines.iter().flat_map(|(_, value)| distinct(value));
-        BTreeSet::from_iter(defined.chain(find_in_all_text(job, distinct)))
-    });
+fn probes_of_variables(unit: &Unit, variables: &[String], first_index: usize) -> Vec<Probe> {
     let probe = |(index, symbol): (usize, &String)| {
         let name = source_name(symbol);
-        let mut parts = name.rsplit("::");
-        let is_simple = !name.starts_with("_Z") && parts.next()?.chars().all(text::is_word);
-        (is_simple && parts.all(|scope| words.contains(scope))).then(|| Probe {
-            index,
-            address: format!(
-                "static_cast<void (*)(gpu_rt_innermost<decltype(&{name})>::type)>(nullptr)"
-            ),
-            using: String::new(),
-        })
+        let (scope, last) = name.rsplit_once("::").unwrap_or(("", &name));
+        let is_simple = !name.starts_with("_Z") && last.chars().all(text::is_word);
+        let address =
+            format!("static_cast<void (*)(gpu_rt_innermost<decltype(&{name})>::type)>(nullptr)");
+        let is_users = scope
+            .split("::")
+            .all(|scope| scope.is_empty() || text::has_word(&unit.code, scope));
+        (is_simple && is_users).then(|| Probe::new(index, address))
     };
     (first_index..).zip(variables).filter_map(probe).collect()
 }
 
 /// Runs the second pass with as many of the probes as compile, which is nearly always all of them.
 pub(crate) fn run<T>(
-    job: &Job,
+    unit: &Unit,
     probes: &[Probe],
     pass: impl Fn(&[Probe]) -> Result<T>,
 ) -> Result<T> {
@@ -126,10 +120,14 @@ pub(crate) fn run<T>(
         Err(error) if error.kind() == ErrorKind::Compile && !probes.is_empty() => {}
         result => return result,
     }
-    // If the pass also fails with no probes, as for a missing function, no probe is to blame.
+    // If the pass also fails with no probes, no probe is to blame.
     pass(&[])?;
     // The symbol of an `extern "C"` kernel does not say which namespace holds it.
-    let using = using_every_namespace(job);
+    let using = String::from_iter(
+        unit.namespaces
+            .iter()
+            .map(|name| format!("using namespace ::{name}; ")),
+    );
     pass(&compilable(probes, &using, &|probes| pass(probes).is_ok()))
 }
 
@@ -158,40 +156,47 @@ fn compilable(failing: &[Probe], using: &str, compiles: &dyn Fn(&[Probe]) -> boo
     halves.flat_map(settle).collect()
 }
 
-/// Removes the symbols of plain constants, which NVRTC emits along with the device variables.
-pub(crate) fn without_constants(job: &Job, mut symbols: Vec<String>) -> Vec<String> {
-    let constants = find_in_all_text(job, text::constants);
-    let is_constant = |symbol: &String| {
-        let name = source_name(symbol);
-        // Every variable of CCCL (the CUDA C++ core libraries) is a constant.
-        name.starts_with("cuda::")
-            || constants
-                .iter()
-                .any(|constant| name.rsplit("::").next() == Some(constant))
-    };
-    symbols.retain(|symbol| !is_constant(symbol));
-    symbols
+/// Returns the probes that go in the same compile as the code: one for each instantiation, and then
+/// one for each foreseen kernel and variable.
+pub(crate) fn foreseen(unit: &Unit) -> Vec<Probe> {
+    let instances = unit.instantiations.iter().map(|(_, expression)| expression);
+    let functions = instances.chain(unit.foreseen.iter().map(|foreseen| &foreseen.stand_in));
+    (functions.enumerate())
+        .map(|(index, function)| Probe::new(index, format!("&{function}")))
+        .collect()
 }
 
-fn using_every_namespace(job: &Job) -> String {
-    let mut namespaces = find_in_all_text(job, text::namespaces);
-    namespaces.sort();
-    namespaces.dedup();
-    namespaces.iter().fold(String::new(), |mut using, name| {
-        let _ = write!(using, "using namespace ::{name}; ");
-        using
-    })
+/// Returns the index of the [`foreseen`] probe that describes a symbol, if just one does. `lowered`
+/// has the symbol of each of the unit's instantiations.
+pub(crate) fn foreseen_for(
+    unit: &Unit,
+    lowered: &[String],
+    symbol: &str,
+    is_kernel: bool,
+) -> Option<usize> {
+    if let Some(index) = lowered.iter().position(|instance| instance == symbol) {
+        return Some(index);
+    }
+    let name = source_name(symbol);
+    // The symbol of an `extern "C"` kernel lacks its namespace.
+    let is_same =
+        |other: &str| other == name || name == symbol && other.rsplit("::").next() == Some(symbol);
+    let all = (lowered.len()..).zip(&unit.foreseen);
+    let mut matches =
+        all.filter(|(_, foreseen)| foreseen.is_kernel == is_kernel && is_same(&foreseen.name));
+    let (index, _) = matches.next()?;
+    matches.next().is_none().then_some(index)
 }
 
-/// Reads the second pass's symbols: stores each kernel's signature, and returns the variables'
-/// types.
-pub(crate) fn attach<'a>(
+/// Stores each kernel's signature, and returns the variables' types. Each signature comes with the
+/// index of its probe.
+pub(crate) fn attach(
     kernels: &mut [KernelInfo],
     variables: &[String],
-    symbols: impl IntoIterator<Item = &'a str>,
+    signatures: impl IntoIterator<Item = (usize, Signature)>,
 ) -> VariableTypes {
     let mut types = VariableTypes::new();
-    for (index, signature) in symbols.into_iter().filter_map(Signature::from_mangled) {
+    for (index, signature) in signatures {
         if let Some(kernel) = kernels.get_mut(index) {
             kernel.signature = Some(signature);
         } else {
@@ -209,13 +214,13 @@ mod tests {
 
     #[test]
     fn only_variables_that_the_source_could_name_are_probed() {
-        let job = Job {
-            text: "namespace own { __device__ int x; } __global__ void k() { static int y; }"
+        let unit = Unit {
+            code: "namespace own { __device__ int x; } __global__ void k() { static int y; }"
                 .into(),
-            ..Job::default()
+            ..Unit::default()
         };
         let symbols = ["_ZN6vendor1xE", "_ZN3own1xE", "_ZZ1kvE1y", "x.1", "pasted"];
-        let probes = probes_of_variables(&job, &symbols.map(String::from), 10);
+        let probes = probes_of_variables(&unit, &symbols.map(String::from), 10);
         assert!(probes.iter().map(|probe| probe.index).eq([11, 14]));
     }
 }

@@ -47,6 +47,17 @@ pub fn source_name(symbol: &str) -> String {
         .to_owned()
 }
 
+/// Returns a log with each symbol in it demangled, as that of a missing function is.
+pub(crate) fn demangled_in(log: &str) -> String {
+    let pieces = log.split_inclusive(|character| !crate::text::is_word(character));
+    let readable = |piece: &str| {
+        let word = piece.trim_end_matches(|character| !crate::text::is_word(character));
+        demangle(word, DemangleOptions::new())
+            .map_or_else(|| piece.to_owned(), |name| name + &piece[word.len()..])
+    };
+    pieces.map(readable).collect()
+}
+
 /// Returns the symbol of a variable such as `blur::weights`. C++ mangles a variable's name only if
 /// it is in a namespace.
 pub fn variable_symbol(name: &str) -> String {

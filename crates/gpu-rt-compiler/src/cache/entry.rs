@@ -1,9 +1,13 @@
 //! The format of a cache entry: a SHA-256 of its key and body, then the body in MessagePack.
 
+use std::path::PathBuf;
+
 use rmpv::Value;
 use sha2::{Digest, Sha256};
 
 use super::folder::Hash;
+use crate::files::Stamps;
+use crate::front_end::Answers;
 use crate::{Compiled, record};
 
 fn checksum(key: &Hash, body: &[u8]) -> Hash {
@@ -14,12 +18,39 @@ fn checksum(key: &Hash, body: &[u8]) -> Hash {
         .into()
 }
 
-pub(super) fn decode(key: &Hash, entry: &[u8]) -> Option<Compiled> {
+fn open(key: &Hash, entry: &[u8]) -> Option<Value> {
     let (stored, mut body) = entry.split_first_chunk::<32>()?;
-    if *stored != checksum(key, body) {
-        return None;
-    }
-    let body = rmpv::decode::read_value(&mut body).ok()?;
+    (*stored == checksum(key, body)).then(|| rmpv::decode::read_value(&mut body).ok())?
+}
+
+fn seal(key: &Hash, value: &Value) -> Option<Vec<u8>> {
+    let mut body = Vec::new();
+    rmpv::encode::write_value(&mut body, value).ok()?;
+    Some([&checksum(key, &body)[..], &body].concat())
+}
+
+/// Reads a map whose keys are text, and whose values are text or nil.
+fn pairs(map: &Value) -> Option<impl Iterator<Item = (String, Option<String>)>> {
+    let text = |value: &Value| value.as_str().map(String::from);
+    Some(
+        (map.as_map()?.iter())
+            .map(move |(key, value)| (text(key).unwrap_or_default(), text(value))),
+    )
+}
+
+pub(super) fn decode_answers(key: &Hash, entry: &[u8]) -> Option<Answers> {
+    Some(pairs(&open(key, entry)?)?.collect())
+}
+
+pub(super) fn encode_answers(key: &Hash, answers: Answers) -> Option<Vec<u8>> {
+    let pair = |(name, value): (String, Option<String>)| {
+        (name.into(), value.map_or(Value::Nil, Value::from))
+    };
+    seal(key, &Value::Map(answers.into_iter().map(pair).collect()))
+}
+
+pub(super) fn decode(key: &Hash, entry: &[u8]) -> Option<Compiled> {
+    let body = open(key, entry)?;
     Some(Compiled {
         image: body[0].as_slice()?.to_vec(),
         log: body[1].as_str()?.to_owned(),
@@ -28,22 +59,35 @@ pub(super) fn decode(key: &Hash, entry: &[u8]) -> Option<Compiled> {
             .iter()
             .map(record::read_kernel)
             .collect::<Option<_>>()?,
-        has_variables: body[3].as_bool()?,
+        uses_table: body[3].as_bool()?,
         variable_types: record::read_variables(&body[5]),
         warp_size: record::number(&body[4])?,
+        library_files: Stamps(
+            pairs(&body[6])?
+                .map(|(path, identity)| (path.into(), identity.unwrap_or_default()))
+                .collect(),
+        ),
     })
 }
 
 pub(super) fn encode(key: &Hash, compiled: &Compiled) -> Option<Vec<u8>> {
+    let stamp =
+        |(path, identity): &(PathBuf, String)| Some((path.to_str()?.into(), identity[..].into()));
     let fields = vec![
         Value::from(&compiled.image[..]),
         Value::from(&compiled.log[..]),
         compiled.kernels.iter().map(record::of_kernel).collect(),
-        Value::from(compiled.has_variables),
+        Value::from(compiled.uses_table),
         Value::from(compiled.warp_size),
         record::of_variables(&compiled.variable_types),
+        Value::Map(
+            compiled
+                .library_files
+                .0
+                .iter()
+                .map(stamp)
+                .collect::<Option<_>>()?,
+        ),
     ];
-    let mut body = Vec::new();
-    rmpv::encode::write_value(&mut body, &Value::Array(fields)).ok()?;
-    Some([&checksum(key, &body)[..], &body].concat())
+    seal(key, &Value::Array(fields))
 }

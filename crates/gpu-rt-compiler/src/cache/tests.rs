@@ -8,6 +8,7 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, SystemTime};
 
 use super::*;
+use crate::{Target, Unit};
 
 #[path = "../../build.rs"]
 #[expect(dead_code, reason = "only cargo runs its `main`")]
@@ -33,12 +34,25 @@ unsafe impl Compiler for Echo {
         unreachable!("the cache does not ask")
     }
 
-    fn compile(&self, job: &Job) -> Result<Compiled> {
+    fn target(&self) -> Target<'_> {
+        Target::Cuda(&[])
+    }
+
+    fn hardware_warp_size(&self, _options: &[String]) -> u32 {
+        32
+    }
+
+    fn diagnose(&self, _text: &str, _options: &[String]) -> Result<String> {
+        unreachable!("no source here tests a macro")
+    }
+
+    fn compile(&self, unit: &Unit) -> Result<Compiled> {
         Ok(Compiled {
-            image: job.text.bytes().cycle().take(IMAGE_BYTES).collect(),
+            image: unit.code.bytes().rev().cycle().take(IMAGE_BYTES).collect(),
             log: String::new(),
             kernels: Vec::new(),
-            has_variables: false,
+            uses_table: false,
+            library_files: Default::default(),
             variable_types: Default::default(),
             warp_size: 32,
         })
@@ -56,11 +70,11 @@ fn folder_at(path: &Path) -> Folder {
 /// Compiles a numbered job, checks the code, and returns whether it was a cache hit.
 fn is_hit(folder: &Folder, number: usize) -> bool {
     let job = Job {
-        text: format!("{number};"),
+        text: format!("__device__ int x = {number};").into(),
         ..Job::default()
     };
-    let (compiled, was_cached) = compile_in(Some(folder), &Echo, &job).unwrap();
-    assert!(compiled.image == Echo.compile(&job).unwrap().image);
+    let (compiled, was_cached) = compile_in(Some(folder), &Echo, &mut job.clone()).unwrap();
+    assert!(compiled.image == compile_afresh(&Echo, &mut job.clone()).unwrap().image);
     was_cached
 }
 
@@ -275,11 +289,17 @@ fn it_is_private_and_trusts_nothing_that_others_could_have_written() {
 #[test]
 fn an_option_that_may_name_a_file_or_this_machine_is_never_cached() {
     let has_key = |option: &str| {
+        let root = tempfile::tempdir().unwrap();
         let job = Job {
             options: vec![option.into()],
             ..Job::default()
         };
-        key_of(&Echo, &job).unwrap().is_some()
+        let is_hit = || {
+            compile_in(Some(&folder_at(root.path())), &Echo, &mut job.clone())
+                .unwrap()
+                .1
+        };
+        !is_hit() && is_hit()
     };
     for option in [
         "helper.o",
@@ -287,7 +307,7 @@ fn an_option_that_may_name_a_file_or_this_machine_is_never_cached() {
         "-lfoo",
         "-Wp,-include,a.h",
         "-march=native",
-        "-isystem/x",
+        "--sysroot=/x",
         "--imacros=a.h",
     ] {
         assert!(!has_key(option), "{option}");

@@ -1,46 +1,57 @@
-//! Running the C++ compiler for one job, in a private temporary folder.
+//! Running the C++ compiler for one unit, in a private temporary folder.
 
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, ExitStatus};
 
 use gpu_rt_hal::{Error, Result};
 use tempfile::TempDir;
 
 use super::subprocess;
 use super::toolchain::Toolchain;
-use crate::Job;
+use crate::Unit;
+use crate::dialect::headers::Headers;
 use crate::dialect::notes::compile_error;
-use crate::files::private_folder;
+use crate::files::{Stamps, private_folder};
 
-/// How deeply the source is nested in the temporary folder. Includes are looked for beside the
-/// source first. From this depth, one that starts with `../` cannot reach another user's file in
-/// the shared temporary folder.
-const FOLDER_DEPTH: usize = 32;
+/// The file in which the compiler lists the headers that it read.
+const DEPENDENCIES: &str = "gpu-rt-dependencies";
 
 pub(super) struct Build<'a> {
     pub(super) toolchain: &'a Toolchain,
-    pub(super) job: &'a Job,
-    folder: PathBuf,
-    _private: TempDir,
+    pub(super) unit: &'a Unit,
+    pub(super) headers: &'a Headers,
+    folder: TempDir,
 }
 
 impl<'a> Build<'a> {
-    pub(super) fn new(toolchain: &'a Toolchain, job: &'a Job) -> Result<Self> {
-        let private =
+    /// Makes the folder, and writes our headers to it.
+    pub(super) fn new(
+        toolchain: &'a Toolchain,
+        unit: &'a Unit,
+        headers: &'a Headers,
+    ) -> Result<Self> {
+        let folder =
             private_folder().map_err(|cause| Error::io("make a temporary folder", cause))?;
-        Ok(Self {
+        let build = Self {
             toolchain,
-            job,
-            folder: private.path().join("d/".repeat(FOLDER_DEPTH)),
-            _private: private,
-        })
+            unit,
+            headers,
+            folder,
+        };
+        for (name, text) in &headers.files {
+            build.write(&format!("include/{name}"), text)?;
+        }
+        Ok(build)
+    }
+
+    pub(super) fn error(&self, compiler: &str, log: &str) -> Error {
+        compile_error(self.unit, self.headers, compiler, log)
     }
 
     /// Writes a temporary file, and returns its path. `name` must be relative, with no `..`.
     pub(super) fn write(&self, name: &str, contents: impl AsRef<[u8]>) -> Result<PathBuf> {
-        // The prefix keeps a user's own include from finding one of these beside the source.
-        let path = self.folder.join(format!("gpu-rt-{name}"));
-        std::fs::create_dir_all(path.parent().unwrap_or(&self.folder))
+        let path = self.folder.path().join(format!("gpu-rt-{name}"));
+        std::fs::create_dir_all(path.parent().unwrap_or(self.folder.path()))
             .and_then(|()| std::fs::write(&path, contents))
             .map_err(|cause| Error::io(format!("write the temporary file {name}"), cause))?;
         Ok(path)
@@ -49,7 +60,9 @@ impl<'a> Build<'a> {
     /// Returns a compiler command with our options and headers, and none of the user's.
     pub(super) fn command(&self) -> Command {
         let mut command = self.toolchain.command();
-        command.arg("-I").arg(self.folder.join("gpu-rt-include"));
+        command
+            .arg("-I")
+            .arg(self.folder.path().join("gpu-rt-include"));
         command
     }
 
@@ -61,11 +74,16 @@ impl<'a> Build<'a> {
         last_options: &[&str],
     ) -> Result<(Vec<u8>, String)> {
         let mut command = self.command();
-        for include_dir in &self.job.include_dirs {
-            command.arg("-I").arg(include_dir);
+        if source
+            .extension()
+            .is_some_and(|extension| extension == "cpp")
+        {
+            command
+                .args(["-MD", "-MF"])
+                .arg(self.folder.path().join(DEPENDENCIES));
         }
         command
-            .args(&self.job.options)
+            .args(&self.unit.options)
             .args(last_options)
             .arg(source);
         self.run(command)
@@ -73,22 +91,49 @@ impl<'a> Build<'a> {
 
     /// Runs a compiler command. Returns the output file's contents and the log.
     pub(super) fn run(&self, mut command: Command) -> Result<(Vec<u8>, String)> {
-        let (output, title) = (self.folder.join("gpu-rt-output"), self.toolchain.title());
-        let finished = subprocess::output(command.arg("-o").arg(&output));
-        let finished = finished.map_err(|cause| Error::io(format!("run {title}"), cause))?;
-        let log =
-            String::from_utf8_lossy(&finished.stderr).replace(&*self.folder.to_string_lossy(), "");
-        if !finished.status.success() {
+        let (output, title) = (
+            self.folder.path().join("gpu-rt-output"),
+            self.toolchain.title(),
+        );
+        command.arg("-o").arg(&output);
+        let (log, status) = self.log_of(command)?;
+        if !status.success() {
             let log = if log.is_empty() {
-                finished.status.to_string()
+                status.to_string()
             } else {
                 log
             };
-            return Err(compile_error(self.job, &title, &log));
+            return Err(self.error(&title, &log));
         }
         let built = std::fs::read(&output)
             .map_err(|cause| Error::io(format!("read the output of {title}"), cause))?;
         Ok((built, log))
+    }
+
+    /// Runs a compiler command, and returns its log and its status.
+    pub(super) fn log_of(&self, mut command: Command) -> Result<(String, ExitStatus)> {
+        let failure = |cause| Error::io(format!("run {}", self.toolchain.title()), cause);
+        let finished = subprocess::output(&mut command).map_err(failure)?;
+        let log = String::from_utf8_lossy(&finished.stderr);
+        Ok((
+            log.replace(&*self.folder.path().to_string_lossy(), ""),
+            finished.status,
+        ))
+    }
+
+    /// Returns the system's headers that the last compile of the source read.
+    pub(super) fn system_headers(&self) -> Stamps {
+        let rule = std::fs::read(self.folder.path().join(DEPENDENCIES)).unwrap_or_default();
+        // It is a rule for `make`, which escapes the spaces in a path.
+        let rule = String::from_utf8_lossy(&rule).replace("\\ ", "\0");
+        let paths = rule
+            .split_whitespace()
+            .map(|path| PathBuf::from(path.replace('\0', " ")));
+        // Clang also lists the names in `#line`, and the unit already has the user's files.
+        let is_users = |path: &Path| self.unit.code.contains(&*path.to_string_lossy());
+        Stamps::of(paths.filter(|path| {
+            path.is_absolute() && !path.starts_with(self.folder.path()) && !is_users(path)
+        }))
     }
 
     pub(super) fn parse<'b>(&self, object: &'b [u8]) -> Result<object::File<'b>> {

@@ -48,7 +48,9 @@ pub(super) fn write(
     // Emit each probe, and an entry point for each kernel that belongs in this object file.
     for probe in probes {
         let signature = probe.signature();
-        let keep = format!("__attribute__((used)) void (*gpu_rt_keep)() = &{signature};");
+        let keep = format!(
+            "__attribute__((used, visibility(\"default\"))) char *gpu_rt_keep = {signature};"
+        );
         let Some(kernel) = survey.kernels.get(probe.index) else {
             let variable = &survey.variables[probe.index - survey.kernels.len()];
             exported.extend((!variable.is_external).then_some(variable));

@@ -7,8 +7,7 @@ use gpu_rt_hal::Result;
 use super::arithmetic::shifts;
 use super::build::Build;
 use super::survey::{self, INSTANCE_PREFIX, KERNEL_ALIGNMENT, Survey};
-use crate::dialect::notes::compile_error;
-use crate::includes;
+use crate::text;
 
 /// An option without which GCC computes an initialiser such as `1.0f / 0.0f` at run time. With it,
 /// GCC 12 can give -0 for `float(int(x))`, so it is used only for sources that have run-time
@@ -16,22 +15,22 @@ use crate::includes;
 pub(super) const FOLDS_INFINITIES: &str = "-fno-trapping-math";
 
 /// Runs the first pass. Returns what it found in the source, and the compiler's log.
-pub(super) fn run(build: &Build<'_>, prelude: &str) -> Result<(Survey, String)> {
-    let (job, toolchain) = (build.job, build.toolchain);
+pub(super) fn run(build: &Build<'_>) -> Result<(Survey, String)> {
+    let (unit, toolchain) = (build.unit, build.toolchain);
     // Taking a template instance's address makes the compiler emit the instance.
     let mut instances = String::new();
-    for (index, name) in job.instantiations.iter().enumerate() {
+    for (index, (_, name)) in unit.instantiations.iter().enumerate() {
         let _ = writeln!(instances, "auto {INSTANCE_PREFIX}{index} = &{name};");
     }
-    let source = build.write("unit.cpp", job.unit(prelude, &instances))?;
+    let source = build.write("unit.cpp", build.headers.around(unit, "", &instances))?;
     let marker = format!("-DGPU_RT_FIRST_PASS={KERNEL_ALIGNMENT}");
     let options = ["-c", "-ffunction-sections", "-fdata-sections", &marker];
 
     // The object is instrumented, so that calls of hooks show which kernels have volatile accesses.
     let volatile = toolchain.volatile_hook_options();
-    if volatile.is_empty() && includes::has_word(job, "volatile") {
+    if volatile.is_empty() && text::has_word(&unit.code, "volatile") {
         let log = "a source with `volatile` needs g++ or clang 11 or later, to keep a warp's lanes in step";
-        return Err(compile_error(job, "the cpu backend", log));
+        return Err(build.error("the cpu backend", log));
     }
     let records = (!toolchain.is_clang()).then_some(shifts::RECORDS_SHIFTS);
     let instrumented = |bounds| {
@@ -53,7 +52,7 @@ pub(super) fn run(build: &Build<'_>, prelude: &str) -> Result<(Survey, String)> 
     }?;
     let object = build.parse(&object)?;
     let mut survey =
-        survey::read(&object, job.instantiations.len()).ok_or_else(|| toolchain.unreadable())?;
+        survey::read(&object, unit.instantiations.len()).ok_or_else(|| toolchain.unreadable())?;
     survey.has_shifts =
         shifts::has_shifts(&object) || toolchain.is_clang() && log.contains(shifts::WARNING);
 

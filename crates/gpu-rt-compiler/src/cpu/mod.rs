@@ -23,9 +23,9 @@ mod toolchain;
 use gpu_rt_hal::{CpuTarget, Result};
 use object::{Object, ObjectSymbol};
 
-use crate::dialect::headers::{Headers, Target, embed};
-use crate::dialect::notes::compile_error;
-use crate::{Compiled, Compiler, CompilerInfo, Job, probe};
+use crate::dialect::headers::{Headers, Target};
+use crate::signature::Signature;
+use crate::{Compiled, Compiler, CompilerInfo, Unit, VARIABLE_TABLE, probe};
 use build::Build;
 pub use epilogue::{
     COMPUTED_PREFIX, DYNAMIC_SHARED, ENTRY_PREFIX, TAKES_TURNS, VARIABLE_PREFIX, WARP_SIZE,
@@ -33,6 +33,13 @@ pub use epilogue::{
 use second_pass::SecondPass;
 pub use survey::is_shared_variable;
 use toolchain::Toolchain;
+
+/// Embeds files of the `include` folder, as pairs of name and text.
+macro_rules! embed {
+    ($($name:literal),* $(,)?) => {
+        &[$(($name, include_str!(concat!("include/", $name)))),*]
+    };
+}
 
 #[rustfmt::skip]
 const HEADERS: &[(&str, &str)] = embed![
@@ -93,23 +100,44 @@ unsafe impl Compiler for SystemCompiler {
         Ok(self.toolchain.info())
     }
 
-    fn compile(&self, job: &Job) -> Result<Compiled> {
-        // Write our headers and the user's in-memory headers to a temporary folder.
-        let build = Build::new(&self.toolchain, job)?;
-        let headers = Headers::for_job(job, Target::Cpu(HEADERS), self.target.wavefront_size);
-        for (name, text) in &headers.files {
-            build.write(&format!("include/{name}"), text)?;
-        }
-        let (prelude, warp_size) = (headers.prelude, headers.warp_size);
+    fn target(&self) -> Target<'_> {
+        Target::Cpu(HEADERS)
+    }
+
+    fn hardware_warp_size(&self, _options: &[String]) -> u32 {
+        self.target.wavefront_size
+    }
+
+    fn diagnose(&self, text: &str, options: &[String]) -> Result<String> {
+        let (unit, headers) = (Unit::default(), Headers::default());
+        let build = Build::new(&self.toolchain, &unit, &headers)?;
+        let mut command = build.command();
+        command
+            .args(options)
+            .arg("-fsyntax-only")
+            .arg(build.write("unit.cpp", text)?);
+        Ok(build.log_of(command)?.0)
+    }
+
+    fn compile(&self, unit: &Unit) -> Result<Compiled> {
+        let headers = Headers::for_unit(unit, self.target());
+        let build = Build::new(&self.toolchain, unit, &headers)?;
 
         // First pass: find the kernels and variables.
-        let (survey, log) = first_pass::run(&build, &prelude)?;
+        let (mut survey, log) = first_pass::run(&build)?;
+        // A later instance must not reach a variable before its initialiser has run.
+        let is_any_computed = survey.variables.iter().any(|variable| variable.is_computed);
+        let table = survey
+            .variables
+            .iter_mut()
+            .filter(|variable| variable.symbol == VARIABLE_TABLE);
+        table.for_each(|table| table.is_computed = is_any_computed && !unit.uses_table);
 
         // Make a probe for each kernel and variable: C++ code whose symbol will encode its types.
         let symbols = survey.kernels.iter().map(|kernel| kernel.symbol.clone());
         let variables = Vec::from_iter(survey.variables.iter().map(|v| v.symbol.clone()));
         let (mut kernels, probes) =
-            probe::list(job, symbols.collect(), &survey.lowered, &variables);
+            probe::list(unit, symbols.collect(), &survey.lowered, &variables);
         // Record each kernel's launch bound and static shared memory, which must fit a GPU's limit.
         let (limit, _) = self.target.shared_limits();
         for (kernel, found) in kernels.iter_mut().zip(&survey.kernels) {
@@ -118,7 +146,7 @@ unsafe impl Compiler for SystemCompiler {
                 let log = format!(
                     "{name} has {bytes} bytes of static shared memory, and a GPU allows {limit}; use `extern __shared__`"
                 );
-                return Err(compile_error(job, "the cpu backend", &log));
+                return Err(build.error("the cpu backend", &log));
             }
             (kernel.max_threads, kernel.shared_bytes) =
                 (found.max_threads, Some(found.shared_bytes as u32));
@@ -129,22 +157,26 @@ unsafe impl Compiler for SystemCompiler {
             build: &build,
             survey: &survey,
             target: &self.target,
-            prelude: &(prelude + probe::PRELUDE),
-            warp_size,
         };
-        let image = probe::run(job, &probes, |probes| second_pass.run(probes))?;
+        let objects = probe::run(unit, &probes, |probes| second_pass.objects(probes))?;
+        let image = second_pass.link(&objects)?;
         // Read the types from the probes' symbols in the library.
         let library = build.parse(&image)?;
         let symbols = library.symbols().filter_map(|symbol| symbol.name().ok());
         let variables = Vec::from_iter(survey.variables.iter().map(|v| v.export.clone()));
-        let variable_types = probe::attach(&mut kernels, &variables, symbols);
+        let variable_types = probe::attach(
+            &mut kernels,
+            &variables,
+            symbols.filter_map(Signature::from_mangled),
+        );
         Ok(Compiled {
             image,
             log,
             kernels,
-            has_variables: !survey.writable.is_empty(),
+            uses_table: unit.uses_table,
             variable_types,
-            warp_size,
+            warp_size: unit.warp_size,
+            library_files: build.system_headers(),
         })
     }
 }

@@ -12,13 +12,15 @@ use super::first_pass::FOLDS_INFINITIES;
 use super::part::Part;
 use super::survey::Survey;
 use super::{checked, epilogue, lockstep_object, sections};
-use crate::probe::Probe;
+use crate::probe::{self, Probe};
 use crate::text;
 
 const LINK_OPTIONS: &[&str] = &[
     "-shared",
     // A missing function is then an error here, and not at the first launch.
     "-Wl,-z,defs",
+    // Only a function that a kernel can reach has to be there.
+    "-Wl,--gc-sections",
     "-Wl,--as-needed",
     // A `const` variable can be written from the host, so it must not share a page with code.
     #[cfg(target_arch = "aarch64")]
@@ -33,13 +35,11 @@ pub(super) struct SecondPass<'a> {
     pub(super) build: &'a Build<'a>,
     pub(super) survey: &'a Survey,
     pub(super) target: &'a CpuTarget,
-    pub(super) prelude: &'a str,
-    pub(super) warp_size: u32,
 }
 
 impl SecondPass<'_> {
-    /// Builds the shared library with these probes, and returns its contents.
-    pub(super) fn run(&self, probes: &[Probe]) -> Result<Vec<u8>> {
+    /// Compiles the library's object files, with these probes.
+    pub(super) fn objects(&self, probes: &[Probe]) -> Result<Vec<Vec<u8>>> {
         let (build, kernels, is_checked) =
             (self.build, &self.survey.kernels, self.target.is_checked);
         let whole = Part {
@@ -80,10 +80,15 @@ impl SecondPass<'_> {
             command.arg(build.write("hooks.cpp", "#include <gpu_rt/cpu/hooks.cpp>\n")?);
             objects.push(build.run(command)?.0);
         }
+        Ok(objects)
+    }
 
+    /// Links the shared library, and returns its contents.
+    pub(super) fn link(&self, objects: &[Vec<u8>]) -> Result<Vec<u8>> {
+        let (build, is_checked) = (self.build, self.target.is_checked);
         let mut command = build.command();
         command
-            .args(&build.job.options)
+            .args(&build.unit.options)
             .arg("-w")
             .args(LINK_OPTIONS);
         let wrapped = WRAPPED
@@ -102,8 +107,12 @@ impl SecondPass<'_> {
         let (build, is_clang) = (self.build, self.build.toolchain.is_clang());
         let options = [&["-w"], &self.options(part)[..]].concat();
         let with = |more: &[&'static str]| [&options[..], more].concat();
-        let epilogue = epilogue::write(probes, self.survey, self.target, self.warp_size, part);
-        let unit = build.write("unit.cpp", build.job.unit(self.prelude, &epilogue))?;
+        let epilogue =
+            epilogue::write(probes, self.survey, self.target, build.unit.warp_size, part);
+        let unit = build.write(
+            "unit.cpp",
+            build.headers.around(build.unit, probe::PRELUDE, &epilogue),
+        )?;
         // When optimising, the C library's headers replace calls that the hooks must see by
         // fortified versions.
         let level = part.is_instrumented().then_some("-O0");
@@ -157,7 +166,10 @@ impl SecondPass<'_> {
     }
 
     fn options(&self, part: Part) -> Vec<&'static str> {
-        let (toolchain, mut options) = (self.build.toolchain, vec!["-fdata-sections"]);
+        let (toolchain, mut options) = (
+            self.build.toolchain,
+            vec!["-fdata-sections", "-ffunction-sections"],
+        );
         let is_clang = toolchain.is_clang();
         options.extend(self.survey.has_initialisers.then_some(FOLDS_INFINITIES));
         if part.is_instrumented() {

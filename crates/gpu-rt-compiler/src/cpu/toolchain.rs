@@ -108,7 +108,10 @@ impl Toolchain {
         command.args(OPTIONS);
         if !self.is_clang() {
             command.args(GCC_OPTIONS);
-        } else if self.major() >= 14 {
+        } else {
+            command.arg("-Wno-invalid-constexpr");
+        }
+        if self.is_clang() && self.major() >= 14 {
             // Kernels shuffle variables that only one lane has set, which clang would take for
             // unreachable code.
             let keeps_unset = match self.major() {

@@ -15,6 +15,25 @@ use std::sync::LazyLock;
 /// The path under `include/` and the text of each file.
 pub(crate) static FILES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/dialect.rs"));
 
+/// Returns the text of the header that is included as `name`, which starts with `gpu_rt/`.
+pub(crate) fn file(name: &str) -> Option<&'static str> {
+    let path = name.strip_prefix("gpu_rt/")?;
+    FILES.iter().find(|file| file.0 == path).map(|file| file.1)
+}
+
+/// Returns whether a header or an identifier is named like one of NVIDIA's or AMD's.
+pub(crate) fn is_vendors_name(name: &str) -> bool {
+    let starts = "cuda CUDA CU_ cub cudnn cufft curand cusolver cusparse cupti cuComplex crt/ nccl npp nv thrust hip HIP roc rccl";
+    let is_driver_call = name
+        .strip_prefix("cu")
+        .is_some_and(|rest| rest.starts_with(char::is_uppercase));
+    let follows = |start: &str| {
+        name.strip_prefix(start)
+            .is_some_and(|rest| start != "cub" || rest.is_empty() || rest.starts_with(['/', 'l']))
+    };
+    is_driver_call || starts.split(' ').any(follows)
+}
+
 /// Files that show that the toolkit has CCCL, the CUDA C++ core libraries.
 pub(crate) const CCCL: &[&str] = &["nv/target", "cuda/std/type_traits"];
 
@@ -35,6 +54,8 @@ pub(crate) struct KnownHeader {
     pub(crate) provider: Provider,
     /// The text of our version, which only includes other headers.
     pub(crate) text: String,
+    /// All of the names in its row.
+    pub(crate) row: Vec<&'static str>,
 }
 
 pub(crate) static KNOWN: LazyLock<BTreeMap<&str, KnownHeader>> = LazyLock::new(|| {
@@ -56,7 +77,15 @@ pub(crate) static KNOWN: LazyLock<BTreeMap<&str, KnownHeader>> = LazyLock::new(|
         for name in names.split_whitespace() {
             let lines = included.split_whitespace();
             let text = lines.flat_map(|name| ["#include <", name, ">\n"]).collect();
-            known.insert(name, KnownHeader { provider, text });
+            let row = names.split_whitespace().collect();
+            known.insert(
+                name,
+                KnownHeader {
+                    provider,
+                    text,
+                    row,
+                },
+            );
         }
     }
     known

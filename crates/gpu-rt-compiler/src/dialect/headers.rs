@@ -1,146 +1,304 @@
-//! Choosing the headers and the prelude that a job is compiled with.
+//! Choosing the headers that a unit is compiled with.
 
+use std::fmt::Write;
 use std::path::PathBuf;
 
-use gpu_rt_hal::{CUDA_WARP_SIZE, WarpSize};
-
-use super::catalog::{CCCL, FILES, KNOWN, Provider};
-use crate::standard_headers::is_sdk;
-use crate::{Job, includes};
-
-#[cfg(feature = "cpu")]
-/// Embeds files of the `include` folder beside the calling file, as pairs of name and text.
-macro_rules! embed {
-    ($($name:literal),* $(,)?) => {
-        &[$(($name, include_str!(concat!("include/", $name)))),*]
-    };
-}
-#[cfg(feature = "cpu")]
-pub(crate) use embed;
+use super::catalog::{self, CCCL, KNOWN, Provider};
+use super::include_graph::Libraries;
+use super::{VERSION_MACROS, declared};
+use crate::files::Stamps;
+use crate::unit::Need;
+use crate::{Job, Unit, text};
 
 /// The first line of our headers, which exempts them from the user's warning options.
 const SYSTEM_HEADER: &str = "#pragma GCC system_header\n";
-
-/// A header that does not exist, used to detect source that was written for HIP.
-///
-/// Such source gets the hardware's warp size. Only the preprocessor can tell whether a source
-/// includes a `hip/` header, but by then the warp size is fixed. So where the two sizes differ,
-/// each `hip/` header includes this one. That stops the compiler at once, and the source is
-/// compiled again with the hardware's size.
-pub(super) const WRITTEN_FOR_HIP: &str = "gpu_rt/this-source-is-written-for-hip";
+/// Wraps the system's `<cmath>`, which its `<math.h>` also includes, to add our overloads.
+const CMATH_ON_CPU: &str = "#include_next <cmath>\n#include <gpu_rt/std/math.h>";
+const VECTOR_OPERATORS: &str = "gpu_rt/hip/operators.h";
 
 /// Prefixes of the toolkit's headers that include CCCL, which declares its own `int64_t` and
 /// limits.
-const CCCL_USERS: [&str; 7] = [
+const CCCL_USERS: [&str; 6] = [
     "cuda/",
     "cub/",
     "thrust/",
     "cooperative_groups",
-    "hip/hip_cooperative_groups",
     "cuda_awbarrier",
     "cuda_pipeline",
 ];
 
-/// The backend that headers are chosen for.
-#[derive(Clone, Copy)]
-pub(crate) enum Target<'a> {
+/// The backend that a compiler makes code for.
+#[derive(Clone, Copy, Debug)]
+pub enum Target<'a> {
     /// CUDA, with the folders of the toolkit's headers if they are installed.
     Cuda(&'a [PathBuf]),
+    /// HIP.
     Hip,
     /// The CPU, with its own headers, which are included as `<gpu_rt/cpu/NAME>`.
-    Cpu(&'a [(&'a str, &'a str)]),
+    Cpu(&'static [(&'static str, &'static str)]),
 }
 
-/// What a compiler is given besides the source.
+impl Target<'_> {
+    /// Returns the definitions of the macros that describe the target.
+    pub(crate) fn macros(self, warp_size: u32, hardware_warp_size: u32) -> String {
+        let name = match self {
+            Self::Cuda(_) => "CUDA",
+            Self::Hip => "HIP",
+            Self::Cpu(_) => "CPU",
+        };
+        format!(
+            "#define GPU_RT_{name} 1\n\
+             #define GPU_RT_WARP_SIZE {warp_size}\n\
+             #define GPU_RT_HARDWARE_WARP_SIZE {hardware_warp_size}\n"
+        )
+    }
+}
+
+/// What a compiler is given besides the unit's code.
+#[derive(Default)]
 pub(crate) struct Headers {
-    /// The name and text of each in-memory header: the user's, then ours.
+    /// The name and text of each of our headers that may be included.
     pub(crate) files: Vec<(String, String)>,
+    /// The folders of the toolkit's headers.
+    pub(crate) folders: Vec<PathBuf>,
     /// The text that must start the translation unit.
     pub(crate) prelude: String,
-    /// The warp size that the source sees.
-    pub(crate) warp_size: u32,
+    /// The directives that go just before the code.
+    pub(crate) includes: String,
+    /// The toolkit's files that may be read.
+    pub(crate) library_files: Stamps,
+    /// The noted headers that device code cannot have, if the code has names that we do not know.
+    pub(crate) unavailable: Vec<String>,
 }
 
 impl Headers {
-    /// Chooses the headers, the prelude and the warp size for a job.
-    pub(crate) fn for_job(job: &Job, target: Target<'_>, hardware_warp_size: u32) -> Self {
-        let warp_size = match job.warp_size {
-            Some(WarpSize::Hardware) => hardware_warp_size,
-            _ => CUDA_WARP_SIZE,
+    pub(crate) fn for_unit(unit: &Unit, target: Target<'_>) -> Self {
+        let (folder, heading, installed) = match target {
+            Target::Cuda(installed) => ("cuda", "", installed),
+            Target::Hip => ("amd", SYSTEM_HEADER, &[][..]),
+            Target::Cpu(_) => ("cpu", SYSTEM_HEADER, &[][..]),
         };
-        let stops_at_hip = job.warp_size.is_none() && warp_size != hardware_warp_size;
-        let (sdks, users): (Vec<_>, Vec<_>) =
-            includes::folders(job).into_iter().partition(|f| is_sdk(f));
-        let toolkit = match target {
-            Target::Cuda(installed) => [installed, &sdks].concat(),
-            _ => Vec::new(),
+        let libraries = Libraries {
+            target,
+            toolkit: [&unit.sdk_dirs, installed].concat(),
         };
-        let is_in =
-            |folders: &[PathBuf], name: &str| folders.iter().any(|f| f.join(name).is_file());
-        let toolkit_has = |names: &[&str]| names.iter().all(|name| is_in(&toolkit, name));
-        // Whether the user, the system or the toolkit provides a header, so that ours is not used.
-        let is_elsewhere = |name: &str, provider| {
-            is_in(&users, name)
-                || job.headers.iter().any(|(given, _)| given == name)
-                || match provider {
-                    Provider::Nobody => false,
-                    Provider::System => matches!(target, Target::Cpu(_)),
-                    Provider::Toolkit(needs) => toolkit_has(&[name]) && toolkit_has(needs),
-                }
-        };
+        let Choice {
+            chosen,
+            optional,
+            unavailable,
+        } = Choice::new(unit, &libraries);
 
-        let (name, folder, heading, backend_files) = match target {
-            Target::Cuda(_) => ("CUDA", "cuda", "", &[][..]),
-            Target::Hip => ("HIP", "amd", SYSTEM_HEADER, &[][..]),
-            Target::Cpu(files) => ("CPU", "cpu", SYSTEM_HEADER, files),
-        };
+        let prelude_name = format!("gpu_rt/{folder}/prelude.h");
+        let mut names = [&chosen[..], &[&prelude_name]].concat();
         let mut files = Vec::new();
-        let mut add = |name: &str, heading: &str, text: &str| {
-            let text = format!("{heading}{}{text}\n", Job::first_line_of(name));
-            files.push((name.to_owned(), text));
+        let mut add = |name: &str, text: &str| {
+            files.push((
+                name.to_owned(),
+                format!("{heading}{}{text}\n", Job::first_line_of(name)),
+            ));
         };
-        for (name, text) in &job.headers {
-            add(name, "", text);
+        if matches!(target, Target::Cpu(_)) {
+            // The system's headers may include these.
+            add("cmath", CMATH_ON_CPU);
+            names.extend([
+                "gpu_rt/std/math.h",
+                "assert.h",
+                "cassert",
+                "gpu_rt/cpu/hooks.cpp",
+            ]);
         }
-        for (folder, list) in [("gpu_rt", FILES), ("gpu_rt/cpu", backend_files)] {
-            list.iter()
-                .for_each(|(name, text)| add(&format!("{folder}/{name}"), heading, text));
-        }
-        // Each remaining standard name becomes a small header that includes our version.
-        for (name, known) in KNOWN.iter() {
-            if stops_at_hip && name.starts_with("hip/") && !is_elsewhere(name, known.provider) {
-                add(name, "", &format!("#include <{WRITTEN_FOR_HIP}>"));
-            } else if !is_elsewhere(name, known.provider) {
-                add(name, "", &known.text);
-            }
-        }
-        let host_only = "chrono fstream functional iomanip iostream map memory mutex numeric optional random set sstream stdexcept string tuple unordered_map vector ctime time.h sys/time.h unistd.h";
-        for name in host_only.split(' ') {
-            if !KNOWN.contains_key(name) && !is_elsewhere(name, Provider::System) {
-                add(name, "", "");
-            }
-        }
+        let graph = libraries.graph(names, |_| true);
+        graph.ours.iter().for_each(|(name, text)| add(name, text));
 
-        if matches!(target, Target::Cpu(_)) && !is_elsewhere("cmath", Provider::Nobody) {
-            // Wrap the system's <cmath>, which its <math.h> also includes, to add our overloads.
-            let text = "#include_next <cmath>\n#include <gpu_rt/std/math.h>";
-            add("cmath", heading, text);
-        }
-
-        let mut prelude = format!(
-            "#define GPU_RT_{name} 1\n\
-             #define GPU_RT_WARP_SIZE {warp_size}\n\
-             #define GPU_RT_HARDWARE_WARP_SIZE {hardware_warp_size}\n\
-             #include <gpu_rt/{folder}/prelude.h>\n"
-        );
-        if toolkit_has(CCCL) && includes::find(job).may_include(&CCCL_USERS) {
+        let mut prelude = target.macros(unit.warp_size, unit.hardware_warp_size);
+        let _ = writeln!(prelude, "#include <{prelude_name}>");
+        let uses_cccl = |name: &String| CCCL_USERS.iter().any(|start| name.starts_with(start));
+        if graph.entry_points.iter().any(uses_cccl)
+            && CCCL.iter().all(|name| libraries.in_toolkit(name).is_some())
+        {
             // CCCL redefines the C library's macros unconditionally, which would give warning 47.
             prelude += "#define GPU_RT_CCCL 1\n#pragma nv_diag_suppress 47\n";
         }
+        let mut includes = Job::first_line_of("<includes>");
+        for (name, value) in &unit.settings {
+            let is_fixed = matches!(target, Target::Cuda(_)) && VERSION_MACROS.contains(&&name[..]);
+            if !is_fixed && configures(name, chosen.iter().chain(&optional)) {
+                let _ = writeln!(includes, "#undef {name}\n#define {name} {value}");
+            }
+        }
+        for name in optional {
+            let _ = writeln!(
+                includes,
+                "#if __has_include(<{name}>)\n#include <{name}>\n#endif"
+            );
+        }
+        for name in chosen {
+            let _ = writeln!(includes, "#include <{name}>");
+        }
+        let library_files = Stamps::of(graph.toolkit.into_keys());
         Self {
             files,
+            folders: libraries.toolkit,
             prelude,
-            warp_size,
+            includes,
+            library_files,
+            unavailable,
+        }
+    }
+
+    /// Returns the whole translation unit. `before` and `after` go around the unit's code.
+    pub(crate) fn around(&self, unit: &Unit, before: &str, after: &str) -> String {
+        [
+            &self.prelude,
+            before,
+            "\n",
+            &self.includes,
+            &unit.code,
+            after,
+            "\n",
+        ]
+        .concat()
+    }
+}
+
+/// Returns the start of a header's name, such as `cub` for `cub/cub.cuh`.
+fn library_of(header: &str) -> &str {
+    header.split(['/', '.']).next().unwrap_or_default()
+}
+
+/// Returns whether a macro is meant for a library: its name is reserved, or starts with the
+/// library's. Any other macro of the user's could only break the library.
+fn configures<'a>(name: &str, mut headers: impl Iterator<Item = &'a &'a str>) -> bool {
+    let prefix = name.split('_').next().unwrap_or_default();
+    ["", "NDEBUG", "CCCL", "CUDA", "CUDART", "LIBCUDACXX"].contains(&prefix)
+        || name == "GPU_RT_CUDA_VERSION"
+        || headers.any(|header| {
+            library_of(header)
+                .split('_')
+                .next()
+                .is_some_and(|library| library.eq_ignore_ascii_case(prefix))
+        })
+}
+
+struct Choice<'a> {
+    chosen: Vec<&'a str>,
+    /// The headers to include if the system has them.
+    optional: Vec<&'a str>,
+    unavailable: Vec<String>,
+}
+
+impl<'a> Choice<'a> {
+    fn new(unit: &'a Unit, libraries: &Libraries<'_>) -> Self {
+        let paths = Vec::from_iter(
+            unit.library_names
+                .iter()
+                .map(|(name, need)| (Vec::from_iter(name.split("::")), *need)),
+        );
+        let is_named = |library: &str, path: &[&str]| {
+            path[0] == library
+                || unit
+                    .used_namespaces
+                    .iter()
+                    .any(|used| used.split("::").next() == Some(library))
+        };
+        // A library that has a namespace, such as Thrust, is needed only by code that names it.
+        let may_serve = |header: &str, path: &[&str]| {
+            let library = library_of(header);
+            !declared::is_namespace(library) || header == "cuda.h" || is_named(library, path)
+        };
+        let (mut chosen, others): (Vec<&str>, Vec<&str>) = (unit.noted.iter().map(String::as_str))
+            .partition(|&name| KNOWN.contains_key(name) || catalog::file(name).is_some());
+        chosen.retain(|header| {
+            may_serve(header, &[""]) || paths.iter().any(|(path, _)| may_serve(header, path))
+        });
+
+        let mut unknown = Vec::new();
+        for (path, need) in paths.iter().filter(|(_, need)| *need > Need::Overloads) {
+            let is_compilers = ["__builtin", "__is_", "__has_", "__func__", "gpu_rt_"]
+                .iter()
+                .any(|start| path[0].starts_with(start));
+            match declared::find(path, &unit.used_namespaces).map(|header| KNOWN.get(header)) {
+                None if *need == Need::Certain && !is_compilers => unknown.push(&path[..]),
+                // The system spreads the names over the headers of the row.
+                Some(Some(known))
+                    if known.provider == Provider::System
+                        && libraries.ours(known.row[0]).is_none() =>
+                {
+                    chosen.extend(&known.row)
+                }
+                // Our part of a library would clash with the toolkit's other parts.
+                Some(Some(known))
+                    if libraries.ours(known.row[0]).is_some()
+                        && known.provider != Provider::Nobody
+                        && chosen.iter().any(|header| {
+                            library_of(header) == path[0] && libraries.ours(header).is_none()
+                        }) => {}
+                Some(Some(known)) => chosen.push(known.row[0]),
+                _ => {}
+            }
+        }
+
+        let mut optional = Vec::new();
+        if matches!(libraries.target, Target::Cpu(_)) && !unknown.is_empty() {
+            let is_plain = |name: &str| {
+                name.chars()
+                    .all(|c| c.is_ascii_alphanumeric() || "_./-+".contains(c))
+                    && !name.contains("..")
+            };
+            optional.extend(
+                others
+                    .iter()
+                    .filter(|name| is_plain(name) && !catalog::is_vendors_name(name)),
+            );
+        }
+        // Most of the toolkit's other headers do not go through NVRTC. So each unknown name takes
+        // only the smallest one that has it.
+        // nvcc includes these two unasked.
+        let candidates = others
+            .iter()
+            .chain([&"driver_types.h", &"cuda_device_runtime_api.h"])
+            .filter(|header| unknown.iter().any(|path| may_serve(header, path)));
+        let mut graphs = Vec::from_iter(candidates.map(|&header| {
+            (
+                header,
+                libraries.graph([header], |name| name == header || !KNOWN.contains_key(name)),
+            )
+        }));
+        graphs.sort_by_key(|(_, graph)| graph.toolkit.len());
+        for path in &unknown {
+            let last = path[path.len() - 1];
+            let has_name = |code: &String| {
+                text::has_word(code, last) && text::has_word(&text::code_alone(code), last)
+            };
+            let found = graphs.iter().find(|(header, graph)| {
+                may_serve(header, path) && graph.toolkit.values().any(has_name)
+            });
+            chosen.extend(found.map(|(header, _)| header));
+        }
+
+        // These come last, since they give way to the system's overloads.
+        declared::extensions(|name| unit.library_names.contains_key(name))
+            .for_each(|header| chosen.push(header));
+        if !unit.has_vector_operators
+            && unit
+                .library_names
+                .keys()
+                .any(|name| declared::is_vector_type(name.trim_start_matches("make_")))
+        {
+            chosen.push(VECTOR_OPERATORS);
+        }
+        let mut seen = std::collections::HashSet::new();
+        chosen.retain(|name| seen.insert(*name));
+        let is_unavailable = |name: &&&str| !unknown.is_empty() && !chosen.contains(name);
+        let unavailable = others
+            .iter()
+            .filter(is_unavailable)
+            .map(|name| name.to_string())
+            .collect();
+        Self {
+            chosen,
+            optional,
+            unavailable,
         }
     }
 }

@@ -1,79 +1,42 @@
-//! Compile errors, with notes that explain which construct is not portable.
+//! Compile errors, with notes that explain what was left out or is not portable.
 
 use gpu_rt_hal::{Error, ErrorKind};
 
-use crate::Job;
+use super::headers::Headers;
+use crate::{Unit, symbol, text};
 
-/// Pairs of trigger phrases and a note. The note is added if the compiler's log has any of the
-/// phrases.
-const NOTES: [(&[&str], &str); 5] = [
-    (
-        &[
-            "Assembler messages",
-            "<inline asm>",
-            "inline assembly",
-            "in 'asm'",
-            "in ‘asm’",
-            "invalid 'asm'",
-            "invalid ‘asm’",
-            "input constraint",
-            "output constraint",
-            "output operand",
-            "for constraint",
-        ],
-        "inline PTX (`asm`) runs only on CUDA. Give it a portable branch, under `#ifndef GPU_RT_CUDA`",
-    ),
-    (
-        &["wmma"],
-        "tensor-core intrinsics (nvcuda::wmma) run only on CUDA, with the toolkit's headers",
-    ),
-    (
-        &["__builtin_amdgcn", "__ockl_", "__ocml_"],
-        "AMD's built-in functions exist only on HIP, where GPU_RT_HIP is defined",
-    ),
-    (
-        &[
-            "<cub/",
-            "\"cub/",
-            "<thrust/",
-            "\"thrust/",
-            " cub/",
-            " thrust/",
-        ],
-        "CUB and Thrust exist only on CUDA, with the toolkit's headers",
-    ),
-    (
-        &["<<<"],
-        "a `<<<...>>>` launch is host code, which could not be left out here. Keep it under `#ifndef __CUDACC_RTC__`, and launch from Rust",
-    ),
-];
+const AMD_BUILT_INS: [&str; 3] = ["__builtin_amdgcn", "__ockl_", "__ocml_"];
 
-/// Returns the error for a job that a compiler refused: the compiler's log, and any notes.
-pub(crate) fn compile_error(job: &Job, compiler: &str, log: &str) -> Error {
-    let (name, notes) = (&job.name, notes_on(job, log));
-    let message = format!(
-        "{compiler} cannot compile {name}:\n{}{notes}",
-        log.trim_end()
-    );
-    Error::new(ErrorKind::Compile, message)
-}
-
-fn notes_on(job: &Job, log: &str) -> String {
-    // g++ does not quote source that is not a file, so the lines that it cites are searched too.
-    let cited = log.lines().filter_map(|line| {
-        let number = line
-            .strip_prefix(&job.name)?
-            .split(':')
-            .nth(1)?
-            .parse::<usize>()
-            .ok()?;
-        job.text.lines().nth(number.checked_sub(1)?)
-    });
-    let log = cited.fold(log.to_owned(), |log, line| log + line);
-    let applicable = NOTES
+/// Returns the error for a unit that a compiler refused: the compiler's log, and any notes.
+pub(crate) fn compile_error(unit: &Unit, headers: &Headers, compiler: &str, log: &str) -> Error {
+    let reached = unit
+        .unsupported
         .iter()
-        .filter(|(phrases, _)| phrases.iter().any(|phrase| log.contains(phrase)));
-    applicable
-        .flat_map(|(_, note)| ["\nnote: ", note])
-        .collect()
+        .filter(|ptx| log.contains(&ptx.trigger));
+    let mut log = match Vec::from_iter(reached.map(|ptx| &ptx.text[..])).join("\n") {
+        errors if errors.is_empty() => symbol::demangled_in(log.trim_end()),
+        errors => errors,
+    };
+    let applies = |trigger: &str| trigger.is_empty() || text::has_word(&log, trigger);
+    let mut notes = Vec::from_iter(
+        unit.notes
+            .iter()
+            .filter(|note| applies(&note.trigger))
+            .map(|note| note.text.clone()),
+    );
+    if !headers.unavailable.is_empty() {
+        let names = headers.unavailable.join(", ");
+        notes.push(format!(
+            "these included headers were not found, or are only for host code: {names}"
+        ));
+    }
+    if AMD_BUILT_INS.iter().any(|start| log.contains(start)) {
+        notes
+            .push("AMD's built-in functions exist only on HIP, where GPU_RT_HIP is defined".into());
+    }
+    log.extend(notes.iter().flat_map(|note| ["\nnote: ", note]));
+    Error::new(
+        ErrorKind::Compile,
+        format!("{compiler} cannot compile {}:\n{log}", unit.name),
+    )
 }

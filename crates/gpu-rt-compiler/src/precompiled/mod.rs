@@ -14,11 +14,10 @@ use std::path::{Path, PathBuf};
 
 use gpu_rt_hal::{BackendKind, Error, Result, during, process};
 
-use crate::includes::inputs_of;
 use crate::options::{CompileOptions, Source};
 use crate::platform::{Platform, check_machine};
 use crate::target::backend_of;
-use crate::{Job, KernelInfo, dialect, open_any};
+use crate::{Job, KernelInfo, cache, open_any};
 pub use format::{Entry, has_magic};
 pub use selection::entries_for;
 
@@ -112,14 +111,13 @@ impl Precompiled {
         for name in names {
             let backend = backend_of(name)?;
             let mut job = Job::new(source, options, backend)?;
-            inputs.extend(inputs_of(&job)?);
             process::check_vendor_allowed()?;
             let platform = (backend == BackendKind::Cpu).then(|| Platform::pin(&mut job.options));
             let platform = platform.transpose()?;
             let compiler = open_any(backend, name)?;
-            // The cache is not used. It cannot see the system's headers, and a build should write
-            // only its output.
-            let compiled = dialect::compile(&*compiler, &job)?;
+            // A build should write only its output.
+            let compiled = cache::compile_afresh(&*compiler, &mut job)?;
+            inputs.extend(job.snapshot.paths());
             if platform.is_some() {
                 check_machine(&compiled.image, &compiler.title())?;
             }
@@ -169,10 +167,7 @@ impl Precompiled {
         &self.targets
     }
 
-    /// Returns the source file, and each of the user's files that it may include.
-    ///
-    /// If a macro names an include, or an option may name a file, the folders that are searched are
-    /// listed too.
+    /// Returns the source file, and each of the user's files that it included for any target.
     pub fn inputs(&self) -> &[PathBuf] {
         &self.inputs
     }

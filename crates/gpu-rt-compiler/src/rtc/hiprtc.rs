@@ -12,10 +12,11 @@ use hip_runtime_sys::hiprtc::{Hiprtc, hiprtcProgram, hiprtcResult};
 
 use crate::dialect::headers::{Headers, Target};
 use crate::files::file_identity;
+use crate::options::HIPRTC_OPTIONS as MORE_OPTIONS;
 use crate::rtc::{Rtc, RtcCompiler, elf};
-use crate::{Compiler, CompilerInfo, Job};
+use crate::{Compiler, CompilerInfo};
 
-const OPTIONS: [&str; 5] = [
+const OPTIONS: [&str; 6] = [
     // Kernels shuffle variables that only one lane has set. Without this, clang treats that as
     // unreachable code.
     "-Xclang",
@@ -26,6 +27,7 @@ const OPTIONS: [&str; 5] = [
     // CUDA's compilers accept these.
     "-Wno-c++11-narrowing",
     "-Wno-register",
+    "-Wno-invalid-constexpr",
 ];
 
 /// Options that replace hipRTC's built-in header by the dialect's prelude. The built-in header's
@@ -56,7 +58,6 @@ const ENVIRONMENT: [&str; 8] = [
     "ROCM_PATH",
     "HIP_DEVICE_LIB_PATH",
 ];
-const MORE_OPTIONS: &str = "HIPRTC_COMPILE_OPTIONS_APPEND";
 
 struct HipRtc {
     hiprtc: Hiprtc,
@@ -199,10 +200,10 @@ impl Rtc for HipRtc {
 
     // GCN and Instinct GPUs have three characters after `gfx`, and 64 lanes. Later GPUs have four
     // characters, and 32 lanes unless an option asks for 64.
-    fn hardware_warp_size(&self, job: &Job) -> u32 {
+    fn hardware_warp_size(&self, options: &[String]) -> u32 {
         let processor = self.architecture.split(':').next().unwrap_or_default();
         let more = std::env::var(MORE_OPTIONS).unwrap_or_default();
-        let options = (more.split_whitespace()).chain(job.options.iter().map(String::as_str));
+        let options = (more.split_whitespace()).chain(options.iter().map(String::as_str));
         let asked = options
             .rev()
             .find(|option| option.ends_with("wavefrontsize64"));
@@ -218,7 +219,8 @@ impl Rtc for HipRtc {
             true => PRELUDE,
             false => BUILT_IN_HEADER,
         };
-        let prelude = std::mem::take(&mut headers.prelude);
+        // hipRTC refuses an empty header.
+        let prelude = std::mem::take(&mut headers.prelude) + "\n";
         headers.files.push((name.into(), prelude));
     }
 

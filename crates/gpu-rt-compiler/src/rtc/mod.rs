@@ -17,12 +17,14 @@ mod tests;
 use std::ffi::{CStr, CString, c_char, c_int};
 
 use gpu_rt_hal::status::{c_string, text_in};
-use gpu_rt_hal::{BackendKind, Result, exit};
+use gpu_rt_hal::{BackendKind, Error, ErrorKind, Result, exit};
 
 use crate::dialect::headers::{Headers, Target};
 use crate::dialect::notes::compile_error;
 use crate::probe::{self, Probe};
-use crate::{Compiled, Compiler, CompilerInfo, Job, mirror};
+use crate::signature::Signature;
+use crate::symbol::source_name;
+use crate::{Compiled, Compiler, CompilerInfo, Unit};
 
 /// The name given to the compiler for the source. Both compilers look for includes beside it, so
 /// its folder is one that does not exist. Messages show the user's name, set with `#line`.
@@ -42,21 +44,21 @@ pub(super) trait Rtc: Send + Sync {
     /// Returns the options that go before the user's. With `names_only`, the caller needs only
     /// lowered (mangled) names, and no code.
     fn options(&self, names_only: bool) -> Vec<String>;
-    /// Returns an option that may fix this failure, if another try is worthwhile.
-    fn retry_option(&self, _failure: &str) -> Option<&'static str> {
-        None
-    }
     /// Fails for a target that the compiler would crash on, or refuse without saying why.
     fn check_target(&self) -> Result<()> {
         Ok(())
     }
     fn target(&self) -> Target<'_>;
-    /// Returns the number of threads that the hardware runs in step for this job.
-    fn hardware_warp_size(&self, job: &Job) -> u32;
+    /// Returns the number of threads that the hardware runs in step, given these options.
+    fn hardware_warp_size(&self, options: &[String]) -> u32;
     /// Adds what this compiler needs to the dialect's headers and prelude.
     fn adapt(&self, _headers: &mut Headers) {}
     fn kernels_in(&self, image: &[u8]) -> Result<Vec<String>>;
     fn variables_in(&self, image: &[u8]) -> Result<Vec<String>>;
+    /// Returns a function that the image calls and lacks, if the compiler has not checked for one.
+    fn unresolved_in(&self, _image: &[u8]) -> Option<String> {
+        None
+    }
 
     /// Creates a program from a source and in-memory headers.
     ///
@@ -141,16 +143,23 @@ fn pointers(texts: &[CString]) -> Vec<*const c_char> {
     texts.iter().map(|text| text.as_ptr()).collect()
 }
 
+/// Returns the index of the option that chooses the C++ standard.
+fn standard_in(options: &[String]) -> Option<usize> {
+    options
+        .iter()
+        .rposition(|option| option.starts_with("-std="))
+}
+
 impl<R: Rtc> RtcCompiler<R> {
-    fn create(&self, headers: &Headers, unit: String) -> Result<Program<'_, R>> {
+    fn create(&self, headers: &Headers, text: String) -> Result<Program<'_, R>> {
         let names = c_strings(headers.files.iter().map(|header| &header.0[..]))?;
         let texts = c_strings(headers.files.iter().map(|header| &header.1[..]))?;
-        let (unit, count) = (c_string(unit)?, names.len() as c_int);
+        let (text, count) = (c_string(text)?, names.len() as c_int);
         // SAFETY: `count` is the length of both arrays. They point to the C strings in `texts` and
         // `names`, which outlive the call, and the compiler copies them.
         let handle = unsafe {
             self.0.create(
-                &unit,
+                &text,
                 PROGRAM_NAME,
                 count,
                 &pointers(&texts),
@@ -164,42 +173,33 @@ impl<R: Rtc> RtcCompiler<R> {
     }
 
     /// Compiles one translation unit, and gets the mangled name of each expression in `names`. With
-    /// `names_only`, the output has no image.
+    /// `names_only`, the output has no image. `failure` makes the error from the compiler's log.
     fn run(
         &self,
-        job: &Job,
-        headers: &Headers,
-        unit: String,
-        names: &[String],
-        names_only: bool,
+        (headers, text): (&Headers, String),
+        user_options: &[String],
+        (names, names_only): (&[String], bool),
+        failure: impl Fn(&str) -> Error,
     ) -> Result<Output> {
         let rtc = &self.0;
         let mut options = rtc.options(names_only);
-        if !job
-            .options
-            .iter()
-            .any(|option| option.trim_start_matches('-').starts_with("std"))
-        {
-            options.push("-std=c++17".into());
-        }
-        let toolkit = match rtc.target() {
-            Target::Cuda(toolkit) => toolkit,
-            _ => &[],
-        };
-        let folders = job.include_dirs.iter().chain(toolkit);
-        let mut options = c_strings(options.iter().map(String::as_str))?;
-        for folder in folders {
+        options.extend(
+            standard_in(user_options)
+                .is_none()
+                .then(|| "-std=c++17".into()),
+        );
+        let mut options = c_strings(options.iter().chain(user_options).map(String::as_str))?;
+        for folder in &headers.folders {
             // A folder's name need not be UTF-8.
             let name = folder.as_os_str().as_encoded_bytes();
             options.push(c_string([b"-I", name].concat())?);
         }
-        options.extend(c_strings(job.options.iter().map(String::as_str))?);
         let names = c_strings(names.iter().map(String::as_str))?;
 
         // SAFETY: `program` is live until the end of this closure. The lowered names that it owns
         // are C strings, and are copied before then. `options` outlives the pointers into it.
         exit::set_up(R::BACKEND, exit::Step::Compile, || unsafe {
-            let program = self.create(headers, unit)?;
+            let program = self.create(headers, text)?;
             // hipRTC fails on a name that it is given twice.
             for (index, name) in names.iter().enumerate() {
                 if !names[..index].contains(name) {
@@ -214,7 +214,7 @@ impl<R: Rtc> RtcCompiler<R> {
                 } else {
                     log
                 };
-                let error = compile_error(job, &rtc.title(), &log);
+                let error = failure(&log);
                 return Err(cause
                     .vendor_code()
                     .into_iter()
@@ -237,47 +237,74 @@ impl<R: Rtc> RtcCompiler<R> {
         })
     }
 
-    /// Compiles the job in two passes: one for the code, and one for the types (see [`probe`]).
-    fn build(&self, job: &Job) -> Result<Compiled> {
-        self.0.check_target()?;
-        let mut headers = Headers::for_job(job, self.0.target(), self.0.hardware_warp_size(job));
-        self.0.adapt(&mut headers);
-        let mirrored = match self.0.target() {
-            Target::Cuda(_) => mirror::without_boms(job)?,
-            _ => None,
-        };
-        let job = mirrored.as_ref().map_or(job, |(job, _folder)| job);
-        let prelude = &headers.prelude;
-        let built = self.run(
-            job,
-            &headers,
-            job.unit(prelude, ""),
-            &job.instantiations,
-            false,
-        )?;
-        let variables = self.0.variables_in(&built.image)?;
-        let variables = probe::without_constants(job, variables);
-        let symbols = self.0.kernels_in(&built.image)?;
-        let (mut kernels, probes) = probe::list(job, symbols, &built.lowered, &variables);
-        let signatures = probe::run(job, &probes, |probes| {
-            if probes.is_empty() {
-                return Ok(Vec::new());
-            }
+    fn build(&self, unit: &Unit) -> Result<Compiled> {
+        let rtc = &self.0;
+        rtc.check_target()?;
+        let mut headers = Headers::for_unit(unit, rtc.target());
+        rtc.adapt(&mut headers);
+        let mut options = unit.options.clone();
+        if unit.has_designators && R::BACKEND == BackendKind::Cuda {
+            standard_in(&options).map(|index| options.remove(index));
+            options.push("-std=c++20".into());
+        }
+        let failure = |log: &str| compile_error(unit, &headers, &rtc.title(), log);
+        let pass = |names: &[String], probes: &[Probe], names_only: bool| {
             let scopes: String = probes.iter().map(|probe| probe.scope("")).collect();
-            let names: Vec<String> = probes.iter().map(Probe::signature).collect();
-            let prelude = [prelude, probe::PRELUDE].concat();
-            Ok(self
-                .run(job, &headers, job.unit(&prelude, &scopes), &names, true)?
-                .lowered)
+            let names = Vec::from_iter(
+                names
+                    .iter()
+                    .cloned()
+                    .chain(probes.iter().map(Probe::signature)),
+            );
+            let text = headers.around(unit, probe::PRELUDE, &scopes);
+            self.run((&headers, text), &options, (&names, names_only), failure)
+        };
+
+        let instances = Vec::from_iter(
+            unit.instantiations
+                .iter()
+                .map(|(_, expression)| expression.clone()),
+        );
+        let built = pass(&instances, &probe::foreseen(unit), false)?;
+        if let Some(symbol) = rtc.unresolved_in(&built.image) {
+            return Err(failure(&format!(
+                "error: the device function {symbol} is not defined"
+            )));
+        }
+        let (lowered, foreseen) = built.lowered.split_at(instances.len());
+        let mut variables = rtc.variables_in(&built.image)?;
+        // The others are constants, a library's variables, and the probes.
+        variables.retain(|symbol| unit.variables.contains(&source_name(symbol)));
+        let symbols = rtc.kernels_in(&built.image)?;
+        let all_symbols = [&symbols[..], &variables].concat();
+        let (mut kernels, mut probes) = probe::list(unit, symbols, lowered, &variables);
+
+        let mut signatures = Vec::new();
+        probes.retain(|&Probe { index, .. }| {
+            let found =
+                probe::foreseen_for(unit, lowered, &all_symbols[index], index < kernels.len());
+            let found = found.and_then(|found| Signature::from_mangled(&foreseen[found]));
+            found
+                .map(|(_, signature)| signatures.push((index, signature)))
+                .is_none()
+        });
+        let others = probe::run(unit, &probes, |probes| match probes {
+            [] => Ok(Vec::new()),
+            _ => Ok(pass(&[], probes, true)?.lowered),
         })?;
-        let signatures = signatures.iter().map(String::as_str);
+        signatures.extend(
+            others
+                .iter()
+                .filter_map(|symbol| Signature::from_mangled(symbol)),
+        );
         Ok(Compiled {
             variable_types: probe::attach(&mut kernels, &variables, signatures),
-            has_variables: !variables.is_empty(),
+            uses_table: unit.uses_table,
             image: built.image,
             log: built.log,
             kernels,
-            warp_size: headers.warp_size,
+            warp_size: unit.warp_size,
+            library_files: headers.library_files,
         })
     }
 }
@@ -297,16 +324,28 @@ unsafe impl<R: Rtc> Compiler for RtcCompiler<R> {
         Ok(self.0.info())
     }
 
-    fn compile(&self, job: &Job) -> Result<Compiled> {
-        self.build(job).or_else(|failure| {
-            let mut job = job.clone();
-            job.options.push(
-                self.0
-                    .retry_option(&failure.to_string())
-                    .ok_or(failure)?
-                    .into(),
-            );
-            self.build(&job)
-        })
+    fn target(&self) -> Target<'_> {
+        self.0.target()
+    }
+
+    fn hardware_warp_size(&self, options: &[String]) -> u32 {
+        self.0.hardware_warp_size(options)
+    }
+
+    fn diagnose(&self, text: &str, options: &[String]) -> Result<String> {
+        self.0.check_target()?;
+        let mut headers = Headers::default();
+        self.0.adapt(&mut headers);
+        let log = std::cell::Cell::new(None);
+        let failure = |text: &str| {
+            log.set(Some(text.to_owned()));
+            Error::new(ErrorKind::Compile, "")
+        };
+        let outcome = self.run((&headers, text.to_owned()), options, (&[], false), failure);
+        log.take().map_or(outcome.map(|output| output.log), Ok)
+    }
+
+    fn compile(&self, unit: &Unit) -> Result<Compiled> {
+        self.build(unit)
     }
 }

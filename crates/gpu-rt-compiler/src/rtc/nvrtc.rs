@@ -14,7 +14,7 @@ use crate::dialect::headers::Target;
 use crate::files::file_identity;
 use crate::rtc::{Rtc, RtcCompiler, elf, ptx};
 use crate::target::NvidiaTarget;
-use crate::{Compiled, Compiler, CompilerInfo, Job};
+use crate::{Compiled, Compiler, CompilerInfo, Unit};
 
 /// The first release with `--fdevice-syntax-only`, which makes the second pass of `probe` cheap.
 const SYNTAX_ONLY_SINCE: Version = Version {
@@ -39,6 +39,7 @@ struct Deferred {
     /// The identity of the library that is expected to load. If that file is broken, another one
     /// loads, and the identity changes.
     identity: String,
+    toolkit: Vec<PathBuf>,
     loaded: OnceLock<RtcCompiler<CudaRtc>>,
 }
 
@@ -48,16 +49,33 @@ pub(crate) fn open(
     near: Option<&Path>,
     architecture: &str,
 ) -> Result<Box<dyn Compiler>> {
+    let architecture = &specific(architecture);
     let Some(file) = Nvrtc::locate(major, near) else {
         return Ok(Box::new(load(major, near, architecture)?));
     };
+    let toolkit = toolkit_of(&file, near);
     Ok(Box::new(Deferred {
         major,
         near: near.map(Path::to_owned),
         architecture: architecture.to_owned(),
-        identity: identity(&file, &toolkit_of(&file, near), architecture),
+        identity: identity(&file, &toolkit, architecture),
+        toolkit,
         loaded: OnceLock::new(),
     }))
+}
+
+/// Returns the target with all of a GPU's own instructions, such as `sm_90a` for `sm_90`. Code that
+/// is compiled for one device need not run on any other.
+fn specific(architecture: &str) -> String {
+    let capability = architecture
+        .strip_prefix("sm_")
+        .and_then(|digits| digits.parse::<u16>().ok());
+    let suffix = if capability.is_some_and(|capability| capability >= 90) {
+        "a"
+    } else {
+        ""
+    };
+    [architecture, suffix].concat()
 }
 
 /// Opens the first NVRTC that is found. No driver or runtime is loaded.
@@ -121,7 +139,11 @@ fn identity(nvrtc: &Path, toolkit: &[PathBuf], architecture: &str) -> String {
 }
 
 fn code_options(target: &str) -> Vec<String> {
-    let mut options = vec![format!("--gpu-architecture={target}")];
+    // Kernels may call functions that lack `__device__`.
+    let mut options = vec![
+        format!("--gpu-architecture={target}"),
+        "-default-device".into(),
+    ];
     options.extend(cfg!(target_os = "linux").then(|| "--device-int128".into()));
     options
 }
@@ -158,8 +180,22 @@ unsafe impl Compiler for Deferred {
         self.loaded().map(drop)
     }
 
-    fn compile(&self, job: &Job) -> Result<Compiled> {
-        self.loaded()?.compile(job)
+    fn target(&self) -> Target<'_> {
+        self.loaded
+            .get()
+            .map_or(Target::Cuda(&self.toolkit), Compiler::target)
+    }
+
+    fn hardware_warp_size(&self, _options: &[String]) -> u32 {
+        CUDA_WARP_SIZE
+    }
+
+    fn diagnose(&self, text: &str, options: &[String]) -> Result<String> {
+        self.loaded()?.diagnose(text, options)
+    }
+
+    fn compile(&self, unit: &Unit) -> Result<Compiled> {
+        self.loaded()?.compile(unit)
     }
 }
 
@@ -219,12 +255,6 @@ impl Rtc for CudaRtc {
         options
     }
 
-    // Files written for nvcc may call functions that lack `__device__`, which this option allows.
-    // It is not on by default, since it also turns every constant into a device variable.
-    fn retry_option(&self, failure: &str) -> Option<&'static str> {
-        failure.contains("in JIT mode").then_some("-default-device")
-    }
-
     fn check_target(&self) -> Result<()> {
         let (version, target) = (self.nvrtc.version(), &self.architecture);
         let known = exit::Call::begin().and_then(|_call| self.known_capabilities())?;
@@ -243,7 +273,7 @@ impl Rtc for CudaRtc {
         Target::Cuda(&self.toolkit)
     }
 
-    fn hardware_warp_size(&self, _job: &Job) -> u32 {
+    fn hardware_warp_size(&self, _options: &[String]) -> u32 {
         CUDA_WARP_SIZE
     }
 
@@ -259,6 +289,11 @@ impl Rtc for CudaRtc {
             true => Ok(ptx::variables(image)),
             false => elf::variables(image),
         }
+    }
+
+    // Machine code is linked, but PTX is not until the driver loads it.
+    fn unresolved_in(&self, image: &[u8]) -> Option<String> {
+        self.makes_ptx().then(|| ptx::unresolved(image))?
     }
 
     program_calls! {

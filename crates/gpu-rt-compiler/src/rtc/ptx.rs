@@ -38,6 +38,22 @@ pub(crate) fn variables(image: &[u8]) -> Vec<String> {
     text_of(image).lines().filter_map(symbol_in).collect()
 }
 
+/// Returns a function that is declared and not defined, other than those that the driver has.
+pub(crate) fn unresolved(image: &[u8]) -> Option<String> {
+    let text = text_of(image);
+    let declared = text
+        .lines()
+        .filter_map(|line| line.strip_prefix(".extern .func"));
+    // The result, if there is one, comes first, in parentheses.
+    let mut names = declared.filter_map(|rest| {
+        rest.rsplit([')', ' '])
+            .find(|word| !matches!(*word, "" | "("))
+    });
+    let is_drivers =
+        |name: &&str| ["vprintf", "malloc", "free"].contains(name) || name.starts_with("__");
+    names.find(|name| !is_drivers(name)).map(String::from)
+}
+
 #[cfg(test)]
 mod tests {
     #[test]

@@ -6,7 +6,7 @@ use gpu_rt_hal::{BackendKind, ErrorKind, image};
 
 use super::{hiprtc, nvrtc};
 use crate::signature::{Class, Passing, Type};
-use crate::{Compiler, Job};
+use crate::{Compiled, Compiler, Job};
 
 const SOURCE: &str = r#"
 #include <stdint.h>
@@ -16,6 +16,16 @@ namespace inner { extern "C" __global__ void hidden(const Pair *__restrict__ in,
 extern "C" __global__ void none() {}
 __global__ void mangled(uint64_t *out, bool flag) { *out = flag * FACTOR; }
 "#;
+
+trait Run {
+    fn run(&self, job: Job) -> gpu_rt_hal::Result<Compiled>;
+}
+
+impl Run for dyn Compiler + '_ {
+    fn run(&self, mut job: Job) -> gpu_rt_hal::Result<Compiled> {
+        crate::cache::compile_afresh(self, &mut job)
+    }
+}
 
 fn job() -> Job {
     let header = "template <class T> __global__ void scale(T *x, T by) { *x *= by; }";
@@ -34,7 +44,7 @@ fn check_handles(compiler: &dyn Compiler) {
         surf2Dwrite(tex2D<float>(t, *x, *x), s, 0, 0);
     }";
     let compiled = compiler
-        .compile(&Job {
+        .run(Job {
             text: text.into(),
             ..Job::default()
         })
@@ -49,42 +59,26 @@ fn check_handles(compiler: &dyn Compiler) {
     );
 }
 
+/// Checks that a template instance needs the table of variables only if it uses one.
 fn check_variables(compiler: &dyn Compiler) {
-    let has_variables = |declaration: &str| {
+    let uses_table = |declaration: &str| {
         let text = format!(
-            r#"{declaration}
-            __global__ void k(const int **out, float *x) {{
-                __shared__ float s[2];
-                const float table[] = {{1, 2, 3, 4, 5, 6, 7, 8, 9}};
-                assert(x);
-                s[1] = sinf(*x) + table[threadIdx.x];
-                __syncthreads();
-                printf("%f", s[threadIdx.x]);
-                *out = ADDRESS;
-            }}"#
+            "{declaration} template <int N> __global__ void k(const int **out) {{ *out = &v; }}"
         );
-        let address = if declaration.contains(" v") {
-            "&v"
-        } else {
-            "nullptr"
+        let mut job = Job {
+            text: text.into(),
+            ..Job::default()
         };
-        let defines = vec![("ADDRESS".into(), address.into())];
-        compiler
-            .compile(&Job {
-                text,
-                defines,
-                ..Job::default()
-            })
-            .unwrap()
-            .has_variables
+        crate::cache::compile_afresh(compiler, &mut job).unwrap();
+        compiler.run(job.for_instance("k<1>")).unwrap().uses_table
     };
     let declarations = [
-        "constexpr int unit = 1;",
+        "__device__ constexpr int v = 1;",
         "__device__ int v;",
         "__constant__ int v = 1;",
         "static __device__ int v = 2;",
     ];
-    assert_eq!(declarations.map(has_variables), [false, true, true, true]);
+    assert_eq!(declarations.map(uses_table), [false, true, true, true]);
 }
 
 fn check_numbers(compiler: &dyn Compiler) {
@@ -106,7 +100,7 @@ fn check_numbers(compiler: &dyn Compiler) {
         text: text.into(),
         ..Job::default()
     };
-    let compiled = compiler.compile(&job).unwrap();
+    let compiled = compiler.run(job).unwrap();
     let parameters = &compiled.kernels[0].signature.as_ref().unwrap().parameters;
     let describe =
         |own: &Type| format!("{} {}", own.rust_name().unwrap_or_default(), own.alignment);
@@ -138,7 +132,7 @@ fn check_clangs_small_floats(compiler: &dyn Compiler) {
         text: r#"extern "C" __global__ void k(_Float16 *a, __bf16 *b) {}"#.into(),
         ..Job::default()
     };
-    let compiled = compiler.compile(&job).unwrap();
+    let compiled = compiler.run(job).unwrap();
     let parameters = &compiled.kernels[0].signature.as_ref().unwrap().parameters;
     let names = parameters
         .iter()
@@ -164,7 +158,7 @@ fn check_included_marks(compiler: &dyn Compiler) {
         include_dirs: vec![root.path().join("lib")],
         ..Job::default()
     };
-    let log = compiler.compile(&job).unwrap().log;
+    let log = compiler.run(job).unwrap().log;
     let is_cited = |line: &str| {
         line.starts_with(root.path().to_str().unwrap())
             && (line.contains("b.h(2)") || line.contains("b.h:2"))
@@ -182,7 +176,7 @@ fn check(compiler: &dyn Compiler, backend: BackendKind) -> Vec<u8> {
         check_clangs_small_floats(compiler);
     }
     check_included_marks(compiler);
-    let compiled = compiler.compile(&job()).unwrap();
+    let compiled = compiler.run(job()).unwrap();
     let found = compiled.kernels.iter().map(|kernel| {
         let parameters = &kernel.signature.as_ref().unwrap().parameters;
         (
@@ -221,7 +215,7 @@ fn check(compiler: &dyn Compiler, backend: BackendKind) -> Vec<u8> {
         text: "\n\n__global__ void k() { missing(); }".into(),
         ..job()
     };
-    let error = compiler.compile(&broken).unwrap_err();
+    let error = compiler.run(broken).unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Compile);
     let message = error.to_string();
     assert!(
@@ -233,21 +227,19 @@ fn check(compiler: &dyn Compiler, backend: BackendKind) -> Vec<u8> {
 
 fn check_unportable(compiler: &dyn Compiler) {
     for (statement, note) in [
-        (r#"asm("mov.u32 %0, 7;" : "=r"(*out));"#, "inline PTX"),
-        (r#"asm volatile("trap;");"#, "inline PTX"),
         (
-            r#"float x; asm("add.f32 %0, %1, %1;" : "=f"(x) : "f"(3.5f)); *out = x;"#,
-            "inline PTX",
+            r#"asm("ldmatrix.sync.aligned.m8n8.x1.b16 {%0}, [%0];" : "+r"(*out));"#,
+            "ldmatrix",
         ),
         (
-            "nvcuda::wmma::fragment<nvcuda::wmma::accumulator, 16, 16, 16, float> sum;",
-            "tensor-core",
+            r#"asm volatile("wgmma.fence.sync.aligned;");"#,
+            "wgmma.fence",
         ),
     ] {
-        let text = format!("#include <mma.h>\n__global__ void k(int *out) {{\n{statement}\n}}");
+        let text = format!("\n__global__ void k(int *out) {{\n{statement}\n}}");
         let message = compiler
-            .compile(&Job {
-                text,
+            .run(Job {
+                text: text.into(),
                 name: "example.cu".into(),
                 ..Job::default()
             })
@@ -303,7 +295,7 @@ fn hiprtc_gives_native_code_and_signatures() {
     assert_eq!(image::amd::kernels(&bundle).unwrap(), sizes);
     assert!(image::identify(&bundle[..bundle.len() - 1]).is_err());
 
-    let other = hiprtc_for("gfx1030").compile(&Job {
+    let other = hiprtc_for("gfx1030").run(Job {
         text: r#"extern "C" __global__ void none(int one) {}"#.into(),
         ..Job::default()
     });
@@ -319,7 +311,7 @@ fn hiprtc_gives_native_code_and_signatures() {
 #[test]
 #[ignore = "needs hipRTC on GPU_RT_LIBRARY_PATH"]
 fn hiprtc_refuses_a_target_that_it_does_not_know() {
-    let compile = |target| hiprtc_for(target).compile(&job()).unwrap_err();
+    let compile = |target| hiprtc_for(target).run(job()).unwrap_err();
     for target in [
         "gfx9999",
         "gfx90a:",
@@ -342,6 +334,6 @@ fn hiprtc_refuses_a_target_that_it_does_not_know() {
     }
     // The check of a target always names this processor too, which must not confuse it.
     for target in ["gfx900", "gfx900:xnack-"] {
-        hiprtc_for(target).compile(&Job::default()).unwrap();
+        hiprtc_for(target).run(Job::default()).unwrap();
     }
 }

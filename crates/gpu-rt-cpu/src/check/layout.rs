@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use gpu_rt_compiler::cpu::{DYNAMIC_SHARED, WARP_SIZE, is_shared_variable};
-use gpu_rt_compiler::probe;
+use gpu_rt_compiler::{VARIABLE_TABLE, probe};
 use object::{Object, ObjectSection, ObjectSegment, ObjectSymbol, SymbolKind};
 
 /// The thread-local variable that `Block::storage` points to.
@@ -33,6 +33,8 @@ pub(crate) struct Layout {
     pub(super) image: Range<usize>,
     pub(super) writable: Vec<Range<usize>>,
     pub(super) variables: Vec<Variable>,
+    /// The table through which a template instance reaches its module's variables.
+    table: Range<usize>,
     /// The `warpSize` that the module's kernels see.
     pub(super) warp_size: u32,
 }
@@ -68,6 +70,12 @@ impl Layout {
                     layout.shared.push(Variable::new(name, range))
                 }
                 SymbolKind::Tls => layout.runtime.push(range),
+                SymbolKind::Data if name == VARIABLE_TABLE => {
+                    layout.table = loaded(range);
+                    layout
+                        .variables
+                        .push(Variable::new(name, layout.table.clone()));
+                }
                 SymbolKind::Data if !name.starts_with("gpu_rt_") => {
                     layout.variables.push(Variable::new(name, loaded(range)))
                 }
@@ -79,6 +87,25 @@ impl Layout {
             list.sort_by_key(|variable| variable.range.start);
         }
         Some(layout)
+    }
+
+    /// Returns the variables that the table lists.
+    ///
+    /// # Safety
+    ///
+    /// The image must still be loaded.
+    pub(super) unsafe fn variables_in_table(&self) -> Vec<Variable> {
+        let entries = self.table.clone().step_by(size_of::<[usize; 2]>());
+        let variable = |entry: usize| {
+            // SAFETY: the table is an array of such pairs in the image, which the caller keeps
+            // loaded. It is filled before the module's first launch.
+            let [address, bytes] = unsafe { (entry as *const [usize; 2]).read() };
+            Variable::new(
+                "a variable of the module",
+                address..address.saturating_add(bytes),
+            )
+        };
+        entries.map(variable).collect()
     }
 }
 

@@ -74,6 +74,8 @@ pub(super) struct MemoryMap<'a> {
     /// The buffers that the launch was given, as arguments or by declaration.
     reach: &'a [Reach],
     dynamic_shared: Option<Variable>,
+    /// The variables that a template instance borrows from its module.
+    borrowed: Vec<Variable>,
     /// The parts of the launch's buffers that may have unwritten bytes, in address order.
     pub(super) unwritten: Vec<Arc<Unwritten>>,
 }
@@ -92,6 +94,8 @@ impl<'a> MemoryMap<'a> {
             layout,
             reach,
             dynamic_shared,
+            // SAFETY: a module stays loaded while one of its kernels runs.
+            borrowed: unsafe { layout.variables_in_table() },
             unwritten,
         }
     }
@@ -148,6 +152,13 @@ impl<'a> MemoryMap<'a> {
             return Ok(None);
         }
         if let Some(variable) = find(&layout.variables, address).filter(|_| !is_constant) {
+            return place(Memory::Variable(variable), address - variable.range.start);
+        }
+        if let Some(variable) = self
+            .borrowed
+            .iter()
+            .find(|variable| holds(&variable.range, address) && !is_constant)
+        {
             return place(Memory::Variable(variable), address - variable.range.start);
         }
         if let Some((start, block)) = lock(&HEAP).range(..=address).next_back()

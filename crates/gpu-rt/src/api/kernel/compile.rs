@@ -45,11 +45,11 @@ impl Device {
     }
 
     /// Compiles a job, or takes its code from the cache, and loads the code as a module.
-    pub(super) fn build(&self, job: Job) -> Result<Module> {
+    pub(super) fn build(&self, mut job: Job) -> Result<Module> {
         self.context().check()?;
         let compiler = self.0.compiler()?;
         let _span = trace::span!(DEBUG, "compile", source = job.name(), device = %self);
-        let (compiled, was_cached) = cache::compile(compiler, &job)?;
+        let (compiled, was_cached) = cache::compile(compiler, &mut job)?;
         trace::event!(
             DEBUG,
             was_cached,

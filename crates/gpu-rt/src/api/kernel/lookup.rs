@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use gpu_rt_compiler::VARIABLE_TABLE;
 use gpu_rt_hal::sync::lock;
 use gpu_rt_hal::{Error, ErrorKind, Result, during};
 
@@ -21,9 +22,8 @@ impl Module {
     /// and constness are checked too if gpu-rt compiled the source, at run time or ahead of time.
     ///
     /// If the name is a template instance that the module lacks, the instance is compiled now and
-    /// kept. That is refused if the module came from
-    /// [`Device::load_module`](crate::Device::load_module), or if it has `__device__` or
-    /// `__constant__` variables, which the instance could not share.
+    /// kept. It uses the module's variables, and the source as it was when the module was compiled.
+    /// That is refused if the module came from [`Device::load_module`](crate::Device::load_module).
     pub fn kernel<P: Parameters>(&self, name: &str) -> Result<Kernel<P>> {
         during("Module::kernel", || self.untyped_kernel(name)?.typed())
     }
@@ -87,6 +87,20 @@ impl Module {
         Err(Error::new(ErrorKind::KernelNotFound, message))
     }
 
+    /// Gives an instance the addresses of this module's variables, if it uses any.
+    fn lend_variables(&self, instance: &Self) -> Result<()> {
+        let Some(borrower) = instance.0.instances.as_ref().filter(|own| own.uses_table) else {
+            return Ok(());
+        };
+        let (table, stream) = (
+            self.variable::<u8>(VARIABLE_TABLE)?,
+            self.device().stream()?,
+        );
+        stream.copy(&table, &mut instance.variable::<u8>(VARIABLE_TABLE)?)?;
+        borrower.lender.get_or_init(|| Arc::clone(&self.0.unload));
+        stream.synchronize()
+    }
+
     /// Returns the module of one template instance, compiling it on first use. `missing` is the
     /// error that says that this module has no such kernel.
     fn instance(&self, instances: &Instances, name: &str, missing: Error) -> Result<Self> {
@@ -97,11 +111,6 @@ impl Module {
         let refused = |why: &dyn std::fmt::Display| {
             Error::new(ErrorKind::KernelNotFound, format!("{missing}, and {why}"))
         };
-        if instances.has_variables {
-            return Err(refused(
-                &"one compiled now would not share the module's variables; name it in CompileOptions::instantiate",
-            ));
-        }
         let module = self.device().build(instances.job.for_instance(name));
         let module = module.map_err(|error| match error.kind() {
             ErrorKind::Compile => refused(&error),
@@ -110,6 +119,10 @@ impl Module {
         if !module.has_kernel(name) {
             return Err(refused(&"it is not a kernel template"));
         }
+        self.lend_variables(&module).map_err(|error| match error.kind() {
+            ErrorKind::InvalidArgument | ErrorKind::VariableNotFound => refused(&format_args!("it cannot share the module's variables ({error}); name it in CompileOptions::instantiate")),
+            _ => error,
+        })?;
         // If another thread stored a module first, this one is dropped after the lock is released.
         let mut modules = lock(&instances.modules);
         Ok(modules.entry(key).or_insert(module.clone()).clone())

@@ -49,8 +49,10 @@ pub(super) struct ModuleState {
 /// The template instances that are looked up after their source was compiled.
 pub(super) struct Instances {
     pub(super) job: Job,
-    /// Whether the source has device variables, which an instance could not share.
-    pub(super) has_variables: bool,
+    /// Whether this module is itself an instance that uses another module's variables.
+    pub(super) uses_table: bool,
+    /// Keeps that other module loaded.
+    pub(super) lender: OnceLock<Owner>,
     /// A module for each instance, by its name without spaces.
     pub(super) modules: Mutex<HashMap<String, Module>>,
 }
@@ -90,7 +92,8 @@ impl Module {
         module.warp_size = compiled.warp_size;
         module.instances = Some(Instances {
             job,
-            has_variables: compiled.has_variables,
+            uses_table: compiled.uses_table,
+            lender: OnceLock::new(),
             modules: Mutex::default(),
         });
         Ok(module.with_compiled(compiled.kernels, compiled.variable_types))

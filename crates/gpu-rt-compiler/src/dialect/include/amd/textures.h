@@ -72,11 +72,14 @@ template <class _T> __device__ inline gpu_rt_reals4 gpu_rt_pack(const _T &value)
     return gpu_rt_bits<gpu_rt_reals4>(texel);
 }
 
+// Only the default mode, for kernels that stay inside the surface, is the same on AMD.
+enum cudaSurfaceBoundaryMode { cudaBoundaryModeTrap = 2 };
+#define GPU_RT_MODE cudaSurfaceBoundaryMode = cudaBoundaryModeTrap
 #define GPU_RT_SURFACE(name, shape, parameters, Point, ...) \
     extern "C" __device__ gpu_rt_reals4 __ockl_image_load_##shape(gpu_rt_descriptor, Point); \
     extern "C" __device__ void __ockl_image_store_##shape(gpu_rt_descriptor, Point, gpu_rt_reals4); \
-    GPU_RT_READ(name##read, cudaSurfaceObject_t, parameters, __ockl_image_load_##shape((gpu_rt_descriptor)image, Point{__VA_ARGS__})) \
-    GPU_RT_IMAGE_FN void name##write(_T value, cudaSurfaceObject_t image, GPU_RT_LIST parameters) { \
+    GPU_RT_READ(name##read, cudaSurfaceObject_t, (GPU_RT_LIST parameters, GPU_RT_MODE), __ockl_image_load_##shape((gpu_rt_descriptor)image, Point{__VA_ARGS__})) \
+    GPU_RT_IMAGE_FN void name##write(_T value, cudaSurfaceObject_t image, GPU_RT_LIST parameters, GPU_RT_MODE) { \
         __ockl_image_store_##shape((gpu_rt_descriptor)image, Point{__VA_ARGS__}, gpu_rt_pack(value)); \
     }
 GPU_RT_SURFACE(surf1D, 1D, (int x), int, gpu_rt_column(image, x))
@@ -86,6 +89,7 @@ GPU_RT_SURFACE(surf1DLayered, 1Da, (int x, int layer), gpu_rt_wholes2, gpu_rt_co
 GPU_RT_SURFACE(surf2DLayered, 2Da, (int x, int y, int layer), gpu_rt_wholes4, gpu_rt_column(image, x), y, layer, 0)
 
 #undef GPU_RT_SURFACE
+#undef GPU_RT_MODE
 #undef GPU_RT_GATHER
 #undef GPU_RT_TEXTURE
 #undef GPU_RT_SAMPLE

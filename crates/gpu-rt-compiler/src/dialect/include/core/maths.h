@@ -3,8 +3,7 @@
 
 // Most functions have three forms, such as `sin(double)`, `sinf(float)` and `sin(float)`. The
 // overloads match NVRTC's, so that a call has the same type on every backend. A call that they
-// leave ambiguous, such as `pow(float, double)`, needs std/math.h, which is included when the
-// failed compile is retried.
+// leave ambiguous, such as `pow(float, double)`, needs promotions.h.
 //
 // These macros define the forms:
 // - GPU_RT_C_FORM: one function with a C name.

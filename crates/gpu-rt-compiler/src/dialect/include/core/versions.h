@@ -2,9 +2,6 @@
 // defines, and keeps any value that they set.
 #pragma once
 
-#ifndef __CUDA_ARCH__
-#define __CUDA_ARCH__ 900
-#endif
 #ifndef __CUDA_ARCH_LIST__
 #define __CUDA_ARCH_LIST__ __CUDA_ARCH__
 #endif

@@ -1,9 +1,12 @@
 // Our <math.h> and <cmath>. Kernels have the float and double functions with no include, from NVRTC
-// or core/maths.h. This header adds the constants, the names in `std`, and the overloads that
-// convert integer or mixed arguments to double, as in `sqrt(2)` or `pow(2.0f, 0.5)`.
+// or core/maths.h. This header adds the constants, the names in `std`, and C++'s rule that a
+// call such as `pow(2.0f, 2u)` is made in double.
 //
 // On the CPU it is included after the system's <cmath>, and adds only what that header lacks.
 #pragma once
+
+#define GPU_RT_HAS_CMATH
+#include <gpu_rt/core/promotions.h>
 
 #ifndef GPU_RT_CPU
 #include <gpu_rt/std/stddef.h>
@@ -32,25 +35,18 @@
 
 // An extra template parameter that removes the overload unless the condition holds.
 #define GPU_RT_ENABLE_IF(...) typename gpu_rt_if<(__VA_ARGS__), int>::type = 0
-#define GPU_RT_ENABLE_IF_INTEGER(T) GPU_RT_ENABLE_IF(!__is_class(T) && sizeof(T() % 1) > 0)
-// Defines `name(integer)`, which calls `name(double)`.
-#define GPU_RT_INT_OVERLOAD(name) template <class _T, GPU_RT_ENABLE_IF_INTEGER(_T)> __device__ inline auto name(_T x) -> decltype(name(0.0)) { return name(double(x)); }
 // Defines `name(a, b)` for two numbers whose types meet the condition. It calls
 // `name(double, double)`.
 #define GPU_RT_MIXED_OVERLOAD(name, ...) \
     template <class _A, class _B, GPU_RT_ENABLE_IF(!__is_class(_A) && !__is_class(_B) && sizeof(_A() * _B()) > 0 && (__VA_ARGS__))> \
     __device__ inline double name(_A a, _B b) { return name(double(a), double(b)); }
 // Both branches define these macros. Each makes a function callable with and without `std::`.
-// - GPU_RT_USING does only that. The other four also provide the overloads for integers.
-// - GPU_RT_UNARY is for a function of one number, and GPU_RT_BINARY for a function of two.
-// - GPU_RT_PREDICATE is for a test such as `isnan`, which has no form with the suffix `f`.
-// - GPU_RT_WITH_EXPONENT is for a function such as `ldexp`, whose second parameter is an exponent.
+// GPU_RT_BINARY is for a function of two numbers, and GPU_RT_PREDICATE for a test such as `isnan`,
+// which has no form with the suffix `f`.
 #ifdef GPU_RT_CPU
 // The system's <cmath> has the overloads for integers, but only in `std`, and not for enums.
 #define GPU_RT_USING(name) using std::name;
-#define GPU_RT_UNARY GPU_RT_USING
 #define GPU_RT_PREDICATE GPU_RT_USING
-#define GPU_RT_WITH_EXPONENT(name, Power) GPU_RT_USING(name)
 #define GPU_RT_BINARY(name) GPU_RT_MIXED_OVERLOAD(name, __is_enum(_A) || __is_enum(_B)) namespace std { using ::name; } GPU_RT_USING(name)
 // With a mix of floats and integers, `fma` and `remquo` return a float on CUDA, but a double in the
 // system's <cmath>. These overloads match CUDA. `gpu_rt_float_result` is `float` if every type is
@@ -64,42 +60,25 @@ template <class _X, class = decltype(_X() % 1)> inline gpu_rt_float_result<_X> r
 namespace std { using ::fma; using ::remquo; }
 #else
 #define GPU_RT_USING(name) namespace std { using ::name; using ::name##f; }
-#define GPU_RT_UNARY(name) GPU_RT_INT_OVERLOAD(name) GPU_RT_USING(name)
-#define GPU_RT_PREDICATE(name) GPU_RT_INT_OVERLOAD(name) namespace std { using ::name; }
-#define GPU_RT_WITH_EXPONENT(name, Power) \
-    template <class _T, GPU_RT_ENABLE_IF_INTEGER(_T)> __device__ inline double name(_T x, Power power) { return name(double(x), power); } GPU_RT_USING(name)
-#define GPU_RT_BINARY(name) GPU_RT_MIXED_OVERLOAD(name, true) GPU_RT_USING(name)
-// `fma` and `remquo` convert their arguments to double, except that a mix of floats and integers
-// uses the float function. `gpu_rt_double_result` removes these overloads in that case.
-template <class... _T> using gpu_rt_double_result = typename gpu_rt_if<(!__is_class(_T) && ...) && !gpu_rt_same<decltype((_T() * ...)), float>::value, double>::type;
-template <class _X, class _Y, class _Z> __device__ inline gpu_rt_double_result<_X, _Y, _Z> fma(_X x, _Y y, _Z z) { return fma(double(x), double(y), double(z)); }
-template <class _X, class _Y> __device__ inline gpu_rt_double_result<_X, _Y> remquo(_X x, _Y y, int *z) { return remquo(double(x), double(y), z); }
+#define GPU_RT_PREDICATE(name) namespace std { using ::name; }
+#define GPU_RT_BINARY(name) GPU_RT_MIXED_OVERLOAD(name, gpu_rt_same<decltype(_A() * _B()), float>::value) GPU_RT_USING(name)
 #endif
-GPU_RT_UNARY(acos) GPU_RT_UNARY(acosh) GPU_RT_UNARY(asin) GPU_RT_UNARY(asinh) GPU_RT_UNARY(atan) GPU_RT_UNARY(atanh)
-GPU_RT_UNARY(cbrt) GPU_RT_UNARY(ceil) GPU_RT_UNARY(cos) GPU_RT_UNARY(cosh) GPU_RT_UNARY(erf) GPU_RT_UNARY(erfc) GPU_RT_UNARY(exp)
-GPU_RT_UNARY(exp2) GPU_RT_UNARY(expm1) GPU_RT_UNARY(fabs) GPU_RT_UNARY(floor) GPU_RT_UNARY(lgamma) GPU_RT_UNARY(log)
-GPU_RT_UNARY(log10) GPU_RT_UNARY(log1p) GPU_RT_UNARY(log2) GPU_RT_UNARY(logb) GPU_RT_UNARY(nearbyint) GPU_RT_UNARY(rint)
-GPU_RT_UNARY(round) GPU_RT_UNARY(sin) GPU_RT_UNARY(sinh) GPU_RT_UNARY(sqrt) GPU_RT_UNARY(tan) GPU_RT_UNARY(tanh)
-GPU_RT_UNARY(tgamma) GPU_RT_UNARY(trunc)
+GPU_RT_USING(acos) GPU_RT_USING(acosh) GPU_RT_USING(asin) GPU_RT_USING(asinh) GPU_RT_USING(atan) GPU_RT_USING(atanh)
+GPU_RT_USING(cbrt) GPU_RT_USING(ceil) GPU_RT_USING(cos) GPU_RT_USING(cosh) GPU_RT_USING(erf) GPU_RT_USING(erfc) GPU_RT_USING(exp)
+GPU_RT_USING(exp2) GPU_RT_USING(expm1) GPU_RT_USING(fabs) GPU_RT_USING(floor) GPU_RT_USING(lgamma) GPU_RT_USING(log)
+GPU_RT_USING(log10) GPU_RT_USING(log1p) GPU_RT_USING(log2) GPU_RT_USING(logb) GPU_RT_USING(nearbyint) GPU_RT_USING(rint)
+GPU_RT_USING(round) GPU_RT_USING(sin) GPU_RT_USING(sinh) GPU_RT_USING(sqrt) GPU_RT_USING(tan) GPU_RT_USING(tanh)
+GPU_RT_USING(tgamma) GPU_RT_USING(trunc)
 GPU_RT_BINARY(atan2) GPU_RT_BINARY(copysign) GPU_RT_BINARY(fdim) GPU_RT_BINARY(fmax) GPU_RT_BINARY(fmin) GPU_RT_BINARY(fmod)
 GPU_RT_BINARY(hypot) GPU_RT_BINARY(nextafter) GPU_RT_BINARY(pow) GPU_RT_BINARY(remainder)
-GPU_RT_UNARY(ilogb) GPU_RT_UNARY(llrint) GPU_RT_UNARY(llround) GPU_RT_UNARY(lrint) GPU_RT_UNARY(lround)
+GPU_RT_USING(ilogb) GPU_RT_USING(llrint) GPU_RT_USING(llround) GPU_RT_USING(lrint) GPU_RT_USING(lround)
 GPU_RT_PREDICATE(isfinite) GPU_RT_PREDICATE(isinf) GPU_RT_PREDICATE(isnan) GPU_RT_PREDICATE(signbit)
-GPU_RT_WITH_EXPONENT(frexp, int *) GPU_RT_WITH_EXPONENT(ldexp, int) GPU_RT_WITH_EXPONENT(scalbln, long) GPU_RT_WITH_EXPONENT(scalbn, int)
+GPU_RT_USING(frexp) GPU_RT_USING(ldexp) GPU_RT_USING(scalbln) GPU_RT_USING(scalbn)
 GPU_RT_USING(fma) GPU_RT_USING(modf) GPU_RT_USING(nan) GPU_RT_USING(remquo)
-// These functions are CUDA's extensions, so they are not added to `std`.
-GPU_RT_INT_OVERLOAD(cospi) GPU_RT_INT_OVERLOAD(cyl_bessel_i0) GPU_RT_INT_OVERLOAD(cyl_bessel_i1) GPU_RT_INT_OVERLOAD(erfcinv)
-GPU_RT_INT_OVERLOAD(erfcx) GPU_RT_INT_OVERLOAD(erfinv) GPU_RT_INT_OVERLOAD(exp10) GPU_RT_INT_OVERLOAD(j0) GPU_RT_INT_OVERLOAD(j1)
-GPU_RT_INT_OVERLOAD(normcdf) GPU_RT_INT_OVERLOAD(normcdfinv) GPU_RT_INT_OVERLOAD(rcbrt) GPU_RT_INT_OVERLOAD(rsqrt)
-GPU_RT_INT_OVERLOAD(sinpi) GPU_RT_INT_OVERLOAD(y0) GPU_RT_INT_OVERLOAD(y1)
 #undef GPU_RT_BINARY
-#undef GPU_RT_WITH_EXPONENT
 #undef GPU_RT_PREDICATE
-#undef GPU_RT_UNARY
 #undef GPU_RT_USING
 #undef GPU_RT_MIXED_OVERLOAD
-#undef GPU_RT_INT_OVERLOAD
-#undef GPU_RT_ENABLE_IF_INTEGER
 #undef GPU_RT_ENABLE_IF
 
 namespace std { using ::abs; }

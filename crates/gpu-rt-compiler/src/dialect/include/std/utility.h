@@ -6,6 +6,7 @@
 // NVRTC has these built in.
 #ifndef GPU_RT_CUDA
 __device__ inline void *operator new(size_t, void *place) noexcept { return place; }
+__device__ inline void *operator new[](size_t, void *place) noexcept { return place; }
 
 namespace std {
 template <class _T> constexpr remove_reference_t<_T> &&move(_T &&x) noexcept { return static_cast<remove_reference_t<_T> &&>(x); }

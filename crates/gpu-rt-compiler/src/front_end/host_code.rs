@@ -1,0 +1,148 @@
+//! Telling whether an unmarked declaration could be device code.
+//!
+//! Reaching declarations by name also reaches their namesakes, such as a launcher with the name of
+//! a device function, or a struct's method that calls `cudaMalloc`. This finds those that no kernel
+//! could use: they launch, throw, or need a name that only the host has.
+
+use std::cell::{Cell, OnceCell};
+use std::collections::HashSet;
+
+use super::MAX_NESTING;
+use super::declarations::{Kind, Space};
+use super::program::Program;
+use super::references::Reference;
+use crate::dialect::{catalog, declared};
+
+/// How much of a declaration is host code.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum HostPart {
+    Nothing,
+    /// A function's body. The function can still be declared.
+    Body,
+    All,
+}
+
+pub(super) struct HostCode<'p, 'a> {
+    program: &'p Program<'a>,
+    /// Whether the target has the system's libraries, as the CPU does.
+    has_system_libraries: bool,
+    /// The namespaces of the source's using-directives.
+    used_namespaces: &'p [String],
+    parts: Vec<Cell<Option<HostPart>>>,
+    depth: Cell<usize>,
+    /// The names that marked code uses. They must exist on a device, even if we do not know them.
+    device_names: OnceCell<HashSet<&'p [&'a str]>>,
+}
+
+impl<'p, 'a> HostCode<'p, 'a> {
+    pub(super) fn new(
+        program: &'p Program<'a>,
+        used_namespaces: &'p [String],
+        has_system_libraries: bool,
+    ) -> Self {
+        let parts = vec![Cell::new(None); program.declarations.len()];
+        let (depth, device_names) = Default::default();
+        Self {
+            program,
+            has_system_libraries,
+            used_namespaces,
+            parts,
+            depth,
+            device_names,
+        }
+    }
+
+    pub(super) fn part_of(&self, index: usize) -> HostPart {
+        let is_marked = self.program.declarations[index].space != Space::Unmarked;
+        if is_marked || self.depth.get() == MAX_NESTING / 4 {
+            return HostPart::Nothing;
+        }
+        if let Some(known) = self.parts[index].get() {
+            return known;
+        }
+        // This is the answer for a declaration that refers to itself.
+        self.parts[index].set(Some(HostPart::Nothing));
+        self.depth.update(|depth| depth + 1);
+        let part = self.find_part(index);
+        self.depth.update(|depth| depth - 1);
+        self.parts[index].set(Some(part));
+        part
+    }
+
+    fn find_part(&self, index: usize) -> HostPart {
+        let (program, code) = (self.program, &self.program.code);
+        let declaration = &program.declarations[index];
+        let body = declaration.head().end..declaration.range.end;
+        let is_for_host = |&member: &usize| {
+            program.declarations[member].kind == Kind::Variable
+                && !program.has_word(member, "static")
+                && self.part_of(member) == HostPart::All
+        };
+        let mut references = program.references(index).iter();
+        match references.find(|reference| !self.is_on_device(reference, index)) {
+            Some(first) if declaration.kind == Kind::Function && body.contains(&first.at) => {
+                HostPart::Body
+            }
+            Some(_) => HostPart::All,
+            None if declaration.kind != Kind::Function => {
+                match declaration.members.iter().any(is_for_host) {
+                    true => HostPart::All,
+                    false => HostPart::Nothing,
+                }
+            }
+            None => {
+                let throws = body
+                    .clone()
+                    .any(|at| matches!(code.text(at), "throw" | "try"));
+                match throws || code.find_launch(body).is_some() {
+                    true => HostPart::Body,
+                    false => HostPart::Nothing,
+                }
+            }
+        }
+    }
+
+    /// Returns whether a library has a name for device code.
+    pub(super) fn is_in_library(&self, reference: &Reference<'a>) -> bool {
+        let path = self.program.without_alias(reference);
+        path[0].starts_with("__") || declared::find(&path, self.used_namespaces).is_some()
+    }
+
+    /// Returns whether device code can have a name. `from` is the declaration that uses it.
+    pub(super) fn is_on_device(&self, reference: &Reference<'a>, from: usize) -> bool {
+        let program = self.program;
+        let first = reference.path[0];
+        let is_usable = |list: &Vec<usize>| {
+            // A function that is only declared is defined in another file, for the host.
+            let is_defined = |&&other: &&usize| {
+                let other = &program.declarations[other];
+                other.kind != Kind::Instantiation
+                    && (other.kind != Kind::Function || other.body.is_some())
+            };
+            (list.iter().filter(is_defined)).any(|&other| self.part_of(other) == HostPart::Nothing)
+        };
+        let lists = program.candidates(reference, Some(from));
+        let path = program.without_alias(reference);
+        let is_users =
+            !lists.is_empty() && (path == reference.path || program.is_namespace(path[0]));
+        reference.is_member
+            || is_users && lists.iter().all(is_usable)
+            || !program.members_named(first).is_empty()
+            || self.is_in_library(reference)
+            || !is_users && self.has_system_libraries && !catalog::is_vendors_name(path[0])
+            || !is_users && self.device_names().contains(&reference.path[..])
+    }
+
+    fn device_names(&self) -> &HashSet<&'p [&'a str]> {
+        self.device_names.get_or_init(|| {
+            let program = self.program;
+            let all = 0..program.declarations.len();
+            let marked = all.filter(|&index| program.declarations[index].space != Space::Unmarked);
+            let references = marked.flat_map(|index| program.references(index));
+            references
+                .filter(|used| !used.is_member)
+                .map(|used| &used.path[..])
+                .collect()
+        })
+    }
+}

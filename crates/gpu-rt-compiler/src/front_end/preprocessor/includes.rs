@@ -1,0 +1,272 @@
+//! Finding what an `#include` names. The user's files are read. Any other header is only noted.
+
+use std::path::{Component, Path, PathBuf};
+
+use gpu_rt_hal::{Error, Result};
+
+use super::expansion::Context;
+use super::{Frame, Preprocessor};
+use crate::dialect::catalog::{self, KNOWN, Provider};
+use crate::dialect::headers::Target;
+use crate::front_end::files::{SourceFile, check_size};
+use crate::front_end::lexer::{Kind, Lexer, Place, Token, spelling};
+
+/// The limit on nested includes, which is that of g++ and clang.
+const MAX_DEPTH: usize = 200;
+/// The least that one inclusion counts toward the limit on size, so that tiny files which include
+/// each other many times also reach it soon.
+const MIN_BYTES: usize = 1024;
+
+/// Where an open file came from, which decides where its own includes are looked for.
+#[derive(Clone, Default)]
+pub(super) struct Origin {
+    /// The path that it was found at, or the name of an in-memory header.
+    path: PathBuf,
+    is_in_memory: bool,
+    /// The index of the include folder after the one that had it, for `#include_next`.
+    next_folder: usize,
+}
+
+/// A header that is not the user's: the system's, the toolkit's, ours, or one that is missing.
+#[derive(Clone, Debug)]
+pub(in crate::front_end) struct Noted {
+    pub(in crate::front_end) name: String,
+    pub(in crate::front_end) place: Place,
+    /// Whether it seems to be a file of the user's own, which was not found.
+    pub(in crate::front_end) is_missing: bool,
+}
+
+/// The C and POSIX headers for which the dialect has no version, without their `.h`.
+const HOST_HEADERS: &str = "ctype dirent dlfcn errno fcntl fenv getopt libgen locale malloc memory \
+    omp pthread setjmp signal stdarg strings time unistd wchar windows";
+
+fn is_host_header(name: &str) -> bool {
+    let stem = name.strip_suffix(".h").unwrap_or(name);
+    !name.contains(['.', '/'])
+        || name.starts_with("sys/")
+        || HOST_HEADERS.split(' ').any(|known| known == stem)
+}
+
+/// Removes `.` and `..` from the name of an in-memory header.
+fn normalised(name: &Path) -> PathBuf {
+    let mut path = PathBuf::new();
+    for part in name.components() {
+        match part {
+            Component::CurDir => {}
+            Component::ParentDir if path.pop() => {}
+            _ => path.push(part),
+        }
+    }
+    path
+}
+
+impl<'a> Preprocessor<'a, '_> {
+    /// Returns the header that these tokens name once their macros are expanded, and whether it is
+    /// in quotes.
+    pub(super) fn header_in(
+        &mut self,
+        mut tokens: Vec<Token<'a>>,
+        place: Place,
+    ) -> Result<(String, bool)> {
+        if tokens.first().is_some_and(|first| first.kind == Kind::Word) {
+            tokens = self.expanded(tokens, Context::Code)?;
+        }
+        let text = spelling(&tokens);
+        let found = Lexer::new(&text, self.arena, place).header_name();
+        let found = found.map(|(name, is_quoted)| (name.to_owned(), is_quoted));
+        found
+            .ok_or_else(|| self.error(place, format!("`{text}` is not a \"header\" or a <header>")))
+    }
+
+    /// Looks for one of the user's files: beside the including file if the name is quoted, then
+    /// among the in-memory headers, and then in the include folders.
+    fn find(
+        &mut self,
+        name: &str,
+        is_quoted: bool,
+        is_next: bool,
+    ) -> Result<Option<(Origin, SourceFile)>> {
+        let current = self
+            .frames
+            .last()
+            .map(|frame| frame.origin.clone())
+            .unwrap_or_default();
+        let is_vendors = KNOWN.contains_key(name) || catalog::is_vendors_name(name);
+        // Files from Windows have backslashes.
+        let name = PathBuf::from(name.replace('\\', "/"));
+        let mut places = Vec::new();
+        if !is_next {
+            let beside = current.path.parent().filter(|_| is_quoted);
+            places.extend(beside.map(|folder| (folder.join(&name), current.is_in_memory, 0)));
+            places.push((name.clone(), !name.is_absolute(), 0));
+        }
+        let folders =
+            (1..)
+                .zip(&self.job.include_dirs)
+                .skip(if is_next { current.next_folder } else { 0 });
+        // A vendor's headers suit only its own compiler, which reads them itself.
+        let folders =
+            folders.filter(|(_, folder)| !is_vendors || !self.job.sdk_dirs.contains(folder));
+        places.extend(folders.map(|(next, folder)| (folder.join(&name), false, next)));
+        for (mut path, is_in_memory, next_folder) in places {
+            let file = if is_in_memory {
+                path = normalised(&path);
+                let given = self
+                    .job
+                    .headers
+                    .iter()
+                    .find(|(given, _)| Path::new(given) == path);
+                given.map(|(_, text)| SourceFile {
+                    identity: path.clone(),
+                    text: text.clone(),
+                })
+            } else {
+                self.snapshot.get(&path)?
+            };
+            if let Some(file) = file {
+                return Ok(Some((
+                    Origin {
+                        path,
+                        is_in_memory,
+                        next_folder,
+                    },
+                    file,
+                )));
+            }
+        }
+        Ok(None)
+    }
+
+    pub(super) fn has_header(
+        &mut self,
+        name: &str,
+        is_quoted: bool,
+        is_next: bool,
+    ) -> Result<bool> {
+        let is_plain = name
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "_./-+".contains(c));
+        Ok(KNOWN.contains_key(name)
+            || self.find(name, is_quoted, is_next)?.is_some()
+            || match self.target {
+                Target::Cpu(_) => {
+                    is_plain && self.ask(&format!("__has_include(<{name}>)")).is_some()
+                }
+                Target::Cuda(installed) => (installed.iter().chain(&self.job.sdk_dirs))
+                    .any(|folder| folder.join(name).is_file()),
+                Target::Hip => false,
+            })
+    }
+
+    pub(super) fn include(
+        &mut self,
+        name: &str,
+        is_quoted: bool,
+        is_next: bool,
+        place: Place,
+    ) -> Result<()> {
+        if self.is_in_library() {
+            self.open_library_header(name);
+            return Ok(());
+        }
+        if let Some((origin, file)) = self.find(name, is_quoted, is_next)? {
+            return self.open_users_file(origin, file, place);
+        }
+        let known = KNOWN.get(name);
+        // `assert` depends on `NDEBUG` at each inclusion, and quotes its argument, so it is
+        // expanded here like a macro of the user's.
+        if name == "gpu_rt/std/assert.h"
+            || name == "gpu_rt/core/versions.h" && !matches!(self.target, Target::Cuda(_))
+        {
+            self.library_headers.insert(name.to_owned());
+            self.open(
+                name,
+                catalog::file(name).unwrap_or_default(),
+                Origin::default(),
+            );
+            return Ok(());
+        }
+        self.output.is_written_for_hip |= known.is_some() && name.starts_with("hip/");
+        if let Some(known) = known.filter(|known| known.provider == Provider::Nobody) {
+            // It only includes other headers, and the user's own versions of those come first.
+            self.open(name, &known.text, Origin::default());
+        } else if self.noted_names.insert(name.to_owned()) {
+            let is_elsewhere =
+                known.is_some() || name.starts_with("gpu_rt/") || is_host_header(name);
+            let is_missing = is_quoted && !is_elsewhere && !catalog::is_vendors_name(name);
+            self.unread.push(name.to_owned());
+            self.output.noted.push(Noted {
+                name: name.to_owned(),
+                place,
+                is_missing,
+            });
+            self.note_settings();
+        }
+        Ok(())
+    }
+
+    fn open_users_file(&mut self, origin: Origin, file: SourceFile, place: Place) -> Result<()> {
+        match self.guards.get(&file.identity) {
+            Some(None) => return Ok(()),
+            Some(Some(guard)) if self.macros.contains_key(guard) => return Ok(()),
+            _ => {}
+        }
+        let name = origin.path.display().to_string();
+        if self.frames.len() > MAX_DEPTH {
+            let is_open = self
+                .frames
+                .iter()
+                .any(|frame| frame.identity == file.identity);
+            return Err(match is_open {
+                true => self.error(
+                    place,
+                    format!("{name} includes itself without end; give it `#pragma once`"),
+                ),
+                false => Error::invalid(format!("{name} is more than {MAX_DEPTH} includes deep")),
+            });
+        }
+        self.bytes_read += file.text.len().max(MIN_BYTES);
+        check_size(&name, self.bytes_read)?;
+        let text = self.arena.alloc_str(&file.text);
+        self.open(&name, text, origin).identity = file.identity;
+        Ok(())
+    }
+
+    /// Opens our version of a header, to learn its macros.
+    pub(super) fn open_library_header(&mut self, name: &str) {
+        let text = KNOWN
+            .get(name)
+            .map(|known| &known.text[..])
+            .or_else(|| catalog::file(name));
+        if let Some(text) = text.filter(|_| self.library_headers.insert(name.to_owned())) {
+            self.open(name, text, Origin::default()).is_library = true;
+        }
+    }
+
+    /// Opens the job's own source.
+    pub(super) fn open_source(&mut self) {
+        let path = self.job.file.clone().unwrap_or_default();
+        let identity = self.job.file_identity.clone();
+        self.bytes_read += self.job.text.len();
+        self.open(
+            &self.job.name,
+            &self.job.text,
+            Origin {
+                path,
+                ..Origin::default()
+            },
+        )
+        .identity = identity;
+    }
+
+    pub(super) fn open(&mut self, name: &str, text: &'a str, origin: Origin) -> &mut Frame<'a> {
+        let place = Place {
+            file: self.file_number(name),
+            line: 1,
+        };
+        self.frames
+            .push(Frame::new(Lexer::new(text, self.arena, place), origin));
+        let last = self.frames.len() - 1;
+        &mut self.frames[last]
+    }
+}
