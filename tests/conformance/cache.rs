@@ -11,9 +11,10 @@ use crate::support::{Fixture, assert_invalid};
 cases! {
     a_second_process_hits,
     a_changed_source_header_define_or_option_misses,
-    an_include_that_cannot_be_followed_is_never_cached,
+    an_include_that_a_macro_names_is_followed,
     an_edited_header_is_seen_however_it_is_named,
     a_header_that_replaces_one_of_ours_is_followed,
+    an_edited_system_header_misses,
     a_damaged_or_foreign_entry_is_a_miss,
     a_lost_signature_is_reported_and_not_cached,
     an_unusable_folder_only_loses_the_cache,
@@ -86,7 +87,7 @@ fn a_changed_source_header_define_or_option_misses(f: &Fixture) -> Outcome {
     Ok(())
 }
 
-fn an_include_that_cannot_be_followed_is_never_cached(f: &Fixture) -> Outcome {
+fn an_include_that_a_macro_names_is_followed(f: &Fixture) -> Outcome {
     let folder = tempfile::tempdir()?;
     let options = CompileOptions::new()
         .include_dir(folder.path())
@@ -161,6 +162,44 @@ fn a_header_that_replaces_one_of_ours_is_followed(f: &Fixture) -> Outcome {
     Ok(())
 }
 
+fn an_edited_system_header_misses(f: &Fixture) -> Outcome {
+    let source = "#include <library.h>\n__global__ void k(int *out) { *out = from_library; }";
+    let check = |folder: &Path, options: &CompileOptions| -> Outcome {
+        for value in [1, 22] {
+            fs::write(
+                folder.join("library.h"),
+                format!("const int from_library = {value};"),
+            )?;
+            assert_eq!(hit_and_value(f, source, options)?, (false, value));
+            assert_eq!(hit_and_value(f, source, options)?, (true, value));
+        }
+        Ok(())
+    };
+    if let Some(folder) = f.role() {
+        return check(folder.as_ref(), &CompileOptions::new());
+    }
+    let root = tempfile::tempdir()?;
+    check(
+        root.path(),
+        &CompileOptions::new().option(format!("-isystem{}", root.path().display())),
+    )?;
+    #[cfg(unix)]
+    if f.is(gpu_rt::BackendKind::Cpu) {
+        // This compiler finds the header by itself, as it does the standard library.
+        let (compiler, folder) = (root.path().join("c++"), root.path().to_str().unwrap());
+        fs::write(
+            &compiler,
+            format!("#!/bin/sh\nexec c++ -isystem '{folder}' \"$@\""),
+        )?;
+        fs::set_permissions(
+            &compiler,
+            std::os::unix::fs::PermissionsExt::from_mode(0o700),
+        )?;
+        f.rerun(folder, &[("GPU_RT_CXX", compiler.as_ref())]);
+    }
+    Ok(())
+}
+
 fn a_damaged_or_foreign_entry_is_a_miss(f: &Fixture) -> Outcome {
     if f.role().is_none() {
         rerun_in(f, "own folder", tempfile::tempdir()?.path().join("cache"));
@@ -208,9 +247,9 @@ fn an_unusable_folder_only_loses_the_cache(f: &Fixture) -> Outcome {
 }
 
 fn a_lost_signature_is_reported_and_not_cached(f: &Fixture) -> Outcome {
-    let source = r#"
-        #define OPEN(name) namespace name {
-        OPEN(hidden) extern "C" __global__ void k(int *out) {} }"#;
+    // An overload is named by its parameters' types, and this one's is private.
+    let source = "class Outer { struct Hidden {}; public: using Pointer = Hidden *; };
+        __global__ void k(Outer::Pointer) {} __global__ void k(int *) {}";
     for _ in 0..2 {
         let module = f.device.compile(source)?;
         assert!(!module.was_cached() && module.log().contains("types of k are not checked"));

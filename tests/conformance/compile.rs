@@ -121,23 +121,6 @@ fn a_template_is_instantiated_when_it_is_looked_up(f: &Fixture) -> Outcome {
         KernelNotFound,
         &["helper<int>"],
     );
-
-    // A template instantiated at lookup would get its own copy of the module's variables.
-    for variable in [
-        "__device__ int v;",
-        "__constant__ int v = 1;",
-        "static __device__ int v = 2;",
-    ] {
-        let source = format!(
-            "{variable} __global__ void k(int *out) {{ *(const int **)out = &v; }}
-             template <int N> __global__ void get(int *out) {{ *out = v; }}"
-        );
-        assert_fails(
-            f.value_of(&f.device.compile(&source)?, "get<1>"),
-            KernelNotFound,
-            &["variables", "instantiate"],
-        );
-    }
     Ok(())
 }
 
@@ -146,7 +129,8 @@ fn kernels_are_found_by_their_names_in_the_source(f: &Fixture) -> Outcome {
         r#"
         #define KERNEL(name, value) extern "C" __global__ void made_##name(int *out) { *out = value; }
         KERNEL(one, 1)
-        namespace outer { namespace inner { KERNEL(two, 2) __global__ void three(int *out) { *out = 3; } } }
+        #define OPEN(name) namespace name {
+        OPEN(outer) namespace inner { KERNEL(two, 2) __global__ void three(int *out) { *out = 3; } } }
         template <int N> __global__ void four(int *out) { *out = N; }
         template __global__ void four<4>(int *);
         __global__ void twin(int *out) { *out = 5; }

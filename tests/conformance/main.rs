@@ -22,6 +22,7 @@ mod exits;
 mod extending;
 mod failed_work;
 mod failures;
+mod files;
 mod foreign;
 #[cfg(unix)]
 mod forks;
@@ -33,6 +34,8 @@ mod growable;
 mod halves;
 mod harness;
 mod heap_counter;
+mod host_code;
+mod instances;
 mod intrinsics;
 mod kernels;
 mod launch;
@@ -92,6 +95,7 @@ const FILES: &[&[harness::Case]] = &[
     extending::CASES,
     failed_work::CASES,
     failures::CASES,
+    files::CASES,
     foreign::CASES,
     #[cfg(unix)]
     forks::CASES,
@@ -102,6 +106,8 @@ const FILES: &[&[harness::Case]] = &[
     graphs::CASES,
     growable::CASES,
     halves::CASES,
+    host_code::CASES,
+    instances::CASES,
     intrinsics::CASES,
     kernels::CASES,
     launch::CASES,

@@ -241,9 +241,9 @@ fn the_cpu_offers_only_what_can_be_written_without_running_code(f: &Fixture) -> 
         &["shared"],
     );
     let source = r#"#include <iostream>
-        volatile int runs[3];
-        extern "C" void __gmon_start__() { runs[0] = 1; }
-        __attribute__((constructor)) void early() { runs[1]++; }
+        __device__ volatile int runs[3];
+        extern "C" __device__ __attribute__((used)) void __gmon_start__() { runs[0] = 1; }
+        __device__ __attribute__((used, constructor)) void early() { runs[1]++; }
         __global__ void launched() { runs[2]++; }"#;
     let module = f.device.compile(source)?;
     let runs = module.variable::<i32>("runs")?;
@@ -261,8 +261,8 @@ fn the_cpu_offers_only_what_can_be_written_without_running_code(f: &Fixture) -> 
     }
     assert_eq!(f.stream.download(runs.slice(1..)?)?, [1, 2]);
 
-    let source = r#"int x;
-        extern "C" void *choose() { __builtin_trap(); }
+    let source = r#"__device__ int x;
+        extern "C" __device__ __attribute__((used)) void *choose() { __builtin_trap(); }
         __attribute__((ifunc("choose"))) void chosen();
         __global__ void k() { chosen(); }"#;
     for options in [
@@ -277,7 +277,7 @@ fn the_cpu_offers_only_what_can_be_written_without_running_code(f: &Fixture) -> 
             &["ifunc"],
         );
     }
-    let source = "int x; __attribute__((destructor)) void late() { __builtin_trap(); }";
+    let source = "__device__ int x; __device__ __attribute__((used, destructor)) void late() { __builtin_trap(); }";
     drop(f.device.compile(source)?.variable::<i32>("x")?);
     f.device.trim()?;
     Ok(f.device.trim()?)
@@ -301,7 +301,7 @@ fn every_lookup_shares_one_order(f: &Fixture) -> Outcome {
 
 fn no_source_makes_a_variable_of_other_memory(f: &Fixture) -> Outcome {
     f.need_cpu()?;
-    let source = r#"int whole[4];
+    let source = r#"__device__ int whole[4];
         asm(".data\n.globl vast\n.type vast, STT_OBJECT\nvast: .long 0\n.size vast, 1000000\n"
             ".globl gpu_rt_variable_fixed\n.type gpu_rt_variable_fixed, STT_OBJECT\n"
             ".set gpu_rt_variable_fixed, 4096\n.size gpu_rt_variable_fixed, 4\n"
@@ -326,7 +326,7 @@ fn looking_a_variable_up_loads_no_library_of_the_users(f: &Fixture) -> Outcome {
     let source = "__attribute__((constructor)) void early() { __builtin_trap(); }";
     build_library(source, &library)?;
     let options = CompileOptions::new().option(format!("-Wl,--no-as-needed,{}", library.display()));
-    let module = f.device.compile_with("int x;", &options)?;
+    let module = f.device.compile_with("__device__ int x;", &options)?;
     assert_fails(
         module.variable::<i32>("x"),
         ErrorKind::NotAllowed,
@@ -339,7 +339,7 @@ fn two_names_for_one_variable_share_one_order(f: &Fixture) -> Outcome {
     f.need_cpu()?;
     let module = f
         .device
-        .compile(r#"int x; extern int y __attribute__((alias("x")));"#)?;
+        .compile(r#"__device__ int x; extern __device__ int y __attribute__((alias("x")));"#)?;
     let (mut x, y) = (module.variable::<i32>("x")?, module.variable::<i32>("y")?);
     let (other, gate) = (f.device.stream()?, f.gate(&f.stream)?);
     f.stream.fill(&mut x, 7)?;

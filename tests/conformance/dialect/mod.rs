@@ -24,7 +24,9 @@ cases! {
     dynamic_shared_memory_is_aligned_for_vectors,
     a_users_header_beats_ours_and_an_sdks_does_not,
     version_macros_are_recent_and_can_be_set,
-    what_is_not_portable_is_named,
+    ptx_with_no_translation_is_named_if_a_kernel_has_it,
+    the_architecture_leads_to_a_portable_branch,
+    a_gpus_own_instructions_need_no_option,
     an_error_in_a_header_points_at_it,
     headers_are_read_as_editors_save_them,
     too_much_static_shared_memory_does_not_compile,
@@ -184,7 +186,7 @@ fn maths_functions_have_cudas_types(f: &Fixture) -> Outcome {
         "",
         "#include <cmath>\n#define HAS_HEADER",
         "#include <math.h>\n#define HAS_HEADER",
-        // With no header this is ambiguous, so gpu-rt retries the compile with one included.
+        // With no header this is ambiguous, so gpu-rt adds the overloads for mixed arguments.
         "__device__ double root(float x) { return pow(x, 0.5); }\n#define HAS_HEADER",
     ] {
         passes_its_checks(f, &format!("{start}\n{}", include_str!("maths_types.cu")))?;
@@ -263,47 +265,49 @@ fn version_macros_are_recent_and_can_be_set(f: &Fixture) -> Outcome {
     Ok(())
 }
 
-fn what_is_not_portable_is_named(f: &Fixture) -> Outcome {
-    for statement in [
-        r#"asm("mov.u32 %0, 7;" : "=r"(*out));"#,
-        r#"asm volatile("{ .reg .u32 t; mov.u32 t, %%laneid; add.u32 %0, t, 7; }" : "=r"(*out));"#,
-        r#"float x; asm("add.f32 %0, %1, %1;" : "=f"(x) : "f"(3.5f)); *out = x;"#,
-        r#"asm volatile("st.global.u32 [%0], 7;" :: "l"(out) : "memory");"#,
-    ] {
-        let module = f
-            .device
-            .compile(&format!("__global__ void k(int *out) {{\n{statement}\n}}"));
-        match f.device.backend() {
-            BackendKind::Cuda => assert_eq!(f.value_of(&module?, "k")?, 7),
-            _ => assert_fails(module, Compile, &["inline PTX", "source.cu:2"]),
-        }
-    }
-    let launcher = "__global__ void k() {}\nstruct Host { void launch() { k<<<1, 1>>>(); } };";
-    assert_fails(f.device.compile(launcher), Compile, &["host code"]);
+const LOAD_MATRIX: &str =
+    r#"asm volatile("ldmatrix.sync.aligned.m8n8.x1.b16 {%0}, [%1];" : "=r"(*out) : "l"(out));"#;
 
-    let module = f.device.compile(
-        "#include <mma.h>
-        using namespace nvcuda;
-        __global__ void k(int *out) {
-            wmma::fragment<wmma::accumulator, 16, 16, 16, float> sum;
-            wmma::fill_fragment(sum, 7.0f);
-            *out = sum.x[0];
-        }",
+fn ptx_with_no_translation_is_named_if_a_kernel_has_it(f: &Fixture) -> Outcome {
+    let source = format!(
+        "__device__ void load(int *out, double) {{\n{LOAD_MATRIX}\n}}
+        __device__ void load(int *out, int) {{ asm(\"mov.u32 %0, 7;\" : \"=r\"(*out)); }}
+        __global__ void k(int *out) {{ load(out, ARGUMENT); }}"
     );
-    match module {
-        Err(_) if f.is(BackendKind::Cuda) && !has_whole_toolkit()? => {
-            return skip("the toolkit's mma.h is not installed");
-        }
-        module if f.is(BackendKind::Cuda) => assert_eq!(f.value_of(&module?, "k")?, 7),
-        module => assert_fails(module, Compile, &["tensor-core", "source.cu:4"]),
+    let with = |argument| CompileOptions::new().define("ARGUMENT", argument);
+    assert_eq!(f.evaluate_with(&source, &with("1"))?, 7);
+    match f.device.compile_with(&source, &with("1.0")) {
+        module if f.is(BackendKind::Cuda) => drop(module?),
+        module => assert_fails(module, Compile, &["inline PTX `ldmatrix", "source.cu:2"]),
     }
     Ok(())
 }
 
-/// Returns whether the CUDA toolkit's headers are installed beside the runtime.
-fn has_whole_toolkit() -> Result<bool> {
-    let runtime = gpu_rt::backend::get(BackendKind::Cuda)?.library_path();
-    Ok(runtime.is_some_and(|path| path.with_file_name("../include/crt/mma.h").exists()))
+fn the_architecture_leads_to_a_portable_branch(f: &Fixture) -> Outcome {
+    if f.is(BackendKind::Cuda) {
+        return skip("the architecture is the GPU's");
+    }
+    let source = format!(
+        "template <int N> __global__ void k(int *out) {{\n#if __CUDA_ARCH__ >= 750\n{LOAD_MATRIX}\n#endif
+        *out = __CUDA_ARCH__ + N; }}"
+    );
+    let module = f.device.compile(&source)?;
+    assert_eq!(f.value_of(&module, "k<1>")?, 701);
+    assert!(
+        module.log().contains("__CUDA_ARCH__ is 700"),
+        "{}",
+        module.log()
+    );
+    Ok(())
+}
+
+fn a_gpus_own_instructions_need_no_option(f: &Fixture) -> Outcome {
+    if f.device.properties().architecture != "sm_90" {
+        return skip("only sm_90 has `wgmma`");
+    }
+    let source = r#"__global__ void k() { asm volatile("wgmma.fence.sync.aligned;"); }"#;
+    assert!(f.device.compile(source)?.kernel_names().eq(["k"]));
+    Ok(())
 }
 
 fn an_error_in_a_header_points_at_it(f: &Fixture) -> Outcome {
@@ -313,7 +317,10 @@ fn an_error_in_a_header_points_at_it(f: &Fixture) -> Outcome {
     );
     let message = f
         .device
-        .compile_with("#include \"lib/a.h\"", &options)
+        .compile_with(
+            "#include \"lib/a.h\"\n__global__ void k() { f(); }",
+            &options,
+        )
         .unwrap_err()
         .to_string();
     assert_points_at(&message, "\nlib/a.h", 2);

@@ -22,29 +22,36 @@ pub(super) fn stand_in(at: usize) -> String {
     format!("gpu_rt_unsupported_ptx_{at}_")
 }
 
-/// Replaces the PTX in a function's body.
+/// Replaces the PTX in a declaration.
 pub(super) fn replace_in(
     code: &Code<'_>,
     edits: &mut Edits<'_, '_>,
-    body: Range<usize>,
+    range: Range<usize>,
     is_amd: bool,
 ) -> Vec<Replaced> {
     let mut replaced = Vec::new();
-    for at in body.clone() {
+    for at in range.clone() {
         // After a name, `asm` gives a variable its symbol.
         if !matches!(code.text(at), "asm" | "__asm" | "__asm__")
-            || code.is_name(at - 1)
+            || code.is_name(at.wrapping_sub(1))
             || edits.is_removed(at)
         {
             continue;
         }
-        let Some(open) = (at + 1..body.end)
+        let Some(open) = (at + 1..range.end)
             .take(4)
             .find(|&open| code.text(open) == "(")
         else {
             continue;
         };
         let translation = match parse(code, edits, open) {
+            // So it does after a function's parameters.
+            Some(statement)
+                if code.previous(at) == ")"
+                    && statement.template.chars().all(crate::text::is_word) =>
+            {
+                continue;
+            }
             Some(statement) if !inline_ptx::is_ptx(&statement, is_amd) => continue,
             Some(statement) => inline_ptx::translate(&statement),
             None if is_amd => Err("of this form".into()),

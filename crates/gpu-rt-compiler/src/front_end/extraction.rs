@@ -381,12 +381,17 @@ impl<'p, 'a> Extraction<'p, 'a> {
         let mut has_ptx = false;
         for (_, declaration) in self
             .whole()
-            .filter(|(_, declaration)| declaration.kind == Kind::Function)
+            .filter(|(_, declaration)| declaration.class.is_none())
         {
-            let body = declaration.head().end..declaration.range.end;
+            let range = declaration.range.clone();
             for Replaced { at, unsupported } in
-                assembly::replace_in(code, &mut self.edits, body, is_amd)
+                assembly::replace_in(code, &mut self.edits, range, is_amd)
             {
+                // Outside a function, PTX can only declare what other statements use.
+                if at == declaration.range.start {
+                    self.edits.remove(declaration.range.clone());
+                    continue;
+                }
                 let Some(instruction) = unsupported else {
                     has_ptx = true;
                     continue;

@@ -37,6 +37,7 @@ use std::fmt::{Display, Write};
 use bumpalo::Bump;
 use gpu_rt_hal::{CUDA_WARP_SIZE, Error, ErrorKind, Result, WarpSize};
 
+use crate::dialect::VERSION_MACROS;
 use crate::dialect::headers::Target;
 use crate::job::ModuleFacts;
 use crate::{Compiler, Job, Unit};
@@ -62,8 +63,8 @@ const BUILT_IN: &str = "#define __CUDACC__ 1\n#define __CUDACC_RTC__ 1\n#define 
     #define __launch_bounds__ __launch_bounds__\n#define __align__ __align__\n\
     #define HIP_DYNAMIC_SHARED(type, name) extern __shared__ type name[];\n";
 /// Sources use ROCm 6's wavefront macros as the warp size.
-const BUILT_IN_ON_HIP: &str = "#define __HIP_PLATFORM_AMD__ 1\n#ifdef __AMDGCN_WAVEFRONT_SIZE__\n\
-    #define __AMDGCN_WAVEFRONT_SIZE__ GPU_RT_WARP_SIZE\n#define __AMDGCN_WAVEFRONT_SIZE GPU_RT_WARP_SIZE\n#endif\n";
+const BUILT_IN_ON_HIP: &str = "#define __HIP_PLATFORM_AMD__ 1\n\
+    #define __AMDGCN_WAVEFRONT_SIZE__ GPU_RT_WARP_SIZE\n#define __AMDGCN_WAVEFRONT_SIZE GPU_RT_WARP_SIZE\n";
 
 /// Extracts a job's device code for a compiler. The job keeps the files that were read.
 pub(crate) fn run(
@@ -204,6 +205,12 @@ fn built_in(target: Target<'_>, warp_size: u32, hardware_warp_size: u32) -> Stri
 fn defines(job: &Job, target: Target<'_>, architecture: u32) -> String {
     let mut text = String::new();
     if !matches!(target, Target::Cuda(_)) {
+        // This saves asking the compiler about them.
+        text.extend(
+            VERSION_MACROS
+                .iter()
+                .flat_map(|name| ["#undef ", name, "\n"]),
+        );
         let _ = writeln!(text, "#define __CUDA_ARCH__ {architecture}");
     }
     for (name, value) in &job.defines {

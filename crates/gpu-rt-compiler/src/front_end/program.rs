@@ -86,6 +86,17 @@ impl<'a> Program<'a> {
         head.any(|at| self.code.text(at) == word)
     }
 
+    /// Returns whether a declaration has this word in an `__attribute__((...))`.
+    pub(super) fn has_attribute(&self, index: usize, word: &str) -> bool {
+        let code = &self.code;
+        let starts = code
+            .outermost(self.declarations[index].head())
+            .filter(|&at| code.text(at) == "__attribute__");
+        starts
+            .flat_map(|at| code.inside(at + 2))
+            .any(|at| code.text(at) == word)
+    }
+
     /// Returns where a function's or a class's definition would end if it were only a declaration.
     pub(super) fn end_of_signature(&self, index: usize) -> usize {
         let declaration = &self.declarations[index];

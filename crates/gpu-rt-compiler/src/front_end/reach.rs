@@ -93,6 +93,7 @@ impl<'p, 'a> Reach<'p, 'a> {
                     false
                 }
                 (_, Space::Kernel) | (Kind::Variable, Space::Device) => true,
+                (Kind::Function, Space::Device) => program.has_attribute(index, "used"),
                 // An instantiation need not repeat `__global__`.
                 (Kind::Instantiation, _) => {
                     let templates = program.named(program.name(index)).iter();

@@ -330,7 +330,7 @@ impl<'c, 'a> Scanner<'c, 'a> {
         match (code.text(at), code.text(at + 1), code.text(at + 2)) {
             (_, ":", _) if code.is_name(at) => drop(self.not_references.insert(at)),
             ("using", _, "=") | ("struct" | "class" | "union", _, "{" | ":") => {
-                drop(self.declared_at.insert(at + 1, end))
+                self.declared_at.extend([(at + 1, end)])
             }
             ("enum", ..) => {
                 let mut head = code

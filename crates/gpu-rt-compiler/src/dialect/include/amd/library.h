@@ -15,6 +15,13 @@ GPU_RT_STATIC_FN void *malloc(size_t bytes) { return (void *)__ockl_dm_alloc(byt
 GPU_RT_STATIC_FN void free(void *address) { __ockl_dm_dealloc(gpu_rt_u64(address)); }
 }
 
+__device__ inline void *operator new(size_t bytes) { return malloc(bytes); }
+__device__ inline void *operator new[](size_t bytes) { return malloc(bytes); }
+__device__ inline void operator delete(void *address) noexcept { free(address); }
+__device__ inline void operator delete[](void *address) noexcept { free(address); }
+__device__ inline void operator delete(void *address, size_t) noexcept { free(address); }
+__device__ inline void operator delete[](void *address, size_t) noexcept { free(address); }
+
 GPU_RT_FN void *memcpy(void *to, const void *from, size_t bytes) { return __builtin_memcpy(to, from, bytes); }
 GPU_RT_FN void *memset(void *to, int byte, size_t bytes) { return __builtin_memset(to, byte, bytes); }
 

@@ -2,15 +2,17 @@
 // `pow(2.0f, 0.5)`. Without them such a call is ambiguous.
 #pragma once
 
+template <class _T> constexpr bool gpu_rt_is_class = __is_class(_T);
+
 // On the CPU, the system's <cmath> has them too.
 #if !defined(GPU_RT_CPU) || !defined(GPU_RT_HAS_CMATH)
 // An extra template parameter that removes the overload unless the condition holds.
 #define GPU_RT_ENABLE_IF(...) typename gpu_rt_if<(__VA_ARGS__), int>::type = 0
-#define GPU_RT_FOR_INTEGERS template <class _T, GPU_RT_ENABLE_IF(!__is_class(_T) && sizeof(_T() % 1) > 0)> __device__ inline
+#define GPU_RT_FOR_INTEGERS template <class _T, GPU_RT_ENABLE_IF(!gpu_rt_is_class<_T> && sizeof(_T() % 1) > 0)> __device__ inline
 #define GPU_RT_UNARY(name) GPU_RT_FOR_INTEGERS auto name(_T x) -> decltype(name(0.0)) { return name(double(x)); }
 #define GPU_RT_WITH_EXPONENT(name, Power) GPU_RT_FOR_INTEGERS double name(_T x, Power power) { return name(double(x), power); }
 // A mix of floats and integers is not ambiguous, and calls the float function.
-template <class... _T> using gpu_rt_double_result = typename gpu_rt_if<(!__is_class(_T) && ...) && !gpu_rt_same<decltype((_T() * ...)), float>::value, double>::type;
+template <class... _T> using gpu_rt_double_result = typename gpu_rt_if<(!gpu_rt_is_class<_T> && ...) && !gpu_rt_same<decltype((_T() * ...)), float>::value, double>::type;
 #define GPU_RT_BINARY(name) template <class _A, class _B> __device__ inline gpu_rt_double_result<_A, _B> name(_A a, _B b) { return name(double(a), double(b)); }
 
 GPU_RT_UNARY(acos) GPU_RT_UNARY(acosh) GPU_RT_UNARY(asin) GPU_RT_UNARY(asinh) GPU_RT_UNARY(atan) GPU_RT_UNARY(atanh)
@@ -34,7 +36,7 @@ template <class _X, class _Y> __device__ inline gpu_rt_double_result<_X, _Y> rem
 #endif
 
 // These functions are CUDA's extensions.
-#define GPU_RT_UNARY(name) template <class _T, typename gpu_rt_if<!__is_class(_T) && (sizeof(_T() % 1) > 0), int>::type = 0> __device__ inline double name(_T x) { return name(double(x)); }
+#define GPU_RT_UNARY(name) template <class _T, typename gpu_rt_if<!gpu_rt_is_class<_T> && (sizeof(_T() % 1) > 0), int>::type = 0> __device__ inline double name(_T x) { return name(double(x)); }
 GPU_RT_UNARY(cospi) GPU_RT_UNARY(cyl_bessel_i0) GPU_RT_UNARY(cyl_bessel_i1) GPU_RT_UNARY(erfcinv) GPU_RT_UNARY(erfcx) GPU_RT_UNARY(erfinv)
 GPU_RT_UNARY(exp10) GPU_RT_UNARY(j0) GPU_RT_UNARY(j1) GPU_RT_UNARY(normcdf) GPU_RT_UNARY(normcdfinv) GPU_RT_UNARY(rcbrt)
 GPU_RT_UNARY(rsqrt) GPU_RT_UNARY(sinpi) GPU_RT_UNARY(y0) GPU_RT_UNARY(y1)

@@ -4,6 +4,7 @@
 #include <gpu_rt/hip/atomics.h>
 #include <gpu_rt/hip/operators.h>
 #include <cstdint>
+#include <cstdlib>
 
 #define hipThreadIdx_x threadIdx.x
 #define hipThreadIdx_y threadIdx.y
@@ -35,10 +36,6 @@ typedef unsigned long ulong;
 #define __HIPCC__ 1
 #define __HIP_DEVICE_COMPILE__ 1
 #define __HIP_PLATFORM_NVIDIA__ 1
-#endif
-
-#ifndef GPU_RT_CPU
-GPU_RT_FN void abort() { __trap(); }
 #endif
 
 // HIP's warp functions take no mask. They act on whichever lanes reach the call together, which the

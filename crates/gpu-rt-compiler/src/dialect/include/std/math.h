@@ -10,7 +10,10 @@
 
 #ifndef GPU_RT_CPU
 #include <gpu_rt/std/stddef.h>
+#endif
 
+// The system's header has these.
+#ifndef M_PI
 #ifndef INFINITY
 #define INFINITY __builtin_bit_cast(float, 0x7f800000)
 #define NAN __builtin_bit_cast(float, 0x7fc00000)

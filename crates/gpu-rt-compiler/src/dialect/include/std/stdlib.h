@@ -19,3 +19,6 @@ typedef ptrdiff_t ssize_t, off_t;
 namespace std {
 using ::abs; using ::labs; using ::llabs; using ::malloc; using ::free; using ::memcpy; using ::memset; using ::printf;
 }
+
+GPU_RT_FN void abort() { __trap(); }
+namespace std { using ::abort; }

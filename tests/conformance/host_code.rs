@@ -1,0 +1,302 @@
+//! Tests that the device code is taken out of whole programs: all that kernels need, and no more.
+
+use std::fs;
+
+use gpu_rt::CompileOptions;
+use gpu_rt::ErrorKind::{Compile, KernelNotFound};
+
+use crate::compile::assert_points_at;
+use crate::harness::{Outcome, cases};
+use crate::support::{Fixture, assert_fails};
+
+cases! {
+    unmarked_functions_and_constants_are_kept,
+    a_local_name_does_not_keep_the_hosts,
+    a_class_keeps_its_device_members,
+    overloads_specialisations_and_operators_come_along,
+    a_hosts_namesake_is_left_out_and_never_changes_a_call,
+    hip_source_may_define_a_function_for_each_side,
+    what_nvcc_allows_compiles,
+    every_standard_from_11_to_20_works,
+    a_missing_header_matters_only_to_kept_code,
+    a_missing_header_never_changes_a_condition,
+    conditions_see_the_macros_of_headers_and_compilers,
+    an_unresolved_function_is_named,
+    a_launch_from_a_kernel_is_refused,
+    text_is_read_as_editors_save_it,
+    a_cycle_of_includes_is_refused,
+}
+
+fn unmarked_functions_and_constants_are_kept(f: &Fixture) -> Outcome {
+    let source = "#include <vector>
+        static const int table[] = {1, 20};
+        enum { FIRST, SECOND };
+        int later(int);
+        template <class T> T twice(T x) { return 2 * x; }
+        namespace detail { inline int pick(int i) { return table[i]; } }
+        namespace short_name = detail;
+        struct Sum { int total; Sum() : total(300) {} void add(int x); };
+        void Sum::add(int x) { total += x; }
+        constexpr int unrolled = 2;
+        __global__ void k(int *out) {
+            Sum sum;
+        #pragma unroll unrolled
+            for (int i = FIRST; i <= SECOND; i++) sum.add(later(i + *out));
+            *out = sum.total;
+        }
+        int later(int i) { return twice(short_name::pick(i)); }";
+    assert_eq!(f.evaluate(source)?, 342);
+    Ok(())
+}
+
+fn a_local_name_does_not_keep_the_hosts(f: &Fixture) -> Outcome {
+    let source = "#include <string>
+        std::string width, height, i, x, size, T, lane, first, depth, total;
+        const int scale = 10, shadowed = 1000;
+        struct Box { int size; __device__ int get() const { return size; } };
+        template <class T> __device__ T product(T width, const T &height) { return width * height; }
+        __global__ void k(int *out) {
+            int total = 0, *depth = &total;
+            for (int i = 0; i < 2; i++) *depth += [&](int x) { return x + i; }(1);
+            { int shadowed = 1; total += shadowed; }
+            const auto [first] = Box{2};
+            int pair[] = {total * scale, first};
+            *out = product(pair[0], pair[1]) + Box{3}.get() + shadowed;
+        }";
+    assert_eq!(f.evaluate(source)?, 1083);
+    Ok(())
+}
+
+fn a_class_keeps_its_device_members(f: &Fixture) -> Outcome {
+    let source = r#"#include <iostream>
+        #include <vector>
+        class Loader;
+        template <class T> class Span {
+            friend class Loader;
+            T *data;
+        public:
+            using Host = std::vector<T>;
+            explicit Span(const Host &from) { cudaMalloc(&data, from.size()); }
+            explicit Span(size_t length) { cudaMalloc(&data, length); }
+            __device__ explicit Span(T *data) : data{data} {}
+            void fill() { cudaMemset(data, 0, 4); }
+            __device__ void fill(T value) { *data = value; }
+            Host download() const;
+            friend std::ostream &operator<<(std::ostream &to, const Span &) { return to << "span"; }
+        };
+        template <class T> typename Span<T>::Host Span<T>::download() const { throw 1; }
+        class Loader { std::vector<Span<int>> all; };
+        struct Owner { int *memory; ~Owner() { cudaFree(memory); } };
+        __global__ void owned(Owner owner) { *owner.memory = 1; }
+        __global__ void k(int *out) { Span<int>(out).fill(7); }"#;
+    assert_eq!(f.evaluate(source)?, 7);
+    Ok(())
+}
+
+fn overloads_specialisations_and_operators_come_along(f: &Fixture) -> Outcome {
+    let source = "#include <string>
+        #include <tuple>
+        enum class Method { SUM, MAX };
+        template <Method, class T> struct Code { static constexpr int value = 0; };
+        template <class T> struct Code<Method::MAX, T> { static constexpr int value = 1; };
+        template <> struct Code<Method::SUM, std::string> { std::string name; };
+        __device__ int size_of(int) { return 0; }
+        int size_of(double) { return 20; }
+        typedef int Scalar;
+        struct Pair { int a, b; };
+        __device__ Pair operator*(Pair pair, Scalar by) { return {pair.a * by, pair.b * by}; }
+        __device__ const int *begin(const Pair &pair) { return &pair.a; }
+        __device__ const int *end(const Pair &pair) { return &pair.a + 1; }
+        namespace std { template <> struct tuple_size<Pair> { static constexpr size_t value = 4000; }; }
+        __global__ void k(int *out) {
+            for (int part : Pair{3, 0} * 100) *out += part;
+            *out += Code<Method::MAX, int>::value + size_of(1.0) + std::tuple_size<Pair>::value;
+        }";
+    assert_eq!(f.evaluate(source)?, 4321);
+    Ok(())
+}
+
+fn a_hosts_namesake_is_left_out_and_never_changes_a_call(f: &Fixture) -> Outcome {
+    let source = "__device__ int reduce(int x) { return x + 1; }
+        __global__ void other() {}
+        static int reduce(double x) { other<<<1, 1>>>(); return cudaGetLastError(); }
+        float max(const float *values, int n) { cudaDeviceSynchronize(); return *values; }
+        __global__ void k(int *out) { *out = max(reduce(ARGUMENT), 0); }";
+    let with = |argument| CompileOptions::new().define("ARGUMENT", argument);
+    assert_eq!(f.evaluate_with(source, &with("1"))?, 2);
+    assert_fails(
+        f.device.compile_with(source, &with("1.0")),
+        Compile,
+        &["reduce", "source.cu:3", "host code"],
+    );
+    Ok(())
+}
+
+fn hip_source_may_define_a_function_for_each_side(f: &Fixture) -> Outcome {
+    let source = "#include <hip/hip_runtime.h>
+        __host__ int side(int on_host) { return 1; }
+        __device__ int side(int on_device) { return 2; }
+        __global__ void k(int *out) { *out = side(0); }
+        int main() { hipLaunchKernelGGL(k, 1, 1, 0, 0, nullptr); }";
+    assert_eq!(f.evaluate(source)?, 2);
+    Ok(())
+}
+
+fn what_nvcc_allows_compiles(f: &Fixture) -> Outcome {
+    let source = "template <class T> struct Cast { template <int N> __device__ static T times(T x) { return N * x; } };
+        template <class T> __device__ T triple(T x) { return Cast<T>::times<3>(x); }
+        struct Length { float x; constexpr __host__ __device__ float get() const { return rsqrtf(x); } };
+        __global__ void k(int *out) {
+            __shared__ alignas(2 > 1 ? 16 : 8) int words[2];
+            const auto one = [] __device__ () { return 1; };
+            *new (words) int = triple(one());
+            *out = words[0] + int(0.5f + Length{0.01f}.get()) + int(pow(10.0f, 2.0) + 0.5) + uint32_t(0);
+        }";
+    assert_eq!(f.evaluate(source)?, 113);
+    Ok(())
+}
+
+fn every_standard_from_11_to_20_works(f: &Fixture) -> Outcome {
+    let source = "#include <cuda_fp16.h>\n#include <type_traits>
+        __global__ void k(int *out) {
+        #if __cplusplus >= 202002L
+            *out = []<class T>(T) { return 20; }(0);
+        #else
+            *out = __cplusplus / 100 % 100;
+        #endif
+        }";
+    for standard in [11, 14, 17, 20] {
+        let options = CompileOptions::new().option(format!("-std=c++{standard}"));
+        assert_eq!(f.evaluate_with(source, &options)?, standard);
+    }
+    Ok(())
+}
+
+fn a_missing_header_matters_only_to_kept_code(f: &Fixture) -> Outcome {
+    for include in ["\"viewer/window.h\"", "<viewer/window.h>"] {
+        let source = format!(
+            "#include {include}\n__device__ int shade() {{ return from_viewer(); }}
+            void draw(Window &window) {{ window.show(); }}
+            __global__ void k(int *out) {{ *out = VALUE; }}"
+        );
+        let with = |value| CompileOptions::new().define("VALUE", value);
+        assert_eq!(f.evaluate_with(&source, &with("5"))?, 5);
+        let message = f
+            .device
+            .compile_with(&source, &with("shade()"))
+            .unwrap_err()
+            .to_string();
+        assert!(message.contains("viewer/window.h"), "{message}");
+        assert_points_at(&message, "source.cu", 2);
+    }
+    Ok(())
+}
+
+fn a_missing_header_never_changes_a_condition(f: &Fixture) -> Outcome {
+    let kernel = "__global__ void k(int *out) { *out = SIZE; }";
+    for code in [
+        format!("#ifndef SIZE\n#define SIZE 1\n#endif\n{kernel}"),
+        format!("#if LARGE\n#define SIZE 2\n#else\n#define SIZE 1\n#endif\n{kernel}"),
+        "__global__ void k(int *out) {\n#ifdef LARGE\n*out = 2;\n#endif\n}".into(),
+        "#ifdef LARGE\n__global__ void k() {}\n#endif".into(),
+    ] {
+        assert_fails(
+            f.device.compile(&format!("#include \"config.h\"\n{code}")),
+            Compile,
+            &["config.h"],
+        );
+    }
+    let for_host = "#include \"config.h\"\n#define SIZE 3\n#ifndef PORT\n#define PORT 80\n#endif\nint port() { return PORT; }\n";
+    assert_eq!(f.evaluate(&[for_host, kernel].concat())?, 3);
+    Ok(())
+}
+
+fn conditions_see_the_macros_of_headers_and_compilers(f: &Fixture) -> Outcome {
+    let source = "#include <stdint.h>\n#include <math.h>\n#include <cub/version.cuh>
+        #define TEXT(x) #x
+        #define VALUE(x) TEXT(x)
+        __global__ void k(int *out) {
+        #if UINT32_MAX == 0xffffffff && INT_MAX > 32767 && defined(M_PI) && CUB_VERSION >= 200000
+        #if __has_include(<cuda_fp16.h>) && !__has_include(<no/such.h>) && __cpp_if_constexpr && __CUDACC_VER_MAJOR__ >= 12
+            *out = sizeof(VALUE(__CUDA_ARCH__)) < sizeof(TEXT(__CUDA_ARCH__));
+        #endif
+        #endif
+        }";
+    assert_eq!(f.evaluate(source)?, 1);
+    Ok(())
+}
+
+fn an_unresolved_function_is_named(f: &Fixture) -> Outcome {
+    let source =
+        "__device__ int elsewhere(float);\n__global__ void k(int *out) { *out = elsewhere(1); }";
+    for options in [
+        CompileOptions::new(),
+        CompileOptions::new().option("-rdc=true"),
+    ] {
+        assert_fails(
+            f.device.compile_with(source, &options),
+            Compile,
+            &["elsewhere(float)"],
+        );
+    }
+    let whole = "__global__ void k(int *out) { *out = 1; }";
+    assert_eq!(
+        f.evaluate_with(whole, &CompileOptions::new().option("-rdc=true"))?,
+        1
+    );
+    Ok(())
+}
+
+fn a_launch_from_a_kernel_is_refused(f: &Fixture) -> Outcome {
+    let source = "__global__ void child() {}\n__global__ void parent() { child<<<1, 1>>>(); }";
+    assert_fails(
+        f.device.compile(source),
+        Compile,
+        &["source.cu:2", "`parent` launches a kernel"],
+    );
+    let source = source.replace("__global__ void parent", "void parent");
+    assert_fails(
+        f.device.compile(&source)?.untyped_kernel("parent"),
+        KernelNotFound,
+        &["child"],
+    );
+    Ok(())
+}
+
+fn text_is_read_as_editors_save_it(f: &Fixture) -> Outcome {
+    let root = tempfile::tempdir()?;
+    let (file, header) = (root.path().join("k.cu"), root.path().join("a.h"));
+    let source = "#include \"a.h\"\r\n__global__ void k(int *out) { *out = 1000 * sizeof(TEXT) + (unsigned char)TEXT[0]; }";
+    let utf_16 = |text: &str, order: fn(u16) -> [u8; 2]| {
+        Vec::from_iter(format!("\u{feff}{text}").encode_utf16().flat_map(order))
+    };
+    for order in [u16::to_le_bytes, u16::to_be_bytes] {
+        fs::write(&file, utf_16(source, order))?;
+        fs::write(&header, utf_16("#define TEXT \"é\"", order))?;
+        assert_eq!(
+            f.value_of(&f.device.compile_file(&file)?, "k")?,
+            3000 + 0xc3
+        );
+    }
+    fs::write(&file, source)?;
+    for latin_1 in [&b"#define TEXT \"\xe9\""[..], b"#define TEXT R\"(\xe9)\""] {
+        fs::write(&header, latin_1)?;
+        assert_eq!(
+            f.value_of(&f.device.compile_file(&file)?, "k")?,
+            2000 + 0xe9
+        );
+    }
+    Ok(())
+}
+
+fn a_cycle_of_includes_is_refused(f: &Fixture) -> Outcome {
+    let options = CompileOptions::new()
+        .header("a.h", "#include \"b.h\"\n#include \"b.h\"")
+        .header("b.h", "#include \"a.h\"\n#include \"a.h\"");
+    assert_fails(
+        f.device.compile_with("#include \"a.h\"", &options),
+        Compile,
+        &["includes itself"],
+    );
+    Ok(())
+}
