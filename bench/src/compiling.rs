@@ -1,7 +1,8 @@
-//! Times compiling source and loading a kernel from it. Each round is a new process, and finds the
-//! disk caches that the first round filled.
+//! Times compiling source and loading a kernel from it, with full caches and with empty ones. Each
+//! round is a new process.
 
 use std::env;
+use std::path::Path;
 use std::process::{Command, Stdio};
 
 use cuda_runtime_sys::nvrtc::Nvrtc;
@@ -14,17 +15,30 @@ use crate::c_api::argument;
 use crate::launches::{LEN, N, advanced};
 use crate::measure::{Unit, compare, seconds, verify};
 
+/// Host code for the benchmark's kernels, as a file for nvcc would have.
+const HOST_CODE: &str = r#"
+#include <iostream>
+#include <vector>
+int main() {
+    std::vector<unsigned> values(1024);
+    unsigned *on_device;
+    if (cudaMalloc(&on_device, 4096) != cudaSuccess) throw std::runtime_error("no memory");
+    increment<<<4, 256>>>(on_device, 1024);
+    std::cout << cudaMemcpy(values.data(), on_device, 4096, cudaMemcpyDeviceToHost) << "\n";
+}"#;
+const MISTAKE: &str = "__global__ void broken(int *out) { *out = undeclared; }";
+
 pub fn run() -> Result<()> {
     let cache = tempfile::tempdir()?;
     // cudarc finds NVRTC only on the system's search path.
     let (nvrtc, system) = (Nvrtc::load()?, env::var_os("LD_LIBRARY_PATH"));
     let folders = system.iter().flat_map(env::split_paths);
     let folders = env::join_paths(folders.chain(nvrtc.path().parent().map(Into::into)))?;
-    let in_new_process = |contestant: &str| -> Result<f64> {
+    let in_new_process = |contestant: &str, cache: &Path| -> Result<f64> {
         let output = Command::new(env::current_exe()?)
             .args(["--compile-as", contestant])
-            .env("GPU_RT_CACHE_DIR", cache.path().join("gpu-rt"))
-            .env("CUDA_CACHE_PATH", cache.path().join(contestant))
+            .env("GPU_RT_CACHE_DIR", cache.join("gpu-rt"))
+            .env("CUDA_CACHE_PATH", cache.join(contestant))
             .env("LD_LIBRARY_PATH", &folders)
             .stderr(Stdio::inherit())
             .output()?;
@@ -36,13 +50,29 @@ pub fn run() -> Result<()> {
         Unit::Each(1),
         5,
         [
-            ("gpu-rt", &mut || in_new_process("gpu-rt")),
-            ("C", &mut || in_new_process("C")),
-            ("cudarc", &mut || in_new_process("cudarc")),
+            ("gpu-rt", &mut || in_new_process("gpu-rt", cache.path())),
+            ("C", &mut || in_new_process("C", cache.path())),
+            ("cudarc", &mut || in_new_process("cudarc", cache.path())),
         ],
     )?;
     ours.speed_over(&cudarc, 20.0);
     ours.speed_over(&c, None);
+
+    let cold = |contestant| in_new_process(contestant, tempfile::tempdir()?.path());
+    let [ours, whole, failing, c] = compare(
+        "Source to kernel, with empty caches",
+        Unit::Each(1),
+        7,
+        [
+            ("gpu-rt", &mut || cold("gpu-rt")),
+            ("with host code", &mut || cold("with host code")),
+            ("with a mistake", &mut || cold("with a mistake")),
+            ("C", &mut || cold("C")),
+        ],
+    )?;
+    for times in [ours, whole, failing] {
+        times.time_over(&c, 1.2);
+    }
     Ok(())
 }
 
@@ -59,10 +89,26 @@ pub fn run_child(contestant: &str) -> Result<()> {
     // SAFETY: each buffer has `N` elements.
     let (time, result) = unsafe {
         match contestant {
-            "gpu-rt" => {
+            "with a mistake" => {
+                let source = [SOURCE, MISTAKE, HOST_CODE].concat();
+                let (time, outcome) = seconds(|| Ok(device.compile(&source)))?;
+                println!("{time}");
+                let is_named = outcome.is_err_and(|error| error.to_string().contains("undeclared"));
+                return verify(is_named, "the compiler's error");
+            }
+            "gpu-rt" | "with host code" => {
+                let source = [
+                    SOURCE,
+                    if contestant == "gpu-rt" {
+                        ""
+                    } else {
+                        HOST_CODE
+                    },
+                ]
+                .concat();
                 let (time, kernel) = seconds(|| {
                     Ok(device
-                        .compile(SOURCE)?
+                        .compile(&source)?
                         .kernel::<(*mut u32, u32)>("increment")?)
                 })?;
                 let mut values = stream.upload(&start)?;
