@@ -1,6 +1,6 @@
 //! Reading the user's files, each only once.
 
-use std::collections::HashMap;
+use std::collections::hash_map::{Entry, HashMap};
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -28,13 +28,15 @@ pub(crate) fn read(path: &Path) -> Result<Arc<str>> {
         Ok(bytes)
     };
     let bytes = read().map_err(|cause| Error::io(format!("read {}", path.display()), cause))?;
+    let name = path.display().to_string();
+    check_size(&name, bytes.len())?;
     let mut text = String::with_capacity(bytes.len());
     for chunk in bytes.utf8_chunks() {
         text += chunk.valid();
         let stray = chunk.invalid().iter();
         text.extend(stray.filter_map(|&byte| char::from_u32(STRAY_BYTES + u32::from(byte))));
     }
-    checked(&path.display().to_string(), &text)
+    checked(&name, &text)
 }
 
 /// Checks a text's size and that it has no NUL, and makes its lines end in `\n` alone.
@@ -68,28 +70,44 @@ pub(super) struct SourceFile {
 /// What was found at each path where an include was looked for. A module keeps this, so that its
 /// later template instances are compiled from the same text.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Snapshot(HashMap<PathBuf, Option<SourceFile>>);
+pub(crate) struct Snapshot {
+    found: HashMap<PathBuf, Option<SourceFile>>,
+    /// The text of each file, by its identity. One file may have any number of paths.
+    texts: HashMap<PathBuf, Arc<str>>,
+    /// Whether no more files are looked for.
+    is_sealed: bool,
+}
 
 impl Snapshot {
+    /// Returns a snapshot that never finds a file.
+    #[cfg(any(test, fuzzing))]
+    pub(super) fn sealed() -> Self {
+        Self {
+            is_sealed: true,
+            ..Self::default()
+        }
+    }
+
     pub(super) fn get(&mut self, path: &Path) -> Result<Option<SourceFile>> {
-        if let Some(known) = self.0.get(path) {
+        if let Some(known) = self.found.get(path) {
             return Ok(known.clone());
         }
         let mut found = None;
-        if path.is_file() {
+        if !self.is_sealed && path.is_file() {
             let identity = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-            found = Some(SourceFile {
-                identity,
-                text: read(path)?,
-            });
+            let text = match self.texts.entry(identity.clone()) {
+                Entry::Occupied(known) => known.get().clone(),
+                Entry::Vacant(new) => new.insert(read(path)?).clone(),
+            };
+            found = Some(SourceFile { identity, text });
         }
-        self.0.insert(path.to_owned(), found.clone());
+        self.found.insert(path.to_owned(), found.clone());
         Ok(found)
     }
 
     /// Returns the paths of the files that were read.
     pub(crate) fn paths(&self) -> impl Iterator<Item = PathBuf> {
-        let found = self.0.iter().filter(|(_, file)| file.is_some());
+        let found = self.found.iter().filter(|(_, file)| file.is_some());
         // Only the folder is resolved, so that a link that is pointed elsewhere is noticed.
         found.filter_map(|(path, _)| {
             Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?))

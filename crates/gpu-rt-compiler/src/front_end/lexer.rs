@@ -9,6 +9,7 @@ pub(super) enum Kind {
     Number,
     /// A string or character literal, with its prefix and suffix.
     Literal,
+    /// A punctuator, or anything else, such as a literal that is never closed.
     Punctuation,
     /// A whole directive that the compiler must see, such as `#pragma unroll 4`.
     Directive,
@@ -49,12 +50,15 @@ const PUNCTUATORS: [&str; 33] = [
 /// The most characters that may come between the `R"` and the `(` of a raw string.
 const MAX_RAW_DELIMITER: usize = 16;
 
+#[derive(Clone)]
 pub(super) struct Lexer<'a> {
     /// The text, whose lines end in `\n` alone.
     text: &'a str,
     arena: &'a Bump,
     at: usize,
     line_start: usize,
+    /// Whether no token of this line has been read. A continuation starts no new line.
+    pub(super) starts_line: bool,
     pub(super) place: Place,
     /// Where a comment or raw string starts that never ends.
     pub(super) unclosed: Option<Place>,
@@ -71,6 +75,7 @@ impl<'a> Lexer<'a> {
             arena,
             at: 0,
             line_start: 0,
+            starts_line: true,
             place,
             unclosed: None,
         }
@@ -161,13 +166,13 @@ impl<'a> Lexer<'a> {
         self.text.len()
     }
 
-    /// Returns the offset after a literal's closing quote. An unclosed one takes the whole line.
-    fn end_of_quoted(&self, mut at: usize, quote: u8) -> usize {
+    /// Reads a literal from after its opening quote. An unclosed one takes the whole line.
+    fn rest_of_quoted(&self, mut at: usize, quote: u8) -> (Kind, usize) {
         loop {
             match self.byte(at) {
-                (b'\n', _) => return at,
+                (b'\n', _) => return (Kind::Punctuation, at),
                 (b'\\', next) if self.byte(next).0 != b'\n' => at = self.byte(next).1,
-                (byte, next) if byte == quote => return self.end_of_suffix(next),
+                (byte, next) if byte == quote => return (Kind::Literal, self.end_of_suffix(next)),
                 (_, next) => at = next,
             }
         }
@@ -181,16 +186,36 @@ impl<'a> Lexer<'a> {
         }
     }
 
-    /// Returns the offset after a raw string whose delimiter starts at `at`.
-    fn end_of_raw(&mut self, at: usize) -> Option<usize> {
+    /// Reads a raw string from the start of its delimiter, if it has one.
+    fn rest_of_raw(&mut self, at: usize) -> Option<(Kind, usize)> {
         let rest = &self.text[at..];
-        let length = (rest.bytes().take(MAX_RAW_DELIMITER + 1)).position(|byte| byte == b'(')?;
-        let closer = format!("){}\"", &rest[..length]);
-        let Some(end) = rest.find(&closer) else {
+        let is_delimiter = |byte: &u8| byte.is_ascii_graphic() && !b"()\\".contains(byte);
+        let length = rest
+            .bytes()
+            .take(MAX_RAW_DELIMITER)
+            .take_while(is_delimiter)
+            .count();
+        let (delimiter, inside) = rest.split_at(length);
+        let closer = format!("){delimiter}\"");
+        let Some(end) = inside.strip_prefix('(')?.find(&closer) else {
             self.unclosed = Some(self.place);
-            return Some(self.text.len());
+            return Some((Kind::Punctuation, self.text.len()));
         };
-        Some(self.end_of_suffix(at + end + closer.len()))
+        Some((
+            Kind::Literal,
+            self.end_of_suffix(at + length + 1 + end + closer.len()),
+        ))
+    }
+
+    /// A word may have escapes such as `\u00e9`.
+    fn end_of_word(&self, mut at: usize) -> usize {
+        loop {
+            at = self.end_of_run(at, is_word_byte);
+            match self.byte(at) {
+                (b'\\', next) if matches!(self.byte(next).0, b'u' | b'U') => at = next,
+                _ => return at,
+            }
+        }
     }
 
     fn end_of_number(&self, mut at: usize) -> usize {
@@ -219,16 +244,20 @@ impl<'a> Lexer<'a> {
             let step = |at, wanted| Some(self.byte(at)).filter(|read| read.0 == wanted);
             (text.bytes()).try_fold(self.at, |at, wanted| Some(step(at, wanted)?.1))
         };
-        match (PUNCTUATORS.iter()).find_map(|&text| Some((text, end_of(text)?))) {
-            // `<::` is the start of a template argument.
-            Some(("<:", end)) if self.byte(end).0 == b':' => single,
+        // As in `vector<::Name>`.
+        let starts_argument =
+            |(third, next)| third == b':' && !matches!(self.byte(next).0, b':' | b'>');
+        let mut candidates = PUNCTUATORS.iter().filter(|text| text.starts_with(single.0));
+        match candidates.find_map(|&text| Some((text, end_of(text)?))) {
+            Some(("<:", end)) if starts_argument(self.byte(end)) => single,
             Some(("<:", end)) => ("[", end),
             Some((":>", end)) => ("]", end),
             Some(("<%", end)) => ("{", end),
             Some(("%>", end)) => ("}", end),
             Some(("%:", end)) => ("#", end),
             Some(("%:%:", end)) => ("##", end),
-            found => found.unwrap_or(single),
+            Some((_, end)) => (self.joined(end), end),
+            None => single,
         }
     }
 
@@ -244,38 +273,37 @@ impl<'a> Lexer<'a> {
                 true => line.rsplit_once('\\').map_or(line, |(start, _)| start),
                 false => line,
             });
-        self.arena.alloc_str(&String::from_iter(lines))
+        stored(self.arena, &String::from_iter(lines))
     }
 
     /// Returns the next token of the current line.
     pub(super) fn next_in_line(&mut self) -> Option<Token<'a>> {
-        let follows_space = self.skip_space() || self.at == self.line_start;
+        let follows_space = self.skip_space() || self.starts_line;
         let (first, next) = self.byte(self.at);
-        let joined = |kind, lexer: &Self, end| (kind, (lexer.joined(end), end));
+        let joined = |lexer: &Self, (kind, end)| (kind, (lexer.joined(end), end));
         let (kind, (text, end)) = match first {
             b'\n' => return None,
-            b'"' | b'\'' => joined(Kind::Literal, self, self.end_of_quoted(next, first)),
-            b'0'..=b'9' => joined(Kind::Number, self, self.end_of_number(self.at)),
-            b'.' if self.byte(next).0.is_ascii_digit() => {
-                joined(Kind::Number, self, self.end_of_number(self.at))
+            b'"' | b'\'' => joined(self, self.rest_of_quoted(next, first)),
+            _ if first.is_ascii_digit() || first == b'.' && self.byte(next).0.is_ascii_digit() => {
+                joined(self, (Kind::Number, self.end_of_number(self.at)))
             }
-            _ if is_word_byte(first) => {
-                let end = self.end_of_run(next, is_word_byte);
-                match (&self.text[self.at..end], self.byte(end)) {
-                    ("R" | "LR" | "uR" | "UR" | "u8R", (b'"', inside)) => {
-                        match self.end_of_raw(inside) {
-                            Some(end) => (Kind::Literal, (&self.text[self.at..end], end)),
-                            None => joined(Kind::Word, self, end),
+            _ => match self.end_of_word(self.at) {
+                end if end == self.at => (Kind::Punctuation, self.punctuator()),
+                end => match (self.joined(end), self.byte(end)) {
+                    (word @ ("R" | "LR" | "uR" | "UR" | "u8R"), (b'"', inside)) => {
+                        match self.rest_of_raw(inside) {
+                            Some((kind, end)) => (kind, (&self.text[self.at..end], end)),
+                            None => (Kind::Word, (word, end)),
                         }
                     }
                     ("L" | "u" | "U" | "u8", (quote @ (b'"' | b'\''), inside)) => {
-                        joined(Kind::Literal, self, self.end_of_quoted(inside, quote))
+                        joined(self, self.rest_of_quoted(inside, quote))
                     }
-                    _ => joined(Kind::Word, self, end),
-                }
-            }
-            _ => (Kind::Punctuation, self.punctuator()),
+                    (word, _) => (Kind::Word, (word, end)),
+                },
+            },
         };
+        self.starts_line = false;
         let token = Token {
             text,
             kind,
@@ -314,18 +342,32 @@ impl<'a> Lexer<'a> {
     pub(super) fn next_line(&mut self) -> bool {
         while self.next_in_line().is_some() {}
         self.move_to(self.at + 1);
+        self.starts_line = true;
         self.at < self.text.len()
     }
+
+    /// Returns the next token, on whichever line it is.
+    pub(super) fn next_token(&mut self) -> Option<Token<'a>> {
+        loop {
+            let token = self.next_in_line();
+            if token.is_some() || !self.next_line() {
+                return token;
+            }
+        }
+    }
+}
+
+/// Keeps the text of a new token. A spare byte follows it, since tokens that touch in memory are
+/// printed with no space between them.
+pub(super) fn stored<'a>(arena: &'a Bump, text: &str) -> &'a str {
+    arena.alloc(0_u8);
+    arena.alloc_str(text)
 }
 
 /// Returns the tokens of a text that has no directives.
 pub(super) fn tokens_of<'a>(text: &'a str, arena: &'a Bump, place: Place) -> Vec<Token<'a>> {
     let mut lexer = Lexer::new(text, arena, place);
-    let mut tokens = lexer.rest_of_line();
-    while lexer.next_line() {
-        tokens.extend(lexer.rest_of_line());
-    }
-    tokens
+    std::iter::from_fn(|| lexer.next_token()).collect()
 }
 
 /// Returns the tokens' text on one line, with a space wherever the source had white space.

@@ -29,6 +29,7 @@ pub(super) fn evaluate(tokens: &[Token<'_>]) -> Result<bool, String> {
 
 fn precedence(operator: &str) -> Option<u8> {
     Some(match operator {
+        "," => 0,
         "?" => 1,
         "||" | "or" => 2,
         "&&" | "and" => 3,
@@ -76,6 +77,7 @@ impl<'a> Parser<'_, 'a> {
         {
             let (operator, is_true) = (self.next()?.text, left.bits != 0);
             left = match operator {
+                "," => self.expression(level + 1, is_live)?,
                 "?" => {
                     let yes = self.expression(0, is_live && is_true)?;
                     self.expect(":")?;
@@ -91,10 +93,12 @@ impl<'a> Parser<'_, 'a> {
                 "&&" | "and" => {
                     signed(self.expression(level + 1, is_live && is_true)?.bits != 0 && is_true)
                 }
-                _ => match apply(operator, left, self.expression(level + 1, is_live)?) {
-                    None if is_live => return Err("it divides by zero".into()),
-                    value => value.unwrap_or(left),
-                },
+                _ => {
+                    let mut right = self.expression(level + 1, is_live)?;
+                    // Only the type of a skipped operand matters.
+                    right.bits |= i64::from(!is_live);
+                    apply(operator, left, right).ok_or("it divides by zero")?
+                }
             };
         }
         self.depth -= 1;
@@ -144,7 +148,7 @@ impl<'a> Parser<'_, 'a> {
 fn apply(operator: &str, left: Value, right: Value) -> Option<Value> {
     let is_shift = matches!(operator, "<<" | ">>");
     let is_unsigned = left.is_unsigned || right.is_unsigned && !is_shift;
-    let widen = |value: Value| match is_unsigned {
+    let widen = |value: Value| match value.is_unsigned || is_unsigned && !is_shift {
         true => i128::from(value.bits as u64),
         false => i128::from(value.bits),
     };
@@ -159,8 +163,9 @@ fn apply(operator: &str, left: Value, right: Value) -> Option<Value> {
         "|" | "bitor" => a | b,
         "^" | "xor" => a ^ b,
         "&" | "bitand" => a & b,
-        "<<" => a << b.clamp(0, 64),
-        ">>" => a >> b.clamp(0, 64),
+        // As in g++, a negative count shifts the other way.
+        "<<" | ">>" if (operator == "<<") == (b >= 0) => a << b.abs().min(64),
+        "<<" | ">>" => a >> b.abs().min(64),
         "+" => a + b,
         "-" => a - b,
         "*" => a.wrapping_mul(b),
@@ -189,20 +194,31 @@ fn integer(text: &str) -> Option<Value> {
 }
 
 fn character(text: &str) -> Option<Value> {
-    let inside = text.split_once('\'')?.1.strip_suffix('\'')?;
+    let (prefix, rest) = text.split_once('\'')?;
+    let inside = rest.strip_suffix('\'')?;
     let code = match inside.as_bytes() {
-        [b'\\', b'x', ..] => u32::from_str_radix(&inside[2..], 16).ok()?,
+        [b'\\', b'x' | b'u' | b'U', ..] => u32::from_str_radix(&inside[2..], 16).ok()?,
         [b'\\', b'0'..=b'7', ..] => u32::from_str_radix(&inside[1..], 8).ok()?,
         // These escapes have the codes from 7 on.
         &[b'\\', letter] => {
             ("abtnvfr".find(char::from(letter))).map_or(letter.into(), |at| 7 + at as u32)
         }
+        // A tag such as 'RIFF'.
+        bytes @ [_, _, ..] if prefix.is_empty() && !inside.contains('\\') => {
+            return Some(signed(
+                bytes
+                    .iter()
+                    .fold(0, |tag: i32, &byte| tag << 8 | i32::from(byte)),
+            ));
+        }
         _ => inside.parse::<char>().ok()?.into(),
     };
-    // A plain `char` is signed.
-    Some(if text.starts_with('\'') {
-        signed(code as i8)
-    } else {
-        signed(code)
+    Some(match prefix {
+        "" => signed(code as i8),
+        "L" => signed(code as i32),
+        _ => Value {
+            bits: code.into(),
+            is_unsigned: prefix != "u8",
+        },
     })
 }

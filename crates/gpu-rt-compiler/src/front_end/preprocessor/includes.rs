@@ -1,21 +1,24 @@
 //! Finding what an `#include` names. The user's files are read. Any other header is only noted.
 
+use std::collections::HashMap;
 use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
 
-use gpu_rt_hal::{Error, Result};
+use gpu_rt_hal::Result;
 
+use super::Preprocessor;
 use super::expansion::Context;
-use super::{Frame, Preprocessor};
+use super::reading::Guard;
+use crate::Job;
 use crate::dialect::catalog::{self, KNOWN, Provider};
 use crate::dialect::headers::Target;
 use crate::front_end::files::{SourceFile, check_size};
-use crate::front_end::lexer::{Kind, Lexer, Place, Token, spelling};
+use crate::front_end::lexer::{Kind, Lexer, Place, Token, spelling, stored};
 
 /// The limit on nested includes, which is that of g++ and clang.
 const MAX_DEPTH: usize = 200;
-/// The least that one inclusion counts toward the limit on size, so that tiny files which include
-/// each other many times also reach it soon.
-const MIN_BYTES: usize = 1024;
+/// What reading a file again counts as, in tokens, besides its text.
+const WORK_TO_REOPEN: usize = 256;
 
 /// Where an open file came from, which decides where its own includes are looked for.
 #[derive(Clone, Default)]
@@ -60,16 +63,25 @@ fn normalised(name: &Path) -> PathBuf {
     path
 }
 
+/// Returns a job's in-memory headers by name. The first of each name counts.
+pub(super) fn in_memory(job: &Job) -> HashMap<PathBuf, &Arc<str>> {
+    let headers = job.headers.iter().rev();
+    headers
+        .map(|(name, text)| (normalised(Path::new(name)), text))
+        .collect()
+}
+
 impl<'a> Preprocessor<'a, '_> {
-    /// Returns the header that these tokens name once their macros are expanded, and whether it is
-    /// in quotes.
+    /// Returns the header that the operand of `word` names once its macros are expanded, and whether
+    /// it is in quotes.
     pub(super) fn header_in(
         &mut self,
+        word: Token<'a>,
         mut tokens: Vec<Token<'a>>,
-        place: Place,
     ) -> Result<(String, bool)> {
+        let place = word.place;
         if tokens.first().is_some_and(|first| first.kind == Kind::Word) {
-            tokens = self.expanded(tokens, Context::Code)?;
+            tokens = self.expanded_operand(word, &tokens, Context::Code)?;
         }
         let text = spelling(&tokens);
         let found = Lexer::new(&text, self.arena, place).header_name();
@@ -111,12 +123,7 @@ impl<'a> Preprocessor<'a, '_> {
         for (mut path, is_in_memory, next_folder) in places {
             let file = if is_in_memory {
                 path = normalised(&path);
-                let given = self
-                    .job
-                    .headers
-                    .iter()
-                    .find(|(given, _)| Path::new(given) == path);
-                given.map(|(_, text)| SourceFile {
+                self.headers.get(&path).map(|&text| SourceFile {
                     identity: path.clone(),
                     text: text.clone(),
                 })
@@ -195,45 +202,70 @@ impl<'a> Preprocessor<'a, '_> {
                 known.is_some() || name.starts_with("gpu_rt/") || is_host_header(name);
             let is_missing = is_quoted && !is_elsewhere && !catalog::is_vendors_name(name);
             self.unread.push(name.to_owned());
-            self.output.noted.push(Noted {
+            let noted = Noted {
                 name: name.to_owned(),
                 place,
                 is_missing,
-            });
+            };
+            if is_missing {
+                self.doubting
+                    .missing
+                    .get_or_insert_with(|| noted.clone().into());
+            }
+            self.output.noted.push(noted);
             self.note_settings();
         }
         Ok(())
     }
 
     fn open_users_file(&mut self, origin: Origin, file: SourceFile, place: Place) -> Result<()> {
-        match self.guards.get(&file.identity) {
-            Some(None) => return Ok(()),
-            Some(Some(guard)) if self.macros.contains_key(guard) => return Ok(()),
-            _ => {}
-        }
         let name = origin.path.display().to_string();
-        if self.frames.len() > MAX_DEPTH {
-            let is_open = self
-                .frames
-                .iter()
-                .any(|frame| frame.identity == file.identity);
-            return Err(match is_open {
-                true => self.error(
+        match self.guards.get(&file.identity) {
+            Some(Guard::Once) => return Ok(()),
+            Some(Guard::Macro(guard)) if self.macros.contains_key(guard) => return Ok(()),
+            Some(_) if self.frames.len() > MAX_DEPTH => {
+                return Err(self.error(
                     place,
                     format!("{name} includes itself without end; give it `#pragma once`"),
-                ),
-                false => Error::invalid(format!("{name} is more than {MAX_DEPTH} includes deep")),
-            });
+                ));
+            }
+            None if self.frames.len() > MAX_DEPTH => {
+                return Err(self.error(
+                    place,
+                    format!("{name} is more than {MAX_DEPTH} includes deep"),
+                ));
+            }
+            Some(_) => {
+                if !self.can_afford(WORK_TO_REOPEN + file.text.len() / 2) {
+                    return Err(self.error(
+                        place,
+                        format!("{name} is included too many times; give it `#pragma once`"),
+                    ));
+                }
+            }
+            None => {
+                self.bytes_read += file.text.len();
+                check_size(&name, self.bytes_read)?;
+                self.guards.insert(file.identity.clone(), Guard::Unknown);
+            }
         }
-        self.bytes_read += file.text.len().max(MIN_BYTES);
-        check_size(&name, self.bytes_read)?;
-        let text = self.arena.alloc_str(&file.text);
+        let text = stored(self.arena, &file.text);
         self.open(&name, text, origin).identity = file.identity;
         Ok(())
     }
 
-    /// Opens our version of a header, to learn its macros.
-    pub(super) fn open_library_header(&mut self, name: &str) {
+    /// Reads the macros of the headers that have been noted, from our versions of them.
+    pub(super) fn read_library_macros(&mut self) -> Result<()> {
+        for name in std::mem::take(&mut self.unread) {
+            let depth = self.frames.len();
+            self.open_library_header(&name);
+            // Such a header gives no tokens, so this reads to its end.
+            self.next_in_files(depth)?;
+        }
+        Ok(())
+    }
+
+    fn open_library_header(&mut self, name: &str) {
         let text = KNOWN
             .get(name)
             .map(|known| &known.text[..])
@@ -257,16 +289,5 @@ impl<'a> Preprocessor<'a, '_> {
             },
         )
         .identity = identity;
-    }
-
-    pub(super) fn open(&mut self, name: &str, text: &'a str, origin: Origin) -> &mut Frame<'a> {
-        let place = Place {
-            file: self.file_number(name),
-            line: 1,
-        };
-        self.frames
-            .push(Frame::new(Lexer::new(text, self.arena, place), origin));
-        let last = self.frames.len() - 1;
-        &mut self.frames[last]
     }
 }
