@@ -16,6 +16,8 @@ pub fn check(input: &str) {
     let marked = text::mark_bare_returns(input, "m()");
     assert_eq!(marked.matches('\n').count(), input.matches('\n').count());
     crate::inline_ptx::check(input);
+    // It is too slow for the many turns of the tests below, and has tests of its own.
+    #[cfg(fuzzing)]
     crate::front_end::fuzz::check(input);
 }
 
