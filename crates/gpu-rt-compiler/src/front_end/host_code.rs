@@ -4,8 +4,8 @@
 //! a device function, or a struct's method that calls `cudaMalloc`. This finds those that no kernel
 //! could use: they launch, throw, or need a name that only the host has.
 
-use std::cell::{Cell, OnceCell};
-use std::collections::HashSet;
+use std::cell::{Cell, OnceCell, RefCell};
+use std::collections::{HashMap, HashSet};
 
 use super::MAX_NESTING;
 use super::declarations::{Kind, Space};
@@ -26,10 +26,12 @@ pub(super) struct HostCode<'p, 'a> {
     program: &'p Program<'a>,
     /// Whether the target has the system's libraries, as the CPU does.
     has_system_libraries: bool,
-    /// The namespaces of the source's using-directives.
-    used_namespaces: &'p [String],
+    /// The namespaces of the source's using-directives that our headers have.
+    used_namespaces: Vec<String>,
     parts: Vec<Cell<Option<HostPart>>>,
     depth: Cell<usize>,
+    /// The answers for names with so many declarations that each use cannot look at them all.
+    common_names: RefCell<HashMap<Vec<&'a str>, bool>>,
     /// The names that marked code uses. They must exist on a device, even if we do not know them.
     device_names: OnceCell<HashSet<&'p [&'a str]>>,
 }
@@ -41,13 +43,17 @@ impl<'p, 'a> HostCode<'p, 'a> {
         has_system_libraries: bool,
     ) -> Self {
         let parts = vec![Cell::new(None); program.declarations.len()];
-        let (depth, device_names) = Default::default();
+        let (depth, common_names, device_names) = Default::default();
+        let known = used_namespaces
+            .iter()
+            .filter(|path| declared::is_namespace(path));
         Self {
             program,
             has_system_libraries,
-            used_namespaces,
+            used_namespaces: known.cloned().collect(),
             parts,
             depth,
+            common_names,
             device_names,
         }
     }
@@ -105,13 +111,28 @@ impl<'p, 'a> HostCode<'p, 'a> {
     /// Returns whether a library has a name for device code.
     pub(super) fn is_in_library(&self, reference: &Reference<'a>) -> bool {
         let path = self.program.without_alias(reference);
-        path[0].starts_with("__") || declared::find(&path, self.used_namespaces).is_some()
+        path[0].starts_with("__") || declared::find(&path, &self.used_namespaces).is_some()
     }
 
     /// Returns whether device code can have a name. `from` is the declaration that uses it.
     pub(super) fn is_on_device(&self, reference: &Reference<'a>, from: usize) -> bool {
         let program = self.program;
-        let first = reference.path[0];
+        let path = &reference.path;
+        if reference.is_member || !program.members_named(path[0]).is_empty() {
+            return true;
+        }
+        if let Some(&known) = self.common_names.borrow().get(path) {
+            return known;
+        }
+        let answer = self.is_non_member_on_device(reference, from);
+        if path.iter().any(|name| program.named(name).len() > 256) {
+            self.common_names.borrow_mut().insert(path.clone(), answer);
+        }
+        answer
+    }
+
+    fn is_non_member_on_device(&self, reference: &Reference<'a>, from: usize) -> bool {
+        let program = self.program;
         let is_usable = |list: &Vec<usize>| {
             // A function that is only declared is defined in another file, for the host.
             let is_defined = |&&other: &&usize| {
@@ -125,9 +146,7 @@ impl<'p, 'a> HostCode<'p, 'a> {
         let path = program.without_alias(reference);
         let is_users =
             !lists.is_empty() && (path == reference.path || program.is_namespace(path[0]));
-        reference.is_member
-            || is_users && lists.iter().all(is_usable)
-            || !program.members_named(first).is_empty()
+        is_users && lists.iter().all(is_usable)
             || self.is_in_library(reference)
             || !is_users && self.has_system_libraries && !catalog::is_vendors_name(path[0])
             || !is_users && self.device_names().contains(&reference.path[..])

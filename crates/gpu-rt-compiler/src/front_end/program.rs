@@ -20,6 +20,8 @@ pub(super) struct Program<'a> {
     /// Pairs of a class's name and one of its members' names.
     member_names: HashSet<(&'a str, &'a str)>,
     namespace_names: HashSet<&'a str>,
+    /// The entries of `by_name`, by the name of any namespace around them and their own name.
+    by_namespace: OnceCell<HashMap<[&'a str; 2], Vec<usize>>>,
     references: Vec<OnceCell<Vec<Reference<'a>>>>,
 }
 
@@ -32,6 +34,7 @@ impl<'a> Program<'a> {
             declarations: all,
             namespaces,
             by_name: HashMap::new(),
+            by_namespace: OnceCell::new(),
             members_by_name: HashMap::new(),
             outside_members: HashMap::new(),
             member_names: HashSet::new(),
@@ -125,7 +128,11 @@ impl<'a> Program<'a> {
         let declaration = &self.declarations[index];
         let qualifier = self.code.text(declaration.qualifier?);
         let is_class = |name| {
-            let mut found = self.named(name).iter().chain(self.members_named(name));
+            let mut found = self
+                .named(name)
+                .iter()
+                .take(256)
+                .chain(self.members_named(name).iter().take(256));
             found.any(|&other| matches!(self.declarations[other].kind, Kind::Class | Kind::Alias))
         };
         (self.code.text(declaration.specifiers) != "using" && is_class(qualifier))
@@ -134,6 +141,22 @@ impl<'a> Program<'a> {
 
     pub(super) fn named(&self, name: &str) -> &[usize] {
         self.by_name.get(name).map_or(&[], Vec::as_slice)
+    }
+
+    fn named_in(&self, namespace: &'a str, name: &'a str) -> &[usize] {
+        let all = self.by_namespace.get_or_init(|| {
+            let mut all = HashMap::<_, Vec<_>>::new();
+            for (&name, indices) in &self.by_name {
+                for &index in indices {
+                    for &around in &self.namespaces[self.declarations[index].namespace] {
+                        let found = all.entry([around, name]).or_default();
+                        found.extend((found.last() != Some(&index)).then_some(index));
+                    }
+                }
+            }
+            all
+        });
+        all.get(&[namespace, name]).map_or(&[], Vec::as_slice)
     }
 
     pub(super) fn members_named(&self, name: &str) -> &[usize] {
@@ -191,7 +214,8 @@ impl<'a> Program<'a> {
             let Some(target) = alias.and_then(|&alias| self.references(alias).first()) else {
                 break;
             };
-            path.splice(..1, target.path.iter().copied());
+            // No real path is longer, and each use copies it.
+            path.splice(..1, target.path.iter().copied().take(16));
         }
         path
     }
@@ -237,10 +261,7 @@ impl<'a> Program<'a> {
                 .take_while(|pair| self.is_namespace(pair[0]))
             {
                 let all = self.named(pair[1]);
-                let is_inside = |&&other: &&usize| {
-                    self.namespaces[self.declarations[other].namespace].contains(&pair[0])
-                };
-                let inside = Vec::from_iter(all.iter().filter(is_inside).copied());
+                let inside = self.named_in(pair[0], pair[1]).to_vec();
                 // The namespace may have the name through a using-directive.
                 let is_indirect =
                     inside.is_empty() && path[0] != "std" && !self.is_namespace(pair[1]);

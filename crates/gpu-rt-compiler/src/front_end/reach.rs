@@ -29,7 +29,9 @@ pub(super) struct Reach<'p, 'a> {
     unvisited: Vec<usize>,
     /// Every name that kept code has, which any class's member of that name may answer to.
     mentioned: HashSet<&'a str>,
-    resolved: HashSet<(Vec<&'a str>, Option<&'a str>)>,
+    resolved: HashSet<(Vec<&'a str>, bool, bool)>,
+    /// The classes and names of the member functions that are kept even if nothing mentions them.
+    needed_members: HashSet<(&'a str, &'a str)>,
     kept_classes: HashSet<&'a str>,
     /// The declarations that were reached, and taken for host code.
     rejected: Vec<usize>,
@@ -51,6 +53,7 @@ impl<'p, 'a> Reach<'p, 'a> {
             unvisited,
             mentioned,
             resolved,
+            needed_members: needed_members(program),
             kept_classes,
             rejected,
             waiting,
@@ -96,7 +99,7 @@ impl<'p, 'a> Reach<'p, 'a> {
                 (Kind::Function, Space::Device) => program.has_attribute(index, "used"),
                 // An instantiation need not repeat `__global__`.
                 (Kind::Instantiation, _) => {
-                    let templates = program.named(program.name(index)).iter();
+                    let templates = program.named(program.name(index)).iter().take(256);
                     let mut templates = templates
                         .filter(|&&other| program.declarations[other].kind == Kind::Function)
                         .peekable();
@@ -337,18 +340,11 @@ impl<'p, 'a> Reach<'p, 'a> {
         match declaration.kind {
             Kind::Instantiation => {}
             Kind::Function => {
-                // The mark may be on the declaration alone, or on the definition alone.
-                let mut same = program
-                    .members_named(name)
-                    .iter()
-                    .filter(|&&other| program.owner(other) == Some(owner));
-                let is_needed = |&other: &usize| {
-                    program.declarations[other].space != Space::Unmarked
-                        || ["constexpr", "virtual", "override", "final"]
-                            .iter()
-                            .any(|word| program.has_word(other, word))
-                };
-                if is_mentioned || name == "operator" || name == owner || same.any(is_needed) {
+                if is_mentioned
+                    || name == "operator"
+                    || name == owner
+                    || self.needed_members.contains(&(owner, name))
+                {
                     self.keep_device_part(index);
                 }
             }
@@ -377,12 +373,17 @@ impl<'p, 'a> Reach<'p, 'a> {
                     .for_each(|&member| self.consider_member(member));
             }
         }
-        // What a name means depends only on the class that it is used in, unless it follows `::`.
+        // What a name means depends only on whether a class is around it, and has it, unless it follows `::`.
         let is_global = from.is_some() && program.code.previous(reference.at) == "::";
         let class = from
             .filter(|_| !is_global)
             .and_then(|from| program.owner(from));
-        if reference.is_member || !self.resolved.insert((reference.path.clone(), class)) {
+        let is_own = from.is_some_and(|from| program.is_own_member(reference, from));
+        if reference.is_member
+            || !self
+                .resolved
+                .insert((reference.path.clone(), class.is_some(), is_own))
+        {
             return;
         }
         let (lists, path) = (
@@ -451,4 +452,18 @@ impl<'p, 'a> Reach<'p, 'a> {
             }
         }
     }
+}
+
+/// The mark or keyword may be on the declaration alone, or on the definition alone.
+fn needed_members<'a>(program: &Program<'a>) -> HashSet<(&'a str, &'a str)> {
+    let needed = |index: usize| {
+        let (owner, words) = (
+            program.owner(index)?,
+            ["constexpr", "virtual", "override", "final"],
+        );
+        let is_needed = program.declarations[index].space != Space::Unmarked
+            || words.iter().any(|word| program.has_word(index, word));
+        is_needed.then(|| (owner, program.name(index)))
+    };
+    (0..program.declarations.len()).filter_map(needed).collect()
 }

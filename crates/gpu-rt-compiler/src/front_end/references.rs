@@ -228,7 +228,7 @@ impl<'c, 'a> Scanner<'c, 'a> {
             self.not_references
                 .extend(code.outermost(code.inside(open + usize::from(before != "__declspec"))));
         } else if matches!(before, "for" | "catch") {
-            let mut body = code.outermost(after..code.tokens.len());
+            let mut body = code.outermost(after..code.tokens.len()).take(1024);
             let end = body.find(|&at| matches!(code.text(at), "{" | ";" | "}" | "for"));
             let end = end.map_or(after, |at| {
                 if code.text(at) == "for" {
@@ -279,13 +279,12 @@ impl<'c, 'a> Scanner<'c, 'a> {
         let is_capture = |&at: &usize| code.is_name(at) && code.text(at + 1) == "=";
         // A capture's initialiser does not see the capture, as in `[x = x]`.
         for at in Vec::from_iter(code.outermost(code.inside(captures)).filter(is_capture)) {
-            match code
+            let same = code
                 .inside(captures)
-                .filter(|&other| code.text(other) == code.text(at))
-                .count()
-            {
-                1 => drop(self.declared_at.insert(at, code.after(body))),
-                _ => drop(self.not_references.insert(at)),
+                .filter(|&other| code.text(other) == code.text(at));
+            match code.inside(captures).len() <= 256 && same.count() == 1 {
+                true => drop(self.declared_at.insert(at, code.after(body))),
+                false => drop(self.not_references.insert(at)),
             }
         }
         if let Some(open) = rest()

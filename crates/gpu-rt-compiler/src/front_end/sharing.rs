@@ -3,7 +3,7 @@
 //! The module has a table with the address and size of each variable. The instance has an empty
 //! table, which the runtime fills from the module's, and its code reaches the variables through it.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::fmt::Write;
 
 use super::code::keyword;
@@ -51,31 +51,29 @@ pub(super) fn variables(program: &Program<'_>, kept: &[Kept]) -> Vec<Variable> {
     found
 }
 
-/// Returns whether a variable's value is known while compiling, so that a copy of it will do.
-fn is_folded(program: &Program<'_>, variable: &Variable) -> bool {
-    let index = variable.declaration;
-    program.has_word(index, "constexpr")
-        || program.is_constant(index) && program.code.text(variable.at + 1) != "["
-}
-
 /// Returns the names of the variables that go in the module's table.
 pub(super) fn shareable(program: &Program<'_>, variables: &[Variable]) -> Vec<String> {
     let code = &program.code;
-    let has_fixed_address = |variable: &&Variable| {
-        let (index, declaration) = (
-            variable.declaration,
-            &program.declarations[variable.declaration],
-        );
+    // One declaration may have many variables, so it is examined only once.
+    let with_fixed_address = |together: &[Variable]| {
+        let index = together[0].declaration;
+        let declaration = &program.declarations[index];
         let has = |word| {
             code.outermost(declaration.range.clone())
                 .any(|at| code.text(at) == word)
         };
-        !is_folded(program, variable)
+        let is_fixed = !program.has_word(index, "constexpr")
             && !declaration.is_template
             && declaration.qualifier.is_none()
             && !program.has_word(index, "__managed__")
-            && code.previous(variable.at) != "&"
-            && (!has("extern") || has("="))
+            && (!has("extern") || has("="));
+        let is_constant = program.is_constant(index);
+        let fixed = together.iter().filter(|variable| {
+            // Its value is known while compiling, so a copy of it will do.
+            let is_folded = is_constant && code.text(variable.at + 1) != "[";
+            is_fixed && !is_folded && code.previous(variable.at) != "&"
+        });
+        Vec::from_iter(fixed.map(|variable| variable.qualified_name.clone()))
     };
     // A pointer to one of the module's functions is of no use to other code.
     let points_to_function = |variable: &Variable| {
@@ -101,9 +99,8 @@ pub(super) fn shareable(program: &Program<'_>, variables: &[Variable]) -> Vec<St
         return Vec::new();
     }
     variables
-        .iter()
-        .filter(has_fixed_address)
-        .map(|variable| variable.qualified_name.clone())
+        .chunk_by(|a, b| a.declaration == b.declaration)
+        .flat_map(with_fixed_address)
         .collect()
 }
 
@@ -139,15 +136,20 @@ pub(super) fn redirect(
 ) -> Result<bool, usize> {
     let code = &program.code;
     let (mut redirected, mut declared) = (HashSet::new(), HashSet::new());
+    let numbers: HashMap<_, _> = table
+        .iter()
+        .enumerate()
+        .rev()
+        .map(|(number, name)| (name, number))
+        .collect();
+    let (mut names, mut constants) = (HashSet::new(), HashSet::new());
     let own_name = |at| format!("gpu_rt_own_{}", code.text(at));
     for variable in variables(program, kept) {
         let declaration = &program.declarations[variable.declaration];
-        match table
-            .iter()
-            .position(|name| *name == variable.qualified_name)
-        {
-            Some(number) => {
+        match numbers.get(&variable.qualified_name) {
+            Some(&number) => {
                 redirected.insert(variable.declaration);
+                names.insert((variable.declaration, code.text(variable.at)));
                 edits.replace(variable.at..variable.at + 1, own_name(variable.at));
                 if declared.insert(number) {
                     let (own, name) = (own_name(variable.at), code.text(variable.at));
@@ -156,7 +158,8 @@ pub(super) fn redirect(
                     edits.insert_after(declaration.range.end - 1, &text);
                 }
             }
-            None if program.is_constant(variable.declaration) => {}
+            None if !constants.insert(variable.declaration)
+                || program.is_constant(variable.declaration) => {}
             None => return Err(variable.at),
         }
     }
@@ -179,13 +182,7 @@ pub(super) fn redirect(
                 .candidates(reference, Some(index))
                 .pop()
                 .unwrap_or_default();
-            let is_variable = |other: &usize| {
-                redirected.contains(other)
-                    && program.declarations[*other]
-                        .names
-                        .iter()
-                        .any(|&at| code.text(at) == code.text(reference.at))
-            };
+            let is_variable = |&other: &usize| names.contains(&(other, code.text(reference.at)));
             if !candidates.iter().any(is_variable) || program.is_own_member(reference, index) {
                 continue;
             }
