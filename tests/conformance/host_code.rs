@@ -148,9 +148,10 @@ fn what_nvcc_allows_compiles(f: &Fixture) -> Outcome {
         struct Length { float x; constexpr __host__ __device__ float get() const { return rsqrtf(x); } };
         __global__ void k(int *out) {
             __shared__ alignas(2 > 1 ? 16 : 8) int words[2];
+            extern __attribute__((shared)) char dynamic[];
             const auto one = [] __device__ () { return 1; };
             *new (words) int = triple(one());
-            *out = words[0] + int(0.5f + Length{0.01f}.get()) + int(pow(10.0f, 2.0) + 0.5) + uint32_t(0);
+            *out = words[0] + int(0.5f + Length{0.01f}.get()) + int(pow(10.0f, 2.0) + 0.5) + uint32_t(dynamic == nullptr);
         }";
     assert_eq!(f.evaluate(source)?, 113);
     Ok(())

@@ -166,6 +166,13 @@ pub(crate) fn foreseen(unit: &Unit) -> Vec<Probe> {
         .collect()
 }
 
+/// Returns a test for whether a qualified name may be that of a symbol.
+pub(crate) fn is_name_of(symbol: &str) -> impl Fn(&String) -> bool {
+    let name = source_name(symbol);
+    // The symbol of what is `extern "C"` lacks its namespace.
+    move |other| *other == name || other.rsplit("::").next() == Some(symbol)
+}
+
 /// Returns the index of the [`foreseen`] probe that describes a symbol, if just one does. `lowered`
 /// has the symbol of each of the unit's instantiations.
 pub(crate) fn foreseen_for(
@@ -177,10 +184,7 @@ pub(crate) fn foreseen_for(
     if let Some(index) = lowered.iter().position(|instance| instance == symbol) {
         return Some(index);
     }
-    let name = source_name(symbol);
-    // The symbol of an `extern "C"` kernel lacks its namespace.
-    let is_same =
-        |other: &str| other == name || name == symbol && other.rsplit("::").next() == Some(symbol);
+    let is_same = is_name_of(symbol);
     let all = (lowered.len()..).zip(&unit.foreseen);
     let mut matches =
         all.filter(|(_, foreseen)| foreseen.is_kernel == is_kernel && is_same(&foreseen.name));

@@ -18,13 +18,14 @@ const VECTOR_OPERATORS: &str = "gpu_rt/hip/operators.h";
 
 /// Prefixes of the toolkit's headers that include CCCL, which declares its own `int64_t` and
 /// limits.
-const CCCL_USERS: [&str; 6] = [
+const CCCL_USERS: [&str; 7] = [
     "cuda/",
     "cub/",
     "thrust/",
     "cooperative_groups",
     "cuda_awbarrier",
     "cuda_pipeline",
+    "hipcub/",
 ];
 
 /// The backend that a compiler makes code for.
@@ -107,15 +108,17 @@ impl Headers {
                 "gpu_rt/cpu/hooks.cpp",
             ]);
         }
-        let graph = libraries.graph(names, |_| true);
+        // Our standard headers include CCCL only for a source that uses it anyway.
+        let uses_cccl = CCCL.iter().all(|name| libraries.in_toolkit(name).is_some())
+            && chosen.iter().any(|name| is_cccl_user(name));
+        let graph = libraries.graph(names, |name| {
+            uses_cccl || !is_cccl_user(name) || libraries.ours(name).is_some()
+        });
         graph.ours.iter().for_each(|(name, text)| add(name, text));
 
         let mut prelude = target.macros(unit.warp_size, unit.hardware_warp_size);
         let _ = writeln!(prelude, "#include <{prelude_name}>");
-        let uses_cccl = |name: &String| CCCL_USERS.iter().any(|start| name.starts_with(start));
-        if graph.entry_points.iter().any(uses_cccl)
-            && CCCL.iter().all(|name| libraries.in_toolkit(name).is_some())
-        {
+        if uses_cccl {
             // CCCL redefines the C library's macros unconditionally, which would give warning 47.
             prelude += "#define GPU_RT_CCCL 1\n#pragma nv_diag_suppress 47\n";
         }
@@ -159,6 +162,10 @@ impl Headers {
         ]
         .concat()
     }
+}
+
+fn is_cccl_user(header: &str) -> bool {
+    CCCL_USERS.iter().any(|start| header.starts_with(start))
 }
 
 /// Returns the start of a header's name, such as `cub` for `cub/cub.cuh`.

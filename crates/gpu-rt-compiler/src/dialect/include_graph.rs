@@ -13,8 +13,6 @@ pub(super) struct IncludeGraph {
     pub(super) ours: BTreeMap<String, &'static str>,
     /// The path and text of each of the toolkit's headers.
     pub(super) toolkit: BTreeMap<PathBuf, String>,
-    /// The names of the toolkit's headers that the source or one of our headers includes.
-    pub(super) entry_points: BTreeSet<String>,
 }
 
 /// Decides whose version of each header is used.
@@ -71,9 +69,7 @@ impl Libraries<'_> {
                 .as_ref()
                 .map(|folder| folder.join(&name))
                 .filter(|path| !name.contains('/') && path.is_file());
-            if !is_followed(&name)
-                || sibling.is_none() && !seen.insert((name.clone(), beside.is_none()))
-            {
+            if !is_followed(&name) || sibling.is_none() && !seen.insert(name.clone()) {
                 continue;
             }
             if let Some(text) = self.ours(&name) {
@@ -83,7 +79,6 @@ impl Libraries<'_> {
                 .or_else(|| self.in_toolkit(&name))
                 .or_else(|| beside.as_ref()?.join(&name).canonicalize().ok())
             {
-                graph.entry_points.extend(beside.is_none().then_some(name));
                 if !graph.toolkit.contains_key(&path) {
                     let text = String::from_utf8_lossy(&std::fs::read(&path).unwrap_or_default())
                         .into_owned();

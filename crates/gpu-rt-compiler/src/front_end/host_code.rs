@@ -118,7 +118,11 @@ impl<'p, 'a> HostCode<'p, 'a> {
     pub(super) fn is_on_device(&self, reference: &Reference<'a>, from: usize) -> bool {
         let program = self.program;
         let path = &reference.path;
-        if reference.is_member || !program.members_named(path[0]).is_empty() {
+        let mut members = program.members_named(path[0]).iter().enumerate();
+        // Of so many members, one is sure to do.
+        if reference.is_member
+            || members.any(|(seen, &member)| seen == 256 || self.part_of(member) != HostPart::All)
+        {
             return true;
         }
         if let Some(&known) = self.common_names.borrow().get(path) {

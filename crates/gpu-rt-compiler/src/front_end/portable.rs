@@ -141,6 +141,14 @@ pub(super) fn rewrite_extensions(code: &Code<'_>, range: Range<usize>, edits: &m
                     .take_while(|&at| matches!(code.text(at), "__device__" | "__host__"));
                 edits.remove(at + 1..at + 1 + marks.count());
             }
+            // This is what the keywords stand for under nvcc and hipcc.
+            "__attribute__"
+                if code.after(at + 1) == at + 6
+                    && ["shared", "device", "global", "constant", "host"]
+                        .contains(&code.text(at + 3)) =>
+            {
+                edits.replace(at..at + 6, format!("__{}__", code.text(at + 3)));
+            }
             // In `__shared__ alignas(16) float x[4]`, C++ wants `alignas` to come first.
             "alignas"
                 if code.text(at + 1) == "("

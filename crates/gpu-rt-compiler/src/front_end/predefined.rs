@@ -101,6 +101,13 @@ fn questionnaire(questions: &BTreeSet<String>) -> String {
                 text,
                 "#ifdef {test}\n#if {question}\n\"{index}=1~\"\n#endif"
             ),
+            // These are operators, which have no value without an operand.
+            None if ["__has_", "__is_", "__building_"]
+                .iter()
+                .any(|start| question.starts_with(start)) =>
+            {
+                writeln!(text, "#ifdef {question}\n\"{index}={question}~\"")
+            }
             None => writeln!(
                 text,
                 "#ifdef {question}\n\"{index}=\" GPU_RT_VALUE({question}) \"~\""

@@ -4,7 +4,7 @@ use gpu_rt_hal::Result;
 use gpu_rt_hal::image::elf::read;
 use object::LittleEndian as LE;
 use object::elf::{SHT_SYMTAB, STT_FUNC, STT_OBJECT};
-use object::read::elf::{FileHeader, Sym};
+use object::read::elf::{FileHeader, SectionHeader, Sym};
 
 /// The bit of `st_other` that marks a kernel in a cubin.
 const CUDA_ENTRY: u8 = 0x10;
@@ -20,6 +20,25 @@ pub(crate) fn cubin_kernels(image: &[u8]) -> Result<Vec<String>> {
         kernels
             .map(|s| Ok(String::from_utf8_lossy(symbols.symbol_name(LE, s)?).into_owned()))
             .collect()
+    })
+}
+
+/// Returns the symbol of each kernel that has static shared memory, with its size.
+pub(crate) fn cubin_shared_bytes(image: &[u8]) -> Result<Vec<(String, u64)>> {
+    read(image, |header| {
+        let (sections, mut found) = (header.sections(LE, image)?, Vec::new());
+        for section in sections.iter() {
+            let kernel = sections
+                .section_name(LE, section)?
+                .strip_prefix(b".nv.shared.");
+            found.extend(kernel.map(|kernel| {
+                (
+                    String::from_utf8_lossy(kernel).into_owned(),
+                    section.sh_size(LE),
+                )
+            }));
+        }
+        Ok(found)
     })
 }
 

@@ -23,7 +23,6 @@ use crate::dialect::headers::{Headers, Target};
 use crate::dialect::notes::compile_error;
 use crate::probe::{self, Probe};
 use crate::signature::Signature;
-use crate::symbol::source_name;
 use crate::{Compiled, Compiler, CompilerInfo, Unit};
 
 /// The name given to the compiler for the source. Both compilers look for includes beside it, so
@@ -55,9 +54,9 @@ pub(super) trait Rtc: Send + Sync {
     fn adapt(&self, _headers: &mut Headers) {}
     fn kernels_in(&self, image: &[u8]) -> Result<Vec<String>>;
     fn variables_in(&self, image: &[u8]) -> Result<Vec<String>>;
-    /// Returns a function that the image calls and lacks, if the compiler has not checked for one.
-    fn unresolved_in(&self, _image: &[u8]) -> Option<String> {
-        None
+    /// Returns what is wrong with an image, if it is something that the compiler lets pass.
+    fn problem_in(&self, _image: &[u8]) -> Result<Option<String>> {
+        Ok(None)
     }
 
     /// Creates a program from a source and in-memory headers.
@@ -265,16 +264,23 @@ impl<R: Rtc> RtcCompiler<R> {
                 .iter()
                 .map(|(_, expression)| expression.clone()),
         );
-        let built = pass(&instances, &probe::foreseen(unit), false)?;
-        if let Some(symbol) = rtc.unresolved_in(&built.image) {
-            return Err(failure(&format!(
-                "error: the device function {symbol} is not defined"
-            )));
+        let built = match pass(&instances, &probe::foreseen(unit), false) {
+            // NVRTC refuses to probe a private type.
+            Err(error)
+                if error.to_string().contains("&gpu_rt_signature<")
+                    && error.to_string().contains("private") =>
+            {
+                pass(&instances, &[], false)
+            }
+            built => built,
+        }?;
+        if let Some(problem) = rtc.problem_in(&built.image)? {
+            return Err(failure(&format!("error: {problem}")));
         }
         let (lowered, foreseen) = built.lowered.split_at(instances.len());
         let mut variables = rtc.variables_in(&built.image)?;
         // The others are constants, a library's variables, and the probes.
-        variables.retain(|symbol| unit.variables.contains(&source_name(symbol)));
+        variables.retain(|symbol| unit.variables.iter().any(probe::is_name_of(symbol)));
         let symbols = rtc.kernels_in(&built.image)?;
         let all_symbols = [&symbols[..], &variables].concat();
         let (mut kernels, mut probes) = probe::list(unit, symbols, lowered, &variables);
@@ -283,7 +289,7 @@ impl<R: Rtc> RtcCompiler<R> {
         probes.retain(|&Probe { index, .. }| {
             let found =
                 probe::foreseen_for(unit, lowered, &all_symbols[index], index < kernels.len());
-            let found = found.and_then(|found| Signature::from_mangled(&foreseen[found]));
+            let found = found.and_then(|found| Signature::from_mangled(foreseen.get(found)?));
             found
                 .map(|(_, signature)| signatures.push((index, signature)))
                 .is_none()

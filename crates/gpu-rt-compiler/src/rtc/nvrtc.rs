@@ -22,7 +22,12 @@ const SYNTAX_ONLY_SINCE: Version = Version {
     minor: 4,
 };
 
+/// 48 KiB, and the 1 KiB that a cubin for `sm_90` or later reserves before them.
+const MAX_STATIC_SHARED_BYTES: u64 = 49 << 10;
+
 struct CudaRtc {
+    /// Whether the target was chosen for a device, and not named by the user.
+    is_for_device: bool,
     nvrtc: Nvrtc,
     architecture: String,
     /// The folders of the toolkit's headers, if they are installed.
@@ -88,6 +93,7 @@ pub(crate) fn open_any(architecture: &str) -> Result<Box<dyn Compiler>> {
     let runtimes_wheel =
         (nvrtc.path().ancestors().nth(3)).map(|packages| packages.join("cuda_runtime").join("lib"));
     Ok(Box::new(RtcCompiler(CudaRtc {
+        is_for_device: false,
         toolkit: toolkit_of(nvrtc.path(), runtimes_wheel.as_deref()),
         nvrtc,
         architecture: architecture.to_owned(),
@@ -101,6 +107,7 @@ fn load(major: u32, near: Option<&Path>, architecture: &str) -> Result<RtcCompil
         nvrtc.map_err(|cause| unavailable(format!("{cause}\n  or install NVRTC {major}")))
     })?;
     Ok(RtcCompiler(CudaRtc {
+        is_for_device: true,
         toolkit: toolkit_of(nvrtc.path(), near),
         nvrtc,
         architecture: architecture.to_owned(),
@@ -291,9 +298,23 @@ impl Rtc for CudaRtc {
         }
     }
 
-    // Machine code is linked, but PTX is not until the driver loads it.
-    fn unresolved_in(&self, image: &[u8]) -> Option<String> {
-        self.makes_ptx().then(|| ptx::unresolved(image))?
+    fn problem_in(&self, image: &[u8]) -> Result<Option<String>> {
+        // Machine code is linked, but PTX is not until the driver loads it.
+        if self.makes_ptx() {
+            return Ok(ptx::unresolved(image)
+                .map(|name| format!("the device function {name} is not defined")));
+        }
+        // A target such as `sm_90a` lifts this limit, which every other target and backend has.
+        let mut sizes = elf::cubin_shared_bytes(image)?
+            .into_iter()
+            .filter(|_| self.is_for_device);
+        Ok(sizes
+            .find(|&(_, bytes)| bytes > MAX_STATIC_SHARED_BYTES)
+            .map(|(kernel, _)| {
+                format!(
+                    "{kernel} has more than 48 KiB of static shared memory; use `extern __shared__`"
+                )
+            }))
     }
 
     program_calls! {

@@ -256,6 +256,22 @@ fn check_unportable(compiler: &dyn Compiler) {
 #[ignore = "needs NVRTC on GPU_RT_LIBRARY_PATH"]
 fn nvrtc_gives_native_code_and_signatures() {
     check(&*nvrtc::open(13, None, "sm_90").unwrap(), BackendKind::Cuda);
+    let with_shared = |bytes: usize| {
+        let text = format!(
+            "__global__ void k(char *x) {{ __shared__ char s[{bytes}]; s[*x] = 1; __syncthreads(); *x = s[x[1]]; }}"
+        );
+        nvrtc::open(13, None, "sm_90").unwrap().run(Job {
+            text: text.into(),
+            ..Job::default()
+        })
+    };
+    with_shared(48 << 10).unwrap();
+    assert!(
+        with_shared((48 << 10) + 1)
+            .unwrap_err()
+            .to_string()
+            .contains("48 KiB")
+    );
     let to_ptx = nvrtc::open(13, None, "compute_80").unwrap();
     check_variables(&*to_ptx);
     check_numbers(&*to_ptx);
