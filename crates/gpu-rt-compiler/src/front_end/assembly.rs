@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::code::Code;
 use super::edits::Edits;
-use super::lexer::unquoted;
+use super::lexer::{Kind, unquoted};
 use crate::inline_ptx::{self, Operand, Statement};
 
 /// An `asm` statement that was replaced.
@@ -38,10 +38,9 @@ pub(super) fn replace_in(
         {
             continue;
         }
-        let Some(open) = (at + 1..range.end)
-            .take(4)
-            .find(|&open| code.text(open) == "(")
-        else {
+        let mut next = (at + 1..range.end).take(4);
+        let first_other = next.find(|&at| code.tokens[at].kind != Kind::Word);
+        let Some(open) = first_other.filter(|&open| code.text(open) == "(") else {
             continue;
         };
         let translation = match parse(code, edits, open) {
