@@ -190,6 +190,14 @@ mod tests {
         }
     }
 
+    #[test]
+    fn latin_1_bytes_reach_the_compiler_as_escapes() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, b"__global__ void k() { f(\"\xe91\", R\"(\xe9)\"); }").unwrap();
+        let unit = unit(&mut job(&files::read(file.path()).unwrap()), Target::Hip).unwrap();
+        assert!(unit.code.contains(r#""\3511", "\351""#), "{}", unit.code);
+    }
+
     fn sources_in(folder: &Path, found: &mut BTreeMap<std::path::PathBuf, String>) {
         for path in folder
             .read_dir()

@@ -178,10 +178,10 @@ impl<'a> Lexer<'a> {
         }
     }
 
-    /// A literal's suffix starts with `_`. Any other word is a macro, as in `"%"PRIu64`.
+    /// A literal's suffix starts with one `_`. Any other word is a macro, as in `"%"PRIu64`.
     fn end_of_suffix(&self, at: usize) -> usize {
-        match self.byte(at).0 {
-            b'_' if !self.text[at..].starts_with("__") => self.end_of_run(at, is_word_byte),
+        match self.byte(at) {
+            (b'_', next) if self.byte(next).0 != b'_' => self.end_of_run(at, is_word_byte),
             _ => at,
         }
     }

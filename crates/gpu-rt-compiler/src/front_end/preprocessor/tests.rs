@@ -176,6 +176,7 @@ fn text_is_split_into_tokens() {
         (r#"#define R x ¶ #define a b ¶ R"a(")a)a" u8R"(//)" R a"a" 'a' u\ ¶ 8"a""#,
             r#"R"a(")a)a" u8R"(//)" x b "a" 'a' u8"a""#),
         ("/* ¶ */ # /**/ define a /* ¶ */ 1 // 2 ¶ a/**/a /*/ */", "1 1"),
+        (r#""a"_b "a"_\ ¶ _LINE__"#, r#""a"_b "a" 1"#),
         ("#define f (x) ¶ #define g/**/(x) ¶ f g", "( x ) ( x )"),
     ]);
 }
