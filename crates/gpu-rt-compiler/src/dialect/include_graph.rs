@@ -93,7 +93,7 @@ impl Libraries<'_> {
     }
 }
 
-fn included_by(text: &str) -> impl Iterator<Item = String> {
+pub(super) fn included_by(text: &str) -> impl Iterator<Item = String> {
     text.match_indices('#').filter_map(|(at, _)| {
         let operand = text[at + 1..]
             .trim_start_matches(' ')

@@ -7,6 +7,7 @@ pub(crate) mod declared;
 pub(crate) mod headers;
 mod include_graph;
 pub(crate) mod notes;
+pub(crate) mod toolkit_macros;
 
 /// The version macros. NVRTC defines them itself. On other backends `versions.h` does, unless the
 /// user has.

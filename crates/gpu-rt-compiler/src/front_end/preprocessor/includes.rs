@@ -12,6 +12,7 @@ use super::reading::Guard;
 use crate::Job;
 use crate::dialect::catalog::{self, KNOWN, Provider};
 use crate::dialect::headers::Target;
+use crate::dialect::toolkit_macros;
 use crate::front_end::files::{SourceFile, check_size};
 use crate::front_end::lexer::{Kind, Lexer, Place, Token, spelling, stored};
 
@@ -103,7 +104,7 @@ impl<'a> Preprocessor<'a, '_> {
             .last()
             .map(|frame| frame.origin.clone())
             .unwrap_or_default();
-        let is_vendors = KNOWN.contains_key(name) || catalog::is_vendors_name(name);
+        let is_vendors = !self.job.sdk_dirs.is_empty() && (KNOWN.contains_key(name) || catalog::is_vendors_name(name));
         // Files from Windows have backslashes.
         let name = PathBuf::from(name.replace('\\', "/"));
         let mut places = Vec::new();
@@ -179,7 +180,6 @@ impl<'a> Preprocessor<'a, '_> {
         if let Some((origin, file)) = self.find(name, is_quoted, is_next)? {
             return self.open_users_file(origin, file, place);
         }
-        let known = KNOWN.get(name);
         // `assert` depends on `NDEBUG` at each inclusion, and quotes its argument, so it is
         // expanded here like a macro of the user's.
         if name == "gpu_rt/std/assert.h"
@@ -193,6 +193,7 @@ impl<'a> Preprocessor<'a, '_> {
             );
             return Ok(());
         }
+        let known = KNOWN.get(name);
         self.output.is_written_for_hip |= known.is_some() && name.starts_with("hip/");
         if let Some(known) = known.filter(|known| known.provider == Provider::Nobody) {
             // It only includes other headers, and the user's own versions of those come first.
@@ -254,10 +255,16 @@ impl<'a> Preprocessor<'a, '_> {
         Ok(())
     }
 
-    /// Reads the macros of the headers that have been noted, from our versions of them.
+    /// Reads the macros of the headers that have been noted, from our versions of them. The
+    /// toolkit's own values, such as its version numbers, then replace ours.
     pub(super) fn read_library_macros(&mut self) -> Result<()> {
         for name in std::mem::take(&mut self.unread) {
             let depth = self.frames.len();
+            if let Target::Cuda(installed) = self.target {
+                let folders = [&self.job.sdk_dirs, installed].concat();
+                let text = self.arena.alloc_str(&toolkit_macros::of(&name, &folders));
+                self.open(&name, text, Origin::default()).is_library = true;
+            }
             self.open_library_header(&name);
             // Such a header gives no tokens, so this reads to its end.
             self.next_in_files(depth)?;
