@@ -10,6 +10,19 @@ use crate::files::Stamps;
 use crate::front_end::Answers;
 use crate::{Compiled, record};
 
+/// What the front end made of a job.
+#[derive(Clone, Default)]
+pub(super) struct Extract {
+    /// Where includes were looked for, and a digest of what was there.
+    pub(super) paths: Vec<PathBuf>,
+    pub(super) digest: Hash,
+    /// The key of the unit's code.
+    pub(super) code: Hash,
+    pub(super) architecture: u32,
+    pub(super) table: Vec<String>,
+    pub(super) warnings: String,
+}
+
 fn checksum(key: &Hash, body: &[u8]) -> Hash {
     Sha256::new()
         .chain_update(key)
@@ -36,6 +49,40 @@ fn pairs(map: &Value) -> Option<impl Iterator<Item = (String, Option<String>)>> 
         (map.as_map()?.iter())
             .map(move |(key, value)| (text(key).unwrap_or_default(), text(value))),
     )
+}
+
+fn texts<T: From<String>>(array: &Value) -> Option<Vec<T>> {
+    (array.as_array()?.iter())
+        .map(|text| Some(text.as_str()?.to_owned().into()))
+        .collect()
+}
+
+pub(super) fn decode_extract(key: &Hash, entry: &[u8]) -> Option<Extract> {
+    let body = open(key, entry)?;
+    Some(Extract {
+        paths: texts(&body[0])?,
+        digest: body[1].as_slice()?.try_into().ok()?,
+        code: body[2].as_slice()?.try_into().ok()?,
+        architecture: record::number(&body[3])?,
+        table: texts(&body[4])?,
+        warnings: body[5].as_str()?.to_owned(),
+    })
+}
+
+pub(super) fn encode_extract(key: &Hash, extract: &Extract) -> Option<Vec<u8>> {
+    let fields = vec![
+        extract
+            .paths
+            .iter()
+            .map(|path| path.to_str())
+            .collect::<Option<Value>>()?,
+        Value::from(&extract.digest[..]),
+        Value::from(&extract.code[..]),
+        Value::from(extract.architecture),
+        extract.table.iter().map(String::as_str).collect(),
+        Value::from(&extract.warnings[..]),
+    ];
+    seal(key, &Value::Array(fields))
 }
 
 pub(super) fn decode_answers(key: &Hash, entry: &[u8]) -> Option<Answers> {

@@ -5,30 +5,19 @@
 mod entry;
 mod folder;
 mod handle;
+mod store;
 #[cfg(all(test, unix))]
 mod tests;
 
-use std::fmt::Debug;
-
 use gpu_rt_hal::{Error, ErrorKind, Result};
-use sha2::{Digest, Sha256};
 
-use crate::front_end::{self, Answers, Predefined};
+use crate::front_end::{self, Predefined};
 use crate::job::ModuleFacts;
 use crate::{Compiled, Compiler, Job};
-use folder::{Folder, Hash};
+use entry::Extract;
+use folder::Folder;
 pub use handle::{CompileCache, CompileCacheStats};
-
-/// A digest of this crate's source, from `build.rs`.
-const OWN_SOURCE: &str = env!("SOURCE_DIGEST");
-/// The crate's version, which is part of the key because code in `gpu-rt-hal` also shapes an entry
-/// (such as the reader of AMD's kernel names). This crate requires the same version of
-/// `gpu-rt-hal`.
-const RELEASE: &str = env!("CARGO_PKG_VERSION");
-
-/// The most answers that are stored about one compiler's macros. Most are about include guards, so
-/// they would otherwise grow with every header.
-const MAX_ANSWERS: usize = 2000;
+use store::Store;
 
 /// Prefixes of the options that make a compiler read files which the unit does not name.
 #[rustfmt::skip]
@@ -68,72 +57,69 @@ fn compile_in(
     }
     let folder = given.filter(|_| !job.options.iter().any(|option| has_hidden_inputs(option)));
     let unusable = folder.and_then(|folder| folder.prepare().err());
-    let folder = folder.filter(|_| unusable.is_none());
-    let identity = compiler.identity();
-    // `Debug` quotes and escapes every string, so different inputs never give the same text.
-    let key_of = |inputs: &dyn Debug| -> Hash {
-        Sha256::digest(format!("{:?}", (OWN_SOURCE, RELEASE, &identity, inputs))).into()
+    let store = Store {
+        folder: folder.filter(|_| unusable.is_none()),
+        identity: compiler.identity(),
     };
 
-    let options = job.options.clone();
-    let stored = || {
-        let key = key_of(&options);
-        let answers = folder.and_then(|folder| entry::decode_answers(&key, &folder.read(&key)?));
-        answers
-            .filter(|answers: &Answers| answers.len() < MAX_ANSWERS)
-            .unwrap_or_default()
-    };
-    let mut predefined = Predefined::new(&stored);
-    let mut unit = front_end::run(job, compiler, &mut predefined)?;
-    // The code is hashed as it is, since quoting a long text is slow.
-    let code = std::mem::take(&mut unit.code);
-    let key = key_of(&(Sha256::digest(&code), &unit, &job.defines));
-    unit.code = code;
-
-    let found = folder.and_then(|folder| entry::decode(&key, &folder.read(&key)?));
-    let found = found.filter(|compiled| compiled.library_files.changed().is_none());
-    if found.is_none() {
-        compiler.load()?;
-    }
-    // Loading may find a different library than expected, which needs different keys.
-    if compiler.identity() != identity {
-        return compile_in(given, compiler, job);
-    }
-    let store = |key: &Hash, bytes: Option<Vec<u8>>| {
-        let _ = folder
-            .zip(bytes)
-            .map(|(folder, bytes)| folder.write(key, &bytes));
-    };
-    if let Some(answers) = predefined.into_learned() {
-        let key = key_of(&options);
-        store(&key, entry::encode_answers(&key, answers));
-    }
-    let was_cached = found.is_some();
-    let mut compiled = found.map_or_else(|| compiler.compile(&unit), Ok)?;
-    // A result that lacks a signature may have met a temporary failure.
-    if !was_cached
-        && folder.is_some()
-        && compiled
-            .kernels
-            .iter()
-            .all(|kernel| kernel.signature.is_some())
+    let (extract, mut compiled, was_cached) = match store
+        .extract(job)
+        .and_then(|extract| Some((store.code(&extract.code)?, extract)))
     {
-        store(&key, entry::encode(&key, &compiled));
-    }
-    compiled.log.insert_str(0, &unit.warnings);
+        Some((compiled, extract)) => (extract, compiled, true),
+        None => match extract_and_compile(&store, compiler, job)? {
+            Some(result) => result,
+            None => return compile_in(given, compiler, job),
+        },
+    };
+    compiled.log.insert_str(0, &extract.warnings);
     compiled.log.extend(
         unusable.map(|why| format!("warning: the compile cache is not used, since {why}\n")),
     );
-    let (architecture, library_files) = (
-        unit.architecture,
-        std::mem::take(&mut compiled.library_files),
-    );
     job.module = Some(ModuleFacts {
-        architecture,
-        table: unit.table,
-        library_files,
+        architecture: extract.architecture,
+        table: extract.table,
+        library_files: std::mem::take(&mut compiled.library_files),
     });
     Ok((compiled, was_cached))
+}
+
+/// Runs the front end, and then the compiler unless the code is cached. Returns `None` if loading
+/// the compiler found a different library than expected, which needs different keys.
+fn extract_and_compile(
+    store: &Store<'_>,
+    compiler: &dyn Compiler,
+    job: &mut Job,
+) -> Result<Option<(Extract, Compiled, bool)>> {
+    let options = job.options.clone();
+    let stored = || store.answers(&options);
+    let mut predefined = Predefined::new(&stored);
+    let unit = front_end::run(job, compiler, &mut predefined)?;
+    let key = store.key_of_code(&unit, job);
+    let found = store.code(&key);
+    if found.is_none() {
+        compiler.load()?;
+    }
+    if compiler.identity() != store.identity {
+        return Ok(None);
+    }
+    if let Some(answers) = predefined.into_learned() {
+        store.put_answers(&options, answers);
+    }
+    let was_cached = found.is_some();
+    let compiled = found.map_or_else(|| compiler.compile(&unit), Ok)?;
+    if !was_cached {
+        store.put_code(&key, &compiled);
+    }
+    let extract = Extract {
+        code: key,
+        architecture: unit.architecture,
+        table: unit.table,
+        warnings: unit.warnings,
+        ..Extract::default()
+    };
+    store.put_extract(job, extract.clone());
+    Ok(Some((extract, compiled, was_cached)))
 }
 
 /// Returns whether the option's effect may depend on a file or a machine that the unit does not

@@ -327,7 +327,10 @@ fn an_option_that_may_name_a_file_or_this_machine_is_never_cached() {
 #[test]
 fn keys_follow_every_file_of_this_crates_source() {
     let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
-    assert_eq!(OWN_SOURCE, build::digest(&source).unwrap().to_string());
+    assert_eq!(
+        store::OWN_SOURCE,
+        build::digest(&source).unwrap().to_string()
+    );
 
     let digest_with = |name: &str, text: &str| {
         let root = tempfile::tempdir().unwrap();

@@ -1,20 +1,19 @@
-//! Choosing the headers that a unit is compiled with.
+//! The prelude and the headers that a unit is compiled with.
 
 use std::fmt::Write;
 use std::path::PathBuf;
 
-use super::catalog::{self, CCCL, KNOWN, Provider};
+use super::VERSION_MACROS;
+use super::catalog::CCCL;
+use super::choice::{self, Choice, library_of};
 use super::include_graph::Libraries;
-use super::{VERSION_MACROS, declared};
 use crate::files::Stamps;
-use crate::unit::Need;
-use crate::{Job, Unit, text};
+use crate::{Job, Unit};
 
 /// The first line of our headers, which exempts them from the user's warning options.
 const SYSTEM_HEADER: &str = "#pragma GCC system_header\n";
 /// Wraps the system's `<cmath>`, which its `<math.h>` also includes, to add our overloads.
 const CMATH_ON_CPU: &str = "#include_next <cmath>\n#include <gpu_rt/std/math.h>";
-const VECTOR_OPERATORS: &str = "gpu_rt/hip/operators.h";
 
 /// Prefixes of the toolkit's headers that include CCCL, which declares its own `int64_t` and
 /// limits.
@@ -87,7 +86,7 @@ impl Headers {
             chosen,
             optional,
             unavailable,
-        } = Choice::new(unit, &libraries);
+        } = choice::choose(unit, &libraries);
 
         let prelude_name = format!("gpu_rt/{folder}/prelude.h");
         let mut names = [&chosen[..], &[&prelude_name]].concat();
@@ -168,11 +167,6 @@ fn is_cccl_user(header: &str) -> bool {
     CCCL_USERS.iter().any(|start| header.starts_with(start))
 }
 
-/// Returns the start of a header's name, such as `cub` for `cub/cub.cuh`.
-fn library_of(header: &str) -> &str {
-    header.split(['/', '.']).next().unwrap_or_default()
-}
-
 /// Returns whether a macro is meant for a library: its name is reserved, or starts with the
 /// library's. Any other macro of the user's could only break the library.
 fn configures<'a>(name: &str, mut headers: impl Iterator<Item = &'a &'a str>) -> bool {
@@ -185,127 +179,4 @@ fn configures<'a>(name: &str, mut headers: impl Iterator<Item = &'a &'a str>) ->
                 .next()
                 .is_some_and(|library| library.eq_ignore_ascii_case(prefix))
         })
-}
-
-struct Choice<'a> {
-    chosen: Vec<&'a str>,
-    /// The headers to include if the system has them.
-    optional: Vec<&'a str>,
-    unavailable: Vec<String>,
-}
-
-impl<'a> Choice<'a> {
-    fn new(unit: &'a Unit, libraries: &Libraries<'_>) -> Self {
-        let paths = Vec::from_iter(
-            unit.library_names
-                .iter()
-                .map(|(name, need)| (Vec::from_iter(name.split("::")), *need)),
-        );
-        let is_named = |library: &str, path: &[&str]| {
-            path[0] == library
-                || unit
-                    .used_namespaces
-                    .iter()
-                    .any(|used| used.split("::").next() == Some(library))
-        };
-        // A library that has a namespace, such as Thrust, is needed only by code that names it.
-        let may_serve = |header: &str, path: &[&str]| {
-            let library = library_of(header);
-            !declared::is_namespace(library) || header == "cuda.h" || is_named(library, path)
-        };
-        let (mut chosen, others): (Vec<&str>, Vec<&str>) = (unit.noted.iter().map(String::as_str))
-            .partition(|&name| KNOWN.contains_key(name) || catalog::file(name).is_some());
-        chosen.retain(|header| {
-            may_serve(header, &[""]) || paths.iter().any(|(path, _)| may_serve(header, path))
-        });
-
-        let mut unknown = Vec::new();
-        for (path, need) in paths.iter().filter(|(_, need)| *need > Need::Overloads) {
-            let is_compilers = ["__builtin", "__is_", "__has_", "__func__", "gpu_rt_"]
-                .iter()
-                .any(|start| path[0].starts_with(start));
-            match declared::find(path, &unit.used_namespaces).map(|header| KNOWN.get(header)) {
-                None if *need == Need::Certain && !is_compilers => unknown.push(&path[..]),
-                // The system spreads the names over the headers of the row.
-                Some(Some(known))
-                    if known.provider == Provider::System
-                        && libraries.ours(known.row[0]).is_none() =>
-                {
-                    chosen.extend(&known.row)
-                }
-                // Our part of a library would clash with the toolkit's other parts.
-                Some(Some(known))
-                    if libraries.ours(known.row[0]).is_some()
-                        && known.provider != Provider::Nobody
-                        && chosen.iter().any(|header| {
-                            library_of(header) == path[0] && libraries.ours(header).is_none()
-                        }) => {}
-                Some(Some(known)) => chosen.push(known.row[0]),
-                _ => {}
-            }
-        }
-
-        let mut optional = Vec::new();
-        if matches!(libraries.target, Target::Cpu(_)) && !unknown.is_empty() {
-            let is_plain = |name: &str| {
-                name.chars()
-                    .all(|c| c.is_ascii_alphanumeric() || "_./-+".contains(c))
-                    && !name.contains("..")
-            };
-            optional.extend(
-                others
-                    .iter()
-                    .filter(|name| is_plain(name) && !catalog::is_vendors_name(name)),
-            );
-        }
-        // Most of the toolkit's other headers do not go through NVRTC. So each unknown name takes
-        // only the smallest one that has it.
-        // nvcc includes these two unasked.
-        let candidates = others
-            .iter()
-            .chain([&"driver_types.h", &"cuda_device_runtime_api.h"])
-            .filter(|header| unknown.iter().any(|path| may_serve(header, path)));
-        let mut graphs = Vec::from_iter(candidates.map(|&header| {
-            (
-                header,
-                libraries.graph([header], |name| name == header || !KNOWN.contains_key(name)),
-            )
-        }));
-        graphs.sort_by_key(|(_, graph)| graph.toolkit.len());
-        for path in &unknown {
-            let last = path[path.len() - 1];
-            let has_name = |code: &String| {
-                text::has_word(code, last) && text::has_word(&text::code_alone(code), last)
-            };
-            let found = graphs.iter().find(|(header, graph)| {
-                may_serve(header, path) && graph.toolkit.values().any(has_name)
-            });
-            chosen.extend(found.map(|(header, _)| header));
-        }
-
-        // These come last, since they give way to the system's overloads.
-        declared::extensions(|name| unit.library_names.contains_key(name))
-            .for_each(|header| chosen.push(header));
-        if !unit.has_vector_operators
-            && unit
-                .library_names
-                .keys()
-                .any(|name| declared::is_vector_type(name.trim_start_matches("make_")))
-        {
-            chosen.push(VECTOR_OPERATORS);
-        }
-        let mut seen = std::collections::HashSet::new();
-        chosen.retain(|name| seen.insert(*name));
-        let is_unavailable = |name: &&&str| !unknown.is_empty() && !chosen.contains(name);
-        let unavailable = others
-            .iter()
-            .filter(is_unavailable)
-            .map(|name| name.to_string())
-            .collect();
-        Self {
-            chosen,
-            optional,
-            unavailable,
-        }
-    }
 }

@@ -3,6 +3,7 @@
 //! The headers under `include/` give each compiler what it lacks of CUDA and HIP.
 
 pub(crate) mod catalog;
+mod choice;
 pub(crate) mod declared;
 pub(crate) mod headers;
 mod include_graph;

@@ -7,31 +7,65 @@ use super::include_graph::included_by;
 
 /// Where CCCL's libraries have their versions. Their other headers reach these only through many
 /// more.
-const CCCL_VERSIONS: [&str; 3] = ["cuda/std/__cccl/version.h", "cub/version.cuh", "thrust/version.h"];
+const CCCL_VERSIONS: [&str; 3] = [
+    "cuda/std/__cccl/version.h",
+    "cub/version.cuh",
+    "thrust/version.h",
+];
 
 /// Returns the definitions of a header in these folders, and of the version headers that it
 /// includes. A header that is not there has none.
 pub(crate) fn of(header: &str, folders: &[PathBuf]) -> String {
     let read = |name: &str| {
-        let path = folders.iter().map(|folder| folder.join(name)).find(|path| path.is_file());
-        String::from_utf8_lossy(&path.and_then(|path| std::fs::read(path).ok()).unwrap_or_default()).into_owned()
+        let path = folders
+            .iter()
+            .map(|folder| folder.join(name))
+            .find(|path| path.is_file());
+        String::from_utf8_lossy(
+            &path
+                .and_then(|path| std::fs::read(path).ok())
+                .unwrap_or_default(),
+        )
+        .into_owned()
     };
-    let is_cccl = ["cub/", "cuda/", "thrust/", "gpu_rt/cub/"].iter().any(|start| header.starts_with(start));
+    let is_cccl = ["cub/", "cuda/", "thrust/", "gpu_rt/cub/"]
+        .iter()
+        .any(|start| header.starts_with(start));
     // An absolute path would leave the folders.
-    let text = if std::path::Path::new(header).is_relative() { read(header) } else { String::new() };
+    let text = if std::path::Path::new(header).is_relative() {
+        read(header)
+    } else {
+        String::new()
+    };
     let versions = included_by(&text).filter(|name| name.contains("version") && !is_cccl);
-    let versions = versions.chain(CCCL_VERSIONS.iter().filter(|_| is_cccl).map(|&name| name.into()));
-    versions.map(|name| unconditional(&read(&name))).chain([unconditional(&text)]).collect()
+    let versions = versions.chain(
+        CCCL_VERSIONS
+            .iter()
+            .filter(|_| is_cccl)
+            .map(|&name| name.into()),
+    );
+    versions
+        .map(|name| unconditional(&read(&name)))
+        .chain([unconditional(&text)])
+        .collect()
 }
 
 /// Returns the one-line definitions without parameters that only the include guard encloses.
 fn unconditional(header: &str) -> String {
     let (mut depth, mut definitions) = (0, String::new());
-    for directive in header.lines().filter_map(|line| line.trim_start().strip_prefix('#')) {
+    for directive in header
+        .lines()
+        .filter_map(|line| line.trim_start().strip_prefix('#'))
+    {
         let directive = directive.split("/*").next().unwrap_or_default().trim();
         depth += i32::from(directive.starts_with("if")) - i32::from(directive.starts_with("endif"));
-        let name = directive.strip_prefix("define").and_then(|rest| rest.split_whitespace().next());
-        if depth <= 1 && name.is_some_and(|name| name.chars().all(crate::text::is_word)) && !directive.ends_with('\\') {
+        let name = directive
+            .strip_prefix("define")
+            .and_then(|rest| rest.split_whitespace().next());
+        if depth <= 1
+            && name.is_some_and(|name| name.chars().all(crate::text::is_word))
+            && !directive.ends_with('\\')
+        {
             definitions.extend(["#", directive, "\n"]);
         }
     }
@@ -44,6 +78,9 @@ mod tests {
     fn only_what_is_always_defined_is_taken() {
         let header = "#ifndef G\n#define G\n# define A 1 /* open\n*/\n#if X\n#define B 2\n#endif\n\
                       #define F(x) x\n#define LONG \\\n1\n#define C (A + 1)\n#endif";
-        assert_eq!(super::unconditional(header), "#define G\n#define A 1\n#define C (A + 1)\n");
+        assert_eq!(
+            super::unconditional(header),
+            "#define G\n#define A 1\n#define C (A + 1)\n"
+        );
     }
 }

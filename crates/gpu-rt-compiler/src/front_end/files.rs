@@ -1,5 +1,6 @@
 //! Reading the user's files, each only once.
 
+use std::collections::HashSet;
 use std::collections::hash_map::{Entry, HashMap};
 use std::fs::File;
 use std::io::{self, Read};
@@ -8,6 +9,7 @@ use std::sync::Arc;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use gpu_rt_hal::{Error, Result};
+use sha2::{Digest, Sha256};
 
 /// The limit on the total size of a source and all that it includes.
 pub(crate) const MAX_BYTES: usize = 256 << 20;
@@ -103,6 +105,27 @@ impl Snapshot {
         }
         self.found.insert(path.to_owned(), found.clone());
         Ok(found)
+    }
+
+    /// Returns every path where an include was looked for.
+    pub(crate) fn searched(&self) -> Vec<PathBuf> {
+        self.found.keys().cloned().collect()
+    }
+
+    /// Returns a digest of what is at these paths, or `None` if one cannot be read.
+    pub(crate) fn digest(&mut self, paths: &[PathBuf]) -> Option<[u8; 32]> {
+        let (mut digest, mut seen) = (Sha256::new(), HashSet::new());
+        for path in paths {
+            let file = self.get(path).ok()?;
+            digest.update(format!(
+                "{:?}",
+                file.as_ref().map(|file| (&file.identity, file.text.len()))
+            ));
+            if let Some(file) = file.filter(|file| seen.insert(file.identity.clone())) {
+                digest.update(&*file.text);
+            }
+        }
+        Some(digest.finalize().into())
     }
 
     /// Returns the paths of the files that were read.

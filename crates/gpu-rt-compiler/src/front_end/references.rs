@@ -253,6 +253,12 @@ impl<'c, 'a> Scanner<'c, 'a> {
         {
             // The parameters of a local class's function.
             self.parameters(open, code.after(after + usize::from(next != "{")));
+        } else if matches!(code.text(open + 1), "*" | "&")
+            && next == "("
+            && keyword(before) == Some(Keyword::Type)
+        {
+            // The parameters of a function pointer, as in `void (*name)(int x)`.
+            self.parameters(after, code.after(after));
         }
     }
 
@@ -287,6 +293,9 @@ impl<'c, 'a> Scanner<'c, 'a> {
                 false => drop(self.not_references.insert(at)),
             }
         }
+        if code.text(code.after(captures)) == "<" {
+            self.template_parameters(code.after(captures), code.after(body));
+        }
         if let Some(open) = rest()
             .take_while(|&at| at < body)
             .find(|&at| code.text(at) == "(")
@@ -320,6 +329,9 @@ impl<'c, 'a> Scanner<'c, 'a> {
                 last.filter(|&at| at > start && code.is_name(at) && code.previous(at) != "::")
             {
                 self.declare_now(name, end);
+            } else {
+                // As in `float (*operation)(float)`.
+                self.declaration(start, end, true);
             }
         }
     }
@@ -328,7 +340,10 @@ impl<'c, 'a> Scanner<'c, 'a> {
         let code = self.code;
         match (code.text(at), code.text(at + 1), code.text(at + 2)) {
             (_, ":", _) if code.is_name(at) => drop(self.not_references.insert(at)),
-            ("using", _, "=") | ("struct" | "class" | "union", _, "{" | ":") => {
+            ("struct" | "class" | "union", "{", _) => {
+                self.declarator(code.after(at + 1), end, true);
+            }
+            ("using" | "namespace", _, "=") | ("struct" | "class" | "union", _, "{" | ":") => {
                 self.declared_at.extend([(at + 1, end)])
             }
             ("enum", ..) => {

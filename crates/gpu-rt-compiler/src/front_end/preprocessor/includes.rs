@@ -104,7 +104,8 @@ impl<'a> Preprocessor<'a, '_> {
             .last()
             .map(|frame| frame.origin.clone())
             .unwrap_or_default();
-        let is_vendors = !self.job.sdk_dirs.is_empty() && (KNOWN.contains_key(name) || catalog::is_vendors_name(name));
+        let is_vendors = !self.job.sdk_dirs.is_empty()
+            && (KNOWN.contains_key(name) || catalog::is_vendors_name(name));
         // Files from Windows have backslashes.
         let name = PathBuf::from(name.replace('\\', "/"));
         let mut places = Vec::new();

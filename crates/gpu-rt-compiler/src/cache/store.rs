@@ -1,0 +1,121 @@
+//! What the cache holds for one compiler, and the key of each kind of entry.
+//!
+//! - **Code** is stored under its unit, so an edit to host code need not cause a compile.
+//! - An **extract** is stored under the job. It has the front end's result for the files that the
+//!   job included, since reading a large project's headers is far quicker than preprocessing them.
+//! - **Answers** about the compiler's macros are stored under the options.
+
+use std::fmt::Debug;
+
+use sha2::{Digest, Sha256};
+
+use super::entry::{self, Extract};
+use super::folder::{Folder, Hash};
+use crate::front_end::Answers;
+use crate::{Compiled, Job, Unit};
+
+/// A digest of this crate's source, from `build.rs`.
+pub(super) const OWN_SOURCE: &str = env!("SOURCE_DIGEST");
+/// The crate's version, which is part of the key because code in `gpu-rt-hal` also shapes an entry
+/// (such as the reader of AMD's kernel names). This crate requires the same version of
+/// `gpu-rt-hal`.
+const RELEASE: &str = env!("CARGO_PKG_VERSION");
+
+/// The most answers that are stored about one compiler's macros. Most are about include guards, so
+/// they would otherwise grow with every header.
+const MAX_ANSWERS: usize = 2000;
+
+/// With no folder, nothing is found and nothing is stored.
+pub(super) struct Store<'a> {
+    pub(super) folder: Option<&'a Folder>,
+    /// The compiler's identity.
+    pub(super) identity: String,
+}
+
+impl Store<'_> {
+    fn key_of(&self, inputs: impl Debug) -> Hash {
+        // `Debug` quotes and escapes every string, so different inputs never give the same text.
+        Sha256::digest(format!(
+            "{:?}",
+            (OWN_SOURCE, RELEASE, &self.identity, inputs)
+        ))
+        .into()
+    }
+
+    fn read<T>(&self, key: &Hash, decode: fn(&Hash, &[u8]) -> Option<T>) -> Option<T> {
+        decode(key, &self.folder?.read(key)?)
+    }
+
+    fn write(&self, key: &Hash, encode: impl FnOnce(&Hash) -> Option<Vec<u8>>) {
+        let _ = self
+            .folder
+            .and_then(|folder| Some(folder.write(key, &encode(key)?)));
+    }
+
+    pub(super) fn key_of_code(&self, unit: &Unit, job: &Job) -> Hash {
+        self.key_of((unit, &job.defines))
+    }
+
+    /// Returns the code, unless a header of the system's or the toolkit's has changed since.
+    pub(super) fn code(&self, key: &Hash) -> Option<Compiled> {
+        (self.read(key, entry::decode))
+            .filter(|compiled| compiled.library_files.changed().is_none())
+    }
+
+    pub(super) fn put_code(&self, key: &Hash, compiled: &Compiled) {
+        // A result that lacks a signature may have met a temporary failure.
+        if compiled
+            .kernels
+            .iter()
+            .all(|kernel| kernel.signature.is_some())
+        {
+            self.write(key, |key| entry::encode(key, compiled));
+        }
+    }
+
+    /// Returns the key of a job's extract, if the job has anywhere to include files from.
+    fn key_of_extract(&self, job: &mut Job) -> Option<Hash> {
+        self.folder
+            .filter(|_| !job.include_dirs.is_empty() || !job.headers.is_empty())?;
+        let snapshot = std::mem::take(&mut job.snapshot);
+        let key = self.key_of(&*job);
+        job.snapshot = snapshot;
+        Some(key)
+    }
+
+    /// Returns the job's extract if its files are unchanged. The job then holds those files.
+    pub(super) fn extract(&self, job: &mut Job) -> Option<Extract> {
+        let extract = self.read(&self.key_of_extract(job)?, entry::decode_extract)?;
+        let is_same = job.snapshot.digest(&extract.paths)? == extract.digest;
+        is_same.then_some(extract)
+    }
+
+    pub(super) fn put_extract(&self, job: &mut Job, mut extract: Extract) {
+        extract.paths = job.snapshot.searched();
+        // The front end is quick for a source that includes nothing of the user's.
+        if (job.snapshot.paths().next().is_some() || !job.headers.is_empty())
+            && let Some((key, digest)) = self
+                .key_of_extract(job)
+                .zip(job.snapshot.digest(&extract.paths))
+        {
+            self.write(&key, |key| {
+                entry::encode_extract(key, &Extract { digest, ..extract })
+            });
+        }
+    }
+
+    pub(super) fn answers(&self, options: &[String]) -> Answers {
+        let answers = self.read(&self.key_of(options), entry::decode_answers);
+        answers
+            .filter(|answers| answers.len() < MAX_ANSWERS)
+            .unwrap_or_default()
+    }
+
+    pub(super) fn put_answers(&self, options: &[String], mut answers: Answers) {
+        // A header may be installed later.
+        answers.retain(|question, _| !question.starts_with("__has_include"));
+        self.write(&self.key_of(options), |key| {
+            entry::encode_answers(key, answers)
+        });
+    }
+}
