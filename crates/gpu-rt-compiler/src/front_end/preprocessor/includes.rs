@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
-use gpu_rt_hal::Result;
+use gpu_rt_hal::{ErrorKind, Result};
 
 use super::Preprocessor;
 use super::expansion::Context;
@@ -232,10 +232,11 @@ impl<'a> Preprocessor<'a, '_> {
                 ));
             }
             None if self.frames.len() > MAX_DEPTH => {
-                return Err(self.error(
+                let error = self.error(
                     place,
                     format!("{name} is more than {MAX_DEPTH} includes deep"),
-                ));
+                );
+                return Err(error.with_kind(ErrorKind::InvalidArgument));
             }
             Some(_) => {
                 if !self.can_afford(WORK_TO_REOPEN + file.text.len() / 2) {
