@@ -70,6 +70,16 @@ fn a_file_includes_from_its_folder_and_from_others(f: &Fixture) -> Outcome {
         .device
         .compile_file_with(own.join("k.cu"), &CompileOptions::new().include_dir(other))?;
     assert_eq!(f.value_of(&module, "k")?, 321);
+    let replaced = CompileOptions::new()
+        .header("deep/a.h", "#define A 4\n#define B 0")
+        .header("c.h", "#define C 0");
+    assert_eq!(
+        f.value_of(
+            &f.device.compile_file_with(own.join("k.cu"), &replaced)?,
+            "k"
+        )?,
+        4
+    );
     assert_fails(
         f.device.compile_file(own.join("k.cu")),
         Compile,

@@ -91,8 +91,8 @@ impl<'a> Preprocessor<'a, '_> {
             .ok_or_else(|| self.error(place, format!("`{text}` is not a \"header\" or a <header>")))
     }
 
-    /// Looks for one of the user's files: beside the including file if the name is quoted, then
-    /// among the in-memory headers, and then in the include folders.
+    /// Looks for one of the user's files: among the in-memory headers, then beside the including
+    /// file if the name is quoted, and then in the include folders.
     fn find(
         &mut self,
         name: &str,
@@ -113,6 +113,8 @@ impl<'a> Preprocessor<'a, '_> {
             let beside = current.path.parent().filter(|_| is_quoted);
             places.extend(beside.map(|folder| (folder.join(&name), current.is_in_memory, 0)));
             places.push((name.clone(), !name.is_absolute(), 0));
+            // An in-memory header replaces a file of its name.
+            places.sort_by_key(|&(_, is_in_memory, _)| !is_in_memory);
         }
         let folders =
             (1..)
