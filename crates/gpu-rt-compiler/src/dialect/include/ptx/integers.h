@@ -70,9 +70,11 @@ template <class _M, class _T> __device__ inline unsigned gpu_rt_ptx_find_bit(_T 
 }
 
 template <class _T> __device__ inline _T gpu_rt_ptx_extract(_T x, unsigned start, unsigned length) {
-    const unsigned spare = 8 * sizeof(_T) - umin(length & 255, 8 * sizeof(_T));
-    const gpu_rt_ptx_unsigned<_T> field = gpu_rt_ptx_shift_right(x, start & 255);
-    return gpu_rt_ptx_shift_right(_T(gpu_rt_ptx_shift_left(field, spare)), spare);
+    // A mask is used because clang 19 turns a pair of shifts into AMD's `v_bfe`, which is wrong for
+    // a field of 32 bits.
+    typedef gpu_rt_ptx_unsigned<_T> _Bits;
+    const _Bits mask = gpu_rt_ptx_low_bits<_Bits>(length & 255), sign = _T(-1) < 0 ? mask ^ mask >> 1 : 0;
+    return _T(((_Bits(gpu_rt_ptx_shift_right(x, start & 255)) & mask) ^ sign) - sign);
 }
 
 template <class _T> __device__ inline _T gpu_rt_ptx_insert(_T field, _T x, unsigned start, unsigned length) {

@@ -46,7 +46,8 @@ template <class _M, class _T, int _Count> __device__ inline gpu_rt_ptx_list<_T, 
     typedef gpu_rt_ptx_unsigned<gpu_rt_ptx_list<_T, _Count>> __attribute__((may_alias)) _Word;
     _Word word;
     if constexpr (_M::has("volatile") || (gpu_rt_ptx_is_strong<_M> && sizeof word > 8)) word = *(const volatile _Word *)address;
-    else if constexpr (gpu_rt_ptx_is_strong<_M>) word = gpu_rt_ptx_relaxed_load<_M>((const _Word *)address);
+    // Older code waits for other blocks with `.cg`, which skips the first cache.
+    else if constexpr (gpu_rt_ptx_is_strong<_M> || (_M::has("cg") && sizeof word <= 8)) word = gpu_rt_ptx_relaxed_load<_M>((const _Word *)address);
     else word = *(const _Word *)address;
     gpu_rt_ptx_after_access<_M>();
     return gpu_rt_bits<gpu_rt_ptx_list<_T, _Count>>(word);
