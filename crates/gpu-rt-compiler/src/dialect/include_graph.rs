@@ -1,5 +1,6 @@
 //! The files that including a library's header may read, found without preprocessing.
 
+use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
@@ -78,15 +79,14 @@ impl Libraries<'_> {
             } else if let Some(path) = sibling
                 .or_else(|| self.in_toolkit(&name))
                 .or_else(|| beside.as_ref()?.join(&name).canonicalize().ok())
+                && let Entry::Vacant(entry) = graph.toolkit.entry(path)
             {
-                if !graph.toolkit.contains_key(&path) {
-                    let text = String::from_utf8_lossy(&std::fs::read(&path).unwrap_or_default())
-                        .into_owned();
-                    wanted.extend(
-                        included_by(&text).map(|name| (name, path.parent().map(Into::into))),
-                    );
-                    graph.toolkit.insert(path, text);
-                }
+                let text = String::from_utf8_lossy(&std::fs::read(entry.key()).unwrap_or_default())
+                    .into_owned();
+                wanted.extend(
+                    included_by(&text).map(|name| (name, entry.key().parent().map(Into::into))),
+                );
+                entry.insert(text);
             }
         }
         graph

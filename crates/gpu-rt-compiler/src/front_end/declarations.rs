@@ -313,11 +313,7 @@ impl Reader<'_, '_> {
                     keyword(code.previous(at)),
                     Some(Keyword::Type | Keyword::Other)
                 ) && self.is_operand(at) => {}
-                "(" => {
-                    if self.parenthesis(at) {
-                        return;
-                    }
-                }
+                "(" if self.parenthesis(at) => return,
                 "final" if self.name.is_some() && matches!(code.text(at + 1), ":" | "{") => {}
                 _ if code.is_name(at) => self.name = Some((at, self.qualifier_before(at))),
                 _ if text.starts_with("__") => self.note_mark(text),
