@@ -28,6 +28,12 @@ const TOOLKIT_NAMES: [&str; 9] = ["__", "cu", "CU", "nv", "NV", "npp", "Npp", "n
 
 /// Returns the start of a header's name, such as `cub` for `cub/cub.cuh`.
 pub(super) fn library_of(header: &str) -> &str {
+    // Where ours is the only version of a header, it is noted by the name of our file.
+    let header = match header.strip_prefix("gpu_rt/") {
+        Some("cub/hipcub.h") => "hipcub",
+        Some(path) if path.starts_with("cub/") || path.starts_with("thrust/") => path,
+        _ => header,
+    };
     header.split(['/', '.']).next().unwrap_or_default()
 }
 

@@ -17,10 +17,13 @@ const CMATH_ON_CPU: &str = "#include_next <cmath>\n#include <gpu_rt/std/math.h>"
 
 /// Prefixes of the toolkit's headers that include CCCL, which declares its own `int64_t` and
 /// limits.
-const CCCL_USERS: [&str; 7] = [
+const CCCL_USERS: [&str; 10] = [
     "cuda/",
     "cub/",
     "thrust/",
+    "gpu_rt/cub/",
+    "gpu_rt/thrust/",
+    "curand_kernel",
     "cooperative_groups",
     "cuda_awbarrier",
     "cuda_pipeline",
