@@ -21,6 +21,10 @@ pub(crate) fn is_ptx(statement: &Statement, is_amd: bool) -> bool {
             // Not every assembler knows PTX's comments.
             || (statement.operands.is_empty() && code != *template);
     }
+    // A block of PTX may open in one statement and close in another.
+    if matches!(code.trim(), "{" | "}") {
+        return true;
+    }
     if is_amd {
         // A semicolon starts a comment in AMD's assembly, and ends an instruction in PTX.
         let lines = code.lines().filter_map(|line| line.split(';').next());
