@@ -211,6 +211,7 @@ impl<'p, 'a> Extraction<'p, 'a> {
     fn write(&mut self) -> Result<()> {
         let (program, code, kept) = (self.program, &self.program.code, self.kept);
         portable::remove_host_code(program, kept, &mut self.edits);
+        portable::fold_constants(program, kept, &mut self.edits);
         for (_, declaration) in self
             .whole()
             .filter(|(_, declaration)| declaration.class.is_none())

@@ -76,7 +76,7 @@ pub(crate) fn check(input: &str) {
 }
 
 /// Returns a job that finds no files. It can include its own text, as `self.h`.
-fn job(text: &str) -> Job {
+pub(super) fn job(text: &str) -> Job {
     Job {
         name: "input".into(),
         text: text.into(),
@@ -87,7 +87,7 @@ fn job(text: &str) -> Job {
 }
 
 /// Runs the front end, and checks its unit or its error.
-fn unit(job: &mut Job, target: Target<'static>) -> Option<Unit> {
+pub(super) fn unit(job: &mut Job, target: Target<'static>) -> Option<Unit> {
     let unit = super::run(job, &Fake(target), &mut Predefined::new(&BTreeMap::new));
     let unit = unit.inspect_err(|error| {
         assert!(

@@ -60,7 +60,9 @@ impl<'p, 'a> HostCode<'p, 'a> {
 
     pub(super) fn part_of(&self, index: usize) -> HostPart {
         let is_marked = self.program.declarations[index].space != Space::Unmarked;
-        if is_marked || self.depth.get() == MAX_NESTING / 4 {
+        if is_marked && !self.program.is_for_both_sides(index)
+            || self.depth.get() == MAX_NESTING / 4
+        {
             return HostPart::Nothing;
         }
         if let Some(known) = self.parts[index].get() {
@@ -69,10 +71,72 @@ impl<'p, 'a> HostCode<'p, 'a> {
         // This is the answer for a declaration that refers to itself.
         self.parts[index].set(Some(HostPart::Nothing));
         self.depth.update(|depth| depth + 1);
-        let part = self.find_part(index);
+        let part = match is_marked {
+            true => self.certain_part_of(index),
+            false => self.find_part(index),
+        };
         self.depth.update(|depth| depth - 1);
         self.parts[index].set(Some(part));
         part
+    }
+
+    /// Returns the part of a function that no device can have, whatever headers are included. nvcc
+    /// allows such a part in a `__host__ __device__` function that only the host calls.
+    pub(super) fn certain_part_of(&self, index: usize) -> HostPart {
+        let mut references = self.program.references(index).iter();
+        match references.find(|reference| self.is_only_on_host(reference, index)) {
+            None if self.constructs_static(index) => HostPart::Body,
+            None => HostPart::Nothing,
+            Some(first) if first.at < self.program.end_of_signature(index) => HostPart::All,
+            Some(_) => HostPart::Body,
+        }
+    }
+
+    /// Returns whether an unmarked function has a singleton, whose constructor a GPU cannot run.
+    fn constructs_static(&self, index: usize) -> bool {
+        let (program, code) = (self.program, &self.program.code);
+        let declaration = &program.declarations[index];
+        let is_singleton = |at: usize| {
+            let name = code.after_qualified_name(at + 1);
+            let class = code.previous(name);
+            let is_for_host = |&member: &usize| {
+                program.owner(member) == Some(class)
+                    && program.declarations[member].space == Space::Unmarked
+                    && !["constexpr", "default", "delete"]
+                        .iter()
+                        .any(|word| program.has_word(member, word))
+            };
+            code.is_name(name)
+                && program
+                    .members_named(class)
+                    .iter()
+                    .take(256)
+                    .any(is_for_host)
+        };
+        (declaration.kind, declaration.space) == (Kind::Function, Space::Unmarked)
+            && !self.has_system_libraries
+            && (declaration.head().end..declaration.range.end).any(|at| {
+                code.text(at) == "static" && code.previous(at) != "__shared__" && is_singleton(at)
+            })
+    }
+
+    /// Returns whether a name is in a part of the standard library that our headers lack.
+    fn is_only_on_host(&self, reference: &Reference<'a>, from: usize) -> bool {
+        let is_standard = match reference.path[..] {
+            ["std", _, ..] => true,
+            // A function of `long double`, such as `fminl`.
+            [name] => {
+                (name.strip_suffix('l'))
+                    .is_some_and(|stem| declared::find(&[&format!("{stem}f")], &[]).is_some())
+                    && self.program.members_named(name).is_empty()
+            }
+            _ => false,
+        };
+        is_standard
+            && !self.has_system_libraries
+            && !reference.is_member
+            && !self.is_in_library(reference)
+            && self.program.candidates(reference, Some(from)).is_empty()
     }
 
     fn find_part(&self, index: usize) -> HostPart {
@@ -100,7 +164,7 @@ impl<'p, 'a> HostCode<'p, 'a> {
                 let throws = body
                     .clone()
                     .any(|at| matches!(code.text(at), "throw" | "try"));
-                match throws || code.find_launch(body).is_some() {
+                match throws || self.constructs_static(index) || code.find_launch(body).is_some() {
                     true => HostPart::Body,
                     false => HostPart::Nothing,
                 }
@@ -118,10 +182,10 @@ impl<'p, 'a> HostCode<'p, 'a> {
     pub(super) fn is_on_device(&self, reference: &Reference<'a>, from: usize) -> bool {
         let program = self.program;
         let path = &reference.path;
-        let mut members = program.members_named(path[0]).iter().enumerate();
+        let mut members = program.members_meant_by(path[0]).enumerate();
         // Of so many members, one is sure to do.
         if reference.is_member
-            || members.any(|(seen, &member)| seen == 256 || self.part_of(member) != HostPart::All)
+            || members.any(|(seen, member)| seen == 256 || self.part_of(member) != HostPart::All)
         {
             return true;
         }
@@ -137,12 +201,15 @@ impl<'p, 'a> HostCode<'p, 'a> {
 
     fn is_non_member_on_device(&self, reference: &Reference<'a>, from: usize) -> bool {
         let program = self.program;
+        // A signature or a type calls nothing, so functions such as `declval` need no body there.
+        let is_evaluated = program.declarations[from].kind == Kind::Variable
+            || reference.at >= program.declarations[from].head().end;
         let is_usable = |list: &Vec<usize>| {
             // A function that is only declared is defined in another file, for the host.
             let is_defined = |&&other: &&usize| {
                 let other = &program.declarations[other];
                 other.kind != Kind::Instantiation
-                    && (other.kind != Kind::Function || other.body.is_some())
+                    && (other.kind != Kind::Function || other.body.is_some() || !is_evaluated)
             };
             (list.iter().filter(is_defined)).any(|&other| self.part_of(other) == HostPart::Nothing)
         };
@@ -153,7 +220,9 @@ impl<'p, 'a> HostCode<'p, 'a> {
         is_users && lists.iter().all(is_usable)
             || self.is_in_library(reference)
             || !is_users && self.has_system_libraries && !catalog::is_vendors_name(path[0])
-            || !is_users && self.device_names().contains(&reference.path[..])
+            || !is_users
+                && self.device_names().contains(&reference.path[..])
+                && !self.is_only_on_host(reference, from)
     }
 
     fn device_names(&self) -> &HashSet<&'p [&'a str]> {

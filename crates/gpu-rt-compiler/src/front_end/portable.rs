@@ -1,10 +1,12 @@
 //! Removing what was not kept, and rewriting what nvcc accepts but the target's compiler does not.
 
+use std::collections::HashSet;
 use std::ops::Range;
 
 use super::code::{Code, Keyword, keyword};
 use super::declarations::{Kind, Space};
 use super::edits::Edits;
+use super::lexer::Kind as TokenKind;
 use super::program::Program;
 use super::reach::Kept;
 
@@ -98,9 +100,44 @@ pub(super) fn mark_for_device(program: &Program<'_>, kept: &[Kept], edits: &mut 
                 continue;
             }
             Some(&other) if program.has_word(other, "__host__") => "__host__ __device__",
+            // A constant is constructed on the host's side.
+            None if program.owner(index) == Some(name) => "__host__ __device__",
             _ => "__device__",
         };
         edits.insert_before(declaration.specifiers, mark);
+    }
+}
+
+/// Makes `constexpr` of a `const float` that is plain arithmetic. nvcc folds `const float b = 1 / a`,
+/// but C++ initialises it at run time, which a GPU cannot.
+pub(super) fn fold_constants(program: &Program<'_>, kept: &[Kept], edits: &mut Edits<'_, '_>) {
+    let (code, mut folded) = (&program.code, HashSet::new());
+    for (index, declaration) in program.declarations.iter().enumerate() {
+        if kept[index] != Kept::Whole
+            || (declaration.kind, declaration.space) != (Kind::Variable, Space::Unmarked)
+            || declaration.class.is_some()
+            || !program.is_constant(index)
+        {
+            continue;
+        }
+        let is_plain = |at: usize| match code.text(at) {
+            _ if declaration.names.contains(&at) => code.text(at + 1) == "=",
+            "const" | "static" | "static_cast" => true,
+            "*" => at > declaration.names[0],
+            "[" | "&" => false,
+            word if code.is_name(at) => folded.contains(word) && program.named(word).len() == 1,
+            word => code.tokens[at].kind != TokenKind::Word || keyword(word) == Some(Keyword::Type),
+        };
+        let has = |word| program.has_word(index, word);
+        if !has("constexpr") {
+            if declaration.names.is_empty() || !declaration.range.clone().all(is_plain) {
+                continue;
+            }
+            if has("float") || has("double") {
+                edits.insert_before(declaration.specifiers, "constexpr");
+            }
+        }
+        folded.extend(declaration.names.iter().map(|&at| code.text(at)));
     }
 }
 

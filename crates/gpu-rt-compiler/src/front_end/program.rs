@@ -163,6 +163,21 @@ impl<'a> Program<'a> {
         self.members_by_name.get(name).map_or(&[], Vec::as_slice)
     }
 
+    /// Returns the members that a plain name may mean. A constructor's name means its class.
+    pub(super) fn members_meant_by(&self, name: &str) -> impl Iterator<Item = usize> {
+        let members = self.members_named(name).iter().copied().enumerate();
+        members
+            .filter(move |&(seen, member)| seen >= 256 || self.owner(member) != Some(name))
+            .map(|(_, member)| member)
+    }
+
+    /// Returns whether a function is marked `__host__ __device__`.
+    pub(super) fn is_for_both_sides(&self, index: usize) -> bool {
+        let declaration = &self.declarations[index];
+        (declaration.kind, declaration.space) == (Kind::Function, Space::Device)
+            && self.has_word(index, "__host__")
+    }
+
     pub(super) fn outside_members_of(&self, class: &str) -> &[usize] {
         self.outside_members.get(class).map_or(&[], Vec::as_slice)
     }

@@ -394,7 +394,7 @@ impl<'p, 'a> Reach<'p, 'a> {
         let is_alias = |&other: &usize| {
             program.declarations[other].kind == Kind::NamespaceAlias || Some(other) == from
         };
-        let is_member = class.is_some() && !program.members_named(path[0]).is_empty();
+        let is_member = class.is_some() && program.members_meant_by(path[0]).next().is_some();
         let is_function = |&other: &usize| program.declarations[other].kind == Kind::Function;
         let need = match lists.iter().flatten().all(is_alias) {
             true if is_member => Some(Need::Possible),
@@ -411,7 +411,7 @@ impl<'p, 'a> Reach<'p, 'a> {
         }
         for mut list in lists {
             list.retain(|&other| program.declarations[other].kind != Kind::Instantiation);
-            self.keep_candidates(&list, reference, is_member);
+            self.keep_candidates(&list, reference, from, is_member);
         }
     }
 
@@ -421,6 +421,7 @@ impl<'p, 'a> Reach<'p, 'a> {
         &mut self,
         candidates: &[usize],
         reference: &Reference<'a>,
+        from: Option<usize>,
         may_be_member: bool,
     ) {
         let program = self.program;
@@ -444,8 +445,17 @@ impl<'p, 'a> Reach<'p, 'a> {
             && !candidates.iter().any(is_defined)
             && !self.host_code.is_in_library(reference)
         {
+            // Code that the host may run can call host functions. Those stay declared.
+            let may_be_for_host = from.is_some_and(|from| {
+                program.declarations[from].space == Space::Unmarked
+                    || program.is_for_both_sides(from)
+            });
             let is_wanted = |&&index: &&usize| {
-                !program.declarations[index].is_specialisation && !self.has_device_twin(index)
+                !(may_be_for_host
+                    && self.kept[index] == Kept::WithoutBody
+                    && self.host_code.certain_part_of(index) == HostPart::Body)
+                    && !program.declarations[index].is_specialisation
+                    && !self.has_device_twin(index)
             };
             for index in Vec::from_iter(candidates.iter().filter(is_wanted)) {
                 self.keep(*index, Kept::Whole);

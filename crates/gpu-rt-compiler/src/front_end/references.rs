@@ -255,7 +255,8 @@ impl<'c, 'a> Scanner<'c, 'a> {
             self.parameters(open, code.after(after + usize::from(next != "{")));
         } else if matches!(code.text(open + 1), "*" | "&")
             && next == "("
-            && keyword(before) == Some(Keyword::Type)
+            && (keyword(before) == Some(Keyword::Type)
+                || self.declared_at.contains_key(&(open + 2)))
         {
             // The parameters of a function pointer, as in `void (*name)(int x)`.
             self.parameters(after, code.after(after));
@@ -322,6 +323,15 @@ impl<'c, 'a> Scanner<'c, 'a> {
         let code = self.code;
         for start in self.starts_of_items(open) {
             let parameter = code.outermost(start..code.inside(open).end);
+            // In `template <int N> class Vector`, `N` names nothing else.
+            if code.text(start) == "template" {
+                let inner = code.outermost(code.inside(start + 1));
+                self.not_references.extend(inner.filter(|&at| {
+                    code.is_name(at)
+                        && matches!(code.text(at + 1), "," | ">" | "=")
+                        && !matches!(code.previous(at), "<" | "," | "::" | "=")
+                }));
+            }
             let last = parameter
                 .take_while(|&at| !matches!(code.text(at), "," | "="))
                 .last();

@@ -14,6 +14,7 @@ enum float_denorm_style { denorm_indeterminate = -1, denorm_absent, denorm_prese
 template <class _T> struct gpu_rt_no_limits {
     static constexpr bool is_specialized = false, is_integer = false, is_exact = false, is_bounded = false, is_iec559 = false, is_modulo = false;
     static constexpr bool is_signed = false, has_infinity = false, has_quiet_NaN = false, has_signaling_NaN = false;
+    static constexpr bool has_denorm_loss = false, traps = false, tinyness_before = false;
     static constexpr int radix = 0, digits = 0, digits10 = 0, max_digits10 = 0, min_exponent = 0, max_exponent = 0, min_exponent10 = 0, max_exponent10 = 0;
     static constexpr std::float_round_style round_style = std::round_toward_zero;
     static constexpr std::float_denorm_style has_denorm = std::denorm_absent;
