@@ -451,11 +451,12 @@ impl<'p, 'a> Reach<'p, 'a> {
                     || program.is_for_both_sides(from)
             });
             let is_wanted = |&&index: &&usize| {
-                !(may_be_for_host
+                let stays_declared = may_be_for_host
                     && self.kept[index] == Kept::WithoutBody
-                    && self.host_code.certain_part_of(index) == HostPart::Body)
-                    && !program.declarations[index].is_specialisation
-                    && !self.has_device_twin(index)
+                    && self.host_code.certain_part_of(index) == HostPart::Body;
+                !(stays_declared
+                    || program.declarations[index].is_specialisation
+                    || self.has_device_twin(index))
             };
             for index in Vec::from_iter(candidates.iter().filter(is_wanted)) {
                 self.keep(*index, Kept::Whole);
