@@ -14,6 +14,9 @@ cases! {
     a_local_name_does_not_keep_the_hosts,
     a_class_keeps_its_device_members,
     overloads_specialisations_and_operators_come_along,
+    what_no_name_reaches_keeps_its_effect,
+    types_without_linkage_compile,
+    an_overload_never_gets_anothers_signature,
     a_hosts_namesake_is_left_out_and_never_changes_a_call,
     hip_source_may_define_a_function_for_each_side,
     what_nvcc_allows_compiles,
@@ -116,6 +119,64 @@ fn overloads_specialisations_and_operators_come_along(f: &Fixture) -> Outcome {
     Ok(())
 }
 
+fn what_no_name_reaches_keeps_its_effect(f: &Fixture) -> Outcome {
+    let source = r#"#include <endian.h>
+        #include <ostream>
+        #include <type_traits>
+        enum Mode { A = 1, B = 2 };
+        template <class T> struct is_flags : std::is_enum<T> {};
+        template <class T, class = std::enable_if_t<is_flags<T>::value>> __device__ constexpr int operator+(T, T) { return 7; }
+        struct Dot { float x; };
+        __device__ Dot operator*(float2 a, float2 b) { return {a.x * b.x + a.y * b.y}; }
+        template <class T> struct Code { __device__ static int get() { return 1; } };
+        using Alias = Code<int>;
+        template <> __device__ int Alias::get() { return 2; }
+        struct Printed { virtual void print(std::ostream &) const {} int x; };
+        constexpr int N = 9;
+        constexpr bool is_small = N < 8, is_large = N > 8;
+        __global__ void operators(int *out) { *out = 100 * (A + B) + (make_float2(1, 2) * make_float2(3, 4)).x; }
+        __global__ void member(int *out) { *out = Code<int>::get(); }
+        __global__ void layout(int *out) { *out = sizeof(Printed) * is_large; }
+        __global__ void order(int *out) {
+        #if BYTE_ORDER != BIG_ENDIAN && __BYTE_ORDER__ != __ORDER_BIG_ENDIAN__
+            int one = 1;
+            if (*out == 0) asm volatile("" : "+r"(one));
+            *out = one;
+        #endif
+        }
+        template <class T> __global__ void special(T *out) { *out = 1; }
+        template <> void special<int>(int *out) { *out = 2; }"#;
+    let module = f.device.compile(source)?;
+    for (name, value) in [
+        ("operators", 711),
+        ("member", 2),
+        ("layout", 16),
+        ("order", 1),
+        ("special<int>", 2),
+    ] {
+        assert_eq!(f.value_of(&module, name)?, value, "{name}");
+    }
+    Ok(())
+}
+
+fn types_without_linkage_compile(f: &Fixture) -> Outcome {
+    let source = "namespace { struct Local { int n; }; __global__ void other(Local, int *) {} }
+        __constant__ struct { int n; } unnamed = {3};
+        __global__ void k(int *out) { *out = unnamed.n; }";
+    assert_eq!(f.evaluate(source)?, 3);
+    Ok(())
+}
+
+fn an_overload_never_gets_anothers_signature(f: &Fixture) -> Outcome {
+    let module = f.device.compile(
+        "namespace n { __global__ void k(const char *) {} __global__ void k(double *); }
+        __global__ void n::k(double *) {}",
+    )?;
+    module.kernel::<(*mut f64,)>("_ZN1n1kEPd")?;
+    assert!(module.kernel::<(*const u8,)>("_ZN1n1kEPd").is_err());
+    Ok(())
+}
+
 fn a_hosts_namesake_is_left_out_and_never_changes_a_call(f: &Fixture) -> Outcome {
     let source = "__device__ int reduce(int x) { return x + 1; }
         __global__ void other() {}
@@ -207,6 +268,10 @@ fn a_missing_header_never_changes_a_condition(f: &Fixture) -> Outcome {
             &["config.h"],
         );
     }
+    let valued = "#include <config.h>\n__global__ void k() {\n#if LEVEL > 1\n#endif\n}";
+    assert_fails(f.device.compile(valued), Compile, &["config.h", "LEVEL"]);
+    f.device
+        .compile_with(valued, &CompileOptions::new().undefine("LEVEL"))?;
     let for_host = "#include \"config.h\"\n#define SIZE 3\n#ifndef PORT\n#define PORT 80\n#endif\nint port() { return PORT; }\n";
     assert_eq!(f.evaluate(&[for_host, kernel].concat())?, 3);
     Ok(())

@@ -10,6 +10,7 @@ use crate::support::{Fixture, assert_fails};
 
 cases! {
     an_instance_shares_the_modules_variables,
+    only_what_cannot_change_is_copied,
     an_instance_outlives_its_module,
     what_cannot_be_shared_is_refused,
     an_instance_may_name_what_only_a_launcher_used,
@@ -55,6 +56,19 @@ fn an_instance_shares_the_modules_variables(f: &Fixture) -> Outcome {
         check(&f.fresh_cpu(CpuOptions::new().checked(true))?)?;
     }
     check(f)
+}
+
+fn only_what_cannot_change_is_copied(f: &Fixture) -> Outcome {
+    let source = "struct Cell { mutable int n; };
+        __device__ const Cell cell = {0};
+        __device__ int count, *const unused = nullptr;
+        __device__ const int fixed = 100;
+        __global__ void set(int *) { cell.n = 20, count = 3; }
+        template <int N> __global__ void get(int *out) { int sized[fixed] = {}; *out = fixed + cell.n + count + sized[N]; }";
+    let module = f.device.compile(source)?;
+    f.value_of(&module, "set")?;
+    assert_eq!(f.value_of(&module, "get<1>")?, 123);
+    Ok(())
 }
 
 fn an_instance_outlives_its_module(f: &Fixture) -> Outcome {

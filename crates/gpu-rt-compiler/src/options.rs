@@ -82,6 +82,8 @@ enum Role {
     },
     /// The next option is meant for one of the compiler's tools.
     ForTool,
+    /// It only starts like one of the others.
+    ForCompiler,
 }
 
 /// The starts of options, as NVRTC, clang and g++ spell them.
@@ -90,7 +92,7 @@ const ROLES: &[(&str, Role)] = &[
     ("-D", Role::Define), ("--define-macro", Role::Define), ("-U", Role::Undefine), ("--undefine-macro", Role::Undefine),
     ("-I", Role::Folder), ("--include-path", Role::Folder), ("-isystem", Role::Folder), ("-iquote", Role::Folder), ("-idirafter", Role::Folder),
     ("-include", Role::Header), ("--pre-include", Role::Header), ("-imacros", Role::Header),
-    ("-std", Role::Standard), ("--std", Role::Standard),
+    ("-stdlib", Role::ForCompiler), ("-std", Role::Standard), ("--std", Role::Standard),
     ("-rdc", Role::Linking { has_operand: true }), ("--relocatable-device-code", Role::Linking { has_operand: true }),
     ("-dc", Role::Linking { has_operand: false }), ("--device-c", Role::Linking { has_operand: false }), ("-fgpu-rdc", Role::Linking { has_operand: false }),
     ("-X", Role::ForTool),
@@ -242,6 +244,7 @@ impl CompileOptions {
                     has_operand.then(operand);
                     new
                 }
+                Role::ForCompiler => new.option(option),
                 Role::ForTool if rest.contains('=') => new.option(option),
                 Role::ForTool => new
                     .option(option)

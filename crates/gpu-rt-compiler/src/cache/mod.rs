@@ -103,7 +103,12 @@ fn extract_and_compile(
     if compiler.identity() != store.identity {
         return Ok(None);
     }
-    if let Some(answers) = predefined.into_learned() {
+    let mut is_repeatable = true;
+    if let Some(mut answers) = predefined.into_learned() {
+        // A header may be installed later, so such an answer is not kept, nor what depends on it.
+        let count = answers.len();
+        answers.retain(|question, _| !question.starts_with("__has_include"));
+        is_repeatable = answers.len() == count;
         store.put_answers(&options, answers);
     }
     let was_cached = found.is_some();
@@ -118,7 +123,9 @@ fn extract_and_compile(
         warnings: unit.warnings,
         ..Extract::default()
     };
-    store.put_extract(job, extract.clone());
+    if is_repeatable {
+        store.put_extract(job, extract.clone());
+    }
     Ok(Some((extract, compiled, was_cached)))
 }
 

@@ -111,9 +111,7 @@ impl Store<'_> {
             .unwrap_or_default()
     }
 
-    pub(super) fn put_answers(&self, options: &[String], mut answers: Answers) {
-        // A header may be installed later.
-        answers.retain(|question, _| !question.starts_with("__has_include"));
+    pub(super) fn put_answers(&self, options: &[String], answers: Answers) {
         self.write(&self.key_of(options), |key| {
             entry::encode_answers(key, answers)
         });

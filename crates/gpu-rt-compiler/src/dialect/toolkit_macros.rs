@@ -1,7 +1,7 @@
 //! The plain macros of the toolkit's headers, such as `CUB_VERSION` and `CUDNN_MAJOR`, which a
 //! source's conditions may test.
 
-use std::path::PathBuf;
+use std::sync::Arc;
 
 use super::include_graph::included_by;
 
@@ -13,21 +13,9 @@ const CCCL_VERSIONS: [&str; 3] = [
     "thrust/version.h",
 ];
 
-/// Returns the definitions of a header in these folders, and of the version headers that it
-/// includes. A header that is not there has none.
-pub(crate) fn of(header: &str, folders: &[PathBuf]) -> String {
-    let read = |name: &str| {
-        let path = folders
-            .iter()
-            .map(|folder| folder.join(name))
-            .find(|path| path.is_file());
-        String::from_utf8_lossy(
-            &path
-                .and_then(|path| std::fs::read(path).ok())
-                .unwrap_or_default(),
-        )
-        .into_owned()
-    };
+/// Returns the definitions of a header, and of the version headers that it includes. `read` gives the
+/// text of one of the toolkit's headers, which is empty if there is none.
+pub(crate) fn of(header: &str, mut read: impl FnMut(&str) -> Arc<str>) -> String {
     let is_cccl = ["cub/", "cuda/", "thrust/", "gpu_rt/cub/"]
         .iter()
         .any(|start| header.starts_with(start));
@@ -35,7 +23,7 @@ pub(crate) fn of(header: &str, folders: &[PathBuf]) -> String {
     let text = if std::path::Path::new(header).is_relative() {
         read(header)
     } else {
-        String::new()
+        Arc::default()
     };
     let versions = included_by(&text).filter(|name| name.contains("version") && !is_cccl);
     let versions = versions.chain(

@@ -47,6 +47,9 @@ pub(super) fn replace_in(
             // So it does after a function's parameters.
             Some(statement)
                 if code.previous(at) == ")"
+                    && open == at + 1
+                    && statement.is_basic
+                    && !statement.template.is_empty()
                     && statement.template.chars().all(crate::text::is_word) =>
             {
                 continue;

@@ -87,7 +87,11 @@ impl<'a> Code<'a> {
                         }
                     }
                 }
-                ";" | ")" | "]" | "}" => {
+                ";" | ")" | "]" | "}" | "=" => {
+                    // Only a template's parameters have an `=`.
+                    let is_angle = |top: &mut (usize, _)| {
+                        is_angle(top) && (text != "=" || self.tokens[top.0 - 1].text != "template")
+                    };
                     // In `enable_if_t<N < 4>`, the comparison has taken the outer bracket's `>`.
                     while let Some((opener, inner)) = open.pop_if(is_angle) {
                         let is_comparison = |end: &u32| {
@@ -99,7 +103,7 @@ impl<'a> Code<'a> {
                             .filter(|end| *end as usize - opener < 256 && !is_comparison(end))
                             .unwrap_or(opener as u32);
                     }
-                    if text != ";" {
+                    if text != ";" && text != "=" {
                         let (opener, _) = open.pop().ok_or(self.tokens[at])?;
                         if !matches!(
                             (self.tokens[opener].text, text),

@@ -175,7 +175,7 @@ impl<'p, 'a> Extraction<'p, 'a> {
                     doubt.place.line,
                 );
                 let message = format!(
-                    "\"{header}\" was not found, and it may define `{name}`, on which {file}:{line} depends"
+                    "\"{header}\" was not found, and it may define `{name}`, on which {file}:{line} depends. Add its folder, or define or undefine the macro"
                 );
                 return Err(error_at(self.job, self.source, doubt.header.place, message));
             }

@@ -50,6 +50,8 @@ pub use sharing::VARIABLE_TABLE;
 
 /// The limit on nested macro calls, conditions, namespaces and classes.
 const MAX_NESTING: usize = 256;
+/// How many declarations of one name are compared with each other, which keeps the time linear.
+const MAX_NAMESAKES: usize = 256;
 const DEVICE_MARKS: [&str; 3] = ["__global__", "__device__", "__constant__"];
 
 /// The values of `__CUDA_ARCH__` that HIP and the CPU can present, best first.
@@ -61,7 +63,8 @@ const BUILT_IN: &str = "#define __CUDACC__ 1\n#define __CUDACC_RTC__ 1\n#define 
     #define __shared__ __shared__\n#define __constant__ __constant__\n#define __managed__ __managed__\n\
     #define __forceinline__ __forceinline__\n#define __grid_constant__ __grid_constant__\n\
     #define __launch_bounds__ __launch_bounds__\n#define __align__ __align__\n\
-    #define HIP_DYNAMIC_SHARED(type, name) extern __shared__ type name[];\n";
+    #define __ORDER_LITTLE_ENDIAN__ 1234\n#define __ORDER_BIG_ENDIAN__ 4321\n#define __BYTE_ORDER__ 1234\n\
+    #define __WORDSIZE 64\n#define HIP_DYNAMIC_SHARED(type, name) extern __shared__ type name[];\n";
 /// Sources use ROCm 6's wavefront macros as the warp size.
 const BUILT_IN_ON_HIP: &str = "#define __HIP_PLATFORM_AMD__ 1\n\
     #define __AMDGCN_WAVEFRONT_SIZE__ GPU_RT_WARP_SIZE\n#define __AMDGCN_WAVEFRONT_SIZE GPU_RT_WARP_SIZE\n";

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
+use super::MAX_NAMESAKES;
 use super::code::{Code, Keyword, keyword};
 use super::declarations::{Kind, Space};
 use super::edits::Edits;
@@ -27,7 +28,20 @@ pub(super) fn remove_host_code(program: &Program<'_>, kept: &[Kept], edits: &mut
             _ if declaration
                 .class
                 .is_some_and(|class| kept[class] != Kept::Whole) => {}
+            Kept::Whole
+                if declaration.space == Space::Kernel
+                    && declaration.is_specialisation
+                    && declaration.kind == Kind::Function
+                    && !program.has_word(index, "__global__") =>
+            {
+                edits.insert_before(declaration.specifiers, "__global__");
+            }
             Kept::Whole => {}
+            // The class must keep its pointer to a table of virtual functions, or its size changes.
+            Kept::No if declaration.class.is_some() && program.has_word(index, "virtual") => {
+                let stand_in = format!("virtual __device__ void gpu_rt_virtual_{index}() {{}}");
+                edits.replace(declaration.range.clone(), stand_in);
+            }
             Kept::No => edits.remove(declaration.range.clone()),
             // A kernel's parameter may have a destructor for the host, which a GPU never runs.
             Kept::WithoutBody if is_destructor => edits.replace(body, "{}".into()),
@@ -88,7 +102,7 @@ pub(super) fn mark_for_device(program: &Program<'_>, kept: &[Kept], edits: &mut 
         };
         let mut marked = same
             .iter()
-            .take(256)
+            .take(MAX_NAMESAKES)
             .filter(|&&other| program.declarations[other].space != Space::Unmarked);
         let mark = match marked
             .find(|&&other| kept[other] != Kept::No && program.owner(other) == program.owner(index))
@@ -226,7 +240,10 @@ pub(super) fn add_template_keywords(
             // `::name` is not a member.
             let has_object = code.is_name(at.wrapping_sub(2))
                 || matches!(code.previous(at - 1), ">" | ">>" | ")" | "]" | "this");
-            if has_object && !members.is_empty() && members.iter().take(256).all(is_template) {
+            if has_object
+                && !members.is_empty()
+                && members.iter().take(MAX_NAMESAKES).all(is_template)
+            {
                 edits.insert_before(at, "template");
             }
         }

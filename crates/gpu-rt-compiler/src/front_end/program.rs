@@ -3,7 +3,8 @@
 use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
 
-use super::code::Code;
+use super::MAX_NAMESAKES;
+use super::code::{Code, Keyword, keyword};
 use super::declarations::{Declaration, Declarations, Kind, Space};
 use super::references::{self, Reference};
 
@@ -66,6 +67,25 @@ impl<'a> Program<'a> {
                     .extend(owner.filter(|_| !is_friend).map(|owner| (owner, name)));
             }
         }
+        // A specialisation or an instantiation of a kernel need not repeat `__global__`.
+        for index in 0..program.declarations.len() {
+            let is_derived =
+                |other: &Declaration| other.is_specialisation || other.kind == Kind::Instantiation;
+            if is_derived(&program.declarations[index]) && program.owner(index).is_none() {
+                let namesakes = program
+                    .named(program.name(index))
+                    .iter()
+                    .take(MAX_NAMESAKES);
+                let mut templates = namesakes
+                    .map(|&other| &program.declarations[other])
+                    .filter(|other| other.is_template && !is_derived(other))
+                    .peekable();
+                if templates.peek().is_some() && templates.all(|other| other.space == Space::Kernel)
+                {
+                    program.declarations[index].space = Space::Kernel;
+                }
+            }
+        }
         program
     }
 
@@ -104,7 +124,7 @@ impl<'a> Program<'a> {
     pub(super) fn end_of_signature(&self, index: usize) -> usize {
         let declaration = &self.declarations[index];
         match (declaration.kind, declaration.names.first()) {
-            (Kind::Class, Some(&name)) => self
+            (Kind::Class | Kind::Variable, Some(&name)) => self
                 .code
                 .after_qualified_name(name)
                 .min(declaration.head().end),
@@ -196,27 +216,36 @@ impl<'a> Program<'a> {
         })
     }
 
-    /// Returns whether a variable cannot change: `const` applies to it, not to what it points to.
+    /// Returns whether none of a declaration's variables can change: `const` applies to each, and
+    /// not to what it points to.
     pub(super) fn is_constant(&self, index: usize) -> bool {
-        let declaration = &self.declarations[index];
-        let name = declaration
+        let (code, declaration) = (&self.code, &self.declarations[index]);
+        let first = declaration
             .names
-            .last()
+            .first()
             .map_or(declaration.range.end, |&name| name);
-        let (mut is_constant, mut at) = (false, declaration.specifiers);
-        while at < name {
-            match self.code.text(at) {
-                "constexpr" => return true,
-                "const" => is_constant = true,
-                "*" => is_constant = false,
-                _ => {}
-            }
-            // The name may be inside parentheses, as in `void (*const name)()`.
-            at = Some(self.code.after(at))
-                .filter(|&after| after <= name)
-                .unwrap_or(at + 1);
-        }
-        is_constant
+        let specifiers = code
+            .outermost(declaration.specifiers..first)
+            .map(|at| code.text(at));
+        let is_type_constant = specifiers
+            .take_while(|&word| word != "*")
+            .any(|word| word == "const");
+        let is_name_constant = |&name: &usize| {
+            let qualifiers = (declaration.specifiers..name).rev().map(|at| code.text(at));
+            let mut qualifiers = qualifiers
+                .take_while(|&word| word == "*" || keyword(word) == Some(Keyword::Specifier));
+            qualifiers
+                .find(|&word| word == "*" || word == "const")
+                .map_or(is_type_constant, |word| word == "const")
+        };
+        // In `struct Name { ... } const variable;`, the first names are the class's.
+        let start = declaration.body.map_or(0, |open| code.after(open));
+        self.has_word(index, "constexpr")
+            || declaration
+                .names
+                .iter()
+                .filter(|&&name| name >= start)
+                .all(is_name_constant)
     }
 
     /// Returns a reference's path, with a namespace alias at its start replaced by the namespace.

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
+use super::MAX_NAMESAKES;
 use super::code::{Keyword, keyword};
 use super::declarations::{Kind, Space};
 use super::host_code::{HostCode, HostPart};
@@ -86,7 +87,6 @@ impl<'p, 'a> Reach<'p, 'a> {
     /// Keeps every kernel and device variable.
     pub(super) fn keep_roots(&mut self) {
         let program = self.program;
-        let is_kernel = |&other: &usize| program.declarations[other].space == Space::Kernel;
         for (index, declaration) in program.declarations.iter().enumerate() {
             let is_root = match (declaration.kind, declaration.space) {
                 _ if declaration.class.is_some() => false,
@@ -97,14 +97,6 @@ impl<'p, 'a> Reach<'p, 'a> {
                 }
                 (_, Space::Kernel) | (Kind::Variable, Space::Device) => true,
                 (Kind::Function, Space::Device) => program.has_attribute(index, "used"),
-                // An instantiation need not repeat `__global__`.
-                (Kind::Instantiation, _) => {
-                    let templates = program.named(program.name(index)).iter().take(256);
-                    let mut templates = templates
-                        .filter(|&&other| program.declarations[other].kind == Kind::Function)
-                        .peekable();
-                    templates.peek().is_some() && templates.all(is_kernel)
-                }
                 _ => false,
             };
             if is_root {
@@ -186,7 +178,7 @@ impl<'p, 'a> Reach<'p, 'a> {
         };
         others
             .iter()
-            .take(256)
+            .take(MAX_NAMESAKES)
             .map(|&other| &program.declarations[other])
             .any(|other| {
                 let place = |of: &super::declarations::Declaration| {
@@ -211,19 +203,32 @@ impl<'p, 'a> Reach<'p, 'a> {
             })
     }
 
-    /// Keeps a declaration that no name reaches, once any of the user's classes in its head is kept.
+    /// Keeps a declaration that no name reaches, such as an operator. If it is for some of the user's
+    /// classes, that waits until one of them is kept.
     fn attach(&mut self, index: usize) {
-        let (program, declaration) = (self.program, &self.program.declarations[index]);
+        let (program, code) = (self.program, &self.program.code);
+        let declaration = &program.declarations[index];
         let is_class = |&other: &usize| {
             program.declarations[other].kind == Kind::Class
                 && other != index
                 && !program.declarations[other].is_specialisation
         };
-        let head = program.code.tokens[declaration.head()]
-            .iter()
-            .map(|token| token.text);
-        let classes =
-            Vec::from_iter(head.filter(|name| program.named(name).iter().take(8).any(is_class)));
+        // A trait or a return type may be named nowhere else, and so does not count.
+        let types = match declaration.parameters {
+            Some(open) => Vec::from_iter(code.outermost(code.inside(open))),
+            None => Vec::from_iter(declaration.specifiers..declaration.head().end),
+        };
+        let types = types.into_iter().filter(|&at| {
+            code.text(if code.text(at + 1) == "<" {
+                code.after(at + 1)
+            } else {
+                at + 1
+            }) != "::"
+        });
+        let names = types.map(|at| code.text(at));
+        let classes = Vec::from_iter(
+            names.filter(|name| program.named(name).iter().take(MAX_NAMESAKES).any(is_class)),
+        );
         // A literal's suffix is not seen as a name.
         let is_suffix = declaration
             .names
@@ -249,12 +254,12 @@ impl<'p, 'a> Reach<'p, 'a> {
             // one. Declaring it makes that an error, where leaving it out would pick another.
             for index in BTreeSet::from_iter(std::mem::take(&mut self.rejected)) {
                 let declaration = &self.program.declarations[index];
-                let is_declarable = declaration.kind == Kind::Function
-                    || declaration.kind == Kind::Class && declaration.is_specialisation;
+                let is_declarable =
+                    declaration.kind == Kind::Function || declaration.is_specialisation;
                 match is_declarable && self.has_kept_head(index) {
                     true => self.keep(
                         index,
-                        if declaration.body.is_some() {
+                        if declaration.body.is_some() && declaration.kind != Kind::Variable {
                             Kept::WithoutBody
                         } else {
                             Kept::Whole
@@ -268,6 +273,14 @@ impl<'p, 'a> Reach<'p, 'a> {
 
     fn has_kept_head(&self, index: usize) -> bool {
         let (program, end) = (self.program, self.program.end_of_signature(index));
+        // A specialisation under a condition may apply to any type.
+        let is_condition = |at: usize| {
+            ["enable_if", "enable_if_t", "void_t", "decltype"].contains(&program.code.text(at))
+        };
+        let declaration = &program.declarations[index];
+        if declaration.kind != Kind::Function && (declaration.range.start..end).any(is_condition) {
+            return true;
+        }
         let is_kept = |list: &Vec<usize>| list.iter().any(|&other| self.kept[other] != Kept::No);
         (program
             .references(index)
@@ -325,12 +338,16 @@ impl<'p, 'a> Reach<'p, 'a> {
         let program = self.program;
         let (declaration, name) = (&program.declarations[index], program.name(index));
         let owner = program.owner(index).unwrap_or_default();
-        if !declaration
-            .class
-            .map_or(self.kept_classes.contains(owner), |class| {
-                self.kept[class] == Kept::Whole
-            })
-        {
+        // As in `template <> int Alias::get()`, where nothing else need name the alias.
+        let is_through_alias = declaration.is_specialisation
+            && program
+                .named(owner)
+                .first()
+                .is_some_and(|&first| program.declarations[first].kind == Kind::Alias);
+        if !declaration.class.map_or(
+            self.kept_classes.contains(owner) || is_through_alias,
+            |class| self.kept[class] == Kept::Whole,
+        ) {
             return;
         }
         let is_mentioned = declaration

@@ -55,6 +55,10 @@ pub(super) fn variables(program: &Program<'_>, kept: &[Kept]) -> Vec<Variable> {
 pub(super) fn shareable(program: &Program<'_>, variables: &[Variable]) -> Vec<String> {
     let code = &program.code;
     // One declaration may have many variables, so it is examined only once.
+    let is_mutable = |index: usize| {
+        program.declarations[index].class.is_some() && program.has_word(index, "mutable")
+    };
+    let has_mutable_members = (0..program.declarations.len()).any(is_mutable);
     let with_fixed_address = |together: &[Variable]| {
         let index = together[0].declaration;
         let declaration = &program.declarations[index];
@@ -67,7 +71,10 @@ pub(super) fn shareable(program: &Program<'_>, variables: &[Variable]) -> Vec<St
             && declaration.qualifier.is_none()
             && !program.has_word(index, "__managed__")
             && (!has("extern") || has("="));
-        let is_constant = program.is_constant(index);
+        // A `const` object may still have a `mutable` member.
+        let mut specifiers = code.outermost(declaration.specifiers..together[0].at);
+        let is_constant = program.is_constant(index)
+            && !(has_mutable_members && specifiers.any(|at| code.is_name(at)));
         let fixed = together.iter().filter(|variable| {
             // Its value is known while compiling, so a copy of it will do.
             let is_folded = is_constant && code.text(variable.at + 1) != "[";
@@ -224,7 +231,7 @@ fn static_variable(program: &Program<'_>, index: usize) -> Option<usize> {
         let head = Vec::from_iter(code.outermost(start..declaration.range.end).take(32));
         let end = head
             .iter()
-            .position(|&at| matches!(code.text(at), ";" | "=" | "[" | "{"))?;
+            .position(|&at| matches!(code.text(at), ";" | "=" | "[" | "{" | "("))?;
         let words = || head[..end].iter().map(|&at| code.text(at));
         let is_constant = words().rfind(|word| matches!(*word, "const" | "*")) == Some("const");
         let is_exempt =

@@ -17,7 +17,7 @@ use gpu_rt_hal::{BackendKind, Error, Result, during, process};
 use crate::options::{CompileOptions, Source};
 use crate::platform::{Platform, check_machine};
 use crate::target::backend_of;
-use crate::{Job, KernelInfo, cache, open_any};
+use crate::{Job, KernelInfo, Target, cache, open_any};
 pub use format::{Entry, has_magic};
 pub use selection::entries_for;
 
@@ -117,7 +117,14 @@ impl Precompiled {
             let compiler = open_any(backend, name)?;
             // A build should write only its output.
             let compiled = cache::compile_afresh(&*compiler, &mut job)?;
-            inputs.extend(job.snapshot.paths());
+            let toolkit = match compiler.target() {
+                Target::Cuda(folders) => {
+                    Vec::from_iter(folders.iter().flat_map(|folder| folder.canonicalize()))
+                }
+                _ => Vec::new(),
+            };
+            let is_users = |path: &PathBuf| !toolkit.iter().any(|folder| path.starts_with(folder));
+            inputs.extend(job.snapshot.paths().filter(is_users));
             if platform.is_some() {
                 check_machine(&compiled.image, &compiler.title())?;
             }

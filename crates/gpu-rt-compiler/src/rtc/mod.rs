@@ -14,6 +14,7 @@ pub(crate) mod ptx;
 #[cfg(all(test, feature = "cuda", feature = "hip"))]
 mod tests;
 
+use std::collections::HashMap;
 use std::ffi::{CStr, CString, c_char, c_int};
 
 use gpu_rt_hal::status::{c_string, text_in};
@@ -23,11 +24,19 @@ use crate::dialect::headers::{Headers, Target};
 use crate::dialect::notes::compile_error;
 use crate::probe::{self, Probe};
 use crate::signature::Signature;
+use crate::symbol::source_name;
 use crate::{Compiled, Compiler, CompilerInfo, Unit};
 
 /// The name given to the compiler for the source. Both compilers look for includes beside it, so
 /// its folder is one that does not exist. Messages show the user's name, set with `#line`.
 const PROGRAM_NAME: &CStr = c"gpu-rt-source/program.cu";
+
+/// What an error has if a probe may have caused it.
+const PROBE_FAILURES: [&str; 3] = [
+    "gpu_rt_signature",
+    "gpu_rt_probe_",
+    "NAME_EXPRESSION_NOT_VALID",
+];
 
 /// A loaded run-time compiler library. Each unsafe method wraps the C function of that purpose.
 pub(super) trait Rtc: Send + Sync {
@@ -265,10 +274,11 @@ impl<R: Rtc> RtcCompiler<R> {
                 .map(|(_, expression)| expression.clone()),
         );
         let built = match pass(&instances, &probe::foreseen(unit), false) {
-            // NVRTC refuses to probe a private type.
+            // A type that is private or has no linkage cannot always be probed.
             Err(error)
-                if error.to_string().contains("&gpu_rt_signature<")
-                    && error.to_string().contains("private") =>
+                if PROBE_FAILURES
+                    .iter()
+                    .any(|sign| error.to_string().contains(sign)) =>
             {
                 pass(&instances, &[], false)
             }
@@ -285,10 +295,17 @@ impl<R: Rtc> RtcCompiler<R> {
         let all_symbols = [&symbols[..], &variables].concat();
         let (mut kernels, mut probes) = probe::list(unit, symbols, lowered, &variables);
 
-        let mut signatures = Vec::new();
+        let (mut signatures, mut counts) = (Vec::new(), HashMap::new());
+        for symbol in &all_symbols {
+            *counts.entry(source_name(symbol)).or_insert(0) += 1;
+        }
         probes.retain(|&Probe { index, .. }| {
             let found =
                 probe::foreseen_for(unit, lowered, &all_symbols[index], index < kernels.len());
+            // An overload that was not foreseen has the same name.
+            let found = found.filter(|&found| {
+                found < lowered.len() || counts[&source_name(&all_symbols[index])] == 1
+            });
             let found = found.and_then(|found| Signature::from_mangled(foreseen.get(found)?));
             found
                 .map(|(_, signature)| signatures.push((index, signature)))

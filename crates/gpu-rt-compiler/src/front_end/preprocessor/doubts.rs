@@ -22,8 +22,10 @@ pub(in crate::front_end) struct Doubt {
 
 #[derive(Default)]
 pub(super) struct Doubting<'a> {
-    /// The first header that was not found. Nothing before it is in doubt.
+    /// The first `"header"` that was not found.
     pub(super) missing: Option<Rc<Noted>>,
+    /// The first header of either form that was neither read nor a standard or a vendor's one.
+    pub(super) unknown: Option<Rc<Noted>>,
     /// An undefined macro that the current condition has tested.
     pub(super) undefined: Option<Rc<str>>,
     /// The macros that a doubtful conditional changes, each with the index of its doubt.
@@ -31,22 +33,26 @@ pub(super) struct Doubting<'a> {
 }
 
 impl<'a> Preprocessor<'a, '_> {
-    /// Notes that a condition has tested a macro that nothing defines.
-    pub(super) fn note_undefined(&mut self, name: &str) {
+    /// Notes that a condition has tested a macro that nothing defines. After a `<header>`, only a
+    /// use of its value counts, since most programs have such headers and optional macros too.
+    pub(super) fn note_undefined(&mut self, name: &str, is_value_used: bool) {
         let is_never_in_header = ["true", "false", "and", "or", "not", "NDEBUG"].contains(&name)
             || name.starts_with("GPU_RT_");
-        if self.doubting.missing.is_some() && !is_never_in_header {
+        let is_doubtful =
+            self.doubting.missing.is_some() || is_value_used && self.doubting.unknown.is_some();
+        if is_doubtful && !is_never_in_header {
             self.doubting.undefined.get_or_insert_with(|| name.into());
         }
     }
 
     /// Starts a doubt if the condition that was just evaluated calls for one, and returns its index.
     pub(super) fn doubt_condition(&mut self, place: Place) -> Option<usize> {
-        let (name, header) = self
-            .doubting
-            .undefined
-            .take()
-            .zip(self.doubting.missing.clone())?;
+        let (name, header) = self.doubting.undefined.take().zip(
+            self.doubting
+                .missing
+                .clone()
+                .or(self.doubting.unknown.clone()),
+        )?;
         self.output.doubts.push(Doubt {
             name,
             header,

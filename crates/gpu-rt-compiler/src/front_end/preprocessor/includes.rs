@@ -204,7 +204,8 @@ impl<'a> Preprocessor<'a, '_> {
         } else if self.noted_names.insert(name.to_owned()) {
             let is_elsewhere =
                 known.is_some() || name.starts_with("gpu_rt/") || is_host_header(name);
-            let is_missing = is_quoted && !is_elsewhere && !catalog::is_vendors_name(name);
+            let is_unknown = !is_elsewhere && !catalog::is_vendors_name(name);
+            let is_missing = is_quoted && is_unknown;
             self.unread.push(name.to_owned());
             let noted = Noted {
                 name: name.to_owned(),
@@ -214,6 +215,11 @@ impl<'a> Preprocessor<'a, '_> {
             if is_missing {
                 self.doubting
                     .missing
+                    .get_or_insert_with(|| noted.clone().into());
+            }
+            if is_unknown {
+                self.doubting
+                    .unknown
                     .get_or_insert_with(|| noted.clone().into());
             }
             self.output.noted.push(noted);
@@ -266,7 +272,13 @@ impl<'a> Preprocessor<'a, '_> {
             let depth = self.frames.len();
             if let Target::Cuda(installed) = self.target {
                 let folders = [&self.job.sdk_dirs, installed].concat();
-                let text = self.arena.alloc_str(&toolkit_macros::of(&name, &folders));
+                let read = |name: &str| {
+                    let mut found = folders
+                        .iter()
+                        .filter_map(|folder| self.snapshot.get(&folder.join(name)).ok()?);
+                    found.next().map(|file| file.text).unwrap_or_default()
+                };
+                let text = self.arena.alloc_str(&toolkit_macros::of(&name, read));
                 self.open(&name, text, Origin::default()).is_library = true;
             }
             self.open_library_header(&name);
