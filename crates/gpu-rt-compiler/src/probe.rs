@@ -98,8 +98,9 @@ pub(crate) fn list(
 fn probes_of_variables(unit: &Unit, variables: &[String], first_index: usize) -> Vec<Probe> {
     let probe = |(index, symbol): (usize, &String)| {
         let name = source_name(symbol);
-        let (scope, last) = name.rsplit_once("::").unwrap_or(("", &name));
-        let is_simple = !name.starts_with("_Z") && last.chars().all(text::is_word);
+        let (scope, _) = name.rsplit_once("::").unwrap_or_default();
+        let is_simple =
+            !name.starts_with("_Z") && name.chars().all(|c| c == ':' || text::is_word(c));
         let address =
             format!("static_cast<void (*)(gpu_rt_innermost<decltype(&{name})>::type)>(nullptr)");
         let is_users = scope
