@@ -16,8 +16,9 @@ pub(super) struct Extract {
     /// Where includes were looked for, and a digest of what was there.
     pub(super) paths: Vec<PathBuf>,
     pub(super) digest: Hash,
-    /// The key of the unit's code.
-    pub(super) code: Hash,
+    pub(super) key_of_code: Hash,
+    /// The code's entry, or nothing if that is a file of its own.
+    pub(super) code: Vec<u8>,
     pub(super) architecture: u32,
     pub(super) table: Vec<String>,
     pub(super) warnings: String,
@@ -62,7 +63,8 @@ pub(super) fn decode_extract(key: &Hash, entry: &[u8]) -> Option<Extract> {
     Some(Extract {
         paths: texts(&body[0])?,
         digest: body[1].as_slice()?.try_into().ok()?,
-        code: body[2].as_slice()?.try_into().ok()?,
+        key_of_code: body[2].as_slice()?.try_into().ok()?,
+        code: body[6].as_slice()?.to_vec(),
         architecture: record::number(&body[3])?,
         table: texts(&body[4])?,
         warnings: body[5].as_str()?.to_owned(),
@@ -77,10 +79,11 @@ pub(super) fn encode_extract(key: &Hash, extract: &Extract) -> Option<Vec<u8>> {
             .map(|path| path.to_str())
             .collect::<Option<Value>>()?,
         Value::from(&extract.digest[..]),
-        Value::from(&extract.code[..]),
+        Value::from(&extract.key_of_code[..]),
         Value::from(extract.architecture),
         extract.table.iter().map(String::as_str).collect(),
         Value::from(&extract.warnings[..]),
+        Value::from(&extract.code[..]),
     ];
     seal(key, &Value::Array(fields))
 }

@@ -62,11 +62,8 @@ fn compile_in(
         identity: compiler.identity(),
     };
 
-    let (extract, mut compiled, was_cached) = match store
-        .extract(job)
-        .and_then(|extract| Some((store.code(&extract.code)?, extract)))
-    {
-        Some((compiled, extract)) => (extract, compiled, true),
+    let (extract, mut compiled, was_cached) = match store.extract(job) {
+        Some((extract, compiled)) => (extract, compiled, true),
         None => match extract_and_compile(&store, compiler, job)? {
             Some(result) => result,
             None => return compile_in(given, compiler, job),
@@ -113,18 +110,20 @@ fn extract_and_compile(
     }
     let was_cached = found.is_some();
     let compiled = found.map_or_else(|| compiler.compile(&unit), Ok)?;
-    if !was_cached {
+    let stands_alone =
+        is_repeatable && job.headers.is_empty() && job.snapshot.paths().next().is_none();
+    if !was_cached && !stands_alone {
         store.put_code(&key, &compiled);
     }
     let extract = Extract {
-        code: key,
+        key_of_code: key,
         architecture: unit.architecture,
         table: unit.table,
         warnings: unit.warnings,
         ..Extract::default()
     };
     if is_repeatable {
-        store.put_extract(job, extract.clone());
+        store.put_extract(job, &extract, stands_alone.then_some(&compiled));
     }
     Ok(Some((extract, compiled, was_cached)))
 }

@@ -3,6 +3,7 @@
 //! - **Code** is stored under its unit, so an edit to host code need not cause a compile.
 //! - An **extract** is stored under the job. It has the front end's result for the files that the
 //!   job included, since reading a large project's headers is far quicker than preprocessing them.
+//!   If the job includes no file, its code is inside the extract, so that a hit reads one entry.
 //! - **Answers** about the compiler's macros are stored under the options.
 
 use std::fmt::Debug;
@@ -24,6 +25,19 @@ const RELEASE: &str = env!("CARGO_PKG_VERSION");
 /// The most answers that are stored about one compiler's macros. Most are about include guards, so
 /// they would otherwise grow with every header.
 const MAX_ANSWERS: usize = 2000;
+
+fn is_current(compiled: &Compiled) -> bool {
+    compiled.library_files.changed().is_none()
+}
+
+fn encode_code(key: &Hash, compiled: &Compiled) -> Option<Vec<u8>> {
+    // A result that lacks a signature may have met a temporary failure.
+    let has_signatures = compiled
+        .kernels
+        .iter()
+        .all(|kernel| kernel.signature.is_some());
+    has_signatures.then(|| entry::encode(key, compiled))?
+}
 
 /// With no folder, nothing is found and nothing is stored.
 pub(super) struct Store<'a> {
@@ -58,50 +72,50 @@ impl Store<'_> {
 
     /// Returns the code, unless a header of the system's or the toolkit's has changed since.
     pub(super) fn code(&self, key: &Hash) -> Option<Compiled> {
-        (self.read(key, entry::decode))
-            .filter(|compiled| compiled.library_files.changed().is_none())
+        self.read(key, entry::decode).filter(is_current)
     }
 
     pub(super) fn put_code(&self, key: &Hash, compiled: &Compiled) {
-        // A result that lacks a signature may have met a temporary failure.
-        if compiled
-            .kernels
-            .iter()
-            .all(|kernel| kernel.signature.is_some())
-        {
-            self.write(key, |key| entry::encode(key, compiled));
-        }
+        self.write(key, |key| encode_code(key, compiled));
     }
 
-    /// Returns the key of a job's extract, if the job has anywhere to include files from.
-    fn key_of_extract(&self, job: &mut Job) -> Option<Hash> {
-        self.folder
-            .filter(|_| !job.include_dirs.is_empty() || !job.headers.is_empty())?;
+    fn key_of_job(&self, job: &mut Job) -> Hash {
         let snapshot = std::mem::take(&mut job.snapshot);
         let key = self.key_of(&*job);
         job.snapshot = snapshot;
-        Some(key)
+        key
     }
 
-    /// Returns the job's extract if its files are unchanged. The job then holds those files.
-    pub(super) fn extract(&self, job: &mut Job) -> Option<Extract> {
-        let extract = self.read(&self.key_of_extract(job)?, entry::decode_extract)?;
-        let is_same = job.snapshot.digest(&extract.paths)? == extract.digest;
-        is_same.then_some(extract)
+    /// Returns the job's extract and code, if its files are unchanged. The job then holds them.
+    pub(super) fn extract(&self, job: &mut Job) -> Option<(Extract, Compiled)> {
+        self.folder?;
+        let extract = self.read(&self.key_of_job(job), entry::decode_extract)?;
+        (job.snapshot.digest(&extract.paths)? == extract.digest).then_some(())?;
+        let compiled = match &extract.code[..] {
+            [] => self.code(&extract.key_of_code),
+            code => entry::decode(&extract.key_of_code, code).filter(is_current),
+        }?;
+        Some((extract, compiled))
     }
 
-    pub(super) fn put_extract(&self, job: &mut Job, mut extract: Extract) {
-        extract.paths = job.snapshot.searched();
-        // The front end is quick for a source that includes nothing of the user's.
-        if (job.snapshot.paths().next().is_some() || !job.headers.is_empty())
-            && let Some((key, digest)) = self
-                .key_of_extract(job)
-                .zip(job.snapshot.digest(&extract.paths))
-        {
-            self.write(&key, |key| {
-                entry::encode_extract(key, &Extract { digest, ..extract })
-            });
-        }
+    /// Stores a job's extract, with the code inside it if that is given.
+    pub(super) fn put_extract(&self, job: &mut Job, extract: &Extract, code: Option<&Compiled>) {
+        self.write(&self.key_of_job(job), |key| {
+            let paths = job.snapshot.searched();
+            let digest = job.snapshot.digest(&paths)?;
+            let code = code.map_or(Some(Vec::new()), |code| {
+                encode_code(&extract.key_of_code, code)
+            })?;
+            entry::encode_extract(
+                key,
+                &Extract {
+                    paths,
+                    digest,
+                    code,
+                    ..extract.clone()
+                },
+            )
+        });
     }
 
     pub(super) fn answers(&self, options: &[String]) -> Answers {

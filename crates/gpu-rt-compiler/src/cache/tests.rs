@@ -63,7 +63,7 @@ unsafe impl Compiler for Echo {
 fn folder_at(path: &Path) -> Folder {
     Folder {
         path: path.join("cache"),
-        max_bytes: 11 * IMAGE_BYTES as u64,
+        max_bytes: 12 * IMAGE_BYTES as u64,
     }
 }
 

@@ -175,7 +175,7 @@ fn is_cccl_user(header: &str) -> bool {
 fn configures<'a>(name: &str, mut headers: impl Iterator<Item = &'a &'a str>) -> bool {
     let prefix = name.split('_').next().unwrap_or_default();
     ["", "NDEBUG", "CCCL", "CUDA", "CUDART", "LIBCUDACXX"].contains(&prefix)
-        || name == "GPU_RT_CUDA_VERSION"
+        || name.ends_with("_CUDA_VERSION")
         || headers.any(|header| {
             library_of(header)
                 .split('_')

@@ -70,7 +70,7 @@ impl<'p, 'a> Reach<'p, 'a> {
                     .take(1)
                     .all(|&first| program.declarations[first].is_specialisation);
             match declaration.kind {
-                _ if program.owner(index).is_some() => {}
+                _ if program.owner(index).is_some() => reach.consider_member(index),
                 Kind::UsingDirective => reach.kept[index] = Kept::Whole,
                 Kind::StaticAssert => reach.keep_device_part(index),
                 Kind::Instantiation => {}
