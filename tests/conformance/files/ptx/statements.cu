@@ -82,7 +82,10 @@ __global__ void k(int *out) {
     // A comparison into a float gives 1.0.
     asm("set.lt.f32.f32 %0, %2, 4.5; set.gt.f16.f16 %1, %3, %4;" : "=&f"(g), "=h"(low) : "f"(float(t)), "h"(short(t)), "h"(short(9)));
     CHECK(g == (t < 5 ? 1 : 0));
-    CHECK(low == (t > 9 ? 0x3c00 : 0));
+    // CUDA 13.0's ptxas widens this result wrongly, so it is read as 16 bits.
+    unsigned twice;
+    asm("mov.b32 %0, {%1, %1};" : "=r"(twice) : "h"(low));
+    CHECK(twice == (t > 9 ? 0x3c003c00 : 0));
 
     asm volatile("// only a comment" : "+f"(f), "+r"(x), "+l"(wide));
     CHECK(f == 1.5f && x == (t << 24 | 0x030201));
