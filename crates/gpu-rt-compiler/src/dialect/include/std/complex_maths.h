@@ -6,23 +6,23 @@
 namespace std {
 
 // Defines a function of `z`, whose parts are `x` and `y`, and whose type is `_Z`.
-#define GPU_RT_COMPLEX(specifier, Result, name, ...) \
+#define GPU_RT_OF_COMPLEX(specifier, Result, name, ...) \
     template <class _T, class _Kind, class _Z = gpu_rt_complex<_T, _Kind>> specifier Result name(const gpu_rt_complex<_T, _Kind> &z) { \
         [[maybe_unused]] _T x = z.real(), y = z.imag(); \
         __VA_ARGS__ \
     }
-#define GPU_RT_MATHS(name, ...) GPU_RT_COMPLEX(__device__, _Z, name, static_assert(is_floating_point_v<_T>, "this needs float or double"); __VA_ARGS__)
+#define GPU_RT_MATHS(name, ...) GPU_RT_OF_COMPLEX(__device__, _Z, name, static_assert(is_floating_point_v<_T>, "this needs float or double"); __VA_ARGS__)
 
-GPU_RT_COMPLEX(GPU_RT_CONSTEXPR, _T, real, return x;)
-GPU_RT_COMPLEX(GPU_RT_CONSTEXPR, _T, imag, return y;)
-GPU_RT_COMPLEX(GPU_RT_CONSTEXPR, _Z, conj, return {x, -y};)
-GPU_RT_COMPLEX(GPU_RT_CONSTEXPR, _Z, gpu_rt_mirror, return {y, x};)
-GPU_RT_COMPLEX(GPU_RT_CONSTEXPR, _T, norm,
+GPU_RT_OF_COMPLEX(GPU_RT_CONSTEXPR, _T, real, return x;)
+GPU_RT_OF_COMPLEX(GPU_RT_CONSTEXPR, _T, imag, return y;)
+GPU_RT_OF_COMPLEX(GPU_RT_CONSTEXPR, _Z, conj, return {x, -y};)
+GPU_RT_OF_COMPLEX(GPU_RT_CONSTEXPR, _Z, gpu_rt_mirror, return {y, x};)
+GPU_RT_OF_COMPLEX(GPU_RT_CONSTEXPR, _T, norm,
     _T sum = x * x + y * y;
     if constexpr (!_Kind::light && is_floating_point_v<_T>) if (sum != sum && (std::isinf(x) || std::isinf(y))) return INFINITY;
     return sum;)
-GPU_RT_COMPLEX(__device__, _T, abs, return std::hypot(x, y);)
-GPU_RT_COMPLEX(__device__, _T, arg, return std::atan2(y, x);)
+GPU_RT_OF_COMPLEX(__device__, _T, abs, return std::hypot(x, y);)
+GPU_RT_OF_COMPLEX(__device__, _T, arg, return std::atan2(y, x);)
 GPU_RT_MATHS(proj, return std::isinf(x) || std::isinf(y) ? _Z(INFINITY, std::copysign(_T(0), y)) : z;)
 
 // A product in which a zero wins over an infinity or a NaN, so that the axes map to axes.
@@ -87,7 +87,7 @@ GPU_RT_MATHS(asinh, return gpu_rt_mirror(std::asin(gpu_rt_mirror(z)));)
 GPU_RT_MATHS(acosh, _Z w = std::acos(z); return {std::fabs(w.imag()), std::copysign(w.real(), y)};)
 GPU_RT_MATHS(atan, return gpu_rt_mirror(std::atanh(gpu_rt_mirror(z)));)
 #undef GPU_RT_MATHS
-#undef GPU_RT_COMPLEX
+#undef GPU_RT_OF_COMPLEX
 
 template <class _A, class _B, class _Kind, class _Z = gpu_rt_complex<common_type_t<_A, _B>, _Kind>>
 __device__ _Z pow(const gpu_rt_complex<_A, _Kind> &x, const gpu_rt_complex<_B, _Kind> &y) { return std::exp(_Z(y) * std::log(_Z(x))); }
