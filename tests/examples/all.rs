@@ -1,4 +1,4 @@
-//! The examples as one program, which runs the one that `EXAMPLE` names.
+//! The examples as one program, which runs the one that `PROGRAM` names.
 
 #[path = "../../examples/edges/main.rs"]
 mod edges;
@@ -16,7 +16,7 @@ mod with_cudarc;
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
-    match &*std::env::var("EXAMPLE").unwrap_or_default() {
+    match &*std::env::var("PROGRAM").unwrap_or_default() {
         "edges" => edges::main(),
         "heat" => heat::main(),
         "matmul" => matmul::main(),
@@ -24,7 +24,7 @@ fn main() -> ExitCode {
         "rotate" => rotate::main(),
         "with_cudarc" => with_cudarc::main(),
         other => {
-            eprintln!("error: EXAMPLE is {other:?}, which is not one of them");
+            eprintln!("error: PROGRAM is {other:?}, which is not one of them");
             ExitCode::FAILURE
         }
     }

@@ -2,8 +2,8 @@
 
 use gpu_rt::{Error, Launch};
 
-use crate::rig::{Outcome, Rig, numbers, step, stepped, twice};
-use crate::scenarios;
+use super::rig::{Outcome, Rig, numbers, step, stepped, twice};
+use super::scenarios;
 
 scenarios! {
     captures_and_replays,

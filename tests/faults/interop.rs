@@ -3,9 +3,9 @@
 use gpu_rt::dlpack::Layout;
 use gpu_rt::{BackendKind, Ownership, Result};
 
-use crate::rig::{Outcome, Rig, Stop, numbers, step, stepped, twice};
-use crate::scenarios;
-use crate::vendor::{Raw, Vendor};
+use super::rig::{Outcome, Rig, Stop, numbers, step, stepped, twice};
+use super::scenarios;
+use super::vendor::{Raw, Vendor};
 
 scenarios! {
     a_borrowed_stream_that_is_destroyed_with_work_queued,

@@ -29,12 +29,12 @@ type Scenario = (&'static str, fn(&rig::Rig) -> rig::Outcome);
 /// Defines `SCENARIOS`, a module's list of scenarios with their names.
 macro_rules! scenarios {
     ($($scenario:ident),* $(,)?) => {
-        pub const SCENARIOS: &[$crate::Scenario] = &[$((stringify!($scenario), $scenario)),*];
+        pub const SCENARIOS: &[super::Scenario] = &[$((stringify!($scenario), $scenario)),*];
     };
 }
 use scenarios;
 
-fn main() -> Result<ExitCode, Box<dyn std::error::Error>> {
+pub fn main() -> Result<ExitCode, Box<dyn std::error::Error>> {
     let real = std::env::var("GPU_RT_TEST_FAULTS").ok();
     let real = real.filter(|name| !name.is_empty());
     let backend = real.as_deref().unwrap_or("cuda").parse()?;

@@ -2,8 +2,8 @@
 
 use gpu_rt::{Advice, Feature, Location, Rejected, Sampling};
 
-use crate::rig::{KIB, Outcome, Rig, numbers, step, stepped, twice};
-use crate::scenarios;
+use super::rig::{KIB, Outcome, Rig, numbers, step, stepped, twice};
+use super::scenarios;
 
 scenarios! {
     cached_memory_is_reused,

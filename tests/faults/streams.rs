@@ -5,8 +5,8 @@ use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 
 use gpu_rt::{Access, StreamOptions};
 
-use crate::rig::{Outcome, Rig, numbers, step, stepped, twice};
-use crate::scenarios;
+use super::rig::{Outcome, Rig, numbers, step, stepped, twice};
+use super::scenarios;
 
 scenarios! {
     launches,

@@ -2,8 +2,8 @@
 
 use gpu_rt::Window;
 
-use crate::rig::{KIB, Outcome, Rig, Stop, numbers, twice};
-use crate::scenarios;
+use super::rig::{KIB, Outcome, Rig, Stop, numbers, twice};
+use super::scenarios;
 
 scenarios! {
     small_transfers,

@@ -22,7 +22,7 @@ use gpu_rt::{BackendKind, Device, Error, ErrorKind};
 use libtest_mimic::Completion;
 use vendor_spy::{Call, Failure, Handle, Report, Spy};
 
-use crate::rig::{Outcome, Rig, Stop};
+use super::rig::{Outcome, Rig, Stop};
 
 /// The most calls of one function that get an injected error on a real device, where one wait may
 /// poll thousands of times.

@@ -10,7 +10,7 @@ pub fn are_named(spy: &Spy, backend: BackendKind) -> Result<Completion, Failed> 
     if backend != BackendKind::Cuda {
         return Ok(Completion::ignored_with("the test needs CUDA"));
     }
-    let device = crate::verdict::open(backend, 0)?;
+    let device = super::verdict::open(backend, 0)?;
     let (function, number) = ("cuModuleLoadDataEx", 0);
     spy.start(Some((Call { function, number }, Failure::InvalidImage)));
     let compiled = device.compile("__global__ void k() {}");

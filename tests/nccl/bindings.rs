@@ -7,8 +7,8 @@ use gpu_rt_nccl::{ErrorKind, UniqueId};
 use nccl_sys::rccl;
 use nccl_sys::v2::{self, Nccl};
 
-use crate::rank::Skip;
-use crate::{Outcome, Rank, assert_fails, cases};
+use super::rank::Skip;
+use super::{Outcome, Rank, assert_fails, cases};
 
 cases! {
     the_initialisers_are_those_of_the_headers: 1,

@@ -10,10 +10,10 @@ use gpu_rt_nccl::ErrorKind::{Aborted, InvalidArgument, PeerLost, WrongDevice};
 use gpu_rt_nccl::Reduction::Sum;
 use gpu_rt_nccl::{Communicator, CommunicatorOptions, Group};
 
-use crate::bindings::double;
-use crate::lifetimes::watchdogs;
-use crate::rank::{gpus, hold_up, two_gpus};
-use crate::{Outcome, Rank, assert_fails, cases};
+use super::bindings::double;
+use super::lifetimes::watchdogs;
+use super::rank::{gpus, hold_up, two_gpus};
+use super::{Outcome, Rank, assert_fails, cases};
 
 cases! {
     one_thread_drives_every_gpu: 1,

@@ -7,8 +7,8 @@ use gpu_rt_nccl::ErrorKind::{Aborted, PeerLost, Timeout, Vendor};
 use gpu_rt_nccl::Reduction::Sum;
 use gpu_rt_nccl::{Communicator, UniqueId};
 
-use crate::rank::hold_up;
-use crate::{Outcome, Rank, assert_fails, cases, launcher};
+use super::rank::hold_up;
+use super::{Outcome, Rank, assert_fails, cases, launcher};
 
 cases! {
     a_call_that_waits_for_room_in_the_queue_times_out: 2,

@@ -3,8 +3,8 @@
 use cuda_runtime_sys::driver::Driver;
 use gpu_rt::{BackendKind, Device};
 
-use crate::rank::Skip;
-use crate::{Outcome, Rank, cases};
+use super::rank::Skip;
+use super::{Outcome, Rank, cases};
 
 cases! {
     a_rank_starts_its_own_gpu_and_no_other: 2,

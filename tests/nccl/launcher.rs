@@ -10,7 +10,7 @@ use std::{env, thread};
 use gpu_rt::{BackendKind, Device};
 use libtest_mimic::{Completion, Failed};
 
-use crate::Case;
+use super::Case;
 
 /// Set in a rank's process, to its case's name.
 pub const CASE: &str = "GPU_RT_TEST_CASE";
@@ -43,7 +43,7 @@ fn inspect_machine() -> Result<Machine, String> {
         Some(cause) if cause.found_nothing() => Ok(Machine::Lacks("no NCCL or RCCL".into())),
         Some(cause) => Err(cause.to_string()),
         None => Ok(Machine::Gpus(
-            crate::rank::gpus()
+            super::rank::gpus()
                 .map_err(|error| error.to_string())?
                 .len(),
         )),

@@ -7,7 +7,7 @@ use std::{env, fs, thread};
 
 use gpu_rt_nccl::Reduction::Sum;
 
-use crate::{Outcome, Rank, cases};
+use super::{Outcome, Rank, cases};
 
 cases! {
     a_drop_waits_for_nothing_and_no_thread_wakes_or_stays: 2,

@@ -36,7 +36,7 @@ struct Case {
 /// Lists a file's cases, each with the number of processes to start for it.
 macro_rules! cases {
     ($($case:ident: $processes:literal,)*) => {
-        pub const CASES: &[$crate::Case] = &[$($crate::Case {
+        pub const CASES: &[super::Case] = &[$(super::Case {
             name: concat!(module_path!(), "::", stringify!($case)),
             processes: $processes,
             run: $case,
@@ -45,7 +45,7 @@ macro_rules! cases {
 }
 use cases;
 
-fn main() -> ExitCode {
+pub fn main() -> ExitCode {
     // The slowest come first.
     let files = [
         failures::CASES,

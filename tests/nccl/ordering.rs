@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use gpu_rt_nccl::{Communicator, Group, Reduction};
 
-use crate::rank::hold_up;
-use crate::{Outcome, Rank, cases};
+use super::rank::hold_up;
+use super::{Outcome, Rank, cases};
 
 cases! {
     work_follows_the_program_across_streams_threads_and_communicators: 2,

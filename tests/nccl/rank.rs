@@ -6,7 +6,7 @@ use std::{env, fs, thread};
 use gpu_rt::{Device, Stream};
 use gpu_rt_nccl::{Communicator, CommunicatorOptions, Job, Reduction};
 
-use crate::Outcome;
+use super::Outcome;
 
 pub struct Rank {
     pub number: usize,

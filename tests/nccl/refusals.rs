@@ -8,7 +8,7 @@ use gpu_rt_nccl::ErrorKind::{Capture, Gpu, InvalidArgument, Unsupported, WrongDe
 use gpu_rt_nccl::Reduction::Sum;
 use gpu_rt_nccl::{Communicator, CommunicatorOptions, Group, UniqueId};
 
-use crate::{Outcome, Rank, assert_fails, cases};
+use super::{Outcome, Rank, assert_fails, cases};
 
 cases! {
     wrong_operations_are_refused: 2,

@@ -5,7 +5,7 @@ use std::fmt::Debug;
 use gpu_rt_nccl::{Communicator, Group, Reducible, Reduction};
 use half::{bf16, f16};
 
-use crate::{Outcome, Rank, cases, example};
+use super::{Outcome, Rank, cases, example};
 
 cases! {
     every_operation_gives_what_plain_rust_does: 3,

@@ -13,24 +13,19 @@ use crate::process::output_of;
 
 const SCRIPT: &str = include_str!("bundle.sh");
 const MAX_BYTES: u64 = 40 << 20;
-/// The examples. They are linked into one program, `all_examples`, so that the bundle holds one
-/// copy of the library for them all.
-const EXAMPLES: [&str; 6] = [
-    "edges",
-    "heat",
-    "matmul",
-    "pipeline",
-    "rotate",
-    "with_cudarc",
+/// Programs that each stand for several, so that the bundle holds fewer copies of the library.
+#[rustfmt::skip]
+const COMBINED: [(&str, &[&str]); 2] = [
+    ("all_examples", &["edges", "heat", "matmul", "pipeline", "rotate", "with_cudarc"]),
+    ("all_tests", &["faults", "nccl"]),
 ];
 const PYTHON_FILES: [&str; 2] = ["examples/dlpack/bridge.py", "tests/python/test_dlpack.py"];
-const PROGRAMS: [cargo::Program; 8] = [
+const PROGRAMS: [cargo::Program; 7] = [
     ("--test", "conformance"),
-    ("--test", "faults"),
     ("--test", "model"),
-    ("--test", "nccl"),
     ("--bin", "gpu-rt"),
     ("--example", "all_examples"),
+    ("--example", "all_tests"),
     ("--example", "dlpack"),
     ("--bin", "gpu-rt-bench"),
 ];
@@ -58,10 +53,12 @@ pub fn run(root: &Path, args: &Args) -> Result<()> {
     for (name, file) in names.zip(built.iter().chain(&python_files)) {
         bytes += fs::copy(file, folder.join(name)).with_context(cannot_write)?;
     }
-    for name in EXAMPLES {
-        let script =
-            format!("#!/bin/sh\nEXAMPLE={name} exec \"$(dirname \"$0\")/all_examples\" \"$@\"\n");
-        write_script(&folder.join(name), &script).with_context(cannot_write)?;
+    for (program, names) in COMBINED {
+        for name in names {
+            let script =
+                format!("#!/bin/sh\nPROGRAM={name} exec \"$(dirname \"$0\")/{program}\" \"$@\"\n");
+            write_script(&folder.join(name), &script).with_context(cannot_write)?;
+        }
     }
     for (name, script) in [("run", SCRIPT), ("sanitize", include_str!("sanitize.sh"))] {
         write_script(&folder.join(name), script).with_context(cannot_write)?;
@@ -108,7 +105,7 @@ mod tests {
         let programs = PROGRAMS.iter().filter(|(kind, _)| *kind != "--example");
         programs
             .map(|(_, name)| *name)
-            .chain(EXAMPLES)
+            .chain(COMBINED.into_iter().flat_map(|(_, names)| names).copied())
             .chain(["test_dlpack.py"])
     }
 
