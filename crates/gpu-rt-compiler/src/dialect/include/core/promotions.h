@@ -4,6 +4,19 @@
 
 template <class _T> constexpr bool gpu_rt_is_class = __is_class(_T);
 
+// Applies a macro to each of C's functions of one or two numbers.
+#define GPU_RT_STANDARD_MATHS(UNARY, PREDICATE, BINARY) \
+    UNARY(acos) UNARY(acosh) UNARY(asin) UNARY(asinh) UNARY(atan) UNARY(atanh) \
+    UNARY(cbrt) UNARY(ceil) UNARY(cos) UNARY(cosh) UNARY(erf) UNARY(erfc) UNARY(exp) \
+    UNARY(exp2) UNARY(expm1) UNARY(fabs) UNARY(floor) UNARY(lgamma) UNARY(log) \
+    UNARY(log10) UNARY(log1p) UNARY(log2) UNARY(logb) UNARY(nearbyint) UNARY(rint) \
+    UNARY(round) UNARY(sin) UNARY(sinh) UNARY(sqrt) UNARY(tan) UNARY(tanh) \
+    UNARY(tgamma) UNARY(trunc) \
+    UNARY(ilogb) UNARY(llrint) UNARY(llround) UNARY(lrint) UNARY(lround) \
+    PREDICATE(isfinite) PREDICATE(isinf) PREDICATE(isnan) PREDICATE(signbit) \
+    BINARY(atan2) BINARY(copysign) BINARY(fdim) BINARY(fmax) BINARY(fmin) BINARY(fmod) \
+    BINARY(hypot) BINARY(nextafter) BINARY(pow) BINARY(remainder)
+
 // On the CPU, the system's <cmath> has them too.
 #if !defined(GPU_RT_CPU) || !defined(GPU_RT_HAS_CMATH)
 // An extra template parameter that removes the overload unless the condition holds.
@@ -15,16 +28,7 @@ template <class _T> constexpr bool gpu_rt_is_class = __is_class(_T);
 template <class... _T> using gpu_rt_double_result = typename gpu_rt_if<(!gpu_rt_is_class<_T> && ...) && !gpu_rt_same<decltype((_T() * ...)), float>::value, double>::type;
 #define GPU_RT_BINARY(name) template <class _A, class _B> __device__ inline gpu_rt_double_result<_A, _B> name(_A a, _B b) { return name(double(a), double(b)); }
 
-GPU_RT_UNARY(acos) GPU_RT_UNARY(acosh) GPU_RT_UNARY(asin) GPU_RT_UNARY(asinh) GPU_RT_UNARY(atan) GPU_RT_UNARY(atanh)
-GPU_RT_UNARY(cbrt) GPU_RT_UNARY(ceil) GPU_RT_UNARY(cos) GPU_RT_UNARY(cosh) GPU_RT_UNARY(erf) GPU_RT_UNARY(erfc) GPU_RT_UNARY(exp)
-GPU_RT_UNARY(exp2) GPU_RT_UNARY(expm1) GPU_RT_UNARY(fabs) GPU_RT_UNARY(floor) GPU_RT_UNARY(lgamma) GPU_RT_UNARY(log)
-GPU_RT_UNARY(log10) GPU_RT_UNARY(log1p) GPU_RT_UNARY(log2) GPU_RT_UNARY(logb) GPU_RT_UNARY(nearbyint) GPU_RT_UNARY(rint)
-GPU_RT_UNARY(round) GPU_RT_UNARY(sin) GPU_RT_UNARY(sinh) GPU_RT_UNARY(sqrt) GPU_RT_UNARY(tan) GPU_RT_UNARY(tanh)
-GPU_RT_UNARY(tgamma) GPU_RT_UNARY(trunc)
-GPU_RT_UNARY(ilogb) GPU_RT_UNARY(llrint) GPU_RT_UNARY(llround) GPU_RT_UNARY(lrint) GPU_RT_UNARY(lround)
-GPU_RT_UNARY(isfinite) GPU_RT_UNARY(isinf) GPU_RT_UNARY(isnan) GPU_RT_UNARY(signbit)
-GPU_RT_BINARY(atan2) GPU_RT_BINARY(copysign) GPU_RT_BINARY(fdim) GPU_RT_BINARY(fmax) GPU_RT_BINARY(fmin) GPU_RT_BINARY(fmod)
-GPU_RT_BINARY(hypot) GPU_RT_BINARY(nextafter) GPU_RT_BINARY(pow) GPU_RT_BINARY(remainder)
+GPU_RT_STANDARD_MATHS(GPU_RT_UNARY, GPU_RT_UNARY, GPU_RT_BINARY)
 GPU_RT_WITH_EXPONENT(frexp, int *) GPU_RT_WITH_EXPONENT(ldexp, int) GPU_RT_WITH_EXPONENT(scalbln, long) GPU_RT_WITH_EXPONENT(scalbn, int)
 template <class _X, class _Y, class _Z> __device__ inline gpu_rt_double_result<_X, _Y, _Z> fma(_X x, _Y y, _Z z) { return fma(double(x), double(y), double(z)); }
 template <class _X, class _Y> __device__ inline gpu_rt_double_result<_X, _Y> remquo(_X x, _Y y, int *z) { return remquo(double(x), double(y), z); }

@@ -66,16 +66,7 @@ namespace std { using ::fma; using ::remquo; }
 #define GPU_RT_PREDICATE(name) namespace std { using ::name; }
 #define GPU_RT_BINARY(name) GPU_RT_MIXED_OVERLOAD(name, gpu_rt_same<decltype(_A() * _B()), float>::value) GPU_RT_USING(name)
 #endif
-GPU_RT_USING(acos) GPU_RT_USING(acosh) GPU_RT_USING(asin) GPU_RT_USING(asinh) GPU_RT_USING(atan) GPU_RT_USING(atanh)
-GPU_RT_USING(cbrt) GPU_RT_USING(ceil) GPU_RT_USING(cos) GPU_RT_USING(cosh) GPU_RT_USING(erf) GPU_RT_USING(erfc) GPU_RT_USING(exp)
-GPU_RT_USING(exp2) GPU_RT_USING(expm1) GPU_RT_USING(fabs) GPU_RT_USING(floor) GPU_RT_USING(lgamma) GPU_RT_USING(log)
-GPU_RT_USING(log10) GPU_RT_USING(log1p) GPU_RT_USING(log2) GPU_RT_USING(logb) GPU_RT_USING(nearbyint) GPU_RT_USING(rint)
-GPU_RT_USING(round) GPU_RT_USING(sin) GPU_RT_USING(sinh) GPU_RT_USING(sqrt) GPU_RT_USING(tan) GPU_RT_USING(tanh)
-GPU_RT_USING(tgamma) GPU_RT_USING(trunc)
-GPU_RT_BINARY(atan2) GPU_RT_BINARY(copysign) GPU_RT_BINARY(fdim) GPU_RT_BINARY(fmax) GPU_RT_BINARY(fmin) GPU_RT_BINARY(fmod)
-GPU_RT_BINARY(hypot) GPU_RT_BINARY(nextafter) GPU_RT_BINARY(pow) GPU_RT_BINARY(remainder)
-GPU_RT_USING(ilogb) GPU_RT_USING(llrint) GPU_RT_USING(llround) GPU_RT_USING(lrint) GPU_RT_USING(lround)
-GPU_RT_PREDICATE(isfinite) GPU_RT_PREDICATE(isinf) GPU_RT_PREDICATE(isnan) GPU_RT_PREDICATE(signbit)
+GPU_RT_STANDARD_MATHS(GPU_RT_USING, GPU_RT_PREDICATE, GPU_RT_BINARY)
 GPU_RT_USING(frexp) GPU_RT_USING(ldexp) GPU_RT_USING(scalbln) GPU_RT_USING(scalbn)
 GPU_RT_USING(fma) GPU_RT_USING(modf) GPU_RT_USING(nan) GPU_RT_USING(remquo)
 #undef GPU_RT_BINARY
