@@ -34,7 +34,7 @@ macro_rules! scenarios {
 }
 use scenarios;
 
-pub fn main() -> Result<ExitCode, Box<dyn std::error::Error>> {
+pub(crate) fn main() -> Result<ExitCode, Box<dyn std::error::Error>> {
     let real = std::env::var("GPU_RT_TEST_FAULTS").ok();
     let real = real.filter(|name| !name.is_empty());
     let backend = real.as_deref().unwrap_or("cuda").parse()?;

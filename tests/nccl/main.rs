@@ -45,7 +45,7 @@ macro_rules! cases {
 }
 use cases;
 
-pub fn main() -> ExitCode {
+pub(crate) fn main() -> ExitCode {
     // The slowest come first.
     let files = [
         failures::CASES,
