@@ -163,15 +163,19 @@ fn a_header_that_replaces_one_of_ours_is_followed(f: &Fixture) -> Outcome {
 }
 
 fn an_edited_system_header_misses(f: &Fixture) -> Outcome {
-    let source = "#include <library.h>\n__global__ void k(int *out) { *out = from_library; }";
+    let by_name = "#include <library.h>\n__global__ void k(int *out) { *out = from_library; }";
+    let by_condition = "#include <library.h>
+        __global__ void k(int *out) {\n#if LEVEL == 1\n*out = 1;\n#else\n*out = 22;\n#endif\n}";
     let check = |folder: &Path, options: &CompileOptions| -> Outcome {
         for value in [1, 22] {
             fs::write(
                 folder.join("library.h"),
-                format!("const int from_library = {value};"),
+                format!("const int from_library = {value};\n#define LEVEL {value}"),
             )?;
-            assert_eq!(hit_and_value(f, source, options)?, (false, value));
-            assert_eq!(hit_and_value(f, source, options)?, (true, value));
+            for source in [by_name, by_condition] {
+                assert_eq!(hit_and_value(f, source, options)?, (false, value));
+                assert_eq!(hit_and_value(f, source, options)?, (true, value));
+            }
         }
         Ok(())
     };

@@ -1,12 +1,13 @@
 //! Tests that the device code is taken out of whole programs: all that kernels need, and no more.
 
 use std::fs;
+use std::path::Path;
 
-use gpu_rt::CompileOptions;
 use gpu_rt::ErrorKind::{Compile, KernelNotFound};
+use gpu_rt::{BackendKind, CompileOptions};
 
 use crate::compile::assert_points_at;
-use crate::harness::{Outcome, cases};
+use crate::harness::{Outcome, cases, skip};
 use crate::support::{Fixture, assert_fails};
 
 cases! {
@@ -24,6 +25,7 @@ cases! {
     a_missing_header_matters_only_to_kept_code,
     a_missing_header_never_changes_a_condition,
     conditions_see_the_macros_of_headers_and_compilers,
+    a_macro_of_the_systems_is_never_taken_for_undefined,
     an_unresolved_function_is_named,
     a_launch_from_a_kernel_is_refused,
     text_is_read_as_editors_save_it,
@@ -260,14 +262,19 @@ fn a_missing_header_never_changes_a_condition(f: &Fixture) -> Outcome {
         format!("#ifndef SIZE\n#define SIZE 1\n#endif\n{kernel}"),
         format!("#if LARGE\n#define SIZE 2\n#else\n#define SIZE 1\n#endif\n{kernel}"),
         "__global__ void k(int *out) {\n#ifdef LARGE\n*out = 2;\n#endif\n}".into(),
-        "#ifdef LARGE\n__global__ void k() {}\n#endif".into(),
+        "#ifdef _LARGE\n__global__ void k() {}\n#endif".into(),
     ] {
-        assert_fails(
-            f.device.compile(&format!("#include \"config.h\"\n{code}")),
-            Compile,
-            &["config.h"],
-        );
+        for header in ["\"config.h\"", "<project/config.h>"] {
+            let source = format!("#include {header}\n{code}");
+            assert_fails(f.device.compile(&source), Compile, &["config.h"]);
+        }
     }
+    let with_torch = |name: &str| {
+        format!("#include <torch/no_such.h>\n#ifndef {name}\n#define SIZE 4\n#endif\n{kernel}")
+    };
+    assert_eq!(f.evaluate(&with_torch("USE_ROCM"))?, 4);
+    let refused = f.device.compile(&with_torch("TORCH_VERSION_MAJOR"));
+    assert_fails(refused, Compile, &["torch/no_such.h", "TORCH_VERSION"]);
     let valued = "#include <config.h>\n__global__ void k() {\n#if LEVEL > 1\n#endif\n}";
     assert_fails(f.device.compile(valued), Compile, &["config.h", "LEVEL"]);
     f.device
@@ -289,6 +296,44 @@ fn conditions_see_the_macros_of_headers_and_compilers(f: &Fixture) -> Outcome {
         #endif
         }";
     assert_eq!(f.evaluate(source)?, 1);
+    Ok(())
+}
+
+fn a_macro_of_the_systems_is_never_taken_for_undefined(f: &Fixture) -> Outcome {
+    if !Path::new("/usr/include/unistd.h").exists() {
+        return skip("the C library's headers are not installed");
+    }
+    let source = |header: &str, condition: &str| {
+        format!(
+            "#include <vector>\n#include <{header}>
+            __global__ void k(int *out) {{\n#if {condition}\n*out = 1;\n#else\n*out = 2;\n#endif\n}}"
+        )
+    };
+    for (header, condition, name) in [
+        ("unistd.h", "defined(_POSIX_VERSION)", "_POSIX_VERSION"),
+        ("cerrno", "EINVAL == 22", "EINVAL"),
+        ("iostream", "EINVAL == 22", "EINVAL"),
+        ("stdio.h", "BUFSIZ > 1", "BUFSIZ"),
+        (
+            "sys/param.h",
+            "__BYTE_ORDER != __BIG_ENDIAN",
+            "__BYTE_ORDER",
+        ),
+        ("elf.h", "defined(EM_X86_64)", "EM_X86_64"),
+    ] {
+        let source = source(header, condition);
+        match f.is(BackendKind::Cpu) {
+            true => assert_eq!(f.evaluate(&source)?, 1, "{condition}"),
+            false => assert_fails(f.device.compile(&source), Compile, &[name, "source.cu:4"]),
+        }
+    }
+    for header in ["unistd.h", "elf.h", "cxxabi.h"] {
+        assert_eq!(f.evaluate(&source(header, "MY_OWN_OPTION"))?, 2);
+    }
+    let fallback = "#include <sys/param.h>\n#ifndef MAX\n#define MAX(a, b) (a > b ? a : b)\n#endif
+        #ifndef NBBY\n#define NBBY 8\n#endif
+        __global__ void k(int *out) { *out = MAX(3, NBBY); }";
+    assert_eq!(f.evaluate(fallback)?, 8);
     Ok(())
 }
 

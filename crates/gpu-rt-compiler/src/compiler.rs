@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use gpu_rt_hal::Result;
 
-use crate::{Compiled, Target, Unit};
+use crate::{Compiled, SystemMacros, Target, Unit};
 
 /// A description of the compiler that a backend uses, from `backend::compiler`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -45,6 +45,10 @@ pub unsafe trait Compiler: Send + Sync {
     fn hardware_warp_size(&self, options: &[String]) -> u32;
     /// Returns the compiler's messages for a text that is made to fail, with none of our headers.
     fn diagnose(&self, text: &str, options: &[String]) -> Result<String>;
+    /// Returns the macros of these of the system's headers, included in this order.
+    fn system_macros(&self, headers: &[&str], _options: &[String]) -> Result<SystemMacros> {
+        Ok(SystemMacros::scan(headers))
+    }
     /// Compiles a source's device code. [`cache::compile`](crate::cache::compile) extracts that
     /// code, and adds the cache.
     fn compile(&self, unit: &Unit) -> Result<Compiled>;

@@ -1,5 +1,6 @@
 //! File helpers that the compilers share.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 /// Returns a file's path, size and modification time, which change if another is installed there.
@@ -20,7 +21,7 @@ pub(crate) fn private_folder() -> std::io::Result<tempfile::TempDir> {
 
 /// The system's or the toolkit's headers that a compile read, each with its [`file_identity`].
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Stamps(pub(crate) Vec<(PathBuf, String)>);
+pub(crate) struct Stamps(pub(crate) BTreeMap<PathBuf, String>);
 
 impl Stamps {
     pub(crate) fn of(paths: impl IntoIterator<Item = PathBuf>) -> Self {
@@ -37,7 +38,7 @@ impl Stamps {
         let changed = self
             .0
             .iter()
-            .find(|(path, identity)| file_identity(path) != *identity);
+            .find(|&(path, identity)| file_identity(path) != *identity);
         changed.map(|(path, _)| path.as_path())
     }
 }

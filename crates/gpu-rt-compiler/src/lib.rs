@@ -58,6 +58,7 @@ mod unit;
 pub use compiled::{Compiled, KernelInfo, VariableTypes};
 pub use compiler::{Compiler, CompilerInfo};
 pub use dialect::headers::Target;
+pub use dialect::system_macros::SystemMacros;
 pub use front_end::VARIABLE_TABLE;
 pub use job::{GENERATED, Job};
 pub use open::{open, open_any};

@@ -1,5 +1,10 @@
 //! Small searches and edits of C++ text, such as a compiler's preprocessed output.
 
+/// Returns whether a name starts with any word of a list.
+pub(crate) fn starts_with_any(name: &str, starts: &str) -> bool {
+    starts.split(' ').any(|start| name.starts_with(start))
+}
+
 /// What [`code_alone`] puts for each byte of a literal or of a non-ASCII character.
 const LITERAL: char = '@';
 

@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use crate::files::Stamps;
+
 /// The device code of a [`Job`](crate::Job), for one compiler. No field holds a NUL.
 #[derive(Clone, Debug, Default)]
 pub struct Unit {
@@ -21,6 +23,8 @@ pub struct Unit {
 
     /// The included headers that are not the user's, in order.
     pub(crate) noted: Vec<String>,
+    /// The system's headers that were read for their macros.
+    pub(crate) system_files: Stamps,
     /// The user's folders that hold the toolkit's headers.
     pub(crate) sdk_dirs: Vec<PathBuf>,
     /// The user's macros that may configure a header, with their values.
@@ -48,8 +52,7 @@ pub struct Unit {
 
     /// The front end's lines for the log.
     pub(crate) warnings: String,
-    /// The errors for PTX that has no translation.
-    pub(crate) unsupported: Vec<Note>,
+    pub(crate) unsupported: Vec<Unsupported>,
     pub(crate) notes: Vec<Note>,
 }
 
@@ -71,6 +74,16 @@ pub(crate) struct Foreseen {
     /// A function with the kernel's parameters, or with a pointer to the variable's elements.
     pub(crate) stand_in: String,
     pub(crate) is_kernel: bool,
+}
+
+/// A statement of PTX that has no translation.
+#[derive(Clone, Debug)]
+pub(crate) struct Unsupported {
+    /// The undefined function that is called in its place.
+    pub(crate) stand_in: String,
+    /// Its file and line.
+    pub(crate) place: String,
+    pub(crate) instruction: String,
 }
 
 /// An explanation for a compiler's log that has the word `trigger`, or for any log if that is empty.

@@ -26,6 +26,7 @@ cases! {
     version_macros_are_recent_and_can_be_set,
     ptx_with_no_translation_is_named_if_a_kernel_has_it,
     the_architecture_leads_to_a_portable_branch,
+    a_kernel_that_a_lower_architecture_empties_fails,
     a_gpus_own_instructions_need_no_option,
     an_error_in_a_header_points_at_it,
     headers_are_read_as_editors_save_them,
@@ -288,8 +289,8 @@ fn the_architecture_leads_to_a_portable_branch(f: &Fixture) -> Outcome {
         return skip("the architecture is the GPU's");
     }
     let source = format!(
-        "template <int N> __global__ void k(int *out) {{\n#if __CUDA_ARCH__ >= 750\n{LOAD_MATRIX}\n#endif
-        *out = __CUDA_ARCH__ + N; }}"
+        "template <int N> __global__ void k(int *out) {{\n#if __CUDA_ARCH__ >= 750\n{LOAD_MATRIX}\n#else
+        *out = __CUDA_ARCH__;\n#endif\n*out += N; }}"
     );
     let module = f.device.compile(&source)?;
     assert_eq!(f.value_of(&module, "k<1>")?, 701);
@@ -298,6 +299,26 @@ fn the_architecture_leads_to_a_portable_branch(f: &Fixture) -> Outcome {
         "{}",
         module.log()
     );
+    Ok(())
+}
+
+fn a_kernel_that_a_lower_architecture_empties_fails(f: &Fixture) -> Outcome {
+    f.need_cpu()?;
+    let source = format!(
+        "template <int N> __global__ void emptied(int *out) {{\n#if __CUDA_ARCH__ >= 750\n{LOAD_MATRIX}\n#endif\n}}
+        __global__ void portable(int *out) {{ *out = 5; }}"
+    );
+    for options in [
+        CompileOptions::new(),
+        CompileOptions::new().instantiate("emptied<1>"),
+    ] {
+        let f = f.fresh_cpu(gpu_rt::CpuOptions::new())?;
+        let module = f.device.compile_with(&source, &options)?;
+        assert!(module.log().contains("`ldmatrix"), "{}", module.log());
+        assert_eq!(f.value_of(&module, "portable")?, 5);
+        let words = ["source.cu:5", "__CUDA_ARCH__"];
+        assert_lost(f.value_of(&module, "emptied<1>"), &words);
+    }
     Ok(())
 }
 

@@ -122,7 +122,7 @@ pub(super) fn decode(key: &Hash, entry: &[u8]) -> Option<Compiled> {
 
 pub(super) fn encode(key: &Hash, compiled: &Compiled) -> Option<Vec<u8>> {
     let stamp =
-        |(path, identity): &(PathBuf, String)| Some((path.to_str()?.into(), identity[..].into()));
+        |(path, identity): (&PathBuf, &String)| Some((path.to_str()?.into(), identity[..].into()));
     let fields = vec![
         Value::from(&compiled.image[..]),
         Value::from(&compiled.log[..]),

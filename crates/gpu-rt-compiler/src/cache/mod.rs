@@ -109,7 +109,8 @@ fn extract_and_compile(
         store.put_answers(&options, answers);
     }
     let was_cached = found.is_some();
-    let compiled = found.map_or_else(|| compiler.compile(&unit), Ok)?;
+    let mut compiled = found.map_or_else(|| compiler.compile(&unit), Ok)?;
+    compiled.library_files.0.extend(unit.system_files.0);
     let stands_alone =
         is_repeatable && job.headers.is_empty() && job.snapshot.paths().next().is_none();
     if !was_cached && !stands_alone {

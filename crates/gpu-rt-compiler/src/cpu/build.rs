@@ -1,7 +1,7 @@
 //! Running the C++ compiler for one unit, in a private temporary folder.
 
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitStatus};
+use std::process::{Command, ExitStatus, Output};
 
 use gpu_rt_hal::{Error, Result};
 use tempfile::TempDir;
@@ -89,6 +89,22 @@ impl<'a> Build<'a> {
         self.run(command)
     }
 
+    /// Preprocesses a file, and returns the result with its `#define` lines. An error is ignored,
+    /// since a header that only host code uses need not work.
+    pub(super) fn definitions(&self, source: &Path) -> Result<String> {
+        let mut command = self.command();
+        command
+            .args(&self.unit.options)
+            .args(["-E", "-dD", "-P", "-MD", "-MF"])
+            .args([&self.folder.path().join(DEPENDENCIES), source]);
+        Ok(String::from_utf8_lossy(&self.output_of(command)?.stdout).into_owned())
+    }
+
+    fn output_of(&self, mut command: Command) -> Result<Output> {
+        subprocess::output(&mut command)
+            .map_err(|cause| Error::io(format!("run {}", self.toolchain.title()), cause))
+    }
+
     /// Runs a compiler command. Returns the output file's contents and the log.
     pub(super) fn run(&self, mut command: Command) -> Result<(Vec<u8>, String)> {
         let (output, title) = (
@@ -111,9 +127,8 @@ impl<'a> Build<'a> {
     }
 
     /// Runs a compiler command, and returns its log and its status.
-    pub(super) fn log_of(&self, mut command: Command) -> Result<(String, ExitStatus)> {
-        let failure = |cause| Error::io(format!("run {}", self.toolchain.title()), cause);
-        let finished = subprocess::output(&mut command).map_err(failure)?;
+    pub(super) fn log_of(&self, command: Command) -> Result<(String, ExitStatus)> {
+        let finished = self.output_of(command)?;
         let log = String::from_utf8_lossy(&finished.stderr);
         Ok((
             log.replace(&*self.folder.path().to_string_lossy(), ""),

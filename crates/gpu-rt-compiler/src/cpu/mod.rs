@@ -18,6 +18,7 @@ mod second_pass;
 mod sections;
 pub mod subprocess;
 mod survey;
+mod system_macros;
 mod toolchain;
 
 use gpu_rt_hal::{CpuTarget, Result};
@@ -25,7 +26,7 @@ use object::{Object, ObjectSymbol};
 
 use crate::dialect::headers::{Headers, Target};
 use crate::signature::Signature;
-use crate::{Compiled, Compiler, CompilerInfo, Unit, VARIABLE_TABLE, probe};
+use crate::{Compiled, Compiler, CompilerInfo, SystemMacros, Unit, VARIABLE_TABLE, probe};
 use build::Build;
 pub use epilogue::{
     COMPUTED_PREFIX, DYNAMIC_SHARED, ENTRY_PREFIX, TAKES_TURNS, VARIABLE_PREFIX, WARP_SIZE,
@@ -117,6 +118,15 @@ unsafe impl Compiler for SystemCompiler {
             .arg("-fsyntax-only")
             .arg(build.write("unit.cpp", text)?);
         Ok(build.log_of(command)?.0)
+    }
+
+    fn system_macros(&self, names: &[&str], options: &[String]) -> Result<SystemMacros> {
+        let unit = Unit {
+            options: options.to_vec(),
+            ..Unit::default()
+        };
+        let headers = Headers::default();
+        system_macros::of(&Build::new(&self.toolchain, &unit, &headers)?, names)
     }
 
     fn compile(&self, unit: &Unit) -> Result<Compiled> {

@@ -34,6 +34,12 @@ pub(crate) fn is_vendors_name(name: &str) -> bool {
     is_driver_call || starts.split(' ').any(follows)
 }
 
+/// Returns whether a header's name can go between `<` and `>`, and stays inside the include folders.
+pub(crate) fn is_plain_name(name: &str) -> bool {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "_./-+".contains(c);
+    name.chars().all(is_plain) && !name.contains("..") && !name.starts_with('/')
+}
+
 /// Files that show that the toolkit has CCCL, the CUDA C++ core libraries.
 pub(crate) const CCCL: &[&str] = &["nv/target", "cuda/std/type_traits"];
 

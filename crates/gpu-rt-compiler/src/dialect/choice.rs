@@ -76,15 +76,10 @@ pub(super) fn choose<'a>(unit: &'a Unit, libraries: &Libraries<'_>) -> Choice<'a
     match libraries.target {
         _ if unknown.is_empty() => {}
         Target::Cpu(_) => {
-            let is_plain = |name: &str| {
-                name.chars()
-                    .all(|c| c.is_ascii_alphanumeric() || "_./-+".contains(c))
-                    && !name.contains("..")
-            };
             optional.extend(
                 others
                     .iter()
-                    .filter(|name| is_plain(name) && !catalog::is_vendors_name(name)),
+                    .filter(|name| catalog::is_plain_name(name) && !catalog::is_vendors_name(name)),
             );
         }
         Target::Cuda(_) => chosen.extend(from_toolkit(unit, &others, &unknown, libraries)),

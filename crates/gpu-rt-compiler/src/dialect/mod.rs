@@ -8,6 +8,7 @@ pub(crate) mod declared;
 pub(crate) mod headers;
 mod include_graph;
 pub(crate) mod notes;
+pub(crate) mod system_macros;
 pub(crate) mod toolkit_macros;
 
 /// The version macros. NVRTC defines them itself. On other backends `versions.h` does, unless the

@@ -3,6 +3,7 @@
 use gpu_rt_hal::{Error, ErrorKind};
 
 use super::headers::Headers;
+use crate::unit::Unsupported;
 use crate::{Unit, symbol, text};
 
 const AMD_BUILT_INS: [&str; 3] = ["__builtin_amdgcn", "__ockl_", "__ocml_"];
@@ -12,8 +13,13 @@ pub(crate) fn compile_error(unit: &Unit, headers: &Headers, compiler: &str, log:
     let reached = unit
         .unsupported
         .iter()
-        .filter(|ptx| log.contains(&ptx.trigger));
-    let mut log = match Vec::from_iter(reached.map(|ptx| &ptx.text[..])).join("\n") {
+        .filter(|ptx| log.contains(&ptx.stand_in));
+    let errors = reached.map(|Unsupported { place, instruction, .. }| {
+        format!(
+            "{place}: error: the inline PTX `{instruction}` runs only on CUDA. Give it a portable branch, under `#ifndef GPU_RT_CUDA`"
+        )
+    });
+    let mut log = match Vec::from_iter(errors).join("\n") {
         errors if errors.is_empty() => symbol::demangled_in(log.trim_end()),
         errors => errors,
     };

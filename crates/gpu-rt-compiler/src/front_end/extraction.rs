@@ -10,13 +10,16 @@ use super::code::Code;
 use super::declarations::{self, Kind, Space};
 use super::edits::Edits;
 use super::host_code::HostCode;
-use super::lexer::spelling;
+use super::lexer::{quoted, spelling};
+use super::lost_code::{self, Gap};
 use super::preprocessor::Preprocessed;
 use super::program::Program;
 use super::reach::{Kept, Reach};
-use super::{MAX_NESTING, error_at, portable, references, sharing};
+use super::statements::{self, Function};
+use super::{ARCHITECTURES, MAX_NESTING, error_at, portable, references, sharing};
 use crate::dialect::headers::Target;
-use crate::unit::{Foreseen, Note, Unit};
+use crate::job::ModuleFacts;
+use crate::unit::{Foreseen, Note, Unit, Unsupported};
 use crate::{GENERATED, Job, inline_ptx};
 
 /// Splits preprocessed code into declarations. It takes the tokens out of `source`.
@@ -42,7 +45,14 @@ pub(super) fn parse<'a>(job: &Job, source: &mut Preprocessed<'a>) -> Result<Prog
     Ok(Program::new(code, declarations))
 }
 
-pub(super) fn extract(job: &Job, target: Target<'_>, mut source: Preprocessed<'_>) -> Result<Unit> {
+/// Returns the unit, and its functions if lower architectures may be compared with them. For one of
+/// those, `original` is the result for the highest.
+pub(super) fn extract(
+    job: &Job,
+    target: Target<'_>,
+    mut source: Preprocessed<'_>,
+    original: Option<&[Function]>,
+) -> Result<(Unit, Vec<Function>)> {
     let program = parse(job, &mut source)?;
     let used_namespaces = used_namespaces(&program);
     let host_code = HostCode::new(&program, &used_namespaces, matches!(target, Target::Cpu(_)));
@@ -62,6 +72,11 @@ pub(super) fn extract(job: &Job, target: Target<'_>, mut source: Preprocessed<'_
         library_names,
         ..
     } = reach;
+    // A later instance has its module's architecture, and needs the highest only to compare with.
+    let is_lowered = |module: &ModuleFacts| module.architecture != ARCHITECTURES[0];
+    if original.is_none() && job.module.as_ref().is_some_and(is_lowered) {
+        return Ok((Unit::default(), statements::functions(&program, &kept)));
+    }
     let unit = Unit {
         name: job.name.clone(),
         options: job.options.clone(),
@@ -88,8 +103,10 @@ pub(super) fn extract(job: &Job, target: Target<'_>, mut source: Preprocessed<'_
     };
     extraction.check_doubts()?;
     extraction.check_launches()?;
-    extraction.write()?;
-    Ok(extraction.unit)
+    extraction.write(original)?;
+    let may_be_lowered = original.is_none() && !extraction.unit.unsupported.is_empty();
+    let functions = may_be_lowered.then(|| statements::functions(&program, &kept));
+    Ok((extraction.unit, functions.unwrap_or_default()))
 }
 
 /// Returns the library namespaces that using-directives name, such as `cuda::std`.
@@ -148,7 +165,7 @@ impl<'p, 'a> Extraction<'p, 'a> {
         )
     }
 
-    /// Fails if a missing header could have changed which device code is compiled.
+    /// Fails if an unread header could have changed which device code is compiled.
     fn check_doubts(&self) -> Result<()> {
         let tokens = &self.program.code.tokens;
         // The first and last line of each kept declaration, by file.
@@ -169,15 +186,11 @@ impl<'p, 'a> Extraction<'p, 'a> {
             let nearest = lines.range((file, 0)..=(file, doubt.last_line)).next_back();
             if doubt.skips_device_code || nearest.is_some_and(|(_, &last)| doubt.place.line <= last)
             {
-                let (header, name) = (&doubt.header.name, &doubt.name);
-                let (file, line) = (
-                    &self.source.file_names[doubt.place.file as usize],
-                    doubt.place.line,
-                );
+                let (name, definer) = (&doubt.cause.name, &doubt.cause.definer);
                 let message = format!(
-                    "\"{header}\" was not found, and it may define `{name}`, on which {file}:{line} depends. Add its folder, or define or undefine the macro"
+                    "this depends on `{name}`, which may be defined in {definer}, or define or undefine the macro"
                 );
-                return Err(error_at(self.job, self.source, doubt.header.place, message));
+                return Err(error_at(self.job, self.source, doubt.place, message));
             }
         }
         Ok(())
@@ -207,8 +220,31 @@ impl<'p, 'a> Extraction<'p, 'a> {
         Ok(())
     }
 
+    fn fail_at_lost_work(&mut self, original: &[Function]) {
+        let reason = "this code needs a __CUDA_ARCH__ that leads to PTX which runs only on CUDA";
+        let lower = statements::functions(self.program, self.kept);
+        for Gap { at, heads } in lost_code::gaps(original, &lower) {
+            let place = self.program.code.tokens[at].place;
+            let file = quoted(&self.source.file_names[place.file as usize]);
+            let line = match self.target {
+                Target::Hip => quoted(&place.line.to_string()),
+                _ => place.line.to_string(),
+            };
+            let call = format!(
+                "{heads}gpu_rt_assert_fail({}, {file}, {line});",
+                quoted(reason)
+            );
+            self.edits.insert_before(at, &call);
+            let place = self.place_of(at);
+            let _ = writeln!(
+                self.unit.warnings,
+                "{place}: warning: a kernel that gets here fails, since {reason}"
+            );
+        }
+    }
+
     /// Edits and prints the code, and fills in the rest of the unit.
-    fn write(&mut self) -> Result<()> {
+    fn write(&mut self, original: Option<&[Function]>) -> Result<()> {
         let (program, code, kept) = (self.program, &self.program.code, self.kept);
         portable::remove_host_code(program, kept, &mut self.edits);
         portable::fold_constants(program, kept, &mut self.edits);
@@ -249,6 +285,9 @@ impl<'p, 'a> Extraction<'p, 'a> {
         let end = self.share_variables(&mut start)?;
         if !matches!(self.target, Target::Cuda(_)) {
             self.translate_ptx(&mut start);
+        }
+        if let Some(original) = original {
+            self.fail_at_lost_work(original);
         }
         if !matches!(self.target, Target::Cpu(_)) {
             self.foresee();
@@ -397,12 +436,13 @@ impl<'p, 'a> Extraction<'p, 'a> {
                     has_ptx = true;
                     continue;
                 };
-                let (trigger, place) = (assembly::stand_in(at), self.place_of(at));
-                let _ = writeln!(start, "extern \"C\" __device__ void {trigger}();");
-                let text = format!(
-                    "{place}: error: the inline PTX `{instruction}` runs only on CUDA. Give it a portable branch, under `#ifndef GPU_RT_CUDA`"
-                );
-                self.unit.unsupported.push(Note { trigger, text });
+                let (stand_in, place) = (assembly::stand_in(at), self.place_of(at));
+                let _ = writeln!(start, "extern \"C\" __device__ void {stand_in}();");
+                self.unit.unsupported.push(Unsupported {
+                    stand_in,
+                    place,
+                    instruction,
+                });
             }
         }
         self.unit

@@ -191,6 +191,23 @@ mod tests {
     }
 
     #[test]
+    fn any_statements_can_be_compared_with_a_lower_architectures() {
+        let words =
+            "if else do while switch case : return break = * < > [] p f(p) wait() int struct";
+        let words = Vec::from_iter(words.split(' ').map(String::from));
+        let mut random = Rng::with_seed(1);
+        for _ in 0..300 {
+            let [before, new, old, after] = [2, 1, 1, 1].map(|n| soup(&mut random, &words, n));
+            let source = format!(
+                "__global__ void k() {{ {before}\n#if __CUDA_ARCH__ >= 900\n{new}; asm(\"wgmma;\");
+                 #else\n{old}\n#endif\n{after} }}"
+            );
+            let unit = unit(&mut job(&source), Target::Hip).unwrap();
+            assert_eq!(unit.architecture, 890, "{source}");
+        }
+    }
+
+    #[test]
     fn latin_1_bytes_reach_the_compiler_as_escapes() {
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, b"__global__ void k() { f(\"\xe91\", R\"(\xe9)\"); }").unwrap();

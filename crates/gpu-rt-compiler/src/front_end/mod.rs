@@ -22,6 +22,7 @@ pub(crate) mod files;
 pub(crate) mod fuzz;
 mod host_code;
 mod lexer;
+mod lost_code;
 mod portable;
 mod predefined;
 mod preprocessor;
@@ -29,9 +30,11 @@ mod program;
 mod reach;
 mod references;
 mod sharing;
+mod statements;
 #[cfg(test)]
 mod tests;
 
+use std::collections::HashSet;
 use std::fmt::{Display, Write};
 
 use bumpalo::Bump;
@@ -39,7 +42,6 @@ use gpu_rt_hal::{CUDA_WARP_SIZE, Error, ErrorKind, Result, WarpSize};
 
 use crate::dialect::VERSION_MACROS;
 use crate::dialect::headers::Target;
-use crate::job::ModuleFacts;
 use crate::{Compiler, Job, Unit};
 use files::Snapshot;
 use lexer::Place;
@@ -47,6 +49,7 @@ pub(crate) use lexer::quoted;
 pub(crate) use predefined::{Answers, Predefined};
 use preprocessor::{Preprocessed, Preprocessor};
 pub use sharing::VARIABLE_TABLE;
+use statements::Function;
 
 /// The limit on nested macro calls, conditions, namespaces and classes.
 const MAX_NESTING: usize = 256;
@@ -109,33 +112,48 @@ struct FrontEnd<'j, 'p> {
 impl FrontEnd<'_, '_> {
     /// Extracts the code for the highest `__CUDA_ARCH__` that leads to the least unsupported PTX.
     fn best_unit(&mut self) -> Result<Unit> {
-        if let Some(ModuleFacts { architecture, .. }) = self.job.module {
-            return self.unit_for(architecture);
+        let chosen = self.job.module.as_ref().map(|module| module.architecture);
+        let (mut best, original) = self.unit_for(ARCHITECTURES[0], None)?;
+        let lowered = Some(&original[..]);
+        match chosen {
+            Some(chosen) if chosen == best.architecture => return Ok(best),
+            Some(chosen) => return Ok(self.unit_for(chosen, lowered)?.0),
+            None => {}
         }
-        let mut best = self.unit_for(ARCHITECTURES[0])?;
+        let mut avoided = best.unsupported.clone();
         for &architecture in &ARCHITECTURES[1..] {
             if best.unsupported.is_empty() {
                 break;
             }
             // A file may refuse an old GPU with `#error`.
-            if let Ok(unit) = self.unit_for(architecture)
+            if let Ok((unit, _)) = self.unit_for(architecture, lowered)
                 && unit.unsupported.len() < best.unsupported.len()
                 && unit.kernel_count >= best.kernel_count
             {
                 best = unit;
             }
         }
+        let remaining = HashSet::<_>::from_iter(best.unsupported.iter().map(|ptx| &ptx.place));
+        avoided.retain(|ptx| !remaining.contains(&ptx.place));
         if best.architecture != ARCHITECTURES[0] {
+            let example = avoided
+                .first()
+                .map(|ptx| format!(", such as `{}` at {}", ptx.instruction, ptx.place));
             let _ = writeln!(
                 best.warnings,
-                "note: __CUDA_ARCH__ is {}, since higher values lead to PTX that runs only on CUDA",
-                best.architecture
+                "note: __CUDA_ARCH__ is {}, since higher values lead to PTX that runs only on CUDA{}",
+                best.architecture,
+                example.unwrap_or_default()
             );
         }
         Ok(best)
     }
 
-    fn unit_for(&mut self, architecture: u32) -> Result<Unit> {
+    fn unit_for(
+        &mut self,
+        architecture: u32,
+        original: Option<&[Function]>,
+    ) -> Result<(Unit, Vec<Function>)> {
         let (job, target) = (self.job, self.compiler.target());
         let hardware_warp_size = self.compiler.hardware_warp_size(&job.options);
         let mut warp_size = if job.warp_size == Some(WarpSize::Hardware) {
@@ -143,7 +161,7 @@ impl FrontEnd<'_, '_> {
         } else {
             CUDA_WARP_SIZE
         };
-        // Each repeat corrects a guess, about the compiler's macros or the source's warp size.
+        // Each repeat corrects a guess, about the compiler's or the system's macros, or the source's warp size.
         loop {
             let arena = Bump::new();
             let mut preprocessor =
@@ -158,6 +176,9 @@ impl FrontEnd<'_, '_> {
             {
                 continue;
             }
+            if self.predefined.learn_headers(self.compiler, job, &source)? {
+                continue;
+            }
             if source.is_written_for_hip
                 && job.warp_size.is_none()
                 && warp_size != hardware_warp_size
@@ -166,19 +187,21 @@ impl FrontEnd<'_, '_> {
                 continue;
             }
             outcome?;
-            let unit = extraction::extract(job, target, source)?;
+            let (unit, functions) = extraction::extract(job, target, source, original)?;
             let sdk_dirs = if matches!(target, Target::Cuda(_)) {
                 job.sdk_dirs.clone()
             } else {
                 Vec::new()
             };
-            return Ok(Unit {
+            let unit = Unit {
                 warp_size,
                 hardware_warp_size,
                 architecture,
                 sdk_dirs,
+                system_files: self.predefined.system.files.clone(),
                 ..unit
-            });
+            };
+            return Ok((unit, functions));
         }
     }
 }

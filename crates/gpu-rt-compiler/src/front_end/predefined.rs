@@ -1,15 +1,18 @@
-//! The macros that the target's compiler defines, such as `__CUDA_ARCH__` and `__clang__`.
+//! The macros that the target's compiler defines, such as `__CUDA_ARCH__` and `__clang__`, and
+//! those of the system's headers.
 //!
 //! They depend on the compiler's release and options, so the compiler is asked. The preprocessor
 //! takes a name with no answer for undefined, and runs again if that was wrong.
 
 use std::cell::OnceCell;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fmt::Write;
 
 use gpu_rt_hal::{ErrorKind, Result};
 
-use crate::{Compiler, Job};
+use super::preprocessor::Preprocessed;
+use crate::dialect::catalog::{self, KNOWN, Provider};
+use crate::{Compiler, Job, SystemMacros};
 
 /// Maps a macro's name to its value, or to `None` if it is undefined. A key may also be a test
 /// such as `__has_builtin(x)`, whose value is 1 if it holds.
@@ -30,6 +33,10 @@ pub(crate) struct Predefined<'a> {
     stored: &'a dyn Fn() -> Answers,
     answers: OnceCell<Answers>,
     has_learned: bool,
+    /// These are never stored, since the headers may change.
+    pub(super) system: SystemMacros,
+    /// The headers that `system` is about, in order.
+    system_headers: Vec<String>,
 }
 
 impl<'a> Predefined<'a> {
@@ -38,6 +45,8 @@ impl<'a> Predefined<'a> {
             stored,
             answers: OnceCell::new(),
             has_learned: false,
+            system: SystemMacros::default(),
+            system_headers: Vec::new(),
         }
     }
 
@@ -78,6 +87,43 @@ impl<'a> Predefined<'a> {
             .for_each(|answers| answers.extend(learned.clone()));
         self.has_learned = true;
         Ok(is_any_defined)
+    }
+
+    /// Reads the macros of the system's headers that conditions follow. Returns whether any header was new.
+    pub(super) fn learn_headers(
+        &mut self,
+        compiler: &dyn Compiler,
+        job: &Job,
+        source: &Preprocessed<'_>,
+    ) -> Result<bool> {
+        let mut known = HashSet::<_>::from_iter(self.system_headers.clone());
+        let count = known.len();
+        let names = source.noted[..source.tested_headers]
+            .iter()
+            .map(|noted| &noted.name);
+        let new = names.filter(|&name| may_be_systems(name) && known.insert(name.clone()));
+        self.system_headers.extend(new.cloned());
+        if self.system_headers.len() == count {
+            return Ok(false);
+        }
+        let headers = Vec::from_iter(self.system_headers.iter().map(String::as_str));
+        // Reserved names, such as `_FILE_OFFSET_BITS`, configure the system's headers.
+        let settings = source
+            .settings
+            .iter()
+            .filter(|(name, _)| name.starts_with('_'));
+        let mut options = job.options.clone();
+        options.extend(settings.map(|(name, value)| format!("-D{name}={value}")));
+        self.system = compiler.system_macros(&headers, &options)?;
+        Ok(true)
+    }
+}
+
+fn may_be_systems(header: &str) -> bool {
+    let is_other = || header.starts_with("gpu_rt/") || catalog::is_vendors_name(header);
+    match KNOWN.get(header) {
+        Some(known) => known.provider == Provider::System,
+        None => catalog::is_plain_name(header) && !is_other(),
     }
 }
 

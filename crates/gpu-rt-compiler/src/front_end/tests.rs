@@ -129,3 +129,90 @@ fn thrusts_algorithms_are_included_only_for_code_that_names_them() {
         assert_eq!(includes.contains("thrust"), expected, "{includes}");
     }
 }
+
+/// Returns the code for a source that gets a lower architecture, with no spaces, and `FAIL` for each
+/// gap. `«` and `»` enclose its code for new GPUs, `|` starts that for old ones, and `MMA` has no
+/// translation.
+fn lowered(source: &str) -> String {
+    let source = (source.replace('«', "\n#if __CUDA_ARCH__ >= 800\n"))
+        .replace('|', "\n#else\n")
+        .replace('»', "\n#endif\n")
+        .replace("MMA", r#"asm("mma.sync %0;" : "+r"(*p));"#);
+    let unit = unit(&mut job(&source), Target::Hip).unwrap();
+    assert_eq!(unit.architecture, 750, "{source}");
+    let lines = unit.code.lines().filter(|line| !line.starts_with('#'));
+    let dense = String::from_iter(lines.flat_map(str::split_whitespace));
+    let mut parts = dense.split("gpu_rt_assert_fail(");
+    let first = parts.next().unwrap().to_owned();
+    parts.fold(first, |all, part| {
+        all + "FAIL" + part.split_once(')').unwrap().1
+    })
+}
+
+#[test]
+fn work_with_nothing_in_its_place_fails() {
+    let helpers = "__device__ void mma_and_wait(int *p) { MMA } constexpr void unused(int *) {}";
+    for (body, expected) in [
+        ("«MMA»", "{FAIL;}"),
+        ("«if (!p) return; MMA» *p += 1;", "{FAIL;*p+=1;}"),
+        (
+            "«MMA | (void)p; static_cast<void>(p); unused(p); return;»",
+            "{FAIL;(void)",
+        ),
+        ("«MMA | if (*p) printf(\"too old\");»", "{FAIL;if"),
+        ("int n = __CUDA_ARCH__ / 100; «MMA»", "FAIL;"),
+        ("«int n = __ldg(p); | int n = *p;» «MMA»", "{FAIL;"),
+        (
+            "«*p = 2; | *p = 1;» __syncthreads(); «mma_and_wait(p);»",
+            "FAIL;}",
+        ),
+        (
+            "«asm(\"cp.async.bulk.mbarrier::complete_tx %0;\" :: \"l\"(p));»",
+            "{FAIL;}",
+        ),
+        ("if (*p) { «*p = 3;» } else { «MMA» }", "{FAIL;}else{FAIL;}"),
+        (
+            "if (*p) { *p = 1; } «else if (p[1]) { MMA }»",
+            "elseif(p[1])FAIL;}",
+        ),
+        (
+            "switch (*p) { «case 1: MMA break;» case 2: *p = 2; }",
+            "case1:FAIL;case2:",
+        ),
+        ("each([&](int i) -> void { «MMA» });", "void{FAIL;}"),
+        ("« | return;» *p = 1; «MMA | *p = 2;»", "{FAIL;return;"),
+    ] {
+        let code = lowered(&format!("{helpers} __global__ void k(int *p) {{ {body} }}"));
+        assert!(code.contains(expected), "{body}: {code}");
+    }
+    for source in [
+        "«__global__ void k(int *p) { MMA } | __global__ void k(int *) {}»",
+        "«#define STEP MMA | #define STEP» __global__ void k(int *p) { STEP; *p += 1; }",
+        "__device__ int f(int *p) { «MMA return *p;» return 0; } __global__ void k(int *p) { f(p); }",
+        "struct S { __device__ S(int *p) : n{1} { «MMA» } int n; }; __global__ void k(S) {}",
+        "__global__ void k(int *p) { «MMA | *p = 1;» } __global__ void other(int *p) { «*p = 2;» }",
+    ] {
+        assert_eq!(lowered(source).matches("FAIL").count(), 1, "{source}");
+    }
+}
+
+#[test]
+fn a_portable_branch_or_a_dropped_hint_does_not_fail() {
+    let helper = r#"template <int N> __device__ void wait() { «asm("cp.async.wait_group %0;" :: "n"(N));» }"#;
+    for body in [
+        "«MMA | *p = 1;»",
+        "«int n; MMA | int n = *p;» *p = n;",
+        "«int n = *p; Tile<2> tile; __shared__ int s[8];» __syncthreads(); «MMA | *p = 1;»",
+        "«MMA | *p = 1;» __syncthreads(); «*p *= 4;»",
+        "«if (*p) { MMA return; }» *p = 1;",
+        "for (;;) { «if (*p) { MMA continue; }» *p = 1; }",
+        "«if (*p) { MMA } else» { *p = 1; }",
+        "if (*p) { *p = 2; } «else if (p) { MMA }» else { *p = 1; }",
+        r#"«asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" :: "n"(N));» *p = 1;"#,
+        "«if (*p) cudaGridDependencySynchronize(); else wait<0>();» *p = 2; «MMA | *p = 1;»",
+        "struct S { int a; «int b;» }; *p = 2; «MMA | *p = 1;»",
+    ] {
+        let code = lowered(&format!("{helper} __global__ void k(int *p) {{ {body} }}"));
+        assert!(!code.contains("FAIL"), "{body}: {code}");
+    }
+}

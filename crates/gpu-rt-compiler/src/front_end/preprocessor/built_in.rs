@@ -50,7 +50,7 @@ impl<'a> Preprocessor<'a, '_> {
                     && name.starts_with("__")
                     && !name.contains(char::is_lowercase);
                 let is_needed = is_condition || is_argument && is_askable(name);
-                let Some(value) = is_needed.then(|| self.predefined(name, true)).flatten() else {
+                let Some(value) = is_needed.then(|| self.predefined(name)).flatten() else {
                     output.push(word);
                     return Ok(());
                 };
@@ -110,19 +110,19 @@ impl<'a> Preprocessor<'a, '_> {
         self.spread_doubt(word, Context::Condition);
         self.macros.contains_key(word.text)
             || OWN_MACROS.contains(&word.text)
-            || self.predefined(word.text, false).is_some()
+            || self.predefined(word.text).is_some()
     }
 
     /// Returns the value that the compiler gives a macro which the source has not defined.
-    fn predefined(&mut self, name: &'a str, is_value_used: bool) -> Option<String> {
+    fn predefined(&mut self, name: &'a str) -> Option<String> {
         if self.removed.contains(name) {
             return None;
         }
-        if !is_askable(name) {
-            self.note_undefined(name, is_value_used);
-            return None;
+        let value = is_askable(name).then(|| self.ask(name)).flatten();
+        if value.is_none() {
+            self.note_undefined(name);
         }
-        self.ask(name)
+        value
     }
 
     pub(super) fn ask(&mut self, question: &str) -> Option<String> {

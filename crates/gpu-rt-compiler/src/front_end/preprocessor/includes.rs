@@ -15,6 +15,7 @@ use crate::dialect::headers::Target;
 use crate::dialect::toolkit_macros;
 use crate::front_end::files::{SourceFile, check_size};
 use crate::front_end::lexer::{Kind, Lexer, Place, Token, spelling, stored};
+use crate::text::starts_with_any;
 
 /// The limit on nested includes, which is that of g++ and clang.
 const MAX_DEPTH: usize = 200;
@@ -32,22 +33,26 @@ pub(super) struct Origin {
 }
 
 /// A header that is not the user's: the system's, the toolkit's, ours, or one that is missing.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(in crate::front_end) struct Noted {
     pub(in crate::front_end) name: String,
     pub(in crate::front_end) place: Place,
+    /// Whether it is neither a standard header nor a vendor's.
+    pub(super) is_unknown: bool,
     /// Whether it seems to be a file of the user's own, which was not found.
     pub(in crate::front_end) is_missing: bool,
 }
 
-/// The C and POSIX headers for which the dialect has no version, without their `.h`.
-const HOST_HEADERS: &str = "ctype dirent dlfcn errno fcntl fenv getopt libgen locale malloc memory \
-    omp pthread setjmp signal stdarg strings time unistd wchar windows";
+/// The headers of C, POSIX and the host's compiler for which the dialect has no version, without their `.h`.
+const HOST_HEADERS: &str = "arm_neon cpuid ctype cxxabi dirent dlfcn errno fcntl fenv getopt iso646 \
+    libgen locale malloc memory omp pthread setjmp signal stdalign stdarg stdatomic strings time \
+    unistd wchar windows";
 
 fn is_host_header(name: &str) -> bool {
     let stem = name.strip_suffix(".h").unwrap_or(name);
     !name.contains(['.', '/'])
-        || name.starts_with("sys/")
+        || starts_with_any(name, "sys/ bits/")
+        || stem.ends_with("intrin")
         || HOST_HEADERS.split(' ').any(|known| known == stem)
 }
 
@@ -154,14 +159,12 @@ impl<'a> Preprocessor<'a, '_> {
         is_quoted: bool,
         is_next: bool,
     ) -> Result<bool> {
-        let is_plain = name
-            .chars()
-            .all(|c| c.is_ascii_alphanumeric() || "_./-+".contains(c));
         Ok(KNOWN.contains_key(name)
             || self.find(name, is_quoted, is_next)?.is_some()
             || match self.target {
                 Target::Cpu(_) => {
-                    is_plain && self.ask(&format!("__has_include(<{name}>)")).is_some()
+                    catalog::is_plain_name(name)
+                        && self.ask(&format!("__has_include(<{name}>)")).is_some()
                 }
                 Target::Cuda(installed) => (installed.iter().chain(&self.job.sdk_dirs))
                     .any(|folder| folder.join(name).is_file()),
@@ -205,23 +208,13 @@ impl<'a> Preprocessor<'a, '_> {
             let is_elsewhere =
                 known.is_some() || name.starts_with("gpu_rt/") || is_host_header(name);
             let is_unknown = !is_elsewhere && !catalog::is_vendors_name(name);
-            let is_missing = is_quoted && is_unknown;
-            self.unread.push(name.to_owned());
             let noted = Noted {
                 name: name.to_owned(),
                 place,
-                is_missing,
+                is_unknown,
+                is_missing: is_quoted && is_unknown,
             };
-            if is_missing {
-                self.doubting
-                    .missing
-                    .get_or_insert_with(|| noted.clone().into());
-            }
-            if is_unknown {
-                self.doubting
-                    .unknown
-                    .get_or_insert_with(|| noted.clone().into());
-            }
+            self.unread.push(noted.clone());
             self.output.noted.push(noted);
             self.note_settings();
         }
@@ -266,10 +259,19 @@ impl<'a> Preprocessor<'a, '_> {
     }
 
     /// Reads the macros of the headers that have been noted, from our versions of them. The
-    /// toolkit's own values, such as its version numbers, then replace ours.
+    /// toolkit's or the system's own values, such as version numbers, then replace ours.
     pub(super) fn read_library_macros(&mut self) -> Result<()> {
-        for name in std::mem::take(&mut self.unread) {
+        for noted in std::mem::take(&mut self.unread) {
+            let name = &noted.name;
             let depth = self.frames.len();
+            match self.predefined.system.directives.get(name) {
+                Some(text) => {
+                    let text = self.arena.alloc_str(text);
+                    self.open(name, text, Origin::default()).is_library = true;
+                }
+                None if noted.is_unknown => self.note_missing(&noted),
+                None => {}
+            }
             if let Target::Cuda(installed) = self.target {
                 let folders = [&self.job.sdk_dirs, installed].concat();
                 let read = |name: &str| {
@@ -278,10 +280,10 @@ impl<'a> Preprocessor<'a, '_> {
                         .filter_map(|folder| self.snapshot.get(&folder.join(name)).ok()?);
                     found.next().map(|file| file.text).unwrap_or_default()
                 };
-                let text = self.arena.alloc_str(&toolkit_macros::of(&name, read));
-                self.open(&name, text, Origin::default()).is_library = true;
+                let text = self.arena.alloc_str(&toolkit_macros::of(name, read));
+                self.open(name, text, Origin::default()).is_library = true;
             }
-            self.open_library_header(&name);
+            self.open_library_header(name);
             // Such a header gives no tokens, so this reads to its end.
             self.next_in_files(depth)?;
         }

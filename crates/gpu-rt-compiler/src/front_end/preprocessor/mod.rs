@@ -57,7 +57,7 @@ pub(super) struct Preprocessor<'a, 'j> {
     /// The guard of each of the user's files that has been opened.
     guards: HashMap<PathBuf, Guard<'a>>,
     /// The noted headers whose macros have not been read, since no condition has needed them.
-    unread: Vec<String>,
+    unread: Vec<Noted>,
     library_headers: HashSet<String>,
     noted_names: HashSet<String>,
     file_numbers: HashMap<String, u32>,
@@ -83,6 +83,8 @@ pub(super) struct Preprocessed<'a> {
     pub(super) settings: BTreeMap<String, String>,
     /// The job's instantiations, with their macros expanded.
     pub(super) instantiations: Vec<Vec<Token<'a>>>,
+    /// How many of the noted headers came before the last test of an undefined macro.
+    pub(super) tested_headers: usize,
     pub(super) doubts: Vec<Doubt>,
     pub(super) warnings: String,
     pub(super) is_written_for_hip: bool,
@@ -134,7 +136,10 @@ impl<'a, 'j> Preprocessor<'a, 'j> {
         }
         self.note_settings();
         // nvcc includes this for every source.
-        self.unread.push("limits.h".into());
+        self.unread.push(Noted {
+            name: "limits.h".into(),
+            ..Noted::default()
+        });
         for name in &self.job.pre_includes {
             self.include(name, true, false, Place::default())?;
             self.expand_files()?;
