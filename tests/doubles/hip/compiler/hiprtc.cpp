@@ -35,13 +35,20 @@ hiprtcResult fail(_hiprtcProgram &program, const std::string &message) {
     return HIPRTC_ERROR_COMPILATION;
 }
 
-// Prepends gpu-rt's prelude (the header that it includes before every kernel), switched from its
-// AMD form to its CUDA form, since NVRTC has none of AMD's built-ins.
+// What NVRTC lacks of gpu-rt's prelude for AMD, which it cannot compile.
+constexpr char PRELUDE[] = R"(
+#pragma nv_diag_suppress unrecognized_pragma
+#define register
+#include <gpu_rt/core/base.h>
+__device__ inline void gpu_rt_assert_fail(const char *text, const char *file, const char *) { __assertfail(text, file, 0, "", 1); }
+)";
+
+// Prepends gpu-rt's prelude (the header that it includes before every kernel), changed for CUDA.
 Source as_cuda(Source source) {
     std::string prelude = source.headers[HIP_VERSION_MAJOR < 7 ? "hiprtc_runtime.h" : "gpu_rt/prelude.h"];
     for (const auto &[from, to] : std::map<std::string, std::string>{{"GPU_RT_HIP", "GPU_RT_CUDA"},
                                                                      {"GPU_RT_WARP_SIZE 64", "GPU_RT_WARP_SIZE 32"},
-                                                                     {"<gpu_rt/amd/prelude.h>", "<gpu_rt/cuda/prelude.h>"}})
+                                                                     {"#include <gpu_rt/amd/prelude.h>", PRELUDE}})
         if (const size_t at = prelude.find(from); at != std::string::npos) prelude.replace(at, from.size(), to);
     source.text.insert(0, prelude);
     return source;

@@ -84,7 +84,7 @@ std::optional<CodeObject> compile_with_nvrtc(const Source &source, std::vector<s
     // as AMD allows.
     const char *architecture = getenv("HIP_DOUBLE_SM");
     options.push_back(std::string("--gpu-architecture=sm_") + (architecture ? architecture : "90") + 'a');
-    options.insert(options.end(), {"--device-int128", "--builtin-move-forward=false", "--builtin-initializer-list=false"});
+    options.push_back("--device-int128");
     for (const std::string &option : options) arguments.push_back(option.c_str());
     const nvrtcResult result = nvrtcCompileProgram(program, arguments.size(), arguments.data());
     log += output_of(program, nvrtcGetProgramLogSize, nvrtcGetProgramLog).c_str();
