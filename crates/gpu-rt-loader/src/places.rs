@@ -27,7 +27,7 @@ pub(crate) enum Place {
 }
 
 /// Returns every place to search, in order. `near` is the caller's extra folder.
-pub(crate) fn in_order(vendor: &Vendor, near: Option<&Path>) -> Vec<Place> {
+pub(crate) fn in_order(vendor: &Vendor, near: Option<&Path>) -> impl Iterator<Item = Place> {
     let mut places = Vec::new();
     places.extend(from_variable(OVERRIDE, Place::Named));
     places.push(Place::Process);
@@ -38,8 +38,13 @@ pub(crate) fn in_order(vendor: &Vendor, near: Option<&Path>) -> Vec<Place> {
     for variable in vendor.variables {
         places.extend(from_variable(variable, Place::Root));
     }
-
     places.push(Place::System);
+    // Listing the rest reads many folders, and most searches end before them.
+    (places.into_iter()).chain(std::iter::once(vendor).flat_map(last_resorts))
+}
+
+fn last_resorts(vendor: &Vendor) -> Vec<Place> {
+    let mut places = Vec::new();
     // The system stops at its first match, even a broken one, so its folders are also listed here.
     let system = entries(os::SEARCH_VARIABLE)
         .into_iter()

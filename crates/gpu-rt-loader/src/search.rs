@@ -36,8 +36,8 @@ impl<'a> Search<'a> {
 
     /// Tries every place in the crate's search order, and returns the first usable library.
     pub fn everywhere(mut self, near: Option<&Path>) -> Result<Library, LoadError> {
-        let places = places::in_order(self.wanted.spec.vendor, near);
-        let library = places.iter().find_map(|place| self.try_place(place));
+        let mut places = places::in_order(self.wanted.spec.vendor, near);
+        let library = places.find_map(|place| self.try_place(&place));
         library.ok_or_else(|| {
             let hint = format!("\n  set {} to its folder", places::OVERRIDE);
             self.into_error(hint)

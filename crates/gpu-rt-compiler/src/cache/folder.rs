@@ -75,8 +75,9 @@ impl Folder {
         let (mut builder, path) = (fs::DirBuilder::new(), self.path.display());
         #[cfg(unix)]
         std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-        let made = builder.recursive(true).create(&self.path);
-        match made.and_then(|()| self.path.metadata()) {
+        let existing = self.path.metadata().ok().filter(Metadata::is_dir);
+        let mut make = || builder.recursive(true).create(&self.path);
+        match existing.map_or_else(|| make().and_then(|()| self.path.metadata()), Ok) {
             Ok(metadata) if is_private(&metadata) => Ok(()),
             Ok(_) => Err(format!("another user can write to {path}")),
             Err(cause) => Err(format!("{path} cannot be made: {cause}")),
@@ -100,8 +101,8 @@ impl Folder {
         if !metadata.is_file() || !is_private(&metadata) || metadata.len() > self.max_bytes {
             return None;
         }
-        let mut bytes = Vec::new();
-        (&file).read_to_end(&mut bytes).ok()?;
+        let mut bytes = vec![0; usize::try_from(metadata.len()).ok()?];
+        (&file).read_exact(&mut bytes).ok()?;
         let _ = file.set_modified(SystemTime::now());
         Some(bytes)
     }

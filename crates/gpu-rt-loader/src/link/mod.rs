@@ -88,7 +88,7 @@ impl Sdk {
     /// Returns the first usable SDK, or one line of explanation for each place that was tried.
     fn search(&self, platform: Platform<'_>) -> Result<Found, Vec<String>> {
         let mut tried = Vec::new();
-        let mut places = places::in_order(self.vendor, None);
+        let mut places = Vec::from_iter(places::in_order(self.vendor, None));
         places.push(Place::Root("/usr".into()));
         for place in places {
             let candidates = match place {
