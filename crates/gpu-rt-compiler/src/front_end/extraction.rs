@@ -223,7 +223,11 @@ impl<'p, 'a> Extraction<'p, 'a> {
     fn fail_at_lost_work(&mut self, original: &[Function]) {
         let reason = "this code needs a __CUDA_ARCH__ that leads to PTX which runs only on CUDA";
         let lower = statements::functions(self.program, self.kept);
-        for Gap { at, heads } in lost_code::gaps(original, &lower) {
+        for Gap {
+            at,
+            around: (before, after),
+        } in lost_code::gaps(original, &lower)
+        {
             let place = self.program.code.tokens[at].place;
             let file = quoted(&self.source.file_names[place.file as usize]);
             let line = match self.target {
@@ -231,7 +235,7 @@ impl<'p, 'a> Extraction<'p, 'a> {
                 _ => place.line.to_string(),
             };
             let call = format!(
-                "{heads}gpu_rt_assert_fail({}, {file}, {line});",
+                "{before}gpu_rt_assert_fail({}, {file}, {line});{after}",
                 quoted(reason)
             );
             self.edits.insert_before(at, &call);

@@ -192,8 +192,7 @@ mod tests {
 
     #[test]
     fn any_statements_can_be_compared_with_a_lower_architectures() {
-        let words =
-            "if else do while switch case : return break = * < > [] p f(p) wait() int struct";
+        let words = "if if(0) if(1) else do while switch case : return break = * < > [] p f(p) wait() int struct";
         let words = Vec::from_iter(words.split(' ').map(String::from));
         let mut random = Rng::with_seed(1);
         for _ in 0..300 {

@@ -11,8 +11,8 @@ use super::statements::{Function, Piece, Role};
 pub(super) struct Gap {
     /// The token that follows it.
     pub(super) at: usize,
-    /// The heads under which the work was, if it was one more branch of an `if` or a `switch`.
-    pub(super) heads: String,
+    /// What goes before and after the call that fails, so that it runs only where work is missing.
+    pub(super) around: (String, &'static str),
 }
 
 /// Compares the functions for the highest architecture with those for a lower one.
@@ -52,18 +52,30 @@ fn gaps_between(old: &[Piece], new: &[Piece]) -> Vec<Gap> {
         };
         let (removed, added) = (&old[old_start..old_end], &new[new_start..new_end]);
         let next = &new[new_start];
-        let is_excused = is_ported && !removed.is_empty() && !removed.iter().any(|p| p.has_ptx);
+        let is_excused = is_ported && has_work(removed) && !removed.iter().any(|p| p.has_ptx);
         if !is_excused && is_loss(removed, added, next, last_work >= Some(new_end)) {
-            let is_branch = removed.first().is_some_and(is_alternative);
-            let heads = (removed.iter()).take_while(|piece| is_branch && piece.role == Role::Head);
             gaps.push(Gap {
                 at: next.range.start,
-                heads: heads.map(|piece| &piece.head[..]).collect(),
+                around: around(removed, added),
             });
         }
         (old_start, new_start) = (old_end + 1, new_end + 1);
     }
     gaps
+}
+
+fn around(removed: &[Piece], added: &[Piece]) -> (String, &'static str) {
+    // The work was one more branch of an `if` or a `switch`.
+    if removed.first().is_some_and(is_alternative) {
+        let heads = removed.iter().take_while(|piece| piece.role == Role::Head);
+        return (heads.map(|piece| &piece.head[..]).collect(), "");
+    }
+    // An added `if` stays one statement, since it may follow an `else`.
+    match added.first().filter(|first| first.head.starts_with("if ")) {
+        Some(_) if has_work(removed) => ("if (true) ".into(), " else"),
+        Some(first) => (first.head.clone(), " else"),
+        None => (String::new(), ""),
+    }
 }
 
 fn is_else(piece: &Piece) -> bool {
@@ -78,14 +90,15 @@ fn is_alternative(piece: &Piece) -> bool {
 /// that is there now.
 fn is_loss(removed: &[Piece], added: &[Piece], next: &Piece, is_work_later: bool) -> bool {
     let is_declared = is_work_later && added.iter().any(|piece| piece.role == Role::Declaration);
-    if has_work(added) || is_declared || is_else(next) {
+    let has_ptx = removed.iter().any(|piece| piece.has_ptx);
+    let is_real = |piece: &Piece| piece.role == Role::Work && !(piece.is_stub && has_ptx);
+    if added.iter().any(is_real) || is_declared || is_else(next) {
         return false;
     }
     let Some(work) = removed.iter().rposition(|piece| piece.role == Role::Work) else {
-        // As in `#if __CUDA_ARCH__ < 800`, `return;`.
-        return removed.is_empty()
-            && added.first().is_some_and(|first| first.is_jump)
-            && is_work_later;
+        // Only the lower architecture leaves early, perhaps for some types alone.
+        let has_jump = |pieces: &[Piece]| pieces.iter().any(|piece| piece.is_jump);
+        return has_jump(added) && !has_jump(removed) && is_work_later;
     };
     // After a fast path that jumps or ends in `else`, the code that follows does the same work.
     let is_fast_path = !is_alternative(&removed[0]) && removed[work..].iter().any(|p| p.is_jump)

@@ -4,8 +4,11 @@ use std::collections::{HashMap, HashSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::Range;
 
+use super::MAX_NESTING;
 use super::code::{Code, Keyword, keyword};
 use super::declarations::Kind;
+use super::lexer::Kind as TokenKind;
+use super::preprocessor::condition;
 use super::program::Program;
 use super::reach::Kept;
 use crate::text::starts_with_any;
@@ -36,6 +39,8 @@ pub(super) struct Piece {
     pub(super) role: Role,
     /// Whether it is a `return`, a `break`, a `continue` or a `goto`.
     pub(super) is_jump: bool,
+    /// Whether all that it does is to assign or return zeros.
+    pub(super) is_stub: bool,
     /// Whether it has PTX, or names a function that does.
     pub(super) has_ptx: bool,
     /// The text of a head, and otherwise nothing.
@@ -103,9 +108,16 @@ impl Splitter<'_, '_> {
         let (code, mut pieces, mut start) = (self.code, Vec::new(), body.start);
         // A macro may put equal pieces on one line.
         let mut repeats = HashMap::<u64, u64>::new();
+        // The start and end of each branch that a constant condition rules out.
+        let mut dead = HashMap::new();
         while start < body.end {
+            if let Some(end) = dead.remove(&start) {
+                start = end;
+                continue;
+            }
             let head_end = self.end_of_head(start, body.end);
             let range = start..head_end.unwrap_or_else(|| self.end_of_statement(start, body.end));
+            dead.extend(self.dead_branch(range.clone(), body.end));
             let identity = identity(code, range.clone());
             let repeat = repeats.entry(identity).or_default();
             *repeat += 1;
@@ -114,6 +126,7 @@ impl Splitter<'_, '_> {
                 identity: identity.wrapping_add(*repeat),
                 role: head_end.map_or_else(|| self.role(range.clone()), |_| Role::Head),
                 is_jump: matches!(code.text(start), "return" | "break" | "continue" | "goto"),
+                is_stub: self.is_stub(range.clone()),
                 has_ptx: range
                     .clone()
                     .any(|at| self.ptx_words.contains(code.text(at))),
@@ -123,6 +136,51 @@ impl Splitter<'_, '_> {
             start = range.end;
         }
         pieces
+    }
+
+    /// For a head such as `if (__CUDA_ARCH__ < 800)`, returns the branch that is never taken.
+    fn dead_branch(&self, head: Range<usize>, end: usize) -> Option<(usize, usize)> {
+        let code = self.code;
+        let open = (head.clone().take(3)).find(|&at| code.text(at) == "(");
+        let tokens = &code.tokens[code.inside(open.filter(|_| code.text(head.start) == "if")?)];
+        if tokens.iter().any(|token| token.kind == TokenKind::Word) {
+            return None;
+        }
+        // This leaves the body's closing brace alone, even if the source lacks a statement.
+        let end_of_branch = |start| {
+            let heads = std::iter::successors(Some(start), |&at| self.end_of_head(at, end));
+            let first = heads.take(MAX_NESTING).last()?;
+            let after = match code.text(first) {
+                "{" => code.after(first),
+                _ => self.end_of_statement(first, end),
+            };
+            (after < end && matches!(code.previous(after), ";" | "}")).then_some(after)
+        };
+        let after_first = end_of_branch(head.end)?;
+        match condition::evaluate(tokens).ok()? {
+            false => Some((head.end, after_first)),
+            true if code.text(after_first) == "else" => {
+                Some((after_first, end_of_branch(after_first)?))
+            }
+            true => None,
+        }
+    }
+
+    fn is_stub(&self, range: Range<usize>) -> bool {
+        let code = self.code;
+        let is_start = |&at: &usize| matches!(code.text(at), "=" | "return");
+        let Some(start) = code.outermost(range.clone()).find(is_start) else {
+            return false;
+        };
+        // A name must be a type or a maker, as in `T(0)` and `make_float2(0, 0)`.
+        (start + 1..range.end).all(|at| match code.tokens[at].kind {
+            TokenKind::Number => code.text(at).chars().all(|c| "0.fFuUlL".contains(c)),
+            _ if code.is_name(at) => match code.text(at + 1) {
+                "(" => code.text(at + 2) != ")",
+                next => next == "{",
+            },
+            _ => !matches!(code.text(at), "true" | "~" | "!"),
+        })
     }
 
     fn end_of_head(&self, start: usize, end: usize) -> Option<usize> {

@@ -159,7 +159,10 @@ fn work_with_nothing_in_its_place_fails() {
             "«MMA | (void)p; static_cast<void>(p); unused(p); return;»",
             "{FAIL;(void)",
         ),
-        ("«MMA | if (*p) printf(\"too old\");»", "{FAIL;if"),
+        (
+            "«MMA | if (*p) printf(\"too old\");»",
+            "{if(true)FAIL;elseif",
+        ),
         ("int n = __CUDA_ARCH__ / 100; «MMA»", "FAIL;"),
         ("«int n = __ldg(p); | int n = *p;» «MMA»", "{FAIL;"),
         (
@@ -178,6 +181,24 @@ fn work_with_nothing_in_its_place_fails() {
         (
             "switch (*p) { «case 1: MMA break;» case 2: *p = 2; }",
             "case1:FAIL;case2:",
+        ),
+        ("«MMA | *p = 0;»", "{FAIL;*p=0;"),
+        ("«MMA | return make_float2(0.0f, T{});»", "{FAIL;return"),
+        (
+            "« | if constexpr (B) { return; }» *p = 1; «MMA | *p = 2;»",
+            "ifconstexpr(B)FAIL;elseif",
+        ),
+        (
+            "if (__CUDA_ARCH__ < 800) return; *p = 1; «MMA | *p = 2;»",
+            "if(750<800)FAIL;elseif",
+        ),
+        (
+            "if constexpr (__CUDA_ARCH__ >= 800) { «MMA» }",
+            "{if(true)FAIL;elseif",
+        ),
+        (
+            "if (__CUDA_ARCH__ < 800) { return; } else { «MMA» }",
+            "{FAIL;return;",
         ),
         ("each([&](int i) -> void { «MMA» });", "void{FAIL;}"),
         ("« | return;» *p = 1; «MMA | *p = 2;»", "{FAIL;return;"),
@@ -204,6 +225,12 @@ fn a_portable_branch_or_a_dropped_hint_does_not_fail() {
         "«int n; MMA | int n = *p;» *p = n;",
         "«int n = *p; Tile<2> tile; __shared__ int s[8];» __syncthreads(); «MMA | *p = 1;»",
         "«MMA | *p = 1;» __syncthreads(); «*p *= 4;»",
+        "if (__CUDA_ARCH__ >= 800) { «MMA» } else { *p = 1; }",
+        "if (*p >= __CUDA_ARCH__ / 10) return; «MMA | *p = 1;»",
+        "«if (*p > 8) return; | if (*p > 4) return;» p[1] = 1; «MMA | *p = 1;»",
+        "«MMA | *p = 0; *p += p[1];»",
+        "«MMA | *p = next();»",
+        "«MMA | *p = 0xff;»",
         "«if (*p) { MMA return; }» *p = 1;",
         "for (;;) { «if (*p) { MMA continue; }» *p = 1; }",
         "«if (*p) { MMA } else» { *p = 1; }",

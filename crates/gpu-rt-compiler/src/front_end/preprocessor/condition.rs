@@ -18,7 +18,7 @@ fn signed(bits: impl Into<i64>) -> Value {
 }
 
 /// Returns whether the expression holds, or what is wrong with it.
-pub(super) fn evaluate(tokens: &[Token<'_>]) -> Result<bool, String> {
+pub(in crate::front_end) fn evaluate(tokens: &[Token<'_>]) -> Result<bool, String> {
     let mut parser = Parser { tokens, depth: 0 };
     let value = parser.expression(0, true)?;
     match parser.tokens.first() {

@@ -2,7 +2,7 @@
 //! macros expanded.
 
 mod built_in;
-mod condition;
+pub(super) mod condition;
 mod directives;
 mod doubts;
 mod expansion;
