@@ -1,1 +1,1 @@
-/* Found only by NCCL, whose release has no CUDA headers: see wrappers/nccl.h. */
+/* Found only by NCCL and cuBLAS: see wrappers/nccl.h and wrappers/cuda_types.h. */

@@ -17,8 +17,11 @@ use crate::{pins, vendor};
 /// The code that calls the HIP runtime, and the code that calls hipRTC.
 const HIP_CALLERS: [&str; 2] = ["crates/gpu-rt-hal/src", "crates/gpu-rt-compiler/src"];
 
+/// The releases whose headers the doubles include.
+const RELEASES: [&str; 5] = ["cuda-13", "hip-6", "hip-7", "nccl-2", "rccl-7"];
+
 pub fn run(root: &Path, args: &vendor::Args) -> Result<()> {
-    vendor::run(root, args, vendor::NewPins::Refuse)?;
+    vendor::only(root, args, &RELEASES)?;
     let out = root.join("target/doubles");
     let called = called_by_hip_backend(root)?;
     in_parallel(&[6, 7], |&major| build_hip(root, &out, major, &called))?;

@@ -57,15 +57,17 @@ impl<'a> Unit<'a> {
     pub fn flags(&self) -> Vec<String> {
         let mut flags = vec![format!("--target={}", self.target)];
         flags.extend(["-xc", "-std=gnu11", "-nostdinc", "-w"].map(String::from));
-        for folder in [self.vendored(), self.root.join("headers/system")] {
+        let vendored = |release| pins::vendored_folder(self.root, release);
+        let first = [
+            vendored(self.library.release),
+            self.root.join("headers/system"),
+        ];
+        let others = self.library.other_releases.iter().copied().map(vendored);
+        for folder in first.into_iter().chain(others) {
             flags.push(format!("-I{}", folder.display()));
         }
         flags.extend(self.define.map(|name| format!("-D{name}")));
         flags
-    }
-
-    fn vendored(&self) -> PathBuf {
-        pins::vendored_folder(self.root, self.library.release)
     }
 
     /// Gives clang the headers followed by `source`, and returns what it writes.

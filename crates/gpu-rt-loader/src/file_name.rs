@@ -7,6 +7,8 @@ use crate::Version;
 pub enum FileName {
     /// One name for every release: `libcuda.so.1`.
     Fixed(&'static str),
+    /// Several names, best first, none of which tells the release: `hipblas.dll`.
+    AnyOf(&'static [&'static str]),
     /// A base name, then dotted numbers that start with the major: `libcudart.so.12.9.79`.
     Dotted(&'static str),
     /// The major between a prefix and a suffix: `cudart64_12.dll`.
@@ -16,13 +18,13 @@ pub enum FileName {
 }
 
 impl FileName {
-    /// Returns the name to give the system's loader, or `None` if the name needs a minor too.
+    /// Returns the name to give the system's loader, or `None` if the major does not decide it.
     pub(crate) fn for_major(self, major: u32) -> Option<String> {
         match self {
             Self::Fixed(name) => Some(name.to_owned()),
             Self::Dotted(base) => Some(format!("{base}.{major}")),
             Self::Around(prefix, suffix) => Some(format!("{prefix}{major}{suffix}")),
-            Self::AroundWithMinor(..) => None,
+            Self::AnyOf(_) | Self::AroundWithMinor(..) => None,
         }
     }
 
@@ -35,6 +37,7 @@ impl FileName {
                 Some(base) => Self::Dotted(base).version_in(name).is_some(),
                 None => name == fixed,
             },
+            Self::AnyOf(names) => names.contains(&name),
             Self::Dotted(base) if name == base => true,
             _ => self.version_in(name).is_some(),
         }
@@ -44,7 +47,7 @@ impl FileName {
     pub(crate) fn version_in(self, name: &str) -> Option<Version> {
         let between = |prefix, suffix| name.strip_prefix(prefix)?.strip_suffix(suffix);
         match self {
-            Self::Fixed(_) => None,
+            Self::Fixed(_) | Self::AnyOf(_) => None,
             Self::Dotted(base) => dotted_version(base, name),
             Self::Around(prefix, suffix) => parse(between(prefix, suffix)?, "0"),
             Self::AroundWithMinor(prefix, suffix) => {

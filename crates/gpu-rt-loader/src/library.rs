@@ -52,9 +52,10 @@ impl Library {
         let named = wanted
             .version_named_by(&path)
             .or_else(|| wanted.version_named_by(opened_as));
+        let lookup = |symbol: &str| address(&handle, symbol);
         // SAFETY: `function` is the spec's version function, which the caller guarantees to have
         // the signature that `version_query` describes.
-        let version = match unsafe { wanted.spec.version_query.ask(function, named) } {
+        let version = match unsafe { wanted.spec.version_query.ask(function, named, &lookup) } {
             Ok(version) => version,
             Err(why) => return Err((found_at, format!("{symbol} {why}"))),
         };
@@ -92,10 +93,12 @@ impl Library {
         let path = env::current_exe().unwrap_or_else(|_| "this program".into());
         let symbol = wanted.spec.version_symbol;
         let function = linked_address(linked, symbol).ok_or("is not linked".to_owned());
+        let (query, lookup) = (wanted.spec.version_query, |symbol: &str| {
+            linked_address(linked, symbol)
+        });
         // SAFETY: `function` is the spec's version function, which the caller guarantees to have
         // the signature that `version_query` describes.
-        match function.and_then(|function| unsafe { wanted.spec.version_query.ask(function, None) })
-        {
+        match function.and_then(|function| unsafe { query.ask(function, None, &lookup) }) {
             Err(why) => Err((path, format!("{symbol} {why}"))),
             Ok(version) if version.major != linked.major => Err((
                 path,
@@ -126,7 +129,7 @@ fn linked_address(linked: Linked, symbol: &str) -> Option<NonNull<c_void>> {
     NonNull::new(address.cast_mut())
 }
 
-fn address(handle: &os::Handle, symbol: &str) -> Option<NonNull<c_void>> {
+pub(crate) fn address(handle: &os::Handle, symbol: &str) -> Option<NonNull<c_void>> {
     // SAFETY: any symbol's address is a valid raw pointer, and nothing is read through it.
     let address = unsafe { handle.get::<*mut c_void>(symbol.as_bytes()) };
     NonNull::new(*address.ok()?)

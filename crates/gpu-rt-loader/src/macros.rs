@@ -80,6 +80,25 @@ macro_rules! table {
     };
 }
 
+/// Adds `load_near` to a type that [`table!`] declared. `unsafe` makes the same guarantee as there.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! load_near {
+    ($name:ident = unsafe $spec:expr) => {
+        impl $name {
+            /// Like [`load`](Self::load), but tries the folder `near`, an absolute path, before the
+            /// vendor's usual places. Pass the runtime's folder, to get the library that was
+            /// installed with that runtime.
+            pub fn load_near(near: &::std::path::Path) -> Result<Self, $crate::LoadError> {
+                let (spec, near) = ($spec, Some(near));
+                // SAFETY: the macro's caller guarantees that files with the spec's names are sound
+                // to load, and have the version function that the spec describes.
+                unsafe { $crate::Table::search(&spec, &symbols::SYMBOLS, None, near) }.map(Self)
+            }
+        }
+    };
+}
+
 /// Includes one file of a sys crate's `src/generated/` as a module.
 ///
 /// Generated code keeps C's names and has no comments, so it is exempt from those lints.

@@ -39,7 +39,9 @@ impl<'a> Search<'a> {
         let mut places = places::in_order(self.wanted.spec.vendor, near);
         let library = places.find_map(|place| self.try_place(&place));
         library.ok_or_else(|| {
-            let hint = format!("\n  set {} to its folder", places::OVERRIDE);
+            let install = self.wanted.spec.vendor.packages;
+            let install = install.map_or_else(String::new, |what| format!("install {what}, or "));
+            let hint = format!("\n  {install}set {} to its folder", places::OVERRIDE);
             self.into_error(hint)
         })
     }

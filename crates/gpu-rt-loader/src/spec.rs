@@ -58,6 +58,7 @@ impl Wanted<'_> {
     pub fn bare_names(self) -> Vec<String> {
         match self.spec.file {
             FileName::Fixed(name) => vec![name.to_owned()],
+            FileName::AnyOf(names) => names.iter().map(|&name| name.to_owned()).collect(),
             file => self
                 .majors
                 .iter()

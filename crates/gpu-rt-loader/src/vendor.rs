@@ -10,6 +10,8 @@ pub struct Vendor {
     pub installations: &'static [&'static str],
     /// Roots of the vendor's wheels, under `site-packages`. These may also end in `*`.
     pub wheels: &'static [&'static str],
+    /// What to install, for the error of a failed search.
+    pub packages: Option<&'static str>,
 }
 
 impl Vendor {
@@ -28,6 +30,7 @@ impl Vendor {
             ]
         },
         wheels: &["nvidia/cu13", "nvidia/cuda_runtime", "nvidia/cuda_nvrtc"],
+        packages: None,
     };
 
     /// ROCm.
@@ -40,6 +43,7 @@ impl Vendor {
             &["/opt/rocm", "/opt/rocm/core-*", "/opt/rocm-*"]
         },
         wheels: &["_rocm_sdk_core"],
+        packages: None,
     };
 
     /// NCCL, which is installed by itself or into CUDA's folders.
@@ -49,7 +53,7 @@ impl Vendor {
         ..Self::NVIDIA
     };
 
-    /// RCCL, whose wheels are named after a family of cards.
+    /// RCCL and ROCm's other libraries, whose wheels are named after a family of cards.
     pub const RCCL: Self = Self {
         wheels: &["_rocm_sdk_core", "_rocm_sdk_libraries*"],
         ..Self::AMD

@@ -1,10 +1,9 @@
 //! AMD's RCCL, of ROCm 6 and 7. RCCL uses NCCL's function names, but has its own header and takes
 //! HIP streams.
 
-use std::path::Path;
 use std::ptr::null;
 
-use gpu_rt_loader::{FileName, LoadError, Spec, Table, Vendor, VersionQuery};
+use gpu_rt_loader::{FileName, Spec, Vendor, VersionQuery};
 
 const SPEC: Spec = Spec {
     title: "RCCL",
@@ -22,19 +21,11 @@ gpu_rt_loader::table! {
     /// The functions of a loaded RCCL.
     ///
     /// Its `version` is the one in the file's name, 1.0 in every ROCm. `ncclGetVersion` gives the
-    /// release of NCCL that this RCCL is based on.
+    /// release of NCCL that this RCCL is based on. RCCL works only with the HIP that it was built for.
     pub struct Rccl in "rccl" = unsafe SPEC;
 }
 
-impl Rccl {
-    /// Like [`load`](Self::load), but tries the folder `near`, an absolute path, before the
-    /// vendor's usual places. Pass the HIP runtime's folder, since RCCL works only with the HIP
-    /// that it was built for.
-    pub fn load_near(near: &Path) -> Result<Self, LoadError> {
-        // SAFETY: `SPEC` gives the vendor's file name, and the version function of its header.
-        unsafe { Table::search(&SPEC, &symbols::SYMBOLS, None, Some(near)) }.map(Self)
-    }
-}
+gpu_rt_loader::load_near!(Rccl = unsafe SPEC);
 
 /// The required initial value of a [`ncclConfig_t`]. An older library reads only the fields that it
 /// knows.

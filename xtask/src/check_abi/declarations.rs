@@ -65,6 +65,7 @@ impl Declarations {
         if let Some(unit) = unit.per_thread() {
             found.add_functions(&syntax_tree(&unit)?, true);
         }
+        (found.functions).retain(|name, _| name.starts_with(unit.library.function_prefix));
         Ok(found)
     }
 

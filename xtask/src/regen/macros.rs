@@ -52,6 +52,8 @@ pub fn add(api: &mut Api, macros: &BTreeMap<String, String>) -> Result<()> {
         let item = syn::parse_str(&item).with_context(|| format!("cannot translate {name}"))?;
         api.items.push(item);
     }
+    // C cannot call a function whose name a macro gives to another.
+    (api.functions).retain(|name, _| !api.aliases.contains_key(name));
     Ok(())
 }
 

@@ -88,6 +88,7 @@ fn add_library(root: &Path, library: &Library, output: &mut Output) -> Result<Ap
         let per_thread = Api::parse(&translate::to_rust(&unit)?, &[])?;
         api.functions.extend(per_thread.functions);
     }
+    (api.functions).retain(|name, _| name.starts_with(library.function_prefix));
     macros::add(&mut api, &unit.macros()?)?;
 
     let mut files = vec![

@@ -87,12 +87,10 @@ fn every_library_has_a_pin_and_a_wrapper() {
     let root = crate::workspace_root();
     let pins = crate::pins::read(root).unwrap();
     for library in LIBRARIES {
-        assert!(
-            pins.iter()
-                .any(|package| package.release == library.release),
-            "{}",
-            library.release
-        );
+        for release in library.other_releases.iter().chain([&library.release]) {
+            let is_pinned = pins.iter().any(|package| package.release == *release);
+            assert!(is_pinned, "{release}");
+        }
         assert!(
             root.join("headers/wrappers")
                 .join(library.wrapper)

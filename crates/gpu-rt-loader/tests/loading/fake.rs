@@ -13,6 +13,7 @@ const SPEC: Spec = Spec {
         variables: &["FAKE_HOME"],
         installations: &[],
         wheels: &["fake/runtime", "fake/compiler", "fake_for_*"],
+        packages: None,
     },
     file: FileName::Dotted("libfake.so"),
     majors: &[3, 2],

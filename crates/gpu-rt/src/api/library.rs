@@ -118,6 +118,7 @@ fn install_locations(backend: BackendKind) -> &'static Vendor {
             variables: &[],
             installations: &[],
             wheels: &[],
+            packages: None,
         },
     }
 }

@@ -1,0 +1,1 @@
+/* Found only by cuBLAS: see wrappers/cuda_types.h. */

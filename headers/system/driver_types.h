@@ -1,0 +1,1 @@
+/* Found only by cuBLAS and cuFFT: see wrappers/cuda_types.h. */

@@ -1,0 +1,1 @@
+/* Found only by hipBLAS and hipFFT: see wrappers/hip_types.h. */

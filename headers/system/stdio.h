@@ -1,0 +1,1 @@
+/* Found only by cuBLASLt: see wrappers/cublasLt.h. */

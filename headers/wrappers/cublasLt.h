@@ -1,0 +1,5 @@
+#include "cuda_types.h"
+
+typedef struct FILE FILE;
+
+#include <cublasLt.h>

@@ -1,0 +1,3 @@
+#include "cuda_types.h"
+
+#include <cufft.h>
