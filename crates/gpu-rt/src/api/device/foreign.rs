@@ -56,6 +56,14 @@ impl Device {
         })
     }
 
+    /// Like [`while_current`](Self::while_current), for calls that a vendor may refuse while any
+    /// capture is open, such as those that create an FFT plan.
+    pub fn outside_captures<R>(&self, calls: impl FnOnce() -> R) -> Result<R> {
+        during("Device::outside_captures", || {
+            self.context().call(|_| Ok(process::run_foreign(calls)))
+        })
+    }
+
     /// Runs `release`, such as a `cublasDestroy`, once the work on this device's streams is
     /// complete. This returns at once and cannot fail, so it suits a `Drop`.
     ///
