@@ -11,6 +11,8 @@ mod fakes;
 #[path = "../../crates/gpu-rt-loader/tests/loading/machine.rs"]
 mod machine;
 #[cfg(target_os = "linux")]
+mod math;
+#[cfg(target_os = "linux")]
 mod rocm;
 #[cfg(target_os = "linux")]
 mod versions;
@@ -26,7 +28,7 @@ fn main() -> std::process::ExitCode {
 
     // A case's own process must not load anything before the case does.
     let has_real = std::env::var_os(machine::INSIDE).is_none() && fakes::has_real_libraries();
-    let cases = [versions::CASES, discovery::CASES, rocm::CASES].concat();
+    let cases = [versions::CASES, discovery::CASES, rocm::CASES, math::CASES].concat();
     let trials = cases.into_iter().map(|(name, run, needs)| {
         // `Machine` reruns the case in a new process, and takes the case's name from the thread's.
         let thread = std::thread::Builder::new().name(name.into());

@@ -20,6 +20,12 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         cudla_sys::v1::Cudla::load()?.cudlaGetVersion(&mut cudla)?;
     }
     assert_eq!((cuda / 1000, hip / 10_000_000, nccl / 10_000, cudla / 1_000_000), (13, 6, 2, 1));
+
+    // These libraries are too large to fetch for this program, so it only looks for their names.
+    assert!(cublas_sys::lt_v13::CublasLt::SYMBOLS.contains(&"cublasLtMatmul"));
+    assert!(cufft_sys::v13::Cufft::SYMBOLS.contains(&"cufftExecC2C"));
+    assert!(hipblas_sys::v7::Hipblas::SYMBOLS.contains(&"hipblasGemmEx"));
+    assert!(hipfft_sys::v7::Hipfft::SYMBOLS.contains(&"hipfftExecC2C"));
     println!("a kernel ran, and CUDA is {cuda}, HIP {hip}, NCCL {nccl} and cuDLA {cudla}");
     Ok(())
 }

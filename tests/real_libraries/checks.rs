@@ -57,6 +57,13 @@ macro_rules! exports_of {
 }
 pub(crate) use exports_of;
 
+/// Checks that every bound symbol resolves.
+#[track_caller]
+pub fn all_resolve(bound: &[&str], has: impl Fn(&str) -> bool) {
+    let absent: Vec<_> = bound.iter().filter(|symbol| !has(symbol)).collect();
+    assert!(absent.is_empty(), "{absent:?}");
+}
+
 /// Checks that the library and the bindings name each status alike, unless the library is too old
 /// to know it.
 ///

@@ -3,7 +3,9 @@
 #![cfg(target_os = "linux")]
 
 mod backend;
+mod blas;
 mod checks;
 mod cuda;
+mod fft;
 mod hip;
 mod nccl;
