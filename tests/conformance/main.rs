@@ -27,6 +27,7 @@ mod foreign;
 #[cfg(unix)]
 mod forks;
 mod futures;
+mod graph_pauses;
 mod graph_shapes;
 mod graph_updates;
 mod graphs;
@@ -101,6 +102,7 @@ const FILES: &[&[harness::Case]] = &[
     forks::CASES,
     futures::CASES,
     seeded::CASES,
+    graph_pauses::CASES,
     graph_shapes::CASES,
     graph_updates::CASES,
     graphs::CASES,

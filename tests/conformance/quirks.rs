@@ -5,7 +5,8 @@ use std::ffi::OsStr;
 use crate::harness::{Case, Outcome, cases, run_alone};
 use crate::support::{Fixture, assert_capture_error};
 use crate::{
-    arrays, copies, events, graph_shapes, graphs, ordering, peers, pinned, pools, windows,
+    arrays, copies, events, graph_pauses, graph_shapes, graphs, ordering, peers, pinned, pools,
+    windows,
 };
 
 cases! {
@@ -56,7 +57,10 @@ fn peers_are_right(f: &Fixture) -> Outcome {
 }
 
 fn graphs_are_right(f: &Fixture) -> Outcome {
-    run_all(f, &[graphs::CASES, graph_shapes::CASES])
+    run_all(
+        f,
+        &[graphs::CASES, graph_pauses::CASES, graph_shapes::CASES],
+    )
 }
 
 fn pools_and_waits_are_right(f: &Fixture) -> Outcome {

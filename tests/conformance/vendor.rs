@@ -34,6 +34,17 @@ impl Vendor {
     /// The function must take at most four integers or pointers, and `arguments` must be valid for
     /// it.
     pub unsafe fn call(&self, name: &str, arguments: &[usize]) -> bool {
+        // SAFETY: the caller guarantees that the function takes these arguments.
+        let call = || unsafe { self.call_as_is(name, arguments) };
+        self.device.while_current(call).unwrap_or(false)
+    }
+
+    /// Like [`call`](Self::call), but does not make the device current.
+    ///
+    /// # Safety
+    ///
+    /// As for `call`.
+    pub unsafe fn call_as_is(&self, name: &str, arguments: &[usize]) -> bool {
         type Function = unsafe extern "C" fn(usize, usize, usize, usize) -> i32;
         let [a, b, c, d] = std::array::from_fn(|index| arguments.get(index).copied().unwrap_or(0));
         // SAFETY: the caller guarantees valid arguments. The function ignores the extra ones, which
@@ -42,14 +53,11 @@ impl Vendor {
             let symbol = format!("{}{name}", self.device.backend());
             self.library.get::<Function>(symbol.as_bytes()).unwrap()(a, b, c, d) == 0
         };
-        let tidily = || {
-            let has_succeeded = call(name);
-            if !has_succeeded {
-                call("GetLastError");
-            }
-            has_succeeded
-        };
-        self.device.while_current(tidily).unwrap_or(false)
+        let has_succeeded = call(name);
+        if !has_succeeded {
+            call("GetLastError");
+        }
+        has_succeeded
     }
 
     /// Calls a function that creates a handle, and returns the handle.

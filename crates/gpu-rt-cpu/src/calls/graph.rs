@@ -10,7 +10,7 @@ use gpu_rt_hal::sync::lock;
 use gpu_rt_hal::{Error, ErrorKind, Result};
 
 use super::{Cpu, enqueue, kernel, queue_of};
-use crate::stream::graph::{Graph, Runnable};
+use crate::stream::graph::{Capture, Graph, Runnable};
 use crate::stream::work::Work;
 
 /// # Safety
@@ -47,7 +47,7 @@ impl GraphCalls for Cpu {
 
     unsafe fn begin_capture(&self, stream: StreamHandle) -> Result<()> {
         // SAFETY: the trait requires that the stream is live.
-        unsafe { queue_of(stream) }.begin_capture();
+        unsafe { queue_of(stream) }.begin_capture(Capture::new());
         Ok(())
     }
 
@@ -77,6 +77,19 @@ impl GraphCalls for Cpu {
         // SAFETY: the trait requires a capturing stream, which is live.
         let capture = unsafe { queue_of(stream) }.end_capture();
         Ok(GraphHandle::from_ptr(Arc::into_raw(capture.graph)))
+    }
+
+    fn can_resume_captures(&self) -> bool {
+        true
+    }
+
+    unsafe fn resume_capture(&self, stream: StreamHandle, at: &Frontier) -> Result<()> {
+        // SAFETY: the trait requires a live stream, and a graph from `end_capture`. This takes back
+        // the reference that it leaked.
+        let (queue, graph) = unsafe { (queue_of(stream), Arc::from_raw(at.graph.as_ptr())) };
+        let frontier = at.nodes.clone();
+        queue.begin_capture(Capture { graph, frontier });
+        Ok(())
     }
 
     unsafe fn destroy_graph(&self, graph: GraphHandle) -> Result<()> {

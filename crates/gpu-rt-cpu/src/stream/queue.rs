@@ -164,8 +164,8 @@ impl Queue {
         Ok(())
     }
 
-    pub(crate) fn begin_capture(&self) {
-        lock(&self.state).capture = Some(Capture::new());
+    pub(crate) fn begin_capture(&self, capture: Capture<Work>) {
+        lock(&self.state).capture = Some(capture);
     }
 
     pub(crate) fn with_capture<R>(&self, visit: impl FnOnce(&mut Capture<Work>) -> R) -> Option<R> {

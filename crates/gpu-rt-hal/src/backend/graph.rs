@@ -22,7 +22,7 @@ pub trait GraphCalls {
     ///
     /// # Safety
     ///
-    /// The stream must be live, and no other thread may use it.
+    /// The stream must be live. Until the capture ends, only one thread at a time may use it.
     unsafe fn begin_capture(&self, stream: StreamHandle) -> Result<()>;
     /// Returns the point that a capture has reached, or `None` if the capture has failed.
     ///
@@ -48,6 +48,17 @@ pub trait GraphCalls {
     ///
     /// The stream must be capturing.
     unsafe fn end_capture(&self, stream: StreamHandle) -> Result<GraphHandle>;
+    /// Returns whether [`resume_capture`](Self::resume_capture) works. Only a backend with the
+    /// quirk `blocking_calls_invalidate_captures` needs it to.
+    fn can_resume_captures(&self) -> bool;
+    /// Starts capturing again, into the graph of a capture that has ended. The graph keeps its
+    /// nodes, and belongs to the capture unless this fails.
+    ///
+    /// # Safety
+    ///
+    /// The stream must be live and not capturing, and no other thread may be using it. The graph
+    /// must be a live one from `end_capture`, and the nodes must belong to it.
+    unsafe fn resume_capture(&self, stream: StreamHandle, at: &Frontier) -> Result<()>;
     /// Destroys a graph.
     ///
     /// # Safety

@@ -15,6 +15,9 @@ pub struct Quirks {
     pub needs_relayed_copies: bool,
     /// In a graph that branches, a node may run before a node that it depends on.
     pub loses_graph_edges: bool,
+    /// A blocking call on any thread, such as a synchronous copy, fails while any capture is open,
+    /// and invalidates every open capture.
+    pub blocking_calls_invalidate_captures: bool,
     /// Once a stream has waited for any event of another stream, a pool may give it memory that the
     /// other stream has freed but is still using.
     pub reuses_pool_memory_early: bool,
@@ -31,6 +34,7 @@ impl Quirks {
         forgets_captured_fills: true,
         needs_relayed_copies: true,
         loses_graph_edges: true,
+        blocking_calls_invalidate_captures: true,
         reuses_pool_memory_early: true,
         polls_events: true,
     };

@@ -29,7 +29,7 @@ impl GraphCalls for GpuBackend {
     // capture.
     unsafe fn begin_capture(&self, stream: StreamHandle) -> Result<()> {
         let (stream, mode) = (stream.as_ptr(), names::CAPTURE_RELAXED);
-        // SAFETY: the caller passes a live stream that no other thread uses.
+        // SAFETY: the caller passes a live stream that no other thread is using.
         unsafe { call!(self.(cudaStreamBeginCapture | hipStreamBeginCapture)(stream, mode)) }
     }
 
@@ -48,7 +48,7 @@ impl GraphCalls for GpuBackend {
             )
         })?;
         // SAFETY: in an active capture the runtime's array holds `len` nodes. It stays valid until
-        // the next call on the stream, which only this thread uses.
+        // the next call on the stream, which only this thread is using.
         let node_at = |index| NodeHandle::from_ptr(unsafe { *nodes.add(index) });
         Ok((status == names::CAPTURE_ACTIVE).then(|| Frontier {
             graph: GraphHandle::from_ptr(graph),
@@ -80,6 +80,16 @@ impl GraphCalls for GpuBackend {
             call!(self.(cudaStreamEndCapture | hipStreamEndCapture)(stream.as_ptr(), graph))
         })?;
         Ok(GraphHandle::from_ptr(graph))
+    }
+
+    fn can_resume_captures(&self) -> bool {
+        vendor::can_resume_captures(self)
+    }
+
+    unsafe fn resume_capture(&self, stream: StreamHandle, at: &Frontier) -> Result<()> {
+        // SAFETY: the caller passes a live stream that is not capturing, and a live graph with
+        // nodes of its own.
+        unsafe { vendor::resume_capture(self, stream, at.graph, &pointers(&at.nodes)) }
     }
 
     unsafe fn destroy_graph(&self, graph: GraphHandle) -> Result<()> {

@@ -69,6 +69,10 @@ void check_fill(const void *to, hipStream_t stream) {
 
 }  // namespace
 
+hipError_t hipMemcpy(void *to, const void *from, size_t bytes, hipMemcpyKind kind) {
+    HIP({ forward(cudaMemcpy(to, from, bytes, kind_of(kind))); });
+}
+
 hipError_t hipMemcpyAsync(void *to, const void *from, size_t bytes, hipMemcpyKind kind, hipStream_t stream) {
     HIP({ copy_flat(to, from, bytes, kind_of(kind), stream); });
 }

@@ -74,6 +74,16 @@ hipError_t hipStreamBeginCapture(hipStream_t stream, hipStreamCaptureMode mode) 
     HIP({ forward(cudaStreamBeginCapture(twin(stream), mode_of(mode))); });
 }
 
+hipError_t hipStreamBeginCaptureToGraph(hipStream_t stream, hipGraph_t graph, const hipGraphNode_t *nodes, const hipGraphEdgeData *edges,
+                                        size_t count, hipStreamCaptureMode mode) {
+    HIP({
+        require(!edges, hipErrorNotSupported);
+        require((nodes != nullptr) == (count > 0));
+        forward(cudaStreamBeginCaptureToGraph(twin(stream), twin(graph), reinterpret_cast<const cudaGraphNode_t *>(nodes), nullptr, count,
+                                              mode_of(mode)));
+    });
+}
+
 hipError_t hipStreamIsCapturing(hipStream_t stream, hipStreamCaptureStatus *status) {
     HIP({ *status = capture_status_of(stream); });
 }

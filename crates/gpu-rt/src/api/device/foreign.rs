@@ -6,6 +6,7 @@ use gpu_rt_hal::backend::Backend;
 use gpu_rt_hal::{Result, during, process};
 
 use super::Device;
+use crate::runtime::graph::Pause;
 use crate::runtime::order::Release;
 use crate::runtime::user_release::foreign_release;
 
@@ -49,7 +50,8 @@ impl Device {
     ///
     /// The calls are neither ordered with any stream nor captured. To queue work, use
     /// [`Stream::foreign`](crate::Stream::foreign). Inside `calls`, this crate's safe API fails if
-    /// it needs a device.
+    /// it needs a device. For calls that may block while a capture is open, use
+    /// [`outside_captures`](Self::outside_captures).
     pub fn while_current<R>(&self, calls: impl FnOnce() -> R) -> Result<R> {
         during("Device::while_current", || {
             self.context().call(|_| Ok(process::run_foreign(calls)))
@@ -57,10 +59,29 @@ impl Device {
     }
 
     /// Like [`while_current`](Self::while_current), for calls that a vendor may refuse while any
-    /// capture is open, such as those that create an FFT plan.
+    /// capture is open, such as those that create an FFT plan. It may be called inside a capture.
+    ///
+    /// On HIP, a blocking call such as `hipMemcpy` fails while any thread is capturing, and
+    /// invalidates every capture. So there this pauses all of this crate's captures, on every
+    /// device, and they continue unharmed afterwards. Other libraries' captures are not paused. On
+    /// the other backends this is the same as `while_current`.
+    ///
+    /// Pausing waits for each call that is being recorded, but never for a capture to end. Other
+    /// threads' captures then wait for `calls`, and work outside captures does not. So:
+    ///
+    /// - `calls` must not wait for a thread that captures, or that calls this method.
+    /// - In a capture, the closure of [`Stream::foreign`](crate::Stream::foreign) must not wait for
+    ///   a thread that calls this method, for example through a lock that the thread holds.
+    ///
+    /// If a capture is open and the runtime cannot pause it, this fails with
+    /// [`ErrorKind::Capture`](crate::ErrorKind::Capture). `calls` is not run, and the capture stays
+    /// valid.
     pub fn outside_captures<R>(&self, calls: impl FnOnce() -> R) -> Result<R> {
         during("Device::outside_captures", || {
-            self.context().call(|_| Ok(process::run_foreign(calls)))
+            self.context().call(|_| {
+                let _pause = Pause::new(self.context())?;
+                Ok(process::run_foreign(calls))
+            })
         })
     }
 

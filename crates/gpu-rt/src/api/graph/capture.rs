@@ -94,11 +94,7 @@ impl Stream {
             graph::refuse_in_capture(self.timeline(), "another capture of the same stream")?;
             let open = Open::new(self.context())?;
             open.0.join(self.timeline(), &[])?;
-            let stream = open.0.private.stream;
-            self.context()
-                // SAFETY: the private stream lives as long as the recording, and no other thread
-                // has its handle.
-                .call(|driver| unsafe { driver.begin_capture(stream) })?;
+            open.0.begin()?;
             Ok(Capture {
                 device: self.device(),
                 open,

@@ -10,6 +10,7 @@
 
 mod contents;
 mod kept;
+mod pause;
 mod plan;
 mod races;
 mod range_tree;
@@ -26,6 +27,7 @@ use std::sync::Arc;
 
 pub(crate) use contents::Contents;
 pub(crate) use kept::KeptCallback;
+pub(crate) use pause::Pause;
 pub use plan::GraphNode;
 pub(crate) use recorded::RecordedGraph;
 pub(crate) use recorder::Recording;

@@ -13,6 +13,7 @@ use gpu_rt_hal::{Error, ErrorKind, Result};
 
 use super::contents::Contents;
 use super::kept::KeptValue;
+use super::pause::Hold;
 use super::plan::{GraphNode, Place, Plan};
 use super::range_tree::RangeTree;
 use super::reuse::{DropNotice, MadeBuffers};
@@ -49,7 +50,8 @@ struct State {
 
 /// One open capture. Only the thread that began it uses it.
 pub(crate) struct Recording {
-    /// The stream on which the vendor records all lanes. No other thread has its handle.
+    /// The stream on which the vendor records all lanes. Other threads use it only to pause the
+    /// capture, so each use here needs a [`Hold`].
     pub(crate) private: Arc<Timeline>,
     /// Never borrowed while a user's code runs.
     state: RefCell<State>,
@@ -123,6 +125,12 @@ impl Recording {
             private,
             state: RefCell::default(),
         }
+    }
+
+    /// Begins the vendor's capture. Call `finish` once if this succeeds.
+    pub(crate) fn begin(&self) -> Result<()> {
+        // SAFETY: the stream is private to this recording, which only this thread uses.
+        (self.private.context).call(|driver| unsafe { Hold::new(&self.private).begin(driver) })
     }
 
     pub(super) fn has_lane(&self, timeline: &Arc<Timeline>) -> bool {
@@ -212,14 +220,13 @@ impl Recording {
     ///
     /// This runs before the next step, not right after the last one, so that it also covers a step
     /// that panicked midway.
-    fn read_frontier(&self, driver: &dyn Backend) -> Result<Frontier> {
+    fn read_frontier(&self, driver: &dyn Backend, hold: &Hold<'_>) -> Result<Frontier> {
         const INVALIDATED: &str = "an earlier call has invalidated the capture";
         if let Some(failure) = self.state.borrow().failure.clone() {
             return Err(failure.with_kind(ErrorKind::Capture).prefixed(INVALIDATED));
         }
-        // SAFETY: the private stream captures until `finish` ends that, and only this thread has
-        // its handle.
-        let frontier = unsafe { driver.frontier(self.private.stream)? };
+        // SAFETY: the capture has begun, and only `finish` ends it.
+        let frontier = unsafe { hold.frontier(driver)? };
         let frontier = frontier.ok_or_else(|| Error::new(ErrorKind::Capture, INVALIDATED))?;
         if let Some(step) = self.state.borrow_mut().plan.steps.last_mut() {
             step.nodes.clone_from(&frontier.nodes);
@@ -231,8 +238,8 @@ impl Recording {
     ///
     /// With the quirk `loses_graph_edges` the frontier is left as it is, so the vendor's graph is
     /// one chain in recording order.
-    fn move_to(&self, driver: &dyn Backend, steps: &[usize]) -> Result<Frontier> {
-        let mut frontier = self.read_frontier(driver)?;
+    fn move_to(&self, driver: &dyn Backend, hold: &Hold<'_>, steps: &[usize]) -> Result<Frontier> {
+        let mut frontier = self.read_frontier(driver, hold)?;
         if self.private.context.quirks.loses_graph_edges {
             return Ok(frontier);
         }
@@ -266,7 +273,8 @@ impl Recording {
                 }
                 state.plan.minimal_edges(steps)
             };
-            let frontier = self.move_to(driver, &edges.after)?;
+            let hold = Hold::new(&self.private);
+            let frontier = self.move_to(driver, &hold, &edges.after)?;
             let step = {
                 let state = &mut *self.state.borrow_mut();
                 let step = state.plan.push(contents, edges);
@@ -312,8 +320,8 @@ impl Recording {
     /// Returns whether the capture can still succeed.
     pub(crate) fn is_valid(&self) -> Result<bool> {
         self.private.context.call(|driver| {
-            // SAFETY: the recording is open, so its private stream is capturing.
-            let frontier = unsafe { driver.frontier(self.private.stream)? };
+            // SAFETY: the recording is open, so its capture has begun and has not ended.
+            let frontier = unsafe { Hold::new(&self.private).frontier(driver)? };
             Ok(frontier.is_some() && self.state.borrow().failure.is_none())
         })
     }
@@ -324,11 +332,12 @@ impl Recording {
         // Put every leaf in the frontier, or the vendor may refuse the graph for having a branch
         // that was never joined.
         let leaves = self.state.borrow().plan.leaves();
-        let joined = self.move_to(driver, &leaves);
-        // SAFETY: the private stream is capturing, since only this call ends that. The graph is
-        // destroyed only if it is not returned.
+        let hold = Hold::new(&self.private);
+        let joined = self.move_to(driver, &hold, &leaves);
+        // SAFETY: the capture has begun, and only this call ends it. The graph is destroyed only if
+        // it is not returned.
         unsafe {
-            let graph = driver.end_capture(self.private.stream)?;
+            let graph = hold.end(driver)?;
             joined.inspect_err(|_| _ = driver.destroy_graph(graph))?;
             let mut plan = self.state.take().plan;
             plan.sets.shrink();

@@ -342,6 +342,8 @@ impl GraphCalls for Simulator {
         unsafe fn set_frontier(StreamHandle, &[NodeHandle]) -> Result<()>;
         unsafe fn add_child(&Frontier, GraphHandle) -> Result<NodeHandle>;
         unsafe fn end_capture(StreamHandle) -> Result<GraphHandle>;
+        fn can_resume_captures() -> bool;
+        unsafe fn resume_capture(StreamHandle, &Frontier) -> Result<()>;
         unsafe fn destroy_graph(GraphHandle) -> Result<()>;
         unsafe fn set_launch(GraphHandle, NodeHandle, &RawLaunch<'_>) -> Result<()>;
         unsafe fn instantiate(GraphHandle) -> Result<RunnableHandle>;

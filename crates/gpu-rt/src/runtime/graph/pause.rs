@@ -1,0 +1,211 @@
+//! Pauses all captures while another library makes calls that would invalidate them.
+//!
+//! A *paused* capture is one that the vendor has ended. Its own thread resumes it, into the same
+//! graph, when it next needs it. That thread takes a [`Hold`] for each use of the private stream.
+//! Holds and [`Pause`]s exclude each other, so a pause waits for a step but not for a whole capture.
+//!
+//! Without the quirk `blocking_calls_invalidate_captures`, nothing here takes a lock.
+
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+
+use gpu_rt_hal::backend::{Backend, Frontier, GraphHandle};
+use gpu_rt_hal::sync::lock;
+use gpu_rt_hal::{Error, ErrorKind, Result, process};
+
+use crate::runtime::context::Context;
+use crate::runtime::order::Timeline;
+
+/// One for the process, because a blocking call invalidates the captures of every device.
+static CAPTURES: Mutex<Captures> = Mutex::new(Captures {
+    all: Vec::new(),
+    holds: 0,
+    pauses: 0,
+});
+static COUNT_FELL: Condvar = Condvar::new();
+
+struct Captures {
+    /// Each capture's private stream and state.
+    all: Vec<(Arc<Timeline>, State)>,
+    /// Counts the holds that are waiting too, so that a run of pauses cannot starve a capture.
+    holds: usize,
+    /// Does not count the pauses that are waiting, so that one thread's step never waits for
+    /// another's.
+    pauses: usize,
+}
+
+enum State {
+    Open,
+    /// The vendor has ended the capture at this frontier, and we own the graph.
+    Paused(Frontier),
+    /// The vendor has ended the capture with this error, and there is no graph.
+    Failed(Error),
+}
+
+impl Captures {
+    fn index_of(&self, private: &Arc<Timeline>) -> Option<usize> {
+        (self.all.iter()).position(|(stream, _)| Arc::ptr_eq(stream, private))
+    }
+}
+
+fn wait_while(
+    captures: MutexGuard<'_, Captures>,
+    keep_waiting: fn(&mut Captures) -> bool,
+) -> MutexGuard<'_, Captures> {
+    (COUNT_FELL.wait_while(captures, keep_waiting)).unwrap_or_else(PoisonError::into_inner)
+}
+
+fn count_down(count: fn(&mut Captures) -> &mut usize) {
+    // In a forked child, the lock may be held for ever.
+    if !process::is_forked() {
+        *count(&mut lock(&CAPTURES)) -= 1;
+        COUNT_FELL.notify_all();
+    }
+}
+
+/// While this lives, the vendor has none of this crate's captures open.
+pub(crate) struct Pause(());
+
+impl Pause {
+    /// Waits for the steps that are being recorded, and pauses every capture. Returns `None` if the
+    /// device's backend has no need of that.
+    pub(crate) fn new(context: &Context) -> Result<Option<Self>> {
+        if !context.quirks.blocking_calls_invalidate_captures {
+            return Ok(None);
+        }
+        let mut captures = wait_while(lock(&CAPTURES), |captures| captures.holds > 0);
+        for (private, state) in &mut captures.all {
+            if matches!(state, State::Open) {
+                // SAFETY: the capture is open, and there is no hold, so no other thread is using
+                // its stream.
+                *state = (private.context)
+                    .call_even_if_lost(|driver| unsafe { pause(driver, private) })?;
+            }
+        }
+        captures.pauses += 1;
+        Ok(Some(Self(())))
+    }
+}
+
+impl Drop for Pause {
+    fn drop(&mut self) {
+        count_down(|captures| &mut captures.pauses);
+    }
+}
+
+/// Ends the vendor's capture, and returns its new state. After an error it is still open.
+///
+/// Branches need no joining. The vendor accepts a leaf that `set_frontier` has moved away from.
+///
+/// # Safety
+///
+/// The stream must be capturing, and no other thread may be using it.
+unsafe fn pause(driver: &dyn Backend, private: &Timeline) -> Result<State> {
+    if !driver.can_resume_captures() {
+        let message = "a capture is open, and this runtime cannot pause it; \
+                       make this call before or after the capture";
+        return Err(Error::new(ErrorKind::Capture, message));
+    }
+    // SAFETY: the caller passes a capturing stream that only this thread is using.
+    let (frontier, ended) = unsafe {
+        (
+            driver.frontier(private.stream)?,
+            driver.end_capture(private.stream),
+        )
+    };
+    // Only an invalidated capture has no frontier, and ending that one fails.
+    let nodes = frontier.map(|frontier| frontier.nodes).unwrap_or_default();
+    Ok(ended.map_or_else(State::Failed, |graph| {
+        State::Paused(Frontier { graph, nodes })
+    }))
+}
+
+/// The right to use a capture's private stream. No capture is paused while this lives.
+pub(super) struct Hold<'a> {
+    private: &'a Arc<Timeline>,
+    is_pausable: bool,
+}
+
+impl<'a> Hold<'a> {
+    /// Waits until there is no pause.
+    pub(super) fn new(private: &'a Arc<Timeline>) -> Self {
+        let is_pausable = private.context.quirks.blocking_calls_invalidate_captures;
+        if is_pausable {
+            let mut captures = lock(&CAPTURES);
+            captures.holds += 1;
+            drop(wait_while(captures, |captures| captures.pauses > 0));
+        }
+        Self {
+            private,
+            is_pausable,
+        }
+    }
+
+    fn captures(&self) -> Option<MutexGuard<'static, Captures>> {
+        self.is_pausable.then(|| lock(&CAPTURES))
+    }
+
+    /// Begins the capture.
+    ///
+    /// # Safety
+    ///
+    /// No other thread may use the stream, except to pause it.
+    pub(super) unsafe fn begin(&self, driver: &dyn Backend) -> Result<()> {
+        // SAFETY: the timeline keeps the stream live, and this hold keeps out the only other user.
+        unsafe { driver.begin_capture(self.private.stream)? };
+        if let Some(mut captures) = self.captures() {
+            captures.all.push((Arc::clone(self.private), State::Open));
+        }
+        Ok(())
+    }
+
+    /// Resumes the capture if it is paused, and returns its frontier, or `None` if it has failed.
+    /// Once this returns a frontier, the stream captures for as long as the hold lives.
+    ///
+    /// # Safety
+    ///
+    /// The capture must have begun, and `end` must not have been called.
+    pub(super) unsafe fn frontier(&self, driver: &dyn Backend) -> Result<Option<Frontier>> {
+        let stream = self.private.stream;
+        if let Some(mut captures) = self.captures()
+            && let Some(index) = captures.index_of(self.private)
+        {
+            let state = &mut captures.all[index].1;
+            match state {
+                State::Open => {}
+                // SAFETY: `pause` ended this stream's capture at this frontier, and nothing has
+                // used the stream or the graph since.
+                State::Paused(frontier) => unsafe { driver.resume_capture(stream, frontier)? },
+                State::Failed(_) => return Ok(None),
+            }
+            *state = State::Open;
+        }
+        // SAFETY: the caller has begun the capture and not ended it, and it is not paused.
+        unsafe { driver.frontier(stream) }
+    }
+
+    /// Ends the capture, even on failure. Returns its graph, which the caller must destroy.
+    ///
+    /// # Safety
+    ///
+    /// The capture must have begun, and `end` must not have been called.
+    pub(super) unsafe fn end(&self, driver: &dyn Backend) -> Result<GraphHandle> {
+        let state = self.captures().and_then(|mut captures| {
+            let index = captures.index_of(self.private)?;
+            Some(captures.all.swap_remove(index).1)
+        });
+        match state.unwrap_or(State::Open) {
+            // SAFETY: the caller has begun the capture and not ended it, and it is not paused.
+            State::Open => unsafe { driver.end_capture(self.private.stream) },
+            State::Paused(frontier) => Ok(frontier.graph),
+            State::Failed(error) => Err(error),
+        }
+    }
+}
+
+impl Drop for Hold<'_> {
+    fn drop(&mut self) {
+        if self.is_pausable {
+            count_down(|captures| &mut captures.holds);
+        }
+    }
+}
