@@ -2,7 +2,7 @@
 //!
 //! A *paused* capture is one that the vendor has ended. Its own thread resumes it, into the same
 //! graph, when it next needs it. That thread takes a [`Hold`] for each use of the private stream.
-//! Holds and [`Pause`]s exclude each other, so a pause waits for a step but not for a whole capture.
+//! Holds and [`Pause`]s exclude each other, so a pause waits for a step, not for a whole capture.
 //!
 //! Without the quirk `blocking_calls_invalidate_captures`, nothing here takes a lock.
 
