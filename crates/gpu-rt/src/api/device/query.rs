@@ -39,6 +39,11 @@ impl Device {
         self.context().supports(feature)
     }
 
+    /// Returns whether this is a CPU device in checked mode, which reports its kernels' mistakes.
+    pub fn is_checked(&self) -> bool {
+        self.context().is_checked
+    }
+
     /// Returns one attribute of the device. The most common are in
     /// [`properties`](Self::properties).
     pub fn attribute(&self, attribute: Attribute) -> Result<u32> {

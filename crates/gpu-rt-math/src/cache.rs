@@ -1,0 +1,121 @@
+//! Bounded caches of what is slow to make: compiled kernels, plans and handles.
+
+use std::hash::Hash;
+use std::num::NonZero;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use gpu_rt::{CaptureStatus, Device, DropLater, Result, Stream};
+use lru::LruCache;
+
+/// The caches that hold anything.
+static IN_USE: Mutex<Vec<&'static dyn Clear>> = Mutex::new(Vec::new());
+
+trait Clear: Sync {
+    fn clear(&self);
+}
+
+pub(crate) fn clear_all() {
+    let caches = std::mem::take(&mut *lock(&IN_USE));
+    caches.into_iter().for_each(Clear::clear);
+}
+
+/// Locks a mutex whose value a panic cannot leave half changed.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// A map that drops its least recently used entry when it is full.
+///
+/// Nothing is made or dropped under its lock, so one thread's slow call holds up no other.
+pub(crate) struct Cache<K, V> {
+    capacity: NonZero<usize>,
+    entries: Mutex<Option<LruCache<(Device, K), V>>>,
+}
+
+impl<K: Send, V: Send> Clear for Cache<K, V> {
+    fn clear(&self) {
+        let entries = lock(&self.entries).take();
+        drop(entries);
+    }
+}
+
+impl<K: Hash + Eq + Send, V: Send> Cache<K, V> {
+    pub(crate) const fn new(capacity: usize) -> Self {
+        Self {
+            capacity: NonZero::new(capacity).unwrap(),
+            entries: Mutex::new(None),
+        }
+    }
+
+    #[inline]
+    fn with<R>(&self, key: &(Device, K), visit: impl FnOnce(&mut V) -> R) -> Option<R> {
+        lock(&self.entries).as_mut()?.get_mut(key).map(visit)
+    }
+
+    #[cold]
+    fn insert(&'static self, key: (Device, K), value: V) {
+        let mut entries = lock(&self.entries);
+        let map = entries.get_or_insert_with(|| {
+            lock(&IN_USE).push(self);
+            LruCache::new(self.capacity)
+        });
+        let evicted = map.push(key, value);
+        drop(entries);
+        drop(evicted);
+    }
+
+    /// Returns a clone of the key's value, which is made first if there is none.
+    pub(crate) fn get(
+        &'static self,
+        device: &Device,
+        key: K,
+        make: impl FnOnce(&K) -> Result<V>,
+    ) -> Result<V>
+    where
+        V: Clone,
+    {
+        let key = (device.clone(), key);
+        if let Some(value) = self.with(&key, |value| value.clone()) {
+            return Ok(value);
+        }
+        let value = make(&key.1)?;
+        self.insert(key, value.clone());
+        Ok(value)
+    }
+}
+
+/// A cache of a library's objects, each of which only one call at a time may use. It holds the
+/// idle ones.
+pub(crate) type Pool<K, V> = Cache<K, Vec<Arc<DropLater<V>>>>;
+
+impl<K: Hash + Eq + Send, V: Send + Sync + 'static> Pool<K, V> {
+    /// Lends an object to `queue`, which queues work on `stream`. The object outlives that work.
+    ///
+    /// If the key's objects are all lent, this makes another, since a call on a stream with a full
+    /// queue can block for long.
+    #[inline]
+    pub(crate) fn lend<R>(
+        &'static self,
+        stream: &Stream,
+        key: K,
+        make: impl FnOnce() -> Result<V>,
+        queue: impl FnOnce(&V) -> Result<R>,
+    ) -> Result<R> {
+        let key = (stream.device().clone(), key);
+        let object = match self.with(&key, Vec::pop).flatten() {
+            Some(object) => object,
+            None => Arc::new(DropLater::new(Some(stream.device()), make()?)),
+        };
+        // `DropLater` waits for queued work, but not for a graph's later replays.
+        if stream.capture_status()? != CaptureStatus::None {
+            stream.keep_alive(Arc::clone(&object))?;
+        }
+        let result = queue(&object);
+        let mut object = Some(object);
+        self.with(&key, |idle| idle.extend(object.take()));
+        if let Some(object) = object {
+            self.insert(key, vec![object]);
+        }
+        result
+    }
+}

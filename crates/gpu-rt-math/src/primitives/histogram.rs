@@ -1,0 +1,98 @@
+//! Counting elements by value.
+
+use std::ops::RangeInclusive;
+
+use bytemuck::Zeroable;
+use gpu_rt::{Error, Memory, MemoryMut, Result, Stream};
+
+use super::sort::counting_blocks;
+use crate::during;
+use crate::element::Number;
+use crate::kernels::{Pass, Program, is_serial};
+use crate::slice::Slice;
+
+/// The fields of `Bins` in `histogram.cu`.
+#[derive(Clone, Copy, bytemuck::Pod, Zeroable)]
+#[repr(C)]
+struct Bins {
+    low: f64,
+    high: f64,
+    width: f64,
+    per_unit: f64,
+    count: u64,
+}
+
+/// Cuts `range` into a bin of equal width for each element of `counts`, and sets that element to how
+/// many of `input` fall in its bin.
+///
+/// As in NumPy, a bin includes its lower edge, and the last includes its upper edge too. Elements are
+/// compared as `f64`. NaNs and those outside the range are not counted.
+///
+/// ```
+/// # let stream = gpu_rt::Device::any()?.stream()?;
+/// let (pixels, mut counts) = (stream.upload(&[0_u8, 63, 64, 255])?, stream.zeroed(4)?);
+/// gpu_rt_math::histogram(&stream, &pixels, 0.0..=256.0, &mut counts)?;
+/// assert_eq!(stream.download(&counts)?, [2, 1, 0, 1]);
+/// # Ok::<(), gpu_rt::Error>(())
+/// ```
+pub fn histogram(
+    stream: &Stream,
+    input: impl Memory<Element: Number>,
+    range: RangeInclusive<f64>,
+    mut counts: impl MemoryMut<Element = u64>,
+) -> Result<()> {
+    during("histogram", || {
+        let Some(bins) = Bins::new(range, counts.as_view().len())? else {
+            return Ok(());
+        };
+        stream.fill(&mut counts, 0)?;
+        count(stream, Slice::new(&input)?, bins, Slice::new(&counts)?)
+    })
+}
+
+impl Bins {
+    /// Returns `None` if there are no bins.
+    fn new(range: RangeInclusive<f64>, count: usize) -> Result<Option<Self>> {
+        if count == 0 {
+            return Ok(None);
+        }
+        let (low, high) = range.into_inner();
+        let (width, per_unit) = ((high - low) / count as f64, count as f64 / (high - low));
+        // The kernel corrects its estimate by one bin at most, so edges must be a few floats apart.
+        let least = 4.0 * f64::EPSILON * low.abs().max(high.abs());
+        if !(width > least && width.is_finite() && per_unit.is_finite()) {
+            return Err(Error::invalid(format!(
+                "the range {low:?}..={high:?} cannot be cut into {count} bins of a finite width above 0"
+            )));
+        }
+        Ok(Some(Self {
+            low,
+            high,
+            width,
+            per_unit,
+            count: count as u64,
+        }))
+    }
+}
+
+fn count(stream: &Stream, input: Slice<'_>, bins: Bins, counts: Slice<'_>) -> Result<()> {
+    let device = stream.device();
+    let items = if is_serial(device) { 4096 } else { 8 };
+    let kernels = Program::new(device)
+        .unfused()
+        .alias("Input", input.element)
+        .define("ITEMS", items)
+        .include("histogram.cu")
+        .load(device)?;
+    let blocks = kernels.blocks_for(input.len, items);
+    let blocks = blocks.min(counting_blocks(stream, input.len));
+    let arguments = [
+        Pass::Read(input),
+        Pass::Size(input.len),
+        Pass::Bytes(bytemuck::bytes_of(&bins)),
+        Pass::Write(counts),
+    ];
+    // SAFETY: the kernel reads that many elements, and its bins are below `bins.count`, which is
+    // the length of `counts`.
+    unsafe { kernels.launch(stream, "histogram", blocks, &arguments) }
+}
