@@ -317,8 +317,11 @@ impl CApi {
         // SAFETY: the stream is live, and each pointer is to a live handle.
         unsafe {
             self.driver.cuStreamBeginCapture_v2(stream, mode)?;
-            work()?;
-            self.driver.cuStreamEndCapture(stream, &mut graph)?;
+            // The capture ends even after a failure, so that the stream stays usable.
+            let queued = work();
+            let ended = self.driver.cuStreamEndCapture(stream, &mut graph);
+            queued?;
+            ended?;
             self.driver
                 .cuGraphInstantiateWithFlags(&mut runnable, graph, 0)?;
         }

@@ -18,6 +18,7 @@ mod growth;
 mod jobs;
 mod launches;
 mod machine;
+mod math;
 mod measure;
 mod overhead;
 mod pocl;
@@ -79,12 +80,20 @@ enum Part {
     Waiting,
     /// A pipeline and a whole job.
     Jobs,
+    /// gpu-rt-math's products, beside cuBLASLt, cuBLAS and cudarc.
+    Matmul,
+    /// gpu-rt-math's transforms, beside cuFFT and cudarc.
+    Fft,
+    /// gpu-rt-math's sums, scans, sorts and random numbers, beside CUB and cuRAND. It needs nvcc.
+    Primitives,
     /// Captures, pending futures and awaited downloads, at one size and at ten times that. It runs on any device.
     Growth,
     /// The time that gpu-rt adds to a call, on a mock CUDA. It needs no GPU.
     Overhead,
     /// The CPU backend beside plain Rust, and beside PoCL if that is installed. It needs no GPU.
     Cpu,
+    /// gpu-rt-math on the CPU, beside the crates that it calls and rayon. It needs no GPU.
+    MathCpu,
     /// A clean release build. It needs cargo and the repository, and no GPU.
     BuildTime,
 }
@@ -147,10 +156,14 @@ fn run(part: Part, args: &Args) -> Result<()> {
         Part::Compiling => on_cuda(|_| compiling::run()),
         Part::Waiting => on_cuda(waiting::run),
         Part::Jobs => on_cuda(jobs::run),
+        Part::Matmul => on_cuda(math::matmul::run),
+        Part::Fft => on_cuda(math::fft::run),
+        Part::Primitives => on_cuda(math::primitives::run),
         Part::Growth => growth::run(&Device::any()?),
         // SAFETY: this process has started no thread, and has not used CUDA.
         Part::Overhead => unsafe { overhead::run() },
         Part::Cpu => cpu::run(),
+        Part::MathCpu => math::cpu::run(),
         Part::BuildTime => build_time::run(),
     }
 }

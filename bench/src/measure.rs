@@ -104,8 +104,14 @@ pub fn compare<const N: usize>(
 
 /// Prints the times of `N` contestants, and returns them as an array.
 pub fn show<const N: usize>(title: &str, unit: Unit, times: Vec<Times>) -> [Times; N] {
+    print(title, unit, &times);
+    let mut times = times.into_iter();
+    std::array::from_fn(|_| times.next().unwrap_or_default())
+}
+
+pub fn print(title: &str, unit: Unit, times: &[Times]) {
     println!("{title}");
-    for times in &times {
+    for times in times {
         let [fast, median, slow] = [0.25, 0.5, 0.75].map(|at| quantile(times.rounds.clone(), at));
         let (scale, symbol) = unit.scale(median);
         let (low, high) = (scale(fast).min(scale(slow)), scale(fast).max(scale(slow)));
@@ -113,8 +119,6 @@ pub fn show<const N: usize>(title: &str, unit: Unit, times: Vec<Times>) -> [Time
         let first = scale(times.first);
         println!("  {:<22} {spread:<36} first {first:.2}", times.name);
     }
-    let mut times = times.into_iter();
-    std::array::from_fn(|_| times.next().unwrap_or_default())
 }
 
 impl Unit {
