@@ -46,6 +46,12 @@ impl Picture {
 
 /// Reads the input, if there is one, and makes sure that `out` would not replace it.
 pub fn read_input(input: Option<&Path>, out: &Path) -> Result<Option<Picture>, String> {
+    check_out(input, out)?;
+    input.map(read).transpose()
+}
+
+/// Fails if writing to `out` would replace the input.
+pub fn check_out(input: Option<&Path>, out: &Path) -> Result<(), String> {
     if let (Some(input), Ok(out)) = (input, out.canonicalize())
         && input.canonicalize().is_ok_and(|input| input == out)
     {
@@ -54,7 +60,7 @@ pub fn read_input(input: Option<&Path>, out: &Path) -> Result<Option<Picture>, S
             out.display()
         ));
     }
-    input.map(read).transpose()
+    Ok(())
 }
 
 /// Reads a picture and turns it upright. The file's contents decide its format, not its name.

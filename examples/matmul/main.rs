@@ -1,31 +1,21 @@
-//! A strided, batched matrix product on `gpu-rt` buffers, through cuBLAS, hipBLAS or a plain loop.
-//! It runs once by itself, and then with a kernel in a graph. Set GPU_RT_DEVICE to choose the
-//! device.
+//! A layer of a neural network, `relu(x * weights + bias)`, on a batch of matrices.
+//!
+//! `gpu-rt-math` runs it through cuBLAS, hipBLAS or the `gemm` crate, first once and then in a graph.
+//! Set GPU_RT_DEVICE to choose the device.
 
-mod blas;
+#![forbid(unsafe_code)]
 
 use std::error::Error;
 use std::process::ExitCode;
 
-use blas::{Blas, Shape, Strides};
-use gpu_rt::{Device, Launch};
+use gpu_rt::{Buffer, Device, Stream};
+use gpu_rt_math::{Activation, Matmul, Matrix};
 
-const SHAPE: Shape = Shape {
-    batch: 12,
-    m: 70,
-    n: 50,
-    k: 90,
-};
-/// Matrices of `a` and `c` have gaps between them, and the whole batch shares one `b`.
-const STRIDES: Strides = [70 * 90 + 20, 0, 70 * 50 + 12];
-/// The value that the gaps in `c` must keep. It is positive, so `relu` leaves it unchanged.
-const UNTOUCHED: f32 = 0.5;
-
-const RELU: &str = r#"
-extern "C" __global__ void relu(float *x, unsigned n) {
-    unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
-    if (i < n) x[i] = fmaxf(x[i], 0);
-}"#;
+const BATCH: usize = 12;
+/// Each matrix of `x` is `M` by `K`, and the weights are `K` by `N`.
+const M: usize = 70;
+const K: usize = 90;
+const N: usize = 50;
 
 pub(crate) fn main() -> ExitCode {
     match run() {
@@ -39,43 +29,40 @@ pub(crate) fn main() -> ExitCode {
 
 fn run() -> Result<(), Box<dyn Error>> {
     let device = Device::any()?;
-    let (stream, other) = (device.stream()?, device.stream()?);
-    let relu = device.compile(RELU)?.kernel::<(*mut f32, u32)>("relu")?;
-    let blas = Blas::new(&stream)?;
-    println!(
-        "device: {device} ({}), through {}",
-        device.name(),
-        blas.name()
-    );
+    let stream = device.stream()?;
+    println!("device: {device} ({})", device.name());
 
-    let [batch, n, k] = [SHAPE.batch, SHAPE.n, SHAPE.k].map(usize::from);
-    let host_a = small_numbers(batch * STRIDES[0]);
-    let host_b = small_numbers(k * n);
-    let len = batch * STRIDES[2];
-    // The uploads are on another stream. The product waits for them without an explicit event.
-    let (mut a, b) = (other.upload(&host_a)?, other.upload(&host_b)?);
-    let mut c = other.upload(&vec![UNTOUCHED; len])?;
-    blas.multiply(&stream, SHAPE, STRIDES, [a.view(), b.view()], c.view_mut())?;
-    compare(
-        "the product",
-        &other.download(&c)?,
-        reference(&host_a, &host_b),
-    )?;
+    let [host_x, host_weights, host_bias] = [BATCH * M * K, K * N, N].map(small_numbers);
+    let (weights, bias) = (stream.upload(&host_weights)?, stream.upload(&host_bias)?);
+    let (mut x, mut y) = (stream.upload(&host_x)?, stream.zeroed(BATCH * M * N)?);
 
-    let (layer, ()) = stream.capture_returning(|s| -> Result<(), Box<dyn Error>> {
-        blas.multiply(s, SHAPE, STRIDES, [a.view(), b.view()], c.view_mut())?;
-        // SAFETY: the kernel touches only the `len` elements of c.
-        unsafe { s.launch(&relu, Launch::over(len), (&mut c, len as u32))? };
+    let layer = |stream: &Stream, x: &Buffer<f32>, y: &mut Buffer<f32>| {
+        Matmul::new().bias(&bias).activation(Activation::Relu).run(
+            stream,
+            Matrix::new(x, M, K).batched(BATCH, M * K),
+            // The whole batch shares this matrix.
+            Matrix::new(&weights, K, N),
+            Matrix::new(y, M, N).batched(BATCH, M * N),
+        )
+    };
+    let check = |what: &str, x: &[f32], y: Vec<f32>| {
+        if y != reference(x, &host_weights, &host_bias) {
+            return Err(format!("{what} differs from plain Rust"));
+        }
+        println!("{what}: all {} elements match plain Rust", y.len());
         Ok(())
-    })?;
-    // The graph keeps the library's handle.
-    drop(blas);
+    };
+
+    layer(&stream, &x, &mut y)?;
+    check("the product", &host_x, stream.download(&y)?)?;
+
+    // Each replay reads what `x` holds at that time.
+    let graph = stream.capture(|stream| layer(stream, &x, &mut y))?;
     for replay in 1..=3 {
-        let host_a = small_numbers(a.len());
-        other.copy(&host_a, &mut a)?;
-        stream.replay(&layer)?;
-        let expected = reference(&host_a, &host_b).map(|sum| sum.max(0.0));
-        compare(&format!("replay {replay}"), &other.download(&c)?, expected)?;
+        let host_x = small_numbers(x.len());
+        stream.copy(&host_x, &mut x)?;
+        stream.replay(&graph)?;
+        check(&format!("replay {replay}"), &host_x, stream.download(&y)?)?;
     }
     Ok(())
 }
@@ -85,31 +72,12 @@ fn small_numbers(len: usize) -> Vec<f32> {
     (0..len).map(|_| fastrand::i8(-8..=8).into()).collect()
 }
 
-/// Computes the expected contents of `c`, gaps included, on the host.
-fn reference(a: &[f32], b: &[f32]) -> impl Iterator<Item = f32> {
-    let [batch, m, n, k] = [SHAPE.batch, SHAPE.m, SHAPE.n, SHAPE.k].map(usize::from);
-    (0..batch * STRIDES[2]).map(move |index| {
-        let (matrix, offset) = (index / STRIDES[2], index % STRIDES[2]);
-        let (row, column) = (offset / n, offset % n);
-        let term = |step| a[matrix * STRIDES[0] + row * k + step] * b[step * n + column];
-        if row < m {
-            (0..k).map(term).sum()
-        } else {
-            UNTOUCHED
-        }
-    })
-}
-
-fn compare(what: &str, found: &[f32], expected: impl Iterator<Item = f32>) -> Result<(), String> {
-    match found
-        .iter()
-        .zip(expected)
-        .position(|(&found, expected)| found != expected)
-    {
-        None => {
-            println!("{what}: all {} elements match plain Rust", found.len());
-            Ok(())
-        }
-        Some(index) => Err(format!("{what} differs from plain Rust at element {index}")),
-    }
+/// Computes the layer on the host.
+fn reference(x: &[f32], weights: &[f32], bias: &[f32]) -> Vec<f32> {
+    let element = |index: usize| {
+        let (row, column) = (index / N, index % N);
+        let terms = (0..K).map(|step| x[row * K + step] * weights[step * N + column]);
+        (terms.sum::<f32>() + bias[column]).max(0.0)
+    };
+    (0..BATCH * M * N).map(element).collect()
 }

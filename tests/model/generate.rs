@@ -5,7 +5,7 @@
 
 use fastrand::Rng;
 
-use crate::program::*;
+use super::program::*;
 
 /// The longest buffer, in elements. It exceeds the smallest of the large staging rings, the pinned
 /// buffers that large transfers pass through.

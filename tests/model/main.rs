@@ -150,7 +150,7 @@ fn shrinking_leaves_only_what_fails() -> Result<(), Failed> {
     Ok(())
 }
 
-fn main() -> ExitCode {
+pub(crate) fn main() -> ExitCode {
     if let Ok(name) = env::var(ALONE) {
         let (place, case) = name.split_once("::").unwrap();
         return run_here(place, case).map_or_else(

@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 
 use gpu_rt::Device;
 
-use crate::player::{Count, Verdict, play};
-use crate::program::Program;
-use crate::{Length, generate, shrink};
+use super::player::{Count, Verdict, play};
+use super::program::Program;
+use super::{Length, generate, shrink};
 
 /// How many programs run in parallel. Each spends most of its time waiting.
 pub const WORKERS: usize = 8;

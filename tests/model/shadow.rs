@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock, Mutex, MutexGuard};
 
 use gpu_rt::ErrorKind;
 
-use crate::generate::LONGEST;
+use super::generate::LONGEST;
 
 /// Returns a range of one fixed sequence of random numbers.
 pub fn data(start: usize, len: usize) -> &'static [u32] {

@@ -1,6 +1,6 @@
 //! Reduces a failing program to the operations that make it fail.
 
-use crate::program::{Op, Program};
+use super::program::{Op, Program};
 
 /// Shortens one of the program's lists, which `list` selects: its threads, a thread's operations or
 /// a capture's. Tries removing chunks of ever smaller size, and keeps each removal after which the

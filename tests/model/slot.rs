@@ -5,8 +5,8 @@ use gpu_rt::{
     Result, View, ViewMut, WriteGuard,
 };
 
-use crate::program::Span;
-use crate::shadow::{Part, Shadow};
+use super::program::Span;
+use super::shadow::{Part, Shadow};
 
 pub enum Memory {
     Device(Buffer<u32>),

@@ -9,8 +9,8 @@ use std::time::{Duration, Instant};
 use gpu_rt::{Device, ErrorKind};
 use vendor_spy::Spy;
 
-use crate::player::{Count, Verdict, play};
-use crate::{Length, generate};
+use super::player::{Count, Verdict, play};
+use super::{Length, generate};
 
 const THREADS: usize = 16;
 /// The warm-up runs the requested number of operations divided by this. It creates the helper

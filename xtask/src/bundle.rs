@@ -13,19 +13,18 @@ use crate::process::output_of;
 
 const SCRIPT: &str = include_str!("bundle.sh");
 const MAX_BYTES: u64 = 40 << 20;
-/// Programs that each stand for several, so that the bundle holds fewer copies of the library.
+/// One program that stands for all of `PARTS`, so that the bundle holds fewer copies of the library.
+const COMBINED: &str = "all_tests";
 #[rustfmt::skip]
-const COMBINED: [(&str, &[&str]); 2] = [
-    ("all_examples", &["edges", "heat", "matmul", "pipeline", "rotate", "with_cudarc"]),
-    ("all_tests", &["faults", "nccl"]),
+const PARTS: [&str; 10] = [
+    "faults", "model", "nccl",
+    "edges", "heat", "matmul", "pipeline", "rotate", "spectrum", "with_cudarc",
 ];
 const PYTHON_FILES: [&str; 2] = ["examples/dlpack/bridge.py", "tests/python/test_dlpack.py"];
-const PROGRAMS: [cargo::Program; 7] = [
+const PROGRAMS: [cargo::Program; 5] = [
     ("--test", "conformance"),
-    ("--test", "model"),
     ("--bin", "gpu-rt"),
-    ("--example", "all_examples"),
-    ("--example", "all_tests"),
+    ("--bin", COMBINED),
     ("--example", "dlpack"),
     ("--bin", "gpu-rt-bench"),
 ];
@@ -53,12 +52,10 @@ pub fn run(root: &Path, args: &Args) -> Result<()> {
     for (name, file) in names.zip(built.iter().chain(&python_files)) {
         bytes += fs::copy(file, folder.join(name)).with_context(cannot_write)?;
     }
-    for (program, names) in COMBINED {
-        for name in names {
-            let script =
-                format!("#!/bin/sh\nPROGRAM={name} exec \"$(dirname \"$0\")/{program}\" \"$@\"\n");
-            write_script(&folder.join(name), &script).with_context(cannot_write)?;
-        }
+    for name in PARTS {
+        let script =
+            format!("#!/bin/sh\nPROGRAM={name} exec \"$(dirname \"$0\")/{COMBINED}\" \"$@\"\n");
+        write_script(&folder.join(name), &script).with_context(cannot_write)?;
     }
     for (name, script) in [("run", SCRIPT), ("sanitize", include_str!("sanitize.sh"))] {
         write_script(&folder.join(name), script).with_context(cannot_write)?;
@@ -102,10 +99,10 @@ mod tests {
     use super::*;
 
     fn steps() -> impl Iterator<Item = &'static str> {
-        let programs = PROGRAMS.iter().filter(|(kind, _)| *kind != "--example");
+        let programs = PROGRAMS.into_iter().map(|(_, name)| name);
         programs
-            .map(|(_, name)| *name)
-            .chain(COMBINED.into_iter().flat_map(|(_, names)| names).copied())
+            .filter(|name| ![COMBINED, "dlpack"].contains(name))
+            .chain(PARTS)
             .chain(["test_dlpack.py"])
     }
 

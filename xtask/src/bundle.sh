@@ -52,6 +52,7 @@ run_all() {
     step 600 heat
     step 600 pipeline
     step 600 matmul
+    step 600 spectrum
     step 600 with_cudarc
     if command -v python3 >/dev/null; then step 600 test_dlpack.py "$here/dlpack"; else echo 'skipped DLPack: there is no python3'; fi
     step 600 gpu-rt-bench

@@ -4,9 +4,9 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 use gpu_rt::Stream;
 
+use super::super::program::{Ending, Op};
+use super::super::shadow::Effect;
 use super::{Fate, Player, Verdict, or_skip};
-use crate::program::{Ending, Op};
-use crate::shadow::Effect;
 
 const ON_PURPOSE: &str = "the capture was abandoned";
 

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::Duration;
 
+use super::super::program::{Span, Waiting};
+use super::super::shadow::{self, Effect, Part, Sightings};
 use super::{
     Fate, Player, Verdict, compare, expect, is_callback_report, or_skip, past_callback_reports,
     unless,
 };
-use crate::program::{Span, Waiting};
-use crate::shadow::{self, Effect, Part, Sightings};
 
 impl Player<'_> {
     pub(super) fn download(&mut self, on: usize, from: Span) -> Verdict<Fate> {

@@ -12,9 +12,9 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use gpu_rt::{Buffer, Device, Download, ErrorKind, Graph, Kernel, MemoryPool, Result, Stream};
 use vendor_spy::Step;
 
-use crate::program::{Op, Program, SLOTS, STREAMS, Span};
-use crate::shadow::{Effect, Sightings};
-use crate::slot::Slot;
+use super::program::{Op, Program, SLOTS, STREAMS, Span};
+use super::shadow::{Effect, Sightings};
+use super::slot::Slot;
 
 /// The length of `Stage::total`.
 const TOTAL_LEN: usize = 300;
@@ -301,7 +301,7 @@ macro_rules! or_skip {
     ($slot:expr) => {
         match $slot {
             Some(contents) => contents,
-            None => return Ok($crate::player::Fate::Skipped),
+            None => return Ok(Fate::Skipped),
         }
     };
 }

@@ -8,10 +8,10 @@ use std::task::{Context, Waker};
 
 use gpu_rt::{Feature, StreamOptions};
 
+use super::super::program::{Contents, Kind, Span, StreamKind, Thing};
+use super::super::shadow::{self, Effect, Part, Shadow};
+use super::super::slot::{Memory, Slot};
 use super::{Fate, Player, Verdict, device_of, or_skip};
-use crate::program::{Contents, Kind, Span, StreamKind, Thing};
-use crate::shadow::{self, Effect, Part, Shadow};
-use crate::slot::{Memory, Slot};
 
 impl Player<'_> {
     /// Replaces the buffer in `slot`. A growable buffer becomes an ordinary one during a capture,

@@ -6,11 +6,11 @@ use std::sync::atomic::Ordering::Relaxed;
 use gpu_rt::{Access, BackendKind, Kernel, Launch, Result, Stream};
 use vendor_spy::Step;
 
+use super::super::generate::LONGEST_COMPUTED;
+use super::super::program::Span;
+use super::super::shadow::{self, Effect, Part};
+use super::super::slot::Memory;
 use super::{Fate, Player, TOTAL_LEN, Verdict, or_skip, past_callback_reports};
-use crate::generate::LONGEST_COMPUTED;
-use crate::program::Span;
-use crate::shadow::{self, Effect, Part};
-use crate::slot::Memory;
 
 /// The delay of a slow kernel: about 0.2 ms on a GPU. The CPU devices add delays of their own.
 const DAWDLE: u32 = 10_000;
