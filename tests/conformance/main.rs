@@ -42,6 +42,7 @@ mod kernels;
 mod launch;
 mod leaks;
 mod managed;
+mod math;
 mod meaning;
 mod ndarrays;
 mod ordering;
@@ -147,5 +148,5 @@ const FILES: &[&[harness::Case]] = &[
 ];
 
 fn main() -> std::process::ExitCode {
-    harness::run(&[FILES, corpus::FAMILIES].concat())
+    harness::run(&[FILES, corpus::FAMILIES, math::FAMILIES].concat())
 }

@@ -45,9 +45,13 @@ pub(super) fn run(
     input: Option<Slice<'_>>,
     output: Slice<'_>,
 ) -> Result<()> {
+    let source = input.unwrap_or(output);
+    let is_real = matches!(transform.kind, Kind::ForwardReal | Kind::InverseReal);
+    if is_real && transform.shape[..2] != [1, 1] && stream.device().backend() == BackendKind::Hip {
+        return through_complex(stream, transform, factor, source, output);
+    }
     // The GPUs' libraries need even real data to be aligned as a complex number is.
     let is_aligned = |slice: Slice<'_>| slice.is_aligned_to(2 * slice.element.size());
-    let source = input.unwrap_or(output);
     let input_copy = if transform.kind == Kind::InverseReal {
         Some(hermitian_copy(
             stream,
@@ -80,6 +84,59 @@ pub(super) fn run(
         false if factor != 1.0 => scale(stream, None, output, factor),
         false => Ok(()),
     }
+}
+
+/// Queues a real transform as a complex one.
+///
+/// Before ROCm 10.1, rocFFT's plans of several dimensions share tables by a key that leaves out what a
+/// real transform needs. So such a transform can be wrong while another plan exists.
+fn through_complex(
+    stream: &Stream,
+    transform: Transform,
+    factor: f64,
+    input: Slice<'_>,
+    output: Slice<'_>,
+) -> Result<()> {
+    let (kernels, ..) = kernels(stream.device(), output.element)?;
+    let [planes, rows, len] = transform.shape;
+    let lines = transform.batch * planes * rows;
+    let resize = |source: Slice<'_>,
+                  from: [usize; 2],
+                  target: Slice<'_>,
+                  to: [usize; 2],
+                  doubled_end,
+                  factor: f64| {
+        let blocks = kernels.blocks_for(lines * to[0], 4);
+        let [from, to] = [from, to].map(|line| line.map(|count| count as u64));
+        let factor = Scalar::of_type(output.element, factor.into());
+        let arguments = [
+            Pass::Read(source),
+            Pass::Bytes(bytemuck::bytes_of(&from)),
+            Pass::Overwrite(target),
+            Pass::Bytes(bytemuck::bytes_of(&to)),
+            Pass::Size(lines),
+            Pass::Size(doubled_end),
+            Pass::Bytes(factor.bytes()),
+        ];
+        // SAFETY: each slice holds that many lines of the form that is passed with it.
+        unsafe { kernels.launch(stream, "fft_resize", blocks, &arguments) }
+    };
+    let (real, half, whole) = ([len, 1], [transform.complex_columns(), 2], [len, 2]);
+    // A real signal is the real part of the inverse of its positive frequencies, counted twice.
+    let (kind, from, to, doubled_end) = match transform.kind {
+        Kind::ForwardReal => (Kind::Forward, real, half, 0),
+        _ => (Kind::Inverse, half, real, len.div_ceil(2)),
+    };
+    let data = Scratch::new(stream, output.element, 2 * lines * len)?;
+    resize(input, from, data.slice(), whole, doubled_end, 1.0)?;
+    run(
+        stream,
+        Transform { kind, ..transform },
+        1.0,
+        None,
+        data.slice(),
+    )?;
+    resize(data.slice(), whole, output, to, 0, factor)
 }
 
 /// Returns the accesses of a library's transform to its input and its output.

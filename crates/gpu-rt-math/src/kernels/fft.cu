@@ -34,3 +34,21 @@ KERNEL fft_hermitian(const Real *__restrict__ source, Real *__restrict__ target,
         if (end == shape.columns && shape.real_columns % 2 == 0) symmetrise(end - 1);
     });
 }
+
+// The numbers in each line of some data, and the parts of each number: 1 if real, and 2 if complex.
+struct Line {
+    u64 columns, parts;
+};
+
+// Copies and scales lines, cutting them short or padding them with zeros, and likewise their numbers.
+// The columns after the first and before `doubled_end` count twice.
+KERNEL fft_resize(const Real *__restrict__ source, Line from, Real *__restrict__ target, Line to, u64 lines, u64 doubled_end, Real factor) {
+    for_each_index<4>(lines * to.columns, [&](u64 index) {
+        const u64 line = index / to.columns, column = index % to.columns;
+        const Real weight = column > 0 && column < doubled_end ? 2 * factor : factor;
+        for (u64 part = 0; part < to.parts; part++) {
+            const bool exists = column < from.columns && part < from.parts;
+            target[index * to.parts + part] = exists ? source[(line * from.columns + column) * from.parts + part] * weight : 0;
+        }
+    });
+}

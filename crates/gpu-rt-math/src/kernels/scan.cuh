@@ -16,19 +16,19 @@ constexpr unsigned TILE = THREADS * ROUNDS * VECTOR, LEVELS = 6, CHILD_BITS = 5,
 
 // A node's total, with 32 bits in each word.
 struct Node {
-    static constexpr unsigned WORDS = (sizeof(Value) + 3) / 4;
+    static constexpr unsigned PARTS = (sizeof(Value) + 3) / 4;
     static constexpr u64 READY = 1ull << 32;
-    u64 words[WORDS];
+    u64 words[PARTS];
 
     INLINE void publish(Value total) {
-        unsigned parts[WORDS] = {};
+        unsigned parts[PARTS] = {};
         memcpy(parts, &total, sizeof total);
-        UNROLL for (unsigned i = 0; i < WORDS; i++) write_word(&words[i], READY | parts[i]);
+        UNROLL for (unsigned i = 0; i < PARTS; i++) write_word(&words[i], READY | parts[i]);
     }
 
     INLINE Value await() {
-        unsigned parts[WORDS];
-        UNROLL for (unsigned i = 0; i < WORDS; i++) parts[i] = unsigned(await_word(&words[i], READY));
+        unsigned parts[PARTS];
+        UNROLL for (unsigned i = 0; i < PARTS; i++) parts[i] = unsigned(await_word(&words[i], READY));
         Value total;
         memcpy(&total, parts, sizeof total);
         return total;

@@ -37,12 +37,15 @@ fn find_set_workspace(hipblas: &sys::Hipblas) -> Result<SetWorkspace, libloading
     unsafe { Ok(*libloading::Library::new(file)?.get(b"rocblas_set_workspace")?) }
 }
 
-/// Calls the 32-bit GEMM if it is enough, since the other came only with ROCm 6.3.
+/// Calls the 64-bit GEMM, which also splits a batch that is too large for one grid. ROCm has it from
+/// 6.3.
 macro_rules! gemm {
     ($library:ident, $fits_int:expr, $arguments:tt) => {
-        match $fits_int {
-            true => $library.hipblasGemmStridedBatchedEx $arguments,
-            false => $library.hipblasGemmStridedBatchedEx_64 $arguments,
+        match $library.hipblasGemmStridedBatchedEx_64 $arguments {
+            Err(hipblas_sys::CallError::Missing(_)) if $fits_int => {
+                $library.hipblasGemmStridedBatchedEx $arguments
+            }
+            result => result,
         }
     };
 }

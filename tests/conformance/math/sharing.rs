@@ -1,0 +1,153 @@
+//! Tests that calls are ordered like other work, and that their plans and scratch are looked after.
+
+use gpu_rt::{Access, Buffer, ErrorKind, Outcome as WorkOutcome, Result, Stream};
+use gpu_rt_math::{Complex, Fft, Matrix, Order, clear_caches, matmul, sort, sum};
+
+use super::fft::need_fft;
+use super::matmul::need_blas;
+use crate::harness::{Outcome, cases};
+use crate::support::{Fixture, assert_fails};
+
+cases! {
+    threads_and_streams_share_the_caches,
+    failed_work_spoils_a_result_until_it_is_computed_afresh,
+    memory_of_another_device_is_refused,
+    ; alone:
+    a_graph_and_queued_work_outlive_the_caches,
+    a_blocked_stream_holds_up_no_other_streams_calls,
+    scratch_memory_comes_back,
+}
+
+const N: usize = 48;
+
+/// Queues calls of each part, on two streams in turn. Returns `N³` times the value in `x`, if all of
+/// its `N²` elements are equal.
+fn chain([first, second]: [&Stream; 2], x: &Buffer<f32>, total: &mut Buffer<f32>) -> Result<()> {
+    let (mut ones, mut y) = (first.zeroed::<f32>(N * N)?, first.zeroed::<f32>(N * N)?);
+    let mut spectrum = first.zeroed::<Complex<f32>>(N * (N / 2 + 1))?;
+    first.fill(&mut ones, 1.0)?;
+    let (a, b) = (Matrix::new(x, N, N), Matrix::new(&ones, N, N));
+    matmul(second, a, b, Matrix::new(&mut y, N, N))?;
+    Fft::new([N, N]).forward_real(first, &y, &mut spectrum)?;
+    Fft::new([N, N]).inverse_real(second, &spectrum, &mut y)?;
+    sort(first, &mut y, Order::Ascending)?;
+    sum(second, &y, total)
+}
+
+#[track_caller]
+fn assert_total(stream: &Stream, total: &Buffer<f32>, value: f32) {
+    let found = stream.download(total).unwrap()[0] / (N * N * N) as f32;
+    assert!((found - value).abs() < 1e-4 * value, "{found}, not {value}");
+}
+
+fn inputs(
+    f: &Fixture,
+    value: f32,
+) -> Result<(Buffer<f32>, Buffer<f32>), Box<dyn std::error::Error>> {
+    need_blas(f)?;
+    need_fft(f)?;
+    Ok((f.stream.upload(&[value; N * N])?, f.stream.zeroed(1)?))
+}
+
+fn threads_and_streams_share_the_caches(f: &Fixture) -> Outcome {
+    inputs(f, 0.0)?;
+    let work = |thread: u8| -> Result<()> {
+        let (first, second) = (f.device.stream()?, f.device.stream()?);
+        let (mut x, mut total) = (first.zeroed(N * N)?, first.zeroed(1)?);
+        for round in 1..=6 {
+            let value = f32::from(thread * 10 + round);
+            first.fill(&mut x, value)?;
+            match (thread + round) % 3 {
+                0 => first.replay(&first.capture(|s| chain([s, s], &x, &mut total))?)?,
+                _ => chain([&first, &second], &x, &mut total)?,
+            }
+            if (thread, round) == (0, 3) {
+                clear_caches();
+            }
+            assert_total(&first, &total, value);
+        }
+        Ok(())
+    };
+    std::thread::scope(|scope| {
+        let threads = [0, 1, 2, 3].map(|thread| scope.spawn(move || work(thread)));
+        Ok((threads.into_iter()).try_for_each(|thread| thread.join().unwrap())?)
+    })
+}
+
+fn failed_work_spoils_a_result_until_it_is_computed_afresh(f: &Fixture) -> Outcome {
+    let (s, (mut x, mut total)) = (&f.stream, inputs(f, 1.0)?);
+    let outcome = WorkOutcome::new(|| Err("it diverged"));
+    // SAFETY: the work touches no memory.
+    unsafe { s.foreign_fallible(&[Access::write(&x)], &outcome, |_, _| ())? };
+    chain([s, s], &x, &mut total)?;
+    assert_fails(s.download(&total), ErrorKind::FailedWork, &["it diverged"]);
+    s.fill(&mut x, 2.0)?;
+    chain([s, s], &x, &mut total)?;
+    assert_total(s, &total, 2.0);
+    Ok(())
+}
+
+fn memory_of_another_device_is_refused(f: &Fixture) -> Outcome {
+    let (_, mut total) = inputs(f, 1.0)?;
+    let x = (gpu_rt::Device::new_cpu(Default::default())?.stream()?).zeroed::<f32>(N * N)?;
+    let s = &f.stream;
+    assert_fails(
+        chain([s, s], &x, &mut total),
+        ErrorKind::WrongDevice,
+        &["matmul"],
+    );
+    assert_fails(sum(s, &x, &mut total), ErrorKind::WrongDevice, &["sum"]);
+    Ok(())
+}
+
+fn a_graph_and_queued_work_outlive_the_caches(f: &Fixture) -> Outcome {
+    let (s, (mut x, mut total)) = (&f.stream, inputs(f, 3.0)?);
+    let graph = s.capture(|s| chain([s, s], &x, &mut total))?;
+    clear_caches();
+    f.device.wait_for_releases()?;
+    f.device.trim()?;
+    // This takes any memory that a plan or a workspace has wrongly given up.
+    let _junk = s.upload(&vec![f32::NAN; 1 << 22])?;
+    s.replay(&graph)?;
+    assert_total(s, &total, 3.0);
+
+    chain([s, s], &x, &mut total)?;
+    s.fill(&mut x, 4.0)?;
+    let gate = f.gate(s)?;
+    chain([s, s], &x, &mut total)?;
+    clear_caches();
+    gate.open();
+    assert_total(s, &total, 4.0);
+    Ok(())
+}
+
+fn a_blocked_stream_holds_up_no_other_streams_calls(f: &Fixture) -> Outcome {
+    let (s, other) = (&f.stream, &f.device.stream()?);
+    let ((x, mut total), (y, mut other_total)) = (inputs(f, 1.0)?, inputs(f, 2.0)?);
+    // A vendor waits for the whole device when it first loads a kernel.
+    chain([s, s], &x, &mut total)?;
+    chain([other, other], &y, &mut other_total)?;
+    f.device.synchronize()?;
+    let gate = f.gate(s)?;
+    chain([s, s], &x, &mut total)?;
+    chain([other, other], &y, &mut other_total)?;
+    assert_total(other, &other_total, 2.0);
+    assert!(!s.is_idle()?);
+    gate.open();
+    assert_total(s, &total, 1.0);
+    Ok(())
+}
+
+fn scratch_memory_comes_back(f: &Fixture) -> Outcome {
+    let (s, (x, mut total)) = (&f.stream, inputs(f, 1.0)?);
+    let used = || {
+        f.device.wait_for_releases()?;
+        f.device.trim()?;
+        f.device.memory_stats().map(|stats| stats.used_bytes)
+    };
+    let before = used()?;
+    chain([s, s], &x, &mut total)?;
+    s.replay(&s.capture(|s| chain([s, s], &x, &mut total))?)?;
+    assert_eq!(used()?, before);
+    Ok(())
+}
