@@ -59,7 +59,11 @@ impl Generator {
             }
             let parameters = [range.start, width, range.end.below()];
             let parameters = bytemuck::bytes_of(&parameters);
-            self.fill(stream, Slice::new(&output)?, "Uniform", parameters)
+            let distribution = match (range.start.into(), range.end.into()) {
+                (0.0, 1.0) => "Unit",
+                _ => "Uniform",
+            };
+            self.fill(stream, Slice::new(&output)?, distribution, parameters)
         })
     }
 

@@ -24,6 +24,13 @@ template <class T> struct Uniform {
     }
 };
 
+// Gives the bits that `Uniform` does for [0, 1), with less arithmetic.
+template <class T> struct Unit : Uniform<T> {
+    INLINE void draw(const Bits &bits, T (&numbers)[Uniform<T>::COUNT]) const {
+        UNROLL for (unsigned i = 0; i < Uniform<T>::COUNT; i++) numbers[i] = fraction<T>(bits, i);
+    }
+};
+
 // Returns the logarithm of x, which is in (0, 1], as 2 atanh((m - 1) / (m + 1)) + e log 2.
 template <class T> INLINE T logarithm(T x) {
     int exponent;

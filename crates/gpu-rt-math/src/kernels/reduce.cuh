@@ -13,7 +13,7 @@
 #include "warp.cuh"
 
 struct Rows {
-    u64 count, length, stride, item_stride, rows_per_matrix, matrix_stride, segments, group;
+    u64 count, length, stride, item_stride, rows_per_matrix, matrix_stride, segments, group_bits;
 };
 
 struct Results {
@@ -90,13 +90,14 @@ template <unsigned N> INLINE Value tree(const Value *values) {
 }
 
 template <class Source> INLINE void reduce(Source source, Rows rows, Results results) {
-    const unsigned group = THREADS == 1 ? 1 : rows.group, step = group * VECTOR, rank = thread_index() & (group - 1);
-    const u64 tasks = rows.count * rows.segments, per_block = THREADS / group;
+    const unsigned group_bits = THREADS == 1 ? 0 : rows.group_bits, group = 1 << group_bits, step = group * VECTOR, rank = thread_index() & (group - 1);
+    const u64 tasks = rows.count * rows.segments, per_block = THREADS >> group_bits;
     for (u64 first = blockIdx.x * per_block; first < tasks; first += gridDim.x * per_block) {
-        const u64 task = first + thread_index() / group;
+        const u64 task = first + (thread_index() >> group_bits);
         // Neighbouring groups take whatever is nearest in memory.
         u64 row = task, segment = 0;
-        if (rows.segments > 1 && rows.item_stride == 1) row = task / rows.segments, segment = task % rows.segments;
+        if (rows.count == 1) row = 0, segment = task;
+        else if (rows.segments > 1 && rows.item_stride == 1) row = task / rows.segments, segment = task % rows.segments;
         else if (rows.segments > 1) row = task % rows.count, segment = task / rows.count;
         const u64 matrix = row < rows.rows_per_matrix ? 0 : row / rows.rows_per_matrix, column = segment * step * ROUNDS;
         const u64 start = matrix * rows.matrix_stride + (row - matrix * rows.rows_per_matrix) * rows.stride + column * rows.item_stride;

@@ -239,7 +239,7 @@ impl Tree {
             )),
         };
         #[rustfmt::skip]
-        let shape = [output.len, len, stride, item_stride, rows, layout.batch_stride, segments, group];
+        let shape = [output.len, len, stride, item_stride, rows, layout.batch_stride, segments, group.ilog2() as usize];
         let shape = shape.map(|size| size as u64);
         let mut arguments = smallvec::SmallVec::<[_; 8]>::new();
         arguments.push(Pass::Bytes(bytemuck::bytes_of(&shape)));

@@ -232,6 +232,11 @@ pub(in crate::matmul) fn try_run(stream: &Stream, product: &Product<'_>) -> Resu
     if !gemm.fits_int() || product.bias.is_some() && !product.c.layout.is_row_major {
         return Ok(false);
     }
+    // Its GELU takes a `tanh` of about 11 bits, which is enough only for a result of few bits.
+    let is_coarse = gemm.allows_tf32 && gemm.input == Type::F32 || gemm.output.size() == 2;
+    if product.activation == Activation::Gelu && !is_coarse {
+        return Ok(false);
+    }
     // No kernel needs more than 256 bytes.
     let alignment = |slice: &Slice<'_>| 1 << (slice.bytes.address() | 256).trailing_zeros();
     let [a, b] = product.factors().map(|factor| alignment(&factor.slice));
