@@ -27,7 +27,7 @@ cases! {
     an_invalidated_capture_stays_so_and_disturbs_nothing,
 }
 
-/// Makes a blocking copy with the vendor, as rocFFT does for a new plan. It runs `first` before.
+/// Blocks in the vendor's calls, as rocFFT and cuFFT do for a new plan. It runs `first` before.
 fn block_after(device: &Device, first: impl FnOnce()) -> Result<()> {
     const DEVICE_TO_HOST: usize = 2;
     let (vendor, mut byte) = (Vendor::of(device), 1_u8);
@@ -41,6 +41,7 @@ fn block_after(device: &Device, first: impl FnOnce()) -> Result<()> {
             assert!(vendor.call_as_is("Malloc", &[&raw mut memory as usize, 1]));
             let copy = [&raw mut byte as usize, memory, 1, DEVICE_TO_HOST];
             assert!(vendor.call_as_is("Memcpy", &copy));
+            assert!(vendor.call_as_is("DeviceSynchronize", &[]));
             assert!(vendor.call_as_is("Free", &[memory]));
         }
     })

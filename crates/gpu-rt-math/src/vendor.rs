@@ -60,18 +60,18 @@ pub(crate) fn check<S: Status>(result: Result<(), CallError<S>>) -> Result<()> {
     })
 }
 
-/// Makes a library's object, with the device current.
+/// Makes a library's object.
 ///
 /// The library allocates behind `gpu-rt`'s back. So if it fails, which may be for lack of memory
 /// whatever it says, this frees all cached memory and tries once more.
 pub(crate) fn create<T>(device: &Device, make: impl Fn() -> Result<T>) -> Result<T> {
-    device.outside_captures(&make)?.or_else(|error| {
-        if error.kind() == ErrorKind::Unsupported {
+    make().or_else(|error| {
+        if !matches!(error.kind(), ErrorKind::OutOfMemory | ErrorKind::Vendor) {
             return Err(error);
         }
         crate::cache::clear_all();
         device.trim().map_err(|_| error)?;
-        device.outside_captures(&make)?
+        make()
     })
 }
 

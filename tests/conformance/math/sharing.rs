@@ -16,6 +16,7 @@ cases! {
     a_graph_and_queued_work_outlive_the_caches,
     a_blocked_stream_holds_up_no_other_streams_calls,
     scratch_memory_comes_back,
+    a_plan_can_be_made_and_destroyed_during_a_capture,
 }
 
 const N: usize = 48;
@@ -149,5 +150,22 @@ fn scratch_memory_comes_back(f: &Fixture) -> Outcome {
     chain([s, s], &x, &mut total)?;
     s.replay(&s.capture(|s| chain([s, s], &x, &mut total))?)?;
     assert_eq!(used()?, before);
+    Ok(())
+}
+
+fn a_plan_can_be_made_and_destroyed_during_a_capture(f: &Fixture) -> Outcome {
+    let (s, (x, mut total)) = (&f.stream, inputs(f, 1.0)?);
+    let (other, mut z) = (f.device.stream()?, s.zeroed::<Complex<f32>>(211)?);
+    let graph = s.capture(|s| {
+        sum(s, &x, &mut total)?;
+        // For a prime length, a library runs kernels of its own to make the plan.
+        Fft::new([211]).forward_in_place(&other, &mut z)?;
+        s.fill(&mut total, 0.0)?;
+        clear_caches();
+        f.device.wait_for_releases()?;
+        chain([s, s], &x, &mut total)
+    })?;
+    s.replay(&graph)?;
+    assert_total(s, &total, 1.0);
     Ok(())
 }

@@ -15,8 +15,8 @@ pub struct Quirks {
     pub needs_relayed_copies: bool,
     /// In a graph that branches, a node may run before a node that it depends on.
     pub loses_graph_edges: bool,
-    /// A blocking call on any thread, such as a synchronous copy, fails while any capture is open,
-    /// and invalidates every open capture.
+    /// Some blocking calls, such as a wait for the whole device, fail on any thread while a capture
+    /// is open, and invalidate it.
     pub blocking_calls_invalidate_captures: bool,
     /// Once a stream has waited for any event of another stream, a pool may give it memory that the
     /// other stream has freed but is still using.

@@ -87,9 +87,21 @@ impl GraphCalls for GpuBackend {
     }
 
     unsafe fn resume_capture(&self, stream: StreamHandle, at: &Frontier) -> Result<()> {
+        let (stream, graph, mode) = (stream.as_ptr(), at.graph.as_ptr(), names::CAPTURE_RELAXED);
+        let nodes = pointers(&at.nodes);
+        // HIP refuses an empty list unless its pointer is null.
+        let (len, nodes) = match nodes.len() {
+            0 => (0, std::ptr::null()),
+            len => (len, nodes.as_ptr()),
+        };
+        let edges = std::ptr::null();
         // SAFETY: the caller passes a live stream that is not capturing, and a live graph with
-        // nodes of its own.
-        unsafe { vendor::resume_capture(self, stream, at.graph, &pointers(&at.nodes)) }
+        // nodes of its own. The length is the list's.
+        unsafe {
+            call!(self.(cudaStreamBeginCaptureToGraph | hipStreamBeginCaptureToGraph)(
+                stream, graph, nodes, edges, len, mode
+            ))
+        }
     }
 
     unsafe fn destroy_graph(&self, graph: GraphHandle) -> Result<()> {

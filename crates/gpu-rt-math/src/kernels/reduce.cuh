@@ -22,6 +22,19 @@ struct Results {
     u64 *positions;
 };
 
+// Reads with a hint that keeps the cache for other data, such as the partials.
+template <class T> INLINE T read_once(const T *address) {
+#ifdef GPU_RT_CUDA
+    if constexpr (sizeof(T) == sizeof(uint4)) {
+        const uint4 words = __ldcs((const uint4 *)address);
+        T value;
+        memcpy((void *)&value, &words, sizeof value);
+        return value;
+    }
+#endif
+    return *address;
+}
+
 // Reads a row's items from memory.
 template <class T> struct Stored {
     const T *items;
@@ -31,7 +44,7 @@ template <class T> struct Stored {
     INLINE Value at(u64 offset) const { return convert<Value>(items[offset]); }
     INLINE bool has_vectors(u64 offset) const { return Vector<T, VECTOR>::fits(items + offset); }
     INLINE void load(u64 offset, Value (&values)[VECTOR]) const {
-        const auto vector = *(const Vector<T, VECTOR> *)(items + offset);
+        const auto vector = read_once((const Vector<T, VECTOR> *)(items + offset));
         UNROLL for (unsigned i = 0; i < VECTOR; i++) values[i] = convert<Value>(vector.items[i]);
     }
 };

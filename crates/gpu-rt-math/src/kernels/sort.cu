@@ -54,40 +54,19 @@ KERNEL sort_count(const Key *keys, u64 length, u64 flipped, u64 *starts) {
                     [&](unsigned digit, unsigned below) { atomicAdd(&starts[pass * DIGITS + digit], u64(below)); });
 }
 
-// Returns the lanes of this warp that have the same digit.
-INLINE unsigned lanes_with(unsigned digit) {
-    unsigned same = ALL_LANES;
-    UNROLL for (unsigned bit = 1; bit < DIGITS; bit *= 2) {
-#if defined(GPU_RT_CUDA) && ASM
-        unsigned agree;
-        asm("{ .reg .pred p; and.b32 %0, %1, %2; setp.ne.u32 p, %0, 0; vote.ballot.sync.b32 %0, p, 0xffffffff; @!p not.b32 %0, %0; }" : "=r"(agree) : "r"(digit), "r"(bit));
-        same &= agree;
-#else
-        const bool is_set = digit & bit;
-        const unsigned set = __ballot_sync(ALL_LANES, is_set);
-        same &= is_set ? set : ~set;
-#endif
-    }
-    return same;
-}
-
 // Returns the next free place for this lane's digit. Lower lanes get lower places.
-INLINE unsigned take_place(unsigned *next, unsigned digit, unsigned *masks) {
-    if constexpr (LANES == 1) return next[digit]++;
-#if MATCH == 1
-    atomicOr(&masks[digit], 1u << lane_index());
+//
+// The lanes with the same digit find each other in `lanes_of`, which is zero before and after. That
+// is quicker than a vote on each bit.
+INLINE unsigned take_place(unsigned *next_of, unsigned *lanes_of, unsigned digit) {
+    if constexpr (LANES == 1) return next_of[digit]++;
+    atomicOr(&lanes_of[digit], 1u << lane_index());
     sync_warp();
-    const unsigned same = masks[digit];
-#else
-    const unsigned same = lanes_with(digit);
-#endif
-    const unsigned last = 31 - __clz(same), through = __popc(same << (31 - lane_index()));
+    const unsigned same = lanes_of[digit], last = 31 - __clz(same), through = __popc(same << (31 - lane_index()));
     unsigned first = 0;
-    if (lane_index() == last) first = atomicAdd(&next[digit], through);
+    if (lane_index() == last) first = atomicAdd(&next_of[digit], through);
     first = from_lane(first, last);
-#if MATCH == 1
-    if (lane_index() == last) masks[digit] = 0;
-#endif
+    if (lane_index() == last) lanes_of[digit] = 0;
     sync_warp();
     return first + through - 1;
 }
@@ -136,11 +115,7 @@ struct Shared {
     unsigned places[WARPS][DIGITS];
     // What to add to a place in the tile to get the place in the output.
     u64 shifts[DIGITS];
-#if MATCH == 1
-    unsigned masks[WARPS][DIGITS];
-#else
-    unsigned masks[WARPS][1];
-#endif
+    unsigned lanes[WARPS][DIGITS];
 };
 
 template <bool IS_FULL> INLINE void sort_tile(const Pass &pass, Shared &shared, unsigned tile) {
@@ -180,7 +155,7 @@ template <bool IS_FULL> INLINE void sort_tile(const Pass &pass, Shared &shared, 
 
     unsigned places[ITEMS];
     UNROLL for (unsigned item = 0; item < ITEMS; item++) {
-        places[item] = take_place(own_places, own_digit(item), shared.masks[warp_index()]);
+        places[item] = take_place(own_places, shared.lanes[warp_index()], own_digit(item));
         shared.keys[places[item]] = keys[item];
     }
     for (unsigned digit = thread_index(); digit < DIGITS; digit += THREADS) {
@@ -212,15 +187,10 @@ template <bool IS_FULL> INLINE void sort_tile(const Pass &pass, Shared &shared, 
 }
 
 // Sorts by one digit. `words` has the starts, a tile counter for each pass, and the tiles' progress.
-extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS)
+extern "C" __global__ void __launch_bounds__(THREADS, 3)
 sort_pass(const Key *keys, Key *sorted_keys, const Word *values, Word *sorted_values, u64 length, u64 flipped, u64 number, u64 *words) {
     __shared__ Shared shared;
-    for (unsigned digit = lane_index(); digit < DIGITS; digit += LANES) {
-        shared.places[warp_index()][digit] = 0;
-#if MATCH == 1
-        shared.masks[warp_index()][digit] = 0;
-#endif
-    }
+    for (unsigned digit = lane_index(); digit < DIGITS; digit += LANES) shared.places[warp_index()][digit] = shared.lanes[warp_index()][digit] = 0;
     u64 *counters = words + PASSES * DIGITS;
     const unsigned tile = take_tile(counters + number);
     const Pass pass{keys, sorted_keys, values, sorted_values, length, Key(flipped), unsigned(number), words + number * DIGITS, counters + DIGITS};

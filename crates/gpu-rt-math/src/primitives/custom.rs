@@ -167,7 +167,7 @@ fn with_function(program: Program, head: &str, origin: &str, before: &str, code:
 }
 
 /// Runs C++ statements once for each index of the elementwise `arguments`, as CuPy's
-/// `ElementwiseKernel` does. The index is `long long i`.
+/// `ElementwiseKernel` does. The index is `long long i`, and `return` ends the work on it.
 ///
 /// The code is compiled at its first use with these types, and then cached.
 ///

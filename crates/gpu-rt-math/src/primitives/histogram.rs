@@ -2,7 +2,6 @@
 
 use std::ops::RangeInclusive;
 
-use bytemuck::Zeroable;
 use gpu_rt::{Error, Memory, MemoryMut, Result, Stream};
 
 use super::sort::counting_blocks;
@@ -10,17 +9,6 @@ use crate::during;
 use crate::element::Number;
 use crate::kernels::{Pass, Program, is_serial};
 use crate::slice::Slice;
-
-/// The fields of `Bins` in `histogram.cu`.
-#[derive(Clone, Copy, bytemuck::Pod, Zeroable)]
-#[repr(C)]
-struct Bins {
-    low: f64,
-    high: f64,
-    width: f64,
-    per_unit: f64,
-    count: u64,
-}
 
 /// Cuts `range` into a bin of equal width for each element of `counts`, and sets that element to how
 /// many of `input` fall in its bin.
@@ -42,40 +30,32 @@ pub fn histogram(
     mut counts: impl MemoryMut<Element = u64>,
 ) -> Result<()> {
     during("histogram", || {
-        let Some(bins) = Bins::new(range, counts.as_view().len())? else {
+        let bins = counts.as_view().len();
+        if bins == 0 {
             return Ok(());
-        };
+        }
+        let bins = describe_bins(range, bins)?;
         stream.fill(&mut counts, 0)?;
         count(stream, Slice::new(&input)?, bins, Slice::new(&counts)?)
     })
 }
 
-impl Bins {
-    /// Returns `None` if there are no bins.
-    fn new(range: RangeInclusive<f64>, count: usize) -> Result<Option<Self>> {
-        if count == 0 {
-            return Ok(None);
-        }
-        let (low, high) = range.into_inner();
-        let (width, per_unit) = ((high - low) / count as f64, count as f64 / (high - low));
-        // The kernel corrects its estimate by one bin at most, so edges must be a few floats apart.
-        let least = 4.0 * f64::EPSILON * low.abs().max(high.abs());
-        if !(width > least && width.is_finite() && per_unit.is_finite()) {
-            return Err(Error::invalid(format!(
-                "the range {low:?}..={high:?} cannot be cut into {count} bins of a finite width above 0"
-            )));
-        }
-        Ok(Some(Self {
-            low,
-            high,
-            width,
-            per_unit,
-            count: count as u64,
-        }))
+/// Returns the fields of `Bins` in `histogram.cu`.
+fn describe_bins(range: RangeInclusive<f64>, count: usize) -> Result<[u64; 5]> {
+    let (low, high) = range.into_inner();
+    let (width, per_unit) = ((high - low) / count as f64, count as f64 / (high - low));
+    // The kernel corrects its estimate by one bin at most, so edges must be a few floats apart.
+    let least = 4.0 * f64::EPSILON * low.abs().max(high.abs());
+    if !(width > least && width.is_finite() && per_unit.is_finite()) {
+        return Err(Error::invalid(format!(
+            "the range {low:?}..={high:?} cannot be cut into {count} bins of a finite width above 0"
+        )));
     }
+    let [low, high, width, per_unit] = [low, high, width, per_unit].map(f64::to_bits);
+    Ok([low, high, width, per_unit, count as u64])
 }
 
-fn count(stream: &Stream, input: Slice<'_>, bins: Bins, counts: Slice<'_>) -> Result<()> {
+fn count(stream: &Stream, input: Slice<'_>, bins: [u64; 5], counts: Slice<'_>) -> Result<()> {
     let device = stream.device();
     let items = if is_serial(device) { 4096 } else { 8 };
     let kernels = Program::new(device)
@@ -92,7 +72,6 @@ fn count(stream: &Stream, input: Slice<'_>, bins: Bins, counts: Slice<'_>) -> Re
         Pass::Bytes(bytemuck::bytes_of(&bins)),
         Pass::Write(counts),
     ];
-    // SAFETY: the kernel reads that many elements, and its bins are below `bins.count`, which is
-    // the length of `counts`.
+    // SAFETY: the kernel reads that many elements, and its bins are below the length of `counts`.
     unsafe { kernels.launch(stream, "histogram", blocks, &arguments) }
 }

@@ -158,7 +158,7 @@ pub(super) struct Tree {
 
 impl Tree {
     pub(super) fn new(device: &Device, value: Type, locates: bool) -> Self {
-        let (vector, rounds) = if is_serial(device) { (16, 64) } else { (4, 16) };
+        let (vector, rounds) = if is_serial(device) { (16, 64) } else { (4, 8) };
         Self {
             value,
             locates,

@@ -86,9 +86,9 @@ fn radix_sort(
     // A tile must fit in shared memory, and a thread's share of it in registers.
     let items = match (is_serial(device), passes.max(word.size()), values) {
         (true, ..) => 4096,
-        (_, 8, _) => 12,
-        (_, _, Some(_)) => 16,
-        _ => 24,
+        (_, 8, _) => 14,
+        (_, _, Some(_)) => 20,
+        _ => 28,
     };
     let infinity: u64 = match keys.element {
         Type::F16 => 0x7c00,
@@ -103,7 +103,6 @@ fn radix_sort(
         .alias("Word", word)
         .define("WORDS", values.map_or(0, |values| values.len / keys.len))
         .define("ITEMS", items)
-        .define("BLOCKS", 3)
         .include("sort.cu")
         .load(device)?;
     let sign = u64::from(matches!(keys.element, Type::Signed(_))) << (8 * passes - 1);

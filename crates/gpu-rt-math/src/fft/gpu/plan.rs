@@ -121,8 +121,10 @@ pub(in crate::fft) fn run(
         key.kind = Kind::Forward;
     }
     let make = || {
-        let library = vendor::load(&LIBRARY, stream.device(), Library::load_near)?;
-        vendor::create(stream.device(), || Plan::new(library, key))
+        let device = stream.device();
+        let library = vendor::load(&LIBRARY, device, Library::load_near)?;
+        // Both libraries block while they plan: cuFFT for a length with a large prime factor.
+        vendor::create(device, || device.outside_captures(|| Plan::new(library, key))?)
     };
     PLANS.lend(stream, key, make, |plan| {
         let [input, output] = route::accesses(transform.kind, &input, &output);

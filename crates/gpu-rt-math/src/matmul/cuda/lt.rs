@@ -249,7 +249,7 @@ pub(in crate::matmul) fn try_run(stream: &Stream, product: &Product<'_>) -> Resu
     let make = || {
         let device = stream.device();
         let library = vendor::load(&LIBRARY, device, sys::CublasLt::load_near)?;
-        vendor::create(device, || Plan::new(library, device, &key))
+        vendor::create(device, || device.while_current(|| Plan::new(library, device, &key))?)
     };
     PLANS.lend(stream, key, make, |plan| plan.run(stream, product))
 }

@@ -67,7 +67,7 @@ impl Handle {
         let set_workspace = find_set_workspace(library)
             .map_err(|cause| Error::from_source(ErrorKind::Unsupported, cause))?;
         // SAFETY: the first call writes only `raw`, and the others get the handle that it made.
-        vendor::create(device, || unsafe {
+        let make = || unsafe {
             let mut raw = Default::default();
             check(library.hipblasCreate(&mut raw))?;
             let handle = Self {
@@ -81,7 +81,9 @@ impl Handle {
             // The first workspace frees the handle's own, which a capture would not allow.
             handle.use_workspace(workspace.bytes.address() as _)?;
             Ok(handle)
-        })
+        };
+        // Where rocBLAS uses hipBLASLt, creating a handle during a capture ends the process.
+        vendor::create(device, || device.outside_captures(make)?)
     }
 
     /// # Safety

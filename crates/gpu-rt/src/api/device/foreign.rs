@@ -61,10 +61,9 @@ impl Device {
     /// Like [`while_current`](Self::while_current), for calls that a vendor may refuse while any
     /// capture is open, such as those that create an FFT plan. It may be called inside a capture.
     ///
-    /// On HIP, a blocking call such as `hipMemcpy` fails while any thread is capturing, and
-    /// invalidates every capture. So there this pauses all of this crate's captures, on every
-    /// device, and they continue unharmed afterwards. Other libraries' captures are not paused. On
-    /// the other backends this is the same as `while_current`.
+    /// A call such as `cudaDeviceSynchronize` or `hipMemcpy` fails while any thread is capturing,
+    /// and invalidates the capture. So on a GPU this pauses all of this crate's captures, on every
+    /// device, and they continue unharmed afterwards. Other libraries' captures are not paused.
     ///
     /// Pausing waits for each call that is being recorded, but never for a capture to end. Other
     /// threads' captures then wait for `calls`, and work outside captures does not. So:
@@ -73,7 +72,7 @@ impl Device {
     /// - In a capture, the closure of [`Stream::foreign`](crate::Stream::foreign) must not wait for
     ///   a thread that calls this method, for example through a lock that the thread holds.
     ///
-    /// If a capture is open and the runtime cannot pause it, this fails with
+    /// If a capture is open and the runtime cannot pause it, as before CUDA 12.3, this fails with
     /// [`ErrorKind::Capture`](crate::ErrorKind::Capture). `calls` is not run, and the capture stays
     /// valid.
     pub fn outside_captures<R>(&self, calls: impl FnOnce() -> R) -> Result<R> {

@@ -15,11 +15,12 @@ use gpu_rt_hal::{Error, ErrorKind, Result, process};
 use crate::runtime::context::Context;
 use crate::runtime::order::Timeline;
 
-/// One for the process, because a blocking call invalidates the captures of every device.
+/// One for the process, because on HIP a blocking call invalidates the captures of every device.
 static CAPTURES: Mutex<Captures> = Mutex::new(Captures {
     all: Vec::new(),
     holds: 0,
     pauses: 0,
+    waiting: 0,
 });
 static COUNT_FELL: Condvar = Condvar::new();
 
@@ -31,6 +32,8 @@ struct Captures {
     /// Does not count the pauses that are waiting, so that one thread's step never waits for
     /// another's.
     pauses: usize,
+    /// The threads that wait for a count to fall. Waking none would cost each step a system call.
+    waiting: usize,
 }
 
 enum State {
@@ -48,17 +51,24 @@ impl Captures {
 }
 
 fn wait_while(
-    captures: MutexGuard<'_, Captures>,
+    mut captures: MutexGuard<'_, Captures>,
     keep_waiting: fn(&mut Captures) -> bool,
 ) -> MutexGuard<'_, Captures> {
-    (COUNT_FELL.wait_while(captures, keep_waiting)).unwrap_or_else(PoisonError::into_inner)
+    captures.waiting += 1;
+    let waited = COUNT_FELL.wait_while(captures, keep_waiting);
+    let mut captures = waited.unwrap_or_else(PoisonError::into_inner);
+    captures.waiting -= 1;
+    captures
 }
 
 fn count_down(count: fn(&mut Captures) -> &mut usize) {
     // In a forked child, the lock may be held for ever.
     if !process::is_forked() {
-        *count(&mut lock(&CAPTURES)) -= 1;
-        COUNT_FELL.notify_all();
+        let mut captures = lock(&CAPTURES);
+        *count(&mut captures) -= 1;
+        if captures.waiting > 0 {
+            COUNT_FELL.notify_all();
+        }
     }
 }
 
