@@ -42,6 +42,12 @@ pub fn run() -> Result<()> {
             let job = primitive.job(&stream, LEN)?;
             // SAFETY: the job is for this primitive and `LEN`, and runs one way at a time.
             let work = || unsafe { with_rayon(primitive, job.addresses()) };
+            if matches!(primitive, Uniform) {
+                // That generator does far less work than Philox, so it sets no target.
+                return job
+                    .race(&[Way::new("rayon and fastrand", &work, || Ok(()))])
+                    .map(drop);
+            }
             beside(&job, "rayon", MOST_TIME_OVER_RAYON, &work)
         });
     }

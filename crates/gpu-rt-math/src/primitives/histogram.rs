@@ -10,6 +10,10 @@ use crate::element::Number;
 use crate::kernels::{Pass, Program, is_serial};
 use crate::slice::Slice;
 
+/// The precision with which the kernel first places an element in its bin. It leaves 40 bits for the
+/// bin, which is more than any device has memory for.
+const FRACTION_BITS: u32 = 12;
+
 /// Cuts `range` into a bin of equal width for each element of `counts`, and sets that element to how
 /// many of `input` fall in its bin.
 ///
@@ -41,27 +45,29 @@ pub fn histogram(
 }
 
 /// Returns the fields of `Bins` in `histogram.cu`.
-fn describe_bins(range: RangeInclusive<f64>, count: usize) -> Result<[u64; 5]> {
+fn describe_bins(range: RangeInclusive<f64>, count: usize) -> Result<[u64; 6]> {
     let (low, high) = range.into_inner();
     let (width, per_unit) = ((high - low) / count as f64, count as f64 / (high - low));
     // The kernel corrects its estimate by one bin at most, so edges must be a few floats apart.
-    let least = 4.0 * f64::EPSILON * low.abs().max(high.abs());
+    let least = 16.0 * f64::EPSILON * low.abs().max(high.abs());
     if !(width > least && width.is_finite() && per_unit.is_finite()) {
         return Err(Error::invalid(format!(
             "the range {low:?}..={high:?} cannot be cut into {count} bins of a finite width above 0"
         )));
     }
+    let margin = (least / width * f64::from(1 << FRACTION_BITS)) as u64 + 2;
     let [low, high, width, per_unit] = [low, high, width, per_unit].map(f64::to_bits);
-    Ok([low, high, width, per_unit, count as u64])
+    Ok([low, high, width, per_unit, count as u64, margin])
 }
 
-fn count(stream: &Stream, input: Slice<'_>, bins: [u64; 5], counts: Slice<'_>) -> Result<()> {
+fn count(stream: &Stream, input: Slice<'_>, bins: [u64; 6], counts: Slice<'_>) -> Result<()> {
     let device = stream.device();
     let items = if is_serial(device) { 4096 } else { 8 };
     let kernels = Program::new(device)
         .unfused()
         .alias("Input", input.element)
         .define("ITEMS", items)
+        .define("FRACTION_BITS", FRACTION_BITS)
         .include("histogram.cu")
         .load(device)?;
     let blocks = kernels.blocks_for(input.len, items);
