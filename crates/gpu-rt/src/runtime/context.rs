@@ -25,6 +25,7 @@ pub(crate) struct Context {
     pub(crate) drop_thread: Reaper,
     /// Whether the device checks kernels' memory accesses, as the CPU's checked mode does.
     pub(crate) is_checked: bool,
+    pub(crate) runtime_version: Option<(u32, u32)>,
     pub(crate) quirks: Quirks,
     /// The union of the `Timeline::reader_bit`s that this device's timelines have taken.
     pub(crate) reader_bits: AtomicU64,
@@ -47,6 +48,7 @@ impl Context {
         let has = |&feature: &Feature| driver.has_feature(ordinal, feature).unwrap_or(false);
         Self {
             is_checked: driver.is_checked(ordinal),
+            runtime_version: driver.library().map(|(_, version)| version),
             quirks: driver.quirks(),
             driver,
             kind: driver.kind(),

@@ -53,8 +53,9 @@ impl Device {
     }
 
     /// Returns the major and minor version of the vendor's runtime, or `None` for the CPU.
+    #[inline]
     pub fn runtime_version(&self) -> Option<(u32, u32)> {
-        self.context().driver.library().map(|(_, version)| version)
+        self.context().runtime_version
     }
 
     /// Returns the newest runtime version that the vendor's driver supports, or `None` for the CPU.

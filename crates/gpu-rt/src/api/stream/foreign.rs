@@ -1,5 +1,6 @@
 //! *Foreign work*: work that another library queues on a stream, ordered by its declared accesses.
 
+use std::cell::Cell;
 use std::ffi::c_void;
 use std::fmt;
 use std::sync::Arc;
@@ -98,7 +99,19 @@ impl Stream {
         during("Stream::foreign", || {
             let run_queue = self.foreign_work(accesses, queue)?;
             let Some(recording) = graph::of(self.timeline()) else {
-                return access::submit(self.timeline(), accesses, run_queue);
+                // The fast path takes work that it could call again, but calls it only once.
+                let (run_queue, result) = (Cell::new(Some(run_queue)), Cell::new(None));
+                let work = |driver: &dyn Backend, stream| {
+                    result.set(
+                        run_queue
+                            .take()
+                            .map(|run| run(driver, stream))
+                            .transpose()?,
+                    );
+                    Ok(())
+                };
+                access::submit_repeated(self.timeline(), accesses, |_, _| false, work)?;
+                return Ok(result.take().expect("the work has run"));
             };
             let growing = accesses.iter().map(|access| access.with_growth());
             let contents = Contents::new("foreign work", growing, &[]);

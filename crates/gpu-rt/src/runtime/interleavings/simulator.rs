@@ -165,8 +165,8 @@ impl Backend for Simulator {
         self.quirks
     }
 
-    unused! {
-        fn library() -> Option<(PathBuf, (u32, u32))>;
+    fn library(&self) -> Option<(PathBuf, (u32, u32))> {
+        None
     }
 }
 
