@@ -4,8 +4,9 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::mpsc;
 use std::thread;
+use std::time::Duration;
 
-use gpu_rt::{BackendKind, CaptureStatus, Device, ErrorKind, Launch, Result};
+use gpu_rt::{BackendKind, CaptureStatus, Device, ErrorKind, Launch, Result, Stream};
 
 use crate::harness::{Outcome, cases, skip};
 use crate::support::{Fixture, assert_capture_error, assert_fails, comes_true, pause, stepped};
@@ -23,6 +24,7 @@ cases! {
     a_capture_that_begins_meanwhile_does_not_disturb_the_calls,
     a_step_that_is_being_recorded_survives,
     busy_threads_all_make_progress,
+    overlapping_steps_do_not_starve_a_pause,
     errors_and_panics_leave_nothing_paused,
     an_invalidated_capture_stays_so_and_disturbs_nothing,
 }
@@ -239,6 +241,30 @@ fn busy_threads_all_make_progress(f: &Fixture) -> Outcome {
         let mut all = captured.into_iter().chain(blockers.map(|t| t.join()));
         Ok(all.try_for_each(|outcome| outcome.unwrap())?)
     })
+}
+
+fn overlapping_steps_do_not_starve_a_pause(f: &Fixture) -> Outcome {
+    const MOST_STEPS: usize = 10_000;
+    let (steps, is_over) = (AtomicUsize::new(0), AtomicBool::new(false));
+    let record = |s: &Stream| {
+        while !is_over.load(Ordering::Relaxed) && steps.fetch_add(1, Ordering::Relaxed) < MOST_STEPS
+        {
+            // SAFETY: it queues nothing.
+            unsafe { s.foreign(&[], |_, _| thread::sleep(Duration::from_millis(2)))? };
+        }
+        Ok(())
+    };
+    thread::scope(|scope| {
+        for _ in 0..4 {
+            scope.spawn(|| f.device.stream().unwrap().capture(record).unwrap());
+        }
+        assert!(comes_true(|| steps.load(Ordering::Relaxed) > 20));
+        let blocked = block(&f.device);
+        is_over.store(true, Ordering::Relaxed);
+        blocked
+    })?;
+    assert!(steps.into_inner() < MOST_STEPS);
+    Ok(())
 }
 
 fn errors_and_panics_leave_nothing_paused(f: &Fixture) -> Outcome {

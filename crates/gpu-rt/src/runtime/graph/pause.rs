@@ -7,6 +7,7 @@
 //! Without the quirk `blocking_calls_invalidate_captures`, nothing here takes a lock.
 
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use gpu_rt_hal::backend::{Backend, Frontier, GraphHandle};
 use gpu_rt_hal::sync::lock;
@@ -20,18 +21,21 @@ static CAPTURES: Mutex<Captures> = Mutex::new(Captures {
     all: Vec::new(),
     holds: 0,
     pauses: 0,
+    waiting_pauses: 0,
     waiting: 0,
 });
 static COUNT_FELL: Condvar = Condvar::new();
+/// How long a step gives way to a pause that waits for another step, which may be waiting for this one.
+const GIVE_WAY_FOR: Duration = Duration::from_millis(50);
 
 struct Captures {
     /// Each capture's private stream and state.
     all: Vec<(Arc<Timeline>, State)>,
     /// Counts the holds that are waiting too, so that a run of pauses cannot starve a capture.
     holds: usize,
-    /// Does not count the pauses that are waiting, so that one thread's step never waits for
-    /// another's.
     pauses: usize,
+    /// New holds give way to these, so that overlapping steps cannot starve a pause.
+    waiting_pauses: usize,
     /// The threads that wait for a count to fall. Waking none would cost each step a system call.
     waiting: usize,
 }
@@ -52,11 +56,15 @@ impl Captures {
 
 fn wait_while(
     mut captures: MutexGuard<'_, Captures>,
+    at_most: Duration,
     keep_waiting: fn(&mut Captures) -> bool,
 ) -> MutexGuard<'_, Captures> {
+    if !keep_waiting(&mut captures) {
+        return captures;
+    }
     captures.waiting += 1;
-    let waited = COUNT_FELL.wait_while(captures, keep_waiting);
-    let mut captures = waited.unwrap_or_else(PoisonError::into_inner);
+    let waited = COUNT_FELL.wait_timeout_while(captures, at_most, keep_waiting);
+    let (mut captures, _) = waited.unwrap_or_else(PoisonError::into_inner);
     captures.waiting -= 1;
     captures
 }
@@ -82,7 +90,10 @@ impl Pause {
         if !context.quirks.blocking_calls_invalidate_captures {
             return Ok(None);
         }
-        let mut captures = wait_while(lock(&CAPTURES), |captures| captures.holds > 0);
+        let mut captures = lock(&CAPTURES);
+        captures.waiting_pauses += 1;
+        captures = wait_while(captures, Duration::MAX, |captures| captures.holds > 0);
+        captures.waiting_pauses -= 1;
         for (private, state) in &mut captures.all {
             if matches!(state, State::Open) {
                 // SAFETY: the capture is open, and there is no hold, so no other thread is using
@@ -140,9 +151,13 @@ impl<'a> Hold<'a> {
     pub(super) fn new(private: &'a Arc<Timeline>) -> Self {
         let is_pausable = private.context.quirks.blocking_calls_invalidate_captures;
         if is_pausable {
-            let mut captures = lock(&CAPTURES);
+            let mut captures = wait_while(lock(&CAPTURES), GIVE_WAY_FOR, |captures| {
+                captures.waiting_pauses > 0
+            });
             captures.holds += 1;
-            drop(wait_while(captures, |captures| captures.pauses > 0));
+            drop(wait_while(captures, Duration::MAX, |captures| {
+                captures.pauses > 0
+            }));
         }
         Self {
             private,
