@@ -4,10 +4,10 @@ use std::hash::Hash;
 use std::num::NonZero;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use gpu_rt::{CaptureStatus, Device, DropLater, Result, Stream};
+use gpu_rt::{CaptureStatus, Device, DropLater, ErrorKind, Result, Stream};
 use lru::LruCache;
 
-/// The caches that hold anything.
+/// The caches that have been used.
 static IN_USE: Mutex<Vec<&'static dyn Clear>> = Mutex::new(Vec::new());
 
 trait Clear: Sync {
@@ -15,7 +15,7 @@ trait Clear: Sync {
 }
 
 pub(crate) fn clear_all() {
-    let caches = std::mem::take(&mut *lock(&IN_USE));
+    let caches = lock(&IN_USE).clone();
     caches.into_iter().for_each(Clear::clear);
 }
 
@@ -32,9 +32,10 @@ pub(crate) struct Cache<K, V> {
     entries: Mutex<Option<LruCache<(Device, K), V>>>,
 }
 
-impl<K: Send, V: Send> Clear for Cache<K, V> {
+impl<K: Hash + Eq + Send, V: Send> Clear for Cache<K, V> {
     fn clear(&self) {
-        let entries = lock(&self.entries).take();
+        let emptied = |map: &mut _| std::mem::replace(map, LruCache::new(self.capacity));
+        let entries = lock(&self.entries).as_mut().map(emptied);
         drop(entries);
     }
 }
@@ -49,7 +50,13 @@ impl<K: Hash + Eq + Send, V: Send> Cache<K, V> {
 
     #[inline]
     fn with<R>(&self, key: &(Device, K), visit: impl FnOnce(&mut V) -> R) -> Option<R> {
-        lock(&self.entries).as_mut()?.get_mut(key).map(visit)
+        let mut entries = lock(&self.entries);
+        let map = entries.as_mut()?;
+        // The newest entry is usually the one, and comparing with it is quicker than hashing.
+        match map.iter_mut().next() {
+            Some((newest, value)) if newest == key => Some(visit(value)),
+            _ => map.get_mut(key).map(visit),
+        }
     }
 
     #[cold]
@@ -98,13 +105,13 @@ impl<K: Hash + Eq + Send, V: Send + Sync + 'static> Pool<K, V> {
         &'static self,
         stream: &Stream,
         key: K,
-        make: impl FnOnce() -> Result<V>,
+        make: impl Fn() -> Result<V>,
         queue: impl FnOnce(&V) -> Result<R>,
     ) -> Result<R> {
         let key = (stream.device().clone(), key);
         let object = match self.with(&key, Vec::pop).flatten() {
             Some(object) => object,
-            None => Arc::new(DropLater::new(Some(stream.device()), make()?)),
+            None => self.create(stream.device(), &make)?,
         };
         // `DropLater` waits for queued work, but not for a graph's later replays.
         if stream.capture_status()? != CaptureStatus::None {
@@ -117,5 +124,20 @@ impl<K: Hash + Eq + Send, V: Send + Sync + 'static> Pool<K, V> {
             self.insert(key, vec![object]);
         }
         result
+    }
+
+    /// Makes an object. A library allocates for itself, and may give any status when that fails. So
+    /// after a failure, this frees the pool's objects and the device's cached memory, and tries again.
+    #[cold]
+    fn create(&self, device: &Device, make: &dyn Fn() -> Result<V>) -> Result<Arc<DropLater<V>>> {
+        let object = make().or_else(|error| {
+            if !matches!(error.kind(), ErrorKind::OutOfMemory | ErrorKind::Vendor) {
+                return Err(error);
+            }
+            self.clear();
+            device.trim().map_err(|_| error)?;
+            make()
+        })?;
+        Ok(Arc::new(DropLater::new(Some(device), object)))
     }
 }

@@ -22,6 +22,7 @@ pub enum Type {
 
 impl Type {
     pub(crate) const BYTE: Self = Self::Unsigned(1);
+    pub(crate) const WORD: Self = Self::Unsigned(8);
 
     pub(crate) fn size(self) -> usize {
         match self {

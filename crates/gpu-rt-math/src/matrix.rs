@@ -126,11 +126,13 @@ impl Layout {
     }
 
     /// Returns the number of elements, or `usize::MAX` if there are more.
+    #[inline]
     pub(crate) fn len(&self) -> usize {
         (self.batch.saturating_mul(self.lines)).saturating_mul(self.line_len)
     }
 
     /// Returns the number of elements from the first to the last, or `None` on overflow.
+    #[inline]
     fn span(&self) -> Option<usize> {
         if self.len() == 0 {
             return Some(0);
@@ -174,7 +176,7 @@ pub struct Strided<'a> {
 }
 
 impl<'a> Strided<'a> {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn new(slice: Slice<'a>, mut layout: Layout, name: &str) -> Result<Self> {
         let span = layout.span().filter(|&span| span <= slice.len);
         let Some(span) = span.filter(|_| layout.leading >= layout.line_len) else {

@@ -1,11 +1,12 @@
 //! Device memory whose element type is a value, so that most of this crate is compiled only once.
 
+use std::ops::Range;
+
 use gpu_rt::{Access, Buffer, Error, Memory, Result, Stream, View};
 
 use crate::element::{Element, Type};
 
-/// A view of device memory. The public calls take what they write by `&mut`, so a slice that is
-/// written overlaps no other.
+/// A view of device memory.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Slice<'a> {
     pub(crate) bytes: View<'a, u8>,
@@ -69,6 +70,20 @@ impl<'a> Slice<'a> {
         }
     }
 
+    /// Fails if this slice, which is to be written, overlaps `other`. Borrowing rules that out, except
+    /// for two lookups of one module's variable.
+    #[inline]
+    pub(crate) fn check_apart(&self, other: &Slice<'_>) -> Result<()> {
+        let [own, other] = [self.bytes, other.bytes].map(|view| {
+            let start = view.address();
+            start..start + view.len() as u64
+        });
+        match own.start.max(other.start) < own.end.min(other.end) {
+            true => Err(overlap(own, other)),
+            false => Ok(()),
+        }
+    }
+
     pub(crate) fn read(&self) -> Access<'_> {
         Access::read(&self.bytes)
     }
@@ -80,6 +95,13 @@ impl<'a> Slice<'a> {
     pub(crate) fn overwritten(&self) -> Access<'_> {
         Access::overwrite(&self.bytes)
     }
+}
+
+#[cold]
+fn overlap(written: Range<u64>, other: Range<u64>) -> Error {
+    Error::invalid(format!(
+        "an output at {written:#x?} overlaps another operand at {other:#x?}"
+    ))
 }
 
 /// Fails unless `found` is `len`. `reason` says where that number comes from.
@@ -116,9 +138,9 @@ impl Scratch {
         Ok(scratch)
     }
 
-    /// Allocates words that are set to zero, in a graph at each replay.
-    pub(crate) fn zeroed_words(stream: &Stream, len: usize) -> Result<Self> {
-        let mut scratch = Self::new(stream, Type::Unsigned(8), len)?;
+    /// Allocates memory that is set to zero, in a graph at each replay.
+    pub(crate) fn zeroed(stream: &Stream, element: Type, len: usize) -> Result<Self> {
+        let mut scratch = Self::new(stream, element, len)?;
         stream.fill(&mut scratch.bytes, 0)?;
         Ok(scratch)
     }

@@ -60,21 +60,6 @@ pub(crate) fn check<S: Status>(result: Result<(), CallError<S>>) -> Result<()> {
     })
 }
 
-/// Makes a library's object.
-///
-/// The library allocates behind `gpu-rt`'s back. So if it fails, which may be for lack of memory
-/// whatever it says, this frees all cached memory and tries once more.
-pub(crate) fn create<T>(device: &Device, make: impl Fn() -> Result<T>) -> Result<T> {
-    make().or_else(|error| {
-        if !matches!(error.kind(), ErrorKind::OutOfMemory | ErrorKind::Vendor) {
-            return Err(error);
-        }
-        crate::cache::clear_all();
-        device.trim().map_err(|_| error)?;
-        make()
-    })
-}
-
 /// Returns the error for a device whose library this build has left out.
 pub(crate) fn left_out(device: &Device, feature: &str) -> Error {
     let message = format!("{device} needs gpu-rt-math's feature `{feature}`, which is off");

@@ -115,13 +115,13 @@ fn transformed<T: Real, A: Pod, B: Pod>(
 fn check<T: Real, const RANK: usize>(
     f: &Fixture,
     lengths: [usize; RANK],
-    batch: usize,
+    (batch, offset): (usize, usize),
     norm: Norm,
 ) -> Result<()> {
     let (fft, mut shape) = (Fft::new(lengths).norm(norm), [1; 3]);
     shape[3 - RANK..].copy_from_slice(&lengths);
     let points: usize = shape.iter().product();
-    let (len, columns, offset) = (batch * points, shape[2] / 2 + 1, batch % 2);
+    let (len, columns) = (batch * points, shape[2] / 2 + 1);
     let (forward, inverse) = match (norm, 1.0 / points as f64) {
         (Norm::Backward, factor) => (1.0, factor),
         (Norm::Ortho, factor) => (factor.sqrt(), factor.sqrt()),
@@ -184,27 +184,29 @@ fn check<T: Real, const RANK: usize>(
 
 fn check_shapes<T: Real>(f: &Fixture) -> Outcome {
     need_fft(f)?;
-    // An odd batch is also misaligned. The largest is shared between threads on the CPU.
-    for (len, batch) in [
-        (1, 2),
-        (2, 1),
-        (15, 3),
-        (64, 2),
-        (211, 2),
-        (8, 0),
-        (20, 1700),
+    // Each has a batch and an offset, of which 1 is misaligned. The largest batch is shared between
+    // threads on the CPU.
+    let batches = [(2, 0), (1, 0), (1, 1), (3, 0), (3, 1)];
+    for (len, batches) in [
+        (1, &batches[..1]),
+        (2, &batches[1..3]),
+        (15, &batches),
+        (64, &batches),
+        (211, &batches[..3]),
     ] {
-        check::<T, 1>(f, [len], batch, Norm::Backward)?;
+        (batches.iter()).try_for_each(|&batch| check::<T, 1>(f, [len], batch, Norm::Backward))?;
     }
-    check::<T, 2>(f, [6, 10], 2, Norm::Ortho)?;
-    check::<T, 2>(f, [17, 9], 3, Norm::Forward)?;
+    check::<T, 1>(f, [8], (0, 0), Norm::Backward)?;
+    check::<T, 1>(f, [20], (1700, 0), Norm::Backward)?;
+    check::<T, 2>(f, [6, 10], (1, 0), Norm::Ortho)?;
+    check::<T, 2>(f, [17, 9], (3, 1), Norm::Forward)?;
     // rocFFT would give the second's real transforms the tables of the first's complex ones.
-    check::<T, 2>(f, [16, 16], 2, Norm::Backward)?;
-    check::<T, 2>(f, [16, 32], 2, Norm::Backward)?;
-    check::<T, 2>(f, [5, 1], 2, Norm::Backward)?;
-    check::<T, 3>(f, [4, 1, 6], 2, Norm::Backward)?;
-    check::<T, 3>(f, [3, 5, 7], 1, Norm::Backward)?;
-    Ok(check::<T, 3>(f, [20, 24, 18], 2, Norm::Backward)?)
+    check::<T, 2>(f, [16, 16], (2, 0), Norm::Backward)?;
+    check::<T, 2>(f, [16, 32], (2, 0), Norm::Backward)?;
+    check::<T, 2>(f, [5, 1], (2, 0), Norm::Backward)?;
+    check::<T, 3>(f, [4, 1, 6], (2, 1), Norm::Backward)?;
+    check::<T, 3>(f, [3, 5, 7], (1, 0), Norm::Backward)?;
+    Ok(check::<T, 3>(f, [20, 24, 18], (2, 0), Norm::Backward)?)
 }
 
 fn single_precision_transforms_match_the_definition(f: &Fixture) -> Outcome {

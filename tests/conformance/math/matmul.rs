@@ -1,7 +1,7 @@
 //! Tests matrix products against plain loops.
 
 use bytemuck::Zeroable;
-use gpu_rt::{Buffer, Memory, Result};
+use gpu_rt::{Attribute, BackendKind, Buffer, Memory, Result};
 use gpu_rt_math::{Activation, Complex, Factor, Matmul, Matrix, ProductOf, matmul, matvec};
 use half::{bf16, f16};
 
@@ -289,7 +289,21 @@ fn halves_of_any_layout_multiply(f: &Fixture) -> Outcome {
 
 fn complex_matrices_of_any_layout_multiply(f: &Fixture) -> Outcome {
     check_layouts::<Complex<f32>, Complex<f32>>(f)?;
-    check_layouts::<Exact, Exact>(f)
+    check_layouts::<Exact, Exact>(f)?;
+    // With k = 0, only the epilogue runs.
+    let (bias, infinite) = (
+        f.stream.upload(&[Exact::I])?,
+        Exact::new(f64::INFINITY, 1.0),
+    );
+    let (settings, a) = (
+        Matmul::new().beta(Exact::ONE).bias(&bias),
+        Matrix::new(&bias, 1, 0),
+    );
+    let found = outcome_at(f, 0, &[infinite], |s, c| {
+        settings.run(s, a, a.transposed(), Matrix::new(c, 1, 1))
+    })?;
+    assert_eq!(found, [infinite + Exact::I]);
+    Ok(())
 }
 
 pub(super) fn epilogues_match_plain_rust<T: Number>(f: &Fixture) -> Outcome {
@@ -366,7 +380,10 @@ fn nothing_is_rounded_early_unless_asked(f: &Fixture) -> Outcome {
     };
     assert!(product(Matmul::new())?.iter().all(|&x| x == 128.0 * factor));
     let rounded = product(Matmul::new().allow_tf32())?;
-    assert!(rounded.iter().all(|x| (128.0..=128.0 * factor).contains(x)));
+    let major = || f.device.attribute(Attribute::ComputeCapabilityMajor);
+    let has_tf32 = f.is(BackendKind::Cuda) && major()? >= 8;
+    let expected = if has_tf32 { 128.0 } else { 128.0 * factor };
+    assert!(rounded.iter().all(|&x| x == expected));
 
     // A long, thin product is split along k. Its partial sums overflow `f16`, and then cancel.
     let (m, k) = (8, 1 << 14);

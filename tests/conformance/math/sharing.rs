@@ -1,18 +1,22 @@
 //! Tests that calls are ordered like other work, and that their plans and scratch are looked after.
 
-use gpu_rt::{Access, Buffer, ErrorKind, Outcome as WorkOutcome, Result, Stream};
-use gpu_rt_math::{Complex, Fft, Matrix, Order, clear_caches, matmul, sort, sum};
+use gpu_rt::{Access, Buffer, ErrorKind, Graph, Outcome as WorkOutcome, Result, Stream};
+use gpu_rt_math::{
+    Complex, Fft, Matrix, Order, clear_caches, histogram, matmul, sort, sort_by_key, sum,
+};
 
 use super::fft::need_fft;
 use super::matmul::need_blas;
 use crate::harness::{Outcome, cases};
-use crate::support::{Fixture, assert_fails};
+use crate::support::{Fixture, assert_fails, assert_invalid, random};
 
 cases! {
     threads_and_streams_share_the_caches,
     failed_work_spoils_a_result_until_it_is_computed_afresh,
     memory_of_another_device_is_refused,
+    overlapping_operands_are_refused,
     ; alone:
+    a_sort_stays_in_bounds_while_a_graph_changes_its_keys,
     a_graph_and_queued_work_outlive_the_caches,
     a_blocked_stream_holds_up_no_other_streams_calls,
     scratch_memory_comes_back,
@@ -142,6 +146,7 @@ fn a_blocked_stream_holds_up_no_other_streams_calls(f: &Fixture) -> Outcome {
 fn scratch_memory_comes_back(f: &Fixture) -> Outcome {
     let (s, (x, mut total)) = (&f.stream, inputs(f, 1.0)?);
     let used = || {
+        clear_caches();
         f.device.wait_for_releases()?;
         f.device.trim()?;
         f.device.memory_stats().map(|stats| stats.used_bytes)
@@ -167,5 +172,53 @@ fn a_plan_can_be_made_and_destroyed_during_a_capture(f: &Fixture) -> Outcome {
     })?;
     s.replay(&graph)?;
     assert_total(s, &total, 1.0);
+    Ok(())
+}
+
+fn overlapping_operands_are_refused(f: &Fixture) -> Outcome {
+    let source = "__device__ unsigned long long v[64]; __global__ void k() { v[0]++; }";
+    let (s, module, host) = (&f.stream, f.device.compile(source)?, random::<u64>(64, 1));
+    let (mut x, mut y) = (module.variable::<u64>("v")?, module.variable::<u64>("v")?);
+    s.copy(&host, &mut x)?;
+    let (keys, values) = (x.slice_mut(..40)?, y.slice_mut(24..)?);
+    assert_invalid(
+        sort_by_key(s, keys, values, Order::Ascending),
+        &["overlaps"],
+    );
+    assert_invalid(histogram(s, &x, 0.0..=1.0, &mut y), &["overlaps"]);
+    let (a, c) = (Matrix::new(x.cast::<f64>()?, 8, 8), y.cast_mut::<f64>()?);
+    assert_invalid(matmul(s, a, a, Matrix::new(c, 8, 8)), &["overlaps"]);
+    let result = Fft::new([32]).forward::<f64>(s, x.cast()?, y.cast_mut()?);
+    assert_invalid(result, &["overlaps"]);
+    assert_eq!(s.download(&x)?, host);
+    Ok(())
+}
+
+/// A graph holds no borrow, so another thread can replay it between the launches of one sort.
+fn a_sort_stays_in_bounds_while_a_graph_changes_its_keys(f: &Fixture) -> Outcome {
+    const LEN: usize = 50_000;
+    let (s, other) = (&f.stream, &f.device.stream()?);
+    // Counts of zeros put all keys of any other digit past the end.
+    let (mut memory, zeros) = (s.upload(&vec![7_u32; 3 * LEN])?, s.zeroed::<u32>(LEN)?);
+    let spoil: Graph = other.capture(|s| s.fill(memory.slice_mut(..LEN)?, u32::MAX))?;
+    let is_done = std::sync::atomic::AtomicBool::new(false);
+    std::thread::scope(|scope| {
+        scope.spawn(|| {
+            while !is_done.load(std::sync::atomic::Ordering::Relaxed) {
+                other
+                    .replay(&spoil)
+                    .and_then(|()| other.synchronize())
+                    .unwrap();
+            }
+        });
+        let sorted = (0..150).try_for_each(|_| {
+            s.copy(&zeros, memory.slice_mut(..LEN)?)?;
+            sort(s, memory.slice_mut(..LEN)?, Order::Ascending)?;
+            s.synchronize()
+        });
+        is_done.store(true, std::sync::atomic::Ordering::Relaxed);
+        sorted
+    })?;
+    assert!(s.download(memory.slice(LEN..)?)?.iter().all(|&x| x == 7));
     Ok(())
 }

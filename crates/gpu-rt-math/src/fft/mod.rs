@@ -191,6 +191,7 @@ impl Fft {
                 found[1]
             )));
         }
+        input.map_or(Ok(()), |input| output.check_apart(&input))?;
         let factor = match (self.norm, kind) {
             (Norm::Ortho, _) => (points as f64).sqrt().recip(),
             (Norm::Forward, Kind::Forward | Kind::ForwardReal)

@@ -59,7 +59,7 @@ pub(super) fn run(
             source,
             std::mem::replace(&mut factor, 1.0),
         )?)
-    } else if !is_aligned(source) {
+    } else if !is_aligned(source) || may_overwrite(transform.kind, &source) {
         Some(Scratch::copy_of(stream, source)?)
     } else {
         None
@@ -139,6 +139,13 @@ fn through_complex(
     resize(data.slice(), whole, output, to, 0, factor)
 }
 
+/// Returns whether the library may use a transform's input as scratch. It then gets a copy.
+#[inline]
+fn may_overwrite(kind: Kind, input: &Slice<'_>) -> bool {
+    kind == Kind::InverseReal
+        || kind == Kind::ForwardReal && input.bytes.device().backend() == BackendKind::Hip
+}
+
 /// Returns the accesses of a library's transform to its input and its output.
 #[inline]
 pub(super) fn accesses<'a>(
@@ -148,7 +155,7 @@ pub(super) fn accesses<'a>(
 ) -> [gpu_rt::Access<'a>; 2] {
     match input {
         None => [output.written(), output.written()],
-        Some(input) if kind == Kind::InverseReal => [input.written(), output.overwritten()],
+        Some(input) if may_overwrite(kind, input) => [input.written(), output.overwritten()],
         Some(input) => [input.read(), output.overwritten()],
     }
 }
@@ -172,7 +179,7 @@ fn scale(stream: &Stream, source: Option<Slice<'_>>, target: Slice<'_>, factor: 
     let (kernels, items, _) = kernels(stream.device(), target.element)?;
     let factor = Scalar::of_type(target.element, factor.into());
     let arguments = [
-        Pass::Read(source.unwrap_or(target)),
+        source.map_or(Pass::Null, Pass::Read),
         source.map_or(Pass::Write(target), |_| Pass::Overwrite(target)),
         Pass::Size(target.len),
         Pass::Bytes(factor.bytes()),

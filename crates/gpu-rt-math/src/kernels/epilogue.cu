@@ -21,7 +21,7 @@ struct Shape {
 
 KERNEL epilogue(Shape shape, const Source *__restrict__ source, Target *__restrict__ target, const Target *__restrict__ bias, Value beta) {
     const u64 runs = (shape.line_length + RUN - 1) / RUN;
-    const bool reads_target = beta != Value(0);
+    const bool reads_target = beta != Value(0), is_beta_one = beta == Value(1);
     for_each_index<4>(shape.batch * shape.lines * runs, [&](u64 task) {
         const u64 first = task % runs * RUN, line = task / runs % shape.lines, matrix = task / runs / shape.lines;
         const u64 from = matrix * shape.source_stride + line * shape.source_leading;
@@ -32,7 +32,9 @@ KERNEL epilogue(Shape shape, const Source *__restrict__ source, Target *__restri
 #if CONJUGATE
             value = thrust::conj(value);
 #endif
-            if (reads_target) value += beta * convert<Value>(target[to + i]);
+            // A complex 1 times an infinity would give a NaN.
+            if (is_beta_one) value += convert<Value>(target[to + i]);
+            else if (reads_target) value += beta * convert<Value>(target[to + i]);
             if (bias) value += convert<Value>(bias[shape.is_bias_by_line ? line : i]);
             target[to + i] = Target(Activation(value));
         }

@@ -2,9 +2,10 @@
 // RUN: the number of neighbouring elements that a thread takes.
 #include "block.cuh"
 
-// `source` may be `target`.
+// With no `source`, it scales in place.
 KERNEL fft_scale(const Real *source, Real *target, u64 length, Real factor) {
-    for_each_index<ITEMS>(length, [&](u64 index) { target[index] = source[index] * factor; });
+    if (source) for_each_index<ITEMS>(length, [&](u64 index) { target[index] = source[index] * factor; });
+    else for_each_index<ITEMS>(length, [&](u64 index) { target[index] *= factor; });
 }
 
 // The shape of the spectra, in complex numbers, and the length of the last real axis.

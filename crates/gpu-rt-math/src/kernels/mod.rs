@@ -123,6 +123,21 @@ pub(crate) enum Pass<'a> {
     Bytes(&'a [u8]),
 }
 
+/// Fails if memory that a kernel writes overlaps any other of its arguments.
+fn check_apart(passed: &[Pass<'_>]) -> Result<()> {
+    for (index, pass) in passed.iter().enumerate() {
+        let (Pass::Write(written) | Pass::Overwrite(written)) = pass else {
+            continue;
+        };
+        for other in passed[..index].iter().chain(&passed[index + 1..]) {
+            if let Pass::Read(other) | Pass::Write(other) | Pass::Overwrite(other) = other {
+                written.check_apart(other)?;
+            }
+        }
+    }
+    Ok(())
+}
+
 /// A compiled [`Program`].
 pub(crate) struct Kernels {
     module: Module,
@@ -149,6 +164,7 @@ impl Kernels {
         blocks: usize,
         passed: &[Pass<'_>],
     ) -> Result<()> {
+        check_apart(passed)?;
         let mut accesses = SmallVec::<[Access<'_>; 8]>::new();
         let mut words = SmallVec::<[[u8; 8]; 8]>::new();
         for pass in passed {

@@ -165,12 +165,15 @@ template <bool IS_FULL> INLINE void sort_tile(const Pass &pass, Shared &shared, 
     }
     sync_block();
 
+    // The target is out of range only if other work has changed the keys since they were counted.
+    const auto can_store = [&](unsigned place, u64 target) { return exists(place) && target < pass.length; };
     unsigned char digits[ITEMS];
     UNROLL for (unsigned item = 0; item < ITEMS; item++) {
         const unsigned place = item * THREADS + thread_index();
         const Key key = shared.keys[place];
         digits[item] = digit_of(key);
-        if (exists(place)) pass.sorted_keys[shared.shifts[digits[item]] + place] = key;
+        const u64 target = shared.shifts[digits[item]] + place;
+        if (can_store(place, target)) pass.sorted_keys[target] = key;
     }
     for (int word = 0; word < WORDS; word++) {
         Word words[ITEMS];
@@ -181,7 +184,8 @@ template <bool IS_FULL> INLINE void sort_tile(const Pass &pass, Shared &shared, 
         sync_block();
         UNROLL for (unsigned item = 0; item < ITEMS; item++) {
             const unsigned place = item * THREADS + thread_index();
-            if (exists(place)) pass.sorted_values[(shared.shifts[digits[item]] + place) * WORDS + word] = shared.words[place];
+            const u64 target = shared.shifts[digits[item]] + place;
+            if (can_store(place, target)) pass.sorted_values[target * WORDS + word] = shared.words[place];
         }
     }
 }

@@ -173,7 +173,7 @@ impl<'a, U: Factor> Matmul<'a, U> {
     {
         during("matmul", || {
             let product = self.product(a.checked("a")?, b.checked("b")?, c.checked("c")?)?;
-            route::run(stream, product)
+            route::run(stream, &product)
         })
     }
 
@@ -200,7 +200,7 @@ impl<'a, U: Factor> Matmul<'a, U> {
             check_len("y", y.len, rows, "one for each row of a")?;
             let x = Strided::new(x, Layout::dense(1, columns), "x")?;
             let y = Strided::new(y, Layout::dense(1, rows), "y")?;
-            route::run(stream, self.product(x, a.transposed(), y)?)
+            route::run(stream, &self.product(x, a.transposed(), y)?)
         })
     }
 

@@ -25,6 +25,8 @@ impl<'a> Product<'a> {
     /// Fails unless the operands go together.
     #[inline]
     pub(super) fn check(&self) -> Result<()> {
+        let mut inputs = [&self.a.slice, &self.b.slice].into_iter().chain(&self.bias);
+        inputs.try_for_each(|input| self.c.slice.check_apart(input))?;
         let (a, b, c) = (&self.a.layout, &self.b.layout, &self.c.layout);
         let ((m, k), (depth, n)) = (a.shape(), b.shape());
         let is_batched_as_c = |factor: &Layout| factor.batch == 1 || factor.batch == c.batch;

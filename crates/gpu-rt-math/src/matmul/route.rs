@@ -9,13 +9,13 @@ use super::product::Product;
 use crate::matrix::Strided;
 use crate::vendor::left_out;
 
-pub(super) fn run(stream: &Stream, product: Product<'_>) -> Result<()> {
+pub(super) fn run(stream: &Stream, product: &Product<'_>) -> Result<()> {
     product.check()?;
     if product.c.slice.len == 0 {
         return Ok(());
     }
     if product.a.slice.len == 0 || product.alpha == Complex::ZERO {
-        return epilogue::finish(stream, None, &product);
+        return epilogue::finish(stream, None, product);
     }
     // The CPU's library sums 16-bit floats in part as such, so it gets copies in `f32`.
     let stored = product.a.slice.element;
@@ -25,7 +25,7 @@ pub(super) fn run(stream: &Stream, product: Product<'_>) -> Result<()> {
     };
     let needs_copy = |factor| element != stored || product.needs_conjugate_copy(factor);
     if !needs_copy(&product.a) && !needs_copy(&product.b) {
-        return multiply(stream, &product);
+        return multiply(stream, product);
     }
     let copy = |factor| {
         let copy = needs_copy(factor).then(|| Packed::copy_of(stream, *factor, element));
@@ -35,7 +35,7 @@ pub(super) fn run(stream: &Stream, product: Product<'_>) -> Result<()> {
     let product = Product {
         a: a.as_ref().map_or(product.a, Packed::strided),
         b: b.as_ref().map_or(product.b, Packed::strided),
-        ..product
+        ..*product
     };
     multiply(stream, &product)
 }

@@ -39,6 +39,7 @@ pub fn histogram(
             return Ok(());
         }
         let bins = describe_bins(range, bins)?;
+        Slice::new(&counts)?.check_apart(&Slice::new(&input)?)?;
         stream.fill(&mut counts, 0)?;
         count(stream, Slice::new(&input)?, bins, Slice::new(&counts)?)
     })

@@ -235,7 +235,7 @@ impl Tree {
             1 => None,
             _ => Some((
                 Scratch::new(stream, self.value, tasks)?,
-                Scratch::new(stream, Type::Unsigned(8), usize::from(self.locates) * tasks)?,
+                Scratch::new(stream, Type::WORD, usize::from(self.locates) * tasks)?,
             )),
         };
         #[rustfmt::skip]

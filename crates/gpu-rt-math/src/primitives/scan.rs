@@ -104,5 +104,5 @@ pub(super) fn tiled(
 /// Allocates the counter of tiles, and the nodes of every level of `scan.cuh`'s tree.
 pub(super) fn tree_words(stream: &Stream, value: Type, tiles: usize) -> Result<Scratch> {
     let nodes = tiles + tiles / 31;
-    Scratch::zeroed_words(stream, 1 + nodes * value.size().div_ceil(4))
+    Scratch::zeroed(stream, Type::WORD, 1 + nodes * value.size().div_ceil(4))
 }

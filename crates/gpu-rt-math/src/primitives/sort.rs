@@ -111,10 +111,12 @@ fn radix_sort(
         Order::Descending => (!sign).to_ne_bytes(),
     };
 
-    // The passes go back and forth, and the last must write the caller's memory.
+    // The passes go back and forth, and the last must write the caller's memory. Another thread's
+    // graph may change the keys between two of them, and a pass then leaves gaps. So the spares start
+    // with values.
     let spare = |own: Slice<'_>| match passes {
         1 => Scratch::copy_of(stream, own),
-        _ => Scratch::new(stream, own.element, own.len),
+        _ => Scratch::zeroed(stream, own.element, own.len),
     };
     let (spare_keys, spare_values) = (spare(keys)?, values.map(spare).transpose()?);
     let spare = (
@@ -122,7 +124,7 @@ fn radix_sort(
         spare_values.as_ref().map(Scratch::slice),
     );
     let tiles = keys.len.div_ceil(kernels.threads * items);
-    let words = Scratch::zeroed_words(stream, (passes + 1 + tiles) * DIGITS)?;
+    let words = Scratch::zeroed(stream, Type::WORD, (passes + 1 + tiles) * DIGITS)?;
     let (len, flipped) = (Pass::Size(keys.len), Pass::Bytes(&flipped));
     let words = Pass::Write(words.slice());
 
@@ -151,8 +153,8 @@ fn radix_sort(
             Pass::Size(pass),
             words,
         ];
-        // SAFETY: there is a block and a row of words for each tile. The places that the kernel
-        // writes are a permutation, since `sort_count` counted these keys.
+        // SAFETY: there is a block and a row of words for each tile. The kernel checks each place
+        // that it writes.
         unsafe { kernels.launch(stream, "sort_pass", tiles, &arguments)? };
     }
     Ok(())

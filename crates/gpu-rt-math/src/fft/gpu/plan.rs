@@ -124,7 +124,7 @@ pub(in crate::fft) fn run(
         let device = stream.device();
         let library = vendor::load(&LIBRARY, device, Library::load_near)?;
         // Both libraries block while they plan: cuFFT for a length with a large prime factor.
-        vendor::create(device, || device.outside_captures(|| Plan::new(library, key))?)
+        device.outside_captures(|| Plan::new(library, key))?
     };
     PLANS.lend(stream, key, make, |plan| {
         let [input, output] = route::accesses(transform.kind, &input, &output);

@@ -51,7 +51,7 @@ pub(in crate::matmul) fn gemm(stream: &Stream, product: &Product<'_>) -> Result<
     let workspace = Scratch::new(stream, Type::BYTE, WORKSPACE_BYTES)?;
     let (workspace, [a, b, c]) = (workspace.slice(), product.accesses());
     let (gemm, [alpha, beta]) = (product.gemm(), product.scales());
-    let make = || vendor::create(device, || device.while_current(|| Handle::new(library))?);
+    let make = || device.while_current(|| Handle::new(library))?;
     HANDLES.lend(stream, (), make, |&Handle(_, handle)| {
         let (input, output) = (data_type(gemm.input), data_type(gemm.output));
         // SAFETY: the product is queued on the given stream. Its operands fit the declared slices,

@@ -5,7 +5,6 @@ use std::ptr::{from_ref, null_mut};
 use std::sync::{Mutex, OnceLock};
 
 use gpu_rt::{Access, Device, ErrorKind, Result, Stream};
-use smallvec::SmallVec;
 
 use super::lt_sys as sys;
 use crate::cache::{Pool, lock};
@@ -183,15 +182,20 @@ impl Plan {
         let bytes = choice.workspaceSize;
         let workspace = (bytes > 0).then(|| Scratch::new(stream, Type::BYTE, bytes));
         let workspace = workspace.transpose()?;
-        let mut accesses = SmallVec::<[Access<'_>; 5]>::from_slice(&product.accesses());
-        accesses.extend(workspace.iter().map(|own| Access::overwrite(&own.bytes)));
-        accesses.extend(product.bias.as_ref().map(Slice::read));
+        // The workspace and the bias follow the operands, if there are any.
+        let [a, b, c] = product.accesses();
+        let (mut accesses, mut count) = ([a, b, c, c, c], 3);
+        let written = workspace.as_ref().map(|own| Access::overwrite(&own.bytes));
+        for access in [written, product.bias.as_ref().map(Slice::read)].into_iter().flatten() {
+            accesses[count] = access;
+            count += 1;
+        }
         let ([alpha, beta], [a, b, c]) = (product.scales(), self.layouts);
         // SAFETY: the product is queued on the given stream. Its operands fit the declared slices,
         // and have the layouts and alignments that the kernel was chosen for.
         #[rustfmt::skip]
         unsafe {
-            stream.foreign(&accesses, |raw, pointers| {
+            stream.foreign(&accesses[..count], |raw, pointers| {
                 if product.bias.is_some() {
                     self.set(Setting::CUBLASLT_MATMUL_DESC_BIAS_POINTER, &pointers[pointers.len() - 1])?;
                 }
@@ -249,7 +253,7 @@ pub(in crate::matmul) fn try_run(stream: &Stream, product: &Product<'_>) -> Resu
     let make = || {
         let device = stream.device();
         let library = vendor::load(&LIBRARY, device, sys::CublasLt::load_near)?;
-        vendor::create(device, || device.while_current(|| Plan::new(library, device, &key))?)
+        device.while_current(|| Plan::new(library, device, &key))?
     };
     PLANS.lend(stream, key, make, |plan| plan.run(stream, product))
 }

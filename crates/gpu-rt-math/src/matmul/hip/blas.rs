@@ -3,7 +3,7 @@
 use std::ffi::{c_int, c_void};
 use std::sync::OnceLock;
 
-use gpu_rt::{Device, Error, ErrorKind, Result, Stream};
+use gpu_rt::{Access, Buffer, Device, Error, ErrorKind, Result, Stream};
 
 use super::sys;
 use crate::cache::Pool;
@@ -22,7 +22,8 @@ vendor::status!(
 const WORKSPACE_BYTES: usize = 32 << 20;
 
 static LIBRARY: OnceLock<sys::Hipblas> = OnceLock::new();
-static HANDLES: Pool<(), Handle> = Pool::new(64);
+/// The handles by stream, so that one stream's products do not wait for another's.
+static HANDLES: Pool<usize, Handle> = Pool::new(64);
 
 type SetWorkspace = unsafe extern "C" fn(sys::hipblasHandle_t, *mut c_void, usize) -> c_int;
 
@@ -54,6 +55,9 @@ struct Handle {
     library: &'static sys::Hipblas,
     raw: sys::hipblasHandle_t,
     set_workspace: SetWorkspace,
+    /// Each product declares this as written, so no two run at once, even from graphs. Where rocBLAS
+    /// uses hipBLASLt, they would share flags in the handle and could hang the GPU.
+    turn: Buffer<u8>,
 }
 
 // SAFETY: any thread may use a handle, and the pool lends it to one at a time.
@@ -66,6 +70,8 @@ impl Handle {
         let library = vendor::load(&LIBRARY, device, sys::Hipblas::load_near)?;
         let set_workspace = find_set_workspace(library)
             .map_err(|cause| Error::from_source(ErrorKind::Unsupported, cause))?;
+        // A capture does not record a new stream, so no graph takes the buffer for its own.
+        let turn = device.stream()?.zeroed(1)?;
         // SAFETY: the first call writes only `raw`, and the others get the handle that it made.
         let make = || unsafe {
             let mut raw = Default::default();
@@ -74,6 +80,7 @@ impl Handle {
                 library,
                 raw,
                 set_workspace,
+                turn,
             };
             // Sums by atomics differ from run to run.
             let mode = sys::hipblasAtomicsMode_t::HIPBLAS_ATOMICS_NOT_ALLOWED;
@@ -83,7 +90,7 @@ impl Handle {
             Ok(handle)
         };
         // Where rocBLAS uses hipBLASLt, creating a handle during a capture ends the process.
-        vendor::create(device, || device.outside_captures(make)?)
+        device.outside_captures(make)?
     }
 
     /// # Safety
@@ -135,13 +142,13 @@ pub(in crate::matmul) fn gemm(stream: &Stream, product: &Product<'_>) -> Result<
         Type::F64 | Type::ComplexF64 => sys::hipblasComputeType_t::HIPBLAS_COMPUTE_64F,
         _ => sys::hipblasComputeType_t::HIPBLAS_COMPUTE_32F,
     };
-    HANDLES.lend(stream, (), make, |handle| {
+    HANDLES.lend(stream, stream.as_raw() as usize, make, |handle| {
         let library = handle.library;
         // SAFETY: the product is queued on the given stream. Its operands fit the declared slices,
         // and the pool keeps the handle alive.
         #[rustfmt::skip]
         let queued = unsafe {
-            stream.foreign(&[a, b, c, workspace.overwritten()], |raw, pointers| {
+            stream.foreign(&[a, b, c, workspace.overwritten(), Access::overwrite(&handle.turn)], |raw, pointers| {
                 check(library.hipblasSetStream(handle.raw, raw.as_raw().cast()))?;
                 handle.use_workspace(pointers[3])?;
                 check(gemm!(library, gemm.fits_int(), (
