@@ -197,7 +197,7 @@ fn compare(apis: &Apis, cufft: &Cufft, transform: Transform) -> Result<()> {
         let (input, output) = (&mut **input.borrow_mut(), &mut **output.borrow_mut());
         Ok(fft.exec_c2c(input, output, FftDirection::Forward)?)
     });
-    job.compare_host_time(&bare[0], &[cudarc])
+    job.compare_host_time(&cudarc, bare.first())
 }
 
 /// A plan that queues on the C API's stream.

@@ -146,15 +146,13 @@ impl<'a> Job<'a> {
         Ok(())
     }
 
-    /// Times only the queueing. gpu-rt should take less than each of `cudarc`, and `c` is the floor.
-    pub fn compare_host_time(&self, c: &Way<'_>, cudarc: &[Way<'_>]) -> Result<()> {
+    /// Times only the queueing. gpu-rt should take less than `cudarc`, and `c` is the floor.
+    pub fn compare_host_time(&self, cudarc: &Way<'_>, c: Option<&Way<'_>>) -> Result<()> {
         let ours = self.our_way(|| self.queue(self.stream));
-        let ways: Vec<_> = [&ours, c].into_iter().chain(cudarc).collect();
+        let ways: Vec<_> = [&ours, cudarc].into_iter().chain(c).collect();
         let title = format!("{}, the host's time to queue", self.title);
         let times = self.compare(&title, &ways, 201, BURST, &|way| Ok(way.time(BURST)?[0]))?;
-        for cudarc in &times[2..] {
-            times[0].time_over(cudarc, 1.0);
-        }
+        times[0].time_over(&times[1], 1.0);
         Ok(())
     }
 

@@ -17,8 +17,6 @@ use crate::Result;
 use crate::apis::Apis;
 
 pub const SMALL: [[usize; 3]; 2] = [[1, 768, 768], [128, 768, 3072]];
-/// cudarc's cuBLASLt wrapper always rounds `f32` to TF32.
-const CUDARC_LT: &str = "cudarc Lt (TF32)";
 
 /// A row-major product of an `m` by `k` matrix and a `k` by `n` one.
 #[derive(Clone, Copy)]
@@ -28,6 +26,7 @@ pub struct Product {
     pub shape: [usize; 3],
     /// Whether a bias and GELU follow.
     pub is_fused: bool,
+    pub is_tf32: bool,
 }
 
 impl Product {
@@ -36,6 +35,7 @@ impl Product {
             precision,
             shape,
             is_fused: false,
+            is_tf32: false,
         }
     }
 
@@ -60,8 +60,13 @@ impl Product {
             F64 => Self::multiply::<f64>,
         };
         let epilogue = if self.is_fused { ", bias and GELU" } else { "" };
+        let name = if self.is_tf32 {
+            "TF32"
+        } else {
+            precision.name()
+        };
         Job::new(
-            format!("{m} x {k} x {n} product, {}{epilogue}", precision.name()),
+            format!("{m} x {k} x {n} product, {name}{epilogue}"),
             stream,
             vec![
                 stream.upload(&a)?,
@@ -70,8 +75,8 @@ impl Product {
             ],
             &[m * n * precision.size()],
             move |stream, inputs, outputs| multiply(self, stream, inputs, &mut outputs[0]),
-            move |name, outputs| {
-                let tolerance = if name == CUDARC_LT { F16 } else { precision }.tolerance(k);
+            move |_, outputs| {
+                let tolerance = if self.is_tf32 { F16 } else { precision }.tolerance(k);
                 let found = |index| precision.read(cast_slice(&outputs[0]), index);
                 (expected.iter()).all(|&(index, value)| (found(index) - value).abs() <= tolerance)
             },
@@ -90,6 +95,7 @@ impl Product {
         let bias = inputs[2].cast::<T>()?;
         let settings = match self.is_fused {
             true => Matmul::new().bias(&bias).activation(Activation::Gelu),
+            false if self.is_tf32 => Matmul::new().allow_tf32(),
             false => Matmul::new(),
         };
         settings.run(stream, a, b, Matrix::new(c.cast_mut::<T>()?, m, n))
@@ -130,14 +136,24 @@ fn compare(apis: &Apis, blas: &Blas<'_>, product: Product) -> Result<()> {
     if SMALL.contains(&product.shape) {
         row(|| job.compare_graphs(apis, &rivals));
         if product.precision == F32 {
-            beside_cudarc(apis, &job, product, &rivals[0])?;
+            beside_cudarc(apis, &job, product, rivals.first())?;
+            let rounded = Product {
+                is_tf32: true,
+                ..product
+            };
+            beside_cudarc(apis, &rounded.job(&apis.stream)?, rounded, None)?;
         }
     }
     Ok(())
 }
 
 /// Compares the host's time for a job of `product`, which is in `f32`.
-fn beside_cudarc(apis: &Apis, job: &Job<'_>, product: Product, bare: &Way<'_>) -> Result<()> {
+fn beside_cudarc(
+    apis: &Apis,
+    job: &Job<'_>,
+    product: Product,
+    bare: Option<&Way<'_>>,
+) -> Result<()> {
     let ([m, k, n], [a, b, _, c]) = (product.shape, job.addresses());
     // SAFETY: the job's matrices have these lengths, and outlive the slices.
     let [a, b, c] =
@@ -160,16 +176,17 @@ fn beside_cudarc(apis: &Apis, job: &Job<'_>, product: Product, bare: &Way<'_>) -
             stride_a: None, stride_b: None, stride_c: None, stride_bias: None, batch_size: None,
         },
     );
+    // cudarc's cuBLASLt wrapper always rounds `f32` to TF32.
     // SAFETY: the slices have the shape that is given.
     let cudarc = unsafe {
-        [
-            Way::cudarc(apis, "cudarc", || {
+        match product.is_tf32 {
+            false => Way::cudarc(apis, "cudarc", || {
                 Ok(blas.gemm(blas_shape, &*b, &*a, &mut **c.borrow_mut())?)
             }),
-            Way::cudarc(apis, CUDARC_LT, || {
+            true => Way::cudarc(apis, "cudarc Lt", || {
                 Ok(lt.matmul(lt_shape, &*b, &*a, &mut **c.borrow_mut(), None, None)?)
             }),
-        ]
+        }
     };
-    job.compare_host_time(bare, &cudarc)
+    job.compare_host_time(&cudarc, bare)
 }
