@@ -1,8 +1,10 @@
-//! The examples and the fault, model and NCCL tests as one program for the bundle.
+//! The command, the examples and the fault, model and NCCL tests as one program for the bundle.
 //!
 //! It runs the part that `PROGRAM` names. A part can start itself again, since its child inherits
 //! that variable.
 
+#[path = "../../crates/gpu-rt-cli/src/main.rs"]
+mod command;
 #[path = "../../examples/edges/main.rs"]
 mod edges;
 #[path = "../faults/main.rs"]
@@ -26,10 +28,14 @@ mod with_cudarc;
 
 use std::process::ExitCode;
 
+// The command's files look for these in the crate's root.
+use command::{cache, output};
+
 fn main() -> Result<ExitCode, Box<dyn std::error::Error>> {
     Ok(match &*std::env::var("PROGRAM").unwrap_or_default() {
         "edges" => edges::main(),
         "faults" => faults::main()?,
+        "gpu-rt" => command::main(),
         "heat" => heat::main(),
         "matmul" => matmul::main(),
         "model" => model::main(),

@@ -16,14 +16,13 @@ const MAX_BYTES: u64 = 40 << 20;
 /// One program that stands for all of `PARTS`, so that the bundle holds fewer copies of the library.
 const COMBINED: &str = "all_tests";
 #[rustfmt::skip]
-const PARTS: [&str; 10] = [
-    "faults", "model", "nccl",
+const PARTS: [&str; 11] = [
+    "gpu-rt", "faults", "model", "nccl",
     "edges", "heat", "matmul", "pipeline", "rotate", "spectrum", "with_cudarc",
 ];
 const PYTHON_FILES: [&str; 2] = ["examples/dlpack/bridge.py", "tests/python/test_dlpack.py"];
-const PROGRAMS: [cargo::Program; 5] = [
+const PROGRAMS: [cargo::Program; 4] = [
     ("--test", "conformance"),
-    ("--bin", "gpu-rt"),
     ("--bin", COMBINED),
     ("--example", "dlpack"),
     ("--bin", "gpu-rt-bench"),

@@ -1,9 +1,9 @@
 //! The `gpu-rt` command. `docs/command.md` is its manual.
 
-mod cache;
+pub(crate) mod cache;
 mod compile;
 mod info;
-mod output;
+pub(crate) mod output;
 
 use std::process::ExitCode;
 
@@ -24,7 +24,7 @@ enum Command {
     Cache(cache::Args),
 }
 
-fn main() -> ExitCode {
+pub(crate) fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Info(args) => info::run(&args),
         Command::Compile(args) => compile::run(&args),
