@@ -9,7 +9,9 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let mut x = stream.upload(&[2, 3])?;
     // SAFETY: each of two threads touches its own element.
     unsafe { stream.launch(&module.kernel::<(*mut i32,)>("square")?, Launch::new(1, 2), (&mut x,))? };
-    assert_eq!(stream.download(&x)?, [4, 9]);
+    let mut total = stream.zeroed::<i32>(1)?;
+    gpu_rt_math::sum(&stream, &x, &mut total)?;
+    assert_eq!(stream.download(&total)?, [13]);
 
     let (mut cuda, mut hip, mut nccl, mut cudla) = (0, 0, 0, 0);
     // SAFETY: each pointer is to a live number.
