@@ -182,6 +182,7 @@ fn run_here(case: &'static Case, address: &str) -> Result<Completion, Failed> {
     let device = Device::open(address)?;
     let outcome = (case.run)(&Fixture::new(device.clone(), case.name)?);
     if std::env::var_os(SANITIZED).is_some() {
+        gpu_rt_math::clear_caches();
         // `trim` fails if the case has lost the device, which is not a test failure.
         let _ = device.trim();
     }

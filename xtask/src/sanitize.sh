@@ -10,13 +10,13 @@ export GPU_RT_REQUIRE=cuda
 # Cases that fault on purpose.
 faulting='a_failed_assert_loses|a_fault_loses|a_fault_resolves|a_surfaces_edge'
 # Cases that need two kernels to run at once. The sanitizer runs one at a time.
-concurrent='reads_and_disjoint_writes|only_blocking_streams'
+concurrent='reads_and_disjoint_writes|only_blocking_streams|holds_up_no_other_streams_calls'
 # Cases that run under a profiler of their own, to which the sanitizer would add its ranges.
 profiled=::ranges::
 # Cases that leak on purpose, and so get memcheck alone.
 leaking='::exits::|the_exit_handlers|forgetting_a_future'
 # Cases that fill or measure the GPU's memory, so nothing may run beside them.
-greedy='out_of_memory|a_full_pool|available_memory|only_its_length|4_gib'
+greedy='out_of_memory|a_full_pool|available_memory|only_its_length|[24]_gib'
 
 matches() { echo "$1" | grep -Eq "$2"; }
 

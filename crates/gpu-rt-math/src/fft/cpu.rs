@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::slice::{from_raw_parts, from_raw_parts_mut};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use gpu_rt::{Result, Stream};
 use num_complex::Complex;
@@ -18,6 +19,7 @@ use crate::slice::{Scratch, Slice};
 
 /// Another thread is worth waking for this many points.
 const POINTS_PER_THREAD: usize = 1 << 14;
+const CHUNKS_PER_PART: usize = 16;
 /// How many neighbouring columns are gathered at once, so that whole cache lines are used.
 const BAND: usize = 8;
 
@@ -83,7 +85,7 @@ struct Job<'a, T> {
     plan: &'a Plan<T>,
     transform: Transform,
     threads: &'a ThreadPool,
-    /// How many parts the work is cut into. Each has its own scratch.
+    /// How many threads take part. Each has its own scratch.
     parts: usize,
     /// The addresses of the memory. The input may be the output.
     input: usize,
@@ -122,18 +124,23 @@ impl<T: FftNum + bytemuck::Pod> Job<'_, T> {
         }
     }
 
-    /// Cuts `0..count` into parts, and calls `work` with each and its scratch.
+    /// Cuts `0..count` into chunks, and calls `work` with each and a part's scratch.
     ///
     /// # Safety
     ///
     /// The conditions are those of [`run`](Self::run).
     unsafe fn share(&self, count: usize, work: impl Fn(Range<usize>, &mut [Complex<T>]) + Sync) {
         let (parts, len) = (self.parts.min(count), self.plan.scratch_len);
+        // A thread that starts late or runs slowly takes fewer chunks.
+        let (chunk, next) = (count.div_ceil(CHUNKS_PER_PART * parts), AtomicUsize::new(0));
         let run = |part: usize| {
             let start = (self.scratch as *mut Complex<T>).wrapping_add(part * len);
             // SAFETY: only this part uses this piece of the scratch.
             let scratch = unsafe { from_raw_parts_mut(start, len) };
-            work(count * part / parts..count * (part + 1) / parts, scratch);
+            let firsts = std::iter::repeat_with(|| next.fetch_add(chunk, Ordering::Relaxed));
+            for first in firsts.take_while(|&first| first < count) {
+                work(first..count.min(first + chunk), scratch);
+            }
         };
         match parts {
             1 => run(0),
