@@ -8,7 +8,6 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use gpu_rt::{Result, Stream};
 use num_complex::Complex;
 use rayon::ThreadPool;
-use rayon::prelude::*;
 use realfft::{ComplexToReal, RealFftPlanner, RealToComplex};
 use rustfft::{FftDirection, FftNum, FftPlanner};
 
@@ -133,7 +132,7 @@ impl<T: FftNum + bytemuck::Pod> Job<'_, T> {
         let (parts, len) = (self.parts.min(count), self.plan.scratch_len);
         // A thread that starts late or runs slowly takes fewer chunks.
         let (chunk, next) = (count.div_ceil(CHUNKS_PER_PART * parts), AtomicUsize::new(0));
-        let run = |part: usize| {
+        let run = &|part: usize| {
             let start = (self.scratch as *mut Complex<T>).wrapping_add(part * len);
             // SAFETY: only this part uses this piece of the scratch.
             let scratch = unsafe { from_raw_parts_mut(start, len) };
@@ -142,12 +141,10 @@ impl<T: FftNum + bytemuck::Pod> Job<'_, T> {
                 work(first..count.min(first + chunk), scratch);
             }
         };
-        match parts {
-            1 => run(0),
-            _ => self
-                .threads
-                .install(|| (0..parts).into_par_iter().for_each(run)),
-        }
+        self.threads.in_place_scope(|scope| {
+            (1..parts).for_each(|part| scope.spawn(move |_| run(part)));
+            run(0);
+        });
     }
 
     /// Transforms some lines along the last axis.
