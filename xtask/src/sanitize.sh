@@ -13,6 +13,8 @@ faulting='a_failed_assert_loses|a_fault_loses|a_fault_resolves|a_surfaces_edge'
 concurrent='reads_and_disjoint_writes|only_blocking_streams|holds_up_no_other_streams_calls'
 # Cases that run under a profiler of their own, to which the sanitizer would add its ranges.
 profiled=::ranges::
+# Cases that unload a module during a capture, which the sanitizer then invalidates.
+unloading='share_the_caches|destroyed_during_a_capture'
 # Cases that leak on purpose, and so get memcheck alone.
 leaking='::exits::|the_exit_handlers|forgetting_a_future'
 # Cases that fill or measure the GPU's memory, so nothing may run beside them.
@@ -30,7 +32,7 @@ check() {
 if [ "${1-}" = --case ]; then
     export GPU_RT_MEMORY_CACHE=off GPU_RT_TEST_SANITIZED=1
     if matches "$2" $leaking; then leaks=no clean=clean-but-for-leaks; else leaks=full clean=clean; fi
-    if matches "$2" "$faulting|$concurrent|$profiled"; then result=left-out
+    if matches "$2" "$faulting|$concurrent|$profiled|$unloading"; then result=left-out
     elif ! check "$2" $leaks; then result=FAILED
     elif grep -q ' 1 passed' "$logs/$2"; then result=$clean
     elif grep -q ' 1 ignored' "$logs/$2"; then result=skipped
