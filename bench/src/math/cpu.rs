@@ -45,7 +45,7 @@ pub fn run() -> Result<()> {
             if matches!(primitive, Uniform) {
                 // That generator does far less work than Philox, so it sets no target.
                 return job
-                    .race(&[Way::new("rayon and fastrand", &work, || Ok(()))])
+                    .race(&[Way::new("rayon and fastrand", work, || Ok(()))])
                     .map(drop);
             }
             beside(&job, "rayon", MOST_TIME_OVER_RAYON, &work)
