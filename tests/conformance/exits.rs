@@ -9,6 +9,7 @@ use std::sync::{Mutex, OnceLock, mpsc};
 use gpu_rt::{
     BackendKind, Buffer, CompileOptions, ErrorKind, Precompiled, Result, Stream, backend,
 };
+use gpu_rt_math::{Complex, Fft, Matrix, matmul};
 
 use crate::harness::{Outcome, Skip, cases};
 use crate::support::{Fixture, MIB, OnDrop, assert_fails, build_library, pause};
@@ -19,6 +20,7 @@ cases! {
     exit_is_quiet_inside_a_capture,
     exit_is_quiet_with_futures_and_callbacks_pending,
     exit_is_quiet_while_other_threads_work,
+    exit_is_quiet_while_other_threads_multiply_and_transform,
     exit_keeps_its_status_and_output_while_another_thread_waits_for_ever,
     exit_waits_for_a_call_and_then_turns_other_threads_away,
     a_thread_local_can_use_the_device_as_it_is_destroyed,
@@ -65,6 +67,32 @@ fn exit_is_quiet_with_futures_and_callbacks_pending(f: &Fixture) -> Outcome {
     let download = f.stream.download_async(&buffer);
     std::thread::spawn(|| drop(pollster::block_on(download)));
     Ok(started.recv()?)
+}
+
+fn exit_is_quiet_while_other_threads_multiply_and_transform(f: &Fixture) -> Outcome {
+    if f.role().is_none() {
+        crate::math::need_libraries(f)?;
+        // The bug would be a race, so the role runs several times.
+        (0..4).for_each(|_| f.rerun("working", &[]));
+        return Ok(());
+    }
+    let (sender, rounds) = mpsc::channel();
+    for _ in 0..3 {
+        let (s, sender) = (f.device.stream()?, sender.clone());
+        std::thread::spawn(move || -> Result<()> {
+            let (x, mut y) = (s.zeroed::<Complex<f32>>(64)?, s.zeroed::<Complex<f32>>(64)?);
+            loop {
+                let a = Matrix::new(&x, 8, 8);
+                matmul(&s, a, a, Matrix::new(&mut y, 8, 8))?;
+                Fft::new([64]).forward(&s, &x, &mut y)?;
+                s.synchronize()?;
+                let _ = sender.send(());
+            }
+        });
+    }
+    drop(sender);
+    assert_eq!(rounds.iter().take(50).count(), 50);
+    Ok(())
 }
 
 fn exit_is_quiet_while_other_threads_work(f: &Fixture) -> Outcome {

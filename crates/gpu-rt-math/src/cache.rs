@@ -2,6 +2,7 @@
 
 use std::hash::Hash;
 use std::num::NonZero;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use gpu_rt::{CaptureStatus, Device, DropLater, ErrorKind, Result, Stream};
@@ -30,6 +31,8 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 pub(crate) struct Cache<K, V> {
     capacity: NonZero<usize>,
     entries: Mutex<Option<LruCache<(Device, K), V>>>,
+    /// How many objects a [`Pool`] has made.
+    made: AtomicUsize,
 }
 
 impl<K: Hash + Eq + Send, V: Send> Clear for Cache<K, V> {
@@ -45,6 +48,7 @@ impl<K: Hash + Eq + Send, V: Send> Cache<K, V> {
         Self {
             capacity: NonZero::new(capacity).unwrap(),
             entries: Mutex::new(None),
+            made: AtomicUsize::new(0),
         }
     }
 
@@ -109,21 +113,29 @@ impl<K: Hash + Eq + Send, V: Send + Sync + 'static> Pool<K, V> {
         queue: impl FnOnce(&V) -> Result<R>,
     ) -> Result<R> {
         let key = (stream.device().clone(), key);
-        let object = match self.with(&key, Vec::pop).flatten() {
-            Some(object) => object,
-            None => self.create(stream.device(), &make)?,
+        let idle = self.with(&key, Vec::pop).flatten();
+        let run = |object: Arc<DropLater<V>>| {
+            // `DropLater` waits for queued work, but not for a graph's later replays.
+            if stream.capture_status()? != CaptureStatus::None {
+                stream.keep_alive(Arc::clone(&object))?;
+            }
+            let result = queue(&object);
+            let mut object = Some(object);
+            self.with(&key, |idle| idle.extend(object.take()));
+            if let Some(object) = object {
+                self.insert(key, vec![object]);
+            }
+            result
         };
-        // `DropLater` waits for queued work, but not for a graph's later replays.
-        if stream.capture_status()? != CaptureStatus::None {
-            stream.keep_alive(Arc::clone(&object))?;
+        if let Some(object) = idle {
+            return run(object);
         }
-        let result = queue(&object);
-        let mut object = Some(object);
-        self.with(&key, |idle| idle.extend(object.take()));
-        if let Some(object) = object {
-            self.insert(key, vec![object]);
+        // A library registers nearly all of its exit handlers for its first few objects.
+        let first_use = || run(self.create(stream.device(), &make)?);
+        match (self.made.load(Relaxed) + 1).is_power_of_two() {
+            true => stream.device().set_up_library(first_use),
+            false => first_use(),
         }
-        result
     }
 
     /// Makes an object. A library allocates for itself, and may give any status when that fails. So
@@ -138,6 +150,7 @@ impl<K: Hash + Eq + Send, V: Send + Sync + 'static> Pool<K, V> {
             device.trim().map_err(|_| error)?;
             make()
         })?;
+        self.made.fetch_add(1, Relaxed);
         Ok(Arc::new(DropLater::new(Some(device), object)))
     }
 }

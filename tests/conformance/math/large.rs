@@ -7,8 +7,7 @@ use gpu_rt_math::{
 };
 use half::f16;
 
-use super::fft::need_fft;
-use super::matmul::need_blas;
+use super::need_libraries;
 use crate::harness::{Outcome, cases, skip};
 use crate::support::Fixture;
 
@@ -80,8 +79,7 @@ fn a_gpu_multiplies_and_transforms_more_than_2_gib_elements(f: &Fixture) -> Outc
         return skip("it would take minutes on the CPU");
     }
     need_memory(f, 40 << 30)?;
-    need_blas(f)?;
-    need_fft(f)?;
+    need_libraries(f)?;
     let (s, rows, columns) = (&f.stream, (1 << 21) + 1, 1024);
     let len = rows * columns;
     let [one, two, three] = [1.0, 2.0, 3.0].map(f16::from_f32);

@@ -179,6 +179,12 @@ fn lengths(f: &Fixture, long: usize) -> Vec<usize> {
     lengths
 }
 
+/// Skips the case unless the device has its vendor's BLAS and FFT libraries.
+pub fn need_libraries(f: &Fixture) -> Outcome {
+    matmul::need_blas(f)?;
+    fft::need_fft(f)
+}
+
 /// Skips the case if `first_call` found no vendor's library.
 fn need_library(first_call: Result<()>) -> Outcome {
     match first_call {

@@ -5,8 +5,7 @@ use gpu_rt_math::{
     Complex, Fft, Matrix, Order, clear_caches, histogram, matmul, sort, sort_by_key, sum,
 };
 
-use super::fft::need_fft;
-use super::matmul::need_blas;
+use super::need_libraries;
 use crate::harness::{Outcome, cases};
 use crate::support::{Fixture, assert_fails, assert_invalid, random};
 
@@ -49,8 +48,7 @@ fn inputs(
     f: &Fixture,
     value: f32,
 ) -> Result<(Buffer<f32>, Buffer<f32>), Box<dyn std::error::Error>> {
-    need_blas(f)?;
-    need_fft(f)?;
+    need_libraries(f)?;
     Ok((f.stream.upload(&[value; N * N])?, f.stream.zeroed(1)?))
 }
 

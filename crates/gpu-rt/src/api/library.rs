@@ -103,6 +103,16 @@ impl Device {
             Ok(Library(table))
         })
     }
+
+    /// Runs `calls`, which load a vendor's library by other means or use it for the first time.
+    ///
+    /// A library registers its exit handlers then, and they would crash any thread that is still
+    /// calling it. So this registers this crate's handler, which stops such threads, ahead of them.
+    /// That takes a few bytes for good, so do not wrap every call in this. `calls` may use this crate.
+    pub fn set_up_library<R>(&self, calls: impl FnOnce() -> Result<R>) -> Result<R> {
+        during("Device::set_up_library", || self.context().check())?;
+        exit::set_up(self.backend(), exit::Step::LoadRuntime, calls).inspect(|_| exit::watch())
+    }
 }
 
 /// Returns where a backend's vendor installs libraries, in any of its Python wheels too.
