@@ -143,7 +143,7 @@ impl Generator {
         let arguments = [
             Pass::Overwrite(output),
             Pass::Size(output.len),
-            Pass::Bytes(&self.seed.to_ne_bytes()),
+            Pass::Bytes(bytemuck::bytes_of(&self.seed)),
             Pass::Write(Slice::new(&self.state)?),
             Pass::Bytes(parameters),
         ];
