@@ -5,7 +5,6 @@ use std::sync::{Arc, OnceLock, mpsc};
 use std::task::{Context, Poll, Wake, Waker};
 use std::time::Duration;
 
-use gpu_rt::Launch;
 use pollster::block_on;
 
 use crate::harness::{Outcome, cases, skip};
@@ -318,18 +317,8 @@ fn dropping_or_forgetting_a_future_is_harmless(f: &Fixture) -> Outcome {
 
 fn a_fault_resolves_pending_futures(f: &Fixture) -> Outcome {
     f.need_harmless_faults()?;
-    let source = "__global__ void fail(const volatile int *go) { while (!*go) {} __trap(); }";
-    let fail = f.kernel::<(*const i32,)>(source, "fail")?;
-    let (go, x, (sender, called)) = (
-        f.device.zeroed_pinned::<i32>(1)?,
-        f.stream.zeroed::<u8>(2 * MIB)?,
-        mpsc::channel(),
-    );
-    // SAFETY: the flag outlives the kernel, which only reads it.
-    unsafe {
-        f.stream
-            .launch(&fail, Launch::new(1, 1), (go.address() as *const i32,))?
-    };
+    let (x, (sender, called)) = (f.stream.zeroed::<u8>(2 * MIB)?, mpsc::channel());
+    let trap = f.set_trap()?;
     f.stream.callback(move || sender.send(()).unwrap())?;
     let (mut stream, mut event, mut download, mut large) = (
         f.stream.completion(),
@@ -343,9 +332,7 @@ fn a_fault_resolves_pending_futures(f: &Fixture) -> Outcome {
         assert_pending(&mut download),
         assert_pending(&mut large),
     ];
-    // SAFETY: the flag is live.
-    unsafe { std::sync::atomic::AtomicI32::from_ptr(go.address() as _) }
-        .store(1, std::sync::atomic::Ordering::SeqCst);
+    trap.spring();
     assert_lost(when_woken(&rung[0], stream), &[]);
     assert_lost(when_woken(&rung[1], event), &[]);
     assert_lost(when_woken(&rung[2], download), &[]);

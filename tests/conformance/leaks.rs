@@ -40,7 +40,7 @@ fn threads_that_make_and_drop_streams_need_one_each(f: &Fixture) -> Outcome {
 
 fn a_callback_that_a_fault_keeps_from_running_is_dropped(f: &Fixture) -> Outcome {
     f.need_harmless_faults()?;
-    let (fail, (sender, heard)) = (f.trap_kernel()?, mpsc::channel());
+    let (sender, heard) = mpsc::channel();
     let [once, recorded, unused] = [(); 3].map(|()| sender.clone());
     let graph = f
         .stream
@@ -48,17 +48,10 @@ fn a_callback_that_a_fault_keeps_from_running_is_dropped(f: &Fixture) -> Outcome
     let never_replayed = f
         .stream
         .capture(|s| s.callback(move || unused.send(()).unwrap()))?;
-    let flag = f.device.zeroed_pinned::<u32>(1)?;
-    let hold = f.module()?.kernel::<(*const u32,)>("hold")?;
-    // SAFETY: the first kernel reads the flag, which outlives it, and the second touches no memory.
-    unsafe {
-        (f.stream).launch(&hold, Launch::new(1, 1), (flag.address() as *const u32,))?;
-        f.stream.launch(&fail, Launch::new(1, 1), ())?;
-    }
+    let trap = f.set_trap()?;
     f.stream.callback_once(move || once.send(()).unwrap())?;
     f.stream.replay(&graph)?;
-    // SAFETY: the flag is live, and the kernel only reads it.
-    unsafe { (flag.address() as *mut u32).write_volatile(1) };
+    trap.spring();
     drop((sender, never_replayed));
     // gpu-rt must notice the fault by itself: the test makes no call that could report it.
     let heard = heard.recv_timeout(Duration::from_secs(20));

@@ -111,8 +111,9 @@ fn a_call_that_fails_to_follow_it_does_not_have_it_asked_early(f: &Fixture) -> O
     let lost = f.fresh_cpu(CpuOptions::new())?;
     let (other, mut orphan) = (f.device.stream()?, f.device.zeroed_pinned::<u32>(1)?);
     let (output, target) = (f.stream.zeroed::<u32>(1)?, f.stream.zeroed::<u32>(1)?);
+    let trap = lost.set_trap()?;
     lost.stream.fill(&mut orphan, 1)?;
-    lost.trap()?;
+    trap.spring();
     assert!(lost.stream.synchronize().is_err());
 
     let (gate, has_run) = (f.gate(&other)?, Arc::new(AtomicBool::new(false)));

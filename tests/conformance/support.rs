@@ -174,6 +174,17 @@ impl Fixture {
         unsafe { self.stream.launch(&fail, Launch::new(1, 1), ()) }
     }
 
+    /// Queues a trap that waits to be sprung. Work can be queued behind it meanwhile, and that work
+    /// never completes. Work from before a trap may be seen to complete, or may not.
+    pub fn set_trap(&self) -> Result<Trap> {
+        let source = "__global__ void k(const volatile unsigned *go) { while (!*go) {} __trap(); }";
+        let fail = self.kernel::<(*const u32,)>(source, "k")?;
+        let flag = self.device.zeroed_pinned::<u32>(1)?;
+        // SAFETY: the kernel only reads the flag, which is declared.
+        unsafe { self.stream.launch(&fail, Launch::new(1, 1), (&flag,))? };
+        Ok(Trap(flag))
+    }
+
     /// Runs this case again in a new process with these environment variables, and checks that it
     /// passes and prints nothing. In that process, [`role`](Self::role) returns `role`.
     #[track_caller]
@@ -293,6 +304,16 @@ impl Drop for Gate {
     fn drop(&mut self) {
         let _ = self.open.send(());
         self.opener.take().map(JoinHandle::join);
+    }
+}
+
+/// The flag that the kernel of [`Fixture::set_trap`] waits for.
+pub struct Trap(PinnedBuffer<u32>);
+
+impl Trap {
+    pub fn spring(&self) {
+        // SAFETY: the flag is live, and the kernel only reads it.
+        unsafe { AtomicU32::from_ptr(self.0.address() as *mut u32) }.store(1, Ordering::SeqCst);
     }
 }
 
