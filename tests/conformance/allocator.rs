@@ -128,10 +128,11 @@ fn a_limit_bounds_the_cache(f: &Fixture) -> Outcome {
             .map(|_| f.stream.zeroed::<u8>(4 * MIB))
             .collect::<Result<Vec<_>>>()?,
     );
-    // The dropped buffers count as reserved until their queued zeroing has run.
-    f.stream.synchronize()?;
+    // The dropped buffers count as reserved until they have been zeroed and then freed.
+    f.device.wait_for_releases()?;
     assert_eq!(f.device.memory_stats()?.reserved_bytes, 8 * MIB);
     f.device.set_memory_cache_limit(Some(0))?;
+    f.device.wait_for_releases()?;
     assert_eq!(f.device.memory_stats()?.reserved_bytes, 0);
     Ok(())
 }
