@@ -6,7 +6,7 @@ use std::sync::mpsc;
 use std::thread;
 use std::time::Duration;
 
-use gpu_rt::{BackendKind, CaptureStatus, Device, ErrorKind, Launch, Result, Stream};
+use gpu_rt::{CaptureStatus, Device, ErrorKind, Launch, Result, Stream};
 
 use crate::harness::{Outcome, cases, skip};
 use crate::support::{Fixture, assert_capture_error, assert_fails, comes_true, pause, stepped};
@@ -288,8 +288,8 @@ fn errors_and_panics_leave_nothing_paused(f: &Fixture) -> Outcome {
 }
 
 fn an_invalidated_capture_stays_so_and_disturbs_nothing(f: &Fixture) -> Outcome {
-    let Some(vendor) = Vendor::of(&f.device).filter(|_| f.is(BackendKind::Hip)) else {
-        return skip("only HIP's runtime has its captures paused");
+    let Some(vendor) = Vendor::of(&f.device) else {
+        return skip("it needs a vendor's runtime");
     };
     let mut x = f.stream.zeroed::<u32>(1)?;
     let failed = f.stream.capture(|s| {

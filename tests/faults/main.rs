@@ -11,6 +11,7 @@
 mod graphs;
 mod interop;
 mod memory;
+mod pauses;
 mod rig;
 mod streams;
 mod transfers;
@@ -61,6 +62,10 @@ pub(crate) fn main() -> Result<ExitCode, Box<dyn std::error::Error>> {
     let name = "code_that_the_driver_refuses_names_both_versions";
     trials.push(Trial::ignorable_test(name, move || {
         versions::are_named(spy, backend)
+    }));
+    let name = "a_pause_holds_up_no_other_devices_capture";
+    trials.push(Trial::ignorable_test(name, move || {
+        pauses::leave_other_devices_alone(backend)
     }));
     let conclusion = libtest_mimic::run(&arguments, trials);
     if !arguments.list {

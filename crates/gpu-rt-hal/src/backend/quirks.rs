@@ -16,8 +16,10 @@ pub struct Quirks {
     /// In a graph that branches, a node may run before a node that it depends on.
     pub loses_graph_edges: bool,
     /// Some blocking calls, such as a wait for the whole device, fail on any thread while a capture
-    /// is open, and invalidate it.
+    /// of that device is open, and invalidate it.
     pub blocking_calls_invalidate_captures: bool,
+    /// Those calls do the same to the captures of every other device.
+    pub invalidates_other_devices_captures: bool,
     /// Once a stream has waited for any event of another stream, a pool may give it memory that the
     /// other stream has freed but is still using.
     pub reuses_pool_memory_early: bool,
@@ -35,6 +37,7 @@ impl Quirks {
         needs_relayed_copies: true,
         loses_graph_edges: true,
         blocking_calls_invalidate_captures: true,
+        invalidates_other_devices_captures: true,
         reuses_pool_memory_early: true,
         polls_events: true,
     };

@@ -1,4 +1,4 @@
-//! Pauses all captures while another library makes calls that would invalidate them.
+//! Pauses captures while another library makes calls that would invalidate them.
 //!
 //! A *paused* capture is one that the vendor has ended. Its own thread resumes it, into the same
 //! graph, when it next needs it. That thread takes a [`Hold`] for each use of the private stream.
@@ -16,15 +16,12 @@ use gpu_rt_hal::{Error, ErrorKind, Result, process};
 use crate::runtime::context::Context;
 use crate::runtime::order::Timeline;
 
-/// One for the process, because on HIP a blocking call invalidates the captures of every device.
-static CAPTURES: Mutex<Captures> = Mutex::new(Captures {
-    all: Vec::new(),
-    holds: 0,
-    pauses: 0,
-    waiting_pauses: 0,
-    waiting: 0,
-});
-static COUNT_FELL: Condvar = Condvar::new();
+/// The captures that one blocking call would invalidate.
+struct Group {
+    captures: Mutex<Captures>,
+    count_fell: Condvar,
+}
+
 /// How long a step gives way to a pause that waits for another step, which may be waiting for this one.
 const GIVE_WAY_FOR: Duration = Duration::from_millis(50);
 
@@ -34,7 +31,7 @@ struct Captures {
     /// Counts the holds that are waiting too, so that a run of pauses cannot starve a capture.
     holds: usize,
     pauses: usize,
-    /// New holds give way to these, so that overlapping steps cannot starve a pause.
+    /// New holds give way to these, so that short steps cannot starve a pause by overlapping.
     waiting_pauses: usize,
     /// The threads that wait for a count to fall. Waking none would cost each step a system call.
     waiting: usize,
@@ -54,45 +51,71 @@ impl Captures {
     }
 }
 
-fn wait_while(
-    mut captures: MutexGuard<'_, Captures>,
-    at_most: Duration,
-    keep_waiting: fn(&mut Captures) -> bool,
-) -> MutexGuard<'_, Captures> {
-    if !keep_waiting(&mut captures) {
-        return captures;
+impl Group {
+    /// Returns the group of a device's captures. Sharing a group only adds waits.
+    fn of(context: &Context) -> &'static Self {
+        static GROUPS: [Group; 64] = [const { Group::new() }; 64];
+        match context.quirks.invalidates_other_devices_captures {
+            true => &GROUPS[0],
+            false => &GROUPS[(1 + context.ordinal) % GROUPS.len()],
+        }
     }
-    captures.waiting += 1;
-    let waited = COUNT_FELL.wait_timeout_while(captures, at_most, keep_waiting);
-    let (mut captures, _) = waited.unwrap_or_else(PoisonError::into_inner);
-    captures.waiting -= 1;
-    captures
-}
 
-fn count_down(count: fn(&mut Captures) -> &mut usize) {
-    // In a forked child, the lock may be held for ever.
-    if !process::is_forked() {
-        let mut captures = lock(&CAPTURES);
-        *count(&mut captures) -= 1;
-        if captures.waiting > 0 {
-            COUNT_FELL.notify_all();
+    const fn new() -> Self {
+        Self {
+            captures: Mutex::new(Captures {
+                all: Vec::new(),
+                holds: 0,
+                pauses: 0,
+                waiting_pauses: 0,
+                waiting: 0,
+            }),
+            count_fell: Condvar::new(),
+        }
+    }
+
+    fn wait_while<'a>(
+        &self,
+        mut captures: MutexGuard<'a, Captures>,
+        at_most: Duration,
+        keep_waiting: fn(&mut Captures) -> bool,
+    ) -> MutexGuard<'a, Captures> {
+        if !keep_waiting(&mut captures) {
+            return captures;
+        }
+        captures.waiting += 1;
+        let waited = (self.count_fell).wait_timeout_while(captures, at_most, keep_waiting);
+        let (mut captures, _) = waited.unwrap_or_else(PoisonError::into_inner);
+        captures.waiting -= 1;
+        captures
+    }
+
+    fn count_down(&self, count: fn(&mut Captures) -> &mut usize) {
+        // In a forked child, the lock may be held for ever.
+        if !process::is_forked() {
+            let mut captures = lock(&self.captures);
+            *count(&mut captures) -= 1;
+            if captures.waiting > 0 {
+                self.count_fell.notify_all();
+            }
         }
     }
 }
 
-/// While this lives, the vendor has none of this crate's captures open.
-pub(crate) struct Pause(());
+/// While this lives, the vendor has none of a group's captures open.
+pub(crate) struct Pause(&'static Group);
 
 impl Pause {
-    /// Waits for the steps that are being recorded, and pauses every capture. Returns `None` if the
-    /// device's backend has no need of that.
+    /// Waits for the steps that are being recorded, and pauses every capture of the device's group.
+    /// Returns `None` if its backend has no need of that.
     pub(crate) fn new(context: &Context) -> Result<Option<Self>> {
         if !context.quirks.blocking_calls_invalidate_captures {
             return Ok(None);
         }
-        let mut captures = lock(&CAPTURES);
+        let group = Group::of(context);
+        let mut captures = lock(&group.captures);
         captures.waiting_pauses += 1;
-        captures = wait_while(captures, Duration::MAX, |captures| captures.holds > 0);
+        captures = group.wait_while(captures, Duration::MAX, |captures| captures.holds > 0);
         captures.waiting_pauses -= 1;
         for (private, state) in &mut captures.all {
             if matches!(state, State::Open) {
@@ -103,13 +126,13 @@ impl Pause {
             }
         }
         captures.pauses += 1;
-        Ok(Some(Self(())))
+        Ok(Some(Self(group)))
     }
 }
 
 impl Drop for Pause {
     fn drop(&mut self) {
-        count_down(|captures| &mut captures.pauses);
+        self.0.count_down(|captures| &mut captures.pauses);
     }
 }
 
@@ -140,33 +163,29 @@ unsafe fn pause(driver: &dyn Backend, private: &Timeline) -> Result<State> {
     }))
 }
 
-/// The right to use a capture's private stream. No capture is paused while this lives.
+/// The right to use a capture's private stream. No capture of its group is paused while this lives.
 pub(super) struct Hold<'a> {
     private: &'a Arc<Timeline>,
-    is_pausable: bool,
+    /// `None` if the backend never needs a pause.
+    group: Option<&'static Group>,
 }
 
 impl<'a> Hold<'a> {
     /// Waits until there is no pause.
     pub(super) fn new(private: &'a Arc<Timeline>) -> Self {
         let is_pausable = private.context.quirks.blocking_calls_invalidate_captures;
-        if is_pausable {
-            let mut captures = wait_while(lock(&CAPTURES), GIVE_WAY_FOR, |captures| {
-                captures.waiting_pauses > 0
-            });
+        let group = is_pausable.then(|| Group::of(private.context));
+        if let Some(group) = group {
+            let mut captures = lock(&group.captures);
+            captures = group.wait_while(captures, GIVE_WAY_FOR, |all| all.waiting_pauses > 0);
             captures.holds += 1;
-            drop(wait_while(captures, Duration::MAX, |captures| {
-                captures.pauses > 0
-            }));
+            drop(group.wait_while(captures, Duration::MAX, |all| all.pauses > 0));
         }
-        Self {
-            private,
-            is_pausable,
-        }
+        Self { private, group }
     }
 
     fn captures(&self) -> Option<MutexGuard<'static, Captures>> {
-        self.is_pausable.then(|| lock(&CAPTURES))
+        self.group.map(|group| lock(&group.captures))
     }
 
     /// Begins the capture.
@@ -229,8 +248,8 @@ impl<'a> Hold<'a> {
 
 impl Drop for Hold<'_> {
     fn drop(&mut self) {
-        if self.is_pausable {
-            count_down(|captures| &mut captures.holds);
+        if let Some(group) = self.group {
+            group.count_down(|captures| &mut captures.holds);
         }
     }
 }
