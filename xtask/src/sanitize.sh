@@ -29,11 +29,16 @@ check() {
         --target-processes all --error-exitcode 1 "$suite" --exact "$1" >"$logs/$1" 2>&1
 }
 
+# gpu-rt-math never destroys a cuBLAS handle. Succeeds if every error of a case is such a handle's memory.
+leaks_only_cublas() {
+    grep -Eq "ERROR SUMMARY: $(grep -c 'Host Frame: *cublasCreate_v2' "$logs/$1") errors?\$" "$logs/$1"
+}
+
 if [ "${1-}" = --case ]; then
     export GPU_RT_MEMORY_CACHE=off GPU_RT_TEST_SANITIZED=1
     if matches "$2" $leaking; then leaks=no clean=clean-but-for-leaks; else leaks=full clean=clean; fi
     if matches "$2" "$faulting|$concurrent|$profiled|$unloading"; then result=left-out
-    elif ! check "$2" $leaks; then result=FAILED
+    elif ! check "$2" $leaks && ! leaks_only_cublas "$2"; then result=FAILED
     elif grep -q ' 1 passed' "$logs/$2"; then result=$clean
     elif grep -q ' 1 ignored' "$logs/$2"; then result=skipped
     else result=FAILED

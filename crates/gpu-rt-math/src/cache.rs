@@ -33,10 +33,14 @@ pub(crate) struct Cache<K, V> {
     entries: Mutex<Option<LruCache<(Device, K), V>>>,
     /// How many objects a [`Pool`] has made.
     made: AtomicUsize,
+    is_clearable: bool,
 }
 
 impl<K: Hash + Eq + Send, V: Send> Clear for Cache<K, V> {
     fn clear(&self) {
+        if !self.is_clearable {
+            return;
+        }
         let emptied = |map: &mut _| std::mem::replace(map, LruCache::new(self.capacity));
         let entries = lock(&self.entries).as_mut().map(emptied);
         drop(entries);
@@ -49,7 +53,15 @@ impl<K: Hash + Eq + Send, V: Send> Cache<K, V> {
             capacity: NonZero::new(capacity).unwrap(),
             entries: Mutex::new(None),
             made: AtomicUsize::new(0),
+            is_clearable: true,
         }
+    }
+
+    /// Makes the cache keep its entries when it is told to clear them.
+    #[cfg(feature = "cublas")]
+    pub(crate) const fn never_cleared(mut self) -> Self {
+        self.is_clearable = false;
+        self
     }
 
     #[inline]
@@ -130,11 +142,12 @@ impl<K: Hash + Eq + Send, V: Send + Sync + 'static> Pool<K, V> {
         if let Some(object) = idle {
             return run(object);
         }
-        // A library registers nearly all of its exit handlers for its first few objects.
-        let first_use = || run(self.create(stream.device(), &make)?);
+        // A library registers nearly all of its exit handlers for its first few objects. It is set
+        // up once there is an object, even if the first call on that fails.
+        let first_use = || self.create(stream.device(), &make).map(run);
         match (self.made.load(Relaxed) + 1).is_power_of_two() {
-            true => stream.device().set_up_library(first_use),
-            false => first_use(),
+            true => stream.device().set_up_library(first_use)?,
+            false => first_use()?,
         }
     }
 

@@ -37,7 +37,7 @@ pub use primitives::{
 #[cfg(feature = "random")]
 pub use random::Generator;
 
-/// Drops the cached plans, handles and compiled kernels of every device.
+/// Drops the cached plans, handles and compiled kernels of every device, but for cuBLAS's handles.
 ///
 /// Each is released once no queued work or graph uses it. The caches are bounded, so this is needed
 /// only to get back the device memory that FFT plans hold.

@@ -2,7 +2,8 @@
 
 use gpu_rt::{Access, Buffer, ErrorKind, Graph, Outcome as WorkOutcome, Result, Stream};
 use gpu_rt_math::{
-    Complex, Fft, Matrix, Order, clear_caches, histogram, matmul, sort, sort_by_key, sum,
+    Activation, Complex, Fft, Matmul, Matrix, Order, clear_caches, histogram, matmul, sort,
+    sort_by_key, sum,
 };
 
 use super::need_libraries;
@@ -159,6 +160,10 @@ fn scratch_memory_comes_back(f: &Fixture) -> Outcome {
 fn a_plan_can_be_made_and_destroyed_during_a_capture(f: &Fixture) -> Outcome {
     let (s, (x, mut total)) = (&f.stream, inputs(f, 1.0)?);
     let (other, mut z) = (f.device.stream()?, s.zeroed::<Complex<f32>>(211)?);
+    // On NVIDIA this product needs a cuBLAS handle, and destroying one waits for the whole device.
+    let (a, mut y) = (Matrix::new(&x, N, N), s.zeroed::<f32>(N * N)?);
+    let layer = Matmul::new().activation(Activation::Gelu);
+    layer.run(s, a, a, Matrix::new(&mut y, N, N))?;
     let graph = s.capture(|s| {
         sum(s, &x, &mut total)?;
         // For a prime length, a library runs kernels of its own to make the plan.

@@ -3,7 +3,7 @@
 use std::ptr::null_mut;
 use std::sync::OnceLock;
 
-use gpu_rt::{Result, Stream};
+use gpu_rt::{Device, Result, Stream};
 
 use super::blas_sys as sys;
 use crate::cache::Pool;
@@ -16,7 +16,9 @@ use crate::vendor::{self, check};
 constants!();
 
 static LIBRARY: OnceLock<sys::Cublas> = OnceLock::new();
-static HANDLES: Pool<(), Handle> = Pool::new(64);
+/// No handle is ever destroyed. `cublasDestroy` waits for the whole device, and so would invalidate any
+/// thread's capture. A device has only as many as were ever in use at once.
+static HANDLES: Pool<(), Handle> = Pool::new(64).never_cleared();
 
 struct Handle(&'static sys::Cublas, sys::cublasHandle_t);
 
@@ -26,36 +28,27 @@ unsafe impl Send for Handle {}
 unsafe impl Sync for Handle {}
 
 impl Handle {
-    fn new(library: &'static sys::Cublas) -> Result<Self> {
-        let mut raw = null_mut();
+    fn new(device: &Device) -> Result<Self> {
+        let library = vendor::load(&LIBRARY, device, sys::Cublas::load_near)?;
+        let mode = sys::cublasMath_t::CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION;
         // SAFETY: the first call writes only `raw`, and the second gets the handle that it made.
-        unsafe {
+        device.while_current(|| unsafe {
+            let mut raw = null_mut();
             check(library.cublasCreate_v2(&mut raw))?;
-            let handle = Self(library, raw);
-            let mode = sys::cublasMath_t::CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION;
-            check(library.cublasSetMathMode(raw, mode)).map(|()| handle)
-        }
-    }
-}
-
-impl Drop for Handle {
-    fn drop(&mut self) {
-        // SAFETY: this owns the handle, and the pool drops it once its work is complete.
-        let _ = unsafe { self.0.cublasDestroy_v2(self.1) };
+            check(library.cublasSetMathMode(raw, mode)).map(|()| Self(library, raw))
+        })?
     }
 }
 
 pub(in crate::matmul) fn gemm(stream: &Stream, product: &Product<'_>) -> Result<()> {
-    let device = stream.device();
-    let library = vendor::load(&LIBRARY, device, sys::Cublas::load_near)?;
     let workspace = Scratch::new(stream, Type::BYTE, WORKSPACE_BYTES)?;
     let (workspace, [a, b, c]) = (workspace.slice(), product.accesses());
     let (gemm, [alpha, beta]) = (product.gemm(), product.scales());
-    let make = || device.while_current(|| Handle::new(library))?;
-    HANDLES.lend(stream, (), make, |&Handle(_, handle)| {
+    let make = || Handle::new(stream.device());
+    HANDLES.lend(stream, (), make, |&Handle(library, handle)| {
         let (input, output) = (data_type(gemm.input), data_type(gemm.output));
         // SAFETY: the product is queued on the given stream. Its operands fit the declared slices,
-        // and the pool keeps the handle alive.
+        // and the handle is never destroyed.
         #[rustfmt::skip]
         let queued = unsafe {
             stream.foreign(&[a, b, c, workspace.overwritten()], |raw, pointers| {

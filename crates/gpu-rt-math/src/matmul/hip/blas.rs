@@ -1,6 +1,7 @@
 //! A hipBLAS handle, and the call that multiplies.
 
 use std::ffi::{c_int, c_void};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::OnceLock;
 
 use gpu_rt::{Access, Buffer, Device, Error, ErrorKind, Result, Stream};
@@ -22,8 +23,9 @@ vendor::status!(
 const WORKSPACE_BYTES: usize = 32 << 20;
 
 static LIBRARY: OnceLock<sys::Hipblas> = OnceLock::new();
-/// The handles by stream, so that one stream's products do not wait for another's.
-static HANDLES: Pool<usize, Handle> = Pool::new(64);
+/// The handles by their stream's hash, so that one stream's products do not wait for another's. The
+/// stream itself as a key would be kept alive.
+static HANDLES: Pool<u64, Handle> = Pool::new(64);
 
 type SetWorkspace = unsafe extern "C" fn(sys::hipblasHandle_t, *mut c_void, usize) -> c_int;
 
@@ -71,7 +73,9 @@ impl Handle {
         let set_workspace = find_set_workspace(library)
             .map_err(|cause| Error::from_source(ErrorKind::Unsupported, cause))?;
         // A capture does not record a new stream, so no graph takes the buffer for its own.
-        let turn = device.stream()?.zeroed(1)?;
+        // SAFETY: nothing reads the byte. Filling it on this stream would make it shared between
+        // streams, which costs each product an event.
+        let turn = unsafe { device.stream()?.uninit(1)? };
         // SAFETY: the first call writes only `raw`, and the others get the handle that it made.
         let make = || unsafe {
             let mut raw = Default::default();
@@ -142,7 +146,8 @@ pub(in crate::matmul) fn gemm(stream: &Stream, product: &Product<'_>) -> Result<
         Type::F64 | Type::ComplexF64 => sys::hipblasComputeType_t::HIPBLAS_COMPUTE_64F,
         _ => sys::hipblasComputeType_t::HIPBLAS_COMPUTE_32F,
     };
-    HANDLES.lend(stream, stream.as_raw() as usize, make, |handle| {
+    let key = BuildHasherDefault::<DefaultHasher>::new().hash_one(stream);
+    HANDLES.lend(stream, key, make, |handle| {
         let library = handle.library;
         // SAFETY: the product is queued on the given stream. Its operands fit the declared slices,
         // and the pool keeps the handle alive.

@@ -62,8 +62,9 @@ impl Device {
     /// capture is open, such as those that create an FFT plan. It may be called inside a capture.
     ///
     /// A call such as `cudaDeviceSynchronize` or `hipMemcpy` fails while any thread is capturing,
-    /// and invalidates the capture. So on a GPU this pauses all of this crate's captures, on every
-    /// device, and they continue unharmed afterwards. Other libraries' captures are not paused.
+    /// and invalidates the capture. So on a GPU this pauses this crate's captures, which continue
+    /// unharmed afterwards: those on this device with CUDA, and on every device with HIP. Other
+    /// libraries' captures are not paused.
     ///
     /// Pausing waits for each call that is being recorded, but never for a capture to end. Other
     /// threads' captures then wait for `calls`, and work outside captures does not. So:
@@ -84,7 +85,7 @@ impl Device {
         })
     }
 
-    /// Runs `release`, such as a `cublasDestroy`, once the work on this device's streams is
+    /// Runs `release`, such as a `cufftDestroy`, once the work on this device's streams is
     /// complete. This returns at once and cannot fail, so it suits a `Drop`.
     ///
     /// `release` waits for the work of this crate's calls that have already returned. It does not
@@ -95,6 +96,11 @@ impl Device {
     /// [`while_current`](Self::while_current), and [`trim`](Self::trim) waits for them. A release
     /// that blocks holds up later releases. After a GPU's fault, in a forked child and at exit,
     /// `release` is neither run nor dropped.
+    ///
+    /// A release that waits for the whole device, as `cublasDestroy` does, invalidates any capture
+    /// that is open. If there may be one, make that call in
+    /// [`outside_captures`](Self::outside_captures), from the `Drop` of a
+    /// [kept value](crate::Stream::keep_alive).
     pub fn release_later<F: FnOnce() + Send + 'static>(&self, release: F) {
         if process::is_forked() {
             return std::mem::forget(release);
