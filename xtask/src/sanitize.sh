@@ -22,23 +22,29 @@ greedy='out_of_memory|a_full_pool|available_memory|only_its_length|[24]_gib'
 
 matches() { echo "$1" | grep -Eq "$2"; }
 
+# The sanitizer's exit status when it has reported errors in a program that succeeded.
+only_reports=99
+
 # Usage: check CASE LEAK_CHECK
 check() {
     # Calls that fail are not reported, since the suite makes many on purpose.
     timeout 600 compute-sanitizer --tool memcheck --leak-check "$2" --report-api-errors no \
-        --target-processes all --error-exitcode 1 "$suite" --exact "$1" >"$logs/$1" 2>&1
+        --target-processes all --error-exitcode $only_reports "$suite" --exact "$1" >"$logs/$1" 2>&1
 }
 
-# gpu-rt-math never destroys a cuBLAS handle. Succeeds if every error of a case is such a handle's memory.
+# Usage: leaks_only_cublas STATUS CASE
+# gpu-rt-math never destroys a cuBLAS handle. Succeeds if every report is of such a handle's memory.
 leaks_only_cublas() {
-    grep -Eq "ERROR SUMMARY: $(grep -c 'Host Frame: *cublasCreate_v2' "$logs/$1") errors?\$" "$logs/$1"
+    count=$(grep -c 'Host Frame: cublasCreate_v2 ' "$logs/$2")
+    [ "$1" = $only_reports ] && grep -q "leaked in $count allocations$" "$logs/$2" &&
+        grep -q "ERROR SUMMARY: $count errors$" "$logs/$2"
 }
 
 if [ "${1-}" = --case ]; then
     export GPU_RT_MEMORY_CACHE=off GPU_RT_TEST_SANITIZED=1
     if matches "$2" $leaking; then leaks=no clean=clean-but-for-leaks; else leaks=full clean=clean; fi
     if matches "$2" "$faulting|$concurrent|$profiled|$unloading"; then result=left-out
-    elif ! check "$2" $leaks && ! leaks_only_cublas "$2"; then result=FAILED
+    elif ! { check "$2" $leaks || { leaks_only_cublas $? "$2" && clean=clean-but-for-leaks; }; }; then result=FAILED
     elif grep -q ' 1 passed' "$logs/$2"; then result=$clean
     elif grep -q ' 1 ignored' "$logs/$2"; then result=skipped
     else result=FAILED
