@@ -23,6 +23,7 @@ cases! {
     another_threads_capture_is_not_waited_for,
     a_capture_that_begins_meanwhile_does_not_disturb_the_calls,
     a_step_that_is_being_recorded_survives,
+    a_kept_values_drop_can_block,
     busy_threads_all_make_progress,
     overlapping_steps_do_not_starve_a_pause,
     errors_and_panics_leave_nothing_paused,
@@ -204,6 +205,26 @@ fn a_step_that_is_being_recorded_survives(f: &Fixture) -> Outcome {
             step.in_place(s, x.view_mut(), 2)?;
             blocker.join().unwrap()
         })
+    })?;
+    f.stream.replay(&graph)?;
+    assert_eq!(f.stream.download(&x)?, after([1, 2]));
+    Ok(())
+}
+
+fn a_kept_values_drop_can_block(f: &Fixture) -> Outcome {
+    struct Handle(Device, mpsc::Sender<Result<()>>);
+    impl Drop for Handle {
+        fn drop(&mut self) {
+            self.1.send(block(&self.0)).unwrap();
+        }
+    }
+    let (step, mut x) = (f.step()?, f.stream.upload(&[1])?);
+    let (other, (report, reports)) = (f.device.stream()?, mpsc::channel());
+    let graph = f.stream.capture(|s| {
+        step.in_place(s, x.view_mut(), 1)?;
+        other.keep_alive(Handle(f.device.clone(), report))?;
+        reports.recv_timeout(Duration::from_secs(20)).unwrap()?;
+        step.in_place(s, x.view_mut(), 2)
     })?;
     f.stream.replay(&graph)?;
     assert_eq!(f.stream.download(&x)?, after([1, 2]));

@@ -307,13 +307,19 @@ impl Drop for Gate {
     }
 }
 
-/// The flag that the kernel of [`Fixture::set_trap`] waits for.
+/// The flag that the kernel of [`Fixture::set_trap`] waits for. Dropping it springs the trap.
 pub struct Trap(PinnedBuffer<u32>);
 
 impl Trap {
     pub fn spring(&self) {
         // SAFETY: the flag is live, and the kernel only reads it.
         unsafe { AtomicU32::from_ptr(self.0.address() as *mut u32) }.store(1, Ordering::SeqCst);
+    }
+}
+
+impl Drop for Trap {
+    fn drop(&mut self) {
+        self.spring();
     }
 }
 

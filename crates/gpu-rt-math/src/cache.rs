@@ -75,14 +75,18 @@ impl<K: Hash + Eq + Send, V: Send> Cache<K, V> {
         }
     }
 
+    /// Adds an entry. If another thread has added the key meanwhile, `merge` gets its value and this one.
     #[cold]
-    fn insert(&'static self, key: (Device, K), value: V) {
+    fn insert(&'static self, key: (Device, K), mut value: V, merge: fn(&mut V, &mut V)) {
         let mut entries = lock(&self.entries);
         let map = entries.get_or_insert_with(|| {
             lock(&IN_USE).push(self);
             LruCache::new(self.capacity)
         });
-        let evicted = map.push(key, value);
+        let evicted = match map.get_mut(&key).map(|known| merge(known, &mut value)) {
+            Some(()) => Some((key, value)),
+            None => map.push(key, value),
+        };
         drop(entries);
         drop(evicted);
     }
@@ -102,7 +106,7 @@ impl<K: Hash + Eq + Send, V: Send> Cache<K, V> {
             return Ok(value);
         }
         let value = make(&key.1)?;
-        self.insert(key, value.clone());
+        self.insert(key, value.clone(), |_, _| ());
         Ok(value)
     }
 }
@@ -127,15 +131,17 @@ impl<K: Hash + Eq + Send, V: Send + Sync + 'static> Pool<K, V> {
         let key = (stream.device().clone(), key);
         let idle = self.with(&key, Vec::pop).flatten();
         let run = |object: Arc<DropLater<V>>| {
-            // `DropLater` waits for queued work, but not for a graph's later replays.
-            if stream.capture_status()? != CaptureStatus::None {
-                stream.keep_alive(Arc::clone(&object))?;
-            }
-            let result = queue(&object);
+            let result = stream.capture_status().and_then(|status| {
+                // `DropLater` waits for queued work, but not for a graph's later replays.
+                if status != CaptureStatus::None {
+                    stream.keep_alive(Arc::clone(&object))?;
+                }
+                queue(&object)
+            });
             let mut object = Some(object);
             self.with(&key, |idle| idle.extend(object.take()));
             if let Some(object) = object {
-                self.insert(key, vec![object]);
+                self.insert(key, vec![object], Vec::append);
             }
             result
         };
@@ -152,7 +158,7 @@ impl<K: Hash + Eq + Send, V: Send + Sync + 'static> Pool<K, V> {
     }
 
     /// Makes an object. A library allocates for itself, and may give any status when that fails. So
-    /// after a failure, this frees the pool's objects and the device's cached memory, and tries again.
+    /// after a failure, this clears the pool, frees the device's cached memory, and tries again.
     #[cold]
     fn create(&self, device: &Device, make: &dyn Fn() -> Result<V>) -> Result<Arc<DropLater<V>>> {
         let object = make().or_else(|error| {

@@ -8,7 +8,7 @@ use gpu_rt_math::{
 
 use super::need_libraries;
 use crate::harness::{Outcome, cases};
-use crate::support::{Fixture, assert_fails, assert_invalid, random};
+use crate::support::{Fixture, MIB, assert_fails, assert_invalid, random};
 
 cases! {
     threads_and_streams_share_the_caches,
@@ -20,6 +20,7 @@ cases! {
     a_graph_and_queued_work_outlive_the_caches,
     a_blocked_stream_holds_up_no_other_streams_calls,
     scratch_memory_comes_back,
+    clearing_the_caches_again_and_again_costs_no_available_memory,
     a_plan_can_be_made_and_destroyed_during_a_capture,
 }
 
@@ -157,13 +158,32 @@ fn scratch_memory_comes_back(f: &Fixture) -> Outcome {
     Ok(())
 }
 
+/// Runs a product that cuBLASLt cannot.
+fn use_a_blas_handle(s: &Stream, x: &Buffer<f32>) -> Result<()> {
+    let (a, mut y) = (Matrix::new(x, N, N), s.zeroed::<f32>(N * N)?);
+    let layer = Matmul::new().activation(Activation::Gelu);
+    layer.run(s, a, a, Matrix::new(&mut y, N, N))
+}
+
+fn clearing_the_caches_again_and_again_costs_no_available_memory(f: &Fixture) -> Outcome {
+    let (x, _) = inputs(f, 1.0)?;
+    let round = || {
+        use_a_blas_handle(&f.stream, &x)?;
+        clear_caches();
+        f.device.wait_for_releases()?;
+        f.device.trim()?;
+        f.device.available_memory()
+    };
+    let available = (0..8).map(|_| round()).collect::<Result<Vec<_>>>()?;
+    assert!(available[7] + 32 * MIB > available[0], "{available:?}");
+    Ok(())
+}
+
 fn a_plan_can_be_made_and_destroyed_during_a_capture(f: &Fixture) -> Outcome {
     let (s, (x, mut total)) = (&f.stream, inputs(f, 1.0)?);
     let (other, mut z) = (f.device.stream()?, s.zeroed::<Complex<f32>>(211)?);
-    // On NVIDIA this product needs a cuBLAS handle, and destroying one waits for the whole device.
-    let (a, mut y) = (Matrix::new(&x, N, N), s.zeroed::<f32>(N * N)?);
-    let layer = Matmul::new().activation(Activation::Gelu);
-    layer.run(s, a, a, Matrix::new(&mut y, N, N))?;
+    // Destroying a cuBLAS handle would wait for the whole device.
+    use_a_blas_handle(s, &x)?;
     let graph = s.capture(|s| {
         sum(s, &x, &mut total)?;
         // For a prime length, a library runs kernels of its own to make the plan.

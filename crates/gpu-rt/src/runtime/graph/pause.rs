@@ -52,7 +52,7 @@ impl Captures {
 }
 
 impl Group {
-    /// Returns the group of a device's captures. Sharing a group only adds waits.
+    /// Returns the group of a device's captures. From the 64th device on, groups are shared.
     fn of(context: &Context) -> &'static Self {
         static GROUPS: [Group; 64] = [const { Group::new() }; 64];
         match context.quirks.invalidates_other_devices_captures {
