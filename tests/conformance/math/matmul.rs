@@ -16,6 +16,7 @@ cases! {
     scaling_a_bias_and_an_activation_apply,
     an_activation_keeps_a_nan,
     nothing_is_rounded_early_unless_asked,
+    subnormal_factors_are_not_flushed_unless_asked,
     a_matrix_multiplies_a_vector,
     a_product_refuses_what_does_not_fit,
 }
@@ -401,6 +402,39 @@ fn nothing_is_rounded_early_unless_asked(f: &Fixture) -> Outcome {
     })?;
     assert_eq!(found, [f16::ZERO; 64]);
     Ok(())
+}
+
+fn subnormal_factors_are_not_flushed_unless_asked(f: &Fixture) -> Outcome {
+    fn check<T: Factor>(f: &Fixture, [tiny, large]: [T; 2], expected: f32) -> Outcome
+    where
+        f32: ProductOf<T>,
+    {
+        const N: usize = 128;
+        let tiny = f.stream.upload(&[tiny; N * N])?;
+        let large = f.stream.upload(&[large; N * N])?;
+        let can_flush = f.device.properties().architecture.starts_with("gfx90a");
+        let flushed = if can_flush { 0.0 } else { expected };
+        for [a, b] in [[&tiny, &large], [&large, &tiny]] {
+            let (a, b) = (Matrix::new(a, N, N), Matrix::new(b, N, N));
+            let product = |settings: Matmul<'_, f32>| {
+                output(f, N * N, |s, c| settings.run(s, a, b, Matrix::new(c, N, N)))
+            };
+            assert_eq!(product(Matmul::new())?, [expected; N * N]);
+            assert_eq!(
+                product(Matmul::new().allow_flush_to_zero())?,
+                [flushed; N * N]
+            );
+        }
+        Ok(())
+    }
+    need_blas(f)?;
+    // These are 2^-24 by 2^10, and 2^-133 by 2^119.
+    check(f, [f16::from_bits(1), f16::from_f32(1024.0)], 1.0 / 128.0)?;
+    check(
+        f,
+        [bf16::from_bits(1), bf16::from_bits(0x7b00)],
+        1.0 / 128.0,
+    )
 }
 
 fn a_matrix_multiplies_a_vector(f: &Fixture) -> Outcome {

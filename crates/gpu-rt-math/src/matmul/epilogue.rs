@@ -40,6 +40,7 @@ impl Packed {
             bias: None,
             activation: Activation::None,
             allows_tf32: false,
+            allows_flush_to_zero: false,
         };
         finish(stream, Some(factor), &onto_copy)?;
         Ok(copy)

@@ -105,6 +105,7 @@ pub struct Matmul<'a, U: Factor> {
     bias: Option<View<'a, U>>,
     activation: Activation,
     allows_tf32: bool,
+    allows_flush_to_zero: bool,
 }
 
 impl<U: Factor> Default for Matmul<'_, U> {
@@ -122,6 +123,7 @@ impl<'a, U: Factor> Matmul<'a, U> {
             bias: None,
             activation: Activation::None,
             allows_tf32: false,
+            allows_flush_to_zero: false,
         }
     }
 
@@ -153,6 +155,13 @@ impl<'a, U: Factor> Matmul<'a, U> {
     /// cores.
     pub fn allow_tf32(mut self) -> Self {
         self.allows_tf32 = true;
+        self
+    }
+
+    /// Lets AMD's `gfx90a` use its 16-bit matrix instructions, which take subnormal factors for zero.
+    /// Without this, it multiplies `f32` copies of `f16` and `bf16` factors, which is slower.
+    pub fn allow_flush_to_zero(mut self) -> Self {
+        self.allows_flush_to_zero = true;
         self
     }
 
@@ -220,6 +229,7 @@ impl<'a, U: Factor> Matmul<'a, U> {
             bias: self.bias.map(Slice::of_view).transpose()?,
             activation: self.activation,
             allows_tf32: self.allows_tf32,
+            allows_flush_to_zero: self.allows_flush_to_zero,
         })
     }
 }

@@ -19,6 +19,7 @@ pub(super) struct Product<'a> {
     pub(super) bias: Option<Slice<'a>>,
     pub(super) activation: Activation,
     pub(super) allows_tf32: bool,
+    pub(super) allows_flush_to_zero: bool,
 }
 
 impl<'a> Product<'a> {

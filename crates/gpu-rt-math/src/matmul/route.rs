@@ -1,6 +1,6 @@
 //! Picks what runs a product, and does with kernels whatever that library cannot.
 
-use gpu_rt::{BackendKind, Result, Stream};
+use gpu_rt::{BackendKind, Device, Result, Stream};
 use num_complex::Complex;
 
 use super::Activation;
@@ -17,11 +17,10 @@ pub(super) fn run(stream: &Stream, product: &Product<'_>) -> Result<()> {
     if product.a.slice.len == 0 || product.alpha == Complex::ZERO {
         return epilogue::finish(stream, None, product);
     }
-    // The CPU's library sums 16-bit floats in part as such, so it gets copies in `f32`.
     let stored = product.a.slice.element;
-    let element = match stream.device().backend() {
-        BackendKind::Cpu => stored.computed(),
-        _ => stored,
+    let element = match needs_wide_factors(stream.device(), product) {
+        true => stored.computed(),
+        false => stored,
     };
     let needs_copy = |factor| element != stored || product.needs_conjugate_copy(factor);
     if !needs_copy(&product.a) && !needs_copy(&product.b) {
@@ -38,6 +37,19 @@ pub(super) fn run(stream: &Stream, product: &Product<'_>) -> Result<()> {
         ..*product
     };
     multiply(stream, &product)
+}
+
+/// Returns whether 16-bit factors must be copied to `f32` for the result to be right.
+fn needs_wide_factors(device: &Device, product: &Product<'_>) -> bool {
+    match device.backend() {
+        // The CPU's library would round its partial sums to 16 bits.
+        BackendKind::Cpu => true,
+        // This GPU's 16-bit matrix instructions flush subnormal numbers, and its `f32` ones do not.
+        BackendKind::Hip => {
+            !product.allows_flush_to_zero && device.properties().architecture.starts_with("gfx90a")
+        }
+        _ => false,
+    }
 }
 
 /// Runs a product that is not empty, and whose factors the library can read.
