@@ -9,6 +9,7 @@ cases! {
     work_runs_at_each_replay_and_not_before,
     a_graph_owns_its_uploads_buffers_and_module,
     a_buffer_made_in_a_capture_is_valid_at_once,
+    what_is_uploaded_once_is_not_a_step,
     what_cannot_be_captured_is_refused_by_name,
     a_capture_ends_cleanly_on_error_and_on_panic,
     other_threads_and_streams_stay_ordinary,
@@ -80,6 +81,28 @@ fn a_buffer_made_in_a_capture_is_valid_at_once(f: &Fixture) -> Outcome {
     f.stream.fill(&mut zeros, 9)?;
     f.stream.replay(&graph)?;
     assert_eq!(f.stream.download(&zeros)?, [5; 100]);
+    Ok(())
+}
+
+fn what_is_uploaded_once_is_not_a_step(f: &Fixture) -> Outcome {
+    for len in [3, MIB] {
+        let (step, values, mut out) = (f.step()?, random(len, 1), f.stream.zeroed(len)?);
+        let (graph, mut kept) = f.stream.capture_returning(|s| {
+            // The constant must not take the dropped buffer's memory, nor lend its own to the next.
+            drop(s.zeroed::<u32>(len)?);
+            step.run(s, &s.upload_once(&values)?, &mut out, 1, len)?;
+            s.fill(&mut s.zeroed::<u32>(len)?, 9)?;
+            let mut kept = s.upload_once(&[1])?;
+            step.in_place(s, kept.view_mut(), 1).map(|()| kept)
+        })?;
+        assert_eq!(graph.step_count(), 5);
+        for expected in [4, 13] {
+            f.stream.fill(&mut out, 0)?;
+            f.stream.replay(&graph)?;
+            assert!(f.stream.download(&out)? == stepped(&values, 1));
+            assert_eq!(f.stream.download(kept.view_mut())?, [expected]);
+        }
+    }
     Ok(())
 }
 

@@ -10,6 +10,8 @@ cases! {
     saxpy_matches_rust,
     every_thread_of_a_three_dimensional_grid_runs_once,
     over_rounds_up_to_the_kernels_block,
+    over_covers_two_and_three_dimensions,
+    programmatic_launches_keep_their_order,
     shapes_past_the_limits_are_errors,
     a_launch_makes_no_heap_allocation,
 }
@@ -62,6 +64,71 @@ fn over_rounds_up_to_the_kernels_block(f: &Fixture) -> Outcome {
     ] {
         assert_eq!(f.output::<u32>(&module, name, launch, 2)?, expected);
     }
+    Ok(())
+}
+
+fn over_covers_two_and_three_dimensions(f: &Fixture) -> Outcome {
+    let source = |bounds| {
+        format!(
+            "__global__ void {bounds} k(unsigned *out) {{
+                if (threadIdx.x + threadIdx.y + threadIdx.z + blockIdx.x + blockIdx.y + blockIdx.z) return;
+                out[0] = gridDim.x, out[1] = gridDim.y, out[2] = gridDim.z;
+                out[3] = blockDim.x, out[4] = blockDim.y, out[5] = blockDim.z;
+            }}"
+        )
+    };
+    let (plane, volume) = (Launch::over_2d(33, 17), Launch::over_3d(32, 8, 5));
+    for (bounds, launch, expected) in [
+        ("", plane, [2, 3, 1, 32, 8, 1]),
+        ("", volume, [1, 1, 5, 32, 8, 1]),
+        ("", volume.block((4, 3, 2)), [8, 3, 3, 4, 3, 2]),
+        ("", Launch::over_2d(7, 0), [0; 6]),
+        ("__launch_bounds__(100)", plane, [2, 6, 1, 32, 3, 1]),
+        ("__launch_bounds__(16)", plane, [3, 17, 1, 16, 1, 1]),
+    ] {
+        let module = f.device.compile(&source(bounds))?;
+        assert_eq!(f.output::<u32>(&module, "k", launch, 6)?, expected);
+    }
+    let (module, tall) = (f.device.compile(&source(""))?, usize::MAX);
+    let result = f.output::<u32>(&module, "k", Launch::over_2d(1, tall), 6);
+    assert_invalid(result, &["a grid of"]);
+    Ok(())
+}
+
+/// Each launch lets the next start at once, dawdles, and only then writes what the next reads.
+fn programmatic_launches_keep_their_order(f: &Fixture) -> Outcome {
+    let source = "__global__ void k(const unsigned *from, unsigned *to, unsigned add) {
+        cudaTriggerProgrammaticLaunchCompletion();
+        cudaGridDependencySynchronize();
+        unsigned value = from[threadIdx.x];
+        for (long long start = clock64(); clock64() - start < 2000;) {}
+        to[threadIdx.x] = 3 * value + add;
+    }";
+    let kernel = f.kernel::<(*const u32, *mut u32, u32)>(source, "k")?;
+    let (other, shape) = (f.device.stream()?, Launch::new(1, 32).programmatic());
+    let (mut a, mut b) = (f.stream.zeroed::<u32>(32)?, f.stream.zeroed::<u32>(32)?);
+    let mut work = |stream: &gpu_rt::Stream| {
+        for add in 0..12 {
+            // A copy and another stream's kernel come before some of the launches.
+            let stream = if add % 5 == 4 { &other } else { stream };
+            // SAFETY: each thread waits, and then touches only its own element.
+            unsafe { stream.launch(&kernel, shape, (&a, &mut b, add))? };
+            match add % 4 {
+                3 => stream.copy(&b, &mut a)?,
+                // SAFETY: as above.
+                _ => unsafe { stream.launch(&kernel, shape, (&b, &mut a, 0))? },
+            }
+        }
+        Ok(())
+    };
+    work(&f.stream)?;
+    let graph = (f.stream).capture(|s| s.include_in_capture(&other).and_then(|()| work(s)))?;
+    (0..2).try_for_each(|_| f.stream.replay(&graph))?;
+    let expected = (0..3).flat_map(|_| 0..12).fold(0_u32, |value, add| {
+        let value = value.wrapping_mul(3).wrapping_add(add);
+        value.wrapping_mul(if add % 4 == 3 { 1 } else { 3 })
+    });
+    assert_eq!(f.stream.download(&a)?, [expected; 32]);
     Ok(())
 }
 

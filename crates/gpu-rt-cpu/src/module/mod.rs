@@ -112,6 +112,7 @@ impl LoadedModule for Module {
             constant_bytes: 0,
             local_bytes: 0,
             registers: 0,
+            can_wait_for_earlier_grids: false,
         })
     }
 

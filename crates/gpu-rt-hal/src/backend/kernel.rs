@@ -14,6 +14,12 @@ pub struct LaunchMode {
     pub is_cooperative: bool,
     /// The number of blocks in a thread block cluster, along x, y and z.
     pub cluster: Option<[u32; 3]>,
+    /// Whether the kernel waits for the stream's earlier work itself, as a programmatic dependent
+    /// launch does.
+    pub is_programmatic: bool,
+    /// Whether the launch may start before the kernel before it has ended. It is programmatic, and
+    /// its function [can wait](Function::can_wait_for_earlier_grids).
+    pub starts_early: bool,
 }
 
 /// A launch's configuration.
@@ -25,7 +31,7 @@ pub struct Geometry {
     pub block: [u32; 3],
     /// The dynamic shared memory of each block.
     pub shared_bytes: u32,
-    /// Whether the launch is cooperative or has clusters.
+    /// How the launch differs from a plain one.
     pub mode: LaunchMode,
 }
 
@@ -44,6 +50,9 @@ pub struct Function {
     pub local_bytes: u32,
     /// The registers of each thread.
     pub registers: u32,
+    /// Whether `cudaGridDependencySynchronize` waits in this code. Where it does nothing, no launch
+    /// may start early.
+    pub can_wait_for_earlier_grids: bool,
 }
 
 /// A launch's arguments.

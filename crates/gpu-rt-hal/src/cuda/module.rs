@@ -138,6 +138,8 @@ impl LoadedModule for Module {
             constant_bytes: get(A::CU_FUNC_ATTRIBUTE_CONST_SIZE_BYTES)? as u32,
             local_bytes: get(A::CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)? as u32,
             registers: get(A::CU_FUNC_ATTRIBUTE_NUM_REGS)? as u32,
+            // Code for an older architecture lacks the instruction, even on a newer GPU.
+            can_wait_for_earlier_grids: get(A::CU_FUNC_ATTRIBUTE_PTX_VERSION)? >= 90,
         })
     }
 

@@ -3,10 +3,12 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
+use bytemuck::Pod;
 use gpu_rt_hal::{Error, ErrorKind, Result, during, process};
 
 use super::Graph;
 use crate::api::device::Device;
+use crate::api::memory::Buffer;
 use crate::api::stream::Stream;
 use crate::runtime::graph::{self, GraphNode, Open, RecordedGraph, Recording};
 use crate::runtime::trace;
@@ -103,6 +105,17 @@ impl Stream {
         })?;
         let value = record(self)?;
         Ok((during("Stream::capture", || capture.end())?, value))
+    }
+
+    /// Like [`upload`](Self::upload), but a capture does not record it. Use this for constant data,
+    /// such as a tensor's shape, which a graph then does not copy again at each replay.
+    ///
+    /// The buffer is like one that was created before the capture. It keeps its contents between
+    /// replays, including whatever is written to it.
+    pub fn upload_once<T: Pod>(&self, values: &[T]) -> Result<Buffer<T>> {
+        during("Stream::upload_once", || {
+            graph::unrecorded(|| self.upload(values))
+        })
     }
 
     /// Returns whether this thread is capturing the stream, and whether that capture is still

@@ -83,7 +83,7 @@ impl Graph {
     ///
     /// The graph's edges do not change, so this fails if the new launch would conflict in memory
     /// with a parallel branch. It also fails if the launch has no blocks, or changes its cluster
-    /// size or whether it is cooperative.
+    /// size or whether it is cooperative or programmatic.
     ///
     /// # Safety
     ///

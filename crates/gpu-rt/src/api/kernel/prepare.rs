@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 use std::mem::MaybeUninit;
 
-use gpu_rt_hal::backend::{Geometry, LaunchMode, RawArguments, RawLaunch, Reach};
+use gpu_rt_hal::backend::{Geometry, RawArguments, RawLaunch, Reach};
 use gpu_rt_hal::{Error, Feature, Result};
 
 use super::{Launch, UntypedKernel};
@@ -118,7 +118,7 @@ impl<A: Passed> Call<'_, A> {
             access.check_reachable(device)?;
         }
         let geometry = shape.resolve(kernel.device().properties(), &kernel.loaded)?;
-        if geometry.mode != LaunchMode::default() {
+        if geometry.mode.is_cooperative || geometry.mode.cluster.is_some() {
             kernel.check_mode(geometry)?;
         }
         if matches!(geometry.grid, [0, _, _] | [_, 0, _] | [_, _, 0]) {

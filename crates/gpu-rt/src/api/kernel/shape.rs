@@ -7,6 +7,8 @@ use super::loaded::LoadedKernel;
 use crate::api::device::DeviceProperties;
 
 const DEFAULT_BLOCK: u32 = 256;
+/// The width of a default 2D or 3D block: one warp, so that its accesses to a row coalesce.
+const DEFAULT_WIDTH: u32 = 32;
 
 /// A size in up to three dimensions, made from a `u32` or a tuple of them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,9 +44,9 @@ impl From<(u32, u32, u32)> for Dim {
 ///
 /// ```
 /// # use gpu_rt::Launch;
-/// let (width, height) = (1920_u32, 1080_u32);
 /// let each_element = Launch::over(1_000_000);
-/// let each_pixel = Launch::new((width.div_ceil(16), height.div_ceil(16)), (16, 16)).shared_bytes(1024);
+/// let each_pixel = Launch::over_2d(1920, 1080);
+/// let each_row = Launch::new(1080, 128).shared_bytes(1024);
 /// # Ok::<(), gpu_rt::Error>(())
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,6 +61,7 @@ pub struct Launch {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Extent {
     Threads(usize),
+    Volume([usize; 3]),
     Blocks(Dim),
 }
 
@@ -68,30 +71,46 @@ impl Launch {
     ///
     /// The count is rounded up to whole blocks, so the kernel must check its index.
     pub fn over(threads: usize) -> Self {
+        Self::of(Extent::Threads(threads))
+    }
+
+    /// Like [`over`](Self::over), for at least `width` threads along x and `height` along y. Blocks
+    /// have 32 by 8 threads, or fewer if that is past the kernel's limit.
+    pub fn over_2d(width: usize, height: usize) -> Self {
+        Self::over_3d(width, height, 1)
+    }
+
+    /// Like [`over_2d`](Self::over_2d), with `depth` threads along z. Blocks are one thread deep.
+    pub fn over_3d(width: usize, height: usize, depth: usize) -> Self {
+        Self::of(Extent::Volume([width, height, depth]))
+    }
+
+    /// Creates a launch of a grid of `blocks`, each of `threads`.
+    pub fn new(blocks: impl Into<Dim>, threads: impl Into<Dim>) -> Self {
+        Self::of(Extent::Blocks(blocks.into())).block(threads)
+    }
+
+    #[inline]
+    fn of(extent: Extent) -> Self {
         Self {
-            extent: Extent::Threads(threads),
+            extent,
             block: None,
             shared_bytes: 0,
             mode: LaunchMode::default(),
         }
     }
 
-    /// Creates a launch of a grid of `blocks`, each of `threads`.
-    pub fn new(blocks: impl Into<Dim>, threads: impl Into<Dim>) -> Self {
+    /// Sets the block's threads in up to three dimensions, replacing any earlier choice.
+    pub fn block(self, threads: impl Into<Dim>) -> Self {
         Self {
-            extent: Extent::Blocks(blocks.into()),
             block: Some(threads.into()),
-            shared_bytes: 0,
-            mode: LaunchMode::default(),
+            ..self
         }
     }
 
     /// Sets the block size to `threads` along x, replacing any earlier choice.
     pub fn block_size(self, threads: u32) -> Self {
-        Self {
-            block: Some(threads.into()),
-            ..self
-        }
+        self.block(threads)
     }
 
     /// Gives each block this much `extern __shared__` memory, up to the kernel's
@@ -118,6 +137,21 @@ impl Launch {
         self
     }
 
+    /// Makes this a programmatic dependent launch, which may start while the kernel before it on
+    /// the stream is still running. That hides most of the gap between short kernels, in a graph
+    /// too.
+    ///
+    /// The kernel must wait for the earlier work itself, as [`Stream::launch`](crate::Stream::launch)
+    /// describes. It starts soonest if the kernel before it calls
+    /// `cudaTriggerProgrammaticLaunchCompletion()`.
+    ///
+    /// Only code for `sm_90` or later starts early, and not if it is cooperative. Anywhere else
+    /// this is an ordinary launch, and both functions do nothing.
+    pub fn programmatic(mut self) -> Self {
+        self.mode.is_programmatic = true;
+        self
+    }
+
     /// Checks the shape against the limits, and computes the grid. The grid may have no blocks.
     #[inline(always)]
     pub(super) fn resolve(
@@ -126,9 +160,14 @@ impl Launch {
         kernel: &LoadedKernel,
     ) -> Result<Geometry> {
         let limit = kernel.function.max_threads_per_block;
-        let [x, y, z] = self
-            .block
-            .map_or([DEFAULT_BLOCK.min(limit), 1, 1], |block| block.0);
+        let most = DEFAULT_BLOCK.min(limit);
+        let [x, y, z] = match (self.block, self.extent) {
+            (Some(block), _) => block.0,
+            (None, Extent::Volume(_)) if most >= DEFAULT_WIDTH => {
+                [DEFAULT_WIDTH, most / DEFAULT_WIDTH, 1]
+            }
+            (None, _) => [most, 1, 1],
+        };
         let is_within = |size: [usize; 3], [x, y, z]: [u32; 3]| {
             size[0] <= x as usize && size[1] <= y as usize && size[2] <= z as usize
         };
@@ -142,6 +181,7 @@ impl Launch {
         kernel.check_shared_bytes(self.shared_bytes)?;
         let grid = match self.extent {
             Extent::Threads(count) => [count.div_ceil(threads[0]), 1, 1],
+            Extent::Volume(counts) => [0, 1, 2].map(|axis| counts[axis].div_ceil(threads[axis])),
             Extent::Blocks(Dim([x, y, z])) => [x as usize, y as usize, z as usize],
         };
         if !is_within(grid, device.max_grid) {
@@ -151,7 +191,12 @@ impl Launch {
             grid: [grid[0] as u32, grid[1] as u32, grid[2] as u32],
             block: [x, y, z],
             shared_bytes: self.shared_bytes as u32,
-            mode: self.mode,
+            mode: LaunchMode {
+                starts_early: self.mode.is_programmatic
+                    && !self.mode.is_cooperative
+                    && kernel.function.can_wait_for_earlier_grids,
+                ..self.mode
+            },
         })
     }
 }

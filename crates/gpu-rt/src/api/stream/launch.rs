@@ -31,6 +31,11 @@ impl Stream {
     /// - read no uninitialised element;
     /// - be correct C++, with pointers aligned for their types.
     ///
+    /// In a [programmatic](Launch::programmatic) launch, the stream's earlier kernels may still be
+    /// running. So each thread must call `cudaGridDependencySynchronize()` before it writes global
+    /// memory, or reads any that earlier work may still write. At least one thread must call it,
+    /// or later work could overtake those kernels.
+    ///
     /// Sharing a module's variable does not order two launches, so the caller must keep launches on
     /// different streams from racing on it.
     ///

@@ -41,8 +41,8 @@ use crate::runtime::context::Context;
 use crate::runtime::order::Timeline;
 
 thread_local! {
-    /// The length of `OPEN`. Unlike `OPEN`, this is cheap to read, and can be read while the thread
-    /// is ending.
+    /// The length of `OPEN`, or zero in [`unrecorded`]. Unlike `OPEN`, this is cheap to read, and
+    /// can be read while the thread is ending.
     static OPEN_COUNT: Cell<usize> = const { Cell::new(0) };
     static OPEN: RefCell<Vec<Rc<Recording>>> = const { RefCell::new(Vec::new()) };
 }
@@ -95,6 +95,18 @@ fn find(matches: impl Fn(&Recording) -> bool) -> Option<Rc<Recording>> {
 #[inline(always)]
 pub(crate) fn of(timeline: &Arc<Timeline>) -> Option<Rc<Recording>> {
     find(|recording| recording.has_lane(timeline))
+}
+
+/// Calls `work` as if this thread had no capture open, so that what it queues runs at once.
+pub(crate) fn unrecorded<R>(work: impl FnOnce() -> R) -> R {
+    struct Restore(usize);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            OPEN_COUNT.set(self.0);
+        }
+    }
+    let _restore = Restore(OPEN_COUNT.replace(0));
+    work()
 }
 
 /// Returns the recording that `node` came from, if it is open on this thread.

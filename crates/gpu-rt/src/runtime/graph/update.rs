@@ -53,7 +53,7 @@ impl RecordedGraph {
         contents.keep_fresh_of(&step.contents);
         let (&[handle], true) = (&step.nodes[..], step.launch == Some(launch.geometry.mode)) else {
             return Err(refused(
-                "a recorded launch cannot change its cluster, or whether it is cooperative",
+                "a recorded launch cannot change its cluster, or whether it is cooperative or programmatic",
             ));
         };
         if let Some(racing_step) = self.plan.racing_step(index, &contents) {
