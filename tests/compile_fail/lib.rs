@@ -48,6 +48,9 @@ pub mod needs_unsafe {
         foreign_work: E0133 { s.foreign(&[], |_, _| ()) } but { unsafe { s.foreign(&[], |_, _| ()) } }
         uninitialised_memory: E0133 { s.uninit::<u8>(1) } but { unsafe { s.uninit::<u8>(1) } }
         uninitialised_pinned_memory: E0133 { device.uninit_pinned::<u8>(1) } but { unsafe { device.uninit_pinned::<u8>(1) } }
+        registering_a_mapping: E0133 { device.register_mapped(vec![0_u8]) } but { unsafe { device.register_mapped(vec![0_u8]) } }
+        registering_a_read_only_mapping: E0133
+            { device.register_read_only(vec![0_u8]) } but { unsafe { device.register_read_only(vec![0_u8]) } }
         prebuilt_code: E0133 { device.load_module("") } but { unsafe { device.load_module("") } }
         importing: E0133 { device.import_buffer::<u8>(&handle) } but { unsafe { device.import_buffer::<u8>(&handle) } }
         a_backends_unchecked_methods: E0599
@@ -102,6 +105,28 @@ pub mod views {
             but { let mut g = device.growable::<u8>(1)?; s.resize(&mut g, 1); let view = g.view(); s.download(view) }
         a_declared_access_does_not_outlive_its_buffer: E0505
             { let access = Access::read(&x); drop(x); let kept = access } but { let access = Access::read(&x); let kept = access; drop(x) }
+    }
+}
+
+/// A buffer's bytes have one owner, and read-only memory has no writer.
+pub mod owners {
+    cases! {
+        an_owned_cast_is_to_plain_data: E0277 { x.into_cast::<char>() } but { x.into_cast::<u32>() }
+        an_owned_cast_takes_the_buffer: E0382 { let u = x.into_cast::<u32>()?; x.len() } but { let u = x.into_cast::<u32>()?; u.len() }
+        dividing_takes_the_buffer: E0382 { let all = x.into_parts([0..1, 1..2])?; x.len() } but { let all = x.into_parts([0..1, 1..2])?; all.len() }
+        a_buffer_is_not_divided_under_a_view: E0505
+            { let view = x.view(); x.into_split_at(1); view.len() } but { let view = x.view(); view.len(); x.into_split_at(1) }
+        a_mapping_is_not_borrowed: E0597
+            { let v = vec![0_u8]; unsafe { device.register_read_only(&v[..]) } } but { let v = vec![0_u8]; unsafe { device.register_read_only(v) } }
+        a_writable_mapping_needs_a_writable_owner: E0277
+            { unsafe { device.register_mapped(&[0_u8][..]) } } but { unsafe { device.register_read_only(&[0_u8][..]) } }
+        read_only_memory_is_no_destination: E0277
+            { let mut m = unsafe { device.register_read_only(vec![0_f32])? }; s.copy(&x, &mut m) }
+            but { let mut m = unsafe { device.register_mapped(vec![0_f32])? }; s.copy(&x, &mut m) }
+        read_only_memory_has_no_writable_view: E0599
+            { unsafe { device.register_read_only(vec![0_u8])? }.view_mut() } but { unsafe { device.register_mapped(vec![0_u8])? }.view_mut() }
+        read_only_memory_has_no_write_guard: E0599
+            { unsafe { device.register_read_only(vec![0_u8])? }.write() } but { unsafe { device.register_mapped(vec![0_u8])? }.write() }
     }
 }
 

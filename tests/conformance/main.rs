@@ -22,6 +22,7 @@ mod exits;
 mod extending;
 mod failed_work;
 mod failures;
+mod file_loads;
 mod files;
 mod foreign;
 #[cfg(unix)]
@@ -42,12 +43,14 @@ mod kernels;
 mod launch;
 mod leaks;
 mod managed;
+mod mapped;
 mod math;
 mod meaning;
 mod ndarrays;
 mod ordering;
 mod outcomes;
 mod panics;
+mod parts;
 mod peers;
 mod pinned;
 mod pools;
@@ -97,6 +100,7 @@ const FILES: &[&[harness::Case]] = &[
     extending::CASES,
     failed_work::CASES,
     failures::CASES,
+    file_loads::CASES,
     files::CASES,
     foreign::CASES,
     #[cfg(unix)]
@@ -116,11 +120,13 @@ const FILES: &[&[harness::Case]] = &[
     launch::CASES,
     leaks::CASES,
     managed::CASES,
+    mapped::CASES,
     meaning::CASES,
     ndarrays::CASES,
     ordering::CASES,
     outcomes::CASES,
     panics::CASES,
+    parts::CASES,
     peers::CASES,
     pinned::CASES,
     pools::CASES,

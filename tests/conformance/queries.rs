@@ -181,6 +181,10 @@ fn a_feature_works_exactly_if_it_is_supported(f: &Fixture) -> Outcome {
         let result = match feature {
             Feature::ManagedMemory => device.zeroed_managed::<u8>(1).map(drop),
             Feature::RegisteredMemory => device.register(vec![1_u8]).map(drop).map_err(Into::into),
+            // SAFETY: nothing else can reach the `Vec`'s elements.
+            Feature::ReadOnlyRegistration => unsafe { device.register_read_only(vec![1_u8]) }
+                .map(drop)
+                .map_err(Into::into),
             Feature::MemoryPools => device.memory_pool().map(drop),
             Feature::GrowableBuffers => device.growable::<u8>(1).map(drop),
             Feature::Textures => stream.zeroed_array::<u8>(1).map(drop),

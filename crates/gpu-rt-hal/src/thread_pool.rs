@@ -72,16 +72,21 @@ impl ThreadPool {
     /// It is possible that no helper joins, so each call of `work` must continue until all the work
     /// has been claimed. A panic on a helper aborts the process.
     pub fn run(&'static self, helpers: usize, work: &(dyn Fn() + Sync)) {
+        self.run_beside(helpers, work, work);
+    }
+
+    /// Like [`run`](Self::run), but this thread runs `own` in place of `work`.
+    pub fn run_beside(&'static self, helpers: usize, work: &(dyn Fn() + Sync), own: impl FnOnce()) {
         let helpers = helpers.min(cores() - 1);
         if helpers == 0 {
-            return work();
+            return own();
         }
         // SAFETY: only the lifetime changes, and no helper uses the reference after `work`'s borrow
         // ends: before this function returns or unwinds, `PostedJob`'s drop waits for every helper
         // to leave the job, and removes it.
         let shared: &'static (dyn Fn() + Sync) = unsafe { std::mem::transmute(work) };
         let _posted = self.post(helpers, shared);
-        work();
+        own();
     }
 
     /// Posts a job for up to `helpers` threads, starts any that are missing, and wakes sleeping

@@ -29,7 +29,8 @@
 //! - Work on the same memory runs in the order of the calls, on any streams and threads.
 //! - Anything may be dropped or forgotten at any time, on any thread. No drop waits for a device.
 //! - `unsafe` is needed only to launch kernels, use other libraries' work and handles, load
-//!   prebuilt code, import from other processes, and allocate uninitialised memory.
+//!   prebuilt code, import from other processes, register mapped memory, and allocate uninitialised
+//!   memory.
 //! - Misuse of the API, or running out of memory, returns an [`Error`], and the device still works
 //!   afterwards.
 //!
@@ -79,9 +80,9 @@ pub use api::kernel::{
 };
 pub use api::library::Library;
 pub use api::memory::{
-    Advice, Alias, Buffer, GrowableBuffer, KeptMemory, Location, ManagedBuffer, Memory, MemoryMut,
-    MemoryPool, PinnedBuffer, PitchedBuffer, ReadGuard, ReadOnly, RegisteredBuffer, Variable, View,
-    ViewMut, Window, WindowMut, WriteGuard,
+    Advice, Alias, Buffer, GrowableBuffer, KeptMemory, Location, ManagedBuffer, MappedBuffer,
+    Memory, MemoryMut, MemoryPool, PinnedBuffer, PitchedBuffer, ReadGuard, ReadOnly,
+    ReadOnlyBuffer, RegisteredBuffer, Variable, View, ViewMut, Window, WindowMut, WriteGuard,
 };
 pub use api::release::DropLater;
 pub use api::sharing::{ExportableBuffer, ShareHandle};

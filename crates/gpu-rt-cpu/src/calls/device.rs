@@ -66,7 +66,7 @@ impl DeviceCalls for Cpu {
         Ok(match feature {
             ManagedMemory | RegisteredMemory | MemoryPools | Textures | Mipmaps | BorderColors
             | MixedAddressing | VolumeFiltering | LayeredSurfaces | CooperativeLaunch
-            | CooperativeCapture => true,
+            | CooperativeCapture | ReadOnlyRegistration => true,
             GrowableBuffers | ProcessSharing | EventSharing => is_linux,
             _ => false,
         })

@@ -38,7 +38,7 @@ impl MemoryCalls for Cpu {
         })
     }
 
-    unsafe fn register_memory(&self, address: usize, bytes: usize) -> Result<()> {
+    unsafe fn register_memory(&self, address: usize, bytes: usize, _: bool) -> Result<()> {
         allocations::add(current(), MemoryKind::Pinned, bytes, || {
             Ok((address, Source::External))
         })

@@ -51,12 +51,19 @@ pub trait MemoryCalls {
     /// Returns what is at an address. An address that the backend does not know is not an error.
     fn describe_pointer(&self, address: usize) -> Result<RawPointer>;
 
-    /// Pins host memory, and maps it for the devices.
+    /// Pins host memory, and maps it for the devices. `is_read_only` needs
+    /// `Feature::ReadOnlyRegistration`.
     ///
     /// # Safety
     ///
-    /// The memory must stay allocated until it is unregistered.
-    unsafe fn register_memory(&self, address: usize, bytes: usize) -> Result<()>;
+    /// The memory must stay allocated until it is unregistered. If `is_read_only`, no work may
+    /// write it.
+    unsafe fn register_memory(
+        &self,
+        address: usize,
+        bytes: usize,
+        is_read_only: bool,
+    ) -> Result<()>;
     /// Returns the address at which the device sees registered memory.
     ///
     /// # Safety

@@ -63,8 +63,16 @@ impl MemoryCalls for GpuBackend {
         })
     }
 
-    unsafe fn register_memory(&self, address: usize, bytes: usize) -> Result<()> {
-        let flags = names::HOST_REGISTERED;
+    unsafe fn register_memory(
+        &self,
+        address: usize,
+        bytes: usize,
+        is_read_only: bool,
+    ) -> Result<()> {
+        let flags = match is_read_only {
+            true => names::HOST_REGISTERED | names::HOST_READ_ONLY,
+            false => names::HOST_REGISTERED,
+        };
         // SAFETY: the caller keeps the memory allocated until it is unregistered.
         unsafe { call!(self.(cudaHostRegister | hipHostRegister)(address as _, bytes, flags)) }
     }

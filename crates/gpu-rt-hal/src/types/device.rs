@@ -98,8 +98,10 @@ pub enum Limit {
 pub enum Feature {
     /// `ManagedBuffer`s, which the host may touch while other kernels run.
     ManagedMemory,
-    /// `RegisteredBuffer`s.
+    /// `RegisteredBuffer`s and `MappedBuffer`s.
     RegisteredMemory,
+    /// `ReadOnlyBuffer`s, which register memory that the process may not write.
+    ReadOnlyRegistration,
     /// `MemoryPool`s.
     MemoryPools,
     /// `GrowableBuffer`s.
@@ -139,6 +141,7 @@ impl Feature {
     pub const ALL: &'static [Self] = &[
         Self::ManagedMemory,
         Self::RegisteredMemory,
+        Self::ReadOnlyRegistration,
         Self::MemoryPools,
         Self::GrowableBuffers,
         Self::Textures,

@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 use bytemuck::Pod;
-use gpu_rt_hal::Result;
+use gpu_rt_hal::{Rejected, Result, during};
 
 use super::{View, ViewMut, owned_memory};
 use crate::runtime::alloc::{Allocation, AllocationRef};
@@ -26,8 +26,13 @@ use crate::runtime::graph::DropNotice;
 /// # Ok::<(), gpu_rt::Error>(())
 /// ```
 pub struct Buffer<T> {
-    allocation: AllocationRef,
+    pub(super) allocation: AllocationRef,
+    /// Where the buffer starts in `allocation`, in bytes. It is zero unless the buffer is a
+    /// [part](super::parts) that shares its record.
+    pub(super) offset: usize,
     len: usize,
+    /// The record that frees the memory, if `allocation` is a part's record.
+    pub(super) whole: Option<Arc<Allocation>>,
     /// Tells a graph capture when a buffer that was made in it is dropped, so that the capture can
     /// reuse the memory. This field must be dropped after `allocation`.
     pub(crate) notice: Option<Box<DropNotice>>,
@@ -40,11 +45,39 @@ impl<T: Pod> Buffer<T> {
     pub(crate) fn new(allocation: Arc<Allocation>, len: usize) -> Self {
         Self {
             allocation: allocation.into(),
+            offset: 0,
             len,
+            whole: None,
             notice: None,
             element: PhantomData,
         }
     }
+
+    /// Turns the buffer into one of elements of type `U`, over the same bytes.
+    ///
+    /// Fails unless the bytes are a whole number of `U` and are aligned for it. The error then
+    /// holds the buffer.
+    ///
+    /// ```
+    /// # let stream = gpu_rt::Device::any()?.stream()?;
+    /// let bytes = stream.upload(&1.5_f32.to_ne_bytes())?;
+    /// let floats = bytes.into_cast::<f32>()?;
+    /// assert_eq!(stream.download(&floats)?, [1.5]);
+    /// # Ok::<(), gpu_rt::Error>(())
+    /// ```
+    pub fn into_cast<U: Pod>(self) -> Result<Buffer<U>, Rejected<Self>> {
+        match during("Buffer::into_cast", || Ok(self.cast::<U>()?.len())) {
+            Ok(len) => Ok(Buffer {
+                allocation: self.allocation,
+                offset: self.offset,
+                len,
+                whole: self.whole,
+                notice: self.notice,
+                element: PhantomData,
+            }),
+            Err(error) => Err(Rejected::new(error, self)),
+        }
+    }
 }
 
-owned_memory!(Buffer);
+owned_memory!(Buffer, offset);

@@ -62,12 +62,12 @@ impl<T> Drop for Guard<'_, T> {
     }
 }
 
-/// Lets the host read a pinned, registered or managed buffer as a slice.
+/// Lets the host read a pinned, registered, mapped or managed buffer as a slice.
 ///
 /// While the guard lives, work that would write the buffer is refused.
 pub struct ReadGuard<'a, T>(pub(super) Guard<'a, T>);
 
-/// Lets the host read and write a pinned, registered or managed buffer as a slice.
+/// Lets the host read and write a pinned, registered, mapped or managed buffer as a slice.
 ///
 /// While the guard lives, all work on the buffer is refused.
 pub struct WriteGuard<'a, T>(pub(super) Guard<'a, T>);
@@ -112,9 +112,8 @@ impl<T: Pod + fmt::Debug> fmt::Debug for WriteGuard<'_, T> {
     }
 }
 
-/// Implements `read` and `write` for a buffer type whose memory the host can see, and that shares
-/// its allocation with no other buffer.
-macro_rules! host_visible {
+/// Implements `read` for a buffer type whose memory the host can see.
+macro_rules! host_readable {
     ($name:ident) => {
         impl<T: Pod> $name<T> {
             /// Waits for queued work that writes this memory, then lets the host read it.
@@ -127,7 +126,18 @@ macro_rules! host_visible {
                 let take = || unsafe { super::guard::Guard::take(self.view(), false) };
                 during(concat!(stringify!($name), "::read"), take).map(super::guard::ReadGuard)
             }
+        }
+    };
+}
+pub(super) use host_readable;
 
+/// Implements `read` and `write` for a buffer type whose memory the host can see, and that shares
+/// its allocation with no other buffer.
+macro_rules! host_visible {
+    ($name:ident) => {
+        super::guard::host_readable!($name);
+
+        impl<T: Pod> $name<T> {
             /// Waits for all queued work on this memory, then lets the host change it.
             ///
             /// While the guard lives, all work on the memory is refused, including a graph's

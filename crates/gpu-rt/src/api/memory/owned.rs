@@ -1,9 +1,10 @@
 //! The methods that every flat, owning buffer type has.
 
-/// Implements the common methods and traits for a buffer type with the fields `allocation` and
-/// `len`. The caller imports `Pod`, `Result`, `View` and `ViewMut`.
-macro_rules! owned_memory {
-    ($name:ident) => {
+/// Implements the methods and traits for reading a buffer type with the fields `allocation` and
+/// `len`. A type that may start inside its allocation also names the field with that offset in
+/// bytes. The caller imports `Pod`, `Result` and `View`.
+macro_rules! readable_memory {
+    ($name:ident $(, $offset:ident)?) => {
         impl<T: Pod> $name<T> {
             /// Returns the number of elements.
             pub fn len(&self) -> usize {
@@ -28,13 +29,7 @@ macro_rules! owned_memory {
             /// Returns a view of all of the elements.
             #[inline]
             pub fn view(&self) -> View<'_, T> {
-                View::of(&self.allocation, self.len)
-            }
-
-            /// Returns a writable view of all of the elements.
-            #[inline]
-            pub fn view_mut(&mut self) -> ViewMut<'_, T> {
-                ViewMut::of(self.view())
+                View::of(&self.allocation, self.len)$(.starting_at(self.$offset))?
             }
 
             /// Returns a view of a range of elements. See [`View::slice`].
@@ -42,35 +37,14 @@ macro_rules! owned_memory {
                 self.view().slice(range)
             }
 
-            /// Returns a writable view of a range of elements. See [`View::slice`].
-            pub fn slice_mut(
-                &mut self,
-                range: impl std::ops::RangeBounds<usize>,
-            ) -> Result<ViewMut<'_, T>> {
-                self.view_mut().slice_mut(range)
-            }
-
             /// Returns views of the elements before `middle` and of the rest.
             pub fn split_at(&self, middle: usize) -> Result<(View<'_, T>, View<'_, T>)> {
                 self.view().split_at(middle)
             }
 
-            /// Splits at `middle` into two views that different streams can write at the same time.
-            pub fn split_at_mut(
-                &mut self,
-                middle: usize,
-            ) -> Result<(ViewMut<'_, T>, ViewMut<'_, T>)> {
-                self.view_mut().split_at_mut(middle)
-            }
-
             /// Views the same bytes as elements of another type. See [`View::cast`].
             pub fn cast<U: Pod>(&self) -> Result<View<'_, U>> {
                 self.view().cast()
-            }
-
-            /// Like [`cast`](Self::cast), for writing.
-            pub fn cast_mut<U: Pod>(&mut self) -> Result<ViewMut<'_, U>> {
-                self.view_mut().cast_mut()
             }
 
             /// Views the elements as a 1D, 2D or 3D region. See [`View::shaped`].
@@ -81,24 +55,10 @@ macro_rules! owned_memory {
                 self.view().shaped(extent)
             }
 
-            /// Like [`shaped`](Self::shaped), for writing.
-            pub fn shaped_mut(
-                &mut self,
-                extent: impl Into<$crate::Extent>,
-            ) -> Result<$crate::WindowMut<'_, T>> {
-                self.view_mut().shaped_mut(extent)
-            }
-
             /// Returns an argument for a kernel that only reads this memory, but does not declare
             /// its pointer `const`. See [`ReadOnly`](crate::ReadOnly).
             pub fn read_only(&self) -> $crate::ReadOnly<'_, T> {
                 self.view().read_only()
-            }
-
-            /// Returns an argument that can be passed to one launch several times. See
-            /// [`Alias`](crate::Alias).
-            pub fn alias(&mut self) -> $crate::Alias<'_, T> {
-                self.view_mut().alias()
             }
         }
 
@@ -113,13 +73,65 @@ macro_rules! owned_memory {
             type Element = T;
         }
 
-        impl<T: Pod> $crate::MemoryMut for $name<T> {}
-
         impl<T: Pod> std::fmt::Debug for $name<T> {
             fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
                 self.view().describe(stringify!($name), f)
             }
         }
+    };
+}
+pub(crate) use readable_memory;
+
+/// Like [`readable_memory`], with the methods and traits for writing too. The caller also imports
+/// `ViewMut`.
+macro_rules! owned_memory {
+    ($name:ident $(, $offset:ident)?) => {
+        $crate::api::memory::readable_memory!($name $(, $offset)?);
+
+        impl<T: Pod> $name<T> {
+            /// Returns a writable view of all of the elements.
+            #[inline]
+            pub fn view_mut(&mut self) -> ViewMut<'_, T> {
+                ViewMut::of(self.view())
+            }
+
+            /// Returns a writable view of a range of elements. See [`View::slice`].
+            pub fn slice_mut(
+                &mut self,
+                range: impl std::ops::RangeBounds<usize>,
+            ) -> Result<ViewMut<'_, T>> {
+                self.view_mut().slice_mut(range)
+            }
+
+            /// Splits at `middle` into two views that different streams can write at the same time.
+            pub fn split_at_mut(
+                &mut self,
+                middle: usize,
+            ) -> Result<(ViewMut<'_, T>, ViewMut<'_, T>)> {
+                self.view_mut().split_at_mut(middle)
+            }
+
+            /// Like [`cast`](Self::cast), for writing.
+            pub fn cast_mut<U: Pod>(&mut self) -> Result<ViewMut<'_, U>> {
+                self.view_mut().cast_mut()
+            }
+
+            /// Like [`shaped`](Self::shaped), for writing.
+            pub fn shaped_mut(
+                &mut self,
+                extent: impl Into<$crate::Extent>,
+            ) -> Result<$crate::WindowMut<'_, T>> {
+                self.view_mut().shaped_mut(extent)
+            }
+
+            /// Returns an argument that can be passed to one launch several times. See
+            /// [`Alias`](crate::Alias).
+            pub fn alias(&mut self) -> $crate::Alias<'_, T> {
+                self.view_mut().alias()
+            }
+        }
+
+        impl<T: Pod> $crate::MemoryMut for $name<T> {}
     };
 }
 pub(crate) use owned_memory;

@@ -50,6 +50,35 @@ unsafe fn unregister<T>(
 }
 
 impl Device {
+    /// Registers host memory unless it is empty, and returns the address that kernels see.
+    ///
+    /// # Safety
+    ///
+    /// On success, the memory must stay allocated until it is unregistered. If `is_read_only`, no
+    /// work may write it.
+    pub(super) unsafe fn pin(
+        &self,
+        start: usize,
+        bytes: usize,
+        is_read_only: bool,
+    ) -> Result<usize> {
+        self.context().require(match is_read_only {
+            true => Feature::ReadOnlyRegistration,
+            false => Feature::RegisteredMemory,
+        })?;
+        if bytes == 0 {
+            return Ok(start);
+        }
+        // SAFETY: the caller keeps the memory allocated, and unwritten if it is read-only. If
+        // mapping fails, no work can have used the range.
+        self.0.call_allocating(|driver| unsafe {
+            driver.register_memory(start, bytes, is_read_only)?;
+            driver
+                .mapped_address(start)
+                .inspect_err(|_| _ = driver.unregister_memory(start))
+        })
+    }
+
     /// Pins a `Vec`'s elements and maps them for devices. Needs [`Feature::RegisteredMemory`].
     ///
     /// This takes ownership of the `Vec`, since queued work may outlast any borrow. On failure, the
@@ -60,19 +89,10 @@ impl Device {
     ) -> Result<RegisteredBuffer<T>, Rejected<Vec<T>>> {
         let (context, len) = (self.context(), values.len());
         let (start, bytes) = (values.as_mut_ptr() as usize, len * size_of::<T>());
-        let mapped = during("Device::register", || {
-            context.require(Feature::RegisteredMemory)?;
-            if bytes == 0 {
-                return Ok(start);
-            }
-            // SAFETY: the range is the `Vec`'s elements, and the `Vec` is not freed until it is
-            // unregistered. If mapping fails, no work can have used the range.
-            self.0.call_allocating(|driver| unsafe {
-                driver.register_memory(start, bytes)?;
-                driver
-                    .mapped_address(start)
-                    .inspect_err(|_| _ = driver.unregister_memory(start))
-            })
+        // SAFETY: the range is the `Vec`'s elements, and the `Vec` is not freed until it is
+        // unregistered.
+        let mapped = during("Device::register", || unsafe {
+            self.pin(start, bytes, false)
         });
         let address = match mapped {
             Ok(address) => address,

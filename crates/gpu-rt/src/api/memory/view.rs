@@ -56,10 +56,13 @@ impl<'a, T: Pod> View<'a, T> {
 
     /// Views a region that holds `len` aligned elements.
     pub(crate) fn at(region: Region<'a>, len: usize) -> Self {
-        Self {
-            offset: region.offset,
-            ..Self::of(region.allocation, len)
-        }
+        Self::of(region.allocation, len).starting_at(region.offset)
+    }
+
+    /// Moves the view to `offset` bytes into its allocation.
+    #[inline]
+    pub(super) fn starting_at(self, offset: usize) -> Self {
+        Self { offset, ..self }
     }
 
     #[inline]

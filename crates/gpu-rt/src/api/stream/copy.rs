@@ -4,12 +4,12 @@
 use std::sync::Arc;
 
 use bytemuck::Pod;
-use gpu_rt_hal::backend::Cuboid;
+use gpu_rt_hal::backend::{Cuboid, Pattern};
 use gpu_rt_hal::{Error, MemoryKind, Result, during};
 
 use super::{CopySource, CopyTarget, Purpose, Stream};
 use crate::api::memory::{Buffer, Location, Memory, Window};
-use crate::runtime::access::Region;
+use crate::runtime::access::{self, Region};
 use crate::runtime::alloc::Want;
 use crate::runtime::transfer::{self, SMALL_BYTES};
 use crate::runtime::{graph, trace};
@@ -42,6 +42,48 @@ impl Stream {
         // buffer.
         unsafe { self.copy_windows(from, buffer.view().window(), Purpose::Initialise)? };
         Ok(buffer)
+    }
+
+    /// Allocates a buffer on this stream's device, and queues a copy of `from` into it, row after
+    /// row with no gaps. `from` may be on another device of the same backend.
+    ///
+    /// In a capture, the new buffer holds zeros until a replay makes the copy.
+    ///
+    /// ```
+    /// # let stream = gpu_rt::Device::any()?.stream()?;
+    /// let mut numbers = stream.upload(&[1, 2, 3])?;
+    /// let saved = stream.clone_buffer(&numbers)?;
+    /// stream.fill(&mut numbers, 0)?;
+    /// assert_eq!(stream.download(&saved)?, [1, 2, 3]);
+    /// # Ok::<(), gpu_rt::Error>(())
+    /// ```
+    pub fn clone_buffer<T: Pod>(&self, from: impl CopySource<T>) -> Result<Buffer<T>> {
+        during("Stream::clone_buffer", || {
+            let from = from.source();
+            let buffer = self.allocate(from.len(), Want::Any)?;
+            self.zero_if_capturing(buffer.view().region())?;
+            // SAFETY: `copy_windows` has a condition only for a slice as the destination, and this
+            // is a buffer.
+            unsafe { self.copy_windows(from, buffer.view().window(), Purpose::Ordinary)? };
+            Ok(buffer)
+        })
+    }
+
+    /// Zeroes a new buffer at once if this stream's work is only being recorded, so that the buffer
+    /// is valid before any replay. The fill is no part of the graph.
+    fn zero_if_capturing(&self, new: Region<'_>) -> Result<()> {
+        if new.bytes == 0 || graph::of(self.timeline()).is_none() {
+            return Ok(());
+        }
+        // SAFETY: the region is declared, so it stays allocated until the work is complete. A byte
+        // needs no alignment.
+        access::submit(
+            self.timeline(),
+            &[new.overwritten()],
+            |driver, stream| unsafe {
+                driver.enqueue_fill(stream, new.address(), new.bytes, Pattern::Byte(0))
+            },
+        )
     }
 
     /// Copies the elements of `from` into a new `Vec`, row after row with no gaps.

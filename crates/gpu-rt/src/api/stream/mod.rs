@@ -14,6 +14,7 @@ mod copy;
 mod create;
 mod download;
 mod event;
+mod file;
 mod fill;
 mod foreign;
 mod future;

@@ -55,7 +55,7 @@ impl Stream {
         unsafe {
             if graph::of(self.timeline()).is_none() {
                 if to.home == Home::Host || bytes > SMALL_BYTES {
-                    return self.write_in_order(from, (to, region), purpose);
+                    return self.write_slice_in_order(from, (to, region), purpose);
                 }
                 if self.is_quicker_staged(&from, (&to, region)) {
                     return self.device.0.staging.run(from, to, target);
@@ -74,23 +74,41 @@ impl Stream {
         }
     }
 
-    /// Uploads through staging, in order with the stream's other work.
-    ///
-    /// If the stream is busy, the bytes are uploaded to a temporary device buffer, and a copy from
-    /// there is queued. The upload then overlaps the stream's work. If there is no room for that
-    /// buffer, this waits for the stream.
+    /// Uploads a slice through staging, in order with the stream's other work.
     ///
     /// # Safety
     ///
     /// The caller must meet the conditions of `copy_from_slice`, and `from` must not be empty.
-    unsafe fn write_in_order(
+    unsafe fn write_slice_in_order(
         &self,
         from: Cuboid,
-        (to, region): Placed<'_>,
+        target: Placed<'_>,
         purpose: Purpose,
     ) -> Result<()> {
-        let (bytes, target) = (from.bytes(), region.overwritten().within(&to));
-        target.wait_for_conflicts()?;
+        // SAFETY: the caller promises a readable, unchanging source of the target's size. Any other
+        // `to` has that size too, and lies within its region.
+        self.write_in_order(target, purpose, &mut |(to, region)| unsafe {
+            match to.home == Home::Host || to.bytes() > SMALL_BYTES {
+                true => (self.device.0.staging).run(from, to, region.overwritten().within(&to)),
+                false => self.copy_from_slice(from, (to, region), Purpose::Ordinary),
+            }
+        })
+    }
+
+    /// Has the host write memory, in order with the stream's other work. `write` is called once,
+    /// with the memory to fill, which must not be empty.
+    ///
+    /// If the stream is busy, `write` gets a temporary device buffer, and a copy from there is
+    /// queued. The upload then overlaps the stream's work. If there is no room for that buffer,
+    /// this waits for the stream.
+    pub(super) fn write_in_order(
+        &self,
+        (to, region): Placed<'_>,
+        purpose: Purpose,
+        write: &mut dyn FnMut(Placed<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let bytes = to.bytes();
+        region.overwritten().within(&to).wait_for_conflicts()?;
         // A new buffer can be written out of order, unless the stream may be waiting for work whose
         // accesses are unknown.
         let is_unobserved = purpose == Purpose::Initialise && !self.may_follow_unseen_work();
@@ -104,31 +122,15 @@ impl Stream {
                 Some(Ok(temporary)) => {
                     let temporary = temporary.view().region();
                     let packed =
-                        Cuboid::packed(temporary.cuboid().home, temporary.address(), from.size);
-                    // SAFETY: the caller promises a readable, unchanging source. `packed` has the
-                    // same size, and covers the new device buffer.
-                    unsafe {
-                        match bytes > SMALL_BYTES {
-                            true => {
-                                self.device
-                                    .0
-                                    .staging
-                                    .run(from, packed, temporary.overwritten())?
-                            }
-                            false => {
-                                self.copy_from_slice(from, (packed, temporary), Purpose::Ordinary)?
-                            }
-                        }
-                    }
+                        Cuboid::packed(temporary.cuboid().home, temporary.address(), to.size);
+                    write((packed, temporary))?;
                     return self.copy_memory((packed, temporary), (to, region));
                 }
                 Some(Err(error)) if error.kind() != ErrorKind::OutOfMemory => return Err(error),
                 _ => self.all_queued_work()?.wait()?,
             }
         }
-        // SAFETY: the caller promises a readable, unchanging source of the size of `to`, and
-        // `target` was made to cover `to`.
-        unsafe { self.device.0.staging.run(from, to, target) }
+        write((to, region))
     }
 
     /// Returns whether the stream may still be waiting for work whose accesses are unknown: the

@@ -4,13 +4,14 @@
 //! conflicting work is refused. While the library itself copies on the host, conflicting calls wait
 //! for the copy to end.
 
-use gpu_rt_hal::Result;
 use gpu_rt_hal::sync::poll_until;
+use gpu_rt_hal::{Error, ErrorKind, Result};
 
 use super::declaration::Access;
+use super::flow::TaintFlow;
 use crate::runtime::alloc::Usage;
 use crate::runtime::order::Uses;
-use crate::runtime::outcome::Taints;
+use crate::runtime::outcome::{Outcome, Taints};
 
 /// A copy by the host that is listed in `Usage::on_host`. Conflicting calls wait until it is
 /// dropped.
@@ -101,5 +102,14 @@ impl Access<'_> {
             Ok(OnHost(self))
         })?;
         work().inspect(|_| drop(self.clear_taints()))
+    }
+
+    /// Marks the memory as half written by work that failed with `error`, so that reading it is an
+    /// error. Call this only inside [`perform_on_host`](Self::perform_on_host).
+    pub(crate) fn mark_failed(&self, error: &Error) {
+        let outcome = Outcome::failed(error.clone().with_kind(ErrorKind::FailedWork));
+        let mut flow = TaintFlow::new(false);
+        flow.step(std::iter::once(*self), Some(&outcome));
+        flow.confirm();
     }
 }

@@ -224,7 +224,7 @@ impl MemoryCalls for Simulator {
 
     unused! {
         fn describe_pointer(usize) -> Result<RawPointer>;
-        unsafe fn register_memory(usize, usize) -> Result<()>;
+        unsafe fn register_memory(usize, usize, bool) -> Result<()>;
         unsafe fn mapped_address(usize) -> Result<usize>;
         unsafe fn unregister_memory(usize) -> Result<()>;
         unsafe fn advise(usize, usize, Hint, bool, Home) -> Result<()>;

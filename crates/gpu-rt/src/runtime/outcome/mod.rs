@@ -85,6 +85,11 @@ impl Outcome {
         })))
     }
 
+    /// Creates the outcome of work that is known to have failed with `error`.
+    pub(crate) fn failed(error: Error) -> Self {
+        Self::of(Taint::with_check(Arc::new(move || Err(error.clone()))))
+    }
+
     fn of(verdict: Taint) -> Self {
         let inputs = Taint::inheriting(Taints::default());
         verdict.inherit(inputs.clone().into());

@@ -3,7 +3,7 @@
 
 use gpu_rt_hal::backend::{Cuboid, Home};
 
-use super::staging_ring::RingTransfer;
+use super::staging_ring::{HostSide, RingTransfer};
 use crate::runtime::interleavings::{Simulator, explore, thread_pool};
 use crate::runtime::order::Timeline;
 
@@ -18,14 +18,14 @@ fn transfer(is_upload: bool) {
         Cuboid::packed(Home::Host, bytes.as_mut_ptr() as usize, [bytes.len(), 1, 1])
     };
     let (host, device) = match is_upload {
-        true => (side(&mut from), side(&mut to)),
-        false => (side(&mut to), side(&mut from)),
+        true => (HostSide::Source(side(&mut from)), side(&mut to)),
+        false => (HostSide::Target(side(&mut to)), side(&mut from)),
     };
     let ring = (ring.as_mut_ptr() as usize, RING_BYTES);
     // SAFETY: the sides are of one size, the ring is large enough, and none of the three vectors is
     // used again until the transfer has run.
-    let transfer = unsafe { RingTransfer::new(host, device, is_upload, &timeline, ring, 3) };
-    transfer.run(thread_pool()).unwrap();
+    let transfer = unsafe { RingTransfer::new(host, device, &timeline, ring, 3) };
+    transfer.run(thread_pool(), &mut |_| Ok(())).unwrap();
     assert!(to == from && timeline.latest().is_complete());
 }
 

@@ -12,7 +12,8 @@ use gpu_rt_hal::thread_pool::{self, ThreadPool, Waking};
 use gpu_rt_hal::{Result, exit};
 
 use super::enqueue::enqueue_copy;
-use super::staging_ring::RingTransfer;
+use super::file::FileRange;
+use super::staging_ring::{HostSide, Progress, RingTransfer};
 use crate::runtime::access::Access;
 use crate::runtime::alloc::{Allocation, Arena, Want};
 use crate::runtime::context::Context;
@@ -30,7 +31,7 @@ const LARGE_RINGS: usize = 2;
 const SMALL_RING: usize = 4 << 20;
 const SMALL_RINGS: usize = 4;
 
-static THREAD_POOL: ThreadPool = ThreadPool::new("gpu-rt-staging", Waking::AtOnce);
+pub(super) static THREAD_POOL: ThreadPool = ThreadPool::new("gpu-rt-staging", Waking::AtOnce);
 
 /// The rings and private streams for one device's staged transfers.
 pub(crate) struct Staging {
@@ -51,7 +52,7 @@ struct Ring {
 
 /// Returns how many threads should copy `bytes`. Each costs a wake-up, so the number grows only as
 /// the square root of the size.
-fn threads_for(bytes: usize) -> usize {
+pub(super) fn threads_for(bytes: usize) -> usize {
     let threads = (bytes / BYTES_FOR_ONE_THREAD).isqrt();
     let limit = if exit::is_on_this_thread() {
         1
@@ -136,32 +137,67 @@ impl Staging {
             {
                 return Ok(());
             }
-            let (mut slot, ring) = self.take_ring(host.bytes())?;
-            let room = (ring.memory.address(), ring.memory.capacity());
-            // SAFETY: the caller keeps `host` valid, `perform_on_host` keeps conflicting work off
-            // `device`, and the slot's lock reserves the ring, which is at least 4 MiB. Copies that
-            // outlast a failure are recorded below, in the histories of the ring and the buffer.
-            let transfer = unsafe {
-                RingTransfer::new(
-                    host,
-                    device,
-                    access.write,
-                    &ring.timeline,
-                    room,
-                    threads_for(host.bytes()),
-                )
+            let host = match access.write {
+                true => HostSide::Source(host),
+                false => HostSide::Target(host),
             };
-            match transfer.run(&THREAD_POOL) {
-                Ok(()) => *slot = Some(ring),
-                Err(error) => {
-                    let running = ring.timeline.at(ring.timeline.advance());
-                    ring.memory.usage().history.inherit(running.clone(), room.1);
-                    record_pending(access, running);
-                    return Err(error);
-                }
-            }
-            Ok(())
+            // SAFETY: the caller keeps `host` valid, and `perform_on_host` keeps conflicting work
+            // off `device`.
+            unsafe { self.run_ring(host, device, access, &mut |_| Ok(())) }
         })
+    }
+
+    /// Like an upload by [`run`](Self::run), from a file. If that fails part-way, the target is
+    /// marked as the result of failed work.
+    ///
+    /// # Safety
+    ///
+    /// `to` must not be empty, and must lie within `target`, which must be an overwrite.
+    pub(crate) unsafe fn read_file(
+        &self,
+        file: FileRange<'_>,
+        to: Cuboid,
+        target: Access<'_>,
+        progress: Progress<'_>,
+    ) -> Result<()> {
+        // SAFETY: `perform_on_host` keeps all other work off `to`.
+        target.perform_on_host(|| unsafe {
+            match to.home {
+                Home::Host => file.read_to_host(to, progress),
+                Home::Device(_) => self.run_ring(HostSide::File(file), to, target, progress),
+            }
+            .inspect_err(|error| target.mark_failed(error))
+        })
+    }
+
+    /// Passes a transfer through a ring.
+    ///
+    /// # Safety
+    ///
+    /// The sides must have the same size, which is not zero. `host` must stay valid, and nothing
+    /// that conflicts with `access` may be using `device`, which must lie within it.
+    unsafe fn run_ring(
+        &self,
+        host: HostSide<'_>,
+        device: Cuboid,
+        access: Access<'_>,
+        progress: Progress<'_>,
+    ) -> Result<()> {
+        let (mut slot, ring) = self.take_ring(device.bytes())?;
+        let room = (ring.memory.address(), ring.memory.capacity());
+        let threads = threads_for(device.bytes());
+        // SAFETY: the caller keeps both sides valid and free of conflicting use. The slot's lock
+        // reserves the ring, which is at least 4 MiB. Copies that outlast a failure are recorded
+        // below, in the histories of the ring and the buffer.
+        let transfer = unsafe { RingTransfer::new(host, device, &ring.timeline, room, threads) };
+        if let Err(error) = transfer.run(&THREAD_POOL, progress) {
+            let running = ring.timeline.at(ring.timeline.advance());
+            ring.memory.usage().history.inherit(running.clone(), room.1);
+            record_pending(access, running);
+            return Err(error);
+        }
+        *slot = Some(ring);
+        Ok(())
     }
 
     /// Uploads through the vendor's own staging, and waits. Returns false if the vendor refuses, as

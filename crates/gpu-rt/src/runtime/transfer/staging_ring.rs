@@ -18,6 +18,7 @@ use gpu_rt_hal::{Error, Result};
 use smallvec::SmallVec;
 
 use super::enqueue::enqueue_copy;
+use super::file::FileRange;
 use super::host_copy::{self, Stores};
 use crate::runtime::order::Timeline;
 
@@ -32,8 +33,19 @@ const DOWNLOADED_CHUNK: (usize, usize) = (128 << 10, 2 << 20);
 const MAX_SLOTS: usize = 512;
 const MAX_IN_FLIGHT: usize = 4;
 
+/// Is told how many of a transfer's bytes have arrived. An error ends the transfer.
+pub(crate) type Progress<'a> = &'a mut dyn FnMut(usize) -> Result<()>;
+
+/// The side of a transfer that the host's threads read or write.
+#[derive(Clone, Copy)]
+pub(super) enum HostSide<'a> {
+    Source(Cuboid),
+    Target(Cuboid),
+    File(FileRange<'a>),
+}
+
 pub(super) struct RingTransfer<'a> {
-    host: Cuboid,
+    host: HostSide<'a>,
     device: Cuboid,
     is_upload: bool,
     timeline: &'a Arc<Timeline>,
@@ -43,7 +55,7 @@ pub(super) struct RingTransfer<'a> {
     stores: Stores,
     /// A multiple of the page size, so that no chunk splits a texel.
     chunk_bytes: usize,
-    /// The first chunk is this much shorter, which aligns the others in the host's memory.
+    /// The first chunk is this much shorter, which aligns the others in the host's memory or file.
     skew: usize,
     chunks: usize,
     /// How many chunks the ring holds.
@@ -81,14 +93,13 @@ impl<'a> RingTransfer<'a> {
     /// - `host`, `device` and the ring must stay valid until the timeline's work is complete. Until
     ///   then nothing else may use them, except to read the source.
     pub(super) unsafe fn new(
-        host: Cuboid,
+        host: HostSide<'a>,
         device: Cuboid,
-        is_upload: bool,
         timeline: &'a Arc<Timeline>,
         (ring, ring_bytes): (usize, usize),
         threads: usize,
     ) -> Self {
-        let bytes = host.bytes();
+        let (bytes, is_upload) = (device.bytes(), !matches!(host, HostSide::Target(_)));
         let (least, most) = if is_upload {
             UPLOADED_CHUNK
         } else {
@@ -97,7 +108,12 @@ impl<'a> RingTransfer<'a> {
         let chunk_bytes =
             ((bytes / CHUNKS_PER_THREAD).min(ring_bytes) / threads).clamp(least, most);
         let chunk_bytes = 1 << chunk_bytes.ilog2();
-        let skew = host.contiguous().unwrap_or(0) % chunk_bytes / PAGE * PAGE;
+        let start = match host {
+            HostSide::Source(side) | HostSide::Target(side) => side.contiguous().unwrap_or(0),
+            // Only the low bits matter.
+            HostSide::File(file) => file.offset() as usize,
+        };
+        let skew = start % chunk_bytes / PAGE * PAGE;
         Self {
             host,
             device,
@@ -118,18 +134,25 @@ impl<'a> RingTransfer<'a> {
         }
     }
 
-    /// Runs the transfer. On success, the timeline is idle again.
-    pub(super) fn run(self, thread_pool: &'static ThreadPool) -> Result<()> {
+    /// Runs the transfer. On success, the timeline is idle again. `progress` is called on this
+    /// thread, after each chunk that it copies.
+    pub(super) fn run(
+        self,
+        thread_pool: &'static ThreadPool,
+        progress: Progress<'_>,
+    ) -> Result<()> {
+        let take_part = |progress: Progress<'_>| {
+            if self.claimed.load(Ordering::Relaxed) < self.chunks
+                && let Err(error) = self.timeline.context.call(|_| self.copy_chunks(progress))
+            {
+                self.failure.get_or_init(|| error);
+            }
+        };
         self.timeline.context.call(|_| {
             // Queue a download's first copies now, to run while the other threads wake.
             self.drive_device()?;
-            thread_pool.run(self.threads - 1, &|| {
-                if self.claimed.load(Ordering::Relaxed) < self.chunks
-                    && let Err(error) = self.timeline.context.call(|_| self.copy_chunks())
-                {
-                    self.failure.get_or_init(|| error);
-                }
-            });
+            let help = || take_part(&mut |_| Ok(()));
+            thread_pool.run_beside(self.threads - 1, &help, || take_part(progress));
             self.check()?;
             self.wait_until_moved(self.chunks)
         })
@@ -145,7 +168,7 @@ impl<'a> RingTransfer<'a> {
     /// ring. The chunks must not wrap around the ring's end.
     fn place_of(&self, chunks: Range<usize>) -> (Range<usize>, usize) {
         let start = (chunks.start * self.chunk_bytes).max(self.skew);
-        let end = (chunks.end * self.chunk_bytes - self.skew).min(self.host.bytes());
+        let end = (chunks.end * self.chunk_bytes - self.skew).min(self.device.bytes());
         (
             start - self.skew..end,
             self.ring + start % (self.slots * self.chunk_bytes),
@@ -154,26 +177,31 @@ impl<'a> RingTransfer<'a> {
 
     /// One thread's loop: claims the next chunk, waits until its slot is ready, and copies it into
     /// or out of the ring.
-    fn copy_chunks(&self) -> Result<()> {
+    fn copy_chunks(&self, progress: Progress<'_>) -> Result<()> {
         loop {
             let chunk = self.claimed.fetch_add(1, Ordering::Relaxed);
             if chunk >= self.chunks {
                 return Ok(());
             }
             let (range, address) = self.place_of(chunk..chunk + 1);
-            if self.is_upload {
-                self.wait_until_moved((chunk + 1).saturating_sub(self.slots))?;
-                // SAFETY: the device has finished with the slot's previous chunk, and only this
-                // thread claimed this one. `new` requires that nothing writes the source.
-                unsafe { host_copy::pack(self.host, range, address, self.stores) };
-            } else {
-                self.wait_until_moved(chunk + 1)?;
-                // SAFETY: the chunk has arrived, and its slot is not refilled until `copied` is
-                // stored below. Only this thread claimed this range of the target.
-                unsafe { host_copy::unpack(address, self.host, range, self.stores) };
+            self.wait_until_moved(match self.is_upload {
+                true => (chunk + 1).saturating_sub(self.slots),
+                false => chunk + 1,
+            })?;
+            // SAFETY: the device has finished with the slot, and does not use it again until
+            // `copied` is stored below. Only this thread claimed the chunk. `new` requires that
+            // nothing else writes a source, or uses a target.
+            unsafe {
+                match self.host {
+                    HostSide::Source(from) => host_copy::pack(from, range, address, self.stores),
+                    HostSide::Target(to) => host_copy::unpack(address, to, range, self.stores),
+                    HostSide::File(file) => file.read_to_address(range, address)?,
+                }
             }
             self.copied[chunk % self.slots].store(chunk + 1, Ordering::Release);
             self.drive_device()?;
+            let moved = self.moved.load(Ordering::Relaxed) * self.chunk_bytes;
+            progress(moved.saturating_sub(self.skew).min(self.device.bytes()))?;
         }
     }
 
