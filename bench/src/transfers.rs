@@ -1,4 +1,8 @@
-//! Compares large transfers of pageable memory with those of pinned memory.
+//! Compares large transfers of pageable memory with those of pinned memory. Its modules time
+//! the other ways to fill a buffer.
+
+mod buffers;
+mod files;
 
 use std::cell::{Cell, RefCell};
 use std::sync::Barrier;
@@ -210,5 +214,7 @@ pub fn run(apis: &Apis) -> Result<()> {
     at_once(apis, &memory.data[..64 * MIB])?;
     println!("After them all, and after eight round trips at once");
     report("MiB of pinned memory", pinned_mib()?, Target::AtMost(128.0));
-    Ok(())
+
+    files::run(apis, &memory.data[..LARGE], pinned)?;
+    buffers::run(apis, &memory.data[..64 * MIB])
 }
