@@ -24,6 +24,16 @@ const MAKERS: &[(usize, bool, Maker)] = &[
     (15, false, |g| Op::UploadAfterEvent {
         on: g.stream(), to: g.span(), data: g.random.usize(..1000), reader: g.stream(), copy: g.short_span(),
     }),
+    (20, false, |g| Op::LoadFile { on: g.stream(), to: g.span(), data: g.random.usize(..1000) }),
+    (15, true, |g| {
+        let (from, slot) = (g.span(), g.slot());
+        g.lens[slot] = from.len;
+        Op::Clone { on: g.stream(), from, slot }
+    }),
+    (15, true, |g| {
+        let (slot, rest) = (g.slot(), g.slot());
+        Op::Divide { slot, at: g.random.usize(..=g.lens[slot]), rest }
+    }),
     (20, false, |g| Op::Download { on: g.stream(), from: g.span() }),
     (80, true, |g| Op::Copy { on: g.stream(), from: g.span(), to: g.span() }),
     (40, true, |g| Op::Fill { on: g.stream(), to: g.span(), value: g.value(), is_wide: g.one_in(4) }),

@@ -97,6 +97,12 @@ pub enum Op {
     /// reads `to` without declaring it, and writes `copy`. The stream `on` waits for an event after
     /// that kernel, and then uploads to `to`. If the upload runs early, `copy` is wrong.
     UploadAfterEvent { on: usize, to: Span, data: usize, reader: usize, copy: Span },
+    /// Loads from a file that holds `shadow::data`.
+    LoadFile { on: usize, to: Span, data: usize },
+    /// Replaces the buffer in `slot` with a clone of a span.
+    Clone { on: usize, from: Span, slot: usize },
+    /// Divides a device buffer. The elements from `at` on replace the buffer in the slot `rest`.
+    Divide { slot: usize, at: usize, rest: usize },
     Download { on: usize, from: Span },
     Copy { on: usize, from: Span, to: Span },
     /// Fills a span. A wide fill repeats a pattern of three elements, which no vendor call can do.

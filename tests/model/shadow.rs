@@ -1,6 +1,8 @@
 //! The sequential model. Each buffer has a "shadow", a plain `Vec` to which each operation is
 //! applied immediately.
 
+use std::fs::File;
+use std::io::Write;
 use std::ops::Range;
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard};
 
@@ -16,6 +18,16 @@ pub fn data(start: usize, len: usize) -> &'static [u32] {
         numbers
     });
     &NUMBERS[start..][..len]
+}
+
+/// Returns a file that holds the whole sequence of [`data`].
+pub fn data_file() -> &'static File {
+    static FILE: LazyLock<File> = LazyLock::new(|| {
+        let mut file = tempfile::tempfile().unwrap();
+        (file.write_all(bytemuck::cast_slice(data(0, LONGEST + 1000)))).unwrap();
+        file
+    });
+    &FILE
 }
 
 /// The change that host code makes to elements. It does not commute with the other operations, so a
@@ -35,7 +47,7 @@ pub struct State {
     pub guard: Option<bool>,
 }
 
-/// The model of one buffer. Graphs share it, as they share the buffer's memory.
+/// The model of one buffer. Graphs and the buffer's parts share it, as they share its memory.
 #[derive(Clone)]
 pub struct Shadow(Arc<Mutex<State>>);
 

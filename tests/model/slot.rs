@@ -1,5 +1,7 @@
 //! The contents of a slot: a buffer of any kind, paired with its shadow in the model.
 
+use std::ops::Range;
+
 use gpu_rt::{
     Buffer, Device, GrowableBuffer, ManagedBuffer, PinnedBuffer, ReadGuard, RegisteredBuffer,
     Result, View, ViewMut, WriteGuard,
@@ -21,6 +23,8 @@ pub struct Slot {
     pub memory: Memory,
     pub device: Device,
     pub shadow: Shadow,
+    /// Where the buffer starts in its shadow. It is zero unless the buffer was divided from another.
+    pub start: usize,
 }
 
 /// Evaluates `$result` with `$buffer` bound to the buffer, whichever type it has.
@@ -43,11 +47,17 @@ impl Slot {
 
     /// Returns the model's range for `span`, clamped to the buffer's current length.
     pub fn part(&self, span: Span) -> Part {
-        Part(self.shadow.clone(), span.within(self.len()))
+        let Range { start, end } = span.within(self.len());
+        Part(self.shadow.clone(), self.start + start..self.start + end)
+    }
+
+    /// Returns the buffer's range for a part of its shadow.
+    pub fn range(&self, part: &Part) -> Range<usize> {
+        part.1.start - self.start..part.1.end - self.start
     }
 
     pub fn view(&self, part: &Part) -> Result<View<'_, u32>> {
-        with_any!(&self.memory, buffer => buffer.slice(part.1.clone()))
+        with_any!(&self.memory, buffer => buffer.slice(self.range(part)))
     }
 
     pub fn whole_mut(&mut self) -> ViewMut<'_, u32> {
@@ -55,7 +65,8 @@ impl Slot {
     }
 
     pub fn view_mut(&mut self, part: &Part) -> Result<ViewMut<'_, u32>> {
-        self.whole_mut().slice_mut(part.1.clone())
+        let range = self.range(part);
+        self.whole_mut().slice_mut(range)
     }
 
     /// Returns whether `device` can access this memory. In this test, devices of one backend are

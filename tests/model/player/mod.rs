@@ -228,6 +228,9 @@ impl<'a> Player<'a> {
             Op::Upload { on, to, data } => { let stream = self.stream(on)?; self.upload(&stream, to, data) }
             Op::UploadOnNewStream { on, to, data } => { let new = self.stream(on)?.device().stream()?; self.upload(&new, to, data) }
             Op::UploadAfterEvent { on, to, data, reader, copy } => self.upload_after_event(on, to, data, reader, copy),
+            Op::LoadFile { on, to, data } => self.load_file(on, to, data),
+            Op::Clone { on, from, slot } => self.clone_buffer(on, from, slot),
+            Op::Divide { slot, at, rest } => self.divide(slot, at, rest),
             Op::LaunchAhead { on, slot, add } => self.launch_ahead(on, slot, add),
             Op::Reread { on, of } => self.reread(on, of),
             Op::Grow { on, slot } => self.grow(on, slot),

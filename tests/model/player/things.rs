@@ -41,6 +41,7 @@ impl Player<'_> {
                 memory: Memory::Growable(buffer),
                 device,
                 shadow,
+                start: 0,
             });
             return Ok(Fate::Done);
         }
@@ -81,6 +82,7 @@ impl Player<'_> {
             memory,
             device,
             shadow,
+            start: 0,
         });
         // A buffer that a stream creates in a capture is initialised now, and again at each replay.
         first.apply();
@@ -102,6 +104,51 @@ impl Player<'_> {
             ),
             None => Ok(Fate::Done),
         }
+    }
+
+    pub(super) fn clone_buffer(&mut self, on: usize, from: Span, slot: usize) -> Verdict<Fate> {
+        let (stream, source) = (self.stream(on)?, or_skip!(&self.slots[from.slot]));
+        let (device, read) = (stream.device().clone(), source.part(from));
+        let is_reached = source.device.backend() == device.backend();
+        // HIP cannot capture every peer copy.
+        if self.capture.is_some() && !source.is_reached_by(&device) {
+            return Ok(Fate::Skipped);
+        }
+        // A new shadow holds zeros, as a clone in a capture does until the first replay.
+        let whole = Part(Shadow::new(read.1.len()), 0..read.1.len());
+        let result = stream.clone_buffer(source.view(&read)?).map(|clone| {
+            self.slots[slot] = Some(Slot {
+                memory: Memory::Device(clone),
+                device,
+                shadow: whole.0.clone(),
+                start: 0,
+            });
+        });
+        self.settle(result, is_reached, &[Effect::Copy(read, whole)])
+    }
+
+    pub(super) fn divide(&mut self, slot: usize, at: usize, rest: usize) -> Verdict<Fate> {
+        let whole = or_skip!(self.slots[slot].take());
+        let (buffer, wrap): (_, fn(_) -> _) = match whole.memory {
+            Memory::Device(buffer) => (buffer, Memory::Device),
+            Memory::Pooled(buffer) => (buffer, Memory::Pooled),
+            _ => {
+                self.slots[slot] = Some(whole);
+                return Ok(Fate::Skipped);
+            }
+        };
+        let at = at.min(buffer.len());
+        let (front, back) = buffer.into_split_at(at)?;
+        for (slot, part, start) in [(slot, front, 0), (rest, back, at)] {
+            self.slots[slot] = Some(Slot {
+                memory: wrap(part),
+                device: whole.device.clone(),
+                shadow: whole.shadow.clone(),
+                start: whole.start + start,
+            });
+        }
+        self.device = whole.device;
+        Ok(Fate::Done)
     }
 
     pub(super) fn grow(&mut self, on: usize, slot: usize) -> Verdict<Fate> {

@@ -59,6 +59,15 @@ impl Player<'_> {
         self.settle(result, is_reached, &[Effect::Set(part, values)])
     }
 
+    pub(super) fn load_file(&mut self, on: usize, to: Span, data: usize) -> Verdict<Fate> {
+        let (stream, slot) = (self.stream(on)?, or_skip!(&mut self.slots[to.slot]));
+        let (part, is_reached) = (slot.part(to), slot.is_reached_by(stream.device()));
+        let (values, offset) = (shadow::data(data, part.1.len()), data * size_of::<u32>());
+        let result =
+            stream.copy_from_file(shadow::data_file(), offset as u64, slot.view_mut(&part)?);
+        self.settle(result, is_reached, &[Effect::Set(part, values)])
+    }
+
     pub(super) fn upload_after_event(
         &mut self,
         on: usize,
@@ -160,12 +169,10 @@ impl Player<'_> {
             }
             // Both spans are in one buffer, which can be split if the source comes first.
             _ if read.1.end <= written.1.start => {
-                let whole = or_skip!(&mut self.slots[to.slot]).whole_mut();
-                let (front, back) = whole.split_at_mut(written.1.start)?;
-                stream.copy(
-                    front.view().slice(read.1.clone())?,
-                    back.slice_mut(..written.1.len())?,
-                )
+                let slot = or_skip!(&mut self.slots[to.slot]);
+                let (from, to) = (slot.range(&read), slot.range(&written));
+                let (front, back) = slot.whole_mut().split_at_mut(to.start)?;
+                stream.copy(front.view().slice(from)?, back.slice_mut(..to.len())?)
             }
             _ => return Ok(Fate::Skipped),
         };
