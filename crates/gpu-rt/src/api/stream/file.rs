@@ -175,12 +175,13 @@ impl Stream {
             return unsafe { file.read_to_host(to, progress) };
         };
         region.allocation.check_reachable(self.context())?;
-        if bytes <= SMALL_BYTES {
-            let mut values = vec![0; bytes];
-            file.read(0, &mut values)?;
-            let from = Cuboid::packed(Home::Host, values.as_ptr() as usize, to.size);
-            // SAFETY: `from` is the local `Vec`, and has the size of `to`, which lies in `region`.
-            return unsafe { self.copy_from_slice(from, (to, region), purpose) };
+        if bytes == 0 {
+            return Ok(());
+        }
+        if bytes <= SMALL_BYTES && to.home != Home::Host {
+            let target = region.overwritten().within(&to);
+            // SAFETY: `to` is not empty, and lies within its region.
+            return unsafe { self.state.snapshots.upload_file(file, to, target) };
         }
         // SAFETY: `to` is not empty, and lies within its region.
         self.write_in_order((to, region), purpose, &mut |(to, region)| unsafe {

@@ -60,7 +60,7 @@ impl<'a> FileRange<'a> {
     }
 
     /// Fills `room` with the bytes from `start` in the range.
-    pub(crate) fn read(self, start: usize, mut room: &mut [u8]) -> Result<()> {
+    fn read(self, start: usize, mut room: &mut [u8]) -> Result<()> {
         let mut position = self.offset + start as u64;
         while !room.is_empty() {
             #[cfg(unix)]

@@ -9,6 +9,7 @@ use gpu_rt_hal::sync::is_sole;
 
 use super::backlog::Backlog;
 use super::enqueue::enqueue_copy;
+use super::file::FileRange;
 use super::host_copy::{self, Stores};
 use crate::runtime::access::{self, Access, Region};
 use crate::runtime::alloc::{Allocation, Arena, Want};
@@ -76,6 +77,32 @@ impl Snapshots {
         Ok(snapshot)
     }
 
+    /// Reads a file into a new snapshot, and queues its copy to `to`. If the read fails, `to`
+    /// is unchanged. A graph capture does not record this.
+    ///
+    /// # Safety
+    ///
+    /// `to` must not be empty, and must lie within `target`.
+    pub(crate) unsafe fn upload_file(
+        &self,
+        file: FileRange<'_>,
+        to: Cuboid,
+        target: Access<'_>,
+    ) -> Result<()> {
+        let snapshot = self.reserve(to, true)?;
+        let address = snapshot.cuboid.contiguous().unwrap_or_default();
+        // SAFETY: the reserved room has the size of `to`, and nothing else uses it. Both sides of
+        // the queued copy are declared as accesses, so they outlive the work.
+        unsafe {
+            file.read_to_address(0..to.bytes(), address)?;
+            access::submit(
+                &self.timeline,
+                &[snapshot.access(), target],
+                |driver, stream| enqueue_copy(driver, stream, &snapshot.cuboid, &to),
+            )
+        }
+    }
+
     /// Takes a snapshot and queues its copy to `to`. The upload goes in pieces, so that the device
     /// copies one piece while the host copies the next. A graph capture does not record this.
     ///
@@ -116,8 +143,8 @@ impl Snapshots {
         )
     }
 
-    /// Reserves pinned memory for a snapshot of `from`. No work is using it, and the caller fills
-    /// it.
+    /// Reserves pinned memory for a snapshot of the size of `from`. No work is using it, and the
+    /// caller fills it.
     fn reserve(&self, from: Cuboid, is_queued: bool) -> Result<Snapshot> {
         self.timeline.context.check()?;
         let bytes = from.bytes();
