@@ -165,6 +165,8 @@ pub fn soak(devices: &[Device; 2], spy: Option<&Spy>, is_real: bool, length: Len
         }
         Ok(count)
     };
+    // The file stays open, and a short warm-up may not use it.
+    super::shadow::data_file();
     play_for(length.operations / WARMING_SHARE)?;
     let (before, start) = (
         Holdings::after_trimming(devices, spy, is_real)?,
