@@ -56,7 +56,7 @@ impl Stream {
     ///
     /// The file is not used after this returns. The load is ordered like a [copy](Self::copy) from
     /// a slice, and cannot be in a capture. It ignores the file's cursor, and moves it only on
-    /// Windows.
+    /// Windows. On Linux, a load of over 1 MiB marks `file` for sequential reading.
     ///
     /// Fails with nothing written unless `file` is a regular file that has all of the bytes. If a
     /// read fails, as when the file is truncated during the load, `to` either keeps its values or
@@ -169,6 +169,9 @@ impl Stream {
     ) -> Result<()> {
         let bytes = to.bytes();
         let _span = trace::span!(TRACE, "copy_from_file", stream = ?self, bytes);
+        if bytes > SMALL_BYTES {
+            file.expect_long_read();
+        }
         let Some(region) = region else {
             self.timeline().synchronize()?;
             // SAFETY: the caller promises that the slice is writable and unshared.

@@ -50,6 +50,17 @@ impl<'a> FileRange<'a> {
         )))
     }
 
+    /// Asks the system to read further ahead in this file. Without that, a load reaches only about
+    /// three quarters of a disk's rate.
+    pub(crate) fn expect_long_read(self) {
+        #[cfg(target_os = "linux")]
+        // SAFETY: the descriptor is open, and the call is only a hint.
+        unsafe {
+            let descriptor = std::os::fd::AsRawFd::as_raw_fd(self.file);
+            libc::posix_fadvise(descriptor, 0, 0, libc::POSIX_FADV_SEQUENTIAL);
+        }
+    }
+
     pub(super) fn offset(self) -> u64 {
         self.offset
     }

@@ -4,6 +4,9 @@ use std::ops::Range;
 
 use gpu_rt_hal::backend::{Cuboid, Home};
 
+/// The size of a core's private cache, on the servers that have `cldemote`.
+const PRIVATE_CACHE_BYTES: usize = 2 << 20;
+
 /// How a copy's stores use the processor's caches. The choices differ only on x86-64.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Stores {
@@ -26,6 +29,17 @@ impl Stores {
             true if threads >= 8 && bytes >= 128 << 20 => Self::Cached,
             false if threads >= 12 || bytes < 4 << 20 => Self::Cached,
             _ => Self::Streaming,
+        }
+    }
+
+    /// Like [`best_for`](Self::best_for), for an upload that the system reads from a file.
+    ///
+    /// The system stores through the caches. Pushing the lines out afterwards pays only if a
+    /// thread's share would otherwise stay in its core's private cache.
+    pub(super) fn best_for_file(bytes: usize, threads: usize) -> Self {
+        match bytes <= threads * PRIVATE_CACHE_BYTES && can_demote() {
+            true => Self::Demoted,
+            false => Self::Cached,
         }
     }
 }
@@ -79,6 +93,15 @@ unsafe fn copy(from: Cuboid, to: Cuboid, stores: Stores) {
             }
             _ => from.copy_on_host(to),
         }
+    }
+}
+
+/// Pushes bytes that the system has just written out of this core's caches, if `stores` asks for it.
+#[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
+pub(super) fn finish_stores(address: usize, bytes: usize, stores: Stores) {
+    #[cfg(target_arch = "x86_64")]
+    if stores == Stores::Demoted {
+        super::x86::demote(address, bytes);
     }
 }
 

@@ -108,10 +108,16 @@ impl<'a> RingTransfer<'a> {
         let chunk_bytes =
             ((bytes / CHUNKS_PER_THREAD).min(ring_bytes) / threads).clamp(least, most);
         let chunk_bytes = 1 << chunk_bytes.ilog2();
-        let start = match host {
-            HostSide::Source(side) | HostSide::Target(side) => side.contiguous().unwrap_or(0),
-            // Only the low bits matter.
-            HostSide::File(file) => file.offset() as usize,
+        let (start, stores) = match host {
+            HostSide::Source(side) | HostSide::Target(side) => (
+                side.contiguous().unwrap_or(0),
+                Stores::best_for(bytes, threads, is_upload),
+            ),
+            // Only the offset's low bits matter.
+            HostSide::File(file) => (
+                file.offset() as usize,
+                Stores::best_for_file(bytes, threads),
+            ),
         };
         let skew = start % chunk_bytes / PAGE * PAGE;
         Self {
@@ -121,7 +127,7 @@ impl<'a> RingTransfer<'a> {
             timeline,
             ring,
             threads,
-            stores: Stores::best_for(bytes, threads, is_upload),
+            stores,
             chunk_bytes,
             skew,
             chunks: (skew + bytes).div_ceil(chunk_bytes),
@@ -195,7 +201,10 @@ impl<'a> RingTransfer<'a> {
                 match self.host {
                     HostSide::Source(from) => host_copy::pack(from, range, address, self.stores),
                     HostSide::Target(to) => host_copy::unpack(address, to, range, self.stores),
-                    HostSide::File(file) => file.read_to_address(range, address)?,
+                    HostSide::File(file) => {
+                        file.read_to_address(range.clone(), address)?;
+                        host_copy::finish_stores(address, range.len(), self.stores);
+                    }
                 }
             }
             self.copied[chunk % self.slots].store(chunk + 1, Ordering::Release);

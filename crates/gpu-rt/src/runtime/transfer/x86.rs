@@ -67,15 +67,20 @@ pub(super) unsafe fn stream(from: *const u8, to: *mut u8, bytes: usize) {
 pub(super) unsafe fn copy_and_demote(from: *const u8, to: *mut u8, bytes: usize) {
     for start in (0..bytes).step_by(BLOCK) {
         let end = bytes.min(start + BLOCK);
-        // SAFETY: every access lies within the `bytes` that the caller provides on each side, and
-        // `cldemote` is only a hint.
+        // SAFETY: every access lies within the `bytes` that the caller provides on each side.
         unsafe {
             to.add(start)
                 .copy_from_nonoverlapping(from.add(start), end - start);
-            for line in (start..end).step_by(LINE) {
-                asm!("cldemote [{}]", in(reg) to.add(line), options(nostack, preserves_flags));
-            }
         }
+        demote(to as usize + start, end - start);
+    }
+}
+
+/// Moves the lines of a range of addresses from this core's caches to the last-level cache.
+pub(super) fn demote(address: usize, bytes: usize) {
+    for line in (address..address + bytes).step_by(LINE) {
+        // SAFETY: `cldemote` is only a hint, and never faults.
+        unsafe { asm!("cldemote [{}]", in(reg) line, options(nostack, preserves_flags)) };
     }
 }
 
