@@ -310,12 +310,15 @@ fn a_load_keeps_its_place_on_a_busy_stream(f: &Fixture) -> Outcome {
         let file = file_of(bytemuck::cast_slice(&new))?.into_file();
         let (mut target, mut before) = (f.stream.upload(&old)?, f.stream.zeroed(len)?);
 
-        // The call does not wait for its stream.
+        // The call does not wait for its stream, even if it reuses memory that the stream will fill.
         f.stream.synchronize()?;
+        let mut pinned = f.device.zeroed_pinned::<u32>(len)?;
         let gate = f.gate(&f.stream)?;
         f.stream.copy_from_file(&file, 0, &mut before)?;
+        drop(f.stream.zeroed::<u32>(len)?);
+        f.stream.copy_from_file(&file, 0, &mut pinned)?;
         gate.open();
-        assert!(other.download(&before)? == new);
+        assert!(other.download(&before)? == new && *pinned.read()? == new);
 
         // It follows another stream's earlier read of its target.
         let gate = f.gate(&other)?;

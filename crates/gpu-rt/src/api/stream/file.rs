@@ -8,6 +8,7 @@ use bytemuck::Pod;
 use gpu_rt_hal::backend::{Cuboid, Home};
 use gpu_rt_hal::{Error, ErrorKind, Result, during, process};
 
+use super::copy::Placed;
 use super::{CopyTarget, Purpose, Stream};
 use crate::api::memory::Buffer;
 use crate::runtime::access::Region;
@@ -178,19 +179,21 @@ impl Stream {
             return unsafe { file.read_to_host(to, progress) };
         };
         region.allocation.check_reachable(self.context())?;
-        if bytes == 0 {
-            return Ok(());
-        }
-        if bytes <= SMALL_BYTES && to.home != Home::Host {
+        let takes_snapshot = |to: &Cuboid| bytes <= SMALL_BYTES && to.home != Home::Host;
+        // SAFETY: this is called only with memory that is not empty, and lies within its region.
+        let mut write = |(to, region): Placed<'_>| unsafe {
             let target = region.overwritten().within(&to);
-            // SAFETY: `to` is not empty, and lies within its region.
-            return unsafe { self.state.snapshots.upload_file(file, to, target) };
+            match takes_snapshot(&to) {
+                true => self.state.snapshots.upload_file(file, to, target),
+                false => self.device.0.staging.read_file(file, to, target, progress),
+            }
+        };
+        match bytes {
+            0 => Ok(()),
+            // A snapshot's copy is queued, so it is in order already.
+            _ if takes_snapshot(&to) => write((to, region)),
+            _ => self.write_in_order((to, region), purpose, &mut write),
         }
-        // SAFETY: `to` is not empty, and lies within its region.
-        self.write_in_order((to, region), purpose, &mut |(to, region)| unsafe {
-            let target = region.overwritten().within(&to);
-            self.device.0.staging.read_file(file, to, target, progress)
-        })
     }
 }
 
