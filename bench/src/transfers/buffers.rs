@@ -70,7 +70,7 @@ fn parts(apis: &Apis) -> Result<()> {
         let time = repeat(PARTS, || {
             let arguments = (buffers.next().ok_or("too few buffers")?, N);
             // SAFETY: the kernel touches `N` elements, which each buffer has.
-            Ok(unsafe { stream.launch(&increment, Launch::over(LEN), arguments)? })
+            unsafe { stream.launch(&increment, Launch::over(LEN), arguments) }.map_err(Into::into)
         })?;
         stream.synchronize()?;
         Ok([time])
