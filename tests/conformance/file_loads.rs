@@ -310,7 +310,7 @@ fn a_load_keeps_its_place_on_a_busy_stream(f: &Fixture) -> Outcome {
         let file = file_of(bytemuck::cast_slice(&new))?.into_file();
         let (mut target, mut before) = (f.stream.upload(&old)?, f.stream.zeroed(len)?);
 
-        // The call does not wait for its stream, even if it reuses memory that the stream will fill.
+        // The call does not wait for its stream, even if it reuses memory with work pending.
         f.stream.synchronize()?;
         let mut pinned = f.device.zeroed_pinned::<u32>(len)?;
         let gate = f.gate(&f.stream)?;

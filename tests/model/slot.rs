@@ -23,7 +23,7 @@ pub struct Slot {
     pub memory: Memory,
     pub device: Device,
     pub shadow: Shadow,
-    /// Where the buffer starts in its shadow. It is zero unless the buffer was divided from another.
+    /// Where the buffer starts in its shadow. It is zero unless the buffer is a part of another.
     pub start: usize,
 }
 

@@ -115,7 +115,7 @@ impl Device {
         })
     }
 
-    /// Registers an owner's elements. Returns their record, which keeps the owner, and their number.
+    /// Registers an owner's elements. Returns their record, which keeps the owner, and their count.
     ///
     /// # Safety
     ///

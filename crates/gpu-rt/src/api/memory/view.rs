@@ -99,8 +99,8 @@ impl<'a, T: Pod> View<'a, T> {
         Device::of(self.allocation.context())
     }
 
-    /// Returns the address that kernels see, for use in pointer tables and structs. An empty
-    /// buffer's address is zero.
+    /// Returns the address that kernels see, for use in pointer tables and structs. A buffer that
+    /// was allocated empty has the address zero.
     ///
     /// Work that reaches the memory through this address must declare an [`Access`](crate::Access)
     /// to it.

@@ -23,8 +23,9 @@ const PROGRESS_STEP: usize = 4 << 20;
 type Report<'a> = &'a mut dyn FnMut(u64, u64);
 
 impl Stream {
-    /// Allocates a buffer and loads a whole file into it, as [`copy_from_file`](Self::copy_from_file)
-    /// does. Fails unless the file's size is a whole number of elements.
+    /// Allocates a buffer and loads a whole file into it, as
+    /// [`copy_from_file`](Self::copy_from_file) does. Fails unless the file's size is a whole
+    /// number of elements.
     ///
     /// ```
     /// # let stream = gpu_rt::Device::any()?.stream()?;

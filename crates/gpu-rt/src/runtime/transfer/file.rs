@@ -123,7 +123,7 @@ impl<'a> FileRange<'a> {
                 // One read and a copy are faster than a read for each row.
                 packed.resize(chunk.len(), 0);
                 self.read(chunk.start, &mut packed)?;
-                // SAFETY: `packed` holds the chunk, which lies in `to`. Only this thread claimed it.
+                // SAFETY: `packed` holds the chunk, which is in `to`. Only this thread claimed it.
                 unsafe { host_copy::unpack(packed.as_ptr() as usize, to, chunk, Stores::Cached) };
                 Ok(())
             };

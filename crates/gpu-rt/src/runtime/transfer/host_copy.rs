@@ -96,7 +96,7 @@ unsafe fn copy(from: Cuboid, to: Cuboid, stores: Stores) {
     }
 }
 
-/// Pushes bytes that the system has just written out of this core's caches, if `stores` asks for it.
+/// Pushes bytes that the system has just written out of this core's caches, if `stores` says to.
 #[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
 pub(super) fn finish_stores(address: usize, bytes: usize, stores: Stores) {
     #[cfg(target_arch = "x86_64")]
