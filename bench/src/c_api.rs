@@ -8,6 +8,7 @@ use std::ffi::{CStr, CString, c_void};
 use std::ptr::null_mut;
 
 use cuda_runtime_sys::driver::{CUevent, CUfunction, CUgraphExec, CUmodule, CUstream};
+use cuda_runtime_sys::driver::{CUlaunchAttribute, CUlaunchAttributeID, CUlaunchConfig};
 use cuda_runtime_sys::driver::{CUstreamCaptureMode, Driver};
 use cuda_runtime_sys::nvrtc::Nvrtc;
 use cuda_runtime_sys::{AnyRuntime, v12, v13};
@@ -304,6 +305,39 @@ impl CApi {
                 null_mut(),
             )
         }?)
+    }
+
+    /// Makes a programmatic dependent launch of one block.
+    ///
+    /// # Safety
+    ///
+    /// As for [`launch`](Self::launch). The kernel must also wait for earlier kernels itself.
+    pub unsafe fn launch_early(
+        &self,
+        stream: CUstream,
+        function: CUfunction,
+        arguments: &mut [*mut c_void],
+    ) -> Result<()> {
+        let mut early = CUlaunchAttribute {
+            id: CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+            ..Default::default()
+        };
+        early.value.programmaticStreamSerializationAllowed = 1;
+        let config = CUlaunchConfig {
+            gridDimX: 1,
+            gridDimY: 1,
+            gridDimZ: 1,
+            blockDimX: BLOCK,
+            blockDimY: 1,
+            blockDimZ: 1,
+            sharedMemBytes: 0,
+            hStream: stream,
+            attrs: &mut early,
+            numAttrs: 1,
+        };
+        let table = arguments.as_mut_ptr();
+        // SAFETY: the handles are live, and the caller guarantees that the kernel may run.
+        Ok(unsafe { (self.driver).cuLaunchKernelEx(&config, function, table, null_mut()) }?)
     }
 
     /// Captures what `work` queues on `stream`, and instantiates the graph.

@@ -30,3 +30,16 @@ extern "C" __global__ void spin(unsigned long long nanoseconds) {
     do asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
     while (now - start < nanoseconds);
 }
+
+// Like `increment`, for a programmatic dependent launch.
+extern "C" __global__ void increment_early(unsigned *values, unsigned n) {
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.launch_dependents; griddepcontrol.wait;" ::: "memory");
+#endif
+    EACH(i, n) values[i] += 1;
+}
+
+// The end of a decode step: counts the token, and says whether another follows.
+extern "C" __global__ void count_token(unsigned *count, unsigned *goes_on, unsigned tokens) {
+    *goes_on = ++*count % tokens != 0;
+}

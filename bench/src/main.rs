@@ -14,6 +14,7 @@ mod cpu;
 mod cpu_edges;
 mod cpu_modules;
 mod cpu_sums;
+mod engines;
 mod growth;
 mod jobs;
 mod launches;
@@ -70,6 +71,8 @@ enum Part {
     SweepOnTwoCores,
     /// Launches, a tensor library's small operation, and graphs.
     Launches,
+    /// What inference engines need of graphs and launches.
+    Engines,
     /// Sixteen threads that share weights, or make and drop streams.
     Threads,
     /// Device and pinned memory.
@@ -151,6 +154,7 @@ fn run(part: Part, args: &Args) -> Result<()> {
             on_cuda(|apis| sweep::run(apis, largest, None))
         }
         Part::Launches => on_cuda(launches::run),
+        Part::Engines => on_cuda(engines::run),
         Part::Threads => on_cuda(threads::run),
         Part::Allocation => on_cuda(allocation::run),
         Part::Compiling => on_cuda(|_| compiling::run()),

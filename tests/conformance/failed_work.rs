@@ -34,7 +34,7 @@ fn midway(values: &mut [u32]) {
 }
 
 /// Taints `memory`, and consumes the stream's report of the panic, so that only the taint remains.
-fn spoil(stream: &Stream, memory: impl MemoryMut<Element = u32>) -> Result<()> {
+pub fn spoil(stream: &Stream, memory: impl MemoryMut<Element = u32>) -> Result<()> {
     stream.callback_writing(memory, midway)?;
     assert_fails(stream.synchronize(), ErrorKind::Callback, &["midway"]);
     Ok(())
@@ -42,7 +42,7 @@ fn spoil(stream: &Stream, memory: impl MemoryMut<Element = u32>) -> Result<()> {
 
 /// Checks that a read failed because [`midway`] tainted the memory.
 #[track_caller]
-fn assert_spoiled<T>(read: Result<T>) {
+pub fn assert_spoiled<T>(read: Result<T>) {
     assert_fails(read, ErrorKind::Callback, &["work that failed", "midway"]);
 }
 

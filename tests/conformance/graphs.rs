@@ -115,7 +115,6 @@ fn what_cannot_be_captured_is_refused_by_name(f: &Fixture) -> Outcome {
         assert_capture_error(s.copy(&x, &mut [0; 4]), &["download"]);
         assert_capture_error(s.synchronize(), &["Stream::synchronize"]);
         assert_capture_error(f.device.synchronize(), &["Device::synchronize"]);
-        assert_capture_error(s.record(&event), &["event"]);
         assert_capture_error(s.wait_event(&event), &["event"]);
         assert_capture_error(s.is_idle(), &["Stream::is_idle"]);
         assert_capture_error(s.capture(|_| Ok(())), &["another capture"]);

@@ -28,7 +28,9 @@ mod foreign;
 #[cfg(unix)]
 mod forks;
 mod futures;
+mod graph_control;
 mod graph_pauses;
+mod graph_scratch;
 mod graph_shapes;
 mod graph_updates;
 mod graphs;
@@ -42,6 +44,7 @@ mod intrinsics;
 mod kernels;
 mod launch;
 mod leaks;
+mod loans;
 mod managed;
 mod mapped;
 mod math;
@@ -73,6 +76,7 @@ mod stores;
 mod stream_order;
 mod streams;
 mod support;
+mod tensor_maps;
 mod textures;
 mod variables;
 mod vendor;
@@ -107,7 +111,9 @@ const FILES: &[&[harness::Case]] = &[
     forks::CASES,
     futures::CASES,
     seeded::CASES,
+    graph_control::CASES,
     graph_pauses::CASES,
+    graph_scratch::CASES,
     graph_shapes::CASES,
     graph_updates::CASES,
     graphs::CASES,
@@ -119,6 +125,7 @@ const FILES: &[&[harness::Case]] = &[
     kernels::CASES,
     launch::CASES,
     leaks::CASES,
+    loans::CASES,
     managed::CASES,
     mapped::CASES,
     meaning::CASES,
@@ -146,6 +153,7 @@ const FILES: &[&[harness::Case]] = &[
     stalls::CASES,
     stream_order::CASES,
     streams::CASES,
+    tensor_maps::CASES,
     textures::CASES,
     variables::CASES,
     views::CASES,

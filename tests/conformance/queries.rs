@@ -230,6 +230,10 @@ fn a_feature_works_exactly_if_it_is_supported(f: &Fixture) -> Outcome {
                 .map(drop),
             Feature::CooperativeLaunch => launch(Launch::new(1, 1).cooperative()),
             Feature::ClusterLaunch => launch(Launch::new(2, 1).cluster(2)),
+            Feature::TensorMaps => {
+                let layout = gpu_rt::TensorLayout::new(&[16], &[16]);
+                gpu_rt::TensorMap::reading(&stream.zeroed::<u8>(16)?, &layout).map(drop)
+            }
             Feature::PciBusId => device.pci_bus_id().map(drop),
             Feature::Limit(limit) => device.limit(limit).map(drop),
             _ => panic!("{feature:?} has no case"),

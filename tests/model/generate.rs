@@ -40,6 +40,14 @@ const MAKERS: &[(usize, bool, Maker)] = &[
     (120, true, |g| Op::Launch {
         on: g.stream(), from: g.short_span(), to: g.short_span(), add: g.value(), is_slow: g.one_in(2),
     }),
+    (20, false, |g| Op::LentLaunch { on: g.stream(), from: g.short_span(), to: g.short_span(), add: g.value() }),
+    (30, true, |g| Op::Loop {
+        on: g.stream(), from: g.short_span(), to: g.short_span(), add: g.value(), rounds: g.random.u32(1..4),
+    }),
+    (15, false, |g| Op::CaptureInScratch {
+        on: g.stream(), from: g.short_span(), to: g.short_span(), add: g.value(), graph: g.slot(),
+    }),
+    (10, true, |g| Op::Mark { on: g.stream() }),
     (30, true, |g| Op::LaunchAhead { on: g.stream(), slot: g.slot(), add: g.value() }),
     (15, false, |g| Op::Grow { on: g.stream(), slot: g.slot() }),
     (20, false, |g| Op::Reread { on: g.stream(), of: g.span() }),

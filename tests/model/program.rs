@@ -107,8 +107,17 @@ pub enum Op {
     Copy { on: usize, from: Span, to: Span },
     /// Fills a span. A wide fill repeats a pattern of three elements, which no vendor call can do.
     Fill { on: usize, to: Span, value: u32, is_wide: bool },
-    /// Launches `to = 3 * from + add`, in place if both spans are in one slot.
+    /// Launches `to = 3 * from + add`, in place if both spans are in one slot. With an odd `add`,
+    /// the launch is programmatic.
     Launch { on: usize, from: Span, to: Span, add: u32, is_slow: bool },
+    /// Queues the same launch by raw pointers, under a loan.
+    LentLaunch { on: usize, from: Span, to: Span, add: u32 },
+    /// Captures a loop that makes the same launch this many times.
+    Loop { on: usize, from: Span, to: Span, add: u32, rounds: u32 },
+    /// Captures a graph that computes `to` through a temporary in the device's one scratch memory.
+    CaptureInScratch { on: usize, from: Span, to: Span, add: u32, graph: usize },
+    /// Records a timed event, which divides a graph into parts.
+    Mark { on: usize },
     /// Captures a launch over a growable buffer's maximum length, before it has grown.
     LaunchAhead { on: usize, slot: usize, add: u32 },
     /// Grows a buffer to its maximum length.

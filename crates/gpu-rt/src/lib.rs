@@ -73,10 +73,10 @@ pub fn fuzz(bytes: &[u8]) {
 }
 
 pub use api::device::{Device, DeviceProperties, Ownership, PointerAttributes};
-pub use api::graph::{CaptureStatus, Graph, GraphUpdate};
+pub use api::graph::{CaptureStatus, Graph, GraphUpdate, Scratch};
 pub use api::kernel::{
     ArgumentFor, Arguments, ByValue, Dim, Kernel, KernelAttributes, Launch, Module, Parameter,
-    Parameters, UntypedArgument, UntypedKernel,
+    Parameters, TensorLayout, TensorMap, UntypedArgument, UntypedKernel,
 };
 pub use api::library::Library;
 pub use api::memory::{
@@ -87,8 +87,8 @@ pub use api::memory::{
 pub use api::release::DropLater;
 pub use api::sharing::{ExportableBuffer, ShareHandle};
 pub use api::stream::{
-    Completion, CopySource, CopyTarget, Download, Event, EventOptions, RawStream, Stream,
-    StreamOptions,
+    Completion, CopySource, CopyTarget, Download, Event, EventOptions, Lendable, Loan, RawStream,
+    Stream, StreamOptions,
 };
 pub use api::texture::{Array, Resource, Surface, Texel, Texture};
 pub use api::{backend, dlpack, host};

@@ -1,5 +1,6 @@
 //! Runs ("plays") a program on devices and on the model together, and compares the results.
 
+mod engines;
 mod graphs;
 mod host;
 mod things;
@@ -57,6 +58,7 @@ struct Stage<'a> {
     devices: &'a [Device; 2],
     streams: [Mutex<Stream>; STREAMS],
     pools: [MemoryPool; 2],
+    scratch: [gpu_rt::Scratch; 2],
     /// The buffer that every thread's `Op::Accumulate` adds to.
     total: Buffer<u32>,
     expected_total: AtomicU32,
@@ -102,6 +104,7 @@ pub fn play(program: &Program, devices: &[Device; 2]) -> Verdict<Count> {
         devices,
         streams,
         pools: [devices[0].memory_pool()?, devices[1].memory_pool()?],
+        scratch: [devices[0].scratch()?, devices[1].scratch()?],
         total: first.zeroed(TOTAL_LEN)?,
         expected_total: AtomicU32::new(0),
     };
@@ -239,6 +242,10 @@ impl<'a> Player<'a> {
             Op::Copy { on, from, to } => self.copy(on, from, to),
             Op::Fill { on, to, value, is_wide } => self.fill(on, to, value, is_wide),
             Op::Launch { on, from, to, add, is_slow } => self.launch(on, from, to, add, is_slow),
+            Op::LentLaunch { on, from, to, add } => self.lent_launch(on, from, to, add),
+            Op::Loop { on, from, to, add, rounds } => self.repeat(on, (from, to, add), rounds),
+            Op::CaptureInScratch { on, from, to, add, graph } => self.capture_in_scratch(on, (from, to, add), graph),
+            Op::Mark { on } => self.mark(on),
             Op::Accumulate { on, add } => self.accumulate(on, add),
             Op::Guard { of, writes, replay, forgets } => self.guard(of, writes, replay, forgets),
             Op::Callback { on, of, writes } => self.callback(on, of, writes),

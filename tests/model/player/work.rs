@@ -16,7 +16,7 @@ use super::{Fate, Player, TOTAL_LEN, Verdict, or_skip, past_callback_reports};
 const DAWDLE: u32 = 10_000;
 
 /// Returns the kernel argument that sets its delay.
-fn dawdle(stream: &Stream, is_slow: bool) -> u32 {
+pub(super) fn dawdle(stream: &Stream, is_slow: bool) -> u32 {
     u32::from(is_slow && stream.device().backend() != BackendKind::Cpu) * DAWDLE
 }
 
@@ -24,7 +24,7 @@ impl Player<'_> {
     /// Returns the stream's device's `step` kernel. With the arguments
     /// `(from, to, times, add, len, dawdle)`, it computes `to = times * from + add` after `dawdle`
     /// turns of a delay loop.
-    fn kernel(&mut self, stream: &Stream) -> Result<Kernel<Step>> {
+    pub(super) fn kernel(&mut self, stream: &Stream) -> Result<Kernel<Step>> {
         let kernel = &mut self.kernels[usize::from(*stream.device() != self.stage.devices[0])];
         match kernel {
             Some(kernel) => Ok(kernel.clone()),
@@ -35,7 +35,7 @@ impl Player<'_> {
     }
 
     /// Returns the model's parts for both spans, cut to the shorter one's length.
-    fn parts(&self, from: Span, to: Span) -> Option<(Part, Part)> {
+    pub(super) fn parts(&self, from: Span, to: Span) -> Option<(Part, Part)> {
         let (source, target) = (
             self.slots[from.slot].as_ref()?,
             self.slots[to.slot].as_ref()?,
@@ -191,6 +191,7 @@ impl Player<'_> {
         let (stream, (read, written)) = (self.stream(on)?, or_skip!(self.parts(from, to)));
         let (kernel, dawdle) = (self.kernel(&stream)?, dawdle(&stream, is_slow));
         let (shape, len) = (Launch::over(read.1.len()), read.1.len() as u32);
+        let shape = [shape, shape.programmatic()][add as usize % 2];
         let slots = [from, to].map(|span| self.slots[span.slot].as_ref().unwrap());
         let is_reached = slots.iter().all(|slot| slot.is_reached_by(stream.device()));
         // For each side, whether replays also count as using elements that the buffer gains later.

@@ -52,7 +52,7 @@ impl GraphCalls for Cpu {
     }
 
     unsafe fn frontier(&self, stream: StreamHandle) -> Result<Option<Frontier>> {
-        // SAFETY: the trait requires a capturing stream, which is live.
+        // SAFETY: the trait requires a live stream.
         let queue = unsafe { queue_of(stream) };
         Ok(queue.with_capture(|capture| Frontier {
             graph: GraphHandle::from_ptr(Arc::as_ptr(&capture.graph)),

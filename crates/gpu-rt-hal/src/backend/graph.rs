@@ -1,8 +1,8 @@
-//! Graphs. Every graph is built by stream capture. The caller gives a node its edges by setting the
-//! capture's [`Frontier`] before it queues the node's work.
+//! Graphs. Work gets into a graph by stream capture. The caller gives a node its edges by setting
+//! the capture's [`Frontier`] before it queues the node's work.
 
-use super::{GraphHandle, NodeHandle, RawLaunch, RunnableHandle, StreamHandle};
-use crate::error::Result;
+use super::{EventHandle, GraphHandle, NodeHandle, RawLaunch, RunnableHandle, StreamHandle};
+use crate::error::{Error, ErrorKind, Result};
 
 /// The point that a stream capture has reached.
 pub struct Frontier {
@@ -12,23 +12,59 @@ pub struct Frontier {
     pub nodes: Vec<NodeHandle>,
 }
 
+/// When the body of a loop or a branch runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Condition {
+    /// Once, if the flag is not zero.
+    If,
+    /// Once, if the flag is zero.
+    Unless,
+    /// Again and again, while the flag is not zero.
+    While,
+}
+
+impl Condition {
+    /// Returns whether the body runs when the flag has this value.
+    pub fn holds_for(self, flag: u32) -> bool {
+        (flag == 0) == (self == Self::Unless)
+    }
+}
+
+/// One of a sequence of parts that run one after another.
+#[derive(Clone, Copy)]
+pub enum RawPart {
+    /// Runs a graph's work.
+    Graph(GraphHandle),
+    /// Records an event.
+    Event(EventHandle),
+    /// Starts a body, whose condition tests the `u32` at this device address.
+    Begin(Condition, usize),
+    /// Ends the innermost body.
+    End,
+}
+
 /// The part of [`Backend`](super::Backend) for graphs. The caller never passes one graph,
 /// instantiated or not, to two of these methods at once.
 pub trait GraphCalls {
     /// Puts this thread in relaxed capture mode, so that its frees and queries cannot invalidate a
     /// capture that another library has open on another thread.
     fn ignore_other_captures(&self) -> Result<()>;
+    /// Makes `calls` with this thread in relaxed capture mode, and then restores its mode.
+    fn while_ignoring_other_captures(&self, calls: &mut dyn FnMut()) -> Result<()> {
+        calls();
+        Ok(())
+    }
     /// Starts capturing a stream's work into a graph.
     ///
     /// # Safety
     ///
     /// The stream must be live. Until the capture ends, only one thread at a time may use it.
     unsafe fn begin_capture(&self, stream: StreamHandle) -> Result<()>;
-    /// Returns the point that a capture has reached, or `None` if the capture has failed.
+    /// Returns the point that a capture has reached, or `None` if it has failed or there is none.
     ///
     /// # Safety
     ///
-    /// The stream must be capturing.
+    /// The stream must be live, and no other thread may be using it.
     unsafe fn frontier(&self, stream: StreamHandle) -> Result<Option<Frontier>>;
     /// Sets the nodes that the next captured node will depend on.
     ///
@@ -59,6 +95,16 @@ pub trait GraphCalls {
     /// The stream must be live and not capturing, and no other thread may be using it. The graph
     /// must be a live one from `end_capture`, and the nodes must belong to it.
     unsafe fn resume_capture(&self, stream: StreamHandle, at: &Frontier) -> Result<()>;
+    /// Returns one new graph that does what the parts do. If this fails, the caller can still run
+    /// them one by one.
+    ///
+    /// # Safety
+    ///
+    /// The handles must be live, and each `Begin` must have an `End`.
+    unsafe fn join_parts(&self, _parts: &[RawPart]) -> Result<GraphHandle> {
+        let message = "only CUDA has loops, branches and timed events in its graphs";
+        Err(Error::new(ErrorKind::Unsupported, message))
+    }
     /// Destroys a graph.
     ///
     /// # Safety

@@ -4,8 +4,8 @@ use std::ffi::c_void;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
-use super::{FunctionHandle, StreamHandle};
-use crate::error::Result;
+use super::{FunctionHandle, RawTensorMap, StreamHandle};
+use crate::error::{Error, ErrorKind, Result};
 
 /// The ways in which a launch can differ from a plain one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -168,6 +168,15 @@ pub trait KernelCalls {
         shared_bytes: usize,
         most: u32,
     ) -> Result<u32>;
+    /// Returns the bytes of a `CUtensorMap`.
+    ///
+    /// # Safety
+    ///
+    /// The shape and the tile must have one length, and the strides must be one fewer.
+    unsafe fn encode_tensor_map(&self, _map: &RawTensorMap<'_>) -> Result<[u8; 128]> {
+        let message = "only CUDA has tensor maps";
+        Err(Error::new(ErrorKind::Unsupported, message))
+    }
 }
 
 /// Code that is loaded on a device. Dropping it without calling [`unload`](Self::unload) leaks it.

@@ -18,13 +18,14 @@ mod memory;
 mod pool;
 mod quirks;
 mod stream;
+mod tensor_map;
 
 pub use array::{ArrayCalls, RawArray, TextureStorage};
 pub use copy::{CopyCalls, CopyDirection, Pattern};
 pub use cuboid::{Cuboid, Home, Start};
 pub use definition::Backend;
 pub use device::{DeviceCalls, Identity};
-pub use graph::{Frontier, GraphCalls};
+pub use graph::{Condition, Frontier, GraphCalls, RawPart};
 pub use kernel::{
     Function, Geometry, KernelCalls, LaunchMode, LoadedModule, RawArguments, RawLaunch, Reach,
 };
@@ -32,6 +33,7 @@ pub use memory::{Hint, MemoryCalls, RawPointer};
 pub use pool::PoolCalls;
 pub use quirks::Quirks;
 pub use stream::{EventFlags, HostFunction, HostTask, StreamCalls, StreamFlags};
+pub use tensor_map::{RawTensorMap, TensorElement};
 
 macro_rules! handles {
     ($($(#[$doc:meta])* $name:ident),* $(,)?) => {$(

@@ -6,7 +6,9 @@
 #![expect(clippy::duplicate_mod)]
 
 mod module;
+pub(crate) mod parts;
 mod status;
+mod tensor_map;
 
 use std::path::Path;
 use std::sync::OnceLock;

@@ -5,7 +5,7 @@ use std::ptr::{null, null_mut};
 use super::vendor::graph as vendor;
 use super::{GpuBackend, names};
 use crate::backend::{
-    Frontier, GraphCalls, GraphHandle, NodeHandle, RawLaunch, RunnableHandle, StreamHandle,
+    Frontier, GraphCalls, GraphHandle, NodeHandle, RawLaunch, RawPart, RunnableHandle, StreamHandle,
 };
 use crate::error::Result;
 use crate::status::output;
@@ -14,15 +14,34 @@ fn pointers(nodes: &[NodeHandle]) -> Vec<names::GraphNode> {
     nodes.iter().map(|node| node.as_ptr()).collect()
 }
 
-impl GraphCalls for GpuBackend {
-    fn ignore_other_captures(&self) -> Result<()> {
-        let mut mode = names::CAPTURE_RELAXED;
+impl GpuBackend {
+    /// Sets this thread's capture mode, and returns the old one.
+    fn exchange_capture_mode(&self, mut mode: names::CaptureMode) -> Result<names::CaptureMode> {
         // SAFETY: the pointer is to a live value.
         unsafe {
             call!(self.(cudaThreadExchangeStreamCaptureMode | hipThreadExchangeStreamCaptureMode)(
                 &mut mode
-            ))
+            ))?;
         }
+        Ok(mode)
+    }
+}
+
+impl GraphCalls for GpuBackend {
+    fn ignore_other_captures(&self) -> Result<()> {
+        self.exchange_capture_mode(names::CAPTURE_RELAXED).map(drop)
+    }
+
+    fn while_ignoring_other_captures(&self, calls: &mut dyn FnMut()) -> Result<()> {
+        struct Restore<'a>(&'a GpuBackend, names::CaptureMode);
+        impl Drop for Restore<'_> {
+            fn drop(&mut self) {
+                let _ = self.0.exchange_capture_mode(self.1);
+            }
+        }
+        let _restore = Restore(self, self.exchange_capture_mode(names::CAPTURE_RELAXED)?);
+        calls();
+        Ok(())
     }
 
     // The mode is relaxed because, in the stricter modes, an allocation would invalidate the
@@ -36,7 +55,7 @@ impl GraphCalls for GpuBackend {
     unsafe fn frontier(&self, stream: StreamHandle) -> Result<Option<Frontier>> {
         let (runtime, mut status) = (&self.runtime, Default::default());
         let (mut graph, mut nodes, mut len) = (null_mut(), null(), 0);
-        // SAFETY: the caller passes a capturing stream, which is therefore live.
+        // SAFETY: the caller passes a live stream.
         self.check(unsafe {
             vendor::capture_info(
                 runtime,
@@ -102,6 +121,14 @@ impl GraphCalls for GpuBackend {
                 stream, graph, nodes, edges, len, mode
             ))
         }
+    }
+
+    unsafe fn join_parts(&self, parts: &[RawPart]) -> Result<GraphHandle> {
+        // HIP has no conditional nodes.
+        // SAFETY: the caller passes live handles.
+        cuda_only!("joining a graph's parts", unsafe {
+            crate::cuda::parts::join(self.driver, parts)
+        })
     }
 
     unsafe fn destroy_graph(&self, graph: GraphHandle) -> Result<()> {

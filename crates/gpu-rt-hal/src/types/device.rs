@@ -130,6 +130,8 @@ pub enum Feature {
     CooperativeCapture,
     /// `Launch::cluster`.
     ClusterLaunch,
+    /// `TensorMap`s.
+    TensorMaps,
     /// `Device::pci_bus_id`.
     PciBusId,
     /// Reading and setting this limit.
@@ -156,6 +158,7 @@ impl Feature {
         Self::CooperativeLaunch,
         Self::CooperativeCapture,
         Self::ClusterLaunch,
+        Self::TensorMaps,
         Self::PciBusId,
         Self::Limit(Limit::StackSize),
         Self::Limit(Limit::PrintfBufferSize),

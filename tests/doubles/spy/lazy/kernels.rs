@@ -70,4 +70,13 @@ pub(super) const FUNCTIONS: Functions = &[
         // arguments.
         machine.enqueue(given.word(8), unsafe { step(given.word(0), given.read(9)) })
     }),
+    ("cuLaunchKernelEx", |machine, given| {
+        // SAFETY: `cuLaunchKernelEx` requires a live `CUlaunchConfig`, whose fifth word is the
+        // stream, and `kernelParams` that point to each of the kernel's arguments.
+        let (stream, work) = unsafe {
+            let config = given.word(0) as *const usize;
+            (*config.add(4), step(given.word(1), given.read(2)))
+        };
+        machine.enqueue(stream, work)
+    }),
 ];

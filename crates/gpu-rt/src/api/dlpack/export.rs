@@ -70,7 +70,7 @@ impl Stream {
         layout: &Layout,
     ) -> Result<RawTensor> {
         during("Stream::export_dlpack", || {
-            self.lend(&memory, Access::write(&memory), layout)
+            self.export_tensor(&memory, Access::write(&memory), layout)
         })
     }
 
@@ -81,13 +81,13 @@ impl Stream {
         layout: &Layout,
     ) -> Result<RawTensor> {
         during("Stream::export_dlpack_read_only", || {
-            self.lend(&memory, Access::read(&memory), layout)
+            self.export_tensor(&memory, Access::read(&memory), layout)
         })
     }
 
     /// Checks the layout, orders this stream after conflicting work, and builds a tensor that keeps
     /// the memory alive.
-    fn lend<M: Memory<Element: Element>>(
+    fn export_tensor<M: Memory<Element: Element>>(
         &self,
         memory: &M,
         access: Access<'_>,

@@ -10,7 +10,7 @@ use super::Graph;
 use crate::api::device::Device;
 use crate::api::memory::Buffer;
 use crate::api::stream::Stream;
-use crate::runtime::graph::{self, GraphNode, Open, RecordedGraph, Recording};
+use crate::runtime::graph::{self, GraphNode, Open, Recording};
 use crate::runtime::trace;
 
 /// Whether this thread is capturing a stream. [`Stream::capture_status`] returns it.
@@ -37,13 +37,13 @@ struct Capture<'a> {
 impl Capture<'_> {
     fn end(&mut self) -> Result<Graph> {
         process::check()?;
-        let (template, plan) = self.device.context().call_even_if_lost(|driver| {
+        let recorded = self.device.context().call_even_if_lost(|driver| {
             self.has_ended = true;
-            self.open.0.finish(driver)
+            self.open.0.finish(driver, self.device.0)
         })?;
         Ok(Graph {
             device: self.device.clone(),
-            recorded: RecordedGraph::new(self.device.0, template, plan),
+            recorded,
         })
     }
 }
@@ -211,7 +211,7 @@ impl Stream {
     }
 
     /// Returns the recording that this thread's work on the stream goes to. Fails if there is none.
-    fn recording(&self) -> Result<Rc<Recording>> {
+    pub(super) fn recording(&self) -> Result<Rc<Recording>> {
         self.context().check()?;
         graph::of(self.timeline()).ok_or_else(|| {
             Error::new(

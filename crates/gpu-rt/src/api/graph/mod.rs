@@ -2,13 +2,17 @@
 //! `runtime::graph` does the recording.
 
 mod capture;
+mod control;
 mod dot;
+mod foreign;
 mod replay;
+mod scratch;
 mod update;
 
 use std::fmt;
 
 pub use capture::CaptureStatus;
+pub use scratch::Scratch;
 pub use update::GraphUpdate;
 
 use gpu_rt_hal::Result;
@@ -42,7 +46,8 @@ impl Graph {
         &self.device
     }
 
-    /// Returns the number of recorded operations. A child graph counts as one.
+    /// Returns the number of recorded operations. A child graph counts as one, and each end of a
+    /// loop or a branch as one.
     pub fn step_count(&self) -> usize {
         self.recorded.plan.steps.len()
     }

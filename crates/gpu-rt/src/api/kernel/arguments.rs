@@ -5,7 +5,7 @@ use std::ffi::c_void;
 use bytemuck::{NoUninit, Pod};
 
 use super::type_lists::{for_each_number, for_each_tuple};
-use super::{ByValue, Passed};
+use super::{ByValue, Passed, TensorMap};
 use crate::api::memory::{Alias, Memory, MemoryMut, PitchedBuffer, ReadOnly};
 use crate::api::texture::{Surface, Texture};
 use crate::runtime::access::Access;
@@ -18,6 +18,7 @@ pub enum Bound<'a> {
     /// An address or a handle, with the access to its memory if that is known. It may also be a
     /// number, which is stored in the word's first bytes.
     Word(u64, Option<Access<'a>>),
+    TensorMap(&'a TensorMap),
 }
 
 impl<'a> Bound<'a> {
@@ -45,6 +46,7 @@ impl Passed for Bound<'_> {
         match self {
             Self::Bytes(bytes) => bytes.as_ptr().cast(),
             Self::Word(word, _) => std::ptr::from_ref(word).cast(),
+            Self::TensorMap(map) => map.as_bytes().as_ptr().cast(),
         }
     }
 
@@ -53,6 +55,7 @@ impl Passed for Bound<'_> {
         match *self {
             Self::Bytes(bytes) => bytes.try_into().map_or(0, u64::from_ne_bytes),
             Self::Word(word, _) => word,
+            Self::TensorMap(_) => 0,
         }
     }
 
@@ -61,6 +64,7 @@ impl Passed for Bound<'_> {
         match self {
             Self::Bytes(_) => None,
             Self::Word(_, access) => *access,
+            Self::TensorMap(map) => Some(map.access()),
         }
     }
 }
@@ -122,6 +126,7 @@ argument!([T: Pod] &PitchedBuffer<T> => *const T, |pitched| Bound::memory(Access
 argument!([T: Pod] &mut PitchedBuffer<T> => *mut T, |pitched| Bound::memory(Access::write(pitched.flat())));
 argument!([] &Texture => Texture, |texture| Bound::texture(texture));
 argument!([] &Surface => Surface, |surface| Bound::surface(surface));
+argument!([] &TensorMap => TensorMap, |map| Bound::TensorMap(map));
 
 /// Implements the arguments that match both `*const T` and `*mut T`.
 macro_rules! for_either_pointer {

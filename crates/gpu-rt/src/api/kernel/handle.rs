@@ -1,5 +1,6 @@
 //! Handles to kernels, and checking their signatures against Rust types.
 
+use std::ffi::c_void;
 use std::fmt;
 use std::marker::PhantomData;
 use std::ops::Deref;
@@ -64,6 +65,19 @@ impl UntypedKernel {
     /// this below the device's limit.
     pub fn max_threads_per_block(&self) -> u32 {
         self.loaded.function.max_threads_per_block
+    }
+
+    /// Returns the kernel's `CUfunction` or `hipFunction_t`, for another library to launch or query.
+    /// On the CPU, only this crate can use it.
+    ///
+    /// The handle is valid until the kernel and its module are dropped, and the work on this
+    /// crate's streams is complete. To order such a launch, make it under [`Stream::lend`] or
+    /// [`Stream::foreign`].
+    ///
+    /// [`Stream::lend`]: crate::Stream::lend
+    /// [`Stream::foreign`]: crate::Stream::foreign
+    pub fn as_raw(&self) -> *mut c_void {
+        self.loaded.function.handle.as_ptr()
     }
 
     /// Checks the kernel against the Rust signature `P`, as

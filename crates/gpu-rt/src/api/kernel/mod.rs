@@ -11,7 +11,8 @@ mod prebuilt;
 mod prepare;
 mod resources;
 mod shape;
-mod type_lists;
+mod tensor_map;
+pub(super) mod type_lists;
 mod untyped;
 mod variables;
 
@@ -23,4 +24,5 @@ pub use parameters::{ByValue, Parameter, Parameters};
 pub(crate) use prepare::{Call, Passed};
 pub use resources::KernelAttributes;
 pub use shape::{Dim, Launch};
+pub use tensor_map::{TensorLayout, TensorMap};
 pub use untyped::UntypedArgument;

@@ -6,6 +6,7 @@ use std::fmt;
 use bytemuck::{NoUninit, Pod};
 use gpu_rt_compiler::signature::{Class, Number, Passing, Type};
 
+use super::TensorMap;
 use super::type_lists::{for_each_number, for_each_tuple};
 use crate::api::texture::{Surface, Texture};
 
@@ -28,6 +29,13 @@ impl RustType {
         Self {
             shape: Type::new(Passing::Value, Class::Handle, size_of::<u64>()),
             name: || type_name::<T>().rsplit("::").next().unwrap_or_default(),
+        }
+    }
+
+    pub(super) fn tensor_map() -> Self {
+        Self {
+            shape: Type::new(Passing::Value, Class::Opaque, 128),
+            name: || "TensorMap",
         }
     }
 
@@ -106,6 +114,7 @@ pub(super) mod sealed {
 /// | either pointer | | an [`Alias`](crate::Alias), an `Option` of any of these, or a raw pointer such as null |
 /// | `cudaTextureObject_t` | [`Texture`] | `&texture`: a read |
 /// | `cudaSurfaceObject_t` | [`Surface`] | `&surface`: a write |
+/// | `CUtensorMap` | [`TensorMap`] | `&map`: a read or a write, as it was created |
 ///
 /// A [`PitchedBuffer`](crate::PitchedBuffer) is passed as a buffer is.
 /// `void *` takes any element, and a pointer to a struct takes any element of that struct's size.
@@ -149,6 +158,7 @@ parameter!([T: Pod] *const T, T, ConstPointer);
 parameter!([T: Pod] *mut T, T, MutPointer);
 parameter!([] Texture => RustType::handle::<Self>());
 parameter!([] Surface => RustType::handle::<Self>());
+parameter!([] TensorMap => RustType::tensor_map());
 
 macro_rules! numbers {
     ($($number:ty),*) => {$(parameter!([] $number, $number, Value);)*};

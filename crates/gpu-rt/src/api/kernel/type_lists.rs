@@ -18,7 +18,7 @@ macro_rules! for_each_tuple {
         $crate::api::kernel::type_lists::for_each_tuple!($implement [$($done)* $next] $($rest)*);
     };
 }
-pub(super) use for_each_tuple;
+pub(crate) use for_each_tuple;
 
 /// Calls `$implement!` with the number types, which are both parameters and their own arguments.
 macro_rules! for_each_number {

@@ -10,14 +10,14 @@ use gpu_rt_hal::Result;
 use super::loaded::ParameterCheck;
 use super::parameters::RustType;
 use super::type_lists::for_each_number;
-use super::{Bound, Passed, UntypedKernel};
+use super::{Bound, Passed, TensorMap, UntypedKernel};
 use crate::api::memory::Memory;
 use crate::api::texture::{Surface, Texture};
 use crate::runtime::access::Access;
 
 /// One argument of [`Stream::launch_untyped`](crate::Stream::launch_untyped).
 ///
-/// Numbers, `bool`, `&Texture` and `&Surface` convert with `into`.
+/// Numbers, `bool`, `&Texture`, `&Surface` and `&TensorMap` convert with `into`.
 #[derive(Clone, Copy)]
 pub struct UntypedArgument<'a> {
     rust_type: RustType,
@@ -102,6 +102,12 @@ impl<'a> From<&'a Texture> for UntypedArgument<'a> {
 impl<'a> From<&'a Surface> for UntypedArgument<'a> {
     fn from(surface: &'a Surface) -> Self {
         Self::new(RustType::handle::<Surface>(), Bound::surface(surface))
+    }
+}
+
+impl<'a> From<&'a TensorMap> for UntypedArgument<'a> {
+    fn from(map: &'a TensorMap) -> Self {
+        Self::new(RustType::tensor_map(), Bound::TensorMap(map))
     }
 }
 

@@ -35,7 +35,7 @@ pub struct Buffer<T> {
     pub(super) whole: Option<Arc<Allocation>>,
     /// Tells a graph capture when a buffer that was made in it is dropped, so that the capture can
     /// reuse the memory. This field must be dropped after `allocation`.
-    pub(crate) notice: Option<Box<DropNotice>>,
+    pub(crate) notice: Option<Arc<DropNotice>>,
     element: PhantomData<fn() -> T>,
 }
 

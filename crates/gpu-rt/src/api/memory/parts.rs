@@ -54,19 +54,11 @@ impl<T: Pod> Buffer<T> {
     }
 
     fn divide(
-        mut self,
+        self,
         operation: &'static str,
         ranges: &[Range<usize>],
     ) -> Result<Vec<Self>, Rejected<Self>> {
-        let mut parts = match during(operation, || self.parts(ranges)) {
-            Ok(parts) => parts,
-            Err(error) => return Err(Rejected::new(error, self)),
-        };
-        // One notice is enough, since a capture keeps checking memory that is still held.
-        if let Some(first) = parts.first_mut() {
-            first.notice = self.notice.take();
-        }
-        Ok(parts)
+        during(operation, || self.parts(ranges)).map_err(|error| Rejected::new(error, self))
     }
 
     /// Creates the parts. The caller must drop this buffer without using it again.
@@ -76,7 +68,8 @@ impl<T: Pod> Buffer<T> {
         let views = views.collect::<Result<Vec<_>>>()?;
         check_disjoint(ranges)?;
         // The marks of failed work stay in this record, so tainted parts must share it.
-        let is_shared = !is_sole(&self.allocation) || self.allocation.is_tainted();
+        let is_shared =
+            !is_sole(&self.allocation) || self.notice.is_some() || self.allocation.is_tainted();
         let whole = self.whole.as_ref().unwrap_or(&self.allocation);
         let parts = views.into_iter().map(|view| {
             let region = view.region();
@@ -89,6 +82,7 @@ impl<T: Pod> Buffer<T> {
                 true => (part.offset, part.whole) = (region.offset, self.whole.clone()),
                 false => part.whole = Some(Arc::clone(whole)),
             }
+            part.notice.clone_from(&self.notice);
             part
         });
         Ok(parts.collect())

@@ -58,16 +58,16 @@ impl Stream {
     pub(super) fn allocate<T: Pod>(&self, len: usize, want: Want) -> Result<Buffer<T>> {
         let bytes = Allocation::bytes_for::<T>(len)?;
         let _span = trace::span!(TRACE, "allocate", stream = ?self, bytes);
-        let make = || self.state.arena.allocate(bytes, want);
+        let make = |bytes| self.state.arena.allocate(bytes, want);
         match graph::of(self.timeline()) {
             Some(recording) if bytes > 0 => {
                 self.context().check()?;
                 let (allocation, notice) = recording.allocate(bytes, make)?;
                 let mut buffer = Buffer::new(allocation, len);
-                buffer.notice = Some(Box::new(notice));
+                buffer.notice = Some(notice.into());
                 Ok(buffer)
             }
-            _ => Ok(Buffer::new(make()?, len)),
+            _ => Ok(Buffer::new(make(bytes)?, len)),
         }
     }
 

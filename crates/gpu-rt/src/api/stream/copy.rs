@@ -72,7 +72,8 @@ impl Stream {
     /// Zeroes a new buffer at once if this stream's work is only being recorded, so that the buffer
     /// is valid before any replay. The fill is no part of the graph.
     fn zero_if_capturing(&self, new: Region<'_>) -> Result<()> {
-        if new.bytes == 0 || graph::of(self.timeline()).is_none() {
+        if new.bytes == 0 || new.allocation.is_in_scratch() || graph::of(self.timeline()).is_none()
+        {
             return Ok(());
         }
         // SAFETY: the region is declared, so it stays allocated until the work is complete. A byte

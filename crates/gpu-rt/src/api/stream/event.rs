@@ -15,7 +15,7 @@ use crate::runtime::access;
 use crate::runtime::context::Context;
 use crate::runtime::device::VendorEvent;
 use crate::runtime::graph::{self, GraphNode};
-use crate::runtime::watcher::{Position, Watch};
+use crate::runtime::watcher::Watch;
 
 /// A marker in a stream, which is complete once all work before it is. `&event` can be awaited.
 ///
@@ -101,7 +101,8 @@ impl Stream {
     /// Creates an event, and records it after all work that is queued on this stream so far.
     ///
     /// An event that is recorded in a capture can only be passed to
-    /// [`wait_event`](Self::wait_event), and only during that capture.
+    /// [`wait_event`](Self::wait_event), and only during that capture. To time a graph's work, use
+    /// [`record`](Self::record).
     pub fn record_event(&self) -> Result<Event> {
         during("Stream::record_event", || {
             if let Some(recording) = graph::of(self.timeline()) {
@@ -118,30 +119,27 @@ impl Stream {
     /// Records an existing event after all work that is queued on this stream so far.
     ///
     /// The event must belong to this stream's device. Waits that are already queued still apply to
-    /// its earlier recording. This cannot be called in a capture.
+    /// its earlier recording.
+    ///
+    /// In a capture, each replay records the event, so it can time a piece of the graph. The event
+    /// follows all work that was captured before it, on any stream, and all later work follows it.
     pub fn record(&self, event: &Event) -> Result<()> {
         during("Stream::record", || {
-            graph::refuse_in_capture(self.timeline(), "moving an event")?;
             let event = event.vendor()?;
             self.context().check_owns("the event", event.context)?;
-            self.record_vendor(event)
+            match graph::of(self.timeline()) {
+                Some(recording) => recording.record_event(self.timeline(), event),
+                None => self.record_vendor(event),
+            }
         })
     }
 
-    /// Records a vendor's event, and tells the thread that wakes futures where the event now is.
-    /// The event must belong to this device, and this thread must not be capturing the stream.
+    /// Records a vendor's event. It must belong to this device, and this thread must not be
+    /// capturing the stream.
     pub(super) fn record_vendor(&self, event: &VendorEvent) -> Result<()> {
-        access::submit(self.timeline(), &[], |driver, stream| {
-            let mut timeline = lock(&event.timeline);
-            // SAFETY: `submit` passes a live stream, and `event` keeps its handle live. The callers
-            // pass only events of this device.
-            unsafe { driver.record_event(stream, event.handle)? };
-            event.watch.move_to(Position {
-                queue: Arc::as_ptr(self.timeline()).addr(),
-                seq: self.timeline().next_seq(),
-            });
-            *timeline = Some(Arc::clone(self.timeline()));
-            Ok(())
+        // SAFETY: `submit` holds the submit lock, and the callers pass only events of this device.
+        access::submit(self.timeline(), &[], |driver, _| unsafe {
+            event.record(driver, self.timeline())
         })
     }
 
@@ -158,6 +156,9 @@ impl Stream {
                 return self.join(&recording, &[node]);
             }
             let event = event.vendor()?;
+            if let Some(recording) = graph::with_event(event) {
+                return self.join(&recording, &[]);
+            }
             graph::refuse_in_capture(self.timeline(), "waiting for an event from outside")?;
             if event.context.kind != self.context().kind {
                 self.context().check_owns("the event", event.context)?;
@@ -202,7 +203,8 @@ impl Event {
             Kind::Vendor(event) => Ok(event),
             Kind::Captured(_) => Err(Error::new(
                 ErrorKind::Capture,
-                "the event was recorded in a capture, so only a stream can wait for it, and only there",
+                "the event was recorded in a capture, so only a stream can wait for it, and only \
+                 there; to time a graph's work, pass an event from Device::event to Stream::record",
             )),
         }
     }

@@ -19,6 +19,7 @@ mod fill;
 mod foreign;
 mod future;
 mod launch;
+mod loan;
 #[cfg(feature = "ndarray")]
 mod ndarray;
 mod pooled;
@@ -36,6 +37,7 @@ pub use download::Download;
 pub use event::{Event, EventOptions};
 pub use foreign::RawStream;
 pub use future::Completion;
+pub use loan::{Lendable, Loan};
 pub(crate) use raw::ForeignMemory;
 pub use sides::{CopySource, CopyTarget};
 
@@ -177,7 +179,12 @@ impl Stream {
         accesses: &[Access<'_>],
         work: impl Fn(&dyn Backend, StreamHandle) -> Result<()>,
     ) -> Result<()> {
-        if purpose == Purpose::Initialise && graph::of(self.timeline()).is_some() {
+        // Only a replay ever reads a buffer in scratch memory.
+        let can_run = |access: &Access<'_>| !access.region.allocation.is_in_scratch();
+        if purpose == Purpose::Initialise
+            && graph::of(self.timeline()).is_some()
+            && accesses.iter().all(can_run)
+        {
             access::submit(self.timeline(), accesses, &work)?;
         }
         self.submit(label, accesses, work)

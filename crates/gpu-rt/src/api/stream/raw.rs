@@ -21,7 +21,10 @@ use crate::runtime::order::Use;
 const LAST_DEFAULT_STREAM: usize = 2;
 
 fn being_captured() -> Error {
-    Error::new(ErrorKind::Capture, "the stream is being captured")
+    Error::new(
+        ErrorKind::Capture,
+        "the stream is being captured; add work to that capture with Device::capture_into",
+    )
 }
 
 impl Device {
@@ -40,9 +43,10 @@ impl Device {
     /// - A borrowed stream must stay live until the result and its clones are dropped. Their work
     ///   need not be complete by then. On HIP a borrowed stream must never be destroyed, because
     ///   HIP's events read the stream that recorded them.
-    /// - While the result is in use, the other library must not capture the stream.
-    /// - Nor may it launch a graph on the stream from another thread, because NVIDIA's driver can
-    ///   lose a wait that races with a graph's launch.
+    /// - The result must not be used while the other library captures the stream. To add work to
+    ///   such a capture, use [`capture_into`](Self::capture_into).
+    /// - While the result is in use, that library must not launch a graph on the stream from another
+    ///   thread, because NVIDIA's driver can lose a wait that races with a graph's launch.
     pub unsafe fn stream_from_raw(&self, raw: *mut c_void, ownership: Ownership) -> Result<Stream> {
         during("Device::stream_from_raw", || {
             let (context, handle) = (self.context(), StreamHandle::from_ptr(raw));

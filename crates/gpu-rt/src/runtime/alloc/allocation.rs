@@ -23,9 +23,11 @@ use crate::runtime::reaper::Kind;
 pub(crate) const ELEMENT_ALIGNMENT: usize = 256;
 /// The guard count while a write guard lives.
 const WRITE_GUARD: usize = usize::MAX;
+/// The guard count of a buffer in a graph's scratch memory, which refuses all use for good.
+const IN_SCRATCH: usize = usize::MAX - 1;
 /// The bytes left unused after each buffer on a checked CPU device, so that an overrun is caught
 /// instead of landing in the next buffer.
-const CHECKED_GAP: usize = 4096;
+pub(crate) const CHECKED_GAP: usize = 4096;
 
 /// One piece of memory in use, shared by its buffer and the graphs that touch it.
 ///
@@ -175,6 +177,25 @@ impl Allocation {
     pub(crate) fn open_to_peers(mut self) -> Self {
         self.is_open_to_peers = true;
         self
+    }
+
+    /// Marks this as a buffer in a graph's scratch memory, which only its own capture may use.
+    pub(crate) fn in_scratch(mut self) -> Self {
+        *self.guards.get_mut() = IN_SCRATCH;
+        self
+    }
+
+    pub(crate) fn is_in_scratch(&self) -> bool {
+        self.guards.load(Ordering::Relaxed) == IN_SCRATCH
+    }
+
+    pub(crate) fn check_not_scratch(&self) -> Result<()> {
+        if !self.is_in_scratch() {
+            return Ok(());
+        }
+        let message = "the buffer is in scratch memory, so only the capture that created it can \
+                       record work on it; create a graph's outputs before Stream::use_scratch";
+        Err(Error::new(ErrorKind::Capture, message))
     }
 
     /// Sets the address at which the host sees this pinned memory.
@@ -356,6 +377,7 @@ impl Allocation {
     pub(crate) fn check_unguarded(&self, write: bool) -> Result<()> {
         let guard = match self.guards.load(Ordering::Acquire) {
             WRITE_GUARD => "write",
+            IN_SCRATCH => return self.check_not_scratch(),
             1.. if write => "read",
             _ => return Ok(()),
         };

@@ -34,7 +34,7 @@ mod heap;
 mod pool;
 mod usage;
 
-pub(crate) use allocation::{Allocation, ELEMENT_ALIGNMENT};
+pub(crate) use allocation::{Allocation, CHECKED_GAP, ELEMENT_ALIGNMENT};
 pub(crate) use allocation_ref::AllocationRef;
 pub(crate) use arena::Want;
 pub(crate) use heap::ALIGNMENT;

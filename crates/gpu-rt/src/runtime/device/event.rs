@@ -4,12 +4,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use gpu_rt_hal::Result;
-use gpu_rt_hal::backend::{EventFlags, EventHandle};
+use gpu_rt_hal::backend::{Backend, EventFlags, EventHandle};
+use gpu_rt_hal::sync::lock;
 
 use crate::runtime::context::Context;
 use crate::runtime::order::{Release, Timeline, release_after};
 use crate::runtime::reaper::Kind;
-use crate::runtime::watcher::{Watch, Watched};
+use crate::runtime::watcher::{Position, Watch, Watched};
 
 pub(crate) struct VendorEvent {
     pub(crate) context: &'static Context,
@@ -26,6 +27,36 @@ pub(crate) struct VendorEvent {
 }
 
 impl VendorEvent {
+    /// Records the event after the timeline's work so far.
+    ///
+    /// # Safety
+    ///
+    /// The timeline must be of the event's device, and the caller must hold its submit lock.
+    pub(crate) unsafe fn record(&self, driver: &dyn Backend, on: &Arc<Timeline>) -> Result<()> {
+        // SAFETY: a timeline's stream is live while work is queued on it, and `self` keeps the
+        // event live. The caller passes a timeline of the same device.
+        self.move_by(on, || unsafe {
+            driver.record_event(on.stream, self.handle)
+        })
+    }
+
+    /// Calls `record`, which queues a recording of the event under the timeline's submit lock, and
+    /// tells the thread that wakes futures where the event now is.
+    pub(crate) fn move_by(
+        &self,
+        on: &Arc<Timeline>,
+        record: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
+        let mut timeline = lock(&self.timeline);
+        record()?;
+        self.watch.move_to(Position {
+            queue: Arc::as_ptr(on).addr(),
+            seq: on.next_seq(),
+        });
+        *timeline = Some(Arc::clone(on));
+        Ok(())
+    }
+
     pub(crate) fn is_complete(&self) -> Result<bool> {
         // SAFETY: the event is live, since it is released only after `self` is dropped. Whoever
         // wraps a borrowed event promises the same.

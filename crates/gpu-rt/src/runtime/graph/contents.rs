@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
+use gpu_rt_hal::Result;
 use gpu_rt_hal::backend::Cuboid;
 
 use super::plan::{Plan, Step};
@@ -18,9 +19,9 @@ pub(crate) struct OwnedAccess {
     pub(super) write: bool,
     overwrites: bool,
     rows: Option<Box<Cuboid>>,
-    /// Whether this is the first use of a buffer that was created in the capture. Each replay
-    /// starts such a buffer anew, so its taints are cleared here.
-    pub(super) is_fresh: bool,
+    /// If this is the first use of a buffer that was created in the capture, the whole buffer's
+    /// range. Each replay starts such a buffer anew, so its taints are cleared here.
+    pub(super) fresh: Option<Range<usize>>,
 }
 
 impl OwnedAccess {
@@ -52,6 +53,8 @@ pub(crate) struct Contents {
     pub(crate) owners: Vec<Owner>,
     /// For a child graph, the contents of each of its steps.
     pub(crate) steps: Option<Arc<[Contents]>>,
+    /// 1 if the step begins the body of a loop or a branch, -1 if it ends one, and otherwise 0.
+    pub(super) nesting: i8,
 }
 
 impl Contents {
@@ -70,7 +73,7 @@ impl Contents {
                 write: access.write,
                 overwrites: access.overwrites,
                 rows: access.rows.copied().map(Box::new),
-                is_fresh: false,
+                fresh: None,
             });
         }
         owned_accesses.shrink_to_fit();
@@ -79,6 +82,7 @@ impl Contents {
             owned_accesses,
             owners,
             steps: None,
+            nesting: 0,
         }
     }
 
@@ -87,19 +91,26 @@ impl Contents {
         owners.filter_map(|owner| owner.downcast().ok()).collect()
     }
 
-    /// Returns the allocations of the buffers that were created in the capture and that this step
-    /// is the first to use.
-    pub(crate) fn fresh(&self) -> impl Iterator<Item = &Arc<Allocation>> {
-        let fresh = self.owned_accesses.iter().filter(|access| access.is_fresh);
-        fresh.map(|access| &access.allocation)
+    /// Returns the memory of the buffers that were created in the capture and that this step is the
+    /// first to use.
+    pub(super) fn fresh(&self) -> impl Iterator<Item = (&Arc<Allocation>, &Range<usize>)> {
+        let accesses = self.owned_accesses.iter();
+        accesses.filter_map(|access| Some((&access.allocation, access.fresh.as_ref()?)))
     }
 
-    /// Marks as fresh the accesses to allocations that are fresh in `old`, which these contents are
-    /// about to replace.
-    pub(crate) fn keep_fresh_of(&mut self, old: &Self) {
+    /// Marks as fresh the accesses to memory that is fresh in `old`, which these contents are about
+    /// to replace.
+    pub(super) fn keep_fresh_of(&mut self, old: &Self) {
         for access in &mut self.owned_accesses {
-            access.is_fresh = old.fresh().any(|own| Arc::ptr_eq(own, &access.allocation));
+            let same = (old.fresh()).find(|(own, _)| Arc::ptr_eq(own, &access.allocation));
+            access.fresh = same.map(|(_, range)| range.clone());
         }
+    }
+
+    /// Fails if the work uses a buffer that is in scratch memory. Its own capture has replaced such
+    /// an access by then.
+    pub(super) fn check_no_scratch_buffer(&self) -> Result<()> {
+        (self.owned_accesses.iter()).try_for_each(|access| access.allocation.check_not_scratch())
     }
 }
 
@@ -114,7 +125,7 @@ impl Plan {
                 let first = || OwnedAccess {
                     overwrites: false,
                     rows: None,
-                    is_fresh: false,
+                    fresh: None,
                     ..access.clone()
                 };
                 let span = &mut owned_accesses.entry(key).or_insert_with(first).range;
@@ -140,6 +151,7 @@ impl Plan {
             owned_accesses,
             owners: (owners.into_values().chain(&self.kept).cloned()).collect(),
             steps: None,
+            nesting: 0,
         }
     }
 }

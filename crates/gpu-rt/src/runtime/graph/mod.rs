@@ -6,10 +6,14 @@
 //! - A *step* is one recorded operation, which may be any number of the vendor's nodes. Its
 //!   [`Contents`] are the memory and other values that it uses.
 //! - The *plan* is this crate's own copy of the steps and the edges between them.
+//! - A *part* is a piece of a graph that the vendor captured on its own, a timed event, or either
+//!   end of a loop's or a branch's body. Most graphs have one part.
 //! - A [`RecordedGraph`] is a finished capture: the plan, and the vendor's handles.
 
+mod bodies;
 mod contents;
 mod kept;
+mod parts;
 mod pause;
 mod plan;
 mod races;
@@ -18,6 +22,7 @@ mod recorded;
 mod recorder;
 mod replay;
 mod reuse;
+mod scratch;
 mod step_sets;
 mod update;
 
@@ -32,12 +37,14 @@ pub use plan::GraphNode;
 pub(crate) use recorded::RecordedGraph;
 pub(crate) use recorder::Recording;
 pub(crate) use reuse::DropNotice;
+pub(crate) use scratch::ScratchMemory;
 
 use gpu_rt_hal::backend::StreamFlags;
 use gpu_rt_hal::{Error, ErrorKind, Result};
 
 use crate::runtime::access::Access;
 use crate::runtime::context::Context;
+use crate::runtime::device::VendorEvent;
 use crate::runtime::order::Timeline;
 
 thread_local! {
@@ -112,6 +119,11 @@ pub(crate) fn unrecorded<R>(work: impl FnOnce() -> R) -> R {
 /// Returns the recording that `node` came from, if it is open on this thread.
 pub(crate) fn with_node(node: GraphNode) -> Option<Rc<Recording>> {
     find(|recording| recording.has_node(node))
+}
+
+/// Returns a recording that is open on this thread and has recorded `event`, if there is one.
+pub(crate) fn with_event(event: &Arc<VendorEvent>) -> Option<Rc<Recording>> {
+    find(|recording| recording.has_event(event))
 }
 
 fn refuse(recording: Option<Rc<Recording>>, what: &str) -> Result<()> {

@@ -109,6 +109,8 @@ impl Pause {
     /// Waits for the steps that are being recorded, and pauses every capture of the device's group.
     /// Returns `None` if its backend has no need of that.
     pub(crate) fn new(context: &Context) -> Result<Option<Self>> {
+        // The pause would wait for this thread's own hold.
+        super::find(|recording| recording.is_lent()).map_or(Ok(()), |own| own.check_not_lent())?;
         if !context.quirks.blocking_calls_invalidate_captures {
             return Ok(None);
         }
@@ -164,15 +166,15 @@ unsafe fn pause(driver: &dyn Backend, private: &Timeline) -> Result<State> {
 }
 
 /// The right to use a capture's private stream. No capture of its group is paused while this lives.
-pub(super) struct Hold<'a> {
-    private: &'a Arc<Timeline>,
+pub(super) struct Hold {
+    private: Arc<Timeline>,
     /// `None` if the backend never needs a pause.
     group: Option<&'static Group>,
 }
 
-impl<'a> Hold<'a> {
+impl Hold {
     /// Waits until there is no pause.
-    pub(super) fn new(private: &'a Arc<Timeline>) -> Self {
+    pub(super) fn new(private: &Arc<Timeline>) -> Self {
         let is_pausable = private.context.quirks.blocking_calls_invalidate_captures;
         let group = is_pausable.then(|| Group::of(private.context));
         if let Some(group) = group {
@@ -181,6 +183,7 @@ impl<'a> Hold<'a> {
             captures.holds += 1;
             drop(group.wait_while(captures, Duration::MAX, |all| all.pauses > 0));
         }
+        let private = Arc::clone(private);
         Self { private, group }
     }
 
@@ -197,7 +200,7 @@ impl<'a> Hold<'a> {
         // SAFETY: the timeline keeps the stream live, and this hold keeps out the only other user.
         unsafe { driver.begin_capture(self.private.stream)? };
         if let Some(mut captures) = self.captures() {
-            captures.all.push((Arc::clone(self.private), State::Open));
+            captures.all.push((Arc::clone(&self.private), State::Open));
         }
         Ok(())
     }
@@ -211,7 +214,7 @@ impl<'a> Hold<'a> {
     pub(super) unsafe fn frontier(&self, driver: &dyn Backend) -> Result<Option<Frontier>> {
         let stream = self.private.stream;
         if let Some(mut captures) = self.captures()
-            && let Some(index) = captures.index_of(self.private)
+            && let Some(index) = captures.index_of(&self.private)
         {
             let state = &mut captures.all[index].1;
             match state {
@@ -234,7 +237,7 @@ impl<'a> Hold<'a> {
     /// The capture must have begun, and `end` must not have been called.
     pub(super) unsafe fn end(&self, driver: &dyn Backend) -> Result<GraphHandle> {
         let state = self.captures().and_then(|mut captures| {
-            let index = captures.index_of(self.private)?;
+            let index = captures.index_of(&self.private)?;
             Some(captures.all.swap_remove(index).1)
         });
         match state.unwrap_or(State::Open) {
@@ -246,7 +249,7 @@ impl<'a> Hold<'a> {
     }
 }
 
-impl Drop for Hold<'_> {
+impl Drop for Hold {
     fn drop(&mut self) {
         if let Some(group) = self.group {
             group.count_down(|captures| &mut captures.holds);

@@ -53,6 +53,8 @@ pub(crate) struct Step {
     pub(crate) nodes: Vec<NodeHandle>,
     /// The launch's mode, if the step is a launch. A launch is exactly one of the vendor's nodes.
     pub(crate) launch: Option<LaunchMode>,
+    /// The index of the part that has the launch.
+    pub(super) part: usize,
     /// This step, and the steps that it is known to follow.
     reach: StepSet,
 }
@@ -142,6 +144,7 @@ impl Plan {
             after,
             nodes: Vec::new(),
             launch: None,
+            part: 0,
             reach: self.sets.union(reach, StepSet::of(index)),
         });
         index

@@ -1,6 +1,6 @@
-//! A finished capture: its plan, and the vendor's two handles for it.
+//! A finished capture: its plan, and the vendor's handles for it.
 //!
-//! The *template* is the vendor's editable graph, such as a `cudaGraph_t`. The *runnable* is the
+//! A *template* is a vendor's editable graph, such as a `cudaGraph_t`. The *runnable* is the
 //! instantiated form that a replay launches, such as a `cudaGraphExec_t`.
 
 use std::sync::{Arc, Mutex, OnceLock};
@@ -11,32 +11,103 @@ use gpu_rt_hal::{Error, ErrorKind, Result};
 
 use super::contents::Contents;
 use super::kept::{KeptCallback, KeptValue};
+use super::parts::{self, Part};
 use super::plan::Plan;
+use crate::runtime::alloc::{Allocation, Want};
 use crate::runtime::device::DeviceState;
 use crate::runtime::order::ReleaseAfterUses;
 
 pub(crate) struct RecordedGraph {
     pub(super) device: &'static DeviceState,
-    /// The vendor's graph. It matches the plan unless `is_damaged` is set.
-    pub(super) template: GraphHandle,
-    /// Set if a failed update may have left the template half changed.
+    /// The templates, and what comes between them. They match the plan unless `is_damaged` is set.
+    pub(super) parts: Vec<Part>,
+    /// Where the host reads flags, if there is a loop or a branch. The runnable's lock guards it.
+    pub(super) bounce: Option<Arc<Allocation>>,
+    /// Set if a failed update may have left a template half changed.
     pub(super) is_damaged: bool,
-    /// Destroys the template once this is dropped and its replays are complete.
+    /// Releases the parts once this is dropped and its replays are complete.
     pub(super) release: ReleaseAfterUses,
     pub(crate) plan: Plan,
     /// Computed on first use, and cleared when a step changes.
     pub(super) summary: OnceLock<Summary>,
     /// `None` until the graph is instantiated, and after an update that could not be made in place.
-    /// The lock also keeps two threads from passing either handle to the vendor at once.
+    /// The lock also keeps two threads from passing any handle to the vendor at once.
     pub(super) runnable: Mutex<Option<Runnable>>,
 }
 
 pub(super) struct Runnable {
-    pub(super) handle: RunnableHandle,
+    pub(super) instance: Instance,
     pub(super) release: ReleaseAfterUses,
     /// Whether it was instantiated from the current template, so that the template's node handles
     /// apply to it. This is false if it was taken from an older graph and updated.
     pub(super) knows_nodes: bool,
+}
+
+#[derive(Clone)]
+pub(super) enum Instance {
+    /// The instance of a graph that has one part. It can be updated in place.
+    Single(RunnableHandle),
+    /// The instance of a graph that the vendor joined from the parts.
+    Joined(RunnableHandle, GraphHandle),
+    /// For each part that is a template, its instance.
+    Separate(Vec<Option<RunnableHandle>>),
+}
+
+impl Instance {
+    /// # Safety
+    ///
+    /// The parts' handles must be live, and no other thread may be using them.
+    unsafe fn of(driver: &dyn Backend, parts: &[Part]) -> Result<Self> {
+        // SAFETY: the caller passes live handles that only this thread is using, and a capture
+        // ends each body that it begins. A new handle is destroyed only if it is not returned.
+        unsafe {
+            if let [Part::Graph(template)] = *parts {
+                return driver.instantiate(template).map(Self::Single);
+            }
+            let raw: Vec<_> = parts.iter().map(Part::raw).collect();
+            let joined = driver.join_parts(&raw).and_then(|graph| {
+                let runnable = driver.instantiate(graph);
+                let runnable = runnable.inspect_err(|_| _ = driver.destroy_graph(graph))?;
+                Ok(Self::Joined(runnable, graph))
+            });
+            // Even CUDA refuses some work in a body, such as a copy of an array.
+            let is_refusal = |kind| !matches!(kind, ErrorKind::OutOfMemory | ErrorKind::DeviceLost);
+            if !joined.as_ref().is_err_and(|error| is_refusal(error.kind())) {
+                return joined;
+            }
+            let mut runnables = Vec::new();
+            let made = parts.iter().try_for_each(|part| {
+                let runnable = part.graph().map(|graph| driver.instantiate(graph));
+                runnable.transpose().map(|made| runnables.push(made))
+            });
+            let separate = Self::Separate(runnables);
+            made.inspect_err(|_| _ = separate.destroy(driver))?;
+            Ok(separate)
+        }
+    }
+
+    pub(super) fn runnables(&self) -> impl Iterator<Item = RunnableHandle> {
+        let (whole, separate) = match self {
+            Self::Single(runnable) | Self::Joined(runnable, _) => (Some(*runnable), &[][..]),
+            Self::Separate(runnables) => (None, &runnables[..]),
+        };
+        whole.into_iter().chain(separate.iter().copied().flatten())
+    }
+
+    /// # Safety
+    ///
+    /// No replay may be pending, and the handles must not be used again.
+    unsafe fn destroy(&self, driver: &dyn Backend) -> Result<()> {
+        // SAFETY: the caller gives up these handles, which nothing uses. Each is listed once.
+        unsafe {
+            let results = self.runnables().map(|own| driver.destroy_runnable(own));
+            let result = results.fold(Ok(()), Result::and);
+            match *self {
+                Self::Joined(_, graph) => result.and(driver.destroy_graph(graph)),
+                _ => result,
+            }
+        }
+    }
 }
 
 /// Everything that a replay uses, merged over all steps.
@@ -47,21 +118,28 @@ pub(super) struct Summary {
 }
 
 impl RecordedGraph {
-    /// Creates a graph that owns `template`. It is not instantiated yet.
-    pub(crate) fn new(device: &'static DeviceState, template: GraphHandle, plan: Plan) -> Self {
-        Self {
+    /// Creates a graph that owns the parts' templates. It is not instantiated yet.
+    pub(super) fn new(device: &'static DeviceState, parts: Vec<Part>, plan: Plan) -> Result<Self> {
+        let has_body = parts.iter().any(|part| matches!(part, Part::End));
+        let bounce = has_body.then(|| device.pinned.allocate(size_of::<u32>(), Want::Idle));
+        let bounce = bounce.transpose();
+        let kept = (parts.clone(), bounce.clone().ok());
+        // SAFETY: this graph owns the templates. The release runs once, after the graph is dropped
+        // and its replays are complete.
+        let release = ReleaseAfterUses::new(device.context, move |driver| unsafe {
+            let (parts, _bounce) = &kept;
+            parts::destroy(driver, parts)
+        });
+        Ok(Self {
             device,
-            template,
+            parts,
+            bounce: bounce?,
             is_damaged: false,
-            // SAFETY: this graph owns the template. The release runs once, after the graph is
-            // dropped and its replays are complete.
-            release: ReleaseAfterUses::new(device.context, move |driver| unsafe {
-                driver.destroy_graph(template)
-            }),
+            release,
             plan,
             summary: OnceLock::new(),
             runnable: Mutex::default(),
-        }
+        })
     }
 
     /// Fails if a failed update has left the graph half changed.
@@ -85,27 +163,36 @@ impl RecordedGraph {
     }
 
     /// Calls `call` with the runnable locked, instantiating the graph first if needed.
-    pub(super) fn with_runnable(
+    pub(super) fn with_runnable<R>(
         &self,
         driver: &dyn Backend,
-        call: impl FnOnce(&Runnable) -> Result<()>,
-    ) -> Result<()> {
+        call: impl FnOnce(&Runnable) -> Result<R>,
+    ) -> Result<R> {
         let mut runnable = lock(&self.runnable);
         if let Some(runnable) = &*runnable {
             return call(runnable);
         }
-        // SAFETY: `self` keeps the template live, and the lock keeps other threads from using it.
-        let handle = unsafe { driver.instantiate(self.template)? };
+        // SAFETY: `self` keeps the parts live, and the lock keeps other threads from using them.
+        let instance = unsafe { Instance::of(driver, &self.parts)? };
+        let owned = instance.clone();
         // SAFETY: `queue_on` notes every replay and upload in this release, so none is pending when
         // it runs.
         let release = ReleaseAfterUses::new(self.device.context, move |driver| unsafe {
-            driver.destroy_runnable(handle)
+            owned.destroy(driver)
         });
         call(runnable.insert(Runnable {
-            handle,
+            instance,
             release,
             knows_nodes: true,
         }))
+    }
+
+    /// Returns whether the host tests the flags of a replay's loops and branches.
+    pub(crate) fn needs_host(&self) -> Result<bool> {
+        let is_separate = |own: &Runnable| Ok(matches!(own.instance, Instance::Separate(_)));
+        let is_separate =
+            (self.device).call_allocating(|driver| self.with_runnable(driver, is_separate))?;
+        Ok(is_separate && self.bounce.is_some())
     }
 
     pub(crate) fn instantiate(&self) -> Result<()> {

@@ -8,19 +8,30 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use gpu_rt_hal::backend::{Backend, Frontier, GraphHandle, LaunchMode, NodeHandle, StreamHandle};
+use gpu_rt_hal::backend::{Backend, Frontier, LaunchMode, NodeHandle, StreamHandle};
 use gpu_rt_hal::{Error, ErrorKind, Result};
 
+use super::bodies::{Body, Cutter};
 use super::contents::Contents;
-use super::kept::KeptValue;
+use super::kept::{KeptCallback, KeptValue};
+use super::parts::{self, Part};
 use super::pause::Hold;
 use super::plan::{GraphNode, Place, Plan};
 use super::range_tree::RangeTree;
+use super::recorded::RecordedGraph;
 use super::reuse::{DropNotice, MadeBuffers};
+use super::scratch::{ScratchLayout, ScratchMemory};
 use super::step_sets::StepSet;
 use crate::runtime::access::{Access, Owner};
 use crate::runtime::alloc::Allocation;
+use crate::runtime::device::DeviceState;
 use crate::runtime::order::{Release, ReleaseAfterUses, Timeline};
+
+const INVALIDATED: &str = "an earlier call has invalidated the capture";
+
+pub(super) fn invalidated() -> Error {
+    Error::new(ErrorKind::Capture, INVALIDATED)
+}
 
 /// How the steps so far have used one allocation.
 #[derive(Default)]
@@ -34,18 +45,29 @@ struct Tracked {
 }
 
 #[derive(Default)]
-struct State {
+pub(super) struct State {
     plan: Plan,
+    /// The parts before the one that the vendor is capturing.
+    pub(super) parts: Vec<Part>,
+    /// Whether the vendor's capture has begun and not ended.
+    pub(super) is_capturing: bool,
+    /// The latest [barrier](super::bodies), if there is one.
+    barrier: Option<usize>,
+    /// The open bodies of loops and branches, outermost first.
+    pub(super) bodies: Vec<Body>,
+    pub(super) scratch: Option<ScratchLayout>,
+    /// Held while another library has the private stream, to queue the last step's work.
+    loan: Option<Hold>,
     /// The streams whose work is recorded, each with the place that it has reached.
     lanes: HashMap<*const Timeline, (Arc<Timeline>, Place)>,
     /// Keeps those streams alive, so that none is dropped and reused as a new stream during the
     /// capture.
     kept: Vec<Owner>,
     memory: HashMap<*const Allocation, Tracked>,
-    made: MadeBuffers<Arc<Allocation>>,
+    pub(super) made: MadeBuffers<Arc<Allocation>>,
     /// The error of a step that failed, which invalidates the capture. The vendor may have recorded
     /// part of that step, with edges that the plan lacks.
-    failure: Option<Error>,
+    pub(super) failure: Option<Error>,
 }
 
 /// One open capture. Only the thread that began it uses it.
@@ -54,7 +76,7 @@ pub(crate) struct Recording {
     /// capture, so each use here needs a [`Hold`].
     pub(crate) private: Arc<Timeline>,
     /// Never borrowed while a user's code runs.
-    state: RefCell<State>,
+    pub(super) state: RefCell<State>,
 }
 
 impl State {
@@ -72,10 +94,12 @@ impl State {
         self.lane(timeline).steps = self.plan.sets.union(steps, own);
     }
 
-    /// Returns the vendor's nodes in which these steps end, without duplicates.
+    /// Returns the vendor's nodes in which these steps end, without duplicates. Steps before the
+    /// latest barrier are in an earlier part, and need no edge.
     fn nodes_of(&self, steps: &[usize]) -> Vec<NodeHandle> {
         let mut nodes: Vec<_> = steps
             .iter()
+            .filter(|&&step| Some(step) >= self.barrier)
             .flat_map(|&step| &self.plan.steps[step].nodes)
             .copied()
             .collect();
@@ -101,6 +125,37 @@ impl State {
         steps
     }
 
+    /// Checks that work can be recorded here, and points its accesses at any scratch memory.
+    fn admit(&mut self, contents: &mut Contents) -> Result<()> {
+        // A replay expects one run of each callback, and CUDA allows none in a body.
+        if !self.bodies.is_empty() && !contents.owners_of_type::<KeptCallback>().is_empty() {
+            let message = "a callback cannot be in the body of a loop or a branch";
+            return Err(Error::new(ErrorKind::Capture, message));
+        }
+        (self.scratch.iter_mut()).try_for_each(|scratch| scratch.translate(contents))?;
+        contents.check_no_scratch_buffer()
+    }
+
+    /// Returns the steps that a new step on this lane must follow.
+    fn predecessors(
+        &mut self,
+        timeline: &Arc<Timeline>,
+        contents: &Contents,
+        is_barrier: bool,
+    ) -> StepSet {
+        let steps = self.lane(timeline).steps;
+        // A lane that already follows every step needs no search.
+        if self.plan.ends_in(steps) {
+            return steps;
+        }
+        let (conflicts, more) = match is_barrier {
+            true => (StepSet::EMPTY, self.plan.leaves()),
+            false => (self.conflicts(contents), Vec::from_iter(self.barrier)),
+        };
+        let sets = &mut self.plan.sets;
+        (more.into_iter().map(StepSet::of).chain([conflicts])).fold(steps, |a, b| sets.union(b, a))
+    }
+
     /// Adds a new step's accesses to `memory`, and marks each that is a new buffer's first.
     fn track(&mut self, step: usize) {
         for access in &mut self.plan.steps[step].contents.owned_accesses {
@@ -114,7 +169,9 @@ impl State {
             };
             accesses.insert(&access.range, step);
             tracked.references += 1;
-            access.is_fresh = std::mem::take(&mut tracked.is_fresh);
+            if std::mem::take(&mut tracked.is_fresh) {
+                access.fresh = Some(0..access.allocation.capacity());
+            }
         }
     }
 }
@@ -130,7 +187,9 @@ impl Recording {
     /// Begins the vendor's capture. Call `finish` once if this succeeds.
     pub(crate) fn begin(&self) -> Result<()> {
         // SAFETY: the stream is private to this recording, which only this thread uses.
-        (self.private.context).call(|driver| unsafe { Hold::new(&self.private).begin(driver) })
+        (self.private.context).call(|driver| unsafe { Hold::new(&self.private).begin(driver) })?;
+        self.state.borrow_mut().is_capturing = true;
+        Ok(())
     }
 
     pub(super) fn has_lane(&self, timeline: &Arc<Timeline>) -> bool {
@@ -220,14 +279,12 @@ impl Recording {
     ///
     /// This runs before the next step, not right after the last one, so that it also covers a step
     /// that panicked midway.
-    fn read_frontier(&self, driver: &dyn Backend, hold: &Hold<'_>) -> Result<Frontier> {
-        const INVALIDATED: &str = "an earlier call has invalidated the capture";
+    fn read_frontier(&self, driver: &dyn Backend, hold: &Hold) -> Result<Frontier> {
         if let Some(failure) = self.state.borrow().failure.clone() {
             return Err(failure.with_kind(ErrorKind::Capture).prefixed(INVALIDATED));
         }
-        // SAFETY: the capture has begun, and only `finish` ends it.
-        let frontier = unsafe { hold.frontier(driver)? };
-        let frontier = frontier.ok_or_else(|| Error::new(ErrorKind::Capture, INVALIDATED))?;
+        // SAFETY: the capture has begun. Only `finish` and a failed step leave it ended.
+        let frontier = unsafe { hold.frontier(driver)? }.ok_or_else(invalidated)?;
         if let Some(step) = self.state.borrow_mut().plan.steps.last_mut() {
             step.nodes.clone_from(&frontier.nodes);
         }
@@ -238,7 +295,7 @@ impl Recording {
     ///
     /// With the quirk `loses_graph_edges` the frontier is left as it is, so the vendor's graph is
     /// one chain in recording order.
-    fn move_to(&self, driver: &dyn Backend, hold: &Hold<'_>, steps: &[usize]) -> Result<Frontier> {
+    fn move_to(&self, driver: &dyn Backend, hold: &Hold, steps: &[usize]) -> Result<Frontier> {
         let mut frontier = self.read_frontier(driver, hold)?;
         if self.private.context.quirks.loses_graph_edges {
             return Ok(frontier);
@@ -262,86 +319,183 @@ impl Recording {
         launch: Option<LaunchMode>,
         queue: impl FnOnce(&dyn Backend, StreamHandle, Frontier) -> Result<R>,
     ) -> Result<R> {
+        self.add_step(timeline, contents, launch, false, |driver, _, frontier| {
+            queue(driver, self.private.stream, frontier)
+        })
+    }
+
+    /// Adds a [barrier](super::bodies) to a lane. `queue` adds its parts.
+    pub(super) fn record_barrier(
+        &self,
+        timeline: &Arc<Timeline>,
+        contents: Contents,
+        queue: impl FnOnce(&Cutter<'_>) -> Result<()>,
+    ) -> Result<()> {
+        self.add_step(timeline, contents, None, true, |driver, hold, _| {
+            let recording = self;
+            queue(&Cutter {
+                recording,
+                driver,
+                hold,
+            })
+        })
+    }
+
+    fn add_step<R>(
+        &self,
+        timeline: &Arc<Timeline>,
+        contents: Contents,
+        launch: Option<LaunchMode>,
+        is_barrier: bool,
+        queue: impl FnOnce(&dyn Backend, &Hold, Frontier) -> Result<R>,
+    ) -> Result<R> {
         self.private.context.call(|driver| {
-            let edges = {
-                let state = &mut *self.state.borrow_mut();
-                let mut steps = state.lane(timeline).steps;
-                // A lane that already follows every step needs no search for conflicts.
-                if !state.plan.ends_in(steps) {
-                    let conflicts = state.conflicts(&contents);
-                    steps = state.plan.sets.union(conflicts, steps);
-                }
-                state.plan.minimal_edges(steps)
-            };
-            let hold = Hold::new(&self.private);
-            let frontier = self.move_to(driver, &hold, &edges.after)?;
-            let step = {
-                let state = &mut *self.state.borrow_mut();
-                let step = state.plan.push(contents, edges);
-                state.track(step);
-                *state.lane(timeline) = Place {
-                    steps: StepSet::of(step),
-                    last: Some(step),
-                };
-                step
-            };
-            let result = queue(driver, self.private.stream, frontier);
-            let state = &mut *self.state.borrow_mut();
-            state.plan.steps[step].launch = launch;
-            state.failure = result.as_ref().err().cloned();
+            let (hold, frontier) =
+                self.start_step(driver, timeline, contents, launch, is_barrier)?;
+            let result = queue(driver, &hold, frontier);
+            self.state.borrow_mut().failure = result.as_ref().err().cloned();
             result
         })
     }
 
-    /// Reuses the memory of a buffer that was created and dropped in this capture, or else calls
-    /// `make`.
+    /// Adds a step to the plan, and moves the vendor's frontier to where its work goes.
+    fn start_step(
+        &self,
+        driver: &dyn Backend,
+        timeline: &Arc<Timeline>,
+        mut contents: Contents,
+        launch: Option<LaunchMode>,
+        is_barrier: bool,
+    ) -> Result<(Hold, Frontier)> {
+        self.check_not_lent()?;
+        let edges = {
+            let state = &mut *self.state.borrow_mut();
+            state.admit(&mut contents)?;
+            let steps = state.predecessors(timeline, &contents, is_barrier);
+            state.plan.minimal_edges(steps)
+        };
+        let hold = Hold::new(&self.private);
+        let frontier = self.move_to(driver, &hold, &edges.after)?;
+        let state = &mut *self.state.borrow_mut();
+        let step = state.plan.push(contents, edges);
+        state.plan.steps[step].launch = launch;
+        state.plan.steps[step].part = state.parts.len();
+        state.track(step);
+        state.barrier = is_barrier.then_some(step).or(state.barrier);
+        *state.lane(timeline) = Place {
+            steps: StepSet::of(step),
+            last: Some(step),
+        };
+        Ok((hold, frontier))
+    }
+
+    /// Adds a step whose work another library queues on the private stream, until `end_loan`.
+    pub(crate) fn lend(&self, timeline: &Arc<Timeline>, contents: Contents) -> Result<()> {
+        let start = |driver: &dyn Backend| self.start_step(driver, timeline, contents, None, false);
+        let (hold, _) = self.private.context.call(start)?;
+        self.state.borrow_mut().loan = Some(hold);
+        Ok(())
+    }
+
+    pub(crate) fn end_loan(&self) {
+        self.state.borrow_mut().loan = None;
+    }
+
+    pub(super) fn is_lent(&self) -> bool {
+        self.state.borrow().loan.is_some()
+    }
+
+    pub(super) fn check_not_lent(&self) -> Result<()> {
+        let message = "the capture's stream is lent to another library; drop the Loan first";
+        match self.is_lent() {
+            true => Err(Error::new(ErrorKind::Capture, message)),
+            false => Ok(()),
+        }
+    }
+
+    /// Puts the buffers that are created from now on in `memory`.
+    pub(crate) fn use_scratch(&self, memory: &Arc<ScratchMemory>) -> Result<()> {
+        let State {
+            scratch, bodies, ..
+        } = &mut *self.state.borrow_mut();
+        let loops = bodies.iter().filter(|body| body.outside.is_some()).count();
+        let layout = scratch.get_or_insert_with(|| ScratchLayout::new(Arc::clone(memory), loops));
+        let message = "the capture already uses other scratch memory";
+        match Arc::ptr_eq(&layout.memory, memory) {
+            true => Ok(()),
+            false => Err(Error::new(ErrorKind::Capture, message)),
+        }
+    }
+
+    /// Returns scratch memory, or the memory of a buffer that was created and dropped in this
+    /// capture, or else what `make` allocates for a size.
     ///
     /// A reused buffer has the same `Allocation`, so its steps conflict with the old buffer's and
     /// are ordered after them.
     pub(crate) fn allocate(
         &self,
         bytes: usize,
-        make: impl FnOnce() -> Result<Arc<Allocation>>,
+        make: impl FnOnce(usize) -> Result<Arc<Allocation>>,
     ) -> Result<(Arc<Allocation>, DropNotice)> {
-        let State { memory, made, .. } = &mut *self.state.borrow_mut();
-        // Memory is free if only `made` and the recorded steps refer to it.
-        let is_free = |allocation: &Arc<Allocation>| {
-            let tracked = memory.get(&Arc::as_ptr(allocation));
-            Arc::strong_count(allocation) == 1 + tracked.map_or(0, |tracked| tracked.references)
+        let state = &mut *self.state.borrow_mut();
+        let (memory, made) = (&mut state.memory, &mut state.made);
+        let (allocation, mut notice) = if let Some(scratch) = &mut state.scratch {
+            let allocation = scratch.allocate(bytes, self.private.context.is_checked, make)?;
+            (allocation, DropNotice::default())
+        } else {
+            // Memory is free if only `made` and the recorded steps refer to it.
+            let is_free = |allocation: &Arc<Allocation>| {
+                let tracked = memory.get(&Arc::as_ptr(allocation));
+                Arc::strong_count(allocation) == 1 + tracked.map_or(0, |tracked| tracked.references)
+            };
+            let (allocation, notice) = match made.reuse(bytes, is_free) {
+                Some(reused) => reused,
+                None => make(bytes).map(|new| made.add(new.capacity(), new))?,
+            };
+            memory.entry(Arc::as_ptr(&allocation)).or_default().is_fresh = true;
+            (allocation, notice)
         };
-        let (allocation, notice) = match made.reuse(bytes, is_free) {
-            Some(reused) => reused,
-            None => make().map(|allocation| made.add(allocation.capacity(), allocation))?,
-        };
-        memory.entry(Arc::as_ptr(&allocation)).or_default().is_fresh = true;
+        notice.body = state.bodies.last().map(|body| Arc::clone(&body.buffers));
         Ok((allocation, notice))
     }
 
     /// Returns whether the capture can still succeed.
     pub(crate) fn is_valid(&self) -> Result<bool> {
         self.private.context.call(|driver| {
-            // SAFETY: the recording is open, so its capture has begun and has not ended.
-            let frontier = unsafe { Hold::new(&self.private).frontier(driver)? };
-            Ok(frontier.is_some() && self.state.borrow().failure.is_none())
+            let has_failed = self.state.borrow().failure.is_some();
+            // SAFETY: the capture has begun. Only `finish` and a failed step leave it ended.
+            Ok(!has_failed && unsafe { Hold::new(&self.private).frontier(driver)? }.is_some())
         })
     }
 
-    /// Ends the vendor's capture, even on failure. Returns the vendor's graph, which the caller
-    /// must destroy, and the plan.
-    pub(crate) fn finish(&self, driver: &dyn Backend) -> Result<(GraphHandle, Plan)> {
+    /// Ends the vendor's capture, even on failure, and returns a graph that is not instantiated.
+    pub(crate) fn finish(
+        &self,
+        driver: &dyn Backend,
+        device: &'static DeviceState,
+    ) -> Result<RecordedGraph> {
         // Put every leaf in the frontier, or the vendor may refuse the graph for having a branch
         // that was never joined.
         let leaves = self.state.borrow().plan.leaves();
         let hold = Hold::new(&self.private);
         let joined = self.move_to(driver, &hold, &leaves);
-        // SAFETY: the capture has begun, and only this call ends it. The graph is destroyed only if
-        // it is not returned.
+        let mut state = self.state.take();
+        // SAFETY: the vendor's capture is open, and only this call ends it for good.
+        let last = state.is_capturing.then(|| unsafe { hold.end(driver) });
+        drop((hold, state.loan.take()));
+        let mut parts = state.parts;
+        let ended = last
+            .transpose()
+            .map(|last| parts.extend(last.map(Part::Graph)));
+        // SAFETY: the graphs are destroyed only if they are not returned.
         unsafe {
-            let graph = hold.end(driver)?;
-            joined.inspect_err(|_| _ = driver.destroy_graph(graph))?;
-            let mut plan = self.state.take().plan;
-            plan.sets.shrink();
-            Ok((graph, plan))
+            let frontier =
+                (ended.and(joined)).inspect_err(|_| _ = parts::destroy(driver, &parts))?;
+            if frontier.nodes.is_empty() && parts.len() > 1 {
+                let _ = parts::destroy(driver, &parts.split_off(parts.len() - 1));
+            }
         }
+        state.plan.sets.shrink();
+        RecordedGraph::new(device, parts, state.plan)
     }
 }

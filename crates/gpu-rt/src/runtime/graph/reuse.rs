@@ -13,15 +13,18 @@ const RECHECKS: usize = 8;
 
 /// Tells a capture that a buffer created in it was dropped. The buffer holds this, and may be
 /// dropped on any thread.
+#[derive(Default)]
 pub(crate) struct DropNotice {
-    index: usize,
-    notices: Arc<Mutex<Vec<usize>>>,
+    /// The buffer's index in [`MadeBuffers`], and where to send it.
+    notice: Option<(usize, Arc<Mutex<Vec<usize>>>)>,
+    /// Shared by the live buffers that were created in one body of a loop or a branch.
+    pub(super) body: Option<Arc<()>>,
 }
 
 impl Drop for DropNotice {
     fn drop(&mut self) {
-        if !process::is_forked() {
-            lock(&self.notices).push(self.index);
+        if let Some((index, notices)) = self.notice.take().filter(|_| !process::is_forked()) {
+            lock(&notices).push(index);
         }
     }
 }
@@ -82,8 +85,8 @@ impl<A: Clone> MadeBuffers<A> {
     }
 
     fn hand_out(&self, index: usize) -> (A, DropNotice) {
-        let notices = Arc::clone(&self.notices);
-        (self.all[index].0.clone(), DropNotice { index, notices })
+        let notice = Some((index, Arc::clone(&self.notices)));
+        (self.all[index].0.clone(), DropNotice { notice, body: None })
     }
 }
 

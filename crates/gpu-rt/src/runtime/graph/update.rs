@@ -3,24 +3,24 @@
 
 use std::sync::PoisonError;
 
-use gpu_rt_hal::backend::{Backend, RawLaunch};
+use gpu_rt_hal::backend::{Backend, GraphHandle, RawLaunch, RunnableHandle};
 use gpu_rt_hal::{Error, ErrorKind, Result};
 
 use super::contents::Contents;
+use super::parts::Part;
 use super::plan::GraphNode;
-use super::recorded::{RecordedGraph, Runnable};
+use super::recorded::{Instance, RecordedGraph, Runnable};
 
 impl RecordedGraph {
     /// Takes over `old`'s runnable and updates it to this graph, or else instantiates a new one.
     /// Returns whether the update worked.
     pub(crate) fn instantiate_from(&mut self, old: &mut Self) -> Result<bool> {
         *self.runnable() = old.runnable().take();
-        let template = self.template;
-        let is_in_place = self.update(|driver, runnable| {
-            runnable.knows_nodes = false;
+        let is_in_place = self.update(|driver, runnable, template, knows_nodes| {
+            *knows_nodes = false;
             // SAFETY: `self` owns both handles, so they are live. It is borrowed exclusively, so no
             // other thread is using them.
-            unsafe { driver.update_runnable(runnable.handle, template) }
+            unsafe { driver.update_runnable(runnable, template) }
         });
         self.instantiate()?;
         Ok(is_in_place)
@@ -39,6 +39,7 @@ impl RecordedGraph {
         mut contents: Contents,
     ) -> Result<()> {
         self.check_undamaged()?;
+        contents.check_no_scratch_buffer()?;
         let refused = |message: &str| Error::new(ErrorKind::Capture, message);
         let launch = launch.ok_or_else(|| {
             Error::invalid("a recorded launch cannot be changed to one of no blocks")
@@ -51,7 +52,10 @@ impl RecordedGraph {
         let index = index.ok_or_else(|| refused("the node does not end in a launch"))?;
         let step = &self.plan.steps[index];
         contents.keep_fresh_of(&step.contents);
-        let (&[handle], true) = (&step.nodes[..], step.launch == Some(launch.geometry.mode)) else {
+        let is_same_mode = step.launch == Some(launch.geometry.mode);
+        let (&[handle], Part::Graph(template), true) =
+            (&step.nodes[..], self.parts[step.part].clone(), is_same_mode)
+        else {
             return Err(refused(
                 "a recorded launch cannot change its cluster, or whether it is cooperative or programmatic",
             ));
@@ -62,7 +66,6 @@ impl RecordedGraph {
                 "the new arguments share memory with `{label}`, which runs in parallel; use Stream::recapture"
             )));
         }
-        let template = self.template;
         self.device
             .context
             // SAFETY: `self` keeps the template live, and `handle` is the node of one of its
@@ -76,10 +79,10 @@ impl RecordedGraph {
         // SAFETY: `self` owns the template and the runnable, and is borrowed exclusively. `handle`
         // is used only if the runnable was instantiated from this template. The caller guarantees
         // that the new launch is sound.
-        let update = |driver: &dyn Backend, runnable: &mut Runnable| unsafe {
-            match runnable.knows_nodes {
-                true => driver.update_launch(runnable.handle, handle, launch),
-                false => driver.update_runnable(runnable.handle, template),
+        let update = |driver: &dyn Backend, runnable, template, knows_nodes: &mut bool| unsafe {
+            match knows_nodes {
+                true => driver.update_launch(runnable, handle, launch),
+                false => driver.update_runnable(runnable, template),
             }
         };
         // If this fails, the next replay instantiates the graph again, once for any number of
@@ -94,11 +97,20 @@ impl RecordedGraph {
             .unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Applies `change` to the runnable, and drops the runnable if that fails. Returns whether
-    /// there is an up-to-date runnable.
-    fn update(&mut self, change: impl FnOnce(&dyn Backend, &mut Runnable) -> Result<()>) -> bool {
-        let (context, runnable) = (self.device.context, self.runnable());
-        runnable.take_if(|runnable| context.call(|driver| change(driver, runnable)).is_err());
-        runnable.is_some()
+    /// Calls `change` with the runnable, the template and `knows_nodes`. Drops the runnable if that
+    /// fails, or if either has several parts. Returns whether there is an up-to-date runnable.
+    fn update(
+        &mut self,
+        change: impl FnOnce(&dyn Backend, RunnableHandle, GraphHandle, &mut bool) -> Result<()>,
+    ) -> bool {
+        let (context, mut runnable) = (self.device.context, self.runnable().take());
+        runnable.take_if(|own| match (&own.instance, &self.parts[..]) {
+            (&Instance::Single(handle), &[Part::Graph(template)]) => context
+                .call(|driver| change(driver, handle, template, &mut own.knows_nodes))
+                .is_err(),
+            _ => true,
+        });
+        *self.runnable() = runnable;
+        self.runnable().is_some()
     }
 }

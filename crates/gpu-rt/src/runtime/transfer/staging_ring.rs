@@ -157,7 +157,11 @@ impl<'a> RingTransfer<'a> {
         self.timeline.context.call(|_| {
             // Queue a download's first copies now, to run while the other threads wake.
             self.drive_device()?;
-            let help = || take_part(&mut |_| Ok(()));
+            let help = || {
+                // A helper's queries must not invalidate a capture that another library has open.
+                let _ = (self.timeline.context).call(|driver| driver.ignore_other_captures());
+                take_part(&mut |_| Ok(()));
+            };
             thread_pool.run_beside(self.threads - 1, &help, || take_part(progress));
             self.check()?;
             self.wait_until_moved(self.chunks)
