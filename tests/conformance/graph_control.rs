@@ -140,7 +140,7 @@ fn a_loop_keeps_buffers_from_before_it(f: &Fixture) -> Outcome {
             }
             let mut earlier = Some(s.upload(&[7_u32])?);
             s.repeat_while(&mut s.upload(&[2])?, |s, flag| {
-                s.copy(&earlier.take().unwrap(), &mut out)?;
+                s.copy(earlier.take().unwrap(), &mut out)?;
                 drop(s.upload(&[9_u32])?);
                 add.run(s, flag, -1)
             })
@@ -246,7 +246,7 @@ fn a_bad_body_fails_the_capture(f: &Fixture) -> Outcome {
         });
         assert_capture_error(captured, &["invalidated", cause]);
     }
-    assert_eq!(f.stream.download(&kept.unwrap())?, [0]);
+    assert_eq!(f.stream.download(kept.unwrap())?, [0]);
     Ok(())
 }
 
