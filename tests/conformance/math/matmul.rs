@@ -18,6 +18,9 @@ cases! {
     nothing_is_rounded_early_unless_asked,
     subnormal_factors_are_not_flushed_unless_asked,
     a_matrix_multiplies_a_vector,
+    halves_multiply_one_vector,
+    halves_multiply_one_vector_into_singles,
+    a_product_may_be_the_matrix_of_the_next,
     a_product_refuses_what_does_not_fit,
 }
 
@@ -454,6 +457,68 @@ fn a_matrix_multiplies_a_vector(f: &Fixture) -> Outcome {
         settings.run_matvec(s, a.transposed(), x.slice(..2)?, y)
     })?;
     assert_eq!(found, [2041.5, 2052.5, 2063.5]);
+    Ok(())
+}
+
+fn check_one_vector<T: Number, U: Number + ProductOf<T>>(
+    f: &Fixture,
+    activation: Activation,
+) -> Outcome {
+    need_blas(f)?;
+    // A row takes from one thread to a whole block.
+    #[rustfmt::skip]
+    let sizes = [(1, 8), (300, 8), (37, 72), (9, 768), (5, 1032), (3, 3072), (2, 8200)];
+    for (round, (rows, k)) in sizes.into_iter().enumerate() {
+        for sizes in [[1, 1, rows, k], [1, rows, 1, k]] {
+            let mut problem = Problem::new(sizes);
+            (problem.forms[1].is_transposed, problem.activation) = (true, activation);
+            problem.check::<T, U>(f)?;
+            // A padding of 8 keeps the factors aligned.
+            (problem.forms[0].padding, problem.forms[1].padding) = (8, 8);
+            (problem.forms[2].padding, problem.forms[2].is_transposed) = (3, round % 2 == 0);
+            (problem.alpha, problem.beta, problem.has_bias) = (0.5.into(), 2.0.into(), true);
+            problem.check::<T, U>(f)?;
+        }
+    }
+    Ok(())
+}
+
+pub(super) fn halves_multiply_one_vector_into_singles(f: &Fixture) -> Outcome {
+    check_one_vector::<f16, f32>(f, Activation::None)
+}
+
+fn halves_multiply_one_vector(f: &Fixture) -> Outcome {
+    check_one_vector::<f16, f16>(f, Activation::Gelu)?;
+    check_one_vector::<bf16, bf16>(f, Activation::Relu)?;
+    // Each of these is just too long, uneven or misaligned for our kernel.
+    for (k, paddings) in [(32_776, [0, 0]), (12, [0, 0]), (16, [4, 0]), (16, [0, 4])] {
+        let mut problem = Problem::new([1, 3, 1, k]);
+        problem.forms[1].is_transposed = true;
+        [problem.forms[0].padding, problem.forms[1].padding] = paddings;
+        problem.check::<f16, f32>(f)?;
+    }
+    Ok(())
+}
+
+/// A product may start before the last has finished, and must not read any operand until it has.
+fn a_product_may_be_the_matrix_of_the_next(f: &Fixture) -> Outcome {
+    const N: usize = 64;
+    const STEPS: usize = 40;
+    need_blas(f)?;
+    let ones = f.stream.upload(&vec![f16::ONE; N * N * 64])?;
+    let unit: Vec<_> = (0..N).map(|i| f16::from(u8::from(i == 5))).collect();
+    let unit = f.stream.upload(&unit)?;
+    let found = output::<f16>(f, STEPS * N, |s, mut columns| {
+        let mut matrix = s.zeroed::<f16>(N * N)?;
+        let (add_one, tall) = (Matmul::new().beta(1.0), Matrix::new(&ones, N * N, 64));
+        (0..STEPS).try_for_each(|step| {
+            add_one.run_matvec(s, tall, &unit, &mut matrix)?;
+            let column = columns.view_mut().slice_mut(step * N..(step + 1) * N)?;
+            matvec(s, Matrix::new(&matrix, N, N), &unit, column)
+        })
+    })?;
+    let expected = (0..STEPS * N).map(|i| f16::from_f32((i / N + 1) as f32));
+    assert_eq!(found, expected.collect::<Vec<_>>());
     Ok(())
 }
 

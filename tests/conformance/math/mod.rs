@@ -77,6 +77,7 @@ fn the_other_kernels_pass_in_checked_mode(f: &Fixture) -> Outcome {
         random::uniform_numbers_are_philoxs,
         custom::a_map_runs_the_users_code,
         matmul::epilogues_match_plain_rust::<f32>,
+        matmul::halves_multiply_one_vector_into_singles,
         fft::an_inverse_ignores_what_no_real_signal_gives,
     ];
     checked(f, &cases)

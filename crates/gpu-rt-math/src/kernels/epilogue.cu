@@ -3,13 +3,7 @@
 //
 // The host defines Source, Target, Value, Activation, CONJUGATE, and RUN: the number of neighbouring
 // elements that a thread takes.
-#include "block.cuh"
-
-INLINE Value None(Value x) { return x; }
-
-template <class T> INLINE T Relu(T x) { return x < 0 ? 0 : x; }
-
-template <class T> INLINE T Gelu(T x) { return T(0.5) * x * (1 + tanh(T(0.7978845608028654) * (x + T(0.044715) * x * x * x))); }
+#include "activations.cuh"
 
 // A *line* is a row or a column, whichever is contiguous.
 struct Shape {

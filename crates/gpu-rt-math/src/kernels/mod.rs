@@ -17,11 +17,13 @@ macro_rules! files {
         [$(($name, include_str!($name))),*]
     };
 }
-const FILES: [(&str, &str); 15] = files![
+const FILES: [(&str, &str); 17] = files![
+    "activations.cuh",
     "block.cuh",
     "epilogue.cu",
     "fft.cu",
     "histogram.cu",
+    "matvec.cu",
     "operations.cuh",
     "philox.cuh",
     "random.cu",
@@ -52,6 +54,7 @@ pub(crate) fn is_serial(device: &Device) -> bool {
 pub(crate) struct Program {
     source: String,
     may_fuse: bool,
+    is_programmatic: bool,
     /// The size of a block.
     pub(crate) threads: usize,
 }
@@ -62,6 +65,7 @@ impl Program {
         let program = Self {
             source: String::with_capacity(512),
             may_fuse: true,
+            is_programmatic: false,
             threads,
         };
         program.define("THREADS", threads)
@@ -91,6 +95,12 @@ impl Program {
         self
     }
 
+    /// Lets each kernel start before the one ahead of it has finished.
+    pub(crate) fn programmatic(mut self) -> Self {
+        self.is_programmatic = true;
+        self
+    }
+
     /// Returns the compiled program, from the cache if it is there.
     pub(crate) fn load(self, device: &Device) -> Result<Kernels> {
         let key = (self.source, self.may_fuse);
@@ -104,8 +114,11 @@ impl Program {
             }
             device.compile_with(source, &options)
         })?;
-        let threads = self.threads;
-        Ok(Kernels { module, threads })
+        Ok(Kernels {
+            module,
+            is_programmatic: self.is_programmatic,
+            threads: self.threads,
+        })
     }
 }
 
@@ -141,6 +154,7 @@ fn check_apart(passed: &[Pass<'_>]) -> Result<()> {
 /// A compiled [`Program`].
 pub(crate) struct Kernels {
     module: Module,
+    is_programmatic: bool,
     pub(crate) threads: usize,
 }
 
@@ -156,7 +170,8 @@ impl Kernels {
     /// # Safety
     ///
     /// The arguments must have the types of the kernel's parameters. With these arguments and this
-    /// many blocks, the kernel must stay within the slices, and use them as they say.
+    /// many blocks, the kernel must stay within the slices, and use them as they say. If the
+    /// program is programmatic, it must call `cudaGridDependencySynchronize` before it uses them.
     pub(crate) unsafe fn launch(
         &self,
         stream: &Stream,
@@ -187,7 +202,10 @@ impl Kernels {
         }
         // A grid that is too large is still too large after this.
         let blocks = u32::try_from(blocks).unwrap_or(u32::MAX);
-        let shape = Launch::new(blocks, self.threads as u32);
+        let mut shape = Launch::new(blocks, self.threads as u32);
+        if self.is_programmatic {
+            shape = shape.programmatic();
+        }
         let kernel = self.module.untyped_kernel(name)?;
         // SAFETY: each address is declared, and the caller guarantees what the kernel does.
         unsafe { stream.launch_untyped(&kernel, shape, &arguments, &accesses) }

@@ -9,6 +9,7 @@ mod cuda;
 mod epilogue;
 #[cfg(feature = "hipblas")]
 mod hip;
+mod matvec;
 mod product;
 mod route;
 

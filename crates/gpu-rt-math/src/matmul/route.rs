@@ -5,6 +5,7 @@ use num_complex::Complex;
 
 use super::Activation;
 use super::epilogue::{self, Packed};
+use super::matvec::Matvec;
 use super::product::Product;
 use crate::matrix::Strided;
 use crate::vendor::left_out;
@@ -16,6 +17,9 @@ pub(super) fn run(stream: &Stream, product: &Product<'_>) -> Result<()> {
     }
     if product.a.slice.len == 0 || product.alpha == Complex::ZERO {
         return epilogue::finish(stream, None, product);
+    }
+    if let Some(matvec) = Matvec::of(product) {
+        return matvec.run(stream, product);
     }
     let stored = product.a.slice.element;
     let element = match needs_wide_factors(stream.device(), product) {
