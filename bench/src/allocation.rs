@@ -7,7 +7,7 @@ use std::sync::{Barrier, OnceLock};
 use std::time::{Duration, Instant};
 
 use gpu_rt::Stream;
-use idle_cuda::trace::TRACES;
+use idle_cuda::trace::{SERVER, TRACES};
 
 use crate::apis::Apis;
 use crate::measure::{Target, Unit, compare, repeat, report, verify};
@@ -52,6 +52,45 @@ pub fn run(apis: &Apis) -> Result<()> {
             None,
         );
     }
+    first_use(&apis.stream)?;
+    server(&apis.stream)
+}
+
+/// Times getting new memory from the vendor, as when a model is loaded.
+fn first_use(stream: &Stream) -> Result<()> {
+    const TOTAL: usize = 4096 * MIB;
+    println!("Allocate 4 GiB for the first time");
+    for mebibytes in [1024, 125, 32, 5] {
+        stream.device().trim()?;
+        let (start, bytes) = (Instant::now(), mebibytes * MIB);
+        // SAFETY: the buffers are never read.
+        let buffers = (0..TOTAL / bytes).map(|_| unsafe { stream.uninit::<u8>(bytes) });
+        let _buffers = buffers.collect::<gpu_rt::Result<Vec<_>>>()?;
+        let what = format!("in buffers of {mebibytes} MiB, ms");
+        report(&what, start.elapsed().as_secs_f64() * 1e3, None);
+    }
+    Ok(())
+}
+
+fn server(stream: &Stream) -> Result<()> {
+    const SEEDS: u64 = 10;
+    println!("A server's trace, capped at 97% of the free memory");
+    let (start, mut failures) = (Instant::now(), 0);
+    for seed in 0..SEEDS {
+        failures += SERVER.failures(stream, seed)?;
+        println!(
+            "  seed {seed}: {failures} failed so far, {:.0?}",
+            start.elapsed()
+        );
+    }
+    let what = format!("requests that ran out of memory, on {SEEDS} seeds");
+    report(&what, failures as f64, Target::AtMost(0.0));
+    let requests = SEEDS as f64 * SERVER.requests as f64;
+    report(
+        "ms a request",
+        start.elapsed().as_secs_f64() * 1e3 / requests,
+        None,
+    );
     Ok(())
 }
 

@@ -1,8 +1,9 @@
 //! Tests the caching allocator: reuse, trimming, cache limits and statistics.
 
-use gpu_rt::{ErrorKind, Result};
+use gpu_rt::{BackendKind, Device, ErrorKind, Feature, Result};
+use idle_cuda::trace::Server;
 
-use crate::harness::{Outcome, cases};
+use crate::harness::{Outcome, cases, skip};
 use crate::support::{Fixture, MIB, assert_fails, random};
 
 cases! {
@@ -11,6 +12,8 @@ cases! {
     dropped_memory_is_reused_without_the_vendor,
     trim_gives_everything_back,
     a_small_buffer_does_not_pin_a_large_segment,
+    free_pages_between_live_buffers_come_back,
+    a_server_does_not_run_out_of_memory,
     a_drop_on_a_new_thread_gives_memory_back,
     idle_memory_moves_between_streams,
     growing_sizes_do_not_pile_up,
@@ -185,5 +188,65 @@ fn a_small_buffer_does_not_pin_a_large_segment(f: &Fixture) -> Outcome {
     );
     f.device.trim()?;
     assert_eq!(f.device.memory_stats()?.reserved_bytes, 8 * MIB);
+    Ok(())
+}
+
+fn free_pages_between_live_buffers_come_back(f: &Fixture) -> Outcome {
+    f.need(Feature::GrowableBuffers)?;
+    let is_cut_off = |other: &Device| {
+        let is_sibling = other.backend() == f.device.backend() && *other != f.device;
+        is_sibling && !other.can_access_peer(&f.device).unwrap()
+    };
+    if f.is(BackendKind::Hip) || Device::all()?.iter().any(is_cut_off) {
+        return skip("buffers are not in mapped memory");
+    }
+    f.device.set_memory_cache_limit(None)?;
+    // The second size does not fit the first one's memory, so it gets a segment of pages.
+    for mebibytes in [200, 160] {
+        drop(f.stream.zeroed::<u8>(mebibytes * MIB)?);
+    }
+    let (other, mut kept, mut dropped) = (f.device.stream()?, Vec::new(), Vec::new());
+    for mark in 0..8 {
+        kept.push(f.stream.zeroed::<u8>(3 * MIB)?);
+        f.stream.fill(&mut kept[mark], mark as u8)?;
+        dropped.push(f.stream.zeroed::<u8>(17 * MIB)?);
+    }
+    // The pages must outlive this copy, which is still queued at the drop.
+    f.stream.fill(&mut dropped[3], 9)?;
+    let (mut copy, gate) = (f.device.zeroed_pinned::<u8>(17 * MIB)?, f.gate(&other)?);
+    other.copy(&dropped[3], &mut copy)?;
+    drop(dropped);
+    gate.open_during(|| f.device.trim())?;
+    assert_eq!(f.device.memory_stats()?.reserved_bytes, 8 * 4 * MIB);
+    assert!(*copy.read()? == vec![9; 17 * MIB]);
+    for (mark, buffer) in kept.iter().enumerate() {
+        assert!(f.stream.download(buffer)? == vec![mark as u8; 3 * MIB]);
+    }
+    Ok(())
+}
+
+/// The benchmark runs the full trace on a GPU. This device has far fewer pages, so it gets fewer
+/// buffers and a lower cap.
+fn a_server_does_not_run_out_of_memory(f: &Fixture) -> Outcome {
+    const BYTES: usize = 2048 * MIB;
+    let small = f.small_cpu(BYTES)?;
+    f.need(Feature::GrowableBuffers)?;
+    if small.device.available_memory()? < BYTES {
+        return skip("the machine has too little memory");
+    }
+    let server = Server {
+        requests: 300,
+        layers: 2,
+        cap: 0.86,
+    };
+    if f.role().is_some() {
+        // With whole segments, as on HIP, the same trace does fragment the memory.
+        assert!(server.failures(&small.stream, 0)? > 0);
+        return Ok(());
+    }
+    for seed in 0..3 {
+        assert_eq!(server.failures(&small.stream, seed)?, 0, "seed {seed}");
+    }
+    f.rerun("unpaged", &[("GPU_RT_TEST_QUIRKS", "1".as_ref())]);
     Ok(())
 }

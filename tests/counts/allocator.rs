@@ -1,7 +1,11 @@
 //! Counts the vendor calls that allocations make, once the caching allocator has warmed up.
 
+use std::collections::VecDeque;
+use std::process::Command;
+
 use gpu_rt::{Result, Stream};
-use idle_cuda::trace::TRACES;
+use idle_cuda::CANNOT_MAP;
+use idle_cuda::trace::{SERVER, TRACES};
 
 use crate::meter::Cost;
 use crate::{Fixture, MIB, WHICH_DEVICE, cases, many};
@@ -10,12 +14,50 @@ cases! {
     an_allocation_is_no_call,
     streams_that_allocate_in_turn_stop_calling_the_vendor,
     a_loop_over_unlike_sizes_stops_calling_the_vendor,
+    a_queue_of_mixed_sizes_stops_calling_the_vendor,
     a_batch_of_larger_buffers_displaces_the_smaller,
     a_small_buffer_that_keeps_borrowing_a_gap_gets_a_segment,
     a_small_buffer_never_pins_a_large_part_of_the_device,
     a_large_pool_does_not_give_each_stream_a_large_segment,
     a_limit_leaves_room_for_a_small_segment,
     a_trace_reserves_little_more_than_it_uses,
+}
+
+/// The cases that need virtual memory, or that start the others without it.
+pub mod paging {
+    use super::*;
+
+    cases! {
+        the_other_cases_pass_without_virtual_memory,
+        loading_weights_maps_each_once,
+        a_server_fills_the_device_without_a_failure,
+    }
+
+    fn the_other_cases_pass_without_virtual_memory(_: &mut Fixture) -> Result<()> {
+        let mut command = Command::new(std::env::current_exe().unwrap());
+        command.args(CASES.iter().flat_map(|&(name, _)| ["--skip", name]));
+        let output = command.env(CANNOT_MAP, "1").output().unwrap();
+        let printed = [output.stdout, output.stderr].concat();
+        assert!(
+            output.status.success(),
+            "{}",
+            String::from_utf8_lossy(&printed)
+        );
+        Ok(())
+    }
+
+    fn loading_weights_maps_each_once(f: &mut Fixture) -> Result<()> {
+        let mut sizes = [32 * MIB, 125 * MIB + 1, 1000 * MIB].into_iter().cycle();
+        let mut cost = Cost::of(|| drop(many(30, || f.uninit(sizes.next().unwrap())).unwrap()));
+        assert_eq!((cost.take("cuMemCreate"), cost.take("cudaMalloc")), (30, 0));
+        Ok(())
+    }
+
+    fn a_server_fills_the_device_without_a_failure(f: &mut Fixture) -> Result<()> {
+        f.idle.stall(false);
+        assert_eq!(SERVER.failures(&f.stream, 1)?, 0);
+        Ok(())
+    }
 }
 
 fn an_allocation_is_no_call(f: &mut Fixture) -> Result<()> {
@@ -71,6 +113,25 @@ fn a_loop_over_unlike_sizes_stops_calling_the_vendor(f: &mut Fixture) -> Result<
     Ok(())
 }
 
+fn a_queue_of_mixed_sizes_stops_calling_the_vendor(f: &mut Fixture) -> Result<()> {
+    // These keep the pool beyond its allowance, whatever it releases.
+    let streams = many(200, || f.idle.device.stream())?;
+    let _small =
+        (streams.iter().map(|stream| stream.zeroed::<u8>(4))).collect::<Result<Vec<_>>>()?;
+    let (mut random, mut live) = (fastrand::Rng::with_seed(1), VecDeque::new());
+    let mut run = || -> Result<usize> {
+        for _ in 0..50_000 {
+            let least = 256 << random.usize(..16);
+            live.push_front(f.uninit(random.usize(least..2 * least))?);
+            live.truncate(64);
+        }
+        Ok(f.idle.device.memory_stats()?.vendor_allocations)
+    };
+    let (warm, later) = (run()?, run()?);
+    assert!(later - warm <= 10, "{warm}, then {later}");
+    Ok(())
+}
+
 fn a_batch_of_larger_buffers_displaces_the_smaller(f: &mut Fixture) -> Result<()> {
     for phases in [[(200, 100), (100, 200)], [(100, 24), (32, 75)]] {
         f.idle.device.trim()?;
@@ -103,7 +164,12 @@ fn a_small_buffer_never_pins_a_large_part_of_the_device(f: &mut Fixture) -> Resu
     }
     let _kept = f.uninit(3 * MIB)?;
     f.idle.device.trim()?;
-    assert_eq!(f.idle.device.memory_stats()?.reserved_bytes, 6 * MIB);
+    // With paging, the buffer shares a page with the fixture's.
+    let pages = 2 + usize::from(std::env::var_os(CANNOT_MAP).is_some());
+    assert_eq!(
+        f.idle.device.memory_stats()?.reserved_bytes,
+        pages * 2 * MIB
+    );
     Ok(())
 }
 

@@ -92,6 +92,7 @@ fn main() {
         launches::CASES,
         copies::CASES,
         allocator::CASES,
+        allocator::paging::CASES,
         futures::CASES,
     ]
     .concat();

@@ -7,6 +7,7 @@ use super::scenarios;
 
 scenarios! {
     cached_memory_is_reused,
+    pages_are_mapped_and_freed,
     uncached_memory_is_freed,
     pinned_memory,
     managed_memory,
@@ -34,6 +35,20 @@ fn drop_while_in_use(rig: &Rig) -> Outcome {
 
 fn cached_memory_is_reused(rig: &Rig) -> Outcome {
     drop_while_in_use(rig)
+}
+
+/// Frees the middle of a segment of pages first, and its ends later.
+fn pages_are_mapped_and_freed(rig: &Rig) -> Outcome {
+    let stream = twice!(rig, rig.device.stream());
+    drop(twice!(rig, stream.zeroed::<u8>(5 * KIB * KIB)));
+    let first = twice!(rig, stream.upload(&[1_u8]));
+    let middle = twice!(rig, stream.zeroed::<u8>(4 * KIB * KIB));
+    let last = twice!(rig, stream.zeroed::<u8>(1));
+    drop(middle);
+    twice!(rig, rig.device.trim());
+    assert_eq!(twice!(rig, stream.download(&first)), [1]);
+    assert_eq!(twice!(rig, stream.download(&last)), [0]);
+    Ok(())
 }
 
 fn uncached_memory_is_freed(rig: &Rig) -> Outcome {

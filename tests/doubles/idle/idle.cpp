@@ -9,11 +9,13 @@
 using Word = uintptr_t;
 enum { INVALID_VALUE = 1, OUT_OF_MEMORY = 2, INVALID_CONTEXT = 201, NOT_READY = 600 };
 enum { CAPABILITY_MAJOR = 75, CAPABILITY_MINOR = 76 };
+constexpr size_t TOTAL = size_t{1} << 36, PAGE = 2 << 20;
 
 static void (*observer)(const char *);
 static std::atomic<bool> is_stalled, demands_context;
 static std::atomic<void (*)(Word)> query_observer;
 static std::atomic<Word> refused_source, next_address{Word{1} << 40};
+static std::atomic<size_t> unmapped{TOTAL};
 static thread_local Word context __attribute__((tls_model("initial-exec")));
 
 // Writes an output parameter, and returns success.
@@ -39,7 +41,7 @@ CALL(cuDriverGetVersion, (int *version), give(version, 13000))
 CALL(cuDeviceGetCount, (int *count), give(count, 1))
 CALL(cuDeviceGet, (int *device), give(device, 0))
 CALL(cuDeviceGetName, (char *name), strcpy(name, "idle"), 0)
-CALL(cuDeviceTotalMem_v2, (size_t *bytes), give(bytes, size_t{1} << 36))
+CALL(cuDeviceTotalMem_v2, (size_t *bytes), give(bytes, TOTAL))
 CALL(cuDevicePrimaryCtxRetain, (Word *primary), give(primary, 1))
 CALL(cuCtxGetCurrent, (Word *current), give(current, context))
 CALL(cuCtxSetCurrent, (Word current), give(&context, current))
@@ -63,9 +65,20 @@ CALL(cudaDeviceGetAttribute, (int *value, int which), give(value, which == CAPAB
 CALL(cudaPeekAtLastError, (), 0)
 CALL(cudaThreadExchangeStreamCaptureMode, (), 0)
 
-CALL(cudaMalloc, (Word *memory, size_t bytes), give(memory, fresh(bytes)))
+// A handle of physical memory is its size. Only this kind of memory uses up the device's.
+CALL(cuDeviceGetAttribute, (int *value), give(value, !getenv("IDLE_CUDA_CANNOT_MAP")))
+CALL(cuMemGetAllocationGranularity, (size_t *bytes), give(bytes, PAGE))
+CALL(cuMemAddressReserve, (Word *address, size_t bytes), give(address, (fresh(bytes + PAGE) + PAGE) / PAGE * PAGE))
+CALL(cuMemAddressFree, (), 0)
+CALL(cuMemCreate, (Word *memory, size_t bytes), bytes > unmapped ? OUT_OF_MEMORY : (unmapped -= bytes, give(memory, bytes)))
+CALL(cuMemRelease, (Word memory), unmapped += memory, 0)
+CALL(cuMemMap, (), 0)
+CALL(cuMemSetAccess, (), 0)
+CALL(cuMemUnmap, (), 0)
+
+CALL(cudaMalloc, (Word *memory, size_t bytes), bytes > unmapped ? OUT_OF_MEMORY : give(memory, fresh(bytes)))
 CALL(cudaFree, (), 0)
-CALL(cudaMemGetInfo, (size_t *available, size_t *total), *available = *total = size_t{1} << 36, 0)
+CALL(cudaMemGetInfo, (size_t *available, size_t *total), *available = unmapped, *total = TOTAL, 0)
 CALL(cudaHostAlloc, (void **memory, size_t bytes), posix_memalign(memory, 4096, bytes) ? OUT_OF_MEMORY : 0)
 CALL(cudaFreeHost, (void *memory), free(memory), 0)
 CALL(cudaMemcpyAsync, (), 0)

@@ -17,6 +17,9 @@ pub type Add = (*const u32, *const u32, *mut u32, u32);
 /// A function that receives each call's name, as a static C string.
 pub type Observer = extern "C" fn(*const c_char);
 
+/// With this environment variable set, the device has no virtual memory.
+pub const CANNOT_MAP: &str = "IDLE_CUDA_CANNOT_MAP";
+
 const PATH_VARIABLE: &str = "GPU_RT_LIBRARY_PATH";
 
 /// The loaded mock libraries, and their one device.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use gpu_rt::{Result, Stream};
+use gpu_rt::{Buffer, ErrorKind, Result, Stream};
 
 const STEPS: usize = 20_000;
 
@@ -81,5 +81,69 @@ impl Trace {
             reserved_per_used: peak_reserved as f64 / peak_used as f64,
             vendor_share: vendor_allocations as f64 / STEPS as f64,
         })
+    }
+}
+
+/// The allocations of an inference server, in units of 1/81,920 of the device's free memory.
+///
+/// Weights stay throughout. Each request has from 256 to 32,768 tokens, and first drops random
+/// earlier requests until it fits under the cap. It keeps a cache for each layer, and drops its
+/// hidden states, temporaries and logits.
+pub struct Server {
+    /// The number of requests.
+    pub requests: usize,
+    /// The number of layers. A request's caches have the same total size, however many there are.
+    pub layers: usize,
+    /// The most that may be in use, as a fraction of the free memory.
+    pub cap: f64,
+}
+
+/// A server that nearly fills its device.
+pub const SERVER: Server = Server {
+    requests: 600,
+    layers: 32,
+    cap: 0.97,
+};
+
+impl Server {
+    /// Runs the trace, and returns how many requests ran out of memory.
+    pub fn failures(&self, stream: &Stream, seed: u64) -> Result<usize> {
+        stream.device().trim()?;
+        let free = stream.device().available_memory()? as f64;
+        let bytes = |units: f64| (units * free / 81_920.0) as usize;
+        let allocate = |units: f64| -> Result<Buffer<u8>> {
+            // SAFETY: the buffer is never read.
+            let mut buffer = unsafe { stream.uninit(bytes(units))? };
+            // This gives each buffer pending work, and faults if its end has no memory.
+            stream.fill(buffer.slice_mut(bytes(units) - 1..)?, 1)?;
+            Ok(buffer)
+        };
+        let serve = |tokens: f64| -> Result<Vec<Buffer<u8>>> {
+            let (mut _hidden, mut caches) = (allocate(tokens / 128.0)?, Vec::new());
+            for _ in 0..self.layers {
+                caches.push(allocate(tokens / 8.0 / self.layers as f64)?);
+                let _temporary = allocate(7.0 * tokens / 128.0)?;
+                _hidden = allocate(tokens / 128.0)?;
+            }
+            allocate(tokens / 2.0).map(|_logits| caches)
+        };
+        let _weights = (0..128)
+            .map(|_| allocate(125.0))
+            .collect::<Result<Vec<_>>>()?;
+        let (mut random, mut failures) = (fastrand::Rng::with_seed(seed), 0);
+        let mut live: Vec<Vec<Buffer<u8>>> = Vec::new();
+        for _ in 0..self.requests {
+            let tokens = (8.0 + 7.0 * random.f64()).exp2().floor();
+            let needed = bytes(128.0 * 125.0 + tokens * (1.0 / 8.0 + 1.0 / 128.0 + 1.0 / 2.0));
+            let cached = |caches: &Vec<Buffer<u8>>| caches[0].len() * caches.len();
+            while needed + live.iter().map(cached).sum::<usize>() > (self.cap * free) as usize {
+                live.swap_remove(random.usize(..live.len()));
+            }
+            match serve(tokens) {
+                Err(error) if error.kind() == ErrorKind::OutOfMemory => failures += 1,
+                caches => live.push(caches?),
+            }
+        }
+        Ok(failures)
     }
 }

@@ -9,6 +9,9 @@ use super::{Cpu, current, device_at};
 use crate::memory::allocations::{self, Source};
 use crate::memory::pages::{self, SharedPages};
 
+/// This matches NVIDIA's GPUs, and is a multiple of every system's page size.
+const GRANULARITY: usize = 2 << 20;
+
 impl MemoryCalls for Cpu {
     fn allocate_memory(&self, kind: MemoryKind, bytes: usize) -> Result<usize> {
         allocations::allocate(current(), kind, bytes)
@@ -80,13 +83,20 @@ impl MemoryCalls for Cpu {
         unsafe { allocations::free(address) }
     }
 
-    // This matches NVIDIA's GPUs, and is a multiple of every system's page size.
     fn mapping_granularity(&self, _ordinal: usize) -> Result<usize> {
-        Ok(2 << 20)
+        Ok(GRANULARITY)
     }
 
     fn reserve_addresses(&self, bytes: usize) -> Result<usize> {
-        pages::reserve(bytes)
+        // The system aligns only to its own pages, so reserve more and drop both ends.
+        let start = pages::reserve(bytes.saturating_add(GRANULARITY))?;
+        let skipped = start.next_multiple_of(GRANULARITY) - start;
+        // SAFETY: both ranges are within the new reservation, and outside the part that is kept.
+        unsafe {
+            pages::unmap(start, skipped);
+            pages::unmap(start + skipped + bytes, GRANULARITY - skipped);
+        }
+        Ok(start + skipped)
     }
 
     unsafe fn free_addresses(&self, address: usize, bytes: usize) -> Result<()> {
@@ -109,16 +119,22 @@ impl MemoryCalls for Cpu {
         allocations::add(device_at(ordinal)?, MemoryKind::Device, bytes, commit).map(PhysicalHandle)
     }
 
-    // This only updates the totals. `free_addresses` is called next, and returns the pages to the
-    // system.
+    // With quirks, the device stands in for ROCm, whose buffers are not mapped.
+    fn can_map_buffers(&self, _ordinal: usize) -> bool {
+        cfg!(target_os = "linux") && !self.has_quirks
+    }
+
     unsafe fn unmap_memory(
         &self,
         memory: PhysicalHandle,
-        _address: usize,
-        _bytes: usize,
+        address: usize,
+        bytes: usize,
     ) -> Result<()> {
-        // SAFETY: nothing uses the memory. It is `Source::External`, so this only removes its
-        // entry.
-        unsafe { allocations::free(memory.0) }
+        // SAFETY: the trait requires one mapping that nothing uses, so these are whole reserved
+        // pages. Their entry is `Source::External`, so `free` only removes it.
+        unsafe {
+            pages::decommit(address, bytes);
+            allocations::free(memory.0)
+        }
     }
 }

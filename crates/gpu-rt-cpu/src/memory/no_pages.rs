@@ -27,6 +27,11 @@ pub(crate) unsafe fn commit(_address: usize, _bytes: usize) -> Result<()> {
 /// There is no requirement, since this does nothing.
 pub(crate) unsafe fn unmap(_address: usize, _bytes: usize) {}
 
+/// # Safety
+///
+/// There is no requirement, since this does nothing.
+pub(crate) unsafe fn decommit(_address: usize, _bytes: usize) {}
+
 pub(crate) enum Mapping {}
 
 #[derive(Clone, Copy)]

@@ -50,6 +50,19 @@ pub(crate) unsafe fn commit(address: usize, bytes: usize) -> Result<()> {
     }
 }
 
+/// Returns committed pages to the system, and keeps their addresses reserved.
+///
+/// # Safety
+///
+/// The range must be whole pages from [`reserve`] that nothing uses.
+pub(crate) unsafe fn decommit(address: usize, bytes: usize) {
+    // SAFETY: the pages are part of a live reservation, and nothing needs their contents.
+    unsafe {
+        libc::madvise(address as _, bytes, libc::MADV_DONTNEED);
+        libc::mprotect(address as _, bytes, libc::PROT_NONE);
+    }
+}
+
 /// Unmaps a range.
 ///
 /// # Safety

@@ -148,6 +148,19 @@ pub trait MemoryCalls {
         address: usize,
         bytes: usize,
     ) -> Result<PhysicalHandle>;
+    /// Returns whether ordinary buffers can live in mapped memory. Every call must accept a range
+    /// that spans mappings, and [`open_to_peers`](Self::open_to_peers) must be possible.
+    fn can_map_buffers(&self, _ordinal: usize) -> bool {
+        false
+    }
+    /// Lets every device of the backend reach mapped memory, which peer access does not cover.
+    ///
+    /// # Safety
+    ///
+    /// The range must consist of whole mappings.
+    unsafe fn open_to_peers(&self, _address: usize, _bytes: usize) -> Result<()> {
+        Ok(())
+    }
     /// Unmaps a range and frees its physical memory.
     ///
     /// # Safety

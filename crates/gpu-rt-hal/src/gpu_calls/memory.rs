@@ -167,6 +167,15 @@ impl MemoryCalls for GpuBackend {
         unsafe { mapping::map(self, ordinal, address, bytes) }
     }
 
+    fn can_map_buffers(&self, ordinal: usize) -> bool {
+        mapping::can_map_buffers(self, ordinal)
+    }
+
+    unsafe fn open_to_peers(&self, address: usize, bytes: usize) -> Result<()> {
+        // SAFETY: the caller passes whole mappings.
+        unsafe { mapping::open_to_peers(self, address, bytes) }
+    }
+
     unsafe fn unmap_memory(
         &self,
         memory: PhysicalHandle,

@@ -30,7 +30,8 @@ pub(super) const WITHOUT_CONTEXT: Functions = &[
     ("cuDriverGetVersion", |_, given| given.give(0, VERSION)),
     ("cudaDriverGetVersion", |_, given| given.give(0, VERSION)),
     ("cudaRuntimeGetVersion", |_, given| given.give(0, VERSION)),
-    ("cuDeviceGetCount", |_, given| given.give(0, i32::MAX)),
+    // Mapped memory is opened to every device that the driver counts, so it counts few.
+    ("cuDeviceGetCount", |_, given| given.give(0, 2_i32)),
     ("cudaGetDeviceCount", |_, given| given.give(0, i32::MAX)),
     ("cuDeviceGet", |_, given| given.give(0, given.int(1))),
     ("cuDeviceGetName", |_, given| {

@@ -6,6 +6,7 @@ use cuda_runtime_sys::v13::{cudaChannelFormatDesc, cudaMemoryType, cudaPointerAt
 use super::{Functions, Given, Machine, Status, devices};
 
 const PAGE: usize = 4096;
+const GRANULARITY: usize = 2 << 20;
 
 /// Maps pages at `address`, replacing any that are there. If `address` is 0, the system chooses.
 fn map(address: usize, bytes: usize, protection: libc::c_int) -> usize {
@@ -109,10 +110,11 @@ pub(super) const FUNCTIONS: Functions = &[
         machine.enqueue(given.word(1), move |machine| _ = machine.free(address))
     }),
     ("cuMemGetAllocationGranularity", |_, given| {
-        given.give(0, 2_usize << 20)
+        given.give(0, GRANULARITY)
     }),
     ("cuMemAddressReserve", |_, given| {
-        given.give(0, map(0, given.word(1), libc::PROT_NONE))
+        let start = map(0, given.word(1) + GRANULARITY, libc::PROT_NONE);
+        given.give(0, start.next_multiple_of(GRANULARITY))
     }),
     ("cuMemAddressFree", |_, _| Ok(())),
     ("cuMemCreate", new_handle),

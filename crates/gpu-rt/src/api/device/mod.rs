@@ -90,8 +90,8 @@ impl Device {
     /// and to pinned memory.
     ///
     /// `None` means no limit, and is the default unless `GPU_RT_MEMORY_CACHE` is set. `Some(0)`
-    /// turns the cache off, so that each buffer is one vendor allocation of exactly its size. Gaps
-    /// between live buffers cannot be given back, so they may exceed the limit.
+    /// turns the cache off, so that each buffer is one vendor allocation of exactly its size. Some
+    /// gaps between live buffers cannot be given back, so they may exceed the limit.
     pub fn set_memory_cache_limit(&self, bytes: Option<usize>) -> Result<()> {
         during("Device::set_memory_cache_limit", || {
             self.context().check()?;

@@ -10,14 +10,14 @@ use std::sync::Arc;
 
 use gpu_rt_hal::Result;
 
-use super::heap::{Heap, Request, Span, SpanId};
+use super::heap::{Heap, PAGE, Request, Span, SpanId};
 use super::pool::Pool;
 use crate::runtime::hot_lock::HotLock;
 use crate::runtime::order::{Timeline, Use, Uses, note_latest};
 
-/// Requests up to this size share segments of their own, so that a small, long-lived buffer seldom
-/// keeps a large segment from being freed. New segments are normally multiples of this size.
-pub(super) const SMALL_SEGMENT: usize = 2 << 20;
+/// Where there is no paging, requests up to this size share segments of their own, so that a small,
+/// long-lived buffer seldom keeps a large segment from being freed.
+pub(super) const LARGEST_SMALL: usize = PAGE;
 /// An arena counts as contended once this many free segments have been taken from it. Those losses
 /// have cost at least as much as asking the vendor for a new segment.
 const LOSSES_WORTH_A_SEGMENT: usize = 64;
@@ -32,28 +32,25 @@ pub(crate) enum Want {
     /// span. Free pinned memory is always idle.
     Idle,
     /// Like `Any`, but a span of up to 1,024 times the size may be cut. This is for a size that
-    /// keeps missing the cache.
+    /// keeps missing the cache, where there is no paging.
     Loose,
     /// Like `Any`, but a span of any size may be cut. This is for when the pool cannot grow.
     LastResort,
 }
 
-/// Selects one of an arena's two heaps, by the size of the request.
-#[derive(Clone, Copy)]
-enum Class {
-    Small,
-    Large,
+/// Selects one of an arena's two heaps.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Class {
+    /// The paged segments or, where there is no paging, the segments for small requests.
+    Fine,
+    /// The other segments. A live block holds the whole of one, so they are cut sparingly.
+    Coarse,
 }
 
-impl Class {
-    #[inline]
-    fn of(bytes: usize) -> Self {
-        if bytes <= SMALL_SEGMENT {
-            Self::Small
-        } else {
-            Self::Large
-        }
-    }
+/// Returns the largest unpaged segment that a pool with paging gives to a request of `bytes`.
+#[inline]
+pub(super) fn close_fit(bytes: usize) -> usize {
+    bytes.saturating_add(bytes / 32)
 }
 
 #[derive(Clone, Copy)]
@@ -74,7 +71,7 @@ pub(super) struct Taken<S: 'static> {
     pub(super) spare: Option<S>,
 }
 
-/// A segment to return to the vendor: its address, its size, and the work that must end first.
+/// Memory to return to the vendor: its address, its size, and the work that must end first.
 pub(super) type Retired = (usize, usize, Uses);
 
 /// The segments that one stream allocates from. `S` is the type of the spare allocation records
@@ -155,14 +152,6 @@ impl<S> State<S> {
         })
     }
 
-    /// Returns the index of the oldest waiting block that suits the request.
-    fn waiting_for(&self, request: Request) -> Option<usize> {
-        let sizes = request.bytes..=request.largest_span;
-        self.waiting
-            .iter()
-            .position(|(block, _)| sizes.contains(&block.bytes))
-    }
-
     /// Returns whether there are no segments.
     fn is_empty(&self) -> bool {
         self.heaps.iter().all(Heap::is_empty)
@@ -199,21 +188,47 @@ impl<S: Send> Arena<S> {
         }
     }
 
+    fn is_paged(&self, class: Class) -> bool {
+        class == Class::Fine && self.pool.source.can_map()
+    }
+
+    /// Returns the heaps that serve a request of `bytes`, in the order to search them.
+    fn classes(&self, bytes: usize) -> &'static [Class] {
+        match bytes {
+            ..=LARGEST_SMALL => &[Class::Fine],
+            _ if self.pool.source.can_map() => &[Class::Fine, Class::Coarse],
+            _ => &[Class::Coarse],
+        }
+    }
+
     /// Turns `want` into the limits that a free span must meet.
     #[inline]
-    fn request(&self, state: &State<S>, bytes: usize, want: Want) -> Request {
+    fn request(&self, state: &State<S>, class: Class, bytes: usize, want: Want) -> Request {
         let mut request = Request::any(bytes);
-        let freely_cut = self.pool.growth_stats.freely_cut();
-        // Cutting a much larger span would let a small, long-lived buffer pin its segment.
-        request.largest_span = match want {
-            Want::Any | Want::Idle => bytes.saturating_mul(2).max(freely_cut),
-            Want::Loose => bytes.saturating_mul(1024).max(freely_cut),
-            Want::LastResort => usize::MAX,
+        // Cutting a much larger span would let a small, long-lived buffer pin an unpaged segment.
+        request.largest_span = match (want, class, self.pool.source.can_map()) {
+            (Want::LastResort, ..) | (_, Class::Fine, true) => usize::MAX,
+            (_, Class::Coarse, true) => close_fit(bytes),
+            (Want::Loose, ..) => self
+                .pool
+                .growth_stats
+                .largest_cut(bytes.saturating_mul(512)),
+            _ => self.pool.growth_stats.largest_cut(bytes),
         };
         if let (Want::Idle, Some(timeline)) = (want, &state.timeline) {
             request.latest_seq = timeline.completed();
         }
         request
+    }
+
+    /// Returns the index of the oldest waiting block that suits a request of `bytes`.
+    fn waiting_for(&self, state: &State<S>, bytes: usize) -> Option<usize> {
+        state.waiting.iter().position(|(block, _)| {
+            let largest = self
+                .request(state, block.class, bytes, Want::Any)
+                .largest_span;
+            self.classes(bytes).contains(&block.class) && (bytes..=largest).contains(&block.bytes)
+        })
     }
 
     #[inline]
@@ -241,37 +256,58 @@ impl<S: Send> Arena<S> {
     #[inline(always)]
     fn take_from(&'static self, class: Class, bytes: usize, want: Want) -> Option<Taken<S>> {
         let state = &mut *self.state.lock();
-        let request = self.request(state, bytes, want);
+        let request = self.request(state, class, bytes, want);
         let found = state.heap(class).take(request)?;
         Some(self.hand_out(state, class, found))
     }
 
-    /// Takes a block from the free spans, without calling the vendor.
+    /// Like [`take`](Self::take), but searches only the likeliest heap.
     #[inline(always)]
-    pub(super) fn take(&'static self, bytes: usize, want: Want) -> Option<Taken<S>> {
-        self.take_from(Class::of(bytes), bytes, want)
+    pub(super) fn take_quickly(&'static self, bytes: usize, want: Want) -> Option<Taken<S>> {
+        let is_fine = self.pool.source.can_map() | (bytes <= LARGEST_SMALL);
+        let class = if is_fine { Class::Fine } else { Class::Coarse };
+        self.take_from(class, bytes, want)
     }
 
-    /// Like [`take`](Self::take), but searches both the small and the large segments.
+    /// Takes a block from the free spans, without calling the vendor.
+    pub(super) fn take(&'static self, bytes: usize, want: Want) -> Option<Taken<S>> {
+        (self.classes(bytes).iter()).find_map(|&class| self.take_from(class, bytes, want))
+    }
+
+    /// Like [`take`](Self::take), but always searches both heaps.
     pub(super) fn take_anywhere(&'static self, bytes: usize, want: Want) -> Option<Taken<S>> {
-        let mut classes = [Class::Small, Class::Large].into_iter();
+        let mut classes = [Class::Fine, Class::Coarse].into_iter();
         classes.find_map(|class| self.take_from(class, bytes, want))
     }
 
-    /// Adds an idle segment and takes its first `bytes`.
-    pub(super) fn take_from_new(&'static self, segment: Span, bytes: usize) -> Taken<S> {
-        let (state, class) = (&mut *self.state.lock(), Class::of(bytes));
-        let added = state
-            .heap(class)
-            .add_segment(Span { seq: 0, ..segment }, bytes);
+    /// Adds an idle segment and takes a block from its start.
+    pub(super) fn take_from_new(
+        &'static self,
+        (class, segment): (Class, Span),
+        bytes: usize,
+        want: Want,
+    ) -> Taken<S> {
+        let (state, segment) = (&mut *self.state.lock(), Span { seq: 0, ..segment });
+        let request = self.request(state, class, bytes, want);
+        let added = match self.is_paged(class) {
+            true => state.heap(class).add_pages(segment, request),
+            false => state.heap(class).add_segment(segment, bytes),
+        };
         self.hand_out(state, class, added)
     }
 
-    /// Removes an idle, wholly free segment that suits a request of `bytes`, for another arena.
-    pub(super) fn spare_segment(&self, bytes: usize) -> Option<Span> {
+    /// Removes idle pages, or an idle and wholly free segment, for another arena's request of
+    /// `bytes`.
+    pub(super) fn spare_segment(&self, bytes: usize) -> Option<(Class, Span)> {
         let mut state = self.state.lock();
-        let request = self.request(&state, bytes, Want::Idle);
-        let segment = state.heap(Class::of(bytes)).take_segment(request)?;
+        let segment = self.classes(bytes).iter().find_map(|&class| {
+            let request = self.request(&state, class, bytes, Want::Idle);
+            let segment = match self.is_paged(class) {
+                true => state.heap(class).take_pages(request, bytes),
+                false => state.heap(class).take_segment(request),
+            };
+            Some((class, segment?))
+        })?;
         state.losses += 1;
         Some(segment)
     }
@@ -289,8 +325,11 @@ impl<S: Send> Arena<S> {
     /// Returns whether a busy span or a waiting block could hold `bytes`.
     pub(super) fn has_busy_block(&self, bytes: usize) -> bool {
         let mut state = self.state.lock();
-        let request = self.request(&state, bytes, Want::Any);
-        state.heap(Class::of(bytes)).can_serve(request) || state.waiting_for(request).is_some()
+        let has_span = self.classes(bytes).iter().any(|&class| {
+            let request = self.request(&state, class, bytes, Want::Any);
+            state.heap(class).can_serve(request)
+        });
+        has_span || self.waiting_for(&state, bytes).is_some()
     }
 
     /// Takes back a dropped block. `uses` is its pending work, or `None` if no work has touched it.
@@ -340,7 +379,7 @@ impl<S: Send> Arena<S> {
     /// device for the block's work.
     pub(super) fn follow_waiting_block(&self, bytes: usize) -> Result<()> {
         let mut state = self.state.lock();
-        let index = state.waiting_for(self.request(&state, bytes, Want::Any));
+        let index = self.waiting_for(&state, bytes);
         let Some((timeline, index)) = state.timeline.clone().zip(index) else {
             return Ok(());
         };
@@ -359,18 +398,31 @@ impl<S: Send> Arena<S> {
         followed.map(drop)
     }
 
-    /// Removes one segment that holds no live block.
-    pub(super) fn retire_segment(&self) -> Option<Retired> {
+    /// Removes one segment that holds no live block, or up to `bytes` of free pages, rounded up.
+    /// `want` is `Idle` or `Any`.
+    pub(super) fn retire(&self, bytes: usize, want: Want) -> Option<Retired> {
         let state = &mut *self.state.lock();
-        let free = state.heap(Class::Large).take_segment(Request::any(0));
-        if let Some(span) = free.or_else(|| state.heap(Class::Small).take_segment(Request::any(0)))
-        {
+        let latest_seq = self.request(state, Class::Fine, 0, want).latest_seq;
+        let request = Request {
+            latest_seq,
+            ..Request::any(0)
+        };
+        let [fine, coarse] = &mut state.heaps;
+        let free = (coarse.take_segment(request)).or_else(|| match self.pool.source.can_map() {
+            true if bytes == 0 => None,
+            true => fine.take_pages(request, bytes),
+            false => fine.take_segment(request),
+        });
+        if let Some(span) = free {
             state.losses += 1;
             return Some((
                 span.address,
                 span.bytes,
                 state.pending(span).into_iter().collect(),
             ));
+        }
+        if want == Want::Idle {
+            return None;
         }
         let index = (0..state.waiting.len()).find(|&index| {
             let block = state.waiting[index].0;
@@ -383,7 +435,7 @@ impl<S: Send> Arena<S> {
     /// Returns the arena's free segments to the vendor, in the background.
     pub(crate) fn release_free_segments(&self) {
         self.refresh();
-        while self.pool.release_segment_of(self) {}
+        while self.pool.release_from(self, usize::MAX, Want::Any) {}
     }
 
     pub(super) fn used_bytes(&self) -> usize {

@@ -10,9 +10,10 @@
 use gpu_rt_hal::sync::atomic::Ordering::Relaxed;
 use gpu_rt_hal::{Error, ErrorKind, MemoryKind, Result};
 
-use super::arena::{Arena, SMALL_SEGMENT, Taken, Want};
-use super::heap::{ALIGNMENT, Span};
+use super::arena::{Arena, Class, LARGEST_SMALL, Taken, Want, close_fit};
+use super::heap::{ALIGNMENT, PAGE, Span};
 use super::pool::{Pool, used_bytes};
+use super::source::Backing;
 use crate::runtime::reaper::Kind;
 
 /// To avoid waiting for a busy block, a pool may grow to twice its peak use plus this much.
@@ -20,8 +21,25 @@ const OVERLAP_SLACK: usize = 64 << 20;
 /// The smallest allowance, in bytes. Each contended arena raises that minimum by the same amount.
 /// Saving less than this is not worth a call to the vendor.
 const NEGLIGIBLE: usize = 32 << 20;
+/// Free pages may exceed the allowance by this much, or by a sixteenth of the peak use. They are
+/// slow to make again, and releasing some splits the rest.
+const PAGE_SLACK: usize = 64 << 20;
 /// A new segment may be larger than its request, up to this size, to leave room for later blocks.
 const LARGEST_SHARED_SEGMENT: usize = 64 << 20;
+
+/// A segment to ask the vendor for.
+#[derive(Clone, Copy)]
+struct Plan {
+    backing: Backing,
+    bytes: usize,
+}
+
+impl Plan {
+    fn plain(bytes: usize) -> Self {
+        let backing = Backing::Plain;
+        Self { backing, bytes }
+    }
+}
 
 impl<S: Send> Pool<S> {
     fn is_caching(&self) -> bool {
@@ -36,7 +54,7 @@ impl<S: Send> Pool<S> {
         want: Want,
     ) -> Result<Taken<S>> {
         if self.is_caching()
-            && let Some(taken) = arena.take(bytes.next_multiple_of(ALIGNMENT), want)
+            && let Some(taken) = arena.take_quickly(bytes.next_multiple_of(ALIGNMENT), want)
         {
             return Ok(taken);
         }
@@ -52,31 +70,34 @@ impl<S: Send> Pool<S> {
     ) -> Result<Taken<S>> {
         // With the cache off, each buffer is exactly one vendor allocation, as memory checkers
         // need.
-        let mut segment_bytes = bytes;
+        let mut plan = Plan::plain(bytes);
         if self.is_caching() {
             bytes = bytes.next_multiple_of(ALIGNMENT);
+            if let Some(taken) = arena.take(bytes, want) {
+                return Ok(taken);
+            }
             match self.scavenge(arena, bytes, want) {
                 Ok(taken) => return Ok(taken),
-                Err(needed) => segment_bytes = needed,
+                Err(planned) => plan = planned,
             }
         }
-        match self.grow(segment_bytes, bytes) {
-            Ok(segment) => Ok(arena.take_from_new(segment, bytes)),
+        match self.grow(arena, plan, bytes, want) {
             Err(error) if error.kind() == ErrorKind::OutOfMemory => {
-                (self.last_resort(arena, bytes)).unwrap_or_else(|| Err(self.explain(error, bytes)))
+                (self.last_resort(arena, plan.backing, bytes))
+                    .unwrap_or_else(|| Err(self.explain(error, bytes)))
             }
-            Err(error) => Err(error),
+            grown => grown,
         }
     }
 
     /// Searches the whole pool for memory after the arena's quick lookup has failed. If the pool
-    /// should grow instead, the error is the size of the segment to allocate.
+    /// should grow instead, the error is the segment to allocate.
     fn scavenge(
         &'static self,
         arena: &'static Arena<S>,
         bytes: usize,
         want: Want,
-    ) -> Result<Taken<S>, usize> {
+    ) -> Result<Taken<S>, Plan> {
         arena.refresh();
         if let Some(taken) = arena.take(bytes, want) {
             return Ok(taken);
@@ -92,42 +113,117 @@ impl<S: Send> Pool<S> {
         let shared = (arena.used_bytes() / 32)
             .min(LARGEST_SHARED_SEGMENT)
             .min(self.limit.load(Relaxed) / 4);
-        let shared = shared / SMALL_SEGMENT * SMALL_SEGMENT;
-        let segment_bytes = bytes.next_multiple_of(SMALL_SEGMENT).max(shared);
-        let grown = self.reserved.load(Relaxed).saturating_add(segment_bytes);
+        let segment_bytes = bytes.next_multiple_of(PAGE).max(shared / PAGE * PAGE);
+        let has_room = self.reserved.load(Relaxed).saturating_add(segment_bytes) <= allowance;
         // Prefer an idle segment of another arena to growing.
         for &other in &arenas {
             // Leave a contended arena alone while there is room to grow. Otherwise the same few
             // segments would pass back and forth between the streams.
-            if std::ptr::eq(other, arena) || (grown <= allowance && other.is_contended()) {
+            if std::ptr::eq(other, arena) || (has_room && other.is_contended()) {
                 continue;
             }
             other.refresh();
             if let Some(segment) = other.spare_segment(bytes) {
-                return Ok(arena.take_from_new(segment, bytes));
+                return Ok(arena.take_from_new(segment, bytes, want));
             }
-        }
-        if grown <= allowance {
-            return Err(segment_bytes);
-        }
-        // Growing would exceed the allowance. Reusing a busy block could stall a stream, so the
-        // pool may still grow, up to a higher limit.
-        if arena.has_busy_block(bytes) {
-            if grown <= peak_used.saturating_mul(2).saturating_add(OVERLAP_SLACK) {
-                return Err(segment_bytes);
-            }
-            // The host is far ahead of the device, so reuse a busy block rather than grow further.
-            let taken = arena.take(bytes, Want::Any).or_else(|| {
-                arena.follow_waiting_block(bytes).ok()?;
-                arena.take(bytes, Want::Any)
-            });
-            return taken.ok_or(segment_bytes);
         }
 
-        if bytes <= SMALL_SEGMENT {
+        let available = self.available();
+        let held = self.reserved.load(Relaxed) + self.freeing.load(Relaxed);
+        let capacity = available.saturating_add(held);
+        if needed > capacity {
+            // Releasing the cache would not help, so let the vendor refuse the request.
+            return Err(Plan::plain(bytes));
+        }
+        // The vendor needs some of the available memory for its own tables.
+        let margin = self.device_bytes / 1024;
+        let ceiling = capacity.saturating_sub(margin);
+        let plan = self.plan(bytes, segment_bytes, needed);
+        let grown = self.reserved.load(Relaxed).saturating_add(plan.bytes);
+        if grown > allowance.min(ceiling) {
+            if arena.has_busy_block(bytes) {
+                // Reusing a busy block could stall a stream, so the pool may still grow, until the
+                // host is far ahead of the device.
+                let most = peak_used.saturating_mul(2).saturating_add(OVERLAP_SLACK);
+                if grown > most.min(ceiling)
+                    && let Some(taken) = arena.take(bytes, Want::Any).or_else(|| {
+                        arena.follow_waiting_block(bytes).ok()?;
+                        arena.take(bytes, Want::Any)
+                    })
+                {
+                    return Ok(taken);
+                }
+            } else if self.source.can_map() {
+                let aim = allowance.max(self.growth_stats.floor()).min(ceiling);
+                let slack = (peak_used / 16).max(PAGE_SLACK).min(ceiling - aim);
+                self.shrink_sparing_pages(aim.saturating_sub(plan.bytes), slack);
+                let grown = self.reserved.load(Relaxed).saturating_add(plan.bytes);
+                if grown > aim + slack {
+                    self.growth_stats.raise_floor(grown);
+                }
+            } else {
+                let is_nearly_unused = needed.saturating_sub(bytes) <= peak_used / 16;
+                return self.cut_or_release(
+                    arena,
+                    (bytes, want),
+                    plan,
+                    allowance,
+                    is_nearly_unused,
+                );
+            }
+        }
+        if plan.bytes.saturating_add(margin) > available {
+            // The new segment needs the memory that is being released.
+            self.context.reaper.flush();
+        }
+        Err(plan)
+    }
+
+    /// Returns the device's free memory where segments are mapped, since running out midway through
+    /// a segment's pages is slow. Otherwise the vendor is simply asked, so there is no limit.
+    fn available(&self) -> usize {
+        let ask = || self.context.call(|driver| driver.available_memory()).ok();
+        self.source
+            .can_map()
+            .then(ask)
+            .flatten()
+            .unwrap_or(usize::MAX)
+    }
+
+    /// Chooses the segment for a request of `bytes`, which brings the pool's use to `needed`.
+    /// `roomy` is the size of a segment that later blocks may share.
+    fn plan(&self, bytes: usize, roomy: usize, needed: usize) -> Plan {
+        if !self.source.can_map() {
+            return Plan::plain(roomy);
+        }
+        // Pages suit any later request, but are slow to make. So one mapping does for use beyond
+        // the peak, as when a model is loaded, and for a huge size that may never come again.
+        let rounded = bytes.next_multiple_of(PAGE);
+        let is_whole = bytes > LARGEST_SMALL
+            && rounded <= close_fit(bytes)
+            && (needed > self.peak_used.load(Relaxed)
+                || bytes > self.device_bytes / 64 && !self.growth_stats.note_miss(bytes));
+        let (backing, bytes) = match is_whole {
+            true => (Backing::Whole, rounded),
+            false => (Backing::Paged, roomy),
+        };
+        Plan { backing, bytes }
+    }
+
+    /// Where there is no paging, chooses between two costs: cutting a span that is normally left
+    /// whole, which may pin its segment, and releasing segments to make room for `plan`.
+    fn cut_or_release(
+        &'static self,
+        arena: &'static Arena<S>,
+        (bytes, want): (usize, Want),
+        plan: Plan,
+        allowance: usize,
+        is_nearly_unused: bool,
+    ) -> Result<Taken<S>, Plan> {
+        if bytes <= LARGEST_SMALL {
             // Using a gap in a large segment is slow, so every 2,048th time gets a small segment.
             if self.growth_stats.note_small_miss() {
-                return Err(segment_bytes);
+                return Err(plan);
             }
             if let Some(taken) = arena.take_anywhere(bytes, want) {
                 return Ok(taken);
@@ -138,7 +234,7 @@ impl<S: Send> Pool<S> {
         // If the pool is nearly unused, its buffers are short-lived. Either case would keep calling
         // the vendor, so allow larger spans to be cut.
         let is_repeated = self.growth_stats.note_miss(bytes);
-        if is_repeated || needed.saturating_sub(bytes) <= peak_used / 16 {
+        if is_repeated || is_nearly_unused {
             self.growth_stats.allow_cutting(self.device_bytes / 64);
         }
         // A vendor's free may block on a busy stream, and later frees then pile up behind it. In
@@ -157,9 +253,9 @@ impl<S: Send> Pool<S> {
             return Ok(taken);
         }
         if !are_frees_behind {
-            self.shrink_to(allowance.saturating_sub(segment_bytes));
+            self.shrink_to(allowance.saturating_sub(plan.bytes));
         }
-        Err(segment_bytes)
+        Err(plan)
     }
 
     /// Retries after the vendor has run out of memory, releasing the cache first. It waits for work
@@ -167,12 +263,17 @@ impl<S: Send> Pool<S> {
     fn last_resort(
         &'static self,
         arena: &'static Arena<S>,
+        backing: Backing,
         bytes: usize,
     ) -> Option<Result<Taken<S>>> {
         let room = self.device_bytes.saturating_sub(used_bytes(&self.arenas()));
         if self.kind == MemoryKind::Device && bytes.next_multiple_of(ALIGNMENT) > room + ALIGNMENT {
             return None;
         }
+        let planned = Plan {
+            backing,
+            bytes: bytes.next_multiple_of(PAGE),
+        };
         self.start_trimming();
         self.context.reaper.retry(Kind::Memory, || {
             self.release_free_segments();
@@ -183,10 +284,13 @@ impl<S: Send> Pool<S> {
             if let Some(gap) = arenas.find_map(|a| a.take_anywhere(rounded, Want::LastResort)) {
                 return Some(Ok(gap));
             }
-            match self.grow(bytes, bytes) {
-                Err(error) if error.kind() == ErrorKind::OutOfMemory => None,
-                grown => Some(grown.map(|segment| arena.take_from_new(segment, bytes))),
-            }
+            // A plain segment has the request's exact size, so it may fit where pages do not.
+            let may_map = backing != Backing::Plain && planned.bytes <= self.available();
+            let is_out_of_memory = |error: &Error| error.kind() == ErrorKind::OutOfMemory;
+            (may_map.then_some(planned).into_iter())
+                .chain([Plan::plain(bytes)])
+                .map(|plan| self.grow(arena, plan, bytes, Want::Any))
+                .find(|grown| !grown.as_ref().is_err_and(is_out_of_memory))
         })
     }
 
@@ -203,20 +307,31 @@ impl<S: Send> Pool<S> {
         ))
     }
 
-    /// Allocates a segment of `bytes` from the vendor, of which `needed` are about to be used.
-    fn grow(&self, bytes: usize, needed: usize) -> Result<Span> {
-        let address = self
-            .context
-            .call(|driver| driver.allocate_memory(self.kind, bytes))?;
+    /// Gets a segment from the vendor for `arena`, and takes its first `needed` bytes.
+    fn grow(
+        &self,
+        arena: &'static Arena<S>,
+        plan: Plan,
+        needed: usize,
+        want: Want,
+    ) -> Result<Taken<S>> {
+        let bytes = plan.bytes;
+        let (address, backing) = self.source.obtain(self.context, plan.backing, bytes)?;
         let reserved = self.reserved.fetch_add(bytes, Relaxed) + bytes;
         self.peak_reserved.fetch_max(reserved, Relaxed);
         self.peak_used
             .fetch_max(used_bytes(&self.arenas()) + needed, Relaxed);
         self.vendor_allocations.fetch_add(1, Relaxed);
-        Ok(Span {
+        let is_fine = match self.source.can_map() {
+            true => backing == Backing::Paged,
+            false => needed <= LARGEST_SMALL,
+        };
+        let class = if is_fine { Class::Fine } else { Class::Coarse };
+        let segment = Span {
             address,
             bytes,
             seq: 0,
-        })
+        };
+        Ok(arena.take_from_new((class, segment), needed, want))
     }
 }

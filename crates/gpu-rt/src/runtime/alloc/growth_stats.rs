@@ -18,20 +18,22 @@ const SMALL_MISSES_PER_SEGMENT: usize = 2048;
 #[derive(Default)]
 pub(super) struct GrowthStats {
     freely_cut: AtomicUsize,
-    /// The recent sizes that no cached span suited when there was no room to grow.
+    /// The recent sizes that no cached span suited.
     missed_sizes: Mutex<VecDeque<usize>>,
     /// How many small requests have found no room in the small segments.
     small_misses: AtomicUsize,
+    floor: AtomicUsize,
 }
 
 impl GrowthStats {
-    /// Returns the size up to which a free span may be cut for any request, however small.
+    /// Returns the size of the largest free span that may be cut for a request of `bytes`.
     #[inline]
-    pub(super) fn freely_cut(&self) -> usize {
-        self.freely_cut.load(Relaxed).max(ALWAYS_CUT)
+    pub(super) fn largest_cut(&self, bytes: usize) -> usize {
+        let freely_cut = self.freely_cut.load(Relaxed).max(ALWAYS_CUT);
+        bytes.saturating_mul(2).max(freely_cut)
     }
 
-    /// Raises [`freely_cut`](Self::freely_cut) to at least `bytes`.
+    /// Lets any request, however small, cut a free span of up to `bytes`.
     pub(super) fn allow_cutting(&self, bytes: usize) {
         self.freely_cut.fetch_max(bytes, Relaxed);
     }
@@ -52,7 +54,18 @@ impl GrowthStats {
         is_repeated
     }
 
+    /// Returns the most that live blocks have kept reserved, where that was beyond the allowance.
+    /// Aiming lower would release every free page at each miss, and so cause the next one.
+    pub(super) fn floor(&self) -> usize {
+        self.floor.load(Relaxed)
+    }
+
+    pub(super) fn raise_floor(&self, bytes: usize) {
+        self.floor.fetch_max(bytes, Relaxed);
+    }
+
     pub(super) fn forget(&self) {
+        self.floor.store(0, Relaxed);
         self.freely_cut.store(0, Relaxed);
         lock(&self.missed_sizes).clear();
         self.small_misses.store(0, Relaxed);

@@ -4,8 +4,12 @@
 //! empty, as in a TLSF allocator. All of the bookkeeping is on the host, which may be unable to
 //! touch the memory itself.
 //!
-//! A *segment* is one allocation from the vendor, and a *span* is a range of one.
+//! A *segment* is a range of memory from the vendor, and a *span* is a range of one.
 
+use std::ops::Range;
+
+/// The smallest mapping on NVIDIA's GPUs. New segments are normally multiples of this size.
+pub(super) const PAGE: usize = 2 << 20;
 /// Cached blocks are multiples of this size, so each is aligned for a texture, as its segment is.
 pub(crate) const ALIGNMENT: usize = 512;
 /// The index that means "no node". Node 0 is a dummy that always counts as taken, so links can be
@@ -108,27 +112,90 @@ impl Heap {
         self.cut(index, bytes)
     }
 
+    /// Adds pages and takes the requested bytes. Pages that follow a segment extend it, and the
+    /// block then starts in any free span at its end that the request accepts.
+    pub(super) fn add_pages(&mut self, pages: Span, request: Request) -> (SpanId, Span) {
+        let precedes = |&index: &u32| {
+            let Node { span, after, .. } = *self.node(index);
+            after == NONE
+                && span.address + span.bytes == pages.address
+                && !self.spare_nodes.contains(&index)
+        };
+        let before = (1..self.nodes.len() as u32).find(precedes).unwrap_or(NONE);
+        let mut index = self.new_node(pages, before, NONE);
+        self.node_mut(before).after = index;
+        if self.node(before).list != TAKEN && self.node(before).span.seq <= request.latest_seq {
+            self.claim(before);
+            self.join(before, index);
+            index = before;
+        }
+        self.cut(index, request.bytes)
+    }
+
     /// Takes the requested bytes from a close-fitting free span.
     #[inline(always)]
     pub(super) fn take(&mut self, request: Request) -> Option<(SpanId, Span)> {
         let index = match self.is_latest_best(request) {
             true => self.latest,
-            false => self.find(request, false)?,
+            false => self.find(request, |_| true)?,
         };
         self.claim(index);
         Some(self.cut(index, request.bytes))
     }
 
     pub(super) fn can_serve(&mut self, request: Request) -> bool {
-        self.find(request, false).is_some()
+        self.find(request, |_| true).is_some()
     }
 
     /// Removes a wholly free segment.
     pub(super) fn take_segment(&mut self, request: Request) -> Option<Span> {
-        let index = self.find(request, true)?;
+        let index = self.find(request, Node::is_segment)?;
         self.claim(index);
         self.spare_nodes.push(index);
         Some(self.node(index).span)
+    }
+
+    /// Removes whole pages from the smallest free span whose pages meet the request: enough to hold
+    /// `bytes`, or all that it has. What lies on each side of them becomes a segment of its own.
+    pub(super) fn take_pages(&mut self, request: Request, bytes: usize) -> Option<Span> {
+        let least = request.bytes.max(PAGE);
+        let request = Request {
+            bytes: least,
+            ..request
+        };
+        let index = self.find(request, |node| node.pages().len() >= least)?;
+        let node = *self.node(index);
+        let (span, pages) = (node.span, node.pages());
+        let bytes = bytes.clamp(1, pages.len()).next_multiple_of(PAGE);
+        let address = pages.end - bytes;
+        self.claim(index);
+        self.spare_nodes.push(index);
+        let mut keep = |addresses: Range<usize>, before, after| {
+            if addresses.is_empty() {
+                return NONE;
+            }
+            let (address, bytes) = (addresses.start, addresses.len());
+            let kept = self.new_node(
+                Span {
+                    address,
+                    bytes,
+                    ..span
+                },
+                before,
+                after,
+            );
+            self.release(kept);
+            kept
+        };
+        let head = keep(span.address..address, node.before, NONE);
+        let tail = keep(pages.end..span.address + span.bytes, NONE, node.after);
+        self.node_mut(node.before).after = head;
+        self.node_mut(node.after).before = tail;
+        Some(Span {
+            address,
+            bytes,
+            ..span
+        })
     }
 
     /// Removes a taken span, if it is a whole segment.
@@ -175,16 +242,16 @@ impl Heap {
         self.latest != NONE && request.is_met_by(span) && (self.occupied_words == 0 || is_closest())
     }
 
-    /// Returns a free span that meets the request, searching from the list of the closest size
-    /// upwards. With `must_be_segment`, only a wholly free segment counts.
+    /// Returns a free span that meets the request and that `suits` accepts, searching from the list
+    /// of the closest size upwards.
     #[inline]
-    fn find(&mut self, request: Request, must_be_segment: bool) -> Option<u32> {
+    fn find(&mut self, request: Request, suits: impl Fn(&Node) -> bool) -> Option<u32> {
         self.list_latest();
         let first_fit = |list: usize, tries: usize| {
             let mut index = self.heads[list];
             for _ in 0..tries {
                 let node = (index != NONE).then(|| self.node(index))?;
-                if request.is_met_by(node.span) && (!must_be_segment || node.is_segment()) {
+                if request.is_met_by(node.span) && suits(node) {
                     return Some(index);
                 }
                 index = node.next;
@@ -200,6 +267,9 @@ impl Heap {
                 return first_fit(closest, usize::MAX);
             };
             (found, list) = (first_fit(above, usize::MAX), above);
+            if found.is_none() && list >= list_of(request.largest_span) {
+                return first_fit(closest, usize::MAX);
+            }
         }
         found
     }
@@ -334,6 +404,12 @@ impl Node {
         }
     }
 
+    /// Returns the addresses of the pages that lie wholly within the span.
+    fn pages(&self) -> Range<usize> {
+        let Span { address, bytes, .. } = self.span;
+        address.next_multiple_of(PAGE)..(address + bytes) / PAGE * PAGE
+    }
+
     fn is_segment(&self) -> bool {
         self.before == NONE && self.after == NONE
     }
@@ -397,6 +473,52 @@ mod tests {
         let whole = std::iter::from_fn(|| heap.take_segment(Request::any(UNITS * ALIGNMENT)));
         assert_eq!(whole.count(), units.len() / UNITS);
         assert!(heap.is_empty());
+    }
+
+    #[test]
+    fn only_free_pages_are_removed_and_none_is_lost() {
+        const PAGES: usize = 512;
+        let mut random = fastrand::Rng::with_seed(1);
+        let pages_of = |s: Span| s.address / PAGE..(s.address + s.bytes).div_ceil(PAGE);
+        let (mut heap, mut is_removed) = (Heap::default(), [false; PAGES]);
+        let whole = Span {
+            address: 0,
+            bytes: PAGES * PAGE,
+            seq: 0,
+        };
+        let mut live = vec![heap.add_segment(whole, ALIGNMENT)];
+        while !heap.is_empty() {
+            for _ in 0..random.usize(..40) {
+                live.extend(heap.take(Request::any(random.usize(1..3 * UNITS) * ALIGNMENT)));
+            }
+            while !live.is_empty() && random.usize(..20) > 0 {
+                heap.give_back(live.swap_remove(random.usize(..live.len())).0, 7);
+            }
+            if let Some(span) = heap.take_pages(Request::any(0), random.usize(..3 * PAGE)) {
+                assert!(
+                    span.address % PAGE == 0 && span.bytes % PAGE == 0 && span.bytes <= 3 * PAGE
+                );
+                assert!(!is_removed[pages_of(span)].contains(&true));
+                is_removed[pages_of(span)].fill(true);
+            }
+            assert!((live.iter()).all(|&(_, span)| !is_removed[pages_of(span)].contains(&true)));
+        }
+        assert!(!is_removed.contains(&false));
+    }
+
+    #[test]
+    fn a_block_starts_in_the_previous_pages_unless_they_are_too_busy() {
+        for (latest_seq, expected) in [(7, ALIGNMENT), (6, PAGE)] {
+            let mut heap = Heap::default();
+            heap.add_segment(segment(0), ALIGNMENT);
+            let (busy, _) = heap.take(Request::any(ALIGNMENT)).unwrap();
+            heap.give_back(busy, 7);
+            let request = Request {
+                latest_seq,
+                ..Request::any(PAGE)
+            };
+            assert_eq!(heap.add_pages(segment(1), request).1.address, expected);
+        }
     }
 
     #[test]

@@ -1,7 +1,8 @@
 //! The caching allocator. A vendor's allocations are slow and its frees can wait for the device, so
 //! dropped memory is kept and handed out again.
 //!
-//! - A *segment* is one allocation from the vendor, normally a multiple of 2 MiB.
+//! - A *segment* is a range of memory from the vendor, normally a multiple of a 2 MiB *page*. The
+//!   free pages of a *paged* segment can go back to the vendor. Any other goes back only whole.
 //! - A *span* is a range of a segment, and a *block* is a span that has been handed out.
 //! - A [`Pool`] owns the segments of one kind of memory (device or pinned) on one device. It is
 //!   unrelated to the public `MemoryPool`, which wraps the vendor's own allocator.
@@ -21,6 +22,7 @@
 //! | `heap` | Cuts segments into spans and joins them again |
 //! | `arena` | Decides when a dropped block may be reused |
 //! | `pool` | Counts bytes, and returns segments to the vendor |
+//! | `source` | Makes the vendor's calls for a segment |
 //! | `growth`, `growth_stats` | Decide what to do when an arena has no room |
 //! | `allocation`, `usage` | Record who is using memory |
 //! | `allocation_ref` | Recycles that record along with its block |
@@ -32,6 +34,7 @@ mod growth;
 mod growth_stats;
 mod heap;
 mod pool;
+mod source;
 mod usage;
 
 pub(crate) use allocation::{Allocation, CHECKED_GAP, ELEMENT_ALIGNMENT};

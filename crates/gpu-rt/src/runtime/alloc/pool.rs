@@ -10,8 +10,9 @@ use gpu_rt_hal::sync::atomic::AtomicUsize;
 use gpu_rt_hal::sync::atomic::Ordering::Relaxed;
 use gpu_rt_hal::sync::{Mutex, lock};
 
-use super::arena::Arena;
+use super::arena::{Arena, Want};
 use super::growth_stats::GrowthStats;
+use super::source::Source;
 use crate::runtime::context::Context;
 use crate::runtime::order::{Timeline, after, release_after};
 use crate::runtime::reaper::{Kind, Progress};
@@ -32,7 +33,7 @@ pub struct MemoryStats {
     /// The peak of the bytes in use plus the bytes cached. It is never less than an earlier
     /// report's `reserved_bytes`.
     pub peak_reserved_bytes: usize,
-    /// The number of successful calls to the vendor's allocator.
+    /// How many times the allocator has got more memory from the vendor.
     pub vendor_allocations: usize,
 }
 
@@ -40,6 +41,7 @@ pub struct MemoryStats {
 pub(crate) struct Pool<S: 'static> {
     pub(super) context: &'static Context,
     pub(super) kind: MemoryKind,
+    pub(super) source: Source,
     /// The size of the device's memory, against which requests are judged to be large.
     pub(super) device_bytes: usize,
     arenas: Mutex<Vec<&'static Arena<S>>>,
@@ -67,6 +69,7 @@ impl<S: Send> Pool<S> {
         Self {
             context,
             kind,
+            source: Source::new(context, kind),
             device_bytes,
             arenas: Mutex::default(),
             limit: AtomicUsize::new(limit.unwrap_or(NO_LIMIT)),
@@ -95,26 +98,39 @@ impl<S: Send> Pool<S> {
         lock(&self.arenas).clone()
     }
 
-    /// Returns free segments to the vendor, in the background, until at most `reserved` bytes are
-    /// left or no segment is free.
+    /// Returns free segments and pages to the vendor, in the background, until at most `reserved`
+    /// bytes are left or none is free.
     pub(super) fn shrink_to(&'static self, reserved: usize) {
-        for arena in self.arenas() {
-            while self.reserved.load(Relaxed) > reserved && self.release_segment_of(arena) {}
+        self.shrink_sparing_pages(reserved, 0);
+    }
+
+    /// Like [`shrink_to`](Self::shrink_to), but pages may stay until they are `slack` bytes over.
+    pub(super) fn shrink_sparing_pages(&'static self, reserved: usize, slack: usize) {
+        let excess = || self.reserved.load(Relaxed).saturating_sub(reserved);
+        let arenas = self.arenas();
+        // Idle memory goes first, since the vendor gets it back at once.
+        for want in [Want::Idle, Want::Any] {
+            for arena in &arenas {
+                while excess() > 0 && self.release_from(arena, excess().saturating_sub(slack), want)
+                {
+                }
+            }
         }
     }
 
-    /// Returns one of the arena's free segments to the vendor, in the background. The result is
-    /// false if there is none.
-    pub(super) fn release_segment_of(&'static self, arena: &Arena<S>) -> bool {
-        let Some((address, bytes, uses)) = arena.retire_segment() else {
+    /// Returns one of the arena's free segments to the vendor, or up to about `most` bytes of its
+    /// free pages, in the background. The result is false if there are none.
+    pub(super) fn release_from(&'static self, arena: &Arena<S>, most: usize, want: Want) -> bool {
+        let Some((address, bytes, uses)) = arena.retire(most, want) else {
             return false;
         };
         self.freeing.fetch_add(bytes, Relaxed);
         self.reserved.fetch_sub(bytes, Relaxed);
         release_after(self.context, Kind::Memory, uses, move |driver| {
-            // SAFETY: `grow` allocated the segment with this kind. It has left its heap, so it is
-            // freed once and gets no new work. This runs after `uses`, its last work.
-            let freed = unsafe { driver.free_memory(self.kind, address) };
+            // SAFETY: an arena retires only whole segments, and pages of paged ones. The memory has
+            // left its heap, so it is freed once and gets no new work. This runs after `uses`, its
+            // last work.
+            let freed = unsafe { self.source.free(driver, address, bytes) };
             self.freeing.fetch_sub(bytes, Relaxed);
             freed
         });
@@ -143,8 +159,8 @@ impl<S: Send> Pool<S> {
         self.enforce_limit();
     }
 
-    /// Returns to the vendor, in the background, every segment that is wholly free or is a single
-    /// waiting block.
+    /// Returns to the vendor, in the background, every free page, and every segment that is wholly
+    /// free or is a single waiting block.
     pub(crate) fn release_free_segments(&'static self) {
         self.arenas().into_iter().for_each(Arena::refresh);
         self.shrink_to(0);
