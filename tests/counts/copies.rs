@@ -106,6 +106,9 @@ fn a_large_transfer_is_an_event_for_each_copy_and_allocates_nothing(f: &mut Fixt
         );
         assert_eq!(cost.take("cudaEventRecord"), copies);
         assert!(cost.take("cudaEventCreateWithFlags") <= 4);
+        // Each helper thread sets its capture mode once.
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        assert!(cost.take("cudaThreadExchangeStreamCaptureMode") < cores);
         for query in [WHICH_DEVICE, "cuCtxSetCurrent", "cudaEventQuery"] {
             cost.take(query);
         }
