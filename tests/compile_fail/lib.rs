@@ -171,6 +171,12 @@ pub mod later_work {
         a_raw_stream_is_only_lent: E0521
             { let mut kept = None; unsafe { s.foreign(&[], |raw, _| kept = Some(raw)) } }
             but { let mut kept = None; unsafe { s.foreign(&[], |raw, _| kept = Some(raw.as_raw())) } }
+        lent_memory_is_borrowed_until_the_loan_ends: E0505
+            { let mut b = s.zeroed::<u8>(1)?; let _loan = unsafe { s.lend(&mut b)? }; drop(b) }
+            but { let mut b = s.zeroed::<u8>(1)?; drop(unsafe { s.lend(&mut b)? }); drop(b) }
+        a_shared_buffer_is_lent_as_const: E0308
+            { let _: *mut u8 = unsafe { s.lend(&s.zeroed::<u8>(1)?)? }.pointers(); }
+            but { let _: *mut u8 = unsafe { s.lend(&mut s.zeroed::<u8>(1)?)? }.pointers(); }
         a_graph_is_not_changed_in_its_own_capture: E0502
             { s.recapture(&mut graph, |s| s.replay(&graph)) } but { s.capture(|s| s.replay(&graph)) }
     }

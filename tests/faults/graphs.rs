@@ -11,6 +11,7 @@ scenarios! {
     abandoned_captures,
     recaptures,
     changed_launches,
+    loops_events_and_scratch,
 }
 
 fn captures_and_replays(rig: &Rig) -> Outcome {
@@ -108,5 +109,31 @@ fn changed_launches(rig: &Rig) -> Outcome {
     drop(old);
     twice!(rig, stream.replay(&graph));
     assert_eq!(twice!(rig, stream.download(&result)), [11]);
+    Ok(())
+}
+
+/// Each replay starts from the same values, since one that fails may have run some of its parts.
+fn loops_events_and_scratch(rig: &Rig) -> Outcome {
+    let (stream, kernel) = (twice!(rig, rig.device.stream()), rig.kernel()?);
+    let (scratch, event) = (
+        twice!(rig, rig.device.scratch()),
+        twice!(rig, rig.device.event()),
+    );
+    let mut result = twice!(rig, stream.zeroed(1));
+    let graph = twice!(
+        rig,
+        stream.capture(|s| {
+            s.use_scratch(&scratch)?;
+            s.repeat_while(&mut s.upload(&[1])?, |s, flag| {
+                step(s, &kernel, s.upload_once(&[2])?, &mut result, 1)?;
+                s.fill(flag, 0)
+            })?;
+            s.record(&event)
+        })
+    );
+    let parent = twice!(rig, stream.capture(|s| s.replay(&graph)));
+    drop((graph, scratch, event));
+    twice!(rig, stream.replay(&parent));
+    assert_eq!(twice!(rig, stream.download(&result)), stepped(&[2]));
     Ok(())
 }

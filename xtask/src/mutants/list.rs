@@ -65,7 +65,7 @@ pub const WAITS: &[Mutant] = &[
     mutant("a staged upload waits for its last copy",
         ["runtime/transfer/staging_ring.rs", "self.wait_until_moved(self.chunks)", "if REMOVED { Ok(()) } else { CODE }"]),
     mutant("a step of a graph follows the steps that share its memory",
-        ["runtime/graph/recorder.rs", "state.conflicts(&contents)", "if REMOVED { StepSet::EMPTY } else { CODE }"]),
+        ["runtime/graph/state.rs", "self.conflicts(contents)", "if REMOVED { StepSet::EMPTY } else { CODE }"]),
     mutant("a replay is ordered by its memory",
         ["runtime/graph/replay.rs", "Some(self.summary.contents.owned_accesses[index].access())", "CODE.filter(|access| !REMOVED || access.region.allocation.check_unguarded(true).is_err())"]),
     mutant("a future waits for its event",

@@ -332,7 +332,7 @@ impl<T: Texel> PitchedBuffer<T> {
 impl<T: Texel> View<'_, T> {
     /// Creates a texture of the view, for `tex1Dfetch`, on the device that the memory belongs to.
     ///
-    /// The view must start at a multiple of [`Attribute::TextureAlignment`], as every
+    /// The view must start at a multiple of [`Attribute::TextureAlignment`], as every new
     /// [`Buffer`](crate::Buffer) does.
     pub fn texture(self, sampling: Sampling) -> Result<Texture> {
         during("View::texture", || {

@@ -11,7 +11,9 @@
 //! - A [`RecordedGraph`] is a finished capture: the plan, and the vendor's handles.
 
 mod bodies;
+mod child;
 mod contents;
+mod instance;
 mod kept;
 mod parts;
 mod pause;
@@ -23,7 +25,9 @@ mod recorder;
 mod replay;
 mod reuse;
 mod scratch;
+mod state;
 mod step_sets;
+mod taints;
 mod update;
 
 use std::cell::{Cell, RefCell};

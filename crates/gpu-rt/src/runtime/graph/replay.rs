@@ -1,21 +1,19 @@
-//! Queueing a recorded graph: as a replay, as an upload, or as a child of another graph.
+//! Queueing a recorded graph, as a replay or as an upload.
 //!
 //! [`recorded`](super::recorded) defines the *template* and the *runnable*.
 
 use std::sync::Arc;
 
-use gpu_rt_hal::backend::{Backend, Frontier, GraphHandle, StreamHandle};
-use gpu_rt_hal::sync::lock;
-use gpu_rt_hal::{Error, ErrorKind, Result};
+use gpu_rt_hal::Result;
+use gpu_rt_hal::backend::Backend;
 
-use super::contents::Contents;
+use super::instance::Instance;
 use super::kept::KeptCallback;
 use super::parts::{self, Part};
-use super::recorded::{Instance, RecordedGraph, Summary};
-use super::recorder::Recording;
+use super::recorded::{RecordedGraph, Summary};
+use super::taints::propagate_taints;
 use crate::runtime::access::{self, Access, Accesses, TaintFlow};
 use crate::runtime::order::Timeline;
-use crate::runtime::outcome::Outcome;
 
 /// The accesses of one replay. The replay is ordered as a single operation, but taints pass through
 /// it step by step.
@@ -45,52 +43,6 @@ impl<'a> Accesses<'a> for Replay<'a> {
         let steps = self.graph.plan.steps.iter();
         propagate_taints(&mut steps.map(|step| &step.contents), flow);
     }
-}
-
-/// Carries taints through steps in turn. The steps of a body may run in any number of rounds, so
-/// they count as one step, which overwrites nothing.
-fn propagate_taints(steps: &mut dyn Iterator<Item = &Contents>, flow: &mut TaintFlow) {
-    let (mut body, mut depth) = (Vec::new(), 0);
-    for step in steps {
-        depth += isize::from(step.nesting);
-        clear_fresh_taints(step, depth > 0);
-        if depth > 0 {
-            body.extend(step.owned_accesses.iter().map(|owned| Access {
-                overwrites: false,
-                ..owned.access()
-            }));
-        } else if step.nesting < 0 {
-            flow.step(std::mem::take(&mut body).into_iter(), None);
-        } else {
-            propagate_step_taints(step, flow);
-        }
-    }
-}
-
-fn clear_fresh_taints(step: &Contents, in_children_too: bool) {
-    for (allocation, range) in step.fresh().filter(|(own, _)| own.is_tainted()) {
-        allocation.with_taints(|taints| taints.remove(range.clone()));
-    }
-    if let Some(steps) = step.steps.as_ref().filter(|_| in_children_too) {
-        steps.iter().for_each(|step| clear_fresh_taints(step, true));
-    }
-}
-
-/// Carries taints from a step's inputs to its outputs. For a callback that uses memory, this also
-/// queues the outcome that its next run will settle.
-fn propagate_step_taints(step: &Contents, flow: &mut TaintFlow) {
-    if let Some(steps) = &step.steps {
-        return propagate_taints(&mut steps.iter(), flow);
-    }
-    let accesses = step.owned_accesses.iter().map(|owned| owned.access());
-    let kept = (step.owners.first()).and_then(|owner| owner.downcast_ref::<KeptCallback>());
-    let Some(KeptCallback { callback, .. }) = kept.filter(|_| !step.owned_accesses.is_empty())
-    else {
-        return flow.step(accesses, None);
-    };
-    let outcome = Outcome::reported();
-    flow.step(accesses, Some(&outcome));
-    lock(&callback.outcomes).push_back(outcome);
 }
 
 impl RecordedGraph {
@@ -154,85 +106,6 @@ impl RecordedGraph {
     #[inline]
     pub(crate) fn callbacks(&self) -> &[Arc<KeptCallback>] {
         &self.summary().callbacks
-    }
-
-    /// Adds a copy of this graph to a capture, as one step.
-    pub(crate) fn record_as_child(
-        &self,
-        recording: &Recording,
-        timeline: &Arc<Timeline>,
-    ) -> Result<()> {
-        let steps = self.plan.steps.iter().map(|step| step.contents.clone());
-        let contents = Contents {
-            steps: Some(steps.collect()),
-            ..self.summary().contents.clone()
-        };
-        if let [Part::Graph(template)] = self.parts[..] {
-            // SAFETY: `record` passes the capturing stream and its frontier. `contents` makes the
-            // new graph keep everything that this one uses.
-            return recording.record(timeline, contents, None, |driver, stream, at| unsafe {
-                self.add_copy(driver, stream, &at, template)
-            });
-        }
-        recording.record_barrier(timeline, contents, |cutter| {
-            self.parts.iter().try_for_each(|part| match *part {
-                // SAFETY: the cutter has the capturing stream and its frontier. `contents` makes
-                // the new graph keep everything that this one uses.
-                Part::Graph(template) => unsafe {
-                    self.add_copy(
-                        cutter.driver,
-                        cutter.stream(),
-                        &cutter.frontier()?,
-                        template,
-                    )
-                },
-                _ => cutter.cut(part.clone()),
-            })
-        })
-    }
-
-    /// Adds a copy of this graph to another library's capture.
-    ///
-    /// # Safety
-    ///
-    /// The stream must be capturing, and `at` must be its frontier. This graph must outlive all
-    /// work of the other library's graph.
-    pub(crate) unsafe fn add_to_foreign_capture(
-        &self,
-        driver: &dyn Backend,
-        stream: StreamHandle,
-        at: &Frontier,
-    ) -> Result<()> {
-        let (&[Part::Graph(template)], []) = (&self.parts[..], self.callbacks()) else {
-            let message = "another library's graph cannot have callbacks, loops, branches or timed \
-                           events from this crate";
-            return Err(Error::new(ErrorKind::Capture, message));
-        };
-        // SAFETY: the caller passes a capturing stream and its frontier, and keeps this graph.
-        unsafe { self.add_copy(driver, stream, at, template) }
-    }
-
-    /// Adds a copy of one of this graph's templates to a capture, and moves the frontier to it.
-    ///
-    /// # Safety
-    ///
-    /// The stream must be capturing, and `at` must be its frontier. Everything that the template
-    /// uses must outlive the capture's graph.
-    unsafe fn add_copy(
-        &self,
-        driver: &dyn Backend,
-        stream: StreamHandle,
-        at: &Frontier,
-        template: GraphHandle,
-    ) -> Result<()> {
-        // Workaround: ROCm 6.3 miscounts its streams for a child with no nodes, and aborts.
-        if self.parts.len() == 1 && self.plan.steps.iter().all(|step| step.nodes.is_empty()) {
-            return Ok(());
-        }
-        let _alone = lock(&self.runnable);
-        // SAFETY: the caller passes a capturing stream and its frontier. `self` keeps the template
-        // live, and the lock keeps other threads from using it.
-        unsafe { driver.set_frontier(stream, &[driver.add_child(at, template)?]) }
     }
 
     /// Returns one access for each range of memory that a replay reads or writes.

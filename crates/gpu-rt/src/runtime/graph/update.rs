@@ -7,9 +7,10 @@ use gpu_rt_hal::backend::{Backend, GraphHandle, RawLaunch, RunnableHandle};
 use gpu_rt_hal::{Error, ErrorKind, Result};
 
 use super::contents::Contents;
+use super::instance::Instance;
 use super::parts::Part;
 use super::plan::GraphNode;
-use super::recorded::{Instance, RecordedGraph, Runnable};
+use super::recorded::{RecordedGraph, Runnable};
 
 impl RecordedGraph {
     /// Takes over `old`'s runnable and updates it to this graph, or else instantiates a new one.
