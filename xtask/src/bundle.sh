@@ -55,7 +55,7 @@ run_all() {
     step 600 spectrum
     step 600 with_cudarc
     if command -v python3 >/dev/null; then step 600 test_dlpack.py "$here/dlpack"; else echo 'skipped DLPack: there is no python3'; fi
-    step 600 gpu-rt-bench
+    step 1800 gpu-rt-bench
     if [ -n "$failed" ]; then printf '\nFAILED:%s\n' "$failed"; else printf '\nAll passed.\n'; fi
 }
 

@@ -87,7 +87,7 @@ impl<'a> FileRange<'a> {
                 Err(cause) if cause.kind() == io::ErrorKind::Interrupted => continue,
                 Err(cause) => cause,
             };
-            let what = format_args!("read the file at offset {position}");
+            let what = format!("read the file at offset {position}");
             return Err(Error::io(what, cause));
         }
         Ok(())
