@@ -8,6 +8,7 @@ shape and seeded weights, in an f32 file as the real one is. Each word of its to
 
 import argparse
 import itertools
+import os
 import re
 import statistics
 import subprocess
@@ -52,18 +53,20 @@ def write_model(folder: Path) -> GPT2LMHeadModel:
     return model
 
 
-def run(command: list[str]) -> Run:
+def run(command: list[str], count: int) -> Run:
     start = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, bufsize=0) as process:
+    on_gpu = os.environ | {"GPU_RT_DEVICE": "cuda:0"}
+    with subprocess.Popen(command, env=on_gpu, stdout=subprocess.PIPE, stderr=subprocess.PIPE, bufsize=0) as process:
         assert process.stdout
         text = process.stdout.read(1)
         first_token = time.perf_counter() - start
         rest, log = process.communicate()
     figures = re.search(r"load: (\S+) s, of which (\S+) s.* tokens in (\S+) s.* at (\S+) tokens/s", log.decode(), re.DOTALL)
-    if process.returncode or not figures:
+    tokens = [int(word) for word in (text + rest).split()]
+    if process.returncode or not figures or len(tokens) != count:
         sys.exit(f"{command[:2]} failed:\n{log.decode()}")
     load, weights, prompt, rate = map(float, figures.groups())
-    return Run([int(word) for word in (text + rest).split()], rate, first_token, load + prompt, weights)
+    return Run(tokens, rate, first_token, load + prompt, weights)
 
 
 def check(model: GPT2LMHeadModel, who: str, precision: str, prompt: list[int], tokens: list[int]) -> None:
@@ -82,8 +85,10 @@ def check(model: GPT2LMHeadModel, who: str, precision: str, prompt: list[int], t
 def fastest_pytorch(folder: Path, count: int) -> tuple[str, str]:
     rates = {}
     for layout, attention in itertools.product(pytorch.LAYOUTS, pytorch.ATTENTIONS):
-        decoder = pytorch.Decoder(folder, pytorch.load_weights(folder, layout), attention, len(PROMPT) + count)
-        arrivals = [time.perf_counter() for _ in decoder.generate(PROMPT, count)]
+        decoder = pytorch.Decoder(folder, pytorch.load_weights(folder, layout, "cpu"), attention, len(PROMPT) + count)
+        # The first text warms up.
+        for _ in range(2):
+            arrivals = [time.perf_counter() for _ in decoder.generate(PROMPT, count)]
         rates[layout, attention] = (count - 1) / (arrivals[-1] - arrivals[0])
         print(f"PyTorch, {layout} weights, {attention} attention: {rates[layout, attention]:.0f} tokens/s")
     return max(rates, key=lambda variant: rates[variant])
@@ -91,7 +96,7 @@ def fastest_pytorch(folder: Path, count: int) -> tuple[str, str]:
 
 def compare(example: str, folder: Path, count: int, rounds: int) -> None:
     def ours(prompt: list[int], count: int, precision: str) -> Run:
-        return run([example, "--model", str(folder), "--tokens", str(count), "--precision", precision, " ".join(map(str, prompt))])
+        return run([example, "--model", str(folder), "--tokens", str(count), "--precision", precision, " ".join(map(str, prompt))], count)
 
     print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}")
     model = write_model(folder)
@@ -101,8 +106,10 @@ def compare(example: str, folder: Path, count: int, rounds: int) -> None:
         check(model, "gpu-rt", precision, prompt, result.tokens)
         print(f"  at {result.rate:.0f} tokens/s, and {result.first_token:.2f} s to the first")
 
-    theirs = [sys.executable, pytorch.__file__, str(folder), str(count), " ".join(map(str, PROMPT)), *fastest_pytorch(folder, count)]
-    runs = [(ours(PROMPT, count, "f16"), run(theirs)) for _ in range(rounds)]
+    theirs = [sys.executable, pytorch.__file__, str(folder), str(count), " ".join(map(str, PROMPT))]
+    # The variant that decodes fastest has the most to start, so plainer ones compete at loading.
+    variants = [(*fastest_pytorch(folder, count), "cpu"), *(("stored", "products", loader) for loader in pytorch.LOADERS)]
+    runs = [[ours(PROMPT, count, "f16"), *(run([*theirs, *variant], count) for variant in variants)] for _ in range(rounds)]
     check(model, "PyTorch", "f16", PROMPT, runs[0][1].tokens)
     print(f"\n{f'Medians of {rounds} processes, {count} tokens each':<52}{'gpu-rt':>9}{'PyTorch':>9}{'Times':>7}")
     for field, meaning in [
@@ -111,21 +118,18 @@ def compare(example: str, folder: Path, count: int, rounds: int) -> None:
         ("load", "From after the imports to the first token, in s"),
         ("weights", "From the file to f16 weights on the GPU, in s"),
     ]:
-        own, other = (statistics.median(getattr(result, field) for result in side) for side in zip(*runs))
+        own, *others = (statistics.median(getattr(result, field) for result in side) for side in zip(*runs))
+        other = max(others) if field == "rate" else min(others)
         print(f"{meaning:<52}{own:>9.4g}{other:>9.4g}{own / other if field == 'rate' else other / own:>7.2f}")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("example", help="the built gpt2 example")
-    parser.add_argument("--tokens", type=int, default=256)
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--folder", type=Path, help="where to keep the model")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary, torch.inference_mode():
-        folder = arguments.folder or Path(temporary)
-        folder.mkdir(exist_ok=True)
-        compare(arguments.example, folder, arguments.tokens, arguments.rounds)
+        compare(arguments.example, Path(temporary), 256, arguments.rounds)
 
 
 if __name__ == "__main__":

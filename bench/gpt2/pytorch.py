@@ -1,8 +1,8 @@
 """GPT-2 in PyTorch, in f16, with a static KV cache and its decode step in a CUDA graph.
 
-Usage: python3 pytorch.py FOLDER TOKENS PROMPT LAYOUT ATTENTION
+Usage: python3 pytorch.py FOLDER TOKENS PROMPT LAYOUT ATTENTION LOADER
 
-It prints what the gpt2 example does. compare.py picks the fastest layout and attention.
+It prints what the gpt2 example does. compare.py picks the fastest variant for each figure.
 """
 
 import json
@@ -18,11 +18,13 @@ from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 LAYOUTS = ["stored", "transposed"]
+# Where safetensors puts a tensor, from which PyTorch moves it to the GPU.
+LOADERS = ["cuda", "cpu"]
 ATTENTIONS = {"efficient": SDPBackend.EFFICIENT_ATTENTION, "cudnn": SDPBackend.CUDNN_ATTENTION, "products": None}
 
 
-def load_weights(folder: Path, layout: str) -> dict[str, torch.Tensor]:
-    weights = {name: tensor.half() for name, tensor in load_file(folder / "model.safetensors", device="cuda").items()}
+def load_weights(folder: Path, layout: str, loader: str) -> dict[str, torch.Tensor]:
+    weights = {name: tensor.cuda().half() for name, tensor in load_file(folder / "model.safetensors", device=loader).items()}
     for name, tensor in weights.items():
         if layout == "transposed" and name.startswith("h.") and tensor.dim() == 2:
             weights[name] = tensor.t().contiguous().t()
@@ -87,13 +89,13 @@ class Decoder:
 
 def main() -> None:
     start = time.perf_counter()
-    folder, count, text, layout, attention = Path(sys.argv[1]), int(sys.argv[2]), *sys.argv[3:6]
+    folder, count, text, layout, attention, loader = Path(sys.argv[1]), int(sys.argv[2]), *sys.argv[3:7]
     tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
     prompt = tokenizer.encode(text).ids
     # The weights' time leaves out starting the GPU and loading kernels, as the example's does.
     torch.ones(8, 8, device="cuda").half().t().contiguous().cpu()
     before_weights = time.perf_counter()
-    weights = load_weights(folder, layout)
+    weights = load_weights(folder, layout, loader)
     for_weights = time.perf_counter() - before_weights
     decoder = Decoder(folder, weights, attention, len(prompt) + count)
     loaded, arrivals = time.perf_counter(), []

@@ -16,7 +16,7 @@ pub struct Config {
     pub vocab_size: usize,
     pub layer_norm_epsilon: f32,
     n_inner: Option<usize>,
-    pub bos_token_id: Option<u32>,
+    pub bos_token_id: Value,
     /// A token, or a list of them.
     eos_token_id: Value,
     pub tie_word_embeddings: bool,
@@ -30,7 +30,9 @@ impl Config {
             "layer_norm_epsilon": 1e-5, "bos_token_id": 50256, "eos_token_id": 50256,
             "tie_word_embeddings": true,
         });
-        let file: serde_json::Map<_, _> = serde_json::from_slice(&std::fs::read(path)?)?;
+        let text = std::fs::read_to_string(path)?;
+        let file: serde_json::Map<_, _> = serde_json::from_str(text.trim_start_matches('\u{feff}'))
+            .map_err(|error| format!("this is not a JSON object: {error}"))?;
         file.into_iter().for_each(|(key, to)| settings[key] = to);
 
         let gelus = json!(["gelu_new", "gelu_fast", "gelu_pytorch_tanh"]);
@@ -49,21 +51,29 @@ impl Config {
             }
         }
 
-        let config = Self::deserialize(settings)?;
-        let (width, heads) = (config.n_embd, config.n_head);
-        for (key, size) in [
-            ("n_embd", width),
-            ("n_head", heads),
-            ("n_layer", config.n_layer),
-            ("n_positions", config.n_positions),
-            ("vocab_size", config.vocab_size),
-            ("n_inner", config.n_inner.unwrap_or(width)),
+        // transformers takes a second name for most sizes, which wins.
+        for (key, alias) in [
+            ("n_embd", "hidden_size"),
+            ("n_head", "num_attention_heads"),
+            ("n_layer", "num_hidden_layers"),
+            ("n_positions", "max_position_embeddings"),
+            ("vocab_size", "vocab_size"),
+            ("n_inner", "n_inner"),
         ] {
+            let size = settings.get(alias).unwrap_or(&settings[key]).clone();
             // The kernels count in 32 bits.
-            if !(1..=1 << 24).contains(&size) {
+            let fits = size.as_u64().is_some_and(|n| (1..=1 << 24).contains(&n));
+            if !(fits || key == "n_inner" && size.is_null()) {
                 return Err(format!("{key} is {size}, and must be from 1 to 2^24").into());
             }
+            settings[key] = size;
         }
+        let epsilon = &settings["layer_norm_epsilon"];
+        if !epsilon.as_f64().is_some_and(|e| (0.0..=1.0).contains(&e)) {
+            return Err(format!("layer_norm_epsilon is {epsilon}, and must be from 0 to 1").into());
+        }
+        let config = Self::deserialize(settings)?;
+        let (width, heads) = (config.n_embd, config.n_head);
         if width % heads != 0 {
             return Err(format!("n_embd is {width}, which {heads} heads do not divide").into());
         }

@@ -1,7 +1,7 @@
 //! Finds a model's files in a folder, or gets them through the Hugging Face hub's client and cache.
 
 use std::fs::File;
-use std::io::Read;
+use std::io::{Read, Seek};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -21,7 +21,9 @@ pub fn find(model: &Path, file: &str) -> Result<PathBuf> {
         None => return Err(format!("{model:?} is neither a folder nor a name on the hub").into()),
     };
     let mut start = String::new();
-    let opened = File::open(&path).map_err(|error| format!("{}: {error}", path.display()))?;
+    let needs = "a model needs config.json, tokenizer.json and one unsharded model.safetensors";
+    let opened =
+        File::open(&path).map_err(|error| format!("{}: {error}; {needs}", path.display()))?;
     if opened.take(16).read_to_string(&mut start).is_ok() && start == "version https://" {
         return Err(format!(
             "{} is a Git LFS pointer: run `git lfs pull`",
@@ -42,13 +44,19 @@ fn is_hub_name(name: &str) -> bool {
 fn fetch(name: &str, file: &str) -> Result<PathBuf> {
     // The Rust client reads fewer of the hub's variables than the Python one, whose cache it shares.
     let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
-    let under = |name, rest| variable(name).map(|folder| Path::new(&folder).join(rest));
+    let under = |name, rest| {
+        let folder = PathBuf::from(variable(name)?).join(rest);
+        match folder.strip_prefix("~") {
+            Ok(in_home) => Some(std::env::home_dir()?.join(in_home)),
+            Err(_) => Some(folder),
+        }
+    };
     let in_home = under("HF_HOME", "hub")
         .or_else(|| under("XDG_CACHE_HOME", "huggingface/hub"))
         .or_else(|| Some(std::env::home_dir()?.join(".cache/huggingface/hub")))
         .ok_or("there is no home folder for the hub's cache: set HF_HOME")?;
     let token = variable("HF_TOKEN").or_else(|| Cache::new(in_home.clone()).token());
-    let cache = Cache::new(variable("HF_HUB_CACHE").map_or(in_home, PathBuf::from));
+    let cache = Cache::new(under("HF_HUB_CACHE", "").unwrap_or(in_home));
     if let Some(path) = cache.model(name.into()).get(file) {
         return Ok(path);
     }
@@ -103,14 +111,17 @@ fn from_mirror(
             "{msg} {wide_bar} {bytes}/{total_bytes} ({eta})",
         )?)
         .with_message(file.to_owned());
-    // The file enters the cache only once it is whole.
-    let temporary = tempfile::tempdir_in(&of_model)?;
-    let (body, part) = (
+    // The file enters the cache only once it is whole. Until then it has no name, so that an
+    // interrupted download leaves nothing behind.
+    let (body, mut unnamed) = (
         request("GET").call()?.into_reader(),
-        temporary.path().join(file),
+        tempfile::tempfile_in(&folder)?,
     );
-    std::io::copy(&mut progress.wrap_read(body), &mut File::create(&part)?)?;
-    std::fs::rename(part, folder.join(file))?;
+    std::io::copy(&mut progress.wrap_read(body), &mut unnamed)?;
+    unnamed.rewind()?;
+    let part = tempfile::tempdir_in(&of_model)?;
+    std::io::copy(&mut unnamed, &mut File::create(part.path().join(file))?)?;
+    std::fs::rename(part.path().join(file), folder.join(file))?;
     cache.model(name.into()).create_ref(commit)?;
     Ok(folder.join(file))
 }

@@ -137,20 +137,21 @@ KERNEL attend(const unsigned *position, unsigned layer, const Real *qkv, Real *c
 // It has one block.
 //
 // The greatest logit wins. Adding Gumbel noise to the logits first makes that a draw from their
-// softmax. The result is NO_TOKEN if a logit is not finite.
+// softmax. The result is NO_TOKEN if a logit is not finite, or if all are zero, as they are for a file
+// that was only partly written.
 KERNEL choose(const float *logits, const float *uniform, float temperature, unsigned rows, unsigned prompt_len,
               unsigned *position, unsigned *tokens) {
     await_inputs();
-    float best = -INFINITY, faults = 0;
+    float best = -INFINITY, magnitude = 0;
     unsigned token = NO_TOKEN;
 #pragma unroll 16
     for (unsigned i = threadIdx.x; i < VOCABULARY; i += THREADS) {
         float score = logits[i];
-        faults += !isfinite(score);
+        magnitude += fabsf(score);
         if (temperature > 0) score -= temperature * logf(-logf(uniform[i]));
         if (score > best) best = score, token = i;
     }
     token = block_reduce(best == block_max(best) ? token : NO_TOKEN, [](unsigned a, unsigned b) { return min(a, b); });
-    faults = block_sum(faults);
-    if (threadIdx.x == 0 && (*position += rows) >= prompt_len) tokens[*position] = faults > 0 ? NO_TOKEN : token;
+    magnitude = block_sum(magnitude);
+    if (threadIdx.x == 0 && (*position += rows) >= prompt_len) tokens[*position] = isfinite(magnitude) && magnitude > 0 ? token : NO_TOKEN;
 }

@@ -6,7 +6,7 @@ use gpu_rt_math::Factor;
 
 use crate::config::Config;
 
-/// What `choose` gives if the logits are not finite.
+/// What `choose` gives if the logits are not finite, or are all zero.
 pub const NO_TOKEN: u32 = u32::MAX;
 
 /// The type of the weights, the activations and the cache. Sums are always in `f32`.

@@ -34,8 +34,7 @@ use weights::Weights;
 
 type Result<T, E = Box<dyn Error + Send + Sync>> = std::result::Result<T, E>;
 
-const NOT_FINITE: &str =
-    "the model's output is not finite: its weights are damaged, or need --precision f32";
+const BAD_OUTPUT: &str = "the model's output is not finite, or is all zeros: its weights are damaged, or need --precision f32";
 
 const HELP: &str = "\
 Continues a text with GPT-2. Set GPU_RT_DEVICE to choose the device, such as cuda:1 or cpu.
@@ -48,6 +47,7 @@ Usage: gpt2 [--model NAME_OR_FOLDER] [--tokens N] [--temperature T] [--precision
   --temperature T         0 always takes the likeliest token, and more gives more variety [default: 0]
   --precision P           f16 or f32 [default: f16 on a GPU, and f32 on the CPU]
 
+Put -- before a prompt that starts with a hyphen.
 The continuation goes to standard output, and the timings to standard error.";
 
 struct Arguments {
@@ -111,16 +111,19 @@ fn run(arguments: &Arguments) -> Result<()> {
 
     let start = Instant::now();
     // A GPU takes a while to start, and the tokenizer is read meanwhile.
-    let (stream, tokenizer) = std::thread::scope(|scope| {
-        let reading = scope.spawn(|| text::read_tokenizer(&path, &config));
+    let (stream, text) = std::thread::scope(|scope| {
+        let reading = scope.spawn(|| text::tokenize(&path, &config, &arguments.prompt));
         let stream = Device::any().and_then(|device| device.stream());
-        (stream, reading.join().unwrap_or(Err("damaged".into())))
+        (
+            stream,
+            reading.join().unwrap_or(Err("the file is damaged".into())),
+        )
     });
-    let (stream, tokenizer) = (stream?, tokenizer.map_err(in_file(&path))?);
+    let (stream, text) = (stream?, text.map_err(in_file(&path))?);
     let is_gpu = stream.device().backend() != BackendKind::Cpu;
     match arguments.is_half.unwrap_or(is_gpu) {
-        true => generate::<f16>(arguments, &stream, &config, &tokenizer, &weights, start),
-        false => generate::<f32>(arguments, &stream, &config, &tokenizer, &weights, start),
+        true => generate::<f16>(arguments, &stream, &config, text, &weights, start),
+        false => generate::<f32>(arguments, &stream, &config, text, &weights, start),
     }
 }
 
@@ -128,17 +131,23 @@ fn generate<T: Real>(
     arguments: &Arguments,
     stream: &Stream,
     config: &Config,
-    tokenizer: &Tokenizer,
+    (tokenizer, prompt): (Tokenizer, Vec<u32>),
     path: &Path,
     start: Instant,
 ) -> Result<()>
 where
     f32: ProductOf<T>,
 {
-    let prompt = text::encode(tokenizer, config, &arguments.prompt)?;
+    let prompt = text::or_start(prompt, config)?;
     let count = text::count_to_add(config, prompt.len(), arguments.tokens)?;
     let checkpoint = Checkpoint::open(path).map_err(in_file(path))?;
     let kernels = Kernels::<T>::compile(stream.device(), config)?;
+    let longest = kernels.attend.attributes().max_dynamic_shared_bytes / size_of::<f32>();
+    if prompt.len() + count > longest {
+        return Err(
+            format!("the text is too long: this device attends to {longest} tokens").into(),
+        );
+    }
     let before_weights = Instant::now();
     let weights = Weights::load(stream, &kernels, config, checkpoint).map_err(in_file(path))?;
     let for_weights = before_weights.elapsed().as_secs_f64();
@@ -146,7 +155,7 @@ where
     let mut decoder = Decoder::new(model, stream, &prompt, count, arguments.temperature)?;
     let load = start.elapsed().as_secs_f64();
 
-    let (mut printer, mut arrivals) = (Printer::new(tokenizer, &prompt), Vec::new());
+    let (mut printer, mut arrivals) = (Printer::new(&tokenizer, &prompt), Vec::new());
     let mut queued = decoder.queue_token()?;
     while let Some(token) = queued {
         // The device makes the next token while the host prints this one.
@@ -154,7 +163,7 @@ where
         let token = token.read()?[0];
         arrivals.push(start.elapsed().as_secs_f64() - load);
         match token {
-            NO_TOKEN => return Err(NOT_FINITE.into()),
+            NO_TOKEN => return Err(BAD_OUTPUT.into()),
             _ if config.is_end(token) => break,
             _ => printer.push(token)?,
         }

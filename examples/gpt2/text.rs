@@ -10,28 +10,27 @@ use crate::config::Config;
 
 const DEFAULT_COUNT: usize = 64;
 
-pub fn read_tokenizer(path: &Path, config: &Config) -> Result<Tokenizer> {
+/// Reads a tokenizer, and returns it with the prompt's tokens.
+pub fn tokenize(path: &Path, config: &Config, prompt: &str) -> Result<(Tokenizer, Vec<u32>)> {
     let mut tokenizer = Tokenizer::from_file(path)?;
     // A file may still have the settings that cut and padded its training data.
     tokenizer.with_padding(None).with_truncation(None)?;
-    let (last, size) = (
-        tokenizer.get_vocab(true).into_values().max(),
-        config.vocab_size,
-    );
+    let tokens = tokenizer.encode(prompt, true)?.get_ids().to_vec();
+    let known = tokenizer.get_vocab(true).into_values();
+    let (last, size) = (known.chain(tokens.clone()).max(), config.vocab_size);
     match last {
         Some(last) if last as usize >= size => {
             Err(format!("it has a token {last}, and the model's vocab_size is only {size}").into())
         }
-        _ => Ok(tokenizer),
+        _ => Ok((tokenizer, tokens)),
     }
 }
 
 /// Returns at least one token. An empty prompt stands for the start of a new text.
-pub fn encode(tokenizer: &Tokenizer, config: &Config, prompt: &str) -> Result<Vec<u32>> {
-    let tokens = tokenizer.encode(prompt, true)?.get_ids().to_vec();
-    match config.bos_token_id {
+pub fn or_start(tokens: Vec<u32>, config: &Config) -> Result<Vec<u32>> {
+    match config.bos_token_id.as_u64() {
         _ if !tokens.is_empty() => Ok(tokens),
-        Some(start) if (start as usize) < config.vocab_size => Ok(vec![start]),
+        Some(start) if start < config.vocab_size as u64 => Ok(vec![start as u32]),
         _ => Err("the prompt is empty, and the model has no token that starts a text".into()),
     }
 }
@@ -61,6 +60,9 @@ impl<'a> Printer<'a> {
     }
 
     pub fn push(&mut self, token: u32) -> Result<()> {
+        if self.tokenizer.id_to_token(token).is_none() {
+            return Err(format!("the model made token {token}, which tokenizer.json lacks").into());
+        }
         self.tokens.push(token);
         let text = self.waiting()?;
         if !text.ends_with(char::REPLACEMENT_CHARACTER) {

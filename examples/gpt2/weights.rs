@@ -45,6 +45,12 @@ impl<T: Real> Weights<T> {
         {
             return Err(format!("it has more layers than the {layers} of config.json").into());
         }
+        if ["score", "classifier", "qa_outputs"]
+            .iter()
+            .any(|head| checkpoint.find(&format!("{head}.weight")).is_some())
+        {
+            return Err("the model classifies text, and does not continue it".into());
+        }
         let load = |name: &str, shape: &[usize], rows| {
             checkpoint.load(stream, &kernels.transposes, name, shape, rows)
         };
@@ -69,13 +75,12 @@ impl<T: Real> Weights<T> {
             })
         };
         let table = |name| load(name, &[config.vocab_size, width], 1);
-        // A file may hold a shared table under either of its names.
-        let (is_tied, has) = (config.tie_word_embeddings, |name| {
-            checkpoint.find(name).is_some()
-        });
-        let is_under_head = is_tied && !has("wte.weight") && has("lm_head.weight");
+        // A file may hold a shared table under either of its names. If it has both, they may differ.
+        let has = |name| checkpoint.find(name).is_some();
+        let (has_input, has_head) = (has("wte.weight"), has("lm_head.weight"));
+        let is_tied = config.tie_word_embeddings && !(has_input && has_head);
         let weights = Self {
-            of_token: table(if is_under_head {
+            of_token: table(if is_tied && has_head {
                 "lm_head.weight"
             } else {
                 "wte.weight"

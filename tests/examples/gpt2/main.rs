@@ -118,6 +118,18 @@ fn each_way_of_saving_a_model_is_read() {
     assert_fails(on(&untied.write()).arg("1"), &["lm_head.weight is missing"]);
     untied.add("lm_head.weight", &[VOCABULARY, 24]);
     assert_greedy(&untied, "1 2", "f32");
+    let expected = text_of(on(&untied.write()).arg("1 2"));
+    let mut renamed = untied
+        .with("tie_word_embeddings", true)
+        .with("bos_token_id", -1);
+    renamed = renamed.with("num_attention_heads", 3).with("n_head", 12);
+    let (model, config) = (renamed.write(), &renamed.config);
+    fs::write(
+        model.path().join("config.json"),
+        format!("\u{feff}{config}"),
+    )
+    .unwrap();
+    assert_eq!(text_of(on(&model).arg("1 2")), expected);
 
     let mut other = Tiny::new();
     let expected = text_of(on(&other.write()).arg("1 2 3"));
@@ -264,11 +276,19 @@ fn an_unsuitable_model_is_refused() {
         ("n_inner", json!(null), "[24, 96]"),
         ("n_layer", json!(1), "more layers"),
         ("n_layer", json!(3), "h.2.ln_1.weight is missing"),
-        ("n_layer", json!("two"), "config.json"),
+        ("n_layer", json!("two"), "n_layer is \"two\""),
+        ("n_head", json!(null), "n_head is null"),
+        ("layer_norm_epsilon", json!(1e39), "layer_norm_epsilon is"),
         ("vocab_size", json!(60), "token 66"),
     ] {
         assert_fails(on(&Tiny::new().with(key, value).write()).arg("1"), &[words]);
     }
+    let mut classifier = Tiny::new();
+    classifier.add("score.weight", &[2, 24]);
+    assert_fails(on(&classifier.write()).arg("1"), &["classifies"]);
+    let mut mismatched = Tiny::new();
+    mismatched.tokenizer["model"]["vocab"] = json!({ "0": 0 });
+    assert_fails(on(&mismatched.write()).arg("0"), &["tokenizer.json lacks"]);
     let integers = Tiny {
         stored_as: Dtype::I32,
         ..Tiny::new()
@@ -313,4 +333,12 @@ fn a_damaged_model_is_refused() {
         tiny.tensors.get_mut(name).unwrap().1[3] = f32::NAN;
         assert_fails(on(&tiny.write()).arg("1 2"), &["not finite"]);
     }
+    let mut unfinished = Tiny::new();
+    unfinished
+        .tensors
+        .get_mut("wte.weight")
+        .unwrap()
+        .1
+        .fill(0.0);
+    assert_fails(on(&unfinished.write()).arg("1 2"), &["all zeros"]);
 }
