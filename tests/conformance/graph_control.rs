@@ -253,7 +253,8 @@ fn a_bad_body_fails_the_capture(f: &Fixture) -> Outcome {
 fn a_failure_passes_through_a_body(f: &Fixture) -> Outcome {
     let add = Add::of(f)?;
     let (mut bad, zero) = (f.device.zeroed_pinned::<u32>(1)?, f.stream.upload(&[0])?);
-    let [mut first, mut second, mut beside] = [(); 3].map(|()| f.stream.zeroed::<u32>(1).unwrap());
+    let [mut first, mut second, mut third, mut beside] =
+        [(); 4].map(|()| f.stream.zeroed::<u32>(1).unwrap());
     let graph = f.stream.capture(|s| {
         // The failure reaches `second` only in the second round.
         s.repeat_while(&mut s.upload(&[2])?, |s, flag| {
@@ -261,13 +262,21 @@ fn a_failure_passes_through_a_body(f: &Fixture) -> Outcome {
             s.copy(&bad, &mut first)?;
             add.run(s, flag, -1)
         })?;
-        s.run_if(&zero, |s| s.fill(&mut first, 1))?;
+        s.run_if(&zero, |s| {
+            s.fill(&mut first, 1).and_then(|()| s.fill(&mut beside, 5))
+        })?;
+        let earlier = s.clone_buffer(&bad)?;
+        s.run_unless(&zero, |s| {
+            s.copy(earlier, &mut third)?;
+            s.zeroed::<u32>(1).map(drop)
+        })?;
         add.run(s, &mut beside, 1)
     })?;
     spoil(&f.stream, &mut bad)?;
     f.stream.replay(&graph)?;
     assert_spoiled(f.stream.download(&first));
     assert_spoiled(f.stream.download(&second));
+    assert_spoiled(f.stream.download(&third));
     assert_eq!(f.stream.download(&beside)?, [1]);
     Ok(())
 }
@@ -280,6 +289,7 @@ fn events_time_pieces_of_each_replay(f: &Fixture) -> Outcome {
         s.record(&start)?;
         s.callback(move || std::thread::sleep(nap))?;
         s.record(&middle)?;
+        assert_capture_error(other.record(&middle), &["not in that capture"]);
         other.wait_event(&middle)?;
         other.fill(&mut x, 7)?;
         other.callback(move || std::thread::sleep(2 * nap))?;

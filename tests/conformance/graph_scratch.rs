@@ -14,6 +14,7 @@ cases! {
     branches_that_reuse_a_range_are_ordered,
     its_buffers_serve_only_their_own_capture,
     a_child_cannot_overwrite_live_buffers,
+    an_array_is_zeroed_without_it,
     a_failure_stays_with_its_buffer,
     ; alone:
     replays_on_different_streams_take_turns,
@@ -155,6 +156,19 @@ fn a_child_cannot_overwrite_live_buffers(f: &Fixture) -> Outcome {
     f.stream.replay(&parent)?;
     assert_eq!(f.stream.download(&first)?, [9]);
     assert_eq!(f.stream.download(&out)?, thrice(&[1]));
+    Ok(())
+}
+
+/// An array is not in scratch memory, so it must be valid before any replay.
+fn an_array_is_zeroed_without_it(f: &Fixture) -> Outcome {
+    f.need(Feature::Textures)?;
+    let scratch = f.device.scratch()?;
+    let (_graph, array) = f.stream.capture_returning(|s| {
+        s.use_scratch(&scratch)?;
+        s.zeroed_array::<u32>((16, 16))
+    })?;
+    assert_eq!(scratch.bytes(), 0);
+    assert_eq!(f.stream.download(&array)?, [0; 256]);
     Ok(())
 }
 

@@ -112,7 +112,7 @@ fn changed_launches(rig: &Rig) -> Outcome {
     Ok(())
 }
 
-/// Each replay starts from the same values, since one that fails may have run some of its parts.
+/// Each replay starts from the same values, since one that fails may have run some of its sections.
 fn loops_events_and_scratch(rig: &Rig) -> Outcome {
     let (stream, kernel) = (twice!(rig, rig.device.stream()), rig.kernel()?);
     let (scratch, event) = (

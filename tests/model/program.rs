@@ -116,7 +116,7 @@ pub enum Op {
     Loop { on: usize, from: Span, to: Span, add: u32, rounds: u32 },
     /// Captures a graph that computes `to` through a temporary in the device's one scratch memory.
     CaptureInScratch { on: usize, from: Span, to: Span, add: u32, graph: usize },
-    /// Records a timed event, which divides a graph into parts.
+    /// Records a timed event, which divides a graph into sections.
     Mark { on: usize },
     /// Captures a launch over a growable buffer's maximum length, before it has grown.
     LaunchAhead { on: usize, slot: usize, add: u32 },

@@ -30,9 +30,9 @@ impl Condition {
     }
 }
 
-/// One of a sequence of parts that run one after another.
+/// One of a sequence of sections that run one after another.
 #[derive(Clone, Copy)]
-pub enum RawPart {
+pub enum RawSection {
     /// Runs a graph's work.
     Graph(GraphHandle),
     /// Records an event.
@@ -95,13 +95,13 @@ pub trait GraphCalls {
     /// The stream must be live and not capturing, and no other thread may be using it. The graph
     /// must be a live one from `end_capture`, and the nodes must belong to it.
     unsafe fn resume_capture(&self, stream: StreamHandle, at: &Frontier) -> Result<()>;
-    /// Returns one new graph that does what the parts do. If this fails, the caller can still run
+    /// Returns one new graph that does what the sections do. If this fails, the caller can still run
     /// them one by one.
     ///
     /// # Safety
     ///
     /// The handles must be live, and each `Begin` must have an `End`.
-    unsafe fn join_parts(&self, _parts: &[RawPart]) -> Result<GraphHandle> {
+    unsafe fn join_sections(&self, _sections: &[RawSection]) -> Result<GraphHandle> {
         let message = "only CUDA has loops, branches and timed events in its graphs";
         Err(Error::new(ErrorKind::Unsupported, message))
     }

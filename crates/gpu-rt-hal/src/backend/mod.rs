@@ -25,7 +25,7 @@ pub use copy::{CopyCalls, CopyDirection, Pattern};
 pub use cuboid::{Cuboid, Home, Start};
 pub use definition::Backend;
 pub use device::{DeviceCalls, Identity};
-pub use graph::{Condition, Frontier, GraphCalls, RawPart};
+pub use graph::{Condition, Frontier, GraphCalls, RawSection};
 pub use kernel::{
     Function, Geometry, KernelCalls, LaunchMode, LoadedModule, RawArguments, RawLaunch, Reach,
 };

@@ -6,7 +6,7 @@
 #![expect(clippy::duplicate_mod)]
 
 mod module;
-pub(crate) mod parts;
+pub(crate) mod sections;
 mod status;
 mod tensor_map;
 

@@ -5,7 +5,8 @@ use std::ptr::{null, null_mut};
 use super::vendor::graph as vendor;
 use super::{GpuBackend, names};
 use crate::backend::{
-    Frontier, GraphCalls, GraphHandle, NodeHandle, RawLaunch, RawPart, RunnableHandle, StreamHandle,
+    Frontier, GraphCalls, GraphHandle, NodeHandle, RawLaunch, RawSection, RunnableHandle,
+    StreamHandle,
 };
 use crate::error::Result;
 use crate::status::output;
@@ -123,11 +124,11 @@ impl GraphCalls for GpuBackend {
         }
     }
 
-    unsafe fn join_parts(&self, parts: &[RawPart]) -> Result<GraphHandle> {
+    unsafe fn join_sections(&self, sections: &[RawSection]) -> Result<GraphHandle> {
         // HIP has no conditional nodes.
         // SAFETY: the caller passes live handles.
-        cuda_only!("joining a graph's parts", unsafe {
-            crate::cuda::parts::join(self.driver, parts)
+        cuda_only!("joining a graph's sections", unsafe {
+            crate::cuda::sections::join(self.driver, sections)
         })
     }
 

@@ -119,7 +119,7 @@ impl Stream {
 impl Graph {
     /// Returns whether the host tests the flags of this graph's [loops](Stream::repeat_while) and
     /// branches. If so, [`Stream::replay`] waits for the stream at each test, and other threads'
-    /// calls on that stream wait for it.
+    /// calls on that stream or with this graph wait for it.
     ///
     /// That is so on HIP, on the CPU and before CUDA 12.4. It is also so if a body has work that
     /// CUDA does not allow there, such as a timed event or a copy of an array.

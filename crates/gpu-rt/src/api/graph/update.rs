@@ -24,8 +24,8 @@ pub enum GraphUpdate {
 impl Stream {
     /// Replaces a graph's work with a new [capture](Self::capture) of `record`.
     ///
-    /// The graph is updated in place if only arguments, launch shapes and addresses differ. Replays
-    /// that are already queued do the old work.
+    /// The graph is updated in place if only arguments, launch shapes and addresses differ, and it
+    /// has no loop, branch or timed event. Replays that are already queued do the old work.
     ///
     /// If the capture fails, the graph is unchanged. Otherwise the [`GraphNode`]s from its earlier
     /// capture are no longer valid.
@@ -78,8 +78,8 @@ impl Graph {
     /// Changes the kernel, shape and arguments of one recorded launch, for later replays.
     ///
     /// The last work in `node` must be that launch; see [`Stream::last_node`]. The graph keeps the
-    /// new arguments' memory alive, and releases the old. On HIP, the next replay instantiates the
-    /// graph again.
+    /// new arguments' memory alive, and releases the old. On HIP, or if the graph has a loop, a
+    /// branch or a timed event, the next replay instantiates it again.
     ///
     /// The graph's edges do not change, so this fails if the new launch would conflict in memory
     /// with a parallel branch. It also fails if the launch has no blocks, or changes its cluster

@@ -73,56 +73,57 @@ impl TensorLayout {
 
     /// Checks the layout for elements of `size` bytes. Returns the strides in bytes, and the bytes
     /// from the first element to the end of the last.
-    fn measure(&self, size: usize) -> Result<(Vec<u64>, u128), String> {
+    fn measure(&self, size: usize) -> Result<(Vec<u64>, u128)> {
         let Self { shape, tile, .. } = self;
-        let require = |holds: bool, problem: String| holds.then_some(()).ok_or(problem);
         require(
             (1..=MAX_AXES).contains(&shape.len()) && tile.len() == shape.len(),
-            format!("the shape {shape:?} and the tile {tile:?} must have the same 1 to 5 axes"),
+            || format!("the shape {shape:?} and the tile {tile:?} must have the same 1 to 5 axes"),
         )?;
         require(
             shape
                 .iter()
                 .all(|&len| (1..=1 << 32).contains(&(len as u64))),
-            format!("each axis of the shape {shape:?} must have 1 to 2^32 elements"),
+            || format!("each axis of the shape {shape:?} must have 1 to 2^32 elements"),
         )?;
-        require(
-            tile.iter().all(|len| (1..=MAX_TILE).contains(len)),
-            format!("each axis of the tile {tile:?} must have 1 to {MAX_TILE} elements"),
-        )?;
+        require(tile.iter().all(|len| (1..=MAX_TILE).contains(len)), || {
+            format!("each axis of the tile {tile:?} must have 1 to {MAX_TILE} elements")
+        })?;
         let (row, swizzle, promotion) = (tile[0] * size, self.swizzle_bytes, self.promotion_bytes);
-        require(
-            row.is_multiple_of(GRAIN),
-            format!("a tile's row has {row} bytes, which is not a multiple of {GRAIN}"),
-        )?;
+        require(row.is_multiple_of(GRAIN), || {
+            format!("a tile's row has {row} bytes, which is not a multiple of {GRAIN}")
+        })?;
         require(
             swizzle == 0 || matches!(swizzle, 32 | 64 | 128) && row <= swizzle,
-            format!(
-                "a swizzle has 32, 64 or 128 bytes and holds a row of {row}, and {swizzle} does not"
-            ),
+            || {
+                format!(
+                    "a swizzle has 32, 64 or 128 bytes and holds a row of {row}, and {swizzle} does not"
+                )
+            },
         )?;
-        require(
-            matches!(promotion, 0 | 64 | 128 | 256),
-            format!("the L2 promotion must be 64, 128 or 256 bytes, not {promotion}"),
-        )?;
+        require(matches!(promotion, 0 | 64 | 128 | 256), || {
+            format!("the L2 promotion must be 64, 128 or 256 bytes, not {promotion}")
+        })?;
         let packed =
             (1..shape.len()).map(|axis| shape[..axis].iter().fold(1, |a, &b| b.saturating_mul(a)));
         let strides = self.strides.clone().unwrap_or_else(|| packed.collect());
-        require(
-            strides.len() + 1 == shape.len(),
-            format!("the strides {strides:?} must be one fewer than the axes of {shape:?}"),
-        )?;
+        require(strides.len() + 1 == shape.len(), || {
+            format!("the strides {strides:?} must be one fewer than the axes of {shape:?}")
+        })?;
         let in_bytes = |&stride: &usize| (stride as u64).saturating_mul(size as u64);
         let strides: Vec<u64> = strides.iter().map(in_bytes).collect();
         require(
             (strides.iter()).all(|&bytes| bytes.is_multiple_of(GRAIN as u64) && bytes < 1 << 40),
-            format!("the strides of {strides:?} bytes must be multiples of {GRAIN}, below 2^40"),
+            || format!("the strides of {strides:?} bytes must be multiples of {GRAIN}, below 2^40"),
         )?;
         let outer = (shape[1..].iter().zip(&strides))
             .map(|(&len, &stride)| (len as u128 - 1) * u128::from(stride));
         let span = outer.sum::<u128>() + shape[0] as u128 * size as u128;
         Ok((strides, span))
     }
+}
+
+fn require(holds: bool, problem: impl FnOnce() -> String) -> Result<()> {
+    holds.then_some(()).ok_or_else(|| Error::invalid(problem()))
 }
 
 fn element_of<T: 'static>() -> TensorElement {
@@ -208,7 +209,7 @@ impl TensorMap {
         (element, size): (TensorElement, usize),
         layout: &TensorLayout,
     ) -> Result<Self> {
-        let (strides, span) = layout.measure(size).map_err(Error::invalid)?;
+        let (strides, span) = layout.measure(size)?;
         let (address, context) = (region.address(), region.allocation.context());
         if span > region.bytes as u128 {
             return Err(Error::invalid(format!(

@@ -4,12 +4,12 @@
 use std::sync::Arc;
 
 use bytemuck::Pod;
-use gpu_rt_hal::backend::{Cuboid, Pattern};
+use gpu_rt_hal::backend::Cuboid;
 use gpu_rt_hal::{Error, MemoryKind, Result, during};
 
 use super::{CopySource, CopyTarget, Purpose, Stream};
 use crate::api::memory::{Buffer, Location, Memory, Window};
-use crate::runtime::access::{self, Region};
+use crate::runtime::access::Region;
 use crate::runtime::alloc::Want;
 use crate::runtime::transfer::{self, SMALL_BYTES};
 use crate::runtime::{graph, trace};
@@ -61,30 +61,16 @@ impl Stream {
         during("Stream::clone_buffer", || {
             let from = from.source();
             let buffer = self.allocate(from.len(), Want::Any)?;
-            self.zero_if_capturing(buffer.view().region())?;
+            let is_readable = !buffer.view().region().allocation.is_in_scratch();
+            if is_readable && graph::of(self.timeline()).is_some() {
+                // The copy is only recorded, and the buffer must be valid before any replay.
+                graph::unrecorded(|| self.zero_new(buffer.view().window()))?;
+            }
             // SAFETY: `copy_windows` has a condition only for a slice as the destination, and this
             // is a buffer.
             unsafe { self.copy_windows(from, buffer.view().window(), Purpose::Ordinary)? };
             Ok(buffer)
         })
-    }
-
-    /// Zeroes a new buffer at once if this stream's work is only being recorded, so that the buffer
-    /// is valid before any replay. The fill is no part of the graph.
-    fn zero_if_capturing(&self, new: Region<'_>) -> Result<()> {
-        if new.bytes == 0 || new.allocation.is_in_scratch() || graph::of(self.timeline()).is_none()
-        {
-            return Ok(());
-        }
-        // SAFETY: the region is declared, so it stays allocated until the work is complete. A byte
-        // needs no alignment.
-        access::submit(
-            self.timeline(),
-            &[new.overwritten()],
-            |driver, stream| unsafe {
-                driver.enqueue_fill(stream, new.address(), new.bytes, Pattern::Byte(0))
-            },
-        )
     }
 
     /// Copies the elements of `from` into a new `Vec`, row after row with no gaps.

@@ -129,6 +129,11 @@ impl Stream {
             self.context().check_owns("the event", event.context)?;
             match graph::of(self.timeline()) {
                 Some(recording) => recording.record_event(self.timeline(), event),
+                // A later wait for the event would join that capture instead.
+                None if graph::with_event(event).is_some() => Err(Error::new(
+                    ErrorKind::Capture,
+                    "an open capture has recorded the event, and this stream is not in that capture",
+                )),
                 None => self.record_vendor(event),
             }
         })

@@ -88,10 +88,13 @@ impl Stream {
                 driver.enqueue_cuboid_fill(stream, &to, byte)
             });
         }
-        let stamp = self.allocate::<u8>(
-            STAMP_BYTES.next_multiple_of(element.len()).min(bytes),
-            Want::Any,
-        )?;
+        let stamp_bytes = STAMP_BYTES.next_multiple_of(element.len()).min(bytes);
+        let allocate = || self.allocate::<u8>(stamp_bytes, Want::Any);
+        let stamp = match purpose {
+            // This also runs at once, so the stamp cannot be in a capture's scratch memory.
+            Purpose::Initialise => graph::unrecorded(allocate)?,
+            Purpose::Ordinary => allocate()?,
+        };
         let stamp = stamp.view().region();
         self.fill_region(stamp, element, purpose)?;
         let (home, address) = stamp.allocation.place();

@@ -88,8 +88,9 @@ impl Device {
     /// # Safety
     ///
     /// - `raw` must be a live event of this device.
-    /// - A borrowed event must stay live until the result is dropped. It must not be awaited, since
-    ///   the thread that polls for futures may still use it after that drop.
+    /// - A borrowed event must stay live until the result, and each graph that records it, is
+    ///   dropped, and those graphs' replays are complete. It must not be awaited, since the thread
+    ///   that polls for futures may still use it after that drop.
     /// - On HIP, the event must be used only while the stream that last recorded it is live,
     ///   because HIP's events read their stream. [`Stream::record`] keeps one of this crate's
     ///   streams alive for that long.

@@ -83,6 +83,15 @@ impl TaintFlow {
         }
     }
 
+    /// Like [`step`](Self::step), for work that may not run, and so clears no taint.
+    pub(crate) fn optional_step(&mut self, accesses: &[Access<'_>]) {
+        let mut taints = Taints::default();
+        (accesses.iter().filter(|access| !access.overwrites))
+            .for_each(|access| access.gather_taints(&mut taints));
+        let taints = self.if_ordered(taints);
+        (accesses.iter().filter(|access| access.write)).for_each(|own| own.add_taints(&taints));
+    }
+
     /// Settles whether the work is ordered after `waits`. If the stream could not be made to wait
     /// for them (`is_followed` is false), the host waits instead.
     pub(super) fn settle_order(&mut self, is_followed: bool, waits: &[Use]) {

@@ -1,4 +1,4 @@
-//! Recording what divides a graph into [parts](super::parts): timed events, and the bodies of loops
+//! Recording what divides a graph into [sections](super::sections): timed events, and the bodies of loops
 //! and branches.
 //!
 //! Each division is a *barrier*: a step that follows every earlier step, and that every later step
@@ -10,10 +10,10 @@ use gpu_rt_hal::backend::{Backend, Condition, Frontier, StreamHandle};
 use gpu_rt_hal::{Error, ErrorKind, Result};
 
 use super::contents::Contents;
-use super::parts::Part;
 use super::pause::Hold;
 use super::recorder::{Recording, invalidated};
 use super::reuse::MadeBuffers;
+use super::sections::Section;
 use crate::runtime::access::Region;
 use crate::runtime::alloc::Allocation;
 use crate::runtime::device::VendorEvent;
@@ -23,12 +23,12 @@ use crate::runtime::order::Timeline;
 pub(super) struct Body {
     /// Each live buffer that was created in the body has a reference to this.
     pub(super) buffers: Arc<()>,
-    /// For a loop, the buffers that were created outside it. The body must not reuse one that is
-    /// dropped in it, which its next round would still need.
-    pub(super) outside: Option<MadeBuffers<Arc<Allocation>>>,
+    /// The buffers that were created outside the body, whose memory it must not reuse. A loop's
+    /// next round would still need one that is dropped in it, and its taints are read at the end.
+    outside: MadeBuffers<Arc<Allocation>>,
 }
 
-/// Ends one part of a graph and starts the next, while a barrier is being recorded.
+/// Ends one section of a graph and starts the next, while a barrier is being recorded.
 pub(super) struct Cutter<'a> {
     pub(super) recording: &'a Recording,
     pub(super) driver: &'a dyn Backend,
@@ -45,8 +45,8 @@ impl Cutter<'_> {
         unsafe { self.hold.frontier(self.driver)? }.ok_or_else(invalidated)
     }
 
-    /// Ends the vendor's capture, adds its graph and then `part`, and begins another capture.
-    pub(super) fn cut(&self, part: Part) -> Result<()> {
+    /// Ends the vendor's capture, adds its graph and then `section`, and begins another capture.
+    pub(super) fn cut(&self, section: Section) -> Result<()> {
         let is_empty = self.frontier()?.nodes.is_empty();
         let state = &mut *self.recording.state.borrow_mut();
         state.is_capturing = false;
@@ -55,9 +55,9 @@ impl Cutter<'_> {
         unsafe {
             match self.hold.end(self.driver)? {
                 graph if is_empty => self.driver.destroy_graph(graph)?,
-                graph => state.parts.push(Part::Graph(graph)),
+                graph => state.sections.push(Section::Graph(graph)),
             }
-            state.parts.push(part);
+            state.sections.push(section);
             self.hold.begin(self.driver)?;
         }
         state.is_capturing = true;
@@ -68,16 +68,17 @@ impl Cutter<'_> {
 impl Recording {
     /// Makes each replay record `event` here.
     pub(crate) fn record_event(&self, on: &Arc<Timeline>, event: &Arc<VendorEvent>) -> Result<()> {
-        let (contents, part) = (
+        let (contents, section) = (
             Contents::new("event", [], &[]),
-            Part::Event(Arc::clone(event)),
+            Section::Event(Arc::clone(event)),
         );
-        self.record_barrier(on, contents, |cutter| cutter.cut(part))
+        self.record_barrier(on, contents, |cutter| cutter.cut(section))
     }
 
     pub(super) fn has_event(&self, event: &Arc<VendorEvent>) -> bool {
-        let is_it = |part: &Part| matches!(part, Part::Event(own) if Arc::ptr_eq(own, event));
-        self.state.borrow().parts.iter().any(is_it)
+        let is_it =
+            |section: &Section| matches!(section, Section::Event(own) if Arc::ptr_eq(own, event));
+        self.state.borrow().sections.iter().any(is_it)
     }
 
     /// Begins a body that `flag`, one `u32`, controls. Call `end_body` once if this succeeds.
@@ -93,13 +94,11 @@ impl Recording {
         };
         let flag = (flag.cuboid(), flag.address());
         self.record_barrier(timeline, contents, |cutter| {
-            cutter.cut(Part::Begin { condition, flag })
+            cutter.cut(Section::Begin { condition, flag })
         })?;
         let state = &mut *self.state.borrow_mut();
-        let outside = (condition == Condition::While).then(|| {
-            state.scratch.iter_mut().for_each(|own| own.enter_loop());
-            std::mem::take(&mut state.made)
-        });
+        state.scratch.iter_mut().for_each(|own| own.enter_body());
+        let outside = std::mem::take(&mut state.made);
         let buffers = Arc::default();
         state.bodies.push(Body { buffers, outside });
         Ok(())
@@ -113,7 +112,7 @@ impl Recording {
                 nesting: -1,
                 ..Contents::new("end", [], &[])
             };
-            self.record_barrier(timeline, contents, |cutter| cutter.cut(Part::End))
+            self.record_barrier(timeline, contents, |cutter| cutter.cut(Section::End))
         });
         ended.inspect_err(|error| _ = self.state.borrow_mut().failure.get_or_insert(error.clone()))
     }
@@ -121,10 +120,8 @@ impl Recording {
     fn leave_body(&self) -> Result<()> {
         let state = &mut *self.state.borrow_mut();
         let body = state.bodies.pop().ok_or_else(invalidated)?;
-        if let Some(outside) = body.outside {
-            state.scratch.iter_mut().for_each(|own| own.leave_loop());
-            state.made = outside;
-        }
+        state.scratch.iter_mut().for_each(|own| own.leave_body());
+        state.made = body.outside;
         if Arc::strong_count(&body.buffers) > 1 {
             let message = "a buffer that is created in the body of a loop or a branch must be \
                            dropped there, since the body may not run; create it earlier";

@@ -7,9 +7,9 @@ use gpu_rt_hal::sync::lock;
 use gpu_rt_hal::{Error, ErrorKind, Result};
 
 use super::contents::Contents;
-use super::parts::Part;
 use super::recorded::RecordedGraph;
 use super::recorder::Recording;
+use super::sections::Section;
 use crate::runtime::order::Timeline;
 
 impl RecordedGraph {
@@ -24,7 +24,7 @@ impl RecordedGraph {
             steps: Some(steps.collect()),
             ..self.summary().contents.clone()
         };
-        if let [Part::Graph(template)] = self.parts[..] {
+        if let [Section::Graph(template)] = self.sections[..] {
             // SAFETY: `record` passes the capturing stream and its frontier. `contents` makes the
             // new graph keep everything that this one uses.
             return recording.record(timeline, contents, None, |driver, stream, at| unsafe {
@@ -32,10 +32,10 @@ impl RecordedGraph {
             });
         }
         recording.record_barrier(timeline, contents, |cutter| {
-            self.parts.iter().try_for_each(|part| match *part {
+            self.sections.iter().try_for_each(|section| match *section {
                 // SAFETY: the cutter has the capturing stream and its frontier. `contents` makes
                 // the new graph keep everything that this one uses.
-                Part::Graph(template) => unsafe {
+                Section::Graph(template) => unsafe {
                     self.add_copy(
                         cutter.driver,
                         cutter.stream(),
@@ -43,7 +43,7 @@ impl RecordedGraph {
                         template,
                     )
                 },
-                _ => cutter.cut(part.clone()),
+                _ => cutter.cut(section.clone()),
             })
         })
     }
@@ -60,7 +60,7 @@ impl RecordedGraph {
         stream: StreamHandle,
         at: &Frontier,
     ) -> Result<()> {
-        let (&[Part::Graph(template)], []) = (&self.parts[..], self.callbacks()) else {
+        let (&[Section::Graph(template)], []) = (&self.sections[..], self.callbacks()) else {
             let message = "another library's graph cannot have callbacks, loops, branches or timed \
                            events from this crate";
             return Err(Error::new(ErrorKind::Capture, message));
@@ -83,7 +83,7 @@ impl RecordedGraph {
         template: GraphHandle,
     ) -> Result<()> {
         // Workaround: ROCm 6.3 miscounts its streams for a child with no nodes, and aborts.
-        if self.parts.len() == 1 && self.plan.steps.iter().all(|step| step.nodes.is_empty()) {
+        if self.sections.len() == 1 && self.plan.steps.iter().all(|step| step.nodes.is_empty()) {
             return Ok(());
         }
         let _alone = lock(&self.runnable);

@@ -1,33 +1,33 @@
-//! Instantiating a graph's [parts](super::parts), as one graph if the vendor can.
+//! Instantiating a graph's [sections](super::sections), as one graph if the vendor can.
 
 use gpu_rt_hal::backend::{Backend, GraphHandle, RunnableHandle};
 use gpu_rt_hal::{ErrorKind, Result};
 
-use super::parts::Part;
+use super::sections::Section;
 
 #[derive(Clone)]
 pub(super) enum Instance {
-    /// The instance of a graph that has one part. It can be updated in place.
+    /// The instance of a graph that has one section. It can be updated in place.
     Single(RunnableHandle),
-    /// The instance of a graph that the vendor joined from the parts.
+    /// The instance of a graph that the vendor joined from the sections.
     Joined(RunnableHandle, GraphHandle),
-    /// For each part that is a template, its instance.
+    /// For each section that is a template, its instance.
     Separate(Vec<Option<RunnableHandle>>),
 }
 
 impl Instance {
     /// # Safety
     ///
-    /// The parts' handles must be live, and no other thread may be using them.
-    pub(super) unsafe fn of(driver: &dyn Backend, parts: &[Part]) -> Result<Self> {
+    /// The sections' handles must be live, and no other thread may be using them.
+    pub(super) unsafe fn of(driver: &dyn Backend, sections: &[Section]) -> Result<Self> {
         // SAFETY: the caller passes live handles that only this thread is using, and a capture
         // ends each body that it begins. A new handle is destroyed only if it is not returned.
         unsafe {
-            if let [Part::Graph(template)] = *parts {
+            if let [Section::Graph(template)] = *sections {
                 return driver.instantiate(template).map(Self::Single);
             }
-            let raw: Vec<_> = parts.iter().map(Part::raw).collect();
-            let joined = driver.join_parts(&raw).and_then(|graph| {
+            let raw: Vec<_> = sections.iter().map(Section::raw).collect();
+            let joined = driver.join_sections(&raw).and_then(|graph| {
                 let runnable = driver.instantiate(graph);
                 let runnable = runnable.inspect_err(|_| _ = driver.destroy_graph(graph))?;
                 Ok(Self::Joined(runnable, graph))
@@ -38,8 +38,8 @@ impl Instance {
                 return joined;
             }
             let mut runnables = Vec::new();
-            let made = parts.iter().try_for_each(|part| {
-                let runnable = part.graph().map(|graph| driver.instantiate(graph));
+            let made = sections.iter().try_for_each(|section| {
+                let runnable = section.graph().map(|graph| driver.instantiate(graph));
                 runnable.transpose().map(|made| runnables.push(made))
             });
             let separate = Self::Separate(runnables);

@@ -53,8 +53,8 @@ pub(crate) struct Step {
     pub(crate) nodes: Vec<NodeHandle>,
     /// The launch's mode, if the step is a launch. A launch is exactly one of the vendor's nodes.
     pub(crate) launch: Option<LaunchMode>,
-    /// The index of the part that has the launch.
-    pub(super) part: usize,
+    /// The index of the section that has the launch.
+    pub(super) section: usize,
     /// This step, and the steps that it is known to follow.
     reach: StepSet,
 }
@@ -144,7 +144,7 @@ impl Plan {
             after,
             nodes: Vec::new(),
             launch: None,
-            part: 0,
+            section: 0,
             reach: self.sets.union(reach, StepSet::of(index)),
         });
         index

@@ -12,8 +12,8 @@ use gpu_rt_hal::{Error, ErrorKind, Result};
 use super::contents::Contents;
 use super::instance::Instance;
 use super::kept::{KeptCallback, KeptValue};
-use super::parts::{self, Part};
 use super::plan::Plan;
+use super::sections::{self, Section};
 use crate::runtime::alloc::{Allocation, Want};
 use crate::runtime::device::DeviceState;
 use crate::runtime::order::ReleaseAfterUses;
@@ -21,12 +21,12 @@ use crate::runtime::order::ReleaseAfterUses;
 pub(crate) struct RecordedGraph {
     pub(super) device: &'static DeviceState,
     /// The templates, and what comes between them. They match the plan unless `is_damaged` is set.
-    pub(super) parts: Vec<Part>,
+    pub(super) sections: Vec<Section>,
     /// Where the host reads flags, if there is a loop or a branch. The runnable's lock guards it.
     pub(super) bounce: Option<Arc<Allocation>>,
     /// Set if a failed update may have left a template half changed.
     pub(super) is_damaged: bool,
-    /// Releases the parts once this is dropped and its replays are complete.
+    /// Releases the sections once this is dropped and its replays are complete.
     pub(super) release: ReleaseAfterUses,
     pub(crate) plan: Plan,
     /// Computed on first use, and cleared when a step changes.
@@ -52,21 +52,27 @@ pub(super) struct Summary {
 }
 
 impl RecordedGraph {
-    /// Creates a graph that owns the parts' templates. It is not instantiated yet.
-    pub(super) fn new(device: &'static DeviceState, parts: Vec<Part>, plan: Plan) -> Result<Self> {
-        let has_body = parts.iter().any(|part| matches!(part, Part::End));
+    /// Creates a graph that owns the sections' templates. It is not instantiated yet.
+    pub(super) fn new(
+        device: &'static DeviceState,
+        sections: Vec<Section>,
+        plan: Plan,
+    ) -> Result<Self> {
+        let has_body = sections
+            .iter()
+            .any(|section| matches!(section, Section::End));
         let bounce = has_body.then(|| device.pinned.allocate(size_of::<u32>(), Want::Idle));
         let bounce = bounce.transpose();
-        let kept = (parts.clone(), bounce.clone().ok());
+        let kept = (sections.clone(), bounce.clone().ok());
         // SAFETY: this graph owns the templates. The release runs once, after the graph is dropped
         // and its replays are complete.
         let release = ReleaseAfterUses::new(device.context, move |driver| unsafe {
-            let (parts, _bounce) = &kept;
-            parts::destroy(driver, parts)
+            let (sections, _bounce) = &kept;
+            sections::destroy(driver, sections)
         });
         Ok(Self {
             device,
-            parts,
+            sections,
             bounce: bounce?,
             is_damaged: false,
             release,
@@ -106,8 +112,8 @@ impl RecordedGraph {
         if let Some(runnable) = &*runnable {
             return call(runnable);
         }
-        // SAFETY: `self` keeps the parts live, and the lock keeps other threads from using them.
-        let instance = unsafe { Instance::of(driver, &self.parts)? };
+        // SAFETY: `self` keeps the sections live, and the lock keeps other threads from using them.
+        let instance = unsafe { Instance::of(driver, &self.sections)? };
         let owned = instance.clone();
         // SAFETY: `queue_on` notes every replay and upload in this release, so none is pending when
         // it runs.

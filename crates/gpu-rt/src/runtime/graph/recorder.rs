@@ -12,12 +12,12 @@ use gpu_rt_hal::{Error, ErrorKind, Result};
 use super::bodies::Cutter;
 use super::contents::Contents;
 use super::kept::KeptValue;
-use super::parts::{self, Part};
 use super::pause::Hold;
 use super::plan::{GraphNode, Place};
 use super::recorded::RecordedGraph;
 use super::reuse::DropNotice;
 use super::scratch::{ScratchLayout, ScratchMemory};
+use super::sections::{self, Section};
 use super::state::State;
 use super::step_sets::StepSet;
 use crate::runtime::access::{Access, Owner};
@@ -188,7 +188,7 @@ impl Recording {
         })
     }
 
-    /// Adds a [barrier](super::bodies) to a lane. `queue` adds its parts.
+    /// Adds a [barrier](super::bodies) to a lane. `queue` adds its sections.
     pub(super) fn record_barrier(
         &self,
         timeline: &Arc<Timeline>,
@@ -243,7 +243,7 @@ impl Recording {
         let state = &mut *self.state.borrow_mut();
         let step = state.plan.push(contents, edges);
         state.plan.steps[step].launch = launch;
-        state.plan.steps[step].part = state.parts.len();
+        state.plan.steps[step].section = state.sections.len();
         state.track(step);
         state.barrier = is_barrier.then_some(step).or(state.barrier);
         *state.lane(timeline) = Place {
@@ -282,8 +282,8 @@ impl Recording {
         let State {
             scratch, bodies, ..
         } = &mut *self.state.borrow_mut();
-        let loops = bodies.iter().filter(|body| body.outside.is_some()).count();
-        let layout = scratch.get_or_insert_with(|| ScratchLayout::new(Arc::clone(memory), loops));
+        let layout =
+            scratch.get_or_insert_with(|| ScratchLayout::new(Arc::clone(memory), bodies.len()));
         let message = "the capture already uses other scratch memory";
         match Arc::ptr_eq(&layout.memory, memory) {
             true => Ok(()),
@@ -347,19 +347,19 @@ impl Recording {
         // SAFETY: the vendor's capture is open, and only this call ends it for good.
         let last = state.is_capturing.then(|| unsafe { hold.end(driver) });
         drop((hold, state.loan.take()));
-        let mut parts = state.parts;
+        let mut sections = state.sections;
         let ended = last
             .transpose()
-            .map(|last| parts.extend(last.map(Part::Graph)));
+            .map(|last| sections.extend(last.map(Section::Graph)));
         // SAFETY: the graphs are destroyed only if they are not returned.
         unsafe {
             let frontier =
-                (ended.and(joined)).inspect_err(|_| _ = parts::destroy(driver, &parts))?;
-            if frontier.nodes.is_empty() && parts.len() > 1 {
-                let _ = parts::destroy(driver, &parts.split_off(parts.len() - 1));
+                (ended.and(joined)).inspect_err(|_| _ = sections::destroy(driver, &sections))?;
+            if frontier.nodes.is_empty() && sections.len() > 1 {
+                let _ = sections::destroy(driver, &sections.split_off(sections.len() - 1));
             }
         }
         state.plan.sets.shrink();
-        RecordedGraph::new(device, parts, state.plan)
+        RecordedGraph::new(device, sections, state.plan)
     }
 }

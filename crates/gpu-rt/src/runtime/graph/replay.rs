@@ -9,8 +9,8 @@ use gpu_rt_hal::backend::Backend;
 
 use super::instance::Instance;
 use super::kept::KeptCallback;
-use super::parts::{self, Part};
 use super::recorded::{RecordedGraph, Summary};
+use super::sections::{self, Section};
 use super::taints::propagate_taints;
 use crate::runtime::access::{self, Access, Accesses, TaintFlow};
 use crate::runtime::order::Timeline;
@@ -88,14 +88,20 @@ impl RecordedGraph {
                         Instance::Single(runnable) => driver.enqueue_graph(stream, runnable),
                         Instance::Joined(runnable, _) => {
                             driver.enqueue_graph(stream, runnable)?;
-                            self.parts.iter().try_for_each(|part| match part {
-                                Part::Event(event) => event.move_by(timeline, || Ok(())),
+                            self.sections.iter().try_for_each(|section| match section {
+                                Section::Event(event) => event.move_by(timeline, || Ok(())),
                                 _ => Ok(()),
                             })
                         }
                         Instance::Separate(ref runnables) => {
                             let bounce = self.bounce.as_ref();
-                            parts::run_on_host(driver, timeline, &self.parts, runnables, bounce)
+                            sections::run_on_host(
+                                driver,
+                                timeline,
+                                &self.sections,
+                                runnables,
+                                bounce,
+                            )
                         }
                     }
                 })

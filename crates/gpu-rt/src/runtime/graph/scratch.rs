@@ -86,21 +86,21 @@ pub(super) struct ScratchLayout {
     /// Keyed by address.
     placed: HashMap<usize, Placed>,
     notices: Notices,
-    /// The notices of the buffers from before each open loop, which are not read until it ends.
-    outside_loops: Vec<Notices>,
+    /// The notices of the buffers from before each open body, which are not read until it ends.
+    outside_bodies: Vec<Notices>,
 }
 
 impl ScratchLayout {
-    /// Starts a layout, inside `loops` open loops.
-    pub(super) fn new(memory: Arc<ScratchMemory>, loops: usize) -> Self {
+    /// Starts a layout, inside this many bodies of loops and branches.
+    pub(super) fn new(memory: Arc<ScratchMemory>, bodies: usize) -> Self {
         let mut layout = Self {
             memory,
             chunks: Vec::new(),
             free: FreeRanges::default(),
             placed: HashMap::new(),
             notices: Notices::default(),
-            outside_loops: std::iter::repeat_with(Notices::default)
-                .take(loops)
+            outside_bodies: std::iter::repeat_with(Notices::default)
+                .take(bodies)
                 .collect(),
         };
         layout.add_new_chunks();
@@ -122,14 +122,14 @@ impl ScratchLayout {
         }
     }
 
-    pub(super) fn enter_loop(&mut self) {
+    pub(super) fn enter_body(&mut self) {
         self.free_dropped();
-        self.outside_loops.push(std::mem::take(&mut self.notices));
+        self.outside_bodies.push(std::mem::take(&mut self.notices));
     }
 
-    pub(super) fn leave_loop(&mut self) {
+    pub(super) fn leave_body(&mut self) {
         self.free_dropped();
-        self.notices = self.outside_loops.pop().unwrap_or_default();
+        self.notices = self.outside_bodies.pop().unwrap_or_default();
     }
 
     /// Places a buffer. `make` allocates a new chunk, where the memory cannot grow in place.

@@ -12,12 +12,12 @@ use gpu_rt_hal::{Error, ErrorKind, Result};
 use super::bodies::Body;
 use super::contents::Contents;
 use super::kept::KeptCallback;
-use super::parts::Part;
 use super::pause::Hold;
 use super::plan::{Place, Plan};
 use super::range_tree::RangeTree;
 use super::reuse::MadeBuffers;
 use super::scratch::ScratchLayout;
+use super::sections::Section;
 use super::step_sets::StepSet;
 use crate::runtime::access::Owner;
 use crate::runtime::alloc::Allocation;
@@ -37,8 +37,8 @@ pub(super) struct Tracked {
 #[derive(Default)]
 pub(super) struct State {
     pub(super) plan: Plan,
-    /// The parts before the one that the vendor is capturing.
-    pub(super) parts: Vec<Part>,
+    /// The sections before the one that the vendor is capturing.
+    pub(super) sections: Vec<Section>,
     /// Whether the vendor's capture has begun and not ended.
     pub(super) is_capturing: bool,
     /// The latest [barrier](super::bodies), if there is one.
@@ -76,7 +76,7 @@ impl State {
     }
 
     /// Returns the vendor's nodes in which these steps end, without duplicates. Steps before the
-    /// latest barrier are in an earlier part, and need no edge.
+    /// latest barrier are in an earlier section, and need no edge.
     pub(super) fn nodes_of(&self, steps: &[usize]) -> Vec<NodeHandle> {
         let mut nodes: Vec<_> = steps
             .iter()

@@ -4,23 +4,20 @@ use gpu_rt_hal::sync::lock;
 
 use super::contents::Contents;
 use super::kept::KeptCallback;
-use crate::runtime::access::{Access, TaintFlow};
+use crate::runtime::access::TaintFlow;
 use crate::runtime::outcome::Outcome;
 
 /// Carries taints through steps in turn. The steps of a body may run in any number of rounds, so
-/// they count as one step, which overwrites nothing.
+/// they count as one step.
 pub(super) fn propagate_taints(steps: &mut dyn Iterator<Item = &Contents>, flow: &mut TaintFlow) {
     let (mut body, mut depth) = (Vec::new(), 0);
     for step in steps {
         depth += isize::from(step.nesting);
         clear_fresh_taints(step, depth > 0);
         if depth > 0 {
-            body.extend(step.owned_accesses.iter().map(|owned| Access {
-                overwrites: false,
-                ..owned.access()
-            }));
+            body.extend(step.owned_accesses.iter().map(|owned| owned.access()));
         } else if step.nesting < 0 {
-            flow.step(std::mem::take(&mut body).into_iter(), None);
+            flow.optional_step(&std::mem::take(&mut body));
         } else {
             propagate_step_taints(step, flow);
         }

@@ -8,9 +8,9 @@ use gpu_rt_hal::{Error, ErrorKind, Result};
 
 use super::contents::Contents;
 use super::instance::Instance;
-use super::parts::Part;
 use super::plan::GraphNode;
 use super::recorded::{RecordedGraph, Runnable};
+use super::sections::Section;
 
 impl RecordedGraph {
     /// Takes over `old`'s runnable and updates it to this graph, or else instantiates a new one.
@@ -54,9 +54,11 @@ impl RecordedGraph {
         let step = &self.plan.steps[index];
         contents.keep_fresh_of(&step.contents);
         let is_same_mode = step.launch == Some(launch.geometry.mode);
-        let (&[handle], Part::Graph(template), true) =
-            (&step.nodes[..], self.parts[step.part].clone(), is_same_mode)
-        else {
+        let (&[handle], Section::Graph(template), true) = (
+            &step.nodes[..],
+            self.sections[step.section].clone(),
+            is_same_mode,
+        ) else {
             return Err(refused(
                 "a recorded launch cannot change its cluster, or whether it is cooperative or programmatic",
             ));
@@ -99,14 +101,14 @@ impl RecordedGraph {
     }
 
     /// Calls `change` with the runnable, the template and `knows_nodes`. Drops the runnable if that
-    /// fails, or if either has several parts. Returns whether there is an up-to-date runnable.
+    /// fails, or if either has several sections. Returns whether there is an up-to-date runnable.
     fn update(
         &mut self,
         change: impl FnOnce(&dyn Backend, RunnableHandle, GraphHandle, &mut bool) -> Result<()>,
     ) -> bool {
         let (context, mut runnable) = (self.device.context, self.runnable().take());
-        runnable.take_if(|own| match (&own.instance, &self.parts[..]) {
-            (&Instance::Single(handle), &[Part::Graph(template)]) => context
+        runnable.take_if(|own| match (&own.instance, &self.sections[..]) {
+            (&Instance::Single(handle), &[Section::Graph(template)]) => context
                 .call(|driver| change(driver, handle, template, &mut own.knows_nodes))
                 .is_err(),
             _ => true,

@@ -1,12 +1,12 @@
-//! A graph as a sequence of *parts*, which is how it has loops, branches and timed events.
+//! A graph as a sequence of *sections*, which is how it has loops, branches and timed events.
 //!
 //! The vendor captures the work between two of those as a graph of its own. CUDA can join all the
-//! parts into one graph. Otherwise the host queues them one by one, and reads each flag itself.
+//! sections into one graph. Otherwise the host queues them one by one, and reads each flag itself.
 
 use std::sync::Arc;
 
 use gpu_rt_hal::Result;
-use gpu_rt_hal::backend::{Backend, Condition, Cuboid, GraphHandle, RawPart, RunnableHandle};
+use gpu_rt_hal::backend::{Backend, Condition, Cuboid, GraphHandle, RawSection, RunnableHandle};
 
 use crate::runtime::access::Region;
 use crate::runtime::alloc::Allocation;
@@ -16,7 +16,7 @@ use crate::runtime::transfer;
 
 /// One piece of a graph. Each starts after the one before it is complete.
 #[derive(Clone)]
-pub(super) enum Part {
+pub(super) enum Section {
     Graph(GraphHandle),
     Event(Arc<VendorEvent>),
     /// The start of a body, and the `u32` that decides whether it runs.
@@ -29,7 +29,7 @@ pub(super) enum Part {
     End,
 }
 
-impl Part {
+impl Section {
     pub(super) fn graph(&self) -> Option<GraphHandle> {
         match *self {
             Self::Graph(graph) => Some(graph),
@@ -37,67 +37,67 @@ impl Part {
         }
     }
 
-    pub(super) fn raw(&self) -> RawPart {
+    pub(super) fn raw(&self) -> RawSection {
         match self {
-            Self::Graph(graph) => RawPart::Graph(*graph),
-            Self::Event(event) => RawPart::Event(event.handle),
-            Self::Begin { condition, flag } => RawPart::Begin(*condition, flag.1),
-            Self::End => RawPart::End,
+            Self::Graph(graph) => RawSection::Graph(*graph),
+            Self::Event(event) => RawSection::Event(event.handle),
+            Self::Begin { condition, flag } => RawSection::Begin(*condition, flag.1),
+            Self::End => RawSection::End,
         }
     }
 }
 
-/// Destroys the parts' graphs, and goes on after a failure.
+/// Destroys the sections' graphs, and goes on after a failure.
 ///
 /// # Safety
 ///
 /// The graphs must be live, and must not be used again.
-pub(super) unsafe fn destroy(driver: &dyn Backend, parts: &[Part]) -> Result<()> {
-    let graphs = parts.iter().filter_map(Part::graph);
+pub(super) unsafe fn destroy(driver: &dyn Backend, sections: &[Section]) -> Result<()> {
+    let graphs = sections.iter().filter_map(Section::graph);
     // SAFETY: the caller gives up these live graphs, and each is listed once.
     (graphs.map(|graph| unsafe { driver.destroy_graph(graph) })).fold(Ok(()), Result::and)
 }
 
 /// Returns the index after the end of the body that begins at `begin`.
-fn after_body(parts: &[Part], begin: usize) -> usize {
+fn after_body(sections: &[Section], begin: usize) -> usize {
     let mut depth = 0;
-    let len = parts[begin..].iter().position(|part| {
-        match part {
-            Part::Begin { .. } => depth += 1,
-            Part::End => depth -= 1,
+    let len = sections[begin..].iter().position(|section| {
+        match section {
+            Section::Begin { .. } => depth += 1,
+            Section::End => depth -= 1,
             _ => {}
         }
         depth == 0
     });
-    len.map_or(parts.len(), |len| begin + len + 1)
+    len.map_or(sections.len(), |len| begin + len + 1)
 }
 
-/// Queues the parts one by one, and waits for the stream at each test of a flag. `runnables` has
+/// Queues the sections one by one, and waits for the stream at each test of a flag. `runnables` has
 /// each graph's instance at the graph's own index.
 ///
 /// # Safety
 ///
 /// - The caller must hold the timeline's submit lock, with its device current.
-/// - Everything that the parts use must outlive their work.
+/// - Everything that the sections use must outlive their work.
 /// - If there is a body, `bounce` must be a pinned `u32` that nothing else is using.
 pub(super) unsafe fn run_on_host(
     driver: &dyn Backend,
     timeline: &Arc<Timeline>,
-    parts: &[Part],
+    sections: &[Section],
     runnables: &[Option<RunnableHandle>],
     bounce: Option<&Arc<Allocation>>,
 ) -> Result<()> {
     let (stream, mut next, mut open) = (timeline.stream, 0, Vec::new());
-    while let Some(part) = parts.get(next) {
+    while let Some(section) = sections.get(next) {
         let index = next;
         next += 1;
-        match (part, runnables[index], bounce) {
+        match (section, runnables[index], bounce) {
             // SAFETY: the stream is live, and the caller keeps all that the graph uses.
             (_, Some(runnable), _) => unsafe { driver.enqueue_graph(stream, runnable)? },
             // SAFETY: the caller holds the submit lock, and a graph has only its own device's
             // events.
-            (Part::Event(event), ..) => unsafe { event.record(driver, timeline)? },
-            (Part::Begin { condition, flag }, _, Some(bounce)) => {
+            (Section::Event(event), ..) => unsafe { event.record(driver, timeline)? },
+            (Section::Begin { condition, flag }, _, Some(bounce)) => {
                 let bounce = Region::first(bounce, size_of::<u32>());
                 // SAFETY: both sides are one live `u32`. The host reads the pinned one only after
                 // the copy is complete, and nothing else uses it.
@@ -108,7 +108,7 @@ pub(super) unsafe fn run_on_host(
                 };
                 match condition.holds_for(value) {
                     true => open.push((*condition == Condition::While).then_some(index)),
-                    false => next = after_body(parts, index),
+                    false => next = after_body(sections, index),
                 }
             }
             _ => next = open.pop().flatten().unwrap_or(next),

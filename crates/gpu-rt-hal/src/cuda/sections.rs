@@ -13,7 +13,7 @@ use cuda_runtime_sys::driver::{
 };
 
 use super::module;
-use crate::backend::{Condition, FunctionHandle, GraphHandle, RawPart};
+use crate::backend::{Condition, FunctionHandle, GraphHandle, RawSection};
 use crate::error::Result;
 use crate::status::{Outcome, check, output};
 use crate::sync::lock;
@@ -154,8 +154,8 @@ impl Chain {
 
 /// # Safety
 ///
-/// The parts' handles must be live.
-pub(crate) unsafe fn join(driver: &'static Driver, parts: &[RawPart]) -> Result<GraphHandle> {
+/// The sections' handles must be live.
+pub(crate) unsafe fn join(driver: &'static Driver, sections: &[RawSection]) -> Result<GraphHandle> {
     // SAFETY: the pointer is to a live value.
     let graph = output(|graph| check(unsafe { driver.cuGraphCreate(graph, 0) }))?;
     let (last, mut enclosing) = (None, Vec::new());
@@ -164,21 +164,21 @@ pub(crate) unsafe fn join(driver: &'static Driver, parts: &[RawPart]) -> Result<
         graph,
         last,
     };
-    let joined = parts.iter().try_for_each(|&part| match part {
+    let joined = sections.iter().try_for_each(|&section| match section {
         // SAFETY: `append` passes a live graph and its node, and the caller a live child.
-        RawPart::Graph(child) => chain.append(|node, graph, after, count| unsafe {
+        RawSection::Graph(child) => chain.append(|node, graph, after, count| unsafe {
             driver.cuGraphAddChildGraphNode(node, graph, after, count, child.as_ptr())
         }),
         // SAFETY: `append` passes a live graph and its node, and the caller a live event.
-        RawPart::Event(event) => chain.append(|node, graph, after, count| unsafe {
+        RawSection::Event(event) => chain.append(|node, graph, after, count| unsafe {
             driver.cuGraphAddEventRecordNode(node, graph, after, count, event.as_ptr())
         }),
-        RawPart::Begin(condition, flag) => {
+        RawSection::Begin(condition, flag) => {
             let (body, test) = chain.append_conditional(condition, flag)?;
             enclosing.push((std::mem::replace(&mut chain, body), test));
             Ok(())
         }
-        RawPart::End => enclosing.pop().map_or(Ok(()), |(outer, test)| {
+        RawSection::End => enclosing.pop().map_or(Ok(()), |(outer, test)| {
             let mut body = std::mem::replace(&mut chain, outer);
             match test.condition {
                 Condition::While => body.append_setter(test),
