@@ -14,6 +14,9 @@ cases! {
     a_small_buffer_does_not_pin_a_large_segment,
     free_pages_between_live_buffers_come_back,
     a_server_does_not_run_out_of_memory,
+    small_buffers_between_large_ones_pin_no_pages,
+    a_busy_neighbour_neither_blocks_nor_fails_a_request,
+    a_nearly_full_device_reuses_its_last_memory,
     a_drop_on_a_new_thread_gives_memory_back,
     idle_memory_moves_between_streams,
     growing_sizes_do_not_pile_up,
@@ -247,6 +250,54 @@ fn a_server_does_not_run_out_of_memory(f: &Fixture) -> Outcome {
     for seed in 0..3 {
         assert_eq!(server.failures(&small.stream, seed)?, 0, "seed {seed}");
     }
-    f.rerun("unpaged", &[("GPU_RT_TEST_QUIRKS", "1".as_ref())]);
+    f.rerun("unpaged", &[("GPU_RT_MEMORY_CACHE", "unpaged".as_ref())]);
+    Ok(())
+}
+
+fn small_buffers_between_large_ones_pin_no_pages(f: &Fixture) -> Outcome {
+    for bytes in [MIB, 2 * MIB, 3 * MIB, 9 * MIB] {
+        f.device.trim()?;
+        let before = f.device.memory_stats()?.reserved_bytes;
+        let pair = |_| Ok((f.stream.zeroed::<u8>(bytes)?, f.stream.zeroed::<u8>(256)?));
+        let (large, _small): (Vec<_>, Vec<_>) = (0..20).map(pair).collect::<Result<_>>()?;
+        drop(large);
+        f.device.trim()?;
+        assert!(f.device.memory_stats()?.reserved_bytes <= before + 2 * MIB);
+    }
+    Ok(())
+}
+
+/// A dropped buffer with queued work joins the free span beside it, which makes all of that busy.
+fn a_busy_neighbour_neither_blocks_nor_fails_a_request(f: &Fixture) -> Outcome {
+    for (neighbour, is_awaited) in [(4, false), (3 * MIB, false), (4, true), (3 * MIB, true)] {
+        let f = f.small_cpu(128 * MIB)?;
+        let (user, asker) = (f.device.stream()?, f.device.stream()?);
+        // An odd size takes pages once the pool has a higher peak.
+        for bytes in [100 * MIB, 80 * MIB + 1, 90 * MIB + 1, 80 * MIB + 1] {
+            drop(f.stream.zeroed::<u8>(bytes)?);
+            f.stream.synchronize()?;
+        }
+        let mut large = f.stream.zeroed::<u8>(70 * MIB + 1)?;
+        user.fill(&mut large, 1)?;
+        user.synchronize()?;
+        let busy = f.gate(&f.stream)?;
+        drop(f.stream.zeroed::<u8>(neighbour)?);
+        let awaited = f.gate_behind(&busy, &user)?;
+        if is_awaited {
+            user.fill(large.slice_mut(..1)?, 2)?;
+        }
+        drop(large);
+        // SAFETY: the buffer is never read.
+        awaited.open_during(|| unsafe { asker.uninit::<u8>(65 * MIB) })?;
+        busy.open();
+    }
+    Ok(())
+}
+
+fn a_nearly_full_device_reuses_its_last_memory(f: &Fixture) -> Outcome {
+    let f = f.small_cpu(65 * MIB)?;
+    let _weights = f.stream.zeroed::<u8>(64 * MIB)?;
+    (0..100).try_for_each(|_| f.stream.zeroed::<u8>(MIB * 3 / 4).map(drop))?;
+    assert!(f.device.memory_stats()?.vendor_allocations <= 2);
     Ok(())
 }

@@ -164,12 +164,7 @@ fn a_small_buffer_never_pins_a_large_part_of_the_device(f: &mut Fixture) -> Resu
     }
     let _kept = f.uninit(3 * MIB)?;
     f.idle.device.trim()?;
-    // With paging, the buffer shares a page with the fixture's.
-    let pages = 2 + usize::from(std::env::var_os(CANNOT_MAP).is_some());
-    assert_eq!(
-        f.idle.device.memory_stats()?.reserved_bytes,
-        pages * 2 * MIB
-    );
+    assert_eq!(f.idle.device.memory_stats()?.reserved_bytes, 6 * MIB);
     Ok(())
 }
 

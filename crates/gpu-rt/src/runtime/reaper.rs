@@ -158,10 +158,20 @@ impl Reaper {
     /// `ask` is called after a first pass, and again whenever more of the tasks are done.
     pub(crate) fn retry<R>(&self, kind: Kind, mut ask: impl FnMut() -> Option<R>) -> Option<R> {
         let mut answer = None;
-        self.drain_until(kind, &mut || {
-            answer = ask();
-            answer.is_some()
-        });
+        // The last call of `ask` may itself defer frees, which a second round waits for.
+        for round in 0..2 {
+            let is_pending = || {
+                lock(&self.state).pending[..=kind as usize]
+                    .iter()
+                    .any(|own| !own.is_empty())
+            };
+            if round == 0 || answer.is_none() && is_pending() {
+                self.drain_until(kind, &mut || {
+                    answer = ask();
+                    answer.is_some()
+                });
+            }
+        }
         answer
     }
 

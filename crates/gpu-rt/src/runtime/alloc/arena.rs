@@ -10,14 +10,11 @@ use std::sync::Arc;
 
 use gpu_rt_hal::Result;
 
-use super::heap::{Heap, PAGE, Request, Span, SpanId};
+use super::heap::{Heap, Request, Span, SpanId};
 use super::pool::Pool;
 use crate::runtime::hot_lock::HotLock;
 use crate::runtime::order::{Timeline, Use, Uses, note_latest};
 
-/// Where there is no paging, requests up to this size share segments of their own, so that a small,
-/// long-lived buffer seldom keeps a large segment from being freed.
-pub(super) const LARGEST_SMALL: usize = PAGE;
 /// An arena counts as contended once this many free segments have been taken from it. Those losses
 /// have cost at least as much as asking the vendor for a new segment.
 const LOSSES_WORTH_A_SEGMENT: usize = 64;
@@ -38,14 +35,19 @@ pub(crate) enum Want {
     LastResort,
 }
 
-/// Selects one of an arena's two heaps.
+/// Selects one of an arena's heaps.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Class {
-    /// The paged segments or, where there is no paging, the segments for small requests.
-    Fine,
+    /// Segments that only small requests share, so that a small, long-lived buffer seldom keeps
+    /// other memory from being freed.
+    Small,
+    /// Segments whose free pages can be released one by one.
+    Paged,
     /// The other segments. A live block holds the whole of one, so they are cut sparingly.
-    Coarse,
+    Large,
 }
+
+pub(super) const CLASSES: [Class; 3] = [Class::Small, Class::Paged, Class::Large];
 
 /// Returns the largest unpaged segment that a pool with paging gives to a request of `bytes`.
 #[inline]
@@ -92,7 +94,7 @@ struct State<S> {
     /// must be.
     timeline: Option<Arc<Timeline>>,
     used_bytes: usize,
-    heaps: [Heap; 2],
+    heaps: [Heap; 3],
     /// Dropped blocks that other streams may still be using, oldest first.
     waiting: Vec<(Block, Uses)>,
     spares: Vec<S>,
@@ -188,16 +190,12 @@ impl<S: Send> Arena<S> {
         }
     }
 
-    fn is_paged(&self, class: Class) -> bool {
-        class == Class::Fine && self.pool.source.can_map()
-    }
-
     /// Returns the heaps that serve a request of `bytes`, in the order to search them.
     fn classes(&self, bytes: usize) -> &'static [Class] {
-        match bytes {
-            ..=LARGEST_SMALL => &[Class::Fine],
-            _ if self.pool.source.can_map() => &[Class::Fine, Class::Coarse],
-            _ => &[Class::Coarse],
+        match self.pool.class_of(bytes) {
+            Class::Small => &[Class::Small],
+            Class::Paged => &[Class::Paged, Class::Large],
+            Class::Large => &[Class::Large],
         }
     }
 
@@ -206,14 +204,13 @@ impl<S: Send> Arena<S> {
     fn request(&self, state: &State<S>, class: Class, bytes: usize, want: Want) -> Request {
         let mut request = Request::any(bytes);
         // Cutting a much larger span would let a small, long-lived buffer pin an unpaged segment.
-        request.largest_span = match (want, class, self.pool.source.can_map()) {
-            (Want::LastResort, ..) | (_, Class::Fine, true) => usize::MAX,
-            (_, Class::Coarse, true) => close_fit(bytes),
-            (Want::Loose, ..) => self
-                .pool
-                .growth_stats
-                .largest_cut(bytes.saturating_mul(512)),
-            _ => self.pool.growth_stats.largest_cut(bytes),
+        let stats = &self.pool.growth_stats;
+        request.largest_span = match want {
+            Want::LastResort => usize::MAX,
+            _ if class != Class::Large => usize::MAX,
+            _ if self.pool.source.can_map() => close_fit(bytes),
+            Want::Loose => stats.largest_cut(bytes.saturating_mul(512)),
+            _ => stats.largest_cut(bytes),
         };
         if let (Want::Idle, Some(timeline)) = (want, &state.timeline) {
             request.latest_seq = timeline.completed();
@@ -254,7 +251,12 @@ impl<S: Send> Arena<S> {
     }
 
     #[inline(always)]
-    fn take_from(&'static self, class: Class, bytes: usize, want: Want) -> Option<Taken<S>> {
+    pub(super) fn take_from(
+        &'static self,
+        class: Class,
+        bytes: usize,
+        want: Want,
+    ) -> Option<Taken<S>> {
         let state = &mut *self.state.lock();
         let request = self.request(state, class, bytes, want);
         let found = state.heap(class).take(request)?;
@@ -264,9 +266,7 @@ impl<S: Send> Arena<S> {
     /// Like [`take`](Self::take), but searches only the likeliest heap.
     #[inline(always)]
     pub(super) fn take_quickly(&'static self, bytes: usize, want: Want) -> Option<Taken<S>> {
-        let is_fine = self.pool.source.can_map() | (bytes <= LARGEST_SMALL);
-        let class = if is_fine { Class::Fine } else { Class::Coarse };
-        self.take_from(class, bytes, want)
+        self.take_from(self.pool.class_of(bytes), bytes, want)
     }
 
     /// Takes a block from the free spans, without calling the vendor.
@@ -274,10 +274,9 @@ impl<S: Send> Arena<S> {
         (self.classes(bytes).iter()).find_map(|&class| self.take_from(class, bytes, want))
     }
 
-    /// Like [`take`](Self::take), but always searches both heaps.
+    /// Like [`take`](Self::take), but always searches every heap.
     pub(super) fn take_anywhere(&'static self, bytes: usize, want: Want) -> Option<Taken<S>> {
-        let mut classes = [Class::Fine, Class::Coarse].into_iter();
-        classes.find_map(|class| self.take_from(class, bytes, want))
+        (CLASSES.into_iter()).find_map(|class| self.take_from(class, bytes, want))
     }
 
     /// Adds an idle segment and takes a block from its start.
@@ -289,7 +288,7 @@ impl<S: Send> Arena<S> {
     ) -> Taken<S> {
         let (state, segment) = (&mut *self.state.lock(), Span { seq: 0, ..segment });
         let request = self.request(state, class, bytes, want);
-        let added = match self.is_paged(class) {
+        let added = match class == Class::Paged {
             true => state.heap(class).add_pages(segment, request),
             false => state.heap(class).add_segment(segment, bytes),
         };
@@ -302,7 +301,7 @@ impl<S: Send> Arena<S> {
         let mut state = self.state.lock();
         let segment = self.classes(bytes).iter().find_map(|&class| {
             let request = self.request(&state, class, bytes, Want::Idle);
-            let segment = match self.is_paged(class) {
+            let segment = match class == Class::Paged {
                 true => state.heap(class).take_pages(request, bytes),
                 false => state.heap(class).take_segment(request),
             };
@@ -398,20 +397,22 @@ impl<S: Send> Arena<S> {
         followed.map(drop)
     }
 
-    /// Removes one segment that holds no live block, or up to `bytes` of free pages, rounded up.
+    /// Removes one large segment that holds no live block. Otherwise, unless `bytes` is zero,
+    /// removes up to that many bytes of free pages, rounded up, or else one small segment.
     /// `want` is `Idle` or `Any`.
     pub(super) fn retire(&self, bytes: usize, want: Want) -> Option<Retired> {
         let state = &mut *self.state.lock();
-        let latest_seq = self.request(state, Class::Fine, 0, want).latest_seq;
+        let latest_seq = self.request(state, Class::Small, 0, want).latest_seq;
         let request = Request {
             latest_seq,
             ..Request::any(0)
         };
-        let [fine, coarse] = &mut state.heaps;
-        let free = (coarse.take_segment(request)).or_else(|| match self.pool.source.can_map() {
-            true if bytes == 0 => None,
-            true => fine.take_pages(request, bytes),
-            false => fine.take_segment(request),
+        let [small, paged, large] = &mut state.heaps;
+        let free = large.take_segment(request).or_else(|| {
+            let pages = || paged.take_pages(request, bytes);
+            (bytes > 0)
+                .then(pages)?
+                .or_else(|| small.take_segment(request))
         });
         if let Some(span) = free {
             state.losses += 1;

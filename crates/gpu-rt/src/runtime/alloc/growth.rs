@@ -10,7 +10,7 @@
 use gpu_rt_hal::sync::atomic::Ordering::Relaxed;
 use gpu_rt_hal::{Error, ErrorKind, MemoryKind, Result};
 
-use super::arena::{Arena, Class, LARGEST_SMALL, Taken, Want, close_fit};
+use super::arena::{Arena, CLASSES, Class, Taken, Want, close_fit};
 use super::heap::{ALIGNMENT, PAGE, Span};
 use super::pool::{Pool, used_bytes};
 use super::source::Backing;
@@ -26,6 +26,9 @@ const NEGLIGIBLE: usize = 32 << 20;
 const PAGE_SLACK: usize = 64 << 20;
 /// A new segment may be larger than its request, up to this size, to leave room for later blocks.
 const LARGEST_SHARED_SEGMENT: usize = 64 << 20;
+
+/// The largest small request. Where there is paging it is half this, which wastes less of a page.
+const LARGEST_SMALL: usize = PAGE;
 
 /// A segment to ask the vendor for.
 #[derive(Clone, Copy)]
@@ -44,6 +47,16 @@ impl Plan {
 impl<S: Send> Pool<S> {
     fn is_caching(&self) -> bool {
         self.limit.load(Relaxed) > 0
+    }
+
+    /// Returns the heap in which a request of `bytes` is likeliest to find room.
+    #[inline(always)]
+    pub(super) fn class_of(&self, bytes: usize) -> Class {
+        let (largest_small, larger) = match self.source.can_map() {
+            true => (LARGEST_SMALL / 2, Class::Paged),
+            false => (LARGEST_SMALL, Class::Large),
+        };
+        std::hint::select_unpredictable(bytes <= largest_small, Class::Small, larger)
     }
 
     #[inline]
@@ -113,7 +126,10 @@ impl<S: Send> Pool<S> {
         let shared = (arena.used_bytes() / 32)
             .min(LARGEST_SHARED_SEGMENT)
             .min(self.limit.load(Relaxed) / 4);
-        let segment_bytes = bytes.next_multiple_of(PAGE).max(shared / PAGE * PAGE);
+        let segment_bytes = match self.class_of(bytes) {
+            Class::Small if self.source.can_map() => PAGE,
+            _ => bytes.next_multiple_of(PAGE).max(shared / PAGE * PAGE),
+        };
         let has_room = self.reserved.load(Relaxed).saturating_add(segment_bytes) <= allowance;
         // Prefer an idle segment of another arena to growing.
         for &other in &arenas {
@@ -155,11 +171,25 @@ impl<S: Send> Pool<S> {
                 }
             } else if self.source.can_map() {
                 let aim = allowance.max(self.growth_stats.floor()).min(ceiling);
-                let slack = (peak_used / 16).max(PAGE_SLACK).min(ceiling - aim);
-                self.shrink_sparing_pages(aim.saturating_sub(plan.bytes), slack);
-                let grown = self.reserved.load(Relaxed).saturating_add(plan.bytes);
-                if grown > aim + slack {
-                    self.growth_stats.raise_floor(grown);
+                // A small request gets more slack, or its one page would split a span that larger
+                // requests keep using.
+                let times = if self.class_of(bytes) == Class::Small {
+                    2
+                } else {
+                    1
+                };
+                let slack = (times * (peak_used / 16).max(PAGE_SLACK)).min(ceiling - aim);
+                let grown = || self.reserved.load(Relaxed).saturating_add(plan.bytes);
+                self.shrink_sparing_pages(aim.saturating_sub(plan.bytes), slack, Want::Idle);
+                // On a full device, the host would have to wait for busy pages to be released.
+                if grown() > ceiling
+                    && let Some(busy) = arenas.iter().find_map(|other| other.take(bytes, Want::Any))
+                {
+                    return Ok(busy);
+                }
+                self.shrink_sparing_pages(aim.saturating_sub(plan.bytes), slack, Want::Any);
+                if grown() > aim + slack {
+                    self.growth_stats.raise_floor(grown());
                 }
             } else {
                 let is_nearly_unused = needed.saturating_sub(bytes) <= peak_used / 16;
@@ -199,7 +229,7 @@ impl<S: Send> Pool<S> {
         // Pages suit any later request, but are slow to make. So one mapping does for use beyond
         // the peak, as when a model is loaded, and for a huge size that may never come again.
         let rounded = bytes.next_multiple_of(PAGE);
-        let is_whole = bytes > LARGEST_SMALL
+        let is_whole = self.class_of(bytes) != Class::Small
             && rounded <= close_fit(bytes)
             && (needed > self.peak_used.load(Relaxed)
                 || bytes > self.device_bytes / 64 && !self.growth_stats.note_miss(bytes));
@@ -220,7 +250,7 @@ impl<S: Send> Pool<S> {
         allowance: usize,
         is_nearly_unused: bool,
     ) -> Result<Taken<S>, Plan> {
-        if bytes <= LARGEST_SMALL {
+        if self.class_of(bytes) == Class::Small {
             // Using a gap in a large segment is slow, so every 2,048th time gets a small segment.
             if self.growth_stats.note_small_miss() {
                 return Err(plan);
@@ -274,14 +304,22 @@ impl<S: Send> Pool<S> {
             backing,
             bytes: bytes.next_multiple_of(PAGE),
         };
+        // Accept a gap in any stream's segments. Its pending work is inherited as usual.
+        let gap_in = |classes: &[Class]| {
+            let (arenas, bytes) = (self.arenas(), bytes.next_multiple_of(ALIGNMENT));
+            let mut heaps = (arenas.iter()).flat_map(|a| classes.iter().map(move |&c| (a, c)));
+            heaps.find_map(|(arena, class)| arena.take_from(class, bytes, Want::LastResort))
+        };
         self.start_trimming();
         self.context.reaper.retry(Kind::Memory, || {
+            // Cutting pages pins no others, and busy ones would be released only after their work.
+            self.arenas().into_iter().for_each(Arena::refresh);
+            if let Some(gap) = gap_in(&[Class::Paged]) {
+                return Some(Ok(gap));
+            }
             self.release_free_segments();
             self.context.reaper.flush();
-            // Accept a gap in any stream's segments. Its pending work is inherited as usual.
-            let rounded = bytes.next_multiple_of(ALIGNMENT);
-            let mut arenas = self.arenas().into_iter();
-            if let Some(gap) = arenas.find_map(|a| a.take_anywhere(rounded, Want::LastResort)) {
+            if let Some(gap) = gap_in(&CLASSES) {
                 return Some(Ok(gap));
             }
             // A plain segment has the request's exact size, so it may fit where pages do not.
@@ -322,11 +360,11 @@ impl<S: Send> Pool<S> {
         self.peak_used
             .fetch_max(used_bytes(&self.arenas()) + needed, Relaxed);
         self.vendor_allocations.fetch_add(1, Relaxed);
-        let is_fine = match self.source.can_map() {
-            true => backing == Backing::Paged,
-            false => needed <= LARGEST_SMALL,
+        let class = match (self.class_of(needed), backing) {
+            (Class::Small, _) => Class::Small,
+            (_, Backing::Paged) => Class::Paged,
+            _ => Class::Large,
         };
-        let class = if is_fine { Class::Fine } else { Class::Coarse };
         let segment = Span {
             address,
             bytes,

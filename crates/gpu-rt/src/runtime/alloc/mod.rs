@@ -41,6 +41,7 @@ pub(crate) use allocation::{Allocation, CHECKED_GAP, ELEMENT_ALIGNMENT};
 pub(crate) use allocation_ref::AllocationRef;
 pub(crate) use arena::Want;
 pub(crate) use heap::ALIGNMENT;
+pub(crate) use pool::CacheSetting;
 pub use pool::MemoryStats;
 pub(crate) use usage::Usage;
 

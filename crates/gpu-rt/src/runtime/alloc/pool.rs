@@ -37,6 +37,15 @@ pub struct MemoryStats {
     pub vendor_allocations: usize,
 }
 
+/// How a pool starts.
+#[derive(Clone, Copy)]
+pub(crate) struct CacheSetting {
+    /// The most bytes that may be cached.
+    pub(crate) limit: Option<usize>,
+    /// Whether segments may be mapped, where the device can.
+    pub(crate) may_map: bool,
+}
+
 /// The cache for one kind of memory on one device. `S` is as for [`Arena`].
 pub(crate) struct Pool<S: 'static> {
     pub(super) context: &'static Context,
@@ -64,12 +73,12 @@ impl<S: Send> Pool<S> {
         context: &'static Context,
         kind: MemoryKind,
         device_bytes: usize,
-        limit: Option<usize>,
+        CacheSetting { limit, may_map }: CacheSetting,
     ) -> Self {
         Self {
             context,
             kind,
-            source: Source::new(context, kind),
+            source: Source::new(context, kind, may_map),
             device_bytes,
             arenas: Mutex::default(),
             limit: AtomicUsize::new(limit.unwrap_or(NO_LIMIT)),
@@ -101,20 +110,18 @@ impl<S: Send> Pool<S> {
     /// Returns free segments and pages to the vendor, in the background, until at most `reserved`
     /// bytes are left or none is free.
     pub(super) fn shrink_to(&'static self, reserved: usize) {
-        self.shrink_sparing_pages(reserved, 0);
+        // Idle memory goes first, since the vendor gets it back at once.
+        for want in [Want::Idle, Want::Any] {
+            self.shrink_sparing_pages(reserved, 0, want);
+        }
     }
 
     /// Like [`shrink_to`](Self::shrink_to), but pages may stay until they are `slack` bytes over.
-    pub(super) fn shrink_sparing_pages(&'static self, reserved: usize, slack: usize) {
+    /// `want` is `Idle` to release only idle memory, or `Any`.
+    pub(super) fn shrink_sparing_pages(&'static self, reserved: usize, slack: usize, want: Want) {
         let excess = || self.reserved.load(Relaxed).saturating_sub(reserved);
-        let arenas = self.arenas();
-        // Idle memory goes first, since the vendor gets it back at once.
-        for want in [Want::Idle, Want::Any] {
-            for arena in &arenas {
-                while excess() > 0 && self.release_from(arena, excess().saturating_sub(slack), want)
-                {
-                }
-            }
+        for arena in self.arenas() {
+            while excess() > 0 && self.release_from(arena, excess().saturating_sub(slack), want) {}
         }
     }
 

@@ -62,16 +62,20 @@ impl Mappings {
 
 pub(super) struct Source {
     kind: MemoryKind,
-    /// Whether mapping works. If the backend expects it to, the first attempt decides.
+    /// Whether mapping works. If the backend expects it to, the first attempt decides. A later
+    /// failure makes only its own segment plain.
     can_map: OnceLock<bool>,
     /// This lock is never held across a vendor call.
     mappings: Mutex<Mappings>,
 }
 
 impl Source {
-    pub(super) fn new(context: &Context, kind: MemoryKind) -> Self {
+    pub(super) fn new(context: &Context, kind: MemoryKind, may_map: bool) -> Self {
         let can_map = OnceLock::new();
-        if kind != MemoryKind::Device || !context.driver.can_map_buffers(context.ordinal) {
+        if !may_map
+            || kind != MemoryKind::Device
+            || !context.driver.can_map_buffers(context.ordinal)
+        {
             let _ = can_map.set(false);
         }
         Self {
@@ -96,13 +100,13 @@ impl Source {
         bytes: usize,
     ) -> Result<(usize, Backing)> {
         if backing != Backing::Plain {
-            let mapped = context.call(|driver| self.map(driver, context.ordinal, backing, bytes));
-            let is_out_of_memory = |error: &Error| error.kind() == ErrorKind::OutOfMemory;
-            if mapped.as_ref().is_err_and(is_out_of_memory)
-                || *self.can_map.get_or_init(|| mapped.is_ok())
-                || mapped.is_ok()
-            {
-                return mapped.map(|address| (address, backing));
+            match context.call(|driver| self.map(driver, context.ordinal, backing, bytes)) {
+                Err(error) if error.kind() == ErrorKind::OutOfMemory => return Err(error),
+                Err(_) => _ = self.can_map.set(false),
+                Ok(address) => {
+                    let _ = self.can_map.set(true);
+                    return Ok((address, backing));
+                }
             }
         }
         let address = context.call(|driver| driver.allocate_memory(self.kind, bytes))?;
@@ -121,7 +125,11 @@ impl Source {
             let spare = (4 * (mappings.handles.len() * PAGE) as u64).clamp(least, most);
             (reserved_bytes, mapping_bytes) = (bytes + spare as usize, PAGE);
         }
-        let start = driver.reserve_addresses(reserved_bytes)?;
+        let start = driver.reserve_addresses(reserved_bytes).or_else(|_| {
+            // The process may have a limit on its addresses.
+            reserved_bytes = reserved_bytes.min(bytes + PAGE);
+            driver.reserve_addresses(reserved_bytes)
+        })?;
         let reservation = Reservation {
             bytes: reserved_bytes,
             mapping_bytes,

@@ -14,7 +14,7 @@ use gpu_rt_hal::sync::lock;
 use gpu_rt_hal::{Error, ErrorKind, MemoryKind, Result, process};
 
 use crate::runtime::access::Owner;
-use crate::runtime::alloc::{Allocation, Arena, Pool, Want};
+use crate::runtime::alloc::{Allocation, Arena, CacheSetting, Pool, Want};
 use crate::runtime::context::Context;
 use crate::runtime::order::{Release, Uses, after, release_after};
 use crate::runtime::reaper::{Kind, Progress, WorkStatus};
@@ -72,11 +72,11 @@ impl DeviceState {
     /// Creates a device's state. It lives as long as the process, as a vendor's primary context
     /// does.
     pub(crate) fn leak(driver: &'static dyn Backend, ordinal: usize) -> Result<&'static Self> {
-        let limit = cache_limit()?;
+        let setting = cache_setting()?;
         let properties = DeviceProperties::query(driver, ordinal)?;
         let context = &*Box::leak(Box::new(Context::new(driver, ordinal)));
         let device_bytes = properties.total_memory;
-        let pool = |kind| &*Box::leak(Box::new(Pool::new(context, kind, device_bytes, limit)));
+        let pool = |kind| &*Box::leak(Box::new(Pool::new(context, kind, device_bytes, setting)));
         let (device_pool, pinned_pool) = (pool(MemoryKind::Device), pool(MemoryKind::Pinned));
         let pinned = pinned_pool.open_arena(None);
         // A separate arena, so that the memory of a backlog of uploads can be given back.
@@ -244,16 +244,19 @@ impl DeviceState {
     }
 }
 
-/// Reads the cache's default limit from `GPU_RT_MEMORY_CACHE`.
-fn cache_limit() -> Result<Option<usize>> {
+/// Reads the cache's setting from `GPU_RT_MEMORY_CACHE`.
+fn cache_setting() -> Result<CacheSetting> {
     let setting = std::env::var_os("GPU_RT_MEMORY_CACHE").unwrap_or_default();
-    match setting.to_string_lossy().trim() {
-        "" | "on" => Ok(None),
+    let setting = setting.to_string_lossy();
+    let limit = match setting.trim() {
+        "" | "on" | "unpaged" => Ok(None),
         "off" => Ok(Some(0)),
         bytes => bytes.parse().map(Some).map_err(|_| {
             Error::invalid(format!(
-                "GPU_RT_MEMORY_CACHE is {bytes:?}; use on, off or a number of bytes"
+                "GPU_RT_MEMORY_CACHE is {bytes:?}; use on, off, unpaged or a number of bytes"
             ))
         }),
-    }
+    }?;
+    let may_map = setting.trim() != "unpaged";
+    Ok(CacheSetting { limit, may_map })
 }
