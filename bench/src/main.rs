@@ -89,7 +89,8 @@ enum Part {
     Fft,
     /// gpu-rt-math's sums, scans, sorts and random numbers, beside CUB and cuRAND. It needs nvcc.
     Primitives,
-    /// Captures, pending futures and awaited downloads, at one size and at ten times that. It runs on any device.
+    /// Captures, pending futures and awaited downloads, at one size and at ten times that. It runs
+    /// on any device.
     Growth,
     /// The time that gpu-rt adds to a call, on a mock CUDA. It needs no GPU.
     Overhead,

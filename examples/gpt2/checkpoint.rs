@@ -58,7 +58,8 @@ impl Checkpoint {
         (self.header.info(name)).or_else(|| self.header.info(&format!("transformer.{name}")))
     }
 
-    /// Loads a tensor and converts it to `T`. If it has more than one of `rows`, it is transposed too.
+    /// Loads a tensor and converts it to `T`. If it has more than one of `rows`, it is transposed
+    /// too.
     pub fn load<T: Real>(
         &self,
         stream: &Stream,
@@ -85,8 +86,8 @@ impl Checkpoint {
         };
         let (first, end) = tensor.data_offsets;
         let columns = shape.iter().product::<usize>() / rows;
-        // SAFETY: the file sets all of `stored`. The header was checked, so that is `rows * columns`
-        // numbers of the kernel's type, and the kernel sets as many in `loaded`.
+        // SAFETY: the file sets all of `stored`. The header was checked, so that is `rows *
+        // columns` numbers of the kernel's type, and the kernel sets as many in `loaded`.
         unsafe {
             let mut stored = stream.uninit::<u8>(end - first)?;
             stream.copy_from_file(&self.file, self.start + first as u64, &mut stored)?;

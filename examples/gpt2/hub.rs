@@ -42,7 +42,8 @@ fn is_hub_name(name: &str) -> bool {
 }
 
 fn fetch(name: &str, file: &str) -> Result<PathBuf> {
-    // The Rust client reads fewer of the hub's variables than the Python one, whose cache it shares.
+    // The Rust client reads fewer of the hub's variables than the Python one, whose cache it
+    // shares.
     let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
     let under = |name, rest| {
         let folder = PathBuf::from(variable(name)?).join(rest);

@@ -13,8 +13,8 @@ const MOST_STEPPED: usize = 256;
 
 pub struct Model<'a, T>(pub &'a Config, pub &'a Kernels<T>, pub &'a Weights<T>);
 
-/// A text on the device. Whatever changes from one token to the next is in these buffers, so the same
-/// graph serves for every token.
+/// A text on the device. Whatever changes from one token to the next is in these buffers, so the
+/// same graph serves for every token.
 struct Text<T> {
     tokens: Buffer<u32>,
     prompt_len: usize,
@@ -70,7 +70,8 @@ where
         })
     }
 
-    /// Queues the next token, unless the text is full. Reading the result waits for that token alone.
+    /// Queues the next token, unless the text is full. Reading the result waits for that token
+    /// alone.
     pub fn queue_token(&mut self) -> Result<Option<PinnedBuffer<u32>>> {
         let (stream, text) = (self.stream, &mut self.text);
         if self.len == text.tokens.len() {
@@ -100,8 +101,8 @@ where
     ///
     /// # Safety
     ///
-    /// When the work runs, the cache must have room for `rows` more tokens, and the text for one after
-    /// those. The text must be no longer than the model's positions.
+    /// When the work runs, the cache must have room for `rows` more tokens, and the text for one
+    /// after those. The text must be no longer than the model's positions.
     unsafe fn forward(&self, stream: &Stream, text: &mut Text<T>, rows: usize) -> Result<()> {
         let Self(config, kernels, weights) = *self;
         let (width, vocabulary) = (config.n_embd, config.vocab_size);
@@ -135,13 +136,15 @@ where
         }
         let (of_token, of_position) = (&weights.of_token, &weights.of_position);
         let arguments = (&text.position, &text.tokens, of_token, of_position, &mut x);
-        // SAFETY: the caller guarantees the positions, and the kernel keeps a token within its table.
+        // SAFETY: the caller guarantees the positions, and the kernel keeps a token within its
+        // table.
         unsafe { stream.launch(&kernels.embed, kernels.blocks(rows as u32), arguments)? };
         for (index, layer) in (0..).zip(&weights.layers) {
             normalise(&layer.attention_norm, x.view(), &mut y)?;
             linear(plain, &layer.qkv, &y, &mut qkv)?;
             let arguments = (&text.position, index, &qkv, text.cache.view_mut(), &mut y);
-            // SAFETY: the caller guarantees the room in the cache, and there is a score for each token.
+            // SAFETY: the caller guarantees the room in the cache, and there is a score for each
+            // token.
             unsafe { stream.launch(&kernels.attend, heads, arguments)? };
             linear(adding, &layer.attention_out, &y, &mut x)?;
 

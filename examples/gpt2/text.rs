@@ -49,7 +49,8 @@ pub fn count_to_add(config: &Config, len: usize, asked: Option<usize>) -> Result
 /// Writes text to standard output. A character may span several tokens, and waits for its last one.
 pub struct Printer<'a> {
     tokenizer: &'a Tokenizer,
-    /// The last token that was written, on which the next one's spacing may depend, and those that wait.
+    /// The last token that was written, on which the next one's spacing may depend, and those that
+    /// wait.
     tokens: Vec<u32>,
 }
 

@@ -75,7 +75,8 @@ impl<T: Real> Weights<T> {
             })
         };
         let table = |name| load(name, &[config.vocab_size, width], 1);
-        // A file may hold a shared table under either of its names. If it has both, they may differ.
+        // A file may hold a shared table under either of its names. If it has both, they may
+        // differ.
         let has = |name| checkpoint.find(name).is_some();
         let (has_input, has_head) = (has("wte.weight"), has("lm_head.weight"));
         let is_tied = config.tie_word_embeddings && !(has_input && has_head);

@@ -95,8 +95,8 @@ pub trait GraphCalls {
     /// The stream must be live and not capturing, and no other thread may be using it. The graph
     /// must be a live one from `end_capture`, and the nodes must belong to it.
     unsafe fn resume_capture(&self, stream: StreamHandle, at: &Frontier) -> Result<()>;
-    /// Returns one new graph that does what the sections do. If this fails, the caller can still run
-    /// them one by one.
+    /// Returns one new graph that does what the sections do. If this fails, the caller can still
+    /// run them one by one.
     ///
     /// # Safety
     ///

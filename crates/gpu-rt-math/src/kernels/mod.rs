@@ -1,6 +1,7 @@
 //! Compiling and launching this crate's kernels.
 //!
-//! A [`Program`] is a few definitions, such as the element types, followed by a file of this folder.
+//! A [`Program`] is a few definitions, such as the element types, followed by a file of this
+//! folder.
 
 use std::fmt::{self, Write};
 

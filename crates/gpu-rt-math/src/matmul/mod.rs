@@ -1,6 +1,7 @@
 //! Matrix products.
 //!
-//! This file has the public types. `product.rs` checks a product, and `route.rs` picks what runs it.
+//! This file has the public types. `product.rs` checks a product, and `route.rs` picks what runs
+//! it.
 
 #[cfg(feature = "gemm")]
 mod cpu;
@@ -85,7 +86,8 @@ pub enum Activation {
     Gelu,
 }
 
-/// The settings of `c = activation(alpha * a * b + beta * c + bias)`, where `c` has elements of `U`.
+/// The settings of `c = activation(alpha * a * b + beta * c + bias)`, where `c` has elements of
+/// `U`.
 ///
 /// ```
 /// # use gpu_rt_math::{Activation, Matmul, Matrix};
@@ -159,8 +161,8 @@ impl<'a, U: Factor> Matmul<'a, U> {
         self
     }
 
-    /// Lets AMD's `gfx90a` use its 16-bit matrix instructions, which take subnormal factors for zero.
-    /// Without this, it multiplies `f32` copies of `f16` and `bf16` factors, which is slower.
+    /// Lets AMD's `gfx90a` use its 16-bit matrix instructions, which take subnormal factors for
+    /// zero. Without this, it multiplies `f32` copies of `f16` and `bf16` factors, which is slower.
     pub fn allow_flush_to_zero(mut self) -> Self {
         self.allows_flush_to_zero = true;
         self
@@ -168,8 +170,8 @@ impl<'a, U: Factor> Matmul<'a, U> {
 
     /// Queues the product of an `m` by `k` matrix `a` and a `k` by `n` matrix `b`.
     ///
-    /// If `c` is a batch, each of `a` and `b` is either a batch of the same count, or one matrix for
-    /// all. Whatever lies between the rows and matrices of `c` keeps its value.
+    /// If `c` is a batch, each of `a` and `b` is either a batch of the same count, or one matrix
+    /// for all. Whatever lies between the rows and matrices of `c` keeps its value.
     #[inline]
     pub fn run<T: Factor>(
         &self,

@@ -65,7 +65,8 @@ impl Device {
         self.context().call(frontier)?;
         let stream = self.stream()?;
         let (graph, ()) = stream.record_graph(record)?;
-        // New buffers get their first contents on this stream, which the other graph does not follow.
+        // New buffers get their first contents on this stream, which the other graph does not
+        // follow.
         stream.synchronize()?;
         // SAFETY: the frontier is the stream's own, so it is capturing. The caller keeps the graph.
         self.context().call(|driver| unsafe {

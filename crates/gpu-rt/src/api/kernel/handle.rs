@@ -67,8 +67,8 @@ impl UntypedKernel {
         self.loaded.function.max_threads_per_block
     }
 
-    /// Returns the kernel's `CUfunction` or `hipFunction_t`, for another library to launch or query.
-    /// On the CPU, only this crate can use it.
+    /// Returns the kernel's `CUfunction` or `hipFunction_t`, for another library to launch or
+    /// query. On the CPU, only this crate can use it.
     ///
     /// The handle is valid until the kernel and its module are dropped, and the work on this
     /// crate's streams is complete. To order such a launch, make it under [`Stream::lend`] or

@@ -141,9 +141,9 @@ impl Launch {
     /// the stream is still running. That hides most of the gap between short kernels, in a graph
     /// too.
     ///
-    /// The kernel must wait for the earlier work itself, as [`Stream::launch`](crate::Stream::launch)
-    /// describes. It starts soonest if the kernel before it calls
-    /// `cudaTriggerProgrammaticLaunchCompletion()`.
+    /// The kernel must wait for the earlier work itself, as
+    /// [`Stream::launch`](crate::Stream::launch) describes. It starts soonest if the kernel before
+    /// it calls `cudaTriggerProgrammaticLaunchCompletion()`.
     ///
     /// Only code for `sm_90` or later starts early, and not if it is cooperative. Anywhere else
     /// this is an ordinary launch, and both functions do nothing.

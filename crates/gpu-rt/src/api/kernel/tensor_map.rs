@@ -173,7 +173,8 @@ impl TensorMap {
     /// Creates a map that kernels only load through.
     ///
     /// The tensor starts at the first element of `memory`, whose address must be a multiple of 16.
-    /// This fails if the tensor reaches past the end of `memory`, or breaks a limit of the hardware.
+    /// This fails if the tensor reaches past the end of `memory`, or breaks a limit of the
+    /// hardware.
     pub fn reading<M: Memory>(memory: M, layout: &TensorLayout) -> Result<Self> {
         during("TensorMap::reading", || {
             Self::of::<M::Element>(Access::read(&memory), layout)
@@ -182,8 +183,8 @@ impl TensorMap {
 
     /// Like [`reading`](Self::reading), for a map that kernels may also store through.
     ///
-    /// The hardware stores 16 bytes at a time, even past the end of a row. So this also fails unless
-    /// the tensor's row is a multiple of that.
+    /// The hardware stores 16 bytes at a time, even past the end of a row. So this also fails
+    /// unless the tensor's row is a multiple of that.
     pub fn writing<M: MemoryMut>(memory: M, layout: &TensorLayout) -> Result<Self> {
         during("TensorMap::writing", || {
             Self::of::<M::Element>(Access::write(&memory), layout)

@@ -23,9 +23,9 @@ impl Stream {
     /// With this shape and these arguments, the kernel must:
     ///
     /// - touch only the elements of the buffers, views and tensor maps that it is given, its own
-    ///   local and shared memory, and those of its module's variables for which the program holds no
-    ///   [`Variable`](crate::Variable) (a launch must [declare](Self::launch_declaring) the others,
-    ///   or it could race with work on the `Variable`);
+    ///   local and shared memory, and those of its module's variables for which the program holds
+    ///   no [`Variable`](crate::Variable) (a launch must [declare](Self::launch_declaring) the
+    ///   others, or it could race with work on the `Variable`);
     /// - read and write each texture and surface with that object's dimensions and element type;
     /// - write only the arguments that count as written, as `Parameter` describes;
     /// - read no uninitialised element;

@@ -121,7 +121,8 @@ impl Stream {
     ///   [`stream`](Loan::stream) while the loan lives, or on streams that are joined back to it.
     /// - The work must stay within the memory, and must not write through a `*const`.
     /// - The loan must be dropped, not forgotten, and not inside a closure in which this crate
-    ///   refuses calls to a device, such as that of `foreign`. In a capture, it must be dropped there.
+    ///   refuses calls to a device, such as that of `foreign`. In a capture, it must be dropped
+    ///   there.
     /// - Until then, no other thread may use this stream. No conflicting work on the memory may be
     ///   queued on another stream, as the replay of a graph that uses it would be.
     /// - In a capture, this thread must not wait meanwhile for one that calls
@@ -166,8 +167,8 @@ impl<M: Lendable> Loan<'_, M> {
 impl<M: Lendable> Drop for Loan<'_, M> {
     fn drop(&mut self) {
         let Some(recording) = &self.recording else {
-            // The borrows rule out a guard, and `lend`'s caller a closure that refuses calls. So this
-            // fails only if the device is unusable.
+            // The borrows rule out a guard, and `lend`'s caller a closure that refuses calls. So
+            // this fails only if the device is unusable.
             let _ = access::submit(
                 self.stream.timeline(),
                 &accesses_of(&self.memory),

@@ -45,8 +45,8 @@ impl Device {
     ///   HIP's events read the stream that recorded them.
     /// - The result must not be used while the other library captures the stream. To add work to
     ///   such a capture, use [`capture_into`](Self::capture_into).
-    /// - While the result is in use, that library must not launch a graph on the stream from another
-    ///   thread, because NVIDIA's driver can lose a wait that races with a graph's launch.
+    /// - While the result is in use, that library must not launch a graph on the stream from
+    ///   another thread, because NVIDIA's driver can lose a wait that races with a graph's launch.
     pub unsafe fn stream_from_raw(&self, raw: *mut c_void, ownership: Ownership) -> Result<Stream> {
         during("Device::stream_from_raw", || {
             let (context, handle) = (self.context(), StreamHandle::from_ptr(raw));

@@ -1,5 +1,5 @@
-//! Recording what divides a graph into [sections](super::sections): timed events, and the bodies of loops
-//! and branches.
+//! Recording what divides a graph into [sections](super::sections): timed events, and the bodies of
+//! loops and branches.
 //!
 //! Each division is a *barrier*: a step that follows every earlier step, and that every later step
 //! follows. The steps of a body are ordinary steps between two barriers.

@@ -6,8 +6,8 @@
 //! - A *step* is one recorded operation, which may be any number of the vendor's nodes. Its
 //!   [`Contents`] are the memory and other values that it uses.
 //! - The *plan* is this crate's own copy of the steps and the edges between them.
-//! - A *section* is a piece of a graph that the vendor captured on its own, a timed event, or either
-//!   end of a loop's or a branch's body. Most graphs have one section.
+//! - A *section* is a piece of a graph that the vendor captured on its own, a timed event, or
+//!   either end of a loop's or a branch's body. Most graphs have one section.
 //! - A [`RecordedGraph`] is a finished capture: the plan, and the vendor's handles.
 
 mod bodies;

@@ -22,7 +22,8 @@ struct Group {
     count_fell: Condvar,
 }
 
-/// How long a step gives way to a pause that waits for another step, which may be waiting for this one.
+/// How long a step gives way to a pause that waits for another step, which may be waiting for this
+/// one.
 const GIVE_WAY_FOR: Duration = Duration::from_millis(50);
 
 struct Captures {

@@ -1,7 +1,7 @@
 //! An open capture, which turns each operation into a step.
 //!
-//! Before the vendor records a step, its *frontier* (the nodes that its next node will depend on) is
-//! set to the nodes of the steps that it [follows](super::state).
+//! Before the vendor records a step, its *frontier* (the nodes that its next node will depend on)
+//! is set to the nodes of the steps that it [follows](super::state).
 
 use std::cell::RefCell;
 use std::sync::Arc;
