@@ -230,6 +230,16 @@ fn failures_for(spy: &Spy, function: &str, baseline: &Report) -> impl Iterator<I
         .chain(can_fault.then_some(Failure::Fault))
 }
 
+/// Has a real device load the one kernel that it keeps for good, which tests the flags of loops and
+/// branches, so that this does not count as a scenario's leak.
+fn load_permanent_kernel(spy: &Spy, backend: BackendKind) -> gpu_rt::Result<()> {
+    let device = open(backend, 0)?;
+    let stream = device.stream()?;
+    stream.capture(|s| s.run_if(s.zeroed::<u32>(1)?, |_| Ok(())))?;
+    drop(stream);
+    device.trim().map(|()| spy.ignore_live_handles())
+}
+
 /// Tests one scenario. A baseline run with no injection shows which vendor functions it calls. Each
 /// call of each of those functions then gets one run for each error.
 pub fn fail_each_call(
@@ -237,6 +247,9 @@ pub fn fail_each_call(
     backend: BackendKind,
     scenario: fn(&Rig) -> Outcome,
 ) -> Result<Completion, String> {
+    if !spy.is_lazy() {
+        load_permanent_kernel(spy, backend).map_err(|error| error.to_string())?;
+    }
     let baseline = run(spy, backend, scenario, None)?;
     if let Err(Stop::Skipped(reason)) = baseline.outcome {
         return Ok(Completion::ignored_with(reason));
