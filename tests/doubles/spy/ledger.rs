@@ -56,6 +56,7 @@ unsafe fn made_by(function: &str, arguments: &Arguments) -> Option<(Handle, usiz
         "EventCreateWithFlags" => (Handle::Event, 0),
         "ModuleLoadData" | "ModuleLoadDataEx" => (Handle::Module, 0),
         "StreamEndCapture" => (Handle::Graph, 1),
+        "GraphCreate" => (Handle::Graph, 0),
         "GraphInstantiateWithFlags" => (Handle::RunnableGraph, 0),
         _ => return None,
     };

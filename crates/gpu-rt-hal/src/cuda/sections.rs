@@ -52,7 +52,9 @@ fn setter(driver: &'static Driver, context: CUcontext) -> Result<FunctionHandle>
     }
     // SAFETY: PTX is text, with no headers that could point past its end.
     let module = unsafe { module::load(driver, SETTER.as_bytes())? };
-    let function = module.function("gpu_rt_set_condition")?.handle;
+    let function = module.function("gpu_rt_set_condition");
+    // SAFETY: nothing has launched the module's kernel, and the module is not used again.
+    let function = (function.inspect_err(|_| _ = unsafe { module.unload() }))?.handle;
     lock(&LOADED).push((context.addr(), function));
     Ok(function)
 }

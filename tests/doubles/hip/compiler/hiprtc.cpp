@@ -40,6 +40,8 @@ constexpr char PRELUDE[] = R"(
 #pragma nv_diag_suppress unrecognized_pragma
 #define register
 #include <gpu_rt/core/base.h>
+__device__ inline void cudaGridDependencySynchronize() {}
+__device__ inline void cudaTriggerProgrammaticLaunchCompletion() {}
 __device__ inline void gpu_rt_assert_fail(const char *text, const char *file, const char *) { __assertfail(text, file, 0, "", 1); }
 )";
 
