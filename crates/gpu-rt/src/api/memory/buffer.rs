@@ -27,16 +27,24 @@ use crate::runtime::graph::DropNotice;
 /// ```
 pub struct Buffer<T> {
     pub(super) allocation: AllocationRef,
-    /// Where the buffer starts in `allocation`, in bytes. It is zero unless the buffer is a
-    /// [part](super::parts) that shares its record.
-    pub(super) offset: usize,
     len: usize,
-    /// The record that frees the memory, if `allocation` is a part's record.
-    pub(super) whole: Option<Arc<Allocation>>,
-    /// Tells a graph capture when a buffer that was made in it is dropped, so that the capture can
-    /// reuse the memory. This field must be dropped after `allocation`.
-    pub(crate) notice: Option<Arc<DropNotice>>,
+    /// This field must be dropped after `allocation`.
+    pub(crate) origin: Option<Box<Origin>>,
     element: PhantomData<fn() -> T>,
+}
+
+// A larger buffer is slow to return to the caller, which adds a sixth to every allocation.
+const _: () = assert!(size_of::<Buffer<u8>>() == 3 * size_of::<usize>());
+
+/// What a buffer also needs if it is a [part](super::parts), or was made in a capture.
+#[derive(Clone, Default)]
+pub(crate) struct Origin {
+    /// Where the buffer starts in its record, in bytes. It is zero unless parts share the record.
+    pub(crate) offset: usize,
+    /// The record that frees the memory, if the buffer's own is a part's record.
+    pub(crate) whole: Option<Arc<Allocation>>,
+    /// Tells the capture when the buffer is dropped, so that it can reuse the memory.
+    pub(crate) notice: Option<Arc<DropNotice>>,
 }
 
 impl<T: Pod> Buffer<T> {
@@ -45,12 +53,15 @@ impl<T: Pod> Buffer<T> {
     pub(crate) fn new(allocation: Arc<Allocation>, len: usize) -> Self {
         Self {
             allocation: allocation.into(),
-            offset: 0,
             len,
-            whole: None,
-            notice: None,
+            origin: None,
             element: PhantomData,
         }
+    }
+
+    #[inline]
+    fn offset(&self) -> usize {
+        self.origin.as_ref().map_or(0, |origin| origin.offset)
     }
 
     /// Turns the buffer into one of elements of type `U`, over the same bytes.
@@ -69,10 +80,8 @@ impl<T: Pod> Buffer<T> {
         match during("Buffer::into_cast", || Ok(self.cast::<U>()?.len())) {
             Ok(len) => Ok(Buffer {
                 allocation: self.allocation,
-                offset: self.offset,
                 len,
-                whole: self.whole,
-                notice: self.notice,
+                origin: self.origin,
                 element: PhantomData,
             }),
             Err(error) => Err(Rejected::new(error, self)),

@@ -1,7 +1,7 @@
 //! The methods that every flat, owning buffer type has.
 
 /// Implements the methods and traits for reading a buffer type with the fields `allocation` and
-/// `len`. A type that may start inside its allocation also names the field with that offset in
+/// `len`. A type that may start inside its allocation also names the method for that offset in
 /// bytes. The caller imports `Pod`, `Result` and `View`.
 macro_rules! readable_memory {
     ($name:ident $(, $offset:ident)?) => {
@@ -29,7 +29,7 @@ macro_rules! readable_memory {
             /// Returns a view of all of the elements.
             #[inline]
             pub fn view(&self) -> View<'_, T> {
-                View::of(&self.allocation, self.len)$(.starting_at(self.$offset))?
+                View::of(&self.allocation, self.len)$(.starting_at(self.$offset()))?
             }
 
             /// Returns a view of a range of elements. See [`View::slice`].

@@ -64,7 +64,7 @@ impl Stream {
                 self.context().check()?;
                 let (allocation, notice) = recording.allocate(bytes, make)?;
                 let mut buffer = Buffer::new(allocation, len);
-                buffer.notice = Some(notice.into());
+                buffer.origin.get_or_insert_default().notice = Some(notice.into());
                 Ok(buffer)
             }
             _ => Ok(Buffer::new(make(bytes)?, len)),

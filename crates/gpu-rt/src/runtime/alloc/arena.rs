@@ -250,7 +250,7 @@ impl<S: Send> Arena<S> {
         }
     }
 
-    #[inline(always)]
+    /// Takes a block from the free spans of one heap.
     pub(super) fn take_from(
         &'static self,
         class: Class,
@@ -263,15 +263,19 @@ impl<S: Send> Arena<S> {
         Some(self.hand_out(state, class, found))
     }
 
-    /// Like [`take`](Self::take), but searches only the likeliest heap.
+    /// Takes a block from the free spans, without calling the vendor. It searches the heaps that
+    /// [`classes`](Self::classes) lists, with no branch on the size unless the first has no room.
     #[inline(always)]
-    pub(super) fn take_quickly(&'static self, bytes: usize, want: Want) -> Option<Taken<S>> {
-        self.take_from(self.pool.class_of(bytes), bytes, want)
-    }
-
-    /// Takes a block from the free spans, without calling the vendor.
     pub(super) fn take(&'static self, bytes: usize, want: Want) -> Option<Taken<S>> {
-        (self.classes(bytes).iter()).find_map(|&class| self.take_from(class, bytes, want))
+        let (state, mut class) = (&mut *self.state.lock(), self.pool.class_of(bytes));
+        loop {
+            let request = self.request(state, class, bytes, want);
+            match state.heap(class).take(request) {
+                Some(found) => return Some(self.hand_out(state, class, found)),
+                None if class == Class::Paged => class = Class::Large,
+                None => return None,
+            }
+        }
     }
 
     /// Like [`take`](Self::take), but always searches every heap.

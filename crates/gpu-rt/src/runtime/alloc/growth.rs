@@ -67,7 +67,7 @@ impl<S: Send> Pool<S> {
         want: Want,
     ) -> Result<Taken<S>> {
         if self.is_caching()
-            && let Some(taken) = arena.take_quickly(bytes.next_multiple_of(ALIGNMENT), want)
+            && let Some(taken) = arena.take(bytes.next_multiple_of(ALIGNMENT), want)
         {
             return Ok(taken);
         }
@@ -86,9 +86,6 @@ impl<S: Send> Pool<S> {
         let mut plan = Plan::plain(bytes);
         if self.is_caching() {
             bytes = bytes.next_multiple_of(ALIGNMENT);
-            if let Some(taken) = arena.take(bytes, want) {
-                return Ok(taken);
-            }
             match self.scavenge(arena, bytes, want) {
                 Ok(taken) => return Ok(taken),
                 Err(planned) => plan = planned,
