@@ -28,23 +28,24 @@ use crate::runtime::graph::DropNotice;
 pub struct Buffer<T> {
     pub(super) allocation: AllocationRef,
     len: usize,
-    /// This field must be dropped after `allocation`.
-    pub(crate) origin: Option<Box<Origin>>,
+    /// This is dropped after `allocation`, so that a capture finds the memory released when it
+    /// gets the notice.
+    pub(super) extras: Option<Box<Extras>>,
     element: PhantomData<fn() -> T>,
 }
 
-// A larger buffer is slow to return to the caller, which adds a sixth to every allocation.
+// A larger struct is slow to return to the caller, which adds a sixth to every allocation.
 const _: () = assert!(size_of::<Buffer<u8>>() == 3 * size_of::<usize>());
 
 /// What a buffer also needs if it is a [part](super::parts), or was made in a capture.
 #[derive(Clone, Default)]
-pub(crate) struct Origin {
+pub(super) struct Extras {
     /// Where the buffer starts in its record, in bytes. It is zero unless parts share the record.
-    pub(crate) offset: usize,
-    /// The record that frees the memory, if the buffer's own is a part's record.
-    pub(crate) whole: Option<Arc<Allocation>>,
+    pub(super) offset: usize,
+    /// The record that frees the memory, if this buffer has a part's record.
+    pub(super) whole: Option<Arc<Allocation>>,
     /// Tells the capture when the buffer is dropped, so that it can reuse the memory.
-    pub(crate) notice: Option<Arc<DropNotice>>,
+    pub(super) notice: Option<Arc<DropNotice>>,
 }
 
 impl<T: Pod> Buffer<T> {
@@ -54,14 +55,19 @@ impl<T: Pod> Buffer<T> {
         Self {
             allocation: allocation.into(),
             len,
-            origin: None,
+            extras: None,
             element: PhantomData,
         }
     }
 
+    /// Makes the buffer send `notice` to its capture when it is dropped.
+    pub(crate) fn notify_on_drop(&mut self, notice: DropNotice) {
+        self.extras.get_or_insert_default().notice = Some(notice.into());
+    }
+
     #[inline]
     fn offset(&self) -> usize {
-        self.origin.as_ref().map_or(0, |origin| origin.offset)
+        self.extras.as_ref().map_or(0, |extras| extras.offset)
     }
 
     /// Turns the buffer into one of elements of type `U`, over the same bytes.
@@ -81,7 +87,7 @@ impl<T: Pod> Buffer<T> {
             Ok(len) => Ok(Buffer {
                 allocation: self.allocation,
                 len,
-                origin: self.origin,
+                extras: self.extras,
                 element: PhantomData,
             }),
             Err(error) => Err(Rejected::new(error, self)),

@@ -67,22 +67,22 @@ impl<T: Pod> Buffer<T> {
         let views = ranges.iter().map(|range| self.slice(range.clone()));
         let views = views.collect::<Result<Vec<_>>>()?;
         check_disjoint(ranges)?;
-        let origin = self.origin.as_deref().cloned().unwrap_or_default();
+        let extras = self.extras.as_deref().cloned().unwrap_or_default();
         // The marks of failed work stay in this record, so tainted parts must share it.
         let is_shared =
-            !is_sole(&self.allocation) || origin.notice.is_some() || self.allocation.is_tainted();
-        let whole = origin.whole.as_ref().unwrap_or(&self.allocation);
+            !is_sole(&self.allocation) || extras.notice.is_some() || self.allocation.is_tainted();
+        let whole = extras.whole.as_ref().unwrap_or(&self.allocation);
         let parts = views.into_iter().map(|view| {
-            let (region, mut origin) = (view.region(), origin.clone());
+            let (region, mut extras) = (view.region(), extras.clone());
             let record = if is_shared {
-                origin.offset = region.offset;
+                extras.offset = region.offset;
                 Arc::clone(region.allocation)
             } else {
-                (origin.offset, origin.whole) = (0, Some(Arc::clone(whole)));
+                (extras.offset, extras.whole) = (0, Some(Arc::clone(whole)));
                 record_of_part(region, whole)
             };
             let mut part = Self::new(record, view.len());
-            part.origin = Some(Box::new(origin));
+            part.extras = Some(Box::new(extras));
             part
         });
         Ok(parts.collect())

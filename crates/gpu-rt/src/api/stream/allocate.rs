@@ -64,7 +64,7 @@ impl Stream {
                 self.context().check()?;
                 let (allocation, notice) = recording.allocate(bytes, make)?;
                 let mut buffer = Buffer::new(allocation, len);
-                buffer.origin.get_or_insert_default().notice = Some(notice.into());
+                buffer.notify_on_drop(notice);
                 Ok(buffer)
             }
             _ => Ok(Buffer::new(make(bytes)?, len)),

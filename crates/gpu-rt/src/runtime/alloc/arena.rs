@@ -47,6 +47,14 @@ pub(super) enum Class {
     Large,
 }
 
+impl Class {
+    /// Returns the heap to search next, if this one has no room.
+    #[inline(always)]
+    fn fallback(self) -> Option<Self> {
+        (self == Self::Paged).then_some(Self::Large)
+    }
+}
+
 pub(super) const CLASSES: [Class; 3] = [Class::Small, Class::Paged, Class::Large];
 
 /// Returns the largest unpaged segment that a pool with paging gives to a request of `bytes`.
@@ -191,12 +199,8 @@ impl<S: Send> Arena<S> {
     }
 
     /// Returns the heaps that serve a request of `bytes`, in the order to search them.
-    fn classes(&self, bytes: usize) -> &'static [Class] {
-        match self.pool.class_of(bytes) {
-            Class::Small => &[Class::Small],
-            Class::Paged => &[Class::Paged, Class::Large],
-            Class::Large => &[Class::Large],
-        }
+    fn classes(&self, bytes: usize) -> impl Iterator<Item = Class> {
+        std::iter::successors(Some(self.pool.class_of(bytes)), |class| class.fallback())
     }
 
     /// Turns `want` into the limits that a free span must meet.
@@ -224,7 +228,8 @@ impl<S: Send> Arena<S> {
             let largest = self
                 .request(state, block.class, bytes, Want::Any)
                 .largest_span;
-            self.classes(bytes).contains(&block.class) && (bytes..=largest).contains(&block.bytes)
+            self.classes(bytes).any(|class| class == block.class)
+                && (bytes..=largest).contains(&block.bytes)
         })
     }
 
@@ -263,17 +268,16 @@ impl<S: Send> Arena<S> {
         Some(self.hand_out(state, class, found))
     }
 
-    /// Takes a block from the free spans, without calling the vendor. It searches the heaps that
-    /// [`classes`](Self::classes) lists, with no branch on the size unless the first has no room.
+    /// Takes a block from the free spans, without calling the vendor.
     #[inline(always)]
     pub(super) fn take(&'static self, bytes: usize, want: Want) -> Option<Taken<S>> {
         let (state, mut class) = (&mut *self.state.lock(), self.pool.class_of(bytes));
+        // A loop over `classes` would start with an unpredictable branch on the size.
         loop {
             let request = self.request(state, class, bytes, want);
             match state.heap(class).take(request) {
                 Some(found) => return Some(self.hand_out(state, class, found)),
-                None if class == Class::Paged => class = Class::Large,
-                None => return None,
+                None => class = class.fallback()?,
             }
         }
     }
@@ -303,7 +307,7 @@ impl<S: Send> Arena<S> {
     /// `bytes`.
     pub(super) fn spare_segment(&self, bytes: usize) -> Option<(Class, Span)> {
         let mut state = self.state.lock();
-        let segment = self.classes(bytes).iter().find_map(|&class| {
+        let segment = self.classes(bytes).find_map(|class| {
             let request = self.request(&state, class, bytes, Want::Idle);
             let segment = match class == Class::Paged {
                 true => state.heap(class).take_pages(request, bytes),
@@ -328,7 +332,7 @@ impl<S: Send> Arena<S> {
     /// Returns whether a busy span or a waiting block could hold `bytes`.
     pub(super) fn has_busy_block(&self, bytes: usize) -> bool {
         let mut state = self.state.lock();
-        let has_span = self.classes(bytes).iter().any(|&class| {
+        let has_span = self.classes(bytes).any(|class| {
             let request = self.request(&state, class, bytes, Want::Any);
             state.heap(class).can_serve(request)
         });

@@ -49,7 +49,7 @@ impl<S: Send> Pool<S> {
         self.limit.load(Relaxed) > 0
     }
 
-    /// Returns the heap in which a request of `bytes` is likeliest to find room.
+    /// Returns the first heap to search for a request of `bytes`.
     #[inline(always)]
     pub(super) fn class_of(&self, bytes: usize) -> Class {
         let (largest_small, larger) = match self.source.can_map() {
@@ -100,7 +100,7 @@ impl<S: Send> Pool<S> {
         }
     }
 
-    /// Searches the whole pool for memory after the arena's quick lookup has failed. If the pool
+    /// Searches the whole pool for memory when none of the arena's free spans fits. If the pool
     /// should grow instead, the error is the segment to allocate.
     fn scavenge(
         &'static self,
