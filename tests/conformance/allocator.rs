@@ -296,6 +296,7 @@ fn a_busy_neighbour_neither_blocks_nor_fails_a_request(f: &Fixture) -> Outcome {
 
 fn a_nearly_full_device_reuses_its_last_memory(f: &Fixture) -> Outcome {
     let f = f.small_cpu(65 * MIB)?;
+    f.device.set_memory_cache_limit(None)?;
     let _weights = f.stream.zeroed::<u8>(64 * MIB)?;
     (0..100).try_for_each(|_| f.stream.zeroed::<u8>(MIB * 3 / 4).map(drop))?;
     assert!(f.device.memory_stats()?.vendor_allocations <= 2);

@@ -11,7 +11,7 @@ use gpu_rt_hal::{Error, ErrorKind, MemoryKind};
 use super::simulator::{Simulator, Touch};
 use super::{below, explore, switch, thread_pool};
 use crate::runtime::access::{self, Access, Fallible, Region};
-use crate::runtime::alloc::{Allocation, AllocationRef, Pool, Want};
+use crate::runtime::alloc::{Allocation, AllocationRef, CacheSetting, Pool, Want};
 use crate::runtime::context::Context;
 use crate::runtime::hot_lock::HotLock;
 use crate::runtime::order::Timeline;
@@ -237,7 +237,10 @@ fn memory_is_reused_and_freed_only_after_its_work() {
             context,
             MemoryKind::Device,
             1 << 40,
-            limit,
+            CacheSetting {
+                limit,
+                may_map: true,
+            },
         )));
         let timelines = timelines(context);
         let arenas = [0, 1].map(|index| pool.open_arena(Some(&timelines[index])));
