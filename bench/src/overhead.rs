@@ -176,6 +176,9 @@ fn loads(idle: &IdleCuda, stream: &Stream, add: &Kernel<Add>) -> Result<()> {
                 // Dropping half of the buffers fragments the free memory.
                 live.retain(|_| fastrand::bool());
                 stream.synchronize()?;
+                // glibc sorts freed chunks during later allocations, 10,000 at a time. That is a
+                // cost of the drops, so it must not fall on the calls that are timed.
+                (0..100).for_each(|_| drop(black_box(vec![1_u8; 1 << 16])));
             }
             let times = [
                 repeat(CALLS, || launch(stream, add, &mut buffers))?,
