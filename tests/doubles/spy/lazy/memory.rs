@@ -1,5 +1,5 @@
-//! Every kind of memory in the mock CUDA (see `mod.rs`). No address is reused, and a host access to
-//! freed memory is a segmentation fault.
+//! Every kind of memory in the mock CUDA (see `mod.rs`). Only the addresses of long-freed
+//! reservations are reused, and a host access to freed memory is a segmentation fault.
 
 use cuda_runtime_sys::v13::{cudaChannelFormatDesc, cudaMemoryType, cudaPointerAttributes};
 
@@ -7,6 +7,9 @@ use super::{Functions, Given, Machine, Status, devices};
 
 const PAGE: usize = 4096;
 const GRANULARITY: usize = 2 << 20;
+/// How many freed reservations keep their addresses. Each may be as large as the device, so keeping
+/// them all would use up the address space.
+const QUARANTINED: usize = 256;
 
 /// Maps pages at `address`, replacing any that are there. If `address` is 0, the system chooses.
 fn map(address: usize, bytes: usize, protection: libc::c_int) -> usize {
@@ -114,9 +117,27 @@ pub(super) const FUNCTIONS: Functions = &[
     }),
     ("cuMemAddressReserve", |_, given| {
         let start = map(0, given.word(1) + GRANULARITY, libc::PROT_NONE);
-        given.give(0, start.next_multiple_of(GRANULARITY))
+        let aligned = start.next_multiple_of(GRANULARITY);
+        // SAFETY: this is the padding that was just mapped. Left there, it would keep freed
+        // reservations from joining into a gap that holds a new one.
+        unsafe {
+            libc::munmap(start as _, aligned - start);
+            libc::munmap(
+                (aligned + given.word(1)) as _,
+                start + GRANULARITY - aligned,
+            );
+        }
+        given.give(0, aligned)
     }),
-    ("cuMemAddressFree", |_, _| Ok(())),
+    ("cuMemAddressFree", |machine, given| {
+        machine.quarantine.push_back((given.word(0), given.word(1)));
+        let excess = machine.quarantine.len().saturating_sub(QUARANTINED);
+        for (address, bytes) in machine.quarantine.drain(..excess) {
+            // SAFETY: `map` made these pages, and their reservation has been freed.
+            unsafe { libc::munmap(address as _, bytes) };
+        }
+        Ok(())
+    }),
     ("cuMemCreate", new_handle),
     ("cuMemRelease", |_, _| Ok(())),
     ("cuMemMap", |machine, given| {

@@ -12,7 +12,7 @@ mod kernels;
 mod memory;
 mod streams;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard};
 
 use crate::Failure;
@@ -39,6 +39,8 @@ struct Machine {
     last_retained: usize,
     /// The size of each range that work may access, by its address.
     memory: BTreeMap<usize, usize>,
+    /// The address and size of the reservations that were freed last, oldest first.
+    quarantine: VecDeque<(usize, usize)>,
     /// Each array's bytes per texel, width and height. An array's handle is the address of its
     /// texels.
     arrays: BTreeMap<usize, [usize; 3]>,
