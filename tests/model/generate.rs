@@ -145,6 +145,9 @@ impl Generator {
     fn script(&mut self, len: usize) -> Vec<Op> {
         let mut ops: Vec<Op> = (0..self.slots).map(|slot| self.allocate(slot)).collect();
         for _ in 0..len {
+            if self.kinds.contains(&Kind::Growable) && self.one_in(100) {
+                ops.extend(self.growth_under_a_graph());
+            }
             let op = self.op(false);
             let refill = match op {
                 Op::Drop(Thing::Memory(slot)) | Op::Forget(Thing::Memory(slot)) => Some(slot),
@@ -189,6 +192,25 @@ impl Generator {
             len,
             contents: self.pick(&[Contents::Zeros, data, data, filled]),
         }
+    }
+
+    /// Replays a graph whose buffer has grown since the capture, and reads only the added part.
+    /// Single random operations almost never line up like this.
+    #[rustfmt::skip]
+    fn growth_under_a_graph(&mut self) -> [Op; 5] {
+        let (on, slot, graph) = (self.stream(), self.slot(), self.slot());
+        let (whole, add) = (self.longest, self.value());
+        let (start, len) = (whole - whole / 4, whole / 4);
+        self.lens[slot] = whole;
+        [
+            Op::Allocate { on, slot, kind: Kind::Growable, len: whole, contents: Contents::Zeros },
+            Op::Capture {
+                on, ops: vec![Op::LaunchAhead { on, slot, add }], are_branches: false, ending: Ending::Graph(graph),
+            },
+            Op::Grow { on, slot },
+            Op::Replay { on, graph },
+            Op::Download { on: self.stream(), from: Span { slot, start, len } },
+        ]
     }
 
     fn capture(&mut self) -> Op {
