@@ -175,8 +175,8 @@ pub mod later_work {
             { let mut b = s.zeroed::<u8>(1)?; let _loan = unsafe { s.lend(&mut b)? }; drop(b) }
             but { let mut b = s.zeroed::<u8>(1)?; drop(unsafe { s.lend(&mut b)? }); drop(b) }
         a_shared_buffer_is_lent_as_const: E0308
-            { let _: *mut u8 = unsafe { s.lend(&s.zeroed::<u8>(1)?)? }.pointers(); }
-            but { let _: *mut u8 = unsafe { s.lend(&mut s.zeroed::<u8>(1)?)? }.pointers(); }
+            { let _: *mut f32 = unsafe { s.lend(&x)? }.pointers() }
+            but { let _: *mut f32 = unsafe { s.lend(&mut x)? }.pointers() }
         a_graph_is_not_changed_in_its_own_capture: E0502
             { s.recapture(&mut graph, |s| s.replay(&graph)) } but { s.capture(|s| s.replay(&graph)) }
     }
