@@ -89,18 +89,13 @@ impl ThreadPool {
         own();
     }
 
-    /// Posts a job for up to `helpers` threads, starts any that are missing, and wakes sleeping
-    /// ones.
+    /// Posts a job for up to `helpers` threads, wakes sleeping ones, and starts any that are
+    /// missing.
     fn post(&'static self, helpers: usize, work: &'static (dyn Fn() + Sync)) -> PostedJob {
         let mut state = lock(&self.state);
         let wanted: usize = state.jobs.iter().map(|j| j.open_slots + j.running).sum();
-        while state.threads < (wanted + helpers).min(cores() - 1) {
-            if spawn_daemon(self.name, || self.help()).is_err() {
-                // The caller can do all of the work alone.
-                break;
-            }
-            state.threads += 1;
-        }
+        let missing = ((wanted + helpers).min(cores() - 1)).saturating_sub(state.threads);
+        state.threads += missing;
         state.next_id += 1;
         let id = state.next_id;
         state.jobs.push(Job {
@@ -116,10 +111,18 @@ impl ThreadPool {
             Waking::AtOnce if are_most_wanted => self.job_posted.notify_all(),
             Waking::AtOnce => (0..helpers).for_each(|_| self.job_posted.notify_one()),
         }
-        PostedJob {
+        let posted = PostedJob {
             thread_pool: self,
             id,
+        };
+        // With the job posted and the lock free, each thread works while the next ones start.
+        for _ in 0..missing {
+            if spawn_daemon(self.name, || self.help()).is_err() {
+                // The caller can do all of the work alone.
+                lock(&self.state).threads -= 1;
+            }
         }
+        posted
     }
 
     /// Runs on each helper thread for ever: joins any job with an open slot, or sleeps.
