@@ -16,6 +16,7 @@ cases! {
     a_middling_upload_is_left_to_the_vendor,
     an_upload_that_the_vendor_refuses_goes_through_a_ring,
     a_large_transfer_is_an_event_for_each_copy_and_allocates_nothing,
+    a_large_ring_is_registered_if_it_can_be_and_is_counted,
     a_small_operation_never_waits,
 }
 
@@ -115,6 +116,30 @@ fn a_large_transfer_is_an_event_for_each_copy_and_allocates_nothing(f: &mut Fixt
         cost.assert_each(&[], 0);
     }
     assert!(f.idle.device.pinned_stats()?.reserved_bytes <= 48 * MIB);
+    Ok(())
+}
+
+fn a_large_ring_is_registered_if_it_can_be_and_is_counted(f: &mut Fixture) -> Result<()> {
+    const BYTES: usize = 64 * MIB;
+    f.idle.stall(false);
+    let (values, mut buffer) = (vec![1; BYTES], f.uninit(BYTES)?);
+    let (device, tries) = (&f.idle.device, usize::from(cfg!(target_os = "linux")));
+    for (refuses, registered) in [(true, 0), (false, tries)] {
+        f.idle.refuse_registration(refuses);
+        let before = device.pinned_stats()?.vendor_allocations;
+        let mut cost =
+            Cost::of(|| (0..2).for_each(|_| f.stream.copy(&values, &mut buffer).unwrap()));
+        assert_eq!(cost.take("cudaHostRegister"), tries);
+        assert_eq!(cost.take("cudaHostAlloc"), 1 - registered);
+        let pinned = device.pinned_stats()?;
+        assert!((6 * MIB..=pinned.reserved_bytes).contains(&pinned.used_bytes));
+        assert_eq!(pinned.vendor_allocations, before + 1);
+
+        let mut cost = Cost::of(|| device.trim().unwrap());
+        assert_eq!(cost.take("cudaHostUnregister"), registered);
+        let pinned = device.pinned_stats()?;
+        assert_eq!((pinned.used_bytes, pinned.reserved_bytes), (0, 0));
+    }
     Ok(())
 }
 

@@ -10,6 +10,7 @@ scenarios! {
     transfers_in_pieces,
     transfers_left_to_the_vendor,
     staged_transfers,
+    a_download_through_a_large_ring,
     fills,
     windows,
     peer_copies,
@@ -48,6 +49,14 @@ fn staged_transfers(rig: &Rig) -> Outcome {
     }
     twice!(rig, b.copy(&values, &mut buffer));
     assert!(twice!(rig, a.download(&buffer)) == values);
+    Ok(())
+}
+
+fn a_download_through_a_large_ring(rig: &Rig) -> Outcome {
+    let ([a, b], expected) = (rig.streams()?, vec![7_u8; 4097 * KIB]);
+    let mut buffer = twice!(rig, a.zeroed(expected.len()));
+    twice!(rig, a.fill(&mut buffer, 7_u8));
+    assert!(twice!(rig, b.download(&buffer)) == expected);
     Ok(())
 }
 

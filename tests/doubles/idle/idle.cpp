@@ -14,7 +14,7 @@ constexpr size_t TOTAL = size_t{1} << 36, PAGE = 2 << 20;
 static void (*observer)(const char *);
 static std::atomic<bool> is_stalled, demands_context;
 static std::atomic<void (*)(Word)> query_observer;
-static std::atomic<Word> refused_source, next_address{Word{1} << 40};
+static std::atomic<Word> refused_source, refuses_registration, next_address{Word{1} << 40};
 static std::atomic<size_t> unmapped{TOTAL};
 static thread_local Word context __attribute__((tls_model("initial-exec")));
 
@@ -26,6 +26,7 @@ static Word fresh(size_t bytes = 1) { return next_address.fetch_add((bytes + 511
 // Controls for tests. lib.rs describes each one.
 extern "C" void idleObserve(void (*function)(const char *)) { observer = function; }
 extern "C" void idleObserveQueries(void (*function)(Word)) { query_observer = function; }
+extern "C" void idleRefuseRegistration(bool refuses) { refuses_registration = refuses; }
 extern "C" void idleRefuseSource(Word address) { refused_source = address; }
 extern "C" void idleStall(bool stalls) { is_stalled = stalls; }
 extern "C" void idleDemandContext(bool demands) { demands_context = demands; }
@@ -81,6 +82,8 @@ CALL(cudaFree, (), 0)
 CALL(cudaMemGetInfo, (size_t *available, size_t *total), *available = unmapped, *total = TOTAL, 0)
 CALL(cudaHostAlloc, (void **memory, size_t bytes), posix_memalign(memory, 4096, bytes) ? OUT_OF_MEMORY : 0)
 CALL(cudaFreeHost, (void *memory), free(memory), 0)
+CALL(cudaHostRegister, (), refuses_registration ? INVALID_VALUE : 0)
+CALL(cudaHostUnregister, (), 0)
 CALL(cudaMemcpyAsync, (), 0)
 CALL(cudaMemsetAsync, (), 0)
 

@@ -93,6 +93,11 @@ impl IdleCuda {
         self.call(c"idleRefuseSource", address);
     }
 
+    /// Sets whether the mock refuses to register host memory.
+    pub fn refuse_registration(&self, refuses: bool) {
+        self.call(c"idleRefuseRegistration", refuses);
+    }
+
     /// Passes the name of every later call, on any thread, to `observer`.
     ///
     /// # Safety

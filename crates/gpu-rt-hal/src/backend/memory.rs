@@ -64,6 +64,11 @@ pub trait MemoryCalls {
         bytes: usize,
         is_read_only: bool,
     ) -> Result<()>;
+    /// Returns whether registering huge pages is much quicker than allocating pinned memory, and
+    /// gives memory that is as quick to copy.
+    fn pins_slowly(&self) -> bool {
+        false
+    }
     /// Returns the address at which the device sees registered memory.
     ///
     /// # Safety

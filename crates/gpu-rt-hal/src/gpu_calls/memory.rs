@@ -77,6 +77,10 @@ impl MemoryCalls for GpuBackend {
         unsafe { call!(self.(cudaHostRegister | hipHostRegister)(address as _, bytes, flags)) }
     }
 
+    fn pins_slowly(&self) -> bool {
+        vendor::PINS_SLOWLY
+    }
+
     unsafe fn mapped_address(&self, address: usize) -> Result<usize> {
         let address = address as _;
         // SAFETY: the caller passes registered memory, and the other pointer is to a live value.

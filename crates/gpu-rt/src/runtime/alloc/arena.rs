@@ -91,7 +91,7 @@ pub(super) type Retired = (usize, usize, Uses);
 /// aligned to have its own cache lines, since different threads use different arenas.
 #[repr(align(128))]
 pub(crate) struct Arena<S: 'static> {
-    pub(super) pool: &'static Pool<S>,
+    pub(crate) pool: &'static Pool<S>,
     /// This lock is never held across a vendor call, since drops take it and must not wait.
     state: HotLock<State<S>>,
 }

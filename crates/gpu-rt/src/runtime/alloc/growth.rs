@@ -352,11 +352,10 @@ impl<S: Send> Pool<S> {
     ) -> Result<Taken<S>> {
         let bytes = plan.bytes;
         let (address, backing) = self.source.obtain(self.context, plan.backing, bytes)?;
-        let reserved = self.reserved.fetch_add(bytes, Relaxed) + bytes;
-        self.peak_reserved.fetch_max(reserved, Relaxed);
+        self.reserved.fetch_add(bytes, Relaxed);
+        self.note_vendor_allocation();
         self.peak_used
             .fetch_max(used_bytes(&self.arenas()) + needed, Relaxed);
-        self.vendor_allocations.fetch_add(1, Relaxed);
         let class = match (self.class_of(needed), backing) {
             (Class::Small, _) => Class::Small,
             (_, Backing::Paged) => Class::Paged,

@@ -48,7 +48,7 @@ pub(crate) struct CacheSetting {
 
 /// The cache for one kind of memory on one device. `S` is as for [`Arena`].
 pub(crate) struct Pool<S: 'static> {
-    pub(super) context: &'static Context,
+    pub(crate) context: &'static Context,
     pub(super) kind: MemoryKind,
     pub(super) source: Source,
     /// The size of the device's memory, against which requests are judged to be large.
@@ -60,11 +60,13 @@ pub(crate) struct Pool<S: 'static> {
     pub(super) reserved: AtomicUsize,
     /// The bytes that have left the arenas but that the vendor has not yet freed.
     pub(super) freeing: AtomicUsize,
-    pub(super) peak_reserved: AtomicUsize,
+    /// The bytes of transfer buffers that are in no arena, and count only in the statistics.
+    uncached: AtomicUsize,
+    peak_reserved: AtomicUsize,
     /// The peak of the bytes in use. It is sampled only when the pool grows, so that cached
     /// allocations share no counter.
     pub(super) peak_used: AtomicUsize,
-    pub(super) vendor_allocations: AtomicUsize,
+    vendor_allocations: AtomicUsize,
     pub(super) growth_stats: GrowthStats,
 }
 
@@ -84,6 +86,7 @@ impl<S: Send> Pool<S> {
             limit: AtomicUsize::new(limit.unwrap_or(NO_LIMIT)),
             reserved: AtomicUsize::new(0),
             freeing: AtomicUsize::new(0),
+            uncached: AtomicUsize::new(0),
             peak_reserved: AtomicUsize::new(0),
             peak_used: AtomicUsize::new(0),
             vendor_allocations: AtomicUsize::new(0),
@@ -198,6 +201,21 @@ impl<S: Send> Pool<S> {
         }
     }
 
+    /// Counts `bytes` of memory from outside the cache as in use, until the result is called.
+    #[cfg(target_os = "linux")]
+    pub(crate) fn count_uncached(&'static self, bytes: usize) -> impl FnOnce() {
+        self.uncached.fetch_add(bytes, Relaxed);
+        self.note_vendor_allocation();
+        move || _ = self.uncached.fetch_sub(bytes, Relaxed)
+    }
+
+    /// Updates the statistics, once the new memory's bytes have been counted.
+    pub(super) fn note_vendor_allocation(&self) {
+        let reserved = self.reserved.load(Relaxed) + self.uncached.load(Relaxed);
+        self.peak_reserved.fetch_max(reserved, Relaxed);
+        self.vendor_allocations.fetch_add(1, Relaxed);
+    }
+
     /// Returns the statistics after a brief wait for frees that are under way, so that only the
     /// frees that are blocked count as reserved.
     pub(crate) fn settled_stats(&self) -> MemoryStats {
@@ -210,9 +228,10 @@ impl<S: Send> Pool<S> {
     }
 
     pub(crate) fn stats(&self) -> MemoryStats {
-        let reserved_bytes = self.reserved.load(Relaxed) + self.freeing.load(Relaxed);
+        let uncached = self.uncached.load(Relaxed);
+        let reserved_bytes = self.reserved.load(Relaxed) + self.freeing.load(Relaxed) + uncached;
         MemoryStats {
-            used_bytes: used_bytes(&self.arenas()),
+            used_bytes: used_bytes(&self.arenas()) + uncached,
             reserved_bytes,
             peak_reserved_bytes: self.peak_reserved.load(Relaxed).max(reserved_bytes),
             vendor_allocations: self.vendor_allocations.load(Relaxed),

@@ -4,6 +4,9 @@ use std::mem::MaybeUninit;
 
 use gpu_rt_hal::{Error, ErrorKind, Result};
 
+#[cfg(target_os = "linux")]
+pub(super) const HUGE_PAGE: usize = 2 << 20;
+
 /// Returns an empty `Vec` with room for `len` elements, on huge pages if the system offers them.
 /// Faulting in small pages would take longer than the transfer itself.
 pub(crate) fn vec_with_room<T>(len: usize) -> Result<Vec<T>> {
@@ -20,7 +23,6 @@ pub(crate) fn vec_with_room<T>(len: usize) -> Result<Vec<T>> {
 
 #[cfg(target_os = "linux")]
 fn advise_huge_pages<T>(memory: &mut [MaybeUninit<T>]) {
-    const HUGE_PAGE: usize = 2 << 20;
     let Some(start) = (memory.as_ptr() as usize).checked_next_multiple_of(HUGE_PAGE) else {
         return;
     };

@@ -19,6 +19,8 @@ mod enqueue;
 mod file;
 mod host_copy;
 mod host_vec;
+#[cfg(target_os = "linux")]
+mod huge_pages;
 #[cfg(all(test, gpu_rt_shuttle))]
 mod interleavings;
 mod snapshot;

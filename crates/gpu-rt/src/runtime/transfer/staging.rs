@@ -255,9 +255,19 @@ impl Staging {
         let new = || {
             Ok(Ring {
                 timeline: Timeline::new(self.context, StreamFlags::default())?,
-                memory: self.pinned.allocate(bytes, Want::Idle)?,
+                memory: self.pin(bytes)?,
             })
         };
         slot.take().map_or_else(new, Ok)
+    }
+
+    fn pin(&self, bytes: usize) -> Result<Arc<Allocation>> {
+        #[cfg(target_os = "linux")]
+        if bytes > SMALL_RING
+            && let Some(memory) = super::huge_pages::pin(self.pinned.pool, bytes)
+        {
+            return Ok(memory);
+        }
+        self.pinned.allocate(bytes, Want::Idle)
     }
 }
