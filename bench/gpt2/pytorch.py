@@ -102,7 +102,7 @@ def main() -> None:
     for token in decoder.generate(prompt, count):
         arrivals.append(time.perf_counter())
         print(f" {tokenizer.decode([token])}", end="", flush=True)
-    print(f"load: {loaded - start:.3f} s, of which {for_weights:.3f} s for the weights", file=sys.stderr)
+    print(f"load: {loaded - start:.3f} s, of which {for_weights:.4f} s for the weights", file=sys.stderr)
     print(f"prompt: {len(prompt)} tokens in {arrivals[0] - loaded:.3f} s", file=sys.stderr)
     print(f"decode: {count - 1} tokens at {(count - 1) / (arrivals[-1] - arrivals[0]):.1f} tokens/s", file=sys.stderr)
 

@@ -32,11 +32,12 @@ template <class T, class Combine> __device__ T block_reduce(T value, Combine com
 __device__ float block_sum(float value) { return block_reduce(value, [](float a, float b) { return a + b; }); }
 __device__ float block_max(float value) { return block_reduce(value, [](float a, float b) { return fmaxf(a, b); }); }
 
-// Converts a matrix to Real, and transposes it. Each thread takes up to 16 rows of one column.
+// Converts a matrix to Real, and transposes it. Each thread takes up to 16 columns of one row, so that
+// neighbouring threads write neighbouring numbers.
 template <class Stored> __global__ void transpose(const void *from, Real *to, size_t rows, size_t columns) {
     const size_t task = blockIdx.x * size_t(blockDim.x) + threadIdx.x;
-    const size_t column = rows == 1 ? task : task % columns, first = rows == 1 ? 0 : task / columns * 16;
-    for (size_t row = first; row < first + 16 && row < rows && column < columns; row++)
+    const size_t row = task < rows ? task : task % rows, first = task < rows ? 0 : task / rows * 16;
+    for (size_t column = first; column < first + 16 && column < columns; column++)
         to[column * rows + row] = float(((const Stored *)from)[row * columns + column]);
 }
 

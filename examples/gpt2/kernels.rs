@@ -22,11 +22,9 @@ impl Real for f16 {
     const IN_CPP: &str = "__half";
 }
 
-pub type Transpose<T> = Kernel<(*const u8, *mut T, usize, usize)>;
-
 pub struct Kernels<T> {
     /// For tensors that are stored as `f32`, `f16` and `bf16`.
-    pub transposes: [Transpose<T>; 3],
+    pub transposes: [Kernel<(*const u8, *mut T, usize, usize)>; 3],
     pub embed: Kernel<(*const u32, *const u32, *const T, *const T, *mut T)>,
     pub normalise: Kernel<(*const T, *const T, *const T, *mut T)>,
     pub attend: Kernel<(*const u32, u32, *const T, *mut T, *mut T)>,

@@ -172,7 +172,7 @@ where
 
     let (device, bits) = (stream.device(), 8 * size_of::<T>());
     let mut log = format!("device: {device} ({}), in f{bits}\n", device.name());
-    log += &format!("load: {load:.3} s, of which {for_weights:.3} s for the weights\n");
+    log += &format!("load: {load:.3} s, of which {for_weights:.4} s for the weights\n");
     if let [first, rest @ ..] = &arrivals[..] {
         log += &format!("prompt: {} tokens in {first:.3} s\n", prompt.len());
         if let Some(last) = rest.last() {

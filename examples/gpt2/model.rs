@@ -1,5 +1,7 @@
 //! Runs GPT-2: a long prompt in one pass, and a captured step for each other token.
 
+use std::ops::Range;
+
 use gpu_rt::{Buffer, Graph, PinnedBuffer, Result, Stream, View};
 use gpu_rt_math::{Activation, Generator, Matmul, Matrix, ProductOf, matvec};
 
@@ -114,19 +116,21 @@ where
         let (mut qkv, mut inner) = (for_rows(3 * width)?, for_rows(config.inner())?);
         let (mut logits, mut uniform) = (for_vocabulary()?, for_vocabulary()?);
 
-        let linear = |how: Matmul<'_, T>, layer: &Affine<T>, x: &Buffer<T>, y: &mut Buffer<T>| {
+        let tensor = |range: &Range<usize>| weights.all.slice(range.clone());
+        let linear = |how: Matmul<'_, T>, layer: &Affine, x: &Buffer<T>, y: &mut Buffer<T>| {
             let (inputs, outputs) = (x.len() / rows, y.len() / rows);
-            let matrix = Matrix::new(&layer.weight, outputs, inputs).transposed();
+            let matrix = Matrix::new(tensor(&layer.weight)?, outputs, inputs).transposed();
             let (x, y) = (Matrix::new(x, rows, inputs), Matrix::new(y, rows, outputs));
-            how.bias(&layer.bias).run(stream, x, matrix, y)
+            how.bias(&tensor(&layer.bias)?).run(stream, x, matrix, y)
         };
         let (plain, adding) = (Matmul::new(), Matmul::new().beta(1.0));
         let gelu = Matmul::new().activation(Activation::Gelu);
-        let normalise = |norm: &Affine<T>, x: View<'_, T>, y: &mut Buffer<T>| {
+        let normalise = |norm: &Affine, x: View<'_, T>, y: &mut Buffer<T>| {
             let blocks = kernels.blocks((x.len() / width) as u32);
+            let arguments = (x, tensor(&norm.weight)?, tensor(&norm.bias)?, y);
             // SAFETY: there is a block for each row of `x`, and `y` has at least as many. The
             // kernel reads only the weights before it waits, and those are complete.
-            unsafe { stream.launch(&kernels.normalise, blocks, (x, &norm.weight, &norm.bias, y)) }
+            unsafe { stream.launch(&kernels.normalise, blocks, arguments) }
         };
         let heads = kernels.blocks((rows as u32, config.n_head as u32));
         let heads = heads.shared_bytes(text.tokens.len() * size_of::<f32>());
@@ -134,7 +138,7 @@ where
         if text.temperature > 0.0 {
             text.random.uniform(stream, &mut uniform, 0.0..1.0)?;
         }
-        let (of_token, of_position) = (&weights.of_token, &weights.of_position);
+        let (of_token, of_position) = (tensor(&weights.of_token)?, tensor(&weights.of_position)?);
         let arguments = (&text.position, &text.tokens, of_token, of_position, &mut x);
         // SAFETY: the caller guarantees the positions, and the kernel keeps a token within its
         // table.
@@ -153,7 +157,7 @@ where
             linear(adding, &layer.mlp_out, &inner, &mut x)?;
         }
         normalise(&weights.last_norm, x.slice((rows - 1) * width..)?, &mut y)?;
-        let head = Matrix::new(weights.head.as_ref().unwrap_or(of_token), vocabulary, width);
+        let head = Matrix::new(tensor(&weights.head)?, vocabulary, width);
         matvec(stream, head, y.slice(..width)?, &mut logits)?;
         let arguments = (
             &logits,

@@ -142,6 +142,40 @@ fn each_way_of_saving_a_model_is_read() {
 }
 
 #[test]
+fn tensors_need_not_be_aligned_in_their_file() {
+    let (model, options) = (
+        Tiny::new().write(),
+        ["--precision", "f32", "--tokens", "4", "1 2"],
+    );
+    let expected = text_of(on(&model).args(options));
+    let path = model.path().join("model.safetensors");
+    let file = fs::read(&path).unwrap();
+    let (length, rest) = file.split_first_chunk().unwrap();
+    let (header, old) = rest.split_at(u64::from_le_bytes(*length) as usize);
+    let tensors: serde_json::Map<_, _> = serde_json::from_slice(header).unwrap();
+    // Reverse the tensors, and put one byte after each.
+    let (mut header, mut data) = (json!({}), Vec::new());
+    for (name, mut tensor) in tensors.into_iter().rev() {
+        let [from, to] = [0, 1].map(|end| tensor["data_offsets"][end].as_u64().unwrap() as usize);
+        let (start, end) = (data.len(), data.len() + to - from);
+        data.extend(old[from..to].iter().chain(&[0xff]));
+        tensor["data_offsets"] = json!([start, end]);
+        header[format!("{name}.flag")] =
+            json!({ "dtype": "U8", "shape": [], "data_offsets": [end, end + 1] });
+        header[name] = tensor;
+    }
+    let header = header.to_string().into_bytes();
+    fs::write(
+        path,
+        [&(header.len() as u64).to_le_bytes(), &header[..], &data].concat(),
+    )
+    .unwrap();
+    assert_eq!(text_of(on(&model).args(options)), expected);
+    let checked = [("GPU_RT_DEVICE", "cpu"), ("GPU_RT_CHECK", "1")];
+    assert_eq!(text_of(on(&model).args(options).envs(checked)), expected);
+}
+
+#[test]
 fn a_temperature_draws_from_the_softmax() {
     let (tiny, temperature) = (Tiny::new(), 1.5);
     let (model, mut texts) = (tiny.write(), Vec::new());
