@@ -131,14 +131,26 @@ fn only_plain_work_joins_an_open_capture(f: &Fixture) -> Outcome {
 
 fn work_joins_a_capture_in_the_strictest_mode(f: &Fixture) -> Outcome {
     const LEN: usize = 3 * MIB;
+    const ANY_DIRECTION: usize = 4;
     let vendor = Vendor::of(&f.device).ok_or(Skip("the CPU has no other library".into()))?;
     let (step, values, mut out) = (
         f.step()?,
         random::<u32>(LEN, 1),
         f.stream.zeroed::<u32>(LEN)?,
     );
+    // The other library copies, since a captured fill is unreliable before ROCm 7.2.
+    let constants = f.stream.upload(&[5_u32, 6])?;
     let raw = vendor.stream(0).unwrap();
     let (stream, first) = (raw as usize, out.address() as usize);
+    let copy_constants = |bytes| {
+        [
+            first,
+            constants.address() as usize,
+            bytes,
+            ANY_DIRECTION,
+            stream,
+        ]
+    };
     let (mut graph, mut runnable) = (0_usize, 0_usize);
     f.stream.synchronize()?;
     // SAFETY: each call gets a live stream or graph, or memory of the size that it is told. `ours`
@@ -146,7 +158,7 @@ fn work_joins_a_capture_in_the_strictest_mode(f: &Fixture) -> Outcome {
     unsafe {
         // Zero is the global mode, in which an allocation on any thread invalidates the capture.
         assert!(vendor.call("StreamBeginCapture", &[stream, 0]));
-        assert!(vendor.call("MemsetAsync", &[first, 1, 4 * LEN, stream]));
+        assert!(vendor.call("MemcpyAsync", &copy_constants(8)));
         let wrapped = f.device.stream_from_raw(raw, Ownership::Borrowed);
         assert_capture_error(wrapped, &["capture_into"]);
         let ours = f.device.capture_into(raw, |s| {
@@ -155,14 +167,14 @@ fn work_joins_a_capture_in_the_strictest_mode(f: &Fixture) -> Outcome {
             s.copy(temporary.slice(2..)?, out.slice_mut(2..)?)?;
             step.in_place(s, out.view_mut(), 2)
         })?;
-        assert!(vendor.call("MemsetAsync", &[first, 0, 4, stream]));
+        assert!(vendor.call("MemcpyAsync", &copy_constants(4)));
         assert!(vendor.call("StreamEndCapture", &[stream, &raw mut graph as usize]));
         assert!(vendor.call(
             "GraphInstantiateWithFlags",
             &[&raw mut runnable as usize, graph, 0]
         ));
         let mut expected = stepped(&stepped(&values, 1), 2);
-        (expected[0], expected[1]) = (0, stepped(&[0x0101_0101], 2)[0]);
+        (expected[0], expected[1]) = (5, stepped(&[6], 2)[0]);
         let wrapped = f.device.stream_from_raw(raw, Ownership::Borrowed)?;
         for _ in 0..2 {
             f.stream.fill(&mut out, 9)?;
