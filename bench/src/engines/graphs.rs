@@ -76,21 +76,26 @@ pub fn size_buckets(apis: &Apis, module: &Module) -> Result<()> {
 pub fn constants(apis: &Apis, module: &Module) -> Result<()> {
     let (stream, shape) = (&apis.stream, random::<u32>(16));
     let offset = module.kernel::<(*const u32, *const u32, *mut u32, u32)>("offset")?;
-    let (mut tensor, earlier) = (stream.zeroed::<u32>(LEN)?, stream.upload(&shape)?);
+    let mut tensor = stream.zeroed::<u32>(LEN)?;
+    let earlier = (0..KERNELS).map(|_| stream.upload(&shape));
+    let earlier = earlier.collect::<gpu_rt::Result<Vec<_>>>()?;
     type Upload = fn(&Stream, &[u32]) -> gpu_rt::Result<Buffer<u32>>;
-    let mut capture = |upload: Option<Upload>| {
+    let mut capture = |upload: Option<Upload>, shapes: usize| {
         stream.capture(|s| {
-            (0..KERNELS).try_for_each(|_| {
+            (0..KERNELS).try_for_each(|index| {
+                let earlier = &earlier[index % shapes];
                 let own = upload.map(|upload| upload(s, &shape)).transpose()?;
-                let (both, shape) = (tensor.alias(), own.as_ref().unwrap_or(&earlier));
+                let (both, shape) = (tensor.alias(), own.as_ref().unwrap_or(earlier));
                 // SAFETY: each thread touches its own element of the tensor, and the shape has 16.
                 unsafe { s.launch(&offset, Launch::over(LEN), (both, shape, both, N)) }
             })
         })
     };
-    let once = capture(Some(Stream::upload_once))?;
-    let (every_time, none) = (capture(Some(Stream::upload))?, capture(None)?);
-    let [ours, _, bare] = compare(
+    let once = capture(Some(Stream::upload_once), 1)?;
+    let every_time = capture(Some(Stream::upload), 1)?;
+    // Some addresses are quicker to read than others, so one shared shape may be lucky.
+    let (none, separate) = (capture(None, 1)?, capture(None, KERNELS)?);
+    let [ours, _, bare, separate] = compare(
         "A graph of 100 operations that each take a shape, to completion",
         Unit::Each(1),
         ROUNDS,
@@ -98,10 +103,12 @@ pub fn constants(apis: &Apis, module: &Module) -> Result<()> {
             ("upload_once", &mut || time_replay(stream, &once)),
             ("upload", &mut || time_replay(stream, &every_time)),
             ("no uploads", &mut || time_replay(stream, &none)),
+            ("none, 100 shapes", &mut || time_replay(stream, &separate)),
         ],
     )?;
     ours.time_over(&bare, 1.05);
-    let expected = advanced(&[0; LEN], &shape, 3 * KERNELS * (ROUNDS + 1));
+    ours.time_over(&separate, 1.05);
+    let expected = advanced(&[0; LEN], &shape, 4 * KERNELS * (ROUNDS + 1));
     verify(stream.download(&tensor)? == expected, "a graph's result")
 }
 
