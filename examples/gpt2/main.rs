@@ -151,6 +151,8 @@ where
     let before_weights = Instant::now();
     let weights = Weights::load(stream, &kernels, config, checkpoint).map_err(in_file(path))?;
     let for_weights = before_weights.elapsed().as_secs_f64();
+    // The buffers that the file passed through are not needed again.
+    stream.device().trim()?;
     let model = Model(config, &kernels, &weights);
     let mut decoder = Decoder::new(model, stream, &prompt, count, arguments.temperature)?;
     let load = start.elapsed().as_secs_f64();

@@ -122,13 +122,13 @@ fn a_large_transfer_is_an_event_for_each_copy_and_allocates_nothing(f: &mut Fixt
 fn a_large_ring_is_registered_if_it_can_be_and_is_counted(f: &mut Fixture) -> Result<()> {
     const BYTES: usize = 64 * MIB;
     f.idle.stall(false);
-    let (values, mut buffer) = (vec![1; BYTES], f.uninit(BYTES)?);
+    let (mut values, buffer) = (vec![1; BYTES], f.uninit(BYTES)?);
     let (device, tries) = (&f.idle.device, usize::from(cfg!(target_os = "linux")));
     for (refuses, registered) in [(true, 0), (false, tries)] {
         f.idle.refuse_registration(refuses);
         let before = device.pinned_stats()?.vendor_allocations;
         let mut cost =
-            Cost::of(|| (0..2).for_each(|_| f.stream.copy(&values, &mut buffer).unwrap()));
+            Cost::of(|| (0..2).for_each(|_| f.stream.copy(&buffer, &mut values).unwrap()));
         assert_eq!(cost.take("cudaHostRegister"), tries);
         assert_eq!(cost.take("cudaHostAlloc"), 1 - registered);
         let pinned = device.pinned_stats()?;

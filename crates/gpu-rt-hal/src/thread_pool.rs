@@ -116,10 +116,11 @@ impl ThreadPool {
             id,
         };
         // With the job posted and the lock free, each thread works while the next ones start.
-        for _ in 0..missing {
+        for started in 0..missing {
             if spawn_daemon(self.name, || self.help()).is_err() {
                 // The caller can do all of the work alone.
-                lock(&self.state).threads -= 1;
+                lock(&self.state).threads -= missing - started;
+                break;
             }
         }
         posted

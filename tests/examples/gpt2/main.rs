@@ -176,6 +176,28 @@ fn tensors_need_not_be_aligned_in_their_file() {
 }
 
 #[test]
+fn a_model_loads_where_there_is_no_room_for_it_twice() {
+    const INNER: usize = 22_000;
+    let mut tiny = Tiny::new().with("n_inner", INNER);
+    for layer in 0..2 {
+        tiny.add(&format!("h.{layer}.mlp.c_fc.weight"), &[24, INNER]);
+        tiny.add(&format!("h.{layer}.mlp.c_fc.bias"), &[INNER]);
+        tiny.add(&format!("h.{layer}.mlp.c_proj.weight"), &[INNER, 24]);
+    }
+    let model = tiny.write();
+    let on_cpu = || {
+        let mut command = on(&model);
+        command
+            .env("GPU_RT_DEVICE", "cpu")
+            .args(["--tokens", "6", "1 2"]);
+        command
+    };
+    // The weights take 8.7 MB, and the rest takes three pages of 2 MiB.
+    let limited = text_of(on_cpu().env("GPU_RT_CPU_MEMORY", (16 << 20).to_string()));
+    assert_eq!(limited, text_of(&mut on_cpu()));
+}
+
+#[test]
 fn a_temperature_draws_from_the_softmax() {
     let (tiny, temperature) = (Tiny::new(), 1.5);
     let (model, mut texts) = (tiny.write(), Vec::new());

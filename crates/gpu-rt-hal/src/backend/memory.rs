@@ -64,9 +64,9 @@ pub trait MemoryCalls {
         bytes: usize,
         is_read_only: bool,
     ) -> Result<()>;
-    /// Returns whether registering huge pages is much quicker than allocating pinned memory, and
-    /// gives memory that is as quick to copy.
-    fn pins_slowly(&self) -> bool {
+    /// Returns whether registering huge pages is known to be much quicker than allocating pinned
+    /// memory, and to give memory that is as quick to copy.
+    fn prefers_registering(&self) -> bool {
         false
     }
     /// Returns the address at which the device sees registered memory.

@@ -77,8 +77,8 @@ impl MemoryCalls for GpuBackend {
         unsafe { call!(self.(cudaHostRegister | hipHostRegister)(address as _, bytes, flags)) }
     }
 
-    fn pins_slowly(&self) -> bool {
-        vendor::PINS_SLOWLY
+    fn prefers_registering(&self) -> bool {
+        vendor::PREFERS_REGISTERING
     }
 
     unsafe fn mapped_address(&self, address: usize) -> Result<usize> {

@@ -22,7 +22,7 @@ const SMALL_PAGE: usize = 4096;
 /// result is `None` if that fails, or if the backend's own pinned memory is to be preferred.
 pub(super) fn pin(pool: &'static Pool, bytes: usize) -> Option<Arc<Allocation>> {
     let context = pool.context;
-    if !context.driver.pins_slowly() || !context.supports(Feature::RegisteredMemory) {
+    if !context.driver.prefers_registering() || !context.supports(Feature::RegisteredMemory) {
         return None;
     }
     let mut mapping = MmapMut::map_anon(bytes + HUGE_PAGE).ok()?;
@@ -49,11 +49,11 @@ pub(super) fn pin(pool: &'static Pool, bytes: usize) -> Option<Arc<Allocation>> 
     let stop_counting = pool.count_uncached(bytes);
     let mapping = ManuallyDrop::new(mapping);
     let free = move |driver: &dyn Backend| {
-        stop_counting();
         // SAFETY: the memory is registered, and this runs once its work is complete.
-        unsafe { driver.unregister_memory(address)? };
-        drop(ManuallyDrop::into_inner(mapping));
-        Ok(())
+        let unregistered = unsafe { driver.unregister_memory(address) };
+        stop_counting();
+        // On failure the mapping leaks, since the device may still reach it.
+        unregistered.map(|()| drop(ManuallyDrop::into_inner(mapping)))
     };
     Some(Allocation::new(context, MemoryKind::Pinned, (address, bytes)).freed_by(free))
 }
