@@ -5,6 +5,7 @@ use std::ops::Range;
 use gpu_rt_hal::backend::{Cuboid, Home};
 
 /// The size of a core's private cache, on the servers that have `cldemote`.
+#[cfg(target_arch = "x86_64")]
 const PRIVATE_CACHE_BYTES: usize = 2 << 20;
 
 /// How a copy's stores use the processor's caches. The choices differ only on x86-64.
@@ -29,17 +30,6 @@ impl Stores {
             true if threads >= 8 && bytes >= 128 << 20 => Self::Cached,
             false if threads >= 12 || bytes < 4 << 20 => Self::Cached,
             _ => Self::Streaming,
-        }
-    }
-
-    /// Like [`best_for`](Self::best_for), for an upload that the system reads from a file.
-    ///
-    /// The system stores through the caches. Pushing the lines out afterwards pays only if a
-    /// thread's share would otherwise stay in its core's private cache.
-    pub(super) fn best_for_file(bytes: usize, threads: usize) -> Self {
-        match bytes <= threads * PRIVATE_CACHE_BYTES && can_demote() {
-            true => Self::Demoted,
-            false => Self::Cached,
         }
     }
 }
@@ -96,11 +86,15 @@ unsafe fn copy(from: Cuboid, to: Cuboid, stores: Stores) {
     }
 }
 
-/// Pushes bytes that the system has just written out of this core's caches, if `stores` says to.
+/// Prepares bytes that the system has just read from a file for their upload. `left` is the size of
+/// the rest of the transfer, from those bytes on.
+///
+/// The system stores through the caches. Later reads push the lines out of this core's private
+/// cache, but the last reads would stay there, where the device is several times slower to get them.
 #[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
-pub(super) fn finish_stores(address: usize, bytes: usize, stores: Stores) {
+pub(super) fn finish_reading(address: usize, bytes: usize, left: usize, threads: usize) {
     #[cfg(target_arch = "x86_64")]
-    if stores == Stores::Demoted {
+    if left <= threads * PRIVATE_CACHE_BYTES && can_demote() {
         super::x86::demote(address, bytes);
     }
 }

@@ -52,6 +52,7 @@ pub(super) struct RingTransfer<'a> {
     /// The address of the ring.
     ring: usize,
     threads: usize,
+    /// How the threads copy memory. The system does the copying for a file.
     stores: Stores,
     /// A multiple of the page size, so that no chunk splits a texel.
     chunk_bytes: usize,
@@ -108,16 +109,10 @@ impl<'a> RingTransfer<'a> {
         let chunk_bytes =
             ((bytes / CHUNKS_PER_THREAD).min(ring_bytes) / threads).clamp(least, most);
         let chunk_bytes = 1 << chunk_bytes.ilog2();
-        let (start, stores) = match host {
-            HostSide::Source(side) | HostSide::Target(side) => (
-                side.contiguous().unwrap_or(0),
-                Stores::best_for(bytes, threads, is_upload),
-            ),
+        let start = match host {
+            HostSide::Source(side) | HostSide::Target(side) => side.contiguous().unwrap_or(0),
             // Only the offset's low bits matter.
-            HostSide::File(file) => (
-                file.offset() as usize,
-                Stores::best_for_file(bytes, threads),
-            ),
+            HostSide::File(file) => file.offset() as usize,
         };
         let skew = start % chunk_bytes / PAGE * PAGE;
         Self {
@@ -127,7 +122,7 @@ impl<'a> RingTransfer<'a> {
             timeline,
             ring,
             threads,
-            stores,
+            stores: Stores::best_for(bytes, threads, is_upload),
             chunk_bytes,
             skew,
             chunks: (skew + bytes).div_ceil(chunk_bytes),
@@ -207,7 +202,8 @@ impl<'a> RingTransfer<'a> {
                     HostSide::Target(to) => host_copy::unpack(address, to, range, self.stores),
                     HostSide::File(file) => {
                         file.read_to_address(range.clone(), address)?;
-                        host_copy::finish_stores(address, range.len(), self.stores);
+                        let left = self.device.bytes() - range.start;
+                        host_copy::finish_reading(address, range.len(), left, self.threads);
                     }
                 }
             }
