@@ -31,7 +31,7 @@ impl Vendor {
     ///
     /// # Safety
     ///
-    /// The function must take at most four integers or pointers, and `arguments` must be valid for
+    /// The function must take at most five integers or pointers, and `arguments` must be valid for
     /// it.
     pub unsafe fn call(&self, name: &str, arguments: &[usize]) -> bool {
         // SAFETY: the caller guarantees that the function takes these arguments.
@@ -45,13 +45,15 @@ impl Vendor {
     ///
     /// As for `call`.
     pub unsafe fn call_as_is(&self, name: &str, arguments: &[usize]) -> bool {
-        type Function = unsafe extern "C" fn(usize, usize, usize, usize) -> i32;
-        let [a, b, c, d] = std::array::from_fn(|index| arguments.get(index).copied().unwrap_or(0));
+        type Function = unsafe extern "C" fn(usize, usize, usize, usize, usize) -> i32;
+        let mut padded = [0; 5];
+        padded[..arguments.len()].copy_from_slice(arguments);
+        let [a, b, c, d, e] = padded;
         // SAFETY: the caller guarantees valid arguments. The function ignores the extra ones, which
-        // are passed in registers.
+        // C's calling conventions allow.
         let call = |name: &str| unsafe {
             let symbol = format!("{}{name}", self.device.backend());
-            self.library.get::<Function>(symbol.as_bytes()).unwrap()(a, b, c, d) == 0
+            self.library.get::<Function>(symbol.as_bytes()).unwrap()(a, b, c, d, e) == 0
         };
         let has_succeeded = call(name);
         if !has_succeeded {
