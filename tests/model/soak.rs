@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use gpu_rt::{Device, ErrorKind};
-use vendor_spy::Spy;
+use vendor_spy::{Handle, Spy};
 
 use super::player::{Count, Verdict, play};
 use super::{Length, generate};
@@ -148,6 +148,22 @@ impl Holdings {
     }
 }
 
+/// Makes CUDA load the kernel that sets a conditional node's flag. It stays loaded for good, so it
+/// is the one handle that does not count.
+fn load_permanent_kernel(device: &Device, spy: &Spy) -> Verdict {
+    {
+        let stream = device.stream()?;
+        let flag = stream.zeroed::<u32>(1)?;
+        stream.capture(|s| s.run_if(&flag, |_| Ok(())))?;
+    }
+    device.trim()?;
+    match &spy.live_handles()[..] {
+        [] | [(Handle::Module, _)] => spy.ignore_live_handles(),
+        live => return Err(format!("one branch left {live:x?}").into()),
+    }
+    Ok(())
+}
+
 pub fn soak(devices: &[Device; 2], spy: Option<&Spy>, is_real: bool, length: Length) -> Verdict {
     #[cfg(target_env = "gnu")]
     // SAFETY: `mallopt` has no preconditions. By default, glibc keeps up to 64 MiB of freed memory
@@ -167,6 +183,9 @@ pub fn soak(devices: &[Device; 2], spy: Option<&Spy>, is_real: bool, length: Len
     };
     // The file stays open, and a short warm-up may not use it.
     super::shadow::data_file();
+    if let Some(spy) = spy {
+        load_permanent_kernel(&devices[0], spy)?;
+    }
     play_for(length.operations / WARMING_SHARE)?;
     let (before, start) = (
         Holdings::after_trimming(devices, spy, is_real)?,
