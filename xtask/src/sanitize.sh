@@ -10,7 +10,7 @@ export GPU_RT_REQUIRE=cuda
 # Cases that fault on purpose.
 faulting='a_failed_assert_loses|a_fault_loses|a_fault_resolves|a_surfaces_edge'
 # Cases that need two kernels to run at once. The sanitizer runs one at a time.
-concurrent='reads_and_disjoint_writes|only_blocking_streams|holds_up_no_other_streams_calls'
+concurrent='reads_and_disjoint_writes|only_blocking_streams|holds_up_no_other_streams_calls|a_busy_part_holds'
 # Cases that run under a profiler of their own, to which the sanitizer would add its ranges.
 profiled=::ranges::
 # Cases that unload a module during a capture, which the sanitizer then invalidates.
