@@ -17,7 +17,9 @@ pub fn programmatic(apis: &Apis, module: &Module, c_module: CUmodule) -> Result<
     let kernel = module.kernel::<(*mut u32, u32)>("increment_early")?;
     let c_kernel = c.function(c_module, c"increment_early")?;
     let (mut early, mut plain) = (stream.zeroed(LEN)?, stream.zeroed(LEN)?);
-    let c_values = c.buffer(c_stream, &[0_u32; LEN])?;
+    // Some addresses are quicker to reach than others, so C uses the same memory.
+    let c_values = early.address();
+    stream.synchronize()?;
     let (ordinary, programmatic) = (Launch::over(LEN), Launch::over(LEN).programmatic());
     let queue = |s: &Stream, values: &mut Buffer<u32>, shape| {
         // SAFETY: the kernel waits, and then touches the buffer's `N` elements.
@@ -56,7 +58,7 @@ pub fn programmatic(apis: &Apis, module: &Module, c_module: CUmodule) -> Result<
         ROUNDS,
         [
             ("gpu-rt", &mut || time_replay(stream, &graph)),
-            // SAFETY: the graph's memory is never freed.
+            // SAFETY: `early` outlives the replays, and each round waits.
             ("C", &mut || unsafe {
                 repeat(1, || {
                     c.replay(c_stream, c_graph)
@@ -69,12 +71,9 @@ pub fn programmatic(apis: &Apis, module: &Module, c_module: CUmodule) -> Result<
         ],
     )?;
     ours.time_over(&bare, 1.03);
-    // SAFETY: the allocation has `LEN` elements.
-    let c_result = unsafe { c.to_vec::<u32>(c_stream, c_values, LEN)? };
-    let results = [stream.download(&early)?, stream.download(&plain)?, c_result];
-    let expected = [(2 * KERNELS * (ROUNDS + 1)) as u32; LEN];
+    let each = (2 * KERNELS * (ROUNDS + 1)) as u32;
     verify(
-        results.iter().all(|own| *own == expected),
+        stream.download(&early)? == [2 * each; LEN] && stream.download(&plain)? == [each; LEN],
         "a chain of launches",
     )
 }
