@@ -19,6 +19,8 @@ unloading='share_the_caches|destroyed_during_a_capture'
 leaking='::exits::|the_exit_handlers|forgetting_a_future'
 # Cases that fill or measure the GPU's memory, so nothing may run beside them.
 greedy='out_of_memory|a_full_pool|available_memory|only_its_length|[24]_gib'
+# While other processes use the GPU, the sanitizer can make a graph's loop fault, in plain C too.
+greedy="$greedy|::graph_control::"
 
 matches() { echo "$1" | grep -Eq "$2"; }
 
