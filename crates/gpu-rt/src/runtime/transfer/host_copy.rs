@@ -90,7 +90,7 @@ unsafe fn copy(from: Cuboid, to: Cuboid, stores: Stores) {
 /// the rest of the transfer, from those bytes on.
 ///
 /// The system stores through the caches. Later reads push the lines out of this core's private
-/// cache, but the last reads would stay there, where the device is several times slower to get them.
+/// cache, but the last reads would stay there, where the device is slower to get them.
 #[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
 pub(super) fn finish_reading(address: usize, bytes: usize, left: usize, threads: usize) {
     #[cfg(target_arch = "x86_64")]
