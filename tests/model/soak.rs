@@ -149,7 +149,7 @@ impl Holdings {
 }
 
 /// Makes CUDA load the kernel that sets a conditional node's flag. It stays loaded for good, so it
-/// is the one handle that does not count.
+/// is the device's one handle that does not count.
 fn load_permanent_kernel(device: &Device, spy: &Spy) -> Verdict {
     {
         let stream = device.stream()?;
@@ -184,7 +184,7 @@ pub fn soak(devices: &[Device; 2], spy: Option<&Spy>, is_real: bool, length: Len
     // The file stays open, and a short warm-up may not use it.
     super::shadow::data_file();
     if let Some(spy) = spy {
-        load_permanent_kernel(&devices[0], spy)?;
+        (devices.iter()).try_for_each(|device| load_permanent_kernel(device, spy))?;
     }
     play_for(length.operations / WARMING_SHARE)?;
     let (before, start) = (

@@ -18,9 +18,9 @@ unloading='share_the_caches|destroyed_during_a_capture'
 # Cases that leak on purpose, and so get memcheck alone.
 leaking='::exits::|the_exit_handlers|forgetting_a_future'
 # Cases that fill or measure the GPU's memory, so nothing may run beside them.
-greedy='out_of_memory|a_full_pool|available_memory|only_its_length|[24]_gib'
+alone='out_of_memory|a_full_pool|available_memory|only_its_length|[24]_gib'
 # While other processes use the GPU, the sanitizer can make a graph's loop fault, in plain C too.
-greedy="$greedy|::graph_control::"
+alone="$alone|::graph_control::"
 
 matches() { echo "$1" | grep -Eq "$2"; }
 
@@ -63,8 +63,8 @@ grep -q Leaked $logs/$canary || { cat $logs/$canary; echo 'The leak check does n
 
 cases=$("$suite" --list "cuda:0::${1-}" | sed -n 's/: test$//p')
 {
-    echo "$cases" | grep -Ev $greedy | xargs -r -n 1 -P "$(nproc)" "$0" --case
-    echo "$cases" | grep -E $greedy | xargs -r -n 1 "$0" --case
+    echo "$cases" | grep -Ev $alone | xargs -r -n 1 -P "$(nproc)" "$0" --case
+    echo "$cases" | grep -E $alone | xargs -r -n 1 "$0" --case
 } | tee $logs/results
 cut -d ' ' -f 1 $logs/results | sort | uniq -c
 [ "$(wc -l <$logs/results)" = "$(echo "$cases" | wc -l)" ] || { echo 'Some cases have no result.'; exit 1; }
